@@ -1,0 +1,1 @@
+"""Data sets, training, studies, plots, benchmarks and the command line."""

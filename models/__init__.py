@@ -1,0 +1,1 @@
+"""Architectures, as plain compositions of the public interface."""

@@ -1,0 +1,19 @@
+"""A readable autodiff engine that compiles whole training steps to native CPU code."""
+
+from numpy import float32, float64, int32, int64
+
+from . import nn, ops, optim
+from .autodiff import gradients
+from .drawing import draw
+from .graph import enable_grad, is_grad_enabled, no_grad
+from .jit import TraceError, jit
+from .ops import *  # noqa: F403
+from .primitive import Domain, primitive
+from .tensor import Tensor
+from .writes import detach
+
+__all__ = [
+    "Domain", "Tensor", "TraceError", "detach", "draw", "enable_grad", "float32", "float64", "gradients", "int32",
+    "int64", "is_grad_enabled", "jit", "nn", "no_grad", "optim", "primitive", "tensor",
+]  # fmt: skip
+__all__ += ops.__all__

@@ -1,0 +1,199 @@
+"""The backward pass."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from . import tree
+from .dispatch import OPS, register
+from .graph import TINY, Node, state, switched, topological_order
+from .primitive import NUMBERS, Primitive, Rule, pick, results
+from .tensor import Tensor, TensorLike, wrap
+from .user_rules import run_users_rule
+
+
+@register
+def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, create_graph: bool) -> None:
+    if not output.requires_grad:
+        raise RuntimeError(
+            "backward() of a tensor that depends on nothing with requires_grad=True. "
+            "Was it computed under no_grad, or from detached tensors?"
+        )
+    with _backward_mode(create_graph) as on_tensors:
+        totals: dict[Tensor, Any] = {}
+        for node, g in propagate(output, gradient, on_tensors, retain_graph or create_graph):
+            if node.value is not None and type(g) is not dict and g.size <= TINY:
+                node.grad = g._data if on_tensors else np.asarray(g)
+            if node.owner is not None and (owner := node.owner()) is not None:
+                _accumulate(totals, owner, g)
+        for owner, g in totals.items():  # Last, so that a pass that fails changes no `.grad`.
+            if on_tensors:
+                owner.grad = g if owner.grad is None else owner.grad + g
+            else:
+                owner._grad = wrap(np.asarray(g if owner.grad is None else owner.grad._data + g))
+
+
+def gradients(
+    output: Tensor, inputs: Any, gradient: TensorLike | None = None, create_graph: bool = False
+) -> Any:
+    """The gradient of `output` for a tensor, or for each one in nested lists and dicts.
+
+    The graph and every `.grad` stay as they are. An input that `output` does not depend on gets zeros.
+    """
+    if not isinstance(inputs, Tensor) and tree.children(inputs) is None:
+        inputs = list(inputs)
+    wanted = {tensor: _target(tensor) for tensor in tree.leaves(inputs)}
+    targets = {node: node for node in wanted.values()}
+    oldest = min((0 if node.owner else node.serial for node in targets), default=0)
+    descendants = set(targets)
+    for node in topological_order([output.node], lambda node: node.inputs if node.serial > oldest else ()):
+        if node.owner is not None and (owner := node.owner()) is not None and owner in wanted:
+            targets[node] = wanted[owner]  # A leaf that has been written to since is still that leaf.
+        if node.requires_grad and (node in targets or not descendants.isdisjoint(node.inputs)):
+            descendants.add(node)
+    with _backward_mode(create_graph) as on_tensors:
+        found: dict[Node, Any] = {}
+        for node, g in propagate(output, gradient, on_tensors, True, descendants):
+            if node in targets:
+                _accumulate(found, targets[node], g)
+
+        def result(tensor: Tensor) -> Any:
+            g = found.get(wanted[tensor])
+            return OPS["zeros_like"](tensor) if g is None else g.copy() if on_tensors else wrap(np.asarray(g))
+
+        return tree.map_leaves(result, inputs)
+
+
+def _accumulate(totals: dict[Any, Any], key: Any, g: Any) -> None:
+    totals[key] = totals[key] + g if key in totals else g
+
+
+def _target(tensor: Tensor) -> Node:
+    if not (isinstance(tensor, Tensor) and tensor.requires_grad):
+        raise ValueError("gradients() needs inputs that are tensors with requires_grad=True")
+    if tensor.node.bypassed:
+        raise ValueError(
+            "the logarithm of this sigmoid or softmax was taken from its logits, so no gradient passes "
+            "through it. Use `p = p.copy()` before the loss to differentiate by the probabilities."
+        )
+    return tensor.node
+
+
+@contextmanager
+def _backward_mode(create_graph: bool) -> Iterator[bool]:
+    """Rules run on bare arrays, which is fast, unless the gradient must itself be a graph."""
+    with switched("grad_enabled", create_graph), np.errstate(all="ignore"):
+        yield create_graph or state.trace is not None
+
+
+def propagate(
+    output: Tensor,
+    gradient: TensorLike | None,
+    on_tensors: bool,
+    retain_graph: bool,
+    within: Container[Node] | None = None,
+) -> Iterator[tuple[Node, Any]]:
+    """Yield each node with its complete gradient, from the output back to the leaves."""
+    root = output.node
+    seed = _seed(output, gradient)
+    pending = {root: seed if on_tensors else seed._data}
+    queue = [(-root.serial, root)]  # Newest first: every consumer of a node is newer than the node.
+    while queue:
+        node = heapq.heappop(queue)[1]
+        g = pending.pop(node)
+        yield node, g
+        if node.primitive is None or not node.primitive.differentiable:
+            continue
+        needed = [source.requires_grad and (within is None or source in within) for source in node.inputs]
+        if True not in needed:
+            continue
+        for source, part in contributions(node, g, needed, on_tensors):
+            if source not in pending:
+                pending[source] = part
+                heapq.heappush(queue, (-source.serial, source))
+            elif type(part) is dict:  # The gradients of a call with several results, by position.
+                _accumulate(pending[source], *part.popitem())
+            else:
+                pending[source] = pending[source] + part
+        if not retain_graph:
+            node.saved = None
+
+
+def _seed(output: Tensor, gradient: TensorLike | None) -> Tensor:
+    if gradient is None:
+        if output.size != 1:
+            raise ValueError(
+                f"the output has shape {output.shape}, not one element. "
+                "Reduce it first, as with .sum(), or pass `gradient=`."
+            )
+        gradient = np.ones(output.shape, output.dtype)
+    seed: Tensor = OPS["asarray"](gradient, output.dtype)
+    if seed.shape != output.shape:
+        raise ValueError(f"`gradient` has shape {seed.shape}, but the output has shape {output.shape}")
+    return seed
+
+
+def contributions(node: Node, g: Any, needed: list[bool], on_tensors: bool) -> list[tuple[Node, Any]]:
+    """Apply a node's rule: what its gradient `g` adds to each of the needed inputs."""
+    primitive = node.primitive
+    assert primitive is not None and primitive.vjp is not None
+    if primitive is pick:
+        return [(node.inputs[0], {node.settings["index"]: g})]
+    arguments = _rule_arguments(node, on_tensors)
+    if type(g) is dict:
+        g = tuple(g[i] if i in g else np.zeros_like(out) for i, out in enumerate(arguments[0]))
+
+    def run(rule: Rule) -> Any:
+        if primitive.builtin:
+            return rule(g, *arguments, **node.settings)
+        return run_users_rule(rule, node, (g, *arguments), on_tensors)
+
+    if callable(primitive.vjp):
+        parts = run(primitive.vjp)
+        parts = parts if isinstance(parts, tuple | list) else (parts,)
+        if len(parts) != len(needed):
+            raise ValueError(f"the rule of {primitive.name} gave {len(parts)} gradients, not {len(needed)}")
+    else:
+        parts = [run(rule) if rule and use else None for rule, use in zip(primitive.vjp, needed, strict=True)]
+    return [
+        (source, _fit(part, source, primitive))
+        for source, part, use in zip(node.inputs, parts, needed, strict=True)
+        if use and part is not None
+    ]
+
+
+def _rule_arguments(node: Node, on_tensors: bool) -> list[Any]:
+    """The result and the operands. For a value that was not kept, its node gives the shape and dtype."""
+    if node.saved is None:
+        raise RuntimeError(
+            "backward() has already freed this graph. "
+            "Pass retain_graph=True to the first call, or compute the forward pass again."
+        )
+    return [
+        source
+        if value is None
+        else results(source, value)
+        if on_tensors and type(value) not in NUMBERS
+        else value
+        for source, value in zip((node, *node.inputs), node.saved, strict=True)
+    ]
+
+
+def _fit(gradient: Any, operand: Node, primitive: Primitive) -> Any:
+    """Give a gradient its operand's shape and dtype."""
+    if gradient.shape != operand.shape:
+        extra = gradient.ndim - operand.ndim
+        pairs = list(enumerate(zip(gradient.shape[extra:], operand.shape, strict=False), extra))
+        if not primitive.elementwise or extra < 0 or any(size not in (1, had) for _, (had, size) in pairs):
+            raise ValueError(
+                f"the rule of {primitive.name} gave a gradient of shape {gradient.shape} for an operand of "
+                f"shape {operand.shape}. If the op broadcasts, declare it with elementwise=True."
+            )
+        axes = (*range(extra), *(axis for axis, (had, size) in pairs if had != size))
+        gradient = gradient.sum(axis=axes).reshape(operand.shape)
+    return gradient if gradient.dtype == operand.dtype else gradient.astype(operand.dtype)

@@ -1,0 +1,29 @@
+"""Finding out which arguments a gradient rule reads, so that the graph can drop the others."""
+
+from __future__ import annotations
+
+import dis
+import inspect
+import itertools
+import types
+from collections.abc import Callable
+from typing import Any
+
+_METADATA = {"shape", "ndim", "size", "dtype"}  # A node answers these in place of its value.
+
+
+def parameters_read(function: Callable[..., Any], count: int) -> list[bool]:
+    """For each of `count` positional arguments, whether the function may read its values."""
+    if not isinstance(function, types.FunctionType) or {"locals", "vars"} & set(function.__code__.co_names):
+        return [True] * count
+    code = function.__code__
+    read = set(code.co_cellvars)
+    for instruction, following in itertools.pairwise(dis.get_instructions(code)):
+        if "LOAD_FAST" in instruction.opname:
+            names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
+            only_metadata = following.opname == "LOAD_ATTR" and following.argval in _METADATA
+            read.update(names[:-1] if only_metadata else names)
+    parameters = list(code.co_varnames[: code.co_argcount])
+    if code.co_flags & inspect.CO_VARARGS:
+        parameters += [code.co_varnames[code.co_argcount + code.co_kwonlyargcount]] * count
+    return [i < len(parameters) and parameters[i] in read for i in range(count)]

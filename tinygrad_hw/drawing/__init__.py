@@ -1,0 +1,2 @@
+def draw(*a, **k):
+    raise NotImplementedError

@@ -1,0 +1,140 @@
+"""The recorded DAG, and the per-thread switches that say what gets recorded."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from .primitive import Primitive
+    from .tensor import Tensor
+    from .trace import Trace
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Shape: TypeAlias = tuple[int, ...]
+
+TINY = 16  # Values and gradients of at most this many elements stay on the graph, for drawing.
+
+_serials = itertools.count()
+
+
+class Scope(NamedTuple):
+    """One call of a module or of a composed function. The nodes of one call share the object."""
+
+    name: str
+    parent: Scope | None
+    module: weakref.ref[Any] | None = None
+
+
+class _State(threading.local):
+    grad_enabled: bool = True
+    scope: Scope | None = None
+    trace: Trace | None = None
+    sealed: bool = False  # Whether reading a tracked value into Python is an error.
+
+
+state = _State()
+
+
+class Node:
+    """One value in the graph: a primitive applied to earlier nodes, or a leaf, which has no primitive."""
+
+    __slots__ = (
+        "bypassed", "dtype", "expansion", "grad", "inputs", "name", "owner", "primitive", "requires_grad",
+        "saved", "scope", "serial", "settings", "shape", "source", "trace_id", "value", "weak",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        value: Array,
+        requires_grad: bool = False,
+        primitive: Primitive | None = None,
+        inputs: tuple[Node, ...] = (),
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        self.primitive = primitive
+        self.inputs = inputs
+        self.settings = settings or {}
+        self.shape: Shape = value.shape
+        self.dtype = value.dtype
+        self.requires_grad = requires_grad
+        self.serial = next(_serials)  # Inputs come first, so this is a topological order.
+        self.scope = state.scope
+        self.saved: list[Any] | None = None  # The result and the operands, where the rule reads them.
+        self.owner: weakref.ref[Tensor] | None = None  # The tensor whose `.grad` this node feeds.
+        self.weak = False  # A Python number, which never promotes the dtype of an array.
+        self.bypassed = False  # A probability whose logarithm was taken from its logits.
+        self.name: str | None = None
+        self.value = value if value.size <= TINY else None
+        self.grad: Array | None = None
+        # The rest is filled in under a trace only.
+        self.trace_id = 0
+        self.expansion: Node | None = None  # The same value, computed from simpler primitives.
+        self.source: tuple[str, int] | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __repr__(self) -> str:
+        return f"<Node {self.primitive.name if self.primitive else 'leaf'} {self.dtype}{list(self.shape)}>"
+
+
+def expanded_inputs(node: Node) -> tuple[Node, ...]:
+    """The edges of the graph in which every composed primitive is replaced by its parts."""
+    return node.inputs if node.expansion is None else (node.expansion,)
+
+
+def topological_order(
+    roots: Iterable[Node], edges: Callable[[Node], Iterable[Node]] = lambda node: node.inputs
+) -> list[Node]:
+    """The roots and all that they depend on, inputs first."""
+    seen = set(roots)
+    stack = list(seen)
+    while stack:
+        for node in edges(stack.pop()):
+            if node not in seen:
+                seen.add(node)
+                stack.append(node)
+    return sorted(seen, key=lambda node: node.serial)
+
+
+@contextmanager
+def switched(name: str, value: object) -> Iterator[None]:
+    """Set one of this thread's switches for the length of a block."""
+    previous = getattr(state, name)
+    setattr(state, name, value)
+    try:
+        yield
+    finally:
+        setattr(state, name, previous)
+
+
+def no_grad() -> Any:
+    """A context manager, or decorator, under which results need no gradient."""
+    return switched("grad_enabled", False)
+
+
+def enable_grad() -> Any:
+    """A context manager, or decorator, that undoes an enclosing `no_grad`."""
+    return switched("grad_enabled", True)
+
+
+def is_grad_enabled() -> bool:
+    return state.grad_enabled
+
+
+def untraced() -> AbstractContextManager[None]:
+    """Run a block as plain eager code, whatever trace is active."""
+    return switched("trace", None)

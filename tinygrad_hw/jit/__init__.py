@@ -1,0 +1,5 @@
+class TraceError(RuntimeError): ...
+
+
+def jit(f):
+    raise NotImplementedError

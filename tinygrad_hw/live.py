@@ -1,0 +1,90 @@
+"""Python floats that a compiled step reads afresh on every call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .graph import no_grad, state
+from .primitive import NUMBERS
+from .tensor import Tensor, wrap
+from .writes import stop_gradient
+
+
+def _closed(operator: Callable[..., Tensor]) -> Callable[..., Any]:
+    """An operator under which numbers stay numbers, as Python's do."""
+
+    def apply(*operands: Any) -> Any:
+        result = operator(*operands)
+        stays = all(isinstance(x, Number) or type(x) in NUMBERS for x in operands)
+        return as_number(result) if stays else result
+
+    return apply
+
+
+class Number(Tensor):
+    """What a trace sees in place of a live Python float. Like one, it never promotes an array's dtype."""
+
+    __slots__ = ()
+    __add__ = __iadd__ = __radd__ = _closed(Tensor.__add__)
+    __mul__ = __imul__ = __rmul__ = _closed(Tensor.__mul__)
+    __sub__ = __isub__ = _closed(Tensor.__sub__)
+    __truediv__ = __itruediv__ = _closed(Tensor.__truediv__)
+    __floordiv__ = __ifloordiv__ = _closed(Tensor.__floordiv__)
+    __mod__ = __imod__ = _closed(Tensor.__mod__)
+    __pow__ = __ipow__ = _closed(Tensor.__pow__)
+    __rsub__, __rtruediv__ = _closed(Tensor.__rsub__), _closed(Tensor.__rtruediv__)
+    __rfloordiv__, __rmod__ = _closed(Tensor.__rfloordiv__), _closed(Tensor.__rmod__)
+    __rpow__, __neg__ = _closed(Tensor.__rpow__), _closed(Tensor.__neg__)
+    __abs__, __pos__ = _closed(Tensor.__abs__), _closed(Tensor.__pos__)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(float(self), digits)
+
+    def __hash__(self) -> int:
+        return hash(float(self))
+
+    def __repr__(self) -> str:
+        return repr(float(self))
+
+
+def as_number(tensor: Tensor) -> Number:
+    number: Number = stop_gradient(tensor)
+    number.node.weak = True
+    number.__class__ = Number
+    return number
+
+
+class Live:
+    """A float, such as a learning rate, that can change without recompiling the steps that use it."""
+
+    __slots__ = ("tensor",)
+
+    def __init__(self, value: float) -> None:
+        self.tensor = Tensor(value, np.float64)
+
+    def get(self) -> Any:
+        """A Python float, or under a trace a `Number`."""
+        return self.tensor._data.item() if state.trace is None else as_number(self.tensor)
+
+    def set(self, value: Any) -> None:
+        assign(self.tensor, value)
+
+
+def operand(tensor: Tensor) -> Any:
+    """A tensor's value for NumPy code that must also be traceable: the bare array where no trace is active."""
+    return tensor._data if state.trace is None else tensor
+
+
+def assign(tensor: Tensor, value: Any) -> None:
+    """Store the result of such code. An array is not copied, so it must be the caller's own."""
+    if state.trace is None and tensor._view is None and not isinstance(value, Tensor):
+        value = np.asarray(value, tensor._data.dtype)
+        if value.shape == tensor._data.shape:
+            tensor._data, tensor._node, tensor._logits = value, None, None
+            return
+        value = wrap(value)
+    with no_grad():
+        tensor.copy_(value)

@@ -1,0 +1,96 @@
+"""The array functions, by NumPy's names: primitives by family, and the functions composed from them."""
+
+from .activations import log_softmax, relu, sigmoid, softmax, softplus
+from .creation import (
+    arange,
+    asarray,
+    eye,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from .elementwise import (
+    absolute,
+    add,
+    astype,
+    bitwise_and,
+    bitwise_or,
+    bitwise_xor,
+    ceil,
+    clip,
+    copy,
+    cos,
+    divide,
+    equal,
+    erf,
+    erfc,
+    exp,
+    expm1,
+    floor,
+    floor_divide,
+    greater,
+    greater_equal,
+    invert,
+    isfinite,
+    isinf,
+    isnan,
+    less,
+    less_equal,
+    log1p,
+    logical_and,
+    logical_not,
+    logical_or,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    not_equal,
+    power,
+    reciprocal,
+    remainder,
+    sign,
+    sin,
+    sqrt,
+    square,
+    subtract,
+    tanh,
+    where,
+)
+from .elementwise import absolute as abs
+from .indexing import getitem, setitem
+from .logits import log, log2
+from .products import dot, matmul, outer
+from .random import manual_seed, rand, rand_like, randint, randn, randn_like, randperm
+from .reductions import all, any, argmax, argmin, logsumexp, max, mean, min, std, sum, var
+from .shape import (
+    broadcast_to,
+    concatenate,
+    expand_dims,
+    moveaxis,
+    permute_dims,
+    ravel,
+    reshape,
+    squeeze,
+    stack,
+    swapaxes,
+    transpose,
+)
+
+__all__ = [
+    "abs", "absolute", "add", "all", "any", "arange", "argmax", "argmin", "asarray", "astype",
+    "bitwise_and", "bitwise_or", "bitwise_xor", "broadcast_to", "ceil", "clip", "concatenate", "copy",
+    "cos", "divide", "dot", "equal", "erf", "erfc", "exp", "expand_dims", "expm1", "eye", "floor",
+    "floor_divide", "full", "full_like", "getitem", "greater", "greater_equal", "invert", "isfinite",
+    "isinf", "isnan", "less", "less_equal", "linspace", "log", "log1p", "log2", "log_softmax",
+    "logical_and", "logical_not", "logical_or", "logsumexp", "manual_seed", "matmul", "max", "maximum",
+    "mean", "min", "minimum", "moveaxis", "multiply", "negative", "not_equal", "ones", "ones_like", "outer",
+    "permute_dims", "power", "rand", "rand_like", "randint", "randn", "randn_like", "randperm", "ravel",
+    "reciprocal", "relu", "remainder", "reshape", "setitem", "sigmoid", "sign", "sin", "softmax",
+    "softplus", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "swapaxes", "tanh",
+    "tensor", "transpose", "var", "where", "zeros", "zeros_like",
+]  # fmt: skip

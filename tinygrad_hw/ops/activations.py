@@ -1,0 +1,135 @@
+"""Activation functions. Each is one node with its own rule, and the compiler sees its parts."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..dispatch import op, register
+from ..primitive import Domain, primitive
+from ..tensor import Tensor, TensorLike
+from . import logits
+from .creation import asarray
+from .elementwise import erfc, scale, where
+from .reductions import Axis, as_axes, axes_example, shifted
+
+
+@register
+@primitive(lambda g, out, x: np.where(out > 0, g, 0), elementwise=True, expand=True)
+def relu(x: Any) -> Any:
+    return np.maximum(x, 0)
+
+
+@primitive(
+    [
+        lambda g, out, x, slope: np.where(x > 0, g, g * slope),
+        lambda g, out, x, slope: scale(g, np.minimum(x, 0)),
+    ],
+    elementwise=True,
+    expand=True,
+)
+def _leaky_relu(x: Any, slope: Any) -> Any:
+    return np.where(x > 0, x, x * slope)
+
+
+def leaky_relu(x: TensorLike, negative_slope: TensorLike = 0.01) -> Tensor:
+    return _leaky_relu(x, negative_slope)
+
+
+@primitive(lambda g, out, x: scale(g, out * (1 - out)), elementwise=True, expand=True)
+def _sigmoid(x: Any) -> Any:
+    small = np.exp(-abs(x))
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
+@register
+def sigmoid(x: TensorLike) -> Tensor:
+    x = asarray(x)
+    result, kept = _sigmoid(x), logits.snapshot(x)
+    return logits.remember(result, lambda: kept, binary=True)
+
+
+@primitive(lambda g, out, x: scale(g, _sigmoid.apply(x)), elementwise=True, expand=True)
+def _softplus(x: Any) -> Any:
+    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+
+
+@op
+def softplus(x: TensorLike, beta: float = 1.0) -> Tensor:
+    return _softplus(x) if beta == 1 else _softplus(asarray(x) * beta) / beta
+
+
+@op
+def logsigmoid(x: TensorLike) -> Tensor:
+    return -_softplus(-asarray(x))
+
+
+@op
+def silu(x: TensorLike) -> Tensor:
+    return _sigmoid(x) * x
+
+
+@op
+def elu(x: TensorLike, alpha: float = 1.0) -> Tensor:
+    x = asarray(x)
+    return where(x > 0, x, alpha * where(x > 0, 0, x).expm1())
+
+
+def _normal_cdf(x: Any) -> Any:
+    return 0.5 * erfc.apply(x * -math.sqrt(0.5))
+
+
+@primitive(
+    lambda g, out, x: scale(g, _normal_cdf(x) + scale(x, np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi))),
+    elementwise=True,
+    expand=True,
+    domain=Domain(-10, 10),
+)
+def _gelu(x: Any) -> Any:
+    return x * _normal_cdf(x)
+
+
+@op
+def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
+    if approximate not in ("none", "tanh"):
+        raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
+    x = asarray(x)
+    if approximate == "none":
+        return _gelu(x)
+    return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh())
+
+
+@primitive(
+    lambda g, out, x, axes: scale(out, g - scale(g, out).sum(axis=axes, keepdims=True)),
+    expand=True,
+    example=axes_example,
+)
+def _softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
+    weights = np.exp(shifted(x, axes)[0])
+    return weights / weights.sum(axis=axes, keepdims=True)
+
+
+@primitive(
+    lambda g, out, x, axes: g - scale(g.sum(axis=axes, keepdims=True), np.exp(out)),
+    expand=True,
+    example=axes_example,
+)
+def _log_softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
+    rest = shifted(x, axes)[0]
+    with np.errstate(divide="ignore", invalid="ignore"):  # A row of -inf, which a loss goes on to ignore.
+        return rest - np.log(np.exp(rest).sum(axis=axes, keepdims=True))
+
+
+@op
+def softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
+    x = asarray(x)
+    result, kept = _softmax(x, axes=as_axes(axis, x.ndim)), logits.snapshot(x)
+    return logits.remember(result, lambda: log_softmax(kept, axis), binary=False)
+
+
+@op
+def log_softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
+    x = asarray(x)
+    return _log_softmax(x, axes=as_axes(axis, x.ndim))

@@ -1,0 +1,93 @@
+"""Making tensors."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import tree
+from ..dispatch import OPS, register
+from ..graph import Shape, state
+from ..primitive import to_array
+from ..tensor import Tensor, wrap
+
+
+@register
+def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """A tensor as it is, or anything else as a new one. A list of tensors is stacked, and keeps its graph."""
+    if not isinstance(data, Tensor):
+        if isinstance(data, list | tuple) and any(isinstance(leaf, Tensor) for leaf in tree.leaves(data)):
+            data = OPS["stack"](data)
+        else:
+            array = to_array(data, dtype)
+            return wrap(array) if state.trace is None else state.trace.constant(array)
+    result: Tensor = data if dtype is None or data.dtype == dtype else data.astype(dtype)
+    return result
+
+
+def tensor(
+    data: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, name: str | None = None
+) -> Tensor:
+    """Copy `data` into a new leaf. Arrays keep their dtype, and Python floats make float64."""
+    if isinstance(data, list | tuple) and (data := asarray(data, dtype)).requires_grad:
+        raise TypeError("tg.tensor would drop the graph of the tensors in this list; use tg.stack to keep it")
+    return Tensor(data, dtype, requires_grad, name)
+
+
+def as_shape(*sizes: Any) -> Shape:
+    """A shape given as one sequence, or as separate sizes."""
+    if len(sizes) == 1 and isinstance(sizes[0], tuple | list | np.ndarray):
+        sizes = tuple(sizes[0])
+    return tuple(map(operator.index, sizes))
+
+
+def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Any) -> Tensor:
+    """Constructors make float32 unless told otherwise, and also take `requires_grad` and `name`."""
+    filled: Tensor = OPS["broadcast_to"](asarray(fill_value, dtype or np.float32), as_shape(shape))
+    return Tensor(filled, **leaf) if leaf else filled.copy()
+
+
+def zeros(*shape: Any, **options: Any) -> Tensor:
+    return full(as_shape(*shape), 0, **options)
+
+
+def ones(*shape: Any, **options: Any) -> Tensor:
+    return full(as_shape(*shape), 1, **options)
+
+
+@register
+def full_like(x: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
+    x = x if hasattr(x, "dtype") else asarray(x)
+    return full(x.shape, fill_value, dtype or x.dtype, **leaf)
+
+
+@register
+def zeros_like(x: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
+    return full_like(x, 0, dtype, **leaf)
+
+
+@register
+def ones_like(x: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
+    return full_like(x, 1, dtype, **leaf)
+
+
+def arange(*bounds: float, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
+    """Like NumPy's: int64 for whole numbers, and otherwise float32."""
+    values = np.arange(*bounds)
+    return Tensor(values, dtype or (np.float32 if values.dtype.kind == "f" else np.int64), **leaf)
+
+
+def linspace(start: float, stop: float, num: int = 50, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
+    return Tensor(np.linspace(start, stop, num), dtype, **leaf)
+
+
+def eye(rows: int, columns: int | None = None, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
+    return Tensor(np.eye(rows, columns), dtype, **leaf)
+
+
+for _attribute in ("shape", "ndim"):
+    OPS[_attribute] = operator.attrgetter(_attribute)
+OPS["size"] = lambda x, axis=None: x.size if axis is None else x.shape[axis]

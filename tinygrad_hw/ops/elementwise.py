@@ -1,0 +1,199 @@
+"""Operations on each element, with broadcasting."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..dispatch import op, register
+from ..primitive import NUMBERS, Domain, Primitive, primitive
+from ..tensor import Tensor, TensorLike
+from . import approximations
+
+POSITIVE = Domain(low=0)
+ANY = Domain(kinds="fib")
+NUMERIC = Domain(kinds="fi")
+BITS = Domain(kinds="ib")
+
+
+def _ufunc(function: np.ufunc, vjp: Any = None, scalar: Any = None, **options: Any) -> Callable[..., Tensor]:
+    """Declare a NumPy ufunc. Without a `scalar` form, it is one of the compiler's own instructions."""
+    return register(Primitive(function, vjp, scalar=scalar or function, builtin=True, **options))
+
+
+def _scale_form(g: Any, slope: Any) -> Any:
+    return np.where((g == 0) | (slope == 0), 0, g * slope)
+
+
+@primitive([lambda g, out, a, b: scale(g, b), lambda g, out, a, b: scale(g, a)], scalar=_scale_form)
+def _scale(g: Any, slope: Any) -> Any:
+    """A product in which 0 times anything is 0, so that a branch not taken leaks no NaN into gradients."""
+    product = np.multiply(g, slope)
+    return _scale_form(g, slope) if np.count_nonzero(product != product) else product
+
+
+def scale(g: Any, slope: Any) -> Any:
+    """An upstream gradient times a slope that may be infinite or NaN."""
+    if type(slope) in NUMBERS and slope and math.isfinite(slope):
+        return g * slope
+    return _scale.apply(g, slope)
+
+
+def _inverse(x: Any) -> Any:
+    return math.inf if type(x) in NUMBERS and x == 0 else 1 / x
+
+
+def _share(g: Any, mine: Any, other: Any) -> Any:
+    """The gradient for the operand of `maximum` that is `mine`. A tie shares it equally."""
+    return np.where(mine < other, 0, np.where(mine == other, g * 0.5, g))
+
+
+def _power_form(x: Any, y: Any) -> Any:
+    exponent = y.literal
+    if exponent == 0.5:
+        return np.sqrt(x)
+    if exponent in (-2, -1, 0, 1, 2, 3, 4) and (exponent >= 0 or x.dtype.kind == "f"):
+        product = math.prod([x] * abs(int(exponent)))
+        return product if exponent >= 0 else 1 / product
+    return np.power(x, y)
+
+
+add = _ufunc(np.add, [lambda g, out, x, y: g] * 2, domain=ANY)
+subtract = _ufunc(np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], domain=NUMERIC)
+multiply = _ufunc(
+    np.multiply, [lambda g, out, x, y: scale(g, y), lambda g, out, x, y: scale(g, x)], domain=ANY
+)
+divide = _ufunc(
+    np.divide,
+    [lambda g, out, x, y: scale(g, _inverse(y)), lambda g, out, x, y: -scale(g, out / y)],
+    domain=[NUMERIC, POSITIVE],
+)
+power = _ufunc(
+    np.power,
+    [
+        lambda g, out, x, y: scale(g, scale(x ** (y - 1), y)),
+        lambda g, out, x, y: scale(g, scale(out, np.log(x))),
+    ],
+    _power_form,
+    domain=[POSITIVE, Domain(-3, 3)],
+)
+floor_divide = _ufunc(np.floor_divide, domain=NUMERIC)
+remainder = _ufunc(
+    np.remainder,
+    [lambda g, out, x, y: g, lambda g, out, x, y: -scale(g, x // y)],
+    domain=[NUMERIC, Domain(low=0, kinds="fi")],
+)
+maximum = _ufunc(
+    np.maximum, [lambda g, out, x, y: _share(g, x, y), lambda g, out, x, y: _share(g, y, x)], domain=ANY
+)
+minimum = _ufunc(
+    np.minimum, [lambda g, out, x, y: _share(g, y, x), lambda g, out, x, y: _share(g, x, y)], domain=ANY
+)
+
+negative = _ufunc(np.negative, lambda g, out, x: -g, domain=NUMERIC)
+absolute = _ufunc(np.absolute, lambda g, out, x: g * np.sign(x), domain=ANY)
+reciprocal = _ufunc(np.reciprocal, lambda g, out, x: -scale(g, out * out), domain=POSITIVE)
+square = _ufunc(np.square, lambda g, out, x: scale(g, 2 * x), lambda x: x * x, domain=NUMERIC)
+sqrt = _ufunc(np.sqrt, lambda g, out, x: scale(g, 0.5 / out), domain=POSITIVE)
+exp = _ufunc(np.exp, lambda g, out, x: scale(g, out), approximations.exp, domain=Domain(-20, 20))
+expm1 = _ufunc(np.expm1, lambda g, out, x: scale(g, np.exp(x)), approximations.expm1, domain=Domain(-20, 20))
+natural_log = _ufunc(np.log, lambda g, out, x: scale(g, 1 / x), approximations.log, domain=POSITIVE)
+binary_log = _ufunc(
+    np.log2, lambda g, out, x: scale(g, 1 / math.log(2) / x), approximations.log2, domain=POSITIVE
+)
+log1p = _ufunc(np.log1p, lambda g, out, x: scale(g, 1 / (1 + x)), approximations.log1p, domain=Domain(low=-1))
+sin = _ufunc(np.sin, lambda g, out, x: scale(g, np.cos(x)))
+cos = _ufunc(np.cos, lambda g, out, x: -scale(g, np.sin(x)))
+tanh = _ufunc(np.tanh, lambda g, out, x: scale(g, 1 - out * out), approximations.tanh)
+
+# Steps have a slope of zero, which is a gradient like any other: backward still runs through them.
+sign = _ufunc(np.sign, lambda g, out, x: np.zeros_like(g), domain=NUMERIC)
+floor, ceil = (_ufunc(step, lambda g, out, x: np.zeros_like(g)) for step in (np.floor, np.ceil))
+
+equal, not_equal, less, less_equal, greater, greater_equal = (
+    _ufunc(test, domain=ANY)
+    for test in (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+)
+logical_and = _ufunc(np.logical_and, None, lambda x, y: (x != 0) & (y != 0), domain=ANY)
+logical_or = _ufunc(np.logical_or, None, lambda x, y: (x != 0) | (y != 0), domain=ANY)
+logical_not = _ufunc(np.logical_not, None, lambda x: x == 0, domain=ANY)
+bitwise_and, bitwise_or, bitwise_xor, invert = (
+    _ufunc(gate, domain=BITS) for gate in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
+)
+isnan = _ufunc(np.isnan, None, lambda x: x != x)
+isinf = _ufunc(np.isinf, None, lambda x: abs(x) == math.inf)
+isfinite = _ufunc(np.isfinite, None, lambda x: abs(x) < math.inf)
+
+
+def _gaussian(g: Any, x: Any) -> Any:
+    return scale(g, 2 / math.sqrt(math.pi) * np.exp(-x * x))
+
+
+@register
+@primitive(lambda g, out, x: _gaussian(g, x), scalar=approximations.erf)
+def erf(x: Any) -> Any:
+    from scipy import special
+
+    return special.erf(x)
+
+
+@register
+@primitive(lambda g, out, x: -_gaussian(g, x), scalar=approximations.erfc)
+def erfc(x: Any) -> Any:
+    from scipy import special
+
+    return special.erfc(x)
+
+
+@primitive(
+    [None, lambda g, out, c, x, y: np.where(c, g, 0), lambda g, out, c, x, y: np.where(c, 0, g)],
+    scalar=np.where,
+    domain=[Domain(kinds="b"), ANY, ANY],
+)
+def _where(condition: Any, x: Any, y: Any) -> Any:
+    return np.where(condition, x, y)
+
+
+@register
+def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
+    """`x` where the condition holds, and `y` elsewhere. The side not taken leaks no NaN into gradients."""
+    return _where(condition, x, y)
+
+
+@primitive(
+    lambda g, out, x, dtype: g,
+    scalar=lambda x, dtype: x.astype(dtype),
+    example=lambda draw: draw.call(draw.array(), dtype=np.dtype(np.float64)),
+)
+def cast(x: Any, *, dtype: np.dtype[Any]) -> Any:
+    return np.asarray(x).astype(dtype)
+
+
+@register
+def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
+    if np.dtype(dtype).kind not in "fiub":
+        raise TypeError(f"a tensor holds floats, integers or booleans, not {np.dtype(dtype)}")
+    return cast(x, dtype=np.dtype(dtype))
+
+
+@register
+@primitive(lambda g, out, x: g, scalar=lambda x: x, domain=ANY)
+def copy(x: Any) -> Any:
+    """A tensor of its own, with the same value and history. Values are immutable, so no data moves."""
+    return x
+
+
+@op
+def clip(x: TensorLike, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
+    above = copy(x) if min is None else maximum(x, min)
+    return above if max is None else minimum(above, max)
+
+
+@op
+def masked_fill(x: Tensor, mask: TensorLike, value: TensorLike) -> Tensor:
+    filled = where(mask, value, x)
+    return filled if filled.dtype == x.dtype else filled.astype(x.dtype)

@@ -1,0 +1,228 @@
+"""Reading and writing by index, as NumPy does."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..dispatch import op
+from ..graph import Shape
+from ..primitive import Domain, primitive
+from ..tensor import Tensor, TensorLike
+from ..writes import fit, write
+from . import logits
+from .creation import asarray
+from .elementwise import where
+from .shape import broadcast_to, moveaxis, view_of
+
+
+@primitive(
+    lambda g, out, x, index: _set_slice.apply(_zeros(x.shape, g), g, index=index),
+    example=lambda draw: draw.call(x := draw.array(), index=draw.basic_index(x.shape)),
+)
+def _slice(x: Any, *, index: tuple[Any, ...]) -> Any:
+    """Basic indexing: whole numbers, slices and None."""
+    return x[index]
+
+
+def _set_slice_example(draw: Any) -> Any:
+    index = draw.basic_index((x := draw.array()).shape)
+    return draw.call(x, draw.array(np.shape(x[index])), index=index)
+
+
+@primitive(
+    [
+        lambda g, out, x, part, index: _set_slice.apply(g, _zeros(part.shape, g), index=index),
+        lambda g, out, x, part, index: _slice.apply(g, index=index),
+    ],
+    example=_set_slice_example,
+)
+def _set_slice(x: Any, part: Any, *, index: tuple[Any, ...]) -> Any:
+    result = np.array(x, order="C")
+    result[index] = part
+    return result
+
+
+def _rows_example(draw: Any, with_values: bool = True) -> Any:
+    x = draw.array(draw.shape(min_dims=1, min_side=1))
+    rows = draw.indices(len(x), draw.shape())
+    return draw.call(x, rows, *([draw.array(rows.shape + x.shape[1:])] if with_values else []))
+
+
+@primitive(
+    [lambda g, out, x, rows: _add_rows.apply(_zeros(x.shape, g), rows, g), None],
+    example=lambda draw: _rows_example(draw, with_values=False),
+)
+def _take_rows(x: Any, rows: Any) -> Any:
+    """`x[rows]`, for rows in range and not negative. All indexing by arrays comes down to this."""
+    return np.take(x, rows, axis=0)
+
+
+@primitive(
+    [lambda g, out, x, rows, values: g, None, lambda g, out, x, rows, values: _take_rows.apply(g, rows)],
+    example=_rows_example,
+)
+def _add_rows(x: Any, rows: Any, values: Any) -> Any:
+    result = np.array(x, order="C")
+    np.add.at(result, rows, values)
+    return result
+
+
+def _surviving_gradient(g: Any, out: Any, x: Any, rows: Any, values: Any) -> Any:
+    """Where a row is written more than once, only the last write gets a gradient."""
+    order = np.arange(rows.size).reshape(rows.shape)
+    last = _take_rows.apply(_set_rows.apply(np.zeros(x.shape[0], order.dtype), rows, order), rows)
+    return np.where((last == order).reshape(rows.shape + (1,) * (x.ndim - 1)), _take_rows.apply(g, rows), 0)
+
+
+@primitive(
+    [
+        lambda g, out, x, rows, values: _set_rows.apply(g, rows, _zeros(values.shape, g)),
+        None,
+        _surviving_gradient,
+    ],
+    example=_rows_example,
+)
+def _set_rows(x: Any, rows: Any, values: Any) -> Any:
+    result = np.array(x, order="C")
+    result[np.ravel(rows)] = np.reshape(
+        values, (np.size(rows), *x.shape[1:])
+    )  # Flat, so the last write wins.
+    return result
+
+
+@primitive(
+    domain=Domain(kinds="i"),
+    example=lambda draw: draw.call(draw.indices(5, draw.shape()), low=0, high=5, message="{}"),
+)
+def check_range(x: Any, *, low: int, high: int, message: str) -> Any:
+    """Pass on whole numbers in [low, high), or raise `message` with the first that is not."""
+    outside = (x < low) | (x >= high)
+    if np.count_nonzero(outside):
+        raise IndexError(message.format(np.asarray(x)[outside][0]))
+    return x
+
+
+def _zeros(shape: Shape, like: Any) -> Any:
+    zero = np.zeros((), like.dtype)
+    return broadcast_to(zero, shape) if isinstance(like, Tensor) else np.broadcast_to(zero, shape)
+
+
+def _parse(index: Any, ndim: int) -> list[Any]:
+    """One entry for each part of an index: a whole number, a slice, None, an ellipsis or a tensor."""
+
+    def entry(item: Any) -> Any:
+        if item is None or item is ...:
+            return item
+        if isinstance(item, slice):
+            return slice(*(n if n is None else operator.index(n) for n in (item.start, item.stop, item.step)))
+        if isinstance(item, int | np.integer) and not isinstance(item, bool):
+            return int(item)
+        array = asarray(item, np.intp if isinstance(item, list | tuple) and not item else None)
+        if array.dtype.kind == "f":
+            raise IndexError(f"an index must hold whole numbers or booleans, not {array.dtype}")
+        return array
+
+    entries = [entry(item) for item in (index if isinstance(index, tuple) else (index,))]
+    if sum(map(_axes_indexed, entries)) > ndim:
+        raise IndexError(f"too many indices for a tensor with {ndim} axes")
+    return entries
+
+
+def _is_mask(entry: Any) -> bool:
+    return isinstance(entry, Tensor) and entry.dtype == bool
+
+
+def _axes_indexed(entry: Any) -> int:
+    return 0 if entry is None or entry is ... else entry.ndim if _is_mask(entry) else 1
+
+
+def _is_basic(entries: list[Any]) -> bool:
+    return not any(isinstance(entry, Tensor) for entry in entries)
+
+
+def _gather(x: Tensor, entries: list[Any]) -> Tensor:
+    """Index by arrays: slice first, then merge the indexed axes into one and take rows of that."""
+    places = [i for i, entry in enumerate(entries) if isinstance(entry, Tensor | int)]
+    basic: list[Any] = []
+    indices: dict[int, Tensor] = {}  # By axis of the sliced tensor.
+    axis = 0
+    for entry in entries:
+        count = x.ndim - sum(map(_axes_indexed, entries)) if entry is ... else _axes_indexed(entry)
+        if _is_mask(entry):
+            if entry.shape != x.shape[axis : axis + count]:
+                raise IndexError(f"a mask of shape {entry.shape} does not fit axis {axis} of shape {x.shape}")
+            mask = entry._concrete("selecting by a mask, which gives a shape that depends on the data,")
+            indices.update(enumerate(map(asarray, np.nonzero(np.atleast_1d(mask))), len(basic)))
+            basic += [slice(None)] * count or [None]
+        elif isinstance(entry, Tensor | int):
+            size = x.shape[axis]
+            message = f"index {{}} is out of range for axis {axis}, of size {size}"
+            checked = check_range(asarray(entry), low=-size, high=size, message=message).astype(np.int64)
+            indices[len(basic)] = where(checked < 0, checked + size, checked)
+            basic.append(slice(None))
+        else:
+            basic += [slice(None)] * count if entry is ... else [entry]
+        axis += count
+    try:
+        np.broadcast_shapes(*(index.shape for index in indices.values()))
+    except ValueError:
+        raise IndexError(
+            f"indices of shapes {[i.shape for i in indices.values()]} do not broadcast"
+        ) from None
+
+    front = moveaxis(_slice(x, index=tuple(basic)), tuple(indices), tuple(range(len(indices))))
+    (rows, *others), length = indices.values(), front.shape[0]
+    for index, size in zip(others, front.shape[1:], strict=False):
+        rows, length = rows * size + index, length * size
+    result: Tensor = _take_rows(front.reshape(length, *front.shape[len(indices) :]), rows)
+    if places[-1] - places[0] == len(places) - 1 and (
+        first := min(indices)
+    ):  # Adjacent indices stay in place.
+        result = moveaxis(result, tuple(range(rows.ndim)), tuple(range(first, first + rows.ndim))).copy()
+    return result
+
+
+@op
+def getitem(x: Tensor, index: Any) -> Tensor:
+    entries = _parse(index, x.ndim)
+    if _is_basic(entries):
+        basic = tuple(entries)
+        return view_of(
+            x, lambda x: _slice(x, index=basic), lambda old, new: _set_slice(old, new, index=basic)
+        )
+    entries = [entry.copy() if isinstance(entry, Tensor) else entry for entry in entries]
+    return logits.carry(x, _gather(x, entries), lambda x: _gather(x, entries))
+
+
+@op
+def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
+    entries, value = _parse(index, x.ndim), asarray(value)
+    if _is_basic(entries):
+        basic = tuple(entries)
+        new = _set_slice(x, fit(value, np.shape(x._data[basic]), x.dtype), index=basic)
+    elif (new := _set_by_mask(x, entries, value)) is None:
+        rows = _gather(asarray(np.arange(x.size).reshape(x.shape)), entries)
+        new = _set_rows(x.ravel(), rows, fit(value, rows.shape, x.dtype)).reshape(x.shape)
+    write(x, new)
+
+
+def _set_by_mask(x: Tensor, entries: list[Any], value: Tensor) -> Tensor | None:
+    """Writing the same value wherever one mask holds is a `where`, whose shapes do not depend on the data."""
+    place, *others = [i for i, entry in enumerate(entries) if isinstance(entry, Tensor | int)]
+    before, mask, after = entries[:place], entries[place], entries[place + 1 :]
+    if others or not _is_mask(mask) or not mask.ndim:
+        return None
+    basic = (*before, *[slice(None)] * mask.ndim, *after)
+    part = _slice(x, index=basic)
+    trailing = len(after) if ... in before else part.ndim - place - mask.ndim
+    if part.shape[: part.ndim - trailing][-mask.ndim :] != mask.shape:
+        return None
+    if (split := value.ndim - trailing) > 0:
+        if value.shape[split - 1] != 1:
+            return None
+        value = value.reshape(*value.shape[: split - 1], *[1] * mask.ndim, *value.shape[split:])
+    chosen = where(mask.reshape(*mask.shape, *[1] * trailing), fit(value, part.shape, x.dtype), part)
+    return _set_slice(x, chosen, index=basic)

@@ -1,0 +1,99 @@
+"""Matrix products and distances."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..dispatch import op
+from ..primitive import primitive
+from ..tensor import Tensor, TensorLike
+from .creation import asarray
+from .shape import moveaxis
+
+
+def _batch_sum(gradient: Any, shape: tuple[int, ...]) -> Any:
+    """Sum over the batch axes that were broadcast."""
+    if gradient.shape == shape:
+        return gradient
+    padded = (1,) * (gradient.ndim - len(shape)) + shape
+    return gradient.sum(axis=tuple(i for i, size in enumerate(padded) if size != gradient.shape[i])).reshape(
+        shape
+    )
+
+
+def _matrices_example(draw: Any) -> Any:
+    batch, (n, k, m) = draw.shape(max_dims=2), draw.shape(min_dims=3, max_dims=3)
+    return draw.call(
+        draw.array((*draw.broadcastable_to(batch), n, k)), draw.array((*draw.broadcastable_to(batch), k, m))
+    )
+
+
+@primitive(
+    [
+        lambda g, out, a, b: _batch_sum(_matmul.apply(g, b.mT), a.shape),
+        lambda g, out, a, b: _batch_sum(_matmul.apply(a.mT, g), b.shape),
+    ],
+    example=_matrices_example,
+)
+def _matmul(a: Any, b: Any) -> Any:
+    """Operands have at least two axes."""
+    if a.shape[-1] == 1 == b.shape[-2]:
+        return a * b  # NumPy's matmul is slow on outer products.
+    return np.matmul(a, b)
+
+
+@op
+def matmul(a: TensorLike, b: TensorLike) -> Tensor:
+    a, b = asarray(a), asarray(b)
+    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
+        raise ValueError(
+            f"cannot multiply matrices of shapes {a.shape} and {b.shape}: the inner sizes must match"
+        )
+    if a.ndim == 2 == b.ndim or b.ndim > 2 <= a.ndim:
+        return _matmul(a, b)
+    if b.ndim > 2:
+        return _matmul(a.reshape(1, len(a)), b).squeeze(-2)
+    rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])  # One large product beats a batch of small ones.
+    return _matmul(rows, b if b.ndim == 2 else b.reshape(len(b), 1)).reshape(a.shape[:-1] + b.shape[1:])
+
+
+@op
+def dot(a: TensorLike, b: TensorLike) -> Tensor:
+    a, b = asarray(a), asarray(b)
+    if not a.ndim or not b.ndim:
+        return a * b
+    if b.ndim <= 2:
+        return matmul(a, b)
+    columns = moveaxis(b, -2, 0).reshape(b.shape[-2], math.prod(b.shape[:-2]) * b.shape[-1])
+    return matmul(a, columns).reshape(*a.shape[:-1], *b.shape[:-2], b.shape[-1])
+
+
+@op
+def outer(a: TensorLike, b: TensorLike) -> Tensor:
+    return asarray(a).reshape(-1, 1) * asarray(b).reshape(1, -1)
+
+
+def _pull(g: Any, points: Any, others: Any) -> Any:
+    """2 * sum over j of g[i, j] * (points[i] - others[j]), centred so that a large offset does not cancel."""
+    centre = points.sum(axis=0) / max(len(points), 1)
+    return 2 * (g.sum(axis=1, keepdims=True) * (points - centre) - _matmul.apply(g, others - centre))
+
+
+def _points_example(draw: Any) -> Any:
+    n, k, width = draw.shape(min_dims=3, max_dims=3, min_side=1)
+    return draw.call(draw.array((n, width)), draw.array((k, width)))
+
+
+@primitive(
+    [lambda g, out, x, y: _pull(g, x, y), lambda g, out, x, y: _pull(g.T, y, x)],
+    expand=lambda x, y: np.square(x[:, None] - y).sum(axis=2),
+    example=_points_example,
+)
+def squared_distances(x: Any, y: Any) -> Any:
+    """From each row of `x` to each row of `y`, by differences: expanding the square would cancel."""
+    from scipy.spatial.distance import cdist
+
+    return cdist(x, y, "sqeuclidean").astype(np.result_type(x, y))

@@ -1,0 +1,112 @@
+"""Random tensors, from one counter-based generator that gives the same bits eagerly and compiled.
+
+The generator is SplitMix64: element i of a draw is a hash of the counter plus i steps.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..dispatch import composed
+from ..graph import Shape
+from ..live import assign
+from ..primitive import Domain, primitive
+from ..tensor import Tensor
+from . import approximations
+from .creation import as_shape
+
+_STEP = 0x9E3779B97F4A7C15
+
+counter = Tensor(int.from_bytes(os.urandom(8)), np.uint64, name="random state")
+
+
+def _mix(z: Any) -> Any:
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EB
+    return z ^ (z >> 31)
+
+
+def _example(draw: Any, **settings: Any) -> Any:
+    return draw.call(draw.indices(2**62, draw.shape()).astype(np.uint64), **settings)
+
+
+def _uniform_form(z: Any, *, dtype: np.dtype[Any]) -> Any:
+    bits = np.finfo(dtype).nmant + 1
+    return (_mix(z) >> (64 - bits)).astype(np.int32 if bits < 32 else np.int64).astype(dtype) * 2.0**-bits
+
+
+@primitive(
+    scalar=_uniform_form, domain=Domain(kinds="i"), example=lambda draw: _example(draw, dtype=np.dtype("f4"))
+)
+def _uniform(z: Any, *, dtype: np.dtype[Any]) -> Any:
+    return _uniform_form(z.reshape(-1), dtype=dtype).reshape(z.shape)  # NumPy warns when scalars wrap round.
+
+
+def _normal_form(u: Any, v: Any) -> Any:
+    """Box and Muller's transform, from functions that round alike in NumPy and in native code."""
+    return np.sqrt(-2 * approximations.log(1 - u)) * approximations.quarter_sine((v - 0.5) * math.pi)
+
+
+@primitive(scalar=_normal_form, domain=Domain(0, 1))
+def _normal(u: Any, v: Any) -> Any:
+    return _normal_form(*(np.asarray(x, np.result_type(u, v)) for x in (u, v)))
+
+
+def manual_seed(seed: int) -> None:
+    """Restart the generator. Every random op, and every layer's initial weights, draws from it."""
+    assign(counter, _mix(np.array([operator.index(seed) % 2**64], np.uint64))[0])
+
+
+def _draw(shape: Shape, dtype: DTypeLike) -> Tensor:
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise TypeError(f"random floats are float32 or float64, not {np.dtype(dtype)}")
+    count = math.prod(shape)
+    steps = np.arange(1, count + 1, dtype=np.uint64).reshape(shape) * np.array(_STEP, np.uint64)
+    result = _uniform(counter + steps, dtype=np.dtype(dtype))
+    assign(counter, counter + np.array(count * _STEP % 2**64, np.uint64))
+    return result
+
+
+@composed
+def rand(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
+    """Uniform in [0, 1)."""
+    return Tensor(_draw(as_shape(*shape), dtype), **leaf)
+
+
+@composed
+def randn(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
+    """Standard normal."""
+    return Tensor(_normal(_draw(as_shape(*shape), dtype), _draw(as_shape(*shape), dtype)), **leaf)
+
+
+@composed
+def randint(low: int, high: int, size: Any = ()) -> Tensor:
+    """Whole numbers from `low` up to, but not including, `high`."""
+    if not 0 < high - low <= 2**53:
+        raise ValueError(f"randint needs low < high, at most 2**53 apart; got {low} and {high}")
+    return (_draw(as_shape(size), np.float64) * (high - low)).astype(np.int64) + low
+
+
+@primitive(example=lambda draw: draw.call(draw.array(draw.shape(min_dims=1))))
+def _argsort(x: Any) -> Any:
+    return np.argsort(x, kind="stable")
+
+
+@composed
+def randperm(n: int) -> Tensor:
+    """The numbers 0 to n - 1 in a random order."""
+    return _argsort(_draw((n,), np.float64))
+
+
+def rand_like(x: Tensor, **leaf: Any) -> Tensor:
+    return rand(x.shape, dtype=x.dtype, **leaf)
+
+
+def randn_like(x: Tensor, **leaf: Any) -> Tensor:
+    return randn(x.shape, dtype=x.dtype, **leaf)

@@ -1,0 +1,183 @@
+"""Operations that combine elements along axes."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ..dispatch import OPS, op
+from ..graph import Shape
+from ..primitive import primitive
+from ..tensor import Tensor, TensorLike
+from .creation import asarray
+from .elementwise import scale
+
+Axis: TypeAlias = int | tuple[int, ...] | None
+
+
+def as_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
+    return tuple(range(ndim)) if axis is None else tuple(sorted(normalize_axis_tuple(axis, ndim)))
+
+
+def axes_example(draw: Any) -> Any:
+    return draw.call(x := draw.array(draw.shape(min_side=1)), axes=draw.axes(x.ndim))
+
+
+def _reduction_example(draw: Any) -> Any:
+    x = draw.array(draw.shape(min_side=1))
+    return draw.call(x, axes=draw.axes(x.ndim), keepdims=draw.choice(False, True))
+
+
+def _kept(result: Any, shape: Shape, axes: tuple[int, ...]) -> Any:
+    """A reduction's result, or its gradient, with the reduced axes back at size 1."""
+    kept = tuple([1 if axis in axes else size for axis, size in enumerate(shape)])
+    return result if result.shape == kept else result.reshape(kept)
+
+
+@primitive(
+    lambda g, out, x, axes, keepdims: np.broadcast_to(_kept(g, x.shape, axes), x.shape),
+    example=lambda draw: draw.call(
+        x := draw.array(), axes=draw.axes(x.ndim), keepdims=draw.choice(False, True)
+    ),
+)
+def _sum(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+    # NumPy adds pairwise only along the innermost axis. Down a long column, float32 would drift.
+    if x.size > 4096 and x.dtype == np.float32 and math.prod(x.shape[axis] for axis in axes) > 4096:
+        return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(x.dtype)
+    return np.add.reduce(x, axes, keepdims=keepdims)
+
+
+def _to_extremes(g: Any, out: Any, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """Elements that tie for the extreme share the gradient equally."""
+    hits = (x == _kept(out, x.shape, axes)) | (x != x)
+    return np.where(hits, _kept(g, x.shape, axes) / hits.astype(g.dtype).sum(axis=axes, keepdims=True), 0)
+
+
+@primitive(_to_extremes, example=_reduction_example)
+def _max(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+    return np.maximum.reduce(x, axes, keepdims=keepdims)
+
+
+@primitive(_to_extremes, example=_reduction_example)
+def _min(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+    return np.minimum.reduce(x, axes, keepdims=keepdims)
+
+
+def _first_extreme(x: Any, *, axis: int, keepdims: bool, largest: bool) -> Any:
+    extreme = (x.max if largest else x.min)(axis=axis, keepdims=True)
+    positions = np.arange(x.shape[axis], dtype=np.int32).reshape(-1, *[1] * (x.ndim - axis - 1))
+    first = np.where((x == extreme) | (x != x), positions, x.shape[axis]).min(axis=axis, keepdims=keepdims)
+    return first.astype(np.intp)
+
+
+def _position_example(draw: Any) -> Any:
+    x = draw.array(draw.shape(min_dims=1, min_side=1))
+    axis = draw.integer(0, x.ndim - 1)
+    return draw.call(x, axis=axis, keepdims=draw.choice(False, True), largest=draw.choice(False, True))
+
+
+@primitive(expand=_first_extreme, example=_position_example)
+def _arg_extreme(x: Any, *, axis: int, keepdims: bool, largest: bool) -> Any:
+    return (x.argmax if largest else x.argmin)(axis=axis, keepdims=keepdims)
+
+
+def shifted(x: Any, axes: tuple[int, ...]) -> tuple[Any, Any]:
+    """`x` less its maximum, whose exponential cannot overflow, and that maximum."""
+    top = x.max(axis=axes, keepdims=True)
+    top = np.where(np.isfinite(top), top, 0)
+    return x - top, top
+
+
+@primitive(lambda g, out, x, axes: scale(g, np.exp(x - out)), expand=True, example=axes_example)
+def _logsumexp(x: Any, *, axes: tuple[int, ...]) -> Any:
+    rest, top = shifted(x, axes)
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.log(np.exp(rest).sum(axis=axes, keepdims=True)) + top
+
+
+def _reduce(reduction: Callable[..., Tensor], x: TensorLike, axis: Axis, keepdims: bool) -> Tensor:
+    x = asarray(x)
+    return reduction(x, axes=as_axes(axis, x.ndim), keepdims=bool(keepdims))
+
+
+def _count(x: Tensor, axis: Axis) -> int:
+    return math.prod([x.shape[axis] for axis in as_axes(axis, x.ndim)])
+
+
+@op
+def sum(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
+    return _reduce(_sum, asarray(x, dtype), axis, keepdims)
+
+
+@op
+def mean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
+    x = asarray(x, dtype)
+    return _reduce(_sum, x, axis, keepdims) / _count(x, axis)
+
+
+@op
+def var(x: TensorLike, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Tensor:
+    """As in NumPy, the divisor is the count less `ddof`, which is 0 by default."""
+    x = asarray(x)
+    deviations = x - mean(x, axis, keepdims=True)
+    deviations = deviations - mean(deviations, axis, keepdims=True)  # What rounding left of a large mean.
+    return sum(deviations.square(), axis, keepdims) / builtins.max(_count(x, axis) - ddof, 0)
+
+
+@op
+def std(x: TensorLike, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Tensor:
+    return var(x, axis, keepdims, ddof).sqrt()
+
+
+@op
+def max(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """The largest values. Unlike PyTorch's, it does not also return their positions: see `argmax`."""
+    return _reduce(_max, x, axis, keepdims)
+
+
+@op
+def min(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    return _reduce(_min, x, axis, keepdims)
+
+
+def _position(x: TensorLike, axis: int | None, keepdims: bool, largest: bool) -> Tensor:
+    x = asarray(x)
+    if axis is None:
+        return _position(x.ravel(), 0, False, largest).reshape((1,) * x.ndim * keepdims).copy()
+    return _arg_extreme(x, axis=as_axes(axis, x.ndim)[0], keepdims=bool(keepdims), largest=largest)
+
+
+@op
+def argmax(x: TensorLike, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    return _position(x, axis, keepdims, largest=True)
+
+
+@op
+def argmin(x: TensorLike, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    return _position(x, axis, keepdims, largest=False)
+
+
+@op
+def any(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    return sum(asarray(x, bool), axis, keepdims) > 0
+
+
+@op
+def all(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    return sum(~asarray(x, bool), axis, keepdims) < 1
+
+
+@op
+def logsumexp(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    x = asarray(x)
+    axes = as_axes(axis, x.ndim)
+    result: Tensor = _logsumexp(x, axes=axes)
+    return result if keepdims else result.squeeze(axes)
+
+
+OPS["amax"], OPS["amin"] = max, min

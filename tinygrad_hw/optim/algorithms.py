@@ -1,0 +1,113 @@
+"""The optimisers, with PyTorch's arguments, defaults and update rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..tensor import Tensor
+from .optimizer import Optimizer
+
+
+def _is_zero(setting: Any) -> bool:
+    """Eager code skips a term whose setting is 0. A trace keeps it, since the setting may change."""
+    return not isinstance(setting, Tensor) and setting == 0
+
+
+def _decayed(g: Any, w: Any, decay: Any) -> Any:
+    return g if _is_zero(decay) else g + decay * w
+
+
+class SGD(Optimizer):
+    """Gradient descent, with optional momentum and weight decay."""
+
+    buffers = ("momentum_buffer",)
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        momentum: float = 0.0,
+        dampening: float = 0.0,
+        weight_decay: float = 0.0,
+        nesterov: bool = False,
+    ) -> None:
+        super().__init__(
+            params,
+            lr=lr,
+            momentum=momentum,
+            dampening=dampening,
+            weight_decay=weight_decay,
+            nesterov=nesterov,
+        )
+
+    def update(
+        self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, Any]]:
+        g = _decayed(g, w, settings["weight_decay"])
+        if not settings["has_momentum"]:
+            return w - settings["lr"] * g, {}
+        momentum = settings["momentum"]
+        share = 1 - settings["dampening"] * (state["step"] > 0) * (
+            momentum > 0
+        )  # The first step is not damped.
+        velocity = momentum * state["momentum_buffer"] + share.astype(w.dtype) * g
+        direction = g + momentum * velocity if settings["nesterov"] else velocity
+        return w - settings["lr"] * direction, {"momentum_buffer": velocity, "step": state["step"] + 1}
+
+
+class Adam(Optimizer):
+    """Adam. Its weight decay is added to the gradient."""
+
+    buffers = ("exp_avg", "exp_avg_sq")
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+    ) -> None:
+        super().__init__(params, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
+
+    def decay(self, w: Any, g: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
+        return w, _decayed(g, w, settings["weight_decay"])
+
+    def update(
+        self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, Any]]:
+        w, g = self.decay(w, g, settings)
+        (beta1, beta2), step = settings["betas"], state["step"] + 1
+        mean = beta1 * state["exp_avg"] + (1 - beta1) * g
+        square = beta2 * state["exp_avg_sq"] + (1 - beta2) * (g * g)
+        # Both bias corrections go into two numbers, which leaves one root and one division for each weight.
+        root = np.sqrt(1 - beta2**step)
+        rate, eps = (
+            (settings["lr"] * root / (1 - beta1**step)).astype(w.dtype),
+            (settings["eps"] * root).astype(w.dtype),
+        )
+        return w - rate * mean / (np.sqrt(square) + eps), {
+            "exp_avg": mean,
+            "exp_avg_sq": square,
+            "step": step,
+        }
+
+
+class AdamW(Adam):
+    """Adam whose weight decay shrinks the weights directly."""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+    ) -> None:
+        super().__init__(params, lr, betas, eps, weight_decay)
+
+    def decay(self, w: Any, g: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
+        return w * (1 - settings["lr"] * settings["weight_decay"]), g

@@ -1,0 +1,176 @@
+"""What all optimisers share: parameter groups with live settings, and state allocated up front."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from typing import Any
+
+import numpy as np
+
+from ..graph import no_grad
+from ..live import Live, assign, operand
+from ..ops import zeros, zeros_like
+from ..tensor import Tensor
+
+_FRACTIONS = ("betas", "dampening")
+
+
+class Group(MutableMapping[str, Any]):
+    """Parameters and their settings. Numbers are held live, so changing one recompiles nothing."""
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        self._entries: dict[str, Any] = {}
+        self.has_momentum = False  # Whether it was ever other than 0. Until then, steps leave out its buffer.
+        self.update(entries)
+
+    def __getitem__(self, key: str) -> Any:
+        entry = self._entries[key]
+        if isinstance(entry, tuple) and key == "betas":
+            return tuple([part.get() for part in entry])
+        return entry.get() if isinstance(entry, Live) else entry
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        held = self._entries.get(key)
+        if key == "betas":
+            pair = held or (Live(0), Live(0))
+            for part, number in zip(pair, [_checked(key, number) for number in value], strict=True):
+                part.set(number)
+            self._entries[key] = pair
+        elif isinstance(held, Live) or (
+            isinstance(value, int | float | np.number | Tensor) and type(value) is not bool
+        ):
+            live = held if isinstance(held, Live) else Live(0)
+            live.set(_checked(key, value))
+            self._entries[key] = live
+            if key == "momentum" and (isinstance(value, Tensor) or value):
+                self.has_momentum = True
+        else:
+            self._entries[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        del self._entries[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def _checked(key: str, value: Any) -> Any:
+    limit = 1 if key in _FRACTIONS else math.inf
+    if not isinstance(value, Tensor) and not (0 <= value < limit or (key == "dampening" and value == 1)):
+        raise ValueError(
+            f"{key} must be {'between 0 and 1' if limit == 1 else 'finite and at least 0'}, not {value}"
+        )
+    return value
+
+
+class Optimizer:
+    """Subclasses name their state and write `update`. A setting is also an attribute: `opt.lr = 0.01`."""
+
+    buffers: tuple[str, ...] = ()  # State with the shape of its parameter. Each also gets a count, "step".
+
+    def __init__(self, params: Iterable[Any], **defaults: Any) -> None:
+        if isinstance(params, Tensor):
+            raise TypeError("an optimiser takes a list of tensors, such as [w] or model.parameters()")
+        self.defaults = defaults
+        self.param_groups: list[Group] = []
+        self.state: dict[Tensor, dict[str, Tensor]] = {}
+        entries = list(params)
+        if not entries:
+            raise ValueError("the optimiser got no parameters; an iterator of them can be used only once")
+        for group in entries if isinstance(entries[0], Mapping) else [{"params": entries}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, group: Mapping[str, Any]) -> None:
+        given = group["params"]
+        parameters = list(
+            dict.fromkeys([given] if isinstance(given, Tensor) else given)
+        )  # Tied ones step once.
+        for parameter in parameters:
+            if not isinstance(parameter, Tensor) or not parameter.is_leaf or parameter.dtype.kind != "f":
+                raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
+            if parameter in self.state:
+                raise ValueError(f"a parameter of shape {parameter.shape} is in more than one group")
+        self.param_groups.append(Group({**self.defaults, **group, "params": parameters}))
+        for parameter in parameters:
+            self.state[parameter] = {name: zeros_like(parameter) for name in self.buffers}
+            self.state[parameter]["step"] = zeros(dtype=np.float64)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("defaults", ()):
+            raise AttributeError(f"{type(self).__name__} has no attribute or setting {name!r}")
+        return self.param_groups[0][name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self).get("defaults", ()):
+            for group in self.param_groups:
+                group[name] = value
+        else:
+            super().__setattr__(name, value)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                parameter.grad = None if set_to_none or parameter.grad is None else zeros_like(parameter)
+
+    def step(self) -> None:
+        """Update every parameter that has a gradient."""
+        with no_grad():
+            for group in self.param_groups:
+                settings = {**group, "has_momentum": group.has_momentum}
+                for parameter in group["params"]:
+                    if (gradient := parameter.grad) is not None:
+                        own = self.state[parameter]
+                        state = {name: operand(tensor) for name, tensor in own.items()}
+                        new, changed = self.update(operand(parameter), operand(gradient), state, settings)
+                        assign(parameter, new)
+                        for name, value in changed.items():
+                            assign(own[name], value)
+
+    def update(
+        self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, Any]]:
+        """The new weight, and the state that changed. It runs on arrays in eager code, and on tensors when traced."""
+        raise NotImplementedError
+
+    def state_dict(self) -> dict[str, Any]:
+        """A snapshot, laid out as PyTorch's: parameters are known by their position."""
+        position = {parameter: i for i, parameter in enumerate(self.state)}
+        return {
+            "state": {
+                position[p]: {name: Tensor(t) for name, t in own.items()} for p, own in self.state.items()
+            },
+            "param_groups": [
+                {**group, "params": [position[p] for p in group["params"]]} for group in self.param_groups
+            ],
+        }
+
+    def load_state_dict(self, saved: Mapping[str, Any]) -> None:
+        """Copy a snapshot in. On any mismatch, nothing is changed."""
+        theirs, ours = (
+            [len(group["params"]) for group in groups]
+            for groups in (saved["param_groups"], self.param_groups)
+        )
+        if theirs != ours:
+            raise ValueError(f"the saved groups have {theirs} parameters, but this optimiser's have {ours}")
+        settings = [
+            Group({k: v for k, v in group.items() if k != "params"}) for group in saved["param_groups"]
+        ]
+        writes = []
+        for i, own in enumerate(self.state.values()):
+            for name, tensor in own.items():
+                value = saved["state"].get(i, {}).get(name)
+                value = zeros_like(tensor) if value is None else Tensor(value, tensor.dtype)
+                if value.shape != tensor.shape:
+                    raise ValueError(f"{name} of parameter {i} has shape {value.shape}, not {tensor.shape}")
+                writes.append((tensor, value))
+        for tensor, value in writes:
+            assign(tensor, value)
+        for group, entries in zip(self.param_groups, settings, strict=True):
+            group.update(entries)

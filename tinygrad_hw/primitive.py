@@ -1,0 +1,188 @@
+"""Declaring an operation, and recording a call of it."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .bytecode import parameters_read
+from .graph import Array, Node, state
+from .tensor import Tensor, wrap
+
+Rule: TypeAlias = Callable[..., Any]
+
+NUMBERS = (float, int, bool)
+_NO_VALUE = np.empty(0)  # What the node of a call with several results holds: each result has its own.
+
+PRIMITIVES: dict[str, Primitive] = {}  # The built-in ones. The test suite is generated from these.
+
+
+class Domain(NamedTuple):
+    """Where tests draw an operand from. `kinds` are NumPy's: f for floats, i for integers, b for booleans."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    kinds: str = "f"
+
+
+class Primitive:
+    """An operation with its own gradient rule. See `primitive` for the arguments."""
+
+    def __init__(
+        self,
+        forward: Callable[..., Any],
+        vjp: Rule | Sequence[Rule | None] | None = None,
+        *,
+        name: str | None = None,
+        elementwise: bool = False,
+        scalar: Callable[..., Any] | None = None,
+        expand: bool | Callable[..., Any] = False,
+        surrogate: bool = False,
+        domain: Domain | Sequence[Domain] = Domain(),  # noqa: B008
+        example: Callable[[Any], Any] | None = None,
+        builtin: bool = False,
+    ) -> None:
+        self.name = self.__name__ = name or forward.__name__.lstrip("_")
+        self.__doc__ = forward.__doc__
+        self.forward, self.vjp = forward, vjp
+        self.elementwise, self.scalar = elementwise or scalar is not None, scalar
+        self.expand = forward if expand is True else expand or None
+        self.surrogate, self.domain, self.example, self.builtin = surrogate, domain, example, builtin
+        self.differentiable = vjp is not None
+        self._unread: dict[tuple[bool, ...], list[int]] = {}
+        if builtin:
+            PRIMITIVES[self.name] = self
+
+    def __repr__(self) -> str:
+        return f"<primitive {self.name}>"
+
+    def __call__(self, *operands: Any, **settings: Any) -> Tensor:
+        """Apply the op. One that has several results returns a tuple of tensors."""
+        if not self.builtin:
+            settings = copy.deepcopy(settings)
+        if state.trace is not None:
+            return state.trace.apply(self, operands, settings)  # type: ignore[no-any-return]
+        values, tracked = [], False
+        for operand in operands:
+            if isinstance(operand, Tensor):
+                values.append(operand._data)
+                tracked = tracked or operand._requires_grad
+            else:
+                values.append(operand if type(operand) in NUMBERS else to_array(operand))
+        result = self.evaluate(values, settings)
+        if not (tracked and self.differentiable and state.grad_enabled):
+            return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)  # type: ignore[return-value]
+        inputs = [
+            operand._node or operand._new_leaf() if isinstance(operand, Tensor) else constant(value)
+            for operand, value in zip(operands, values, strict=True)
+        ]
+        return results(self.record(result, inputs, values, settings), result)  # type: ignore[no-any-return]
+
+    def apply(self, *operands: Any, **settings: Any) -> Any:
+        """Call as a NumPy function would be: arrays give an array, tensors a tensor. Rules call this."""
+        for operand in operands:
+            if isinstance(operand, Tensor):
+                return self(*operands, **settings)
+        return self.forward(*operands, **settings)
+
+    def evaluate(self, values: Sequence[Any], settings: dict[str, Any]) -> Any:
+        """Run the forward function: an array, or a tuple of arrays."""
+        if not self.builtin:  # A user's function may write to what it is given, or keep what it returns.
+            result = self.forward(*map(copy.copy, values), **settings)
+            return tuple(map(to_array, result)) if isinstance(result, tuple) else to_array(result)
+        result = self.forward(*values, **settings)
+        if type(result) is np.ndarray:
+            return result
+        return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
+
+    def record(self, result: Any, inputs: list[Node], values: list[Any], settings: dict[str, Any]) -> Node:
+        """The node for one call. It keeps only the values that the needed rules read."""
+        several = type(result) is tuple
+        node = Node(_NO_VALUE if several else result, False, self, tuple(inputs), settings)
+        if self.differentiable and state.grad_enabled and node.dtype.kind == "f":
+            tracked = tuple([source.requires_grad for source in inputs])
+            if True in tracked:
+                node.requires_grad = True
+                node.saved = saved = [result, *values]
+                if tracked not in self._unread:
+                    self._unread[tracked] = self._find_unread(tracked)
+                for position in self._unread[tracked]:
+                    if position or not several:
+                        saved[position] = None
+        return node
+
+    def _find_unread(self, tracked: tuple[bool, ...]) -> list[int]:
+        """Which of (result, *operands) no rule for a tracked operand reads."""
+        assert self.vjp is not None
+        if callable(self.vjp):
+            rules = [self.vjp]
+        elif len(self.vjp) == len(tracked):
+            rules = [rule for rule, needed in zip(self.vjp, tracked, strict=True) if rule and needed]
+        else:
+            raise TypeError(
+                f"{self.name} has {len(self.vjp)} gradient rules but got {len(tracked)} operands. "
+                "Pass arrays by position and settings by keyword; put None for an operand with no gradient."
+            )
+        reads = [parameters_read(rule, 2 + len(tracked)) for rule in rules]
+        return [i for i in range(1 + len(tracked)) if not any(read[i + 1] for read in reads)]
+
+
+def primitive(
+    vjp: Rule | Sequence[Rule | None] | None = None, **options: Any
+) -> Callable[[Callable[..., Any]], Primitive]:
+    """Declare an operation from its NumPy forward function.
+
+    vjp: `rule(g, out, *operands, **settings)`, which turns the result's gradient `g` into the operand's.
+        For several operands, a list of rules (None where there is no gradient), or one rule that
+        returns a tuple. For several results, `g` and `out` are tuples.
+    elementwise: operands broadcast, and the engine sums each gradient back to its operand's shape.
+    expand: True if the forward function also runs on tensors, or an equivalent function that does.
+        The compiler then compiles the parts, where it would otherwise call NumPy.
+    scalar: for an elementwise op, its form on the compiler's vector registers.
+    surrogate: the rule is not the true derivative, on purpose.
+    domain: where tests draw the operands from; one `Domain`, or one for each operand.
+    example: `example(draw)` draws operands and settings, where an op needs more than broadcastable shapes.
+    """
+
+    def declare(forward: Callable[..., Any]) -> Primitive:
+        module = getattr(forward, "__module__", None) or ""
+        return Primitive(forward, vjp, builtin=module.startswith(f"{__package__}."), **options)
+
+    return declare
+
+
+def to_array(data: Any, dtype: Any = None) -> Array:
+    """A private copy of real, numeric data."""
+    array = np.array(data, dtype)
+    if array.dtype.kind not in "fiub":
+        what = (
+            "complex numbers" if array.dtype.kind == "c" else f"{type(data).__name__} of dtype {array.dtype}"
+        )
+        raise TypeError(f"a tensor holds floats, integers or booleans, not {what}")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def constant(value: Any) -> Node:
+    node = Node(np.asarray(value))
+    node.weak = type(value) in NUMBERS
+    return node
+
+
+def results(node: Node, result: Any) -> Any:
+    """Handles to what a call returned. Each of several results gets a `pick` node."""
+    if type(result) is not tuple:
+        return wrap(result, node)
+    picks = [
+        Node(part, node.requires_grad and part.dtype.kind == "f", pick, (node,), {"index": index})
+        for index, part in enumerate(result)
+    ]
+    for part in picks:
+        part.trace_id, part.source, part.scope = node.trace_id, node.source, node.scope
+    return tuple(map(wrap, result, picks))
+
+
+pick = Primitive(lambda parts, index: parts[index], lambda g, out, parts, index: {index: g}, name="pick")

@@ -1,0 +1,142 @@
+"""Traces: running a function once with everything recorded, and then undoing what it did to tensors."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Self
+
+import numpy as np
+
+from . import tree
+from .graph import Node, no_grad, state, untraced
+from .primitive import NUMBERS, Primitive, constant, results, to_array
+from .tensor import Tensor, wrap
+
+LIBRARY = os.path.dirname(__file__) + os.sep
+
+_FIELDS = ("_data", "_grad", "_logits", "_node", "_requires_grad", "_view")
+_ids = itertools.count(1)
+
+
+@dataclass(eq=False)
+class Capture:
+    """A tensor from outside the trace: its fields as they were, and the leaf that stands for its value."""
+
+    tensor: Tensor
+    fields: dict[str, Any]
+    node: Node
+    grad_read: bool = False  # Whether `.grad` was read before the trace set it.
+    grad_written: bool = False
+
+
+class Trace:
+    """A context in which every op is recorded, whether or not it needs a gradient.
+
+    Ops still compute real values. Tensors from outside are captured when first touched, and put back on
+    exit, so weights, gradients and the random state end as they began. Readers of the graph subclass this.
+    """
+
+    expands = False  # Whether composed primitives also record their parts.
+
+    def __init__(self) -> None:
+        self.id = next(_ids)
+        self.nodes: list[Node] = []
+        self.captures: dict[Tensor, Capture] = {}
+
+    def __enter__(self) -> Self:
+        self.outer = state.trace
+        state.trace = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        state.trace = self.outer
+        for tensor, capture in self.captures.items():
+            for field, value in capture.fields.items():
+                setattr(tensor, field, value)
+
+    def capture(self, tensor: Tensor) -> None:
+        if tensor._node is None or tensor._node.trace_id != self.id:
+            fields = {field: getattr(tensor, field) for field in _FIELDS}
+            tensor._logits = None
+            self.captures[tensor] = Capture(tensor, fields, self.add(tensor._new_leaf()))
+
+    def read_grad(self, tensor: Tensor) -> None:
+        self.capture(tensor)
+        if (capture := self.captures.get(tensor)) and not capture.grad_written:
+            capture.grad_read = True
+            if callable(tensor._grad):
+                with untraced():
+                    capture.fields["_grad"] = tensor.grad
+
+    def write_grad(self, tensor: Tensor) -> None:
+        self.capture(tensor)
+        if capture := self.captures.get(tensor):
+            capture.grad_written = True
+
+    def read_value(self, tensor: Tensor, action: str) -> None:
+        """Called before Python looks at a tensor's values. A trace that is to be replayed refuses."""
+        if self.outer is not None:
+            self.outer.read_value(tensor, action)
+
+    def add(self, node: Node) -> Node:
+        node.trace_id, node.source = self.id, users_line()
+        self.nodes.append(node)
+        return node
+
+    def constant(self, value: Any) -> Tensor:
+        """A tensor for a number, or for an array that nothing else will change."""
+        node = self.add(constant(value))
+        node.value = np.asarray(value)
+        return wrap(node.value, node)
+
+    def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        """Run and record one call."""
+        operands = [
+            x if isinstance(x, Tensor) or type(x) in NUMBERS else self.constant(to_array(x)) for x in operands
+        ]
+        inputs = [x.node if isinstance(x, Tensor) else self.constant(x).node for x in operands]
+        values = [x._data if isinstance(x, Tensor) else x for x in operands]
+        parts = None
+        if self.expands and primitive.expand is not None:
+            with no_grad():
+                parts = primitive.expand(*operands, **settings)
+                parts = tree.map_leaves(
+                    lambda x: x if isinstance(x, Tensor) else self.constant(to_array(x)), parts
+                )
+            result = tree.map_leaves(lambda part: part._data, parts)
+        else:
+            arguments = [
+                np.asarray(x).item() if node.weak else x for x, node in zip(values, inputs, strict=True)
+            ]
+            result = self.evaluate(primitive, arguments, settings)
+        expansions = [] if parts is None else [part.node for part in tree.leaves(parts)]
+        output = results(self.add(primitive.record(result, inputs, values, settings)), result)
+        for tensor, expansion in zip(tree.leaves(output), expansions, strict=False):
+            tensor.node.expansion = expansion
+        return output
+
+    def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+        with untraced():
+            return primitive.evaluate(values, settings)
+
+
+def is_library(filename: str) -> bool:
+    """Whether a file belongs to the engine. Models and experiments use it as any other program does."""
+    return filename.startswith(LIBRARY) and not filename.startswith(
+        (f"{LIBRARY}models", f"{LIBRARY}experiments")
+    )
+
+
+def users_line() -> tuple[str, int] | None:
+    """The innermost running line that is outside the engine."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and (
+        is_library(frame.f_code.co_filename) or frame.f_globals.get("__name__") == "contextlib"
+    ):
+        frame = frame.f_back
+    return None if frame is None else (frame.f_code.co_filename, frame.f_lineno)
