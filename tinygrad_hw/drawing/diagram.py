@@ -1,0 +1,72 @@
+"""What a picture shows, before it has looks or a layout."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Kind(StrEnum):
+    INPUT = "input"
+    PARAMETER = "parameter"
+    CONSTANT = "constant"
+    OP = "op"
+    OUTPUT = "output"
+    MODULE = "module"
+    REPEAT = "repeat"
+    OMITTED = "omitted"
+
+
+@dataclass
+class Label:
+    title: str
+    details: list[str] = field(default_factory=list)
+    tooltip: list[str] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)
+    gradients: list[str] = field(default_factory=list)
+    times: int = 1
+
+
+@dataclass(eq=False)
+class Shape:
+    """A vertex, or an open box that holds others."""
+
+    id: str
+    kind: Kind
+    label: Label
+    parent: Shape | None
+    is_box: bool = False
+
+
+class Edge(NamedTuple):
+    source: Shape
+    target: Shape
+    text: str = ""
+    loops_back: bool = False  # From one round of a repeat to the next.
+
+
+@dataclass
+class Diagram:
+    shapes: list[Shape] = field(default_factory=list)  # A box comes before what it holds.
+    edges: list[Edge] = field(default_factory=list)  # Those into a vertex come before those out of it.
+
+    def add(self, kind: Kind, label: Label, parent: Shape | None = None, is_box: bool = False) -> Shape:
+        self.shapes.append(Shape(f"n{len(self.shapes)}", kind, label, parent, is_box))
+        return self.shapes[-1]
+
+    def edges_by_id(self) -> dict[str, Edge]:
+        return {f"e{index}": edge for index, edge in enumerate(self.edges)}
+
+    def rows(self) -> dict[Shape, int]:
+        """Roughly where the layout will put each vertex: one row after its last source."""
+        rows: dict[Shape, int] = defaultdict(int)
+        forward = [edge for edge in self.edges if not edge.loops_back]
+        for edge in forward:
+            rows[edge.target] = max(rows[edge.target], rows[edge.source] + 1)
+        targets = {edge.target for edge in forward}
+        for edge in reversed(forward):  # A vertex without sources goes just before its first use.
+            if edge.source not in targets:
+                rows[edge.source] = rows[edge.target] - 1
+        return rows

@@ -1,0 +1,109 @@
+"""A diagram's looks, in Graphviz's DOT language."""
+
+from __future__ import annotations
+
+import html
+from collections import defaultdict
+from typing import Any
+
+from .diagram import Diagram, Edge, Kind, Label, Shape
+
+_FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # The three have equal widths, so labels fit anywhere.
+_INK, _SOFT_INK, _LINE, _GRADIENT_INK = "#1f2328", "#4b535d", "#6e7781", "#9a3f00"
+_LONGEST_TEXT = 200
+_MOST_ROWS_ACROSS = 9  # A longer graph runs down the page.
+
+# The hues are Okabe and Ito's, for colour-blind readers, and each kind also has an outline of its own.
+_VERTICES = {
+    Kind.INPUT: {"shape": "box", "style": "filled", "fillcolor": "#dcedf9", "color": "#0072b2"},
+    Kind.PARAMETER: {"shape": "note", "style": "filled", "fillcolor": "#fdf0d0", "color": "#b87f00"},
+    Kind.CONSTANT: {"shape": "box", "style": "filled,dashed", "fillcolor": "#ffffff", "color": _LINE},
+    Kind.OP: {"shape": "box", "style": "filled,rounded", "fillcolor": "#ffffff", "color": _SOFT_INK},
+    Kind.OUTPUT: {"style": "filled", "peripheries": "2", "fillcolor": "#d6f2e8", "color": "#007a59"},
+    Kind.MODULE: {"shape": "tab", "style": "filled", "fillcolor": "#e6e9ee", "color": _SOFT_INK},
+    Kind.REPEAT: {"shape": "box3d", "style": "filled", "fillcolor": "#f7e6f0", "color": "#a8527f"},
+    Kind.OMITTED: {"style": "filled,rounded,dotted", "fillcolor": "#ffffff", "color": _SOFT_INK},
+}
+_BOX_FILLS = ("#f6f8fa", "#ebeff3")  # Nested boxes alternate.
+
+
+def printable(text: str) -> str:
+    """Text that XML can hold and a reader can see: control characters are spelled as Python spells them."""
+    if len(text) > _LONGEST_TEXT:
+        text = f"{text[: _LONGEST_TEXT // 2]}…{text[-_LONGEST_TEXT // 2 :]}"
+    joiners = "\u200c\u200d"  # Invisible, but part of the spelling in Persian and Indic scripts.
+    return "".join(c if c.isprintable() or c in joiners else ascii(c)[1:-1] for c in text)
+
+
+def to_dot(diagram: Diagram) -> str:
+    import graphviz
+
+    is_flat = not any(shape.is_box or shape.kind is Kind.MODULE for shape in diagram.shapes)
+    across = is_flat and max(diagram.rows().values(), default=0) < _MOST_ROWS_ACROSS
+    font = {"fontname": _FONT, "fontcolor": _INK}
+    top = graphviz.Digraph(
+        # An opaque background keeps the picture legible on a dark page.
+        graph_attr={"rankdir": "LR" if across else "TB", "bgcolor": "#ffffff", "pad": "0.2", **font}
+        | {"ranksep": "0.3", "nodesep": "0.25", "labeljust": "l"},
+        node_attr={"shape": "box", "width": "0.5", "height": "0.3", "margin": "0.1,0.05", **font},
+        edge_attr={"color": _LINE, "arrowsize": "0.6", **font},
+    )
+    graphs: dict[Shape | None, Any] = {None: top}
+    levels: dict[Shape | None, int] = defaultdict(int)
+    for shape in diagram.shapes:
+        common = {"id": shape.id, "class": shape.kind}
+        if shape.is_box:
+            levels[shape] = levels[shape.parent] + 1
+            looks = _box_looks(shape, levels[shape.parent])
+            graphs[shape] = graphviz.Digraph(f"cluster_{shape.id}", graph_attr=common | looks)
+        else:
+            graphs[shape.parent].node(shape.id, _vertex_label(shape.label), **common, **_VERTICES[shape.kind])
+    for shape in reversed(diagram.shapes):  # A subgraph is copied into its parent, so it must be complete.
+        if shape.is_box:
+            graphs[shape.parent].subgraph(graphs[shape])
+    for name, edge in diagram.edges_by_id().items():
+        _add_edge(top, edge, name)
+    return str(top.source)
+
+
+def _add_edge(graph: Any, edge: Edge, name: str) -> None:
+    looks = {"id": name}
+    if edge.text:
+        looks["label"] = f"<{_span(f' {edge.text} ', 10, _SOFT_INK)}>"
+    if edge.loops_back:  # Laid out as a forward edge, so that it does not upset the order of the rows.
+        color = _VERTICES[Kind.REPEAT]["color"]
+        graph.edge(edge.target.id, edge.source.id, dir="back", style="dashed", color=color, **looks)
+    else:
+        graph.edge(edge.source.id, edge.target.id, **looks)
+
+
+def _box_looks(box: Shape, level: int) -> dict[str, str]:
+    label = box.label
+    spans = [_title(label, 12), *(_span(f"  {detail}", 10, _SOFT_INK) for detail in label.details)]
+    looks = {"label": f"<{''.join(spans)}>", "style": "filled,rounded", "margin": "10"}
+    if box.kind is Kind.REPEAT:
+        return looks | {"fillcolor": "#fcf4f9", "color": _VERTICES[Kind.REPEAT]["color"], "penwidth": "1.6"}
+    return looks | {"fillcolor": _BOX_FILLS[level % 2], "color": "#afb8c1", "penwidth": "1"}
+
+
+def _vertex_label(label: Label) -> str:
+    is_symbol = not any(map(str.isalpha, label.title))
+    lines = [
+        _title(label, 15 if is_symbol else 12),
+        *(_span(line, 10, _SOFT_INK) for line in label.details),
+        *(_span(line, 11, _INK) for line in label.values),
+        *(_span(line, 11, _GRADIENT_INK) for line in label.gradients),
+    ]
+    rows = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
+    return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'
+
+
+def _title(label: Label, size: int) -> str:
+    text = f"{label.title}  x{label.times}".lstrip() if label.times > 1 else label.title
+    return f"<b>{_span(text, size, _INK)}</b>"
+
+
+def _span(text: str, size: int, color: str) -> str:
+    # Graphviz gives a backslash a meaning even here, and its parser trips over a closing bracket.
+    escaped = html.escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;")
+    return f'<font point-size="{size}" color="{color}">{escaped or " "}</font>'

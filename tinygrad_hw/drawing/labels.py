@@ -1,0 +1,209 @@
+"""The words on vertices, boxes and edges, and in their tooltips.
+
+A label gives the value and gradient of a tensor that has at most `largest_value` elements.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from ..graph import Array, Node
+from .diagram import Kind, Label
+from .outline import ORDERED_CALLS, Outline, Part, is_parameter, owner_of
+
+_OPERATORS = {
+    "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%",
+    "power": "**", "matmul": "@", "less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=",
+    "equal": "==", "not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^",
+}  # fmt: skip
+_COMMUTATIVE = {
+    "add", "multiply", "maximum", "minimum", "equal", "not_equal", "bitwise_and", "bitwise_or", "bitwise_xor",
+    "logical_and", "logical_or",
+}  # fmt: skip
+_ORDINALS = {0: "1st", 1: "2nd", 2: "3rd"}
+_BLANK = "·"  # Stands for an operand that arrives along an edge.
+_NUMBERS_PER_LINE = 4
+_MOST_LISTED = 8
+
+
+def of_part(part: Part, outline: Outline, is_open: bool, largest_value: int) -> Label:
+    if part.kind is Kind.OP:
+        return _of_op(part, outline, largest_value)
+    ops = part.ops()
+    summary = [_counted(len(ops), "op"), _census(ops)]
+    if part.kind is Kind.REPEAT:
+        return Label("", tooltip=[f"repeated {part.times:,} times", *summary], times=part.times)
+    sizes = _parameter_sizes(part, ops)
+    count = [_counted(sum(sizes), "parameter")] if sizes else []
+    if part.kind is Kind.OMITTED:
+        return Label(_counted(len(ops), "more op"), count, summary)
+    title = _module_title(part)
+    weights = [] if part.module is None else list(part.module.named_parameters())
+    listed = [f"{name} {weight.shape}" for name, weight in weights[:_MOST_LISTED]]
+    if len(weights) > _MOST_LISTED:
+        listed.append(f"and {len(weights) - _MOST_LISTED:,} more")
+    own = [] if is_open or any("." in name for name, _ in weights) else listed
+    if count and len(sizes) > len(weights) > 0:
+        count = [f"{count[0]} in all"]
+    return Label(title, [*own, *count], [title, *count, *listed, *summary])
+
+
+def _module_title(part: Part) -> str:
+    path = _merged([call.path for call in part.instances])
+    return f"{path}: {part.module_type}" if path else part.module_type
+
+
+def _parameter_sizes(part: Part, ops: list[Part]) -> list[int]:
+    """Of each distinct parameter. A module that is still alive also knows those that did not run."""
+    modules = {id(call.module): call.module for call in part.instances if call.module is not None}
+    if modules:
+        return [weight.size for weight in {p for module in modules.values() for p in module.parameters()}]
+    return [node.size for node in {node for op in ops for node in op.operands} if is_parameter(node)]
+
+
+def _census(ops: list[Part]) -> str:
+    counts = Counter(op.name for op in ops).most_common(_MOST_LISTED)
+    return ", ".join(f"{count:,} {name}" for name, count in counts)
+
+
+def _of_op(op: Part, outline: Outline, largest_value: int) -> Label:
+    assert op.result is not None
+    formula = _formula(op)
+    label = Label(formula, tooltip=[op.name, *_facts(op.result, outline)])
+    if not op.composed:
+        label.tooltip += [f"{k}={v!r}" for k, v in op.result.settings.items() if type(v) in (int, float, str)]
+    if op.module_type:
+        label.title = _module_title(op)
+        if op.name.replace("_", "") not in op.module_type.lower():
+            label.details.append(formula)
+    if op.copies:
+        label.tooltip.append(f"the first of {len(op.instances):,}")
+    elif 0 < op.result.size <= largest_value:
+        _add_values(label, op.result, f"{op.result.name} =" if op.result.name else "value")
+    elif op.result.name:
+        label.details.append(op.result.name)
+    return label
+
+
+def _formula(op: Part) -> str:
+    """The op with the numbers that it was given: `tanh`, `*`, `· ** 2`, `maximum(·, 0)`."""
+    slots = [
+        _number_among([call.operands[position] for call in op.instances]) if node.weak else _BLANK
+        for position, node in enumerate(op.operands)
+    ]
+    symbol = _OPERATORS.get(op.name)
+    if all(slot == _BLANK for slot in slots):
+        return symbol or op.name
+    return f" {symbol} ".join(slots) if symbol else f"{op.name}({', '.join(slots)})"
+
+
+def _number_among(constants: list[Node]) -> str:
+    """The number that each round of a repeat uses, or an ellipsis if they differ."""
+    numbers = {node.value.item() for node in constants if node.value is not None}
+    return _format(numbers.pop()) if len(numbers) == 1 else "…"
+
+
+def of_leaves(kind: Kind, leaves: Sequence[Node], outline: Outline, within: str, largest_value: int) -> Label:
+    """`within` is the path of the box that the vertex is in, which its name need not repeat."""
+    names = [outline.leaf_name(leaf) for leaf in leaves]
+    label = _of_tensors(kind, names, leaves, outline, largest_value)
+    if within and names[0].startswith(f"{within}.") and label.title == _merged(names):
+        label.title = label.title.split(".", within.count(".") + 1)[-1]
+    if kind is Kind.PARAMETER:
+        if len({leaf.shape for leaf in leaves}) > 1:
+            label.details.append(_counted(sum(leaf.size for leaf in leaves), "value"))
+        elif leaves[0].ndim > 1:
+            label.details.append(f"{leaves[0].shape} = {leaves[0].size:,}")
+        elif not label.values:
+            label.details.append(str(leaves[0].shape) if leaves[0].ndim else "scalar")
+    return label
+
+
+def of_outputs(outputs: Sequence[tuple[str, Node]], outline: Outline, largest_value: int) -> Label:
+    names, nodes = zip(*outputs, strict=True)
+    return _of_tensors(Kind.OUTPUT, names, nodes, outline, largest_value)
+
+
+def _of_tensors(
+    kind: Kind, names: Sequence[str], nodes: Sequence[Node], outline: Outline, largest_value: int
+) -> Label:
+    name = _merged(names)
+    label = Label(name or kind, tooltip=[f"{kind} {name or names[0]}".rstrip(), *_facts(nodes[0], outline)])
+    if len(nodes) > 1:
+        label.tooltip.append(f"the first of {len(nodes):,}")
+        if kind is not Kind.PARAMETER or not name:
+            label.details.append(_counted(len(nodes), "tensor"))
+    elif 0 < nodes[0].size <= largest_value:
+        _add_values(label, nodes[0], "value")
+    return label
+
+
+def of_edge(node: Node, source: Kind, reader: Part | None = None, position: int | None = None) -> str:
+    words = []
+    if reader is not None and position is not None and _order_matters(reader):
+        words.append(_ORDINALS.get(position, f"{position + 1}th"))
+    if node.ndim and source is not Kind.PARAMETER:  # A parameter shows its shape itself.
+        words.append(str(node.shape))
+    return " ".join(words)
+
+
+def _order_matters(op: Part) -> bool:
+    is_known = not op.composed or op.name in ORDERED_CALLS
+    return is_known and op.name not in _COMMUTATIVE and sum(not node.weak for node in op.operands) > 1
+
+
+def _facts(node: Node, outline: Outline) -> list[str]:
+    facts = [f"{node.dtype} {node.shape}"]
+    if node.value is not None and node.size:
+        facts.append(_range(node.value.min().item(), node.value.max().item()))
+    elif node in outline.recording.ranges:
+        facts.append(_range(*outline.recording.ranges[node]))
+    if node.primitive is not None and node.source is not None:
+        file, line = node.source
+        facts.append(f"{os.path.basename(file)}:{line}")  # A whole path would differ between machines.
+    return facts
+
+
+def _range(low: float, high: float) -> str:
+    return f"from {_format(low)} to {_format(high)}" if low < high else f"value {_format(low)}"
+
+
+def _add_values(label: Label, node: Node, caption: str) -> None:
+    label.values = _array_lines(caption, node.value)
+    gradient, tensor = node.grad, owner_of(node)
+    if node.primitive is None and tensor is not None and tensor._node is node:
+        # A leaf outlives its graphs, and it is `.grad` that accumulates and is cleared.
+        gradient = None if tensor.grad is None else tensor.grad._data
+    label.gradients = _array_lines("grad", gradient)
+
+
+def _array_lines(caption: str, array: Array | None) -> list[str]:
+    if array is None:
+        return []
+    numbers = [_format(number) for number in array.ravel().tolist()]
+    if array.ndim == 0:
+        return [f"{caption} {numbers[0]}"]
+    is_table = array.ndim > 1 and 1 < array.shape[-1] <= 2 * _NUMBERS_PER_LINE
+    width = array.shape[-1] if is_table else _NUMBERS_PER_LINE
+    rows = [", ".join(numbers[start : start + width]) for start in range(0, len(numbers), width)]
+    lines = [f"[{row}]" for row in rows] if is_table else ("[" + ",\n".join(rows) + "]").split("\n")
+    return [f"{caption} {lines[0]}"] if len(lines) == 1 else [caption, *lines]
+
+
+def _format(number: float) -> str:
+    return f"{number + 0.0:.4g}" if isinstance(number, float) else str(number)  # Adding 0 turns -0 into 0.
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _merged(names: Sequence[str]) -> str:
+    """One name for those that differ only in their numbers: `blocks.0…11.mlp`. Empty for any others."""
+    first, last = (re.split(r"(\d+)", name) for name in (names[0], names[-1]))
+    if first[::2] != last[::2]:
+        return ""
+    return "".join(a if a == b else f"{a}…{b}" for a, b in zip(first, last, strict=True))

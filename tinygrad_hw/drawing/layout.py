@@ -1,0 +1,41 @@
+"""Running the Graphviz that pygraphviz carries."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_PNG_DPI = 144
+_lock = threading.Lock()  # Graphviz keeps its state in globals.
+
+
+def render(dot: str, file_format: str) -> bytes:
+    """Lay out DOT source, as an SVG, PNG or PDF file."""
+    import pygraphviz
+
+    with _lock, _without_font_warnings():
+        graph = pygraphviz.AGraph(string=dot)
+        if file_format == "png":
+            graph.graph_attr["dpi"] = _PNG_DPI
+        return bytes(graph.draw(format=file_format, prog="dot"))
+
+
+@contextmanager
+def _without_font_warnings() -> Iterator[None]:
+    """The wheel's Fontconfig is older than most systems' settings for it, and says so on C's stderr."""
+    with tempfile.TemporaryFile() as log:
+        original = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+            log.seek(0)
+            for line in log:
+                if not line.startswith(b"Fontconfig warning"):
+                    sys.stderr.write(line.decode(errors="replace"))

@@ -1,0 +1,193 @@
+"""The graph as its author wrote it: ops, nested in the module calls that ran them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from ..graph import Node, Scope, topological_order
+from ..nn.module import Module, Parameter
+from ..ops.random import counter
+from ..primitive import pick
+from ..tensor import Tensor
+from .diagram import Kind
+from .recording import Recording
+
+_PUBLIC_NAMES = {"cast": "astype", "stop_gradient": "detach"}
+
+# Composed functions whose operands are known to reach the graph in the order of the arguments.
+ORDERED_CALLS = {"concatenate", "dot", "matmul", "outer", "stack"}
+
+
+@dataclass(eq=False, slots=True)
+class Part:
+    """One op, or a box of parts: a module call, a repeat or an omitted stretch."""
+
+    kind: Kind
+    name: str
+    children: Sequence[Part] = ()
+    result: Node | None = None
+    operands: Sequence[Node] = ()
+    composed: bool = False  # An op that is one call of a function built from primitives.
+    module: Module | None = None
+    module_type: str = ""  # Also set on an op that is all that its module does.
+    path: str = ""
+    expanded: bool = False  # It is, holds, or is inside a module that `expand` names.
+    times: int = 1  # How often a repeat runs its children.
+    copies: Sequence[Part] = ()  # The like parts that were folded into this one.
+
+    @property
+    def instances(self) -> tuple[Part, ...]:
+        return (self, *self.copies)
+
+    def walk(self) -> Iterator[Part]:
+        """This part and all inside it, in the order in which they began."""
+        pending = [self]
+        while pending:
+            yield (part := pending.pop())
+            pending += reversed(part.children)
+
+    def ops(self) -> list[Part]:
+        """Every op that this part stands for, in all its copies."""
+        return [op for part in self.walk() if part.kind is Kind.OP for op in part.instances]
+
+
+@dataclass
+class Outline:
+    recording: Recording
+    root: Part
+    producers: dict[Node, Part] = field(default_factory=dict)  # Leaves have none.
+    module_paths: dict[int, str] = field(default_factory=dict)  # By the module's id.
+    tensor_paths: dict[Tensor, str] = field(default_factory=dict)
+
+    def learn_names(self, model: Module) -> None:
+        """Paths start at the outermost module that holds a thing."""
+        if id(model) not in self.module_paths:
+            for path, module in model.named_modules():
+                self.module_paths.setdefault(id(module), path)
+            for path, tensor in (*model.named_parameters(), *model.named_buffers()):
+                self.tensor_paths.setdefault(tensor, path)
+
+    def leaf_name(self, leaf: Node) -> str:
+        tensor = owner_of(leaf)
+        path = None if tensor is None else self.tensor_paths.get(tensor)
+        return (self.recording.inputs or {}).get(leaf) or path or leaf.name or ""
+
+
+def owner_of(node: Node) -> Tensor | None:
+    return None if node.owner is None else node.owner()
+
+
+def is_parameter(node: Node) -> bool:
+    if node.primitive is not None:
+        return False
+    if (tensor := owner_of(node)) is not None:
+        return isinstance(tensor, Parameter)
+    scope = node.scope  # The model is gone, as in `draw(Model()(x))`, and only the graph is left.
+    while scope is not None and scope.module is None:
+        scope = scope.parent
+    return scope is not None and node.requires_grad and node.name is None
+
+
+def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
+    outline = Outline(recording, Part(Kind.MODULE, "", []))
+    if recording.model is not None:
+        outline.learn_names(recording.model)
+    calls: dict[int, Part] = {}  # By the scope's id: two calls of one function have equal scopes.
+    for node in topological_order([node for _, node in recording.outputs], _data_inputs):
+        if node.primitive is None:
+            continue
+        part = outline.producers[node.inputs[0]] if node.primitive is pick else _enter(node, outline, calls)
+        if part.kind is not Kind.OP:
+            name = _PUBLIC_NAMES.get(node.primitive.name, node.primitive.name)
+            part = _add(part, Part(Kind.OP, name, operands=_data_inputs(node)))
+        part.result = node
+        outline.producers[node] = part
+    for part in calls.values():
+        if part.composed and not part.operands:
+            part.operands = _operands_of_call(part, outline.producers)
+    boxes = [outline.root, *(part for part in calls.values() if part.kind is Kind.MODULE)]
+    _mark_expanded(boxes, expand)
+    for box in boxes:
+        box.children = [_unboxed(child) for child in box.children]
+    return outline
+
+
+def _data_inputs(node: Node) -> Sequence[Node]:
+    """Without the generator's counter, which would chain each dropout to the one before."""
+    for source in node.inputs:
+        if source.owner is not None and source.owner() is counter:
+            return [other for other in node.inputs if owner_of(other) is not counter]
+    return node.inputs
+
+
+def _add(box: Part, part: Part) -> Part:
+    assert isinstance(box.children, list)
+    box.children.append(part)
+    return part
+
+
+def _enter(node: Node, outline: Outline, calls: dict[int, Part]) -> Part:
+    """The outermost composed call that made a node, or else the box that it ran in."""
+    scope, unseen = node.scope, list[Scope]()
+    while scope is not None and id(scope) not in calls:
+        unseen.append(scope)
+        scope = scope.parent
+    part = outline.root if scope is None else calls[id(scope)]
+    for scope in reversed(unseen):
+        if part.composed:
+            pass
+        elif scope.module is None:
+            part = _add(part, Part(Kind.OP, scope.name, composed=True))
+        else:
+            part = _add(part, Part(Kind.MODULE, scope.name, [], module_type=scope.name))
+            if (module := scope.module()) is not None:
+                outline.learn_names(module)
+                part.module, part.path = module, outline.module_paths[id(module)]
+        calls[id(scope)] = part
+    return part
+
+
+def _operands_of_call(call: Part, producers: dict[Node, Part]) -> list[Node]:
+    """What a composed call read from outside, left to right, without its own helper constants."""
+    assert call.result is not None
+    operands, seen, pending = [], set(), [call.result]
+    while pending:
+        node = pending.pop()
+        if producers.get(node) is not call:
+            if node.primitive or node.owner or (node.ndim and node.dtype.kind == "f"):
+                operands.append(node)
+        elif node not in seen:
+            seen.add(node)
+            pending += reversed(_data_inputs(node))
+    return operands if call.name in ORDERED_CALLS else list(dict.fromkeys(operands))
+
+
+def _mark_expanded(boxes: list[Part], patterns: Sequence[str]) -> None:
+    for pattern in patterns:
+        matches = [box for box in boxes if box.path and _is_within(box.path, pattern)]
+        if not matches:
+            paths = list(dict.fromkeys(box.path for box in boxes if box.path))
+            raise ValueError(
+                f"expand={pattern!r} names no module in this graph. "
+                + (f"Its paths include {', '.join(paths[:12])}." if paths else "It has no submodules.")
+            )
+        for box in matches:
+            box.expanded = True
+    for box in reversed(boxes):
+        box.expanded = box.expanded or any(child.expanded for child in box.children)
+
+
+def _is_within(path: str, pattern: str) -> bool:
+    return fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}.*")
+
+
+def _unboxed(part: Part) -> Part:
+    """A box round one op without weights, such as `nn.ReLU`, says no more than the op with its name."""
+    if len(part.children) != 1 or (op := part.children[0]).kind is not Kind.OP or op.module_type:
+        return part
+    if any(map(is_parameter, op.operands)):
+        return part
+    op.module_type, op.path, op.expanded = part.module_type, part.path, part.expanded
+    return op

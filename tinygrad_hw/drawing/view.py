@@ -1,0 +1,203 @@
+"""Which parts of an outline are open, and the diagram that results."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from ..graph import TINY, Node
+from . import labels
+from .diagram import Diagram, Edge, Kind, Shape
+from .outline import Outline, Part, is_parameter, owner_of
+
+READABLE_SHAPES = 48
+MOST_SHAPES = 800
+MOST_ROWS_CROSSED = 5000  # By all edges together. The time for a layout grows fastest with this.
+MOST_LIKE_LEAVES = 8  # More that go to the same places become one vertex.
+
+Use: TypeAlias = tuple[Shape, int | None]  # A vertex that reads a value, and as which operand.
+
+
+def _visible(root: Part, depth: int) -> Iterator[tuple[Part, Part, bool]]:
+    """Each part that shows, with the box that it is in and whether it is open."""
+    pending = [(child, root, 0) for child in reversed(root.children)]
+    while pending:
+        part, parent, level = pending.pop()
+        is_module = part.kind is Kind.MODULE
+        is_open = part.kind is Kind.REPEAT or (is_module and (level < depth or part.expanded))
+        yield part, parent, is_open
+        if is_open:
+            pending += [(child, part, level + is_module) for child in reversed(part.children)]
+
+
+def readable_depth(outline: Outline) -> int:
+    """The greatest depth at which the picture stays small, but at least 1."""
+
+    def size(depth: int) -> int:
+        parts = [part for part, _, _ in _visible(outline.root, depth)]
+        return len(parts) + sum(is_parameter(node) for part in parts for node in part.operands)
+
+    depth = 1
+    while size(depth) < size(depth + 1) <= READABLE_SHAPES:
+        depth += 1
+    return depth
+
+
+def build_diagram(outline: Outline, depth: int) -> Diagram:
+    visible = list(_visible(outline.root, depth))
+    _refuse_above(MOST_SHAPES, len(visible), "ops and boxes", depth)
+    view = _View(outline, _largest_value_shown(outline, [part for part, _, _ in visible]))
+    view.add_parts(visible)
+    view.add_leaves()
+    view.add_edges()
+    view.add_outputs()
+    diagram, rows = view.diagram, view.diagram.rows()
+    _refuse_above(MOST_SHAPES, len(diagram.shapes), "ops, tensors and boxes", depth)
+    crossed = sum(abs(rows[edge.target] - rows[edge.source]) for edge in diagram.edges)
+    _refuse_above(MOST_ROWS_CROSSED, crossed, "rows crossed by edges", depth)
+    return diagram
+
+
+def _largest_value_shown(outline: Outline, parts: list[Part]) -> int:
+    """Values help where a reader can follow the arithmetic, and are clutter elsewhere."""
+    if outline.recording.model is not None:
+        return 0
+    has_modules = any(part.module_type for part in parts)
+    all_tiny = all(node.size <= TINY for part in parts for node in part.operands)
+    return TINY if len(parts) <= READABLE_SHAPES and (all_tiny or not has_modules) else 1
+
+
+def _refuse_above(limit: int, count: int, what: str, depth: int) -> None:
+    if count > limit:
+        raise ValueError(
+            f"this picture is too large to lay out: at depth {depth} it has {count:,} {what}, and the limit "
+            f"is {limit:,}. Leave depth= and fold= at their defaults, open only the module that you need "
+            "with expand='its.path', or draw a submodule or an earlier tensor."
+        )
+
+
+def _is_lone_repeat(part: Part) -> bool:
+    """A repeat of one part needs no box of its own: the part carries the count."""
+    return part.kind is Kind.REPEAT and len(part.children) == 1
+
+
+def _common_box(shapes: Iterable[Shape]) -> Shape | None:
+    chains = []
+    for shape in shapes:
+        chain = []
+        while shape.parent is not None:
+            chain.append(shape := shape.parent)
+        chains.append(chain)
+    return next((box for box in chains[0] if all(box in chain for chain in chains)), None)
+
+
+class _View:
+    def __init__(self, outline: Outline, largest_value: int) -> None:
+        self.outline, self.largest_value = outline, largest_value
+        self.diagram = Diagram()
+        self.parts: dict[Shape, Part] = {}
+        self.ops: dict[Shape, list[Part]] = {}  # What each vertex stands for, in the order of running.
+        self.drawn_as: dict[Part | Node, Shape] = {}  # For each op, and each leaf that shows.
+        self.results = {node for _, node in outline.recording.outputs}
+
+    def add_parts(self, visible: Iterable[tuple[Part, Part, bool]]) -> None:
+        boxes: dict[Part, Shape | None] = {self.outline.root: None}
+        for part, parent, is_open in visible:
+            if _is_lone_repeat(part):
+                boxes[part] = boxes[parent]
+                continue
+            largest_value = 0 if part.result in self.results else self.largest_value  # The output has it.
+            kind, label = part.kind, labels.of_part(part, self.outline, is_open, largest_value)
+            if _is_lone_repeat(parent):
+                kind, label.times = Kind.REPEAT, parent.times
+            shape = self.diagram.add(kind, label, boxes[parent], is_open)
+            self.parts[shape] = part
+            if is_open:
+                boxes[part] = shape
+            else:
+                self.ops[shape] = part.ops()
+                self.drawn_as.update(dict.fromkeys(self.ops[shape], shape))
+
+    def add_leaves(self) -> None:
+        uses: dict[Node, dict[Use, None]] = defaultdict(dict)
+        first_values = set()  # Leaves that something is computed from alone.
+        for node, op, use in self._reads():
+            if node.primitive is None:
+                uses[node][use] = None
+                if not any(operand.primitive for operand in op.operands):
+                    first_values.add(node)
+        groups: dict[tuple[Kind, tuple[Use, ...]], list[Node]] = defaultdict(list)
+        for leaf, places in uses.items():
+            groups[self._leaf_kind(leaf, leaf in first_values), tuple(places)].append(leaf)
+        for (kind, places), leaves in groups.items():
+            readers = {shape for shape, _ in places}
+            if kind is not Kind.INPUT and len(readers) == 1 and self.parts[places[0][0]].kind is not Kind.OP:
+                continue  # It lives inside a closed box.
+            box = None if kind is Kind.INPUT else _common_box(readers)
+            # Leaves in one operand's place are that operand in each round of a repeat.
+            as_one = places[0][1] is not None or len(leaves) > MOST_LIKE_LEAVES
+            for group in [leaves] if as_one else [[leaf] for leaf in leaves]:
+                self._add_leaf(kind, group, box)
+
+    def _add_leaf(self, kind: Kind, leaves: list[Node], box: Shape | None) -> None:
+        module = box
+        while module is not None and self.parts[module].kind is not Kind.MODULE:
+            module = module.parent
+        within = "" if module is None else self.parts[module].path
+        label = labels.of_leaves(kind, leaves, self.outline, within, self.largest_value)
+        self.drawn_as.update(dict.fromkeys(leaves, self.diagram.add(kind, label, box)))
+
+    def _leaf_kind(self, leaf: Node, is_first: bool) -> Kind:
+        inputs = self.outline.recording.inputs
+        if inputs is not None and leaf in inputs:
+            return Kind.INPUT
+        if is_parameter(leaf):
+            return Kind.PARAMETER
+        is_buffer = owner_of(leaf) in self.outline.tensor_paths
+        if leaf.requires_grad or (inputs is None and not is_buffer and (leaf.name or is_first)):
+            return Kind.INPUT
+        return Kind.CONSTANT
+
+    def _reads(self) -> Iterator[tuple[Node, Part, Use]]:
+        """Each value that a vertex reads. Numbers are left out: they are written in the op."""
+        for shape, ops in self.ops.items():
+            part = self.parts[shape]
+            has_positions = part.kind is Kind.OP and len(part.operands) <= MOST_LIKE_LEAVES
+            for op in ops:
+                for position, node in enumerate(op.operands):
+                    if not node.weak:
+                        yield node, op, (shape, position if has_positions else None)
+
+    def add_edges(self) -> None:
+        order = {shape: index for index, shape in enumerate(self.ops)}
+        rounds: dict[Part | None, Part] = {  # Which copy of a folded vertex an op is in.
+            op: copy
+            for shape in self.ops
+            if shape.kind is not Kind.REPEAT
+            for copy in self.parts[shape].copies
+            for op in copy.walk()
+        }
+        flows: dict[tuple[Shape, Use, tuple[int, ...]], Node] = {}
+        for node, op, use in self._reads():
+            producer = self.outline.producers.get(node)
+            source = self.drawn_as.get(producer or node)
+            if source is not None and (source is not use[0] or rounds.get(producer) is not rounds.get(op)):
+                flows.setdefault((source, use, node.shape), node)
+        for (source, (target, position), _), node in flows.items():
+            text = labels.of_edge(node, source.kind, self.parts[target], position)
+            self.diagram.edges.append(Edge(source, target, text, order.get(source, -1) >= order[target]))
+
+    def add_outputs(self) -> None:
+        groups: dict[Shape, list[tuple[str, Node]]] = defaultdict(list)
+        for name, node in self.outline.recording.outputs:
+            origin = self.outline.producers.get(node) or node
+            if origin not in self.drawn_as:
+                self._add_leaf(self._leaf_kind(node, is_first=True), [node], None)
+            groups[self.drawn_as[origin]].append((name, node))
+        for source, outputs in groups.items():
+            for group in [outputs] if len(outputs) > MOST_LIKE_LEAVES else [[output] for output in outputs]:
+                target = self.diagram.add(
+                    Kind.OUTPUT, labels.of_outputs(group, self.outline, self.largest_value)
+                )
+                self.diagram.edges.append(Edge(source, target, labels.of_edge(group[0][1], source.kind)))
