@@ -1,0 +1,99 @@
+"""The slope of a function along a line, by centred differences that measure their own error.
+
+A polynomial is fitted to samples on both sides of the point, which cancels the low orders of truncation
+error as extrapolation does. There are more samples than coefficients, so whatever else spoils the slope (a
+step too long, noise, a kink or a pole nearby) shows as a misfit, and the misfit bounds the error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..graph import Array
+
+EPSILON = float(np.finfo(np.float64).eps)
+SHARP = 1e-7  # An error this small, next to the gradient's size, ends the search for a better step.
+
+# Unevenly spaced, so that no oscillation or pattern of rounding can keep in step with them.
+_SIDE = np.array([0.1931, 0.4373, 0.6607, 0.8629, 1.0])
+_OFFSETS = np.concatenate([-_SIDE, [0.0], _SIDE])
+_POWERS = np.vander(_OFFSETS, 7, increasing=True)
+_SLOPE = np.linalg.pinv(_POWERS)[1]
+_MISFIT = np.linalg.svd(_POWERS)[0][:, _POWERS.shape[1] :].T
+
+# The slope's error is a few times the misfit, or the rounding. The margins cover a misfit small by chance.
+_MISFIT_MARGIN, _ROUNDING_MARGIN = 100, 16
+_FIRST_STEP, _STEP_RATIO, _LONGER_STEPS = 1 / 64, 16, 10
+
+
+class Estimate(NamedTuple):
+    slope: float
+    error: float
+    doubt: float  # A larger error, which allows for results that stood still only because they were rounded.
+    smooth: bool  # Whether rounding explains all of the misfit.
+
+    def admits(self, slope: float) -> bool:
+        return abs(slope - self.slope) <= self.error
+
+    def excludes(self, slope: float, margin: float = 0.0) -> bool:
+        return bool(np.isfinite(self.doubt)) and not abs(slope - self.slope) <= self.doubt + margin
+
+
+def norm(values: Array) -> float:
+    """The Euclidean norm of the finite entries, safe from overflow and underflow."""
+    sizes = np.abs(values[np.isfinite(values)])
+    largest = sizes.max(initial=0.0)
+    return float(largest and largest * np.linalg.norm(sizes / largest))
+
+
+class Line:
+    """`weights @ results(t)` near t = 0, where it is subject to this much `rounding`."""
+
+    def __init__(self, results: Callable[[float], Array], centre: Array, weights: Array, rounding: float):
+        self.results, self.used = results, weights != 0
+        self.centre, self.weights = centre[self.used], weights[self.used]
+        self.rounding = max(rounding, EPSILON * norm(self.weights * self.centre))
+        self.grain = np.full(len(self.centre), EPSILON)  # Each result's misfit when it last moved.
+
+    def estimate(self, step: float) -> Estimate:
+        changes = np.zeros((len(_OFFSETS), len(self.centre)))
+        for row in np.flatnonzero(_OFFSETS):
+            changes[row] = self.results(step * _OFFSETS[row])[self.used] - self.centre
+            if not np.isfinite(changes[row]).all():
+                return Estimate(0.0, np.inf, np.inf, False)
+        misfits, still = np.hypot.reduce(_MISFIT @ changes), ~changes.any(axis=0)
+        self.grain = np.where(still, self.grain, misfits)
+        misfit, floor = norm(self.weights * misfits), _ROUNDING_MARGIN * self.rounding
+        error, doubt = (
+            (_MISFIT_MARGIN * spread + floor) / step for spread in (misfit, norm(self.weights * self.grain))
+        )
+        return Estimate(float(_SLOPE @ changes @ self.weights) / step, error, doubt, misfit <= floor)
+
+    def search(self, claimed: float, size: float, shortest: float) -> Estimate:
+        """The best estimate over a range of steps. It stops at one that confirms the claimed slope sharply."""
+
+        def settled() -> bool:
+            return best.admits(claimed) and best.error <= SHARP * size
+
+        best = self.estimate(step := _FIRST_STEP)
+        first_is_smooth = best.smooth
+        while not settled() and (step := step / _STEP_RATIO) > shortest:
+            if _ROUNDING_MARGIN * self.rounding / step > best.error + abs(best.slope - claimed):
+                break  # Shorter steps drown in rounding.
+            shorter = self.estimate(step)
+            # Where the two disagree, the longer step has passed over some fine detail.
+            sharper = shorter.error if shorter.admits(claimed) else shorter.doubt
+            if sharper < best.error or shorter.excludes(best.slope, best.error):
+                best = shorter
+        for step in _FIRST_STEP * float(_STEP_RATIO) ** np.arange(1, 1 + _LONGER_STEPS * first_is_smooth):
+            if settled() or best.excludes(claimed) or not size:
+                break
+            longer = self.estimate(step)
+            # It may overrule the claim only if a shorter step has seen that the slope is about the same.
+            if not (longer.error < best.error and (longer.admits(claimed) or best.error < size / 10)):
+                break
+            best = longer
+        return best

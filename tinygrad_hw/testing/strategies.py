@@ -1,0 +1,197 @@
+"""Hypothesis strategies for shapes, arrays, indices and whole calls of a primitive."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from hypothesis import strategies as st
+from numpy.typing import DTypeLike
+
+from ..graph import Array, Shape
+from ..primitive import Domain, Primitive
+
+__all__ = ["Call", "Draw", "arrays", "basic_indices", "calls", "shapes"]
+
+T = TypeVar("T")
+
+REAL = Domain()
+_LARGEST_INTEGER = 9
+_LARGEST_SIZE = 5000
+
+
+class Call(NamedTuple):
+    """The arguments for `primitive(*operands, **settings)`."""
+
+    operands: tuple[Any, ...]
+    settings: dict[str, Any]
+
+
+@dataclass
+class Draw:
+    """What a primitive's `example` function draws from. In a test of your own, use `Draw(data.draw)`."""
+
+    draw: Any
+    dtype: DTypeLike = np.float64
+    domain: Domain = field(default_factory=Domain)
+    max_side: int = 4
+
+    def call(self, *operands: Any, **settings: Any) -> Call:
+        return Call(operands, settings)
+
+    def integer(self, low: int, high: int) -> int:
+        """From `low` to `high`, both included."""
+        return int(self.draw(st.integers(low, high)))
+
+    def choice(self, *options: T) -> T:
+        return options[self.integer(0, len(options) - 1)]
+
+    def shape(self, min_dims: int = 0, max_dims: int = 3, min_side: int = 0) -> Shape:
+        """Sides go up to `max_side`, while the size stays modest. Few shapes are empty."""
+        sides: list[int] = []
+        for _ in range(self.integer(min_dims, max_dims)):
+            longest = max(min(self.max_side, _LARGEST_SIZE // max(math.prod(sides), 1)), min_side, 1)
+            sides.append(self.integer(max(min_side, 1), longest))
+        if sides and not min_side and self.integer(0, 9) == 9:
+            sides[self.integer(0, len(sides) - 1)] = 0
+        return tuple(sides)
+
+    def broadcastable_to(self, shape: Shape) -> Shape:
+        return tuple(self.choice(side, side, 1) for side in shape[self.choice(0, *range(len(shape) + 1)) :])
+
+    def reshaped(self, shape: Shape) -> Shape:
+        """Another shape with as many elements."""
+        rest, sides = math.prod(shape), []
+        for _ in range(self.integer(0, 2)):
+            sides.append(self.choice(*(n for n in range(1, (rest or 3) + 1) if rest % n == 0)))
+            rest //= sides[-1]
+        return (*sides, rest) if rest != 1 else tuple(sides)
+
+    def axes(self, ndim: int) -> tuple[int, ...]:
+        """Some of the axes, in order."""
+        return tuple(axis for axis in range(ndim) if self.choice(True, False))
+
+    def permutation(self, ndim: int) -> tuple[int, ...]:
+        return tuple(self.draw(st.permutations(range(ndim))))
+
+    def basic_index(self, shape: Shape) -> tuple[Any, ...]:
+        """Whole numbers, slices of any step, None, and at most one ellipsis."""
+        entries: list[Any] = [
+            self.integer(-side, side - 1) if side and self.choice(False, False, True) else self.slice(side)
+            for side in shape
+        ]
+        start = self.choice(len(shape), *range(len(shape)))
+        entries[start : self.integer(start, len(shape))] = [...]
+        if entries[-1] is ... and self.choice(True, False):
+            entries.pop()
+        for _ in range(self.choice(0, 0, 1, 2)):
+            entries.insert(self.integer(0, len(entries)), None)
+        return tuple(entries)
+
+    def slice(self, side: int) -> builtins.slice:
+        start, stop = (self.choice(None, self.integer(-side - 1, side + 1)) for _ in range(2))
+        return slice(start, stop, self.choice(None, None, -1, 2, -2, 3))
+
+    def indices(self, length: int, shape: Shape) -> Array:
+        """Whole numbers in [0, length), which may repeat."""
+        return np.asarray(self._generator().integers(0, length, shape))
+
+    def array(
+        self, shape: Shape | None = None, domain: Domain | None = None, dtype: DTypeLike | None = None
+    ) -> Array:
+        """Values strictly inside the domain, some with ties and zeros, in any memory layout."""
+        shape = self.shape() if shape is None else shape
+        domain, dtype = domain or self.domain, np.dtype(dtype or self.dtype)
+        rng = self._generator()
+        if dtype.kind == "b":
+            return self._laid_out(np.asarray(rng.random(shape) < 0.5))
+        if dtype.kind != "f":
+            low = max(domain.low + 1, 0 if dtype.kind == "u" else min(-_LARGEST_INTEGER, domain.high - 1))
+            high = min(domain.high - 1, max(_LARGEST_INTEGER, low))
+            return self._laid_out(np.asarray(rng.integers(int(low), int(high) + 1, shape), dtype))
+        values = _floats(rng, shape, domain, self.choice(1.0, 1.0, 0.1, 5.0))
+        if self.choice(False, False, False, True):
+            whole = np.round(values)
+            values = np.where((domain.low < whole) & (whole < domain.high), whole, values)
+        return self._laid_out(np.asarray(values, dtype))
+
+    def _generator(self) -> np.random.Generator:
+        """Hypothesis draws one seed for each array, which is far faster than drawing every element."""
+        return np.random.default_rng(self.integer(0, 2**16))
+
+    def _laid_out(self, array: Array) -> Array:
+        layout = self.choice("rows", "columns", "strided", "reversed") if array.ndim else "rows"
+        if layout == "strided":
+            return np.repeat(array, 2, axis=-1)[..., ::2]
+        if layout == "reversed":
+            return np.flip(np.flip(array).copy())
+        return np.asfortranarray(array) if layout == "columns" else array
+
+    def elementwise_call(self, domains: Sequence[Domain]) -> Call:
+        """Operands that broadcast together. Some have another dtype, and some are Python numbers."""
+        shape, main = self.shape(), self.integer(0, len(domains) - 1)
+        operands = []
+        for i, domain in enumerate(domains):
+            allowed = _allowed(domain)
+            preferred = [self.dtype] * 3 * len(allowed) if np.dtype(self.dtype).kind in domain.kinds else []
+            dtype = self.dtype if i == main and preferred else self.choice(*preferred, *allowed)
+            if i != main and self.choice(False, False, False, True):
+                operands.append(self.array((), domain, dtype).item())
+            else:
+                operands.append(self.array(self.broadcastable_to(shape), domain, dtype))
+        return self.call(*operands)
+
+
+def _floats(rng: np.random.Generator, shape: Shape, domain: Domain, spread: float) -> Any:
+    low, high = domain.low, domain.high
+    if math.isfinite(low) and math.isfinite(high):
+        return (low + high) / 2 + (high - low) * min(spread, 1) * rng.uniform(-0.499, 0.499, shape)
+    if math.isfinite(low) or math.isfinite(high):
+        distance = spread * rng.lognormal(size=shape)
+        return low + distance if math.isfinite(low) else high - distance
+    return spread * rng.standard_normal(shape)
+
+
+def _allowed(domain: Domain) -> list[np.dtype[Any]]:
+    return [dtype for dtype in map(np.dtype, ("f8", "f4", "i8", "i4", "?")) if dtype.kind in domain.kinds]
+
+
+def _domains(primitive: Primitive) -> Sequence[Domain]:
+    if not isinstance(primitive.domain, Domain):
+        return primitive.domain
+    forward = primitive.forward
+    count = forward.nin if isinstance(forward, np.ufunc) else forward.__code__.co_argcount
+    return [primitive.domain] * count
+
+
+@st.composite
+def shapes(
+    draw: st.DrawFn, min_dims: int = 0, max_dims: int = 3, min_side: int = 0, max_side: int = 4
+) -> Shape:
+    return Draw(draw, max_side=max_side).shape(min_dims, max_dims, min_side)
+
+
+@st.composite
+def arrays(
+    draw: st.DrawFn, shape: Shape | None = None, domain: Domain = REAL, dtype: DTypeLike = np.float64
+) -> Array:
+    return Draw(draw, dtype, domain).array(shape)
+
+
+@st.composite
+def basic_indices(draw: st.DrawFn, shape: Shape) -> tuple[Any, ...]:
+    return Draw(draw).basic_index(shape)
+
+
+@st.composite
+def calls(draw: st.DrawFn, primitive: Primitive, dtype: DTypeLike = np.float64, max_side: int = 4) -> Call:
+    """Arguments for a primitive, from the `example` or the `domain` that it was declared with."""
+    if primitive.example is None:
+        return Draw(draw, dtype, max_side=max_side).elementwise_call(_domains(primitive))
+    domain = primitive.domain if isinstance(primitive.domain, Domain) else REAL
+    call: Call = primitive.example(Draw(draw, dtype, domain, max_side))
+    return call
