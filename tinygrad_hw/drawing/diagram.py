@@ -17,6 +17,7 @@ class Kind(StrEnum):
     MODULE = "module"
     REPEAT = "repeat"
     OMITTED = "omitted"
+    JUNCTION = "junction"  # Where a loop's first value and its later ones meet.
 
 
 @dataclass

@@ -23,6 +23,7 @@ _VERTICES = {
     Kind.MODULE: {"shape": "tab", "style": "filled", "fillcolor": "#e6e9ee", "color": _SOFT_INK},
     Kind.REPEAT: {"shape": "box3d", "style": "filled", "fillcolor": "#f7e6f0", "color": "#a8527f"},
     Kind.OMITTED: {"style": "filled,rounded,dotted", "fillcolor": "#ffffff", "color": _SOFT_INK},
+    Kind.JUNCTION: {"shape": "point", "width": "0.1", "height": "0.1", "color": "#a8527f"},
 }
 _BOX_FILLS = ("#f6f8fa", "#ebeff3")  # Nested boxes alternate.
 
@@ -87,9 +88,8 @@ def _box_looks(box: Shape, level: int) -> dict[str, str]:
 
 
 def _vertex_label(label: Label) -> str:
-    is_symbol = not any(map(str.isalpha, label.title))
     lines = [
-        _title(label, 15 if is_symbol else 12),
+        _title(label, 12 if any(map(str.isalnum, label.title)) else 17),
         *(_span(line, 10, _SOFT_INK) for line in label.details),
         *(_span(line, 11, _INK) for line in label.values),
         *(_span(line, 11, _GRADIENT_INK) for line in label.gradients),
@@ -99,7 +99,7 @@ def _vertex_label(label: Label) -> str:
 
 
 def _title(label: Label, size: int) -> str:
-    text = f"{label.title}  x{label.times}".lstrip() if label.times > 1 else label.title
+    text = f"{label.title}  x{label.times:,}".lstrip() if label.times > 1 else label.title
     return f"<b>{_span(text, size, _INK)}</b>"
 
 

@@ -1,6 +1,7 @@
 """The words on vertices, boxes and edges, and in their tooltips.
 
 A label gives the value and gradient of a tensor that has at most `largest_value` elements.
+`within` is the path of an enclosing box, which names need not repeat.
 """
 
 from __future__ import annotations
@@ -29,39 +30,35 @@ _NUMBERS_PER_LINE = 4
 _MOST_LISTED = 8
 
 
-def of_part(part: Part, outline: Outline, is_open: bool, largest_value: int) -> Label:
+def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_value: int) -> Label:
     if part.kind is Kind.OP:
-        return _of_op(part, outline, largest_value)
+        return _of_op(part, outline, within, largest_value)
     ops = part.ops()
     summary = [_counted(len(ops), "op"), _census(ops)]
     if part.kind is Kind.REPEAT:
         return Label("", tooltip=[f"repeated {part.times:,} times", *summary], times=part.times)
-    sizes = _parameter_sizes(part, ops)
-    count = [_counted(sum(sizes), "parameter")] if sizes else []
+    read = {node for op in ops for node in op.operands}
+    count = _parameter_count(sum(node.size for node in read if is_parameter(node)))
     if part.kind is Kind.OMITTED:
         return Label(_counted(len(ops), "more op"), count, summary)
-    title = _module_title(part)
     weights = [] if part.module is None else list(part.module.named_parameters())
+    if weights:  # A module that is still alive also knows of parameters that did not run.
+        each = " each" * any(copy.module is not part.module for copy in part.copies)
+        count = _parameter_count(sum(weight.size for _, weight in weights), each)
     listed = [f"{name} {weight.shape}" for name, weight in weights[:_MOST_LISTED]]
     if len(weights) > _MOST_LISTED:
         listed.append(f"and {len(weights) - _MOST_LISTED:,} more")
     own = [] if is_open or any("." in name for name, _ in weights) else listed
-    if count and len(sizes) > len(weights) > 0:
-        count = [f"{count[0]} in all"]
-    return Label(title, [*own, *count], [title, *count, *listed, *summary])
+    return Label(_module_title(part, within), own + count, [_module_title(part), *count, *listed, *summary])
 
 
-def _module_title(part: Part) -> str:
-    path = _merged([call.path for call in part.instances])
+def _module_title(part: Part, within: str = "") -> str:
+    path = _merged([call.path for call in part.instances], within)
     return f"{path}: {part.module_type}" if path else part.module_type
 
 
-def _parameter_sizes(part: Part, ops: list[Part]) -> list[int]:
-    """Of each distinct parameter. A module that is still alive also knows those that did not run."""
-    modules = {id(call.module): call.module for call in part.instances if call.module is not None}
-    if modules:
-        return [weight.size for weight in {p for module in modules.values() for p in module.parameters()}]
-    return [node.size for node in {node for op in ops for node in op.operands} if is_parameter(node)]
+def _parameter_count(count: int, suffix: str = "") -> list[str]:
+    return [_counted(count, "parameter") + suffix] if count else []
 
 
 def _census(ops: list[Part]) -> str:
@@ -69,18 +66,21 @@ def _census(ops: list[Part]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts)
 
 
-def _of_op(op: Part, outline: Outline, largest_value: int) -> Label:
+def _of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label:
     assert op.result is not None
     formula = _formula(op)
     label = Label(formula, tooltip=[op.name, *_facts(op.result, outline)])
     if not op.composed:
         label.tooltip += [f"{k}={v!r}" for k, v in op.result.settings.items() if type(v) in (int, float, str)]
     if op.module_type:
-        label.title = _module_title(op)
+        label.title = _module_title(op, within)
+        label.tooltip.insert(0, _module_title(op))
         if op.name.replace("_", "") not in op.module_type.lower():
             label.details.append(formula)
     if op.copies:
         label.tooltip.append(f"the first of {len(op.instances):,}")
+    elif op.result in outline.results:
+        pass  # The output that follows has the name and the value.
     elif 0 < op.result.size <= largest_value:
         _add_values(label, op.result, f"{op.result.name} =" if op.result.name else "value")
     elif op.result.name:
@@ -89,7 +89,7 @@ def _of_op(op: Part, outline: Outline, largest_value: int) -> Label:
 
 
 def _formula(op: Part) -> str:
-    """The op with the numbers that it was given: `tanh`, `*`, `· ** 2`, `maximum(·, 0)`."""
+    """The op with the numbers that it was given: `tanh`, `*`, `** 2`, `1 -`, `maximum(·, 0)`."""
     slots = [
         _number_among([call.operands[position] for call in op.instances]) if node.weak else _BLANK
         for position, node in enumerate(op.operands)
@@ -97,7 +97,7 @@ def _formula(op: Part) -> str:
     symbol = _OPERATORS.get(op.name)
     if all(slot == _BLANK for slot in slots):
         return symbol or op.name
-    return f" {symbol} ".join(slots) if symbol else f"{op.name}({', '.join(slots)})"
+    return f" {symbol} ".join(slots).strip(f"{_BLANK} ") if symbol else f"{op.name}({', '.join(slots)})"
 
 
 def _number_among(constants: list[Node]) -> str:
@@ -107,11 +107,9 @@ def _number_among(constants: list[Node]) -> str:
 
 
 def of_leaves(kind: Kind, leaves: Sequence[Node], outline: Outline, within: str, largest_value: int) -> Label:
-    """`within` is the path of the box that the vertex is in, which its name need not repeat."""
     names = [outline.leaf_name(leaf) for leaf in leaves]
     label = _of_tensors(kind, names, leaves, outline, largest_value)
-    if within and names[0].startswith(f"{within}.") and label.title == _merged(names):
-        label.title = label.title.split(".", within.count(".") + 1)[-1]
+    label.title = _merged(names, within) or kind
     if kind is Kind.PARAMETER:
         if len({leaf.shape for leaf in leaves}) > 1:
             label.details.append(_counted(sum(leaf.size for leaf in leaves), "value"))
@@ -141,13 +139,11 @@ def _of_tensors(
     return label
 
 
-def of_edge(node: Node, source: Kind, reader: Part | None = None, position: int | None = None) -> str:
-    words = []
-    if reader is not None and position is not None and _order_matters(reader):
-        words.append(_ORDINALS.get(position, f"{position + 1}th"))
-    if node.ndim and source is not Kind.PARAMETER:  # A parameter shows its shape itself.
-        words.append(str(node.shape))
-    return " ".join(words)
+def of_operand(op: Part, position: int | None) -> str:
+    """An operand's place, where that matters."""
+    if position is None or not _order_matters(op):
+        return ""
+    return _ORDINALS.get(position, f"{position + 1}th")
 
 
 def _order_matters(op: Part) -> bool:
@@ -201,9 +197,11 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _merged(names: Sequence[str]) -> str:
+def _merged(names: Sequence[str], within: str = "") -> str:
     """One name for those that differ only in their numbers: `blocks.0…11.mlp`. Empty for any others."""
     first, last = (re.split(r"(\d+)", name) for name in (names[0], names[-1]))
     if first[::2] != last[::2]:
         return ""
-    return "".join(a if a == b else f"{a}…{b}" for a, b in zip(first, last, strict=True))
+    name = "".join(a if a == b else f"{a}…{b}" for a, b in zip(first, last, strict=True))
+    is_inside = within and names[0].startswith(f"{within}.")
+    return name.split(".", within.count(".") + 1)[-1] if is_inside else name

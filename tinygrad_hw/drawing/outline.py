@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from ..graph import Node, Scope, topological_order
 from ..nn.module import Module, Parameter
@@ -61,6 +62,10 @@ class Outline:
     module_paths: dict[int, str] = field(default_factory=dict)  # By the module's id.
     tensor_paths: dict[Tensor, str] = field(default_factory=dict)
 
+    @cached_property
+    def results(self) -> set[Node]:
+        return {node for _, node in self.recording.outputs}
+
     def learn_names(self, model: Module) -> None:
         """Paths start at the outermost module that holds a thing."""
         if id(model) not in self.module_paths:
@@ -95,7 +100,7 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
     if recording.model is not None:
         outline.learn_names(recording.model)
     calls: dict[int, Part] = {}  # By the scope's id: two calls of one function have equal scopes.
-    for node in topological_order([node for _, node in recording.outputs], _data_inputs):
+    for node in topological_order(outline.results, _data_inputs):
         if node.primitive is None:
             continue
         part = outline.producers[node.inputs[0]] if node.primitive is pick else _enter(node, outline, calls)

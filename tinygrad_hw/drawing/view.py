@@ -8,15 +8,16 @@ from typing import TypeAlias
 
 from ..graph import TINY, Node
 from . import labels
-from .diagram import Diagram, Edge, Kind, Shape
+from .diagram import Diagram, Edge, Kind, Label, Shape
 from .outline import Outline, Part, is_parameter, owner_of
 
-READABLE_SHAPES = 48
+READABLE_SHAPES = 36
 MOST_SHAPES = 800
 MOST_ROWS_CROSSED = 5000  # By all edges together. The time for a layout grows fastest with this.
 MOST_LIKE_LEAVES = 8  # More that go to the same places become one vertex.
 
 Use: TypeAlias = tuple[Shape, int | None]  # A vertex that reads a value, and as which operand.
+Flow: TypeAlias = tuple[Shape, tuple[int, ...]]  # A vertex that gives a value, and the value's shape.
 
 
 def _visible(root: Part, depth: int) -> Iterator[tuple[Part, Part, bool]]:
@@ -83,13 +84,12 @@ def _is_lone_repeat(part: Part) -> bool:
 
 
 def _common_box(shapes: Iterable[Shape]) -> Shape | None:
-    chains = []
+    chains: list[list[Shape | None]] = []
     for shape in shapes:
-        chain = []
-        while shape.parent is not None:
-            chain.append(shape := shape.parent)
-        chains.append(chain)
-    return next((box for box in chains[0] if all(box in chain for chain in chains)), None)
+        chains.append([shape.parent])
+        while (box := chains[-1][-1]) is not None:
+            chains[-1].append(box.parent)
+    return next(box for box in chains[0] if all(box in chain for chain in chains))
 
 
 class _View:
@@ -99,7 +99,6 @@ class _View:
         self.parts: dict[Shape, Part] = {}
         self.ops: dict[Shape, list[Part]] = {}  # What each vertex stands for, in the order of running.
         self.drawn_as: dict[Part | Node, Shape] = {}  # For each op, and each leaf that shows.
-        self.results = {node for _, node in outline.recording.outputs}
 
     def add_parts(self, visible: Iterable[tuple[Part, Part, bool]]) -> None:
         boxes: dict[Part, Shape | None] = {self.outline.root: None}
@@ -107,8 +106,10 @@ class _View:
             if _is_lone_repeat(part):
                 boxes[part] = boxes[parent]
                 continue
-            largest_value = 0 if part.result in self.results else self.largest_value  # The output has it.
-            kind, label = part.kind, labels.of_part(part, self.outline, is_open, largest_value)
+            # In a repeat, a whole path would carry the range of its rounds into every name.
+            box = self._module_around(boxes[parent])
+            within = box.path if box.copies else ""
+            kind, label = part.kind, labels.of_part(part, self.outline, within, is_open, self.largest_value)
             if _is_lone_repeat(parent):
                 kind, label.times = Kind.REPEAT, parent.times
             shape = self.diagram.add(kind, label, boxes[parent], is_open)
@@ -128,8 +129,8 @@ class _View:
                 if not any(operand.primitive for operand in op.operands):
                     first_values.add(node)
         groups: dict[tuple[Kind, tuple[Use, ...]], list[Node]] = defaultdict(list)
-        for leaf, places in uses.items():
-            groups[self._leaf_kind(leaf, leaf in first_values), tuple(places)].append(leaf)
+        for leaf, its_uses in uses.items():
+            groups[self._leaf_kind(leaf, leaf in first_values), tuple(its_uses)].append(leaf)
         for (kind, places), leaves in groups.items():
             readers = {shape for shape, _ in places}
             if kind is not Kind.INPUT and len(readers) == 1 and self.parts[places[0][0]].kind is not Kind.OP:
@@ -141,12 +142,14 @@ class _View:
                 self._add_leaf(kind, group, box)
 
     def _add_leaf(self, kind: Kind, leaves: list[Node], box: Shape | None) -> None:
-        module = box
-        while module is not None and self.parts[module].kind is not Kind.MODULE:
-            module = module.parent
-        within = "" if module is None else self.parts[module].path
+        within = self._module_around(box).path
         label = labels.of_leaves(kind, leaves, self.outline, within, self.largest_value)
         self.drawn_as.update(dict.fromkeys(leaves, self.diagram.add(kind, label, box)))
+
+    def _module_around(self, box: Shape | None) -> Part:
+        while box is not None and self.parts[box].kind is not Kind.MODULE:
+            box = box.parent
+        return self.outline.root if box is None else self.parts[box]
 
     def _leaf_kind(self, leaf: Node, is_first: bool) -> Kind:
         inputs = self.outline.recording.inputs
@@ -169,8 +172,7 @@ class _View:
                     if not node.weak:
                         yield node, op, (shape, position if has_positions else None)
 
-    def add_edges(self) -> None:
-        order = {shape: index for index, shape in enumerate(self.ops)}
+    def _flows(self) -> dict[Flow, list[Use]]:
         rounds: dict[Part | None, Part] = {  # Which copy of a folded vertex an op is in.
             op: copy
             for shape in self.ops
@@ -178,15 +180,42 @@ class _View:
             for copy in self.parts[shape].copies
             for op in copy.walk()
         }
-        flows: dict[tuple[Shape, Use, tuple[int, ...]], Node] = {}
+        flows: dict[Flow, dict[Use, None]] = defaultdict(dict)
         for node, op, use in self._reads():
             producer = self.outline.producers.get(node)
             source = self.drawn_as.get(producer or node)
             if source is not None and (source is not use[0] or rounds.get(producer) is not rounds.get(op)):
-                flows.setdefault((source, use, node.shape), node)
-        for (source, (target, position), _), node in flows.items():
-            text = labels.of_edge(node, source.kind, self.parts[target], position)
-            self.diagram.edges.append(Edge(source, target, text, order.get(source, -1) >= order[target]))
+                flows[source, node.shape][use] = None
+        return {flow: list(uses) for flow, uses in flows.items()}
+
+    def add_edges(self) -> None:
+        order: dict[Shape, float] = {shape: index for index, shape in enumerate(self.ops)}
+        flows = self._flows()
+        self._join_loops(flows, order)
+        for (source, shape), uses in flows.items():
+            # A shape is written once for each value, and a parameter has it on itself.
+            size = "" if source.kind in (Kind.PARAMETER, Kind.JUNCTION) else str(shape or "")
+            for target, position in uses:
+                place = labels.of_operand(self.parts[target], position) if target in self.parts else ""
+                loops_back = order.get(source, -1) >= order[target]
+                self.diagram.edges.append(Edge(source, target, f"{place} {size}".strip(), loops_back))
+                size = ""
+        self.diagram.edges.sort(key=lambda edge: order[edge.target])
+
+    def _join_loops(self, flows: dict[Flow, list[Use]], order: dict[Shape, float]) -> None:
+        """Where the next round reads a value in several places, one edge goes back, to a junction."""
+        for (source, shape), uses in list(flows.items()):
+            carried = [use for use in uses if order.get(source, -1) >= order[use[0]]]
+            if len(carried) < 2:
+                continue
+            readers = [reader for reader, _ in carried]
+            label = Label("", tooltip=["the value from before the repeat, and then from its last round"])
+            junction = self.diagram.add(Kind.JUNCTION, label, _common_box([source, *readers]))
+            order[junction] = min(order[reader] for reader in readers) - 0.5
+            for others in flows.values():
+                if all(use in others for use in carried):
+                    others[:] = [(junction, None), *(use for use in others if use not in carried)]
+            flows[junction, shape] = carried
 
     def add_outputs(self) -> None:
         groups: dict[Shape, list[tuple[str, Node]]] = defaultdict(list)
@@ -200,4 +229,4 @@ class _View:
                 target = self.diagram.add(
                     Kind.OUTPUT, labels.of_outputs(group, self.outline, self.largest_value)
                 )
-                self.diagram.edges.append(Edge(source, target, labels.of_edge(group[0][1], source.kind)))
+                self.diagram.edges.append(Edge(source, target, str(group[0][1].shape or "")))
