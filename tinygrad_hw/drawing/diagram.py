@@ -71,3 +71,8 @@ class Diagram:
             if edge.source not in targets:
                 rows[edge.source] = rows[edge.target] - 1
         return rows
+
+    def rows_crossed(self) -> int:
+        """By all edges together. The time for a layout grows fastest with this."""
+        rows = self.rows()
+        return sum(abs(rows[edge.target] - rows[edge.source]) for edge in self.edges)

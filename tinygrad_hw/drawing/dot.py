@@ -12,6 +12,8 @@ _FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # The three have equal wid
 _INK, _SOFT_INK, _LINE, _GRADIENT_INK = "#1f2328", "#4b535d", "#6e7781", "#9a3f00"
 _LONGEST_TEXT = 200
 _MOST_ROWS_ACROSS = 9  # A longer graph runs down the page.
+_TANGLED = 1000  # Rows crossed by edges. Beyond this, a careful layout can take half a minute.
+_HURRIED = {"nslimit": "2", "splines": "line"}
 
 # The hues are Okabe and Ito's, for colour-blind readers, and each kind also has an outline of its own.
 _VERTICES = {
@@ -21,7 +23,13 @@ _VERTICES = {
     Kind.OP: {"shape": "box", "style": "filled,rounded", "fillcolor": "#ffffff", "color": _SOFT_INK},
     Kind.OUTPUT: {"style": "filled", "peripheries": "2", "fillcolor": "#d6f2e8", "color": "#007a59"},
     Kind.MODULE: {"shape": "tab", "style": "filled", "fillcolor": "#e6e9ee", "color": _SOFT_INK},
-    Kind.REPEAT: {"shape": "box3d", "style": "filled", "fillcolor": "#f7e6f0", "color": "#a8527f"},
+    Kind.REPEAT: {
+        "shape": "box3d",
+        "margin": "0.16,0.1",
+        "style": "filled",
+        "fillcolor": "#f7e6f0",
+        "color": "#a8527f",
+    },
     Kind.OMITTED: {"style": "filled,rounded,dotted", "fillcolor": "#ffffff", "color": _SOFT_INK},
     Kind.JUNCTION: {"shape": "point", "width": "0.1", "height": "0.1", "color": "#a8527f"},
 }
@@ -45,7 +53,8 @@ def to_dot(diagram: Diagram) -> str:
     top = graphviz.Digraph(
         # An opaque background keeps the picture legible on a dark page.
         graph_attr={"rankdir": "LR" if across else "TB", "bgcolor": "#ffffff", "pad": "0.2", **font}
-        | {"ranksep": "0.3", "nodesep": "0.25", "labeljust": "l"},
+        | {"ranksep": "0.3", "nodesep": "0.25", "labeljust": "l"}
+        | (_HURRIED if diagram.rows_crossed() > _TANGLED else {}),
         node_attr={"shape": "box", "width": "0.5", "height": "0.3", "margin": "0.1,0.05", **font},
         edge_attr={"color": _LINE, "arrowsize": "0.6", **font},
     )
@@ -62,13 +71,16 @@ def to_dot(diagram: Diagram) -> str:
     for shape in reversed(diagram.shapes):  # A subgraph is copied into its parent, so it must be complete.
         if shape.is_box:
             graphs[shape.parent].subgraph(graphs[shape])
+    weighted = {edge.target for edge in diagram.edges if edge.source.kind is Kind.PARAMETER}
     for name, edge in diagram.edges_by_id().items():
-        _add_edge(top, edge, name)
+        _add_edge(top, edge, name, edge.target in weighted)
     return str(top.source)
 
 
-def _add_edge(graph: Any, edge: Edge, name: str) -> None:
+def _add_edge(graph: Any, edge: Edge, name: str, meets_weights: bool) -> None:
     looks = {"id": name}
+    if meets_weights and edge.source.parent is not edge.target.parent:
+        looks["minlen"] = "2"  # Passing the row of weights puts the source above their box, not beside it.
     if edge.text:
         looks["label"] = f"<{_span(f' {edge.text} ', 10, _SOFT_INK)}>"
     if edge.loops_back:  # Laid out as a forward edge, so that it does not upset the order of the rows.

@@ -129,10 +129,10 @@ def _of_tensors(
     kind: Kind, names: Sequence[str], nodes: Sequence[Node], outline: Outline, largest_value: int
 ) -> Label:
     name = _merged(names)
-    label = Label(name or kind, tooltip=[f"{kind} {name or names[0]}".rstrip(), *_facts(nodes[0], outline)])
+    label = Label(name or kind, tooltip=[f"{kind} {name}" if name else kind, *_facts(nodes[0], outline)])
     if len(nodes) > 1:
         label.tooltip.append(f"the first of {len(nodes):,}")
-        if kind is not Kind.PARAMETER or not name:
+        if kind is not Kind.PARAMETER or len({node.shape for node in nodes}) > 1:
             label.details.append(_counted(len(nodes), "tensor"))
     elif 0 < nodes[0].size <= largest_value:
         _add_values(label, nodes[0], "value")
@@ -198,10 +198,10 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _merged(names: Sequence[str], within: str = "") -> str:
-    """One name for those that differ only in their numbers: `blocks.0…11.mlp`. Empty for any others."""
+    """One name for several, which mostly differ only in their numbers: `blocks.0…11.mlp`."""
     first, last = (re.split(r"(\d+)", name) for name in (names[0], names[-1]))
     if first[::2] != last[::2]:
-        return ""
+        return f"{names[0]} … {names[-1]}".strip()
     name = "".join(a if a == b else f"{a}…{b}" for a, b in zip(first, last, strict=True))
     is_inside = within and names[0].startswith(f"{within}.")
     return name.split(".", within.count(".") + 1)[-1] if is_inside else name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import tempfile
 import threading
@@ -21,7 +22,13 @@ def render(dot: str, file_format: str) -> bytes:
         graph = pygraphviz.AGraph(string=dot)
         if file_format == "png":
             graph.graph_attr["dpi"] = _PNG_DPI
-        return bytes(graph.draw(format=file_format, prog="dot"))
+        contents = bytes(graph.draw(format=file_format, prog="dot"))
+    return _undated(contents) if file_format == "pdf" else contents
+
+
+def _undated(pdf: bytes) -> bytes:
+    """So that one graph gives one file. Spaces take the date's place, since a PDF lists byte offsets."""
+    return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), pdf)
 
 
 @contextmanager

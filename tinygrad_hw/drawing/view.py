@@ -13,7 +13,7 @@ from .outline import Outline, Part, is_parameter, owner_of
 
 READABLE_SHAPES = 36
 MOST_SHAPES = 800
-MOST_ROWS_CROSSED = 5000  # By all edges together. The time for a layout grows fastest with this.
+MOST_ROWS_CROSSED = 5000
 MOST_LIKE_LEAVES = 8  # More that go to the same places become one vertex.
 
 Use: TypeAlias = tuple[Shape, int | None]  # A vertex that reads a value, and as which operand.
@@ -53,10 +53,9 @@ def build_diagram(outline: Outline, depth: int) -> Diagram:
     view.add_leaves()
     view.add_edges()
     view.add_outputs()
-    diagram, rows = view.diagram, view.diagram.rows()
+    diagram = view.diagram
     _refuse_above(MOST_SHAPES, len(diagram.shapes), "ops, tensors and boxes", depth)
-    crossed = sum(abs(rows[edge.target] - rows[edge.source]) for edge in diagram.edges)
-    _refuse_above(MOST_ROWS_CROSSED, crossed, "rows crossed by edges", depth)
+    _refuse_above(MOST_ROWS_CROSSED, diagram.rows_crossed(), "rows crossed by edges", depth)
     return diagram
 
 

@@ -1,0 +1,68 @@
+from dataclasses import dataclass
+from xml.etree import ElementTree
+
+import pytest
+
+import tinygrad_hw as tg
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+@dataclass
+class Drawn:
+    kind: str
+    is_box: bool
+    lines: list
+    tooltip: str
+    parent_id: str | None
+
+    @property
+    def title(self):
+        return self.lines[0] if self.lines else ""
+
+
+def lines_of(group):
+    return [" ".join(text.text.split()) for text in group.iter(f"{SVG}text")]
+
+
+class ParsedPicture:
+    """A picture as a reader of its SVG sees it."""
+
+    def __init__(self, *arguments, **options):
+        groups = list(ElementTree.fromstring(tg.draw(*arguments, **options).svg).iter(f"{SVG}g"))
+        captions = {group.get("data-of"): group for group in groups}
+        self.by_id = {}
+        for group in groups:
+            role, _, kind = group.get("class", "").partition(" ")
+            if role in ("node", "cluster"):
+                lines, tooltip = lines_of(captions.get(group.get("id"), group)), group.findtext(f"{SVG}title")
+                self.by_id[group.get("id")] = Drawn(
+                    kind, role == "cluster", lines, tooltip, group.get("data-in")
+                )
+        self.shapes = list(self.by_id.values())
+        self.edges, self.dashed_edges = set(), set()
+        for group in groups:
+            if group.get("class") == "edge":
+                ends = self.by_id[group.get("data-from")].title, self.by_id[group.get("data-to")].title
+                self.edges.add((*ends, "".join(lines_of(group))))
+                if group.find(f"{SVG}path").get("stroke-dasharray"):
+                    self.dashed_edges.add(ends)
+
+    def __getitem__(self, title):
+        (shape,) = [shape for shape in self.shapes if shape.title == title]
+        return shape
+
+    def titles(self, kind):
+        return sorted(shape.title for shape in self.shapes if shape.kind == kind)
+
+    def boxes(self):
+        return sorted(shape.title for shape in self.shapes if shape.is_box)
+
+    def box_of(self, title):
+        parent = self[title].parent_id
+        return parent and self.by_id[parent].title
+
+
+@pytest.fixture(scope="session")
+def drawn():
+    return ParsedPicture
