@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from .diagram import Diagram, Edge, Kind, Label, Shape
@@ -71,23 +71,32 @@ def to_dot(diagram: Diagram) -> str:
     for shape in reversed(diagram.shapes):  # A subgraph is copied into its parent, so it must be complete.
         if shape.is_box:
             graphs[shape.parent].subgraph(graphs[shape])
-    weighted = {edge.target for edge in diagram.edges if edge.source.kind is Kind.PARAMETER}
+    left, right = ([], []) if across else _flanking_edges(diagram)
     for name, edge in diagram.edges_by_id().items():
-        _add_edge(top, edge, name, edge.target in weighted)
+        looks = {"id": name} | _edge_looks(edge) | ({"minlen": "0"} if edge in left or edge in right else {})
+        # Graphviz puts an edge's tail above its head, or in one row to the left of it.
+        if edge.loops_back or edge in right:
+            top.edge(edge.target.id, edge.source.id, dir="back", **looks)
+        else:
+            top.edge(edge.source.id, edge.target.id, **looks)
     return str(top.source)
 
 
-def _add_edge(graph: Any, edge: Edge, name: str, meets_weights: bool) -> None:
-    looks = {"id": name}
-    if meets_weights and edge.source.parent is not edge.target.parent:
-        looks["minlen"] = "2"  # Passing the row of weights puts the source above their box, not beside it.
-    if edge.text:
-        looks["label"] = f"<{_span(f' {edge.text} ', 10, _SOFT_INK)}>"
-    if edge.loops_back:  # Laid out as a forward edge, so that it does not upset the order of the rows.
-        color = _VERTICES[Kind.REPEAT]["color"]
-        graph.edge(edge.target.id, edge.source.id, dir="back", style="dashed", color=color, **looks)
-    else:
-        graph.edge(edge.source.id, edge.target.id, **looks)
+def _flanking_edges(diagram: Diagram) -> tuple[list[Edge], list[Edge]]:
+    """Edges from the weights that sit left and right of their op, so that the data runs straight down."""
+    readers = Counter(edge.source for edge in diagram.edges)
+    weights: dict[Shape, list[Edge]] = defaultdict(list)
+    for edge in diagram.edges:
+        is_private = readers[edge.source] == 1 and edge.source.parent is edge.target.parent
+        if edge.source.kind is Kind.PARAMETER and is_private and not edge.text:
+            weights[edge.target].append(edge)
+    pairs = [edges for edges in weights.values() if len(edges) <= 2]
+    return [edges[0] for edges in pairs], [edge for edges in pairs for edge in edges[1:]]
+
+
+def _edge_looks(edge: Edge) -> dict[str, str]:
+    looks = {"label": f"<{_span(f' {edge.text} ', 10, _SOFT_INK)}>"} if edge.text else {}
+    return looks | ({"style": "dashed", "color": _VERTICES[Kind.REPEAT]["color"]} if edge.loops_back else {})
 
 
 def _box_looks(box: Shape, level: int) -> dict[str, str]:
