@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _PNG_DPI = 144
 _lock = threading.Lock()  # Graphviz keeps its state in globals.
@@ -20,10 +21,30 @@ def render(dot: str, file_format: str) -> bytes:
 
     with _lock, _without_font_warnings():
         graph = pygraphviz.AGraph(string=dot)
+        graph.layout("dot")
+        for vertex in graph:
+            if vertex.attr.get("peripheries"):  # Drawing adds the second outline to the size once more.
+                vertex.attr.update(width="0", height="0")
+        _lift_captions(graph)
         if file_format == "png":
             graph.graph_attr["dpi"] = _PNG_DPI
-        contents = bytes(graph.draw(format=file_format, prog="dot"))
+        contents = bytes(graph.draw(format=file_format))
     return _undated(contents) if file_format == "pdf" else contents
+
+
+def _lift_captions(graph: Any) -> None:
+    """Edges would strike through the captions of boxes. Make each an opaque vertex, drawn over them."""
+    graph.graph_attr["outputorder"] = "edgesfirst"
+    pending = list(graph.subgraphs())
+    while pending:
+        box = pending.pop()
+        pending += box.subgraphs()
+        looks = box.graph_attr
+        name = f"{looks['id']}_caption"
+        place = {"pos": looks["lp"], "width": "0", "height": "0", "margin": "0.02,0"}
+        fill = {"style": "filled", "fillcolor": looks["fillcolor"], "color": "transparent"}
+        graph.add_node(name, id=name, label=f"<{looks['label']}>", **place, **fill, **{"class": "caption"})
+        looks["label"] = ""
 
 
 def _undated(pdf: bytes) -> bytes:

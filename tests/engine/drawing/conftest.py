@@ -30,11 +30,15 @@ class ParsedPicture:
 
     def __init__(self, *arguments, **options):
         groups = list(ElementTree.fromstring(tg.draw(*arguments, **options).svg).iter(f"{SVG}g"))
-        captions = {group.get("data-of"): group for group in groups}
+        captions = {
+            group.get("id").removesuffix("_caption"): group
+            for group in groups
+            if "caption" in group.get("id")
+        }
         self.by_id = {}
         for group in groups:
             role, _, kind = group.get("class", "").partition(" ")
-            if role in ("node", "cluster"):
+            if role in ("node", "cluster") and kind != "caption":
                 lines, tooltip = lines_of(captions.get(group.get("id"), group)), group.findtext(f"{SVG}title")
                 self.by_id[group.get("id")] = Drawn(
                     kind, role == "cluster", lines, tooltip, group.get("data-in")
