@@ -1,0 +1,46 @@
+"""The `tinygrad-hw` program."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+
+import typer
+
+from .commands import demo, heart, isolet
+from .training import DivergenceError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+for command in (demo.demo, heart.heart, isolet.isolet):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _overview(context: typer.Context) -> None:
+    """Train models as compiled native code. Start with `tinygrad-hw demo`, which needs no network."""
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A fault that the user can mend takes one line."""
+    try:
+        return app(arguments, prog_name="tinygrad-hw", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        return _fail(error.format_message(), status=2)
+    except OSError as error:
+        return _fail(f"cannot use {error.filename}: {error.strerror}" if error.filename else str(error))
+    except (ValueError, DivergenceError) as error:
+        return _fail(str(error))
+    except MemoryError as error:
+        return _fail(f"out of memory ({error}); try a smaller model")
+    except BrokenExecutor:
+        return _fail(
+            "a worker process was killed, perhaps for lack of memory; run again with fewer --workers"
+        )
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print("error:", *message.split(), file=sys.stderr)
+    return status

@@ -1,0 +1,55 @@
+"""Writing results so that no crash leaves half a file, and reading them back by format version."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` only if the block ends well."""
+    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")  # Writers choose their format by the suffix.
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_record(path: Path, record: Mapping[str, Any]) -> None:
+    write_text(
+        path, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1, allow_nan=False) + "\n"
+    )
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid JSON ({error}); mend or remove it") from error
+    if not isinstance(content, dict):
+        raise ValueError(f"{path} does not hold a JSON object; mend or remove it")
+    return content
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """What `write_record` was given."""
+    record = read_json(path)
+    if (version := record.pop("format_version", None)) != FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, but this tinygrad_hw reads version {FORMAT_VERSION}; "
+            "use the release that wrote it, or move the file away"
+        )
+    return record

@@ -1,0 +1,92 @@
+"""Running independent trials in parallel, and keeping each one as soon as it is finished."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import tinygrad_hw as tg
+
+from .storage import read_record, write_record
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+
+def seed_trial(seed: int, trial: int) -> None:
+    """Start a trial's own random stream, so that it is the same wherever and whenever it runs."""
+    tg.manual_seed(int(np.random.SeedSequence([seed, trial]).generate_state(1, np.uint64)[0]))
+
+
+def run_trials(
+    trials: Mapping[Key, Callable[[], Result]], workers: int | None = None
+) -> Iterator[tuple[Key, Result]]:
+    """Each trial's result, as it finishes. One worker means this process, and None means one a core."""
+    import joblib
+
+    count = max(min(workers or joblib.cpu_count(), len(trials)), 1)
+    parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
+    yield from parallel(joblib.delayed(_run)(key, trial) for key, trial in trials.items())
+
+
+def _run(key: Key, trial: Callable[[], Result]) -> tuple[Key, Result]:
+    import scipy.linalg  # noqa: F401  Compiled code calls SciPy's BLAS, which must be loaded to be limited.
+
+    # BLAS rounds differently on other numbers of threads, which would tie results to the number of workers.
+    with threadpool_limits(1):
+        return key, trial()
+
+
+class TrialFolder:
+    """A folder that belongs to one set of settings, with a file for each finished trial."""
+
+    def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
+        """Take up the folder, or refuse if it holds anyone else's results."""
+        self.path = path
+        claim = path / "settings.json"
+        if claim.exists():
+            theirs, ours = read_record(claim), json.loads(json.dumps(settings))
+            if differences := list(_differences(theirs, ours)):
+                raise ValueError(
+                    f"{path} holds results of other settings ({differences[0]}); choose another folder"
+                )
+        elif foreign := [*path.glob("results*"), *self._files()]:
+            raise ValueError(
+                f"{foreign[0]} comes from a run whose settings are unknown; choose another folder"
+            )
+        else:
+            path.mkdir(parents=True, exist_ok=True)
+            write_record(claim, settings)
+        (path / "trials").mkdir(exist_ok=True)
+
+    def _files(self) -> list[Path]:
+        return sorted(self.path.glob("trials/[!.]*.json"))  # A killed run may leave a hidden draft.
+
+    def save(self, name: str, record: Mapping[str, Any]) -> None:
+        write_record(self.path / "trials" / f"{name}.json", record)
+
+    def load(self, kind: Callable[..., Result]) -> list[Result]:
+        """Every finished trial, as `kind(**record)`."""
+        results = []
+        for file in self._files():
+            try:
+                results.append(kind(**read_record(file)))
+            except TypeError as error:
+                raise ValueError(
+                    f"{file} is not a trial ({error}); remove it to run that trial again"
+                ) from error
+        return results
+
+
+def _differences(theirs: dict[str, Any], ours: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name in {**ours, **theirs}:
+        there, here = theirs.get(name), ours.get(name)
+        if isinstance(there, dict) and isinstance(here, dict):
+            yield from _differences(there, here, f"{prefix}{name}.")
+        elif there != here:
+            yield f"{prefix}{name} is {there} there, and {here} now"

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+import tinygrad_hw as tg
+from tinygrad_hw import nn
+from tinygrad_hw.models import isolet, isolet_tuned
+
+ROWS = np.random.default_rng(0).normal(size=(600, 617)).astype(np.float32)
+LABELS = np.arange(600) % 26
+
+AFFINE, OUTPUT = "Linear Bias", "Linear Bias BetaSoftmax"
+TABLE = [
+    (isolet.logistic_regression, 16_068, f"{AFFINE} Tanh"),
+    (isolet.single_layer, 16_069, OUTPUT),
+    (lambda: isolet.double_layer(10), 6_467, f"{AFFINE} Tanh {OUTPUT}"),
+    (lambda: isolet.double_layer(20), 12_907, f"{AFFINE} Tanh {OUTPUT}"),
+    (lambda: isolet.double_layer(40), 25_787, f"{AFFINE} Tanh {OUTPUT}"),
+    (lambda: isolet.double_layer(80, nn.Sigmoid), 51_547, f"{AFFINE} Sigmoid {OUTPUT}"),
+    (isolet.triple_layer, 27_427, f"{AFFINE} Tanh {AFFINE} Tanh {OUTPUT}"),
+    (isolet.rbf_hybrid, 51_547, f"{AFFINE} Tanh RBF Bias BetaSoftmax"),
+    (lambda: isolet.svm_like(ROWS), 19_318, f"RBF NegExp {OUTPUT}"),
+]
+
+
+@pytest.mark.parametrize(("build", "parameters", "modules"), TABLE)
+def test_each_is_as_in_the_studys_table(build, parameters, modules):
+    model = build()
+    assert sum(p.size for p in model.parameters()) == parameters
+    assert [type(module).__name__ for module in model] == modules.split()
+    many, one = model(ROWS[:3]), model(ROWS[1])
+    assert many.shape == (3, 26)
+    np.testing.assert_allclose(one.numpy(), many[1].numpy(), rtol=1e-4, atol=1e-6)
+
+
+def test_templates_start_as_distinct_training_rows():
+    templates = isolet.svm_like(ROWS[:30])[0].templates.numpy()
+    assert sorted(templates.tolist()) == sorted(ROWS[:30].tolist())
+
+
+@pytest.mark.parametrize("rows", [ROWS[:29], ROWS[:, :5], ROWS[0]])
+def test_templates_need_enough_rows_to_start_from(rows):
+    with pytest.raises(ValueError, match="30 templates need"):
+        isolet.svm_like(rows)
+
+
+def template_gradient(model):
+    nn.CrossEntropyBitsLoss()(model(ROWS[-50:]), LABELS[-50:]).backward()
+    return np.abs(model[0].templates.grad.numpy()).max()
+
+
+def test_gradient_reaches_the_templates_only_when_tuned():
+    published = isolet.svm_like(ROWS[:-50], kernel=lambda: nn.NegExp(0.5))
+    assert template_gradient(published) == 0
+    assert template_gradient(isolet_tuned.svm_like(ROWS[:-50])) > 1e-7
+
+
+def test_the_gaussian_kernel_is_neg_exp_that_cannot_grow():
+    kernel, x = isolet_tuned.GaussianKernel(0.25), tg.tensor([0.5, 2.0], tg.float32)
+    np.testing.assert_allclose(kernel(x).numpy(), nn.NegExp(0.25)(x).numpy(), rtol=1e-6)
+    (-kernel(x).sum()).backward()
+    tg.optim.SGD(kernel.parameters(), lr=10).step()  # This would take a plain beta far below 0.
+    assert (kernel(x).numpy() <= 1).all()
+
+
+def test_a_committee_averages_members_that_start_apart():
+    committee = isolet_tuned.gelu_committee(members=2, hidden=8).eval()
+    first, second = (member(ROWS[:4]).numpy() for member in committee)
+    assert not np.allclose(first, second)
+    np.testing.assert_allclose(committee(ROWS[:4]).numpy(), (first + second) / 2, rtol=1e-6)
+    np.testing.assert_allclose(committee(ROWS[0]).numpy().sum(), 1, rtol=1e-6)
