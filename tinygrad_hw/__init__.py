@@ -6,14 +6,15 @@ from . import nn, ops, optim
 from .autodiff import gradients
 from .drawing import draw
 from .graph import enable_grad, is_grad_enabled, no_grad
-from .jit import TraceError, jit
+from .jit import RecompileWarning, TraceError, VerificationError, jit
 from .ops import *  # noqa: F403
 from .primitive import Domain, primitive
 from .tensor import Tensor
 from .writes import detach
 
 __all__ = [
-    "Domain", "Tensor", "TraceError", "detach", "draw", "enable_grad", "float32", "float64", "gradients", "int32",
-    "int64", "is_grad_enabled", "jit", "nn", "no_grad", "optim", "primitive", "tensor",
+    "Domain", "RecompileWarning", "Tensor", "TraceError", "VerificationError", "detach", "draw",
+    "enable_grad", "float32", "float64", "gradients", "int32", "int64", "is_grad_enabled", "jit", "nn",
+    "no_grad", "optim", "primitive",
 ]  # fmt: skip
 __all__ += ops.__all__

@@ -101,7 +101,7 @@ def propagate(
     """Yield each node with its complete gradient, from the output back to the leaves."""
     root = output.node
     seed = _seed(output, gradient)
-    pending = {root: seed if on_tensors else seed._data}
+    pending: dict[Node, Any] = {root: seed if on_tensors else seed._data}
     queue = [(-root.serial, root)]  # Newest first: every consumer of a node is newer than the node.
     while queue:
         node = heapq.heappop(queue)[1]

@@ -22,6 +22,8 @@ Shape: TypeAlias = tuple[int, ...]
 
 TINY = 16  # Values and gradients of at most this many elements stay on the graph, for drawing.
 
+SEVERAL = np.empty(0)  # Stands in for the value of a call with several results.
+
 _serials = itertools.count()
 
 
@@ -86,6 +88,11 @@ class Node:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def several(self) -> bool:
+        """Whether this is a call with several results, each of which has a `pick` node."""
+        return self.value is SEVERAL
 
     def __repr__(self) -> str:
         return f"<Node {self.primitive.name if self.primitive else 'leaf'} {self.dtype}{list(self.shape)}>"

@@ -40,6 +40,13 @@ class Number(Tensor):
     __rpow__, __neg__ = _closed(Tensor.__rpow__), _closed(Tensor.__neg__)
     __abs__, __pos__ = _closed(Tensor.__abs__), _closed(Tensor.__pos__)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return float  # So that `isinstance(weight, float)` takes the branch that it takes in eager code.
+
+    def __deepcopy__(self, memo: Any) -> float:
+        return float(self)
+
     def __round__(self, digits: int | None = None) -> Any:
         return round(float(self), digits)
 
@@ -50,11 +57,10 @@ class Number(Tensor):
         return repr(float(self))
 
 
-def as_number(tensor: Tensor) -> Number:
-    number: Number = stop_gradient(tensor)
-    number.node.weak = True
-    number.__class__ = Number
-    return number
+def as_number(tensor: Tensor) -> Tensor:
+    node = stop_gradient(tensor).node
+    node.weak = True
+    return wrap(tensor._data, node, Number)
 
 
 class Live:
@@ -74,7 +80,7 @@ class Live:
 
 
 def operand(tensor: Tensor) -> Any:
-    """A tensor's value for NumPy code that must also be traceable: the bare array where no trace is active."""
+    """A value for NumPy code that must also be traceable: the bare array, unless a trace is active."""
     return tensor._data if state.trace is None else tensor
 
 

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .bytecode import parameters_read
-from .graph import Array, Node, state
+from .graph import SEVERAL, Array, Node, state
 from .tensor import Tensor, wrap
 
 Rule: TypeAlias = Callable[..., Any]
 
 NUMBERS = (float, int, bool)
-_NO_VALUE = np.empty(0)  # What the node of a call with several results holds: each result has its own.
 
 PRIMITIVES: dict[str, Primitive] = {}  # The built-in ones. The test suite is generated from these.
 
@@ -102,7 +101,7 @@ class Primitive:
     def record(self, result: Any, inputs: list[Node], values: list[Any], settings: dict[str, Any]) -> Node:
         """The node for one call. It keeps only the values that the needed rules read."""
         several = type(result) is tuple
-        node = Node(_NO_VALUE if several else result, False, self, tuple(inputs), settings)
+        node = Node(SEVERAL if several else result, False, self, tuple(inputs), settings)
         if self.differentiable and state.grad_enabled and node.dtype.kind == "f":
             tracked = tuple([source.requires_grad for source in inputs])
             if True in tracked:

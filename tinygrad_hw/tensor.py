@@ -66,7 +66,7 @@ class Tensor:
 
     @property
     def shape(self) -> Shape:
-        return self._data.shape
+        return self._data.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -162,7 +162,7 @@ class Tensor:
                 )
         if state.trace is not None:
             state.trace.write_grad(self)
-        self._grad = gradient  # type: ignore[assignment]
+        self._grad = gradient
 
     def retain_grad(self) -> None:
         """Have `backward` fill `.grad` although this tensor is not a leaf."""
@@ -277,9 +277,9 @@ class Tensor:
         return self.swapaxes(-1, -2)
 
 
-def wrap(data: Array, node: Node | None = None) -> Tensor:
+def wrap(data: Array, node: Node | None = None, kind: type[Tensor] = Tensor) -> Tensor:
     """A handle to an array that nothing else will change. It is not copied."""
-    tensor = object.__new__(Tensor)
+    tensor = object.__new__(kind)
     tensor._data, tensor._node = data, node
     tensor._requires_grad = node is not None and node.requires_grad
     tensor._grad = tensor._logits = tensor._name = tensor._view = None

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import tree
-from .graph import Node, no_grad, state, untraced
+from .graph import Node, enable_grad, no_grad, state, untraced
 from .primitive import NUMBERS, Primitive, constant, results, to_array
 from .tensor import Tensor, wrap
 
@@ -30,7 +30,9 @@ class Capture:
     tensor: Tensor
     fields: dict[str, Any]
     node: Node
+    was_leaf: bool
     grad_read: bool = False  # Whether `.grad` was read before the trace set it.
+    grad_before: Tensor | None = None  # What it then was.
     grad_written: bool = False
 
 
@@ -62,16 +64,20 @@ class Trace:
     def capture(self, tensor: Tensor) -> None:
         if tensor._node is None or tensor._node.trace_id != self.id:
             fields = {field: getattr(tensor, field) for field in _FIELDS}
-            tensor._logits = None
-            self.captures[tensor] = Capture(tensor, fields, self.add(tensor._new_leaf()))
+            was_leaf, tensor._logits = tensor.is_leaf, None
+            self.captures[tensor] = Capture(tensor, fields, self.add(tensor._new_leaf()), was_leaf)
+            if not was_leaf:  # Its history is out of sight, but it must still behave as a result does.
+                with enable_grad():
+                    tensor._node = tensor.copy().node
 
     def read_grad(self, tensor: Tensor) -> None:
         self.capture(tensor)
-        if (capture := self.captures.get(tensor)) and not capture.grad_written:
+        if (capture := self.captures.get(tensor)) and not (capture.grad_read or capture.grad_written):
             capture.grad_read = True
-            if callable(tensor._grad):
-                with untraced():
-                    capture.fields["_grad"] = tensor.grad
+            with untraced():
+                capture.fields["_grad"] = before = tensor.grad
+            if before is not None:  # A handle of its own, which the function can reach in no other way.
+                capture.grad_before = tensor._grad = wrap(before._data)
 
     def write_grad(self, tensor: Tensor) -> None:
         self.capture(tensor)

@@ -36,7 +36,8 @@ def run_users_rule(rule: Rule, node: Node, arguments: tuple[Any, ...], on_tensor
     except Exception:
         pass  # Tensors cannot follow it, so it becomes one opaque call. A real fault is raised again there.
     assert node.primitive is not None
-    name, absent = node.primitive.name, set()
+    name = node.primitive.name
+    absent: set[int] = set()
 
     def forward(*values: Any) -> tuple[Any, ...]:
         supply = iter(values)

@@ -1,5 +1,6 @@
-class TraceError(RuntimeError): ...
+"""The compiler. docs/architecture.md walks through its stages."""
 
+from .errors import RecompileWarning, TraceError, VerificationError
+from .function import Jit, jit
 
-def jit(f):
-    raise NotImplementedError
+__all__ = ["Jit", "RecompileWarning", "TraceError", "VerificationError", "jit"]

@@ -1,0 +1,103 @@
+"""Sorting a call's arguments into data, which the compiled step reads afresh, and values it is compiled for."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..primitive import to_array
+from ..tensor import Tensor, wrap
+from .guards import Source
+
+
+@dataclass(eq=False)
+class Argument:
+    """A tensor, an array or a float."""
+
+    path: str  # Python source for it, in terms of `args` and `kwargs`.
+    value: Any
+    stand_in: Tensor
+
+    @property
+    def is_float(self) -> bool:
+        return type(self.value) is float
+
+
+class Arguments:
+    def __init__(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], pinned: Collection[Tensor] = ()
+    ) -> None:
+        """Tensors in `pinned` are passed as they are, and the step is compiled for those very tensors."""
+        self.arrays: list[Argument] = []
+        self.others: list[tuple[str, Any]] = []
+        self._containers: list[tuple[str, Any]] = []
+        self._repeats: list[tuple[str, Argument]] = []
+        self._pinned = pinned
+        self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
+
+    def _sort(self, value: Any, path: str) -> Any:
+        if (items := tree.children(value)) is not None and all(
+            isinstance(key, str | int) for key, _ in items
+        ):
+            self._containers.append(
+                (path, (type(value), list(value) if isinstance(value, dict) else len(value)))
+            )
+            return tree.rebuild(value, [self._sort(item, f"{path}[{key!r}]") for key, item in items])
+        if isinstance(value, Tensor) and value not in self._pinned:
+            if earlier := next((argument for argument in self.arrays if argument.value is value), None):
+                self._repeats.append((path, earlier))
+                return earlier
+            stand_in = wrap(value._data, value._node, type(value))
+            stand_in._requires_grad, stand_in._grad, stand_in._name = (
+                value._requires_grad,
+                value._grad,
+                value._name,
+            )
+        elif type(value) is float or (
+            isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub"
+        ):
+            stand_in = wrap(to_array(value))
+        else:
+            self.others.append((path, value))
+            return value
+        self.arrays.append(Argument(path, value, stand_in))
+        return self.arrays[-1]
+
+    def substitute(self, values: Mapping[Argument, Any]) -> Any:
+        return tree.map_leaves(
+            lambda leaf: values[leaf] if isinstance(leaf, Argument) else leaf, self._template
+        )
+
+    def tests(self, source: Source) -> list[tuple[str, str]]:
+        """Python tests that another call's arguments are like these, each with what it tests."""
+        name, tests = source.name, []
+        for path, (kind, keys) in self._containers:
+            layout = (
+                f"len({path}) == {keys}"
+                if isinstance(keys, int)
+                else f"[*{path}] == {name(keys)}"
+                if keys
+                else f"not {path}"
+            )
+            known = path in ("args", "kwargs")
+            tests.append(
+                (layout if known else f"type({path}) is {name(kind)} and {layout}", f"the layout of {path}")
+            )
+        for argument in self.arrays:
+            path, value = argument.path, argument.value
+            test = f"type(x := {path}) is {name(type(value))}"
+            if isinstance(value, Tensor):
+                test += f" and x._requires_grad is {value._requires_grad}"
+                test += f" and x.is_leaf is {value.is_leaf}" * value._requires_grad
+            if isinstance(value, Tensor | np.ndarray):
+                array = "(x := x._data)" if isinstance(value, Tensor) else "x"
+                test += f" and {array}.shape == {value.shape} and x.dtype == {name(value.dtype)}"
+            tests.append((test, f"the shape or dtype of {path}"))
+        tests += [(f"{path} is {earlier.path}", path) for path, earlier in self._repeats]
+        return tests + [
+            (f"{path} is {name(value)} or same({path}, {name(value)})", path) for path, value in self.others
+        ]

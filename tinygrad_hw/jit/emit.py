@@ -1,0 +1,248 @@
+"""Writing one kernel as an LLVM function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .fuse import Access, Term
+from .lanes import BOOL, INT64, Function, Lanes, apply, element_type, intrinsic_suffix, register_type
+from .layout import Buffer, Loop, Nest, dependencies
+from .tiling import choose_tile
+
+
+class Place(NamedTuple):
+    """Where a loop is: a register plus a constant. On the vector loop, `active` lanes hold real elements."""
+
+    start: Lanes
+    shift: int = 0
+    active: int = 1
+
+
+Point: TypeAlias = dict[Loop, Place]
+Registers: TypeAlias = Sequence[Lanes]
+
+
+class KernelWriter:
+    def __init__(self, nest: Nest, registers: int) -> None:
+        self.nest, self.kernel, self.function = nest, nest.kernel, Function()
+        self.varying = dependencies(nest)
+        self.buffers: list[Buffer] = list(
+            dict.fromkeys(address.buffer for address in nest.addresses.values())
+        )
+        if self.kernel.reduced:
+            tile = choose_tile(nest, registers)
+            others = [loop for loop in nest.loops if not loop.reduced and loop not in tile]
+            self._tiles([*((loop, 1) for loop in others), *tile.items()], [{}])
+        else:
+            self._sweep(nest.loops, [{}], (), self._store_all)
+
+    @property
+    def definition(self) -> str:
+        """The function, from its parameters on. Kernels that do the same work have the same text."""
+        parameters = ", ".join(f"ptr noalias %p{i}" for i in range(len(self.buffers)))
+        return "\n".join([f"({parameters}) nounwind {{", *self.function.lines, "  ret void", "}"])
+
+    # Loops.
+
+    def _sweep(
+        self,
+        loops: Sequence[Loop],
+        points: list[Point],
+        carried: Registers,
+        body: Callable[[list[Point], Registers], Registers],
+    ) -> Registers:
+        """Run `body` at every position of `loops`, for all the points of a tile at once."""
+        if not loops:
+            return body(points, carried)
+        for point in points:
+            self._evaluate(point)  # What these loops do not change is computed before them.
+        loop, step = loops[0], self.nest.lanes if loops[0] is self.nest.vector else 1
+
+        def visit(place: Place, carried: Registers) -> Registers:
+            return self._sweep(loops[1:], [{**point, loop: place} for point in points], carried, body)
+
+        whole, rest = divmod(loop.size, step)
+        carried = self.function.loop(
+            whole, carried, lambda i, carried: visit(Place(_times(i, step), 0, step), carried)
+        )
+        return visit(Place(self.function.literal(whole * step, INT64), 0, rest), carried) if rest else carried
+
+    def _tiles(self, loops: Sequence[tuple[Loop, int]], points: list[Point]) -> Registers:
+        """Cover a reduction's results with tiles. The last one steps back to overlap, so all are whole."""
+        if not loops:
+            return self._reduce(points)
+        (loop, count), step = loops[0], self.nest.lanes if loops[0][0] is self.nest.vector else 1
+        span = min(count * step, loop.size)
+
+        def visit(i: Lanes, _: Registers) -> Registers:
+            start = _times(i, span)
+            if loop.size % span:
+                start = np.minimum(start, loop.size - span)  # type: ignore[assignment]
+            places = [Place(start, shift, min(step, span - shift)) for shift in range(0, span, step)]
+            return self._tiles(loops[1:], [{**point, loop: place} for place in places for point in points])
+
+        return self.function.loop(-(-loop.size // span), (), visit)
+
+    def _store_all(self, points: list[Point], _: Registers) -> Registers:
+        values = self._evaluate(points[0])
+        for access, term in self.kernel.stores:
+            value = values[term]
+            if self.kernel.accumulate:
+                value = self._load(access, points[0], values) + value
+            self._store(access, points[0], values, value)
+        return ()
+
+    def _reduce(self, points: list[Point]) -> Registers:
+        ((access, term),), combine, vector = self.kernel.stores, self.kernel.combine, self.nest.vector
+        assert combine is not None
+        neutral = self.function.literal(_neutral(combine, term.dtype), term.dtype).splat(self.nest.lanes)
+        # Only here may a product and a sum round once. Elsewhere, results keep eager code's bits.
+        fused = (
+            combine is np.add
+            and term.dtype.kind == "f"
+            and term.form
+            and term.form.name in ("multiply", "square")
+        )
+
+        def add(point: Point, total: Lanes) -> Any:
+            values = self._evaluate(point, skip=term if fused else None)
+            if fused:
+                grown = values[term.operands[0]].intrinsic("fmuladd", values[term.operands[-1]], total)
+            else:
+                grown = combine(total, values[term])
+            if vector is None or not vector.reduced or point[vector].active == self.nest.lanes:
+                return grown
+            return np.where(self._mask(point[vector].active), grown, total)
+
+        loops = [loop for loop in self.nest.loops if loop.reduced]
+        totals = self._sweep(loops, points, [neutral] * len(points), lambda ps, ts: list(map(add, ps, ts)))
+        for point, total in zip(points, totals, strict=True):
+            while vector is not None and vector.reduced and total.count > 1:
+                half = total.count // 2
+                total = combine(total.part(0, half), total.part(half, half))
+            self._store(access, point, {}, total)
+        return ()
+
+    def _evaluate(self, point: Point, skip: Term | None = None) -> dict[Term, Lanes]:
+        """Every term that the loops entered so far determine."""
+        values: dict[Term, Lanes] = {}
+        for term, loops in self.varying.items():
+            if term is skip or not loops <= point.keys():
+                continue
+            if term.form is not None:
+                values[term] = apply(term.form, [values[operand] for operand in term.operands], term.dtype)
+            elif term.load is not None:
+                values[term] = self._load(term.load, point, values)
+            else:
+                values[term] = self.function.literal(term.literal, term.dtype)
+        return values
+
+    # Memory.
+
+    def _pointers(self, access: Access, point: Point, values: dict[Term, Lanes]) -> tuple[list[str], int]:
+        """One pointer and how many elements follow it; or else a pointer for each active lane."""
+        address, vector = self.nest.addresses[access], self.nest.vector
+        kind = element_type(access.value.dtype)
+
+        def advance(pointer: str, offset: Lanes | int) -> str:
+            return self.function.assign(
+                f"getelementptr {kind}, ptr {pointer}, i64 {getattr(offset, 'name', offset)}"
+            )
+
+        pointer, shift = f"%p{self.buffers.index(address.buffer)}", address.offset
+        for loop, place in point.items():
+            stride = self.nest.stride(access, loop)
+            shift += stride * (place.shift + (place.start.literal or 0))
+            if stride and place.start.literal is None:
+                pointer = advance(pointer, _times(place.start, stride))
+        stride, active = (
+            (self.nest.stride(access, vector), point[vector].active) if vector in point else (0, 1)
+        )
+        if access.rows is not None:
+            # A step with a bad index has failed already, but idle lanes hold any number at all.
+            rows: Any = np.minimum(np.maximum(values[access.rows], 0), access.row_count - 1)
+            if rows.count > 1:
+                offsets = [rows.part(i, 1) * address.row_stride + (shift + i * stride) for i in range(active)]
+                return [advance(pointer, offset) for offset in offsets], 1
+            pointer = advance(pointer, rows * address.row_stride)
+        if stride in (0, 1):
+            return [advance(pointer, shift)], active if stride else 1
+        return [advance(pointer, shift + i * stride) for i in range(active)], 1
+
+    def _mask(self, active: int) -> Lanes:
+        flags = ", ".join(f"i1 {str(lane < active).lower()}" for lane in range(self.nest.lanes))
+        return Lanes(self.function, f"<{flags}>", BOOL, self.nest.lanes)
+
+    def _load(self, access: Access, point: Point, values: dict[Term, Lanes]) -> Lanes:
+        dtype, function, lanes = _in_memory(access.value.dtype), self.function, self.nest.lanes
+        pointers, run = self._pointers(access, point, values)
+        kind, align = register_type(dtype, lanes), dtype.itemsize
+        if run == 1:
+            names = [function.assign(f"load {element_type(dtype)}, ptr {p}, align {align}") for p in pointers]
+            name, lanes = (names[0], 1) if len(names) == 1 else ("zeroinitializer", lanes)
+            for lane, element in enumerate(names if lanes > 1 else ()):
+                name = function.assign(
+                    f"insertelement {kind} {name}, {element_type(dtype)} {element}, i32 {lane}"
+                )
+        elif run == lanes or self.nest.addresses[access].buffer.slot is None:
+            name = function.assign(f"load {kind}, ptr {pointers[0]}, align {align}")
+        else:
+            mask = self._mask(run)
+            arguments = (
+                ("ptr", pointers[0]),
+                ("i32", str(align)),
+                (mask.type, mask.name),
+                (kind, "zeroinitializer"),
+            )
+            name = function.assign(
+                function.call(kind, f"llvm.masked.load.{intrinsic_suffix(dtype, lanes)}.p0", *arguments)
+            )
+        return Lanes(function, name, dtype, lanes).astype(access.value.dtype)
+
+    def _store(self, access: Access, point: Point, values: dict[Term, Lanes], value: Lanes) -> None:
+        dtype, function, lanes = _in_memory(access.value.dtype), self.function, self.nest.lanes
+        pointers, run = self._pointers(access, point, values)
+        value, align = value.astype(dtype).splat(value.count if run == 1 else lanes), dtype.itemsize
+        if run == 1:
+            for lane, pointer in enumerate(pointers):
+                function.lines.append(f"  store {value.part(lane, 1)}, ptr {pointer}, align {align}")
+        elif run == lanes or self.nest.addresses[access].buffer.padded:
+            function.lines.append(f"  store {value}, ptr {pointers[0]}, align {align}")
+        else:
+            mask = self._mask(run)
+            arguments = (
+                (value.type, value.name),
+                ("ptr", pointers[0]),
+                ("i32", str(align)),
+                (mask.type, mask.name),
+            )
+            function.lines.append(
+                "  "
+                + function.call("void", f"llvm.masked.store.{intrinsic_suffix(dtype, lanes)}.p0", *arguments)
+            )
+
+
+def _in_memory(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.uint8) if dtype == BOOL else dtype
+
+
+def _times(index: Lanes, factor: int) -> Lanes:
+    if index.literal is not None:
+        return index.function.literal(index.literal * factor, INT64)
+    return index if factor == 1 else index.emit(f"mul nsw {index}, {factor}")
+
+
+def _neutral(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
+    if combine is np.add:
+        return 0
+    limits = (
+        (False, True)
+        if dtype == BOOL
+        else (-np.inf, np.inf)
+        if dtype.kind == "f"
+        else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    return limits[combine is np.minimum]

@@ -1,0 +1,33 @@
+"""What `jit` raises and warns."""
+
+from __future__ import annotations
+
+import linecache
+from typing import Any
+
+
+class TraceError(RuntimeError):
+    """A function does something that a compiled step could not repeat."""
+
+    def __init__(self, cause: str, way_out: str, line: tuple[str, int] | None = None) -> None:
+        super().__init__(cause, way_out, line)
+
+    def __str__(self) -> str:
+        cause, way_out, line = self.args
+        return f"tg.jit cannot compile this step: {cause}.{_quote(line)}\n{way_out}"
+
+
+class VerificationError(AssertionError):
+    """With `verify=True`: the compiled step and eager code disagree by more than rounding explains."""
+
+
+class RecompileWarning(UserWarning):
+    """A function is being compiled again and again."""
+
+
+def _quote(line: Any) -> str:
+    return (
+        ""
+        if line is None
+        else f'\n  File "{line[0]}", line {line[1]}\n    {linecache.getline(*line).strip()}'
+    )

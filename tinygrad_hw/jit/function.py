@@ -1,0 +1,132 @@
+"""`tg.jit`: finding or making the compiled version that suits a call."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, overload
+
+from ..graph import state
+from .errors import RecompileWarning, TraceError
+
+if TYPE_CHECKING:
+    from .compiled import Compiled
+    from .program import Slots
+
+MAX_VERSIONS = 64  # The version used longest ago makes room for a new one.
+WARN_AFTER = 8  # Compilations with the same cause.
+
+
+class Jit:
+    """A function that runs as native code. It gives eager code's result, or raises `TraceError`."""
+
+    def __init__(self, function: Callable[..., Any], verify: bool = False) -> None:
+        if not callable(function):
+            raise TypeError(f"tg.jit takes a function or a module, not {type(function).__name__}")
+        functools.update_wrapper(self, function, updated=())
+        self.__wrapped__, self.verify = function, verify
+        self.compilations = 0
+        self._versions: list[Compiled] = []  # The one used last comes first.
+        self._causes: Counter[str] = Counter()
+        self._lock = threading.RLock()  # A version's buffers serve one call at a time.
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if state.trace is not None:
+            return self.__wrapped__(*args, **kwargs)
+        with self._lock:
+            if self.verify:
+                from .verify import verified_call
+
+                return verified_call(self, args, kwargs)
+            return self.run(args, kwargs)
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        compiled, slots = self.find(args, kwargs)
+        if compiled.differentiable is not None:
+            return compiled.run_in_graph(slots, args, kwargs)
+        if status := compiled.program.run(slots):
+            compiled.program.fail(status, slots)
+        return compiled.finish(slots, args, kwargs)
+
+    def loop(self, *args: Any, times: int | None = None, batch_size: int | None = None, **kwargs: Any) -> Any:
+        """Call the function many times, and stack the results.
+
+        It is called for each row of the array arguments; or for each batch of `batch_size` rows, the
+        short last one included; or `times` times with the arguments as they are.
+        """
+        from .loop import Feed, run_loop
+
+        with self._lock:
+            return run_loop(self, Feed((args, kwargs), times, batch_size))
+
+    def kernels(self, *args: Any, **kwargs: Any) -> str:
+        """The kernels that such a call would run, one on each line. Nothing is run."""
+        with self._lock:
+            return self.find(args, kwargs)[0].program.describe()
+
+    def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Compiled, Slots]:
+        versions = self._versions
+        for compiled in versions:
+            if (slots := compiled.bind(args, kwargs)) is not None:
+                if compiled is not versions[0]:
+                    versions.remove(compiled)
+                    versions.insert(0, compiled)
+                return compiled, slots
+        compiled = self._compile(args, kwargs)
+        if (slots := compiled.bind(args, kwargs)) is None:
+            raise TraceError(
+                f"{compiled.changed(args, kwargs)} changed while it was being compiled",
+                "Keep other threads from changing it, or pass it in as an argument.",
+            )
+        return compiled, slots
+
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Compiled:
+        from .compiled import Compiled  # LLVM is slow to import.
+        from .tracing import trace_step
+
+        cause = self._versions[0].changed(args, kwargs) if self._versions else "the first call"
+        compiled = Compiled(trace_step(self.__wrapped__, args, kwargs), getattr(self, "__name__", "jit"))
+        self._versions[:] = [compiled, *self._versions[: MAX_VERSIONS - 1]]
+        self.compilations += 1
+        self._causes[cause] += 1
+        if self._causes[cause] == WARN_AFTER:
+            warnings.warn(
+                f"{getattr(self, '__name__', 'a function')} has been compiled {WARN_AFTER} times because "
+                f"{cause} keeps changing. Pass a changing value as a float, array or tensor argument of one shape.",
+                RecompileWarning,
+                stacklevel=5,
+            )
+        return compiled
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else _Method(self, instance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Jit, (self.__wrapped__, self.verify)  # A copy compiles for itself.
+
+
+class _Method(functools.partial[Any]):
+    """A jitted method, bound to its instance."""
+
+    func: Jit
+
+    def loop(self, *args: Any, **kwargs: Any) -> Any:
+        return self.func.loop(*self.args, *args, **kwargs)
+
+    def kernels(self, *args: Any, **kwargs: Any) -> str:
+        return self.func.kernels(*self.args, *args, **kwargs)
+
+
+@overload
+def jit(function: Callable[..., Any], *, verify: bool = False) -> Jit: ...
+@overload
+def jit(*, verify: bool = False) -> Callable[[Callable[..., Any]], Jit]: ...
+def jit(function: Callable[..., Any] | None = None, *, verify: bool = False) -> Any:
+    """Compile a function of tensors, such as a whole training step, on its first call.
+
+    With `verify=True`, every call is also run eagerly and compared.
+    """
+    return functools.partial(Jit, verify=verify) if function is None else Jit(function, verify)

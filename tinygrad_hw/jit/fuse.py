@@ -1,0 +1,265 @@
+"""Grouping values into kernels: loop nests that keep intermediate results in registers."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..graph import Shape
+from . import ir
+from .ir import Index, Value
+
+MAX_TERMS = 160  # Beyond this, a kernel spills registers and is slow to compile.
+
+
+@dataclass(eq=False)
+class Access:
+    """The element of a stored value that each iteration reads or writes."""
+
+    value: Value
+    index: Index
+    flat: bool = False  # The index is one offset into the value's row-major memory.
+    rows: Term | None = None  # A computed row number, which moves the position by `row_step` for each row.
+    row_step: tuple[int, ...] = ()
+    row_count: int = 0
+
+
+@dataclass(eq=False)
+class Term:
+    """One element in a register: a form applied to other terms, a load, or else a literal."""
+
+    dtype: np.dtype[Any]
+    form: ir.Form | None = None
+    operands: tuple[Term, ...] = ()
+    load: Access | None = None
+    literal: Any = None
+
+
+@dataclass(eq=False)
+class Kernel:
+    loops: Shape
+    reduced: int = 0  # How many of the last loops `combine` runs over.
+    combine: np.ufunc | None = None
+    partial: bool = False  # It writes one piece of its value, after the kernels for the earlier pieces.
+    accumulate: bool = False
+    terms: list[Term] = field(default_factory=list)  # Operands first.
+    stores: list[tuple[Access, Term]] = field(default_factory=list)
+
+    @property
+    def loads(self) -> list[Access]:
+        return [term.load for term in self.terms if term.load]
+
+    @property
+    def writes(self) -> list[Value]:
+        return [access.value for access, _ in self.stores]
+
+    @property
+    def reads(self) -> list[Value]:
+        return [access.value for access in self.loads] + (self.writes if self.partial else [])
+
+    def walks(self, access: Access) -> bool:
+        """Whether an access visits each element once, in step with the stores."""
+        plain = not (self.reduced or self.partial or access.flat or access.rows)
+        return (
+            plain
+            and _loops(access.value.shape) == self.loops
+            and access.index == ir.identity(access.value.shape)
+        )
+
+
+@dataclass(eq=False)
+class Fallback:
+    """A step that runs in Python, on whole arrays."""
+
+    call: ir.Call
+    operands: list[Access]
+    writes: list[Value] = field(default_factory=list)
+
+    @property
+    def reads(self) -> list[Value]:
+        return [access.value for access in self.operands]
+
+
+Step: TypeAlias = Kernel | Fallback
+
+
+def _loops(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+def _access(value: Value, index: Index) -> Access:
+    return Access(value.operands[0], index, flat=True) if isinstance(value, ir.Flat) else Access(value, index)
+
+
+def copy_kernel(source: Access, target: Value) -> Kernel:
+    term = Term(target.dtype, load=source)
+    return Kernel(
+        _loops(target.shape), terms=[term], stores=[(Access(target, ir.identity(target.shape)), term)]
+    )
+
+
+class _Inliner:
+    """Walks from the results back. Each value is computed inside the kernels that want it, or else stored."""
+
+    def __init__(self, needed: Collection[Value]) -> None:
+        self.stored = set(needed)
+        self.wanted: dict[Value, dict[tuple[Kernel, Index], Term]] = defaultdict(dict)
+        self.results: dict[Value, list[Value]] = defaultdict(list)
+
+    def want(self, value: Value, kernel: Kernel, index: Index) -> Term:
+        """A term for an element of `value`. It is filled in when the walk reaches the value."""
+        if isinstance(value, ir.View):
+            value, index = value.operands[0], ir.compose(value.index, index, len(kernel.loops))
+        return self.wanted[value].setdefault((kernel, index), Term(value.dtype))
+
+    def whole(self, value: Value) -> Access:
+        """All of a value, from memory."""
+        access = _access(*ir.unviewed(value))
+        self.stored.add(access.value)
+        return access
+
+    def visit(self, value: Value) -> list[Step]:
+        """The steps that store a value, if any do."""
+        uses = self.wanted.pop(value, {})
+        inline = value not in self.stored and self._worth_inlining(value, [kernel for kernel, _ in uses])
+        for (kernel, index), term in uses.items():
+            if inline:
+                self._compute(term, value, kernel, index)
+                continue
+            kernel.terms.append(term)
+            if isinstance(value, ir.Constant) and not value.shape:
+                term.literal = value.array.item()
+            else:
+                term.load = _access(value, index)
+                self.stored.add(term.load.value)
+        return list(self._steps(value)) if value in self.stored and value.size else []
+
+    def _worth_inlining(self, value: Value, kernels: list[Kernel]) -> bool:
+        if not isinstance(value, ir.Map | ir.Gather) or any(
+            len(kernel.terms) > MAX_TERMS for kernel in kernels
+        ):
+            return False
+        counts = [math.prod(kernel.loops) for kernel in kernels]
+        if sum(counts) <= value.size:  # Nothing is computed twice.
+            return True
+        # An outer product is cheaper to compute again than to fetch.
+        small = all(ir.unviewed(operand)[0].size < value.size for operand in value.operands)
+        return isinstance(value, ir.Map) and small and value.form.cost <= 4 and max(counts) <= value.size
+
+    def _compute(self, term: Term, value: Value, kernel: Kernel, index: Index) -> Term:
+        kernel.terms.append(term)
+        if isinstance(value, ir.Map):
+            term.form, term.operands = value.form, tuple(self.want(x, kernel, index) for x in value.operands)
+            return term
+        source, rows = value.operands
+        loops, within = len(kernel.loops), index[len(index) - len(source.shape) + 1 :]
+        term.load = load = self.whole(source)
+        load.rows, load.row_count = self.want(rows, kernel, index), source.shape[0]
+        load.row_step = tuple(row[0] for row in load.index)
+        load.index = ir.compose(load.index, ((0,) * (loops + 1), *within), loops)
+        return term
+
+    def _steps(self, value: Value) -> Iterator[Step]:
+        if isinstance(value, ir.Map | ir.Gather):
+            kernel, index = Kernel(_loops(value.shape)), ir.identity(value.shape)
+            kernel.stores.append(
+                (Access(value, index), self._compute(Term(value.dtype), value, kernel, index))
+            )
+            yield kernel
+        elif isinstance(value, ir.Reduce):
+            source = value.operands[0]
+            loops, index = _loops(source.shape), ir.identity(source.shape)
+            kernel = Kernel(loops, len(loops) - len(_loops(value.shape)), value.combine)
+            kernel.stores.append((Access(value, index[: len(value.shape)]), self.want(source, kernel, index)))
+            yield kernel
+        elif isinstance(value, ir.Assemble):
+            for piece in value.pieces:
+                loops, index = _loops(piece.source.shape), ir.identity(piece.source.shape)
+                kernel = Kernel(loops, partial=True, accumulate=piece.accumulate)
+                place = Access(value, ir.compose(piece.index, index, len(loops)))
+                if piece.rows is not None:
+                    place.rows, place.row_count = self.want(piece.rows, kernel, index), value.shape[0]
+                    place.row_step = (1, *[0] * (len(value.shape) - 1))
+                kernel.stores.append((place, self.want(piece.source, kernel, index)))
+                yield kernel
+        elif isinstance(value, ir.Result):
+            self.stored.add(value.operands[0])
+            self.results[value.operands[0]].append(value)
+        elif isinstance(value, ir.Call):
+            yield Fallback(value, [self.whole(operand) for operand in value.operands], self.results[value])
+
+
+def inline(values: Sequence[Value], needed: Collection[Value]) -> list[Step]:
+    """Steps, in order, that store the needed values. Work that none of those needs is left out."""
+    inliner = _Inliner(needed)
+    groups = [
+        inliner.visit(value)
+        for value in reversed(values)
+        if value in inliner.stored or value in inliner.wanted
+    ]
+    steps = [step for group in reversed(groups) for step in group]
+    for step in steps:
+        if isinstance(step, Kernel):
+            step.terms.reverse()
+    return steps
+
+
+def merge(steps: Sequence[Step]) -> list[Step]:
+    """Join elementwise kernels that run over the same loops, where one feeds the other."""
+    position: dict[Step, int] = {}
+    writer: dict[Value, Step] = {}
+    read: set[Step] = set()  # Steps that another placed step depends on, and so cannot move down.
+    last_scalar: Step | None = None
+
+    def sources(step: Step) -> list[Step]:
+        found = dict.fromkeys(writer[value] for value in step.reads if value in writer)
+        return sorted((source for source in found if source in position), key=position.__getitem__)
+
+    for place, step in enumerate(steps):
+        if isinstance(step, Kernel):
+            for source in reversed(sources(step)):
+                if source not in read and isinstance(source, Kernel) and _can_join(source, step):
+                    step = _join(source, step)
+                    del position[step]
+            # Single numbers join the last kernel of their kind in any case, to save calls.
+            spare = [last_scalar] if last_scalar in position and not step.loops else []
+            latest = max(sources(step) + spare, key=position.__getitem__, default=None)
+            if isinstance(latest, Kernel) and _can_join(latest, step):
+                step, place = _join(latest, step), position[latest]
+            last_scalar = last_scalar if step.loops or step.partial else step
+        read.update(source for source in sources(step) if source is not step)
+        position[step] = place
+        writer.update(dict.fromkeys(step.writes, step))
+    return sorted(position, key=position.__getitem__)
+
+
+def _can_join(first: Kernel, second: Kernel) -> bool:
+    if first.loops != second.loops or len(first.terms) + len(second.terms) > MAX_TERMS:
+        return False
+    passed = [access for access in second.loads if access.value in first.writes]
+    return all(map(first.walks, passed + [access for access, _ in first.stores])) and not (
+        second.reduced or second.partial
+    )
+
+
+def _join(first: Kernel, second: Kernel) -> Kernel:
+    computed = {access.value: term for access, term in first.stores}
+    for term in second.terms:
+        if term.load and term.load.value in computed:
+            term.form, term.operands, term.load = ir.COPY, (computed[term.load.value],), None
+    first.terms += second.terms
+    first.stores += second.stores
+    return first
+
+
+def drop_unread_stores(steps: Sequence[Step], needed: Collection[Value]) -> None:
+    """After merging, a value that only its own kernel used need not reach memory."""
+    read = {value for step in steps for value in step.reads}.union(needed)
+    for step in steps:
+        if isinstance(step, Kernel):
+            step.stores = [(access, term) for access, term in step.stores if access.value in read]

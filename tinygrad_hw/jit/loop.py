@@ -1,0 +1,113 @@
+"""`step.loop`: many calls, with the loop over them in native code."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import tree
+from ..graph import Array, state
+from ..ops import concatenate, stack
+from ..tensor import Tensor
+from .compiled import Compiled
+from .program import Slots
+
+if TYPE_CHECKING:
+    from .function import Jit
+
+RETURN_EVERY = 0.05  # Seconds. Python can act on Ctrl-C only between native calls.
+
+
+def _is_data(value: Any) -> bool:
+    return isinstance(value, Tensor | np.ndarray) and value.ndim > 0
+
+
+class Feed:
+    """The arguments of each step of a loop."""
+
+    def __init__(self, arguments: Any, times: int | None, batch_size: int | None) -> None:
+        self.arguments, self.times, self.batch_size = arguments, times, batch_size
+        if times is not None and batch_size is not None:
+            raise ValueError("loop takes `times` or `batch_size`, not both")
+        for name, value in (("times", times), ("batch_size", batch_size)):
+            if value is not None and not (isinstance(value, int | np.integer) and value > 0):
+                raise ValueError(f"{name} must be a whole number above 0, not {value!r}")
+        if times is not None:
+            self.steps = self.alike = times
+            return
+        lengths = [len(leaf) for leaf in tree.leaves(arguments) if _is_data(leaf)]
+        if len(set(lengths)) != 1 or not lengths[0]:
+            raise ValueError(
+                f"loop needs arrays with the same number of rows, at least one, or else `times`; got {lengths} rows"
+            )
+        self.alike, short = divmod(lengths[0], batch_size or 1)  # `alike` steps have the same shapes.
+        self.steps = self.alike + bool(short)
+
+    def __getitem__(self, step: int) -> Any:
+        if self.times is not None:
+            return self.arguments
+        rows = slice(step * self.batch_size, (step + 1) * self.batch_size) if self.batch_size else step
+        return tree.map_leaves(lambda leaf: leaf[rows] if _is_data(leaf) else leaf, self.arguments)
+
+
+def run_loop(function: Jit, feed: Feed) -> Any:
+    runs, done = [], 0  # The stacked results of each run of steps.
+    while done < feed.steps:
+        args, kwargs = feed[done]
+        if state.trace is None and not function.verify and feed.alike - done > 1:
+            compiled, slots = function.find(args, kwargs)
+            if compiled.repeats and compiled.differentiable is None:
+                runs.append(_run_natively(compiled, slots, feed, done))
+                done = feed.alike
+                continue
+            del slots
+        runs.append(_combine([function(*args, **kwargs)], stack))
+        done += 1
+    return runs[0] if len(runs) == 1 else _combine(runs, _join)
+
+
+def _run_natively(compiled: Compiled, first: Slots, feed: Feed, start: int) -> Any:
+    program, count = compiled.program, feed.alike - start
+    results = [np.empty((count, *output.node.shape), output.node.dtype) for output in compiled.outputs]
+    arguments, strides = [], [result.nbytes // count for result in results]
+    for whole, one in zip(compiled.argument_values(*feed.arguments), first[1 + len(results) :], strict=False):
+        moves = feed.times is None and _is_data(whole)
+        data: Array = whole._data if isinstance(whole, Tensor) else whole
+        arguments.append(
+            np.ascontiguousarray(data[start * (feed.batch_size or 1) :], one.dtype) if moves else one
+        )
+        strides.append(one.nbytes if moves else 0)
+    control = program.control(strides)
+    slots = (control, *results, *arguments, *first[1 + program.moving :])
+
+    done, chunk = 0, 1
+    try:
+        while done < count:
+            control[:2], began = (done, min(done + chunk, count)), time.perf_counter()
+            if status := program.run(slots):
+                program.fail(status, slots)
+            done = int(control[1])
+            chunk = max(int(chunk * min(RETURN_EVERY / (time.perf_counter() - began + 1e-9), 16)), 1)
+    finally:
+        if done or control[0]:  # Also after an error, the steps that ran leave their gradients.
+            stacked = compiled.finish(slots, *feed[start])
+    return stacked
+
+
+def _join(parts: Sequence[Tensor]) -> Tensor:
+    """A result with one entry for each row of a batch cannot be stacked with a short batch's."""
+    if len({part.shape[1:] for part in parts}) > 1:
+        parts = [part.flatten(0, 1) for part in parts]
+    return concatenate(parts)
+
+
+def _combine(results: list[Any], join: Callable[[Any], Tensor]) -> Any:
+    first = results[0]
+    if isinstance(first, Tensor):
+        return join(results)
+    if (items := tree.children(first)) is not None:
+        return tree.rebuild(first, [_combine([result[key] for result in results], join) for key, _ in items])
+    return first

@@ -1,0 +1,230 @@
+"""Translating a traced graph into the compiler's language."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ..graph import Node, expanded_inputs, topological_order
+from ..primitive import pick
+from . import ir
+from .ir import Piece, Value
+from .lanes import measure
+
+# Above this many multiplications, with no side short, BLAS's packing and threads beat a generated kernel.
+BLAS_WORK, BLAS_SIDE = 2**25, 32
+
+IDENTITIES = ("copy", "stop_gradient")
+
+
+class Lowering(ir.Builder):
+    """`self[node]` is the value of any node that the roots depend on."""
+
+    def __init__(self, inputs: Iterable[Node], roots: Iterable[Node]) -> None:
+        super().__init__()
+        self.calls: list[
+            ir.Call
+        ] = []  # Those that must run even if nothing reads them, since they may raise.
+        self._values: dict[Node, Value] = {
+            node: self.add(ir.Input(node.shape, node.dtype, ())) for node in inputs
+        }
+        order = topological_order(roots, lambda node: () if node in self._values else expanded_inputs(node))
+        self._uses = Counter(source for node in order for source in expanded_inputs(node))
+        with np.errstate(all="ignore"):
+            for node in order:
+                if node not in self._values:
+                    self._values[node] = self._lower(node)
+
+    def __getitem__(self, node: Node) -> Value:
+        return self._values[node]
+
+    def _lower(self, node: Node) -> Value:
+        if node.expansion is not None:
+            return self[node.expansion]
+        if node.primitive is None:
+            assert node.value is not None
+            return self.constant(node.value)
+        operands = [self[source] for source in node.inputs]
+        if node.primitive is pick:
+            return self.add(ir.Result(node.shape, node.dtype, (operands[0],), node.settings["index"]))
+        if not node.primitive.builtin and node.primitive.scalar is None:
+            return self._call(node, operands)
+        if node.size == 0 and not node.several:
+            return self.constant(np.empty(node.shape, node.dtype))
+        if (folded := self._fold(node, operands)) is not None:
+            return folded
+        lowered = None
+        if node.primitive.builtin and node.primitive.name in IDENTITIES:
+            return operands[0]
+        if node.primitive.builtin and node.primitive.name in _RULES:
+            lowered = _RULES[node.primitive.name](self, node, *operands, **node.settings)
+        elif node.primitive.scalar is not None:
+            lowered = self._elementwise(node, operands)
+        return lowered or self._call(node, operands)
+
+    def _fold(self, node: Node, operands: list[Value]) -> Value | None:
+        """Compute now what depends on constants alone, unless that would store a broadcast."""
+        assert node.primitive is not None
+        arrays = []
+        for source, operand in zip(node.inputs, operands, strict=True):
+            if isinstance(operand, ir.Constant):
+                arrays.append(operand.array.item() if source.weak else operand.array)
+            elif (number := ir.literal(operand)) is not None:
+                arrays.append(np.broadcast_to(np.array(number, operand.dtype), operand.shape))
+            else:
+                return None
+        if node.size > 64 + 2 * sum(np.size(array) for array in arrays):
+            return None
+        result = node.primitive.evaluate(arrays, node.settings)
+        return None if isinstance(result, tuple) else self.constant(result)
+
+    def _call(self, node: Node, operands: list[Value]) -> Value:
+        assert node.primitive is not None
+        call = self.add(ir.Call((), node.dtype, tuple(operands), node))
+        if not node.primitive.builtin:
+            self.calls.append(call)
+        return call if node.several else self.add(ir.Result(node.shape, node.dtype, (call,), None))
+
+    def _elementwise(self, node: Node, operands: list[Value]) -> Value | None:
+        """None where the op has no native form for these dtypes."""
+        primitive = node.primitive
+        assert primitive is not None and primitive.scalar is not None
+        kinds = [x.dtype.type(0).item() if x.weak else x.dtype for x in node.inputs]
+        dtypes = [np.result_type(*kinds) if x.weak else x.dtype for x in node.inputs]
+        if isinstance(primitive.forward, np.ufunc):
+            dtypes = list(primitive.forward.resolve_dtypes((*dtypes, None))[:-1])
+        cast = [self.cast(operand, dtype) for operand, dtype in zip(operands, dtypes, strict=True)]
+        numbers = [ir.literal(operand) for operand in cast]
+        for before, after in zip(operands, numbers, strict=True):
+            if before.dtype.kind != "f" and after is not None and after != ir.literal(before):
+                return None  # A Python integer that the dtype cannot hold.
+        if primitive.builtin and primitive.name in ("multiply", "scale") and 1 in numbers:
+            return self.broadcast(self.cast(cast[1 - numbers.index(1)], node.dtype), node.shape)
+        form = ir.Form(primitive.name, primitive.scalar, tuple(node.settings.items()))
+        cost = measure(form, tuple(dtypes), tuple(numbers))
+        return None if cost is None else self.map(form._replace(cost=cost), node.dtype, *cast)
+
+    def is_private(self, node: Node) -> bool:
+        return self._uses[node] == 1
+
+
+def _transpose(build: Lowering, node: Node, x: Value, axes: tuple[int, ...]) -> Value:
+    if isinstance(x, ir.Reduce) and build.is_private(node.inputs[0]):  # Compute it transposed to begin with.
+        terms = x.operands[0]
+        moved = build.permute(terms, (*axes, *range(len(axes), len(terms.shape))))
+        return build.reduce(x.combine, moved, len(terms.shape) - len(axes))
+    return build.permute(x, axes)
+
+
+def _reduction(combine: np.ufunc) -> Callable[..., Value | None]:
+    def lower(build: Lowering, node: Node, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value | None:
+        if x.size == 0:
+            return build.constant(np.zeros(node.shape, node.dtype))
+        if node.dtype == np.float16:
+            return None
+        moved = build.permute(x, [axis for axis in range(len(x.shape)) if axis not in axes] + list(axes))
+        return build.reshape(build.reduce(combine, build.cast(moved, node.dtype), len(axes)), node.shape)
+
+    return lower
+
+
+def _matmul(build: Lowering, node: Node, a: Value, b: Value) -> Value | None:
+    sides = (*node.shape[-2:], a.shape[-1])
+    if not a.size:
+        return build.constant(np.zeros(node.shape, node.dtype))
+    if node.dtype == np.float16 or (math.prod(sides) >= BLAS_WORK and min(sides) >= BLAS_SIDE):
+        return None
+    rank, every = len(b.shape), slice(None)
+    rows = build.slice(build.cast(a, node.dtype), (..., None, every))
+    columns = build.permute(build.cast(b, node.dtype), (*range(rank - 2), rank - 1, rank - 2))
+    return build.reduce(
+        np.add, build.ufunc(np.multiply, rows, build.slice(columns, (..., None, every, every))), 1
+    )
+
+
+def _whole(x: Value) -> Piece:
+    return Piece(x, ir.identity(x.shape, x.shape))
+
+
+def _concatenate(build: Lowering, node: Node, *parts: Value, axis: int, sizes: tuple[int, ...]) -> Value:
+    pieces, start = [], 0
+    for part, size in zip(parts, sizes, strict=True):
+        pieces.append(
+            Piece(part, ir.slice_index(node.shape, (*[slice(None)] * axis, slice(start, start + size)))[1])
+        )
+        start += size
+    return build.assemble(node.shape, node.dtype, pieces)
+
+
+def _set_slice(build: Lowering, node: Node, x: Value, part: Value, index: tuple[Any, ...]) -> Value:
+    shape, place = ir.slice_index(x.shape, index)
+    if math.prod(shape) == x.size and all(step >= 0 for row in place for step in row):
+        return build.reshape(build.cast(part, node.dtype), node.shape)
+    return build.assemble(node.shape, node.dtype, [_whole(x), Piece(part, place)])
+
+
+def _spread(build: Lowering, rows: Value, shape: tuple[int, ...]) -> Value:
+    """Row numbers, repeated along the axes within a row."""
+    padded = build.slice(
+        build.cast(rows, np.dtype(np.int64)), (..., *[None] * (len(shape) - len(rows.shape)))
+    )
+    return build.broadcast(padded, shape)
+
+
+def _take_rows(build: Lowering, node: Node, x: Value, rows: Value) -> Value:
+    return build.shared(ir.Gather(node.shape, node.dtype, (x, _spread(build, rows, node.shape))))
+
+
+def _scatter(accumulate: bool) -> Callable[..., Value | None]:
+    def lower(build: Lowering, node: Node, x: Value, rows: Value, values: Value) -> Value | None:
+        if node.dtype == np.float16:
+            return None
+        within = ir.identity(values.shape, values.shape)[len(rows.shape) :]
+        place = ((0,) * (len(values.shape) + 1), *within)
+        written = Piece(values, place, _spread(build, rows, values.shape), accumulate)
+        return build.assemble(node.shape, node.dtype, [_whole(x), written])
+
+    return lower
+
+
+def _check_range(build: Lowering, node: Node, x: Value, low: int, high: int, message: str) -> Value:
+    if x.dtype == np.uint64:  # As int64, the largest would pass for negative.
+        low = 0
+    wide = build.cast(x, np.dtype(np.int64))
+    below = build.ufunc(np.less, wide, build.constant(np.array(low)))
+    outside = build.ufunc(
+        np.bitwise_or, below, build.ufunc(np.greater_equal, wide, build.constant(np.array(high)))
+    )
+    flag = build.reduce(np.maximum, build.cast(outside, np.dtype(np.int32)), len(x.shape))
+    build.calls.append(build.shared(ir.Call((), node.dtype, (x, flag), node, flag)))
+    return x
+
+
+_RULES: dict[str, Callable[..., Value | None]] = {
+    "reshape": lambda build, node, x, shape: build.reshape(x, node.shape),
+    "broadcast_to": lambda build, node, x, shape: build.broadcast(x, node.shape),
+    "slice": lambda build, node, x, index: build.slice(x, index),
+    "transpose": _transpose,
+    "sum": _reduction(np.add),
+    "max": _reduction(np.maximum),
+    "min": _reduction(np.minimum),
+    "matmul": _matmul,
+    "concatenate": _concatenate,
+    "set_slice": _set_slice,
+    "take_rows": _take_rows,
+    "add_rows": _scatter(accumulate=True),
+    "set_rows": _scatter(accumulate=False),
+    "check_range": _check_range,
+}
+
+
+def may_raise(node: Node) -> bool:
+    """Whether a node must run even if nothing uses its result."""
+    primitive = node.primitive
+    if primitive is None or node.expansion is not None:
+        return False
+    return primitive.name == "check_range" or not (primitive.builtin or primitive.scalar or primitive.expand)

@@ -1,0 +1,60 @@
+"""Turning LLVM IR into machine code for this processor."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)
+_lock = threading.Lock()
+
+
+class Target(NamedTuple):
+    triple: str
+    cpu: str
+    features: str
+
+    @property
+    def vector_bytes(self) -> int:
+        features = self.features.split(",")
+        return 64 if "+avx512vl" in features else 32 if "+avx" in features else 16
+
+    @property
+    def registers(self) -> int:
+        return 16 if self.triple.startswith("x86") and self.vector_bytes < 64 else 32
+
+    def machine(self) -> Any:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+        return llvm.Target.from_triple(self.triple).create_target_machine(
+            self.cpu, self.features, opt=2, jit=True
+        )
+
+
+@functools.cache
+def host() -> Target:
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+
+
+class Library:
+    """Machine code, which lives as long as this object does."""
+
+    def __init__(self, text: str, target: Target) -> None:
+        # The kernels are vectorised and tiled already, so LLVM only has to generate code for them.
+        with _lock:
+            module = llvm.parse_assembly(text)
+            module.verify()
+            self._engine = llvm.create_mcjit_compiler(module, target.machine())
+            self._engine.finalize_object()
+
+    def function(self, name: str) -> Callable[[tuple[Any, ...]], int]:
+        return _SIGNATURE(self._engine.get_function_address(name))
+
+
+# The text names no address, so models of one shape share their code.
+load = functools.lru_cache(maxsize=128)(Library)

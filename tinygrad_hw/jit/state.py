@@ -1,0 +1,81 @@
+"""Connecting tensors that outlive a call to the memory that a compiled step reads and overwrites."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+from ..graph import Array, Node, no_grad, topological_order, untraced
+from ..tensor import Tensor, wrap
+from .replay import replay
+
+SOLE_OWNER = 2  # What `getrefcount(tensor._data)` gives: the tensor's reference, and the call's own.
+
+
+class Adopter:
+    """Checks a tensor's array when it is a new one, and remembers it so that later calls need not."""
+
+    def __init__(self, tensor: Tensor, written: bool, is_leaf: bool) -> None:
+        self.tensor, self.written = tensor, written
+        self.expected = (tensor.shape, tensor.dtype, is_leaf)
+        self.known: Callable[[], Array | None] = lambda: None
+
+    def __call__(self) -> bool:
+        """Whether the tensor still suits the step. If the step overwrites it, it gets an array of its own."""
+        tensor = self.tensor
+        if (tensor.shape, tensor.dtype, tensor.is_leaf) != self.expected:
+            return False
+        flags = tensor._data.flags
+        usable = flags.c_contiguous and (not self.written or (flags.owndata and flags.writeable))
+        del flags
+        if self.written:
+            tensor._logits, tensor._node = None, None if tensor.is_leaf else tensor._node
+        if not usable or (self.written and sys.getrefcount(tensor._data) != SOLE_OWNER):
+            tensor._data = tensor._data.copy()
+        self.known = weakref.ref(tensor._data)
+        return True
+
+
+class Gradient:
+    """A `.grad` that waits in a step's own memory. Calling it fetches a copy, as `Tensor.grad` does when read.
+
+    A gradient that is an outer product is not stored at all, only its factors: `parts`.
+    """
+
+    def __init__(self, node: Node, deferred: bool) -> None:
+        self.node = node
+        self.parts = (deferred and _small_factors(node)) or [node]
+        self.arrays = [np.zeros(part.shape, part.dtype) for part in self.parts]
+
+    def __call__(self) -> Tensor:
+        given = {part: wrap(array.copy()) for part, array in zip(self.parts, self.arrays, strict=True)}
+        with untraced(), no_grad(), np.errstate(all="ignore"):
+            return wrap(replay([self.node], given)[0]._data)
+
+    def load(self, tensor: Tensor) -> None:
+        """Put in a gradient that came from elsewhere, for the step to read."""
+        assert tensor.grad is not None
+        self.arrays[0][...] = tensor.grad._data
+
+
+def _small_factors(gradient: Node) -> list[Node] | None:
+    """Nodes far smaller than a gradient, from which a few cheap ops give it."""
+
+    def is_small(node: Node) -> bool:
+        return node.size * 8 <= gradient.size
+
+    def is_cheap(node: Node) -> bool:
+        if node.primitive is None or not node.primitive.builtin:
+            return False
+        is_outer = node.primitive.name == "matmul" and node.inputs[0].shape[-1] == 1
+        return is_outer or node.primitive.elementwise or node.primitive.name in ("transpose", "reshape")
+
+    order = topological_order(
+        [gradient], lambda node: node.inputs if is_cheap(node) and not is_small(node) else ()
+    )
+    if gradient.size < 512 or len(order) > 16 or not all(is_small(node) or is_cheap(node) for node in order):
+        return None
+    return [node for node in order if is_small(node)]
