@@ -35,9 +35,10 @@ from .loss_functions import (
 )
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "cross_entropy_bits", "dropout",
-    "elu", "euclidean_loss", "gelu", "l1_loss", "leaky_relu", "linear", "log_softmax", "logsigmoid", "mse_loss",
-    "nll_loss", "one_hot", "rbf", "relu", "sigmoid", "silu", "softmax", "softplus", "tanh",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "cross_entropy_bits",
+    "dropout", "elu", "euclidean_loss", "gelu", "l1_loss", "leaky_relu", "linear", "log_softmax",
+    "logsigmoid", "mse_loss", "nll_loss", "one_hot", "rbf", "relu", "sigmoid", "silu", "softmax", "softplus",
+    "tanh",
 ]  # fmt: skip
 
 
@@ -64,9 +65,8 @@ def rbf(x: TensorLike, templates: TensorLike) -> Tensor:
     """Half the squared distance from `x` to each row of `templates`."""
     templates = asarray(templates)
     x = rows_for(templates, x)
-    return 0.5 * squared_distances(x.reshape(-1, x.shape[-1]), templates).reshape(
-        *x.shape[:-1], len(templates)
-    )
+    distances = squared_distances(x.reshape(-1, x.shape[-1]), templates)
+    return 0.5 * distances.reshape(*x.shape[:-1], len(templates))
 
 
 @composed

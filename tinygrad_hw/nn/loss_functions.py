@@ -76,7 +76,7 @@ def l1_loss(input: TensorLike, target: TensorLike, reduction: str = "mean") -> T
 
 @composed
 def euclidean_loss(input: TensorLike, target: TensorLike, reduction: str = "mean") -> Tensor:
-    """Half the squared distance from each row to its target: a row, or a label that stands for a one-hot row."""
+    """Half the squared distance from each row to its target. A label stands for a one-hot row."""
     input, target = asarray(input), asarray(target)
     if target.dtype.kind != "f" and target.shape == input.shape[:-1]:
         target = is_class(target, input.shape[-1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
@@ -25,7 +26,7 @@ class Parameter(Tensor):
 
 
 class Module:
-    """Subclass it, assign parameters and modules as attributes (also in lists and dicts), and write `forward`."""
+    """Subclasses write `forward`, and hold parameters and modules as attributes, or in lists and dicts."""
 
     training = True
     _buffers: tuple[str, ...] = ()
@@ -156,13 +157,13 @@ class Module:
             for name, value in new.items():
                 own[name].copy_(value)
 
+    @reprlib.recursive_repr()
     def __repr__(self) -> str:
         plain = (bool, int, str, float)
         settings = [f"{k}={v!r}" for k, v in vars(self).items() if type(v) in plain and k != "training"]
-        lines = "".join(f"\n({name}): {child!r}" for name, child in self.named_children()).replace(
-            "\n", "\n  "
-        )
-        return f"{type(self).__name__}({', '.join(settings)}{lines}{chr(10) * bool(lines)})"
+        children = "".join(f"\n({name}): {child!r}" for name, child in self.named_children())
+        indented = children and children.replace("\n", "\n  ") + "\n"
+        return f"{type(self).__name__}({', '.join(settings)}{indented})"
 
 
 def _join(path: str, name: str) -> str:

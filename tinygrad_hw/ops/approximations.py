@@ -113,18 +113,17 @@ def _erfc_fit(degree: int) -> list[float]:
     """(x + 3) * exp(x * x) * erfc(x) for x >= 0, as a polynomial in (x - 3) / (x + 3)."""
     from scipy.special import erfcx
 
-    def target(t: Any) -> Any:
-        return 6 / (1 - t) * erfcx(3 * (1 + t) / (1 - t))
-
-    chebyshev: Any = np.polynomial.chebyshev
-    return [float(c) for c in chebyshev.cheb2poly(chebyshev.chebinterpolate(target, degree))]
+    # Solved for directly: converting a Chebyshev series to powers would cost two digits.
+    t = -np.cos(np.pi * (np.arange(degree + 1) + 0.5) / (degree + 1))
+    target = 6 / (1 - t) * erfcx(3 * (1 + t) / (1 - t))
+    return [float(c) for c in np.linalg.solve(np.vander(t, increasing=True), target)]
 
 
 def erfc(x: Any) -> Any:
     size = _limit(abs(x), 0, 30)
     inverse = 1 / (size + 3)
     tail = exp(-size * size) * (inverse * _polynomial((size - 3) * inverse, _erfc_fit(_terms(x, 10, 23))))
-    return np.where(x < 0, 2 - tail, tail)
+    return np.where(x < 0, 2 - tail, np.where(x == 0, 1, tail))
 
 
 def erf(x: Any) -> Any:

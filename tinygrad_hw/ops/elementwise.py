@@ -167,7 +167,8 @@ def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
 @primitive(
     lambda g, out, x, dtype: g,
     scalar=lambda x, dtype: x.astype(dtype),
-    example=lambda draw: draw.call(draw.array(), dtype=np.dtype(np.float64)),
+    domain=ANY,
+    example=lambda draw: draw.call(draw.array(), dtype=np.dtype(draw.choice("f8", "f4", "i8", "i4", "?"))),
 )
 def cast(x: Any, *, dtype: np.dtype[Any]) -> Any:
     return np.asarray(x).astype(dtype)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import tree
 from ..dispatch import op
 from ..graph import Shape
 from ..primitive import Domain, primitive
@@ -14,12 +15,17 @@ from ..tensor import Tensor, TensorLike
 from ..writes import fit, write
 from . import logits
 from .creation import asarray
-from .elementwise import where
+from .elementwise import ANY, NUMERIC, where
 from .shape import broadcast_to, moveaxis, view_of
 
 
+def _slice_gradient(g: Any, out: Any, x: Any, index: tuple[Any, ...]) -> Any:
+    return _set_slice.apply(_zeros(x.shape, g), g, index=index)
+
+
 @primitive(
-    lambda g, out, x, index: _set_slice.apply(_zeros(x.shape, g), g, index=index),
+    _slice_gradient,
+    domain=ANY,
     example=lambda draw: draw.call(x := draw.array(), index=draw.basic_index(x.shape)),
 )
 def _slice(x: Any, *, index: tuple[Any, ...]) -> Any:
@@ -32,11 +38,13 @@ def _set_slice_example(draw: Any) -> Any:
     return draw.call(x, draw.array(np.shape(x[index])), index=index)
 
 
+def _outside_slice(g: Any, out: Any, x: Any, part: Any, index: tuple[Any, ...]) -> Any:
+    return _set_slice.apply(g, _zeros(part.shape, g), index=index)
+
+
 @primitive(
-    [
-        lambda g, out, x, part, index: _set_slice.apply(g, _zeros(part.shape, g), index=index),
-        lambda g, out, x, part, index: _slice.apply(g, index=index),
-    ],
+    [_outside_slice, lambda g, out, x, part, index: _slice.apply(g, index=index)],
+    domain=ANY,
     example=_set_slice_example,
 )
 def _set_slice(x: Any, part: Any, *, index: tuple[Any, ...]) -> Any:
@@ -51,8 +59,13 @@ def _rows_example(draw: Any, with_values: bool = True) -> Any:
     return draw.call(x, rows, *([draw.array(rows.shape + x.shape[1:])] if with_values else []))
 
 
+def _rows_gradient(g: Any, out: Any, x: Any, rows: Any) -> Any:
+    return _add_rows.apply(_zeros(x.shape, g), rows, g)
+
+
 @primitive(
-    [lambda g, out, x, rows: _add_rows.apply(_zeros(x.shape, g), rows, g), None],
+    [_rows_gradient, None],
+    domain=ANY,
     example=lambda draw: _rows_example(draw, with_values=False),
 )
 def _take_rows(x: Any, rows: Any) -> Any:
@@ -62,6 +75,7 @@ def _take_rows(x: Any, rows: Any) -> Any:
 
 @primitive(
     [lambda g, out, x, rows, values: g, None, lambda g, out, x, rows, values: _take_rows.apply(g, rows)],
+    domain=NUMERIC,
     example=_rows_example,
 )
 def _add_rows(x: Any, rows: Any, values: Any) -> Any:
@@ -77,19 +91,15 @@ def _surviving_gradient(g: Any, out: Any, x: Any, rows: Any, values: Any) -> Any
     return np.where((last == order).reshape(rows.shape + (1,) * (x.ndim - 1)), _take_rows.apply(g, rows), 0)
 
 
-@primitive(
-    [
-        lambda g, out, x, rows, values: _set_rows.apply(g, rows, _zeros(values.shape, g)),
-        None,
-        _surviving_gradient,
-    ],
-    example=_rows_example,
-)
+def _outside_rows(g: Any, out: Any, x: Any, rows: Any, values: Any) -> Any:
+    return _set_rows.apply(g, rows, _zeros(values.shape, g))
+
+
+@primitive([_outside_rows, None, _surviving_gradient], domain=ANY, example=_rows_example)
 def _set_rows(x: Any, rows: Any, values: Any) -> Any:
     result = np.array(x, order="C")
-    result[np.ravel(rows)] = np.reshape(
-        values, (np.size(rows), *x.shape[1:])
-    )  # Flat, so the last write wins.
+    # Flat, so that the last write wins.
+    result[np.ravel(rows)] = np.reshape(values, (np.size(rows), *x.shape[1:]))
     return result
 
 
@@ -120,12 +130,15 @@ def _parse(index: Any, ndim: int) -> list[Any]:
             return slice(*(n if n is None else operator.index(n) for n in (item.start, item.stop, item.step)))
         if isinstance(item, int | np.integer) and not isinstance(item, bool):
             return int(item)
-        array = asarray(item, np.intp if isinstance(item, list | tuple) and not item else None)
+        is_empty_list = isinstance(item, list | tuple) and not tree.leaves(item)
+        array = asarray(item, np.intp if is_empty_list else None)
         if array.dtype.kind == "f":
             raise IndexError(f"an index must hold whole numbers or booleans, not {array.dtype}")
         return array
 
     entries = [entry(item) for item in (index if isinstance(index, tuple) else (index,))]
+    if sum(entry is ... for entry in entries) > 1:
+        raise IndexError("an index can have only one ellipsis (...)")
     if sum(map(_axes_indexed, entries)) > ndim:
         raise IndexError(f"too many indices for a tensor with {ndim} axes")
     return entries
@@ -178,9 +191,8 @@ def _gather(x: Tensor, entries: list[Any]) -> Tensor:
     for index, size in zip(others, front.shape[1:], strict=False):
         rows, length = rows * size + index, length * size
     result: Tensor = _take_rows(front.reshape(length, *front.shape[len(indices) :]), rows)
-    if places[-1] - places[0] == len(places) - 1 and (
-        first := min(indices)
-    ):  # Adjacent indices stay in place.
+    adjacent = places[-1] - places[0] == len(places) - 1
+    if adjacent and (first := min(indices)):  # NumPy leaves the axes of adjacent indices in place.
         result = moveaxis(result, tuple(range(rows.ndim)), tuple(range(first, first + rows.ndim))).copy()
     return result
 
@@ -203,7 +215,9 @@ def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
     if _is_basic(entries):
         basic = tuple(entries)
         new = _set_slice(x, fit(value, np.shape(x._data[basic]), x.dtype), index=basic)
-    elif (new := _set_by_mask(x, entries, value)) is None:
+    elif (masked := _set_by_mask(x, entries, value)) is not None:
+        new = masked
+    else:
         rows = _gather(asarray(np.arange(x.size).reshape(x.shape)), entries)
         new = _set_rows(x.ravel(), rows, fit(value, rows.shape, x.dtype)).reshape(x.shape)
     write(x, new)

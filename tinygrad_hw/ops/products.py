@@ -11,17 +11,18 @@ from ..dispatch import op
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .creation import asarray
+from .elementwise import ANY
 from .shape import moveaxis
 
 
-def _batch_sum(gradient: Any, shape: tuple[int, ...]) -> Any:
-    """Sum over the batch axes that were broadcast."""
+def _summed_product(a: Any, b: Any, shape: tuple[int, ...]) -> Any:
+    """`a @ b`, summed over the batch axes that were broadcast from `shape`."""
+    gradient = _matmul.apply(a, b)
     if gradient.shape == shape:
         return gradient
     padded = (1,) * (gradient.ndim - len(shape)) + shape
-    return gradient.sum(axis=tuple(i for i, size in enumerate(padded) if size != gradient.shape[i])).reshape(
-        shape
-    )
+    axes = tuple(i for i, size in enumerate(padded) if size != gradient.shape[i])
+    return gradient.sum(axis=axes).reshape(shape)
 
 
 def _matrices_example(draw: Any) -> Any:
@@ -33,9 +34,10 @@ def _matrices_example(draw: Any) -> Any:
 
 @primitive(
     [
-        lambda g, out, a, b: _batch_sum(_matmul.apply(g, b.mT), a.shape),
-        lambda g, out, a, b: _batch_sum(_matmul.apply(a.mT, g), b.shape),
+        lambda g, out, a, b: _summed_product(g, b.mT, a.shape),
+        lambda g, out, a, b: _summed_product(a.mT, g, b.shape),
     ],
+    domain=ANY,
     example=_matrices_example,
 )
 def _matmul(a: Any, b: Any) -> Any:

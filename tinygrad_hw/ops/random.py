@@ -32,8 +32,9 @@ def _mix(z: Any) -> Any:
     return z ^ (z >> 31)
 
 
-def _example(draw: Any, **settings: Any) -> Any:
-    return draw.call(draw.indices(2**62, draw.shape()).astype(np.uint64), **settings)
+def _counters_example(draw: Any) -> Any:
+    counters = draw.indices(2**62, draw.shape()).astype(np.uint64)
+    return draw.call(counters, dtype=np.dtype(draw.choice("f4", "f8")))
 
 
 def _uniform_form(z: Any, *, dtype: np.dtype[Any]) -> Any:
@@ -41,9 +42,7 @@ def _uniform_form(z: Any, *, dtype: np.dtype[Any]) -> Any:
     return (_mix(z) >> (64 - bits)).astype(np.int32 if bits < 32 else np.int64).astype(dtype) * 2.0**-bits
 
 
-@primitive(
-    scalar=_uniform_form, domain=Domain(kinds="i"), example=lambda draw: _example(draw, dtype=np.dtype("f4"))
-)
+@primitive(scalar=_uniform_form, domain=Domain(kinds="i"), example=_counters_example)
 def _uniform(z: Any, *, dtype: np.dtype[Any]) -> Any:
     return _uniform_form(z.reshape(-1), dtype=dtype).reshape(z.shape)  # NumPy warns when scalars wrap round.
 

@@ -15,7 +15,7 @@ from ..graph import Shape
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .creation import asarray
-from .elementwise import scale
+from .elementwise import ANY, scale
 
 Axis: TypeAlias = int | tuple[int, ...] | None
 
@@ -41,6 +41,7 @@ def _kept(result: Any, shape: Shape, axes: tuple[int, ...]) -> Any:
 
 @primitive(
     lambda g, out, x, axes, keepdims: np.broadcast_to(_kept(g, x.shape, axes), x.shape),
+    domain=ANY,
     example=lambda draw: draw.call(
         x := draw.array(), axes=draw.axes(x.ndim), keepdims=draw.choice(False, True)
     ),
@@ -48,8 +49,8 @@ def _kept(result: Any, shape: Shape, axes: tuple[int, ...]) -> Any:
 def _sum(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
     # NumPy adds pairwise only along the innermost axis. Down a long column, float32 would drift.
     if x.size > 4096 and x.dtype == np.float32 and math.prod(x.shape[axis] for axis in axes) > 4096:
-        return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(x.dtype)
-    return np.add.reduce(x, axes, keepdims=keepdims)
+        return x.sum(axes, np.float64, keepdims=keepdims).astype(x.dtype)
+    return x.sum(axes, keepdims=keepdims)
 
 
 def _to_extremes(g: Any, out: Any, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
@@ -58,14 +59,14 @@ def _to_extremes(g: Any, out: Any, x: Any, axes: tuple[int, ...], keepdims: bool
     return np.where(hits, _kept(g, x.shape, axes) / hits.astype(g.dtype).sum(axis=axes, keepdims=True), 0)
 
 
-@primitive(_to_extremes, example=_reduction_example)
+@primitive(_to_extremes, domain=ANY, example=_reduction_example)
 def _max(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
-    return np.maximum.reduce(x, axes, keepdims=keepdims)
+    return x.max(axes, keepdims=keepdims)
 
 
-@primitive(_to_extremes, example=_reduction_example)
+@primitive(_to_extremes, domain=ANY, example=_reduction_example)
 def _min(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
-    return np.minimum.reduce(x, axes, keepdims=keepdims)
+    return x.min(axes, keepdims=keepdims)
 
 
 def _first_extreme(x: Any, *, axis: int, keepdims: bool, largest: bool) -> Any:
@@ -81,7 +82,7 @@ def _position_example(draw: Any) -> Any:
     return draw.call(x, axis=axis, keepdims=draw.choice(False, True), largest=draw.choice(False, True))
 
 
-@primitive(expand=_first_extreme, example=_position_example)
+@primitive(expand=_first_extreme, domain=ANY, example=_position_example)
 def _arg_extreme(x: Any, *, axis: int, keepdims: bool, largest: bool) -> Any:
     return (x.argmax if largest else x.argmin)(axis=axis, keepdims=keepdims)
 

@@ -16,10 +16,12 @@ from ..tensor import Tensor, TensorLike
 from ..writes import View
 from . import logits
 from .creation import as_shape, asarray
+from .elementwise import ANY
 
 
 @primitive(
     lambda g, out, x, shape: g.reshape(x.shape),
+    domain=ANY,
     example=lambda draw: draw.call(x := draw.array(), shape=draw.reshaped(x.shape)),
 )
 def _reshape(x: Any, *, shape: tuple[int, ...]) -> Any:
@@ -30,8 +32,13 @@ def _inverse(axes: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(range(len(axes)), key=axes.__getitem__))
 
 
+def _transpose_back(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
+    return _transpose.apply(g, axes=_inverse(axes))
+
+
 @primitive(
-    lambda g, out, x, axes: _transpose.apply(g, axes=_inverse(axes)),
+    _transpose_back,
+    domain=ANY,
     example=lambda draw: draw.call(x := draw.array(), axes=draw.permutation(x.ndim)),
 )
 def _transpose(x: Any, *, axes: tuple[int, ...]) -> Any:
@@ -41,6 +48,7 @@ def _transpose(x: Any, *, axes: tuple[int, ...]) -> Any:
 @primitive(
     lambda g, out, x, shape: g,
     elementwise=True,
+    domain=ANY,
     example=lambda draw: draw.call(draw.array(draw.broadcastable_to(shape := draw.shape())), shape=shape),
 )
 def _broadcast_to(x: Any, *, shape: tuple[int, ...]) -> Any:
@@ -60,7 +68,7 @@ def _parts_example(draw: Any) -> Any:
     )
 
 
-@primitive(_split_gradient, example=_parts_example)
+@primitive(_split_gradient, domain=ANY, example=_parts_example)
 def _concatenate(*parts: Any, axis: int, sizes: tuple[int, ...]) -> Any:
     """`sizes` are the parts' lengths, so that the rule need not keep the parts."""
     return np.concatenate(parts, axis)

@@ -50,9 +50,8 @@ class SGD(Optimizer):
         if not settings["has_momentum"]:
             return w - settings["lr"] * g, {}
         momentum = settings["momentum"]
-        share = 1 - settings["dampening"] * (state["step"] > 0) * (
-            momentum > 0
-        )  # The first step is not damped.
+        # The first step is not damped.
+        share = 1 - settings["dampening"] * (state["step"] > 0) * (momentum > 0)
         velocity = momentum * state["momentum_buffer"] + share.astype(w.dtype) * g
         direction = g + momentum * velocity if settings["nesterov"] else velocity
         return w - settings["lr"] * direction, {"momentum_buffer": velocity, "step": state["step"] + 1}
@@ -85,15 +84,10 @@ class Adam(Optimizer):
         square = beta2 * state["exp_avg_sq"] + (1 - beta2) * (g * g)
         # Both bias corrections go into two numbers, which leaves one root and one division for each weight.
         root = np.sqrt(1 - beta2**step)
-        rate, eps = (
-            (settings["lr"] * root / (1 - beta1**step)).astype(w.dtype),
-            (settings["eps"] * root).astype(w.dtype),
-        )
-        return w - rate * mean / (np.sqrt(square) + eps), {
-            "exp_avg": mean,
-            "exp_avg_sq": square,
-            "step": step,
-        }
+        rate = (settings["lr"] * root / (1 - beta1**step)).astype(w.dtype)
+        eps = (settings["eps"] * root).astype(w.dtype)
+        changed = {"exp_avg": mean, "exp_avg_sq": square, "step": step}
+        return w - rate * mean / (np.sqrt(square) + eps), changed
 
 
 class AdamW(Adam):

@@ -13,7 +13,7 @@ from .optimizer import Group, Optimizer
 
 
 class LRScheduler:
-    """Subclasses write `rate` with NumPy functions and no `if` on the count, which is a tensor when traced."""
+    """Subclasses write `rate` in NumPy, with no `if` on the count, which is a tensor when traced."""
 
     def __init__(self, optimizer: Optimizer) -> None:
         self.optimizer = optimizer
@@ -46,6 +46,7 @@ class LRScheduler:
 
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
         self._count.set(saved["last_epoch"])
+        self.apply(self._count.get())  # For whatever else the schedule sets, such as the momentum.
         for group, rate in zip(self.optimizer.param_groups, saved["_last_lr"], strict=True):
             group["lr"] = rate
 
@@ -91,7 +92,7 @@ class MultiStepLR(LRScheduler):
 
 
 class LinearLR(LRScheduler):
-    """A warm-up: scales the current rate by a factor that goes in a line from `start_factor` to `end_factor`."""
+    """A warm-up: scales the current rate by a factor that runs from `start_factor` to `end_factor`."""
 
     def __init__(
         self, optimizer: Optimizer, start_factor: float = 1 / 3, end_factor: float = 1.0, total_iters: int = 5

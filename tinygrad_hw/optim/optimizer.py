@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import no_grad
+from ..graph import no_grad, untraced
 from ..live import Live, assign, operand
 from ..ops import zeros, zeros_like
 from ..tensor import Tensor
@@ -37,9 +37,7 @@ class Group(MutableMapping[str, Any]):
             for part, number in zip(pair, [_checked(key, number) for number in value], strict=True):
                 part.set(number)
             self._entries[key] = pair
-        elif isinstance(held, Live) or (
-            isinstance(value, int | float | np.number | Tensor) and type(value) is not bool
-        ):
+        elif key == "lr" or isinstance(held, Live) or _is_number(value):
             live = held if isinstance(held, Live) else Live(0)
             live.set(_checked(key, value))
             self._entries[key] = live
@@ -61,7 +59,15 @@ class Group(MutableMapping[str, Any]):
         return repr(dict(self))
 
 
+def _is_number(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return not value.ndim
+    return isinstance(value, int | float | np.number | Tensor) and type(value) is not bool
+
+
 def _checked(key: str, value: Any) -> Any:
+    if not _is_number(value):
+        raise TypeError(f"{key} must be a number, not {value!r}")
     limit = 1 if key in _FRACTIONS else math.inf
     if not isinstance(value, Tensor) and not (0 <= value < limit or (key == "dampening" and value == 1)):
         raise ValueError(
@@ -89,9 +95,8 @@ class Optimizer:
 
     def add_param_group(self, group: Mapping[str, Any]) -> None:
         given = group["params"]
-        parameters = list(
-            dict.fromkeys([given] if isinstance(given, Tensor) else given)
-        )  # Tied ones step once.
+        listed = [given] if isinstance(given, Tensor) else given
+        parameters = list(dict.fromkeys(listed))  # Tied ones step once.
         for parameter in parameters:
             if not isinstance(parameter, Tensor) or not parameter.is_leaf or parameter.dtype.kind != "f":
                 raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
@@ -126,17 +131,26 @@ class Optimizer:
                 settings = {**group, "has_momentum": group.has_momentum}
                 for parameter in group["params"]:
                     if (gradient := parameter.grad) is not None:
-                        own = self.state[parameter]
+                        own = self._state_of(parameter)
                         state = {name: operand(tensor) for name, tensor in own.items()}
                         new, changed = self.update(operand(parameter), operand(gradient), state, settings)
                         assign(parameter, new)
                         for name, value in changed.items():
                             assign(own[name], value)
 
+    def _state_of(self, parameter: Tensor) -> dict[str, Tensor]:
+        """The state, which follows a parameter that has been cast since, as by `model.double()`."""
+        own = self.state[parameter]
+        for name in self.buffers:
+            if own[name].dtype != parameter.dtype:
+                with untraced():  # It happens once, so it is no part of a compiled step.
+                    own[name].data = own[name].astype(parameter.dtype)
+        return own
+
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
-        """The new weight, and the state that changed. It runs on arrays in eager code, and on tensors when traced."""
+        """The new weight, and the state that changed. It gets arrays, or tensors when traced."""
         raise NotImplementedError
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Gradient checking. The Hypothesis strategies are in `tinygrad_hw.testing.strategies`, imported on request."""
+"""Gradient checking. Only `tinygrad_hw.testing.strategies` imports Hypothesis."""
 
 from .check import check_gradients
 from .findings import GradientError, InconclusiveError, Report

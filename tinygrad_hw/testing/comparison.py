@@ -63,6 +63,8 @@ class Probe:
         return self.measured.excludes(self.claimed)
 
     def confirms(self, negligible: float = 0.0) -> bool:
+        if self.measured.smooth and self.measured.slope == 0 and not self.terms.any():
+            return True  # Nothing moved, and nothing was said to.
         allowed = max(DECISIVE * norm(self.terms), negligible * self.measured.smooth)
         return self.measured.admits(self.claimed) and self.measured.error <= allowed
 

@@ -73,7 +73,7 @@ class Line:
         return Estimate(float(_SLOPE @ changes @ self.weights) / step, error, doubt, misfit <= floor)
 
     def search(self, claimed: float, size: float, shortest: float) -> Estimate:
-        """The best estimate over a range of steps. It stops at one that confirms the claimed slope sharply."""
+        """The best estimate over a range of steps, or the first that confirms the claimed slope sharply."""
 
         def settled() -> bool:
             return best.admits(claimed) and best.error <= SHARP * size

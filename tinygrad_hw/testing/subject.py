@@ -47,7 +47,7 @@ class Run:
 
     def __init__(self, subject: Subject, point: Point, centre: Run | None = None) -> None:
         self.subject, self.point = subject, point
-        self.recording = Recording(centre.recording if centre else None)
+        self.recording: Recording = Recording(centre.recording if centre else None)
         with self.recording as recording, enable_grad(), np.errstate(all="ignore"):
             self.leaves = list(map(recording.vary, subject.variables.values(), point))
             outputs = floating_results(subject.function()) + recording.outputs

@@ -1,0 +1,60 @@
+"""The compiler's forms of the transcendental functions, against exact references."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from tinygrad_hw.ops import approximations
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+# The reference, and the largest error in units in the last place.
+BOUNDS = {
+    "exp": (np.exp, 2),
+    "expm1": (np.expm1, 3),
+    "tanh": (np.tanh, 4),
+    "log": (np.log, 2),
+    "log2": (np.log2, 3),
+    "log1p": (np.log1p, 2),
+    "erf": (special.erf, 4),
+}
+
+
+def samples(dtype):
+    """Every magnitude, subnormals included, and densely the ranges in which the functions bend."""
+    rng, size = np.random.default_rng(0), np.dtype(dtype).itemsize
+    patterns = rng.integers(0, 256, 50_000 * size, np.uint8).view(dtype)
+    dense = [rng.uniform(-reach, reach, 30_000).astype(dtype) for reach in (1, 3, 30, 110, 750)]
+    return np.concatenate([patterns[np.isfinite(patterns)], *dense])
+
+
+def ulps(function, reference, x):
+    result = function(x)
+    assert result.dtype == x.dtype
+    exact = reference(x.astype(np.longdouble if reference.__name__ in dir(np) else np.float64))
+    rounded = exact.astype(x.dtype)
+    finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(result[~finite], rounded[~finite])
+    return np.where(finite, abs(result - exact) / np.spacing(abs(rounded)), 0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+class TestAccuracy:
+    @pytest.mark.parametrize("name", BOUNDS)
+    def test_error_bound(self, name, dtype):
+        reference, bound = BOUNDS[name]
+        assert ulps(getattr(approximations, name), reference, samples(dtype)).max() <= bound
+
+    def test_erfc_loses_no_more_than_the_rounding_of_its_exponent(self, dtype):
+        x = samples(dtype)
+        assert (ulps(approximations.erfc, special.erfc, x) <= 16 + 2 * np.clip(x, 0, 30) ** 2)[x < 26].all()
+
+    def test_quarter_sine(self, dtype):
+        x = np.linspace(-np.pi / 2, np.pi / 2, 100_001).astype(dtype)
+        assert ulps(approximations.quarter_sine, np.sin, x).max() <= 3
+
+    @pytest.mark.parametrize("name", [*BOUNDS, "erfc"])
+    def test_special_values_are_exact(self, name, dtype):
+        x = np.array([0, np.inf, -np.inf, np.nan], dtype)
+        reference = getattr(special if name.startswith("erf") else np, name)
+        np.testing.assert_array_equal(getattr(approximations, name)(x), reference(x), strict=True)
