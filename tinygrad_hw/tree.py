@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import Any
 
 
-def children(tree: Any) -> list[tuple[Any, Any]] | None:
-    """The keys and items of a container, or None for a leaf."""
+def children(tree: Any, records: bool = False) -> list[tuple[Any, Any]] | None:
+    """The keys and items of a container, or None for a leaf. `records` also opens dataclasses."""
     kind = type(tree)
     if kind is dict or kind is OrderedDict:
         return list(tree.items())
     if kind is list or kind is tuple or (isinstance(tree, tuple) and hasattr(kind, "_make")):
         return list(enumerate(tree))
+    if records and (kind is SimpleNamespace or dataclasses.is_dataclass(kind)) and not callable(tree):
+        names = (
+            vars(tree) if hasattr(tree, "__dict__") else [field.name for field in dataclasses.fields(tree)]
+        )
+        return [(name, getattr(tree, name)) for name in names]
     return None
 
 
@@ -22,7 +30,12 @@ def rebuild(container: Any, items: Iterable[Any]) -> Any:
     kind = type(container)
     if isinstance(container, dict):
         return kind(zip(container, items, strict=True))
-    return getattr(kind, "_make", kind)(items)
+    if isinstance(container, list | tuple):
+        return getattr(kind, "_make", kind)(items)
+    record = copy.copy(container)
+    for (name, _), item in zip(children(container, records=True) or (), items, strict=True):
+        object.__setattr__(record, name, item)
+    return record
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Sorting a call's arguments into data, which the compiled step reads afresh, and values it is compiled for."""
+"""Sorting a call's arguments into data, which every call reads afresh, and values that are compiled in."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from .. import tree
 from ..primitive import to_array
 from ..tensor import Tensor, wrap
-from .guards import Source
+from .guards import Guards
 
 
 @dataclass(eq=False)
@@ -21,6 +21,11 @@ class Argument:
     path: str  # Python source for it, in terms of `args` and `kwargs`.
     value: Any
     stand_in: Tensor
+
+    @property
+    def array(self) -> str:
+        """Python source for its values."""
+        return self.path + "._data" * isinstance(self.value, Tensor)
 
     @property
     def is_float(self) -> bool:
@@ -34,18 +39,14 @@ class Arguments:
         """Tensors in `pinned` are passed as they are, and the step is compiled for those very tensors."""
         self.arrays: list[Argument] = []
         self.others: list[tuple[str, Any]] = []
-        self._containers: list[tuple[str, Any]] = []
+        self._containers: list[tuple[str, type, list[Any]]] = []
         self._repeats: list[tuple[str, Argument]] = []
         self._pinned = pinned
         self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
 
     def _sort(self, value: Any, path: str) -> Any:
-        if (items := tree.children(value)) is not None and all(
-            isinstance(key, str | int) for key, _ in items
-        ):
-            self._containers.append(
-                (path, (type(value), list(value) if isinstance(value, dict) else len(value)))
-            )
+        if (items := tree.children(value)) is not None and all(type(key) in (str, int) for key, _ in items):
+            self._containers.append((path, type(value), [key for key, _ in items]))
             return tree.rebuild(value, [self._sort(item, f"{path}[{key!r}]") for key, item in items])
         if isinstance(value, Tensor) and value not in self._pinned:
             if earlier := next((argument for argument in self.arrays if argument.value is value), None):
@@ -72,32 +73,29 @@ class Arguments:
             lambda leaf: values[leaf] if isinstance(leaf, Argument) else leaf, self._template
         )
 
-    def tests(self, source: Source) -> list[tuple[str, str]]:
-        """Python tests that another call's arguments are like these, each with what it tests."""
-        name, tests = source.name, []
-        for path, (kind, keys) in self._containers:
-            layout = (
-                f"len({path}) == {keys}"
-                if isinstance(keys, int)
-                else f"[*{path}] == {name(keys)}"
-                if keys
-                else f"not {path}"
+    def add_guards(self, guards: Guards) -> None:
+        """Another call's arguments must be like these."""
+        name = guards.name
+        for path, kind, layout in self._containers:
+            test = (
+                f"[*{path}] == {name(layout)}"
+                if layout and issubclass(kind, dict)
+                else f"len({path}) == {len(layout)}"
             )
-            known = path in ("args", "kwargs")
-            tests.append(
-                (layout if known else f"type({path}) is {name(kind)} and {layout}", f"the layout of {path}")
+            guards.add(
+                test if path in ("args", "kwargs") else f"type({path}) is {name(kind)} and {test}",
+                f"the layout of {path}",
             )
         for argument in self.arrays:
             path, value = argument.path, argument.value
-            test = f"type(x := {path}) is {name(type(value))}"
+            guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
             if isinstance(value, Tensor):
-                test += f" and x._requires_grad is {value._requires_grad}"
-                test += f" and x.is_leaf is {value.is_leaf}" * value._requires_grad
+                leaf = f" and {path}.is_leaf is {value.is_leaf}" * value._requires_grad
+                guards.add(f"{path}._requires_grad is {value._requires_grad}{leaf}", f"{path}.requires_grad")
             if isinstance(value, Tensor | np.ndarray):
-                array = "(x := x._data)" if isinstance(value, Tensor) else "x"
-                test += f" and {array}.shape == {value.shape} and x.dtype == {name(value.dtype)}"
-            tests.append((test, f"the shape or dtype of {path}"))
-        tests += [(f"{path} is {earlier.path}", path) for path, earlier in self._repeats]
-        return tests + [
-            (f"{path} is {name(value)} or same({path}, {name(value)})", path) for path, value in self.others
-        ]
+                test = f"(x := {argument.array}).shape == {value.shape} and x.dtype == {name(value.dtype)}"
+                guards.add(test, f"the shape or dtype of {path}")
+        for path, earlier in self._repeats:
+            guards.add(f"{path} is {earlier.path}", path)
+        for path, value in self.others:
+            guards.value(path, value, path)

@@ -80,7 +80,7 @@ class KernelWriter:
         def visit(i: Lanes, _: Registers) -> Registers:
             start = _times(i, span)
             if loop.size % span:
-                start = np.minimum(start, loop.size - span)  # type: ignore[assignment]
+                start = start.clipped(0, loop.size - span)
             places = [Place(start, shift, min(step, span - shift)) for shift in range(0, span, step)]
             return self._tiles(loops[1:], [{**point, loop: place} for place in places for point in points])
 
@@ -115,7 +115,7 @@ class KernelWriter:
                 grown = combine(total, values[term])
             if vector is None or not vector.reduced or point[vector].active == self.nest.lanes:
                 return grown
-            return np.where(self._mask(point[vector].active), grown, total)
+            return self._mask(point[vector].active).select(grown, total)
 
         loops = [loop for loop in self.nest.loops if loop.reduced]
         totals = self._sweep(loops, points, [neutral] * len(points), lambda ps, ts: list(map(add, ps, ts)))
@@ -163,7 +163,7 @@ class KernelWriter:
         )
         if access.rows is not None:
             # A step with a bad index has failed already, but idle lanes hold any number at all.
-            rows: Any = np.minimum(np.maximum(values[access.rows], 0), access.row_count - 1)
+            rows = values[access.rows].clipped(0, access.row_count - 1)
             if rows.count > 1:
                 offsets = [rows.part(i, 1) * address.row_stride + (shift + i * stride) for i in range(active)]
                 return [advance(pointer, offset) for offset in offsets], 1

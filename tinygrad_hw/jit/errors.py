@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import warnings
 from typing import Any
 
 
@@ -23,6 +24,14 @@ class VerificationError(AssertionError):
 
 class RecompileWarning(UserWarning):
     """A function is being compiled again and again."""
+
+
+def warn_of_recompiling(title: str, count: int, cause: str, line: tuple[str, int] | None) -> None:
+    message = (
+        f"{title} has been compiled again {count} times, because {cause} keeps changing. "
+        "Pass a value that changes as a float argument, or as an array or tensor of one shape."
+    )
+    warnings.warn_explicit(message, RecompileWarning, *(line or (title, 0)))
 
 
 def _quote(line: Any) -> str:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import inspect
+import sys
 import threading
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
 from ..graph import state
-from .errors import RecompileWarning, TraceError
+from ..trace import users_line
+from .errors import TraceError, warn_of_recompiling
 
 if TYPE_CHECKING:
     from .compiled import Compiled
@@ -77,9 +80,11 @@ class Jit:
                 return compiled, slots
         compiled = self._compile(args, kwargs)
         if (slots := compiled.bind(args, kwargs)) is None:
+            guard = compiled.first_failing_guard(args, kwargs)
             raise TraceError(
-                f"{compiled.changed(args, kwargs)} changed while it was being compiled",
+                f"{guard.path if guard else 'a value'} changed while it was being compiled",
                 "Keep other threads from changing it, or pass it in as an argument.",
+                guard.line if guard else None,
             )
         return compiled, slots
 
@@ -87,25 +92,37 @@ class Jit:
         from .compiled import Compiled  # LLVM is slow to import.
         from .tracing import trace_step
 
-        cause = self._versions[0].changed(args, kwargs) if self._versions else "the first call"
-        compiled = Compiled(trace_step(self.__wrapped__, args, kwargs), getattr(self, "__name__", "jit"))
+        title = getattr(self, "__name__", type(self.__wrapped__).__name__)
+        compiled = Compiled(trace_step(self.__wrapped__, args, kwargs), title)
+        cause = self._versions[0].first_failing_guard(args, kwargs) if self._versions else None
         self._versions[:] = [compiled, *self._versions[: MAX_VERSIONS - 1]]
         self.compilations += 1
-        self._causes[cause] += 1
-        if self._causes[cause] == WARN_AFTER:
-            warnings.warn(
-                f"{getattr(self, '__name__', 'a function')} has been compiled {WARN_AFTER} times because "
-                f"{cause} keeps changing. Pass a changing value as a float, array or tensor argument of one shape.",
-                RecompileWarning,
-                stacklevel=5,
-            )
+        if cause is not None:
+            self._causes[cause.path] += 1
+            if self._causes[cause.path] == WARN_AFTER:
+                warn_of_recompiling(
+                    title, WARN_AFTER, _readable(cause.path, self.__wrapped__), cause.line or users_line()
+                )
         return compiled
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else _Method(self, instance)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Any:
+        if getattr(sys.modules.get(self.__module__), getattr(self, "__name__", ""), None) is self:
+            return self.__name__
         return Jit, (self.__wrapped__, self.verify)  # A copy compiles for itself.
+
+
+def _readable(path: str, function: Callable[..., Any]) -> str:
+    """Call the arguments by their names."""
+    with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
+        for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+            if parameter.kind is not parameter.VAR_POSITIONAL:
+                path = path.replace(f"args[{position}]", parameter.name).replace(
+                    f"kwargs[{parameter.name!r}]", parameter.name
+                )
+    return path
 
 
 class _Method(functools.partial[Any]):

@@ -114,7 +114,8 @@ class _Inliner:
     def want(self, value: Value, kernel: Kernel, index: Index) -> Term:
         """A term for an element of `value`. It is filled in when the walk reaches the value."""
         if isinstance(value, ir.View):
-            value, index = value.operands[0], ir.compose(value.index, index, len(kernel.loops))
+            index = ir.compose(value.index, index, len(kernel.loops))
+            value = value.operands[0]
         return self.wanted[value].setdefault((kernel, index), Term(value.dtype))
 
     def whole(self, value: Value) -> Access:
@@ -181,7 +182,7 @@ class _Inliner:
             for piece in value.pieces:
                 loops, index = _loops(piece.source.shape), ir.identity(piece.source.shape)
                 kernel = Kernel(loops, partial=True, accumulate=piece.accumulate)
-                place = Access(value, ir.compose(piece.index, index, len(loops)))
+                place = Access(value, ir.compose(piece.place, index, len(loops)))
                 if piece.rows is not None:
                     place.rows, place.row_count = self.want(piece.rows, kernel, index), value.shape[0]
                     place.row_step = (1, *[0] * (len(value.shape) - 1))

@@ -84,7 +84,7 @@ class Gather(Value):
 
 class Piece(NamedTuple):
     source: Value
-    index: Index  # Where each element of the source goes.
+    place: Index  # Where each element of the source goes.
     rows: Value | None = None  # Added to the position on axis 0.
     accumulate: bool = False
 
@@ -194,7 +194,7 @@ class Builder:
         return value
 
     def shared(self, value: V, detail: Hashable = None) -> V:
-        key = (type(value), value.shape, value.dtype, value.operands, detail)
+        key: Any = (type(value), value.shape, value.dtype, value.operands, detail)
         if key not in self._known:
             self._known[key] = self.add(value)
         known: V = self._known[key]

@@ -163,6 +163,14 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
         chosen = ", ".join(f"i32 {lane}" for lane in range(start, start + count))
         return self.emit(f"shufflevector {self}, {self.type} poison, <{count} x i32> <{chosen}>", count=count)
 
+    def select(self, chosen: Lanes, other: Lanes) -> Lanes:
+        condition, chosen, other = _widened([self, chosen, other])
+        return chosen.emit(f"select {condition}, {chosen}, {other}")
+
+    def clipped(self, low: int, high: int) -> Lanes:
+        """For int64."""
+        return self.intrinsic("smax", self.coerce(low, INT64)).intrinsic("smin", self.coerce(high, INT64))
+
     def view(self, dtype: Any) -> Lanes:
         return self.emit(f"bitcast {self} to {register_type(np.dtype(dtype), self.count)}", np.dtype(dtype))
 
@@ -203,10 +211,7 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
         if function is not np.where:
             return NotImplemented
         dtype = np.result_type(*(x if type(x) in NUMBERS else x.dtype for x in args[1:]))
-        condition, x, y = _widened(
-            [self.coerce(x, d) for x, d in zip(args, (BOOL, dtype, dtype), strict=True)]
-        )
-        return x.emit(f"select {condition}, {x}, {y}")
+        return self.coerce(args[0], BOOL).select(self.coerce(args[1], dtype), self.coerce(args[2], dtype))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         kinds = tuple(x.dtype if hasattr(x, "dtype") else BOOL if type(x) is bool else type(x) for x in args)
@@ -224,7 +229,7 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
         declared = PRIMITIVES.get(ufunc.__name__)
         if declared is None or declared.scalar in (None, ufunc) or ufunc is np.power:
             return NotImplemented
-        return declared.scalar(*operands)  # type: ignore[misc]
+        return declared.scalar(*operands)
 
 
 def _widened(operands: list[Lanes]) -> list[Lanes]:

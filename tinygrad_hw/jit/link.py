@@ -60,12 +60,11 @@ class Linker:
         for step in steps:
             with function.scope():  # Fetching a pointer again is cheaper than keeping it across calls.
                 if isinstance(step, Check):
-                    flag = function.assign(
-                        f"load i32, ptr {_offset(function, pointer(step.flag.buffer), 4 * step.flag.offset)}"
-                    )
+                    place = _offset(function, pointer(step.flag.buffer), 4 * step.flag.offset)
+                    is_set = function.assign(f"icmp ne i32 {function.assign(f'load i32, ptr {place}')}, 0")
                     failed, passed = f"failed{step.number}", f"passed{step.number}"
                     function.lines += [
-                        f"  br i1 {function.assign(f'icmp ne i32 {flag}, 0')}, label %{failed}, label %{passed}",
+                        f"  br i1 {is_set}, label %{failed}, label %{passed}",
                         f"{failed}:\n  store i64 %i, ptr {control}\n  ret i32 {step.number}\n{passed}:",
                     ]
                 else:
@@ -76,7 +75,8 @@ class Linker:
                     function.lines.append(f"  call void @{kernel}({arguments})")
         function.lines += [
             "  br label %again\nagain:\n  %next = add i64 %i, 1",
-            f"  %more = icmp slt i64 %next, {stop}\n  br i1 %more, label %step, label %done\ndone:\n  ret i32 0",
+            f"  %more = icmp slt i64 %next, {stop}",
+            "  br i1 %more, label %step, label %done\ndone:\n  ret i32 0",
         ]
         self._segments.append(
             "\n".join([f"define i32 @{name}(ptr %slots) nounwind {{", *function.lines, "}"])

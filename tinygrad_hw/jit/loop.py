@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import tree
 from ..graph import Array, state
-from ..ops import concatenate, stack
+from ..ops import asarray, concatenate, stack
 from ..tensor import Tensor
 from .compiled import Compiled
 from .program import Slots
@@ -41,7 +41,7 @@ class Feed:
         lengths = [len(leaf) for leaf in tree.leaves(arguments) if _is_data(leaf)]
         if len(set(lengths)) != 1 or not lengths[0]:
             raise ValueError(
-                f"loop needs arrays with the same number of rows, at least one, or else `times`; got {lengths} rows"
+                f"loop needs `times`, or arrays that all have the same number of rows, not {lengths}"
             )
         self.alike, short = divmod(lengths[0], batch_size or 1)  # `alike` steps have the same shapes.
         self.steps = self.alike + bool(short)
@@ -94,20 +94,28 @@ def _run_natively(compiled: Compiled, first: Slots, feed: Feed, start: int) -> A
     finally:
         if done or control[0]:  # Also after an error, the steps that ran leave their gradients.
             stacked = compiled.finish(slots, *feed[start])
-    return stacked
+    return _stacked(stacked, count)
+
+
+def _stacked(result: Any, count: int) -> Any:
+    """Numbers that the function returns as constants are stacked as its tensors are."""
+    if (items := tree.children(result, records=True)) is not None:
+        return tree.rebuild(result, [_stacked(item, count) for _, item in items])
+    is_constant = isinstance(result, int | float | np.number | np.ndarray)
+    return asarray(np.broadcast_to(result, (count, *np.shape(result)))) if is_constant else result
 
 
 def _join(parts: Sequence[Tensor]) -> Tensor:
-    """A result with one entry for each row of a batch cannot be stacked with a short batch's."""
+    """A result with an entry for each row cannot be stacked with a short batch's, so the rows are joined."""
     if len({part.shape[1:] for part in parts}) > 1:
         parts = [part.flatten(0, 1) for part in parts]
     return concatenate(parts)
 
 
-def _combine(results: list[Any], join: Callable[[Any], Tensor]) -> Any:
-    first = results[0]
-    if isinstance(first, Tensor):
+def _combine(results: Sequence[Any], join: Callable[[Any], Tensor]) -> Any:
+    if isinstance(results[0], Tensor | int | float | np.number | np.ndarray):
         return join(results)
-    if (items := tree.children(first)) is not None:
-        return tree.rebuild(first, [_combine([result[key] for result in results], join) for key, _ in items])
-    return first
+    if (items := tree.children(results[0], records=True)) is None:
+        return results[0]
+    rows = [[item for _, item in tree.children(result, records=True) or ()] for result in results]
+    return tree.rebuild(results[0], [_combine([row[i] for row in rows], join) for i in range(len(items))])

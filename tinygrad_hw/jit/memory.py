@@ -16,7 +16,7 @@ _SLACK = 256  # Kernels load whole vectors from the arena, also where a row ends
 
 
 def plan_arena(uses: Sequence[Sequence[Buffer]]) -> Array:
-    """Set each buffer's offset, given the buffers that each step touches. Dead ones make room for new ones."""
+    """Set each buffer's offset, given those that each step touches. Dead ones make room for new ones."""
     last_use = {
         buffer: step for step, buffers in enumerate(uses) for buffer in buffers if buffer.slot is None
     }

@@ -5,14 +5,14 @@ from __future__ import annotations
 import enum
 import functools
 import sys
+from typing import Any
 
 _ENGINE = __name__.partition(".")[0]
+_ATTRIBUTE_BAGS = ("SimpleNamespace", "Namespace", "_local", "Jit")  # Trusted classes that hold users' data.
 
 
 class Owner(enum.Enum):
-    TRUSTED = (
-        enum.auto()
-    )  # Python, NumPy, SciPy and the engine's core, which keep no state that changes results.
+    TRUSTED = enum.auto()  # Python, NumPy, SciPy and the engine's core: their own state changes no result.
     FRAMEWORK = enum.auto()  # Layers and optimisers: their attributes are watched, but not their globals.
     USER = enum.auto()
 
@@ -21,28 +21,32 @@ class Owner(enum.Enum):
 def owner_of_module(name: str | None) -> Owner:
     package, _, rest = (name or "__main__").partition(".")
     if package == _ENGINE:
-        part = rest.partition(".")[0]
-        return (
-            Owner.USER
-            if part in ("models", "experiments")
-            else Owner.FRAMEWORK
-            if part in ("nn", "optim")
-            else Owner.TRUSTED
-        )
+        owners = {
+            "models": Owner.USER,
+            "experiments": Owner.USER,
+            "nn": Owner.FRAMEWORK,
+            "optim": Owner.FRAMEWORK,
+        }
+        return owners.get(rest.partition(".")[0], Owner.TRUSTED)
     if package in sys.stdlib_module_names:  # Unless it is a user's file of the same name.
-        file = getattr(sys.modules.get(package), "__file__", None)
-        return (
-            Owner.TRUSTED
-            if file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
-            else Owner.USER
-        )
-    return Owner.TRUSTED if package in ("numpy", "scipy") else Owner.USER
+        file = getattr(sys.modules.get(package), "__file__", None) or sys.base_prefix
+        return Owner.TRUSTED if file.startswith((sys.base_prefix, sys.base_exec_prefix)) else Owner.USER
+    return Owner.TRUSTED if package in ("numpy", "scipy") or package.startswith("namedtuple_") else Owner.USER
 
 
-def owner_of_class(kind: type) -> Owner:
-    # Classes that `make_dataclass` and the like build claim to come from `types`.
-    return (
-        Owner.USER
-        if kind.__module__ == "types" and kind.__flags__ & (1 << 9)
-        else owner_of_module(kind.__module__)
-    )
+def owner_of_code(namespace: dict[str, Any]) -> Owner:
+    """The owner of code that has these globals."""
+    return owner_of_module(namespace.get("__name__"))
+
+
+def watched_classes(value: Any) -> list[type]:
+    """The classes whose attributes a value shows, less the trusted ones."""
+    order = value.__mro__ if isinstance(value, type) else type(value).__mro__
+    # A class made by `make_dataclass` claims to come from `types`.
+    return [
+        kind
+        for kind in order
+        if owner_of_module(kind.__module__) is not Owner.TRUSTED
+        or kind.__name__ in _ATTRIBUTE_BAGS
+        or "__dataclass_fields__" in vars(kind)
+    ]

@@ -40,7 +40,8 @@ class Program:
         graph = Lowering([*arguments, *(old for old, _ in state if old)], [*outputs, *effects])
         values = _storable(graph, [graph[node] for node in outputs])
         new_state = {
-            value: old and graph[old] for value, (old, _) in zip(values[len(results) :], written, strict=True)
+            value: graph[old] if old else None
+            for value, (old, _) in zip(values[len(results) :], written, strict=True)
         }
         steps, committed = schedule(
             fuse.inline(graph.values, values + graph.calls), values[: len(results)], new_state
@@ -75,10 +76,8 @@ class Program:
             flag = step.operands[-1]
             return Check(address(flag, self._buffers[flag.value], 0), len(self._checks))
 
-        for in_python, run in itertools.groupby(
-            self.steps, lambda s: isinstance(s, Fallback) and not s.call.only_if
-        ):
-            parts += run if in_python else [linker.add_segment(list(map(natively, run)))]  # type: ignore[arg-type]
+        for fallback, run in itertools.groupby(self.steps, _in_python):
+            parts.append(fallback or linker.add_segment(list(map(natively, run))))
         self.llvm_ir = linker.text
         self._library = native.load(self.llvm_ir, target)
         self._parts = [self._library.function(part) if isinstance(part, str) else part for part in parts]
@@ -120,7 +119,7 @@ class Program:
         ]
         places = [self._array(Access(v, ir.identity(v.shape, v.shape)), v.shape, slots) for v in step.writes]
         if node.primitive.builtin and node.primitive.name == "matmul":
-            np.matmul(*arrays, out=places[0])
+            np.matmul(arrays[0], arrays[1], out=places[0])
             return
         operands = [array.item() if x.weak else array for array, x in zip(arrays, node.inputs, strict=True)]
         result = node.primitive.evaluate(operands, node.settings)
@@ -131,7 +130,7 @@ class Program:
                 raise TraceError(
                     f"{node.primitive.name} returned {part.dtype}{list(part.shape)}, but "
                     f"{value.dtype}{list(value.shape)} when the step was traced",
-                    "Give its result a shape and dtype that do not depend on the data, or call it outside the step.",
+                    "Give its result a shape that does not depend on the data, or call it outside the step.",
                     node.source,
                 )
             place[...] = part
@@ -151,6 +150,10 @@ class Program:
     def describe(self) -> str:
         """One line for each step, in the order in which they run."""
         return "\n".join(f"{i:3}  {_describe(step)}" for i, step in enumerate(self.steps))
+
+
+def _in_python(step: Nest | Fallback) -> Fallback | None:
+    return step if isinstance(step, Fallback) and not step.call.only_if else None
 
 
 def _storable(graph: Lowering, values: list[ir.Value]) -> list[ir.Value]:

@@ -8,8 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..graph import Array, Node, no_grad, topological_order, untraced
+from ..graph import Node, no_grad, topological_order, untraced
 from ..tensor import Tensor, wrap
+from ..trace import users_line
+from .errors import TraceError
 from .replay import replay
 
 SOLE_OWNER = 2  # What `getrefcount(tensor._data)` gives: the tensor's reference, and the call's own.
@@ -18,13 +20,15 @@ SOLE_OWNER = 2  # What `getrefcount(tensor._data)` gives: the tensor's reference
 class Adopter:
     """Checks a tensor's array when it is a new one, and remembers it so that later calls need not."""
 
-    def __init__(self, tensor: Tensor, written: bool, is_leaf: bool) -> None:
-        self.tensor, self.written = tensor, written
-        self.expected = (tensor.shape, tensor.dtype, is_leaf)
-        self.known: Callable[[], Array | None] = lambda: None
+    def __init__(
+        self, tensor: Tensor, written: bool, remember: Callable[[Callable[[], object]], None]
+    ) -> None:
+        self.tensor, self.written, self.remember = tensor, written, remember
+        self.expected = (tensor.shape, tensor.dtype, tensor.is_leaf)
+        remember(lambda: None)
 
     def __call__(self) -> bool:
-        """Whether the tensor still suits the step. If the step overwrites it, it gets an array of its own."""
+        """Whether the tensor still suits the step. One that is overwritten gets an array of its own."""
         tensor = self.tensor
         if (tensor.shape, tensor.dtype, tensor.is_leaf) != self.expected:
             return False
@@ -35,12 +39,32 @@ class Adopter:
             tensor._logits, tensor._node = None, None if tensor.is_leaf else tensor._node
         if not usable or (self.written and sys.getrefcount(tensor._data) != SOLE_OWNER):
             tensor._data = tensor._data.copy()
-        self.known = weakref.ref(tensor._data)
+        self.remember(weakref.ref(tensor._data))
         return True
 
 
+def check_views(written: list[Tensor], passed: list[Tensor], found: set[int]) -> None:
+    """A write to a view reaches its base only after the step, which therefore must not use the base."""
+    used = found | set(map(id, passed))
+    for tensor in written:
+        while (view := tensor._view) is not None:
+            if id(view.base) in used or view.base._data is not view.seen:
+                raise TraceError(
+                    "it writes to a view of a tensor that it also uses, or that has changed since",
+                    "Pass the whole tensor and take the view inside the step, or pass a .copy().",
+                    users_line(),
+                )
+            used.add(id(tensor := view.base))
+
+
+def overwrite(argument: Tensor, array: object) -> None:
+    """Give an argument the value that the step wrote to it."""
+    with no_grad():
+        argument.copy_(array)
+
+
 class Gradient:
-    """A `.grad` that waits in a step's own memory. Calling it fetches a copy, as `Tensor.grad` does when read.
+    """A `.grad` that waits in a step's own memory. `Tensor.grad` calls it to fetch a copy.
 
     A gradient that is an outer product is not stored at all, only its factors: `parts`.
     """

@@ -8,7 +8,7 @@ _MAX_SIDE = 8
 
 
 def choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
-    """How many rows (or, for the vector loop, vectors) of up to two loops one tile holds. Outer loop first."""
+    """For up to two loops, the outer one first: how many rows, or vectors, a tile holds."""
     varying = dependencies(nest)
     vector_loads = [loops for term, loops in varying.items() if term.load and nest.vector in loops]
     work = sum(term.form.cost for term in nest.kernel.terms if term.form)
