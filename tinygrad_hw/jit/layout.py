@@ -104,7 +104,13 @@ class Layout:
         addresses = {access: address(access, self.buffers[access.value], count) for access in known}
         nest = Nest(kernel, _collapse(kernel, list(addresses.values())), None, 1, addresses)
         varying = dependencies(nest)
-        scattered = {loop for access, _ in kernel.stores if access.rows for loop in varying[access.rows]}
+        # Along these loops, a store by row number may hit one element twice.
+        scattered = {
+            loop
+            for access, _ in kernel.stores
+            for loop in nest.loops
+            if access.rows and (loop in varying[access.rows] or not nest.stride(access, loop))
+        }
         candidates = [loop for loop in reversed(nest.loops) if loop not in scattered]
         nest.vector = min([*candidates, None], key=lambda loop: self._cost(nest, loop))
         nest.lanes = self._lanes(kernel, nest.vector)
