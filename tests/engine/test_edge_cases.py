@@ -37,6 +37,7 @@ def slope(function):
 CORNERS = {
     "shared inner node": (lambda x: (h := 3 * x) * h + h, 2.0, 42, 39),
     "repeated read indices": (lambda x: x[[2, 0, 2]] * [1, 10, 100], [1.0, 2, 3], 313, [10, 0, 101]),
+    "one index repeated": (lambda x: x[[1, 1, 1]] * x * x, [1.0, 2, 3], 28, [4, 22, 12]),
     "repeated write indices": (written_twice, [5.0, 7], 7, [0, 1]),
     "reversed stepped slice": (lambda x: x[::-2] * [1, 10], [1.0, 2, 3], 13, [10, 0, 1]),
     "no axes": (lambda x: x.sum(axis=()) * [1, 10], [1.0, 2], 21, [1, 10]),

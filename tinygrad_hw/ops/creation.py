@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import tree
-from ..dispatch import OPS, register
+from ..dispatch import OPS, composed, op, register
 from ..graph import Shape, state
 from ..primitive import to_array
 from ..tensor import Tensor, wrap
@@ -28,6 +28,7 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     return result
 
 
+@composed
 def tensor(
     data: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, name: str | None = None
 ) -> Tensor:
@@ -44,46 +45,52 @@ def as_shape(*sizes: Any) -> Shape:
     return tuple(map(operator.index, sizes))
 
 
+@composed
 def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Any) -> Tensor:
     """Constructors make float32 unless told otherwise, and also take `requires_grad` and `name`."""
     filled: Tensor = OPS["broadcast_to"](asarray(fill_value, dtype or np.float32), as_shape(shape))
     return Tensor(filled, **leaf) if leaf else filled.copy()
 
 
+@composed
 def zeros(*shape: Any, **options: Any) -> Tensor:
     return full(as_shape(*shape), 0, **options)
 
 
+@composed
 def ones(*shape: Any, **options: Any) -> Tensor:
     return full(as_shape(*shape), 1, **options)
 
 
-@register
+@op
 def full_like(x: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
     x = x if hasattr(x, "dtype") else asarray(x)
     return full(x.shape, fill_value, dtype or x.dtype, **leaf)
 
 
-@register
+@op
 def zeros_like(x: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
     return full_like(x, 0, dtype, **leaf)
 
 
-@register
+@op
 def ones_like(x: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
     return full_like(x, 1, dtype, **leaf)
 
 
+@composed
 def arange(*bounds: float, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
     """Like NumPy's: int64 for whole numbers, and otherwise float32."""
     values = np.arange(*bounds)
     return Tensor(values, dtype or (np.float32 if values.dtype.kind == "f" else np.int64), **leaf)
 
 
+@composed
 def linspace(start: float, stop: float, num: int = 50, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
     return Tensor(np.linspace(start, stop, num), dtype, **leaf)
 
 
+@composed
 def eye(rows: int, columns: int | None = None, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
     return Tensor(np.eye(rows, columns), dtype, **leaf)
 

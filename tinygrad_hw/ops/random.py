@@ -52,9 +52,14 @@ def _normal_form(u: Any, v: Any) -> Any:
     return np.sqrt(-2 * approximations.log(1 - u)) * approximations.quarter_sine((v - 0.5) * math.pi)
 
 
-@primitive(scalar=_normal_form, domain=Domain(0, 1))
+@primitive(
+    scalar=_normal_form,
+    domain=Domain(0, 1),
+    example=lambda draw: draw.call(u := draw.array(), draw.array(u.shape)),
+)
 def _normal(u: Any, v: Any) -> Any:
-    return _normal_form(*(np.asarray(x, np.result_type(u, v)) for x in (u, v)))
+    """From two uniform draws of one shape and dtype."""
+    return _normal_form(u, v)
 
 
 def manual_seed(seed: int) -> None:

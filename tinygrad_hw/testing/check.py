@@ -14,6 +14,7 @@ from ..primitive import NUMBERS
 from ..tensor import Tensor
 from .blame import ModulePaths, check_rules, unexplained
 from .comparison import compare, nearby, random_signed
+from .differences import EPSILON
 from .findings import InconclusiveError, Report
 from .subject import Run, Subject, floating_results
 
@@ -32,7 +33,7 @@ def check_gradients(fn_or_module: Callable[..., Any], *inputs: Any, order: int =
     subject = _subject(fn_or_module, inputs)
     modules = fn_or_module.named_modules() if isinstance(fn_or_module, Module) else ()
     paths = {id(module): path for path, module in modules}
-    errors, notes = [], []
+    errors, notes = [EPSILON], []
     with np.errstate(all="ignore"):
         for _ in range(order):
             error, remarks = _check(subject, paths, rng)
@@ -44,16 +45,22 @@ def check_gradients(fn_or_module: Callable[..., Any], *inputs: Any, order: int =
     return Report(shapes, elements, order, max(errors), tuple(dict.fromkeys(notes)))
 
 
+def _holds_floats(value: Any) -> bool:
+    """Whether an input is a float, an array of floats, or a list that spells out such an array."""
+    if type(value) is list:
+        kinds = set(map(type, tree.leaves(value)))
+        return float in kinds and kinds <= set(NUMBERS)
+    return isinstance(value, float | np.ndarray | np.floating) and np.result_type(value).kind == "f"
+
+
 def _subject(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Subject:
     names: dict[Tensor, str] = {}
 
     def prepare(value: Any, name: str) -> Any:
-        items = tree.children(value)
-        is_numbers = type(value) is list and all(type(leaf) in NUMBERS for leaf in tree.leaves(value))
-        if items is not None and not is_numbers:
-            return tree.rebuild(value, [prepare(item, f"{name}[{key!r}]") for key, item in items])
-        if not isinstance(value, Tensor) and np.asarray(value).dtype.kind == "f":
+        if _holds_floats(value):
             value = Tensor(value)
+        elif (items := tree.children(value)) is not None:
+            return tree.rebuild(value, [prepare(item, f"{name}[{key!r}]") for key, item in items])
         if isinstance(value, Tensor) and value.dtype.kind == "f":
             names.setdefault(value, value.name or name)
         return value

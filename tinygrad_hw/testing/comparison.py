@@ -63,10 +63,11 @@ class Probe:
         return self.measured.excludes(self.claimed)
 
     def confirms(self, negligible: float = 0.0) -> bool:
-        if self.measured.smooth and self.measured.slope == 0 and not self.terms.any():
+        measured, flat = self.measured, not self.terms.any()
+        if flat and measured.smooth and measured.slope == 0:
             return True  # Nothing moved, and nothing was said to.
-        allowed = max(DECISIVE * norm(self.terms), negligible * self.measured.smooth)
-        return self.measured.admits(self.claimed) and self.measured.error <= allowed
+        allowed = max(DECISIVE * norm(self.terms), negligible if flat or measured.smooth else 0)
+        return measured.admits(self.claimed) and measured.error <= allowed
 
     def narrowed(self) -> Probe:
         """A wrong probe, cut down by halves to one element and one result, or as far as the fault shows."""

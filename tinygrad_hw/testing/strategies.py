@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from numpy.typing import DTypeLike
 from ..graph import Array, Shape
 from ..primitive import Domain, Primitive
 
-__all__ = ["Call", "Draw", "arrays", "basic_indices", "calls", "shapes"]
+__all__ = ["Call", "Draw", "arrays", "basic_indices", "calls", "operand_domains", "shapes"]
 
 T = TypeVar("T")
 
@@ -160,11 +161,15 @@ def _allowed(domain: Domain) -> list[np.dtype[Any]]:
     return [dtype for dtype in map(np.dtype, ("f8", "f4", "i8", "i4", "?")) if dtype.kind in domain.kinds]
 
 
-def _domains(primitive: Primitive) -> Sequence[Domain]:
+def operand_domains(primitive: Primitive) -> Sequence[Domain]:
+    """The declared domain of each operand that the forward function names."""
     if not isinstance(primitive.domain, Domain):
         return primitive.domain
     forward = primitive.forward
-    count = forward.nin if isinstance(forward, np.ufunc) else forward.__code__.co_argcount
+    if isinstance(forward, np.ufunc):
+        return [primitive.domain] * forward.nin
+    parameters = inspect.signature(forward).parameters.values()
+    count = sum(p.kind is not p.KEYWORD_ONLY and p.default is p.empty for p in parameters)
     return [primitive.domain] * count
 
 
@@ -191,7 +196,7 @@ def basic_indices(draw: st.DrawFn, shape: Shape) -> tuple[Any, ...]:
 def calls(draw: st.DrawFn, primitive: Primitive, dtype: DTypeLike = np.float64, max_side: int = 4) -> Call:
     """Arguments for a primitive, from the `example` or the `domain` that it was declared with."""
     if primitive.example is None:
-        return Draw(draw, dtype, max_side=max_side).elementwise_call(_domains(primitive))
+        return Draw(draw, dtype, max_side=max_side).elementwise_call(operand_domains(primitive))
     domain = primitive.domain if isinstance(primitive.domain, Domain) else REAL
     call: Call = primitive.example(Draw(draw, dtype, domain, max_side))
     return call

@@ -23,14 +23,19 @@ def values_and_gradients(function, arrays, compiled):
 @pytest.fixture(scope="session")
 def assert_compiled_matches_eager():
     def check(function, arrays, ulps):
-        """Sums are ordered differently, so rounding is judged against the largest value on either side."""
+        """Sums are ordered differently, so rounding is judged against the largest value.
+
+        A sum of n terms may cancel to nothing, yet its rounding is that of a value of sqrt(n).
+        """
         with np.errstate(all="ignore"):
             eager, compiled = (values_and_gradients(function, arrays, mode) for mode in (False, True))
         floats = [x for x in (*arrays, *eager) if x.dtype.kind == "f"]
         tolerance = ulps * max((np.finfo(x.dtype).eps for x in floats), default=0)
+        longest = max(x.size for x in (*arrays, *eager))
         for ours, expected in zip(compiled, eager, strict=True):
             if expected.dtype.kind == "f":
-                size = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+                terms = longest / max(expected.size, 1)
+                size = np.abs(expected[np.isfinite(expected)]).max(initial=np.sqrt(terms))
                 np.testing.assert_allclose(ours, expected, rtol=0, atol=tolerance * size, strict=True)
             else:
                 np.testing.assert_array_equal(ours, expected, strict=True)

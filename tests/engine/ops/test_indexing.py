@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
@@ -105,6 +105,25 @@ def test_writing_through_a_chain_of_views(data):
     ours *= -2
     theirs *= -2
     np.testing.assert_array_equal(x.numpy(), array)
+
+
+@settings(max_examples=80)
+@given(st.data())
+def test_compiled_matches_eager(assert_compiled_matches_eager, data):
+    draw = Draw(data.draw, max_side=data.draw(st.sampled_from([3, 20])))
+    array = draw.array(draw.shape(min_dims=1))
+    index = any_index(draw, array.shape)
+    try:
+        shape = array[index].shape
+    except IndexError:
+        reject()
+
+    def read_and_write(x, value):
+        written = x * 2
+        written[index] = value
+        return x[index], written
+
+    assert_compiled_matches_eager(read_and_write, [array, draw.array(draw.broadcastable_to(shape))], ulps=64)
 
 
 def test_updating_by_index_is_as_in_numpy():

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import Phase, assume, find, given, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
-from tinygrad_hw.primitive import PRIMITIVES, Domain
-from tinygrad_hw.testing import check_gradients
-from tinygrad_hw.testing.strategies import calls
+from tinygrad_hw.primitive import PRIMITIVES
+from tinygrad_hw.testing import GradientError, check_gradients
+from tinygrad_hw.testing.strategies import calls, operand_domains
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -16,9 +16,8 @@ DIFFERENTIABLE = [name for name, p in PRIMITIVES.items() if p.differentiable]
 TRUE_RULES = [name for name in DIFFERENTIABLE if not PRIMITIVES[name].surrogate]
 
 
-def kinds(primitive):
-    domains = [primitive.domain] if isinstance(primitive.domain, Domain) else primitive.domain
-    return "".join(domain.kinds for domain in domains)
+def kinds(name):
+    return "".join(domain.kinds for domain in operand_domains(PRIMITIVES[name]))
 
 
 def of_arrays(primitive, call):
@@ -46,6 +45,30 @@ def test_first_and_second_derivatives(name, data):
     assert check_gradients(function, *arrays, order=2).order == 2
 
 
+@pytest.mark.parametrize("name", [name for name in TRUE_RULES if name not in ("sign", "floor", "ceil")])
+def test_a_rule_that_is_off_by_a_thousandth_is_caught_and_named(name, monkeypatch):
+    """The steps are left out, since any multiple of their zero slope is right."""
+
+    def spoiled(rule):
+        return rule and (
+            lambda *args, **options: tg.tree.map_leaves(lambda g: 1.001 * g, rule(*args, **options))
+        )
+
+    def blamed(call):
+        function, arrays = of_arrays(primitive, call)
+        try:
+            assume(has_gradient(function, arrays))
+            check_gradients(function, *arrays)
+        except GradientError as error:
+            return error.primitive
+        return None
+
+    primitive = PRIMITIVES[name]
+    monkeypatch.setattr(primitive, "vjp", tg.tree.map_leaves(spoiled, primitive.vjp))
+    monkeypatch.setattr(primitive, "_unread", {})
+    assert find(calls(primitive).map(blamed), bool, settings=settings(phases=[Phase.generate])) == name
+
+
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 @settings(max_examples=10)
 @given(st.data(), st.sampled_from([np.float32, np.float64]))
@@ -66,17 +89,59 @@ def test_rules_change_nothing_and_agree_on_arrays_and_tensors(name, data, dtype)
         np.testing.assert_allclose(first.numpy(), second.numpy(), rtol=16 * np.finfo(dtype).eps, strict=True)
 
 
-@pytest.mark.parametrize(
-    ("name", "dtype"),
-    [
-        (name, dtype)
-        for name, primitive in PRIMITIVES.items()
-        for dtype in ("float32", "float64", "int64", "bool")
-        if np.dtype(dtype).kind in kinds(primitive)
-    ],
-)
-@settings(max_examples=5)
+def with_constant(function, place, constant):
+    return lambda *arrays: function(*arrays[:place], constant, *arrays[place:])
+
+
+def with_dtypes(names):
+    dtypes = ("float32", "float64", "int64", "bool")
+    return [(name, dtype) for name in names for dtype in dtypes if np.dtype(dtype).kind in kinds(name)]
+
+
+@pytest.mark.parametrize(("name", "dtype"), with_dtypes(PRIMITIVES))
+@settings(max_examples=12)
 @given(st.data())
 def test_compiled_matches_eager(assert_compiled_matches_eager, name, dtype, data):
     call = data.draw(calls(PRIMITIVES[name], dtype, max_side=70))
-    assert_compiled_matches_eager(*of_arrays(PRIMITIVES[name], call), ulps=64)
+    function, arrays = of_arrays(PRIMITIVES[name], call)
+    # Constants take their own paths through the compiler, above all those whose entries are all equal.
+    if len(arrays) > 1 and data.draw(st.booleans()):
+        place = data.draw(st.integers(0, len(arrays) - 1))
+        constant = arrays.pop(place)
+        if constant.size and data.draw(st.booleans()):
+            constant = np.full_like(constant, constant.flat[0])
+        function = with_constant(function, place, constant)
+    assert_compiled_matches_eager(function, arrays, ulps=64)
+
+
+EXTREMES = {
+    "f": [0, 0.5, -0.5, 1, -1, 2, -3, 7.25, 1e-10, 1e30, -1e30, np.inf, -np.inf, np.nan],
+    "i": [0, 1, -1, 2, -3, 7, 2**40, 2**63 - 1, -(2**63)],
+    "b": [False, True],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), with_dtypes(name for name, p in PRIMITIVES.items() if p.example is None)
+)
+def test_compiled_matches_eager_on_every_combination_of_extreme_values(name, dtype):
+    primitive = PRIMITIVES[name]
+    dtypes = [
+        np.dtype(dtype if np.dtype(dtype).kind in d.kinds else {"f": "f8", "b": "?"}[d.kinds[0]])
+        for d in operand_domains(primitive)
+    ]
+    grids = np.meshgrid(*(np.array(EXTREMES[each.kind], each) for each in dtypes))
+    inputs = [tg.tensor(grid, requires_grad=grid.dtype.kind == "f") for grid in grids]
+
+    def step():
+        result = primitive(*inputs)
+        tracked = [x for x in inputs if x.requires_grad]
+        return [result, *(tg.gradients(result.sum(), tracked) if result.requires_grad else [])]
+
+    for part, (ours, expected) in enumerate(zip(tg.jit(step)(), step(), strict=True)):
+        if expected.dtype.kind == "f":
+            tolerance = 16 * np.finfo(expected.dtype).eps
+            floor = tolerance if part else 0  # Slopes such as 1 - tanh(x) ** 2 are only that exact.
+            np.testing.assert_allclose(ours.numpy(), expected.numpy(), tolerance, floor, strict=True)
+        else:
+            np.testing.assert_array_equal(ours.numpy(), expected.numpy(), strict=True)

@@ -162,7 +162,7 @@ def test_the_error_names_op_argument_module_and_line():
 
 
 @pytest.mark.parametrize("name", ["tanh", "log_softmax", "transpose"])
-def test_a_fault_planted_in_a_built_in_rule_is_blamed_on_it(name, monkeypatch):
+def test_a_built_in_rule_at_fault_is_found_inside_a_model(name, monkeypatch):
     primitive, rule = PRIMITIVES[name], PRIMITIVES[name].vjp
     monkeypatch.setattr(primitive, "vjp", lambda *args, **settings: 1.001 * rule(*args, **settings))
     monkeypatch.setattr(primitive, "_unread", {})
@@ -195,6 +195,15 @@ def test_a_large_model_with_dropout_is_checked_and_left_as_it_was():
     for parameter, (value, gradient) in zip(model.parameters(), before, strict=True):
         np.testing.assert_array_equal(parameter.numpy(), value, strict=True)
         np.testing.assert_array_equal(parameter.grad.numpy(), gradient, strict=True)
+
+
+def test_a_smooth_point_with_no_slope_is_no_kink():
+    assert not check_gradients(lambda x: x**2 + x**3, np.zeros(2)).notes
+
+
+def test_other_arguments_pass_through():
+    others = ("text", None, [[1], [2, 3]], nn.Sequential(nn.ReLU()))
+    assert check_gradients(lambda x, *rest: x * (rest == others), X, *others).elements == 3
 
 
 def test_variables_are_named():
