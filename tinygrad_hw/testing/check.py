@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from .. import tree
 from ..autodiff import gradients
@@ -17,6 +19,8 @@ from .comparison import compare, nearby, random_signed
 from .differences import EPSILON
 from .findings import InconclusiveError, Report
 from .subject import Run, Subject, floating_results
+
+_thread_pools = functools.cache(ThreadpoolController)  # Finding the loaded libraries is slow.
 
 
 def check_gradients(fn_or_module: Callable[..., Any], *inputs: Any, order: int = 1, seed: int = 0) -> Report:
@@ -34,7 +38,8 @@ def check_gradients(fn_or_module: Callable[..., Any], *inputs: Any, order: int =
     modules = fn_or_module.named_modules() if isinstance(fn_or_module, Module) else ()
     paths = {id(module): path for path, module in modules}
     errors, notes = [EPSILON], []
-    with np.errstate(all="ignore"):
+    # The products are many and small. On a busy machine, BLAS's threads would mostly wait for each other.
+    with np.errstate(all="ignore"), _thread_pools().limit(limits=1):
         for _ in range(order):
             error, remarks = _check(subject, paths, rng)
             errors.append(error)
