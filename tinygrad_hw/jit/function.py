@@ -134,7 +134,7 @@ class _Method(functools.partial[Any]):
         return self.func.loop(*self.args, *args, **kwargs)
 
     def kernels(self, *args: Any, **kwargs: Any) -> str:
-        return Jit.kernels(self.func, *self.args, *args, **kwargs)
+        return self.func.kernels(*self.args, *args, **kwargs)
 
 
 @overload
