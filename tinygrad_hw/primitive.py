@@ -40,6 +40,7 @@ class Primitive:
         elementwise: bool = False,
         scalar: Callable[..., Any] | None = None,
         expand: bool | Callable[..., Any] = False,
+        core: Sequence[int] | None = None,
         surrogate: bool = False,
         domain: Domain | Sequence[Domain] = Domain(),  # noqa: B008
         example: Callable[[Any], Any] | None = None,
@@ -51,7 +52,7 @@ class Primitive:
         self.elementwise, self.scalar = elementwise or scalar is not None, scalar
         self.expand = forward if expand is True else expand or None
         self.surrogate, self.domain, self.example, self.builtin = surrogate, domain, example, builtin
-        self.differentiable = vjp is not None
+        self.core, self.differentiable = core, vjp is not None
         self._unread: dict[tuple[bool, ...], list[int]] = {}
         if builtin:
             PRIMITIVES[self.name] = self
@@ -142,6 +143,8 @@ def primitive(
     expand: True if the forward function also runs on tensors, or an equivalent function that does.
         The compiler then compiles the parts, where it would otherwise call NumPy.
     scalar: for an elementwise op, its form on the compiler's vector registers.
+    core: how many trailing axes of each operand the op works on, if it broadcasts over the others, as a
+        matrix product does. `vmap` then calls it once, and not once for each case.
     surrogate: the rule is not the true derivative, on purpose.
     domain: where tests draw the operands from; one `Domain`, or one for each operand.
     example: `example(draw)` draws operands and settings, where an op needs more than broadcastable shapes.

@@ -1,0 +1,250 @@
+"""Sliding windows and convolution, over any number of spatial axes, in PyTorch's layouts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..dispatch import composed
+from ..graph import Array, Shape
+from ..primitive import primitive
+from ..tensor import Tensor, TensorLike
+from .creation import asarray
+
+_CHUNK = 2**17  # Elements of unfolded input at a time: it stays in cache, and out of the peak memory.
+
+
+class Window(NamedTuple):
+    """One entry of each field for each spatial axis."""
+
+    size: Shape
+    stride: Shape
+    dilation: Shape
+
+    @property
+    def span(self) -> Shape:
+        return tuple((size - 1) * gap + 1 for size, gap in zip(self.size, self.dilation, strict=True))
+
+    def places(self, sides: Sequence[int]) -> Shape:
+        """How many windows fit along each of these sides."""
+        return tuple(
+            (n - span) // step + 1 for n, span, step in zip(sides, self.span, self.stride, strict=True)
+        )
+
+
+class Geometry(NamedTuple):
+    window: Window
+    padding: tuple[tuple[int, int], ...]
+    groups: int
+
+    def padded(self, sides: Sequence[int]) -> Shape:
+        return tuple(n + before + after for n, (before, after) in zip(sides, self.padding, strict=True))
+
+    def interior(self, sides: Sequence[int]) -> tuple[Any, ...]:
+        """Where the input lies in its padded form."""
+        return (..., *(slice(before, before + n) for n, (before, _) in zip(sides, self.padding, strict=True)))
+
+
+def _window_example(draw: Any, rank: int) -> tuple[Window, Shape]:
+    window = Window(*(tuple(draw.integer(1, most) for _ in range(rank)) for most in (3, 3, 2)))
+    return window, tuple(span + draw.integer(0, min(draw.max_side, 20) - 1) for span in window.span)
+
+
+def _windows_example(draw: Any, adjoint: bool = False) -> Any:
+    (window, sides), leading = _window_example(draw, draw.integer(1, 2)), draw.shape(max_dims=1)
+    if adjoint:
+        return draw.call(
+            draw.array((*leading, *window.places(sides), *window.size)), window=window, sides=sides
+        )
+    return draw.call(draw.array((*leading, *sides)), window=window)
+
+
+@primitive(
+    lambda g, out, x, window: _put_back(g, window, x.shape[-len(window.size) :]),
+    example=_windows_example,
+    core=(0,),
+)
+def _windows(x: Any, *, window: Window) -> Any:
+    axes: Any = tuple(range(-len(window.size), 0))
+    view = np.lib.stride_tricks.sliding_window_view(x, window.span, axes)
+    return view[(..., *(slice(None, None, step) for step in window.stride + window.dilation))]
+
+
+@primitive(
+    lambda g, out, parts, window, sides: _windows.apply(g, window=window),
+    example=lambda draw: _windows_example(draw, adjoint=True),
+    core=(0,),
+)
+def _overlap_add(parts: Any, *, window: Window, sides: Shape) -> Any:
+    """Put windows back where they came from, adding where they overlap."""
+    total = np.zeros((*parts.shape[: -2 * len(sides)], *sides), parts.dtype)
+    for offset in np.ndindex(*window.size):
+        steps = zip(offset, window.dilation, window.stride, window.places(sides), strict=True)
+        place = (slice(i * gap, i * gap + count * step, step) for i, gap, step, count in steps)
+        total[(..., *place)] += parts[(..., *offset)]
+    return total
+
+
+def _put_back(parts: Any, window: Window, sides: Shape) -> Any:
+    return _overlap_add.apply(parts, window=window, sides=sides)
+
+
+def _chunks(rows: int, row_size: int) -> Iterator[slice]:
+    step = max(_CHUNK // max(row_size, 1), 1)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def _columns(x: Array, geometry: Geometry) -> Array:
+    """The input unfolded to (row, group, channel and offset in the window, place of the window)."""
+    rank, sides = len(geometry.padding), geometry.padded(x.shape[2:])
+    if sides != x.shape[2:]:
+        x, inner = np.zeros((*x.shape[:2], *sides), x.dtype), x
+        x[geometry.interior(inner.shape[2:])] = inner
+    view = np.moveaxis(_windows.apply(x, window=geometry.window), range(-rank, 0), range(2, 2 + rank))
+    return view.reshape(len(x), geometry.groups, -1, math.prod(view.shape[-rank:]))
+
+
+def _convolution_example(draw: Any, leave_out: str) -> Any:
+    """Operands for one of the three products of input, weight and output, each of which leaves one out."""
+    (window, sides), groups = _window_example(draw, draw.integer(1, 2)), draw.integer(1, 2)
+    geometry = Geometry(window, tuple((draw.integer(0, 2), draw.integer(0, 3)) for _ in sides), groups)
+    rows, inputs, outputs = (draw.integer(1, min(draw.max_side - 1, 17)) for _ in range(3))
+    shapes = {
+        "output": (rows, groups * outputs, *window.places(geometry.padded(sides))),
+        "input": (rows, groups * inputs, *sides),
+        "weight": (groups * outputs, inputs, *window.size),
+    }
+    operands = [draw.array(shape) for name, shape in shapes.items() if name != leave_out]
+    return draw.call(*operands, geometry=geometry, **({"sides": sides} if leave_out == "input" else {}))
+
+
+# Each of the three is linear in both operands, and its gradients are the other two.
+
+
+@primitive(
+    [
+        lambda g, out, x, w, geometry: _to_input(g, w, geometry, x.shape),
+        lambda g, out, x, w, geometry: _to_weight(g, x, geometry),
+    ],
+    example=lambda draw: _convolution_example(draw, "output"),
+)
+def _convolution(x: Any, w: Any, *, geometry: Geometry) -> Any:
+    places = geometry.window.places(geometry.padded(x.shape[2:]))
+    result = np.empty((len(x), len(w), *places), np.result_type(x, w))
+    filters = w.reshape(geometry.groups, len(w) // geometry.groups, -1)
+    for rows in _chunks(len(x), math.prod((x.shape[1], *places, *w.shape[2:]))):
+        result[rows] = (filters @ _columns(x[rows], geometry)).reshape(-1, *result.shape[1:])
+    return result
+
+
+@primitive(
+    [
+        lambda g, out, y, w, geometry, sides: _convolution.apply(g, w, geometry=geometry),
+        lambda g, out, y, w, geometry, sides: _to_weight(y, g, geometry),
+    ],
+    example=lambda draw: _convolution_example(draw, "input"),
+)
+def _convolution_transposed(y: Any, w: Any, *, geometry: Geometry, sides: Shape) -> Any:
+    rank, groups = len(sides), geometry.groups
+    result = np.empty((len(y), groups * w.shape[1], *sides), np.result_type(y, w))
+    filters = w.reshape(groups, len(w) // groups, -1).mT
+    for rows in _chunks(len(y), math.prod((groups, *w.shape[1:], *y.shape[2:]))):
+        columns = filters @ y[rows].reshape(-1, groups, len(w) // groups, math.prod(y.shape[2:]))
+        parts = columns.reshape(-1, result.shape[1], *w.shape[2:], *y.shape[2:])
+        parts = np.moveaxis(parts, range(2, 2 + rank), range(-rank, 0))
+        whole = _put_back(parts, geometry.window, geometry.padded(sides))
+        result[rows] = whole[geometry.interior(sides)]
+    return result
+
+
+@primitive(
+    [
+        lambda g, out, y, x, geometry: _convolution.apply(x, g, geometry=geometry),
+        lambda g, out, y, x, geometry: _to_input(y, g, geometry, x.shape),
+    ],
+    example=lambda draw: _convolution_example(draw, "weight"),
+)
+def _convolution_weight(y: Any, x: Any, *, geometry: Geometry) -> Any:
+    groups, size = geometry.groups, geometry.window.size
+    result = np.zeros((y.shape[1], x.shape[1] // groups, *size), np.result_type(y, x))
+    for rows in _chunks(len(x), math.prod((x.shape[1], *y.shape[2:], *size))):
+        outputs = y[rows].reshape(-1, groups, len(result) // groups, math.prod(y.shape[2:]))
+        result += (outputs @ _columns(x[rows], geometry).mT).sum(axis=0).reshape(result.shape)
+    return result
+
+
+def _to_input(y: Any, w: Any, geometry: Geometry, shape: Shape) -> Any:
+    return _convolution_transposed.apply(y, w, geometry=geometry, sides=shape[2:])
+
+
+def _to_weight(y: Any, x: Any, geometry: Geometry) -> Any:
+    return _convolution_weight.apply(y, x, geometry=geometry)
+
+
+def _window(size: Sequence[int], stride: Sequence[int], dilation: Sequence[int]) -> Window:
+    window = Window(tuple(size), tuple(stride), tuple(dilation))
+    if len(set(map(len, window))) > 1 or min(map(min, window)) < 1:
+        raise ValueError(f"size, stride and dilation each need a number above 0 for every axis, not {window}")
+    return window
+
+
+def _check_fit(window: Window, sides: Sequence[int], shape: Shape) -> None:
+    if len(sides) != len(window.size) or min(window.places(sides)) < 1:
+        raise ValueError(f"a window that spans {window.span} does not fit an input of shape {shape}")
+
+
+def _geometry(x: Tensor, w: Tensor, channels: int, window: Window, padding: Any, groups: int) -> Geometry:
+    if x.ndim != w.ndim or x.shape[1] != channels or len(w) % groups:
+        raise ValueError(
+            f"an input of shape {x.shape} does not fit a weight of shape {w.shape} with groups={groups}: "
+            f"it needs {w.ndim} axes, with {channels} channels on axis 1"
+        )
+    if min(map(min, padding)) < 0:
+        raise ValueError(f"padding cannot be negative, but it is {padding}")
+    return Geometry(window, tuple((before, after) for before, after in padding), groups)
+
+
+@composed
+def windows(x: TensorLike, size: Sequence[int], stride: Sequence[int], dilation: Sequence[int]) -> Tensor:
+    """A sliding window over the last `len(size)` axes. The axes within a window are appended."""
+    x, window = asarray(x), _window(size, stride, dilation)
+    _check_fit(window, x.shape[-len(size) :], x.shape)
+    return _windows(x, window=window)
+
+
+@composed
+def convolve(
+    x: TensorLike, w: TensorLike, stride: Shape, padding: Any, dilation: Shape, groups: int
+) -> Tensor:
+    """`x` is (rows, channels, ...) and `w` is (outputs, channels / groups, ...). Padding is in pairs."""
+    x, w = asarray(x), asarray(w)
+    geometry = _geometry(x, w, w.shape[1] * groups, _window(w.shape[2:], stride, dilation), padding, groups)
+    _check_fit(geometry.window, geometry.padded(x.shape[2:]), x.shape)
+    return _convolution(x, w, geometry=geometry)
+
+
+@composed
+def convolve_transposed(
+    x: TensorLike,
+    w: TensorLike,
+    stride: Shape,
+    padding: Any,
+    output_padding: Shape,
+    dilation: Shape,
+    groups: int,
+) -> Tensor:
+    """The adjoint of `convolve`: `w` is (channels, outputs / groups, ...)."""
+    x, w = asarray(x), asarray(w)
+    geometry = _geometry(x, w, len(w), _window(w.shape[2:], stride, dilation), padding, groups)
+    axes = zip(x.shape[2:], stride, geometry.window.span, padding, output_padding, strict=True)
+    sides = tuple((n - 1) * step + span - sum(pair) + extra for n, step, span, pair, extra in axes)
+    if min(sides) < 1:
+        raise ValueError(f"padding of {padding} leaves nothing of the result for an input of shape {x.shape}")
+    # Output padding as long as a stride makes room for more windows, which then hold zeros.
+    if (places := geometry.window.places(geometry.padded(sides))) != x.shape[2:]:
+        x, inner = asarray(np.zeros((*x.shape[:2], *places), x.dtype)), x
+        x[(..., *map(slice, inner.shape[2:]))] = inner
+    return _convolution_transposed(x, w, geometry=geometry, sides=sides)
