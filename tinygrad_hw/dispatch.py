@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -16,19 +17,24 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 OPS: dict[str, Callable[..., Any]] = {}
 
-_PYTORCH_KEYWORDS = {"dim": "axis", "keepdim": "keepdims"}
+_SYNONYMS = {
+    "dim": "axis", "dims": "axis", "dim1": "axis1", "dim2": "axis2", "keepdim": "keepdims", "diagonal": "k",
+    "shifts": "shift", "a_min": "min", "a_max": "max",
+}  # fmt: skip
 
 
 def composed(function: Callable[..., R]) -> Callable[..., R]:
     """Mark a function built from other ops: a drawing shows it under its own name.
 
-    It also takes PyTorch's `dim` and `keepdim` for `axis` and `keepdims`.
+    It also takes other spellings of its keywords, such as PyTorch's `dim` and `keepdim`.
     """
+    own = inspect.signature(function).parameters
+    synonyms = {other: ours for other, ours in _SYNONYMS.items() if other not in own}
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> R:
         if kwargs:
-            kwargs = {_PYTORCH_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
+            kwargs = {synonyms.get(key, key): value for key, value in kwargs.items()}
         outer = state.scope
         state.scope = Scope(function.__name__, outer)
         try:

@@ -267,6 +267,9 @@ class Tensor:
     transpose, permute, swapaxes = _method("transpose"), _method("permute_dims"), _method("swapaxes")
     ravel, flatten, squeeze, unsqueeze = map(_method, ("ravel", "flatten", "squeeze", "expand_dims"))
     masked_fill = _method("masked_fill")
+    amax, amin, chunk, split_with_sizes = map(_method, ("amax", "amin", "chunk", "split_with_sizes"))
+    tril, triu, flip, cumsum, topk = map(_method, ("tril", "triu", "flip", "cumsum", "topk"))
+    rsqrt, gather, prod = map(_method, ("rsqrt", "gather", "prod"))
 
     @property
     def T(self) -> Tensor:

@@ -28,6 +28,12 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     return result
 
 
+def as_floats(data: Any) -> Tensor:
+    """Floats as they are, and whole numbers or booleans as float64."""
+    x = asarray(data)
+    return x if x.dtype.kind == "f" else x.astype(np.float64)
+
+
 @composed
 def tensor(
     data: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, name: str | None = None

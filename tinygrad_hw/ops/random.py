@@ -20,6 +20,7 @@ from ..primitive import Domain, primitive
 from ..tensor import Tensor
 from . import approximations
 from .creation import as_shape
+from .sorting import argsort
 
 _STEP = 0x9E3779B97F4A7C15
 
@@ -97,15 +98,10 @@ def randint(low: int, high: int, size: Any = ()) -> Tensor:
     return (_draw(as_shape(size), np.float64) * (high - low)).astype(np.int64) + low
 
 
-@primitive(example=lambda draw: draw.call(draw.array(draw.shape(min_dims=1))))
-def _argsort(x: Any) -> Any:
-    return np.argsort(x, kind="stable")
-
-
 @composed
 def randperm(n: int) -> Tensor:
     """The numbers 0 to n - 1 in a random order."""
-    return _argsort(_draw((n,), np.float64))
+    return argsort(_draw((n,), np.float64))
 
 
 def rand_like(x: Tensor, **leaf: Any) -> Tensor:

@@ -1,0 +1,117 @@
+"""Running sums and products, and differences. No gradient divides by an element, so zeros are safe."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import DTypeLike
+
+from ..dispatch import op
+from ..primitive import Domain, primitive
+from ..tensor import Tensor, TensorLike
+from .creation import asarray
+from .elementwise import ANY, scale
+from .reductions import Axis, as_axes
+from .shape import moveaxis
+from .splitting import along, axis_length
+
+_NEAR_ONE = Domain(-1.5, 1.5, "fib")  # Long products of these do not overflow.
+
+
+def axis_example(draw: Any) -> Any:
+    x = draw.array(draw.shape(min_dims=1))
+    return draw.call(x, axis=draw.integer(0, x.ndim - 1))
+
+
+def one_axis(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    """A tensor and an axis that is not negative. No axis stands for the flattened tensor."""
+    x = x.ravel() if axis is None or not x.ndim else x
+    return x, normalize_axis_index(axis or 0, x.ndim)
+
+
+def _delayed(x: Any, steps: int, axis: int, fill: float) -> Any:
+    """Each element moved `steps` places on, with `fill` coming in."""
+    start = np.full_like(along(x, axis, slice(steps)), fill)
+    return np.concatenate([start, along(x, axis, slice(-steps))], axis)
+
+
+def _cumsum_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
+    return np.flip(_cumsum.apply(np.flip(g, axis), axis=axis), axis)
+
+
+@primitive(_cumsum_gradient, domain=ANY, example=axis_example)
+def _cumsum(x: Any, *, axis: int) -> Any:
+    return np.cumsum(x, axis)
+
+
+def _cumprod_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
+    """Solve `total[i] = g[i] + x[i + 1] * total[i + 1]`, doubling the reach of each element every round."""
+    total, factor = np.flip(g, axis), _delayed(np.flip(x, axis), 1, axis, 0)
+    for level in range(max(x.shape[axis] - 1, 0).bit_length()):
+        total = total + scale(_delayed(total, 2**level, axis, 0), factor)
+        factor = scale(_delayed(factor, 2**level, axis, 0), factor)
+    return scale(np.flip(total, axis), _delayed(out, 1, axis, 1))
+
+
+@primitive(_cumprod_gradient, domain=_NEAR_ONE, example=axis_example)
+def _cumprod(x: Any, *, axis: int) -> Any:
+    return np.cumprod(x, axis)
+
+
+def product_of_others(x: Any, axis: int) -> Any:
+    """For each element, the product of the others along an axis."""
+    before, after = (_delayed(_cumprod.apply(y, axis=axis), 1, axis, 1) for y in (x, np.flip(x, axis)))
+    return scale(before, np.flip(after, axis))
+
+
+@primitive(
+    lambda g, out, x, axis: scale(g, product_of_others(x, axis)), domain=_NEAR_ONE, example=axis_example
+)
+def _prod(x: Any, *, axis: int) -> Any:
+    return np.prod(x, axis, keepdims=True)
+
+
+@op
+def cumsum(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    x, axis = one_axis(asarray(x, dtype), axis)
+    return asarray(_cumsum(x, axis=axis), dtype)
+
+
+@op
+def cumprod(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    x, axis = one_axis(asarray(x, dtype), axis)
+    return asarray(_cumprod(x, axis=axis), dtype)
+
+
+@op
+def prod(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeLike | None = None) -> Tensor:
+    x = asarray(x, dtype)
+    axes = as_axes(axis, x.ndim)
+    others = [size for i, size in enumerate(x.shape) if i not in axes]
+    rows = moveaxis(x, axes, range(len(axes))).reshape(math.prod(x.shape[i] for i in axes), *others)
+    kept = [1 if i in axes else size for i, size in enumerate(x.shape)]
+    return asarray(_prod(rows, axis=0).reshape(kept if keepdims else others), dtype)
+
+
+@op
+def logcumsumexp(x: TensorLike, axis: int | None = None) -> Tensor:
+    """`log(cumsum(exp(x)))`, without overflow or underflow."""
+    total, axis = one_axis(asarray(x) * 1.0, axis)
+    for level in range(max(axis_length(total, axis) - 1, 0).bit_length()):
+        total = np.logaddexp(total, _delayed(total, 2**level, axis, -math.inf))  # type: ignore[assignment]
+    return total
+
+
+@op
+def diff(x: TensorLike, n: int = 1, axis: int = -1) -> Tensor:
+    """The differences between neighbours, taken `n` times."""
+    if n < 0:
+        raise ValueError(f"diff's order must not be negative, and is {n}")
+    result = asarray(x).copy()
+    for _ in range(n):
+        later, earlier = along(result, axis, slice(1, None)), along(result, axis, slice(-1))
+        result = later != earlier if result.dtype == bool else later - earlier
+    return result

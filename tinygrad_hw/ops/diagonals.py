@@ -1,0 +1,67 @@
+"""Diagonals and triangles of matrices."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..dispatch import op
+from ..tensor import Tensor, TensorLike
+from .creation import asarray, zeros
+from .elementwise import where
+from .shape import moveaxis
+
+
+@op
+def diagonal(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The two axes give way to a last one that runs along the diagonal."""
+    matrices = moveaxis(x, (axis1, axis2), (-2, -1))
+    *batch, rows, columns = matrices.shape
+    row, column = max(-offset, 0), max(offset, 0)
+    start, length = row * columns + column, max(min(rows - row, columns - column), 0)
+    return matrices.reshape(*batch, rows * columns)[..., start : start + length * (columns + 1) : columns + 1]
+
+
+@op
+def trace(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    return diagonal(x, offset, axis1, axis2).sum(-1)
+
+
+@op
+def diag_embed(x: TensorLike, offset: int = 0) -> Tensor:
+    """Square matrices with the last axis of `x` on a diagonal, and zeros elsewhere."""
+    x = asarray(x)
+    side = x.shape[-1] + abs(offset)
+    matrices = zeros(*x.shape[:-1], side, side, dtype=x.dtype)
+    diagonal(matrices, offset, -2, -1).copy_(x)
+    return matrices
+
+
+@op
+def diag(x: TensorLike, k: int = 0) -> Tensor:
+    """A vector as a diagonal matrix, or a matrix's diagonal."""
+    x = asarray(x)
+    if x.ndim not in (1, 2):
+        raise ValueError(f"diag takes a vector or a matrix, not shape {x.shape}; use diag_embed or diagonal")
+    return diag_embed(x, k) if x.ndim == 1 else diagonal(x, k)
+
+
+def _on_or_below(x: Tensor, k: int) -> Tensor:
+    """From two ranges, so that a compiled step stores no mask."""
+    if not x.ndim:
+        raise ValueError("tril and triu need a tensor with at least one axis")
+    rows, columns = (x.shape * 2)[-2:]
+    return asarray(np.arange(columns, dtype=np.int32)) <= np.arange(k, rows + k, dtype=np.int32)[:, None]
+
+
+@op
+def tril(x: TensorLike, k: int = 0) -> Tensor:
+    """The last two axes, with zeros above diagonal `k`."""
+    x = asarray(x)
+    return where(_on_or_below(x, k), x, False)
+
+
+@op
+def triu(x: TensorLike, k: int = 0) -> Tensor:
+    """The last two axes, with zeros below diagonal `k`."""
+    x = asarray(x)
+    return where(_on_or_below(x, k - 1), False, x)

@@ -1,0 +1,75 @@
+"""Picking elements along one axis, and finding where a condition holds."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..dispatch import op
+from ..graph import Shape
+from ..tensor import Tensor, TensorLike
+from .creation import asarray
+from .cumulative import one_axis
+from .shape import stack
+from .splitting import along
+
+
+def as_indices(indices: TensorLike) -> Tensor:
+    indices = asarray(indices, None if np.size(indices) else np.int64)
+    if indices.dtype.kind not in "iu":
+        raise IndexError(f"indices must be whole numbers, not {indices.dtype}; use .astype(int)")
+    return indices
+
+
+def full_index(shape: Shape, indices: Any, axis: int) -> tuple[Any, ...]:
+    """An index that follows `indices` on one axis, and runs through `shape` on the others."""
+    return tuple(indices if i == axis else grid for i, grid in enumerate(np.indices(shape, sparse=True)))
+
+
+def check_fits(x: Tensor, indices: Tensor, axis: int) -> None:
+    """PyTorch's indices may be shorter than the tensor on the other axes, and do not broadcast."""
+    if x.ndim != indices.ndim or any(indices.shape[i] > x.shape[i] for i in range(x.ndim) if i != axis):
+        raise ValueError(f"indices of shape {indices.shape} do not fit shape {x.shape} beside axis {axis}")
+
+
+@op
+def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
+    x, axis = one_axis(asarray(x), axis)
+    taken: Tensor = along(x, axis, as_indices(indices))
+    return taken
+
+
+@op
+def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -> Tensor:
+    """For each position on the other axes, the elements that `indices` lists there."""
+    (x, axis), indices = one_axis(asarray(x), axis), as_indices(indices)
+    if indices.ndim != x.ndim:
+        raise ValueError(f"indices of shape {indices.shape} need as many axes as the tensor's {x.shape}")
+    return x[full_index(x.shape, indices, axis)]
+
+
+@op
+def gather(x: TensorLike, axis: int, index: TensorLike) -> Tensor:
+    """PyTorch's `take_along_axis`. The result has the shape of `index`."""
+    (x, axis), index = one_axis(asarray(x), axis), as_indices(index)
+    check_fits(x, index, axis)
+    return x[full_index(index.shape, index, axis)]
+
+
+@op
+def index_select(x: TensorLike, axis: int, index: TensorLike) -> Tensor:
+    return take(x, as_indices(index).ravel(), axis)
+
+
+@op
+def nonzero(x: TensorLike) -> tuple[Tensor, ...]:
+    """As in NumPy: the positions of the elements that are not zero, as one tensor for each axis."""
+    values = asarray(x)._concrete("nonzero, which gives a shape that depends on the data,")
+    return tuple(map(asarray, np.nonzero(values)))
+
+
+@op
+def argwhere(x: TensorLike) -> Tensor:
+    """The positions of the elements that are not zero, one to a row. PyTorch calls this `nonzero`."""
+    return stack(nonzero(x), axis=1)

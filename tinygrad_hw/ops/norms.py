@@ -1,0 +1,35 @@
+"""Norms of vectors, which do not overflow on the way to a result that fits, and have a zero gradient at 0."""
+
+from __future__ import annotations
+
+import math
+
+from ..dispatch import composed
+from ..tensor import Tensor, TensorLike
+from ..writes import stop_gradient
+from .creation import as_floats
+from .elementwise import where
+from .reductions import Axis, as_axes
+
+
+@composed
+def vector_norm(x: TensorLike, ord: float = 2, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """`sum(abs(x) ** ord) ** (1 / ord)` over some axes, or its limit for 0 and the infinities."""
+    if isinstance(ord, str):
+        raise ValueError(f"ord={ord!r} is a norm of matrices; a norm of vectors takes a number")
+    x = as_floats(x)
+    sizes, axes = abs(x), as_axes(axis, x.ndim)
+    if ord == 1 or not x.size:
+        return sizes.sum(axes, keepdims)
+    if ord == 0:
+        return sizes.sign().sum(axes, keepdims)
+    extreme = Tensor.amax if ord > 0 else Tensor.amin
+    if math.isinf(ord):
+        return extreme(sizes, axes, keepdims)
+    unit = extreme(stop_gradient(sizes), axes, keepdims=True)  # Any constant gives the same function.
+    unit = where((unit > 0) & (unit < math.inf), unit, 1)
+    if ord == 2:  # Without `abs`, whose kink would hide the curvature at a zero element.
+        result = (x / unit).square().sum(axes, keepdims=True).sqrt() * unit
+    else:
+        result = ((sizes / unit) ** ord).sum(axes, keepdims=True) ** (1 / ord) * unit
+    return result if keepdims else result.squeeze(axes)

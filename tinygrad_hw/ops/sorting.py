@@ -1,0 +1,54 @@
+"""Sorting and searching. Only the positions come from NumPy; values are gathered, and so have gradients."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..dispatch import op
+from ..primitive import primitive
+from ..tensor import Tensor, TensorLike
+from .creation import asarray
+from .cumulative import axis_example, one_axis
+from .elementwise import ANY
+from .gathering import take_along_axis
+from .repetition import flip
+from .splitting import along
+
+
+class TopK(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+@primitive(domain=ANY, example=axis_example)
+def _argsort(x: Any, *, axis: int = -1) -> Any:
+    return np.argsort(x, axis, kind="stable")
+
+
+@op
+def argsort(
+    x: TensorLike, axis: int | None = -1, *, descending: bool = False, kind: Any = None, stable: Any = None
+) -> Tensor:
+    """Equal elements keep their order, whatever `kind` and `stable` ask for. NaN counts as the largest."""
+    x, axis = one_axis(asarray(x), axis)
+    if descending:  # Negating would misplace NaN, and fail for unsigned numbers.
+        return x.shape[axis] - 1 - flip(_argsort(flip(x, axis), axis=axis), axis)
+    return _argsort(x, axis=axis)
+
+
+@op
+def sort(x: TensorLike, axis: int | None = -1, **options: Any) -> Tensor:
+    """The sorted values. It takes the options of `argsort`."""
+    return take_along_axis(x, argsort(x, axis, **options), axis)
+
+
+@op
+def topk(x: TensorLike, k: int, axis: int = -1, largest: bool = True, sorted: bool = True) -> TopK:
+    """The `k` largest or smallest values, always in order, and their positions."""
+    x, axis = one_axis(asarray(x), axis)
+    if not 0 <= k <= x.shape[axis]:
+        raise ValueError(f"topk cannot take {k} elements from axis {axis} of shape {x.shape}")
+    indices = along(argsort(x, axis, descending=largest), axis, slice(k))
+    return TopK(take_along_axis(x, indices, axis), indices)

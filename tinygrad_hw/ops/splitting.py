@@ -1,0 +1,147 @@
+"""Cutting a tensor into parts, and putting parts side by side."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..dispatch import op
+from ..tensor import Tensor, TensorLike
+from .creation import as_shape, asarray
+from .shape import concatenate, ravel
+
+
+def along(x: Any, axis: int, entry: Any) -> Any:
+    """Index one axis of a tensor or an array, and keep the others whole."""
+    return x[(slice(None),) * normalize_axis_index(axis, x.ndim) + (entry,)]
+
+
+def axis_length(x: Tensor, axis: int) -> int:
+    return x.shape[normalize_axis_index(axis, x.ndim)]
+
+
+def _cut(x: Tensor, axis: int, places: Iterable[int]) -> list[Tensor]:
+    return [along(x, axis, slice(*ends)) for ends in itertools.pairwise([0, *places, None])]
+
+
+def _positive(number: int, what: str) -> int:
+    if operator.index(number) < 1:
+        raise ValueError(f"{what} must be at least 1, not {number}")
+    return number
+
+
+@op
+def array_split(x: TensorLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
+    """Cut at the given positions, or into that many parts whose lengths differ by at most 1."""
+    x = asarray(x)
+    if np.ndim(indices_or_sections):
+        return _cut(x, axis, indices_or_sections)
+    size, longer = divmod(axis_length(x, axis), _positive(indices_or_sections, "the number of parts"))
+    return _cut(x, axis, [i * size + min(i, longer) for i in range(1, indices_or_sections)])
+
+
+def refuse_split() -> None:
+    raise TypeError(
+        "split takes the number of parts, or the places to cut, in NumPy, but the parts' sizes in PyTorch. "
+        "Write x.split_with_sizes(sizes, dim) for PyTorch's, or tg.split(x, parts, axis=...) for NumPy's."
+    )
+
+
+@op
+def split(x: TensorLike, indices_or_sections: Any, axis: int = 0, *, dim: None = None) -> list[Tensor]:
+    """As in NumPy: cut at the given positions, or into that many equal parts."""
+    if dim is not None:
+        refuse_split()
+    parts = array_split(x, indices_or_sections, axis)
+    if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
+        raise ValueError(
+            f"axis {axis} of shape {np.shape(x)} does not divide into {indices_or_sections} equal parts. "
+            "Use array_split for unequal parts, or split_with_sizes to give their size."
+        )
+    return parts
+
+
+@op
+def split_with_sizes(x: TensorLike, sizes: Any, axis: int = 0) -> list[Tensor]:
+    """PyTorch's `split`: parts of the listed sizes, or all of one size but for a short last one."""
+    x = asarray(x)
+    length = axis_length(x, axis)
+    if not np.ndim(sizes):
+        return _cut(x, axis, range(sizes, length, _positive(sizes, "a part's size")))
+    if sum(sizes) != length or min(sizes) < 0:
+        raise ValueError(f"parts of sizes {list(sizes)} do not make up axis {axis} of shape {x.shape}")
+    return _cut(x, axis, itertools.accumulate(sizes[:-1]))
+
+
+@op
+def chunk(x: TensorLike, chunks: int, axis: int = 0) -> list[Tensor]:
+    """As in PyTorch: at most `chunks` parts, all of one size but for a short last one."""
+    size = -(-axis_length(asarray(x), axis) // _positive(chunks, "chunks"))
+    return split_with_sizes(x, size or [0] * chunks, axis)
+
+
+@op
+def unstack(x: TensorLike, axis: int = 0) -> tuple[Tensor, ...]:
+    x = asarray(x)
+    return tuple(along(x, axis, i) for i in range(axis_length(x, axis)))
+
+
+@op
+def narrow(x: TensorLike, axis: int, start: int, length: int) -> Tensor:
+    x = asarray(x)
+    size = axis_length(x, axis)
+    first = start + size if start < 0 else start
+    if not 0 <= first <= first + length <= size:
+        raise IndexError(f"{length} elements from {start} do not fit axis {axis} of shape {x.shape}")
+    part: Tensor = along(x, axis, slice(first, first + length))
+    return part
+
+
+@op
+def unflatten(x: TensorLike, axis: int, sizes: Any) -> Tensor:
+    """Divide one axis into several."""
+    x = asarray(x)
+    axis = normalize_axis_index(axis, x.ndim)
+    return x.reshape(*x.shape[:axis], *as_shape(sizes), *x.shape[axis + 1 :])
+
+
+def with_axes(x: TensorLike, count: int) -> Tensor:
+    """With leading axes of size 1 added until there are at least `count`."""
+    x = asarray(x)
+    return x.reshape((1,) * (count - x.ndim) + x.shape)
+
+
+@op
+def atleast_1d(x: TensorLike) -> Tensor:
+    return with_axes(x, 1)
+
+
+@op
+def atleast_2d(x: TensorLike) -> Tensor:
+    return with_axes(x, 2)
+
+
+@op
+def vstack(tensors: Sequence[TensorLike]) -> Tensor:
+    return concatenate([atleast_2d(part) for part in tensors])
+
+
+@op
+def hstack(tensors: Sequence[TensorLike]) -> Tensor:
+    parts = [atleast_1d(part) for part in tensors]
+    return concatenate(parts, int(any(part.ndim > 1 for part in parts)))
+
+
+@op
+def column_stack(tensors: Sequence[TensorLike]) -> Tensor:
+    return concatenate([x if x.ndim > 1 else ravel(x)[:, None] for x in map(asarray, tensors)], 1)
+
+
+@op
+def append(x: TensorLike, values: TensorLike, axis: int | None = None) -> Tensor:
+    return concatenate([x, values], axis)
