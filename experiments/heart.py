@@ -46,7 +46,7 @@ class Settings:
 
 
 HEART_SETTINGS = Settings()
-INCOME_SETTINGS = Settings(iterations=30_000, train_rows=33_000, test_rows=4_000, repeats=1)
+INCOME_SETTINGS = Settings(iterations=30_000, train_rows=33_000, test_rows=4_000, repeats=0)
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def run_trial(settings: Settings, name: str, number: int, train: Dataset, test: 
     drawn = train[tg.randperm(len(train)).numpy()[: recipe.training_rows]]
     standardise = Scaling.standard(drawn.x)
     rows = Dataset(standardise(drawn.x), drawn.y)
-    model = entry.build(SQUASHES[settings.squash], rows.x)
+    model = entry.build(SQUASHES[settings.squash], rows)
     try:
         history = entry.train(model, rows, settings.compiled)
     except DivergenceError as error:

@@ -6,9 +6,6 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
-
-from numpy.typing import NDArray
 
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn, optim
@@ -22,7 +19,7 @@ from .training import Convergence, History, fit
 LOGISTIC_REGRESSION = "logistic-regression"
 SQUASHES: dict[str, Squash] = {"tanh": nn.Tanh, "logistic": nn.Sigmoid}
 
-Builder = Callable[[Squash, NDArray[Any]], nn.Module]  # From the squashing function and the training rows.
+Builder = Callable[[Squash, Dataset], nn.Module]  # From the squashing function and the training rows.
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,8 @@ class Minibatches:
     def __call__(self, model: nn.Module, data: Dataset, compiled: bool) -> History:
         """A committee's members train in turn, and the history is the last one's."""
         members = model if isinstance(model, isolet_tuned.Committee) else [model]
-        return [self._fit(member, data, compiled) for member in members][-1]
+        histories = [self._fit(member, data, compiled) for member in members]
+        return histories[-1]
 
     def _fit(self, model: nn.Module, data: Dataset, compiled: bool) -> History:
         optimizer = optim.AdamW(model.parameters(), weight_decay=self.decay)
@@ -103,10 +101,10 @@ class Recipe:
     trials: int
     training_rows: int | None  # How many each trial draws. None takes them all.
     scored_on_all: bool  # Whether its figure is the error on all test rows, or on the first 1,000.
-    off_the_scale: tuple[str, ...] = (LOGISTIC_REGRESSION,)  # Left out of the closer plot.
+    off_the_scale: tuple[str, ...]  # Left out of the closer plot.
 
 
-def _double_layer(hidden: int, squash: Squash, rows: NDArray[Any]) -> nn.Module:
+def _double_layer(hidden: int, squash: Squash, rows: Dataset) -> nn.Module:
     return isolet.double_layer(hidden, squash)
 
 
@@ -116,7 +114,7 @@ _ARCHITECTURES: dict[str, Builder] = {
     **{f"double-layer-{hidden}": partial(_double_layer, hidden) for hidden in (10, 20, 40, 80)},
     "triple-layer": lambda squash, rows: isolet.triple_layer(squash=squash),
     "rbf-hybrid": lambda squash, rows: isolet.rbf_hybrid(squash=squash),
-    "svm-like": lambda squash, rows: isolet.svm_like(rows),
+    "svm-like": lambda squash, rows: isolet.svm_like(rows.x),
 }
 _OPTIONAL = ("triple-layer", "rbf-hybrid", "svm-like")
 
@@ -127,18 +125,14 @@ _PUBLISHED = {name: Entry(build, RowByRow(), name in _OPTIONAL) for name, build 
     ),
 }
 _TUNED = {name: Entry(build, Minibatches()) for name, build in _ARCHITECTURES.items()} | {
-    LOGISTIC_REGRESSION: Entry(_ARCHITECTURES[LOGISTIC_REGRESSION], Minibatches(rate=0.001, euclidean=True)),
-    "triple-layer": Entry(
-        lambda squash, rows: isolet_tuned.triple_layer(squash),
-        Minibatches(rate=0.005, decay=0.05, epochs=40, input_dropout=0.3),
-    ),
-    "rbf-hybrid": Entry(_ARCHITECTURES["rbf-hybrid"], Minibatches(rate=0.001)),
+    LOGISTIC_REGRESSION: Entry(_ARCHITECTURES[LOGISTIC_REGRESSION], Minibatches(rate=0.01, euclidean=True)),
+    "triple-layer": Entry(lambda squash, rows: isolet_tuned.triple_layer(squash), Minibatches()),
     "svm-like": Entry(
-        lambda squash, rows: isolet_tuned.svm_like(rows), Minibatches(rate=0.06, decay=0, epochs=40)
+        lambda squash, rows: isolet_tuned.svm_like(rows.x), Minibatches(rate=0.15, decay=0, input_dropout=0.1)
     ),
-    "gelu-committee": Entry(
-        lambda squash, rows: isolet_tuned.gelu_committee(),
-        Minibatches(rate=0.002, decay=0.05, epochs=40, input_dropout=0.3),
+    "voice-committee": Entry(
+        lambda squash, rows: isolet_tuned.voice_committee(rows.x, rows.y),
+        Minibatches(rate=0.002, decay=0.05, input_dropout=0),  # It has its own, after the noise.
     ),
 }
 
@@ -150,5 +144,7 @@ RECIPES = {
         scored_on_all=False,
         off_the_scale=(LOGISTIC_REGRESSION, "svm-like"),
     ),
-    "tuned": Recipe(_TUNED, trials=10, training_rows=None, scored_on_all=True),
+    "tuned": Recipe(
+        _TUNED, trials=10, training_rows=None, scored_on_all=True, off_the_scale=(LOGISTIC_REGRESSION,)
+    ),
 }

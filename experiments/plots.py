@@ -13,6 +13,7 @@ from .storage import replacing
 from .training import History
 
 if TYPE_CHECKING:
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 
@@ -29,6 +30,16 @@ def _figure(path: Path, title: str, size: tuple[float, float]) -> Iterator[Figur
         axes.spines[["top", "right"]].set_visible(False)
     with replacing(path) as draft:
         figure.savefig(draft)
+
+
+def _plain_log_ticks(axis: Axis) -> None:
+    """Powers of ten alone are too few on a short axis."""
+    from matplotlib.ticker import LogLocator
+
+    low, high = axis.get_data_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+    axis.set_major_formatter("{x:,g}")
+    axis.set_minor_formatter("")
 
 
 def plot_history(path: Path, history: History, title: str, unit: str = "epoch") -> None:
@@ -48,7 +59,7 @@ def plot_history(path: Path, history: History, title: str, unit: str = "epoch") 
             # The first few losses can dwarf the rest.
             if name == "loss" and min(training) > 0 and max(training) > 10 * min(training):
                 axes.set_yscale("log")
-                axes.yaxis.set_major_formatter("{x:g}")
+                _plain_log_ticks(axes.yaxis)
             axes.legend(frameon=False)
 
 
@@ -56,8 +67,6 @@ def plot_errors(
     path: Path, trials: Mapping[str, tuple[int, Sequence[float]]], title: str, omit: Sequence[str] = ()
 ) -> None:
     """Error against size. `trials` gives each model's parameter count, and its errors as fractions."""
-    from matplotlib.ticker import LogLocator
-
     with _figure(path, title, (8.5, 4.6)) as figure:
         axes = figure.add_subplot(xlabel="parameters", ylabel="error (%)", xscale="log")
         axes.axhline(5, color="grey", linestyle="--", linewidth=1, label="5% error")
@@ -77,7 +86,5 @@ def plot_errors(
                     capsize=7,
                     label=name,
                 )
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.xaxis.set_minor_formatter("")
+        _plain_log_ticks(axes.xaxis)
         figure.legend(loc="outside right center", frameon=False, title="mean, sd and each trial")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import signal
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,8 +31,15 @@ def run_trials(
     import joblib
 
     count = max(min(workers or joblib.cpu_count(), len(trials)), 1)
-    parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
+    parallel = joblib.Parallel(
+        count, return_as="generator_unordered", batch_size=1, initializer=_ignore_ctrl_c
+    )
     yield from parallel(joblib.delayed(_run)(key, trial) for key, trial in trials.items())
+
+
+def _ignore_ctrl_c() -> None:
+    """The parent ends its workers. Left to handle the signal too, each would print a traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _run(key: Key, trial: Callable[[], Result]) -> tuple[Key, Result]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 import tinygrad_hw as tg
@@ -33,8 +34,31 @@ def svm_like(rows: ArrayLike, templates: int = 260) -> nn.Sequential:
 
 
 def triple_layer(squash: Squash = nn.Tanh) -> nn.Sequential:
-    """Four times as wide as the study's, which cuts the error on the validation rows by a sixth."""
+    """Four times as wide as the study's, which errs less on the validation rows."""
     return isolet.triple_layer(160, 160, squash)
+
+
+class SpeakerNoise(nn.Module):
+    """While training, adds to each row a random multiple of another's difference from its letter's mean.
+
+    Those differences are mostly the speaker's, so this makes up new voices for the same letter.
+    """
+
+    deviations: Tensor
+
+    def __init__(self, rows: ArrayLike, letters: ArrayLike, strength: float = 0.5) -> None:
+        deviations, letters = np.array(rows, np.float32), np.asarray(letters)
+        for letter in np.unique(letters):
+            deviations[letters == letter] -= deviations[letters == letter].mean(axis=0)
+        self.register_buffer("deviations", deviations)
+        self.strength = strength
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return x
+        batch = x.shape[:-1]
+        others = self.deviations[tg.randint(0, len(self.deviations), batch)]
+        return x + self.strength * tg.randn(*batch, 1) * others
 
 
 class Committee(nn.ModuleList):
@@ -44,13 +68,16 @@ class Committee(nn.ModuleList):
         return tg.stack([member(x) for member in self]).mean(axis=0)
 
 
-def gelu_committee(members: int = 3, hidden: int = 512, dropout: float = 0.1) -> Committee:
-    """Our own design: a few wide networks of one hidden layer, whose probabilities are averaged."""
+def voice_committee(rows: ArrayLike, letters: ArrayLike, members: int = 4, hidden: int = 512) -> Committee:
+    """Our own design: a few wide GELU networks, each trained on voices made up from the training rows."""
+    noise = SpeakerNoise(rows, letters)
     return Committee(
         nn.Sequential(
+            noise,
+            nn.Dropout(0.15),
             nn.Linear(FEATURES, hidden),
             nn.GELU(),
-            nn.Dropout(dropout),
+            nn.Dropout(0.1),
             nn.Linear(hidden, LETTERS),
             nn.Softmax(),
         )

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import tinygrad_hw as tg
-from tinygrad_hw import nn, optim
+from tinygrad_hw import Tensor, nn, optim
 from tinygrad_hw.models import digit_classifier
 
 from ..datasets import Dataset, load_digits
@@ -56,10 +56,13 @@ def demo(
         )
     print(f"Accuracy on {len(test)} held-out digits: {history.validation_accuracy[-1]:.1%}")
 
-    batch = test[:4]
-    print(check_gradients(model, batch.x))
+    def batch_loss(pixels: Tensor, digits: Tensor) -> Tensor:
+        value: Tensor = loss(model(pixels), digits)
+        return value
 
+    batch = tg.tensor(test.x[:4]), tg.tensor(test.y[:4])
+    print(f"Checked: {check_gradients(batch_loss, *batch)}")
     with replacing(out / "graph.svg") as draft:
-        tg.draw(loss(model(tg.tensor(batch.x, name="pixels")), tg.tensor(batch.y, name="digits"))).save(draft)
+        tg.draw(batch_loss, *batch).save(draft)
     plot_history(out / "curves.png", history, "Handwritten digits")
     print_written(out, "graph.svg", "curves.png")

@@ -93,28 +93,30 @@ def _spread(errors: Sequence[float]) -> str:
 
 
 def _print_errors(study: Study) -> None:
-    print(f"Error on the {study.scored_rows}: mean (standard deviation)")
-    print_table(
-        [
-            "model",
-            "parameters",
-            "trials",
-            f"all {len(study.test):,}",
-            f"first {COMPARED_ROWS:,}",
-            "published",
-        ],
-        [
-            (
-                name,
-                f"{own[0].parameters:,}",
-                len(own),
-                _spread([trial.error for trial in own]),
-                _spread([trial.error_first_1000 for trial in own]),
-                PUBLISHED.get(name, "-"),
-            )
-            for name, own in study.finished().items()
-        ],
-    )
-    print(
-        f"The published errors are on the first {COMPARED_ROWS:,} test rows, which are easier than the rest."
-    )
+    headings = [
+        "model",
+        "weights",
+        "n",
+        f"all {len(study.test):,}",
+        f"first {COMPARED_ROWS:,}",
+        "published",
+    ]
+    rows = [
+        (
+            name,
+            f"{own[0].parameters:,}",
+            len(own),
+            _spread([trial.error for trial in own]),
+            _spread([trial.error_first_1000 for trial in own]),
+            PUBLISHED.get(name, "-"),
+        )
+        for name, own in study.finished().items()
+    ]
+    print(f"Error on the {study.scored_rows}: mean (standard deviation) of n trials")
+    if study.settings.validate:  # Nothing published compares with these rows.
+        print_table(headings[:-2], [row[:-2] for row in rows])
+    else:
+        print_table(headings, rows)
+        print(
+            f"The published errors are on the first {COMPARED_ROWS:,} rows, which are easier than the rest."
+        )

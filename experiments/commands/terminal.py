@@ -25,13 +25,12 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Names go on the left, and figures on the right."""
     figures = [Column(heading, justify="right") for heading in headings[1:]]
-    table = Table(headings[0], *figures, box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(
+        headings[0], *figures, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False
+    )
     for row in rows:
         table.add_row(*map(str, row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 200  # A file has no edge to wrap at.
-    console.print(table)
+    Console(width=200).print("", table, "")  # To fit a narrow terminal, it would cut names and figures short.
 
 
 def print_written(folder: Path, *names: str) -> None:

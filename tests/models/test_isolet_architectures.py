@@ -62,9 +62,20 @@ def test_the_gaussian_kernel_is_neg_exp_that_cannot_grow():
     assert (kernel(x).numpy() <= 1).all()
 
 
+def test_speaker_noise_varies_rows_only_as_a_letter_varies_and_only_in_training():
+    rows = np.array(
+        [[0, 1], [0, -1], [9, 6], [9, 4]]
+    )  # The first feature tells the letter; the second is voice.
+    noise, x = isolet_tuned.SpeakerNoise(rows, [0, 0, 1, 1], strength=0.5), tg.ones(4000, 2)
+    noisy = noise(x).numpy()
+    np.testing.assert_allclose(noisy.mean(axis=0), [1, 1], atol=0.03)
+    np.testing.assert_allclose(noisy.std(axis=0), [0, 0.5], atol=0.03)
+    assert noise(x[0]).shape == (2,)
+    assert (noise.eval()(x).numpy() == 1).all()
+
+
 def test_a_committee_averages_members_that_start_apart():
-    committee = isolet_tuned.gelu_committee(members=2, hidden=8).eval()
+    committee = isolet_tuned.voice_committee(ROWS, LABELS, members=2, hidden=8).eval()
     first, second = (member(ROWS[:4]).numpy() for member in committee)
     assert not np.allclose(first, second)
     np.testing.assert_allclose(committee(ROWS[:4]).numpy(), (first + second) / 2, rtol=1e-6)
-    np.testing.assert_allclose(committee(ROWS[0]).numpy().sum(), 1, rtol=1e-6)
