@@ -38,7 +38,7 @@ def _plain_log_ticks(axis: Axis) -> None:
 
     low, high = axis.get_data_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
-    axis.set_major_formatter("{x:,g}")
+    axis.set_major_formatter("{x:,.10g}")
     axis.set_minor_formatter("")
 
 
