@@ -1,60 +1,165 @@
-"""Modules that hold other modules."""
+"""Modules that hold other modules, or parameters, by position or by name."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any, Self
+import itertools
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from typing import Any, Generic, Self, TypeVar
 
-from .module import Module
+from ..tensor import Tensor
+from .module import Module, Parameter
+
+T = TypeVar("T")
 
 
-class ModuleList(Module):
-    """A list of modules, whose weights are named by position."""
+class _Container(Module, Generic[T]):
+    """Items are saved under their names, and are also attributes."""
 
-    def __init__(self, modules: Iterable[Module] = ()) -> None:
-        self._items: list[Module] = []
-        self.extend(modules)
+    def __init__(self) -> None:
+        self._items: dict[str, T] = {}
+
+    def _checked(self, item: Any) -> Any:
+        if not callable(item) or isinstance(item, type):
+            raise TypeError(f"{type(self).__name__} holds modules, such as nn.ReLU(), not {item!r}")
+        return item
 
     def _members(self) -> Iterator[tuple[str, Any]]:
         return ((name.removeprefix("_items."), value) for name, value in super()._members())
 
-    def append(self, module: Module) -> Self:
-        if not callable(module) or isinstance(module, type):
-            raise TypeError(f"{type(self).__name__} holds modules, such as nn.ReLU(), not {module!r}")
-        self._items.append(module)
-        return self
-
-    def extend(self, modules: Iterable[Module]) -> Self:
-        for module in modules:
-            self.append(module)
-        return self
-
     def __len__(self) -> int:
         return len(self._items)
 
-    def __iter__(self) -> Iterator[Module]:
-        return iter(self._items)
+    def __getattr__(self, name: str) -> Any:
+        if name == "_items" or name not in self._items:  # Unpickling asks before there are any items.
+            raise AttributeError(f"{type(self).__name__} has no attribute or item {name!r}")
+        return self._items[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, Module) or name in vars(self).get("_items", ()):
+            self._items[name] = self._checked(value)
+        else:
+            super().__setattr__(name, value)
+
+
+class _List(_Container[T]):
+    def __init__(self, items: Iterable[T] | None = None) -> None:
+        super().__init__()
+        self.extend(() if items is None else items)
+
+    def append(self, item: T) -> Self:
+        name = next(str(n) for n in itertools.count(len(self)) if str(n) not in self._items)
+        self._items[name] = self._checked(item)
+        return self
+
+    def extend(self, items: Iterable[T]) -> Self:
+        for item in list(items):
+            self.append(item)
+        return self
+
+    __iadd__ = extend
+
+    def insert(self, index: int, item: T) -> None:
+        items = list(self)
+        items.insert(index, self._checked(item))
+        self._renumber(items)
+
+    def pop(self, index: int = -1) -> T:
+        item: T = self[index]
+        del self[index]
+        return item
+
+    def _renumber(self, items: list[T]) -> None:
+        self._items = {str(n): item for n, item in enumerate(items)}
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._items.values())
 
     def __getitem__(self, index: int | slice) -> Any:
-        return self._sliced(self._items[index]) if isinstance(index, slice) else self._items[index]
+        return self._sliced(index) if isinstance(index, slice) else list(self)[index]
 
-    def __setitem__(self, index: int, module: Module) -> None:
-        self._items[index] = module
+    def __setitem__(self, index: int, item: T) -> None:
+        self._items[list(self._items)[index]] = self._checked(item)
 
-    def _sliced(self, modules: list[Module]) -> ModuleList:
-        return ModuleList(modules)
+    def __delitem__(self, index: int | slice) -> None:
+        items = list(self)
+        del items[index]
+        self._renumber(items)
+
+    def _sliced(self, index: slice) -> Module:
+        return ModuleList(list(self._items.values())[index])  # type: ignore[arg-type]
+
+
+class _Dict(_Container[T]):
+    def __init__(self, items: Mapping[str, T] | Iterable[tuple[str, T]] | None = None) -> None:
+        super().__init__()
+        self.update(() if items is None else items)
+
+    def update(self, items: Mapping[str, T] | Iterable[tuple[str, T]]) -> None:
+        for name, item in dict(items).items():
+            self[name] = item
+
+    def keys(self) -> KeysView[str]:
+        return self._items.keys()
+
+    def values(self) -> ValuesView[T]:
+        return self._items.values()
+
+    def items(self) -> ItemsView[str, T]:
+        return self._items.items()
+
+    def pop(self, name: str) -> T:
+        return self._items.pop(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __getitem__(self, name: str) -> T:
+        return self._items[name]
+
+    def __setitem__(self, name: str, item: T) -> None:
+        self._items[name] = self._checked(item)
+
+    def __delitem__(self, name: str) -> None:
+        del self._items[name]
+
+
+class _OfParameters(_Container[Tensor]):
+    def _checked(self, item: Any) -> Any:
+        return item if isinstance(item, Parameter) else Parameter(item)
+
+
+class ModuleList(_List[Module]):
+    """A list of modules, whose weights are named by position."""
+
+
+class ModuleDict(_Dict[Module]):
+    """A dict of modules, whose weights are named by key."""
+
+
+class ParameterList(_OfParameters, _List[Tensor]):
+    """A list in which tensors become parameters."""
+
+    def _sliced(self, index: slice) -> Module:
+        return ParameterList(list(self)[index])
+
+
+class ParameterDict(_OfParameters, _Dict[Tensor]):
+    """A dict in which tensors become parameters."""
 
 
 class Sequential(ModuleList):
-    """Applies its modules in turn."""
+    """Applies its modules in turn. One dict in place of the modules gives them names."""
 
-    def __init__(self, *modules: Module) -> None:
-        super().__init__(modules)
+    def __init__(self, *modules: Any) -> None:
+        named = len(modules) == 1 and isinstance(modules[0], Mapping)
+        super().__init__(() if named else modules)
+        if named:
+            self._items = {name: self._checked(module) for name, module in modules[0].items()}
 
     def forward(self, x: Any) -> Any:
-        for module in self._items:
+        for module in self._items.values():
             x = module(x)
         return x
 
-    def _sliced(self, modules: list[Module]) -> ModuleList:
-        return Sequential(*modules)
+    def _sliced(self, index: slice) -> Module:
+        return Sequential(dict(list(self._items.items())[index]))

@@ -1,84 +1,77 @@
 """The layers and losses as functions, by PyTorch's names."""
 
-from __future__ import annotations
-
-from typing import Any
-
-import numpy as np
-
-from ..dispatch import composed
-from ..ops import asarray, rand, tanh, where
-from ..ops.activations import (
+from ..ops import tanh
+from ..ops.activations import gelu, log_softmax, logsigmoid, sigmoid, softmax
+from .activation_functions import (
+    celu,
     elu,
-    gelu,
+    glu,
+    hardsigmoid,
+    hardswish,
+    hardtanh,
     leaky_relu,
-    log_softmax,
-    logsigmoid,
+    mish,
+    prelu,
     relu,
-    sigmoid,
+    relu6,
+    selu,
     silu,
-    softmax,
+    softmin,
     softplus,
+    softsign,
 )
-from ..ops.products import squared_distances
-from ..tensor import Tensor, TensorLike
+from .attention import scaled_dot_product_attention
+from .convolution import conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d
+from .distances import cosine_similarity, normalize, pairwise_distance
+from .dropout import dropout, dropout1d, dropout2d
+from .embedding import embedding
+from .isolet import rbf
+from .linear import linear
 from .loss_functions import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
+    cosine_embedding_loss,
     cross_entropy,
     cross_entropy_bits,
     euclidean_loss,
-    is_class,
+    gaussian_nll_loss,
+    huber_loss,
+    kl_div,
     l1_loss,
+    margin_ranking_loss,
     mse_loss,
     nll_loss,
+    one_hot,
+    smooth_l1_loss,
+    triplet_margin_loss,
 )
+from .normalization import batch_norm, group_norm, instance_norm, layer_norm, rms_norm
+from .pooling import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
+from .reshaping import interpolate, pad
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "cross_entropy_bits",
-    "dropout", "elu", "euclidean_loss", "gelu", "l1_loss", "leaky_relu", "linear", "log_softmax",
-    "logsigmoid", "mse_loss", "nll_loss", "one_hot", "rbf", "relu", "sigmoid", "silu", "softmax", "softplus",
-    "tanh",
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",
+    "adaptive_max_pool2d", "adaptive_max_pool3d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "batch_norm",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "celu", "conv1d", "conv2d", "conv3d",
+    "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "cosine_embedding_loss", "cosine_similarity",
+    "cross_entropy", "cross_entropy_bits", "dropout", "dropout1d", "dropout2d", "elu", "embedding",
+    "euclidean_loss", "gaussian_nll_loss", "gelu", "glu", "group_norm", "hardsigmoid", "hardswish",
+    "hardtanh", "huber_loss", "instance_norm", "interpolate", "kl_div", "l1_loss", "layer_norm", "leaky_relu",
+    "linear", "log_softmax", "logsigmoid", "margin_ranking_loss", "max_pool1d", "max_pool2d", "max_pool3d",
+    "mish", "mse_loss", "nll_loss", "normalize", "one_hot", "pad", "pairwise_distance", "prelu", "rbf",
+    "relu", "relu6", "rms_norm", "scaled_dot_product_attention", "selu", "sigmoid", "silu", "smooth_l1_loss",
+    "softmax", "softmin", "softplus", "softsign", "tanh", "triplet_margin_loss",
 ]  # fmt: skip
-
-
-def rows_for(weight: Tensor, x: TensorLike) -> Tensor:
-    """An input in the layer's dtype, whose last axis matches the weight's."""
-    x = asarray(x, weight.dtype)
-    if x.shape[-1:] != weight.shape[-1:]:
-        raise ValueError(
-            f"an input of shape {x.shape} does not fit a weight of shape {weight.shape}: "
-            f"its last axis must have size {weight.shape[-1]}"
-        )
-    return x
-
-
-@composed
-def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
-    weight = asarray(weight)
-    product = rows_for(weight, x) @ weight.T
-    return product if bias is None else product + bias
-
-
-@composed
-def rbf(x: TensorLike, templates: TensorLike) -> Tensor:
-    """Half the squared distance from `x` to each row of `templates`."""
-    templates = asarray(templates)
-    x = rows_for(templates, x)
-    distances = squared_distances(x.reshape(-1, x.shape[-1]), templates)
-    return 0.5 * distances.reshape(*x.shape[:-1], len(templates))
-
-
-@composed
-def dropout(x: TensorLike, p: float = 0.5, training: bool = True) -> Tensor:
-    if not 0 <= p <= 1:
-        raise ValueError(f"the dropout probability must be between 0 and 1, not {p}")
-    x = asarray(x)
-    if not training or p == 0:
-        return x
-    return where(rand(x.shape) < p, 0, x * (1 / (1 - p) if p < 1 else 0.0))
-
-
-@composed
-def one_hot(labels: TensorLike, num_classes: int, dtype: Any = np.int64) -> Tensor:
-    return is_class(labels, num_classes).astype(dtype)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import TypeVar
 
+import numpy as np
+
 from ..graph import no_grad
-from ..ops import rand_like, randn_like
+from ..ops import rand, rand_like, randn, randn_like
 from ..tensor import Tensor, TensorLike
+from .settings import check_choice
 
 T = TypeVar("T", bound=Tensor)
 
@@ -31,3 +35,72 @@ def uniform_(tensor: T, a: float = 0.0, b: float = 1.0) -> T:
 
 def normal_(tensor: T, mean: float = 0.0, std: float = 1.0) -> T:
     return constant_(tensor, mean + std * randn_like(tensor))
+
+
+def trunc_normal_(tensor: T, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0) -> T:
+    """Normal, but only between the values `a` and `b`."""
+    from scipy.stats import truncnorm
+
+    shares = rand(tensor.shape, dtype=np.float64).numpy()
+    return constant_(tensor, truncnorm.ppf(shares, (a - mean) / std, (b - mean) / std, mean, std))
+
+
+def eye_(tensor: T) -> T:
+    if tensor.ndim != 2:
+        raise ValueError(f"eye_ fills a matrix, not a tensor of shape {tensor.shape}")
+    return constant_(tensor, np.eye(*tensor.shape))
+
+
+def orthogonal_(tensor: T, gain: float = 1.0) -> T:
+    """Orthonormal rows or columns, whichever are fewer. Axes after the first count as one."""
+    rows, columns = len(tensor), _fans(tensor)["fan_in"]
+    q, r = np.linalg.qr(randn(max(rows, columns), min(rows, columns), dtype=np.float64).numpy())
+    q *= gain * np.sign(r.diagonal())  # QR's own choice of signs would favour some directions.
+    return constant_(tensor, (q.T if rows < columns else q).reshape(tensor.shape))
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor on the weights' spread that makes up for an activation. `param` is a leaky ReLU's slope."""
+    slope = 0.01 if param is None else param
+    gains = {"relu": math.sqrt(2), "leaky_relu": math.sqrt(2 / (1 + slope**2)), "tanh": 5 / 3, "selu": 0.75}
+    convolutions = [f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3)]
+    gains |= dict.fromkeys(["sigmoid", "linear", *convolutions], 1.0)
+    check_choice("nonlinearity", nonlinearity, gains)
+    return gains[nonlinearity]
+
+
+def _fans(tensor: Tensor) -> dict[str, int]:
+    """How many inputs feed each output of a weight, and how many outputs each input feeds."""
+    if tensor.ndim < 2:
+        raise ValueError(f"this initialiser needs a weight of at least two axes, not shape {tensor.shape}")
+    outputs, inputs, *kernel = tensor.shape
+    return {"fan_in": inputs * math.prod(kernel), "fan_out": outputs * math.prod(kernel)}
+
+
+def _uniform_with_std(tensor: T, std: float) -> T:
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std)
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / sum(_fans(tensor).values()))
+
+
+def xavier_uniform_(tensor: T, gain: float = 1.0) -> T:
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain))
+
+
+def xavier_normal_(tensor: T, gain: float = 1.0) -> T:
+    return normal_(tensor, 0.0, _xavier_std(tensor, gain))
+
+
+def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
+    check_choice("mode", mode, fans := _fans(tensor))
+    return calculate_gain(nonlinearity, slope) / math.sqrt(fans[mode])
+
+
+def kaiming_uniform_(tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> T:
+    return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity))
+
+
+def kaiming_normal_(tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> T:
+    return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity))

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..dispatch import composed
-from ..ops import asarray, log, log_softmax, logits, maximum, moveaxis, softplus, where
+from ..ops import asarray, log, log_softmax, logits, maximum, minimum, moveaxis, relu, softplus, where
 from ..ops.elementwise import scale
 from ..ops.indexing import check_range
 from ..tensor import Tensor, TensorLike
+from .distances import cosine_similarity, pairwise_distance
+from .settings import check_choice
 
 
 def _reduce(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
     """`weights` say how much each loss counts towards a mean. With nothing to average, the mean is 0."""
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
+    check_choice("reduction", reduction, ("mean", "sum", "none"))
     if reduction != "mean":
         return losses if reduction == "none" else losses.sum()
     if weights is None:
@@ -49,6 +50,13 @@ def is_class(labels: TensorLike, count: int, ignored: Tensor | None = None) -> T
     return matches if ignored is None else matches & ~ignored[..., None]
 
 
+@composed
+def one_hot(labels: TensorLike, num_classes: int = -1, dtype: Any = np.int64) -> Tensor:
+    """Without `num_classes`, the largest label decides, so that the call cannot be compiled."""
+    count = int(asarray(labels).max()) + 1 if num_classes == -1 else num_classes
+    return is_class(labels, count).astype(dtype)
+
+
 def _classes_last(scores: Tensor) -> Tensor:
     if not scores.ndim:
         raise ValueError("a prediction needs an axis of classes, but it is a single number")
@@ -72,6 +80,101 @@ def mse_loss(input: TensorLike, target: TensorLike, reduction: str = "mean") -> 
 def l1_loss(input: TensorLike, target: TensorLike, reduction: str = "mean") -> Tensor:
     input, target = _pair(input, target)
     return _reduce(abs(input - target), reduction)
+
+
+def _rounded_abs(difference: Tensor, radius: float) -> Tensor:
+    """|x| less radius / 2, joined by a parabola within `radius` of 0."""
+    if radius < 0:
+        raise ValueError(f"the width of the quadratic part must be at least 0, not {radius}")
+    size = abs(difference)
+    if radius == 0:
+        return size
+    return where(
+        size < radius, where(size < radius, difference, 0).square() / (2 * radius), size - radius / 2
+    )
+
+
+@composed
+def smooth_l1_loss(
+    input: TensorLike, target: TensorLike, reduction: str = "mean", beta: float = 1.0
+) -> Tensor:
+    input, target = _pair(input, target)
+    return _reduce(_rounded_abs(input - target, beta), reduction)
+
+
+@composed
+def huber_loss(input: TensorLike, target: TensorLike, reduction: str = "mean", delta: float = 1.0) -> Tensor:
+    return delta * smooth_l1_loss(input, target, reduction, delta)
+
+
+@composed
+def kl_div(
+    input: TensorLike, target: TensorLike, reduction: str = "mean", log_target: bool = False
+) -> Tensor:
+    """`input` holds log-probabilities. The reduction "batchmean" gives the mean divergence of a row."""
+    input, target = _pair(input, target)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shares, logs = (target.exp(), target) if log_target else (target, log(target))
+        losses = _weighted(shares, logs - input)
+    if reduction == "batchmean":
+        return losses.sum() / max(len(losses) if losses.ndim else 1, 1)
+    return _reduce(losses, reduction)
+
+
+@composed
+def gaussian_nll_loss(
+    input: TensorLike,
+    target: TensorLike,
+    var: TensorLike,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> Tensor:
+    """`var` is one number, or has an entry for each row or element. Below `eps`, it counts as `eps`."""
+    (input, target), var = _pair(input, target), asarray(var)
+    if var.ndim and var.shape not in (input.shape, input.shape[:-1], (*input.shape[:-1], 1)):
+        raise ValueError(f"a variance of shape {var.shape} does not fit a prediction of shape {input.shape}")
+    var = asarray(var[..., None] if 0 < var.ndim < input.ndim else var, input.dtype)
+    var = var + (maximum(var, eps) - var).detach()  # A variance that is too small can still learn to grow.
+    losses = 0.5 * (log(var) + (input - target).square() / var + full * math.log(2 * math.pi))
+    return _reduce(losses, reduction)
+
+
+@composed
+def margin_ranking_loss(
+    input1: TensorLike, input2: TensorLike, target: TensorLike, margin: float = 0.0, reduction: str = "mean"
+) -> Tensor:
+    """A target of 1 wants the first input to be the larger by `margin`, and one of -1 the second."""
+    input1, input2 = _pair(input1, input2)
+    lead, target = _pair(input1 - input2, target)
+    return _reduce(relu(margin - target * lead), reduction)
+
+
+@composed
+def cosine_embedding_loss(
+    input1: TensorLike, input2: TensorLike, target: TensorLike, margin: float = 0.0, reduction: str = "mean"
+) -> Tensor:
+    """A target of 1 wants two rows to point the same way, and one of -1 a cosine under `margin`."""
+    cosine, target = _pair(cosine_similarity(*_pair(input1, input2), axis=-1), target)
+    return _reduce(where(target == 1, 1 - cosine, relu(cosine - margin)), reduction)
+
+
+@composed
+def triplet_margin_loss(
+    anchor: TensorLike,
+    positive: TensorLike,
+    negative: TensorLike,
+    margin: float = 1.0,
+    p: float = 2.0,
+    eps: float = 1e-6,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    """With `swap`, the negative is measured from the nearer of the anchor and the positive."""
+    near, far = (pairwise_distance(*_pair(anchor, other), p, eps) for other in (positive, negative))
+    if swap:
+        far = minimum(far, pairwise_distance(positive, negative, p, eps))
+    return _reduce(relu(margin + near - far), reduction)
 
 
 @composed

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..tensor import Tensor, TensorLike
 from . import functional as F
-from .module import Module
+from .module import Module, Parameter
 
 
 @dataclass(eq=False)
@@ -38,8 +38,17 @@ class CrossEntropyBitsLoss(_Reduced):
         return F.cross_entropy_bits(input, target, self.reduction)
 
 
+class _Weighted(Module):
+    """Its weights are buffers, so they are saved with a model and cast with it."""
+
+    def __post_init__(self) -> None:
+        for name in ("weight", "pos_weight"):
+            if (weight := vars(self).get(name)) is not None and not isinstance(weight, Parameter):
+                self.register_buffer(name, weight)
+
+
 @dataclass(eq=False)
-class BCELoss(Module):
+class BCELoss(_Weighted):
     weight: TensorLike | None = None
     reduction: str = "mean"
 
@@ -48,7 +57,7 @@ class BCELoss(Module):
 
 
 @dataclass(eq=False)
-class BCEWithLogitsLoss(Module):
+class BCEWithLogitsLoss(_Weighted):
     weight: TensorLike | None = None
     reduction: str = "mean"
     pos_weight: TensorLike | None = None
@@ -58,7 +67,7 @@ class BCEWithLogitsLoss(Module):
 
 
 @dataclass(eq=False)
-class NLLLoss(Module):
+class NLLLoss(_Weighted):
     weight: TensorLike | None = None
     ignore_index: int = -100
     reduction: str = "mean"
@@ -68,7 +77,7 @@ class NLLLoss(Module):
 
 
 @dataclass(eq=False)
-class CrossEntropyLoss(Module):
+class CrossEntropyLoss(_Weighted):
     weight: TensorLike | None = None
     ignore_index: int = -100
     reduction: str = "mean"
@@ -77,4 +86,68 @@ class CrossEntropyLoss(Module):
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
         return F.cross_entropy(
             input, target, self.weight, self.ignore_index, self.reduction, self.label_smoothing
+        )
+
+
+@dataclass(eq=False)
+class SmoothL1Loss(_Reduced):
+    beta: float = 1.0
+
+    def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        return F.smooth_l1_loss(input, target, self.reduction, self.beta)
+
+
+@dataclass(eq=False)
+class HuberLoss(_Reduced):
+    delta: float = 1.0
+
+    def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        return F.huber_loss(input, target, self.reduction, self.delta)
+
+
+@dataclass(eq=False)
+class KLDivLoss(_Reduced):
+    log_target: bool = False
+
+    def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        return F.kl_div(input, target, self.reduction, self.log_target)
+
+
+@dataclass(eq=False)
+class GaussianNLLLoss(Module):
+    full: bool = False
+    eps: float = 1e-6
+    reduction: str = "mean"
+
+    def forward(self, input: TensorLike, target: TensorLike, var: TensorLike) -> Tensor:
+        return F.gaussian_nll_loss(input, target, var, self.full, self.eps, self.reduction)
+
+
+@dataclass(eq=False)
+class _WithMargin(Module):
+    margin: float = 0.0
+    reduction: str = "mean"
+
+
+class MarginRankingLoss(_WithMargin):
+    def forward(self, input1: TensorLike, input2: TensorLike, target: TensorLike) -> Tensor:
+        return F.margin_ranking_loss(input1, input2, target, self.margin, self.reduction)
+
+
+class CosineEmbeddingLoss(_WithMargin):
+    def forward(self, input1: TensorLike, input2: TensorLike, target: TensorLike) -> Tensor:
+        return F.cosine_embedding_loss(input1, input2, target, self.margin, self.reduction)
+
+
+@dataclass(eq=False)
+class TripletMarginLoss(Module):
+    margin: float = 1.0
+    p: float = 2.0
+    eps: float = 1e-6
+    swap: bool = False
+    reduction: str = "mean"
+
+    def forward(self, anchor: TensorLike, positive: TensorLike, negative: TensorLike) -> Tensor:
+        return F.triplet_margin_loss(
+            anchor, positive, negative, self.margin, self.p, self.eps, self.swap, self.reduction
         )

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import reprlib
 import weakref
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import tree
 from ..graph import Scope, no_grad, state
-from ..ops import asarray
+from ..ops import asarray, zeros_like
 from ..tensor import Tensor, TensorLike
 
 
@@ -25,11 +25,19 @@ class Parameter(Tensor):
         super().__init__(data, None, requires_grad, name)
 
 
+class IncompatibleKeys(NamedTuple):
+    """What `load_state_dict(strict=False)` passed over."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
 class Module:
     """Subclasses write `forward`, and hold parameters and modules as attributes, or in lists and dicts."""
 
     training = True
     _buffers: tuple[str, ...] = ()
+    _unsaved: tuple[str, ...] = ()  # The buffers that `state_dict` leaves out.
     forward: Callable[..., Any]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -37,13 +45,32 @@ class Module:
         state.scope = Scope(type(self).__name__, outer, weakref.ref(self))
         try:
             return self.forward(*args, **kwargs)
+        except ValueError as error:
+            _name_the_layer(error, self)
+            raise
         finally:
             state.scope = outer
 
-    def register_buffer(self, name: str, value: TensorLike) -> None:
-        """Add a tensor that is saved with the weights but not trained."""
+    def register_buffer(self, name: str, tensor: TensorLike | None, persistent: bool = True) -> None:
+        """Add a tensor that is not trained. A persistent one is saved with the weights."""
         self._buffers = (*self._buffers, name)
-        setattr(self, name, Tensor(value))
+        if not persistent:
+            self._unsaved = (*self._unsaved, name)
+        shareable = type(tensor) is Tensor and not tensor.requires_grad and tensor._view is None
+        setattr(self, name, tensor if tensor is None or shareable else Tensor(tensor))
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        setattr(self, name, param)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        setattr(self, name, module)
+
+    def get_submodule(self, target: str) -> Module:
+        """The module at a dotted path, such as "blocks.0.attention"."""
+        found = dict(self.named_modules(remove_duplicate=False))
+        if target not in found:
+            raise AttributeError(f"{type(self).__name__} has no module {target!r}; see named_modules()")
+        return found[target]
 
     def _members(self) -> Iterator[tuple[str, Any]]:
         """The attributes, with lists and dicts opened up, under dotted names."""
@@ -58,10 +85,10 @@ class Module:
     def named_children(self) -> Iterator[tuple[str, Module]]:
         return ((name, value) for name, value in self._members() if isinstance(value, Module))
 
-    def named_modules(self, remove_duplicate: bool = True) -> Iterator[tuple[str, Module]]:
-        """This module, under the name "", and all below it."""
+    def named_modules(self, remove_duplicate: bool = True, prefix: str = "") -> Iterator[tuple[str, Module]]:
+        """This module, under the name `prefix`, and all below it."""
         seen: set[int] = set()
-        pending: list[tuple[str, Module, frozenset[int]]] = [("", self, frozenset())]
+        pending: list[tuple[str, Module, frozenset[int]]] = [(prefix, self, frozenset())]
         while pending:
             path, module, ancestors = pending.pop()
             if id(module) not in (seen if remove_duplicate else ancestors):
@@ -70,9 +97,11 @@ class Module:
                 children = reversed(list(module.named_children()))
                 pending += [(_join(path, name), child, ancestors | {id(module)}) for name, child in children]
 
-    def _named_tensors(self, remove_duplicate: bool = True) -> Iterator[tuple[str, Tensor]]:
+    def _named_tensors(
+        self, remove_duplicate: bool = True, prefix: str = "", recurse: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
         seen: set[Tensor] = set()
-        for path, module in self.named_modules(remove_duplicate):
+        for path, module in self.named_modules(remove_duplicate, prefix) if recurse else [(prefix, self)]:
             for name, value in module._members():
                 is_state = isinstance(value, Parameter) or (
                     name in module._buffers and isinstance(value, Tensor)
@@ -81,12 +110,18 @@ class Module:
                     seen.add(value)
                     yield _join(path, name), value
 
-    def named_parameters(self) -> Iterator[tuple[str, Parameter]]:
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
         """Each parameter once, also where layers share it."""
-        return ((name, value) for name, value in self._named_tensors() if isinstance(value, Parameter))
+        tensors = self._named_tensors(remove_duplicate, prefix, recurse)
+        return ((name, value) for name, value in tensors if isinstance(value, Parameter))
 
-    def named_buffers(self) -> Iterator[tuple[str, Tensor]]:
-        return ((name, value) for name, value in self._named_tensors() if not isinstance(value, Parameter))
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        tensors = self._named_tensors(remove_duplicate, prefix, recurse)
+        return ((name, value) for name, value in tensors if not isinstance(value, Parameter))
 
     def children(self) -> Iterator[Module]:
         return (module for _, module in self.named_children())
@@ -94,20 +129,23 @@ class Module:
     def modules(self) -> Iterator[Module]:
         return (module for _, module in self.named_modules())
 
-    def parameters(self) -> Iterator[Parameter]:
-        return (parameter for _, parameter in self.named_parameters())
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
-    def buffers(self) -> Iterator[Tensor]:
-        return (buffer for _, buffer in self.named_buffers())
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     def apply(self, function: Callable[[Module], object]) -> Self:
+        """Call `function` on every module, each after those that it holds."""
         for module in reversed(list(self.modules())):
             function(module)
         return self
 
     def train(self, mode: bool = True) -> Self:
-        for module in self.modules():
+        for module in reversed(list(self.modules())):  # Parents last, so that they can overrule their parts.
             module.training = mode
+            if module is not self and type(module).train is not Module.train:
+                module.train(mode)
         return self
 
     def eval(self) -> Self:
@@ -118,15 +156,22 @@ class Module:
             parameter.requires_grad = required
         return self
 
-    def zero_grad(self) -> None:
-        for parameter in self.parameters():
-            parameter.grad = None
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        clear_gradients(self.parameters(), set_to_none)
 
-    def to(self, dtype: DTypeLike) -> Self:
-        """Cast the floating parameters and buffers, in place."""
+    def to(self, dtype: DTypeLike | None = None, device: Any = None) -> Self:
+        """Cast the floating parameters and buffers, in place. The only device is "cpu"."""
+        if isinstance(dtype, str) and dtype.startswith(("cpu", "cuda", "mps")):
+            dtype, device = device, dtype
+        check_device(device)
+        if dtype is None:
+            return self
         for _, tensor in self._named_tensors():
             if tensor.dtype.kind == "f":
                 tensor.data = tensor.detach().astype(dtype)
+        return self
+
+    def cpu(self) -> Self:
         return self
 
     def float(self) -> Self:
@@ -135,13 +180,19 @@ class Module:
     def double(self) -> Self:
         return self.to(np.float64)
 
-    def state_dict(self) -> dict[str, Tensor]:
-        """A snapshot of the parameters and buffers, under PyTorch's keys."""
-        return {name: Tensor(tensor) for name, tensor in self._named_tensors(remove_duplicate=False)}
+    def _saved_tensors(self) -> dict[str, Tensor]:
+        modules = self.named_modules(remove_duplicate=False)
+        unsaved = {_join(path, name) for path, module in modules for name in module._unsaved}
+        return {name: t for name, t in self._named_tensors(remove_duplicate=False) if name not in unsaved}
 
-    def load_state_dict(self, values: Mapping[str, TensorLike], strict: bool = True) -> None:
+    def state_dict(self) -> dict[str, Tensor]:
+        """A snapshot of the parameters and persistent buffers, under PyTorch's keys."""
+        return {name: Tensor(tensor) for name, tensor in self._saved_tensors().items()}
+
+    def load_state_dict(self, values: Mapping[str, TensorLike], strict: bool = True) -> IncompatibleKeys:
         """Copy values in. On any mismatch, nothing is changed."""
-        own = dict(self._named_tensors(remove_duplicate=False))
+        own = self._saved_tensors()
+        missing, unexpected = [x for x in own if x not in values], [x for x in values if x not in own]
         new = {name: asarray(values[name], tensor.dtype) for name, tensor in own.items() if name in values}
         faults = [
             f"{name} has shape {value.shape}, but the model's is {own[name].shape}"
@@ -149,18 +200,22 @@ class Module:
             if value.shape != own[name].shape
         ]
         if strict:
-            faults += [f"{name} is missing" for name in own if name not in values]
-            faults += [f"{name} is not in the model" for name in values if name not in own]
+            faults += [f"{name} is missing" for name in missing]
+            faults += [f"{name} is not in the model" for name in unexpected]
         if faults:
             raise ValueError(f"these weights do not fit {type(self).__name__}: {'; '.join(faults)}")
         with no_grad():
             for name, value in new.items():
                 own[name].copy_(value)
+        return IncompatibleKeys(missing, unexpected)
 
     @reprlib.recursive_repr()
     def __repr__(self) -> str:
-        plain = (bool, int, str, float)
-        settings = [f"{k}={v!r}" for k, v in vars(self).items() if type(v) in plain and k != "training"]
+        settings = [
+            f"{name}={value!r}"
+            for name, value in vars(self).items()
+            if name != "training" and not name.startswith("_") and _is_plain(value)
+        ]
         children = "".join(f"\n({name}): {child!r}" for name, child in self.named_children())
         indented = children and children.replace("\n", "\n  ") + "\n"
         return f"{type(self).__name__}({', '.join(settings)}{indented})"
@@ -168,3 +223,33 @@ class Module:
 
 def _join(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
+
+
+def _is_plain(value: Any) -> bool:
+    return all(map(_is_plain, value)) if type(value) is tuple else type(value) in (bool, int, str, float)
+
+
+def check_device(device: Any) -> None:
+    if device is not None and str(device) != "cpu":
+        raise ValueError(f"tinygrad_hw runs on the CPU only: pass device='cpu' or none, not {device!r}")
+
+
+def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    for parameter in parameters:
+        parameter.grad = None if set_to_none or parameter.grad is None else zeros_like(parameter)
+
+
+def _name_the_layer(error: ValueError, layer: Module) -> None:
+    """Add to an error's message where in the model it arose. The innermost layer sees the error first."""
+    if type(error) is not ValueError or len(error.args) != 1 or hasattr(error, "layer_path"):
+        return
+    path, model, scope = "", layer, state.scope
+    while scope is not None:  # The outermost running module that holds the layer is the model.
+        if scope.module is not None and isinstance(caller := scope.module(), Module):
+            held = (name for name, module in caller.named_modules() if module is layer)
+            if (found := next(held, None)) is not None:
+                path, model = found, caller
+        scope = scope.parent
+    place = f"layer {path} ({type(layer).__name__}) of " if path else ""
+    error.args = (f"{error.args[0]} [in {place}{type(model).__name__}]",)
+    vars(error)["layer_path"] = path

@@ -91,7 +91,7 @@ def test_sequential_is_a_list():
     assert repr(model).splitlines() == [
         "Sequential(",
         "  (0): Linear(in_features=2, out_features=3)",
-        "  (1): ReLU()",
+        "  (1): ReLU(inplace=False)",
         "  (2): Sequential(",
         "    (0): Softmax(dim=-1)",
         "  )",

@@ -1,33 +1,25 @@
-"""Layers with weights."""
+"""The layers of the ISOLET study, which PyTorch lacks."""
 
 from __future__ import annotations
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..ops import asarray, rand, randn
+from ..dispatch import composed
+from ..ops import asarray, rand, randn, softmax
+from ..ops.products import squared_distances
 from ..tensor import Tensor, TensorLike
-from . import functional as F
 from .module import Module, Parameter
+from .weights import rows_for
 
 
-class Linear(Module):
-    """`x @ weight.T + bias`, with both starting uniform in +-1/sqrt(in_features)."""
-
-    def __init__(
-        self, in_features: int, out_features: int, bias: bool = True, dtype: DTypeLike = np.float32
-    ) -> None:
-        if in_features < 1 or out_features < 1:
-            raise ValueError(
-                f"Linear needs at least one input and one output, not {in_features} and {out_features}"
-            )
-        self.in_features, self.out_features = in_features, out_features
-        bound = float(in_features) ** -0.5
-        self.weight = Parameter((2 * rand(out_features, in_features, dtype=dtype) - 1) * bound)
-        self.bias = Parameter((2 * rand(out_features, dtype=dtype) - 1) * bound) if bias else None
-
-    def forward(self, x: TensorLike) -> Tensor:
-        return F.linear(x, self.weight, self.bias)
+@composed
+def rbf(x: TensorLike, templates: TensorLike) -> Tensor:
+    """Half the squared distance from `x` to each row of `templates`."""
+    templates = asarray(templates)
+    x = rows_for(templates, x)
+    distances = squared_distances(x.reshape(-1, x.shape[-1]), templates)
+    return 0.5 * distances.reshape(*x.shape[:-1], len(templates))
 
 
 class Bias(Module):
@@ -38,7 +30,7 @@ class Bias(Module):
         self.bias = Parameter(rand(features, dtype=dtype))
 
     def forward(self, x: TensorLike) -> Tensor:
-        return F.rows_for(self.bias, x) + self.bias
+        return rows_for(self.bias, x) + self.bias
 
 
 class RBF(Module):
@@ -49,7 +41,7 @@ class RBF(Module):
         self.templates = Parameter(randn(out_features, in_features, dtype=dtype))
 
     def forward(self, x: TensorLike) -> Tensor:
-        return F.rbf(x, self.templates)
+        return rbf(x, self.templates)
 
 
 class _WithBeta(Module):
@@ -72,4 +64,4 @@ class BetaSoftmax(_WithBeta):
     """exp(-beta x), normalised along the last axis."""
 
     def forward(self, x: TensorLike) -> Tensor:
-        return F.softmax(self.exponent(x))
+        return softmax(self.exponent(x))

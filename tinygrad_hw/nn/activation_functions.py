@@ -1,0 +1,106 @@
+"""Activations as functions. Those that are primitives are declared in `ops`."""
+
+from __future__ import annotations
+
+from ..dispatch import composed
+from ..ops import activations, asarray, where
+from ..ops.reductions import Axis
+from ..tensor import Tensor, TensorLike
+from .weights import misfit
+
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+def written_back(input: TensorLike, result: Tensor, inplace: bool) -> Tensor:
+    """What `inplace=True` means: the input tensor becomes the result. It saves no memory."""
+    return input.copy_(result) if inplace and isinstance(input, Tensor) else result
+
+
+def relu(input: TensorLike, inplace: bool = False) -> Tensor:
+    return written_back(input, activations.relu(input), inplace)
+
+
+def leaky_relu(input: TensorLike, negative_slope: TensorLike = 0.01, inplace: bool = False) -> Tensor:
+    return written_back(input, activations.leaky_relu(input, negative_slope), inplace)
+
+
+def elu(input: TensorLike, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    return written_back(input, activations.elu(input, alpha), inplace)
+
+
+def silu(input: TensorLike, inplace: bool = False) -> Tensor:
+    return written_back(input, activations.silu(input), inplace)
+
+
+def softplus(input: TensorLike, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """It is exact everywhere, so it has no use for a `threshold` above which to turn linear."""
+    return activations.softplus(input, beta)
+
+
+@composed
+def prelu(input: TensorLike, weight: TensorLike) -> Tensor:
+    """A leaky ReLU with one slope, or one for each channel along axis 1."""
+    weight = asarray(weight)
+    x = asarray(input, weight.dtype)
+    if weight.size != 1 and weight.shape != x.shape[1:2]:
+        raise misfit(x, weight, f"its axis 1 must have {weight.size} channels")
+    return activations.leaky_relu(x, weight.reshape((-1, *[1] * (x.ndim - 2)) if x.ndim else ()))
+
+
+@composed
+def celu(input: TensorLike, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    x = asarray(input)
+    return written_back(input, where(x > 0, x, alpha * (where(x > 0, 0, x) / alpha).expm1()), inplace)
+
+
+@composed
+def selu(input: TensorLike, inplace: bool = False) -> Tensor:
+    return written_back(input, _SELU_SCALE * activations.elu(input, _SELU_ALPHA), inplace)
+
+
+@composed
+def mish(input: TensorLike, inplace: bool = False) -> Tensor:
+    return written_back(input, activations.softplus(input).tanh() * input, inplace)
+
+
+@composed
+def hardtanh(input: TensorLike, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
+    """Unlike `clip`, and like ReLU, it has a slope of 0 at its kinks."""
+    x = asarray(input)
+    return written_back(input, where(x <= min_val, min_val, where(x >= max_val, max_val, x)), inplace)
+
+
+@composed
+def relu6(input: TensorLike, inplace: bool = False) -> Tensor:
+    return hardtanh(input, 0, 6, inplace)
+
+
+@composed
+def hardsigmoid(input: TensorLike, inplace: bool = False) -> Tensor:
+    return written_back(input, hardtanh(input, -3, 3) / 6 + 0.5, inplace)
+
+
+@composed
+def hardswish(input: TensorLike, inplace: bool = False) -> Tensor:
+    return written_back(input, hardsigmoid(input) * input, inplace)
+
+
+@composed
+def softsign(input: TensorLike) -> Tensor:
+    x = asarray(input)
+    return x / (1 + abs(x))
+
+
+@composed
+def softmin(input: TensorLike, axis: Axis = -1) -> Tensor:
+    return activations.softmax(-asarray(input), axis)
+
+
+@composed
+def glu(input: TensorLike, axis: int = -1) -> Tensor:
+    """The first half along an axis, gated by the sigmoid of the second."""
+    x = asarray(input)
+    if x.shape[axis] % 2:
+        raise ValueError(f"glu halves axis {axis}, but its size in an input of shape {x.shape} is odd")
+    values, gates = x.chunk(2, axis)
+    return values * activations.sigmoid(gates)

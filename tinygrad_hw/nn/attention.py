@@ -1,0 +1,241 @@
+"""Scaled dot-product attention, and its multi-head layer."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Unpack
+
+import numpy as np
+
+from ..dispatch import composed
+from ..graph import Shape
+from ..ops import asarray, broadcast_to, concatenate, softmax, where, zeros
+from ..ops.activations import _softmax
+from ..primitive import Domain, primitive
+from ..tensor import Tensor, TensorLike
+from . import init
+from .dropout import dropout
+from .linear import Linear, linear
+from .module import Module
+from .settings import check_divides
+from .weights import Placement, floating, new_parameter
+
+
+def _shares(query: Any, key: Any, bias: Any, scale: float) -> Any:
+    return _softmax.apply((query * scale) @ key.mT + bias, axes=(bias.ndim - 1,))
+
+
+def _attend_rule(g: Any, out: Any, query: Any, key: Any, value: Any, bias: Any, scale: float) -> Any:
+    """The shares are computed again, since keeping them takes memory for every query and key."""
+    shares = _shares(query, key, bias, scale)
+    pull = g @ value.mT
+    pull = shares * (pull - (pull * shares).sum(axis=-1, keepdims=True))
+    return (pull @ key) * scale, (pull.mT @ query) * scale, shares.mT @ g, pull
+
+
+def _attend_example(draw: Any) -> Any:
+    batch = tuple(draw.integer(1, 2) for _ in range(draw.integer(0, 2)))
+    queries, keys, width, out = (draw.integer(1, min(draw.max_side, 20)) for _ in range(4))
+    matrices = [(queries, width), (keys, width), (keys, out), (queries, keys)]
+    return draw.call(*(draw.array(batch + shape) for shape in matrices), scale=width**-0.5)
+
+
+@primitive(_attend_rule, expand=True, core=(2, 2, 2, 2), domain=Domain(-2, 2), example=_attend_example)
+def _attend(query: Any, key: Any, value: Any, bias: Any, *, scale: float) -> Any:
+    """All operands have the same batch axes. `bias` is added to the scores."""
+    return _shares(query, key, bias, scale) @ value
+
+
+def _as_bias(mask: TensorLike, like: Tensor, true_blocks: bool) -> Tensor:
+    """A mask as something to add to the scores."""
+    mask = asarray(mask)
+    if mask.dtype.kind not in "bf":
+        raise TypeError(f"an attention mask holds booleans, or floats to add to the scores, not {mask.dtype}")
+    if mask.dtype.kind == "f":
+        return asarray(mask, like.dtype)
+    return where(mask if true_blocks else ~mask, -math.inf, zeros(dtype=like.dtype))
+
+
+def causal_bias(queries: int, keys: int, dtype: Any) -> Tensor:
+    return asarray(np.where(np.tri(queries, keys, dtype=bool), 0, -math.inf), dtype)
+
+
+def _scores_shape(query: Tensor, key: Tensor, value: Tensor, mask: Shape) -> Shape:
+    shapes = [x.shape for x in (query, key, value)]
+    fault = f"a query of shape {query.shape}, a key of {key.shape} and a value of {value.shape} do not fit"
+    if min(map(len, shapes)) < 2 or query.shape[-1] != key.shape[-1] or key.shape[-2] != value.shape[-2]:
+        raise ValueError(f"{fault}: they must be (..., queries, d), (..., keys, d) and (..., keys, any)")
+    try:
+        scores = (*np.broadcast_shapes(*(shape[:-2] for shape in shapes)), query.shape[-2], key.shape[-2])
+    except ValueError:
+        raise ValueError(f"{fault}: their batch axes must broadcast") from None
+    if len(mask) > len(scores) or any(
+        m not in (1, s) for m, s in zip(mask[::-1], scores[::-1], strict=False)
+    ):
+        raise ValueError(f"a mask of shape {mask} does not broadcast to the scores, of shape {scores}")
+    return scores
+
+
+def _attention(
+    operands: tuple[Tensor, Tensor, Tensor],
+    bias: Tensor | None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    need_shares: bool = False,
+) -> tuple[Tensor, Tensor | None]:
+    """The result, and the share of each key in it if asked for. A query that may see no key gets zeros."""
+    shape = _scores_shape(*operands, () if bias is None else bias.shape)
+    query, key, value = (
+        x if x.shape[:-2] == shape[:-2] else broadcast_to(x, shape[:-2] + x.shape[-2:]) for x in operands
+    )
+    scale = query.shape[-1] ** -0.5 if scale is None else float(scale)
+    total, blind = causal_bias(*shape[-2:], query.dtype) if is_causal else zeros(1, dtype=query.dtype), None
+    if bias is not None:
+        total = total + bias
+        blind = total.max(axis=-1, keepdims=True) == -math.inf
+        total = where(blind, 0, total)
+    if not dropout_p and not need_shares:
+        result = _attend(query, key, value, broadcast_to(total, shape), scale=scale)
+        return result if blind is None else where(blind, 0, result), None
+    shares = softmax((query * scale) @ key.mT + total)
+    shares = dropout(shares if blind is None else where(blind, 0, shares), dropout_p)
+    return shares @ value, shares
+
+
+def _repeat_heads(x: Tensor, heads: int) -> Tensor:
+    *batch, own, length, width = x.shape
+    check_divides(key_heads=own, query_heads=heads)
+    repeated = broadcast_to(x[..., None, :, :], (*batch, own, heads // own, length, width))
+    return repeated.reshape(*batch, heads, length, width)
+
+
+@composed
+def scaled_dot_product_attention(
+    query: TensorLike,
+    key: TensorLike,
+    value: TensorLike,
+    attn_mask: TensorLike | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """softmax(query @ key.mT * scale + mask) @ value. In a boolean mask, True lets a query see a key.
+
+    With `enable_gqa`, each head of the key and the value (axis -3) serves a group of the query's heads.
+    """
+    query = floating(query)
+    key, value = floating(key, query), floating(value, query)
+    if enable_gqa:
+        key, value = _repeat_heads(key, query.shape[-3]), _repeat_heads(value, query.shape[-3])
+    bias = None if attn_mask is None else _as_bias(attn_mask, query, true_blocks=False)
+    return _attention((query, key, value), bias, dropout_p, is_causal, scale)[0]
+
+
+class MultiheadAttention(Module):
+    """Inputs are (length, batch, features) unless `batch_first`. In a boolean mask, True hides a key."""
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        add_bias_kv: bool = False,
+        add_zero_attn: bool = False,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        batch_first: bool = False,
+        **placement: Unpack[Placement],
+    ) -> None:
+        check_divides(num_heads=num_heads, embed_dim=embed_dim)
+        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
+        self.kdim, self.vdim = kdim or embed_dim, vdim or embed_dim
+        self.dropout, self.add_zero_attn, self.batch_first = dropout, add_zero_attn, batch_first
+        packed = self.kdim == self.vdim == embed_dim
+        self.in_proj_weight = new_parameter(3 * embed_dim, embed_dim, **placement) if packed else None
+        if not packed:
+            self.q_proj_weight, self.k_proj_weight, self.v_proj_weight = (
+                new_parameter(embed_dim, width, **placement) for width in (embed_dim, self.kdim, self.vdim)
+            )
+        self.in_proj_bias = new_parameter(3 * embed_dim, **placement) if bias else None
+        self.bias_k, self.bias_v = (
+            init.xavier_normal_(new_parameter(1, 1, embed_dim, **placement)) if add_bias_kv else None
+            for _ in range(2)
+        )
+        self.out_proj = Linear(embed_dim, embed_dim, bias, **placement)
+        for weight in self.parameters(recurse=False):
+            if weight.ndim == 2:
+                init.xavier_uniform_(weight)
+        if self.out_proj.bias is not None:
+            init.zeros_(self.out_proj.bias)
+
+    def forward(
+        self,
+        query: TensorLike,
+        key: TensorLike,
+        value: TensorLike,
+        key_padding_mask: TensorLike | None = None,
+        need_weights: bool = True,
+        attn_mask: TensorLike | None = None,
+        average_attn_weights: bool = True,
+        is_causal: bool = False,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The result, and the attention weights. `is_causal` hides later keys, with or without a mask."""
+        inputs = self._project(query, key, value)
+        ndim = inputs[0].ndim
+        if ndim not in (2, 3) or any(x.ndim != ndim for x in inputs):
+            shapes = [np.shape(x) for x in (query, key, value)]
+            raise ValueError(f"query, key and value need 3 axes each, or 2 without a batch, not {shapes}")
+        q, k, v = (x[None] if ndim == 2 else x if self.batch_first else x.swapaxes(0, 1) for x in inputs)
+        bias = self._bias(q, k, attn_mask, key_padding_mask, is_causal)
+        k, v = self._extended(k, self.bias_k), self._extended(v, self.bias_v)
+        if bias is not None and (added := k.shape[1] - bias.shape[-1]):
+            bias = concatenate([bias, zeros(*bias.shape[:-1], added, dtype=bias.dtype)], -1)
+        q, k, v = (x.reshape(*x.shape[:2], self.num_heads, self.head_dim).swapaxes(1, 2) for x in (q, k, v))
+        result, shares = _attention((q, k, v), bias, self.dropout * self.training, need_shares=need_weights)
+        result = self.out_proj(result.swapaxes(1, 2).flatten(2))
+        result = result[0] if ndim == 2 else result if self.batch_first else result.swapaxes(0, 1)
+        if shares is None or not need_weights:
+            return result, None
+        shares = shares.mean(axis=1) if average_attn_weights else shares
+        return result, shares[0] if ndim == 2 else shares
+
+    def _project(self, query: TensorLike, key: TensorLike, value: TensorLike) -> list[Tensor]:
+        packed, bias = self.in_proj_weight, self.in_proj_bias
+        if packed is not None and query is key is value:
+            return list(linear(query, packed, bias).chunk(3, -1))  # One large product beats three.
+        weights = (
+            [self.q_proj_weight, self.k_proj_weight, self.v_proj_weight]
+            if packed is None
+            else packed.chunk(3)
+        )
+        return list(map(linear, (query, key, value), weights, [None] * 3 if bias is None else bias.chunk(3)))
+
+    def _bias(
+        self, q: Tensor, k: Tensor, mask: TensorLike | None, padding: TensorLike | None, is_causal: bool
+    ) -> Tensor | None:
+        """The sum of the masks, to broadcast against (batch, heads, queries, keys)."""
+        (batch, queries, _), keys = q.shape, k.shape[1]
+        if len(k) != batch:
+            raise ValueError(f"the query has a batch of {batch} but the key of {len(k)}; see `batch_first`")
+        parts = [causal_bias(queries, keys, q.dtype)] if is_causal else []
+        if mask is not None:
+            mask = _as_bias(mask, q, true_blocks=True)
+            if mask.shape not in (fits := [(queries, keys), (batch * self.num_heads, queries, keys)]):
+                raise ValueError(f"attn_mask has shape {mask.shape}, not {fits[0]} or {fits[1]}")
+            parts.append(mask if mask.ndim == 2 else mask.reshape(batch, -1, queries, keys))
+        if padding is not None:
+            padding = _as_bias(padding, q, true_blocks=True)
+            if padding.shape != (batch, keys) and (batch, padding.shape) != (1, (keys,)):
+                raise ValueError(f"key_padding_mask has shape {padding.shape}, not {(batch, keys)}")
+            parts.append(padding.reshape(batch, 1, 1, keys))
+        return sum(parts[1:], parts[0]) if parts else None
+
+    def _extended(self, x: Tensor, learned: Tensor | None) -> Tensor:
+        """Keys or values, with those that `add_bias_kv` and `add_zero_attn` put at the end."""
+        extra = [] if learned is None else [learned]
+        extra += [zeros(dtype=x.dtype)] if self.add_zero_attn else []
+        rows = [broadcast_to(row, (len(x), 1, x.shape[2])) for row in extra]
+        return concatenate([x, *rows], 1) if rows else x

@@ -1,0 +1,214 @@
+"""Convolutions and their transposes, over one, two or three spatial axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Unpack
+
+from ..graph import Shape
+from ..ops import asarray
+from ..ops.convolution import Window, convolve, convolve_transposed
+from ..tensor import Tensor, TensorLike
+from .module import Module
+from .reshaping import pad_last_axes
+from .settings import Sizes, check_choice, check_divides, check_spatial, for_spatial_axes, per_axis
+from .weights import Placement, fill_uniform, misfit, new_parameter
+
+
+def _window(weight: Tensor, stride: Sizes, dilation: Sizes) -> Window:
+    count = weight.ndim - 2
+    return Window(weight.shape[2:], per_axis("stride", stride, count), per_axis("dilation", dilation, count))
+
+
+def _padding(padding: Sizes | str, window: Window) -> list[tuple[int, int]]:
+    if not isinstance(padding, str):
+        return [(n, n) for n in per_axis("padding", padding, len(window.size), least=0)]
+    check_choice("padding", padding, ("same", "valid"))
+    if padding == "same" and max(window.stride) > 1:
+        raise ValueError(f"padding='same' needs a stride of 1, not {window.stride}; give it as a number")
+    return [((span - 1) // 2, span // 2) if padding == "same" else (0, 0) for span in window.span]
+
+
+def _filtered(
+    input: TensorLike, weight: Tensor, bias: TensorLike | None, channels: int, run: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Check the input, give it a batch axis if it has none, `run` the filters and add the bias."""
+    x, count = asarray(input, weight.dtype), weight.ndim - 2
+    if x.ndim - count not in (1, 2) or x.shape[-count - 1] != channels:
+        layout = ", ".join([str(channels), *["depth", "height", "width"][-count:]])
+        raise misfit(x, weight, f"it must be (batch, {layout}), with or without the batch")
+    result = run(x) if x.ndim == weight.ndim else run(x[None])[0]
+    return result if bias is None else result + asarray(bias, x.dtype).reshape(-1, *[1] * count)
+
+
+def _filters(weight: TensorLike, count: int) -> Tensor:
+    weight = asarray(weight)
+    if weight.ndim != count + 2:
+        raise ValueError(
+            f"a {count}d convolution needs a weight of {count + 2} axes, not shape {weight.shape}"
+        )
+    return weight
+
+
+def _conv(count: int) -> Callable[..., Tensor]:
+    def conv(
+        input: TensorLike,
+        weight: TensorLike,
+        bias: TensorLike | None = None,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        """`weight` is (outputs, channels / groups, *kernel). `padding` may be "same" or "valid"."""
+        w = _filters(weight, count)
+        window = _window(w, stride, dilation)
+        settings = (window.stride, _padding(padding, window), window.dilation, groups)
+        return _filtered(input, w, bias, w.shape[1] * groups, lambda x: convolve(x, w, *settings))
+
+    return for_spatial_axes(conv, count)
+
+
+def _conv_transpose(count: int) -> Callable[..., Tensor]:
+    def conv_transpose(
+        input: TensorLike,
+        weight: TensorLike,
+        bias: TensorLike | None = None,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        dilation: Sizes = 1,
+    ) -> Tensor:
+        """`weight` is (channels, outputs / groups, *kernel). `output_padding` lengthens the far sides."""
+        w = _filters(weight, count)
+        window = _window(w, stride, dilation)
+        extra = per_axis("output_padding", output_padding, count, least=0)
+        if any(n >= max(limits) for n, *limits in zip(extra, window.stride, window.dilation, strict=True)):
+            raise ValueError(f"output_padding must be below the stride or the dilation, but it is {extra}")
+        settings = (window.stride, _padding(padding, window), extra, window.dilation, groups)
+        return _filtered(input, w, bias, len(w), lambda x: convolve_transposed(x, w, *settings))
+
+    return for_spatial_axes(conv_transpose, count)
+
+
+conv1d, conv2d, conv3d = _CONV = tuple(map(_conv, (1, 2, 3)))
+conv_transpose1d, conv_transpose2d, conv_transpose3d = _TRANSPOSED = tuple(map(_conv_transpose, (1, 2, 3)))
+
+
+class _Filters(Module):
+    _spatial: ClassVar[int]
+    _transposed: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        **placement: Unpack[Placement],
+    ) -> None:
+        check_divides(groups=groups, in_channels=in_channels)
+        check_divides(groups=groups, out_channels=out_channels)
+        check_choice("padding_mode", padding_mode, ("zeros", "reflect", "replicate", "circular"))
+        count = self._spatial
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.kernel_size = per_axis("kernel_size", kernel_size, count)
+        self.stride = per_axis("stride", stride, count)
+        self.padding = padding if isinstance(padding, str) else per_axis("padding", padding, count, least=0)
+        self.dilation = per_axis("dilation", dilation, count)
+        self.groups, self.padding_mode = groups, padding_mode
+        first, second = (in_channels, out_channels) if self._transposed else (out_channels, in_channels)
+        self.weight = new_parameter(first, second // groups, *self.kernel_size, **placement)
+        self.bias = new_parameter(out_channels, **placement) if bias else None
+        _padding(padding, _window(self.weight, stride, dilation))  # A bad choice fails here, not in use.
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        fill_uniform(math.prod(self.weight.shape[1:]), self.weight, self.bias)
+
+
+class _Conv(_Filters):
+    def forward(self, x: TensorLike) -> Tensor:
+        padding: Sizes | str = self.padding
+        if self.padding_mode != "zeros":
+            check_spatial(x := asarray(x), self._spatial)
+            pairs = _padding(padding, _window(self.weight, self.stride, self.dilation))
+            x, padding = pad_last_axes(x, pairs, self.padding_mode), 0
+        conv = _CONV[self.weight.ndim - 3]
+        return conv(x, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
+
+
+class _ConvTranspose(_Filters):
+    _transposed = True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        **placement: Unpack[Placement],
+    ) -> None:
+        if padding_mode != "zeros" or isinstance(padding, str):
+            raise ValueError(
+                "a transposed convolution takes only numbers as padding, and only the mode 'zeros'"
+            )
+        super().__init__(
+            in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias, **placement
+        )
+        self.output_padding = per_axis("output_padding", output_padding, self._spatial, least=0)
+
+    def forward(self, x: TensorLike, output_size: Sequence[int] | None = None) -> Tensor:
+        """Several sizes shrink to the same one under a stride. `output_size` says which to grow back to."""
+        extra = self.output_padding if output_size is None else self._padding_for(asarray(x), output_size)
+        conv = _TRANSPOSED[self.weight.ndim - 3]
+        return conv(x, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation)
+
+    def _padding_for(self, x: Tensor, output_size: Sequence[int]) -> Shape:
+        count, window = self._spatial, _window(self.weight, self.stride, self.dilation)
+        axes = zip(x.shape[-count:], window.stride, window.span, _padding(self.padding, window), strict=True)
+        least = tuple((n - 1) * step + span - sum(pair) for n, step, span, pair in axes)
+        extra = tuple(wanted - n for wanted, n in zip(output_size[-count:], least, strict=True))
+        if not all(0 <= n < step for n, step in zip(extra, window.stride, strict=True)):
+            raise ValueError(
+                f"an input of shape {x.shape} cannot grow to {tuple(output_size)}: "
+                f"its sides become {least}, plus less than a stride"
+            )
+        return extra
+
+
+class Conv1d(_Conv):
+    _spatial = 1
+
+
+class Conv2d(_Conv):
+    _spatial = 2
+
+
+class Conv3d(_Conv):
+    _spatial = 3
+
+
+class ConvTranspose1d(_ConvTranspose):
+    _spatial = 1
+
+
+class ConvTranspose2d(_ConvTranspose):
+    _spatial = 2
+
+
+class ConvTranspose3d(_ConvTranspose):
+    _spatial = 3

@@ -1,0 +1,40 @@
+"""Lengths of vectors, and angles and distances between them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..dispatch import composed
+from ..ops import asarray, linalg, maximum
+from ..tensor import Tensor, TensorLike
+from .module import Module
+
+
+@composed
+def normalize(input: TensorLike, p: float = 2.0, axis: int = 1, eps: float = 1e-12) -> Tensor:
+    """Vectors divided by their length, or by `eps` if that is more."""
+    return asarray(input) / maximum(linalg.norm(input, p, axis=axis, keepdims=True), eps)
+
+
+@composed
+def cosine_similarity(x1: TensorLike, x2: TensorLike, axis: int = 1, eps: float = 1e-8) -> Tensor:
+    x1, x2 = asarray(x1), asarray(x2)
+    axis = axis - max(x1.ndim, x2.ndim) if axis >= 0 else axis  # Broadcasting lines up the last axes.
+    return (normalize(x1, 2, axis, eps) * normalize(x2, 2, axis, eps)).sum(axis=axis)
+
+
+@composed
+def pairwise_distance(
+    x1: TensorLike, x2: TensorLike, p: float = 2.0, eps: float = 1e-6, keepdims: bool = False
+) -> Tensor:
+    """From each row of `x1` to the same row of `x2`. `eps` is added to each difference."""
+    return linalg.norm(asarray(x1) - x2 + eps, p, axis=-1, keepdims=keepdims)
+
+
+@dataclass(eq=False)
+class CosineSimilarity(Module):
+    dim: int = 1
+    eps: float = 1e-8
+
+    def forward(self, x1: TensorLike, x2: TensorLike) -> Tensor:
+        return cosine_similarity(x1, x2, self.dim, self.eps)

@@ -1,0 +1,58 @@
+"""Zeroing random elements, or whole channels, in training."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..dispatch import composed
+from ..ops import asarray, rand, where
+from ..tensor import Tensor, TensorLike
+from .activation_functions import written_back
+from .module import Module
+from .settings import check_spatial
+
+
+def _drop(x: Tensor, p: float, training: bool, inplace: bool, spatial: int = 0) -> Tensor:
+    """The last `spatial` axes are dropped or kept as a whole."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"the dropout probability must be between 0 and 1, not {p}")
+    if spatial:
+        check_spatial(x, spatial)
+    if not training or p == 0:
+        return x
+    dropped = rand(x.shape[: x.ndim - spatial] + (1,) * spatial) < p
+    return written_back(x, where(dropped, 0, x * (1 / (1 - p) if p < 1 else 0.0)), inplace)
+
+
+@composed
+def dropout(input: TensorLike, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    return _drop(asarray(input), p, training, inplace)
+
+
+@composed
+def dropout1d(input: TensorLike, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    return _drop(asarray(input), p, training, inplace, 1)
+
+
+@composed
+def dropout2d(input: TensorLike, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    return _drop(asarray(input), p, training, inplace, 2)
+
+
+@dataclass(eq=False)
+class Dropout(Module):
+    p: float = 0.5
+    inplace: bool = False
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return dropout(x, self.p, self.training, self.inplace)
+
+
+class Dropout1d(Dropout):
+    def forward(self, x: TensorLike) -> Tensor:
+        return dropout1d(x, self.p, self.training, self.inplace)
+
+
+class Dropout2d(Dropout):
+    def forward(self, x: TensorLike) -> Tensor:
+        return dropout2d(x, self.p, self.training, self.inplace)

@@ -1,0 +1,80 @@
+"""Looking up rows of a table."""
+
+from __future__ import annotations
+
+from typing import Any, Self, Unpack
+
+from ..dispatch import composed
+from ..graph import no_grad
+from ..ops import asarray, linalg, where
+from ..ops.indexing import check_range
+from ..tensor import Tensor, TensorLike
+from . import init
+from .module import Module, Parameter
+from .weights import Placement, new_parameter
+
+
+def _padding_row(padding_idx: int | None, rows: int) -> int | None:
+    if padding_idx is not None and not -rows <= padding_idx < rows:
+        raise ValueError(f"padding_idx is {padding_idx}, but the table has only {rows} rows")
+    return None if padding_idx is None else padding_idx % rows
+
+
+@composed
+def embedding(
+    input: TensorLike,
+    weight: TensorLike,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+) -> Tensor:
+    """The row `padding_idx` gets no gradient. Rows read that exceed `max_norm` are shrunk, in the table."""
+    indices, table = asarray(input), asarray(weight)
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"an embedding looks up whole numbers, not {indices.dtype}; use .astype(int)")
+    message = f"index {{}} is out of range: the embedding has rows 0 to {len(table) - 1}"
+    indices = check_range(indices, low=0, high=len(table), message=message)
+    if max_norm is not None:
+        with no_grad():
+            norms = linalg.norm(rows := table[indices], norm_type, axis=-1, keepdims=True)
+            table[indices] = where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
+    rows = table[indices]
+    if (padding := _padding_row(padding_idx, len(table))) is None:
+        return rows
+    return where((indices == padding)[..., None], rows.detach(), rows)
+
+
+class Embedding(Module):
+    """A table whose rows start standard normal, but for the row `padding_idx`, which starts at 0."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        **placement: Unpack[Placement],
+    ) -> None:
+        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        self.padding_idx = _padding_row(padding_idx, num_embeddings)
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.weight = new_parameter(num_embeddings, embedding_dim, **placement)
+        self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(cls, embeddings: TensorLike, freeze: bool = True, **settings: Any) -> Self:
+        table = Parameter(embeddings, requires_grad=not freeze)
+        if table.ndim != 2:
+            raise ValueError(f"the embeddings must be a matrix, not of shape {table.shape}")
+        layer = cls(len(table), table.shape[1], **settings)
+        layer.weight = table
+        return layer
+
+    def reset_parameters(self) -> None:
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            init.zeros_(self.weight[self.padding_idx])
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return embedding(x, self.weight, self.padding_idx, self.max_norm, self.norm_type)

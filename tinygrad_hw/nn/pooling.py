@@ -1,0 +1,235 @@
+"""Max, average and adaptive pooling, over one, two or three spatial axes."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from ..graph import Shape
+from ..ops import asarray, where
+from ..ops.convolution import Window, windows
+from ..tensor import Tensor, TensorLike
+from .module import Module
+from .reshaping import pad_last_axes
+from .settings import Sizes, check_spatial, for_spatial_axes, per_axis
+from .weights import floating
+
+OutputSize: TypeAlias = int | Sequence[int | None] | None
+
+
+class _Tiling:
+    """Where a pool's windows lie on an input."""
+
+    def __init__(
+        self,
+        x: Tensor,
+        count: int,
+        size: Sizes,
+        stride: Sizes | None,
+        padding: Sizes,
+        dilation: Sizes,
+        ceil: bool,
+    ) -> None:
+        check_spatial(x, count)
+        self.window = window = Window(
+            per_axis("kernel_size", size, count),
+            per_axis("stride", size if stride is None else stride, count),
+            per_axis("dilation", dilation, count),
+        )
+        self.sides, self.within = x.shape[-count:], tuple(range(-count, 0))
+        self.pairs = []
+        margins = per_axis("padding", padding, count, least=0)
+        for side, span, step, margin in zip(self.sides, window.span, window.stride, margins, strict=True):
+            if 2 * margin > span:
+                raise ValueError(f"padding can be at most half the window, {window.span}, not {margins}")
+            # Rounding up adds a window that overhangs, unless it would start in the padding.
+            overhang = (span - side - 2 * margin) % step if ceil else 0
+            self.pairs.append((margin, margin + (overhang if margin + overhang < span else 0)))
+
+    def cut(self, x: Tensor, fill: float) -> Tensor:
+        return windows(pad_last_axes(x, self.pairs, value=fill), *self.window)
+
+    def counts(self, include_padding: bool) -> Any:
+        """How many elements each window averages. An overhang never counts."""
+        counts = []
+        for side, (before, after), size, step, _ in zip(self.sides, self.pairs, *self.window, strict=True):
+            starts = np.arange(-before, side + after - size + 1, step)
+            margin = before * include_padding
+            counts.append(np.minimum(starts + size, side + margin) - np.maximum(starts, -margin))
+        return functools.reduce(np.multiply.outer, counts)
+
+
+def _max_pool(count: int) -> Callable[..., Any]:
+    def max_pool(
+        input: TensorLike,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        ceil_mode: bool = False,
+        return_indices: bool = False,
+    ) -> Any:
+        """Ties share the gradient. The indices say where each first maximum lies in its flattened channel."""
+        x = floating(input)
+        tiling = _Tiling(x, count, kernel_size, stride, padding, dilation, ceil_mode)
+        parts = tiling.cut(x, -math.inf)
+        largest = parts.max(axis=tiling.within)
+        if not return_indices:
+            return largest
+        beyond = math.prod(tiling.sides)
+        places = tiling.cut(asarray(np.arange(beyond).reshape(tiling.sides)), beyond)
+        hits = (parts == largest[(..., *[None] * count)]) | parts.isnan()
+        return largest, where(hits, places, beyond).min(axis=tiling.within)
+
+    return for_spatial_axes(max_pool, count)
+
+
+def _avg_pool(count: int) -> Callable[..., Tensor]:
+    def avg_pool(
+        input: TensorLike,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> Tensor:
+        x = floating(input)
+        tiling = _Tiling(x, count, kernel_size, stride, padding, 1, ceil_mode)
+        divisor = np.asarray(divisor_override or tiling.counts(count_include_pad), x.dtype)
+        return tiling.cut(x, 0).sum(axis=tiling.within) / divisor
+
+    return for_spatial_axes(avg_pool, count)
+
+
+def _shrink(x: Tensor, axis: int, size: int, average: bool) -> Tensor:
+    """Pool one axis over `size` windows that cover it. Where they are uneven, they overlap."""
+    side = x.shape[axis]
+    if side % size == 0:
+        parts = x.reshape(*x.shape[:axis], size, side // size, *x.shape[axis + 1 :])
+        return parts.mean(axis=axis + 1) if average else parts.max(axis=axis + 1)
+    edges = np.arange(size + 1)[:, None] * side
+    starts, stops = edges[:-1] // size, -(-edges[1:] // size)
+    places = starts + np.arange((stops - starts).max())
+    inside = (places < stops).reshape(*places.shape, *[1] * (x.ndim - axis - 1))
+    parts = where(
+        inside, x[(*[slice(None)] * axis, np.minimum(places, side - 1))], 0 if average else -math.inf
+    )
+    return (
+        parts.sum(axis=axis + 1) / inside.sum(axis=1, dtype=x.dtype) if average else parts.max(axis=axis + 1)
+    )
+
+
+def _adaptive_pool(count: int, average: bool) -> Callable[..., Tensor]:
+    def pool(input: TensorLike, output_size: OutputSize) -> Tensor:
+        """None in `output_size` leaves that axis as it is."""
+        check_spatial(x := floating(input), count)
+        wanted = output_size if isinstance(output_size, Sequence) else [output_size] * count
+        sides = [x.shape[axis - len(wanted)] if n is None else n for axis, n in enumerate(wanted)]
+        sizes: Shape = per_axis("output_size", sides, count)
+        for axis, size in enumerate(sizes, x.ndim - count):
+            x = _shrink(x, axis, size, average)
+        return x
+
+    pool.__name__ = "adaptive_avg_pool" if average else "adaptive_max_pool"
+    return for_spatial_axes(pool, count)
+
+
+max_pool1d, max_pool2d, max_pool3d = map(_max_pool, (1, 2, 3))
+avg_pool1d, avg_pool2d, avg_pool3d = map(_avg_pool, (1, 2, 3))
+adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d = (_adaptive_pool(n, True) for n in (1, 2, 3))
+adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d = (_adaptive_pool(n, False) for n in (1, 2, 3))
+
+
+class _Pool(Module):
+    _pool: ClassVar[Callable[..., Any]]
+
+
+@dataclass(eq=False)
+class _MaxPool(_Pool):
+    kernel_size: Sizes
+    stride: Sizes | None = None
+    padding: Sizes = 0
+    dilation: Sizes = 1
+    return_indices: bool = False
+    ceil_mode: bool = False
+
+    def forward(self, x: TensorLike) -> Any:
+        return type(self)._pool(
+            x, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode, self.return_indices
+        )
+
+
+@dataclass(eq=False)
+class _AvgPool(_Pool):
+    kernel_size: Sizes
+    stride: Sizes | None = None
+    padding: Sizes = 0
+    ceil_mode: bool = False
+    count_include_pad: bool = True
+    divisor_override: int | None = None
+
+    def forward(self, x: TensorLike) -> Any:
+        settings = (self.padding, self.ceil_mode, self.count_include_pad, self.divisor_override)
+        return type(self)._pool(x, self.kernel_size, self.stride, *settings)
+
+
+@dataclass(eq=False)
+class _AdaptivePool(_Pool):
+    output_size: OutputSize
+
+    def forward(self, x: TensorLike) -> Any:
+        return type(self)._pool(x, self.output_size)
+
+
+class MaxPool1d(_MaxPool):
+    _pool = max_pool1d
+
+
+class MaxPool2d(_MaxPool):
+    _pool = max_pool2d
+
+
+class MaxPool3d(_MaxPool):
+    _pool = max_pool3d
+
+
+class AvgPool1d(_AvgPool):
+    _pool = avg_pool1d
+
+
+class AvgPool2d(_AvgPool):
+    _pool = avg_pool2d
+
+
+class AvgPool3d(_AvgPool):
+    _pool = avg_pool3d
+
+
+class AdaptiveAvgPool1d(_AdaptivePool):
+    _pool = adaptive_avg_pool1d
+
+
+class AdaptiveAvgPool2d(_AdaptivePool):
+    _pool = adaptive_avg_pool2d
+
+
+class AdaptiveAvgPool3d(_AdaptivePool):
+    _pool = adaptive_avg_pool3d
+
+
+class AdaptiveMaxPool1d(_AdaptivePool):
+    _pool = adaptive_max_pool1d
+
+
+class AdaptiveMaxPool2d(_AdaptivePool):
+    _pool = adaptive_max_pool2d
+
+
+class AdaptiveMaxPool3d(_AdaptivePool):
+    _pool = adaptive_max_pool3d

@@ -1,0 +1,134 @@
+"""Layers that rearrange, pad or resample their input."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .. import ops
+from ..dispatch import composed
+from ..ops import asarray
+from ..tensor import Tensor, TensorLike
+from .module import Module
+from .settings import Sizes, check_choice, per_axis
+
+_NUMPY_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+_LINEAR_MODES = {"linear": 1, "bilinear": 2, "trilinear": 3}
+
+
+def pad_last_axes(
+    x: Tensor, pairs: Sequence[tuple[int, int]], mode: str = "constant", value: float = 0
+) -> Tensor:
+    if not any(map(any, pairs)):
+        return x
+    widths = [(0, 0)] * (x.ndim - len(pairs)) + list(pairs)
+    return (
+        ops.pad(x, widths, constant_values=value)
+        if mode == "constant"
+        else ops.pad(x, widths, _NUMPY_MODES[mode])
+    )
+
+
+@composed
+def pad(input: TensorLike, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
+    """`pad` is (before, after) for the last axis, then for the one before it, and so on. Negatives crop."""
+    x = asarray(input)
+    check_choice("mode", mode, _NUMPY_MODES)
+    if len(pad) % 2 or len(pad) > 2 * x.ndim:
+        raise ValueError(f"pad needs two numbers for each of some last axes of shape {x.shape}, not {pad}")
+    pairs = list(zip(pad[::2], pad[1::2], strict=True))[::-1]
+    x = pad_last_axes(x, [(max(before, 0), max(after, 0)) for before, after in pairs], mode, value or 0)
+    return x[(..., *(slice(-min(before, 0), min(after, 0) or None) for before, after in pairs))].copy()
+
+
+def _resample(x: Tensor, axis: int, size: int, step: float, mode: str, align_corners: bool) -> Tensor:
+    """`step` is the distance between new samples, in old ones."""
+    last, places = x.shape[axis] - 1, np.arange(size)
+
+    def at(positions: np.ndarray) -> Tensor:
+        return x[(*[slice(None)] * axis, np.minimum(positions, last).astype(np.int64))]
+
+    if mode not in _LINEAR_MODES:  # The nudge keeps rounding from moving a whole number down.
+        return at((places + 0.5 * (mode == "nearest-exact")) * step + 1e-9)
+    sources = (
+        places * last / max(size - 1, 1) if align_corners else np.maximum((places + 0.5) * step - 0.5, 0)
+    )
+    share = (sources % 1).astype(x.dtype).reshape(-1, *[1] * (x.ndim - axis - 1))
+    return at(sources) * (1 - share) + at(sources + 1) * share
+
+
+@composed
+def interpolate(
+    input: TensorLike,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """Resize the axes after the batch and the channels, to `size` or by `scale_factor`."""
+    x = asarray(input)
+    sides = x.shape[2:]
+    check_choice("mode", mode, ["nearest", "nearest-exact", *_LINEAR_MODES])
+    if not sides or _LINEAR_MODES.get(mode, len(sides)) != len(sides):
+        raise ValueError(f"mode {mode!r} does not fit the spatial axes of an input of shape {x.shape}")
+    if size is not None and scale_factor is None:
+        sizes = per_axis("size", size, len(sides))
+        steps = np.divide(sides, sizes)
+    elif scale_factor is not None and size is None:
+        steps = 1 / (factors := np.broadcast_to(scale_factor, len(sides)))
+        sizes = per_axis("the scaled size", list(map(math.floor, factors * sides)), len(sides))
+    else:
+        raise ValueError("interpolate needs either `size` or `scale_factor`, and not both")
+    for axis, (new, step) in enumerate(zip(sizes, steps, strict=True), 2):
+        x = _resample(x, axis, new, step, mode, bool(align_corners))
+    return x
+
+
+@dataclass(eq=False)
+class Upsample(Module):
+    size: Sizes | None = None
+    scale_factor: float | Sequence[float] | None = None
+    mode: str = "nearest"
+    align_corners: bool | None = None
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return interpolate(x, self.size, self.scale_factor, self.mode, self.align_corners)
+
+
+@dataclass(eq=False)
+class ZeroPad2d(Module):
+    """`padding` is one number, or (left, right, top, bottom)."""
+
+    padding: Sizes
+    _mode = "constant"
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return pad(x, self.padding if isinstance(self.padding, Sequence) else [self.padding] * 4, self._mode)
+
+
+class ReflectionPad2d(ZeroPad2d):
+    _mode = "reflect"
+
+
+@dataclass(eq=False)
+class Flatten(Module):
+    start_dim: int = 1
+    end_dim: int = -1
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return asarray(x).flatten(self.start_dim, self.end_dim)
+
+
+@dataclass(eq=False)
+class Unflatten(Module):
+    dim: int
+    unflattened_size: Sequence[int]
+
+    def forward(self, x: TensorLike) -> Tensor:
+        x = asarray(x)
+        axis = normalize_axis_index(self.dim, x.ndim)
+        return x.reshape(*x.shape[:axis], *self.unflattened_size, *x.shape[axis + 1 :])

@@ -1,0 +1,50 @@
+"""Checking and completing the settings of layers."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from ..dispatch import composed
+from ..graph import Shape
+from ..tensor import Tensor
+
+R = TypeVar("R")
+
+Sizes: TypeAlias = int | Sequence[int]
+
+
+def per_axis(name: str, sizes: Sizes, count: int, least: int = 1) -> Shape:
+    """One whole number for each of `count` axes, from one for all or one for each."""
+    listed = tuple(map(operator.index, sizes if isinstance(sizes, Sequence) else [sizes]))
+    if len(listed) not in (1, count) or min(listed) < least:
+        raise ValueError(f"{name} must be one or {count} whole numbers of at least {least}, not {sizes}")
+    return listed * (count // len(listed))
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if value not in choices:
+        *others, last = map(repr, choices)
+        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}")
+
+
+def check_divides(**pair: int) -> None:
+    """The first of two settings must divide the second into equal parts."""
+    (part, count), (whole, size) = pair.items()
+    if count < 1 or size < 1 or size % count:
+        raise ValueError(f"{whole} must be a positive multiple of {part}, but they are {size} and {count}")
+
+
+def check_spatial(x: Tensor, count: int) -> None:
+    if x.ndim - count not in (1, 2):
+        raise ValueError(
+            f"a {count}d layer takes an input of {count + 2} axes (batch, channels, then space), "
+            f"or {count + 1} without the batch, not one of shape {x.shape}"
+        )
+
+
+def for_spatial_axes(function: Callable[..., R], count: int) -> Callable[..., R]:
+    """Publish one of a family of functions under a name such as `conv2d`."""
+    function.__name__ = function.__qualname__ = f"{function.__name__}{count}d"
+    return composed(function)

@@ -1,0 +1,196 @@
+"""Transformer blocks, and stacks of them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any, Unpack
+
+from ..ops import asarray
+from ..tensor import Tensor, TensorLike
+from . import functional as F
+from . import init
+from .attention import MultiheadAttention, causal_bias
+from .containers import ModuleList
+from .dropout import Dropout
+from .linear import Linear
+from .module import Module, check_device
+from .normalization import LayerNorm
+from .settings import check_choice
+from .weights import Placement
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu, "gelu": F.gelu}
+
+
+class _Block(Module):
+    """Branches in turn, each added to what it read: attention, perhaps to a memory too, then a perceptron."""
+
+    _has_memory = False
+
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | Callable[[Tensor], Tensor] = F.relu,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        def attention() -> MultiheadAttention:
+            return MultiheadAttention(d_model, nhead, dropout, bias, batch_first=batch_first, **placement)
+
+        def norm() -> LayerNorm:
+            return LayerNorm(d_model, layer_norm_eps, bias=bias, **placement)
+
+        if isinstance(activation, str):
+            check_choice("activation", activation, _ACTIVATIONS)
+            activation = _ACTIVATIONS[activation]
+        self.norm_first, self.self_attn = norm_first, attention()
+        if self._has_memory:
+            self.multihead_attn = attention()
+        self.linear1, self.dropout = Linear(d_model, dim_feedforward, bias, **placement), Dropout(dropout)
+        self.linear2 = Linear(dim_feedforward, d_model, bias, **placement)
+        self.norm1, self.norm2 = norm(), norm()
+        self.dropout1, self.dropout2 = Dropout(dropout), Dropout(dropout)
+        if self._has_memory:
+            self.norm3, self.dropout3 = norm(), Dropout(dropout)
+        self.activation = activation
+
+    def _residual(self, x: Tensor, norm: Module, dropout: Module, branch: Callable[[Tensor], Any]) -> Tensor:
+        result: Tensor = x + dropout(branch(norm(x))) if self.norm_first else norm(x + dropout(branch(x)))
+        return result
+
+    def _attend_to_self(self, x: TensorLike, mask: Any, padding: Any, is_causal: bool) -> Tensor:
+        def branch(x: Tensor) -> Any:
+            return self.self_attn(x, x, x, padding, False, mask, is_causal=is_causal)[0]
+
+        return self._residual(asarray(x, self.linear1.weight.dtype), self.norm1, self.dropout1, branch)
+
+    def _perceptron(self, x: Tensor) -> Any:
+        return self.linear2(self.dropout(self.activation(self.linear1(x))))
+
+
+class TransformerEncoderLayer(_Block):
+    def forward(
+        self,
+        src: TensorLike,
+        src_mask: TensorLike | None = None,
+        src_key_padding_mask: TensorLike | None = None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        x = self._attend_to_self(src, src_mask, src_key_padding_mask, is_causal)
+        return self._residual(x, self.norm2, self.dropout2, self._perceptron)
+
+
+class TransformerDecoderLayer(_Block):
+    _has_memory = True
+
+    def forward(
+        self,
+        tgt: TensorLike,
+        memory: TensorLike,
+        tgt_mask: TensorLike | None = None,
+        memory_mask: TensorLike | None = None,
+        tgt_key_padding_mask: TensorLike | None = None,
+        memory_key_padding_mask: TensorLike | None = None,
+        tgt_is_causal: bool = False,
+        memory_is_causal: bool = False,
+    ) -> Tensor:
+        def recall(x: Tensor) -> Any:
+            masks = {"attn_mask": memory_mask, "is_causal": memory_is_causal}
+            return self.multihead_attn(x, memory, memory, memory_key_padding_mask, False, **masks)[0]
+
+        x = self._attend_to_self(tgt, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
+        x = self._residual(x, self.norm2, self.dropout2, recall)
+        return self._residual(x, self.norm3, self.dropout3, self._perceptron)
+
+
+class _Stack(Module):
+    """Copies of one block, which all start with its weights, and then perhaps a norm."""
+
+    def __init__(self, block: Module, num_layers: int, norm: Module | None) -> None:
+        self.num_layers = num_layers
+        self.layers = ModuleList(copy.deepcopy(block) for _ in range(num_layers))
+        self.norm = norm
+
+    def _run(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        for block in self.layers:
+            x = block(x, *args, **kwargs)
+        return x if self.norm is None else self.norm(x)
+
+
+class TransformerEncoder(_Stack):
+    def __init__(
+        self,
+        encoder_layer: Module,
+        num_layers: int,
+        norm: Module | None = None,
+        enable_nested_tensor: bool = True,
+    ) -> None:
+        """`enable_nested_tensor` picks an implementation in PyTorch, and has no effect here."""
+        super().__init__(encoder_layer, num_layers, norm)
+
+    def forward(
+        self,
+        src: TensorLike,
+        mask: TensorLike | None = None,
+        src_key_padding_mask: TensorLike | None = None,
+        is_causal: bool = False,
+    ) -> Any:
+        return self._run(src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=is_causal)
+
+
+class TransformerDecoder(_Stack):
+    def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
+        super().__init__(decoder_layer, num_layers, norm)
+
+    def forward(self, tgt: TensorLike, memory: TensorLike, *masks: Any, **named_masks: Any) -> Any:
+        """The masks are those of `TransformerDecoderLayer`."""
+        return self._run(tgt, memory, *masks, **named_masks)
+
+
+class Transformer(Module):
+    """An encoder and a decoder, each ending in a norm. Further settings go to every block."""
+
+    def __init__(
+        self,
+        d_model: int = 512,
+        nhead: int = 8,
+        num_encoder_layers: int = 6,
+        num_decoder_layers: int = 6,
+        *settings: Any,
+        **named_settings: Any,
+    ) -> None:
+        self.d_model, self.nhead = d_model, nhead
+        block: _Block = TransformerEncoderLayer(d_model, nhead, *settings, **named_settings)
+        self.encoder = TransformerEncoder(block, num_encoder_layers, copy.deepcopy(block.norm1))
+        block = TransformerDecoderLayer(d_model, nhead, *settings, **named_settings)
+        self.decoder = TransformerDecoder(block, num_decoder_layers, copy.deepcopy(block.norm1))
+        for weight in self.parameters():
+            if weight.ndim > 1:
+                init.xavier_uniform_(weight)
+
+    def forward(
+        self,
+        src: TensorLike,
+        tgt: TensorLike,
+        src_mask: TensorLike | None = None,
+        tgt_mask: TensorLike | None = None,
+        memory_mask: TensorLike | None = None,
+        src_key_padding_mask: TensorLike | None = None,
+        *decoder_padding: Any,
+        src_is_causal: bool = False,
+        **decoder_masks: Any,
+    ) -> Any:
+        memory = self.encoder(src, src_mask, src_key_padding_mask, src_is_causal)
+        return self.decoder(tgt, memory, tgt_mask, memory_mask, *decoder_padding, **decoder_masks)
+
+    @staticmethod
+    def generate_square_subsequent_mask(sz: int, device: Any = None, dtype: Any = None) -> Tensor:
+        """The mask, to add to the scores, that hides every later position."""
+        check_device(device)
+        return causal_bias(sz, sz, dtype or "float32")

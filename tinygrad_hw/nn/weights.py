@@ -1,0 +1,55 @@
+"""What layers with weights share: making the weights, and fitting an input to them."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..ops import asarray, full, rand_like
+from ..tensor import Tensor, TensorLike
+from .init import constant_
+from .module import Parameter, check_device
+
+
+class Placement(TypedDict, total=False):
+    """The keywords that every layer with weights takes. The dtype is float32 unless given."""
+
+    device: Any
+    dtype: DTypeLike | None
+
+
+def new_parameter(*shape: int, device: Any = None, dtype: DTypeLike | None = None) -> Parameter:
+    """Zeros, for the layer's `reset_parameters` to fill."""
+    check_device(device)
+    return Parameter(full(shape, 0, dtype))
+
+
+def fill_uniform(fan: int, *parameters: Tensor | None) -> None:
+    """The start of most layers' weights: uniform in +-1/sqrt(fan)."""
+    for parameter in parameters:
+        if parameter is not None:
+            constant_(parameter, (2 * rand_like(parameter) - 1) * float(fan) ** -0.5)
+
+
+def floating(x: TensorLike, weight: TensorLike | None = None) -> Tensor:
+    """An input in the weight's dtype. Without a weight, floats stay as they are."""
+    if weight is not None:
+        return asarray(x, asarray(weight).dtype)
+    x = asarray(x)
+    return x if x.dtype.kind == "f" else x.astype(np.float32)
+
+
+def misfit(x: Tensor, weight: Tensor, requirement: str) -> ValueError:
+    return ValueError(
+        f"an input of shape {x.shape} does not fit a weight of shape {weight.shape}: {requirement}"
+    )
+
+
+def rows_for(weight: Tensor, x: TensorLike) -> Tensor:
+    """An input in the layer's dtype, whose last axis matches the weight's."""
+    x = asarray(x, weight.dtype)
+    if x.shape[-1:] != weight.shape[-1:]:
+        raise misfit(x, weight, f"its last axis must have size {weight.shape[-1]}")
+    return x
