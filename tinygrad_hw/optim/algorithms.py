@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar, TypedDict, Unpack
 
 import numpy as np
 
 from ..tensor import Tensor
 from .optimizer import Optimizer
+
+
+class Hints(TypedDict, total=False):
+    """Keywords that pick an implementation in PyTorch. They are accepted, and have no effect."""
+
+    foreach: bool | None
+    fused: bool | None
+
+
+def _kept(maximize: bool, hints: Hints, **settings: Any) -> dict[str, Any]:
+    """The settings that an optimiser holds."""
+    if unknown := hints.keys() - Hints.__annotations__:
+        raise TypeError(f"this optimiser has no setting {min(unknown)!r}; it has {', '.join(settings)}")
+    return {**settings, "maximize": maximize}
 
 
 def _is_zero(setting: Any) -> bool:
@@ -33,15 +47,12 @@ class SGD(Optimizer):
         dampening: float = 0.0,
         weight_decay: float = 0.0,
         nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        **hints: Unpack[Hints],
     ) -> None:
-        super().__init__(
-            params,
-            lr=lr,
-            momentum=momentum,
-            dampening=dampening,
-            weight_decay=weight_decay,
-            nesterov=nesterov,
-        )
+        settings = {"momentum": momentum, "dampening": dampening, "weight_decay": weight_decay}
+        super().__init__(params, **_kept(maximize, hints, lr=lr, **settings, nesterov=nesterov))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
@@ -61,6 +72,7 @@ class Adam(Optimizer):
     """Adam. Its weight decay is added to the gradient."""
 
     buffers = ("exp_avg", "exp_avg_sq")
+    optional_buffers: ClassVar = {"amsgrad": "max_exp_avg_sq"}
 
     def __init__(
         self,
@@ -69,8 +81,13 @@ class Adam(Optimizer):
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.0,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        **hints: Unpack[Hints],
     ) -> None:
-        super().__init__(params, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
+        settings = {"betas": betas, "eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad}
+        super().__init__(params, **_kept(maximize, hints, lr=lr, **settings))
 
     def decay(self, w: Any, g: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
         return w, _decayed(g, w, settings["weight_decay"])
@@ -87,6 +104,8 @@ class Adam(Optimizer):
         rate = (settings["lr"] * root / (1 - beta1**step)).astype(w.dtype)
         eps = (settings["eps"] * root).astype(w.dtype)
         changed = {"exp_avg": mean, "exp_avg_sq": square, "step": step}
+        if settings["amsgrad"]:
+            square = changed["max_exp_avg_sq"] = np.maximum(state["max_exp_avg_sq"], square)
         return w - rate * mean / (np.sqrt(square) + eps), changed
 
 
@@ -100,8 +119,51 @@ class AdamW(Adam):
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        **hints: Unpack[Hints],
     ) -> None:
-        super().__init__(params, lr, betas, eps, weight_decay)
+        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize, **hints)
 
     def decay(self, w: Any, g: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
         return w * (1 - settings["lr"] * settings["weight_decay"]), g
+
+
+class RMSprop(Optimizer):
+    """Divides by the root of a running mean of squared gradients, or if `centered`, of their variance."""
+
+    buffers = ("square_avg", "momentum_buffer")
+    optional_buffers: ClassVar = {"centered": "grad_avg"}
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        momentum: float = 0.0,
+        centered: bool = False,
+        *,
+        maximize: bool = False,
+        **hints: Unpack[Hints],
+    ) -> None:
+        settings = {"alpha": alpha, "eps": eps, "weight_decay": weight_decay, "momentum": momentum}
+        super().__init__(params, **_kept(maximize, hints, lr=lr, **settings, centered=centered))
+
+    def update(
+        self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, Any]]:
+        g, alpha = _decayed(g, w, settings["weight_decay"]), settings["alpha"]
+        square = alpha * state["square_avg"] + (1 - alpha) * (g * g)
+        changed = {"square_avg": square, "step": state["step"] + 1}
+        if settings["centered"]:
+            mean = changed["grad_avg"] = alpha * state["grad_avg"] + (1 - alpha) * g
+            square = np.maximum(square - mean * mean, 0)  # For a steady gradient, it can round below 0.
+        direction = g / (np.sqrt(square) + settings["eps"])
+        if settings["has_momentum"]:
+            direction = changed["momentum_buffer"] = (
+                settings["momentum"] * state["momentum_buffer"] + direction
+            )
+        return w - settings["lr"] * direction, changed

@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..live import Live
-from .optimizer import Group, Optimizer
+from ..nn.settings import check_choice
+from ..tensor import Tensor
+from .optimizer import Optimizer
+
+Settings: TypeAlias = Mapping[str, Any]  # Those of one parameter group.
 
 
 class LRScheduler:
     """Subclasses write `rate` in NumPy, with no `if` on the count, which is a tensor when traced."""
 
-    def __init__(self, optimizer: Optimizer) -> None:
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         self.optimizer = optimizer
-        self._count = Live(0)
+        self._count = Live(last_epoch + 1)
         for group in optimizer.param_groups:
             group.setdefault("initial_lr", group["lr"])
-        self.apply(0.0)
+        self.apply(self._count.get())
 
-    def rate(self, count: Any, group: Group) -> Any:
+    def rate(self, count: Any, group: Settings) -> Any:
         """A group's rate once `step` has been called `count` times."""
         raise NotImplementedError
 
+    def changes(self, count: Any, group: Settings) -> dict[str, Any]:
+        """All that the schedule sets in a group."""
+        return {"lr": self.rate(count, group)}
+
     def apply(self, count: Any) -> None:
         for group in self.optimizer.param_groups:
-            group["lr"] = self.rate(count, group)
+            group.update(self.changes(count, group))
 
     def step(self) -> None:
         self._count.set(self._count.get() + 1)
@@ -50,6 +60,15 @@ class LRScheduler:
         for group, rate in zip(self.optimizer.param_groups, saved["_last_lr"], strict=True):
             group["lr"] = rate
 
+    def _own(self, setting: Any, group: Settings) -> Any:
+        """A group's part of a setting that is one value for all groups, or a list with one for each."""
+        if not isinstance(setting, list | tuple):
+            return setting
+        groups = self.optimizer.param_groups
+        if len(setting) != len(groups):
+            raise ValueError(f"the schedule got {len(setting)} values for {len(groups)} parameter groups")
+        return next(x for x, each in zip(setting, groups, strict=True) if each["params"] is group["params"])
+
 
 def _at_least_one(**counts: int) -> None:
     for name, count in counts.items():
@@ -61,49 +80,79 @@ def _cosine(start: Any, end: Any, progress: Any) -> Any:
     return end + (start - end) * (1 + np.cos(math.pi * progress)) / 2
 
 
+def _line(start: Any, end: Any, progress: Any) -> Any:
+    return start + (end - start) * progress
+
+
 class StepLR(LRScheduler):
     """Multiplies the current rate by `gamma` every `step_size` steps."""
 
-    def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1) -> None:
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
         _at_least_one(step_size=step_size)
         self.step_size, self.gamma = step_size, gamma
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
-    def rate(self, count: Any, group: Group) -> Any:
+    def rate(self, count: Any, group: Settings) -> Any:
         return group["lr"] * np.where((count > 0) & (count % self.step_size == 0), self.gamma, 1.0)
 
 
 class ExponentialLR(StepLR):
     """Multiplies the current rate by `gamma` every step."""
 
-    def __init__(self, optimizer: Optimizer, gamma: float) -> None:
-        super().__init__(optimizer, 1, gamma)
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        super().__init__(optimizer, 1, gamma, last_epoch)
 
 
 class MultiStepLR(LRScheduler):
     """Multiplies the current rate by `gamma` at each milestone."""
 
-    def __init__(self, optimizer: Optimizer, milestones: Sequence[int], gamma: float = 0.1) -> None:
+    def __init__(
+        self, optimizer: Optimizer, milestones: Sequence[int], gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
         self.milestones, self.gamma = tuple(milestones), gamma
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
-    def rate(self, count: Any, group: Group) -> Any:
+    def rate(self, count: Any, group: Settings) -> Any:
         return group["lr"] * math.prod([np.where(count == n, self.gamma, 1.0) for n in self.milestones])
+
+
+class ConstantLR(LRScheduler):
+    """Scales the current rate by `factor` for the first `total_iters` steps."""
+
+    def __init__(
+        self, optimizer: Optimizer, factor: float = 1 / 3, total_iters: int = 5, last_epoch: int = -1
+    ) -> None:
+        _at_least_one(total_iters=total_iters)
+        if factor <= 0:
+            raise ValueError(f"factor must be above 0, not {factor}")
+        self.factor, self.total_iters = factor, total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def rate(self, count: Any, group: Settings) -> Any:
+        undone = np.where(count == self.total_iters, 1 / self.factor, 1.0)
+        return group["lr"] * np.where(count == 0, self.factor, undone)
 
 
 class LinearLR(LRScheduler):
     """A warm-up: scales the current rate by a factor that runs from `start_factor` to `end_factor`."""
 
     def __init__(
-        self, optimizer: Optimizer, start_factor: float = 1 / 3, end_factor: float = 1.0, total_iters: int = 5
+        self,
+        optimizer: Optimizer,
+        start_factor: float = 1 / 3,
+        end_factor: float = 1.0,
+        total_iters: int = 5,
+        last_epoch: int = -1,
     ) -> None:
         _at_least_one(total_iters=total_iters)
         if start_factor <= 0:
             raise ValueError(f"start_factor must be above 0, not {start_factor}")
         self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
-    def rate(self, count: Any, group: Group) -> Any:
+    def rate(self, count: Any, group: Settings) -> Any:
         slope = (self.end_factor - self.start_factor) / self.total_iters
         before = self.start_factor + slope * np.clip(count - 1, 0, self.total_iters - 1)
         change = np.where(count <= self.total_iters, 1 + slope / before, 1.0)
@@ -113,64 +162,180 @@ class LinearLR(LRScheduler):
 class CosineAnnealingLR(LRScheduler):
     """Half a cosine from the first rate down to `eta_min`, over `T_max` steps."""
 
-    def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0) -> None:
+    def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
         _at_least_one(T_max=T_max)
         self.T_max, self.eta_min = T_max, eta_min
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
-    def rate(self, count: Any, group: Group) -> Any:
+    def rate(self, count: Any, group: Settings) -> Any:
         return _cosine(group["initial_lr"], self.eta_min, count / self.T_max)
+
+
+class CosineAnnealingWarmRestarts(LRScheduler):
+    """Half cosines down to `eta_min`. The first takes `T_0` steps, and each next `T_mult` times as many."""
+
+    def __init__(
+        self, optimizer: Optimizer, T_0: int, T_mult: int = 1, eta_min: float = 0.0, last_epoch: int = -1
+    ) -> None:
+        _at_least_one(T_0=T_0, T_mult=T_mult)
+        self.T_0, self.T_mult, self.eta_min = T_0, T_mult, eta_min
+        super().__init__(optimizer, last_epoch)
+
+    def rate(self, count: Any, group: Settings) -> Any:
+        first, growth = self.T_0, self.T_mult
+        if growth == 1:
+            return _cosine(group["initial_lr"], self.eta_min, count % first / first)
+        # The lengths are a geometric series. Half a step keeps rounding from putting a restart late.
+        restarts = np.floor(np.log1p((count + 0.5) * (growth - 1) / first) / math.log(growth))
+        length = first * float(growth) ** restarts
+        return _cosine(group["initial_lr"], self.eta_min, (count - (length - first) / (growth - 1)) / length)
 
 
 class LambdaLR(LRScheduler):
     """The first rate times `lr_lambda(count)`."""
 
-    def __init__(self, optimizer: Optimizer, lr_lambda: Callable[[Any], Any]) -> None:
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        lr_lambda: Callable[[Any], Any] | Sequence[Callable[[Any], Any]],
+        last_epoch: int = -1,
+    ) -> None:
         self.lr_lambda = lr_lambda
-        super().__init__(optimizer)
+        super().__init__(optimizer, last_epoch)
 
-    def rate(self, count: Any, group: Group) -> Any:
-        return group["initial_lr"] * self.lr_lambda(int(count) if type(count) is float else count)
+    def rate(self, count: Any, group: Settings) -> Any:
+        factor = self._own(self.lr_lambda, group)
+        return group["initial_lr"] * factor(count if isinstance(count, Tensor) else int(count))
 
 
 class OneCycleLR(LRScheduler):
-    """Up to `max_lr` and down again along cosines, while the momentum goes the other way. Then it stays."""
+    """Up to `max_lr` and down again, while the momentum goes the other way. Then it stays."""
 
     def __init__(
         self,
         optimizer: Optimizer,
-        max_lr: float,
+        max_lr: float | Sequence[float],
         total_steps: int | None = None,
         epochs: int = 0,
         steps_per_epoch: int = 0,
         pct_start: float = 0.3,
+        anneal_strategy: str = "cos",
         cycle_momentum: bool = True,
         base_momentum: float = 0.85,
         max_momentum: float = 0.95,
         div_factor: float = 25.0,
         final_div_factor: float = 1e4,
+        three_phase: bool = False,
+        last_epoch: int = -1,
     ) -> None:
         self.total_steps = total_steps or epochs * steps_per_epoch
         _at_least_one(total_steps=self.total_steps)
-        self.peak = pct_start * self.total_steps - 1
-        self.rates = (max_lr / div_factor, max_lr, max_lr / div_factor / final_div_factor)
-        self.momenta = (max_momentum, base_momentum, max_momentum) if cycle_momentum else None
-        super().__init__(optimizer)
+        check_choice("anneal_strategy", anneal_strategy, ("cos", "linear"))
+        self.max_lr, self.anneal = max_lr, _cosine if anneal_strategy == "cos" else _line
+        # The steps at which the cycle turns, and the rate and momentum there.
+        peak, back = pct_start * self.total_steps - 1, int(three_phase)
+        self.turns = (0, peak, *[2 * peak] * back, self.total_steps - 1)
+        self.shares = (1 / div_factor, 1, *[1 / div_factor] * back, 1 / div_factor / final_div_factor)
+        self.momenta = (max_momentum, base_momentum, *[max_momentum] * (1 + back)) if cycle_momentum else None
+        super().__init__(optimizer, last_epoch)
 
-    def _cycle(self, count: Any, first: float, middle: float, last: float) -> Any:
-        up, down = max(self.peak, 1e-9), max(self.total_steps - 1 - self.peak, 1e-9)
-        falling = _cosine(middle, last, np.minimum((count - self.peak) / down, 1.0))
-        return np.where(count < self.peak, _cosine(first, middle, count / up), falling)
+    def _cycle(self, count: Any, values: Sequence[float]) -> Any:
+        result: Any = values[0]
+        for (start, first), (stop, last) in itertools.pairwise(zip(self.turns, values, strict=True)):
+            progress = np.minimum((count - start) / max(stop - start, 1e-9), 1.0)
+            result = np.where(count < start, result, self.anneal(first, last, progress))
+        return result
 
-    def rate(self, count: Any, group: Group) -> Any:
-        return self._cycle(count, *self.rates)
+    def rate(self, count: Any, group: Settings) -> Any:
+        return self._own(self.max_lr, group) * self._cycle(count, self.shares)
 
-    def apply(self, count: Any) -> None:
-        super().apply(count)
+    def changes(self, count: Any, group: Settings) -> dict[str, Any]:
+        changes = super().changes(count, group)
         if self.momenta is not None:
-            momentum = self._cycle(count, *self.momenta)
-            for group in self.optimizer.param_groups:
-                if "betas" in group:
-                    group["betas"] = (momentum, group["betas"][1])
-                else:
-                    group["momentum"] = momentum
+            momentum = self._cycle(count, self.momenta)
+            changes |= (
+                {"betas": (momentum, group["betas"][1])} if "betas" in group else {"momentum": momentum}
+            )
+        return changes
+
+
+class SequentialLR(LRScheduler):
+    """One schedule after another. At each milestone, the next begins from the first rate."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        schedulers: Sequence[LRScheduler],
+        milestones: Sequence[int],
+        last_epoch: int = -1,
+    ) -> None:
+        if len(milestones) != len(schedulers) - 1 or sorted(milestones) != list(milestones):
+            raise ValueError(
+                f"{len(schedulers)} schedules need {len(schedulers) - 1} rising milestones, not {milestones}"
+            )
+        if any(not isinstance(x, LRScheduler) or x.optimizer is not optimizer for x in schedulers):
+            raise ValueError("every schedule must belong to this optimiser, and be stepped without a metric")
+        self.stages = tuple(zip(schedulers, (0, *milestones), (*milestones, math.inf), strict=True))
+        super().__init__(optimizer, last_epoch)
+
+    def changes(self, count: Any, group: Settings) -> dict[str, Any]:
+        changes: dict[str, Any] = {}
+        for schedule, start, stop in self.stages:  # All are worked out, since a trace cannot choose one.
+            seen = {**group, "lr": np.where(count == start, group["initial_lr"], group["lr"])}
+            chosen = partial(np.where, (start <= count) & (count < stop))
+            for key, value in schedule.changes(np.clip(count - start, 0, stop - start), seen).items():
+                other: Any = changes.get(key, group[key])
+                changes[key] = tuple(map(chosen, value, other)) if key == "betas" else chosen(value, other)
+        return changes
+
+
+class ReduceLROnPlateau:
+    """Multiplies the rate by `factor` once a metric has not improved for more than `patience` steps."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: float = 0.0,
+        eps: float = 1e-8,
+    ) -> None:
+        check_choice("mode", mode, ("min", "max"))
+        check_choice("threshold_mode", threshold_mode, ("rel", "abs"))
+        if not 0 <= factor < 1:
+            raise ValueError(f"factor must be at least 0 and below 1, not {factor}")
+        self.optimizer, self.factor, self.patience, self.cooldown = optimizer, factor, patience, cooldown
+        self.threshold, self.threshold_mode, self.min_lr, self.eps = threshold, threshold_mode, min_lr, eps
+        self._sign = 1 if mode == "min" else -1
+        starts = {"best": self._sign * math.inf, "num_bad_epochs": 0, "cooldown_counter": 0, "last_epoch": 0}
+        self._record = {name: Live(start) for name, start in starts.items()}
+
+    def step(self, metrics: Any) -> None:
+        metric = metrics.detach().reshape(()).astype(np.float64) if isinstance(metrics, Tensor) else metrics
+        best, bad, cooling, count = (live.get() for live in self._record.values())
+        margin = self._sign * self.threshold
+        target = best * (1 - margin) if self.threshold_mode == "rel" else best - margin
+        improved = self._sign * metric < self._sign * target
+        bad = np.where(improved | (cooling > 0), 0, bad + 1)
+        stalled = bad > self.patience
+        for group in self.optimizer.param_groups:
+            lower = np.maximum(group["lr"] * self.factor, self.min_lr)
+            group["lr"] = np.where(stalled & (group["lr"] - lower > self.eps), lower, group["lr"])
+        cooling = np.where(stalled, self.cooldown, np.maximum(cooling - 1, 0))
+        record = (np.where(improved, metric, best), np.where(stalled, 0, bad), cooling, count + 1)
+        for live, value in zip(self._record.values(), record, strict=True):
+            live.set(value)
+
+    def get_last_lr(self) -> list[float]:
+        return [group["lr"] for group in self.optimizer.param_groups]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: live.get() for name, live in self._record.items()}
+
+    def load_state_dict(self, saved: Mapping[str, Any]) -> None:
+        for name, live in self._record.items():
+            live.set(saved[name])

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ..graph import no_grad, untraced
+from ..graph import enable_grad, no_grad, untraced
 from ..live import Live, assign, operand
+from ..nn.module import clear_gradients
 from ..ops import zeros, zeros_like
 from ..tensor import Tensor
 
@@ -80,6 +81,7 @@ class Optimizer:
     """Subclasses name their state and write `update`. A setting is also an attribute: `opt.lr = 0.01`."""
 
     buffers: tuple[str, ...] = ()  # State with the shape of its parameter. Each also gets a count, "step".
+    optional_buffers: ClassVar[Mapping[str, str]] = {}  # More such state, by the setting that asks for it.
 
     def __init__(self, params: Iterable[Any], **defaults: Any) -> None:
         if isinstance(params, Tensor):
@@ -102,10 +104,13 @@ class Optimizer:
                 raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
             if parameter in self.state:
                 raise ValueError(f"a parameter of shape {parameter.shape} is in more than one group")
-        self.param_groups.append(Group({**self.defaults, **group, "params": parameters}))
+        self.param_groups.append(settings := Group({**self.defaults, **group, "params": parameters}))
         for parameter in parameters:
-            self.state[parameter] = {name: zeros_like(parameter) for name in self.buffers}
-            self.state[parameter]["step"] = zeros(dtype=np.float64)
+            self.state[parameter] = {"step": zeros(dtype=np.float64)}
+            self._state_of(parameter, self._buffer_names(settings))
+
+    def _buffer_names(self, settings: Mapping[str, Any]) -> list[str]:
+        return [*self.buffers, *(name for key, name in self.optional_buffers.items() if settings.get(key))]
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("defaults", ()):
@@ -121,28 +126,33 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         for group in self.param_groups:
-            for parameter in group["params"]:
-                parameter.grad = None if set_to_none or parameter.grad is None else zeros_like(parameter)
+            clear_gradients(group["params"], set_to_none)
 
-    def step(self) -> None:
-        """Update every parameter that has a gradient."""
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every parameter that has a gradient. A `closure` is called first, for its result."""
+        loss = None if closure is None else enable_grad()(closure)()
         with no_grad():
             for group in self.param_groups:
                 settings = {**group, "has_momentum": group.has_momentum}
+                names, uphill = self._buffer_names(settings), settings.get("maximize")
                 for parameter in group["params"]:
                     if (gradient := parameter.grad) is not None:
-                        own = self._state_of(parameter)
+                        own = self._state_of(parameter, names)
                         state = {name: operand(tensor) for name, tensor in own.items()}
-                        new, changed = self.update(operand(parameter), operand(gradient), state, settings)
+                        g = -operand(gradient) if uphill else operand(gradient)
+                        new, changed = self.update(operand(parameter), g, state, settings)
                         assign(parameter, new)
                         for name, value in changed.items():
                             assign(own[name], value)
+        return loss
 
-    def _state_of(self, parameter: Tensor) -> dict[str, Tensor]:
+    def _state_of(self, parameter: Tensor, names: list[str]) -> dict[str, Tensor]:
         """The state, which follows a parameter that has been cast since, as by `model.double()`."""
         own = self.state[parameter]
-        for name in self.buffers:
-            if own[name].dtype != parameter.dtype:
+        for name in names:
+            if name not in own:
+                own[name] = zeros_like(parameter)
+            elif own[name].dtype != parameter.dtype:
                 with untraced():  # It happens once, so it is no part of a compiled step.
                     own[name].data = own[name].astype(parameter.dtype)
         return own
@@ -177,14 +187,21 @@ class Optimizer:
             Group({k: v for k, v in group.items() if k != "params"}) for group in saved["param_groups"]
         ]
         writes = []
-        for i, own in enumerate(self.state.values()):
-            for name, tensor in own.items():
-                value = saved["state"].get(i, {}).get(name)
-                value = zeros_like(tensor) if value is None else Tensor(value, tensor.dtype)
-                if value.shape != tensor.shape:
-                    raise ValueError(f"{name} of parameter {i} has shape {value.shape}, not {tensor.shape}")
-                writes.append((tensor, value))
-        for tensor, value in writes:
-            assign(tensor, value)
+        for group, entries, stored in zip(self.param_groups, settings, saved["param_groups"], strict=True):
+            names = self._buffer_names({**group, **entries})
+            for parameter, i in zip(group["params"], stored["params"], strict=True):
+                found = saved["state"].get(i, {})
+                # PyTorch's SGD counts no steps, but has state only once it has taken one.
+                values = {"step": Tensor(found.get("step", bool(found)), np.float64)}
+                for name in names:
+                    value = found.get(name)
+                    values[name] = zeros_like(parameter) if value is None else Tensor(value, parameter.dtype)
+                    if (shape := values[name].shape) != parameter.shape:
+                        raise ValueError(f"{name} of parameter {i} has shape {shape}, not {parameter.shape}")
+                writes.append((parameter, names, values))
+        for parameter, names, values in writes:
+            own = self._state_of(parameter, names)
+            for name, value in values.items():
+                assign(own[name], value)
         for group, entries in zip(self.param_groups, settings, strict=True):
             group.update(entries)
