@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, ClassVar
@@ -107,10 +108,16 @@ class Optimizer:
         self.param_groups.append(settings := Group({**self.defaults, **group, "params": parameters}))
         for parameter in parameters:
             self.state[parameter] = {"step": zeros(dtype=np.float64)}
-            self._state_of(parameter, self._buffer_names(settings))
+        self._allocate(settings)
 
     def _buffer_names(self, settings: Mapping[str, Any]) -> list[str]:
         return [*self.buffers, *(name for key, name in self.optional_buffers.items() if settings.get(key))]
+
+    def _allocate(self, group: Group) -> None:
+        """Add the state that a group's settings call for. It is done ahead, so that no step has to."""
+        for parameter, name in itertools.product(group["params"], self._buffer_names(group)):
+            if name not in self.state[parameter]:
+                self.state[parameter][name] = zeros_like(parameter)
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("defaults", ()):
@@ -121,6 +128,7 @@ class Optimizer:
         if name in vars(self).get("defaults", ()):
             for group in self.param_groups:
                 group[name] = value
+                self._allocate(group)
         else:
             super().__setattr__(name, value)
 
@@ -134,10 +142,10 @@ class Optimizer:
         with no_grad():
             for group in self.param_groups:
                 settings = {**group, "has_momentum": group.has_momentum}
-                names, uphill = self._buffer_names(settings), settings.get("maximize")
+                uphill = settings.get("maximize")
                 for parameter in group["params"]:
                     if (gradient := parameter.grad) is not None:
-                        own = self._state_of(parameter, names)
+                        own = self._state_of(parameter)
                         state = {name: operand(tensor) for name, tensor in own.items()}
                         g = -operand(gradient) if uphill else operand(gradient)
                         new, changed = self.update(operand(parameter), g, state, settings)
@@ -146,15 +154,13 @@ class Optimizer:
                             assign(own[name], value)
         return loss
 
-    def _state_of(self, parameter: Tensor, names: list[str]) -> dict[str, Tensor]:
+    def _state_of(self, parameter: Tensor) -> dict[str, Tensor]:
         """The state, which follows a parameter that has been cast since, as by `model.double()`."""
         own = self.state[parameter]
-        for name in names:
-            if name not in own:
-                own[name] = zeros_like(parameter)
-            elif own[name].dtype != parameter.dtype:
+        for name, tensor in own.items():
+            if tensor.dtype != parameter.dtype and name != "step":
                 with untraced():  # It happens once, so it is no part of a compiled step.
-                    own[name].data = own[name].astype(parameter.dtype)
+                    tensor.data = tensor.astype(parameter.dtype)
         return own
 
     def update(
@@ -198,10 +204,11 @@ class Optimizer:
                     values[name] = zeros_like(parameter) if value is None else Tensor(value, parameter.dtype)
                     if (shape := values[name].shape) != parameter.shape:
                         raise ValueError(f"{name} of parameter {i} has shape {shape}, not {parameter.shape}")
-                writes.append((parameter, names, values))
-        for parameter, names, values in writes:
-            own = self._state_of(parameter, names)
-            for name, value in values.items():
-                assign(own[name], value)
+                writes.append((parameter, values))
         for group, entries in zip(self.param_groups, settings, strict=True):
             group.update(entries)
+            self._allocate(group)
+        for parameter, values in writes:
+            own = self._state_of(parameter)
+            for name, value in values.items():
+                assign(own[name], value)

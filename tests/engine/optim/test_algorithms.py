@@ -19,17 +19,26 @@ def sgd(w, lr, momentum=0, dampening=0, weight_decay=0, nesterov=False):
         yield (w := w - lr * g)
 
 
-def adam(w, lr=1e-3, betas=(0.9, 0.999), eps=1e-8, weight_decay=0, shrink=0):
-    m = v = t = 0
+def adam(w, lr=1e-3, betas=(0.9, 0.999), eps=1e-8, weight_decay=0, amsgrad=False, shrink=0):
+    m = v = top = t = 0
     while t := t + 1:
         g = np.cos(w) + weight_decay * w
         m, v = betas[0] * m + (1 - betas[0]) * g, betas[1] * v + (1 - betas[1]) * g**2
-        w = w - lr * shrink * w
-        yield (w := w - lr * m / (1 - betas[0] ** t) / (np.sqrt(v / (1 - betas[1] ** t)) + eps))
+        w, top = w - lr * shrink * w, np.maximum(top, v) if amsgrad else v
+        yield (w := w - lr * m / (1 - betas[0] ** t) / (np.sqrt(top / (1 - betas[1] ** t)) + eps))
 
 
 def adamw(w, weight_decay=0.01, **options):
     return adam(w, shrink=weight_decay, **options)
+
+
+def rmsprop(w, lr=0.01, alpha=0.99, eps=1e-8, momentum=0, centered=False, maximize=False):
+    m = v = buffer = 0
+    while True:
+        g = -np.cos(w) if maximize else np.cos(w)
+        m, v = alpha * m + (1 - alpha) * g, alpha * v + (1 - alpha) * g**2
+        buffer = momentum * buffer + g / (np.sqrt(v - centered * m**2) + eps)
+        yield (w := w - lr * buffer)
 
 
 def stepper(w, optimizer):
@@ -52,6 +61,9 @@ def stepper(w, optimizer):
         (optim.SGD, sgd, {"lr": 0.1, "momentum": 0.9, "nesterov": True}),
         (optim.Adam, adam, {}),
         (optim.Adam, adam, {"lr": 0.1, "betas": (0.0, 0.9), "eps": 0.1, "weight_decay": 0.1}),
+        (optim.Adam, adam, {"lr": 0.1, "betas": (0.5, 0.5), "amsgrad": True}),
+        (optim.RMSprop, rmsprop, {}),
+        (optim.RMSprop, rmsprop, {"alpha": 0.9, "momentum": 0.5, "centered": True, "maximize": True}),
         (optim.AdamW, adamw, {}),
         (optim.AdamW, adamw, {"lr": 0.1, "weight_decay": 0.5}),
     ],
@@ -64,6 +76,15 @@ def test_steps_follow_the_algorithm(algorithm, reference, options, dtype, mode):
         step()
         np.testing.assert_allclose(w.numpy(), next(expected), atol=32 * np.finfo(dtype).eps, rtol=0)
     assert w.dtype == dtype
+
+
+def test_a_compiled_step_follows_a_setting_that_needs_more_state():
+    w = tg.tensor(START, requires_grad=True)
+    step = tg.jit(stepper(w, optimizer := optim.Adam([w])))
+    step()
+    optimizer.amsgrad = True
+    step()
+    assert optimizer.state[w]["max_exp_avg_sq"].tolist() == optimizer.state[w]["exp_avg_sq"].tolist()
 
 
 def test_groups_have_their_own_settings_and_skip_missing_gradients():
@@ -109,6 +130,7 @@ def test_a_parameter_may_change_dtype_after_its_optimiser_is_built(algorithm, op
         (lambda w: optim.SGD(w), r"such as \[w\]"),
         (lambda w: optim.SGD(iter([])), "no parameters"),
         (lambda w: optim.SGD([w * 2]), "leaf tensors"),
+        (lambda w: optim.Adam([w], momentum=0.9), "no setting 'momentum'; it has lr, betas"),
         (lambda w: optim.SGD([w], lr=-1), "lr must be finite and at least 0"),
         (lambda w: optim.SGD([w], lr=float("nan")), "not nan"),
         (lambda w: optim.SGD([w], lr="0.1"), "lr must be a number"),

@@ -30,6 +30,17 @@ SCHEDULES = {
     "linear decay": (lambda o: schedules.LinearLR(o, 1, 0, 10), lambda n: 2 * (1 - min(n, 10) / 10)),
     "cosine": (lambda o: schedules.CosineAnnealingLR(o, 8, 0.1), lambda n: anneal(2, 0.1, n / 8)),
     "lambda": (lambda o: schedules.LambdaLR(o, lambda n: 1 / (1 + n)), lambda n: 2 / (1 + n)),
+    "constant": (lambda o: schedules.ConstantLR(o, 0.5, 3), lambda n: 1 if n < 3 else 2),
+    "restarts": (
+        lambda o: schedules.CosineAnnealingWarmRestarts(o, 4, 4),
+        lambda n: anneal(2, 0, n / 4 if n < 4 else (n - 4) / 16),
+    ),
+    "sequential": (
+        lambda o: schedules.SequentialLR(
+            o, [schedules.LinearLR(o, 0.5), schedules.ExponentialLR(o, 0.9)], [3]
+        ),
+        lambda n: 1 + n / 5 if n < 3 else 2 * 0.9 ** (n - 3),
+    ),
     "one cycle": (lambda o: schedules.OneCycleLR(o, 1, 20), lambda n: cycle(n, 0.04, 1, 4e-6)),
 }
 
@@ -70,6 +81,16 @@ def test_one_cycle_moves_the_momentum_the_other_way(optimizer):
         assert optimizer.momentum == adam.betas[0] == pytest.approx(cycle(n, 0.95, 0.85, 0.95))
         for schedule in both:
             schedule.step()
+
+
+@pytest.mark.parametrize("mode", ["eager", "compiled"])
+def test_a_plateau_lowers_the_rate(optimizer, mode):
+    schedule, rates = schedules.ReduceLROnPlateau(optimizer, factor=0.5, patience=1), []
+    step = tg.jit(schedule.step) if mode == "compiled" else schedule.step
+    for loss in [3, 2, 2, 2, 1, math.nan, 5]:
+        step(tg.full((), loss))
+        rates += schedule.get_last_lr()
+    assert rates == [2, 2, 2, 1, 1, 1, 0.5]
 
 
 def test_schedules_chain(optimizer):
