@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..dispatch import composed
-from ..ops import activations, asarray, where
+from ..ops import activations, asarray, chunk, where
 from ..ops.reductions import Axis
 from ..tensor import Tensor, TensorLike
 from .weights import misfit
@@ -102,5 +102,5 @@ def glu(input: TensorLike, axis: int = -1) -> Tensor:
     x = asarray(input)
     if x.shape[axis] % 2:
         raise ValueError(f"glu halves axis {axis}, but its size in an input of shape {x.shape} is odd")
-    values, gates = x.chunk(2, axis)
+    values, gates = chunk(x, 2, axis)
     return values * activations.sigmoid(gates)

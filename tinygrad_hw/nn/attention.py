@@ -40,7 +40,7 @@ def _attend_example(draw: Any) -> Any:
     return draw.call(*(draw.array(batch + shape) for shape in matrices), scale=width**-0.5)
 
 
-@primitive(_attend_rule, expand=True, core=(2, 2, 2, 2), domain=Domain(-2, 2), example=_attend_example)
+@primitive(_attend_rule, expand=True, domain=Domain(-2, 2), example=_attend_example)
 def _attend(query: Any, key: Any, value: Any, bias: Any, *, scale: float) -> Any:
     """All operands have the same batch axes. `bias` is added to the scores."""
     return _shares(query, key, bias, scale) @ value
@@ -90,7 +90,10 @@ def _attention(
         x if x.shape[:-2] == shape[:-2] else broadcast_to(x, shape[:-2] + x.shape[-2:]) for x in operands
     )
     scale = query.shape[-1] ** -0.5 if scale is None else float(scale)
-    total, blind = causal_bias(*shape[-2:], query.dtype) if is_causal else zeros(1, dtype=query.dtype), None
+    total, blind = (
+        causal_bias(shape[-2], shape[-1], query.dtype) if is_causal else zeros(1, dtype=query.dtype),
+        None,
+    )
     if bias is not None:
         total = total + bias
         blind = total.max(axis=-1, keepdims=True) == -math.inf

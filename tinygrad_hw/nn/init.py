@@ -48,7 +48,7 @@ def trunc_normal_(tensor: T, mean: float = 0.0, std: float = 1.0, a: float = -2.
 def eye_(tensor: T) -> T:
     if tensor.ndim != 2:
         raise ValueError(f"eye_ fills a matrix, not a tensor of shape {tensor.shape}")
-    return constant_(tensor, np.eye(*tensor.shape))
+    return constant_(tensor, np.eye(len(tensor), tensor.shape[1]))
 
 
 def orthogonal_(tensor: T, gain: float = 1.0) -> T:

@@ -14,7 +14,7 @@ from .weights import Placement, fill_uniform, new_parameter, rows_for
 @composed
 def linear(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
     weight = asarray(weight)
-    product = rows_for(weight, input) @ weight.T
+    product: Tensor = rows_for(weight, input) @ weight.T
     return product if bias is None else product + bias
 
 

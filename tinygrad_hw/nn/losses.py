@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..tensor import Tensor, TensorLike
 from . import functional as F
-from .module import Module, Parameter
+from .module import Module
 
 
 @dataclass(eq=False)
@@ -39,11 +39,11 @@ class CrossEntropyBitsLoss(_Reduced):
 
 
 class _Weighted(Module):
-    """Its weights are buffers, so they are saved with a model and cast with it."""
+    """Weights that need no gradient are buffers, so they are saved with a model and cast with it."""
 
     def __post_init__(self) -> None:
         for name in ("weight", "pos_weight"):
-            if (weight := vars(self).get(name)) is not None and not isinstance(weight, Parameter):
+            if (weight := vars(self).get(name)) is not None and not getattr(weight, "requires_grad", False):
                 self.register_buffer(name, weight)
 
 

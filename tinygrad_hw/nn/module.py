@@ -137,8 +137,16 @@ class Module:
 
     def apply(self, function: Callable[[Module], object]) -> Self:
         """Call `function` on every module, each after those that it holds."""
-        for module in reversed(list(self.modules())):
+        seen = {id(self)}
+
+        def visit(module: Module) -> None:
+            for child in module.children():
+                if id(child) not in seen:
+                    seen.add(id(child))
+                    visit(child)
             function(module)
+
+        visit(self)
         return self
 
     def train(self, mode: bool = True) -> Self:

@@ -13,6 +13,8 @@ import numpy as np
 from ..graph import Shape
 from ..ops import asarray, where
 from ..ops.convolution import Window, windows
+from ..ops.reductions import _to_extremes, axes_example
+from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .module import Module
 from .reshaping import pad_last_axes
@@ -20,6 +22,31 @@ from .settings import Sizes, check_spatial, for_spatial_axes, per_axis
 from .weights import floating
 
 OutputSize: TypeAlias = int | Sequence[int | None] | None
+
+
+def _in_front(parts: Any, axes: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:
+    """The windows' axes first, in memory too, since NumPy is slow to reduce short inner axes."""
+    leading = tuple(range(len(axes)))
+    return np.moveaxis(parts, axes, leading).copy(), leading
+
+
+def _window_max_rule(g: Any, out: Any, parts: Any, axes: tuple[int, ...]) -> Any:
+    moved, leading = _in_front(parts, axes)
+    return np.moveaxis(_to_extremes(g, out, moved, leading, False), leading, axes)
+
+
+@primitive(_window_max_rule, expand=lambda parts, axes: parts.max(axis=axes), example=axes_example)
+def _window_max(parts: Any, *, axes: tuple[int, ...]) -> Any:
+    return np.max(*_in_front(parts, axes))
+
+
+@primitive(
+    lambda g, out, parts, axes: np.broadcast_to(np.expand_dims(g, axes), parts.shape),
+    expand=lambda parts, axes: parts.sum(axis=axes),
+    example=axes_example,
+)
+def _window_sum(parts: Any, *, axes: tuple[int, ...]) -> Any:
+    return np.sum(*_in_front(parts, axes))
 
 
 class _Tiling:
@@ -41,7 +68,7 @@ class _Tiling:
             per_axis("stride", size if stride is None else stride, count),
             per_axis("dilation", dilation, count),
         )
-        self.sides, self.within = x.shape[-count:], tuple(range(-count, 0))
+        self.sides, self.within = x.shape[-count:], tuple(range(x.ndim, x.ndim + count))
         self.pairs = []
         margins = per_axis("padding", padding, count, least=0)
         for side, span, step, margin in zip(self.sides, window.span, window.stride, margins, strict=True):
@@ -78,7 +105,7 @@ def _max_pool(count: int) -> Callable[..., Any]:
         x = floating(input)
         tiling = _Tiling(x, count, kernel_size, stride, padding, dilation, ceil_mode)
         parts = tiling.cut(x, -math.inf)
-        largest = parts.max(axis=tiling.within)
+        largest = _window_max(parts, axes=tiling.within)
         if not return_indices:
             return largest
         beyond = math.prod(tiling.sides)
@@ -102,7 +129,7 @@ def _avg_pool(count: int) -> Callable[..., Tensor]:
         x = floating(input)
         tiling = _Tiling(x, count, kernel_size, stride, padding, 1, ceil_mode)
         divisor = np.asarray(divisor_override or tiling.counts(count_include_pad), x.dtype)
-        return tiling.cut(x, 0).sum(axis=tiling.within) / divisor
+        return _window_sum(tiling.cut(x, 0), axes=tiling.within) / divisor
 
     return for_spatial_axes(avg_pool, count)
 

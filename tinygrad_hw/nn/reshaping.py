@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import ops
 from ..dispatch import composed
+from ..graph import Array
 from ..ops import asarray
 from ..tensor import Tensor, TensorLike
 from .module import Module
@@ -41,15 +42,18 @@ def pad(input: TensorLike, pad: Sequence[int], mode: str = "constant", value: fl
     if len(pad) % 2 or len(pad) > 2 * x.ndim:
         raise ValueError(f"pad needs two numbers for each of some last axes of shape {x.shape}, not {pad}")
     pairs = list(zip(pad[::2], pad[1::2], strict=True))[::-1]
-    x = pad_last_axes(x, [(max(before, 0), max(after, 0)) for before, after in pairs], mode, value or 0)
-    return x[(..., *(slice(-min(before, 0), min(after, 0) or None) for before, after in pairs))].copy()
+    added = [(max(before, 0), max(after, 0)) for before, after in pairs]
+    crop = (..., *(slice(-min(before, 0), min(after, 0) or None) for before, after in pairs))
+    if mode == "circular":  # It wraps round what the crop leaves.
+        return pad_last_axes(x[crop], added, mode).copy()
+    return pad_last_axes(x, added, mode, value or 0)[crop].copy()
 
 
 def _resample(x: Tensor, axis: int, size: int, step: float, mode: str, align_corners: bool) -> Tensor:
     """`step` is the distance between new samples, in old ones."""
     last, places = x.shape[axis] - 1, np.arange(size)
 
-    def at(positions: np.ndarray) -> Tensor:
+    def at(positions: Array) -> Tensor:
         return x[(*[slice(None)] * axis, np.minimum(positions, last).astype(np.int64))]
 
     if mode not in _LINEAR_MODES:  # The nudge keeps rounding from moving a whole number down.
@@ -57,7 +61,7 @@ def _resample(x: Tensor, axis: int, size: int, step: float, mode: str, align_cor
     sources = (
         places * last / max(size - 1, 1) if align_corners else np.maximum((places + 0.5) * step - 0.5, 0)
     )
-    share = (sources % 1).astype(x.dtype).reshape(-1, *[1] * (x.ndim - axis - 1))
+    share: Array = (sources % 1).astype(x.dtype).reshape(-1, *[1] * (x.ndim - axis - 1))
     return at(sources) * (1 - share) + at(sources + 1) * share
 
 
@@ -84,7 +88,7 @@ def interpolate(
     else:
         raise ValueError("interpolate needs either `size` or `scale_factor`, and not both")
     for axis, (new, step) in enumerate(zip(sizes, steps, strict=True), 2):
-        x = _resample(x, axis, new, step, mode, bool(align_corners))
+        x = x.copy() if new == x.shape[axis] else _resample(x, axis, new, step, mode, bool(align_corners))
     return x
 
 
