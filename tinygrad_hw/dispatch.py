@@ -19,7 +19,7 @@ OPS: dict[str, Callable[..., Any]] = {}
 
 _SYNONYMS = {
     "dim": "axis", "dims": "axis", "dim1": "axis1", "dim2": "axis2", "keepdim": "keepdims", "diagonal": "k",
-    "shifts": "shift", "a_min": "min", "a_max": "max",
+    "shifts": "shift", "steps": "num", "a_min": "min", "a_max": "max", "correction": "ddof",
 }  # fmt: skip
 
 
@@ -79,6 +79,8 @@ def _call_on_arrays(function: Any, name: str, args: Any, kwargs: dict[str, Any])
         if not is_tensor(value):
             return value
         if value._requires_grad and state.grad_enabled:
+            if name.startswith(("fft.", "linalg.eig")):
+                raise TypeError(f"np.{name} works with complex numbers, which tinygrad_hw does not have")
             how = "into an ndarray (write `a = a + tensor`)" if "out" in kwargs else "as it was called"
             raise TypeError(
                 f"np.{name} cannot be differentiated {how}. Declare it with tg.primitive, "

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .dispatch import OPS, dispatch_function, dispatch_ufunc
+from .callsite import is_calling_attribute
+from .dispatch import OPS
 from .graph import Array, Node, Shape, state
+from .methods import Methods, check_device
 
 if TYPE_CHECKING:
     from .ops.logits import Logits
@@ -19,28 +21,7 @@ if TYPE_CHECKING:
 TensorLike: TypeAlias = "Tensor | ArrayLike"
 
 
-def _method(name: str) -> Callable[..., Tensor]:
-    def method(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-        return OPS[name](self, *args, **kwargs)
-
-    method.__name__, method.__doc__ = name, f"See `tinygrad_hw.{name}`."
-    return method
-
-
-def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, TensorLike], Tensor]:
-    def operator(self: Tensor, other: TensorLike) -> Any:
-        if other is None or type(other) is str:
-            return NotImplemented
-        return OPS[name](other, self) if reflected else OPS[name](self, other)
-
-    return operator
-
-
-def _in_place(name: str) -> Callable[..., Tensor]:
-    return lambda self, *args, **kwargs: OPS["write"](self, OPS[name](self, *args, **kwargs))
-
-
-class Tensor:
+class Tensor(Methods):
     """An array that records how it was computed. Writing to it rebinds the handle to a new value."""
 
     __slots__ = ("__weakref__", "_data", "_grad", "_logits", "_name", "_node", "_requires_grad", "_view")
@@ -53,9 +34,15 @@ class Tensor:
     _view: View | None
 
     def __init__(
-        self, data: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, name: str | None = None
+        self,
+        data: Any,
+        dtype: DTypeLike | None = None,
+        requires_grad: bool = False,
+        name: str | None = None,
+        device: Any = None,
     ) -> None:
         """Copy `data` into a new leaf. Arrays keep their dtype, and Python floats make float64."""
+        check_device(device)
         value = OPS["detach"](OPS["asarray"](data, dtype))
         self._data, self._node, self._requires_grad = value._data, value._node, False
         self._grad = self._logits = self._view = None
@@ -78,7 +65,8 @@ class Tensor:
 
     @property
     def size(self) -> int:
-        return self._data.size
+        """NumPy's number of elements. Called, as `x.size()` or `x.size(0)`, it is PyTorch's shape."""
+        return self._sizes if is_calling_attribute() else self._data.size  # type: ignore[return-value]
 
     @property
     def name(self) -> str | None:
@@ -223,61 +211,13 @@ class Tensor:
             )
         return np.array(self._concrete("turning a tensor into an ndarray"), dtype)
 
-    # Operations. They live in `ops/`, and are reached through the registry that NumPy's dispatch uses.
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        if copy is False:
+            raise BufferError("a tensor's value is immutable, so it can be exported only as a copy")
+        return self.__array__().__dlpack__(**options)
 
-    __array_ufunc__, __array_function__ = dispatch_ufunc, dispatch_function
-    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
-    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", reflected=True)
-    __mod__, __rmod__ = _operator("remainder"), _operator("remainder", reflected=True)
-    __pow__, __rpow__ = _operator("power"), _operator("power", reflected=True)
-    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", reflected=True)
-    __and__ = __rand__ = _operator("bitwise_and")
-    __or__ = __ror__ = _operator("bitwise_or")
-    __xor__ = __rxor__ = _operator("bitwise_xor")
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
-    __hash__ = object.__hash__
-    __neg__, __abs__, __invert__ = _method("negative"), _method("absolute"), _method("invert")
-    __pos__ = copy = clone = _method("copy")
-    __getitem__, __setitem__ = _method("getitem"), _method("setitem")
-    __iadd__ = add_ = _in_place("add")
-    __isub__ = sub_ = _in_place("subtract")
-    __imul__ = mul_ = _in_place("multiply")
-    __itruediv__ = div_ = _in_place("divide")
-    __ifloordiv__, __imod__, __ipow__ = _in_place("floor_divide"), _in_place("remainder"), _in_place("power")
-    __iand__, __ior__, __ixor__ = _in_place("bitwise_and"), _in_place("bitwise_or"), _in_place("bitwise_xor")
-    __imatmul__, clamp_, zero_ = _in_place("matmul"), _in_place("clip"), _in_place("zeros_like")
-    copy_ = fill_ = _method("write")
-
-    detach, astype = _method("detach"), _method("astype")
-    abs, sign, sqrt, square = _method("absolute"), _method("sign"), _method("sqrt"), _method("square")
-    exp, expm1, log, log1p, log2 = map(_method, ("exp", "expm1", "log", "log1p", "log2"))
-    sin, cos, tanh, erf, floor, ceil = map(_method, ("sin", "cos", "tanh", "erf", "floor", "ceil"))
-    pow, isnan, isinf, isfinite = map(_method, ("power", "isnan", "isinf", "isfinite"))
-    clip = clamp = _method("clip")
-    relu, sigmoid, softmax, log_softmax = map(_method, ("relu", "sigmoid", "softmax", "log_softmax"))
-    sum, mean, var, std, logsumexp = map(_method, ("sum", "mean", "var", "std", "logsumexp"))
-    max, min, argmax, argmin, any, all = map(_method, ("max", "min", "argmax", "argmin", "any", "all"))
-    matmul, dot = _method("matmul"), _method("dot")
-    reshape = view = _method("reshape")
-    transpose, permute, swapaxes = _method("transpose"), _method("permute_dims"), _method("swapaxes")
-    ravel, flatten, squeeze, unsqueeze = map(_method, ("ravel", "flatten", "squeeze", "expand_dims"))
-    masked_fill = _method("masked_fill")
-    amax, amin, chunk, split_with_sizes = map(_method, ("amax", "amin", "chunk", "split_with_sizes"))
-    tril, triu, flip, cumsum, topk = map(_method, ("tril", "triu", "flip", "cumsum", "topk"))
-    rsqrt, gather, prod = map(_method, ("rsqrt", "gather", "prod"))
-
-    @property
-    def T(self) -> Tensor:
-        return self.transpose()
-
-    @property
-    def mT(self) -> Tensor:
-        return self.swapaxes(-1, -2)
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._data.__dlpack_device__()
 
 
 def wrap(data: Array, node: Node | None = None, kind: type[Tensor] = Tensor) -> Tensor:

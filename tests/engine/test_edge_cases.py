@@ -54,6 +54,38 @@ CORNERS = {
     "norm at 0": (lambda x: (x * x).sum().sqrt(), [0.0, 0], 0, [0, 0]),
     "std of equal values": (tg.std, [3.0, 3], 0, [0, 0]),
     "product with 0": (lambda x: x[0] * x[1], [0.0, 3], 0, [3, 0]),
+    "prod with a 0": (tg.prod, [2.0, 0, 3], 0, [0, 6, 0]),
+    "prod with two 0s": (tg.prod, [0.0, 0, 3], 0, [0, 0, 0]),
+    "prod of nothing": (lambda x: x[:0].prod(), [2.0], 1, [0]),
+    "curvature of prod at 0s": (slope(tg.prod), [0.0, 0, 3], 0, [3, 3, 0]),
+    "cumprod with a 0": (tg.cumprod, [2.0, 0, 3], 2, [1, 8, 0]),
+    "root of abs at 0": (lambda x: abs(x) ** 0.5, 0.0, 0, 0),
+    "every norm at 0": (lambda x: sum(map(x.norm, (0, 0.5, 1, 2, 3, INF))), [0.0, 0], 0, [0, 0]),
+    "curvature of a norm at a 0": (slope(tg.linalg.norm), [2.0, 0], 1, [0, 0.5]),
+    "hypot and arctan2 at 0": (lambda x: tg.hypot(*x) + tg.arctan2(*x), [0.0, 0], 0, [0, 0]),
+    "distance to itself": (lambda x: tg.cdist(x, x), [[1.0], [3]], 4, [[-2], [2]]),
+    "curvature of sinc at 0": (slope(tg.sinc), 0.0, 0, -np.pi**2 / 3),
+    "xlogy at 0": (lambda x: tg.xlogy(0, x), 0.0, 0, 0),
+    "singular determinant": (tg.linalg.det, [[0.0, 0], [3, 4]], 0, [[4, -3], [0, 0]]),
+    "equal eigenvalues": (tg.linalg.eigvalsh, [[1.0, 0], [0, 1]], 2, [[1, 0], [0, 1]]),
+    "equal singular values": (tg.linalg.svdvals, [[1.0, 0], [0, 1], [0, 0]], 2, [[1, 0], [0, 1], [0, 0]]),
+    "singular value of 0": (lambda x: tg.linalg.norm(x, 2), [[3.0, 0, 0], [0] * 3], 3, [[1, 0, 0], [0] * 3]),
+    "overflow in a norm": (tg.linalg.norm, [3e19, 4e19], 5e19, [0.6, 0.8]),
+    "underflow in a norm": (tg.linalg.norm, [3e-30, 4e-30], 5e-30, [0.6, 0.8]),
+    "overflow in hypot": (lambda x: tg.hypot(*x), [3e19, 4e19], 5e19, [0.6, 0.8]),
+    "tied segment": (lambda x: tg.segment_max(x, [0, 0, 0], 2), [4.0, 4, 1], 4, [0.5, 0.5, 0]),
+    "tie with an empty segment's 0": (lambda x: tg.segment_max(x, [0], 1), [0.0], 0, [1]),
+    "repeated scatter": (lambda x: x.new_zeros(2).scatter(0, [1, 1], x), [5.0, 7], 7, [0, 1]),
+    "einsum, repeated index": (lambda x: tg.einsum("ii", x), [[1.0, 2], [3, 4]], 5, [[1, 0], [0, 1]]),
+    "einsum, size-1 index": (lambda x: tg.einsum("i,i", x[:1], x), [2.0, 3], 10, [7, 2]),
+    "broadcast batch": (lambda x: x @ np.ones((3, 2, 1), x.dtype), [[[1.0, 2]]], 9, [[[3, 3]]]),
+    "logaddexp of equals": (lambda x: tg.logaddexp(*x), [1e30, 1e30], 1e30, [0.5, 0.5]),
+    "running sum from -inf": (lambda x: x.logcumsumexp()[2], [-INF, -INF, 900], 900, [0, 0, 1]),
+    "cancelling cdist": (lambda x: tg.cdist(x, np.float32([[1e5 + 1], [1e5 + 2]])), [[1e5]], 3, [[-2]]),
+    "gathered softmax": (lambda x: -x.softmax().gather(0, [0]).log(), [-900.0, 900], 1800, [-1, 1]),
+    "log10 of a sigmoid": (lambda x: x.sigmoid().log10(), -900.0, -900 / np.log(10), 1 / np.log(10)),
+    "logit of a sigmoid": (lambda x: x.sigmoid().logit(), [-60.0, 900], 840, [1, 1]),
+    "masked triangle": (lambda x: x.tril(), [[1.0, INF], [2, 3]], 6, [[1, 0], [1, 1]]),
     "branch not taken": (root_or_triple, [-1.0, 0, 4], -1, [3, 3, 0.25]),
     "zero upstream, exp": (slope(lambda x: (x.exp() - 1) ** 2), 0.0, 0, 2),
     "zero upstream, sqrt": (slope(lambda x: (x.sqrt() - 2) ** 2), 4.0, 0, 0.125),
@@ -156,6 +188,12 @@ def test_changes_after_forward_leave_the_forward_time_gradient():
 @pytest.mark.parametrize("shape", [(10**7,), (10**6, 2)])
 def test_long_float32_means_do_not_drift(shape):
     np.testing.assert_allclose(tg.full(shape, 0.1).mean(axis=0).numpy(), 0.1, rtol=2e-7)
+
+
+def test_a_long_compiled_mean_is_as_accurate_as_numpys():
+    x = tg.rand(10**7)
+    exact = x.numpy().mean(dtype=np.float64)
+    np.testing.assert_allclose(tg.jit(tg.mean)(x).item(), exact, rtol=2e-7)
 
 
 @pytest.mark.parametrize("label", [-2, 3])

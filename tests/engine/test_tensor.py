@@ -79,7 +79,7 @@ def bypassed(x):
         (lambda x: tg.tensor(["a"]), TypeError, "floats, integers or booleans"),
         (lambda x: tg.tensor([x, x]), TypeError, "tg.stack"),
         (np.asarray, TypeError, r"drop its graph.*\.numpy\(\)"),
-        (np.linalg.det, TypeError, "np.linalg.det cannot be differentiated.*tg.primitive"),
+        (np.median, TypeError, "np.median cannot be differentiated.*tg.primitive"),
         (np.add.reduce, TypeError, "cannot be differentiated"),
         (lambda x: np.zeros((2, 2)).__iadd__(x), TypeError, r"a = a \+ tensor"),
         (lambda x: x.transpose(0, 1), ValueError, "swapaxes"),

@@ -1,14 +1,18 @@
 """The array functions, by NumPy's names: primitives by family, and the functions composed from them."""
 
-from . import linalg
+from . import aliases, linalg
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
+from .aliases import *  # noqa: F403
+from .ambiguous import max, min, sort, split, std, var
 from .creation import (
     arange,
     asarray,
     eye,
+    from_dlpack,
     full,
     full_like,
     linspace,
+    logspace,
     ones,
     ones_like,
     tensor,
@@ -17,6 +21,7 @@ from .creation import (
 )
 from .cumulative import cumprod, cumsum, diff, logcumsumexp, prod
 from .diagonals import diag, diag_embed, diagonal, trace, tril, triu
+from .einsum import einsum
 from .elementwise import (
     absolute,
     add,
@@ -48,6 +53,7 @@ from .elementwise import (
     logical_and,
     logical_not,
     logical_or,
+    masked_fill,
     maximum,
     minimum,
     multiply,
@@ -64,19 +70,62 @@ from .elementwise import (
     tanh,
     where,
 )
-from .elementwise import absolute as abs
 from .gathering import argwhere, gather, index_select, nonzero, take, take_along_axis
 from .indexing import getitem, setitem
-from .logits import log, log2
-from .mathematics import rsqrt
-from .products import dot, matmul, outer
+from .logits import log, log2, log10
+from .mathematics import (
+    allclose,
+    arccos,
+    arccosh,
+    arcsin,
+    arcsinh,
+    arctan,
+    arctan2,
+    arctanh,
+    array_equal,
+    cbrt,
+    copysign,
+    cosh,
+    deg2rad,
+    exp2,
+    fmod,
+    hypot,
+    isclose,
+    lerp,
+    logaddexp,
+    logical_xor,
+    nan_to_num,
+    rad2deg,
+    rint,
+    round,
+    rsqrt,
+    sinc,
+    sinh,
+    tan,
+    trunc,
+)
+from .products import cross, dot, inner, kron, matmul, outer, tensordot, vecdot
+from .pytorch import cdist, masked_select, norm
 from .random import manual_seed, rand, rand_like, randint, randn, randn_like, randperm
-from .reductions import all, any, argmax, argmin, logsumexp, max, mean, min, std, sum, var
+from .reductions import all, any, argmax, argmin, logsumexp, mean, sum
 from .repetition import broadcast_arrays, flip, meshgrid, pad, repeat, roll, tile
+from .sampling import bernoulli, multinomial, normal, uniform
+from .scattering import (
+    index_add,
+    put_along_axis,
+    scatter,
+    scatter_add,
+    scatter_reduce,
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_sum,
+)
 from .shape import (
     broadcast_to,
     concatenate,
     expand_dims,
+    flatten,
     moveaxis,
     permute_dims,
     ravel,
@@ -86,7 +135,8 @@ from .shape import (
     swapaxes,
     transpose,
 )
-from .sorting import argsort, sort, topk
+from .sorting import argsort, searchsorted, topk
+from .special import digamma, erfinv, lgamma, logit, polygamma, xlogy
 from .splitting import (
     append,
     array_split,
@@ -96,28 +146,36 @@ from .splitting import (
     column_stack,
     hstack,
     narrow,
-    split,
     split_with_sizes,
     unflatten,
     unstack,
     vstack,
 )
+from .statistics import average, corrcoef, count_nonzero, cov, nanmean, nansum, ptp
 
 __all__ = [
-    "abs", "absolute", "add", "all", "any", "append", "arange", "argmax", "argmin", "argsort", "argwhere",
-    "array_split", "asarray", "astype", "atleast_1d", "atleast_2d", "bitwise_and", "bitwise_or",
-    "bitwise_xor", "broadcast_arrays", "broadcast_to", "ceil", "chunk", "clip", "column_stack",
-    "concatenate", "copy", "cos", "cumprod", "cumsum", "diag", "diag_embed", "diagonal", "diff", "divide",
-    "dot", "equal", "erf", "erfc", "exp", "expand_dims", "expm1", "eye", "flip", "floor", "floor_divide",
-    "full", "full_like", "gather", "getitem", "greater", "greater_equal", "hstack", "index_select",
-    "invert", "isfinite", "isinf", "isnan", "less", "less_equal", "linalg", "linspace", "log", "log1p",
-    "log2", "log_softmax", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logsumexp",
-    "manual_seed", "matmul", "max", "maximum", "mean", "meshgrid", "min", "minimum", "moveaxis", "multiply",
-    "narrow", "negative", "nonzero", "not_equal", "ones", "ones_like", "outer", "pad", "permute_dims",
-    "power", "prod", "rand", "rand_like", "randint", "randn", "randn_like", "randperm", "ravel",
-    "reciprocal", "relu", "remainder", "repeat", "reshape", "roll", "rsqrt", "setitem", "sigmoid", "sign",
-    "sin", "softmax", "softplus", "sort", "split", "split_with_sizes", "sqrt", "square", "squeeze", "stack",
-    "std", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tanh", "tensor", "tile", "topk",
-    "trace", "transpose", "tril", "triu", "unflatten", "unstack", "var", "vstack", "where", "zeros",
-    "zeros_like",
+    "absolute", "add", "all", "allclose", "any", "append", "arange", "arccos", "arccosh", "arcsin",
+    "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "argwhere", "array_equal",
+    "array_split", "asarray", "astype", "atleast_1d", "atleast_2d", "average", "bernoulli", "bitwise_and",
+    "bitwise_or", "bitwise_xor", "broadcast_arrays", "broadcast_to", "cbrt", "cdist", "ceil", "chunk",
+    "clip", "column_stack", "concatenate", "copy", "copysign", "corrcoef", "cos", "cosh", "count_nonzero",
+    "cov", "cross", "cumprod", "cumsum", "deg2rad", "diag", "diag_embed", "diagonal", "diff", "digamma",
+    "divide", "dot", "einsum", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand_dims", "expm1",
+    "eye", "flatten", "flip", "floor", "floor_divide", "fmod", "from_dlpack", "full", "full_like", "gather",
+    "getitem", "greater", "greater_equal", "hstack", "hypot", "index_add", "index_select", "inner",
+    "invert", "isclose", "isfinite", "isinf", "isnan", "kron", "lerp", "less", "less_equal", "lgamma",
+    "linalg", "linspace", "log", "log1p", "log2", "log10", "log_softmax", "logaddexp", "logcumsumexp",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logspace", "logsumexp",
+    "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "meshgrid", "min",
+    "minimum", "moveaxis", "multinomial", "multiply", "nan_to_num", "nanmean", "nansum", "narrow",
+    "negative", "nonzero", "norm", "normal", "not_equal", "ones", "ones_like", "outer", "pad",
+    "permute_dims", "polygamma", "power", "prod", "ptp", "put_along_axis", "rad2deg", "rand", "rand_like",
+    "randint", "randn", "randn_like", "randperm", "ravel", "reciprocal", "relu", "remainder", "repeat",
+    "reshape", "rint", "roll", "round", "rsqrt", "scatter", "scatter_add", "scatter_reduce", "searchsorted",
+    "segment_max", "segment_mean", "segment_min", "segment_sum", "setitem", "sigmoid", "sign", "sin",
+    "sinc", "sinh", "softmax", "softplus", "sort", "split", "split_with_sizes", "sqrt", "square", "squeeze",
+    "stack", "std", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensor",
+    "tensordot", "tile", "topk", "trace", "transpose", "tril", "triu", "trunc", "unflatten", "uniform",
+    "unstack", "var", "vecdot", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]  # fmt: skip
+__all__ += aliases.__all__

@@ -66,9 +66,19 @@ def logsigmoid(x: TensorLike) -> Tensor:
     return -_softplus(-asarray(x))
 
 
+def _silu_gradient(g: Any, out: Any, x: Any) -> Any:
+    gate = _sigmoid.apply(x)
+    return scale(g, gate + scale(x, gate * (1 - gate)))
+
+
+@primitive(_silu_gradient, elementwise=True, expand=True)
+def _silu(x: Any) -> Any:
+    return _sigmoid.apply(x) * x
+
+
 @op
 def silu(x: TensorLike) -> Tensor:
-    return _sigmoid(x) * x
+    return _silu(x)
 
 
 @op
@@ -91,14 +101,28 @@ def _gelu(x: Any) -> Any:
     return x * _normal_cdf(x)
 
 
+_LINEAR, _CUBIC = math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi)
+
+
+def _tanh_gate(x: Any) -> Any:
+    return 0.5 + 0.5 * np.tanh(x * (_LINEAR + _CUBIC * x * x))
+
+
+def _tanh_gelu_gradient(g: Any, out: Any, x: Any) -> Any:
+    gate = _tanh_gate(x)
+    return scale(g, gate + scale(x * (2 * _LINEAR + 6 * _CUBIC * x * x), gate * (1 - gate)))
+
+
+@primitive(_tanh_gelu_gradient, elementwise=True, expand=True, domain=Domain(-10, 10))
+def _tanh_gelu(x: Any) -> Any:
+    return x * _tanh_gate(x)
+
+
 @op
 def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
     if approximate not in ("none", "tanh"):
         raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
-    x = asarray(x)
-    if approximate == "none":
-        return _gelu(x)
-    return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh())
+    return _gelu(x) if approximate == "none" else _tanh_gelu(x)
 
 
 @primitive(

@@ -22,7 +22,8 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
         if isinstance(data, list | tuple) and any(isinstance(leaf, Tensor) for leaf in tree.leaves(data)):
             data = OPS["stack"](data)
         else:
-            array = to_array(data, dtype)
+            is_complex = isinstance(data, np.ndarray | np.generic) and data.dtype.kind == "c"
+            array = to_array(data, None if is_complex else dtype)  # Refused, where NumPy would cast.
             return wrap(array) if state.trace is None else state.trace.constant(array)
     result: Tensor = data if dtype is None or data.dtype == dtype else data.astype(dtype)
     return result
@@ -34,14 +35,18 @@ def as_floats(data: Any) -> Tensor:
     return x if x.dtype.kind == "f" else x.astype(np.float64)
 
 
-@composed
+@op
 def tensor(
-    data: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, name: str | None = None
+    data: Any,
+    dtype: DTypeLike | None = None,
+    requires_grad: bool = False,
+    name: str | None = None,
+    device: Any = None,
 ) -> Tensor:
     """Copy `data` into a new leaf. Arrays keep their dtype, and Python floats make float64."""
     if isinstance(data, list | tuple) and (data := asarray(data, dtype)).requires_grad:
         raise TypeError("tg.tensor would drop the graph of the tensors in this list; use tg.stack to keep it")
-    return Tensor(data, dtype, requires_grad, name)
+    return Tensor(data, dtype, requires_grad, name, device)
 
 
 def as_shape(*sizes: Any) -> Shape:
@@ -51,19 +56,19 @@ def as_shape(*sizes: Any) -> Shape:
     return tuple(map(operator.index, sizes))
 
 
-@composed
+@op
 def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Any) -> Tensor:
     """Constructors make float32 unless told otherwise, and also take `requires_grad` and `name`."""
     filled: Tensor = OPS["broadcast_to"](asarray(fill_value, dtype or np.float32), as_shape(shape))
     return Tensor(filled, **leaf) if leaf else filled.copy()
 
 
-@composed
+@op
 def zeros(*shape: Any, **options: Any) -> Tensor:
     return full(as_shape(*shape), 0, **options)
 
 
-@composed
+@op
 def ones(*shape: Any, **options: Any) -> Tensor:
     return full(as_shape(*shape), 1, **options)
 
@@ -92,13 +97,33 @@ def arange(*bounds: float, dtype: DTypeLike | None = None, **leaf: Any) -> Tenso
 
 
 @composed
-def linspace(start: float, stop: float, num: int = 50, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
-    return Tensor(np.linspace(start, stop, num), dtype, **leaf)
+def linspace(
+    start: float,
+    stop: float,
+    num: int = 50,
+    dtype: DTypeLike = np.float32,
+    endpoint: bool = True,
+    **leaf: Any,
+) -> Tensor:
+    return Tensor(np.linspace(start, stop, num, endpoint), dtype, **leaf)
+
+
+@composed
+def logspace(
+    start: float, stop: float, num: int = 50, base: float = 10.0, dtype: DTypeLike = np.float32, **leaf: Any
+) -> Tensor:
+    return Tensor(np.logspace(start, stop, num, base=base), dtype, **leaf)
 
 
 @composed
 def eye(rows: int, columns: int | None = None, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
     return Tensor(np.eye(rows, columns), dtype, **leaf)
+
+
+@composed
+def from_dlpack(source: Any) -> Tensor:
+    """A copy of another library's array."""
+    return Tensor(np.from_dlpack(source))
 
 
 for _attribute in ("shape", "ndim"):

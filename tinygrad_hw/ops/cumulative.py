@@ -101,7 +101,7 @@ def logcumsumexp(x: TensorLike, axis: int | None = None) -> Tensor:
     """`log(cumsum(exp(x)))`, without overflow or underflow."""
     total, axis = one_axis(asarray(x) * 1.0, axis)
     for level in range(max(axis_length(total, axis) - 1, 0).bit_length()):
-        total = np.logaddexp(total, _delayed(total, 2**level, axis, -math.inf))  # type: ignore[assignment]
+        total = np.logaddexp(total, _delayed(total, 2**level, axis, -math.inf))
     return total
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..dispatch import op, register
+from ..dispatch import OPS, op, register
 from ..primitive import NUMBERS, Domain, Primitive, primitive
 from ..tensor import Tensor, TensorLike
 from . import approximations
@@ -20,9 +20,16 @@ NUMERIC = Domain(kinds="fi")
 BITS = Domain(kinds="ib")
 
 
-def _ufunc(function: np.ufunc, vjp: Any = None, scalar: Any = None, **options: Any) -> Callable[..., Tensor]:
+def declare_ufunc(
+    function: np.ufunc, vjp: Any = None, scalar: Any = None, **options: Any
+) -> Callable[..., Tensor]:
     """Declare a NumPy ufunc. Without a `scalar` form, it is one of the compiler's own instructions."""
     return register(Primitive(function, vjp, scalar=scalar or function, builtin=True, **options))
+
+
+def zero_slope(g: Any, out: Any, x: Any) -> Any:
+    """A step's rule. Its gradient is like any other: backward still runs through it."""
+    return np.zeros_like(g)
 
 
 def _scale_form(g: Any, slope: Any) -> Any:
@@ -62,17 +69,17 @@ def _power_form(x: Any, y: Any) -> Any:
     return np.power(x, y)
 
 
-add = _ufunc(np.add, [lambda g, out, x, y: g] * 2, domain=ANY)
-subtract = _ufunc(np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], domain=NUMERIC)
-multiply = _ufunc(
+add = declare_ufunc(np.add, [lambda g, out, x, y: g] * 2, domain=ANY)
+subtract = declare_ufunc(np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], domain=NUMERIC)
+multiply = declare_ufunc(
     np.multiply, [lambda g, out, x, y: scale(g, y), lambda g, out, x, y: scale(g, x)], domain=ANY
 )
-divide = _ufunc(
+divide = declare_ufunc(
     np.divide,
     [lambda g, out, x, y: scale(g, _inverse(y)), lambda g, out, x, y: -scale(g, out / y)],
     domain=[NUMERIC, POSITIVE],
 )
-power = _ufunc(
+power = declare_ufunc(
     np.power,
     [
         lambda g, out, x, y: scale(g, scale(x ** (y - 1), y)),
@@ -81,52 +88,61 @@ power = _ufunc(
     _power_form,
     domain=[POSITIVE, Domain(-3, 3)],
 )
-floor_divide = _ufunc(np.floor_divide, domain=NUMERIC)
-remainder = _ufunc(
+floor_divide = declare_ufunc(np.floor_divide, domain=NUMERIC)
+remainder = declare_ufunc(
     np.remainder,
     [lambda g, out, x, y: g, lambda g, out, x, y: -scale(g, x // y)],
     domain=[NUMERIC, Domain(low=0, kinds="fi")],
 )
-maximum = _ufunc(
+maximum = declare_ufunc(
     np.maximum, [lambda g, out, x, y: _share(g, x, y), lambda g, out, x, y: _share(g, y, x)], domain=ANY
 )
-minimum = _ufunc(
+minimum = declare_ufunc(
     np.minimum, [lambda g, out, x, y: _share(g, y, x), lambda g, out, x, y: _share(g, x, y)], domain=ANY
 )
 
-negative = _ufunc(np.negative, lambda g, out, x: -g, domain=NUMERIC)
-absolute = _ufunc(np.absolute, lambda g, out, x: g * np.sign(x), domain=ANY)
-reciprocal = _ufunc(np.reciprocal, lambda g, out, x: -scale(g, out * out), domain=POSITIVE)
-square = _ufunc(np.square, lambda g, out, x: scale(g, 2 * x), lambda x: x * x, domain=NUMERIC)
-sqrt = _ufunc(np.sqrt, lambda g, out, x: scale(g, 0.5 / out), domain=POSITIVE)
-exp = _ufunc(np.exp, lambda g, out, x: scale(g, out), approximations.exp, domain=Domain(-20, 20))
-expm1 = _ufunc(np.expm1, lambda g, out, x: scale(g, np.exp(x)), approximations.expm1, domain=Domain(-20, 20))
-natural_log = _ufunc(np.log, lambda g, out, x: scale(g, 1 / x), approximations.log, domain=POSITIVE)
-binary_log = _ufunc(
+negative = declare_ufunc(np.negative, lambda g, out, x: -g, domain=NUMERIC)
+absolute = declare_ufunc(np.absolute, lambda g, out, x: scale(g, np.sign(x)), domain=ANY)
+reciprocal = declare_ufunc(np.reciprocal, lambda g, out, x: -scale(g, out * out), domain=POSITIVE)
+square = declare_ufunc(np.square, lambda g, out, x: scale(g, 2 * x), lambda x: x * x, domain=NUMERIC)
+sqrt = declare_ufunc(np.sqrt, lambda g, out, x: scale(g, 0.5 / out), domain=POSITIVE)
+exp = declare_ufunc(np.exp, lambda g, out, x: scale(g, out), approximations.exp, domain=Domain(-20, 20))
+expm1 = declare_ufunc(
+    np.expm1, lambda g, out, x: scale(g, np.exp(x)), approximations.expm1, domain=Domain(-20, 20)
+)
+natural_log = declare_ufunc(np.log, lambda g, out, x: scale(g, 1 / x), approximations.log, domain=POSITIVE)
+binary_log = declare_ufunc(
     np.log2, lambda g, out, x: scale(g, 1 / math.log(2) / x), approximations.log2, domain=POSITIVE
 )
-log1p = _ufunc(np.log1p, lambda g, out, x: scale(g, 1 / (1 + x)), approximations.log1p, domain=Domain(low=-1))
-sin = _ufunc(np.sin, lambda g, out, x: scale(g, np.cos(x)))
-cos = _ufunc(np.cos, lambda g, out, x: -scale(g, np.sin(x)))
-tanh = _ufunc(np.tanh, lambda g, out, x: scale(g, 1 - out * out), approximations.tanh)
+decimal_log = declare_ufunc(
+    np.log10,
+    lambda g, out, x: scale(g, 1 / math.log(10) / x),
+    lambda x: np.log(x) / math.log(10),
+    domain=POSITIVE,
+)
+log1p = declare_ufunc(
+    np.log1p, lambda g, out, x: scale(g, 1 / (1 + x)), approximations.log1p, domain=Domain(low=-1)
+)
+sin = declare_ufunc(np.sin, lambda g, out, x: scale(g, np.cos(x)))
+cos = declare_ufunc(np.cos, lambda g, out, x: -scale(g, np.sin(x)))
+tanh = declare_ufunc(np.tanh, lambda g, out, x: scale(g, 1 - out * out), approximations.tanh)
 
-# Steps have a slope of zero, which is a gradient like any other: backward still runs through them.
-sign = _ufunc(np.sign, lambda g, out, x: np.zeros_like(g), domain=NUMERIC)
-floor, ceil = (_ufunc(step, lambda g, out, x: np.zeros_like(g)) for step in (np.floor, np.ceil))
+sign = declare_ufunc(np.sign, zero_slope, domain=NUMERIC)
+floor, ceil = (declare_ufunc(step, zero_slope) for step in (np.floor, np.ceil))
 
 equal, not_equal, less, less_equal, greater, greater_equal = (
-    _ufunc(test, domain=ANY)
+    declare_ufunc(test, domain=ANY)
     for test in (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 )
-logical_and = _ufunc(np.logical_and, None, lambda x, y: (x != 0) & (y != 0), domain=ANY)
-logical_or = _ufunc(np.logical_or, None, lambda x, y: (x != 0) | (y != 0), domain=ANY)
-logical_not = _ufunc(np.logical_not, None, lambda x: x == 0, domain=ANY)
+logical_and = declare_ufunc(np.logical_and, None, lambda x, y: (x != 0) & (y != 0), domain=ANY)
+logical_or = declare_ufunc(np.logical_or, None, lambda x, y: (x != 0) | (y != 0), domain=ANY)
+logical_not = declare_ufunc(np.logical_not, None, lambda x: x == 0, domain=ANY)
 bitwise_and, bitwise_or, bitwise_xor, invert = (
-    _ufunc(gate, domain=BITS) for gate in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
+    declare_ufunc(gate, domain=BITS) for gate in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
 )
-isnan = _ufunc(np.isnan, None, lambda x: x != x)
-isinf = _ufunc(np.isinf, None, lambda x: abs(x) == math.inf)
-isfinite = _ufunc(np.isfinite, None, lambda x: abs(x) < math.inf)
+isnan = declare_ufunc(np.isnan, None, lambda x: x != x)
+isinf = declare_ufunc(np.isinf, None, lambda x: abs(x) == math.inf)
+isfinite = declare_ufunc(np.isfinite, None, lambda x: abs(x) < math.inf)
 
 
 def _gaussian(g: Any, x: Any) -> Any:
@@ -159,8 +175,10 @@ def _where(condition: Any, x: Any, y: Any) -> Any:
 
 
 @register
-def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
+def where(condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None) -> Tensor:
     """`x` where the condition holds, and `y` elsewhere. The side not taken leaks no NaN into gradients."""
+    if x is None and y is None:
+        return OPS["nonzero"](condition)  # type: ignore[no-any-return]
     return _where(condition, x, y)
 
 

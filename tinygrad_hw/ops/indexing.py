@@ -115,6 +115,16 @@ def check_range(x: Any, *, low: int, high: int, message: str) -> Any:
     return x
 
 
+def checked_positions(index: Tensor, axis: int, size: int) -> Tensor:
+    """Indices into an axis, counted from its start."""
+    message = f"index {{}} is out of range for axis {axis}, of size {size}"
+    checked = check_range(index, low=-size, high=size, message=message).astype(np.int64)
+    return where(checked < 0, checked + size, checked)
+
+
+add_at = _add_rows.apply
+
+
 def _zeros(shape: Shape, like: Any) -> Any:
     zero = np.zeros((), like.dtype)
     return broadcast_to(zero, shape) if isinstance(like, Tensor) else np.broadcast_to(zero, shape)
@@ -171,10 +181,7 @@ def _gather(x: Tensor, entries: list[Any]) -> Tensor:
             indices.update(enumerate(map(asarray, np.nonzero(np.atleast_1d(mask))), len(basic)))
             basic += [slice(None)] * count or [None]
         elif isinstance(entry, Tensor | int):
-            size = x.shape[axis]
-            message = f"index {{}} is out of range for axis {axis}, of size {size}"
-            checked = check_range(asarray(entry), low=-size, high=size, message=message).astype(np.int64)
-            indices[len(basic)] = where(checked < 0, checked + size, checked)
+            indices[len(basic)] = checked_positions(asarray(entry), axis, x.shape[axis])
             basic.append(slice(None))
         else:
             basic += [slice(None)] * count if entry is ... else [entry]

@@ -10,7 +10,7 @@ from ..dispatch import OPS, register
 from ..graph import state
 from ..tensor import Tensor, TensorLike, wrap
 from ..writes import stop_gradient
-from .elementwise import binary_log, natural_log, subtract
+from .elementwise import binary_log, decimal_log, natural_log, subtract
 
 
 class Logits(NamedTuple):
@@ -77,6 +77,12 @@ def log(x: TensorLike) -> Tensor:
 def log2(x: TensorLike) -> Tensor:
     exact = _exact_log(x)
     return binary_log(x) if exact is None else exact / math.log(2)
+
+
+@register
+def log10(x: TensorLike) -> Tensor:
+    exact = _exact_log(x)
+    return decimal_log(x) if exact is None else exact / math.log(10)
 
 
 def _subtract(x: Any, y: Any) -> Tensor:

@@ -1,12 +1,196 @@
-"""The less common elementwise functions. Most are composed from those in `elementwise.py`."""
+"""The less common elementwise functions. Those with no form for the compiler run in NumPy."""
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
+import numpy as np
+
 from ..dispatch import op
+from ..primitive import Domain
 from ..tensor import Tensor, TensorLike
-from .elementwise import sqrt
+from .creation import as_floats, asarray
+from .elementwise import ANY, POSITIVE, declare_ufunc, scale, sqrt, where, zero_slope
+
+_HUGE = 1e9  # Beyond this, x * x + 1 rounds to x * x.
+_LN2 = math.log(2)
+
+
+def _cosh_form(x: Any) -> Any:
+    root = np.exp(0.5 * abs(x))  # exp(x) overflows before its half does.
+    return 0.5 * root * root + 0.5 / (root * root)
+
+
+def _sinh_form(x: Any) -> Any:
+    grown = np.expm1(abs(x))
+    return np.copysign(np.where(abs(x) < 20, 0.5 * (grown + grown / (grown + 1)), _cosh_form(x)), x)
+
+
+def _arcsinh_form(x: Any) -> Any:
+    near = np.log1p(abs(x) + x * x / (1 + np.sqrt(1 + x * x)))
+    return np.copysign(np.where(abs(x) > _HUGE, np.log(abs(x)) + _LN2, near), x)
+
+
+def _arccosh_form(x: Any) -> Any:
+    return np.where(x > _HUGE, np.log(x) + _LN2, np.log1p(x - 1 + np.sqrt(x - 1) * np.sqrt(x + 1)))
+
+
+def _hypot_form(x: Any, y: Any) -> Any:
+    larger, smaller = np.maximum(abs(x), abs(y)), np.minimum(abs(x), abs(y))
+    length = np.where(larger == 0, 0, larger * np.sqrt(1 + np.square(smaller / larger)))
+    return np.where((abs(x) == math.inf) | (abs(y) == math.inf), math.inf, length)
+
+
+def _logaddexp_form(x: Any, y: Any) -> Any:
+    return np.maximum(x, y) + np.where(x == y, _LN2, np.log1p(np.exp(-abs(x - y))))
+
+
+def _rint_form(x: Any) -> Any:
+    rounder = 2.0 ** np.finfo(x.dtype).nmant  # Floats from here up have no fraction.
+    return np.where(abs(x) < rounder, np.copysign(abs(x) + rounder - rounder, x), x)
+
+
+def _cosine_of_arcsin(x: Any) -> Any:
+    return np.sqrt((1 - x) * (1 + x))
+
+
+def _over_length(side: Any, length: Any) -> Any:
+    """0 at the origin."""
+    return side / np.where(length == 0, 1, length)
+
+
+def _turn(g: Any, side: Any, other: Any) -> Any:
+    length = np.hypot(side, other)
+    return scale(g, _over_length(_over_length(side, length), length))
+
+
+def _share_of_sum(g: Any, mine: Any, other: Any) -> Any:
+    return scale(g, 1 / (1 + np.exp(other - mine)))
+
+
+_UNIT, _MODEST = Domain(-1, 1), Domain(-10, 10)
+
+tan = declare_ufunc(
+    np.tan,
+    lambda g, out, x: scale(g, 1 + out * out),
+    lambda x: np.sin(x) / np.cos(x),
+    domain=Domain(-1.5, 1.5),
+)
+arcsin = declare_ufunc(np.arcsin, lambda g, out, x: scale(g, 1 / _cosine_of_arcsin(x)), domain=_UNIT)
+arccos = declare_ufunc(np.arccos, lambda g, out, x: scale(g, -1 / _cosine_of_arcsin(x)), domain=_UNIT)
+arctan = declare_ufunc(np.arctan, lambda g, out, x: scale(g, 1 / (1 + x * x)))
+arctan2 = declare_ufunc(
+    np.arctan2,
+    [lambda g, out, y, x: _turn(g, x, y), lambda g, out, y, x: -_turn(g, y, x)],
+    domain=[POSITIVE, Domain()],
+)
+sinh = declare_ufunc(np.sinh, lambda g, out, x: scale(g, np.cosh(x)), _sinh_form, domain=_MODEST)
+cosh = declare_ufunc(np.cosh, lambda g, out, x: scale(g, np.sinh(x)), _cosh_form, domain=_MODEST)
+arcsinh = declare_ufunc(np.arcsinh, lambda g, out, x: scale(g, 1 / np.hypot(x, 1)), _arcsinh_form)
+arccosh = declare_ufunc(
+    np.arccosh,
+    lambda g, out, x: scale(g, 1 / (np.sqrt(x - 1) * np.sqrt(x + 1))),
+    _arccosh_form,
+    domain=Domain(low=1),
+)
+arctanh = declare_ufunc(
+    np.arctanh,
+    lambda g, out, x: scale(g, 1 / ((1 - x) * (1 + x))),
+    lambda x: np.copysign(0.5 * np.log1p(2 * abs(x) / (1 - abs(x))), x),
+    domain=_UNIT,
+)
+deg2rad = declare_ufunc(np.deg2rad, lambda g, out, x: g * math.radians(1), lambda x: x * math.radians(1))
+rad2deg = declare_ufunc(np.rad2deg, lambda g, out, x: g * math.degrees(1), lambda x: x * math.degrees(1))
+
+exp2 = declare_ufunc(np.exp2, lambda g, out, x: scale(g, out * _LN2), lambda x: 2**x, domain=_MODEST)
+cbrt = declare_ufunc(np.cbrt, lambda g, out, x: scale(g, 1 / (3 * out * out)), domain=POSITIVE)
+hypot = declare_ufunc(
+    np.hypot,
+    [
+        lambda g, out, x, y: scale(g, _over_length(x, out)),
+        lambda g, out, x, y: scale(g, _over_length(y, out)),
+    ],
+    _hypot_form,
+)
+logaddexp = declare_ufunc(
+    np.logaddexp,
+    [lambda g, out, x, y: _share_of_sum(g, x, y), lambda g, out, x, y: _share_of_sum(g, y, x)],
+    _logaddexp_form,
+)
+copysign = declare_ufunc(np.copysign, [lambda g, out, x, y: g * np.sign(x) * np.sign(out), None])
+fmod = declare_ufunc(
+    np.fmod,
+    [lambda g, out, x, y: g, lambda g, out, x, y: scale(g, np.rint((out - x) / y))],
+    domain=[Domain(), POSITIVE],
+)
+rint = declare_ufunc(np.rint, zero_slope, _rint_form)
+trunc = declare_ufunc(np.trunc, zero_slope, lambda x: np.where(x < 0, np.ceil(x), np.floor(x)))
+logical_xor = declare_ufunc(np.logical_xor, None, lambda x, y: (x != 0) != (y != 0), domain=ANY)
+
+
+@op
+def round(x: TensorLike, decimals: int = 0) -> Tensor:
+    """Halves go to the even neighbour."""
+    x, unit = asarray(x), 10.0 ** abs(decimals)
+    if decimals < 0:
+        return asarray(rint(x / unit) * unit, x.dtype)
+    return rint(x * unit) / unit if x.dtype.kind == "f" else x.copy()
 
 
 @op
 def rsqrt(x: TensorLike) -> Tensor:
     return 1 / sqrt(x)
+
+
+@op
+def sinc(x: TensorLike) -> Tensor:
+    """`sin(pi x) / (pi x)`. Near 0 it is a series, since the quotient's derivatives cancel there."""
+    angle = math.pi * as_floats(x)
+    is_small = abs(angle) < 1
+    square, divisor = where(is_small, angle, 0).square(), where(is_small, 1, angle)
+    series: Any = 1
+    for n in range(20, 0, -2):
+        series = 1 - series * square / (n * (n + 1))
+    return where(is_small, series, divisor.sin() / divisor)
+
+
+@op
+def lerp(start: TensorLike, end: TensorLike, weight: TensorLike) -> Tensor:
+    start = asarray(start)
+    return start + (end - start) * weight
+
+
+@op
+def nan_to_num(
+    x: TensorLike, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """By default, the infinities become the largest finite numbers."""
+    x = asarray(x)
+    if x.dtype.kind != "f":
+        return x.copy()
+    largest = float(np.finfo(x.dtype).max)
+    finite = where(x == math.inf, largest if posinf is None else posinf, x)
+    finite = where(x == -math.inf, -largest if neginf is None else neginf, finite)
+    return where(x.isnan(), nan, finite)
+
+
+@op
+def isclose(
+    x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    x, y = as_floats(x), as_floats(y)
+    finite = where(y.isfinite(), y, 0)
+    near = (abs(x - finite) <= atol + rtol * abs(finite)) & y.isfinite()
+    return near | (x == y) | (x.isnan() & y.isnan() & equal_nan)
+
+
+@op
+def allclose(x: TensorLike, y: TensorLike, *tolerances: Any, **options: Any) -> bool:
+    return bool(isclose(x, y, *tolerances, **options).all())
+
+
+@op
+def array_equal(x: TensorLike, y: TensorLike, equal_nan: bool = False) -> bool:
+    x, y = asarray(x), asarray(y)
+    return x.shape == y.shape and bool(((x == y) | ((x != x) & (y != y) & equal_nan)).all())

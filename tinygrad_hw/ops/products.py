@@ -6,23 +6,28 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..dispatch import op
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .creation import asarray
 from .elementwise import ANY
-from .shape import moveaxis
+from .shape import moveaxis, stack
+from .splitting import with_axes
 
 
-def _summed_product(a: Any, b: Any, shape: tuple[int, ...]) -> Any:
-    """`a @ b`, summed over the batch axes that were broadcast from `shape`."""
-    gradient = _matmul.apply(a, b)
+def unbroadcast(gradient: Any, shape: tuple[int, ...]) -> Any:
+    """Summed over the axes that were broadcast from `shape`."""
     if gradient.shape == shape:
         return gradient
     padded = (1,) * (gradient.ndim - len(shape)) + shape
     axes = tuple(i for i, size in enumerate(padded) if size != gradient.shape[i])
     return gradient.sum(axis=axes).reshape(shape)
+
+
+def summed_product(a: Any, b: Any, shape: tuple[int, ...]) -> Any:
+    return unbroadcast(_matmul.apply(a, b), shape)
 
 
 def _matrices_example(draw: Any) -> Any:
@@ -34,8 +39,8 @@ def _matrices_example(draw: Any) -> Any:
 
 @primitive(
     [
-        lambda g, out, a, b: _summed_product(g, b.mT, a.shape),
-        lambda g, out, a, b: _summed_product(a.mT, g, b.shape),
+        lambda g, out, a, b: summed_product(g, b.mT, a.shape),
+        lambda g, out, a, b: summed_product(a.mT, g, b.shape),
     ],
     domain=ANY,
     example=_matrices_example,
@@ -76,6 +81,46 @@ def dot(a: TensorLike, b: TensorLike) -> Tensor:
 @op
 def outer(a: TensorLike, b: TensorLike) -> Tensor:
     return asarray(a).reshape(-1, 1) * asarray(b).reshape(1, -1)
+
+
+@op
+def tensordot(a: TensorLike, b: TensorLike, axes: Any = 2, *, dims: Any = None) -> Tensor:
+    """Sum over the last `axes` axes of `a` and the first of `b`, or over two lists of axes."""
+    a, b, axes = asarray(a), asarray(b), axes if dims is None else dims
+    pair: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    mine, theirs = normalize_axis_tuple(pair[0], a.ndim), normalize_axis_tuple(pair[1], b.ndim)
+    if [a.shape[axis] for axis in mine] != [b.shape[axis] for axis in theirs]:
+        raise ValueError(f"axes {mine} of shape {a.shape} do not match axes {theirs} of shape {b.shape}")
+    count, length = len(mine), math.prod(a.shape[axis] for axis in mine)
+    a, b = moveaxis(a, mine, range(-count, 0)), moveaxis(b, theirs, range(count))
+    rows, columns = a.shape[: a.ndim - count], b.shape[count:]
+    return (a.reshape(*rows, length) @ b.reshape(length, math.prod(columns))).reshape(rows + columns)
+
+
+@op
+def inner(a: TensorLike, b: TensorLike) -> Tensor:
+    return tensordot(a, b, (-1, -1) if np.ndim(a) and np.ndim(b) else 0)
+
+
+@op
+def vecdot(a: TensorLike, b: TensorLike, axis: int = -1) -> Tensor:
+    """Dot products along one axis, with the others broadcast."""
+    return (moveaxis(a, axis, -1)[..., None, :] @ moveaxis(b, axis, -1)[..., None])[..., 0, 0]
+
+
+@op
+def kron(a: TensorLike, b: TensorLike) -> Tensor:
+    a, b = with_axes(a, np.ndim(b)), with_axes(b, np.ndim(a))
+    product = a[(slice(None), None) * a.ndim] * b[(None, slice(None)) * b.ndim]
+    return product.reshape([n * m for n, m in zip(a.shape, b.shape, strict=True)])
+
+
+@op
+def cross(a: TensorLike, b: TensorLike, *, axis: int = -1) -> Tensor:
+    a, b = moveaxis(a, axis, -1), moveaxis(b, axis, -1)
+    if (a.shape[-1], b.shape[-1]) != (3, 3):
+        raise ValueError(f"cross needs vectors of 3 along axis {axis}, not {a.shape[-1]} and {b.shape[-1]}")
+    return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))], axis)
 
 
 def _pull(g: Any, points: Any, others: Any) -> Any:

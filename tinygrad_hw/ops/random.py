@@ -72,8 +72,11 @@ def _draw(shape: Shape, dtype: DTypeLike) -> Tensor:
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise TypeError(f"random floats are float32 or float64, not {np.dtype(dtype)}")
     count = math.prod(shape)
-    steps = np.arange(1, count + 1, dtype=np.uint64).reshape(shape) * np.array(_STEP, np.uint64)
-    result = _uniform(counter + steps, dtype=np.dtype(dtype))
+    states = counter + np.array(_STEP, np.uint64)
+    for axis, size in enumerate(shape):  # Axis by axis, so that a trace holds no large constant.
+        stride = np.array(math.prod(shape[axis + 1 :]) * _STEP % 2**64, np.uint64)
+        states = states[..., None] + np.arange(size, dtype=np.uint64) * stride
+    result = _uniform(states, dtype=np.dtype(dtype))
     assign(counter, counter + np.array(count * _STEP % 2**64, np.uint64))
     return result
 
@@ -91,22 +94,24 @@ def randn(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
 
 
 @composed
-def randint(low: int, high: int, size: Any = ()) -> Tensor:
-    """Whole numbers from `low` up to, but not including, `high`."""
+def randint(low: int, high: Any = None, size: Any = (), dtype: DTypeLike = np.int64, **leaf: Any) -> Tensor:
+    """Whole numbers from `low` up to, but not including, `high`. One bound alone is the upper one."""
+    if high is None or isinstance(high, tuple | list):
+        low, high, size = 0, low, size if high is None else high
     if not 0 < high - low <= 2**53:
         raise ValueError(f"randint needs low < high, at most 2**53 apart; got {low} and {high}")
-    return (_draw(as_shape(size), np.float64) * (high - low)).astype(np.int64) + low
+    return Tensor((_draw(as_shape(size), np.float64) * (high - low)).astype(np.int64) + low, dtype, **leaf)
 
 
 @composed
-def randperm(n: int) -> Tensor:
+def randperm(n: int, **leaf: Any) -> Tensor:
     """The numbers 0 to n - 1 in a random order."""
-    return argsort(_draw((n,), np.float64))
+    return Tensor(argsort(_draw((n,), np.float64)), **leaf)
 
 
 def rand_like(x: Tensor, **leaf: Any) -> Tensor:
-    return rand(x.shape, dtype=x.dtype, **leaf)
+    return rand(x.shape, **{"dtype": x.dtype, **leaf})
 
 
 def randn_like(x: Tensor, **leaf: Any) -> Tensor:
-    return randn(x.shape, dtype=x.dtype, **leaf)
+    return randn(x.shape, **{"dtype": x.dtype, **leaf})

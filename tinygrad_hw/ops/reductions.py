@@ -123,7 +123,7 @@ def mean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = 
 
 @op
 def var(x: TensorLike, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Tensor:
-    """As in NumPy, the divisor is the count less `ddof`, which is 0 by default."""
+    """As in NumPy, the divisor is the count less `ddof`, or `correction`, which is 0 by default."""
     x = asarray(x)
     deviations = x - mean(x, axis, keepdims=True)
     deviations = deviations - mean(deviations, axis, keepdims=True)  # What rounding left of a large mean.

@@ -66,9 +66,9 @@ def broadcast_arrays(*tensors: TensorLike) -> tuple[Tensor, ...]:
 
 
 @op
-def meshgrid(*vectors: TensorLike, indexing: str | None = None) -> tuple[Tensor, ...]:
+def meshgrid(*vectors: TensorLike, indexing: str = "xy") -> tuple[Tensor, ...]:
     if indexing not in ("xy", "ij"):
-        raise ValueError("meshgrid needs indexing='xy' (NumPy's default) or indexing='ij' (PyTorch's)")
+        raise ValueError(f"indexing must be 'xy' (NumPy's default) or 'ij' (PyTorch's), not {indexing!r}")
     grids = broadcast_arrays(
         *(asarray(x).reshape(-1, *[1] * (len(vectors) - 1 - i)) for i, x in enumerate(vectors))
     )

@@ -11,7 +11,7 @@ from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .creation import asarray
 from .cumulative import axis_example, one_axis
-from .elementwise import ANY
+from .elementwise import ANY, NUMERIC
 from .gathering import take_along_axis
 from .repetition import flip
 from .splitting import along
@@ -52,3 +52,24 @@ def topk(x: TensorLike, k: int, axis: int = -1, largest: bool = True, sorted: bo
         raise ValueError(f"topk cannot take {k} elements from axis {axis} of shape {x.shape}")
     indices = along(argsort(x, axis, descending=largest), axis, slice(k))
     return TopK(take_along_axis(x, indices, axis), indices)
+
+
+def _search_example(draw: Any) -> Any:
+    known = np.sort(draw.array(draw.shape(min_dims=1)))
+    sought = draw.array((*draw.broadcastable_to(known.shape[:-1]), draw.side()))
+    return draw.call(known, sought, side=draw.choice("left", "right"))
+
+
+@primitive(core=(1, 1), domain=NUMERIC, example=_search_example)
+def _searchsorted(known: Any, sought: Any, *, side: Any) -> Any:
+    search = np.vectorize(lambda a, v: a.searchsorted(v, side), [np.intp], signature="(n),(m)->(m)")
+    return search(known, sought)
+
+
+@op
+def searchsorted(known: TensorLike, sought: TensorLike, side: str = "left", *, right: bool = False) -> Tensor:
+    """Where each sought value belongs in an ascending vector; or row by row, in a batch of them."""
+    known, sought, side = asarray(known), asarray(sought), "right" if right else side
+    if known.ndim > 1:
+        return _searchsorted(known, sought, side=side)
+    return _searchsorted(known, sought.ravel(), side=side).reshape(sought.shape)

@@ -45,18 +45,9 @@ def array_split(x: TensorLike, indices_or_sections: Any, axis: int = 0) -> list[
     return _cut(x, axis, [i * size + min(i, longer) for i in range(1, indices_or_sections)])
 
 
-def refuse_split() -> None:
-    raise TypeError(
-        "split takes the number of parts, or the places to cut, in NumPy, but the parts' sizes in PyTorch. "
-        "Write x.split_with_sizes(sizes, dim) for PyTorch's, or tg.split(x, parts, axis=...) for NumPy's."
-    )
-
-
 @op
-def split(x: TensorLike, indices_or_sections: Any, axis: int = 0, *, dim: None = None) -> list[Tensor]:
+def split(x: TensorLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     """As in NumPy: cut at the given positions, or into that many equal parts."""
-    if dim is not None:
-        refuse_split()
     parts = array_split(x, indices_or_sections, axis)
     if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
         raise ValueError(

@@ -61,6 +61,9 @@ class Draw:
             sides[self.integer(0, len(sides) - 1)] = 0
         return tuple(sides)
 
+    def side(self) -> int:
+        return self.integer(1, self.max_side)
+
     def broadcastable_to(self, shape: Shape) -> Shape:
         return tuple(self.choice(side, side, 1) for side in shape[self.choice(0, *range(len(shape) + 1)) :])
 
@@ -119,6 +122,13 @@ class Draw:
             whole = np.round(values)
             values = np.where((domain.low < whole) & (whole < domain.high), whole, values)
         return self._laid_out(np.asarray(values, dtype))
+
+    def matrices(self, shape: Shape, positive: bool = False) -> Array:
+        """Well-conditioned matrices with distinct singular values; if asked, positive definite."""
+        rng, rank = self._generator(), min(shape[-2:])
+        left, right = (np.linalg.qr(rng.standard_normal((*shape[:-2], n, rank)))[0] for n in shape[-2:])
+        values = 0.5 + (np.arange(rank) + rng.uniform(0, 0.5, (*shape[:-2], 1, rank))) / max(rank, 1)
+        return self._laid_out(np.asarray((left * values) @ (left if positive else right).mT, self.dtype))
 
     def _generator(self) -> np.random.Generator:
         """Hypothesis draws one seed for each array, which is far faster than drawing every element."""

@@ -6,6 +6,7 @@ from hypothesis import Phase, assume, find, given, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
+from tinygrad_hw.ops.elementwise import zero_slope
 from tinygrad_hw.primitive import PRIMITIVES
 from tinygrad_hw.testing import GradientError, check_gradients
 from tinygrad_hw.testing.strategies import calls, operand_domains
@@ -25,9 +26,10 @@ def of_arrays(primitive, call):
 
     def function(*arrays):
         supply = iter(arrays)
-        return primitive(
+        result = primitive(
             *(next(supply) if isinstance(x, np.ndarray) else x for x in call.operands), **call.settings
         )
+        return tg.concatenate(result, axis=None) if isinstance(result, tuple) else result
 
     return function, [x for x in call.operands if isinstance(x, np.ndarray)]
 
@@ -45,13 +47,15 @@ def test_first_and_second_derivatives(name, data):
     assert check_gradients(function, *arrays, order=2).order == 2
 
 
-@pytest.mark.parametrize("name", [name for name in TRUE_RULES if name not in ("sign", "floor", "ceil")])
+@pytest.mark.parametrize("name", [name for name in TRUE_RULES if PRIMITIVES[name].vjp is not zero_slope])
 def test_a_rule_that_is_off_by_a_thousandth_is_caught_and_named(name, monkeypatch):
     """The steps are left out, since any multiple of their zero slope is right."""
 
     def spoiled(rule):
         return rule and (
-            lambda *args, **options: tg.tree.map_leaves(lambda g: 1.001 * g, rule(*args, **options))
+            lambda *args, **options: tg.tree.map_leaves(
+                lambda g: None if g is None else 1.001 * g, rule(*args, **options)
+            )
         )
 
     def blamed(call):

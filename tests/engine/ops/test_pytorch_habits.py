@@ -1,0 +1,117 @@
+"""What a PyTorch user types either does what PyTorch does, or raises and names the way out."""
+
+import copy
+
+import numpy as np
+import pytest
+
+import tinygrad_hw as tg
+from tinygrad_hw.dispatch import OPS
+from tinygrad_hw.methods import Methods
+
+
+@pytest.fixture
+def x():
+    return tg.tensor([[1, 5, 3], [4, 2, 6]], dtype=tg.float)
+
+
+def test_every_method_leads_to_a_registered_function():
+    closures = [getattr(method, "__closure__", None) or () for method in vars(Methods).values()]
+    names = {cell.cell_contents for cells in closures for cell in cells if type(cell.cell_contents) is str}
+    assert len(names) > 100 and names <= set(OPS)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, tg.jit])
+def test_size_is_a_number_and_a_method(x, run):
+    def sizes(x):
+        rows, columns = x.size()
+        return tg.tensor([rows, columns, x.size(-1), x.size(dim=0), x.size, x.numel(), x.dim()])
+
+    assert run(sizes)(x).tolist() == [2, 3, 3, 2, 6, 6, 2]
+    assert type(x.size) is int
+
+
+@pytest.mark.parametrize(
+    ("habit", "expected"),
+    [
+        (lambda x: x.t().contiguous().view(-1), [1, 4, 5, 2, 3, 6]),
+        (lambda x: x[:, :1].expand(-1, 2), [[1, 1], [4, 4]]),
+        (lambda x: x[0, 0].expand_as(x[0]).view_as(x[:1]), [[1, 1, 1]]),
+        (lambda x: tg.cat(x.unbind(dim=1), dim=0), [1, 4, 5, 2, 3, 6]),
+        (lambda x: x.roll(shifts=1, dims=1).flip(dims=[0]), [[6, 4, 2], [3, 1, 5]]),
+        (lambda x: x.triu(diagonal=1), [[0, 5, 3], [0, 0, 6]]),
+        (lambda x: x[None].diagonal(dim1=-2, dim2=-1), [[1, 2]]),
+        (lambda x: x[0].repeat_interleave(2), [1, 1, 5, 5, 3, 3]),
+        (lambda x: x.where(x.gt(4), 0), [[0, 5, 0], [0, 0, 6]]),
+        (lambda x: x.var(dim=1, unbiased=True), [4, 4]),
+        (lambda x: x.std(dim=0, correction=0), [1.5, 1.5, 1.5]),
+        (lambda x: x.max(dim=1, keepdim=True), [[5], [6]]),
+        (lambda x: tg.sort(x[0], descending=True), [5, 3, 1]),
+        (lambda x: (x > 4).nonzero(as_tuple=False), [[0, 1], [1, 2]]),
+        (lambda x: x.new_ones(2) + x.new_full((1,), 2) + x.new_tensor([1, 2]), [4, 5]),
+        (lambda x: tg.arange(2, device=x.device).to(x.device), [0, 1]),
+        (lambda x: tg.linspace(0, 1, steps=3), [0, 0.5, 1]),
+    ],
+)
+def test_habits_that_work(x, habit, expected):
+    assert habit(x).tolist() == expected
+
+
+def test_dtypes_and_devices(x):
+    cast = [x.long(), x.int(), x.bool(), x.double(), x.half(), x.long().float(), x.to("cpu", tg.uint8)]
+    assert [y.dtype for y in cast] == ["i8", "i4", "?", "f8", "f2", "f4", "u1"]
+    assert x.long().type_as(x).dtype == x.to("float32").dtype == x.new_zeros(1).dtype == np.float32
+    assert x.to(device="cpu") is x.cpu() is x.float() is x
+    assert x.equal(x.clone()) and not x.equal(x[0]) and x.allclose(x + 1e-6) and not x.allclose(x + 1e-3)
+
+
+def test_in_place_methods_write_and_return_the_tensor(x):
+    assert x.add_(x.clone(), alpha=2).sub_(3).addcmul_(x * 0 + 1, 2, value=-1).clamp_min_(0) is x
+    assert x.tolist() == [[0, 10, 4], [7, 1, 13]]
+    x[1].masked_fill_(x[1] > 5, 9).sqrt_()
+    x.diagonal().neg_()
+    assert x.scatter_(1, [[2]], 8).tolist() == [[0, 10, 8], [3, -1, 3]]
+
+
+@pytest.mark.parametrize(
+    ("habit", "message"),
+    [
+        (lambda x: x.split(2, dim=1), "split_with_sizes"),
+        (lambda x: tg.split(x, 1, dim=1), "split_with_sizes"),
+        (lambda x: x.repeat(2, 1), r"x\.tile"),
+        (lambda x: x.sort(), r"tg\.sort"),
+        (lambda x: x.nonzero(), "as_tuple"),
+        (lambda x: x.var(dim=1), "correction=1"),
+        (lambda x: tg.std(x, -1, keepdim=True), "correction=1"),
+        (lambda x: x.max(1)[1], "argmax"),
+        (lambda x: x.min(dim=1).values, "argmin"),
+        (lambda x: tg.sort(x, dim=1)[0], "argsort"),
+        (lambda x: tg.max(x, x), "maximum"),
+        (lambda x: x.to("cuda:0"), "CPU only"),
+        (lambda x: x.cuda(), "CPU only"),
+        (lambda x: tg.zeros(2, device="mps"), "CPU only"),
+        (lambda x: x[None].t(), "swapaxes"),
+    ],
+)
+def test_habits_that_name_the_way_out(x, habit, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        habit(x)
+
+
+def test_two_maxima_do_not_pass_for_values_and_indices(x):
+    with pytest.raises(TypeError, match=r"x\.max\(axis=1\)"):
+        _values, _indices = x.max(1)
+    first, second = x.max(axis=1)
+    assert [first, second] == list(x.max(1)) == [np.max(x, 1)[0], x.max(1)[-1]] == [5, 6]
+    assert copy.deepcopy(x.max(1)).tolist() == tg.jit(lambda y: y + 0)(x.max(1)).tolist() == [5, 6]
+
+
+def test_dlpack_copies_both_ways(x):
+    array = np.from_dlpack(x.T)
+    back = tg.from_dlpack(array)
+    array[:] = 0
+    assert back.dtype == x.dtype and back.T.tolist() == x.tolist() == [[1, 5, 3], [4, 2, 6]]
+    with pytest.raises(BufferError, match="only as a copy"):
+        np.from_dlpack(x, copy=False)
+    with pytest.raises(TypeError, match="drop its graph"):
+        np.from_dlpack(x.requires_grad_())

@@ -1,0 +1,96 @@
+"""PyTorch's habits that have no counterpart in NumPy, or that take their arguments in another way."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..dispatch import OPS, op, register
+from ..methods import check_device
+from ..tensor import Tensor, TensorLike
+from .creation import as_shape, asarray
+from .cumulative import one_axis
+from .elementwise import where
+from .gathering import take
+from .linalg import matrix_norm
+from .norms import vector_norm
+from .products import squared_distances
+from .reductions import Axis
+from .shape import broadcast_to, moveaxis
+
+
+@register
+def to(x: Tensor, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: bool = False) -> Tensor:
+    """Each target is a dtype, a tensor whose dtype is wanted, or the device "cpu"."""
+    check_device(device)
+    for target in targets:
+        if isinstance(target, str) and target not in np.sctypeDict:
+            check_device(target)
+        else:
+            dtype = target.dtype if isinstance(target, Tensor) else target
+    return asarray(x, dtype)
+
+
+@op
+def expand(x: TensorLike, *sizes: Any) -> Tensor:
+    """`broadcast_to`, where -1 keeps an axis's size."""
+    x, shape = asarray(x), as_shape(*sizes)
+    present = dict(enumerate(x.shape, len(shape) - x.ndim))
+    return broadcast_to(x, [present.get(i, n) if n == -1 else n for i, n in enumerate(shape)])
+
+
+@op
+def t(x: Tensor) -> Tensor:
+    if x.ndim > 2:
+        raise ValueError(f"t() transposes a matrix, not shape {x.shape}; use .mT or swapaxes")
+    return x.transpose()
+
+
+@op
+def norm(x: TensorLike, p: Any = 2, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """The p-norm of the elements. `linalg.norm` treats a matrix as an operator instead."""
+    if p == "nuc":
+        return matrix_norm(x, p, axis or (-2, -1), keepdims)
+    return vector_norm(x, 2 if p in ("fro", None) else p, axis, keepdims)
+
+
+@op
+def cdist(x: TensorLike, y: TensorLike, p: float = 2) -> Tensor:
+    """The distances from each row of `x` to each row of `y`, from their differences."""
+    x, y = asarray(x), asarray(y)
+    if p == 2 and x.ndim == 2 == y.ndim and x.shape[1] == y.shape[1] and x.dtype.kind == "f":
+        squares = squared_distances(x, y)
+        return where(squares == 0, 0, squares).sqrt()  # The root's infinite slope at 0 must go no further.
+    return vector_norm(x[..., :, None, :] - y[..., None, :, :], p, -1)
+
+
+@op
+def unfold(x: TensorLike, axis: int, size: int, step: int) -> Tensor:
+    """Windows along an axis, whose elements make a new last axis."""
+    x, axis = one_axis(asarray(x), axis)
+    if not (0 <= size <= x.shape[axis] and step > 0):
+        raise ValueError(f"windows of {size}, {step} apart, do not fit axis {axis} of shape {x.shape}")
+    starts = np.arange(0, x.shape[axis] - size + 1, step)
+    return moveaxis(take(x, starts[:, None] + np.arange(size), axis), axis + 1, -1)
+
+
+@op
+def masked_select(x: TensorLike, mask: TensorLike) -> Tensor:
+    shape = np.broadcast_shapes(np.shape(x), np.shape(mask))
+    return broadcast_to(x, shape)[broadcast_to(asarray(mask, bool), shape)]
+
+
+def _times(factor: Any, x: Any) -> Any:
+    return x if factor is None else factor * asarray(x)
+
+
+OPS.update(
+    {
+        "Tensor.add": lambda x, other, alpha=None: x + _times(alpha, other),
+        "Tensor.sub": lambda x, other, alpha=None: x - _times(alpha, other),
+        "Tensor.addcmul": lambda x, a, b, value=None: x + _times(value, a * b),
+        "Tensor.addcdiv": lambda x, a, b, value=None: x + _times(value, a / b),
+        "Tensor.where": lambda x, condition, other: where(condition, x, other),
+    }
+)

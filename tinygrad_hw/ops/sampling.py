@@ -1,0 +1,58 @@
+"""Draws from distributions with parameters. Gradients reach a location or a scale through the draw."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..dispatch import op
+from ..tensor import Tensor, TensorLike
+from .creation import asarray
+from .elementwise import greater
+from .indexing import check_range
+from .random import rand, randn
+from .sorting import searchsorted, topk
+
+
+def _noise(draw: Callable[..., Tensor], size: Any, dtype: DTypeLike | None, *parameters: Any) -> Tensor:
+    """By default, with the shape and dtype that the parameters have together."""
+    floats = [x.dtype for x in parameters if not isinstance(x, float) and getattr(x, "dtype", None) == "f8"]
+    shape = np.broadcast_shapes(*map(np.shape, parameters)) if size is None else size
+    return draw(shape, dtype=np.result_type(np.float32, *floats) if dtype is None else dtype)
+
+
+@op
+def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    noise = _noise(rand, size, dtype, low, high)
+    return asarray(noise * (high - low) + low, noise.dtype)
+
+
+@op
+def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    noise = _noise(randn, size, dtype, mean, std)
+    return asarray(noise * std + mean, noise.dtype)
+
+
+@op
+def bernoulli(p: Any, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    """1 with probability `p`, and otherwise 0."""
+    noise = _noise(rand, size, None, p)
+    return greater(p, noise).astype(noise.dtype if dtype is None else dtype)
+
+
+@op
+def multinomial(weights: TensorLike, num_samples: int, replacement: bool = False) -> Tensor:
+    """Positions along the last axis, each drawn with a probability in proportion to its weight."""
+    weights, needed = asarray(weights, np.float64).detach(), 1 if replacement else num_samples
+    usable = (weights >= 0) & weights.isfinite()
+    unusable = ~usable.all(-1) | ((weights > 0).sum(-1) < needed)
+    message = f"multinomial needs finite weights, none negative and at least {needed} positive in each row"
+    check_range(unusable.astype(np.int64), low=0, high=1, message=message)
+    if needed > 1:  # A race, in which each position arrives after an exponential wait.
+        return topk(weights / -(-rand(weights.shape, dtype=np.float64)).log1p(), num_samples).indices
+    totals = weights.cumsum(-1)
+    marks = rand(*weights.shape[:-1], num_samples, dtype=np.float64) * totals[..., -1:]
+    return searchsorted(totals, marks, "right")

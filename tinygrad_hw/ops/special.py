@@ -1,0 +1,80 @@
+"""Special functions. SciPy's own, such as `scipy.special.gammaln`, reach these when given a tensor."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..dispatch import OPS, op, register
+from ..primitive import Domain, primitive
+from ..tensor import Tensor, TensorLike
+from .activations import sigmoid
+from .creation import as_floats, asarray
+from .elementwise import POSITIVE, equal, scale, where
+
+
+def _polygamma_gradient(g: Any, out: Any, x: Any, order: int) -> Any:
+    return scale(g, _polygamma.apply(x, order=order + 1))
+
+
+@primitive(
+    _polygamma_gradient,
+    elementwise=True,
+    domain=POSITIVE,
+    example=lambda draw: draw.call(draw.array(), order=draw.integer(0, 2)),
+)
+def _polygamma(x: Any, *, order: int) -> Any:
+    from scipy import special
+
+    return special.polygamma(order, x).astype(np.result_type(x, 1.0)) if order else special.digamma(x)
+
+
+@op
+def polygamma(n: int, x: TensorLike) -> Tensor:
+    """The `n`th derivative of `digamma`."""
+    return _polygamma(x, order=n)
+
+
+@op
+def digamma(x: TensorLike) -> Tensor:
+    return _polygamma(x, order=0)
+
+
+@register
+@primitive(lambda g, out, x: _polygamma_gradient(g, None, x, -1), elementwise=True, domain=POSITIVE)
+def lgamma(x: Any) -> Any:
+    """The logarithm of the absolute value of the gamma function."""
+    from scipy import special
+
+    return special.gammaln(x)
+
+
+@register
+@primitive(
+    lambda g, out, x: scale(g, math.sqrt(math.pi) / 2 * np.exp(out * out)),
+    elementwise=True,
+    domain=Domain(-1, 1),
+)
+def erfinv(x: Any) -> Any:
+    from scipy import special
+
+    return special.erfinv(x)
+
+
+@op
+def logit(p: TensorLike, eps: float | None = None) -> Tensor:
+    """The inverse of `sigmoid`. With `eps`, `p` is first clipped to [eps, 1 - eps]."""
+    p = asarray(p) if eps is None else asarray(p).clip(eps, 1 - eps)
+    return p.log() - (1 - p).log()
+
+
+@op
+def xlogy(x: TensorLike, y: TensorLike) -> Tensor:
+    """`x * log(y)`, and 0 where both are 0."""
+    y = as_floats(y)
+    return where((y <= 0) & equal(x, 0), 1, y).log() * x
+
+
+OPS.update(gammaln=lgamma, psi=digamma, expit=sigmoid)
