@@ -2,14 +2,18 @@
 
 from numpy import float32, float64, int32, int64
 
-from . import nn, ops, optim
+from . import nn, ops, optim, transforms
+from .anomaly import AnomalyError, detect_anomaly
 from .autodiff import gradients
 from .drawing import draw
 from .graph import enable_grad, is_grad_enabled, no_grad
+from .io import load, save
 from .jit import RecompileWarning, TraceError, VerificationError, jit
 from .ops import *  # noqa: F403
 from .primitive import Domain, primitive
+from .summary import summary
 from .tensor import Tensor
+from .transforms import *  # noqa: F403
 from .writes import detach
 
 __all__ = [
@@ -17,4 +21,4 @@ __all__ = [
     "enable_grad", "float32", "float64", "gradients", "int32", "int64", "is_grad_enabled", "jit", "nn",
     "no_grad", "optim", "primitive",
 ]  # fmt: skip
-__all__ += ops.__all__
+__all__ += ["AnomalyError", "detect_anomaly", "load", "save", "summary", *ops.__all__, *transforms.__all__]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from .graph import TINY, Node, state, switched, topological_order
 from .primitive import NUMBERS, Primitive, Rule, pick, results
 from .tensor import Tensor, TensorLike, wrap
 from .user_rules import run_users_rule
+
+Seeds: TypeAlias = "Sequence[tuple[Node, TensorLike | None]]"  # Outputs, with their gradients.
 
 
 @register
@@ -26,7 +29,7 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
         )
     with _backward_mode(create_graph) as on_tensors:
         totals: dict[Tensor, Any] = {}
-        for node, g in propagate(output, gradient, on_tensors, retain_graph or create_graph):
+        for node, g in propagate([(output.node, gradient)], on_tensors, retain_graph or create_graph):
             if node.value is not None and type(g) is not dict and g.size <= TINY:
                 node.grad = g._data if on_tensors else np.asarray(g)
             if node.owner is not None and (owner := node.owner()) is not None:
@@ -48,25 +51,32 @@ def gradients(
     if not isinstance(inputs, Tensor) and tree.children(inputs) is None:
         inputs = list(inputs)
     wanted = {tensor: _target(tensor) for tensor in tree.leaves(inputs)}
-    targets = {node: node for node in wanted.values()}
-    oldest = min((0 if node.owner else node.serial for node in targets), default=0)
+    found = pull([(output.node, gradient)], list(wanted.values()), create_graph)
+    by_tensor = dict(zip(wanted, found, strict=True))
+    return tree.map_leaves(by_tensor.__getitem__, inputs)
+
+
+def pull(seeds: Seeds, inputs: Sequence[Node], create_graph: bool) -> list[Tensor]:
+    """Carry gradients back from some nodes to others, through the descendants of those alone."""
+    targets = {node: node for node in inputs}
+    owners = {node.owner(): node for node in inputs if node.owner is not None}
+    oldest = 0 if owners else min((node.serial for node in inputs), default=0)
     descendants = set(targets)
-    for node in topological_order([output.node], lambda node: node.inputs if node.serial > oldest else ()):
-        if node.owner is not None and (owner := node.owner()) is not None and owner in wanted:
-            targets[node] = wanted[owner]  # A leaf that has been written to since is still that leaf.
+    for node in topological_order(dict(seeds), lambda node: node.inputs if node.serial > oldest else ()):
+        if node.owner is not None and (owner := node.owner()) is not None and owner in owners:
+            targets[node] = owners[owner]  # A leaf that has been written to since is still that leaf.
         if node.requires_grad and (node in targets or not descendants.isdisjoint(node.inputs)):
             descendants.add(node)
     with _backward_mode(create_graph) as on_tensors:
         found: dict[Node, Any] = {}
-        for node, g in propagate(output, gradient, on_tensors, True, descendants):
+        for node, g in propagate(seeds, on_tensors, True, descendants):
             if node in targets:
                 _accumulate(found, targets[node], g)
-
-        def result(tensor: Tensor) -> Any:
-            g = found.get(wanted[tensor])
-            return OPS["zeros_like"](tensor) if g is None else g.copy() if on_tensors else wrap(np.asarray(g))
-
-        return tree.map_leaves(result, inputs)
+        zeros = {node: OPS["zeros_like"](node) for node in inputs if node not in found}
+        return [
+            zeros[x] if x in zeros else found[x].copy() if on_tensors else wrap(np.asarray(found[x]))
+            for x in inputs
+        ]
 
 
 def _accumulate(totals: dict[Any, Any], key: Any, g: Any) -> None:
@@ -92,17 +102,14 @@ def _backward_mode(create_graph: bool) -> Iterator[bool]:
 
 
 def propagate(
-    output: Tensor,
-    gradient: TensorLike | None,
-    on_tensors: bool,
-    retain_graph: bool,
-    within: Container[Node] | None = None,
+    seeds: Seeds, on_tensors: bool, retain_graph: bool, within: Container[Node] | None = None
 ) -> Iterator[tuple[Node, Any]]:
-    """Yield each node with its complete gradient, from the output back to the leaves."""
-    root = output.node
-    seed = _seed(output, gradient)
-    pending: dict[Node, Any] = {root: seed if on_tensors else seed._data}
-    queue = [(-root.serial, root)]  # Newest first: every consumer of a node is newer than the node.
+    """Yield each node with its complete gradient, from the outputs back to the leaves."""
+    pending: dict[Node, Any] = {}
+    for root, gradient in seeds:
+        seed = _seed(root, gradient)
+        _accumulate(pending, root, seed if on_tensors else seed._data)
+    queue = sorted((-root.serial, root) for root in pending)  # Every consumer of a node is newer than it.
     while queue:
         node = heapq.heappop(queue)[1]
         g = pending.pop(node)
@@ -112,7 +119,11 @@ def propagate(
         needed = [source.requires_grad and (within is None or source in within) for source in node.inputs]
         if True not in needed:
             continue
-        for source, part in contributions(node, g, needed, on_tensors):
+        if state.inspector is None:
+            parts = contributions(node, g, needed, on_tensors)
+        else:
+            parts = state.inspector.backward(node, g, partial(contributions, node, g, needed, on_tensors))
+        for source, part in parts:
             if source not in pending:
                 pending[source] = part
                 heapq.heappush(queue, (-source.serial, source))
@@ -124,7 +135,7 @@ def propagate(
             node.saved = None
 
 
-def _seed(output: Tensor, gradient: TensorLike | None) -> Tensor:
+def _seed(output: Node, gradient: TensorLike | None) -> Tensor:
     if gradient is None:
         if output.size != 1:
             raise ValueError(
@@ -189,7 +200,11 @@ def _fit(gradient: Any, operand: Node, primitive: Primitive) -> Any:
     if gradient.shape != operand.shape:
         extra = gradient.ndim - operand.ndim
         pairs = list(enumerate(zip(gradient.shape[extra:], operand.shape, strict=False), extra))
-        if not primitive.elementwise or extra < 0 or any(size not in (1, had) for _, (had, size) in pairs):
+        if (
+            not (primitive.elementwise or primitive.core)
+            or extra < 0
+            or any(size not in (1, had) for _, (had, size) in pairs)
+        ):
             raise ValueError(
                 f"the rule of {primitive.name} gave a gradient of shape {gradient.shape} for an operand of "
                 f"shape {operand.shape}. If the op broadcasts, declare it with elementwise=True."

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 if TYPE_CHECKING:
+    from .anomaly import Inspector
     from .primitive import Primitive
     from .tensor import Tensor
     from .trace import Trace
@@ -39,6 +40,8 @@ class _State(threading.local):
     grad_enabled: bool = True
     scope: Scope | None = None
     trace: Trace | None = None
+    inspector: Inspector | None = None  # Set by `detect_anomaly`.
+    transforms: int = 0  # How many transforms, such as `grad`, are running.
     sealed: bool = False  # Whether reading a tracked value into Python is an error.
 
 
@@ -100,7 +103,11 @@ class Node:
 
 def expanded_inputs(node: Node) -> tuple[Node, ...]:
     """The edges of the graph in which every composed primitive is replaced by its parts."""
-    return node.inputs if node.expansion is None else (node.expansion,)
+    if node.expansion is not None:
+        return (node.expansion,)
+    if len(node.inputs) == 1 and node.inputs[0].several and (parts := node.inputs[0].expansion):
+        return (parts.inputs[node.settings["index"]],)  # For several results, its inputs are the parts.
+    return node.inputs
 
 
 def topological_order(

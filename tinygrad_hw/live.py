@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from .graph import no_grad, state
 from .primitive import NUMBERS
 from .tensor import Tensor, wrap
+from .trace import is_library
 from .writes import stop_gradient
 
 
@@ -38,6 +40,8 @@ class Number(Tensor):
     __rsub__, __rtruediv__ = _closed(Tensor.__rsub__), _closed(Tensor.__rtruediv__)
     __rfloordiv__, __rmod__ = _closed(Tensor.__rfloordiv__), _closed(Tensor.__rmod__)
     __rpow__, __neg__ = _closed(Tensor.__rpow__), _closed(Tensor.__neg__)
+    __lt__, __le__ = _closed(Tensor.__lt__), _closed(Tensor.__le__)
+    __gt__, __ge__ = _closed(Tensor.__gt__), _closed(Tensor.__ge__)
     __abs__, __pos__ = _closed(Tensor.__abs__), _closed(Tensor.__pos__)
 
     @property  # type: ignore[misc]
@@ -50,8 +54,12 @@ class Number(Tensor):
     def __round__(self, digits: int | None = None) -> Any:
         return round(float(self), digits)
 
+    def __bool__(self) -> bool:
+        return Tensor.__bool__(self != 0)
+
     def __hash__(self) -> int:
-        return hash(float(self))
+        """To the engine it is a tensor, known by identity. To the user's dict it is a float."""
+        return id(self) >> 4 if is_library(sys._getframe(1).f_code.co_filename) else hash(float(self))
 
     def __repr__(self) -> str:
         return repr(float(self))

@@ -47,7 +47,7 @@ class Primitive:
         builtin: bool = False,
     ) -> None:
         self.name = self.__name__ = name or forward.__name__.lstrip("_")
-        self.__doc__ = forward.__doc__
+        self.__doc__, self.__module__ = forward.__doc__, getattr(forward, "__module__", None) or __name__
         self.forward, self.vjp = forward, vjp
         self.elementwise, self.scalar = elementwise or scalar is not None, scalar
         self.expand = forward if expand is True else expand or None
@@ -56,6 +56,17 @@ class Primitive:
         self._unread: dict[tuple[bool, ...], list[int]] = {}
         if builtin:
             PRIMITIVES[self.name] = self
+
+    @property
+    def key(self) -> str | None:
+        """The name by which readers know a built-in op. A user's op of the same name has none."""
+        return self.name if PRIMITIVES.get(self.name) is self else None
+
+    def __reduce__(self) -> Any:
+        return self.forward.__qualname__ if self.key is None else (_built_in, (self.name,))
+
+    def __deepcopy__(self, memo: Any) -> Primitive:
+        return self
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"
@@ -91,6 +102,8 @@ class Primitive:
 
     def evaluate(self, values: Sequence[Any], settings: dict[str, Any]) -> Any:
         """Run the forward function: an array, or a tuple of arrays."""
+        if state.inspector is not None:
+            return state.inspector.forward(self, values, settings)
         if not self.builtin:  # A user's function may write to what it is given, or keep what it returns.
             result = self.forward(*map(copy.copy, values), **settings)
             return tuple(map(to_array, result)) if isinstance(result, tuple) else to_array(result)
@@ -107,6 +120,8 @@ class Primitive:
             tracked = tuple([source.requires_grad for source in inputs])
             if True in tracked:
                 node.requires_grad = True
+                if state.inspector is not None:
+                    state.inspector.locate(node)
                 node.saved = saved = [result, *values]
                 if tracked not in self._unread:
                     self._unread[tracked] = self._find_unread(tracked)
@@ -157,14 +172,18 @@ def primitive(
     return declare
 
 
+def _built_in(name: str) -> Primitive:
+    return PRIMITIVES[name]
+
+
 def to_array(data: Any, dtype: Any = None) -> Array:
     """A private copy of real, numeric data."""
     array = np.array(data, dtype)
-    if array.dtype.kind not in "fiub":
+    if array.dtype.kind not in "fiub" or array.itemsize > 8:
         what = (
             "complex numbers" if array.dtype.kind == "c" else f"{type(data).__name__} of dtype {array.dtype}"
         )
-        raise TypeError(f"a tensor holds floats, integers or booleans, not {what}")
+        raise TypeError(f"a tensor holds floats of up to 64 bits, integers or booleans, not {what}")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import linecache
 import os
 import sys
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import tree
-from .graph import Node, enable_grad, no_grad, state, untraced
+from .graph import SEVERAL, Node, enable_grad, no_grad, state, switched, topological_order, untraced
 from .primitive import NUMBERS, Primitive, constant, results, to_array
 from .tensor import Tensor, wrap
 
@@ -43,12 +44,12 @@ class Trace:
     exit, so weights, gradients and the random state end as they began. Readers of the graph subclass this.
     """
 
-    expands = False  # Whether composed primitives also record their parts.
-
     def __init__(self) -> None:
         self.id = next(_ids)
         self.nodes: list[Node] = []
         self.captures: dict[Tensor, Capture] = {}
+        self.arrays: set[Tensor] = set()  # Stand-ins for what were ndarrays or numbers.
+        self.results_as_arrays: set[Tensor] = set()  # What eager code would have as ndarrays in turn.
 
     def __enter__(self) -> Self:
         self.outer = state.trace
@@ -66,6 +67,7 @@ class Trace:
             fields = {field: getattr(tensor, field) for field in _FIELDS}
             was_leaf, tensor._logits = tensor.is_leaf, None
             self.captures[tensor] = Capture(tensor, fields, self.add(tensor._new_leaf()), was_leaf)
+            tensor.node.weak = fields["_node"] is not None and fields["_node"].weak
             if not was_leaf:  # Its history is out of sight, but it must still behave as a result does.
                 with enable_grad():
                     tensor._node = tensor.copy().node
@@ -87,7 +89,10 @@ class Trace:
     def read_value(self, tensor: Tensor, action: str) -> None:
         """Called before Python looks at a tensor's values. A trace that is to be replayed refuses."""
         if self.outer is not None:
-            self.outer.read_value(tensor, action)
+            ancestors = set(topological_order([tensor.node]))
+            for fields in [capture.fields for capture in self.captures.values() if capture.node in ancestors]:
+                with switched("trace", self.outer):
+                    self.outer.read_value(wrap(fields["_data"], fields["_node"]), action)
 
     def add(self, node: Node) -> Node:
         node.trace_id, node.source = self.id, users_line()
@@ -96,7 +101,7 @@ class Trace:
 
     def constant(self, value: Any) -> Tensor:
         """A tensor for a number, or for an array that nothing else will change."""
-        node = self.add(constant(value))
+        node = self.add(constant(value := self.convert(value)))
         node.value = np.asarray(value)
         return wrap(node.value, node)
 
@@ -105,10 +110,11 @@ class Trace:
         operands = [
             x if isinstance(x, Tensor) or type(x) in NUMBERS else self.constant(to_array(x)) for x in operands
         ]
+        settings = self.configure(primitive, settings)
         inputs = [x.node if isinstance(x, Tensor) else self.constant(x).node for x in operands]
         values = [x._data if isinstance(x, Tensor) else x for x in operands]
         parts = None
-        if self.expands and primitive.expand is not None:
+        if primitive.expand is not None and self.expands(primitive):
             with no_grad():
                 parts = primitive.expand(*operands, **settings)
                 parts = tree.map_leaves(
@@ -121,10 +127,22 @@ class Trace:
             ]
             result = self.evaluate(primitive, arguments, settings)
         expansions = [] if parts is None else [part.node for part in tree.leaves(parts)]
-        output = results(self.add(primitive.record(result, inputs, values, settings)), result)
-        for tensor, expansion in zip(tree.leaves(output), expansions, strict=False):
-            tensor.node.expansion = expansion
-        return output
+        node = self.add(primitive.record(result, inputs, values, settings))
+        if expansions:
+            node.expansion = Node(SEVERAL, inputs=tuple(expansions)) if node.several else expansions[0]
+        return results(node, result)
+
+    def convert(self, value: Any) -> Any:
+        """What a constant becomes in this trace."""
+        return value
+
+    def configure(self, primitive: Primitive, settings: dict[str, Any]) -> dict[str, Any]:
+        """What a call's settings become in this trace."""
+        return settings
+
+    def expands(self, primitive: Primitive) -> bool:
+        """Whether a composed primitive is to record its parts too."""
+        return False
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
         with untraced():
@@ -142,7 +160,16 @@ def users_line() -> tuple[str, int] | None:
     """The innermost running line that is outside the engine."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and (
-        is_library(frame.f_code.co_filename) or frame.f_globals.get("__name__") == "contextlib"
+        is_library(frame.f_code.co_filename) or frame.f_globals.get("__name__") in ("contextlib", "copy")
     ):
         frame = frame.f_back
     return None if frame is None else (frame.f_code.co_filename, frame.f_lineno)
+
+
+def quoted(line: tuple[str, int] | None) -> str:
+    """A line of source, as a traceback shows it."""
+    return (
+        ""
+        if line is None
+        else f'\n  File "{line[0]}", line {line[1]}\n    {linecache.getline(*line).strip()}'
+    )

@@ -6,8 +6,10 @@ import copy
 import dataclasses
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from types import SimpleNamespace
-from typing import Any
+from types import SimpleNamespace, UnionType
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 def children(tree: Any, records: bool = False) -> list[tuple[Any, Any]] | None:
@@ -49,3 +51,27 @@ def leaves(tree: Any) -> list[Any]:
     found: list[Any] = []
     map_leaves(found.append, tree)
     return found
+
+
+def select(tree: Any, kind: type[T] | UnionType) -> list[T]:
+    """The leaves of one kind."""
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, kind)]
+
+
+def replace(tree: Any, kind: type | UnionType, values: Iterable[Any]) -> Any:
+    """The tree with these values, in order, in place of its leaves of one kind."""
+    supply = iter(values)
+    return map_leaves(lambda leaf: next(supply) if isinstance(leaf, kind) else leaf, tree)
+
+
+def pairs(tree: Any, other: Any, name: str = "the gradient", spread: bool = False) -> list[tuple[Any, Any]]:
+    """Each leaf with what stands at its place in `other`. With `spread`, one value may cover a branch."""
+    ours, theirs = children(tree), children(other)
+    if ours is None:
+        return [(tree, other)]
+    if theirs is None and (spread or other is None):
+        return [(leaf, other) for leaf in leaves(tree)]
+    if theirs is None or dict(ours).keys() != dict(theirs).keys():
+        found = type(other).__name__ if theirs is None else list(dict(theirs))
+        raise ValueError(f"{name} must have the entries {list(dict(ours))} here, not {found}")
+    return [pair for key, item in ours for pair in pairs(item, other[key], name, spread)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from .. import tree
+from ..ops import logits
 from ..primitive import to_array
 from ..tensor import Tensor, wrap
-from .guards import Guards
+from .guards import IMMUTABLE, Guards
 
 
 @dataclass(eq=False)
@@ -21,6 +23,7 @@ class Argument:
     path: str  # Python source for it, in terms of `args` and `kwargs`.
     value: Any
     stand_in: Tensor
+    logits: tuple[Argument, bool] | None = None  # What a sigmoid (True) or a softmax remembers.
 
     @property
     def array(self) -> str:
@@ -30,6 +33,20 @@ class Argument:
     @property
     def is_float(self) -> bool:
         return type(self.value) is float
+
+    @property
+    def is_scalar(self) -> bool:
+        return isinstance(self.value, float | np.generic)
+
+
+def is_batch(value: Any) -> bool:
+    """Whether a dataclass holds only data, so that another with the same fields will do as well."""
+    if not dataclasses.is_dataclass(type(value)) or callable(value):
+        return False
+    fields = tree.leaves([item for _, item in tree.children(value, records=True) or ()])
+    return all(isinstance(field, (*IMMUTABLE, Tensor, np.ndarray)) for field in fields) and (
+        value.__dataclass_params__.frozen or any(isinstance(field, Tensor | np.ndarray) for field in fields)
+    )
 
 
 class Arguments:
@@ -41,13 +58,21 @@ class Arguments:
         self.others: list[tuple[str, Any]] = []
         self._containers: list[tuple[str, type, list[Any]]] = []
         self._repeats: list[tuple[str, Argument]] = []
+        self._rebuilt: list[Any] = []
         self._pinned = pinned
         self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
 
     def _sort(self, value: Any, path: str) -> Any:
-        if (items := tree.children(value)) is not None and all(type(key) in (str, int) for key, _ in items):
-            self._containers.append((path, type(value), [key for key, _ in items]))
-            return tree.rebuild(value, [self._sort(item, f"{path}[{key!r}]") for key, item in items])
+        items = tree.children(value, records=is_batch(value))
+        if items is not None and all(type(key) in (str, int) for key, _ in items):
+            self._containers.append((path, type(value), [] if is_batch(value) else [key for key, _ in items]))
+            paths = [f"{path}.{key}" if is_batch(value) else f"{path}[{key!r}]" for key, _ in items]
+            self._rebuilt.append(
+                tree.rebuild(
+                    value, [self._sort(item, place) for (_, item), place in zip(items, paths, strict=True)]
+                )
+            )
+            return self._rebuilt[-1]
         if isinstance(value, Tensor) and value not in self._pinned:
             if earlier := next((argument for argument in self.arrays if argument.value is value), None):
                 self._repeats.append((path, earlier))
@@ -59,19 +84,37 @@ class Arguments:
                 value._name,
             )
         elif type(value) is float or (
-            isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub"
+            isinstance(value, np.ndarray | np.generic)
+            and value.dtype.kind in "fiub"
+            and not hasattr(value, "mask")
         ):
             stand_in = wrap(to_array(value))
         else:
             self.others.append((path, value))
             return value
-        self.arrays.append(Argument(path, value, stand_in))
-        return self.arrays[-1]
+        self.arrays.append(argument := Argument(path, value, stand_in))
+        if isinstance(value, Tensor) and (known := logits.recall(value)) is not None:
+            argument.logits = (
+                self._sort(known.compute().copy(), f"{path}._logits.compute().copy()"),
+                known.binary,
+            )
+        return argument
 
     def substitute(self, values: Mapping[Argument, Any]) -> Any:
-        return tree.map_leaves(
-            lambda leaf: values[leaf] if isinstance(leaf, Argument) else leaf, self._template
-        )
+        for argument in self.arrays:
+            if argument.logits is not None:
+                logits.remember(values[argument], values[argument.logits[0]].copy, argument.logits[1])
+
+        def filled(template: Any) -> Any:
+            if isinstance(template, Argument):
+                return values[template]
+            if not any(template is container for container in self._rebuilt):
+                return template
+            return tree.rebuild(
+                template, [filled(item) for _, item in tree.children(template, records=True) or ()]
+            )
+
+        return tuple(map(filled, self._template))
 
     def add_guards(self, guards: Guards) -> None:
         """Another call's arguments must be like these."""
@@ -82,6 +125,7 @@ class Arguments:
                 if layout and issubclass(kind, dict)
                 else f"len({path}) == {len(layout)}"
             )
+            test = test if issubclass(kind, dict | list | tuple) else "True"
             guards.add(
                 test if path in ("args", "kwargs") else f"type({path}) is {name(kind)} and {test}",
                 f"the layout of {path}",
@@ -91,6 +135,10 @@ class Arguments:
             guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
             if isinstance(value, Tensor):
                 leaf = f" and {path}.is_leaf is {value.is_leaf}" * value._requires_grad
+                remembers = value._logits and value._logits.binary
+                guards.add(
+                    f"({path}._logits and {path}._logits.binary) is {remembers}", f"the origin of {path}"
+                )
                 guards.add(f"{path}._requires_grad is {value._requires_grad}{leaf}", f"{path}.requires_grad")
             if isinstance(value, Tensor | np.ndarray):
                 test = f"(x := {argument.array}).shape == {value.shape} and x.dtype == {name(value.dtype)}"

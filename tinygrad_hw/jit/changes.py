@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from ..graph import Node, topological_order
@@ -55,13 +56,19 @@ def find_changes(trace: Trace, arguments: Arguments, definition: Line) -> list[T
                 grad if sets_grad else None,
             )
         )
+        if capture.grad_before is not None and capture.fields["_grad"] in trace.captures:
+            raise TraceError(
+                "it uses a `.grad` under a second name too",
+                "Reach it as `.grad` only, or keep a .copy().",
+                definition,
+            )
         if problem := _problem(touched[-1]):
             raise TraceError(*problem, (value and value.source) or capture.node.source or definition)
     return touched
 
 
 def _origin(node: Node) -> Node:
-    while node.primitive and node.primitive.builtin and node.primitive.name in IDENTITIES:
+    while node.primitive and node.primitive.key in IDENTITIES:
         node = node.inputs[0]
     return node
 
@@ -87,7 +94,7 @@ def _problem(entry: Touched) -> tuple[str, str] | None:
             "it writes to a view that was taken outside the step",
             "Take the view inside, or use a .copy().",
         )
-    if not capture.tensor.is_leaf and _is_alive(new):
+    if not capture.tensor.is_leaf and is_alive(new):
         return (
             "it stores a value that needs a gradient in a tensor from outside, and the graph would be lost",
             "Store its .detach(), or return it.",
@@ -95,12 +102,10 @@ def _problem(entry: Touched) -> tuple[str, str] | None:
     return None
 
 
-def _is_alive(node: Node) -> bool:
-    """Whether a backward pass could still run from a node: none has freed a part of its graph."""
+def is_alive(node: Node, spent: Container[Node] = ()) -> bool:
+    """Whether backward could still run from a node: no part of its graph is freed, or among the `spent`."""
     order = topological_order(
         [node], lambda node: [x for x in node.inputs if x.requires_grad and not node.owner]
     )
-    return not any(
-        x.saved is None and x.primitive and x.primitive.differentiable and x.primitive is not pick
-        for x in order
-    )
+    ops = [x for x in order if x.primitive and x.primitive.differentiable and x.primitive is not pick]
+    return not any(x.saved is None or x in spent for x in ops)

@@ -14,15 +14,15 @@ import numpy as np
 
 from .. import tree
 from ..graph import Node, state, topological_order
-from ..ops import asarray
+from ..ops import asarray, logits
+from ..replay import replay
 from ..tensor import Tensor, wrap
 from .changes import Touched
 from .differentiable import Differentiable
 from .guards import MISSES, Guard
 from .program import Program, Slots
-from .replay import replay
 from .state import SOLE_OWNER, Adopter, Gradient, check_views, overwrite
-from .tracing import Condition, Output, Traced
+from .tracing import Condition, Output, Outside, Traced
 
 _SOURCE = """
 def bind(args, kwargs):
@@ -34,7 +34,7 @@ def bind(args, kwargs):
     {prepare}
     return ({slots},)
 
-def finish(slots, args, kwargs, attached=None):
+def finish(slots, args, kwargs, attached=None, stacked=False):
     {update}
     return {result}
 
@@ -43,7 +43,7 @@ def argument_values(args, kwargs):
 """
 _NAMES = {
     "MISSES": MISSES, "state": state, "refs": sys.getrefcount, "wrap": wrap, "rebuild": tree.rebuild,
-    "overwrite": overwrite, "check_views": check_views,
+    "overwrite": overwrite, "remember": logits.remember, "check_views": check_views,
     "empty": np.empty, "contiguous": np.ascontiguousarray,
 }  # fmt: skip
 
@@ -52,7 +52,10 @@ class Compiled:
     """`bind(args, kwargs)` gives the program's slots, or None if a guard fails. `finish` gives the result."""
 
     def __init__(self, traced: Traced, title: str) -> None:
-        self.outputs, self.paths, self._reach = traced.outputs, traced.reach.tensors, traced.reach
+        self.outputs, self.paths, self.modes = traced.outputs, traced.reach.tensors, traced.modes
+        self.trains = any(
+            entry.new_grad or (entry.new_value and entry.requires_grad) for entry in traced.touched
+        )
         self._guards = guards = traced.reach.guards
         name = guards.name
         watched, guards.all = guards.all, {}  # The arguments go first: they differ most often.
@@ -115,7 +118,7 @@ class Compiled:
         before = [wrap(x._data, x.node) for x in map(asarray, self.argument_values(args, kwargs))]
         for entry in self._found:
             tensor = entry.capture.tensor
-            before.append(wrap(tensor._data.copy()) if entry.new_value else wrap(tensor._data, tensor.node))
+            before.append(wrap(tensor._data.copy() if entry.new_value else tensor._data, tensor.node))
         if status := self.program.run(slots):
             self.program.fail(status, slots)
         arrays = [array for output, array in zip(self.outputs, slots[1:], strict=False) if output.tracked]
@@ -212,12 +215,26 @@ class Compiled:
         if isinstance(value, Output):
             position = self.outputs.index(value)
             array = f"slots[{1 + position}]"
-            if value.is_number:  # In a loop, numbers are stacked.
-                return f"(wrap({array}) if {array}.ndim else {array}.item())"
-            return f"attached[{position}]" if value.tracked else f"wrap({array})"
-        if (items := tree.children(value, records=True)) is None:
-            return self._guards.name(value) + ".copy()" * (
-                isinstance(value, np.ndarray) and value not in self._reach
+            if value.kind != "tensor":  # A loop stacks every kind of result into a tensor.
+                single = {
+                    "number": f"{array}.item()",
+                    "array": f"{array}[()]",
+                    "leaf": f"wrap({array}).requires_grad_()",
+                }
+                return f"(wrap({array}) if stacked else {single[value.kind]})"
+            tensor = (
+                f"(attached[{position}] if attached else wrap({array}))"
+                if value.tracked
+                else f"wrap({array})"
             )
+            return (
+                tensor
+                if value.logits is None
+                else f"remember({tensor}, {self._result(value.logits[0])}.copy, {value.logits[1]})"
+            )
+        if isinstance(value, Outside):
+            return self._guards.name(value.value)
+        if (items := tree.children(value, records=True)) is None:
+            return self._guards.name(value) + ".copy()" * isinstance(value, np.ndarray)
         parts = "".join(f"{self._result(item)}, " for _, item in items)
         return f"({parts})" if type(value) is tuple else f"rebuild({self._guards.name(value)}, [{parts}])"

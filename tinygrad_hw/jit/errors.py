@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import linecache
 import warnings
-from typing import Any
+
+from ..trace import quoted
 
 
 class TraceError(RuntimeError):
@@ -15,7 +15,7 @@ class TraceError(RuntimeError):
 
     def __str__(self) -> str:
         cause, way_out, line = self.args
-        return f"tg.jit cannot compile this step: {cause}.{_quote(line)}\n{way_out}"
+        return f"tg.jit cannot compile this step: {cause}.{quoted(line)}\n{way_out}"
 
 
 class VerificationError(AssertionError):
@@ -32,11 +32,3 @@ def warn_of_recompiling(title: str, count: int, cause: str, line: tuple[str, int
         "Pass a value that changes as a float argument, or as an array or tensor of one shape."
     )
     warnings.warn_explicit(message, RecompileWarning, *(line or (title, 0)))
-
-
-def _quote(line: Any) -> str:
-    return (
-        ""
-        if line is None
-        else f'\n  File "{line[0]}", line {line[1]}\n    {linecache.getline(*line).strip()}'
-    )

@@ -12,8 +12,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
 from ..graph import state
+from ..nn import Module
 from ..trace import users_line
 from .errors import TraceError, warn_of_recompiling
+from .module import compiled_module
 
 if TYPE_CHECKING:
     from .compiled import Compiled
@@ -26,6 +28,9 @@ WARN_AFTER = 8  # Compilations with the same cause.
 class Jit:
     """A function that runs as native code. It gives eager code's result, or raises `TraceError`."""
 
+    # The instance's own attributes are the user's, and are guarded as any object's are.
+    __slots__ = ("__dict__", "__weakref__", "_causes", "_lock", "_versions", "compilations", "verify")
+
     def __init__(self, function: Callable[..., Any], verify: bool = False) -> None:
         if not callable(function):
             raise TypeError(f"tg.jit takes a function or a module, not {type(function).__name__}")
@@ -37,7 +42,7 @@ class Jit:
         self._lock = threading.RLock()  # A version's buffers serve one call at a time.
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if state.trace is not None:
+        if state.trace is not None or state.inspector is not None:
             return self.__wrapped__(*args, **kwargs)
         with self._lock:
             if self.verify:
@@ -138,6 +143,8 @@ class _Method(functools.partial[Any]):
 
 
 @overload
+def jit(function: Module, *, verify: bool = False) -> Any: ...
+@overload
 def jit(function: Callable[..., Any], *, verify: bool = False) -> Jit: ...
 @overload
 def jit(*, verify: bool = False) -> Callable[[Callable[..., Any]], Jit]: ...
@@ -146,4 +153,10 @@ def jit(function: Callable[..., Any] | None = None, *, verify: bool = False) -> 
 
     With `verify=True`, every call is also run eagerly and compared.
     """
-    return functools.partial(Jit, verify=verify) if function is None else Jit(function, verify)
+    if function is None:
+        return functools.partial(jit, verify=verify)
+    return (
+        compiled_module(function, Jit(function, verify))
+        if isinstance(function, Module)
+        else Jit(function, verify)
+    )

@@ -78,7 +78,11 @@ class Fallback:
 
     call: ir.Call
     operands: list[Access]
-    writes: list[Value] = field(default_factory=list)
+    results: list[ir.Result]
+
+    @property
+    def writes(self) -> list[Value]:
+        return list(self.results)
 
     @property
     def reads(self) -> list[Value]:
@@ -109,7 +113,7 @@ class _Inliner:
     def __init__(self, needed: Collection[Value]) -> None:
         self.stored = set(needed)
         self.wanted: dict[Value, dict[tuple[Kernel, Index], Term]] = defaultdict(dict)
-        self.results: dict[Value, list[Value]] = defaultdict(list)
+        self.results: dict[Value, list[ir.Result]] = defaultdict(list)
 
     def want(self, value: Value, kernel: Kernel, index: Index) -> Term:
         """A term for an element of `value`. It is filled in when the walk reaches the value."""

@@ -92,29 +92,50 @@ class Layout:
         self.buffers, self.vector_bytes = dict(external), vector_bytes
         for value in _row_major_values(steps):
             self.buffers.setdefault(value, Buffer.row_major(value))
+        self._last_piece = {
+            step.writes[0]: step for step in steps if isinstance(step, Kernel) and step.partial
+        }
+        self._transposed: dict[tuple[Value, int], Value] = {}
         self.steps = [
             planned
             for step in steps
-            for planned in ([step] if isinstance(step, Fallback) else self._plan(step))
+            for planned in (self._plan(step) if isinstance(step, Kernel) else [step])
         ]
 
-    def _plan(self, kernel: Kernel) -> list[Nest | Fallback]:
-        count = len(kernel.loops)
+    def _vectorised(self, kernel: Kernel) -> Nest:
         known = [a for a in kernel.loads + [a for a, _ in kernel.stores] if a.value in self.buffers]
-        addresses = {access: address(access, self.buffers[access.value], count) for access in known}
+        addresses = {
+            access: address(access, self.buffers[access.value], len(kernel.loops)) for access in known
+        }
         nest = Nest(kernel, _collapse(kernel, list(addresses.values())), None, 1, addresses)
         varying = dependencies(nest)
-        # Along these loops, a store by row number may hit one element twice.
-        scattered = {
+        # A store by row number may hit one element twice, except along a loop within the row.
+        candidates = [
             loop
-            for access, _ in kernel.stores
-            for loop in nest.loops
-            if access.rows and (loop in varying[access.rows] or not nest.stride(access, loop))
-        }
-        candidates = [loop for loop in reversed(nest.loops) if loop not in scattered]
+            for loop in reversed(nest.loops)
+            if all(
+                not a.rows or (nest.stride(a, loop) and loop not in varying[a.rows]) for a, _ in kernel.stores
+            )
+        ]
         nest.vector = min([*candidates, None], key=lambda loop: self._cost(nest, loop))
         nest.lanes = self._lanes(kernel, nest.vector)
+        return nest
 
+    def _assembled_buffer(self, value: Value) -> Buffer:
+        """An array that is written in pieces takes the layout that suits its last piece."""
+        kernel = self._last_piece[value]
+        store = kernel.stores[0][0]
+        if store.rows is None and all(load.value in self.buffers for load in kernel.loads):
+            vector = self._vectorised(kernel).vector
+            if vector and (axis := _only_axis(store, vector.merged[-1])) is not None:
+                return _with_innermost(value, axis, value.shape[axis])
+        return Buffer.row_major(value)
+
+    def _plan(self, kernel: Kernel) -> list[Nest | Fallback]:
+        if kernel.partial and kernel.writes[0] not in self.buffers:
+            self.buffers[kernel.writes[0]] = self._assembled_buffer(kernel.writes[0])
+        nest = self._vectorised(kernel)
+        addresses, count = nest.addresses, len(kernel.loops)
         packing: list[Nest | Fallback] = []
         for term in kernel.terms:
             if term.load and nest.vector and _packing_cost(nest, term.load, nest.vector) < _direct_cost(nest):
@@ -123,7 +144,7 @@ class Layout:
             if access.value not in self.buffers:
                 self.buffers[access.value] = self._new_buffer(nest, access)
                 addresses[access] = address(access, self.buffers[access.value], count)
-        if not scattered:  # Scattered writes keep their order: the last one wins.
+        if not any(access.rows for access, _ in kernel.stores):  # Those keep their order: the last one wins.
             nest.loops.sort(key=lambda loop: -sum(abs(nest.stride(access, loop)) for access in addresses))
         nest.loops.sort(key=lambda loop: (loop.reduced, loop is nest.vector))
         return [*packing, nest]
@@ -167,11 +188,12 @@ class Layout:
     def _pack(self, nest: Nest, term: Term, vector: Loop) -> list[Nest | Fallback]:
         """Copy an operand that is read many times into a layout that is contiguous along the lanes."""
         assert term.load is not None
-        old, count = term.load, len(nest.kernel.loops)
+        old, count, row = term.load, len(nest.kernel.loops), -(-vector.size // nest.lanes) * nest.lanes
+        if (axis := _transposable_axis(nest, old, vector)) is not None:
+            return self._transpose(nest, term, axis)
         loops = [loop for loop in nest.loops if nest.stride(old, loop) and loop is not vector] + [vector]
         used = [original for loop in loops for original in loop.merged]
         packed = Value(tuple(nest.kernel.loops[original] for original in used), term.dtype, ())
-        row = -(-vector.size // nest.lanes) * nest.lanes
         self.buffers[packed] = _padded(packed, range(len(used)), len(vector.merged), row)
         source = Access(old.value, tuple((*[row[i] for i in used], row[-1]) for row in old.index), old.flat)
         term.load = Access(
@@ -180,6 +202,19 @@ class Layout:
         del nest.addresses[old]
         nest.addresses[term.load] = address(term.load, self.buffers[packed], count)
         return self._plan(copy_kernel(source, packed))
+
+    def _transpose(self, nest: Nest, term: Term, axis: int) -> list[Nest | Fallback]:
+        """Read an operand from a copy of the whole, which later kernels may share."""
+        assert term.load is not None
+        old, copying = term.load, []
+        if (old.value, axis) not in self._transposed:
+            self._transposed[old.value, axis] = new = Value(old.value.shape, old.value.dtype, ())
+            self.buffers[new] = _with_innermost(new, axis, -(-new.shape[axis] // nest.lanes) * nest.lanes)
+            copying = self._plan(copy_kernel(Access(old.value, ir.identity(new.shape)), new))
+        term.load = Access(self._transposed[old.value, axis], old.index)
+        del nest.addresses[old]
+        nest.addresses[term.load] = address(term.load, self.buffers[term.load.value], len(nest.kernel.loops))
+        return copying
 
     def _new_buffer(self, nest: Nest, store: Access) -> Buffer:
         inner = self._innermost(nest, nest.vector)
@@ -203,6 +238,34 @@ def _padded(value: Value, axes: Sequence[int], row_axes: int, row: int) -> Buffe
     return Buffer(tuple(strides), step, value.dtype.itemsize)
 
 
+def _with_innermost(value: Value, axis: int, row: int) -> Buffer:
+    return _padded(value, [*(other for other in range(len(value.shape)) if other != axis), axis], 1, row)
+
+
+def _only_axis(access: Access, loop: int) -> int | None:
+    """The one axis along which a loop moves an access, if that is by single steps."""
+    moved = [(axis, row[loop]) for axis, row in enumerate(access.index) if row[loop]]
+    return moved[0][0] if not access.flat and len(moved) == 1 and moved[0][1] == 1 else None
+
+
+def _elements_read(nest: Nest, load: Access) -> int:
+    return math.prod(loop.size for loop in nest.loops if nest.stride(load, loop))
+
+
+def _transposable_axis(nest: Nest, load: Access, vector: Loop) -> int | None:
+    """The axis to put innermost, if copying a whole operand is no more work than copying what is read."""
+    if load.value.size > _elements_read(nest, load):
+        return None
+    merged = [loop for loop in nest.loops if len(loop.merged) > 1 and nest.stride(load, loop)]
+    axis = _only_axis(load, vector.merged[-1])
+    if axis is None or vector in merged:
+        return None
+    # Loops that run as one must still be able to.
+    strides = address(load, _with_innermost(load.value, axis, 1), len(nest.kernel.loops)).strides
+    pairs = [pair for loop in merged for pair in itertools.pairwise(loop.merged)]
+    return axis if all(strides[a] == strides[b] * nest.kernel.loops[b] for a, b in pairs) else None
+
+
 def _direct_cost(nest: Nest) -> int:
     return SCATTERED * math.prod(nest.kernel.loops)
 
@@ -210,12 +273,13 @@ def _direct_cost(nest: Nest) -> int:
 def _packing_cost(nest: Nest, load: Access, vector: Loop) -> float:
     if load.rows or nest.stride(load, vector) in (0, 1):
         return math.inf
-    return NEW_KERNEL + SCATTERED * math.prod(loop.size for loop in nest.loops if nest.stride(load, loop))
+    whole = _transposable_axis(nest, load, vector) is not None
+    return NEW_KERNEL + SCATTERED * (load.value.size if whole else _elements_read(nest, load))
 
 
 def _row_major_values(steps: Sequence[Step]) -> Iterator[Value]:
     for step in steps:
-        if isinstance(step, Fallback) or step.partial:
+        if isinstance(step, Fallback):
             yield from step.writes
         accesses = step.operands if isinstance(step, Fallback) else step.loads
         yield from (access.value for access in accesses if access.flat)

@@ -57,9 +57,9 @@ def run_loop(function: Jit, feed: Feed) -> Any:
     runs, done = [], 0  # The stacked results of each run of steps.
     while done < feed.steps:
         args, kwargs = feed[done]
-        if state.trace is None and not function.verify and feed.alike - done > 1:
+        if state.trace is None and state.inspector is None and not function.verify and feed.alike - done > 1:
             compiled, slots = function.find(args, kwargs)
-            if compiled.repeats and compiled.differentiable is None:
+            if compiled.repeats and (compiled.trains or compiled.differentiable is None):
                 runs.append(_run_natively(compiled, slots, feed, done))
                 done = feed.alike
                 continue
@@ -93,7 +93,7 @@ def _run_natively(compiled: Compiled, first: Slots, feed: Feed, start: int) -> A
             chunk = max(int(chunk * min(RETURN_EVERY / (time.perf_counter() - began + 1e-9), 16)), 1)
     finally:
         if done or control[0]:  # Also after an error, the steps that ran leave their gradients.
-            stacked = compiled.finish(slots, *feed[start])
+            stacked = compiled.finish(slots, *feed[start], stacked=True)
     return _stacked(stacked, count)
 
 

@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..graph import Node, expanded_inputs, topological_order
-from ..primitive import pick
-from . import ir
+from ..primitive import Primitive, pick
+from ..transforms.loops import Scan
+from . import ir, lower_products
 from .ir import Piece, Value
 from .lanes import measure
-
-# Above this many multiplications, with no side short, BLAS's packing and threads beat a generated kernel.
-BLAS_WORK, BLAS_SIDE = 2**25, 32
 
 IDENTITIES = ("copy", "stop_gradient")
 
@@ -43,8 +41,8 @@ class Lowering(ir.Builder):
         return self._values[node]
 
     def _lower(self, node: Node) -> Value:
-        if node.expansion is not None:
-            return self[node.expansion]
+        if (parts := expanded_inputs(node)) is not node.inputs:
+            return self[parts[0]]
         if node.primitive is None:
             assert node.value is not None
             return self.constant(node.value)
@@ -55,12 +53,12 @@ class Lowering(ir.Builder):
             return self._call(node, operands)
         if node.size == 0 and not node.several:
             return self.constant(np.empty(node.shape, node.dtype))
-        if (folded := self._fold(node, operands)) is not None:
+        if not isinstance(node.primitive, Scan) and (folded := self._fold(node, operands)) is not None:
             return folded
         lowered = None
-        if node.primitive.builtin and node.primitive.name in IDENTITIES:
+        if node.primitive.key in IDENTITIES:
             return operands[0]
-        if node.primitive.builtin and node.primitive.name in _RULES:
+        if has_rule(node.primitive):
             lowered = _RULES[node.primitive.name](self, node, *operands, **node.settings)
         elif node.primitive.scalar is not None:
             lowered = self._elementwise(node, operands)
@@ -85,7 +83,7 @@ class Lowering(ir.Builder):
     def _call(self, node: Node, operands: list[Value]) -> Value:
         assert node.primitive is not None
         call = self.add(ir.Call((), node.dtype, tuple(operands), node))
-        if not node.primitive.builtin:
+        if may_raise(node):
             self.calls.append(call)
         return call if node.several else self.add(ir.Result(node.shape, node.dtype, (call,), None))
 
@@ -102,7 +100,7 @@ class Lowering(ir.Builder):
         for before, after in zip(operands, numbers, strict=True):
             if before.dtype.kind != "f" and after is not None and after != ir.literal(before):
                 return None  # A Python integer that the dtype cannot hold.
-        if primitive.builtin and primitive.name in ("multiply", "scale") and 1 in numbers:
+        if primitive.key in ("multiply", "scale") and 1 in numbers:
             return self.broadcast(self.cast(cast[1 - numbers.index(1)], node.dtype), node.shape)
         form = ir.Form(primitive.name, primitive.scalar, tuple(node.settings.items()))
         cost = measure(form, tuple(dtypes), tuple(numbers))
@@ -130,20 +128,6 @@ def _reduction(combine: np.ufunc) -> Callable[..., Value | None]:
         return build.reshape(build.reduce(combine, build.cast(moved, node.dtype), len(axes)), node.shape)
 
     return lower
-
-
-def _matmul(build: Lowering, node: Node, a: Value, b: Value) -> Value | None:
-    sides = (*node.shape[-2:], a.shape[-1])
-    if not a.size:
-        return build.constant(np.zeros(node.shape, node.dtype))
-    if node.dtype == np.float16 or (math.prod(sides) >= BLAS_WORK and min(sides) >= BLAS_SIDE):
-        return None
-    rank, every = len(b.shape), slice(None)
-    rows = build.slice(build.cast(a, node.dtype), (..., None, every))
-    columns = build.permute(build.cast(b, node.dtype), (*range(rank - 2), rank - 1, rank - 2))
-    return build.reduce(
-        np.add, build.ufunc(np.multiply, rows, build.slice(columns, (..., None, every, every))), 1
-    )
 
 
 def _whole(x: Value) -> Piece:
@@ -212,14 +196,20 @@ _RULES: dict[str, Callable[..., Value | None]] = {
     "sum": _reduction(np.add),
     "max": _reduction(np.maximum),
     "min": _reduction(np.minimum),
-    "matmul": _matmul,
     "concatenate": _concatenate,
     "set_slice": _set_slice,
     "take_rows": _take_rows,
     "add_rows": _scatter(accumulate=True),
     "set_rows": _scatter(accumulate=False),
     "check_range": _check_range,
+    "barrier": lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.COPY)),  # Never shared.
+    **lower_products.RULES,
 }
+
+
+def has_rule(primitive: Primitive) -> bool:
+    """Whether a primitive is translated as a whole, so that a trace need not record its parts."""
+    return primitive.key in _RULES
 
 
 def may_raise(node: Node) -> bool:
@@ -227,4 +217,6 @@ def may_raise(node: Node) -> bool:
     primitive = node.primitive
     if primitive is None or node.expansion is not None:
         return False
-    return primitive.name == "check_range" or not (primitive.builtin or primitive.scalar or primitive.expand)
+    if isinstance(primitive, Scan):
+        return any(map(may_raise, primitive.loop.body.nodes))
+    return primitive.key == "check_range" or not (primitive.builtin or primitive.scalar or primitive.expand)

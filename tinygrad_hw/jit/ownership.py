@@ -5,9 +5,11 @@ from __future__ import annotations
 import enum
 import functools
 import sys
+from types import FunctionType, ModuleType
 from typing import Any
 
 _ENGINE = __name__.partition(".")[0]
+_DEFINED_AT_RUN_TIME = 1 << 9  # CPython's flag for a class that is not fixed in C.
 _ATTRIBUTE_BAGS = ("SimpleNamespace", "Namespace", "_local", "Jit")  # Trusted classes that hold users' data.
 
 
@@ -46,7 +48,16 @@ def watched_classes(value: Any) -> list[type]:
     return [
         kind
         for kind in order
-        if owner_of_module(kind.__module__) is not Owner.TRUSTED
-        or kind.__name__ in _ATTRIBUTE_BAGS
-        or "__dataclass_fields__" in vars(kind)
+        if owner_of_module(str(kind.__module__)) is not Owner.TRUSTED or "__dataclass_fields__" in vars(kind)
+        if kind.__flags__ & _DEFINED_AT_RUN_TIME and isinstance(kind.__module__, str)
     ]
+
+
+def has_watched_attributes(value: Any) -> bool:
+    if isinstance(value, ModuleType | FunctionType):
+        return (
+            owner_of_code(vars(value) if isinstance(value, ModuleType) else value.__globals__) is Owner.USER
+        )
+    return bool(watched_classes(value)) or any(
+        kind.__name__ in _ATTRIBUTE_BAGS for kind in type(value).__mro__
+    )

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..graph import Array, Node
+from ..transforms.loops import Scan
 from . import fuse, ir, native
 from .errors import TraceError
 from .fuse import Access, Fallback
@@ -16,6 +17,7 @@ from .layout import Buffer, Layout, Nest, address
 from .link import FIRST_STRIDE, Check, Linker
 from .lower import Lowering
 from .memory import plan_arena
+from .scan import NativeScan
 from .schedule import schedule
 
 Slots: TypeAlias = tuple[Array, ...]
@@ -63,6 +65,11 @@ class Program:
         arena = plan_arena([[self._buffers[value] for value in step.reads + step.writes] for step in touched])
         self.own: Slots = (*(constant.array for constant in constants), arena)
         self.once = self.control([0] * self.moving)
+        self._scans = {
+            step: NativeScan(scan.loop, [value.position or 0 for value in step.results], Program)
+            for step in self.steps
+            if isinstance(step, Fallback) and isinstance(scan := step.call.node.primitive, Scan)
+        }
         self._link(Linker(target.registers, self.moving, arena=len(slots) + 1), target)
 
     def _link(self, linker: Linker, target: native.Target) -> None:
@@ -118,13 +125,15 @@ class Program:
             self._array(access, x.shape, slots) for access, x in zip(step.operands, node.inputs, strict=False)
         ]
         places = [self._array(Access(v, ir.identity(v.shape, v.shape)), v.shape, slots) for v in step.writes]
-        if node.primitive.builtin and node.primitive.name == "matmul":
+        if node.primitive.key == "matmul":
             np.matmul(arrays[0], arrays[1], out=places[0])
+            return
+        if step in self._scans:
+            self._scans[step](arrays, places)
             return
         operands = [array.item() if x.weak else array for array, x in zip(arrays, node.inputs, strict=True)]
         result = node.primitive.evaluate(operands, node.settings)
-        for value, place in zip(step.writes, places, strict=True):
-            assert isinstance(value, ir.Result)
+        for value, place in zip(step.results, places, strict=True):
             part = result if value.position is None else result[value.position]
             if (part.shape, part.dtype) != (value.shape, value.dtype):
                 raise TraceError(

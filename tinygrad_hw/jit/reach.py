@@ -1,8 +1,9 @@
 """Finding all that traced code can read from outside, and guarding it.
 
 From globals, closures and arguments, every object that the code can reach is visited. An attribute is
-guarded if any of the code names it, and containers and arrays are guarded by their contents. All this is
-done before the code in question runs, so the guards also show what it changes.
+guarded on the object that the code reads it from, or, if that object is computed, on all that have it.
+Containers and arrays are guarded by their contents. All this is done before the code in question runs, so
+the guards also show what it changes.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import contextlib
 import contextvars
 import functools
 import gc
+import inspect
 import operator
 import sys
 import types
@@ -24,13 +26,15 @@ from typing import Any
 import numpy as np
 
 from .. import tree
+from ..nn import Parameter
 from ..primitive import Primitive
 from ..tensor import Tensor
+from ..trace import is_library
 from .guards import IMMUTABLE, Generator, Guards, Line, items_of
-from .ownership import Owner, owner_of_code, owner_of_module, watched_classes
-from .reads import Read, Use, reads
+from .ownership import Owner, has_watched_attributes, owner_of_code, owner_of_module, watched_classes
+from .reads import ANY_NAME, Read, Use, chains
 
-_ABSENT = object()
+_UNKNOWN = object()
 _WHOLE = Use()
 
 
@@ -40,71 +44,90 @@ class Reach:
         self.tensors: dict[Tensor, str] = {}
         self.generators: list[Generator] = []
         self.iterators: list[tuple[str, Line]] = []
+        self.caches: list[tuple[Any, str, Line]] = []
         self.objects: dict[int, tuple[Any, str, set[str]]] = {}  # With a path, and the attributes each had.
+        self.lines: dict[str, Line] = {}  # Where the user's code first names each attribute.
         self._visited: set[int] = set()
         self._pending: list[tuple[Any, str, Line]] = []
-        self._named: dict[str, dict[Use, Line]] = defaultdict(dict)  # The attributes that code names.
-        self._optional: set[str] = set()  # Those of them whose absence the code can notice.
+        self._anywhere: dict[str, dict[Use, Line]] = defaultdict(dict)  # Attributes of computed objects.
+        self._first_seen: dict[str, Any] = {}
+        self._stored: set[str] = set()
+        self._guarded: dict[tuple[int, str, Use], Any] = {}
         self._ran: set[types.CodeType] = set()
         self._waiting: dict[types.CodeType, list[Callable[[], None]]] = defaultdict(list)
-        self._searched: set[int] = set()
-        self._computes_names = False
 
     def __contains__(self, value: Any) -> bool:
         return id(value) in self._visited
 
-    def line_of(self, attribute: str) -> Line:
-        return next(filter(None, self._named[attribute].values()), None)
-
-    def visit(self, value: Any, path: str) -> None:
-        self._pending.append((value, path, None))
+    def visit(self, value: Any, path: str, line: Line = None) -> None:
+        self._pending.append((value, path, line))
         self._drain()
 
     def code_starts(self, frame: types.FrameType, owner: Owner) -> None:
-        code = frame.f_code
-        named, dynamic = reads(code, code.co_filename)
-        if dynamic and owner is Owner.FRAMEWORK:
-            self._search(frame.f_locals.get("self"))
+        code, is_users = frame.f_code, owner is Owner.USER
         if code not in self._ran:
             self._ran.add(code)
-            for read in named:
-                if read.kind in ("attribute", "optional"):
-                    self._name_attribute(read, read.line if owner is Owner.USER else None)
-                elif read.kind == "global" and owner is Owner.USER:
-                    self._global(frame.f_globals, read)
+            for kind, root, attributes in chains(code):
+                self._stored.update(read.name for read in attributes if read.use.stored)
+                if is_users:
+                    self.lines = {read.name: read.line for read in attributes} | self.lines
+                if is_users and kind == "global":
+                    self._global(frame.f_globals, root)
             for action in self._waiting.pop(code, ()):
                 action()
-            if dynamic and owner is Owner.USER and not self._computes_names:
-                self._computes_names = True
-                for value, _, _ in list(self.objects.values()):
-                    self.open(value)
             self.imports(frame)
+        variables = frame.f_locals
+        for kind, root, attributes in chains(code):
+            if attributes:
+                namespace = frame.f_globals if kind == "global" else {} if kind == "computed" else variables
+                self._along(namespace.get(root.name, _UNKNOWN), attributes, is_users)
         self._drain()
 
     def imports(self, frame: types.FrameType) -> None:
-        for read in reads(frame.f_code, frame.f_code.co_filename).named:
-            if read.kind == "module":
-                relative = f"{frame.f_globals.get('__package__')}.{read.name}".rstrip(".")
-                for name in (read.name, read.name.partition(".")[0], relative):
+        for kind, root, _ in chains(frame.f_code):
+            if kind == "module":
+                relative = f"{frame.f_globals.get('__package__')}.{root.name}".rstrip(".")
+                for name in (root.name, root.name.partition(".")[0], relative):
                     self.visit(sys.modules.get(name), name)
 
     def open(self, value: Any) -> None:
         """Guard every attribute of an object."""
         if id(value) in self.objects:
-            self._guard_attribute_names(value)
-            for name in _attribute_names(value):
-                self._attribute(value, name, _WHOLE, None)
+            self._attribute(value, ANY_NAME, _WHOLE, None)
+            self._drain()
+
+    def _along(self, value: Any, attributes: list[Read], is_users: bool) -> None:
+        """Follow a dotted name for as long as the objects on it are known."""
+        for name, use, line in attributes:
+            self._drain()
+            if id(value) in self.objects:
+                if name == ANY_NAME and not is_users:
+                    return self._search(value)
+                value = self._attribute(value, name, use._replace(optional=True), line if is_users else None)
+                value = _UNKNOWN if name in self._stored else value
+            elif isinstance(value, Tensor | np.ndarray | types.ModuleType) and not watched_classes(value):
+                return None
+            else:
+                is_new = value is not _UNKNOWN  # The function made it, so only its class is from outside.
+                if not (is_new and (use.stored or not watched_classes(value))) and (
+                    is_users or name != ANY_NAME
+                ):
+                    self._read_anywhere(name, use, line if is_users else None)
+                value = _UNKNOWN
+        return None
 
     def _search(self, module: Any) -> None:
-        """A module looks through its attributes for parameters. Plain data among them cannot matter."""
-        if id(module) in self.objects and id(module) not in self._searched:
-            self._searched.add(id(module))
+        """A module looks through its attributes for parameters. Data among them cannot matter."""
+        if (key := (id(module), ANY_NAME, Use(called=True))) not in self._guarded:
+            self._guarded[key] = None
             self._guard_attribute_names(module)
             for name, value in list(vars(module).items()):
-                if any(
-                    leaf is None or callable(leaf) or isinstance(leaf, Tensor)
-                    for leaf in tree.leaves(value) or [None]
-                ):
+                members = [
+                    x
+                    for x in tree.leaves(value) or [None]
+                    if x is None or callable(x) or isinstance(x, Parameter)
+                ]
+                if members or isinstance(value, Tensor):
                     self._attribute(module, name, _WHOLE, None)
 
     def _guard_attribute_names(self, value: Any) -> None:
@@ -120,21 +143,21 @@ class Reach:
     def _drain(self) -> None:
         while self._pending:
             value, path, line = self._pending.pop()
-            if not isinstance(value, IMMUTABLE) and id(value) not in self._visited:
+            if id(value) not in self._visited and not _is_plain(value):
                 self._visited.add(id(value))
                 self._visit(value, self.guards.name(value), path, line)
 
     def _visit(self, value: Any, name: str, path: str, line: Line) -> None:
         if isinstance(value, Tensor):
             self.tensors[value] = path
+            if hasattr(value, "__dict__"):  # A user's subclass.
+                self._object(value, path)
         elif isinstance(value, np.ndarray | memoryview):
             self.guards.array(np.asarray(value), path, line)
             self._pending += [
                 (item, path, line) for item in (np.ravel(value) if np.asarray(value).dtype.hasobject else ())
             ]
-        elif type(value).__module__.startswith("numpy.random") and hasattr(
-            value, "random" if hasattr(value, "normal") else "random_raw"
-        ):
+        elif _is_generator(value):
             self.generators.append(Generator(value, path, line))
         elif isinstance(value, Iterator) and not watched_classes(value):
             self.iterators += [(path, line)] if line else []
@@ -148,6 +171,10 @@ class Reach:
                 and owner_of_code(value.__globals__) is not Owner.TRUSTED
             ):
                 self._when_run(value.__code__, partial(self._function, value))
+            if isinstance(value, functools._lru_cache_wrapper):
+                self.caches.append((value, path, line))
+            if isinstance(value, operator.attrgetter | operator.methodcaller):
+                self._read_anywhere(ANY_NAME, _WHOLE, line)
             if _is_container(value):
                 self._container(value, path, line)
             self._pending += [(part, path, line) for part in _fixed_parts(value)]
@@ -157,6 +184,8 @@ class Reach:
         self, expression: str, value: Any, use: Use, path: str, line: Line, restore: Any = None
     ) -> None:
         """Guard that an expression gives this value, and go on to the part of it that is used."""
+        if self._first_seen.setdefault(expression, value) is not value:
+            return  # The function itself has put another value there, perhaps only for a while.
         self.guards.value(expression, value, path, line, restore)
         if use.keys and _has_item(value, key := use.keys[0]):
             item, put = (
@@ -164,6 +193,8 @@ class Reach:
                 partial(operator.setitem, value, key, value[key]),
             )
             self._follow(item, value[key], Use(use.keys[1:], use.size_only), f"{path}[{key!r}]", line, put)
+        elif use.keys and type(value) is dict:
+            self.guards.add(f"{key!r} not in {self.guards.name(value)}", path, line, partial(value.pop, key))
         elif use.size_only and not use.keys and type(value) in (np.ndarray, list, dict):
             self.guards.size(value, path, line)
         else:
@@ -193,8 +224,8 @@ class Reach:
     def _function(self, function: types.FunctionType) -> None:
         code = function.__code__
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-        for read in reads(code, code.co_filename).named:
-            if read.kind == "cell" and read.name != "__class__":
+        for kind, read, _ in chains(code):
+            if kind == "cell" and read.name != "__class__":
                 with contextlib.suppress(ValueError):  # The cell is empty.
                     cell, value = cells[read.name], cells[read.name].cell_contents
                     expression, restore = (
@@ -202,63 +233,79 @@ class Reach:
                         partial(setattr, cell, "cell_contents", value),
                     )
                     self._follow(expression, value, read.use, read.name, read.line, restore)
-            elif read.kind == "global" and owner_of_code(function.__globals__) is Owner.USER:
+            elif kind == "global" and owner_of_code(function.__globals__) is Owner.USER:
                 self._global(function.__globals__, read)  # Equal code may run under other globals.
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        self._pending += [(value, f"a default of {function.__name__}", None) for value in defaults]
+        line = (code.co_filename, code.co_firstlineno)
+        self._pending += [(value, f"a default of {function.__name__}", line) for value in defaults]
 
     def _object(self, value: Any, path: str) -> None:
-        classes = watched_classes(value)
-        namespace = (
-            vars(value)
-            if isinstance(value, types.ModuleType)
-            else getattr(value, "__globals__", None)
-            if isinstance(value, types.FunctionType)
-            else None
-        )
-        if not classes and (namespace is None or owner_of_code(namespace) is not Owner.USER):
+        if not has_watched_attributes(value):
             return
         self.objects[id(value)] = (value, path, {*getattr(value, "__dict__", ()), "training"})
-        for name in [*_attribute_names(value), *self._optional]:
-            for use, line in self._named.get(name, {}).items():
-                self._attribute(value, name, use, line)
-        for kind in classes:
+        for name, uses in self._anywhere.items():
+            for use, line in uses.items():
+                self._attribute_if_plausible(value, name, use, line)
+        for kind in watched_classes(value):
             if owner_of_module(kind.__module__) is Owner.USER:
                 self._pending.append((kind, kind.__name__, None))
             for name in vars(kind):
                 if name.startswith("__"):  # Special methods run without being named.
-                    self._method(None, kind, name, None)
-        if self._computes_names:
-            self.open(value)
+                    self._method(value if isinstance(value, type) else type(value), kind, name, None)
 
-    def _name_attribute(self, read: Read, line: Line) -> None:
-        uses = self._named[read.name]
-        if read.kind == "optional":
-            self._optional.add(read.name)
-        elif read.use in uses and (uses[read.use] or not line):
-            return
-        uses[read.use] = line
-        for value, _, _ in self.objects.values():
-            self._attribute(value, read.name, read.use, line)
+    def _read_anywhere(self, name: str, use: Use, line: Line) -> None:
+        uses = self._anywhere[name]
+        if use not in uses or (line and not uses[use]):
+            uses[use] = line
+            for value, _, _ in self.objects.values():
+                self._attribute_if_plausible(value, name, use, line)
 
-    def _attribute(self, value: Any, name: str, use: Use, line: Line) -> None:
+    def _attribute_if_plausible(self, value: Any, name: str, use: Use, line: Line) -> None:
+        """`opt.step()` is no read of a counter called `step`, nor `p.data` of an iterator called `data`."""
+        own = getattr(value, "__dict__", {}).get(name, _UNKNOWN)
+        if not (own is not _UNKNOWN and use.called and _is_plain(own)) and not (
+            hasattr(Tensor, name) and isinstance(own, Iterator)
+        ):
+            self._attribute(value, name, use, line)
+
+    def _attribute(self, value: Any, name: str, use: Use, line: Line) -> Any:
+        """Guard an attribute. It returns its value, unless code has to run to give that."""
+        key = (id(value), name, use)
+        if name == ANY_NAME and key not in self._guarded:
+            self._guarded[key] = _UNKNOWN
+            self._guard_attribute_names(value)
+            for each in _attribute_names(value):
+                self._attribute(value, each, _WHOLE, None)
+        elif key not in self._guarded:
+            self._guarded[key] = (
+                _UNKNOWN if name.startswith("__") else self._guard_attribute(value, name, use, line)
+            )
+        return self._guarded[key]
+
+    def _guard_attribute(self, value: Any, name: str, use: Use, line: Line) -> Any:
         own = {} if isinstance(value, type) else getattr(value, "__dict__", {})
         holders = [kind for kind in watched_classes(value) if name in vars(kind)]
-        if name.startswith("__") or not (holders or name in own or name in self._optional):
-            return
         target, path = self.guards.name(value), f"{self.objects[id(value)][1]}.{name}"
         expression = f"{target}.{name}" if name.isidentifier() else f"getattr({target}, {name!r})"
-        shared = vars(holders[0])[name] if holders else _ABSENT
+        shared = vars(holders[0])[name] if holders else _UNKNOWN
         if isinstance(shared, types.MemberDescriptorType) and not isinstance(value, type):
             own = {name: getattr(value, name)} if hasattr(value, name) else {}
-        if name in own:
-            self._follow(expression, own[name], use, path, line, partial(setattr, value, name, own[name]))
-        elif holders and not hasattr(type(shared), "__get__"):
-            self._follow(expression, shared, use, path, line, partial(setattr, holders[0], name, shared))
-        elif not holders and not hasattr(type(value), "__getattr__"):
-            self.guards.add(f"hasattr({target}, {name!r}) is {hasattr(value, name)}", path, line)
         for kind in holders:  # `super()` reaches those further up.
             self._method(None if name in own else value, kind, name, line)
+        if name in own:
+            self._follow(expression, own[name], use, path, line, partial(setattr, value, name, own[name]))
+            return _UNKNOWN if isinstance(shared, property) else own[name]
+        if holders and not hasattr(type(shared), "__get__"):
+            self._follow(expression, shared, use, path, line, partial(setattr, holders[0], name, shared))
+            return shared
+        if not holders and use.optional and not hasattr(type(value), name):
+            for holder in (value, *watched_classes(value)):
+                self._guard_absence(holder, name, path, line)
+        return _UNKNOWN
+
+    def _guard_absence(self, holder: Any, name: str, path: str, line: Line) -> None:
+        if name not in getattr(holder, "__dict__", (name,)):
+            self.guards.add(f"{name!r} not in {self.guards.name(vars(holder))}", path, line)
 
     def _method(self, instance: Any, kind: type, name: str, line: Line) -> None:
         """If a method or property runs, neither its class nor a subclass nor the instance may replace it."""
@@ -267,9 +314,8 @@ class Reach:
         def guard() -> None:
             self.guards.value(f"{self.guards.name(vars(kind))}[{name!r}]", definition, path, line)
             classes = watched_classes(instance)
-            for holder in [instance, *classes[: classes.index(kind)]] if instance is not None else ():
-                if name not in getattr(holder, "__dict__", (name,)):
-                    self.guards.add(f"{name!r} not in {self.guards.name(vars(holder))}", path, line)
+            for holder in [instance, *classes[: classes.index(kind)]] if kind in classes else ():
+                self._guard_absence(holder, name, path, line)
 
         if (
             isinstance(definition, types.FunctionType)
@@ -313,6 +359,22 @@ def _attribute_names(value: Any) -> list[str]:
     return [name for holder in holders for name in getattr(holder, "__dict__", ()) if isinstance(name, str)]
 
 
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, IMMUTABLE) and not watched_classes(value)
+
+
+def _is_generator(value: Any) -> bool:
+    random = sys.modules.get("numpy.random")
+    return random is not None and isinstance(
+        value, random.Generator | random.RandomState | random.BitGenerator
+    )
+
+
+def cached_results(cache: Any) -> list[Any]:
+    """The function that an `lru_cache` wraps, and the results that it holds."""
+    return [part for x in gc.get_referents(cache) for part in (x.values() if type(x) is dict else [x])]
+
+
 def _fixed_parts(value: Any) -> list[Any]:
     """What an object of a trusted class holds for its user, and never replaces."""
     if isinstance(value, tuple):
@@ -321,14 +383,18 @@ def _fixed_parts(value: Any) -> list[Any]:
         return [value.func, *value.args, *value.keywords.values()]
     if isinstance(value, Primitive):
         return [] if value.builtin else [value.forward, value.vjp, value.expand]
-    if isinstance(value, types.FunctionType):  # A decorator's wrapper, such as that of `no_grad`.
-        return [getattr(value, "__wrapped__", None)]
+    if isinstance(value, types.FunctionType):  # What a decorator or a transform has wrapped.
+        cells = value.__closure__ if is_library(value.__code__.co_filename) else None
+        held = vars(value)
+        return [held.get("__wrapped__"), held.get("registry"), *gc.get_referents(*cells or ())]
     if isinstance(value, property):
         return [value.fget, value.fset]
-    if isinstance(value, functools._lru_cache_wrapper):  # The function, and the results that it has cached.
-        held = gc.get_referents(value)
-        return [part for x in held for part in (x.values() if type(x) is dict else [x])]
-    if isinstance(value, types.ModuleType | type) or watched_classes(value):
-        return [vars(value).get("__wrapped__")] if hasattr(value, "__dict__") else []
-    arrays = [part for part in getattr(value, "__dict__", {}).values() if isinstance(part, np.ndarray)]
-    return arrays + [getattr(value, name, None) for name in ("__self__", "__func__", "__wrapped__")]
+    if isinstance(value, functools._lru_cache_wrapper):
+        return cached_results(value)
+    if isinstance(value, types.ModuleType | type) or has_watched_attributes(value):
+        return [inspect.getattr_static(value, "__wrapped__", None) and value.__wrapped__]
+    held = getattr(value, "__dict__", {}).values()
+    numerical = [part for part in held if str(type(part).__module__).startswith(("numpy", "scipy"))]
+    return numerical + [
+        getattr(value, name, None) for name in ("__self__", "__func__", "__wrapped__", "mapping")
+    ]

@@ -4,119 +4,173 @@ from __future__ import annotations
 
 import dis
 import functools
-from collections.abc import Sequence
+import inspect
+from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
-_DYNAMIC = {
-    "getattr",
-    "hasattr",
-    "setattr",
-    "delattr",
-    "vars",
-    "dir",
-    "attrgetter",
-    "methodcaller",
-    "__dict__",
-}
+ANY_NAME = "*"  # An attribute whose name is computed.
+
+_LOOKUPS = {"getattr", "hasattr", "setattr", "delattr", "vars", "dir", "attrgetter", "methodcaller"}
 _METADATA = {"shape", "ndim", "size", "dtype"}
-_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "STORE_ATTR", "DELETE_ATTR", "IMPORT_FROM"}
+_LOADS = {"LOAD_ATTR", "LOAD_METHOD"}
+_ATTRIBUTES = _LOADS | {"STORE_ATTR", "DELETE_ATTR"}
 _NOISE = {"EXTENDED_ARG", "PRECALL", "PUSH_NULL", "NOP", "MAKE_CELL"}
 
 
 class Use(NamedTuple):
-    """How much of a value is read: the item at `keys`, and of that perhaps only the size."""
+    """How a value is used: only the item at `keys`, perhaps only its size; or it is called, or replaced."""
 
     keys: tuple[Any, ...] = ()
     size_only: bool = False
+    called: bool = False
+    stored: bool = False
+    optional: bool = False  # It is an attribute whose absence the code can notice.
 
 
 class Read(NamedTuple):
-    kind: str  # "global", "cell", "module", "attribute", or "optional" for an attribute that may be absent.
     name: str
     use: Use
     line: tuple[str, int]
 
 
-class Reads(NamedTuple):
-    named: list[Read]
-    dynamic: bool  # It also looks attributes up by names that are computed.
+class Chain(NamedTuple):
+    """A dotted name, such as `self.config.rate`."""
+
+    kind: str  # Of its root: "global", "cell", "module", "parameter", or "computed" for any other value.
+    root: Read
+    attributes: list[Read]
+
+
+def chains(code: CodeType) -> list[Chain]:
+    return _chains(code, code.co_filename)  # Code objects compare equal whatever their file.
 
 
 @functools.lru_cache(maxsize=4096)
-def reads(code: CodeType, filename: str) -> Reads:
-    """Code objects compare equal whatever their file, so that is part of the key."""
-    instructions = [i for i in dis.get_instructions(code) if i.opname not in _NOISE]
-    named, dynamic = [], False
-    for at, instruction in enumerate(instructions):
-        operation, name, following = instruction.opname, instruction.argval, instructions[at + 1 : at + 12]
-        line = (filename, (instruction.positions and instruction.positions.lineno) or code.co_firstlineno)
-        if operation in _ATTRIBUTE:
-            kind = "attribute"
-        elif operation.endswith(("_GLOBAL", "LOAD_NAME")):
-            kind = "global"
-        elif operation == "IMPORT_NAME":
-            kind = "module"
-        elif instruction.opcode in dis.hasfree or "_FAST" in operation:
-            names = name if isinstance(name, tuple) else (name,)
-            use = _use(following, _follows_len(instructions, at)) if operation == "LOAD_DEREF" else Use()
-            named += [Read("cell", name, use, line) for name in names if name in code.co_freevars]
-            continue
-        else:
-            continue
-        named.append(
-            Read(
-                kind,
-                name,
-                _use(following, _follows_len(instructions, at)) if "LOAD" in operation else Use(),
-                line,
-            )
+def _chains(code: CodeType, filename: str) -> list[Chain]:
+    return list(_Parser(code).chains())
+
+
+def _names(instruction: dis.Instruction) -> tuple[Any, ...]:
+    """Newer Pythons load or store two locals in one instruction."""
+    return instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
+
+
+class _Parser:
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+        self.instructions: list[dis.Instruction] = []
+        self.joins: set[int] = set()  # Where a value may come from elsewhere than the instruction before.
+        for instruction in dis.get_instructions(code):
+            if instruction.is_jump_target:
+                self.joins.add(len(self.instructions))
+            if instruction.opname not in _NOISE:
+                self.instructions.append(instruction)
+        stores = [x for x in self.instructions if x.opname.startswith(("STORE_", "DELETE_"))]
+        self.assigned = {name for x in stores if x.opname not in _ATTRIBUTES for name in _names(x)}
+
+    def operation(self, at: int) -> str:
+        return self.instructions[at].opname if 0 <= at < len(self.instructions) else ""
+
+    def constant(self, at: int) -> Any:
+        value = (
+            self.instructions[at].argval if self.operation(at) in ("LOAD_CONST", "LOAD_SMALL_INT") else None
         )
-        if name in _DYNAMIC:
-            spelled = _spelled_attribute(following) if name.endswith("attr") else None
-            named += [Read("optional", spelled, Use(), line)] if spelled else []
-            dynamic = dynamic or spelled is None
-    return Reads(named, dynamic)
+        return value if isinstance(value, str | int) else None
 
+    def calls_with(self, at: int, count: int) -> bool:
+        return self.operation(at) == "CALL" and self.instructions[at].arg == count
 
-def _is_constant(instruction: dis.Instruction) -> bool:
-    return instruction.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and isinstance(
-        instruction.argval, str | int
-    )
+    def global_at(self, at: int) -> Any:
+        return self.instructions[at].argval if self.operation(at) == "LOAD_GLOBAL" else None
 
+    def read(self, at: int, name: str, use: Use) -> Read:
+        place = self.instructions[at].positions
+        line = (self.code.co_filename, (place and place.lineno) or self.code.co_firstlineno)
+        return Read(ANY_NAME if name == "__dict__" else name, use, line)
 
-def _loads_attribute(instruction: dis.Instruction) -> bool:
-    return instruction.opname in ("LOAD_ATTR", "LOAD_METHOD")
+    def chains(self) -> Iterator[Chain]:
+        at = 0
+        explained: set[int] = set()
+        while at < len(self.instructions):
+            start, instruction = at, self.instructions[at]
+            kind, at = self.kind(instruction), at + (instruction.opname not in _ATTRIBUTES)
+            first = at
+            while self.operation(at) in _ATTRIBUTES and (at == start or at not in self.joins):
+                at += 1
+                if self.operation(at - 1) not in _LOADS:
+                    break
+            attributes = [
+                self.read(i, self.instructions[i].argval, self.use(i, start)) for i in range(first, at)
+            ]
+            if self.global_at(start - 1) in _LOOKUPS and (name := self.looked_up(at, start)) is not None:
+                attributes.append(self.read(start, name, Use(optional=True)))
+                explained.add(start - 1)
+            if instruction.opname in ("LOAD_SUPER_ATTR", "IMPORT_FROM"):
+                attributes.insert(0, self.read(start, instruction.argval, Use()))
+            root = self.read(
+                start, "" if kind == "computed" else _names(instruction)[-1], self.use(start, start)
+            )
+            if root.name in self.assigned or instruction.opname == "LOAD_NAME" or kind == "module":
+                yield Chain("computed", root, attributes)
+                attributes = []
+            # Newer Pythons hand two cells to a closure in one instruction.
+            for name in _names(instruction)[:-1] if "_FAST" in instruction.opname else ():
+                if name in self.code.co_freevars:
+                    yield Chain("cell", self.read(start, name, Use()), [])
+            if kind != "computed" or attributes:
+                yield Chain(kind, root, attributes)
+        for at, instruction in enumerate(self.instructions):
+            looks_up = instruction.argval in _LOOKUPS if isinstance(instruction.argval, str) else False
+            if (
+                looks_up and at not in explained and self.constant(at) is None
+            ) or instruction.opname == "MATCH_CLASS":
+                anything = self.read(at, ANY_NAME, Use())
+                yield Chain("computed", anything, [anything])
 
+    def kind(self, instruction: dis.Instruction) -> str:
+        operation, code = instruction.opname, self.code
+        if operation.endswith(("_GLOBAL", "LOAD_NAME")):
+            return "global"
+        if instruction.opcode not in dis.hasfree and "_FAST" not in operation:
+            return "module" if operation == "IMPORT_NAME" else "computed"
+        name, parameters = _names(instruction)[-1], inspect.getargs(code).args
+        return "cell" if name in code.co_freevars else "parameter" if name in parameters else "computed"
 
-def _spelled_attribute(arguments: Sequence[dis.Instruction]) -> str | None:
-    """The name in a call such as `getattr(a.b, "name")`."""
-    rest = [instruction for instruction in arguments[1:] if not _loads_attribute(instruction)]
-    ends = len(rest) > 1 and (
-        rest[1].opname == "CALL" or (len(rest) > 2 and rest[2].opname == "CALL" and rest[2].arg == 3)
-    )
-    return rest[0].argval if ends and _is_constant(rest[0]) and isinstance(rest[0].argval, str) else None
+    def use(self, at: int, start: int) -> Use:
+        """Recognise `x["a"][0]`, `x.get("a")`, `x.shape` and `len(x)`, which depend on little of `x`."""
+        instruction, keys = self.instructions[at], []
+        if "LOAD" not in instruction.opname:
+            return Use(stored=True)
+        if instruction.opname == "LOAD_METHOD" or "NULL|self" in instruction.argrepr:
+            return Use(called=True)
+        at += 1
+        while self.constant(at) is not None and (
+            self.operation(at + 1) == "BINARY_SUBSCR" or self.instructions[at + 1].argrepr == "[]"
+        ):
+            keys.append(self.constant(at))
+            at += 2
+        attribute = self.instructions[at].argval if self.operation(at) in _LOADS else None
+        with_default = self.operation(at + 2) == "LOAD_CONST" and self.calls_with(at + 3, 2)
+        if (
+            attribute == "get"
+            and self.constant(at + 1) is not None
+            and (self.calls_with(at + 2, 1) or with_default)
+        ):
+            return Use((*keys, self.constant(at + 1)))
+        return Use(
+            tuple(keys),
+            attribute in _METADATA or (self.global_at(start - 1) == "len" and self.calls_with(at, 1)),
+        )
 
-
-def _use(following: list[dis.Instruction], after_len: bool) -> Use:
-    """Recognise `x["a"][0]`, `x.shape` and `len(x)`, which depend on little of a large or busy `x`."""
-    keys = []
-    while len(following) > 1 and _is_constant(following[0]):
-        if following[1].opname != "BINARY_SUBSCR" and following[1].argrepr != "[]":
-            break
-        keys.append(following[0].argval)
-        following = following[2:]
-    if not following:
-        return Use(tuple(keys))
-    is_length = following[0].opname == "CALL" and following[0].arg == 1 and after_len
-    return Use(
-        tuple(keys), is_length or (_loads_attribute(following[0]) and following[0].argval in _METADATA)
-    )
-
-
-def _follows_len(instructions: list[dis.Instruction], at: int) -> bool:
-    """Whether the dotted name that ends at this instruction starts right after `len(`."""
-    while at and _loads_attribute(instructions[at]):
-        at -= 1
-    starts = instructions[at].opname.startswith(("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_FAST"))
-    return starts and (instructions[at - 1].opname, instructions[at - 1].argval) == ("LOAD_GLOBAL", "len")
+    def looked_up(self, end: int, start: int) -> str | None:
+        """The name that `getattr` or the like looks up, if this chain is its whole first argument."""
+        depth, at = 0, end
+        while self.operation(at) not in ("CALL", "") and at not in self.joins:
+            instruction, at = self.instructions[at], at + 1
+            if (depth := depth + dis.stack_effect(instruction.opcode, instruction.arg)) < 1:
+                return None
+        if not self.calls_with(at, depth + 1) or self.global_at(start - 1).endswith(("getter", "caller")):
+            return None
+        spelled = isinstance(self.constant(end), str) and at - end == depth
+        return self.constant(end) if spelled else ANY_NAME

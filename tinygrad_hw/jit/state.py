@@ -9,10 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ..graph import Node, no_grad, topological_order, untraced
+from ..replay import replay
 from ..tensor import Tensor, wrap
 from ..trace import users_line
 from .errors import TraceError
-from .replay import replay
 
 SOLE_OWNER = 2  # What `getrefcount(tensor._data)` gives: the tensor's reference, and the call's own.
 

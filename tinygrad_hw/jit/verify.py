@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,7 +55,9 @@ def verified_call(function: Jit, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     ]  # First, so that what cannot be compiled is refused before it runs.
 
     def eagerly(trace: Trace) -> tuple[list[Tensor], dict[str, Array | None]]:
-        with trace:
+        with trace, ExitStack() as modes:
+            for module in compiled.modes:
+                modes.callback(setattr, module, "training", module.training)
             result = function.__wrapped__(*args, **kwargs)
             grads = {capture.grad_before for capture in trace.captures.values()}
             tensors = (
@@ -73,9 +76,16 @@ def verified_call(function: Jit, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     return result
 
 
+def _leaves(result: Any) -> list[Any]:
+    items = tree.children(result, records=True)
+    return [result] if items is None else [leaf for _, item in items for leaf in _leaves(item)]
+
+
 def _outcome(result: Any, tensors: list[Tensor], paths: dict[Tensor, str]) -> dict[str, Array | None]:
     found: dict[str, Any] = {
-        f"result {i}": leaf for i, leaf in enumerate(tree.leaves(result)) if isinstance(leaf, Tensor | float)
+        f"result {i}": leaf
+        for i, leaf in enumerate(_leaves(result))
+        if isinstance(leaf, Tensor | float | np.ndarray)
     }
     for i, tensor in enumerate(tensors):
         name = paths.get(tensor) or tensor.name or f"tensor {i}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,9 +33,13 @@ def _impurity(function: Any, owner: Owner) -> tuple[str, str] | None:
     )
     if "_random" in origins or name in ("urandom", "getrandom"):
         return f"it draws random numbers from outside tinygrad_hw, {_ONCE}", _RANDOM
+    if "_thread" in origins and name.startswith("start_"):
+        return f"it starts a thread, {_ONCE}", _OUTSIDE
     if "time" in origins or name in ("now", "today", "utcnow"):
         return f"it uses the clock ({name}), {_ONCE}", _OUTSIDE
-    if name in ("print", "input", "open") or ("_io" in origins and name.startswith(("write", "read"))):
+    if name in ("print", "input", "open", "stat", "listdir", "scandir") or (
+        "_io" in origins and name.startswith(("write", "read"))
+    ):
         return f"it calls {name}(), {_ONCE}", _OUTSIDE
     if name in ("globals", "eval", "exec") and "builtins" in origins and owner is Owner.USER:
         return f"it calls {name}(), which hides what it reads", "Name the variables in the code itself."
@@ -96,6 +101,8 @@ class Watcher:
                 str(x.f_globals.get("__name__")).endswith("warnings") for x in _stack(frame)
             ):
                 user = next((x for x in _stack(frame) if owner_of_code(x.f_globals) is Owner.USER), frame)
+                if any(x.f_globals.get("__name__") == "logging" for x in _stack(frame)):
+                    impurity = f"it writes to a log, {_ONCE}", _OUTSIDE
                 raise self.refuse(*impurity, (user.f_code.co_filename, user.f_lineno))
 
     def _python_starts(self, frame: FrameType) -> None:
@@ -111,7 +118,11 @@ class Watcher:
         elif frame.f_globals.get("__name__") in ("copy", "dataclasses"):  # These read every attribute.
             for value in list(frame.f_locals.values()):
                 self.reach.open(value)
-            self.reach.visit(None, "")
+        elif frame.f_code is type(os.environ).__getitem__.__code__:
+            guards, key = self.reach.guards, frame.f_locals["key"]
+            guards.value(
+                f"{guards.name(os.environ)}.get({key!r})", os.environ.get(key), f"os.environ[{key!r}]"
+            )
 
     def _undo(self) -> None:
         # `train()` and `eval()` are the one change to Python objects that a compiled step repeats.
@@ -120,7 +131,7 @@ class Watcher:
         reach = self.reach
         for generator in reach.generators:
             if generator.rewind():
-                line = generator.line or reach.line_of("random")
+                line = generator.line or reach.lines.get("random")
                 self.refuse(f"it draws random numbers from {generator.path}, {_ONCE}", _RANDOM, line)
         for value, path, names in reach.objects.values():
             for name in [
@@ -128,7 +139,7 @@ class Watcher:
             ]:
                 if not isinstance(vars(value)[name], ModuleType):  # An import adds a submodule.
                     delattr(value, name)
-                    self.refuse(f"it sets {path}.{name}, {_ONCE}", _IN_PLACE, reach.line_of(name))
+                    self.refuse(f"it sets {path}.{name}, {_ONCE}", _IN_PLACE, reach.lines.get(name))
         for guard in reach.guards.all.values():
             if not reach.guards.holds(guard):
                 self.refuse(f"it changes {guard.path}, {_ONCE}", _IN_PLACE, guard.line)

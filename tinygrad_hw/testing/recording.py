@@ -59,8 +59,12 @@ class Recording(Trace):
         node = tensor.node
         tensor._data, tensor._view, node.dtype, self.values[node] = value, None, value.dtype, value
 
-    def constant(self, value: Any) -> Tensor:
-        return super().constant(promoted(value))
+    def convert(self, value: Any) -> Any:
+        return promoted(value)
+
+    def configure(self, primitive: Primitive, settings: dict[str, Any]) -> dict[str, Any]:
+        is_float_cast = primitive is cast and settings["dtype"].kind == "f"
+        return {"dtype": np.dtype(np.float64)} if is_float_cast else settings
 
     def read_value(self, tensor: Tensor, action: str) -> None:
         super().read_value(tensor, action)
@@ -71,8 +75,6 @@ class Recording(Trace):
         return tree.map_leaves(promoted, super().evaluate(primitive, values, settings))
 
     def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
-        if primitive is cast and settings["dtype"].kind == "f":
-            settings = {"dtype": np.dtype(np.float64)}
         output = super().apply(primitive, operands, settings)
         if primitive.surrogate:
             return self._cut(primitive, operands, output)

@@ -71,7 +71,7 @@ class Run:
     def backward(self, weights: Array) -> Claim:
         found: dict[Node, Any] = {}
         for output, seed in zip(self.outputs, self.split(weights), strict=True):
-            for node, g in propagate(output, seed, on_tensors=False, retain_graph=True):
+            for node, g in propagate([(output.node, seed)], on_tensors=False, retain_graph=True):
                 if type(g) is not dict:
                     found[node] = found[node] + g if node in found else g
         # A node's rounding error reaches the sum multiplied by the node's gradient.

@@ -8,7 +8,7 @@ from llvmlite import binding as llvm
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
-from tinygrad_hw.jit import lower, native
+from tinygrad_hw.jit import lower_products, native
 from tinygrad_hw.nn import functional as F
 
 sizes = st.sampled_from([1, 2, 3, 7, 8, 15, 16, 17, 31, 33, 64, 70, 131])
@@ -124,8 +124,8 @@ def train(wrap):
 
 
 def test_large_products_go_to_blas(like_eager, monkeypatch):
-    monkeypatch.setattr(lower, "BLAS_WORK", 1000)
-    monkeypatch.setattr(lower, "BLAS_SIDE", 2)
+    monkeypatch.setattr(lower_products, "BLAS_WORK", 1000)
+    monkeypatch.setattr(lower_products, "BLAS_SIDE", 2)
     assert "numpy" in kernels(tg.matmul, tg.randn(20, 20), tg.randn(20, 20))[0]
     like_eager(train)
 

@@ -98,7 +98,7 @@ def test_refusal(make_trainer, same, batch, misdeed, cause, capsys):
 
 def test_changing_an_argument_that_is_no_tensor():
     items, array = [], np.zeros(2)
-    with pytest.raises(tg.TraceError, match="changes a list or dict that was passed"):
+    with pytest.raises(tg.TraceError, match="changes a list, dict or dataclass that was passed"):
         tg.jit(lambda x, items: items.append(x))(array, items)
     with pytest.raises(tg.TraceError, match="an ndarray"):
         tg.jit(lambda x: x.__iadd__(1))(array)

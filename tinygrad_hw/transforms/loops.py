@@ -1,0 +1,149 @@
+"""`scan`: a loop that is one node of the graph. Its gradient is a scan too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import tree
+from ..graph import Array, state
+from ..ops import asarray, moveaxis, zeros_like
+from ..replay import Replay
+from ..tensor import Tensor
+from .batching import Batch
+from .pullback import pull_through
+from .subgraph import Composite, Subgraph, as_tensors, example, first_of
+from .vectorize import vmap
+
+
+class Loop(NamedTuple):
+    """The body maps the carry, one item of each sequence and the shared values to the carry and new items."""
+
+    body: Replay
+    carried: int
+    scanned: int
+    length: int
+    reverse: bool
+
+    def split(self, operands: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
+        end = self.carried + self.scanned
+        return list(operands[: self.carried]), list(operands[self.carried : end]), list(operands[end:])
+
+    def run(self, *operands: Any) -> list[Array]:
+        carry, sequences, shared = self.split(operands)
+        stacked = [
+            np.empty((self.length, *node.shape), node.dtype) for node in self.body.outputs[self.carried :]
+        ]
+        for i in range(self.length)[:: -1 if self.reverse else 1]:
+            outputs = self.body.on_arrays(*carry, *(x[i, ...] for x in sequences), *shared)
+            carry = outputs[: self.carried]
+            for sequence, item in zip(stacked, outputs[self.carried :], strict=True):
+                sequence[i] = item
+        return carry + stacked
+
+    def rule(self, g: Sequence[Tensor], out: Sequence[Tensor], *operands: Tensor) -> list[Tensor | None]:
+        """Go through the steps backwards, computing each again from the carry that it was given."""
+        _, sequences, shared = self.split(operands)
+
+        def step(totals: Any, items: Any) -> Any:
+            (g_carry, g_shared), (carry, xs, g_items) = totals, items
+            parts = self.split(pull_through(self.body, [*carry, *xs, *shared], [*g_carry, *g_items]))
+            return (
+                parts[0],
+                [a if a is None else a + b for a, b in zip(g_shared, parts[2], strict=True)],
+            ), parts[1]
+
+        g_carry, _, g_shared = self.split([
+            None if not node.requires_grad else g[i] if i < self.carried else zeros_like(node)
+            for i, node in enumerate(self.body.inputs)
+        ])  # fmt: skip
+        items = list(out[len(out) - self.carried :]), sequences, list(g[self.carried :])
+        (g_carry, g_shared), g_sequences = scan(
+            step, (g_carry, g_shared), items, self.length, not self.reverse
+        )
+        return [*g_carry, *g_sequences, *g_shared]
+
+    def batched(self, flags: list[bool], *operands: Tensor) -> list[Tensor]:
+        """A scan of the mapped body. The steps stay on the first axis."""
+        size = next(len(x) for x, flag in zip(operands, flags, strict=True) if flag)
+        carry, sequences, shared = self.split(
+            [Batch(x, flag) for x, flag in zip(operands, flags, strict=True)]
+        )
+        body = vmap(self.body, [0] * self.carried + [0 if x.mapped else None for x in sequences + shared])
+
+        def step(carry: list[Tensor], items: list[Tensor]) -> Any:
+            outputs = body(*carry, *items, *(x.value for x in shared))
+            return outputs[: self.carried], outputs[self.carried :]
+
+        items = [moveaxis(x.value, 0, 1) if x.mapped else x.value for x in sequences]
+        last, stacked = scan(step, [x.spread(size) for x in carry], items, self.length, self.reverse)
+        return [*last, *(moveaxis(x, 1, 0) for x in stacked)]
+
+
+class Scan(Composite):
+    def __init__(self, loop: Loop) -> None:
+        super().__init__("scan", loop.run, loop.rule, loop.batched)
+        self.loop = loop
+
+
+def scan(
+    function: Callable[[Any, Any], Any],
+    carry: Any,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+) -> Any:
+    """Run `carry, y = function(carry, x)` for each `x` along the first axis of `xs`.
+
+    It returns the last carry and the stacked `y`. All three may be nested, or None. The function is traced
+    once, so it cannot branch on values, and the carry must keep its shapes and dtypes.
+    """
+    carry, xs = as_tensors(carry), tree.map_leaves(lambda x: x if x is None else asarray(x), xs)
+    sequences = tree.select(xs, Tensor)
+    lengths = {x.shape[0] if x.ndim else -1 for x in sequences} | ({length} - {None})
+    if len(lengths) != 1 or (length := lengths.pop()) is None or length < 0:
+        shapes = [x.shape for x in sequences]
+        raise ValueError(f"scan needs `length`, or xs whose first axes have one length; got {shapes}")
+    item = tree.replace(xs, Tensor, [first_of(x[::-1] if reverse else x) for x in sequences])
+
+    def step(given: Any, x: Any) -> Any:
+        result = function(given, x)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise TypeError("the function given to scan must return a pair, (carry, y); y may be None")
+        return [new for _, new in tree.pairs(carry, result[0], "the new carry")], result[1]
+
+    def trace() -> Subgraph:
+        examples = [example(x._data, tracked=True) for x in tree.select(carry, Tensor)]
+        return Subgraph("scan", step, (tree.replace(carry, Tensor, examples), item), examples=True)
+
+    traced = trace()
+    if tree.select(carry, int | float):  # A Python number takes the shape and dtype that the loop gives it.
+        first = zip([x for x in tree.leaves(carry) if x is not None], traced.graph.outputs, strict=False)
+        filled = [zeros_like(node) + x if isinstance(x, int | float) else x for x, node in first]
+        carry = tree.replace(carry, Tensor | int | float, filled)
+        traced = trace()
+    for x, node in zip(tree.select(carry, Tensor), traced.graph.outputs, strict=False):
+        if (x.shape, x.dtype) != (node.shape, node.dtype):
+            raise ValueError(
+                f"scan's carry goes in as {x.dtype}{list(x.shape)} but comes out as "
+                f"{node.dtype}{list(node.shape)}; start it with the shape and dtype that the steps give it"
+            )
+    last, stacked = _run(traced, tree.select(carry, Tensor), sequences, length, reverse)
+    return tree.replace(carry, object, last), stacked
+
+
+def _run(traced: Subgraph, first: list[Tensor], sequences: list[Tensor], length: int, reverse: bool) -> Any:
+    """What the function writes outside, such as the random state, joins the carry."""
+    graph, count, given = traced.graph, len(first), len(first) + len(sequences)
+    found = dict(zip(traced.found, graph.inputs[given:], strict=True))
+    carried = [*graph.inputs[:count], *map(found.pop, traced.written)]
+    operands = [*first, *traced.written, *sequences, *found]
+    outputs = [*graph.outputs[:count], *graph.outputs[traced.count :], *graph.outputs[count : traced.count]]
+    history = carried if state.grad_enabled and any(x.requires_grad for x in operands) else []
+    body = Replay([*carried, *graph.inputs[count:given], *found.values()], outputs + history, graph.effects)
+    results: Any = Scan(Loop(body, len(carried), len(sequences), length, reverse))(*operands)
+    return traced.finish(
+        [*results[:count], *results[len(carried) : len(outputs)], *results[count : len(carried)]]
+    )

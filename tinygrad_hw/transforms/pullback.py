@@ -1,0 +1,104 @@
+"""One call of a function, kept so that gradients can be carried back through it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..autodiff import pull
+from ..graph import Node, enable_grad, state, switched, topological_order
+from ..ops import asarray
+from ..replay import Replay
+from ..tensor import Tensor, wrap
+from ..writes import stop_gradient
+
+
+class Pullback:
+    """Calling it with gradients for `result` (None for zeros) gives a tuple of the arguments' gradients.
+
+    The arguments get fresh nodes, so nested derivatives cannot confuse their variables. Results need a
+    gradient only if they depend on something that needed one already.
+    """
+
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any], has_aux: bool = False) -> None:
+        recording, start = state.grad_enabled, Node(np.empty(0)).serial
+        with enable_grad(), switched("transforms", state.transforms + 1):
+            variables = tree.map_leaves(lambda x: _variable(x, recording), tuple(arguments))
+            self._inputs = tree.map_leaves(lambda x: x.node, variables)
+            result = function(*tree.map_leaves(Tensor.copy, variables))
+        if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+            raise TypeError(
+                "with has_aux=True, the function must return a pair: its result, and anything else"
+            )
+        result, aux = result if has_aux else (result, None)
+        result = tree.map_leaves(lambda x: x if x is None else asarray(x), result)
+        self._outputs = tree.map_leaves(lambda x: x if x is None else x.node, result)
+
+        def depends_on_outside(tensors: list[Tensor]) -> bool:
+            def edges(node: Node) -> list[Node]:
+                return [x for x in node.inputs if x.requires_grad and node.serial > start and not node.owner]
+
+            reached = topological_order([x.node for x in tensors if x.requires_grad], edges)
+            return recording and any(node.serial < start or node.owner for node in reached)
+
+        def outside_view(values: Any) -> Any:
+            """A handle of its own for each tensor, which is tracked only if that matters outside."""
+            convert = Tensor.copy if depends_on_outside(tree.select(values, Tensor)) else stop_gradient
+            return tree.map_leaves(lambda x: convert(x) if isinstance(x, Tensor) else x, values)
+
+        self.result, self.aux = outside_view(result), outside_view(aux)
+        self._tracked = any(x.requires_grad for x in tree.select(self.result, Tensor))
+
+    def __call__(self, gradients: Any) -> tuple[Any, ...]:
+        seeds = [
+            (node, asarray(gradient))
+            for node, gradient in tree.pairs(self._outputs, gradients)
+            if node is not None and gradient is not None and node.dtype.kind == "f"
+        ]
+        create_graph = state.grad_enabled and (self._tracked or any(seed.requires_grad for _, seed in seeds))
+        found: tuple[Any, ...] = tree.replace(
+            self._inputs, Node, pull(seeds, tree.leaves(self._inputs), create_graph)
+        )
+        return found
+
+
+def _variable(value: Any, recording: bool) -> Tensor:
+    tensor = asarray(value)
+    if tensor.dtype.kind != "f":
+        raise TypeError(
+            f"cannot differentiate by a value of {tensor.dtype}; write 1.0 for 1, or leave it out of argnums"
+        )
+    if recording and tensor.requires_grad:
+        return tensor.copy()
+    node = Node(tensor._data) if state.trace is None else stop_gradient(tensor).node
+    node.requires_grad = True
+    return wrap(tensor._data, node)
+
+
+def for_caller(result: Any, arguments: Any) -> Any:
+    """Given no tensors, the outermost transform returns none: SciPy and the like need ndarrays."""
+    trace = state.trace
+    if state.transforms or not set(tree.select(arguments, Tensor)) <= (trace.arrays if trace else set()):
+        return result
+    if trace is not None:  # They become ndarrays if the traced function returns them.
+        trace.results_as_arrays.update(tree.select(result, Tensor))
+        return result
+    return tree.map_leaves(lambda x: x.numpy()[()] if isinstance(x, Tensor) else x, result)
+
+
+def pull_through(graph: Replay, operands: Sequence[Tensor], gradients: Sequence[Any]) -> list[Tensor | None]:
+    """Run a graph again, and carry gradients back to the inputs that were tracked in its trace."""
+    tracked = [node.requires_grad for node in graph.inputs]
+
+    def run(*variables: Tensor) -> list[Tensor]:
+        supply = iter(variables)
+        return graph(
+            *(next(supply) if is_tracked else x for x, is_tracked in zip(operands, tracked, strict=True))
+        )
+
+    found = iter(Pullback(run, list(itertools.compress(operands, tracked)))(list(gradients)))
+    return [next(found) if is_tracked else None for is_tracked in tracked]

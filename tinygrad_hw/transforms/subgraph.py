@@ -1,0 +1,169 @@
+"""Turning a Python function into a pure graph, for `vmap`, `scan` and `checkpoint` to run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..graph import Array, Node, state, switched, topological_order
+from ..ops import asarray
+from ..primitive import Primitive
+from ..replay import Replay
+from ..tensor import Tensor, wrap
+from ..trace import Trace
+
+
+class _Subtrace(Trace):
+    """A trace that defers to the one around it, since its graph will run there."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.title = title
+        self.varying: set[Node] = set()  # Inputs whose values in the trace are only examples.
+        self.passed: dict[Node, Tensor] = {}  # The others.
+
+    def capture(self, tensor: Tensor) -> None:
+        if self.outer is not None and (tensor._node is None or tensor._node.trace_id != self.id):
+            with switched("trace", self.outer):
+                self.outer.capture(tensor)
+        super().capture(tensor)
+
+    def read_value(self, tensor: Tensor, action: str) -> None:
+        ancestors = topological_order([tensor.node])
+        # Random numbers, and all else that the function writes, differ from case to case too.
+        varying = self.varying and self.varying | {
+            x.node for x in self.captures.values() if x.tensor._data is not x.fields["_data"]
+        }
+        if not varying.isdisjoint(ancestors):
+            raise TypeError(
+                f"{action} is impossible inside {self.title}, where one tensor stands for many values. "
+                "Choose with tg.where in place of `if` or a mask."
+            )
+        super().read_value(tensor, action)
+        with switched("trace", self.outer):
+            for node in self.passed.keys() & ancestors:
+                self.passed[node]._concrete(action)
+
+    def read_grad(self, tensor: Tensor) -> None:
+        self.write_grad(tensor)
+
+    def write_grad(self, tensor: Tensor) -> None:
+        self.capture(tensor)
+        if tensor in self.captures:
+            raise RuntimeError(
+                f"`.grad` cannot be used inside {self.title}; use tg.grad or tg.gradients there"
+            )
+
+    def convert(self, value: Any) -> Any:
+        return value if self.outer is None else self.outer.convert(value)
+
+    def configure(self, primitive: Primitive, settings: dict[str, Any]) -> dict[str, Any]:
+        return settings if self.outer is None else self.outer.configure(primitive, settings)
+
+    def expands(self, primitive: Primitive) -> bool:
+        return self.outer is not None and self.outer.expands(primitive)
+
+    def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+        return (super() if self.outer is None else self.outer).evaluate(primitive, values, settings)
+
+
+def example(value: Array, tracked: bool) -> Tensor:
+    """A tensor that only shows a function what its argument will be like."""
+    tensor = wrap(value)
+    tensor._requires_grad = tracked and value.dtype.kind == "f" and state.grad_enabled
+    return tensor
+
+
+def first_of(batch: Tensor) -> Tensor:
+    """An example of the items along a tensor's first axis."""
+    return example(
+        batch._data[0, ...] if len(batch) else np.zeros(batch.shape[1:], batch.dtype), batch.requires_grad
+    )
+
+
+class Subgraph:
+    """One call of a function, as a graph with no state.
+
+    Its inputs are the tensors in `arguments`, then those `found` outside. Its outputs are the tensors in
+    `result`, then the new values of those `written` outside, such as the random state.
+    """
+
+    def __init__(self, title: str, function: Callable[..., Any], arguments: Any, examples: bool) -> None:
+        """With `examples`, the graph is meant for other values, so Python may not read the arguments."""
+        given = tree.select(arguments, Tensor)
+        nodes = [None if examples else tensor.node for tensor in given]
+        with _Subtrace(title) as trace, switched("transforms", state.transforms + 1):
+            inputs = [trace.add(Node(x._data, x._requires_grad)) for x in given]
+            for node, before in zip(inputs, nodes, strict=True):
+                node.weak = before is not None and before.weak
+            trace.varying, trace.passed = (
+                (set(inputs), {}) if examples else (set(), dict(zip(inputs, given, strict=True)))
+            )
+            stand_ins = [
+                wrap(x._data, node, type(x)) if node.weak else wrap(x._data, node).copy()
+                for x, node in zip(given, inputs, strict=True)
+            ]
+            result = function(*tree.replace(arguments, Tensor, stand_ins))
+            result = tree.map_leaves(
+                lambda x: asarray(x) if isinstance(x, np.ndarray | np.generic | float | int) else x, result
+            )
+            outputs = tree.select(result, Tensor)
+            nodes_out = [tensor.node for tensor in outputs]
+            self.found = list(trace.captures)
+            self.written = [x for x in self.found if x._data is not trace.captures[x].fields["_data"]]
+            nodes_out += [tensor.node for tensor in self.written]
+            self._keeps_graph = {tensor: not tensor.is_leaf for tensor in self.written}
+            self.values = tuple(tensor._data for tensor in outputs + self.written)  # As the trace saw them.
+        self.result = tree.replace(result, Tensor, [PLACE] * len(outputs))
+        self.count = len(outputs)
+        inputs += [trace.captures[tensor].node for tensor in self.found]
+        effects = [node for node in trace.nodes if node.primitive and node.primitive.key == "check_range"]
+        self.graph = Replay(inputs, nodes_out, effects)
+        for node in trace.nodes:
+            node.saved = None
+
+    def finish(self, outputs: Sequence[Tensor]) -> Any:
+        """Carry out the writes, and give the result its structure."""
+        for tensor, value in zip(self.written, outputs[self.count :], strict=True):
+            with switched(
+                "grad_enabled", state.grad_enabled and value.requires_grad and self._keeps_graph[tensor]
+            ):
+                tensor.copy_(value)
+        return tree.replace(self.result, Tensor, outputs[: self.count])
+
+
+PLACE = wrap(np.empty(0))  # Marks where a tensor goes in a structure.
+
+
+class Composite(Primitive):
+    """A primitive made for one call of a transform. Its rule and its batching work on tensors."""
+
+    def __init__(
+        self,
+        name: str,
+        forward: Callable[..., Sequence[Array]],
+        rule: Callable[..., Sequence[Tensor | None]],
+        batched: Callable[..., Sequence[Tensor]] | None = None,
+        **options: Any,
+    ) -> None:
+        def vjp(g: Any, out: Any, *operands: Any) -> Any:
+            on_arrays = not isinstance(g[0], Tensor)
+            arguments = (
+                tree.map_leaves(lambda x: wrap(np.asarray(x)), (g, out, *operands))
+                if on_arrays
+                else (g, out, *operands)
+            )
+            parts = [x._data if on_arrays and x is not None else x for x in rule(*arguments)]
+            return parts if len(parts) > 1 else parts[0]
+
+        super().__init__(lambda *arrays: tuple(forward(*arrays)), vjp, name=name, **options)
+        self.builtin = True  # It is trusted not to change its operands.
+        self.batched = batched  # `batched(is_batched, *operands)`, if it does better than the general rule.
+
+
+def as_tensors(arguments: Any) -> Any:
+    """Arrays become tensors. Numbers and other objects stay as they are."""
+    return tree.map_leaves(lambda x: asarray(x) if isinstance(x, np.ndarray | np.generic) else x, arguments)

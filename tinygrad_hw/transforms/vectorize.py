@@ -1,0 +1,139 @@
+"""`vmap`: a function of one case becomes a function of many, by giving each of its ops a batch axis."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..graph import Node
+from ..ops import moveaxis, random
+from ..replay import Replay, call_again, constant_tensor
+from ..tensor import Tensor, wrap
+from .batching import Batch, find_rule
+from .pullback import Pullback, for_caller
+from .subgraph import Composite, Subgraph, first_of
+
+
+def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+    """Map a function over an axis of its positional arguments, with one batched op for each of its ops.
+
+    `in_axes` is one axis, or a tuple with an entry for each argument: an axis, None for an argument that
+    all cases share, or a structure of those. Each case draws its own random numbers, as in a Python loop.
+    """
+
+    @functools.wraps(function, updated=())
+    def mapped(*args: Any, **kwargs: Any) -> Any:
+        pairs = tree.pairs(
+            args, tuple(in_axes) if isinstance(in_axes, list) else in_axes, "in_axes", spread=True
+        )
+        batches = [moveaxis(x, axis, 0) for x, axis in pairs if axis is not None and x is not None]
+        sizes = {len(batch) for batch in batches}
+        if len(sizes) != 1:
+            raise ValueError(
+                f"vmap needs axes of one size to map over, but they have sizes {[len(x) for x in batches]}"
+            )
+
+        def of_cases(*cases: Tensor) -> Any:
+            supply = iter(cases)
+            values = [x if axis is None or x is None else next(supply) for x, axis in pairs]
+            return function(*tree.replace(args, object, values), **kwargs)
+
+        result = _map(of_cases, batches, sizes.pop())
+        placed = [
+            x if not isinstance(x, Tensor) or axis == 0 else x[0] if axis is None else moveaxis(x, 0, axis)
+            for x, axis in tree.pairs(result, out_axes, "out_axes", spread=True)
+        ]
+        result = tree.replace(result, object, placed)
+        return (
+            result
+            if any(x.requires_grad for x in tree.select(result, Tensor))
+            else for_caller(result, (args, kwargs))
+        )
+
+    return mapped
+
+
+def _map(function: Callable[..., Any], batches: list[Tensor], size: int) -> Any:
+    traced = Subgraph("vmap", function, [first_of(x) for x in batches], examples=True)
+    operands = [Batch(x, True) for x in batches] + [Batch(x, False) for x in traced.found]
+    if draws := random.counter in set(traced.written):
+        # Each case starts where the one before it would have left the generator.
+        place = next(i for i, x in enumerate(traced.written) if x is random.counter)
+        step = np.subtract(traced.values[traced.count + place], random.counter._data)
+        starts = random.counter + np.arange(size + 1, dtype=np.uint64) * step
+        operands = [Batch(starts[:-1], True) if x.value is random.counter else x for x in operands]
+    outputs = run_batched(traced.graph, operands, size)
+
+    written = []
+    for tensor, output in zip(traced.written, outputs[traced.count :], strict=True):
+        if output.mapped and not (draws and tensor is random.counter):
+            raise RuntimeError(
+                "under vmap, each case would write its own value to one tensor from outside. "
+                "Return the value instead; for batch norm, call eval() or use another norm."
+            )
+        written.append(starts[-1] if output.mapped else output.value)
+    return traced.finish([output.spread(size) for output in outputs[: traced.count]] + written)
+
+
+def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Batch]:
+    def call(node: Node, inputs: list[Batch]) -> Any:
+        flags = [x.mapped for x in inputs]
+
+        def batched(*values: Any, **settings: Any) -> Any:
+            rule = find_rule(node) or _general_rule
+            return rule(node, size, *map(Batch, values, flags), **settings)
+
+        result = call_again(node, [x.value for x in inputs], batched if any(flags) else None)
+        return tree.map_leaves(lambda x: Batch(x, any(flags)), result)
+
+    return graph.run(operands, lambda node: Batch(constant_tensor(node), False), call)
+
+
+def _general_rule(node: Node, size: int, *operands: Batch, **settings: Any) -> Any:
+    """A new primitive that maps the old one's parts, or else loops over the cases, and maps its rule."""
+    primitive, flags = node.primitive, [x.mapped for x in operands]
+    assert primitive is not None
+    if isinstance(primitive, Composite) and primitive.batched is not None:
+        return tuple(primitive.batched(flags, *(x.value for x in operands)))
+    axes = tuple(0 if flag else None for flag in flags)
+
+    def as_tuple(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *values: tuple(tree.leaves(function(*values, **settings)))
+
+    def loop(*arrays: Any) -> Any:
+        cases = [
+            [x[i, ...] if flag else x for x, flag in zip(arrays, flags, strict=True)] for i in range(size)
+        ]
+        results = [tree.leaves(primitive.evaluate(case, settings)) for case in cases]
+        return tuple(np.stack(parts) for parts in zip(*results, strict=True))
+
+    expand = vmap(as_tuple(primitive.expand), axes) if primitive.expand else None
+    tracked = [i for i, source in enumerate(node.inputs) if source.requires_grad]
+
+    def forward(*arrays: Any) -> Any:
+        if expand is None:
+            return loop(*arrays)
+        return [x._data for x in expand(*(wrap(x) if isinstance(x, np.ndarray) else x for x in arrays))]
+
+    def one_rule(g: Any, *values: Any) -> Any:
+        def of_tracked(*variables: Tensor) -> Any:
+            given = dict(zip(tracked, variables, strict=True))
+            return as_tuple(primitive)(*(given.get(i, value) for i, value in enumerate(values)))
+
+        return Pullback(of_tracked, [values[i] for i in tracked])(g)
+
+    def rule(g: Any, out: Any, *values: Any) -> Any:
+        parts = dict(zip(tracked, vmap(one_rule, (0, *axes))(g, *values), strict=True))
+        return [
+            None if i not in parts else parts[i] if flag else parts[i].sum(axis=0)
+            for i, flag in enumerate(flags)
+        ]
+
+    mapped = Composite(primitive.name, forward, rule, expand=expand or False, surrogate=primitive.surrogate)
+    mapped.builtin = primitive.builtin  # A user's function must still be called on every step.
+    results: Any = mapped(*(x.value for x in operands))
+    return results if node.several else results[0]
