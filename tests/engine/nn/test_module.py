@@ -1,5 +1,8 @@
 import copy
 import pickle
+from collections import OrderedDict
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -105,3 +108,88 @@ def test_initialisers_fill_in_place():
     nn.init.normal_(weight, 5, 0.1)
     assert abs(weight.mean() - 5) < 0.01 and abs(weight.std() - 0.1) < 0.01
     assert nn.init.ones_(weight).sum() == 5000 and weight.is_leaf and weight.requires_grad
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (6, 2, 2)])
+def test_orthogonal_rows_or_columns(shape):
+    matrix = nn.init.orthogonal_(tg.zeros(shape), 2).flatten(1).numpy()
+    np.testing.assert_allclose(np.linalg.svdvals(matrix), 2, rtol=1e-6)
+
+
+def test_a_model_works_in_another_process():
+    model = nn.Sequential(nn.Conv1d(1, 2, 2), nn.BatchNorm1d(2), nn.ReLU(), nn.Flatten(), nn.Linear(4, 1))
+    x = tg.randn(3, 1, 3)
+    model(x).sum().backward()
+    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
+        returned = worker.submit(model.eval).result()
+        assert worker.submit(returned, x).result().tolist() == model.eval()(x).tolist()
+    assert values(returned) == values(model)
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, tg.jit], ids=["eager", "compiled"])
+def test_a_shape_error_names_the_layer_and_both_shapes(wrap):
+    net = Net()
+    net.body[2] = nn.Linear(7, 2)
+    with pytest.raises(ValueError, match=r"\(5, 2\).*\(2, 7\).*7 \[in layer body\.2 \(Linear\) of Net\]$"):
+        wrap(net)(tg.ones(5, 2))
+
+
+def test_an_error_in_a_users_own_arithmetic_names_the_layer():
+    class Residual(nn.Linear):
+        def forward(self, x):
+            return x + super().forward(x)
+
+    with pytest.raises(ValueError, match=r"\(2,\).*\(3,\).*layer skip \(Residual\) of Sequential"):
+        nn.Sequential(OrderedDict(skip=Residual(2, 3)))(tg.ones(2))
+
+
+def test_a_compiled_model_follows_its_named_layers():
+    model = nn.Sequential(OrderedDict(first=nn.Tanh(), second=nn.Identity()))
+    whole, part = tg.jit(model), tg.jit(lambda x: model.first(x))
+    x = tg.tensor([-900.0, 900])
+    assert whole(x).tolist() == part(x).tolist() == [-1, 1]
+    model.first = nn.ReLU()
+    assert whole(x).tolist() == part(x).tolist() == [0, 900]
+    model.add_module("third", nn.ReLU6())
+    assert whole(x).tolist() == [0, 6] and len(model) == 3
+
+
+def test_lists_and_dicts_can_be_edited():
+    a, b, c = (nn.PReLU() for _ in range(3))
+    listed, named = nn.ModuleList([a]), nn.ModuleDict({"a": a})
+    listed += [b]
+    listed.insert(0, c)
+    assert listed.pop(1) is a and dict(listed.named_children()) == {"0": c, "1": b}
+    named.update({"b": b, "c": c})
+    del named["a"]
+    assert named.pop("c") is c and "b" in named and named.b is b and list(named.state_dict()) == ["b.weight"]
+    assert list(dict(nn.ParameterList([tg.ones(1), a.weight])[1:].named_parameters())) == ["0"]
+
+
+def test_a_buffer_that_is_not_persistent_is_cast_but_not_saved():
+    net = Net()
+    net.body.register_buffer("mask", tg.ones(2), persistent=False)
+    assert net.double().get_submodule("body").mask.dtype == np.float64
+    skipped = net.load_state_dict({**Net().state_dict(), "body.mask": np.zeros(2)}, strict=False)
+    assert skipped == ([], ["body.mask"]) and net.body.mask.all()
+
+
+def test_a_part_may_have_its_own_train():
+    class Frozen(nn.Sequential):
+        def train(self, mode=True):
+            return super().train(False)
+
+    model = nn.Sequential(Frozen(nn.Dropout()), nn.Dropout()).train()
+    assert [module.training for module in model.modules()] == [True, False, False, True]
+
+
+def test_parameters_go_to_one_vector_and_back():
+    net, other = Net(), Net()
+    nn.utils.vector_to_parameters(nn.utils.parameters_to_vector(other.parameters()), net.parameters())
+    assert values(net) == values(other) and all(p.is_leaf for p in net.parameters())
+
+
+def test_apply_visits_parts_in_order_and_before_their_owner():
+    net, visited = Net(), []
+    net.apply(visited.append)
+    assert visited == [*net.body, net.body, net.heads["more"][0], net]

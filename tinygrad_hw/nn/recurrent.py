@@ -1,0 +1,233 @@
+"""Recurrent layers and their cells. The loop over time is a `scan`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeAlias, Unpack
+
+from ..ops import asarray, concatenate, relu, sigmoid, stack, tanh, zeros
+from ..tensor import Tensor, TensorLike
+from ..transforms import scan
+from .dropout import dropout
+from .linear import linear
+from .module import Module
+from .settings import check_choice
+from .weights import Placement, fill_uniform, new_parameter
+
+State: TypeAlias = tuple[Tensor, ...]
+
+_NONLINEARITIES: dict[str, Callable[[Tensor], Tensor]] = {"tanh": tanh, "relu": relu}
+
+
+class _Recurrence(Module):
+    """What cells and layers share. Each set of weights has its own suffix, such as "_l1_reverse"."""
+
+    _gates: ClassVar[int]
+    hidden_size: int
+    proj_size = 0
+
+    def _advance(self, incoming: Tensor, recurrent: Tensor, state: State) -> State:
+        """The next state, from what the input and the last output each give to the gates."""
+        raise NotImplementedError
+
+    def _state_widths(self) -> tuple[int, ...]:
+        return (self.hidden_size,)
+
+    def _add_weights(self, suffix: str, inputs: int, bias: bool, placement: Placement) -> None:
+        if min(inputs, self.hidden_size) < 1:
+            raise ValueError(
+                f"input_size and hidden_size must be above 0, not {inputs} and {self.hidden_size}"
+            )
+        rows = self._gates * self.hidden_size
+        for name, shape, wanted in [
+            ("weight_ih", (rows, inputs), True),
+            ("weight_hh", (rows, self._state_widths()[0]), True),
+            ("bias_ih", (rows,), bias),
+            ("bias_hh", (rows,), bias),
+            ("weight_hr", (self.proj_size, self.hidden_size), self.proj_size),
+        ]:
+            setattr(self, name + suffix, new_parameter(*shape, **placement) if wanted else None)
+
+    def reset_parameters(self) -> None:
+        fill_uniform(self.hidden_size, *self.parameters(recurse=False))
+
+    def _incoming(self, x: TensorLike, suffix: str) -> Tensor:
+        return linear(x, getattr(self, f"weight_ih{suffix}"), getattr(self, f"bias_ih{suffix}"))
+
+    def _stepper(self, suffix: str) -> Callable[[State, Tensor], tuple[State, Tensor]]:
+        weight, bias = getattr(self, f"weight_hh{suffix}"), getattr(self, f"bias_hh{suffix}")
+        projection = getattr(self, f"weight_hr{suffix}")
+
+        def step(state: State, incoming: Tensor) -> tuple[State, Tensor]:
+            output, *rest = self._advance(incoming, linear(state[0], weight, bias), state)
+            output = output if projection is None else linear(output, projection)
+            return (output, *rest), output
+
+        return step
+
+    def _start(self, given: Any, leading: tuple[int, ...], x: Tensor, suffix: str) -> State:
+        """The first state: zeros, unless given."""
+        shapes = [(*leading, width) for width in self._state_widths()]
+        dtype = getattr(self, f"weight_hh{suffix}").dtype
+        if given is None:
+            return tuple(zeros(shape, dtype=dtype) for shape in shapes)
+        is_pair = len(shapes) > 1 and isinstance(given, tuple | list)
+        state = tuple(asarray(part, dtype) for part in (given if is_pair else [given]))
+        if [part.shape for part in state] != shapes:
+            needed, got = (" and ".join(map(str, each)) for each in (shapes, [part.shape for part in state]))
+            raise ValueError(f"an input of shape {x.shape} needs a hidden state of shape {needed}, not {got}")
+        return state
+
+
+class _Elman(_Recurrence):
+    _gates = 1
+    nonlinearity: str
+
+    def _advance(self, incoming: Tensor, recurrent: Tensor, state: State) -> State:
+        return (_NONLINEARITIES[self.nonlinearity](incoming + recurrent),)
+
+
+class _Gated(_Recurrence):
+    _gates = 3
+
+    def _advance(self, incoming: Tensor, recurrent: Tensor, state: State) -> State:
+        split = 2 * self.hidden_size
+        reset, keep = sigmoid(incoming[..., :split] + recurrent[..., :split]).chunk(2, -1)
+        candidate = tanh(incoming[..., split:] + reset * recurrent[..., split:])
+        return (candidate + keep * (state[0] - candidate),)
+
+
+class _LongShortTerm(_Recurrence):
+    _gates = 4
+
+    def _state_widths(self) -> tuple[int, ...]:
+        return (self.proj_size or self.hidden_size, self.hidden_size)
+
+    def _advance(self, incoming: Tensor, recurrent: Tensor, state: State) -> State:
+        write, keep, candidate, read = (incoming + recurrent).chunk(4, -1)
+        memory = sigmoid(keep) * state[1] + sigmoid(write) * tanh(candidate)
+        return sigmoid(read) * tanh(memory), memory
+
+
+def _unpacked(state: State) -> Any:
+    return state[0] if len(state) == 1 else state
+
+
+class _Cell(_Recurrence):
+    def __init__(
+        self, input_size: int, hidden_size: int, bias: bool = True, **placement: Unpack[Placement]
+    ) -> None:
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+        self._add_weights("", input_size, bias, placement)
+        self.reset_parameters()
+
+    def forward(self, input: TensorLike, hx: Any = None) -> Any:
+        x = asarray(input)
+        return _unpacked(self._stepper("")(self._start(hx, x.shape[:-1], x, ""), self._incoming(x, ""))[0])
+
+
+class _Layers(_Recurrence):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        **placement: Unpack[Placement],
+    ) -> None:
+        if num_layers < 1:
+            raise ValueError(f"num_layers must be at least 1, not {num_layers}")
+        if proj_size and not (isinstance(self, LSTM) and 0 < proj_size < hidden_size):
+            raise ValueError(
+                f"proj_size is for an LSTM, and must be below hidden_size, but it is {proj_size}"
+            )
+        self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
+        self.bias, self.batch_first, self.dropout = bias, batch_first, dropout
+        self.bidirectional, self.proj_size = bidirectional, proj_size
+        for layer in range(num_layers):
+            inputs = (1 + bidirectional) * self._state_widths()[0] if layer else input_size
+            for suffix in self._suffixes(layer):
+                self._add_weights(suffix, inputs, bias, placement)
+        self.reset_parameters()
+
+    def _suffixes(self, layer: int) -> list[str]:
+        return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
+
+    def flatten_parameters(self) -> None:
+        """It does nothing: PyTorch models call it for the sake of GPUs."""
+
+    def forward(self, input: TensorLike, hx: Any = None) -> tuple[Tensor, Any]:
+        """The last layer's output at each time, and the final state of each layer and direction."""
+        x = given = asarray(input)
+        swapped = self.batch_first and x.ndim == 3
+        if x.ndim not in (2, 3) or x.shape[-1] != self.input_size or not x.shape[swapped]:
+            order = "batch, time" if self.batch_first else "time, batch"
+            raise ValueError(
+                f"an input of shape {x.shape} does not fit: it must be ({order}, {self.input_size}), "
+                "with or without the batch, and have at least one time"
+            )
+        x = x.swapaxes(0, 1) if swapped else x
+        starts = self._start(hx, (self.num_layers * (1 + self.bidirectional), *x.shape[1:-1]), given, "_l0")
+        finals: list[State] = []
+        for layer in range(self.num_layers):
+            x = dropout(x, self.dropout, self.training) if layer else x
+            outputs = []
+            for suffix, direction in zip(self._suffixes(layer), (1, -1), strict=False):
+                start = tuple(part[len(finals)] for part in starts)
+                # The input's part in the gates needs no loop: it is one product for all times.
+                final, output = scan(self._stepper(suffix), start, self._incoming(x, suffix)[::direction])
+                finals.append(final)
+                outputs.append(output[::direction])
+            x = concatenate(outputs, -1) if self.bidirectional else outputs[0]
+        return x.swapaxes(0, 1) if swapped else x, _unpacked(tuple(map(stack, zip(*finals, strict=True))))
+
+
+class RNNCell(_Elman, _Cell):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        **placement: Unpack[Placement],
+    ) -> None:
+        check_choice("nonlinearity", nonlinearity, _NONLINEARITIES)
+        super().__init__(input_size, hidden_size, bias, **placement)
+        self.nonlinearity = nonlinearity
+
+
+class GRUCell(_Gated, _Cell):
+    """One step of a `GRU`."""
+
+
+class LSTMCell(_LongShortTerm, _Cell):
+    """One step of an `LSTM`."""
+
+
+class RNN(_Elman, _Layers):
+    """`nonlinearity` is "tanh" or "relu". The arguments after it are those of `GRU`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        check_choice("nonlinearity", nonlinearity, _NONLINEARITIES)
+        super().__init__(input_size, hidden_size, num_layers, *args, **kwargs)
+        self.nonlinearity = nonlinearity
+
+
+class GRU(_Gated, _Layers):
+    """The weights' rows are those of the reset gate, the update gate and the candidate, in turn."""
+
+
+class LSTM(_LongShortTerm, _Layers):
+    """The state is a pair, (h, c). The weights' rows are the input, forget, candidate and output gates'."""
