@@ -105,7 +105,8 @@ _LINEAR, _CUBIC = math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi)
 
 
 def _tanh_gate(x: Any) -> Any:
-    return 0.5 + 0.5 * np.tanh(x * (_LINEAR + _CUBIC * x * x))
+    """`(1 + tanh(u)) / 2` as `sigmoid(2 u)`, which does not cancel where `x` is negative."""
+    return _sigmoid.apply(x * (2 * _LINEAR + 2 * _CUBIC * x * x))
 
 
 def _tanh_gelu_gradient(g: Any, out: Any, x: Any) -> Any:

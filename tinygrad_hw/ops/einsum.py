@@ -127,6 +127,8 @@ def _spelled(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
 def einsum(*arguments: Any, optimize: Any = None) -> Tensor:
     """As in NumPy. The order of products is always optimised."""
     equation, operands = (arguments[0], arguments[1:]) if type(arguments[0]) is str else _spelled(arguments)
+    if "," in equation and len(operands) == 1 and isinstance(operands[0], list | tuple):
+        operands = operands[0]  # PyTorch also takes them as one list.
     left, arrow, right = equation.replace(" ", "").partition("->")
     if len(words := left.split(",")) != len(operands):
         raise ValueError(f"einsum's subscripts {equation!r} need {len(words)} operands, not {len(operands)}")

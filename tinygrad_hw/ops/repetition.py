@@ -18,9 +18,9 @@ _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 
 
 @op
-def flip(x: TensorLike, axis: Axis = None) -> Tensor:
+def flip(x: TensorLike, axis: Axis = None, *more: int) -> Tensor:
     x = asarray(x)
-    axes = as_axes(axis, x.ndim)
+    axes = as_axes(as_shape(axis, *more) if more else axis, x.ndim)
     return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
 
 
@@ -37,9 +37,9 @@ def roll(x: TensorLike, shift: Any, axis: Axis = None) -> Tensor:
 
 
 @op
-def tile(x: TensorLike, reps: Any) -> Tensor:
+def tile(x: TensorLike, reps: Any, *more: int) -> Tensor:
     """Repeat the whole tensor along each axis. PyTorch calls this `repeat`."""
-    counts = as_shape(reps)
+    counts = as_shape(reps, *more)
     x = with_axes(x, len(counts))
     pairs = list(zip((1,) * (x.ndim - len(counts)) + counts, x.shape, strict=True))
     spaced = x.reshape([n for size in x.shape for n in (1, size)])

@@ -1,4 +1,4 @@
-"""Special functions. SciPy's own, such as `scipy.special.gammaln`, reach these when given a tensor."""
+"""Special functions. Several of SciPy's, such as `scipy.special.gammaln`, reach these given a tensor."""
 
 from __future__ import annotations
 
@@ -77,4 +77,4 @@ def xlogy(x: TensorLike, y: TensorLike) -> Tensor:
     return where((y <= 0) & equal(x, 0), 1, y).log() * x
 
 
-OPS.update(gammaln=lgamma, psi=digamma, expit=sigmoid)
+OPS.update(gammaln=lgamma, expit=sigmoid)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import linalg, special
 
 import tinygrad_hw as tg
+from tinygrad_hw.nn import functional as F
 from tinygrad_hw.testing import check_gradients
 from tinygrad_hw.testing.strategies import Draw
 
@@ -30,7 +31,7 @@ NUMPY_CASES = {
     "clip": (lambda x: np.clip(x, a_min=-0.5, a_max=0.5), (6,)),
     "nan_to_num": (lambda x: np.nan_to_num(x + np.float32([0, np.nan, np.inf]), nan=2, posinf=3), (3,)),
     "isclose": (lambda x, y: [np.isclose(x, y, atol=1), x], (2, 3), (3,)),
-    "special": (lambda x: [special.gammaln(x * x), special.psi(x * x + 1), special.expit(x)], (4,)),
+    "special": (lambda x: [special.gammaln(x * x), special.expit(x)], (4,)),
     "inverses": (lambda x: [special.erfinv(np.tanh(x)), special.logit(special.expit(x))], (4,)),
     "xlogy": (lambda x, y: special.xlogy(x, y * y), (3,), (2, 1)),
     "prod": (lambda x: [np.prod(x), x.prod((0, -1), keepdims=True), x.prod(()), x[:0].prod(0)], (2, 3, 2)),
@@ -105,8 +106,16 @@ SEGMENTS, ROWS = [2, 0, 2, 2], np.ones((2, 3), int)
 
 # A function that NumPy lacks, the same thing for arrays, and the shapes of the arguments.
 OTHER_CASES = {
+    "trace": (tg.trace, np.trace, (3, 3)),  # The function, and not the module of that name.
     "rsqrt": (lambda x: tg.rsqrt(x * x), lambda x: 1 / abs(x), (3,)),
+    "silu": (F.silu, lambda x: x * special.expit(x), (5,)),
+    "gelu by tanh": (
+        lambda x: F.gelu(x, approximate="tanh"),
+        lambda x: x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))),
+        (5,),
+    ),
     "lerp": (tg.lerp, lambda a, b, t: (1 - t) * a + t * b, (2, 3), (3,), (2, 1)),
+    "digamma": (lambda x: tg.digamma(x * x + 1), lambda x: special.digamma(x * x + 1), (3,)),
     "polygamma": (lambda x: tg.polygamma(1, x * x + 1), lambda x: special.zeta(2, x * x + 1), (3,)),
     "logcumsumexp": (lambda x: x.logcumsumexp(1), lambda x: np.logaddexp.accumulate(x, 1), (2, 5)),
     "topk": (lambda x: x.topk(2, 0), lambda x: [-np.sort(-x, 0)[:2], np.argsort(-x, 0)[:2]], (4, 3)),

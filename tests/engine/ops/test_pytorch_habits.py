@@ -39,6 +39,8 @@ def test_size_is_a_number_and_a_method(x, run):
         (lambda x: x[0, 0].expand_as(x[0]).view_as(x[:1]), [[1, 1, 1]]),
         (lambda x: tg.cat(x.unbind(dim=1), dim=0), [1, 4, 5, 2, 3, 6]),
         (lambda x: x.roll(shifts=1, dims=1).flip(dims=[0]), [[6, 4, 2], [3, 1, 5]]),
+        (lambda x: x[:, :1].flip(0, 1).tile(1, 2), [[4, 4], [1, 1]]),
+        (lambda x: tg.einsum("ij,j->i", [x, x[0]]), [35, 32]),
         (lambda x: x.triu(diagonal=1), [[0, 5, 3], [0, 0, 6]]),
         (lambda x: x[None].diagonal(dim1=-2, dim2=-1), [[1, 2]]),
         (lambda x: x[0].repeat_interleave(2), [1, 1, 5, 5, 3, 3]),
