@@ -62,8 +62,8 @@ def workloads() -> list[Workload]:
     return [
         Workload("heart: 13-6-3-1, 252 rows", heart.HeartClassifier, F.binary_cross_entropy, _heart_loss,
                  0.005, 0.0, cases, sick, by_row=False),
-        Workload("ISOLET: 617-80-26, 1 row", lambda: isolet.double_layer(80), F.cross_entropy_bits, _isolet_loss,
-                 0.001, 0.0001, sounds, letters, by_row=True),
+        Workload("ISOLET: 617-80-26, 1 row", lambda: isolet.double_layer(80), F.cross_entropy_bits,
+                 _isolet_loss, 0.001, 0.0001, sounds, letters, by_row=True),
     ]  # fmt: skip
 
 
@@ -121,7 +121,7 @@ def theirs(work: Workload, looped: bool) -> Run:
         for batch in batches:
             weights, loss = call(weights, batch)
             losses.append(loss)
-        jax.block_until_ready(weights)
+        weights[0].block_until_ready()
         return losses[0] if looped else losses
 
     return run

@@ -138,7 +138,7 @@ class _Method(functools.partial[Any]):
     def loop(self, *args: Any, **kwargs: Any) -> Any:
         return self.func.loop(*self.args, *args, **kwargs)
 
-    def kernels(self, *args: Any, **kwargs: Any) -> str:
+    def kernels(self, *args: Any, **kwargs: Any) -> Any:
         return self.func.kernels(*self.args, *args, **kwargs)
 
 

@@ -15,6 +15,7 @@ from . import ir
 from .ir import Index, Value
 
 MAX_TERMS = 160  # Beyond this, a kernel spills registers and is slow to compile.
+_NEAR, _SMALL = 4, 4096  # In steps, and in elements.
 
 
 @dataclass(eq=False)
@@ -234,13 +235,22 @@ def merge(steps: Sequence[Step]) -> list[Step]:
             # Single numbers join the last kernel of their kind in any case, to save calls.
             spare = [last_scalar] if last_scalar in position and not step.loops else []
             latest = max(sources(step) + spare, key=position.__getitem__, default=None)
-            if isinstance(latest, Kernel) and _can_join(latest, step):
+            if (
+                isinstance(latest, Kernel)
+                and _can_join(latest, step)
+                and _may_run_early(step, place - position[latest])
+            ):
                 step, place = _join(latest, step), position[latest]
             last_scalar = last_scalar if step.loops or step.partial else step
         read.update(source for source in sources(step) if source is not step)
         position[step] = place
         writer.update(dict.fromkeys(step.writes, step))
     return sorted(position, key=position.__getitem__)
+
+
+def _may_run_early(kernel: Kernel, steps: int) -> bool:
+    """A large result that is computed long before its time takes up memory meanwhile."""
+    return steps <= _NEAR or math.prod(kernel.loops) <= _SMALL
 
 
 def _can_join(first: Kernel, second: Kernel) -> bool:

@@ -17,6 +17,7 @@ Index: TypeAlias = tuple[tuple[int, ...], ...]
 V = TypeVar("V", bound="Value")
 
 SUM_BLOCK = 1024  # Longer sums are added in blocks, so that rounding errors do not pile up.
+_LARGE, _LONG_AGO = 2**15, 100  # In elements, and in values made since.
 
 
 class Form(NamedTuple):
@@ -195,10 +196,15 @@ class Builder:
 
     def shared(self, value: V, detail: Hashable = None) -> V:
         key: Any = (type(value), value.shape, value.dtype, value.operands, detail)
-        if key not in self._known:
+        if key not in self._known or self._is_better_recomputed(self._known[key]):
             self._known[key] = self.add(value)
         known: V = self._known[key]
         return known
+
+    def _is_better_recomputed(self, value: Value) -> bool:
+        """A rule that computes a large value again does so to save memory, and sharing it would undo that."""
+        is_large = isinstance(value, Map | Reduce) and value.size > _LARGE
+        return is_large and len(self.values) - value.serial > _LONG_AGO
 
     def constant(self, array: Array) -> Value:
         data = array.tobytes()

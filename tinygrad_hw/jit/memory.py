@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,32 +14,21 @@ _SLACK = 256  # Kernels load whole vectors from the arena, also where a row ends
 
 
 def plan_arena(uses: Sequence[Sequence[Buffer]]) -> Array:
-    """Set each buffer's offset, given those that each step touches. Dead ones make room for new ones."""
-    last_use = {
-        buffer: step for step, buffers in enumerate(uses) for buffer in buffers if buffer.slot is None
-    }
-    dying: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    taken: list[tuple[int, int]] = []
-    size = 0
+    """Set each buffer's offset, given those that each step touches. Two share memory if they never meet.
+
+    The largest are placed first, each in the lowest gap that is free for all its life.
+    """
+    lives: dict[Buffer, tuple[int, int]] = {}
     for step, buffers in enumerate(uses):
-        for buffer in buffers:
-            if buffer in last_use:
-                length = -(-max(buffer.size * buffer.itemsize, 1) // ALIGNMENT) * ALIGNMENT
-                buffer.offset = _first_gap(taken, length)
-                span = (buffer.offset, buffer.offset + length)
-                bisect.insort(taken, span)
-                dying[last_use.pop(buffer)].append(span)
-                size = max(size, span[1])
-        for span in dying.pop(step, ()):
-            taken.remove(span)
-    memory = np.zeros(size + _SLACK + ALIGNMENT, np.uint8)
+        lives.update({x: (lives.get(x, (step,))[0], step) for x in buffers if x.slot is None})
+    placed = np.zeros((len(lives), 4), np.int64)  # First step, last step, first byte, and the byte after.
+    for count, buffer in enumerate(sorted(lives, key=lambda x: -x.size * x.itemsize)):
+        (birth, death), length = lives[buffer], -(-buffer.size * buffer.itemsize // ALIGNMENT) * ALIGNMENT
+        others = placed[:count]
+        for low, high in sorted(others[(others[:, 0] <= death) & (others[:, 1] >= birth), 2:].tolist()):
+            if low - buffer.offset >= length:
+                break
+            buffer.offset = max(buffer.offset, high)
+        placed[count] = birth, death, buffer.offset, buffer.offset + length
+    memory = np.zeros(placed[:, 3].max(initial=0) + _SLACK + ALIGNMENT, np.uint8)
     return memory[-memory.ctypes.data % ALIGNMENT :]
-
-
-def _first_gap(taken: list[tuple[int, int]], length: int) -> int:
-    start = 0
-    for low, high in taken:
-        if low - start >= length:
-            break
-        start = high
-    return start

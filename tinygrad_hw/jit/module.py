@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 
 @functools.cache
-def _compiled_class(kind: type[Module]) -> type[Module]:
-    class CompiledModule(kind):  # type: ignore[valid-type,misc]
+def _compiled_class(kind: Any) -> type[Module]:
+    class CompiledModule(kind):  # type: ignore[misc]
         __slots__ = ("__wrapped__",)
 
         def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -34,7 +34,8 @@ def _compiled_class(kind: type[Module]) -> type[Module]:
 
 def compiled_module(module: Module, function: Jit) -> Module:
     """A twin that shares all the module's attributes, and whose calls go to `function`."""
-    twin = object.__new__(_compiled_class(type(module)))
+    kind: Any = type(module)
+    twin = object.__new__(_compiled_class(kind))
     object.__setattr__(twin, "__dict__", vars(module))
     object.__setattr__(twin, "__wrapped__", function)
     return twin

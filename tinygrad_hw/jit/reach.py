@@ -179,6 +179,10 @@ class Reach:
                 self._container(value, path, line)
             self._pending += [(part, path, line) for part in _fixed_parts(value)]
             self._object(value, path)
+            if str(type(value).__module__).startswith("scipy"):  # Such as a sparse matrix, or a distribution.
+                for key, part in getattr(value, "__dict__", {}).items():
+                    if str(type(part).__module__).startswith(("numpy", "scipy")):
+                        self._follow(f"{name}.{key}", part, _WHOLE, path, line)
 
     def _follow(
         self, expression: str, value: Any, use: Use, path: str, line: Line, restore: Any = None
@@ -235,6 +239,11 @@ class Reach:
                     self._follow(expression, value, read.use, read.name, read.line, restore)
             elif kind == "global" and owner_of_code(function.__globals__) is Owner.USER:
                 self._global(function.__globals__, read)  # Equal code may run under other globals.
+        if owner_of_code(function.__globals__) is Owner.USER:  # A notebook's reloader replaces these.
+            for part in ("__code__", "__defaults__"):
+                self.guards.value(
+                    f"{self.guards.name(function)}.{part}", getattr(function, part), function.__name__
+                )
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         line = (code.co_filename, code.co_firstlineno)
         self._pending += [(value, f"a default of {function.__name__}", line) for value in defaults]
@@ -393,8 +402,4 @@ def _fixed_parts(value: Any) -> list[Any]:
         return cached_results(value)
     if isinstance(value, types.ModuleType | type) or has_watched_attributes(value):
         return [inspect.getattr_static(value, "__wrapped__", None) and value.__wrapped__]
-    held = getattr(value, "__dict__", {}).values()
-    numerical = [part for part in held if str(type(part).__module__).startswith(("numpy", "scipy"))]
-    return numerical + [
-        getattr(value, name, None) for name in ("__self__", "__func__", "__wrapped__", "mapping")
-    ]
+    return [getattr(value, name, None) for name in ("__self__", "__func__", "__wrapped__", "mapping")]

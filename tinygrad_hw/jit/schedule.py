@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from . import ir
 from .fuse import Access, Fallback, Kernel, Step, copy_kernel, drop_unread_stores, merge
 from .ir import Value
+from .lower import may_raise
 
 
 class Schedule(NamedTuple):
@@ -20,23 +22,27 @@ def schedule(
     steps: Sequence[Step], results: Sequence[Value], state: Mapping[Value, Value | None]
 ) -> Schedule:
     """`state` maps each new value to the input, if any, whose memory it takes over."""
-    risky, safe = map(merge, _split_at_last_failure(steps))
-    ordered = risky + _writers_last(safe, state)
+    early, late = map(merge, _updates_last(steps, {new for new, old in state.items() if old is not None}))
+    ordered = early + late
     drop_unread_stores(ordered, [*results, *state])
 
-    writers: dict[Value, list[int]] = defaultdict(list)
-    last_reader: dict[Value | None, int] = {}
+    first_writer: dict[Value, int] = {}
+    last_reader: dict[Value | None, int] = defaultdict(lambda: -1)
+    last_failure = -1
     for position, step in enumerate(ordered):
         last_reader.update(dict.fromkeys(step.reads, position))
-        for value in step.writes:
-            writers[value].append(position)
+        first_writer.update({value: position for value in step.writes if value not in first_writer})
+        if isinstance(step, Fallback) and may_raise(step.call.node):
+            last_failure = position
 
     def in_place(new: Value, old: Value | None) -> bool:
         if not new.size:
             return True
-        first, last_read = writers[new][0], last_reader.get(old, -1)
-        step = ordered[first]
-        if first < len(risky) or last_read > first or not isinstance(step, Kernel):
+        position = first_writer[new]
+        if old is None:  # A gradient, say, which the step does not read.
+            return position > last_failure
+        step = ordered[position]
+        if position < len(early) or last_reader[old] > position or not isinstance(step, Kernel):
             return False
         return all(step.walks(access) for access in step.loads if access.value is old)
 
@@ -48,26 +54,34 @@ def schedule(
     return Schedule(ordered, committed)
 
 
-def _split_at_last_failure(steps: Sequence[Step]) -> tuple[list[Step], list[Step]]:
-    """The steps that can fail, with those that they need; and the rest."""
+def _updates_last(steps: Sequence[Step], updates: set[Value]) -> tuple[list[Step], list[Step]]:
+    """Put off the updates, and what depends on them, until no error or Ctrl-C can strike.
+
+    The other steps keep the traced order, in which values die as early as they do in eager code.
+    """
     needed: set[Value] = set()
-    risky: set[Step] = set()
     for step in reversed(steps):
         if isinstance(step, Fallback) or not needed.isdisjoint(step.writes):
-            risky.add(step)
-            needed.update(step.reads)
-    return [step for step in steps if step in risky], [step for step in steps if step not in risky]
-
-
-def _writers_last(steps: Sequence[Step], state: Mapping[Value, Value | None]) -> list[Step]:
-    """Delay overwriting state, so that the steps that read its old value come first."""
-    delayed = {new for new, old in state.items() if old is not None}
-    early: list[Step] = []
-    late: list[Step] = []
+            needed.update(step.reads + step.writes)
+    delayed = updates - needed
+    late: set[Step] = set()
     for step in steps:
-        if delayed.isdisjoint(step.writes + step.reads):
-            early.append(step)
-        else:
-            late.append(step)
+        if not delayed.isdisjoint(step.writes + step.reads):
+            late.add(step)
             delayed.update(step.writes)
-    return early + late
+    read_early: set[Value] = set()
+    for step in reversed(steps):  # What only the updates use joins them, so that it can be fused into them.
+        if step not in late and _holds_little(step) and read_early.isdisjoint(step.writes):
+            late.add(step)
+        if step not in late:
+            read_early.update(step.reads)
+    return [step for step in steps if step not in late], [step for step in steps if step in late]
+
+
+def _holds_little(step: Step) -> bool:
+    """Whether an elementwise step can wait at no cost in memory."""
+    if not isinstance(step, Kernel) or step.reduced or step.partial:
+        return False
+    return all(
+        isinstance(value, ir.Input) or value.size < max(math.prod(step.loops), 2) for value in step.reads
+    )

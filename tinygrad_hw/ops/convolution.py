@@ -69,7 +69,7 @@ def _windows_example(draw: Any, adjoint: bool = False) -> Any:
 )
 def _windows(x: Any, *, window: Window) -> Any:
     axes: Any = tuple(range(-len(window.size), 0))
-    view = np.lib.stride_tricks.sliding_window_view(x, window.span, axes)
+    view: Any = np.lib.stride_tricks.sliding_window_view(x, window.span, axes)
     return view[(..., *(slice(None, None, step) for step in window.stride + window.dilation))]
 
 
@@ -80,7 +80,7 @@ def _windows(x: Any, *, window: Window) -> Any:
 )
 def _overlap_add(parts: Any, *, window: Window, sides: Shape) -> Any:
     """Put windows back where they came from, adding where they overlap."""
-    total = np.zeros((*parts.shape[: -2 * len(sides)], *sides), parts.dtype)
+    total: Any = np.zeros((*parts.shape[: -2 * len(sides)], *sides), parts.dtype)
     for offset in np.ndindex(*window.size):
         steps = zip(offset, window.dilation, window.stride, window.places(sides), strict=True)
         place = (slice(i * gap, i * gap + count * step, step) for i, gap, step, count in steps)
@@ -103,7 +103,7 @@ def _columns(x: Array, geometry: Geometry) -> Array:
     if sides != x.shape[2:]:
         x, inner = np.zeros((*x.shape[:2], *sides), x.dtype), x
         x[geometry.interior(inner.shape[2:])] = inner
-    view = np.moveaxis(_windows.apply(x, window=geometry.window), range(-rank, 0), range(2, 2 + rank))
+    view: Array = np.moveaxis(_windows.apply(x, window=geometry.window), range(-rank, 0), range(2, 2 + rank))
     return view.reshape(len(x), geometry.groups, -1, math.prod(view.shape[-rank:]))
 
 

@@ -91,10 +91,16 @@ _RULES: dict[str | None, Rule] = {
     "reshape": lambda node, size, x, shape: x.value.reshape(size, *node.shape),
     "broadcast_to": lambda node, size, x, shape: broadcast_to(x.padded(node.ndim), (size, *node.shape)),
     "transpose": lambda node, size, x, axes: x.value.permute((0, *(axis + 1 for axis in axes))),
-    **dict.fromkeys(["matmul", "check_range"], _broadcasting),
-    **dict.fromkeys(["slice", "set_slice"], _sliced),
-    **dict.fromkeys(["take_rows", "add_rows", "set_rows"], _by_rows),
-    **dict.fromkeys(["convolution", "convolution_transposed", "convolution_weight"], _convolved),
+    "matmul": _broadcasting,
+    "check_range": _broadcasting,
+    "slice": _sliced,
+    "set_slice": _sliced,
+    "take_rows": _by_rows,
+    "add_rows": _by_rows,
+    "set_rows": _by_rows,
+    "convolution": _convolved,
+    "convolution_transposed": _convolved,
+    "convolution_weight": _convolved,
 }
 
 

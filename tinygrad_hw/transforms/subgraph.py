@@ -67,7 +67,9 @@ class _Subtrace(Trace):
         return self.outer is not None and self.outer.expands(primitive)
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
-        return (super() if self.outer is None else self.outer).evaluate(primitive, values, settings)
+        if self.outer is None:
+            return super().evaluate(primitive, values, settings)
+        return self.outer.evaluate(primitive, values, settings)
 
 
 def example(value: Array, tracked: bool) -> Tensor:

@@ -4,7 +4,9 @@ import argparse
 import collections
 import contextvars
 import dataclasses
+import enum
 import functools
+import os
 import sys
 import threading
 import types
@@ -376,6 +378,57 @@ def from_a_gradient_rule():
     return slope, lambda: box.__setitem__(0, 5.0)
 
 
+def from_the_environment():
+    os.environ["SCALE_FOR_TEST"] = "2"
+    return lambda x: x * float(os.getenv("SCALE_FOR_TEST")), lambda: os.environ.update(SCALE_FOR_TEST="5")
+
+
+def from_either_of_two_objects():
+    first, second = types.SimpleNamespace(scale=2.0), types.SimpleNamespace(scale=0.0)
+    return lambda x: x * (first if x.ndim else second).scale, lambda: setattr(first, "scale", 5.0)
+
+
+def from_an_attribute_that_is_tried():
+    holder = types.SimpleNamespace()
+
+    def scaled(x):
+        try:
+            return x * holder.scale
+        except AttributeError:
+            return x * 2
+
+    return scaled, lambda: setattr(holder, "scale", 5.0)
+
+
+def from_a_key_that_appears():
+    config = {}
+    return lambda x: x * config.get("scale", 2), lambda: config.update(scale=5)
+
+
+def from_a_pattern():
+    holder = Slotted(2.0)
+
+    def scaled(x):
+        match holder:
+            case Slotted(scale=scale):
+                return x * scale
+
+    return scaled, lambda: setattr(holder, "scale", 5.0)
+
+
+def from_a_method_of_an_enum():
+    box = [2.0]
+    member = enum.Enum("Kind", ["A"], type=type("Scaled", (), {"scale": lambda self: box[0]})).A
+    return lambda x: x * member.scale(), lambda: box.__setitem__(0, 5.0)
+
+
+def from_reloaded_code():
+    def scaled(x):
+        return x * 2
+
+    return scaled, lambda: setattr(scaled, "__code__", (lambda x: x * 5).__code__)
+
+
 def from_a_numpy_primitive():
     box = [2.0]
     return tg.primitive()(lambda x: x * box[0]), lambda: box.__setitem__(0, 5.0)
@@ -474,3 +527,39 @@ def test_recompiling_names_its_cause():
     assert [(w.category, w.filename) for w in caught] == [(tg.RecompileWarning, __file__)] * 2
     assert "config.epoch keeps changing" in str(caught[0].message)
     assert "count keeps changing" in str(caught[1].message)
+
+
+def test_attributes_of_the_same_name_elsewhere_cause_no_recompiling(make_trainer, batch):
+    class Run:
+        def __init__(self):
+            self.trainer, self.step, self.data, self.squash = make_trainer(False), 0, iter([]), "tanh"
+            self.trainer.model.history = [tg.zeros(1)]
+
+        @tg.jit
+        def advance(self, x, y):
+            self.trainer.model.zero_grad()
+            for opt in [self.trainer.opt]:
+                opt.step()
+            for parameter in self.trainer.model.parameters():
+                parameter.data *= 0.99
+            return self.trainer.train(getattr(tg, self.squash)(x), y)
+
+    run = Run()
+    for run.step in range(3):
+        run.trainer.model.history.append(run.advance(*batch))
+    assert Run.advance.compilations == 1
+
+
+def test_dataclasses_of_data_are_arguments_like_tuples():
+    batch = dataclasses.make_dataclass("Batch", ["x", "weight"])
+    config = dataclasses.make_dataclass("Config", ["power"], frozen=True)
+    step = tg.jit(lambda batch, config: (batch.x**config.power * batch.weight).sum())
+    assert [step(batch(X * n, float(n)), config(2)).item() for n in (1, 2)] == [14, 112]
+    assert step.compilations == 1 and step(batch(X, 1.0), config(1)).item() == 2
+
+
+def test_python_may_branch_on_numpy_scalars_and_on_a_floats_truth():
+    step = tg.jit(lambda x, count, weight: sum(x for _ in range(count)) * (weight if weight else 7))
+    calls = [(2, 0.5), (2, 1.5), (3, 1.0), (2, 0.0)]
+    assert [step(X, np.int64(count), weight)[0].item() for count, weight in calls] == [1, 3, 3, 14]
+    assert step.compilations == 3

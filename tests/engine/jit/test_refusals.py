@@ -1,10 +1,12 @@
 """What cannot be traced is refused, at the user's line, and leaves everything as it was."""
 
 import datetime
+import functools
 import itertools
 import math
 import os
 import random
+import threading
 import time
 import types
 
@@ -144,3 +146,22 @@ def test_writing_by_a_mask_compiles(like_eager):
         return [step(tg.randn(5, 4)) for _ in range(4)]
 
     like_eager(scenario)
+
+
+def test_other_ways_to_freeze_a_value():
+    def forgive(x, i):
+        try:
+            return x[i]
+        except IndexError:
+            return x[0]
+
+    cached, items = functools.cache(tg.randn), iter([1, 2])
+    with pytest.raises(tg.TraceError, match="catches an error that depends on the data"):
+        tg.jit(forgive)(np.ones(2), np.array(5))
+    with pytest.raises(tg.TraceError, match="fills the cache of cached"):
+        tg.jit(lambda: cached(3))()
+    with pytest.raises(tg.TraceError, match="advances"):
+        tg.jit(lambda items: next(items))(items)
+    with pytest.raises(tg.TraceError, match="starts a thread"):
+        tg.jit(lambda: threading.Thread(target=int).start())()
+    assert next(items) == 1 and not cached.cache_info().currsize

@@ -330,3 +330,40 @@ def test_memory_stays_flat(make_trainer, batch):
     finally:
         tracemalloc.stop()
         gc.enable()
+
+
+def test_a_compiled_module_is_still_that_module(like_eager, batch):
+    def scenario(wrap):
+        inner = wrap(nn.Sequential(nn.Linear(4, 6), nn.Dropout(0.5)).double())
+        model = copy.deepcopy(nn.Sequential(inner, nn.Linear(6, 2).double()))
+        model(batch[0]).sum().backward()
+        model[0][1].p = 0.25
+        return model(batch[0]), model.eval()(batch[0]), {k: p.grad for k, p in model.named_parameters()}
+
+    like_eager(scenario)
+
+
+def test_probabilities_keep_their_logits_across_the_edge_of_a_step(like_eager):
+    def scenario(wrap):
+        z = tg.tensor([60.0, -900.0], requires_grad=True)
+        F.binary_cross_entropy(wrap(tg.sigmoid)(z), np.array([0.0, 1.0])).backward()
+        log = wrap(lambda p: p.log())
+        return z.grad, log(z.softmax()), log(z.sigmoid()), log(z.exp() + 1)
+
+    assert like_eager(scenario)[0].tolist() == [0.5, -0.5]
+
+
+def test_a_training_step_may_return_a_part_of_the_graph_that_it_did_not_use(like_eager, make_trainer, batch):
+    def scenario(wrap):
+        trainer, w = make_trainer(False), tg.tensor(2.0, requires_grad=True)
+        wrap(lambda x, y: (trainer.train(x, y), (w * w * x).sum()))(*batch)[1].backward()
+        return w.grad
+
+    like_eager(scenario)
+
+
+def test_new_leaves_and_outside_objects_come_back_as_such():
+    settings = {"rate": 0.1}
+    step = tg.jit(lambda w: ((w - tg.gradients((w * w).sum(), w)).detach().requires_grad_(), settings))
+    w, returned = step(step(tg.ones(2, requires_grad=True))[0])
+    assert w.is_leaf and w.requires_grad and w.tolist() == [1, 1] and returned is settings

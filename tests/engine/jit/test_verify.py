@@ -37,3 +37,9 @@ def test_wrong_state_is_named():
     op, total = tg.primitive(scalar=lambda x: x + 1)(lambda x: x + 0), tg.zeros(2)
     with pytest.raises(tg.VerificationError, match="total differs"):
         tg.jit(lambda: (total.copy_(op(total)), None)[1], verify=True)()
+
+
+def test_checking_changes_no_mode():
+    dropout = nn.Dropout(0.5)
+    result = tg.jit(lambda x: (dropout(x), dropout.eval())[0], verify=True)(tg.ones(40))
+    assert set(result.tolist()) == {0, 2} and not dropout.training
