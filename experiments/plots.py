@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .storage import replacing
+from tinygrad_hw.io import replacing
+
 from .training import History
 
 if TYPE_CHECKING:

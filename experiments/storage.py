@@ -3,24 +3,13 @@
 from __future__ import annotations
 
 import json
-import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tinygrad_hw.io import replacing
+
 FORMAT_VERSION = 1
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which takes the place of `path` only if the block ends well."""
-    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")  # Writers choose their format by the suffix.
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

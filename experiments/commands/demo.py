@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn, optim
+from tinygrad_hw.io import replacing
 from tinygrad_hw.models import digit_classifier
 
 from ..datasets import Dataset, load_digits
 from ..plots import plot_history
 from ..preparation import stratified_folds
-from ..storage import replacing
 from ..training import fit
-from .options import Eager, Seed
+from .options import Eager, Out, Seed
 from .terminal import print_written, progress_bar
 
 EPOCHS = 40
@@ -24,9 +21,7 @@ EPOCHS = 40
 
 def demo(
     seed: Seed = 0,
-    out: Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="Where to write.")] = Path(
-        "out/demo"
-    ),
+    out: Out = Path("out/demo"),
     eager: Eager = False,
 ) -> None:
     """Train on handwritten digits, check the model's gradients and draw its graph. Needs no network."""

@@ -6,8 +6,9 @@ from functools import partial
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.experiments.storage import read_record, replacing, write_record
+from tinygrad_hw.experiments.storage import read_record, write_record
 from tinygrad_hw.experiments.trials import TrialFolder, run_trials, seed_trial
+from tinygrad_hw.io import replacing
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_no_draft(tmp_path):

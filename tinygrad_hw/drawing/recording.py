@@ -56,9 +56,9 @@ def record_tensors(tensors: Any) -> Recording:
 def record_call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Recording:
     owner = getattr(function, "__self__", function)
     names = _argument_names(getattr(function, "forward", function), arguments)
-    arguments = tuple(map(_with_tensors, arguments))
+    arguments = tuple(map(with_tensors, arguments))
     models = [value for value in (owner, *arguments) if isinstance(value, Module)]
-    with _attributes_kept(models), switched("scope", None), _MeasuringTrace() as trace:
+    with attributes_kept(models), switched("scope", None), _MeasuringTrace() as trace:
         inputs = {
             tensor.node: tensor.name or path
             for name, argument in zip(names, arguments, strict=True)
@@ -87,7 +87,7 @@ def _tensors_in(value: Any, path: str) -> Iterator[tuple[str, Tensor]]:
         yield from _tensors_in(item, f"{path}[{key!r}]")
 
 
-def _with_tensors(argument: Any) -> Any:
+def with_tensors(argument: Any) -> Any:
     """Arrays and lists of numbers become tensors, so that the trace sees what is done with them."""
     leaves = tree.leaves(argument)
     if isinstance(argument, list) and leaves and all(type(leaf) in NUMBERS for leaf in leaves):
@@ -104,7 +104,7 @@ def _argument_names(function: Callable[..., Any], arguments: tuple[Any, ...]) ->
 
 
 @contextmanager
-def _attributes_kept(models: Iterable[Module]) -> Iterator[None]:
+def attributes_kept(models: Iterable[Module]) -> Iterator[None]:
     """A trace undoes writes to tensors. This undoes `self.calls += 1` and `self.cache.append(...)`."""
     pending: list[Any] = [vars(module) for model in models for module in model.modules()]
     saved = {}
