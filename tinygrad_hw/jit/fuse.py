@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..graph import Shape
+from ..graph import Node, Shape
 from . import ir
 from .ir import Index, Value
 
@@ -39,6 +39,7 @@ class Term:
     operands: tuple[Term, ...] = ()
     load: Access | None = None
     literal: Any = None
+    origin: Node | None = None
 
 
 @dataclass(eq=False)
@@ -159,6 +160,7 @@ class _Inliner:
 
     def _compute(self, term: Term, value: Value, kernel: Kernel, index: Index) -> Term:
         kernel.terms.append(term)
+        term.origin = value.origin
         if isinstance(value, ir.Map):
             term.form, term.operands = value.form, tuple(self.want(x, kernel, index) for x in value.operands)
             return term

@@ -39,6 +39,7 @@ class Value:
     dtype: np.dtype[Any]
     operands: tuple[Value, ...]
     serial: int = field(default=0, init=False)
+    origin: Node | None = field(default=None, init=False)  # The traced op that it is a part of.
 
     @property
     def size(self) -> int:
@@ -187,10 +188,11 @@ class Builder:
 
     def __init__(self) -> None:
         self.values: list[Value] = []
+        self.origin: Node | None = None
         self._known: dict[Hashable, Any] = {}
 
     def add(self, value: V) -> V:
-        value.serial = len(self.values)
+        value.serial, value.origin = len(self.values), self.origin
         self.values.append(value)
         return value
 

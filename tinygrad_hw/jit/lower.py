@@ -32,10 +32,13 @@ class Lowering(ir.Builder):
         }
         order = topological_order(roots, lambda node: () if node in self._values else expanded_inputs(node))
         self._uses = Counter(source for node in order for source in expanded_inputs(node))
+        wholes = _composed_ops(order)
         with np.errstate(all="ignore"):
             for node in order:
                 if node not in self._values:
+                    self.origin = wholes.get(node, node)
                     self._values[node] = self._lower(node)
+        self.origin = None
 
     def __getitem__(self, node: Node) -> Value:
         return self._values[node]
@@ -108,6 +111,21 @@ class Lowering(ir.Builder):
 
     def is_private(self, node: Node) -> bool:
         return self._uses[node] == 1
+
+
+def _composed_ops(order: list[Node]) -> dict[Node, Node]:
+    """For each part of a composed op, the outermost op that it is a part of."""
+    wholes: dict[Node, Node] = {}
+    for node in reversed(order):
+        call = node.inputs[0] if node.primitive is pick else node
+        if call.expansion is not None and node not in wholes:
+            newest = max(source.serial for source in call.inputs)
+
+            def edges(part: Node, newest: int = newest) -> list[Node]:
+                return [x for x in expanded_inputs(part) if x.serial > newest]
+
+            wholes.update(dict.fromkeys(topological_order(edges(node), edges), node))
+    return wholes
 
 
 def _transpose(build: Lowering, node: Node, x: Value, axes: tuple[int, ...]) -> Value:

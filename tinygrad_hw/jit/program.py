@@ -160,6 +160,19 @@ class Program:
         """One line for each step, in the order in which they run."""
         return "\n".join(f"{i:3}  {_describe(step)}" for i, step in enumerate(self.steps))
 
+    def nodes_by_step(self) -> list[tuple[str, list[Node]]]:
+        """For each step, its description and the traced ops whose work it does. Views take no work."""
+
+        def nodes(step: Nest | Fallback) -> list[Node]:
+            if isinstance(step, Fallback):
+                return [step.call.origin or step.call.node]
+            origins = [term.origin for term in step.kernel.terms] + [
+                value.origin for value in step.kernel.writes
+            ]
+            return list(dict.fromkeys(filter(None, origins)))
+
+        return [(_describe(step), nodes(step)) for step in self.steps]
+
 
 def _in_python(step: Nest | Fallback) -> Fallback | None:
     return step if isinstance(step, Fallback) and not step.call.only_if else None
@@ -183,4 +196,4 @@ def _describe(step: Nest | Fallback) -> str:
     loops = " x ".join(f"{loop.size}{f'/{step.lanes}' * (loop is step.vector)}" for loop in step.loops) or "1"
     names = [term.form.name for term in kernel.terms if term.form and term.form is not ir.COPY]
     names += [f"{kernel.combine.__name__}.reduce"] if kernel.combine else []
-    return f"{'reduce' if kernel.reduced else 'map':7}{loops:22}{' '.join(names) or 'copy'}"
+    return f"{'reduce' if kernel.reduced else 'map':7}{loops:21} {' '.join(names) or 'copy'}"
