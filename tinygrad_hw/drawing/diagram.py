@@ -27,6 +27,7 @@ class Label:
     tooltip: list[str] = field(default_factory=list)
     values: list[str] = field(default_factory=list)
     gradients: list[str] = field(default_factory=list)
+    marks: list[str] = field(default_factory=list)
     times: int = 1
 
 

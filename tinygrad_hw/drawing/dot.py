@@ -33,6 +33,7 @@ _VERTICES = {
     Kind.OMITTED: {"style": "filled,rounded,dotted", "fillcolor": "#ffffff", "color": _SOFT_INK},
     Kind.JUNCTION: {"shape": "point", "width": "0.1", "height": "0.1", "color": "#a8527f"},
 }
+_MARKED = {"color": "#c1121f", "penwidth": "3"}
 _BOX_FILLS = ("#f6f8fa", "#ebeff3")  # Nested boxes alternate.
 
 
@@ -67,7 +68,8 @@ def to_dot(diagram: Diagram) -> str:
             looks = _box_looks(shape, levels[shape.parent])
             graphs[shape] = graphviz.Digraph(f"cluster_{shape.id}", graph_attr=common | looks)
         else:
-            graphs[shape.parent].node(shape.id, _vertex_label(shape.label), **common, **_VERTICES[shape.kind])
+            looks = _VERTICES[shape.kind] | (_MARKED if shape.label.marks else {})
+            graphs[shape.parent].node(shape.id, _vertex_label(shape.label), **common, **looks)
     for shape in reversed(diagram.shapes):  # A subgraph is copied into its parent, so it must be complete.
         if shape.is_box:
             graphs[shape.parent].subgraph(graphs[shape])
@@ -114,6 +116,7 @@ def _vertex_label(label: Label) -> str:
         *(_span(line, 10, _SOFT_INK) for line in label.details),
         *(_span(line, 11, _INK) for line in label.values),
         *(_span(line, 11, _GRADIENT_INK) for line in label.gradients),
+        *(f"<b>{_span(line, 11, _MARKED['color'])}</b>" for line in label.marks),
     ]
     rows = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
     return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'

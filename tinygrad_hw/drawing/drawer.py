@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..graph import Node
 from .folding import fold_repeats, shorten
 from .outline import build_outline
 from .picture import Picture
@@ -18,6 +19,7 @@ def draw(
     depth: int | None = None,
     expand: str | Iterable[str] = (),
     fold: bool = True,
+    marked: Mapping[Node, str] | None = None,
 ) -> Picture:
     """Draw the graph behind a tensor (or a list or dict of them), or a model or function run on `inputs`.
 
@@ -39,6 +41,7 @@ def draw(
         )
 
     recording = record_call(subject, inputs) if callable(subject) else record_tensors(subject)
+    recording.marks.update(marked or {})
     outline = build_outline(recording, patterns)
     if fold:
         fold_repeats(outline)

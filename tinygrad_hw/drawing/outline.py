@@ -113,6 +113,9 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
         if part.composed and not part.operands:
             part.operands = _operands_of_call(part, outline.producers)
     boxes = [outline.root, *(part for part in calls.values() if part.kind is Kind.MODULE)]
+    for node in list(recording.marks)[:1]:
+        if node in outline.producers:
+            outline.producers[node].expanded = True
     _mark_expanded(boxes, expand)
     for box in boxes:
         box.children = [_unboxed(child) for child in box.children]

@@ -25,6 +25,7 @@ class Recording:
     inputs: dict[Node, str] | None = None  # None where there was no call, so they have to be inferred.
     model: Module | None = None
     ranges: dict[Node, tuple[float, float]] = field(default_factory=dict)
+    marks: dict[Node, str] = field(default_factory=dict)
 
 
 class _MeasuringTrace(Trace):

@@ -53,6 +53,7 @@ def build_diagram(outline: Outline, depth: int) -> Diagram:
     view.add_leaves()
     view.add_edges()
     view.add_outputs()
+    view.add_marks()
     diagram = view.diagram
     _refuse_above(MOST_SHAPES, len(diagram.shapes), "ops, tensors and boxes", depth)
     _refuse_above(MOST_ROWS_CROSSED, diagram.rows_crossed(), "rows crossed by edges", depth)
@@ -229,3 +230,10 @@ class _View:
                     Kind.OUTPUT, labels.of_outputs(group, self.outline, self.largest_value)
                 )
                 self.diagram.edges.append(Edge(source, target, str(group[0][1].shape or "")))
+
+    def add_marks(self) -> None:
+        readers = {node: shape for node, _, (shape, _) in self._reads()}
+        for node, text in self.outline.recording.marks.items():
+            shape = self.drawn_as.get(self.outline.producers.get(node) or node) or readers.get(node)
+            if shape is not None and text not in shape.label.marks:
+                shape.label.marks.append(text)
