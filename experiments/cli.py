@@ -8,11 +8,13 @@ from concurrent.futures import BrokenExecutor
 
 import typer
 
-from .commands import demo, heart, isolet
+from .commands import demo, gpt2, heart, isolet, mnist, poisson, shakespeare
 from .training import DivergenceError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for command in (demo.demo, heart.heart, isolet.isolet):
+for command in (
+    demo.demo, heart.heart, isolet.isolet, mnist.mnist, shakespeare.shakespeare, poisson.poisson, gpt2.gpt2,
+):  # fmt: skip
     app.command()(command)
 
 

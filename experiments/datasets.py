@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import warnings
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -41,6 +44,21 @@ INCOME = Remote(
     f"{_HEART}/dataset2.csv",
     "1a650ccaa6334b14c94fcf9ef6fc9835737cc4bba8ce0b564dd4063fb9a095bd",
 )
+SHAKESPEARE = Remote(
+    "tinyshakespeare.txt",
+    "https://raw.githubusercontent.com/karpathy/char-rnn"
+    "/6f9487a6fe5b420b7ca9afb0d7c078e37c1d1b4e/data/tinyshakespeare/input.txt",
+    "86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed",
+)
+MNIST = [
+    Remote(f"mnist/{name}", f"https://storage.googleapis.com/cvdf-datasets/mnist/{name}", checksum, "MD5")
+    for name, checksum in (
+        ("train-images-idx3-ubyte.gz", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
+        ("train-labels-idx1-ubyte.gz", "d53e105ee54ea40749a09fcbcd1e9432"),
+        ("t10k-images-idx3-ubyte.gz", "9fb629c4189551a2d022fa330f9573f3"),
+        ("t10k-labels-idx1-ubyte.gz", "ec29112dd5afa0611ce80d1b7f02629c"),
+    )
+]
 
 
 @dataclass(frozen=True)
@@ -87,6 +105,47 @@ def load_isolet() -> tuple[Dataset, Dataset]:
     return train, test
 
 
+def load_mnist() -> tuple[Dataset, Dataset]:
+    """The training and test rows of MNIST (LeCun, Cortes, Burges). Images are 1 x 28 x 28, from 0 to 1."""
+    paths = [fetch(file) for file in MNIST]
+    return _read_mnist(*paths[:2]), _read_mnist(*paths[2:])
+
+
+def load_shakespeare() -> str:
+    """A million characters of Shakespeare's plays, collected by Andrej Karpathy."""
+    with _reading(path := fetch(SHAKESPEARE)):
+        return path.read_text(encoding="utf-8-sig")
+
+
+def _read_mnist(images_path: Path, labels_path: Path) -> Dataset:
+    images, labels = _read_idx(images_path, (28, 28)), _read_idx(labels_path, ())
+    with _reading(labels_path):
+        if len(labels) != len(images) or labels.max() > 9:
+            raise ValueError(f"it needs a label from 0 to 9 for each of the {len(images)} images")
+    return Dataset(images[:, None] / np.float32(255), labels.astype(np.int64))
+
+
+def _read_idx(path: Path, row_shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    """An IDX file holds a type code, the size of each axis, and then the bytes."""
+    axes = 1 + len(row_shape)
+    with _reading(path):
+        content = gzip.decompress(path.read_bytes())
+        code, rows, *shape = np.frombuffer(content, ">u4", count=1 + axes).tolist()
+        if code != 0x800 + axes or not rows or tuple(shape) != row_shape:
+            raise ValueError(f"it is not an IDX file of bytes with rows of shape {row_shape}")
+        return np.frombuffer(content, np.uint8, offset=4 + 4 * axes).reshape(rows, *row_shape)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """A user's own copy has passed no hash check, so it may hold anything."""
+    try:
+        yield
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        cause = str(error).partition(";")[0].rstrip(".")  # What follows is advice on calling NumPy.
+        raise ValueError(f"cannot read {path}: {cause}; mend it, or remove it to get a fresh copy") from error
+
+
 def _zero_if_missing(cell: str) -> float:
     return 0.0 if cell.strip() in ("", "#N/A") else float(cell)
 
@@ -98,8 +157,7 @@ def _read(
     header_lines: int = 0,
     cell: Callable[[str], float] | None = None,
 ) -> Dataset:
-    """A user's own copy has passed no hash check, so it may hold anything."""
-    try:
+    with _reading(path):
         with warnings.catch_warnings(action="ignore"):  # NumPy only warns of an empty file.
             table = np.loadtxt(
                 path,
@@ -119,7 +177,4 @@ def _read(
                 f"line {sound.argmin() + header_lines + 1} needs finite numbers, "
                 f"and a last one from {labels[0]} to {labels[-1]}"
             )
-    except ValueError as error:
-        cause = str(error).partition(";")[0].rstrip(".")  # What follows is advice on calling NumPy.
-        raise ValueError(f"cannot read {path}: {cause}; mend it, or remove it to get a fresh copy") from error
     return Dataset(np.ascontiguousarray(table[:, :-1]), table[:, -1].astype(np.int64) - labels[0])

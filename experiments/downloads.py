@@ -17,7 +17,8 @@ class DownloadError(OSError):
 class Remote:
     name: str
     url: str
-    sha256: str
+    checksum: str
+    algorithm: str = "SHA-256"
 
 
 def local_copy(remote: Remote) -> Path | None:
@@ -33,19 +34,20 @@ def fetch(remote: Remote, cache: Path | None = None) -> Path:
     import pooch
 
     cache = cache or Path(pooch.os_cache("tinygrad_hw"))
+    known_hash = f"{remote.algorithm.replace('-', '').lower()}:{remote.checksum}"
     try:
-        return Path(pooch.retrieve(remote.url, f"sha256:{remote.sha256}", remote.name, cache))
+        return Path(pooch.retrieve(remote.url, known_hash, remote.name, cache))
     except (OSError, ValueError) as error:
         raise DownloadError(
-            f"could not download {remote.name} ({_cause(error)}); save {remote.url} "
+            f"could not download {remote.name} ({_cause(error, remote)}); save {remote.url} "
             f"as {cache / remote.name}, or under that name in a folder that {FOLDER_VARIABLE} points to"
         ) from error
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, remote: Remote) -> str:
     """A few words, where the libraries give a paragraph."""
     if (response := getattr(error, "response", None)) is not None:
         return f"the server answered {response.status_code} {response.reason}"
     if not isinstance(error, OSError):
-        return "what arrived has the wrong SHA-256 hash"
+        return f"what arrived has the wrong {remote.algorithm} hash"
     return error.strerror or f"the connection failed: {type(error).__name__}"

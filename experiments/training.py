@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -43,6 +43,11 @@ class History:
         return len(self.loss)
 
 
+class Score(NamedTuple):
+    loss: float
+    accuracy: float | None = None  # Where the targets are classes.
+
+
 @dataclass(frozen=True)
 class Convergence:
     """Stops training, from epoch `min_epochs` on, if the loss changes by less than `tolerance` of itself."""
@@ -70,6 +75,7 @@ def fit(
     scheduler: LRScheduler | None = None,
     stop: Callable[[History], bool] | None = None,
     validation: tuple[Rows, Rows] | None = None,
+    validation_batch_size: int | None = None,
     judge: Judge | None = None,
     compiled: bool = True,
     on_progress: Callable[[History], object] | None = None,
@@ -83,6 +89,7 @@ def fit(
         scheduler: A learning-rate schedule, advanced after every step.
         stop: Asked after every epoch whether to end there, such as `Convergence(1e-3)`.
         validation: Inputs and targets to score after every epoch.
+        validation_batch_size: How many of those to score at once, to bound memory. None takes them all.
         judge: Says which outputs are right, for the accuracy. Class labels and binary losses need none.
         compiled: False runs the same steps eagerly, where a debugger can follow them.
         on_progress: Called with the history so far, after each epoch or run of full-batch epochs.
@@ -90,17 +97,14 @@ def fit(
     Raises:
         DivergenceError: The model, the optimiser and the schedule are then as they were before the call.
     """
-    for name, count in (("epochs", epochs), ("batch_size", batch_size)):
-        if count is not None and count < 1:
-            raise ValueError(f"{name} must be at least 1, not {count}")
+    _check_counts(epochs=epochs, batch_size=batch_size, validation_batch_size=validation_batch_size)
     inputs, targets = _checked_rows(x, y, "training")
     held_out = None if validation is None else _checked_rows(*validation, "validation")
     size = min(batch_size or len(inputs), len(inputs))
-    score = partial(_score, model, loss, judge or usual_judge(loss))
 
     def step(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
         optimizer.zero_grad()
-        scores = score(x, y)
+        scores = _score(model, loss, judge, x, y)
         scores[0].backward()
         optimizer.step()
         if scheduler is not None:
@@ -121,13 +125,31 @@ def fit(
             _extend((history.loss, history.accuracy), scores)
             _check_finite(history, scores[0], model)
             if held_out is not None:
-                with _mode(model, training=False), tg.no_grad():
-                    scores = [value.numpy() for value in score(*held_out)]
-                _extend((history.validation_loss, history.validation_accuracy), scores)
+                latest = evaluate(model, loss, *held_out, batch_size=validation_batch_size, judge=judge)
+                history.validation_loss.append(latest.loss)
+                history.validation_accuracy += [] if latest.accuracy is None else [latest.accuracy]
             history.stopped_early = stop is not None and stop(history)
             if on_progress is not None:
                 on_progress(history)
     return history
+
+
+def evaluate(
+    model: nn.Module,
+    loss: Loss,
+    x: Rows,
+    y: Rows,
+    *,
+    batch_size: int | None = None,
+    judge: Judge | None = None,
+) -> Score:
+    """The means over all rows, with dropout off and no graph recorded. `batch_size` bounds the memory."""
+    _check_counts(batch_size=batch_size)
+    inputs, targets = _checked_rows(x, y, "held-out")
+    size = batch_size or len(inputs)
+    with _mode(model, training=False), tg.no_grad():
+        scores = _loop_eagerly(partial(_score, model, loss, judge), inputs, targets, batch_size=size)
+    return Score(*(mean.item() for mean in _epoch_means(scores, len(inputs), size)))
 
 
 def predict(model: nn.Module, x: Rows) -> NDArray[Any]:
@@ -135,6 +157,12 @@ def predict(model: nn.Module, x: Rows) -> NDArray[Any]:
     with _mode(model, training=False), tg.no_grad():
         output: Tensor = model(tg.asarray(x))
     return output.numpy()
+
+
+def _check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise ValueError(f"{name} must be at least 1, not {count}")
 
 
 def _checked_rows(x: Rows, y: Rows, role: str) -> tuple[Tensor, Tensor]:
@@ -153,10 +181,10 @@ def _checked_rows(x: Rows, y: Rows, role: str) -> tuple[Tensor, Tensor]:
     return inputs, targets
 
 
-def _score(model: nn.Module, loss: Loss, judge: Judge, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
+def _score(model: nn.Module, loss: Loss, judge: Judge | None, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
     """The loss, and the accuracy if there is one."""
     output = model(x)
-    value, right = loss(output, y), judge(output, y)
+    value, right = loss(output, y), (judge or usual_judge(loss))(output, y)
     if value.size != 1:
         raise ValueError(f"the loss must be one number, but it has shape {value.shape}; take its mean")
     return (value,) if right is None else (value, right.astype(value.dtype).mean())

@@ -16,11 +16,12 @@ def test_the_digits_ship_in_the_package():
 
 
 @pytest.mark.parametrize(
-    "remote", [datasets.HEART, datasets.INCOME, datasets.ISOLET_TRAIN, datasets.ISOLET_TEST]
+    "remote",
+    [datasets.HEART, datasets.INCOME, datasets.ISOLET_TRAIN, datasets.ISOLET_TEST, datasets.SHAKESPEARE],
 )
 def test_the_hashes_are_those_of_the_real_files(needs, remote):
     needs(remote)
-    assert hashlib.sha256(local_copy(remote).read_bytes()).hexdigest() == remote.sha256
+    assert hashlib.sha256(local_copy(remote).read_bytes()).hexdigest() == remote.checksum
 
 
 def test_letters_are_numbered_from_0(made_up_data):

@@ -1,0 +1,84 @@
+"""A transformer that predicts the next token. At the right sizes, it is GPT-2."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import tinygrad_hw as tg
+from tinygrad_hw import Tensor, nn
+from tinygrad_hw.nn import functional as F
+
+
+class CausalAttention(nn.Module):
+    """Each position gathers from itself and from those before it."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        if width % heads:
+            raise ValueError(f"{heads} heads cannot share a width of {width}; make it a multiple of {heads}")
+        self.heads = heads
+        self.query_key_value = nn.Linear(width, 3 * width)
+        self.output = nn.Linear(width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = (
+            part.reshape(*x.shape[:-1], self.heads, -1).swapaxes(-2, -3)  # (batch, head, position, feature)
+            for part in self.query_key_value(x).chunk(3, -1)
+        )
+        gathered = F.scaled_dot_product_attention(query, key, value, is_causal=True)
+        result: Tensor = self.output(gathered.swapaxes(-2, -3).reshape(x.shape))
+        return result
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(width)
+        self.attention = CausalAttention(width, heads)
+        self.mlp_norm = nn.LayerNorm(width)
+        self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU("tanh"), nn.Linear(4 * width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.attention(self.attention_norm(x))
+        result: Tensor = x + self.mlp(self.mlp_norm(x))
+        return result
+
+
+class GPT(nn.Module):
+    """From tokens of shape (batch, length) to the logits of each next one, (batch, length, vocabulary)."""
+
+    def __init__(
+        self, vocabulary: int, context: int = 64, width: int = 96, heads: int = 4, layers: int = 3
+    ) -> None:
+        super().__init__()
+        self.context = context
+        self.tokens = nn.Embedding(vocabulary, width)
+        self.positions = nn.Embedding(context, width)
+        self.blocks = nn.Sequential(*(Block(width, heads) for _ in range(layers)))
+        self.norm = nn.LayerNorm(width)
+        for embedding in (self.tokens, self.positions):
+            nn.init.normal_(embedding.weight, std=width**-0.5)  # The first logits then have a spread near 1.
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if (length := tokens.shape[-1]) > self.context:
+            raise ValueError(f"got {length} tokens, but the context holds {self.context}; pass the last ones")
+        x = self.tokens(tokens) + self.positions(tg.arange(length))
+        return F.linear(self.norm(self.blocks(x)), self.tokens.weight)  # One matrix reads and writes tokens.
+
+    def generate(self, prompt: Sequence[int], count: int, temperature: float = 1.0) -> list[int]:
+        """Draw `count` tokens to follow the prompt. A lower temperature favours the likelier ones."""
+        if not len(prompt):
+            raise ValueError("the prompt is empty; give at least one token to continue")
+        if not temperature > 0:
+            raise ValueError(f"the temperature must be above 0, not {temperature}")
+        tokens = list(prompt)
+        with tg.no_grad():
+            for _ in range(count):
+                logits = self(tg.tensor(tokens[-self.context :]))[-1]
+                tokens.append(int(tg.multinomial((logits / temperature).softmax(-1), 1).item()))
+        return tokens[len(prompt) :]
+
+
+def next_token_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """The mean cross-entropy over all positions, in nats."""
+    return F.cross_entropy(logits.reshape(-1, logits.shape[-1]), targets.reshape(-1))
