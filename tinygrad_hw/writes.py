@@ -27,6 +27,11 @@ def stop_gradient(x: Array) -> Array:
     return x
 
 
+@primitive(scalar=lambda x: x, surrogate=True, name="detach")
+def _deliberate_detach(x: Array) -> Array:
+    return x
+
+
 @primitive([lambda g, out, old, new: g, None], scalar=lambda old, new: new, surrogate=True)
 def _overwrite(old: Array, new: Array) -> Array:
     """A write that autodiff is not to see: the new value, with the old one's history."""
@@ -34,9 +39,12 @@ def _overwrite(old: Array, new: Array) -> Array:
 
 
 @register
-def detach(x: TensorLike) -> Tensor:
-    """The same value, through which no gradient flows."""
-    result: Tensor = stop_gradient(x)
+def detach(x: TensorLike, *, deliberate: bool = False, surrogate: bool = False) -> Tensor:
+    """The same value, through which no gradient flows.
+
+    `deliberate`, or `surrogate` as for a rule, has the gradient checker report the cut and not fail it.
+    """
+    result: Tensor = (_deliberate_detach if deliberate or surrogate else stop_gradient)(x)
     if isinstance(x, Tensor):
         result._view = View(x, x._data, None)
     return result
