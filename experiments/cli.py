@@ -8,12 +8,14 @@ from concurrent.futures import BrokenExecutor
 
 import typer
 
-from .commands import demo, gpt2, heart, isolet, mnist, poisson, shakespeare
+from .commands import check, demo, draw, gpt2, heart, isolet, mnist, poisson, predict, shakespeare, train
 from .training import DivergenceError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (
-    demo.demo, heart.heart, isolet.isolet, mnist.mnist, shakespeare.shakespeare, poisson.poisson, gpt2.gpt2,
+    demo.demo, draw.draw, heart.heart, isolet.isolet, mnist.mnist, shakespeare.shakespeare, poisson.poisson, gpt2.gpt2,
+    train.train, predict.predict,
+    check.check,
 ):  # fmt: skip
     app.command()(command)
 

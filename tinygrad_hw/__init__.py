@@ -5,11 +5,13 @@ from numpy import float32, float64, int32, int64
 from . import nn, ops, optim, transforms
 from .anomaly import AnomalyError, detect_anomaly
 from .autodiff import gradients
-from .drawing import draw
+from .drawing import DrawingWarning, backward_steps, draw
 from .graph import enable_grad, is_grad_enabled, no_grad
 from .io import load, save
+from .io.onnx import ExportError, export_onnx
 from .jit import RecompileWarning, TraceError, VerificationError, jit
 from .ops import *  # noqa: F403
+from .parallelism import get_num_threads, set_num_threads
 from .primitive import Domain, primitive
 from .summary import summary
 from .tensor import Tensor
@@ -21,4 +23,6 @@ __all__ = [
     "enable_grad", "float32", "float64", "gradients", "int32", "int64", "is_grad_enabled", "jit", "nn",
     "no_grad", "optim", "primitive",
 ]  # fmt: skip
-__all__ += ["AnomalyError", "detect_anomaly", "load", "save", "summary", *ops.__all__, *transforms.__all__]
+__all__ += ["DrawingWarning", "backward_steps"]
+__all__ += ["AnomalyError", "detect_anomaly", "get_num_threads", "set_num_threads", "load", "save", "summary", *ops.__all__, *transforms.__all__]
+__all__ += ["ExportError", "export_onnx"]

@@ -95,7 +95,7 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, Any]:
 def load_target(target: str, settings: Mapping[str, Any] | None = None, seed: int = 0) -> Callable[..., Any]:
     """The model or function that `target` names. A class or factory is called with the settings, seeded."""
     tg.manual_seed(seed)
-    found = KNOWN_MODELS[target].build if target in KNOWN_MODELS else _from_file(target)
+    found = KNOWN_MODELS[target].build if target in KNOWN_MODELS else from_file(target)
     settings = settings or {}
     if isinstance(found, nn.Module):
         if settings:
@@ -109,7 +109,7 @@ def load_target(target: str, settings: Mapping[str, Any] | None = None, seed: in
     return functools.partial(found, **settings) if settings else found
 
 
-def _from_file(target: str) -> Callable[..., Any]:
+def from_file(target: str) -> Callable[..., Any]:
     file, _, name = target.rpartition(":")
     if not (file.endswith(".py") and name):
         raise ValueError(f"{target!r} is neither file.py:Name nor one of {', '.join(KNOWN_MODELS)}")

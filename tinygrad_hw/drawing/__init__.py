@@ -1,11 +1,13 @@
 """Pictures of recorded graphs.
 
-Each stage feeds the next: `recording` (the nodes and their names), `outline` (ops nested in modules),
-`folding` (repeats merged), `view` (what is open, as a `diagram` with `labels`), `dot` (the looks),
-`layout` (Graphviz), `svg` (tooltips) and `picture` (the files).
+Each stage feeds the next: `recording` (the nodes and their names, with help from `calls`), `outline` (ops
+nested in modules, or in `kernels`), `diagnosis` (which watches a `backward` pass), `folding` (repeats
+merged), `view` (what is open, as a `diagram` with `labels` and `annotations`), `dot` (the looks, and the
+`scale`), `layout` (Graphviz), `svg` (tooltips) and `picture` (the files). `drawer` and `steps` drive them.
 """
 
-from .drawer import draw
+from .drawer import DrawingWarning, draw
 from .picture import Picture
+from .steps import Step, backward_steps
 
-__all__ = ["Picture", "draw"]
+__all__ = ["DrawingWarning", "Picture", "Step", "backward_steps", "draw"]

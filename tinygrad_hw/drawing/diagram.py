@@ -20,6 +20,22 @@ class Kind(StrEnum):
     JUNCTION = "junction"  # Where a loop's first value and its later ones meet.
 
 
+class Slot(NamedTuple):
+    """Text that changes from one step's picture to the next, in room that does not."""
+
+    lines: list[str]
+    columns: int
+    rows: int
+    is_new: bool
+
+    @staticmethod
+    def columns_of(line: str) -> int:
+        """At least the width of a line, in widths of a digit."""
+        return sum(
+            1 if character in "0123456789 .,:-+[]abcdefghijklnopqrstuvxyz" else 2 for character in line
+        )
+
+
 @dataclass
 class Label:
     title: str
@@ -28,7 +44,10 @@ class Label:
     values: list[str] = field(default_factory=list)
     gradients: list[str] = field(default_factory=list)
     marks: list[str] = field(default_factory=list)
+    shades: list[float] = field(default_factory=list)  # The gradient's size, in each round of a repeat.
     times: int = 1
+    slot: Slot | None = None
+    is_current: bool = False  # The vertex that a step of the backward pass is at.
 
 
 @dataclass(eq=False)
@@ -47,12 +66,17 @@ class Edge(NamedTuple):
     target: Shape
     text: str = ""
     loops_back: bool = False  # From one round of a repeat to the next.
+    slot: Slot | None = None
 
 
 @dataclass
 class Diagram:
     shapes: list[Shape] = field(default_factory=list)  # A box comes before what it holds.
     edges: list[Edge] = field(default_factory=list)  # Those into a vertex come before those out of it.
+    notes: list[str] = field(default_factory=list)  # Written under the picture.
+    caption: Slot | None = None
+    has_scale: bool = False  # Whether colours stand for gradient sizes, and not for kinds.
+    is_backward: bool = False  # Whether arrows point from target to source.
 
     def add(self, kind: Kind, label: Label, parent: Shape | None = None, is_box: bool = False) -> Shape:
         self.shapes.append(Shape(f"n{len(self.shapes)}", kind, label, parent, is_box))

@@ -6,7 +6,8 @@ import html
 from collections import Counter, defaultdict
 from typing import Any
 
-from .diagram import Diagram, Edge, Kind, Label, Shape
+from . import scale
+from .diagram import Diagram, Edge, Kind, Label, Shape, Slot
 
 _FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # The three have equal widths, so labels fit anywhere.
 _INK, _SOFT_INK, _LINE, _GRADIENT_INK = "#1f2328", "#4b535d", "#6e7781", "#9a3f00"
@@ -33,7 +34,8 @@ _VERTICES = {
     Kind.OMITTED: {"style": "filled,rounded,dotted", "fillcolor": "#ffffff", "color": _SOFT_INK},
     Kind.JUNCTION: {"shape": "point", "width": "0.1", "height": "0.1", "color": "#a8527f"},
 }
-_MARKED = {"color": "#c1121f", "penwidth": "3"}
+_ALARM, _CURRENT = "#b3101c", "#ffd56b"
+_STRIP_CELLS = 12
 _BOX_FILLS = ("#f6f8fa", "#ebeff3")  # Nested boxes alternate.
 
 
@@ -55,6 +57,7 @@ def to_dot(diagram: Diagram) -> str:
         # An opaque background keeps the picture legible on a dark page.
         graph_attr={"rankdir": "LR" if across else "TB", "bgcolor": "#ffffff", "pad": "0.2", **font}
         | {"ranksep": "0.3", "nodesep": "0.25", "labeljust": "l"}
+        | _footer(diagram)
         | (_HURRIED if diagram.rows_crossed() > _TANGLED else {}),
         node_attr={"shape": "box", "width": "0.5", "height": "0.3", "margin": "0.1,0.05", **font},
         edge_attr={"color": _LINE, "arrowsize": "0.6", **font},
@@ -68,7 +71,7 @@ def to_dot(diagram: Diagram) -> str:
             looks = _box_looks(shape, levels[shape.parent])
             graphs[shape] = graphviz.Digraph(f"cluster_{shape.id}", graph_attr=common | looks)
         else:
-            looks = _VERTICES[shape.kind] | (_MARKED if shape.label.marks else {})
+            looks = _vertex_looks(shape, diagram.has_scale)
             graphs[shape.parent].node(shape.id, _vertex_label(shape.label), **common, **looks)
     for shape in reversed(diagram.shapes):  # A subgraph is copied into its parent, so it must be complete.
         if shape.is_box:
@@ -77,10 +80,9 @@ def to_dot(diagram: Diagram) -> str:
     for name, edge in diagram.edges_by_id().items():
         looks = {"id": name} | _edge_looks(edge) | ({"minlen": "0"} if edge in left or edge in right else {})
         # Graphviz puts an edge's tail above its head, or in one row to the left of it.
-        if edge.loops_back or edge in right:
-            top.edge(edge.target.id, edge.source.id, dir="back", **looks)
-        else:
-            top.edge(edge.source.id, edge.target.id, **looks)
+        is_turned = edge.loops_back or edge in right
+        tail, head = (edge.target, edge.source) if is_turned else (edge.source, edge.target)
+        top.edge(tail.id, head.id, **looks, **({"dir": "back"} if is_turned != diagram.is_backward else {}))
     return str(top.source)
 
 
@@ -90,36 +92,86 @@ def _flanking_edges(diagram: Diagram) -> tuple[list[Edge], list[Edge]]:
     weights: dict[Shape, list[Edge]] = defaultdict(list)
     for edge in diagram.edges:
         is_private = readers[edge.source] == 1 and edge.source.parent is edge.target.parent
-        if edge.source.kind is Kind.PARAMETER and is_private and not edge.text:
+        if edge.source.kind is Kind.PARAMETER and is_private and not (edge.text or edge.slot):
             weights[edge.target].append(edge)
     pairs = [edges for edges in weights.values() if len(edges) <= 2]
     return [edges[0] for edges in pairs], [edge for edges in pairs for edge in edges[1:]]
 
 
+def _footer(diagram: Diagram) -> dict[str, str]:
+    rows = [] if diagram.caption is None else _slot_rows(diagram.caption, 13)
+    if diagram.has_scale:
+        cells = (
+            f'<td bgcolor="{color}" width="34" cellpadding="3">{_span(name, 10, _INK)}</td>'
+            for name, color in scale.LEGEND
+        )
+        heading = "Gradient size (root mean square), from vanishing to exploding"
+        rows += [_row(_span(heading, 11, _INK)), _row(_table([f"<tr>{''.join(cells)}</tr>"]))]
+    rows += [_row(_span(note, 10, _SOFT_INK)) for note in diagram.notes]
+    gap = '<tr><td height="8"></td></tr>'
+    return {"label": f"<{_table([gap, *rows])}>", "labelloc": "b", "labeljust": "c"} if rows else {}
+
+
+def _vertex_looks(shape: Shape, has_scale: bool) -> dict[str, str]:
+    label, looks = shape.label, dict(_VERTICES[shape.kind])
+    if has_scale and shape.kind is not Kind.JUNCTION:
+        looks["fillcolor"] = scale.color_of(scale.most_extreme(label.shades)) if label.shades else "#ffffff"
+    if label.is_current:  # A wider pen would move the edges.
+        looks |= {"fillcolor": _CURRENT, "color": _INK}
+    return looks | ({"color": _ALARM, "penwidth": "2.5"} if label.marks else {})
+
+
 def _edge_looks(edge: Edge) -> dict[str, str]:
-    looks = {"label": f"<{_span(f' {edge.text} ', 10, _SOFT_INK)}>"} if edge.text else {}
-    return looks | ({"style": "dashed", "color": _VERTICES[Kind.REPEAT]["color"]} if edge.loops_back else {})
+    text = _span(f" {edge.text} ", 10, _SOFT_INK)
+    looks = {"label": f"<{text}>"} if edge.text else {}
+    if edge.loops_back:
+        looks |= {"style": "dashed", "color": _VERTICES[Kind.REPEAT]["color"]}
+    if edge.slot is not None:
+        looks["label"] = f"<{_table([_row(text)] * bool(edge.text) + _slot_rows(edge.slot, 10))}>"
+        looks |= {"color": _GRADIENT_INK} if edge.slot.is_new else {}
+    return looks
 
 
 def _box_looks(box: Shape, level: int) -> dict[str, str]:
     label = box.label
     spans = [_title(label, 12), *(_span(f"  {detail}", 10, _SOFT_INK) for detail in label.details)]
     looks = {"label": f"<{''.join(spans)}>", "style": "filled,rounded", "margin": "10"}
+    looks |= {"labelloc": "t", "labeljust": "l"}
     if box.kind is Kind.REPEAT:
         return looks | {"fillcolor": "#fcf4f9", "color": _VERTICES[Kind.REPEAT]["color"], "penwidth": "1.6"}
     return looks | {"fillcolor": _BOX_FILLS[level % 2], "color": "#afb8c1", "penwidth": "1"}
 
 
 def _vertex_label(label: Label) -> str:
+    soft_ink, gradient_ink = (_INK, _INK) if label.shades else (_SOFT_INK, _GRADIENT_INK)
     lines = [
         _title(label, 12 if any(map(str.isalnum, label.title)) else 17),
-        *(_span(line, 10, _SOFT_INK) for line in label.details),
+        *(_span(line, 10, soft_ink) for line in label.details),
         *(_span(line, 11, _INK) for line in label.values),
-        *(_span(line, 11, _GRADIENT_INK) for line in label.gradients),
-        *(f"<b>{_span(line, 11, _MARKED['color'])}</b>" for line in label.marks),
+        *(_span(line, 11, gradient_ink) for line in label.gradients),
     ]
-    rows = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
-    return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'
+    if len(label.shades) > 1:
+        colors = scale.strip(label.shades, _STRIP_CELLS)
+        cell = '<td bgcolor="{}" width="9" height="9" border="1" color="#ffffff"></td>'
+        lines.append(_table([f"<tr>{''.join(map(cell.format, colors))}</tr>"]))
+    rows = [*map(_row, lines), *([] if label.slot is None else _slot_rows(label.slot, 11))]
+    rows += [_row(f"<b>{_span(line, 10, '#ffffff')}</b>", f' bgcolor="{_ALARM}"') for line in label.marks]
+    return f"<{_table(rows)}>"
+
+
+def _slot_rows(slot: Slot, size: int) -> list[str]:
+    room = f' width="{round(0.6 * size * slot.columns) + 4}" height="{size + 5}" fixedsize="true"'
+    spans = [_span(line, size, _GRADIENT_INK if slot.is_new else _SOFT_INK) for line in slot.lines]
+    spans = [f"<b>{span}</b>" if slot.is_new else span for span in spans]
+    return [_row(span, room) for span in spans + [""] * (slot.rows - len(spans))]
+
+
+def _row(contents: str, attributes: str = "") -> str:
+    return f"<tr><td{attributes}>{contents}</td></tr>"
+
+
+def _table(rows: list[str]) -> str:
+    return f'<table border="0" cellspacing="0" cellpadding="1">{"".join(rows)}</table>'
 
 
 def _title(label: Label, size: int) -> str:

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal, get_args
 
 from ..graph import Node
-from .folding import fold_repeats, shorten
+from ..trace import quoted
+from .annotations import add_gradients, add_marks, turn_backward
+from .diagnosis import diagnose
+from .kernels import kernel_outline
+from .options import Options
 from .outline import build_outline
 from .picture import Picture
-from .recording import record_call, record_tensors
-from .view import build_diagram, readable_depth
+from .recording import Recording, record_call, record_tensors
+from .view import build_view
+
+ViewName = Literal["forward", "backward", "kernels"]
+
+
+class DrawingWarning(UserWarning):
+    """The model failed while it was being drawn. The picture shows it up to that point."""
 
 
 def draw(
@@ -19,32 +30,76 @@ def draw(
     depth: int | None = None,
     expand: str | Iterable[str] = (),
     fold: bool = True,
+    gradients: bool = False,
+    view: ViewName = "forward",
     marked: Mapping[Node, str] | None = None,
 ) -> Picture:
     """Draw the graph behind a tensor (or a list or dict of them), or a model or function run on `inputs`.
 
-    A model, its gradients and the random state are left as they were.
+    A model, its gradients and the random state are left as they were. If it fails on shapes or indices, it
+    is drawn up to the failing op; the error is then given as a `DrawingWarning`, and as `picture.error`.
 
     depth: how many levels of modules to open. By default, as many as stay readable.
     expand: attribute paths of modules to open fully, whatever the depth. `*` matches any text.
     fold: whether repeated blocks and steps are drawn once, with their count.
+    gradients: colour by gradient size, and mark the first NaN or infinity and parameters with no gradient.
+    view: "backward" for the backward pass; "kernels" for what the compiler fuses a function into.
+    marked: a text to flag each of some nodes with, as in `{hidden.node: "look here"}`.
     """
-    if depth is not None and (type(depth) is not int or depth < 0):
-        raise ValueError(f"depth is the number of module levels to open, 0 or more, not {depth!r}")
-    patterns = list(expand) if isinstance(expand, Iterable) and not isinstance(expand, str) else [expand]
-    if not all(isinstance(pattern, str) for pattern in patterns):
-        raise TypeError(f"expand takes attribute paths, such as 'blocks.0' or ['head'], not {expand!r}")
+    options = Options.checked(depth, expand, fold)
+    _check(subject, inputs, gradients, view, marked)
+    if view == "kernels":
+        outline = kernel_outline(subject, inputs, options.patterns)
+    else:
+        recording = _record(subject, inputs, gradients, view == "backward")
+        for node, text in (marked or {}).items():
+            recording.mark(node, text)
+        outline = build_outline(recording, options.patterns)
+        if gradients:
+            diagnose(outline)
+    recording, drawn = outline.recording, build_view(outline, options)
+    add_marks(drawn)
+    if recording.gradient_sizes is not None:
+        add_gradients(drawn, recording.gradient_sizes)
+    if recording.is_backward:
+        turn_backward(drawn)
+    if (failure := recording.failure) is None:
+        return Picture(drawn.diagram)
+    message = f"drawn only up to the op that failed. {failure.text}{quoted(failure.node.source)}"
+    warnings.warn(message, DrawingWarning, stacklevel=2)
+    return Picture(drawn.diagram, failure.error)
+
+
+def _check(subject: Any, inputs: tuple[Any, ...], gradients: bool, view: str, marked: Any) -> None:
     if inputs and not callable(subject):
         raise TypeError(
             f"only a model or function takes inputs, not a {type(subject).__name__}. "
             "To draw several tensors, put them in a list: tg.draw([a, b])."
         )
+    if view not in get_args(ViewName):
+        raise ValueError(f"view is 'forward', 'backward' or 'kernels', not {view!r}")
+    if view == "kernels" and not callable(subject):
+        raise TypeError("only a function has kernels: call tg.draw(step, *inputs, view='kernels')")
+    if view == "kernels" and (gradients or marked):
+        raise ValueError("kernels have no gradients or marks to show; draw those without view='kernels'")
+    if marked is not None and not (
+        isinstance(marked, Mapping) and all(type(k) is Node and isinstance(v, str) for k, v in marked.items())
+    ):
+        raise TypeError("marked maps nodes to texts, as in marked={hidden.node: 'look here'}")
 
-    recording = record_call(subject, inputs) if callable(subject) else record_tensors(subject)
-    recording.marks.update(marked or {})
-    outline = build_outline(recording, patterns)
-    if fold:
-        fold_repeats(outline)
-    if fold and depth is None:
-        shorten(outline.root)
-    return Picture(build_diagram(outline, readable_depth(outline) if depth is None else depth))
+
+def _record(subject: Any, inputs: tuple[Any, ...], gradients: bool, backward: bool) -> Recording:
+    if not callable(subject):
+        recording = record_tensors(subject)
+    else:
+        recording = record_call(subject, inputs, for_gradients=gradients or backward)
+        if (gradients or backward) and not (recording.failure or recording.has_gradients):
+            recording = record_call(subject, inputs, for_gradients=True, track_inputs=True)
+    if backward and recording.failure is None:
+        if not recording.has_gradients:
+            raise ValueError(
+                "the result depends on nothing with requires_grad=True, so it has no backward pass"
+            )
+        recording.outputs = [(name, node) for name, node in recording.outputs if node.requires_grad]
+        recording.is_backward = True
+    return recording

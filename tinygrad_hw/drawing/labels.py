@@ -6,14 +6,22 @@ A label gives the value and gradient of a tensor that has at most `largest_value
 
 from __future__ import annotations
 
+import math
 import os
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..graph import Array, Node
+from ..transforms.loops import Scan
+from ..transforms.subgraph import Composite
+from .calls import BLANK, enclosing
 from .diagram import Kind, Label
-from .outline import ORDERED_CALLS, Outline, Part, is_parameter, owner_of
+from .outline import ORDERED_CALLS, Outline, Part, is_parameter
+from .recording import kept_gradient, kept_value, range_of
 
 _OPERATORS = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%",
@@ -25,7 +33,7 @@ _COMMUTATIVE = {
     "logical_and", "logical_or",
 }  # fmt: skip
 _ORDINALS = {0: "1st", 1: "2nd", 2: "3rd"}
-_BLANK = "·"  # Stands for an operand that arrives along an edge.
+_LONGEST_LINE = 36
 _NUMBERS_PER_LINE = 4
 _MOST_LISTED = 8
 
@@ -37,6 +45,11 @@ def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_va
     summary = [_counted(len(ops), "op"), _census(ops)]
     if part.kind is Kind.REPEAT:
         return Label("", tooltip=[f"repeated {part.times:,} times", *summary], times=part.times)
+    if part.remark:
+        contents = (
+            [] if is_open else textwrap.wrap(part.contents, _LONGEST_LINE, max_lines=4, placeholder=" …")
+        )
+        return Label(_module_title(part), contents, [_module_title(part), part.remark, *summary])
     read = {node for op in ops for node in op.operands}
     count = _parameter_count(sum(node.size for node in read if is_parameter(node)))
     if part.kind is Kind.OMITTED:
@@ -70,7 +83,12 @@ def _of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label
     assert op.result is not None
     formula = _formula(op)
     label = Label(formula, tooltip=[op.name, *_facts(op.result, outline)])
+    if (failure := outline.recording.failure) is not None and op.result is failure.node:
+        label.tooltip[1:2] = []  # It has no dtype or shape.
+    if op.call is not None and op.call.written and op.call.written != formula:
+        label.tooltip.insert(1, op.call.written)
     if not op.composed:
+        label.details += _of_transform(op.result)
         label.tooltip += [f"{k}={v!r}" for k, v in op.result.settings.items() if type(v) in (int, float, str)]
     if op.module_type:
         label.title = _module_title(op, within)
@@ -82,22 +100,46 @@ def _of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label
     elif op.result in outline.results:
         pass  # The output that follows has the name and the value.
     elif 0 < op.result.size <= largest_value:
-        _add_values(label, op.result, f"{op.result.name} =" if op.result.name else "value")
+        _add_values(label, outline, op.result, f"{op.result.name} =" if op.result.name else "value")
     elif op.result.name:
         label.details.append(op.result.name)
     return label
 
 
+def _of_transform(result: Node) -> list[str]:
+    """What a node that holds a graph of its own does."""
+    primitive = result.inputs[0].primitive if result.inputs and result.inputs[0].several else None
+    if isinstance(primitive, Scan):
+        return [f"loop x{primitive.loop.length:,}"]
+    if isinstance(primitive, Composite):
+        return ["with its own gradient" if primitive.batched is None else "checkpoint"]
+    return []
+
+
+def name_of(node: Node, outline: Outline) -> str:
+    """What to call a value in a sentence."""
+    if (op := outline.producers.get(node)) is None:
+        return outline.leaf_name(node) or f"a tensor of shape {node.shape}"
+    modules = (scope.module() for scope in enclosing(node.scope) if scope.module is not None)
+    path = outline.module_paths.get(id(next(modules, None)))
+    return (node.name or op.name) + f" in {path}" * bool(path)
+
+
 def _formula(op: Part) -> str:
     """The op with the numbers that it was given: `tanh`, `*`, `** 2`, `1 -`, `maximum(·, 0)`."""
+    written = {each.call.written if each.call else "" for each in op.instances}
+    if len(written) == 1 and 0 < len(text := written.pop()) <= _LONGEST_LINE:
+        return text
+    if op.name == "getitem":
+        return "[…]"
     slots = [
-        _number_among([call.operands[position] for call in op.instances]) if node.weak else _BLANK
+        _number_among([call.operands[position] for call in op.instances]) if node.weak else BLANK
         for position, node in enumerate(op.operands)
     ]
     symbol = _OPERATORS.get(op.name)
-    if all(slot == _BLANK for slot in slots):
+    if all(slot == BLANK for slot in slots):
         return symbol or op.name
-    return f" {symbol} ".join(slots).strip(f"{_BLANK} ") if symbol else f"{op.name}({', '.join(slots)})"
+    return f" {symbol} ".join(slots).strip(f"{BLANK} ") if symbol else f"{op.name}({', '.join(slots)})"
 
 
 def _number_among(constants: list[Node]) -> str:
@@ -135,7 +177,7 @@ def _of_tensors(
         if kind is not Kind.PARAMETER or len({node.shape for node in nodes}) > 1:
             label.details.append(_counted(len(nodes), "tensor"))
     elif 0 < nodes[0].size <= largest_value:
-        _add_values(label, nodes[0], "value")
+        _add_values(label, outline, nodes[0], "value")
     return label
 
 
@@ -147,36 +189,45 @@ def of_operand(op: Part, position: int | None) -> str:
 
 
 def _order_matters(op: Part) -> bool:
-    is_known = not op.composed or op.name in ORDERED_CALLS
+    if op.name == "raise" or (op.result and _of_transform(op.result)):
+        return False
+    has_weights = any(map(is_parameter, op.operands))  # Their names say which operand they are.
+    is_known = op.name in ORDERED_CALLS or (not has_weights and op.call is not None) or not op.composed
     return is_known and op.name not in _COMMUTATIVE and sum(not node.weak for node in op.operands) > 1
 
 
 def _facts(node: Node, outline: Outline) -> list[str]:
     facts = [f"{node.dtype} {node.shape}"]
-    if node.value is not None and node.size:
-        facts.append(_range(node.value.min().item(), node.value.max().item()))
-    elif node in outline.recording.ranges:
-        facts.append(_range(*outline.recording.ranges[node]))
+    values = kept_value(node), outline.recording.values.get(node), node.saved and node.saved[0]
+    if node in outline.recording.ranges:
+        facts.append(of_range(*outline.recording.ranges[node]))
+    elif node.size:
+        facts += [of_range(*range_of(value)) for value in values if isinstance(value, np.ndarray)][:1]
     if node.primitive is not None and node.source is not None:
         file, line = node.source
         facts.append(f"{os.path.basename(file)}:{line}")  # A whole path would differ between machines.
     return facts
 
 
-def _range(low: float, high: float) -> str:
-    return f"from {_format(low)} to {_format(high)}" if low < high else f"value {_format(low)}"
+def of_range(low: float, high: float, digits: int = 4) -> str:
+    if math.isnan(low):
+        return "holds NaN"
+    start, end = (_format(float(f"{x:.{digits}g}") if isinstance(x, float) else x) for x in (low, high))
+    return f"from {start} to {end}" if low < high else f"value {start}"
 
 
-def _add_values(label: Label, node: Node, caption: str) -> None:
-    label.values = _array_lines(caption, node.value)
-    gradient, tensor = node.grad, owner_of(node)
-    if node.primitive is None and tensor is not None and tensor._node is node:
-        # A leaf outlives its graphs, and it is `.grad` that accumulates and is cleared.
-        gradient = None if tensor.grad is None else tensor.grad._data
-    label.gradients = _array_lines("grad", gradient)
+def of_sizes(sizes: Sequence[float]) -> str:
+    """The gradient's size, or for a repeat its size in the first round and in the last."""
+    first, last = (f"{size:.2g}" for size in (sizes[0], sizes[-1]))
+    return f"grad size {first}" + f" … {last}" * (first != last)
 
 
-def _array_lines(caption: str, array: Array | None) -> list[str]:
+def _add_values(label: Label, outline: Outline, node: Node, caption: str) -> None:
+    label.values = of_array(caption, node.value)
+    label.gradients = of_array("grad", outline.recording.gradients.get(node, kept_gradient(node)))
+
+
+def of_array(caption: str, array: Array | None) -> list[str]:
     if array is None:
         return []
     numbers = [_format(number) for number in array.ravel().tolist()]

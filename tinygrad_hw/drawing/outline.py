@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -12,8 +13,9 @@ from ..nn.module import Module, Parameter
 from ..ops.random import counter
 from ..primitive import pick
 from ..tensor import Tensor
+from .calls import Call
 from .diagram import Kind
-from .recording import Recording
+from .recording import Recording, owner_of
 
 _PUBLIC_NAMES = {"cast": "astype", "stop_gradient": "detach"}
 
@@ -31,12 +33,16 @@ class Part:
     result: Node | None = None
     operands: Sequence[Node] = ()
     composed: bool = False  # An op that is one call of a function built from primitives.
+    call: Call | None = None  # Its arguments, where they are known.
+    bypassed: Node | None = None  # The sigmoid or softmax that it was given, and went round.
     module: Module | None = None
     module_type: str = ""  # Also set on an op that is all that its module does.
     path: str = ""
     expanded: bool = False  # It is, holds, or is inside a module that `expand` names.
     times: int = 1  # How often a repeat runs its children.
     copies: Sequence[Part] = ()  # The like parts that were folded into this one.
+    contents: str = ""  # What a kernel says of itself when closed,
+    remark: str = ""  # and in its tooltip.
 
     @property
     def instances(self) -> tuple[Part, ...]:
@@ -61,10 +67,21 @@ class Outline:
     producers: dict[Node, Part] = field(default_factory=dict)  # Leaves have none.
     module_paths: dict[int, str] = field(default_factory=dict)  # By the module's id.
     tensor_paths: dict[Tensor, str] = field(default_factory=dict)
+    least_depth: int = 1
 
     @cached_property
     def results(self) -> set[Node]:
         return {node for _, node in self.recording.outputs}
+
+    @cached_property
+    def exports(self) -> dict[Part, list[Node]]:
+        """The results of each op that something else reads, in order."""
+        read = {node for op in dict.fromkeys(self.producers.values()) for node in op.operands} | self.results
+        exports = defaultdict(list)
+        for node, op in self.producers.items():
+            if node in read:
+                exports[op].append(node)
+        return exports
 
     def learn_names(self, model: Module) -> None:
         """Paths start at the outermost module that holds a thing."""
@@ -80,8 +97,9 @@ class Outline:
         return (self.recording.inputs or {}).get(leaf) or path or leaf.name or ""
 
 
-def owner_of(node: Node) -> Tensor | None:
-    return None if node.owner is None else node.owner()
+def public_name(node: Node) -> str:
+    assert node.primitive is not None
+    return _PUBLIC_NAMES.get(node.primitive.name, node.primitive.name)
 
 
 def is_parameter(node: Node) -> bool:
@@ -100,26 +118,49 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
     if recording.model is not None:
         outline.learn_names(recording.model)
     calls: dict[int, Part] = {}  # By the scope's id: two calls of one function have equal scopes.
-    for node in topological_order(outline.results, _data_inputs):
+    members: dict[Part, list[Node]] = defaultdict(list)  # The nodes of each composed call.
+    bypassed: dict[int, Node] = {}
+
+    def sources(node: Node) -> Sequence[Node]:
+        inputs = _data_inputs(node)
+        if recording.is_backward:
+            return [source for source in inputs if source.requires_grad]
+        if node.scope is not None and (probabilities := _bypassed(node.scope)) is not None:
+            bypassed[node.serial] = probabilities
+            return [*inputs, probabilities]
+        return inputs
+
+    for node in topological_order([*outline.results, *recording.marks], sources):
         if node.primitive is None:
             continue
         part = outline.producers[node.inputs[0]] if node.primitive is pick else _enter(node, outline, calls)
         if part.kind is not Kind.OP:
-            name = _PUBLIC_NAMES.get(node.primitive.name, node.primitive.name)
-            part = _add(part, Part(Kind.OP, name, operands=_data_inputs(node)))
+            part = _add(part, Part(Kind.OP, public_name(node), operands=_data_inputs(node)))
+        elif part.composed:
+            members[part].append(node)
+            part.bypassed = part.bypassed or bypassed.get(node.serial)
         part.result = node
         outline.producers[node] = part
-    for part in calls.values():
-        if part.composed and not part.operands:
-            part.operands = _operands_of_call(part, outline.producers)
+    for part, nodes in members.items():
+        part.operands = _operands_of_call(part, nodes, outline.producers)
     boxes = [outline.root, *(part for part in calls.values() if part.kind is Kind.MODULE)]
-    for node in list(recording.marks)[:1]:
-        if node in outline.producers:
-            outline.producers[node].expanded = True
-    _mark_expanded(boxes, expand)
+    mark_expanded(boxes, expand)
     for box in boxes:
         box.children = [_unboxed(child) for child in box.children]
     return outline
+
+
+def _bypassed(scope: Scope | None) -> Node | None:
+    found = None
+    while scope is not None and scope.module is None:
+        found, scope = scope.bypassed or found, scope.parent
+    return found
+
+
+def open_the_way_to(op: Part, root: Part) -> None:
+    """Open the boxes round an op, and keep it out of repeats and omitted stretches."""
+    op.expanded = True
+    mark_expanded([part for part in root.walk() if part.children], ())
 
 
 def _data_inputs(node: Node) -> Sequence[Node]:
@@ -147,7 +188,8 @@ def _enter(node: Node, outline: Outline, calls: dict[int, Part]) -> Part:
         if part.composed:
             pass
         elif scope.module is None:
-            part = _add(part, Part(Kind.OP, scope.name, composed=True))
+            _, call = outline.recording.calls.get(id(scope), (None, None))
+            part = _add(part, Part(Kind.OP, scope.name, composed=True, call=call))
         else:
             part = _add(part, Part(Kind.MODULE, scope.name, [], module_type=scope.name))
             if (module := scope.module()) is not None:
@@ -157,10 +199,9 @@ def _enter(node: Node, outline: Outline, calls: dict[int, Part]) -> Part:
     return part
 
 
-def _operands_of_call(call: Part, producers: dict[Node, Part]) -> list[Node]:
+def _operands_of_call(call: Part, members: list[Node], producers: dict[Node, Part]) -> list[Node]:
     """What a composed call read from outside, left to right, without its own helper constants."""
-    assert call.result is not None
-    operands, seen, pending = [], set(), [call.result]
+    operands, seen, pending = [], set(), list(members)
     while pending:
         node = pending.pop()
         if producers.get(node) is not call:
@@ -169,10 +210,17 @@ def _operands_of_call(call: Part, producers: dict[Node, Part]) -> list[Node]:
         elif node not in seen:
             seen.add(node)
             pending += reversed(_data_inputs(node))
+    if (given := call.bypassed) is not None:  # It read the logits, but it was given the probabilities.
+        behind = set(topological_order([given], lambda node: node.inputs if node.bypassed else ()))
+        operands = [given, *(node for node in operands if node not in behind)]
+    if call.call is not None:
+        read, passed = set(operands), set(call.call.tensors)
+        inner = dict.fromkeys(node for node in operands if node not in passed)
+        return [node for node in call.call.tensors if node in read] + list(inner)
     return operands if call.name in ORDERED_CALLS else list(dict.fromkeys(operands))
 
 
-def _mark_expanded(boxes: list[Part], patterns: Sequence[str]) -> None:
+def mark_expanded(boxes: list[Part], patterns: Sequence[str]) -> None:
     for pattern in patterns:
         matches = [box for box in boxes if box.path and _is_within(box.path, pattern)]
         if not matches:

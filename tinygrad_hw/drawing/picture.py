@@ -12,11 +12,18 @@ from .layout import render
 from .svg import finished
 
 
-class Picture:
-    """What `draw` returns. It holds only text, so it keeps no graph or model alive."""
+def format_of(path: Path) -> str:
+    if (file_format := path.suffix.lower()[1:]) not in ("svg", "dot", "png", "pdf"):
+        raise ValueError(f"cannot tell a format from {path.name!r}: end it in .svg, .dot, .png or .pdf")
+    return file_format
 
-    def __init__(self, diagram: Diagram) -> None:
+
+class Picture:
+    """What `draw` returns. Unless it has an `error`, it holds only text, and keeps no graph alive."""
+
+    def __init__(self, diagram: Diagram, error: Exception | None = None) -> None:
         self._diagram = diagram
+        self.error = error  # What the model raised, if it is drawn only up to that point.
 
     @cached_property
     def dot(self) -> str:
@@ -31,17 +38,13 @@ class Picture:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write an .svg, .dot, .png or .pdf file, as the name says. Missing folders are made."""
         path = Path(path)
-        match path.suffix.lower()[1:]:
+        match format_of(path):
             case "svg":
                 contents = self.svg.encode()
             case "dot":
                 contents = self.dot.encode()
-            case "png" | "pdf" as file_format:
+            case file_format:
                 contents = render(self.dot, file_format)
-            case _:
-                raise ValueError(
-                    f"cannot tell a format from {path.name!r}: end it in .svg, .dot, .png or .pdf"
-                )
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(contents)
         return path

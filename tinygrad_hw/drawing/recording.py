@@ -4,19 +4,32 @@ from __future__ import annotations
 
 import copy
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import tree
-from ..graph import Array, Node, switched
+from ..graph import Array, Node, Scope, state, switched
 from ..nn.module import Module
 from ..primitive import NUMBERS, Primitive
-from ..tensor import Tensor
+from ..tensor import Tensor, wrap
 from ..trace import Trace
+from .calls import Call, failed_op, outermost_call, running_call
+
+_MISMATCHES = (ValueError, IndexError, AssertionError)  # What wrong shapes and indices raise.
+
+
+class Failure(NamedTuple):
+    node: Node
+    error: Exception
+
+    @property
+    def text(self) -> str:
+        return f"{type(self.error).__name__}: {self.error}".removesuffix(": ")
 
 
 @dataclass
@@ -25,23 +38,73 @@ class Recording:
     inputs: dict[Node, str] | None = None  # None where there was no call, so they have to be inferred.
     model: Module | None = None
     ranges: dict[Node, tuple[float, float]] = field(default_factory=dict)
-    marks: dict[Node, str] = field(default_factory=dict)
+    values: dict[Node, Any] = field(default_factory=dict)  # Beyond those that the nodes keep.
+    calls: dict[int, tuple[Scope, Call | None]] = field(default_factory=dict)  # By the scope's id.
+    failure: Failure | None = None
+    shows_values: bool = True
+    is_backward: bool = False  # Whether only what carries a gradient is to be drawn.
+    marks: dict[Node, str] = field(default_factory=dict)  # The boxes round the first of these open.
+    notes: list[str] = field(default_factory=list)
+    # What a diagnosis finds.
+    gradient_sizes: dict[Node, float] | None = None
+    gradients: dict[Node, Array] = field(default_factory=dict)  # Of tiny tensors.
+    flags: dict[Node, str] = field(default_factory=dict)  # Marks on parameters, which open no box.
+    strays: list[Node] = field(default_factory=list)  # Parameters that the outputs do not depend on.
+    is_finite: bool = True
+
+    @property
+    def has_gradients(self) -> bool:
+        return any(node.requires_grad for _, node in self.outputs)
+
+    def mark(self, node: Node, text: str) -> None:
+        self.marks[node] = f"{self.marks[node]}; {text}" if node in self.marks else text
+
+
+def owner_of(node: Node) -> Tensor | None:
+    return None if node.owner is None else node.owner()
+
+
+def kept_value(node: Node) -> Array | None:
+    """A node's value, if it is tiny, or is still that of the tensor that owns it."""
+    if node.value is not None and not node.several:
+        return node.value
+    tensor = owner_of(node)
+    return tensor._data if tensor is not None and tensor._node is node else None
+
+
+def kept_gradient(node: Node) -> Array | None:
+    """What an earlier `backward` has left."""
+    tensor = owner_of(node)
+    if tensor is not None and (node.value is None or (node.primitive is None and tensor._node is node)):
+        # A leaf outlives its graphs, and it is `.grad` that accumulates and is cleared.
+        return None if tensor.grad is None else tensor.grad._data
+    return node.grad
+
+
+def range_of(value: Array) -> tuple[float, float]:
+    return value.min().item(), value.max().item()
 
 
 class _MeasuringTrace(Trace):
-    """Notes the range of each value, since nodes do not keep large ones."""
+    """Notes the range of each value, since nodes do not keep large ones, and the arguments of each call."""
 
-    def __init__(self) -> None:
+    def __init__(self, recording: Recording, keeps_values: bool) -> None:
         super().__init__()
-        self.ranges: dict[Node, tuple[float, float]] = {}
+        self.recording, self.keeps_values = recording, keeps_values
 
     def measure(self, node: Node, value: Array) -> None:
         if node.value is None:
-            self.ranges[node] = float(value.min()), float(value.max())
+            self.recording.ranges[node] = range_of(value)
+            if self.keeps_values:
+                self.recording.values[node] = value
 
     def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        calls = self.recording.calls
+        if (scope := outermost_call(state.scope)) is not None and id(scope) not in calls:
+            calls[id(scope)] = scope, None  # Looking at an argument can itself run an op.
+            calls[id(scope)] = scope, running_call(scope, sys._getframe())
         output = super().apply(primitive, operands, settings)
-        for tensor in tree.leaves(output):
+        for tensor in output if type(output) is tuple else [output]:
             self.measure(tensor.node, tensor._data)
         return output
 
@@ -51,30 +114,57 @@ def record_tensors(tensors: Any) -> Recording:
         raise TypeError(
             f"draw needs a tensor, or a model or function and its inputs; got a {type(tensors).__name__}"
         )
-    return Recording(outputs)
+    return Recording(outputs, values={x.node: x._data for x in tree.select(tensors, Tensor)})
 
 
-def record_call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Recording:
+def record_call(
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    for_gradients: bool = False,
+    track_inputs: bool = False,
+) -> Recording:
     owner = getattr(function, "__self__", function)
-    names = _argument_names(getattr(function, "forward", function), arguments)
+    if isinstance(owner, Module):  # Of a compiled twin, it is the original that runs.
+        owner = inspect.unwrap(owner)
+    names = argument_names(function, arguments)
     arguments = tuple(map(with_tensors, arguments))
     models = [value for value in (owner, *arguments) if isinstance(value, Module)]
-    with attributes_kept(models), switched("scope", None), _MeasuringTrace() as trace:
-        inputs = {
+    model = owner if isinstance(owner, Module) else None
+    recording = Recording([], model=model, shows_values=model is None)
+    with (
+        attributes_kept(models),
+        switched("scope", None),
+        switched("grad_enabled", for_gradients or state.grad_enabled),
+        _MeasuringTrace(recording, for_gradients) as trace,
+    ):
+        if track_inputs:
+            arguments = tree.map_leaves(_tracked, arguments)
+        recording.inputs = {
             tensor.node: tensor.name or path
             for name, argument in zip(names, arguments, strict=True)
             for path, tensor in _tensors_in(argument, name)
         }
-        result = function(*arguments)
-        outputs = _outputs(result)
-    if not outputs:
+        try:
+            recording.outputs = _outputs(result := function(*arguments))
+        except _MISMATCHES as error:
+            recording.failure = Failure(failed_op(error, trace), error)
+            recording.mark(recording.failure.node, recording.failure.text)
+    if not (recording.outputs or recording.failure):
         raise TypeError(
             f"{getattr(function, '__name__', type(function).__name__)} returned a {type(result).__name__}, "
             "with no tensor to draw. Give it tensors or arrays, and have it return a tensor."
         )
     for capture in trace.captures.values():
         trace.measure(capture.node, capture.fields["_data"])
-    return Recording(outputs, inputs, owner if isinstance(owner, Module) else None, trace.ranges)
+    return recording
+
+
+def _tracked(argument: Any) -> Any:
+    if not (isinstance(argument, Tensor) and argument.dtype.kind == "f"):
+        return argument
+    tensor = wrap(argument._data)
+    tensor._requires_grad, tensor._name = True, argument.name
+    return tensor
 
 
 def _outputs(result: Any) -> list[tuple[str, Node]]:
@@ -96,10 +186,10 @@ def with_tensors(argument: Any) -> Any:
     return tree.map_leaves(lambda leaf: Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf, argument)
 
 
-def _argument_names(function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[str]:
+def argument_names(function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[str]:
     names = []
     with suppress(TypeError, ValueError):  # No signature, or a wrong call, which then reports itself.
-        parameters = inspect.signature(function).parameters.values()
+        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
         names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return [names[i] if i < len(names) else f"input {i}" for i in range(len(arguments))]
 

@@ -21,7 +21,8 @@ def finished(svg: bytes, diagram: Diagram) -> str:
         for title in group.findall("title"):  # Graphviz's ids, which a browser would show as tooltips.
             group.remove(title)
     for name, edge in diagram.edges_by_id().items():
-        groups[name].attrib |= {"data-from": edge.source.id, "data-to": edge.target.id}
+        tail, head = (edge.target, edge.source) if diagram.is_backward else (edge.source, edge.target)
+        groups[name].attrib |= {"data-from": tail.id, "data-to": head.id}
     for shape in diagram.shapes:
         group, title = groups[shape.id], ElementTree.Element("title")
         if shape.parent is not None:

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TypeAlias
 
 from ..graph import TINY, Node
 from . import labels
 from .diagram import Diagram, Edge, Kind, Label, Shape
-from .outline import Outline, Part, is_parameter, owner_of
+from .folding import fold_repeats, shorten
+from .options import Options
+from .outline import Outline, Part, is_parameter, open_the_way_to
+from .recording import owner_of
 
 READABLE_SHAPES = 36
 MOST_SHAPES = 800
 MOST_ROWS_CROSSED = 5000
+MOST_STRAYS = 4
 MOST_LIKE_LEAVES = 8  # More that go to the same places become one vertex.
 
 Use: TypeAlias = tuple[Shape, int | None]  # A vertex that reads a value, and as which operand.
@@ -33,36 +38,45 @@ def _visible(root: Part, depth: int) -> Iterator[tuple[Part, Part, bool]]:
 
 
 def readable_depth(outline: Outline) -> int:
-    """The greatest depth at which the picture stays small, but at least 1."""
+    """The greatest depth at which the picture stays small, but at least the outline's least."""
 
     def size(depth: int) -> int:
         parts = [part for part, _, _ in _visible(outline.root, depth)]
         return len(parts) + sum(is_parameter(node) for part in parts for node in part.operands)
 
-    depth = 1
+    depth = outline.least_depth
     while size(depth) < size(depth + 1) <= READABLE_SHAPES:
         depth += 1
     return depth
 
 
-def build_diagram(outline: Outline, depth: int) -> Diagram:
+def build_view(outline: Outline, options: Options) -> View:
+    """It folds the outline in place."""
+    first_marked = next(iter(outline.recording.marks), None)
+    if options.depth is None and first_marked in outline.producers:
+        open_the_way_to(outline.producers[first_marked], outline.root)
+    if options.fold:
+        fold_repeats(outline)
+    if options.fold and options.depth is None:
+        shorten(outline.root)
+    depth = readable_depth(outline) if options.depth is None else options.depth
     visible = list(_visible(outline.root, depth))
     _refuse_above(MOST_SHAPES, len(visible), "ops and boxes", depth)
-    view = _View(outline, _largest_value_shown(outline, [part for part, _, _ in visible]))
+    view = View(outline, _largest_value_shown(outline, [part for part, _, _ in visible]))
     view.add_parts(visible)
     view.add_leaves()
     view.add_edges()
     view.add_outputs()
-    view.add_marks()
+    view.add_strays()
     diagram = view.diagram
     _refuse_above(MOST_SHAPES, len(diagram.shapes), "ops, tensors and boxes", depth)
     _refuse_above(MOST_ROWS_CROSSED, diagram.rows_crossed(), "rows crossed by edges", depth)
-    return diagram
+    return view
 
 
 def _largest_value_shown(outline: Outline, parts: list[Part]) -> int:
     """Values help where a reader can follow the arithmetic, and are clutter elsewhere."""
-    if outline.recording.model is not None:
+    if not outline.recording.shows_values:
         return 0
     has_modules = any(part.module_type for part in parts)
     all_tiny = all(node.size <= TINY for part in parts for node in part.operands)
@@ -92,13 +106,28 @@ def _common_box(shapes: Iterable[Shape]) -> Shape | None:
     return next(box for box in chains[0] if all(box in chain for chain in chains))
 
 
-class _View:
+class View:
+    """A diagram, and what each of its shapes stands for."""
+
     def __init__(self, outline: Outline, largest_value: int) -> None:
         self.outline, self.largest_value = outline, largest_value
-        self.diagram = Diagram()
+        self.diagram = Diagram(notes=list(outline.recording.notes))
         self.parts: dict[Shape, Part] = {}
         self.ops: dict[Shape, list[Part]] = {}  # What each vertex stands for, in the order of running.
         self.drawn_as: dict[Part | Node, Shape] = {}  # For each op, and each leaf that shows.
+        self.leaves: dict[Shape, list[Node]] = {}
+        self.outputs: dict[Shape, list[Node]] = {}
+
+    def shape_of(self, node: Node) -> Shape:
+        """The vertex that shows a node, or that hides it."""
+        return self.drawn_as.get(self.outline.producers.get(node) or node) or self._readers[node]
+
+    @cached_property
+    def _readers(self) -> dict[Node, Shape]:
+        producers = self.outline.producers.items()
+        return {
+            source: self.drawn_as[op] for node, op in producers for source in (*node.inputs, *op.operands)
+        }
 
     def add_parts(self, visible: Iterable[tuple[Part, Part, bool]]) -> None:
         boxes: dict[Part, Shape | None] = {self.outline.root: None}
@@ -144,7 +173,9 @@ class _View:
     def _add_leaf(self, kind: Kind, leaves: list[Node], box: Shape | None) -> None:
         within = self._module_around(box).path
         label = labels.of_leaves(kind, leaves, self.outline, within, self.largest_value)
-        self.drawn_as.update(dict.fromkeys(leaves, self.diagram.add(kind, label, box)))
+        shape = self.diagram.add(kind, label, box)
+        self.leaves[shape] = leaves
+        self.drawn_as.update(dict.fromkeys(leaves, shape))
 
     def _module_around(self, box: Shape | None) -> Part:
         while box is not None and self.parts[box].kind is not Kind.MODULE:
@@ -169,7 +200,7 @@ class _View:
             has_positions = part.kind is Kind.OP and len(part.operands) <= MOST_LIKE_LEAVES
             for op in ops:
                 for position, node in enumerate(op.operands):
-                    if not node.weak:
+                    if not node.weak and (node.requires_grad or not self.outline.recording.is_backward):
                         yield node, op, (shape, position if has_positions else None)
 
     def _flows(self) -> dict[Flow, list[Use]]:
@@ -229,11 +260,13 @@ class _View:
                 target = self.diagram.add(
                     Kind.OUTPUT, labels.of_outputs(group, self.outline, self.largest_value)
                 )
+                self.outputs[target] = [node for _, node in group]
                 self.diagram.edges.append(Edge(source, target, str(group[0][1].shape or "")))
 
-    def add_marks(self) -> None:
-        readers = {node: shape for node, _, (shape, _) in self._reads()}
-        for node, text in self.outline.recording.marks.items():
-            shape = self.drawn_as.get(self.outline.producers.get(node) or node) or readers.get(node)
-            if shape is not None and text not in shape.label.marks:
-                shape.label.marks.append(text)
+    def add_strays(self) -> None:
+        """Leaves that have something to say, although no op that is drawn reads them."""
+        recording = self.outline.recording
+        loose = [node for node in recording.marks if node.primitive is None and node not in self.drawn_as]
+        loose = [node for node in loose if node not in self._readers] + recording.strays
+        for group in [loose] if len(loose) > MOST_STRAYS else [[node] for node in loose]:
+            self._add_leaf(self._leaf_kind(group[0], is_first=True), group, None)

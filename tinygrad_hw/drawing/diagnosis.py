@@ -1,0 +1,110 @@
+"""`gradients=True`: measuring each gradient, and finding what has gone wrong."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..anomaly import _worst
+from ..autodiff import Seeds
+from ..graph import Array, Node, topological_order
+from ..nn.module import Parameter
+from .backward import Contributions, can_walk, recover_values, size_of, walk_backward
+from .outline import Outline, is_parameter
+from .recording import Recording, kept_gradient, owner_of, range_of
+
+
+def diagnose(outline: Outline) -> None:
+    """Fill in the recording's gradient sizes, marks and notes. Call it before the outline is folded."""
+    recording = outline.recording
+    nodes = topological_order(outline.results)
+    values = recover_values(outline.results, recording.values)
+    shown = {node for op in outline.root.ops() for node in op.operands} | outline.results
+    for node in shown:
+        if node.value is None and node in values:
+            recording.ranges[node] = range_of(values[node])
+    _mark_first_bad_value(nodes, values, shown, recording)
+    recording.gradient_sizes = sizes = {}
+    if recording.failure is not None:
+        return
+    seeds = _seeds(recording)
+    if can_walk(seeds, values):
+        _measure(seeds, values, recording, sizes)
+        _mark_where_zeros_start(outline, sizes)
+    else:
+        sizes |= {node: size_of(g) for node in nodes if (g := kept_gradient(node)) is not None}
+        recording.notes += [
+            "backward() has freed this graph, so only kept gradients show.",
+            "To see all, draw before it, or pass it retain_graph=True.",
+        ]
+    _mark_parameters(outline, [node for node in nodes if node in shown], sizes)
+
+
+def _seeds(recording: Recording) -> Seeds:
+    outputs = list(dict.fromkeys(node for _, node in recording.outputs if node.requires_grad))
+    if losses := [node for node in outputs if node.size == 1]:
+        return [(node, None) for node in losses]
+    if outputs:
+        recording.notes.append("The output is no scalar, so it starts with a random gradient of size 1.")
+    # Ones would do badly: the sum of a softmax or of a normalised row is constant.
+    generator = np.random.default_rng(0)
+    return [(node, generator.choice([-1.0, 1.0], node.shape)) for node in outputs]
+
+
+def _mark_first_bad_value(
+    nodes: list[Node], values: dict[Node, Any], shown: set[Node], recording: Recording
+) -> None:
+    on_purpose = set()  # An infinity that comes from a constant, as in a mask, is no fault.
+    for node in nodes:
+        if node.several or node not in values or not (fault := _worst(values[node])):
+            continue
+        is_given = is_parameter(node) or node.requires_grad or node in (recording.inputs or ())
+        is_excused = not on_purpose.isdisjoint(node.inputs) if node.primitive else not is_given
+        if fault != "NaN" and is_excused:
+            on_purpose.add(node)
+        elif node in shown and not node.weak:
+            is_sure = all(source in values for source in node.inputs)
+            recording.mark(node, f"first {fault}" if is_sure else f"{fault} here or before")
+            recording.is_finite = False
+            return
+
+
+def _measure(seeds: Seeds, values: dict[Node, Any], recording: Recording, sizes: dict[Node, float]) -> None:
+    def visit(node: Node, gradient: Array, contributions: Contributions) -> None:
+        if not node.several:
+            sizes[node] = size_of(gradient)
+            if node.value is not None:
+                recording.gradients[node] = np.asarray(gradient)
+        # A sum of finite contributions can overflow too.
+        if recording.is_finite and (fault := _worst([gradient, *(part for _, part in contributions)])):
+            recording.mark(node, f"first {fault} in a gradient")
+            recording.is_finite = False
+
+    walk_backward(seeds, values, visit)
+
+
+def _mark_where_zeros_start(outline: Outline, sizes: dict[Node, float]) -> None:
+    for op in reversed(outline.root.ops()):
+        passed = [sizes[node] for node in op.operands if node in sizes]
+        if op.result is not None and 0 < sizes.get(op.result, 0) < math.inf and passed and not any(passed):
+            outline.recording.mark(op.result, "the gradient dies here")
+            return
+
+
+def _mark_parameters(outline: Outline, nodes: list[Node], sizes: dict[Node, float]) -> None:
+    recording = outline.recording
+    leaves = [node for node in nodes if node.primitive is None]
+    for leaf in filter(is_parameter, leaves):
+        if leaf not in sizes:
+            recording.flags[leaf] = "no gradient" if leaf.requires_grad else "no gradient: frozen"
+        elif sizes[leaf] == 0 and leaf.size:
+            recording.flags[leaf] = "gradient is 0"
+    used = set(map(owner_of, leaves))
+    for tensor in outline.tensor_paths:
+        if isinstance(tensor, Parameter) and tensor not in used:
+            # An eager graph also lacks what was used without being recorded.
+            cause = ": frozen" if not tensor.requires_grad else "" if recording.inputs is None else ": unused"
+            recording.strays.append(tensor.node)
+            recording.flags[tensor.node] = f"no gradient{cause}"
