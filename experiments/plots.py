@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,18 +20,22 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _figure(path: Path, title: str, size: tuple[float, float]) -> Iterator[Figure]:
+def saved_figure(path: Path, title: str, size: tuple[float, float], grid: bool = True) -> Iterator[Figure]:
     # Without pyplot, there is no need of a display and no global state.
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=size, dpi=110, layout="constrained")
-    figure.suptitle(title)
-    yield figure
-    for axes in figure.axes:
-        axes.grid(alpha=0.25)
-        axes.spines[["top", "right"]].set_visible(False)
-    with replacing(path) as draft:
-        figure.savefig(draft)
+    # Users' labels are text, dollar signs and all, and the font may lack their script.
+    with rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = Figure(figsize=size, dpi=110, layout="constrained")
+        figure.suptitle(title)
+        yield figure
+        for axes in figure.axes if grid else ():
+            axes.grid(alpha=0.25)
+            axes.spines[["top", "right"]].set_visible(False)
+        with replacing(path) as draft:
+            figure.savefig(draft)
 
 
 def _plain_log_ticks(axis: Axis) -> None:
@@ -49,7 +54,7 @@ def plot_history(path: Path, history: History, title: str, unit: str = "epoch") 
     if history.accuracy:
         panels.append(("accuracy (%)", 100, history.accuracy, history.validation_accuracy))
     epochs = np.arange(1, history.epochs + 1)
-    with _figure(path, title, (4.5 * len(panels), 3.6)) as figure:
+    with saved_figure(path, title, (4.5 * len(panels), 3.6)) as figure:
         for position, (name, factor, training, held_out) in enumerate(panels, start=1):
             axes = figure.add_subplot(1, len(panels), position, xlabel=unit, ylabel=name)
             for label, curve in (("training rows", training), ("held-out rows", held_out)):
@@ -68,7 +73,7 @@ def plot_errors(
     path: Path, trials: Mapping[str, tuple[int, Sequence[float]]], title: str, omit: Sequence[str] = ()
 ) -> None:
     """Error against size. `trials` gives each model's parameter count, and its errors as fractions."""
-    with _figure(path, title, (8.5, 4.6)) as figure:
+    with saved_figure(path, title, (8.5, 4.6)) as figure:
         axes = figure.add_subplot(xlabel="parameters", ylabel="error (%)", xscale="log")
         axes.axhline(5, color="grey", linestyle="--", linewidth=1, label="5% error")
         # Models can have the same size, so each has its own marker, which it keeps when another is left out.

@@ -72,12 +72,14 @@ def fit(
     epochs: int,
     batch_size: int | None = None,
     shuffle: bool = False,
+    drop_last: bool = False,
     scheduler: LRScheduler | None = None,
     stop: Callable[[History], bool] | None = None,
     validation: tuple[Rows, Rows] | None = None,
     validation_batch_size: int | None = None,
     judge: Judge | None = None,
     compiled: bool = True,
+    history: History | None = None,
     on_progress: Callable[[History], object] | None = None,
 ) -> History:
     """Train `model` in place, so that `loss(model(x), y)` falls, and return the history.
@@ -86,12 +88,14 @@ def fit(
         epochs: The most passes to make over the rows.
         batch_size: Rows in each step. None takes them all, and 1 takes them singly.
         shuffle: Whether each epoch takes the rows in a new order, drawn from `tg.manual_seed`'s generator.
+        drop_last: Whether each epoch leaves out the rows that do not fill a batch.
         scheduler: A learning-rate schedule, advanced after every step.
         stop: Asked after every epoch whether to end there, such as `Convergence(1e-3)`.
         validation: Inputs and targets to score after every epoch.
         validation_batch_size: How many of those to score at once, to bound memory. None takes them all.
         judge: Says which outputs are right, for the accuracy. Class labels and binary losses need none.
         compiled: False runs the same steps eagerly, where a debugger can follow them.
+        history: That of an earlier call, to go on from. It is extended, and its epochs count in `epochs`.
         on_progress: Called with the history so far, after each epoch or run of full-batch epochs.
 
     Raises:
@@ -101,6 +105,7 @@ def fit(
     inputs, targets = _checked_rows(x, y, "training")
     held_out = None if validation is None else _checked_rows(*validation, "validation")
     size = min(batch_size or len(inputs), len(inputs))
+    used = len(inputs) - len(inputs) % size * drop_last
 
     def step(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
         optimizer.zero_grad()
@@ -113,15 +118,15 @@ def fit(
 
     loop = tg.jit(step).loop if compiled else partial(_loop_eagerly, step)
     stride = math.ceil(epochs / _REPORTS) if stop is None and held_out is None else 1
-    history = History()
+    history = history or History()
     with _mode(model, training=True), _undone_on_divergence(model, optimizer, scheduler):
         while history.epochs < epochs and not history.stopped_early:
             if size == len(inputs):
                 times = min(stride, epochs - history.epochs)
                 scores = [stacked.numpy() for stacked in loop(inputs, targets, times=times)]
             else:
-                rows = _shuffled(inputs, targets) if shuffle else (inputs, targets)
-                scores = _epoch_means(loop(*rows, batch_size=size), len(inputs), size)
+                rows = tg.randperm(len(inputs))[:used] if shuffle else slice(used)
+                scores = _epoch_means(loop(inputs[rows], targets[rows], batch_size=size), used, size)
             _extend((history.loss, history.accuracy), scores)
             _check_finite(history, scores[0], model)
             if held_out is not None:
@@ -198,11 +203,6 @@ def _loop_eagerly(
     with np.errstate(all="ignore"):  # Overflow is reported once, as divergence.
         scores = [[value.numpy() for value in step(*batch)] for batch in batches * times]
     return tuple(tg.tensor(np.array(column)) for column in zip(*scores, strict=True))
-
-
-def _shuffled(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    order = tg.randperm(len(x))
-    return x[order], y[order]
 
 
 def _epoch_means(scores: tuple[Tensor, ...], rows: int, batch_size: int) -> list[NDArray[Any]]:

@@ -170,3 +170,17 @@ def test_bad_arguments_are_named_before_anything_changes(options, message):
     with pytest.raises(ValueError, match=message):
         fit_line(model, **options)
     assert (model.weight.numpy() == weight).all()
+
+
+@both_modes
+def test_drop_last_leaves_out_the_short_batch(compiled):
+    dropped, cut = line(), line()
+    cut.load_state_dict(dropped.state_dict())
+    history = fit_line(dropped, batch_size=8, drop_last=True, compiled=compiled)
+    assert history == fit_line(cut, x=X[:16], y=QUANTITIES[:16], batch_size=8, compiled=compiled)
+
+
+def test_a_history_is_carried_on():
+    broken, unbroken = line(), line()
+    unbroken.load_state_dict(broken.state_dict())
+    assert fit_line(broken, epochs=5, history=fit_line(broken, epochs=2)) == fit_line(unbroken, epochs=5)

@@ -1,0 +1,77 @@
+"""Flags that `train` and `predict` share."""
+
+from __future__ import annotations
+
+import inspect
+import io
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from tinygrad_hw import nn
+
+from ..tables.network import Architecture
+from .targets import from_file
+
+_READING = "How to read the file"
+
+
+def _text_encoding(name: str | None) -> str | None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding=name or "utf-8")
+    except LookupError as error:
+        raise typer.BadParameter(f"{name} is not a text encoding, such as cp1252.") from error
+    return name
+
+
+TableFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, metavar="FILE", help="A CSV file.")]
+Header = Annotated[
+    bool | None,
+    Option(
+        "--header/--no-header",
+        help="Whether the first row names the columns.",
+        show_default="worked out",
+        rich_help_panel=_READING,
+    ),
+]
+Decimal = Annotated[
+    Literal[".", ","] | None,
+    Option(help="The decimal mark.", show_default="worked out", rich_help_panel=_READING),
+]
+Encoding = Annotated[
+    str | None,
+    Option(callback=_text_encoding, help="Such as cp1252.", show_default="UTF-8", rich_help_panel=_READING),
+]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="WORD", help="One more word for a missing value; repeatable.", rich_help_panel=_READING),
+]
+OwnModel = Annotated[
+    str | None,
+    Option(
+        "--model",
+        metavar="FILE.py:NAME",
+        help="Your own architecture: a class or function, called with the numbers of inputs and outputs.",
+    ),
+]
+
+
+def source_file(own_model: str | None) -> Path | None:
+    return None if own_model is None else Path(own_model.rpartition(":")[0])
+
+
+def load_architecture(own_model: str | None) -> Architecture | None:
+    """One that is built already, or takes no arguments, must have the right sizes by itself."""
+    if own_model is None:
+        return None
+    found = from_file(own_model)
+    if isinstance(found, nn.Module):
+        return lambda inputs, outputs: found
+    return found if inspect.signature(found).parameters else lambda inputs, outputs: found()
+
+
+def refuse_overwriting(out: Path, *inputs: Path | None) -> None:
+    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise typer.BadParameter(f"{out} is also an input; choose another name.", param_hint="'--out'")

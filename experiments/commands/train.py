@@ -1,0 +1,251 @@
+"""`tinygrad-hw train`: from a user's table to a model file."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from numpy.typing import NDArray
+from typer import Option
+
+import tinygrad_hw as tg
+
+from ..plots import plot_history
+from ..storage import write_record
+from ..tables import plots, scores
+from ..tables.cells import plain_name, shown
+from ..tables.checkpoint import Checkpoint
+from ..tables.features import Rows
+from ..tables.layout import Expected
+from ..tables.learning import Learned, learn
+from ..tables.matching import is_by_position, positions, read_columns, read_like
+from ..tables.model import Origin, save_model
+from ..tables.problem import Choices, Problem, Task, pose_problem, read_answers
+from ..tables.settings import Activation, Settings
+from ..tables.splitting import hold_out
+from ..tables.table import Format, read_table
+from ..tables.text import Categories, Values
+from ..training import DivergenceError
+from . import table_options as shared
+from . import table_report as report
+from .options import Eager, Seed, finite, positive
+from .terminal import print_written, progress_bar
+
+TEST_SHARE = 0.2
+
+
+def _columns(description: str) -> object:
+    return Option(metavar="COLUMN", help=f"{description}; repeatable.", rich_help_panel="Columns")
+
+
+@dataclass(frozen=True)
+class _Test:
+    columns: dict[str, Values]
+    y: NDArray[Any]
+    rows: Rows
+
+
+def train(
+    file: shared.TableFile,
+    out: Annotated[Path, Option(dir_okay=False, help="The model file.")] = Path("model.safetensors"),
+    target: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="What to predict, by name or number.", show_default="the last column"),
+    ] = None,
+    task: Annotated[Task | None, Option(help="The kind of problem.", show_default="by the target")] = None,
+    test: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A file of test rows.", show_default="a fifth of FILE"),
+    ] = None,
+    hidden: Annotated[
+        str, Option(metavar="N,N,...", help="Units in each hidden layer; 0 for none.")
+    ] = ",".join(map(str, Settings.hidden)),
+    activation: Annotated[Activation, Option(help="Follows each hidden layer.")] = Settings.activation,
+    leak: Annotated[float, Option(callback=finite, help="The leaky ReLU's slope below 0.")] = Settings.leak,
+    own_model: shared.OwnModel = None,
+    rate: Annotated[float, Option(callback=positive, help="AdamW's learning rate.")] = Settings.rate,
+    iterations: Annotated[
+        int, Option("--iterations", "--epochs", min=1, help="The most passes over the training rows.")
+    ] = Settings.iterations,
+    batch_size: Annotated[int | None, Option(min=1, help="Rows in a step.", show_default="32 to 256")] = None,
+    patience: Annotated[
+        int | None,
+        Option(min=0, help="Stop after this many epochs without progress; 0 never.", show_default="5 to 30"),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(
+            min=0,
+            max=1,
+            help="The least probability that counts as the second of two classes.",
+            show_default="chosen on the validation rows",
+        ),
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
+    restart: Annotated[bool, Option("--restart", help="Give up a run that was stopped.")] = False,
+    ignore: Annotated[list[str] | None, _columns("Leave it out")] = None,
+    categorical: Annotated[list[str] | None, _columns("Read it as categories")] = None,
+    numeric: Annotated[list[str] | None, _columns("Read it as numbers, even if it looks like an id")] = None,
+    header: shared.Header = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+    missing: shared.Missing = None,
+    eager: Eager = False,
+    seed: Seed = 0,
+) -> None:
+    """Train a classifier or a regressor on your own table, and save it as one file."""
+    settings = Settings(
+        hidden=_sizes(hidden),
+        activation=activation,
+        leak=leak,
+        rate=rate,
+        iterations=iterations,
+        batch_size=batch_size,
+        patience=patience,
+        threshold=threshold,
+        compiled=not eager,
+        seed=seed,
+    )
+    report.allow_any_script()
+    source = shared.source_file(own_model)
+    shared.refuse_overwriting(out, file, test, source)
+    architecture = shared.load_architecture(own_model)
+    own_name = own_model and Path(own_model).name
+    code = f"{own_name} {hashlib.sha256(source.read_bytes()).hexdigest()}" if source else ""
+    checkpoint = _checkpoint(out, resume, restart, code)
+
+    format = Format(header, decimal, encoding, tuple(missing or ()))
+    choices = Choices(target, task, ignore or (), categorical or (), numeric or ())
+    problem, origin = _read_training_file(file, format, choices, own_name)
+    if threshold is not None and not (problem.classes and problem.classes.is_binary):
+        raise typer.BadParameter("it needs a target with two classes.", param_hint="'--threshold'")
+    if test is None:
+        rows, test_rows = hold_out(problem.rows, problem.y, TEST_SHARE, seed)
+        held_out = _Test(problem.columns, problem.y, test_rows)
+    else:
+        rows, held_out = problem.rows, _read_test_file(test, format, problem, origin)
+
+    try:
+        with progress_bar("Training", iterations) as show:
+            learned = learn(
+                problem.columns,
+                problem.y,
+                rows,
+                problem.classes,
+                settings,
+                architecture,
+                checkpoint,
+                on_features=lambda features: report.print_columns(problem.readings, features),
+                on_progress=lambda history: show(history.epochs),
+            )
+    except DivergenceError as error:
+        checkpoint.path.unlink(missing_ok=True)  # Resuming would only diverge again.
+        raise DivergenceError(f"{error}. Nothing was written to {out}") from error
+    except tg.TraceError as error:
+        raise ValueError(f"{error} (--eager trains without the compiler)") from error
+    except KeyboardInterrupt:
+        typer.echo("Stopped. To go on, give the same command with --resume.", err=True)
+        raise
+    save_model(out, learned.model, origin)
+    report.print_run(learned, len(held_out.rows))
+    written = _write_results(out, problem, learned, held_out)
+    checkpoint.path.unlink(missing_ok=True)
+    print_written(out.parent.resolve(), out.name, *written)
+
+
+def _sizes(text: str) -> tuple[int, ...]:
+    sizes = [] if text.strip() == "0" else text.replace(",", " ").split()
+    if not all(size.isdecimal() and int(size) for size in sizes):
+        raise typer.BadParameter(f"{text} is not a list of sizes, such as 64,32.", param_hint="'--hidden'")
+    return tuple(map(int, sizes))
+
+
+def _checkpoint(out: Path, resume: bool, restart: bool, code: str) -> Checkpoint:
+    path = out.with_name(f"{out.name}.checkpoint")
+    if resume and restart:
+        raise typer.BadParameter("it cannot go with --resume.", param_hint="'--restart'")
+    if path.exists() and not (resume or restart):
+        raise ValueError(
+            f"{path} holds an unfinished run; pass --resume to go on, or --restart to give it up"
+        )
+    if resume:
+        print(f"Resuming from {path}" if path.exists() else f"There is no {path}, so the run starts afresh")
+    return Checkpoint(path, resume, code)
+
+
+def _read_training_file(
+    file: Path, format: Format, choices: Choices, own_model: str | None
+) -> tuple[Problem, Origin]:
+    named = [choices.target] if choices.target and not choices.target.isdecimal() else []
+    table = read_table(file, format, Expected(frozenset(map(plain_name, named))))
+    report.print_file(table)
+    problem = pose_problem(table, choices)
+    report.print_unlabelled(table, problem.rows)
+    report.print_task(problem)
+    return problem, Origin(table.names, problem.target, table.layout.has_header, format.missing, own_model)
+
+
+def _read_test_file(file: Path, format: Format, problem: Problem, origin: Origin) -> _Test:
+    columns = problem.columns
+    categories = {name: values.keys for name, values in columns.items() if isinstance(values, Categories)}
+    table = read_like(origin, file, format, [key for keys in categories.values() for key in keys])
+    report.print_file(table, is_by_position(origin, table))
+    y, rows = read_answers(table.column(positions(table, [problem.target])[problem.target]), problem.classes)
+    if not len(rows):
+        raise ValueError(f"{file}, column '{shown(problem.target)}' is empty, so there is nothing to test on")
+    report.print_unlabelled(table, rows)
+    return _Test(read_columns(table, {name: name in categories for name in columns}), y, rows)
+
+
+def _write_results(out: Path, problem: Problem, learned: Learned, test: _Test) -> list[str]:
+    """Score the model beside the baseline, and plot. Returns the names of the files."""
+    model, name, known = learned.model, shown(problem.target), problem.y[learned.training]
+    actual, estimates = test.y[test.rows], model.estimates(test.columns, test.rows)
+    paths = {kind: out.with_name(f"{out.stem}.{kind}.png") for kind in ("curves", "confusion", "roc", "fit")}
+    for path in paths.values():
+        path.unlink(missing_ok=True)  # They show the model that has just been replaced.
+    plot_history(paths["curves"], learned.history, f"Learning to predict {name}")
+
+    if classes := problem.classes:
+        predicted, shares = (
+            model.classes(estimates),
+            np.bincount(known, minlength=len(classes.keys)) / len(known),
+        )
+        ours = scores.class_scores(actual, predicted, estimates)
+        always = np.full(len(actual), shares.argmax()), np.broadcast_to(shares, estimates.shape)
+        baseline = scores.class_scores(actual, *always)
+        guess = f"'{shown(classes.labels[shares.argmax()])}', the commonest class in training"
+        plots.plot_confusion(paths["confusion"], actual, predicted, classes.labels, f"{name}: test rows")
+        if "roc_auc" in ours:
+            title = f"{name} = {shown(classes.labels[1], 20)}: AUC {ours['roc_auc']:.3f}"
+            plots.plot_roc(paths["roc"], actual, estimates[:, 1], model.threshold, title)
+    else:
+        ours = scores.quantity_scores(actual, estimates)
+        baseline = scores.quantity_scores(actual, np.full(len(actual), known.mean()))
+        guess = f"{known.mean():.5g}, the mean in training"
+        plots.plot_fit(paths["fit"], actual, estimates, f"{name}: RMSE {ours['rmse']:.4g}")
+    report.print_scores(ours, baseline, guess)
+
+    record = out.with_name(f"{out.stem}.results.json")
+    write_record(
+        record,
+        {
+            "target": problem.target,
+            "classes": classes.labels if classes else None,
+            "settings": asdict(model.settings),
+            "rows": {
+                "train": len(learned.training),
+                "validate": len(learned.validation),
+                "test": len(actual),
+            },
+            "threshold": model.threshold if classes and classes.is_binary else None,
+            "test": ours,
+            "baseline": baseline,
+            "history": asdict(learned.history),
+        },
+    )
+    return [record.name, *(path.name for path in paths.values() if path.exists())]

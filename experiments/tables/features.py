@@ -1,0 +1,119 @@
+"""Turning columns into a network's inputs, by what the training rows alone show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .text import Categories, Numbers, Values
+
+MAX_CATEGORIES = 100
+
+Rows = NDArray[np.intp]
+
+_QUANTILES = 64
+_FARTHEST = 1e4  # In standard deviations. It keeps a wild value from overflowing float32.
+
+
+@dataclass(frozen=True)
+class NumberFeature:
+    """Gives its standard score, its rank if it has over two values, and a flag if it had gaps."""
+
+    name: str
+    median: float
+    mean: float
+    deviation: float
+    knots: list[float]
+    ranks: list[float]  # At each knot. Ranks spread out a skewed column, and no outlier can squash them.
+    has_gaps: bool
+
+    @classmethod
+    def learn(cls, name: str, values: Numbers) -> NumberFeature | None:
+        known = np.sort(values[~np.isnan(values)])
+        has_gaps = len(known) < len(values)
+        if not len(known) or (known[0] == known[-1] and not has_gaps):
+            return None
+        knots = np.unique(known[np.linspace(0, len(known) - 1, _QUANTILES).astype(int)])
+        knots = knots if len(knots) > 2 else knots[:0]
+        ranks = np.linspace(-1.7, 1.7, len(knots))
+        deviation = float(known.std()) * bool(known[0] != known[-1]) or 1.0
+        median, mean = float(np.median(known)), float(known.mean())
+        return cls(name, median, mean, deviation, knots.tolist(), ranks.tolist(), has_gaps)
+
+    @property
+    def width(self) -> int:
+        return 1 + bool(self.knots) + self.has_gaps
+
+    def encode(self, values: Numbers) -> list[Numbers]:
+        gaps = np.isnan(values)
+        filled = np.where(gaps, self.median, values)
+        inputs = [np.clip((filled - self.mean) / self.deviation, -_FARTHEST, _FARTHEST)]
+        if self.knots:
+            inputs.append(np.interp(filled, self.knots, self.ranks))
+        return [*inputs, gaps.astype(float)] if self.has_gaps else inputs
+
+
+@dataclass(frozen=True)
+class CategoryFeature:
+    """Gives a flag for each of its commonest categories. A gap is a category, and a new one sets no flag."""
+
+    name: str
+    keys: list[str]
+
+    @classmethod
+    def learn(cls, name: str, values: Categories, rows: Rows) -> CategoryFeature | None:
+        counts = np.bincount(values.codes[rows])
+        commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_CATEGORIES)]
+        return cls(name, [values.keys[code] for code in sorted(commonest)]) if len(commonest) > 1 else None
+
+
+@dataclass(frozen=True)
+class Features:
+    numbers: list[NumberFeature]
+    categories: list[CategoryFeature]
+
+    @classmethod
+    def learn(cls, columns: Mapping[str, Values], rows: Rows) -> Features:
+        """A column that is the same in all these rows is left out."""
+        numbers, categories = [], []
+        for name, values in columns.items():
+            if isinstance(values, Categories):
+                categories.append(CategoryFeature.learn(name, values, rows))
+            else:
+                numbers.append(NumberFeature.learn(name, values[rows]))
+        return cls(list(filter(None, numbers)), list(filter(None, categories)))
+
+    @property
+    def is_category(self) -> dict[str, bool]:
+        """For each column that is used."""
+        kinds = {feature.name: False for feature in self.numbers}
+        return kinds | {feature.name: True for feature in self.categories}
+
+    @property
+    def number_inputs(self) -> int:
+        return sum(feature.width for feature in self.numbers)
+
+    @property
+    def category_sizes(self) -> Sequence[int]:
+        return [len(feature.keys) for feature in self.categories]
+
+    @property
+    def inputs(self) -> int:
+        return self.number_inputs + sum(self.category_sizes)
+
+    def encode(self, columns: Mapping[str, Values], rows: Rows) -> NDArray[np.float32]:
+        """The number inputs, then one code for each category column, which the network spreads into flags."""
+        x = np.empty((self.number_inputs + len(self.categories), len(rows)), np.float32)
+        filled = 0
+        for number in self.numbers:
+            values = columns[number.name]
+            assert not isinstance(values, Categories)
+            x[filled : (filled := filled + number.width)] = number.encode(values[rows])
+        for position, category in enumerate(self.categories, filled):
+            values = columns[category.name]
+            assert isinstance(values, Categories)
+            x[position] = values.positions_in(category.keys)[rows]
+        return np.ascontiguousarray(x.T)

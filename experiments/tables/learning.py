@@ -1,0 +1,183 @@
+"""From columns to a trained model: what the command and the estimators share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import tinygrad_hw as tg
+from tinygrad_hw import optim
+
+from ..training import DivergenceError, History, evaluate, fit
+from .checkpoint import Checkpoint, fingerprint
+from .features import Features, Rows
+from .model import TableModel
+from .network import Architecture, build_network
+from .scores import best_threshold
+from .settings import Settings
+from .splitting import hold_out
+from .target import Classes, Quantity
+from .text import Values
+
+Examples = tuple[NDArray[Any], NDArray[Any]]
+
+_WEIGHT_DECAY = 0.01
+_SCORED_AT_ONCE = 1024
+_LEAST_GAIN = 1e-4  # A fall in the validation loss that counts as progress.
+_RUNAWAY = 100  # A loss this many times the untrained one has diverged, though it is finite.
+
+
+@dataclass(frozen=True)
+class Learned:
+    model: TableModel
+    history: History
+    training: Rows
+    validation: Rows
+
+    @property
+    def best_epoch(self) -> int:
+        return _best_epoch(self.history)
+
+
+def learn(
+    columns: Mapping[str, Values],
+    y: NDArray[Any],
+    rows: Rows,
+    classes: Classes | None,
+    settings: Settings,
+    architecture: Architecture | None = None,
+    checkpoint: Checkpoint | None = None,
+    on_features: Callable[[Features], object] = lambda features: None,
+    on_progress: Callable[[History], object] = lambda history: None,
+) -> Learned:
+    """Train on some of `rows`, and let the rest choose the epoch to keep and the threshold."""
+    training, validation = hold_out(rows, y, settings.validation_share, settings.seed)
+    if not len(validation):
+        validation = training
+    features = Features.learn(columns, training)
+    on_features(features)
+    if not features.inputs:
+        raise ValueError(
+            "no column that is used varies among the training rows, so there is nothing to learn"
+        )
+    target = classes or Quantity.learn(y[training])
+    trained_on, held_out = (
+        (features.encode(columns, part), target.encode(y[part])) for part in (training, validation)
+    )
+    with _own_random_stream():
+        tg.manual_seed(settings.seed)
+        network = build_network(features, target, settings, architecture)
+        model = TableModel(features, target, settings, network)
+        history = _train(model, trained_on, held_out, checkpoint, on_progress)
+    if settings.threshold is not None:
+        model.threshold = settings.threshold
+    elif classes and classes.is_binary:
+        model.threshold = best_threshold(target.decode(model.outputs(held_out[0]))[:, 1], y[validation])
+    return Learned(model, history, training, validation)
+
+
+def _train(
+    model: TableModel,
+    training: Examples,
+    validation: Examples,
+    checkpoint: Checkpoint | None,
+    on_progress: Callable[[History], object],
+) -> History:
+    network, settings, loss = model.network, model.settings, model.target.loss
+    optimizer = optim.AdamW(network.parameters(), lr=settings.rate, weight_decay=_WEIGHT_DECAY)
+    batch_size = _batch_size(len(training[0]), settings)
+    patience = _patience(len(training[0]) // batch_size, settings)
+
+    def sample_loss() -> float:
+        return evaluate(network, loss, *(part[:_SCORED_AT_ONCE] for part in training)).loss
+
+    untrained, history, best = sample_loss(), History(), network.state_dict()
+    run = {**asdict(settings), "rows": fingerprint([*training, *validation])} if checkpoint else {}
+    if checkpoint and (saved := checkpoint.load(run)):
+        network.load_state_dict(saved["network"])
+        optimizer.load_state_dict(saved["optimizer"])
+        history, best = History(**saved["history"]), saved["best"]
+
+    def seed_epoch() -> None:
+        """Each epoch has its own random stream, so a checkpoint need not hold the generator."""
+        tg.manual_seed(settings.seed + ((history.epochs + 1) << 32))
+
+    def after_epoch(history: History) -> None:
+        nonlocal best
+        _check_loss(history.loss[-1], untrained, history.epochs)
+        if not math.isfinite(history.validation_loss[-1]):
+            _check_loss(history.validation_loss[-1], untrained, history.epochs)
+        if _best_epoch(history) == history.epochs:
+            best = network.state_dict()
+        if checkpoint and checkpoint.is_due:
+            state = {"network": network.state_dict(), "optimizer": optimizer.state_dict(), "best": best}
+            checkpoint.save(run, {**state, "history": asdict(history)})
+        seed_epoch()
+        on_progress(history)
+
+    seed_epoch()
+    fit(
+        network,
+        loss,
+        optimizer,
+        *training,
+        epochs=settings.iterations,
+        batch_size=batch_size,
+        shuffle=True,
+        drop_last=True,  # A short batch would be compiled too, and batch normalisation fails on one row.
+        stop=lambda history: 0 < patience <= history.epochs and all(_stalls(history)[-patience:]),
+        validation=validation,
+        validation_batch_size=_SCORED_AT_ONCE,
+        compiled=settings.compiled,
+        history=history,
+        on_progress=after_epoch,
+    )
+    network.load_state_dict(best)
+    network.zero_grad()
+    _check_loss(sample_loss(), untrained, _best_epoch(history))
+    return history
+
+
+def _batch_size(rows: int, settings: Settings) -> int:
+    """Nearly a whole number of batches, so that an epoch leaves out few rows."""
+    wanted = settings.batch_size or int(np.clip(rows // 100, 32, 256))
+    return min(settings.batch_size or rows // math.ceil(rows / wanted), rows)
+
+
+def _patience(steps_per_epoch: int, settings: Settings) -> int:
+    """Short epochs make little progress each, so more of them must pass without any."""
+    return int(np.clip(600 // steps_per_epoch, 5, 30)) if settings.patience is None else settings.patience
+
+
+def _stalls(history: History) -> list[bool]:
+    """For each epoch, whether it failed to beat all before it."""
+    losses = np.array(history.validation_loss)
+    return list(losses > np.minimum.accumulate(np.r_[np.inf, losses])[:-1] - _LEAST_GAIN)
+
+
+def _best_epoch(history: History) -> int:
+    return int(np.argmin(history.validation_loss)) + 1
+
+
+def _check_loss(loss: float, untrained: float, epoch: int) -> None:
+    if not loss <= _RUNAWAY * max(untrained, 1):
+        raise DivergenceError(
+            f"training diverged: the loss went from {untrained:.3g} to {loss:.3g} by epoch {epoch}; "
+            "lower the learning rate"
+        )
+
+
+@contextmanager
+def _own_random_stream() -> Iterator[None]:
+    """Seeding a run must not make the caller's later random numbers the same after every run."""
+    callers_next_seed = int(tg.randint(2**53).item())
+    try:
+        yield
+    finally:
+        tg.manual_seed(callers_next_seed)

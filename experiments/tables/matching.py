@@ -1,0 +1,59 @@
+"""Reading another file with the columns of a training file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .cells import plain_name, shown
+from .layout import Expected
+from .model import Origin
+from .table import Format, Table, read_table
+from .text import Values
+
+
+def read_like(origin: Origin, path: Path, format: Format, categories: Sequence[str]) -> Table:
+    """If either file has no header, the columns are taken to be in the training file's order."""
+    names = frozenset(map(plain_name, origin.names))
+    format = replace(format, missing=(*origin.missing, *format.missing))
+    table = read_table(path, format, Expected(names, frozenset(categories) - {""}))
+    if not is_by_position(origin, table):
+        return table
+    width, whole = len(table.names), len(origin.names)
+    if width == whole:
+        return replace(table, names=origin.names)
+    # An empty last column looks like a trailing separator, and would shift all that follow the target.
+    is_clear = len(table.layout.first.cells) == width or origin.names[-1] == origin.target
+    if width == whole - 1 and is_clear:
+        return replace(table, names=[name for name in origin.names if name != origin.target])
+    raise ValueError(
+        f"{path}, line {table.layout.first.line} has {width} columns, and no header to match them by; "
+        f"give the training file's {whole} columns in its order, with or without the target"
+    )
+
+
+def is_by_position(origin: Origin, table: Table) -> bool:
+    return not (origin.has_header and table.layout.has_header)
+
+
+def positions(table: Table, names: Sequence[str]) -> dict[str, int]:
+    found = {name: position for name in names if (position := table.find(name)) is not None}
+    # Where the model has both `a` and `A`, one column cannot stand for the two.
+    exact = {position for name, position in found.items() if table.names[position] == name}
+    found = {name: at for name, at in found.items() if table.names[at] == name or at not in exact}
+    if lacking := [f"'{shown(name)}'" for name in names if name not in found]:
+        raise ValueError(
+            f"{table.path}, line {table.layout.first.line}: the header lacks "
+            f"{shown(', '.join(lacking), 400)}, which the model needs; add or rename the column"
+        )
+    return found
+
+
+def read_columns(table: Table, is_category: Mapping[str, bool]) -> dict[str, Values]:
+    """Each named column, as the kind that it was in training."""
+    columns = {name: table.column(position) for name, position in positions(table, list(is_category)).items()}
+    return {
+        name: column.categories() if is_category[name] else column.numbers()
+        for name, column in columns.items()
+    }

@@ -1,0 +1,120 @@
+"""A trained model, and the one file that holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import tinygrad_hw as tg
+
+from ..training import predict
+from .features import CategoryFeature, Features, NumberFeature, Rows
+from .network import Architecture, TableNetwork, build_network, in_float64
+from .settings import Settings
+from .target import Classes, Quantity, Target
+from .text import Numbers, Values
+
+FORMAT, FORMAT_VERSION = "tinygrad_hw table model", 1
+
+_BATCH_ROWS = 1024
+
+
+@dataclass
+class TableModel:
+    features: Features
+    target: Target
+    settings: Settings
+    network: TableNetwork
+    threshold: float = 0.5
+
+    def estimates(self, columns: Mapping[str, Values], rows: Rows) -> Numbers:
+        """For each row, the probability of each class, or the quantity."""
+        return self.target.decode(self.outputs(self.features.encode(columns, rows)))
+
+    def classes(self, probabilities: Numbers) -> NDArray[np.intp]:
+        if probabilities.shape[1] == 2:
+            return (probabilities[:, 1] >= self.threshold).astype(np.intp)
+        return np.asarray(probabilities.argmax(axis=1))
+
+    def outputs(self, x: NDArray[np.float32]) -> Numbers:
+        network = in_float64(self.network)
+        batches = (x[start : start + _BATCH_ROWS].astype(float) for start in range(0, len(x), _BATCH_ROWS))
+        return np.concatenate([predict(network, batch) for batch in batches])
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file that a model was trained on, as far as reading another like it depends on that."""
+
+    names: list[str]
+    target: str
+    has_header: bool
+    missing: tuple[str, ...]
+    architecture: str | None  # The user's own, as `file.py:Name`. It is only ever shown, and never imported.
+
+
+def save_model(path: Path, model: TableModel, origin: Origin) -> None:
+    probe = np.cos(np.arange(8.0 * model.network.width, dtype=np.float32)).reshape(8, -1)
+    state = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "origin": asdict(origin),
+        "settings": asdict(model.settings),
+        "features": asdict(model.features),
+        "classes" if isinstance(model.target, Classes) else "quantity": asdict(model.target),
+        "threshold": model.threshold,
+        "weights": model.network.body.state_dict(),
+        "probe": {"inputs": probe, "outputs": model.outputs(probe)},
+    }
+    tg.save(state, path)
+
+
+def load_model(path: Path, architecture: Architecture | None = None) -> tuple[TableModel, Origin]:
+    """Only data is read from the file. A user's own architecture must come from the caller."""
+    state = tg.load(path)
+    if not isinstance(state, dict) or not isinstance(name := state.get("format"), str) or name != FORMAT:
+        raise ValueError(f"{path} is not a model that `tinygrad-hw train` wrote; train one with that command")
+    if (version := state.get("format_version")) != FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has model format {version}, but this tinygrad_hw reads format {FORMAT_VERSION}; "
+            "use the release that wrote it"
+        )
+    try:
+        origin = Origin(**state["origin"])
+        _check_architecture(path, origin, architecture)
+        model = _rebuilt(state, architecture)
+        probe = state["probe"]
+        is_same = np.allclose(model.outputs(probe["inputs"].numpy()), probe["outputs"].numpy(), 1e-4, 1e-4)
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
+        raise ValueError(f"{path} is damaged ({error!r}); copy it or train it again") from error
+    if not is_same:
+        cause = "use the code that it was trained with" if architecture else "the file is damaged"
+        raise ValueError(f"the model in {path} no longer gives the outputs that it gave when saved; {cause}")
+    return model, origin
+
+
+def _check_architecture(path: Path, origin: Origin, architecture: Architecture | None) -> None:
+    if origin.architecture and architecture is None:
+        raise ValueError(
+            f"{path} was trained with your own architecture, {origin.architecture!r}. A model file holds no "
+            "code and runs none, so name that code again, with --model file.py:Name"
+        )
+    if architecture and not origin.architecture:
+        raise ValueError(f"{path} holds its whole architecture; leave out --model")
+
+
+def _rebuilt(state: Mapping[str, Any], architecture: Architecture | None) -> TableModel:
+    features = Features(
+        [NumberFeature(**feature) for feature in state["features"]["numbers"]],
+        [CategoryFeature(**feature) for feature in state["features"]["categories"]],
+    )
+    target = Classes(**state["classes"]) if "classes" in state else Quantity(**state["quantity"])
+    settings = Settings(**state["settings"])
+    network = build_network(features, target, settings, architecture)
+    network.body.load_state_dict(state["weights"])
+    return TableModel(features, target, settings, network, state["threshold"])
