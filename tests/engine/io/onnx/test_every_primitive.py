@@ -1,0 +1,73 @@
+"""Generated from the declarations: each primitive exports correctly, or is refused by name."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tinygrad_hw as tg
+from tinygrad_hw.io.onnx.blanks import blank, blank_result
+from tinygrad_hw.primitive import PRIMITIVES
+from tinygrad_hw.testing.strategies import calls, operand_domains
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+PAGE = (Path(__file__).parents[4] / "docs" / "onnx.md").read_text(encoding="utf-8")
+REFUSED = set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\| no ONNX form \|.*|^\| random \|.*", PAGE))))
+EXPORTED = [name for name in PRIMITIVES if name not in REFUSED]
+
+EXTREMES = {
+    "f": [0, 0.5, -0.5, 1, -1, 2.5, -3, 7.25, 1e-10, 1e30, -1e30, np.inf, -np.inf, np.nan],
+    "i": [0, 1, -1, 2, -3, 7, 2**31 + 5, 2**40, 2**63 - 1, -(2**63)],
+    "b": [False, True],
+}
+
+
+def with_dtypes(names):
+    return [
+        (name, dtype)
+        for name in names
+        for dtype in ("float32", "float64", "int64", "bool")
+        if any(np.dtype(dtype).kind in domain.kinds for domain in operand_domains(PRIMITIVES[name]))
+    ]
+
+
+def as_model(name, call):
+    return lambda *operands: PRIMITIVES[name](*operands, **call.settings)
+
+
+@pytest.mark.parametrize(("name", "dtype"), with_dtypes(EXPORTED))
+@settings(max_examples=6)
+@given(st.data())
+def test_it_exports_correctly(exported, assert_matches, name, dtype, data):
+    call = data.draw(calls(PRIMITIVES[name], dtype))
+    model, arrays = as_model(name, call), [x for x in call.operands if isinstance(x, np.ndarray)]
+    assert_matches(exported(model, call.operands, batch_axis=None)(*arrays), model(*call.operands))
+
+    # Traces at other batch sizes trust this shape.
+    blanks = [blank(x.shape, x.dtype) if isinstance(x, np.ndarray) else x for x in call.operands]
+    if (predicted := blank_result(PRIMITIVES[name], blanks, call.settings)) is not None:
+        assert (predicted.shape, predicted.dtype) == ((real := model(*call.operands)).shape, real.dtype)
+
+
+@pytest.mark.parametrize(("name", "dtype"), with_dtypes(n for n in EXPORTED if PRIMITIVES[n].example is None))
+def test_it_exports_correctly_on_every_combination_of_extreme_values(exported, assert_matches, name, dtype):
+    primitive = PRIMITIVES[name]
+    dtypes = [
+        np.dtype(dtype if np.dtype(dtype).kind in d.kinds else {"f": "f8", "b": "?"}[d.kinds[0]])
+        for d in operand_domains(primitive)
+    ]
+    grids = np.meshgrid(*(np.array(EXTREMES[each.kind], each) for each in dtypes))
+    assert_matches(exported(primitive, tuple(grids), batch_axis=None)(*grids), primitive(*grids))
+
+
+@pytest.mark.parametrize("name", sorted(REFUSED))
+@settings(max_examples=2)
+@given(st.data())
+def test_it_is_refused_by_name(exported, name, data):
+    call = data.draw(calls(PRIMITIVES[name], "int64" if name == "uniform" else "float64"))
+    with pytest.raises(tg.ExportError, match=rf"(?s)cannot export {name}: .*test_every_primitive\.py"):
+        exported(as_model(name, call), call.operands, batch_axis=None)

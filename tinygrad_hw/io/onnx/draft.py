@@ -1,0 +1,85 @@
+"""An ONNX graph for one batch size, in plain Python. All that depends on a size is in its constants."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...graph import Array
+from ...trace import quoted
+
+
+class Origin(NamedTuple):
+    """The primitive that a step or a constant serves, and the user's line that called it."""
+
+    name: str
+    line: tuple[str, int] | None = None
+
+
+class ExportError(ValueError):
+    """A model does something that its ONNX graph could not repeat."""
+
+    def __init__(self, message: str, line: tuple[str, int] | None = None) -> None:
+        super().__init__(message + quoted(line))
+
+
+class Port(NamedTuple):
+    """An input or output of a graph. A side is a number, a name, or None if it is unknown."""
+
+    name: str
+    dtype: np.dtype[Any]
+    sides: tuple[int | str | None, ...]
+
+
+@dataclass
+class Step:
+    op: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: dict[str, Any]
+    origin: Origin = field(compare=False)
+
+
+@dataclass
+class Body:
+    """A whole graph, or the part inside a loop or a branch."""
+
+    inputs: list[Port] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    outputs: list[Port] = field(default_factory=list)
+
+
+class Draft:
+    """Names count up, so the drafts of one computation at two batch sizes have equal steps."""
+
+    def __init__(self, prefix: str = "v") -> None:
+        self.body = Body()
+        self.constants: dict[str, Array] = {}
+        self.origins: dict[str, Origin] = {}
+        self.origin = Origin("the model")
+        self._names = (f"{prefix}{i}" for i in itertools.count())
+
+    def new_name(self) -> str:
+        return next(self._names)
+
+    def constant(self, array: Array, name: str | None = None) -> str:
+        name = name or self.new_name()
+        self.constants[name], self.origins[name] = array, self.origin
+        return name
+
+    def add(self, op: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: Any) -> None:
+        self.body.steps.append(Step(op, tuple(inputs), tuple(outputs), attributes, self.origin))
+
+    @contextmanager
+    def inside(self) -> Iterator[Body]:
+        """Steps go to a new body for the length of a block. It can read all that is around it."""
+        outer, self.body = self.body, Body()
+        try:
+            yield self.body
+        finally:
+            self.body = outer

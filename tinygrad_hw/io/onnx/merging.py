@@ -1,0 +1,58 @@
+"""One graph for any batch size, from the drafts for many."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+
+import numpy as np
+
+from .draft import Body, Draft, ExportError, Step
+from .fitting import MisfitError, all_equal, formula
+from .wires import Wire
+
+_FIX = "Compute it with tensor operations over the whole batch, or pass batch_axis=None to fix the size."
+
+
+def check_alike(drafts: Mapping[int, Draft]) -> None:
+    """Refuse drafts that differ in more than the values of their constants."""
+    (size, first), *others = drafts.items()
+    for other_size, other in others:
+        if first.body != other.body or first.constants.keys() != other.constants.keys():
+            step = _first_difference(first.body, other.body)
+            raise ExportError(
+                f"cannot export a free batch size: the model runs other operations on {other_size} rows than "
+                f"on {size}, from this {step.origin.name} on. {_FIX}",
+                step.origin.line,
+            )
+
+
+def _first_difference(ours: Body, theirs: Body) -> Step:
+    for a, b in itertools.zip_longest(ours.steps, theirs.steps):
+        # The steps that only name a result have no line of their own.
+        if a is None or b is None or (a.op, a.origin) != (b.op, b.origin):
+            return b if a is None or (b is not None and a.op == "Identity") else a
+    return next((a for a, b in zip(ours.steps, theirs.steps, strict=True) if a != b), ours.steps[-1])
+
+
+def merge(drafts: Mapping[int, Draft], batch: Wire) -> Body:
+    """The drafts' common steps, after those that compute each varying constant from `batch`."""
+    check_alike(drafts)
+    merged, first = batch.draft, next(iter(drafts.values()))
+    with merged.inside() as body, np.errstate(all="ignore"):
+        for name, array in first.constants.items():
+            samples = {size: draft.constants[name] for size, draft in drafts.items()}
+            merged.origin = origin = first.origins[name]
+            if all_equal(*samples.values()):
+                merged.constant(array, name)
+                continue
+            try:
+                merged.add("Identity", [formula(samples, batch).name], [name])
+            except MisfitError:
+                what = origin.name if origin.name == "a constant" else f"a setting of {origin.name}"
+                raise ExportError(
+                    f"cannot export a free batch size: {what} changes from one size to the next by no rule "
+                    f"that the exporter knows. {_FIX}",
+                    origin.line,
+                ) from None
+    return Body([], body.steps + first.body.steps, first.body.outputs)

@@ -1,0 +1,199 @@
+"""How each primitive that is not elementwise is written in ONNX.
+
+A rule must add the same steps whatever the sizes are, and pass sizes only as constants.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...graph import Node, Shape
+from ...ops.convolution import Geometry, Window
+from .wires import Wire, constant, counting, in_float32
+
+_END = np.iinfo(np.int64).max
+
+
+def _same(node: Node, x: Wire) -> Wire:
+    return x
+
+
+def _reduce(op: str, x: Wire, axes: tuple[int, ...], keepdims: bool) -> Any:
+    return x.then(op, axes, keepdims=int(keepdims)) if axes else x
+
+
+def _extreme(op: str) -> Callable[..., Any]:
+    def rule(node: Node, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+        x = x.widened()
+        if x.dtype.kind != "f":  # onnxruntime's ReduceMax misjudges large whole numbers; ArgMax does not.
+            for axis in axes:
+                x = x.then("GatherElements", x.then(f"Arg{op}", axis=axis), axis=axis)
+            return x.then("Squeeze", axes) if axes and not keepdims else x
+        total = _reduce("ReduceL1", x, axes, keepdims)  # Unlike an extreme, a sum never skips a NaN.
+        return np.where(np.isnan(total), total, _reduce(f"Reduce{op}", x, axes, keepdims))
+
+    return rule
+
+
+def _slice(node: Node, x: Wire, index: tuple[Any, ...]) -> Wire:
+    skipped = node.inputs[0].ndim - sum(entry is not None and entry is not ... for entry in index)
+    axis = 0
+    for entry in index:
+        if entry is None:
+            x = x.then("Unsqueeze", [axis])
+        elif isinstance(entry, slice):
+            x = _cut(x, axis, entry)
+        elif entry is not ...:
+            x = x.then("Gather", entry, axis=axis)
+            continue
+        axis += skipped if entry is ... else 1
+    return x
+
+
+def _cut(x: Wire, axis: int, part: slice) -> Wire:
+    start, stop, step = part.start, part.stop, part.step or 1
+    if step < 0:  # Going backwards, ONNX and Python treat a start before the first element differently.
+        x = x.then("Slice", [-1], [-_END], [axis], [-1])
+        start, stop, step = (None if start is None else ~start), (None if stop is None else ~stop), -step
+    if part.start is part.stop is None and part.step in (None, -1):
+        return x
+    return x.then("Slice", [start or 0], [_END if stop is None else stop], [axis], [step])
+
+
+def _positions(x: Wire) -> Wire:
+    """The place of each element in the flattened tensor."""
+    return counting(x.then("Size", dtype=np.int64)).reshape(x.sides())
+
+
+def _scatter(x: Wire, positions: Wire, values: Wire, **reduction: str) -> Wire:
+    flat = x.widened().reshape([-1])
+    values = values.astype(flat.dtype).then("Expand", positions.sides())
+    return flat.then("ScatterElements", positions.reshape([-1]), values.reshape([-1]), **reduction).reshape(
+        x.sides()
+    )
+
+
+def _take_rows(node: Node, x: Wire, rows: Wire) -> Wire:
+    return x.then("Gather", rows.widened())
+
+
+def _add_rows(node: Node, x: Wire, rows: Wire, values: Wire) -> Wire:
+    return _scatter(x, _take_rows(node, _positions(x), rows), values, reduction="add")
+
+
+def _set_rows(node: Node, x: Wire, rows: Wire, values: Wire) -> Wire:
+    """ONNX leaves open which write to a row wins, so each one writes the last one's value."""
+    places = _take_rows(node, _positions(x), rows)
+    nothing = constant(x.draft, 0).then("Expand", x.sides())
+    last = _scatter(nothing, places, _positions(places), reduction="max").reshape([-1]).then("Gather", places)
+    return _scatter(x, places, values.then("Expand", places.sides()).reshape([-1]).then("Gather", last))
+
+
+def _scatter_extreme(node: Node, x: Any, index: Wire, values: Any, axis: int, largest: bool) -> Any:
+    def scatter(x: Any, values: Any, reduction: str) -> Any:
+        return x.then("ScatterElements", index.widened(), values, axis=axis, reduction=reduction)
+
+    x, values = x.widened(), values.astype(x.dtype).widened()
+    nans = scatter(
+        np.where(x != x, x, 0), np.where(values != values, values, 0), "add"
+    )  # Extremes skip them.
+    return scatter(x, values, "max" if largest else "min") + nans
+
+
+def _check_range(node: Node, x: Wire, low: int, high: int, message: str) -> Any:
+    """ONNX cannot raise an error, but a runtime does when Gather reads past the end of its table."""
+    return x + constant(x.draft, [0]).then("Gather", ((x < low) | (x >= high)).widened())
+
+
+def _argsort(node: Node, x: Any, axis: int = -1) -> Wire:
+    def order(keys: Any) -> Wire:
+        values, positions = x.draft.new_name(), x.draft.new_name()
+        count = keys.sides().then("Gather", [axis])
+        x.draft.add("TopK", [keys.name, count.name], [values, positions], axis=axis, largest=0)
+        return Wire(x.draft, positions, np.int64)
+
+    if x.dtype.kind != "f":
+        return order(x.widened())
+    first = order(np.where(np.isnan(x), np.inf, x.widened()))
+    nans_last = order(np.isnan(x).widened().then("GatherElements", first, axis=axis))
+    return first.then("GatherElements", nans_last, axis=axis)
+
+
+def _searchsorted(node: Node, known: Any, sought: Any, side: str) -> Any:
+    known, sought = known.then("Unsqueeze", [-2]), sought.then("Unsqueeze", [-1])
+    if side == "left":
+        before = (known < sought) | (sought != sought) & (known == known)
+    else:
+        before = (known <= sought) | (sought != sought)
+    return _reduce("ReduceSum", before.widened(), (node.ndim,), keepdims=False)
+
+
+def _windows(x: Wire, shape: Shape, window: Window) -> Wire:
+    rank = len(window.size)
+    first = len(shape) - rank
+    for i, (size, step, gap, count) in enumerate(zip(*window, window.places(shape[first:]), strict=True)):
+        x = x.then("Gather", np.arange(count)[:, None] * step + np.arange(size) * gap, axis=first + 2 * i)
+    pairs = range(first, first + 2 * rank)
+    return x.then("Transpose", perm=(*range(first), *pairs[::2], *pairs[1::2]))
+
+
+def _overlap_add(node: Node, parts: Wire, window: Window, sides: Shape) -> Wire:
+    zeros = constant(parts.draft, 0, node.dtype).then("Expand", node.shape)
+    return _scatter(zeros, _windows(_positions(zeros), node.shape, window), parts, reduction="add")
+
+
+def _attributes(geometry: Geometry) -> dict[str, Any]:
+    window = geometry.window
+    return {"strides": window.stride, "dilations": window.dilation, "group": geometry.groups}
+
+
+def _convolution(node: Node, x: Wire, w: Wire, geometry: Geometry) -> Wire:
+    before, after = zip(*geometry.padding, strict=True)
+    return in_float32("Conv")(x.astype(node.dtype), w, pads=before + after, **_attributes(geometry))
+
+
+def _convolution_transposed(node: Node, y: Wire, w: Wire, geometry: Geometry, sides: Shape) -> Wire:
+    whole = in_float32("ConvTranspose")(y.astype(node.dtype), w, **_attributes(geometry)).widened()
+    whole = whole.then("Pad", [0] * (node.ndim + 2) + list(geometry.window.stride))  # What no window reached.
+    for axis, part in enumerate(geometry.interior(sides)[1:], start=2):
+        whole = _cut(whole, axis, part)
+    return whole
+
+
+def _common(node: Node, *operands: Wire) -> list[Wire]:
+    return [x.astype(node.dtype).widened() for x in operands]
+
+
+RULES: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("copy", "stop_gradient", "barrier"), _same),
+    "cast": lambda node, x, dtype: x,  # Every result is cast to its node's dtype.
+    "overwrite": lambda node, old, new: new.then("Expand", old.sides()),
+    "reshape": lambda node, x, shape: x.reshape([max(side, -1) for side in shape]),
+    "transpose": lambda node, x, axes: x.then("Transpose", perm=axes) if axes else x,
+    "broadcast_to": lambda node, x, shape: x.then("Expand", shape),
+    "concatenate": lambda node, *parts, axis, sizes: Wire.then(
+        parts[0].astype(node.dtype), "Concat", *(x.astype(node.dtype) for x in parts[1:]), axis=axis
+    ),
+    "sum": lambda node, x, axes, keepdims: _reduce("ReduceSum", x.widened(), axes, keepdims),
+    "prod": lambda node, x, axis: _reduce("ReduceProd", x.widened(), (axis,), keepdims=True),
+    "max": _extreme("Max"),
+    "min": _extreme("Min"),
+    "cumsum": lambda node, x, axis: x.widened().then("CumSum", axis),
+    "matmul": lambda node, a, b: _common(node, a)[0].then("MatMul", *_common(node, b)),
+    "slice": _slice,
+    "set_slice": lambda node, x, part, index: _scatter(x, _slice(node, _positions(x), index), part),
+    "take_rows": _take_rows,
+    "add_rows": _add_rows,
+    "set_rows": _set_rows,
+    "scatter_extreme": _scatter_extreme,
+    "check_range": _check_range,
+    "argsort": _argsort,
+    "searchsorted": _searchsorted,
+    "windows": lambda node, x, window: _windows(x, node.inputs[0].shape, window),
+    "overlap_add": _overlap_add,
+    "convolution": _convolution,
+    "convolution_transposed": _convolution_transposed,
+}

@@ -1,0 +1,106 @@
+"""From a traced graph to a draft."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...graph import Node, expanded_inputs, topological_order
+from ...primitive import pick
+from ...transforms.loops import Loop, Scan
+from .draft import Draft, ExportError, Origin, Port
+from .rules import RULES
+from .wires import Wire, constant, counting, elementwise, working_dtype
+
+RANDOM = ("uniform", "normal")
+
+
+def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node]) -> list[Port]:
+    """Add the steps that lead from the given nodes to the results, and return the ports that hold those."""
+    order = topological_order(results, lambda node: () if node in given else expanded_inputs(node))
+    for node in order:
+        if node.primitive is not None and node.primitive.key in RANDOM:
+            raise ExportError(
+                f"cannot export {node.primitive.name}: ONNX could not repeat its random numbers. "
+                "Draw them only `if self.training`, or pass them in as an input.",
+                node.source,
+            )
+    wires: dict[Node, Any] = dict(given)
+    needed = set(order)
+    for node in order:
+        if node in given:
+            continue
+        if (parts := expanded_inputs(node)) is not node.inputs:
+            wires[node] = wires[parts[0]].astype(node.dtype)
+        elif node.primitive is pick:
+            wires[node] = wires[node.inputs[0]][node.settings["index"]]
+        elif node.primitive is None:
+            draft.origin = Origin("a constant", node.source)
+            wires[node] = constant(draft, node.value)
+        elif isinstance(node.primitive, Scan):
+            picked = {x.settings["index"] for x in needed if x.primitive is pick and x.inputs[0] is node}
+            wires[node] = _scan(draft, node, node.primitive.loop, [wires[x] for x in node.inputs], picked)
+        else:
+            draft.origin = Origin(node.primitive.name, node.source)
+            wires[node] = _call(node, [wires[x] for x in node.inputs]).astype(node.dtype)
+    return [_port(wires[node].then("Identity"), node) for node in results]
+
+
+def _port(wire: Wire, node: Node) -> Port:
+    return Port(wire.name, node.dtype, (None,) * node.ndim)
+
+
+def _call(node: Node, operands: list[Wire]) -> Wire:
+    primitive = node.primitive
+    assert primitive is not None
+    if any(x.dtype == np.uint64 for x in operands) and primitive.key != "cast":
+        raise ExportError(f"cannot export {primitive.name} of uint64; use int64", node.source)
+    if primitive.key in RULES:
+        result: Wire = RULES[primitive.key](node, *operands, **node.settings)
+        return result
+    try:
+        return elementwise(primitive, *_promoted(node, operands), **node.settings)
+    except (TypeError, AttributeError) as error:  # It has no form, or one with more than ONNX's arithmetic.
+        fix = "" if primitive.builtin else ", or declare it with expand=True if its body runs on tensors"
+        raise ExportError(
+            f"cannot export {primitive.name}: it has no ONNX form. Compute it from other ops{fix}.",
+            node.source,
+        ) from error
+
+
+def _promoted(node: Node, operands: list[Wire]) -> list[Wire]:
+    """A Python float takes the dtype of the arrays beside it. A whole number might not fit in theirs."""
+    common = np.result_type(*(x.dtype.type(0).item() if x.weak else x.dtype for x in node.inputs))
+    dtype = common if common.kind in "fb" else working_dtype(common)
+    return [x.astype(dtype) if source.weak else x for x, source in zip(operands, node.inputs, strict=True)]
+
+
+def _scan(
+    draft: Draft, node: Node, loop: Loop, operands: list[Wire], picked: Collection[int]
+) -> dict[int, Wire]:
+    """The wires of the last carry and of the picked sequences, by their place among the results."""
+    carry, sequences, shared = loop.split(operands)
+    kept = [i for i in range(len(loop.body.outputs)) if i < loop.carried or i in picked]
+    own = loop.body.inputs[: loop.carried + loop.scanned]
+    wires = [Wire(draft, draft.new_name(), x.dtype) for x in own]
+    with draft.inside() as body:
+        body.inputs = list(map(_port, wires, own))
+        given = dict(zip(loop.body.inputs, wires + shared, strict=True))
+        body.outputs = translate(draft, given, [loop.body.outputs[i] for i in kept])
+    draft.origin = Origin("scan", node.source)
+    if not sequences:  # ONNX takes the number of steps from a sequence.
+        sequences = [counting(constant(draft, loop.length))]
+        body.inputs.append(Port(draft.new_name(), sequences[0].dtype, ()))
+    results = {i: Wire(draft, draft.new_name(), loop.body.outputs[i].dtype) for i in kept}
+    counts = {"scan_input_directions": len(sequences), "scan_output_directions": len(kept) - loop.carried}
+    draft.add(
+        "Scan",
+        [x.name for x in carry + sequences],
+        [x.name for x in results.values()],
+        body=body,
+        num_scan_inputs=len(sequences),
+        **{name: (int(loop.reverse),) * count for name, count in counts.items() if count},
+    )
+    return results

@@ -1,0 +1,222 @@
+"""Values of a draft, on which NumPy notation adds steps. A primitive's `scalar` form runs on these."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...primitive import NUMBERS, PRIMITIVES, Primitive
+from .draft import Draft
+
+
+class Wire(np.lib.mixins.NDArrayOperatorsMixin):
+    literal = None  # As a `scalar` form may ask: no wire is a known number.
+
+    def __init__(self, draft: Draft, name: str, dtype: DTypeLike) -> None:
+        self.draft, self.name, self.dtype = draft, name, np.dtype(dtype)
+
+    def then(self, op: str, *others: Any, dtype: DTypeLike | None = None, **attributes: Any) -> Wire:
+        """Apply an ONNX operator, with this as its first input. Python's whole numbers become int64."""
+        inputs = [x if isinstance(x, Wire) else constant(self.draft, x) for x in (self, *others)]
+        result = Wire(self.draft, self.draft.new_name(), self.dtype if dtype is None else dtype)
+        self.draft.add(op, [x.name for x in inputs], [result.name], **attributes)
+        return result
+
+    def astype(self, dtype: DTypeLike) -> Wire:
+        return self if self.dtype == dtype else self.then("Cast", dtype=dtype, to=np.dtype(dtype))
+
+    def widened(self) -> Wire:
+        return self.astype(working_dtype(self.dtype))
+
+    def reshape(self, shape: Any) -> Wire:
+        return self.then("Reshape", shape, allowzero=1)
+
+    def sides(self, **which: int) -> Wire:
+        return self.then("Shape", dtype=np.int64, **which)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a wire has no value to branch on")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or ufunc.__name__ not in PRIMITIVES:
+            return NotImplemented
+        return elementwise(PRIMITIVES[ufunc.__name__], *inputs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return elementwise(PRIMITIVES["where"], *args) if function is np.where else NotImplemented
+
+
+def constant(draft: Draft, value: Any, dtype: DTypeLike | None = None) -> Wire:
+    array = np.asarray(value, np.int64 if dtype is None and isinstance(value, list | tuple) else dtype)
+    return Wire(draft, draft.constant(array), array.dtype)
+
+
+def counting(stop: Wire) -> Wire:
+    return constant(stop.draft, 0).then("Range", stop, 1)
+
+
+def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Runtimes have most operators for float32, float64 and int64 alone."""
+    return np.promote_types(dtype, np.float32) if dtype.kind == "f" else np.dtype(np.int64)
+
+
+def elementwise(primitive: Primitive, *operands: Any, **settings: Any) -> Wire:
+    """Apply a primitive to wires and numbers, with NumPy's type promotion."""
+    draft = next(x.draft for x in operands if isinstance(x, Wire))
+    common = np.result_type(*(x if type(x) in NUMBERS else x.dtype for x in operands))
+    dtypes = [common if type(x) in NUMBERS else x.dtype for x in operands]
+    result = None
+    if primitive.key == "where":
+        dtypes, result = [np.dtype(bool), *[working_dtype(common)] * 2], common
+    elif isinstance(primitive.forward, np.ufunc):
+        *dtypes, result = primitive.forward.resolve_dtypes((*dtypes, None))
+        operands = tuple(
+            x.astype(d) if isinstance(x, Wire) else x for x, d in zip(operands, dtypes, strict=True)
+        )
+        keeps_booleans = primitive.key in _GATES and result.kind == "b"
+        dtypes = dtypes if keeps_booleans else [*map(working_dtype, dtypes)]
+    elif primitive.key in FORMS:
+        dtypes = [np.promote_types(dtype, np.float32) for dtype in dtypes]
+    wires = [
+        x.astype(dtype) if isinstance(x, Wire) else constant(draft, x, dtype)
+        for x, dtype in zip(operands, dtypes, strict=True)
+    ]
+    form = FORMS.get(primitive.key or "", primitive.scalar)
+    if form is None or form is primitive.forward is getattr(np, primitive.name, None):
+        raise TypeError(f"ONNX has no {primitive.name}")
+    wire: Wire = form(*wires, **settings)
+    return wire if result is None else wire.astype(result)
+
+
+def _operator(op: str, dtype: DTypeLike | None = None) -> Callable[..., Wire]:
+    return lambda x, *others: x.then(op, *others, dtype=dtype)
+
+
+def in_float32(op: str) -> Callable[..., Wire]:
+    """An operator that onnxruntime has for float32 alone."""
+
+    def apply(*operands: Wire, **attributes: Any) -> Wire:
+        first, *others = (x.astype(np.float32) for x in operands)
+        return first.then(op, *others, **attributes).astype(operands[0].dtype)
+
+    return apply
+
+
+def _gate(name: str) -> Callable[..., Wire]:
+    return lambda x, *others: x.then(name if x.dtype == bool else f"Bitwise{name}", *others)
+
+
+def _rounding(op: str) -> Callable[..., Wire]:
+    return lambda x: x.then(op) if x.dtype.kind == "f" else x
+
+
+def _extreme(op: str, beats: np.ufunc) -> Callable[..., Any]:
+    """onnxruntime's Max and Min misjudge whole numbers of over 32 bits."""
+    return lambda x, y: x.then(op, y) if x.dtype.kind == "f" else np.where(beats(x, y), x, y)
+
+
+def _truncated_division(x: Any, y: Any) -> tuple[Any, Any]:
+    """The quotient towards zero, and what is left."""
+    if x.dtype.kind == "f":
+        rest = x.then("Mod", y, fmod=1)
+        return np.where(y == 0, x / y, np.rint((x - rest) / y)), rest
+    trapped = (y == 0) | (y == -1)  # Dividing by these can stop the processor.
+    quotient = np.where(trapped, x * y, x.then("Div", np.where(trapped, 1, y)))
+    return quotient, np.where(trapped, 0, x - quotient * y)
+
+
+def _floored_division(x: Any, y: Any) -> tuple[Any, Any]:
+    quotient, rest = _truncated_division(x, y)
+    too_high = (rest < 0) & (y > 0) | (rest > 0) & (y < 0)
+    return quotient - too_high, np.where(too_high, rest + y, rest)
+
+
+def _is_negative(x: Any) -> Any:
+    """True of -0.0 too."""
+    return (x < 0) | (1 / x < 0)
+
+
+def _log1p(x: Any) -> Any:
+    """The factor cancels the rounding of the sum."""
+    total = 1 + x
+    return np.where((total == 1) | (x == math.inf), x, np.log(total) * (x / (total - 1)))
+
+
+def _expm1(x: Any) -> Any:
+    grown = np.exp(x)
+    return np.where(grown == 1, x, (grown - 1) * np.where(abs(x) < 0.5, x / np.log(grown), 1))
+
+
+def _arctan2(y: Any, x: Any) -> Any:
+    angle = np.arctan(np.where(abs(y) == abs(x), y != 0, abs(y / x)))
+    return np.copysign(np.where(_is_negative(x), math.pi - angle, angle), y)
+
+
+def _erfc(x: Any) -> Any:
+    """In the tail, where 1 - erf(x) would cancel, by Laplace's continued fraction."""
+    fraction = x
+    for k in range(12, 0, -1):
+        fraction = x + k / 2 / fraction
+    return np.where(x > 2, np.exp(-x * x) / (math.sqrt(math.pi) * fraction), 1 - _erf(x))
+
+
+_erf = in_float32("Erf")
+
+_GATES = {
+    "bitwise_and": _gate("And"),
+    "bitwise_or": _gate("Or"),
+    "bitwise_xor": _gate("Xor"),
+    "invert": _gate("Not"),
+}
+
+# Any other elementwise primitive is written as its `scalar` form.
+FORMS: dict[str, Callable[..., Any]] = {
+    **_GATES,
+    "add": _operator("Add"),
+    "subtract": _operator("Sub"),
+    "multiply": _operator("Mul"),
+    "divide": _operator("Div"),
+    "power": _operator("Pow"),
+    "negative": _operator("Neg"),
+    "absolute": _operator("Abs"),
+    "reciprocal": lambda x: 1 / x,
+    "sqrt": _operator("Sqrt"),
+    "exp": _operator("Exp"),
+    "log": _operator("Log"),
+    "sin": _operator("Sin"),
+    "cos": _operator("Cos"),
+    "tanh": _operator("Tanh"),
+    "sign": lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
+    "maximum": _extreme("Max", np.greater),
+    "minimum": _extreme("Min", np.less),
+    "floor": _rounding("Floor"),
+    "ceil": _rounding("Ceil"),
+    "rint": _rounding("Round"),
+    "equal": _operator("Equal", bool),
+    "not_equal": lambda x, y: ~(x == y),
+    "less": _operator("Less", bool),
+    "less_equal": _operator("LessOrEqual", bool),
+    "greater": _operator("Greater", bool),
+    "greater_equal": _operator("GreaterOrEqual", bool),
+    "where": lambda condition, x, y: condition.then("Where", x, y, dtype=x.dtype),
+    "arcsin": in_float32("Asin"),
+    "arccos": in_float32("Acos"),
+    "arctan": in_float32("Atan"),
+    "arctan2": _arctan2,
+    "erf": _erf,
+    "erfc": _erfc,
+    "gelu": lambda x: 0.5 * x * (1 + _erf(x * math.sqrt(0.5))),  # Its parts would take the long way, by erfc.
+    "floor_divide": lambda x, y: _floored_division(x, y)[0],
+    "remainder": lambda x, y: _floored_division(x, y)[1],
+    "fmod": lambda x, y: _truncated_division(x, y)[1],
+    "copysign": lambda x, y: abs(x) * np.where(_is_negative(y), -1, 1).astype(x.dtype),
+    "log1p": _log1p,
+    "expm1": _expm1,
+    "log2": lambda x: np.log(x) / math.log(2),
+    "exp2": lambda x: 2**x,
+    "cbrt": lambda x: np.copysign(abs(x) ** (1 / 3), x),
+}
