@@ -19,7 +19,7 @@ from .metrics import at_least
 from .preparation import Scaling, stratified_folds
 from .storage import read_json
 from .training import History, fit
-from .trials import run_trials, seed_trial
+from .trials import Workers, run_trials, seed_trial
 
 # Test accuracy by threshold, as Mukul Malik published it.
 PUBLISHED = {0.48: 0.92, 0.5: 0.9411, 0.52: 0.9411, 0.73: 0.8235, 0.77: 0.78, 0.83: 0.76, 0.85: 0.72}
@@ -124,7 +124,7 @@ def train(
     return Run(model, scaling, history, start)
 
 
-def cross_validate(data: Dataset, settings: Settings, workers: int | None = 1) -> Iterator[tuple[int, float]]:
+def cross_validate(data: Dataset, settings: Settings, workers: Workers = 1) -> Iterator[tuple[int, float]]:
     """Each fold's number and held-out accuracy, as it finishes. Every repeat deals the folds afresh."""
     seeds = np.random.SeedSequence(settings.seed).generate_state(settings.repeats)
     folds = [fold for seed in seeds for fold in stratified_folds(data, settings.folds, int(seed))]

@@ -15,7 +15,7 @@ from .plots import plot_errors
 from .preparation import Scaling
 from .storage import write_text
 from .training import DivergenceError, predict
-from .trials import TrialFolder, run_trials, seed_trial
+from .trials import TrialFolder, Workers, run_trials, seed_trial
 
 COMPARED_ROWS = 1000  # The published errors are on this many test rows, which are easier than the rest.
 VALIDATION_ROWS = 1560  # The first training rows, whose speakers appear nowhere else.
@@ -105,10 +105,10 @@ class Study:
         done = {(name, trial.number) for name, own in self.finished().items() for trial in own}
         return [(name, number) for number in range(trials) for name in models if (name, number) not in done]
 
-    def run(self, wanted: Sequence[tuple[str, int]], workers: int | None = None) -> Iterator[Trial]:
+    def run(self, wanted: Sequence[tuple[str, int]], workers: Workers = None) -> Iterator[Trial]:
         """Yields each trial once it is safely in the folder."""
-        trials = {key: partial(run_trial, self.settings, *key, self.train, self.test) for key in wanted}
-        for (name, number), trial in run_trials(trials, workers):
+        trials = {key: partial(run_trial, self.settings, *key) for key in wanted}
+        for (name, number), trial in run_trials(trials, workers, shared=(self.train, self.test)):
             self.folder.save(f"{name}-{number:03d}", asdict(trial))
             yield trial
 

@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import json
 import signal
-from collections.abc import Callable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import tinygrad_hw as tg
 
+from .cluster import Cluster
 from .storage import read_record, write_record
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
+Workers: TypeAlias = int | Cluster | None
+
+# A Dask worker may have several threads, but a process has only one random stream.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def seed_trial(seed: int, trial: int) -> None:
@@ -25,16 +32,23 @@ def seed_trial(seed: int, trial: int) -> None:
 
 
 def run_trials(
-    trials: Mapping[Key, Callable[[], Result]], workers: int | None = None
+    trials: Mapping[Key, Callable[..., Result]], workers: Workers = None, shared: tuple[Any, ...] = ()
 ) -> Iterator[tuple[Key, Result]]:
-    """Each trial's result, as it finishes. One worker means this process, and None means one a core."""
+    """Each `trial(*shared)`, as it finishes. One worker means this process, and None means one a core."""
+    jobs = [partial(_run, key, trial) for key, trial in trials.items()]
+    return workers.run(jobs, shared) if isinstance(workers, Cluster) else _run_here(jobs, workers, shared)
+
+
+def _run_here(
+    jobs: Sequence[Callable[..., Result]], workers: int | None, shared: tuple[Any, ...]
+) -> Iterator[Result]:
     import joblib
 
-    count = max(min(workers or joblib.cpu_count(), len(trials)), 1)
+    count = max(min(workers or joblib.cpu_count(), len(jobs)), 1)
     parallel = joblib.Parallel(
         count, return_as="generator_unordered", batch_size=1, initializer=_ignore_ctrl_c
     )
-    yield from parallel(joblib.delayed(_run)(key, trial) for key, trial in trials.items())
+    yield from parallel(joblib.delayed(job)(*shared) for job in jobs)
 
 
 def _ignore_ctrl_c() -> None:
@@ -42,12 +56,12 @@ def _ignore_ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _run(key: Key, trial: Callable[[], Result]) -> tuple[Key, Result]:
+def _run(key: Key, trial: Callable[..., Result], *shared: Any) -> tuple[Key, Result]:
     import scipy.linalg  # noqa: F401  Compiled code calls SciPy's BLAS, which must be loaded to be limited.
 
     # BLAS rounds differently on other numbers of threads, which would tie results to the number of workers.
-    with threadpool_limits(1):
-        return key, trial()
+    with _ONE_AT_A_TIME, threadpool_limits(1):
+        return key, trial(*shared)
 
 
 class TrialFolder:

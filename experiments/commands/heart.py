@@ -20,6 +20,7 @@ from ..plots import plot_history
 from ..storage import write_record
 from .options import Eager, Seed, finite, positive
 from .terminal import print_table, print_written, progress_bar
+from .workers import Scheduler, chosen_workers
 
 _LOG_LINES = 20
 _LISTED_ROWS = 60  # A longer list of predictions would bury the results. All are in results.json.
@@ -32,6 +33,7 @@ def _count(name: str, description: str, least: int = 1) -> object:
 
 
 def heart(
+    context: typer.Context,
     income: Annotated[bool, Option("--income", help="Run the second example: census incomes.")] = False,
     l1: Annotated[int, Option(min=1, help="Units in the first hidden layer.")] = Settings.hidden[0],
     l2: Annotated[int, Option(min=1, help="Units in the second hidden layer.")] = Settings.hidden[1],
@@ -45,7 +47,10 @@ def heart(
     test_rows: Annotated[int | None, _count("test_rows", "The most rows after those that test.")] = None,
     folds: Annotated[int, Option(min=2, help="Folds of cross-validation.")] = Settings.folds,
     repeats: Annotated[int | None, _count("repeats", "Rounds of cross-validation; 0 skips it.", 0)] = None,
-    workers: Annotated[int, Option(min=1, help="Processes that share the cross-validation.")] = 1,
+    workers: Annotated[
+        int | None, Option(min=1, help="Processes that share the cross-validation.", show_default="1")
+    ] = None,
+    scheduler: Scheduler = None,
     dtype: Annotated[Literal["float32", "float64"], Option(help="The precision.")] = "float32",
     initial_weights: Annotated[
         Path | None,
@@ -89,11 +94,12 @@ def heart(
         compiled=not eager,
         seed=seed,
     )
+    pool = chosen_workers(context, workers, scheduler) or 1
     data = load()
     train, test = study.split(data, settings)
     new_case = np.median(train.x, axis=0).tolist() if case is None else _features(case, data.x.shape[1])
     layers = None if initial_weights is None else study.read_initial_layers(initial_weights)
-    fold_results = study.cross_validate(data, settings, workers)  # Checked now, and run when it is read.
+    fold_results = study.cross_validate(data, settings, pool)  # Checked now, and run when it is read.
     out = out or Path("out", name)
     out.mkdir(parents=True, exist_ok=True)
 

@@ -15,11 +15,13 @@ from ..isolet import COMPARED_ROWS, PUBLISHED, VALIDATION_ROWS, Settings, Study
 from ..isolet_recipes import RECIPES, Recipe
 from .options import Eager, Seed
 from .terminal import print_table, print_written, progress_bar
+from .workers import Scheduler, chosen_workers
 
 _DEFAULT_TRIALS = ", ".join(f"{recipe.trials} {name}" for name, recipe in RECIPES.items())
 
 
 def isolet(
+    context: typer.Context,
     trials: Annotated[
         int | None, Option(min=1, help="Trials of each model.", show_default=_DEFAULT_TRIALS)
     ] = None,
@@ -46,6 +48,7 @@ def isolet(
     workers: Annotated[
         int | None, Option(min=1, help="Processes. Results do not depend on it.", show_default="one a core")
     ] = None,
+    scheduler: Scheduler = None,
     eager: Eager = False,
     seed: Seed = 0,
     out: Annotated[
@@ -62,6 +65,7 @@ def isolet(
     models = _chosen_models(RECIPES[recipe], optional, only)
     settings = Settings(recipe, squash, seed, compiled=not eager, validate=validate)
     out = out or Path("out", f"isolet-{recipe}-{squash}-seed{seed}{'-eager' * eager}{'-validate' * validate}")
+    pool = chosen_workers(context, workers, scheduler)
     study = Study(out, settings, *load_isolet())
 
     missing = study.missing(models, trials or study.recipe.trials)
@@ -69,7 +73,7 @@ def isolet(
     print(f"Trials: {kept} kept from earlier runs, {len(missing)} to run", flush=True)
     try:
         with progress_bar("Trials", len(missing)) as show:
-            for done, _ in enumerate(study.run(missing, workers), start=1):
+            for done, _ in enumerate(study.run(missing, pool), start=1):
                 show(done)
     except KeyboardInterrupt:
         typer.echo(f"Stopped. The finished trials are in {out}; run the same command to go on.", err=True)
