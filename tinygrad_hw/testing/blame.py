@@ -1,122 +1,129 @@
-"""Finding the call that is at fault, and saying what is wrong with it."""
+"""Saying what is wrong, and where in the user's program."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from ..graph import Node
-from ..tensor import Tensor
-from .comparison import Probe, compare
+from ..drawing import draw
+from ..graph import Node, topological_order
+from .comparison import Probe
 from .findings import GradientError
-from .recording import Step
-from .subject import Run, Subject
+from .narrowing import hint, narrowed
+from .subject import Run
+from .variables import modules_around
 
-ModulePaths = Mapping[int, str]  # By the `id` of the module.
-
-
-def check_rules(steps: Iterable[Step], paths: ModulePaths, rng: np.random.Generator) -> None:
-    """Check each call by itself, on the values that it had, and raise for the first wrong rule."""
-    for step in steps:
-        if step.node.requires_grad:
-            _check_rule(step, paths, rng)
+_MOST_CAUSES = 5
 
 
-def _check_rule(step: Step, paths: ModulePaths, rng: np.random.Generator) -> None:
-    tracked = {i: Tensor(step.operands[i]) for i, node in enumerate(step.node.inputs) if node.requires_grad}
-    operands = [tracked.get(i, operand) for i, operand in enumerate(step.operands)]
-    subject = Subject(
-        lambda: step.primitive(*operands, **step.node.settings),
-        {f"argument {i}": tensor for i, tensor in tracked.items()},
-    )
-    if probe := compare(Run(subject, subject.point), list(range(len(tracked))), rng).wrong:
-        argument = list(tracked)[probe.variable]
-        heading = f"the gradient rule of {step.primitive.name} is wrong for argument {argument}"
-        error = _error(heading + _place(step.node, paths), probe)
-        error.argument = argument
-        raise _located(error, step.node, paths)
-
-
-def unexplained(probe: Probe, paths: ModulePaths) -> GradientError:
-    """The error for a wrong gradient whose rules are all right: the graph must have been cut."""
-    recording = probe.run.recording
-    name = list(probe.run.subject.variables)[probe.variable]
-    reached, cuts = {probe.run.leaves[probe.variable]}, []
-    for node in recording.nodes:
-        if not reached.isdisjoint(node.inputs) and node.dtype.kind == "f":
-            if node.requires_grad:
-                reached.add(node)
-            else:
-                cuts.append(node)
-    causes = [f"the graph is cut by {_cutter(node)}{_place(node, paths)}" for node in cuts]
-    causes += [f"a value leaves the graph through {action}{_line(line)}" for action, line in recording.reads]
-    heading = f"the gradient of {name} is wrong, although each rule is right by itself"
-    error = _error("\n  ".join([heading, *list(dict.fromkeys(causes))[:5]]), probe)
-    return _located(error, cuts[0], paths) if cuts else error
-
-
-def _cutter(node: Node) -> str:
-    assert node.primitive is not None
-    if node.primitive.differentiable:
-        return f"{node.primitive.name} under no_grad"
-    name = node.primitive.name
-    return "detach" if name == "stop_gradient" else f"{name}, which has no gradient rule,"
-
-
-def _module(node: Node, paths: ModulePaths) -> str | None:
-    scope = node.scope
-    while scope is not None and scope.module is None:
-        scope = scope.parent
-    if scope is None or scope.module is None:
-        return None
-    return paths.get(id(scope.module())) or scope.name
+def module_path(run: Run, node: Node) -> str | None:
+    paths = {id(vars(module)): path for model in run.subject.models for path, module in model.named_modules()}
+    return next((paths.get(id(vars(m))) or type(m).__name__ for m in modules_around(node)), None)
 
 
 def _line(source: tuple[str, int] | None) -> str:
     return f" at {source[0]}:{source[1]}" if source else ""
 
 
-def _place(node: Node, paths: ModulePaths) -> str:
-    module = _module(node, paths)
+def place(run: Run, node: Node) -> str:
+    module = module_path(run, node)
     return (f" in module {module}" if module else "") + _line(node.source)
 
 
-def _located(error: GradientError, node: Node, paths: ModulePaths) -> GradientError:
+def op_name(node: Node) -> str:
     assert node.primitive is not None
-    error.primitive, error.module, error.source = node.primitive.name, _module(node, paths), node.source
+    return "detach" if node.primitive.key == "stop_gradient" else node.primitive.name
+
+
+def failure(
+    run: Run, node: Node | None, lines: Sequence[str], kind: type[GradientError] = GradientError, **found: Any
+) -> GradientError:
+    """An error that blames a node of this run, with these findings."""
+    error = kind("\n  ".join([*lines, *([f"hint: {found['hint']}"] if found.get("hint") else [])]))
+    vars(error).update(found)
+    marked = {}
+    if node is not None:
+        error.primitive, error.module, error.source = op_name(node), module_path(run, node), node.source
+        marked[node] = lines[0].removesuffix(place(run, node))
+    error._picture = lambda: draw(run.outputs, marked=marked)
     return error
 
 
-def _error(heading: str, probe: Probe) -> GradientError:
-    probe = probe.narrowed()
-    elements, weights = np.argwhere(probe.direction), probe.claim.weights
-    element, unit, where = None, 1.0, "along a random direction"
-    if len(elements) == 1 == np.count_nonzero(weights):
-        element, unit = tuple(elements[0].tolist()), float(probe.direction.sum() * weights.sum())
-        results = next(found for part in probe.run.split(weights) if len(found := np.argwhere(part)))
-        name = list(probe.run.subject.variables)[probe.variable]
-        value = probe.run.point[probe.variable][element]
-        where = f"slope of result{results[0].tolist() or ''} in {name}{list(element) or ''} = {value:.6g}"
+def mismatch(probe: Probe, rng: np.random.Generator) -> tuple[list[str], dict[str, Any]]:
+    """The worst element of a wrong probe, with both values: as lines of text, and as findings."""
+    guess, probe = hint(probe, rng), narrowed(probe)
+    run, shift, weights = probe.run, probe.direction[probe.variable], probe.claim.weights
+    element, unit, of, by = None, 1.0, "a random sum of the results", "along a random direction"
+    if len(elements := np.argwhere(shift)) == 1:
+        element, unit = tuple(elements[0].tolist()), float(shift.sum())
+        value = run.point[probe.variable][element]
+        by = f"in {run.name(probe.variable)}{list(element) or ''} = {value:.6g}"
+    if len(results := np.flatnonzero(weights)) == 1:
+        of, unit = result_name(run, results[0]), unit * float(weights.sum())
     analytic, numeric = probe.claimed / unit + 0.0, probe.measured.slope / unit + 0.0
+    if guess is None and numeric and (not analytic or math.isclose(analytic, -numeric, rel_tol=1e-5)):
+        guess = f"{'the sign is wrong' if analytic else 'no gradient arrives'} here, though not everywhere"
     lines = [
-        heading,
-        f"{where}:",
+        f"slope of {of} {by}:",
         f"  backward gives          {analytic:.9g}",
         f"  finite differences give {numeric:.9g} +- {abs(probe.measured.doubt / unit):.0e}",
-        *_hints(analytic, numeric),
     ]
-    error = GradientError("\n  ".join(lines))
-    error.element, error.analytic, error.numeric = element, analytic, numeric
-    return error
+    return lines, {"element": element, "analytic": analytic, "numeric": numeric, "hint": guess}
 
 
-def _hints(analytic: float, numeric: float) -> list[str]:
-    if not (numeric and math.isfinite(analytic)):
-        return []
-    if not analytic:
-        return ["hint: no gradient arrives"]
-    if math.isclose(analytic, -numeric, rel_tol=1e-5):
-        return ["hint: the sign is wrong"]
-    return [f"hint: backward's value is {analytic / numeric:.6g} times the true one"]
+def result_name(run: Run, position: int) -> str:
+    parts = run.split(np.arange(run.results.size) == position)
+    which, part = next((i, part) for i, part in enumerate(parts) if part.any())
+    return f"result{f' {which}' * (len(parts) > 1)}{np.argwhere(part)[0].tolist() or ''}"
+
+
+def cuts(run: Run, leaves: Sequence[Node]) -> list[Node]:
+    """The ops that pass these leaves' values on to the results, but pass no gradient back."""
+    reached, found = set(leaves), []
+    for node in topological_order(output.node for output in run.outputs):
+        if not reached.isdisjoint(node.inputs) and node.dtype.kind == "f":
+            if node.requires_grad:
+                reached.add(node)
+            else:
+                found.append(node)
+    return found
+
+
+def causes(run: Run, nodes: Sequence[Node]) -> list[str]:
+    """Where a graph was cut."""
+    lines = [f"the graph is cut by {_cutter(node)}{place(run, node)}" for node in nodes]
+    lines += [f"a value leaves the graph through {what}{_line(line)}" for what, line in run.recording.reads]
+    return list(dict.fromkeys(lines))[:_MOST_CAUSES]
+
+
+def _cutter(node: Node) -> str:
+    assert node.primitive is not None
+    if node.primitive.differentiable:
+        return f"{op_name(node)} under no_grad"
+    return op_name(node) + ", which has no gradient rule," * (op_name(node) != "detach")
+
+
+def cut_graph(probe: Probe, rng: np.random.Generator) -> GradientError:
+    """The error for a wrong gradient whose rules are all right."""
+    run, step = probe.run, probe.measured.step / 16
+    positions = {call.node: i for i, call in enumerate(run.recording.steps) if not call.node.several}
+
+    def lost_slope(node: Node) -> float:
+        """Some cuts lose nothing, as that of the maximum in a softmax."""
+        if node not in positions:
+            return np.inf
+        held = run.moved(probe.direction, step, {positions[node]: run.recording.values[node]})
+        return abs(float(np.nansum((held - free) * probe.claim.weights))) / step
+
+    free = run.moved(probe.direction, step)
+    losses = {node: lost_slope(node) for node in cuts(run, [run.leaves[probe.variable]])}
+    least = abs(probe.claimed - probe.measured.slope) / (100 * len(losses) + 1)
+    guilty = sorted((node for node in losses if not losses[node] < least), key=losses.__getitem__)[::-1]
+    lines, found = mismatch(probe, rng)
+    if guilty:
+        found["hint"] = "if no gradient is meant to flow there, say so with .detach(deliberate=True)"
+    heading = f"the gradient of {run.name(probe.variable)} is wrong, although each rule is right by itself"
+    return failure(run, next(iter(guilty), None), [heading, *causes(run, guilty), *lines], **found)

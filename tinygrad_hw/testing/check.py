@@ -3,89 +3,106 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from .. import tree
 from ..autodiff import gradients
-from ..nn import Module
-from ..primitive import NUMBERS
+from ..graph import switched
 from ..tensor import Tensor
-from .blame import ModulePaths, check_rules, unexplained
-from .comparison import compare, nearby, random_signed
+from .blame import cut_graph, op_name, place
+from .comparison import Verdict, compare, nearby, random_signed
 from .differences import EPSILON
-from .findings import InconclusiveError, Report
+from .findings import GradientError, InconclusiveError, Report, counted
+from .handwritten import handwritten_subject
+from .modes import COMPILED, FORWARD, check_mode
+from .recording import has_body
+from .rules import check_purity, check_rule, check_runs, check_steps, opened
 from .subject import Run, Subject, floating_results
+from .variables import subject_of
 
 _thread_pools = functools.cache(ThreadpoolController)  # Finding the loaded libraries is slow.
 
 
-def check_gradients(fn_or_module: Callable[..., Any], *inputs: Any, order: int = 1, seed: int = 0) -> Report:
+@contextmanager
+def checking() -> Iterator[None]:
+    # The products are many and small. On a busy machine, BLAS's threads would mostly wait for each other.
+    with np.errstate(all="ignore"), _thread_pools().limit(limits=1), switched("inspector", None):
+        yield
+
+
+def check_gradients(
+    fn_or_module: Callable[..., Any],
+    *inputs: Any,
+    order: int = 1,
+    backward: Callable[..., Any] | None = None,
+    seed: int = 0,
+    forward: bool = False,
+    compiled: bool = False,
+    pure: bool = False,
+    forward_mode: bool = False,
+    jit: bool = False,
+) -> Report:
     """Check the gradient of every floating input, and of every parameter that the call reads.
 
-    The check runs in float64, and leaves weights, gradients and the random state as they were. With
-    `order=2` it checks second derivatives too. `seed` picks the random directions.
+    The check runs in float64, and leaves weights, gradients and the random state as they were. It returns a
+    report, or raises `GradientError`, which names the faulty op, or `InconclusiveError`.
 
-    Returns a report. Raises `GradientError`, which names the faulty op, or `InconclusiveError`.
+    order: check derivatives up to this order.
+    backward: the hand-written gradient of a plain NumPy function: `backward(g, *inputs)`,
+        `backward(g, out, *inputs)`, or `backward(g, cache)` if the function returns `(out, cache)`.
+    seed: picks the random directions.
+    forward, or forward_mode: check `jvp` too.
+    compiled, or jit: check the compiled result and gradient too.
+    pure: also fail a rule that writes to its inputs or to the incoming gradient.
     """
-    if order < 1:
-        raise ValueError(f"order must be at least 1, not {order}")
+    if not isinstance(order, int | np.integer) or order < 1:
+        raise ValueError(f"order must be a whole number of at least 1, not {order!r}")
     rng = np.random.default_rng(seed)
-    subject = _subject(fn_or_module, inputs)
-    modules = fn_or_module.named_modules() if isinstance(fn_or_module, Module) else ()
-    paths = {id(module): path for path, module in modules}
-    errors, notes = [EPSILON], []
-    # The products are many and small. On a busy machine, BLAS's threads would mostly wait for each other.
-    with np.errstate(all="ignore"), _thread_pools().limit(limits=1):
-        for _ in range(order):
-            error, remarks = _check(subject, paths, rng)
-            errors.append(error)
-            notes += remarks
-            subject = _derivative(subject, seed)
+    modes = [FORWARD] * bool(forward or forward_mode) + [COMPILED] * bool(compiled or jit)
+    with checking():
+        subject = subject_for(fn_or_module, inputs, backward)
+        run = Run(subject)
+        _require_checkable(run)
+        judged, error = _judge(run, rng)
+        notes = _notes(run, judged)
+        if pure:
+            check_steps(run, check_purity, rng)
+        for mode in modes:
+            check_mode(judged, mode, rng)
+        for level in range(2, order + 1):
+            subject = _derivative(subject, int(rng.integers(2**32)))
+            try:
+                judged, higher = _judge(run := Run(subject), rng)
+            except GradientError as failure:
+                failure.args = (f"in derivatives of order {level}, {failure}",)
+                raise
+            notes, error = notes + _notes(run, judged), max(error, higher)
     shapes = {name: tensor.shape for name, tensor in subject.variables.items()}
     elements = sum(tensor.size for tensor in subject.variables.values())
-    return Report(shapes, elements, order, max(errors), tuple(dict.fromkeys(notes)))
+    summary = (
+        f"{what_matches(order)} finite differences to {error:.0e}: "
+        f"{counted(elements, 'value')} in {counted(len(shapes), 'tensor')}"
+    )
+    notes += [f"{mode.name} agrees" for mode in modes]
+    return Report(summary, shapes, elements, tuple(dict.fromkeys(notes)), order, error)
 
 
-def _holds_floats(value: Any) -> bool:
-    """Whether an input is a float, an array of floats, or a list that spells out such an array."""
-    if type(value) is list:
-        kinds = set(map(type, tree.leaves(value)))
-        return float in kinds and kinds <= set(NUMBERS)
-    return isinstance(value, float | np.ndarray | np.floating) and np.result_type(value).kind == "f"
+def what_matches(order: int) -> str:
+    return "gradients match" if order == 1 else f"derivatives up to order {order} match"
 
 
-def _subject(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Subject:
-    names: dict[Tensor, str] = {}
-
-    def prepare(value: Any, name: str) -> Any:
-        if _holds_floats(value):
-            value = Tensor(value)
-        elif (items := tree.children(value)) is not None:
-            return tree.rebuild(value, [prepare(item, f"{name}[{key!r}]") for key, item in items])
-        if isinstance(value, Tensor) and value.dtype.kind == "f":
-            names.setdefault(value, value.name or name)
-        return value
-
-    def call() -> Any:  # On copies, so that the function may write to its arguments.
-        return function(*tree.map_leaves(lambda x: x.copy() if isinstance(x, Tensor) else x, arguments))
-
-    def named() -> Subject:
-        distinct = len(set(names.values())) == len(names)
-        return Subject(call, {n if distinct else f"{n} ({i})": t for i, (t, n) in enumerate(names.items())})
-
-    arguments = [prepare(value, f"input {i}") for i, value in enumerate(inputs)]
-    parameters = function.named_parameters() if isinstance(function, Module) else ()
-    names.update((parameter, name) for name, parameter in parameters if parameter.requires_grad)
-    for tensor in Run(named(), named().point).recording.captures:  # Such as those of a model in a closure.
-        if tensor.requires_grad:
-            names.setdefault(tensor, tensor.name or f"parameter {len(names)} of shape {tensor.shape}")
-    if not names:
-        raise ValueError("there is nothing to check: pass a floating input, such as 1.0 for 1, or a module")
-    return named()
+def subject_for(
+    function: Callable[..., Any], inputs: Sequence[Any], backward: Callable[..., Any] | None
+) -> Subject:
+    return (
+        subject_of(function, inputs) if backward is None else handwritten_subject(function, backward, inputs)
+    )
 
 
 def _derivative(subject: Subject, seed: int) -> Subject:
@@ -100,44 +117,83 @@ def _derivative(subject: Subject, seed: int) -> Subject:
         assert isinstance(total, Tensor)
         return gradients(total, variables, create_graph=True)
 
-    return Subject(gradient, subject.variables)
+    return replace(subject, function=gradient)
 
 
-def _check(subject: Subject, paths: ModulePaths, rng: np.random.Generator) -> tuple[float, list[str]]:
-    """Check first derivatives. Returns the error of the comparison, and notes for the report."""
-    run, names = Run(subject, subject.point), list(subject.variables)
-    _require_checkable(run)
-    notes = [f"{name} has a surrogate rule, which was not checked" for name, _ in run.recording.surrogates]
+def _notes(run: Run, judged: Run) -> list[str]:
+    notes = [
+        ("a deliberate detach" if op_name(node) == "detach" else f"{op_name(node)} has a surrogate rule")
+        + f"{place(run, node)}; the rest was checked"
+        for node, _ in run.recording.surrogates
+    ]
+    if judged is not run:
+        notes.append("on or beside a kink or an edge, so judged at a smooth point nearby")
+    if skipped := int(np.count_nonzero(~np.isfinite(judged.results))):
+        notes.append(f"left out as infinite or NaN: {counted(skipped, 'result')}")
+    return notes
+
+
+def _compare(run: Run, variables: Sequence[int], rng: np.random.Generator) -> Verdict:
+    try:
+        return compare(run, variables, rng)
+    except NotImplementedError:
+        raise
+    except Exception:
+        check_steps(run, check_runs, rng)
+        raise
+
+
+def _judge(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:
+    """Check first derivatives. Returns the run at which they were confirmed, and the comparison's error."""
     # Users' rules are always checked alone too: in the whole, a fault could hide behind larger terms.
-    check_rules((step for step in run.recording.steps if not step.primitive.builtin), paths, rng)
-    pending, error = list(range(len(names))), 0.0
-    for attempt, point in enumerate([subject.point, *nearby(subject.point, rng)]):
-        run = Run(subject, point) if attempt else run
-        if attempt and np.isnan(run.results).any():
-            continue
-        verdict = compare(run, pending, rng)
-        if verdict.wrong:
-            check_rules(run.recording.steps, paths, rng)
-            if attempt:  # On a kink, right rules can add up to a wrong slope; off it they cannot.
-                raise unexplained(verdict.wrong, paths)
-            continue
-        pending, error = verdict.undecided, max(error, verdict.error)
-        if not pending:
-            return error, notes + ["on or beside a kink or an edge, so judged at a point nearby"] * bool(
-                attempt
-            )
+    check_steps(centre, check_rule, rng, users_only=True)
+    pending, error = list(range(len(centre.point))), 0.0
+    for run in itertools.chain([centre], nearby(centre, rng)):
+        verdict = _compare(run, pending, rng)
+        if verdict.wrong or (verdict.undecided and run is centre and _is_one_op(run)):
+            check_steps(run, check_rule, rng)
+        if not verdict.wrong:
+            pending, error = verdict.undecided, max(error, verdict.error)
+            if not pending:
+                return run, max(error, EPSILON)
+        elif run is not centre:  # On a kink, right rules can add up to a wrong slope; off it they cannot.
+            raise _unexplained(verdict, centre, rng)
     raise InconclusiveError(
-        f"finite differences cannot decide the gradient of {', '.join(names[i] for i in pending)}, here or "
+        f"finite differences cannot decide the gradient of {', '.join(map(centre.name, pending))}, here or "
         "nearby: rounding or noise hides the slope. Remove any large constant from the result, keep custom "
         "ops in the dtype that they are given, or try other inputs."
     )
 
 
+def _is_one_op(run: Run) -> bool:
+    ops = [step.primitive.key for step in run.recording.steps if step.node.requires_grad]
+    return sum(key not in ("copy", "cast", "reshape") for key in ops) == 1
+
+
+def _unexplained(verdict: Verdict, centre: Run, rng: np.random.Generator) -> GradientError:
+    """No op is wrong by itself, so the graph was cut, or else a scan or checkpoint is at fault."""
+    assert verdict.wrong is not None
+    run, variable = verdict.wrong.run, verdict.wrong.variable
+    for candidate in (centre, run):  # The user's own point makes the better example.
+        if (probe := compare(opened(candidate), [variable], rng).wrong) is not None:
+            return cut_graph(probe, rng)
+    for step in run.recording.steps:
+        if step.node.requires_grad and has_body(step.primitive):
+            check_rule(run, step, rng)
+    return cut_graph(verdict.wrong, rng)
+
+
 def _require_checkable(run: Run) -> None:
+    if not run.point:
+        raise ValueError("there is nothing to check: pass a floating input, such as 1.0 for 1, or a module")
     if not run.outputs:
         raise ValueError("there is nothing to check: the function returns no floating tensor")
     if run.results.size and not np.isfinite(run.results).any():
         raise InconclusiveError("every result is infinite or NaN; pass inputs inside the function's domain")
+    require_repeatable(run)
+
+
+def require_repeatable(run: Run) -> None:
     if not np.array_equal(run.results, Run(run.subject, run.point).results, equal_nan=True):
         raise InconclusiveError(
             "two calls with the same inputs gave different results. Draw random numbers with tg.rand or "

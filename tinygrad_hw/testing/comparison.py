@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..graph import Array
 from .differences import Estimate, Line, norm
-from .subject import Claim, Point, Run
+from .subject import REFUSALS, Claim, Direction, Run
 
 DECISIVE = 5e-5  # An error above this share of the gradient's size could hide a fault of 0.01%.
 NEGLIGIBLE = 1e-9  # A slope that is zero to within this much, or this share of the largest, needs no more.
+_DECISIVE_IN_COMPANY = 2e-6
 _SHORTEST_STEP = 1e-13
 _NUDGE = 1e-3
 
 
 def random_signed(rng: np.random.Generator, shape: Any) -> Array:
     """Random factors, none of which is so small that it hides its element."""
-    return np.asarray(rng.uniform(0.5, 1, shape) * rng.choice([-1, 1], shape))
+    values = rng.uniform(-0.5, 0.5, shape)
+    return np.asarray(values + np.copysign(0.5, values))
 
 
-def _scales(values: Array) -> Array:
+def scales(values: Array) -> Array:
     """The size of each element. Zeros take that of the largest, and infinities do not move."""
     sizes = np.where(np.isfinite(values), np.abs(values), 0)
     return np.where(values == 0, sizes.max(initial=0) or 1, sizes)
@@ -32,29 +34,35 @@ def _scales(values: Array) -> Array:
 
 @dataclass
 class Probe:
-    """The slope of one weighted sum of the results, along one direction in one variable."""
+    """The slope of one weighted sum of the results, along one direction."""
 
     run: Run
     claim: Claim
-    variable: int
-    direction: Array
+    direction: Direction
 
     @property
-    def terms(self) -> Array:
-        return np.where(self.direction == 0, 0, self.claim.gradients[self.variable] * self.direction)
+    def variable(self) -> int:
+        """The variable that moves, where only one does."""
+        (variable,) = self.direction
+        return variable
 
-    @property
+    @functools.cached_property
     def claimed(self) -> float:
-        return float(self.terms.sum())
+        return self.claim.slope(self.direction)
+
+    @functools.cached_property
+    def size(self) -> float:
+        return norm(self.claim.terms(self.direction))
+
+    @functools.cached_property
+    def line(self) -> Line:
+        results = functools.partial(self.run.moved, self.direction)
+        return Line(results, self.run.results, self.claim.weights, self.claim.rounding)
 
     @functools.cached_property
     def measured(self) -> Estimate:
-        def results(t: float) -> Array:
-            return self.run.moved(self.variable, t * self.direction)
-
-        line = Line(results, self.run.results, self.claim.weights, self.claim.rounding)
-        reach = norm(self.run.point[self.variable]) / (norm(self.direction) or 1)
-        return line.search(self.claimed, norm(self.terms), _SHORTEST_STEP * min(reach or 1, 1))
+        reach = min(norm(self.run.point[i]) / (norm(shift) or 1) or 1 for i, shift in self.direction.items())
+        return self.line.search(self.claimed, self.size, _SHORTEST_STEP * min(reach, 1))
 
     @property
     def wrong(self) -> bool:
@@ -63,65 +71,83 @@ class Probe:
         return self.measured.excludes(self.claimed)
 
     def confirms(self, negligible: float = 0.0) -> bool:
-        measured, flat = self.measured, not self.terms.any()
+        measured, flat = self.measured, not self.size and self.claimed == 0
         if flat and measured.smooth and measured.slope == 0:
             return True  # Nothing moved, and nothing was said to.
-        allowed = max(DECISIVE * norm(self.terms), negligible if flat or measured.smooth else 0)
+        allowed = max(DECISIVE * self.size, negligible if flat or measured.smooth else 0)
         return measured.admits(self.claimed) and measured.error <= allowed
-
-    def narrowed(self) -> Probe:
-        """A wrong probe, cut down by halves to one element and one result, or as far as the fault shows."""
-        along_one = self._halved(self.direction, lambda part: replace(self, direction=part))
-        return along_one._halved(
-            self.claim.weights, lambda part: replace(along_one, claim=self.run.backward(part))
-        )
-
-    def _halved(self, vector: Array, probe_for: Callable[[Array], Probe]) -> Probe:
-        probe, places = self, np.flatnonzero(vector)
-        while len(places) > 1:
-            halves = np.array_split(places, 2)
-            positions = np.arange(vector.size).reshape(vector.shape)
-            probes = [probe_for(np.where(np.isin(positions, half), vector, 0)) for half in halves]
-            if not (wrong := [pair for pair in zip(probes, halves, strict=True) if pair[0].wrong]):
-                break
-            probe, places = max(wrong, key=lambda pair: abs(pair[0].claimed - pair[0].measured.slope))
-        return probe
 
 
 @dataclass
 class Verdict:
     wrong: Probe | None = None
     undecided: list[int] = field(default_factory=list)  # The variables that no probe confirmed.
+    negligible: list[int] = field(default_factory=list)  # Those whose slope is zero to within rounding.
     error: float = 0.0  # The largest error of a confirming probe, as a share of its gradient's size.
 
 
-def _claims(run: Run, rng: np.random.Generator) -> tuple[Claim, Claim]:
-    """Backward for two sums of the finite results: as they are, and each divided by its own size."""
-    finite, sizes = np.isfinite(run.results), np.abs(run.results)
-    plain, relative = (random_signed(rng, finite.shape) * finite for _ in range(2))
-    return run.backward(plain), run.backward(relative / np.where(sizes > 1e-150, sizes, 1))
+def result_weights(run: Run, rng: np.random.Generator) -> Array:
+    """Random weights for a sum of the finite results."""
+    return np.asarray(random_signed(rng, run.results.shape) * np.isfinite(run.results))
 
 
-def compare(run: Run, variables: list[int], rng: np.random.Generator) -> Verdict:
-    """Probe each variable twice: with all elements alike, and with each on its own scale."""
-    verdict, (plain, relative) = Verdict(), _claims(run, rng)
-    negligible = NEGLIGIBLE * max([1.0, *map(norm, plain.gradients)])
-    for variable in variables:
-        values = run.point[variable]
-        even = Probe(run, plain, variable, random_signed(rng, values.shape) * np.isfinite(values))
-        scaled = Probe(run, relative, variable, random_signed(rng, values.shape) * _scales(values))
-        if wrong := next((probe for probe in (even, scaled) if probe.wrong), None):
-            return Verdict(wrong)
-        if sharp := [probe for probe in (even, scaled) if probe.confirms()]:
-            error = min(probe.measured.error / (norm(probe.terms) or 1) for probe in sharp)
-            verdict.error = max(verdict.error, error)
-        elif not even.confirms(negligible):
-            verdict.undecided.append(variable)
+def _probes(run: Run, variables: Sequence[int], rng: np.random.Generator) -> dict[int, tuple[Probe, Probe]]:
+    """Two for each variable: with all elements and results alike, and with each on its own scale."""
+    sizes = np.abs(run.results)
+    plain = run.backward(result_weights(run, rng))
+    relative = run.backward(result_weights(run, rng) / np.where(sizes > 1e-150, sizes, 1))
+
+    def probe(claim: Claim, variable: int, lengths: Array) -> Probe:
+        if not np.isfinite(sizes).all():  # What has no finite result needs no finite gradient.
+            lengths = lengths * np.isfinite(claim.gradients[variable])
+        return Probe(run, claim, {variable: np.asarray(random_signed(rng, lengths.shape) * lengths)})
+
+    return {
+        i: (probe(plain, i, np.isfinite(run.point[i])), probe(relative, i, scales(run.point[i])))
+        for i in variables
+    }
+
+
+def _together(probes: Sequence[Probe]) -> Array:
+    """Move several variables at once. Returns the error as a share of each one's gradient, if all agrees."""
+    sizes = np.array([probe.size for probe in probes])
+    factors = np.minimum(1, np.median(sizes) / sizes)  # The steepest would drown out the others.
+    direction = {p.variable: p.direction[p.variable] * f for p, f in zip(probes, factors, strict=True)}
+    joint = Probe(probes[0].run, probes[0].claim, direction)
+    error = joint.measured.error if joint.measured.admits(joint.claimed) else np.inf
+    return np.asarray(error / (sizes * factors))
+
+
+def compare(run: Run, variables: Sequence[int], rng: np.random.Generator) -> Verdict:
+    """Variables are tried all together, then by halves, and only those that stay in doubt one by one."""
+    verdict, probes = Verdict(), _probes(run, variables, rng)
+    steep = [i for i, pair in probes.items() if all(p.size and np.isfinite(p.claimed) for p in pair)]
+    groups = [*([i] for i in variables if i not in steep), steep]
+    while groups:
+        if len(group := groups.pop()) > 2:
+            errors = _together([probes[i][0] for i in group])
+            if (errors <= _DECISIVE_IN_COMPANY).any():
+                errors = np.maximum(errors, _together([probes[i][1] for i in group]))
+            settled = errors <= _DECISIVE_IN_COMPANY
+            verdict.error = max(verdict.error, errors[settled].max(initial=0))
+            rest = [i for i, done in zip(group, settled, strict=True) if not done]
+            groups += [rest] if settled.any() else [rest[len(rest) // 2 :], rest[: len(rest) // 2]]
+            continue
+        for variable in group:
+            even, _ = pair = probes[variable]
+            if wrong := next((probe for probe in pair if probe.wrong), None):
+                return Verdict(wrong)
+            if sharp := [probe for probe in pair if probe.confirms()]:
+                verdict.error = max(verdict.error, min(p.measured.error / (p.size or 1) for p in sharp))
+            elif even.confirms(NEGLIGIBLE * max([1.0, *map(norm, even.claim.gradients)])):
+                verdict.negligible.append(variable)
+            else:
+                verdict.undecided.append(variable)
     return verdict
 
 
-def nearby(point: Point, rng: np.random.Generator) -> Iterator[Point]:
-    """Points off any kink that this one is on. For the edge of a domain, some go one way only."""
+def nearby(run: Run, rng: np.random.Generator) -> Iterator[Run]:
+    """Runs off any kink that this one is on. For the edge of a domain, some go one way only."""
     ways: list[Callable[[Array, Array], Array]] = [
         lambda x, shift: shift,
         lambda x, shift: np.where(x > 0, -abs(shift), abs(shift)),
@@ -129,4 +155,10 @@ def nearby(point: Point, rng: np.random.Generator) -> Iterator[Point]:
         lambda x, shift: -abs(shift),
     ]
     for way in ways:
-        yield [np.asarray(x + way(x, _NUDGE * _scales(x) * rng.standard_normal(x.shape))) for x in point]
+        shifts = {i: way(x, scales(x) * rng.standard_normal(x.shape)) for i, x in enumerate(run.point)}
+        try:
+            other = Run(run.subject, run.shifted(shifts, _NUDGE))
+        except REFUSALS:
+            continue
+        if np.isnan(other.results).sum() <= np.isnan(run.results).sum():
+            yield other

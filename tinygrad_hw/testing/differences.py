@@ -20,9 +20,17 @@ SHARP = 1e-7  # An error this small, next to the gradient's size, ends the searc
 # Unevenly spaced, so that no oscillation or pattern of rounding can keep in step with them.
 _SIDE = np.array([0.1931, 0.4373, 0.6607, 0.8629, 1.0])
 _OFFSETS = np.concatenate([-_SIDE, [0.0], _SIDE])
-_POWERS = np.vander(_OFFSETS, 7, increasing=True)
-_SLOPE = np.linalg.pinv(_POWERS)[1]
-_MISFIT = np.linalg.svd(_POWERS)[0][:, _POWERS.shape[1] :].T
+_ONE_SIDE = np.concatenate([[0.0, 0.0817], _SIDE])
+
+
+def _fit(offsets: Array, degree: int) -> tuple[Array, Array]:
+    """The matrices that turn samples into a polynomial's slope at 0, and into what it leaves unexplained."""
+    powers = np.vander(offsets, degree + 1, increasing=True)
+    return np.linalg.pinv(powers)[1], np.linalg.svd(powers)[0][:, degree + 1 :].T
+
+
+_SLOPE, _MISFIT = _fit(_OFFSETS, 6)
+_SIDE_SLOPE, _SIDE_MISFIT = _fit(_ONE_SIDE, 3)
 
 # The slope's error is a few times the misfit, or the rounding. The margins cover a misfit small by chance.
 _MISFIT_MARGIN, _ROUNDING_MARGIN = 100, 16
@@ -34,6 +42,7 @@ class Estimate(NamedTuple):
     error: float
     doubt: float  # A larger error, which allows for results that stood still only because they were rounded.
     smooth: bool  # Whether rounding explains all of the misfit.
+    step: float
 
     def admits(self, slope: float) -> bool:
         return abs(slope - self.slope) <= self.error
@@ -58,19 +67,30 @@ class Line:
         self.rounding = max(rounding, EPSILON * norm(self.weights * self.centre))
         self.grain = np.full(len(self.centre), EPSILON)  # Each result's misfit when it last moved.
 
-    def estimate(self, step: float) -> Estimate:
+    def _changes(self, step: float) -> Array:
         changes = np.zeros((len(_OFFSETS), len(self.centre)))
         for row in np.flatnonzero(_OFFSETS):
             changes[row] = self.results(step * _OFFSETS[row])[self.used] - self.centre
             if not np.isfinite(changes[row]).all():
-                return Estimate(0.0, np.inf, np.inf, False)
+                break
+        return changes
+
+    def shares(self, step: float) -> Array:
+        """What each result adds to the slope."""
+        shares = np.zeros(self.used.shape)
+        shares[self.used] = _SLOPE @ self._changes(step) * self.weights / step
+        return shares
+
+    def estimate(self, step: float) -> Estimate:
+        if not np.isfinite(changes := self._changes(step)).all():
+            return Estimate(0.0, np.inf, np.inf, False, step)
         misfits, still = np.hypot.reduce(_MISFIT @ changes), ~changes.any(axis=0)
         self.grain = np.where(still, self.grain, misfits)
         misfit, floor = norm(self.weights * misfits), _ROUNDING_MARGIN * self.rounding
         error, doubt = (
             (_MISFIT_MARGIN * spread + floor) / step for spread in (misfit, norm(self.weights * self.grain))
         )
-        return Estimate(float(_SLOPE @ changes @ self.weights) / step, error, doubt, misfit <= floor)
+        return Estimate(float(_SLOPE @ changes @ self.weights) / step, error, doubt, misfit <= floor, step)
 
     def search(self, claimed: float, size: float, shortest: float) -> Estimate:
         """The best estimate over a range of steps, or the first that confirms the claimed slope sharply."""
@@ -88,12 +108,23 @@ class Line:
             sharper = shorter.error if shorter.admits(claimed) else shorter.doubt
             if sharper < best.error or shorter.excludes(best.slope, best.error):
                 best = shorter
-        for step in _FIRST_STEP * float(_STEP_RATIO) ** np.arange(1, 1 + _LONGER_STEPS * first_is_smooth):
+        # Rounding calls for longer steps, and so does noise, which makes each shorter one worse.
+        count = _LONGER_STEPS * (first_is_smooth or best.step == _FIRST_STEP)
+        for step in _FIRST_STEP * float(_STEP_RATIO) ** np.arange(1, 1 + count):
             if settled() or best.excludes(claimed) or not size:
                 break
             longer = self.estimate(step)
             # It may overrule the claim only if a shorter step has seen that the slope is about the same.
-            if not (longer.error < best.error and (longer.admits(claimed) or best.error < size / 10)):
+            seen = best.error < abs(best.slope) / 100
+            if not (longer.error < best.error and (longer.admits(claimed) or seen)):
                 break
-            best = longer
+            best = longer._replace(smooth=best.smooth or longer.smooth)
         return best
+
+
+def one_sided(results: Callable[[float], Array], centre: Array, step: float) -> tuple[Array, Array]:
+    """Each result's slope on the side that `step` points to, and its error, which is NaN off the domain."""
+    changes = np.array([results(step * offset) - centre if offset else 0 * centre for offset in _ONE_SIDE])
+    rounding = _ROUNDING_MARGIN * EPSILON * (np.abs(centre) + np.abs(changes).max(axis=0))
+    errors = _MISFIT_MARGIN * (np.hypot.reduce(_SIDE_MISFIT @ changes) + rounding)
+    return _SIDE_SLOPE @ changes / step, errors / abs(step)

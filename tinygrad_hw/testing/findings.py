@@ -1,32 +1,34 @@
-"""What a check comes back with: a report, or one of two errors."""
+"""What a check comes back with: a report, or an error."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from ..graph import Shape
+
+if TYPE_CHECKING:
+    from ..drawing.picture import Picture
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
     """What was checked and found right."""
 
+    summary: str
     shapes: dict[str, Shape]  # Of each input and parameter, by name.
     elements: int
-    order: int
-    error: float  # The finite differences' own error, as a share of the gradient's size.
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    order: int = 1
+    error: float = 0.0  # The finite differences' own error, as a share of the gradient's size.
+    examples: int = 1
 
     def __repr__(self) -> str:
-        what = "gradients" if self.order == 1 else f"derivatives up to order {self.order}"
-        summary = (
-            f"{what} match finite differences to {self.error:.0e}: "
-            f"{_counted(self.elements, 'value')} in {_counted(len(self.shapes), 'tensor')}"
-        )
-        return "\n".join([summary, *(f"note: {note}" for note in self.notes)])
+        return "\n".join([self.summary, *(f"note: {note}" for note in self.notes)])
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -40,6 +42,27 @@ class GradientError(AssertionError):
     element: tuple[int, ...] | None = None
     analytic: float | None = None
     numeric: float | None = None
+    hint: str | None = None
+    example: tuple[Any, ...] | None = None  # The smallest failing inputs that `check_property` found.
+    code: str | None = None  # A program that fails on them.
+    _picture: Callable[[], Picture] | None = None
+
+    def draw(self) -> Picture:
+        """The graph that was checked, with the faulty node marked."""
+        if self._picture is None:
+            raise ValueError("this error has no graph to draw; it is lost when an error is pickled")
+        return self._picture()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, vars(self) | {"_picture": None}
+
+
+class ArchitectureError(GradientError):
+    """A model lacks a property that was asked of it."""
+
+    parameters: tuple[str, ...] = ()  # Those that receive no gradient.
+    moved: int | None = None  # A row or position of the input,
+    affected: int | None = None  # and one of the result that it should not have reached.
 
 
 class InconclusiveError(AssertionError):

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import tree
-from ..graph import Array, Node
+from ..graph import Array, Node, state
+from ..ops import stack
 from ..ops.elementwise import cast
 from ..primitive import Primitive
 from ..tensor import Tensor
 from ..trace import Trace, users_line
+from ..transforms.loops import Scan
+from ..transforms.subgraph import Composite
 
 
 class Step(NamedTuple):
@@ -21,6 +24,32 @@ class Step(NamedTuple):
     primitive: Primitive
     operands: list[Any]
     node: Node
+
+    @property
+    def tracked(self) -> list[int]:
+        return [i for i, source in enumerate(self.node.inputs) if source.requires_grad]
+
+    @property
+    def is_users(self) -> bool:
+        """Whether its rule comes from outside the engine."""
+        return self.primitive.key is None and not has_body(self.primitive)
+
+
+def has_body(primitive: Primitive) -> bool:
+    """Whether it is a scan or a checkpoint, whose gradient is that of the ops inside it."""
+    return isinstance(primitive, Composite) and primitive.batched is not None
+
+
+def _run_body(primitive: Primitive, operands: Sequence[Any]) -> tuple[Tensor, ...]:
+    if not isinstance(primitive, Scan):
+        assert primitive.expand is not None
+        return tuple(primitive.expand(*operands))
+    loop, rows = primitive.loop, {}
+    carry, sequences, shared = loop.split(operands)
+    for i in range(loop.length)[:: -1 if loop.reverse else 1]:
+        outputs = loop.body(*carry, *(x[i] for x in sequences), *shared)
+        carry, rows[i] = outputs[: loop.carried], outputs[loop.carried :]
+    return *carry, *map(stack, zip(*(rows[i] for i in range(loop.length)), strict=True))
 
 
 def promoted(value: Any) -> Any:
@@ -31,18 +60,27 @@ def promoted(value: Any) -> Any:
 class Recording(Trace):
     """A trace that promotes every leaf, constant, cast and result to float64.
 
-    It also cuts the graph at each surrogate rule, so that both sides are checked and the rule is not: the
-    operands become outputs, and the result is a constant, the one that it had in the run at the `centre`.
+    opened: run the bodies of scans and checkpoints op by op, so that each is a step.
+    cutting: cut the graph at each surrogate rule, so that both sides are checked and the rule is not. The
+        operands become outputs, and the result is a constant, the one that it had in the run at the `centre`.
+    frozen: results to put in place of those of some steps, by position.
     """
 
-    def __init__(self, centre: Recording | None = None) -> None:
+    def __init__(
+        self,
+        centre: Recording | None = None,
+        opened: bool = False,
+        cutting: bool = True,
+        frozen: Mapping[int, Array] | None = None,
+    ) -> None:
         super().__init__()
         self.steps: list[Step] = []
         self.values: dict[Node, Array] = {}
         self.outputs: list[Tensor] = []
-        self.surrogates: list[tuple[str, Any]] = []
+        self.surrogates: list[tuple[Node, Any]] = []
         self.reads: list[tuple[str, tuple[str, int] | None]] = []  # Where tracked values left for Python.
         self._held = iter(centre.surrogates if centre else ())
+        self._opened, self._cutting, self._frozen = opened, cutting, frozen or {}
 
     def capture(self, tensor: Tensor) -> None:
         if tensor._node is None or tensor._node.trace_id != self.id:
@@ -51,6 +89,7 @@ class Recording(Trace):
 
     def vary(self, tensor: Tensor, value: Array) -> Node:
         """Make a tensor a tracked leaf with this value, until the trace ends."""
+        super().capture(tensor)
         self._hold(tensor, value)
         tensor._requires_grad = tensor.node.requires_grad = True
         return tensor.node
@@ -72,20 +111,28 @@ class Recording(Trace):
             self.reads.append((action, users_line()))
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+        if primitive.surrogate and state.trace is not self:
+            self._opened = True  # It is in a body that is being traced, and can be cut only in the open.
         return tree.map_leaves(promoted, super().evaluate(primitive, values, settings))
 
     def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        is_empty_loop = isinstance(primitive, Scan) and not primitive.loop.length
+        if self._opened and has_body(primitive) and not is_empty_loop:
+            return _run_body(primitive, operands)
         output = super().apply(primitive, operands, settings)
-        if primitive.surrogate:
-            return self._cut(primitive, operands, output)
         parts = tree.leaves(output)
         node = parts[0].node.inputs[0] if type(output) is tuple else output.node
+        if primitive.surrogate and self._cutting:
+            return self._cut(node, operands, output)
+        if len(self.steps) in self._frozen:
+            output._data = self._frozen[len(self.steps)]
         self.steps.append(Step(primitive, [x._data if isinstance(x, Tensor) else x for x in operands], node))
         self.values.update((part.node, part._data) for part in parts)
         return output
 
-    def _cut(self, primitive: Primitive, operands: Sequence[Any], output: Any) -> Any:
-        self.outputs += [x.copy() for x in operands if isinstance(x, Tensor) and x.requires_grad]
-        own = primitive.name, tree.map_leaves(lambda part: part._data, output)
+    def _cut(self, node: Node, operands: Sequence[Any], output: Any) -> Any:
+        if node.requires_grad:
+            self.outputs += [x.copy() for x in operands if isinstance(x, Tensor) and x.requires_grad]
+        own = node, tree.map_leaves(lambda part: part._data, output)
         self.surrogates.append(next(self._held, own))
         return tree.map_leaves(self.constant, self.surrogates[-1][1])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import inspect
 import math
 from collections.abc import Sequence
@@ -11,18 +12,32 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from hypothesis import strategies as st
+from hypothesis.extra import numpy as numpy_strategies
 from numpy.typing import DTypeLike
 
 from ..graph import Array, Shape
 from ..primitive import Domain, Primitive
+from .signatures import Signature, as_domain, domains_for
 
-__all__ = ["Call", "Draw", "arrays", "basic_indices", "calls", "operand_domains", "shapes"]
+__all__ = [
+    "Call",
+    "Draw",
+    "arrays",
+    "basic_indices",
+    "calls",
+    "inputs",
+    "operand_domains",
+    "shapes",
+    "values",
+]
 
 T = TypeVar("T")
 
 REAL = Domain()
 _LARGEST_INTEGER = 9
 _LARGEST_SIZE = 5000
+_MOST_DRAWN = 200  # A larger array gets its values from one seed.
+_SPREADS = (3, 30, 2, 0.1)
 
 
 class Call(NamedTuple):
@@ -112,29 +127,29 @@ class Draw:
         domain, dtype = domain or self.domain, np.dtype(dtype or self.dtype)
         rng = self._generator()
         if dtype.kind == "b":
-            return self._laid_out(np.asarray(rng.random(shape) < 0.5))
+            return self.laid_out(np.asarray(rng.random(shape) < 0.5))
         if dtype.kind != "f":
             low = max(domain.low + 1, 0 if dtype.kind == "u" else min(-_LARGEST_INTEGER, domain.high - 1))
             high = min(domain.high - 1, max(_LARGEST_INTEGER, low))
-            return self._laid_out(np.asarray(rng.integers(int(low), int(high) + 1, shape), dtype))
+            return self.laid_out(np.asarray(rng.integers(int(low), int(high) + 1, shape), dtype))
         values = _floats(rng, shape, domain, self.choice(1.0, 1.0, 0.1, 5.0))
         if self.choice(False, False, False, True):
             whole = np.round(values)
             values = np.where((domain.low < whole) & (whole < domain.high), whole, values)
-        return self._laid_out(np.asarray(values, dtype))
+        return self.laid_out(np.asarray(values, dtype))
 
     def matrices(self, shape: Shape, positive: bool = False) -> Array:
         """Well-conditioned matrices with distinct singular values; if asked, positive definite."""
         rng, rank = self._generator(), min(shape[-2:])
         left, right = (np.linalg.qr(rng.standard_normal((*shape[:-2], n, rank)))[0] for n in shape[-2:])
         values = 0.5 + (np.arange(rank) + rng.uniform(0, 0.5, (*shape[:-2], 1, rank))) / max(rank, 1)
-        return self._laid_out(np.asarray((left * values) @ (left if positive else right).mT, self.dtype))
+        return self.laid_out(np.asarray((left * values) @ (left if positive else right).mT, self.dtype))
 
     def _generator(self) -> np.random.Generator:
         """Hypothesis draws one seed for each array, which is far faster than drawing every element."""
         return np.random.default_rng(self.integer(0, 2**16))
 
-    def _laid_out(self, array: Array) -> Array:
+    def laid_out(self, array: Array) -> Array:
         layout = self.choice("rows", "columns", "strided", "reversed") if array.ndim else "rows"
         if layout == "strided":
             return np.repeat(array, 2, axis=-1)[..., ::2]
@@ -165,6 +180,14 @@ def _floats(rng: np.random.Generator, shape: Shape, domain: Domain, spread: floa
         distance = spread * rng.lognormal(size=shape)
         return low + distance if math.isfinite(low) else high - distance
     return spread * rng.standard_normal(shape)
+
+
+def values_inside(shape: Shape, domain: Any) -> Array:
+    """Some fixed values inside a domain."""
+    domain = as_domain(domain)
+    if "f" in domain.kinds:
+        return np.asarray(_floats(np.random.default_rng(0), shape, domain, 1.0))
+    return np.full(shape, int(np.clip(0, domain.low + 1, domain.high - 1)) if "i" in domain.kinds else True)
 
 
 def _allowed(domain: Domain) -> list[np.dtype[Any]]:
@@ -210,3 +233,62 @@ def calls(draw: st.DrawFn, primitive: Primitive, dtype: DTypeLike = np.float64, 
     domain = primitive.domain if isinstance(primitive.domain, Domain) else REAL
     call: Call = primitive.example(Draw(draw, dtype, domain, max_side))
     return call
+
+
+@functools.lru_cache(256)
+def _elements(domain: Domain, spread: float) -> st.SearchStrategy[Any]:
+    """Short decimals strictly inside a domain. Whole numbers come often, since they make ties and kinks."""
+    if "f" not in domain.kinds:
+        if "i" not in domain.kinds:
+            return st.booleans()
+        low = domain.low + 1 if math.isfinite(domain.low) else min(-_LARGEST_INTEGER, domain.high - 1)
+        high = domain.high - 1 if math.isfinite(domain.high) else max(_LARGEST_INTEGER, low)
+        return st.integers(int(low), int(high))
+    low = domain.low if math.isfinite(domain.low) else min(domain.high, 0) - spread
+    high = domain.high if math.isfinite(domain.high) else max(domain.low, 0) + spread
+    unit = 10.0 ** (math.floor(math.log10(high - low)) - 3)
+    first, last = round(low / unit) + 1, round(high / unit) - 1
+    # Hypothesis favours small integers, so a round number is picked evenly, and a small one added to it.
+    rounds = sorted(range(first // 100 * 100, last + 1, 100), key=lambda count: (abs(count), -count))
+    decimals = st.tuples(st.sampled_from(rounds), st.integers(0, 99)).map(
+        lambda parts: float(f"{min(max(sum(parts), first), last) * unit:.15g}")
+    )
+    whole = [float(n) for n in (0, 1, -1, 2, -2, 3, -3) if domain.low < n < domain.high]
+    return st.sampled_from(whole) | decimals if whole and spread == _SPREADS[0] else decimals
+
+
+@st.composite
+def values(draw: st.DrawFn, shape: Shape, domain: Any = REAL) -> Array:
+    """An array in any memory layout, whose elements shrink one by one. `arrays` is faster for large ones."""
+    domain = as_domain(domain)
+    dtype = np.float64 if "f" in domain.kinds else np.int64 if "i" in domain.kinds else np.bool_
+    if math.prod(shape) > _MOST_DRAWN:
+        return Draw(draw, dtype, domain).array(shape)
+    elements = _elements(domain, draw(st.sampled_from(_SPREADS)))
+    return Draw(draw).laid_out(
+        draw(numpy_strategies.arrays(dtype, shape, elements=elements, fill=st.nothing()))
+    )
+
+
+@st.composite
+def inputs(
+    draw: st.DrawFn, signature: str, domain: Any = None, broadcast: bool = True, max_side: int = 4
+) -> tuple[Array, ...]:
+    """An array for each input of a gufunc signature, such as "(n,k),(k,m)".
+
+    With `broadcast`, they may also get leading axes that broadcast together.
+    """
+    parsed, source = Signature.parse(signature), Draw(draw, max_side=max_side)
+    sides = {name: source.side() for name in parsed.names}
+    is_batched = broadcast or any(parsed.batched)
+    batch = source.shape(max_dims=2 if any(parsed.cores) else 3, min_side=1) if is_batched else ()
+    all_shapes = []  # Before any value, so that Hypothesis can shrink one without upsetting the others.
+    for core, batched in zip(parsed.cores, parsed.batched, strict=True):
+        leading = batch if broadcast or batched else ()
+        if broadcast and len(parsed.cores) > 1:
+            leading = source.broadcastable_to(batch)
+        all_shapes.append((*leading, *(sides.get(side) or int(side) for side in core)))
+    return tuple(
+        draw(values(shape, range(sides[own]) if isinstance(own, str) else own))
+        for shape, own in zip(all_shapes, domains_for(domain, parsed), strict=True)
+    )

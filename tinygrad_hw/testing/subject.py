@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,27 +11,46 @@ import numpy as np
 from .. import tree
 from ..autodiff import propagate
 from ..graph import Array, Node, enable_grad
+from ..nn import Module
 from ..ops import asarray
 from ..tensor import Tensor, wrap
 from .differences import EPSILON, norm
-from .recording import Recording
+from .recording import Recording, Step
 
 Point = Sequence[Array]
+Direction = Mapping[int, Array]  # A shift for some of the variables, by position.
+
+REFUSALS = (ArithmeticError, AssertionError, LookupError, ValueError)  # How functions turn inputs down.
 
 
 def floating_results(result: Any) -> list[Tensor]:
-    parts = [asarray(part) for part in tree.leaves(result) if part is not None]
-    return [part for part in parts if part.dtype.kind == "f"]
+    parts = [
+        part for part in tree.leaves(result) if isinstance(part, Tensor | np.ndarray | np.generic | float)
+    ]
+    return [part for part in map(asarray, parts) if part.dtype.kind == "f"]
 
 
 @dataclass
 class Subject:
     function: Callable[[], Any]
     variables: dict[str, Tensor]  # The tensors that it reads, by the names that messages give them.
+    models: list[Module] = field(default_factory=list)  # The outermost modules that it calls.
+    opened: bool = False  # These two are passed to `Recording`.
+    cutting: bool = True
 
     @property
     def point(self) -> Point:
         return [tensor._data.astype(np.float64) for tensor in self.variables.values()]
+
+
+def alone(step: Step) -> Subject:
+    """One call by itself, on the values that it had."""
+    tracked = {i: Tensor(step.operands[i]) for i in step.tracked}
+    operands = [tracked.get(i, operand) for i, operand in enumerate(step.operands)]
+    return Subject(
+        lambda: step.primitive(*operands, **step.node.settings),
+        {f"argument {i}": tensor for i, tensor in tracked.items()},
+    )
 
 
 class Claim(NamedTuple):
@@ -41,26 +60,51 @@ class Claim(NamedTuple):
     gradients: list[Array]
     rounding: float  # How far rounding, at all the nodes together, typically moves that sum.
 
+    def terms(self, direction: Direction) -> Array:
+        """What each element adds to the slope along a direction."""
+        parts = [np.where(shift == 0, 0, self.gradients[i] * shift).ravel() for i, shift in direction.items()]
+        return np.concatenate(parts)
+
+    def slope(self, direction: Direction) -> float:
+        return float(self.terms(direction).sum())
+
 
 class Run:
     """The subject, evaluated at one point."""
 
-    def __init__(self, subject: Subject, point: Point, centre: Run | None = None) -> None:
-        self.subject, self.point = subject, point
-        self.recording: Recording = Recording(centre.recording if centre else None)
+    def __init__(
+        self,
+        subject: Subject,
+        point: Point | None = None,
+        centre: Run | None = None,
+        frozen: Mapping[int, Array] | None = None,
+    ) -> None:
+        self.subject, self.point = subject, subject.point if point is None else point
+        self.recording: Recording = Recording(
+            centre.recording if centre else None, subject.opened, subject.cutting, frozen
+        )
         with self.recording as recording, enable_grad(), np.errstate(all="ignore"):
-            self.leaves = list(map(recording.vary, subject.variables.values(), point))
+            self.leaves = list(map(recording.vary, subject.variables.values(), self.point))
             outputs = floating_results(subject.function()) + recording.outputs
             self.outputs = [wrap(node=output.node, data=output._data) for output in outputs]
         self.results = np.concatenate([np.empty(0), *(output._data.ravel() for output in self.outputs)])
 
-    def moved(self, variable: int, shift: Array) -> Array:
-        """The results once one variable is shifted: NaN if the function refuses, or changes its shape."""
-        point = list(self.point)
-        point[variable] = np.asarray(point[variable] + shift)
+    def name(self, variable: int) -> str:
+        return list(self.subject.variables)[variable]
+
+    def shifted(self, direction: Direction, distance: float) -> Point:
+        return [
+            np.asarray(x + distance * direction[i]) if i in direction else x for i, x in enumerate(self.point)
+        ]
+
+    def moved(
+        self, direction: Direction, distance: float, frozen: Mapping[int, Array] | None = None
+    ) -> Array:
+        """The results some way along a direction: NaN if the function refuses, or changes its shape."""
         try:
-            return Run(self.subject, point, self).results.reshape(self.results.shape)
-        except (ArithmeticError, AssertionError, LookupError, ValueError):
+            run = Run(self.subject, self.shifted(direction, distance), self, frozen)
+            return run.results.reshape(self.results.shape)
+        except REFUSALS:
             return np.full_like(self.results, np.nan)
 
     def split(self, vector: Array) -> list[Array]:

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from hypothesis import Phase, assume, find, given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
+from tinygrad_hw.experiments.checker_trials import faults
 from tinygrad_hw.ops.elementwise import zero_slope
 from tinygrad_hw.primitive import PRIMITIVES
-from tinygrad_hw.testing import GradientError, check_gradients
+from tinygrad_hw.testing import GradientError, check_gradients, check_property
 from tinygrad_hw.testing.strategies import calls, operand_domains
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -39,38 +40,19 @@ def has_gradient(function, arrays):
 
 
 @pytest.mark.parametrize("name", TRUE_RULES)
-@settings(max_examples=12)
-@given(st.data())
-def test_first_and_second_derivatives(name, data):
-    function, arrays = of_arrays(PRIMITIVES[name], data.draw(calls(PRIMITIVES[name])))
-    assume(has_gradient(function, arrays))
-    assert check_gradients(function, *arrays, order=2).order == 2
+def test_first_and_second_derivatives(name):
+    assert check_property(PRIMITIVES[name], order=2, max_examples=10).order == 2
 
 
-@pytest.mark.parametrize("name", [name for name in TRUE_RULES if PRIMITIVES[name].vjp is not zero_slope])
-def test_a_rule_that_is_off_by_a_thousandth_is_caught_and_named(name, monkeypatch):
-    """The steps are left out, since any multiple of their zero slope is right."""
-
-    def spoiled(rule):
-        return rule and (
-            lambda *args, **options: tg.tree.map_leaves(
-                lambda g: None if g is None else 1.001 * g, rule(*args, **options)
-            )
-        )
-
-    def blamed(call):
-        function, arrays = of_arrays(primitive, call)
-        try:
-            assume(has_gradient(function, arrays))
-            check_gradients(function, *arrays)
-        except GradientError as error:
-            return error.primitive
-        return None
-
-    primitive = PRIMITIVES[name]
-    monkeypatch.setattr(primitive, "vjp", tg.tree.map_leaves(spoiled, primitive.vjp))
-    monkeypatch.setattr(primitive, "_unread", {})
-    assert find(calls(primitive).map(blamed), bool, settings=settings(phases=[Phase.generate])) == name
+@pytest.mark.parametrize("name", TRUE_RULES)
+def test_planted_faults_are_caught_and_blamed(name):
+    planted = faults(PRIMITIVES[name])
+    assert planted or PRIMITIVES[name].vjp is zero_slope  # Any multiple of a step's zero slope is right.
+    for fault in planted:
+        with fault.planted(), pytest.raises(GradientError) as caught:
+            check_gradients(fault.example, *fault.example.inputs)
+        assert caught.value.primitive == name
+        assert fault.argument in (None, caught.value.argument)
 
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)

@@ -78,6 +78,13 @@ def test_first_and_second_derivatives(data):
     assert check_gradients(function, *arrays, order=2).order == 2
 
 
+@settings(max_examples=8)
+@given(st.data())
+def test_forward_mode_and_compiled_code_agree_with_backward(data):
+    function, arrays = graph(Draw(data.draw), OPS | KINKED)
+    assert "compiled code agrees" in check_gradients(function, *arrays, forward=True, compiled=True).notes
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @settings(max_examples=25)
 @given(st.data())

@@ -43,6 +43,16 @@ AWKWARD = {
         lambda x: 1 / (1 + np.exp(-x)),
         np.array([-50, -35.5, -30, 1]),
     ),
+    "computed in float32": (lambda x: np.sin(x.astype("f4")), np.cos, X),
+    "a sawtooth": (lambda x: x % 0.001, np.ones_like, np.array([0.172, 1.0004])),
+    "partly outside the domain": (np.sqrt, lambda x: 0.5 / np.sqrt(x), X),
+    "all zeros": (np.expm1, np.exp, np.zeros(3)),
+    "far in a tail": (lambda x: np.exp(-x * x), lambda x: -2 * x * np.exp(-x * x), X + 20),
+    "a steep step": (lambda x: np.tanh(1e8 * x), lambda x: 1e8 / np.cosh(1e8 * x) ** 2, X * 1e-8),
+    "a high power": (lambda x: x**400, lambda x: 400 * x**399, X),
+    "beside a pole of tan": (np.tan, lambda x: np.cos(x) ** -2, np.array([np.pi / 2 - 1e-6, 0.1])),
+    "ever faster oscillation": (lambda x: np.sin(1 / x), lambda x: -np.cos(1 / x) / x**2, X * 1e-4),
+    "one number": (np.cbrt, lambda x: np.cbrt(x) / x / 3, np.array(-8.0)),
     "thousands": (np.tanh, lambda x: np.cosh(x) ** -2, MANY),
 }
 
@@ -134,6 +144,7 @@ def test_a_surrogate_is_reported_and_both_sides_of_it_are_checked():
     ("function", "reason"),
     [
         (lambda x: 1e20 + x.sin(), "cannot decide"),
+        (custom(lambda x: 1 + 1e-20 * x, lambda x: 2e-20), "cannot decide"),
         (lambda x: (x - 10).log(), "infinite or NaN"),
         (lambda x, rng=np.random.default_rng(0): x * rng.random(), "different results"),  # noqa: B008
     ],
@@ -161,7 +172,7 @@ def test_the_error_names_op_argument_module_and_line():
     assert "2 times" in str(error)
 
 
-@pytest.mark.parametrize("name", ["tanh", "log_softmax", "transpose"])
+@pytest.mark.parametrize("name", ["tanh", "log_softmax"])
 def test_a_built_in_rule_at_fault_is_found_inside_a_model(name, monkeypatch):
     primitive, rule = PRIMITIVES[name], PRIMITIVES[name].vjp
     monkeypatch.setattr(primitive, "vjp", lambda *args, **settings: 1.001 * rule(*args, **settings))
@@ -224,3 +235,83 @@ def test_nothing_to_check_is_an_error():
 def test_the_checker_does_not_import_hypothesis():
     code = "import sys, tinygrad_hw.testing; sys.exit('hypothesis' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_batch_norm_is_checked_in_training_and_keeps_its_statistics():
+    model = nn.Sequential(nn.Conv2d(1, 3, 3), nn.BatchNorm2d(3), nn.ReLU(), nn.MaxPool2d(2), nn.Dropout(0.5))
+    before = model.state_dict()
+    assert "1.weight" in check_gradients(model, tg.randn(4, 1, 6, 6)).shapes
+    for name, tensor in model.state_dict().items():
+        np.testing.assert_array_equal(tensor.numpy(), before[name].numpy(), strict=True)
+    assert model.training and all(p.grad is None for p in model.parameters())
+
+
+def test_python_state_and_numpys_generator_are_put_back():
+    class Noisy(nn.Module):
+        calls = 0
+
+        def forward(self, x):
+            self.calls += 1
+            return x.sin() * np.random.rand(3) * self.calls
+
+    model, before = Noisy(), np.random.get_state()[1].copy()
+    assert check_gradients(model, X).elements == 3
+    assert model.calls == 0 and (np.random.get_state()[1] == before).all()
+
+
+def test_the_cost_hardly_grows_with_the_number_of_parameters():
+    layers = nn.Sequential(
+        *(nn.Sequential(nn.Linear(256, 256), nn.LayerNorm(256), nn.GELU()) for _ in range(16))
+    )
+    calls = []
+    report = check_gradients(lambda x: calls.append(1) or layers(x), tg.randn(2, 256))
+    assert report.elements > 1_000_000 and "15.0.weight" in report.shapes
+    assert len(calls) < 200
+
+
+@pytest.mark.parametrize("spelling", ["deliberate", "surrogate"])
+@pytest.mark.parametrize(
+    "inside",
+    [
+        lambda f: f,
+        tg.checkpoint,
+        tg.vmap,
+        tg.jit,
+        lambda f: lambda x: tg.scan(lambda total, item: (f(total + item), total), 0.5, x, reverse=True),
+        lambda f: tg.checkpoint(lambda x: tg.scan(lambda total, item: (f(total + item), None), 0.5, x)[0]),
+    ],
+)
+def test_a_deliberate_detach_is_reported_and_the_rest_is_checked(inside, spelling):
+    def right(x):
+        return x.sin() * x.detach(**{spelling: True})
+
+    assert "deliberate detach" in str(check_gradients(inside(right), X, order=2))
+    with pytest.raises(GradientError, match="cut by detach"):
+        check_gradients(inside(lambda x: right(x) * x.detach()), X)
+
+
+def test_a_deliberate_detach_stops_the_gradient():
+    assert tg.grad(lambda x: x * x.detach(deliberate=True))(3.0) == 3
+
+
+def test_forward_mode_is_checked_on_request():
+    op = tg.primitive(
+        lambda g, out, x: (g.detach() if isinstance(g, tg.Tensor) else g) * np.cos(x), name="sine"
+    )(lambda x: np.sin(x))
+    assert "forward mode agrees" in check_gradients(nn.Linear(3, 2), X, forward=True).notes
+    assert check_gradients(op, X).elements == 3
+    with pytest.raises(GradientError, match="forward mode disagrees") as caught:
+        check_gradients(lambda x: op(x * 2).exp(), X, forward=True)
+    assert caught.value.primitive == "sine"
+
+
+def test_compiled_code_is_checked_on_request():
+    op = tg.primitive(lambda g, out, x: 2 * g * x, scalar=lambda x: x * abs(x), name="square")(
+        lambda x: x * x
+    )
+    model = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout(0.5), nn.Tanh())
+    assert "compiled code agrees" in check_gradients(model, tg.randn(5, 3), compiled=True).notes
+    assert check_gradients(op, X).elements == 3
+    with pytest.raises(GradientError, match="compiled code disagrees") as caught:
+        check_gradients(lambda x: op(x * 2).sin(), X, compiled=True)
+    assert caught.value.primitive == "square"

@@ -1,0 +1,216 @@
+"""`check_property`: `check_gradients` on inputs that Hypothesis draws, and shrinks if they fail."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..nn import Module
+from ..primitive import Primitive
+from .check import check_gradients, checking, subject_for, what_matches
+from .findings import GradientError, InconclusiveError, Report, counted
+from .handwritten import positional_parameters
+from .pasting import as_code
+from .signatures import Signature, domains_for
+from .subject import REFUSALS, Run
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+    from .strategies import Call
+
+_MOST_SHRINKS = 300
+
+
+def check_property(
+    fn: Callable[..., Any],
+    signature: str | None = None,
+    domain: Any = None,
+    *,
+    order: int = 1,
+    backward: Callable[..., Any] | None = None,
+    seed: int = 0,
+    max_examples: int = 100,
+    max_side: int = 4,
+    broadcast: bool | None = None,
+    domains: Any = None,
+    examples: int | None = None,
+    **options: bool,
+) -> Report:
+    """Check a function or module on drawn shapes, broadcasts, memory layouts and values.
+
+    A failure is shrunk, and `GradientError` shows it as code to paste. Rules must also leave their inputs and
+    the incoming gradient unchanged. `order`, `backward`, `seed` and `options` are `check_gradients`'s.
+
+    signature: the inputs' shapes, as for a NumPy gufunc: "(n,k),(k,m)". Elementwise functions need none.
+    domain, or domains: one for all inputs, or a list with one for each: `(low, high)` with both ends left
+        out, `range(n)` for integers, the name of an axis for indices along it, or None.
+    max_examples, or examples: how many to draw.
+    broadcast: whether inputs also get leading axes. By default they do if the function takes them.
+    """
+    from hypothesis import Phase, Verbosity, find, settings
+    from hypothesis.errors import NoSuchExample
+
+    if not callable(fn):
+        raise TypeError(f"check_property takes a function or a module, not a {type(fn).__name__}")
+    if (count := max_examples if examples is None else examples) < 1 or max_side < 1:
+        raise ValueError(f"max_examples and max_side must be at least 1, not {count} and {max_side}")
+    chosen = {"order": order if order != 1 else None, "backward": backward, "seed": seed, "pure": True}
+    trial = _Trial(fn, {key: value for key, value in chosen.items() if value is not None} | options)
+    drawn = trial.calls(signature, domains if domain is None else domain, broadcast, max_side)
+    search = settings(
+        max_examples=count, deadline=None, database=None, derandomize=False, verbosity=Verbosity.quiet,
+        phases=[Phase.generate, Phase.shrink],
+    )  # fmt: skip
+    try:
+        smallest = find(drawn, trial.fails, settings=search, random=Random(seed))
+    except NoSuchExample:
+        smallest = None
+    if trial.crash is not None:
+        raise trial.crash
+    if smallest is not None:
+        raise trial.failure(smallest)
+    return trial.report(order)
+
+
+@dataclass
+class _Trial:
+    """The examples tried so far, each under the code that repeats it."""
+
+    function: Callable[..., Any]
+    options: dict[str, Any]
+    passed: dict[str, Report] = field(default_factory=dict)
+    failed: dict[str, GradientError] = field(default_factory=dict)
+    undecided: dict[str, InconclusiveError] = field(default_factory=dict)
+    refused: dict[str, Exception] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    crash: Exception | None = None
+    shrinks: int = 0
+
+    def calls(
+        self, signature: str | None, domain: Any, broadcast: bool | None, max_side: int
+    ) -> SearchStrategy[Call]:
+        from . import strategies
+
+        function = self.function
+        if isinstance(function, Primitive) and domain is None:
+            if function.example is not None and signature is None:
+                return strategies.calls(function, max_side=max_side)
+            domain = function.domain
+        if isinstance(domain, dict):
+            names = [p.name for p in positional_parameters(getattr(function, "forward", function))]
+            domain = {names.index(key) if key in names else key: value for key, value in domain.items()}
+        parsed = Signature.parse(
+            signature := _implied_signature(function) if signature is None else signature
+        )
+        domains = domains_for(domain, parsed)
+        if broadcast is None:
+            broadcast = not any(parsed.cores) or self._takes_leading_axes(parsed, domains, max_side)
+        drawn = strategies.inputs(signature, domains, broadcast, max_side)
+        return drawn.map(lambda operands: strategies.Call(operands, {}))
+
+    def _takes_leading_axes(self, signature: Signature, domains: Sequence[Any], max_side: int) -> bool:
+        """A rule for plain matrices fails loudly on a stack of them, and is then not given any."""
+        from .strategies import values_inside
+
+        if "backward" in self.options or any(signature.batched):
+            return False
+        if isinstance(self.function, Primitive) and (self.function.core or self.function.elementwise):
+            return True
+        sides = {name: 2 + i for i, name in enumerate(signature.names)}
+        shapes = [[sides.get(side) or int(side) for side in core] for core in signature.cores]
+        batch = 1 + max(max_side, *(side for shape in shapes for side in shape))  # Like no other side.
+        operands = [
+            values_inside((batch, *shape), range(1) if isinstance(domain, str) else domain)
+            for shape, domain in zip(shapes, domains, strict=True)
+        ]
+        with suppress(*REFUSALS, TypeError), checking():
+            run = Run(subject_for(self.function, operands, None))
+            run.backward(np.ones_like(run.results))
+            return True
+        self.notes.append("the function or its rule takes no leading axes, so none were drawn")
+        return False
+
+    def _code(self, call: Call) -> str:
+        return as_code(self.function, call.operands, call.settings, self.options)
+
+    def fails(self, call: Call) -> bool:
+        code = self._code(call)
+        is_new = not any(code in seen for seen in (self.passed, self.failed, self.undecided, self.refused))
+        if is_new and self.crash is None and self.shrinks < _MOST_SHRINKS:
+            self.shrinks += bool(self.failed)
+            try:
+                self._try(call, code)
+            except Exception as error:  # No fault of a gradient, so there is nothing to shrink.
+                error.add_note(f"It came from this example:\n\n{code}")
+                self.crash = None if self.failed else error
+        return code in self.failed
+
+    def _try(self, call: Call, code: str) -> None:
+        function = functools.partial(self.function, **call.settings) if call.settings else self.function
+        try:
+            with checking():
+                if not Run(subject_for(function, call.operands, self.options.get("backward"))).outputs:
+                    raise ValueError("there is nothing to check: the function returns no floating tensor")
+        except REFUSALS as error:
+            self.refused[code] = error
+            return
+        try:
+            self.passed[code] = check_gradients(function, *call.operands, **self.options)
+        except InconclusiveError as error:
+            self.undecided[code] = error
+        except GradientError as error:
+            self.failed[code] = error
+
+    def failure(self, call: Call) -> GradientError:
+        self._try(call, code := self._code(call))  # Again, so that the line blamed is the user's.
+        error = self.failed[code]
+        error.example, error.code = call.operands, code
+        error.args = (f"{error}\n\nThe smallest failing example, to paste:\n\n{code}",)
+        return error
+
+    def report(self, order: int) -> Report:
+        if len(self.undecided) > len(self.passed):
+            code, reason = next(iter(self.undecided.items()))
+            raise InconclusiveError(
+                f"{len(self.undecided)} of {len(self.undecided) + len(self.passed)} examples could not be "
+                f"decided; a `domain` may help. In this one, {reason}\n\n{code}"
+            )
+        if not self.passed:
+            code, error = list(self.refused.items())[-1]
+            error.add_note(
+                f"The function refused every example. Does the signature fit it? The last:\n\n{code}"
+            )
+            raise error
+        reports = list(self.passed.values())
+        notes = self.notes + [note for report in reports for note in report.notes if "left out" not in note]
+        for skipped, why in (
+            (self.undecided, "could not be decided"),
+            (self.refused, "the function refused"),
+        ):
+            notes += [f"not counted: {counted(len(skipped), 'example')} that {why}"] * bool(skipped)
+        largest, error_bound = max(reports, key=lambda r: r.elements), max(r.error for r in reports)
+        summary = f"{what_matches(order)} finite differences on {counted(len(reports), 'example')}"
+        elements = sum(report.elements for report in reports)
+        return Report(
+            summary, largest.shapes, elements, tuple(dict.fromkeys(notes)), order, error_bound, len(reports)
+        )
+
+
+def _implied_signature(function: Callable[..., Any]) -> str:
+    """Rows for a module that starts with a linear layer; any other function is taken as elementwise."""
+    if isinstance(function, Module):
+        first = next((m for m in function.modules() if list(m.parameters(recurse=False))), None)
+        if features := getattr(first, "in_features", None):
+            return f"(n,{features})"
+    if isinstance(function, Primitive) and any(function.core or ()):
+        raise ValueError(f"{function.name} is not elementwise, so it needs a signature such as '(n,k),(k,m)'")
+    forward = getattr(function, "forward", function)
+    count = forward.nin if isinstance(forward, np.ufunc) else len(positional_parameters(forward))
+    return ",".join(["()"] * max(count, 1))

@@ -1,0 +1,168 @@
+"""Checking each call of a run by itself, to find the one whose rule is wrong."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..autodiff import contributions
+from ..graph import Array
+from ..transforms.subgraph import Composite
+from .blame import failure, mismatch, place, result_name
+from .comparison import Probe, compare, nearby, random_signed, result_weights
+from .differences import norm
+from .findings import GradientError, InconclusiveError
+from .kinks import outside_slopes, slopes_around_span
+from .recording import Step, has_body
+from .subject import Run, alone
+
+Check = Callable[[Run, Step, np.random.Generator], None]
+
+
+def opened(run: Run) -> Run:
+    """The same run, with the ops inside scans and checkpoints as steps of their own."""
+    if any(has_body(step.primitive) for step in run.recording.steps):
+        return Run(replace(run.subject, opened=True), run.point)
+    return run
+
+
+def check_steps(run: Run, check: Check, rng: np.random.Generator, users_only: bool = False) -> None:
+    """Raise for the first call that fails, also inside scans and checkpoints."""
+    for step in (inner := opened(run)).recording.steps:
+        if step.node.requires_grad and (step.is_users or not users_only):
+            check(inner, step, rng)
+
+
+def wrong_rule(
+    run: Run, step: Step, argument: int | None, fault: str, *lines: str, **found: Any
+) -> GradientError:
+    which = "" if argument is None else f" for argument {argument}"
+    heading = f"the gradient rule of {step.primitive.name} {fault}{which}{place(run, step.node)}"
+    return failure(run, step.node, [heading, *lines], argument=argument, **found)
+
+
+def _result_and_gradient(step: Step, rng: np.random.Generator) -> tuple[Any, Any]:
+    result = step.primitive.evaluate(step.operands, step.node.settings)
+    return result, tree.map_leaves(lambda part: random_signed(rng, part.shape), result)
+
+
+def check_runs(run: Run, step: Step, rng: np.random.Generator) -> None:
+    """The rule must give each operand a gradient of its shape."""
+    g = _result_and_gradient(step, rng)[1]
+    for argument in step.tracked:
+        needed = [i == argument for i in range(len(step.operands))]
+        try:
+            contributions(step.node, dict(enumerate(g)) if type(g) is tuple else g, needed, on_tensors=False)
+        except Exception as error:
+            text, advice, _ = f"{type(error).__name__}: {error}".partition(" If the op broadcasts")
+            hint = (
+                "a gradient has its input's shape: sum it over any axes that were broadcast"
+                if advice
+                else None
+            )
+            raise wrong_rule(run, step, argument, "fails", text, hint=hint) from error
+
+
+def check_rule(run: Run, step: Step, rng: np.random.Generator) -> None:
+    """On the values that the call had. On a kink, against the one-sided slopes, and on each side."""
+    check_runs(run, step, rng)
+    centre, everything = Run(alone(step)), range(len(step.tracked))
+    verdict = compare(centre, everything, rng)
+    if step.is_users and len(verdict.negligible) == len(everything) and _is_drowned(centre, rng):
+        raise InconclusiveError(
+            f"finite differences cannot decide the rule of {step.primitive.name}{place(run, step.node)}: "
+            "rounding hides all that its result changes by. Try inputs at which it is less flat."
+        )
+    if not (verdict.wrong or verdict.undecided):
+        return
+    probe = verdict.wrong
+    if probe is None or _is_on_a_jump(probe) or _is_on_a_tie(probe, rng):
+        probe = next(
+            filter(None, (compare(near, everything, rng).wrong for near in nearby(centre, rng))), None
+        )
+    if probe is not None:
+        lines, found = mismatch(probe, rng)
+        raise wrong_rule(run, step, step.tracked[probe.variable], "is wrong", *lines, **found)
+    _check_on_kink(run, step, centre, rng)
+
+
+def _is_drowned(run: Run, rng: np.random.Generator) -> bool:
+    """Whether the rule gives a slope where the result hardly moves, as that of `1 + 1e-20 * x` does."""
+    claim = run.backward(weights := result_weights(run, rng))
+    direction = {i: random_signed(rng, x.shape) for i, x in enumerate(run.point)}
+    slope, change = claim.slope(direction), norm(weights * (run.moved(direction, 1 / 64) - run.results))
+    # What is left of terms that cancel is rounding too, and so does not grow in step with the weights.
+    is_real = slope != 0 and math.isclose(run.backward(1.37 * weights).slope(direction), 1.37 * slope)
+    return is_real and change < 1e5 * claim.rounding
+
+
+def _is_on_a_jump(probe: Probe) -> bool:
+    """On the edge of a tooth, no step is short enough to see a sawtooth's slope, and long ones average it."""
+    step = probe.measured.step
+    across, beyond = (norm(probe.line.results(t) - probe.line.results(-t)) for t in (1e-12, step))
+    return not probe.measured.smooth and step > 1e-8 and across > 1e-3 * beyond
+
+
+def _is_on_a_tie(probe: Probe, rng: np.random.Generator) -> bool:
+    """Along any one line, the median of three equal values looks smooth, though it has no gradient."""
+    slopes, margin = [probe.claimed, probe.measured.slope], abs(probe.claimed - probe.measured.slope) / 100
+    values = np.concatenate([x.ravel() for x in probe.run.point])
+    return len(np.unique(values)) < len(values) and slopes_around_span(
+        probe.run, probe.claim.weights, probe.direction, slopes, margin, rng
+    )
+
+
+def _check_on_kink(run: Run, step: Step, centre: Run, rng: np.random.Generator) -> None:
+    if (outside := outside_slopes(centre, rng)) is None:
+        return
+    gradients = centre.backward(np.eye(1, centre.results.size, outside.result)[0]).gradients
+    variable = max(outside.direction, key=lambda i: np.count_nonzero(gradients[i]))
+    element, unit, along = None, 1.0, "along a direction that moves several elements"
+    if len(outside.direction) == 1 == len(elements := np.argwhere(gradients[variable])):
+        element = tuple(elements[0].tolist())
+        unit = float(outside.direction[variable][element])
+        along = f"in {centre.name(variable)}{list(element) or ''} = {centre.point[variable][element]:.6g}"
+    claimed, left, right = (float(x / unit + 0.0) for x in (outside.claimed, outside.left, outside.right))
+    raise wrong_rule(
+        run, step, step.tracked[variable], "is wrong",
+        f"on a kink, the slope of {result_name(centre, outside.result)} {along}:",
+        f"  backward gives {claimed:.6g}",
+        f"  it must lie between the one-sided slopes, {left:.6g} and {right:.6g}",
+        element=element, analytic=claimed, numeric=min(left, right, key=lambda x: abs(x - claimed)),
+        hint="on a kink, take the slope of either side; tied values share one gradient between them",
+    )  # fmt: skip
+
+
+def check_purity(run: Run, step: Step, rng: np.random.Generator) -> None:
+    """Neither the forward function nor the rule may write to the arrays that it is given."""
+    primitive, settings = step.primitive, step.node.settings
+    if isinstance(primitive, Composite):  # Its rule works on tensors, whose values cannot be overwritten.
+        return
+    result, g = _result_and_gradient(step, rng)
+    operands = {f"its input {i}": operand for i, operand in enumerate(step.operands)}
+    advice = "make a new array, as with `a = a * b` for `a *= b`, or write to a copy"
+    if changed := _changed_by(primitive.forward, operands, settings):
+        heading = f"the forward function of {primitive.name} changes {changed}{place(run, step.node)}"
+        raise failure(run, step.node, [heading], argument=list(operands).index(changed), hint=advice)
+    given = {"the incoming gradient": g, "its result": result} | operands
+    rules = {None: primitive.vjp} if callable(primitive.vjp) else dict(enumerate(primitive.vjp or ()))
+    for argument, rule in rules.items():
+        if rule and argument in (None, *step.tracked) and (changed := _changed_by(rule, given, settings)):
+            raise wrong_rule(run, step, argument, f"changes {changed}", hint=advice)
+
+
+def _changed_by(
+    function: Callable[..., Any], given: dict[str, Array], settings: dict[str, Any]
+) -> str | None:
+    lent = tree.map_leaves(copy.copy, given)
+    function(*lent.values(), **settings)
+    for name, value in given.items():
+        if not all(np.array_equal(a, b, equal_nan=True) for a, b in tree.pairs(value, lent[name])):
+            return name
+    return None

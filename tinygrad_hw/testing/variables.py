@@ -1,0 +1,103 @@
+"""Finding what there is to check in a call: its floating inputs, its modules and their parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..drawing.recording import attributes_kept
+from ..graph import Node, switched
+from ..nn import Module
+from ..primitive import NUMBERS
+from ..tensor import Tensor
+from .subject import Run, Subject
+
+
+def spells_array(value: Any) -> bool:
+    """Whether it is a list of numbers, or of such lists."""
+    if type(value) is not list or not value:
+        return False
+    return all(type(item) in NUMBERS or isinstance(item, np.number) or spells_array(item) for item in value)
+
+
+def holds_floats(value: Any) -> bool:
+    """Whether an input is a float, an array of floats, or a list that spells out such an array."""
+    if spells_array(value):
+        return any(map(holds_floats, tree.leaves(value)))
+    return isinstance(value, float | np.ndarray | np.floating) and np.result_type(value).kind == "f"
+
+
+@contextmanager
+def numpy_draws_repeated() -> Iterator[None]:
+    """Put NumPy's global generator back, so that a mask drawn from it is the same in every call."""
+    before = np.random.get_state()
+    try:
+        yield
+    finally:
+        np.random.set_state(before)
+
+
+def modules_around(node: Node) -> list[Module]:
+    """The modules that an op ran in, innermost first."""
+    modules, scope = [], node.scope
+    while scope is not None:
+        if scope.module is not None and (module := scope.module()) is not None:
+            modules.append(module)
+        scope = scope.parent
+    return modules
+
+
+def subject_of(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
+    if not callable(function):
+        raise TypeError(f"pass a function or a module, and then its inputs, not a {type(function).__name__}")
+    names: dict[Tensor, str] = {}
+
+    def prepare(value: Any, name: str) -> Any:
+        if holds_floats(value) or (isinstance(value, np.ndarray) and value.dtype.kind == "c"):
+            value = Tensor(value)
+        elif (items := tree.children(value)) is not None:
+            return tree.rebuild(value, [prepare(item, f"{name}[{key!r}]") for key, item in items])
+        if isinstance(value, Tensor) and value.dtype.kind == "f":
+            names.setdefault(value, value.name or name)
+        return value
+
+    def call() -> Any:
+        with attributes_kept(models), numpy_draws_repeated(), switched("scope", None):
+            # On copies, so that the function may write to its arguments.
+            return function(*tree.map_leaves(_copied, arguments))
+
+    def named() -> Subject:
+        distinct = len(set(names.values())) == len(names)
+        variables = {n if distinct else f"{n} ({i})": t for i, (t, n) in enumerate(names.items())}
+        return Subject(call, variables, models)
+
+    arguments = [prepare(value, f"input {i}") for i, value in enumerate(inputs)]
+    models = _outermost(_given_modules(function, arguments))
+    if isinstance(function, Module):
+        names.update((tensor, name) for name, tensor in function.named_parameters() if tensor.requires_grad)
+    recording = Run(named()).recording
+    models = _outermost([*models, *(m for node in recording.nodes for m in modules_around(node)[-1:])])
+    paths: dict[Tensor, str] = {x: name for model in models for name, x in model.named_parameters()}
+    for tensor in recording.captures:  # Such as the parameters of a model in a closure.
+        if tensor.requires_grad:
+            names.setdefault(tensor, paths.get(tensor) or tensor.name or f"a tensor of shape {tensor.shape}")
+    return named()
+
+
+def _copied(value: Any) -> Any:
+    return value.copy() if isinstance(value, Tensor | np.ndarray) else value
+
+
+def _given_modules(function: Callable[..., Any], arguments: Sequence[Any]) -> list[Module]:
+    owner = getattr(function, "__self__", function)
+    return [value for value in (owner, *tree.leaves(arguments)) if isinstance(value, Module)]
+
+
+def _outermost(modules: Sequence[Module]) -> list[Module]:
+    distinct = {id(vars(module)): module for module in reversed(modules)}  # A jitted twin shares its dict.
+    inner = {id(part) for module in distinct.values() for part in list(module.modules())[1:]}
+    return [module for module in reversed(distinct.values()) if id(module) not in inner] or list(modules[:1])
