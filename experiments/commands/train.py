@@ -125,6 +125,8 @@ def train(
         raise typer.BadParameter("it needs a target with two classes.", param_hint="'--threshold'")
     if test is None:
         rows, test_rows = hold_out(problem.rows, problem.y, TEST_SHARE, seed)
+        if not len(test_rows):
+            raise ValueError(f"{file} has too few rows of each class to test on; add rows, or pass --test")
         held_out = _Test(problem.columns, problem.y, test_rows)
     else:
         rows, held_out = problem.rows, _read_test_file(test, format, problem, origin)

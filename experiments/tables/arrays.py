@@ -47,7 +47,9 @@ def _is_gap(cell: object) -> bool:
 
 def _text(name: str, cells: NDArray[Any]) -> TextColumn:
     texts = ("" if _is_gap(cell) else str(cell).replace("\0", "") for cell in cells)
-    return TextColumn([pack(texts)], place=lambda row: f"X, row {row}, column {name}", decimal=".")
+    return TextColumn(
+        [pack(texts)], place=lambda row: f"X, row {row}, column {name}", decimal=".", offers_flags=False
+    )
 
 
 def _numbers(name: str, cells: NDArray[Any]) -> Numbers:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -22,33 +23,20 @@ from .text import Numbers
 _ANY_CELLS: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}  # Text and gaps are ours to read.
 
 
+@dataclass(eq=False, repr=False)
 class _TableEstimator(BaseEstimator):  # type: ignore[misc]
-    def __init__(
-        self,
-        hidden: int | Sequence[int] = Settings.hidden,
-        *,
-        activation: Activation = Settings.activation,
-        leak: float = Settings.leak,
-        rate: float = Settings.rate,
-        iterations: int = Settings.iterations,
-        batch_size: int | None = None,
-        patience: int | None = None,
-        validation_share: float = Settings.validation_share,
-        architecture: Architecture | None = None,
-        compiled: bool = True,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.hidden = hidden
-        self.activation = activation
-        self.leak = leak
-        self.rate = rate
-        self.iterations = iterations
-        self.batch_size = batch_size
-        self.patience = patience
-        self.validation_share = validation_share
-        self.architecture = architecture
-        self.compiled = compiled
-        self.random_state = random_state
+    hidden: int | Sequence[int] = Settings.hidden
+    _: KW_ONLY
+    activation: Activation = Settings.activation
+    leak: float = Settings.leak
+    rate: float = Settings.rate
+    iterations: int = Settings.iterations
+    batch_size: int | None = None
+    patience: int | None = None
+    validation_share: float = Settings.validation_share
+    architecture: Architecture | None = None
+    compiled: bool = True
+    random_state: int | np.random.RandomState | None = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -79,40 +67,11 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         return list(getattr(self, "feature_names_in_", map(str, range(self.n_features_in_))))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
     """A network for two or more classes. It scales numbers, fills gaps and encodes text by itself."""
 
-    def __init__(
-        self,
-        hidden: int | Sequence[int] = Settings.hidden,
-        *,
-        activation: Activation = Settings.activation,
-        leak: float = Settings.leak,
-        rate: float = Settings.rate,
-        iterations: int = Settings.iterations,
-        batch_size: int | None = None,
-        patience: int | None = None,
-        threshold: float | None = 0.5,  # scikit-learn expects `predict` to pick the likeliest class.
-        validation_share: float = Settings.validation_share,
-        architecture: Architecture | None = None,
-        compiled: bool = True,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        # scikit-learn reads the parameters from the signature, so they are all written out again.
-        super().__init__(
-            hidden,
-            activation=activation,
-            leak=leak,
-            rate=rate,
-            iterations=iterations,
-            batch_size=batch_size,
-            patience=patience,
-            validation_share=validation_share,
-            architecture=architecture,
-            compiled=compiled,
-            random_state=random_state,
-        )
-        self.threshold = threshold
+    threshold: float | None = 0.5  # scikit-learn expects `predict` to pick the likeliest class.
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, labels = validate_data(self, X, y, ensure_min_samples=2, **_ANY_CELLS)

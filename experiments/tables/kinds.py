@@ -11,7 +11,7 @@ from .cells import plain, shown
 from .text import Categories, Numbers, TextColumn, Values
 
 _FEW = 20  # Up to this many different numbers may well be codes.
-_ID_WORDS = {"id", "key", "uuid", "index", "idx", "row", "rownames", "unnamed", "serial"}
+_ID_NAME = re.compile(r"(id|unnamed)( .*)?|.* (id|no|nr)|key|index|idx|row|rownames|serial")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _is_id(name: str, values: Numbers) -> bool:
         return False
     distinct = len(np.unique(values))
     words = re.findall(r"[^\W_]+", plain(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))  # As in PassengerId.
-    if _ID_WORDS.intersection(words[:1] + words[-1:]) and distinct > 0.9 * len(values):
+    if _ID_NAME.fullmatch(" ".join(words)) and distinct > 0.9 * len(values):
         return True
     # A counter, from which a few rows may have been taken out.
     return bool(distinct == len(values) and np.ptp(values) < 1.1 * len(values))

@@ -87,12 +87,12 @@ def _first_of_table(records: Sequence[Record], expected: Expected) -> int:
 
     def is_title(record: Record) -> bool:
         is_sparse = 2 * record.filled <= filled or (record.filled <= 2 and len(record.cells) < reach)
-        return is_sparse and any(map(is_word, record.cells))
+        return is_sparse and any(map(is_word, record.cells)) and not _has_category(record, expected)
 
     named = [_named(record, expected) for record in records]
     if max(named) > len(expected.names) / 2 and len(expected.names) > 1:
         return named.index(max(named))
-    start = next(index for index, record in enumerate(records) if not is_title(record))
+    start = next((index for index, record in enumerate(records) if not is_title(record)), 0)
     if records[start].reach < reach:  # Perhaps a sentence with commas in it, above a full header.
         for index, record in enumerate(records[start : start + 10], start):
             if record.reach >= reach:
@@ -123,15 +123,34 @@ def _heads_numbers(first: Record, body: Sequence[Record]) -> bool:
 
 
 def _is_header(first: Record, body: Sequence[Record], expected: Expected) -> bool:
-    if _named(first, expected) and any(map(is_word, first.cells)):
+    named = _named(first, expected)
+    if (named and any(map(is_word, first.cells))) or named >= max(len(expected.names) - 1, 2):
         return True
+    if _heads_numbers(first, body):
+        return True
+    if _has_category(first, expected):
+        return False
     if tops := _above_numbers(first, body):
-        return _heads_numbers(first, body) or _counts_up(tops, body)
-    if any(map(is_number, first.cells)) or expected.categories.intersection(map(plain, first.cells)):
+        return _counts_up(tops, body) or _heads_categories(first, body)
+    if any(map(is_number, first.cells)):
         return False
     # All is text. Categories come again further down, and names do not.
     again = [plain(top) in map(plain, below) for top, below in _columns(first, body)]
     return 2 * sum(again) < len(again)
+
+
+def _has_category(record: Record, expected: Expected) -> bool:
+    return any(is_word(cell) and plain(cell) in expected.categories for cell in record.cells)
+
+
+def _heads_categories(first: Record, body: Sequence[Record]) -> bool:
+    """Every column of a few much-repeated words has a new word on top, as in `400,415,445,class`."""
+    is_new = [
+        is_word(top) and plain(top) not in words
+        for top, below in _columns(first, body)
+        if 1 < len(words := {plain(cell) for cell in below if is_word(cell)}) <= len(below) / 10
+    ]
+    return bool(is_new) and all(is_new)
 
 
 def _counts_up(tops: Sequence[str], body: Sequence[Record]) -> bool:

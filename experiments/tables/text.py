@@ -67,6 +67,7 @@ class TextColumn:
     decimal: str | None = None
     marks_nearby: frozenset[str] = frozenset(".")  # The decimal marks that the other columns prove.
     doubtful: str = ","  # The marks that are not taken for decimal ones without such proof.
+    offers_flags: bool = True  # Whether messages are for the command line.
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(block.split(_JOINT) for block in self.blocks)
@@ -94,10 +95,8 @@ class TextColumn:
     def numbers(self, fix: str = "") -> Numbers:
         values, words = self.parsed
         if words.any():
-            raise self.fault(
-                int(words.argmax()),
-                f"is not a number, but the column holds numbers; mend it, or pass it to --missing{fix}",
-            )
+            flags = f", or pass it to --missing{fix}" if self.offers_flags else ""
+            raise self.fault(int(words.argmax()), f"is not a number, in a column of numbers; mend it{flags}")
         if (huge := np.abs(values) > LARGEST).any():
             raise self.fault(int(huge.argmax()), "is too large to compute with; mend it, or empty the cell")
         if self.mark is None:

@@ -171,6 +171,8 @@ def test_a_doubtful_mark_is_settled_by_another_column_or_refused(write, cell):
         ("round,blue", ["round,red", "flat,blue"] * 5, False),
         ("0,1,2,3", ["5.5,1,8,0", "2.5,7,3,1"] * 5, True),
         ("town,2020,2021,2022,2023", ["a,5,1,8,0", "b,2,7,3,1"] * 5, True),
+        ("400,415,445,class", ["5.5,1,8,a", "2.5,7,3,b"] * 10, True),
+        ("400,415,445,a", ["5.5,1,8,a", "2.5,7,3,b"] * 10, False),
         ("?,4,oops,0", ["5.5,1,8,0", "2.5,7,3,1"] * 5, False),
         (",x,y", ["0,1.5,a", "1,2.5,b"] * 5, True),
     ],
