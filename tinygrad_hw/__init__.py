@@ -24,5 +24,15 @@ __all__ = [
     "no_grad", "optim", "primitive",
 ]  # fmt: skip
 __all__ += ["DrawingWarning", "backward_steps"]
-__all__ += ["AnomalyError", "detect_anomaly", "get_num_threads", "set_num_threads", "load", "save", "summary", *ops.__all__, *transforms.__all__]
+__all__ += [
+    "AnomalyError",
+    "detect_anomaly",
+    "get_num_threads",
+    "set_num_threads",
+    "load",
+    "save",
+    "summary",
+    *ops.__all__,
+    *transforms.__all__,
+]
 __all__ += ["ExportError", "export_onnx"]

@@ -56,7 +56,7 @@ def gradients(
     return tree.map_leaves(by_tensor.__getitem__, inputs)
 
 
-def pull(seeds: Seeds, inputs: Sequence[Node], create_graph: bool) -> list[Tensor]:
+def pull(seeds: Seeds, inputs: Sequence[Node], create_graph: bool, retain_graph: bool = True) -> list[Tensor]:
     """Carry gradients back from some nodes to others, through the descendants of those alone."""
     targets = {node: node for node in inputs}
     owners = {node.owner(): node for node in inputs if node.owner is not None}
@@ -69,7 +69,7 @@ def pull(seeds: Seeds, inputs: Sequence[Node], create_graph: bool) -> list[Tenso
             descendants.add(node)
     with _backward_mode(create_graph) as on_tensors:
         found: dict[Node, Any] = {}
-        for node, g in propagate(seeds, on_tensors, True, descendants):
+        for node, g in propagate(seeds, on_tensors, retain_graph or create_graph, descendants):
             if node in targets:
                 _accumulate(found, targets[node], g)
         zeros = {node: OPS["zeros_like"](node) for node in inputs if node not in found}
@@ -158,24 +158,28 @@ def contributions(node: Node, g: Any, needed: list[bool], on_tensors: bool) -> l
     arguments = _rule_arguments(node, on_tensors)
     if type(g) is dict:
         g = tuple(g[i] if i in g else np.zeros_like(out) for i, out in enumerate(arguments[0]))
-
-    def run(rule: Rule) -> Any:
-        if primitive.builtin:
-            return rule(g, *arguments, **node.settings)
-        return run_users_rule(rule, node, (g, *arguments), on_tensors)
-
-    if callable(primitive.vjp):
-        parts = run(primitive.vjp)
-        parts = parts if isinstance(parts, tuple | list) else (parts,)
+    rules, found = primitive.vjp, []
+    if callable(rules):
+        parts = _run(rules, node, g, arguments, on_tensors)
+        parts = parts if isinstance(parts, (tuple, list)) else (parts,)
         if len(parts) != len(needed):
             raise ValueError(f"the rule of {primitive.name} gave {len(parts)} gradients, not {len(needed)}")
-    else:
-        parts = [run(rule) if rule and use else None for rule, use in zip(primitive.vjp, needed, strict=True)]
-    return [
-        (source, _fit(part, source, primitive))
-        for source, part, use in zip(node.inputs, parts, needed, strict=True)
-        if use and part is not None
-    ]
+    for i, source in enumerate(node.inputs):
+        if needed[i]:
+            part = (
+                parts[i]
+                if callable(rules)
+                else (rule := rules[i]) and _run(rule, node, g, arguments, on_tensors)
+            )
+            if part is not None:
+                found.append((source, _fit(part, source, primitive)))
+    return found
+
+
+def _run(rule: Rule, node: Node, g: Any, arguments: list[Any], on_tensors: bool) -> Any:
+    if node.primitive and node.primitive.builtin:
+        return rule(g, *arguments, **node.settings)
+    return run_users_rule(rule, node, (g, *arguments), on_tensors)
 
 
 def _rule_arguments(node: Node, on_tensors: bool) -> list[Any]:
@@ -185,14 +189,13 @@ def _rule_arguments(node: Node, on_tensors: bool) -> list[Any]:
             "backward() has already freed this graph. "
             "Pass retain_graph=True to the first call, or compute the forward pass again."
         )
-    return [
-        source
-        if value is None
-        else results(source, value)
-        if on_tensors and type(value) not in NUMBERS
-        else value
-        for source, value in zip((node, *node.inputs), node.saved, strict=True)
-    ]
+    arguments = node.saved.copy()
+    for i, source in enumerate((node, *node.inputs)):
+        if arguments[i] is None:
+            arguments[i] = source
+        elif on_tensors and type(arguments[i]) not in NUMBERS:
+            arguments[i] = results(source, arguments[i])
+    return arguments
 
 
 def _fit(gradient: Any, operand: Node, primitive: Primitive) -> Any:

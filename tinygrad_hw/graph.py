@@ -6,8 +6,8 @@ import itertools
 import math
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ContextDecorator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,6 +34,7 @@ class Scope(NamedTuple):
     name: str
     parent: Scope | None
     module: weakref.ref[Any] | None = None
+    bypassed: Node | None = None  # Probabilities that the rest of the call reads through their logits.
 
 
 class _State(threading.local):
@@ -42,6 +43,7 @@ class _State(threading.local):
     trace: Trace | None = None
     inspector: Inspector | None = None  # Set by `detect_anomaly`.
     transforms: int = 0  # How many transforms, such as `grad`, are running.
+    source: tuple[str, int] | None = None  # While a node is replayed: the line that first made it.
     sealed: bool = False  # Whether reading a tracked value into Python is an error.
 
 
@@ -124,23 +126,29 @@ def topological_order(
     return sorted(seen, key=lambda node: node.serial)
 
 
-@contextmanager
-def switched(name: str, value: object) -> Iterator[None]:
-    """Set one of this thread's switches for the length of a block."""
-    previous = getattr(state, name)
-    setattr(state, name, value)
-    try:
-        yield
-    finally:
-        setattr(state, name, previous)
+class switched(ContextDecorator):
+    """Set one of this thread's switches for the length of a block, or of each call of a function."""
+
+    def __init__(self, name: str, value: object) -> None:
+        self.name, self.value, self.before = name, value, list[object]()
+
+    def __enter__(self) -> None:
+        self.before.append(getattr(state, self.name))
+        setattr(state, self.name, self.value)
+
+    def __exit__(self, *exception: object) -> None:
+        setattr(state, self.name, self.before.pop())
+
+    def _recreate_cm(self) -> switched:
+        return switched(self.name, self.value)  # Threads that call one decorated function share nothing.
 
 
-def no_grad() -> Any:
+def no_grad() -> switched:
     """A context manager, or decorator, under which results need no gradient."""
     return switched("grad_enabled", False)
 
 
-def enable_grad() -> Any:
+def enable_grad() -> switched:
     """A context manager, or decorator, that undoes an enclosing `no_grad`."""
     return switched("grad_enabled", True)
 
@@ -149,6 +157,6 @@ def is_grad_enabled() -> bool:
     return state.grad_enabled
 
 
-def untraced() -> AbstractContextManager[None]:
+def untraced() -> switched:
     """Run a block as plain eager code, whatever trace is active."""
     return switched("trace", None)

@@ -87,10 +87,11 @@ class Primitive:
         result = self.evaluate(values, settings)
         if not (tracked and self.differentiable and state.grad_enabled):
             return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)  # type: ignore[return-value]
-        inputs = [
-            operand._node or operand._new_leaf() if isinstance(operand, Tensor) else constant(value)
-            for operand, value in zip(operands, values, strict=True)
-        ]
+        inputs = []
+        for operand, value in zip(operands, values):  # noqa: B905  # `strict` is slow on this hot path.
+            inputs.append(
+                operand._node or operand._new_leaf() if isinstance(operand, Tensor) else constant(value)
+            )
         return results(self.record(result, inputs, values, settings), result)  # type: ignore[no-any-return]
 
     def apply(self, *operands: Any, **settings: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from .graph import Array, Node, state, switched, topological_order
+from .graph import Array, Node, state, topological_order
 from .live import as_number
 from .primitive import pick
 from .tensor import Tensor, wrap
@@ -60,8 +60,12 @@ def call_again(node: Node, operands: Sequence[Any], function: Callable[..., Any]
     operands = [_number(x) if source.weak else x for x, source in zip(operands, node.inputs, strict=True)]
     function = function or node.primitive
     assert function is not None
-    with switched("grad_enabled", state.grad_enabled and node.requires_grad), switched("scope", node.scope):
+    before = state.grad_enabled, state.scope, state.source
+    state.grad_enabled, state.scope, state.source = before[0] and node.requires_grad, node.scope, node.source
+    try:
         return function(*operands, **node.settings)
+    finally:
+        state.grad_enabled, state.scope, state.source = before
 
 
 def _number(value: Any) -> Any:

@@ -95,7 +95,7 @@ class Trace:
                     self.outer.read_value(wrap(fields["_data"], fields["_node"]), action)
 
     def add(self, node: Node) -> Node:
-        node.trace_id, node.source = self.id, users_line()
+        node.trace_id, node.source = self.id, state.source or users_line()
         self.nodes.append(node)
         return node
 

@@ -3,7 +3,7 @@
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.experiments.peak_memory import ENGINES, on_pytorch, training_step
+from tinygrad_hw.experiments.benchmark.memory import ENGINES, on_pytorch, training_step
 from tinygrad_hw.models import cnn, gpt
 
 

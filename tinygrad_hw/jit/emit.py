@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .fuse import Access, Term
 from .lanes import BOOL, INT64, Function, Lanes, apply, element_type, intrinsic_suffix, register_type
-from .layout import Buffer, Loop, Nest, dependencies
-from .tiling import choose_tile
+from .nests import Buffer, Loop, Nest, dependencies
+from .tiling import choose_sharing, choose_tile
 
 
 class Place(NamedTuple):
@@ -32,8 +33,14 @@ class KernelWriter:
         self.buffers: list[Buffer] = list(
             dict.fromkeys(address.buffer for address in nest.addresses.values())
         )
-        if self.kernel.reduced:
-            tile = choose_tile(nest, registers)
+        tile = choose_tile(nest, registers) if self.kernel.reduced or nest.across else {}
+        self.sharing = choose_sharing(nest, tile)
+        self.shared = self.sharing and self.sharing.loop
+        if self.sharing is not None:  # Its buffers come in an array, as the thread pool passes them.
+            for i in range(len(self.buffers)):
+                place = self.function.assign(f"getelementptr ptr, ptr %buffers, i64 {i}")
+                self.function.lines.append(f"  %p{i} = load ptr, ptr {place}")
+        if self.kernel.reduced or nest.across:
             others = [loop for loop in nest.loops if not loop.reduced and loop not in tile]
             self._tiles([*((loop, 1) for loop in others), *tile.items()], [{}])
         else:
@@ -43,6 +50,7 @@ class KernelWriter:
     def definition(self) -> str:
         """The function, from its parameters on. Kernels that do the same work have the same text."""
         parameters = ", ".join(f"ptr noalias %p{i}" for i in range(len(self.buffers)))
+        parameters = "ptr %buffers, i64 %begin, i64 %end" if self.sharing else parameters
         return "\n".join([f"({parameters}) nounwind {{", *self.function.lines, "  ret void", "}"])
 
     # Loops.
@@ -64,16 +72,21 @@ class KernelWriter:
         def visit(place: Place, carried: Registers) -> Registers:
             return self._sweep(loops[1:], [{**point, loop: place} for point in points], carried, body)
 
-        whole, rest = divmod(loop.size, step)
-        carried = self.function.loop(
-            whole, carried, lambda i, carried: visit(Place(_times(i, step), 0, step), carried)
-        )
-        return visit(Place(self.function.literal(whole * step, INT64), 0, rest), carried) if rest else carried
+        def step_whole(i: Lanes, carried: Registers) -> Registers:
+            return visit(Place(_times(i, step), 0, step), carried)
+
+        (whole, rest), shared = divmod(loop.size, step), loop is self.shared
+        carried = self.function.loop(whole, carried, step_whole, shared)
+        if not rest:
+            return carried
+        is_last = Lanes(self.function, "%end", INT64, 1) == whole if shared else None
+        with nullcontext() if is_last is None else self.function.only_if(is_last):
+            return visit(Place(self.function.literal(whole * step, INT64), 0, rest), carried)
 
     def _tiles(self, loops: Sequence[tuple[Loop, int]], points: list[Point]) -> Registers:
-        """Cover a reduction's results with tiles. The last one steps back to overlap, so all are whole."""
+        """Cover the results with tiles. The last one steps back to overlap, so all are whole."""
         if not loops:
-            return self._reduce(points)
+            return self._transpose(points) if self.nest.across else self._reduce(points)
         (loop, count), step = loops[0], self.nest.lanes if loops[0][0] is self.nest.vector else 1
         span = min(count * step, loop.size)
 
@@ -84,7 +97,7 @@ class KernelWriter:
             places = [Place(start, shift, min(step, span - shift)) for shift in range(0, span, step)]
             return self._tiles(loops[1:], [{**point, loop: place} for place in places for point in points])
 
-        return self.function.loop(-(-loop.size // span), (), visit)
+        return self.function.loop(-(-loop.size // span), (), visit, loop is self.shared)
 
     def _store_all(self, points: list[Point], _: Registers) -> Registers:
         values = self._evaluate(points[0])
@@ -93,6 +106,29 @@ class KernelWriter:
             if self.kernel.accumulate:
                 value = self._load(access, points[0], values) + value
             self._store(access, points[0], values, value)
+        return ()
+
+    def _transpose(self, points: list[Point]) -> Registers:
+        """Copy a square block. Each point is one vector of the result."""
+        (load,), ((store, _),), nest = self.kernel.loads, self.kernel.stores, self.nest
+        assert nest.vector is not None
+        (corner, *_), _ = self._pointers(load, points[0], {})
+        dtype, lanes, stride = _in_memory(load.value.dtype), nest.lanes, nest.stride(load, nest.vector)
+        start = Lanes(self.function, corner, dtype, lanes)
+        places = [
+            self.function.assign(f"getelementptr {element_type(dtype)}, ptr {corner}, i64 {i * stride}")
+            for i in range(lanes)
+        ]
+        rows = [start.emit(f"load {start.type}, ptr {place}, align {dtype.itemsize}") for place in places]
+        half = lanes // 2
+        for _ in range(half.bit_length()):  # Each round interleaves the rows of the two halves.
+            rows = [
+                a.interleaved(b, first)
+                for a, b in zip(rows[:half], rows[half:], strict=True)
+                for first in (0, half)
+            ]
+        for point, row in zip(points, rows, strict=True):
+            self._store(store, point, {}, row)
         return ()
 
     def _reduce(self, points: list[Point]) -> Registers:
@@ -110,7 +146,7 @@ class KernelWriter:
         def add(point: Point, total: Lanes) -> Any:
             values = self._evaluate(point, skip=term if fused else None)
             if fused:
-                grown = values[term.operands[0]].intrinsic("fmuladd", values[term.operands[-1]], total)
+                grown = values[term.operands[0]].multiply_add(values[term.operands[-1]], total)
             else:
                 grown = combine(total, values[term])
             if vector is None or not vector.reduced or point[vector].active == self.nest.lanes:

@@ -64,6 +64,17 @@ class Kernel:
     def reads(self) -> list[Value]:
         return [access.value for access in self.loads] + (self.writes if self.partial else [])
 
+    @property
+    def work(self) -> int:
+        """About how many instructions of arithmetic one iteration takes."""
+        return sum(term.form.cost for term in self.terms if term.form)
+
+    @property
+    def is_copy(self) -> bool:
+        accesses = self.loads + [access for access, _ in self.stores]
+        plain = not (self.work or self.reduced or self.accumulate or any(x.rows for x in accesses))
+        return plain and len(self.loads) == 1 == len(self.stores)
+
     def walks(self, access: Access) -> bool:
         """Whether an access visits each element once, in step with the stores."""
         plain = not (self.reduced or self.partial or access.flat or access.rows)

@@ -135,7 +135,8 @@ class Guards:
         test = f"same_contents({name}, {self.name(before)})"
         if type(container) in (list, dict) and len(items) <= _UNROLLED:
             is_list, keys = type(container) is list, [key for key, _ in items]
-            quick = [f"len({name}) == {len(items)}" if is_list else f"[*{name}] == {self.name(keys)}"]
+            in_order = f"[*{name}] == {self.name(keys)}"
+            quick = [f"len({name}) == {len(items)}" if is_list or len(items) < 2 else in_order]
             quick += [f"{name}[{self.name(key)}] is {self.name(item)}" for key, item in items]
             test = f"{' and '.join(quick)} or {test}"
         self.add(test, path, line, restore)

@@ -94,22 +94,40 @@ class Function:
         yield
         self._known = known
 
+    @contextmanager
+    def only_if(self, condition: Lanes) -> Iterator[None]:
+        name = f"if{len(self.lines)}"
+        self.lines.append(f"  br {condition}, label %{name}, label %{name}.done")
+        self.label(name)
+        with self.scope():
+            yield
+        self.lines.append(f"  br label %{name}.done")
+        self.label(f"{name}.done")
+
     def loop(
-        self, count: int, carried: Sequence[Lanes], body: Callable[[Lanes, Sequence[Lanes]], Sequence[Lanes]]
+        self,
+        count: int,
+        carried: Sequence[Lanes],
+        body: Callable[[Lanes, Sequence[Lanes]], Sequence[Lanes]],
+        shared: bool = False,
     ) -> Sequence[Lanes]:
-        """Emit `for i in range(count): carried = body(i, carried)`."""
+        """Emit `for i in range(count): carried = body(i, carried)`.
+
+        A loop that is `shared` among threads runs only from the function's %begin to its %end.
+        """
         if count < 2:
             return body(self.literal(0, INT64), carried) if count else carried
         before, name = self.block, f"loop{len(self.lines)}"
         self.lines.append(f"  br label %{name}")
         self.label(name)
-        first, initial = len(self.lines), [self.literal(0, INT64), *carried]
+        first, initial = len(self.lines), [Lanes(self, "%begin" if shared else "0", INT64, 1), *carried]
         current = [Lanes(self, f"%v{first + i}", x.dtype, x.count) for i, x in enumerate(initial)]
         self.lines += [""] * len(initial)  # The phi nodes, once the body's results are known.
         with self.scope():
             results = body(current[0], current[1:])
             following = [current[0] + 1, *results]
-            self.lines.append(f"  br i1 {(following[0] < count).name}, label %{name}, label %{name}.done")
+            more = following[0] < (Lanes(self, "%end", INT64, 1) if shared else count)
+            self.lines.append(f"  br i1 {more.name}, label %{name}, label %{name}.done")
         for i, (phi, start, again) in enumerate(zip(current, initial, following, strict=True)):
             self.lines[first + i] = (
                 f"  {phi.name} = phi {phi.type} [{start.name}, %{before}], [{again.name}, %{self.block}]"
@@ -162,6 +180,17 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
             return self.emit(f"extractelement {self}, i32 {start}", count=1)
         chosen = ", ".join(f"i32 {lane}" for lane in range(start, start + count))
         return self.emit(f"shufflevector {self}, {self.type} poison, <{count} x i32> <{chosen}>", count=count)
+
+    def interleaved(self, other: Lanes, first: int) -> Lanes:
+        """Half the lanes of each, from `first` on, in turn."""
+        lanes = (first + i // 2 + i % 2 * self.count for i in range(self.count))
+        return self.emit(
+            f"shufflevector {self}, {other}, <{self.count} x i32> <{', '.join(f'i32 {i}' for i in lanes)}>"
+        )
+
+    def multiply_add(self, factor: Any, addend: Any) -> Lanes:
+        """Rounded once, where the processor can."""
+        return self.intrinsic("fmuladd", self.coerce(factor, self.dtype), self.coerce(addend, self.dtype))
 
     def select(self, chosen: Lanes, other: Lanes) -> Lanes:
         condition, chosen, other = _widened([self, chosen, other])

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from .emit import KernelWriter
 from .lanes import Function
-from .layout import Address, Buffer, Nest
+from .nests import Address, Buffer, Nest
+from .threads import FORK
+from .tiling import Sharing
 
 FIRST_STRIDE = 1  # Slot i has its stride at control[FIRST_STRIDE + i].
 
@@ -27,8 +29,9 @@ class Check(NamedTuple):
 
 class Linker:
     def __init__(self, registers: int, moving: int, arena: int) -> None:
-        """Slots 1 to `moving` move from step to step, and slot `arena` holds the intermediate buffers."""
+        """Slots 1 to `moving` move from step to step, and the thread pool comes just before slot `arena`."""
         self.registers, self.moving, self.arena = registers, moving, arena
+        self.uses_threads = False
         self._kernels: dict[str, str] = {}
         self._segments: list[str] = []
         self._declarations: set[str] = set()
@@ -41,6 +44,8 @@ class Linker:
     def add_segment(self, steps: Sequence[Nest | Check]) -> str:
         """Add a function that runs these steps, and return its name."""
         name, function = f"segment{len(self._segments)}", Function()
+        most_buffers = max((len(step.addresses) for step in steps if isinstance(step, Nest)), default=1)
+        function.lines.append(f"  %buffers = alloca ptr, i64 {most_buffers}")
         control = _data(function, 0)
         first, stop = (function.assign(f"load i64, ptr {_offset(function, control, 8 * i)}") for i in (0, 1))
         function.lines.append("  br label %step")
@@ -71,8 +76,13 @@ class Linker:
                     writer = KernelWriter(step, self.registers)
                     kernel = self._kernels.setdefault(writer.definition, f"kernel{len(self._kernels)}")
                     self._declarations |= writer.function.declarations
-                    arguments = ", ".join([f"ptr {pointer(buffer)}" for buffer in writer.buffers])
-                    function.lines.append(f"  call void @{kernel}({arguments})")
+                    pointers = [pointer(buffer) for buffer in writer.buffers]
+                    if writer.sharing is None:
+                        function.lines.append(
+                            f"  call void @{kernel}({', '.join(f'ptr {x}' for x in pointers)})"
+                        )
+                    else:
+                        self._fork(function, kernel, pointers, writer.sharing)
         function.lines += [
             "  br label %again\nagain:\n  %next = add i64 %i, 1",
             f"  %more = icmp slt i64 %next, {stop}",
@@ -82,6 +92,14 @@ class Linker:
             "\n".join([f"define i32 @{name}(ptr %slots) nounwind {{", *function.lines, "}"])
         )
         return name
+
+    def _fork(self, function: Function, kernel: str, pointers: list[str], sharing: Sharing) -> None:
+        self.uses_threads, pool = True, _data(function, self.arena - 1)
+        for i, pointer in enumerate(pointers):
+            function.lines.append(f"  store ptr {pointer}, ptr {_offset(function, '%buffers', 8 * i)}")
+        fork = function.assign(f"load ptr, ptr {_offset(function, pool, 8 * FORK)}")
+        counts = f"i64 {sharing.iterations}, i64 {sharing.most}"
+        function.lines.append(f"  call void {fork}(ptr {pool}, ptr @{kernel}, ptr %buffers, {counts})")
 
 
 def _offset(function: Function, pointer: str, count: int | str) -> str:

@@ -16,7 +16,7 @@ from . import ir, lower_products
 from .ir import Piece, Value
 from .lanes import measure
 
-IDENTITIES = ("copy", "stop_gradient")
+IDENTITIES = ("copy", "detach", "stop_gradient")
 
 
 class Lowering(ir.Builder):

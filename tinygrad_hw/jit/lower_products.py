@@ -14,7 +14,7 @@ from . import ir
 from .ir import Builder, Piece, Value
 
 # Above this many multiplications, with no side short, BLAS's packing and threads beat a generated kernel.
-BLAS_WORK, BLAS_SIDE = 2**25, 32
+BLAS_WORK, BLAS_SIDE = 2**31, 32
 
 _ALL = slice(None)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..graph import Array
-from .layout import Buffer
+from .nests import Buffer
 
 ALIGNMENT = 64
 _SLACK = 256  # Kernels load whole vectors from the arena, also where a row ends within one.

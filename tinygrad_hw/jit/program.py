@@ -10,13 +10,14 @@ import numpy as np
 
 from ..graph import Array, Node
 from ..transforms.loops import Scan
-from . import fuse, ir, native
+from . import fuse, ir, native, threads
 from .errors import TraceError
 from .fuse import Access, Fallback
-from .layout import Buffer, Layout, Nest, address
+from .layout import Layout
 from .link import FIRST_STRIDE, Check, Linker
 from .lower import Lowering
 from .memory import plan_arena
+from .nests import Buffer, Nest, address
 from .scan import NativeScan
 from .schedule import schedule
 
@@ -63,14 +64,15 @@ class Program:
         self.steps, self._buffers = layout.steps, layout.buffers
         touched = [step.kernel if isinstance(step, Nest) else step for step in self.steps]
         arena = plan_arena([[self._buffers[value] for value in step.reads + step.writes] for step in touched])
-        self.own: Slots = (*(constant.array for constant in constants), arena)
         self.once = self.control([0] * self.moving)
         self._scans = {
             step: NativeScan(scan.loop, [value.position or 0 for value in step.results], Program)
             for step in self.steps
             if isinstance(step, Fallback) and isinstance(scan := step.call.node.primitive, Scan)
         }
-        self._link(Linker(target.registers, self.moving, arena=len(slots) + 1), target)
+        self._link(linker := Linker(target.registers, self.moving, arena=len(slots) + 2), target)
+        pool = threads.pool() if linker.uses_threads else arena  # Small steps start no threads.
+        self.own: Slots = (*(constant.array for constant in constants), pool, arena)
 
     def _link(self, linker: Linker, target: native.Target) -> None:
         self._checks: list[Fallback] = []

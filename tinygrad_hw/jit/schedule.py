@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from . import ir
@@ -22,7 +22,7 @@ def schedule(
     steps: Sequence[Step], results: Sequence[Value], state: Mapping[Value, Value | None]
 ) -> Schedule:
     """`state` maps each new value to the input, if any, whose memory it takes over."""
-    early, late = map(merge, _updates_last(steps, {new for new, old in state.items() if old is not None}))
+    early, late = map(merge, _updates_last(steps, state))
     ordered = early + late
     drop_unread_stores(ordered, [*results, *state])
 
@@ -54,7 +54,9 @@ def schedule(
     return Schedule(ordered, committed)
 
 
-def _updates_last(steps: Sequence[Step], updates: set[Value]) -> tuple[list[Step], list[Step]]:
+def _updates_last(
+    steps: Sequence[Step], state: Mapping[Value, Value | None]
+) -> tuple[list[Step], list[Step]]:
     """Put off the updates, and what depends on them, until no error or Ctrl-C can strike.
 
     The other steps keep the traced order, in which values die as early as they do in eager code.
@@ -63,7 +65,7 @@ def _updates_last(steps: Sequence[Step], updates: set[Value]) -> tuple[list[Step
     for step in reversed(steps):
         if isinstance(step, Fallback) or not needed.isdisjoint(step.writes):
             needed.update(step.reads + step.writes)
-    delayed = updates - needed
+    delayed = {new for new, old in state.items() if old is not None} - needed
     late: set[Step] = set()
     for step in steps:
         if not delayed.isdisjoint(step.writes + step.reads):
@@ -71,17 +73,18 @@ def _updates_last(steps: Sequence[Step], updates: set[Value]) -> tuple[list[Step
             delayed.update(step.writes)
     read_early: set[Value] = set()
     for step in reversed(steps):  # What only the updates use joins them, so that it can be fused into them.
-        if step not in late and _holds_little(step) and read_early.isdisjoint(step.writes):
+        if step not in late and _holds_little(step, state) and read_early.isdisjoint(step.writes):
             late.add(step)
         if step not in late:
             read_early.update(step.reads)
     return [step for step in steps if step not in late], [step for step in steps if step in late]
 
 
-def _holds_little(step: Step) -> bool:
+def _holds_little(step: Step, state: Container[Value]) -> bool:
     """Whether an elementwise step can wait at no cost in memory."""
     if not isinstance(step, Kernel) or step.reduced or step.partial:
         return False
     return all(
-        isinstance(value, ir.Input) or value.size < max(math.prod(step.loops), 2) for value in step.reads
+        isinstance(value, ir.Input) or value in state or value.size < max(math.prod(step.loops), 2)
+        for value in step.reads
     )

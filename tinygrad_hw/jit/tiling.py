@@ -1,33 +1,75 @@
-"""Register tiles for reductions: several results are summed at once, and share what they load."""
+"""Cutting a kernel up: into register tiles, whose sums share what they load, and among threads."""
 
 from __future__ import annotations
 
-from .layout import Loop, Nest, dependencies
+import itertools
+import math
+from typing import NamedTuple
 
-_MAX_SIDE = 8
+from .nests import Loop, Nest, dependencies
+
+_MAX_SIDE = 12
+_SUMS_IN_FLIGHT = 8  # With fewer, each addition waits for the one before it.
+_CODE_SIZE = 0.002  # Among equals, the smaller tile compiles faster.
+GRAIN = 12_000  # The least work that is worth handing to a thread, in vector instructions.
+
+
+class Sharing(NamedTuple):
+    loop: Loop
+    iterations: int
+    most: int  # How many parts the work is worth cutting into.
+
+
+def choose_sharing(nest: Nest, tile: dict[Loop, int]) -> Sharing | None:
+    """The loop that threads share, if any. The next kernel is likeliest to share the longest too."""
+    kernel = nest.kernel
+    if kernel.accumulate or any(access.rows for access, _ in kernel.stores):
+        return None  # Two threads might write to one element.
+
+    def iterations(loop: Loop) -> int:
+        step = tile.get(loop, 1) * (nest.lanes if loop is nest.vector else 1)
+        return -(-loop.size // step) if tile else loop.size // step
+
+    # Loads that a tile shares are nearly free. The others cost about as much as arithmetic does.
+    moves = sum(nest.lanes if nest.vector and nest.is_strided(x, nest.vector) else 2 for x in nest.addresses)
+    work = kernel.work + 2 * moves / (
+        math.prod(tile.values()) if kernel.reduced else 1 + 3 * bool(nest.across)
+    )
+    most = int(work * math.prod(kernel.loops) / nest.lanes / GRAIN)
+    loops = [loop for loop in nest.loops if not loop.reduced and iterations(loop) > 1]
+    if most < 2 or not loops:
+        return None
+    loop = max(loops, key=lambda loop: (min(iterations(loop), 8), loop.size if tile else 0))
+    return Sharing(loop, iterations(loop), most)
 
 
 def choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
     """For up to two loops, the outer one first: how many rows, or vectors, a tile holds."""
+    if nest.across and nest.vector:
+        return {nest.across: nest.lanes, nest.vector: 1}
     varying = dependencies(nest)
-    vector_loads = [loops for term, loops in varying.items() if term.load and nest.vector in loops]
-    work = sum(term.form.cost for term in nest.kernel.terms if term.form)
-    budget = max(min(registers * 3 // 4, 64 // max(work, 1)), 1)  # Long bodies hide their own latency.
+    # A broadcast number comes from the nearest cache. A vector often comes from further away.
+    loads = [(loops, 1.0 if nest.vector in loops else 0.4) for term, loops in varying.items() if term.load]
+    work = max(nest.kernel.work, 1)
+    budget = max(min(registers * 3 // 4, 64 // work), 1)  # Long bodies hide their own latency.
 
     def extent(loop: Loop) -> int:
         return -(-loop.size // nest.lanes) if loop is nest.vector else loop.size
 
-    def reuse(loop: Loop) -> tuple[bool, bool, int]:
-        return loop is nest.vector, any(loop not in loops for loops in vector_loads), loop.size
+    def cost(tile: dict[Loop, int]) -> float:
+        """Of one result, in instructions."""
+        points = math.prod(tile.values())
+        overlap = math.prod(-(-extent(loop) // side) * side / extent(loop) for loop, side in tile.items())
+        loading = sum(
+            weight * math.prod(side for x, side in tile.items() if x in loops) for loops, weight in loads
+        )
+        return overlap * (max(work, _SUMS_IN_FLIGHT / points) + loading / points) + points * _CODE_SIZE
 
-    loops = sorted((loop for loop in nest.loops if not loop.reduced), key=reuse, reverse=True)[:2]
-    if len(loops) < 2:
-        return {loop: _even_share(extent(loop), min(budget, _MAX_SIDE)) for loop in loops}
-    first, second = loops
-    width = _even_share(extent(first), min(max(budget // min(extent(second), 6), 1), _MAX_SIDE))
-    return {first: width, second: _even_share(extent(second), min(budget // width, _MAX_SIDE))}
-
-
-def _even_share(extent: int, limit: int) -> int:
-    """The smallest tile that covers `extent` in as few tiles as `limit` does."""
-    return -(-extent // -(-extent // limit))
+    kept = sorted((loop for loop in nest.loops if not loop.reduced), key=lambda loop: loop is not nest.vector)
+    tiles = [
+        dict(zip(loops, sides, strict=True))
+        for loops in itertools.combinations(kept, min(len(kept), 2))
+        for sides in itertools.product(*(range(1, min(extent(loop), _MAX_SIDE) + 1) for loop in loops))
+        if math.prod(sides) <= budget
+    ]
+    return min(tiles, key=cost)

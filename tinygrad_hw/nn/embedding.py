@@ -41,7 +41,7 @@ def embedding(
     rows = table[indices]
     if (padding := _padding_row(padding_idx, len(table))) is None:
         return rows
-    return where((indices == padding)[..., None], rows.detach(), rows)
+    return where((indices == padding)[..., None], rows.detach(deliberate=True), rows)
 
 
 class Embedding(Module):

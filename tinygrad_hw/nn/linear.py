@@ -2,20 +2,55 @@
 
 from __future__ import annotations
 
-from typing import Unpack
+import math
+from typing import Any, Unpack
+
+import numpy as np
 
 from ..dispatch import composed
 from ..ops import asarray
+from ..ops.products import _matmul
+from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .module import Module
 from .weights import Placement, fill_uniform, new_parameter, rows_for
 
 
+def _as_rows(x: Any) -> Any:
+    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def _product(x: Any, matrix: Any) -> Any:
+    rows = _matmul.apply(_as_rows(x), matrix)
+    return rows if x.ndim == 2 else rows.reshape((*x.shape[:-1], matrix.shape[1]))
+
+
+def _linear_example(draw: Any) -> Any:
+    x, outputs = draw.array(draw.shape(min_dims=1)), draw.integer(1, draw.max_side)
+    return draw.call(x, draw.array((outputs, x.shape[-1])), draw.choice(draw.array((outputs,)), 0))
+
+
+@primitive(
+    [
+        lambda g, out, x, weight, bias: _product(g, weight),
+        lambda g, out, x, weight, bias: _matmul.apply(_as_rows(g).T, _as_rows(x)),
+        lambda g, out, x, weight, bias: _as_rows(g).sum(axis=0),
+    ],
+    expand=True,
+    example=_linear_example,
+)
+def _linear(x: Any, weight: Any, bias: Any) -> Any:
+    """One node, since eager code spends most of a small model's time on recording. No bias is 0."""
+    return _product(x, weight.T) if type(bias) is int else _product(x, weight.T) + bias
+
+
 @composed
 def linear(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
     weight = asarray(weight)
-    product: Tensor = rows_for(weight, input) @ weight.T
-    return product if bias is None else product + bias
+    x, offset = rows_for(weight, input), 0 if bias is None else asarray(bias)
+    if weight.ndim == 2 and (bias is None or np.shape(offset) == weight.shape[:1]):
+        return _linear(x, weight, offset)
+    return x @ weight.T + offset
 
 
 class Linear(Module):

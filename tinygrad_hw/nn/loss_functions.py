@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from ..dispatch import composed
-from ..ops import asarray, log, log_softmax, logits, maximum, minimum, moveaxis, relu, softplus, where
+from ..live import operand
+from ..ops import asarray, log, log_softmax, logits, maximum, minimum, moveaxis, relu, where
+from ..ops.activations import _sigmoid, _softplus
 from ..ops.elementwise import scale
 from ..ops.indexing import check_range
+from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .distances import cosine_similarity, pairwise_distance
 from .settings import check_choice
 
 
-def _reduce(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
+def _reduce(losses: Tensor, reduction: str, weights: Any = None) -> Tensor:
     """`weights` say how much each loss counts towards a mean. With nothing to average, the mean is 0."""
     check_choice("reduction", reduction, ("mean", "sum", "none"))
     if reduction != "mean":
@@ -24,7 +27,7 @@ def _reduce(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Te
     if weights is None:
         return losses.sum() / max(losses.size, 1)
     total = weights.sum()
-    return losses.sum() / where(total == 0, 1, total)
+    return losses.sum() / np.where(total == 0, 1, total)
 
 
 def _pair(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
@@ -38,14 +41,13 @@ def _pair(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
     return prediction, target
 
 
-def is_class(labels: TensorLike, count: int, ignored: Tensor | None = None) -> Tensor:
-    """Booleans with a new last axis: whether each label is each class."""
-    labels = asarray(labels)
+def is_class(labels: Any, count: int, ignored: Any = None) -> Any:
+    """Booleans with a new last axis: whether each label is each class. Arrays give an array."""
     if labels.dtype.kind == "f":
         raise TypeError(f"class labels must be whole numbers, not {labels.dtype}; use .astype(int)")
     message = f"label {{}} is out of range: with {count} classes, labels run from 0 to {count - 1}"
-    counted = labels if ignored is None else where(ignored, 0, labels)
-    checked = check_range(counted, low=0, high=count, message=message).astype(np.int32)
+    counted = labels if ignored is None else np.where(ignored, 0, labels)
+    checked = check_range.apply(counted, low=0, high=count, message=message).astype(np.int32)
     matches = checked[..., None] == np.arange(count, dtype=np.int32)
     return matches if ignored is None else matches & ~ignored[..., None]
 
@@ -54,7 +56,7 @@ def is_class(labels: TensorLike, count: int, ignored: Tensor | None = None) -> T
 def one_hot(labels: TensorLike, num_classes: int = -1, dtype: Any = np.int64) -> Tensor:
     """Without `num_classes`, the largest label decides, so that the call cannot be compiled."""
     count = int(asarray(labels).max()) + 1 if num_classes == -1 else num_classes
-    return is_class(labels, count).astype(dtype)
+    return asarray(is_class(asarray(labels), count), dtype)
 
 
 def _classes_last(scores: Tensor) -> Tensor:
@@ -135,7 +137,8 @@ def gaussian_nll_loss(
     if var.ndim and var.shape not in (input.shape, input.shape[:-1], (*input.shape[:-1], 1)):
         raise ValueError(f"a variance of shape {var.shape} does not fit a prediction of shape {input.shape}")
     var = asarray(var[..., None] if 0 < var.ndim < input.ndim else var, input.dtype)
-    var = var + (maximum(var, eps) - var).detach()  # A variance that is too small can still learn to grow.
+    # A variance that is too small can still learn to grow.
+    var = var + (maximum(var, eps) - var).detach(deliberate=True)
     losses = 0.5 * (log(var) + (input - target).square() / var + full * math.log(2 * math.pi))
     return _reduce(losses, reduction)
 
@@ -187,6 +190,25 @@ def euclidean_loss(input: TensorLike, target: TensorLike, reduction: str = "mean
     return _reduce(0.5 * (input - target).square().sum(axis=-1), reduction)
 
 
+def _logistic_slope(g: Any, out: Any, x: Any, yes: Any, no: Any) -> Any:
+    return scale(g, no * _sigmoid.apply(x) - yes * _sigmoid.apply(-x))
+
+
+@primitive(
+    [
+        _logistic_slope,
+        lambda g, out, x, yes, no: scale(g, _softplus.apply(-x)),
+        lambda g, out, x, yes, no: scale(g, _softplus.apply(x)),
+    ],
+    elementwise=True,
+    expand=True,
+)
+def _logistic_loss(x: Any, yes: Any, no: Any) -> Any:
+    """`yes * softplus(-x) + no * softplus(x)`, in which a weight of 0 cancels an infinite logit."""
+    with np.errstate(invalid="ignore"):
+        return (yes + no) * np.log1p(np.exp(-abs(x))) + scale(np.where(x < 0, yes, no), abs(x))
+
+
 @composed
 def binary_cross_entropy_with_logits(
     input: TensorLike,
@@ -197,7 +219,7 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     input, target = _pair(input, target)
     positive = target if pos_weight is None else target * asarray(pos_weight, input.dtype)
-    losses = _weighted(positive, softplus(-input)) + _weighted(1 - target, softplus(input))
+    losses = _logistic_loss(input, positive, 1 - target)
     return _reduce(losses if weight is None else losses * asarray(weight, input.dtype), reduction)
 
 
@@ -241,8 +263,9 @@ def _likelihood_loss(
         shares, floor = _classes_last(asarray(target, dtype)), asarray(1, dtype)
     else:
         _check_labels(log_probabilities, target)
-        ignored = target == ignore_index
-        shares, floor = is_class(target, count, ignored).astype(dtype), (~ignored).astype(dtype)[..., None]
+        labels = operand(target)  # They need no gradient, so eager code can work on the bare array.
+        ignored = labels == ignore_index
+        shares, floor = is_class(labels, count, ignored).astype(dtype), (~ignored).astype(dtype)[..., None]
         counted = floor if weight is None else shares * weight
     if isinstance(smoothing, Tensor) or smoothing:
         shares = shares * (1 - smoothing) + floor * (smoothing / count)

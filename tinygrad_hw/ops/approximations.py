@@ -1,13 +1,14 @@
 """Transcendental functions as plain arithmetic, which the compiler can put on vector registers.
 
-Each runs on float32 or float64 arrays too, with the same bits as when compiled.
+Each runs on float32 or float64 arrays too. The logarithms and the sine then give the same bits as when
+compiled, which random normal numbers rely on.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,19 @@ import numpy as np
 _LN2 = {4: (0.693359375, -2.1219444005469057e-4), 8: (0.6931471803691238, 1.9082149292705877e-10)}
 
 
-def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+def _plain(a: Any, b: Any, c: Any) -> Any:
+    return a * b + c
+
+
+def _fused(a: Any, b: Any, c: Any) -> Any:
+    return a.multiply_add(b, c) if hasattr(a, "multiply_add") else a * b + c
+
+
+def _polynomial(x: Any, coefficients: Sequence[float], step: Callable[..., Any] = _plain) -> Any:
     """The coefficients go from the constant term up."""
     total = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
+        total = step(x, total, coefficient)
     return total
 
 
@@ -41,11 +50,11 @@ def _reduce(x: Any) -> tuple[Any, Any]:
     """An integer k and a small p with exp(x) = 2**k * (1 + p)."""
     high, low = _LN2[x.dtype.itemsize]
     rounder = x.dtype.type(1.5 * 2 ** np.finfo(x.dtype).nmant)  # Adding it leaves an integer in the low bits.
-    shifted = x * (1 / math.log(2)) + rounder
+    shifted = _fused(x, 1 / math.log(2), rounder)
     k = shifted - rounder
-    r = x - k * high - k * low
-    series = _polynomial(r, [1 / math.factorial(n) for n in range(2, _terms(x, 8, 14))])
-    return _bits(shifted) - int(_bits(rounder)), r + r * r * series
+    r = _fused(k, -low, _fused(k, -high, x))
+    series = _polynomial(r, [1 / math.factorial(n) for n in range(2, _terms(x, 8, 14))], _fused)
+    return _bits(shifted) - int(_bits(rounder)), _fused(r * r, series, r)
 
 
 def _limit(x: Any, low: float, high: float) -> Any:
@@ -55,9 +64,11 @@ def _limit(x: Any, low: float, high: float) -> Any:
 
 def exp(x: Any) -> Any:
     reach = _terms(x, 105, 746)
-    k, p = _reduce(_limit(x, -reach, reach))
+    vanishes = x < -reach  # As in a mask. Really underflowing to 0 would be slow on many processors.
+    k, p = _reduce(np.where(vanishes, 0, np.where(x > reach, reach, x)))
     half = k >> 1  # Two factors, so that the result can overflow, or underflow gradually.
-    return (1 + p) * _power_of_two(half, x.dtype) * _power_of_two(k - half, x.dtype)
+    scale = _power_of_two(half, x.dtype)
+    return np.where(vanishes, 0, _fused(p, scale, scale) * _power_of_two(k - half, x.dtype))
 
 
 def expm1(x: Any) -> Any:
@@ -69,7 +80,7 @@ def expm1(x: Any) -> Any:
 def tanh(x: Any) -> Any:
     k, p = _reduce(2 * _limit(abs(x), 0, 20))
     scale = _power_of_two(k, x.dtype)
-    grown = scale * p + (scale - 1)
+    grown = _fused(scale, p, scale - 1)
     return np.copysign(grown / (grown + 2), x)
 
 
@@ -122,7 +133,9 @@ def _erfc_fit(degree: int) -> list[float]:
 def erfc(x: Any) -> Any:
     size = _limit(abs(x), 0, 30)
     inverse = 1 / (size + 3)
-    tail = exp(-size * size) * (inverse * _polynomial((size - 3) * inverse, _erfc_fit(_terms(x, 10, 23))))
+    tail = exp(-size * size) * (
+        inverse * _polynomial((size - 3) * inverse, _erfc_fit(_terms(x, 10, 23)), _fused)
+    )
     return np.where(x < 0, 2 - tail, np.where(x == 0, 1, tail))
 
 
@@ -131,7 +144,7 @@ def erf(x: Any) -> Any:
         2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1))
         for n in range(_terms(x, 11, 19))
     ]
-    return np.where(abs(x) < 1, x * _polynomial(x * x, series), np.copysign(1 - erfc(abs(x)), x))
+    return np.where(abs(x) < 1, x * _polynomial(x * x, series, _fused), np.copysign(1 - erfc(abs(x)), x))
 
 
 def quarter_sine(x: Any) -> Any:

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..dispatch import OPS, register
-from ..graph import state
+from ..dispatch import OPS, composed, register
+from ..graph import Scope, state
 from ..tensor import Tensor, TensorLike, wrap
 from ..writes import stop_gradient
 from .elementwise import binary_log, decimal_log, natural_log, subtract
@@ -43,6 +43,8 @@ def recall(x: Any) -> Logits | None:
     def compute() -> Tensor:
         if node is not None:
             node.bypassed = True
+            if (call := state.scope) is not None and call.module is None:  # It resets the scope on return.
+                state.scope = Scope(call.name, call, bypassed=node)
         return known.compute()
 
     # `retain_grad` asks for the gradient of the probabilities themselves.
@@ -59,30 +61,25 @@ def carry(source: Any, result: Tensor, select: Callable[[Tensor], Tensor]) -> Te
     return result
 
 
-def _exact_log(x: Any) -> Tensor | None:
-    if (known := recall(x)) is None:
-        return None
-    exact: Tensor = OPS["logsigmoid"](known.compute()) if known.binary else known.compute()
-    return exact
+def _logarithm(name: str, plain: Callable[[Any], Tensor], base: float) -> Callable[[TensorLike], Tensor]:
+    def exact(known: Logits) -> Tensor:
+        natural: Tensor = OPS["logsigmoid"](known.compute()) if known.binary else known.compute()
+        return natural if base == math.e else natural / math.log(base)
+
+    exact.__name__ = name
+    from_logits = composed(exact)
+
+    def logarithm(x: TensorLike) -> Tensor:
+        """The logarithm of a sigmoid or softmax is taken from its logits."""
+        return plain(x) if (known := recall(x)) is None else from_logits(known)
+
+    logarithm.__name__ = logarithm.__qualname__ = name
+    return register(logarithm)
 
 
-@register
-def log(x: TensorLike) -> Tensor:
-    """The natural logarithm. That of a sigmoid or softmax is taken from its logits."""
-    exact = _exact_log(x)
-    return natural_log(x) if exact is None else exact
-
-
-@register
-def log2(x: TensorLike) -> Tensor:
-    exact = _exact_log(x)
-    return binary_log(x) if exact is None else exact / math.log(2)
-
-
-@register
-def log10(x: TensorLike) -> Tensor:
-    exact = _exact_log(x)
-    return decimal_log(x) if exact is None else exact / math.log(10)
+log = _logarithm("log", natural_log, math.e)
+log2 = _logarithm("log2", binary_log, 2)
+log10 = _logarithm("log10", decimal_log, 10)
 
 
 def _subtract(x: Any, y: Any) -> Tensor:

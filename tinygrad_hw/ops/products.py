@@ -48,7 +48,7 @@ def _matrices_example(draw: Any) -> Any:
 def _matmul(a: Any, b: Any) -> Any:
     """Operands have at least two axes."""
     if a.shape[-1] == 1 == b.shape[-2]:
-        return a * b  # NumPy's matmul is slow on outer products.
+        return np.einsum("...ik,...kj->...ij", a, b)  # NumPy's matmul is slow on outer products.
     return np.matmul(a, b)
 
 

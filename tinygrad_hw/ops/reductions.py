@@ -56,7 +56,7 @@ def _sum(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
 def _to_extremes(g: Any, out: Any, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
     """Elements that tie for the extreme share the gradient equally."""
     hits = (x == _kept(out, x.shape, axes)) | (x != x)
-    return np.where(hits, _kept(g, x.shape, axes) / hits.astype(g.dtype).sum(axis=axes, keepdims=True), 0)
+    return np.where(hits, _kept(g, x.shape, axes) / hits.sum(axis=axes, keepdims=True, dtype=g.dtype), 0)
 
 
 @primitive(_to_extremes, domain=ANY, example=_reduction_example)

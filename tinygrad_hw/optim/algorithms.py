@@ -37,7 +37,7 @@ def _decayed(g: Any, w: Any, decay: Any) -> Any:
 class SGD(Optimizer):
     """Gradient descent, with optional momentum and weight decay."""
 
-    buffers = ("momentum_buffer",)
+    optional_buffers: ClassVar = {"momentum": "momentum_buffer"}
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class SGD(Optimizer):
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
         g = _decayed(g, w, settings["weight_decay"])
-        if not settings["has_momentum"]:
+        if not state:  # The momentum has never been other than 0.
             return w - settings["lr"] * g, {}
         momentum = settings["momentum"]
         # The first step is not damped.
@@ -133,8 +133,8 @@ class AdamW(Adam):
 class RMSprop(Optimizer):
     """Divides by the root of a running mean of squared gradients, or if `centered`, of their variance."""
 
-    buffers = ("square_avg", "momentum_buffer")
-    optional_buffers: ClassVar = {"centered": "grad_avg"}
+    buffers = ("square_avg",)
+    optional_buffers: ClassVar = {"centered": "grad_avg", "momentum": "momentum_buffer"}
 
     def __init__(
         self,
@@ -162,7 +162,7 @@ class RMSprop(Optimizer):
             mean = changed["grad_avg"] = alpha * state["grad_avg"] + (1 - alpha) * g
             square = np.maximum(square - mean * mean, 0)  # For a steady gradient, it can round below 0.
         direction = g / (np.sqrt(square) + settings["eps"])
-        if settings["has_momentum"]:
+        if "momentum_buffer" in state:
             direction = changed["momentum_buffer"] = (
                 settings["momentum"] * state["momentum_buffer"] + direction
             )

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,9 +21,10 @@ _FRACTIONS = ("betas", "dampening")
 class Group(MutableMapping[str, Any]):
     """Parameters and their settings. Numbers are held live, so changing one recompiles nothing."""
 
-    def __init__(self, entries: Mapping[str, Any]) -> None:
+    def __init__(self, entries: Mapping[str, Any], switch_on: Callable[[str], None] | None = None) -> None:
+        """`switch_on(key)` is called when a setting becomes other than 0 or False."""
         self._entries: dict[str, Any] = {}
-        self.has_momentum = False  # Whether it was ever other than 0. Until then, steps leave out its buffer.
+        self._switch_on = switch_on
         self.update(entries)
 
     def __getitem__(self, key: str) -> Any:
@@ -43,10 +44,10 @@ class Group(MutableMapping[str, Any]):
             live = held if isinstance(held, Live) else Live(0)
             live.set(_checked(key, value))
             self._entries[key] = live
-            if key == "momentum" and (isinstance(value, Tensor) or value):
-                self.has_momentum = True
         else:
             self._entries[key] = value
+        if self._switch_on and (isinstance(value, Tensor) or value):
+            self._switch_on(key)
 
     def __delitem__(self, key: str) -> None:
         del self._entries[key]
@@ -78,10 +79,17 @@ def _checked(key: str, value: Any) -> Any:
     return value
 
 
+def _allocate(state: Mapping[Tensor, dict[str, Tensor]], names: Mapping[str, str], key: str) -> None:
+    """Add the state that a setting calls for. It is done ahead, so that no step has to."""
+    for parameter, own in state.items() if key in names else ():
+        if names[key] not in own:
+            own.update({"step": own.get("step", zeros(dtype=np.float64)), names[key]: zeros_like(parameter)})
+
+
 class Optimizer:
     """Subclasses name their state and write `update`. A setting is also an attribute: `opt.lr = 0.01`."""
 
-    buffers: tuple[str, ...] = ()  # State with the shape of its parameter. Each also gets a count, "step".
+    buffers: tuple[str, ...] = ()  # State with the shape of its parameter. With any comes a count, "step".
     optional_buffers: ClassVar[Mapping[str, str]] = {}  # More such state, by the setting that asks for it.
 
     def __init__(self, params: Iterable[Any], **defaults: Any) -> None:
@@ -105,19 +113,12 @@ class Optimizer:
                 raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
             if parameter in self.state:
                 raise ValueError(f"a parameter of shape {parameter.shape} is in more than one group")
-        self.param_groups.append(settings := Group({**self.defaults, **group, "params": parameters}))
-        for parameter in parameters:
-            self.state[parameter] = {"step": zeros(dtype=np.float64)}
-        self._allocate(settings)
-
-    def _buffer_names(self, settings: Mapping[str, Any]) -> list[str]:
-        return [*self.buffers, *(name for key, name in self.optional_buffers.items() if settings.get(key))]
-
-    def _allocate(self, group: Group) -> None:
-        """Add the state that a group's settings call for. It is done ahead, so that no step has to."""
-        for parameter, name in itertools.product(group["params"], self._buffer_names(group)):
-            if name not in self.state[parameter]:
-                self.state[parameter][name] = zeros_like(parameter)
+        state: dict[Tensor, dict[str, Tensor]] = {parameter: {} for parameter in parameters}
+        for name in self.buffers:
+            _allocate(state, {name: name}, name)
+        switch_on = partial(_allocate, state, dict(self.optional_buffers))
+        self.param_groups.append(Group({**self.defaults, **group, "params": parameters}, switch_on))
+        self.state.update(state)
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("defaults", ()):
@@ -128,7 +129,6 @@ class Optimizer:
         if name in vars(self).get("defaults", ()):
             for group in self.param_groups:
                 group[name] = value
-                self._allocate(group)
         else:
             super().__setattr__(name, value)
 
@@ -141,7 +141,7 @@ class Optimizer:
         loss = None if closure is None else enable_grad()(closure)()
         with no_grad():
             for group in self.param_groups:
-                settings = {**group, "has_momentum": group.has_momentum}
+                settings = dict(group)
                 uphill = settings.get("maximize")
                 for parameter in group["params"]:
                     if (gradient := parameter.grad) is not None:
@@ -194,7 +194,8 @@ class Optimizer:
         ]
         writes = []
         for group, entries, stored in zip(self.param_groups, settings, saved["param_groups"], strict=True):
-            names = self._buffer_names({**group, **entries})
+            merged = {**group, **entries}
+            names = [*self.buffers, *(name for key, name in self.optional_buffers.items() if merged[key])]
             for parameter, i in zip(group["params"], stored["params"], strict=True):
                 found = saved["state"].get(i, {})
                 # PyTorch's SGD counts no steps, but has state only once it has taken one.
@@ -207,8 +208,7 @@ class Optimizer:
                 writes.append((parameter, values))
         for group, entries in zip(self.param_groups, settings, strict=True):
             group.update(entries)
-            self._allocate(group)
         for parameter, values in writes:
             own = self._state_of(parameter)
-            for name, value in values.items():
-                assign(own[name], value)
+            for name, tensor in own.items():
+                assign(tensor, values.get(name, 0))

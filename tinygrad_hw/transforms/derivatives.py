@@ -51,7 +51,7 @@ def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = Fal
                 f"grad needs a function that returns one number, not {what}. "
                 "Reduce it, pass has_aux=True, or use tg.jacobian."
             )
-        gradients = call(asarray(np.ones(call.result.shape, call.result.dtype)))
+        gradients = call(asarray(np.ones(call.result.shape, call.result.dtype)), last=True)
         value = (call.result, call.aux) if has_aux else call.result
         return for_caller((value, gradients[0] if isinstance(argnums, int) else gradients), (args, kwargs))
 

@@ -53,7 +53,8 @@ class Pullback:
         self.result, self.aux = outside_view(result), outside_view(aux)
         self._tracked = any(x.requires_grad for x in tree.select(self.result, Tensor))
 
-    def __call__(self, gradients: Any) -> tuple[Any, ...]:
+    def __call__(self, gradients: Any, last: bool = False) -> tuple[Any, ...]:
+        """The `last` call frees the graph as it goes."""
         seeds = [
             (node, asarray(gradient))
             for node, gradient in tree.pairs(self._outputs, gradients)
@@ -61,7 +62,9 @@ class Pullback:
         ]
         create_graph = state.grad_enabled and (self._tracked or any(seed.requires_grad for _, seed in seeds))
         found: tuple[Any, ...] = tree.replace(
-            self._inputs, Node, pull(seeds, tree.leaves(self._inputs), create_graph)
+            self._inputs,
+            Node,
+            pull(seeds, tree.leaves(self._inputs), create_graph, retain_graph=self._tracked or not last),
         )
         return found
 
@@ -100,5 +103,5 @@ def pull_through(graph: Replay, operands: Sequence[Tensor], gradients: Sequence[
             *(next(supply) if is_tracked else x for x, is_tracked in zip(operands, tracked, strict=True))
         )
 
-    found = iter(Pullback(run, list(itertools.compress(operands, tracked)))(list(gradients)))
+    found = iter(Pullback(run, list(itertools.compress(operands, tracked)))(list(gradients), last=True))
     return [next(found) if is_tracked else None for is_tracked in tracked]

@@ -19,7 +19,7 @@ def kernels(function, *args):
 
 
 def test_elementwise_ops_fuse_into_one_kernel():
-    assert len(kernels(lambda x, y: tg.tanh(x * y + 1).T * 2, tg.randn(9, 40), tg.randn(40))) == 1
+    assert len(kernels(lambda x, y: tg.tanh(x * y + 1)[::2] * 2, tg.randn(9, 40), tg.randn(40))) == 1
 
 
 def test_a_reduction_computes_its_own_terms():

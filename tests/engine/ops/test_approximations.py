@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
+import tinygrad_hw as tg
 from tinygrad_hw.ops import approximations
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -44,6 +45,7 @@ class TestAccuracy:
     def test_error_bound(self, name, dtype):
         reference, bound = BOUNDS[name]
         assert ulps(getattr(approximations, name), reference, samples(dtype)).max() <= bound
+        assert ulps(lambda x: tg.jit(getattr(tg, name))(x).numpy(), reference, samples(dtype)).max() <= bound
 
     def test_erfc_loses_no_more_than_the_rounding_of_its_exponent(self, dtype):
         x = samples(dtype)

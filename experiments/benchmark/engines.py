@@ -1,0 +1,97 @@
+"""Each engine's way to run a workload, set up as an expert would."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import tinygrad_hw as tg
+from tinygrad_hw.models import gpt
+
+from . import networks
+from .memory import on_pytorch
+from .workloads import Workload
+
+OURS = ("loop", "call", "eager")
+PEERS = ("PyTorch", "torch.compile", "jax.jit", "lax.scan")
+
+Run = Callable[[int], Any]  # Takes at least so many steps, and returns their losses.
+
+
+def _model(work: Workload, library: Any) -> Any:
+    small, large = (networks, gpt) if library is tg else map(on_pytorch, (networks, gpt))
+    builders: Any = {"mlp": small.mlp, "cnn": small.cnn, "lstm": small.Recurrent, "gpt": large.GPT}
+    return builders[work.family](**work.sizes)
+
+
+def initial_weights(work: Workload) -> dict[str, Any]:
+    tg.manual_seed(0)
+    return {name: value.numpy() for name, value in _model(work, tg).state_dict().items()}
+
+
+def _pairs(work: Workload, convert: Callable[[Any], Any]) -> list[tuple[Any, Any]]:
+    pairs = [(convert(x), convert(y)) for x, y in zip(*work.batches(), strict=True)]
+    return pairs * work.steps if work.full_batch else pairs
+
+
+def _with_modules(engine: str, work: Workload) -> Run:
+    """PyTorch and we take the same code."""
+    library: Any = tg if engine in OURS else importlib.import_module("torch")
+    model, functional = _model(work, library), library.nn.functional
+    model.load_state_dict({name: library.tensor(value) for name, value in initial_weights(work).items()})
+    optimizer = getattr(library.optim, work.optimizer)(model.parameters(), lr=work.rate, fused=True)
+
+    def loss(x: Any, y: Any) -> Any:
+        if work.classes == 1:
+            return functional.binary_cross_entropy_with_logits(model(x), y)
+        return functional.cross_entropy(model(x).reshape(-1, work.classes), y.reshape(-1))
+
+    forward = library.compile(loss) if engine == "torch.compile" else loss
+
+    def step(x: Any, y: Any) -> Any:
+        optimizer.zero_grad()
+        value = forward(x, y)
+        value.backward()
+        optimizer.step()
+        return value.detach()
+
+    if engine == "loop":
+        looped, (xs, ys) = tg.jit(step), work.batches()
+        return lambda n: (
+            looped.loop(xs[0], ys[0], times=n) if work.full_batch else looped.loop(xs[:n], ys[:n])
+        )
+    call, pairs = tg.jit(step) if engine == "call" else step, _pairs(work, library.tensor)
+    return lambda n: [call(x, y) for x, y in pairs[:n]]
+
+
+def _with_jax(engine: str, work: Workload) -> Run:
+    """The data is on the device already, the state is donated, and there is one wait, at the end."""
+    from .on_jax import jax, training_step
+
+    step, state = training_step(work, initial_weights(work))
+
+    def scan(state: Any, data: Any) -> Any:
+        if work.full_batch:
+            return jax.lax.scan(
+                lambda state, _: step(state, (data[0][0], data[1][0])), state, length=work.steps
+            )
+        return jax.lax.scan(step, state, data)
+
+    call = jax.jit(step if engine == "jax.jit" else scan, donate_argnums=0)
+    batches = _pairs(work, jax.device_put) if engine == "jax.jit" else [jax.device_put(work.batches())]
+
+    def run(n: int) -> Any:
+        nonlocal state
+        losses = []
+        for batch in batches[:n]:
+            state, loss = call(state, batch)
+            losses.append(loss)
+        jax.block_until_ready(state)
+        return losses if engine == "jax.jit" else losses[0]
+
+    return run
+
+
+def prepare(engine: str, work: Workload) -> Run:
+    return _with_jax(engine, work) if engine in ("jax.jit", "lax.scan") else _with_modules(engine, work)

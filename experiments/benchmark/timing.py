@@ -1,0 +1,71 @@
+"""Timing engines against each other: each in a process of its own, taking turns."""
+
+from __future__ import annotations
+
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+
+from .engines import Run, prepare
+from .workloads import Workload
+
+CHECKED_STEPS = 5
+REST = 0.05  # Seconds between turns, in which the last engine's threads stop spinning.
+
+_run: Run  # In a worker process: its one engine.
+
+
+class Timing(NamedTuple):
+    step: float  # Seconds, the median of the rounds.
+    compiling: float  # What the first call takes beyond its steps.
+    peak_bytes: int  # Of the whole process.
+
+
+def _start(engine: str, work: Workload) -> tuple[list[float], float]:
+    global _run
+    _run = prepare(engine, work)
+    seconds = []
+    for _ in range(2):  # The second run shows how much of the first was the steps themselves.
+        began = time.perf_counter()
+        seconds.append((_run(CHECKED_STEPS), time.perf_counter() - began))
+    (losses, first), (_, second) = seconds
+    return [float(loss) for loss in losses[:CHECKED_STEPS]], max(first - second, 0)
+
+
+def _turn(steps: int) -> tuple[float, int]:
+    _run(min(steps, 2))  # Warms the caches that other engines have used meanwhile.
+    began = time.perf_counter()
+    _run(steps)
+    seconds = time.perf_counter() - began
+    return seconds / steps, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+def compare(work: Workload, engines: Sequence[str], rounds: int) -> dict[str, Timing]:
+    """First every engine must compute the same losses from the same weights."""
+    with ExitStack() as stack:
+        context = multiprocessing.get_context("spawn")
+        workers = {engine: stack.enter_context(ProcessPoolExecutor(1, context)) for engine in engines}
+        starts = {engine: worker.submit(_start, engine, work).result() for engine, worker in workers.items()}
+        for engine, (losses, _) in starts.items():
+            np.testing.assert_allclose(
+                losses, starts[engines[0]][0], rtol=1e-3, err_msg=f"{engine} on {work.title}"
+            )
+        turns: dict[str, list[tuple[float, int]]] = {engine: [] for engine in engines}
+        for _ in range(rounds):
+            for engine, worker in workers.items():
+                time.sleep(REST)
+                turns[engine].append(worker.submit(_turn, work.steps).result())
+    return {
+        engine: Timing(statistics.median(seconds for seconds, _ in taken), starts[engine][1], taken[-1][1])
+        for engine, taken in turns.items()
+    }

@@ -1,0 +1,119 @@
+"""The thread pool, and compiled steps under load."""
+
+import gc
+import multiprocessing
+import os
+import subprocess
+import sys
+import warnings
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tinygrad_hw as tg
+from tinygrad_hw import nn, optim, parallelism
+from tinygrad_hw.jit import function, native, tiling
+from tinygrad_hw.nn import functional as F
+
+
+@pytest.fixture
+def threads():
+    yield tg.set_num_threads
+    tg.set_num_threads(parallelism.MAX_THREADS)
+
+
+def train(seed=0):
+    """Some steps of a model that is large enough for threads to share its kernels."""
+    tg.manual_seed(seed)
+    model = nn.Sequential(
+        nn.Conv1d(3, 20, 5), nn.GELU(), nn.Flatten(), nn.Linear(20 * 33, 131), nn.Linear(131, 7)
+    )
+    opt, x, y = optim.Adam(model.parameters()), tg.randn(280, 3, 37), tg.randint(0, 7, 280)
+
+    @tg.jit
+    def step(x, y):
+        opt.zero_grad()
+        loss = F.cross_entropy(model(x), y)
+        loss.backward()
+        opt.step()
+        return loss
+
+    assert "%begin" in step.find((x[:70], y[:70]), {})[0].program.llvm_ir
+    return lambda: step.loop(x, y, batch_size=70).tolist() + model[0].weight.ravel().tolist()
+
+
+def test_results_do_not_depend_on_the_number_of_threads(threads):
+    threads(1)
+    alone = train()()
+    threads(4)
+    assert train()() == alone
+
+
+def test_callers_in_several_threads_share_the_pool():
+    expected, runs = [train(seed)() for seed in range(4)], [train(seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda run: run(), runs)) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_step_runs_after_a_fork():
+    expected, run, context = train()(), train(), multiprocessing.get_context("fork")
+    results = context.Queue()
+    child = context.Process(target=lambda: results.put(run()))
+    child.start()
+    assert results.get(timeout=60) == expected == run()
+    child.join()
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no CPU affinity")
+@pytest.mark.parametrize(
+    "limit",
+    [
+        "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])",
+        "os.environ['OMP_NUM_THREADS'] = '1'",
+        "tg.set_num_threads(1)",
+    ],
+)
+def test_a_limit_starts_no_thread(limit):
+    script = f"""
+import os, tinygrad_hw as tg
+{limit}
+x = tg.ones(300, 300)
+before = len(os.listdir("/proc/self/task"))
+assert tg.jit(tg.matmul)(x, x)[0, 0].item() == 300
+print(len(os.listdir("/proc/self/task")) - before)
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout == b"0\n"
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.sampled_from([1, 2, 5, 16, 17, 40, 67]), min_size=3, max_size=3),
+    st.permutations(range(3)),
+    st.sampled_from(["f4", "f8", "i2", "?"]),
+)
+def test_any_kernel_can_be_shared_and_any_array_transposed(shape, order, dtype):
+    def moved(x):
+        y = x.permute(order)
+        return y, y + y, y.max(axis=0), tg.concatenate([y, y[::-1]]), (y * 1) @ (y * 1).mT
+
+    x = tg.randint(0, 3, shape).astype(dtype)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tiling, "GRAIN", 0.01)
+        for compiled, eager in zip(tg.jit(moved)(x), moved(x), strict=True):
+            np.testing.assert_array_equal(compiled.numpy(), eager.numpy(), strict=True)
+
+
+def test_many_shapes_stay_within_a_bounded_cache(monkeypatch):
+    monkeypatch.setattr(function, "MAX_VERSIONS", 4)
+    step, programs = tg.jit(lambda x: x + 1), []
+    with warnings.catch_warnings(action="ignore"):
+        for size in range(1, 200):
+            programs.append(weakref.ref(step.find((np.zeros(size),), {})[0].program._library))
+    gc.collect()
+    assert sum(program() is not None for program in programs) <= native.load.cache_info().maxsize
