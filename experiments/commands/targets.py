@@ -105,7 +105,7 @@ def load_target(target: str, settings: Mapping[str, Any] | None = None, seed: in
         with one_line_errors(f"cannot build {target} (give its arguments with --set NAME=VALUE)"):
             built = found(**settings)
         if callable(built):
-            return built  # type: ignore[no-any-return]
+            return built
     return functools.partial(found, **settings) if settings else found
 
 

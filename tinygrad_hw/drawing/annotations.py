@@ -38,7 +38,7 @@ def add_marks(view: View) -> None:
 def _which(nodes: list[Node], shape: Shape, view: View) -> str:
     own = view.leaves.get(shape) or view.ops[shape]
     meant = list(dict.fromkeys(view.outline.producers.get(node) or node for node in nodes))
-    if set(meant) == set(own) or (meant[0] not in own and shape.kind is Kind.OP):
+    if set(meant) == set(own):
         return ""
     return f" ({labels.name_of(nodes[0], view.outline)}{f' and {len(meant) - 1:,} more' * (len(meant) > 1)})"
 
@@ -55,7 +55,9 @@ def add_gradients(view: View, sizes: dict[Node, float]) -> None:
             rounds = sorted(ops, key=lambda op: op.result.serial if op.result else 0)
         shape.label.shades = [size for each in rounds if (size := _size(each, view, sizes)) is not None]
         if len(ops) == 1 and ops[0].result in outline.recording.ranges and not shape.label.values:
-            shape.label.details.append(labels.of_range(*outline.recording.ranges[ops[0].result], digits=2))
+            shape.label.details.append(labels.of_range(*outline.recording.ranges[ops[0].result], 2, "all"))
+        if part.result is not None and part.result.bypassed and not shape.label.shades:
+            shape.label.details.append("gradient goes straight to its logits")
     for shape in diagram.shapes:
         if shape.label.shades:
             shape.label.gradients = shape.label.gradients or [labels.of_sizes(shape.label.shades)]

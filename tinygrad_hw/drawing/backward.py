@@ -57,7 +57,8 @@ def _can_run_again(node: Node) -> bool:
 
 def values_read(node: Node) -> list[int]:
     """Which of (result, *operands) the node's gradient rule reads."""
-    assert node.primitive is not None
+    if node.primitive is None or not node.primitive.differentiable:  # As for a leaf made under a trace.
+        return []
     unread = node.primitive._find_unread(tuple(source.requires_grad for source in node.inputs))
     return [i for i in range(1 + len(node.inputs)) if i not in unread or (node.several and not i)]
 
@@ -111,7 +112,9 @@ def _refilled(freed: list[Node], values: dict[Node, Any]) -> Iterator[None]:
 
 def size_of(gradient: Array) -> float:
     """The root mean square, which does not grow with the number of elements."""
+    if gradient.size == 1:
+        return float(abs(gradient.item()))
     largest = float(np.abs(gradient).max(initial=0))
-    if gradient.size == 1 or not 0 < largest < np.inf:
+    if not 0 < largest < np.inf:
         return largest
     return largest * float(np.sqrt(np.mean(np.square(gradient / largest, dtype=np.float64))))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
+from .. import transforms, tree
 from ..dispatch import composed
 from ..graph import Node, Scope
 from ..nn.module import Module
@@ -33,6 +33,7 @@ class Call(NamedTuple):
     """A composed function, as the user's own code called it."""
 
     tensors: list[Node]
+    has_arrays: bool  # Whether it was also given data that was not yet a tensor.
     written: str  # `clip(·, 0, 1)`, or nothing if all its arguments are tensors.
 
 
@@ -49,17 +50,31 @@ def outermost_call(scope: Scope | None) -> Scope | None:
 
 
 def running_call(scope: Scope, innermost: FrameType) -> Call | None:
-    """The arguments of a call that is under way. None if a built-in layer made it."""
+    """The arguments of a call that is under way. None if a built-in layer or transform made it."""
     frames = (frame for frame, _ in traceback.walk_stack(innermost))
     for frame in frames:
         if frame.f_code is _COMPOSED and frame.f_locals["outer"] is scope.parent:
-            caller = next(f for f in frames if f.f_code is _MODULE or not is_library(f.f_code.co_filename))
-            if caller.f_code is _MODULE:
+            caller = next(
+                f for f in frames if _has_calls_of_its_own(f) or not is_library(f.f_code.co_filename)
+            )
+            if _has_calls_of_its_own(caller):
                 break
             args, kwargs = frame.f_locals["args"], frame.f_locals["kwargs"]
             tensors = [tensor.node for tensor in tree.select((args, kwargs), Tensor)]
-            return Call(tensors, _written(scope.name, args, kwargs))
+            is_list = any(
+                isinstance(x, list) and not tree.select(x, Tensor) for x in (*args, *kwargs.values())
+            )
+            has_arrays = is_list or bool(tree.select((args, kwargs), np.ndarray))
+            return Call(tensors, has_arrays, _written(scope.name, args, kwargs))
     return None
+
+
+def _has_calls_of_its_own(frame: FrameType) -> bool:
+    return frame.f_code is _MODULE or _is_transform(frame)
+
+
+def _is_transform(frame: FrameType) -> bool:
+    return frame.f_globals.get("__package__") == transforms.__name__
 
 
 def _written(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
@@ -85,18 +100,21 @@ def _literal(value: Any) -> str:
 def failed_op(error: Exception, trace: Trace) -> Node:
     """A node for the op that raised, with the operands that it was given. The trace must still be active."""
     scope, source, name, given = None, None, "", list[Any]()
+    mapped: list[Tensor] = []  # What a transform, such as `scan`, was given.
     for frame, line in traceback.walk_tb(error.__traceback__):
         names = frame.f_locals
         if not is_library(frame.f_code.co_filename):
             source = frame.f_code.co_filename, line
         if frame.f_code is _MODULE:
-            scope = _scope_of(frame, trace)
+            scope, mapped = _scope_of(frame, trace), []
         elif frame.f_code is _COMPOSED:
             name, given = names["function"].__name__, tree.select((names["args"], names["kwargs"]), Tensor)
         elif frame.f_code is _PRIMITIVE:
             name, given = names["primitive"].name, list(names["operands"])
         elif frame.f_code is _TRANSFORM:  # What ran inside belongs to a trace of its own.
-            name, given = names["title"], tree.select(names["arguments"], Tensor)
+            name, given = names["title"], [x for x in dict.fromkeys(mapped) if _is_in(x, trace)]
+        elif _is_transform(frame):
+            mapped += tree.select(list(names.values()), Tensor)
         if name:
             break
         # A check that is no op, such as an `assert`, is probably about the tensors at hand.
@@ -105,6 +123,10 @@ def failed_op(error: Exception, trace: Trace) -> Node:
     node = Node(np.empty(0), False, Primitive(np.empty, name=name or "raise"), operands)
     node.scope, node.source = scope, source
     return node
+
+
+def _is_in(tensor: Tensor, trace: Trace) -> bool:
+    return tensor._node is not None and tensor._node.trace_id == trace.id
 
 
 def _scope_of(frame: FrameType, trace: Trace) -> Scope:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..anomaly import _worst
 from ..autodiff import Seeds
 from ..graph import Array, Node, topological_order
 from ..nn.module import Parameter
@@ -26,13 +25,14 @@ def diagnose(outline: Outline) -> None:
         if node.value is None and node in values:
             recording.ranges[node] = range_of(values[node])
     _mark_first_bad_value(nodes, values, shown, recording)
-    recording.gradient_sizes = sizes = {}
+    sizes: dict[Node, float] = {}
+    recording.gradient_sizes = sizes
     if recording.failure is not None:
         return
     seeds = _seeds(recording)
     if can_walk(seeds, values):
         _measure(seeds, values, recording, sizes)
-        _mark_where_zeros_start(outline, sizes)
+        _mark_where_zeros_start(outline, nodes, sizes)
     else:
         sizes |= {node: size_of(g) for node in nodes if (g := kept_gradient(node)) is not None}
         recording.notes += [
@@ -53,12 +53,18 @@ def _seeds(recording: Recording) -> Seeds:
     return [(node, generator.choice([-1.0, 1.0], node.shape)) for node in outputs]
 
 
+def _fault(value: Any) -> str | None:
+    if math.isfinite(value) if np.ndim(value) == 0 else np.isfinite(value).all():
+        return None
+    return "NaN" if np.isnan(value).any() else "infinity"
+
+
 def _mark_first_bad_value(
     nodes: list[Node], values: dict[Node, Any], shown: set[Node], recording: Recording
 ) -> None:
-    on_purpose = set()  # An infinity that comes from a constant, as in a mask, is no fault.
+    on_purpose: set[Node] = set()  # An infinity that comes from a constant, as in a mask, is no fault.
     for node in nodes:
-        if node.several or node not in values or not (fault := _worst(values[node])):
+        if node.several or node not in values or not (fault := _fault(values[node])):
             continue
         is_given = is_parameter(node) or node.requires_grad or node in (recording.inputs or ())
         is_excused = not on_purpose.isdisjoint(node.inputs) if node.primitive else not is_given
@@ -78,30 +84,36 @@ def _measure(seeds: Seeds, values: dict[Node, Any], recording: Recording, sizes:
             if node.value is not None:
                 recording.gradients[node] = np.asarray(gradient)
         # A sum of finite contributions can overflow too.
-        if recording.is_finite and (fault := _worst([gradient, *(part for _, part in contributions)])):
-            recording.mark(node, f"first {fault} in a gradient")
-            recording.is_finite = False
+        for array in (gradient, *(part for _, part in contributions)):
+            if recording.is_finite and type(array) is not dict and (fault := _fault(array)):
+                recording.mark(node, f"first {fault} in a gradient")
+                recording.is_finite = False
 
     walk_backward(seeds, values, visit)
 
 
-def _mark_where_zeros_start(outline: Outline, sizes: dict[Node, float]) -> None:
+def _mark_where_zeros_start(outline: Outline, nodes: list[Node], sizes: dict[Node, float]) -> None:
+    starved: set[Node] = set()  # Leaves whose gradient is 0, and the zeros that lead to them.
+    for node in nodes:
+        is_zero = node.several or (sizes.get(node) == 0 and node.size)
+        if is_zero and (node.primitive is None or not starved.isdisjoint(node.inputs)):
+            starved.add(node)
     for op in reversed(outline.root.ops()):
-        passed = [sizes[node] for node in op.operands if node in sizes]
-        if op.result is not None and 0 < sizes.get(op.result, 0) < math.inf and passed and not any(passed):
+        if starved.isdisjoint(op.operands) or any(sizes.get(node) for node in op.operands):
+            continue
+        if op.result is not None and 0 < sizes.get(op.result, 0) < math.inf:
             outline.recording.mark(op.result, "the gradient dies here")
             return
 
 
 def _mark_parameters(outline: Outline, nodes: list[Node], sizes: dict[Node, float]) -> None:
     recording = outline.recording
-    leaves = [node for node in nodes if node.primitive is None]
-    for leaf in filter(is_parameter, leaves):
+    for leaf in filter(is_parameter, nodes):
         if leaf not in sizes:
             recording.flags[leaf] = "no gradient" if leaf.requires_grad else "no gradient: frozen"
         elif sizes[leaf] == 0 and leaf.size:
             recording.flags[leaf] = "gradient is 0"
-    used = set(map(owner_of, leaves))
+    used = set(map(owner_of, nodes))
     for tensor in outline.tensor_paths:
         if isinstance(tensor, Parameter) and tensor not in used:
             # An eager graph also lacks what was used without being recorded.

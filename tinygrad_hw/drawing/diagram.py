@@ -60,6 +60,13 @@ class Shape:
     parent: Shape | None
     is_box: bool = False
 
+    def boxes(self) -> list[Shape | None]:
+        """Those around it, from the inside out, and lastly None for the whole picture."""
+        boxes = [self.parent]
+        while (box := boxes[-1]) is not None:
+            boxes.append(box.parent)
+        return boxes
+
 
 class Edge(NamedTuple):
     source: Shape

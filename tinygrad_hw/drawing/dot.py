@@ -83,7 +83,21 @@ def to_dot(diagram: Diagram) -> str:
         is_turned = edge.loops_back or edge in right
         tail, head = (edge.target, edge.source) if is_turned else (edge.source, edge.target)
         top.edge(tail.id, head.id, **looks, **({"dir": "back"} if is_turned != diagram.is_backward else {}))
+    for above, below in _stacked(diagram):
+        top.edge(above.id, below.id, style="invis")
     return str(top.source)
+
+
+def _stacked(diagram: Diagram) -> list[tuple[Shape, Shape]]:
+    """An op on weights alone would rise, and lift its box up beside the one before. These pairs stop that."""
+    fed, entries = set(), dict[Shape | None, Shape]()
+    for source, target, *_ in (edge for edge in diagram.edges if not edge.loops_back):
+        if source.kind is not Kind.PARAMETER:
+            fed.add(target)
+            if target.parent is not None and target.parent not in source.boxes():
+                entries.setdefault(target.parent, source)
+    weighted = dict.fromkeys(edge.target for edge in diagram.edges if edge.source.kind is Kind.PARAMETER)
+    return [(entries[op.parent], op) for op in weighted if op not in fed and op.parent in entries]
 
 
 def _flanking_edges(diagram: Diagram) -> tuple[list[Edge], list[Edge]]:
@@ -94,7 +108,18 @@ def _flanking_edges(diagram: Diagram) -> tuple[list[Edge], list[Edge]]:
         is_private = readers[edge.source] == 1 and edge.source.parent is edge.target.parent
         if edge.source.kind is Kind.PARAMETER and is_private and not (edge.text or edge.slot):
             weights[edge.target].append(edge)
-    pairs = [edges for edges in weights.values() if len(edges) <= 2]
+    # Edges within a row arch over whatever gets between their ends.
+    rows, crowded = diagram.rows(), {shape.parent for shape in diagram.shapes if shape.is_box}
+    places = {op: {(op.parent, rows[op])} for op in weights}
+    for edge in diagram.edges:
+        if edge.source in places:  # The layout draws an op down to just above its reader.
+            places[edge.source].add((edge.source.parent, rows[edge.target] - 1))
+    sharing = Counter(place for its_places in places.values() for place in its_places)
+    pairs = [
+        edges
+        for op, edges in weights.items()
+        if len(edges) <= (1 if op.parent in crowded else 2) and all(sharing[x] == 1 for x in places[op])
+    ]
     return [edges[0] for edges in pairs], [edge for edges in pairs for edge in edges[1:]]
 
 
@@ -102,7 +127,7 @@ def _footer(diagram: Diagram) -> dict[str, str]:
     rows = [] if diagram.caption is None else _slot_rows(diagram.caption, 13)
     if diagram.has_scale:
         cells = (
-            f'<td bgcolor="{color}" width="34" cellpadding="3">{_span(name, 10, _INK)}</td>'
+            f'<td bgcolor="{color}" width="43" cellpadding="3">{_span(name, 10, _INK)}</td>'
             for name, color in scale.LEGEND
         )
         heading = "Gradient size (root mean square), from vanishing to exploding"
@@ -134,7 +159,8 @@ def _edge_looks(edge: Edge) -> dict[str, str]:
 
 def _box_looks(box: Shape, level: int) -> dict[str, str]:
     label = box.label
-    spans = [_title(label, 12), *(_span(f"  {detail}", 10, _SOFT_INK) for detail in label.details)]
+    slack = " " * (1 + len(label.title) // 8)  # Graphviz measures bold text a little short.
+    spans = [_title(label, 12), *(_span(f"  {detail}{slack}", 10, _SOFT_INK) for detail in label.details)]
     looks = {"label": f"<{''.join(spans)}>", "style": "filled,rounded", "margin": "10"}
     looks |= {"labelloc": "t", "labeljust": "l"}
     if box.kind is Kind.REPEAT:
@@ -145,17 +171,19 @@ def _box_looks(box: Shape, level: int) -> dict[str, str]:
 def _vertex_label(label: Label) -> str:
     soft_ink, gradient_ink = (_INK, _INK) if label.shades else (_SOFT_INK, _GRADIENT_INK)
     lines = [
-        _title(label, 12 if any(map(str.isalnum, label.title)) else 17),
+        _title(label, 17 if label.title and not label.title.strip("+-*/%@<>=!&|^") else 12),
         *(_span(line, 10, soft_ink) for line in label.details),
         *(_span(line, 11, _INK) for line in label.values),
         *(_span(line, 11, gradient_ink) for line in label.gradients),
     ]
     if len(label.shades) > 1:
         colors = scale.strip(label.shades, _STRIP_CELLS)
-        cell = '<td bgcolor="{}" width="9" height="9" border="1" color="#ffffff"></td>'
+        cell = '<td bgcolor="{}" width="9" height="9" border="1" color="#4b535d"></td>'
         lines.append(_table([f"<tr>{''.join(map(cell.format, colors))}</tr>"]))
     rows = [*map(_row, lines), *([] if label.slot is None else _slot_rows(label.slot, 11))]
-    rows += [_row(f"<b>{_span(line, 10, '#ffffff')}</b>", f' bgcolor="{_ALARM}"') for line in label.marks]
+    if label.marks:
+        marks = [_row(_span(line, 11, "#ffffff")) for line in label.marks]
+        rows.append(_row(_table(marks), f' bgcolor="{_ALARM}" cellpadding="3"'))
     return f"<{_table(rows)}>"
 
 

@@ -10,7 +10,7 @@ from ..graph import Node
 from ..trace import quoted
 from .annotations import add_gradients, add_marks, turn_backward
 from .diagnosis import diagnose
-from .kernels import kernel_outline
+from .kernels import kernel_view
 from .options import Options
 from .outline import build_outline
 from .picture import Picture
@@ -49,15 +49,14 @@ def draw(
     options = Options.checked(depth, expand, fold)
     _check(subject, inputs, gradients, view, marked)
     if view == "kernels":
-        outline = kernel_outline(subject, inputs, options.patterns)
-    else:
-        recording = _record(subject, inputs, gradients, view == "backward")
-        for node, text in (marked or {}).items():
-            recording.mark(node, text)
-        outline = build_outline(recording, options.patterns)
-        if gradients:
-            diagnose(outline)
-    recording, drawn = outline.recording, build_view(outline, options)
+        return Picture(kernel_view(subject, inputs, options).diagram)
+    recording = _record(subject, inputs, gradients, view == "backward")
+    for node, text in (marked or {}).items():
+        recording.mark(node, text)
+    outline = build_outline(recording, options.patterns)
+    if gradients:
+        diagnose(outline)
+    drawn = build_view(outline, options)
     add_marks(drawn)
     if recording.gradient_sizes is not None:
         add_gradients(drawn, recording.gradient_sizes)

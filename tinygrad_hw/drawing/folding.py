@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -49,6 +50,7 @@ def find_runs(sequence: Sequence[int]) -> list[Run]:
 
 def fold_repeats(outline: Outline) -> None:
     """Replace each run of like parts by one repeat, which holds the first round merged with the others."""
+    _lift_starting_values(outline.root)
     signatures = _signatures(outline.root)
     few_ops = sum(part.kind is Kind.OP for part in signatures) <= FEW_OPS
     for box in outline.root.walk():  # It reads a box's children only after this body has replaced them.
@@ -63,6 +65,20 @@ def fold_repeats(outline: Outline) -> None:
                 expanded = any(part.expanded for part in body)
                 children[start:stop] = [Part(Kind.REPEAT, "", body, times=times, expanded=expanded)]
         box.children = children
+
+
+def _lift_starting_values(root: Part) -> None:
+    """A cell makes its first state, such as `zeros`, in its first call. Outside it, all calls are alike."""
+    for box in [part for part in root.walk() if part.kind is Kind.MODULE]:
+        calls = defaultdict(list)
+        for child in box.children:
+            if child.module is not None:
+                calls[id(child.module)].append(child)
+        for first, second, *_ in (each for each in calls.values() if len(each) >= FEWEST_REPEATS):
+            starts = [part for part in first.children if part.kind is Kind.OP and not part.operands]
+            if starts and len(first.children) - len(starts) == len(second.children):
+                first.children = [part for part in first.children if part not in starts]
+                box.children = [*starts, *box.children]
 
 
 def _signatures(root: Part) -> dict[Part, int]:

@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import copy
+import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from ..graph import Node, Scope, switched, topological_order
 from ..nn.module import Module
+from ..primitive import constant
 from .backward import Bystander, Contributions
 from .calls import enclosing, outermost_call
-from .diagram import Kind
+from .diagram import Edge, Kind
+from .labels import counted
+from .options import Options
 from .outline import Outline, Part, mark_expanded, public_name
 from .recording import Recording, argument_names
+from .view import View, build_view
 
 if TYPE_CHECKING:
+    from ..jit.program import Program
     from ..jit.tracing import Traced
+
+
+MOST_WIRED = 60  # Among more kernels, nobody can follow the data, so they are listed.
+_COLUMN = 16
 
 
 class _RuleNamer(Bystander):
@@ -35,32 +43,63 @@ class _RuleNamer(Bystander):
             return super().backward(node, g, rule)
 
 
-def kernel_outline(function: Callable[..., Any], inputs: tuple[Any, ...], expand: Sequence[str]) -> Outline:
+def kernel_view(function: Callable[..., Any], inputs: tuple[Any, ...], options: Options) -> View:
+    outline = _outline(function, inputs)
+    kernels = outline.root.children
+    mark_expanded([outline.root, *kernels], options.patterns)
+    if len(kernels) <= MOST_WIRED:
+        return build_view(outline, options)
+    outline.recording.outputs = []
+    for kernel in kernels:
+        for op in kernel.children:
+            inner = [x for x in op.operands if x.weak or outline.producers.get(x) in kernel.children]
+            op.operands = inner if kernel.expanded else []
+            if op.result is not None and not kernel.expanded:
+                op.result.shape = ()  # It does not show, so it must not keep like kernels from folding.
+    view = build_view(outline, options._replace(depth=options.depth or 0))
+    view.diagram.notes.append("With so many, the arrows between kernels show the order in which they run.")
+    for _, shapes in itertools.groupby(view.ops, lambda shape: shape.parent):
+        for number, (before, after) in enumerate(itertools.pairwise(shapes), 1):
+            if number % _COLUMN and view.parts[after].kind is Kind.MODULE:
+                view.diagram.edges.append(Edge(before, after))
+    return view
+
+
+def _outline(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Outline:
     from ..jit.compiled import Compiled  # LLVM is slow to import.
     from ..jit.tracing import trace_step
 
     with switched("scope", None), switched("inspector", _RuleNamer()):
         traced = trace_step(function, inputs, {})
-    steps = Compiled(traced, "drawing").program.nodes_by_step()
+    steps = _work(Compiled(traced, "drawing").program)
     outline = Outline(Recording([], {}, shows_values=False), Part(Kind.MODULE, "", []), least_depth=0)
     _learn_names(outline, traced, function, inputs)
-    builder = _Builder(outline)
-    outline.root.children = [builder.add_kernel(i, *step) for i, step in enumerate(steps)]
+    builder = _Builder(outline, _hyperparameters(traced, outline))
+    outline.root.children = [builder.add_kernel(i, *step) for i, step in enumerate(steps) if step[1]]
 
     results = [(f"output[{i}]", output.node) for i, output in enumerate(traced.outputs)]
     results = [("output", results[0][1])] if len(results) == 1 else results
     for entry in traced.touched:
-        name = outline.leaf_name(entry.capture.node) or "state"
-        if entry.new_value is not None:
-            results.append((f"new {name}", entry.new_value))
-        elif entry.new_grad is not None:
-            results.append((f"{name}.grad", entry.new_grad))
+        name = outline.leaf_name(entry.capture.node)
+        if entry.requires_grad and (node := entry.new_value or entry.new_grad):
+            results.append((f"new {name}" if entry.new_value else f"{name}.grad", node))
     outline.recording.outputs = [(name, x) for name, node in results for x in builder.sources(node)[-1:]]
-    outline.recording.notes.append(
-        f"Compiled into {len(steps):,} kernels. Views take none, and are left out."
-    )
-    mark_expanded([outline.root, *outline.root.children], expand)
+    hidden = len(steps) - len(outline.root.children)
+    note = f"Compiled into {counted(len(steps), 'kernel')}"
+    outline.recording.notes.append(note + f"; not drawn: {hidden:,} that only move data" * bool(hidden))
     return outline
+
+
+def _work(program: Program) -> list[tuple[str, list[Node]]]:
+    """Each step's description and ops, without an op of which it only prepares a scalar operand."""
+    steps = program.nodes_by_step()
+    last = {node: number for number, (_, nodes) in enumerate(steps) for node in nodes}
+    work = []
+    for number, (step, (description, nodes)) in enumerate(zip(program.steps, steps, strict=True)):
+        is_scalar = all(loop.size == 1 for loop in getattr(step, "loops", ()))
+        ops = [n for n in nodes if n.primitive and not (is_scalar and n.size > 1 and last[n] > number)]
+        work.append((description, ops))
+    return work
 
 
 def _learn_names(outline: Outline, traced: Traced, function: Any, inputs: tuple[Any, ...]) -> None:
@@ -80,25 +119,37 @@ def _learn_names(outline: Outline, traced: Traced, function: Any, inputs: tuple[
     }
 
 
+def _hyperparameters(traced: Traced, outline: Outline) -> dict[Node, Node]:
+    """Nameless numbers that the step only reads, such as the learning rate, as constants to write in ops."""
+    return {
+        node: constant(entry.capture.fields["_data"].item())
+        for entry in traced.touched
+        if not ((node := entry.capture.node).ndim or entry.new_value or outline.leaf_name(node))
+    }
+
+
 class _Builder:
     """A cheap op may be computed again in each kernel that needs it, so each kernel gets copies of nodes."""
 
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, numbers: dict[Node, Node]) -> None:
         self.outline = outline
-        self.latest: dict[Node, Node] = {}  # The newest copy of each traced node.
+        self.latest = dict(numbers)  # The newest copy of each traced node.
         self.read: set[Node] = set()
 
     def add_kernel(self, number: int, description: str, nodes: list[Node]) -> Part:
         calls: dict[int, list[Node]] = defaultdict(list)
         for node in sorted(nodes, key=lambda node: node.serial):
             calls[id(outermost_call(node.scope) or node)].append(node)
-        ops = [self._add_op(members) for members in calls.values() if members[0].primitive is not None]
-        ops = ops or [Part(Kind.OP, "copy", result=Node(np.empty(0)), composed=True)]
+        ops = [self._add_op(members) for members in calls.values()]
         counts = Counter(op.name for op in ops)
-        listed = [name if count == 1 else f"{name} ({count})" for name, count in counts.items()]
-        kind = description.split()[0]
+        listed = ", ".join(name if count == 1 else f"{count} {name}" for name, count in counts.items())
+        kind, *words = description.split()
+        if len(ops) == 1 and ops[0].composed:  # One op can take many kernels. Say which part this is.
+            listed += ": " + ", ".join(
+                dict.fromkeys(word for word in words if word[0].isalpha() and word != "x")
+            )
         kernel = Part(Kind.MODULE, kind, ops, module_type=kind, path=f"kernel {number}")
-        kernel.contents, kernel.remark = ", ".join(listed), " ".join(description.split())
+        kernel.contents, kernel.remark = listed, " ".join([kind, *words])
         return kernel
 
     def _add_op(self, members: list[Node]) -> Part:
@@ -106,9 +157,12 @@ class _Builder:
         op = Part(Kind.OP, public_name(members[0]) if call is None else call.name)
         operands: list[Node] = []
         for node in members:
-            operands += [x for source in node.inputs for x in self.sources(source)]
-            if node in self.latest and self.latest[node] not in self.read:  # It is done in several stages.
+            if (
+                node in self.latest and self.latest[node] not in self.read
+            ):  # It goes on from an earlier stage.
                 operands.append(self.latest[node])
+            else:
+                operands += [x for source in node.inputs for x in self.sources(source)]
             op.result = self.latest[node] = copy.copy(node)
             self.outline.producers[op.result] = op
         op.composed = call is not None or len(operands) != len(members[0].inputs)

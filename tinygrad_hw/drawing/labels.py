@@ -42,7 +42,7 @@ def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_va
     if part.kind is Kind.OP:
         return _of_op(part, outline, within, largest_value)
     ops = part.ops()
-    summary = [_counted(len(ops), "op"), _census(ops)]
+    summary = [counted(len(ops), "op"), _census(ops)]
     if part.kind is Kind.REPEAT:
         return Label("", tooltip=[f"repeated {part.times:,} times", *summary], times=part.times)
     if part.remark:
@@ -53,12 +53,12 @@ def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_va
     read = {node for op in ops for node in op.operands}
     count = _parameter_count(sum(node.size for node in read if is_parameter(node)))
     if part.kind is Kind.OMITTED:
-        return Label(_counted(len(ops), "more op"), count, summary)
+        return Label(counted(len(ops), "more op"), count, summary)
     weights = [] if part.module is None else list(part.module.named_parameters())
     if weights:  # A module that is still alive also knows of parameters that did not run.
         each = " each" * any(copy.module is not part.module for copy in part.copies)
         count = _parameter_count(sum(weight.size for _, weight in weights), each)
-    listed = [f"{name} {weight.shape}" for name, weight in weights[:_MOST_LISTED]]
+    listed = [f"{name} {weight.shape or '(scalar)'}" for name, weight in weights[:_MOST_LISTED]]
     if len(weights) > _MOST_LISTED:
         listed.append(f"and {len(weights) - _MOST_LISTED:,} more")
     own = [] if is_open or any("." in name for name, _ in weights) else listed
@@ -71,7 +71,7 @@ def _module_title(part: Part, within: str = "") -> str:
 
 
 def _parameter_count(count: int, suffix: str = "") -> list[str]:
-    return [_counted(count, "parameter") + suffix] if count else []
+    return [counted(count, "parameter") + suffix] if count else []
 
 
 def _census(ops: list[Part]) -> str:
@@ -131,7 +131,7 @@ def _formula(op: Part) -> str:
     if len(written) == 1 and 0 < len(text := written.pop()) <= _LONGEST_LINE:
         return text
     if op.name == "getitem":
-        return "[…]"
+        return "index" if op.call is None else "[…]"
     slots = [
         _number_among([call.operands[position] for call in op.instances]) if node.weak else BLANK
         for position, node in enumerate(op.operands)
@@ -154,7 +154,7 @@ def of_leaves(kind: Kind, leaves: Sequence[Node], outline: Outline, within: str,
     label.title = _merged(names, within) or kind
     if kind is Kind.PARAMETER:
         if len({leaf.shape for leaf in leaves}) > 1:
-            label.details.append(_counted(sum(leaf.size for leaf in leaves), "value"))
+            label.details.append(counted(sum(leaf.size for leaf in leaves), "value"))
         elif leaves[0].ndim > 1:
             label.details.append(f"{leaves[0].shape} = {leaves[0].size:,}")
         elif not label.values:
@@ -175,7 +175,7 @@ def _of_tensors(
     if len(nodes) > 1:
         label.tooltip.append(f"the first of {len(nodes):,}")
         if kind is not Kind.PARAMETER or len({node.shape for node in nodes}) > 1:
-            label.details.append(_counted(len(nodes), "tensor"))
+            label.details.append(counted(len(nodes), "tensor"))
     elif 0 < nodes[0].size <= largest_value:
         _add_values(label, outline, nodes[0], "value")
     return label
@@ -209,16 +209,16 @@ def _facts(node: Node, outline: Outline) -> list[str]:
     return facts
 
 
-def of_range(low: float, high: float, digits: int = 4) -> str:
+def of_range(low: float, high: float, digits: int = 4, constant: str = "value") -> str:
     if math.isnan(low):
         return "holds NaN"
     start, end = (_format(float(f"{x:.{digits}g}") if isinstance(x, float) else x) for x in (low, high))
-    return f"from {start} to {end}" if low < high else f"value {start}"
+    return f"from {start} to {end}" if low < high else f"{constant} {start}"
 
 
 def of_sizes(sizes: Sequence[float]) -> str:
     """The gradient's size, or for a repeat its size in the first round and in the last."""
-    first, last = (f"{size:.2g}" for size in (sizes[0], sizes[-1]))
+    first, last = (f"{size:.2g}".replace("nan", "NaN") for size in (sizes[0], sizes[-1]))
     return f"grad size {first}" + f" … {last}" * (first != last)
 
 
@@ -244,7 +244,7 @@ def _format(number: float) -> str:
     return f"{number + 0.0:.4g}" if isinstance(number, float) else str(number)  # Adding 0 turns -0 into 0.
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 

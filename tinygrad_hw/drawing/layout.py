@@ -43,7 +43,8 @@ def _lift_captions(graph: Any) -> None:
         name = f"{looks['id']}_caption"
         place = {"pos": looks["lp"], "width": "0", "height": "0", "margin": "0.02,0"}
         fill = {"style": "filled", "fillcolor": looks["fillcolor"], "color": "transparent"}
-        graph.add_node(name, id=name, label=f"<{looks['label']}>", **place, **fill, **{"class": "caption"})
+        text = re.sub(r"(?<=[^ >]) +</font>$", "</font>", looks["label"])  # Spare room must hide no edge.
+        graph.add_node(name, id=name, label=f"<{text}>", **place, **fill, **{"class": "caption"})
         looks["label"] = ""
 
 

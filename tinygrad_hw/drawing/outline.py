@@ -143,6 +143,9 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
         outline.producers[node] = part
     for part, nodes in members.items():
         part.operands = _operands_of_call(part, nodes, outline.producers)
+    if recording.failure is not None:  # Its operands are in order, which weights need not be told.
+        failed = outline.producers[recording.failure.node]
+        failed.composed = any(map(is_parameter, failed.operands))
     boxes = [outline.root, *(part for part in calls.values() if part.kind is Kind.MODULE)]
     mark_expanded(boxes, expand)
     for box in boxes:
@@ -205,7 +208,7 @@ def _operands_of_call(call: Part, members: list[Node], producers: dict[Node, Par
     while pending:
         node = pending.pop()
         if producers.get(node) is not call:
-            if node.primitive or node.owner or (node.ndim and node.dtype.kind == "f"):
+            if not _is_helper(node, call):
                 operands.append(node)
         elif node not in seen:
             seen.add(node)
@@ -218,6 +221,17 @@ def _operands_of_call(call: Part, members: list[Node], producers: dict[Node, Par
         inner = dict.fromkeys(node for node in operands if node not in passed)
         return [node for node in call.call.tensors if node in read] + list(inner)
     return operands if call.name in ORDERED_CALLS else list(dict.fromkeys(operands))
+
+
+def _is_helper(node: Node, call: Part) -> bool:
+    """Whether a node is a constant that a composed call made for itself."""
+    if node.primitive or node.requires_grad or node.name or owner_of(node) is not None:
+        return False
+    if call.call is not None and node in call.call.tensors:
+        return False
+    if call.call is not None and not call.call.has_arrays:
+        return True
+    return not node.ndim or not (node.owner or node.dtype.kind == "f")
 
 
 def mark_expanded(boxes: list[Part], patterns: Sequence[str]) -> None:

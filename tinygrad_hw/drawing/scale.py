@@ -9,7 +9,7 @@ from collections.abc import Sequence
 # Blue against orange survives colour blindness, and all are light enough for dark text.
 _BOUNDS = (1e-8, 1e-6, 1e-4, 1e-2, 1, 1e2, 1e4)
 _COLORS = ("#5fa2d6", "#8fc0e6", "#c3dff3", "#eaf4f4", "#fff8d6", "#fee19b", "#fdb45e", "#f2843a")
-_NAMES = ("< 1e-8", "1e-8", "1e-6", "1e-4", "0.01", "1", "100", "≥ 1e4")
+_NAMES = ("< 1e-8", "≥ 1e-8", "≥ 1e-6", "≥ 1e-4", "≥ 0.01", "≥ 1", "≥ 100", "≥ 1e4")
 _ZERO, _NOT_FINITE = "#b5b9be", "#dba3dc"
 _HEALTHY = 1e-2
 

@@ -98,11 +98,7 @@ def _is_lone_repeat(part: Part) -> bool:
 
 
 def _common_box(shapes: Iterable[Shape]) -> Shape | None:
-    chains: list[list[Shape | None]] = []
-    for shape in shapes:
-        chains.append([shape.parent])
-        while (box := chains[-1][-1]) is not None:
-            chains[-1].append(box.parent)
+    chains = [shape.boxes() for shape in shapes]
     return next(box for box in chains[0] if all(box in chain for chain in chains))
 
 

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 import tinygrad_hw as tg
+from tinygrad_hw.drawing import Picture
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -15,6 +16,8 @@ class Drawn:
     lines: list
     tooltip: str
     parent_id: str | None
+    fill: str
+    outline: dict
 
     @property
     def title(self):
@@ -28,8 +31,10 @@ def lines_of(group):
 class ParsedPicture:
     """A picture as a reader of its SVG sees it."""
 
-    def __init__(self, *arguments, **options):
-        groups = list(ElementTree.fromstring(tg.draw(*arguments, **options).svg).iter(f"{SVG}g"))
+    def __init__(self, subject, *inputs, **options):
+        self.picture = subject if isinstance(subject, Picture) else tg.draw(subject, *inputs, **options)
+        groups = list(ElementTree.fromstring(self.picture.svg).iter(f"{SVG}g"))
+        self.footer = [text.text for text in groups[0].findall(f"{SVG}text")]
         captions = {
             group.get("id").removesuffix("_caption"): group
             for group in groups
@@ -40,8 +45,10 @@ class ParsedPicture:
             role, _, kind = group.get("class", "").partition(" ")
             if role in ("node", "cluster") and kind != "caption":
                 lines, tooltip = lines_of(captions.get(group.get("id"), group)), group.findtext(f"{SVG}title")
+                outline = dict(group[1].attrib)
+                fill, _ = outline.pop("fill"), outline.pop("stroke")
                 self.by_id[group.get("id")] = Drawn(
-                    kind, role == "cluster", lines, tooltip, group.get("data-in")
+                    kind, role == "cluster", lines, tooltip, group.get("data-in"), fill, outline
                 )
         self.shapes = list(self.by_id.values())
         self.edges, self.dashed_edges = set(), set()
@@ -58,6 +65,10 @@ class ParsedPicture:
 
     def titles(self, kind):
         return sorted(shape.title for shape in self.shapes if shape.kind == kind)
+
+    def saying(self, text):
+        """The titles of the shapes that have this text on them."""
+        return sorted(shape.title for shape in self.shapes if text in " ".join(shape.lines))
 
     def boxes(self):
         return sorted(shape.title for shape in self.shapes if shape.is_box)

@@ -100,3 +100,41 @@ def test_a_function_is_drawn_with_ops_that_need_no_gradient(drawn):
 def test_a_wrong_call_says_what_to_do(arguments, options, error, advice):
     with pytest.raises(error, match=advice):
         tg.draw(*arguments, **options)
+
+
+def test_a_traced_call_shows_its_arguments_as_written(drawn):
+    picture = drawn(lambda x: x.clip(0, 1)[:, 1:].sum(axis=0), np.ones((5, 5)))
+    assert picture.titles("op") == ["[:, 1:]", "clip(·, 0, 1)", "sum(·, axis=0)"]
+
+
+def test_attention_is_one_op_with_its_operands_in_order_and_no_mask_of_its_own(drawn):
+    picture = drawn(
+        lambda v, k, q: F.scaled_dot_product_attention(q, k, v, is_causal=True), *np.ones((3, 2, 5, 4))
+    )
+    assert picture.titles("op") == ["scaled_dot_product_attention"]
+    assert {(source, text[:3]) for source, target, text in picture.edges if target != "output"} == {
+        ("q", "1st"),
+        ("k", "2nd"),
+        ("v", "3rd"),
+    }
+
+
+def test_a_sigmoid_stays_although_a_loss_reads_its_logits(drawn):
+    x = variable(0.5, "x")
+    assert {edge[:2] for edge in drawn(x.sigmoid().log()).edges} >= {("x", "sigmoid"), ("sigmoid", "log")}
+    edges = {edge[:2] for edge in drawn(F.binary_cross_entropy(x.sigmoid(), 1.0)).edges}
+    assert ("sigmoid", "binary_cross_entropy") in edges and ("x", "binary_cross_entropy") not in edges
+
+
+def test_a_checkpoint_has_the_name_of_its_function(drawn):
+    def costly(x):
+        return x.exp().sin()
+
+    picture = drawn(tg.checkpoint(costly)(variable(np.ones(20), "x")))
+    assert picture["costly"].lines == ["costly", "checkpoint"]
+
+
+def test_eager_ops_have_their_line_under_detect_anomaly(drawn):
+    with tg.detect_anomaly():
+        y = variable(1.0, "a").exp()
+    assert "test_expressions.py:" in drawn(y)["exp"].tooltip

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
-from tinygrad_hw import nn
+from tinygrad_hw import models, nn
 from tinygrad_hw.drawing.folding import FEWEST_REPEATS, find_runs
 
 ROWS = np.ones((7, 5), np.float32)
@@ -143,3 +143,21 @@ def test_any_wiring_of_a_loop_leaves_no_vertex_loose(drawn, body):
     vertices = {shape.title for shape in picture.shapes if not shape.is_box}
     assert {source for source, _, _ in picture.edges} == vertices - {"output"}
     assert {target for _, target, _ in picture.edges} == vertices - set(picture.titles("input"))
+
+
+def test_a_12_layer_gpt_is_one_block_with_its_tied_matrix_once(drawn):
+    picture = drawn(models.GPT(11, width=8, heads=2, layers=12), np.ones((2, 4), int))
+    assert picture.titles("repeat") == ["blocks.0…11: Block x12"] and len(picture.shapes) < 36
+    assert {edge[1] for edge in picture.edges if edge[0] == "tokens.weight"} == {"embedding", "linear"}
+
+
+def test_an_lstm_of_200_steps_is_one_loop_whether_scanned_or_unrolled(drawn):
+    cell, sequence = nn.LSTMCell(5, 3), np.ones((200, 2, 5), np.float32)
+
+    def unrolled(sequence, state=None):
+        for item in sequence:
+            state = cell(item, state)
+        return state
+
+    assert drawn(nn.LSTM(5, 3), sequence)["scan"].lines == ["scan", "loop x200"]
+    assert drawn(unrolled, sequence).boxes() == ["LSTMCell", "x200"]
