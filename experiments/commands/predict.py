@@ -31,7 +31,7 @@ def predict(
 ) -> None:
     """Write a trained model's prediction for each row of a table."""
     allow_any_script()
-    shared.refuse_overwriting(out, model_file, file, shared.source_file(own_model))
+    shared.refuse_overwriting(out, model_file, file, shared.source_file(own_model), is_model=False)
     model, origin = load_model(model_file, shared.load_architecture(own_model))
     categories = [key for feature in model.features.categories for key in feature.keys]
     table = read_like(origin, file, Format(header, decimal, encoding, tuple(missing or ())), categories)

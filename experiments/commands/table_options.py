@@ -59,7 +59,11 @@ OwnModel = Annotated[
 
 
 def source_file(own_model: str | None) -> Path | None:
-    return None if own_model is None else Path(own_model.rpartition(":")[0])
+    if own_model is None:
+        return None
+    if not (file := own_model.rpartition(":")[0]):
+        raise typer.BadParameter(f"{own_model} is not of the form file.py:Name.", param_hint="'--model'")
+    return Path(file)
 
 
 def load_architecture(own_model: str | None) -> Architecture | None:
@@ -72,6 +76,17 @@ def load_architecture(own_model: str | None) -> Architecture | None:
     return found if inspect.signature(found).parameters else lambda inputs, outputs: found()
 
 
-def refuse_overwriting(out: Path, *inputs: Path | None) -> None:
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise typer.BadParameter(f"{out} is also an input; choose another name.", param_hint="'--out'")
+def refuse_overwriting(out: Path, *inputs: Path | None, is_model: bool) -> None:
+    """Only a model replaces a model, and it replaces nothing else."""
+    if not out.is_file():
+        return
+    with out.open("rb") as file:
+        start = file.read(9)
+    holds_model = out.suffix == ".safetensors" or start.endswith(b"\0\0{")  # A length, and then JSON.
+    if any(path and path.exists() and out.samefile(path) for path in inputs):
+        cause = "is also an input"
+    elif start and holds_model != is_model:
+        cause = "holds a model" if holds_model else "exists and is not a model"
+    else:
+        return
+    raise typer.BadParameter(f"{out} {cause}; choose another name.", param_hint="'--out'")

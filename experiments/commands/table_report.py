@@ -43,7 +43,7 @@ def print_file(table: Table, by_position: bool = False) -> None:
     facts = [f"{len(table):,} rows of {len(table.names):,} columns"]
     if layout.width > 1:
         facts.append(f"separated by {SEPARATORS[layout.separator]}")
-    if (table.format.decimal or "".join(table.decimal_marks)) == ",":
+    if table.has_decimal_commas:
         facts.append("decimal commas")
     facts.append(f"header on line {layout.first.line}" if layout.has_header else "no header")
     if len(layout.first.cells) > layout.width:
@@ -107,6 +107,11 @@ def print_run(learned: Learned, test_rows: int) -> None:
     if getattr(model.target, "is_binary", False):
         how = "chosen on the validation rows" if model.settings.threshold is None else "as asked"
         print(f"Threshold: {model.threshold:g}, {how}")
+
+
+def print_untested(labels: Sequence[str], actual: NDArray[np.intp]) -> None:
+    if absent := [f"'{shown(labels[code])}'" for code in np.setdiff1d(range(len(labels)), actual)]:
+        print(f"No test row is of class {_some(absent, _MOST_LISTED)}, so the scores say nothing of that")
 
 
 def print_scores(ours: Mapping[str, float], baseline: Mapping[str, float], guess: str) -> None:

@@ -112,7 +112,7 @@ def train(
     )
     report.allow_any_script()
     source = shared.source_file(own_model)
-    shared.refuse_overwriting(out, file, test, source)
+    shared.refuse_overwriting(out, file, test, source, is_model=True)
     architecture = shared.load_architecture(own_model)
     own_name = own_model and Path(own_model).name
     code = f"{own_name} {hashlib.sha256(source.read_bytes()).hexdigest()}" if source else ""
@@ -188,7 +188,14 @@ def _read_training_file(
     problem = pose_problem(table, choices)
     report.print_unlabelled(table, problem.rows)
     report.print_task(problem)
-    return problem, Origin(table.names, problem.target, table.layout.has_header, format.missing, own_model)
+    return problem, Origin(
+        table.names,
+        problem.target,
+        table.layout.has_header,
+        format.missing,
+        own_model,
+        table.has_decimal_commas,
+    )
 
 
 def _read_test_file(file: Path, format: Format, problem: Problem, origin: Origin) -> _Test:
@@ -217,6 +224,7 @@ def _write_results(out: Path, problem: Problem, learned: Learned, test: _Test) -
             model.classes(estimates),
             np.bincount(known, minlength=len(classes.keys)) / len(known),
         )
+        report.print_untested(classes.labels, actual)
         ours = scores.class_scores(actual, predicted, estimates)
         always = np.full(len(actual), shares.argmax()), np.broadcast_to(shares, estimates.shape)
         baseline = scores.class_scores(actual, *always)

@@ -43,7 +43,8 @@ def read_feature(name: str, column: TextColumn, is_alone: bool) -> Reading:
     if isinstance(values := reading.values, Categories):
         rows = int(values.present.sum())
         if rows >= 10 and len(values.keys) > 0.9 * rows:
-            return Reading(None, "nearly every row has its own text, as with an id, a name or a date")
+            cause = "nearly every row has its own text, as with an id, a name or a date"
+            return Reading(None, f"it {reading.remark}, and {cause}" if reading.remark else cause)
     elif values is not None and not is_alone and _is_id(name, values):
         return Reading(None, "it numbers the rows, like an id (--numeric keeps it)")
     return reading

@@ -23,10 +23,11 @@ _SAMPLE_CELLS = 20_000
 
 @dataclass(frozen=True)
 class Expected:
-    """What is known before the file is read. It settles whether the first row is a header."""
+    """What is known before the file is read. It settles what the file alone leaves in doubt."""
 
     names: frozenset[str] = frozenset()  # As `plain_name` gives them.
     categories: frozenset[str] = frozenset()  # As `plain` gives them.
+    decimal_commas: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,14 +86,21 @@ def _first_of_table(records: Sequence[Record], expected: Expected) -> int:
     reach = median_high(record.reach for record in records[len(records) // 2 :])
     filled = median_high(record.filled for record in records[len(records) // 2 :])
 
-    def is_title(record: Record) -> bool:
+    def is_title(index: int) -> bool:
+        record = records[index]
         is_sparse = 2 * record.filled <= filled or (record.filled <= 2 and len(record.cells) < reach)
-        return is_sparse and any(map(is_word, record.cells)) and not _has_category(record, expected)
+        if not is_sparse or not any(map(is_word, record.cells)) or _has_category(record, expected):
+            return False
+        # A row with many gaps is sparse too, but its words come again and again further down.
+        return not any(
+            is_word(top) and list(map(plain, below)).count(plain(top)) > 1
+            for top, below in _columns(record, records[index + 1 :])
+        )
 
     named = [_named(record, expected) for record in records]
-    if max(named) > len(expected.names) / 2 and len(expected.names) > 1:
+    if max(named) >= len(expected.names) / 2 and len(expected.names) > 1:
         return named.index(max(named))
-    start = next((index for index, record in enumerate(records) if not is_title(record)), 0)
+    start = next((index for index in range(len(records)) if not is_title(index)), 0)
     if records[start].reach < reach:  # Perhaps a sentence with commas in it, above a full header.
         for index, record in enumerate(records[start : start + 10], start):
             if record.reach >= reach:

@@ -17,7 +17,7 @@ def read_like(origin: Origin, path: Path, format: Format, categories: Sequence[s
     """If either file has no header, the columns are taken to be in the training file's order."""
     names = frozenset(map(plain_name, origin.names))
     format = replace(format, missing=(*origin.missing, *format.missing))
-    table = read_table(path, format, Expected(names, frozenset(categories) - {""}))
+    table = read_table(path, format, Expected(names, frozenset(categories) - {""}, origin.decimal_commas))
     if not is_by_position(origin, table):
         return table
     width, whole = len(table.names), len(origin.names)
@@ -27,9 +27,10 @@ def read_like(origin: Origin, path: Path, format: Format, categories: Sequence[s
     is_clear = len(table.layout.first.cells) == width or origin.names[-1] == origin.target
     if width == whole - 1 and is_clear:
         return replace(table, names=[name for name in origin.names if name != origin.target])
+    empty = " before its empty ones" if len(table.layout.first.cells) > width else ""
     raise ValueError(
-        f"{path}, line {table.layout.first.line} has {width} columns, and no header to match them by; "
-        f"give the training file's {whole} columns in its order, with or without the target"
+        f"{path}, line {table.layout.first.line} has {width} columns{empty}, and no header to match them by; "
+        f"give the training file's {whole} columns in its order, with or without the target, and NA for a gap"
     )
 
 

@@ -56,6 +56,7 @@ class Origin:
     has_header: bool
     missing: tuple[str, ...]
     architecture: str | None  # The user's own, as `file.py:Name`. It is only ever shown, and never imported.
+    decimal_commas: bool = False
 
 
 def save_model(path: Path, model: TableModel, origin: Origin) -> None:

@@ -63,10 +63,12 @@ def pose_problem(table: Table, choices: Choices) -> Problem:
         {_position(table, name, f"--{flag}") for name in getattr(choices, flag)}
         for flag in ("ignore", "categorical", "numeric")
     )
+    where = f"{table.path}, column '{shown(table.names[target])}'"
+    if target in ignored:
+        raise ValueError(f"{where} is the target, but --ignore names it; choose another --target")
     task = choices.task or (
         "classification" if target in categorical else "regression" if target in numeric else None
     )
-    where = f"{table.path}, column '{shown(table.names[target])}'"
     classes, reason, y, rows = _read_target(table.column(target), task, where)
 
     def read(position: int) -> Reading:
@@ -130,9 +132,9 @@ def _read_target(
 
 
 def _choose_task(column: TextColumn) -> tuple[Task, str]:
-    values = read_values(column, ", or pass --task classification").values
-    if values is None or isinstance(values, Categories):
-        return "classification", "it holds text"
+    reading = read_values(column, ", or pass --task classification")
+    if (values := reading.values) is None or isinstance(values, Categories):
+        return "classification", f"it {reading.remark or 'holds text'}"
     known = values[~np.isnan(values)]
     distinct = np.unique(known)
     if len(distinct) == 2:

@@ -38,6 +38,7 @@ class Table:
     names: list[str]
     lines: NDArray[np.int64]  # Where each row starts.
     blocks: list[list[str]]  # For each column, its packed cells.
+    doubts_points: bool  # Whether 1.234 may well mean over a thousand.
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -61,20 +62,19 @@ class Table:
             missing=MISSING.union(map(plain, self.format.missing)),
             decimal=self.format.decimal,
             marks_nearby=self.decimal_marks,
-            doubtful=",." if self._has_semicolons else ",",
+            doubtful=",." if self.doubts_points else ",",
         )
 
     @cached_property
     def decimal_marks(self) -> frozenset[str]:
         """Those that some cell proves."""
-        if not (self._has_semicolons or any("," in block for blocks in self.blocks for block in blocks)):
+        if not (self.doubts_points or any("," in block for blocks in self.blocks for block in blocks)):
             return frozenset(".")
         return frozenset(mark for blocks in self.blocks for mark in proven_marks(blocks))
 
     @property
-    def _has_semicolons(self) -> bool:
-        """They are usual where 1.234 means over a thousand."""
-        return self.layout.separator == ";" and self.layout.width > 1
+    def has_decimal_commas(self) -> bool:
+        return (self.format.decimal or "".join(self.decimal_marks)) == ","
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -89,12 +89,12 @@ def unnamed(position: int) -> str:
 
 
 def read_table(path: Path, format: Format | None = None, expected: Expected | None = None) -> Table:
-    format = format or Format()
+    format, expected = format or Format(), expected or Expected()
     if (size := path.stat().st_size) > MAX_BYTES:
         raise ValueError(f"{path} has {size:,} bytes, over the limit of {MAX_BYTES:,}; use a part of it")
     if not path.is_file():
         raise ValueError(f"{path} is not a plain file; save the table as one")
-    layout = find_layout(path, format.encoding, format.header, expected or Expected())
+    layout = find_layout(path, format.encoding, format.header, expected)
     most = min(MAX_LINES, MAX_CELLS // layout.width)
     if next(islice(read_lines(path, format.encoding), layout.first.line + most, None), None) is not None:
         raise ValueError(
@@ -112,7 +112,9 @@ def read_table(path: Path, format: Format | None = None, expected: Expected | No
         raise ValueError(f"{path} has a header on line {layout.first.line}, but no rows below it")
     titles = layout.first.cells if layout.has_header else [""] * layout.width
     names = [title.strip() or unnamed(position) for position, title in enumerate(titles[: layout.width])]
-    return Table(path, format, layout, names, np.array(lines), blocks)
+    has_semicolons = layout.separator == ";" and layout.width > 1
+    doubts_points = has_semicolons or (expected.decimal_commas and layout.separator != ",")
+    return Table(path, format, layout, names, np.array(lines), blocks, doubts_points)
 
 
 def _rows(path: Path, format: Format, layout: Layout) -> Iterator[Record]:

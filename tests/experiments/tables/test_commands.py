@@ -282,3 +282,47 @@ def test_real_files(train, arguments, rows, accuracy):
         Path(path.name).symlink_to(path)
     results = train(arguments)
     assert sum(results["rows"].values()) == rows and results["test"]["accuracy"] >= accuracy
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kept", "cause"),
+    [
+        ("train fruit.csv", "other.csv", "exists and is not a model"),
+        ("predict model.safetensors fruit.csv", "other.model", "holds a model"),
+    ],
+)
+def test_a_slip_in_out_destroys_no_other_kind_of_file(fruit, write, train, command, arguments, kept, cause):
+    train("fruit.csv --epochs 1")
+    write(fruit, "other.csv")
+    write(Path("model.safetensors").read_bytes(), "other.model")
+    before = Path(kept).read_bytes()
+    assert f"{kept} {cause}" in command(f"{arguments} --out {kept}").err
+    assert Path(kept).read_bytes() == before
+    train("fruit.csv --epochs 1 --out other.model")
+
+
+def test_a_model_trained_on_decimal_commas_doubts_a_point(write, train, command, predicted):
+    write("mass\tlabel\n" + "".join(f"{i % 9 + 1}.{i:03}\t{'ab'[i % 2]}\n" for i in range(0, 900, 31)))
+    train("table.csv --decimal , --epochs 1")
+    assert "line 2, column 'mass': '1.000' may have" in command("predict model.safetensors table.csv").err
+    write("mass\n1000\n", "plain.csv")
+    assert (
+        predicted("model.safetensors table.csv --decimal ,")[0] == predicted("model.safetensors plain.csv")[0]
+    )
+
+
+def test_a_title_above_a_single_column_is_left_out(write, train, predicted):
+    write([["mass", "label"], *([i / 4, "ab"[i % 2]] for i in range(30))])
+    train("table.csv --epochs 1")
+    write("New fruit\nMass\n1.5\n2.5\n", "new.csv")
+    assert len(predicted("model.safetensors new.csv")) == 2
+
+
+def test_a_class_without_test_rows_is_named(fruit, write, train, command):
+    fruit[1][-1] = "Rotten"
+    write(fruit, "fruit.csv")
+    assert "No test row is of class 'Rotten'" in command("train fruit.csv --epochs 1").out
+
+
+def test_an_architecture_needs_a_file_and_a_name(fruit, command):
+    assert "net.py is not of the form file.py:Name" in command("train fruit.csv --model net.py").err

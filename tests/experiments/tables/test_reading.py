@@ -217,3 +217,21 @@ def test_limits_are_checked_before_the_rows_are_parsed(write, monkeypatch, modul
     monkeypatch.setattr(module, limit, value)
     with pytest.raises(ValueError, match="limit"):
         read_table(write(with_line(7, "ragged")))
+
+
+def test_a_first_row_with_many_gaps_is_no_title(write):
+    read = read_table(write("\n".join(["Fruit,,,", ",,,yes", *ROWS])))
+    assert (len(read), read.layout.titles, read.layout.has_header) == (31, [1], False)
+
+
+def test_the_target_cannot_be_ignored(pose):
+    with pytest.raises(ValueError, match="column 'label' is the target, but --ignore names it"):
+        pose(CLEAN, ignore=["label"])
+
+
+def test_words_among_numbers_are_named_in_a_target_and_in_a_column_left_out(pose):
+    rows = [f"{i % 7},{f'<{i}' if i % 5 == 0 else i / 2},{('1', '2', 'many')[i % 3]}" for i in range(60)]
+    problem = pose("\n".join(["size,dose,count", *rows]))
+    assert problem.readings["dose"].values is None
+    assert "such as '<0'" in problem.readings["dose"].remark
+    assert "such as 'many'" in problem.reason
