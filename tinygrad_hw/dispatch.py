@@ -28,7 +28,7 @@ def composed(function: Callable[..., R]) -> Callable[..., R]:
 
     It also takes other spellings of its keywords, such as PyTorch's `dim` and `keepdim`.
     """
-    own = inspect.signature(function).parameters
+    own = inspect.getargs(inspect.unwrap(function).__code__).args
     synonyms = {other: ours for other, ours in _SYNONYMS.items() if other not in own}
 
     @functools.wraps(function)

@@ -1,4 +1,4 @@
-"""Measures a training step's peak memory against PyTorch: `python -m tinygrad_hw.experiments.benchmark.memory`.
+"""A training step's peak memory against PyTorch's: `python -m tinygrad_hw.experiments.benchmark.memory`.
 
 Each figure is the growth of a fresh process's resident memory, so it counts weights, optimiser state and
 whatever native code allocates. It needs Linux with glibc.

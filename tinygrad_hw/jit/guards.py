@@ -77,6 +77,7 @@ class Guards:
         }
         self.all: dict[str, Guard] = {}
         self._names: dict[int, str] = {}
+        self._attributes: dict[int, Any] = {}
 
     def name(self, value: Any) -> str:
         """What generated source calls an object. This keeps it alive, so its id stays its own."""
@@ -84,6 +85,10 @@ class Guards:
             self._names[id(value)] = f"c{len(self._names)}"
             self.namespace[self._names[id(value)]] = value
         return self._names[id(value)]
+
+    def attributes(self, holder: Any) -> str:
+        """What generated source calls an object's own attributes. A class gives a new view each time."""
+        return self.name(self._attributes.setdefault(id(holder), vars(holder)))
 
     def add(
         self, test: str, path: str, line: Line = None, restore: Callable[[], object] | None = None

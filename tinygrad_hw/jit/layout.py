@@ -20,6 +20,7 @@ class Layout:
         self._last_piece = {
             step.writes[0]: step for step in steps if isinstance(step, Kernel) and step.partial
         }
+        self._last_reader = {value: step for step in steps for value in step.reads}
         self._transposed: dict[tuple[Value, int], Value] = {}
         self.steps: list[Nest | Fallback] = []
         for step in steps:
@@ -66,8 +67,21 @@ class Layout:
         buffer = Buffer.ordered(
             store.value, axes, len(inner.merged), self._vectorize.lanes(nest.kernel, inner)
         )
-        buffer.padded = True
+        buffer.padded, buffer.host = True, self._dying_operand(nest, store, buffer)
         return buffer
+
+    def _dying_operand(self, nest: Nest, store: Access, buffer: Buffer) -> Buffer | None:
+        """The memory of an operand that has this very layout and is read for the last time."""
+        kernel, strides = nest.kernel, address(store, buffer, len(nest.kernel.loops)).strides
+        taken = [self.buffers[value].memory for value in kernel.writes if value in self.buffers]
+        for load in kernel.loads:
+            old = nest.addresses[load].buffer
+            alike = old.padded and (old.size, old.itemsize) == (buffer.size, buffer.itemsize)
+            if alike and self._last_reader.get(load.value) is kernel and old not in taken:
+                loads = [x for x in kernel.loads if x.value is load.value]
+                if all(kernel.walks(x) and nest.addresses[x].strides == strides for x in loads):
+                    return old
+        return None
 
     def _assembled_buffer(self, value: Value) -> Buffer:
         """An array that is written in pieces takes the layout that suits its last piece."""

@@ -24,6 +24,11 @@ class Buffer:
     slot: int | None = None  # Its place among the program's arrays, or None for a part of the arena.
     offset: int = 0  # In the arena, in bytes.
     padded: bool = False  # Its kernel may store whole vectors past the end of a row.
+    host: Buffer | None = None  # An earlier buffer that this one overwrites, element by element.
+
+    @property
+    def memory(self) -> Buffer:
+        return self.host or self
 
     @classmethod
     def row_major(cls, value: Value, slot: int | None = None) -> Buffer:
@@ -86,7 +91,10 @@ def address(access: Access, buffer: Buffer, loops: int) -> Address:
     strides = (1,) if access.flat else buffer.strides
     ((*steps, offset),) = ir.compose(((*strides, 0),), access.index, loops)
     return Address(
-        buffer, tuple(steps), offset, sum(a * b for a, b in zip(strides, access.row_step, strict=False))
+        buffer.memory,
+        tuple(steps),
+        offset,
+        sum(a * b for a, b in zip(strides, access.row_step, strict=False)),
     )
 
 

@@ -63,7 +63,9 @@ class Program:
         layout = Layout(steps, external, target.vector_bytes)
         self.steps, self._buffers = layout.steps, layout.buffers
         touched = [step.kernel if isinstance(step, Nest) else step for step in self.steps]
-        arena = plan_arena([[self._buffers[value] for value in step.reads + step.writes] for step in touched])
+        arena = plan_arena(
+            [[self._buffers[value].memory for value in step.reads + step.writes] for step in touched]
+        )
         self.once = self.control([0] * self.moving)
         self._scans = {
             step: NativeScan(scan.loop, [value.position or 0 for value in step.results], Program)

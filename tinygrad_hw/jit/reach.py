@@ -134,7 +134,7 @@ class Reach:
         _, path, names = self.objects[id(value)]
         if hasattr(value, "__dict__"):
             self.guards.add(
-                f"{self.guards.name(names)}.issuperset({self.guards.name(vars(value))})",
+                f"{self.guards.name(names)}.issuperset({self.guards.attributes(value)})",
                 f"the attributes of {path}",
             )
 
@@ -314,14 +314,14 @@ class Reach:
 
     def _guard_absence(self, holder: Any, name: str, path: str, line: Line) -> None:
         if name not in getattr(holder, "__dict__", (name,)):
-            self.guards.add(f"{name!r} not in {self.guards.name(vars(holder))}", path, line)
+            self.guards.add(f"{name!r} not in {self.guards.attributes(holder)}", path, line)
 
     def _method(self, instance: Any, kind: type, name: str, line: Line) -> None:
         """If a method or property runs, neither its class nor a subclass nor the instance may replace it."""
         definition, path = vars(kind)[name], f"{kind.__name__}.{name}"
 
         def guard() -> None:
-            self.guards.value(f"{self.guards.name(vars(kind))}[{name!r}]", definition, path, line)
+            self.guards.value(f"{self.guards.attributes(kind)}[{name!r}]", definition, path, line)
             classes = watched_classes(instance)
             for holder in [instance, *classes[: classes.index(kind)]] if kind in classes else ():
                 self._guard_absence(holder, name, path, line)

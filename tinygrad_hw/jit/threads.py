@@ -9,7 +9,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-import sys
 import threading
 from typing import Any
 
@@ -218,9 +217,7 @@ def pool() -> Array:
     words = memory[-memory.ctypes.data % 64 // 8 :]
     library, python = native.Library(_RUNTIME, native.host()), ctypes.pythonapi
     python.Py_IncRef(ctypes.py_object((library, words)))  # The threads outlive the interpreter's clean-up.
-    give_way = (
-        ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
-    )
+    give_way = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
     functions = library.function("fork"), give_way, python.PyThread_acquire_lock, python.PyThread_release_lock
     words[FORK : _RELEASE + 1] = list(map(_address, functions))
 
@@ -234,7 +231,7 @@ def pool() -> Array:
                         ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", python))()
                     )
                     python.PyThread_acquire_lock(lock, 1)
-                    line[:] = 0, lock.value, words.ctypes.data, number
+                    line[:] = 0, _address(lock), words.ctypes.data, number
                     python.PyThread_start_new_thread(
                         library.function("work"), ctypes.c_void_p(line.ctypes.data)
                     )

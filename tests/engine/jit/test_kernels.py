@@ -47,6 +47,17 @@ def test_identical_kernels_are_emitted_once_and_buffers_are_reused():
     assert program.own[-1].nbytes < 4 * 32 * 32 * 4
 
 
+@pytest.mark.parametrize("rows", [1, 5, 70])
+def test_a_result_may_overwrite_an_operand_of_another_rank(like_eager, rows):
+    def scenario(wrap):
+        model = nn.Sequential(
+            nn.Conv1d(3, 20, 5), nn.GELU(), nn.LayerNorm(33), nn.Flatten(), nn.Linear(660, 7)
+        ).double()
+        return wrap(lambda x: tg.gradients(model(x).tanh().sum(), model.parameters()))(tg.randn(rows, 3, 37))
+
+    like_eager(scenario)
+
+
 def test_a_long_chain_needs_no_recursion():
     def chain(x):
         for _ in range(3000):
