@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import reprlib
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -83,7 +84,13 @@ class Module:
                 pending += [(f"{name}.{key}", item) for key, item in reversed(items)]
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
-        return ((name, value) for name, value in self._members() if isinstance(value, Module))
+        """A module held only in a wrapper, such as `tg.checkpoint`, goes by the wrapper's name."""
+        members = [(name, value) for name, value in self._members() if callable(value)]
+        held = {id(value) for _, value in members}
+        for name, value in members:
+            inner = value if isinstance(value, Module) else inspect.unwrap(value)
+            if isinstance(inner, Module) and (inner is value or id(inner) not in held):
+                yield name, inner
 
     def named_modules(self, remove_duplicate: bool = True, prefix: str = "") -> Iterator[tuple[str, Module]]:
         """This module, under the name `prefix`, and all below it."""

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import tree
 from ..graph import Array, state
-from ..ops import asarray
+from ..ops import asarray, ones_like
 from ..primitive import primitive
 from ..tensor import Tensor
 from ..writes import stop_gradient
+from .functional import lent
 from .pullback import pull_through
-from .subgraph import Composite, Subgraph, as_tensors
+from .subgraph import PLACE, Composite, Subgraph, Subtrace, as_tensors
 from .vectorize import vmap
 
 
@@ -27,15 +29,24 @@ def _title(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _one_node(traced: Subgraph, name: str, operands: Sequence[Tensor], rule: Any, **options: Any) -> Any:
+def _one_node(
+    traced: Subgraph,
+    name: str,
+    operands: Sequence[Tensor],
+    rule: Any,
+    extra: Sequence[Tensor] = (),
+    **options: Any,
+) -> Any:
+    """The `extra` tensors are operands that only the rule reads."""
+    used = len(traced.graph.inputs)
     known, graph = [traced.values], traced.graph  # The trace has just computed the first call's results.
     traced.values = ()
 
     def forward(*arrays: Any) -> Sequence[Array]:
-        return known.pop() if known else graph.on_arrays(*arrays)
+        return known.pop() if known else graph.on_arrays(*arrays[:used])
 
-    outputs: Any = Composite(name, forward, rule, expand=lambda *xs: tuple(graph(*xs)), **options)(
-        *operands, *traced.found
+    outputs: Any = Composite(name, forward, rule, expand=lambda *xs: tuple(graph(*xs[:used])), **options)(
+        *operands, *traced.found, *extra
     )
     known.clear()
     return traced.finish(outputs)
@@ -44,28 +55,33 @@ def _one_node(traced: Subgraph, name: str, operands: Sequence[Tensor], rule: Any
 def checkpoint(function: Callable[..., Any]) -> Callable[..., Any]:
     """The same function, which keeps none of its inner values for backward but computes them again then."""
 
-    @functools.wraps(function, updated=())
     def checkpointed(*args: Any, **kwargs: Any) -> Any:
-        if not state.grad_enabled:
-            return function(*args, **kwargs)
-        arguments = as_tensors((args, kwargs))
-        traced = Subgraph(
-            "checkpoint", lambda args, kwargs: function(*args, **kwargs), arguments, examples=False
+        return _call_checkpointed(function, *args, **kwargs)
+
+    # A function can decorate a method. A partial is copied and pickled with the module that it holds.
+    wrapper = (
+        checkpointed if inspect.isfunction(function) else functools.partial(_call_checkpointed, function)
+    )
+    return functools.update_wrapper(wrapper, function, updated=())
+
+
+def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if not state.grad_enabled:
+        return function(*args, **kwargs)
+    arguments = as_tensors((args, kwargs))
+    traced = Subgraph("checkpoint", lambda args, kwargs: function(*args, **kwargs), arguments, examples=False)
+    operands, graph, written = tree.select(arguments, Tensor), traced.graph, set(traced.written)
+    renewed = [True] * len(operands) + [tensor in written for tensor in traced.found]
+
+    def rule(g: Any, out: Any, *values: Tensor) -> Any:
+        return pull_through(
+            graph, [_barrier(x) if new else x for x, new in zip(values, renewed, strict=True)], g
         )
-        operands, graph, written = tree.select(arguments, Tensor), traced.graph, set(traced.written)
-        renewed = [True] * len(operands) + [tensor in written for tensor in traced.found]
 
-        def rule(g: Any, out: Any, *values: Tensor) -> Any:
-            return pull_through(
-                graph, [_barrier(x) if new else x for x, new in zip(values, renewed, strict=True)], g
-            )
+    def batched(flags: list[bool], *values: Tensor) -> Any:
+        return checkpoint(vmap(graph, [0 if flag else None for flag in flags]))(*values)
 
-        def batched(flags: list[bool], *values: Tensor) -> Any:
-            return checkpoint(vmap(graph, [0 if flag else None for flag in flags]))(*values)
-
-        return _one_node(traced, _title(function), operands, rule, batched=batched)
-
-    return checkpointed
+    return _one_node(traced, _title(function), operands, rule, batched=batched)
 
 
 def custom_gradient(
@@ -74,16 +90,20 @@ def custom_gradient(
     """Give a function of tensors the gradient `rule(g, out, *inputs, **settings)`.
 
     With several inputs, the rule returns a tuple, with None where there is no gradient; or it is a list of
-    rules. `surrogate` says that it is not the true derivative, on purpose.
+    rules. A nested input has a nested gradient. `surrogate` says that it is not the true derivative, on
+    purpose.
     """
 
     @functools.wraps(function, updated=())
     def with_rule(*args: Any, **settings: Any) -> Any:
-        operands = [asarray(x) for x in args]
+        # Beside a tensor, a number stays one, so as not to promote it.
+        args = as_tensors(args)
+        args = as_tensors(args, numbers=all(isinstance(x, float) for x in tree.select(args, Tensor)))
+        operands = tree.select(args, Tensor)
         traced = Subgraph(
             "custom_gradient",
-            functools.partial(function, **settings),
-            [stop_gradient(x) for x in operands],
+            lambda *inputs: as_tensors(function(*inputs, **settings), numbers=True),
+            tree.replace(args, Tensor, [x if isinstance(x, float) else stop_gradient(x) for x in operands]),
             examples=False,
         )
         if any(node.requires_grad for node in traced.graph.outputs):
@@ -91,19 +111,49 @@ def custom_gradient(
                 f"{_title(function)} uses a tensor from outside that needs a gradient, which its rule cannot "
                 "give. Pass that tensor as an input."
             )
-        result, count = traced.result, traced.count
+        result, count, given = traced.result, traced.count, len(operands)
+        inputs = tree.replace(args, Tensor, [PLACE] * given)
 
-        def flat_rule(g: Any, out: Any, *values: Tensor) -> Any:
-            arguments = [tree.replace(result, Tensor, [x.copy() for x in part[:count]]) for part in (g, out)]
-            arguments += [x.copy() for x in values[: len(args)]]
+        def call_rule(g: Any, out: Any, values: Sequence[Tensor]) -> list[Tensor | None]:
+            handles = [x.copy() for x in (*g[:count], *out[:count], *values[:given])]
+            arguments = tree.replace((result, result, *inputs), Tensor, handles)
             parts = (
                 rule(*arguments, **settings)
                 if callable(rule)
                 else [x and x(*arguments, **settings) for x in rule]
             )
-            parts = parts if isinstance(parts, tuple | list) else [parts]
-            return [x if x is None else asarray(x) for x in parts] + [None] * (len(values) - len(args))
+            return _for_each_tensor(_title(function), inputs, parts, alone=callable(rule))
 
-        return _one_node(traced, _title(function), operands, flat_rule, surrogate=surrogate)
+        # The rule runs later, when a tensor that it closes over may have changed, or be another case's.
+        found, written, extra = traced.found, set(traced.written), []
+        if (
+            isinstance(state.trace, Subtrace)
+            and state.grad_enabled
+            and any(x.requires_grad for x in operands)
+        ):
+            out = [state.trace.constant(value) for value in traced.values[:count]]
+            probe = Subgraph(
+                "custom_gradient", call_rule, ([ones_like(x) for x in out], out, operands), examples=False
+            )
+            written |= set(probe.written)
+            extra = [x for x in probe.found if x not in set(found)]
+
+        def flat_rule(g: Any, out: Any, *values: Tensor) -> Any:
+            closed = dict(zip(found + extra, values[given:], strict=True))
+            with lent({x: value for x, value in closed.items() if x not in written}):
+                return call_rule(g, out, values) + [None] * len(closed)
+
+        return _one_node(traced, _title(function), operands, flat_rule, extra, surrogate=surrogate)
 
     return with_rule
+
+
+def _for_each_tensor(name: str, inputs: tuple[Any, ...], parts: Any, alone: bool) -> list[Tensor | None]:
+    """A rule's result, flattened. A rule that stands `alone` need not put a single gradient in a tuple."""
+    listed = isinstance(parts, tuple | list)
+    if not listed or (alone and len(inputs) == 1 and not isinstance(inputs[0], Tensor)):
+        parts = [parts]
+    if len(parts) != len(inputs):
+        raise ValueError(f"the rule of {name} gave {len(parts)} gradients, not {len(inputs)}")
+    pairs = tree.pairs(inputs, parts, f"the gradient from the rule of {name}")
+    return [part if part is None else asarray(part) for x, part in pairs if isinstance(x, Tensor)]

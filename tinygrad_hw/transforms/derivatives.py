@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .. import tree
+from ..graph import state, switched
 from ..ops import asarray, zeros_like
 from ..tensor import Tensor
-from .pullback import Pullback, for_caller
+from .pullback import Pullback, for_caller, map_given
 from .vectorize import vmap
 
 Function = Callable[..., Any]
@@ -25,6 +26,8 @@ def _of_chosen(
     chosen = [argnums] if isinstance(argnums, int) else list(argnums)
     if not all(-len(args) <= position < len(args) for position in chosen):
         raise TypeError(f"argnums is {argnums}, but the function got {len(args)} positional arguments")
+    if len({position % len(args) for position in chosen}) < len(chosen):
+        raise ValueError(f"argnums is {argnums}, which names an argument twice")
 
     def of_chosen(*values: Any) -> Any:
         merged = list(args)
@@ -85,6 +88,9 @@ def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> 
     """The function's result, and its derivative along `tangents`. Both are tuples of arguments."""
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("jvp takes its primals and its tangents as tuples: jvp(f, (x,), (v,))")
+    for x, v in tree.pairs(primals, tangents, "tangents"):
+        if v is not None and np.shape(x) != np.shape(v):
+            raise ValueError(f"jvp got a tangent of shape {np.shape(v)} for a primal of shape {np.shape(x)}")
     call = Pullback(function, primals)
     # The backward pass is linear in the result's gradient, so its own backward pass runs forwards.
     floats = [x for x in tree.select(call.result, Tensor) if x.dtype.kind == "f"]
@@ -97,7 +103,9 @@ def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> 
             )
         )
 
-    (slopes,) = Pullback(backward, [[zeros_like(x) for x in floats]])(tuple(tangents))
+    tracked = call.tracked or any(v.requires_grad for v in tree.select(tangents, Tensor))
+    with switched("grad_enabled", state.grad_enabled and tracked):
+        (slopes,) = Pullback(backward, [[zeros_like(x) for x in floats]])(tuple(tangents))
     by_output = dict(zip(floats, slopes, strict=True))
     derivative = tree.map_leaves(
         lambda x: by_output.get(x, zeros_like(x)) if isinstance(x, Tensor) else x, call.result
@@ -119,10 +127,10 @@ def jacobian(function: Function, argnums: Argnums = 0, has_aux: bool = False) ->
             rows = vmap(row)(
                 asarray(np.eye(output.size, dtype=output.dtype).reshape(output.size, *output.shape))
             )
-            rows = tree.map_leaves(lambda x: x.reshape((*output.shape, *x.shape[1:])), rows)
+            rows = map_given(lambda x: x.reshape((*output.shape, *x.shape[1:])), rows)
             return rows[0] if isinstance(argnums, int) else rows
 
-        result = tree.map_leaves(blocks, call.result)
+        result = map_given(blocks, call.result)
         return for_caller((result, call.aux) if has_aux else result, (args, kwargs))
 
     return differentiated

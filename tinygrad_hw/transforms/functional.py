@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from .. import tree
 from ..live import assign
 from ..ops import asarray
 from ..tensor import Tensor, TensorLike
@@ -18,6 +20,10 @@ def functional_call(module: Module, parameters: Mapping[str, TensorLike], *args:
 
     Gradients flow to the given tensors, and a given buffer takes the module's updates.
     """
+    if not isinstance(parameters, Mapping):
+        raise TypeError("functional_call takes one dict of tensors by name; join several with `|`")
+    if len(args) == 1 and type(args[0]) is tuple and len(args[0]) == 1:
+        args = args[0]  # PyTorch's `(x,)`, which a layer would read as a batch of one.
     own = dict(module.named_parameters(remove_duplicate=False)) | dict(
         module.named_buffers(remove_duplicate=False)
     )
@@ -30,23 +36,28 @@ def functional_call(module: Module, parameters: Mapping[str, TensorLike], *args:
             raise ValueError(
                 f"{name} has shape {own[name].shape}, but the tensor given for it has {tensor.shape}"
             )
-
-    def binding(tensor: Tensor) -> tuple[Any, ...]:
-        node = tensor.node  # First, so that a trace has seen the tensor.
-        return tensor._data, node, tensor._requires_grad
-
-    before, lent = (
-        {held: binding(tensor) for held, tensor in pairs}
-        for pairs in (zip(given, given, strict=True), given.items())
-    )
-    try:
-        for held, fields in lent.items():
-            held._data, held._node, held._requires_grad = fields
-        result = module(*args, **kwargs)
-        updates = [(given[held], held.copy()) for held, fields in lent.items() if held._data is not fields[0]]
-    finally:
-        for held, fields in before.items():
-            held._data, held._node, held._requires_grad = fields
+    with lent(given):
+        result = tree.map_leaves(
+            lambda x: x.copy() if isinstance(x, Tensor) and x in given else x, module(*args, **kwargs)
+        )
+        updates = [(tensor, held.copy()) for held, tensor in given.items() if held._data is not tensor._data]
     for tensor, value in updates:
         assign(tensor, value)
     return result
+
+
+@contextmanager
+def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
+    """For the length of a block, each key has its value's data and place in the graph."""
+    before = [(x._data, x._node, x._requires_grad, x._logits) for x in values]
+    during = [(x._data, x.node, x._requires_grad, None) for x in values.values()]
+
+    def bind(bindings: list[Any]) -> None:
+        for held, fields in zip(values, bindings, strict=True):
+            held._data, held._node, held._requires_grad, held._logits = fields
+
+    bind(during)
+    try:
+        yield
+    finally:
+        bind(before)

@@ -103,16 +103,26 @@ def scan(
     carry, xs = as_tensors(carry), tree.map_leaves(lambda x: x if x is None else asarray(x), xs)
     sequences = tree.select(xs, Tensor)
     lengths = {x.shape[0] if x.ndim else -1 for x in sequences} | ({length} - {None})
-    if len(lengths) != 1 or (length := lengths.pop()) is None or length < 0:
+    if len(lengths) != 1 or (steps := lengths.pop()) is None or steps < 0:
         shapes = [x.shape for x in sequences]
-        raise ValueError(f"scan needs `length`, or xs whose first axes have one length; got {shapes}")
+        raise ValueError(
+            f"scan needs `length`, or xs whose first axes have one length; got {length=} and {shapes=}. "
+            "A list is a structure: make a tensor of it to scan over it."
+        )
     item = tree.replace(xs, Tensor, [first_of(x[::-1] if reverse else x) for x in sequences])
 
     def step(given: Any, x: Any) -> Any:
         result = function(given, x)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError("the function given to scan must return a pair, (carry, y); y may be None")
-        return [new for _, new in tree.pairs(carry, result[0], "the new carry")], result[1]
+        pairs = tree.pairs(given, result[0], "the new carry")
+        for old, new in as_tensors(pairs, numbers=True):
+            if not (isinstance(new, Tensor) if isinstance(old, Tensor) else old is None and new is None):
+                raise TypeError(
+                    "scan's carry must keep its structure, and hold only tensors, numbers or None; "
+                    f"a {type(old).__name__} goes in, and a {type(new).__name__} comes out"
+                )
+        return as_tensors(([new for _, new in pairs], result[1]), numbers=True)
 
     def trace() -> Subgraph:
         examples = [example(x._data, tracked=True) for x in tree.select(carry, Tensor)]
@@ -130,7 +140,7 @@ def scan(
                 f"scan's carry goes in as {x.dtype}{list(x.shape)} but comes out as "
                 f"{node.dtype}{list(node.shape)}; start it with the shape and dtype that the steps give it"
             )
-    last, stacked = _run(traced, tree.select(carry, Tensor), sequences, length, reverse)
+    last, stacked = _run(traced, tree.select(carry, Tensor), sequences, steps, reverse)
     return tree.replace(carry, object, last), stacked
 
 
@@ -142,6 +152,14 @@ def _run(traced: Subgraph, first: list[Tensor], sequences: list[Tensor], length:
     operands = [*first, *traced.written, *sequences, *found]
     outputs = [*graph.outputs[:count], *graph.outputs[traced.count :], *graph.outputs[count : traced.count]]
     history = carried if state.grad_enabled and any(x.requires_grad for x in operands) else []
+    if history and any(
+        new.requires_grad > old.requires_grad
+        for old, new in zip(carried[count:], graph.outputs[traced.count :], strict=True)
+    ):
+        raise RuntimeError(
+            "scan's function writes a value that needs a gradient to a tensor from outside, where the "
+            "gradient would be lost. Put that tensor in the carry, or detach the value."
+        )
     body = Replay([*carried, *graph.inputs[count:given], *found.values()], outputs + history, graph.effects)
     results: Any = Scan(Loop(body, len(carried), len(sequences), length, reverse))(*operands)
     return traced.finish(

@@ -27,16 +27,16 @@ class Pullback:
     def __init__(self, function: Callable[..., Any], arguments: Sequence[Any], has_aux: bool = False) -> None:
         recording, start = state.grad_enabled, Node(np.empty(0)).serial
         with enable_grad(), switched("transforms", state.transforms + 1):
-            variables = tree.map_leaves(lambda x: _variable(x, recording), tuple(arguments))
-            self._inputs = tree.map_leaves(lambda x: x.node, variables)
-            result = function(*tree.map_leaves(Tensor.copy, variables))
+            variables = map_given(lambda x: _variable(x, recording), tuple(arguments))
+            self._inputs = map_given(lambda x: x.node, variables)
+            result = function(*map_given(Tensor.copy, variables))
         if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
             raise TypeError(
                 "with has_aux=True, the function must return a pair: its result, and anything else"
             )
         result, aux = result if has_aux else (result, None)
-        result = tree.map_leaves(lambda x: x if x is None else asarray(x), result)
-        self._outputs = tree.map_leaves(lambda x: x if x is None else x.node, result)
+        result = map_given(asarray, result)
+        self._outputs = map_given(lambda x: x.node, result)
 
         def depends_on_outside(tensors: list[Tensor]) -> bool:
             def edges(node: Node) -> list[Node]:
@@ -51,7 +51,7 @@ class Pullback:
             return tree.map_leaves(lambda x: convert(x) if isinstance(x, Tensor) else x, values)
 
         self.result, self.aux = outside_view(result), outside_view(aux)
-        self._tracked = any(x.requires_grad for x in tree.select(self.result, Tensor))
+        self.tracked = any(x.requires_grad for x in tree.select(self.result, Tensor))
 
     def __call__(self, gradients: Any, last: bool = False) -> tuple[Any, ...]:
         """The `last` call frees the graph as it goes."""
@@ -60,20 +60,31 @@ class Pullback:
             for node, gradient in tree.pairs(self._outputs, gradients)
             if node is not None and gradient is not None and node.dtype.kind == "f"
         ]
-        create_graph = state.grad_enabled and (self._tracked or any(seed.requires_grad for _, seed in seeds))
+        create_graph = state.grad_enabled and (self.tracked or any(seed.requires_grad for _, seed in seeds))
         found: tuple[Any, ...] = tree.replace(
             self._inputs,
             Node,
-            pull(seeds, tree.leaves(self._inputs), create_graph, retain_graph=self._tracked or not last),
+            pull(seeds, tree.select(self._inputs, Node), create_graph, retain_graph=self.tracked or not last),
         )
         return found
 
 
+def map_given(function: Callable[[Any], Any], values: Any) -> Any:
+    """Map the leaves of a structure, except None."""
+    return tree.map_leaves(lambda x: x if x is None else function(x), values)
+
+
 def _variable(value: Any, recording: bool) -> Tensor:
+    if callable(value):
+        raise TypeError(
+            f"cannot differentiate by a {type(value).__name__}. For a module's weights, pass "
+            "dict(module.named_parameters()), and run it with tg.functional_call."
+        )
     tensor = asarray(value)
     if tensor.dtype.kind != "f":
         raise TypeError(
-            f"cannot differentiate by a value of {tensor.dtype}; write 1.0 for 1, or leave it out of argnums"
+            f"cannot differentiate by a value of {tensor.dtype}; write 1.0 for 1, or leave it out of "
+            "argnums. For a module, pass dict(module.named_parameters()), which has no counters."
         )
     if recording and tensor.requires_grad:
         return tensor.copy()

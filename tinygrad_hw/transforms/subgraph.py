@@ -16,7 +16,7 @@ from ..tensor import Tensor, wrap
 from ..trace import Trace
 
 
-class _Subtrace(Trace):
+class Subtrace(Trace):
     """A trace that defers to the one around it, since its graph will run there."""
 
     def __init__(self, title: str) -> None:
@@ -97,7 +97,7 @@ class Subgraph:
         """With `examples`, the graph is meant for other values, so Python may not read the arguments."""
         given = tree.select(arguments, Tensor)
         nodes = [None if examples else tensor.node for tensor in given]
-        with _Subtrace(title) as trace, switched("transforms", state.transforms + 1):
+        with Subtrace(title) as trace, switched("transforms", state.transforms + 1):
             inputs = [trace.add(Node(x._data, x._requires_grad)) for x in given]
             for node, before in zip(inputs, nodes, strict=True):
                 node.weak = before is not None and before.weak
@@ -108,10 +108,8 @@ class Subgraph:
                 wrap(x._data, node, type(x)) if node.weak else wrap(x._data, node).copy()
                 for x, node in zip(given, inputs, strict=True)
             ]
-            result = function(*tree.replace(arguments, Tensor, stand_ins))
-            result = tree.map_leaves(
-                lambda x: asarray(x) if isinstance(x, np.ndarray | np.generic | float | int) else x, result
-            )
+            result = as_tensors(function(*tree.replace(arguments, Tensor, stand_ins)))
+            _check_result(title, result)
             outputs = tree.select(result, Tensor)
             nodes_out = [tensor.node for tensor in outputs]
             self.found = list(trace.captures)
@@ -135,6 +133,16 @@ class Subgraph:
             ):
                 tensor.copy_(value)
         return tree.replace(self.result, Tensor, outputs[: self.count])
+
+
+def _check_result(title: str, result: Any) -> None:
+    """Any other object could hide a tensor, which would keep the value that it had in the trace."""
+    for leaf in tree.leaves(result):
+        if not isinstance(leaf, Tensor | int | float | str | None):
+            raise TypeError(
+                f"the function given to {title} returned a {type(leaf).__name__}. "
+                "Return tensors, in plain lists, tuples, named tuples or dicts."
+            )
 
 
 PLACE = wrap(np.empty(0))  # Marks where a tensor goes in a structure.
@@ -166,6 +174,7 @@ class Composite(Primitive):
         self.batched = batched  # `batched(is_batched, *operands)`, if it does better than the general rule.
 
 
-def as_tensors(arguments: Any) -> Any:
-    """Arrays become tensors. Numbers and other objects stay as they are."""
-    return tree.map_leaves(lambda x: asarray(x) if isinstance(x, np.ndarray | np.generic) else x, arguments)
+def as_tensors(values: Any, numbers: bool = False) -> Any:
+    """Arrays become tensors, and so do Python `numbers` if asked. Other objects stay as they are."""
+    kinds = (np.ndarray, np.generic, *((int, float) if numbers else ()))
+    return tree.map_leaves(lambda x: asarray(x) if isinstance(x, kinds) else x, values)

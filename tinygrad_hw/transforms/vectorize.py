@@ -10,12 +10,12 @@ import numpy as np
 
 from .. import tree
 from ..graph import Node
-from ..ops import moveaxis, random
+from ..ops import asarray, moveaxis, random
 from ..replay import Replay, call_again, constant_tensor
 from ..tensor import Tensor, wrap
 from .batching import Batch, find_rule
 from .pullback import Pullback, for_caller
-from .subgraph import Composite, Subgraph, first_of
+from .subgraph import Composite, Subgraph, as_tensors, first_of
 
 
 def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -30,7 +30,7 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
         pairs = tree.pairs(
             args, tuple(in_axes) if isinstance(in_axes, list) else in_axes, "in_axes", spread=True
         )
-        batches = [moveaxis(x, axis, 0) for x, axis in pairs if axis is not None and x is not None]
+        batches = [_cases_first(x, axis) for x, axis in pairs if axis is not None and x is not None]
         sizes = {len(batch) for batch in batches}
         if len(sizes) != 1:
             raise ValueError(
@@ -40,14 +40,9 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
         def of_cases(*cases: Tensor) -> Any:
             supply = iter(cases)
             values = [x if axis is None or x is None else next(supply) for x, axis in pairs]
-            return function(*tree.replace(args, object, values), **kwargs)
+            return as_tensors(function(*tree.replace(args, object, values), **kwargs), numbers=True)
 
-        result = _map(of_cases, batches, sizes.pop())
-        placed = [
-            x if not isinstance(x, Tensor) or axis == 0 else x[0] if axis is None else moveaxis(x, 0, axis)
-            for x, axis in tree.pairs(result, out_axes, "out_axes", spread=True)
-        ]
-        result = tree.replace(result, object, placed)
+        result = _map(of_cases, batches, sizes.pop(), out_axes)
         return (
             result
             if any(x.requires_grad for x in tree.select(result, Tensor))
@@ -57,7 +52,25 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
     return mapped
 
 
-def _map(function: Callable[..., Any], batches: list[Tensor], size: int) -> Any:
+def _cases_first(value: Any, axis: int) -> Tensor:
+    tensor = asarray(value)
+    if not -tensor.ndim <= axis < tensor.ndim:
+        raise ValueError(
+            f"vmap cannot map over axis {axis} of an argument of shape {tensor.shape}. Put None in in_axes "
+            "for an argument that all cases share. A list is a structure: make a tensor of it to map over it."
+        )
+    return moveaxis(tensor, axis, 0)
+
+
+def _placed(output: Batch, axis: int | None, size: int) -> Tensor:
+    if axis is not None:
+        return moveaxis(output.spread(size), 0, axis) if axis else output.spread(size)
+    if output.mapped:
+        raise ValueError("out_axes is None for a result that differs from case to case; give it an axis")
+    return asarray(output.value)
+
+
+def _map(function: Callable[..., Any], batches: list[Tensor], size: int, out_axes: Any) -> Any:
     traced = Subgraph("vmap", function, [first_of(x) for x in batches], examples=True)
     operands = [Batch(x, True) for x in batches] + [Batch(x, False) for x in traced.found]
     if draws := random.counter in set(traced.written):
@@ -76,7 +89,9 @@ def _map(function: Callable[..., Any], batches: list[Tensor], size: int) -> Any:
                 "Return the value instead; for batch norm, call eval() or use another norm."
             )
         written.append(starts[-1] if output.mapped else output.value)
-    return traced.finish([output.spread(size) for output in outputs[: traced.count]] + written)
+    places = tree.pairs(traced.result, out_axes, "out_axes", spread=True)
+    axes = [axis for x, axis in places if isinstance(x, Tensor)]
+    return traced.finish([_placed(x, axis, size) for x, axis in zip(outputs, axes, strict=False)] + written)
 
 
 def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Batch]:

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -97,3 +99,53 @@ def test_a_weight_that_the_rule_cannot_reach_is_refused():
     w = tg.tensor(2.0, requires_grad=True)
     with pytest.raises(ValueError, match="Pass that tensor as an input"):
         tg.custom_gradient(lambda x: x * w, lambda g, out, x: g * w)(tg.tensor(1.0))
+
+
+@pytest.mark.parametrize("also_in_forward", [False, True])
+def test_a_rule_that_closes_over_a_case_sees_each_case(run, close, also_in_forward):
+    def scaled(x, k):
+        return tg.custom_gradient(lambda x: x * k if also_in_forward else x, lambda g, out, x: g * k)(x)
+
+    def mapped(x, ks):
+        return tg.vmap(lambda k: scaled(x, k))(ks).sum()
+
+    def scanned(x, ks):
+        return tg.scan(lambda x, k: (scaled(x, k), None), x, ks)[0]
+
+    x, ks = tg.tensor(1.0), tg.tensor([2.0, 3.0, 4.0])
+    close([run(tg.grad(mapped), x, ks), run(tg.grad(scanned), x, ks)], [9, 24])
+
+
+def test_a_rule_sees_what_the_function_saw():
+    x, k = tg.tensor(1.0, requires_grad=True), tg.tensor(3.0)
+    y = tg.custom_gradient(lambda x: x * k, lambda g, out, x: g * k)(x)
+    k += 1
+    y.backward()
+    assert (x.grad.item(), k.item()) == (3, 4)
+
+
+def test_a_nested_input_has_a_nested_gradient(run, close):
+    product = tg.custom_gradient(lambda d: d["a"] * d["b"], lambda g, out, d: {"b": 8 * g, "a": 7 * g})
+    close(run(tg.grad(product), {"a": tg.tensor(1.0), "b": tg.tensor(2.0)}), [7, 8])
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, tg.jit])
+def test_a_number_does_not_promote_an_input(wrap):
+    scale = tg.custom_gradient(lambda x, k: x * k, lambda g, out, x, k: (g * k, None))
+    step = wrap(tg.value_and_grad(lambda x, k: scale(x, k).sum()))
+    for k in (2.0, 3.0):
+        value, slope = step(tg.ones(1), k)
+        assert value.dtype == np.float32 and value.item() == slope.item() == k
+
+
+def test_a_checkpoint_returns_numbers_as_they_are():
+    assert type(tg.checkpoint(lambda x: (x, len(x)))(tg.ones(3))[1]) is int
+
+
+def test_a_model_owns_a_checkpointed_block():
+    model, x = nn.Sequential(tg.checkpoint(nn.Linear(2, 2))), tg.ones(2)
+    assert list(model.state_dict()) == ["0.weight", "0.bias"]
+    for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        twin(x).sum().backward()
+        assert all(p.grad is not None for p in twin.parameters())
+        assert all(p.grad is None for p in model.parameters())

@@ -125,3 +125,41 @@ def test_functional_call(run, close, normal):
 def test_misuse(call, message):
     with pytest.raises((TypeError, ValueError, KeyError), match=message):
         call()
+
+
+def test_none_among_arguments_and_results(run, close):
+    slopes = run(lambda x: tg.jacobian(lambda d: (d["x"] ** 2, None))({"x": x, "bias": None}), tg.tensor(3.0))
+    assert slopes[1] is None and slopes[0]["bias"] is None
+    close(slopes[0]["x"], 6)
+
+
+def test_a_tangent_needs_a_gradient_only_if_something_outside_does():
+    x, w = tg.tensor(2.0), tg.tensor(3.0, requires_grad=True)
+    assert not tg.jvp(tg.square, (x,), (x,))[1].requires_grad
+    assert tg.gradients(tg.jvp(tg.square, (x,), (w,))[1], w).item() == 4
+
+
+def test_mistaken_arguments_are_named():
+    with pytest.raises(ValueError, match="twice"):
+        tg.grad(tg.multiply, (0, -2))(1.0, 2.0)
+    with pytest.raises(ValueError, match=r"tangent of shape \(2,\) for a primal of shape \(3,\)"):
+        tg.jvp(tg.sin, (tg.ones(3),), (tg.ones(2),))
+    with pytest.raises(TypeError, match="functional_call"):
+        tg.grad(lambda model: model(tg.ones(1)))(tg.nn.Linear(1, 1))
+
+
+def test_functional_call_of_a_module_that_returns_its_weight(run, close):
+    class Prior(tg.nn.Module):
+        def __init__(self):
+            self.mean = tg.nn.Parameter(tg.zeros(2))
+
+        def forward(self):
+            return self.mean
+
+    prior = Prior()
+    slope = tg.grad(lambda mean: tg.functional_call(prior, {"mean": mean}).square().sum())
+    close(run(slope, tg.tensor([5.0, 6.0])), np.array([10, 12]))
+
+
+def test_functional_call_takes_pytorchs_tuple_of_one_input():
+    assert tg.functional_call(tg.nn.Linear(2, 3), {}, (tg.ones(4, 2),)).shape == (4, 3)

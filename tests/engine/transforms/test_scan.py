@@ -115,3 +115,18 @@ def test_the_checker_sees_a_float32_scan_in_float64():
 def test_misuse(function, xs, message):
     with pytest.raises((TypeError, ValueError), match=message):
         tg.scan(function, np.ones(1), xs)
+
+
+@pytest.mark.parametrize(
+    ("first", "step"), [(None, lambda c, x: x), (0.0, lambda c, x: None), (0.0, lambda c, x: (c, x))]
+)
+def test_a_carry_that_changes_its_structure_is_refused(first, step):
+    with pytest.raises(TypeError, match="keep its structure"):
+        tg.scan(lambda c, x: (step(c, x), x), first, tg.ones(3))
+
+
+def test_a_gradient_is_not_lost_in_a_tensor_from_outside():
+    product = tg.tensor(1.0)
+    with pytest.raises(RuntimeError, match="in the carry"):
+        tg.scan(lambda c, x: (c, product.mul_(x)), None, tg.tensor([3.0, 2.0], requires_grad=True))
+    assert product.item() == 1

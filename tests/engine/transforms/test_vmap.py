@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -102,3 +104,20 @@ def test_what_differs_from_case_to_case_cannot_be_read_or_written():
     assert reads_shared(x).tolist() == [2, 2, 2] and total.item() == 0
     with pytest.raises(tg.TraceError, match="item"):
         tg.jit(reads_shared)(x)
+
+
+def test_a_result_that_hides_its_tensors_is_refused():
+    with pytest.raises(TypeError, match="returned a SimpleNamespace"):
+        tg.vmap(lambda x: SimpleNamespace(y=2 * x))(tg.ones(3))
+
+
+def test_only_a_shared_result_may_have_no_axis():
+    x = tg.arange(3.0)
+    assert tg.vmap(lambda a, b: 2 * b, (0, None), None)(x, x).tolist() == [0, 2, 4]
+    with pytest.raises(ValueError, match="differs from case to case"):
+        tg.vmap(lambda a: 2 * a, out_axes=None)(x)
+
+
+def test_an_argument_without_the_axis_names_in_axes():
+    with pytest.raises(ValueError, match="None in in_axes"):
+        tg.vmap(tg.multiply)(tg.ones(3), 2.0)
