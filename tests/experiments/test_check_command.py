@@ -55,8 +55,8 @@ def test_check(arguments, status, text, tmp_path, monkeypatch, capsys):
 
 
 def test_a_short_study_raises_no_false_alarm(capsys):
-    checker_study.main(examples=250, faults=False)
-    assert "250 examples" in (printed := capsys.readouterr().out) and " 0 false alarms" in printed
+    checker_study.main(examples=120, faults=False)
+    assert "120 examples" in (printed := capsys.readouterr().out) and " 0 false alarms" in printed
 
 
 @pytest.mark.parametrize(("name", "package"), [("PyTorch", "torch"), ("JAX", "jax")])

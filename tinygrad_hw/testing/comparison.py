@@ -91,14 +91,16 @@ def result_weights(run: Run, rng: np.random.Generator) -> Array:
     return np.asarray(random_signed(rng, run.results.shape) * np.isfinite(run.results))
 
 
-def _probes(run: Run, variables: Sequence[int], rng: np.random.Generator) -> dict[int, tuple[Probe, Probe]]:
+def _probes(
+    run: Run, variables: Sequence[int], rng: np.random.Generator, among: Array | bool
+) -> dict[int, tuple[Probe, Probe]]:
     """Two for each variable: with all elements and results alike, and with each on its own scale."""
     sizes = np.abs(run.results)
-    plain = run.backward(result_weights(run, rng))
-    relative = run.backward(result_weights(run, rng) / np.where(sizes > 1e-150, sizes, 1))
+    plain = run.backward(among * result_weights(run, rng))
+    relative = run.backward(among * result_weights(run, rng) / np.where(sizes > 1e-150, sizes, 1))
 
     def probe(claim: Claim, variable: int, lengths: Array) -> Probe:
-        if not np.isfinite(sizes).all():  # What has no finite result needs no finite gradient.
+        if not (np.isfinite(sizes) & among).all():  # A result that is left out needs no finite gradient.
             lengths = lengths * np.isfinite(claim.gradients[variable])
         return Probe(run, claim, {variable: np.asarray(random_signed(rng, lengths.shape) * lengths)})
 
@@ -118,9 +120,14 @@ def _together(probes: Sequence[Probe]) -> Array:
     return np.asarray(error / (sizes * factors))
 
 
-def compare(run: Run, variables: Sequence[int], rng: np.random.Generator) -> Verdict:
-    """Variables are tried all together, then by halves, and only those that stay in doubt one by one."""
-    verdict, probes = Verdict(), _probes(run, variables, rng)
+def compare(
+    run: Run, variables: Sequence[int], rng: np.random.Generator, among: Array | bool = True
+) -> Verdict:
+    """Variables are tried all together, then by halves, and only those that stay in doubt one by one.
+
+    `among` says which results to look at.
+    """
+    verdict, probes = Verdict(), _probes(run, variables, rng, among)
     steep = [i for i, pair in probes.items() if all(p.size and np.isfinite(p.claimed) for p in pair)]
     groups = [*([i] for i in variables if i not in steep), steep]
     while groups:

@@ -34,6 +34,7 @@ _SIDE_SLOPE, _SIDE_MISFIT = _fit(_ONE_SIDE, 3)
 
 # The slope's error is a few times the misfit, or the rounding. The margins cover a misfit small by chance.
 _MISFIT_MARGIN, _ROUNDING_MARGIN = 100, 16
+_INNER_ROUNDING = 1000 * EPSILON  # How far rounding inside an op may move a result, however small that is.
 _FIRST_STEP, _STEP_RATIO, _LONGER_STEPS = 1 / 64, 16, 10
 
 
@@ -43,6 +44,7 @@ class Estimate(NamedTuple):
     doubt: float  # A larger error, which allows for results that stood still only because they were rounded.
     smooth: bool  # Whether rounding explains all of the misfit.
     step: float
+    misfit: float = np.inf
 
     def admits(self, slope: float) -> bool:
         return abs(slope - self.slope) <= self.error
@@ -66,6 +68,7 @@ class Line:
         self.centre, self.weights = centre[self.used], weights[self.used]
         self.rounding = max(rounding, EPSILON * norm(self.weights * self.centre))
         self.grain = np.full(len(self.centre), EPSILON)  # Each result's misfit when it last moved.
+        self.tried: list[Estimate] = []
 
     def _changes(self, step: float) -> Array:
         changes = np.zeros((len(_OFFSETS), len(self.centre)))
@@ -90,11 +93,56 @@ class Line:
         error, doubt = (
             (_MISFIT_MARGIN * spread + floor) / step for spread in (misfit, norm(self.weights * self.grain))
         )
-        return Estimate(float(_SLOPE @ changes @ self.weights) / step, error, doubt, misfit <= floor, step)
+        slope = float(_SLOPE @ changes @ self.weights) / step
+        self.tried.append(Estimate(slope, error, doubt, misfit <= floor, step, misfit))
+        return self.tried[-1]
 
     def search(self, claimed: float, size: float, shortest: float) -> Estimate:
         """The best estimate over a range of steps, or the first that confirms the claimed slope sharply."""
+        best = self._best(claimed, size, shortest)
+        if not (best.excludes(claimed) and np.isfinite(claimed)):
+            return best
+        is_rough = best.misfit > max(abs(best.slope) * best.step / 100, _INNER_ROUNDING * norm(self.weights))
+        if (is_rough and 1000 * shortest * size > best.misfit) or self._is_on_a_stair(best, claimed):
+            # The function varies faster than any step can follow, or the step saw only part of its slope.
+            admitting = (estimate for estimate in self.tried if estimate.admits(claimed))
+            return min(
+                admitting, key=lambda x: x.error, default=Estimate(0.0, np.inf, np.inf, False, best.step)
+            )
+        return best
 
+    def _is_on_a_stair(self, estimate: Estimate, claimed: float) -> bool:
+        """Whether longer steps meet a jump of a rounding error's size that explains the disagreement.
+
+        Far out, `x * (1 + erf(x))` is smooth over a short step, but only its first factor moves.
+        """
+
+        def misfits(step: float) -> Array:
+            changes = self._changes(step)
+            floor = EPSILON * (np.abs(self.centre) + np.abs(changes).max(axis=0))
+            return np.asarray(np.hypot.reduce(_MISFIT @ changes) + floor)
+
+        def is_jump(low: float, high: float, result: int, level: float) -> bool:
+            """Closing in on a kink makes its misfit vanish. That of a jump stays."""
+            for _ in range(10):
+                middle = (low + high) / 2
+                low, high = (low, middle) if misfits(middle)[result] > level else (middle, high)
+            return bool(misfits(high)[result] > 30 * misfits(low)[result])
+
+        gap, step = abs(claimed - estimate.slope), estimate.step
+        longest, before = min(_MISFIT_MARGIN * _INNER_ROUNDING * norm(self.weights) / gap, 2), None
+        while step < longest:
+            before, after = misfits(step) if before is None else before, misfits(2 * step)
+            leaps = np.where(
+                (after > 300 * before) & (after < _INNER_ROUNDING), after * np.abs(self.weights), 0
+            )
+            i = int(np.argmax(leaps))
+            if _MISFIT_MARGIN * leaps[i] / step > gap and is_jump(step, 2 * step, i, after[i] / 30):
+                return True
+            step, before = 2 * step, after
+        return False
+
+    def _best(self, claimed: float, size: float, shortest: float) -> Estimate:
         def settled() -> bool:
             return best.admits(claimed) and best.error <= SHARP * size
 
@@ -119,6 +167,9 @@ class Line:
             if not (longer.error < best.error and (longer.admits(claimed) or seen)):
                 break
             best = longer._replace(smooth=best.smooth or longer.smooth)
+        if best.step >= _FIRST_STEP and best.admits(claimed) and SHARP * size < best.error < size / 100:
+            last = self.estimate(2 * best.step)  # Under heavy rounding, every bit of length counts.
+            best = last if last.admits(claimed) and last.error < best.error else best
         return best
 
 

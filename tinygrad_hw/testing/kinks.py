@@ -49,6 +49,13 @@ def _side(run: Run, direction: Direction, sign: int) -> tuple[Array, Array]:
     return slopes, errors
 
 
+def smooth_results(run: Run, rng: np.random.Generator) -> Array:
+    """Which results have the same slope on both sides of the point, along a random direction."""
+    direction = {i: scales(x) * random_signed(rng, x.shape) for i, x in enumerate(run.point)}
+    (left, left_error), (right, right_error) = (_side(run, direction, sign) for sign in (-1, 1))
+    return np.asarray(np.abs(right - left) + left_error + right_error < 1e-4 * np.abs(right) + NEGLIGIBLE)
+
+
 def outside_slopes(run: Run, rng: np.random.Generator) -> Outside | None:
     """The first kinked result whose gradient is out of bounds. A jump or a pole sets no bounds."""
     claim_for = functools.cache(lambda result: run.backward(np.eye(1, run.results.size, result)[0]))
@@ -60,6 +67,8 @@ def outside_slopes(run: Run, rng: np.random.Generator) -> Outside | None:
         for result in order[(100 * margins < gaps)[order]][:_MOST_RESULTS].tolist():
             claim = claim_for(result)
             claimed, margin = claim.slope(direction), margins[result]
+            if np.isnan(claimed) and not np.isfinite(margins).all():
+                continue  # It may come from another element, which is at a pole or off the domain.
             low, high = sorted([left[result], right[result]])
             if not low - margin <= claimed <= high + margin and not slopes_around_span(
                 run, claim.weights, direction, [claimed, low, high], margin, rng

@@ -18,7 +18,7 @@ from .blame import failure, mismatch, place, result_name
 from .comparison import Probe, compare, nearby, random_signed, result_weights
 from .differences import norm
 from .findings import GradientError, InconclusiveError
-from .kinks import outside_slopes, slopes_around_span
+from .kinks import outside_slopes, slopes_around_span, smooth_results
 from .recording import Step, has_body
 from .subject import Run, alone
 
@@ -82,6 +82,8 @@ def check_rule(run: Run, step: Step, rng: np.random.Generator) -> None:
     if not (verdict.wrong or verdict.undecided):
         return
     probe = verdict.wrong
+    if probe is None and (smooth := smooth_results(centre, rng)).any():  # A kink hides no other result.
+        probe = compare(centre, everything, rng, smooth).wrong
     if probe is None or _is_on_a_jump(probe) or _is_on_a_tie(probe, rng):
         probe = next(
             filter(None, (compare(near, everything, rng).wrong for near in nearby(centre, rng))), None

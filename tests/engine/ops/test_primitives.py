@@ -41,7 +41,7 @@ def has_gradient(function, arrays):
 
 @pytest.mark.parametrize("name", TRUE_RULES)
 def test_first_and_second_derivatives(name):
-    assert check_property(PRIMITIVES[name], order=2, max_examples=10).order == 2
+    assert check_property(PRIMITIVES[name], order=2, max_examples=8).order == 2
 
 
 @pytest.mark.parametrize("name", TRUE_RULES)

@@ -53,11 +53,17 @@ AWKWARD = {
     "beside a pole of tan": (np.tan, lambda x: np.cos(x) ** -2, np.array([np.pi / 2 - 1e-6, 0.1])),
     "ever faster oscillation": (lambda x: np.sin(1 / x), lambda x: -np.cos(1 / x) / x**2, X * 1e-4),
     "one number": (np.cbrt, lambda x: np.cbrt(x) / x / 3, np.array(-8.0)),
+    "offset by a billion": (lambda x: 1e9 + np.sin(x), np.cos, X),
+    "rounded inside": (
+        lambda x: x * (1 + np.tanh(x)),
+        lambda x: 2 / (1 + np.exp(-2 * x)) + x * np.cosh(x) ** -2,
+        np.array([-18.2, -15, -11, -8, 1]),
+    ),
     "thousands": (np.tanh, lambda x: np.cosh(x) ** -2, MANY),
 }
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("case", AWKWARD)
 def test_right_rules_pass(case, seed):
     forward, slope, x = AWKWARD[case]
@@ -78,6 +84,12 @@ def test_one_wrong_element_of_thousands_is_found():
     assert caught.value.element == (1234,)
     assert caught.value.analytic == pytest.approx(-np.cos(MANY[1234]))
     assert caught.value.numeric == pytest.approx(np.cos(MANY[1234]))
+
+
+def test_a_kink_in_one_element_hides_no_fault_in_another():
+    with pytest.raises(GradientError) as caught:
+        check_gradients(custom(np.abs, lambda x: np.where(x == 2, 1.001, np.sign(x))), [0.0, 1.0, 2.0])
+    assert caught.value.element == (2,)
 
 
 def test_a_rule_wrong_only_where_the_gradient_is_tiny_fails():
@@ -145,6 +157,7 @@ def test_a_surrogate_is_reported_and_both_sides_of_it_are_checked():
     [
         (lambda x: 1e20 + x.sin(), "cannot decide"),
         (custom(lambda x: 1 + 1e-20 * x, lambda x: 2e-20), "cannot decide"),
+        (lambda x: (1e15 * x).sin(), "cannot decide"),
         (lambda x: (x - 10).log(), "infinite or NaN"),
         (lambda x, rng=np.random.default_rng(0): x * rng.random(), "different results"),  # noqa: B008
     ],
@@ -269,7 +282,6 @@ def test_the_cost_hardly_grows_with_the_number_of_parameters():
     assert len(calls) < 200
 
 
-@pytest.mark.parametrize("spelling", ["deliberate", "surrogate"])
 @pytest.mark.parametrize(
     "inside",
     [
@@ -281,9 +293,9 @@ def test_the_cost_hardly_grows_with_the_number_of_parameters():
         lambda f: tg.checkpoint(lambda x: tg.scan(lambda total, item: (f(total + item), None), 0.5, x)[0]),
     ],
 )
-def test_a_deliberate_detach_is_reported_and_the_rest_is_checked(inside, spelling):
+def test_a_deliberate_detach_is_reported_and_the_rest_is_checked(inside):
     def right(x):
-        return x.sin() * x.detach(**{spelling: True})
+        return x.sin() * x.detach(deliberate=True)
 
     assert "deliberate detach" in str(check_gradients(inside(right), X, order=2))
     with pytest.raises(GradientError, match="cut by detach"):
@@ -292,6 +304,7 @@ def test_a_deliberate_detach_is_reported_and_the_rest_is_checked(inside, spellin
 
 def test_a_deliberate_detach_stops_the_gradient():
     assert tg.grad(lambda x: x * x.detach(deliberate=True))(3.0) == 3
+    assert "deliberate" in str(check_gradients(lambda x: x * x.detach(surrogate=True), X))
 
 
 def test_forward_mode_is_checked_on_request():

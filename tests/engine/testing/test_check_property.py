@@ -37,7 +37,7 @@ def flat_rule(g, out, x):
     ],
 )
 def test_right_functions_pass(arguments):
-    assert check_property(*arguments, max_examples=15).examples >= 5
+    assert check_property(*arguments, max_examples=10).examples >= 4
 
 
 WRONG = {

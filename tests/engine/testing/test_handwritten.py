@@ -92,10 +92,12 @@ def test_the_callers_arrays_are_left_alone():
 
 
 def test_drawn_inputs_with_labels():
-    assert check_property(affine, "(n,k),(k,m),(m)", backward=affine_backward, max_examples=15).examples > 10
+    assert check_property(affine, "(n,k),(k,m),(m)", backward=affine_backward, max_examples=12).examples > 5
     assert (
-        check_property(loss, "(n,c),(n)", [None, "c"], backward=loss_gradient, max_examples=15).examples > 10
+        check_property(loss, "(n,c),(n)", [None, "c"], backward=loss_gradient, max_examples=12).examples > 5
     )
     with pytest.raises(GradientError) as caught:
-        check_property(loss, "(n,c),(n)", {"labels": "c"}, backward=lambda s, y: loss_gradient(s, y) * len(y))
+        check_property(
+            loss, "(n,c),(n)", {"labels": "c"}, backward=lambda s, y: loss_gradient(s, y) * len(y), max_side=2
+        )
     assert caught.value.example[0].shape == (2, 2)

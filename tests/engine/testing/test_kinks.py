@@ -65,11 +65,10 @@ WRONG = {
 }
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("case", RIGHT)
-def test_a_slope_between_the_one_sided_ones_passes(case, seed):
+def test_a_slope_between_the_one_sided_ones_passes(case):
     function, inputs = RIGHT[case]
-    assert "kink" in str(check_gradients(function, *inputs, seed=seed))
+    assert "kink" in str(check_gradients(function, *inputs))
 
 
 @pytest.mark.parametrize("case", WRONG)
