@@ -148,13 +148,13 @@ def _log_softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
 
 
 @op
-def softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
-    x = asarray(x)
+def softmax(x: TensorLike, axis: Axis = -1, *, dtype: Any = None) -> Tensor:
+    x = asarray(x, dtype)
     result, kept = _softmax(x, axes=as_axes(axis, x.ndim)), logits.snapshot(x)
     return logits.remember(result, lambda: log_softmax(kept, axis), binary=False)
 
 
 @op
-def log_softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
-    x = asarray(x)
+def log_softmax(x: TensorLike, axis: Axis = -1, *, dtype: Any = None) -> Tensor:
+    x = asarray(x, dtype)
     return _log_softmax(x, axes=as_axes(axis, x.ndim))

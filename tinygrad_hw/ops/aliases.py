@@ -39,12 +39,13 @@ empty, empty_like, as_tensor, from_numpy = zeros, zeros_like, asarray, tensor
 bool, uint8, int8, int16, long = np.bool_, np.uint8, np.int8, np.int16, np.int64
 half = float16 = np.float16
 float, double = np.float32, np.float64
+finfo, iinfo = np.finfo, np.iinfo
 pi, e, inf, nan, newaxis = np.pi, np.e, np.inf, np.nan, None
 
 __all__ = [
     "abs", "acos", "acosh", "amax", "amin", "as_tensor", "asin", "asinh", "atan", "atan2", "atanh", "bmm",
-    "bool", "cat", "clamp", "concat", "div", "double", "e", "empty", "empty_like", "eq", "float", "float16",
-    "from_numpy", "ge", "gt", "half", "inf", "int8", "int16", "le", "long", "lt", "mm", "movedim", "mul",
-    "mv", "nan", "ne", "neg", "newaxis", "permute", "pi", "pow", "repeat_interleave", "sub",
-    "take_along_dim", "tensor_split", "uint8", "unbind", "unsqueeze",
+    "bool", "cat", "clamp", "concat", "div", "double", "e", "empty", "empty_like", "eq", "finfo", "float",
+    "float16", "from_numpy", "ge", "gt", "half", "iinfo", "inf", "int8", "int16", "le", "long", "lt", "mm",
+    "movedim", "mul", "mv", "nan", "ne", "neg", "newaxis", "permute", "pi", "pow", "repeat_interleave",
+    "sub", "take_along_dim", "tensor_split", "uint8", "unbind", "unsqueeze",
 ]  # fmt: skip

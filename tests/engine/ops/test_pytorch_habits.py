@@ -117,3 +117,11 @@ def test_dlpack_copies_both_ways(x):
         np.from_dlpack(x, copy=False)
     with pytest.raises(TypeError, match="drop its graph"):
         np.from_dlpack(x.requires_grad_())
+
+
+def test_an_attention_mask_as_language_models_write_it():
+    scores = tg.zeros(2, dtype=tg.half)
+    scores = scores.masked_fill(tg.tensor([False, True]), tg.finfo(scores.dtype).min)
+    weights = tg.nn.functional.softmax(scores, dim=-1, dtype=tg.float32)
+    assert weights.dtype == scores.log_softmax(dim=-1, dtype=tg.float32).dtype == tg.float32
+    assert weights.tolist() == [1, 0]
