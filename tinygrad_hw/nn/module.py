@@ -23,6 +23,10 @@ class Parameter(Tensor):
     __slots__ = ()
 
     def __init__(self, data: Any, requires_grad: bool = True, name: str | None = None) -> None:
+        if requires_grad and isinstance(data, Tensor) and not data.ndim and data.dtype.kind == "i":
+            raise TypeError(
+                "a Parameter holds floats, not a whole number. For PyTorch's Tensor(n), write tg.empty(n)."
+            )
         super().__init__(data, None, requires_grad, name)
 
 

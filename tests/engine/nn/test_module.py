@@ -193,3 +193,8 @@ def test_apply_visits_parts_in_order_and_before_their_owner():
     net, visited = Net(), []
     net.apply(visited.append)
     assert visited == [*net.body, net.body, net.heads["more"][0], net]
+
+
+def test_a_size_given_for_a_parameters_value_names_empty():
+    with pytest.raises(TypeError, match=r"tg.empty\(n\)"):
+        nn.Parameter(tg.Tensor(8))
