@@ -132,7 +132,7 @@ _TUNED = {name: Entry(build, Minibatches()) for name, build in _ARCHITECTURES.it
     ),
     "voice-committee": Entry(
         lambda squash, rows: isolet_tuned.voice_committee(rows.x, rows.y),
-        Minibatches(rate=0.002, decay=0.05, input_dropout=0),  # It has its own, after the noise.
+        Minibatches(rate=0.002, decay=0.05, epochs=40, input_dropout=0),  # It has its own, after the noise.
     ),
 }
 

@@ -13,6 +13,11 @@ from tinygrad_hw import Tensor, nn
 from . import isolet
 from .isolet import FEATURES, LETTERS, Squash
 
+# The data set's notes do not give the order of the features. These runs show in the training rows' means.
+SPECTRA, BANDS = 14, 32
+SPECTRAL_FEATURES = np.r_[0:320, 480:576, 585:617]
+OTHER_FEATURES = np.setdiff1d(np.arange(FEATURES), SPECTRAL_FEATURES)
+
 
 class GaussianKernel(nn.Module):
     """exp(-beta x), like `nn.NegExp`, but it learns the logarithm of beta, which keeps beta positive."""
@@ -61,6 +66,26 @@ class SpeakerNoise(nn.Module):
         return x + self.strength * tg.randn(*batch, 1) * others
 
 
+class SpectralFilters(nn.Module):
+    """Slides filters along the frequencies of a row's spectra, and passes its other features through.
+
+    Each filter keeps only its best match in every `pool` bands, so a higher or lower voice looks much alike.
+    """
+
+    def __init__(self, filters: int, pool: int) -> None:
+        self.matches = nn.Sequential(
+            nn.Unflatten(-1, (SPECTRA, BANDS)),
+            nn.Conv1d(SPECTRA, filters, 5, padding=2),
+            nn.MaxPool1d(pool),
+            nn.GELU(),
+            nn.Flatten(-2),
+        )
+        self.out_features = filters * (BANDS // pool) + len(OTHER_FEATURES)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return tg.cat([self.matches(x[..., SPECTRAL_FEATURES]), x[..., OTHER_FEATURES]], -1)
+
+
 class Committee(nn.ModuleList):
     """The mean of its members' outputs. Train them one at a time, so that they make different mistakes."""
 
@@ -68,18 +93,22 @@ class Committee(nn.ModuleList):
         return tg.stack([member(x) for member in self]).mean(axis=0)
 
 
-def voice_committee(rows: ArrayLike, letters: ArrayLike, members: int = 4, hidden: int = 512) -> Committee:
-    """Our own design: a few wide GELU networks, each trained on voices made up from the training rows."""
+def voice_committee(rows: ArrayLike, letters: ArrayLike) -> Committee:
+    """Our own design: a dense network and three convolutional ones, each trained on made-up voices."""
     noise = SpeakerNoise(rows, letters)
-    return Committee(
-        nn.Sequential(
+
+    def member(front: nn.Module, features: int, hidden: int) -> nn.Sequential:
+        return nn.Sequential(
             noise,
             nn.Dropout(0.15),
-            nn.Linear(FEATURES, hidden),
+            front,
+            nn.Linear(features, hidden),
             nn.GELU(),
             nn.Dropout(0.1),
             nn.Linear(hidden, LETTERS),
             nn.Softmax(),
         )
-        for _ in range(members)
-    )
+
+    fronts = SpectralFilters(128, pool=8), SpectralFilters(128, pool=8), SpectralFilters(256, pool=BANDS)
+    convolutional = [member(front, front.out_features, 256) for front in fronts]
+    return Committee([member(nn.Identity(), FEATURES, 512), *convolutional])

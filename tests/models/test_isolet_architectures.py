@@ -74,8 +74,32 @@ def test_speaker_noise_varies_rows_only_as_a_letter_varies_and_only_in_training(
     assert (noise.eval()(x).numpy() == 1).all()
 
 
+def test_spectral_filters_ignore_a_shift_in_frequency_within_a_pool():
+    def row_with_a_peak(band):
+        row = np.zeros(617, np.float32)
+        row[isolet_tuned.SPECTRAL_FEATURES.reshape(14, 32)[:, band]] = 1
+        return tg.tensor(row)
+
+    filters = isolet_tuned.SpectralFilters(6, pool=16)
+    low, near, far = (filters(row_with_a_peak(band)).numpy() for band in (5, 9, 21))
+    np.testing.assert_allclose(low, near, atol=1e-6)
+    assert not np.allclose(low, far, atol=1e-3)
+
+
+def test_spectral_filters_pass_the_other_features_through():
+    filters = isolet_tuned.SpectralFilters(6, pool=8)
+    output = filters(tg.tensor(ROWS[:3])).numpy()
+    assert output.shape == (3, filters.out_features)
+    np.testing.assert_array_equal(output[:, 24:], ROWS[:3, np.r_[320:480, 576:585]])
+
+
 def test_a_committee_averages_members_that_start_apart():
-    committee = isolet_tuned.voice_committee(ROWS, LABELS, members=2, hidden=8).eval()
-    first, second = (member(ROWS[:4]).numpy() for member in committee)
-    assert not np.allclose(first, second)
-    np.testing.assert_allclose(committee(ROWS[:4]).numpy(), (first + second) / 2, rtol=1e-6)
+    committee = isolet_tuned.voice_committee(ROWS, LABELS).eval()
+    outputs = np.array([member(ROWS[:4]).numpy() for member in committee])
+    assert len(np.unique(outputs, axis=0)) == 4
+    np.testing.assert_allclose(committee(ROWS[:4]).numpy(), outputs.mean(axis=0), rtol=1e-6)
+
+
+def test_the_committee_classifies_each_row_by_itself():
+    committee = isolet_tuned.voice_committee(ROWS, LABELS).eval()
+    np.testing.assert_allclose(committee(ROWS[1]).numpy(), committee(ROWS[:4])[1].numpy(), rtol=1e-4)
