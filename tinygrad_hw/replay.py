@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from .graph import Array, Node, state, topological_order
 from .live import as_number
 from .primitive import pick
@@ -24,6 +26,7 @@ class Replay:
         last_use = {source: node for node in self.nodes for source in node.inputs if source not in outputs}
         self._dying = {node: {x for x in node.inputs if last_use.get(x) is node} for node in self.nodes}
 
+    @np.errstate(all="ignore")  # The traced call has given any warning that is due.
     def run(
         self, arguments: Sequence[Any], constant: Callable[[Node], Any], call: Callable[..., Any]
     ) -> list[Any]:

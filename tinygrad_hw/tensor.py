@@ -192,6 +192,11 @@ class Tensor(Methods):
         return bool(self._concrete("branching on a tensor"))
 
     def __float__(self) -> float:
+        if state.transforms and self._requires_grad and state.grad_enabled:
+            raise TypeError(
+                "float() of a tensor, as `math.sin` takes, would drop its gradient. "
+                "Use tg.sin and the like, or .item() if no gradient is wanted."
+            )
         return float(self._concrete("float() of a tensor").item())
 
     def __int__(self) -> int:

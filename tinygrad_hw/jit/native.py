@@ -51,6 +51,8 @@ class Library:
             module.verify()
             self._engine = llvm.create_mcjit_compiler(module, target.machine())
             self._engine.finalize_object()
+            self._engine.remove_module(module)  # The machine code stays.
+            module.close()
 
     def function(self, name: str) -> Callable[[tuple[Any, ...]], int]:
         return _SIGNATURE(self._engine.get_function_address(name))

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..graph import Shape
 from ..ops import asarray, where
+from ..ops.blocks import in_blocks
 from ..ops.convolution import Window, windows
 from ..ops.reductions import _to_extremes, axes_example
 from ..primitive import primitive
@@ -30,12 +31,14 @@ def _in_front(parts: Any, axes: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:
     return np.moveaxis(parts, axes, leading).copy(), leading
 
 
+@in_blocks
 def _window_max_rule(g: Any, out: Any, parts: Any, axes: tuple[int, ...]) -> Any:
     moved, leading = _in_front(parts, axes)
     return np.moveaxis(_to_extremes(g, out, moved, leading, False), leading, axes)
 
 
 @primitive(_window_max_rule, expand=lambda parts, axes: parts.max(axis=axes), example=axes_example)
+@in_blocks
 def _window_max(parts: Any, *, axes: tuple[int, ...]) -> Any:
     return np.max(*_in_front(parts, axes))
 

@@ -11,6 +11,7 @@ from ..dispatch import op, register
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from . import logits
+from .blocks import in_blocks
 from .creation import asarray
 from .elementwise import erfc, scale, where
 from .reductions import Axis, as_axes, axes_example, shifted
@@ -66,12 +67,14 @@ def logsigmoid(x: TensorLike) -> Tensor:
     return -_softplus(-asarray(x))
 
 
-def _silu_gradient(g: Any, out: Any, x: Any) -> Any:
+@in_blocks
+def _silu_gradient(g: Any, x: Any) -> Any:
     gate = _sigmoid.apply(x)
     return scale(g, gate + scale(x, gate * (1 - gate)))
 
 
-@primitive(_silu_gradient, elementwise=True, expand=True)
+@primitive(lambda g, out, x: _silu_gradient(g, x), elementwise=True, expand=True)
+@in_blocks
 def _silu(x: Any) -> Any:
     return _sigmoid.apply(x) * x
 
@@ -91,12 +94,13 @@ def _normal_cdf(x: Any) -> Any:
     return 0.5 * erfc.apply(x * -math.sqrt(0.5))
 
 
-@primitive(
-    lambda g, out, x: scale(g, _normal_cdf(x) + scale(x, np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi))),
-    elementwise=True,
-    expand=True,
-    domain=Domain(-10, 10),
-)
+@in_blocks
+def _gelu_gradient(g: Any, x: Any) -> Any:
+    return scale(g, _normal_cdf(x) + scale(x, np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)))
+
+
+@primitive(lambda g, out, x: _gelu_gradient(g, x), elementwise=True, expand=True, domain=Domain(-10, 10))
+@in_blocks
 def _gelu(x: Any) -> Any:
     return x * _normal_cdf(x)
 
@@ -109,12 +113,14 @@ def _tanh_gate(x: Any) -> Any:
     return _sigmoid.apply(x * (2 * _LINEAR + 2 * _CUBIC * x * x))
 
 
-def _tanh_gelu_gradient(g: Any, out: Any, x: Any) -> Any:
+@in_blocks
+def _tanh_gelu_gradient(g: Any, x: Any) -> Any:
     gate = _tanh_gate(x)
     return scale(g, gate + scale(x * (2 * _LINEAR + 6 * _CUBIC * x * x), gate * (1 - gate)))
 
 
-@primitive(_tanh_gelu_gradient, elementwise=True, expand=True, domain=Domain(-10, 10))
+@primitive(lambda g, out, x: _tanh_gelu_gradient(g, x), elementwise=True, expand=True, domain=Domain(-10, 10))
+@in_blocks
 def _tanh_gelu(x: Any) -> Any:
     return x * _tanh_gate(x)
 

@@ -91,6 +91,12 @@ def test_long_sums_stay_accurate(dtype, shape):
     np.testing.assert_allclose(mean, dtype(0.1), rtol=128 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("shape", [(130, 3, 8, 8), (20, 2, 30, 31), (4099, 2, 1, 3), (2, 2, 5000, 1)])
+def test_blocked_sums_over_several_axes_miss_nothing(shape):
+    x = tg.randint(0, 9, shape).astype(np.float32)
+    assert tg.jit(lambda x: x.sum(axis=(0, 2, 3)))(x).tolist() == x.numpy().sum(axis=(0, 2, 3)).tolist()
+
+
 def test_arithmetic_keeps_eager_bits_and_special_values():
     def function(x, y):
         return (

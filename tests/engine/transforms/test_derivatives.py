@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import optimize
@@ -113,6 +115,7 @@ def test_functional_call(run, close, normal):
     ("call", "message"),
     [
         (lambda: tg.grad(lambda x: x)(np.ones(2)), r"one number, not shape \(2,\)"),
+        (lambda: tg.grad(math.sin)(1.0), "would drop its gradient"),
         (lambda: tg.grad(lambda x: x)(1), "write 1.0 for 1"),
         (lambda: tg.grad(lambda x: x, argnums=1)(1.0), "argnums is 1"),
         (lambda: tg.grad(lambda x: x, has_aux=True)(1.0), "must return a pair"),

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+import tinygrad_hw as tg
+from tinygrad_hw.nn import functional as F
+from tinygrad_hw.ops import blocks
+
+
+@pytest.mark.parametrize(
+    "function", [F.gelu, F.silu, lambda x: F.gelu(x, "tanh"), lambda x: F.max_pool2d(x, 2)]
+)
+def test_blocks_change_no_value_or_gradient(function, monkeypatch):
+    x = tg.randn(7, 3, 6, 6, requires_grad=True)
+
+    def outcome():
+        y = function(x)
+        return y.numpy(), tg.gradients(y.square().sum(), x).numpy()
+
+    whole = outcome()
+    monkeypatch.setattr(blocks, "_BLOCK", 250)
+    for in_blocks, at_once in zip(outcome(), whole, strict=True):
+        np.testing.assert_array_equal(in_blocks, at_once, strict=True)
