@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 import tinygrad_hw as tg
 
 from .engines import OURS, PEERS
+from .tasks import TASKS, compare_task
 from .timing import Timing, compare
 from .workloads import workloads
 
@@ -51,12 +52,15 @@ def _speed_table(results: Results) -> str:
     return _table([*OURS, *PEERS, "speed-up"], rows)
 
 
-def report(usual: Results, odd: Results, seed: int) -> str:
+def report(usual: Results, odd: Results, tasks: dict[str, tuple[float, float]], seed: int) -> str:
     compilers, engines = ["call", "jax.jit", "torch.compile"], ["call", "eager", "PyTorch", "jax.jit"]
     costs = {
         title: [f"{t[x].compiling:.2f} s" for x in compilers]
         + [f"{t[x].peak_bytes / 1e6:.0f} MB" for x in engines]
         for title, t in usual.items()
+    }
+    others = {
+        title: [f"{a * 1e6:,.0f}", f"{b * 1e6:,.0f}", f"**{b / a:.2f}x**"] for title, (a, b) in tasks.items()
     }
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "llvmlite", "torch", "jax"))
     return f"""
@@ -70,6 +74,10 @@ Microseconds for each step:
 The same at odd sizes, drawn from seed {seed}:
 
 {_speed_table(odd)}
+
+Other jitted functions, in microseconds for each call, with both engines in one process:
+
+{_table(["call", "jax.jit", "speed-up"], others)}
 
 The time to compile, and the peak memory of the whole process:
 
@@ -114,7 +122,8 @@ def main(
         for work in drawn:
             results[work.title] = compare(work, OURS + PEERS, rounds)
             print(f"{work.title}: {speedup(results[work.title]):.2f}x", flush=True)
-    page.write_text(_TABLES.sub(lambda _: report(usual, odd, seed), text), encoding="utf-8")
+    tasks = {title: compare_task(task, rounds) for title, task in TASKS.items()}
+    page.write_text(_TABLES.sub(lambda _: report(usual, odd, tasks, seed), text), encoding="utf-8")
     chart(usual, odd, page.parent / "images" / "performance.png")
 
 
