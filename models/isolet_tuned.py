@@ -83,7 +83,7 @@ class SpectralFilters(nn.Module):
         self.out_features = filters * (BANDS // pool) + len(OTHER_FEATURES)
 
     def forward(self, x: Tensor) -> Tensor:
-        return tg.cat([self.matches(x[..., SPECTRAL_FEATURES]), x[..., OTHER_FEATURES]], -1)
+        return tg.concatenate([self.matches(x[..., SPECTRAL_FEATURES]), x[..., OTHER_FEATURES]], -1)
 
 
 class Committee(nn.ModuleList):
