@@ -13,9 +13,8 @@ from .training import DivergenceError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (
-    demo.demo, draw.draw, heart.heart, isolet.isolet, mnist.mnist, shakespeare.shakespeare, poisson.poisson, gpt2.gpt2,
-    train.train, predict.predict,
-    check.check,
+    demo.demo, train.train, predict.predict, draw.draw, check.check,
+    heart.heart, isolet.isolet, mnist.mnist, shakespeare.shakespeare, poisson.poisson, gpt2.gpt2,
 ):  # fmt: skip
     app.command()(command)
 

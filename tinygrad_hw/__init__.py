@@ -19,20 +19,10 @@ from .transforms import *  # noqa: F403
 from .writes import detach
 
 __all__ = [
-    "Domain", "RecompileWarning", "Tensor", "TraceError", "VerificationError", "detach", "draw",
-    "enable_grad", "float32", "float64", "gradients", "int32", "int64", "is_grad_enabled", "jit", "nn",
-    "no_grad", "optim", "primitive",
+    "AnomalyError", "Domain", "DrawingWarning", "ExportError", "RecompileWarning", "Tensor", "TraceError",
+    "VerificationError", "backward_steps", "detach", "detect_anomaly", "draw", "enable_grad", "export_onnx",
+    "float32", "float64", "get_num_threads", "gradients", "int32", "int64", "is_grad_enabled", "jit", "load",
+    "nn", "no_grad", "optim", "primitive", "save", "set_num_threads", "summary",
 ]  # fmt: skip
-__all__ += ["DrawingWarning", "backward_steps"]
-__all__ += [
-    "AnomalyError",
-    "detect_anomaly",
-    "get_num_threads",
-    "set_num_threads",
-    "load",
-    "save",
-    "summary",
-    *ops.__all__,
-    *transforms.__all__,
-]
-__all__ += ["ExportError", "export_onnx"]
+__all__ += ops.__all__
+__all__ += transforms.__all__
