@@ -250,8 +250,12 @@ class Builder:
             offsets = compose(((*row_major(source.shape), 0),), index, len(value.shape))
             if (reshaped := _reshaped(offsets, value.shape, shape)) is None:
                 return self.reshape(self.map(COPY, value.dtype, value), shape)
-            source = self.shared(Flat((source.size,), source.dtype, (source,)))
+            source = self.flat(source)
         return self.view(source, shape, reshaped)
+
+    def flat(self, value: Value) -> Value:
+        stored = self.map(COPY, value.dtype, value) if isinstance(value, View) else value
+        return value if isinstance(value, Flat) else self.shared(Flat((value.size,), value.dtype, (stored,)))
 
     def map(self, form: Form, dtype: np.dtype[Any], *operands: Value) -> Value:
         shape = np.broadcast_shapes(*(operand.shape for operand in operands))

@@ -15,6 +15,7 @@ from ..transforms.loops import Scan
 from . import ir, lower_products
 from .ir import Piece, Value
 from .lanes import measure
+from .slices import join_slices
 
 IDENTITIES = ("copy", "detach", "stop_gradient")
 
@@ -85,6 +86,10 @@ class Lowering(ir.Builder):
 
     def _call(self, node: Node, operands: list[Value]) -> Value:
         assert node.primitive is not None
+        if isinstance(
+            node.primitive, Scan
+        ):  # Its program reads row-major arrays, which kernels make fastest.
+            operands = [self.reshape(self.flat(x), x.shape) if x.size > 1 else x for x in operands]
         call = self.add(ir.Call((), node.dtype, tuple(operands), node))
         if may_raise(node):
             self.calls.append(call)
@@ -105,6 +110,8 @@ class Lowering(ir.Builder):
                 return None  # A Python integer that the dtype cannot hold.
         if primitive.key in ("multiply", "scale") and 1 in numbers:
             return self.broadcast(self.cast(cast[1 - numbers.index(1)], node.dtype), node.shape)
+        if primitive.key == "add" and (joined := join_slices(self, *cast)) is not None:
+            return joined
         form = ir.Form(primitive.name, primitive.scalar, tuple(node.settings.items()))
         cost = measure(form, tuple(dtypes), tuple(numbers))
         return None if cost is None else self.map(form._replace(cost=cost), node.dtype, *cast)

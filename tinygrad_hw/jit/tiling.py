@@ -11,7 +11,7 @@ from .nests import Loop, Nest, dependencies
 _MAX_SIDE = 12
 _SUMS_IN_FLIGHT = 8  # With fewer, each addition waits for the one before it.
 _CODE_SIZE = 0.002  # Among equals, the smaller tile compiles faster.
-GRAIN = 12_000  # The least work that is worth handing to a thread, in vector instructions.
+GRAIN = 2500  # The least work that is worth handing to a thread, in vector instructions.
 
 
 class Sharing(NamedTuple):

@@ -11,7 +11,7 @@ from .. import tree
 from ..graph import Array, state
 from ..ops import asarray, moveaxis, zeros_like
 from ..replay import Replay
-from ..tensor import Tensor
+from ..tensor import Tensor, wrap
 from .batching import Batch
 from .pullback import pull_through
 from .subgraph import Composite, Subgraph, as_tensors, example, first_of
@@ -49,20 +49,27 @@ class Loop(NamedTuple):
 
         def step(totals: Any, items: Any) -> Any:
             (g_carry, g_shared), (carry, xs, g_items) = totals, items
-            parts = self.split(pull_through(self.body, [*carry, *xs, *shared], [*g_carry, *g_items]))
-            return (
-                parts[0],
-                [a if a is None else a + b for a, b in zip(g_shared, parts[2], strict=True)],
-            ), parts[1]
+            g_carry, g_xs, parts = self.split(
+                pull_through(self.body, [*carry, *xs, *shared], [*g_carry, *g_items])
+            )
+            factors = [part if part is None else _factors(part) for part in parts]
+            g_shared = [
+                x if x is None or pair else x + part
+                for x, part, pair in zip(g_shared, parts, factors, strict=True)
+            ]
+            return (g_carry, g_shared), (g_xs, factors)
 
         g_carry, _, g_shared = self.split([
             None if not node.requires_grad else g[i] if i < self.carried else zeros_like(node)
             for i, node in enumerate(self.body.inputs)
         ])  # fmt: skip
         items = list(out[len(out) - self.carried :]), sequences, list(g[self.carried :])
-        (g_carry, g_shared), g_sequences = scan(
+        (g_carry, g_shared), (g_sequences, factors) = scan(
             step, (g_carry, g_shared), items, self.length, not self.reverse
         )
+        for i, pair in enumerate(factors):
+            if pair:  # One large product over all steps beats a small one, and a sum, in each.
+                g_shared[i] = pair[0].flatten(0, 1).T @ pair[1].flatten(0, 1)
         return [*g_carry, *g_sequences, *g_shared]
 
     def batched(self, flags: list[bool], *operands: Tensor) -> list[Tensor]:
@@ -80,6 +87,19 @@ class Loop(NamedTuple):
         items = [moveaxis(x.value, 0, 1) if x.mapped else x.value for x in sequences]
         last, stacked = scan(step, [x.spread(size) for x in carry], items, self.length, self.reverse)
         return [*last, *(moveaxis(x, 1, 0) for x in stacked)]
+
+
+def _factors(gradient: Tensor) -> tuple[Tensor, Tensor] | None:
+    """Small matrices `a` and `b` such that a traced gradient is `a.T @ b`, if it has them."""
+    node, flipped = gradient.node, False
+    while node.primitive and node.primitive.key in ("copy", "transpose") and node.ndim == 2:
+        node, flipped = node.inputs[0], flipped ^ (node.settings.get("axes") == (1, 0))
+    if not node.primitive or node.primitive.key != "matmul" or node.ndim != 2:
+        return None
+    if sum(x.size for x in node.inputs) > node.size:
+        return None
+    a, b = (wrap(np.zeros(x.shape, x.dtype), x) for x in node.inputs)  # In a trace, values are only examples.
+    return (b, a.T) if flipped else (a.T, b)
 
 
 class Scan(Composite):

@@ -37,6 +37,18 @@ def test_values_and_two_orders_of_gradient(run, close, normal, reverse):
     close(found, outcome(unrolled)(*inputs))
 
 
+@pytest.mark.parametrize("product", [lambda h, w: h @ w, lambda h, w: h @ w.T, F.linear])
+def test_a_shared_matrix_whose_gradient_is_one_product_over_all_steps(run, close, normal, product):
+    def outcome(loop):
+        def loss(w, xs):
+            return loop(lambda h, x: (product(h + x, w).tanh(), h), xs[0], xs)[1].square().sum()
+
+        return tg.value_and_grad(lambda w, xs: tg.grad(loss)(w, xs).sin().sum(), (0, 1))
+
+    inputs = normal(6, 6) / 3, normal(4, 2, 6)
+    close(run(outcome(tg.scan), *inputs), outcome(unrolled)(*inputs))
+
+
 def test_vmap_of_scan_and_scan_of_scan(run, close, normal):
     def outcome(loop):
         def inner(h, row):
