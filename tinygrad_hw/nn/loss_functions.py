@@ -11,9 +11,9 @@ from ..dispatch import composed
 from ..live import operand
 from ..ops import asarray, log, log_softmax, logits, maximum, minimum, moveaxis, relu, where
 from ..ops.activations import _sigmoid, _softplus
-from ..ops.elementwise import scale
+from ..ops.elementwise import POSITIVE, scale
 from ..ops.indexing import check_range
-from ..primitive import primitive
+from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from .distances import cosine_similarity, pairwise_distance
 from .settings import check_choice
@@ -202,6 +202,7 @@ def _logistic_slope(g: Any, out: Any, x: Any, yes: Any, no: Any) -> Any:
     ],
     elementwise=True,
     expand=True,
+    example=lambda draw: draw.elementwise_call([Domain(), POSITIVE, POSITIVE]),
 )
 def _logistic_loss(x: Any, yes: Any, no: Any) -> Any:
     """`yes * softplus(-x) + no * softplus(x)`, in which a weight of 0 cancels an infinite logit."""

@@ -94,7 +94,7 @@ def test_compiled_matches_eager(assert_compiled_matches_eager, name, dtype, data
     if len(arrays) > 1 and data.draw(st.booleans()):
         place = data.draw(st.integers(0, len(arrays) - 1))
         constant = arrays.pop(place)
-        if constant.size and data.draw(st.booleans()):
+        if constant.size and PRIMITIVES[name].core is None and data.draw(st.booleans()):  # Not singular.
             constant = np.full_like(constant, constant.flat[0])
         function = with_constant(function, place, constant)
     assert_compiled_matches_eager(function, arrays, ulps=64)
