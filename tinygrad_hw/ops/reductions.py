@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..dispatch import OPS, op
 from ..graph import Shape
@@ -21,6 +21,8 @@ Axis: TypeAlias = int | tuple[int, ...] | None
 
 
 def as_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
+    if type(axis) is int:  # The usual case, for which NumPy's general function is slow.
+        return (normalize_axis_index(axis, ndim),)
     return tuple(range(ndim)) if axis is None else tuple(sorted(normalize_axis_tuple(axis, ndim)))
 
 
