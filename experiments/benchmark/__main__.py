@@ -56,7 +56,7 @@ def report(usual: Results, odd: Results, tasks: dict[str, tuple[float, float]], 
     compilers, engines = ["call", "jax.jit", "torch.compile"], ["call", "eager", "PyTorch", "jax.jit"]
     costs = {
         title: [f"{t[x].compiling:.2f} s" for x in compilers]
-        + [f"{t[x].peak_bytes / 1e6:.0f} MB" for x in engines]
+        + [f"{t[x].peak_megabytes:.0f} MB" for x in engines]
         for title, t in usual.items()
     }
     others = {
@@ -81,7 +81,7 @@ Other jitted functions, in microseconds for each call, with both engines in one 
 
 The time to compile, and the peak memory of the whole process:
 
-{_table(compilers + engines, costs)}
+{_table([f"time, {x}" for x in compilers] + [f"memory, {x}" for x in engines], costs)}
 
 """
 

@@ -78,7 +78,7 @@ def training_step(engine: str, name: str, rows: int, checkpoint: bool) -> Callab
     return tg.jit(step) if engine == "compiled" else step
 
 
-def _megabytes(field: str) -> float:
+def megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
@@ -92,12 +92,12 @@ def _peaks(engine: str, name: str, rows: int, checkpoint: bool) -> tuple[float, 
     """The growth up to the second step, the growth in later steps, and the whole process at its largest."""
     training_step(engine, name, 2, checkpoint)()  # Libraries that load on first use are no part of a step.
     _forget_the_peak()
-    start = _megabytes("VmRSS")
+    start = megabytes("VmRSS")
     step = training_step(engine, name, rows, checkpoint)
     peaks = []
     for _ in range(2):
         step(), step()
-        peaks.append(_megabytes("VmHWM"))
+        peaks.append(megabytes("VmHWM"))
         _forget_the_peak()
     return peaks[0] - start, peaks[1] - start, max(peaks)
 

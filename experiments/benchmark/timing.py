@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
-import resource
 import statistics
-import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -15,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .engines import Run, prepare
+from .memory import megabytes
 from .workloads import Workload
 
 CHECKED_STEPS = 5
@@ -26,7 +25,7 @@ _run: Run  # In a worker process: its one engine.
 class Timing(NamedTuple):
     step: float  # Seconds, the median of the rounds.
     compiling: float  # What the first call takes beyond its steps.
-    peak_bytes: int  # Of the whole process.
+    peak_megabytes: float  # Of the whole process.
 
 
 def _start(engine: str, work: Workload) -> tuple[list[float], float]:
@@ -40,14 +39,12 @@ def _start(engine: str, work: Workload) -> tuple[list[float], float]:
     return [float(loss) for loss in losses[:CHECKED_STEPS]], max(first - second, 0)
 
 
-def _turn(steps: int) -> tuple[float, int]:
+def _turn(steps: int) -> tuple[float, float]:
     _run(min(steps, 2))  # Warms the caches that other engines have used meanwhile.
     began = time.perf_counter()
     _run(steps)
     seconds = time.perf_counter() - began
-    return seconds / steps, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    return seconds / steps, megabytes("VmHWM")
 
 
 def compare(work: Workload, engines: Sequence[str], rounds: int) -> dict[str, Timing]:
@@ -60,7 +57,7 @@ def compare(work: Workload, engines: Sequence[str], rounds: int) -> dict[str, Ti
             np.testing.assert_allclose(
                 losses, starts[engines[0]][0], rtol=1e-3, err_msg=f"{engine} on {work.title}"
             )
-        turns: dict[str, list[tuple[float, int]]] = {engine: [] for engine in engines}
+        turns: dict[str, list[tuple[float, float]]] = {engine: [] for engine in engines}
         for _ in range(rounds):
             for engine, worker in workers.items():
                 time.sleep(REST)

@@ -11,7 +11,9 @@ from .nests import Loop, Nest, dependencies
 _MAX_SIDE = 12
 _SUMS_IN_FLIGHT = 8  # With fewer, each addition waits for the one before it.
 _CODE_SIZE = 0.002  # Among equals, the smaller tile compiles faster.
-GRAIN = 2500  # The least work that is worth handing to a thread, in vector instructions.
+# The least work that is worth handing to a thread, in vector instructions. Less pays between cores that
+# share a cache, but doubles the time of a small step between cores that do not.
+GRAIN = 12_000
 
 
 class Sharing(NamedTuple):
