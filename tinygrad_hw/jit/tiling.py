@@ -11,8 +11,8 @@ from .nests import Loop, Nest, dependencies
 _MAX_SIDE = 12
 _SUMS_IN_FLIGHT = 8  # With fewer, each addition waits for the one before it.
 _CODE_SIZE = 0.002  # Among equals, the smaller tile compiles faster.
-# The least work that is worth handing to a thread, in vector instructions. Less pays between cores that
-# share a cache, but doubles the time of a small step between cores that do not.
+# The least work that is worth handing to a thread, in vector instructions. With less, a small step can
+# lose more to moving data between cores than it gains.
 GRAIN = 12_000
 
 
