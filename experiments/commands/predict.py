@@ -8,11 +8,11 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from ..tables.cells import shown
 from ..tables.matching import is_by_position, read_columns, read_like
 from ..tables.model import load_model
 from ..tables.predictions import write_predictions
-from ..tables.table import Format
+from ..tables.reading.cells import shown
+from ..tables.reading.table import Format
 from . import table_options as shared
 from .table_report import allow_any_script, print_file, print_new_categories
 
@@ -33,10 +33,10 @@ def predict(
     allow_any_script()
     shared.refuse_overwriting(out, model_file, file, shared.source_file(own_model), is_model=False)
     model, origin = load_model(model_file, shared.load_architecture(own_model))
-    categories = [key for feature in model.features.categories for key in feature.keys]
-    table = read_like(origin, file, Format(header, decimal, encoding, tuple(missing or ())), categories)
+    kinds = model.features.kinds
+    table = read_like(origin, file, Format(header, decimal, encoding, tuple(missing or ())), kinds)
     print_file(table, is_by_position(origin, table))
-    columns = read_columns(table, model.features.is_category)
+    columns = read_columns(table, kinds)
     print_new_categories(columns, model.features)
     write_predictions(out, model, model.estimates(columns, np.arange(len(table))))
     print(f"Wrote {len(table):,} predictions of '{shown(origin.target)}' to {out}")

@@ -9,14 +9,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..tables.cells import shown
 from ..tables.features import MAX_CATEGORIES, Features, Rows
-from ..tables.kinds import Reading
-from ..tables.layout import SEPARATORS
 from ..tables.learning import Learned
 from ..tables.problem import Problem
-from ..tables.table import Table
-from ..tables.text import Categories, Values
+from ..tables.reading.categories import Categories
+from ..tables.reading.cells import shown
+from ..tables.reading.column import Values
+from ..tables.reading.kinds import Reading
+from ..tables.reading.layout import SEPARATORS
+from ..tables.reading.table import Table
 from .terminal import print_table
 
 _SCORES = {
@@ -73,7 +74,7 @@ def print_task(problem: Problem) -> None:
 
 
 def print_columns(readings: Mapping[str, Reading], features: Features) -> None:
-    used, width = features.is_category, max(len(shown(name)) for name in readings)
+    used, width = features.kinds, max(len(shown(name)) for name in readings)
     print()
     for name, reading in readings.items():
         if reading.values is None:
@@ -102,7 +103,7 @@ def print_new_categories(columns: Mapping[str, Values], features: Features) -> N
 def print_run(learned: Learned, test_rows: int) -> None:
     history, model = learned.history, learned.model
     print(f"Rows: {len(learned.training):,} train, {len(learned.validation):,} validate, {test_rows:,} test")
-    ending = "when the validation loss had stopped falling" if history.stopped_early else "the most allowed"
+    ending = "until the validation loss levelled off" if history.stopped_early else "the most allowed"
     print(f"Ran {history.epochs} epochs, {ending}, and kept the weights of epoch {learned.best_epoch}")
     if getattr(model.target, "is_binary", False):
         how = "chosen on the validation rows" if model.settings.threshold is None else "as asked"

@@ -3,36 +3,31 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
 import typer
-from numpy.typing import NDArray
 from typer import Option
 
 import tinygrad_hw as tg
 
-from ..plots import plot_history
-from ..storage import write_record
-from ..tables import plots, scores
-from ..tables.cells import plain_name, shown
+from ..tables.answers import Task, read_answers
 from ..tables.checkpoint import Checkpoint
-from ..tables.features import Rows
-from ..tables.layout import Expected
-from ..tables.learning import Learned, learn
+from ..tables.learning import learn
 from ..tables.matching import is_by_position, positions, read_columns, read_like
 from ..tables.model import Origin, save_model
-from ..tables.problem import Choices, Problem, Task, pose_problem, read_answers
+from ..tables.problem import Choices, Problem, pose_problem
+from ..tables.reading.categories import Categories
+from ..tables.reading.cells import plain_name, shown
+from ..tables.reading.header import Expected
+from ..tables.reading.table import Format, read_table
 from ..tables.settings import Activation, Settings
 from ..tables.splitting import hold_out
-from ..tables.table import Format, read_table
-from ..tables.text import Categories, Values
 from ..training import DivergenceError
 from . import table_options as shared
 from . import table_report as report
 from .options import Eager, Seed, finite, positive
+from .table_results import HeldOut, write_results
 from .terminal import print_written, progress_bar
 
 TEST_SHARE = 0.2
@@ -40,13 +35,6 @@ TEST_SHARE = 0.2
 
 def _columns(description: str) -> object:
     return Option(metavar="COLUMN", help=f"{description}; repeatable.", rich_help_panel="Columns")
-
-
-@dataclass(frozen=True)
-class _Test:
-    columns: dict[str, Values]
-    y: NDArray[Any]
-    rows: Rows
 
 
 def train(
@@ -127,7 +115,7 @@ def train(
         rows, test_rows = hold_out(problem.rows, problem.y, TEST_SHARE, seed)
         if not len(test_rows):
             raise ValueError(f"{file} has too few rows of each class to test on; add rows, or pass --test")
-        held_out = _Test(problem.columns, problem.y, test_rows)
+        held_out = HeldOut(problem.columns, problem.y, test_rows)
     else:
         rows, held_out = problem.rows, _read_test_file(test, format, problem, origin)
 
@@ -154,7 +142,7 @@ def train(
         raise
     save_model(out, learned.model, origin)
     report.print_run(learned, len(held_out.rows))
-    written = _write_results(out, problem, learned, held_out)
+    written = write_results(out, problem, learned, held_out)
     checkpoint.path.unlink(missing_ok=True)
     print_written(out.parent.resolve(), out.name, *written)
 
@@ -198,64 +186,12 @@ def _read_training_file(
     )
 
 
-def _read_test_file(file: Path, format: Format, problem: Problem, origin: Origin) -> _Test:
-    columns = problem.columns
-    categories = {name: values.keys for name, values in columns.items() if isinstance(values, Categories)}
-    table = read_like(origin, file, format, [key for keys in categories.values() for key in keys])
+def _read_test_file(file: Path, format: Format, problem: Problem, origin: Origin) -> HeldOut:
+    kinds = {name: x.keys if isinstance(x, Categories) else None for name, x in problem.columns.items()}
+    table = read_like(origin, file, format, kinds)
     report.print_file(table, is_by_position(origin, table))
     y, rows = read_answers(table.column(positions(table, [problem.target])[problem.target]), problem.classes)
     if not len(rows):
         raise ValueError(f"{file}, column '{shown(problem.target)}' is empty, so there is nothing to test on")
     report.print_unlabelled(table, rows)
-    return _Test(read_columns(table, {name: name in categories for name in columns}), y, rows)
-
-
-def _write_results(out: Path, problem: Problem, learned: Learned, test: _Test) -> list[str]:
-    """Score the model beside the baseline, and plot. Returns the names of the files."""
-    model, name, known = learned.model, shown(problem.target), problem.y[learned.training]
-    actual, estimates = test.y[test.rows], model.estimates(test.columns, test.rows)
-    paths = {kind: out.with_name(f"{out.stem}.{kind}.png") for kind in ("curves", "confusion", "roc", "fit")}
-    for path in paths.values():
-        path.unlink(missing_ok=True)  # They show the model that has just been replaced.
-    plot_history(paths["curves"], learned.history, f"Learning to predict {name}")
-
-    if classes := problem.classes:
-        predicted, shares = (
-            model.classes(estimates),
-            np.bincount(known, minlength=len(classes.keys)) / len(known),
-        )
-        report.print_untested(classes.labels, actual)
-        ours = scores.class_scores(actual, predicted, estimates)
-        always = np.full(len(actual), shares.argmax()), np.broadcast_to(shares, estimates.shape)
-        baseline = scores.class_scores(actual, *always)
-        guess = f"'{shown(classes.labels[shares.argmax()])}', the commonest class in training"
-        plots.plot_confusion(paths["confusion"], actual, predicted, classes.labels, f"{name}: test rows")
-        if "roc_auc" in ours:
-            title = f"{name} = {shown(classes.labels[1], 20)}: AUC {ours['roc_auc']:.3f}"
-            plots.plot_roc(paths["roc"], actual, estimates[:, 1], model.threshold, title)
-    else:
-        ours = scores.quantity_scores(actual, estimates)
-        baseline = scores.quantity_scores(actual, np.full(len(actual), known.mean()))
-        guess = f"{known.mean():.5g}, the mean in training"
-        plots.plot_fit(paths["fit"], actual, estimates, f"{name}: RMSE {ours['rmse']:.4g}")
-    report.print_scores(ours, baseline, guess)
-
-    record = out.with_name(f"{out.stem}.results.json")
-    write_record(
-        record,
-        {
-            "target": problem.target,
-            "classes": classes.labels if classes else None,
-            "settings": asdict(model.settings),
-            "rows": {
-                "train": len(learned.training),
-                "validate": len(learned.validation),
-                "test": len(actual),
-            },
-            "threshold": model.threshold if classes and classes.is_binary else None,
-            "test": ours,
-            "baseline": baseline,
-            "history": asdict(learned.history),
-        },
-    )
-    return [record.name, *(path.name for path in paths.values() if path.exists())]
+    return HeldOut(read_columns(table, kinds), y, rows)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .features import Features
-from .kinds import read_feature
-from .text import LARGEST, Numbers, TextColumn, Values, pack
+from .reading.column import LARGEST, Numbers, TextColumn, Values, pack
+from .reading.kinds import read_feature
 
 _GAPS = {"None", "<NA>", "NaT"}  # How Python's and pandas' missing values print.
 
@@ -30,8 +30,8 @@ def array_columns(x: NDArray[Any], names: Sequence[str], features: Features) -> 
     """The columns that a model uses, each as the kind that it was in training."""
     cells = dict(zip(names, x.T, strict=True))
     return {
-        name: _text(name, cells[name]).categories() if is_category else _numbers(name, cells[name])
-        for name, is_category in features.is_category.items()
+        name: _numbers(name, cells[name]) if keys is None else _text(name, cells[name]).categories(keys)
+        for name, keys in features.kinds.items()
     }
 
 

@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .arrays import array_columns, read_array
 from .learning import learn
 from .network import Architecture
+from .reading.column import Numbers
 from .settings import Activation, Settings
 from .target import Classes
-from .text import Numbers
 
 _ANY_CELLS: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}  # Text and gaps are ours to read.
 

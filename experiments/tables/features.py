@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .text import Categories, Numbers, Values
+from .reading.categories import Categories
+from .reading.column import Numbers, Values
 
 MAX_CATEGORIES = 100
 
 Rows = NDArray[np.intp]
+Kinds = Mapping[str, Sequence[str] | None]  # For each column, the keys of its categories; None for numbers.
 
 _QUANTILES = 64
 _FARTHEST = 1e4  # In standard deviations. It keeps a wild value from overflowing float32.
@@ -87,10 +89,10 @@ class Features:
         return cls(list(filter(None, numbers)), list(filter(None, categories)))
 
     @property
-    def is_category(self) -> dict[str, bool]:
-        """For each column that is used."""
-        kinds = {feature.name: False for feature in self.numbers}
-        return kinds | {feature.name: True for feature in self.categories}
+    def kinds(self) -> Kinds:
+        """Of the columns that are used."""
+        numbers = dict.fromkeys(feature.name for feature in self.numbers)
+        return {**numbers, **{feature.name: feature.keys for feature in self.categories}}
 
     @property
     def number_inputs(self) -> int:

@@ -19,11 +19,11 @@ from .checkpoint import Checkpoint, fingerprint
 from .features import Features, Rows
 from .model import TableModel
 from .network import Architecture, build_network
+from .reading.column import Values
 from .scores import best_threshold
 from .settings import Settings
 from .splitting import hold_out
 from .target import Classes, Quantity
-from .text import Values
 
 Examples = tuple[NDArray[Any], NDArray[Any]]
 

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from .cells import plain_name, shown
-from .layout import Expected
+from .features import Kinds
 from .model import Origin
-from .table import Format, Table, read_table
-from .text import Values
+from .reading.cells import plain_name, shown
+from .reading.column import Values
+from .reading.header import Expected
+from .reading.table import Format, Table, read_table
 
 
-def read_like(origin: Origin, path: Path, format: Format, categories: Sequence[str]) -> Table:
+def read_like(origin: Origin, path: Path, format: Format, kinds: Kinds) -> Table:
     """If either file has no header, the columns are taken to be in the training file's order."""
     names = frozenset(map(plain_name, origin.names))
     format = replace(format, missing=(*origin.missing, *format.missing))
-    table = read_table(path, format, Expected(names, frozenset(categories) - {""}, origin.decimal_commas))
+    categories = frozenset(key for keys in kinds.values() for key in keys or () if key)
+    table = read_table(path, format, Expected(names, categories, origin.decimal_commas))
     if not is_by_position(origin, table):
         return table
     width, whole = len(table.names), len(origin.names)
@@ -51,10 +53,10 @@ def positions(table: Table, names: Sequence[str]) -> dict[str, int]:
     return found
 
 
-def read_columns(table: Table, is_category: Mapping[str, bool]) -> dict[str, Values]:
+def read_columns(table: Table, kinds: Kinds) -> dict[str, Values]:
     """Each named column, as the kind that it was in training."""
-    columns = {name: table.column(position) for name, position in positions(table, list(is_category)).items()}
+    columns = {name: table.column(position) for name, position in positions(table, list(kinds)).items()}
     return {
-        name: column.categories() if is_category[name] else column.numbers()
+        name: column.numbers() if kinds[name] is None else column.categories(kinds[name])
         for name, column in columns.items()
     }

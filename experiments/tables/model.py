@@ -15,9 +15,9 @@ import tinygrad_hw as tg
 from ..training import predict
 from .features import CategoryFeature, Features, NumberFeature, Rows
 from .network import Architecture, TableNetwork, build_network, in_float64
+from .reading.column import Numbers, Values
 from .settings import Settings
 from .target import Classes, Quantity, Target
-from .text import Numbers, Values
 
 FORMAT, FORMAT_VERSION = "tinygrad_hw table model", 1
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ..plots import saved_figure
-from .cells import shown
+from .reading.cells import shown
+from .reading.column import Numbers
 from .scores import Labels, confusion, roc_curve
-from .text import Numbers
 
 _MOST_CLASSES = 30  # Of more, the commonest are shown.
 _MOST_POINTS = 5000

@@ -10,8 +10,8 @@ from pathlib import Path
 from tinygrad_hw.io import replacing
 
 from .model import TableModel
+from .reading.column import Numbers
 from .target import Classes
-from .text import Numbers
 
 _FORMULA = re.compile(r"[=@]|[+-](?![\d.,]*\Z)")  # A signed number, or a sign alone, is none.
 _OTHER_SEPARATORS = re.compile("[;\t]")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .text import Numbers
+from .reading.column import Numbers
 
 Labels = NDArray[Any]
 

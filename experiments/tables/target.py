@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tinygrad_hw import nn
 
 from ..metrics import Loss
-from .text import Numbers
+from .reading.column import Numbers
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
+from tinygrad_hw.experiments.commands import table_results
 from tinygrad_hw.experiments.commands import train as train_command
 from tinygrad_hw.experiments.downloads import FOLDER_VARIABLE
 from tinygrad_hw.experiments.tables import checkpoint, learning
@@ -35,9 +36,9 @@ def Wide(n, m):
 @pytest.fixture
 def train(command, monkeypatch):
     """Trains without the plots, which take most of the time, and returns the results."""
-    monkeypatch.setattr(train_command, "plot_history", lambda *arguments: None)
+    monkeypatch.setattr(table_results, "plot_history", lambda *arguments: None)
     for name in ("plot_confusion", "plot_roc", "plot_fit"):
-        monkeypatch.setattr(train_command.plots, name, lambda *arguments: None)
+        monkeypatch.setattr(table_results.plots, name, lambda *arguments: None)
 
     def run(arguments):
         result = command(f"train {arguments}")
@@ -326,3 +327,11 @@ def test_a_class_without_test_rows_is_named(fruit, write, train, command):
 
 def test_an_architecture_needs_a_file_and_a_name(fruit, command):
     assert "net.py is not of the form file.py:Name" in command("train fruit.csv --model net.py").err
+
+
+def test_labels_that_look_like_a_gap_or_like_each_other_stay_apart(command, write, predicted):
+    regions = {"1.1": "EU", "1.10": "NA", "beta": "AS"}
+    write([["version", "region"], *list(regions.items()) * 40])
+    write([["version", "region"], ["1.10", "NA"]], "one.csv")
+    assert "100.00%" in command("train table.csv --test one.csv --eager --epochs 40").out
+    assert [row["prediction"] for row in predicted("model.safetensors one.csv")] == ["NA"]

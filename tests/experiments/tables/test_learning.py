@@ -5,9 +5,9 @@ from sklearn import metrics
 import tinygrad_hw as tg
 from tinygrad_hw.experiments.tables import scores
 from tinygrad_hw.experiments.tables.learning import learn
+from tinygrad_hw.experiments.tables.reading.categories import Categories
 from tinygrad_hw.experiments.tables.settings import Settings
 from tinygrad_hw.experiments.tables.splitting import hold_out
-from tinygrad_hw.experiments.tables.text import Categories
 
 
 def test_a_split_is_shuffled_and_stratified_and_keeps_every_class():

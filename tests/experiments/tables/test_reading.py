@@ -3,10 +3,11 @@ import re
 import numpy as np
 import pytest
 
-from tinygrad_hw.experiments.tables import layout, records, table
 from tinygrad_hw.experiments.tables.problem import Choices, pose_problem
-from tinygrad_hw.experiments.tables.table import Format, read_table
-from tinygrad_hw.experiments.tables.text import Categories
+from tinygrad_hw.experiments.tables.reading import layout, records, table
+from tinygrad_hw.experiments.tables.reading.categories import Categories
+from tinygrad_hw.experiments.tables.reading.header import Expected
+from tinygrad_hw.experiments.tables.reading.table import Format, read_table
 
 HEADER = "size,colour,count,label"
 ROWS = [
@@ -235,3 +236,88 @@ def test_words_among_numbers_are_named_in_a_target_and_in_a_column_left_out(pose
     assert problem.readings["dose"].values is None
     assert "such as '<0'" in problem.readings["dose"].remark
     assert "such as 'many'" in problem.reason
+
+
+WORDS = "shape,colour,kind\n" + "".join(
+    f"{('round', 'flat')[i % 2]},{('red', 'blue', 'green')[i % 3]},{('Pear', 'Plum')[i % 5 < 2]}\n"
+    for i in range(20)
+)
+
+
+@pytest.mark.parametrize("content", [WORDS, CLEAN])
+@pytest.mark.parametrize(
+    "title",
+    ["Fruit, by shape, in May", "Fruit, by shape, in May, 2024", "A, b, c\nD, e, f", "A,b,c,d,e"],
+)
+def test_a_title_as_wide_as_the_table_is_never_its_header(write, content, title):
+    names = content.partition("\n")[0].split(",")
+    assert read_table(write(f"{title}\n\n{content}")).names == names
+    assert read_table(write(f"{title}\n{content}"), expected=Expected(frozenset(names[-1:]))).names == names
+
+
+@pytest.mark.parametrize(
+    "content", ["Fruit, by shape, in spring\n" + WORDS, with_line(2, "mm,name,pieces,answer")]
+)
+def test_two_lines_that_could_each_be_the_header(write, content):
+    with pytest.raises(ValueError, match="lines 1 and 2 both look like a header"):
+        read_table(write(content))
+    assert read_table(write(content), Format(header=True)).lines[0] == 2
+
+
+def labelled(labels):
+    return [["x", "y"], *([i % 7, labels[i % len(labels)]] for i in range(60))]
+
+
+@pytest.mark.parametrize(
+    ("values", "choices", "labels"),
+    [
+        (["1.1", "1.10", "1.2"], {"task": "classification"}, ["1.1", "1.10", "1.2"]),
+        (["1.1", "1.10", "beta"], {}, ["1.1", "1.10", "beta"]),
+        (["01", "1", "1", "1.0"], {"categorical": ["y"]}, ["01", "1"]),
+        (["0.50", "1.25"], {}, ["0.50", "1.25"]),
+        (["EU", "NA", "AS", ""], {}, ["AS", "EU", "NA"]),
+        (["Na", "Cl"], {}, ["Cl", "Na"]),
+        (["APAC", "NA", "LATAM"], {"categorical": ["y"]}, ["APAC", "LATAM", "NA"]),
+        (["EU", "NA", "AS"], {"format": Format(missing=("NA",))}, ["AS", "EU"]),
+        (["male", "female"] * 5 + ["NA"], {}, ["female", "male"]),
+        (["cat", "dog"] * 5 + ["nan"], {}, ["cat", "dog"]),
+        (["0", "1", "NA"], {}, ["0", "1"]),
+    ],
+)
+def test_labels_that_could_be_one_or_a_gap(pose, values, choices, labels):
+    assert pose(labelled(values), **choices).classes.labels == labels
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        (["1.1", "1.10"], "line 3, column 'y': '1.10' is the same number as '1.1'"),
+        (["1.1", "1.2", "1.3", "1.10"], "'1.10' is the same number as '1.1'"),
+        (["1E3", "1000", "7"], "'1000' is the same number as '1E3'"),
+        (["APAC", "NA", "LATAM"], "line 3, column 'y': 'NA' may be a class or a gap"),
+        (["null", "missense"], "'null' may be a class or a gap"),
+        (["EU", "AS"] * 5 + ["NA"], "'NA' may be a class or a gap"),
+    ],
+)
+def test_labels_in_doubt_are_refused(pose, values, named):
+    with pytest.raises(ValueError, match=re.escape(named)):
+        pose(labelled(values))
+
+
+def test_a_cell_means_what_it_meant_in_training(write):
+    column = read_table(write("x,y\n1,1.10\n2,NA\n3,0.5\n")).column(1)
+    assert column.categories(["1.1", "1.10", "na"]).positions_in(["1.1", "1.10", "na"]).tolist() == [1, 2, -1]
+    assert column.categories(["", "0.5", "1.1"]).positions_in(["", "0.5", "1.1"]).tolist() == [2, 0, 1]
+
+
+def test_a_line_of_totals_is_refused_and_a_category_of_that_name_is_not(pose):
+    with pytest.raises(ValueError, match="line 32: 'Total' seems to start a line of totals"):
+        pose(CLEAN + ",Total,60,\n")
+    assert len(pose(WORDS.replace("flat", "total")).rows) == 20
+
+
+def test_numbers_with_units_are_refused(pose):
+    with_units = re.sub(r"(?m)^[\d.]+", r"\g<0> mm", CLEAN)
+    with pytest.raises(ValueError, match=re.escape("line 2, column 'size': '0.5 mm' is a number with a")):
+        pose(with_units)
+    assert "size" not in pose(with_units, ignore=["size"]).columns

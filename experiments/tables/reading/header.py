@@ -1,24 +1,18 @@
-"""Working out from a file's first lines how it is laid out: the separator, any title, and the header."""
+"""Telling a table's titles, its header and its rows apart."""
 
 from __future__ import annotations
 
-import csv
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
-from pathlib import Path
-from statistics import median_high, mode
+from itertools import pairwise, takewhile
+from statistics import median_high
 
 from .cells import is_number, is_word, plain, plain_name
-from .limits import MAX_COLUMNS
-from .records import Record, read_lines, split_records
+from .records import Record
 
-# Commas come last and so lose ties, since they also stand inside numbers and sentences.
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-
-_SAMPLE_RECORDS = 200
-_SAMPLE_CELLS = 20_000
+_MOST_TITLES = 10
+_UNLIKELY = 0.05
 
 
 @dataclass(frozen=True)
@@ -29,60 +23,13 @@ class Expected:
     categories: frozenset[str] = frozenset()  # As `plain` gives them.
     decimal_commas: bool = False
 
-
-@dataclass(frozen=True)
-class Layout:
-    separator: str
-    titles: list[int]  # The lines above the table.
-    first: Record  # The header, or else the first row.
-    has_header: bool
-    width: int
+    @property
+    def is_from_training(self) -> bool:
+        """Otherwise, only the target's name can be known."""
+        return len(self.names) > 1
 
 
-def find_layout(path: Path, encoding: str | None, header: bool | None, expected: Expected) -> Layout:
-    samples = {separator: _sample(path, encoding, separator) for separator in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda separator: _regularity(samples[separator]))
-    if not _regularity(samples[separator]):
-        separator = ";"  # One column, where a comma can only be part of a cell.
-    records = samples[separator] or list(
-        islice(split_records(read_lines(path, encoding), separator, path), 1)
-    )
-    if not records:
-        raise ValueError(f"{path} is empty")
-    if (widest := max(record.reach for record in records)) > MAX_COLUMNS:
-        raise ValueError(f"{path} has {widest:,} columns, over the limit of {MAX_COLUMNS:,}")
-
-    start = _first_of_table(records, expected)
-    first, body = records[start], records[start + 1 :]
-    if header is None:
-        header = _is_header(first, body, expected)
-    # Cells past the last one that is ever filled come from a trailing separator.
-    reaches = [record.reach for record in body if len(record.cells) == len(first.cells)]
-    width = max(first.reach, *([mode(reaches or [0])] if header else [0, *reaches]))
-    return Layout(separator, [record.line for record in records[:start]], first, header, width)
-
-
-def _sample(path: Path, encoding: str | None, separator: str) -> list[Record]:
-    records, cells = [], 0
-    try:
-        for record in islice(split_records(read_lines(path, encoding), separator, path), _SAMPLE_RECORDS):
-            records.append(record)
-            if (cells := cells + len(record.cells)) > _SAMPLE_CELLS and len(records) > 10:
-                break
-    except ValueError as error:
-        # Quotes make no sense under the wrong separator. Under the right one, reading the rows reports them.
-        if not isinstance(error.__cause__, csv.Error):
-            raise
-    return records
-
-
-def _regularity(records: Sequence[Record]) -> int:
-    """How many records are split into the commonest number of cells."""
-    widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
-    return max(widths.values(), default=0)
-
-
-def _first_of_table(records: Sequence[Record], expected: Expected) -> int:
+def first_of_table(records: Sequence[Record], expected: Expected) -> int:
     reach = median_high(record.reach for record in records[len(records) // 2 :])
     filled = median_high(record.filled for record in records[len(records) // 2 :])
 
@@ -98,14 +45,44 @@ def _first_of_table(records: Sequence[Record], expected: Expected) -> int:
         )
 
     named = [_named(record, expected) for record in records]
-    if max(named) >= len(expected.names) / 2 and len(expected.names) > 1:
+    if expected.is_from_training and max(named) >= len(expected.names) / 2:
         return named.index(max(named))
     start = next((index for index in range(len(records)) if not is_title(index)), 0)
     if records[start].reach < reach:  # Perhaps a sentence with commas in it, above a full header.
-        for index, record in enumerate(records[start : start + 10], start):
+        for index, record in enumerate(records[start : start + _MOST_TITLES], start):
             if record.reach >= reach:
-                return index if _heads_numbers(record, records[index + 1 :]) else start
-    return start
+                if _heads_numbers(record, records[index + 1 :]):
+                    return index
+                break
+    lower = lowest_heading(records, start)
+    return lower if lower > start and _is_title_of(records, start, lower, expected) else start
+
+
+def lowest_heading(records: Sequence[Record], start: int) -> int:
+    """The last of the lines straight after `start` that are unlike the rows, or else `start`."""
+    following = range(start + 1, min(start + _MOST_TITLES, len(records)))
+    return max(takewhile(lambda i: _is_unlike(records[i], records[i + 1 :]), following), default=start)
+
+
+def _is_unlike(record: Record, body: Sequence[Record]) -> bool:
+    """Whether it has only words that never come again, in columns where that is rare for a row."""
+    chance = 1.0
+    for top, below in _columns(record, body):
+        if top.strip():
+            counts = Counter("0" if is_number(cell) else plain(cell) for cell in below)
+            if not is_word(top) or plain(top) in counts:
+                return False
+            chance *= (list(counts.values()).count(1) + 1) / (len(below) + 1)
+    return chance <= _UNLIKELY
+
+
+def _is_title_of(records: Sequence[Record], upper: int, lower: int, expected: Expected) -> bool:
+    """Of two lines that are both unlike the rows, the lower could also hold units or descriptions."""
+    title, before, header, row = records[upper], *records[lower - 1 : lower + 2]
+    if _named(title, expected) or _named(header, expected):
+        return not _named(title, expected)
+    is_set_apart = header.line - before.line > row.line - header.line
+    return is_set_apart or (title.reach != header.reach == row.reach)
 
 
 def _named(record: Record, expected: Expected) -> int:
@@ -130,7 +107,7 @@ def _heads_numbers(first: Record, body: Sequence[Record]) -> bool:
     return sum(map(is_word, tops)) > sum(map(is_number, tops))
 
 
-def _is_header(first: Record, body: Sequence[Record], expected: Expected) -> bool:
+def is_header(first: Record, body: Sequence[Record], expected: Expected) -> bool:
     named = _named(first, expected)
     if (named and any(map(is_word, first.cells))) or named >= max(len(expected.names) - 1, 2):
         return True

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .limits import MAX_LINE_LENGTH
+from ..limits import MAX_LINE_LENGTH
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 

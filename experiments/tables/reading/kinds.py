@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .categories import Categories
 from .cells import plain, shown
-from .text import Categories, Numbers, TextColumn, Values
+from .column import Numbers, TextColumn, Values
 
 _FEW = 20  # Up to this many different numbers may well be codes.
+_MEASUREMENT = re.compile(r"[+-]?\d[\d.,]* ?(°|[^\W\d])[^\s\d]*[23]?")
 _ID_NAME = re.compile(r"(id|unnamed)( .*)?|.* (id|no|nr)|key|index|idx|row|rownames|serial")
 
 
@@ -32,9 +34,20 @@ def read_values(column: TextColumn, fix: str = "") -> Reading:
     if is_rare or is_placeholder:
         column.numbers(fix)
     if not len(numbers):
+        _refuse_units(column, categories, fix)
         return Reading(categories)
     row = int(words.argmax())
     return Reading(categories, f"mixes numbers with words, such as '{shown(column.cell(row))}'")
+
+
+def _refuse_units(column: TextColumn, categories: Categories, fix: str) -> None:
+    """As categories, measurements such as `39.1 mm` would lose their order."""
+    keys = list(filter(None, categories.keys))
+    if len(keys) > _FEW and all(map(_MEASUREMENT.fullmatch, keys)):
+        units = {key.lstrip("+-0123456789., ") for key in keys}
+        if len(units) <= 3:
+            cause = "is a number with a unit; write the column without units"
+            raise column.fault(int(categories.present.argmax()), cause + fix * column.offers_flags)
 
 
 def read_feature(name: str, column: TextColumn, is_alone: bool) -> Reading:

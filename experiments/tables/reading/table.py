@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +12,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import MISSING, plain, plain_name, shown
-from .layout import Expected, Layout, find_layout
-from .limits import MAX_BYTES, MAX_CELLS, MAX_LINES
+from ..limits import MAX_BYTES, MAX_CELLS, MAX_LINES
+from .cells import plain, plain_name, shown
+from .column import TextColumn, pack, proven_marks, unpack
+from .header import Expected
+from .layout import Layout, find_layout
 from .records import Record, read_lines, split_records
-from .text import TextColumn, pack, proven_marks
 
 _BLOCK_ROWS = 512
+_TOTALS = re.compile(r"(grand |sub)?totals?:?|(sum|summe|gesamt):?")
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Table:
         return TextColumn(
             self.blocks[position],
             place=lambda row: f"{self.path}, line {self.lines[row]}, column '{shown(name)}'",
-            missing=MISSING.union(map(plain, self.format.missing)),
+            declared_gaps=frozenset(map(plain, self.format.missing)),
             decimal=self.format.decimal,
             marks_nearby=self.decimal_marks,
             doubtful=",." if self.doubts_points else ",",
@@ -106,10 +109,12 @@ def read_table(path: Path, format: Format | None = None, expected: Expected | No
     rows = _rows(path, format, layout)
     while batch := list(islice(rows, _BLOCK_ROWS)):
         lines += [row.line for row in batch]
+        last = batch[-1]
         for column, cells in zip(blocks, zip(*(row.cells for row in batch), strict=False), strict=False):
             column.append(pack(cells))
     if not lines:
         raise ValueError(f"{path} has a header on line {layout.first.line}, but no rows below it")
+    _refuse_totals(path, last, blocks, expected)
     titles = layout.first.cells if layout.has_header else [""] * layout.width
     names = [title.strip() or unnamed(position) for position, title in enumerate(titles[: layout.width])]
     has_semicolons = layout.separator == ";" and layout.width > 1
@@ -132,3 +137,13 @@ def _rows(path: Path, format: Format, layout: Layout) -> Iterator[Record]:
                 f"{path}, line {row.line} ends at column {count}, but the table has {width}; {fix}"
             )
         yield row
+
+
+def _refuse_totals(path: Path, last: Record, blocks: list[list[str]], expected: Expected) -> None:
+    position, label = next((i, cell) for i, cell in enumerate(last.cells) if cell.strip())
+    is_suspect = _TOTALS.fullmatch(plain(label)) and plain(label) not in expected.categories
+    if is_suspect and sum(cell == label for cell in unpack(blocks[position])) == 1:
+        raise ValueError(
+            f"{path}, line {last.line}: '{shown(label.strip())}' seems to start a line of totals; "
+            "remove it, or move it up if it is a row like the others"
+        )

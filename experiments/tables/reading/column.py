@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
+from .categories import Categories, Spellings
 from .cells import MISSING, decimal_marks, number, plain, shown
 
 Numbers = NDArray[np.float64]  # NaN where a value is missing.
@@ -28,6 +28,10 @@ def pack(cells: Iterable[str]) -> str:
     return _JOINT.join(cells)
 
 
+def unpack(blocks: Iterable[str]) -> Iterator[str]:
+    return chain.from_iterable(block.split(_JOINT) for block in blocks)
+
+
 def proven_marks(blocks: Sequence[str]) -> set[str]:
     """The decimal mark, if any, of most cells that read in one way only, in the first block that has some."""
     for block in blocks:
@@ -40,22 +44,6 @@ def proven_marks(blocks: Sequence[str]) -> set[str]:
     return set()
 
 
-@dataclass(frozen=True)
-class Categories:
-    codes: NDArray[np.intp]  # For each row, a position in `keys`.
-    keys: list[str]  # What spellings of one category share. It is empty for a missing value.
-    spellings: list[str]  # The commonest of each.
-
-    @property
-    def present(self) -> NDArray[np.bool_]:
-        return np.array([bool(key) for key in self.keys])[self.codes]
-
-    def positions_in(self, keys: Sequence[str]) -> NDArray[np.intp]:
-        """For each row, where its category stands in `keys`, or -1."""
-        position = {key: index for index, key in enumerate(keys)}
-        return np.array([position.get(key, -1) for key in self.keys], np.intp)[self.codes]
-
-
 Values = Numbers | Categories
 
 
@@ -63,14 +51,14 @@ Values = Numbers | Categories
 class TextColumn:
     blocks: Sequence[str]
     place: Callable[[int], str]  # Names a row's cell, for a message.
-    missing: frozenset[str] = MISSING
+    declared_gaps: frozenset[str] = frozenset()  # The user's own words for a missing value.
     decimal: str | None = None
     marks_nearby: frozenset[str] = frozenset(".")  # The decimal marks that the other columns prove.
     doubtful: str = ","  # The marks that are not taken for decimal ones without such proof.
     offers_flags: bool = True  # Whether messages are for the command line.
 
     def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(block.split(_JOINT) for block in self.blocks)
+        return unpack(self.blocks)
 
     def cell(self, row: int) -> str:
         return next(islice(self, row, None)).strip()
@@ -105,27 +93,14 @@ class TextColumn:
                     raise self.fault(row, "may have a decimal mark or a thousands mark; pass --decimal")
         return values
 
-    def categories(self) -> Categories:
-        counts = Counter(self)
-        key_of = {cell: self._key(cell) for cell in counts}
-        spelling = {key_of[cell]: cell for cell, _ in reversed(counts.most_common())}
-        position = {key: index for index, key in enumerate(sorted(spelling))}
-        code_of = {cell: position[key] for cell, key in key_of.items()}
-        return Categories(
-            np.fromiter(map(code_of.__getitem__, self), np.intp),
-            list(position),
-            [unicodedata.normalize("NFC", spelling[key].strip()) for key in position],
-        )
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self, self.mark or ".", self.declared_gaps)
 
-    def _key(self, cell: str) -> str:
-        if (text := plain(cell)) in self.missing:
-            return ""
-        value = number(text, self.mark or ".")
-        # 1 and 1.0 are one category, but $1 and £1 are two, and so are codes too long for a float.
-        is_bare = (
-            value is not None and abs(value) < 2**53 and text[-1].isdigit() and text[0] in "+-.,0123456789"
-        )
-        return repr(value + 0.0) if value is not None and is_bare else text
+    def categories(self, known: Iterable[str] | None = None) -> Categories:
+        """`known` are the keys that training found, so that a cell means here what it meant there."""
+        literal = self.spellings.meant_literally() if known is None else set(known)
+        return self.spellings.categories(self, literal)
 
     def _parse(self, block: str) -> tuple[Numbers, NDArray[np.bool_]]:
         mark = self.mark or "."
@@ -135,11 +110,11 @@ class TextColumn:
             with suppress(ValueError):
                 values = np.array(list(map(_USUAL_GAPS.get, cells, cells)), np.float64)
                 return values, np.zeros(len(values), bool)
-        cells = block.split(_JOINT)
-        read = {cell: math.nan if plain(cell) in self.missing else number(cell, mark) for cell in set(cells)}
+        cells, gaps = block.split(_JOINT), MISSING | self.declared_gaps
+        read = {cell: math.nan if plain(cell) in gaps else number(cell, mark) for cell in set(cells)}
         found = [read[cell] for cell in cells]
         return np.array(found, np.float64), np.array([value is None for value in found])
 
     @cached_property
     def _gaps_are_words(self) -> bool:
-        return not any(map(decimal_marks, self.missing - MISSING))
+        return not any(map(decimal_marks, self.declared_gaps - MISSING))
