@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import linecache
 import os
@@ -64,13 +65,16 @@ class Trace:
 
     def capture(self, tensor: Tensor) -> None:
         if tensor._node is None or tensor._node.trace_id != self.id:
-            fields = {field: getattr(tensor, field) for field in _FIELDS}
-            was_leaf, tensor._logits = tensor.is_leaf, None
-            self.captures[tensor] = Capture(tensor, fields, self.add(tensor._new_leaf()), was_leaf)
-            tensor.node.weak = fields["_node"] is not None and fields["_node"].weak
-            if not was_leaf:  # Its history is out of sight, but it must still behave as a result does.
-                with enable_grad():
-                    tensor._node = tensor.copy().node
+            self.add_capture(tensor)
+
+    def add_capture(self, tensor: Tensor) -> None:
+        fields = {field: getattr(tensor, field) for field in _FIELDS}
+        was_leaf, tensor._logits = tensor.is_leaf, None
+        self.captures[tensor] = capture = Capture(tensor, fields, self.add(tensor._new_leaf()), was_leaf)
+        capture.node.weak = fields["_node"] is not None and fields["_node"].weak
+        if not was_leaf:  # Its history is out of sight, but it must still behave as a result does.
+            with enable_grad():
+                tensor._node = tensor.copy().node
 
     def read_grad(self, tensor: Tensor) -> None:
         self.capture(tensor)
@@ -149,6 +153,7 @@ class Trace:
             return primitive.evaluate(values, settings)
 
 
+@functools.cache
 def is_library(filename: str) -> bool:
     """Whether a file belongs to the engine. Models and experiments use it as any other program does."""
     return filename.startswith(LIBRARY) and not filename.startswith(

@@ -58,31 +58,27 @@ class Arguments:
         self.others: list[tuple[str, Any]] = []
         self._containers: list[tuple[str, type, list[Any]]] = []
         self._repeats: list[tuple[str, Argument]] = []
-        self._rebuilt: list[Any] = []
+        self._rebuilt: set[int] = set()  # The ids of the template's containers.
+        self._by_id: dict[int, Argument] = {}
         self._pinned = pinned
         self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
 
     def _sort(self, value: Any, path: str) -> Any:
-        items = tree.children(value, records=is_batch(value))
+        items = tree.children(value, records=(batch := is_batch(value)))
         if items is not None and all(type(key) in (str, int) for key, _ in items):
-            self._containers.append((path, type(value), [] if is_batch(value) else [key for key, _ in items]))
-            paths = [f"{path}.{key}" if is_batch(value) else f"{path}[{key!r}]" for key, _ in items]
-            self._rebuilt.append(
-                tree.rebuild(
-                    value, [self._sort(item, place) for (_, item), place in zip(items, paths, strict=True)]
-                )
-            )
-            return self._rebuilt[-1]
+            self._containers.append((path, type(value), [] if batch else [key for key, _ in items]))
+            parts = [
+                self._sort(item, f"{path}.{key}" if batch else f"{path}[{key!r}]") for key, item in items
+            ]
+            self._rebuilt.add(id(template := tree.rebuild(value, parts)))
+            return template
         if isinstance(value, Tensor) and value not in self._pinned:
-            if earlier := next((argument for argument in self.arrays if argument.value is value), None):
+            if earlier := self._by_id.get(id(value)):
                 self._repeats.append((path, earlier))
                 return earlier
             stand_in = wrap(value._data, value._node, type(value))
-            stand_in._requires_grad, stand_in._grad, stand_in._name = (
-                value._requires_grad,
-                value._grad,
-                value._name,
-            )
+            stand_in._requires_grad = value._requires_grad
+            stand_in._grad, stand_in._name = value._grad, value._name
         elif type(value) is float or (
             isinstance(value, np.ndarray | np.generic)
             and value.dtype.kind in "fiub"
@@ -93,6 +89,7 @@ class Arguments:
             self.others.append((path, value))
             return value
         self.arrays.append(argument := Argument(path, value, stand_in))
+        self._by_id[id(value)] = argument
         if isinstance(value, Tensor) and (known := logits.recall(value)) is not None:
             argument.logits = (
                 self._sort(known.compute().copy(), f"{path}._logits.compute().copy()"),
@@ -108,7 +105,7 @@ class Arguments:
         def filled(template: Any) -> Any:
             if isinstance(template, Argument):
                 return values[template]
-            if not any(template is container for container in self._rebuilt):
+            if id(template) not in self._rebuilt:
                 return template
             return tree.rebuild(
                 template, [filled(item) for _, item in tree.children(template, records=True) or ()]

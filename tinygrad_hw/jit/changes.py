@@ -10,8 +10,7 @@ from ..primitive import pick
 from ..tensor import Tensor
 from ..trace import Capture, Trace
 from .arguments import Argument, Arguments
-from .errors import TraceError
-from .guards import Line
+from .errors import Line, TraceError
 from .lower import IDENTITIES
 
 
@@ -26,51 +25,55 @@ class Touched:
     old_grad: Node | None
     sets_grad: bool  # To `new_grad`, or to None.
     new_grad: Node | None
+    rewritten_grad: Node | None  # What the step wrote in place to the `.grad` that it found.
 
 
 def find_changes(trace: Trace, arguments: Arguments, definition: Line) -> list[Touched]:
     """Call this while the trace is still active."""
     by_stand_in = {argument.stand_in: argument for argument in arguments.arrays}
     grads = {capture.grad_before for capture in trace.captures.values()}
-    touched = []
-    for tensor, capture in list(trace.captures.items()):
-        if tensor in grads:
-            continue
-        old_grad = grad = None
-        if capture.grad_before is not None:
-            trace.capture(capture.grad_before)
-            old_grad = trace.captures[capture.grad_before].node
-        if (capture.grad_read or capture.grad_written) and isinstance(tensor._grad, Tensor):
-            grad = tensor._grad.node
-        sets_grad = grad is not old_grad or (capture.grad_written and not capture.grad_read)
-        value = None if _origin(tensor.node) is capture.node else tensor.node
-        requires_grad = tensor.requires_grad and (tensor.is_leaf or not (value or capture.was_leaf))
-        touched.append(
-            Touched(
-                capture,
-                by_stand_in.get(tensor),
-                value,
-                requires_grad,
-                old_grad,
-                sets_grad,
-                grad if sets_grad else None,
-            )
-        )
-        if capture.grad_before is not None and capture.fields["_grad"] in trace.captures:
-            raise TraceError(
-                "it uses a `.grad` under a second name too",
-                "Reach it as `.grad` only, or keep a .copy().",
-                definition,
-            )
-        if problem := _problem(touched[-1]):
-            raise TraceError(*problem, (value and value.source) or capture.node.source or definition)
+    touched = [
+        _touched(trace, capture, by_stand_in.get(tensor))
+        for tensor, capture in list(trace.captures.items())
+        if tensor not in grads
+    ]
+    passed = {id(entry.argument.value): entry for entry in touched if entry.argument}
+    for entry in touched:
+        handle = entry.capture.fields["_grad"]
+        twin = passed.get(id(handle))
+        if entry.old_grad and (
+            handle in trace.captures or (twin and (twin.new_value or entry.rewritten_grad))
+        ):
+            cause = "it uses a `.grad` under a second name too"
+            raise TraceError(cause, "Reach it as `.grad` only, or keep a .copy().", definition)
+        if problem := _problem(entry):
+            line = entry.new_value and entry.new_value.source
+            raise TraceError(*problem, line or entry.capture.node.source or definition)
     return touched
 
 
-def _origin(node: Node) -> Node:
-    while node.primitive and node.primitive.key in IDENTITIES:
-        node = node.inputs[0]
-    return node
+def _touched(trace: Trace, capture: Capture, argument: Argument | None) -> Touched:
+    tensor = capture.tensor
+    old_grad = grad = rewritten = None
+    if capture.grad_before is not None:
+        trace.capture(capture.grad_before)
+        old_grad = trace.captures[capture.grad_before].node
+        rewritten = _written(trace.captures[capture.grad_before])
+    if (capture.grad_read or capture.grad_written) and isinstance(tensor._grad, Tensor):
+        grad = tensor._grad.node
+    sets_grad = grad is not old_grad or (capture.grad_written and not capture.grad_read)
+    value = _written(capture)
+    requires_grad = tensor.requires_grad and (tensor.is_leaf or not (value or capture.was_leaf))
+    new_grad = grad if sets_grad else None
+    return Touched(capture, argument, value, requires_grad, old_grad, sets_grad, new_grad, rewritten)
+
+
+def _written(capture: Capture) -> Node | None:
+    """A tensor's new value, unless that is the old one."""
+    node = origin = capture.tensor.node
+    while origin.primitive and origin.primitive.key in IDENTITIES:
+        origin = origin.inputs[0]
+    return None if origin is capture.node else node
 
 
 def _problem(entry: Touched) -> tuple[str, str] | None:
@@ -94,7 +97,7 @@ def _problem(entry: Touched) -> tuple[str, str] | None:
             "it writes to a view that was taken outside the step",
             "Take the view inside, or use a .copy().",
         )
-    if not capture.tensor.is_leaf and is_alive(new):
+    if not capture.tensor.is_leaf and new not in dead_ends([new]):
         return (
             "it stores a value that needs a gradient in a tensor from outside, and the graph would be lost",
             "Store its .detach(), or return it.",
@@ -102,10 +105,15 @@ def _problem(entry: Touched) -> tuple[str, str] | None:
     return None
 
 
-def is_alive(node: Node, spent: Container[Node] = ()) -> bool:
-    """Whether backward could still run from a node: no part of its graph is freed, or among the `spent`."""
-    order = topological_order(
-        [node], lambda node: [x for x in node.inputs if x.requires_grad and not node.owner]
-    )
-    ops = [x for x in order if x.primitive and x.primitive.differentiable and x.primitive is not pick]
-    return not any(x.saved is None or x in spent for x in ops)
+def dead_ends(roots: list[Node], spent: Container[Node] = ()) -> set[Node]:
+    """The nodes from which backward can no longer run: a part of their graph is freed, or is `spent`."""
+
+    def edges(node: Node) -> list[Node]:
+        return [x for x in node.inputs if x.requires_grad and not node.owner]
+
+    dead: set[Node] = set()
+    for node in topological_order(roots, edges):
+        has_rule = node.primitive and node.primitive.differentiable and node.primitive is not pick
+        if (has_rule and (node.saved is None or node in spent)) or not dead.isdisjoint(edges(node)):
+            dead.add(node)
+    return dead

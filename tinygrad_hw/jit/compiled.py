@@ -6,6 +6,7 @@ Both are generated as straight-line source, since a call has only a few microsec
 from __future__ import annotations
 
 import sys
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -21,8 +22,9 @@ from .changes import Touched
 from .differentiable import Differentiable
 from .guards import MISSES, Guard
 from .program import Program, Slots
-from .state import SOLE_OWNER, Adopter, Gradient, check_views, overwrite
-from .tracing import Condition, Output, Outside, Traced
+from .recording import Condition
+from .state import SOLE_OWNER, Adopter, Gradient, are_distinct, check_views, overwrite
+from .tracing import Output, Outside, Traced
 
 _SOURCE = """
 def bind(args, kwargs):
@@ -44,7 +46,7 @@ def argument_values(args, kwargs):
 _NAMES = {
     "MISSES": MISSES, "state": state, "refs": sys.getrefcount, "wrap": wrap, "rebuild": tree.rebuild,
     "overwrite": overwrite, "remember": logits.remember, "check_views": check_views,
-    "empty": np.empty, "contiguous": np.ascontiguousarray,
+    "empty": np.empty, "contiguous": np.ascontiguousarray, "are_distinct": are_distinct,
 }  # fmt: skip
 
 
@@ -63,23 +65,31 @@ class Compiled:
         guards.add(f"state.grad_enabled is {state.grad_enabled}", "no_grad")
         guards.all |= watched
         guards.namespace |= _NAMES
+        weakref.finalize(
+            self, guards.namespace.clear
+        ).atexit = False  # It is in cycles, and holds the buffers.
 
         self._prepare: list[str] = []
         self._update = [f"{name(module)}.training = {mode}" for module, mode in traced.modes.items()]
         self._state: list[tuple[Node | None, Node | None, str]] = []  # Before, after, and its array.
         # Whether the step leaves all as its guards need it, so that native code can run it again at once.
         self.repeats = all(module.training is mode for module, mode in traced.modes.items())
+        # Whether the first step of a loop does what later ones do not: write to a `.grad` that it then drops.
+        self.starts_alone = any(x.rewritten_grad not in (None, x.new_grad) for x in traced.touched)
 
-        changed = [node for entry in traced.touched for node in (entry.new_value, entry.new_grad) if node]
+        changed = [
+            node for x in traced.touched for node in (x.new_value, x.new_grad, x.rewritten_grad) if node
+        ]
         self._used = set(
             topological_order([output.node for output in self.outputs] + traced.effects + changed)
         )
         passed = {entry.capture.node: entry.argument for entry in traced.touched if entry.argument}
+        paths = {node: argument.path for node, argument in passed.items()}
         for condition in traced.conditions:
-            self._guard_condition(condition, {node: argument.path for node, argument in passed.items()})
-        self._guard_aliases(traced.touched)
+            self._guard_condition(condition, paths)
         for entry in traced.touched:
             self._connect(entry)
+        self._guard_aliases(traced.touched)
         for tensor in self.paths.keys() - {entry.capture.tensor for entry in traced.touched}:
             self._guard_array(tensor, written=False)  # Its shape may have been read all the same.
 
@@ -105,20 +115,17 @@ class Compiled:
         self.finish: Callable[..., Any] = functions["finish"]
         self.argument_values: Callable[..., list[Any]] = functions["argument_values"]
 
-        self._found = [
-            entry for entry in traced.touched if not entry.argument and entry.capture.node in self._used
-        ]
+        found = [x for x in traced.touched if not x.argument and x.capture.node in self._used]
+        self._found = [(x.capture.tensor, bool(x.new_value)) for x in found]  # A capture holds an old value.
         tracked = [output.node for output in self.outputs if output.tracked]
-        inputs = [*passed, *(entry.capture.node for entry in self._found)]
+        inputs = [*passed, *(entry.capture.node for entry in found)]
         self.differentiable = Differentiable(title, inputs, tracked) if tracked else None
 
     def run_in_graph(self, slots: Slots, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a function whose results need gradients."""
         assert self.differentiable is not None
         before = [wrap(x._data, x.node) for x in map(asarray, self.argument_values(args, kwargs))]
-        for entry in self._found:
-            tensor = entry.capture.tensor
-            before.append(wrap(tensor._data.copy() if entry.new_value else tensor._data, tensor.node))
+        before += [wrap(x._data.copy() if written else x._data, x.node) for x, written in self._found]
         if status := self.program.run(slots):
             self.program.fail(status, slots)
         arrays = [array for output, array in zip(self.outputs, slots[1:], strict=False) if output.tracked]
@@ -149,16 +156,20 @@ class Compiled:
             if x.new_value or x.sets_grad or x.requires_grad or x.capture.node.requires_grad
         }
         passed = {x: x.argument.path for x in touched if x.argument and isinstance(x.argument.value, Tensor)}
+        name, found = self._guards.name, [x for x in touched if not x.argument]
+        all_ids = {id(x.capture.tensor) for x in found}
+        busy_ids = {id(x.capture.tensor) for x in found if x in busy}
         for entry, path in passed.items():
-            rivals = [other for other in touched if other is not entry and (entry in busy or other in busy)]
-            if found := {id(other.capture.tensor) for other in rivals if not other.argument}:
-                self._guards.add(f"id({path}) not in {self._guards.name(found)}", path)
-            for other in rivals:
-                if passed.get(other, path) < path:
-                    self._guards.add(f"{path} is not {passed[other]}", path)
+            if ids := all_ids if entry in busy else busy_ids:
+                self._guards.add(f"id({path}) not in {name(ids)}", path)
+        handles = {path: entry in busy for entry, path in passed.items()}
+        if passed:  # An argument might also be a `.grad`.
+            handles |= {f"{self._source(x)}._grad": bool(x.rewritten_grad) for x in touched if x.old_grad}
+        if len(handles) > 1 and any(handles.values()):
+            changing, others = (", ".join(x for x in handles if handles[x] is kind) for kind in (True, False))
+            self._guards.add(f"are_distinct([{changing}], [{others}])", "which arguments are one tensor")
         if written := ", ".join(path for entry, path in passed.items() if entry.new_value):
-            ids = self._guards.name({id(entry.capture.tensor) for entry in touched if not entry.argument})
-            self._prepare.append(f"check_views([{written}], [{', '.join(passed.values())}], {ids})")
+            self._prepare.append(f"check_views([{written}], [{', '.join(passed.values())}], {name(all_ids)})")
 
     def _guard_array(self, tensor: Tensor, written: bool) -> None:
         name, namespace = self._guards.name(tensor), self._guards.namespace
@@ -171,9 +182,11 @@ class Compiled:
     def _path(self, tensor: Tensor) -> str:
         return self.paths.get(tensor) or tensor.name or "a tensor"
 
+    def _source(self, entry: Touched) -> str:
+        return entry.argument.path if entry.argument else self._guards.name(entry.capture.tensor)
+
     def _connect(self, entry: Touched) -> None:
-        capture, name = entry.capture, self._guards.name
-        tensor = entry.argument.path if entry.argument else name(capture.tensor)
+        capture, name, tensor = entry.capture, self._guards.name, self._source(entry)
         path = entry.argument.path if entry.argument else self._path(capture.tensor)
         if entry.argument is None:
             self._guards.add(
@@ -206,15 +219,22 @@ class Compiled:
             ]
         if old:
             self._prepare.append(f"if {tensor}._grad is not {name(held)}: {name(held)}.load({tensor})")
-        if entry.sets_grad:  # The next call may bring another argument, so this one's gradient cannot wait.
-            self._update.append(
-                f"{tensor}._grad = {name(held) + '()' * bool(entry.argument) if new else None}"
-            )
+        value = "None"
+        if new:  # The next call may bring another argument, so this one's gradient cannot wait.
+            value = name(held) + "()" * bool(entry.argument)
+        if rewritten := entry.rewritten_grad:  # Whoever holds the `.grad` sees the write.
+            kept = held if rewritten is new else None
+            array = kept.arrays[0] if kept else np.zeros(rewritten.shape, rewritten.dtype)
+            self._state += [] if kept else [(None, rewritten, name(array))]
+            is_held = f"not callable({tensor}._grad) and refs({tensor}._grad) > {SOLE_OWNER}"
+            self._update.append(f"if held := {is_held}: overwrite({tensor}._grad, {name(array)})")
+            value = f"{tensor}._grad if held else {value}" if kept else value
+        if entry.sets_grad:
+            self._update.append(f"{tensor}._grad = {value}")
 
     def _result(self, value: Any) -> str:
         if isinstance(value, Output):
-            position = self.outputs.index(value)
-            array = f"slots[{1 + position}]"
+            array = f"slots[{1 + value.position}]"
             if value.kind != "tensor":  # A loop stacks every kind of result into a tensor.
                 single = {
                     "number": f"{array}.item()",
@@ -223,7 +243,7 @@ class Compiled:
                 }
                 return f"(wrap({array}) if stacked else {single[value.kind]})"
             tensor = (
-                f"(attached[{position}] if attached else wrap({array}))"
+                f"(attached[{value.position}] if attached else wrap({array}))"
                 if value.tracked
                 else f"wrap({array})"
             )

@@ -15,6 +15,7 @@ from ..graph import state
 from ..nn import Module
 from ..trace import users_line
 from .errors import TraceError, warn_of_recompiling
+from .locks import compiling, renew_after_fork
 from .module import compiled_module
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Jit:
         self._versions: list[Compiled] = []  # The one used last comes first.
         self._causes: Counter[str] = Counter()
         self._lock = threading.RLock()  # A version's buffers serve one call at a time.
+        renew_after_fork.add(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if state.trace is not None or state.inspector is not None:
@@ -67,7 +69,9 @@ class Jit:
         """
         from .loop import Feed, run_loop
 
-        with self._lock:
+        with (
+            self._lock if state.trace is None else contextlib.nullcontext()
+        ):  # A trace must wait for nothing.
             return run_loop(self, Feed((args, kwargs), times, batch_size))
 
     def kernels(self, *args: Any, **kwargs: Any) -> str:
@@ -83,7 +87,8 @@ class Jit:
                     versions.remove(compiled)
                     versions.insert(0, compiled)
                 return compiled, slots
-        compiled = self._compile(args, kwargs)
+        with compiling():
+            compiled = self._compile(args, kwargs)
         if (slots := compiled.bind(args, kwargs)) is None:
             guard = compiled.first_failing_guard(args, kwargs)
             raise TraceError(

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import enum
-import functools
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
-
-Line: TypeAlias = tuple[str, int] | None
+from .errors import Line
 
 IMMUTABLE = (
     int,
@@ -149,31 +146,3 @@ class Guards:
 
 def items_of(container: Any) -> list[tuple[Any, Any]]:
     return list(container.items() if isinstance(container, Mapping) else enumerate(container))
-
-
-class Generator:
-    """One of NumPy's random generators. Its calls cannot be watched, so its state is compared instead."""
-
-    def __init__(self, generator: Any, path: str, line: Line) -> None:
-        self.path, self.line = path, line
-        if isinstance(generator, np.random.RandomState):
-            self._read, self._write = (
-                functools.partial(generator.get_state, legacy=False),
-                generator.set_state,
-            )
-        else:
-            bits = getattr(generator, "bit_generator", generator)
-            self._read, self._write = (
-                functools.partial(getattr, bits, "state"),
-                functools.partial(setattr, bits, "state"),
-            )
-        self._before: Any = self._read()
-
-    def rewind(self) -> bool:
-        """Put the state back, and say whether it had moved."""
-        now, before = (
-            [np.asarray(x).tolist() for x in tree.leaves(state)] for state in (self._read(), self._before)
-        )
-        if now != before:
-            self._write(self._before)
-        return now != before

@@ -55,14 +55,17 @@ class Feed:
 
 def run_loop(function: Jit, feed: Feed) -> Any:
     runs, done = [], 0  # The stacked results of each run of steps.
+    previous = None
     while done < feed.steps:
         args, kwargs = feed[done]
         if state.trace is None and state.inspector is None and not function.verify and feed.alike - done > 1:
             compiled, slots = function.find(args, kwargs)
-            if compiled.repeats and (compiled.trains or compiled.differentiable is None):
+            is_ready = compiled is previous or not compiled.starts_alone
+            if is_ready and compiled.repeats and (compiled.trains or compiled.differentiable is None):
                 runs.append(_run_natively(compiled, slots, feed, done))
                 done = feed.alike
                 continue
+            previous = compiled
             del slots
         runs.append(_combine([function(*args, **kwargs)], stack))
         done += 1

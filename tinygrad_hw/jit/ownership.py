@@ -43,7 +43,11 @@ def owner_of_code(namespace: dict[str, Any]) -> Owner:
 
 def watched_classes(value: Any) -> list[type]:
     """The classes whose attributes a value shows, less the trusted ones."""
-    order = value.__mro__ if isinstance(value, type) else type(value).__mro__
+    return _watched_among(value.__mro__ if isinstance(value, type) else type(value).__mro__)
+
+
+@functools.lru_cache(maxsize=1024)
+def _watched_among(order: tuple[type, ...]) -> list[type]:
     # A class made by `make_dataclass` claims to come from `types`.
     return [
         kind

@@ -28,6 +28,9 @@ class Use(NamedTuple):
     optional: bool = False  # It is an attribute whose absence the code can notice.
 
 
+WHOLE = Use()
+
+
 class Read(NamedTuple):
     name: str
     use: Use
@@ -107,7 +110,7 @@ class _Parser:
                 attributes.append(self.read(start, name, Use(optional=True)))
                 explained.add(start - 1)
             if instruction.opname in ("LOAD_SUPER_ATTR", "IMPORT_FROM"):
-                attributes.insert(0, self.read(start, instruction.argval, Use()))
+                attributes.insert(0, self.read(start, instruction.argval, WHOLE))
             root = self.read(
                 start, "" if kind == "computed" else _names(instruction)[-1], self.use(start, start)
             )
@@ -117,7 +120,7 @@ class _Parser:
             # Newer Pythons hand two cells to a closure in one instruction.
             for name in _names(instruction)[:-1] if "_FAST" in instruction.opname else ():
                 if name in self.code.co_freevars:
-                    yield Chain("cell", self.read(start, name, Use()), [])
+                    yield Chain("cell", self.read(start, name, WHOLE), [])
             if kind != "computed" or attributes:
                 yield Chain(kind, root, attributes)
         for at, instruction in enumerate(self.instructions):
@@ -125,7 +128,7 @@ class _Parser:
             if (
                 looks_up and at not in explained and self.constant(at) is None
             ) or instruction.opname == "MATCH_CLASS":
-                anything = self.read(at, ANY_NAME, Use())
+                anything = self.read(at, ANY_NAME, WHOLE)
                 yield Chain("computed", anything, [anything])
 
     def kind(self, instruction: dis.Instruction) -> str:

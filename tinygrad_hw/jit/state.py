@@ -43,6 +43,11 @@ class Adopter:
         return True
 
 
+def are_distinct(changing: list[object], others: list[object]) -> bool:
+    ids = set(map(id, changing))
+    return len(ids) == len(changing) and ids.isdisjoint(map(id, others))
+
+
 def check_views(written: list[Tensor], passed: list[Tensor], found: set[int]) -> None:
     """A write to a view reaches its base only after the step, which therefore must not use the base."""
     used = found | set(map(id, passed))
@@ -57,10 +62,10 @@ def check_views(written: list[Tensor], passed: list[Tensor], found: set[int]) ->
             used.add(id(tensor := view.base))
 
 
-def overwrite(argument: Tensor, array: object) -> None:
-    """Give an argument the value that the step wrote to it."""
+def overwrite(handle: Tensor, array: object) -> None:
+    """Give an argument or a `.grad` the value that the step wrote to it."""
     with no_grad():
-        argument.copy_(array)
+        handle.copy_(array)
 
 
 class Gradient:
@@ -72,7 +77,7 @@ class Gradient:
     def __init__(self, node: Node, deferred: bool) -> None:
         self.node = node
         self.parts = (deferred and _small_factors(node)) or [node]
-        self.arrays = [np.zeros(part.shape, part.dtype) for part in self.parts]
+        self.arrays = [np.empty(part.shape, part.dtype) for part in self.parts]
 
     def __call__(self) -> Tensor:
         given = {part: wrap(array.copy()) for part, array in zip(self.parts, self.arrays, strict=True)}

@@ -10,6 +10,7 @@ import ctypes
 import functools
 import os
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -210,9 +211,15 @@ def _address(function: Any) -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
-@functools.cache
 def pool() -> Array:
     """The one pool of this process, for programs to pass to its `fork`."""
+    words, resize = _create_pool()
+    resize()  # The CPU affinity may have changed since the last program.
+    return words
+
+
+@functools.cache
+def _create_pool() -> tuple[Array, Callable[[], None]]:
     memory = np.zeros(_WORKERS + 8 * MAX_THREADS + 8, np.int64)
     words = memory[-memory.ctypes.data % 64 // 8 :]
     library, python = native.Library(_RUNTIME, native.host()), ctypes.pythonapi
@@ -245,5 +252,4 @@ def pool() -> Array:
         os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
         os.register_at_fork(after_in_child=after_fork)
     on_change.append(resize)
-    resize()
-    return words
+    return words, resize

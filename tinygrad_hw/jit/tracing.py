@@ -1,31 +1,30 @@
-"""Tracing a step: one real call, watched and then undone, that yields a graph and the guards for it."""
+"""Tracing a step: one call, watched and then undone, that yields a graph and the guards for it."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import tree
-from ..graph import Node, state, topological_order
+from ..graph import Node, topological_order
 from ..live import Number, as_number
 from ..ops import logits
-from ..primitive import Primitive
 from ..tensor import Tensor
-from ..trace import Trace, users_line
 from .arguments import Arguments, is_batch
-from .changes import Touched, find_changes, is_alive
-from .errors import TraceError
-from .guards import IMMUTABLE, Line
-from .lower import has_rule, may_raise
-from .reach import Reach, cached_results
-from .watch import Watcher, profiler
-
-_lock = threading.RLock()  # A trace changes tensors for a while, and two steps may share them.
+from .changes import Touched, dead_ends, find_changes
+from .errors import Line, TraceError
+from .guards import IMMUTABLE
+from .locks import compiling
+from .lower import may_raise
+from .objects import cached_results
+from .placeholders import NeedsValues
+from .reach import Reach
+from .recording import Condition, StepTrace
+from .watch import Watcher
 
 
 @dataclass(eq=False)
@@ -33,6 +32,7 @@ class Output:
     """Stands in the returned structure for a tensor or a float."""
 
     node: Node
+    position: int  # Among the outputs.
     kind: str  # "tensor"; "leaf" for a new one that requires a gradient; "number"; or "array".
     tracked: bool
     logits: tuple[Output, bool] | None = None  # What a sigmoid (True) or a softmax remembers.
@@ -43,14 +43,6 @@ class Outside:
     """Stands in the returned structure for an object that the function did not make."""
 
     value: Any
-
-
-class Condition(NamedTuple):
-    """A value that Python read, and that float arguments alone decide."""
-
-    node: Node
-    expected: bytes
-    line: Line
 
 
 @dataclass(eq=False)
@@ -65,89 +57,49 @@ class Traced:
     modes: dict[Any, bool]
 
 
-class StepTrace(Trace):
-    def __init__(self, watcher: Watcher) -> None:
-        super().__init__()
-        self.watcher = watcher
-        self.floats: set[Node] = set()  # The arguments that are single numbers.
-        self.conditions: list[Condition] = []
-        self.caught: TraceError | None = None  # Raised if the function goes on after an op has failed.
-
-    def expands(self, primitive: Primitive) -> bool:
-        return not has_rule(primitive)
-
-    def read_value(self, tensor: Tensor, action: str) -> None:
-        """Python may read constants, and what float arguments alone decide: every call checks that."""
-        ancestors = topological_order([tensor.node])
-        inputs = {capture.node for capture in self.captures.values()}.intersection(ancestors)
-        if inputs <= self.floats and all(
-            node.primitive is None or node.primitive.builtin for node in ancestors
-        ):
-            self.conditions += (
-                [Condition(tensor.node, tensor._data.tobytes(), users_line())] if inputs else []
-            )
-            return
-        if state.sealed:  # In a gradient rule, this only means that the rule must be called from NumPy.
-            raise TypeError(f"{action} cannot be traced")
-        raise self.watcher.refuse(
-            f"{action} needs values that are known only when the step runs",
-            "Choose with tg.where in place of `if` or a mask, or return the tensor and look at it outside.",
-            users_line(),
-        )
-
-    def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
-        if not primitive.builtin:
-            return super().apply(primitive, operands, settings)
-        with profiler(None):  # Built-in ops read nothing from outside.
-            return super().apply(primitive, operands, settings)
-
-    def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
-        # The compiled step calls an opaque primitive again each time, so that may do as it likes.
-        opaque = not primitive.builtin and primitive.scalar is None
-        try:
-            with profiler(None) if opaque else nullcontext():
-                return super().evaluate(primitive, values, settings)
-        except Exception:
-            if (opaque or primitive.key == "check_range") and not state.sealed:
-                cause = "it catches an error that depends on the data"
-                self.caught = TraceError(cause, "Catch the error outside the step.", users_line())
-            raise
-
-
+@compiling()
 def trace_step(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-    with _lock:
-        pinned: set[Tensor] = set()
-        while True:
-            traced = _trace(function, Arguments(args, kwargs, pinned))
-            # An argument that the function also finds by itself must be one tensor to the trace, not two.
-            passed = {x.value for x in traced.arguments.arrays if isinstance(x.value, Tensor)}
-            shared = passed.intersection(touched.capture.tensor for touched in traced.touched)
-            if not shared:
-                return traced
-            pinned |= shared
+    pinned: set[Tensor] = set()
+    on_shapes = threading.active_count() == 1  # Another thread could find a blank in a tensor that it shares.
+    while True:
+        try:
+            traced = _trace(function, Arguments(args, kwargs, pinned), on_shapes)
+        except NeedsValues:
+            on_shapes = False
+            continue
+        # An argument that the function also finds by itself must be one tensor to the trace, not two.
+        passed = {x.value for x in traced.arguments.arrays if isinstance(x.value, Tensor)}
+        shared = passed.intersection(touched.capture.tensor for touched in traced.touched)
+        if not shared:
+            return traced
+        pinned |= shared
 
 
-def _trace(function: Callable[..., Any], arguments: Arguments) -> Traced:
+def _trace(function: Callable[..., Any], arguments: Arguments, on_shapes: bool) -> Traced:
     watcher = Watcher()
     code = getattr(function, "__code__", None)
     definition = code and (code.co_filename, code.co_firstlineno)
     for path, value in [(getattr(function, "__name__", "self"), function), *arguments.others]:
         watcher.reach.visit(value, path, definition)
 
-    with StepTrace(watcher) as trace:
+    with watcher.reach.exposed, StepTrace(watcher, on_shapes) as trace:
         for argument in arguments.arrays:
-            trace.capture(argument.stand_in)
-        trace.floats = {argument.stand_in.node for argument in arguments.arrays if argument.is_scalar}
+            trace.add_argument(argument.stand_in, argument.is_scalar)
         args, kwargs = arguments.substitute(
             {x: as_number(x.stand_in) if x.is_float else x.stand_in for x in arguments.arrays}
         )
         passed = _layout((args, kwargs))
         trace.arrays = {x.stand_in for x in arguments.arrays if not isinstance(x.value, Tensor)}
         trace.arrays |= set(tree.select((args, kwargs), Number))
-        with watcher.watching():
-            returned = function(*args, **kwargs)
-        if trace.caught is not None:
-            raise trace.caught
+        try:
+            with watcher.watching():
+                returned = function(*args, **kwargs)
+        finally:
+            filled = _clear_filled_caches(watcher.reach, trace)
+            if trace.placeholders and trace.placeholders.failed:
+                raise NeedsValues
+        if refusal := trace.caught or filled:
+            raise refusal
         if _layout((args, kwargs)) != passed:
             raise TraceError(
                 "it changes a list, dict or dataclass that was passed to it",
@@ -155,7 +107,6 @@ def _trace(function: Callable[..., Any], arguments: Arguments) -> Traced:
                 definition,
             )
 
-        _refuse_cached_tensors(watcher.reach, trace)
         outputs: list[Output] = []
         returned = _describe(returned, outputs, trace, definition)
         touched = find_changes(trace, arguments, definition)
@@ -163,9 +114,9 @@ def _trace(function: Callable[..., Any], arguments: Arguments) -> Traced:
     training = [
         x for entry in touched for x in (entry.new_grad, entry.requires_grad and entry.new_value) if x
     ]
-    spent = set(topological_order(training))
+    dead = dead_ends([output.node for output in outputs if output.tracked], set(topological_order(training)))
     for output in outputs:
-        output.tracked = output.tracked and is_alive(output.node, spent)
+        output.tracked = output.tracked and output.node not in dead
     for node in trace.nodes:  # Only constants need their values from here on.
         node.saved = None
         node.value = node.value if node.several or not (node.primitive or node.owner) else None
@@ -180,20 +131,18 @@ def _layout(value: Any) -> Any:
     return id(value) if items is None else [(key, _layout(item)) for key, item in items]
 
 
-def _refuse_cached_tensors(reach: Reach, trace: StepTrace) -> None:
+def _clear_filled_caches(reach: Reach, trace: StepTrace) -> TraceError | None:
     """Eager code would compute a cached tensor once, and the compiled step on every call."""
-    inputs = {capture.node for capture in trace.captures.values()}
+    refusal = None
     for cache, path, line in reach.caches:
         new = [
             x._node for x in tree.select(cached_results(cache), Tensor) if x._node and x not in trace.captures
         ]
-        if not inputs.isdisjoint(topological_order(node for node in new if node.trace_id == trace.id)):
+        if not trace.inputs.isdisjoint(topological_order(node for node in new if node.trace_id == trace.id)):
             cache.cache_clear()
-            raise TraceError(
-                f"it fills the cache of {path} with a computed tensor",
-                "Call that once before the step.",
-                line,
-            )
+            cause = f"it fills the cache of {path} with a computed tensor"
+            refusal = TraceError(cause, "Call that once before the step.", line)
+    return refusal
 
 
 def _describe(value: Any, outputs: list[Output], trace: StepTrace, line: Line) -> Any:
@@ -214,7 +163,9 @@ def _describe(value: Any, outputs: list[Output], trace: StepTrace, line: Line) -
             if value in trace.results_as_arrays
             else "tensor"
         )
-        outputs.append(output := Output(value.node, kind, kind == "tensor" and value.requires_grad))
+        outputs.append(
+            output := Output(value.node, len(outputs), kind, kind == "tensor" and value.requires_grad)
+        )
         if kind == "tensor" and (known := logits.recall(value)) is not None:
             output.logits = _describe(known.compute().copy(), outputs, trace, line), known.binary
         return output

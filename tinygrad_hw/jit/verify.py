@@ -50,9 +50,7 @@ class _Jittered(Trace):
 
 
 def verified_call(function: Jit, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    compiled = function.find(args, kwargs)[
-        0
-    ]  # First, so that what cannot be compiled is refused before it runs.
+    compiled = function.find(args, kwargs)[0]  # First, to refuse what cannot be compiled before it runs.
 
     def eagerly(trace: Trace) -> tuple[list[Tensor], dict[str, Array | None]]:
         with trace, ExitStack() as modes:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import gc
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from ..graph import untraced
 from ..nn import Module
+from ..tensor import Tensor
 from ..trace import is_library
-from .errors import TraceError
-from .guards import Generator, Line
+from .errors import Line, TraceError
+from .objects import Generator, call_from_python
 from .ownership import Owner, owner_of_code
 from .reach import Reach
+from .reads import WHOLE
 
 _RANDOM = "Draw with tg.rand, tg.randn or tg.randint, or pass the random numbers in as an argument."
 _OUTSIDE = "Do that outside the step: return the values from it, or pass them in as arguments."
@@ -54,7 +57,10 @@ class Watcher:
         self.refusal: TraceError | None = None  # Kept, since the function may catch the exception.
         self.modes: dict[Module, bool] = {}  # The modules that the function put in a mode, and which.
         self._modes_before: dict[Module, bool] = {}
+        self.hook = self._event
         self._importing: FrameType | None = None
+        self._untraced = untraced()
+        self._quiet: dict[int, CodeType] = {}  # The engine's own code, by id: hashing code is slow.
 
     def refuse(self, cause: str, way_out: str, line: Line) -> TraceError:
         self.refusal = self.refusal or TraceError(cause, way_out, line)
@@ -64,17 +70,13 @@ class Watcher:
     def watching(self) -> Iterator[None]:
         """On the way out, undo what the block changed in Python objects, and raise any refusal."""
         self._watch_numpy()
-        collecting = gc.isenabled()
-        gc.disable()  # The collector runs other people's callbacks.
         try:
-            with profiler(self._event):
+            with profiler(self.hook):
                 yield
         except Exception:
             if self.refusal is None:  # The function's own error says more than any change it left behind.
                 raise
         finally:
-            if collecting:
-                gc.enable()
             self._undo()
         if self.refusal is not None:
             raise self.refusal
@@ -86,39 +88,62 @@ class Watcher:
             self.reach.generators.append(Generator(random.mtrand._rand, "np.random", None))
 
     def _event(self, frame: FrameType, event: str, argument: Any) -> None:
-        if self._importing is not None:  # An import runs once in eager code too.
+        if id(frame.f_code) in self._quiet:
+            return
+        if self._importing is not None:
             if event == "return" and frame is self._importing:
-                self._importing = None
-                self._watch_numpy()
-                if frame.f_back and owner_of_code(frame.f_back.f_globals) is Owner.USER:
-                    self.reach.imports(frame.f_back)
+                self._import_ends(frame)
         elif event == "call":
             self._python_starts(frame)
-        elif event == "c_call" and not is_library(frame.f_code.co_filename):
-            impurity = _impurity(argument, owner_of_code(frame.f_globals))
-            # A warning is shown once in eager code too.
-            if impurity and not any(
-                str(x.f_globals.get("__name__")).endswith("warnings") for x in _stack(frame)
-            ):
-                user = next((x for x in _stack(frame) if owner_of_code(x.f_globals) is Owner.USER), frame)
-                if any(x.f_globals.get("__name__") == "logging" for x in _stack(frame)):
-                    impurity = f"it writes to a log, {_ONCE}", _OUTSIDE
-                raise self.refuse(*impurity, (user.f_code.co_filename, user.f_lineno))
+        elif event == "c_call" and (
+            frame.f_code is call_from_python.__code__ or not is_library(frame.f_code.co_filename)
+        ):
+            self._builtin_starts(frame, argument)
+
+    def _import_ends(self, frame: FrameType) -> None:
+        self._importing = None
+        self._untraced.__exit__()
+        self._watch_numpy()
+        if frame.f_back and owner_of_code(frame.f_back.f_globals) is Owner.USER:
+            self.reach.imports(frame.f_back)
+
+    def _builtin_starts(self, frame: FrameType, function: Any) -> None:
+        if isinstance(template := function.__self__, str) and function.__name__.startswith("format"):
+            for name in re.findall(r"\.(\w+)", template):  # As in "{0.rate}".
+                self.reach.attributes.read_anywhere(name, WHOLE, _users_line(frame))
+            self.reach.drain()
+        if impurity := _impurity(function, owner_of_code(frame.f_globals)):
+            modules = [str(x.f_globals.get("__name__")) for x in _stack(frame)]
+            if "logging" in modules:
+                impurity = f"it writes to a log, {_ONCE}", _OUTSIDE
+            if not any(x.endswith("warnings") for x in modules):  # A warning is shown once in eager code too.
+                raise self.refuse(*impurity, _users_line(frame))
 
     def _python_starts(self, frame: FrameType) -> None:
-        if frame.f_code.co_filename.startswith("<frozen importlib"):
+        code = frame.f_code
+        if code.co_filename.startswith(
+            "<frozen importlib"
+        ):  # An import runs once, and is no part of the step.
             self._importing = frame
+            self._untraced.__enter__()
         elif (owner := owner_of_code(frame.f_globals)) is not Owner.TRUSTED:
-            if frame.f_code is Module.train.__code__:
+            if code is Module.train.__code__:
                 for module in frame.f_locals["self"].modules():
                     self._modes_before.setdefault(module, module.training)
             self.reach.code_starts(frame, owner)
             for path, line in self.reach.iterators:
                 raise self.refuse(f"it advances or writes to {path}, {_ONCE}", _OUTSIDE, line)
+        elif code is Tensor.__repr__.__code__:
+            try:
+                frame.f_locals["self"]._concrete("str() of a tensor")
+            except TypeError as error:  # Any exception from here ends the watch, so it must end the trace.
+                raise self.refuse("it takes str() of a tensor", _OUTSIDE, _users_line(frame)) from error
+        elif is_library(code.co_filename) and code is not call_from_python.__code__:
+            self._quiet[id(code)] = code
         elif frame.f_globals.get("__name__") in ("copy", "dataclasses"):  # These read every attribute.
             for value in list(frame.f_locals.values()):
-                self.reach.open(value)
-        elif frame.f_code is type(os.environ).__getitem__.__code__:
+                self.reach.attributes.open(value)
+        elif code is type(os.environ).__getitem__.__code__:
             guards, key = self.reach.guards, frame.f_locals["key"]
             guards.value(
                 f"{guards.name(os.environ)}.get({key!r})", os.environ.get(key), f"os.environ[{key!r}]"
@@ -133,7 +158,7 @@ class Watcher:
             if generator.rewind():
                 line = generator.line or reach.lines.get("random")
                 self.refuse(f"it draws random numbers from {generator.path}, {_ONCE}", _RANDOM, line)
-        for value, path, names in reach.objects.values():
+        for value, path, names in reach.attributes.objects.values():
             for name in [
                 x for x in getattr(value, "__dict__", ()) if x not in names and not x.startswith("__")
             ]:
@@ -157,6 +182,11 @@ def profiler(function: Any) -> Iterator[None]:
         sys.setprofile(previous if callable(previous) else None)
         if hasattr(previous, "enable"):  # cProfile's is an object, not a function.
             previous.enable()
+
+
+def _users_line(frame: FrameType) -> Line:
+    user = next((x for x in _stack(frame) if owner_of_code(x.f_globals) is Owner.USER), frame)
+    return user.f_code.co_filename, user.f_lineno
 
 
 def _stack(frame: FrameType | None) -> Iterator[FrameType]:

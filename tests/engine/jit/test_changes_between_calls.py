@@ -563,3 +563,14 @@ def test_python_may_branch_on_numpy_scalars_and_on_a_floats_truth():
     calls = [(2, 0.5), (2, 1.5), (3, 1.0), (2, 0.0)]
     assert [step(X, np.int64(count), weight)[0].item() for count, weight in calls] == [1, 3, 3, 14]
     assert step.compilations == 3
+
+
+def test_attributes_that_a_format_string_reads(like_eager):
+    def scenario(wrap):
+        config = types.SimpleNamespace(inner=types.SimpleNamespace(k=1))
+        step, results = wrap(lambda x: x * int("{0.inner.k}".format(config))), []  # noqa: UP030, UP032
+        for config.inner.k in (1, 2, 3):
+            results.append(step(tg.ones(2)))
+        return results
+
+    like_eager(scenario)

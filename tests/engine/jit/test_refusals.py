@@ -49,6 +49,8 @@ MISDEEDS = [
     (lambda loss, world: loss.numpy(), r"\.numpy\(\)"),
     (lambda loss, world: math.exp(loss), r"float\(\)"),
     (lambda loss, world: f"{loss:.3f}", "formatting"),
+    (lambda loss, world: f"{loss}", r"str\(\) of a tensor"),
+    (lambda loss, world: tg.vmap(lambda x: x * len(repr(x)))(loss[None]), r"str\(\)"),
     (lambda loss, world: np.median(loss.detach()), "np.median"),
     (lambda loss, world: tg.ones(3)[tg.ones(3) > loss], "shape that depends on the data"),
     (lambda loss, world: tg.zeros((loss > 0).sum()), "Python integer"),
@@ -165,3 +167,21 @@ def test_other_ways_to_freeze_a_value():
     with pytest.raises(tg.TraceError, match="starts a thread"):
         tg.jit(lambda: threading.Thread(target=int).start())()
     assert next(items) == 1 and not cached.cache_info().currsize
+
+
+def test_a_partial_is_refused_only_if_it_is_called():
+    clock = functools.partial(time.time)
+    step = tg.jit(lambda x, timed: x + clock() if timed else x)
+    assert step(np.ones(1), False).item() == 1
+    with pytest.raises(tg.TraceError, match=r"(?s)clock.*x \+ clock\(\)"):
+        step(np.ones(1), True)
+    assert clock.func is time.time
+
+
+def test_a_gradient_passed_as_an_argument_and_changed():
+    w = tg.ones(2, requires_grad=True)
+    w.grad = tg.ones(2)
+    step = tg.jit(lambda g: g.mul_(2) + w.grad)
+    assert step(tg.ones(2)).tolist() == [3, 3]
+    with pytest.raises(tg.TraceError, match="second name"):
+        step(w.grad)

@@ -6,6 +6,7 @@ import dataclasses
 import gc
 import pickle
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -367,3 +368,35 @@ def test_new_leaves_and_outside_objects_come_back_as_such():
     step = tg.jit(lambda w: ((w - tg.gradients((w * w).sum(), w)).detach().requires_grad_(), settings))
     w, returned = step(step(tg.ones(2, requires_grad=True))[0])
     assert w.is_leaf and w.requires_grad and w.tolist() == [1, 1] and returned is settings
+
+
+@pytest.mark.parametrize("dropped", [False, True])
+@pytest.mark.parametrize("looped", [False, True])
+def test_a_held_gradient_sees_a_write_in_place(like_eager, dropped, looped):
+    def scenario(wrap):
+        w = tg.ones(3, requires_grad=True)
+        w.grad = tg.ones(3)
+
+        @wrap
+        def step(x):
+            w.grad.mul_(0.5)
+            if dropped:
+                (w * x).sum().backward()
+
+        seen = []
+        for _ in range(3):
+            held, x = w.grad, tg.rand(3)
+            step.loop(x, times=3) if looped and wrap is tg.jit else [step(x) for _ in range(3)]
+            seen.append(held.copy())
+            held.add_(1)
+            seen.append(w.grad.copy())
+        return seen
+
+    like_eager(scenario)
+
+
+def test_a_step_keeps_no_old_weights(make_trainer, batch):
+    trainer = make_trainer(True)
+    old = weakref.ref(trainer.model[0].weight._data)
+    trainer.step(*batch)
+    assert old() is None or old() is trainer.model[0].weight._data

@@ -1,0 +1,35 @@
+"""One compilation at a time, and no lock left held in a forked child."""
+
+from __future__ import annotations
+
+import gc
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+renew_after_fork: weakref.WeakSet[Any] = weakref.WeakSet()  # Objects whose `_lock` any thread may hold.
+
+_compiler = threading.RLock()  # A trace changes tensors for a while, and two steps may share them.
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """The cycle collector waits too: it would run other people's callbacks, and scan the graph in vain."""
+    with _compiler, ExitStack() as afterwards:
+        if gc.isenabled():
+            afterwards.callback(gc.enable)
+        gc.disable()
+        yield
+
+
+def _in_child() -> None:
+    _compiler.release()
+    for holder in renew_after_fork:
+        holder._lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_compiler.acquire, after_in_parent=_compiler.release, after_in_child=_in_child)
