@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
+from typing import Annotated
 
 import typer
 
@@ -20,8 +21,16 @@ for command in (
 
 
 @app.callback(invoke_without_command=True)
-def _overview(context: typer.Context) -> None:
+def _overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
     """Train models as compiled native code. Start with `tinygrad-hw demo`, which needs no network."""
+    if version:
+        from importlib import metadata
+
+        print(metadata.version("tinygrad_hw"))
+        raise typer.Exit
     if context.invoked_subcommand is None:
         typer.echo(context.get_help())
 

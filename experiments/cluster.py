@@ -26,9 +26,8 @@ class Cluster:
         if not address.strip():  # Dask would take this as a request to start a cluster.
             raise ValueError("the scheduler's address is empty; give it as tcp://HOST:PORT")
         self.address = address
-        logging.getLogger("distributed.client").setLevel(
-            logging.CRITICAL
-        )  # We report its failures ourselves.
+        # We report its failures ourselves.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         try:
             self._client: Any = Client(address, timeout=_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError) as error:

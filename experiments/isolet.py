@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 
 import tinygrad_hw as tg
+from tinygrad_hw.io import write_whole
 
 from .datasets import Dataset
 from .isolet_recipes import LOGISTIC_REGRESSION, RECIPES, SQUASHES, Recipe
 from .plots import plot_errors
 from .preparation import Scaling
-from .storage import write_text
 from .training import DivergenceError, predict
 from .trials import TrialFolder, Workers, run_trials, seed_trial
 
@@ -122,7 +122,7 @@ class Study:
         scored = f"all {len(self.test):,}" if on_all else f"the first {min(len(self.test), COMPARED_ROWS):,}"
         title = f"ISOLET, {self.settings.recipe} recipe: error on {scored} {self.scored_rows}"
         lines = [f"{size} {error:.6f}\n" for size, own in errors.values() for error in own]
-        write_text(path / "results.dat", "".join(lines))
+        write_whole(path / "results.dat", "".join(lines).encode())
         plot_errors(path / "results.png", errors, title)
         plot_errors(path / "results_scaled.png", errors, title, omit=self.recipe.off_the_scale)
         return ["results.dat", "results.png", "results_scaled.png"]

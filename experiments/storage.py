@@ -1,4 +1,4 @@
-"""Writing results so that no crash leaves half a file, and reading them back by format version."""
+"""Results as JSON files that carry a format version."""
 
 from __future__ import annotations
 
@@ -7,20 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tinygrad_hw.io import replacing
+from tinygrad_hw.io import write_whole
 
 FORMAT_VERSION = 1
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
-
-
 def write_record(path: Path, record: Mapping[str, Any]) -> None:
-    write_text(
-        path, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1, allow_nan=False) + "\n"
-    )
+    text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1, allow_nan=False)
+    write_whole(path, f"{text}\n".encode())
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -82,7 +82,6 @@ class TrialFolder:
                 f"{foreign[0]} comes from a run whose settings are unknown; choose another folder"
             )
         else:
-            path.mkdir(parents=True, exist_ok=True)
             write_record(claim, settings)
         (path / "trials").mkdir(exist_ok=True)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,11 @@ from .targets import Settings, Shapes, Target, described, example_inputs, load_t
 
 def _flag(name: str, help: str) -> Any:
     return typer.Option(name, help=help)
+
+
+def _without_our_line(error: Exception) -> str:
+    """A target that is itself the faulty op was called from here, and from no line of the user's."""
+    return re.sub(rf" at {re.escape(__file__)}:\d+", "", str(error))
 
 
 def check(
@@ -68,13 +74,13 @@ def check(
         for each in filter(asked.get, asked):
             print(each(function, *inputs, seed=seed))
     except testing.GradientError as error:
-        print(f"FAILED: {error}")
+        print(f"FAILED: {_without_our_line(error)}")
         if picture is not None:
             error.draw().save(picture)
             print(f"Wrote {picture}")
         raise typer.Exit(1) from None
     except testing.InconclusiveError as error:
-        print(f"UNDECIDED: {error}")
+        print(f"UNDECIDED: {_without_our_line(error)}")
         raise typer.Exit(3) from None
     except Exception as error:
         raise ValueError(f"cannot check {target}: {described(error)}") from error

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn, optim
-from tinygrad_hw.io import replacing
 from tinygrad_hw.models import digit_classifier
 
 from ..datasets import Dataset, load_digits
@@ -57,7 +56,6 @@ def demo(
 
     batch = tg.tensor(test.x[:4]), tg.tensor(test.y[:4])
     print(f"Checked: {check_gradients(batch_loss, *batch)}")
-    with replacing(out / "graph.svg") as draft:
-        tg.draw(batch_loss, *batch).save(draft)
+    tg.draw(batch_loss, *batch).save(out / "graph.svg")
     plot_history(out / "curves.png", history, "Handwritten digits")
     print_written(out, "graph.svg", "curves.png")

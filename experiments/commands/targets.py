@@ -25,6 +25,8 @@ from tinygrad_hw.trace import is_library
 
 MOST_ELEMENTS = 100_000_000
 
+_WORDS = {"true": True, "false": False, "none": None}  # As text, "false" would count as true.
+
 
 class KnownModel(NamedTuple):
     build: Callable[..., nn.Module]
@@ -88,7 +90,7 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, Any]:
         try:
             parsed[name] = ast.literal_eval(text)
         except (SyntaxError, ValueError):
-            parsed[name] = text
+            parsed[name] = _WORDS.get(text.lower(), text)
     return parsed
 
 

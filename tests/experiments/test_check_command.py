@@ -36,6 +36,8 @@ def sine_backward(g, x):
     [
         ("net.py:Net 4,3 --order 2 --forward --flow", 0, "every parameter receives"),
         ("net.py:Net --shape 4,3 --set broken=True", 1, "cube is wrong for argument 0 in module Net at"),
+        ("net.py:Net 4,3 --set broken=false", 0, "gradients match"),
+        ("net.py:cube 3", 1, "wrong for argument 0\n"),
         ("net.py:Net 4,3 --independent", 1, "changes row"),
         ("net.py:cube --signature ()", 1, "check_gradients(cube, np.array("),
         ("net.py:sine 3 --backward net.py:sine_backward", 0, "3 values"),

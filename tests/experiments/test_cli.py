@@ -22,6 +22,10 @@ assert not (loaded := {"llvmlite", "matplotlib", "scipy"} & set(sys.modules)), l
     assert result.stdout.count("--seed") == result.stdout.count("--out") == 3
 
 
+def test_the_version(command):
+    assert re.fullmatch(r"\d+\.\d+\.\d+\n", command("--version").out)
+
+
 def test_no_command_lists_the_commands(command):
     result = command("")
     assert result.status == 0 and all(name in result.out for name in ("demo", "heart", "isolet"))

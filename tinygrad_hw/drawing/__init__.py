@@ -3,7 +3,8 @@
 Each stage feeds the next: `recording` (the nodes and their names, with help from `calls`), `outline` (ops
 nested in modules, or in `kernels`), `diagnosis` (which watches a `backward` pass), `folding` (repeats
 merged), `view` (what is open, as a `diagram` with `labels` and `annotations`), `dot` (the looks, and the
-`scale`), `layout` (Graphviz), `svg` (tooltips) and `picture` (the files). `drawer` and `steps` drive them.
+`scale`), `layout` (Graphviz), `svg` (tooltips) and `picture` (the files). `drawer` drives them, and so
+do `steps` and their `storyboard`.
 """
 
 from .drawer import DrawingWarning, draw

@@ -14,7 +14,7 @@ from .kernels import kernel_view
 from .options import Options
 from .outline import build_outline
 from .picture import Picture
-from .recording import Recording, record_call, record_tensors
+from .recording import Recording, record_call, record_tensors, refuse_class
 from .view import build_view
 
 ViewName = Literal["forward", "backward", "kernels"]
@@ -70,6 +70,7 @@ def draw(
 
 
 def _check(subject: Any, inputs: tuple[Any, ...], gradients: bool, view: str, marked: Any) -> None:
+    refuse_class(subject)
     if inputs and not callable(subject):
         raise TypeError(
             f"only a model or function takes inputs, not a {type(subject).__name__}. "

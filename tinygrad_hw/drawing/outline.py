@@ -13,7 +13,7 @@ from ..nn.module import Module, Parameter
 from ..ops.random import counter
 from ..primitive import pick
 from ..tensor import Tensor
-from .calls import Call
+from .calls import Call, enclosing
 from .diagram import Kind
 from .recording import Recording, owner_of
 
@@ -107,10 +107,9 @@ def is_parameter(node: Node) -> bool:
         return False
     if (tensor := owner_of(node)) is not None:
         return isinstance(tensor, Parameter)
-    scope = node.scope  # The model is gone, as in `draw(Model()(x))`, and only the graph is left.
-    while scope is not None and scope.module is None:
-        scope = scope.parent
-    return scope is not None and node.requires_grad and node.name is None
+    # The model is gone, as in `draw(Model()(x))`, and only the graph is left.
+    is_in_module = any(scope.module is not None for scope in enclosing(node.scope))
+    return is_in_module and node.requires_grad and node.name is None
 
 
 def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:

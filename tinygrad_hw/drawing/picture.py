@@ -6,6 +6,7 @@ import os
 from functools import cached_property
 from pathlib import Path
 
+from ..io.atomic import write_whole
 from .diagram import Diagram
 from .dot import to_dot
 from .layout import render
@@ -45,8 +46,7 @@ class Picture:
                 contents = self.dot.encode()
             case file_format:
                 contents = render(self.dot, file_format)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(contents)
+        write_whole(path, contents)
         return path
 
     def _repr_svg_(self) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -194,22 +193,28 @@ def argument_names(function: Callable[..., Any], arguments: tuple[Any, ...]) -> 
     return [names[i] if i < len(names) else f"input {i}" for i in range(len(arguments))]
 
 
+def refuse_class(model: Any) -> None:
+    """Calling it would pass the inputs to `__init__`."""
+    if isinstance(model, type) and issubclass(model, Module):
+        raise TypeError(f"{model.__name__} is a class; pass a model built from it, as in {model.__name__}()")
+
+
 @contextmanager
 def attributes_kept(models: Iterable[Module]) -> Iterator[None]:
     """A trace undoes writes to tensors. This undoes `self.calls += 1` and `self.cache.append(...)`."""
     pending: list[Any] = [vars(module) for model in models for module in model.modules()]
-    saved = {}
+    saved: dict[int, tuple[Any, Any]] = {}
     while pending:
         container = pending.pop()
-        if id(container) not in saved and (items := tree.children(container)) is not None:
-            saved[id(container)] = container, copy.copy(container)
-            pending += [item for _, item in items]
+        if id(container) not in saved and isinstance(container, dict | list | set | tuple):
+            saved[id(container)] = container, None if isinstance(container, tuple) else container.copy()
+            pending += container.values() if isinstance(container, dict) else container
     try:
         yield
     finally:
         for container, contents in saved.values():
             if isinstance(container, list):
                 container[:] = contents
-            elif isinstance(container, dict):
+            elif isinstance(container, dict | set):
                 container.clear()
                 container.update(contents)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,23 +14,11 @@ from ..graph import Array, Node
 from ..tensor import Tensor, TensorLike, wrap
 from . import labels
 from .backward import Contributions, can_walk, recover_values, size_of, walk_backward
-from .diagram import Kind, Shape, Slot
 from .options import Options
 from .outline import Outline, Part, build_outline
 from .picture import Picture
 from .recording import record_tensors
-from .view import View, build_view
-
-Place: TypeAlias = str  # The id of a vertex or an edge.
-_CAPTION = "caption"
-
-
-class Contribution(NamedTuple):
-    """What a step adds to the gradient of one operand."""
-
-    node: Node
-    name: str
-    gradient: Tensor
+from .storyboard import Contribution, Storyboard
 
 
 @dataclass(eq=False, repr=False)
@@ -45,7 +30,7 @@ class Step:
     gradient: Tensor | tuple[Tensor, ...]
     contributions: list[Contribution]
     _number: int = field(init=False)
-    _storyboard: _Storyboard = field(init=False)
+    _storyboard: Storyboard = field(init=False)
 
     @property
     def picture(self) -> Picture:
@@ -109,7 +94,7 @@ def backward_steps(
     walk_backward(seeds, values, visit)
     steps = [_step(subject, incoming, parts, outline) for subject, parts in given.items()]
     steps.sort(key=lambda step: -step.node.serial)
-    storyboard = _Storyboard(outline, options, [(s.node, s.name, s.gradient, s.contributions) for s in steps])
+    storyboard = Storyboard(outline, options, [(s.node, s.name, s.gradient, s.contributions) for s in steps])
     for number, step in enumerate(steps):
         step._number, step._storyboard = number, storyboard
     return steps
@@ -127,75 +112,3 @@ def _step(subject: Part | Node, incoming: dict[Node, Array], given: Contribution
     contributions = [Contribution(x, labels.name_of(x, outline), wrap(np.asarray(g))) for x, g in given]
     name = labels.name_of(nodes[-1], outline)
     return Step(nodes[-1], name, gradients[0] if len(nodes) == 1 else gradients, contributions)
-
-
-class _Storyboard:
-    """One diagram for all steps. Each text that changes has room for its largest form, so nothing moves."""
-
-    def __init__(
-        self,
-        outline: Outline,
-        options: Options,
-        steps: list[tuple[Node, str, Tensor | tuple[Tensor, ...], list[Contribution]]],
-    ) -> None:
-        self.outline, self.options, self.steps = outline, options, steps
-
-    @cached_property
-    def view(self) -> View:
-        return build_view(self.outline, self.options)
-
-    def _lines(self, caption: str, gradient: Array) -> list[str]:
-        if 0 < gradient.size <= max(1, self.view.largest_value):
-            return labels.of_array(caption, gradient)
-        return [f"{caption} size {size_of(gradient):.2g}"]
-
-    @cached_property
-    def changes(self) -> list[dict[Place, list[str]]]:
-        """The texts that each step writes."""
-        view = self.view
-        edges: dict[tuple[Shape, Shape], list[Place]] = defaultdict(list)
-        for place, edge in view.diagram.edges_by_id().items():
-            edges[edge.source, edge.target].append(place)
-        totals: dict[Node, Array] = {}
-        changes = []
-        for number, (node, name, gradient, contributions) in enumerate(self.steps, 1):
-            shape = view.shape_of(node)
-            texts = {_CAPTION: [f"Step {number:,} of {len(self.steps):,}: {name}"]}
-            if isinstance(gradient, Tensor) and (shape.kind is Kind.OP or shape in view.leaves):
-                texts[shape.id] = self._lines("grad", gradient._data)
-                if number == 1:
-                    texts |= {output.id: texts[shape.id] for output in view.outputs}
-            sources = [view.shape_of(part.node) for part in contributions]
-            for index, (source, part) in enumerate(zip(sources, contributions, strict=True)):
-                totals[part.node] = totals.get(part.node, 0) + part.gradient._data
-                if source is not shape:
-                    texts[source.id] = self._lines("grad", np.asarray(totals[part.node]))
-                for place in edges[source, shape][sources[:index].count(source) :][:1]:
-                    texts[place] = self._lines("adds", part.gradient._data)
-            totals.pop(node, None)
-            changes.append(texts)
-        return changes
-
-    @cached_property
-    def rooms(self) -> dict[Place, tuple[int, int]]:
-        rooms: dict[Place, tuple[int, int]] = {}
-        for texts in self.changes:
-            for place, lines in texts.items():
-                columns, rows = rooms.get(place, (0, 0))
-                rooms[place] = max(columns, *map(Slot.columns_of, lines)), max(rows, len(lines))
-        return rooms
-
-    def picture(self, number: int) -> Picture:
-        texts = {place: lines for change in self.changes[: number + 1] for place, lines in change.items()}
-        slots = {
-            place: Slot(texts.get(place, []), *room, is_new=place in self.changes[number])
-            for place, room in self.rooms.items()
-        }
-        diagram = copy.deepcopy(self.view.diagram)
-        current = self.view.shape_of(self.steps[number][0]).id
-        for shape in diagram.shapes:
-            shape.label.gradients, shape.label.slot = [], slots.get(shape.id)
-            shape.label.is_current = shape.id == current
-        diagram.edges = [edge._replace(slot=slots.get(name)) for name, edge in diagram.edges_by_id().items()]
-        diagram.caption = slots[_CAPTION]
-        return Picture(diagram)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..graph import Array
 from ..tensor import Tensor
-from .atomic import replacing
+from .atomic import write_whole
 from .nesting import flatten, unflatten
 
 FORMAT_VERSION = "1"
@@ -31,9 +31,7 @@ def save(state: Any, path: str | os.PathLike[str]) -> None:
     path = Path(path)
     arrays: dict[str, Array] = {}
     metadata = {VERSION_KEY: FORMAT_VERSION, OUTLINE_KEY: json.dumps(flatten(state, arrays))}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
-        draft.write_bytes(safetensors.numpy.save(arrays, metadata))
+    write_whole(path, safetensors.numpy.save(arrays, metadata))
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from .. import tree
+from ..drawing.labels import counted
 from ..graph import Array, Node, Shape
 from ..tensor import Tensor
 from .blame import causes, cuts, failure, op_name, place
 from .check import checking, require_repeatable
 from .comparison import nearby, result_weights, scales
 from .differences import norm
-from .findings import ArchitectureError, InconclusiveError, Report, counted
+from .findings import ArchitectureError, InconclusiveError, Report
 from .rules import opened
 from .subject import Run
 from .variables import spells_array, subject_of

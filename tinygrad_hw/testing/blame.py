@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..drawing import draw
+from ..drawing import Picture, draw
 from ..graph import Node, topological_order
 from .comparison import Probe
 from .findings import GradientError
@@ -48,8 +48,17 @@ def failure(
     if node is not None:
         error.primitive, error.module, error.source = op_name(node), module_path(run, node), node.source
         marked[node] = lines[0].removesuffix(place(run, node))
-    error._picture = lambda: draw(run.outputs, marked=marked)
+    error._picture = lambda: _picture(run, marked)
     return error
+
+
+def _picture(run: Run, marked: dict[Node, str]) -> Picture:
+    """Without the copies of its arguments that the function was given, which the user never wrote."""
+    originals = {x: x.inputs[0] for x in run.recording.nodes if x.primitive and x.primitive.key == "copy"}
+    hidden = {x: leaf for x, leaf in originals.items() if leaf.primitive is None and x not in marked}
+    for node in run.recording.nodes:
+        node.inputs = tuple(hidden.get(source, source) for source in node.inputs)
+    return draw(run.outputs if len(run.outputs) > 1 else run.outputs[0], marked=marked)
 
 
 def mismatch(probe: Probe, rng: np.random.Generator) -> tuple[list[str], dict[str, Any]]:

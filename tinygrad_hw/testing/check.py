@@ -13,12 +13,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..autodiff import gradients
+from ..drawing.labels import counted
 from ..graph import switched
 from ..tensor import Tensor
 from .blame import cut_graph, op_name, place
-from .comparison import Verdict, compare, nearby, random_signed
+from .comparison import Verdict, compare, nearby, random_signed, unseen
 from .differences import EPSILON
-from .findings import GradientError, InconclusiveError, Report, counted
+from .findings import GradientError, InconclusiveError, Report
 from .handwritten import handwritten_subject
 from .modes import COMPILED, FORWARD, check_mode
 from .recording import has_body
@@ -153,7 +154,7 @@ def _judge(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:
         if verdict.wrong or (verdict.undecided and run is centre and _is_one_op(run)):
             check_steps(run, check_rule, rng)
         if not verdict.wrong:
-            pending, error = verdict.undecided, max(error, verdict.error)
+            pending, error = verdict.undecided or _cut_off_unseen(run, rng), max(error, verdict.error)
             if not pending:
                 return run, max(error, EPSILON)
         elif run is not centre:  # On a kink, right rules can add up to a wrong slope; off it they cannot.
@@ -163,6 +164,15 @@ def _judge(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:
         "nearby: rounding or noise hides the slope. Remove any large constant from the result, keep custom "
         "ops in the dtype that they are given, or try other inputs."
     )
+
+
+def _cut_off_unseen(run: Run, rng: np.random.Generator) -> list[int]:
+    """The variables whose gradient a cut in the graph may have lost, without the results showing it."""
+    is_cut = any(
+        step.tracked and step.node.dtype.kind == "f" and not step.node.requires_grad
+        for step in run.recording.steps
+    )
+    return unseen(run, rng) if is_cut or run.recording.reads else []
 
 
 def _is_one_op(run: Run) -> bool:

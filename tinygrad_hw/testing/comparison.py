@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import Array
-from .differences import Estimate, Line, norm
+from .differences import EPSILON, Estimate, Line, norm
 from .subject import REFUSALS, Claim, Direction, Run
 
 DECISIVE = 5e-5  # An error above this share of the gradient's size could hide a fault of 0.01%.
@@ -18,6 +18,7 @@ NEGLIGIBLE = 1e-9  # A slope that is zero to within this much, or this share of 
 _DECISIVE_IN_COMPANY = 2e-6
 _SHORTEST_STEP = 1e-13
 _NUDGE = 1e-3
+_FAINT = 1e-6  # Rounding coarser than this share of a variable could hide that a result depends on it.
 
 
 def random_signed(rng: np.random.Generator, shape: Any) -> Array:
@@ -151,6 +152,14 @@ def compare(
             else:
                 verdict.undecided.append(variable)
     return verdict
+
+
+def unseen(run: Run, rng: np.random.Generator) -> list[int]:
+    """The variables that get no gradient, beside results too large for an ordinary slope to move."""
+    coarsest = EPSILON * np.abs(run.results[np.isfinite(run.results)]).max(initial=0)
+    small = [i for i, x in enumerate(run.point) if x.size and coarsest > _FAINT * max(1, scales(x).max())]
+    gradients = run.backward(result_weights(run, rng)).gradients if small else []
+    return [i for i in small if not gradients[i].any()]
 
 
 def nearby(run: Run, rng: np.random.Generator) -> Iterator[Run]:

@@ -28,10 +28,6 @@ class Report:
         return "\n".join([self.summary, *(f"note: {note}" for note in self.notes)])
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 class GradientError(AssertionError):
     """Backward disagrees with finite differences. A finding that could not be made is None."""
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from .. import tree
+from ..drawing.labels import counted
 from ..primitive import Primitive
 from ..tensor import Tensor
-from .findings import counted
 from .recording import promoted
 from .subject import Subject
 from .variables import holds_floats, numpy_draws_repeated, spells_array

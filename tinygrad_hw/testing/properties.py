@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..drawing.labels import counted
 from ..nn import Module
 from ..primitive import Primitive
 from .check import check_gradients, checking, subject_for, what_matches
-from .findings import GradientError, InconclusiveError, Report, counted
+from .findings import GradientError, InconclusiveError, Report
 from .handwritten import positional_parameters
 from .pasting import as_code
 from .signatures import Signature, domains_for

@@ -15,7 +15,7 @@ from ..autodiff import contributions
 from ..graph import Array
 from ..transforms.subgraph import Composite
 from .blame import failure, mismatch, place, result_name
-from .comparison import Probe, compare, nearby, random_signed, result_weights
+from .comparison import Probe, compare, nearby, random_signed, result_weights, unseen
 from .differences import norm
 from .findings import GradientError, InconclusiveError
 from .kinks import outside_slopes, slopes_around_span, smooth_results
@@ -74,10 +74,16 @@ def check_rule(run: Run, step: Step, rng: np.random.Generator) -> None:
     check_runs(run, step, rng)
     centre, everything = Run(alone(step)), range(len(step.tracked))
     verdict = compare(centre, everything, rng)
-    if step.is_users and len(verdict.negligible) == len(everything) and _is_drowned(centre, rng):
+    is_flat = len(verdict.negligible) == len(everything)
+    if (
+        step.is_users
+        and not verdict.wrong
+        and (unseen(centre, rng) or (is_flat and _is_drowned(centre, rng)))
+    ):
         raise InconclusiveError(
             f"finite differences cannot decide the rule of {step.primitive.name}{place(run, step.node)}: "
-            "rounding hides all that its result changes by. Try inputs at which it is less flat."
+            "rounding could hide all that its result changes by. Remove any large constant from it, or "
+            "try inputs at which it is less flat."
         )
     if not (verdict.wrong or verdict.undecided):
         return
@@ -108,7 +114,8 @@ def _is_on_a_jump(probe: Probe) -> bool:
     """On the edge of a tooth, no step is short enough to see a sawtooth's slope, and long ones average it."""
     step = probe.measured.step
     across, beyond = (norm(probe.line.results(t) - probe.line.results(-t)) for t in (1e-12, step))
-    return not probe.measured.smooth and step > 1e-8 and across > 1e-3 * beyond
+    share = min(1e-3, 1000 * 1e-12 / step)  # A smooth function moves in proportion to the step.
+    return not probe.measured.smooth and step > 1e-8 and across > share * beyond
 
 
 def _is_on_a_tie(probe: Probe, rng: np.random.Generator) -> bool:

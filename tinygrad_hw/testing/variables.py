@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .. import tree
-from ..drawing.recording import attributes_kept
+from ..drawing.calls import enclosing
+from ..drawing.recording import attributes_kept, refuse_class
 from ..graph import Node, switched
 from ..nn import Module
 from ..primitive import NUMBERS
@@ -43,17 +44,14 @@ def numpy_draws_repeated() -> Iterator[None]:
 
 def modules_around(node: Node) -> list[Module]:
     """The modules that an op ran in, innermost first."""
-    modules, scope = [], node.scope
-    while scope is not None:
-        if scope.module is not None and (module := scope.module()) is not None:
-            modules.append(module)
-        scope = scope.parent
-    return modules
+    modules = (scope.module() for scope in enclosing(node.scope) if scope.module is not None)
+    return [module for module in modules if module is not None]
 
 
 def subject_of(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
     if not callable(function):
         raise TypeError(f"pass a function or a module, and then its inputs, not a {type(function).__name__}")
+    refuse_class(function)
     names: dict[Tensor, str] = {}
 
     def prepare(value: Any, name: str) -> Any:

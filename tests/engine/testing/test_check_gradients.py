@@ -157,6 +157,10 @@ def test_a_surrogate_is_reported_and_both_sides_of_it_are_checked():
     [
         (lambda x: 1e20 + x.sin(), "cannot decide"),
         (custom(lambda x: 1 + 1e-20 * x, lambda x: 2e-20), "cannot decide"),
+        (custom(lambda x: 1e20 + np.sin(x), lambda x: 0), "cannot decide"),
+        (custom(lambda x: np.sin(x) - 1e15, lambda x: 0), "cannot decide"),
+        (lambda x: 1e20 + x.sin().detach(), "cannot decide"),
+        (lambda x: 1e20 + np.sin(x.detach().numpy()), "cannot decide"),
         (lambda x: (1e15 * x).sin(), "cannot decide"),
         (lambda x: (x - 10).log(), "infinite or NaN"),
         (lambda x, rng=np.random.default_rng(0): x * rng.random(), "different results"),  # noqa: B008
@@ -165,6 +169,34 @@ def test_a_surrogate_is_reported_and_both_sides_of_it_are_checked():
 def test_what_cannot_be_decided_does_not_pass(function, reason):
     with pytest.raises(InconclusiveError, match=reason):
         check_gradients(function, X)
+
+
+def test_a_zero_rule_for_one_operand_does_not_hide_behind_a_large_other():
+    rules = [lambda g, out, a, b: g, lambda g, out, a, b: 0 * g]
+    shifted = tg.primitive(rules, elementwise=True)(lambda a, b: a + np.sin(b))
+    with pytest.raises(InconclusiveError):
+        check_gradients(shifted, 1e20 * X, X)
+
+
+def test_true_zeros_pass_beside_large_values():
+    assert check_gradients(tg.floor, 1e5 + X).elements == 3  # One is on the edge of a stair.
+    assert check_gradients(custom(np.floor, lambda x: 0), 1e6 + X).elements == 3
+    assert check_gradients(custom(lambda x: np.where(x > 9, x, -1e9), lambda x: x > 9), X).elements == 3
+    assert check_gradients(lambda a, unused: a, 1e20 * X, X).elements == 6
+
+
+@pytest.mark.parametrize(
+    "use", [check_gradients, tg.draw, lambda model, x: tg.export_onnx(model, x, "m.onnx")]
+)
+def test_a_class_is_not_taken_for_a_model(use):
+    with pytest.raises(TypeError, match=r"Tanh is a class.*Tanh\(\)"):
+        use(nn.Tanh, X)
+
+
+def test_the_picture_of_a_fault_has_only_the_users_ops():
+    with pytest.raises(GradientError) as caught:
+        check_gradients(custom(np.sin, np.sin), X)
+    assert "copy" not in (dot := caught.value.draw().dot) and "output[0]" not in dot
 
 
 def test_the_error_names_op_argument_module_and_line():

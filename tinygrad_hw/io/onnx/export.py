@@ -14,7 +14,7 @@ from ... import tree
 from ...graph import Array, Shape
 from ...ops import asarray
 from ...tensor import Tensor
-from ..atomic import replacing
+from ..atomic import write_whole
 from .blanks import blank
 from .draft import Body, Draft, ExportError, Port
 from .merging import check_alike, merge
@@ -56,10 +56,7 @@ def export_onnx(
     ]
     for result, output in zip(results, draft.body.outputs, strict=True):
         draft.add("Identity", [result.name], [output.name])
-    contents, path = serialise(draft), Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        file.write_bytes(contents)
+    write_whole(Path(path), serialise(draft))
 
 
 def _as_tensors(argument: Any) -> Any:

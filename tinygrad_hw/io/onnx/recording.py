@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ... import tree
+from ...drawing.recording import attributes_kept, refuse_class
 from ...graph import Array, Node, Shape, topological_order
 from ...nn import Module
 from ...ops import asarray
@@ -24,8 +22,6 @@ from .draft import Draft, ExportError
 from .fitting import all_equal
 from .translate import RANDOM, translate
 from .wires import FORMS, Wire
-
-_CONTAINERS = (list, dict, set, OrderedDict, defaultdict)
 
 
 class _Recorder(Trace):
@@ -70,6 +66,7 @@ class Subject:
     """A model, with arguments in which each tensor stands for an input of the graph."""
 
     def __init__(self, model: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        refuse_class(model)
         self.model, self.arguments = model, arguments
         self.examples = [x._data for x in tree.select(arguments, Tensor)]
         self.input_names = list(_named(arguments[0] if len(arguments) == 1 else arguments, "input"))
@@ -93,7 +90,9 @@ class Subject:
 
     def record(self, inputs: Sequence[Array], prefix: str = "v") -> Recording:
         tensors = [wrap(array) for array in inputs]
-        with _evaluating(self.modules), _Recorder() as trace, np.errstate(all="ignore"):
+        with attributes_kept(self.modules), _Recorder() as trace, np.errstate(all="ignore"):
+            for module in self.modules:
+                module.eval()
             trace.inputs = [tensor.node for tensor in tensors]
             result = self.model(*tree.replace(self.arguments, Tensor, tensors))
             outputs = {name: asarray(x).node for name, x in _named(result, "output", numbers=True).items()}
@@ -131,19 +130,3 @@ def _modules_of(model: Any) -> list[Module]:
         named = inspect.getclosurevars(function)
         near += tree.leaves([*named.nonlocals.values(), *named.globals.values()])
     return [x for x in near if isinstance(x, Module)]
-
-
-@contextmanager
-def _evaluating(roots: Sequence[Module]) -> Iterator[None]:
-    """Evaluation mode. Afterwards every attribute is as it was, such as a cache that `forward` fills."""
-    holders: list[Any] = [vars(module) for root in roots for module in root.modules()]
-    holders += [x for attributes in holders for x in attributes.values() if type(x) in _CONTAINERS]
-    before = [copy.copy(holder) for holder in holders]
-    try:
-        for root in roots:
-            root.eval()
-        yield
-    finally:
-        for holder, contents in zip(holders, before, strict=True):
-            holder.clear()
-            (holder.extend if isinstance(holder, list) else holder.update)(contents)
