@@ -7,11 +7,11 @@ BIN := $(VENV)/bin
 demo: $(VENV)/installed
 	$(BIN)/tinygrad-hw demo
 
-test: $(VENV)/installed
+test: $(VENV)/dev-tools
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
 
 # mypy does not follow the package-dir mapping, so it reads the tree as pip lays it out.
-lint: $(VENV)/installed
+lint: $(VENV)/dev-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build
@@ -24,5 +24,9 @@ bench: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/dev-tools: $(VENV)/installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@

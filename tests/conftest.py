@@ -9,8 +9,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Hypothesis also draws from the literals of whichever modules are loaded, so that a test's examples would
-# depend on the tests that ran before it. It has no setting for that.
+# Hypothesis also draws from the literals of whichever modules are loaded, and has no setting to stop that.
+# A test's examples would change with the tests that ran before it, and with any edit to any source file.
 providers._get_local_constants = lambda: providers._local_constants
 
 
