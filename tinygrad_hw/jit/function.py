@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import inspect
 import sys
@@ -89,6 +90,7 @@ class Jit:
                 return compiled, slots
         with compiling():
             compiled = self._compile(args, kwargs)
+        _release_freed_memory()
         if (slots := compiled.bind(args, kwargs)) is None:
             guard = compiled.first_failing_guard(args, kwargs)
             raise TraceError(
@@ -122,6 +124,12 @@ class Jit:
         if getattr(sys.modules.get(self.__module__), getattr(self, "__name__", ""), None) is self:
             return self.__name__
         return Jit, (self.__wrapped__, self.verify)  # A copy compiles for itself.
+
+
+def _release_freed_memory() -> None:
+    """glibc would keep the megabytes that LLVM has just freed, beside the buffers that the step now fills."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.pythonapi, "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
 
 
 def _readable(path: str, function: Callable[..., Any]) -> str:
