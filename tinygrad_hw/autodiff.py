@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,32 +12,35 @@ import numpy as np
 from . import tree
 from .dispatch import OPS, register
 from .graph import TINY, Node, state, switched, topological_order
-from .primitive import NUMBERS, Primitive, Rule, pick, results
+from .primitive import NUMBERS, Primitive, pick, results
 from .tensor import Tensor, TensorLike, wrap
-from .user_rules import run_users_rule
+from .user_rules import guarded_rules
 
 Seeds: TypeAlias = "Sequence[tuple[Node, TensorLike | None]]"  # Outputs, with their gradients.
 
 
 @register
+@np.errstate(all="ignore")
 def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, create_graph: bool) -> None:
     if not output.requires_grad:
         raise RuntimeError(
             "backward() of a tensor that depends on nothing with requires_grad=True. "
             "Was it computed under no_grad, or from detached tensors?"
         )
-    with _backward_mode(create_graph) as on_tensors:
-        totals: dict[Tensor, Any] = {}
+    on_tensors = create_graph or state.trace is not None
+    totals: dict[Tensor, Any] = {}
+    with switched("grad_enabled", create_graph):
         for node, g in propagate([(output.node, gradient)], on_tensors, retain_graph or create_graph):
             if node.value is not None and type(g) is not dict and g.size <= TINY:
                 node.grad = g._data if on_tensors else np.asarray(g)
             if node.owner is not None and (owner := node.owner()) is not None:
                 _accumulate(totals, owner, g)
         for owner, g in totals.items():  # Last, so that a pass that fails changes no `.grad`.
+            before = owner.grad
             if on_tensors:
-                owner.grad = g if owner.grad is None else owner.grad + g
+                owner.grad = g if before is None else before + g
             else:
-                owner._grad = wrap(np.asarray(g if owner.grad is None else owner.grad._data + g))
+                owner._grad = wrap(np.asarray(g if before is None else before._data + g))
 
 
 def gradients(
@@ -56,6 +58,7 @@ def gradients(
     return tree.map_leaves(by_tensor.__getitem__, inputs)
 
 
+@np.errstate(all="ignore")
 def pull(seeds: Seeds, inputs: Sequence[Node], create_graph: bool, retain_graph: bool = True) -> list[Tensor]:
     """Carry gradients back from some nodes to others, through the descendants of those alone."""
     targets = {node: node for node in inputs}
@@ -67,8 +70,9 @@ def pull(seeds: Seeds, inputs: Sequence[Node], create_graph: bool, retain_graph:
             targets[node] = owners[owner]  # A leaf that has been written to since is still that leaf.
         if node.requires_grad and (node in targets or not descendants.isdisjoint(node.inputs)):
             descendants.add(node)
-    with _backward_mode(create_graph) as on_tensors:
-        found: dict[Node, Any] = {}
+    on_tensors = create_graph or state.trace is not None
+    found: dict[Node, Any] = {}
+    with switched("grad_enabled", create_graph):
         for node, g in propagate(seeds, on_tensors, retain_graph or create_graph, descendants):
             if node in targets:
                 _accumulate(found, targets[node], g)
@@ -94,35 +98,31 @@ def _target(tensor: Tensor) -> Node:
     return tensor.node
 
 
-@contextmanager
-def _backward_mode(create_graph: bool) -> Iterator[bool]:
-    """Rules run on bare arrays, which is fast, unless the gradient must itself be a graph."""
-    with switched("grad_enabled", create_graph), np.errstate(all="ignore"):
-        yield create_graph or state.trace is not None
-
-
 def propagate(
     seeds: Seeds, on_tensors: bool, retain_graph: bool, within: Container[Node] | None = None
 ) -> Iterator[tuple[Node, Any]]:
-    """Yield each node with its complete gradient, from the outputs back to the leaves."""
+    """Yield each node with its complete gradient, from the outputs back to the leaves.
+
+    Rules run on bare arrays, which is fast, or `on_tensors` when the gradient must itself be a graph.
+    """
     pending: dict[Node, Any] = {}
     for root, gradient in seeds:
-        seed = _seed(root, gradient)
-        _accumulate(pending, root, seed if on_tensors else seed._data)
-    queue = sorted((-root.serial, root) for root in pending)  # Every consumer of a node is newer than it.
+        _accumulate(pending, root, _seed(root, gradient, on_tensors))
+    queue = sorted([(-root.serial, root) for root in pending])  # Every consumer of a node is newer than it.
+    inspector = state.inspector
     while queue:
         node = heapq.heappop(queue)[1]
         g = pending.pop(node)
         yield node, g
-        if node.primitive is None or not node.primitive.differentiable:
-            continue
-        needed = [source.requires_grad and (within is None or source in within) for source in node.inputs]
+        needed: Sequence[bool] = node.tracked
+        if needed and within is not None:
+            needed = [source.requires_grad and source in within for source in node.inputs]
         if True not in needed:
             continue
-        if state.inspector is None:
+        if inspector is None:
             parts = contributions(node, g, needed, on_tensors)
         else:
-            parts = state.inspector.backward(node, g, partial(contributions, node, g, needed, on_tensors))
+            parts = inspector.backward(node, g, partial(contributions, node, g, needed, on_tensors))
         for source, part in parts:
             if source not in pending:
                 pending[source] = part
@@ -135,83 +135,78 @@ def propagate(
             node.saved = None
 
 
-def _seed(output: Node, gradient: TensorLike | None) -> Tensor:
+def _seed(output: Node, gradient: TensorLike | None, on_tensors: bool) -> Any:
     if gradient is None:
         if output.size != 1:
             raise ValueError(
                 f"the output has shape {output.shape}, not one element. "
                 "Reduce it first, as with .sum(), or pass `gradient=`."
             )
-        gradient = np.ones(output.shape, output.dtype)
+        gradient = np.array(1, output.dtype, ndmin=len(output.shape))
+        if not on_tensors:
+            return gradient
     seed: Tensor = OPS["asarray"](gradient, output.dtype)
     if seed.shape != output.shape:
         raise ValueError(f"`gradient` has shape {seed.shape}, but the output has shape {output.shape}")
-    return seed
+    return seed if on_tensors else seed._data
 
 
-def contributions(node: Node, g: Any, needed: list[bool], on_tensors: bool) -> list[tuple[Node, Any]]:
+def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) -> list[tuple[Node, Any]]:
     """Apply a node's rule: what its gradient `g` adds to each of the needed inputs."""
-    primitive = node.primitive
-    assert primitive is not None and primitive.vjp is not None
+    primitive, values, settings = node.primitive, node.saved, node.settings
+    assert primitive is not None
     if primitive is pick:
-        return [(node.inputs[0], {node.settings["index"]: g})]
-    arguments = _rule_arguments(node, on_tensors)
-    if type(g) is dict:
-        g = tuple(g[i] if i in g else np.zeros_like(out) for i, out in enumerate(arguments[0]))
-    rules, found = primitive.vjp, []
-    if callable(rules):
-        parts = _run(rules, node, g, arguments, on_tensors)
-        parts = parts if isinstance(parts, (tuple, list)) else (parts,)
-        if len(parts) != len(needed):
-            raise ValueError(f"the rule of {primitive.name} gave {len(parts)} gradients, not {len(needed)}")
-    for i, source in enumerate(node.inputs):
-        if needed[i]:
-            part = (
-                parts[i]
-                if callable(rules)
-                else (rule := rules[i]) and _run(rule, node, g, arguments, on_tensors)
-            )
-            if part is not None:
-                found.append((source, _fit(part, source, primitive)))
-    return found
-
-
-def _run(rule: Rule, node: Node, g: Any, arguments: list[Any], on_tensors: bool) -> Any:
-    if node.primitive and node.primitive.builtin:
-        return rule(g, *arguments, **node.settings)
-    return run_users_rule(rule, node, (g, *arguments), on_tensors)
-
-
-def _rule_arguments(node: Node, on_tensors: bool) -> list[Any]:
-    """The result and the operands. For a value that was not kept, its node gives the shape and dtype."""
-    if node.saved is None:
+        return [(node.inputs[0], {settings["index"]: g})]
+    if values is None:
         raise RuntimeError(
             "backward() has already freed this graph. "
             "Pass retain_graph=True to the first call, or compute the forward pass again."
         )
-    arguments = node.saved.copy()
-    for i, source in enumerate((node, *node.inputs)):
-        if arguments[i] is None:
-            arguments[i] = source
-        elif on_tensors and type(arguments[i]) not in NUMBERS:
-            arguments[i] = results(source, arguments[i])
-    return arguments
+    if on_tensors or primitive.reads_metadata:
+        values = _for_rule(node, values, on_tensors)
+    if type(g) is dict:
+        g = _with_zeros(g, values[0])
+    arguments = (g, *values)
+    rules: Any = primitive.vjp if primitive.builtin else guarded_rules(node, on_tensors)
+    if one_for_all := callable(rules):
+        parts = rules(*arguments, **settings)
+        parts = parts if isinstance(parts, (tuple, list)) else (parts,)
+        if len(parts) != len(needed):
+            raise ValueError(f"the rule of {primitive.name} gave {len(parts)} gradients, not {len(needed)}")
+    found = []
+    for i, source in enumerate(node.inputs):
+        if needed[i]:
+            part = parts[i] if one_for_all else rules[i] and rules[i](*arguments, **settings)
+            if part is not None:
+                fits = part.shape == source.shape and part.dtype is source.dtype
+                found.append((source, part if fits else _fit(part, source, primitive)))
+    return found
+
+
+def _for_rule(node: Node, saved: list[Any], on_tensors: bool) -> list[Any]:
+    """The result and the operands. For a value that was not kept, its node gives the shape and dtype."""
+    values = [node, *node.inputs]
+    for i, value in enumerate(saved):
+        if value is not None:
+            values[i] = results(values[i], value) if on_tensors and type(value) not in NUMBERS else value
+    return values
+
+
+def _with_zeros(g: dict[int, Any], parts: Sequence[Any]) -> tuple[Any, ...]:
+    """Of a call's several results, those that were not used have a gradient of zeros."""
+    return tuple(g[i] if i in g else np.zeros_like(part) for i, part in enumerate(parts))
 
 
 def _fit(gradient: Any, operand: Node, primitive: Primitive) -> Any:
     """Give a gradient its operand's shape and dtype."""
     if gradient.shape != operand.shape:
-        extra = gradient.ndim - operand.ndim
-        pairs = list(enumerate(zip(gradient.shape[extra:], operand.shape, strict=False), extra))
-        if (
-            not (primitive.elementwise or primitive.core)
-            or extra < 0
-            or any(size not in (1, had) for _, (had, size) in pairs)
-        ):
+        summed = (
+            OPS["unbroadcast"](gradient, operand.shape) if primitive.elementwise or primitive.core else None
+        )
+        if summed is None:
             raise ValueError(
                 f"the rule of {primitive.name} gave a gradient of shape {gradient.shape} for an operand of "
                 f"shape {operand.shape}. If the op broadcasts, declare it with elementwise=True."
             )
-        axes = (*range(extra), *(axis for axis, (had, size) in pairs if had != size))
-        gradient = gradient.sum(axis=axes).reshape(operand.shape)
+        gradient = summed
     return gradient if gradient.dtype == operand.dtype else gradient.astype(operand.dtype)

@@ -6,13 +6,26 @@ import dis
 import inspect
 import itertools
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 _METADATA = {"shape", "ndim", "size", "dtype"}  # A node answers these in place of its value.
 
 
-def parameters_read(function: Callable[..., Any], count: int) -> list[bool]:
+def unread_values(rules: Iterable[Callable[..., Any]], count: int) -> list[int]:
+    """Which of the result and `count` operands none of these rules reads."""
+    reads = [_parameters_read(rule, 2 + count) for rule in rules]
+    return [i for i in range(1 + count) if not any(read[i + 1] for read in reads)]
+
+
+def reads_metadata(rules: Any) -> bool:
+    """Whether a rule, or one in a list, may ask for the shape or dtype of a value that it does not read."""
+    listed = [rules] if callable(rules) else rules or ()
+    functions = [rule for rule in listed if isinstance(rule, types.FunctionType)]
+    return any(not _METADATA.isdisjoint(rule.__code__.co_names) for rule in functions)
+
+
+def _parameters_read(function: Callable[..., Any], count: int) -> list[bool]:
     """For each of `count` positional arguments, whether the function may read its values."""
     if not isinstance(function, types.FunctionType) or {"locals", "vars"} & set(function.__code__.co_names):
         return [True] * count

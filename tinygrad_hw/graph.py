@@ -53,10 +53,17 @@ state = _State()
 class Node:
     """One value in the graph: a primitive applied to earlier nodes, or a leaf, which has no primitive."""
 
-    __slots__ = (
-        "bypassed", "dtype", "expansion", "grad", "inputs", "name", "owner", "primitive", "requires_grad",
-        "saved", "scope", "serial", "settings", "shape", "source", "trace_id", "value", "weak",
-    )  # fmt: skip
+    tracked: tuple[bool, ...] = ()  # Which inputs its gradient passes to.
+    saved: list[Any] | None = None  # The result and the operands, where the rule reads them.
+    grad: Array | None = None
+    owner: weakref.ref[Tensor] | None = None  # The tensor whose `.grad` this node feeds.
+    name: str | None = None
+    weak = False  # A Python number, which never promotes the dtype of an array.
+    bypassed = False  # A probability whose logarithm was taken from its logits.
+    # These are filled in under a trace only.
+    trace_id = 0
+    expansion: Node | None = None  # The same value, computed from simpler primitives.
+    source: tuple[str, int] | None = None
 
     def __init__(
         self,
@@ -64,27 +71,13 @@ class Node:
         requires_grad: bool = False,
         primitive: Primitive | None = None,
         inputs: tuple[Node, ...] = (),
-        settings: dict[str, Any] | None = None,
+        settings: dict[str, Any] = {},  # noqa: B006  # Nothing writes to it.
     ) -> None:
-        self.primitive = primitive
-        self.inputs = inputs
-        self.settings = settings or {}
+        self.primitive, self.inputs, self.settings = primitive, inputs, settings
         self.shape: Shape = value.shape
-        self.dtype = value.dtype
-        self.requires_grad = requires_grad
-        self.serial = next(_serials)  # Inputs come first, so this is a topological order.
-        self.scope = state.scope
-        self.saved: list[Any] | None = None  # The result and the operands, where the rule reads them.
-        self.owner: weakref.ref[Tensor] | None = None  # The tensor whose `.grad` this node feeds.
-        self.weak = False  # A Python number, which never promotes the dtype of an array.
-        self.bypassed = False  # A probability whose logarithm was taken from its logits.
-        self.name: str | None = None
+        self.dtype, self.requires_grad, self.scope = value.dtype, requires_grad, state.scope
         self.value = value if value.size <= TINY else None
-        self.grad: Array | None = None
-        # The rest is filled in under a trace only.
-        self.trace_id = 0
-        self.expansion: Node | None = None  # The same value, computed from simpler primitives.
-        self.source: tuple[str, int] | None = None
+        self.serial = next(_serials)  # Inputs come first, so this is a topological order.
 
     @property
     def ndim(self) -> int:
@@ -130,7 +123,8 @@ class switched(ContextDecorator):
     """Set one of this thread's switches for the length of a block, or of each call of a function."""
 
     def __init__(self, name: str, value: object) -> None:
-        self.name, self.value, self.before = name, value, list[object]()
+        self.name, self.value = name, value
+        self.before: list[object] = []
 
     def __enter__(self) -> None:
         self.before.append(getattr(state, self.name))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .bytecode import parameters_read
+from .bytecode import reads_metadata, unread_values
 from .graph import SEVERAL, Array, Node, state
 from .tensor import Tensor, wrap
 
@@ -53,6 +54,7 @@ class Primitive:
         self.expand = forward if expand is True else expand or None
         self.surrogate, self.domain, self.example, self.builtin = surrogate, domain, example, builtin
         self.core, self.differentiable = core, vjp is not None
+        self.reads_metadata = reads_metadata(vjp)
         self._unread: dict[tuple[bool, ...], list[int]] = {}
         if builtin:
             PRIMITIVES[self.name] = self
@@ -87,11 +89,12 @@ class Primitive:
         result = self.evaluate(values, settings)
         if not (tracked and self.differentiable and state.grad_enabled):
             return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)  # type: ignore[return-value]
-        inputs = []
-        for operand, value in zip(operands, values):  # noqa: B905  # `strict` is slow on this hot path.
-            inputs.append(
-                operand._node or operand._new_leaf() if isinstance(operand, Tensor) else constant(value)
-            )
+        inputs: tuple[Node, ...] = ()
+        for operand in operands:
+            if isinstance(operand, Tensor):
+                inputs += (operand._node or operand._new_leaf(),)
+            else:
+                inputs += (constant(values[len(inputs)]),)
         return results(self.record(result, inputs, values, settings), result)  # type: ignore[no-any-return]
 
     def apply(self, *operands: Any, **settings: Any) -> Any:
@@ -113,38 +116,37 @@ class Primitive:
             return result
         return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
 
-    def record(self, result: Any, inputs: list[Node], values: list[Any], settings: dict[str, Any]) -> Node:
+    def record(
+        self, result: Any, inputs: Sequence[Node], values: list[Any], settings: dict[str, Any]
+    ) -> Node:
         """The node for one call. It keeps only the values that the needed rules read."""
         several = type(result) is tuple
         node = Node(SEVERAL if several else result, False, self, tuple(inputs), settings)
-        if self.differentiable and state.grad_enabled and node.dtype.kind == "f":
-            tracked = tuple([source.requires_grad for source in inputs])
-            if True in tracked:
-                node.requires_grad = True
-                if state.inspector is not None:
-                    state.inspector.locate(node)
-                node.saved = saved = [result, *values]
-                if tracked not in self._unread:
-                    self._unread[tracked] = self._find_unread(tracked)
-                for position in self._unread[tracked]:
-                    if position or not several:
-                        saved[position] = None
+        tracked: tuple[bool, ...] = ()
+        for source in inputs:
+            tracked += (source.requires_grad,)
+        if True in tracked and self.differentiable and state.grad_enabled and node.dtype.kind == "f":
+            if (unread := self._unread.get(tracked)) is None:
+                unread = self._unread[tracked] = self._find_unread(tracked)
+            node.requires_grad, node.tracked, node.saved = True, tracked, [result, *values]
+            for position in unread:
+                if position or not several:
+                    node.saved[position] = None
+            if state.inspector is not None:
+                state.inspector.locate(node)
         return node
 
     def _find_unread(self, tracked: tuple[bool, ...]) -> list[int]:
         """Which of (result, *operands) no rule for a tracked operand reads."""
         assert self.vjp is not None
         if callable(self.vjp):
-            rules = [self.vjp]
-        elif len(self.vjp) == len(tracked):
-            rules = [rule for rule, needed in zip(self.vjp, tracked, strict=True) if rule and needed]
-        else:
+            return unread_values([self.vjp], len(tracked))
+        if len(self.vjp) != len(tracked):
             raise TypeError(
                 f"{self.name} has {len(self.vjp)} gradient rules but got {len(tracked)} operands. "
                 "Pass arrays by position and settings by keyword; put None for an operand with no gradient."
             )
-        reads = [parameters_read(rule, 2 + len(tracked)) for rule in rules]
-        return [i for i in range(1 + len(tracked)) if not any(read[i + 1] for read in reads)]
+        return unread_values(filter(None, itertools.compress(self.vjp, tracked)), len(tracked))
 
 
 def primitive(
@@ -204,6 +206,7 @@ def results(node: Node, result: Any) -> Any:
     ]
     for part in picks:
         part.trace_id, part.source, part.scope = node.trace_id, node.source, node.scope
+        part.tracked = (part.requires_grad,)
     return tuple(map(wrap, result, picks))
 
 

@@ -16,7 +16,18 @@ from .tensor import Tensor, wrap
 _OPERAND = wrap(np.empty(0))  # Marks where an operand goes, without keeping its value alive.
 
 
-def run_users_rule(rule: Rule, node: Node, arguments: tuple[Any, ...], on_tensors: bool) -> Any:
+def guarded_rules(node: Node, on_tensors: bool) -> Any:
+    """The rule, or the list of rules, of a user's op, made as safe to call as a built-in one."""
+    assert node.primitive is not None and node.primitive.vjp is not None
+
+    def guarded(rule: Rule) -> Rule:
+        return lambda *arguments, **_: _run(rule, node, arguments, on_tensors)
+
+    rules = node.primitive.vjp
+    return guarded(rules) if callable(rules) else [rule and guarded(rule) for rule in rules]
+
+
+def _run(rule: Rule, node: Node, arguments: tuple[Any, ...], on_tensors: bool) -> Any:
     """Run a rule that may change its arguments, return any array-like, or leave NumPy's dispatch."""
 
     def run(arguments: Any) -> Any:

@@ -11,15 +11,28 @@ import numpy as np
 from .dispatch import OPS, register
 from .graph import Array, Shape, enable_grad, state, switched
 from .primitive import primitive
-from .tensor import Tensor, TensorLike
+from .tensor import Tensor, TensorLike, wrap
 
 
 class View(NamedTuple):
     """How a write to a slice, reshape or detached alias reaches the tensor that it came from."""
 
-    base: Tensor
+    held: Tensor
     seen: Array  # The base's value when the view was taken.
     put: Callable[[Tensor, Tensor], Tensor] | None  # (base, new view) to new base; None for `detach`.
+    original: weakref.ref[Tensor] | None = None  # The base, if `held` only stands in for it once it is gone.
+
+    @property
+    def base(self) -> Tensor:
+        original = None if self.original is None else self.original()
+        return self.held if original is None else original
+
+
+def _view_on(base: Tensor, put: Callable[[Tensor, Tensor], Tensor] | None) -> View:
+    """A detached result must not keep its base alive, since that holds the whole graph."""
+    if put is None and state.trace is None and base._view is None and not base.is_leaf:
+        return View(wrap(base._data), base._data, None, weakref.ref(base))
+    return View(base, base._data, put)
 
 
 @primitive(scalar=lambda x: x)
@@ -46,7 +59,7 @@ def detach(x: TensorLike, *, deliberate: bool = False, surrogate: bool = False) 
     """
     result: Tensor = (_deliberate_detach if deliberate or surrogate else stop_gradient)(x)
     if isinstance(x, Tensor):
-        result._view = View(x, x._data, None)
+        result._view = _view_on(x, None)
     return result
 
 
@@ -92,7 +105,7 @@ def write(tensor: Tensor, value: TensorLike) -> Tensor:
     for target, new, recorded in reversed(changes):
         _bind(target, new, recorded)
         if target._view is not None:
-            target._view = target._view._replace(seen=target._view.base._data)
+            target._view = _view_on(target._view.base, target._view.put)
     return tensor
 
 

@@ -79,6 +79,16 @@ def test_training_makes_no_cycles_and_does_not_grow(no_collector):
     assert later - settled < 30 * x.numpy().nbytes  # One leaked graph is dozens of times the input.
 
 
+def test_a_detached_result_does_not_keep_its_graph_alive(no_collector):
+    loss = tg.ones(3, requires_grad=True).sin().sum()
+    kept, node = loss.detach(), weakref.ref(loss.node)
+    kept += 1
+    assert loss.item() == kept.item()
+    del loss
+    assert node() is None
+    assert kept.zero_().item() == 0
+
+
 def test_a_graph_does_not_keep_its_model_alive(no_collector):
     model = nn.Linear(2, 2)
     loss, references = model(tg.ones(2)).sum(), [weakref.ref(model), weakref.ref(model.weight)]

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any, Unpack
 
-import numpy as np
-
 from ..dispatch import composed
 from ..ops import asarray
-from ..ops.products import _matmul
+from ..ops.products import product
+from ..ops.reductions import total
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .module import Module
@@ -21,8 +20,9 @@ def _as_rows(x: Any) -> Any:
 
 
 def _product(x: Any, matrix: Any) -> Any:
-    rows = _matmul.apply(_as_rows(x), matrix)
-    return rows if x.ndim == 2 else rows.reshape((*x.shape[:-1], matrix.shape[1]))
+    if x.ndim == 2:
+        return product(x, matrix)
+    return product(_as_rows(x), matrix).reshape((*x.shape[:-1], matrix.shape[1]))
 
 
 def _linear_example(draw: Any) -> Any:
@@ -33,8 +33,8 @@ def _linear_example(draw: Any) -> Any:
 @primitive(
     [
         lambda g, out, x, weight, bias: _product(g, weight),
-        lambda g, out, x, weight, bias: _matmul.apply(_as_rows(g).T, _as_rows(x)),
-        lambda g, out, x, weight, bias: _as_rows(g).sum(axis=0),
+        lambda g, out, x, weight, bias: product(_as_rows(g).T, _as_rows(x)),
+        lambda g, out, x, weight, bias: total(_as_rows(g), (0,), keepdims=False),
     ],
     expand=True,
     example=_linear_example,
@@ -47,10 +47,10 @@ def _linear(x: Any, weight: Any, bias: Any) -> Any:
 @composed
 def linear(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
     weight = asarray(weight)
-    x, offset = rows_for(weight, input), 0 if bias is None else asarray(bias)
-    if weight.ndim == 2 and (bias is None or np.shape(offset) == weight.shape[:1]):
-        return _linear(x, weight, offset)
-    return x @ weight.T + offset
+    x, offset = rows_for(weight, input), None if bias is None else asarray(bias)
+    if weight._data.ndim == 2 and (offset is None or offset._data.shape == weight._data.shape[:1]):
+        return _linear(x, weight, 0 if offset is None else offset)
+    return x @ weight.T + (0 if offset is None else offset)
 
 
 class Linear(Module):

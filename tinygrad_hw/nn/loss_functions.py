@@ -11,8 +11,9 @@ from ..dispatch import composed
 from ..live import operand
 from ..ops import asarray, log, log_softmax, logits, maximum, minimum, moveaxis, relu, where
 from ..ops.activations import _sigmoid, _softplus
-from ..ops.elementwise import POSITIVE, scale
+from ..ops.elementwise import POSITIVE, scale, select
 from ..ops.indexing import check_range
+from ..ops.reductions import averaged, total
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from .distances import cosine_similarity, pairwise_distance
@@ -25,9 +26,9 @@ def _reduce(losses: Tensor, reduction: str, weights: Any = None) -> Tensor:
     if reduction != "mean":
         return losses if reduction == "none" else losses.sum()
     if weights is None:
-        return losses.sum() / max(losses.size, 1)
-    total = weights.sum()
-    return losses.sum() / np.where(total == 0, 1, total)
+        return averaged(losses, max(losses._data.size, 1))
+    count = weights.sum()
+    return averaged(losses, np.where(count == 0, 1, count))
 
 
 def _pair(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
@@ -117,7 +118,7 @@ def kl_div(
     input, target = _pair(input, target)
     with np.errstate(divide="ignore", invalid="ignore"):
         shares, logs = (target.exp(), target) if log_target else (target, log(target))
-        losses = _weighted(shares, logs - input)
+        losses: Tensor = _weighted(shares, logs - input)
     if reduction == "batchmean":
         return losses.sum() / max(len(losses) if losses.ndim else 1, 1)
     return _reduce(losses, reduction)
@@ -204,10 +205,11 @@ def _logistic_slope(g: Any, out: Any, x: Any, yes: Any, no: Any) -> Any:
     expand=True,
     example=lambda draw: draw.elementwise_call([Domain(), POSITIVE, POSITIVE]),
 )
+@np.errstate(invalid="ignore")
 def _logistic_loss(x: Any, yes: Any, no: Any) -> Any:
     """`yes * softplus(-x) + no * softplus(x)`, in which a weight of 0 cancels an infinite logit."""
-    with np.errstate(invalid="ignore"):
-        return (yes + no) * np.log1p(np.exp(-abs(x))) + scale(np.where(x < 0, yes, no), abs(x))
+    size = abs(x)
+    return (yes + no) * np.log1p(np.exp(-size)) + scale(select(x < 0, yes, no), size)
 
 
 @composed
@@ -237,11 +239,27 @@ def binary_cross_entropy(
     return _reduce(losses if weight is None else losses * asarray(weight, input.dtype), reduction)
 
 
-def _weighted(weight: Tensor, value: Tensor) -> Tensor:
+@np.errstate(invalid="ignore")
+def _weighted(weight: Any, value: Any) -> Any:
     """A product in which a weight of 0 cancels an infinite value."""
-    with np.errstate(invalid="ignore"):
-        product: Tensor = scale(weight, value)
-    return product
+    return scale(weight, value)
+
+
+def _surprise_example(draw: Any) -> Any:
+    return draw.call(draw.array(shape := draw.shape(min_dims=1)), draw.array(shape))
+
+
+@primitive(
+    [
+        lambda g, out, shares, scores: scale(-g[..., None], scores),
+        lambda g, out, shares, scores: scale(-g[..., None], shares),
+    ],
+    expand=True,
+    example=_surprise_example,
+)
+def _surprise(shares: Any, scores: Any) -> Any:
+    """Minus the sum over the last axis of log-probabilities, each weighted by its class's share."""
+    return -total(_weighted(shares, scores), (scores.ndim - 1,), keepdims=False)
 
 
 def _likelihood_loss(
@@ -259,20 +277,24 @@ def _likelihood_loss(
         raise ValueError(
             f"`weight` needs one value for each of {count} classes, but has shape {weight.shape}"
         )
-    counted = None
+    counted, floor = None, None
     if target.dtype.kind == "f" and target.shape == log_probabilities.shape:
-        shares, floor = _classes_last(asarray(target, dtype)), asarray(1, dtype)
+        shares = _classes_last(asarray(target, dtype))
     else:
         _check_labels(log_probabilities, target)
         labels = operand(target)  # They need no gradient, so eager code can work on the bare array.
         ignored = labels == ignore_index
-        shares, floor = is_class(labels, count, ignored).astype(dtype), (~ignored).astype(dtype)[..., None]
+        if isinstance(ignored, Tensor) or np.count_nonzero(ignored):
+            shares, floor = (
+                is_class(labels, count, ignored).astype(dtype),
+                (~ignored).astype(dtype)[..., None],
+            )
+        else:
+            shares = is_class(labels, count).astype(dtype)
         counted = floor if weight is None else shares * weight
     if isinstance(smoothing, Tensor) or smoothing:
-        shares = shares * (1 - smoothing) + floor * (smoothing / count)
-    return _reduce(
-        -_weighted(shares if weight is None else shares * weight, scores).sum(axis=-1), reduction, counted
-    )
+        shares = shares * (1 - smoothing) + (1 if floor is None else floor) * (smoothing / count)
+    return _reduce(_surprise(shares if weight is None else shares * weight, scores), reduction, counted)
 
 
 @composed
@@ -299,7 +321,7 @@ def cross_entropy(
     input = asarray(input)
     if not isinstance(label_smoothing, Tensor) and not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
-    log_probabilities = log_softmax(input, axis=1 if input.ndim > 1 else 0)
+    log_probabilities = log_softmax(input, 1 if input.ndim > 1 else 0)
     return _likelihood_loss(log_probabilities, target, weight, ignore_index, reduction, label_smoothing)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..dispatch import composed
 from ..graph import Shape, no_grad
 from ..ops import asarray, ones_like, zeros, zeros_like
-from ..ops.reductions import _sum
+from ..ops.reductions import total
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from . import init
@@ -25,7 +25,7 @@ def _count(shape: Shape, axes: tuple[int, ...]) -> int:
 
 
 def _mean(x: Any, axes: tuple[int, ...]) -> Any:
-    return _sum.apply(x, axes=axes, keepdims=True) / max(_count(x.shape, axes), 1)
+    return total(x, axes) / max(_count(x.shape, axes), 1)
 
 
 def _standardize_rule(g: Any, out: Any, x: Any, axes: tuple[int, ...], eps: float, centred: bool) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from ..graph import Shape
-from ..ops import asarray, where
+from ..ops import asarray, quick, where
 from ..ops.blocks import in_blocks
 from ..ops.convolution import Window, windows
 from ..ops.reductions import _to_extremes, axes_example
@@ -27,20 +27,22 @@ OutputSize: TypeAlias = int | Sequence[int | None] | None
 
 def _in_front(parts: Any, axes: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:
     """The windows' axes first, in memory too, since NumPy is slow to reduce short inner axes."""
-    leading = tuple(range(len(axes)))
-    return np.moveaxis(parts, axes, leading).copy(), leading
+    leading, rest = tuple(range(len(axes))), [axis for axis in range(parts.ndim) if axis not in axes]
+    moved = parts.transpose((*axes, *rest))
+    return moved if isinstance(parts, Tensor) else quick.with_outermost(moved, len(axes)), leading
 
 
 @in_blocks
 def _window_max_rule(g: Any, out: Any, parts: Any, axes: tuple[int, ...]) -> Any:
     moved, leading = _in_front(parts, axes)
+    g = g if isinstance(g, Tensor) else quick.laid_out_as(g, out)
     return np.moveaxis(_to_extremes(g, out, moved, leading, False), leading, axes)
 
 
 @primitive(_window_max_rule, expand=lambda parts, axes: parts.max(axis=axes), example=axes_example)
 @in_blocks
 def _window_max(parts: Any, *, axes: tuple[int, ...]) -> Any:
-    return np.max(*_in_front(parts, axes))
+    return np.maximum.reduce(*_in_front(parts, axes))
 
 
 @primitive(

@@ -49,7 +49,7 @@ def misfit(x: Tensor, weight: Tensor, requirement: str) -> ValueError:
 
 def rows_for(weight: Tensor, x: TensorLike) -> Tensor:
     """An input in the layer's dtype, whose last axis matches the weight's."""
-    x = asarray(x, weight.dtype)
-    if x.shape[-1:] != weight.shape[-1:]:
+    x = asarray(x, weight._data.dtype)
+    if x._data.shape[-1:] != weight._data.shape[-1:]:
         raise misfit(x, weight, f"its last axis must have size {weight.shape[-1]}")
     return x

@@ -8,31 +8,33 @@ from typing import Any
 import numpy as np
 
 from ..dispatch import op, register
-from ..primitive import Domain, primitive
+from ..primitive import NUMBERS, Domain, primitive
 from ..tensor import Tensor, TensorLike
 from . import logits
 from .blocks import in_blocks
 from .creation import asarray
-from .elementwise import erfc, scale, where
-from .reductions import Axis, as_axes, axes_example, shifted
+from .elementwise import erfc, scale, select, where
+from .reductions import Axis, as_axes, axes_example, shifted, total
 
 
 @register
-@primitive(lambda g, out, x: np.where(out > 0, g, 0), elementwise=True, expand=True)
+@primitive(lambda g, out, x: select(out > 0, g, 0), elementwise=True, expand=True)
 def relu(x: Any) -> Any:
     return np.maximum(x, 0)
 
 
 @primitive(
     [
-        lambda g, out, x, slope: np.where(x > 0, g, g * slope),
+        lambda g, out, x, slope: select(x > 0, g, g * slope),
         lambda g, out, x, slope: scale(g, np.minimum(x, 0)),
     ],
     elementwise=True,
     expand=True,
 )
 def _leaky_relu(x: Any, slope: Any) -> Any:
-    return np.where(x > 0, x, x * slope)
+    if type(slope) in NUMBERS and 0 < slope < 1:
+        return np.maximum(x, x * slope)
+    return select(x > 0, x, x * slope)
 
 
 def leaky_relu(x: TensorLike, negative_slope: TensorLike = 0.01) -> Tensor:
@@ -40,9 +42,9 @@ def leaky_relu(x: TensorLike, negative_slope: TensorLike = 0.01) -> Tensor:
 
 
 @primitive(lambda g, out, x: scale(g, out * (1 - out)), elementwise=True, expand=True)
+@np.errstate(over="ignore")  # It overflows only where the result would be subnormal.
 def _sigmoid(x: Any) -> Any:
-    small = np.exp(-abs(x))
-    return np.where(x < 0, small, 1) / (1 + small)
+    return 1 / (1 + np.exp(x * -1.0))
 
 
 @register
@@ -133,24 +135,24 @@ def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
 
 
 @primitive(
-    lambda g, out, x, axes: scale(out, g - scale(g, out).sum(axis=axes, keepdims=True)),
+    lambda g, out, x, axes: scale(out, g - total(scale(g, out), axes)),
     expand=True,
     example=axes_example,
 )
 def _softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
     weights = np.exp(shifted(x, axes)[0])
-    return weights / weights.sum(axis=axes, keepdims=True)
+    return weights / total(weights, axes)
 
 
 @primitive(
-    lambda g, out, x, axes: g - scale(g.sum(axis=axes, keepdims=True), np.exp(out)),
+    lambda g, out, x, axes: g - scale(total(g, axes), np.exp(out)),
     expand=True,
     example=axes_example,
 )
+@np.errstate(divide="ignore", invalid="ignore")  # A row of -inf, which a loss goes on to ignore.
 def _log_softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest = shifted(x, axes)[0]
-    with np.errstate(divide="ignore", invalid="ignore"):  # A row of -inf, which a loss goes on to ignore.
-        return rest - np.log(np.exp(rest).sum(axis=axes, keepdims=True))
+    return rest - np.log(total(np.exp(rest), axes))
 
 
 @op

@@ -12,24 +12,32 @@ _BLOCK = 2**16  # Elements.
 
 
 def in_blocks(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For a function that treats the rows of its arrays independently, unless axis 0 is among its `axes`.
+    """For an elementwise function, or one that works along `axes`.
 
     On large arrays, its intermediate results then stay in cache, and out of the peak memory.
     """
 
     @functools.wraps(function)
     def blockwise(*arrays: Any, **settings: Any) -> Any:
-        if not all(type(x) is np.ndarray for x in arrays) or 0 in settings.get("axes", ()):
+        whole = arrays[-1]
+        if (
+            type(whole) is not np.ndarray
+            or whole.size <= _BLOCK
+            or any(type(x) is not np.ndarray for x in arrays)
+        ):
             return function(*arrays, **settings)
-        size = max(x.size for x in arrays)
-        if size <= _BLOCK:
+        free = [axis for axis in range(min(settings.get("axes") or [whole.ndim])) if whole.shape[axis] > 1]
+        if not free:
             return function(*arrays, **settings)
-        rows = len(arrays[0])
-        step, result = max(_BLOCK * rows // size, 1), None
+        axis = max(free, key=whole.strides.__getitem__)  # The outermost in memory.
+        rows = whole.shape[axis]
+        step, result = max(_BLOCK * rows // whole.size, 1), None
         for start in range(0, rows, step):
-            part = function(*(x[start : start + step] for x in arrays), **settings)
-            result = np.empty_like(part, shape=(rows, *part.shape[1:])) if result is None else result
-            result[start : start + step] = part
+            block = (*[slice(None)] * axis, slice(start, start + step))
+            part = function(*(x[block] for x in arrays), **settings)
+            if result is None:
+                result = np.empty_like(part, shape=(*part.shape[:axis], rows, *part.shape[axis + 1 :]))
+            result[block] = part
         return result
 
     return blockwise

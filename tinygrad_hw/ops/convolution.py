@@ -1,7 +1,12 @@
-"""Sliding windows and convolution, over any number of spatial axes, in PyTorch's layouts."""
+"""Sliding windows and convolution, over any number of spatial axes, in PyTorch's layouts.
+
+In memory, a convolution's result has the batch as its innermost axis. NumPy's loops over windows are then
+long, however small the image, and elementwise ops pass that order on to the next layer.
+"""
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,9 +17,11 @@ from ..dispatch import composed
 from ..graph import Array, Shape
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
+from . import quick
 from .creation import asarray
 
 _CHUNK = 2**17  # Elements of unfolded input at a time: it stays in cache, and out of the peak memory.
+_NARROWEST = 512  # But with fewer columns than this, a product spends its time reading the weights.
 
 
 class Window(NamedTuple):
@@ -33,6 +40,14 @@ class Window(NamedTuple):
         return tuple(
             (n - span) // step + 1 for n, span, step in zip(sides, self.span, self.stride, strict=True)
         )
+
+    def offsets(self, sides: Sequence[int]) -> Iterator[tuple[Shape, tuple[slice, ...]]]:
+        """Each offset within a window, and the elements that lie at that offset in some window."""
+        axes = zip(self.size, self.dilation, self.stride, self.places(sides), strict=True)
+        runs = [
+            [slice(i * gap, i * gap + n * step, step) for i in range(size)] for size, gap, step, n in axes
+        ]
+        return zip(itertools.product(*map(range, self.size)), itertools.product(*runs), strict=True)
 
 
 class Geometry(NamedTuple):
@@ -80,11 +95,11 @@ def _windows(x: Any, *, window: Window) -> Any:
 )
 def _overlap_add(parts: Any, *, window: Window, sides: Shape) -> Any:
     """Put windows back where they came from, adding where they overlap."""
-    total: Any = np.zeros((*parts.shape[: -2 * len(sides)], *sides), parts.dtype)
-    for offset in np.ndindex(*window.size):
-        steps = zip(offset, window.dilation, window.stride, window.places(sides), strict=True)
-        place = (slice(i * gap, i * gap + count * step, step) for i, gap, step, count in steps)
-        total[(..., *place)] += parts[(..., *offset)]
+    total: Any = np.zeros_like(
+        parts[(..., *[0] * len(sides))], shape=(*parts.shape[: -2 * len(sides)], *sides)
+    )
+    for offset, elements in window.offsets(sides):
+        total[(..., *elements)] += parts[(..., *offset)]
     return total
 
 
@@ -92,19 +107,42 @@ def _put_back(parts: Any, window: Window, sides: Shape) -> Any:
     return _overlap_add.apply(parts, window=window, sides=sides)
 
 
-def _chunks(rows: int, row_size: int) -> Iterator[slice]:
-    step = max(_CHUNK // max(row_size, 1), 1)
-    return (slice(start, start + step) for start in range(0, rows, step))
+def _batch_last(x: Array) -> Array:
+    return x.transpose(*range(1, x.ndim), 0)
 
 
-def _columns(x: Array, geometry: Geometry) -> Array:
-    """The input unfolded to (row, group, channel and offset in the window, place of the window)."""
+def _batch_first(x: Array) -> Array:
+    return x.transpose(-1, *range(x.ndim - 1))
+
+
+def _by_group(y: Array, groups: int) -> Array:
+    """An output as (group, channel, place and row)."""
+    flat = (groups, y.shape[1] // groups, len(y) * math.prod(y.shape[2:]))
+    return np.ascontiguousarray(_batch_last(y)).reshape(flat)
+
+
+def _chunks(shape: Shape, most: int) -> Iterator[tuple[Any, ...]]:
+    """Indices that cut an array into consecutive runs of at most so many elements."""
+    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= most)
+    step = most // max(math.prod(shape[axis + 1 :]), 1)
+    runs = [slice(start, start + step) for start in range(0, shape[axis], step)]
+    return itertools.product(*map(range, shape[:axis]), runs)
+
+
+def _columns(x: Array, geometry: Geometry) -> Iterator[tuple[slice, Array]]:
+    """The input unfolded to (group, channel and offset in the window, place and row), a run at a time."""
     rank, sides = len(geometry.padding), geometry.padded(x.shape[2:])
-    if sides != x.shape[2:]:
-        x, inner = np.zeros((*x.shape[:2], *sides), x.dtype), x
+    if sides != x.shape[2:] or not _batch_last(x).flags.c_contiguous:
+        x, inner = _batch_first(np.zeros((x.shape[1], *sides, len(x)), x.dtype)), x
         x[geometry.interior(inner.shape[2:])] = inner
-    view: Array = np.moveaxis(_windows.apply(x, window=geometry.window), range(-rank, 0), range(2, 2 + rank))
-    return view.reshape(len(x), geometry.groups, -1, math.prod(view.shape[-rank:]))
+    places, offsets = range(2, 2 + rank), range(2 + rank, 2 + 2 * rank)
+    view = _windows.forward(x, window=geometry.window).transpose(1, *offsets, *places, 0)
+    height, start = math.prod(view.shape[: 1 + rank]), 0
+    for chunk in _chunks(view.shape[1 + rank :], max(_CHUNK // max(height, 1), _NARROWEST)):
+        part = view[(*[slice(None)] * (1 + rank), *chunk)]
+        width = math.prod(part.shape[1 + rank :])
+        yield slice(start, start + width), part.reshape(geometry.groups, height // geometry.groups, width)
+        start += width
 
 
 def _convolution_example(draw: Any, leave_out: str) -> Any:
@@ -133,11 +171,11 @@ def _convolution_example(draw: Any, leave_out: str) -> Any:
 )
 def _convolution(x: Any, w: Any, *, geometry: Geometry) -> Any:
     places = geometry.window.places(geometry.padded(x.shape[2:]))
-    result = np.empty((len(x), len(w), *places), np.result_type(x, w))
-    filters = w.reshape(geometry.groups, len(w) // geometry.groups, -1)
-    for rows in _chunks(len(x), math.prod((x.shape[1], *places, *w.shape[2:]))):
-        result[rows] = (filters @ _columns(x[rows], geometry)).reshape(-1, *result.shape[1:])
-    return result
+    filters = w.reshape(geometry.groups, len(w) // geometry.groups, math.prod(w.shape[1:]))
+    result = np.empty((*filters.shape[:2], math.prod(places) * len(x)), np.result_type(x, w))
+    for run, columns in _columns(x, geometry):
+        np.matmul(filters, columns, out=result[..., run])
+    return _batch_first(result.reshape(len(w), *places, len(x)))
 
 
 @primitive(
@@ -148,16 +186,13 @@ def _convolution(x: Any, w: Any, *, geometry: Geometry) -> Any:
     example=lambda draw: _convolution_example(draw, "input"),
 )
 def _convolution_transposed(y: Any, w: Any, *, geometry: Geometry, sides: Shape) -> Any:
-    rank, groups = len(sides), geometry.groups
-    result = np.empty((len(y), groups * w.shape[1], *sides), np.result_type(y, w))
-    filters = w.reshape(groups, len(w) // groups, -1).mT
-    for rows in _chunks(len(y), math.prod((groups, *w.shape[1:], *y.shape[2:]))):
-        columns = filters @ y[rows].reshape(-1, groups, len(w) // groups, math.prod(y.shape[2:]))
-        parts = columns.reshape(-1, result.shape[1], *w.shape[2:], *y.shape[2:])
-        parts = np.moveaxis(parts, range(2, 2 + rank), range(-rank, 0))
-        whole = _put_back(parts, geometry.window, geometry.padded(sides))
-        result[rows] = whole[geometry.interior(sides)]
-    return result
+    groups, padded = geometry.groups, geometry.padded(sides)
+    outputs, filters = _by_group(y, groups), w.reshape(groups, len(w) // groups, *w.shape[1:])
+    total = np.zeros((groups * w.shape[1], *padded, len(y)), np.result_type(y, w))
+    for offset, elements in geometry.window.offsets(padded):
+        reached = total[(slice(None), *elements)]
+        reached += quick.matmul(filters[(..., *offset)].mT.copy(), outputs).reshape(reached.shape)
+    return _batch_first(total)[geometry.interior(sides)]
 
 
 @primitive(
@@ -168,12 +203,14 @@ def _convolution_transposed(y: Any, w: Any, *, geometry: Geometry, sides: Shape)
     example=lambda draw: _convolution_example(draw, "weight"),
 )
 def _convolution_weight(y: Any, x: Any, *, geometry: Geometry) -> Any:
-    groups, size = geometry.groups, geometry.window.size
-    result = np.zeros((y.shape[1], x.shape[1] // groups, *size), np.result_type(y, x))
-    for rows in _chunks(len(x), math.prod((x.shape[1], *y.shape[2:], *size))):
-        outputs = y[rows].reshape(-1, groups, len(result) // groups, math.prod(y.shape[2:]))
-        result += (outputs @ _columns(x[rows], geometry).mT).sum(axis=0).reshape(result.shape)
-    return result
+    outputs, filter_shape = (
+        _by_group(y, geometry.groups),
+        (x.shape[1] // geometry.groups, *geometry.window.size),
+    )
+    result = np.zeros((geometry.groups, math.prod(filter_shape), outputs.shape[1]), np.result_type(y, x))
+    for run, columns in _columns(x, geometry):
+        result += columns @ outputs[..., run].mT  # BLAS is twice as fast this way round.
+    return result.mT.copy().reshape(y.shape[1], *filter_shape)
 
 
 def _to_input(y: Any, w: Any, geometry: Geometry, shape: Shape) -> Any:

@@ -19,13 +19,13 @@ from ..tensor import Tensor, wrap
 def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     """A tensor as it is, or anything else as a new one. A list of tensors is stacked, and keeps its graph."""
     if not isinstance(data, Tensor):
-        if isinstance(data, list | tuple) and any(isinstance(leaf, Tensor) for leaf in tree.leaves(data)):
+        if isinstance(data, (list, tuple)) and any(isinstance(leaf, Tensor) for leaf in tree.leaves(data)):
             data = OPS["stack"](data)
         else:
-            is_complex = isinstance(data, np.ndarray | np.generic) and data.dtype.kind == "c"
+            is_complex = isinstance(data, (np.ndarray, np.generic)) and data.dtype.kind == "c"
             array = to_array(data, None if is_complex else dtype)  # Refused, where NumPy would cast.
             return wrap(array) if state.trace is None else state.trace.constant(array)
-    result: Tensor = data if dtype is None or data.dtype == dtype else data.astype(dtype)
+    result: Tensor = data if dtype is None or data._data.dtype == dtype else data.astype(dtype)
     return result
 
 
@@ -51,7 +51,7 @@ def tensor(
 
 def as_shape(*sizes: Any) -> Shape:
     """A shape given as one sequence, or as separate sizes."""
-    if len(sizes) == 1 and isinstance(sizes[0], tuple | list | np.ndarray):
+    if len(sizes) == 1 and isinstance(sizes[0], (tuple, list, np.ndarray)):
         sizes = tuple(sizes[0])
     return tuple(map(operator.index, sizes))
 

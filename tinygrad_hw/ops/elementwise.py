@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from ..dispatch import OPS, op, register
 from ..primitive import NUMBERS, Domain, Primitive, primitive
 from ..tensor import Tensor, TensorLike
-from . import approximations
+from . import approximations, quick
 
 POSITIVE = Domain(low=0)
 ANY = Domain(kinds="fib")
@@ -40,23 +40,23 @@ def _scale_form(g: Any, slope: Any) -> Any:
 def _scale(g: Any, slope: Any) -> Any:
     """A product in which 0 times anything is 0, so that a branch not taken leaks no NaN into gradients."""
     product = np.multiply(g, slope)
-    return _scale_form(g, slope) if np.count_nonzero(product != product) else product
+    return _scale_form(g, slope) if quick.has_nan(product) else product
 
 
 def scale(g: Any, slope: Any) -> Any:
     """An upstream gradient times a slope that may be infinite or NaN."""
     if type(slope) in NUMBERS and slope and math.isfinite(slope):
         return g * slope
-    return _scale.apply(g, slope)
+    return (_scale if isinstance(g, Tensor) or isinstance(slope, Tensor) else _scale.forward)(g, slope)
 
 
-def _inverse(x: Any) -> Any:
+def inverse(x: Any) -> Any:
     return math.inf if type(x) in NUMBERS and x == 0 else 1 / x
 
 
 def _share(g: Any, mine: Any, other: Any) -> Any:
     """The gradient for the operand of `maximum` that is `mine`. A tie shares it equally."""
-    return np.where(mine < other, 0, np.where(mine == other, g * 0.5, g))
+    return select(mine < other, 0, select(mine == other, g * 0.5, g))
 
 
 def _power_form(x: Any, y: Any) -> Any:
@@ -76,7 +76,7 @@ multiply = declare_ufunc(
 )
 divide = declare_ufunc(
     np.divide,
-    [lambda g, out, x, y: scale(g, _inverse(y)), lambda g, out, x, y: -scale(g, out / y)],
+    [lambda g, out, x, y: scale(g, inverse(y)), lambda g, out, x, y: -scale(g, out / y)],
     domain=[NUMERIC, POSITIVE],
 )
 power = declare_ufunc(
@@ -166,12 +166,17 @@ def erfc(x: Any) -> Any:
 
 
 @primitive(
-    [None, lambda g, out, c, x, y: np.where(c, g, 0), lambda g, out, c, x, y: np.where(c, 0, g)],
+    [None, lambda g, out, c, x, y: select(c, g, 0), lambda g, out, c, x, y: select(c, 0, g)],
     scalar=np.where,
     domain=[Domain(kinds="b"), ANY, ANY],
 )
 def _where(condition: Any, x: Any, y: Any) -> Any:
-    return np.where(condition, x, y)
+    return quick.where(condition, x, y)
+
+
+def select(condition: Any, x: Any, y: Any) -> Any:
+    """`np.where` for rules and composed primitives, which is faster on arrays."""
+    return _where.apply(condition, x, y)
 
 
 @register

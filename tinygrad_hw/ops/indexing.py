@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
@@ -80,7 +81,12 @@ def _take_rows(x: Any, rows: Any) -> Any:
 )
 def _add_rows(x: Any, rows: Any, values: Any) -> Any:
     result = np.array(x, order="C")
-    np.add.at(result, rows, values)
+    # `add.at` is several times faster on single elements than on rows.
+    width = math.prod(x.shape[1:])
+    places = np.asarray(rows, np.intp)[..., None] * width + np.arange(width)
+    np.add.at(
+        result.reshape(-1), places.ravel(), np.broadcast_to(values, np.shape(rows) + x.shape[1:]).ravel()
+    )
     return result
 
 

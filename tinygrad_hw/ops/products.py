@@ -11,23 +11,16 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..dispatch import op
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
+from . import quick
 from .creation import asarray
 from .elementwise import ANY
+from .reductions import unbroadcast
 from .shape import moveaxis, stack
 from .splitting import with_axes
 
 
-def unbroadcast(gradient: Any, shape: tuple[int, ...]) -> Any:
-    """Summed over the axes that were broadcast from `shape`."""
-    if gradient.shape == shape:
-        return gradient
-    padded = (1,) * (gradient.ndim - len(shape)) + shape
-    axes = tuple(i for i, size in enumerate(padded) if size != gradient.shape[i])
-    return gradient.sum(axis=axes).reshape(shape)
-
-
 def summed_product(a: Any, b: Any, shape: tuple[int, ...]) -> Any:
-    return unbroadcast(_matmul.apply(a, b), shape)
+    return unbroadcast(product(a, b), shape)
 
 
 def _matrices_example(draw: Any) -> Any:
@@ -47,9 +40,12 @@ def _matrices_example(draw: Any) -> Any:
 )
 def _matmul(a: Any, b: Any) -> Any:
     """Operands have at least two axes."""
-    if a.shape[-1] == 1 == b.shape[-2]:
-        return np.einsum("...ik,...kj->...ij", a, b)  # NumPy's matmul is slow on outer products.
-    return np.matmul(a, b)
+    return quick.matmul(a, b)
+
+
+def product(a: Any, b: Any) -> Any:
+    """`a @ b` for rules and composed primitives, which is faster on arrays."""
+    return _matmul(a, b) if isinstance(a, Tensor) or isinstance(b, Tensor) else quick.matmul(a, b)
 
 
 @op
@@ -126,7 +122,7 @@ def cross(a: TensorLike, b: TensorLike, *, axis: int = -1) -> Tensor:
 def _pull(g: Any, points: Any, others: Any) -> Any:
     """2 * sum over j of g[i, j] * (points[i] - others[j]), centred so that a large offset does not cancel."""
     centre = points.sum(axis=0) / max(len(points), 1)
-    return 2 * (g.sum(axis=1, keepdims=True) * (points - centre) - _matmul.apply(g, others - centre))
+    return 2 * (g.sum(axis=1, keepdims=True) * (points - centre) - product(g, others - centre))
 
 
 def _points_example(draw: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -10,12 +11,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..dispatch import OPS, op
+from ..dispatch import OPS, op, register
 from ..graph import Shape
-from ..primitive import primitive
+from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
+from . import quick
 from .creation import asarray
-from .elementwise import ANY, scale
+from .elementwise import ANY, inverse, scale, select
 
 Axis: TypeAlias = int | tuple[int, ...] | None
 
@@ -41,29 +43,65 @@ def _kept(result: Any, shape: Shape, axes: tuple[int, ...]) -> Any:
     return result if result.shape == kept else result.reshape(kept)
 
 
+def _spread(g: Any, shape: Shape) -> Any:
+    return np.broadcast_to(g, shape) if isinstance(g, Tensor) else quick.broadcast_to(g, shape)
+
+
 @primitive(
-    lambda g, out, x, axes, keepdims: np.broadcast_to(_kept(g, x.shape, axes), x.shape),
+    lambda g, out, x, axes, keepdims: _spread(_kept(g, x.shape, axes), x.shape),
     domain=ANY,
     example=lambda draw: draw.call(
         x := draw.array(), axes=draw.axes(x.ndim), keepdims=draw.choice(False, True)
     ),
 )
 def _sum(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
-    # NumPy adds pairwise only along the innermost axis. Down a long column, float32 would drift.
-    if x.size > 4096 and x.dtype == np.float32 and math.prod(x.shape[axis] for axis in axes) > 4096:
-        return x.sum(axes, np.float64, keepdims=keepdims).astype(x.dtype)
-    return x.sum(axes, keepdims=keepdims)
+    return quick.accurate_sum(x, axes, keepdims)
+
+
+def total(x: Any, axes: tuple[int, ...], keepdims: bool = True) -> Any:
+    """A sum for rules and composed primitives, which is faster on arrays."""
+    return _sum(x, axes=axes, keepdims=keepdims) if isinstance(x, Tensor) else quick.sum(x, axes, keepdims)
+
+
+@register
+def unbroadcast(gradient: Any, shape: Shape) -> Any:
+    """Summed over the axes that were broadcast from `shape`. None if `shape` does not broadcast to it."""
+    if gradient.shape == shape:
+        return gradient
+    axes = _broadcast_axes(shape, gradient.shape)
+    return None if axes is None else total(gradient, axes, keepdims=False).reshape(shape)
+
+
+@functools.lru_cache(1024)
+def _broadcast_axes(shape: Shape, whole: Shape) -> tuple[int, ...] | None:
+    if (extra := len(whole) - len(shape)) < 0:
+        return None
+    grown = [axis for axis, size in enumerate(shape, extra) if size != whole[axis]]
+    return (*range(extra), *grown) if builtins.all(shape[axis - extra] == 1 for axis in grown) else None
+
+
+@primitive(
+    [
+        lambda g, out, x, count: _spread(scale(g, inverse(count)), x.shape),
+        lambda g, out, x, count: -scale(g, out / count),
+    ],
+    expand=True,
+    example=lambda draw: draw.call(draw.array(), draw.array((), Domain(1, 9))),
+)
+def averaged(x: Any, count: Any) -> Any:
+    """The sum of all elements over a count, as one node."""
+    return total(x, tuple(range(x.ndim)), keepdims=False) / count
 
 
 def _to_extremes(g: Any, out: Any, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
     """Elements that tie for the extreme share the gradient equally."""
     hits = (x == _kept(out, x.shape, axes)) | (x != x)
-    return np.where(hits, _kept(g, x.shape, axes) / hits.sum(axis=axes, keepdims=True, dtype=g.dtype), 0)
+    return select(hits, _kept(g, x.shape, axes) / total(hits.astype(g.dtype), axes), 0)
 
 
 @primitive(_to_extremes, domain=ANY, example=_reduction_example)
 def _max(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
-    return x.max(axes, keepdims=keepdims)
+    return quick.max(x, axes, keepdims)
 
 
 @primitive(_to_extremes, domain=ANY, example=_reduction_example)
@@ -91,7 +129,7 @@ def _arg_extreme(x: Any, *, axis: int, keepdims: bool, largest: bool) -> Any:
 
 def shifted(x: Any, axes: tuple[int, ...]) -> tuple[Any, Any]:
     """`x` less its maximum, whose exponential cannot overflow, and that maximum."""
-    top = x.max(axis=axes, keepdims=True)
+    top = _max.apply(x, axes=axes, keepdims=True)
     top = np.where(np.isfinite(top), top, 0)
     return x - top, top
 
@@ -100,7 +138,7 @@ def shifted(x: Any, axes: tuple[int, ...]) -> tuple[Any, Any]:
 def _logsumexp(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest, top = shifted(x, axes)
     with np.errstate(divide="ignore", over="ignore"):
-        return np.log(np.exp(rest).sum(axis=axes, keepdims=True)) + top
+        return np.log(total(np.exp(rest), axes)) + top
 
 
 def _reduce(reduction: Callable[..., Tensor], x: TensorLike, axis: Axis, keepdims: bool) -> Tensor:

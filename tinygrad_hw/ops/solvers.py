@@ -9,7 +9,8 @@ import numpy as np
 from ..primitive import primitive
 from .cumulative import product_of_others
 from .elementwise import scale
-from .products import summed_product, unbroadcast
+from .products import summed_product
+from .reductions import unbroadcast
 
 
 def identity_like(a: Any) -> Any:

@@ -25,13 +25,9 @@ def _kept(maximize: bool, hints: Hints, **settings: Any) -> dict[str, Any]:
     return {**settings, "maximize": maximize}
 
 
-def _is_zero(setting: Any) -> bool:
-    """Eager code skips a term whose setting is 0. A trace keeps it, since the setting may change."""
-    return not isinstance(setting, Tensor) and setting == 0
-
-
 def _decayed(g: Any, w: Any, decay: Any) -> Any:
-    return g if _is_zero(decay) else g + decay * w
+    """Eager code skips a decay of 0. A trace keeps it, since the setting may change."""
+    return g + decay * w if isinstance(decay, Tensor) or decay else g
 
 
 class SGD(Optimizer):

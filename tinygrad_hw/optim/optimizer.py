@@ -28,10 +28,11 @@ class Group(MutableMapping[str, Any]):
         self.update(entries)
 
     def __getitem__(self, key: str) -> Any:
-        entry = self._entries[key]
-        if isinstance(entry, tuple) and key == "betas":
-            return tuple([part.get() for part in entry])
-        return entry.get() if isinstance(entry, Live) else entry
+        return _present(key, self._entries[key])
+
+    def now(self) -> dict[str, Any]:
+        """The same as `dict(self)`, which takes several times as long."""
+        return {key: _present(key, entry) for key, entry in self._entries.items()}
 
     def __setitem__(self, key: str, value: Any) -> None:
         held = self._entries.get(key)
@@ -60,6 +61,12 @@ class Group(MutableMapping[str, Any]):
 
     def __repr__(self) -> str:
         return repr(dict(self))
+
+
+def _present(key: str, entry: Any) -> Any:
+    if type(entry) is Live:
+        return entry.get()
+    return (entry[0].get(), entry[1].get()) if key == "betas" else entry
 
 
 def _is_number(value: Any) -> bool:
@@ -141,24 +148,25 @@ class Optimizer:
         loss = None if closure is None else enable_grad()(closure)()
         with no_grad():
             for group in self.param_groups:
-                settings = dict(group)
-                uphill = settings.get("maximize")
-                for parameter in group["params"]:
+                settings = group.now()
+                for parameter in settings["params"]:
                     if (gradient := parameter.grad) is not None:
-                        own = self._state_of(parameter)
-                        state = {name: operand(tensor) for name, tensor in own.items()}
-                        g = -operand(gradient) if uphill else operand(gradient)
-                        new, changed = self.update(operand(parameter), g, state, settings)
-                        assign(parameter, new)
-                        for name, value in changed.items():
-                            assign(own[name], value)
+                        self._step_one(parameter, operand(gradient), settings)
         return loss
+
+    def _step_one(self, parameter: Tensor, g: Any, settings: Mapping[str, Any]) -> None:
+        own = self.state[parameter] and self._state_of(parameter)
+        state = {name: operand(tensor) for name, tensor in own.items()} if own else {}
+        new, changed = self.update(operand(parameter), -g if settings.get("maximize") else g, state, settings)
+        assign(parameter, new)
+        for name in changed:
+            assign(own[name], changed[name])
 
     def _state_of(self, parameter: Tensor) -> dict[str, Tensor]:
         """The state, which follows a parameter that has been cast since, as by `model.double()`."""
         own = self.state[parameter]
         for name, tensor in own.items():
-            if tensor.dtype != parameter.dtype and name != "step":
+            if tensor._data.dtype != parameter._data.dtype and name != "step":
                 with untraced():  # It happens once, so it is no part of a compiled step.
                     tensor.data = tensor.astype(parameter.dtype)
         return own

@@ -1,0 +1,121 @@
+"""Faster ways to do, on bare arrays, what NumPy's own functions do slowly."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..graph import Array, Shape
+
+FEW = 256  # Up to this many elements, the cost of a call outweighs that of NumPy's loop.
+LONG = 4096  # A float32 sum of more terms than this drifts, unless they are added pairwise.
+
+_ONES = {np.dtype(kind): np.ones(LONG, kind) for kind in (np.float32, np.float64)}
+
+# glibc returns free memory to the system once there is twice as much as the largest block that was ever
+# freed, up to 32 MB. Each step would then fault its pages in again. This block is never touched.
+np.empty(31 * 2**20, np.uint8)
+
+
+def has_nan(x: Any) -> bool:
+    flat = x.ravel("K") if x.ndim > 1 else x
+    return flat.size > 0 and math.isnan(flat.item(flat.argmax()))  # To argmax, NaN is the largest value.
+
+
+def where(condition: Any, x: Any, y: Any) -> Any:
+    """NumPy's branches on each element, so an irregular mask makes it ten times slower. This masks bits."""
+    if type(condition) is not np.ndarray or condition.size <= 8 * FEW or condition.dtype != bool:
+        return np.where(condition, x, y)
+    if (dtype := np.result_type(x, y)).kind != "f":
+        return np.where(condition, x, y)
+    chosen, other = (np.asarray(value, dtype).view(f"i{dtype.itemsize}") for value in (x, y))
+    if not other.ndim and not other:
+        return (chosen * condition).view(dtype)
+    bits = (chosen ^ other) * condition
+    bits ^= other
+    return bits.view(dtype)
+
+
+def matmul(a: Array, b: Array) -> Any:
+    """`dot` is cheaper to call, and quick on outer products. But it takes a lone 0 to cancel NaN."""
+    if a.ndim == 2 == b.ndim and a.size > 1 < b.size:
+        return a.dot(b)
+    return a * b if a.shape[-1] == 1 == b.shape[-2] else np.matmul(a, b)
+
+
+class _Rows(NamedTuple):
+    """How to see an array as a matrix with one reduction in each row, in the order of its memory."""
+
+    order: Shape
+    terms: int  # In a row.
+    shape: Shape  # Of the result, before its axes are put `back` in order.
+    back: Shape
+
+
+@functools.lru_cache(1024)
+def _rows(shape: Shape, strides: Shape, axes: Shape, keepdims: bool) -> _Rows:
+    order = sorted(range(len(shape)), key=lambda axis: (axis in axes, -strides[axis]))
+    shown = order if keepdims else order[: len(shape) - len(axes)]
+    sides = tuple(1 if axis in axes else shape[axis] for axis in shown)
+    count = math.prod(shape[axis] for axis in axes)
+    return _Rows(tuple(order), count, sides, tuple(map(shown.index, sorted(shown))))
+
+
+def accurate_sum(x: Array, axes: Shape, keepdims: bool) -> Any:
+    """NumPy's, which adds pairwise only along the innermost axis, and so needs float64 for long columns."""
+    if x.size > LONG and x.dtype == np.float32 and math.prod(x.shape[axis] for axis in axes) > LONG:
+        return x.sum(axes, np.float64, keepdims=keepdims).astype(x.dtype)
+    return x.sum(axes, keepdims=keepdims)
+
+
+def sum(x: Array, axes: Shape, keepdims: bool) -> Any:
+    """As a product with ones, since NumPy pays dearly for each short row. It rounds in its own way."""
+    if x.size <= FEW or (ones := _ONES.get(x.dtype)) is None:
+        return accurate_sum(x, axes, keepdims)
+    order, count, shape, back = _rows(x.shape, x.strides, axes, keepdims)
+    moved = x.transpose(order)
+    if moved.flags.c_contiguous:  # Unlike `dot`, `vecdot` gives equal rows equal sums.
+        rows = moved.reshape(-1, count)
+        sums = rows.sum(axis=1) if count > LONG else np.vecdot(rows, ones[:count])
+    elif count <= LONG:
+        sums = moved.reshape(-1, count).dot(ones[:count])
+    else:
+        return accurate_sum(x, axes, keepdims)
+    return sums.reshape(shape).transpose(back)
+
+
+def max(x: Array, axes: Shape, keepdims: bool) -> Any:
+    """NumPy finds where the maximum of a row is several times faster than it finds the maximum."""
+    if x.size > 8 * FEW:
+        order, count, shape, back = _rows(x.shape, x.strides, axes, keepdims)
+        if (moved := x.transpose(order)).flags.c_contiguous:
+            places = moved.reshape(-1, count).argmax(axis=1) + np.arange(0, x.size, count)
+            return moved.take(places).reshape(shape).transpose(back)
+    return x.max(axes, keepdims=keepdims)
+
+
+def with_outermost(x: Array, count: int) -> Array:
+    """A copy whose first `count` axes are the outermost in memory. The others keep their order there."""
+    order = [*range(count), *sorted(range(count, x.ndim), key=lambda axis: -x.strides[axis])]
+    return x.transpose(order).copy().transpose([order.index(axis) for axis in range(x.ndim)])
+
+
+def laid_out_as(x: Array, model: Array) -> Array:
+    """In the same order in memory. Where two operands disagree, NumPy strides through one of them."""
+    if x.strides == model.strides:
+        return x
+    result = np.empty_like(model, x.dtype)
+    result[...] = x
+    return result
+
+
+def broadcast_to(x: Any, shape: Shape) -> Any:
+    """For shapes that are known to fit. A small copy is made sooner than NumPy's view."""
+    if math.prod(shape) > LONG:
+        return np.broadcast_to(x, shape)
+    result = np.empty(shape, x.dtype)
+    result[...] = x
+    return result
