@@ -126,8 +126,7 @@ class Compiled:
         assert self.differentiable is not None
         before = [wrap(x._data, x.node) for x in map(asarray, self.argument_values(args, kwargs))]
         before += [wrap(x._data.copy() if written else x._data, x.node) for x, written in self._found]
-        if status := self.program.run(slots):
-            self.program.fail(status, slots)
+        self.program.run(slots)
         arrays = [array for output, array in zip(self.outputs, slots[1:], strict=False) if output.tracked]
         attached = iter(self.differentiable.attach(before, arrays))
         return self.finish(slots, args, kwargs, [next(attached) if x.tracked else None for x in self.outputs])

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .fuse import Access, Term
 from .lanes import BOOL, INT64, Function, Lanes, apply, element_type, intrinsic_suffix, register_type
-from .nests import Buffer, Loop, Nest, dependencies
-from .tiling import choose_sharing, choose_tile
+from .nests import Loop, Nest, dependencies
+from .steps import Access, Term
 
 
 class Place(NamedTuple):
@@ -26,20 +25,43 @@ Point: TypeAlias = dict[Loop, Place]
 Registers: TypeAlias = Sequence[Lanes]
 
 
+def signature(nest: Nest) -> Hashable:
+    """All that the writer reads of a nest. Two with the same signature have the same text."""
+    kernel, parameters = nest.kernel, nest.parameters
+    numbers = {term: i for i, term in enumerate(kernel.terms)}
+
+    def place(access: Access) -> Hashable:
+        buffer, _, offset, row_stride, moves = nest.addresses[access]
+        memory = parameters.index((buffer, moves)), access.value.dtype, buffer.slot is None, buffer.padded
+        rows = access.rows and (numbers[access.rows], access.row_count, row_stride)
+        return *memory, offset, rows, *(nest.stride(access, loop) for loop in nest.loops)
+
+    def role(loop: Loop) -> Hashable:
+        shared = nest.sharing and nest.sharing.loop
+        tiled = loop in nest.tile and (list(nest.tile).index(loop), nest.tile[loop])
+        return loop.size, loop.reduced, tiled, loop is nest.vector, loop is nest.across, loop is shared
+
+    return (
+        (kernel.combine, kernel.accumulate, nest.lanes, *map(role, nest.loops)),
+        *(
+            (x.dtype, x.form, repr(x.literal), x.load and place(x.load), *map(numbers.get, x.operands))
+            for x in numbers
+        ),
+        *((place(access), numbers[term]) for access, term in kernel.stores),
+    )
+
+
 class KernelWriter:
-    def __init__(self, nest: Nest, registers: int) -> None:
+    def __init__(self, nest: Nest) -> None:
         self.nest, self.kernel, self.function = nest, nest.kernel, Function()
         self.varying = dependencies(nest)
-        self.buffers: list[Buffer] = list(
-            dict.fromkeys(address.buffer for address in nest.addresses.values())
-        )
-        tile = choose_tile(nest, registers) if self.kernel.reduced or nest.across else {}
-        self.sharing = choose_sharing(nest, tile)
+        self.parameters = nest.parameters
+        tile, self.sharing = nest.tile, nest.sharing
         self.shared = self.sharing and self.sharing.loop
         if self.sharing is not None:  # Its buffers come in an array, as the thread pool passes them.
-            for i in range(len(self.buffers)):
+            for i in range(len(self.parameters)):
                 place = self.function.assign(f"getelementptr ptr, ptr %buffers, i64 {i}")
-                self.function.lines.append(f"  %p{i} = load ptr, ptr {place}")
+                self.function.line(f"%p{i} = load ptr, ptr {place}")
         if self.kernel.reduced or nest.across:
             others = [loop for loop in nest.loops if not loop.reduced and loop not in tile]
             self._tiles([*((loop, 1) for loop in others), *tile.items()], [{}])
@@ -49,7 +71,7 @@ class KernelWriter:
     @property
     def definition(self) -> str:
         """The function, from its parameters on. Kernels that do the same work have the same text."""
-        parameters = ", ".join(f"ptr noalias %p{i}" for i in range(len(self.buffers)))
+        parameters = ", ".join(f"ptr noalias %p{i}" for i in range(len(self.parameters)))
         parameters = "ptr %buffers, i64 %begin, i64 %end" if self.sharing else parameters
         return "\n".join([f"({parameters}) nounwind {{", *self.function.lines, "  ret void", "}"])
 
@@ -188,7 +210,7 @@ class KernelWriter:
                 f"getelementptr {kind}, ptr {pointer}, i64 {getattr(offset, 'name', offset)}"
             )
 
-        pointer, shift = f"%p{self.buffers.index(address.buffer)}", address.offset
+        pointer, shift = f"%p{self.parameters.index((address.buffer, address.moves))}", address.offset
         for loop, place in point.items():
             stride = self.nest.stride(access, loop)
             shift += stride * (place.shift + (place.start.literal or 0))
@@ -244,9 +266,9 @@ class KernelWriter:
         value, align = value.astype(dtype).splat(value.count if run == 1 else lanes), dtype.itemsize
         if run == 1:
             for lane, pointer in enumerate(pointers):
-                function.lines.append(f"  store {value.part(lane, 1)}, ptr {pointer}, align {align}")
+                function.line(f"store {value.part(lane, 1)}, ptr {pointer}, align {align}")
         elif run == lanes or self.nest.addresses[access].buffer.padded:
-            function.lines.append(f"  store {value}, ptr {pointers[0]}, align {align}")
+            function.line(f"store {value}, ptr {pointers[0]}, align {align}")
         else:
             mask = self._mask(run)
             arguments = (
@@ -255,9 +277,8 @@ class KernelWriter:
                 ("i32", str(align)),
                 (mask.type, mask.name),
             )
-            function.lines.append(
-                "  "
-                + function.call("void", f"llvm.masked.store.{intrinsic_suffix(dtype, lanes)}.p0", *arguments)
+            function.line(
+                function.call("void", f"llvm.masked.store.{intrinsic_suffix(dtype, lanes)}.p0", *arguments)
             )
 
 

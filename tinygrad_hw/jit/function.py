@@ -58,8 +58,7 @@ class Jit:
         compiled, slots = self.find(args, kwargs)
         if compiled.differentiable is not None:
             return compiled.run_in_graph(slots, args, kwargs)
-        if status := compiled.program.run(slots):
-            compiled.program.fail(status, slots)
+        compiled.program.run(slots)
         return compiled.finish(slots, args, kwargs)
 
     def loop(self, *args: Any, times: int | None = None, batch_size: int | None = None, **kwargs: Any) -> Any:

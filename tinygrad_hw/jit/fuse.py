@@ -5,119 +5,13 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
 
-import numpy as np
-
-from ..graph import Node, Shape
 from . import ir
 from .ir import Index, Value
+from .steps import Access, Fallback, Kernel, Step, Term, access_to, loops_over
 
 MAX_TERMS = 160  # Beyond this, a kernel spills registers and is slow to compile.
 _NEAR, _SMALL = 4, 4096  # In steps, and in elements.
-
-
-@dataclass(eq=False)
-class Access:
-    """The element of a stored value that each iteration reads or writes."""
-
-    value: Value
-    index: Index
-    flat: bool = False  # The index is one offset into the value's row-major memory.
-    rows: Term | None = None  # A computed row number, which moves the position by `row_step` for each row.
-    row_step: tuple[int, ...] = ()
-    row_count: int = 0
-
-
-@dataclass(eq=False)
-class Term:
-    """One element in a register: a form applied to other terms, a load, or else a literal."""
-
-    dtype: np.dtype[Any]
-    form: ir.Form | None = None
-    operands: tuple[Term, ...] = ()
-    load: Access | None = None
-    literal: Any = None
-    origin: Node | None = None
-
-
-@dataclass(eq=False)
-class Kernel:
-    loops: Shape
-    reduced: int = 0  # How many of the last loops `combine` runs over.
-    combine: np.ufunc | None = None
-    partial: bool = False  # It writes one piece of its value, after the kernels for the earlier pieces.
-    accumulate: bool = False
-    terms: list[Term] = field(default_factory=list)  # Operands first.
-    stores: list[tuple[Access, Term]] = field(default_factory=list)
-
-    @property
-    def loads(self) -> list[Access]:
-        return [term.load for term in self.terms if term.load]
-
-    @property
-    def writes(self) -> list[Value]:
-        return [access.value for access, _ in self.stores]
-
-    @property
-    def reads(self) -> list[Value]:
-        return [access.value for access in self.loads] + (self.writes if self.partial else [])
-
-    @property
-    def work(self) -> int:
-        """About how many instructions of arithmetic one iteration takes."""
-        return sum(term.form.cost for term in self.terms if term.form)
-
-    @property
-    def is_copy(self) -> bool:
-        accesses = self.loads + [access for access, _ in self.stores]
-        plain = not (self.work or self.reduced or self.accumulate or any(x.rows for x in accesses))
-        return plain and len(self.loads) == 1 == len(self.stores)
-
-    def walks(self, access: Access) -> bool:
-        """Whether an access visits each element once, in step with the stores."""
-        plain = not (self.reduced or self.partial or access.flat or access.rows)
-        return (
-            plain
-            and _loops(access.value.shape) == self.loops
-            and access.index == ir.identity(access.value.shape)
-        )
-
-
-@dataclass(eq=False)
-class Fallback:
-    """A step that runs in Python, on whole arrays."""
-
-    call: ir.Call
-    operands: list[Access]
-    results: list[ir.Result]
-
-    @property
-    def writes(self) -> list[Value]:
-        return list(self.results)
-
-    @property
-    def reads(self) -> list[Value]:
-        return [access.value for access in self.operands]
-
-
-Step: TypeAlias = Kernel | Fallback
-
-
-def _loops(shape: Shape) -> Shape:
-    return tuple(size for size in shape if size != 1)
-
-
-def _access(value: Value, index: Index) -> Access:
-    return Access(value.operands[0], index, flat=True) if isinstance(value, ir.Flat) else Access(value, index)
-
-
-def copy_kernel(source: Access, target: Value) -> Kernel:
-    term = Term(target.dtype, load=source)
-    return Kernel(
-        _loops(target.shape), terms=[term], stores=[(Access(target, ir.identity(target.shape)), term)]
-    )
 
 
 class _Inliner:
@@ -137,7 +31,7 @@ class _Inliner:
 
     def whole(self, value: Value) -> Access:
         """All of a value, from memory."""
-        access = _access(*ir.unviewed(value))
+        access = access_to(*ir.unviewed(value))
         self.stored.add(access.value)
         return access
 
@@ -153,7 +47,7 @@ class _Inliner:
             if isinstance(value, ir.Constant) and not value.shape:
                 term.literal = value.array.item()
             else:
-                term.load = _access(value, index)
+                term.load = access_to(value, index)
                 self.stored.add(term.load.value)
         return list(self._steps(value)) if value in self.stored and value.size else []
 
@@ -185,20 +79,20 @@ class _Inliner:
 
     def _steps(self, value: Value) -> Iterator[Step]:
         if isinstance(value, ir.Map | ir.Gather):
-            kernel, index = Kernel(_loops(value.shape)), ir.identity(value.shape)
+            kernel, index = Kernel(loops_over(value.shape)), ir.identity(value.shape)
             kernel.stores.append(
                 (Access(value, index), self._compute(Term(value.dtype), value, kernel, index))
             )
             yield kernel
         elif isinstance(value, ir.Reduce):
             source = value.operands[0]
-            loops, index = _loops(source.shape), ir.identity(source.shape)
-            kernel = Kernel(loops, len(loops) - len(_loops(value.shape)), value.combine)
+            loops, index = loops_over(source.shape), ir.identity(source.shape)
+            kernel = Kernel(loops, len(loops) - len(loops_over(value.shape)), value.combine)
             kernel.stores.append((Access(value, index[: len(value.shape)]), self.want(source, kernel, index)))
             yield kernel
         elif isinstance(value, ir.Assemble):
             for piece in value.pieces:
-                loops, index = _loops(piece.source.shape), ir.identity(piece.source.shape)
+                loops, index = loops_over(piece.source.shape), ir.identity(piece.source.shape)
                 kernel = Kernel(loops, partial=True, accumulate=piece.accumulate)
                 place = Access(value, ir.compose(piece.place, index, len(loops)))
                 if piece.rows is not None:

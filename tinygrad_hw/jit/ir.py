@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ class Form(NamedTuple):
 
 
 COPY = Form("copy", lambda x: x, cost=0)
+BARRIER = Form("barrier", lambda x: x, cost=0)  # A copy that is neither shared nor seen through.
 CAST = Form("cast", lambda x: x)  # Every result is cast to its value's dtype.
 
 
@@ -111,9 +113,10 @@ class Call(Value):
 class Result(Value):
     """What a `Call` returned; for several results, the one at `position`."""
 
-    position: int | None
+    position: int = 0
 
 
+@functools.lru_cache(maxsize=1024)
 def identity(shape: Shape, loops: Shape | None = None) -> Index:
     """Each axis follows its own loop. Axes of size 1 have none, unless `loops` gives one for every axis."""
     followed = [axis for axis, size in enumerate(shape) if size != 1 or loops is not None]
@@ -124,14 +127,25 @@ def identity(shape: Shape, loops: Shape | None = None) -> Index:
 
 def compose(outer: Index, inner: Index, loops: int) -> Index:
     """`outer` is in terms of the axes that `inner` positions. The result is in terms of `inner`'s loops."""
-    return tuple(
-        tuple(
-            sum(weight * axis[loop] for weight, axis in zip(row, inner, strict=False) if weight)
-            + (row[-1] if loop == loops else 0)
-            for loop in range(loops + 1)
-        )
-        for row in outer
-    )
+    rows = []
+    for row in outer:
+        total = [0] * loops + [row[-1]]
+        for weight, axis in zip(row, inner, strict=False):
+            if weight:
+                total = [a + weight * b for a, b in zip(total, axis, strict=True)]
+        rows.append(tuple(total))
+    return tuple(rows)
+
+
+def moved(index: Index, steps: Sequence[int]) -> tuple[int, ...]:
+    """How far each axis moves when the loops move by these steps."""
+    return tuple(sum(a * b for a, b in zip(row[:-1], steps, strict=True)) for row in index)
+
+
+def reach(row: Sequence[int], loops: Shape) -> tuple[int, int]:
+    """The lowest and highest position on one axis."""
+    ends = [step * (size - 1) for step, size in zip(row, loops, strict=False)]
+    return row[-1] + sum(min(x, 0) for x in ends), row[-1] + sum(max(x, 0) for x in ends)
 
 
 def row_major(shape: Shape) -> tuple[int, ...]:
@@ -184,6 +198,24 @@ def _reshaped(index: Index, old: Shape, new: Shape) -> Index | None:
         return None
 
 
+def _unflattened(offsets: Sequence[int], loops: Shape, shape: Shape) -> Index | None:
+    """Offsets into row-major memory as positions on the axes, if no loop runs across two of those."""
+    strides = row_major(shape)
+    if not math.prod(shape) or not math.prod(loops):
+        return None
+    starts = np.unravel_index(offsets[-1], shape)
+    rows = [[0] * len(loops) + [int(start)] for start in starts]
+    for loop, step in enumerate(offsets[:-1]):
+        for row, size, stride in zip(rows, shape, strides, strict=True):
+            if stride <= abs(step) < stride * size and step % stride == 0:
+                row[loop], step = step // stride, 0
+        if step:
+            return None
+    bounds = [reach(row, loops) for row in rows]
+    fits = all(low >= 0 and high < size for (low, high), size in zip(bounds, shape, strict=True))
+    return tuple(map(tuple, rows)) if fits else None
+
+
 class Builder:
     """Makes values, each distinct one once. `values` lists them with operands first."""
 
@@ -221,6 +253,10 @@ class Builder:
         index = tuple(
             tuple(0 if size == 1 else n for n, size in zip(row, (*shape, 0), strict=True)) for row in index
         )
+        if isinstance(source, Flat) and (axes := _unflattened(index[0], shape, source.operands[0].shape)):
+            stored = source.operands[0]
+            is_copy = isinstance(stored, Map) and stored.form is COPY
+            return self.view(stored.operands[0] if is_copy else stored, shape, axes)
         if shape == source.shape and index == identity(shape, shape):
             return source
         return self.shared(View(shape, value.dtype, (source,), index), index)

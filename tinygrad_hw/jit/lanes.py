@@ -71,7 +71,7 @@ class Function:
         """A register holding the instruction's result. One that is already in scope is used again."""
         if instruction not in self._known:
             self._known[instruction] = f"%v{len(self.lines)}"
-            self.lines.append(f"  {self._known[instruction]} = {instruction}")
+            self.line(f"{self._known[instruction]} = {instruction}")
         return self._known[instruction]
 
     def call(self, result: str, name: str, *arguments: tuple[str, str]) -> str:
@@ -83,6 +83,9 @@ class Function:
         number = np.array(number).astype(dtype).item()
         text = f"0x{struct.pack('>d', number).hex()}" if dtype.kind == "f" else str(number).lower()
         return Lanes(self, text, dtype, 1, number)
+
+    def line(self, text: str) -> None:
+        self.lines.append(f"  {text}")
 
     def label(self, name: str) -> None:
         self.lines.append(f"{name}:")
@@ -97,11 +100,11 @@ class Function:
     @contextmanager
     def only_if(self, condition: Lanes) -> Iterator[None]:
         name = f"if{len(self.lines)}"
-        self.lines.append(f"  br {condition}, label %{name}, label %{name}.done")
+        self.line(f"br {condition}, label %{name}, label %{name}.done")
         self.label(name)
         with self.scope():
             yield
-        self.lines.append(f"  br label %{name}.done")
+        self.line(f"br label %{name}.done")
         self.label(f"{name}.done")
 
     def loop(
@@ -118,7 +121,7 @@ class Function:
         if count < 2:
             return body(self.literal(0, INT64), carried) if count else carried
         before, name = self.block, f"loop{len(self.lines)}"
-        self.lines.append(f"  br label %{name}")
+        self.line(f"br label %{name}")
         self.label(name)
         first, initial = len(self.lines), [Lanes(self, "%begin" if shared else "0", INT64, 1), *carried]
         current = [Lanes(self, f"%v{first + i}", x.dtype, x.count) for i, x in enumerate(initial)]
@@ -127,7 +130,7 @@ class Function:
             results = body(current[0], current[1:])
             following = [current[0] + 1, *results]
             more = following[0] < (Lanes(self, "%end", INT64, 1) if shared else count)
-            self.lines.append(f"  br i1 {more.name}, label %{name}, label %{name}.done")
+            self.line(f"br i1 {more.name}, label %{name}, label %{name}.done")
         for i, (phi, start, again) in enumerate(zip(current, initial, following, strict=True)):
             self.lines[first + i] = (
                 f"  {phi.name} = phi {phi.type} [{start.name}, %{before}], [{again.name}, %{self.block}]"
@@ -184,9 +187,11 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
     def interleaved(self, other: Lanes, first: int) -> Lanes:
         """Half the lanes of each, from `first` on, in turn."""
         lanes = (first + i // 2 + i % 2 * self.count for i in range(self.count))
-        return self.emit(
+        mixed = self.emit(
             f"shufflevector {self}, {other}, <{self.count} x i32> <{', '.join(f'i32 {i}' for i in lanes)}>"
         )
+        # Or LLVM spends milliseconds on looking for a shorter chain of shuffles, and finds none.
+        return mixed.intrinsic("arithmetic.fence") if self.dtype.kind == "f" else mixed
 
     def multiply_add(self, factor: Any, addend: Any) -> Lanes:
         """Rounded once, where the processor can."""

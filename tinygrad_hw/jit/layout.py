@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from . import ir
-from .fuse import Access, Fallback, Kernel, Step, Term, copy_kernel
 from .ir import Value
 from .nests import Buffer, Nest, address
-from .vectorize import Vectorizer, is_better_copied, only_axis, transposable_axis
+from .steps import Access, Fallback, Kernel, Repeat, Step, all_of, copy_kernel, one_turn
+from .vectorize import Vectorizer, only_axis, transposable_axis
 
 
 class Layout:
@@ -16,14 +17,16 @@ class Layout:
         self.buffers = dict(external)
         for value in _row_major_values(steps):
             self.buffers.setdefault(value, Buffer.row_major(value))
-        self._vectorize = Vectorizer(self.buffers, vector_bytes)
+        self._vectorize = Vectorizer(self.buffers, vector_bytes, steps)
         self._last_piece = {
             step.writes[0]: step for step in steps if isinstance(step, Kernel) and step.partial
         }
         self._last_reader = {value: step for step in steps for value in step.reads}
-        self._transposed: dict[tuple[Value, int], Value] = {}
+        self._last_writer = {value: step for step in steps for value in step.writes}
+        self._transposed: dict[Value, dict[Hashable, Value]] = defaultdict(dict)
         self.steps: list[Nest | Fallback] = []
         for step in steps:
+            self._open = step.within
             self._add(step)
 
     def _add(self, step: Step) -> None:
@@ -34,23 +37,23 @@ class Layout:
             self.buffers[step.writes[0]] = self._assembled_buffer(step.writes[0])
         nest, afterwards = self._vectorize(step), []
         for term in step.terms:
-            if term.load and is_better_copied(nest, term.load):
+            if term.load and self._vectorize.is_better_copied(nest, term.load):
                 term.load = self._swap(nest, term.load, self._copied_operand(nest, term.load))
         for i, (store, term) in enumerate(step.stores):
             if store.value not in self.buffers:
                 self.buffers[store.value] = self._new_buffer(nest, store)
                 self._swap(nest, store, store)
-            elif is_better_copied(nest, store):
+            elif self._vectorize.is_better_copied(nest, store):
                 staged, place = self._staging(nest, store)
                 step.stores[i] = self._swap(nest, store, staged), term
-                read = Term(term.dtype, load=Access(staged.value, ir.identity(staged.value.shape)))
-                afterwards.append(Kernel(staged.value.shape, terms=[read], stores=[(place, read)]))
+                afterwards.append(copy_kernel(staged.value.shape, all_of(staged.value), place))
+            self._transposed.pop(store.value, None)
         if not any(store.rows for store, _ in step.stores):  # Those keep their order: the last one wins.
             nest.loops.sort(key=lambda loop: -sum(abs(nest.stride(x, loop)) for x in nest.addresses))
         nest.loops.sort(key=lambda loop: (loop.reduced, loop is nest.vector))
         self.steps.append(nest)
         for kernel in afterwards:
-            self._add(kernel)
+            self._add(replace(kernel, within=step.within))
 
     def _swap(self, nest: Nest, old: Access, new: Access) -> Access:
         nest.addresses.pop(old, None)
@@ -77,7 +80,8 @@ class Layout:
         for load in kernel.loads:
             old = nest.addresses[load].buffer
             alike = old.padded and (old.size, old.itemsize) == (buffer.size, buffer.itemsize)
-            if alike and self._last_reader.get(load.value) is kernel and old not in taken:
+            dies = alike and self._last_reader.get(load.value) is kernel
+            if dies and self._last_writer[load.value].within == kernel.within and old not in taken:
                 loads = [x for x in kernel.loads if x.value is load.value]
                 if all(kernel.walks(x) and nest.addresses[x].strides == strides for x in loads):
                     return old
@@ -96,15 +100,28 @@ class Layout:
     def _copied_operand(self, nest: Nest, load: Access) -> Access:
         """Copy an operand so that it is contiguous along the lanes. Later kernels may share a whole copy."""
         assert nest.vector is not None
+        within = self._vectorize.copied_within(nest.kernel, load)
         if (axis := transposable_axis(nest, load, nest.vector)) is None:
             staged, source = self._staging(nest, load)
-            self._add(copy_kernel(source, staged.value))
+            self._add_copy(source, staged.value, within)
             return staged
-        if (load.value, axis) not in self._transposed:
-            self._transposed[load.value, axis] = new = Value(load.value.shape, load.value.dtype, ())
+        part, source = one_turn(load, nest.kernel.loops)
+        copies = self._transposed[load.value]
+        key = (axis, within, part.value.shape, source.index, *load.moves.items())
+        if key not in copies:
+            copies[key] = new = Value(part.value.shape, part.value.dtype, ())
             self.buffers[new] = Buffer.with_innermost(new, axis, nest.lanes)
-            self._add(copy_kernel(Access(load.value, ir.identity(new.shape)), new))
-        return Access(self._transposed[load.value, axis], load.index)
+            self._add_copy(source, new, within)
+        return Access(copies[key], part.index)
+
+    def _add_copy(self, source: Access, target: Value, within: tuple[Repeat, ...]) -> None:
+        """It goes before any open repeat that it is not within."""
+        later = []
+        for repeat in self._open[len(within) :][:1]:
+            while self.steps and repeat in self.steps[-1].within:
+                later.append(self.steps.pop())
+        self._add(replace(copy_kernel(target.shape, source, all_of(target)), within=within))
+        self.steps += reversed(later)
 
     def _staging(self, nest: Nest, access: Access) -> tuple[Access, Access]:
         """A new buffer for the elements that an access visits. It returns the kernel's access to that, and
@@ -116,15 +133,18 @@ class Layout:
         self.buffers[staged] = Buffer.ordered(staged, range(len(used)), len(nest.vector.merged), nest.lanes)
         return (
             Access(staged, tuple(tuple(int(i == original) for i in range(count + 1)) for original in used)),
-            Access(
-                access.value, tuple((*[row[i] for i in used], row[-1]) for row in access.index), access.flat
-            ),
+            replace(access, index=tuple((*[row[i] for i in used], row[-1]) for row in access.index)),
         )
 
 
 def _row_major_values(steps: Sequence[Step]) -> Iterator[Value]:
+    """What NumPy makes, what is read as flat memory, and what a repeat fills or carries."""
+    first_written: dict[Value, tuple[Repeat, ...]] = {}
     for step in steps:
+        yield from (access.value for access in step.accesses if access.flat)
         if isinstance(step, Fallback):
             yield from step.writes
-        accesses = step.operands if isinstance(step, Fallback) else step.loads
-        yield from (access.value for access in accesses if access.flat)
+            continue
+        for store, _ in step.stores:
+            if first_written.setdefault(store.value, step.within) != step.within or store.moves:
+                yield store.value

@@ -90,8 +90,7 @@ def _run_natively(compiled: Compiled, first: Slots, feed: Feed, start: int) -> A
     try:
         while done < count:
             control[:2], began = (done, min(done + chunk, count)), time.perf_counter()
-            if status := program.run(slots):
-                program.fail(status, slots)
+            program.run(slots)
             done = int(control[1])
             chunk = max(int(chunk * min(RETURN_EVERY / (time.perf_counter() - began + 1e-9), 16)), 1)
     finally:

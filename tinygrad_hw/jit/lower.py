@@ -15,6 +15,7 @@ from ..transforms.loops import Scan
 from . import ir, lower_products
 from .ir import Piece, Value
 from .lanes import measure
+from .reshapes import unmerged
 from .slices import join_slices
 
 IDENTITIES = ("copy", "detach", "stop_gradient")
@@ -85,15 +86,10 @@ class Lowering(ir.Builder):
         return None if isinstance(result, tuple) else self.constant(result)
 
     def _call(self, node: Node, operands: list[Value]) -> Value:
-        assert node.primitive is not None
-        if isinstance(
-            node.primitive, Scan
-        ):  # Its program reads row-major arrays, which kernels make fastest.
-            operands = [self.reshape(self.flat(x), x.shape) if x.size > 1 else x for x in operands]
         call = self.add(ir.Call((), node.dtype, tuple(operands), node))
         if may_raise(node):
             self.calls.append(call)
-        return call if node.several else self.add(ir.Result(node.shape, node.dtype, (call,), None))
+        return call if node.several else self.add(ir.Result(node.shape, node.dtype, (call,)))
 
     def _elementwise(self, node: Node, operands: list[Value]) -> Value | None:
         """None where the op has no native form for these dtypes."""
@@ -150,7 +146,8 @@ def _reduction(combine: np.ufunc) -> Callable[..., Value | None]:
         if node.dtype == np.float16:
             return None
         moved = build.permute(x, [axis for axis in range(len(x.shape)) if axis not in axes] + list(axes))
-        return build.reshape(build.reduce(combine, build.cast(moved, node.dtype), len(axes)), node.shape)
+        (terms,), count = unmerged(build, [moved], len(axes))
+        return build.reshape(build.reduce(combine, build.cast(terms, node.dtype), count), node.shape)
 
     return lower
 
@@ -227,7 +224,7 @@ _RULES: dict[str, Callable[..., Value | None]] = {
     "add_rows": _scatter(accumulate=True),
     "set_rows": _scatter(accumulate=False),
     "check_range": _check_range,
-    "barrier": lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.COPY)),  # Never shared.
+    "barrier": lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.BARRIER)),
     **lower_products.RULES,
 }
 

@@ -12,6 +12,7 @@ from ..graph import Node, Shape
 from ..ops.convolution import Geometry, Window
 from . import ir
 from .ir import Builder, Piece, Value
+from .reshapes import unmerged
 
 # Above this many multiplications, with no side short, BLAS's packing and threads beat a generated kernel.
 BLAS_WORK, BLAS_SIDE = 2**31, 32
@@ -33,7 +34,10 @@ def matmul(build: Builder, node: Node, a: Value, b: Value) -> Value | None:
         return None
     rows = build.slice(build.cast(a, node.dtype), (..., None, _ALL))
     columns = build.permute(build.cast(b, node.dtype), (*range(rank - 2), rank - 1, rank - 2))
-    return _sum_of_products(build, node, rows, build.slice(columns, (..., None, _ALL, _ALL)), 1)
+    columns = build.slice(columns, (..., None, _ALL, _ALL))
+    shape = np.broadcast_shapes(rows.shape, columns.shape)
+    operands, count = unmerged(build, [build.broadcast(x, shape) for x in (rows, columns)], 1)
+    return _sum_of_products(build, node, operands[0], operands[1], count)
 
 
 def squared_distances(build: Builder, node: Node, x: Value, y: Value) -> Value | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)
+_MOST_CORES = 16
 _lock = threading.Lock()
 
 
@@ -18,6 +20,7 @@ class Target(NamedTuple):
     triple: str
     cpu: str
     features: str
+    cores: int = 2  # Work is divided for these, whatever the thread limit, so that sums keep one order.
 
     @property
     def vector_bytes(self) -> int:
@@ -38,7 +41,8 @@ class Target(NamedTuple):
 
 @functools.cache
 def host() -> Target:
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    features, cores = llvm.get_host_cpu_features().flatten(), min(max(os.cpu_count() or 1, 2), _MOST_CORES)
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, cores)
 
 
 class Library:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 from . import ir
-from .fuse import Access, Kernel, Term
 from .ir import Value
+from .steps import Access, Kernel, Repeat, Term
+
+Moves: TypeAlias = tuple[tuple[Repeat, int], ...]  # How far each turn of a repeat takes a pointer.
 
 CROWDED = 2048  # Rows that lie a multiple of this many bytes apart crowd into a few sets of the cache.
 
@@ -25,6 +27,7 @@ class Buffer:
     offset: int = 0  # In the arena, in bytes.
     padded: bool = False  # Its kernel may store whole vectors past the end of a row.
     host: Buffer | None = None  # An earlier buffer that this one overwrites, element by element.
+    private: int = 0  # If each thread has its own copy, how many bytes lie between them.
 
     @property
     def memory(self) -> Buffer:
@@ -57,6 +60,7 @@ class Address(NamedTuple):
     strides: tuple[int, ...]  # For each loop.
     offset: int
     row_stride: int
+    moves: Moves
 
 
 @dataclass(eq=False)
@@ -64,6 +68,12 @@ class Loop:
     size: int
     merged: list[int]  # The kernel's loops that this one runs as one, outermost first.
     reduced: bool
+
+
+class Sharing(NamedTuple):
+    loop: Loop
+    iterations: int
+    most: int  # How many parts the work is worth cutting into.
 
 
 @dataclass(eq=False)
@@ -76,6 +86,17 @@ class Nest:
     lanes: int
     addresses: dict[Access, Address]
     across: Loop | None = None  # For a transposing copy, the loop along which its source is contiguous.
+    tile: dict[Loop, int] = field(default_factory=dict)
+    sharing: Sharing | None = None
+
+    @property
+    def within(self) -> tuple[Repeat, ...]:
+        return self.kernel.within
+
+    @property
+    def parameters(self) -> list[tuple[Buffer, Moves]]:
+        """The pointers that its function is given."""
+        return list(dict.fromkeys((x.buffer, x.moves) for x in self.addresses.values()))
 
     def stride(self, access: Access, loop: Loop) -> int:
         return self.addresses[access].strides[loop.merged[-1]]
@@ -88,14 +109,11 @@ class Nest:
 
 
 def address(access: Access, buffer: Buffer, loops: int) -> Address:
-    strides = (1,) if access.flat else buffer.strides
-    ((*steps, offset),) = ir.compose(((*strides, 0),), access.index, loops)
-    return Address(
-        buffer.memory,
-        tuple(steps),
-        offset,
-        sum(a * b for a, b in zip(strides, access.row_step, strict=False)),
-    )
+    index = ((1, 0),) if access.flat else ((*buffer.strides, 0),)
+    ((*steps, offset),) = ir.compose(index, access.index, loops)
+    (row_stride,) = ir.moved(index, access.row_step) if access.rows else (0,)
+    moves = tuple((repeat, ir.moved(index, move)[0]) for repeat, move in access.moves.items())
+    return Address(buffer.memory, tuple(steps), offset, row_stride, moves)
 
 
 def dependencies(nest: Nest) -> dict[Term, frozenset[Loop]]:

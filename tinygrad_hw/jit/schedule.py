@@ -8,9 +8,10 @@ from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from . import ir
-from .fuse import Access, Fallback, Kernel, Step, copy_kernel, drop_unread_stores, merge
+from .fuse import drop_unread_stores, merge
 from .ir import Value
 from .lower import may_raise
+from .steps import Fallback, Kernel, Step, all_of, copy_kernel
 
 
 class Schedule(NamedTuple):
@@ -50,7 +51,7 @@ def schedule(
     for new, old in state.items():
         committed.append(new if in_place(new, old) else Value(new.shape, new.dtype, ()))
         if committed[-1] is not new:
-            ordered.append(copy_kernel(Access(new, ir.identity(new.shape)), committed[-1]))
+            ordered.append(copy_kernel(new.shape, all_of(new), all_of(committed[-1])))
     return Schedule(ordered, committed)
 
 

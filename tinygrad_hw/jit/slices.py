@@ -41,8 +41,4 @@ def _are_apart(a: Piece, b: Piece) -> bool:
 
 
 def _bounds(piece: Piece) -> list[tuple[int, int]]:
-    bounds = []
-    for *steps, start in piece.place:
-        reaches = [step * (size - 1) for step, size in zip(steps, piece.source.shape, strict=True)]
-        bounds.append((start + sum(min(x, 0) for x in reaches), start + sum(max(x, 0) for x in reaches)))
-    return bounds
+    return [ir.reach(row, piece.source.shape) for row in piece.place]

@@ -12,6 +12,7 @@ from ..graph import Node, no_grad, topological_order, untraced
 from ..replay import replay
 from ..tensor import Tensor, wrap
 from ..trace import users_line
+from .alignment import aligned_empty, is_aligned_owner
 from .errors import TraceError
 
 SOLE_OWNER = 2  # What `getrefcount(tensor._data)` gives: the tensor's reference, and the call's own.
@@ -33,12 +34,15 @@ class Adopter:
         if (tensor.shape, tensor.dtype, tensor.is_leaf) != self.expected:
             return False
         flags = tensor._data.flags
-        usable = flags.c_contiguous and (not self.written or (flags.owndata and flags.writeable))
+        usable = flags.c_contiguous and (
+            not self.written or (is_aligned_owner(tensor._data) and flags.writeable)
+        )
         del flags
         if self.written:
             tensor._logits, tensor._node = None, None if tensor.is_leaf else tensor._node
         if not usable or (self.written and sys.getrefcount(tensor._data) != SOLE_OWNER):
-            tensor._data = tensor._data.copy()
+            old, tensor._data = tensor._data, aligned_empty(tensor.shape, tensor.dtype)
+            tensor._data[...] = old
         self.remember(weakref.ref(tensor._data))
         return True
 
@@ -77,7 +81,7 @@ class Gradient:
     def __init__(self, node: Node, deferred: bool) -> None:
         self.node = node
         self.parts = (deferred and _small_factors(node)) or [node]
-        self.arrays = [np.empty(part.shape, part.dtype) for part in self.parts]
+        self.arrays = [aligned_empty(part.shape, part.dtype) for part in self.parts]
 
     def __call__(self) -> Tensor:
         given = {part: wrap(array.copy()) for part, array in zip(self.parts, self.arrays, strict=True)}

@@ -4,27 +4,36 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from .nests import Loop, Nest, dependencies
+from .nests import Buffer, Loop, Nest, Sharing, dependencies
 
 _MAX_SIDE = 12
 _SUMS_IN_FLIGHT = 8  # With fewer, each addition waits for the one before it.
 _CODE_SIZE = 0.002  # Among equals, the smaller tile compiles faster.
 # The least work that is worth handing to a thread, in vector instructions. With less, a small step can
 # lose more to moving data between cores than it gains.
-GRAIN = 12_000
+GRAIN = 36_000
+_LARGEST_KEPT = 2**20  # In bytes: about a core's own cache.
 
 
-class Sharing(NamedTuple):
-    loop: Loop
-    iterations: int
-    most: int  # How many parts the work is worth cutting into.
+def cut_up(nests: Iterable[Nest], registers: int) -> None:
+    """Set each nest's tile and sharing."""
+    kept_by_one: dict[Buffer, bool] = {}
+    for nest in nests:
+        if nest.kernel.reduced or nest.across:
+            nest.tile = _choose_tile(nest, registers)
+        # To update state that one core has just read is to move all of it to and fro.
+        written = [nest.addresses[access].buffer for access, _ in nest.kernel.stores]
+        stays = any(kept_by_one.get(x) and x.slot and x.size * x.itemsize < _LARGEST_KEPT for x in written)
+        is_divided = any(repeat.parallel for repeat in nest.within)
+        nest.sharing = None if stays or is_divided else _choose_sharing(nest)
+        kept_by_one.update({x.buffer: not (nest.sharing or is_divided) for x in nest.addresses.values()})
 
 
-def choose_sharing(nest: Nest, tile: dict[Loop, int]) -> Sharing | None:
+def _choose_sharing(nest: Nest) -> Sharing | None:
     """The loop that threads share, if any. The next kernel is likeliest to share the longest too."""
-    kernel = nest.kernel
+    kernel, tile = nest.kernel, nest.tile
     if kernel.accumulate or any(access.rows for access, _ in kernel.stores):
         return None  # Two threads might write to one element.
 
@@ -33,7 +42,8 @@ def choose_sharing(nest: Nest, tile: dict[Loop, int]) -> Sharing | None:
         return -(-loop.size // step) if tile else loop.size // step
 
     # Loads that a tile shares are nearly free. The others cost about as much as arithmetic does.
-    moves = sum(nest.lanes if nest.vector and nest.is_strided(x, nest.vector) else 2 for x in nest.addresses)
+    strides = [nest.stride(access, nest.vector) if nest.vector else 1 for access in nest.addresses]
+    moves = sum(2 if stride == 1 else nest.lanes for stride in strides if stride)
     work = kernel.work + 2 * moves / (
         math.prod(tile.values()) if kernel.reduced else 1 + 3 * bool(nest.across)
     )
@@ -45,7 +55,7 @@ def choose_sharing(nest: Nest, tile: dict[Loop, int]) -> Sharing | None:
     return Sharing(loop, iterations(loop), most)
 
 
-def choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
+def _choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
     """For up to two loops, the outer one first: how many rows, or vectors, a tile holds."""
     if nest.across and nest.vector:
         return {nest.across: nest.lanes, nest.vector: 1}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from .fuse import Access, Kernel
 from .ir import Value
 from .nests import CROWDED, Buffer, Loop, Nest, address, collapse, dependencies
+from .steps import Access, Kernel, Repeat, Step, one_turn, turns
 
 # In vector instructions.
 SCATTERED = 2.0  # Moving one element to or from a lane by itself.
@@ -16,17 +16,30 @@ BLOCKWISE = 0.6  # Moving it in a square block, which is transposed in registers
 HORIZONTAL = 8  # Combining the lanes of a register.
 DOWNSTREAM = 24  # What later kernels will spend on each vector of a result.
 NEW_KERNEL = 60
+UNUSUAL = (
+    0.2  # For each element of a result whose last axis is not innermost: someone may have to transpose it.
+)
 
 _SMALLEST_BLOCK = 4
 
 
 class Vectorizer:
-    def __init__(self, buffers: Mapping[Value, Buffer], vector_bytes: int) -> None:
+    def __init__(self, buffers: Mapping[Value, Buffer], vector_bytes: int, steps: Sequence[Step]) -> None:
         """`buffers` are those that have a layout so far. A kernel's other results will follow its choice."""
         self.buffers, self.vector_bytes = buffers, vector_bytes
+        self._changing = {(x, repeat) for step in steps for x in step.writes for repeat in step.within}
+
+    def copied_within(self, kernel: Kernel, access: Access) -> tuple[Repeat, ...]:
+        """The repeats in each of whose turns an operand needs a new copy. Threads are best with their own."""
+        within = kernel.within
+        while within and not (
+            within[-1].parallel or within[-1] in access.moves or (access.value, within[-1]) in self._changing
+        ):
+            within = within[:-1]
+        return within
 
     def __call__(self, kernel: Kernel) -> Nest:
-        known = [x for x in kernel.loads + [x for x, _ in kernel.stores] if x.value in self.buffers]
+        known = [x for x in kernel.accesses if x.value in self.buffers]
         addresses = {x: address(x, self.buffers[x.value], len(kernel.loops)) for x in known}
         nest = Nest(kernel, collapse(kernel, list(addresses.values())), None, 1, addresses)
         if kernel.is_copy and len(known) == 2:
@@ -70,24 +83,37 @@ class Vectorizer:
         results = math.prod(loop.size for loop in nest.loops if not loop.reduced)
         cost: float = max(kernel.work, 1) * self._vectors(kernel, vector, math.prod(kernel.loops))
         if any(value not in self.buffers for value in kernel.writes):
-            cost += DOWNSTREAM * self._vectors(kernel, self.innermost(nest, vector), results)
+            inner = self.innermost(nest, vector)
+            cost += DOWNSTREAM * self._vectors(kernel, inner, results)
+            cost += (
+                UNUSUAL * results * bool(inner and len(kernel.loops) - kernel.reduced - 1 != inner.merged[-1])
+            )
         if vector is None:
             return cost
         strided = [access for access in nest.addresses if nest.is_strided(access, vector)]
-        cost += sum(min(_direct_cost(nest, x), _copying_cost(nest, x, vector)) for x in strided)
+        cost += sum(min(_direct_cost(nest, x), self._copying_cost(nest, x, vector)) for x in strided)
         return cost + HORIZONTAL * results * vector.reduced
 
+    def is_better_copied(self, nest: Nest, access: Access) -> bool:
+        """Whether an operand, or a result, should go through a buffer whose layout suits the kernel."""
+        if nest.vector is None:
+            return False
+        if nest.is_strided(access, nest.vector):
+            return self._copying_cost(nest, access, nest.vector) < _direct_cost(nest, access)
+        long_sums = [loop for loop in nest.loops_of(access) if loop.reduced and loop.size >= 128]
+        crowded = any(nest.stride(access, x) * access.value.dtype.itemsize % CROWDED == 0 for x in long_sums)
+        reused = math.prod(nest.kernel.loops) >= 64 * _elements(nest, access)
+        return crowded and reused and nest.stride(access, nest.vector) == 1 and not access.rows
 
-def is_better_copied(nest: Nest, access: Access) -> bool:
-    """Whether an operand, or a result, should go through a buffer whose layout suits the kernel."""
-    if nest.vector is None:
-        return False
-    if nest.is_strided(access, nest.vector):
-        return _copying_cost(nest, access, nest.vector) < _direct_cost(nest, access)
-    long_sums = [loop for loop in nest.loops_of(access) if loop.reduced and loop.size >= 128]
-    crowded = any(nest.stride(access, x) * access.value.dtype.itemsize % CROWDED == 0 for x in long_sums)
-    reused = math.prod(nest.kernel.loops) >= 64 * _elements(nest, access)
-    return crowded and reused and nest.stride(access, nest.vector) == 1 and not access.rows
+    def _copying_cost(self, nest: Nest, access: Access, vector: Loop) -> float:
+        is_load = access in nest.kernel.loads
+        if access.rows or nest.kernel.is_copy or (nest.kernel.partial and not is_load):
+            return math.inf
+        whole = is_load and transposable_axis(nest, access, vector) is not None
+        blockwise = vector.size >= _SMALLEST_BLOCK and _contiguous_loop(nest, access)
+        elements = one_turn(access, nest.kernel.loops)[0].value.size if whole else _elements(nest, access)
+        share = turns(self.copied_within(nest.kernel, access)) / turns(nest.within)
+        return share * (NEW_KERNEL + (BLOCKWISE if blockwise else SCATTERED) * elements)
 
 
 def only_axis(access: Access, loop: Loop) -> int | None:
@@ -98,11 +124,11 @@ def only_axis(access: Access, loop: Loop) -> int | None:
 
 def transposable_axis(nest: Nest, load: Access, vector: Loop) -> int | None:
     """The axis to put innermost, if copying a whole operand is no more work than copying what is read."""
-    axis = only_axis(load, vector)
-    if axis is None or len(vector.merged) > 1 or load.value.size > _elements(nest, load):
+    axis, part = only_axis(load, vector), one_turn(load, nest.kernel.loops)[0]
+    if axis is None or len(vector.merged) > 1 or part.value.size > _elements(nest, load):
         return None
     # Loops that run as one must still be able to.
-    strides = address(load, Buffer.with_innermost(load.value, axis), len(nest.kernel.loops)).strides
+    strides = address(part, Buffer.with_innermost(part.value, axis), len(nest.kernel.loops)).strides
     pairs = [pair for loop in nest.loops_of(load) for pair in itertools.pairwise(loop.merged)]
     return axis if all(strides[a] == strides[b] * nest.kernel.loops[b] for a, b in pairs) else None
 
@@ -118,15 +144,4 @@ def _elements(nest: Nest, access: Access) -> int:
 def _direct_cost(nest: Nest, access: Access) -> float:
     return SCATTERED * (
         math.prod(nest.kernel.loops) if access in nest.kernel.loads else _elements(nest, access)
-    )
-
-
-def _copying_cost(nest: Nest, access: Access, vector: Loop) -> float:
-    is_load = access in nest.kernel.loads
-    if access.rows or nest.kernel.is_copy or (nest.kernel.partial and not is_load):
-        return math.inf
-    whole = is_load and transposable_axis(nest, access, vector) is not None
-    blockwise = vector.size >= _SMALLEST_BLOCK and _contiguous_loop(nest, access)
-    return NEW_KERNEL + (BLOCKWISE if blockwise else SCATTERED) * (
-        access.value.size if whole else _elements(nest, access)
     )

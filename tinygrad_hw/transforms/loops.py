@@ -11,9 +11,10 @@ from .. import tree
 from ..graph import Array, state
 from ..ops import asarray, moveaxis, zeros_like
 from ..replay import Replay
-from ..tensor import Tensor, wrap
+from ..tensor import Tensor
 from .batching import Batch
 from .pullback import pull_through
+from .residuals import deferred_factors, original, recalling, residuals, summed_over_steps
 from .subgraph import Composite, Subgraph, as_tensors, example, first_of
 from .vectorize import vmap
 
@@ -26,6 +27,7 @@ class Loop(NamedTuple):
     scanned: int
     length: int
     reverse: bool
+    kept: int  # How many residuals come last among the items, after the carry that each step was given.
 
     def split(self, operands: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
         end = self.carried + self.scanned
@@ -44,32 +46,35 @@ class Loop(NamedTuple):
         return carry + stacked
 
     def rule(self, g: Sequence[Tensor], out: Sequence[Tensor], *operands: Tensor) -> list[Tensor | None]:
-        """Go through the steps backwards, computing each again from the carry that it was given."""
+        """Go through the steps backwards, computing again from each one's carry what was not kept."""
         _, sequences, shared = self.split(operands)
+        end = len(out) - self.kept
+        # A gradient that will be differentiated in turn must follow the residuals to their causes.
+        kept = [] if state.grad_enabled else list(out[end:])
 
         def step(totals: Any, items: Any) -> Any:
-            (g_carry, g_shared), (carry, xs, g_items) = totals, items
-            g_carry, g_xs, parts = self.split(
-                pull_through(self.body, [*carry, *xs, *shared], [*g_carry, *g_items])
-            )
-            factors = [part if part is None else _factors(part) for part in parts]
+            (g_carry, g_shared), (carry, xs, g_items, known) = totals, items
+            gradients = [*g_carry, *g_items, *[None] * self.kept]
+            with recalling(dict(zip(self.body.outputs[end:], known, strict=False))) as call:
+                g_carry, g_xs, parts = self.split(
+                    pull_through(self.body, [*carry, *xs, *shared], gradients, call)
+                )
+            later = deferred_factors(parts, g_xs)
             g_shared = [
-                x if x is None or pair else x + part
-                for x, part, pair in zip(g_shared, parts, factors, strict=True)
+                x if x is None or factors else x + part
+                for x, part, factors in zip(g_shared, parts, later, strict=True)
             ]
-            return (g_carry, g_shared), (g_xs, factors)
+            return (g_carry, g_shared), (g_xs, later)
 
         g_carry, _, g_shared = self.split([
             None if not node.requires_grad else g[i] if i < self.carried else zeros_like(node)
             for i, node in enumerate(self.body.inputs)
         ])  # fmt: skip
-        items = list(out[len(out) - self.carried :]), sequences, list(g[self.carried :])
-        (g_carry, g_shared), (g_sequences, factors) = scan(
+        items = list(out[end - self.carried : end]), sequences, list(g[self.carried : end]), kept
+        (g_carry, g_shared), (g_sequences, later) = scan(
             step, (g_carry, g_shared), items, self.length, not self.reverse
         )
-        for i, pair in enumerate(factors):
-            if pair:  # One large product over all steps beats a small one, and a sum, in each.
-                g_shared[i] = pair[0].flatten(0, 1).T @ pair[1].flatten(0, 1)
+        g_shared = [summed_over_steps(x) if x else total for total, x in zip(g_shared, later, strict=True)]
         return [*g_carry, *g_sequences, *g_shared]
 
     def batched(self, flags: list[bool], *operands: Tensor) -> list[Tensor]:
@@ -87,19 +92,6 @@ class Loop(NamedTuple):
         items = [moveaxis(x.value, 0, 1) if x.mapped else x.value for x in sequences]
         last, stacked = scan(step, [x.spread(size) for x in carry], items, self.length, self.reverse)
         return [*last, *(moveaxis(x, 1, 0) for x in stacked)]
-
-
-def _factors(gradient: Tensor) -> tuple[Tensor, Tensor] | None:
-    """Small matrices `a` and `b` such that a traced gradient is `a.T @ b`, if it has them."""
-    node, flipped = gradient.node, False
-    while node.primitive and node.primitive.key in ("copy", "transpose") and node.ndim == 2:
-        node, flipped = node.inputs[0], flipped ^ (node.settings.get("axes") == (1, 0))
-    if not node.primitive or node.primitive.key != "matmul" or node.ndim != 2:
-        return None
-    if sum(x.size for x in node.inputs) > node.size:
-        return None
-    a, b = (wrap(np.zeros(x.shape, x.dtype), x) for x in node.inputs)  # In a trace, values are only examples.
-    return (b, a.T) if flipped else (a.T, b)
 
 
 class Scan(Composite):
@@ -180,8 +172,11 @@ def _run(traced: Subgraph, first: list[Tensor], sequences: list[Tensor], length:
             "scan's function writes a value that needs a gradient to a tensor from outside, where the "
             "gradient would be lost. Put that tensor in the carry, or detach the value."
         )
-    body = Replay([*carried, *graph.inputs[count:given], *found.values()], outputs + history, graph.effects)
-    results: Any = Scan(Loop(body, len(carried), len(sequences), length, reverse))(*operands)
-    return traced.finish(
-        [*results[:count], *results[len(carried) : len(outputs)], *results[count : len(carried)]]
-    )
+    inputs = [*carried, *graph.inputs[count:given], *found.values()]
+    items = [original(node) for node in outputs[len(carried) :]]
+    distinct = list(dict.fromkeys(items))
+    kept = residuals(traced, inputs[: len(carried) + len(sequences)]) if history else []
+    body = Replay(inputs, [*outputs[: len(carried)], *distinct, *history, *kept], graph.effects)
+    results: Any = Scan(Loop(body, len(carried), len(sequences), length, reverse, len(kept)))(*operands)
+    stacked = [results[len(carried) + distinct.index(node)].copy() for node in items]
+    return traced.finish([*results[:count], *stacked, *results[count : len(carried)]])

@@ -12,7 +12,7 @@ from .. import tree
 from ..autodiff import pull
 from ..graph import Node, enable_grad, state, switched, topological_order
 from ..ops import asarray
-from ..replay import Replay
+from ..replay import Replay, call_again, constant_tensor
 from ..tensor import Tensor, wrap
 from ..writes import stop_gradient
 
@@ -104,15 +104,16 @@ def for_caller(result: Any, arguments: Any) -> Any:
     return tree.map_leaves(lambda x: x.numpy()[()] if isinstance(x, Tensor) else x, result)
 
 
-def pull_through(graph: Replay, operands: Sequence[Tensor], gradients: Sequence[Any]) -> list[Tensor | None]:
+def pull_through(
+    graph: Replay, operands: Sequence[Tensor], gradients: Sequence[Any], call: Callable[..., Any] = call_again
+) -> list[Tensor | None]:
     """Run a graph again, and carry gradients back to the inputs that were tracked in its trace."""
     tracked = [node.requires_grad for node in graph.inputs]
 
     def run(*variables: Tensor) -> list[Tensor]:
         supply = iter(variables)
-        return graph(
-            *(next(supply) if is_tracked else x for x, is_tracked in zip(operands, tracked, strict=True))
-        )
+        given = [next(supply) if is_tracked else x for x, is_tracked in zip(operands, tracked, strict=True)]
+        return graph.run(given, constant_tensor, call)
 
     found = iter(Pullback(run, list(itertools.compress(operands, tracked)))(list(gradients), last=True))
     return [next(found) if is_tracked else None for is_tracked in tracked]

@@ -122,8 +122,10 @@ class Subgraph:
         inputs += [trace.captures[tensor].node for tensor in self.found]
         effects = [node for node in trace.nodes if node.primitive and node.primitive.key == "check_range"]
         self.graph = Replay(inputs, nodes_out, effects)
+        self.read_by_rules: set[Node] = set()
         for node in trace.nodes:
-            node.saved = None
+            saved, node.saved = zip((node, *node.inputs), node.saved or (), strict=False), None
+            self.read_by_rules.update(source for source, value in saved if value is not None)
 
     def finish(self, outputs: Sequence[Tensor]) -> Any:
         """Carry out the writes, and give the result its structure."""

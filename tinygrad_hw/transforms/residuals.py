@@ -1,0 +1,105 @@
+"""Taking work out of a scan's backward steps: values kept from the forward steps, and sums put off."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..graph import Node
+from ..primitive import PRIMITIVES
+from ..replay import call_again
+from ..tensor import Tensor, wrap
+from .subgraph import Subgraph
+
+_MOST_KEPT = 4  # Times the size of a step's carry and items.
+_VIEWS = ("copy", "slice", "reshape", "transpose", "broadcast_to")
+
+
+def _key(node: Node) -> str | None:
+    return node.primitive.key if node.primitive else None
+
+
+def original(node: Node) -> Node:
+    """The node that this one is a copy of."""
+    while _key(node) == "copy" and node.requires_grad == node.inputs[0].requires_grad:
+        node = node.inputs[0]
+    return node
+
+
+def residuals(traced: Subgraph, given: Sequence[Node]) -> list[Node]:
+    """The values of a step that its rules read, unless keeping them all would take much memory."""
+    varying, at_hand, kept = set(given), set(given), []
+    for node in traced.graph.nodes:
+        if varying.isdisjoint(node.inputs):
+            continue
+        varying.add(node)
+        if _key(node) in _VIEWS and node.inputs[0] in at_hand:
+            at_hand.add(node)
+        elif node in traced.read_by_rules and not (node.several or node.inputs[0].several or node.weak):
+            at_hand.add(node)
+            kept.append(node)
+    return kept if sum(x.size for x in kept) <= _MOST_KEPT * sum(x.size for x in given) else []
+
+
+@contextmanager
+def recalling(known: Mapping[Node, Tensor]) -> Iterator[Callable[..., Any]]:
+    """Gives a way to replay nodes. After their rules have run, known ones become copies of their values."""
+    replayed: dict[Node, Node] = {}
+
+    def call(node: Node, operands: Sequence[Any]) -> Any:
+        result = call_again(node, operands)
+        if node in known:
+            replayed[result.node] = known[node].node
+        return result
+
+    yield call
+    for node, value in replayed.items():
+        node.primitive, node.inputs, node.settings, node.expansion = PRIMITIVES["copy"], (value,), {}, None
+
+
+def deferred_factors(
+    gradients: Sequence[Tensor | None], stacked: Sequence[Tensor | None]
+) -> list[list[Tensor]]:
+    """For each gradient that is better summed after the loop, the matrices to stack for that.
+
+    One large product over all steps beats a small one, and a sum, in each. A sum of rows waits too, if its
+    rows are stacked anyway.
+    """
+    nodes = [None if x is None else original(x.node) for x in gradients]
+    products = [_factors(node) if node else [] for node in nodes]
+    at_hand = {original(x.node) for x in (*stacked, *(x for pair in products for x in pair)) if x is not None}
+
+    def rows(node: Node | None) -> list[Tensor]:
+        is_sum = node and _key(node) == "sum" and node.ndim == 1 and node.settings["axes"] == (0,)
+        return [_handle(node.inputs[0])] if node and is_sum and original(node.inputs[0]) in at_hand else []
+
+    return [pair or rows(node) for pair, node in zip(products, nodes, strict=True)]
+
+
+def summed_over_steps(factors: Sequence[Tensor]) -> Tensor:
+    a, *b = (x.flatten(0, 1) for x in factors)
+    return a.T @ b[0] if b else a.sum(axis=0)
+
+
+def _factors(node: Node) -> list[Tensor]:
+    """Small matrices `a` and `b` such that a gradient is `a.T @ b`, if it has them."""
+    node, flipped = _untransposed(node)
+    if _key(node) != "matmul" or node.ndim != 2 or sum(x.size for x in node.inputs) > node.size:
+        return []
+    (a, a_flipped), (b, b_flipped) = map(_untransposed, node.inputs)
+    pair = [_handle(a) if a_flipped else _handle(a).T, _handle(b).T if b_flipped else _handle(b)]
+    return pair[::-1] if flipped else pair
+
+
+def _untransposed(node: Node) -> tuple[Node, bool]:
+    node, flipped = original(node), False
+    while _key(node) == "transpose" and node.settings["axes"] == (1, 0):
+        node, flipped = original(node.inputs[0]), not flipped
+    return node, flipped
+
+
+def _handle(node: Node) -> Tensor:
+    return wrap(np.zeros(node.shape, node.dtype), node)  # In a trace, values are only examples.
