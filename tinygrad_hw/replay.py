@@ -12,6 +12,8 @@ from .live import as_number
 from .primitive import pick
 from .tensor import Tensor, wrap
 
+IDENTITIES = ("copy", "detach", "stop_gradient")  # Primitives that hand their operand on as it is.
+
 
 class Replay:
     """The nodes that lead from some inputs to some outputs. Any other leaf among them is a constant."""

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from ..graph import Node, topological_order
 from ..primitive import pick
+from ..replay import IDENTITIES
 from ..tensor import Tensor
 from ..trace import Capture, Trace
 from .arguments import Argument, Arguments
 from .errors import Line, TraceError
-from .lower import IDENTITIES
 
 
 @dataclass(eq=False)

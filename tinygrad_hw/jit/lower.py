@@ -11,14 +11,13 @@ import numpy as np
 
 from ..graph import Node, expanded_inputs, topological_order
 from ..primitive import Primitive, pick
+from ..replay import IDENTITIES
 from ..transforms.loops import Scan
 from . import ir, lower_products
 from .ir import Piece, Value
 from .lanes import measure
 from .reshapes import unmerged
 from .slices import join_slices
-
-IDENTITIES = ("copy", "detach", "stop_gradient")
 
 
 class Lowering(ir.Builder):

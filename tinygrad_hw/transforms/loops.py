@@ -15,6 +15,7 @@ from ..tensor import Tensor
 from .batching import Batch
 from .pullback import pull_through
 from .residuals import deferred_factors, original, recalling, residuals, summed_over_steps
+from .stepper import Stepper
 from .subgraph import Composite, Subgraph, as_tensors, example, first_of
 from .vectorize import vmap
 
@@ -33,13 +34,15 @@ class Loop(NamedTuple):
         end = self.carried + self.scanned
         return list(operands[: self.carried]), list(operands[self.carried : end]), list(operands[end:])
 
+    @np.errstate(all="ignore")  # The traced call has given any warning that is due.
     def run(self, *operands: Any) -> list[Array]:
         carry, sequences, shared = self.split(operands)
         stacked = [
             np.empty((self.length, *node.shape), node.dtype) for node in self.body.outputs[self.carried :]
         ]
+        step = Stepper(self.body, shared)
         for i in range(self.length)[:: -1 if self.reverse else 1]:
-            outputs = self.body.on_arrays(*carry, *(x[i, ...] for x in sequences), *shared)
+            outputs = step(*carry, *[x[i, ...] for x in sequences])
             carry = outputs[: self.carried]
             for sequence, item in zip(stacked, outputs[self.carried :], strict=True):
                 sequence[i] = item
