@@ -60,12 +60,25 @@ class Trace:
     def __exit__(self, *exception: object) -> None:
         state.trace = self.outer
         for tensor, capture in self.captures.items():
+            self._reattach(tensor)
             for field, value in capture.fields.items():
-                setattr(tensor, field, value)
+                if field != "_grad" or capture.grad_read or capture.grad_written:
+                    setattr(tensor, field, value)
 
     def capture(self, tensor: Tensor) -> None:
-        if tensor._node is None or tensor._node.trace_id != self.id:
-            self.add_capture(tensor)
+        while (node := tensor._node) is None or node.trace_id != self.id:  # Other threads may get in between.
+            if not self._reattach(tensor):
+                self.add_capture(tensor)
+
+    def _reattach(self, tensor: Tensor) -> bool:
+        """Give a captured leaf its place in this graph again, if another thread has taken that away."""
+        if (capture := self.captures.get(tensor)) is None or not capture.was_leaf:
+            return False
+        if (node := tensor._node) is None or node.trace_id != self.id:
+            tensor._node = latest = next(x for x in reversed(self.nodes) if x.owner and x.owner() is tensor)
+            if latest is capture.node and not (node and node.trace_id):  # That thread's write is to stand.
+                capture.fields |= {"_data": tensor._data, "_node": None, "_logits": None}
+        return True
 
     def add_capture(self, tensor: Tensor) -> None:
         fields = {field: getattr(tensor, field) for field in _FIELDS}

@@ -61,7 +61,7 @@ def _names(instruction: dis.Instruction) -> tuple[Any, ...]:
 
 class _Parser:
     def __init__(self, code: CodeType) -> None:
-        self.code = code
+        self.code, self.parameters = code, inspect.getargs(code).args
         self.instructions: list[dis.Instruction] = []
         self.joins: set[int] = set()  # Where a value may come from elsewhere than the instruction before.
         for instruction in dis.get_instructions(code):
@@ -93,43 +93,45 @@ class _Parser:
         return Read(ANY_NAME if name == "__dict__" else name, use, line)
 
     def chains(self) -> Iterator[Chain]:
-        at = 0
-        explained: set[int] = set()
-        while at < len(self.instructions):
-            start, instruction = at, self.instructions[at]
-            kind, at = self.kind(instruction), at + (instruction.opname not in _ATTRIBUTES)
-            first = at
-            while self.operation(at) in _ATTRIBUTES and (at == start or at not in self.joins):
-                at += 1
-                if self.operation(at - 1) not in _LOADS:
-                    break
-            attributes = [
-                self.read(i, self.instructions[i].argval, self.use(i, start)) for i in range(first, at)
-            ]
-            if self.global_at(start - 1) in _LOOKUPS and (name := self.looked_up(at, start)) is not None:
+        explained: set[int] = set()  # The calls of `getattr` and the like whose object is known.
+        end = 0
+        while end < len(self.instructions):
+            start, instruction = end, self.instructions[end]
+            kind, (attributes, end) = self.kind(instruction), self.attributes_from(start)
+            if self.global_at(start - 1) in _LOOKUPS and (name := self.looked_up(end, start)) is not None:
                 attributes.append(self.read(start, name, Use(optional=True)))
                 explained.add(start - 1)
-            if instruction.opname in ("LOAD_SUPER_ATTR", "IMPORT_FROM"):
-                attributes.insert(0, self.read(start, instruction.argval, WHOLE))
-            root = self.read(
-                start, "" if kind == "computed" else _names(instruction)[-1], self.use(start, start)
-            )
-            if root.name in self.assigned or instruction.opname == "LOAD_NAME" or kind == "module":
-                yield Chain("computed", root, attributes)
-                attributes = []
             # Newer Pythons hand two cells to a closure in one instruction.
             for name in _names(instruction)[:-1] if "_FAST" in instruction.opname else ():
                 if name in self.code.co_freevars:
                     yield Chain("cell", self.read(start, name, WHOLE), [])
-            if kind != "computed" or attributes:
-                yield Chain(kind, root, attributes)
+            if kind == "computed":
+                yield from [Chain(kind, self.read(start, "", WHOLE), attributes)] if attributes else ()
+                continue
+            root = self.read(start, _names(instruction)[-1], self.use(start, start))
+            if root.name in self.assigned or instruction.opname == "LOAD_NAME" or kind == "module":
+                yield Chain("computed", root, attributes)
+                attributes = []
+            yield Chain(kind, root, attributes)
         for at, instruction in enumerate(self.instructions):
-            looks_up = instruction.argval in _LOOKUPS if isinstance(instruction.argval, str) else False
-            if (
-                looks_up and at not in explained and self.constant(at) is None
-            ) or instruction.opname == "MATCH_CLASS":
+            looks_up = isinstance(instruction.argval, str) and instruction.argval in _LOOKUPS
+            unexplained = looks_up and at not in explained and self.constant(at) is None
+            if unexplained or instruction.opname == "MATCH_CLASS":
                 anything = self.read(at, ANY_NAME, WHOLE)
                 yield Chain("computed", anything, [anything])
+
+    def attributes_from(self, start: int) -> tuple[list[Read], int]:
+        """The attributes of the dotted name that starts here, and where it ends."""
+        instruction = self.instructions[start]
+        first = end = start + (instruction.opname not in _ATTRIBUTES)
+        while self.operation(end) in _ATTRIBUTES and (end == start or end not in self.joins):
+            end += 1
+            if self.operation(end - 1) not in _LOADS:
+                break
+        reads = [self.read(i, self.instructions[i].argval, self.use(i, start)) for i in range(first, end)]
+        if instruction.opname in ("LOAD_SUPER_ATTR", "IMPORT_FROM"):
+            reads.insert(0, self.read(start, instruction.argval, WHOLE))
+        return reads, end
 
     def kind(self, instruction: dis.Instruction) -> str:
         operation, code = instruction.opname, self.code
@@ -137,8 +139,8 @@ class _Parser:
             return "global"
         if instruction.opcode not in dis.hasfree and "_FAST" not in operation:
             return "module" if operation == "IMPORT_NAME" else "computed"
-        name, parameters = _names(instruction)[-1], inspect.getargs(code).args
-        return "cell" if name in code.co_freevars else "parameter" if name in parameters else "computed"
+        name = _names(instruction)[-1]
+        return "cell" if name in code.co_freevars else "parameter" if name in self.parameters else "computed"
 
     def use(self, at: int, start: int) -> Use:
         """Recognise `x["a"][0]`, `x.get("a")`, `x.shape` and `len(x)`, which depend on little of `x`."""

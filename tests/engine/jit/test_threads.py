@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -117,3 +118,85 @@ def test_many_shapes_stay_within_a_bounded_cache(monkeypatch):
             programs.append(weakref.ref(step.find((np.zeros(size),), {})[0].program._library))
     gc.collect()
     assert sum(program() is not None for program in programs) <= native.load.cache_info().maxsize
+
+
+def test_dropped_versions_free_their_buffers_without_the_cycle_collector(monkeypatch):
+    monkeypatch.setattr(function, "MAX_VERSIONS", 1)
+    w = tg.ones(3)
+    step = tg.jit(lambda x: w.add_(x.exp().sum()))
+    gc.disable()
+    try:
+        program = step.find((np.zeros(2),), {})[0].program
+        control = weakref.ref(program.once)
+        del program
+        step(np.zeros(3))
+        assert control() is None
+    finally:
+        gc.enable()
+
+
+def test_threads_compile_and_call_one_function_at_once():
+    total, w = tg.zeros((), dtype=np.float64), tg.ones(3)
+
+    def count(x):
+        total.add_(x.sum())
+        return x[:, None] * w
+
+    step, scale = tg.jit(count), tg.jit(lambda x: x[:, None] * w)
+
+    def work(size):
+        return all(f(np.ones(size)).tolist() == [[1] * 3] * size for f in [step, scale] * 50)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, [1, 2, 3, 4] * 2))
+    assert total.item() == 50 * 20
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_while_another_thread_is_in_a_step():
+    inside, leave = threading.Event(), threading.Event()
+
+    @tg.primitive()
+    def wait_if_negative(x):
+        if x < 0:
+            inside.set(), leave.wait()
+        return x
+
+    step, context = tg.jit(lambda x: wait_if_negative(x) * 2), multiprocessing.get_context("fork")
+    step(np.array(1.0))
+    results, caller = context.Queue(), threading.Thread(target=step, args=(np.array(-1.0),))
+    caller.start(), inside.wait()
+    child = context.Process(target=lambda: results.put([step(np.ones(n)).sum().item() for n in ((), 1)]))
+    child.start(), leave.set(), caller.join()
+    try:
+        assert results.get(timeout=60) == [2, 2]
+    finally:
+        child.kill(), child.join()
+
+
+@pytest.mark.parametrize("wrap", [tg.jit, lambda function: function], ids=["compiled", "eager"])
+def test_another_thread_trains_during_a_trace(wrap):
+    w, pending = tg.ones(20), [True]
+    train = wrap(lambda: w.add_(1) * tg.rand())
+    train()
+
+    @tg.primitive()
+    def meanwhile(x):
+        while pending and pending.pop():
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(train).result()
+        return x
+
+    def predict(x):
+        return meanwhile(x * w + tg.rand(20)) + w + tg.rand(20)
+
+    step, x = tg.jit(predict), tg.ones(20)
+    step(x)
+    assert w.tolist() == [3] * 20
+    train()
+    results = []
+    for each in (step, predict):
+        tg.manual_seed(0)
+        results.append([each(x).tolist(), each(x).tolist()])
+    assert results[0] == results[1]
