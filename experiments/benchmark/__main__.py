@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 import tinygrad_hw as tg
 
-from .engines import OURS, PEERS
+from .engines import ENGINES, IN_BY_OUT, OURS, PEERS
 from .tasks import TASKS, compare_task
 from .timing import Timing, compare
 from .workloads import workloads
@@ -23,6 +23,10 @@ from .workloads import workloads
 Results = dict[str, dict[str, Timing]]  # By workload, and then by engine.
 
 _TABLES = re.compile(r"(?<=<!-- benchmark -->\n).*(?=<!-- /benchmark -->)", re.DOTALL)
+
+
+def best_layouts(timings: dict[str, Timing]) -> dict[str, Timing]:
+    return {x: min(timings[x], timings.get(x + IN_BY_OUT, timings[x])) for x in OURS + PEERS}
 
 
 def speedup(timings: dict[str, Timing]) -> float:
@@ -120,7 +124,7 @@ def main(
     odd: Results = {}
     for results, drawn in ((usual, workloads()), (odd, workloads(seed))):
         for work in drawn:
-            results[work.title] = compare(work, OURS + PEERS, rounds)
+            results[work.title] = best_layouts(compare(work, ENGINES, rounds))
             print(f"{work.title}: {speedup(results[work.title]):.2f}x", flush=True)
     tasks = {title: compare_task(task, rounds) for title, task in TASKS.items()}
     page.write_text(_TABLES.sub(lambda _: report(usual, odd, tasks, seed), text), encoding="utf-8")

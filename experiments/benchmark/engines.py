@@ -15,6 +15,8 @@ from .workloads import Workload
 
 OURS = ("loop", "call", "eager")
 PEERS = ("PyTorch", "torch.compile", "jax.jit", "lax.scan")
+IN_BY_OUT = ", in x out"  # JAX runs with either layout of the weights, and the faster counts.
+ENGINES = (*OURS, *PEERS, f"jax.jit{IN_BY_OUT}", f"lax.scan{IN_BY_OUT}")
 
 Run = Callable[[int], Any]  # Takes at least so many steps, and returns their losses.
 
@@ -67,9 +69,10 @@ def _with_modules(engine: str, work: Workload) -> Run:
 
 def _with_jax(engine: str, work: Workload) -> Run:
     """The data is on the device already, the state is donated, and there is one wait, at the end."""
-    from .on_jax import jax, training_step
+    from .on_jax import in_by_out, jax, training_step
 
-    step, state = training_step(work, initial_weights(work))
+    weights, per_call = initial_weights(work), engine.startswith("jax.jit")
+    step, state = training_step(work, in_by_out(weights) if engine.endswith(IN_BY_OUT) else weights)
 
     def scan(state: Any, data: Any) -> Any:
         if work.full_batch:
@@ -78,8 +81,8 @@ def _with_jax(engine: str, work: Workload) -> Run:
             )
         return jax.lax.scan(step, state, data)
 
-    call = jax.jit(step if engine == "jax.jit" else scan, donate_argnums=0)
-    batches = _pairs(work, jax.device_put) if engine == "jax.jit" else [jax.device_put(work.batches())]
+    call = jax.jit(step if per_call else scan, donate_argnums=0)
+    batches = _pairs(work, jax.device_put) if per_call else [jax.device_put(work.batches())]
 
     def run(n: int) -> Any:
         nonlocal state
@@ -88,10 +91,10 @@ def _with_jax(engine: str, work: Workload) -> Run:
             state, loss = call(state, batch)
             losses.append(loss)
         jax.block_until_ready(state)
-        return losses if engine == "jax.jit" else losses[0]
+        return losses if per_call else losses[0]
 
     return run
 
 
 def prepare(engine: str, work: Workload) -> Run:
-    return _with_jax(engine, work) if engine in ("jax.jit", "lax.scan") else _with_modules(engine, work)
+    return _with_jax(engine, work) if engine.startswith(("jax", "lax")) else _with_modules(engine, work)

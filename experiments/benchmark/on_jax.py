@@ -14,8 +14,20 @@ jnp = jax.numpy
 Weights = dict[str, Any]
 
 
+def in_by_out(weights: Weights) -> Weights:
+    """With the layers' matrices transposed, as most JAX libraries keep them. Neither layout always wins."""
+    flipped = {
+        key for key, x in weights.items() if x.ndim == 2 and not key.startswith(("tokens", "positions"))
+    }
+    return {key + ".T" * (key in flipped): x.T if key in flipped else x for key, x in weights.items()}
+
+
+def _times(w: Weights, key: str, x: Any) -> Any:
+    return x @ (w[key].T if key in w else w[f"{key}.T"])
+
+
 def _linear(w: Weights, name: str, x: Any) -> Any:
-    return x @ w[f"{name}.weight"].T + w[f"{name}.bias"]
+    return _times(w, f"{name}.weight", x) + w[f"{name}.bias"]
 
 
 def _norm(w: Weights, name: str, x: Any) -> Any:
@@ -53,11 +65,15 @@ def gpt(w: Weights, tokens: Any, heads: int, layers: int, **_: Any) -> Any:
 
 def lstm(w: Weights, x: Any, hidden: int, **_: Any) -> Any:
     def step(state: Any, incoming: Any) -> Any:
-        write, keep, candidate, read = jnp.split(incoming + state[0] @ w["lstm.weight_hh_l0"].T, 4, axis=-1)
+        write, keep, candidate, read = jnp.split(
+            incoming + _times(w, "lstm.weight_hh_l0", state[0]), 4, axis=-1
+        )
         memory = jax.nn.sigmoid(keep) * state[1] + jax.nn.sigmoid(write) * jnp.tanh(candidate)
         return (jax.nn.sigmoid(read) * jnp.tanh(memory), memory), None
 
-    incoming = x.swapaxes(0, 1) @ w["lstm.weight_ih_l0"].T + (w["lstm.bias_ih_l0"] + w["lstm.bias_hh_l0"])
+    incoming = _times(w, "lstm.weight_ih_l0", x.swapaxes(0, 1)) + (
+        w["lstm.bias_ih_l0"] + w["lstm.bias_hh_l0"]
+    )
     return _linear(w, "head", jax.lax.scan(step, (jnp.zeros((len(x), hidden)),) * 2, incoming)[0][0])
 
 

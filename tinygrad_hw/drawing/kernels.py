@@ -92,7 +92,9 @@ def _outline(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Outline:
 
 def _work(program: Program) -> list[tuple[str, list[Node]]]:
     """Each step's description and ops, without an op of which it only prepares a scalar operand."""
-    steps = program.nodes_by_step()
+    from ..jit.listing import describe, traced_ops
+
+    steps = [(describe(step), traced_ops(step)) for step in program.steps]
     last = {node: number for number, (_, nodes) in enumerate(steps) for node in nodes}
     work = []
     for number, (step, (description, nodes)) in enumerate(zip(program.steps, steps, strict=True)):

@@ -9,13 +9,13 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 
 from .chunks import Cut, in_chunks
 from .dimensions import Dimension, dimensions
 from .ir import Value
-from .native import Target
 from .stages import Stages
-from .steps import Kernel, Step, turns
+from .steps import Kernel, Plan, Step, turns
 
 # In operations on single elements.
 MEETING = 400_000  # Of the threads, after some shared work.
@@ -28,11 +28,11 @@ _EVEN = 0.1
 _MOST_TRIED = 3
 
 
-def divide(steps: list[Step], memory: Mapping[Value, Value], state: set[Value], target: Target) -> list[Step]:
-    """`memory` maps the values in the caller's arrays to one name for each array. Some are `state`."""
+def divide(plan: Plan, cores: int, lanes: int) -> Plan:
+    steps, memory, state = plan.steps, plan.memory, {sharing[0] for sharing in plan.state}
     costs = {step: step.cost for step in steps if isinstance(step, Kernel)}
     if (total := sum(costs.values())) < MEETING:
-        return steps
+        return plan
 
     def covered(dimension: Dimension) -> int:
         return sum(map(costs.__getitem__, dimension.loops))
@@ -41,17 +41,17 @@ def divide(steps: list[Step], memory: Mapping[Value, Value], state: set[Value], 
     found = sorted((x for x in dimensions(list(costs), memory) if x.size > 1), key=covered)
     for dimension in found[-_MOST_TRIED:]:
         if 2 * covered(dimension) > total:
-            cut, waste = _best_cut(dimension, target)
+            cut, waste = _best_cut(dimension, cores, lanes)
             divisions.append(
                 _Division(Stages(steps, dimension, memory, state, cut.shares), cut, waste, memory)
             )
     best = max(divisions, key=lambda division: division.gain, default=None)
-    return list(best.steps()) if best and best.gain > 0 else steps
+    return replace(plan, steps=list(best.steps())) if best and best.gain > 0 else plan
 
 
-def _best_cut(dimension: Dimension, target: Target) -> tuple[Cut, float]:
+def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]:
     """The cut with which the threads finish soonest, and the part of their time that it wastes."""
-    size, lanes = dimension.size, target.vector_bytes // 4
+    size = dimension.size
     work = along_lanes = reloading = made = 0
     for kernel, loop in dimension.loops.items():
         kept = kernel.loops[: len(kernel.loops) - kernel.reduced]
@@ -72,11 +72,11 @@ def _best_cut(dimension: Dimension, target: Target) -> tuple[Cut, float]:
         last = whole // cut.shares * chunk_time(cut.chunk) + chunk_time(rest)
         return max(first, last) * (1 + _SECOND_SIZE * (rest > 0))
 
-    even = -(-size // target.cores)
+    even = -(-size // cores)
     chunks = [n for n in range(1, even) if size % n == 0 or n in (lanes, 4 * lanes)] + [even]
     chunks += [n for n in [-(-even // lanes) * lanes] if n < size]
-    cut = min((Cut(dimension, n, min(target.cores, -(-size // n))) for n in chunks), key=time)
-    return cut, time(cut) * target.cores / (work + reloading) - 1
+    cut = min((Cut(dimension, n, min(cores, -(-size // n))) for n in chunks), key=time)
+    return cut, time(cut) * cores / (work + reloading) - 1
 
 
 class _Division:

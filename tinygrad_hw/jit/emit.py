@@ -91,35 +91,41 @@ class KernelWriter:
             self._evaluate(point)  # What these loops do not change is computed before them.
         loop, step = loops[0], self.nest.lanes if loops[0] is self.nest.vector else 1
 
-        def visit(place: Place, carried: Registers) -> Registers:
+        def visit(start: Lanes, length: int, carried: Registers) -> Registers:
+            place = Place(start, 0, length)
             return self._sweep(loops[1:], [{**point, loop: place} for point in points], carried, body)
 
-        def step_whole(i: Lanes, carried: Registers) -> Registers:
-            return visit(Place(_times(i, step), 0, step), carried)
-
-        (whole, rest), shared = divmod(loop.size, step), loop is self.shared
-        carried = self.function.loop(whole, carried, step_whole, shared)
-        if not rest:
-            return carried
-        is_last = Lanes(self.function, "%end", INT64, 1) == whole if shared else None
-        with nullcontext() if is_last is None else self.function.only_if(is_last):
-            return visit(Place(self.function.literal(whole * step, INT64), 0, rest), carried)
+        return self._in_spans(loop, step, carried, visit)
 
     def _tiles(self, loops: Sequence[tuple[Loop, int]], points: list[Point]) -> Registers:
-        """Cover the results with tiles. The last one steps back to overlap, so all are whole."""
+        """Cover the results with tiles. The last one steps back to overlap, so that one body serves all."""
         if not loops:
             return self._transpose(points) if self.nest.across else self._reduce(points)
         (loop, count), step = loops[0], self.nest.lanes if loops[0][0] is self.nest.vector else 1
         span = min(count * step, loop.size)
 
-        def visit(i: Lanes, _: Registers) -> Registers:
-            start = _times(i, span)
-            if loop.size % span:
-                start = start.clipped(0, loop.size - span)
-            places = [Place(start, shift, min(step, span - shift)) for shift in range(0, span, step)]
+        def visit(start: Lanes, length: int, _: Registers) -> Registers:
+            places = [Place(start, shift, min(step, length - shift)) for shift in range(0, length, step)]
             return self._tiles(loops[1:], [{**point, loop: place} for place in places for point in points])
 
-        return self.function.loop(-(-loop.size // span), (), visit, loop is self.shared)
+        def overlapping(i: Lanes, _: Registers) -> Registers:
+            return visit(_times(i, span).clipped(0, loop.size - span), span, ())
+
+        if self.kernel.stores_on_the_way or loop.size % span == 0:
+            return self._in_spans(loop, span, (), visit)
+        return self.function.loop(-(-loop.size // span), (), overlapping, loop is self.shared)
+
+    def _in_spans(
+        self, loop: Loop, span: int, carried: Registers, visit: Callable[[Lanes, int, Registers], Registers]
+    ) -> Registers:
+        """Call `visit(start, length, carried)` for each whole span of a loop, and then for what is left."""
+        (whole, rest), shared = divmod(loop.size, span), loop is self.shared
+        carried = self.function.loop(whole, carried, lambda i, x: visit(_times(i, span), span, x), shared)
+        if not rest:
+            return carried
+        is_last = Lanes(self.function, "%end", INT64, 1) == whole if shared else None
+        with nullcontext() if is_last is None else self.function.only_if(is_last):
+            return visit(self.function.literal(whole * span, INT64), rest, carried)
 
     def _store_all(self, points: list[Point], _: Registers) -> Registers:
         values = self._evaluate(points[0])
@@ -154,7 +160,7 @@ class KernelWriter:
         return ()
 
     def _reduce(self, points: list[Point]) -> Registers:
-        ((access, term),), combine, vector = self.kernel.stores, self.kernel.combine, self.nest.vector
+        (access, term), combine, vector = self.kernel.stores[-1], self.kernel.combine, self.nest.vector
         assert combine is not None
         neutral = self.function.literal(_neutral(combine, term.dtype), term.dtype).splat(self.nest.lanes)
         # Only here may a product and a sum round once. Elsewhere, results keep eager code's bits.
@@ -167,6 +173,8 @@ class KernelWriter:
 
         def add(point: Point, total: Lanes) -> Any:
             values = self._evaluate(point, skip=term if fused else None)
+            for place, passing in self.kernel.stores_on_the_way:
+                self._store(place, point, values, values[passing])
             if fused:
                 grown = values[term.operands[0]].multiply_add(values[term.operands[-1]], total)
             else:

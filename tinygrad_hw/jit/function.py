@@ -76,8 +76,11 @@ class Jit:
 
     def kernels(self, *args: Any, **kwargs: Any) -> str:
         """The kernels that such a call would run, one on each line. Nothing is run."""
+        from .listing import describe
+
         with self._lock:
-            return self.find(args, kwargs)[0].program.describe()
+            steps = self.find(args, kwargs)[0].program.steps
+        return "\n".join(f"{i:3}  {describe(step)}" for i, step in enumerate(steps))
 
     def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Compiled, Slots]:
         versions = self._versions

@@ -29,6 +29,12 @@ class Layout:
             self._open = step.within
             self._add(step)
 
+    def count_through(self, kernels: Sequence[Kernel]) -> int:
+        """How many steps there are up to the last of these, with the copies that they needed."""
+        return max(
+            (i for i, x in enumerate(self.steps, 1) if isinstance(x, Nest) and x.kernel in kernels), default=0
+        )
+
     def _add(self, step: Step) -> None:
         if isinstance(step, Fallback):
             self.steps.append(step)

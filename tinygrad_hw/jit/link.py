@@ -35,10 +35,14 @@ def header_bytes(steps: Sequence[Nest | Fallback]) -> int:
 
 
 class Linker:
-    """Slots 1 to `moving` move from step to step, and the thread pool comes just before slot `arena`."""
+    """The `prologue` runs once, and the `steps` for each step of a loop.
+
+    Slots 1 to `moving` move from step to step, and the thread pool comes just before slot `arena`.
+    """
 
     def __init__(
         self,
+        prologue: Sequence[Nest | Fallback],
         steps: Sequence[Nest | Fallback],
         buffers: Mapping[Value, Buffer],
         moving: int,
@@ -50,7 +54,7 @@ class Linker:
         self.declarations: set[str] = set()
         self._names: dict[str, str] = {}
         self._kernels: dict[Hashable, str] = {}
-        self._entry = _Caller(self).entry(steps)
+        self._entry = _Caller(self).entry(prologue, steps)
 
     @property
     def text(self) -> str:
@@ -79,13 +83,16 @@ class _Caller(Function):
         self.declarations = linker.declarations
         self.open: list[Repeat] = []
 
-    def entry(self, steps: Sequence[Nest | Fallback]) -> str:
-        most = max((len(step.addresses) for step in steps if isinstance(step, Nest)), default=0)
+    def entry(self, prologue: Sequence[Nest | Fallback], steps: Sequence[Nest | Fallback]) -> str:
+        most = max((len(step.addresses) for step in (*prologue, *steps) if isinstance(step, Nest)), default=0)
         self.line(f"%buffers = alloca ptr, i64 {most + 2}")
         self.control, self.counters = self._slot(0), self._slot(self.linker.arena)
         resume, start = self._word(self.counters, RESUME), len(self.lines)
         self.lines.append("")  # The jump, once its targets are known.
         self.label("start")
+        with self.scope():
+            self._set(self.counters, _STEP, self._word(self.control, 0))
+        self._steps(prologue)
         with self._counting(_STEP, lambda: self._word(self.control, 0), lambda: self._word(self.control, 1)):
             self._steps(steps)
         self.line("ret i32 0")
@@ -192,7 +199,10 @@ class _Caller(Function):
             pointer = self._slot(buffer.slot)
             if buffer.slot <= self.linker.moving:
                 stride = self._word(self.control, FIRST_STRIDE + buffer.slot)
-                pointer = self._offset(pointer, (self._word(self.counters, _STEP) * stride).name)
+                step = self._word(self.counters, _STEP)
+                if buffer.ahead:  # After the last step there is no next one, and nothing needs its result.
+                    step = (step + 1).intrinsic("smin", self._word(self.control, 1) - 1)
+                pointer = self._offset(pointer, (step * stride).name)
         for repeat, count in moves:
             pointer = self._offset(pointer, (self._counter(repeat) * (count * buffer.itemsize)).name)
         return pointer

@@ -10,8 +10,8 @@ import numpy as np
 from ..graph import Array
 from .alignment import ALIGNMENT, aligned_empty
 from .ir import Value
-from .nests import Buffer
-from .steps import Repeat, Step
+from .nests import Buffer, Nest
+from .steps import Fallback, Repeat, Step
 
 _PAGE = 4096  # Processors prefetch within a page, so threads keep to pages of their own.
 _SLACK = 256  # Kernels load whole vectors from the arena, also where a row ends within one.
@@ -19,9 +19,9 @@ _SLACK = 256  # Kernels load whole vectors from the arena, also where a row ends
 Lives = dict[Buffer, tuple[int, int]]  # The first and last step for which each must keep its contents.
 
 
-def plan_arena(steps: Sequence[Step], buffers: Mapping[Value, Buffer], reserved: int) -> Array:
+def plan_arena(steps: Sequence[Nest | Fallback], buffers: Mapping[Value, Buffer], reserved: int) -> Array:
     """Set each buffer's offset, after the `reserved` bytes. Two share memory if they never meet."""
-    lives = _lives(steps, buffers)
+    lives = _lives([step.kernel if isinstance(step, Nest) else step for step in steps], buffers)
     end = shared = _place(lives.pop(None, {}), _rounded(reserved, ALIGNMENT))
     for repeat, private in lives.items():
         assert repeat is not None

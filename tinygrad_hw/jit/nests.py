@@ -27,6 +27,7 @@ class Buffer:
     offset: int = 0  # In the arena, in bytes.
     padded: bool = False  # Its kernel may store whole vectors past the end of a row.
     host: Buffer | None = None  # An earlier buffer that this one overwrites, element by element.
+    ahead: bool = False  # It is an argument of the next step.
     private: int = 0  # If each thread has its own copy, how many bytes lie between them.
 
     @property

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from ..graph import Node
 from ..transforms.loops import Scan
@@ -12,17 +11,10 @@ from .ir import Value
 from .lower import Lowering, may_raise
 from .scan import repeat_body
 from .schedule import schedule
-from .steps import Fallback, Step
+from .steps import Fallback, Plan, Step
 
 
-class Plan(NamedTuple):
-    steps: list[Step]
-    results: list[Value]
-    arguments: list[Value]
-    state: list[list[Value]]  # The values, before and after, that share each piece's memory.
-
-
-def plan(
+def plan_graph(
     results: Sequence[Node],
     arguments: Sequence[Node],
     state: Sequence[tuple[Node | None, Node | None]],
@@ -37,11 +29,13 @@ def plan(
     returned, renewed = values[: len(results)], values[len(results) :]
     replaced = {new: graph[old] if old else None for new, (old, _) in zip(renewed, written, strict=True)}
     steps, committed = schedule(fuse.inline(graph.values, values + graph.calls), returned, replaced)
+    steps = [part for step in steps for part in _opened(step)]
     return Plan(
-        [part for step in steps for part in _opened(step)],
+        steps,
         returned,
         [graph[node] for node in arguments],
         [([graph[old]] if old else []) + ([committed.pop(0)] if new else []) for old, new in state],
+        {x: x.array for step in steps for x in step.reads if isinstance(x, ir.Constant)},
     )
 
 
@@ -67,5 +61,5 @@ def _opened(step: Step) -> Iterator[Step]:
     items = [body.outputs[x.position] for x in step.results if x.position >= loop.carried]
     state = list(zip(carry, body.outputs, strict=False))
     yield from repeat_body(
-        step, loop, plan(items, sequences + shared, state, list(filter(may_raise, body.nodes)))
+        step, loop, plan_graph(items, sequences + shared, state, list(filter(may_raise, body.nodes)))
     )

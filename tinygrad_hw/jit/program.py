@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,10 +14,11 @@ from .divide import divide
 from .errors import TraceError
 from .layout import Layout
 from .link import ENTRY, FIRST_STRIDE, RESUME, Linker, header_bytes
+from .lookahead import look_ahead
 from .memory import plan_arena
 from .nests import Buffer, Nest, address
-from .plan import plan
-from .steps import Access, Fallback, all_of
+from .plan import plan_graph
+from .steps import Access, Fallback, Plan, all_of
 from .tiling import cut_up
 
 Slots: TypeAlias = tuple[Array, ...]
@@ -36,30 +38,23 @@ class Program:
         state: Sequence[tuple[Node | None, Node | None]],
         effects: Sequence[Node] = (),
     ) -> None:
-        planned = plan(results, arguments, state, effects)
-        slots = [[value] for value in planned.results + planned.arguments]
-        self.moving = len(slots)
-        read = (value for step in planned.steps for value in step.reads)
-        constants = list(dict.fromkeys(value for value in read if isinstance(value, ir.Constant)))
-        slots += planned.state + [[constant] for constant in constants]
-        external: dict[ir.Value, Buffer] = {}
-        for slot, sharing in enumerate(slots, 1):
-            external.update(dict.fromkeys(sharing, Buffer.row_major(sharing[0], slot)))
-
         target = native.host()
-        memory = {value: sharing[0] for sharing in slots for value in sharing}
-        steps = divide(planned.steps, memory, {sharing[0] for sharing in planned.state}, target)
-        layout = Layout(steps, external, target.vector_bytes)
+        planned = plan_graph(results, arguments, state, effects)
+        planned = look_ahead(divide(planned, target.cores, target.vector_bytes // 4))
+        layout = Layout(planned.prologue + planned.steps, _external_buffers(planned), target.vector_bytes)
         self.steps, self._buffers = layout.steps, layout.buffers
         cut_up([step for step in self.steps if isinstance(step, Nest)], target.registers)
-        touching = [step.kernel if isinstance(step, Nest) else step for step in self.steps]
-        arena = plan_arena(touching, self._buffers, header_bytes(self.steps))
-        linker = Linker(self.steps, self._buffers, self.moving, arena=len(slots) + 2)
+        arena = plan_arena(self.steps, self._buffers, header_bytes(self.steps))
+
+        self.moving, first = len(planned.results + planned.arguments), layout.count_through(planned.prologue)
+        linker = Linker(
+            self.steps[:first], self.steps[first:], self._buffers, self.moving, len(planned.slots) + 2
+        )
         self.llvm_ir, self._fallbacks = linker.text, linker.fallbacks
         self._library = native.load(self.llvm_ir, target)
         self._native, self._header = self._library.function(ENTRY), arena[:8].view(np.int64)
         pool = threads.pool() if linker.uses_threads else arena  # Small steps start no threads.
-        self.own: Slots = (*(constant.array for constant in constants), pool, arena)
+        self.own: Slots = (*planned.own.values(), pool, arena)
         self.once = self.control([0] * self.moving)
 
     @staticmethod
@@ -119,31 +114,9 @@ class Program:
         memory = slots[-1 if buffer.slot is None else buffer.slot]
         return np.ndarray(shape, dtype, memory, start, [stride * dtype.itemsize for stride in strides])
 
-    def describe(self) -> str:
-        """One line for each step, in the order in which they run."""
-        return "\n".join(f"{i:3}  {_describe(step)}" for i, step in enumerate(self.steps))
 
-    def nodes_by_step(self) -> list[tuple[str, list[Node]]]:
-        """For each step, its description and the traced ops whose work it does. Views take no work."""
-
-        def nodes(step: Nest | Fallback) -> list[Node]:
-            if isinstance(step, Fallback):
-                return [step.call.origin or step.call.node]
-            origins = [term.origin for term in step.kernel.terms] + [
-                value.origin for value in step.kernel.writes
-            ]
-            return list(dict.fromkeys(filter(None, origins)))
-
-        return [(_describe(step), nodes(step)) for step in self.steps]
-
-
-def _describe(step: Nest | Fallback) -> str:
-    if isinstance(step, Fallback):
-        assert step.call.node.primitive is not None
-        return f"{'check' if step.call.only_if else 'numpy':7}{step.call.node.primitive.name}"
-    kernel = step.kernel
-    loops = " x ".join(f"{loop.size}{f'/{step.lanes}' * (loop is step.vector)}" for loop in step.loops) or "1"
-    names = [term.form.name for term in kernel.terms if term.form and term.form is not ir.COPY]
-    names += [f"{kernel.combine.__name__}.reduce"] if kernel.combine else []
-    around = "".join(f" [{x.count} {'threads' if x.parallel else 'turns'}]" for x in step.within)
-    return f"{'reduce' if kernel.reduced else 'map':7}{loops:21} {' '.join(names) or 'copy'}{around}"
+def _external_buffers(plan: Plan) -> dict[ir.Value, Buffer]:
+    buffers: dict[ir.Value, Buffer] = {}
+    for slot, sharing in enumerate(plan.slots, 1):
+        buffers.update(dict.fromkeys(sharing, Buffer.row_major(sharing[0], slot)))
+    return buffers | {upcoming: replace(buffers[x], ahead=True) for x, upcoming in plan.upcoming.items()}

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
-from typing import TYPE_CHECKING
 
 from ..transforms.loops import Loop
 from . import ir
 from .ir import Value
-from .steps import Access, Fallback, Kernel, Repeat, Step, all_of, copy_kernel
-
-if TYPE_CHECKING:
-    from .plan import Plan
+from .steps import Access, Fallback, Kernel, Plan, Repeat, Step, all_of, copy_kernel
 
 
 def repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:

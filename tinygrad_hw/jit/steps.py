@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..graph import Node, Shape
+from ..graph import Array, Node, Shape
 from . import ir
 from .ir import Index, Value
 
@@ -57,7 +57,7 @@ class Kernel:
     partial: bool = False  # It writes one piece of its value, after the kernels for the earlier pieces.
     accumulate: bool = False
     terms: list[Term] = field(default_factory=list)  # Operands first.
-    stores: list[tuple[Access, Term]] = field(default_factory=list)
+    stores: list[tuple[Access, Term]] = field(default_factory=list)  # If it reduces, that result is the last.
     within: tuple[Repeat, ...] = ()  # Outermost first.
 
     @property
@@ -85,6 +85,11 @@ class Kernel:
     def cost(self) -> int:
         """Its arithmetic in all, in operations on single elements."""
         return turns(self.within) * math.prod(self.loops) * max(self.work, 1)
+
+    @property
+    def stores_on_the_way(self) -> list[tuple[Access, Term]]:
+        """What a reduction stores at every point. It must then visit each just once."""
+        return self.stores[:-1] if self.reduced else []
 
     @property
     def is_copy(self) -> bool:
@@ -124,6 +129,28 @@ class Fallback:
 
 
 Step: TypeAlias = Kernel | Fallback
+
+
+@dataclass
+class Plan:
+    """A program's steps, and the values that lie in arrays of their own."""
+
+    steps: list[Step]
+    results: list[Value]
+    arguments: list[Value]
+    state: list[list[Value]]  # The values, before and after, that share each piece's memory.
+    own: dict[Value, Array]  # Constants, and what one step leaves for the next.
+    prologue: list[Kernel] = field(default_factory=list)  # It runs once, before a loop of steps.
+    upcoming: dict[Value, Value] = field(default_factory=dict)  # For some arguments, the next step's.
+
+    @property
+    def slots(self) -> list[list[Value]]:
+        return [[x] for x in self.results + self.arguments] + self.state + [[x] for x in self.own]
+
+    @property
+    def memory(self) -> dict[Value, Value]:
+        """One name for the values in each slot."""
+        return {value: sharing[0] for sharing in self.slots for value in sharing}
 
 
 def turns(repeats: Sequence[Repeat]) -> int:

@@ -39,7 +39,7 @@ def _choose_sharing(nest: Nest) -> Sharing | None:
 
     def iterations(loop: Loop) -> int:
         step = tile.get(loop, 1) * (nest.lanes if loop is nest.vector else 1)
-        return -(-loop.size // step) if tile else loop.size // step
+        return -(-loop.size // step) if tile and not kernel.stores_on_the_way else loop.size // step
 
     # Loads that a tile shares are nearly free. The others cost about as much as arithmetic does.
     strides = [nest.stride(access, nest.vector) if nest.vector else 1 for access in nest.addresses]

@@ -59,6 +59,7 @@ class Vectorizer:
                 not x.rows or (nest.stride(x, loop) and loop not in varying[x.rows]) for x, _ in kernel.stores
             )
         ]
+        candidates = [loop for loop in candidates if loop.reduced or not kernel.stores_on_the_way]
         nest.vector = min([*candidates, None], key=lambda loop: self._cost(nest, loop))
         nest.lanes = self.lanes(kernel, nest.vector)
         return nest

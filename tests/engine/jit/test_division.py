@@ -20,7 +20,7 @@ def cut_anywhere(patch, seed):
     """Take a random cut, where the compiler would look for one that gains."""
     rng = random.Random(seed)
 
-    def any_cut(dimension, target):
+    def any_cut(dimension, cores, lanes):
         chunk = rng.randint(1, dimension.size - 1)
         return Cut(dimension, chunk, rng.randint(2, min(4, -(-dimension.size // chunk)))), 0
 
@@ -155,7 +155,7 @@ def test_the_usual_models_are_divided_and_repeat_exactly_on_any_number_of_thread
         tg.set_num_threads(before)
     assert results[0] == results[1] == results[2]
     products = [line for line in step.kernels(x, y).splitlines() if "multiply add.reduce" in line]
-    assert products and all("threads" in line for line in products)
+    assert products and all("shares" in line for line in products)
 
 
 def test_a_bad_label_stops_a_divided_step_before_it_changes_a_weight():

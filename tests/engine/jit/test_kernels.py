@@ -36,6 +36,25 @@ def test_a_one_row_update_is_one_pass_over_the_weights():
     assert len([line for line in lines if "map" in line and ("60 x 100" in line or "6000" in line)]) == 1
 
 
+@pytest.mark.parametrize("swapped", [False, True])
+def test_reshapes_to_matrices_and_back_copy_nothing(same, swapped):
+    def function(x, w):
+        x = x.swapaxes(0, 1) if swapped else x
+        return (x.reshape(-1, 32) @ w).reshape(*x.shape[:2], 16), x.reshape(-1, 32).sum(axis=0)
+
+    x, w = tg.randn(5, 7, 32), tg.randn(32, 16)
+    same(tg.jit(function)(x, w)[1], function(x, w)[1])
+    assert not [line for line in kernels(function, x, w) if "copy" in line and "32/" in line]
+
+
+def test_kernels_that_differ_in_one_number_or_offset_are_not_taken_for_one(same):
+    def function(x):
+        return x[:4] * 0.0, x[:4] * -0.0, x[1:5] * 2, x[:4] * 2, x[::2] * 2, x[:4].max(), x[:4].min()
+
+    for compiled, eager in zip(tg.jit(function)(x := tg.arange(1.0, 9.0)), function(x), strict=True):
+        assert compiled.numpy().tobytes() == eager.numpy().tobytes()
+
+
 def test_identical_kernels_are_emitted_once_and_buffers_are_reused():
     def chain(x, w):
         for _ in range(50):

@@ -1,0 +1,61 @@
+"""With one row at a time, the first layer's update also computes the next step's product."""
+
+import numpy as np
+import pytest
+
+import tinygrad_hw as tg
+from tinygrad_hw import nn, optim
+from tinygrad_hw.nn import functional as F
+
+
+def trainer(wrap, hidden=83, optimizer=optim.SGD):
+    tg.manual_seed(0)
+    model = nn.Sequential(nn.Linear(131, hidden), nn.Tanh(), nn.Linear(hidden, 4)).double()
+    opt = optimizer(model.parameters(), lr=0.01)
+
+    @wrap
+    def step(x, y):
+        opt.zero_grad()
+        loss = F.cross_entropy(model(x), y)
+        loss.backward()
+        opt.step()
+        return loss
+
+    return model, step, tg.randn(9, 1, 131, dtype=np.float64), tg.randint(0, 4, (9, 1))
+
+
+def values(model):
+    return [x.tolist() for p in model.parameters() for x in (p, p.grad)]
+
+
+@pytest.mark.parametrize("optimizer", [optim.SGD, optim.Adam])
+@pytest.mark.parametrize("hidden", [64, 83, 1031])
+def test_a_loop_gives_the_very_bits_of_single_calls_and_the_result_of_eager_code(same, hidden, optimizer):
+    looped, step, xs, ys = trainer(tg.jit, hidden, optimizer)
+    losses = step.loop(xs, ys)
+    called, step, _, _ = trainer(tg.jit, hidden, optimizer)
+    assert losses.tolist() == [step(x, y).item() for x, y in zip(xs, ys, strict=True)]
+    assert values(looped) == values(called)
+    eager, step, _, _ = trainer(lambda f: f, hidden, optimizer)
+    same(losses, tg.stack([step(x, y) for x, y in zip(xs, ys, strict=True)]))
+    same(looped.state_dict(), eager.state_dict())
+
+
+def test_each_step_passes_over_the_weight_once():
+    _, step, xs, ys = trainer(tg.jit)
+    first, *each_step = step.kernels(xs[0], ys[0]).splitlines()
+    (fused,) = [line for line in each_step if "83 x 131" in line]
+    assert "83 x 131" in first and "subtract multiply add.reduce" in fused
+
+
+def test_weights_that_change_between_loops_and_a_failed_step_leave_nothing_stale(same):
+    def scenario(wrap):
+        model, step, xs, ys = trainer(wrap)
+        loop = getattr(step, "loop", lambda xs, ys: list(map(step, xs, ys)))
+        with pytest.raises(IndexError):
+            loop(xs, tg.where(tg.arange(9)[:, None] == 5, 7, ys))
+        model[0].weight.data *= 0.5
+        loop(xs, ys)
+        return model.state_dict()
+
+    same(scenario(tg.jit), scenario(lambda f: f))
