@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..graph import Shape
 from . import ir
 from .dimensions import Dimension, axis_along
 from .ir import Value
-from .steps import Access, Kernel, Repeat, Step, Term, all_of, copy_kernel, loops_over
+from .steps import Access, Kernel, Repeat, Step, Term, all_of, copy_kernel, loops_over, reindexed
 
 
 class Cut(NamedTuple):
@@ -57,25 +58,9 @@ class _Chunk:
         self.shrunk: dict[Value, Value] = {}
 
     def part_of(self, kernel: Kernel, loop: int) -> Kernel:
-        loops, terms = self._shortened(kernel.loops, loop), dict[Term, Term]()
-
-        def moved(access: Access) -> Access:
-            placed = self._placed(access, kernel, loop)
-            index = ir.compose(placed.index, ir.identity(loops), len(loops_over(loops)))
-            return replace(placed, index=index, rows=access.rows and terms[access.rows])
-
-        for term in kernel.terms:
-            operands = tuple(map(terms.__getitem__, term.operands))
-            terms[term] = replace(term, operands=operands, load=term.load and moved(term.load))
-        reduced = len(loops_over(loops[len(loops) - kernel.reduced :]))
-        return replace(
-            kernel,
-            loops=loops_over(loops),
-            reduced=reduced,
-            combine=kernel.combine if reduced else None,
-            terms=list(terms.values()),
-            stores=[(moved(access), terms[term]) for access, term in kernel.stores],
-        )
+        loops = self._shortened(kernel.loops, loop)
+        place = partial(self._placed, kernel=kernel, loop=loop)
+        return reindexed(kernel, loops, kernel.reduced, ir.identity(loops, loops), place)
 
     def _placed(self, access: Access, kernel: Kernel, loop: int) -> Access:
         if self.is_private(value := access.value):

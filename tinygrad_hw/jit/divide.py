@@ -25,6 +25,7 @@ _RELOAD = 3  # Of an element that every chunk reads, or adds to.
 _CACHED = 2**21  # The elements that a chunk may make, one after another, and still keep to a core's cache.
 _SPILL, _SECOND_SIZE = 0.15, 0.1  # How much a larger chunk loses, and what compiling two sizes is worth.
 _EVEN = 0.1
+_MOST_CHUNKS = 64  # In one share, whose sums are added one after another.
 _MOST_TRIED = 3
 
 
@@ -72,10 +73,10 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
         last = whole // cut.shares * chunk_time(cut.chunk) + chunk_time(rest)
         return max(first, last) * (1 + _SECOND_SIZE * (rest > 0))
 
-    even = -(-size // cores)
-    chunks = [n for n in range(1, even) if size % n == 0 or n in (lanes, 4 * lanes)] + [even]
-    chunks += [n for n in [-(-even // lanes) * lanes] if n < size]
-    cut = min((Cut(dimension, n, min(cores, -(-size // n))) for n in chunks), key=time)
+    counts = [cores << i for i in range(_MOST_CHUNKS.bit_length())]
+    chunks = {size // n for n in range(2, counts[-1] + 1) if size % n == 0}
+    chunks |= {-(-size // (n * unit)) * unit for n in counts for unit in (1, lanes)}
+    cut = min((Cut(dimension, n, min(cores, -(-size // n))) for n in sorted(chunks) if n < size), key=time)
     return cut, time(cut) * cores / (work + reloading) - 1
 
 

@@ -17,8 +17,6 @@ Index: TypeAlias = tuple[tuple[int, ...], ...]
 
 V = TypeVar("V", bound="Value")
 
-SUM_BLOCK = 1024  # Longer sums are added in blocks, so that rounding errors do not pile up.
-_FEWEST_ROWS = 16  # A block of fewer could not fill the lanes.
 _LARGE, _LONG_AGO = 2**15, 100  # In elements, and in values made since.
 
 
@@ -317,22 +315,7 @@ class Builder:
         )
         if length == 1:
             return self.reshape(value, kept)
-        if length <= 4 * SUM_BLOCK or combine is not np.add or value.dtype.kind != "f":
-            return self.shared(Reduce(kept, value.dtype, (value,), combine), combine)
-        rows, *rest = value.shape[len(kept) :]
-        block = min(SUM_BLOCK, 1 << (4 * SUM_BLOCK // math.prod(rest)).bit_length() >> 1)  # In rows.
-        if block < _FEWEST_ROWS:
-            return self.reduce(combine, self.reduce(combine, value, count - 1), 1)
-        whole, before = rows - rows % block, [slice(None)] * len(kept)
-        blocks = self.reshape(
-            self.slice(value, (*before, slice(whole))), (*kept, whole // block, block, *rest)
-        )
-        total = self.reduce(combine, self.reduce(combine, blocks, count), 1)
-        if whole == rows:
-            return total
-        return self.ufunc(
-            np.add, total, self.reduce(combine, self.slice(value, (*before, slice(whole, None))), count)
-        )
+        return self.shared(Reduce(kept, value.dtype, (value,), combine), combine)
 
     def assemble(self, shape: Shape, dtype: np.dtype[Any], pieces: Sequence[Piece]) -> Value:
         cast = tuple(

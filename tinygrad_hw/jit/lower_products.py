@@ -17,6 +17,8 @@ from .reshapes import unmerged
 # Above this many multiplications, with no side short, BLAS's packing and threads beat a generated kernel.
 BLAS_WORK, BLAS_SIDE = 2**31, 32
 
+_SCATTER = 12  # What adding a product into memory costs, in multiplications.
+
 _ALL = slice(None)
 
 
@@ -94,9 +96,18 @@ def overlap_add(build: Builder, node: Node, parts: Value, window: Window, sides:
 def _convolve(
     build: Builder, node: Node, groups: int, operands: dict[str, Value], kept: str, summed: str
 ) -> Value | None:
-    """Each operand's axes are named by letters: n for rows, g for groups, i and o for the channels in a
-    group, and p and k for all the spatial axes of the windows' places and of the offsets within them."""
-    rank = len(node.shape) - 2
+    (a, b), count = _aligned(build, groups, len(node.shape) - 2, operands, kept, summed)
+    return _sum_of_products(build, node, a, b, count)
+
+
+def _aligned(
+    build: Builder, groups: int, rank: int, operands: dict[str, Value], kept: str, summed: str
+) -> tuple[list[Value], int]:
+    """The operands with the axes `kept` and then `summed`, and how many of those are summed.
+
+    The axes are named by letters: n for rows, g for groups, i and o for the channels in a group, and p and k
+    for all the spatial axes of the windows' places and of the offsets within them.
+    """
 
     def spelled(letters: str) -> list[tuple[str, int]]:
         return [(letter, i) for letter in letters for i in range(rank if letter in "pk" else 1)]
@@ -109,7 +120,7 @@ def _convolve(
             build.reshape(value, split), [axes.index(loop) for loop in loops if loop in axes]
         )
         aligned.append(build.slice(moved, [_ALL if loop in axes else None for loop in loops]))
-    return _sum_of_products(build, node, aligned[0], aligned[1], len(spelled(summed)))
+    return aligned, len(spelled(summed))
 
 
 def _input_windows(build: Builder, x: Value, geometry: Geometry) -> Value:
@@ -128,6 +139,36 @@ def convolution_weight(build: Builder, node: Node, y: Value, x: Value, geometry:
 
 
 def convolution_transposed(
+    build: Builder, node: Node, y: Value, w: Value, geometry: Geometry, sides: Shape
+) -> Value | None:
+    """Whichever of two ways does less work. A stride, or no padding, makes gathering multiply many zeros."""
+    terms = y.shape[1] // geometry.groups
+    scatters = math.prod(y.shape[2:]) * (terms + _SCATTER) < math.prod(sides) * terms
+    if scatters and y.size and w.size and node.dtype != np.float16:
+        return _scattered(build, node, y, w, geometry, sides)
+    return _gathered(build, node, y, w, geometry, sides)
+
+
+def _scattered(build: Builder, node: Node, y: Value, w: Value, geometry: Geometry, sides: Shape) -> Value:
+    """What each place of `y` gives to each offset, added up where the windows overlap."""
+    rank, size = len(sides), geometry.window.size
+    # Offsets go first, so that a row of the products is a row of the result too.
+    # Reversed, they cannot run as one loop with the channels, which are better along the lanes.
+    reverse = (..., *[slice(None, None, -1)] * rank)
+    (a, b), count = _aligned(
+        build, geometry.groups, rank, {"ngop": y, "goik": build.slice(w, reverse)}, "kpgin", "o"
+    )
+    products = build.reduce(np.add, build.ufunc(np.multiply, a, b), count)
+    parts = build.permute(
+        build.reshape(products, (*size, *y.shape[2:], *node.shape[1::-1])),
+        (2 * rank + 1, 2 * rank, *range(rank, 2 * rank), *range(rank)),
+    )
+    piece = Piece(build.slice(parts, reverse), _window_index(parts.shape, geometry.window), accumulate=True)
+    padded = _among_zeros(build, (*node.shape[:2], *geometry.padded(sides)), piece)
+    return build.slice(padded, geometry.interior(sides))
+
+
+def _gathered(
     build: Builder, node: Node, y: Value, w: Value, geometry: Geometry, sides: Shape
 ) -> Value | None:
     """A convolution, with the weight reversed, of `y` spread out by the stride among zeros."""

@@ -19,6 +19,7 @@ from .memory import plan_arena
 from .nests import Buffer, Nest, address
 from .plan import plan_graph
 from .steps import Access, Fallback, Plan, all_of
+from .sums import block_sums
 from .tiling import cut_up
 
 Slots: TypeAlias = tuple[Array, ...]
@@ -40,7 +41,7 @@ class Program:
     ) -> None:
         target = native.host()
         planned = plan_graph(results, arguments, state, effects)
-        planned = look_ahead(divide(planned, target.cores, target.vector_bytes // 4))
+        planned = look_ahead(block_sums(divide(planned, target.cores, target.vector_bytes // 4)))
         layout = Layout(planned.prologue + planned.steps, _external_buffers(planned), target.vector_bytes)
         self.steps, self._buffers = layout.steps, layout.buffers
         cut_up([step for step in self.steps if isinstance(step, Nest)], target.registers)

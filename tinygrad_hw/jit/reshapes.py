@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from ..graph import Shape
-from .ir import SUM_BLOCK, Builder, Flat, Value, row_major, unviewed
+from .ir import Builder, Flat, Value, row_major, unviewed
 
 
 def unmerged(build: Builder, operands: Sequence[Value], summed: int) -> tuple[list[Value], int]:
@@ -14,8 +14,6 @@ def unmerged(build: Builder, operands: Sequence[Value], summed: int) -> tuple[li
     shape = operands[0].shape
     kept = len(shape) - summed
     sizes = [max((_merged_sizes(x, axis) for x in operands), key=len) for axis in range(len(shape))]
-    if math.prod(shape[kept:]) > 4 * SUM_BLOCK:  # A long sum is cut into blocks best as one axis.
-        sizes[kept:] = [(size,) for size in shape[kept:]]
     apart = tuple(size for axis in sizes for size in axis)
     return [build.reshape(x, apart) for x in operands], sum(map(len, sizes[kept:]))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -165,6 +165,36 @@ def loops_over(shape: Shape) -> Shape:
 
 def access_to(value: Value, index: Index) -> Access:
     return Access(value.operands[0], index, flat=True) if isinstance(value, ir.Flat) else Access(value, index)
+
+
+def reindexed(
+    kernel: Kernel, loops: Shape, reduced: int, index: Index, place: Callable[[Access], Access] = lambda x: x
+) -> Kernel:
+    """The same work over other loops, in terms of which `index` gives the old ones. Loops of 1 are dropped.
+
+    `place` may first point each access elsewhere.
+    """
+    count, terms = len(loops_over(loops)), dict[Term, Term]()
+    index = ir.compose(index, ir.identity(loops), count)
+
+    def moved(access: Access) -> Access:
+        placed = place(access)
+        return replace(
+            placed, index=ir.compose(placed.index, index, count), rows=access.rows and terms[access.rows]
+        )
+
+    for term in kernel.terms:
+        operands = tuple(map(terms.__getitem__, term.operands))
+        terms[term] = replace(term, operands=operands, load=term.load and moved(term.load))
+    reduced = len(loops_over(loops[len(loops) - reduced :]))
+    return replace(
+        kernel,
+        loops=loops_over(loops),
+        reduced=reduced,
+        combine=kernel.combine if reduced else None,
+        terms=list(terms.values()),
+        stores=[(moved(access), terms[term]) for access, term in kernel.stores],
+    )
 
 
 def copy_kernel(shape: Shape, source: Access, target: Access) -> Kernel:

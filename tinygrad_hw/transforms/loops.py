@@ -62,7 +62,7 @@ class Loop(NamedTuple):
                 g_carry, g_xs, parts = self.split(
                     pull_through(self.body, [*carry, *xs, *shared], gradients, call)
                 )
-            later = deferred_factors(parts, g_xs)
+            later = deferred_factors(parts, g_xs, [*carry, *xs, *known])
             g_shared = [
                 x if x is None or factors else x + part
                 for x, part, factors in zip(g_shared, parts, later, strict=True)

@@ -61,7 +61,7 @@ def recalling(known: Mapping[Node, Tensor]) -> Iterator[Callable[..., Any]]:
 
 
 def deferred_factors(
-    gradients: Sequence[Tensor | None], stacked: Sequence[Tensor | None]
+    gradients: Sequence[Tensor | None], stacked: Sequence[Tensor | None], given: Sequence[Tensor]
 ) -> list[list[Tensor]]:
     """For each gradient that is better summed after the loop, the matrices to stack for that.
 
@@ -69,7 +69,8 @@ def deferred_factors(
     rows are stacked anyway.
     """
     nodes = [None if x is None else original(x.node) for x in gradients]
-    products = [_factors(node) if node else [] for node in nodes]
+    room = sum(x.size for x in given)  # Stacking as much again as the steps are `given` is no great cost.
+    products = [_factors(node, room) if node else [] for node in nodes]
     at_hand = {original(x.node) for x in (*stacked, *(x for pair in products for x in pair)) if x is not None}
 
     def rows(node: Node | None) -> list[Tensor]:
@@ -84,10 +85,10 @@ def summed_over_steps(factors: Sequence[Tensor]) -> Tensor:
     return a.T @ b[0] if b else a.sum(axis=0)
 
 
-def _factors(node: Node) -> list[Tensor]:
-    """Small matrices `a` and `b` such that a gradient is `a.T @ b`, if it has them."""
+def _factors(node: Node, room: int) -> list[Tensor]:
+    """Matrices `a` and `b` such that a gradient is `a.T @ b`, if it has them."""
     node, flipped = _untransposed(node)
-    if _key(node) != "matmul" or node.ndim != 2 or sum(x.size for x in node.inputs) > node.size:
+    if _key(node) != "matmul" or node.ndim != 2 or sum(x.size for x in node.inputs) > node.size + room:
         return []
     (a, a_flipped), (b, b_flipped) = map(_untransposed, node.inputs)
     pair = [_handle(a) if a_flipped else _handle(a).T, _handle(b).T if b_flipped else _handle(b)]
