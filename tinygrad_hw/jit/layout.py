@@ -11,12 +11,18 @@ from .nests import Buffer, Nest, address
 from .steps import Access, Fallback, Kernel, Repeat, Step, all_of, copy_kernel, one_turn
 from .vectorize import Vectorizer, only_axis, transposable_axis
 
+_PADDED_ROW = 4  # In vectors. Shorter rows would waste too much.
+
 
 class Layout:
     def __init__(self, steps: Sequence[Step], external: Mapping[Value, Buffer], vector_bytes: int) -> None:
         self.buffers = dict(external)
         for value in _row_major_values(steps):
             self.buffers.setdefault(value, Buffer.row_major(value))
+        for value in _filled_by_repeats(steps):
+            lanes = vector_bytes // value.dtype.itemsize
+            lanes = lanes if value.shape and value.shape[-1] >= _PADDED_ROW * lanes else 1
+            self.buffers.setdefault(value, Buffer.ordered(value, range(len(value.shape)), 1, lanes))
         self._vectorize = Vectorizer(self.buffers, vector_bytes, steps)
         self._last_piece = {
             step.writes[0]: step for step in steps if isinstance(step, Kernel) and step.partial
@@ -144,13 +150,15 @@ class Layout:
 
 
 def _row_major_values(steps: Sequence[Step]) -> Iterator[Value]:
-    """What NumPy makes, what is read as flat memory, and what a repeat fills or carries."""
-    first_written: dict[Value, tuple[Repeat, ...]] = {}
     for step in steps:
+        yield from step.writes if isinstance(step, Fallback) else ()
         yield from (access.value for access in step.accesses if access.flat)
-        if isinstance(step, Fallback):
-            yield from step.writes
-            continue
-        for store, _ in step.stores:
-            if first_written.setdefault(store.value, step.within) != step.within or store.moves:
+
+
+def _filled_by_repeats(steps: Sequence[Step]) -> Iterator[Value]:
+    """Values that a repeat writes part by part, or carries. No one kernel can choose their layout."""
+    first_written: dict[Value, tuple[Repeat, ...]] = {}
+    for kernel in (step for step in steps if isinstance(step, Kernel)):
+        for store, _ in kernel.stores:
+            if first_written.setdefault(store.value, kernel.within) != kernel.within or store.moves:
                 yield store.value
