@@ -118,8 +118,10 @@ def _trace(function: Callable[..., Any], arguments: Arguments, on_shapes: bool) 
     for output in outputs:
         output.tracked = output.tracked and output.node not in dead
     for node in trace.nodes:  # Only constants need their values from here on.
-        node.saved = None
-        node.value = node.value if node.several or not (node.primitive or node.owner) else None
+        if node.saved is not None:  # Setting a new attribute would give every node a dict of its own.
+            node.saved = None
+        if not node.several and (node.primitive or node.owner):
+            node.value = None
     effects = [node for node in trace.nodes if may_raise(node)]
     return Traced(
         arguments, watcher.reach, touched, returned, outputs, effects, trace.conditions, watcher.modes
