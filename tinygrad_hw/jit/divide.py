@@ -7,6 +7,7 @@ every kernel, and values stay in one core's cache from the forward pass to the b
 from __future__ import annotations
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
@@ -23,7 +24,7 @@ _HANDOVER = 100  # Of an element that goes from one core to another.
 _RELOAD = 3  # Of an element that every chunk reads, or adds to.
 
 _CACHED = 2**21  # The elements that a chunk may make, one after another, and still keep to a core's cache.
-_SPILL, _SECOND_SIZE = 0.15, 0.1  # How much a larger chunk loses, and what compiling two sizes is worth.
+_SPILL, _SECOND_SIZE = 0.12, 0.1  # What a chunk loses when it doubles, and what compiling two sizes is worth.
 _EVEN = 0.1
 _MOST_CHUNKS = 64  # In one share, whose sums are added one after another.
 _MOST_TRIED = 3
@@ -65,7 +66,9 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
 
     def chunk_time(chunk: int) -> float:
         part = -(-chunk // lanes) / -(-size // lanes) if 2 * along_lanes > work else chunk / size
-        return work * part * (1 + _SPILL * min(made * chunk / size / _CACHED, 1)) + reloading * (chunk > 0)
+        return work * part * (1 + _SPILL * math.log2(1 + made * chunk / size / _CACHED)) + reloading * (
+            chunk > 0
+        )
 
     def time(cut: Cut) -> float:
         whole, rest = divmod(size, cut.chunk)

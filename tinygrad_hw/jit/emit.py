@@ -72,8 +72,7 @@ class KernelWriter:
     def definition(self) -> str:
         """The function, from its parameters on. Kernels that do the same work have the same text."""
         parameters = ", ".join(f"ptr noalias %p{i}" for i in range(len(self.parameters)))
-        parameters = "ptr %buffers, i64 %begin, i64 %end" if self.sharing else parameters
-        return "\n".join([f"({parameters}) nounwind {{", *self.function.lines, "  ret void", "}"])
+        return self.function.definition("ptr %buffers, i64 %begin, i64 %end" if self.sharing else parameters)
 
     # Loops.
 

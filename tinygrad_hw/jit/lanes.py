@@ -84,6 +84,10 @@ class Function:
         text = f"0x{struct.pack('>d', number).hex()}" if dtype.kind == "f" else str(number).lower()
         return Lanes(self, text, dtype, 1, number)
 
+    def definition(self, parameters: str) -> str:
+        """Its text from the parameters on, if it returns nothing."""
+        return "\n".join([f"({parameters}) nounwind {{", *self.lines, "  ret void", "}"])
+
     def line(self, text: str) -> None:
         self.lines.append(f"  {text}")
 

@@ -12,6 +12,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from .emit import KernelWriter, signature
 from .ir import Value
@@ -22,6 +23,7 @@ from .threads import FORK
 
 ENTRY = "run"
 FIRST_STRIDE = 1  # Slot i has its stride at control[FIRST_STRIDE + i].
+_LONGEST_RUN = 48  # Of calls in one function. LLVM's time grows faster than a function's length.
 
 # Both are part of the stable layouts of CPython's tuples and NumPy's arrays.
 _TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
@@ -49,6 +51,9 @@ class Linker:
         arena: int,
     ) -> None:
         self.buffers, self.moving, self.arena = buffers, moving, arena
+        self.most_parameters = max(
+            [2, *(len(x.addresses) for x in (*prologue, *steps) if isinstance(x, Nest))]
+        )
         self.uses_threads = False
         self.fallbacks: list[Fallback] = []  # By number, from 1.
         self.declarations: set[str] = set()
@@ -77,16 +82,14 @@ class Linker:
 class _Caller(Function):
     """A function that calls kernels. Its counters are in memory, so it can be entered within a loop."""
 
-    def __init__(self, linker: Linker) -> None:
+    def __init__(self, linker: Linker, within: Sequence[Repeat] = ()) -> None:
         super().__init__()
         self.linker = linker
         self.declarations = linker.declarations
-        self.open: list[Repeat] = []
+        self.open = list(within)
 
     def entry(self, prologue: Sequence[Nest | Fallback], steps: Sequence[Nest | Fallback]) -> str:
-        most = max((len(step.addresses) for step in (*prologue, *steps) if isinstance(step, Nest)), default=0)
-        self.line(f"%buffers = alloca ptr, i64 {most + 2}")
-        self.control, self.counters = self._slot(0), self._slot(self.linker.arena)
+        self._begin(self._slot(self.linker.arena))
         resume, start = self._word(self.counters, RESUME), len(self.lines)
         self.lines.append("")  # The jump, once its targets are known.
         self.label("start")
@@ -101,34 +104,54 @@ class _Caller(Function):
         self.lines[start] = f"  switch {resume}, label %start [{targets}]"
         return "\n".join([f"define i32 @{ENTRY}(ptr %slots) nounwind {{", *self.lines, "}"])
 
-    def task(self, repeat: Repeat, steps: Sequence[Nest | Fallback]) -> str:
+    def task(self, steps: Sequence[Nest | Fallback]) -> str:
         """What a thread runs: some turns of a parallel repeat. It is given the slots and the step."""
         self.line(f"%counters = alloca i8, i64 {header_bytes(steps)}")
         self.line("%slots = load ptr, ptr %given")
-        self.control, self.counters, self.open = self._slot(0), "%counters", [repeat]
+        self._begin("%counters")
         self._set(self.counters, _STEP, self._word("%given", 1))
         with self._counting(_FIRST_COUNTER, *(partial(Lanes, self, x, INT64, 1) for x in ("%begin", "%end"))):
-            for stride in {
-                x.buffer.private for step in steps if isinstance(step, Nest) for x in step.addresses.values()
-            }:
-                self._memory(stride)  # Found once here, and not before every kernel.
             self._steps(steps)
-        return "\n".join(["(ptr %given, i64 %begin, i64 %end) nounwind {", *self.lines, "  ret void", "}"])
+        return self.definition("ptr %given, i64 %begin, i64 %end")
+
+    def part(self, nests: Sequence[Nest]) -> str:
+        self._begin("%counters")
+        self._kernels(nests)
+        return self.definition("ptr %slots, ptr %counters")
+
+    def _begin(self, counters: str) -> None:
+        self.line(f"%buffers = alloca ptr, i64 {self.linker.most_parameters}")
+        self.control, self.counters = self._slot(0), counters
 
     def _steps(self, steps: Sequence[Nest | Fallback]) -> None:
         depth = len(self.open)
-        for repeats, run in itertools.groupby(steps, lambda step: step.within[depth : depth + 1]):
-            if repeats:
-                self._repeat(repeats[0], list(run))
-                continue
-            for step in run:
-                with self.scope():  # Fetching a pointer again is cheaper than keeping it across calls.
-                    self._kernel(step) if isinstance(step, Nest) else self._fallback(step)
+        for _, group in itertools.groupby(steps, lambda step: step.within[depth : depth + 1] or type(step)):
+            run: list[Any] = list(group)
+            if len(run[0].within) > depth:
+                self._repeat(run[0].within[depth], run)
+            elif isinstance(run[0], Fallback):
+                for step in run:
+                    with self.scope():
+                        self._fallback(step)
+            elif len(run) <= _LONGEST_RUN:
+                self._kernels(run)
+            else:
+                for start in range(0, len(run), _LONGEST_RUN):
+                    part = _Caller(self.linker, self.open).part(run[start : start + _LONGEST_RUN])
+                    self.line(f"call void {self.linker.define(part)}(ptr %slots, ptr {self.counters})")
+
+    def _kernels(self, nests: Sequence[Nest]) -> None:
+        with self.scope():
+            for stride in {buffer.private for nest in nests for buffer, _ in nest.parameters}:
+                self._memory(stride)
+            for nest in nests:
+                with self.scope():  # Fetching other pointers again is cheaper than keeping them across calls.
+                    self._kernel(nest)
 
     def _repeat(self, repeat: Repeat, steps: Sequence[Nest | Fallback]) -> None:
         if repeat.parallel:
             with self.scope():
-                task = self.linker.define(_Caller(self.linker).task(repeat, steps))
+                task = self.linker.define(_Caller(self.linker, [repeat]).task(steps))
                 self._fork(
                     task, ["ptr %slots", str(self._word(self.counters, _STEP))], repeat.count, repeat.count
                 )

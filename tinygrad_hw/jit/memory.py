@@ -21,11 +21,17 @@ Lives = dict[Buffer, tuple[int, int]]  # The first and last step for which each 
 
 def plan_arena(steps: Sequence[Nest | Fallback], buffers: Mapping[Value, Buffer], reserved: int) -> Array:
     """Set each buffer's offset, after the `reserved` bytes. Two share memory if they never meet."""
-    lives = _lives([step.kernel if isinstance(step, Nest) else step for step in steps], buffers)
-    end = shared = _place(lives.pop(None, {}), _rounded(reserved, ALIGNMENT))
+    spans: dict[Repeat, tuple[int, int]] = {}
+    for number, step in enumerate(steps):
+        spans.update({repeat: (spans.get(repeat, (number,))[0], number) for repeat in step.within})
+    lives = _lives([step.kernel if isinstance(step, Nest) else step for step in steps], buffers, spans)
+    shared = lives.pop(None, {})
+    end = _place(shared, _rounded(reserved, ALIGNMENT))
     for repeat, private in lives.items():
         assert repeat is not None
-        start = _rounded(shared, _PAGE)
+        first, last = spans[repeat]
+        alive = [buffer for buffer, (birth, death) in shared.items() if birth <= last and death >= first]
+        start = _rounded(max([reserved, *(x.offset + x.size * x.itemsize for x in alive)]), _PAGE)
         length = _rounded(_place(private, start) + _SLACK - start, _PAGE)
         end = max(end, start + repeat.count * length)
         for buffer in private:
@@ -35,13 +41,13 @@ def plan_arena(steps: Sequence[Nest | Fallback], buffers: Mapping[Value, Buffer]
     return arena
 
 
-def _lives(steps: Sequence[Step], buffers: Mapping[Value, Buffer]) -> dict[Repeat | None, Lives]:
+def _lives(
+    steps: Sequence[Step], buffers: Mapping[Value, Buffer], spans: Mapping[Repeat, tuple[int, int]]
+) -> dict[Repeat | None, Lives]:
     """Grouped by the parallel repeat, if any, each of whose turns needs a copy of its own."""
-    spans: dict[Repeat, tuple[int, int]] = {}
     uses: dict[Buffer, list[int]] = defaultdict(list)
     moves: dict[Buffer, set[Repeat]] = defaultdict(set)
     for number, step in enumerate(steps):
-        spans.update({repeat: (spans.get(repeat, (number,))[0], number) for repeat in step.within})
         for access in step.accesses:
             if access.value.size and (buffer := buffers[access.value].memory).slot is None:
                 uses[buffer].append(number)
@@ -63,11 +69,11 @@ def _place(lives: Lives, start: int) -> int:
     placed = np.zeros((len(lives), 4), np.int64)  # First step, last step, first byte, and the byte after.
     for count, buffer in enumerate(sorted(lives, key=lambda x: -x.size * x.itemsize)):
         (birth, death), length = lives[buffer], _rounded(buffer.size * buffer.itemsize, ALIGNMENT)
-        others, buffer.offset = placed[:count], start
-        for low, high in sorted(others[(others[:, 0] <= death) & (others[:, 1] >= birth), 2:].tolist()):
-            if low - buffer.offset >= length:
-                break
-            buffer.offset = max(buffer.offset, high)
+        others = placed[:count]
+        lows, highs = others[(others[:, 0] <= death) & (others[:, 1] >= birth), 2:].T
+        # Sorted apart, the starts and the ends still give the gaps between all that is taken.
+        gaps, stops = np.append(start, np.sort(highs)), np.sort(lows)
+        buffer.offset = int(gaps[np.append(stops - gaps[:-1] >= length, True).argmax()])
         placed[count] = birth, death, buffer.offset, buffer.offset + length
     return int(placed[:, 3].max(initial=start))
 

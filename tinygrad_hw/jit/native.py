@@ -45,18 +45,22 @@ def host() -> Target:
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, cores)
 
 
+_generator = functools.cache(Target.machine)
+
+
 class Library:
     """Machine code, which lives as long as this object does."""
 
     def __init__(self, text: str, target: Target) -> None:
         # The kernels are vectorised and tiled already, so LLVM only has to generate code for them.
-        with _lock:
-            module = llvm.parse_assembly(text)
+        with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.verify()
-            self._engine = llvm.create_mcjit_compiler(module, target.machine())
+            generator = _generator(target)
+            module.triple, module.data_layout = target.triple, str(generator.target_data)
+            # An engine that generates its own code keeps most of a megabyte of tables.
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.machine())
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(generator.emit_object(module)))
             self._engine.finalize_object()
-            self._engine.remove_module(module)  # The machine code stays.
-            module.close()
 
     def function(self, name: str) -> Callable[[tuple[Any, ...]], int]:
         return _SIGNATURE(self._engine.get_function_address(name))

@@ -13,6 +13,7 @@ from ..graph import enable_grad, no_grad, untraced
 from ..live import Live, assign, operand
 from ..nn.module import clear_gradients
 from ..ops import zeros, zeros_like
+from ..ops.indexing import check_range
 from ..tensor import Tensor
 
 _FRACTIONS = ("betas", "dampening")
@@ -79,10 +80,12 @@ def _checked(key: str, value: Any) -> Any:
     if not _is_number(value):
         raise TypeError(f"{key} must be a number, not {value!r}")
     limit = 1 if key in _FRACTIONS else math.inf
-    if not isinstance(value, Tensor) and not (0 <= value < limit or (key == "dampening" and value == 1)):
-        raise ValueError(
-            f"{key} must be {'between 0 and 1' if limit == 1 else 'finite and at least 0'}, not {value}"
-        )
+    rule = f"{key} must be {'between 0 and 1' if limit == 1 else 'finite and at least 0'}"
+    is_valid = (value >= 0) & (value <= 1 if key == "dampening" else value < limit)
+    if isinstance(is_valid, Tensor):  # A compiled step can test it only when it runs.
+        check_range(is_valid.astype(np.int32), low=1, high=2, message=rule)
+    elif not is_valid:
+        raise ValueError(f"{rule}, not {value}")
     return value
 
 

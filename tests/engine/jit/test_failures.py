@@ -124,3 +124,20 @@ def test_ctrl_c_stops_a_loop_at_a_whole_step():
     with pytest.raises(KeyboardInterrupt):
         step.loop(times=10**12)
     assert double.tolist() == [2 * count.item()] * 1000
+
+
+def test_a_bad_learning_rate_set_inside_a_step(make_trainer, same, batch):
+    trainer = make_trainer(False)
+
+    @tg.jit
+    def step(x, y, rate):
+        trainer.opt.lr = rate
+        return trainer.train(x, y)
+
+    step(*batch, 0.25)
+    before = trainer.snapshot()
+    for rate in (np.nan, np.inf, -1.0):
+        with pytest.raises(IndexError, match="lr must be finite"):
+            step(*batch, rate)
+    same(trainer.snapshot(), before)
+    assert trainer.opt.lr == 0.25
