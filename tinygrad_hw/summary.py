@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import tree
-from .drawing.recording import attributes_kept, with_tensors
 from .graph import Shape
 from .nn import Module
+from .nn.dry_run import attributes_kept, with_tensors
 from .tensor import Tensor
 from .trace import Trace
 

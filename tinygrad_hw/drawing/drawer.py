@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args
 
 from ..graph import Node
+from ..nn.dry_run import refuse_class
 from ..trace import quoted
 from .annotations import add_gradients, add_marks, turn_backward
 from .diagnosis import diagnose
@@ -14,7 +15,7 @@ from .kernels import kernel_view
 from .options import Options
 from .outline import build_outline
 from .picture import Picture
-from .recording import Recording, record_call, record_tensors, refuse_class
+from .recording import Recording, record_call, record_tensors
 from .view import build_view
 
 ViewName = Literal["forward", "backward", "kernels"]

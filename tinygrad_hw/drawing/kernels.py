@@ -21,8 +21,8 @@ from .recording import Recording, argument_names
 from .view import View, build_view
 
 if TYPE_CHECKING:
+    from ..jit.capture.tracing import Traced
     from ..jit.program import Program
-    from ..jit.tracing import Traced
 
 
 MOST_WIRED = 60  # Among more kernels, nobody can follow the data, so they are listed.
@@ -66,8 +66,8 @@ def kernel_view(function: Callable[..., Any], inputs: tuple[Any, ...], options: 
 
 
 def _outline(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Outline:
+    from ..jit.capture.tracing import trace_step
     from ..jit.compiled import Compiled  # LLVM is slow to import.
-    from ..jit.tracing import trace_step
 
     with switched("scope", None), switched("inspector", _RuleNamer()):
         traced = trace_step(function, inputs, {})

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .. import tree
 from ..graph import Array, Node, Scope, state, switched
+from ..nn.dry_run import attributes_kept, with_tensors
 from ..nn.module import Module
-from ..primitive import NUMBERS, Primitive
+from ..primitive import Primitive
 from ..tensor import Tensor, wrap
 from ..trace import Trace
 from .calls import Call, failed_op, outermost_call, running_call
@@ -177,44 +176,9 @@ def _tensors_in(value: Any, path: str) -> Iterator[tuple[str, Tensor]]:
         yield from _tensors_in(item, f"{path}[{key!r}]")
 
 
-def with_tensors(argument: Any) -> Any:
-    """Arrays and lists of numbers become tensors, so that the trace sees what is done with them."""
-    leaves = tree.leaves(argument)
-    if isinstance(argument, list) and leaves and all(type(leaf) in NUMBERS for leaf in leaves):
-        return Tensor(argument)
-    return tree.map_leaves(lambda leaf: Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf, argument)
-
-
 def argument_names(function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[str]:
     names = []
     with suppress(TypeError, ValueError):  # No signature, or a wrong call, which then reports itself.
         parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
         names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return [names[i] if i < len(names) else f"input {i}" for i in range(len(arguments))]
-
-
-def refuse_class(model: Any) -> None:
-    """Calling it would pass the inputs to `__init__`."""
-    if isinstance(model, type) and issubclass(model, Module):
-        raise TypeError(f"{model.__name__} is a class; pass a model built from it, as in {model.__name__}()")
-
-
-@contextmanager
-def attributes_kept(models: Iterable[Module]) -> Iterator[None]:
-    """A trace undoes writes to tensors. This undoes `self.calls += 1` and `self.cache.append(...)`."""
-    pending: list[Any] = [vars(module) for model in models for module in model.modules()]
-    saved: dict[int, tuple[Any, Any]] = {}
-    while pending:
-        container = pending.pop()
-        if id(container) not in saved and isinstance(container, dict | list | set | tuple):
-            saved[id(container)] = container, None if isinstance(container, tuple) else container.copy()
-            pending += container.values() if isinstance(container, dict) else container
-    try:
-        yield
-    finally:
-        for container, contents in saved.values():
-            if isinstance(container, list):
-                container[:] = contents
-            elif isinstance(container, dict | set):
-                container.clear()
-                container.update(contents)

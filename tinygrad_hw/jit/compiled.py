@@ -18,13 +18,13 @@ from ..graph import Node, state, topological_order
 from ..ops import asarray, logits
 from ..replay import replay
 from ..tensor import Tensor, wrap
-from .changes import Touched
+from .capture.changes import Touched
+from .capture.guards import MISSES, Guard
+from .capture.recording import Condition
+from .capture.tracing import Output, Outside, Traced
 from .differentiable import Differentiable
-from .guards import MISSES, Guard
 from .program import Program, Slots
-from .recording import Condition
 from .state import SOLE_OWNER, Adopter, Gradient, are_distinct, check_views, overwrite
-from .tracing import Output, Outside, Traced
 
 _SOURCE = """
 def bind(args, kwargs):

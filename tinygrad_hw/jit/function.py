@@ -103,8 +103,8 @@ class Jit:
         return compiled, slots
 
     def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Compiled:
+        from .capture.tracing import trace_step
         from .compiled import Compiled  # LLVM is slow to import.
-        from .tracing import trace_step
 
         title = getattr(self, "__name__", type(self.__wrapped__).__name__)
         compiled = Compiled(trace_step(self.__wrapped__, args, kwargs), title)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..graph import Node
-from .nests import Nest
-from .steps import Fallback
+from .codegen.nests import Nest
+from .planning.steps import Fallback
 
 
 def describe(step: Nest | Fallback) -> str:

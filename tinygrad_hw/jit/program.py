@@ -9,18 +9,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..graph import Array, Node
-from . import ir, native, threads
-from .divide import divide
+from .codegen import native, threads
+from .codegen.layout import Layout
+from .codegen.link import ENTRY, FIRST_STRIDE, RESUME, Linker, header_bytes
+from .codegen.memory import plan_arena
+from .codegen.nests import Buffer, Nest, address
+from .codegen.tiling import cut_up
 from .errors import TraceError
-from .layout import Layout
-from .link import ENTRY, FIRST_STRIDE, RESUME, Linker, header_bytes
-from .lookahead import look_ahead
-from .memory import plan_arena
-from .nests import Buffer, Nest, address
-from .plan import plan_graph
-from .steps import Access, Fallback, Plan, all_of
-from .sums import block_sums
-from .tiling import cut_up
+from .lowering import ir
+from .planning.divide import divide
+from .planning.lookahead import look_ahead
+from .planning.plan import plan_graph
+from .planning.steps import Access, Fallback, Plan, all_of
+from .planning.sums import block_sums
 
 Slots: TypeAlias = tuple[Array, ...]
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from .. import tree
 from ..drawing.calls import enclosing
-from ..drawing.recording import attributes_kept, refuse_class
 from ..graph import Node, switched
 from ..nn import Module
+from ..nn.dry_run import attributes_kept, refuse_class
 from ..primitive import NUMBERS
 from ..tensor import Tensor
 from .subject import Run, Subject

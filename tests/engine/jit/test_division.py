@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
 from tinygrad_hw.experiments.benchmark import networks
-from tinygrad_hw.jit import divide, native
-from tinygrad_hw.jit.chunks import Cut
+from tinygrad_hw.jit.codegen import native
+from tinygrad_hw.jit.planning import divide
+from tinygrad_hw.jit.planning.chunks import Cut
 from tinygrad_hw.models.gpt import GPT
 from tinygrad_hw.nn import functional as F
 

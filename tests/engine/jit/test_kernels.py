@@ -8,7 +8,8 @@ from llvmlite import binding as llvm
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
-from tinygrad_hw.jit import lower_products, native
+from tinygrad_hw.jit.codegen import native
+from tinygrad_hw.jit.lowering import products
 from tinygrad_hw.nn import functional as F
 
 sizes = st.sampled_from([1, 2, 3, 7, 8, 15, 16, 17, 31, 33, 64, 70, 131])
@@ -62,7 +63,7 @@ def test_identical_kernels_are_emitted_once_and_buffers_are_reused():
         return x
 
     program = tg.jit(chain).find((tg.randn(32, 32), tg.randn(32, 32)), {})[0].program
-    assert len(program.steps) == 100 and program.llvm_ir.count("define internal") <= 4
+    assert len(program.steps) == 100 and program.llvm_ir.count("(ptr noalias %p0") <= 4
     assert program.own[-1].nbytes < 4 * 32 * 32 * 4
 
 
@@ -170,8 +171,8 @@ def train(wrap):
 
 
 def test_large_products_go_to_blas(like_eager, monkeypatch):
-    monkeypatch.setattr(lower_products, "BLAS_WORK", 1000)
-    monkeypatch.setattr(lower_products, "BLAS_SIDE", 2)
+    monkeypatch.setattr(products, "BLAS_WORK", 1000)
+    monkeypatch.setattr(products, "BLAS_SIDE", 2)
     assert "numpy" in kernels(tg.matmul, tg.randn(20, 20), tg.randn(20, 20))[0]
     like_eager(train)
 

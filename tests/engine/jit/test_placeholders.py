@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim, tree
-from tinygrad_hw.jit.placeholders import Placeholders
-from tinygrad_hw.jit.tracing import trace_step
+from tinygrad_hw.jit.capture.placeholders import Placeholders
+from tinygrad_hw.jit.capture.tracing import trace_step
 from tinygrad_hw.primitive import PRIMITIVES
 from tinygrad_hw.testing.strategies import calls
 

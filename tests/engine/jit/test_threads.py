@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim, parallelism
-from tinygrad_hw.jit import function, native, tiling
+from tinygrad_hw.jit import function
+from tinygrad_hw.jit.codegen import native, tiling
 from tinygrad_hw.nn import functional as F
 
 

@@ -14,8 +14,8 @@ from ... import tree
 from ...graph import Array, Shape
 from ...ops import asarray
 from ...tensor import Tensor
+from ...transforms.blanks import blank
 from ..atomic import write_whole
-from .blanks import blank
 from .draft import Body, Draft, ExportError, Port
 from .merging import check_alike, merge
 from .recording import Recording, Subject

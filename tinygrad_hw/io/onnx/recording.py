@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from ... import tree
-from ...drawing.recording import attributes_kept, refuse_class
 from ...graph import Array, Node, Shape, topological_order
 from ...nn import Module
+from ...nn.dry_run import attributes_kept, refuse_class
 from ...ops import asarray
 from ...primitive import Primitive
 from ...tensor import Tensor, wrap
 from ...trace import Trace, users_line
-from .blanks import blank_result, is_blank
+from ...transforms.blanks import blank_result, is_blank
 from .draft import Draft, ExportError
 from .fitting import all_equal
 from .translate import RANDOM, translate

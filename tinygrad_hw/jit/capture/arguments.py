@@ -1,0 +1,146 @@
+"""Sorting a call's arguments into data, which every call reads afresh, and values that are compiled in."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ... import tree
+from ...ops import logits
+from ...primitive import to_array
+from ...tensor import Tensor, wrap
+from .guards import IMMUTABLE, Guards
+
+
+@dataclass(eq=False)
+class Argument:
+    """A tensor, an array or a float."""
+
+    path: str  # Python source for it, in terms of `args` and `kwargs`.
+    value: Any
+    stand_in: Tensor
+    logits: tuple[Argument, bool] | None = None  # What a sigmoid (True) or a softmax remembers.
+
+    @property
+    def array(self) -> str:
+        """Python source for its values."""
+        return self.path + "._data" * isinstance(self.value, Tensor)
+
+    @property
+    def is_float(self) -> bool:
+        return type(self.value) is float
+
+    @property
+    def is_scalar(self) -> bool:
+        return isinstance(self.value, float | np.generic)
+
+
+def is_batch(value: Any) -> bool:
+    """Whether a dataclass holds only data, so that another with the same fields will do as well."""
+    if not dataclasses.is_dataclass(type(value)) or callable(value):
+        return False
+    fields = tree.leaves([item for _, item in tree.children(value, records=True) or ()])
+    return all(isinstance(field, (*IMMUTABLE, Tensor, np.ndarray)) for field in fields) and (
+        value.__dataclass_params__.frozen or any(isinstance(field, Tensor | np.ndarray) for field in fields)
+    )
+
+
+class Arguments:
+    def __init__(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], pinned: Collection[Tensor] = ()
+    ) -> None:
+        """Tensors in `pinned` are passed as they are, and the step is compiled for those very tensors."""
+        self.arrays: list[Argument] = []
+        self.others: list[tuple[str, Any]] = []
+        self._containers: list[tuple[str, type, list[Any]]] = []
+        self._repeats: list[tuple[str, Argument]] = []
+        self._rebuilt: set[int] = set()  # The ids of the template's containers.
+        self._by_id: dict[int, Argument] = {}
+        self._pinned = pinned
+        self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
+
+    def _sort(self, value: Any, path: str) -> Any:
+        items = tree.children(value, records=(batch := is_batch(value)))
+        if items is not None and all(type(key) in (str, int) for key, _ in items):
+            self._containers.append((path, type(value), [] if batch else [key for key, _ in items]))
+            parts = [
+                self._sort(item, f"{path}.{key}" if batch else f"{path}[{key!r}]") for key, item in items
+            ]
+            self._rebuilt.add(id(template := tree.rebuild(value, parts)))
+            return template
+        if isinstance(value, Tensor) and value not in self._pinned:
+            if earlier := self._by_id.get(id(value)):
+                self._repeats.append((path, earlier))
+                return earlier
+            stand_in = wrap(value._data, value._node, type(value))
+            stand_in._requires_grad = value._requires_grad
+            stand_in._grad, stand_in._name = value._grad, value._name
+        elif type(value) is float or (
+            isinstance(value, np.ndarray | np.generic)
+            and value.dtype.kind in "fiub"
+            and not hasattr(value, "mask")
+        ):
+            stand_in = wrap(to_array(value))
+        else:
+            self.others.append((path, value))
+            return value
+        self.arrays.append(argument := Argument(path, value, stand_in))
+        self._by_id[id(value)] = argument
+        if isinstance(value, Tensor) and (known := logits.recall(value)) is not None:
+            argument.logits = (
+                self._sort(known.compute().copy(), f"{path}._logits.compute().copy()"),
+                known.binary,
+            )
+        return argument
+
+    def substitute(self, values: Mapping[Argument, Any]) -> Any:
+        for argument in self.arrays:
+            if argument.logits is not None:
+                logits.remember(values[argument], values[argument.logits[0]].copy, argument.logits[1])
+
+        def filled(template: Any) -> Any:
+            if isinstance(template, Argument):
+                return values[template]
+            if id(template) not in self._rebuilt:
+                return template
+            return tree.rebuild(
+                template, [filled(item) for _, item in tree.children(template, records=True) or ()]
+            )
+
+        return tuple(map(filled, self._template))
+
+    def add_guards(self, guards: Guards) -> None:
+        """Another call's arguments must be like these."""
+        name = guards.name
+        for path, kind, layout in self._containers:
+            test = (
+                f"[*{path}] == {name(layout)}"
+                if layout and issubclass(kind, dict)
+                else f"len({path}) == {len(layout)}"
+            )
+            test = test if issubclass(kind, dict | list | tuple) else "True"
+            guards.add(
+                test if path in ("args", "kwargs") else f"type({path}) is {name(kind)} and {test}",
+                f"the layout of {path}",
+            )
+        for argument in self.arrays:
+            path, value = argument.path, argument.value
+            guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
+            if isinstance(value, Tensor):
+                leaf = f" and {path}.is_leaf is {value.is_leaf}" * value._requires_grad
+                remembers = value._logits and value._logits.binary
+                guards.add(
+                    f"({path}._logits and {path}._logits.binary) is {remembers}", f"the origin of {path}"
+                )
+                guards.add(f"{path}._requires_grad is {value._requires_grad}{leaf}", f"{path}.requires_grad")
+            if isinstance(value, Tensor | np.ndarray):
+                test = f"(x := {argument.array}).shape == {value.shape} and x.dtype == {name(value.dtype)}"
+                guards.add(test, f"the shape or dtype of {path}")
+        for path, earlier in self._repeats:
+            guards.add(f"{path} is {earlier.path}", path)
+        for path, value in self.others:
+            guards.value(path, value, path)

@@ -1,0 +1,80 @@
+"""Tracing on shapes alone, which takes neither the time nor the memory of an eager step.
+
+Python may not read what depends on a step's inputs, so a blank array can stand for it. Constants are
+computed in earnest.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ... import tree
+from ...graph import Array, state
+from ...primitive import Primitive
+from ...transforms.blanks import blank, blank_result, is_blank
+from ...transforms.loops import Scan
+
+_RETURN_THEIR_OPERAND = ("copy", "detach", "stop_gradient", "barrier", "check_range")  # Views rely on it.
+
+
+class NeedsValues(BaseException):
+    """The step has to be traced again, on real values. The step's own `except Exception` lets it pass."""
+
+
+class Placeholders:
+    def __init__(self) -> None:
+        self.failed = False  # Kept, since the function may catch even a `BaseException`.
+        self._inputs: dict[int, Array] = {}  # By id, which holding them keeps their own.
+        self._elementwise: dict[Any, Array] = {}
+
+    def add_input(self, array: Array) -> None:
+        self._inputs[id(array)] = array
+
+    def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+        """A user's op must get true values, and so must one that fails, to give eager code's error."""
+        if primitive.key is not None or _is_plain_scan(primitive, values):
+            try:
+                return self._evaluate(primitive, values, settings)
+            except Exception:
+                pass
+        self.failed = True
+        raise NeedsValues
+
+    def _evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+        arrays = [x for x in values if type(x) is np.ndarray and x.size]
+        if primitive.name in _RETURN_THEIR_OPERAND:
+            return primitive.evaluate(values, settings)
+        if not any(map(is_blank, arrays)):
+            if not any(id(x) in self._inputs for x in arrays):
+                return primitive.evaluate(values, settings)
+            if primitive.elementwise and not any(x.ndim for x in arrays):  # `vmap` reads the random state.
+                self.add_input(result := primitive.evaluate(values, settings))
+                return result
+        if primitive.elementwise and not settings:  # Most calls are these, and most of them are repeats.
+            key = (
+                primitive,
+                *[(x.shape, x.dtype) if type(x) is np.ndarray else (type(x), x) for x in values],
+            )
+            if key not in self._elementwise:
+                self._elementwise[key] = _blank_result(primitive, values, settings)
+            return self._elementwise[key].view()
+        return _blank_result(primitive, values, settings)
+
+
+def _is_plain_scan(primitive: Primitive, values: list[Any]) -> bool:
+    """Whether it is a scan whose effect on the random state no `vmap` is going to read."""
+    return isinstance(primitive, Scan) and not (
+        state.transforms and any(np.result_type(x) == np.uint64 for x in values)
+    )
+
+
+@np.errstate(all="ignore")
+def _blank_result(primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+    if primitive.name == "convolution_weight":  # One row gives the shape that all of them do.
+        values = [x[:1] for x in values]
+    result = blank_result(primitive, values, settings)
+    if result is None:
+        result = primitive.evaluate(values, settings)
+    return tree.map_leaves(lambda x: x if is_blank(x) else blank(x.shape, x.dtype), result)

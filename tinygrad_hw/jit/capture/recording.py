@@ -1,0 +1,100 @@
+"""The trace that a step runs under: what it computes, and what it lets Python read."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+from ...graph import Node, state, topological_order, untraced
+from ...primitive import Primitive
+from ...tensor import Tensor
+from ...trace import Trace, users_line
+from ..errors import Line, TraceError
+from ..lowering.lower import has_rule
+from .placeholders import Placeholders
+from .watch import Watcher, profiler
+
+
+class Condition(NamedTuple):
+    """A value that Python read, and that float arguments alone decide."""
+
+    node: Node
+    expected: bytes
+    line: Line
+
+
+class StepTrace(Trace):
+    def __init__(self, watcher: Watcher, on_shapes: bool) -> None:
+        super().__init__()
+        self.watcher = watcher
+        self.placeholders = Placeholders() if on_shapes else None
+        self.inputs: set[Node] = set()
+        self.conditions: list[Condition] = []
+        self.caught: TraceError | None = None  # Raised if the function goes on after an op has failed.
+        self._readable: dict[Node, bool] = {}  # What Python may read, and whether it depends on an argument.
+
+    def add_argument(self, tensor: Tensor, is_scalar: bool) -> None:
+        if is_scalar:
+            super().add_capture(tensor)
+            self.inputs.add(tensor.node)
+            self._readable[tensor.node] = True
+        else:
+            self.capture(tensor)
+
+    def add_capture(self, tensor: Tensor) -> None:
+        super().add_capture(tensor)
+        self.inputs.add(self.captures[tensor].node)
+        if self.placeholders:
+            self.placeholders.add_input(tensor._data)
+
+    def expands(self, primitive: Primitive) -> bool:
+        return not has_rule(primitive)
+
+    def read_value(self, tensor: Tensor, action: str) -> None:
+        """Python may read constants, and what float arguments alone decide: every call checks that."""
+        readable = self._readable
+        for node in topological_order([tensor.node], lambda node: () if node in readable else node.inputs):
+            if node in readable:
+                continue
+            if node in self.inputs or (node.primitive and not node.primitive.builtin):
+                raise self._unreadable(action)
+            readable[node] = any(readable[source] for source in node.inputs)
+        if readable[tensor.node]:
+            self.conditions.append(Condition(tensor.node, tensor._data.tobytes(), users_line()))
+
+    def _unreadable(self, action: str) -> Exception:
+        if state.sealed:  # In a gradient rule, this only means that the rule must be called from NumPy.
+            return TypeError(f"{action} cannot be traced")
+        return self.watcher.refuse(
+            f"{action} needs values that are known only when the step runs",
+            "Choose with tg.where in place of `if` or a mask, or return the tensor and look at it outside.",
+            users_line(),
+        )
+
+    def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        if not primitive.builtin or (hook := sys.getprofile()) is not self.watcher.hook:
+            return super().apply(primitive, operands, settings)
+        sys.setprofile(None)  # Built-in ops read nothing from outside.
+        source, state.source = state.source, state.source or users_line()  # Once for all the op's parts.
+        try:
+            return super().apply(primitive, operands, settings)
+        finally:
+            state.source = source
+            sys.setprofile(hook)
+
+    def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+        if self.placeholders:
+            with untraced():
+                return self.placeholders.evaluate(primitive, values, settings)
+        # The compiled step calls an opaque primitive again each time, so that may do as it likes.
+        opaque = not primitive.builtin and primitive.scalar is None
+        try:
+            with profiler(None) if opaque else nullcontext():
+                return super().evaluate(primitive, values, settings)
+        except Exception:
+            if (opaque or primitive.key == "check_range") and not state.sealed:
+                cause = "it catches an error that depends on the data"
+                self.caught = TraceError(cause, "Catch the error outside the step.", users_line())
+            raise

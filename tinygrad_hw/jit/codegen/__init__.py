@@ -1,0 +1,1 @@
+"""Giving the kernels layouts, tiles and memory, and turning them into machine code."""

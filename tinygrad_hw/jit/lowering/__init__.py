@@ -1,0 +1,1 @@
+"""Translating a traced graph into maps, reductions and views."""
