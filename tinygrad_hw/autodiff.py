@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
+from heapq import heappop, heappush
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import tree
 from .dispatch import OPS, register
-from .graph import TINY, Node, state, switched, topological_order
+from .graph import SEVERAL, Node, state, switched, topological_order
 from .primitive import NUMBERS, Primitive, pick, results
 from .tensor import Tensor, TensorLike, wrap
 from .user_rules import guarded_rules
@@ -31,8 +31,8 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
     totals: dict[Tensor, Any] = {}
     with switched("grad_enabled", create_graph):
         for node, g in propagate([(output.node, gradient)], on_tensors, retain_graph or create_graph):
-            if node.value is not None and type(g) is not dict and g.size <= TINY:
-                node.grad = g._data if on_tensors else np.asarray(g)
+            if node.value is not None and node.value is not SEVERAL:
+                node.grad = g._data if on_tensors else g
             if node.owner is not None and (owner := node.owner()) is not None:
                 _accumulate(totals, owner, g)
         for owner, g in totals.items():  # Last, so that a pass that fails changes no `.grad`.
@@ -111,7 +111,7 @@ def propagate(
     queue = sorted([(-root.serial, root) for root in pending])  # Every consumer of a node is newer than it.
     inspector = state.inspector
     while queue:
-        node = heapq.heappop(queue)[1]
+        node = heappop(queue)[1]
         g = pending.pop(node)
         yield node, g
         needed: Sequence[bool] = node.tracked
@@ -126,7 +126,7 @@ def propagate(
         for source, part in parts:
             if source not in pending:
                 pending[source] = part
-                heapq.heappush(queue, (-source.serial, source))
+                heappush(queue, (-source.serial, source))
             elif type(part) is dict:  # The gradients of a call with several results, by position.
                 _accumulate(pending[source], *part.popitem())
             else:
@@ -166,20 +166,23 @@ def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) 
         values = _for_rule(node, values, on_tensors)
     if type(g) is dict:
         g = _with_zeros(g, values[0])
-    arguments = (g, *values)
+    arguments = g, *values
     rules: Any = primitive.vjp if primitive.builtin else guarded_rules(node, on_tensors)
-    if one_for_all := callable(rules):
+    parts = None
+    if callable(rules):
         parts = rules(*arguments, **settings)
-        parts = parts if isinstance(parts, (tuple, list)) else (parts,)
+        if type(parts) is not tuple and type(parts) is not list:
+            parts = (parts,)
         if len(parts) != len(needed):
             raise ValueError(f"the rule of {primitive.name} gave {len(parts)} gradients, not {len(needed)}")
     found = []
     for i, source in enumerate(node.inputs):
         if needed[i]:
-            part = parts[i] if one_for_all else rules[i] and rules[i](*arguments, **settings)
+            part = parts[i] if parts else rules[i] and rules[i](*arguments, **settings)
             if part is not None:
-                fits = part.shape == source.shape and part.dtype is source.dtype
-                found.append((source, part if fits else _fit(part, source, primitive)))
+                if part.shape != source.shape or part.dtype is not source.dtype:
+                    part = _fit(part, source, primitive)
+                found.append((source, part))
     return found
 
 

@@ -16,7 +16,7 @@ from .tensor import Tensor, wrap
 
 Rule: TypeAlias = Callable[..., Any]
 
-NUMBERS = (float, int, bool)
+NUMBERS = frozenset({float, int, bool})
 
 PRIMITIVES: dict[str, Primitive] = {}  # The built-in ones. The test suite is generated from these.
 
@@ -80,22 +80,22 @@ class Primitive:
         if state.trace is not None:
             return state.trace.apply(self, operands, settings)  # type: ignore[no-any-return]
         values, tracked = [], False
-        for operand in operands:
-            if isinstance(operand, Tensor):
-                values.append(operand._data)
-                tracked = tracked or operand._requires_grad
+        for x in operands:
+            if isinstance(x, Tensor):
+                values.append(x._data)
+                tracked = tracked or x._requires_grad
             else:
-                values.append(operand if type(operand) in NUMBERS else to_array(operand))
+                values.append(x if type(x) in NUMBERS else to_array(x))
         result = self.evaluate(values, settings)
         if not (tracked and self.differentiable and state.grad_enabled):
             return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)  # type: ignore[return-value]
-        inputs: tuple[Node, ...] = ()
-        for operand in operands:
-            if isinstance(operand, Tensor):
-                inputs += (operand._node or operand._new_leaf(),)
-            else:
-                inputs += (constant(values[len(inputs)]),)
-        return results(self.record(result, inputs, values, settings), result)  # type: ignore[no-any-return]
+        inputs: list[Node] = []
+        for x in operands:
+            inputs.append(
+                x._node or x._new_leaf() if isinstance(x, Tensor) else constant(values[len(inputs)])
+            )
+        node = self.record(result, inputs, values, settings)
+        return results(node, result) if type(result) is tuple else wrap(result, node)
 
     def apply(self, *operands: Any, **settings: Any) -> Any:
         """Call as a NumPy function would be: arrays give an array, tensors a tensor. Rules call this."""
@@ -122,16 +122,18 @@ class Primitive:
         """The node for one call. It keeps only the values that the needed rules read."""
         several = type(result) is tuple
         node = Node(SEVERAL if several else result, False, self, tuple(inputs), settings)
-        tracked: tuple[bool, ...] = ()
+        flags = []
         for source in inputs:
-            tracked += (source.requires_grad,)
-        if True in tracked and self.differentiable and state.grad_enabled and node.dtype.kind == "f":
+            flags.append(source.requires_grad)
+        if True in flags and self.differentiable and state.grad_enabled and node.dtype.kind == "f":
+            tracked, saved = tuple(flags), [result, *values]
             if (unread := self._unread.get(tracked)) is None:
                 unread = self._unread[tracked] = self._find_unread(tracked)
-            node.requires_grad, node.tracked, node.saved = True, tracked, [result, *values]
             for position in unread:
-                if position or not several:
-                    node.saved[position] = None
+                saved[position] = None
+            if several:  # An unused result gets zeros like itself.
+                saved[0] = result
+            node.requires_grad, node.tracked, node.saved = True, tracked, saved
             if state.inspector is not None:
                 state.inspector.locate(node)
         return node

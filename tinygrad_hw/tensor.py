@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .callsite import is_calling_attribute
+from .conversions import Conversions
 from .dispatch import OPS
 from .graph import Array, Node, Shape, state
 from .methods import Methods, check_device
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 TensorLike: TypeAlias = "Tensor | ArrayLike"
 
 
-class Tensor(Methods):
+class Tensor(Methods, Conversions):
     """An array that records how it was computed. Writing to it rebinds the handle to a new value."""
 
     __slots__ = ("__weakref__", "_data", "_grad", "_logits", "_name", "_node", "_requires_grad", "_view")
@@ -169,60 +170,6 @@ class Tensor(Methods):
     @data.setter
     def data(self, value: TensorLike) -> None:
         OPS["replace"](self, value)
-
-    # Leaving the graph. All of these copy, so that nothing outside can change a recorded value.
-
-    def _concrete(self, action: str) -> Array:
-        if state.sealed and self._requires_grad:
-            raise TypeError(f"{action} would drop the graph")
-        if state.trace is not None:
-            state.trace.read_value(self, action)
-        return self._data
-
-    def numpy(self) -> Array:
-        return self._concrete(".numpy()").copy()
-
-    def item(self) -> Any:
-        return self._concrete(".item()").item()
-
-    def tolist(self) -> Any:
-        return self._concrete(".tolist()").tolist()
-
-    def __bool__(self) -> bool:
-        return bool(self._concrete("branching on a tensor"))
-
-    def __float__(self) -> float:
-        if state.transforms and self._requires_grad and state.grad_enabled:
-            raise TypeError(
-                "float() of a tensor, as `math.sin` takes, would drop its gradient. "
-                "Use tg.sin and the like, or .item() if no gradient is wanted."
-            )
-        return float(self._concrete("float() of a tensor").item())
-
-    def __int__(self) -> int:
-        return int(self._concrete("int() of a tensor").item())
-
-    def __index__(self) -> int:
-        return self._concrete("using a tensor as a Python integer").__index__()
-
-    def __format__(self, spec: str) -> str:
-        return format(self._concrete("formatting a tensor").item(), spec) if spec else str(self)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        if self._requires_grad and state.grad_enabled:
-            raise TypeError(
-                "turning a tensor that requires a gradient into an ndarray would drop its graph; "
-                "call .numpy() if that is what you want"
-            )
-        return np.array(self._concrete("turning a tensor into an ndarray"), dtype)
-
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
-        if copy is False:
-            raise BufferError("a tensor's value is immutable, so it can be exported only as a copy")
-        return self.__array__().__dlpack__(**options)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return self._data.__dlpack_device__()
 
 
 def wrap(data: Array, node: Node | None = None, kind: type[Tensor] = Tensor) -> Tensor:

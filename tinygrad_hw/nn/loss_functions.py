@@ -9,26 +9,23 @@ import numpy as np
 
 from ..dispatch import composed
 from ..live import operand
-from ..ops import asarray, log, log_softmax, logits, maximum, minimum, moveaxis, relu, where
-from ..ops.activations import _sigmoid, _softplus
-from ..ops.elementwise import POSITIVE, scale, select
+from ..ops import asarray, log, logits, maximum, minimum, moveaxis, relu, where
+from ..ops.activations import _log_softmax, _softplus
+from ..ops.elementwise import POSITIVE, inverse, scale, select
 from ..ops.indexing import check_range
-from ..ops.reductions import averaged, total
+from ..ops.reductions import as_axes, averaged, total
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from .distances import cosine_similarity, pairwise_distance
 from .settings import check_choice
 
 
-def _reduce(losses: Tensor, reduction: str, weights: Any = None) -> Tensor:
-    """`weights` say how much each loss counts towards a mean. With nothing to average, the mean is 0."""
+def _reduce(losses: Tensor, reduction: str) -> Tensor:
+    """With nothing to average, the mean is 0."""
+    if reduction == "mean":
+        return averaged(losses, losses._data.size or 1)
     check_choice("reduction", reduction, ("mean", "sum", "none"))
-    if reduction != "mean":
-        return losses if reduction == "none" else losses.sum()
-    if weights is None:
-        return averaged(losses, max(losses._data.size, 1))
-    count = weights.sum()
-    return averaged(losses, np.where(count == 0, 1, count))
+    return losses if reduction == "none" else losses.sum()
 
 
 def _pair(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
@@ -191,8 +188,17 @@ def euclidean_loss(input: TensorLike, target: TensorLike, reduction: str = "mean
     return _reduce(0.5 * (input - target).square().sum(axis=-1), reduction)
 
 
+def _folded(x: Any) -> tuple[Any, Any]:
+    """Where `x` is negative, and `-abs(x)`, written so that its slope at 0 is that of the other branch."""
+    negative = x < 0
+    return negative, select(negative, x, -x)
+
+
 def _logistic_slope(g: Any, out: Any, x: Any, yes: Any, no: Any) -> Any:
-    return scale(g, no * _sigmoid.apply(x) - yes * _sigmoid.apply(-x))
+    """`no * sigmoid(x) - yes * sigmoid(-x)`, from the one exponential that the loss takes too."""
+    negative, folded = _folded(x)
+    small = np.exp(folded)
+    return scale(g, select(negative, no * small - yes, no - yes * small) / (1 + small))
 
 
 @primitive(
@@ -208,8 +214,21 @@ def _logistic_slope(g: Any, out: Any, x: Any, yes: Any, no: Any) -> Any:
 @np.errstate(invalid="ignore")
 def _logistic_loss(x: Any, yes: Any, no: Any) -> Any:
     """`yes * softplus(-x) + no * softplus(x)`, in which a weight of 0 cancels an infinite logit."""
-    size = abs(x)
-    return (yes + no) * np.log1p(np.exp(-size)) + scale(select(x < 0, yes, no), size)
+    negative, folded = _folded(x)
+    return (yes + no) * np.log1p(np.exp(folded)) - scale(select(negative, yes, no), folded)
+
+
+@primitive(
+    [
+        lambda g, out, x, target: _logistic_slope(g * (1 / (x.size or 1)), out, x, target, 1 - target),
+        lambda g, out, x, target: scale(g * (1 / (x.size or 1)), -x),
+    ],
+    expand=True,
+    example=lambda draw: draw.call(x := draw.array(), draw.array(x.shape, Domain(0, 1))),
+)
+def _mean_logistic_loss(x: Any, target: Any) -> Any:
+    """The usual case as one node, since eager code spends most of a small model's time on recording."""
+    return averaged.apply(_logistic_loss.apply(x, target, 1 - target), x.size or 1)
 
 
 @composed
@@ -221,6 +240,8 @@ def binary_cross_entropy_with_logits(
     pos_weight: TensorLike | None = None,
 ) -> Tensor:
     input, target = _pair(input, target)
+    if weight is None and pos_weight is None and reduction == "mean":
+        return _mean_logistic_loss(input, target)
     positive = target if pos_weight is None else target * asarray(pos_weight, input.dtype)
     losses = _logistic_loss(input, positive, 1 - target)
     return _reduce(losses if weight is None else losses * asarray(weight, input.dtype), reduction)
@@ -245,21 +266,29 @@ def _weighted(weight: Any, value: Any) -> Any:
     return scale(weight, value)
 
 
+def _surprise(shares: Any, scores: Any) -> Any:
+    """Minus the sum over the last axis of log-probabilities, each weighted by its class's share."""
+    return -total(_weighted(shares, scores), (scores.ndim - 1,), keepdims=False)
+
+
 def _surprise_example(draw: Any) -> Any:
-    return draw.call(draw.array(shape := draw.shape(min_dims=1)), draw.array(shape))
+    return draw.call(
+        draw.array(shape := draw.shape(min_dims=1)), draw.array(shape), draw.array((), Domain(1, 9))
+    )
 
 
 @primitive(
     [
-        lambda g, out, shares, scores: scale(-g[..., None], scores),
-        lambda g, out, shares, scores: scale(-g[..., None], shares),
+        lambda g, out, shares, scores, count: scale(-scale(g, inverse(count)), scores),
+        lambda g, out, shares, scores, count: scale(-scale(g, inverse(count)), shares),
+        lambda g, out, shares, scores, count: -scale(g, out / count),
     ],
     expand=True,
     example=_surprise_example,
 )
-def _surprise(shares: Any, scores: Any) -> Any:
-    """Minus the sum over the last axis of log-probabilities, each weighted by its class's share."""
-    return -total(_weighted(shares, scores), (scores.ndim - 1,), keepdims=False)
+def _mean_surprise(shares: Any, scores: Any, count: Any) -> Any:
+    """The usual case as one node."""
+    return averaged.apply(_surprise(shares, scores), count)
 
 
 def _likelihood_loss(
@@ -294,7 +323,13 @@ def _likelihood_loss(
         counted = floor if weight is None else shares * weight
     if isinstance(smoothing, Tensor) or smoothing:
         shares = shares * (1 - smoothing) + (1 if floor is None else floor) * (smoothing / count)
-    return _reduce(_surprise(shares if weight is None else shares * weight, scores), reduction, counted)
+    shares = shares if weight is None else shares * weight
+    if reduction != "mean":
+        return _reduce(_surprise(shares, scores), reduction)
+    if counted is None:
+        return _mean_surprise(shares, scores, math.prod(scores.shape[:-1]) or 1)
+    divisor = counted.sum()
+    return _mean_surprise(shares, scores, np.where(divisor == 0, 1, divisor))
 
 
 @composed
@@ -321,7 +356,7 @@ def cross_entropy(
     input = asarray(input)
     if not isinstance(label_smoothing, Tensor) and not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
-    log_probabilities = log_softmax(input, 1 if input.ndim > 1 else 0)
+    log_probabilities = _log_softmax(input, axes=as_axes(int(input.ndim > 1), input.ndim))
     return _likelihood_loss(log_probabilities, target, weight, ignore_index, reduction, label_smoothing)
 
 

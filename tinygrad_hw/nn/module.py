@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from .. import tree
 from ..graph import Scope, no_grad, state
+from ..methods import check_device
 from ..ops import asarray, zeros_like
 from ..tensor import Tensor, TensorLike
 
@@ -246,11 +247,6 @@ def _join(path: str, name: str) -> str:
 
 def _is_plain(value: Any) -> bool:
     return all(map(_is_plain, value)) if type(value) is tuple else type(value) in (bool, int, str, float)
-
-
-def check_device(device: Any) -> None:
-    if device is not None and str(device) != "cpu":
-        raise ValueError(f"tinygrad_hw runs on the CPU only: pass device='cpu' or none, not {device!r}")
 
 
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable
 from typing import Any, Unpack
 
+from ..methods import check_device
 from ..ops import asarray
 from ..tensor import Tensor, TensorLike
 from . import functional as F
@@ -14,7 +15,7 @@ from .attention import MultiheadAttention, causal_bias
 from .containers import ModuleList
 from .dropout import Dropout
 from .linear import Linear
-from .module import Module, check_device
+from .module import Module
 from .normalization import LayerNorm
 from .settings import check_choice
 from .weights import Placement

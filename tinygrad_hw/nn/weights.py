@@ -7,10 +7,11 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..methods import check_device
 from ..ops import asarray, full, rand_like
 from ..tensor import Tensor, TensorLike
 from .init import constant_
-from .module import Parameter, check_device
+from .module import Parameter
 
 
 class Placement(TypedDict, total=False):

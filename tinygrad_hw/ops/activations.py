@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..dispatch import op, register
-from ..primitive import NUMBERS, Domain, primitive
+from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from . import logits
 from .blocks import in_blocks
@@ -32,7 +32,7 @@ def relu(x: Any) -> Any:
     expand=True,
 )
 def _leaky_relu(x: Any, slope: Any) -> Any:
-    if type(slope) in NUMBERS and 0 < slope < 1:
+    if type(x) is np.ndarray and type(slope) is float and 0 < slope < 1:  # The same, in one pass less.
         return np.maximum(x, x * slope)
     return select(x > 0, x, x * slope)
 

@@ -145,6 +145,11 @@ def _columns(x: Array, geometry: Geometry) -> Iterator[tuple[slice, Array]]:
         start += width
 
 
+def _is_short(batch: Array, geometry: Geometry) -> bool:
+    """Whether to take a batch row by row. With a stride, NumPy's loops would be only as long as the batch."""
+    return 1 < len(batch) < 8 and geometry.window.stride[-1] > 1
+
+
 def _convolution_example(draw: Any, leave_out: str) -> Any:
     """Operands for one of the three products of input, weight and output, each of which leaves one out."""
     (window, sides), groups = _window_example(draw, draw.integer(1, 2)), draw.integer(1, 2)
@@ -170,6 +175,8 @@ def _convolution_example(draw: Any, leave_out: str) -> Any:
     example=lambda draw: _convolution_example(draw, "output"),
 )
 def _convolution(x: Any, w: Any, *, geometry: Geometry) -> Any:
+    if _is_short(x, geometry):
+        return np.concatenate([_convolution.forward(row, w, geometry=geometry) for row in x[:, None]])
     places = geometry.window.places(geometry.padded(x.shape[2:]))
     filters = w.reshape(geometry.groups, len(w) // geometry.groups, math.prod(w.shape[1:]))
     result = np.empty((*filters.shape[:2], math.prod(places) * len(x)), np.result_type(x, w))
@@ -186,6 +193,8 @@ def _convolution(x: Any, w: Any, *, geometry: Geometry) -> Any:
     example=lambda draw: _convolution_example(draw, "input"),
 )
 def _convolution_transposed(y: Any, w: Any, *, geometry: Geometry, sides: Shape) -> Any:
+    if _is_short(y, geometry):
+        return np.concatenate([_to_input(row, w, geometry, (1, 1, *sides)) for row in y[:, None]])
     groups, padded = geometry.groups, geometry.padded(sides)
     outputs, filters = _by_group(y, groups), w.reshape(groups, len(w) // groups, *w.shape[1:])
     total = np.zeros((groups * w.shape[1], *padded, len(y)), np.result_type(y, w))
@@ -203,6 +212,8 @@ def _convolution_transposed(y: Any, w: Any, *, geometry: Geometry, sides: Shape)
     example=lambda draw: _convolution_example(draw, "weight"),
 )
 def _convolution_weight(y: Any, x: Any, *, geometry: Geometry) -> Any:
+    if _is_short(x, geometry):
+        return sum(_to_weight(*rows, geometry) for rows in zip(y[:, None], x[:, None], strict=True))
     outputs, filter_shape = (
         _by_group(y, geometry.groups),
         (x.shape[1] // geometry.groups, *geometry.window.size),

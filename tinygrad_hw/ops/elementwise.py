@@ -39,15 +39,19 @@ def _scale_form(g: Any, slope: Any) -> Any:
 @primitive([lambda g, out, a, b: scale(g, b), lambda g, out, a, b: scale(g, a)], scalar=_scale_form)
 def _scale(g: Any, slope: Any) -> Any:
     """A product in which 0 times anything is 0, so that a branch not taken leaks no NaN into gradients."""
-    product = np.multiply(g, slope)
-    return _scale_form(g, slope) if quick.has_nan(product) else product
+    return scale(g, slope)
 
 
 def scale(g: Any, slope: Any) -> Any:
     """An upstream gradient times a slope that may be infinite or NaN."""
     if type(slope) in NUMBERS and slope and math.isfinite(slope):
         return g * slope
-    return (_scale if isinstance(g, Tensor) or isinstance(slope, Tensor) else _scale.forward)(g, slope)
+    if isinstance(g, Tensor) or isinstance(slope, Tensor):
+        return _scale(g, slope)
+    product = np.multiply(g, slope)
+    flat = product.ravel("K") if product.ndim > 1 else product
+    # The quickest test for NaN is `argmax`, which picks it.
+    return _scale_form(g, slope) if flat.size and math.isnan(flat.item(flat.argmax())) else product
 
 
 def inverse(x: Any) -> Any:
@@ -176,7 +180,8 @@ def _where(condition: Any, x: Any, y: Any) -> Any:
 
 def select(condition: Any, x: Any, y: Any) -> Any:
     """`np.where` for rules and composed primitives, which is faster on arrays."""
-    return _where.apply(condition, x, y)
+    on_tensors = isinstance(condition, Tensor) or isinstance(x, Tensor) or isinstance(y, Tensor)
+    return (_where if on_tensors else quick.where)(condition, x, y)
 
 
 @register

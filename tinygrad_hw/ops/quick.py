@@ -13,16 +13,13 @@ from ..graph import Array, Shape
 FEW = 256  # Up to this many elements, the cost of a call outweighs that of NumPy's loop.
 LONG = 4096  # A float32 sum of more terms than this drifts, unless they are added pairwise.
 
+_sum: Any = np.add.reduce  # What `x.sum` calls in the end.
+_max: Any = np.maximum.reduce
 _ONES = {np.dtype(kind): np.ones(LONG, kind) for kind in (np.float32, np.float64)}
 
 # glibc returns free memory to the system once there is twice as much as the largest block that was ever
 # freed, up to 32 MB. Each step would then fault its pages in again. This block is never touched.
 np.empty(31 * 2**20, np.uint8)
-
-
-def has_nan(x: Any) -> bool:
-    flat = x.ravel("K") if x.ndim > 1 else x
-    return flat.size > 0 and math.isnan(flat.item(flat.argmax()))  # To argmax, NaN is the largest value.
 
 
 def where(condition: Any, x: Any, y: Any) -> Any:
@@ -68,7 +65,7 @@ def accurate_sum(x: Array, axes: Shape, keepdims: bool) -> Any:
     """NumPy's, which adds pairwise only along the innermost axis, and so needs float64 for long columns."""
     if x.size > LONG and x.dtype == np.float32 and math.prod(x.shape[axis] for axis in axes) > LONG:
         return x.sum(axes, np.float64, keepdims=keepdims).astype(x.dtype)
-    return x.sum(axes, keepdims=keepdims)
+    return _sum(x, axes, None, None, keepdims)
 
 
 def sum(x: Array, axes: Shape, keepdims: bool) -> Any:
@@ -94,7 +91,7 @@ def max(x: Array, axes: Shape, keepdims: bool) -> Any:
         if (moved := x.transpose(order)).flags.c_contiguous:
             places = moved.reshape(-1, count).argmax(axis=1) + np.arange(0, x.size, count)
             return moved.take(places).reshape(shape).transpose(back)
-    return x.max(axes, keepdims=keepdims)
+    return _max(x, axes, None, None, keepdims)
 
 
 def with_outermost(x: Array, count: int) -> Array:

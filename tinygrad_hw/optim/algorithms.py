@@ -30,6 +30,11 @@ def _decayed(g: Any, w: Any, decay: Any) -> Any:
     return g + decay * w if isinstance(decay, Tensor) or decay else g
 
 
+def _less(w: Any, step: Any) -> Any:
+    """`w - step`. An array `step` is overwritten, which keeps one array less in the cache."""
+    return np.subtract(w, step, out=step) if type(step) is np.ndarray else w - step
+
+
 class SGD(Optimizer):
     """Gradient descent, with optional momentum and weight decay."""
 
@@ -55,13 +60,13 @@ class SGD(Optimizer):
     ) -> tuple[Any, dict[str, Any]]:
         g = _decayed(g, w, settings["weight_decay"])
         if not state:  # The momentum has never been other than 0.
-            return w - settings["lr"] * g, {}
+            return _less(w, settings["lr"] * g), {}
         momentum = settings["momentum"]
         # The first step is not damped.
         share = 1 - settings["dampening"] * (state["step"] > 0) * (momentum > 0)
         velocity = momentum * state["momentum_buffer"] + share.astype(w.dtype) * g
         direction = g + momentum * velocity if settings["nesterov"] else velocity
-        return w - settings["lr"] * direction, {"momentum_buffer": velocity, "step": state["step"] + 1}
+        return _less(w, settings["lr"] * direction), {"momentum_buffer": velocity, "step": state["step"] + 1}
 
 
 class Adam(Optimizer):
@@ -102,7 +107,7 @@ class Adam(Optimizer):
         changed = {"exp_avg": mean, "exp_avg_sq": square, "step": step}
         if settings["amsgrad"]:
             square = changed["max_exp_avg_sq"] = np.maximum(state["max_exp_avg_sq"], square)
-        return w - rate * mean / (np.sqrt(square) + eps), changed
+        return _less(w, rate * mean / (np.sqrt(square) + eps)), changed
 
 
 class AdamW(Adam):
@@ -162,4 +167,4 @@ class RMSprop(Optimizer):
             direction = changed["momentum_buffer"] = (
                 settings["momentum"] * state["momentum_buffer"] + direction
             )
-        return w - settings["lr"] * direction, changed
+        return _less(w, settings["lr"] * direction), changed

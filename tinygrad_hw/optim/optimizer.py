@@ -29,11 +29,14 @@ class Group(MutableMapping[str, Any]):
         self.update(entries)
 
     def __getitem__(self, key: str) -> Any:
-        return _present(key, self._entries[key])
+        entry = self._entries[key]
+        if isinstance(entry, Live):
+            return entry.get()
+        return (entry[0].get(), entry[1].get()) if key == "betas" else entry
 
     def now(self) -> dict[str, Any]:
         """The same as `dict(self)`, which takes several times as long."""
-        return {key: _present(key, entry) for key, entry in self._entries.items()}
+        return {key: self[key] for key in self._entries}
 
     def __setitem__(self, key: str, value: Any) -> None:
         held = self._entries.get(key)
@@ -62,12 +65,6 @@ class Group(MutableMapping[str, Any]):
 
     def __repr__(self) -> str:
         return repr(dict(self))
-
-
-def _present(key: str, entry: Any) -> Any:
-    if type(entry) is Live:
-        return entry.get()
-    return (entry[0].get(), entry[1].get()) if key == "betas" else entry
 
 
 def _is_number(value: Any) -> bool:

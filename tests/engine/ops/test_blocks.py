@@ -9,11 +9,12 @@ from tinygrad_hw.ops import blocks
 @pytest.mark.parametrize(
     "function", [F.gelu, F.silu, lambda x: F.gelu(x, "tanh"), lambda x: F.max_pool2d(x, 2)]
 )
-def test_blocks_change_no_value_or_gradient(function, monkeypatch):
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 0, 1, 2), (1, 2, 0, 3)])
+def test_blocks_change_no_value_or_gradient(function, order, monkeypatch):
     x = tg.randn(7, 3, 6, 6, requires_grad=True)
 
     def outcome():
-        y = function(x)
+        y = function(x.permute(order))
         return y.numpy(), tg.gradients(y.square().sum(), x).numpy()
 
     whole = outcome()
