@@ -43,12 +43,12 @@ class Program:
         target = native.host()
         planned = plan_graph(results, arguments, state, effects)
         planned = look_ahead(block_sums(divide(planned, target.cores, target.vector_bytes // 4)))
-        layout = Layout(planned.prologue + planned.steps, _external_buffers(planned), target.vector_bytes)
+        layout = Layout(planned, _external_buffers(planned), target.vector_bytes)
         self.steps, self._buffers = layout.steps, layout.buffers
         cut_up([step for step in self.steps if isinstance(step, Nest)], target.registers)
         arena = plan_arena(self.steps, self._buffers, header_bytes(self.steps))
 
-        self.moving, first = len(planned.results + planned.arguments), layout.count_through(planned.prologue)
+        self.moving, first = len(planned.results + planned.arguments), layout.prologue_length
         linker = Linker(
             self.steps[:first], self.steps[first:], self._buffers, self.moving, len(planned.slots) + 2
         )
@@ -88,7 +88,7 @@ class Program:
             self._array(access, x.shape, slots) for access, x in zip(step.operands, node.inputs, strict=False)
         ]
         places = [self._array(all_of(v), v.shape, slots) for v in step.writes]
-        if node.primitive.key == "matmul":
+        if step.call.op == "matmul":
             np.matmul(arrays[0], arrays[1], out=places[0])
             return
         operands = [array.item() if x.weak else array for array, x in zip(arrays, node.inputs, strict=True)]

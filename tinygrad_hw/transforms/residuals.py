@@ -46,7 +46,10 @@ def residuals(traced: Subgraph, given: Sequence[Node]) -> list[Node]:
 
 @contextmanager
 def recalling(known: Mapping[Node, Tensor]) -> Iterator[Callable[..., Any]]:
-    """Gives a way to replay nodes. After their rules have run, known ones become copies of their values."""
+    """Gives a way to replay nodes. After their rules have run, known ones become copies of their values.
+
+    That cuts them off from their causes, so nothing may be known if the gradient is to be differentiated.
+    """
     replayed: dict[Node, Node] = {}
 
     def call(node: Node, operands: Sequence[Any]) -> Any:
@@ -69,7 +72,7 @@ def deferred_factors(
     rows are stacked anyway.
     """
     nodes = [None if x is None else original(x.node) for x in gradients]
-    room = sum(x.size for x in given)  # Stacking as much again as the steps are `given` is no great cost.
+    room = _MOST_KEPT * sum(x.size for x in given)
     products = [_factors(node, room) if node else [] for node in nodes]
     at_hand = {original(x.node) for x in (*stacked, *(x for pair in products for x in pair)) if x is not None}
 
@@ -88,7 +91,7 @@ def summed_over_steps(factors: Sequence[Tensor]) -> Tensor:
 def _factors(node: Node, room: int) -> list[Tensor]:
     """Matrices `a` and `b` such that a gradient is `a.T @ b`, if it has them."""
     node, flipped = _untransposed(node)
-    if _key(node) != "matmul" or node.ndim != 2 or sum(x.size for x in node.inputs) > node.size + room:
+    if _key(node) != "matmul" or node.ndim != 2 or sum(x.size for x in node.inputs) > room:
         return []
     (a, a_flipped), (b, b_flipped) = map(_untransposed, node.inputs)
     pair = [_handle(a) if a_flipped else _handle(a).T, _handle(b).T if b_flipped else _handle(b)]

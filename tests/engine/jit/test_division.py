@@ -167,3 +167,8 @@ def test_a_bad_label_stops_a_divided_step_before_it_changes_a_weight():
     with pytest.raises(IndexError):
         step(x, y + 10)
     assert [p.tolist() for p in model.parameters()] == before
+
+
+def test_a_deep_model_is_divided_too():
+    model = nn.Sequential(*(layer for _ in range(40) for layer in (nn.Linear(32, 32), nn.Tanh())))
+    assert "shares" in trainer(model, tg.jit, 32).kernels(tg.randn(512, 32), tg.randint(0, 32, 512))

@@ -141,3 +141,18 @@ def test_a_bad_learning_rate_set_inside_a_step(make_trainer, same, batch):
             step(*batch, rate)
     same(trainer.snapshot(), before)
     assert trainer.opt.lr == 0.25
+
+
+def test_a_failure_inside_numpy_leaves_the_gradient_as_it_was():
+    w = tg.ones(3, 2, requires_grad=True)
+
+    @tg.jit
+    def step(x, matrix):
+        w.grad = None
+        (x @ w).sum().backward()
+        w.data -= tg.linalg.solve(matrix, w.grad)
+
+    step(tg.ones(4, 3), tg.eye(3))
+    with pytest.raises(np.linalg.LinAlgError):
+        step(tg.ones(4, 3) * 7, tg.zeros(3, 3))
+    assert w.grad.tolist() == [[4, 4]] * 3 and w.tolist() == [[-3, -3]] * 3

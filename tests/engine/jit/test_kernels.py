@@ -10,6 +10,7 @@ import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
 from tinygrad_hw.jit.codegen import native
 from tinygrad_hw.jit.lowering import products
+from tinygrad_hw.jit.planning import divide
 from tinygrad_hw.nn import functional as F
 
 sizes = st.sampled_from([1, 2, 3, 7, 8, 15, 16, 17, 31, 33, 64, 70, 131])
@@ -56,7 +57,9 @@ def test_kernels_that_differ_in_one_number_or_offset_are_not_taken_for_one(same)
         assert compiled.numpy().tobytes() == eager.numpy().tobytes()
 
 
-def test_identical_kernels_are_emitted_once_and_buffers_are_reused():
+def test_identical_kernels_are_emitted_once_and_buffers_are_reused(monkeypatch):
+    monkeypatch.setattr(divide, "MEETING", 10**9)  # Threads would each have buffers of their own.
+
     def chain(x, w):
         for _ in range(50):
             x = tg.tanh(x @ w)
@@ -193,3 +196,30 @@ def test_the_code_builds_for_arm(monkeypatch):
     monkeypatch.setattr(native, "load", lambda text, target: texts.append(text) or load(text, host))
     train(tg.jit)
     assert "fmla" in arm.machine().emit_assembly(llvm.parse_assembly(texts[0]))
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_half_precision_needs_no_support_from_the_processor(monkeypatch, plain):
+    def function(x):
+        half = x.astype(np.float16)
+        return half.T[::2], half * half + x, tg.concatenate([half, x]), half @ x.T, half.astype(np.int32)
+
+    host = native.host()
+    if plain and host.triple.startswith("x86"):
+        monkeypatch.setattr(native, "host", lambda: native.Target(host.triple, "x86-64", "+sse2"))
+    x = tg.randn(3, 5, dtype=np.float64)
+    for compiled, eager in zip(tg.jit(function)(x), function(x), strict=True):
+        np.testing.assert_array_equal(compiled.numpy(), eager.numpy(), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (lambda x, w: F.conv_transpose1d(x, w, stride=8), [(16, 64, 2000), (64, 32, 64)]),
+        (tg.grad(lambda w, x: F.conv2d(x, w).square().sum()), [(256, 256, 3, 3), (64, 256, 19, 19)]),
+    ],
+)
+def test_convolutions_need_a_few_times_the_memory_of_their_operands(function, shapes):
+    operands = [tg.zeros(shape) for shape in shapes]
+    arena = tg.jit(function).find(tuple(operands), {})[0].program.own[-1]
+    assert arena.nbytes < 120e6

@@ -59,3 +59,37 @@ def test_weights_that_change_between_loops_and_a_failed_step_leave_nothing_stale
         return model.state_dict()
 
     same(scenario(tg.jit), scenario(lambda f: f))
+
+
+def test_an_update_whose_change_is_also_measured(like_eager):
+    def scenario(wrap):
+        layer = nn.Linear(128, 96).double()
+        opt = optim.SGD(layer.parameters(), lr=0.01)
+
+        @wrap
+        def step(x):
+            opt.zero_grad()
+            layer(x).square().sum().backward()
+            before = layer.weight.detach().copy()
+            opt.step()
+            moved = (layer.weight.detach() - before).abs()
+            return moved.max(), moved.mean()
+
+        return [step(tg.randn(1, 128)) for _ in range(2)]
+
+    like_eager(scenario)
+
+
+def test_a_second_product_sees_each_step_s_weight(like_eager):
+    def scenario(wrap):
+        w, xs = tg.randn(96, 128, dtype=np.float64) / 10, tg.randn(2, 5, 128, 96, dtype=np.float64)
+
+        @wrap
+        def step(x, z):
+            first, second = (w * x.T).sum(axis=1).tanh(), (w * z.T).sum(axis=1)
+            w.sub_(first[:, None] / 100)
+            return second
+
+        return step.loop(*xs) if wrap is tg.jit else tg.stack(list(map(step, *xs)))
+
+    like_eager(scenario)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import special
@@ -142,3 +144,13 @@ def test_a_gradient_is_not_lost_in_a_tensor_from_outside():
     with pytest.raises(RuntimeError, match="in the carry"):
         tg.scan(lambda c, x: (c, product.mul_(x)), None, tg.tensor([3.0, 2.0], requires_grad=True))
     assert product.item() == 1
+
+
+def test_backward_stacks_no_large_factor_of_a_weight_s_gradient():
+    keys, weight = tg.randn(100, 128), tg.randn(128, 128, requires_grad=True)
+    last, _ = tg.scan(lambda h, _: (((keys @ weight).tanh() @ h).softmax() @ keys, None), keys[0], None, 100)
+    tracemalloc.start()
+    last.sum().backward()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * keys.numpy().nbytes / 2

@@ -16,7 +16,7 @@ from ...ops import logits
 from ...tensor import Tensor
 from ..errors import Line, TraceError
 from ..locks import compiling
-from ..lowering.lower import may_raise
+from ..lowering.lower import must_run
 from .arguments import Arguments, is_batch
 from .changes import Touched, dead_ends, find_changes
 from .guards import IMMUTABLE
@@ -122,7 +122,7 @@ def _trace(function: Callable[..., Any], arguments: Arguments, on_shapes: bool) 
             node.saved = None
         if not node.several and (node.primitive or node.owner):
             node.value = None
-    effects = [node for node in trace.nodes if may_raise(node)]
+    effects = [node for node in trace.nodes if must_run(node)]
     return Traced(
         arguments, watcher.reach, touched, returned, outputs, effects, trace.conditions, watcher.modes
     )

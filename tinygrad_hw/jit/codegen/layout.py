@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..lowering.ir import Value
-from ..planning.steps import Access, Fallback, Kernel, Repeat, Step, all_of, copy_kernel, one_turn
+from ..planning.steps import Access, Fallback, Kernel, Plan, Repeat, Step, all_of, copy_kernel, one_turn
 from .nests import Buffer, Nest, address
 from .vectorize import Vectorizer, only_axis, transposable_axis
 
@@ -15,7 +15,8 @@ _PADDED_ROW = 4  # In vectors. Shorter rows would waste too much.
 
 
 class Layout:
-    def __init__(self, steps: Sequence[Step], external: Mapping[Value, Buffer], vector_bytes: int) -> None:
+    def __init__(self, plan: Plan, external: Mapping[Value, Buffer], vector_bytes: int) -> None:
+        steps = [*plan.prologue, *plan.steps]
         self.buffers = dict(external)
         for value in _row_major_values(steps):
             self.buffers.setdefault(value, Buffer.row_major(value))
@@ -31,15 +32,15 @@ class Layout:
         self._last_writer = {value: step for step in steps for value in step.writes}
         self._transposed: dict[Value, dict[Hashable, Value]] = defaultdict(dict)
         self.steps: list[Nest | Fallback] = []
+        self._add_all(plan.prologue)
+        self.prologue_length = len(self.steps)
+        self._transposed.clear()  # The prologue's copies are stale after the first step.
+        self._add_all(plan.steps)
+
+    def _add_all(self, steps: Sequence[Step]) -> None:
         for step in steps:
             self._open = step.within
             self._add(step)
-
-    def count_through(self, kernels: Sequence[Kernel]) -> int:
-        """How many steps there are up to the last of these, with the copies that they needed."""
-        return max(
-            (i for i, x in enumerate(self.steps, 1) if isinstance(x, Nest) and x.kernel in kernels), default=0
-        )
 
     def _add(self, step: Step) -> None:
         if isinstance(step, Fallback):
@@ -128,10 +129,9 @@ class Layout:
 
     def _add_copy(self, source: Access, target: Value, within: tuple[Repeat, ...]) -> None:
         """It goes before any open repeat that it is not within."""
-        later = []
-        for repeat in self._open[len(within) :][:1]:
-            while self.steps and repeat in self.steps[-1].within:
-                later.append(self.steps.pop())
+        later, left = [], self._open[len(within) :]
+        while left and self.steps and left[0] in self.steps[-1].within:
+            later.append(self.steps.pop())
         self._add(replace(copy_kernel(target.shape, source, all_of(target)), within=within))
         self.steps += reversed(later)
 

@@ -254,7 +254,7 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         kinds = tuple(x.dtype if hasattr(x, "dtype") else BOOL if type(x) is bool else type(x) for x in args)
         dtype, *others, result = ufunc.resolve_dtypes((*kinds, None))
-        if method != "__call__" or kwargs or dtype == np.float16 or any(other != dtype for other in others):
+        if method != "__call__" or kwargs or any(other != dtype for other in others):
             return NotImplemented
         operands = [self.coerce(x, dtype) for x in args]
         if ufunc in _INSTRUCTIONS and (instruction := _INSTRUCTIONS[ufunc]["fiub".index(dtype.kind)]):

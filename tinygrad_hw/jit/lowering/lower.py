@@ -19,6 +19,8 @@ from .lanes import measure
 from .reshapes import unmerged
 from .slices import join_slices
 
+_VIEWS = ("reshape", "broadcast_to", "slice", "transpose")
+
 
 class Lowering(ir.Builder):
     """`self[node]` is the value of any node that the roots depend on."""
@@ -62,6 +64,8 @@ class Lowering(ir.Builder):
         lowered = None
         if node.primitive.key in IDENTITIES:
             return operands[0]
+        if node.primitive.key not in _VIEWS and np.float16 in [x.dtype for x in (node, *node.inputs)]:
+            return self._call(node, operands)  # Many processors cannot even convert it.
         if has_rule(node.primitive):
             lowered = _RULES[node.primitive.name](self, node, *operands, **node.settings)
         elif node.primitive.scalar is not None:
@@ -86,7 +90,7 @@ class Lowering(ir.Builder):
 
     def _call(self, node: Node, operands: list[Value]) -> Value:
         call = self.add(ir.Call((), node.dtype, tuple(operands), node))
-        if may_raise(node):
+        if must_run(node):
             self.calls.append(call)
         return call if node.several else self.add(ir.Result(node.shape, node.dtype, (call,)))
 
@@ -142,8 +146,6 @@ def _reduction(combine: np.ufunc) -> Callable[..., Value | None]:
     def lower(build: Lowering, node: Node, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value | None:
         if x.size == 0:
             return build.constant(np.zeros(node.shape, node.dtype))
-        if node.dtype == np.float16:
-            return None
         moved = build.permute(x, [axis for axis in range(len(x.shape)) if axis not in axes] + list(axes))
         (terms,), count = unmerged(build, [moved], len(axes))
         return build.reshape(build.reduce(combine, build.cast(terms, node.dtype), count), node.shape)
@@ -188,8 +190,6 @@ def _take_rows(build: Lowering, node: Node, x: Value, rows: Value) -> Value:
 
 def _scatter(accumulate: bool) -> Callable[..., Value | None]:
     def lower(build: Lowering, node: Node, x: Value, rows: Value, values: Value) -> Value | None:
-        if node.dtype == np.float16:
-            return None
         within = indices.identity(values.shape, values.shape)[len(rows.shape) :]
         place = ((0,) * (len(values.shape) + 1), *within)
         written = Piece(values, place, _spread(build, rows, values.shape), accumulate)
@@ -235,11 +235,11 @@ def has_rule(primitive: Primitive) -> bool:
     return primitive.key in _RULES
 
 
-def may_raise(node: Node) -> bool:
-    """Whether a node must run even if nothing uses its result."""
+def must_run(node: Node) -> bool:
+    """Whether a node runs even if nothing uses its result: a check, or a user's function, which may raise."""
     primitive = node.primitive
     if primitive is None or node.expansion is not None:
         return False
     if isinstance(primitive, Scan):
-        return any(map(may_raise, primitive.loop.body.nodes))
+        return any(map(must_run, primitive.loop.body.nodes))
     return primitive.key == "check_range" or not (primitive.builtin or primitive.scalar or primitive.expand)

@@ -18,6 +18,7 @@ from .reshapes import unmerged
 BLAS_WORK, BLAS_SIDE = 2**31, 32
 
 _SCATTER = 12  # What adding a product into memory costs, in multiplications.
+_MOST_SCATTERED = 2**25  # Scattering first stores every product: one for each place and offset.
 
 _ALL = slice(None)
 
@@ -25,8 +26,6 @@ _ALL = slice(None)
 def _sum_of_products(build: Builder, node: Node, a: Value, b: Value, count: int) -> Value | None:
     if not a.size or not b.size:
         return build.constant(np.zeros(node.shape, node.dtype))
-    if node.dtype == np.float16:
-        return None
     return build.reshape(build.reduce(np.add, build.ufunc(np.multiply, a, b), count), node.shape)
 
 
@@ -43,7 +42,7 @@ def matmul(build: Builder, node: Node, a: Value, b: Value) -> Value | None:
 
 
 def squared_distances(build: Builder, node: Node, x: Value, y: Value) -> Value | None:
-    if node.dtype.kind != "f" or node.dtype == np.float16:
+    if node.dtype.kind != "f":
         return None
     differences = build.ufunc(np.subtract, build.slice(x, (_ALL, None)), y)
     return _sum_of_products(build, node, differences, differences, 1)
@@ -83,8 +82,6 @@ def windows(build: Builder, node: Node, x: Value, window: Window) -> Value:
 
 
 def overlap_add(build: Builder, node: Node, parts: Value, window: Window, sides: Shape) -> Value | None:
-    if node.dtype == np.float16:
-        return None
     piece = Piece(parts, _window_index(parts.shape, window), accumulate=True)
     if (
         window.stride == window.size
@@ -146,7 +143,8 @@ def convolution_transposed(
     """Whichever of two ways does less work. A stride, or no padding, makes gathering multiply many zeros."""
     terms = y.shape[1] // geometry.groups
     scatters = math.prod(y.shape[2:]) * (terms + _SCATTER) < math.prod(sides) * terms
-    if scatters and y.size and w.size and node.dtype != np.float16:
+    products = math.prod((*node.shape[:2], *y.shape[2:], *geometry.window.size))
+    if scatters and y.size and w.size and products <= max(_MOST_SCATTERED, 2 * (y.size + node.size)):
         return _scattered(build, node, y, w, geometry, sides)
     return _gathered(build, node, y, w, geometry, sides)
 

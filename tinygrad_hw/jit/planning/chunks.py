@@ -34,7 +34,7 @@ def in_chunks(steps: Sequence[Step], cut: Cut, is_private: Callable[[Value], boo
         if loop >= len(kernel.loops) - kernel.reduced
     }
     yield from (x.cleared() for x in sums.values() if x.several)
-    for start, size, count in [(0, cut.chunk, whole), (whole * cut.chunk, rest, 1)][: 1 + bool(rest)]:
+    for start, size, count in [(0, cut.chunk, whole), *([(whole * cut.chunk, rest, 1)] if rest else [])]:
         repeat = Repeat(count, among=shares, favours_last=start > 0)
         chunk = _Chunk(cut.dimension.size, start, size, repeat, is_private)
         for kernel, loop in kernels.items():
@@ -90,26 +90,31 @@ class _Sum:
         self.result, self.shares, self.several = result, shares, several
         self.parts = Value((shares.count, *result.shape), result.dtype, ())
         first = indices.slice_index(self.parts.shape, [0])[1]
-        self.own = Access(self.parts, first, moves={shares: (1, *[0] * len(result.shape))})
+        self.share = Access(self.parts, first, moves={shares: (1, *[0] * len(result.shape))})
 
     def cleared(self) -> Kernel:
-        kernel, zero = copy_kernel(self.result.shape, self.own, self.own), Term(self.result.dtype, literal=0)
+        kernel, zero = (
+            copy_kernel(self.result.shape, self.share, self.share),
+            Term(self.result.dtype, literal=0),
+        )
         return replace(kernel, terms=[zero], stores=[(kernel.stores[0][0], zero)], within=(self.shares,))
 
     def added(self, kernel: Kernel) -> list[Kernel]:
         ((store, term),), shape = kernel.stores, self.result.shape
         if not self.several:
-            own = replace(self.own, index=indices.compose(self.own.index, store.index, len(kernel.loops)))
-            return [replace(kernel, stores=[(own, term)])]
+            share = replace(
+                self.share, index=indices.compose(self.share.index, store.index, len(kernel.loops))
+            )
+            return [replace(kernel, stores=[(share, term)])]
         # Not in the product itself: its tiles may overlap, and would add twice.
         part = Value(shape, self.result.dtype, ())
-        adding = replace(copy_kernel(shape, all_of(part), self.own), partial=True, accumulate=True)
+        adding = replace(copy_kernel(shape, all_of(part), self.share), partial=True, accumulate=True)
         return [replace(kernel, stores=[(replace(store, value=part), term)]), adding]
 
     def total(self) -> Kernel:
         shape = (*self.result.shape, self.shares.count)
-        *kept, share = indices.identity(shape)
-        term = Term(self.result.dtype, load=Access(self.parts, (share, *kept)))
+        *kept, which = indices.identity(shape)
+        term = Term(self.result.dtype, load=Access(self.parts, (which, *kept)))
         return Kernel(
             loops_over(shape), 1, np.add, terms=[term], stores=[(Access(self.result, tuple(kept)), term)]
         )

@@ -21,13 +21,14 @@ from .steps import Kernel, Plan, Step, turns
 # In operations on single elements.
 MEETING = 400_000  # Of the threads, after some shared work.
 _HANDOVER = 100  # Of an element that goes from one core to another.
-_RELOAD = 3  # Of an element that every chunk reads, or adds to.
+_RELOAD, _REFETCH = 3, 12  # Of an element that every chunk reads or adds to, in a small array or a large one.
 
+_STAYS_CACHED = 2**17  # The elements of a small array.
 _CACHED = 2**21  # The elements that a chunk may make, one after another, and still keep to a core's cache.
 _SPILL, _SECOND_SIZE = 0.12, 0.1  # What a chunk loses when it doubles, and what compiling two sizes is worth.
-_EVEN = 0.1
+_EVEN = 0.1  # A stage that loses less than this part of its cost about breaks even.
 _MOST_CHUNKS = 64  # In one share, whose sums are added one after another.
-_MOST_TRIED = 3
+_MOST_TRIED = 3  # Dimensions, of those that cover the most work.
 
 
 def divide(plan: Plan, cores: int, lanes: int) -> Plan:
@@ -62,7 +63,9 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
         along_lanes += kernel.cost * (kernel.loops[loop] == size and longest_other < min(2 * lanes, size))
         made += sum(value.size for value in kernel.writes)
         fixed = [x.value.size for x in kernel.accesses if not any(row[loop] for row in x.index)]
-        reloading += _RELOAD * turns(kernel.within) * sum(n * (1 if n < _CACHED / 16 else 4) for n in fixed)
+        reloading += turns(kernel.within) * sum(
+            n * (_RELOAD if n < _STAYS_CACHED else _REFETCH) for n in fixed
+        )
 
     def chunk_time(chunk: int) -> float:
         part = -(-chunk // lanes) / -(-size // lanes) if 2 * along_lanes > work else chunk / size

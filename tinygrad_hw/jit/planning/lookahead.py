@@ -34,7 +34,8 @@ def look_ahead(plan: Plan) -> Plan:
             continue
         (update, new_weight), (result,) = updates[weights[0].value], product.writes
         is_read_later = any(result in step.reads for step in plan.steps[plan.steps.index(update) :])
-        if update.reduced or update.partial or result in memory or is_read_later:
+        has_temporaries = any(x not in memory for x in update.writes)  # A reduction cannot lay them out.
+        if update.reduced or update.partial or result in memory or is_read_later or has_temporaries:
             continue
         upcoming = {x: Value(x.shape, x.dtype, ()) for x in product.reads if x in arguments}
         fused = _fused(update, product, new_weight, upcoming)

@@ -8,7 +8,7 @@ from ...graph import Node
 from ...transforms.loops import Scan
 from ..lowering import ir
 from ..lowering.ir import Value
-from ..lowering.lower import Lowering, may_raise
+from ..lowering.lower import Lowering, must_run
 from . import fuse
 from .scan import repeat_body
 from .schedule import schedule
@@ -62,5 +62,5 @@ def _opened(step: Step) -> Iterator[Step]:
     items = [body.outputs[x.position] for x in step.results if x.position >= loop.carried]
     state = list(zip(carry, body.outputs, strict=False))
     yield from repeat_body(
-        step, loop, plan_graph(items, sequences + shared, state, list(filter(may_raise, body.nodes)))
+        step, loop, plan_graph(items, sequences + shared, state, list(filter(must_run, body.nodes)))
     )

@@ -24,16 +24,16 @@ def repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:
     returned = dict(zip(body.results, items[len(sequences) :], strict=True))
 
     # NumPy and flat accesses need a value to have memory of its own.
-    own = {x.value for step in body.steps for x in step.accesses if x.flat or isinstance(step, Fallback)}
+    apart = {x.value for step in body.steps for x in step.accesses if x.flat or isinstance(step, Fallback)}
     places = given | returned | {new: all_of(old) for new, old in renewed.items()}
     for kernel in (step for step in body.steps if isinstance(step, Kernel)):
         for access in kernel.accesses:
-            if access.value in places and access.value not in own:
+            if access.value in places and access.value not in apart:
                 _redirect(access, places[access.value], len(kernel.loops))
     steps = [
-        *(_copy(x, place, all_of(x)) for x, place in given.items() if x in own),
+        *(_copy(x, place, all_of(x)) for x, place in given.items() if x in apart),
         *body.steps,
-        *(_copy(x, all_of(x), place) for x, place in places.items() if x in own and x not in given),
+        *(_copy(x, all_of(x), place) for x, place in places.items() if x in apart and x not in given),
     ]
     steps = [step for step in steps if _has_work(step)]
     varying = _varying(steps, repeat, carry)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from ..lowering import ir
 from ..lowering.ir import Value
-from ..lowering.lower import may_raise
 from .fuse import drop_unread_stores, merge
 from .steps import Fallback, Kernel, Step, all_of, copy_kernel
 
@@ -33,7 +32,7 @@ def schedule(
     for position, step in enumerate(ordered):
         last_reader.update(dict.fromkeys(step.reads, position))
         first_writer.update({value: position for value in step.writes if value not in first_writer})
-        if isinstance(step, Fallback) and may_raise(step.call.node):
+        if isinstance(step, Fallback) and step.call.op != "matmul":  # NumPy's other ops can raise.
             last_failure = position
 
     def in_place(new: Value, old: Value | None) -> bool:

@@ -17,7 +17,7 @@ from ..lowering.ir import Value
 from .dimensions import Dimension, axis_along
 from .steps import Fallback, Kernel, Step
 
-_HEAVY = 0.02  # Of the program's cost. Lighter steps join a divided stage, but do not start one.
+_HEAVY = 0.05  # Of the dearest unit's cost. Lighter ones join a divided stage, but do not start one.
 _ERRORS = "errors"  # Stands for the order of all that can fail, and of writes to state after it.
 
 
@@ -86,7 +86,7 @@ class Stages:
         return is_sum and kernel.writes[0].size * self._shares <= terms
 
     def _place_early(self) -> None:
-        heavy, placed = _HEAVY * sum(unit.cost for unit in self.units), _Placed()
+        heavy, placed = _HEAVY * max(unit.cost for unit in self.units), _Placed()
         for unit in self.units:
             together, apart = placed.bounds(unit, 0)
             if unit.divisible and (together or unit.cost >= heavy):
@@ -96,11 +96,14 @@ class Stages:
             placed.add(unit, unit.stage, unit.stage + (unit.sums and unit.stage % 2))
 
     def _draw_in(self) -> None:
-        """Light steps at the start join the stage that uses their results. This walks backwards in time."""
-        placed = _Placed()
+        """Light steps at the start join the stage that uses their results.
+
+        This walks backwards, with the stages negated, so that the furthest is the earliest.
+        """
+        placed, beyond_all = _Placed(), -2 * len(self.units) - 2
         for unit in reversed(self.units):
             if unit.divisible and not unit.stage and not unit.sums:
-                together, apart = placed.bounds(unit, -2 * len(self.units) - 2)
+                together, apart = placed.bounds(unit, beyond_all)
                 if together > apart and together % 2 == 1:
                     unit.stage = -together
             placed.add(unit, -unit.stage, -unit.stage)

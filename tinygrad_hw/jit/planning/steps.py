@@ -89,7 +89,7 @@ class Kernel:
 
     @property
     def stores_on_the_way(self) -> list[tuple[Access, Term]]:
-        """What a reduction stores at every point. It must then visit each just once."""
+        """The update that `lookahead` fuses into a reduction. Each point must then be visited just once."""
         return self.stores[:-1] if self.reduced else []
 
     @property

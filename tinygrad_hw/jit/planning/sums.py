@@ -13,7 +13,7 @@ from ..lowering.ir import Value
 from .steps import Access, Kernel, Plan, Step, Term, all_of, reindexed
 
 LONGEST_SUM = 4096
-_LONGEST_BLOCK, _FEWEST_ROWS = 1024, 16  # In rows. A block of fewer could not fill the lanes.
+_LONGEST_BLOCK, _FEWEST_ROWS = 1024, 16  # In rows.
 
 
 def block_sums(plan: Plan) -> Plan:
@@ -28,10 +28,12 @@ def _blocked(step: Step) -> Iterator[Step]:
     axis, ((store, total),) = len(step.loops) - step.reduced, step.stores
     kept, (rows, *rest) = step.loops[:axis], step.loops[axis:]
     block = min(_LONGEST_BLOCK, 1 << (LONGEST_SUM // math.prod(rest)).bit_length() >> 1)
-    block = block if block >= _FEWEST_ROWS else 1
+    if block < _FEWEST_ROWS and math.prod(kept) < LONGEST_SUM:
+        block = 1  # A sum for each row then takes little memory, and the rows can fill the lanes.
+    block = max(block, 1)
     whole, left = divmod(rows, block)
     sums = Value((*kept, whole + bool(left)), total.dtype, ())
-    for first, count, size in [(0, whole, block), (whole, 1, left)][: 1 + bool(left)]:
+    for first, count, size in [(0, whole, block), *([(whole, 1, left)] if left else [])]:
         loops = (*kept, count, size, *rest)
         index = indices.identity(loops, loops)
         number = (*index[axis][:-1], first)
