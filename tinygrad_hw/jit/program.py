@@ -52,8 +52,7 @@ class Program:
         linker = Linker(
             self.steps[:first], self.steps[first:], self._buffers, self.moving, len(planned.slots) + 2
         )
-        self.llvm_ir, self._fallbacks = linker.text, linker.fallbacks
-        self._library = native.load(self.llvm_ir, target)
+        self._library, self._fallbacks = native.load(linker.text, target), linker.fallbacks
         self._native, self._header = self._library.function(ENTRY), arena[:8].view(np.int64)
         pool = threads.pool() if linker.uses_threads else arena  # Small steps start no threads.
         self.own: Slots = (*planned.own.values(), pool, arena)

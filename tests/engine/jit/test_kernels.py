@@ -59,6 +59,8 @@ def test_kernels_that_differ_in_one_number_or_offset_are_not_taken_for_one(same)
 
 def test_identical_kernels_are_emitted_once_and_buffers_are_reused(monkeypatch):
     monkeypatch.setattr(divide, "MEETING", 10**9)  # Threads would each have buffers of their own.
+    texts, load = [], native.load
+    monkeypatch.setattr(native, "load", lambda text, target: texts.append(text) or load(text, target))
 
     def chain(x, w):
         for _ in range(50):
@@ -66,7 +68,7 @@ def test_identical_kernels_are_emitted_once_and_buffers_are_reused(monkeypatch):
         return x
 
     program = tg.jit(chain).find((tg.randn(32, 32), tg.randn(32, 32)), {})[0].program
-    assert len(program.steps) == 100 and program.llvm_ir.count("(ptr noalias %p0") <= 4
+    assert len(program.steps) == 100 and texts[0].count("(ptr noalias %p0") <= 4
     assert program.own[-1].nbytes < 4 * 32 * 32 * 4
 
 

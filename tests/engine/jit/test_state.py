@@ -400,3 +400,13 @@ def test_a_step_keeps_no_old_weights(make_trainer, batch):
     old = weakref.ref(trainer.model[0].weight._data)
     trainer.step(*batch)
     assert old() is None or old() is trainer.model[0].weight._data
+
+
+def test_a_step_overwrites_aligned_memory_but_never_what_a_view_still_sees():
+    total = tg.zeros(5, 7)
+    step = tg.jit(lambda: total.add_(1).sum())
+    step(), step()
+    assert total._data.ctypes.data % 64 == 0
+    row = total.detach()[1:].T[0].copy()
+    step()
+    assert row.tolist() == [2] * 4 and total[0, 0].item() == 3

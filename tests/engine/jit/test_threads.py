@@ -44,7 +44,7 @@ def train(seed=0):
         opt.step()
         return loss
 
-    assert "%begin" in step.find((x[:70], y[:70]), {})[0].program.llvm_ir
+    assert "shares" in step.kernels(x[:70], y[:70])
     return lambda: step.loop(x, y, batch_size=70).tolist() + model[0].weight.ravel().tolist()
 
 
@@ -118,7 +118,7 @@ def test_many_shapes_stay_within_a_bounded_cache(monkeypatch):
         for size in range(1, 200):
             programs.append(weakref.ref(step.find((np.zeros(size),), {})[0].program._library))
     gc.collect()
-    assert sum(program() is not None for program in programs) <= native.load.cache_info().maxsize
+    assert sum(program() is not None for program in programs) <= native.KEPT_LIBRARIES
 
 
 def test_dropped_versions_free_their_buffers_without_the_cycle_collector(monkeypatch):
@@ -201,3 +201,15 @@ def test_another_thread_trains_during_a_trace(wrap):
         tg.manual_seed(0)
         results.append([each(x).tolist(), each(x).tolist()])
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize(("rows", "is_shared"), [(200, False), (2000, True)])
+def test_an_update_stays_on_the_core_that_has_just_read_a_small_weight(rows, is_shared):
+    weight = tg.randn(rows, 512)
+
+    @tg.jit
+    def step(x):
+        weight.copy_((weight + weight[:, :16].sum() * x).tanh())
+
+    *_, update = step.find((tg.randn(512),), {})[0].program.steps
+    assert bool(update.sharing) is is_shared

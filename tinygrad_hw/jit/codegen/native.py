@@ -6,6 +6,7 @@ import ctypes
 import functools
 import os
 import threading
+import zlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import llvmlite.binding as llvm
 
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)
 _MOST_CORES = 16
+KEPT_LIBRARIES = 128
 _lock = threading.Lock()
 
 
@@ -66,5 +68,11 @@ class Library:
         return _SIGNATURE(self._engine.get_function_address(name))
 
 
-# The text names no address, so models of one shape share their code.
-load = functools.lru_cache(maxsize=128)(Library)
+def load(text: str, target: Target) -> Library:
+    """The text names no address, so models of one shape share their code."""
+    return _load_packed(zlib.compress(text.encode(), 1), target)  # As a key, it would outweigh the code.
+
+
+@functools.lru_cache(KEPT_LIBRARIES)
+def _load_packed(packed: bytes, target: Target) -> Library:
+    return Library(zlib.decompress(packed).decode(), target)
