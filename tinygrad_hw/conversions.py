@@ -59,7 +59,7 @@ class Conversions:
                 "turning a tensor that requires a gradient into an ndarray would drop its graph; "
                 "call .numpy() if that is what you want"
             )
-        return np.array(self._concrete("turning a tensor into an ndarray"), dtype)
+        return np.array(self._concrete("turning a tensor into an ndarray"), dtype, order="C")
 
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
         if copy is False:

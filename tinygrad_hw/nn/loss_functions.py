@@ -10,13 +10,12 @@ import numpy as np
 from ..dispatch import composed
 from ..live import operand
 from ..ops import asarray, log, logits, maximum, minimum, moveaxis, relu, where
-from ..ops.activations import _log_softmax, _softplus
-from ..ops.elementwise import POSITIVE, inverse, scale, select
+from ..ops.activations import _log_softmax
 from ..ops.indexing import check_range
-from ..ops.reductions import as_axes, averaged, total
-from ..primitive import Domain, primitive
+from ..ops.reductions import as_axes, averaged
 from ..tensor import Tensor, TensorLike
 from .distances import cosine_similarity, pairwise_distance
+from .likelihoods import logistic_loss, mean_logistic_loss, mean_surprise, surprise, weighted
 from .settings import check_choice
 
 
@@ -115,7 +114,7 @@ def kl_div(
     input, target = _pair(input, target)
     with np.errstate(divide="ignore", invalid="ignore"):
         shares, logs = (target.exp(), target) if log_target else (target, log(target))
-        losses: Tensor = _weighted(shares, logs - input)
+        losses: Tensor = weighted(shares, logs - input)
     if reduction == "batchmean":
         return losses.sum() / max(len(losses) if losses.ndim else 1, 1)
     return _reduce(losses, reduction)
@@ -188,49 +187,6 @@ def euclidean_loss(input: TensorLike, target: TensorLike, reduction: str = "mean
     return _reduce(0.5 * (input - target).square().sum(axis=-1), reduction)
 
 
-def _folded(x: Any) -> tuple[Any, Any]:
-    """Where `x` is negative, and `-abs(x)`, written so that its slope at 0 is that of the other branch."""
-    negative = x < 0
-    return negative, select(negative, x, -x)
-
-
-def _logistic_slope(g: Any, out: Any, x: Any, yes: Any, no: Any) -> Any:
-    """`no * sigmoid(x) - yes * sigmoid(-x)`, from the one exponential that the loss takes too."""
-    negative, folded = _folded(x)
-    small = np.exp(folded)
-    return scale(g, select(negative, no * small - yes, no - yes * small) / (1 + small))
-
-
-@primitive(
-    [
-        _logistic_slope,
-        lambda g, out, x, yes, no: scale(g, _softplus.apply(-x)),
-        lambda g, out, x, yes, no: scale(g, _softplus.apply(x)),
-    ],
-    elementwise=True,
-    expand=True,
-    example=lambda draw: draw.elementwise_call([Domain(), POSITIVE, POSITIVE]),
-)
-@np.errstate(invalid="ignore")
-def _logistic_loss(x: Any, yes: Any, no: Any) -> Any:
-    """`yes * softplus(-x) + no * softplus(x)`, in which a weight of 0 cancels an infinite logit."""
-    negative, folded = _folded(x)
-    return (yes + no) * np.log1p(np.exp(folded)) - scale(select(negative, yes, no), folded)
-
-
-@primitive(
-    [
-        lambda g, out, x, target: _logistic_slope(g * (1 / (x.size or 1)), out, x, target, 1 - target),
-        lambda g, out, x, target: scale(g * (1 / (x.size or 1)), -x),
-    ],
-    expand=True,
-    example=lambda draw: draw.call(x := draw.array(), draw.array(x.shape, Domain(0, 1))),
-)
-def _mean_logistic_loss(x: Any, target: Any) -> Any:
-    """The usual case as one node, since eager code spends most of a small model's time on recording."""
-    return averaged.apply(_logistic_loss.apply(x, target, 1 - target), x.size or 1)
-
-
 @composed
 def binary_cross_entropy_with_logits(
     input: TensorLike,
@@ -241,9 +197,9 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     input, target = _pair(input, target)
     if weight is None and pos_weight is None and reduction == "mean":
-        return _mean_logistic_loss(input, target)
+        return mean_logistic_loss(input, target)
     positive = target if pos_weight is None else target * asarray(pos_weight, input.dtype)
-    losses = _logistic_loss(input, positive, 1 - target)
+    losses = logistic_loss(input, positive, 1 - target)
     return _reduce(losses if weight is None else losses * asarray(weight, input.dtype), reduction)
 
 
@@ -258,37 +214,6 @@ def binary_cross_entropy(
     with np.errstate(divide="ignore"):
         losses = -target * maximum(log(input), -100) - (1 - target) * maximum((-input).log1p(), -100)
     return _reduce(losses if weight is None else losses * asarray(weight, input.dtype), reduction)
-
-
-@np.errstate(invalid="ignore")
-def _weighted(weight: Any, value: Any) -> Any:
-    """A product in which a weight of 0 cancels an infinite value."""
-    return scale(weight, value)
-
-
-def _surprise(shares: Any, scores: Any) -> Any:
-    """Minus the sum over the last axis of log-probabilities, each weighted by its class's share."""
-    return -total(_weighted(shares, scores), (scores.ndim - 1,), keepdims=False)
-
-
-def _surprise_example(draw: Any) -> Any:
-    return draw.call(
-        draw.array(shape := draw.shape(min_dims=1)), draw.array(shape), draw.array((), Domain(1, 9))
-    )
-
-
-@primitive(
-    [
-        lambda g, out, shares, scores, count: scale(-scale(g, inverse(count)), scores),
-        lambda g, out, shares, scores, count: scale(-scale(g, inverse(count)), shares),
-        lambda g, out, shares, scores, count: -scale(g, out / count),
-    ],
-    expand=True,
-    example=_surprise_example,
-)
-def _mean_surprise(shares: Any, scores: Any, count: Any) -> Any:
-    """The usual case as one node."""
-    return averaged.apply(_surprise(shares, scores), count)
 
 
 def _likelihood_loss(
@@ -306,30 +231,27 @@ def _likelihood_loss(
         raise ValueError(
             f"`weight` needs one value for each of {count} classes, but has shape {weight.shape}"
         )
-    counted, floor = None, None
+    counted, floor = None, None  # What the mean divides by, and the rows that count. None is every row.
     if target.dtype.kind == "f" and target.shape == log_probabilities.shape:
         shares = _classes_last(asarray(target, dtype))
     else:
         _check_labels(log_probabilities, target)
         labels = operand(target)  # They need no gradient, so eager code can work on the bare array.
         ignored = labels == ignore_index
-        if isinstance(ignored, Tensor) or np.count_nonzero(ignored):
-            shares, floor = (
-                is_class(labels, count, ignored).astype(dtype),
-                (~ignored).astype(dtype)[..., None],
-            )
-        else:
-            shares = is_class(labels, count).astype(dtype)
+        if not isinstance(ignored, Tensor) and not np.count_nonzero(ignored):
+            ignored = None
+        shares = is_class(labels, count, ignored).astype(dtype)
+        floor = None if ignored is None else (~ignored).astype(dtype)[..., None]
         counted = floor if weight is None else shares * weight
     if isinstance(smoothing, Tensor) or smoothing:
         shares = shares * (1 - smoothing) + (1 if floor is None else floor) * (smoothing / count)
     shares = shares if weight is None else shares * weight
     if reduction != "mean":
-        return _reduce(_surprise(shares, scores), reduction)
+        return _reduce(surprise(shares, scores), reduction)
     if counted is None:
-        return _mean_surprise(shares, scores, math.prod(scores.shape[:-1]) or 1)
+        return mean_surprise(shares, scores, math.prod(scores.shape[:-1]) or 1)
     divisor = counted.sum()
-    return _mean_surprise(shares, scores, np.where(divisor == 0, 1, divisor))
+    return mean_surprise(shares, scores, np.where(divisor == 0, 1, divisor))
 
 
 @composed

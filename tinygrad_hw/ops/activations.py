@@ -10,7 +10,7 @@ import numpy as np
 from ..dispatch import op, register
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
-from . import logits
+from . import approximations, logits, quick
 from .blocks import in_blocks
 from .creation import asarray
 from .elementwise import erfc, scale, select, where
@@ -93,7 +93,12 @@ def elu(x: TensorLike, alpha: float = 1.0) -> Tensor:
 
 
 def _normal_cdf(x: Any) -> Any:
-    return 0.5 * erfc.apply(x * -math.sqrt(0.5))
+    if type(x) is not np.ndarray or x.size < quick.MANY or x.dtype != np.float32:
+        return 0.5 * erfc.apply(x * -math.sqrt(0.5))
+    # SciPy takes one element at a time. The compiler's polynomial is several times faster, even in NumPy.
+    size = (abs(x) * math.sqrt(0.5)).clip(0, 30)
+    tail = 0.5 * np.exp(-size * size) * approximations.scaled_erfc(size)
+    return select(x > 0, 1 - tail, tail)
 
 
 @in_blocks

@@ -130,12 +130,15 @@ def _erfc_fit(degree: int) -> list[float]:
     return [float(c) for c in np.linalg.solve(np.vander(t, increasing=True), target)]
 
 
+def scaled_erfc(x: Any) -> Any:
+    """exp(x * x) * erfc(x), for x >= 0."""
+    inverse = 1 / (x + 3)
+    return inverse * _polynomial((x - 3) * inverse, _erfc_fit(_terms(x, 10, 23)), _fused)
+
+
 def erfc(x: Any) -> Any:
     size = _limit(abs(x), 0, 30)
-    inverse = 1 / (size + 3)
-    tail = exp(-size * size) * (
-        inverse * _polynomial((size - 3) * inverse, _erfc_fit(_terms(x, 10, 23)), _fused)
-    )
+    tail = exp(-size * size) * scaled_erfc(size)
     return np.where(x < 0, 2 - tail, np.where(x == 0, 1, tail))
 
 

@@ -12,7 +12,7 @@ _BLOCK = 2**16  # Elements.
 
 
 def in_blocks(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For an elementwise function, or one that works along `axes`.
+    """For an elementwise function, or one that works along some `axes` of its last array.
 
     On large arrays, its intermediate results then stay in cache, and out of the peak memory.
     """
@@ -20,11 +20,7 @@ def in_blocks(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def blockwise(*arrays: Any, **settings: Any) -> Any:
         whole = arrays[-1]
-        if (
-            type(whole) is not np.ndarray
-            or whole.size <= _BLOCK
-            or any(type(x) is not np.ndarray for x in arrays)
-        ):
+        if any(type(x) is not np.ndarray for x in arrays) or whole.size <= _BLOCK:
             return function(*arrays, **settings)
         free = [axis for axis in range(min(settings.get("axes") or [whole.ndim])) if whole.shape[axis] > 1]
         if not free:

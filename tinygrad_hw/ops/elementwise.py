@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..dispatch import OPS, op, register
+from ..dispatch import OPS, composed, op, register
+from ..graph import state
 from ..primitive import NUMBERS, Domain, Primitive, primitive
 from ..tensor import Tensor, TensorLike
 from . import approximations, quick
@@ -92,6 +93,23 @@ power = declare_ufunc(
     _power_form,
     domain=[POSITIVE, Domain(-3, 3)],
 )
+
+
+def _power(x: Any, y: Any) -> Tensor:
+    """NumPy's power of a negative number takes as long as a hundred products."""
+    is_large = isinstance(x, Tensor) and x._data.size >= quick.MANY and x._data.dtype.kind == "f"
+    if is_large and type(y) in NUMBERS and y in (3, 4) and state.trace is None:
+        return _repeated_product(x, int(y))
+    return power(x, y)
+
+
+def _product_of(x: Tensor, count: int) -> Tensor:
+    return square(x) * x if count == 3 else square(square(x))
+
+
+_product_of.__name__ = "power"  # As a drawing shows it.
+_repeated_product, OPS["power"] = composed(_product_of), _power
+
 floor_divide = declare_ufunc(np.floor_divide, domain=NUMERIC)
 remainder = declare_ufunc(
     np.remainder,

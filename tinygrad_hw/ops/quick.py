@@ -11,6 +11,7 @@ import numpy as np
 from ..graph import Array, Shape
 
 FEW = 256  # Up to this many elements, the cost of a call outweighs that of NumPy's loop.
+MANY = 4096  # From this many on, several fast passes beat a slow one.
 LONG = 4096  # A float32 sum of more terms than this drifts, unless they are added pairwise.
 
 _sum: Any = np.add.reduce  # What `x.sum` calls in the end.
@@ -24,7 +25,7 @@ np.empty(31 * 2**20, np.uint8)
 
 def where(condition: Any, x: Any, y: Any) -> Any:
     """NumPy's branches on each element, so an irregular mask makes it ten times slower. This masks bits."""
-    if type(condition) is not np.ndarray or condition.size <= 8 * FEW or condition.dtype != bool:
+    if type(condition) is not np.ndarray or condition.size < MANY or condition.dtype != bool:
         return np.where(condition, x, y)
     if (dtype := np.result_type(x, y)).kind != "f":
         return np.where(condition, x, y)
@@ -86,7 +87,7 @@ def sum(x: Array, axes: Shape, keepdims: bool) -> Any:
 
 def max(x: Array, axes: Shape, keepdims: bool) -> Any:
     """NumPy finds where the maximum of a row is several times faster than it finds the maximum."""
-    if x.size > 8 * FEW:
+    if x.size >= MANY:
         order, count, shape, back = _rows(x.shape, x.strides, axes, keepdims)
         if (moved := x.transpose(order)).flags.c_contiguous:
             places = moved.reshape(-1, count).argmax(axis=1) + np.arange(0, x.size, count)
@@ -111,7 +112,7 @@ def laid_out_as(x: Array, model: Array) -> Array:
 
 def broadcast_to(x: Any, shape: Shape) -> Any:
     """For shapes that are known to fit. A small copy is made sooner than NumPy's view."""
-    if math.prod(shape) > LONG:
+    if math.prod(shape) >= MANY:
         return np.broadcast_to(x, shape)
     result = np.empty(shape, x.dtype)
     result[...] = x

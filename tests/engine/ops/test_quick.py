@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
+import tinygrad_hw as tg
+from tinygrad_hw.nn import functional as F
 from tinygrad_hw.ops import quick
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan]
@@ -65,3 +67,15 @@ def test_in_a_product_zero_does_not_cancel_nan(sides):
     for left, right in [(0.0, np.nan), (np.nan, 0.0), (2.0, 3.0)]:
         a, b = np.full(sides[:2], left), np.full(sides[1:], right)
         np.testing.assert_array_equal(quick.matmul(a, b), (a[..., None] * b).sum(axis=1), strict=True)
+
+
+@pytest.mark.parametrize("function", [F.gelu, F.leaky_relu, lambda x: x**3, lambda x: x**4.0])
+def test_a_large_tensor_gets_what_its_small_parts_get(function):
+    def outcome(values):
+        x = tg.tensor(values, requires_grad=True)
+        y = function(x)
+        return np.stack([y.numpy(), tg.gradients(y.sum(), x).numpy()])
+
+    values = np.linspace(-4, 4, 3 * quick.MANY + 1, dtype=np.float32)
+    in_parts = np.hstack([outcome(part) for part in np.array_split(values, 50)])
+    np.testing.assert_allclose(outcome(values), in_parts, rtol=2e-6, atol=2e-7, strict=True)
