@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import functools
 import inspect
 import itertools
 import types
@@ -29,7 +30,11 @@ def _parameters_read(function: Callable[..., Any], count: int) -> list[bool]:
     """For each of `count` positional arguments, whether the function may read its values."""
     if not isinstance(function, types.FunctionType) or {"locals", "vars"} & set(function.__code__.co_names):
         return [True] * count
-    code = function.__code__
+    return _read_by(function.__code__, count)
+
+
+@functools.lru_cache(maxsize=256)  # Each scan makes a new rule from the same code.
+def _read_by(code: types.CodeType, count: int) -> list[bool]:
     read = set(code.co_cellvars)
     for instruction, following in itertools.pairwise(dis.get_instructions(code)):
         if "LOAD_FAST" in instruction.opname:
