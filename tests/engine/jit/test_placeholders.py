@@ -114,6 +114,32 @@ def test_mapped_scans_draw_as_in_eager_code(like_eager):
     like_eager(lambda wrap: [wrap(tg.vmap(walk))(tg.ones(4, 2)), tg.rand(2)])
 
 
+def noisy(x):
+    return x + tg.rand(2)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tg.vmap(noisy)(tg.vmap(noisy)(x)),
+        lambda x: tg.vmap(noisy)(x + tg.scan(lambda at, _: (noisy(at), None), x[0], length=3)[0]),
+        lambda x: tg.vmap(tg.vmap(noisy))(x.reshape(2, 2, 2)),
+    ],
+    ids=["after a vmap", "after a scan", "in a vmap"],
+)
+def test_each_case_of_a_vmap_draws_its_own_numbers(like_eager, function):
+    like_eager(lambda wrap: [wrap(function)(tg.ones(4, 2)), tg.rand(2)])
+
+
+def test_the_error_of_a_step_holds_no_blank():
+    def step(x):
+        raise ValueError(x + 1)
+
+    with pytest.raises(ValueError) as raised:
+        tg.jit(step)(tg.ones(2))
+    assert raised.value.args[0].tolist() == [2, 2]
+
+
 def test_other_threads_never_see_a_blank(monkeypatch):
     monkeypatch.setattr(threading, "active_count", lambda: 2)
     w = tg.ones(3)

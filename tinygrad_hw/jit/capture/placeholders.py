@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ... import tree
-from ...graph import Array, state
+from ...graph import Array
 from ...primitive import Primitive
 from ...transforms.blanks import blank, blank_result, is_blank
 from ...transforms.loops import Scan
@@ -32,11 +32,15 @@ class Placeholders:
     def add_input(self, array: Array) -> None:
         self._inputs[id(array)] = array
 
-    def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+    def evaluate(
+        self, primitive: Primitive, values: list[Any], settings: dict[str, Any], in_vmap: bool = False
+    ) -> Any:
         """A user's op must get true values, and so must one that fails, to give eager code's error."""
-        if primitive.key is not None or _is_plain_scan(primitive, values):
+        if primitive.key is not None or isinstance(primitive, Scan):
             try:
-                return self._evaluate(primitive, values, settings)
+                result = self._evaluate(primitive, values, settings)
+                if not (in_vmap and any(map(_is_blank_random_state, tree.leaves(result)))):
+                    return result
             except Exception:
                 pass
         self.failed = True
@@ -63,11 +67,9 @@ class Placeholders:
         return _blank_result(primitive, values, settings)
 
 
-def _is_plain_scan(primitive: Primitive, values: list[Any]) -> bool:
-    """Whether it is a scan whose effect on the random state no `vmap` is going to read."""
-    return isinstance(primitive, Scan) and not (
-        state.transforms and any(np.result_type(x) == np.uint64 for x in values)
-    )
+def _is_blank_random_state(x: Array) -> bool:
+    """`vmap` reads how far one case moves the state, to know where each of the others starts."""
+    return x.dtype == np.uint64 and not x.ndim and is_blank(x)
 
 
 @np.errstate(all="ignore")

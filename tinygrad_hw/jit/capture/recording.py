@@ -11,6 +11,7 @@ from ...graph import Node, state, topological_order, untraced
 from ...primitive import Primitive
 from ...tensor import Tensor
 from ...trace import Trace, users_line
+from ...transforms.subgraph import Subtrace
 from ..errors import Line, TraceError
 from ..lowering.lower import has_rule
 from .placeholders import Placeholders
@@ -23,6 +24,10 @@ class Condition(NamedTuple):
     node: Node
     expected: bytes
     line: Line
+
+
+def _is_in_vmap(trace: Trace | None) -> bool:
+    return isinstance(trace, Subtrace) and (trace.title == "vmap" or _is_in_vmap(trace.outer))
 
 
 class StepTrace(Trace):
@@ -86,8 +91,9 @@ class StepTrace(Trace):
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
         if self.placeholders:
+            in_vmap = _is_in_vmap(state.trace)
             with untraced():
-                return self.placeholders.evaluate(primitive, values, settings)
+                return self.placeholders.evaluate(primitive, values, settings, in_vmap)
         # The compiled step calls an opaque primitive again each time, so that may do as it likes.
         opaque = not primitive.builtin and primitive.scalar is None
         try:

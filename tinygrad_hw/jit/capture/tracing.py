@@ -64,7 +64,9 @@ def trace_step(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
     while True:
         try:
             traced = _trace(function, Arguments(args, kwargs, pinned), on_shapes)
-        except NeedsValues:
+        except (NeedsValues, Exception) as error:  # The step's own error must hold true values, not blanks.
+            if not on_shapes or isinstance(error, TraceError):
+                raise
             on_shapes = False
             continue
         # An argument that the function also finds by itself must be one tensor to the trace, not two.
