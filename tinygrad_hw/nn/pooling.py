@@ -51,7 +51,7 @@ def _window_max(parts: Any, *, axes: tuple[int, ...]) -> Any:
     example=axes_example,
 )
 def _window_sum(parts: Any, *, axes: tuple[int, ...]) -> Any:
-    return np.sum(*_in_front(parts, axes))
+    return quick.accurate_sum(*_in_front(parts, axes), keepdims=False)
 
 
 class _Tiling:

@@ -63,8 +63,12 @@ def _rows(shape: Shape, strides: Shape, axes: Shape, keepdims: bool) -> _Rows:
 
 
 def accurate_sum(x: Array, axes: Shape, keepdims: bool) -> Any:
-    """NumPy's, which adds pairwise only along the innermost axis, and so needs float64 for long columns."""
-    if x.size > LONG and x.dtype == np.float32 and math.prod(x.shape[axis] for axis in axes) > LONG:
+    """NumPy's, which adds pairwise only along the innermost axis, and so needs float64 for long columns.
+
+    In another order of memory, such as a convolution leaves, what looks like a row may be a column.
+    """
+    is_long = x.size > FEW and math.prod(x.shape[i] for i in axes) > (LONG if x.flags.c_contiguous else FEW)
+    if x.dtype.char == "e" or (is_long and x.dtype == np.float32):  # float16 drifts within a few terms.
         return x.sum(axes, np.float64, keepdims=keepdims).astype(x.dtype)
     return _sum(x, axes, None, None, keepdims)
 

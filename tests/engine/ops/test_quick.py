@@ -57,6 +57,22 @@ def test_a_long_sum_does_not_drift(shape):
     np.testing.assert_allclose(sums, 10**5, rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+@pytest.mark.parametrize(
+    "function",
+    [lambda y: y.sum((2, 3)), lambda y: y.mean((2, 3)), lambda y: F.softmax(y.flatten(2), -1)],
+    ids=["sum", "mean", "softmax"],
+)
+def test_sums_over_the_result_of_a_convolution_do_not_drift(function, dtype):
+    y = F.conv2d(tg.full((8, 1, 64, 64), 0.1, dtype=dtype), tg.ones(2, 1, 1, 1, dtype=dtype))
+    exact = function(y.astype("f8")).numpy()
+    np.testing.assert_allclose(function(y).numpy(), exact, rtol=4 * np.finfo(dtype).eps)
+
+
+def test_a_wide_average_pool_in_float16_does_not_drift():
+    assert F.avg_pool2d(tg.ones(1, 2, 64, 64, dtype="f2"), 64).flatten().tolist() == [1, 1]
+
+
 def test_equal_rows_get_equal_sums():
     assert len(set(quick.sum(np.tile(draw(77, "f4"), (23, 1)), (1,), False))) == 1
 
