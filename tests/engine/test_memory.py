@@ -95,3 +95,15 @@ def test_a_graph_does_not_keep_its_model_alive(no_collector):
     del model
     loss.backward()
     assert all(reference() is None for reference in references)
+
+
+def test_the_gradient_of_a_lookup_needs_no_index_for_each_element():
+    table, rows = tg.ones(7, 256, requires_grad=True), np.arange(7000) % 7 - 3
+    found = table[rows]
+    loss = found.sum()
+    tracemalloc.start()
+    loss.backward()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < found.numpy().nbytes / 2
+    assert np.all(table.grad.numpy() == 1000)

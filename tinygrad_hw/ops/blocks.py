@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-_BLOCK = 2**16  # Elements.
+BLOCK = 2**16  # Elements.
 
 
 def in_blocks(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -20,14 +20,14 @@ def in_blocks(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def blockwise(*arrays: Any, **settings: Any) -> Any:
         whole = arrays[-1]
-        if any(type(x) is not np.ndarray for x in arrays) or whole.size <= _BLOCK:
+        if any(type(x) is not np.ndarray for x in arrays) or whole.size <= BLOCK:
             return function(*arrays, **settings)
         free = [axis for axis in range(min(settings.get("axes") or [whole.ndim])) if whole.shape[axis] > 1]
         if not free:
             return function(*arrays, **settings)
         axis = max(free, key=whole.strides.__getitem__)  # The outermost in memory.
         rows = whole.shape[axis]
-        step, result = max(_BLOCK * rows // whole.size, 1), None
+        step, result = max(BLOCK * rows // whole.size, 1), None
         for start in range(0, rows, step):
             block = (*[slice(None)] * axis, slice(start, start + step))
             part = function(*(x[block] for x in arrays), **settings)

@@ -15,6 +15,7 @@ from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from ..writes import fit, write
 from . import logits
+from .blocks import BLOCK
 from .creation import asarray
 from .elementwise import ANY, NUMERIC, where
 from .shape import broadcast_to, moveaxis, view_of
@@ -81,12 +82,14 @@ def _take_rows(x: Any, rows: Any) -> Any:
 )
 def _add_rows(x: Any, rows: Any, values: Any) -> Any:
     result = np.array(x, order="C")
-    # `add.at` is several times faster on single elements than on rows.
+    # `add.at` is several times faster on single elements than on rows. Their places are made in blocks.
     width = math.prod(x.shape[1:])
-    places = np.asarray(rows, np.intp)[..., None] * width + np.arange(width)
-    np.add.at(
-        result.reshape(-1), places.ravel(), np.broadcast_to(values, np.shape(rows) + x.shape[1:]).ravel()
-    )
+    starts = np.asarray(rows, np.intp).reshape(-1, 1) * width
+    values = np.broadcast_to(values, np.shape(rows) + x.shape[1:]).reshape(len(starts), width)
+    step = BLOCK // (width + 1) + 1
+    for i in range(0, len(starts), step):
+        places = starts[i : i + step] + np.arange(width)
+        np.add.at(result.reshape(-1), places.ravel(), values[i : i + step].ravel())
     return result
 
 

@@ -18,6 +18,11 @@ def test_blocks_change_no_value_or_gradient(function, order, monkeypatch):
         return y.numpy(), tg.gradients(y.square().sum(), x).numpy()
 
     whole = outcome()
-    monkeypatch.setattr(blocks, "_BLOCK", 250)
+    monkeypatch.setattr(blocks, "BLOCK", 250)
     for in_blocks, at_once in zip(outcome(), whole, strict=True):
         np.testing.assert_array_equal(in_blocks, at_once, strict=True)
+
+
+def test_one_huge_window_is_not_cut():
+    x = tg.arange(blocks.BLOCK + 1.0).reshape(1, 1, -1)
+    assert F.max_pool1d(x, blocks.BLOCK + 1).item() == blocks.BLOCK
