@@ -266,3 +266,8 @@ def test_grad_mode_is_per_thread():
         thread.join()
         seen.append(tg.is_grad_enabled())
     assert seen == [True, False]
+
+
+def test_a_half_precision_sigmoid_keeps_its_tail():
+    tail = tg.tensor(np.float16(-12)).sigmoid()
+    assert tail.dtype == np.float16 and tail.item() == np.float16(1 / (1 + np.exp(12)))

@@ -44,6 +44,8 @@ def leaky_relu(x: TensorLike, negative_slope: TensorLike = 0.01) -> Tensor:
 @primitive(lambda g, out, x: scale(g, out * (1 - out)), elementwise=True, expand=True)
 @np.errstate(over="ignore")  # It overflows only where the result would be subnormal.
 def _sigmoid(x: Any) -> Any:
+    if x.dtype == np.float16:  # There that would be from -11 down.
+        return _sigmoid.apply(x.astype(np.float32)).astype(np.float16)
     return 1 / (1 + np.exp(x * -1.0))
 
 

@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 import os
+import queue
 import random
 import threading
 import time
@@ -185,3 +186,11 @@ def test_a_gradient_passed_as_an_argument_and_changed():
     assert step(tg.ones(2)).tolist() == [3, 3]
     with pytest.raises(tg.TraceError, match="second name"):
         step(w.grad)
+
+
+@pytest.mark.parametrize("kind", [queue.Queue, queue.SimpleQueue])
+def test_a_queue(kind):
+    waiting = kind()
+    with pytest.raises(tg.TraceError, match="uses a queue"):
+        tg.jit(lambda x: waiting.put(x + 1))(tg.ones(2))
+    assert waiting.empty()

@@ -24,6 +24,7 @@ _RANDOM = "Draw with tg.rand, tg.randn or tg.randint, or pass the random numbers
 _OUTSIDE = "Do that outside the step: return the values from it, or pass them in as arguments."
 _IN_PLACE = f"{_OUTSIDE} State can live in a tensor that is updated in place, as with `+=` or `.copy_()`."
 _ONCE = "which a compiled step would not repeat"
+_QUEUE = f"it uses a queue, {_ONCE}", _OUTSIDE
 
 
 def _impurity(function: Any, owner: Owner) -> tuple[str, str] | None:
@@ -38,6 +39,8 @@ def _impurity(function: Any, owner: Owner) -> tuple[str, str] | None:
         return f"it draws random numbers from outside tinygrad_hw, {_ONCE}", _RANDOM
     if "_thread" in origins and name.startswith("start_"):
         return f"it starts a thread, {_ONCE}", _OUTSIDE
+    if "_queue" in origins:
+        return _QUEUE
     if "time" in origins or name in ("now", "today", "utcnow"):
         return f"it uses the clock ({name}), {_ONCE}", _OUTSIDE
     if name in ("print", "input", "open", "stat", "listdir", "scandir") or (
@@ -140,6 +143,8 @@ class Watcher:
                 raise self.refuse("it takes str() of a tensor", _OUTSIDE, _users_line(frame)) from error
         elif is_library(code.co_filename) and code is not call_from_python.__code__:
             self._quiet[id(code)] = code
+        elif frame.f_globals.get("__name__") == "queue":
+            raise self.refuse(*_QUEUE, _users_line(frame))
         elif frame.f_globals.get("__name__") in ("copy", "dataclasses"):  # These read every attribute.
             for value in list(frame.f_locals.values()):
                 self.reach.attributes.open(value)
