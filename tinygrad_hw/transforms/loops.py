@@ -181,5 +181,6 @@ def _run(traced: Subgraph, first: list[Tensor], sequences: list[Tensor], length:
     kept = residuals(traced, inputs[: len(carried) + len(sequences)]) if history else []
     body = Replay(inputs, [*outputs[: len(carried)], *distinct, *history, *kept], graph.effects)
     results: Any = Scan(Loop(body, len(carried), len(sequences), length, reverse, len(kept)))(*operands)
-    stacked = [results[len(carried) + distinct.index(node)].copy() for node in items]
+    stacks = dict(zip(distinct, results[len(carried) :], strict=False))
+    stacked = [stacks[node].copy() if node in items[:i] else stacks[node] for i, node in enumerate(items)]
     return traced.finish([*results[:count], *stacked, *results[count : len(carried)]])
