@@ -91,7 +91,7 @@ def _signatures(root: Part) -> dict[Part, int]:
         else:
             contents = part.result.shape, *[(node.shape, node.weak) for node in part.operands]
         path = part.path and re.sub(r"\d+", "", part.path)
-        key = part.name, part.module_type, path, part.expanded, contents
+        key = part.name, part.module_type, path, part.expanded, part.contents, contents
         signatures[part] = numbers.setdefault(key, len(numbers))
     return signatures
 

@@ -86,7 +86,9 @@ def _outline(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Outline:
     outline.recording.outputs = [(name, x) for name, node in results for x in builder.sources(node)[-1:]]
     hidden = len(steps) - len(outline.root.children)
     note = f"Compiled into {counted(len(steps), 'kernel')}"
-    outline.recording.notes.append(note + f"; not drawn: {hidden:,} that only move data" * bool(hidden))
+    outline.recording.notes.append(
+        note + f"; not drawn: {hidden:,} that only move data or repeat others" * bool(hidden)
+    )
     return outline
 
 
@@ -94,7 +96,11 @@ def _work(program: Program) -> list[tuple[str, list[Node]]]:
     """Each step's description and ops, without an op of which it only prepares a scalar operand."""
     from ..jit.listing import describe, traced_ops
 
-    steps = [(describe(step), traced_ops(step)) for step in program.steps]
+    # A last, short chunk has the same kernels again.
+    again = [any(repeat.favours_last for repeat in step.within) for step in program.steps]
+    steps = [
+        (describe(x), [] if skip else traced_ops(x)) for x, skip in zip(program.steps, again, strict=True)
+    ]
     last = {node: number for number, (_, nodes) in enumerate(steps) for node in nodes}
     work = []
     for number, (step, (description, nodes)) in enumerate(zip(program.steps, steps, strict=True)):
@@ -148,7 +154,7 @@ class _Builder:
         kind, *words = description.split()
         if len(ops) == 1 and ops[0].composed:  # One op can take many kernels. Say which part this is.
             listed += ": " + ", ".join(
-                dict.fromkeys(word for word in words if word[0].isalpha() and word != "x")
+                dict.fromkeys(word for word in words if word[0].isalpha() and word != "x" and word[-1] != "]")
             )
         kernel = Part(Kind.MODULE, kind, ops, module_type=kind, path=f"kernel {number}")
         kernel.contents, kernel.remark = listed, " ".join([kind, *words])
@@ -166,6 +172,7 @@ class _Builder:
             else:
                 operands += [x for source in node.inputs for x in self.sources(source)]
             op.result = self.latest[node] = copy.copy(node)
+            op.result.shape = () if node.several else node.shape
             self.outline.producers[op.result] = op
         op.composed = call is not None or len(operands) != len(members[0].inputs)
         if op.composed:

@@ -42,13 +42,13 @@ def test_fused_ops_share_a_kernel(drawn):
     assert {edge[:2] for edge in picture.edges} >= {("x", "*"), ("y", "*"), ("exp", "output")}
 
 
-def training_step(model):
+def training_step(model, forward=None):
     optimizer = tg.optim.SGD(model.parameters(), lr=0.5)
 
     @tg.jit
     def step(x):
         optimizer.zero_grad()
-        (loss := model(x).tanh().sum()).backward()
+        (loss := (forward or model)(x).tanh().sum()).backward()
         optimizer.step()
         return loss
 
@@ -63,6 +63,20 @@ def test_a_training_step_shows_its_rules_and_updates_and_trains_nothing(drawn):
     assert picture.titles("output") == ["new weight", "output"]
     assert layer.weight.tolist() == before and layer.weight.grad is None and step.compilations == 0
     assert picture.footer[0].startswith(f"Compiled into {len(step.kernels(ROWS).splitlines())} kernels")
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [(nn.Sequential(nn.Linear(589, 183), nn.Linear(183, 9)), (71, 589)), (nn.RNN(4, 8), (5, 3, 4))],
+)
+def test_a_divided_step_and_a_scan_are_wired_from_input_to_new_weights(drawn, model, shape):
+    step = training_step(model) if len(shape) == 2 else training_step(model, lambda x: model(x)[0])
+    picture = drawn(step, tg.randn(*shape), view="kernels")
+    assert "[" in step.kernels(tg.randn(*shape))
+    reached = {"x"}
+    for _ in picture.edges:
+        reached |= {edge[1] for edge in picture.edges if edge[0] in reached}
+    assert set(picture.titles("output")) <= reached
 
 
 def test_many_kernels_are_listed_in_order_and_one_can_be_opened(drawn):

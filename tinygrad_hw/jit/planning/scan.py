@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 from ...transforms.loops import Loop
 from ..lowering import indices
 from ..lowering.ir import Value
-from .steps import Access, Fallback, Kernel, Plan, Repeat, Step, all_of, copy_kernel
+from .steps import Access, Fallback, Kernel, Plan, Repeat, Step, Term, all_of, copy_kernel
 
 
 def repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:
@@ -36,6 +36,7 @@ def repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:
         *(_copy(x, all_of(x), place) for x, place in places.items() if x in apart and x not in given),
     ]
     steps = [step for step in steps if _has_work(step)]
+    _credit(call, steps)
     varying = _varying(steps, repeat, carry)
     for step in varying:
         step.within = (repeat, *step.within)
@@ -44,6 +45,16 @@ def repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:
     after = [_copy(x, last[x.position], all_of(x)) for x in call.results if x.position < loop.carried]
     hoisted = [step for step in steps if repeat not in step.within]
     return [*filter(_has_work, before), *hoisted, *varying, *filter(_has_work, after)]
+
+
+def _credit(call: Fallback, steps: Sequence[Step]) -> None:
+    """In a drawing, the body's work is the scan's."""
+    for step in steps:
+        parts: list[Term | Value] = [*step.terms] if isinstance(step, Kernel) else [step.call]
+        for part in (*parts, *step.writes):
+            part.origin = call.call.origin
+    for result in call.results:
+        result.origin = call.call.origin
 
 
 def _copy(like: Value, source: Access, target: Access) -> Kernel:
