@@ -86,9 +86,8 @@ class Vectorizer:
         if any(value not in self.buffers for value in kernel.writes):
             inner = self.innermost(nest, vector)
             cost += DOWNSTREAM * self._vectors(kernel, inner, results)
-            cost += (
-                UNUSUAL * results * bool(inner and len(kernel.loops) - kernel.reduced - 1 != inner.merged[-1])
-            )
+            if inner and inner.merged[-1] != len(kernel.loops) - kernel.reduced - 1:
+                cost += UNUSUAL * results
         if vector is None:
             return cost
         strided = [access for access in nest.addresses if nest.is_strided(access, vector)]

@@ -45,9 +45,8 @@ def divide(plan: Plan, cores: int, lanes: int) -> Plan:
     for dimension in found[-_MOST_TRIED:]:
         if 2 * covered(dimension) > total:
             cut, waste = _best_cut(dimension, cores, lanes)
-            divisions.append(
-                _Division(Stages(steps, dimension, memory, state, cut.shares), cut, waste, memory)
-            )
+            stages = Stages(steps, dimension, memory, state, cut.shares)
+            divisions.append(_Division(stages, cut, waste, memory))
     best = max(divisions, key=lambda division: division.gain, default=None)
     return replace(plan, steps=list(best.steps())) if best and best.gain > 0 else plan
 
@@ -63,15 +62,13 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
         along_lanes += kernel.cost * (kernel.loops[loop] == size and longest_other < min(2 * lanes, size))
         made += sum(value.size for value in kernel.writes)
         fixed = [x.value.size for x in kernel.accesses if not any(row[loop] for row in x.index)]
-        reloading += turns(kernel.within) * sum(
-            n * (_RELOAD if n < _STAYS_CACHED else _REFETCH) for n in fixed
-        )
+        each_turn = sum(n * (_RELOAD if n < _STAYS_CACHED else _REFETCH) for n in fixed)
+        reloading += turns(kernel.within) * each_turn
 
     def chunk_time(chunk: int) -> float:
         part = -(-chunk // lanes) / -(-size // lanes) if 2 * along_lanes > work else chunk / size
-        return work * part * (1 + _SPILL * math.log2(1 + made * chunk / size / _CACHED)) + reloading * (
-            chunk > 0
-        )
+        spills = 1 + _SPILL * math.log2(1 + made * chunk / size / _CACHED)
+        return work * part * spills + reloading if chunk else 0
 
     def time(cut: Cut) -> float:
         whole, rest = divmod(size, cut.chunk)

@@ -52,15 +52,13 @@ def _storable(graph: Lowering, values: list[Value]) -> list[Value]:
 
 def _opened(step: Step) -> Iterator[Step]:
     """A scan becomes the steps of its body, repeated. The carry is the body's state."""
-    if not (
-        isinstance(step, Fallback) and isinstance(scan := step.call.node.primitive, Scan) and scan.loop.length
-    ):
+    scan = step.call.node.primitive if isinstance(step, Fallback) else None
+    if not (isinstance(step, Fallback) and isinstance(scan, Scan) and scan.loop.length):
         yield step
         return
     loop, body = scan.loop, scan.loop.body
     carry, sequences, shared = loop.split(body.inputs)
     items = [body.outputs[x.position] for x in step.results if x.position >= loop.carried]
     state = list(zip(carry, body.outputs, strict=False))
-    yield from repeat_body(
-        step, loop, plan_graph(items, sequences + shared, state, list(filter(must_run, body.nodes)))
-    )
+    effects = [node for node in body.nodes if must_run(node)]
+    yield from repeat_body(step, loop, plan_graph(items, sequences + shared, state, effects))

@@ -46,16 +46,8 @@ def _blocked(step: Step) -> Iterator[Step]:
         yield from _blocked(replace(part, stores=stores, partial=left > 0))
     term = Term(total.dtype, load=all_of(sums))
     index = tuple((*row[:axis], 0, row[-1]) for row in store.index)
-    yield from _blocked(
-        Kernel(
-            sums.shape,
-            1,
-            np.add,
-            terms=[term],
-            stores=[(replace(store, index=index), term)],
-            within=step.within,
-        )
-    )
+    stores = [(replace(store, index=index), term)]
+    yield from _blocked(Kernel(sums.shape, 1, np.add, terms=[term], stores=stores, within=step.within))
 
 
 def _is_long_sum(kernel: Kernel) -> bool:
