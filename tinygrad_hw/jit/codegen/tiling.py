@@ -57,8 +57,8 @@ def _choose_sharing(nest: Nest) -> Sharing | None:
 
 def _choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
     """For up to two loops, the outer one first: how many rows, or vectors, a tile holds."""
-    if nest.across and nest.vector:
-        return {nest.across: nest.lanes, nest.vector: 1}
+    if nest.across and nest.vector:  # Along the source's rows, so that the processor can prefetch them.
+        return {nest.vector: 1, nest.across: nest.lanes}
     varying = dependencies(nest)
     # A broadcast number comes from the nearest cache. A vector often comes from further away.
     loads = [(loops, 1.0 if nest.vector in loops else 0.4) for term, loops in varying.items() if term.load]
