@@ -36,8 +36,9 @@ class Target(NamedTuple):
     def machine(self) -> Any:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
+        # Higher levels take longer, and make these kernels no faster.
         return llvm.Target.from_triple(self.triple).create_target_machine(
-            self.cpu, self.features, opt=2, jit=True
+            self.cpu, self.features, opt=1, jit=True
         )
 
 
