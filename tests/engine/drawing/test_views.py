@@ -3,6 +3,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import models, nn
+from tinygrad_hw.jit.codegen import native
 
 ROWS = np.ones((7, 5), np.float32)
 
@@ -69,7 +70,9 @@ def test_a_training_step_shows_its_rules_and_updates_and_trains_nothing(drawn):
     ("model", "shape"),
     [(nn.Sequential(nn.Linear(589, 183), nn.Linear(183, 9)), (71, 589)), (nn.RNN(4, 8), (5, 3, 4))],
 )
-def test_a_divided_step_and_a_scan_are_wired_from_input_to_new_weights(drawn, model, shape):
+def test_a_divided_step_and_a_scan_are_wired_from_input_to_new_weights(drawn, monkeypatch, model, shape):
+    host = native.host()
+    monkeypatch.setattr(native, "host", lambda: host._replace(cores=2))
     step = training_step(model) if len(shape) == 2 else training_step(model, lambda x: model(x)[0])
     picture = drawn(step, tg.randn(*shape), view="kernels")
     assert "[" in step.kernels(tg.randn(*shape))

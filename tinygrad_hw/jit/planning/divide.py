@@ -46,13 +46,13 @@ def divide(plan: Plan, cores: int, lanes: int) -> Plan:
         if 2 * covered(dimension) > total:
             cut, waste = _best_cut(dimension, cores, lanes)
             stages = Stages(steps, dimension, memory, state, cut.shares)
-            divisions.append(_Division(stages, cut, waste, memory))
+            divisions.append(_Division(stages, cut, waste, memory, cores))
     best = max(divisions, key=lambda division: division.gain, default=None)
     return replace(plan, steps=list(best.steps())) if best and best.gain > 0 else plan
 
 
 def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]:
-    """The cut with which the threads finish soonest, and the part of their time that it wastes."""
+    """The cheapest cut, and the part of the cores' time that it wastes."""
     size = dimension.size
     work = along_lanes = reloading = made = 0
     for kernel, loop in dimension.loops.items():
@@ -76,18 +76,25 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
         last = whole // cut.shares * chunk_time(cut.chunk) + chunk_time(rest)
         return max(first, last) * (1 + _SECOND_SIZE * (rest > 0))
 
-    counts = [cores << i for i in range(_MOST_CHUNKS.bit_length())]
-    chunks = {size // n for n in range(2, counts[-1] + 1) if size % n == 0}
+    def price(cut: Cut) -> float:
+        """All the work counts too, since the process may have fewer threads than the machine has cores."""
+        whole, rest = divmod(size, cut.chunk)
+        return time(cut) + (whole * chunk_time(cut.chunk) + chunk_time(rest)) * (1 / 2 - 1 / cores) / 2
+
+    counts = [1 << i for i in range(1, (cores * _MOST_CHUNKS).bit_length())] + [cores]
+    chunks = {size // n for n in range(2, cores * _MOST_CHUNKS + 1) if size % n == 0}
     chunks |= {-(-size // (n * unit)) * unit for n in counts for unit in (1, lanes)}
-    cut = min((Cut(dimension, n, min(cores, -(-size // n))) for n in sorted(chunks) if n < size), key=time)
+    cut = min((Cut(dimension, n, min(cores, -(-size // n))) for n in sorted(chunks) if n < size), key=price)
     return cut, time(cut) * cores / (work + reloading) - 1
 
 
 class _Division:
     """The stages that gain from a cut, against sharing each kernel by itself."""
 
-    def __init__(self, stages: Stages, cut: Cut, waste: float, external: Mapping[Value, Value]) -> None:
-        self.cut, self.waste, self.external = cut, waste, external
+    def __init__(
+        self, stages: Stages, cut: Cut, waste: float, external: Mapping[Value, Value], cores: int
+    ) -> None:
+        self.cut, self.waste, self.external, self.cores = cut, waste, external, cores
         self.stages = {
             n: list(group) for n, group in itertools.groupby(stages.units, lambda unit: unit.stage)
         }
@@ -124,7 +131,8 @@ class _Division:
         touched = {touch.memory for unit in self.stages[stage] for touch in unit.touches} & self.written
         handed = sum(value.size * self._handovers(value) for value in touched if isinstance(value, Value))
         # A small kernel would run on one thread, and a large one would need a meeting of its own.
-        spared = sum(min(kernel.cost, MEETING * turns(kernel.within)) for kernel in kernels) - 2 * MEETING
+        meeting = MEETING * self.cores / 2
+        spared = sum(min(x.cost * (self.cores - 1), meeting * turns(x.within)) for x in kernels) - 2 * meeting
         wasted = self.waste * sum(kernel.cost for kernel in kernels)
         return spared - _HANDOVER * handed - wasted
 
