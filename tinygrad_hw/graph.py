@@ -88,6 +88,11 @@ class Node:
         return math.prod(self.shape)
 
     @property
+    def key(self) -> str | None:
+        """The name of its op, if that is a built-in one."""
+        return None if self.primitive is None else self.primitive.key
+
+    @property
     def several(self) -> bool:
         """Whether this is a call with several results, each of which has a `pick` node."""
         return self.value is SEVERAL

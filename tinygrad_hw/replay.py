@@ -13,6 +13,7 @@ from .primitive import pick
 from .tensor import Tensor, wrap
 
 IDENTITIES = ("copy", "detach", "stop_gradient")  # Primitives that hand their operand on as it is.
+VIEWS = ("reshape", "broadcast_to", "slice", "transpose")  # Those that only rearrange it.
 
 
 class Replay:

@@ -87,7 +87,7 @@ class Program:
             self._array(access, x.shape, slots) for access, x in zip(step.operands, node.inputs, strict=False)
         ]
         places = [self._array(all_of(v), v.shape, slots) for v in step.writes]
-        if step.call.op == "matmul":
+        if step.call.node.key == "matmul":
             np.matmul(arrays[0], arrays[1], out=places[0])
             return
         operands = [array.item() if x.weak else array for array, x in zip(arrays, node.inputs, strict=True)]

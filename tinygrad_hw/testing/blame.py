@@ -54,7 +54,7 @@ def failure(
 
 def _picture(run: Run, marked: dict[Node, str]) -> Picture:
     """Without the copies of its arguments that the function was given, which the user never wrote."""
-    originals = {x: x.inputs[0] for x in run.recording.nodes if x.primitive and x.primitive.key == "copy"}
+    originals = {x: x.inputs[0] for x in run.recording.nodes if x.key == "copy"}
     hidden = {x: leaf for x, leaf in originals.items() if leaf.primitive is None and x not in marked}
     for node in run.recording.nodes:
         node.inputs = tuple(hidden.get(source, source) for source in node.inputs)

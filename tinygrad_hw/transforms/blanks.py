@@ -77,6 +77,10 @@ _SHAPES: dict[str, Callable[..., Any]] = {
         (len(x), len(w), *geometry.window.places(geometry.padded(x.shape[2:]))),
         np.result_type(x, w),
     ),
+    "convolution_weight": lambda y, x, geometry: (
+        (y.shape[1], x.shape[1] // geometry.groups, *geometry.window.size),
+        np.result_type(y, x),
+    ),
     "convolution_transposed": lambda y, w, geometry, sides: (
         (len(y), geometry.groups * w.shape[1], *sides),
         np.result_type(y, w),

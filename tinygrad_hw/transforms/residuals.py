@@ -10,21 +10,16 @@ import numpy as np
 
 from ..graph import Node
 from ..primitive import PRIMITIVES
-from ..replay import call_again
+from ..replay import VIEWS, call_again
 from ..tensor import Tensor, wrap
 from .subgraph import Subgraph
 
 _MOST_KEPT = 4  # Times the size of a step's carry and items.
-_VIEWS = ("copy", "slice", "reshape", "transpose", "broadcast_to")
-
-
-def _key(node: Node) -> str | None:
-    return node.primitive.key if node.primitive else None
 
 
 def original(node: Node) -> Node:
     """The node that this one is a copy of."""
-    while _key(node) == "copy" and node.requires_grad == node.inputs[0].requires_grad:
+    while node.key == "copy" and node.requires_grad == node.inputs[0].requires_grad:
         node = node.inputs[0]
     return node
 
@@ -36,7 +31,7 @@ def residuals(traced: Subgraph, given: Sequence[Node]) -> list[Node]:
         if varying.isdisjoint(node.inputs):
             continue
         varying.add(node)
-        if _key(node) in _VIEWS and node.inputs[0] in at_hand:
+        if node.key in ("copy", *VIEWS) and node.inputs[0] in at_hand:
             at_hand.add(node)
         elif node in traced.read_by_rules and not (node.several or node.inputs[0].several or node.weak):
             at_hand.add(node)
@@ -77,7 +72,7 @@ def deferred_factors(
     at_hand = {original(x.node) for x in (*stacked, *(x for pair in products for x in pair)) if x is not None}
 
     def rows(node: Node | None) -> list[Tensor]:
-        is_sum = node and _key(node) == "sum" and node.ndim == 1 and node.settings["axes"] == (0,)
+        is_sum = node and node.key == "sum" and node.ndim == 1 and node.settings["axes"] == (0,)
         return [_handle(node.inputs[0])] if node and is_sum and original(node.inputs[0]) in at_hand else []
 
     return [pair or rows(node) for pair, node in zip(products, nodes, strict=True)]
@@ -91,7 +86,7 @@ def summed_over_steps(factors: Sequence[Tensor]) -> Tensor:
 def _factors(node: Node, room: int) -> list[Tensor]:
     """Matrices `a` and `b` such that a gradient is `a.T @ b`, if it has them."""
     node, flipped = _untransposed(node)
-    if _key(node) != "matmul" or node.ndim != 2 or sum(x.size for x in node.inputs) > room:
+    if node.key != "matmul" or node.ndim != 2 or sum(x.size for x in node.inputs) > room:
         return []
     (a, a_flipped), (b, b_flipped) = map(_untransposed, node.inputs)
     pair = [_handle(a) if a_flipped else _handle(a).T, _handle(b).T if b_flipped else _handle(b)]
@@ -100,7 +95,7 @@ def _factors(node: Node, room: int) -> list[Tensor]:
 
 def _untransposed(node: Node) -> tuple[Node, bool]:
     node, flipped = original(node), False
-    while _key(node) == "transpose" and node.settings["axes"] == (1, 0):
+    while node.key == "transpose" and node.settings["axes"] == (1, 0):
         node, flipped = original(node.inputs[0]), not flipped
     return node, flipped
 

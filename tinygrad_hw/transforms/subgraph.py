@@ -120,7 +120,7 @@ class Subgraph:
         self.result = tree.replace(result, Tensor, [PLACE] * len(outputs))
         self.count = len(outputs)
         inputs += [trace.captures[tensor].node for tensor in self.found]
-        effects = [node for node in trace.nodes if node.primitive and node.primitive.key == "check_range"]
+        effects = [node for node in trace.nodes if node.key == "check_range"]
         self.graph = Replay(inputs, nodes_out, effects)
         self.read_by_rules: set[Node] = set()
         for node in trace.nodes:

@@ -71,7 +71,7 @@ def _touched(trace: Trace, capture: Capture, argument: Argument | None) -> Touch
 def _written(capture: Capture) -> Node | None:
     """A tensor's new value, unless that is the old one."""
     node = origin = capture.tensor.node
-    while origin.primitive and origin.primitive.key in IDENTITIES:
+    while origin.key in IDENTITIES:
         origin = origin.inputs[0]
     return None if origin is capture.node else node
 

@@ -13,10 +13,11 @@ import numpy as np
 from ... import tree
 from ...graph import Array
 from ...primitive import Primitive
+from ...replay import IDENTITIES
 from ...transforms.blanks import blank, blank_result, is_blank
 from ...transforms.loops import Scan
 
-_RETURN_THEIR_OPERAND = ("copy", "detach", "stop_gradient", "barrier", "check_range")  # Views rely on it.
+_RETURN_THEIR_OPERAND = (*IDENTITIES, "barrier", "check_range")  # Views rely on it.
 
 
 class NeedsValues(BaseException):
@@ -74,8 +75,6 @@ def _is_blank_random_state(x: Array) -> bool:
 
 @np.errstate(all="ignore")
 def _blank_result(primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
-    if primitive.name == "convolution_weight":  # One row gives the shape that all of them do.
-        values = [x[:1] for x in values]
     result = blank_result(primitive, values, settings)
     if result is None:
         result = primitive.evaluate(values, settings)

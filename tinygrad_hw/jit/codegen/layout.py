@@ -32,15 +32,12 @@ class Layout:
         self._last_writer = {value: step for step in steps for value in step.writes}
         self._transposed: dict[Value, dict[Hashable, Value]] = defaultdict(dict)
         self.steps: list[Nest | Fallback] = []
-        self._add_all(plan.prologue)
+        for step in plan.prologue:
+            self._add(step)
         self.prologue_length = len(self.steps)
         self._transposed.clear()  # The prologue's copies are stale after the first step.
-        self._add_all(plan.steps)
-
-    def _add_all(self, steps: Sequence[Step]) -> None:
-        for step in steps:
-            self._open = step.within
-            self._add(step)
+        for later in plan.steps:
+            self._add(later)
 
     def _add(self, step: Step) -> None:
         if isinstance(step, Fallback):
@@ -116,7 +113,7 @@ class Layout:
         within = self._vectorize.copied_within(nest.kernel, load)
         if (axis := transposable_axis(nest, load, nest.vector)) is None:
             staged, source = self._staging(nest, load)
-            self._add_copy(source, staged.value, within)
+            self._add_copy(nest, source, staged.value, within)
             return staged
         part, source = one_turn(load, nest.kernel.loops)
         copies = self._transposed[load.value]
@@ -124,12 +121,12 @@ class Layout:
         if key not in copies:
             copies[key] = new = Value(part.value.shape, part.value.dtype, ())
             self.buffers[new] = Buffer.with_innermost(new, axis, nest.lanes)
-            self._add_copy(source, new, within)
+            self._add_copy(nest, source, new, within)
         return Access(copies[key], part.index)
 
-    def _add_copy(self, source: Access, target: Value, within: tuple[Repeat, ...]) -> None:
-        """It goes before any open repeat that it is not within."""
-        later, left = [], self._open[len(within) :]
+    def _add_copy(self, reader: Nest, source: Access, target: Value, within: tuple[Repeat, ...]) -> None:
+        """It goes before any of its reader's repeats that it is not within."""
+        later, left = [], reader.within[len(within) :]
         while left and self.steps and left[0] in self.steps[-1].within:
             later.append(self.steps.pop())
         self._add(replace(copy_kernel(target.shape, source, all_of(target)), within=within))

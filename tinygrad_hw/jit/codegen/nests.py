@@ -131,7 +131,7 @@ def dependencies(nest: Nest) -> dict[Term, frozenset[Loop]]:
 
 def collapse(kernel: Kernel, addresses: list[Address]) -> list[Loop]:
     """Run as one any two loops that step through every buffer as one."""
-    kept = len(kernel.loops) - kernel.reduced
+    kept = kernel.kept
     loops = [Loop(size, [i], i >= kept) for i, size in enumerate(kernel.loops)]
     in_order = any(access.rows for access, _ in kernel.stores)
     while True:

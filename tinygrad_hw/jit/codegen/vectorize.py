@@ -86,7 +86,7 @@ class Vectorizer:
         if any(value not in self.buffers for value in kernel.writes):
             inner = self.innermost(nest, vector)
             cost += DOWNSTREAM * self._vectors(kernel, inner, results)
-            if inner and inner.merged[-1] != len(kernel.loops) - kernel.reduced - 1:
+            if inner and inner.merged[-1] != kernel.kept - 1:
                 cost += UNUSUAL * results
         if vector is None:
             return cost

@@ -104,11 +104,6 @@ class Call(Value):
     node: Node
     only_if: Value | None = None
 
-    @property
-    def op(self) -> str | None:
-        """The name of a built-in op."""
-        return self.node.primitive.key if self.node.primitive else None
-
 
 @dataclass(eq=False)
 class Result(Value):

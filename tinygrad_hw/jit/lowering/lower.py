@@ -11,15 +11,13 @@ import numpy as np
 
 from ...graph import Node, expanded_inputs, topological_order
 from ...primitive import Primitive, pick
-from ...replay import IDENTITIES
+from ...replay import IDENTITIES, VIEWS
 from ...transforms.loops import Scan
 from . import indices, ir, products
 from .ir import Piece, Value
 from .lanes import measure
 from .reshapes import unmerged
 from .slices import join_slices
-
-_VIEWS = ("reshape", "broadcast_to", "slice", "transpose")
 
 
 class Lowering(ir.Builder):
@@ -64,7 +62,7 @@ class Lowering(ir.Builder):
         lowered = None
         if node.primitive.key in IDENTITIES:
             return operands[0]
-        if node.primitive.key not in _VIEWS and np.float16 in [x.dtype for x in (node, *node.inputs)]:
+        if node.primitive.key not in VIEWS and np.float16 in [x.dtype for x in (node, *node.inputs)]:
             return self._call(node, operands)  # Many processors cannot even convert it.
         if has_rule(node.primitive):
             lowered = _RULES[node.primitive.name](self, node, *operands, **node.settings)

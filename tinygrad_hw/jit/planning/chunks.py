@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
-
-import numpy as np
 
 from ...graph import Shape
 from ..lowering import indices
 from ..lowering.ir import Value
 from .dimensions import Dimension, axis_along
-from .steps import Access, Kernel, Repeat, Step, Term, all_of, copy_kernel, loops_over, reindexed
+from .steps import Access, Kernel, Repeat, Step, Term, all_of, copy_kernel, reindexed, sum_kernel
 
 
 class Cut(NamedTuple):
@@ -31,7 +29,7 @@ def in_chunks(steps: Sequence[Step], cut: Cut, is_private: Callable[[Value], boo
     sums = {
         kernel: _Sum(kernel.stores[0][0].value, shares, several=whole + bool(rest) > cut.shares)
         for kernel, loop in kernels.items()
-        if loop >= len(kernel.loops) - kernel.reduced
+        if loop >= kernel.kept
     }
     yield from (x.cleared() for x in sums.values() if x.several)
     for start, size, count in [(0, cut.chunk, whole), *([(whole * cut.chunk, rest, 1)] if rest else [])]:
@@ -44,18 +42,14 @@ def in_chunks(steps: Sequence[Step], cut: Cut, is_private: Callable[[Value], boo
     yield from (x.total() for x in sums.values())
 
 
+@dataclass
 class _Chunk:
-    def __init__(
-        self, whole: int, start: int, size: int, repeat: Repeat, is_private: Callable[[Value], bool]
-    ) -> None:
-        self.whole, self.start, self.size, self.repeat, self.is_private = (
-            whole,
-            start,
-            size,
-            repeat,
-            is_private,
-        )
-        self.shrunk: dict[Value, Value] = {}
+    whole: int
+    start: int
+    size: int
+    repeat: Repeat
+    is_private: Callable[[Value], bool]
+    shrunk: dict[Value, Value] = field(default_factory=dict)
 
     def part_of(self, kernel: Kernel, loop: int) -> Kernel:
         loops = self._shortened(kernel.loops, loop)
@@ -113,8 +107,5 @@ class _Sum:
 
     def total(self) -> Kernel:
         shape = (*self.result.shape, self.shares.count)
-        *kept, which = indices.identity(shape)
-        term = Term(self.result.dtype, load=Access(self.parts, (which, *kept)))
-        return Kernel(
-            loops_over(shape), 1, np.add, terms=[term], stores=[(Access(self.result, tuple(kept)), term)]
-        )
+        *kept, which = indices.identity(shape, shape)
+        return sum_kernel(shape, Access(self.parts, (which, *kept)), Access(self.result, tuple(kept)))

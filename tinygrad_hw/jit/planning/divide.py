@@ -56,7 +56,7 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
     size = dimension.size
     work = along_lanes = reloading = made = 0
     for kernel, loop in dimension.loops.items():
-        kept = kernel.loops[: len(kernel.loops) - kernel.reduced]
+        kept = kernel.loops[: kernel.kept]
         longest_other = max((n for i, n in enumerate(kept) if i != loop), default=1)
         work += kernel.cost
         along_lanes += kernel.cost * (kernel.loops[loop] == size and longest_other < min(2 * lanes, size))

@@ -32,7 +32,7 @@ def schedule(
     for position, step in enumerate(ordered):
         last_reader.update(dict.fromkeys(step.reads, position))
         first_writer.update({value: position for value in step.writes if value not in first_writer})
-        if isinstance(step, Fallback) and step.call.op != "matmul":  # NumPy's other ops can raise.
+        if isinstance(step, Fallback) and step.call.node.key != "matmul":  # NumPy's other ops can raise.
             last_failure = position
 
     def in_place(new: Value, old: Value | None) -> bool:

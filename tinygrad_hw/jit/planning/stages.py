@@ -81,7 +81,7 @@ class Stages:
 
     def _sums_in_parts(self, kernel: Kernel) -> bool:
         """Whether the parts' sums are less to hand over than their terms would be."""
-        is_sum = kernel.combine is np.add and self._loops[kernel] >= len(kernel.loops) - kernel.reduced
+        is_sum = kernel.combine is np.add and self._loops[kernel] >= kernel.kept
         terms = sum(value.size for value in set(kernel.reads))
         return is_sum and kernel.writes[0].size * self._shares <= terms
 

@@ -62,6 +62,11 @@ class Kernel:
     within: tuple[Repeat, ...] = ()  # Outermost first.
 
     @property
+    def kept(self) -> int:
+        """How many loops come before the reduced ones."""
+        return len(self.loops) - self.reduced
+
+    @property
     def loads(self) -> list[Access]:
         return [term.load for term in self.terms if term.load]
 
@@ -204,6 +209,11 @@ def copy_kernel(shape: Shape, source: Access, target: Access) -> Kernel:
     source, target = (replace(x, index=indices.compose(x.index, index, len(loops))) for x in (source, target))
     term = Term(target.value.dtype, load=source)
     return Kernel(loops, terms=[term], stores=[(target, term)])
+
+
+def sum_kernel(shape: Shape, source: Access, target: Access) -> Kernel:
+    """Adds along the last axis of `shape`. Both accesses are in terms of all its axes."""
+    return replace(copy_kernel(shape, source, target), reduced=1, combine=np.add)
 
 
 def all_of(value: Value) -> Access:

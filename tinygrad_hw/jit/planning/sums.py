@@ -10,7 +10,7 @@ import numpy as np
 
 from ..lowering import indices
 from ..lowering.ir import Value
-from .steps import Access, Kernel, Plan, Step, Term, all_of, reindexed
+from .steps import Access, Kernel, Plan, Step, all_of, reindexed, sum_kernel
 
 LONGEST_SUM = 4096
 _LONGEST_BLOCK, _FEWEST_ROWS = 1024, 16  # In rows.
@@ -25,7 +25,7 @@ def _blocked(step: Step) -> Iterator[Step]:
     if not isinstance(step, Kernel) or not _is_long_sum(step):
         yield step
         return
-    axis, ((store, total),) = len(step.loops) - step.reduced, step.stores
+    axis, ((store, total),) = step.kept, step.stores
     kept, (rows, *rest) = step.loops[:axis], step.loops[axis:]
     block = min(_LONGEST_BLOCK, 1 << (LONGEST_SUM // math.prod(rest)).bit_length() >> 1)
     if block < _FEWEST_ROWS and math.prod(kept) < LONGEST_SUM:
@@ -44,12 +44,10 @@ def _blocked(step: Step) -> Iterator[Step]:
         place = indices.compose((*index[:axis], number), indices.identity(loops), len(part.loops))
         stores = [(Access(sums, place), part.terms[step.terms.index(total)])]
         yield from _blocked(replace(part, stores=stores, partial=left > 0))
-    term = Term(total.dtype, load=all_of(sums))
-    index = tuple((*row[:axis], 0, row[-1]) for row in store.index)
-    stores = [(replace(store, index=index), term)]
-    yield from _blocked(Kernel(sums.shape, 1, np.add, terms=[term], stores=stores, within=step.within))
+    target = replace(store, index=tuple((*row[:axis], 0, row[-1]) for row in store.index))
+    yield from _blocked(replace(sum_kernel(sums.shape, all_of(sums), target), within=step.within))
 
 
 def _is_long_sum(kernel: Kernel) -> bool:
-    length = math.prod(kernel.loops[len(kernel.loops) - kernel.reduced :])
+    length = math.prod(kernel.loops[kernel.kept :])
     return kernel.combine is np.add and kernel.writes[0].dtype.kind == "f" and length > LONGEST_SUM
