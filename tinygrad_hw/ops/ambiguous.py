@@ -9,7 +9,6 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from ..callsite import is_unpacking_pair
 from ..dispatch import OPS
 from ..tensor import Tensor
 from . import gathering, reductions, repetition, sorting, splitting
@@ -24,7 +23,7 @@ class Unpaired(Tensor):
         raise TypeError(
             "max, min and sort return only values, as in NumPy, not PyTorch's (values, indices). "
             "Get the indices from argmax, argmin or argsort, or both from topk. "
-            "To index or unpack the values, name the axis: x.max(axis=1)."
+            "To index, unpack or loop over the values, name the axis: x.max(axis=1)."
         )
 
     values = indices = property(lambda self: self._refuse())
@@ -33,7 +32,7 @@ class Unpaired(Tensor):
         return self._refuse() if type(index) is int and index in (0, 1) else Tensor.__getitem__(self, index)
 
     def __iter__(self) -> Iterator[Tensor]:
-        return self._refuse() if is_unpacking_pair() else iter(self.copy())
+        self._refuse()  # A loop over the values cannot be told from `values, indices = ...`.
 
 
 def _values_only(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

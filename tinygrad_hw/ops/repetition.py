@@ -28,7 +28,7 @@ def flip(x: TensorLike, axis: Axis = None, *more: int) -> Tensor:
 def roll(x: TensorLike, shift: Any, axis: Axis = None) -> Tensor:
     x = asarray(x)
     if axis is None:
-        return roll(x.ravel(), shift, 0).reshape(x.shape)
+        return roll(x.ravel(), shift, 0).reshape(x.shape).copy()
     result = x.copy()
     for steps, each in np.broadcast(shift, axis):
         cut = -int(steps) % max(axis_length(x, each), 1)
@@ -43,7 +43,8 @@ def tile(x: TensorLike, reps: Any, *more: int) -> Tensor:
     x = with_axes(x, len(counts))
     pairs = list(zip((1,) * (x.ndim - len(counts)) + counts, x.shape, strict=True))
     spaced = x.reshape([n for size in x.shape for n in (1, size)])
-    return broadcast_to(spaced, [n for pair in pairs for n in pair]).reshape([a * b for a, b in pairs])
+    copies = broadcast_to(spaced, [n for pair in pairs for n in pair])
+    return copies.reshape([a * b for a, b in pairs]).copy()
 
 
 @op
@@ -56,7 +57,7 @@ def repeat(x: TensorLike, repeats: Any, axis: int | None = None) -> Tensor:
         return picked
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     copies = broadcast_to(x.unsqueeze(axis + 1), (*before, length, repeats, *after))
-    return copies.reshape(*before, length * repeats, *after)
+    return copies.reshape(*before, length * repeats, *after).copy()
 
 
 @op
@@ -65,14 +66,23 @@ def broadcast_arrays(*tensors: TensorLike) -> tuple[Tensor, ...]:
     return tuple(broadcast_to(x, shape) for x in tensors)
 
 
+def _are_tensors(items: Any) -> bool:
+    return bool(items) and all(isinstance(item, Tensor) for item in items)
+
+
 @op
 def meshgrid(*vectors: TensorLike, indexing: str = "xy") -> tuple[Tensor, ...]:
+    """One grid of coordinates for each vector. A single list of tensors stands for them, as in PyTorch."""
+    if len(vectors) == 1 and isinstance(listed := vectors[0], list | tuple) and _are_tensors(listed):
+        vectors = tuple(listed)
     if indexing not in ("xy", "ij"):
         raise ValueError(f"indexing must be 'xy' (NumPy's default) or 'ij' (PyTorch's), not {indexing!r}")
     grids = broadcast_arrays(
         *(asarray(x).reshape(-1, *[1] * (len(vectors) - 1 - i)) for i, x in enumerate(vectors))
     )
-    return tuple(grid.swapaxes(0, 1) if indexing == "xy" and grid.ndim > 1 else grid for grid in grids)
+    if indexing == "xy" and len(grids) > 1:
+        grids = tuple(grid.swapaxes(0, 1) for grid in grids)
+    return tuple(grid.copy() for grid in grids)
 
 
 def _for_each_side(values: Any, ndim: int, name: str) -> Any:

@@ -104,7 +104,7 @@ def test_two_maxima_do_not_pass_for_values_and_indices(x):
     with pytest.raises(TypeError, match=r"x\.max\(axis=1\)"):
         _values, _indices = x.max(1)
     first, second = x.max(axis=1)
-    assert [first, second] == list(x.max(1)) == [np.max(x, 1)[0], x.max(1)[-1]] == [5, 6]
+    assert [first, second] == x.max(1).tolist() == [np.max(x, 1)[0], x.max(1)[-1]] == [5, 6]
     assert copy.deepcopy(x.max(1)).tolist() == tg.jit(lambda y: y + 0)(x.max(1)).tolist() == [5, 6]
 
 
