@@ -2,21 +2,50 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 MAX_THREADS = 32
+
+_OWN_CGROUPS, _CGROUPS = "/proc/self/cgroup", "/sys/fs/cgroup"
 
 on_change: list[Callable[[], None]] = []
 _limit: int | None = None
 
 
 def get_num_threads() -> int:
-    """The limit that was set; or else `OMP_NUM_THREADS`; but no more than the cores open to this process."""
+    """The limit that was set, or else `OMP_NUM_THREADS`; at most what CPU affinity and quota allow."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     usual = os.environ.get("OMP_NUM_THREADS", "")
-    return min(_limit or (usual.isdecimal() and int(usual)) or cores, cores, MAX_THREADS)
+    return min(_limit or (usual.isdecimal() and int(usual)) or cores, cores, MAX_THREADS, *_quotas())
+
+
+def _quotas() -> Iterator[int]:
+    """The CPU quotas, in cores, of this process's Linux control groups and of the groups above them."""
+    for line in _read(_OWN_CGROUPS).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers:  # Version 2.
+            files = ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        names = group.split("/")
+        for depth in range(len(names)):  # In a container, the top folder is its own group.
+            folder = os.path.join(_CGROUPS, controllers and "cpu", *names[: depth + 1])
+            words = [word for file in files for word in _read(os.path.join(folder, file)).split()]
+            if len(words) == 2 and words[0].isdecimal():  # No quota is written "max", or -1.
+                yield math.ceil(int(words[0]) / int(words[1]))
+
+
+def _read(path: str) -> str:
+    """Nothing, if there is no such file."""
+    with suppress(OSError), open(path, "rb") as file:
+        return os.fsdecode(file.read())
+    return ""
 
 
 def set_num_threads(count: int) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import logging  # noqa: F401  # See the last lines.
 import os
 import threading
 import weakref
@@ -31,5 +32,7 @@ def _in_child() -> None:
         holder._lock = threading.RLock()
 
 
+# A fork waits for a compilation to end, and must meanwhile hold no lock that the compilation may need.
+# Handlers that were registered earlier, as that of `logging` was, take their locks later.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_compiler.acquire, after_in_parent=_compiler.release, after_in_child=_in_child)

@@ -93,6 +93,32 @@ print(len(os.listdir("/proc/self/task")) - before)
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout == b"0\n"
 
 
+V1, V2 = "4:memory:/\n3:cpu,cpuacct:/docker/abc\n0::/", "0::/pods/one"
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "count"),
+    [
+        (V2, {"cpu.max": "250000 100000"}, 3),
+        (V2, {"pods/cpu.max": "400000 100000", "pods/one/cpu.max": "max 100000"}, 4),
+        (V2, {"pods/cpu.max": "400000 100000", "pods/one/cpu.max": "5000 100000"}, 1),
+        (V2, {"pods/two/cpu.max": "100000 100000"}, 24),
+        (V1, {"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "50000"}, 2),
+        (V1, {"cpu/docker/abc/cpu.cfs_quota_us": "-1", "cpu/docker/abc/cpu.cfs_period_us": "50000"}, 24),
+        (None, {}, 24),
+    ],
+)
+def test_a_cpu_quota_counts(monkeypatch, tmp_path, groups, files, count):
+    for name, text in (files | ({"own": groups} if groups else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(parallelism, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(parallelism, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(24), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert tg.get_num_threads() == count
+
+
 @settings(max_examples=25)
 @given(
     st.lists(st.sampled_from([1, 2, 5, 16, 17, 40, 67]), min_size=3, max_size=3),
@@ -174,6 +200,39 @@ def test_a_fork_while_another_thread_is_in_a_step():
         assert results.get(timeout=60) == [2, 2]
     finally:
         child.kill(), child.join()
+
+
+FORK_WHILE_COMPILING = """
+import os, threading
+import tinygrad_hw as tg
+import logging
+
+x, tracing, forking = tg.ones(300, 300), threading.Event(), threading.Event()
+tg.jit(tg.matmul)(x, x)  # It starts the pool.
+
+@tg.primitive()
+def pause(x):
+    tracing.set()
+    forking.wait()
+    threading.Event().wait(0.1)  # By now the fork waits for this compilation.
+    logging.getLogger("step")
+    return x
+
+compiler = threading.Thread(target=tg.jit(lambda x: pause(x) @ x), args=[x])
+compiler.start()
+tracing.wait()
+forking.set()
+if (child := os.fork()) == 0:
+    os._exit(int(tg.jit(lambda x: x @ x + 1)(x)[0, 0].item() != 301))
+compiler.join()
+print(os.waitpid(child, 0)[1])
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_fork_while_another_thread_compiles():
+    command = [sys.executable, "-c", FORK_WHILE_COMPILING]
+    assert subprocess.run(command, capture_output=True, check=True, timeout=120).stdout == b"0\n"
 
 
 @pytest.mark.parametrize("wrap", [tg.jit, lambda function: function], ids=["compiled", "eager"])

@@ -231,7 +231,8 @@ def _create_pool() -> tuple[Array, Callable[[], None]]:
     def resize() -> None:
         """Start the threads that are missing. CPython's own C functions for that work on every system."""
         with _lock:
-            for number in range(1, get_num_threads()):
+            count = get_num_threads()
+            for number in range(1, count):
                 line = words[_WORKERS + 8 * number :][:4]
                 if not line[1]:
                     lock = ctypes.c_void_p(
@@ -242,14 +243,16 @@ def _create_pool() -> tuple[Array, Callable[[], None]]:
                     python.PyThread_start_new_thread(
                         library.function("work"), ctypes.c_void_p(line.ctypes.data)
                     )
-            words[_THREADS] = get_num_threads()
+            words[_THREADS] = count
 
     def after_fork() -> None:
-        words[_BUSY:] = 0  # The child has none of the threads.
+        """The child has none of the threads, so a fork need not wait for the lock: it starts afresh."""
+        global _lock
+        _lock = threading.Lock()
+        words[_BUSY:] = 0
         resize()
 
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
         os.register_at_fork(after_in_child=after_fork)
     on_change.append(resize)
     return words, resize
