@@ -51,7 +51,7 @@ def signature(nest: Nest) -> Hashable:
         return loop.size, loop.reduced, tiled, loop is nest.vector, loop is nest.across, loop is shared
 
     return (
-        (kernel.combine, kernel.accumulate, nest.lanes, *map(role, nest.loops)),
+        (kernel.combine, kernel.accumulate, nest.adds_in_float64, nest.lanes, *map(role, nest.loops)),
         *(
             (x.dtype, x.form, repr(x.literal), x.load and place(x.load), *map(numbers.get, x.operands))
             for x in numbers
@@ -170,11 +170,13 @@ class KernelWriter:
     def _reduce(self, points: list[Point]) -> Registers:
         (access, term), combine, vector = self.kernel.stores[-1], self.kernel.combine, self.nest.vector
         assert combine is not None
-        neutral = self.function.literal(_neutral(combine, term.dtype), term.dtype).splat(self.nest.lanes)
+        dtype = np.dtype(np.float64) if self.nest.adds_in_float64 else term.dtype
+        neutral = self.function.literal(_neutral(combine, dtype), dtype).splat(self.nest.lanes)
         # Only here may a product and a sum round once. Elsewhere, results keep eager code's bits.
         fused = (
             combine is np.add
             and term.dtype.kind == "f"
+            and term.dtype == dtype
             and term.form
             and term.form.name in ("multiply", "square")
         )

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from ..lowering import indices
 from ..lowering.ir import Value
-from ..planning.steps import Access, Kernel, Repeat, Term
+from ..planning.steps import LONGEST_CHAIN, Access, Kernel, Repeat, Term
 
 Moves: TypeAlias = tuple[tuple[Repeat, int], ...]  # How far each turn of a repeat takes a pointer.
 
@@ -98,6 +101,17 @@ class Nest:
     def parameters(self) -> list[tuple[Buffer, Moves]]:
         """The pointers that its function is given."""
         return list(dict.fromkeys((x.buffer, x.moves) for x in self.addresses.values()))
+
+    @property
+    def adds_in_float64(self) -> bool:
+        """Like terms all round the same way, so the error of a float32 sum grows with its length."""
+        kernel = self.kernel
+        if not (kernel.precise and kernel.reduced and kernel.stores[-1][1].dtype == np.float32):
+            return False
+        if len(kernel.loads) > 1 and all(self.loops_of(x) != self.loops for x in kernel.loads):
+            return False  # A matrix product or a distance, spelled as a sum over broadcast operands.
+        lengths = [-(-x.size // self.lanes) if x is self.vector else x.size for x in self.loops if x.reduced]
+        return math.prod(lengths) > LONGEST_CHAIN
 
     def stride(self, access: Access, loop: Loop) -> int:
         return self.addresses[access].strides[loop.merged[-1]]

@@ -63,6 +63,8 @@ def _choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
     # A broadcast number comes from the nearest cache. A vector often comes from further away.
     loads = [(loops, 1.0 if nest.vector in loops else 0.4) for term, loops in varying.items() if term.load]
     work = max(nest.kernel.work, 1)
+    if nest.adds_in_float64:
+        registers //= 2  # Each sum takes two.
     budget = max(min(registers * 3 // 4, 64 // work), 1)  # Long bodies hide their own latency.
 
     def extent(loop: Loop) -> int:

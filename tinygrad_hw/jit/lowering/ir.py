@@ -77,6 +77,7 @@ class Reduce(Value):
     """Its operand, with the trailing axes combined. A matrix product is a `Reduce` of a `Map`."""
 
     combine: np.ufunc
+    precise: bool = False  # A sum that may add in float64, which would slow a matrix product too much.
 
 
 class Gather(Value):
@@ -221,7 +222,7 @@ class Builder:
             return self.view(self.constant(source.array.astype(dtype)), value.shape, index)
         return self.map(CAST, dtype, value)
 
-    def reduce(self, combine: np.ufunc, value: Value, count: int) -> Value:
+    def reduce(self, combine: np.ufunc, value: Value, count: int, precise: bool = False) -> Value:
         """Combine the last `count` axes."""
         kept, length = (
             value.shape[: len(value.shape) - count],
@@ -229,7 +230,7 @@ class Builder:
         )
         if length == 1:
             return self.reshape(value, kept)
-        return self.shared(Reduce(kept, value.dtype, (value,), combine), combine)
+        return self.shared(Reduce(kept, value.dtype, (value,), combine, precise), (combine, precise))
 
     def assemble(self, shape: Shape, dtype: np.dtype[Any], pieces: Sequence[Piece]) -> Value:
         cast = tuple(

@@ -136,7 +136,7 @@ def _transpose(build: Lowering, node: Node, x: Value, axes: tuple[int, ...]) -> 
     if isinstance(x, ir.Reduce) and build.is_private(node.inputs[0]):  # Compute it transposed to begin with.
         terms = x.operands[0]
         moved = build.permute(terms, (*axes, *range(len(axes), len(terms.shape))))
-        return build.reduce(x.combine, moved, len(terms.shape) - len(axes))
+        return build.reduce(x.combine, moved, len(terms.shape) - len(axes), x.precise)
     return build.permute(x, axes)
 
 
@@ -146,7 +146,8 @@ def _reduction(combine: np.ufunc) -> Callable[..., Value | None]:
             return build.constant(np.zeros(node.shape, node.dtype))
         moved = build.permute(x, [axis for axis in range(len(x.shape)) if axis not in axes] + list(axes))
         (terms,), count = unmerged(build, [moved], len(axes))
-        return build.reshape(build.reduce(combine, build.cast(terms, node.dtype), count), node.shape)
+        reduced = build.reduce(combine, build.cast(terms, node.dtype), count, precise=combine is np.add)
+        return build.reshape(reduced, node.shape)
 
     return lower
 

@@ -7,11 +7,24 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from ...graph import Shape
 from ..lowering import indices
 from ..lowering.ir import Value
 from .dimensions import Dimension, axis_along
-from .steps import Access, Kernel, Repeat, Step, Term, all_of, copy_kernel, reindexed, sum_kernel
+from .steps import (
+    LONGEST_CHAIN,
+    Access,
+    Kernel,
+    Repeat,
+    Step,
+    Term,
+    all_of,
+    copy_kernel,
+    reindexed,
+    sum_kernel,
+)
 
 
 class Cut(NamedTuple):
@@ -27,7 +40,7 @@ def in_chunks(steps: Sequence[Step], cut: Cut, is_private: Callable[[Value], boo
     kernels = {step: cut.dimension.loops[step] for step in steps if isinstance(step, Kernel)}
     shares, (whole, rest) = Repeat(cut.shares, parallel=True), divmod(cut.dimension.size, cut.chunk)
     sums = {
-        kernel: _Sum(kernel.stores[0][0].value, shares, several=whole + bool(rest) > cut.shares)
+        kernel: _Sum(kernel, shares, chunks=whole + bool(rest))
         for kernel, loop in kernels.items()
         if loop >= kernel.kept
     }
@@ -80,16 +93,20 @@ class _Chunk:
 class _Sum:
     """Each share adds up its own chunks, in order. Then the shares are added."""
 
-    def __init__(self, result: Value, shares: Repeat, several: bool) -> None:
-        self.result, self.shares, self.several = result, shares, several
-        self.parts = Value((shares.count, *result.shape), result.dtype, ())
+    def __init__(self, kernel: Kernel, shares: Repeat, chunks: int) -> None:
+        self.result = result = kernel.writes[0]
+        self.shares, self.several = shares, chunks > shares.count
+        widens = kernel.precise and result.dtype == np.float32 and chunks > LONGEST_CHAIN * shares.count
+        self.parts = Value(
+            (shares.count, *result.shape), np.dtype(np.float64) if widens else result.dtype, ()
+        )
         first = indices.slice_index(self.parts.shape, [0])[1]
         self.share = Access(self.parts, first, moves={shares: (1, *[0] * len(result.shape))})
 
     def cleared(self) -> Kernel:
         kernel, zero = (
             copy_kernel(self.result.shape, self.share, self.share),
-            Term(self.result.dtype, literal=0),
+            Term(self.parts.dtype, literal=0),
         )
         return replace(kernel, terms=[zero], stores=[(kernel.stores[0][0], zero)], within=(self.shares,))
 

@@ -88,7 +88,7 @@ class _Inliner:
         elif isinstance(value, ir.Reduce):
             source = value.operands[0]
             loops, index = loops_over(source.shape), indices.identity(source.shape)
-            kernel = Kernel(loops, len(loops) - len(loops_over(value.shape)), value.combine)
+            kernel = Kernel(loops, len(loops) - len(loops_over(value.shape)), value.combine, value.precise)
             kernel.stores.append((Access(value, index[: len(value.shape)]), self.want(source, kernel, index)))
             yield kernel
         elif isinstance(value, ir.Assemble):

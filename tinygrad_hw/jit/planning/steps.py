@@ -14,6 +14,8 @@ from ..lowering import indices, ir
 from ..lowering.indices import Index
 from ..lowering.ir import Value
 
+LONGEST_CHAIN = 16  # A precise sum adds no more terms than this one after another in float32.
+
 
 @dataclass(eq=False)
 class Repeat:
@@ -55,6 +57,7 @@ class Kernel:
     loops: Shape
     reduced: int = 0  # How many of the last loops `combine` runs over.
     combine: np.ufunc | None = None
+    precise: bool = False  # As for `ir.Reduce`.
     partial: bool = False  # It writes one piece of its value, after the kernels for the earlier pieces.
     accumulate: bool = False
     terms: list[Term] = field(default_factory=list)  # Operands first.
@@ -207,13 +210,13 @@ def copy_kernel(shape: Shape, source: Access, target: Access) -> Kernel:
     """Both accesses are in terms of the axes of `shape`."""
     loops, index = loops_over(shape), indices.identity(shape)
     source, target = (replace(x, index=indices.compose(x.index, index, len(loops))) for x in (source, target))
-    term = Term(target.value.dtype, load=source)
+    term = Term(source.value.dtype, load=source)
     return Kernel(loops, terms=[term], stores=[(target, term)])
 
 
 def sum_kernel(shape: Shape, source: Access, target: Access) -> Kernel:
     """Adds along the last axis of `shape`. Both accesses are in terms of all its axes."""
-    return replace(copy_kernel(shape, source, target), reduced=1, combine=np.add)
+    return replace(copy_kernel(shape, source, target), reduced=1, combine=np.add, precise=True)
 
 
 def all_of(value: Value) -> Access:
