@@ -24,16 +24,9 @@ class Slot(NamedTuple):
     """Text that changes from one step's picture to the next, in room that does not."""
 
     lines: list[str]
-    columns: int
+    ems: float  # The width of the room.
     rows: int
     is_new: bool
-
-    @staticmethod
-    def columns_of(line: str) -> int:
-        """At least the width of a line, in widths of a digit."""
-        return sum(
-            1 if character in "0123456789 .,:-+[]abcdefghijklnopqrstuvxyz" else 2 for character in line
-        )
 
 
 @dataclass

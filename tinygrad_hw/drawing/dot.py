@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import html
+import math
 from collections import Counter, defaultdict
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
-from . import scale
-from .diagram import Diagram, Edge, Kind, Label, Shape, Slot
+from . import lettering, scale
+from .diagram import Diagram, Edge, Kind, Shape
+from .lettering import ALARM, GRADIENT_INK, INK, SOFT_INK
+from .text import FONTS, POINTS_PER_INCH, Block, Cell, block_size
 
-_FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # The three have equal widths, so labels fit anywhere.
-_INK, _SOFT_INK, _LINE, _GRADIENT_INK = "#1f2328", "#4b535d", "#6e7781", "#9a3f00"
-_LONGEST_TEXT = 200
+Attributes: TypeAlias = dict[str, str]
+
+PAD = 14.4  # Round the picture, in points.
+_LINE = "#6e7781"
+_LEAST_WIDTH, _LEAST_HEIGHT, _MARGIN = 0.5, 0.3, "0.1,0.05"  # Of a vertex, in inches.
+_FILLER = {"fontname": "Courier", "fontsize": "2"}
+_FILLER_WIDTH, _FILLER_HEIGHT = 1.2, 2.4  # Of one of its characters, in points.
 _MOST_ROWS_ACROSS = 9  # A longer graph runs down the page.
 _TANGLED = 1000  # Rows crossed by edges. Beyond this, a careful layout can take half a minute.
 _HURRIED = {"nslimit": "2", "splines": "line"}
@@ -21,9 +29,9 @@ _VERTICES = {
     Kind.INPUT: {"shape": "box", "style": "filled", "fillcolor": "#dcedf9", "color": "#0072b2"},
     Kind.PARAMETER: {"shape": "note", "style": "filled", "fillcolor": "#fdf0d0", "color": "#b87f00"},
     Kind.CONSTANT: {"shape": "box", "style": "filled,dashed", "fillcolor": "#ffffff", "color": _LINE},
-    Kind.OP: {"shape": "box", "style": "filled,rounded", "fillcolor": "#ffffff", "color": _SOFT_INK},
+    Kind.OP: {"shape": "box", "style": "filled,rounded", "fillcolor": "#ffffff", "color": SOFT_INK},
     Kind.OUTPUT: {"style": "filled", "peripheries": "2", "fillcolor": "#d6f2e8", "color": "#007a59"},
-    Kind.MODULE: {"shape": "tab", "style": "filled", "fillcolor": "#e6e9ee", "color": _SOFT_INK},
+    Kind.MODULE: {"shape": "tab", "style": "filled", "fillcolor": "#e6e9ee", "color": SOFT_INK},
     Kind.REPEAT: {
         "shape": "box3d",
         "margin": "0.16,0.1",
@@ -31,54 +39,62 @@ _VERTICES = {
         "fillcolor": "#f7e6f0",
         "color": "#a8527f",
     },
-    Kind.OMITTED: {"style": "filled,rounded,dotted", "fillcolor": "#ffffff", "color": _SOFT_INK},
+    Kind.OMITTED: {"style": "filled,rounded,dotted", "fillcolor": "#ffffff", "color": SOFT_INK},
     Kind.JUNCTION: {"shape": "point", "width": "0.1", "height": "0.1", "color": "#a8527f"},
 }
-_ALARM, _CURRENT = "#b3101c", "#ffd56b"
-_STRIP_CELLS = 12
+_CURRENT = "#ffd56b"
 _BOX_FILLS = ("#f6f8fa", "#ebeff3")  # Nested boxes alternate.
 
 
-def printable(text: str) -> str:
-    """Text that XML can hold and a reader can see: control characters are spelled as Python spells them."""
-    if len(text) > _LONGEST_TEXT:
-        text = f"{text[: _LONGEST_TEXT // 2]}…{text[-_LONGEST_TEXT // 2 :]}"
-    joiners = "\u200c\u200d"  # Invisible, but part of the spelling in Persian and Indic scripts.
-    return "".join(c if c.isprintable() or c in joiners else ascii(c)[1:-1] for c in text)
-
-
 def to_dot(diagram: Diagram) -> str:
+    """The whole picture, for any Graphviz that reads HTML labels."""
+    return _source(diagram, _as_table, lambda block, _: _as_table(block))
+
+
+def to_outlines_dot(diagram: Diagram) -> str:
+    """The picture with blank room in place of its text. Our Graphviz has neither fonts nor HTML labels."""
+    return _source(diagram, _as_filler, _as_size)
+
+
+def _source(
+    diagram: Diagram,
+    label: Callable[[Block], Attributes],
+    vertex_label: Callable[[Block, Attributes], Attributes],
+) -> str:
     import graphviz
 
     is_flat = not any(shape.is_box or shape.kind is Kind.MODULE for shape in diagram.shapes)
     across = is_flat and max(diagram.rows().values(), default=0) < _MOST_ROWS_ACROSS
-    font = {"fontname": _FONT, "fontcolor": _INK}
+    font = {"fontname": ",".join(FONTS)}
+    # An opaque background keeps the picture legible on a dark page.
+    page = {"rankdir": "LR" if across else "TB", "bgcolor": "#ffffff", "pad": f"{PAD / POINTS_PER_INCH:g}"}
+    page |= {"ranksep": "0.3", "nodesep": "0.25", **font}
+    if footer := lettering.of_footer(diagram):
+        page |= label(footer) | {"labelloc": "b"}
+    least = {"width": str(_LEAST_WIDTH), "height": str(_LEAST_HEIGHT), "margin": _MARGIN}
     top = graphviz.Digraph(
-        # An opaque background keeps the picture legible on a dark page.
-        graph_attr={"rankdir": "LR" if across else "TB", "bgcolor": "#ffffff", "pad": "0.2", **font}
-        | {"ranksep": "0.3", "nodesep": "0.25", "labeljust": "l"}
-        | _footer(diagram)
-        | (_HURRIED if diagram.rows_crossed() > _TANGLED else {}),
-        node_attr={"shape": "box", "width": "0.5", "height": "0.3", "margin": "0.1,0.05", **font},
+        graph_attr=page | (_HURRIED if diagram.rows_crossed() > _TANGLED else {}),
+        node_attr={"shape": "box", **least, **font},
         edge_attr={"color": _LINE, "arrowsize": "0.6", **font},
     )
     graphs: dict[Shape | None, Any] = {None: top}
-    levels: dict[Shape | None, int] = defaultdict(int)
     for shape in diagram.shapes:
-        common = {"id": shape.id, "class": shape.kind}
+        common, block = {"id": shape.id, "class": shape.kind}, lettering.of_shape(shape)
         if shape.is_box:
-            levels[shape] = levels[shape.parent] + 1
-            looks = _box_looks(shape, levels[shape.parent])
+            looks = _box_looks(shape) | label(block)
             graphs[shape] = graphviz.Digraph(f"cluster_{shape.id}", graph_attr=common | looks)
         else:
             looks = _vertex_looks(shape, diagram.has_scale)
-            graphs[shape.parent].node(shape.id, _vertex_label(shape.label), **common, **looks)
+            looks |= {} if shape.kind is Kind.JUNCTION else vertex_label(block, looks)
+            graphs[shape.parent].node(shape.id, **common, **looks)
     for shape in reversed(diagram.shapes):  # A subgraph is copied into its parent, so it must be complete.
         if shape.is_box:
             graphs[shape.parent].subgraph(graphs[shape])
     left, right = ([], []) if across else _flanking_edges(diagram)
     for name, edge in diagram.edges_by_id().items():
         looks = {"id": name} | _edge_looks(edge) | ({"minlen": "0"} if edge in left or edge in right else {})
+        if block := lettering.of_edge(edge):
+            looks |= label(block)
         # Graphviz puts an edge's tail above its head, or in one row to the left of it.
         is_turned = edge.loops_back or edge in right
         tail, head = (edge.target, edge.source) if is_turned else (edge.source, edge.target)
@@ -123,91 +139,62 @@ def _flanking_edges(diagram: Diagram) -> tuple[list[Edge], list[Edge]]:
     return [edges[0] for edges in pairs], [edge for edges in pairs for edge in edges[1:]]
 
 
-def _footer(diagram: Diagram) -> dict[str, str]:
-    rows = [] if diagram.caption is None else _slot_rows(diagram.caption, 13)
-    if diagram.has_scale:
-        cells = (
-            f'<td bgcolor="{color}" width="43" cellpadding="3">{_span(name, 10, _INK)}</td>'
-            for name, color in scale.LEGEND
-        )
-        heading = "Gradient size (root mean square), from vanishing to exploding"
-        rows += [_row(_span(heading, 11, _INK)), _row(_table([f"<tr>{''.join(cells)}</tr>"]))]
-    rows += [_row(_span(note, 10, _SOFT_INK)) for note in diagram.notes]
-    gap = '<tr><td height="8"></td></tr>'
-    return {"label": f"<{_table([gap, *rows])}>", "labelloc": "b", "labeljust": "c"} if rows else {}
-
-
-def _vertex_looks(shape: Shape, has_scale: bool) -> dict[str, str]:
+def _vertex_looks(shape: Shape, has_scale: bool) -> Attributes:
     label, looks = shape.label, dict(_VERTICES[shape.kind])
     if has_scale and shape.kind is not Kind.JUNCTION:
         looks["fillcolor"] = scale.color_of(scale.most_extreme(label.shades)) if label.shades else "#ffffff"
     if label.is_current:  # A wider pen would move the edges.
-        looks |= {"fillcolor": _CURRENT, "color": _INK}
-    return looks | ({"color": _ALARM, "penwidth": "2.5"} if label.marks else {})
+        looks |= {"fillcolor": _CURRENT, "color": INK}
+    return looks | ({"color": ALARM, "penwidth": "2.5"} if label.marks else {})
 
 
-def _edge_looks(edge: Edge) -> dict[str, str]:
-    text = _span(f" {edge.text} ", 10, _SOFT_INK)
-    looks = {"label": f"<{text}>"} if edge.text else {}
-    if edge.loops_back:
-        looks |= {"style": "dashed", "color": _VERTICES[Kind.REPEAT]["color"]}
-    if edge.slot is not None:
-        looks["label"] = f"<{_table([_row(text)] * bool(edge.text) + _slot_rows(edge.slot, 10))}>"
-        looks |= {"color": _GRADIENT_INK} if edge.slot.is_new else {}
-    return looks
+def _edge_looks(edge: Edge) -> Attributes:
+    looks = {"style": "dashed", "color": _VERTICES[Kind.REPEAT]["color"]} if edge.loops_back else {}
+    return looks | ({"color": GRADIENT_INK} if edge.slot is not None and edge.slot.is_new else {})
 
 
-def _box_looks(box: Shape, level: int) -> dict[str, str]:
-    label = box.label
-    slack = " " * (1 + len(label.title) // 8)  # Graphviz measures bold text a little short.
-    spans = [_title(label, 12), *(_span(f"  {detail}{slack}", 10, _SOFT_INK) for detail in label.details)]
-    looks = {"label": f"<{''.join(spans)}>", "style": "filled,rounded", "margin": "10"}
+def box_fill(box: Shape) -> str:
+    return "#fcf4f9" if box.kind is Kind.REPEAT else _BOX_FILLS[(len(box.boxes()) - 1) % 2]
+
+
+def _box_looks(box: Shape) -> Attributes:
+    looks = {"style": "filled,rounded", "fillcolor": box_fill(box), "margin": "10"}
     looks |= {"labelloc": "t", "labeljust": "l"}
     if box.kind is Kind.REPEAT:
-        return looks | {"fillcolor": "#fcf4f9", "color": _VERTICES[Kind.REPEAT]["color"], "penwidth": "1.6"}
-    return looks | {"fillcolor": _BOX_FILLS[level % 2], "color": "#afb8c1", "penwidth": "1"}
+        return looks | {"color": _VERTICES[Kind.REPEAT]["color"], "penwidth": "1.6"}
+    return looks | {"color": "#afb8c1", "penwidth": "1"}
 
 
-def _vertex_label(label: Label) -> str:
-    soft_ink, gradient_ink = (_INK, _INK) if label.shades else (_SOFT_INK, _GRADIENT_INK)
-    lines = [
-        _title(label, 17 if label.title and not label.title.strip("+-*/%@<>=!&|^") else 12),
-        *(_span(line, 10, soft_ink) for line in label.details),
-        *(_span(line, 11, _INK) for line in label.values),
-        *(_span(line, 11, gradient_ink) for line in label.gradients),
-    ]
-    if len(label.shades) > 1:
-        colors = scale.strip(label.shades, _STRIP_CELLS)
-        cell = '<td bgcolor="{}" width="9" height="9" border="1" color="#4b535d"></td>'
-        lines.append(_table([f"<tr>{''.join(map(cell.format, colors))}</tr>"]))
-    rows = [*map(_row, lines), *([] if label.slot is None else _slot_rows(label.slot, 11))]
-    if label.marks:
-        marks = [_row(_span(line, 11, "#ffffff")) for line in label.marks]
-        rows.append(_row(_table(marks), f' bgcolor="{_ALARM}" cellpadding="3"'))
-    return f"<{_table(rows)}>"
+def _as_size(block: Block, looks: Attributes) -> Attributes:
+    width, height = (length / POINTS_PER_INCH for length in block_size(block))
+    across, down = map(float, looks.get("margin", _MARGIN).split(","))
+    width, height = max(width + 2 * across, _LEAST_WIDTH), max(height + 2 * down, _LEAST_HEIGHT)
+    return {"label": "", "fixedsize": "true", "width": f"{width:.3f}", "height": f"{height:.3f}"}
 
 
-def _slot_rows(slot: Slot, size: int) -> list[str]:
-    room = f' width="{round(0.6 * size * slot.columns) + 4}" height="{size + 5}" fixedsize="true"'
-    spans = [_span(line, size, _GRADIENT_INK if slot.is_new else _SOFT_INK) for line in slot.lines]
-    spans = [f"<b>{span}</b>" if slot.is_new else span for span in spans]
-    return [_row(span, room) for span in spans + [""] * (slot.rows - len(spans))]
+def _as_filler(block: Block) -> Attributes:
+    """Only vertices can be given a size. Elsewhere, tiny letters of a known width take up the room."""
+    width, height = block_size(block)
+    lines = ["x" * math.ceil(width / _FILLER_WIDTH)] + ["x"] * (round(height / _FILLER_HEIGHT) - 1)
+    return {"label": "\\n".join(lines), **_FILLER}
 
 
-def _row(contents: str, attributes: str = "") -> str:
-    return f"<tr><td{attributes}>{contents}</td></tr>"
+def _as_table(block: Block) -> Attributes:
+    rows = [_table([f"<tr>{''.join(map(_table_cell, row))}</tr>"]) for row in block]
+    return {"label": f"<{_table([f'<tr><td>{row}</td></tr>' for row in rows])}>"}
 
 
 def _table(rows: list[str]) -> str:
-    return f'<table border="0" cellspacing="0" cellpadding="1">{"".join(rows)}</table>'
+    return f'<table border="0" cellspacing="0" cellpadding="0">{"".join(rows)}</table>'
 
 
-def _title(label: Label, size: int) -> str:
-    text = f"{label.title}  x{label.times:,}".lstrip() if label.times > 1 else label.title
-    return f"<b>{_span(text, size, _INK)}</b>"
-
-
-def _span(text: str, size: int, color: str) -> str:
+def _table_cell(cell: Cell) -> str:
     # Graphviz gives a backslash a meaning even here, and its parser trips over a closing bracket.
-    escaped = html.escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;")
-    return f'<font point-size="{size}" color="{color}">{escaped or " "}</font>'
+    escaped = html.escape(cell.text).replace("\\", "\\\\").replace("]", "&#93;")
+    text = f'<font point-size="{cell.size}" color="{cell.color}">{escaped or " "}</font>'
+    looks = f'width="{math.ceil(cell.width)}" height="{math.ceil(cell.height)}"'
+    if cell.fill is not None:
+        looks += f' bgcolor="{cell.fill}"'
+    if cell.border is not None:
+        looks += f' border="1" color="{cell.border}"'
+    return f"<td {looks}><b>{text}</b></td>" if cell.is_bold else f"<td {looks}>{text}</td>"

@@ -9,8 +9,8 @@ from pathlib import Path
 from ..io.atomic import write_whole
 from .diagram import Diagram
 from .dot import to_dot
-from .layout import render
-from .svg import finished
+from .scene import Scene, scene_of
+from .svg import to_svg
 
 
 def format_of(path: Path) -> str:
@@ -34,7 +34,11 @@ class Picture:
     @cached_property
     def svg(self) -> str:
         """The picture, with tooltips."""
-        return finished(render(self.dot, "svg"), self._diagram)
+        return to_svg(self._scene, self._diagram)
+
+    @cached_property
+    def _scene(self) -> Scene:
+        return scene_of(self._diagram)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write an .svg, .dot, .png or .pdf file, as the name says. Missing folders are made."""
@@ -45,7 +49,9 @@ class Picture:
             case "dot":
                 contents = self.dot.encode()
             case file_format:
-                contents = render(self.dot, file_format)
+                from .painting import painted
+
+                contents = painted(self._scene, file_format)
         write_whole(path, contents)
         return path
 

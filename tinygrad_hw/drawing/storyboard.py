@@ -17,6 +17,7 @@ from .diagram import Kind, Shape, Slot
 from .options import Options
 from .outline import Outline
 from .picture import Picture
+from .text import ems, printable
 from .view import View, build_view
 
 Place: TypeAlias = str  # The id of a vertex or an edge.
@@ -79,12 +80,13 @@ class Storyboard:
         return changes
 
     @cached_property
-    def rooms(self) -> dict[Place, tuple[int, int]]:
-        rooms: dict[Place, tuple[int, int]] = {}
+    def rooms(self) -> dict[Place, tuple[float, int]]:
+        rooms: dict[Place, tuple[float, int]] = {}
         for texts in self.changes:
             for place, lines in texts.items():
-                columns, rows = rooms.get(place, (0, 0))
-                rooms[place] = max(columns, *map(Slot.columns_of, lines)), max(rows, len(lines))
+                width, rows = rooms.get(place, (0, 0))
+                widths = [ems(printable(line), is_bold=True) for line in lines]
+                rooms[place] = max(width, *widths), max(rows, len(lines))
         return rooms
 
     def picture(self, number: int) -> Picture:

@@ -1,0 +1,73 @@
+"""How the words of a diagram are set: their sizes, weights and colours."""
+
+from __future__ import annotations
+
+from . import scale
+from .diagram import Diagram, Edge, Label, Shape, Slot
+from .text import Block, Cell, printable
+
+INK, SOFT_INK, GRADIENT_INK, ALARM = "#1f2328", "#4b535d", "#9a3f00", "#b3101c"
+_OPERATOR, _TITLE, _VALUE, _DETAIL = 15, 11, 10, 9
+_STRIP_CELLS = 12
+
+
+def of_shape(shape: Shape) -> Block:
+    label = shape.label
+    if shape.is_box:
+        heading = [_title(label, _TITLE)]
+        heading += [_cell(detail, _DETAIL, SOFT_INK)._replace(padding=4) for detail in label.details]
+        return [heading]
+    is_operator = label.title and not label.title.strip("+-*/%@<>=!&|^")
+    soft_ink, gradient_ink = (INK, INK) if label.shades else (SOFT_INK, GRADIENT_INK)
+    block = [[_title(label, _OPERATOR if is_operator else _TITLE)]]
+    block += _lines(label.details, _DETAIL, soft_ink)
+    block += _lines(label.values, _VALUE, INK)
+    block += _lines(label.gradients, _VALUE, gradient_ink)
+    if len(label.shades) > 1:
+        colors = scale.strip(label.shades, _STRIP_CELLS)
+        block.append([Cell("", 6, INK, fill=color, border=SOFT_INK, least_width=9) for color in colors])
+    return block + _slot(label.slot, _VALUE) + _marks(label.marks)
+
+
+def of_edge(edge: Edge) -> Block:
+    text = [[_cell(edge.text, _DETAIL, SOFT_INK)._replace(padding=3)]] if edge.text else []
+    return text + _slot(edge.slot, _DETAIL)
+
+
+def of_footer(diagram: Diagram) -> Block:
+    block = _slot(diagram.caption, _TITLE)
+    if diagram.has_scale:
+        block += _lines(["Gradient size (root mean square), from vanishing to exploding"], _VALUE, INK)
+        block.append([Cell(name, _DETAIL, INK, fill=color, padding=4) for name, color in scale.LEGEND])
+    block += _lines(diagram.notes, _DETAIL, SOFT_INK)
+    gap = [Cell("", 6, INK)]
+    return [gap, *block] if block else []
+
+
+def _title(label: Label, size: int) -> Cell:
+    text = f"{label.title}  x{label.times:,}".lstrip() if label.times > 1 else label.title
+    return _cell(text, size, INK)._replace(is_bold=True)
+
+
+def _slot(slot: Slot | None, size: int) -> Block:
+    if slot is None:
+        return []
+    color = GRADIENT_INK if slot.is_new else SOFT_INK
+    lines = slot.lines + [""] * (slot.rows - len(slot.lines))
+    room = size * slot.ems + 6
+    return [[Cell(printable(line), size, color, slot.is_new, least_width=room)] for line in lines]
+
+
+def _marks(lines: list[str]) -> Block:
+    """White on one red tag."""
+    cells = [_cell(line, _VALUE, "#ffffff")._replace(fill=ALARM, border=ALARM, padding=2) for line in lines]
+    width = max((cell.width for cell in cells), default=0)
+    return [[cell._replace(least_width=width + 4)] for cell in cells]
+
+
+def _lines(lines: list[str], size: int, color: str) -> Block:
+    return [[_cell(line, size, color)] for line in lines]
+
+
+def _cell(text: str, size: int, color: str) -> Cell:
+    return Cell(printable(text), size, color)
