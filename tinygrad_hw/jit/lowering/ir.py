@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -151,10 +152,13 @@ class Builder:
         return is_large and len(self.values) - value.serial > _LONG_AGO
 
     def constant(self, array: Array) -> Value:
-        data = array.tobytes()
-        if array.ndim and array.size and data == data[: array.itemsize] * array.size:
+        """The array may be large, and nothing will change it, so it is not copied."""
+        bits = array.view(f"u{array.itemsize}")
+        if array.ndim and array.size and bits.min() == bits.max():
             return self.broadcast(self.constant(np.asarray(array.flat[0])), array.shape)
-        return self.shared(Constant(array.shape, array.dtype, (), np.array(array, order="C")), data)
+        array = np.asarray(array, order="C")
+        digest = hashlib.blake2b(array.data).digest()
+        return self.shared(Constant(array.shape, array.dtype, (), array), digest)
 
     def view(self, value: Value, shape: Shape, index: Index) -> Value:
         source, outer = unviewed(value)
