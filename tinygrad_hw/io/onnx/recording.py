@@ -20,6 +20,7 @@ from ...trace import Trace, users_line
 from ...transforms.blanks import blank_result, is_blank
 from .draft import Draft, ExportError
 from .fitting import all_equal
+from .rules import RULES
 from .translate import RANDOM, translate
 from .wires import FORMS, Wire
 
@@ -31,7 +32,7 @@ class _Recorder(Trace):
         self.elements = 0  # How many were stored in earnest, in constants and in results.
 
     def expands(self, primitive: Primitive) -> bool:
-        return primitive.key not in FORMS
+        return primitive.key not in FORMS and primitive.key not in RULES
 
     def read_value(self, tensor: Tensor, action: str) -> None:
         for node in topological_order([tensor.node]):

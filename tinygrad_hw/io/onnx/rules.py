@@ -38,6 +38,17 @@ def _extreme(op: str) -> Callable[..., Any]:
     return rule
 
 
+def _arg_extreme(node: Node, x: Any, axis: int, keepdims: bool, largest: bool) -> Any:
+    def position(op: str, x: Wire) -> Any:
+        return x.widened().then(op, dtype=np.int64, axis=axis, keepdims=int(keepdims))
+
+    found = position("ArgMax" if largest else "ArgMin", x)
+    if x.dtype.kind != "f":
+        return found
+    has_nan = _reduce("ReduceMax", np.isnan(x).widened(), (axis,), keepdims) > 0
+    return np.where(has_nan, position("ArgMax", np.isnan(x)), found)
+
+
 def _slice(node: Node, x: Wire, index: tuple[Any, ...]) -> Wire:
     skipped = node.inputs[0].ndim - sum(entry is not None and entry is not ... for entry in index)
     axis = 0
@@ -181,6 +192,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "prod": lambda node, x, axis: _reduce("ReduceProd", x.widened(), (axis,), keepdims=True),
     "max": _extreme("Max"),
     "min": _extreme("Min"),
+    "arg_extreme": _arg_extreme,
     "cumsum": lambda node, x, axis: x.widened().then("CumSum", axis),
     "matmul": lambda node, a, b: _common(node, a)[0].then("MatMul", *_common(node, b)),
     "slice": _slice,
