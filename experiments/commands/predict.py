@@ -11,10 +11,11 @@ from typer import Argument, Option
 from ..tables.matching import is_by_position, read_columns, read_like
 from ..tables.model import load_model
 from ..tables.predictions import write_predictions
+from ..tables.problem import position_of
 from ..tables.reading.cells import shown
 from ..tables.reading.table import Format
 from . import table_options as shared
-from .table_report import allow_any_script, print_file, print_new_categories
+from . import table_report as report
 
 
 def predict(
@@ -23,20 +24,30 @@ def predict(
     ],
     file: shared.TableFile,
     out: Annotated[Path, Option(dir_okay=False, help="Where to write.")] = Path("predictions.csv"),
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Copy it in front of the predictions, such as an id; repeatable."),
+    ] = None,
     own_model: shared.OwnModel = None,
     header: shared.Header = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
     missing: shared.Missing = None,
+    date_order: shared.DateOrder = None,
+    sheet: shared.Sheet = None,
 ) -> None:
     """Write a trained model's prediction for each row of a table."""
-    allow_any_script()
+    report.allow_any_script()
     shared.refuse_overwriting(out, model_file, file, shared.source_file(own_model), is_model=False)
     model, origin = load_model(model_file, shared.load_architecture(own_model))
     kinds = model.features.kinds
-    table = read_like(origin, file, Format(header, decimal, encoding, tuple(missing or ())), kinds)
-    print_file(table, is_by_position(origin, table))
+    format = Format(header, decimal, encoding, tuple(missing or ()), date_order, sheet)
+    table = read_like(origin, file, format, kinds)
+    report.print_file(table, is_by_position(origin, table))
+    kept = [position_of(table, name, "--keep") for name in keep or ()]
     columns = read_columns(table, kinds)
-    print_new_categories(columns, model.features)
-    write_predictions(out, model, model.estimates(columns, np.arange(len(table))))
+    report.print_unmatched_codes(table, format.missing)
+    report.print_empty_rows(table)
+    report.print_new_categories(columns, model.features)
+    write_predictions(out, model, model.estimates(columns, np.arange(len(table))), table, kept)
     print(f"Wrote {len(table):,} predictions of '{shown(origin.target)}' to {out}")

@@ -13,6 +13,7 @@ from typer import Option
 from tinygrad_hw import nn
 
 from ..tables.network import Architecture
+from ..tables.reading.timestamps import Order
 from .targets import from_file
 
 _READING = "How to read the file"
@@ -26,7 +27,9 @@ def _text_encoding(name: str | None) -> str | None:
     return name
 
 
-TableFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, metavar="FILE", help="A CSV file.")]
+TableFile = Annotated[
+    Path, typer.Argument(exists=True, dir_okay=False, metavar="FILE", help="A CSV file or a workbook.")
+]
 Header = Annotated[
     bool | None,
     Option(
@@ -46,7 +49,20 @@ Encoding = Annotated[
 ]
 Missing = Annotated[
     list[str] | None,
-    Option(metavar="WORD", help="One more word for a missing value; repeatable.", rich_help_panel=_READING),
+    Option(metavar="WORD", help="A word or code for a missing value; repeatable.", rich_help_panel=_READING),
+]
+DateOrder = Annotated[
+    Order | None,
+    Option(help="The order of day, month and year.", show_default="worked out", rich_help_panel=_READING),
+]
+Sheet = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The workbook's sheet, by name or number.",
+        show_default="the only one that fits",
+        rich_help_panel=_READING,
+    ),
 ]
 OwnModel = Annotated[
     str | None,

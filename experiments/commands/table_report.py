@@ -5,16 +5,18 @@ from __future__ import annotations
 import io
 import sys
 from collections.abc import Mapping, Sequence
+from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..tables.features import MAX_CATEGORIES, Features, Rows
+from ..tables.features import MAX_CATEGORIES, DateFeature, Features, Rows
 from ..tables.learning import Learned
 from ..tables.problem import Problem
 from ..tables.reading.categories import Categories
 from ..tables.reading.cells import shown
 from ..tables.reading.column import Values
+from ..tables.reading.dates import ORDER_NAMES, Dates
 from ..tables.reading.kinds import Reading
 from ..tables.reading.layout import SEPARATORS
 from ..tables.reading.table import Table
@@ -42,18 +44,31 @@ def allow_any_script() -> None:
 def print_file(table: Table, by_position: bool = False) -> None:
     layout = table.layout
     facts = [f"{len(table):,} rows of {len(table.names):,} columns"]
-    if layout.width > 1:
-        facts.append(f"separated by {SEPARATORS[layout.separator]}")
+    if table.separator and layout.width > 1:
+        facts.append(f"separated by {SEPARATORS[table.separator]}")
     if table.has_decimal_commas:
         facts.append("decimal commas")
     facts.append(f"header on line {layout.first.line}" if layout.has_header else "no header")
-    if len(layout.first.cells) > layout.width:
+    if table.separator and len(layout.first.cells) > layout.width:
         facts.append("an empty last column left out")
     if by_position:
         facts.append("columns matched by position")
-    print(f"Read {table.path}: {', '.join(facts)}")
+    print(f"Read {table.source}: {', '.join(facts)}")
     if layout.titles:
         print(f"Left out {_lines(layout.titles)}: a title above the table")
+
+
+def print_unmatched_codes(table: Table, codes: Sequence[str]) -> None:
+    for code in codes:
+        if not table.gaps.has_matched(code):
+            print(f"--missing '{shown(code)}' matches no cell in the columns that were read; check it")
+
+
+def print_empty_rows(table: Table) -> None:
+    if lines := [record.line for record in table.skipped]:
+        print(f"No prediction for {_lines(lines)}: an empty row stands for each, to keep the rows in step")
+    if table.layout.width == 1 and (is_empty := [not cell.strip() for cell in table.column(0)]).count(True):
+        print(f"Took {_lines(table.lines[is_empty].tolist())} for a missing value: it is empty")
 
 
 def print_unlabelled(table: Table, rows: Rows) -> None:
@@ -75,6 +90,7 @@ def print_task(problem: Problem) -> None:
 
 def print_columns(readings: Mapping[str, Reading], features: Features) -> None:
     used, width = features.kinds, max(len(shown(name)) for name in readings)
+    dates = {feature.name: feature for feature in features.dates}
     print()
     for name, reading in readings.items():
         if reading.values is None:
@@ -82,6 +98,8 @@ def print_columns(readings: Mapping[str, Reading], features: Features) -> None:
         elif name not in used:
             is_empty = not _present(reading.values).any()
             kind, remarks = "left out", ["it is empty" if is_empty else "it is the same in all training rows"]
+        elif name in dates:
+            kind, remarks = "date", [*_facts(reading.values), *_date_facts(dates[name])]
         else:
             kind, remarks = "category" if used[name] else "number", [*_facts(reading.values), reading.remark]
         print(f"  {shown(name):{width}}  {kind:8}  {', '.join(filter(None, remarks))}")
@@ -128,7 +146,9 @@ def print_scores(ours: Mapping[str, float], baseline: Mapping[str, float], guess
 
 
 def _present(values: Values) -> NDArray[np.bool_]:
-    return values.present if isinstance(values, Categories) else ~np.isnan(values)
+    if isinstance(values, Categories):
+        return values.present
+    return ~np.isnan(values.days if isinstance(values, Dates) else values)
 
 
 def _facts(values: Values) -> list[str]:
@@ -136,10 +156,24 @@ def _facts(values: Values) -> list[str]:
         count = sum(map(bool, values.keys))
         cut = f" (the {MAX_CATEGORIES} commonest are used)" if count > MAX_CATEGORIES else ""
         extent = f"{count:,} values{cut}"
+    elif isinstance(values, Dates):
+        ends = np.clip([np.nanmin(values.days), np.nanmax(values.days)], 1, date.max.toordinal()).astype(int)
+        extent = " to ".join(str(date.fromordinal(end)) for end in ends) if values.style.middle_year else ""
     else:
         extent = f"{np.nanmin(values):.7g} to {np.nanmax(values):.7g}"
     gaps = int((~_present(values)).sum())
     return [extent, f"{gaps:,} missing" if gaps else ""]
+
+
+def _date_facts(feature: DateFeature) -> list[str]:
+    parts = {
+        "trend": feature.style.middle_year,
+        "weekday": feature.weekdays,
+        "season": feature.has_seasons,
+        "time of day": feature.has_hours,
+    }
+    order = ORDER_NAMES[feature.style.order] if feature.style.order else ""
+    return [order, f"used for {', '.join(part for part, is_used in parts.items() if is_used) or 'its gaps'}"]
 
 
 def _lines(numbers: Sequence[int]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,11 +14,11 @@ import tinygrad_hw as tg
 
 from ..tables.answers import Task, read_answers
 from ..tables.checkpoint import Checkpoint
+from ..tables.features import kind_of
 from ..tables.learning import learn
 from ..tables.matching import is_by_position, positions, read_columns, read_like
 from ..tables.model import Origin, save_model
 from ..tables.problem import Choices, Problem, pose_problem
-from ..tables.reading.categories import Categories
 from ..tables.reading.cells import plain_name, shown
 from ..tables.reading.header import Expected
 from ..tables.reading.table import Format, read_table
@@ -78,10 +79,14 @@ def train(
     ignore: Annotated[list[str] | None, _columns("Leave it out")] = None,
     categorical: Annotated[list[str] | None, _columns("Read it as categories")] = None,
     numeric: Annotated[list[str] | None, _columns("Read it as numbers, even if it looks like an id")] = None,
+    date: Annotated[list[str] | None, _columns("Read it as dates, even if it holds numbers")] = None,
     header: shared.Header = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
     missing: shared.Missing = None,
+    date_order: shared.DateOrder = None,
+    sheet: shared.Sheet = None,
+    test_sheet: shared.Sheet = None,
     eager: Eager = False,
     seed: Seed = 0,
 ) -> None:
@@ -106,18 +111,22 @@ def train(
     code = f"{own_name} {hashlib.sha256(source.read_bytes()).hexdigest()}" if source else ""
     checkpoint = _checkpoint(out, resume, restart, code)
 
-    format = Format(header, decimal, encoding, tuple(missing or ()))
-    choices = Choices(target, task, ignore or (), categorical or (), numeric or ())
+    format = Format(header, decimal, encoding, tuple(missing or ()), date_order, sheet)
+    choices = Choices(target, task, ignore or (), categorical or (), numeric or (), date or ())
     problem, origin = _read_training_file(file, format, choices, own_name)
     if threshold is not None and not (problem.classes and problem.classes.is_binary):
         raise typer.BadParameter("it needs a target with two classes.", param_hint="'--threshold'")
+    test = test or (file if test_sheet else None)
     if test is None:
         rows, test_rows = hold_out(problem.rows, problem.y, TEST_SHARE, seed)
         if not len(test_rows):
             raise ValueError(f"{file} has too few rows of each class to test on; add rows, or pass --test")
         held_out = HeldOut(problem.columns, problem.y, test_rows)
     else:
-        rows, held_out = problem.rows, _read_test_file(test, format, problem, origin)
+        rows, held_out = (
+            problem.rows,
+            _read_test_file(test, replace(format, sheet=test_sheet), problem, origin),
+        )
 
     try:
         with progress_bar("Training", iterations) as show:
@@ -174,6 +183,7 @@ def _read_training_file(
     table = read_table(file, format, Expected(frozenset(map(plain_name, named))))
     report.print_file(table)
     problem = pose_problem(table, choices)
+    report.print_unmatched_codes(table, format.missing)
     report.print_unlabelled(table, problem.rows)
     report.print_task(problem)
     return problem, Origin(
@@ -187,7 +197,7 @@ def _read_training_file(
 
 
 def _read_test_file(file: Path, format: Format, problem: Problem, origin: Origin) -> HeldOut:
-    kinds = {name: x.keys if isinstance(x, Categories) else None for name, x in problem.columns.items()}
+    kinds = {name: kind_of(values) for name, values in problem.columns.items()}
     table = read_like(origin, file, format, kinds)
     report.print_file(table, is_by_position(origin, table))
     y, rows = read_answers(table.column(positions(table, [problem.target])[problem.target]), problem.classes)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .features import Rows
-from .limits import MAX_CLASSES
+from .limits import LEAST_ROWS, MAX_CLASSES
 from .reading.categories import Categories
 from .reading.cells import shown
 from .reading.column import TextColumn
@@ -16,8 +16,6 @@ from .reading.kinds import read_values
 from .target import Classes
 
 Task = Literal["classification", "regression"]
-
-LEAST_ROWS = 10
 
 _MOST_NUMBERED_CLASSES = 20
 _MOST_CLASSES_IN_DOUBT = 100  # More different numbers than this are a quantity, however they are written.
@@ -56,7 +54,7 @@ def read_target(
 
 def _choose_task(column: TextColumn) -> tuple[Task, str]:
     reading = read_values(column, ", or pass --task classification")
-    if (values := reading.values) is None or isinstance(values, Categories):
+    if not isinstance(values := reading.values, np.ndarray):
         return "classification", f"it {reading.remark or 'holds text'}"
     known = values[~np.isnan(values)]
     distinct = np.unique(known)

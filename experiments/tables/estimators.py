@@ -13,10 +13,11 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .arrays import array_columns, read_array
+from .arrays import array_columns, read_array, with_own_cells
 from .learning import learn
 from .network import Architecture
 from .reading.column import Numbers
+from .reading.timestamps import ORDERS, Order
 from .settings import Activation, Settings
 from .target import Classes
 
@@ -35,6 +36,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
     patience: int | None = None
     validation_share: float = Settings.validation_share
     architecture: Architecture | None = None
+    date_order: Order | None = None
     compiled: bool = True
     random_state: int | np.random.RandomState | None = 0
 
@@ -49,9 +51,11 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _learn(self, x: NDArray[Any], y: NDArray[Any], classes: Classes | None) -> Self:
         given = self.get_params(deep=False)
         architecture, state = given.pop("architecture"), given.pop("random_state")
+        if given.pop("date_order") not in (None, *ORDERS):
+            raise ValueError(f"date_order must be None or one of {ORDERS}, not {self.date_order!r}")
         given["hidden"] = tuple(np.atleast_1d(self.hidden).tolist())
         seed = state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31)
-        columns = read_array(x, self._names())
+        columns = read_array(x, self._names(), self.date_order)
         learned = learn(
             columns, y, np.arange(len(y)), classes, Settings(**given, seed=int(seed)), architecture
         )
@@ -60,8 +64,9 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _estimates(self, X: ArrayLike) -> Numbers:
         check_is_fitted(self)
-        x = validate_data(self, X, reset=False, **_ANY_CELLS)
-        return self.model_.estimates(array_columns(x, self._names(), self.model_.features), np.arange(len(x)))
+        x = validate_data(self, with_own_cells(X), reset=False, **_ANY_CELLS)
+        columns = array_columns(x, self._names(), self.model_.features, self.date_order)
+        return self.model_.estimates(columns, np.arange(len(x)))
 
     def _names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", map(str, range(self.n_features_in_))))
@@ -69,12 +74,12 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
-    """A network for two or more classes. It scales numbers, fills gaps and encodes text by itself."""
+    """A network for two or more classes. It scales numbers, fills gaps, and encodes text and dates."""
 
     threshold: float | None = 0.5  # scikit-learn expects `predict` to pick the likeliest class.
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        x, labels = validate_data(self, X, y, ensure_min_samples=2, **_ANY_CELLS)
+        x, labels = validate_data(self, with_own_cells(X), y, ensure_min_samples=2, **_ANY_CELLS)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
@@ -91,10 +96,12 @@ class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
 
 
 class TableRegressor(RegressorMixin, _TableEstimator):  # type: ignore[misc]
-    """A network for one quantity. It scales numbers, fills gaps and encodes text by itself."""
+    """A network for one quantity. It scales numbers, fills gaps, and encodes text and dates by itself."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        x, values = validate_data(self, X, y, ensure_min_samples=2, y_numeric=True, **_ANY_CELLS)
+        x, values = validate_data(
+            self, with_own_cells(X), y, ensure_min_samples=2, y_numeric=True, **_ANY_CELLS
+        )
         return self._learn(x, values.astype(np.float64), None)
 
     def predict(self, X: ArrayLike) -> Numbers:

@@ -3,21 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .reading.categories import Categories
-from .reading.column import Numbers, Values
+from .reading.column import Numbers, TextColumn, Values
+from .reading.dates import Dates, DateStyle
 
 MAX_CATEGORIES = 100
 
 Rows = NDArray[np.intp]
-Kinds = Mapping[str, Sequence[str] | None]  # For each column, the keys of its categories; None for numbers.
+Kind = Sequence[str] | DateStyle | None  # The keys of categories, the style of dates, or None for numbers.
+Kinds = Mapping[str, Kind]
 
 _QUANTILES = 64
 _FARTHEST = 1e4  # In standard deviations. It keeps a wild value from overflowing float32.
+_YEAR = 365.2425
+
+
+def kind_of(values: Values) -> Kind:
+    if isinstance(values, Categories):
+        return values.keys
+    return values.style if isinstance(values, Dates) else None
+
+
+def read_as(kind: Kind, column: TextColumn) -> Values:
+    """The column as the kind that it was in training."""
+    if isinstance(kind, DateStyle):
+        return column.date_cells.dates(kind)
+    return column.numbers() if kind is None else column.categories(kind)
 
 
 @dataclass(frozen=True)
@@ -59,6 +75,51 @@ class NumberFeature:
 
 
 @dataclass(frozen=True)
+class DateFeature:
+    """Gives the trend, a flag for each weekday, and waves for the season and the time of day."""
+
+    style: DateStyle
+    trend: NumberFeature
+    weekdays: list[int]  # Those in training, from Sunday as 0.
+    has_seasons: bool
+    has_hours: bool
+
+    @classmethod
+    def learn(cls, name: str, dates: Dates, rows: Rows) -> DateFeature | None:
+        days = dates.days[rows]
+        if not (trend := NumberFeature.learn(name, days)):
+            return None
+        known = days[~np.isnan(days)]
+        # A rank stops rising after the last date, so it is kept only where far dates squash the others.
+        if np.ptp(known) <= 20 * np.median(np.abs(known - trend.median)):
+            trend = replace(trend, knots=[], ranks=[])
+        weekdays = np.unique(known.astype(int) % 7).tolist() if dates.style.middle_year else []
+        # In much less than a year, a season could not be told from the trend.
+        has_seasons, has_hours = bool(np.ptp(known) > 0.9 * _YEAR), bool(np.ptp(known % 1) > 0)
+        return cls(dates.style, trend, weekdays if len(weekdays) > 1 else [], has_seasons, has_hours)
+
+    @property
+    def name(self) -> str:
+        return self.trend.name
+
+    @property
+    def periods(self) -> list[float]:
+        """Of the waves, in days."""
+        return [_YEAR, _YEAR / 2] * self.has_seasons + [1, 1 / 2, 1 / 3] * self.has_hours
+
+    @property
+    def width(self) -> int:
+        return self.trend.width + len(self.weekdays) + 2 * len(self.periods)
+
+    def encode(self, days: Numbers) -> list[Numbers]:
+        flags = [np.floor(days) % 7 == weekday for weekday in self.weekdays]
+        waves = [
+            wave(2 * np.pi * (days / period % 1)) for period in self.periods for wave in (np.sin, np.cos)
+        ]
+        return [*self.trend.encode(days), *map(np.nan_to_num, [*flags, *waves])]
+
+
+@dataclass(frozen=True)
 class CategoryFeature:
     """Gives a flag for each of its commonest categories. A gap is a category, and a new one sets no flag."""
 
@@ -76,27 +137,31 @@ class CategoryFeature:
 class Features:
     numbers: list[NumberFeature]
     categories: list[CategoryFeature]
+    dates: Sequence[DateFeature] = ()
 
     @classmethod
     def learn(cls, columns: Mapping[str, Values], rows: Rows) -> Features:
         """A column that is the same in all these rows is left out."""
-        numbers, categories = [], []
+        numbers, categories, dates = [], [], []
         for name, values in columns.items():
             if isinstance(values, Categories):
                 categories.append(CategoryFeature.learn(name, values, rows))
+            elif isinstance(values, Dates):
+                dates.append(DateFeature.learn(name, values, rows))
             else:
                 numbers.append(NumberFeature.learn(name, values[rows]))
-        return cls(list(filter(None, numbers)), list(filter(None, categories)))
+        return cls(list(filter(None, numbers)), list(filter(None, categories)), list(filter(None, dates)))
 
     @property
     def kinds(self) -> Kinds:
         """Of the columns that are used."""
         numbers = dict.fromkeys(feature.name for feature in self.numbers)
-        return {**numbers, **{feature.name: feature.keys for feature in self.categories}}
+        dates = {feature.name: feature.style for feature in self.dates}
+        return {**numbers, **dates, **{feature.name: feature.keys for feature in self.categories}}
 
     @property
     def number_inputs(self) -> int:
-        return sum(feature.width for feature in self.numbers)
+        return sum(feature.width for feature in self.numbers) + sum(feature.width for feature in self.dates)
 
     @property
     def category_sizes(self) -> Sequence[int]:
@@ -112,8 +177,12 @@ class Features:
         filled = 0
         for number in self.numbers:
             values = columns[number.name]
-            assert not isinstance(values, Categories)
+            assert isinstance(values, np.ndarray)
             x[filled : (filled := filled + number.width)] = number.encode(values[rows])
+        for date in self.dates:
+            values = columns[date.name]
+            assert isinstance(values, Dates)
+            x[filled : (filled := filled + date.width)] = date.encode(values.days[rows])
         for position, category in enumerate(self.categories, filled):
             values = columns[category.name]
             assert isinstance(values, Categories)

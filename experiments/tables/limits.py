@@ -1,5 +1,6 @@
-"""The largest table and model that are taken on."""
+"""The smallest and the largest table and model that are taken on."""
 
+LEAST_ROWS = 10
 MAX_BYTES = 2_000_000_000
 MAX_LINES = 5_000_000
 MAX_COLUMNS = 10_000

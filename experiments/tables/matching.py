@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
-from .features import Kinds
+from .features import Kinds, read_as
 from .model import Origin
 from .reading.cells import plain_name, shown
 from .reading.column import Values
+from .reading.dates import DateStyle
 from .reading.header import Expected
 from .reading.table import Format, Table, read_table
 
@@ -17,8 +19,10 @@ from .reading.table import Format, Table, read_table
 def read_like(origin: Origin, path: Path, format: Format, kinds: Kinds) -> Table:
     """If either file has no header, the columns are taken to be in the training file's order."""
     names = frozenset(map(plain_name, origin.names))
-    format = replace(format, missing=(*origin.missing, *format.missing))
-    categories = frozenset(key for keys in kinds.values() for key in keys or () if key)
+    missing = (*origin.missing, *format.missing)
+    format = replace(format, missing=missing, missing_as_written=origin.missing_as_written)
+    keys = (kind for kind in kinds.values() if kind and not isinstance(kind, DateStyle))
+    categories = frozenset(filter(None, chain.from_iterable(keys)))
     table = read_table(path, format, Expected(names, categories, origin.decimal_commas))
     if not is_by_position(origin, table):
         return table
@@ -31,8 +35,9 @@ def read_like(origin: Origin, path: Path, format: Format, kinds: Kinds) -> Table
         return replace(table, names=[name for name in origin.names if name != origin.target])
     empty = " before its empty ones" if len(table.layout.first.cells) > width else ""
     raise ValueError(
-        f"{path}, line {table.layout.first.line} has {width} columns{empty}, and no header to match them by; "
-        f"give the training file's {whole} columns in its order, with or without the target, and NA for a gap"
+        f"{table.source}, line {table.layout.first.line} has {width} columns{empty}, and no header to match "
+        f"them by; give the training file's {whole} columns in its order, with or without the target, "
+        "and NA for a gap"
     )
 
 
@@ -47,7 +52,7 @@ def positions(table: Table, names: Sequence[str]) -> dict[str, int]:
     found = {name: at for name, at in found.items() if table.names[at] == name or at not in exact}
     if lacking := [f"'{shown(name)}'" for name in names if name not in found]:
         raise ValueError(
-            f"{table.path}, line {table.layout.first.line}: the header lacks "
+            f"{table.source}, line {table.layout.first.line}: the header lacks "
             f"{shown(', '.join(lacking), 400)}, which the model needs; add or rename the column"
         )
     return found
@@ -55,8 +60,6 @@ def positions(table: Table, names: Sequence[str]) -> dict[str, int]:
 
 def read_columns(table: Table, kinds: Kinds) -> dict[str, Values]:
     """Each named column, as the kind that it was in training."""
-    columns = {name: table.column(position) for name, position in positions(table, list(kinds)).items()}
     return {
-        name: column.numbers() if kinds[name] is None else column.categories(kinds[name])
-        for name, column in columns.items()
+        name: read_as(kinds[name], table.column(at)) for name, at in positions(table, list(kinds)).items()
     }

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 import tinygrad_hw as tg
 
 from ..training import predict
-from .features import CategoryFeature, Features, NumberFeature, Rows
+from .features import CategoryFeature, DateFeature, Features, NumberFeature, Rows
 from .network import Architecture, TableNetwork, build_network, in_float64
 from .reading.column import Numbers, Values
+from .reading.dates import DateStyle
 from .settings import Settings
 from .target import Classes, Quantity, Target
 
-FORMAT, FORMAT_VERSION = "tinygrad_hw table model", 1
+FORMAT, FORMAT_VERSION = "tinygrad_hw table model", 2
 
 _BATCH_ROWS = 1024
 
@@ -57,6 +58,7 @@ class Origin:
     missing: tuple[str, ...]
     architecture: str | None  # The user's own, as `file.py:Name`. It is only ever shown, and never imported.
     decimal_commas: bool = False
+    missing_as_written: tuple[str, ...] = ()
 
 
 def save_model(path: Path, model: TableModel, origin: Origin) -> None:
@@ -80,12 +82,13 @@ def load_model(path: Path, architecture: Architecture | None = None) -> tuple[Ta
     state = tg.load(path)
     if not isinstance(state, dict) or not isinstance(name := state.get("format"), str) or name != FORMAT:
         raise ValueError(f"{path} is not a model that `tinygrad-hw train` wrote; train one with that command")
-    if (version := state.get("format_version")) != FORMAT_VERSION:
+    if (version := state.get("format_version")) not in (1, FORMAT_VERSION):
         raise ValueError(
-            f"{path} has model format {version}, but this tinygrad_hw reads format {FORMAT_VERSION}; "
+            f"{path} has model format {version}, but this tinygrad_hw reads 1 to {FORMAT_VERSION}; "
             "use the release that wrote it"
         )
     try:
+        state = _from_version_1(state) if version == 1 else state
         origin = Origin(**state["origin"])
         _check_architecture(path, origin, architecture)
         model = _rebuilt(state, architecture)
@@ -99,6 +102,12 @@ def load_model(path: Path, architecture: Architecture | None = None) -> tuple[Ta
     return model, origin
 
 
+def _from_version_1(state: Mapping[str, Any]) -> dict[str, Any]:
+    """It has no dates. It matched its codes by spelling, so it may have learned -200.0 as a value."""
+    origin = {**state["origin"], "missing": (), "missing_as_written": state["origin"]["missing"]}
+    return {**state, "origin": origin, "features": {**state["features"], "dates": []}}
+
+
 def _check_architecture(path: Path, origin: Origin, architecture: Architecture | None) -> None:
     if origin.architecture and architecture is None:
         raise ValueError(
@@ -109,10 +118,15 @@ def _check_architecture(path: Path, origin: Origin, architecture: Architecture |
         raise ValueError(f"{path} holds its whole architecture; leave out --model")
 
 
+def _date_feature(style: Mapping[str, Any], trend: Mapping[str, Any], **rest: Any) -> DateFeature:
+    return DateFeature(DateStyle(**style), NumberFeature(**trend), **rest)
+
+
 def _rebuilt(state: Mapping[str, Any], architecture: Architecture | None) -> TableModel:
     features = Features(
         [NumberFeature(**feature) for feature in state["features"]["numbers"]],
         [CategoryFeature(**feature) for feature in state["features"]["categories"]],
+        [_date_feature(**feature) for feature in state["features"]["dates"]],
     )
     target = Classes(**state["classes"]) if "classes" in state else Quantity(**state["quantity"])
     settings = Settings(**state["settings"])

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import csv
+import heapq
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from tinygrad_hw.io import replacing
 
 from .model import TableModel
 from .reading.column import Numbers
+from .reading.table import Table
 from .target import Classes
 
 _FORMULA = re.compile(r"[=@]|[+-](?![\d.,]*\Z)")  # A signed number, or a sign alone, is none.
@@ -22,18 +26,40 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(unicodedata.normalize("NFKC", cell).lstrip()) else cell
 
 
-def write_predictions(path: Path, model: TableModel, estimates: Numbers) -> None:
+def write_predictions(
+    path: Path, model: TableModel, estimates: Numbers, table: Table, kept: Sequence[int]
+) -> None:
+    """A row for each of the table's, which starts with that row's cells in the `kept` columns."""
+    labels = model.target.labels if isinstance(model.target, Classes) else []
+    names = [table.names[position] for position in kept]
+    answers = ["prediction", *(f"probability_{label}" for label in labels)]
+    if taken := set(names).intersection(answers):
+        raise ValueError(
+            f"--keep: the predictions have a column '{min(taken)}' too; rename it in {table.source}"
+        )
+    copies = [[as_text(cell.strip()) for cell in table.column(position)] for position in kept]
+    rows = ([*cells, *answer] for *cells, answer in zip(*copies, _answers(model, estimates), strict=True))
+    # A spreadsheet that splits at semicolons would find a new cell, perhaps a formula, inside a label.
+    quote_all = any(map(_OTHER_SEPARATORS.search, chain(labels, names, *copies)))
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        if not isinstance(model.target, Classes):
-            csv.writer(file, lineterminator="\n").writerows([["prediction"], *zip(estimates.tolist())])
-            return
-        labels = [as_text(label) for label in model.target.labels]
-        # A spreadsheet that splits at semicolons would find a new cell, perhaps a formula, inside a label.
-        quote_all = any(map(_OTHER_SEPARATORS.search, labels))
         writer = csv.writer(
             file, lineterminator="\n", quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
         )
-        writer.writerow(["prediction", *(f"probability_{label}" for label in model.target.labels)])
-        for chosen, probabilities in zip(model.classes(estimates), estimates, strict=True):
-            writer.writerow([labels[chosen], *(f"{share:.9g}" for share in probabilities.tolist())])
+        writer.writerow([*map(as_text, names), *answers])
+        writer.writerows(_in_step(rows, table, len(names) + len(answers)))
+
+
+def _answers(model: TableModel, estimates: Numbers) -> Iterator[list[str]]:
+    if not isinstance(model.target, Classes):
+        yield from ([repr(value)] for value in estimates.tolist())
+        return
+    labels = [as_text(label) for label in model.target.labels]
+    for chosen, probabilities in zip(model.classes(estimates), estimates, strict=True):
+        yield [labels[chosen], *(f"{share:.9g}" for share in probabilities.tolist())]
+
+
+def _in_step(rows: Iterable[list[str]], table: Table, width: int) -> Iterator[list[str]]:
+    """Programs differ in which empty rows they count, so each is answered with one of its own kind."""
+    empty = ((record.line, [""] * width if record.cells else []) for record in table.skipped)
+    return (cells for _, cells in heapq.merge(zip(table.lines.tolist(), rows, strict=True), empty))

@@ -27,6 +27,7 @@ class Choices:
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    date: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,17 @@ def pose_problem(table: Table, choices: Choices) -> Problem:
         table.find(name)  # Refuses a name that two columns share.
     if len(table.names) < 2:
         raise ValueError(
-            f"{table.path} has one column, but needs a target and one more, "
+            f"{table.source} has one column, but needs a target and one more, "
             "with commas, semicolons or tabs between them"
         )
-    target = len(table.names) - 1 if choices.target is None else _position(table, choices.target, "--target")
-    ignored, categorical, numeric = (
-        {_position(table, name, f"--{flag}") for name in getattr(choices, flag)}
-        for flag in ("ignore", "categorical", "numeric")
+    target = (
+        len(table.names) - 1 if choices.target is None else position_of(table, choices.target, "--target")
     )
-    where = f"{table.path}, column '{shown(table.names[target])}'"
+    ignored, categorical, numeric, dated = (
+        {position_of(table, name, f"--{flag}") for name in getattr(choices, flag)}
+        for flag in ("ignore", "categorical", "numeric", "date")
+    )
+    where = f"{table.source}, column '{shown(table.names[target])}'"
     if target in ignored:
         raise ValueError(f"{where} is the target, but --ignore names it; choose another --target")
     task = choices.task or (
@@ -72,22 +75,25 @@ def pose_problem(table: Table, choices: Choices) -> Problem:
             return Reading(column.categories())
         if position in numeric:
             return Reading(column.numbers())
+        if position in dated:
+            return Reading(column.date_cells.dates())
         return read_feature(table.names[position], column, is_alone=len(table.names) == 2)
 
     readings = {name: read(position) for position, name in enumerate(table.names) if position != target}
     if all(reading.values is None for reading in readings.values()):
         name, reading = next(iter(readings.items()))
         raise ValueError(
-            f"{table.path} has no column to learn from; '{shown(name)}' is left out: {reading.remark}"
+            f"{table.source} has no column to learn from; '{shown(name)}' is left out: {reading.remark}"
         )
     return Problem(table.names[target], classes, reason, y, rows, readings)
 
 
-def _position(table: Table, name: str, flag: str) -> int:
+def position_of(table: Table, name: str, flag: str) -> int:
+    """Of the column that a flag gives by name or number."""
     if (position := table.find(name)) is not None:
         return position
     if name.isdecimal() and 1 <= int(name) <= len(table.names):
         return int(name) - 1
     close = difflib.get_close_matches(plain_name(name), table.names, 1)
     hint = f"did you mean '{shown(close[0])}'?" if close else f"it has {shown(', '.join(table.names), 300)}"
-    raise ValueError(f"{flag}: {table.path} has no column '{shown(name)}'; {hint}")
+    raise ValueError(f"{flag}: {table.source} has no column '{shown(name)}'; {hint}")

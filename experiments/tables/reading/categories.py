@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cells import MISSING, number, plain
+from .gaps import DeclaredGaps
 
 _PADDED = re.compile(r"[+-]?(0\d.*|.*\.\d*[1-9]0+|.*e.*)")  # As in 01, 1.10 and 1e3, but not 1.0.
 _WRITTEN_BY_PROGRAMS = {"nan", "NaN", "null", "NULL"}
@@ -45,9 +46,12 @@ class Keys(NamedTuple):
 class Spellings:
     """The different cells of a column, and what they show of each other's meaning."""
 
-    def __init__(self, cells: Iterable[str], mark: str, declared_gaps: Collection[str]) -> None:
+    def __init__(self, cells: Iterable[str], mark: str, gaps: DeclaredGaps) -> None:
         self.counts = Counter(cells)
-        self.keys = {cell: _keys(plain(cell), mark, declared_gaps) for cell in self.counts}
+        self.keys = {
+            cell: Keys("", "") if gaps and gaps.covers(cell, mark) else _keys(plain(cell), mark)
+            for cell in self.counts
+        }
 
     def categories(self, cells: Iterable[str], literal: Collection[str]) -> Categories:
         """A cell is read literally if that gives one of these keys."""
@@ -96,14 +100,12 @@ class Spellings:
         return Counter({cell: count for cell, count in self.counts.items() if self.keys[cell].usual})
 
 
-def _keys(text: str, mark: str, declared_gaps: Collection[str]) -> Keys:
-    if text in declared_gaps:
-        return Keys("", "")
+def _keys(text: str, mark: str) -> Keys:
     if text in MISSING:
         return Keys("", text if text[:1].isalpha() else "")
-    value = number(text, mark)
     # 1 and 1.0 are one category, but $1 and £1 are two, and so are codes too long for a float.
-    if value is None or not (abs(value) < 2**53 and text[-1].isdigit() and text[0] in "+-.,0123456789"):
+    value = number(text, mark) if text[-1].isdigit() and text[0] in "+-.,0123456789" else None
+    if value is None or not abs(value) < 2**53:
         return Keys(text, text)
     usual, written = repr(value + 0.0), text.replace(mark, ".")
     return Keys(usual, written if _PADDED.fullmatch(written) else usual)

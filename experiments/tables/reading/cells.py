@@ -7,12 +7,21 @@ import unicodedata
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 
-# Digits grouped in thousands, by the decimal mark that goes with them.
+# Digits grouped in thousands, or in India's lakhs, by the decimal mark that goes with them.
 _GROUPED = {
-    ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '\u2019]\d{3})+(\.\d*)?"),
+    ".": re.compile(r"[+-]?([1-9]\d{0,2}([, '\u2019]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '\u2019]\d{3})+(,\d*)?"),
 }
-_SIGNS = str.maketrans("\u2212", "-", "$€£¥")
+_MINUS_SIGNS = str.maketrans(dict.fromkeys("\u2212\u2010\u2012\u2013\u2014", "-"))
+CURRENCY = re.compile(
+    r"(?:\b(?:us|ca?|au?|nz|hk|mx|r|s))?\$|[¢-¥฿\u20a0-\u20c0]"
+    r"|\b(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|brl|kr\.?|zł|kč)(?!\w)",
+    re.IGNORECASE,
+)
+_BARE = re.compile(r"-?[\d.,]*")
+# A quick way out for most words and dates. Python would read 2024_01 as a number.
+_NO_NUMBER = re.compile(r"[:/_]|\b(?!infinity)[a-z]{4}", re.IGNORECASE)
+_NEGATIVE = re.compile(r"\((.+)\)|-(.+)|(.+)-")
 
 
 def plain(cell: str) -> str:
@@ -28,16 +37,30 @@ def plain_name(name: str) -> str:
 def number(cell: str, decimal: str) -> float | None:
     """None unless the cell is a number when read with this decimal mark."""
     other = "," if decimal == "." else "."
-    text = unicodedata.normalize("NFKC", cell).translate(_SIGNS).strip()
+    text = unicodedata.normalize("NFKC", cell).strip()
+    if not _BARE.fullmatch(text):
+        if _NO_NUMBER.search(text):
+            return None
+        text = _plain_amount(text)
     text, unit = (text[:-1].rstrip(), 100) if text.endswith("%") else (text, 1)
     if _GROUPED[decimal].fullmatch(text):
         text = re.sub(f"[{other} '\u2019]", "", text)
-    if other in text or "_" in text:  # Python would read 2024_01 as a number.
+    if other in text:
         return None
     try:
         return float(text.replace(",", ".")) / unit
     except ValueError:
         return None
+
+
+def _plain_amount(text: str) -> str:
+    """With no currency, and a plain minus for the ways of accountants: ($5), 5- and (5)%."""
+    text, currencies = CURRENCY.subn("", text.translate(_MINUS_SIGNS))
+    text = text.strip().replace(")%", "%)")
+    if currencies and text == "-":  # The accounting format's zero.
+        return "0"
+    negative = _NEGATIVE.fullmatch(text)
+    return f"-{''.join(negative.groups('')).strip()}" if negative else text
 
 
 def decimal_marks(cell: str) -> list[str]:

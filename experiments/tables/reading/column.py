@@ -1,4 +1,4 @@
-"""A column of text, and its two readings: as numbers and as categories."""
+"""A column of text, and its readings: as numbers, as dates and as categories."""
 
 from __future__ import annotations
 
@@ -6,15 +6,18 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .categories import Categories, Spellings
-from .cells import MISSING, decimal_marks, number, plain, shown
+from .cells import CURRENCY, MISSING, decimal_marks, number, plain, shown
+from .dates import DateCells, Dates
+from .gaps import DeclaredGaps
+from .timestamps import Order
 
 Numbers = NDArray[np.float64]  # NaN where a value is missing.
 
@@ -44,14 +47,15 @@ def proven_marks(blocks: Sequence[str]) -> set[str]:
     return set()
 
 
-Values = Numbers | Categories
+Values = Numbers | Dates | Categories
 
 
 @dataclass(frozen=True)
 class TextColumn:
     blocks: Sequence[str]
     place: Callable[[int], str]  # Names a row's cell, for a message.
-    declared_gaps: frozenset[str] = frozenset()  # The user's own words for a missing value.
+    gaps: DeclaredGaps = field(default_factory=DeclaredGaps)
+    date_order: Order | None = None
     decimal: str | None = None
     marks_nearby: frozenset[str] = frozenset(".")  # The decimal marks that the other columns prove.
     doubtful: str = ","  # The marks that are not taken for decimal ones without such proof.
@@ -62,6 +66,9 @@ class TextColumn:
 
     def cell(self, row: int) -> str:
         return next(islice(self, row, None)).strip()
+
+    def is_gap(self, cell: str) -> bool:
+        return bool(self.gaps and self.gaps.covers(cell, self.mark or ".")) or plain(cell) in MISSING
 
     def fault(self, row: int, cause: str) -> ValueError:
         return ValueError(f"{self.place(row)}: '{shown(self.cell(row))}' {cause}")
@@ -88,14 +95,17 @@ class TextColumn:
         if (huge := np.abs(values) > LARGEST).any():
             raise self.fault(int(huge.argmax()), "is too large to compute with; mend it, or empty the cell")
         if self.mark is None:
-            for row, cell in enumerate(self):
-                if not cell.isdecimal() and set(cell) & set(self.doubtful) and len(decimal_marks(cell)) == 2:
-                    raise self.fault(row, "may have a decimal mark or a thousands mark; pass --decimal")
+            self._refuse_doubtful_marks()
+        self._refuse_mixed_currencies(fix if self.offers_flags else "")
         return values
 
     @cached_property
+    def date_cells(self) -> DateCells:
+        return DateCells(self)
+
+    @cached_property
     def spellings(self) -> Spellings:
-        return Spellings(self, self.mark or ".", self.declared_gaps)
+        return Spellings(self, self.mark or ".", self.gaps)
 
     def categories(self, known: Iterable[str] | None = None) -> Categories:
         """`known` are the keys that training found, so that a cell means here what it meant there."""
@@ -105,16 +115,36 @@ class TextColumn:
     def _parse(self, block: str) -> tuple[Numbers, NDArray[np.bool_]]:
         mark = self.mark or "."
         # Most blocks hold only what `float` reads and a few kinds of gap, which is many times faster to read.
-        if self._gaps_are_words and "_" not in block and (mark == "." or "." not in block):
+        if "_" not in block and (mark == "." or "." not in block):
             cells = block.replace(mark, ".").split(_JOINT)
             with suppress(ValueError):
                 values = np.array(list(map(_USUAL_GAPS.get, cells, cells)), np.float64)
+                if self.gaps:
+                    self._blank_codes(values, block.split(_JOINT))
                 return values, np.zeros(len(values), bool)
-        cells, gaps = block.split(_JOINT), MISSING | self.declared_gaps
-        read = {cell: math.nan if plain(cell) in gaps else number(cell, mark) for cell in set(cells)}
+        cells = block.split(_JOINT)
+        read = {cell: math.nan if self.is_gap(cell) else number(cell, mark) for cell in set(cells)}
         found = [read[cell] for cell in cells]
         return np.array(found, np.float64), np.array([value is None for value in found])
 
-    @cached_property
-    def _gaps_are_words(self) -> bool:
-        return not any(map(decimal_marks, self.declared_gaps - MISSING))
+    def _blank_codes(self, values: Numbers, cells: Sequence[str]) -> None:
+        suspects = np.isnan(values) | np.isin(values, self.gaps.numbers(self.mark or "."))
+        texts = list(compress(cells, suspects.tolist()))
+        gaps = {text for text in set(texts) if self.is_gap(text)}
+        values[suspects] = np.where([text in gaps for text in texts], np.nan, values[suspects])
+
+    def _refuse_doubtful_marks(self) -> None:
+        suspects = (block for block in self.blocks if any(mark in block for mark in self.doubtful))
+        for cell in unpack(suspects):
+            has_mark = any(mark in cell for mark in self.doubtful)
+            if has_mark and len(decimal_marks(cell)) == 2 and not self.is_gap(cell):
+                cause = "may have a decimal mark or a thousands mark; pass --decimal"
+                raise self.fault(list(self).index(cell), cause)
+
+    def _refuse_mixed_currencies(self, fix: str) -> None:
+        if all(map(str.isascii, self.blocks)) and not any(" " in block for block in self.blocks):
+            return  # Only the dollar can be there.
+        signs = list(dict.fromkeys(sign for block in self.blocks for sign in CURRENCY.findall(block)))
+        if len(signs) > 1:
+            row = next(row for row, cell in enumerate(self) if signs[1] in CURRENCY.findall(cell))
+            raise self.fault(row, f"is in another currency than the {signs[0]} above it; convert it{fix}")

@@ -10,6 +10,7 @@ from statistics import median_high
 
 from .cells import is_number, is_word, plain, plain_name
 from .records import Record
+from .timestamps import is_date
 
 _MOST_TITLES = 10
 _UNLIKELY = 0.05
@@ -113,7 +114,7 @@ def is_header(first: Record, body: Sequence[Record], expected: Expected) -> bool
         return True
     if _heads_numbers(first, body):
         return True
-    if _has_category(first, expected):
+    if _has_category(first, expected) or _is_dated(first, body):
         return False
     if tops := _above_numbers(first, body):
         return _counts_up(tops, body) or _heads_categories(first, body)
@@ -126,6 +127,11 @@ def is_header(first: Record, body: Sequence[Record], expected: Expected) -> bool
 
 def _has_category(record: Record, expected: Expected) -> bool:
     return any(is_word(cell) and plain(cell) in expected.categories for cell in record.cells)
+
+
+def _is_dated(first: Record, body: Sequence[Record]) -> bool:
+    """It has a date with no other kind of cell below. A date above numbers may name their column."""
+    return any(is_date(top) and all(map(is_date, below[:3])) for top, below in _columns(first, body))
 
 
 def _heads_categories(first: Record, body: Sequence[Record]) -> bool:

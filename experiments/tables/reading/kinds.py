@@ -1,18 +1,24 @@
-"""Deciding whether a column holds numbers or categories, or nothing to learn from."""
+"""Deciding whether a column holds numbers, dates or categories, or nothing to learn from."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .categories import Categories
-from .cells import plain, shown
-from .column import Numbers, TextColumn, Values
+from .cells import decimal_marks, plain, shown
+from .column import Numbers, TextColumn, Values, unpack
+from .timestamps import is_date, is_part_of_date
 
 _FEW = 20  # Up to this many different numbers may well be codes.
 _MEASUREMENT = re.compile(r"[+-]?\d[\d.,]* ?(°|[^\W\d])[^\s\d]*[23]?")
+_DATE_NAME = re.compile(r"(.* )?(?<!to )(date|datetime|timestamp|datum|fecha)|date( .*)?")
+_MOMENT_NAME = re.compile(r"(.* )?(time|ts|epoch|at|utc|unix)|(timestamp|epoch|unix) .*")
+_SAMPLE = 20
 _ID_NAME = re.compile(r"(id|unnamed)( .*)?|.* (id|no|nr)|key|index|idx|row|rownames|serial")
 
 
@@ -29,38 +35,81 @@ def read_values(column: TextColumn, fix: str = "") -> Reading:
     if not strays:
         return Reading(column.numbers())
     categories = column.categories()
-    is_rare = strays <= max(2, len(numbers) / 20) and strays < len(numbers)
-    is_placeholder = len(np.unique(numbers)) > _FEW and len(np.unique(categories.codes[words])) <= 3
-    if is_rare or is_placeholder:
+    if _are_strays(categories.codes[words], numbers):
         column.numbers(fix)
+    _refuse_near_misses(column, categories, fix)
     if not len(numbers):
-        _refuse_units(column, categories, fix)
         return Reading(categories)
     row = int(words.argmax())
     return Reading(categories, f"mixes numbers with words, such as '{shown(column.cell(row))}'")
 
 
-def _refuse_units(column: TextColumn, categories: Categories, fix: str) -> None:
+def _are_strays(others: NDArray[np.intp], values: NDArray[np.float64] | NDArray[np.intp]) -> bool:
+    """Whether the other cells among these values are slips or placeholders, and not categories."""
+    is_rare = len(others) <= max(2, len(values) / 20) and len(others) < len(values)
+    return is_rare or (len(np.unique(values)) > _FEW and len(np.unique(others)) <= 3)
+
+
+def _refuse_near_misses(column: TextColumn, categories: Categories, fix: str) -> None:
     """As categories, measurements such as `39.1 mm` would lose their order."""
-    keys = list(filter(None, categories.keys))
-    if len(keys) > _FEW and all(map(_MEASUREMENT.fullmatch, keys)):
-        units = {key.lstrip("+-0123456789., ") for key in keys}
-        if len(units) <= 3:
-            cause = "is a number with a unit; write the column without units"
-            raise column.fault(int(categories.present.argmax()), cause + fix * column.offers_flags)
+    words = column.parsed[1]
+    keys = [categories.keys[code] for code in np.unique(categories.codes[words])]
+    if len(keys) <= _FEW:
+        return
+    if all(map(_MEASUREMENT.fullmatch, keys)) and len({key.lstrip("+-0123456789., ") for key in keys}) <= 3:
+        cause = "is a number with a unit; write the column without units"
+    elif all(map(decimal_marks, keys)):
+        cause = f"is a number only if the decimal mark is not '{column.mark or '.'}'; write it with that mark"
+    elif all(map(is_part_of_date, keys)):
+        cause = "is a date that lacks its year or its day; write the year with four digits"
+    else:
+        return
+    raise column.fault(int(words.argmax()), cause + fix * column.offers_flags)
 
 
 def read_feature(name: str, column: TextColumn, is_alone: bool) -> Reading:
-    """As `read_values`, but a column that only tells the rows apart is left out."""
-    reading = read_values(column, ", or pass the column to --categorical or --ignore")
-    if isinstance(values := reading.values, Categories):
+    """As `read_values`, but it may find dates, and a column that only tells the rows apart is left out."""
+    fix, remark = ", or pass the column to --categorical or --ignore", ""
+    if _may_hold_dates(name, column):
+        cells = column.date_cells
+        is_evident = column.parsed[1].any() or _DATE_NAME.fullmatch(_words(name))
+        strays, dates = cells.strays, cells.present & ~cells.strays
+        moments = cells.codes + cells.hours / 25
+        if not strays.any() or (is_evident and _are_strays(cells.codes[strays], moments[dates])):
+            return Reading(cells.dates(fix=fix))
+        if is_evident and dates.sum() > strays.sum():
+            remark = f"mixes dates with other text, such as '{shown(column.cell(int(strays.argmax())))}'"
+    reading = read_values(column, fix)
+    values, remark = reading.values, remark or reading.remark
+    if isinstance(values, Categories):
         rows = int(values.present.sum())
         if rows >= 10 and len(values.keys) > 0.9 * rows:
-            cause = "nearly every row has its own text, as with an id, a name or a date"
-            return Reading(None, f"it {reading.remark}, and {cause}" if reading.remark else cause)
-    elif values is not None and not is_alone and _is_id(name, values):
+            cause = "nearly every row has its own text, as with an id or a name"
+            return Reading(None, f"it {remark}, and {cause}" if remark else cause)
+    elif isinstance(values, np.ndarray) and not is_alone and _is_id(name, values):
         return Reading(None, "it numbers the rows, like an id (--numeric keeps it)")
-    return reading
+    return Reading(values, remark)
+
+
+def _may_hold_dates(name: str, column: TextColumn) -> bool:
+    """A quick look. Numbers must look like 20210304, or have a name that says that they count time."""
+    values, words = column.parsed
+    numbers, name = values[~np.isnan(values)], _words(name)
+    if words.sum() > len(numbers) or (words.any() and _DATE_NAME.fullmatch(name)):
+        different = (cell for block in column.blocks for cell in dict.fromkeys(unpack([block])))
+        return any(map(is_date, islice(different, _SAMPLE)))
+    if not len(numbers) or _ID_NAME.fullmatch(name):
+        return False
+    middle = np.median(numbers[:1000])
+    if _DATE_NAME.fullmatch(name):
+        return bool(middle >= 20_000)
+    is_compact = any(19e6 < middle / scale < 21e6 for scale in (1, 1e4, 1e6))
+    return bool(is_compact or (_MOMENT_NAME.fullmatch(name) and middle > 6e8))
+
+
+def _words(name: str) -> str:
+    """Gives `passenger id` for PassengerId and passenger_id."""
+    return " ".join(re.findall(r"[^\W_]+", plain(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
 
 
 def _is_id(name: str, values: Numbers) -> bool:
@@ -68,8 +117,7 @@ def _is_id(name: str, values: Numbers) -> bool:
     if len(values) < 10 or (values != np.round(values)).any():
         return False
     distinct = len(np.unique(values))
-    words = re.findall(r"[^\W_]+", plain(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))  # As in PassengerId.
-    if _ID_NAME.fullmatch(" ".join(words)) and distinct > 0.9 * len(values):
+    if _ID_NAME.fullmatch(_words(name)) and distinct > 0.9 * len(values):
         return True
     # A counter, from which a few rows may have been taken out.
     return bool(distinct == len(values) and np.ptp(values) < 1.1 * len(values))

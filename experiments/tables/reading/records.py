@@ -24,6 +24,10 @@ class Record(NamedTuple):
         return next((end for end in range(len(self.cells), 0, -1) if self.cells[end - 1].strip()), 0)
 
     @property
+    def is_empty(self) -> bool:
+        return not any(map(str.strip, self.cells))
+
+    @property
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
 
@@ -44,7 +48,7 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def split_records(lines: Iterable[str], separator: str, path: Path) -> Iterator[Record]:
-    """The records that are not empty."""
+    """A blank line gives a record with no cells."""
     pending: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -59,8 +63,7 @@ def split_records(lines: Iterable[str], separator: str, path: Path) -> Iterator[
             # may have swallowed rows.
             if len(pending) > 1:
                 next(csv.reader(pending, delimiter=separator, skipinitialspace=True, strict=True))
-            if any(map(str.strip, cells)):
-                yield Record(start, cells)
+            yield Record(start, cells if len(cells) > 1 or pending[0].strip() else [])
             start += len(pending)
             pending.clear()
     except csv.Error as error:

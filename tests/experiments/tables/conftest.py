@@ -1,8 +1,11 @@
 import csv
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from tinygrad_hw.experiments.commands import table_results
 
 
 @pytest.fixture
@@ -34,6 +37,26 @@ def fruit(write):
         rows.append([str(cell) for cell in (number, weight, colour, noise, kind, price, ripe)])
     write(rows, "fruit.csv")
     return rows
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """They take most of a small run's time."""
+    monkeypatch.setattr(table_results, "plot_history", lambda *arguments: None)
+    for name in ("plot_confusion", "plot_roc", "plot_fit"):
+        monkeypatch.setattr(table_results.plots, name, lambda *arguments: None)
+
+
+@pytest.fixture
+def train(command, no_plots):
+    """Runs `train`, and returns the results."""
+
+    def run(arguments):
+        result = command(f"train {arguments}")
+        assert (result.status, result.err) == (0, "")
+        return json.loads(Path("model.results.json").read_text(encoding="utf-8"))
+
+    return run
 
 
 @pytest.fixture

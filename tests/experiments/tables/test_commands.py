@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.experiments.commands import table_results
 from tinygrad_hw.experiments.commands import train as train_command
 from tinygrad_hw.experiments.downloads import FOLDER_VARIABLE
 from tinygrad_hw.experiments.tables import checkpoint, learning
@@ -31,21 +30,6 @@ def Squashed(n, m):
 def Wide(n, m):
     return nn.Linear(n, 5)
 """
-
-
-@pytest.fixture
-def train(command, monkeypatch):
-    """Trains without the plots, which take most of the time, and returns the results."""
-    monkeypatch.setattr(table_results, "plot_history", lambda *arguments: None)
-    for name in ("plot_confusion", "plot_roc", "plot_fit"):
-        monkeypatch.setattr(table_results.plots, name, lambda *arguments: None)
-
-    def run(arguments):
-        result = command(f"train {arguments}")
-        assert (result.status, result.err) == (0, "")
-        return json.loads(Path("model.results.json").read_text())
-
-    return run
 
 
 def weights():
@@ -200,7 +184,7 @@ def test_a_model_of_format_1_still_predicts(samples, write, predicted, refused):
 
     state = tg.load("old.safetensors")
     for changed, named in (
-        ({**state, "format_version": 2}, "model format 2"),
+        ({**state, "format_version": 3}, "model format 3"),
         ({**state, "features": {}}, "damaged"),
         (state["weights"], "not a model"),
     ):
@@ -335,3 +319,10 @@ def test_labels_that_look_like_a_gap_or_like_each_other_stay_apart(command, writ
     write([["version", "region"], ["1.10", "NA"]], "one.csv")
     assert "100.00%" in command("train table.csv --test one.csv --eager --epochs 40").out
     assert [row["prediction"] for row in predicted("model.safetensors one.csv")] == ["NA"]
+
+
+def test_a_model_of_format_2_still_predicts(samples, write, predicted):
+    write((samples / "table_model_v2.safetensors").read_bytes(), "old.safetensors")
+    write("sold,weight,colour\n5/3/21 10:00,150,red\n2021-05-03T23:30Z,-200.0,green\n")
+    answers = [float(row["prediction"]) for row in predicted("old.safetensors table.csv")]
+    assert answers == pytest.approx([221.45800207426078, 175.5436572609318], rel=1e-5)

@@ -1,0 +1,55 @@
+"""Each row that `predict` writes can be matched to its row of the input."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+
+@pytest.fixture
+def lines(write, train, command):
+    """Trains on some columns, and gives the lines that are written for a text."""
+
+    def run(columns, text, flags=""):
+        rows = [["mass", "colour", "y"], *([i / 4, ("red", "blue")[i % 2], i * 1.5] for i in range(30))]
+        write([[*row[:columns], row[-1]] for row in rows])
+        train("table.csv --epochs 1 --eager")
+        write(text, "new.csv")
+        result = command(f"predict model.safetensors new.csv {flags}")
+        assert (result.status, result.err) == (0, "")
+        return Path("predictions.csv").read_text(encoding="utf-8").splitlines()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("mass\n1\n\n3\n", "1 NA 3"),
+        ("mass\r\n\r\n1\r\n  \r\n3\r\n\r\n\r\n", "NA 1 NA 3"),
+        ('mass\n1\n""\n', "1 NA"),
+        ("\n1\n\n3", "NA 1 NA 3"),
+        ("New fruit\n\nmass\n1\n", "1"),
+        ("mass,\n1,\n,\n3,\n", "1 NA 3"),
+    ],
+)
+def test_an_empty_line_in_one_column_is_a_gap(lines, text, cells):
+    assert lines(1, text) == lines(1, "\n".join(["mass", *cells.split()]))
+
+
+def test_an_empty_row_is_answered_with_one_like_it(lines):
+    header, first, second = lines(2, "mass,colour\n1,red\n3,blue\n")
+    assert lines(2, "mass,colour\n\n1,red\n,\n\n3,blue\n\n,\n") == [header, "", first, '""', "", second]
+    assert pd.read_csv("predictions.csv")["prediction"].notna().tolist() == [True, False, True]
+
+
+def test_a_first_row_that_is_taken_for_a_title_keeps_its_place(lines):
+    assert len(lines(2, ",purple\n1,red\n3,blue\n")) == 4
+
+
+def test_kept_columns_come_first_and_stay_text(lines, write, refused):
+    written = lines(2, "id,mass,colour\n007,1,red\n=A1,3,blue\n", "--keep ID --keep 3")
+    assert [line.split(",")[:-1] for line in written] == [["id", "colour"], ["007", "red"], ["'=A1", "blue"]]
+    assert "did you mean 'mass'" in refused("predict model.safetensors new.csv --keep mas")
+    write("prediction,mass,colour\n1,1,red\n", "new.csv")
+    assert "column 'prediction' too" in refused("predict model.safetensors new.csv --keep prediction")
