@@ -18,8 +18,9 @@ CURRENCY = re.compile(
     r"|\b(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|brl|kr\.?|zł|kč)(?!\w)",
     re.IGNORECASE,
 )
-_BARE = re.compile(r"-?[\d.,]*")
-# A quick way out for most words and dates. Python would read 2024_01 as a number.
+# Quick ways past the costlier patterns, for most numbers and most words.
+# The underscore matters: Python would read 2024_01 as a number.
+_SIMPLE = re.compile(r"[$€£]?(-?\d[\d.,]*%?)")
 _NO_NUMBER = re.compile(r"[:/_]|\b(?!infinity)[a-z]{4}", re.IGNORECASE)
 _NEGATIVE = re.compile(r"\((.+)\)|-(.+)|(.+)-")
 
@@ -38,9 +39,11 @@ def number(cell: str, decimal: str) -> float | None:
     """None unless the cell is a number when read with this decimal mark."""
     other = "," if decimal == "." else "."
     text = unicodedata.normalize("NFKC", cell).strip()
-    if not _BARE.fullmatch(text):
-        if _NO_NUMBER.search(text):
-            return None
+    if simple := _SIMPLE.fullmatch(text):
+        text = simple[1]
+    elif _NO_NUMBER.search(text):
+        return None
+    else:
         text = _plain_amount(text)
     text, unit = (text[:-1].rstrip(), 100) if text.endswith("%") else (text, 1)
     if _GROUPED[decimal].fullmatch(text):
