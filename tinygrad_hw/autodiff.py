@@ -11,12 +11,28 @@ import numpy as np
 
 from . import tree
 from .dispatch import OPS, register
-from .graph import SEVERAL, Node, state, switched, topological_order
+from .graph import SEVERAL, Array, Node, state, switched, topological_order, untraced
+from .marks import LOST_GRAPH
 from .primitive import NUMBERS, Primitive, pick, results
 from .tensor import Tensor, TensorLike, wrap
 from .user_rules import guarded_rules
 
 Seeds: TypeAlias = "Sequence[tuple[Node, TensorLike | None]]"  # Outputs, with their gradients.
+
+
+def _refuse_lost_graph(g: Any, out: Any, x: Any) -> Any:
+    raise RuntimeError(LOST_GRAPH)
+
+
+# A marked array enters the graph through this op. It has no gradient to test, so it is not registered.
+lost_graph = Primitive(lambda x: x, _refuse_lost_graph, name="lost_graph", scalar=lambda x: x)
+lost_graph.builtin = True
+
+
+def from_marked(array: Array) -> Tensor:
+    """A tensor for a marked array's values. To any trace it is from outside, so replays keep its history."""
+    with untraced():
+        return lost_graph(wrap(array, Node(array, requires_grad=True)))
 
 
 @register
@@ -40,7 +56,7 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
             if on_tensors:
                 owner.grad = g if before is None else before + g
             else:
-                owner._grad = wrap(np.asarray(g if before is None else before._data + g))
+                owner._now()._grad = wrap(np.asarray(g if before is None else before._data + g))
 
 
 def gradients(
@@ -53,14 +69,23 @@ def gradients(
     if not isinstance(inputs, Tensor) and tree.children(inputs) is None:
         inputs = list(inputs)
     wanted = {tensor: _target(tensor) for tensor in tree.leaves(inputs)}
-    found = pull([(output.node, gradient)], list(wanted.values()), create_graph)
+    found = pull([(output.node, gradient)], list(wanted.values()), create_graph, complete=True)
     by_tensor = dict(zip(wanted, found, strict=True))
     return tree.map_leaves(by_tensor.__getitem__, inputs)
 
 
 @np.errstate(all="ignore")
-def pull(seeds: Seeds, inputs: Sequence[Node], create_graph: bool, retain_graph: bool = True) -> list[Tensor]:
-    """Carry gradients back from some nodes to others, through the descendants of those alone."""
+def pull(
+    seeds: Seeds,
+    inputs: Sequence[Node],
+    create_graph: bool,
+    retain_graph: bool = True,
+    complete: bool = False,
+) -> list[Tensor]:
+    """Carry gradients back from some nodes to others, through the descendants of those alone.
+
+    With `complete`, a marked array is an error, since it may have depended on the inputs.
+    """
     targets = {node: node for node in inputs}
     owners = {node.owner(): node for node in inputs if node.owner is not None}
     oldest = 0 if owners else min((node.serial for node in inputs), default=0)
@@ -68,6 +93,8 @@ def pull(seeds: Seeds, inputs: Sequence[Node], create_graph: bool, retain_graph:
     for node in topological_order(dict(seeds), lambda node: node.inputs if node.serial > oldest else ()):
         if node.owner is not None and (owner := node.owner()) is not None and owner in owners:
             targets[node] = owners[owner]  # A leaf that has been written to since is still that leaf.
+        if complete and node.primitive is lost_graph and node.requires_grad:
+            descendants.update(node.inputs)
         if node.requires_grad and (node in targets or not descendants.isdisjoint(node.inputs)):
             descendants.add(node)
     on_tensors = create_graph or state.trace is not None
@@ -90,11 +117,7 @@ def _accumulate(totals: dict[Any, Any], key: Any, g: Any) -> None:
 def _target(tensor: Tensor) -> Node:
     if not (isinstance(tensor, Tensor) and tensor.requires_grad):
         raise ValueError("gradients() needs inputs that are tensors with requires_grad=True")
-    if tensor.node.bypassed:
-        raise ValueError(
-            "the logarithm of this sigmoid or softmax was taken from its logits, so no gradient passes "
-            "through it. Use `p = p.copy()` before the loss to differentiate by the probabilities."
-        )
+    tensor.node.refuse_if_bypassed()
     return tensor.node
 
 
@@ -131,7 +154,7 @@ def propagate(
                 _accumulate(pending[source], *part.popitem())
             else:
                 pending[source] = pending[source] + part
-        if not retain_graph:
+        if not retain_graph and type(node.saved) is list:
             node.saved = None
 
 
@@ -186,7 +209,7 @@ def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) 
     return found
 
 
-def _for_rule(node: Node, saved: list[Any], on_tensors: bool) -> list[Any]:
+def _for_rule(node: Node, saved: Sequence[Any], on_tensors: bool) -> list[Any]:
     """The result and the operands. For a value that was not kept, its node gives the shape and dtype."""
     values = [node, *node.inputs]
     for i, value in enumerate(saved):

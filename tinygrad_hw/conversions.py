@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,11 +14,16 @@ class Conversions:
     """A base of `Tensor`. All of these copy, so that nothing outside can change a recorded value."""
 
     __slots__ = ()
-    _data: Array
-    _requires_grad: bool
+
+    if TYPE_CHECKING:
+
+        @property
+        def _data(self) -> Array: ...
+        @property
+        def requires_grad(self) -> bool: ...
 
     def _concrete(self: Any, action: str) -> Array:
-        if state.sealed and self._requires_grad:
+        if state.sealed and self.requires_grad:
             raise TypeError(f"{action} would drop the graph")
         if state.trace is not None:
             state.trace.read_value(self, action)
@@ -37,7 +42,7 @@ class Conversions:
         return bool(self._concrete("branching on a tensor"))
 
     def __float__(self) -> float:
-        if state.transforms and self._requires_grad and state.grad_enabled:
+        if state.transforms and self.requires_grad and state.grad_enabled:
             raise TypeError(
                 "float() of a tensor, as `math.sin` takes, would drop its gradient. "
                 "Use tg.sin and the like, or .item() if no gradient is wanted."
@@ -54,7 +59,7 @@ class Conversions:
         return format(self._concrete("formatting a tensor").item(), spec) if spec else str(self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        if self._requires_grad and state.grad_enabled:
+        if self.requires_grad and state.grad_enabled:
             raise TypeError(
                 "turning a tensor that requires a gradient into an ndarray would drop its graph; "
                 "call .numpy() if that is what you want"

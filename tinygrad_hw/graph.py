@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import itertools
 import math
 import threading
 import weakref
-from collections.abc import Callable, Iterable
-from contextlib import ContextDecorator
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Shape: TypeAlias = tuple[int, ...]
+F = TypeVar("F", bound=Callable[..., Any])
 
 TINY = 16  # Values and gradients of at most this many elements stay on the graph, for drawing.
 
@@ -40,7 +42,8 @@ class Scope(NamedTuple):
 class _State(threading.local):
     grad_enabled: bool = True
     scope: Scope | None = None
-    trace: Trace | None = None
+    trace: Trace | None = None  # The one that is recording.
+    innermost: Trace | None = None  # The same, also while it is paused: tensors have the values in its table.
     inspector: Inspector | None = None  # Set by `detect_anomaly`.
     transforms: int = 0  # How many transforms, such as `grad`, are running.
     source: tuple[str, int] | None = None  # While a node is replayed: the line that first made it.
@@ -54,7 +57,7 @@ class Node:
     """One value in the graph: a primitive applied to earlier nodes, or a leaf, which has no primitive."""
 
     tracked: tuple[bool, ...] = ()  # Which inputs its gradient passes to.
-    saved: list[Any] | None = None  # The result and the operands, where the rule reads them.
+    saved: Sequence[Any] | None = None  # The result and operands that the rule reads. None once freed.
     grad: Array | None = None
     owner: weakref.ref[Tensor] | None = None  # The tensor whose `.grad` this node feeds.
     name: str | None = None
@@ -93,9 +96,22 @@ class Node:
         return None if self.primitive is None else self.primitive.key
 
     @property
+    def is_result(self) -> bool:
+        """Whether its gradient passes on to its inputs."""
+        return self.requires_grad and self.primitive is not None and self.primitive.differentiable
+
+    @property
     def several(self) -> bool:
         """Whether this is a call with several results, each of which has a `pick` node."""
         return self.value is SEVERAL
+
+    def refuse_if_bypassed(self) -> None:
+        """Called by whoever asks for this node's own gradient."""
+        if self.bypassed:
+            raise ValueError(
+                "the logarithm of this sigmoid or softmax was taken from its logits, so its own gradient "
+                "would be incomplete. Call `p.retain_grad()`, or use `p = p.copy()`, before the loss."
+            )
 
     def __repr__(self) -> str:
         return f"<Node {self.primitive.name if self.primitive else 'leaf'} {self.dtype}{list(self.shape)}>"
@@ -124,7 +140,7 @@ def topological_order(
     return sorted(seen, key=lambda node: node.serial)
 
 
-class switched(ContextDecorator):
+class switched:
     """Set one of this thread's switches for the length of a block, or of each call of a function."""
 
     def __init__(self, name: str, value: object) -> None:
@@ -138,8 +154,46 @@ class switched(ContextDecorator):
     def __exit__(self, *exception: object) -> None:
         setattr(state, self.name, self.before.pop())
 
-    def _recreate_cm(self) -> switched:
-        return switched(self.name, self.value)  # Threads that call one decorated function share nothing.
+    def __call__(self, function: F) -> F:
+        """As a decorator. In a generator, the switch is set while its own code runs."""
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with switched(self.name, self.value):  # Threads that call one decorated function share nothing.
+                return function(*args, **kwargs)
+
+        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            return (yield from _Resumed(function(*args, **kwargs), self))
+
+        async def wait(*args: Any, **kwargs: Any) -> Any:
+            return await _Resumed(function(*args, **kwargs), self)
+
+        wrapper: Callable[..., Any] = call
+        if inspect.isgeneratorfunction(function):
+            wrapper = generate
+        elif inspect.iscoroutinefunction(function):
+            wrapper = wait
+        elif inspect.isasyncgenfunction(function):
+            raise TypeError("this cannot decorate an async generator; use it in a `with` between the yields")
+        return cast(F, functools.wraps(function)(wrapper))
+
+
+class _Resumed(Generator[Any, Any, Any]):
+    """A generator or coroutine that has a switch set each time it resumes."""
+
+    def __init__(self, running: Any, switch: switched) -> None:
+        self.running = running
+        self.switch = switched(switch.name, switch.value)
+
+    def send(self, value: Any) -> Any:
+        with self.switch:
+            return self.running.send(value)
+
+    def throw(self, *exception: Any) -> Any:
+        with self.switch:
+            return self.running.throw(*exception)
+
+    def __await__(self) -> _Resumed:
+        return self
 
 
 def no_grad() -> switched:

@@ -81,6 +81,8 @@ class Live:
 
     def get(self) -> Any:
         """A Python float, or under a trace a `Number`."""
+        if state.innermost is None:
+            return self.tensor._array.item()
         return self.tensor._data.item() if state.trace is None else as_number(self.tensor)
 
     def set(self, value: Any) -> None:
@@ -89,15 +91,18 @@ class Live:
 
 def operand(tensor: Tensor) -> Any:
     """A value for NumPy code that must also be traceable: the bare array, unless a trace is active."""
+    if state.innermost is None and tensor._link is None:
+        return tensor._array
     return tensor._data if state.trace is None else tensor
 
 
 def assign(tensor: Tensor, value: Any) -> None:
     """Store the result of such code. An array is not copied, so it must be the caller's own."""
-    if state.trace is None and tensor._view is None and not isinstance(value, Tensor):
-        value = np.asarray(value, tensor._data.dtype)
-        if value.shape == tensor._data.shape:
-            tensor._data, tensor._node, tensor._logits = value, None, None
+    if state.innermost is None and tensor._link is None and not isinstance(value, Tensor):
+        value = np.asarray(value, tensor._array.dtype)
+        if value.shape == tensor._array.shape:
+            tensor._array = value
+            tensor._node = tensor._logits = tensor._version = None
             return
         value = wrap(value)
     with no_grad():

@@ -47,6 +47,10 @@ def _in_place(name: str) -> Callable[..., Tensor]:
     return lambda self, *args, **kwargs: OPS["write"](self, OPS[name](self, *args, **kwargs))
 
 
+def _augmented(name: str) -> Callable[[Any, TensorLike], Tensor]:
+    return lambda self, other: OPS["augment"](self, OPS[name](self, other))
+
+
 def _as(dtype: Any) -> Callable[[Any], Tensor]:
     return lambda self: OPS["asarray"](self, dtype)
 
@@ -165,8 +169,8 @@ class Methods:
 
     # Shapes and indices.
 
-    reshape = view = _method("reshape")
-    reshape_as = view_as = _shaped_as("reshape")
+    reshape, view, contiguous = map(_method, ("reshape", "view", "contiguous"))
+    reshape_as, view_as = _shaped_as("reshape"), _shaped_as("view")
     expand, broadcast_to, expand_as = _method("expand"), _method("broadcast_to"), _shaped_as("broadcast_to")
     transpose, permute, swapaxes = _method("transpose"), _method("permute_dims"), _method("swapaxes")
     moveaxis = movedim = _method("moveaxis")
@@ -174,7 +178,7 @@ class Methods:
     squeeze, unsqueeze, narrow, unfold = map(_method, ("squeeze", "expand_dims", "narrow", "unfold"))
     split, split_with_sizes = _untyped("Tensor.split"), _untyped("split_with_sizes")
     chunk, tensor_split, unbind = map(_untyped, ("chunk", "array_split", "unstack"))
-    flip, roll, tile = map(_method, ("flip", "roll", "tile"))
+    flip, roll, tile = map(_method, ("Tensor.flip", "roll", "tile"))
     repeat, repeat_interleave = _method("Tensor.repeat"), _method("repeat")
     take, take_along_dim, gather = map(_method, ("take", "take_along_axis", "gather"))
     index_select, masked_select, index_add = map(_method, ("index_select", "masked_select", "index_add"))
@@ -183,12 +187,11 @@ class Methods:
     # Writing. Each binds the handle to a new value.
 
     copy_ = fill_ = _method("write")
-    __iadd__, __isub__, add_, sub_ = map(_in_place, ("add", "subtract", "Tensor.add", "Tensor.sub"))
-    __imul__ = mul_ = _in_place("multiply")
-    __itruediv__ = div_ = _in_place("divide")
-    __ipow__ = pow_ = _in_place("power")
-    __ifloordiv__, __imod__, __imatmul__ = map(_in_place, ("floor_divide", "remainder", "matmul"))
-    __iand__, __ior__, __ixor__ = map(_in_place, ("bitwise_and", "bitwise_or", "bitwise_xor"))
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_augmented, ("add", "subtract", "multiply", "divide"))
+    __ifloordiv__, __imod__, __ipow__ = map(_augmented, ("floor_divide", "remainder", "power"))
+    __imatmul__ = _augmented("matmul")
+    __iand__, __ior__, __ixor__ = map(_augmented, ("bitwise_and", "bitwise_or", "bitwise_xor"))
+    add_, sub_, mul_, div_, pow_ = map(_in_place, ("Tensor.add", "Tensor.sub", "multiply", "divide", "power"))
     zero_, neg_, abs_, sign_, round_ = map(_in_place, ("zeros_like", "negative", "absolute", "sign", "round"))
     sqrt_, exp_, log_ = map(_in_place, ("sqrt", "exp", "log"))
     relu_, sigmoid_, tanh_ = map(_in_place, ("relu", "sigmoid", "tanh"))
@@ -203,7 +206,7 @@ class Methods:
     # Dtypes, sizes and devices, as PyTorch asks for them.
 
     detach, astype = _method("detach"), _method("astype")
-    to = type = type_as = cpu = contiguous = _method("to")
+    to = type = type_as = cpu = _method("to")
     half, float, double = map(_as, (np.float16, np.float32, np.float64))
     bool, int, long = map(_as, (np.bool_, np.int32, np.int64))
     new_zeros, new_ones, new_full, new_tensor = map(_new, ("zeros", "ones", "full", "tensor"))
@@ -221,6 +224,3 @@ class Methods:
 
     def is_floating_point(self) -> builtins.bool:
         return self.dtype.kind == "f"
-
-    def _sizes(self, dim: builtins.int | None = None) -> Any:
-        return self.shape if dim is None else self.shape[dim]

@@ -11,12 +11,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .bytecode import reads_metadata, unread_values
+from .dispatch import OPS
 from .graph import SEVERAL, Array, Node, state
+from .marks import is_marked
+from .size import Size
 from .tensor import Tensor, wrap
 
 Rule: TypeAlias = Callable[..., Any]
 
-NUMBERS = frozenset({float, int, bool})
+NUMBERS = frozenset({float, int, bool, Size})
 
 PRIMITIVES: dict[str, Primitive] = {}  # The built-in ones. The test suite is generated from these.
 
@@ -77,15 +80,21 @@ class Primitive:
         """Apply the op. One that has several results returns a tuple of tensors."""
         if not self.builtin:
             settings = copy.deepcopy(settings)
-        if state.trace is not None:
-            return state.trace.apply(self, operands, settings)  # type: ignore[no-any-return]
+        if state.innermost is not None:
+            if state.trace is not None:
+                return state.trace.apply(self, operands, settings)  # type: ignore[no-any-return]
+            operands = tuple(x._now() if isinstance(x, Tensor) else x for x in operands)
         values, tracked = [], False
         for x in operands:
             if isinstance(x, Tensor):
-                values.append(x._data)
+                values.append(x._array if x._link is None else x._now()._array)
                 tracked = tracked or x._requires_grad
+            elif type(x) in NUMBERS:
+                values.append(x)
+            elif is_marked(x):
+                return self(*[OPS["asarray"](x) if is_marked(x) else x for x in operands], **settings)
             else:
-                values.append(x if type(x) in NUMBERS else to_array(x))
+                values.append(to_array(x))
         result = self.evaluate(values, settings)
         if not (tracked and self.differentiable and state.grad_enabled):
             return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)  # type: ignore[return-value]
@@ -133,7 +142,9 @@ class Primitive:
                 saved[position] = None
             if several:  # An unused result gets zeros like itself.
                 saved[0] = result
-            node.requires_grad, node.tracked, node.saved = True, tracked, saved
+            # A tuple says that there is nothing to free, so backward may come this way again.
+            node.saved = tuple(saved) if len(unread) == len(saved) and not several else saved
+            node.requires_grad, node.tracked = True, tracked
             if state.inspector is not None:
                 state.inspector.locate(node)
         return node

@@ -1,4 +1,4 @@
-"""Traces: running a function once with everything recorded, and then undoing what it did to tensors."""
+"""Traces: running a function once with everything recorded, while the tensors outside stay as they are."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import itertools
 import linecache
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Self
@@ -15,88 +16,127 @@ from typing import Any, Self
 import numpy as np
 
 from . import tree
+from .dispatch import OPS
 from .graph import SEVERAL, Node, enable_grad, no_grad, state, switched, topological_order, untraced
-from .primitive import NUMBERS, Primitive, constant, results, to_array
-from .tensor import Tensor, wrap
+from .primitive import NUMBERS, Primitive, constant, results
+from .tensor import Tensor, twin, wrap
+from .views import Version, View, bases
 
 LIBRARY = os.path.dirname(__file__) + os.sep
 
-_FIELDS = ("_data", "_grad", "_logits", "_node", "_requires_grad", "_view")
 _ids = itertools.count(1)
 
 
 @dataclass(eq=False)
 class Capture:
-    """A tensor from outside the trace: its fields as they were, and the leaf that stands for its value."""
+    """A tensor from outside the trace. Its shadow takes all that the traced function does to it."""
 
     tensor: Tensor
-    fields: dict[str, Any]
-    node: Node
+    before: Tensor  # Its fields when the trace first met it.
+    shadow: Tensor
+    node: Node  # The leaf that stands for its value.
     was_leaf: bool
+    is_written: bool = False
     grad_read: bool = False  # Whether `.grad` was read before the trace set it.
     grad_before: Tensor | None = None  # What it then was.
     grad_written: bool = False
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {"_data": self.before._array}
 
 
 class Trace:
     """A context in which every op is recorded, whether or not it needs a gradient.
 
-    Ops still compute real values. Tensors from outside are captured when first touched, and put back on
-    exit, so weights, gradients and the random state end as they began. Readers of the graph subclass this.
+    Ops still compute real values. A tensor from outside is captured when first touched. From then on this
+    thread sees a shadow of it, so weights, gradients and the random state never change, and other threads
+    notice nothing. Readers of the graph subclass this.
     """
 
     def __init__(self) -> None:
         self.id = next(_ids)
         self.nodes: list[Node] = []
         self.captures: dict[Tensor, Capture] = {}
+        self.followed: Collection[Tensor] = ()  # Outside views to take again from their bases, in the trace.
         self.arrays: set[Tensor] = set()  # Stand-ins for what were ndarrays or numbers.
         self.results_as_arrays: set[Tensor] = set()  # What eager code would have as ndarrays in turn.
+        self._shadows: dict[int, Tensor] = {}  # By the id of the captured tensor.
 
     def __enter__(self) -> Self:
-        self.outer = state.trace
-        state.trace = self
+        self.outer, self._enclosing = state.trace, state.innermost
+        state.trace = state.innermost = self
         return self
 
     def __exit__(self, *exception: object) -> None:
-        state.trace = self.outer
-        for tensor, capture in self.captures.items():
-            self._reattach(tensor)
-            for field, value in capture.fields.items():
-                if field != "_grad" or capture.grad_read or capture.grad_written:
-                    setattr(tensor, field, value)
+        state.trace, state.innermost = self.outer, self._enclosing
+
+    @contextmanager
+    def outside(self) -> Iterator[None]:
+        """Run a block as the code around this trace runs."""
+        with switched("trace", self.outer), switched("innermost", self._enclosing):
+            yield
+
+    def shadow(self, tensor: Tensor) -> Tensor:
+        """The handle that holds a tensor's fields in this trace."""
+        shadow = self._shadows.get(id(tensor))
+        if shadow is not None:
+            return shadow
+        return tensor if self._enclosing is None else self._enclosing.shadow(tensor)
+
+    def owns(self, tensor: Tensor) -> bool:
+        """Whether a tensor has its place in this graph: it was computed here, or has been captured."""
+        node = self._shadows.get(id(tensor), tensor)._node
+        return node is not None and node.trace_id == self.id
 
     def capture(self, tensor: Tensor) -> None:
-        while (node := tensor._node) is None or node.trace_id != self.id:  # Other threads may get in between.
-            if not self._reattach(tensor):
-                self.add_capture(tensor)
-
-    def _reattach(self, tensor: Tensor) -> bool:
-        """Give a captured leaf its place in this graph again, if another thread has taken that away."""
-        if (capture := self.captures.get(tensor)) is None or not capture.was_leaf:
-            return False
-        if (node := tensor._node) is None or node.trace_id != self.id:
-            tensor._node = latest = next(x for x in reversed(self.nodes) if x.owner and x.owner() is tensor)
-            if latest is capture.node and not (node and node.trace_id):  # That thread's write is to stand.
-                capture.fields |= {"_data": tensor._data, "_node": None, "_logits": None}
-        return True
+        if self.owns(tensor):
+            return
+        if id(tensor) not in self._shadows:
+            return self.add_capture(tensor)
+        # Code that ran while the trace was paused, such as a user's op, has written to it.
+        owned = (node for node in reversed(self.nodes) if node.owner and node.owner() is tensor)
+        self._shadows[id(tensor)]._node = next(owned)
 
     def add_capture(self, tensor: Tensor) -> None:
-        fields = {field: getattr(tensor, field) for field in _FIELDS}
-        was_leaf, tensor._logits = tensor.is_leaf, None
-        self.captures[tensor] = capture = Capture(tensor, fields, self.add(tensor._new_leaf()), was_leaf)
-        capture.node.weak = fields["_node"] is not None and fields["_node"].weak
+        if tensor._link is None:
+            before = twin(self.shadow(tensor))
+        else:
+            with self.outside():
+                before = twin(tensor._now())
+        was_leaf = before._node is None or not before._node.is_result
+        self._shadows[id(tensor)] = shadow = twin(before)
+        shadow._logits = None
+        node = self.add(tensor._new_leaf())
+        node.weak = before._node is not None and before._node.weak
+        self.captures[tensor] = Capture(tensor, before, shadow, node, was_leaf)
         if not was_leaf:  # Its history is out of sight, but it must still behave as a result does.
             with enable_grad():
-                tensor._node = tensor.copy().node
+                shadow._node = wrap(shadow._array, node).copy().node
+        if isinstance(view := shadow._link, View) and tensor in self.followed:
+            shadow._link = view._replace(version=Version(view.version.array))
+
+    def views_to_follow(self) -> set[Tensor]:
+        """Outside views that the graph takes for inputs of their own, although it writes to their bases."""
+        written = {tensor for tensor, capture in self.captures.items() if capture.is_written}
+        views = [x for x, capture in self.captures.items() if isinstance(capture.before._link, View)]
+        with self.outside():
+            return {x for x in views if x not in self.followed and not written.isdisjoint(bases(x, True))}
+
+    def write_value(self, tensor: Tensor) -> None:
+        """Called before a tensor is given a new value. A view never is: its base is."""
+        self.capture(tensor)
+        if capture := self.captures.get(tensor):
+            capture.is_written = True
 
     def read_grad(self, tensor: Tensor) -> None:
         self.capture(tensor)
         if (capture := self.captures.get(tensor)) and not (capture.grad_read or capture.grad_written):
             capture.grad_read = True
-            with untraced():
-                capture.fields["_grad"] = before = tensor.grad
-            if before is not None:  # A handle of its own, which the function can reach in no other way.
-                capture.grad_before = tensor._grad = wrap(before._data)
+            with self.outside():
+                capture.before._grad = before = tensor.grad
+                # A handle of its own, which the function can reach in no other way.
+                capture.grad_before = capture.shadow._grad = None if before is None else wrap(before._data)
 
     def write_grad(self, tensor: Tensor) -> None:
         self.capture(tensor)
@@ -107,9 +147,14 @@ class Trace:
         """Called before Python looks at a tensor's values. A trace that is to be replayed refuses."""
         if self.outer is not None:
             ancestors = set(topological_order([tensor.node]))
-            for fields in [capture.fields for capture in self.captures.values() if capture.node in ancestors]:
-                with switched("trace", self.outer):
-                    self.outer.read_value(wrap(fields["_data"], fields["_node"]), action)
+            sources = [x for x, capture in self.captures.items() if capture.node in ancestors]
+            with self.outside():
+                for source in sources:
+                    self.outer.read_value(source, action)
+
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run a module's `forward` or a composed function. `state.scope` is that of the call."""
+        return function(*args, **kwargs)
 
     def add(self, node: Node) -> Node:
         node.trace_id, node.source = self.id, state.source or users_line()
@@ -124,9 +169,7 @@ class Trace:
 
     def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
         """Run and record one call."""
-        operands = [
-            x if isinstance(x, Tensor) or type(x) in NUMBERS else self.constant(to_array(x)) for x in operands
-        ]
+        operands = [x if isinstance(x, Tensor) or type(x) in NUMBERS else OPS["asarray"](x) for x in operands]
         settings = self.configure(primitive, settings)
         inputs = [x.node if isinstance(x, Tensor) else self.constant(x).node for x in operands]
         values = [x._data if isinstance(x, Tensor) else x for x in operands]
@@ -134,9 +177,7 @@ class Trace:
         if primitive.expand is not None and self.expands(primitive):
             with no_grad():
                 parts = primitive.expand(*operands, **settings)
-                parts = tree.map_leaves(
-                    lambda x: x if isinstance(x, Tensor) else self.constant(to_array(x)), parts
-                )
+                parts = tree.map_leaves(OPS["asarray"], parts)
             result = tree.map_leaves(lambda part: part._data, parts)
         else:
             arguments = [

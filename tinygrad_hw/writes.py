@@ -1,40 +1,20 @@
-"""Writing to a tensor: the handle is bound to a new value, and so is any tensor that it is a view of."""
+"""Writing to a tensor: the handle is bound to a new value, and so is each base that it is linked to."""
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .dispatch import OPS, register
-from .graph import Array, Shape, enable_grad, state, switched
+from .graph import Array, Node, Shape, enable_grad, state, switched, untraced
 from .primitive import primitive
-from .tensor import Tensor, TensorLike, wrap
+from .tensor import Tensor, TensorLike
+from .views import Path, Snapshot, View, base_of, fits, link_snapshot, steps, version_of
 
 
-class View(NamedTuple):
-    """How a write to a slice, reshape or detached alias reaches the tensor that it came from."""
-
-    held: Tensor
-    seen: Array  # The base's value when the view was taken.
-    put: Callable[[Tensor, Tensor], Tensor] | None  # (base, new view) to new base; None for `detach`.
-    original: weakref.ref[Tensor] | None = None  # The base, if `held` only stands in for it once it is gone.
-
-    @property
-    def base(self) -> Tensor:
-        original = None if self.original is None else self.original()
-        return self.held if original is None else original
-
-
-def _view_on(base: Tensor, put: Callable[[Tensor, Tensor], Tensor] | None) -> View:
-    """A detached result must not keep its base alive, since that holds the whole graph."""
-    if put is None and state.trace is None and base._view is None and not base.is_leaf:
-        return View(wrap(base._data), base._data, None, weakref.ref(base))
-    return View(base, base._data, put)
-
-
+@register
 @primitive(scalar=lambda x: x)
 def stop_gradient(x: Array) -> Array:
     return x
@@ -53,14 +33,12 @@ def _overwrite(old: Array, new: Array) -> Array:
 
 @register
 def detach(x: TensorLike, *, deliberate: bool = False, surrogate: bool = False) -> Tensor:
-    """The same value, through which no gradient flows.
+    """A snapshot of the value, through which no gradient flows. Writing to it in place also changes `x`.
 
     `deliberate`, or `surrogate` as for a rule, has the gradient checker report the cut and not fail it.
     """
     result: Tensor = (_deliberate_detach if deliberate or surrogate else stop_gradient)(x)
-    if isinstance(x, Tensor):
-        result._view = _view_on(x, None)
-    return result
+    return link_snapshot(x, result) if isinstance(x, Tensor) else result
 
 
 def fit(value: Tensor, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
@@ -81,45 +59,169 @@ def fit(value: Tensor, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
     return fitted
 
 
+class _Change(NamedTuple):
+    tensor: Tensor
+    value: Tensor
+    recorded: bool
+    link: View | Snapshot | None = None
+    base: Tensor | None = None
+
+
 @register
 def write(tensor: Tensor, value: TensorLike) -> Tensor:
     """Give a tensor a new value, cast to its dtype and broadcast to its shape."""
     new = fit(OPS["asarray"](value), tensor.shape, tensor.dtype)
-    # Work out every change first, so that a refusal changes nothing.
-    changes, target, recorded = [(tensor, new, state.grad_enabled)], tensor, state.grad_enabled
-    while (view := target._view) is not None:
-        if view.base._data is not view.seen:
-            raise RuntimeError(
-                "cannot write through this view: the tensor that it was taken from has changed since. "
-                "Take the view again, or take a .copy() to have a tensor of its own."
-            )
-        recorded = recorded and view.put is not None
-        with switched("grad_enabled", recorded):
-            target, new = view.base, new if view.put is None else view.put(view.base, new)
-        changes.append((target, new, recorded))
-    if any(recorded and target.requires_grad and target.is_leaf for target, _, recorded in changes):
-        raise RuntimeError(
-            "cannot write to a leaf that requires a gradient while gradients are recorded. "
-            "Do it under `with tg.no_grad():`."
-        )
-    for target, new, recorded in reversed(changes):
-        _bind(target, new, recorded)
-        if target._view is not None:
-            target._view = _view_on(target._view.base, target._view.put)
+    if new._link is not None or (new.requires_grad and new.is_leaf):
+        new = new.copy()  # A view would change with its base, and a leaf's node is that leaf's alone.
+    for change in reversed(_changes(tensor, new)):
+        if type(change.link) is View:
+            continue  # It will be taken again from its base.
+        if state.trace is not None:
+            state.trace.write_value(change.tensor)
+        _bind(change.tensor, change.value, change.recorded)
+        if isinstance(change.link, Snapshot) and change.base is not None:
+            change.tensor._now()._link = change.link._replace(version=weakref.ref(version_of(change.base)))
     return tensor
 
 
 @register
+def augment(tensor: Tensor, value: TensorLike) -> Tensor:
+    """The write of `+=` and its like. As in NumPy, `total = x[0]; total += 1` leaves `x` alone."""
+    if isinstance(tensor._link, Snapshot) and tensor._link.is_element:
+        tensor._captured()._link = None
+    return write(tensor, value)
+
+
+def _changes(tensor: Tensor, new: Tensor) -> list[_Change]:
+    """All that a write changes, up to the last base. Nothing is changed yet, so a refusal loses nothing."""
+    changes: list[_Change] = []
+    recorded = state.grad_enabled
+    while True:
+        if recorded and tensor.requires_grad and tensor.is_leaf:
+            raise RuntimeError(
+                "cannot write to a leaf that requires a gradient while gradients are recorded. "
+                "Do it under `with tg.no_grad():`."
+            )
+        if (found := base_of(tensor._captured())) is None:
+            return [*changes, _Change(tensor, new, recorded)]
+        base, link = found
+        _check_link(base, link, recorded)
+        changes.append(_Change(tensor, new, recorded, link, base))
+        recorded = recorded and link.recorded
+        with switched("grad_enabled", recorded):
+            tensor, new = base, _put(base, link.path, new)
+
+
+def can_write(tensor: Tensor) -> bool:
+    """Whether an unrecorded write is sure to succeed."""
+    while (found := base_of(tensor._now())) is not None:
+        tensor, link = found
+        if _is_outdated(link, tensor) or any(step.put is None for step in steps(link.path)):
+            return False
+    return True
+
+
+def _is_outdated(link: View | Snapshot, base: Tensor) -> bool:
+    return isinstance(link, Snapshot) and link.version() is not version_of(base)
+
+
+def _check_link(base: Tensor, link: View | Snapshot, recorded: bool) -> None:
+    if _is_outdated(link, base):
+        raise RuntimeError(
+            "cannot write in place to this tensor: it came from .detach(), .data, state_dict() or indexing "
+            "one element, and the tensor that it came from has changed since. "
+            "Take it again to write to that tensor, or take a .clone() to have a tensor of its own."
+        )
+    is_detached = isinstance(link, Snapshot) and not link.is_element
+    if recorded and not (link.recorded or is_detached) and base.requires_grad:
+        raise RuntimeError(
+            "cannot write through a view that was taken under no_grad while gradients are recorded, since "
+            "its base needs one. Write under `with tg.no_grad():` too, or take the view outside it."
+        )
+
+
+def _put(base: Tensor, path: Path | None, new: Tensor) -> Tensor:
+    """The base's value, with `new` in the place that the path leads to."""
+    route = steps(path)
+    if any(step.put is None for step in route):
+        return _put_by_position(base, route, new)
+    wholes = [base]
+    for step in route[:-1]:
+        wholes.append(step.take(wholes[-1]))
+    for step in reversed(route):
+        assert step.put is not None
+        new = step.put(wholes.pop(), new)
+    return new
+
+
+def _put_by_position(base: Tensor, route: list[Path], new: Tensor) -> Tensor:
+    with untraced():
+        places = _take(OPS["asarray"](np.arange(base.size).reshape(base.shape)), route).numpy()
+    if len(np.unique(places)) < places.size:
+        raise RuntimeError(
+            "cannot write through this view: several of its elements are one element of the tensor that it "
+            "came from, as after expand, broadcast_to or unfold. Take a .clone() first."
+        )
+    flat = base.flatten()
+    flat[places] = new
+    return flat.reshape(base.shape).copy()
+
+
+def _take(base: Tensor, route: list[Path]) -> Tensor:
+    for step in route:
+        base = step.take(base)
+    return base
+
+
+@register
+def catch_up(tensor: Tensor, own: Tensor) -> None:
+    """If a tensor is a view whose base has a new value, take it again. `own` holds the tensor's fields."""
+    view = own._link
+    if type(view) is not View or view.base._now()._version is view.version:
+        return
+    view.base._captured()
+    version = version_of(view.base)
+    if fits(view.version, view.base):
+        own._link = view._replace(version=version)
+        with switched("grad_enabled", view.recorded), switched("sealed", False):
+            _bind(tensor, _take(view.base, steps(view.path)), view.recorded)
+    elif version.predecessor is not None and version.predecessor() is view.version:
+        own._link = None
+    else:
+        raise RuntimeError(
+            "this view cannot follow the tensor that it came from, which `.data =` or `.to()` has given "
+            "another shape or dtype. Take the view again, or take a .clone() before that change."
+        )
+
+
+@register
 def replace(tensor: Tensor, value: TensorLike) -> None:
-    """`tensor.data = value`: an unrecorded write that may also change the shape and dtype."""
-    new = OPS["asarray"](value)
-    if new._data is tensor._data and new._view is not None and new._view.base is tensor:
+    """`tensor.data = value`: an unrecorded write that stops at the tensor, and may change shape and dtype."""
+    new, own = OPS["asarray"](value), tensor._captured()
+    link = new._link
+    if isinstance(link, Snapshot) and new._data is own._array and _is_of(link, tensor):
         return  # The second half of `tensor.data -= step`, which has reached the tensor already.
     _check_differentiable(new, tensor.requires_grad)
-    if (new.shape, new.dtype) != (tensor.shape, tensor.dtype):
+    is_alike = (new.shape, new.dtype) == (tensor.shape, tensor.dtype)
+    if not (is_alike or tensor.is_leaf):
+        raise RuntimeError(
+            f"`.data =` cannot make {new.dtype}{list(new.shape)} of a computed tensor of "
+            f"{tensor.dtype}{list(tensor.shape)}, whose graph would be lost. Use .astype or .reshape."
+        )
+    if state.trace is not None:
+        state.trace.write_value(tensor)
+    before, own._link = own._version, None
+    if not is_alike:
         tensor.grad = None
-    _restart(tensor, new)
-    tensor._view = None
+    _bind(tensor, new, recorded=False)
+    if not is_alike and before is not None:  # Its views keep the value that they have.
+        version_of(tensor).predecessor = weakref.ref(before)
+
+
+def _is_of(snapshot: Snapshot, tensor: Tensor) -> bool:
+    """Whether a snapshot with the same array as a tensor was taken from it."""
+    link = tensor._now()._link
+    return snapshot.base() is (link.base if isinstance(link, View) else tensor) or snapshot.base() is tensor
 
 
 @register
@@ -127,8 +229,11 @@ def set_requires_grad(tensor: Tensor, required: bool) -> None:
     if not tensor.is_leaf:
         raise RuntimeError("only a leaf's requires_grad can be changed; use .detach() to leave the graph")
     _check_differentiable(tensor, required)
-    tensor._requires_grad = required
-    _restart(tensor, tensor)
+    own = tensor._captured()
+    own._requires_grad = required
+    if own._link is not None:  # It still shares its values, but gradients stop here.
+        own._link = own._link._replace(recorded=False)
+    own._node, own._logits = _leaf_node(tensor, tensor, required), None
 
 
 def _check_differentiable(tensor: Tensor, required: bool) -> None:
@@ -139,20 +244,26 @@ def _check_differentiable(tensor: Tensor, required: bool) -> None:
 
 
 def _bind(tensor: Tensor, new: Tensor, recorded: bool) -> None:
-    if tensor.requires_grad and not recorded and not tensor.is_leaf:
+    """Give one handle a value. If the write is not `recorded`, the handle keeps its own history."""
+    own, was_leaf = tensor._captured(), tensor.is_leaf
+    node: Node | None
+    if not (recorded or was_leaf):
         with enable_grad():
             new = _overwrite(tensor, stop_gradient(new))
-    elif not (recorded and new.requires_grad):
-        tensor._requires_grad = tensor._requires_grad and not recorded
-        return _restart(tensor, new)
-    tensor._data, tensor._node, tensor._requires_grad, tensor._logits = new._data, new.node, True, None
+        node = new.node
+    elif recorded and new.requires_grad:
+        node, own._requires_grad = new.node, True
+    else:
+        own._requires_grad = own._requires_grad and not recorded
+        node = _leaf_node(tensor, new, own._requires_grad)
+    own._array, own._node = new._data, node
+    own._logits = own._version = None
 
 
-def _restart(tensor: Tensor, new: Tensor) -> None:
-    """Make a tensor a leaf that holds `new`. A trace still needs to know where the value came from."""
-    node = None
-    if state.trace is not None:
-        state.trace.capture(tensor)
-        node = stop_gradient(new).node
-        node.requires_grad, node.owner, node.name = tensor._requires_grad, weakref.ref(tensor), tensor.name
-    tensor._data, tensor._node, tensor._logits = new._data, node, None
+def _leaf_node(tensor: Tensor, value: Tensor, requires_grad: bool) -> Node | None:
+    """Eager code makes a leaf's node when it is needed. A trace must know where the value came from."""
+    if state.trace is None:
+        return None
+    node = stop_gradient(value).node
+    node.requires_grad, node.owner, node.name = requires_grad, weakref.ref(tensor), tensor.name
+    return node

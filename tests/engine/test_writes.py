@@ -42,15 +42,6 @@ def test_a_write_to_a_copy_stays_there(copy):
     assert not x.any()
 
 
-def test_a_view_of_a_changed_base_refuses_writes():
-    x = tg.zeros(2, 2)
-    row = x[0]
-    x += 1
-    with pytest.raises(RuntimeError, match="Take the view again"):
-        row += 1
-    assert x.tolist() == [[1, 1], [1, 1]]
-
-
 def test_writes_are_differentiated():
     def function(x, v):
         h = x.sin()

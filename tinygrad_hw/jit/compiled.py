@@ -8,23 +8,26 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import tree
-from ..graph import Node, state, topological_order
-from ..ops import asarray, logits
+from ..graph import Array, Node, state, topological_order
+from ..marks import mark
+from ..ops import asarray, logits, random
 from ..replay import replay
 from ..tensor import Tensor, wrap
+from ..views import View
 from .capture.changes import Touched
 from .capture.guards import MISSES, Guard
 from .capture.recording import Condition
 from .capture.tracing import Output, Outside, Traced
 from .differentiable import Differentiable
 from .program import Program, Slots
-from .state import SOLE_OWNER, Adopter, Gradient, are_distinct, check_views, overwrite
+from .state import SOLE_OWNER, Adopter, Aliases, DrawingProgram, Gradient, are_distinct, make_leaf, overwrite
 
 _SOURCE = """
 def bind(args, kwargs):
@@ -45,7 +48,7 @@ def argument_values(args, kwargs):
 """
 _NAMES = {
     "MISSES": MISSES, "state": state, "refs": sys.getrefcount, "wrap": wrap, "rebuild": tree.rebuild,
-    "overwrite": overwrite, "remember": logits.remember, "check_views": check_views,
+    "overwrite": overwrite, "remember": logits.remember, "make_leaf": make_leaf, "mark": mark,
     "empty": np.empty, "contiguous": np.ascontiguousarray, "are_distinct": are_distinct,
 }  # fmt: skip
 
@@ -63,12 +66,16 @@ class Compiled:
         watched, guards.all = guards.all, {}  # The arguments go first: they differ most often.
         traced.arguments.add_guards(guards)
         guards.add(f"state.grad_enabled is {state.grad_enabled}", "no_grad")
+        for entry in traced.touched:
+            if not entry.argument:
+                self._guard_view(entry)
         guards.all |= watched
         guards.namespace |= _NAMES
         weakref.finalize(
             self, guards.namespace.clear
         ).atexit = False  # It is in cycles, and holds the buffers.
 
+        self._counter: Array | None = None  # The step's copy of the random state.
         self._prepare: list[str] = []
         self._update = [f"{name(module)}.training = {mode}" for module, mode in traced.modes.items()]
         self._state: list[tuple[Node | None, Node | None, str]] = []  # Before, after, and its array.
@@ -94,9 +101,11 @@ class Compiled:
             self._guard_array(tensor, written=False)  # Its shape may have been read all the same.
 
         pairs = [(old, new) for old, new, _ in self._state]
-        self.program: Program = Program(
-            [output.node for output in self.outputs], list(passed), pairs, traced.effects
-        )
+        kind = Program if self._counter is None else DrawingProgram
+        self.program: Program = kind([x.node for x in self.outputs], list(passed), pairs, traced.effects)
+        if isinstance(self.program, DrawingProgram) and self._counter is not None:
+            self.program.counter = self._counter
+            self.program.calls_users = any(x.primitive and not x.primitive.builtin for x in self._used)
         slots = [name(self.program.once)]
         slots += [f"empty({output.node.shape}, {name(output.node.dtype)})" for output in self.outputs]
         slots += [f"contiguous({x.array}, {name(node.dtype)})" for node, x in passed.items()]
@@ -125,8 +134,9 @@ class Compiled:
         """Run a function whose results need gradients."""
         assert self.differentiable is not None
         before = [wrap(x._data, x.node) for x in map(asarray, self.argument_values(args, kwargs))]
-        before += [wrap(x._data.copy() if written else x._data, x.node) for x, written in self._found]
-        self.program.run(slots)
+        with nullcontext() if self._counter is None else random.lock:  # Backward repeats these draws.
+            before += [wrap(x._data.copy() if written else x._data, x.node) for x, written in self._found]
+            self.program.run(slots)
         arrays = [array for output, array in zip(self.outputs, slots[1:], strict=False) if output.tracked]
         attached = iter(self.differentiable.attach(before, arrays))
         return self.finish(slots, args, kwargs, [next(attached) if x.tracked else None for x in self.outputs])
@@ -167,13 +177,33 @@ class Compiled:
         if len(handles) > 1 and any(handles.values()):
             changing, others = (", ".join(x for x in handles if handles[x] is kind) for kind in (True, False))
             self._guards.add(f"are_distinct([{changing}], [{others}])", "which arguments are one tensor")
-        if written := ", ".join(path for entry, path in passed.items() if entry.new_value):
-            self._prepare.append(f"check_views([{written}], [{', '.join(passed.values())}], {name(all_ids)})")
+        self.aliases = Aliases(
+            [x.capture.tensor for x in found], [x.capture.tensor for x in found if x.new_value]
+        )
+        written = [path for entry, path in passed.items() if entry.new_value]
+        read = [path for entry, path in passed.items() if not entry.new_value]
+        check = f"{name(self.aliases)}.check([{', '.join(written)}], [{', '.join(read)}])"
+        if written:
+            self._prepare.append(check)
+        elif read and self.aliases.written:  # A slice of a data set, which is usual, passes a quick test.
+            may_be_written = "(x.base._link is not None or id(x.base) in " + name(self.aliases.written) + ")"
+            tests = [f"type(x := {path}._link) is {name(View)} and {may_be_written}" for path in read]
+            self._prepare.append(f"if {' or '.join(tests)}: {check}")
+
+    def _guard_view(self, entry: Touched) -> None:
+        """A view that the step takes from its base must stay that view. Any other must be up to date."""
+        tensor, link = entry.capture.tensor, entry.capture.before._link
+        name = self._guards.name
+        if isinstance(link, View) and entry.is_followed:
+            test = f"(x := {name(tensor)}._link).path is {name(link.path)} and x.recorded is {link.recorded}"
+            self._guards.add(test, self._path(tensor))
+        elif isinstance(link, View):
+            self._guards.add(f"{name(tensor)}._now() is not None", self._path(tensor))
 
     def _guard_array(self, tensor: Tensor, written: bool) -> None:
         name, namespace = self._guards.name(tensor), self._guards.namespace
         adopter = Adopter(tensor, written, partial(namespace.__setitem__, f"{name}_array"))
-        test = f"{name}._data is {name}_array()" + f" and refs({name}._data) == {SOLE_OWNER}" * written
+        test = f"{name}._array is {name}_array()" + f" and refs({name}._array) == {SOLE_OWNER}" * written
         self._guards.add(
             f"{test} or {self._guards.name(adopter)}()", f"the shape or dtype of {self._path(tensor)}"
         )
@@ -187,20 +217,23 @@ class Compiled:
     def _connect(self, entry: Touched) -> None:
         capture, name, tensor = entry.capture, self._guards.name, self._source(entry)
         path = entry.argument.path if entry.argument else self._path(capture.tensor)
-        if entry.argument is None:
+        if capture.tensor is random.counter:
+            self._counter = np.zeros((), np.uint64)
+            self._state.append((capture.node, entry.new_value, name(self._counter)))
+        elif entry.argument is None:
             self._guards.add(
                 f"{tensor}._requires_grad is {capture.node.requires_grad}", f"{path}.requires_grad"
             )
             self._guard_array(capture.tensor, written=entry.new_value is not None)
             if entry.new_value or capture.node in self._used:
-                self._state.append((capture.node, entry.new_value, f"{tensor}._data"))
+                self._state.append((capture.node, entry.new_value, f"{tensor}._array"))
         elif entry.new_value:
             array = name(np.zeros(capture.node.shape, capture.node.dtype))
             self._state.append((None, entry.new_value, array))
             self._update.append(f"overwrite({tensor}, {array})")
             self.repeats = False
         if entry.requires_grad != capture.node.requires_grad:
-            self._update.append(f"{tensor}._requires_grad, {tensor}._node = {entry.requires_grad}, None")
+            self._update.append(f"make_leaf({tensor}, {entry.requires_grad})")
             self.repeats = False
         self._connect_grad(entry, tensor, path)
 
@@ -238,6 +271,7 @@ class Compiled:
                 single = {
                     "number": f"{array}.item()",
                     "array": f"{array}[()]",
+                    "marked": f"mark({array}[()])",
                     "leaf": f"wrap({array}).requires_grad_()",
                 }
                 return f"(wrap({array}) if stacked else {single[value.kind]})"

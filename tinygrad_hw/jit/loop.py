@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..ops import asarray, concatenate, stack
 from ..tensor import Tensor
 from .compiled import Compiled
 from .program import Slots
+from .state import Overlap
 
 if TYPE_CHECKING:
     from .function import Jit
@@ -59,17 +61,24 @@ def run_loop(function: Jit, feed: Feed) -> Any:
     while done < feed.steps:
         args, kwargs = feed[done]
         if state.trace is None and state.inspector is None and not function.verify and feed.alike - done > 1:
-            compiled, slots = function.find(args, kwargs)
-            is_ready = compiled is previous or not compiled.starts_alone
-            if is_ready and compiled.repeats and (compiled.trains or compiled.differentiable is None):
-                runs.append(_run_natively(compiled, slots, feed, done))
-                done = feed.alike
-                continue
-            previous = compiled
-            del slots
+            with suppress(Overlap):  # Such a call runs eagerly.
+                compiled, slots = function.find(args, kwargs)
+                if _can_repeat(compiled, feed) and (compiled is previous or not compiled.starts_alone):
+                    runs.append(_run_natively(compiled, slots, feed, done))
+                    done = feed.alike
+                    continue
+                previous = compiled
+                del slots
         runs.append(_combine([function(*args, **kwargs)], stack))
         done += 1
     return runs[0] if len(runs) == 1 else _combine(runs, _join)
+
+
+def _can_repeat(compiled: Compiled, feed: Feed) -> bool:
+    """Whether native code can go from one step to the next without Python."""
+    if any(map(compiled.aliases.is_written, tree.select(feed.arguments, Tensor))):
+        return False
+    return compiled.repeats and (compiled.trains or compiled.differentiable is None)
 
 
 def _run_natively(compiled: Compiled, first: Slots, feed: Feed, start: int) -> Any:

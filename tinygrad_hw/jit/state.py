@@ -8,42 +8,58 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..graph import Node, no_grad, topological_order, untraced
+from ..graph import Array, Node, no_grad, topological_order, untraced
+from ..live import assign
+from ..ops import random
 from ..replay import replay
 from ..tensor import Tensor, wrap
 from ..trace import users_line
+from ..views import bases
+from ..writes import can_write, set_requires_grad
 from .alignment import aligned_empty, is_aligned_owner
 from .errors import TraceError
+from .program import Program, Slots
 
-SOLE_OWNER = 2  # What `getrefcount(tensor._data)` gives: the tensor's reference, and the call's own.
+SOLE_OWNER = 2  # What `getrefcount(tensor._array)` gives: the tensor's reference, and the call's own.
 
 
 class Adopter:
-    """Checks a tensor's array when it is a new one, and remembers it so that later calls need not."""
+    """Checks a tensor's array when it is a new one, and remembers it so that later calls need not.
+
+    It reads the tensor's own fields. A view that caught up now could share an array about to be overwritten.
+    """
 
     def __init__(
         self, tensor: Tensor, written: bool, remember: Callable[[Callable[[], object]], None]
     ) -> None:
         self.tensor, self.written, self.remember = tensor, written, remember
-        self.expected = (tensor.shape, tensor.dtype, tensor.is_leaf)
+        self.expected = self._kind()
         remember(lambda: None)
+
+    def _kind(self) -> tuple[object, ...]:
+        return self.tensor.shape, self.tensor.dtype, self._is_result()
+
+    def _is_result(self) -> bool:
+        return self.tensor._node is not None and self.tensor._node.is_result
 
     def __call__(self) -> bool:
         """Whether the tensor still suits the step. One that is overwritten gets an array of its own."""
         tensor = self.tensor
-        if (tensor.shape, tensor.dtype, tensor.is_leaf) != self.expected:
+        if self._kind() != self.expected:
             return False
-        flags = tensor._data.flags
+        flags = tensor._array.flags
         usable = flags.c_contiguous and (
-            not self.written or (is_aligned_owner(tensor._data) and flags.writeable)
+            not self.written or (is_aligned_owner(tensor._array) and flags.writeable)
         )
         del flags
         if self.written:
-            tensor._logits, tensor._node = None, None if tensor.is_leaf else tensor._node
-        if not usable or (self.written and sys.getrefcount(tensor._data) != SOLE_OWNER):
-            old, tensor._data = tensor._data, aligned_empty(tensor.shape, tensor.dtype)
-            tensor._data[...] = old
-        self.remember(weakref.ref(tensor._data))
+            tensor._logits = tensor._version = None
+            tensor._node = tensor._node if self._is_result() else None
+        if not usable or (self.written and sys.getrefcount(tensor._array) != SOLE_OWNER):
+            own = aligned_empty(tensor.shape, tensor.dtype)
+            own[...] = tensor._array
+            tensor._array = own
+        self.remember(weakref.ref(tensor._array))
         return True
 
 
@@ -52,24 +68,65 @@ def are_distinct(changing: list[object], others: list[object]) -> bool:
     return len(ids) == len(changing) and ids.isdisjoint(map(id, others))
 
 
-def check_views(written: list[Tensor], passed: list[Tensor], found: set[int]) -> None:
-    """A write to a view reaches its base only after the step, which therefore must not use the base."""
-    used = found | set(map(id, passed))
-    for tensor in written:
-        while (view := tensor._view) is not None:
-            if id(view.base) in used or view.base._data is not view.seen:
-                raise TraceError(
-                    "it writes to a view of a tensor that it also uses, or that has changed since",
-                    "Pass the whole tensor and take the view inside the step, or pass a .copy().",
-                    users_line(),
-                )
-            used.add(id(tensor := view.base))
+class Overlap(TraceError):
+    """Native code cannot serve this one call, so it runs eagerly."""
+
+    def __init__(self) -> None:
+        cause = "an argument shares elements with another tensor that it uses, and it writes to one of them"
+        super().__init__(cause, "Take the view inside the step, or pass a .clone().", users_line())
+
+
+class Aliases:
+    """A step takes its arguments for tensors of their own, which holds unless a write links them."""
+
+    def __init__(self, found: list[Tensor], written: list[Tensor]) -> None:
+        self.read = {id(base) for tensor in found for base in (tensor, *bases(tensor, live=True))}
+        self.written = set(map(id, written))
+
+    def is_written(self, tensor: Tensor) -> bool:
+        """Whether the step changes this tensor, by itself or through its base."""
+        return any(id(base) in self.written for base in (tensor, *bases(tensor, live=True)))
+
+    def check(self, written: list[Tensor], others: list[Tensor]) -> None:
+        """Raise `Overlap` unless the arguments that the step writes to, and the others, are apart."""
+        if any(map(self.is_written, others)):
+            raise Overlap
+        if written:
+            used = self.read | {id(base) for x in others for base in (x, *bases(x, live=True))}
+            for tensor in written:
+                reached = set(map(id, (tensor, *bases(tensor))))
+                if not (used.isdisjoint(reached) and can_write(tensor)):
+                    raise Overlap
+                used |= reached
 
 
 def overwrite(handle: Tensor, array: object) -> None:
     """Give an argument or a `.grad` the value that the step wrote to it."""
     with no_grad():
         handle.copy_(array)
+
+
+def make_leaf(tensor: Tensor, requires_grad: bool) -> None:
+    """Repeat a step's `requires_grad_()`, or a write that left the tensor with no history."""
+    tensor._now()._node = None
+    set_requires_grad(tensor, requires_grad)
+
+
+class DrawingProgram(Program):
+    """A program that draws random numbers. Other threads wait for it, or they would draw the same ones."""
+
+    counter: Array  # Its own copy of the generator's.
+    calls_users: bool
+
+    def run(self, slots: Slots) -> None:
+        with random.lock:
+            self.counter[...] = random.counter._array
+            if self.calls_users:  # A user's op may draw too, and gets a stream apart from the step's.
+                random.manual_seed(self.counter.item())
+            try:
+                super().run(slots)
+            finally:
+                assign(random.counter, self.counter.copy())
 
 
 class Gradient:

@@ -50,6 +50,8 @@ class Module:
         outer = state.scope
         state.scope = Scope(type(self).__name__, outer, weakref.ref(self))
         try:
+            if state.trace is not None:
+                return state.trace.call(self.forward, args, kwargs)
             return self.forward(*args, **kwargs)
         except ValueError as error:
             _name_the_layer(error, self)
@@ -62,7 +64,7 @@ class Module:
         self._buffers = (*self._buffers, name)
         if not persistent:
             self._unsaved = (*self._unsaved, name)
-        shareable = type(tensor) is Tensor and not tensor.requires_grad and tensor._view is None
+        shareable = type(tensor) is Tensor and not tensor.requires_grad and tensor._link is None
         setattr(self, name, tensor if tensor is None or shareable else Tensor(tensor))
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
@@ -206,8 +208,13 @@ class Module:
         return {name: t for name, t in self._named_tensors(remove_duplicate=False) if name not in unsaved}
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A snapshot of the parameters and persistent buffers, under PyTorch's keys."""
-        return {name: Tensor(tensor) for name, tensor in self._saved_tensors().items()}
+        """A snapshot of the parameters and persistent buffers, under PyTorch's keys.
+
+        An entry keeps its value when the model changes. Until then, writing to it changes the model too.
+        """
+        tensors = self._saved_tensors()
+        snapshots = {tensor: tensor.detach() for tensor in tensors.values()}  # Tied weights stay tied.
+        return {name: snapshots[tensor] for name, tensor in tensors.items()}
 
     def load_state_dict(self, values: Mapping[str, TensorLike], strict: bool = True) -> IncompatibleKeys:
         """Copy values in. On any mismatch, nothing is changed."""

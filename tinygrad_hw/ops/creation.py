@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import tree
+from ..autodiff import from_marked
 from ..dispatch import OPS, composed, op, register
 from ..graph import Shape, state
+from ..marks import is_marked
+from ..methods import check_device
 from ..primitive import to_array
 from ..tensor import Tensor, wrap
 
@@ -24,8 +27,10 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
         else:
             is_complex = isinstance(data, (np.ndarray, np.generic)) and data.dtype.kind == "c"
             array = to_array(data, None if is_complex else dtype)  # Refused, where NumPy would cast.
+            if state.grad_enabled and array.dtype.kind == "f" and is_marked(data):
+                return from_marked(array)
             return wrap(array) if state.trace is None else state.trace.constant(array)
-    result: Tensor = data if dtype is None or data._data.dtype == dtype else data.astype(dtype)
+    result: Tensor = data if dtype is None or data.dtype == dtype else data.astype(dtype)
     return result
 
 
@@ -44,7 +49,13 @@ def tensor(
     device: Any = None,
 ) -> Tensor:
     """Copy `data` into a new leaf. Arrays keep their dtype, and Python floats make float64."""
-    if isinstance(data, list | tuple) and (data := asarray(data, dtype)).requires_grad:
+    if is_marked(data) and not requires_grad:  # Converting a derivative does not say that it is a constant.
+        check_device(device)
+        result = asarray(data, dtype)
+        result.name = name
+        return result
+    is_list = isinstance(data, list | tuple) and not is_marked(data)
+    if is_list and (data := asarray(data, dtype)).requires_grad:
         raise TypeError("tg.tensor would drop the graph of the tensors in this list; use tg.stack to keep it")
     return Tensor(data, dtype, requires_grad, name, device)
 

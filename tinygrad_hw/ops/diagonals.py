@@ -6,19 +6,32 @@ import numpy as np
 
 from ..dispatch import op
 from ..tensor import Tensor, TensorLike
+from ..views import returns_views, strides_of
 from .creation import asarray, zeros
 from .elementwise import where
-from .shape import moveaxis
+from .shape import moveaxis, view_of
 
 
+@returns_views
 @op
 def diagonal(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-    """The two axes give way to a last one that runs along the diagonal."""
+    """A view in which the two axes give way to a last one that runs along the diagonal."""
     matrices = moveaxis(x, (axis1, axis2), (-2, -1))
     *batch, rows, columns = matrices.shape
     row, column = max(-offset, 0), max(offset, 0)
     start, length = row * columns + column, max(min(rows - row, columns - column), 0)
-    return matrices.reshape(*batch, rows * columns)[..., start : start + length * (columns + 1) : columns + 1]
+    places = slice(start, start + length * (columns + 1), columns + 1)
+
+    def take(whole: Tensor) -> Tensor:
+        return whole.reshape(*batch, rows * columns)[..., places].copy()
+
+    def put(whole: Tensor, part: Tensor) -> Tensor:
+        flat = whole.reshape(*batch, rows * columns).copy()
+        flat[..., places] = part
+        return flat.reshape(whole.shape).copy()
+
+    *outer, down, across = strides_of(matrices)
+    return view_of(matrices, take(matrices), take, put, (*outer, down + across))
 
 
 @op
@@ -36,6 +49,7 @@ def diag_embed(x: TensorLike, offset: int = 0) -> Tensor:
     return matrices
 
 
+@returns_views
 @op
 def diag(x: TensorLike, k: int = 0) -> Tensor:
     """A vector as a diagonal matrix, or a matrix's diagonal."""

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
+from .. import strides, tree
 from ..dispatch import op
 from ..graph import Shape
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
+from ..views import link_element, returns_views, strides_of
 from ..writes import fit, write
 from . import logits
 from .blocks import BLOCK
@@ -175,8 +177,26 @@ def _is_basic(entries: list[Any]) -> bool:
     return not any(isinstance(entry, Tensor) for entry in entries)
 
 
-def _gather(x: Tensor, entries: list[Any]) -> Tensor:
-    """Index by arrays: slice first, then merge the indexed axes into one and take rows of that."""
+class _Rows(NamedTuple):
+    """An index by arrays: slice first, then merge the indexed axes into one, and choose rows of that."""
+
+    basic: tuple[Any, ...]
+    axes: tuple[int, ...]  # The indexed ones, of the slice.
+    front: Tensor  # The slice, with those axes first.
+    rows: Tensor
+    place: int  # Where the axes of `rows` go. NumPy leaves those of adjacent indices in place.
+
+    @property
+    def table(self) -> Tensor:
+        count = len(self.axes)
+        return self.front.reshape(math.prod(self.front.shape[:count]), *self.front.shape[count:])
+
+    @property
+    def moves(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        return tuple(range(self.rows.ndim)), tuple(range(self.place, self.place + self.rows.ndim))
+
+
+def _locate(x: Tensor, entries: list[Any]) -> _Rows:
     places = [i for i, entry in enumerate(entries) if isinstance(entry, Tensor | int)]
     basic: list[Any] = []
     indices: dict[int, Tensor] = {}  # By axis of the sliced tensor.
@@ -203,26 +223,45 @@ def _gather(x: Tensor, entries: list[Any]) -> Tensor:
         ) from None
 
     front = moveaxis(_slice(x, index=tuple(basic)), tuple(indices), tuple(range(len(indices))))
-    (rows, *others), length = indices.values(), front.shape[0]
+    rows, *others = indices.values()
     for index, size in zip(others, front.shape[1:], strict=False):
-        rows, length = rows * size + index, length * size
-    result: Tensor = _take_rows(front.reshape(length, *front.shape[len(indices) :]), rows)
+        rows = rows * size + index
     adjacent = places[-1] - places[0] == len(places) - 1
-    if adjacent and (first := min(indices)):  # NumPy leaves the axes of adjacent indices in place.
-        result = moveaxis(result, tuple(range(rows.ndim)), tuple(range(first, first + rows.ndim))).copy()
-    return result
+    return _Rows(tuple(basic), tuple(indices), front, rows, min(indices) if adjacent else 0)
 
 
+def _gather(x: Tensor, entries: list[Any]) -> Tensor:
+    found = _locate(x, entries)
+    result: Tensor = _take_rows(found.table, found.rows)
+    return moveaxis(result, *found.moves).copy() if found.place else result
+
+
+def _scatter(x: Tensor, entries: list[Any], value: Tensor) -> Tensor:
+    """`x` with `value` where `_gather` reads."""
+    found = _locate(x, entries)
+    table, (first, placed) = found.table, found.moves
+    shape = (*table.shape[1 : 1 + found.place], *found.rows.shape, *table.shape[1 + found.place :])
+    table = _set_rows(table, found.rows, moveaxis(fit(value, shape, x.dtype), placed, first))
+    part = moveaxis(table.reshape(found.front.shape), tuple(range(len(found.axes))), found.axes)
+    return _set_slice(x, part, index=found.basic)
+
+
+@returns_views
 @op
 def getitem(x: Tensor, index: Any) -> Tensor:
     entries = _parse(index, x.ndim)
     if _is_basic(entries):
-        basic = tuple(entries)
-        return view_of(
-            x, lambda x: _slice(x, index=basic), lambda old, new: _set_slice(old, new, index=basic)
-        )
+        return _sliced(x, tuple(entries))
     entries = [entry.copy() if isinstance(entry, Tensor) else entry for entry in entries]
-    return logits.carry(x, _gather(x, entries), lambda x: _gather(x, entries))
+    return logits.carry_copied(x, _gather(x, entries), lambda x: _gather(x, entries))
+
+
+def _sliced(x: Tensor, index: tuple[Any, ...]) -> Tensor:
+    take, put = partial(_slice, index=index), partial(_set_slice, index=index)
+    part = take(x)
+    if part._array.ndim or ... in index:
+        return view_of(x, part, take, put, strides.sliced(strides_of(x), index))
+    return logits.carry_copied(x, link_element(x, part, take, put), take)
 
 
 @op
@@ -234,8 +273,7 @@ def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
     elif (masked := _set_by_mask(x, entries, value)) is not None:
         new = masked
     else:
-        rows = _gather(asarray(np.arange(x.size).reshape(x.shape)), entries)
-        new = _set_rows(x.ravel(), rows, fit(value, rows.shape, x.dtype)).reshape(x.shape)
+        new = _scatter(x, entries, value)
     write(x, new)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..dispatch import OPS, op, register
 from ..methods import check_device
 from ..tensor import Tensor, TensorLike
+from ..views import returns_views, strides_of
 from .creation import as_shape, asarray
 from .cumulative import one_axis
 from .elementwise import where
@@ -17,7 +18,8 @@ from .linalg import matrix_norm
 from .norms import vector_norm
 from .products import squared_distances
 from .reductions import Axis
-from .shape import broadcast_to, moveaxis
+from .repetition import flip
+from .shape import broadcast_to, moveaxis, view_of
 
 
 @register
@@ -32,6 +34,7 @@ def to(x: Tensor, *targets: Any, dtype: Any = None, device: Any = None, non_bloc
     return asarray(x, dtype)
 
 
+@returns_views
 @op
 def expand(x: TensorLike, *sizes: Any) -> Tensor:
     """`broadcast_to`, where -1 keeps an axis's size."""
@@ -40,6 +43,7 @@ def expand(x: TensorLike, *sizes: Any) -> Tensor:
     return broadcast_to(x, [present.get(i, n) if n == -1 else n for i, n in enumerate(shape)])
 
 
+@returns_views
 @op
 def t(x: Tensor) -> Tensor:
     if x.ndim > 2:
@@ -65,14 +69,21 @@ def cdist(x: TensorLike, y: TensorLike, p: float = 2) -> Tensor:
     return vector_norm(x[..., :, None, :] - y[..., None, :, :], p, -1)
 
 
+@returns_views
 @op
 def unfold(x: TensorLike, axis: int, size: int, step: int) -> Tensor:
-    """Windows along an axis, whose elements make a new last axis."""
+    """A view of windows along an axis, whose elements make a new last axis."""
     x, axis = one_axis(asarray(x), axis)
     if not (0 <= size <= x.shape[axis] and step > 0):
         raise ValueError(f"windows of {size}, {step} apart, do not fit axis {axis} of shape {x.shape}")
     starts = np.arange(0, x.shape[axis] - size + 1, step)
-    return moveaxis(take(x, starts[:, None] + np.arange(size), axis), axis + 1, -1)
+
+    def windows(whole: Tensor) -> Tensor:
+        return moveaxis(take(whole, starts[:, None] + np.arange(size), axis), axis + 1, -1).copy()
+
+    before = strides_of(x)
+    strides = (*before[:axis], before[axis] * step, *before[axis + 1 :], before[axis])
+    return view_of(x, windows(x), windows, None, strides)
 
 
 @op
@@ -91,6 +102,7 @@ OPS.update(
         "Tensor.sub": lambda x, other, alpha=None: x - _times(alpha, other),
         "Tensor.addcmul": lambda x, a, b, value=None: x + _times(value, a * b),
         "Tensor.addcdiv": lambda x, a, b, value=None: x + _times(value, a / b),
+        "Tensor.flip": lambda x, *axes, **named: flip(x, *axes, **named).copy(),  # NumPy has no such method.
         "Tensor.where": lambda x, condition, other: where(condition, x, other),
     }
 )

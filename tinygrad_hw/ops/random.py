@@ -5,16 +5,20 @@ The generator is SplitMix64: element i of a draw is a hash of the counter plus i
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import os
-from typing import Any
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..dispatch import composed
-from ..graph import Shape
+from ..graph import Shape, state
 from ..live import assign
 from ..primitive import Domain, primitive
 from ..tensor import Tensor
@@ -22,9 +26,53 @@ from . import approximations
 from .creation import as_shape
 from .sorting import argsort
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 _STEP = 0x9E3779B97F4A7C15
 
 counter = Tensor(int.from_bytes(os.urandom(8)), np.uint64, name="random state")
+
+lock = threading.RLock()  # Held from reading the counter until moving it on, or threads would repeat draws.
+
+
+class _Transform(threading.local):
+    locks: ExitStack | None = None
+
+
+_transform = _Transform()
+
+
+def keeping_draws(transform: Callable[P, R]) -> Callable[P, R]:
+    """An eager `scan` or the like reads the counter at its first draw, and moves it on only at its end."""
+
+    @functools.wraps(transform)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        if state.trace is not None:
+            return transform(*args, **kwargs)
+        with ExitStack() as locks:
+            locks.callback(setattr, _transform, "locks", _transform.locks)
+            _transform.locks = locks
+            return transform(*args, **kwargs)
+
+    return call
+
+
+def _reserved() -> AbstractContextManager[object]:
+    if state.trace is None:
+        return lock
+    if _transform.locks is not None:
+        _transform.locks.enter_context(lock)
+    return nullcontext()  # A trace moves a counter of its own.
+
+
+def _renew_lock() -> None:
+    global lock
+    lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def _mix(z: Any) -> Any:
@@ -65,20 +113,21 @@ def _normal(u: Any, v: Any) -> Any:
 
 def manual_seed(seed: int) -> None:
     """Restart the generator. Every random op, and every layer's initial weights, draws from it."""
-    assign(counter, _mix(np.array([operator.index(seed) % 2**64], np.uint64))[0])
+    with _reserved():
+        assign(counter, _mix(np.array([operator.index(seed) % 2**64], np.uint64))[0])
 
 
 def _draw(shape: Shape, dtype: DTypeLike) -> Tensor:
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise TypeError(f"random floats are float32 or float64, not {np.dtype(dtype)}")
     count = math.prod(shape)
-    states = counter + np.array(_STEP, np.uint64)
+    with _reserved():
+        states = counter + np.array(_STEP, np.uint64)
+        assign(counter, counter + np.array(count * _STEP % 2**64, np.uint64))
     for axis, size in enumerate(shape):  # Axis by axis, so that a trace holds no large constant.
         stride = np.array(math.prod(shape[axis + 1 :]) * _STEP % 2**64, np.uint64)
         states = states[..., None] + np.arange(size, dtype=np.uint64) * stride
-    result = _uniform(states, dtype=np.dtype(dtype))
-    assign(counter, counter + np.array(count * _STEP % 2**64, np.uint64))
-    return result
+    return _uniform(states, dtype=np.dtype(dtype))
 
 
 @composed

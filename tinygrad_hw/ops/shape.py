@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..dispatch import op
+from .. import strides
+from ..dispatch import op, register
 from ..primitive import primitive
-from ..tensor import Tensor, TensorLike
-from ..writes import View
+from ..strides import Strides
+from ..tensor import Tensor, TensorLike, compacted
+from ..views import Put, Take, link_view, returns_views, strides_of
 from . import logits
 from .creation import as_shape, asarray
-from .elementwise import ANY
+from .elementwise import ANY, copy
 
 
 @primitive(
@@ -74,19 +77,56 @@ def _concatenate(*parts: Any, axis: int, sizes: tuple[int, ...]) -> Any:
     return np.concatenate(parts, axis)
 
 
-def view_of(x: Tensor, select: Callable[[Tensor], Tensor], put: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    """`select(x)`, such that a write to it reaches `x` as `put(x, new)`."""
-    result = select(x)
-    result._view = View(x, x._data, put)
-    return result if x._logits is None else logits.carry(x, result, select)
+def view_of(x: Tensor, part: Tensor, take: Take, put: Put | None, strides: Strides) -> Tensor:
+    """Make `part`, which is `take(x)`, a live view. A write to it gives `x` the value `put(x, new)`."""
+    return logits.carry(x, link_view(x, part, take, put, strides), take)
 
 
+def _copy_of(x: Tensor, part: Tensor, take: Take) -> Tensor:
+    return logits.carry(x, compacted(part), take)
+
+
+def _put_reshaped(whole: Tensor, part: Tensor) -> Tensor:
+    return _reshape(part, shape=whole.shape)
+
+
+@returns_views
 @op
 def reshape(x: TensorLike, *sizes: Any, shape: Any = None) -> Tensor:
-    new = as_shape(*sizes) if shape is None else as_shape(shape)
-    return view_of(asarray(x), lambda x: _reshape(x, shape=new), lambda old, part: part.reshape(old.shape))
+    """The same elements in another shape: a view where NumPy gives one, and otherwise a copy."""
+    x = asarray(x)
+    take = partial(_reshape, shape=as_shape(*sizes) if shape is None else as_shape(shape))
+    part = take(x)
+    new_strides = strides.reshaped(x._data.shape, strides_of(x), part._array.shape)
+    if new_strides is None:
+        return _copy_of(x, part, take)
+    return view_of(x, part, take, _put_reshaped, new_strides)
 
 
+@register
+def view(x: Tensor, *sizes: Any, size: Any = None) -> Tensor:
+    """PyTorch's reshape that is always a view."""
+    result = reshape(x, *sizes, shape=size)
+    if result._link is None:
+        raise RuntimeError(
+            f"view cannot give shape {result.shape} to this transposed or sliced tensor of shape {x.shape} "
+            "without copying it. Use .reshape(...), or .contiguous().view(...)."
+        )
+    return result
+
+
+def _is_contiguous(x: Tensor) -> bool:
+    """Whether the elements lie in row-major order with no gaps. A computed result's always do."""
+    return strides.is_row_major(x._data.shape, strides_of(x))
+
+
+@register
+def contiguous(x: Tensor) -> Tensor:
+    """The tensor itself if it is contiguous, and otherwise a copy."""
+    return x if _is_contiguous(x) else logits.carry(x, compacted(copy(x)), copy)
+
+
+@returns_views
 @op
 def permute_dims(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
     x = asarray(x)
@@ -95,9 +135,14 @@ def permute_dims(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
 
 
 def _permuted(x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    return view_of(x, lambda x: _transpose(x, axes=axes), lambda old, part: part.permute(_inverse(axes)))
+    def put(whole: Tensor, part: Tensor) -> Tensor:
+        return _transpose(part, axes=_inverse(axes))
+
+    take, before = partial(_transpose, axes=axes), strides_of(x)
+    return view_of(x, take(x), take, put, tuple([before[axis] for axis in axes]))
 
 
+@returns_views
 @op
 def transpose(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
     """As in NumPy: reverse the axes, or put them in the given order."""
@@ -112,6 +157,7 @@ def transpose(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
     return permute_dims(x, *order, axes=axes)
 
 
+@returns_views
 @op
 def swapaxes(x: TensorLike, axis1: int, axis2: int) -> Tensor:
     x = asarray(x)
@@ -121,6 +167,7 @@ def swapaxes(x: TensorLike, axis1: int, axis2: int) -> Tensor:
     return _permuted(x, tuple(axes))
 
 
+@returns_views
 @op
 def moveaxis(x: TensorLike, source: Any, destination: Any) -> Tensor:
     x = asarray(x)
@@ -131,34 +178,50 @@ def moveaxis(x: TensorLike, source: Any, destination: Any) -> Tensor:
     return _permuted(x, tuple(axes))
 
 
+@returns_views
 @op
 def ravel(x: TensorLike) -> Tensor:
-    return reshape(x, -1)
+    """The elements along one axis: a view of a contiguous tensor, and otherwise a copy."""
+    x = asarray(x)
+    return reshape(x, -1) if _is_contiguous(x) else flatten(x)
 
 
+@returns_views
 @op
-def flatten(x: TensorLike, start_dim: int = 0, end_dim: int = -1) -> Tensor:
-    """Merge a run of axes into one; by default all of them. As in NumPy, the result is no view."""
-    shape = np.shape(x) or (1,)
-    start, end = normalize_axis_index(start_dim, len(shape)), normalize_axis_index(end_dim, len(shape)) + 1
-    result = reshape(x, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
-    result._view = None
-    return result
+def flatten(x: TensorLike, start_dim: int | None = None, end_dim: int | None = None) -> Tensor:
+    """With no axes given, a flat copy, as in NumPy. Otherwise PyTorch's reshape that merges those axes."""
+    x = asarray(x)
+    if start_dim is None and end_dim is None:
+        take = partial(_reshape, shape=(-1,))
+        return _copy_of(x, take(x), take)
+    shape = x.shape or (1,)
+    start = normalize_axis_index(start_dim or 0, len(shape))
+    end = normalize_axis_index(-1 if end_dim is None else end_dim, len(shape)) + 1
+    if start >= end:
+        raise ValueError(f"flatten's start_dim, {start_dim}, comes after its end_dim, {end_dim}")
+    return reshape(x, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
 
 
+@returns_views
 @op
 def squeeze(x: TensorLike, axis: Any = None) -> Tensor:
     return reshape(x, np.broadcast_to(0, np.shape(x)).squeeze(axis).shape)
 
 
+@returns_views
 @op
 def expand_dims(x: TensorLike, axis: Any) -> Tensor:
     return reshape(x, np.expand_dims(np.broadcast_to(0, np.shape(x)), axis).shape)
 
 
+@returns_views
 @op
 def broadcast_to(x: TensorLike, shape: Any) -> Tensor:
-    return _broadcast_to(asarray(x), shape=as_shape(shape))
+    """A view that repeats `x` along new axes, and along those of size 1."""
+    x = asarray(x)
+    take = partial(_broadcast_to, shape=as_shape(shape))
+    part = take(x)
+    return view_of(x, part, take, None, strides.broadcast(x._data.shape, strides_of(x), part._array.shape))
 
 
 @op

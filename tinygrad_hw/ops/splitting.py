@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..dispatch import op
 from ..tensor import Tensor, TensorLike
+from ..views import returns_views
 from .creation import as_shape, asarray
 from .shape import concatenate, ravel
 
@@ -35,6 +36,7 @@ def _positive(number: int, what: str) -> int:
     return number
 
 
+@returns_views
 @op
 def array_split(x: TensorLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     """Cut at the given positions, or into that many parts whose lengths differ by at most 1."""
@@ -45,6 +47,7 @@ def array_split(x: TensorLike, indices_or_sections: Any, axis: int = 0) -> list[
     return _cut(x, axis, [i * size + min(i, longer) for i in range(1, indices_or_sections)])
 
 
+@returns_views
 @op
 def split(x: TensorLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     """As in NumPy: cut at the given positions, or into that many equal parts."""
@@ -57,18 +60,21 @@ def split(x: TensorLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor
     return parts
 
 
+@returns_views
 @op
 def split_with_sizes(x: TensorLike, sizes: Any, axis: int = 0) -> list[Tensor]:
     """PyTorch's `split`: parts of the listed sizes, or all of one size but for a short last one."""
     x = asarray(x)
     length = axis_length(x, axis)
     if not np.ndim(sizes):
-        return _cut(x, axis, range(sizes, length, _positive(sizes, "a part's size")))
+        starts = range(0, length or 1, _positive(sizes, "a part's size"))
+        return [along(x, axis, slice(start, start + sizes)) for start in starts]
     if sum(sizes) != length or min(sizes) < 0:
         raise ValueError(f"parts of sizes {list(sizes)} do not make up axis {axis} of shape {x.shape}")
     return _cut(x, axis, itertools.accumulate(sizes[:-1]))
 
 
+@returns_views
 @op
 def chunk(x: TensorLike, chunks: int, axis: int = 0) -> list[Tensor]:
     """As in PyTorch: at most `chunks` parts, all of one size but for a short last one."""
@@ -76,12 +82,16 @@ def chunk(x: TensorLike, chunks: int, axis: int = 0) -> list[Tensor]:
     return split_with_sizes(x, size or [0] * chunks, axis)
 
 
+@returns_views
 @op
 def unstack(x: TensorLike, axis: int = 0) -> tuple[Tensor, ...]:
+    """A view for each position along an axis."""
     x = asarray(x)
-    return tuple(along(x, axis, i) for i in range(axis_length(x, axis)))
+    before = (slice(None),) * normalize_axis_index(axis, x.ndim)
+    return tuple(x[*before, i, ...] for i in range(axis_length(x, axis)))
 
 
+@returns_views
 @op
 def narrow(x: TensorLike, axis: int, start: int, length: int) -> Tensor:
     x = asarray(x)
@@ -93,6 +103,7 @@ def narrow(x: TensorLike, axis: int, start: int, length: int) -> Tensor:
     return part
 
 
+@returns_views
 @op
 def unflatten(x: TensorLike, axis: int, sizes: Any) -> Tensor:
     """Divide one axis into several."""
@@ -107,11 +118,13 @@ def with_axes(x: TensorLike, count: int) -> Tensor:
     return x.reshape((1,) * (count - x.ndim) + x.shape)
 
 
+@returns_views
 @op
 def atleast_1d(x: TensorLike) -> Tensor:
     return with_axes(x, 1)
 
 
+@returns_views
 @op
 def atleast_2d(x: TensorLike) -> Tensor:
     return with_axes(x, 2)

@@ -82,21 +82,23 @@ class Recording(Trace):
         self._held = iter(centre.surrogates if centre else ())
         self._opened, self._cutting, self._frozen = opened, cutting, frozen or {}
 
-    def capture(self, tensor: Tensor) -> None:
-        if tensor._node is None or tensor._node.trace_id != self.id:
-            super().capture(tensor)
-            self._hold(tensor, promoted(tensor._data))
+    def add_capture(self, tensor: Tensor) -> None:
+        super().add_capture(tensor)
+        self._hold(tensor, promoted(self.shadow(tensor)._array))
 
     def vary(self, tensor: Tensor, value: Array) -> Node:
         """Make a tensor a tracked leaf with this value, until the trace ends."""
-        super().capture(tensor)
-        self._hold(tensor, value)
-        tensor._requires_grad = tensor.node.requires_grad = True
+        self.capture(tensor)
+        own = self._hold(tensor, value)
+        own._link = own._version = None  # Its views follow it, and it follows nothing.
+        own._requires_grad = tensor.node.requires_grad = True
         return tensor.node
 
-    def _hold(self, tensor: Tensor, value: Array) -> None:
-        node = tensor.node
-        tensor._data, tensor._view, node.dtype, self.values[node] = value, None, value.dtype, value
+    def _hold(self, tensor: Tensor, value: Array) -> Tensor:
+        own = self.shadow(tensor)
+        assert own._node is not None
+        own._array, own._node.dtype, self.values[own._node] = value, value.dtype, value
+        return own
 
     def convert(self, value: Any) -> Any:
         return promoted(value)
@@ -107,7 +109,7 @@ class Recording(Trace):
 
     def read_value(self, tensor: Tensor, action: str) -> None:
         super().read_value(tensor, action)
-        if tensor._requires_grad:
+        if tensor.requires_grad:
             self.reads.append((action, users_line()))
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
@@ -125,7 +127,7 @@ class Recording(Trace):
         if primitive.surrogate and self._cutting:
             return self._cut(node, operands, output)
         if len(self.steps) in self._frozen:
-            output._data = self._frozen[len(self.steps)]
+            output._array = self._frozen[len(self.steps)]
         self.steps.append(Step(primitive, [x._data if isinstance(x, Tensor) else x for x in operands], node))
         self.values.update((part.node, part._data) for part in parts)
         return output

@@ -64,6 +64,7 @@ _LIKE_THE_FIRST = ("set_slice", "add_rows", "set_rows", "scatter_extreme", "chec
 _SHAPES: dict[str, Callable[..., Any]] = {
     "sum": lambda x, axes, keepdims: (_reduced(x, axes, keepdims), _summed(x)),
     **dict.fromkeys(("max", "min"), lambda x, axes, keepdims: (_reduced(x, axes, keepdims), x.dtype)),
+    "arg_extreme": lambda x, axis, keepdims, largest: (_reduced(x, (axis,), keepdims), np.intp),
     "cumsum": lambda x, axis: (x.shape, _summed(x)),
     "argsort": lambda x, axis=-1: (x.shape, np.intp),
     "concatenate": _joined,

@@ -10,6 +10,7 @@ from typing import Any
 from .. import tree
 from ..graph import Array, state
 from ..ops import asarray, ones_like
+from ..ops.random import keeping_draws
 from ..primitive import primitive
 from ..tensor import Tensor
 from ..writes import stop_gradient
@@ -65,6 +66,7 @@ def checkpoint(function: Callable[..., Any]) -> Callable[..., Any]:
     return functools.update_wrapper(wrapper, function, updated=())
 
 
+@keeping_draws
 def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if not state.grad_enabled:
         return function(*args, **kwargs)
@@ -95,6 +97,7 @@ def custom_gradient(
     """
 
     @functools.wraps(function, updated=())
+    @keeping_draws
     def with_rule(*args: Any, **settings: Any) -> Any:
         # Beside a tensor, a number stays one, so as not to promote it.
         args = as_tensors(args)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import tree
 from ..live import assign
 from ..ops import asarray
-from ..tensor import Tensor, TensorLike
+from ..tensor import Tensor, TensorLike, twin, wrap
+from ..views import bases, version_of
 
 if TYPE_CHECKING:
     from ..nn import Module
@@ -37,24 +39,31 @@ def functional_call(module: Module, parameters: Mapping[str, TensorLike], *args:
                 f"{name} has shape {own[name].shape}, but the tensor given for it has {tensor.shape}"
             )
     with lent(given):
-        result = tree.map_leaves(
-            lambda x: x.copy() if isinstance(x, Tensor) and x in given else x, module(*args, **kwargs)
-        )
-        updates = [(tensor, held.copy()) for held, tensor in given.items() if held._data is not tensor._data]
+        versions = {held: version_of(held) for held in given}
+        result = tree.map_leaves(partial(_kept, given), module(*args, **kwargs))
+        updates = [(given[held], held.copy()) for held in given if version_of(held) is not versions[held]]
     for tensor, value in updates:
         assign(tensor, value)
     return result
 
 
+def _kept(lent: Container[Tensor], result: Any) -> Any:
+    """A result that is a weight, or a view of one, must not change when the module gets its own back."""
+    is_lent = isinstance(result, Tensor) and any(x in lent for x in (result, *bases(result)))
+    return result.copy() if is_lent else result
+
+
 @contextmanager
 def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
     """For the length of a block, each key has its value's data and place in the graph."""
-    before = [(x._data, x._node, x._requires_grad, x._logits) for x in values]
-    during = [(x._data, x.node, x._requires_grad, None) for x in values.values()]
+    holders = [x._captured() for x in values]
+    before = [twin(own) for own in holders]
+    during = [wrap(x._data, x.node) for x in values.values()]
 
-    def bind(bindings: list[Any]) -> None:
-        for held, fields in zip(values, bindings, strict=True):
-            held._data, held._node, held._requires_grad, held._logits = fields
+    def bind(sources: list[Tensor]) -> None:
+        for own, source in zip(holders, sources, strict=True):
+            own._array, own._node, own._requires_grad = source._array, source._node, source._requires_grad
+            own._link, own._logits, own._version = source._link, source._logits, source._version
 
     bind(during)
     try:

@@ -10,6 +10,7 @@ import numpy as np
 from .. import tree
 from ..graph import Array, state
 from ..ops import asarray, moveaxis, zeros_like
+from ..ops.random import keeping_draws
 from ..replay import Replay
 from ..tensor import Tensor
 from .batching import Batch
@@ -103,6 +104,7 @@ class Scan(Composite):
         self.loop = loop
 
 
+@keeping_draws
 def scan(
     function: Callable[[Any, Any], Any],
     carry: Any,

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import tree
-from ..autodiff import pull
+from ..autodiff import lost_graph, pull
 from ..graph import Node, enable_grad, state, switched, topological_order
+from ..marks import mark
 from ..ops import asarray
 from ..replay import Replay, call_again, constant_tensor
 from ..tensor import Tensor, wrap
@@ -98,10 +99,13 @@ def for_caller(result: Any, arguments: Any) -> Any:
     trace = state.trace
     if state.transforms or not set(tree.select(arguments, Tensor)) <= (trace.arrays if trace else set()):
         return result
-    if trace is not None:  # They become ndarrays if the traced function returns them.
-        trace.results_as_arrays.update(tree.select(result, Tensor))
-        return result
-    return tree.map_leaves(lambda x: x.numpy()[()] if isinstance(x, Tensor) else x, result)
+    tensors = tree.select(result, Tensor)
+    if trace is None:
+        arrays = [mark(x.numpy()[()]) if x.requires_grad else x.numpy()[()] for x in tensors]
+        return tree.replace(result, Tensor, arrays)
+    stand_ins = [lost_graph(x) if x.requires_grad else x for x in tensors]
+    trace.results_as_arrays.update(stand_ins)  # They become ndarrays if the traced function returns them.
+    return tree.replace(result, Tensor, stand_ins)
 
 
 def pull_through(

@@ -12,7 +12,7 @@ from ..graph import Array, Node, state, switched, topological_order
 from ..ops import asarray
 from ..primitive import Primitive
 from ..replay import Replay
-from ..tensor import Tensor, wrap
+from ..tensor import Tensor, twin, wrap
 from ..trace import Trace
 
 
@@ -26,24 +26,22 @@ class Subtrace(Trace):
         self.passed: dict[Node, Tensor] = {}  # The others.
 
     def capture(self, tensor: Tensor) -> None:
-        if self.outer is not None and (tensor._node is None or tensor._node.trace_id != self.id):
-            with switched("trace", self.outer):
+        if self.outer is not None and not self.owns(tensor):
+            with self.outside():
                 self.outer.capture(tensor)
         super().capture(tensor)
 
     def read_value(self, tensor: Tensor, action: str) -> None:
         ancestors = topological_order([tensor.node])
         # Random numbers, and all else that the function writes, differ from case to case too.
-        varying = self.varying and self.varying | {
-            x.node for x in self.captures.values() if x.tensor._data is not x.fields["_data"]
-        }
+        varying = self.varying and self.varying | {x.node for x in self.captures.values() if x.is_written}
         if not varying.isdisjoint(ancestors):
             raise TypeError(
                 f"{action} is impossible inside {self.title}, where one tensor stands for many values. "
                 "Choose with tg.where in place of `if` or a mask."
             )
         super().read_value(tensor, action)
-        with switched("trace", self.outer):
+        with self.outside():
             for node in self.passed.keys() & ancestors:
                 self.passed[node]._concrete(action)
 
@@ -56,6 +54,9 @@ class Subtrace(Trace):
             raise RuntimeError(
                 f"`.grad` cannot be used inside {self.title}; use tg.grad or tg.gradients there"
             )
+
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return function(*args, **kwargs) if self.outer is None else self.outer.call(function, args, kwargs)
 
     def convert(self, value: Any) -> Any:
         return value if self.outer is None else self.outer.convert(value)
@@ -95,25 +96,35 @@ class Subgraph:
 
     def __init__(self, title: str, function: Callable[..., Any], arguments: Any, examples: bool) -> None:
         """With `examples`, the graph is meant for other values, so Python may not read the arguments."""
+        followed: set[Tensor] = set()
+        while views := self._trace(title, function, arguments, examples, followed):
+            followed |= views
+
+    def _trace(
+        self, title: str, function: Callable[..., Any], arguments: Any, examples: bool, followed: set[Tensor]
+    ) -> set[Tensor]:
+        """Trace the function. It returns the outside views that it must be traced again to follow."""
         given = tree.select(arguments, Tensor)
-        nodes = [None if examples else tensor.node for tensor in given]
+        are_weak = [not examples and tensor.node.weak for tensor in given]
+        values = [twin(tensor._now()) for tensor in given]
         with Subtrace(title) as trace, switched("transforms", state.transforms + 1):
-            inputs = [trace.add(Node(x._data, x._requires_grad)) for x in given]
-            for node, before in zip(inputs, nodes, strict=True):
-                node.weak = before is not None and before.weak
+            trace.followed = followed
+            inputs = [trace.add(Node(x._array, x._requires_grad)) for x in values]
+            for node, is_weak in zip(inputs, are_weak, strict=True):
+                node.weak = is_weak
             trace.varying, trace.passed = (
                 (set(inputs), {}) if examples else (set(), dict(zip(inputs, given, strict=True)))
             )
             stand_ins = [
-                wrap(x._data, node, type(x)) if node.weak else wrap(x._data, node).copy()
-                for x, node in zip(given, inputs, strict=True)
+                wrap(value._array, node, type(x)) if node.weak else wrap(value._array, node).copy()
+                for x, value, node in zip(given, values, inputs, strict=True)
             ]
             result = as_tensors(function(*tree.replace(arguments, Tensor, stand_ins)))
             _check_result(title, result)
             outputs = tree.select(result, Tensor)
             nodes_out = [tensor.node for tensor in outputs]
             self.found = list(trace.captures)
-            self.written = [x for x in self.found if x._data is not trace.captures[x].fields["_data"]]
+            self.written = [x for x in self.found if trace.captures[x].is_written]
             nodes_out += [tensor.node for tensor in self.written]
             self._keeps_graph = {tensor: not tensor.is_leaf for tensor in self.written}
             self.values = tuple(tensor._data for tensor in outputs + self.written)  # As the trace saw them.
@@ -126,15 +137,18 @@ class Subgraph:
         for node in trace.nodes:
             saved, node.saved = zip((node, *node.inputs), node.saved or (), strict=False), None
             self.read_by_rules.update(source for source, value in saved if value is not None)
+        return trace.views_to_follow()
 
     def finish(self, outputs: Sequence[Tensor]) -> Any:
         """Carry out the writes, and give the result its structure."""
+        outputs = [x if x._link is None else x.copy() for x in outputs]  # A view would change with its base.
+        results = outputs[: self.count]
         for tensor, value in zip(self.written, outputs[self.count :], strict=True):
             with switched(
                 "grad_enabled", state.grad_enabled and value.requires_grad and self._keeps_graph[tensor]
             ):
                 tensor.copy_(value)
-        return tree.replace(self.result, Tensor, outputs[: self.count])
+        return tree.replace(self.result, Tensor, results)
 
 
 def _check_result(title: str, result: Any) -> None:

@@ -70,6 +70,7 @@ def _placed(output: Batch, axis: int | None, size: int) -> Tensor:
     return asarray(output.value)
 
 
+@random.keeping_draws
 def _map(function: Callable[..., Any], batches: list[Tensor], size: int, out_axes: Any) -> Any:
     traced = Subgraph("vmap", function, [first_of(x) for x in batches], examples=True)
     operands = [Batch(x, True) for x in batches] + [Batch(x, False) for x in traced.found]

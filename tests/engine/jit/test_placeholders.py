@@ -138,14 +138,3 @@ def test_the_error_of_a_step_holds_no_blank():
     with pytest.raises(ValueError) as raised:
         tg.jit(step)(tg.ones(2))
     assert raised.value.args[0].tolist() == [2, 2]
-
-
-def test_other_threads_never_see_a_blank(monkeypatch):
-    monkeypatch.setattr(threading, "active_count", lambda: 2)
-    w = tg.ones(3)
-
-    def step():
-        w.add_(1)
-        return w._data.sum()  # As another thread would find it.
-
-    assert trace_step(step, (), {}).returned == 6

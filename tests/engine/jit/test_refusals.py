@@ -116,7 +116,7 @@ def test_graphs_that_cross_the_edge_of_a_step():
         tg.jit(lambda h: h.sum().backward())(w * 2)
     with pytest.raises(tg.TraceError, match="graph would be lost"):
         tg.jit(lambda: kept.copy_(w * 2))()
-    with pytest.raises(tg.TraceError, match="view that was taken outside"):
+    with pytest.raises(tg.TraceError, match="indexing gave outside"):
         tg.jit(lambda view=kept[0]: view.add_(1))()
     assert w.grad is None and kept.tolist() == [0, 0]
 

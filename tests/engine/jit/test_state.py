@@ -192,14 +192,6 @@ def test_aliased_arguments(like_eager):
     like_eager(scenario)
 
 
-def test_a_write_to_a_view_argument_reaches_its_base_or_is_refused():
-    base, step = tg.zeros(2, 2), tg.jit(lambda x, y: x.add_(1).sum() + y.sum())
-    step(base[0], tg.zeros(2, 2))
-    with pytest.raises(tg.TraceError, match="view of a tensor that it also uses"):
-        step(base[1], base)
-    assert base.tolist() == [[1, 1], [0, 0]]
-
-
 def test_gradients_of_arguments(like_eager):
     def scenario(wrap):
         step = wrap(lambda x, y: (x * x * y).sum().backward())

@@ -28,7 +28,7 @@ def test_size_is_a_number_and_a_method(x, run):
         return tg.tensor([rows, columns, x.size(-1), x.size(dim=0), x.size, x.numel(), x.dim()])
 
     assert run(sizes)(x).tolist() == [2, 3, 3, 2, 6, 6, 2]
-    assert type(x.size) is int
+    assert isinstance(x.size, int)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ... import tree
-from ...ops import logits
-from ...primitive import to_array
+from ...ops import asarray, logits
 from ...tensor import Tensor, wrap
+from ...views import strides_alone, strides_of
 from .guards import IMMUTABLE, Guards
 
 
@@ -24,11 +24,12 @@ class Argument:
     value: Any
     stand_in: Tensor
     logits: tuple[Argument, bool] | None = None  # What a sigmoid (True) or a softmax remembers.
+    strides_matter: bool = False  # They decide whether a write in the step reaches the argument.
 
     @property
     def array(self) -> str:
         """Python source for its values."""
-        return self.path + "._data" * isinstance(self.value, Tensor)
+        return self.path + "._array" * isinstance(self.value, Tensor)
 
     @property
     def is_float(self) -> bool:
@@ -47,6 +48,12 @@ def is_batch(value: Any) -> bool:
     return all(isinstance(field, (*IMMUTABLE, Tensor, np.ndarray)) for field in fields) and (
         value.__dataclass_params__.frozen or any(isinstance(field, Tensor | np.ndarray) for field in fields)
     )
+
+
+def _remembers(tensor: Tensor) -> bool | None:
+    """True for a sigmoid's logits, False for a softmax's, and None for none."""
+    known = logits.recall(tensor)
+    return None if known is None else known.binary
 
 
 class Arguments:
@@ -77,6 +84,7 @@ class Arguments:
                 self._repeats.append((path, earlier))
                 return earlier
             stand_in = wrap(value._data, value._node, type(value))
+            stand_in._link = value._link and strides_alone(value._link.strides)
             stand_in._requires_grad = value._requires_grad
             stand_in._grad, stand_in._name = value._grad, value._name
         elif type(value) is float or (
@@ -84,7 +92,7 @@ class Arguments:
             and value.dtype.kind in "fiub"
             and not hasattr(value, "mask")
         ):
-            stand_in = wrap(to_array(value))
+            stand_in = asarray(value)
         else:
             self.others.append((path, value))
             return value
@@ -131,12 +139,14 @@ class Arguments:
             path, value = argument.path, argument.value
             guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
             if isinstance(value, Tensor):
+                # This brings a view up to date, so the tests after it can read the tensor's own fields.
+                guards.add(f"{path}._link is None or {path}._now() is not None", path)
                 leaf = f" and {path}.is_leaf is {value.is_leaf}" * value._requires_grad
-                remembers = value._logits and value._logits.binary
-                guards.add(
-                    f"({path}._logits and {path}._logits.binary) is {remembers}", f"the origin of {path}"
-                )
+                remembers = f"{path}._logits and {name(_remembers)}({path})"
+                guards.add(f"({remembers}) is {_remembers(value)}", f"the origin of {path}")
                 guards.add(f"{path}._requires_grad is {value._requires_grad}{leaf}", f"{path}.requires_grad")
+                if argument.strides_matter:
+                    guards.add(f"{name(strides_of)}({path}) == {strides_of(value)}", f"the strides of {path}")
             if isinstance(value, Tensor | np.ndarray):
                 test = f"(x := {argument.array}).shape == {value.shape} and x.dtype == {name(value.dtype)}"
                 guards.add(test, f"the shape or dtype of {path}")

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Container
 from dataclasses import dataclass
 
+from ...autodiff import lost_graph
 from ...graph import Node, topological_order
+from ...marks import LOST_GRAPH
 from ...primitive import pick
 from ...replay import IDENTITIES
 from ...tensor import Tensor
 from ...trace import Capture, Trace
+from ...views import View, base_of, bases
 from ..errors import Line, TraceError
 from .arguments import Argument, Arguments
 
@@ -26,6 +29,18 @@ class Touched:
     sets_grad: bool  # To `new_grad`, or to None.
     new_grad: Node | None
     rewritten_grad: Node | None  # What the step wrote in place to the `.grad` that it found.
+    is_followed: bool  # It is a view, which the step takes from its base.
+
+
+def views_with_gradients(trace: Trace) -> set[Tensor]:
+    """Outside views that the backward pass has reached. Once followed, they pass it on to their bases."""
+    return {
+        tensor
+        for tensor, capture in trace.captures.items()
+        if isinstance(capture.before._link, View) and tensor not in trace.followed
+        if capture.grad_written and not capture.was_leaf
+        if capture.before._node and not capture.before._node.owner  # Or else it wants a `.grad` of its own.
+    }
 
 
 def find_changes(trace: Trace, arguments: Arguments, definition: Line) -> list[Touched]:
@@ -38,12 +53,12 @@ def find_changes(trace: Trace, arguments: Arguments, definition: Line) -> list[T
         if tensor not in grads
     ]
     passed = {id(entry.argument.value): entry for entry in touched if entry.argument}
+    with trace.outside():
+        used = {base for tensor in trace.captures for base in (tensor, *bases(tensor, live=True))}
     for entry in touched:
-        handle = entry.capture.fields["_grad"]
+        handle = entry.capture.before._grad
         twin = passed.get(id(handle))
-        if entry.old_grad and (
-            handle in trace.captures or (twin and (twin.new_value or entry.rewritten_grad))
-        ):
+        if entry.old_grad and (handle in used or (twin and (twin.new_value or entry.rewritten_grad))):
             cause = "it uses a `.grad` under a second name too"
             raise TraceError(cause, "Reach it as `.grad` only, or keep a .copy().", definition)
         if problem := _problem(entry):
@@ -59,17 +74,24 @@ def _touched(trace: Trace, capture: Capture, argument: Argument | None) -> Touch
         trace.capture(capture.grad_before)
         old_grad = trace.captures[capture.grad_before].node
         rewritten = _written(trace.captures[capture.grad_before])
-    if (capture.grad_read or capture.grad_written) and isinstance(tensor._grad, Tensor):
-        grad = tensor._grad.node
+    if (capture.grad_read or capture.grad_written) and isinstance(capture.shadow._grad, Tensor):
+        grad = capture.shadow._grad.node
     sets_grad = grad is not old_grad or (capture.grad_written and not capture.grad_read)
     value = _written(capture)
     requires_grad = tensor.requires_grad and (tensor.is_leaf or not (value or capture.was_leaf))
+    if isinstance(link := capture.shadow._link, View) and link.recorded:  # It is as its base makes it.
+        requires_grad = capture.node.requires_grad
     new_grad = grad if sets_grad else None
-    return Touched(capture, argument, value, requires_grad, old_grad, sets_grad, new_grad, rewritten)
+    is_followed = tensor in trace.followed
+    return Touched(
+        capture, argument, value, requires_grad, old_grad, sets_grad, new_grad, rewritten, is_followed
+    )
 
 
 def _written(capture: Capture) -> Node | None:
     """A tensor's new value, unless that is the old one."""
+    if isinstance(capture.shadow._link, View):  # What is written to a view goes to its base.
+        return None
     node = origin = capture.tensor.node
     while origin.key in IDENTITIES:
         origin = origin.inputs[0]
@@ -78,6 +100,8 @@ def _written(capture: Capture) -> Node | None:
 
 def _problem(entry: Touched) -> tuple[str, str] | None:
     capture, new = entry.capture, entry.new_value
+    if entry.new_grad and capture.before._node and capture.before._node.primitive is lost_graph:
+        raise RuntimeError(LOST_GRAPH)
     if entry.new_grad and not capture.was_leaf:
         return (
             "its backward pass reaches a tensor that was computed outside the step",
@@ -92,10 +116,10 @@ def _problem(entry: Touched) -> tuple[str, str] | None:
             f"it writes to {entry.argument.path}, an ndarray",
             "Write `x = x + 1` for `x += 1`, or pass a tensor.",
         )
-    if capture.fields["_view"] is not None:
+    if base_of(capture.before) is not None:
         return (
-            "it writes to a view that was taken outside the step",
-            "Take the view inside, or use a .copy().",
+            "it writes to a tensor that .detach(), .data, state_dict() or indexing gave outside the step",
+            "Take it inside the step to write to the tensor that it came from, or keep a .clone() of it.",
         )
     if not capture.tensor.is_leaf and new not in dead_ends([new]):
         return (

@@ -17,7 +17,7 @@ from ...replay import IDENTITIES
 from ...transforms.blanks import blank, blank_result, is_blank
 from ...transforms.loops import Scan
 
-_RETURN_THEIR_OPERAND = (*IDENTITIES, "barrier", "check_range")  # Views rely on it.
+_RETURN_THEIR_OPERAND = (*IDENTITIES, "barrier", "check_range")
 
 
 class NeedsValues(BaseException):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ...graph import Node, state, topological_order, untraced
 from ...primitive import Primitive
+from ...replay import IDENTITIES, VIEWS
 from ...tensor import Tensor
 from ...trace import Trace, users_line
 from ...transforms.subgraph import Subtrace
@@ -36,6 +37,7 @@ class StepTrace(Trace):
         self.watcher = watcher
         self.placeholders = Placeholders() if on_shapes else None
         self.inputs: set[Node] = set()
+        self.write_origins: set[Node] = set()  # What was written to, or to a rearranged copy of.
         self.conditions: list[Condition] = []
         self.caught: TraceError | None = None  # Raised if the function goes on after an op has failed.
         self._readable: dict[Node, bool] = {}  # What Python may read, and whether it depends on an argument.
@@ -52,7 +54,14 @@ class StepTrace(Trace):
         super().add_capture(tensor)
         self.inputs.add(self.captures[tensor].node)
         if self.placeholders:
-            self.placeholders.add_input(tensor._data)
+            self.placeholders.add_input(self.captures[tensor].before._array)
+
+    def write_value(self, tensor: Tensor) -> None:
+        super().write_value(tensor)
+        node = tensor.node
+        while node.key in IDENTITIES + VIEWS:
+            node = node.inputs[0]
+        self.write_origins.add(node)
 
     def expands(self, primitive: Primitive) -> bool:
         return not has_rule(primitive)

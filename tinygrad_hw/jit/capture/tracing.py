@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +17,7 @@ from ..errors import Line, TraceError
 from ..locks import compiling
 from ..lowering.lower import must_run
 from .arguments import Arguments, is_batch
-from .changes import Touched, dead_ends, find_changes
+from .changes import Touched, dead_ends, find_changes, views_with_gradients
 from .guards import IMMUTABLE
 from .objects import cached_results
 from .placeholders import NeedsValues
@@ -33,7 +32,7 @@ class Output:
 
     node: Node
     position: int  # Among the outputs.
-    kind: str  # "tensor"; "leaf" for a new one that requires a gradient; "number"; or "array".
+    kind: str  # "tensor"; "leaf" for a new one that requires a gradient; "number"; "array"; or "marked".
     tracked: bool
     logits: tuple[Output, bool] | None = None  # What a sigmoid (True) or a softmax remembers.
 
@@ -60,10 +59,14 @@ class Traced:
 @compiling()
 def trace_step(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
     pinned: set[Tensor] = set()
-    on_shapes = threading.active_count() == 1  # Another thread could find a blank in a tensor that it shares.
+    followed: set[Tensor] = set()
+    on_shapes = True
     while True:
         try:
-            traced = _trace(function, Arguments(args, kwargs, pinned), on_shapes)
+            traced = _trace(function, Arguments(args, kwargs, pinned), on_shapes, followed)
+        except _MustFollow as error:
+            followed |= error.views
+            continue
         except (NeedsValues, Exception) as error:  # The step's own error must hold true values, not blanks.
             if not on_shapes or isinstance(error, TraceError):
                 raise
@@ -77,7 +80,16 @@ def trace_step(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
         pinned |= shared
 
 
-def _trace(function: Callable[..., Any], arguments: Arguments, on_shapes: bool) -> Traced:
+class _MustFollow(Exception):
+    """The step has to be traced again, taking these outside views from their bases."""
+
+    def __init__(self, views: set[Tensor]) -> None:
+        self.views = views
+
+
+def _trace(
+    function: Callable[..., Any], arguments: Arguments, on_shapes: bool, followed: set[Tensor]
+) -> Traced:
     watcher = Watcher()
     code = getattr(function, "__code__", None)
     definition = code and (code.co_filename, code.co_firstlineno)
@@ -85,6 +97,7 @@ def _trace(function: Callable[..., Any], arguments: Arguments, on_shapes: bool) 
         watcher.reach.visit(value, path, definition)
 
     with watcher.reach.exposed, StepTrace(watcher, on_shapes) as trace:
+        trace.followed = followed
         for argument in arguments.arrays:
             trace.add_argument(argument.stand_in, argument.is_scalar)
         args, kwargs = arguments.substitute(
@@ -111,6 +124,10 @@ def _trace(function: Callable[..., Any], arguments: Arguments, on_shapes: bool) 
 
         outputs: list[Output] = []
         returned = _describe(returned, outputs, trace, definition)
+        if views := trace.views_to_follow() | views_with_gradients(trace):
+            raise _MustFollow(views)
+        for argument in arguments.arrays:
+            argument.strides_matter = trace.captures[argument.stand_in].node in trace.write_origins
         touched = find_changes(trace, arguments, definition)
 
     training = [
@@ -163,7 +180,7 @@ def _describe(value: Any, outputs: list[Output], trace: StepTrace, line: Line) -
             if isinstance(value, Number)
             else "leaf"
             if is_new_leaf
-            else "array"
+            else ("marked" if value.requires_grad else "array")
             if value in trace.results_as_arrays
             else "tensor"
         )

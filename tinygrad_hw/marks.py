@@ -1,0 +1,99 @@
+"""NumPy values that remember having lost a graph.
+
+A derivative taken at ndarrays is an ndarray, since SciPy takes nothing else. If it depended on a tracked
+tensor, it and all that NumPy computes from it carry a mark, and a backward pass that reaches one raises.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from . import tree
+
+LOST_GRAPH = (
+    "this loss uses a derivative that was taken at ndarrays or numbers, so it is an ndarray and has lost its "
+    "dependence on the tensors that need a gradient. To train through it, pass a tensor, as in "
+    "tg.grad(f)(tg.tensor(x)). If it is meant as a constant, say so with tg.detach(derivative)."
+)
+
+
+class Marked:
+    """The base of marked arrays and scalars. NumPy computes on plain values, and the results are marked."""
+
+    __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        return self.__array_function__(getattr(ufunc, method), (), args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if any(hasattr(leaf, "requires_grad") for leaf in tree.leaves((args, kwargs))):
+            return NotImplemented  # The tensor's own method runs next.
+        plain_args, plain_kwargs = tree.map_leaves(_plain, (args, kwargs))
+        result = function(*plain_args, **plain_kwargs)
+        if getattr(function, "__name__", "") in _SHAPE_ONLY:
+            return result
+        outs = [x for x in tree.leaves(kwargs.get("out")) if isinstance(x, Marked)]
+        return outs[0] if len(outs) == 1 else tree.map_leaves(mark, result)
+
+
+_SHAPE_ONLY = ("empty_like", "ones_like", "zeros_like")
+
+
+class MarkedArray(Marked, np.ndarray[Any, Any]):  # type: ignore[misc]
+    """An ndarray whose graph is lost."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return mark(super().__getitem__(index))
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def dot(self, other: Any, out: Any = None) -> Any:
+        return np.dot(self, other, out)
+
+    def __repr__(self) -> str:
+        return repr(_plain(self))
+
+
+def _operator(name: str) -> Callable[..., Any]:
+    def apply(self: Any, *others: Any) -> Any:
+        if any(hasattr(other, "requires_grad") for other in others):
+            return NotImplemented
+        return mark(getattr(_plain(self), name)(*map(_plain, others)))
+
+    return apply
+
+
+def _scalar_class(kind: type) -> type:
+    """NumPy's scalars do their arithmetic without calling a ufunc."""
+    binary = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+    names = [*binary, *(f"r{name}" for name in binary), "neg", "pos", "abs"]
+    members: dict[str, Any] = {f"__{name}__": _operator(f"__{name}__") for name in names}
+    members["__repr__"] = lambda self: repr(_plain(self))
+    return type(f"Marked_{kind.__name__}", (Marked, kind), members)
+
+
+_SCALARS: dict[type, type] = {kind: _scalar_class(kind) for kind in (np.float16, np.float32, np.float64)}
+
+
+def mark(value: Any) -> Any:
+    """Mark an array or a NumPy scalar, if it holds floats."""
+    if isinstance(value, np.ndarray):
+        return value.view(MarkedArray if value.dtype.kind == "f" else np.ndarray)
+    return _SCALARS[type(value)](value) if type(value) in _SCALARS else value
+
+
+def is_marked(value: Any) -> bool:
+    """Whether a value is marked, or is a list that holds one that is."""
+    if isinstance(value, list | tuple):
+        return any(map(is_marked, value))
+    return isinstance(value, Marked) and value.dtype.kind == "f"  # type: ignore[attr-defined]
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, Marked):
+        return value
+    return value.view(np.ndarray) if isinstance(value, np.ndarray) else np.asarray(value)[()]

@@ -1,0 +1,171 @@
+"""How a tensor stays linked to the one that it was taken from, although values are immutable.
+
+A `View` is live: when its base has a new value, it is taken again from that, the next time it is read.
+A `Snapshot` keeps its value. A write to either reaches the base; `writes.py` does that.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from .graph import Array
+from .strides import Strides, row_major
+from .tensor import Tensor
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Take: TypeAlias = Callable[[Tensor], Tensor]
+Put: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # From the whole and its new part, the new whole.
+
+
+class Version:
+    """One value of a base. The first link makes it, and the base's next write drops it.
+
+    It holds the array, so that a compiled step, which overwrites only what nothing else holds, notices it.
+    """
+
+    __slots__ = ("__weakref__", "array", "predecessor")
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+        self.predecessor: weakref.ref[Version] | None = None  # Set where `.data =` changed the shape.
+
+
+class Path(NamedTuple):
+    """The steps from a base to a part of it, as a linked list, last step first."""
+
+    take: Take
+    put: Put | None  # None where elements may repeat, as in a broadcast.
+    before: Path | None = None
+
+
+class View(NamedTuple):
+    """The link of a slice, reshape, transpose or broadcast."""
+
+    base: Tensor
+    version: Version
+    path: Path
+    strides: Strides
+    recorded: bool  # Whether gradients pass between the view and its base.
+
+
+class Snapshot(NamedTuple):
+    """The link of a detached tensor, or of one element. It keeps neither the base nor its graph alive."""
+
+    base: Callable[[], Tensor | None]
+    version: Callable[[], Version | None]
+    path: Path | None
+    strides: Strides
+    recorded: bool = False
+    beyond: Snapshot | None = None  # The base's own link, which a write follows once the base is gone.
+    is_element: bool = False
+
+
+def returns_views(function: F) -> F:
+    """Mark a composed function whose results stay linked to its argument. Those of others are copies."""
+    vars(function)["returns_views"] = True
+    return function
+
+
+def strides_of(x: Tensor) -> Strides:
+    """A tensor's logical strides."""
+    own = x._now()
+    return row_major(own._array.shape) if own._link is None else own._link.strides
+
+
+def version_of(base: Tensor) -> Version:
+    """What a link remembers, to tell later whether the base has changed."""
+    own = base._now()
+    if own._version is None:
+        own._version = Version(own._array)
+    return own._version
+
+
+def link_view(x: Tensor, part: Tensor, take: Take, put: Put | None, strides: Strides) -> Tensor:
+    """Make `part`, which is `take(x)`, a live view."""
+    base, path, recorded = _origin(x)
+    recorded = recorded and part._requires_grad == x._now()._requires_grad
+    part._link = View(base, version_of(base), Path(take, put, path), strides, recorded)
+    return part
+
+
+def link_element(x: Tensor, element: Tensor, take: Take, put: Put) -> Tensor:
+    """One element keeps its value, as NumPy's scalars do. PyTorch's `x[0].zero_()` still reaches `x`."""
+    base, path, recorded = _origin(x)
+    recorded = recorded and element._requires_grad == x._now()._requires_grad
+    element._link = _snapshot(base, Path(take, put, path), (), recorded, is_element=True)
+    return element
+
+
+def link_snapshot(x: Tensor, detached: Tensor) -> Tensor:
+    """Make `detached`, which has the value of `x`, a snapshot of it."""
+    base, path, _ = _origin(x)
+    detached._link = _snapshot(base, path, strides_of(x), recorded=False)
+    return detached
+
+
+def strides_alone(strides: Strides) -> Snapshot:
+    """A link to nothing, for a tensor that is to reshape as a view with these strides does."""
+    return Snapshot(lambda: None, lambda: None, None, strides)
+
+
+def _origin(x: Tensor) -> tuple[Tensor, Path | None, bool]:
+    """Views of views share one base. A view that has been made a leaf is a base itself, for the gradient."""
+    own = x._now()
+    link = own._link
+    if type(link) is View and (link.recorded or not own._requires_grad):
+        return link.base, link.path, link.recorded
+    return x, None, True
+
+
+def _snapshot(
+    base: Tensor, path: Path | None, strides: Strides, recorded: bool, is_element: bool = False
+) -> Snapshot:
+    version = weakref.ref(version_of(base))
+    beyond = base._now()._link
+    if type(beyond) is View:
+        beyond = _snapshot(beyond.base, beyond.path, beyond.strides, beyond.recorded)
+    return Snapshot(weakref.ref(base), version, path, strides, recorded, _living(beyond), is_element)
+
+
+def _living(link: Any) -> Any:
+    """The link, led past any bases that are gone. None if no base is left."""
+    while type(link) is Snapshot and link.base() is None:
+        if (beyond := link.beyond) is None:
+            return None
+        path = beyond.path
+        for step in steps(link.path):
+            path = step._replace(before=path)
+        link = beyond._replace(path=path, strides=link.strides, recorded=link.recorded and beyond.recorded)
+    return link
+
+
+def base_of(own: Tensor) -> tuple[Tensor, View | Snapshot] | None:
+    """The tensor that a write to this one reaches next, and the link to it."""
+    link = _living(own._link)
+    if link is None:
+        return None
+    return (link.base if type(link) is View else link.base()), link
+
+
+def bases(x: Tensor, live: bool = False) -> Iterator[Tensor]:
+    """The tensors that a write to `x` reaches; or, if `live`, those whose writes `x` sees."""
+    while (found := base_of(x._now())) is not None and (not live or type(found[1]) is View):
+        x = found[0]
+        yield x
+
+
+def steps(path: Path | None) -> list[Path]:
+    """A path's steps, from the base onwards."""
+    found = []
+    while path is not None:
+        found.append(path)
+        path = path.before
+    return found[::-1]
+
+
+def fits(version: Version, base: Tensor) -> bool:
+    """Whether a base still has the shape and dtype that it had."""
+    return (version.array.shape, version.array.dtype) == (base.shape, base.dtype)
