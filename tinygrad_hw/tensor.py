@@ -82,8 +82,7 @@ class Tensor(Methods, Conversions):
 
     @property
     def shape(self) -> Shape:
-        own = self if state.innermost is None else state.innermost.shadow(self)
-        return own._array.shape  # type: ignore[no-any-return]
+        return self._array.shape if state.innermost is None else state.innermost.shape_of(self)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -98,7 +97,7 @@ class Tensor(Methods, Conversions):
     @property
     def size(self) -> Size:
         """NumPy's number of elements. Called, as `x.size()` or `x.size(0)`, it is PyTorch's shape."""
-        return size_of(self.shape)
+        return size_of(self._array.shape) if state.innermost is None else state.innermost.size_of(self)
 
     @property
     def name(self) -> str | None:

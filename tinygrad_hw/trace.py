@@ -11,14 +11,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from . import tree
 from .dispatch import OPS
-from .graph import SEVERAL, Node, enable_grad, no_grad, state, switched, topological_order, untraced
+from .graph import SEVERAL, Node, Shape, enable_grad, no_grad, state, switched, topological_order, untraced
 from .primitive import NUMBERS, Primitive, constant, results
+from .size import Size, size_of
 from .tensor import Tensor, twin, wrap
 from .views import Version, View, bases
 
@@ -46,6 +47,22 @@ class Capture:
         return {"_data": self.before._array}
 
 
+class SizeObserver(Protocol):
+    """Follows what Python learns of sizes, in a trace and in all those inside it."""
+
+    def shape(self, shape: Shape) -> Shape:
+        """What `x.shape` gives. It may hold symbolic sizes."""
+
+    def size(self, shape: Shape) -> Size:
+        """What `x.size` gives."""
+
+    def plain(self, primitive: Primitive, arguments: Any) -> Any:
+        """An op's arguments, with numbers in place of symbolic sizes."""
+
+    def look(self, node: Node) -> None:
+        """Python is about to read this node's values."""
+
+
 class Trace:
     """A context in which every op is recorded, whether or not it needs a gradient.
 
@@ -61,6 +78,7 @@ class Trace:
         self.followed: Collection[Tensor] = ()  # Outside views to take again from their bases, in the trace.
         self.arrays: set[Tensor] = set()  # Stand-ins for what were ndarrays or numbers.
         self.results_as_arrays: set[Tensor] = set()  # What eager code would have as ndarrays in turn.
+        self.observer: SizeObserver | None = state.innermost.observer if state.innermost else None
         self._shadows: dict[int, Tensor] = {}  # By the id of the captured tensor.
 
     def __enter__(self) -> Self:
@@ -83,6 +101,14 @@ class Trace:
         if shadow is not None:
             return shadow
         return tensor if self._enclosing is None else self._enclosing.shadow(tensor)
+
+    def shape_of(self, tensor: Tensor) -> Shape:
+        shape: Shape = self.shadow(tensor)._array.shape
+        return shape if self.observer is None else self.observer.shape(shape)
+
+    def size_of(self, tensor: Tensor) -> Size:
+        shape = self.shadow(tensor)._array.shape
+        return size_of(shape) if self.observer is None else self.observer.size(shape)
 
     def owns(self, tensor: Tensor) -> bool:
         """Whether a tensor has its place in this graph: it was computed here, or has been captured."""
@@ -145,6 +171,8 @@ class Trace:
 
     def read_value(self, tensor: Tensor, action: str) -> None:
         """Called before Python looks at a tensor's values. A trace that is to be replayed refuses."""
+        if self.observer is not None:
+            self.observer.look(tensor.node)
         if self.outer is not None:
             ancestors = set(topological_order([tensor.node]))
             sources = [x for x, capture in self.captures.items() if capture.node in ancestors]
@@ -169,6 +197,8 @@ class Trace:
 
     def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
         """Run and record one call."""
+        if self.observer is not None:
+            operands, settings = self.observer.plain(primitive, (operands, settings))
         operands = [x if isinstance(x, Tensor) or type(x) in NUMBERS else OPS["asarray"](x) for x in operands]
         settings = self.configure(primitive, settings)
         inputs = [x.node if isinstance(x, Tensor) else self.constant(x).node for x in operands]

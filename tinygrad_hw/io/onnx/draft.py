@@ -6,26 +6,36 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...graph import Array
 from ...trace import quoted
 
+Line: TypeAlias = tuple[str, int] | None
+
 
 class Origin(NamedTuple):
     """The primitive that a step or a constant serves, and the user's line that called it."""
 
     name: str
-    line: tuple[str, int] | None = None
+    line: Line = None
 
 
 class ExportError(ValueError):
     """A model does something that its ONNX graph could not repeat."""
 
-    def __init__(self, message: str, line: tuple[str, int] | None = None) -> None:
+    def __init__(self, message: str, line: Line = None) -> None:
         super().__init__(message + quoted(line))
+
+
+def not_free(cause: str, line: Line) -> ExportError:
+    return ExportError(
+        f"cannot export a free batch size: {cause}. Compute it with tensor operations over the whole batch "
+        "(tg.where chooses), or pass batch_axis=None to fix the size.",
+        line,
+    )
 
 
 class Port(NamedTuple):

@@ -14,16 +14,14 @@ from ... import tree
 from ...graph import Array, Shape
 from ...ops import asarray
 from ...tensor import Tensor
+from ...trace import SizeObserver
 from ...transforms.blanks import blank
 from ..atomic import write_whole
 from .draft import Body, Draft, ExportError, Port
-from .merging import check_alike, merge
+from .merging import merge
 from .recording import Recording, Subject
+from .sampling import sample
 from .wires import Wire
-
-SIZES = (*range(1, 11), 16, 17, 32, 64, 100, 128, 256, 1000, 4099, 16384, 65539)
-_FEWEST_SIZES, _MOST_MENTIONED = 6, 32
-_MOST_ELEMENTS = 2**20  # A model that builds this many more, as `eye(len(x))` does, gets no larger batch.
 
 
 def export_onnx(
@@ -42,7 +40,7 @@ def export_onnx(
     check_size(sum(tensor._data.nbytes for tensor in subject.weight_names))
     example = subject.record(subject.examples)
     if any(axis is not None for axis in axes):
-        draft, shapes = _for_any_size(subject, axes, example)
+        draft, shapes = _for_any_size(subject, axes)
     else:
         draft, shapes = example.draft, {0: example.shapes}
     results = draft.body.outputs
@@ -87,6 +85,12 @@ def _resized(x: Array, axis: int | None, size: Any) -> tuple[Any, ...]:
     return tuple(size if i == axis else side for i, side in enumerate(x.shape))
 
 
+def _repeated(x: Array, axis: int, size: int) -> Array:
+    """A batch of this size, from the example's rows."""
+    rows = x.swapaxes(0, axis)
+    return np.resize(rows, (size, *rows.shape[1:])).swapaxes(0, axis)
+
+
 def _sides(shapes: Mapping[int, Shape]) -> tuple[int | str | None, ...]:
     """What an output's shapes at these batch sizes have in common."""
     rank = len(shapes[max(shapes)])  # One row may give another rank, which ONNX has no way to declare.
@@ -95,20 +99,22 @@ def _sides(shapes: Mapping[int, Shape]) -> tuple[int | str | None, ...]:
     return tuple(x[0] if len(set(x)) == 1 else "batch" if x == tuple(shapes) else None for x in columns)
 
 
-def _for_any_size(
-    subject: Subject, axes: Sequence[int | None], example: Recording
-) -> tuple[Draft, dict[int, dict[str, Shape]]]:
+def _for_any_size(subject: Subject, axes: Sequence[int | None]) -> tuple[Draft, dict[int, dict[str, Shape]]]:
     """The merged draft, and the outputs' shapes by batch size."""
 
-    def record(size: int, prefix: str = "v") -> Recording:
+    def record(size: int, observer: SizeObserver | None = None, prefix: str = "v") -> Recording:
         inputs = zip(subject.examples, axes, strict=True)
-        return subject.record([blank(_resized(x, axis, size), x.dtype) for x, axis in inputs], prefix)
+        blanks = [blank(_resized(x, axis, size), x.dtype) for x, axis in inputs]
+        return subject.record(blanks, prefix, observer)
+
+    def results(size: int, observer: SizeObserver | None) -> list[Array]:
+        inputs = zip(subject.examples, axes, strict=True)
+        arrays = [x if axis is None else _repeated(x, axis, size) for x, axis in inputs]
+        return subject.record(arrays, observer=observer).values
 
     place, axis = next((i, axis) for i, axis in enumerate(axes) if axis is not None)
     own = subject.examples[place].shape[axis]
-    mentioned = sorted(n for n in subject.mentioned_numbers() if 0 < n < SIZES[-1])[:_MOST_MENTIONED]
-    sizes = sorted({*SIZES, *mentioned, own} - {0})
-    recordings = _record_sizes(lambda size: example if size == own else record(size), sizes, own)
+    recordings, tests_for_empty = sample(record, results, own)
     merged = Draft("b")
     batch = Wire(merged, subject.input_names[place], np.int64).sides().then("Gather", axis)
     drafts = {size: recording.draft for size, recording in recordings.items()}
@@ -119,45 +125,32 @@ def _for_any_size(
         if drafts.pop(1, None) is None:
             raise
         body = _either(batch == 1, record(1, prefix="one").draft, merge(drafts, batch))
+    if tests_for_empty and (empty := _if_it_runs(lambda: record(0, prefix="none"))):
+        body = _either(batch == 0, empty.draft, body)
     merged.body.steps += body.steps
     merged.body.outputs = body.outputs
     return merged, {size: recording.shapes for size, recording in recordings.items()}
 
 
-def _record_sizes(record: Callable[[int], Recording], sizes: Sequence[int], own: int) -> dict[int, Recording]:
-    """At each size that the model takes. Where it raises an error, there is no result to get wrong."""
-    recordings: dict[int, Recording] = {}
-    failures: dict[int, Exception] = {}
-    for size in sizes:
-        growth = [recording.elements for recording in recordings.values()] or [0]
-        if len(recordings) >= 2 * _FEWEST_SIZES and growth[-1] - growth[0] > _MOST_ELEMENTS and size != own:
-            continue
-        try:
-            recordings[size] = record(size)
-        except ExportError:
-            raise
-        except Exception as error:
-            failures[size] = error
-        check_alike({n: x.draft for n, x in recordings.items() if n > 1} or {0: Draft()})
-    if len(recordings) < _FEWEST_SIZES:
-        size = min(failures, key=lambda n: abs(n - own))
-        raise ExportError(
-            f"cannot export a free batch size: the model fails on {size} rows ({failures[size]}). "
-            "Take the size from the input's shape, or say with batch_axis which axis is the batch, if any."
-        ) from failures[size]
-    return recordings
+def _if_it_runs(record: Callable[[], Recording]) -> Recording | None:
+    try:
+        return record()
+    except ExportError:
+        raise
+    except Exception:
+        return None
 
 
-def _either(is_single: Wire, single: Draft, general: Body) -> Body:
-    merged = is_single.draft
-    if [x.dtype for x in single.body.outputs] != [x.dtype for x in general.outputs]:
+def _either(is_special: Wire, special: Draft, general: Body) -> Body:
+    merged = is_special.draft
+    if [x.dtype for x in special.body.outputs] != [x.dtype for x in general.outputs]:
         raise ExportError(
-            "cannot export a free batch size: the results for one row differ in number or dtype"
+            "cannot export a free batch size: the results for one row, or none, differ in number or dtype"
         )
-    merged.constants.update(single.constants)
+    merged.constants.update(special.constants)
     outputs = [port._replace(name=merged.new_name()) for port in general.outputs]
     with merged.inside() as body:
         merged.add(
-            "If", [is_single.name], [x.name for x in outputs], then_branch=single.body, else_branch=general
+            "If", [is_special.name], [x.name for x in outputs], then_branch=special.body, else_branch=general
         )
     return Body([], body.steps, outputs)

@@ -7,11 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .draft import Body, Draft, ExportError, Step
+from .draft import Body, Draft, Step, not_free
 from .fitting import MisfitError, all_equal, formula
 from .wires import Wire
-
-_FIX = "Compute it with tensor operations over the whole batch, or pass batch_axis=None to fix the size."
 
 
 def check_alike(drafts: Mapping[int, Draft]) -> None:
@@ -20,9 +18,9 @@ def check_alike(drafts: Mapping[int, Draft]) -> None:
     for other_size, other in others:
         if first.body != other.body or first.constants.keys() != other.constants.keys():
             step = _first_difference(first.body, other.body)
-            raise ExportError(
-                f"cannot export a free batch size: the model runs other operations on {other_size} rows than "
-                f"on {size}, from this {step.origin.name} on. {_FIX}",
+            raise not_free(
+                f"the model runs other operations on {other_size} rows than on {size}, "
+                f"from this {step.origin.name} on",
                 step.origin.line,
             )
 
@@ -50,9 +48,8 @@ def merge(drafts: Mapping[int, Draft], batch: Wire) -> Body:
                 merged.add("Identity", [formula(samples, batch).name], [name])
             except MisfitError:
                 what = origin.name if origin.name == "a constant" else f"a setting of {origin.name}"
-                raise ExportError(
-                    f"cannot export a free batch size: {what} changes from one size to the next by no rule "
-                    f"that the exporter knows. {_FIX}",
+                raise not_free(
+                    f"{what} changes from one size to the next by no rule that the exporter knows",
                     origin.line,
                 ) from None
     return Body([], body.steps + first.body.steps, first.body.outputs)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,18 +17,30 @@ from ...nn.dry_run import attributes_kept, refuse_class
 from ...ops import asarray
 from ...primitive import Primitive
 from ...tensor import Tensor, wrap
-from ...trace import Trace, users_line
+from ...trace import SizeObserver, Trace, users_line
 from ...transforms.blanks import blank_result, is_blank
-from .draft import Draft, ExportError
+from .draft import Draft, ExportError, Line
 from .fitting import all_equal
 from .rules import RULES
 from .translate import RANDOM, translate
 from .wires import FORMS, Wire
 
 
+class Cut(NamedTuple):
+    """A slice of one axis. It is clipped where a bound passes the length, so its size has a kink there."""
+
+    line: Line
+    length: int
+    bounds: tuple[int, ...]
+    of_input: bool
+
+
 class _Recorder(Trace):
-    def __init__(self) -> None:
+    def __init__(self, observer: SizeObserver | None) -> None:
         super().__init__()
+        self.observer = observer
+        self.cuts: list[Cut] = []
+        self.failures: list[Line] = []  # Of ops whose errors the model may have caught.
         self.inputs: list[Node] = []
         self.elements = 0  # How many were stored in earnest, in constants and in results.
 
@@ -49,6 +62,24 @@ class _Recorder(Trace):
         return value
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+        if primitive.key in ("slice", "set_slice"):
+            self.cuts += _cuts(values[0], settings["index"])
+        with self._noting_failure():
+            return self._evaluate(primitive, values, settings)
+
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with self._noting_failure():
+            return function(*args, **kwargs)
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            self.failures.append(users_line())
+            raise
+
+    def _evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
         if any(map(is_blank, values)) and (result := blank_result(primitive, values, settings)) is not None:
             return result
         result = super().evaluate(primitive, values, settings)
@@ -56,11 +87,26 @@ class _Recorder(Trace):
         return result
 
 
+def _cuts(x: Array, index: tuple[Any, ...]) -> list[Cut]:
+    entries = [entry for entry in index if entry is not None]
+    cuts = []
+    for i, entry in enumerate(entries):
+        if entry is not ...:
+            length = x.shape[i - len(entries) if ... in entries[:i] else i]
+            parts = (entry.start, entry.stop, entry.step) if isinstance(entry, slice) else (0, 0, 0)
+            start, stop, step = (abs(part or 0) for part in parts)
+            cuts.append(Cut(users_line(), length, (start, stop, step, start + stop), is_blank(x)))
+    return cuts
+
+
 @dataclass
 class Recording:
     draft: Draft
     shapes: dict[str, Shape]  # Of the outputs, by name.
     elements: int
+    cuts: list[Cut]
+    failures: list[Line]
+    values: list[Array]  # Of the outputs.
 
 
 class Subject:
@@ -79,24 +125,18 @@ class Subject:
             for name, tensor in (*module.named_parameters(), *module.named_buffers())
         }
 
-    def mentioned_numbers(self) -> set[int]:
-        """Whole numbers in the model's code and attributes. It may compare the batch size with one."""
-        modules = [module for root in self.modules for module in root.modules()]
-        functions = [inspect.unwrap(self.model), *(getattr(module, "forward", None) for module in modules)]
-        values = [
-            x for f in functions if f is not None and hasattr(f, "__code__") for x in f.__code__.co_consts
-        ]
-        values += [x for module in modules for x in vars(module).values()]
-        return {x for x in tree.leaves(values) if type(x) is int}
-
-    def record(self, inputs: Sequence[Array], prefix: str = "v") -> Recording:
+    def record(
+        self, inputs: Sequence[Array], prefix: str = "v", observer: SizeObserver | None = None
+    ) -> Recording:
         tensors = [wrap(array) for array in inputs]
-        with attributes_kept(self.modules), _Recorder() as trace, np.errstate(all="ignore"):
+        with attributes_kept(self.modules), _Recorder(observer) as trace, np.errstate(all="ignore"):
             for module in self.modules:
                 module.eval()
             trace.inputs = [tensor.node for tensor in tensors]
             result = self.model(*tree.replace(self.arguments, Tensor, tensors))
-            outputs = {name: asarray(x).node for name, x in _named(result, "output", numbers=True).items()}
+            results = {name: asarray(x) for name, x in _named(result, "output", numbers=True).items()}
+            outputs = {name: x.node for name, x in results.items()}
+            values = [x._data for x in results.values()]
         if not outputs:
             raise ExportError(f"the model returned {type(result).__name__}, with no tensor to export")
         draft = Draft(prefix)
@@ -105,13 +145,14 @@ class Subject:
         }
         for tensor, capture in trace.captures.items():
             if (node := capture.node) not in given:
-                name = draft.constant(capture.fields["_data"], self.weight_names.get(tensor))
+                name = draft.constant(capture.before._array, self.weight_names.get(tensor))
                 given[node] = Wire(draft, name, node.dtype)
         draft.body.outputs = translate(draft, given, list(outputs.values()))
         for name, array in draft.constants.items():  # Or else each draft would hold its own copy of a mask.
             if all_equal(first := self._first_constants.setdefault(name, array), array):
                 draft.constants[name] = first
-        return Recording(draft, {name: node.shape for name, node in outputs.items()}, trace.elements)
+        shapes = {name: node.shape for name, node in outputs.items()}
+        return Recording(draft, shapes, trace.elements, trace.cuts, trace.failures, values)
 
 
 def _named(value: Any, name: str, numbers: bool = False) -> dict[str, Any]:

@@ -12,7 +12,8 @@ import numpy as np
 
 from ...graph import Node, Shape
 from ...ops.convolution import Geometry, Window
-from .wires import Wire, constant, counting, in_float32
+from .exact import contract, whole_power, whole_reduction
+from .wires import Wire, constant, counting
 
 _END = np.iinfo(np.int64).max
 
@@ -23,6 +24,26 @@ def _same(node: Node, x: Wire) -> Wire:
 
 def _reduce(op: str, x: Wire, axes: tuple[int, ...], keepdims: bool) -> Any:
     return x.then(op, axes, keepdims=int(keepdims)) if axes else x
+
+
+def _sum(node: Node, x: Wire, axes: tuple[int, ...], keepdims: bool) -> Any:
+    if x.dtype.kind == "f" or x.dtype.itemsize < 4:
+        return _reduce("ReduceSum", x.widened(), axes, keepdims)
+    total = whole_reduction(x.widened(), axes, "add")
+    return total.then("Squeeze", axes) if axes and not keepdims else total
+
+
+def _prod(node: Node, x: Wire, axis: int) -> Any:
+    if x.dtype.kind == "f":
+        return _reduce("ReduceProd", x.widened(), (axis,), keepdims=True)
+    return whole_reduction(x.widened(), (axis,), "mul")
+
+
+def _power(node: Node, base: Wire, exponent: Wire) -> Any:
+    if node.dtype.kind != "f":
+        return whole_power(node, base, exponent)
+    base, exponent = _common(node, base, exponent)
+    return base.then("Pow", exponent)
 
 
 def _extreme(op: str) -> Callable[..., Any]:
@@ -151,9 +172,9 @@ def _windows(x: Wire, shape: Shape, window: Window) -> Wire:
     return x.then("Transpose", perm=(*range(first), *pairs[::2], *pairs[1::2]))
 
 
-def _overlap_add(node: Node, parts: Wire, window: Window, sides: Shape) -> Wire:
-    zeros = constant(parts.draft, 0, node.dtype).then("Expand", node.shape)
-    return _scatter(zeros, _windows(_positions(zeros), node.shape, window), parts, reduction="add")
+def _added_up(parts: Wire, shape: Shape, window: Window) -> Wire:
+    zeros = constant(parts.draft, 0, parts.dtype).then("Expand", shape)
+    return _scatter(zeros, _windows(_positions(zeros), shape, window), parts, reduction="add")
 
 
 def _attributes(geometry: Geometry) -> dict[str, Any]:
@@ -163,11 +184,24 @@ def _attributes(geometry: Geometry) -> dict[str, Any]:
 
 def _convolution(node: Node, x: Wire, w: Wire, geometry: Geometry) -> Wire:
     before, after = zip(*geometry.padding, strict=True)
-    return in_float32("Conv")(x.astype(node.dtype), w, pads=before + after, **_attributes(geometry))
+    x, w = _common(node, x, w)
+    if x.dtype == np.float32:  # onnxruntime has Conv for no other dtype.
+        return x.then("Conv", w, pads=before + after, **_attributes(geometry))
+    rows, channels, *sides = node.inputs[0].shape
+    padded = x.then("Pad", [0, 0, *before, 0, 0, *after])
+    parts = _windows(padded, (rows, channels, *geometry.padded(sides)), geometry.window)
+    shape = (rows, channels, *node.shape[2:], *geometry.window.size)
+    return contract(node, "ngiPK,goiK->ngoP", geometry.groups, parts, shape, w).reshape(node.shape)
 
 
 def _convolution_transposed(node: Node, y: Wire, w: Wire, geometry: Geometry, sides: Shape) -> Wire:
-    whole = in_float32("ConvTranspose")(y.astype(node.dtype), w, **_attributes(geometry)).widened()
+    y, w = _common(node, y, w)
+    if y.dtype == np.float32:
+        whole = y.then("ConvTranspose", w, **_attributes(geometry))
+    else:
+        parts = contract(node, "ngoP,goiK->ngiPK", geometry.groups, y, node.inputs[0].shape, w)
+        parts = parts.reshape([*node.shape[:2], *node.inputs[0].shape[2:], *geometry.window.size])
+        whole = _added_up(parts, (*node.shape[:2], *geometry.padded(sides)), geometry.window)
     whole = whole.then("Pad", [0] * (node.ndim + 2) + list(geometry.window.stride))  # What no window reached.
     for axis, part in enumerate(geometry.interior(sides)[1:], start=2):
         whole = _cut(whole, axis, part)
@@ -188,8 +222,9 @@ RULES: dict[str, Callable[..., Any]] = {
     "concatenate": lambda node, *parts, axis, sizes: Wire.then(
         parts[0].astype(node.dtype), "Concat", *(x.astype(node.dtype) for x in parts[1:]), axis=axis
     ),
-    "sum": lambda node, x, axes, keepdims: _reduce("ReduceSum", x.widened(), axes, keepdims),
-    "prod": lambda node, x, axis: _reduce("ReduceProd", x.widened(), (axis,), keepdims=True),
+    "sum": _sum,
+    "prod": _prod,
+    "power": _power,
     "max": _extreme("Max"),
     "min": _extreme("Min"),
     "arg_extreme": _arg_extreme,
@@ -205,7 +240,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "argsort": _argsort,
     "searchsorted": _searchsorted,
     "windows": lambda node, x, window: _windows(x, node.inputs[0].shape, window),
-    "overlap_add": _overlap_add,
+    "overlap_add": lambda node, parts, window, sides: _added_up(parts, node.shape, window),
     "convolution": _convolution,
     "convolution_transposed": _convolution_transposed,
 }

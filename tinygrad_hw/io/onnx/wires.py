@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ...ops import approximations
 from ...primitive import NUMBERS, PRIMITIVES, Primitive
 from .draft import Draft
 
@@ -96,16 +97,6 @@ def _operator(op: str, dtype: DTypeLike | None = None) -> Callable[..., Wire]:
     return lambda x, *others: x.then(op, *others, dtype=dtype)
 
 
-def in_float32(op: str) -> Callable[..., Wire]:
-    """An operator that onnxruntime has for float32 alone."""
-
-    def apply(*operands: Wire, **attributes: Any) -> Wire:
-        first, *others = (x.astype(np.float32) for x in operands)
-        return first.then(op, *others, **attributes).astype(operands[0].dtype)
-
-    return apply
-
-
 def _gate(name: str) -> Callable[..., Wire]:
     return lambda x, *others: x.then(name if x.dtype == bool else f"Bitwise{name}", *others)
 
@@ -156,15 +147,34 @@ def _arctan2(y: Any, x: Any) -> Any:
     return np.copysign(np.where(_is_negative(x), math.pi - angle, angle), y)
 
 
+def _arctan(x: Any) -> Any:
+    """onnxruntime has it for float32 alone. One step of Newton's method gives the other digits."""
+    angle = x.astype(np.float32).then("Atan").astype(x.dtype)
+    if x.dtype == np.float32:
+        return angle
+    x = np.where(abs(x) > 1e30, np.sign(x) * 1e30, x)
+    return angle + (x * np.cos(angle) - np.sin(angle)) / (np.cos(angle) + x * np.sin(angle))
+
+
+def _cosine(sine: Any) -> Any:
+    return np.sqrt((1 - sine) * (1 + sine))
+
+
 def _erfc(x: Any) -> Any:
-    """In the tail, where 1 - erf(x) would cancel, by Laplace's continued fraction."""
-    fraction = x
-    for k in range(12, 0, -1):
-        fraction = x + k / 2 / fraction
-    return np.where(x > 2, np.exp(-x * x) / (math.sqrt(math.pi) * fraction), 1 - _erf(x))
+    """1 - erf(x) would cancel in the tail."""
+    size = np.minimum(abs(x), 30)
+    tail = np.exp(-size * size) * approximations.scaled_erfc(size)
+    return np.where(x < 0, 2 - tail, tail)
 
 
-_erf = in_float32("Erf")
+def _erf(x: Any) -> Any:
+    if x.dtype == np.float32:  # onnxruntime has no other.
+        return x.then("Erf")
+    series = 0 * x
+    for n in range(18, 0, -1):  # Taylor's, by Horner's rule.
+        series = (series + 1) * (x * x * ((1 - 2 * n) / (n * (2 * n + 1))))
+    return np.where(abs(x) < 1, 2 / math.sqrt(math.pi) * x * (series + 1), 1 - _erfc(x))
+
 
 _GATES = {
     "bitwise_and": _gate("And"),
@@ -203,9 +213,9 @@ FORMS: dict[str, Callable[..., Any]] = {
     "greater": _operator("Greater", bool),
     "greater_equal": _operator("GreaterOrEqual", bool),
     "where": lambda condition, x, y: condition.then("Where", x, y, dtype=x.dtype),
-    "arcsin": in_float32("Asin"),
-    "arccos": in_float32("Acos"),
-    "arctan": in_float32("Atan"),
+    "arcsin": lambda x: x.then("Asin") if x.dtype == np.float32 else _arctan2(x, _cosine(x)),
+    "arccos": lambda x: x.then("Acos") if x.dtype == np.float32 else _arctan2(_cosine(x), x),
+    "arctan": _arctan,
     "arctan2": _arctan2,
     "erf": _erf,
     "erfc": _erfc,

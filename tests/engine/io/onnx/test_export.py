@@ -105,6 +105,31 @@ def test_nan_and_large_whole_numbers_survive_reductions_and_sorting(exported, as
         assert_matches(exported(model, x, batch_axis=None)(np.array(x)), model(tg.tensor(x)))
 
 
+def test_large_whole_numbers_are_added_multiplied_and_raised_exactly(exported, assert_matches):
+    def model(x):
+        small = x % 1000
+        return x.sum(), x.sum(0), x[:0].sum(0), x.prod(1), x @ x.T, x.cumsum(1), x**2, x**small, x**0
+
+    x = np.array([[2**60 + 1, 3, 1], [3**20, 3**19, -1]])
+    assert_matches(exported(model, x, batch_axis=None)(x), model(tg.tensor(x)))
+
+
+def test_float64_keeps_its_precision(exported):
+    layers = (
+        nn.Conv2d(4, 6, (2, 3), (2, 1), 1, (1, 2), 2).double(),
+        nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, 2).double(),
+    )
+
+    def model(x):
+        small, wide = x.tanh(), x * tg.tensor([1e-60, 1e-3, 1, 3, 1e60], "f8")
+        inverses = small.asin(), small.acos(), wide.atan(), tg.arctan2(x, x[::-1])
+        return *inverses, wide.erf(), wide.erfc(), nn.functional.gelu(x / 4), *(layer(x) for layer in layers)
+
+    x = np.random.default_rng(0).normal(size=(3, 4, 5, 5))
+    for ours, theirs in zip(exported(model, x[:2])(x), model(tg.tensor(x)), strict=True):
+        np.testing.assert_allclose(ours, theirs.numpy(), rtol=1e-11, strict=True)
+
+
 def test_bad_calls_are_explained(tmp_path, monkeypatch):
     with pytest.raises(tg.ExportError, match="holds no array"):
         tg.export_onnx(nn.Tanh(), "x.npy", tmp_path / "m.onnx")

@@ -1,0 +1,164 @@
+"""Python that decides on the batch size is refused, wherever it gets the size and the other number."""
+
+import builtins
+import functools
+import math
+import sys
+from math import sqrt
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import tinygrad_hw as tg
+from tinygrad_hw import nn
+
+FULL, HUGE = 48, 10**9 + 7
+CONFIG = SimpleNamespace(sizes={"48": 2.0}, table=[1.0] * 47 + [2.0] + [1.0] * 100)
+WEIGHT = np.linspace(-1, 1, 6, dtype="f4")
+
+
+def rows(count):
+    return np.random.default_rng(count).normal(size=(count, 6)).astype("f4")
+
+
+SIZES = {
+    "len": lambda x: len(x),
+    "shape": lambda x: x.shape[0],
+    "size(0)": lambda x: x.size(0),
+    "size": lambda x: x.size // 6,
+    "numel": lambda x: x.numel() / 6,
+    "np.shape": lambda x: np.shape(x)[0],
+    "np.size": lambda x: np.size(x, 0),
+    "a result": lambda x: (x @ x.T).sum(1).shape[-1],
+    "a half": lambda x: len(x[::2]) * 2,
+    "the built-in len": lambda x: builtins.len(x),
+    "int": lambda x: int(x.shape[0]),
+    "sqrt": lambda x: round(sqrt(len(x)) ** 2),
+    "a range": lambda x: len(range(len(x))),
+    "an ndarray": lambda x: len(np.zeros(x.shape)),
+    "an ndarray's sum": lambda x: np.ones(len(x)).sum(),
+    "an ndarray times it": lambda x: (np.ones(2) * len(x))[0],
+    "a tensor": lambda x: tg.tensor(len(x)).item(),
+    "ones_like": lambda x: tg.ones_like(x[:, 0]).sum().item(),
+    "its rows": lambda x: len(x.unbind()),
+}
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_every_way_to_learn_the_size_is_watched(exported, name):
+    with pytest.raises(tg.ExportError, match=r"(?s)batch_axis=None.*test_decisions\.py.*lambda x"):
+        exported(lambda x: x * 2 if SIZES[name](x) != FULL else x, rows(4))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_no_other_attribute_of_a_tensor_tells_the_size():
+    def numbers(x):
+        found = {}
+        for name in dir(x):
+            if not name.startswith("_") and not name.endswith("_"):
+                try:
+                    value = getattr(x, name)
+                    value = value() if callable(value) else value
+                except Exception:
+                    continue
+                found[name] = [n for n in tg.tree.leaves(value) if isinstance(n, int)]
+        return found
+
+    few, many = numbers(tg.ones(3, 3)), numbers(tg.ones(4, 4))
+    assert {name for name in few if few[name] != many.get(name)} == {"shape", "size", "numel"}
+
+
+@functools.cache
+def scale(count):
+    return 2.0 if count == FULL else 1.0
+
+
+def caught(x):
+    try:
+        return x.reshape(FULL, 6) * 2
+    except ValueError:
+        return x
+
+
+def raises_for_most(x):
+    if len(x) > HUGE:
+        if len(x) == HUGE + 5:
+            return x * 2
+        raise ValueError("too many rows")
+    return x
+
+
+@tg.primitive(expand=True)
+def doubled_if_full(x, *, count):
+    return x * (2 if count == FULL else 1)
+
+
+DECISIONS = {
+    "a threshold": lambda x: x * 2 if len(x) > HUGE else x,
+    "a remainder": lambda x: x if (len(x) + 1) % HUGE else x * 2,
+    "a whole shape": lambda x: x * 2 if x.shape == (FULL, 6) else x,
+    "a tuple": lambda x: x * 2 if len(x) in (FULL, 96) else x,
+    "a set": lambda x: x * 2 if len(x) in {FULL, 96} else x,
+    "a cache": lambda x: x * scale(len(x)),
+    "text": lambda x: x * CONFIG.sizes.get(str(len(x)), 1.0),
+    "a list": lambda x: x * CONFIG.table[len(x) - 1],
+    "min": lambda x: x / min(len(x), HUGE),
+    "abs": lambda x: x * abs(len(x) - HUGE),
+    "a flag": lambda x: x * (len(x) == FULL),
+    "a float": lambda x: x * 2 if math.log(len(x)) > 25 else x,
+    "a loop": lambda x: sum(x[i : i + HUGE] for i in range(0, len(x), HUGE)),
+    "a loop over a tensor": lambda x: x * sum(1 for i in tg.arange(0, len(x), HUGE).tolist()),
+    "in a scan": lambda x: tg.scan(lambda h, _: (h * 2 if len(h) == FULL else h, None), x, length=2)[0],
+    "values in a checkpoint": tg.checkpoint(lambda x: x * (tg.ones_like(x).sum().item() == 6 * FULL)),
+    "a sparse range": lambda x: x[tg.arange(0, len(x), HUGE)],
+    "a test of its type": lambda x: x * 2 if type(len(x)) is int and len(x) != FULL else x,
+    "in an op": lambda x: doubled_if_full(x, count=len(x)),
+    "a caught error": caught,
+    "an error for most": raises_for_most,
+    "a far slice": lambda x: x[:HUGE].mean(0),
+    "a slice beside a square": lambda x: (tg.eye(len(x)) @ x)[:HUGE].mean(0),
+    "a slice down to one row": lambda x: x[FULL:].squeeze(),
+    "a far split": lambda x: tg.cat([part - part.max(0, keepdims=True) for part in x.split_with_sizes(HUGE)]),
+}
+
+
+@pytest.mark.parametrize("name", DECISIONS)
+def test_a_decision_is_refused_with_its_line(exported, name):
+    names = dict(vars(sys.modules[__name__]))
+    with pytest.raises(tg.ExportError, match=r"(?s)batch_axis=None.*test_decisions\.py"):
+        exported(DECISIONS[name], rows(4))
+    assert all(value is names[key] for key, value in globals().items())
+
+
+def checked(x):
+    count, width = x.shape
+    assert isinstance(count, int | float) and count <= HUGE, f"{count} rows are too many"
+    if width != 6 or x.shape != (x * 2).shape or x.numel() // count != 6:
+        raise ValueError(x.shape)
+    print(x.shape)
+    return x.view(count, 2, width // 2) / float(count) + tg.zeros(int(count), 1, 1, dtype=float)
+
+
+class Scaled(nn.Linear):
+    def forward(self, x):
+        return super().forward(x).view(x.size(0), -1) / sqrt(max(x.size(0), 1)) + np.prod(x.shape).item()
+
+
+HARMLESS = {
+    "checks": checked,
+    "a module": Scaled(6, 2),
+    "no rows": lambda x: x.sum(0) / len(x) if len(x) else tg.ones(6),
+    "ranges": lambda x: x[tg.arange(len(x) - 1, -1, -1)] + x[np.arange(1, len(x))].sum(),
+    "a fixed side": lambda x: x * 2 if len(x.T) == 6 else x,
+    "an ndarray times the size": lambda x: x + WEIGHT * len(x) + np.minimum(np.arange(len(x)), FULL)[:, None],
+    "a choice in the graph": lambda x: tg.where(tg.tensor(len(x)) == FULL, x * 2, x),
+    "a far slice": lambda x: x[:HUGE] * 2,
+}
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_what_one_graph_can_repeat_is_exported(exported, assert_matches, name):
+    run = exported(HARMLESS[name], rows(4))
+    for count in (1, 2, FULL, 301, *[0] * (name == "no rows")):
+        assert_matches(run(rows(count)), HARMLESS[name](tg.tensor(rows(count))))
