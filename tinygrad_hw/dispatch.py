@@ -5,22 +5,18 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from . import tree
 from .graph import Scope, state
+from .signatures import SYNONYMS, NumpySignature, UnsupportedArgument, numpy_signature, refuse_repeated
 
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 OPS: dict[str, Callable[..., Any]] = {}
-
-_SYNONYMS = {
-    "dim": "axis", "dims": "axis", "dim1": "axis1", "dim2": "axis2", "keepdim": "keepdims", "diagonal": "k",
-    "shifts": "shift", "steps": "num", "a_min": "min", "a_max": "max", "correction": "ddof",
-}  # fmt: skip
 
 
 def composed(function: Callable[..., R]) -> Callable[..., R]:
@@ -29,12 +25,16 @@ def composed(function: Callable[..., R]) -> Callable[..., R]:
     It also takes other spellings of its keywords, such as PyTorch's `dim` and `keepdim`.
     """
     own = inspect.getargs(inspect.unwrap(function).__code__).args
-    synonyms = {other: ours for other, ours in _SYNONYMS.items() if other not in own}
+    synonyms = {other: ours for other, ours in SYNONYMS.items() if other not in own}
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> R:
         if kwargs:
-            kwargs = {synonyms.get(key, key): value for key, value in kwargs.items()}
+            given, kwargs = kwargs, {}
+            for key in given:
+                kwargs[synonyms.get(key, key)] = given[key]
+            if len(kwargs) < len(given):
+                refuse_repeated(function.__name__, given, synonyms)
         outer = state.scope
         state.scope = Scope(function.__name__, outer)
         try:
@@ -56,20 +56,60 @@ def op(function: Callable[..., R]) -> Callable[..., R]:
     return register(composed(function))
 
 
+def op_in_two_orders(shared: int, *, flag_is_numpys: bool = False) -> Callable[[F], F]:
+    """An op whose first `shared` parameters alone are in one order in NumPy and in PyTorch.
+
+    The next is a boolean flag in only one of the two, so its type shows whose order a call has.
+    The function itself lists its parameters in PyTorch's.
+    """
+
+    def declare(function: F) -> F:
+        ours, theirs = composed(function), getattr(np, function.__name__)
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if len(args) > shared and isinstance(args[shared], (bool, np.bool_)) is flag_is_numpys:
+                args, kwargs = numpy_signature(theirs, ours).restate(args, kwargs)
+            return ours(*args, **kwargs)
+
+        return register(cast(F, call))
+
+    return declare
+
+
 def dispatch_ufunc(tensor: Any, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
     if method == "__call__" and not kwargs and ufunc.__name__ in OPS:
         return OPS[ufunc.__name__](*args)
     return _call_on_arrays(getattr(ufunc, method), ufunc.__name__, args, kwargs)
 
 
+@functools.cache
+def _counterpart(function: Any) -> tuple[str, NumpySignature | None]:
+    """A NumPy function's name, and how to call ours. An op registered as "numpy.name" comes first."""
+    full_name = f"{function.__module__}.{function.__name__}"
+    name = full_name.removeprefix("numpy.")
+    ours = OPS.get(full_name) or OPS.get(name)
+    return name, None if ours is None else numpy_signature(function, ours)
+
+
 def dispatch_function(tensor: Any, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-    if name in OPS and "out" not in kwargs:
-        return OPS[name](*args, **kwargs)
-    return _call_on_arrays(function, name, args, kwargs)
+    name, signature = _counterpart(function)
+    if signature is None:
+        return _call_on_arrays(function, name, args, kwargs)
+    if not kwargs and len(args) <= signature.shared:
+        return signature.ours(*args)
+    try:
+        operands, settings = signature.restate(args, kwargs)
+    except UnsupportedArgument as error:
+        unsupported = error.parameter
+    else:
+        return signature.ours(*operands, **settings)
+    return _call_on_arrays(function, name, args, kwargs, unsupported)
 
 
-def _call_on_arrays(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+def _call_on_arrays(
+    function: Any, name: str, args: Any, kwargs: dict[str, Any], unsupported: str = ""
+) -> Any:
     """Leave a call that we do not implement to NumPy, unless that loses a graph or a write."""
 
     def is_tensor(value: Any) -> bool:
@@ -81,7 +121,9 @@ def _call_on_arrays(function: Any, name: str, args: Any, kwargs: dict[str, Any])
         if value._requires_grad and state.grad_enabled:
             if name.startswith(("fft.", "linalg.eig")):
                 raise TypeError(f"np.{name} works with complex numbers, which tinygrad_hw does not have")
-            how = "into an ndarray (write `a = a + tensor`)" if "out" in kwargs else "as it was called"
+            how = f"with the argument `{unsupported}`" if unsupported else "as it was called"
+            if "out" in (unsupported, *kwargs):
+                how = "into an ndarray (write `a = a + tensor`)"
             raise TypeError(
                 f"np.{name} cannot be differentiated {how}. Declare it with tg.primitive, "
                 "or pass tensor.detach() if no gradient should flow through it."

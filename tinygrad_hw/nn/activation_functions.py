@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from ..dispatch import composed
 from ..ops import activations, asarray, chunk, where
+from ..ops.checks import require
+from ..ops.creation import as_floats
 from ..ops.reductions import Axis
 from ..tensor import Tensor, TensorLike
-from .weights import misfit
+from .weights import floating, misfit
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
@@ -33,15 +35,18 @@ def silu(input: TensorLike, inplace: bool = False) -> Tensor:
 
 
 def softplus(input: TensorLike, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    """It is exact everywhere, so it has no use for a `threshold` above which to turn linear."""
-    return activations.softplus(input, beta)
+    """`log(1 + exp(beta * x)) / beta`, and `x` itself where `beta * x` is above the threshold."""
+    x = as_floats(input)
+    smooth = activations.softplus(x, beta)
+    # From 20 on, the two agree to ten digits, and the smooth one cannot overflow.
+    return smooth if threshold >= 20 else where(x * beta > threshold, x, smooth)
 
 
 @composed
 def prelu(input: TensorLike, weight: TensorLike) -> Tensor:
     """A leaky ReLU with one slope, or one for each channel along axis 1."""
     weight = asarray(weight)
-    x = asarray(input, weight.dtype)
+    x = floating(input, weight)
     if weight.size != 1 and weight.shape != x.shape[1:2]:
         raise misfit(x, weight, f"its axis 1 must have {weight.size} channels")
     return activations.leaky_relu(x, weight.reshape((-1, *[1] * (x.ndim - 2)) if x.ndim else ()))
@@ -49,6 +54,7 @@ def prelu(input: TensorLike, weight: TensorLike) -> Tensor:
 
 @composed
 def celu(input: TensorLike, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    require(alpha != 0, "celu divides by alpha, so that must not be 0")
     x = asarray(input)
     return written_back(input, where(x > 0, x, alpha * (where(x > 0, 0, x) / alpha).expm1()), inplace)
 
@@ -66,6 +72,7 @@ def mish(input: TensorLike, inplace: bool = False) -> Tensor:
 @composed
 def hardtanh(input: TensorLike, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
     """Unlike `clip`, and like ReLU, it has a slope of 0 at its kinks."""
+    require(min_val <= max_val, "hardtanh's min_val must not be above its max_val")
     x = asarray(input)
     return written_back(input, where(x <= min_val, min_val, where(x >= max_val, max_val, x)), inplace)
 
@@ -87,13 +94,16 @@ def hardswish(input: TensorLike, inplace: bool = False) -> Tensor:
 
 @composed
 def softsign(input: TensorLike) -> Tensor:
-    x = asarray(input)
-    return x / (1 + abs(x))
+    """`x / (1 + abs(x))`."""
+    x = as_floats(input)
+    divisor = 1 + abs(x)
+    # Far out, the two terms of the quotient's gradient would cancel.
+    return where(divisor < 2, x / divisor, x.sign() * (1 - 1 / divisor))
 
 
 @composed
 def softmin(input: TensorLike, axis: Axis = -1) -> Tensor:
-    return activations.softmax(-asarray(input), axis)
+    return activations.softmax(-as_floats(input), axis)
 
 
 @composed

@@ -113,6 +113,9 @@ class Hardtanh(Module):
     max_val: float = 1.0
     inplace: bool = False
 
+    def __post_init__(self) -> None:
+        F.hardtanh(0.0, self.min_val, self.max_val)  # Bad bounds fail here, not in use.
+
     def forward(self, x: TensorLike) -> Tensor:
         return F.hardtanh(x, self.min_val, self.max_val, self.inplace)
 
@@ -131,7 +134,7 @@ class Softplus(Module):
     threshold: float = 20.0
 
     def forward(self, x: TensorLike) -> Tensor:
-        return F.softplus(x, self.beta)
+        return F.softplus(x, self.beta, self.threshold)
 
 
 @dataclass(eq=False)

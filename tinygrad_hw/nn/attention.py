@@ -199,7 +199,7 @@ class MultiheadAttention(Module):
         q, k, v = (x.reshape(*x.shape[:2], self.num_heads, self.head_dim).swapaxes(1, 2) for x in (q, k, v))
         result, shares = _attention((q, k, v), bias, self.dropout * self.training, need_shares=need_weights)
         result = self.out_proj(result.swapaxes(1, 2).flatten(2))
-        result = result[0] if ndim == 2 else result if self.batch_first else result.swapaxes(0, 1)
+        result = result[0] if ndim == 2 else result if self.batch_first else result.swapaxes(0, 1).copy()
         if shares is None or not need_weights:
             return result, None
         shares = shares.mean(axis=1) if average_attn_weights else shares

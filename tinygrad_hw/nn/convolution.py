@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Unpack
 
+import numpy as np
+
 from ..graph import Shape
 from ..ops import asarray
 from ..ops.convolution import Window, convolve, convolve_transposed
@@ -13,7 +15,7 @@ from ..tensor import Tensor, TensorLike
 from .module import Module
 from .reshaping import pad_last_axes
 from .settings import Sizes, check_choice, check_divides, check_spatial, for_spatial_axes, per_axis
-from .weights import Placement, fill_uniform, misfit, new_parameter
+from .weights import Placement, fill_uniform, floating, misfit, new_parameter
 
 
 def _window(weight: Tensor, stride: Sizes, dilation: Sizes) -> Window:
@@ -39,11 +41,20 @@ def _filtered(
         layout = ", ".join([str(channels), *["depth", "height", "width"][-count:]])
         raise misfit(x, weight, f"it must be (batch, {layout}), with or without the batch")
     result = run(x) if x.ndim == weight.ndim else run(x[None])[0]
-    return result if bias is None else result + asarray(bias, x.dtype).reshape(-1, *[1] * count)
+    if bias is None:
+        return result
+    bias, outputs = floating(bias, result), result.shape[-count - 1]
+    if bias.shape != (outputs,):
+        raise ValueError(
+            f"the bias needs one value for each of {outputs} outputs, but has shape {bias.shape}"
+        )
+    return result + bias.reshape(-1, *[1] * count)
 
 
-def _filters(weight: TensorLike, count: int) -> Tensor:
+def _filters(weight: TensorLike, input: TensorLike, count: int) -> Tensor:
     weight = asarray(weight)
+    if weight.dtype.kind != "f":  # Such as an edge detector, written in whole numbers.
+        weight = asarray(weight, np.result_type(weight.dtype, asarray(input).dtype))
     if weight.ndim != count + 2:
         raise ValueError(
             f"a {count}d convolution needs a weight of {count + 2} axes, not shape {weight.shape}"
@@ -62,7 +73,7 @@ def _conv(count: int) -> Callable[..., Tensor]:
         groups: int = 1,
     ) -> Tensor:
         """`weight` is (outputs, channels / groups, *kernel). `padding` may be "same" or "valid"."""
-        w = _filters(weight, count)
+        w = _filters(weight, input, count)
         window = _window(w, stride, dilation)
         settings = (window.stride, _padding(padding, window), window.dilation, groups)
         return _filtered(input, w, bias, w.shape[1] * groups, lambda x: convolve(x, w, *settings))
@@ -82,7 +93,7 @@ def _conv_transpose(count: int) -> Callable[..., Tensor]:
         dilation: Sizes = 1,
     ) -> Tensor:
         """`weight` is (channels, outputs / groups, *kernel). `output_padding` lengthens the far sides."""
-        w = _filters(weight, count)
+        w = _filters(weight, input, count)
         window = _window(w, stride, dilation)
         extra = per_axis("output_padding", output_padding, count, least=0)
         if any(n >= max(limits) for n, *limits in zip(extra, window.stride, window.dilation, strict=True)):

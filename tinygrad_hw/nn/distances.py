@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from numpy.lib.array_utils import normalize_axis_index
+
 from ..dispatch import composed
-from ..ops import asarray, linalg, maximum
+from ..ops import asarray, broadcast_arrays, linalg, maximum
+from ..ops.creation import as_floats
 from ..tensor import Tensor, TensorLike
 from .module import Module
 
@@ -13,13 +16,16 @@ from .module import Module
 @composed
 def normalize(input: TensorLike, p: float = 2.0, axis: int = 1, eps: float = 1e-12) -> Tensor:
     """Vectors divided by their length, or by `eps` if that is more."""
-    return asarray(input) / maximum(linalg.norm(input, p, axis=axis, keepdims=True), eps)
+    return asarray(input) / maximum(linalg.vector_norm(input, p, axis=axis, keepdims=True), eps)
 
 
 @composed
 def cosine_similarity(x1: TensorLike, x2: TensorLike, axis: int = 1, eps: float = 1e-8) -> Tensor:
+    """The cosine of the angle between vectors along an axis, after broadcasting."""
     x1, x2 = asarray(x1), asarray(x2)
-    axis = axis - max(x1.ndim, x2.ndim) if axis >= 0 else axis  # Broadcasting lines up the last axes.
+    axis = normalize_axis_index(axis, ndim := max(x1.ndim, x2.ndim)) - ndim  # Broadcasting lines up the ends.
+    if min(x1.ndim, x2.ndim) < -axis or x1.shape[axis] != x2.shape[axis]:  # Repeats add to a length.
+        x1, x2 = broadcast_arrays(x1, x2)
     return (normalize(x1, 2, axis, eps) * normalize(x2, 2, axis, eps)).sum(axis=axis)
 
 
@@ -28,7 +34,7 @@ def pairwise_distance(
     x1: TensorLike, x2: TensorLike, p: float = 2.0, eps: float = 1e-6, keepdims: bool = False
 ) -> Tensor:
     """From each row of `x1` to the same row of `x2`. `eps` is added to each difference."""
-    return linalg.norm(asarray(x1) - x2 + eps, p, axis=-1, keepdims=keepdims)
+    return linalg.norm(as_floats(x1) - x2 + eps, p, axis=-1, keepdims=keepdims)
 
 
 @dataclass(eq=False)

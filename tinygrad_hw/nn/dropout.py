@@ -12,10 +12,14 @@ from .module import Module
 from .settings import check_spatial
 
 
-def _drop(x: Tensor, p: float, training: bool, inplace: bool, spatial: int = 0) -> Tensor:
-    """The last `spatial` axes are dropped or kept as a whole."""
+def check_probability(p: float) -> None:
     if not 0 <= p <= 1:
         raise ValueError(f"the dropout probability must be between 0 and 1, not {p}")
+
+
+def _drop(x: Tensor, p: float, training: bool, inplace: bool, spatial: int = 0) -> Tensor:
+    """The last `spatial` axes are dropped or kept as a whole."""
+    check_probability(p)
     if spatial:
         check_spatial(x, spatial)
     if not training or p == 0:
@@ -43,6 +47,9 @@ def dropout2d(input: TensorLike, p: float = 0.5, training: bool = True, inplace:
 class Dropout(Module):
     p: float = 0.5
     inplace: bool = False
+
+    def __post_init__(self) -> None:
+        check_probability(self.p)
 
     def forward(self, x: TensorLike) -> Tensor:
         return dropout(x, self.p, self.training, self.inplace)

@@ -32,6 +32,8 @@ def embedding(
     indices, table = asarray(input), asarray(weight)
     if indices.dtype.kind not in "iu":
         raise TypeError(f"an embedding looks up whole numbers, not {indices.dtype}; use .astype(int)")
+    if table.ndim != 2:
+        raise ValueError(f"an embedding's weight must be a matrix, not of shape {table.shape}")
     message = f"index {{}} is out of range: the embedding has rows 0 to {len(table) - 1}"
     indices = check_range(indices, low=0, high=len(table), message=message)
     if max_norm is not None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..graph import no_grad
 from ..ops import rand, rand_like, randn, randn_like
+from ..ops.checks import require
 from ..tensor import Tensor, TensorLike
 from .settings import check_choice
 
@@ -30,10 +31,12 @@ def ones_(tensor: T) -> T:
 
 
 def uniform_(tensor: T, a: float = 0.0, b: float = 1.0) -> T:
+    require(a <= b, "uniform_ needs its lower bound first")
     return constant_(tensor, a + (b - a) * rand_like(tensor))
 
 
 def normal_(tensor: T, mean: float = 0.0, std: float = 1.0) -> T:
+    require(std >= 0, "a standard deviation must be at least 0")
     return constant_(tensor, mean + std * randn_like(tensor))
 
 
@@ -41,6 +44,7 @@ def trunc_normal_(tensor: T, mean: float = 0.0, std: float = 1.0, a: float = -2.
     """Normal, but only between the values `a` and `b`."""
     from scipy.stats import truncnorm
 
+    require(a < b and std > 0, "trunc_normal_ needs a below b, and std above 0")
     shares = rand(tensor.shape, dtype=np.float64).numpy()
     return constant_(tensor, truncnorm.ppf(shares, (a - mean) / std, (b - mean) / std, mean, std))
 

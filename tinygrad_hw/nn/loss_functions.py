@@ -11,6 +11,8 @@ from ..dispatch import composed
 from ..live import operand
 from ..ops import asarray, log, logits, maximum, minimum, moveaxis, relu, where
 from ..ops.activations import _log_softmax
+from ..ops.checks import require
+from ..ops.creation import as_floats
 from ..ops.indexing import check_range
 from ..ops.reductions import as_axes, averaged
 from ..tensor import Tensor, TensorLike
@@ -29,7 +31,9 @@ def _reduce(losses: Tensor, reduction: str) -> Tensor:
 
 def _pair(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
     prediction = asarray(prediction)
-    target = asarray(target, prediction.dtype if prediction.dtype.kind == "f" else None)
+    if (dtype := prediction.dtype).kind != "f":  # Differences of whole numbers could wrap round.
+        prediction = prediction.astype(dtype := np.dtype(np.float64))
+    target = asarray(target, dtype)
     if prediction.shape != target.shape:
         raise ValueError(
             f"the prediction has shape {prediction.shape} but the target has shape {target.shape}; "
@@ -103,6 +107,7 @@ def smooth_l1_loss(
 
 @composed
 def huber_loss(input: TensorLike, target: TensorLike, reduction: str = "mean", delta: float = 1.0) -> Tensor:
+    require(delta > 0, "huber_loss needs a delta above 0", delta)
     return delta * smooth_l1_loss(input, target, reduction, delta)
 
 
@@ -134,6 +139,7 @@ def gaussian_nll_loss(
     if var.ndim and var.shape not in (input.shape, input.shape[:-1], (*input.shape[:-1], 1)):
         raise ValueError(f"a variance of shape {var.shape} does not fit a prediction of shape {input.shape}")
     var = asarray(var[..., None] if 0 < var.ndim < input.ndim else var, input.dtype)
+    require(~(var < 0), "a variance must not be negative; pass its exp or softplus")
     # A variance that is too small can still learn to grow.
     var = var + (maximum(var, eps) - var).detach(deliberate=True)
     losses = 0.5 * (log(var) + (input - target).square() / var + full * math.log(2 * math.pi))
@@ -156,7 +162,7 @@ def cosine_embedding_loss(
 ) -> Tensor:
     """A target of 1 wants two rows to point the same way, and one of -1 a cosine under `margin`."""
     cosine, target = _pair(cosine_similarity(*_pair(input1, input2), axis=-1), target)
-    return _reduce(where(target == 1, 1 - cosine, relu(cosine - margin)), reduction)
+    return _reduce(where(target == 1, 1 - cosine, relu(cosine - margin) * (target == -1)), reduction)
 
 
 @composed
@@ -171,6 +177,7 @@ def triplet_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """With `swap`, the negative is measured from the nearer of the anchor and the positive."""
+    require(margin > 0, "triplet_margin_loss needs a margin above 0", margin)
     near, far = (pairwise_distance(*_pair(anchor, other), p, eps) for other in (positive, negative))
     if swap:
         far = minimum(far, pairwise_distance(positive, negative, p, eps))
@@ -187,6 +194,17 @@ def euclidean_loss(input: TensorLike, target: TensorLike, reduction: str = "mean
     return _reduce(0.5 * (input - target).square().sum(axis=-1), reduction)
 
 
+def _times(values: Tensor, weight: TensorLike | None, name: str) -> Tensor:
+    if weight is None:
+        return values
+    weight = asarray(weight, values.dtype)
+    if math.prod(np.broadcast_shapes(weight.shape, values.shape)) != values.size:
+        raise ValueError(
+            f"`{name}` of shape {weight.shape} would repeat a prediction of shape {values.shape}; reshape it"
+        )
+    return values * weight
+
+
 @composed
 def binary_cross_entropy_with_logits(
     input: TensorLike,
@@ -198,9 +216,17 @@ def binary_cross_entropy_with_logits(
     input, target = _pair(input, target)
     if weight is None and pos_weight is None and reduction == "mean":
         return mean_logistic_loss(input, target)
-    positive = target if pos_weight is None else target * asarray(pos_weight, input.dtype)
-    losses = logistic_loss(input, positive, 1 - target)
-    return _reduce(losses if weight is None else losses * asarray(weight, input.dtype), reduction)
+    losses = logistic_loss(input, _times(target, pos_weight, "pos_weight"), 1 - target)
+    return _reduce(_times(losses, weight, "weight"), reduction)
+
+
+def _require_probabilities(x: Tensor, what: str) -> None:
+    """NaN passes, and shows in the loss."""
+    values = operand(x)
+    require(
+        ~((values < 0) | (values > 1)),
+        f"the {what} of binary_cross_entropy must be between 0 and 1; for logits, use its _with_logits form",
+    )
 
 
 @composed
@@ -209,11 +235,13 @@ def binary_cross_entropy(
 ) -> Tensor:
     """Exact for the result of a sigmoid. For other probabilities, logarithms stop at -100, as in PyTorch."""
     input, target = _pair(input, target)
+    _require_probabilities(target, "targets")
     if (known := logits.recall(input)) is not None and known.binary:
         return binary_cross_entropy_with_logits(known.compute(), target, weight, reduction)
+    _require_probabilities(input, "predictions")
     with np.errstate(divide="ignore"):
         losses = -target * maximum(log(input), -100) - (1 - target) * maximum((-input).log1p(), -100)
-    return _reduce(losses if weight is None else losses * asarray(weight, input.dtype), reduction)
+    return _reduce(_times(losses, weight, "weight"), reduction)
 
 
 def _likelihood_loss(
@@ -259,10 +287,11 @@ def nll_loss(
     input: TensorLike,
     target: TensorLike,
     weight: TensorLike | None = None,
+    *,  # PyTorch's `size_average` comes next.
     ignore_index: int = -100,
     reduction: str = "mean",
 ) -> Tensor:
-    return _likelihood_loss(asarray(input), target, weight, ignore_index, reduction, 0.0)
+    return _likelihood_loss(as_floats(input), target, weight, ignore_index, reduction, 0.0)
 
 
 @composed
@@ -270,12 +299,13 @@ def cross_entropy(
     input: TensorLike,
     target: TensorLike,
     weight: TensorLike | None = None,
+    *,  # PyTorch's `size_average` comes next.
     ignore_index: int = -100,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """From logits, against class labels or rows of probabilities."""
-    input = asarray(input)
+    input = as_floats(input)
     if not isinstance(label_smoothing, Tensor) and not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
     log_probabilities = _log_softmax(input, axes=as_axes(int(input.ndim > 1), input.ndim))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from ..tensor import Tensor, TensorLike
 from . import functional as F
@@ -69,23 +69,32 @@ class BCEWithLogitsLoss(_Weighted):
 @dataclass(eq=False)
 class NLLLoss(_Weighted):
     weight: TensorLike | None = None
+    _: KW_ONLY  # PyTorch's `size_average` comes next.
     ignore_index: int = -100
     reduction: str = "mean"
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
-        return F.nll_loss(input, target, self.weight, self.ignore_index, self.reduction)
+        return F.nll_loss(
+            input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
+        )
 
 
 @dataclass(eq=False)
 class CrossEntropyLoss(_Weighted):
     weight: TensorLike | None = None
+    _: KW_ONLY  # PyTorch's `size_average` comes next.
     ignore_index: int = -100
     reduction: str = "mean"
     label_smoothing: float = 0.0
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
         return F.cross_entropy(
-            input, target, self.weight, self.ignore_index, self.reduction, self.label_smoothing
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
         )
 
 

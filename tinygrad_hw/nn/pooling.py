@@ -14,13 +14,12 @@ from ..graph import Shape
 from ..ops import asarray, quick, where
 from ..ops.blocks import in_blocks
 from ..ops.convolution import Window, windows
-from ..ops.reductions import _to_extremes, axes_example
+from ..ops.reductions import _to_extremes, axes_example, worst
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .module import Module
 from .reshaping import pad_last_axes
 from .settings import Sizes, check_spatial, for_spatial_axes, per_axis
-from .weights import floating
 
 OutputSize: TypeAlias = int | Sequence[int | None] | None
 
@@ -86,6 +85,22 @@ class _Tiling:
     def cut(self, x: Tensor, fill: float) -> Tensor:
         return windows(pad_last_axes(x, self.pairs, value=fill), *self.window)
 
+    def first_places(self, hits: Tensor) -> Tensor:
+        """Where in the flattened channel each window's first hit lies. The padding holds none."""
+        count, corners, offsets = len(self.sides), [], np.zeros((), np.int64)
+        for axis, (size, step, gap) in enumerate(zip(*self.window, strict=True)):
+            side, (before, after), trailing = self.sides[axis], self.pairs[axis], [1] * (count - axis - 1)
+            starts = (np.arange(hits.shape[axis - 2 * count]) * step - before).reshape(-1, *trailing)
+            within = np.arange(0, size * gap, gap).reshape(-1, *trailing)
+            if before or after:
+                along = starts.reshape(*starts.shape, *[1] * count) + within
+                hits = hits & (along >= 0) & (along < side)
+            stride = math.prod(self.sides[axis + 1 :])
+            corners.append(starts * stride)
+            offsets = offsets + within * stride
+        # One range for each axis, so that no table as large as a channel is stored.
+        return asarray(sum(corners, where(hits, offsets, offsets.max()).min(axis=self.within)))
+
     def counts(self, include_padding: bool) -> Any:
         """How many elements each window averages. An overhang never counts."""
         counts = []
@@ -107,18 +122,22 @@ def _max_pool(count: int) -> Callable[..., Any]:
         return_indices: bool = False,
     ) -> Any:
         """Ties share the gradient. The indices say where each first maximum lies in its flattened channel."""
-        x = floating(input)
+        x = asarray(input)
         tiling = _Tiling(x, count, kernel_size, stride, padding, dilation, ceil_mode)
-        parts = tiling.cut(x, -math.inf)
+        parts = tiling.cut(x, worst(x.dtype, largest=True))
         largest = _window_max(parts, axes=tiling.within)
         if not return_indices:
             return largest
-        beyond = math.prod(tiling.sides)
-        places = tiling.cut(asarray(np.arange(beyond).reshape(tiling.sides)), beyond)
         hits = (parts == largest[(..., *[None] * count)]) | parts.isnan()
-        return largest, where(hits, places, beyond).min(axis=tiling.within)
+        return largest, tiling.first_places(hits)
 
     return for_spatial_axes(max_pool, count)
+
+
+def _averageable(input: TensorLike) -> Tensor:
+    """Floats that hold the input exactly: float32 rounds whole numbers above 2 ** 24."""
+    x = asarray(input)
+    return x if x.dtype.kind == "f" else x.astype(np.promote_types(x.dtype, np.float32))
 
 
 def _avg_pool(count: int) -> Callable[..., Tensor]:
@@ -131,7 +150,9 @@ def _avg_pool(count: int) -> Callable[..., Tensor]:
         count_include_pad: bool = True,
         divisor_override: int | None = None,
     ) -> Tensor:
-        x = floating(input)
+        if divisor_override == 0:
+            raise ValueError("divisor_override must not be 0; pass None to divide by the window's size")
+        x = _averageable(input)
         tiling = _Tiling(x, count, kernel_size, stride, padding, 1, ceil_mode)
         divisor = np.asarray(divisor_override or tiling.counts(count_include_pad), x.dtype)
         return _window_sum(tiling.cut(x, 0), axes=tiling.within) / divisor
@@ -150,7 +171,9 @@ def _shrink(x: Tensor, axis: int, size: int, average: bool) -> Tensor:
     places = starts + np.arange((stops - starts).max())
     inside = (places < stops).reshape(*places.shape, *[1] * (x.ndim - axis - 1))
     parts = where(
-        inside, x[(*[slice(None)] * axis, np.minimum(places, side - 1))], 0 if average else -math.inf
+        inside,
+        x[(*[slice(None)] * axis, np.minimum(places, side - 1))],
+        0 if average else worst(x.dtype, largest=True),
     )
     return (
         parts.sum(axis=axis + 1) / inside.sum(axis=1, dtype=x.dtype) if average else parts.max(axis=axis + 1)
@@ -160,7 +183,7 @@ def _shrink(x: Tensor, axis: int, size: int, average: bool) -> Tensor:
 def _adaptive_pool(count: int, average: bool) -> Callable[..., Tensor]:
     def pool(input: TensorLike, output_size: OutputSize) -> Tensor:
         """None in `output_size` leaves that axis as it is."""
-        check_spatial(x := floating(input), count)
+        check_spatial(x := _averageable(input) if average else asarray(input), count)
         wanted = output_size if isinstance(output_size, Sequence) else [output_size] * count
         sides = [x.shape[axis - len(wanted)] if n is None else n for axis, n in enumerate(wanted)]
         sizes: Shape = per_axis("output_size", sides, count)

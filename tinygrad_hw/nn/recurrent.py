@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias, Unpack
 from ..ops import asarray, concatenate, relu, sigmoid, stack, tanh, zeros
 from ..tensor import Tensor, TensorLike
 from ..transforms import scan
-from .dropout import dropout
+from .dropout import check_probability, dropout
 from .linear import linear
 from .module import Module
 from .settings import check_choice
@@ -139,6 +139,7 @@ class _Layers(_Recurrence):
         proj_size: int = 0,
         **placement: Unpack[Placement],
     ) -> None:
+        check_probability(dropout)
         if num_layers < 1:
             raise ValueError(f"num_layers must be at least 1, not {num_layers}")
         if proj_size and not (isinstance(self, LSTM) and 0 < proj_size < hidden_size):
@@ -183,7 +184,9 @@ class _Layers(_Recurrence):
                 finals.append(final)
                 outputs.append(output[::direction])
             x = concatenate(outputs, -1) if self.bidirectional else outputs[0]
-        return x.swapaxes(0, 1) if swapped else x, _unpacked(tuple(map(stack, zip(*finals, strict=True))))
+        return x.swapaxes(0, 1) if swapped else x.copy(), _unpacked(
+            tuple(map(stack, zip(*finals, strict=True)))
+        )
 
 
 class RNNCell(_Elman, _Cell):

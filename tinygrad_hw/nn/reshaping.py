@@ -16,6 +16,7 @@ from ..ops import asarray
 from ..tensor import Tensor, TensorLike
 from .module import Module
 from .settings import Sizes, check_choice, per_axis
+from .weights import floating
 
 _NUMPY_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _LINEAR_MODES = {"linear": 1, "bilinear": 2, "trilinear": 3}
@@ -26,6 +27,12 @@ def pad_last_axes(
 ) -> Tensor:
     if not any(map(any, pairs)):
         return x
+    for side, pair in zip(x.shape[-len(pairs) :], pairs, strict=True):
+        if max(pair) > (most := {"reflect": side - 1, "circular": side}.get(mode, math.inf)):
+            raise ValueError(
+                f"mode {mode!r} can add at most {most} elements beside an axis of {side}, not {max(pair)}; "
+                "tg.pad goes on repeating"
+            )
     widths = [(0, 0)] * (x.ndim - len(pairs)) + list(pairs)
     return (
         ops.pad(x, widths, constant_values=value)
@@ -41,6 +48,8 @@ def pad(input: TensorLike, pad: Sequence[int], mode: str = "constant", value: fl
     check_choice("mode", mode, _NUMPY_MODES)
     if len(pad) % 2 or len(pad) > 2 * x.ndim:
         raise ValueError(f"pad needs two numbers for each of some last axes of shape {x.shape}, not {pad}")
+    if value and mode != "constant":
+        raise ValueError(f"mode {mode!r} has no use for a value; leave it out")
     pairs = list(zip(pad[::2], pad[1::2], strict=True))[::-1]
     added = [(max(before, 0), max(after, 0)) for before, after in pairs]
     crop = (..., *(slice(-min(before, 0), min(after, 0) or None) for before, after in pairs))
@@ -79,6 +88,12 @@ def interpolate(
     check_choice("mode", mode, ["nearest", "nearest-exact", *_LINEAR_MODES])
     if not sides or _LINEAR_MODES.get(mode, len(sides)) != len(sides):
         raise ValueError(f"mode {mode!r} does not fit the spatial axes of an input of shape {x.shape}")
+    if mode in _LINEAR_MODES:
+        x = floating(x)
+    elif align_corners:
+        raise ValueError(
+            f"align_corners has no meaning in mode {mode!r}; leave it out, or pick a linear mode"
+        )
     if size is not None and scale_factor is None:
         sizes = per_axis("size", size, len(sides))
         steps = np.divide(sides, sizes)

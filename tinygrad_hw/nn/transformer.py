@@ -155,7 +155,7 @@ class TransformerDecoder(_Stack):
 
 
 class Transformer(Module):
-    """An encoder and a decoder, each ending in a norm. Further settings go to every block."""
+    """An encoder and a decoder, each ending in a norm. Further keywords go to every block."""
 
     def __init__(
         self,
@@ -163,9 +163,12 @@ class Transformer(Module):
         nhead: int = 8,
         num_encoder_layers: int = 6,
         num_decoder_layers: int = 6,
-        *settings: Any,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | Callable[[Tensor], Tensor] = F.relu,
         **named_settings: Any,
     ) -> None:
+        settings = (dim_feedforward, dropout, activation)
         self.d_model, self.nhead = d_model, nhead
         block: _Block = TransformerEncoderLayer(d_model, nhead, *settings, **named_settings)
         self.encoder = TransformerEncoder(block, num_encoder_layers, copy.deepcopy(block.norm1))
@@ -183,12 +186,15 @@ class Transformer(Module):
         tgt_mask: TensorLike | None = None,
         memory_mask: TensorLike | None = None,
         src_key_padding_mask: TensorLike | None = None,
-        *decoder_padding: Any,
+        tgt_key_padding_mask: TensorLike | None = None,
+        memory_key_padding_mask: TensorLike | None = None,
         src_is_causal: bool = False,
-        **decoder_masks: Any,
+        tgt_is_causal: bool = False,
+        memory_is_causal: bool = False,
     ) -> Any:
         memory = self.encoder(src, src_mask, src_key_padding_mask, src_is_causal)
-        return self.decoder(tgt, memory, tgt_mask, memory_mask, *decoder_padding, **decoder_masks)
+        masks = (tgt_mask, memory_mask, tgt_key_padding_mask, memory_key_padding_mask)
+        return self.decoder(tgt, memory, *masks, tgt_is_causal, memory_is_causal)
 
     @staticmethod
     def generate_square_subsequent_mask(sz: int, device: Any = None, dtype: Any = None) -> Tensor:

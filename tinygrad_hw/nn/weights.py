@@ -37,7 +37,8 @@ def fill_uniform(fan: int, *parameters: Tensor | None) -> None:
 def floating(x: TensorLike, weight: TensorLike | None = None) -> Tensor:
     """An input in the weight's dtype. Without a weight, floats stay as they are."""
     if weight is not None:
-        return asarray(x, asarray(weight).dtype)
+        dtype = asarray(weight).dtype
+        return asarray(x, dtype if dtype.kind == "f" else None)  # Whole weights must not round the input.
     x = asarray(x)
     return x if x.dtype.kind == "f" else x.astype(np.float32)
 
@@ -50,7 +51,8 @@ def misfit(x: Tensor, weight: Tensor, requirement: str) -> ValueError:
 
 def rows_for(weight: Tensor, x: TensorLike) -> Tensor:
     """An input in the layer's dtype, whose last axis matches the weight's."""
-    x = asarray(x, weight._data.dtype)
+    dtype = weight._data.dtype
+    x = asarray(x, dtype if dtype.kind == "f" else None)  # As in `floating`, which takes longer.
     if x._data.shape[-1:] != weight._data.shape[-1:]:
         raise misfit(x, weight, f"its last axis must have size {weight.shape[-1]}")
     return x

@@ -1,6 +1,6 @@
 """The array functions, by NumPy's names: primitives by family, and the functions composed from them."""
 
-from . import aliases, linalg
+from . import aliases, linalg, numpy_defaults  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
 from .aliases import *  # noqa: F403
 from .ambiguous import max, min, sort, split, std, var

@@ -12,8 +12,8 @@ from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from . import approximations, logits, quick
 from .blocks import in_blocks
-from .creation import asarray
-from .elementwise import erfc, scale, select, where
+from .creation import as_floats, asarray
+from .elementwise import bell, erfc, scale, select, where
 from .reductions import Axis, as_axes, axes_example, shifted, total
 
 
@@ -41,7 +41,13 @@ def leaky_relu(x: TensorLike, negative_slope: TensorLike = 0.01) -> Tensor:
     return _leaky_relu(x, negative_slope)
 
 
-@primitive(lambda g, out, x: scale(g, out * (1 - out)), elementwise=True, expand=True)
+@primitive(lambda g, out, x: scale(g, -np.tanh(0.5 * x) * out), scalar=lambda x: bell(abs(x)))
+def _logistic_density(x: Any) -> Any:
+    """The derivative of the sigmoid. Where `p` is near 1, `p * (1 - p)` would be all rounding error."""
+    return 0.5 / (1 + np.cosh(x))
+
+
+@primitive(lambda g, out, x: scale(g, _logistic_density.apply(x)), elementwise=True, expand=True)
 @np.errstate(over="ignore")  # It overflows only where the result would be subnormal.
 def _sigmoid(x: Any) -> Any:
     if x.dtype == np.float16:  # There that would be from -11 down.
@@ -51,7 +57,7 @@ def _sigmoid(x: Any) -> Any:
 
 @register
 def sigmoid(x: TensorLike) -> Tensor:
-    x = asarray(x)
+    x = as_floats(x)
     result, kept = _sigmoid(x), logits.snapshot(x)
     return logits.remember(result, lambda: kept, binary=True)
 
@@ -63,12 +69,13 @@ def _softplus(x: Any) -> Any:
 
 @op
 def softplus(x: TensorLike, beta: float = 1.0) -> Tensor:
-    return _softplus(x) if beta == 1 else _softplus(asarray(x) * beta) / beta
+    x = as_floats(x)
+    return _softplus(x) if beta == 1 else _softplus(x * beta) / beta
 
 
 @op
 def logsigmoid(x: TensorLike) -> Tensor:
-    return -_softplus(-asarray(x))
+    return -_softplus(-as_floats(x))
 
 
 @in_blocks
@@ -90,7 +97,7 @@ def silu(x: TensorLike) -> Tensor:
 
 @op
 def elu(x: TensorLike, alpha: float = 1.0) -> Tensor:
-    x = asarray(x)
+    x = as_floats(x)
     return where(x > 0, x, alpha * where(x > 0, 0, x).expm1())
 
 
@@ -141,21 +148,27 @@ def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
     return _gelu(x) if approximate == "none" else _tanh_gelu(x)
 
 
-@primitive(
-    lambda g, out, x, axes: scale(out, g - total(scale(g, out), axes)),
-    expand=True,
-    example=axes_example,
-)
+def _balanced(gradient: Any, probabilities: Any, axes: tuple[int, ...]) -> Any:
+    """The gradient of logits adds up to 0. Making it so restores what cancels at a probability near 1."""
+    return gradient - scale(total(gradient, axes), probabilities)
+
+
+def _softmax_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
+    return _balanced(scale(out, g - total(scale(g, out), axes)), out, axes)
+
+
+def _log_softmax_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
+    probabilities = np.exp(out)
+    return _balanced(_balanced(g, probabilities, axes), probabilities, axes)
+
+
+@primitive(_softmax_gradient, expand=True, example=axes_example)
 def _softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
     weights = np.exp(shifted(x, axes)[0])
     return weights / total(weights, axes)
 
 
-@primitive(
-    lambda g, out, x, axes: g - scale(total(g, axes), np.exp(out)),
-    expand=True,
-    example=axes_example,
-)
+@primitive(_log_softmax_gradient, expand=True, example=axes_example)
 @np.errstate(divide="ignore", invalid="ignore")  # A row of -inf, which a loss goes on to ignore.
 def _log_softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest = shifted(x, axes)[0]
@@ -164,12 +177,12 @@ def _log_softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
 
 @op
 def softmax(x: TensorLike, axis: Axis = -1, *, dtype: Any = None) -> Tensor:
-    x = asarray(x, dtype)
+    x = as_floats(x if dtype is None else asarray(x, dtype))
     result, kept = _softmax(x, axes=as_axes(axis, x.ndim)), logits.snapshot(x)
     return logits.remember(result, lambda: log_softmax(kept, axis), binary=False)
 
 
 @op
 def log_softmax(x: TensorLike, axis: Axis = -1, *, dtype: Any = None) -> Tensor:
-    x = asarray(x, dtype)
+    x = as_floats(x if dtype is None else asarray(x, dtype))
     return _log_softmax(x, axes=as_axes(axis, x.ndim))

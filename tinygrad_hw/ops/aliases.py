@@ -18,7 +18,7 @@ from .elementwise import (
     power,
     subtract,
 )
-from .gathering import take_along_axis
+from .gathering import take_along_dim
 from .mathematics import arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh
 from .products import matmul
 from .reductions import max, min
@@ -33,7 +33,7 @@ amax, amin = max, min
 mm = bmm = mv = matmul
 cat = concat = concatenate
 permute, unsqueeze, movedim = permute_dims, expand_dims, moveaxis
-unbind, tensor_split, repeat_interleave, take_along_dim = unstack, array_split, repeat, take_along_axis
+unbind, tensor_split, repeat_interleave = unstack, array_split, repeat
 empty, empty_like, as_tensor, from_numpy = zeros, zeros_like, asarray, tensor
 
 bool, uint8, int8, int16, long = np.bool_, np.uint8, np.int8, np.int16, np.int64

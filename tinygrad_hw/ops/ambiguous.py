@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 
 from ..dispatch import OPS
 from ..tensor import Tensor
-from . import gathering, reductions, repetition, sorting, splitting
+from . import elementwise, gathering, products, reductions, repetition, sorting, splitting
+from .creation import as_floats
 
 
 class Unpaired(Tensor):
@@ -44,7 +45,7 @@ def _values_only(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         if (
             (args and type(args[0]) is int)
             or "dim" in kwargs
-            or ("descending" in kwargs and len(kwargs) == 1)
+            or ("descending" in kwargs and "axis" not in kwargs)
         ):
             result.__class__ = Unpaired
         return result
@@ -55,8 +56,13 @@ def _values_only(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def _with_divisor(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Tensor:
+        # Only PyTorch takes booleans by position: (x, unbiased), or (x, dim, unbiased, keepdim).
+        if (first := next((i for i, flag in enumerate(args[:3]) if type(flag) is bool), None)) is not None:
+            flags = dict(zip(("unbiased", "keepdim")[: len(args) - first], args[first:], strict=True))
+            return call(*args[:first], **flags, **kwargs)
         if "unbiased" in kwargs:
-            kwargs["ddof"] = int(kwargs.pop("unbiased"))
+            unbiased = kwargs.pop("unbiased")
+            return function(*args, ddof=int(unbiased), **kwargs)
         if {"dim", "keepdim"} & set(kwargs) and not {"ddof", "correction"} & set(kwargs):
             raise TypeError(
                 f"{function.__name__} divides by n in NumPy, but by n - 1 in PyTorch, whose keywords this "
@@ -67,7 +73,8 @@ def _with_divisor(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return call
 
 
-max, min, sort = map(_values_only, (reductions.max, reductions.min, sorting.sort))
+max, min = map(_values_only, (reductions.max, reductions.min))
+sort = _values_only(sorting.sort)
 var, std = map(_with_divisor, (reductions.var, reductions.std))
 
 
@@ -107,8 +114,20 @@ def _nonzero(x: Tensor, *, as_tuple: bool | None = None) -> Any:
     return gathering.nonzero(x) if as_tuple else gathering.argwhere(x)
 
 
+def _cross(x: Tensor, other: Any, dim: int | None = None) -> Tensor:
+    """Only PyTorch has the method. By default it takes the first axis of size 3."""
+    first = x.shape.index(3) - x.ndim if 3 in x.shape else -1
+    return products.cross(x, other, axis=first if dim is None else dim)
+
+
+def _reciprocal(x: Tensor) -> Tensor:
+    """Only PyTorch has the method. Unlike NumPy's function, it does not round."""
+    return elementwise.reciprocal(as_floats(x))
+
+
 _METHODS: dict[str, Callable[..., Any]] = {
     "max": max, "min": min, "var": var, "std": std,
     "split": _refuse_split, "repeat": _repeat, "sort": _sort, "nonzero": _nonzero,
+    "cross": _cross, "reciprocal": _reciprocal,
 }  # fmt: skip
 OPS.update({f"Tensor.{name}": method for name, method in _METHODS.items()})

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,10 @@ from numpy.typing import DTypeLike
 from ..dispatch import op
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
-from .creation import asarray
+from . import quick
+from .creation import as_floats, asarray
 from .elementwise import ANY, scale
-from .reductions import Axis, as_axes
+from .reductions import Axis, as_axes, reduction
 from .shape import moveaxis
 from .splitting import along, axis_length
 
@@ -38,13 +41,19 @@ def _delayed(x: Any, steps: int, axis: int, fill: float) -> Any:
     return np.concatenate([start, along(x, axis, slice(-steps))], axis)
 
 
+def _running(combine: Callable[..., Any], x: Any, axis: int) -> Any:
+    """NumPy goes from one element to the next, so a long run of narrow floats would drift."""
+    dtype = quick.accumulator(x.dtype, x.shape[axis])
+    return combine(x, axis) if dtype == x.dtype else combine(x, axis, dtype).astype(x.dtype)
+
+
 def _cumsum_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
     return np.flip(_cumsum.apply(np.flip(g, axis), axis=axis), axis)
 
 
 @primitive(_cumsum_gradient, domain=ANY, example=axis_example)
 def _cumsum(x: Any, *, axis: int) -> Any:
-    return np.cumsum(x, axis)
+    return _running(np.cumsum, x, axis)
 
 
 def _cumprod_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
@@ -58,7 +67,7 @@ def _cumprod_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
 
 @primitive(_cumprod_gradient, domain=_NEAR_ONE, example=axis_example)
 def _cumprod(x: Any, *, axis: int) -> Any:
-    return np.cumprod(x, axis)
+    return _running(np.cumprod, x, axis)
 
 
 def product_of_others(x: Any, axis: int) -> Any:
@@ -71,7 +80,7 @@ def product_of_others(x: Any, axis: int) -> Any:
     lambda g, out, x, axis: scale(g, product_of_others(x, axis)), domain=_NEAR_ONE, example=axis_example
 )
 def _prod(x: Any, *, axis: int) -> Any:
-    return np.prod(x, axis, keepdims=True)
+    return _running(functools.partial(np.prod, keepdims=True), x, axis)
 
 
 @op
@@ -86,7 +95,7 @@ def cumprod(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = No
     return asarray(_cumprod(x, axis=axis), dtype)
 
 
-@op
+@reduction
 def prod(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeLike | None = None) -> Tensor:
     x = asarray(x, dtype)
     axes = as_axes(axis, x.ndim)
@@ -99,10 +108,11 @@ def prod(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeL
 @op
 def logcumsumexp(x: TensorLike, axis: int | None = None) -> Tensor:
     """`log(cumsum(exp(x)))`, without overflow or underflow."""
-    total, axis = one_axis(asarray(x) * 1.0, axis)
+    x = as_floats(x).copy()
+    total, axis = one_axis(x, axis)
     for level in range(max(axis_length(total, axis) - 1, 0).bit_length()):
         total = np.logaddexp(total, _delayed(total, 2**level, axis, -math.inf))
-    return total
+    return total if x.ndim else x
 
 
 @op

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,21 +10,16 @@ from numpy.typing import DTypeLike
 
 from ..dispatch import OPS, composed, op, register
 from ..graph import state
-from ..primitive import NUMBERS, Domain, Primitive, primitive
+from ..primitive import NUMBERS, Domain, primitive
 from ..tensor import Tensor, TensorLike
 from . import approximations, quick
+from .creation import asarray
+from .ufuncs import declare_ufunc
 
 POSITIVE = Domain(low=0)
 ANY = Domain(kinds="fib")
 NUMERIC = Domain(kinds="fi")
 BITS = Domain(kinds="ib")
-
-
-def declare_ufunc(
-    function: np.ufunc, vjp: Any = None, scalar: Any = None, **options: Any
-) -> Callable[..., Tensor]:
-    """Declare a NumPy ufunc. Without a `scalar` form, it is one of the compiler's own instructions."""
-    return register(Primitive(function, vjp, scalar=scalar or function, builtin=True, **options))
 
 
 def zero_slope(g: Any, out: Any, x: Any) -> Any:
@@ -64,6 +58,12 @@ def _share(g: Any, mine: Any, other: Any) -> Any:
     return select(mine < other, 0, select(mine == other, g * 0.5, g))
 
 
+def _exponent_gradient(g: Any, out: Any, x: Any, y: Any) -> Any:
+    """At `0 ** 0` it is 0, the limit from the side where the power is finite."""
+    base = x if type(x) in NUMBERS or x.dtype == out.dtype else x.astype(out.dtype)
+    return scale(g, select((base == 0) & (y == 0), 0, scale(out, np.log(base))))
+
+
 def _power_form(x: Any, y: Any) -> Any:
     exponent = y.literal
     if exponent == 0.5:
@@ -88,7 +88,7 @@ power = declare_ufunc(
     np.power,
     [
         lambda g, out, x, y: scale(g, scale(x ** (y - 1), y)),
-        lambda g, out, x, y: scale(g, scale(out, np.log(x))),
+        _exponent_gradient,
     ],
     _power_form,
     domain=[POSITIVE, Domain(-3, 3)],
@@ -147,7 +147,22 @@ log1p = declare_ufunc(
 )
 sin = declare_ufunc(np.sin, lambda g, out, x: scale(g, np.cos(x)))
 cos = declare_ufunc(np.cos, lambda g, out, x: -scale(g, np.sin(x)))
-tanh = declare_ufunc(np.tanh, lambda g, out, x: scale(g, 1 - out * out), approximations.tanh)
+
+
+def bell(size: Any) -> Any:
+    """`sigmoid(size) * sigmoid(-size)` on the compiler's registers, for a size that is not negative."""
+    small = np.exp(-size)
+    return small / np.square(1 + small)
+
+
+@primitive(lambda g, out, x: scale(g, -2 * np.tanh(x) * out), scalar=lambda x: 4 * bell(2 * abs(x)))
+def sech_squared(x: Any) -> Any:
+    """The derivative of tanh. In the tails, `1 - tanh(x) ** 2` would be all rounding error."""
+    return 1 / np.square(np.cosh(x))
+
+
+tanh = declare_ufunc(np.tanh, lambda g, out, x: scale(g, sech_squared.apply(x)), approximations.tanh)
+
 
 sign = declare_ufunc(np.sign, zero_slope, domain=NUMERIC)
 floor, ceil = (declare_ufunc(step, zero_slope) for step in (np.floor, np.ceil))
@@ -167,6 +182,11 @@ isinf = declare_ufunc(np.isinf, None, lambda x: abs(x) == math.inf)
 isfinite = declare_ufunc(np.isfinite, None, lambda x: abs(x) < math.inf)
 
 
+def as_precise_as(x: Any, result: Any) -> Any:
+    """SciPy has no loops for float16, and would widen it."""
+    return result.astype(np.float16) if getattr(x, "dtype", None) == np.float16 else result
+
+
 def _gaussian(g: Any, x: Any) -> Any:
     return scale(g, 2 / math.sqrt(math.pi) * np.exp(-x * x))
 
@@ -176,7 +196,7 @@ def _gaussian(g: Any, x: Any) -> Any:
 def erf(x: Any) -> Any:
     from scipy import special
 
-    return special.erf(x)
+    return as_precise_as(x, special.erf(x))
 
 
 @register
@@ -184,7 +204,7 @@ def erf(x: Any) -> Any:
 def erfc(x: Any) -> Any:
     from scipy import special
 
-    return special.erfc(x)
+    return as_precise_as(x, special.erfc(x))
 
 
 @primitive(
@@ -241,6 +261,10 @@ def clip(x: TensorLike, min: TensorLike | None = None, max: TensorLike | None = 
 
 
 @op
-def masked_fill(x: Tensor, mask: TensorLike, value: TensorLike) -> Tensor:
+def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
+    """`x`, with `value` where the mask holds. It keeps the dtype of `x`."""
+    x = asarray(x)
+    if x.dtype.kind != "f":  # Or a float value would take the other elements through floats.
+        value = asarray(value, x.dtype)
     filled = where(mask, value, x)
     return filled if filled.dtype == x.dtype else filled.astype(x.dtype)

@@ -22,6 +22,13 @@ def as_indices(indices: TensorLike) -> Tensor:
     return indices
 
 
+def index_vector(indices: TensorLike) -> Tensor:
+    indices = as_indices(indices)
+    if indices.ndim > 1:
+        raise IndexError(f"the index must be a vector, not of shape {indices.shape}; use .ravel()")
+    return indices.ravel()
+
+
 def full_index(shape: Shape, indices: Any, axis: int) -> tuple[Any, ...]:
     """An index that follows `indices` on one axis, and runs through `shape` on the others."""
     return tuple(indices if i == axis else grid for i, grid in enumerate(np.indices(shape, sparse=True)))
@@ -50,6 +57,12 @@ def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -
 
 
 @op
+def take_along_dim(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
+    """PyTorch's name for `take_along_axis`. With no axis, it flattens both the tensor and the indices."""
+    return take_along_axis(x, as_indices(indices).ravel() if axis is None else indices, axis)
+
+
+@op
 def gather(x: TensorLike, axis: int, index: TensorLike) -> Tensor:
     """PyTorch's `take_along_axis`. The result has the shape of `index`."""
     (x, axis), index = one_axis(asarray(x), axis), as_indices(index)
@@ -59,7 +72,9 @@ def gather(x: TensorLike, axis: int, index: TensorLike) -> Tensor:
 
 @op
 def index_select(x: TensorLike, axis: int, index: TensorLike) -> Tensor:
-    return take(x, as_indices(index).ravel(), axis)
+    """The slices along an axis that a vector of indices names."""
+    taken = take(x, index_vector(index), axis)
+    return taken if np.ndim(x) else taken.reshape(())
 
 
 @op

@@ -48,7 +48,7 @@ class SVDResult(NamedTuple):
     Vh: Tensor
 
 
-def _matrices(a: TensorLike, function: str, square: bool = True) -> Tensor:
+def as_matrices(a: TensorLike, function: str, square: bool = True) -> Tensor:
     a = as_floats(a)
     if a.ndim < 2 or (square and a.shape[-2] != a.shape[-1]):
         kind = "square matrices" if square else "matrices"
@@ -71,7 +71,7 @@ def _solved(solver: Any, a: Tensor, b: TensorLike, **settings: Any) -> Tensor:
 @composed
 def solve(a: TensorLike, b: TensorLike) -> Tensor:
     """The `x` with `a @ x == b`. `b` is one vector, or matrices."""
-    return _solved(solvers.solve, _matrices(a, "solve"), b)
+    return _solved(solvers.solve, as_matrices(a, "solve"), b)
 
 
 @composed
@@ -79,37 +79,37 @@ def solve_triangular(
     a: TensorLike, b: TensorLike, *, lower: bool = False, upper: bool = True, unit_diagonal: bool = False
 ) -> Tensor:
     """`solve`, reading only the upper triangle of `a`; or the lower, with `lower=True` or `upper=False`."""
-    a = _matrices(a, "solve_triangular")
+    a = as_matrices(a, "solve_triangular")
     a = where(np.eye(a.shape[-1], dtype=bool), 1, a) if unit_diagonal else a
     return _solved(solvers.solve_triangular, a, b, lower=lower or not upper)
 
 
 @composed
 def inv(a: TensorLike) -> Tensor:
-    return asarray(solvers.inverse(_matrices(a, "inv")))
+    return asarray(solvers.inverse(as_matrices(a, "inv")))
 
 
 @composed
 def pinv(a: TensorLike, rtol: float | None = None) -> Tensor:
     """The pseudo-inverse. Singular values below `rtol` times the largest count as 0."""
-    a = _matrices(a, "pinv", square=False)
+    a = as_matrices(a, "pinv", square=False)
     return solvers.pinv(a, rtol=max(a.shape[-2:]) * float(np.finfo(a.dtype).eps) if rtol is None else rtol)
 
 
 @composed
 def det(a: TensorLike) -> Tensor:
-    return solvers.det(_matrices(a, "det"))
+    return solvers.det(as_matrices(a, "det"))
 
 
 @composed
 def slogdet(a: TensorLike) -> SlogdetResult:
-    return SlogdetResult(*solvers.slogdet(_matrices(a, "slogdet")))
+    return SlogdetResult(*solvers.slogdet(as_matrices(a, "slogdet")))
 
 
 @composed
 def cholesky(a: TensorLike, *, upper: bool = False) -> Tensor:
     """The lower triangular `L` with `L @ L.T` equal to the symmetric part of `a`."""
-    factor = decompositions.cholesky(_matrices(a, "cholesky"))
+    factor = decompositions.cholesky(as_matrices(a, "cholesky"))
     return factor.mT if upper else factor
 
 
@@ -118,7 +118,7 @@ def eigh(a: TensorLike, UPLO: str | None = None) -> EighResult:
     """Ascending eigenvalues and their vectors: of the symmetric part, or of triangle "L" or "U" mirrored."""
     if UPLO not in (None, "L", "U"):
         raise ValueError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
-    a = _matrices(a, "eigh")
+    a = as_matrices(a, "eigh")
     return EighResult(
         *decompositions.eigh(decompositions.mirrored(a if UPLO == "L" else a.mT) if UPLO else a)
     )
@@ -145,7 +145,7 @@ def qr(a: TensorLike, mode: str = "reduced") -> Any:
     """A `QRResult` in the modes "reduced" and "complete", and R alone in mode "r"."""
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"qr's mode must be 'reduced', 'complete' or 'r', not {mode!r}")
-    a = _matrices(a, "qr", square=False)
+    a = as_matrices(a, "qr", square=False)
     rows, columns = a.shape[-2:]
     q, r = decompositions.qr(a[..., :rows])
     if rows < columns:
@@ -158,7 +158,7 @@ def qr(a: TensorLike, mode: str = "reduced") -> Any:
 @composed
 def svd(a: TensorLike, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     """An `SVDResult`, with the singular values descending; or with `compute_uv=False`, those alone."""
-    u, s, vh = decompositions.svd(_matrices(a, "svd", square=False))
+    u, s, vh = decompositions.svd(as_matrices(a, "svd", square=False))
     if not compute_uv:
         return s
     return SVDResult(_completed(u), s, _completed(vh.mT).mT) if full_matrices else SVDResult(u, s, vh)
@@ -171,10 +171,10 @@ def svdvals(a: TensorLike) -> Tensor:
 
 @composed
 def matrix_power(a: TensorLike, n: int) -> Tensor:
-    _matrices(a, "matrix_power")
+    as_matrices(a, "matrix_power")
     a = inv(a) if n < 0 else asarray(a)
     if n == 0:
-        return broadcast_to(solvers.identity_like(a), a.shape)
+        return broadcast_to(solvers.identity_like(a), a.shape).copy()
     result = a.copy()
     for bit in f"{abs(n):b}"[1:]:
         result = result @ result @ a if bit == "1" else result @ result
@@ -184,13 +184,15 @@ def matrix_power(a: TensorLike, n: int) -> Tensor:
 @composed
 def multi_dot(matrices: Sequence[TensorLike]) -> Tensor:
     """The product of several matrices, from left to right."""
+    if len(matrices) < 2:
+        raise ValueError(f"multi_dot needs at least two matrices, not {len(matrices)}")
     return functools.reduce(matmul, map(asarray, matrices))
 
 
 @composed
 def matrix_norm(x: TensorLike, ord: Any = "fro", axis: Any = (-2, -1), keepdims: bool = False) -> Tensor:
     """`ord` is "fro", "nuc", or 1, 2 or infinity with either sign."""
-    x = moveaxis(_matrices(x, "matrix_norm", square=False), axis, (-2, -1))
+    x = moveaxis(as_matrices(x, "matrix_norm", square=False), axis, (-2, -1))
     if ord == "fro":
         result = vector_norm(x, 2, (-2, -1))
     elif ord == "nuc":

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
 
-from ..dispatch import op
+from ..dispatch import op, op_in_two_orders
 from ..primitive import Domain
 from ..tensor import Tensor, TensorLike
 from .creation import as_floats, asarray
-from .elementwise import ANY, POSITIVE, declare_ufunc, scale, sqrt, where, zero_slope
+from .elementwise import ANY, POSITIVE, scale, sqrt, where, zero_slope
+from .ufuncs import declare_ufunc
 
 _HUGE = 1e9  # Beyond this, x * x + 1 rounds to x * x.
 _LN2 = math.log(2)
@@ -129,13 +131,25 @@ trunc = declare_ufunc(np.trunc, zero_slope, lambda x: np.where(x < 0, np.ceil(x)
 logical_xor = declare_ufunc(np.logical_xor, None, lambda x, y: (x != 0) != (y != 0), domain=ANY)
 
 
+def _round_whole(x: Tensor, unit: int) -> Tensor:
+    """To a multiple of `unit`, without passing through floats, which hold fewer digits."""
+    wide = x if x.dtype == np.uint64 else x.astype(np.int64)
+    if unit > np.iinfo(wide.dtype).max:
+        return x * False
+    count, rest = wide // unit, wide % unit
+    goes_up = (rest > unit // 2) | ((rest == unit // 2) & (count % 2 == 1))
+    return ((count + goes_up) * unit).astype(x.dtype)
+
+
 @op
 def round(x: TensorLike, decimals: int = 0) -> Tensor:
     """Halves go to the even neighbour."""
-    x, unit = asarray(x), 10.0 ** abs(decimals)
+    x, unit = asarray(x), 10 ** abs(operator.index(decimals))
+    if x.dtype.kind != "f":
+        return _round_whole(x, unit) if decimals < 0 else x.copy()
     if decimals < 0:
-        return asarray(rint(x / unit) * unit, x.dtype)
-    return rint(x * unit) / unit if x.dtype.kind == "f" else x.copy()
+        return rint(x / float(unit)) * float(unit)
+    return rint(x * float(unit)) / float(unit)
 
 
 @op
@@ -157,22 +171,29 @@ def sinc(x: TensorLike) -> Tensor:
 
 @op
 def lerp(start: TensorLike, end: TensorLike, weight: TensorLike) -> Tensor:
-    start = asarray(start)
+    start = as_floats(start)
     return start + (end - start) * weight
 
 
-@op
+@op_in_two_orders(1, flag_is_numpys=True)
 def nan_to_num(
-    x: TensorLike, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+    x: TensorLike,
+    nan: float | None = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+    *,
+    copy: bool = True,
 ) -> Tensor:
-    """By default, the infinities become the largest finite numbers."""
+    """By default, the infinities become the largest finite numbers. With `copy=False`, it writes to `x`."""
     x = asarray(x)
+    if not copy:
+        return x.copy_(nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf))
     if x.dtype.kind != "f":
         return x.copy()
     largest = float(np.finfo(x.dtype).max)
     finite = where(x == math.inf, largest if posinf is None else posinf, x)
     finite = where(x == -math.inf, -largest if neginf is None else neginf, finite)
-    return where(x.isnan(), nan, finite)
+    return where(x.isnan(), 0.0 if nan is None else nan, finite)
 
 
 @op
@@ -186,8 +207,10 @@ def isclose(
 
 
 @op
-def allclose(x: TensorLike, y: TensorLike, *tolerances: Any, **options: Any) -> bool:
-    return bool(isclose(x, y, *tolerances, **options).all())
+def allclose(
+    x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    return bool(isclose(x, y, rtol, atol, equal_nan).all())
 
 
 @op

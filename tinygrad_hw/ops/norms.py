@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ..dispatch import composed
 from ..tensor import Tensor, TensorLike
 from ..writes import stop_gradient
 from .creation import as_floats
 from .elementwise import where
-from .reductions import Axis, as_axes
+from .reductions import Axis, as_axes, widened
 
 
 @composed
@@ -18,14 +20,16 @@ def vector_norm(x: TensorLike, ord: float = 2, axis: Axis = None, keepdims: bool
     if isinstance(ord, str):
         raise ValueError(f"ord={ord!r} is a norm of matrices; a norm of vectors takes a number")
     x = as_floats(x)
+    if x.dtype == np.float16:  # A sum of many terms near 1 would overflow.
+        return vector_norm(widened(x), ord, axis, keepdims).astype(np.float16)
     sizes, axes = abs(x), as_axes(axis, x.ndim)
     if ord == 1 or not x.size:
-        return sizes.sum(axes, keepdims)
+        return sizes.sum(axes, keepdims=keepdims)
     if ord == 0:
-        return sizes.sign().sum(axes, keepdims)
+        return sizes.sign().sum(axes, keepdims=keepdims)
     extreme = Tensor.amax if ord > 0 else Tensor.amin
     if math.isinf(ord):
-        return extreme(sizes, axes, keepdims)
+        return extreme(sizes, axes, keepdims=keepdims)
     unit = extreme(stop_gradient(sizes), axes, keepdims=True)  # Any constant gives the same function.
     unit = where((unit > 0) & (unit < math.inf), unit, 1)
     if ord == 2:  # Without `abs`, whose kink would hide the curvature at a zero element.

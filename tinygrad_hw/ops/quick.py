@@ -12,7 +12,9 @@ from ..graph import Array, Shape
 
 FEW = 256  # Up to this many elements, the cost of a call outweighs that of NumPy's loop.
 MANY = 4096  # From this many on, several fast passes beat a slow one.
-LONG = 4096  # A float32 sum of more terms than this drifts, unless they are added pairwise.
+# Like terms all round the same way, so a float32 sum drifts in step with the terms added one after another.
+CHAIN = 32  # So many are harmless.
+LONG = CHAIN * CHAIN  # BLAS adds a row in many lanes, so one of this length is harmless too.
 
 _sum: Any = np.add.reduce  # What `x.sum` calls in the end.
 _max: Any = np.maximum.reduce
@@ -62,15 +64,28 @@ def _rows(shape: Shape, strides: Shape, axes: Shape, keepdims: bool) -> _Rows:
     return _Rows(tuple(order), count, sides, tuple(map(shown.index, sorted(shown))))
 
 
-def accurate_sum(x: Array, axes: Shape, keepdims: bool) -> Any:
-    """NumPy's, which adds pairwise only along the innermost axis, and so needs float64 for long columns.
+def accumulator(dtype: np.dtype[Any], terms: int, limit: int = FEW) -> np.dtype[Any]:
+    """The dtype in which terms can be added one after another without drifting."""
+    drifts = dtype == np.float16 or (dtype == np.float32 and terms > limit)
+    return np.dtype(np.float64) if drifts else dtype
 
-    In another order of memory, such as a convolution leaves, what looks like a row may be a column.
-    """
-    is_long = x.size > FEW and math.prod(x.shape[i] for i in axes) > (LONG if x.flags.c_contiguous else FEW)
-    if x.dtype.char == "e" or (is_long and x.dtype == np.float32):  # float16 drifts within a few terms.
-        return x.sum(axes, np.float64, keepdims=keepdims).astype(x.dtype)
+
+def accurate_sum(x: Array, axes: Shape, keepdims: bool) -> Any:
+    """NumPy's, which adds pairwise only along the innermost axis, and so needs float64 for long columns."""
+    drifts = x.size > CHAIN and x.dtype.char == "f" and _has_long_columns(x.shape, x.strides, axes)
+    if drifts or x.dtype.char == "e":  # float16 drifts within a few terms.
+        return _sum(x, axes, np.float64, None, keepdims).astype(x.dtype)
     return _sum(x, axes, None, None, keepdims)
+
+
+@functools.lru_cache(1024)
+def _has_long_columns(shape: Shape, strides: Shape, axes: Shape) -> bool:
+    """Whether a float32 sum has many terms, apart from those that lie side by side in memory."""
+    row = 1
+    for axis in sorted(axes, key=strides.__getitem__):
+        if strides[axis] == 4 * row:
+            row *= shape[axis]
+    return math.prod(shape[axis] for axis in axes) > CHAIN * row or row > LONG * CHAIN
 
 
 def sum(x: Array, axes: Shape, keepdims: bool) -> Any:
@@ -79,14 +94,24 @@ def sum(x: Array, axes: Shape, keepdims: bool) -> Any:
         return accurate_sum(x, axes, keepdims)
     order, count, shape, back = _rows(x.shape, x.strides, axes, keepdims)
     moved = x.transpose(order)
-    if moved.flags.c_contiguous:  # Unlike `dot`, `vecdot` gives equal rows equal sums.
-        rows = moved.reshape(-1, count)
-        sums = rows.sum(axis=1) if count > LONG else np.vecdot(rows, ones[:count])
-    elif count <= LONG:
-        sums = moved.reshape(-1, count).dot(ones[:count])
-    else:
+    if count > MANY and not moved.flags.c_contiguous:  # Rows of it might be a large copy.
         return accurate_sum(x, axes, keepdims)
+    rows = moved.reshape(-1, count)
+    if rows.flags.c_contiguous:  # Unlike `dot`, `vecdot` gives equal rows equal sums.
+        sums = rows.sum(axis=1) if count > LONG else np.vecdot(rows, ones[:count])
+    else:
+        sums = _column_sums(rows.T, ones)
     return sums.reshape(shape).transpose(back)
+
+
+def _column_sums(x: Array, ones: Array) -> Any:
+    """Long columns are added in groups, whose sums are then added in the same way."""
+    if len(x) <= FEW:
+        return ones[: len(x)].dot(x)
+    whole = len(x) - len(x) % CHAIN
+    groups = ones[:CHAIN].dot(x[:whole].reshape(CHAIN, -1)).reshape(-1, x.shape[1])
+    sums = _column_sums(groups, ones)
+    return sums if whole == len(x) else sums + _column_sums(x[whole:], ones)
 
 
 def max(x: Array, axes: Shape, keepdims: bool) -> Any:

@@ -11,15 +11,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..dispatch import OPS, op, register
+from ..dispatch import OPS, op, op_in_two_orders, register
 from ..graph import Shape
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from . import quick
-from .creation import asarray
+from .creation import as_floats, asarray
 from .elementwise import ANY, inverse, scale, select
 
 Axis: TypeAlias = int | tuple[int, ...] | None
+
+reduction = op_in_two_orders(2)  # After the axis comes `keepdim` in PyTorch, but `dtype` or `out` in NumPy.
 
 
 def as_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
@@ -90,7 +92,18 @@ def _broadcast_axes(shape: Shape, whole: Shape) -> tuple[int, ...] | None:
 )
 def averaged(x: Any, count: Any) -> Any:
     """The sum of all elements over a count, as one node."""
+    if x.dtype == np.float16:  # The sum or the count may not fit.
+        return (averaged.apply(x.astype(np.float32), count)).astype(np.float16)
     return total(x, tuple(range(x.ndim)), keepdims=False) / count
+
+
+def worst(dtype: np.dtype[Any], largest: bool) -> Any:
+    """The value that every other one beats."""
+    if dtype.kind == "f":
+        return -math.inf if largest else math.inf
+    if dtype.kind == "b":
+        return not largest
+    return np.array(np.iinfo(dtype).min if largest else np.iinfo(dtype).max, dtype)
 
 
 def _to_extremes(g: Any, out: Any, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
@@ -109,11 +122,26 @@ def _min(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
     return x.min(axes, keepdims=keepdims)
 
 
+_RUN = 2**16  # The longest range of positions that a compiled search stores.
+
+
+def _first_true(mask: Any, axis: int) -> Any:
+    """Its position, or the axis's length if there is none. A long axis is searched in runs."""
+    length, trailing = mask.shape[axis], [1] * (mask.ndim - axis - 1)
+    if length <= _RUN:
+        positions = np.arange(length, dtype=np.int32).reshape(-1, *trailing)
+        return np.where(mask, positions, length).min(axis=axis).astype(np.intp)
+    whole, leading = (length - 1) // _RUN * _RUN, (slice(None),) * axis
+    runs = mask[*leading, :whole].reshape(*mask.shape[:axis], whole // _RUN, _RUN, *mask.shape[axis + 1 :])
+    within, starts = _first_true(runs, axis + 1), np.arange(0, whole, _RUN).reshape(-1, *trailing)
+    first = np.where(within < _RUN, starts + within, length).min(axis=axis)
+    return np.minimum(first, whole + _first_true(mask[*leading, whole:], axis))
+
+
 def _first_extreme(x: Any, *, axis: int, keepdims: bool, largest: bool) -> Any:
     extreme = (x.max if largest else x.min)(axis=axis, keepdims=True)
-    positions = np.arange(x.shape[axis], dtype=np.int32).reshape(-1, *[1] * (x.ndim - axis - 1))
-    first = np.where((x == extreme) | (x != x), positions, x.shape[axis]).min(axis=axis, keepdims=keepdims)
-    return first.astype(np.intp)
+    first = _first_true((x == extreme) | (x != x), axis)
+    return first.reshape(extreme.shape) if keepdims else first
 
 
 def _position_example(draw: Any) -> Any:
@@ -134,54 +162,80 @@ def shifted(x: Any, axes: tuple[int, ...]) -> tuple[Any, Any]:
     return x - top, top
 
 
-@primitive(lambda g, out, x, axes: scale(g, np.exp(x - out)), expand=True, example=axes_example)
+def _logsumexp_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
+    weights = np.exp(x - out)
+    return scale(g, weights / total(weights, axes))  # A large `out` is too coarse to make them add up to 1.
+
+
+@primitive(_logsumexp_gradient, expand=True, example=axes_example)
 def _logsumexp(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest, top = shifted(x, axes)
     with np.errstate(divide="ignore", over="ignore"):
         return np.log(total(np.exp(rest), axes)) + top
 
 
-def _reduce(reduction: Callable[..., Tensor], x: TensorLike, axis: Axis, keepdims: bool) -> Tensor:
+def _reduce(combine: Callable[..., Tensor], x: TensorLike, axis: Axis, keepdims: bool) -> Tensor:
     x = asarray(x)
-    return reduction(x, axes=as_axes(axis, x.ndim), keepdims=bool(keepdims))
+    return combine(x, axes=as_axes(axis, x.ndim), keepdims=bool(keepdims))
+
+
+def widened(x: Tensor) -> Tensor:
+    """In a dtype whose sums and squares neither wrap round nor overflow early."""
+    return x.astype(np.float32) if x.dtype == np.float16 else as_floats(x)
+
+
+def _like(x: Tensor, result: Tensor, dtype: Any) -> Tensor:
+    """A statistic of `widened(x)`, back in the dtype that was asked for, or else in that of floats `x`."""
+    return asarray(result, x.dtype if x.dtype.kind == "f" else dtype)
 
 
 def _count(x: Tensor, axis: Axis) -> int:
     return math.prod([x.shape[axis] for axis in as_axes(axis, x.ndim)])
 
 
-@op
+@reduction
 def sum(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
-    return _reduce(_sum, asarray(x, dtype), axis, keepdims)
+    result = _reduce(_sum, asarray(x, dtype), axis, keepdims)
+    return result if dtype is None else asarray(result, dtype)
 
 
-@op
+@reduction
 def mean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
     x = asarray(x, dtype)
-    return _reduce(_sum, x, axis, keepdims) / _count(x, axis)
+    if x.dtype.char in "fd":
+        return _reduce(_sum, x, axis, keepdims) / _count(x, axis)
+    return _like(x, mean(widened(x), axis, keepdims=keepdims), dtype)
 
 
-@op
-def var(x: TensorLike, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Tensor:
+@reduction
+def var(
+    x: TensorLike, axis: Axis = None, *, keepdims: bool = False, ddof: float = 0, dtype: Any = None
+) -> Tensor:
     """As in NumPy, the divisor is the count less `ddof`, or `correction`, which is 0 by default."""
-    x = asarray(x)
-    deviations = x - mean(x, axis, keepdims=True)
+    x = asarray(x, dtype)
+    wide = widened(x)
+    deviations = wide - mean(wide, axis, keepdims=True)
     deviations = deviations - mean(deviations, axis, keepdims=True)  # What rounding left of a large mean.
-    return sum(deviations.square(), axis, keepdims) / builtins.max(_count(x, axis) - ddof, 0)
+    divisor = builtins.max(_count(x, axis) - ddof, 0)
+    return _like(x, sum(deviations.square(), axis, keepdims=keepdims) / divisor, dtype)
 
 
-@op
-def std(x: TensorLike, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Tensor:
-    return var(x, axis, keepdims, ddof).sqrt()
+@reduction
+def std(
+    x: TensorLike, axis: Axis = None, *, keepdims: bool = False, ddof: float = 0, dtype: Any = None
+) -> Tensor:
+    """The square root of `var`."""
+    x = asarray(x, dtype)
+    return _like(x, var(widened(x), axis, keepdims=keepdims, ddof=ddof).sqrt(), dtype)
 
 
-@op
+@reduction
 def max(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """The largest values. Unlike PyTorch's, it does not also return their positions: see `argmax`."""
     return _reduce(_max, x, axis, keepdims)
 
 
-@op
+@reduction
 def min(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
     return _reduce(_min, x, axis, keepdims)
 
@@ -193,29 +247,29 @@ def _position(x: TensorLike, axis: int | None, keepdims: bool, largest: bool) ->
     return _arg_extreme(x, axis=as_axes(axis, x.ndim)[0], keepdims=bool(keepdims), largest=largest)
 
 
-@op
+@reduction
 def argmax(x: TensorLike, axis: int | None = None, keepdims: bool = False) -> Tensor:
     return _position(x, axis, keepdims, largest=True)
 
 
-@op
+@reduction
 def argmin(x: TensorLike, axis: int | None = None, keepdims: bool = False) -> Tensor:
     return _position(x, axis, keepdims, largest=False)
 
 
-@op
+@reduction
 def any(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    return sum(asarray(x, bool), axis, keepdims) > 0
+    return sum(asarray(x, bool), axis, keepdims=keepdims) > 0
 
 
-@op
+@reduction
 def all(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    return sum(~asarray(x, bool), axis, keepdims) < 1
+    return sum(~asarray(x, bool), axis, keepdims=keepdims) < 1
 
 
 @op
 def logsumexp(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    x = asarray(x)
+    x = as_floats(x)
     axes = as_axes(axis, x.ndim)
     result: Tensor = _logsumexp(x, axes=axes)
     return result if keepdims else result.squeeze(axes)

@@ -71,10 +71,14 @@ def _are_tensors(items: Any) -> bool:
 
 
 @op
-def meshgrid(*vectors: TensorLike, indexing: str = "xy") -> tuple[Tensor, ...]:
-    """One grid of coordinates for each vector. A single list of tensors stands for them, as in PyTorch."""
+def meshgrid(*vectors: TensorLike, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """One grid of coordinates for each vector.
+
+    `indexing` is "xy" by default, as in NumPy. For one list of vectors, as PyTorch takes, it is "ij".
+    """
     if len(vectors) == 1 and isinstance(listed := vectors[0], list | tuple) and _are_tensors(listed):
-        vectors = tuple(listed)
+        return meshgrid(*listed, indexing=indexing or "ij")
+    indexing = indexing or "xy"
     if indexing not in ("xy", "ij"):
         raise ValueError(f"indexing must be 'xy' (NumPy's default) or 'ij' (PyTorch's), not {indexing!r}")
     grids = broadcast_arrays(
@@ -100,6 +104,8 @@ def pad(x: TensorLike, pad_width: Any, mode: str = "constant", constant_values: 
     """As in NumPy, with the modes constant, edge, reflect, symmetric and wrap."""
     if mode not in ("constant", *_COPYING_MODES):
         raise ValueError(f"pad's mode must be constant, {', '.join(_COPYING_MODES)}; not {mode!r}")
+    if mode != "constant" and (isinstance(constant_values, Tensor) or np.any(constant_values)):
+        raise ValueError(f"pad's mode {mode!r} has no use for constant_values; leave them out")
     x = asarray(x).copy()
     widths = _for_each_side(pad_width, x.ndim, "pad_width")
     if widths.dtype.kind not in "iu" or (widths < 0).any():

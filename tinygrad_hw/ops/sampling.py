@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from ..dispatch import op
 from ..tensor import Tensor, TensorLike
+from .checks import require
 from .creation import asarray
 from .elementwise import greater
 from .indexing import check_range
@@ -32,6 +33,7 @@ def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None, dtype: DTypeLike 
 
 @op
 def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    require(np.greater_equal(std, 0), "a standard deviation must be at least 0")
     noise = _noise(randn, size, dtype, mean, std)
     return asarray(noise * std + mean, noise.dtype)
 
@@ -39,6 +41,8 @@ def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, dtype: DTypeLike |
 @op
 def bernoulli(p: Any, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
     """1 with probability `p`, and otherwise 0."""
+    p = asarray(p) if isinstance(p, list | tuple) else p
+    require((p >= 0) & (p <= 1), "bernoulli's probabilities must be between 0 and 1")
     noise = _noise(rand, size, None, p)
     return greater(p, noise).astype(noise.dtype if dtype is None else dtype)
 
@@ -46,6 +50,7 @@ def bernoulli(p: Any, size: Any = None, dtype: DTypeLike | None = None) -> Tenso
 @op
 def multinomial(weights: TensorLike, num_samples: int, replacement: bool = False) -> Tensor:
     """Positions along the last axis, each drawn with a probability in proportion to its weight."""
+    require(num_samples >= 1, "multinomial's num_samples must be at least 1", num_samples)
     weights, needed = asarray(weights, np.float64).detach(), 1 if replacement else num_samples
     usable = (weights >= 0) & weights.isfinite()
     unusable = ~usable.all(-1) | ((weights > 0).sum(-1) < needed)

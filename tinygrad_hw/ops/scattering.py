@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from ..dispatch import op
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from ..writes import fit
-from .creation import asarray, zeros
+from . import quick
+from .creation import as_floats, asarray, zeros
 from .cumulative import one_axis
 from .elementwise import NUMERIC, where
-from .gathering import as_indices, check_fits, full_index
+from .gathering import as_indices, check_fits, full_index, index_vector
 from .indexing import add_at, checked_positions
+from .reductions import widened, worst
 from .shape import broadcast_to, moveaxis
 
 _REDUCTIONS = ("sum", "mean", "amax", "amin", "max", "min")
@@ -27,8 +30,16 @@ def _flat_positions(x: Any, index: Any, axis: int) -> Any:
     return np.ravel(sum(grid * math.prod(x.shape[i + 1 :]) for i, grid in enumerate(grids)))
 
 
+def _accumulate(x: Any, rows: Any, values: Any) -> Any:
+    """`add_at`, in a dtype that does not drift if all the values go to one row."""
+    dtype = quick.accumulator(x.dtype, rows.size)
+    if dtype == x.dtype:
+        return add_at(x, rows, values)
+    return add_at(x.astype(dtype), rows, values.astype(dtype)).astype(x.dtype)
+
+
 def _add_along(x: Any, index: Any, values: Any, axis: int) -> Any:
-    return add_at(x.ravel(), _flat_positions(x, index, axis), values.ravel()).reshape(x.shape)
+    return _accumulate(x.ravel(), _flat_positions(x, index, axis), values.ravel()).reshape(x.shape)
 
 
 def _to_winners(g: Any, out: Any, x: Any, index: Any, values: Any, axis: int, largest: bool) -> Any:
@@ -60,7 +71,12 @@ def _operands(
     """As in PyTorch, the source is a number, or is cut down to the shape of the index."""
     (x, axis), index, src = one_axis(asarray(x), axis), as_indices(index), asarray(src)
     check_fits(x, index, axis)
-    if src.ndim == index.ndim:
+    if src.ndim:
+        if src.ndim != index.ndim or any(map(operator.lt, src.shape, index.shape)):
+            raise ValueError(
+                f"a source of shape {src.shape} does not cover indices of shape {index.shape}; "
+                "use broadcast_to if it is to be repeated"
+            )
         src = src[tuple(map(slice, index.shape))]
     return x, axis, checked_positions(index, axis, x.shape[axis]), fit(src, index.shape, x.dtype)
 
@@ -85,14 +101,7 @@ def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, axis: int
 def scatter_add(x: TensorLike, axis: int, index: TensorLike, src: TensorLike) -> Tensor:
     x, axis, index, src = _operands(x, axis, index, src)
     total: Tensor = _add_along(x, index, src, axis)
-    return total
-
-
-def _worst(dtype: np.dtype[Any], largest: bool) -> Any:
-    """The value that every other one beats."""
-    if dtype.kind == "f":
-        return -math.inf if largest else math.inf
-    return np.array(np.iinfo(dtype).min if largest else np.iinfo(dtype).max, dtype)
+    return total.copy()
 
 
 @op
@@ -106,10 +115,15 @@ def scatter_reduce(
     counts = scatter_add(zeros(x.shape, dtype=np.int64), axis, index, 1)
     kept = (counts == 0) | include_self
     if reduce in ("sum", "mean"):
-        total = scatter_add(where(kept, x, 0), axis, index, src)
-        return total if reduce == "sum" else total / (counts + kept).astype(x.dtype)
+        start = where(kept, x, False)
+        if reduce == "sum":
+            return scatter_add(start, axis, index, src)
+        if x.dtype.kind != "f":  # As in PyTorch, it rounds down.
+            return (scatter_add(start.astype(np.int64), axis, index, src) // (counts + kept)).astype(x.dtype)
+        total = scatter_add(widened(start), axis, index, src)
+        return asarray(total / (counts + kept).astype(total.dtype), x.dtype)
     largest = reduce.endswith("max")
-    result = where(kept, x, _worst(x.dtype, largest))
+    result = where(kept, x, worst(x.dtype, largest))
     reached = tuple(slice(None if i == axis else size) for i, size in enumerate(index.shape))
     result[reached] = _scatter_extreme(result[reached], index, src, axis=axis, largest=largest)
     return result
@@ -119,9 +133,15 @@ def scatter_reduce(
 def index_add(x: TensorLike, axis: int, index: TensorLike, source: TensorLike) -> Tensor:
     """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names."""
     x, axis = one_axis(asarray(x), axis)
-    rows = checked_positions(as_indices(index).ravel(), axis, x.shape[axis])
-    source = fit(asarray(source), (*x.shape[:axis], len(rows), *x.shape[axis + 1 :]), x.dtype)
-    return moveaxis(add_at(moveaxis(x, axis, 0), rows, moveaxis(source, axis, 0)), 0, axis)
+    rows, source = checked_positions(index_vector(index), axis, x.shape[axis]), asarray(source)
+    shape = (*x.shape[:axis], len(rows), *x.shape[axis + 1 :])
+    if source.ndim and source.shape != shape:
+        raise ValueError(
+            f"index_add needs a source of shape {shape} to add {len(rows)} slices along axis {axis} of shape "
+            f"{x.shape}, not one of shape {source.shape}; use broadcast_to if it is to be repeated"
+        )
+    slices = moveaxis(fit(source, shape, x.dtype), axis, 0)
+    return moveaxis(_accumulate(moveaxis(x, axis, 0), rows, slices), 0, axis).copy()
 
 
 def _segments(values: TensorLike, segments: TensorLike, count: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -134,6 +154,9 @@ def _segments(values: TensorLike, segments: TensorLike, count: int) -> tuple[Ten
 @op
 def segment_sum(values: TensorLike, segments: TensorLike, count: int) -> Tensor:
     """Row `i` of the result is the sum of the rows whose segment is `i`, for `i` below `count`."""
+    values = asarray(values)
+    if values.dtype.kind != "f" and values.dtype.itemsize < 8:  # As `sum` does, so that nothing wraps round.
+        values = values.astype(np.int64)
     start, segments, values = _segments(values, segments, count)
     return index_add(start, 0, segments, values)
 
@@ -141,9 +164,10 @@ def segment_sum(values: TensorLike, segments: TensorLike, count: int) -> Tensor:
 @op
 def segment_mean(values: TensorLike, segments: TensorLike, count: int) -> Tensor:
     """Like `segment_sum`. An empty segment gives 0."""
-    total = segment_sum(values, segments, count)
+    values = as_floats(values)
+    total = segment_sum(widened(values), segments, count)
     sizes = index_add(zeros(count, dtype=np.int64), 0, segments, 1).clip(1).astype(total.dtype)
-    return total / sizes.reshape(count, *[1] * (total.ndim - 1))
+    return asarray(total / sizes.reshape(count, *[1] * (total.ndim - 1)), values.dtype)
 
 
 def _segment_extreme(values: TensorLike, segments: TensorLike, count: int, reduce: str) -> Tensor:

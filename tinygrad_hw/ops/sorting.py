@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dispatch import op
+from ..dispatch import op, op_in_two_orders
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from .creation import asarray
@@ -27,9 +27,9 @@ def _argsort(x: Any, *, axis: int = -1) -> Any:
     return np.argsort(x, axis, kind="stable")
 
 
-@op
+@op_in_two_orders(2)
 def argsort(
-    x: TensorLike, axis: int | None = -1, *, descending: bool = False, kind: Any = None, stable: Any = None
+    x: TensorLike, axis: int | None = -1, descending: bool = False, *, kind: Any = None, stable: Any = None
 ) -> Tensor:
     """Equal elements keep their order, whatever `kind` and `stable` ask for. NaN counts as the largest."""
     x, axis = one_axis(asarray(x), axis)
@@ -38,19 +38,23 @@ def argsort(
     return _argsort(x, axis=axis)
 
 
-@op
-def sort(x: TensorLike, axis: int | None = -1, **options: Any) -> Tensor:
-    """The sorted values. It takes the options of `argsort`."""
-    return take_along_axis(x, argsort(x, axis, **options), axis)
+@op_in_two_orders(2)
+def sort(
+    x: TensorLike, axis: int | None = -1, descending: bool = False, *, kind: Any = None, stable: Any = None
+) -> Tensor:
+    """The sorted values. The sort is stable, as in `argsort`."""
+    return take_along_axis(x, argsort(x, axis, descending=descending), axis)
 
 
 @op
 def topk(x: TensorLike, k: int, axis: int = -1, largest: bool = True, sorted: bool = True) -> TopK:
     """The `k` largest or smallest values, always in order, and their positions."""
+    if not np.ndim(x) and k == 1:
+        return TopK(asarray(x).copy(), asarray(0))
     x, axis = one_axis(asarray(x), axis)
     if not 0 <= k <= x.shape[axis]:
         raise ValueError(f"topk cannot take {k} elements from axis {axis} of shape {x.shape}")
-    indices = along(argsort(x, axis, descending=largest), axis, slice(k))
+    indices = along(argsort(x, axis, descending=largest), axis, slice(k)).copy()
     return TopK(take_along_axis(x, indices, axis), indices)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from ..dispatch import OPS, op, register
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from .activations import sigmoid
-from .creation import as_floats, asarray
-from .elementwise import POSITIVE, equal, scale, where
+from .creation import as_floats
+from .elementwise import POSITIVE, as_precise_as, equal, scale, where
 
 
 def _polygamma_gradient(g: Any, out: Any, x: Any, order: int) -> Any:
@@ -28,12 +29,16 @@ def _polygamma_gradient(g: Any, out: Any, x: Any, order: int) -> Any:
 def _polygamma(x: Any, *, order: int) -> Any:
     from scipy import special
 
-    return special.polygamma(order, x).astype(np.result_type(x, 1.0)) if order else special.digamma(x)
+    if order:
+        return special.polygamma(order, x).astype(np.result_type(x, 1.0))
+    return as_precise_as(x, special.digamma(x))
 
 
 @op
 def polygamma(n: int, x: TensorLike) -> Tensor:
     """The `n`th derivative of `digamma`."""
+    if operator.index(n) < 0:
+        raise ValueError(f"polygamma's order must not be negative, and is {n}")
     return _polygamma(x, order=n)
 
 
@@ -48,7 +53,7 @@ def lgamma(x: Any) -> Any:
     """The logarithm of the absolute value of the gamma function."""
     from scipy import special
 
-    return special.gammaln(x)
+    return as_precise_as(x, special.gammaln(x))
 
 
 @register
@@ -60,13 +65,13 @@ def lgamma(x: Any) -> Any:
 def erfinv(x: Any) -> Any:
     from scipy import special
 
-    return special.erfinv(x)
+    return as_precise_as(x, special.erfinv(x))
 
 
 @op
 def logit(p: TensorLike, eps: float | None = None) -> Tensor:
     """The inverse of `sigmoid`. With `eps`, `p` is first clipped to [eps, 1 - eps]."""
-    p = asarray(p) if eps is None else asarray(p).clip(eps, 1 - eps)
+    p = as_floats(p) if eps is None else as_floats(p).clip(eps, 1 - eps)
     return p.log() - (1 - p).log()
 
 

@@ -2,38 +2,44 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from ..dispatch import op
 from ..tensor import Tensor, TensorLike
 from .creation import as_floats, asarray
 from .diagonals import diagonal
 from .elementwise import where
-from .reductions import Axis, as_axes
+from .reductions import Axis, as_axes, reduction, widened
 from .shape import broadcast_to, moveaxis
 from .splitting import atleast_2d, vstack
 
 
 @op
-def count_nonzero(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    return asarray(x, bool).sum(axis, keepdims)
+def count_nonzero(x: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    return asarray(x, bool).sum(axis, keepdims=keepdims)
 
 
-@op
+@reduction
 def ptp(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """The largest value less the smallest."""
     x = asarray(x)
-    return x.amax(axis, keepdims) - x.amin(axis, keepdims)
+    return x.amax(axis, keepdims=keepdims) - x.amin(axis, keepdims=keepdims)
 
 
-@op
-def nansum(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+@reduction
+def nansum(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
     x = asarray(x)
-    return where(x != x, False, x).sum(axis, keepdims)
+    return where(x != x, False, x).sum(axis, keepdims=keepdims, dtype=dtype)
 
 
-@op
-def nanmean(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    x = as_floats(x)
-    return nansum(x, axis, keepdims) / count_nonzero(x == x, axis, keepdims).astype(x.dtype)
+@reduction
+def nanmean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
+    x = as_floats(asarray(x, dtype))
+    wide = widened(x)
+    count = count_nonzero(x == x, axis, keepdims=keepdims).astype(wide.dtype)
+    return asarray(nansum(wide, axis, keepdims=keepdims) / count, x.dtype)
 
 
 @op
@@ -43,7 +49,7 @@ def average(
     """A weighted mean. The weights have the shape of `x`, or of the axes that are averaged."""
     x = asarray(x)
     if weights is None:
-        return x.mean(axis, keepdims)
+        return x.mean(axis, keepdims=keepdims)
     weights = asarray(weights)
     if weights.shape != x.shape:
         axes = axis if isinstance(axis, tuple) else as_axes(axis, x.ndim)
@@ -51,7 +57,9 @@ def average(
             raise ValueError(f"weights of shape {weights.shape} do not fit axis {axis} of shape {x.shape}")
         spaced = moveaxis(weights[(..., *[None] * (x.ndim - len(axes)))], range(len(axes)), axes)
         weights = broadcast_to(spaced, x.shape)
-    return (x * weights).sum(axis, keepdims) / weights.sum(axis, keepdims)
+    dtype = np.result_type(as_floats(x).dtype, weights.dtype)
+    x, weights = widened(asarray(x, dtype)), widened(asarray(weights, dtype))
+    return asarray((x * weights).sum(axis, keepdims=keepdims) / weights.sum(axis, keepdims=keepdims), dtype)
 
 
 @op

@@ -33,7 +33,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("wrap", [tg.jit], ids=["compiled"])
+@pytest.mark.parametrize("wrap", [tg.jit, lambda function: function], ids=["compiled", "eager"])
 @pytest.mark.parametrize("name", CASES)
 def test_values_and_gradients_keep_float32s_precision(name, wrap):
     function, shape = CASES[name]

@@ -49,7 +49,13 @@ def operands(draw, count):
 @given(st.data())
 def test_ufuncs(name, data):
     ufunc = getattr(np, name)
-    assert_like_numpy(ufunc, *operands(Draw(data.draw), ufunc.nin))
+
+    def reference(*arguments):
+        """Where NumPy would take booleans to float16, we take them to float32."""
+        result = ufunc(*arguments)
+        return ufunc(*arguments, dtype=np.float32) if result.dtype == np.float16 else result
+
+    assert_like_numpy(ufunc, *operands(Draw(data.draw), ufunc.nin), reference=reference)
 
 
 @pytest.mark.parametrize("name", OPERATORS)

@@ -1,0 +1,24 @@
+"""Refusing bad values, also those that a compiled step learns only when it runs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..graph import state
+from ..tensor import Tensor
+from .indexing import check_range
+
+
+def require(condition: Any, rule: str, value: Any = None) -> None:
+    """Raise `rule` unless a boolean, or all of an array or a tensor of them, holds."""
+    if condition is True:
+        return
+    if isinstance(condition, Tensor):
+        if state.trace is not None:
+            check_range(condition.astype(np.int32), low=1, high=2, message=rule)
+            return
+        condition = condition.numpy()
+    if not np.all(condition):
+        raise ValueError(rule if value is None else f"{rule}, not {value}")
