@@ -18,6 +18,7 @@ OPTIMISERS = [
     ("SGD", {"lr": 0.1, "momentum": 0.9, "nesterov": True, "maximize": True}),
     ("Adam", {}),
     ("Adam", {"lr": 0.3, "betas": (0.5, 0.6), "eps": 0.1, "weight_decay": 0.1, "amsgrad": True}),
+    ("Adam", {"lr": 0.3, "weight_decay": 0.5, "decoupled_weight_decay": True}),
     ("AdamW", {"foreach": False}),
     ("AdamW", {"lr": 0.3, "betas": (0.5, 0.6), "amsgrad": True, "maximize": True}),
     ("RMSprop", {}),
@@ -98,6 +99,23 @@ def test_schedules(source, wrap, torch, assert_same):
             each(*[metric] * ("Plateau" in source))
 
 
+@pytest.mark.parametrize("first", SCHEDULES)
+def test_schedules_chain_alike(first, torch, assert_same):
+    def rates(library, second):
+        optimizer = training(library, "Adam", {"lr": 0.5})[1]
+        names = vars(library.optim.lr_scheduler) | {"o": optimizer}
+        chain, seen = [(source, eval(source, names)) for source in (first, second)], []
+        for _ in range(8):
+            seen.append([group["lr"] for group in optimizer.param_groups])
+            for source, schedule in chain:
+                schedule.step(*[1.0] * ("Plateau" in source))
+        return np.array(seen)
+
+    for second in SCHEDULES:
+        if (expected := rates(torch, second)).min() >= 0:  # Two cosines can overshoot, which we refuse.
+            assert_same(rates(tg, second), expected)
+
+
 @pytest.mark.parametrize(
     ("name", "settings"),
     [("clip_grad_norm_", each) for each in [(1.0,), (100.0,), (1.0, 1), (0.5, "inf"), (1.0, 3.5)]]
@@ -122,7 +140,9 @@ def test_vectors_are_laid_out_alike(torch, to_torch, assert_same):
 def test_every_optimiser_and_schedule_has_a_case():
     def classes(module):
         found = inspect.getmembers(module, inspect.isclass)
-        return {name for name, kind in found if kind.__module__.startswith(module.__name__)}
+        return {
+            name for name, kind in found if kind.__module__.startswith(module.__name__) and name[0] != "_"
+        }
 
     assert classes(optim) - {name for name, _ in OPTIMISERS} == {"Optimizer"}
     assert classes(optim.lr_scheduler) - {source.partition("(")[0] for source in SCHEDULES} == {"LRScheduler"}

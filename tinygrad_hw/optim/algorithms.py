@@ -52,6 +52,8 @@ class SGD(Optimizer):
         maximize: bool = False,
         **hints: Unpack[Hints],
     ) -> None:
+        if nesterov and (momentum <= 0 or dampening):
+            raise ValueError("nesterov=True needs a momentum above 0, and no dampening")
         settings = {"momentum": momentum, "dampening": dampening, "weight_decay": weight_decay}
         super().__init__(params, **_kept(maximize, hints, lr=lr, **settings, nesterov=nesterov))
 
@@ -70,7 +72,7 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
-    """Adam. Its weight decay is added to the gradient."""
+    """Adam. Its weight decay is added to the gradient, unless it is decoupled as in `AdamW`."""
 
     buffers = ("exp_avg", "exp_avg_sq")
     optional_buffers: ClassVar = {"amsgrad": "max_exp_avg_sq"}
@@ -85,12 +87,16 @@ class Adam(Optimizer):
         amsgrad: bool = False,
         *,
         maximize: bool = False,
+        decoupled_weight_decay: bool = False,
         **hints: Unpack[Hints],
     ) -> None:
         settings = {"betas": betas, "eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad}
+        settings["decoupled_weight_decay"] = decoupled_weight_decay
         super().__init__(params, **_kept(maximize, hints, lr=lr, **settings))
 
     def decay(self, w: Any, g: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
+        if settings["decoupled_weight_decay"]:
+            return w * (1 - settings["lr"] * settings["weight_decay"]), g
         return w, _decayed(g, w, settings["weight_decay"])
 
     def update(
@@ -125,10 +131,13 @@ class AdamW(Adam):
         maximize: bool = False,
         **hints: Unpack[Hints],
     ) -> None:
-        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize, **hints)
+        settings = (lr, betas, eps, weight_decay, amsgrad)
+        super().__init__(params, *settings, maximize=maximize, decoupled_weight_decay=True, **hints)
 
-    def decay(self, w: Any, g: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
-        return w * (1 - settings["lr"] * settings["weight_decay"]), g
+    def load_state_dict(self, saved: Mapping[str, Any]) -> None:
+        """As in PyTorch, it stays an AdamW when it loads the state of an `Adam`."""
+        super().load_state_dict(saved)
+        self.decoupled_weight_decay = True
 
 
 class RMSprop(Optimizer):

@@ -17,16 +17,34 @@ from .optimizer import Optimizer
 
 Settings: TypeAlias = Mapping[str, Any]  # Those of one parameter group.
 
+_CYCLE_START = "cycle_start_lr"  # As in PyTorch, schedules made after a `OneCycleLR` start where it does.
+
 
 class LRScheduler:
     """Subclasses write `rate` in NumPy, with no `if` on the count, which is a tensor when traced."""
 
+    _chains = False  # Whether `rate` scales the current rate, so that several schedules can act together.
+
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         self.optimizer = optimizer
         self._count = Live(last_epoch + 1)
+        self._first = _CYCLE_START if _CYCLE_START in optimizer.param_groups[0] else "initial_lr"
         for group in optimizer.param_groups:
+            if self._chains and last_epoch >= 0 and "initial_lr" not in group:
+                raise ValueError(
+                    f"{type(self).__name__} resumes from the optimiser's current rate, but no schedule has "
+                    "set that; load the optimiser's state first, or leave last_epoch out"
+                )
             group.setdefault("initial_lr", group["lr"])
-        self.apply(self._count.get())
+        self.begin(self._count.get())
+
+    def begin(self, count: Any) -> None:
+        """Set the groups up for a new schedule, or one that resumes at `count`."""
+        self.apply(count)
+
+    def first_rate(self, group: Settings) -> Any:
+        """The rate that a group had before any schedule."""
+        return group[self._first]
 
     def rate(self, count: Any, group: Settings) -> Any:
         """A group's rate once `step` has been called `count` times."""
@@ -60,14 +78,31 @@ class LRScheduler:
         for group, rate in zip(self.optimizer.param_groups, saved["_last_lr"], strict=True):
             group["lr"] = rate
 
-    def _own(self, setting: Any, group: Settings) -> Any:
-        """A group's part of a setting that is one value for all groups, or a list with one for each."""
-        if not isinstance(setting, list | tuple):
-            return setting
-        groups = self.optimizer.param_groups
-        if len(setting) != len(groups):
-            raise ValueError(f"the schedule got {len(setting)} values for {len(groups)} parameter groups")
-        return next(x for x, each in zip(setting, groups, strict=True) if each["params"] is group["params"])
+
+class _Gradual(LRScheduler):
+    """Scales the current rate a little on every step."""
+
+    _chains = True
+
+    def begin(self, count: Any) -> None:
+        if count == 0:  # As in PyTorch, it resumes at the optimiser's rate.
+            self.apply(count)
+
+
+def _own(optimizer: Optimizer, setting: Any, group: Settings) -> Any:
+    """A group's part of a setting that is one value for all groups, or a list with one for each."""
+    if not isinstance(setting, list | tuple):
+        return setting
+    groups = optimizer.param_groups
+    if len(setting) != len(groups):
+        raise ValueError(f"the schedule got {len(setting)} values for {len(groups)} parameter groups")
+    return next(x for x, each in zip(setting, groups, strict=True) if each["params"] is group["params"])
+
+
+def _check_fraction(**fractions: float) -> None:
+    for name, fraction in fractions.items():
+        if not 0 <= fraction <= 1:
+            raise ValueError(f"{name} must be between 0 and 1, not {fraction}")
 
 
 def _at_least_one(**counts: int) -> None:
@@ -87,6 +122,8 @@ def _line(start: Any, end: Any, progress: Any) -> Any:
 class StepLR(LRScheduler):
     """Multiplies the current rate by `gamma` every `step_size` steps."""
 
+    _chains = True
+
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
     ) -> None:
@@ -98,15 +135,21 @@ class StepLR(LRScheduler):
         return group["lr"] * np.where((count > 0) & (count % self.step_size == 0), self.gamma, 1.0)
 
 
-class ExponentialLR(StepLR):
+class ExponentialLR(_Gradual):
     """Multiplies the current rate by `gamma` every step."""
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
-        super().__init__(optimizer, 1, gamma, last_epoch)
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def rate(self, count: Any, group: Settings) -> Any:
+        return group["lr"] * np.where(count > 0, self.gamma, 1.0)
 
 
 class MultiStepLR(LRScheduler):
     """Multiplies the current rate by `gamma` at each milestone."""
+
+    _chains = True
 
     def __init__(
         self, optimizer: Optimizer, milestones: Sequence[int], gamma: float = 0.1, last_epoch: int = -1
@@ -121,10 +164,13 @@ class MultiStepLR(LRScheduler):
 class ConstantLR(LRScheduler):
     """Scales the current rate by `factor` for the first `total_iters` steps."""
 
+    _chains = True
+
     def __init__(
         self, optimizer: Optimizer, factor: float = 1 / 3, total_iters: int = 5, last_epoch: int = -1
     ) -> None:
         _at_least_one(total_iters=total_iters)
+        _check_fraction(factor=factor)
         if factor <= 0:
             raise ValueError(f"factor must be above 0, not {factor}")
         self.factor, self.total_iters = factor, total_iters
@@ -135,7 +181,7 @@ class ConstantLR(LRScheduler):
         return group["lr"] * np.where(count == 0, self.factor, undone)
 
 
-class LinearLR(LRScheduler):
+class LinearLR(_Gradual):
     """A warm-up: scales the current rate by a factor that runs from `start_factor` to `end_factor`."""
 
     def __init__(
@@ -147,6 +193,7 @@ class LinearLR(LRScheduler):
         last_epoch: int = -1,
     ) -> None:
         _at_least_one(total_iters=total_iters)
+        _check_fraction(start_factor=start_factor, end_factor=end_factor)
         if start_factor <= 0:
             raise ValueError(f"start_factor must be above 0, not {start_factor}")
         self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
@@ -159,7 +206,7 @@ class LinearLR(LRScheduler):
         return group["lr"] * np.maximum(np.where(count == 0, self.start_factor, change), 0)
 
 
-class CosineAnnealingLR(LRScheduler):
+class CosineAnnealingLR(_Gradual):
     """Half a cosine from the first rate down to `eta_min`, over `T_max` steps."""
 
     def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
@@ -168,7 +215,12 @@ class CosineAnnealingLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def rate(self, count: Any, group: Settings) -> Any:
-        return _cosine(group["initial_lr"], self.eta_min, count / self.T_max)
+        """The current rate, scaled as the cosine is. From the bottom, where that is 0, it adds instead."""
+        now, before = (_cosine(1, 0, n / self.T_max) for n in (count, count - 1))
+        at_bottom = (count - 1 - self.T_max) % (2 * self.T_max) == 0
+        scaled = self.eta_min + (group["lr"] - self.eta_min) * now / np.where(at_bottom, 1.0, before)
+        risen = group["lr"] + (self.first_rate(group) - self.eta_min) * now
+        return np.where(count == 0, group["lr"], np.where(at_bottom, risen, scaled))
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
@@ -184,11 +236,13 @@ class CosineAnnealingWarmRestarts(LRScheduler):
     def rate(self, count: Any, group: Settings) -> Any:
         first, growth = self.T_0, self.T_mult
         if growth == 1:
-            return _cosine(group["initial_lr"], self.eta_min, count % first / first)
+            return _cosine(self.first_rate(group), self.eta_min, count % first / first)
         # The lengths are a geometric series. Half a step keeps rounding from putting a restart late.
         restarts = np.floor(np.log1p((count + 0.5) * (growth - 1) / first) / math.log(growth))
         length = first * float(growth) ** restarts
-        return _cosine(group["initial_lr"], self.eta_min, (count - (length - first) / (growth - 1)) / length)
+        return _cosine(
+            self.first_rate(group), self.eta_min, (count - (length - first) / (growth - 1)) / length
+        )
 
 
 class LambdaLR(LRScheduler):
@@ -204,8 +258,8 @@ class LambdaLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def rate(self, count: Any, group: Settings) -> Any:
-        factor = self._own(self.lr_lambda, group)
-        return group["initial_lr"] * factor(count if isinstance(count, Tensor) else int(count))
+        factor = _own(self.optimizer, self.lr_lambda, group)
+        return self.first_rate(group) * factor(count if isinstance(count, Tensor) else int(count))
 
 
 class OneCycleLR(LRScheduler):
@@ -221,8 +275,8 @@ class OneCycleLR(LRScheduler):
         pct_start: float = 0.3,
         anneal_strategy: str = "cos",
         cycle_momentum: bool = True,
-        base_momentum: float = 0.85,
-        max_momentum: float = 0.95,
+        base_momentum: float | Sequence[float] = 0.85,
+        max_momentum: float | Sequence[float] = 0.95,
         div_factor: float = 25.0,
         final_div_factor: float = 1e4,
         three_phase: bool = False,
@@ -231,6 +285,9 @@ class OneCycleLR(LRScheduler):
         self.total_steps = total_steps or epochs * steps_per_epoch
         _at_least_one(total_steps=self.total_steps)
         check_choice("anneal_strategy", anneal_strategy, ("cos", "linear"))
+        _check_fraction(pct_start=pct_start)
+        if cycle_momentum and not {"momentum", "betas"} & optimizer.defaults.keys():
+            raise ValueError("this optimiser has no momentum or betas to cycle; pass cycle_momentum=False")
         self.max_lr, self.anneal = max_lr, _cosine if anneal_strategy == "cos" else _line
         # The steps at which the cycle turns, and the rate and momentum there.
         peak, back = pct_start * self.total_steps - 1, int(three_phase)
@@ -238,6 +295,11 @@ class OneCycleLR(LRScheduler):
         self.shares = (1 / div_factor, 1, *[1 / div_factor] * back, 1 / div_factor / final_div_factor)
         self.momenta = (max_momentum, base_momentum, *[max_momentum] * (1 + back)) if cycle_momentum else None
         super().__init__(optimizer, last_epoch)
+
+    def begin(self, count: Any) -> None:
+        for group in self.optimizer.param_groups:
+            group[_CYCLE_START] = _own(self.optimizer, self.max_lr, group) * self.shares[0]
+        self.apply(count)
 
     def _cycle(self, count: Any, values: Sequence[float]) -> Any:
         result: Any = values[0]
@@ -247,12 +309,12 @@ class OneCycleLR(LRScheduler):
         return result
 
     def rate(self, count: Any, group: Settings) -> Any:
-        return self._own(self.max_lr, group) * self._cycle(count, self.shares)
+        return _own(self.optimizer, self.max_lr, group) * self._cycle(count, self.shares)
 
     def changes(self, count: Any, group: Settings) -> dict[str, Any]:
         changes = super().changes(count, group)
         if self.momenta is not None:
-            momentum = self._cycle(count, self.momenta)
+            momentum = self._cycle(count, [_own(self.optimizer, each, group) for each in self.momenta])
             changes |= (
                 {"betas": (momentum, group["betas"][1])} if "betas" in group else {"momentum": momentum}
             )
@@ -281,7 +343,8 @@ class SequentialLR(LRScheduler):
     def changes(self, count: Any, group: Settings) -> dict[str, Any]:
         changes: dict[str, Any] = {}
         for schedule, start, stop in self.stages:  # All are worked out, since a trace cannot choose one.
-            seen = {**group, "lr": np.where(count == start, group["initial_lr"], group["lr"])}
+            first = (schedule if start else self).first_rate(group)
+            seen = {**group, "lr": np.where(count == start, first, group["lr"])}
             chosen = partial(np.where, (start <= count) & (count < stop))
             for key, value in schedule.changes(np.clip(count - start, 0, stop - start), seen).items():
                 other: Any = changes.get(key, group[key])
@@ -301,7 +364,7 @@ class ReduceLROnPlateau:
         threshold: float = 1e-4,
         threshold_mode: str = "rel",
         cooldown: int = 0,
-        min_lr: float = 0.0,
+        min_lr: float | Sequence[float] = 0.0,
         eps: float = 1e-8,
     ) -> None:
         check_choice("mode", mode, ("min", "max"))
@@ -323,7 +386,7 @@ class ReduceLROnPlateau:
         bad = np.where(improved | (cooling > 0), 0, bad + 1)
         stalled = bad > self.patience
         for group in self.optimizer.param_groups:
-            lower = np.maximum(group["lr"] * self.factor, self.min_lr)
+            lower = np.maximum(group["lr"] * self.factor, _own(self.optimizer, self.min_lr, group))
             group["lr"] = np.where(stalled & (group["lr"] - lower > self.eps), lower, group["lr"])
         cooling = np.where(stalled, self.cooldown, np.maximum(cooling - 1, 0))
         record = (np.where(improved, metric, best), np.where(stalled, 0, bad), cooling, count + 1)

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..graph import enable_grad, no_grad, untraced
+from ..graph import enable_grad, no_grad, state, untraced
 from ..live import Live, assign, operand
 from ..nn.module import clear_gradients
-from ..ops import zeros, zeros_like
-from ..ops.indexing import check_range
+from ..ops.checks import require
 from ..tensor import Tensor
+from .state import State
 
 _FRACTIONS = ("betas", "dampening")
+_LATER_SETTINGS = {"maximize", "decoupled_weight_decay"}  # Older snapshots lack these.
 
 
 class Group(MutableMapping[str, Any]):
@@ -39,6 +40,8 @@ class Group(MutableMapping[str, Any]):
         return {key: self[key] for key in self._entries}
 
     def __setitem__(self, key: str, value: Any) -> None:
+        if key == "differentiable" and value:
+            raise ValueError("no gradient flows through an optimiser's step; set `differentiable` to False")
         held = self._entries.get(key)
         if key == "betas":
             pair = held or (Live(0), Live(0))
@@ -79,18 +82,14 @@ def _checked(key: str, value: Any) -> Any:
     limit = 1 if key in _FRACTIONS else math.inf
     rule = f"{key} must be {'between 0 and 1' if limit == 1 else 'finite and at least 0'}"
     is_valid = (value >= 0) & (value <= 1 if key == "dampening" else value < limit)
-    if isinstance(is_valid, Tensor):  # A compiled step can test it only when it runs.
-        check_range(is_valid.astype(np.int32), low=1, high=2, message=rule)
-    elif not is_valid:
-        raise ValueError(f"{rule}, not {value}")
+    require(is_valid, rule, value)
     return value
 
 
-def _allocate(state: Mapping[Tensor, dict[str, Tensor]], names: Mapping[str, str], key: str) -> None:
+def _switch_on(state: State, parameters: list[Tensor], names: Mapping[str, str], key: str) -> None:
     """Add the state that a setting calls for. It is done ahead, so that no step has to."""
-    for parameter, own in state.items() if key in names else ():
-        if names[key] not in own:
-            own.update({"step": own.get("step", zeros(dtype=np.float64)), names[key]: zeros_like(parameter)})
+    if key in names:
+        state.allocate(parameters, [names[key]])
 
 
 class Optimizer:
@@ -104,7 +103,7 @@ class Optimizer:
             raise TypeError("an optimiser takes a list of tensors, such as [w] or model.parameters()")
         self.defaults = defaults
         self.param_groups: list[Group] = []
-        self.state: dict[Tensor, dict[str, Tensor]] = {}
+        self.state = State()
         entries = list(params)
         if not entries:
             raise ValueError("the optimiser got no parameters; an iterator of them can be used only once")
@@ -115,17 +114,21 @@ class Optimizer:
         given = group["params"]
         listed = [given] if isinstance(given, Tensor) else given
         parameters = list(dict.fromkeys(listed))  # Tied ones step once.
+        present = set(self._parameters())
         for parameter in parameters:
             if not isinstance(parameter, Tensor) or not parameter.is_leaf or parameter.dtype.kind != "f":
                 raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
-            if parameter in self.state:
+            if parameter in present:
                 raise ValueError(f"a parameter of shape {parameter.shape} is in more than one group")
-        state: dict[Tensor, dict[str, Tensor]] = {parameter: {} for parameter in parameters}
-        for name in self.buffers:
-            _allocate(state, {name: name}, name)
-        switch_on = partial(_allocate, state, dict(self.optional_buffers))
+        switch_on = partial(_switch_on, self.state, parameters, dict(self.optional_buffers))
         self.param_groups.append(Group({**self.defaults, **group, "params": parameters}, switch_on))
-        self.state.update(state)
+        self.state.allocate(parameters, self.buffers)
+
+    def _parameters(self) -> list[Tensor]:
+        return [parameter for group in self.param_groups for parameter in group["params"]]
+
+    def _buffer_names(self, settings: Mapping[str, Any]) -> list[str]:
+        return [*self.buffers, *(name for key, name in self.optional_buffers.items() if settings.get(key))]
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("defaults", ()):
@@ -136,6 +139,10 @@ class Optimizer:
         if name in vars(self).get("defaults", ()):
             for group in self.param_groups:
                 group[name] = value
+        elif name == "state" and not isinstance(value, State):
+            self.state.clear()
+            for parameter in value:
+                self.state[parameter] = value[parameter]
         else:
             super().__setattr__(name, value)
 
@@ -146,25 +153,31 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient. A `closure` is called first, for its result."""
         loss = None if closure is None else enable_grad()(closure)()
+        count = 0
         with no_grad():
             for group in self.param_groups:
                 settings = group.now()
+                count += len(settings["params"])
                 for parameter in settings["params"]:
                     if (gradient := parameter.grad) is not None:
                         self._step_one(parameter, operand(gradient), settings)
+        if len(self.state) > count and state.trace is None:  # Parameters have been taken out of the groups.
+            self.state.keep_only(self._parameters())
         return loss
 
     def _step_one(self, parameter: Tensor, g: Any, settings: Mapping[str, Any]) -> None:
+        if parameter not in self.state:  # It was put straight into a group's list.
+            self.state.allocate([parameter], self._buffer_names(settings))
         own = self.state[parameter] and self._state_of(parameter)
-        state = {name: operand(tensor) for name, tensor in own.items()} if own else {}
-        new, changed = self.update(operand(parameter), -g if settings.get("maximize") else g, state, settings)
+        held = {name: operand(tensor) for name, tensor in own.items()} if own else {}
+        new, changed = self.update(operand(parameter), -g if settings.get("maximize") else g, held, settings)
         assign(parameter, new)
         for name in changed:
             assign(own[name], changed[name])
 
     def _state_of(self, parameter: Tensor) -> dict[str, Tensor]:
         """The state, which follows a parameter that has been cast since, as by `model.double()`."""
-        own = self.state[parameter]
+        own: State = self.state[parameter]
         for name, tensor in own.items():
             if tensor._data.dtype != parameter._data.dtype and name != "step":
                 with untraced():  # It happens once, so it is no part of a compiled step.
@@ -179,10 +192,11 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """A snapshot, laid out as PyTorch's: parameters are known by their position."""
-        position = {parameter: i for i, parameter in enumerate(self.state)}
+        position = {parameter: i for i, parameter in enumerate(self._parameters())}
         return {
             "state": {
-                position[p]: {name: Tensor(t) for name, t in own.items()} for p, own in self.state.items()
+                i: {name: Tensor(value) for name, value in self.state.get(parameter, {}).items()}
+                for parameter, i in position.items()
             },
             "param_groups": [
                 {**group, "params": [position[p] for p in group["params"]]} for group in self.param_groups
@@ -191,32 +205,50 @@ class Optimizer:
 
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
         """Copy a snapshot in. On any mismatch, nothing is changed."""
-        theirs, ours = (
-            [len(group["params"]) for group in groups]
-            for groups in (saved["param_groups"], self.param_groups)
-        )
-        if theirs != ours:
-            raise ValueError(f"the saved groups have {theirs} parameters, but this optimiser's have {ours}")
+        self._check_fits(saved)
         settings = [
             Group({k: v for k, v in group.items() if k != "params"}) for group in saved["param_groups"]
         ]
-        writes = []
-        for group, entries, stored in zip(self.param_groups, settings, saved["param_groups"], strict=True):
-            merged = {**group, **entries}
-            names = [*self.buffers, *(name for key, name in self.optional_buffers.items() if merged[key])]
-            for parameter, i in zip(group["params"], stored["params"], strict=True):
-                found = saved["state"].get(i, {})
-                # PyTorch's SGD counts no steps, but has state only once it has taken one.
-                values = {"step": Tensor(found.get("step", bool(found)), np.float64)}
-                for name in names:
-                    value = found.get(name)
-                    values[name] = zeros_like(parameter) if value is None else Tensor(value, parameter.dtype)
-                    if (shape := values[name].shape) != parameter.shape:
-                        raise ValueError(f"{name} of parameter {i} has shape {shape}, not {parameter.shape}")
-                writes.append((parameter, values))
+        values = {
+            parameter: self._loaded(saved["state"].get(i, {}), parameter, i, self._buffer_names(entries))
+            for group, entries, stored in zip(self.param_groups, settings, saved["param_groups"], strict=True)
+            for parameter, i in zip(group["params"], stored["params"], strict=True)
+        }
         for group, entries in zip(self.param_groups, settings, strict=True):
             group.update(entries)
-        for parameter, values in writes:
-            own = self._state_of(parameter)
-            for name, tensor in own.items():
-                assign(tensor, values.get(name, 0))
+            self.state.allocate(group["params"], self._buffer_names(group))
+        for parameter, loaded in values.items():
+            for name, tensor in self._state_of(parameter).items():
+                assign(tensor, loaded.get(name, 0))
+
+    def _check_fits(self, saved: Mapping[str, Any]) -> None:
+        groups, kind = saved["param_groups"], type(self).__name__
+        theirs, ours = ([len(group["params"]) for group in each] for each in (groups, self.param_groups))
+        if theirs != ours:
+            raise ValueError(f"the saved groups have {theirs} parameters, but this optimiser's have {ours}")
+        if strays := saved["state"].keys() - {i for group in groups for i in group["params"]}:
+            raise ValueError(f"the saved state has the key {strays.pop()!r}, which no saved group lists")
+        for group in groups:
+            if missing := self.defaults.keys() - group.keys() - _LATER_SETTINGS:
+                raise ValueError(
+                    f"the saved groups have no {min(missing)!r}, so they are not those of {kind}; "
+                    "load them into the kind of optimiser that saved them"
+                )
+
+    def _loaded(
+        self, found: Mapping[str, Any], parameter: Tensor, position: int, names: Sequence[str]
+    ) -> dict[str, Tensor]:
+        """One parameter's saved state, checked and cast."""
+        found = {name: value for name, value in found.items() if value is not None}
+        if unknown := found.keys() - {"step", *self.buffers, *self.optional_buffers.values()}:
+            raise ValueError(
+                f"parameter {position} has the saved state {min(unknown)!r}, which {type(self).__name__} "
+                "would not use; load it into the kind of optimiser that saved it"
+            )
+        # PyTorch's SGD counts no steps, but has state only once it has taken one.
+        values = {"step": Tensor(found.pop("step", bool(found)), np.float64)}
+        for name in found.keys() & set(names):
+            values[name] = Tensor(found[name], parameter.dtype)
+            if (shape := values[name].shape) != parameter.shape:
+                raise ValueError(f"{name} of parameter {position} has shape {shape}, not {parameter.shape}")
+        return values

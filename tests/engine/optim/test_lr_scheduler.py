@@ -93,13 +93,28 @@ def test_a_plateau_lowers_the_rate(optimizer, mode):
     assert rates == [2, 2, 2, 1, 1, 1, 0.5]
 
 
-def test_schedules_chain(optimizer):
-    names = ["warm-up", "exponential"]
+@pytest.mark.parametrize("other", ["exponential", "step", "constant"])
+def test_schedules_chain(optimizer, other):
+    names = ["warm-up", other]
     chain = [SCHEDULES[name][0](optimizer) for name in names]
     for n in range(8):
         assert optimizer.lr == pytest.approx(math.prod(SCHEDULES[name][1](n) for name in names) / 2)
         for schedule in chain:
             schedule.step()
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tg.jit], ids=["eager", "compiled"])
+def test_a_cosine_keeps_a_warm_up(optimizer, wrap):
+    chain = [schedules.LinearLR(optimizer), schedules.CosineAnnealingLR(optimizer, 10)]
+    step = wrap(lambda: [schedule.step() for schedule in chain])
+    for n in range(10):
+        assert optimizer.lr == pytest.approx(SCHEDULES["warm-up"][1](n) * anneal(1, 0, n / 10))
+        step()
+
+
+def test_a_schedule_cannot_resume_from_a_rate_that_none_has_set(optimizer):
+    with pytest.raises(ValueError, match="load the optimiser's state first"):
+        schedules.CosineAnnealingLR(optimizer, 10, last_epoch=4)
 
 
 def test_a_schedule_of_no_steps_is_refused(optimizer):

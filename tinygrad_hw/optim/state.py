@@ -1,0 +1,57 @@
+"""An optimiser's state. It is always allocated, since a compiled step cannot add to a dict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..ops import zeros, zeros_like
+from ..tensor import Tensor
+
+
+class State(dict[Any, Any]):
+    """By parameter, and then by name. What is removed is replaced by zeros, and so starts afresh."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(value, Mapping) and not isinstance(value, State):
+            given, value = value, _zeroed(self.get(key, State()))
+            for name in given:
+                value[name] = given[name]
+        elif isinstance(value, int | float):  # A count of steps.
+            value = Tensor(value, np.float64)
+        super().__setitem__(key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        self[key] = _zeroed(self[key])
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        if key not in self:
+            return super().pop(key, *default)
+        removed = self[key]
+        del self[key]
+        return removed
+
+    def clear(self) -> None:
+        for key in self:
+            del self[key]
+
+    def allocate(self, parameters: Iterable[Tensor], names: Iterable[str]) -> None:
+        """Give each parameter the named buffers that it lacks, and with any of them a count, "step"."""
+        for parameter in parameters:
+            own = self.setdefault(parameter, State())
+            for name in names:
+                if name not in own:
+                    own.setdefault("step", zeros(dtype=np.float64))
+                    own[name] = zeros_like(parameter)
+
+    def keep_only(self, parameters: Iterable[Tensor]) -> None:
+        for key in self.keys() - set(parameters):
+            super().__delitem__(key)
+
+
+def _zeroed(value: Any) -> Any:
+    if isinstance(value, State):
+        return State({name: _zeroed(part) for name, part in value.items()})
+    return zeros_like(value)
