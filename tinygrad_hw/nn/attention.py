@@ -10,7 +10,7 @@ import numpy as np
 from ..dispatch import composed
 from ..graph import Shape
 from ..ops import asarray, broadcast_to, concatenate, softmax, where, zeros
-from ..ops.activations import _softmax
+from ..ops.activations import _softmax, balanced
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from . import init
@@ -30,6 +30,7 @@ def _attend_rule(g: Any, out: Any, query: Any, key: Any, value: Any, bias: Any, 
     shares = _shares(query, key, bias, scale)
     pull = g @ value.mT
     pull = shares * (pull - (pull * shares).sum(axis=-1, keepdims=True))
+    pull = balanced(pull, shares, (pull.ndim - 1,))
     return (pull @ key) * scale, (pull.mT @ query) * scale, shares.mT @ g, pull
 
 

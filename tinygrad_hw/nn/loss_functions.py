@@ -261,6 +261,8 @@ def _likelihood_loss(
         )
     counted, floor = None, None  # What the mean divides by, and the rows that count. None is every row.
     if target.dtype.kind == "f" and target.shape == log_probabilities.shape:
+        if ignore_index >= 0:
+            raise ValueError("ignore_index has no meaning for targets that are probabilities; leave it out")
         shares = _classes_last(asarray(target, dtype))
     else:
         _check_labels(log_probabilities, target)

@@ -139,6 +139,9 @@ class _Layers(_Recurrence):
         proj_size: int = 0,
         **placement: Unpack[Placement],
     ) -> None:
+        for name, flag in {"bias": bias, "batch_first": batch_first}.items():
+            if not isinstance(flag, bool):  # Most likely it was meant for another place.
+                raise TypeError(f"{name} must be True or False, not {flag!r}; pass settings by keyword")
         check_probability(dropout)
         if num_layers < 1:
             raise ValueError(f"num_layers must be at least 1, not {num_layers}")

@@ -148,18 +148,18 @@ def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
     return _gelu(x) if approximate == "none" else _tanh_gelu(x)
 
 
-def _balanced(gradient: Any, probabilities: Any, axes: tuple[int, ...]) -> Any:
+def balanced(gradient: Any, probabilities: Any, axes: tuple[int, ...]) -> Any:
     """The gradient of logits adds up to 0. Making it so restores what cancels at a probability near 1."""
     return gradient - scale(total(gradient, axes), probabilities)
 
 
 def _softmax_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
-    return _balanced(scale(out, g - total(scale(g, out), axes)), out, axes)
+    return balanced(scale(out, g - total(scale(g, out), axes)), out, axes)
 
 
 def _log_softmax_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
     probabilities = np.exp(out)
-    return _balanced(_balanced(g, probabilities, axes), probabilities, axes)
+    return balanced(balanced(g, probabilities, axes), probabilities, axes)
 
 
 @primitive(_softmax_gradient, expand=True, example=axes_example)

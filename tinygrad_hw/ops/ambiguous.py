@@ -9,6 +9,8 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ..dispatch import OPS
 from ..tensor import Tensor
 from . import elementwise, gathering, products, reductions, repetition, sorting, splitting
@@ -43,7 +45,7 @@ def _values_only(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
             raise TypeError(f"{function.__name__} takes an axis; compare two tensors with maximum or minimum")
         result = function(x, *args, **kwargs)
         if (
-            (args and type(args[0]) is int)
+            (args and isinstance(args[0], int | np.integer))
             or "dim" in kwargs
             or ("descending" in kwargs and "axis" not in kwargs)
         ):

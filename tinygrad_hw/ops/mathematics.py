@@ -12,7 +12,7 @@ from ..dispatch import op, op_in_two_orders
 from ..primitive import Domain
 from ..tensor import Tensor, TensorLike
 from .creation import as_floats, asarray
-from .elementwise import ANY, POSITIVE, scale, sqrt, where, zero_slope
+from .elementwise import ANY, POSITIVE, scale, select, sqrt, where, zero_slope
 from .ufuncs import declare_ufunc
 
 _HUGE = 1e9  # Beyond this, x * x + 1 rounds to x * x.
@@ -68,7 +68,8 @@ def _turn(g: Any, side: Any, other: Any) -> Any:
 
 
 def _share_of_sum(g: Any, mine: Any, other: Any) -> Any:
-    return scale(g, 1 / (1 + np.exp(other - mine)))
+    gap = select((mine == other) & (abs(mine) == math.inf), 0, other - mine)  # Equal infinities tie.
+    return scale(g, 1 / (1 + np.exp(gap)))
 
 
 _UNIT, _MODEST = Domain(-1, 1), Domain(-10, 10)
@@ -171,8 +172,13 @@ def sinc(x: TensorLike) -> Tensor:
 
 @op
 def lerp(start: TensorLike, end: TensorLike, weight: TensorLike) -> Tensor:
+    """`start + (end - start) * weight`, measured from the nearer end, so that both ends are exact."""
     start = as_floats(start)
-    return start + (end - start) * weight
+    span = end - start
+    if isinstance(weight, int | float) and not isinstance(weight, Tensor):
+        return start + span * weight if weight < 0.5 else end - span * (1 - weight)
+    share = weight if isinstance(weight, Tensor) else asarray(weight)
+    return where(share < 0.5, start + span * share, end - span * (1 - share))
 
 
 @op_in_two_orders(1, flag_is_numpys=True)

@@ -41,9 +41,20 @@ def where(condition: Any, x: Any, y: Any) -> Any:
 
 def matmul(a: Array, b: Array) -> Any:
     """`dot` is cheaper to call, and quick on outer products. But it takes a lone 0 to cancel NaN."""
+    if a.shape[-1] > LONG * CHAIN and 1 in (a.shape[-2], b.shape[-1]) and a.dtype == np.float32 == b.dtype:
+        return _long_matmul(a, b)
     if a.ndim == 2 == b.ndim and a.size > 1 < b.size:
         return a.dot(b)
     return a * b if a.shape[-1] == 1 == b.shape[-2] else np.matmul(a, b)
+
+
+def _long_matmul(a: Array, b: Array) -> Any:
+    """In blocks, whose products are added in float64. BLAS blocks only a product of two matrices."""
+    blocks, rest = divmod(a.shape[-1], LONG)
+    left = a[..., rest:].reshape(*a.shape[:-1], blocks, LONG).swapaxes(-2, -3)
+    right = b[..., rest:, :].reshape(*b.shape[:-2], blocks, LONG, b.shape[-1])
+    total = np.matmul(left, right).sum(-3, np.float64) + np.matmul(a[..., :rest], b[..., :rest, :])
+    return total.astype(np.float32)
 
 
 class _Rows(NamedTuple):

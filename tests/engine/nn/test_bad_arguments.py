@@ -17,6 +17,8 @@ pytestmark = pytest.mark.parametrize("wrap", [lambda f: f, tg.jit], ids=["eager"
         (lambda x: F.hardtanh(x, 1, -1), "min_val"),
         (lambda x: nn.Hardtanh(1, -1), "min_val"),
         (lambda x: nn.Dropout(1.5), "between 0 and 1"),
+        (lambda x: nn.LSTM(3, 4, 2, 0.5), "bias must be True or False"),
+        (lambda x: F.cross_entropy(x, x, ignore_index=0), "ignore_index"),
         (lambda x: F.celu(x, 0), "alpha"),
         (lambda x: F.huber_loss(x, x, delta=0), "delta"),
         (lambda x: F.triplet_margin_loss(x, x, x, margin=-1), "margin"),

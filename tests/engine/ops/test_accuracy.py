@@ -33,6 +33,22 @@ def test_a_long_float32_sum_does_not_drift(total, wrap):
     assert result.dtype == np.float32 and result.item() == pytest.approx(0.1 * COUNT, rel=3e-7)
 
 
+def test_a_long_float32_product_hardly_drifts(wrap):
+    x = tg.full(10 * COUNT, 0.1)
+    assert wrap(tg.dot)(x, x * 0 + 1).item() == pytest.approx(COUNT, rel=5e-6)
+
+
+def test_lerp_is_exact_at_its_ends(wrap):
+    ends = tg.full(2, 1e9), tg.ones(2)
+    assert wrap(tg.lerp)(*ends, tg.arange(2.0)).tolist() == [1e9, 1]
+    assert wrap(tg.lerp)(*ends, 1.0).tolist() == [1, 1]
+
+
+def test_equal_infinities_share_the_gradient_of_logaddexp(wrap):
+    x = tg.full(1, -np.inf)
+    assert wrap(lambda x: gradient(lambda y: tg.logaddexp(y, x), x))(x).item() == 0.5
+
+
 def density(x):
     return np.exp(-abs(x)) / (1 + np.exp(-abs(x))) ** 2
 
@@ -48,6 +64,7 @@ def pair(x):
         (tg.sigmoid, density),
         (lambda x: pair(x).softmax(-1)[:, 0], density),
         (lambda x: pair(x).log_softmax(-1)[:, 0], lambda x: 1 / (1 + np.exp(x))),
+        (lambda x: F.scaled_dot_product_attention(x[:, None], [[3], [2]], [[1], [0]]), density),
         (lambda x: F.softsign(x * 1e4), lambda x: 1e4 / (1 + abs(x) * 1e4) ** 2),
         (lambda x: tg.stack([x + 1e8, x + 1e8]).logsumexp(0), np.ones_like),
         (
