@@ -38,11 +38,24 @@ def composed(function: Callable[..., R]) -> Callable[..., R]:
         outer = state.scope
         state.scope = Scope(function.__name__, outer)
         try:
-            return function(*args, **kwargs)
+            result: Any = (
+                function(*args, **kwargs) if state.trace is None else state.trace.call(function, args, kwargs)
+            )
         finally:
             state.scope = outer
+        if getattr(result, "_link", result) is not None and "returns_views" not in marks:
+            _unlink(result, (*args, *kwargs.values()))
+        return result  # type: ignore[no-any-return]
 
+    marks = vars(call)  # `views.returns_views` adds to these later.
     return call
+
+
+def _unlink(result: Any, arguments: tuple[Any, ...]) -> None:
+    """A computed result is no view, even if the last step to it was a reshape or a slice."""
+    for part in result if isinstance(result, (tuple, list)) else [result]:
+        if getattr(part, "_link", None) is not None and not any(part is x for x in arguments):
+            part._now()._link = None
 
 
 def register(function: F) -> F:
@@ -113,12 +126,12 @@ def _call_on_arrays(
     """Leave a call that we do not implement to NumPy, unless that loses a graph or a write."""
 
     def is_tensor(value: Any) -> bool:
-        return hasattr(value, "_requires_grad")
+        return hasattr(value, "_concrete")
 
     def to_array(value: Any) -> Any:
         if not is_tensor(value):
             return value
-        if value._requires_grad and state.grad_enabled:
+        if value.requires_grad and state.grad_enabled:
             if name.startswith(("fft.", "linalg.eig")):
                 raise TypeError(f"np.{name} works with complex numbers, which tinygrad_hw does not have")
             how = f"with the argument `{unsupported}`" if unsupported else "as it was called"

@@ -48,7 +48,7 @@ def _linear(x: Any, weight: Any, bias: Any) -> Any:
 def linear(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
     weight = asarray(weight)
     x, offset = rows_for(weight, input), None if bias is None else asarray(bias)
-    if weight._data.ndim == 2 and (offset is None or offset._data.shape == weight._data.shape[:1]):
+    if weight.ndim == 2 and (offset is None or offset.shape == weight.shape[:1]):
         return _linear(x, weight, 0 if offset is None else offset)
     return x @ weight.T + (0 if offset is None else offset)
 

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable
 from typing import Any, Unpack
 
+from ..dispatch import composed
 from ..methods import check_device
 from ..ops import asarray
 from ..tensor import Tensor, TensorLike
@@ -197,6 +198,7 @@ class Transformer(Module):
         return self.decoder(tgt, memory, *masks, tgt_is_causal, memory_is_causal)
 
     @staticmethod
+    @composed
     def generate_square_subsequent_mask(sz: int, device: Any = None, dtype: Any = None) -> Tensor:
         """The mask, to add to the scores, that hides every later position."""
         check_device(device)

@@ -51,8 +51,8 @@ def misfit(x: Tensor, weight: Tensor, requirement: str) -> ValueError:
 
 def rows_for(weight: Tensor, x: TensorLike) -> Tensor:
     """An input in the layer's dtype, whose last axis matches the weight's."""
-    dtype = weight._data.dtype
-    x = asarray(x, dtype if dtype.kind == "f" else None)  # As in `floating`, which takes longer.
-    if x._data.shape[-1:] != weight._data.shape[-1:]:
+    dtype = weight.dtype
+    x = asarray(x, dtype if dtype.kind == "f" else None)  # Whole weights must not round the input.
+    if x.shape[-1:] != weight.shape[-1:]:
         raise misfit(x, weight, f"its last axis must have size {weight.shape[-1]}")
     return x

@@ -66,13 +66,12 @@ from .elementwise import (
     sin,
     sqrt,
     square,
-    subtract,
     tanh,
     where,
 )
 from .gathering import argwhere, gather, index_select, nonzero, take, take_along_axis
 from .indexing import getitem, setitem
-from .logits import log, log2, log10
+from .logits import log, log2, log10, subtract
 from .mathematics import (
     allclose,
     arccos,

@@ -16,9 +16,9 @@ from .elementwise import (
     negative,
     not_equal,
     power,
-    subtract,
 )
 from .gathering import take_along_dim
+from .logits import subtract
 from .mathematics import arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh
 from .products import matmul
 from .reductions import max, min

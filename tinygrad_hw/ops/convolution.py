@@ -220,7 +220,7 @@ def _convolution_weight(y: Any, x: Any, *, geometry: Geometry) -> Any:
     )
     result = np.zeros((geometry.groups, math.prod(filter_shape), outputs.shape[1]), np.result_type(y, x))
     for run, columns in _columns(x, geometry):
-        result += columns @ outputs[..., run].mT  # BLAS is twice as fast this way round.
+        result += quick.matmul(columns, outputs[..., run].mT)  # BLAS is twice as fast this way round.
     return result.mT.copy().reshape(y.shape[1], *filter_shape)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..dispatch import op
 from ..tensor import Tensor
+from ..views import returns_views
 from .creation import asarray
 from .diagonals import diagonal
 
@@ -123,9 +124,10 @@ def _spelled(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
     return ",".join(words), arguments[::2]
 
 
+@returns_views
 @op
 def einsum(*arguments: Any, optimize: Any = None) -> Tensor:
-    """As in NumPy. The order of products is always optimised."""
+    """As in NumPy. The order of products is always optimised. What only rearranges one operand is a view."""
     equation, operands = (arguments[0], arguments[1:]) if type(arguments[0]) is str else _spelled(arguments)
     if "," in equation and len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = operands[0]  # PyTorch also takes them as one list.
@@ -137,4 +139,5 @@ def einsum(*arguments: Any, optimize: Any = None) -> Tensor:
     output = _output_labels(right if arrow else None, list(itertools.chain(*inputs)))
     sizes, dtype = _sizes(tensors, inputs), np.result_type(*(x.dtype for x in tensors))
     result = _contract(list(map(_term, (asarray(x, dtype) for x in tensors), inputs)), output, sizes)
-    return result.grouped(*([label] if label in result.labels else [] for label in output))
+    arranged = result.grouped(*([label] if label in result.labels else [] for label in output))
+    return arranged if len(tensors) == 1 and set(output) == set(inputs[0]) else arranged.copy()

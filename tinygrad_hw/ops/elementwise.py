@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from ..dispatch import OPS, composed, op, register
 from ..graph import state
 from ..primitive import NUMBERS, Domain, primitive
-from ..tensor import Tensor, TensorLike
+from ..tensor import Tensor, TensorLike, compacted
 from . import approximations, quick
 from .creation import asarray
 from .ufuncs import declare_ufunc
@@ -75,7 +75,7 @@ def _power_form(x: Any, y: Any) -> Any:
 
 
 add = declare_ufunc(np.add, [lambda g, out, x, y: g] * 2, domain=ANY)
-subtract = declare_ufunc(np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], domain=NUMERIC)
+difference = declare_ufunc(np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], domain=NUMERIC)
 multiply = declare_ufunc(
     np.multiply, [lambda g, out, x, y: scale(g, y), lambda g, out, x, y: scale(g, x)], domain=ANY
 )
@@ -84,7 +84,7 @@ divide = declare_ufunc(
     [lambda g, out, x, y: scale(g, inverse(y)), lambda g, out, x, y: -scale(g, out / y)],
     domain=[NUMERIC, POSITIVE],
 )
-power = declare_ufunc(
+_power = declare_ufunc(
     np.power,
     [
         lambda g, out, x, y: scale(g, scale(x ** (y - 1), y)),
@@ -95,12 +95,14 @@ power = declare_ufunc(
 )
 
 
-def _power(x: Any, y: Any) -> Tensor:
-    """NumPy's power of a negative number takes as long as a hundred products."""
-    is_large = isinstance(x, Tensor) and x._data.size >= quick.MANY and x._data.dtype.kind == "f"
-    if is_large and type(y) in NUMBERS and y in (3, 4) and state.trace is None:
+@register
+def power(x: Any, y: Any) -> Tensor:
+    """`x ** y`."""
+    # NumPy's power of a negative number takes as long as a hundred products.
+    is_small_power = type(y) in NUMBERS and y in (3, 4) and state.trace is None
+    if is_small_power and isinstance(x, Tensor) and x.numel() >= quick.MANY and x.dtype.kind == "f":
         return _repeated_product(x, int(y))
-    return power(x, y)
+    return _power(x, y)
 
 
 def _product_of(x: Tensor, count: int) -> Tensor:
@@ -108,7 +110,7 @@ def _product_of(x: Tensor, count: int) -> Tensor:
 
 
 _product_of.__name__ = "power"  # As a drawing shows it.
-_repeated_product, OPS["power"] = composed(_product_of), _power
+_repeated_product = composed(_product_of)
 
 floor_divide = declare_ufunc(np.floor_divide, domain=NUMERIC)
 remainder = declare_ufunc(
@@ -161,7 +163,7 @@ def sech_squared(x: Any) -> Any:
     return 1 / np.square(np.cosh(x))
 
 
-tanh = declare_ufunc(np.tanh, lambda g, out, x: scale(g, sech_squared.apply(x)), approximations.tanh)
+tanh = declare_ufunc(np.tanh, lambda g, out, x: scale(g, 1 - out * out), approximations.tanh)
 
 
 sign = declare_ufunc(np.sign, zero_slope, domain=NUMERIC)
@@ -247,11 +249,15 @@ def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
     return cast(x, dtype=np.dtype(dtype))
 
 
-@register
 @primitive(lambda g, out, x: g, scalar=lambda x: x, domain=ANY)
-def copy(x: Any) -> Any:
-    """A tensor of its own, with the same value and history. Values are immutable, so no data moves."""
+def _copy(x: Any) -> Any:
     return x
+
+
+@register
+def copy(x: TensorLike) -> Tensor:
+    """A tensor of its own, with the same value and history. Data moves only to free a slice's base."""
+    return compacted(_copy(x))
 
 
 @op

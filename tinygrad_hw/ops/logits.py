@@ -10,7 +10,7 @@ from ..dispatch import OPS, composed, register
 from ..graph import Node, Scope, no_grad, state, switched
 from ..tensor import Tensor, TensorLike, wrap
 from ..writes import stop_gradient
-from .elementwise import binary_log, decimal_log, natural_log, subtract
+from .elementwise import binary_log, decimal_log, difference, natural_log
 
 
 class Logits(NamedTuple):
@@ -112,12 +112,10 @@ log2 = _logarithm("log2", binary_log, 2)
 log10 = _logarithm("log10", decimal_log, 10)
 
 
-def _subtract(x: Any, y: Any) -> Tensor:
-    """One minus a sigmoid is the sigmoid of the negated logits."""
-    result = subtract(x, y)
+@register
+def subtract(x: Any, y: Any) -> Tensor:
+    """`x - y`. One minus a sigmoid is the sigmoid of the negated logits."""
+    result = difference(x, y)
     if type(x) in (int, float) and x == 1 and (known := _remembered(y)) is not None and known.binary:
         carry(y, result, Tensor.__neg__)
     return result
-
-
-OPS["subtract"] = _subtract

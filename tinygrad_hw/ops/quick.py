@@ -50,9 +50,9 @@ def matmul(a: Array, b: Array) -> Any:
 
 def _long_matmul(a: Array, b: Array) -> Any:
     """In blocks, whose products are added in float64. BLAS blocks only a product of two matrices."""
-    blocks, rest = divmod(a.shape[-1], LONG)
-    left = a[..., rest:].reshape(*a.shape[:-1], blocks, LONG).swapaxes(-2, -3)
-    right = b[..., rest:, :].reshape(*b.shape[:-2], blocks, LONG, b.shape[-1])
+    blocks, rest = divmod(a.shape[-1], FEW)
+    left = a[..., rest:].reshape(*a.shape[:-1], blocks, FEW).swapaxes(-2, -3)
+    right = b[..., rest:, :].reshape(*b.shape[:-2], blocks, FEW, b.shape[-1])
     total = np.matmul(left, right).sum(-3, np.float64) + np.matmul(a[..., :rest], b[..., :rest, :])
     return total.astype(np.float32)
 

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..dispatch import op
 from ..tensor import Tensor, TensorLike
+from ..views import returns_views
 from .creation import as_shape, asarray
 from .reductions import Axis, as_axes
 from .shape import broadcast_to, concatenate
@@ -17,6 +18,7 @@ from .splitting import along, axis_length, with_axes
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 
 
+@returns_views
 @op
 def flip(x: TensorLike, axis: Axis = None, *more: int) -> Tensor:
     x = asarray(x)
@@ -60,6 +62,7 @@ def repeat(x: TensorLike, repeats: Any, axis: int | None = None) -> Tensor:
     return copies.reshape(*before, length * repeats, *after).copy()
 
 
+@returns_views
 @op
 def broadcast_arrays(*tensors: TensorLike) -> tuple[Tensor, ...]:
     shape = np.broadcast_shapes(*map(np.shape, tensors))

@@ -101,7 +101,7 @@ def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, axis: int
 def scatter_add(x: TensorLike, axis: int, index: TensorLike, src: TensorLike) -> Tensor:
     x, axis, index, src = _operands(x, axis, index, src)
     total: Tensor = _add_along(x, index, src, axis)
-    return total.copy()
+    return total
 
 
 @op
@@ -141,7 +141,7 @@ def index_add(x: TensorLike, axis: int, index: TensorLike, source: TensorLike) -
             f"{x.shape}, not one of shape {source.shape}; use broadcast_to if it is to be repeated"
         )
     slices = moveaxis(fit(source, shape, x.dtype), axis, 0)
-    return moveaxis(_accumulate(moveaxis(x, axis, 0), rows, slices), 0, axis).copy()
+    return moveaxis(_accumulate(moveaxis(x, axis, 0), rows, slices), 0, axis)
 
 
 def _segments(values: TensorLike, segments: TensorLike, count: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -54,7 +54,7 @@ def topk(x: TensorLike, k: int, axis: int = -1, largest: bool = True, sorted: bo
     x, axis = one_axis(asarray(x), axis)
     if not 0 <= k <= x.shape[axis]:
         raise ValueError(f"topk cannot take {k} elements from axis {axis} of shape {x.shape}")
-    indices = along(argsort(x, axis, descending=largest), axis, slice(k)).copy()
+    indices = along(argsort(x, axis, descending=largest), axis, slice(k))
     return TopK(take_along_axis(x, indices, axis), indices)
 
 

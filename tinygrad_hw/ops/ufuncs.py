@@ -35,7 +35,7 @@ class FloatUfunc(Ufunc):
     """One with no loop for integers. NumPy would compute on bytes and booleans in float16."""
 
     def __call__(self, *operands: Any, **settings: Any) -> Tensor:
-        is_wide = operands and isinstance(operands[0], Tensor) and operands[0]._data.itemsize > 1
+        is_wide = operands and isinstance(operands[0], Tensor) and operands[0].dtype.itemsize > 1
         if is_wide and not settings:
             return Primitive.__call__(self, *operands)
         return super().__call__(*_bytes_as_float32(operands), **settings)

@@ -179,7 +179,7 @@ class Optimizer:
         """The state, which follows a parameter that has been cast since, as by `model.double()`."""
         own: State = self.state[parameter]
         for name, tensor in own.items():
-            if tensor._data.dtype != parameter._data.dtype and name != "step":
+            if tensor.dtype != parameter.dtype and name != "step":
                 with untraced():  # It happens once, so it is no part of a compiled step.
                     tensor.data = tensor.astype(parameter.dtype)
         return own
@@ -195,7 +195,7 @@ class Optimizer:
         position = {parameter: i for i, parameter in enumerate(self._parameters())}
         return {
             "state": {
-                i: {name: Tensor(value) for name, value in self.state.get(parameter, {}).items()}
+                i: {name: value.detach() for name, value in self.state.get(parameter, {}).items()}
                 for parameter, i in position.items()
             },
             "param_groups": [
