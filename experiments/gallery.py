@@ -133,6 +133,33 @@ EXHIBITS = [
         """,
     ),
     Exhibit(
+        "Skips and masks",
+        "An arrow between repeats says which rounds it joins. A mask leads back to what it was made from.",
+        """
+        class UNet(nn.Module):
+            def __init__(self):
+                self.down = nn.ModuleList(nn.Conv2d(8, 8, 3, padding=1) for _ in range(5))
+                self.up = nn.ModuleList(nn.Conv2d(16, 8, 3, padding=1) for _ in range(5))
+
+            def forward(self, x):
+                skips = []
+                for layer in self.down:
+                    x = layer(x).relu()
+                    skips.append(x)
+                for layer in self.up:
+                    x = layer(tg.concatenate([x, skips.pop()], axis=1)).relu()
+                return x
+
+
+        def mean_loss(losses, labels):
+            return losses[labels != -100].mean()
+
+
+        tg.draw(UNet(), tg.randn(1, 8, 32, 32), depth=1).save("skips.svg")
+        tg.draw(mean_loss, tg.rand(4, 16), tg.randint(0, 9, (4, 16))).save("mask.svg")
+        """,
+    ),
+    Exhibit(
         "A vanishing gradient",
         "Twelve sigmoid layers. Each strip has a cell for each layer, from the first to the last.",
         """

@@ -1,10 +1,16 @@
 """Pictures of recorded graphs.
 
-Each stage feeds the next: `recording` (the nodes and their names, with help from `calls`), `outline` (ops
-nested in modules, or in `kernels`), `diagnosis` (which watches a `backward` pass), `folding` (repeats
-merged), `view` (what is open, as a `diagram` with `labels` and `annotations`), `dot` (the looks, with
-`lettering`, `text` and the `scale`), `scene` (placed by Graphviz, in `layout`), `svg` or `painting`, and
-`picture` (the files). `drawer` drives them, and so do `steps` and their `storyboard`.
+Each stage feeds the next:
+
+- `recording`: the nodes and their names. `tracing` runs a model, and notes its `calls`.
+- `outline`: ops nested in modules, or in `kernels`. `diagnosis` watches a `backward` pass over it.
+- `folding`: repeats merged, where `regularity` and their `settings` allow.
+- `view`: what is open, as a `diagram` with `wiring`, `labels` (and their `series`) and `annotations`.
+- `dot`: the looks, with `lettering`, `text` and the `scale`.
+- `scene`: all that in its place, which Graphviz finds in `layout`.
+- `picture`: the files, from `svg` and `painting`.
+
+`drawer` drives them, and so do `steps` and their `storyboard`.
 """
 
 from .drawer import DrawingWarning, draw

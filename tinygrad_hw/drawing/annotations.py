@@ -51,8 +51,6 @@ def add_gradients(view: View, sizes: dict[Node, float]) -> None:
     for shape, ops in view.ops.items():
         part = view.parts[shape]
         rounds = part.children if part.kind is Kind.OMITTED else part.instances
-        if part.kind is Kind.OP:  # Nested repeats list their copies out of order.
-            rounds = sorted(ops, key=lambda op: op.result.serial if op.result else 0)
         shape.label.shades = [size for each in rounds if (size := _size(each, view, sizes)) is not None]
         if len(ops) == 1 and ops[0].result in outline.recording.ranges and not shape.label.values:
             shape.label.details.append(labels.of_range(*outline.recording.ranges[ops[0].result], 2, "all"))

@@ -12,7 +12,8 @@ from ..graph import Array, Node, topological_order
 from ..nn.module import Parameter
 from .backward import Contributions, can_walk, recover_values, size_of, walk_backward
 from .outline import Outline, is_parameter
-from .recording import Recording, kept_gradient, owner_of, range_of
+from .recording import Recording, kept_gradient, owner_of
+from .tracing import range_of
 
 
 def diagnose(outline: Outline) -> None:

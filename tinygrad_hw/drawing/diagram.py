@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -61,11 +62,18 @@ class Shape:
         return boxes
 
 
+def common_box(shapes: Iterable[Shape]) -> Shape | None:
+    chains = [shape.boxes() for shape in shapes]
+    return next(box for box in chains[0] if all(box in chain for chain in chains))
+
+
 class Edge(NamedTuple):
     source: Shape
     target: Shape
     text: str = ""
-    loops_back: bool = False  # From one round of a repeat to the next.
+    notes: tuple[str, ...] = ()  # Which results and rounds it joins.
+    is_carried: bool = False  # From one round of a repeat to the next.
+    loops_back: bool = False  # To a vertex that comes no later than its source.
     slot: Slot | None = None
 
 

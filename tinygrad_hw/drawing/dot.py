@@ -122,7 +122,7 @@ def _flanking_edges(diagram: Diagram) -> tuple[list[Edge], list[Edge]]:
     weights: dict[Shape, list[Edge]] = defaultdict(list)
     for edge in diagram.edges:
         is_private = readers[edge.source] == 1 and edge.source.parent is edge.target.parent
-        if edge.source.kind is Kind.PARAMETER and is_private and not (edge.text or edge.slot):
+        if edge.source.kind is Kind.PARAMETER and is_private and not lettering.of_edge(edge):
             weights[edge.target].append(edge)
     # Edges within a row arch over whatever gets between their ends.
     rows, crowded = diagram.rows(), {shape.parent for shape in diagram.shapes if shape.is_box}
@@ -149,7 +149,7 @@ def _vertex_looks(shape: Shape, has_scale: bool) -> Attributes:
 
 
 def _edge_looks(edge: Edge) -> Attributes:
-    looks = {"style": "dashed", "color": _VERTICES[Kind.REPEAT]["color"]} if edge.loops_back else {}
+    looks = {"style": "dashed", "color": _VERTICES[Kind.REPEAT]["color"]} if edge.is_carried else {}
     return looks | ({"color": GRADIENT_INK} if edge.slot is not None and edge.slot.is_new else {})
 
 

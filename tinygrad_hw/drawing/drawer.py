@@ -102,5 +102,5 @@ def _record(subject: Any, inputs: tuple[Any, ...], gradients: bool, backward: bo
                 "the result depends on nothing with requires_grad=True, so it has no backward pass"
             )
         recording.outputs = [(name, node) for name, node in recording.outputs if node.requires_grad]
-        recording.is_backward = True
+        recording.is_backward, recording.read_by_python = True, []
     return recording

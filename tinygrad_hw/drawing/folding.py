@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from . import settings
 from .diagram import Kind
 from .outline import Outline, Part
+from .regularity import Rounds
 
 FEWEST_REPEATS = 4
 LONGEST_PERIOD = 256
+MOST_TRIES = 4  # Of periods, for one stretch.
 FEW_OPS = 30  # A graph of no more ops keeps them all, for the sake of their values.
 LONGEST_BOX = 80
 KEPT_AT_EACH_END = 8
@@ -26,25 +30,37 @@ class Run(NamedTuple):
     period: int
     times: int
 
+    @property
+    def stop(self) -> int:
+        return self.start + self.period * self.times
 
-def find_runs(sequence: Sequence[int]) -> list[Run]:
-    """Stretches that repeat a pattern back to back, in order. Where two overlap, the longer wins."""
+
+def find_runs(
+    sequence: Sequence[int], regular: Callable[[Run], Iterable[Run]] = lambda run: [run]
+) -> list[Run]:
+    """Stretches that repeat a pattern back to back, in order. Where two overlap, the longer wins.
+
+    regular: the parts of a run that may fold. What it leaves is tried with longer periods.
+    """
     items, candidates = np.array(sequence), []
     for period in range(1, min(LONGEST_PERIOD, len(items) // FEWEST_REPEATS) + 1):
         same = np.concatenate([[False], items[period:] == items[:-period], [False]])
         spans = np.flatnonzero(same[1:] != same[:-1]).reshape(-1, 2)
         spans = spans[spans[:, 1] - spans[:, 0] >= period * (FEWEST_REPEATS - 1)]
         candidates += [(stop + period - start, period, start) for start, stop in spans.tolist()]
-    runs, taken = [], bytearray(len(items))
+    runs, taken, tries = [], bytearray(len(items)), np.zeros(len(items), int)
     for length, period, first in sorted(candidates, key=lambda candidate: -candidate[0]):
-        if (start := taken.find(0, first, first + length)) < 0:
+        if taken.find(0, first, first + length) < 0:
             continue
-        blocked = taken.find(1, start, first + length)
-        stop = first + length if blocked < 0 else blocked
-        if (times := (stop - start) // period) >= FEWEST_REPEATS:
-            # Counted from the end, since it is the first step of a loop that tends to differ.
-            runs.append(Run(stop - times * period, period, times))
-            taken[stop - times * period : stop] = b"\1" * (times * period)
+        for gap in re.finditer(b"\0+", taken[first : first + length]):
+            times, stop = len(gap[0]) // period, first + gap.end()
+            start = stop - times * period  # From the end, since a loop's first step tends to differ.
+            if times < FEWEST_REPEATS or tries[start:stop].min() >= MOST_TRIES:
+                continue
+            tries[start:stop] += 1
+            for run in regular(Run(start, period, times)):
+                runs.append(run)
+                taken[run.start : run.stop] = b"\1" * (run.times * period)
     return sorted(runs)
 
 
@@ -57,14 +73,36 @@ def fold_repeats(outline: Outline) -> None:
         if len(box.children) < FEWEST_REPEATS:
             continue
         children = list(box.children)
-        for start, period, times in reversed(find_runs([signatures[child] for child in children])):
-            stop, body = start + period * times, children[start : start + period]
+        regular = functools.partial(_regular_runs, children, outline)
+        for run in reversed(find_runs([signatures[child] for child in children], regular)):
+            body = children[run.start : run.start + run.period]
             if not few_ops or any(part.module_type for part in body):
-                for offset, part in enumerate(body):
-                    _merge(part, children[start + period + offset : stop : period])
-                expanded = any(part.expanded for part in body)
-                children[start:stop] = [Part(Kind.REPEAT, "", body, times=times, expanded=expanded)]
+                repeat = Part(Kind.REPEAT, "", body, times=run.times)
+                repeat.expanded = any(part.expanded for part in body)
+                repeat.is_parallel = _wiring(children, run._replace(times=2), outline).are_independent()
+                for place in range(run.start, run.start + run.period):
+                    _merge(children[place : run.stop : run.period])
+                children[run.start : run.stop] = [repeat]
         box.children = children
+
+
+def _wiring(parts: list[Part], run: Run, outline: Outline) -> Rounds:
+    ops = []
+    for part in parts[run.start : run.stop]:
+        ops += part.ops()
+    return Rounds(ops, run.times, outline)
+
+
+def _regular_runs(parts: list[Part], outline: Outline, run: Run) -> list[Run]:
+    stretches = _wiring(parts, run, outline).regular_stretches(FEWEST_REPEATS)
+    runs = [Run(run.start + each.start * run.period, run.period, len(each)) for each in stretches]
+    spacings = {after.start - before.start for before, after in itertools.pairwise(runs[1:])}
+    if len(runs) >= FEWEST_REPEATS and len(spacings) == 1:  # They may be the rounds of an outer loop.
+        period = spacings.pop()
+        times = min(len(runs), (runs[-1].stop - run.start) // period)
+        if outer := _regular_runs(parts, outline, Run(runs[-1].stop - times * period, period, times)):
+            return outer
+    return runs
 
 
 def _lift_starting_values(root: Part) -> None:
@@ -82,26 +120,42 @@ def _lift_starting_values(root: Part) -> None:
 
 
 def _signatures(root: Part) -> dict[Part, int]:
-    """Equal numbers for parts that run the same ops on the same shapes, under paths alike but for digits."""
+    """Equal numbers for parts that run the same ops on the same shapes, under paths alike but for digits.
+
+    Modules must also agree in all their settings. A bare op can list the numbers that it has in each round.
+    """
     numbers: dict[Hashable, int] = {}
     signatures: dict[Part, int] = {}
     for part in reversed(list(root.walk())):
         if part.result is None:
-            contents: Hashable = tuple([signatures[child] for child in part.children])
+            contents: Hashable = tuple([(signatures[child], _settings(child)) for child in part.children])
         else:
             contents = part.result.shape, *[(node.shape, node.weak) for node in part.operands]
+            contents = (contents, _settings(part)) if part.module_type else contents
         path = part.path and re.sub(r"\d+", "", part.path)
-        key = part.name, part.module_type, path, part.expanded, part.contents, contents
+        key = part.name, part.module_type, path, part.expanded, part.contents, part.inside, contents
         signatures[part] = numbers.setdefault(key, len(numbers))
     return signatures
 
 
-def _merge(first: Part, others: Sequence[Part]) -> None:
-    pending = [(first, others)]
+def _settings(part: Part) -> Hashable:
+    is_op = part.result is not None
+    return is_op and part.call and part.call.written, *settings.of_primitives(part.members)
+
+
+def _merge(rounds: Sequence[Part]) -> None:
+    """Make the first round's part, and all inside it, stand for its twins in the others."""
+    pending = [rounds]
     while pending:
-        part, twins = pending.pop()
-        part.copies = [*part.copies, *(instance for twin in twins for instance in twin.instances)]
-        pending += [(child, [twin.children[i] for twin in twins]) for i, child in enumerate(part.children)]
+        first, *_ = twins = pending.pop()
+        instances: list[Part] = []
+        for outer in zip(*[twin.instances for twin in twins], strict=True) if first.copies else [twins]:
+            for number, instance in enumerate(outer):
+                instance.round += (number,)
+                instance.folded_into = first
+            instances += outer
+        first.copies, first.folded_into = instances[1:], None
+        pending += [[twin.children[i] for twin in twins] for i in range(len(first.children))]
 
 
 def shorten(root: Part) -> None:

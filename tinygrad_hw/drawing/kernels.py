@@ -118,7 +118,7 @@ def _learn_names(outline: Outline, traced: Traced, function: Any, inputs: tuple[
             if scope.module is not None and isinstance(module := scope.module(), Module):
                 outline.learn_names(module)
     outline.tensor_paths = dict(traced.reach.tensors) | outline.tensor_paths
-    names = argument_names(function, inputs)
+    names = argument_names(function, len(inputs))
     outline.recording.inputs = {
         entry.capture.node: name + entry.argument.path.removeprefix(f"args[{i}]")
         for entry in traced.touched
@@ -130,7 +130,7 @@ def _learn_names(outline: Outline, traced: Traced, function: Any, inputs: tuple[
 def _hyperparameters(traced: Traced, outline: Outline) -> dict[Node, Node]:
     """Nameless numbers that the step only reads, such as the learning rate, as constants to write in ops."""
     return {
-        node: constant(entry.capture.fields["_data"].item())
+        node: constant(entry.capture.before._array.item())
         for entry in traced.touched
         if not ((node := entry.capture.node).ndim or entry.new_value or outline.leaf_name(node))
     }

@@ -8,20 +8,21 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import textwrap
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from ..graph import Array, Node
 from ..transforms.loops import Scan
 from ..transforms.subgraph import Composite
+from . import series, settings
 from .calls import BLANK, enclosing
 from .diagram import Kind, Label
 from .outline import ORDERED_CALLS, Outline, Part, is_parameter
-from .recording import kept_gradient, kept_value, range_of
+from .recording import kept_gradient, kept_value
+from .tracing import READ, range_of
 
 _OPERATORS = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%",
@@ -36,6 +37,8 @@ _ORDINALS = {0: "1st", 1: "2nd", 2: "3rd"}
 _LONGEST_LINE = 36
 _NUMBERS_PER_LINE = 4
 _MOST_LISTED = 8
+_MOST_LINES = 4  # Of one fact on a shape. Its tooltip has more room.
+_TOOLTIP_WIDTH, _TOOLTIP_LINES = 100, 40
 
 
 def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_value: int) -> Label:
@@ -44,11 +47,9 @@ def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_va
     ops = part.ops()
     summary = [counted(len(ops), "op"), _census(ops)]
     if part.kind is Kind.REPEAT:
-        return Label("", tooltip=[f"repeated {part.times:,} times", *summary], times=part.times)
+        return Label("", of_repeat(part), [f"repeated {part.times:,} times", *summary], times=part.times)
     if part.remark:
-        contents = (
-            [] if is_open else textwrap.wrap(part.contents, _LONGEST_LINE, max_lines=4, placeholder=" …")
-        )
+        contents = [] if is_open else _wrapped(part.contents)
         return Label(_module_title(part), contents, [_module_title(part), part.remark, *summary])
     read = {node for op in ops for node in op.operands}
     count = _parameter_count(sum(node.size for node in read if is_parameter(node)))
@@ -62,7 +63,55 @@ def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_va
     if len(weights) > _MOST_LISTED:
         listed.append(f"and {len(weights) - _MOST_LISTED:,} more")
     own = [] if is_open or any("." in name for name, _ in weights) else listed
-    return Label(_module_title(part, within), own + count, [_module_title(part), *count, *listed, *summary])
+    title, chosen = _module_title(part, within), _settings_of(part)
+    tooltip = [_module_title(part), *count, *listed, *summary, *_in_tooltip([chosen])]
+    if is_open:
+        return Label(title, count + _wrapped(chosen), tooltip)
+    inner = [each for each in part.walk() if each is not part]
+    tooltip += _in_tooltip([line for each in inner for line in _inner_settings(each)])
+    return Label(title, own + count + _wrapped(_settings_within(part)), tooltip)
+
+
+def of_repeat(repeat: Part) -> list[str]:
+    return ["side by side"] if repeat.is_parallel else []
+
+
+def _settings_of(part: Part) -> str:
+    """A layer's, as `stride=2, padding=1`."""
+    modules = {id(each.module): each.module for each in part.instances if each.module is not None}
+    return _joined(map(settings.of_module, modules.values()))
+
+
+def _settings_within(part: Part) -> str:
+    """Those of a closed module and of all the layers that it hides."""
+    modules = {id(x.module): x.module for each in part.walk() for x in each.instances if x.module is not None}
+    return _joined(map(settings.of_module, modules.values()))
+
+
+def _joined(chosen: Iterable[dict[str, str]]) -> str:
+    values: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, text in (item for each in chosen for item in each.items()):
+        values[name][text] = None
+    return ", ".join(f"{name}={series.of_values(list(texts))}" for name, texts in values.items())
+
+
+def _inner_settings(part: Part) -> list[str]:
+    """What a closed module's tooltip says of one thing in it."""
+    if chosen := _settings_of(part):
+        return [f"{_module_title(part)}, {chosen}"]
+    if part.kind is not Kind.OP or not (_has_numbers(part) or _arguments(part)):
+        return []
+    formula, by_round = _in_all_rounds(lambda op: _arguments(op) or _formula(op), part)
+    return [formula, *by_round]
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, _LONGEST_LINE, max_lines=_MOST_LINES, placeholder=" …", break_on_hyphens=False)
+
+
+def _in_tooltip(texts: Iterable[str]) -> list[str]:
+    lines = [line for text in texts for line in textwrap.wrap(text, _TOOLTIP_WIDTH, break_on_hyphens=False)]
+    return lines[:_TOOLTIP_LINES] + ["…"] * (len(lines) > _TOOLTIP_LINES)
 
 
 def _module_title(part: Part, within: str = "") -> str:
@@ -81,20 +130,28 @@ def _census(ops: list[Part]) -> str:
 
 def _of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label:
     assert op.result is not None
-    formula = _formula(op)
+    formula, by_round = _in_all_rounds(_formula, op)
     label = Label(formula, tooltip=[op.name, *_facts(op.result, outline)])
-    if (failure := outline.recording.failure) is not None and op.result is failure.node:
+    failure = outline.recording.failure
+    if (op.result.primitive is READ and not op.composed) or (failure and op.result is failure.node):
         label.tooltip[1:2] = []  # It has no dtype or shape.
-    if op.call is not None and op.call.written and op.call.written != formula:
-        label.tooltip.insert(1, op.call.written)
-    if not op.composed:
-        label.details += _of_transform(op.result)
-        label.tooltip += [f"{k}={v!r}" for k, v in op.result.settings.items() if type(v) in (int, float, str)]
+    if len(formula) > _LONGEST_LINE or formula == "…":
+        label.title = "[…]" if op.name == "getitem" else op.name
+        label.details += _wrapped(formula.removeprefix(op.name).strip("…"))
     if op.module_type:
+        says_more = op.name.replace("_", "") not in op.module_type.lower()
+        label.details = [label.title, *label.details] if says_more else []
+        label.details += _wrapped(_settings_of(op))
         label.title = _module_title(op, within)
         label.tooltip.insert(0, _module_title(op))
-        if op.name.replace("_", "") not in op.module_type.lower():
-            label.details.append(formula)
+    label.details += [line for text in by_round for line in _wrapped(text)]
+    if not op.composed:
+        label.details += _of_transform(op.result)
+        if any(node.primitive is not None and not node.primitive.builtin for node in op.members):
+            label.details += _wrapped(_arguments(op))
+    arguments, by_round = _in_all_rounds(_arguments, op)
+    label.tooltip += _in_tooltip([arguments] * (arguments != label.title) + by_round)
+    label.tooltip += _in_tooltip(["; ".join(op.inside)])
     if op.copies:
         label.tooltip.append(f"the first of {len(op.instances):,}")
     elif op.result in outline.results:
@@ -110,7 +167,7 @@ def _of_transform(result: Node) -> list[str]:
     """What a node that holds a graph of its own does."""
     primitive = result.inputs[0].primitive if result.inputs and result.inputs[0].several else None
     if isinstance(primitive, Scan):
-        return [f"loop x{primitive.loop.length:,}"]
+        return [f"loop x{primitive.loop.length:,}" + ", last first" * primitive.loop.reverse]
     if isinstance(primitive, Composite):
         return ["with its own gradient" if primitive.batched is None else "checkpoint"]
     return []
@@ -127,25 +184,33 @@ def name_of(node: Node, outline: Outline) -> str:
 
 def _formula(op: Part) -> str:
     """The op with the numbers that it was given: `tanh`, `*`, `** 2`, `1 -`, `maximum(·, 0)`."""
-    written = {each.call.written if each.call else "" for each in op.instances}
-    if len(written) == 1 and 0 < len(text := written.pop()) <= _LONGEST_LINE:
-        return text
+    if op.call is not None and op.call.is_users and op.call.written:
+        return op.call.written
     if op.name == "getitem":
-        return "index" if op.call is None else "[…]"
-    slots = [
-        _number_among([call.operands[position] for call in op.instances]) if node.weak else BLANK
-        for position, node in enumerate(op.operands)
-    ]
+        return "index" if op.users_call is None else "[…]"
     symbol = _OPERATORS.get(op.name)
-    if all(slot == BLANK for slot in slots):
+    if not _has_numbers(op):
         return symbol or op.name
+    slots = [_format(x.value.item()) if x.weak and x.value is not None else BLANK for x in op.operands]
     return f" {symbol} ".join(slots).strip(f"{BLANK} ") if symbol else f"{op.name}({', '.join(slots)})"
 
 
-def _number_among(constants: list[Node]) -> str:
-    """The number that each round of a repeat uses, or an ellipsis if they differ."""
-    numbers = {node.value.item() for node in constants if node.value is not None}
-    return _format(numbers.pop()) if len(numbers) == 1 else "…"
+def _in_all_rounds(describe: Callable[[Part], str], op: Part) -> tuple[str, list[str]]:
+    can_differ = op.composed or _has_numbers(op) or any(node.settings for node in op.members)
+    return series.of_texts([describe(each) for each in (op.instances if can_differ else [op])])
+
+
+def _has_numbers(op: Part) -> bool:
+    return any(node.weak for node in op.operands)
+
+
+def _arguments(op: Part) -> str:
+    """A call as it was written. Where that was not recorded, the settings of its primitives."""
+    if op.call is not None:
+        return op.call.written
+    if op.composed:
+        return "; ".join(settings.of_primitives(op.members))
+    return ", ".join([text for node in op.members for text in settings.of_node(node)])
 
 
 def of_leaves(kind: Kind, leaves: Sequence[Node], outline: Outline, within: str, largest_value: int) -> Label:
@@ -192,7 +257,7 @@ def _order_matters(op: Part) -> bool:
     if op.name == "raise" or (op.result and _of_transform(op.result)):
         return False
     has_weights = any(map(is_parameter, op.operands))  # Their names say which operand they are.
-    is_known = op.name in ORDERED_CALLS or (not has_weights and op.call is not None) or not op.composed
+    is_known = op.name in ORDERED_CALLS or (not has_weights and op.users_call is not None) or not op.composed
     return is_known and op.name not in _COMMUTATIVE and sum(not node.weak for node in op.operands) > 1
 
 
@@ -203,7 +268,7 @@ def _facts(node: Node, outline: Outline) -> list[str]:
         facts.append(of_range(*outline.recording.ranges[node]))
     elif node.size:
         facts += [of_range(*range_of(value)) for value in values if isinstance(value, np.ndarray)][:1]
-    if node.primitive is not None and node.source is not None:
+    if node.source is not None and (node.primitive is not None or node.owner is None):
         file, line = node.source
         facts.append(f"{os.path.basename(file)}:{line}")  # A whole path would differ between machines.
     return facts
@@ -249,10 +314,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def _merged(names: Sequence[str], within: str = "") -> str:
-    """One name for several, which mostly differ only in their numbers: `blocks.0…11.mlp`."""
-    first, last = (re.split(r"(\d+)", name) for name in (names[0], names[-1]))
-    if first[::2] != last[::2]:
-        return f"{names[0]} … {names[-1]}".strip()
-    name = "".join(a if a == b else f"{a}…{b}" for a, b in zip(first, last, strict=True))
+    name = series.of_names(names)
     is_inside = within and names[0].startswith(f"{within}.")
+    is_inside = is_inside and " … " not in name
     return name.split(".", within.count(".") + 1)[-1] if is_inside else name

@@ -7,6 +7,7 @@ from .diagram import Diagram, Edge, Label, Shape, Slot
 from .text import Block, Cell, printable
 
 INK, SOFT_INK, GRADIENT_INK, ALARM = "#1f2328", "#4b535d", "#9a3f00", "#b3101c"
+_NOTE_INK = "#8a3a64"
 _OPERATOR, _TITLE, _VALUE, _DETAIL = 15, 11, 10, 9
 _STRIP_CELLS = 12
 
@@ -30,8 +31,9 @@ def of_shape(shape: Shape) -> Block:
 
 
 def of_edge(edge: Edge) -> Block:
-    text = [[_cell(edge.text, _DETAIL, SOFT_INK)._replace(padding=3)]] if edge.text else []
-    return text + _slot(edge.slot, _DETAIL)
+    cells = [_cell(edge.text, _DETAIL, SOFT_INK)] if edge.text else []
+    cells += [_cell(note, _DETAIL, _NOTE_INK) for note in edge.notes]
+    return [[cell._replace(least_width=cell.width + 4)] for cell in cells] + _slot(edge.slot, _DETAIL)
 
 
 def of_footer(diagram: Diagram) -> Block:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -33,6 +33,8 @@ class Part:
     result: Node | None = None
     operands: Sequence[Node] = ()
     composed: bool = False  # An op that is one call of a function built from primitives.
+    members: Sequence[Node] = ()  # The nodes that it ran.
+    inside: tuple[str, ...] = ()  # The primitives in its own graph, if it has one, as `scan` does.
     call: Call | None = None  # Its arguments, where they are known.
     bypassed: Node | None = None  # The sigmoid or softmax that it was given, and went round.
     module: Module | None = None
@@ -40,6 +42,9 @@ class Part:
     path: str = ""
     expanded: bool = False  # It is, holds, or is inside a module that `expand` names.
     times: int = 1  # How often a repeat runs its children.
+    is_parallel: bool = False  # Whether a repeat's rounds are independent.
+    round: tuple[int, ...] = ()  # Its number in each repeat around it, the outermost first.
+    folded_into: Part | None = None
     copies: Sequence[Part] = ()  # The like parts that were folded into this one.
     contents: str = ""  # What a kernel says of itself when closed,
     remark: str = ""  # and in its tooltip.
@@ -47,6 +52,15 @@ class Part:
     @property
     def instances(self) -> tuple[Part, ...]:
         return (self, *self.copies)
+
+    @property
+    def drawn(self) -> Part:
+        """The part that stands for this one in the picture."""
+        return self.folded_into or self
+
+    @property
+    def users_call(self) -> Call | None:
+        return self.call if self.call is not None and self.call.is_users else None
 
     def walk(self) -> Iterator[Part]:
         """This part and all inside it, in the order in which they began."""
@@ -57,6 +71,8 @@ class Part:
 
     def ops(self) -> list[Part]:
         """Every op that this part stands for, in all its copies."""
+        if self.kind is Kind.OP:
+            return [self, *self.copies]
         return [op for part in self.walk() if part.kind is Kind.OP for op in part.instances]
 
 
@@ -82,6 +98,12 @@ class Outline:
             if node in read:
                 exports[op].append(node)
         return exports
+
+    @cached_property
+    def read_counts(self) -> Counter[Part | None]:
+        """How often each op's results are an operand or an output."""
+        reads = [node for op in dict.fromkeys(self.producers.values()) for node in op.operands]
+        return Counter(map(self.producers.get, [*reads, *self.results]))
 
     def learn_names(self, model: Module) -> None:
         """Paths start at the outermost module that holds a thing."""
@@ -119,29 +141,33 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
     calls: dict[int, Part] = {}  # By the scope's id: two calls of one function have equal scopes.
     members: dict[Part, list[Node]] = defaultdict(list)  # The nodes of each composed call.
     bypassed: dict[int, Node] = {}
+    looked_at = {node: call.read for call in recording.calls.values() if call.read for node in call.results}
 
     def sources(node: Node) -> Sequence[Node]:
         inputs = _data_inputs(node)
         if recording.is_backward:
             return [source for source in inputs if source.requires_grad]
+        if node in looked_at:
+            inputs = [*inputs, *looked_at[node]]
         if node.scope is not None and (probabilities := _bypassed(node.scope)) is not None:
             bypassed[node.serial] = probabilities
             return [*inputs, probabilities]
         return inputs
 
-    for node in topological_order([*outline.results, *recording.marks], sources):
+    for node in topological_order([*outline.results, *recording.marks, *recording.read_by_python], sources):
         if node.primitive is None:
             continue
         part = outline.producers[node.inputs[0]] if node.primitive is pick else _enter(node, outline, calls)
         if part.kind is not Kind.OP:
-            part = _add(part, Part(Kind.OP, public_name(node), operands=_data_inputs(node)))
+            part = _add(part, Part(Kind.OP, public_name(node), operands=_data_inputs(node), members=(node,)))
         elif part.composed:
             members[part].append(node)
             part.bypassed = part.bypassed or bypassed.get(node.serial)
         part.result = node
+        part.inside += recording.insides.get(node, ())
         outline.producers[node] = part
     for part, nodes in members.items():
-        part.operands = _operands_of_call(part, nodes, outline.producers)
+        part.members, part.operands = nodes, _operands_of_call(part, nodes, outline.producers)
     if recording.failure is not None:  # Its operands are in order, which weights need not be told.
         failed = outline.producers[recording.failure.node]
         failed.composed = any(map(is_parameter, failed.operands))
@@ -187,13 +213,13 @@ def _enter(node: Node, outline: Outline, calls: dict[int, Part]) -> Part:
         scope = scope.parent
     part = outline.root if scope is None else calls[id(scope)]
     for scope in reversed(unseen):
+        call = outline.recording.calls.get(id(scope))
         if part.composed:
             pass
         elif scope.module is None:
-            _, call = outline.recording.calls.get(id(scope), (None, None))
             part = _add(part, Part(Kind.OP, scope.name, composed=True, call=call))
         else:
-            part = _add(part, Part(Kind.MODULE, scope.name, [], module_type=scope.name))
+            part = _add(part, Part(Kind.MODULE, scope.name, [], module_type=scope.name, call=call))
             if (module := scope.module()) is not None:
                 outline.learn_names(module)
                 part.module, part.path = module, outline.module_paths[id(module)]
@@ -203,7 +229,7 @@ def _enter(node: Node, outline: Outline, calls: dict[int, Part]) -> Part:
 
 def _operands_of_call(call: Part, members: list[Node], producers: dict[Node, Part]) -> list[Node]:
     """What a composed call read from outside, left to right, without its own helper constants."""
-    operands, seen, pending = [], set(), list(members)
+    operands, seen, pending = [], set(), [*(call.call.read if call.call else ()), *members]
     while pending:
         node = pending.pop()
         if producers.get(node) is not call:
@@ -213,10 +239,15 @@ def _operands_of_call(call: Part, members: list[Node], producers: dict[Node, Par
             seen.add(node)
             pending += reversed(_data_inputs(node))
     if (given := call.bypassed) is not None:  # It read the logits, but it was given the probabilities.
-        behind = set(topological_order([given], lambda node: node.inputs if node.bypassed else ()))
+
+        def on_the_way(node: Node) -> Sequence[Node]:
+            op = producers.get(node)
+            return node.inputs if node.bypassed or (op and op.result and op.result.bypassed) else ()
+
+        behind = set(topological_order([given], on_the_way))
         operands = [given, *(node for node in operands if node not in behind)]
     if call.call is not None:
-        read, passed = set(operands), set(call.call.tensors)
+        read, passed = {*operands, *call.call.arrays}, set(call.call.tensors)
         inner = dict.fromkeys(node for node in operands if node not in passed)
         return [node for node in call.call.tensors if node in read] + list(inner)
     return operands if call.name in ORDERED_CALLS else list(dict.fromkeys(operands))
@@ -226,10 +257,8 @@ def _is_helper(node: Node, call: Part) -> bool:
     """Whether a node is a constant that a composed call made for itself."""
     if node.primitive or node.requires_grad or node.name or owner_of(node) is not None:
         return False
-    if call.call is not None and node in call.call.tensors:
-        return False
-    if call.call is not None and not call.call.has_arrays:
-        return True
+    if call.call is not None:
+        return node not in call.call.tensors
     return not node.ndim or not (node.owner or node.dtype.kind == "f")
 
 
@@ -258,5 +287,5 @@ def _unboxed(part: Part) -> Part:
         return part
     if any(map(is_parameter, op.operands)):
         return part
-    op.module_type, op.path, op.expanded = part.module_type, part.path, part.expanded
+    op.module_type, op.module, op.path, op.expanded = part.module_type, part.module, part.path, part.expanded
     return op

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import inspect
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .. import tree
-from ..graph import Array, Node, Scope, state, switched
+from ..graph import Array, Node, state, switched
 from ..nn.dry_run import attributes_kept, with_tensors
 from ..nn.module import Module
-from ..primitive import Primitive
 from ..tensor import Tensor, wrap
-from ..trace import Trace
-from .calls import Call, failed_op, outermost_call, running_call
+from .calls import Call
+from .tracing import DrawingTrace
 
 _MISMATCHES = (ValueError, IndexError, AssertionError)  # What wrong shapes and indices raise.
 
@@ -37,7 +35,9 @@ class Recording:
     model: Module | None = None
     ranges: dict[Node, tuple[float, float]] = field(default_factory=dict)
     values: dict[Node, Any] = field(default_factory=dict)  # Beyond those that the nodes keep.
-    calls: dict[int, tuple[Scope, Call | None]] = field(default_factory=dict)  # By the scope's id.
+    calls: dict[int, Call] = field(default_factory=dict)  # By the scope's id.
+    insides: dict[Node, tuple[str, ...]] = field(default_factory=dict)  # What a `scan` and the like run.
+    read_by_python: list[Node] = field(default_factory=list)  # A last node for each value that it read.
     failure: Failure | None = None
     shows_values: bool = True
     is_backward: bool = False  # Whether only what carries a gradient is to be drawn.
@@ -79,34 +79,6 @@ def kept_gradient(node: Node) -> Array | None:
     return node.grad
 
 
-def range_of(value: Array) -> tuple[float, float]:
-    return value.min().item(), value.max().item()
-
-
-class _MeasuringTrace(Trace):
-    """Notes the range of each value, since nodes do not keep large ones, and the arguments of each call."""
-
-    def __init__(self, recording: Recording, keeps_values: bool) -> None:
-        super().__init__()
-        self.recording, self.keeps_values = recording, keeps_values
-
-    def measure(self, node: Node, value: Array) -> None:
-        if node.value is None:
-            self.recording.ranges[node] = range_of(value)
-            if self.keeps_values:
-                self.recording.values[node] = value
-
-    def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
-        calls = self.recording.calls
-        if (scope := outermost_call(state.scope)) is not None and id(scope) not in calls:
-            calls[id(scope)] = scope, None  # Looking at an argument can itself run an op.
-            calls[id(scope)] = scope, running_call(scope, sys._getframe())
-        output = super().apply(primitive, operands, settings)
-        for tensor in output if type(output) is tuple else [output]:
-            self.measure(tensor.node, tensor._data)
-        return output
-
-
 def record_tensors(tensors: Any) -> Recording:
     if not (outputs := _outputs(tensors)):
         raise TypeError(
@@ -124,7 +96,7 @@ def record_call(
     owner = getattr(function, "__self__", function)
     if isinstance(owner, Module):  # Of a compiled twin, it is the original that runs.
         owner = inspect.unwrap(owner)
-    names = argument_names(function, arguments)
+    names = argument_names(function, len(arguments))
     arguments = tuple(map(with_tensors, arguments))
     models = [value for value in (owner, *arguments) if isinstance(value, Module)]
     model = owner if isinstance(owner, Module) else None
@@ -133,7 +105,7 @@ def record_call(
         attributes_kept(models),
         switched("scope", None),
         switched("grad_enabled", for_gradients or state.grad_enabled),
-        _MeasuringTrace(recording, for_gradients) as trace,
+        DrawingTrace(keeps_values=for_gradients) as trace,
     ):
         if track_inputs:
             arguments = tree.map_leaves(_tracked, arguments)
@@ -142,10 +114,11 @@ def record_call(
             for name, argument in zip(names, arguments, strict=True)
             for path, tensor in _tensors_in(argument, name)
         }
+        trace.unused = dict.fromkeys(recording.inputs)
         try:
             recording.outputs = _outputs(result := function(*arguments))
         except _MISMATCHES as error:
-            recording.failure = Failure(failed_op(error, trace), error)
+            recording.failure = Failure(trace.failed_op(error), error)
             recording.mark(recording.failure.node, recording.failure.text)
     if not (recording.outputs or recording.failure):
         raise TypeError(
@@ -153,7 +126,10 @@ def record_call(
             "with no tensor to draw. Give it tensors or arrays, and have it return a tensor."
         )
     for capture in trace.captures.values():
-        trace.measure(capture.node, capture.fields["_data"])
+        trace.measure(capture.node, capture.before._array)
+    recording.ranges, recording.values, recording.calls = trace.ranges, trace.values, trace.calls
+    recording.insides = trace.insides
+    recording.read_by_python = list(trace.read_by_python.values())
     return recording
 
 
@@ -176,9 +152,9 @@ def _tensors_in(value: Any, path: str) -> Iterator[tuple[str, Tensor]]:
         yield from _tensors_in(item, f"{path}[{key!r}]")
 
 
-def argument_names(function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[str]:
+def argument_names(function: Callable[..., Any], count: int) -> list[str]:
     names = []
     with suppress(TypeError, ValueError):  # No signature, or a wrong call, which then reports itself.
         parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
         names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    return [names[i] if i < len(names) else f"input {i}" for i in range(len(arguments))]
+    return [names[i] if i < len(names) else f"input {i}" for i in range(count)]

@@ -9,11 +9,12 @@ from typing import TypeAlias
 
 from ..graph import TINY, Node
 from . import labels
-from .diagram import Diagram, Edge, Kind, Label, Shape
+from .diagram import Diagram, Kind, Shape, common_box
 from .folding import fold_repeats, shorten
 from .options import Options
 from .outline import Outline, Part, is_parameter, open_the_way_to
 from .recording import owner_of
+from .wiring import Wiring
 
 READABLE_SHAPES = 36
 MOST_SHAPES = 800
@@ -22,7 +23,6 @@ MOST_STRAYS = 4
 MOST_LIKE_LEAVES = 8  # More that go to the same places become one vertex.
 
 Use: TypeAlias = tuple[Shape, int | None]  # A vertex that reads a value, and as which operand.
-Flow: TypeAlias = tuple[Shape, tuple[int, ...]]  # A vertex that gives a value, and the value's shape.
 
 
 def _visible(root: Part, depth: int) -> Iterator[tuple[Part, Part, bool]]:
@@ -65,8 +65,8 @@ def build_view(outline: Outline, options: Options) -> View:
     view = View(outline, _largest_value_shown(outline, [part for part, _, _ in visible]))
     view.add_parts(visible)
     view.add_leaves()
-    view.add_edges()
     view.add_outputs()
+    view.add_edges()
     view.add_strays()
     diagram = view.diagram
     _refuse_above(MOST_SHAPES, len(diagram.shapes), "ops, tensors and boxes", depth)
@@ -94,12 +94,7 @@ def _refuse_above(limit: int, count: int, what: str, depth: int) -> None:
 
 def _is_lone_repeat(part: Part) -> bool:
     """A repeat of one part needs no box of its own: the part carries the count."""
-    return part.kind is Kind.REPEAT and len(part.children) == 1
-
-
-def _common_box(shapes: Iterable[Shape]) -> Shape | None:
-    chains = [shape.boxes() for shape in shapes]
-    return next(box for box in chains[0] if all(box in chain for chain in chains))
+    return part.kind is Kind.REPEAT and len(part.children) == 1 and part.children[0].kind is not Kind.REPEAT
 
 
 class View:
@@ -110,6 +105,7 @@ class View:
         self.diagram = Diagram(notes=list(outline.recording.notes))
         self.parts: dict[Shape, Part] = {}
         self.ops: dict[Shape, list[Part]] = {}  # What each vertex stands for, in the order of running.
+        self.repeats: dict[Shape, tuple[Part, ...]] = {}  # Those around a vertex, the outermost first.
         self.drawn_as: dict[Part | Node, Shape] = {}  # For each op, and each leaf that shows.
         self.leaves: dict[Shape, list[Node]] = {}
         self.outputs: dict[Shape, list[Node]] = {}
@@ -127,7 +123,9 @@ class View:
 
     def add_parts(self, visible: Iterable[tuple[Part, Part, bool]]) -> None:
         boxes: dict[Part, Shape | None] = {self.outline.root: None}
+        repeats: dict[Part, tuple[Part, ...]] = {self.outline.root: ()}
         for part, parent, is_open in visible:
+            repeats[part] = (*repeats[parent], part) if part.kind is Kind.REPEAT else repeats[parent]
             if _is_lone_repeat(part):
                 boxes[part] = boxes[parent]
                 continue
@@ -137,20 +135,23 @@ class View:
             kind, label = part.kind, labels.of_part(part, self.outline, within, is_open, self.largest_value)
             if _is_lone_repeat(parent):
                 kind, label.times = Kind.REPEAT, parent.times
+                label.details += labels.of_repeat(parent)
             shape = self.diagram.add(kind, label, boxes[parent], is_open)
             self.parts[shape] = part
             if is_open:
                 boxes[part] = shape
             else:
-                self.ops[shape] = part.ops()
+                self.ops[shape], self.repeats[shape] = part.ops(), repeats[part]
                 self.drawn_as.update(dict.fromkeys(self.ops[shape], shape))
 
     def add_leaves(self) -> None:
         uses: dict[Node, dict[Use, None]] = defaultdict(dict)
+        slots: dict[Node, set[tuple[Part, int]]] = defaultdict(set)  # The operands that it is, in any round.
         first_values = set()  # Leaves that something is computed from alone.
-        for node, op, use in self._reads():
+        for node, op, shape, position, has_place in self._reads:
             if node.primitive is None:
-                uses[node][use] = None
+                uses[node][shape, position if has_place else None] = None
+                slots[node].add((op.drawn, position))
                 if not any(operand.primitive for operand in op.operands):
                     first_values.add(node)
         groups: dict[tuple[Kind, tuple[Use, ...]], list[Node]] = defaultdict(list)
@@ -158,13 +159,29 @@ class View:
             groups[self._leaf_kind(leaf, leaf in first_values), tuple(its_uses)].append(leaf)
         for (kind, places), leaves in groups.items():
             readers = {shape for shape, _ in places}
-            if kind is not Kind.INPUT and len(readers) == 1 and self.parts[places[0][0]].kind is not Kind.OP:
-                continue  # It lives inside a closed box.
-            box = None if kind is Kind.INPUT else _common_box(readers)
-            # Leaves in one operand's place are that operand in each round of a repeat.
-            as_one = places[0][1] is not None or len(leaves) > MOST_LIKE_LEAVES
-            for group in [leaves] if as_one else [[leaf] for leaf in leaves]:
+            if kind is not Kind.INPUT and len(readers) == 1:
+                leaves = self._given_to(places[0][0], leaves)
+            by_slot = defaultdict(list)  # Leaves in one operand's place are that operand in each round.
+            for leaf in leaves:
+                by_slot[frozenset(slots[leaf])].append(leaf)
+            box = None if kind is Kind.INPUT else common_box(readers)
+            for group in [leaves] if len(by_slot) > MOST_LIKE_LEAVES else by_slot.values():
                 self._add_leaf(kind, group, box)
+
+    def _given_to(self, shape: Shape, leaves: list[Node]) -> list[Node]:
+        """Those leaves that a vertex gets from outside. The others live inside its closed box."""
+        if (part := self.parts[shape]).kind is Kind.OP:
+            return leaves
+        modules = {id(copy.module): copy.module for copy in part.instances if copy.module is not None}
+        held = {x for module in modules.values() for x in (*module.parameters(), *module.buffers())}
+        passed = {node for copy in part.instances if copy.call is not None for node in copy.call.tensors}
+
+        def is_given(leaf: Node) -> bool:
+            tensor = owner_of(leaf)
+            is_anothers = bool(modules) and tensor in self.outline.tensor_paths
+            return tensor not in held and (is_anothers or leaf in passed)
+
+        return list(filter(is_given, leaves))
 
     def _add_leaf(self, kind: Kind, leaves: list[Node], box: Shape | None) -> None:
         within = self._module_around(box).path
@@ -189,60 +206,39 @@ class View:
             return Kind.INPUT
         return Kind.CONSTANT
 
-    def _reads(self) -> Iterator[tuple[Node, Part, Use]]:
-        """Each value that a vertex reads. Numbers are left out: they are written in the op."""
+    @cached_property
+    def _reads(self) -> list[tuple[Node, Part, Shape, int, bool]]:
+        """Each value that an op reads: the op, its vertex, the position, and whether that gets its own edge.
+
+        Left out are numbers, which are written in the op, and what a closed module or repeat keeps to itself.
+        """
+        reads, shows_all = [], not self.outline.recording.is_backward
+        producers, drawn_as = self.outline.producers, self.drawn_as
         for shape, ops in self.ops.items():
             part = self.parts[shape]
-            has_positions = part.kind is Kind.OP and len(part.operands) <= MOST_LIKE_LEAVES
+            has_places = part.kind is Kind.OP and len(part.operands) <= MOST_LIKE_LEAVES
+            depth = len(self.repeats[shape]) - (shape.kind is Kind.REPEAT)  # Of the repeats that are open.
             for op in ops:
                 for position, node in enumerate(op.operands):
-                    if not node.weak and (node.requires_grad or not self.outline.recording.is_backward):
-                        yield node, op, (shape, position if has_positions else None)
-
-    def _flows(self) -> dict[Flow, list[Use]]:
-        rounds: dict[Part | None, Part] = {  # Which copy of a folded vertex an op is in.
-            op: copy
-            for shape in self.ops
-            if shape.kind is not Kind.REPEAT
-            for copy in self.parts[shape].copies
-            for op in copy.walk()
-        }
-        flows: dict[Flow, dict[Use, None]] = defaultdict(dict)
-        for node, op, use in self._reads():
-            producer = self.outline.producers.get(node)
-            source = self.drawn_as.get(producer or node)
-            if source is not None and (source is not use[0] or rounds.get(producer) is not rounds.get(op)):
-                flows[source, node.shape][use] = None
-        return {flow: list(uses) for flow, uses in flows.items()}
+                    producer = producers.get(node)
+                    if (
+                        producer
+                        and drawn_as[producer] is shape
+                        and producer.round[:depth] == op.round[:depth]
+                    ):
+                        continue
+                    if not node.weak and (shows_all or node.requires_grad):
+                        reads.append((node, op, shape, position, has_places))
+        return reads
 
     def add_edges(self) -> None:
-        order: dict[Shape, float] = {shape: index for index, shape in enumerate(self.ops)}
-        flows = self._flows()
-        self._join_loops(flows, order)
-        for (source, shape), uses in flows.items():
-            # A shape is written once for each value, and a parameter has it on itself.
-            size = "" if source.kind in (Kind.PARAMETER, Kind.JUNCTION) else str(shape or "")
-            for target, position in uses:
-                place = labels.of_operand(self.parts[target], position) if target in self.parts else ""
-                loops_back = order.get(source, -1) >= order[target]
-                self.diagram.edges.append(Edge(source, target, f"{place} {size}".strip(), loops_back))
-                size = ""
-        self.diagram.edges.sort(key=lambda edge: order[edge.target])
-
-    def _join_loops(self, flows: dict[Flow, list[Use]], order: dict[Shape, float]) -> None:
-        """Where the next round reads a value in several places, one edge goes back, to a junction."""
-        for (source, shape), uses in list(flows.items()):
-            carried = [use for use in uses if order.get(source, -1) >= order[use[0]]]
-            if len(carried) < 2:
-                continue
-            readers = [reader for reader, _ in carried]
-            label = Label("", tooltip=["the value from before the repeat, and then from its last round"])
-            junction = self.diagram.add(Kind.JUNCTION, label, _common_box([source, *readers]))
-            order[junction] = min(order[reader] for reader in readers) - 0.5
-            for others in flows.values():
-                if all(use in others for use in carried):
-                    others[:] = [(junction, None), *(use for use in others if use not in carried)]
-            flows[junction, shape] = carried
+        wiring = Wiring(self)
+        for read in self._reads:
+            wiring.add(*read)
+        for shape, nodes in self.outputs.items():
+            for position, node in enumerate(nodes):
+                wiring.add(node, None, shape, position, has_place=False)
+        self.diagram.edges = wiring.edges()
 
     def add_outputs(self) -> None:
         groups: dict[Shape, list[tuple[str, Node]]] = defaultdict(list)
@@ -251,13 +247,12 @@ class View:
             if origin not in self.drawn_as:
                 self._add_leaf(self._leaf_kind(node, is_first=True), [node], None)
             groups[self.drawn_as[origin]].append((name, node))
-        for source, outputs in groups.items():
+        for outputs in groups.values():
             for group in [outputs] if len(outputs) > MOST_LIKE_LEAVES else [[output] for output in outputs]:
                 target = self.diagram.add(
                     Kind.OUTPUT, labels.of_outputs(group, self.outline, self.largest_value)
                 )
                 self.outputs[target] = [node for _, node in group]
-                self.diagram.edges.append(Edge(source, target, str(group[0][1].shape or "")))
 
     def add_strays(self) -> None:
         """Leaves that have something to say, although no op that is drawn reads them."""

@@ -51,9 +51,10 @@ class ParsedPicture:
                     kind, role == "cluster", lines, tooltip, group.get("data-in"), fill, outline
                 )
         self.shapes = list(self.by_id.values())
-        self.edges, self.dashed_edges = set(), set()
+        self.edges, self.dashed_edges, self.arrows = set(), set(), set()
         for group in groups:
             if group.get("class") == "edge":
+                self.arrows.add((group.get("data-from"), group.get("data-to")))
                 ends = self.by_id[group.get("data-from")].title, self.by_id[group.get("data-to")].title
                 self.edges.add((*ends, "".join(lines_of(group))))
                 if group.find(f"{SVG}path").get("stroke-dasharray"):

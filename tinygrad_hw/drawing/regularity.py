@@ -1,0 +1,100 @@
+"""Which rounds of a run are wired alike, so that one drawn round can stand for them all."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+from ..graph import Node
+from .outline import Outline, Part
+
+# Where an operand comes from: the place of an op, counted from the start of the reader's round and so
+# negative in the round before. For anything further off, the node.
+Source: TypeAlias = int | Node
+
+
+class Rounds:
+    """Rounds that run the same ops. In a regular stretch of them, each operand comes from one of these:
+
+    the same op of its own round; the same op of the round before, except in the first round; one value from
+    outside; or a different value of one kind from outside in each round. And whatever else reads the results
+    of a round before the last, the same results are read from each.
+    """
+
+    def __init__(self, ops: Sequence[Part], times: int, outline: Outline) -> None:
+        """ops: those of all the rounds, in order."""
+        self.length, self.outline = len(ops) // times, outline
+        self.places: dict[Part | None, int] = dict(zip(ops, itertools.count()))
+        length, places, producers = self.length, self.places, outline.producers
+        self.sources: list[tuple[Source, ...]] = []
+        far_reads = [outline.read_counts[op] for op in ops]
+        for start in range(0, len(ops), length):
+            sources: list[Source] = []
+            for op in ops[start : start + length]:
+                for node in op.operands:
+                    place = places.get(producers.get(node))
+                    if place is not None and start - length <= place < start + length:
+                        far_reads[place] -= 1
+                        sources.append(place - start)
+                    elif not node.weak:
+                        sources.append(node)
+            self.sources.append(tuple(sources))
+        self.tapped: list[tuple[int, ...]] = [()] * times  # The ops whose results go further.
+        for place in itertools.compress(itertools.count(), far_reads):
+            self.tapped[place // length] += (place % length,)
+
+    def regular_stretches(self, fewest: int) -> Iterator[range]:
+        start = 0
+        while start + fewest <= len(self.sources):
+            stretch = range(start, self._end_of_stretch(start))
+            if len(stretch) >= fewest:
+                yield stretch
+            start = stretch.stop if len(stretch) >= fewest else start + 1
+
+    def are_independent(self) -> bool:
+        """Whether they read something, but nothing of one another's."""
+        sources = self.sources[1]
+        return bool(sources) and all(isinstance(source, Node) or source >= 0 for source in sources)
+
+    def _end_of_stretch(self, start: int) -> int:
+        first, second = self.sources[start : start + 2]
+        changing: dict[int, set[Source]] = {}  # For each operand that is new in each round, those so far.
+        for slot, (before, source) in enumerate(zip(first, second, strict=True)):
+            if before == source:
+                continue
+            if _is_own(before) or _is_own(source):
+                return start + 1
+            if isinstance(source, Node):
+                changing[slot] = {before}
+        for number in range(start + 1, len(self.sources)):
+            sources = self.sources[number]
+            if self.tapped[number - 1] != self.tapped[start]:
+                return number
+            if sources == second and not changing:
+                continue
+            for slot, source in enumerate(sources):
+                if (seen := changing.get(slot)) is None:
+                    if source != second[slot]:
+                        return number
+                elif source in seen or not self._is_like(source, first[slot], start):
+                    return number
+                else:
+                    seen.add(source)
+        return len(self.sources)
+
+    def _is_like(self, source: Source, first: Source, start: int) -> bool:
+        """Whether a value comes from before the stretch, as the next of a series such as `steps[0…199]`."""
+        if not isinstance(source, Node):
+            return False
+        is_earlier = self.places.get(self.outline.producers.get(source), -1) < start * self.length
+        return is_earlier and (not isinstance(first, Node) or self._kind(source) == self._kind(first))
+
+    def _kind(self, node: Node) -> tuple[bool, str]:
+        op = self.outline.producers.get(node)
+        return op is None, re.sub(r"\d+", "", self.outline.leaf_name(node)) if op is None else op.name
+
+
+def _is_own(source: Source) -> bool:
+    return isinstance(source, int) and source >= 0

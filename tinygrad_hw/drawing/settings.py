@@ -1,0 +1,74 @@
+"""The settings of layers and ops: what tells apart two that have the same name and shapes."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..graph import Node
+from ..nn.module import Module
+from ..primitive import Primitive
+from .calls import BLANK, literal
+
+_LONGEST_SETTING = 24  # Anything longer is data.
+
+
+def of_module(module: Module) -> dict[str, str]:
+    """The constructor's arguments that it keeps as attributes, unless they go without saying."""
+    settings = {}
+    for name, default in _defaults(type(module).__init__).items():
+        if (value := _once(vars(module).get(name))) is None or value is default:
+            continue
+        text = value.__name__ if inspect.isfunction(value) else literal(value)
+        if BLANK in text or len(text) > _LONGEST_SETTING or text == literal(_once(default)):
+            continue
+        has_default = default is not None and default is not inspect.Parameter.empty
+        if has_default or not _shows_in_weights(value, default, module):
+            settings[name] = text
+    return settings
+
+
+def _shows_in_weights(value: Any, default: Any, module: Module) -> bool:
+    """As a width does in their shapes, or `affine=True` in there being any."""
+    if type(value) is bool:
+        return default is None and any(True for _ in (*module.parameters(), *module.buffers()))
+    numbers = value if type(value) is tuple else [value]
+    return all(type(n) is int and any(n in weight.shape for weight in module.parameters()) for n in numbers)
+
+
+@functools.lru_cache(maxsize=256)
+def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in inspect.signature(constructor).parameters.items()}
+
+
+def _once(value: Any) -> Any:
+    """A stride of (2, 2) is a stride of 2."""
+    is_uniform = type(value) is tuple and value and all(type(n) is int and n == value[0] for n in value)
+    return value[0] if is_uniform else value
+
+
+def of_node(node: Node) -> list[str]:
+    """A primitive's settings, as `axes=(0,)`."""
+    return _keywords(node.settings)
+
+
+def of_primitives(nodes: Sequence[Node]) -> list[str]:
+    """The settings and plain numbers of each primitive that has any."""
+    lines = []
+    for node in nodes:
+        numbers = [x.value.item() for x in node.inputs if x.weak and x.value is not None]
+        if node.primitive is not None and (numbers or node.settings):
+            lines.append(of_call(node.primitive, numbers, node.settings))
+    return lines
+
+
+def of_call(primitive: Primitive, numbers: Sequence[Any], settings: dict[str, Any]) -> str:
+    given = ", ".join([*map(literal, numbers), *_keywords(settings)])
+    return f"{primitive.name}: {given}" if given else primitive.name
+
+
+def _keywords(settings: dict[str, Any]) -> list[str]:
+    texts = {name: literal(value) for name, value in settings.items()}
+    return [f"{name}={text}" for name, text in texts.items() if text != BLANK]

@@ -1,0 +1,235 @@
+"""The edges of a view. One that has an end in a repeat says which rounds it joins."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from ..graph import Node
+from ..primitive import pick
+from . import labels, series
+from .diagram import Edge, Kind, Label, Shape, common_box
+from .outline import Part
+from .recording import argument_names
+
+if TYPE_CHECKING:
+    from .view import View
+
+Round: TypeAlias = tuple[int, ...]  # A number for each of some nested repeats, the outermost first.
+
+
+class Link(NamedTuple):
+    """What the reads that share one edge have in common."""
+
+    source: Shape
+    shape: tuple[int, ...]
+    target: Shape
+    position: int | None  # Among an op's operands.
+    argument: str  # Of a closed module, where shapes do not tell.
+    carried_by: Part | None  # The repeat in which the value passes from one round to the next.
+
+
+class Read(NamedTuple):
+    """The rounds are those of the repeats that hold only that end, or that start again between the two."""
+
+    to_round: Round
+    position: int
+    from_round: Round
+    node: Node
+    reader: Part | None  # An output has none.
+
+
+class Wiring:
+    """Collects what each vertex reads, and then makes the edges."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.reads: dict[Link, list[Read]] = defaultdict(list)
+        self._results: dict[Node, int] = {}
+        self._arguments = functools.cache(functools.partial(_argument_names, view))
+        self._copies: dict[Shape, dict[Round, Part]] = {}
+        self._from, self._to = ("to", "from") if view.outline.recording.is_backward else ("from", "to")
+
+    def add(self, node: Node, reader: Part | None, target: Shape, position: int, has_place: bool) -> None:
+        view = self.view
+        producer = view.outline.producers.get(node)
+        if (source := view.drawn_as.get(producer or node)) is None:
+            return
+        ours, theirs = view.repeats.get(source, ()), view.repeats.get(target, ())
+        start = producer.round[: len(ours)] if producer else ()
+        end = reader.round[: len(theirs)] if reader else ()
+        level, carried_by = 0, None
+        while level < min(len(ours), len(theirs)) and ours[level] is theirs[level] and carried_by is None:
+            carried_by = ours[level] if start[level] != end[level] else None
+            level += 1
+        argument = self._arguments(target).get((reader.drawn, position), "") if reader else ""
+        link = Link(source, node.shape, target, position if has_place else None, argument, carried_by)
+        self.reads[link].append(Read(end[level:], position, start[level:], node, reader))
+
+    def edges(self) -> list[Edge]:
+        """It adds the junctions to the diagram."""
+        order: dict[Shape, float] = {shape: i for i, shape in enumerate([*self.view.ops, *self.view.outputs])}
+        for reads in self.reads.values():
+            reads.sort(key=lambda read: read[:2])
+        self._results = self._number_results()
+        junctions = self._junctions(order)
+        edges: list[Edge] = []
+        written = set()  # A shape is written once for each value, and a parameter has it on itself.
+        joined: set[object] = set()
+        for link in self.reads:
+            source, target, place = link.source, link.target, self._place(link)
+            start, end = self._about_start(link), self._about_end(link)
+            value = source, link.shape
+            is_known = source.kind is Kind.PARAMETER or (value in written and target.kind is not Kind.OUTPUT)
+            size = "" if is_known else str(link.shape or "")
+            written.add(value)
+            if (junction := junctions.get(link)) is not None:
+                if (way_out := (junction, target, link.position, place)) not in joined:
+                    edges.append(Edge(junction, target, place))
+                is_drawn = (way_in := (junction, source, link.carried_by, start)) in joined
+                joined |= {way_in, way_out}
+                if is_drawn:
+                    continue
+                target, place = junction, ""
+            is_carried, loops_back = link.carried_by is not None, order.get(source, -1) >= order[target]
+            edges.append(Edge(source, target, f"{place} {size}".strip(), start + end, is_carried, loops_back))
+        return sorted(edges, key=lambda edge: order[edge.target])
+
+    def _junctions(self, order: dict[Shape, float]) -> dict[Link, Shape]:
+        """Where the next round reads a value in several places, one edge goes back, to a junction."""
+        by_value: dict[object, list[Link]] = defaultdict(list)
+        for link in self.reads:
+            by_value[link.source, link.shape, link.carried_by, self._about_start(link)].append(link)
+        flows = [(links, self._slots(links)) for links in by_value.values()]
+        junctions: dict[Link, Shape] = {}
+        for carried, slots in flows:
+            if len(carried) < 2 or carried[0].carried_by is None or carried[0] in junctions:
+                continue
+            # Whatever feeds one of those places must feed them all, and no other.
+            feeding = [(links, theirs) for links, theirs in flows if theirs & slots]
+            joined = [link for links, _ in feeding for link in links]
+            if any(theirs != slots for _, theirs in feeding) or any(map(self._about_end, joined)):
+                continue
+            readers = [link.target for link in carried]
+            label = Label("", tooltip=["the value from before the repeat, and then from its last round"])
+            junction = self.view.diagram.add(Kind.JUNCTION, label, common_box([carried[0].source, *readers]))
+            order[junction] = min(order[reader] for reader in readers) - 0.5
+            junctions |= dict.fromkeys(joined, junction)
+        return junctions
+
+    def _slots(self, links: list[Link]) -> set[tuple[Part | None, int]]:
+        """The operands that some links fill, whatever the round."""
+        reads = (read for link in links for read in self.reads[link])
+        return {(read.reader and read.reader.drawn, read.position) for read in reads}
+
+    def _place(self, link: Link) -> str:
+        """Which operand or argument a value is, where that matters."""
+        if (part := self.view.parts.get(link.target)) is None or part.kind is not Kind.OP:
+            return link.argument
+        position, *others = {read.position for read in self.reads[link]}
+        return labels.of_operand(part, None if others else position)
+
+    def _copy_at(self, shape: Shape, op: Part) -> Part:
+        """Of all that a vertex stands for, the copy that holds an op."""
+        depth = len(self.view.repeats[shape])
+        if shape not in self._copies:
+            self._copies[shape] = {copy.round[:depth]: copy for copy in self.view.parts[shape].instances}
+        return self._copies[shape][op.round[:depth]]
+
+    def _number_results(self) -> dict[Node, int]:
+        """The place of each value among its vertex's results, where its shape does not tell."""
+        given: dict[Shape, dict[Node, None]] = defaultdict(dict)
+        for link, reads in self.reads.items():
+            if link.source in self.view.ops:
+                given[link.source].update(dict.fromkeys(read.node for read in reads))
+        numbers: dict[Node, int] = {}
+        for shape, nodes in given.items():
+            by_copy = defaultdict(list)
+            for node in nodes:
+                by_copy[self._copy_at(shape, self.view.outline.producers[node])].append(node)
+            for copy, used in by_copy.items():
+                if copy.kind is Kind.OP and not copy.composed and used[0].primitive is pick:
+                    numbers |= {node: node.settings["index"] for node in used}
+                    continue
+                results = copy.call.results if copy.call else sorted(used, key=lambda node: node.serial)
+                counts = Counter(node.shape for node in results)
+                numbers |= {x: i for i, x in enumerate(results) if x in nodes and counts[x.shape] > 1}
+        return numbers
+
+    def _about_start(self, link: Link) -> tuple[str, ...]:
+        reads, notes = self.reads[link], []
+        if len(leaves := self.view.leaves.get(link.source, ())) > 1:
+            places = {leaf: place for place, leaf in enumerate(leaves)}
+            taken = list(dict.fromkeys(places[read.node] for read in reads))
+            if taken != sorted(taken):
+                notes.append(f"in the order {series.of_integers([n + 1 for n in taken])}")
+        elif numbers := dict.fromkeys(self._results[x.node] + 1 for x in reads if x.node in self._results):
+            notes.append(f"result{'s' * (len(numbers) > 1)} {series.of_integers(list(numbers))}")
+        rounds = [start for _, start in dict.fromkeys((read.to_round, read.from_round) for read in reads)]
+        times = self._times(link.source, len(rounds[0]))
+        if set(rounds) != {tuple(count - 1 for count in times)}:
+            notes.append(f"{self._from} {_of(rounds, times)}")
+        if link.carried_by is not None:
+            around_both = [x for x in self.view.repeats[link.source] if x in self.view.repeats[link.target]]
+            if outwards := len(around_both) - 1 - around_both.index(link.carried_by):
+                notes.append(f"{labels.counted(outwards, 'loop')} further out")
+        return tuple(notes)
+
+    def _about_end(self, link: Link) -> tuple[str, ...]:
+        source, target = link.source, link.target
+        rounds = list(dict.fromkeys(read.to_round for read in self.reads[link]))
+        times = self._times(target, len(rounds[0]))
+        # Weights, and constants inside a repeat's frame, serve each round as a matter of course.
+        is_inside = source in self.view.leaves and source.parent is target.parent and target.kind is Kind.OP
+        is_implied = (source.kind is Kind.PARAMETER or is_inside) and len(rounds) == math.prod(times)
+        if rounds == [(0,) * len(times)] or is_implied:
+            return ()
+        return (f"{self._to} {_of(rounds, times)}",)
+
+    def _times(self, shape: Shape, count: int) -> list[int]:
+        """How many rounds each of the innermost repeats round a vertex has."""
+        return [repeat.times for repeat in self.view.repeats[shape][-count:]] if count else []
+
+
+def _argument_names(view: View, shape: Shape) -> dict[tuple[Part, int], str]:
+    """For the operands inside a closed module, which of its arguments they are, if several have one shape."""
+    part = view.parts[shape]
+    calls = {copy: copy.call for copy in part.instances if copy.call is not None}
+    if part.kind is not Kind.MODULE or part.module is None or not calls:
+        return {}
+    copy, call = max(
+        calls.items(), key=lambda item: len(set(item[1].tensors))
+    )  # Two may be one in a first round.
+    names = argument_names(
+        part.module, 1 + max((k for k, _ in call.arguments if isinstance(k, int)), default=0)
+    )
+    counts = Counter(node.shape for node in set(call.tensors))
+    passed_as: dict[Node, dict[str, None]] = defaultdict(dict)
+    for key, node in call.arguments:
+        if counts[node.shape] > 1:
+            passed_as[node][names[key] if isinstance(key, int) else key] = None
+    ops = [op for op in view.ops[shape] if op.round[: len(copy.round)] == copy.round]
+    return {(op.drawn, i): ", ".join(passed_as[node]) for op in ops for i, node in enumerate(op.operands)}
+
+
+def _of(rounds: Sequence[Round], times: Sequence[int]) -> str:
+    """`each round`, `round 3`, `rounds 2…12`. The rounds of nested repeats are counted straight through."""
+    counted = {round_: n for n, round_ in enumerate(itertools.product(*map(range, times)), 1)}
+    numbers = [counted[round_] for round_ in rounds]
+    once = list(dict.fromkeys(numbers))
+    uses = len(numbers) // len(once)
+    if uses > 1 and numbers == [number for number in once for _ in range(uses)]:
+        numbers, how = once, f", {uses:,} times each" if len(once) > 1 else ""
+    elif uses > 1 and numbers == once * uses:
+        numbers, how = once, f", {uses:,} times over"
+    else:
+        how = ""
+    if numbers == list(range(1, len(counted) + 1)):
+        return f"each round{how}"
+    if numbers == list(range(len(counted), 0, -1)):
+        return f"each round, last first{how}"
+    return f"round{'s' * (len(numbers) > 1)} {series.of_integers(numbers)}{how}"
