@@ -10,13 +10,13 @@ ROWS = np.ones((7, 5), np.float32)
 
 def test_the_backward_graph_runs_from_the_loss_to_what_needs_a_gradient(drawn):
     w = tg.tensor(np.ones((7, 5)), requires_grad=True, name="w")
-    picture = drawn(lambda x: (w * x.exp()).tanh(), ROWS, view="backward")
+    picture = drawn(lambda x: (w * x.exp()).relu(), ROWS, view="backward")
     assert {edge[:2] for edge in picture.edges} == {
-        ("output.grad", "tanh backward"),
-        ("tanh backward", "* backward"),
+        ("output.grad", "relu backward"),
+        ("relu backward", "* backward"),
         ("* backward", "w.grad"),
     }
-    assert picture["tanh backward"].lines[1] == "reads result"
+    assert picture["relu backward"].lines[1] == "reads result"
 
 
 def test_a_function_without_weights_is_differentiated_by_its_inputs(drawn):
