@@ -11,7 +11,7 @@ import numpy as np
 from ..dispatch import composed
 from ..graph import Shape, no_grad
 from ..ops import asarray, ones_like, zeros, zeros_like
-from ..ops.reductions import total
+from ..ops.reductions import total, widened
 from ..primitive import primitive
 from ..tensor import Tensor, TensorLike
 from . import init
@@ -53,6 +53,14 @@ def _standardize(x: Any, *, axes: tuple[int, ...], eps: float, centred: bool) ->
     return x * (1 / np.sqrt(variance + eps)), mean if centred else np.zeros_like(variance), variance
 
 
+def _standardized(x: Tensor, axes: tuple[int, ...], eps: float, centred: bool) -> Sequence[Tensor]:
+    """Float16 is widened on the way, since its squares and sums overflow early."""
+    if x.dtype != np.float16:
+        return tuple(_standardize(x, axes=axes, eps=float(eps), centred=centred))
+    scores, mean, variance = _standardized(widened(x), axes, eps, centred)
+    return scores.astype(x.dtype), mean, variance
+
+
 def _affine(x: Tensor, weight: TensorLike | None, bias: TensorLike | None) -> Tensor:
     x = x if weight is None else x * asarray(weight, x.dtype)
     return x if bias is None else x + asarray(bias, x.dtype)
@@ -80,7 +88,7 @@ def _over_last_axes(x: Tensor, sizes: Sizes, eps: float, centred: bool) -> Tenso
     if x.shape[-len(shape) :] != shape:
         raise ValueError(f"an input of shape {x.shape} does not end in the normalized_shape, {shape}")
     axes = tuple(range(x.ndim - len(shape), x.ndim))
-    return _standardize(x, axes=axes, eps=float(eps), centred=centred)[0]
+    return _standardized(x, axes, eps, centred)[0]
 
 
 @composed
@@ -117,7 +125,7 @@ def group_norm(
     if x.ndim < 2 or x.shape[1] % num_groups:
         raise ValueError(f"axis 1 of an input of shape {x.shape} does not split into {num_groups} groups")
     groups = x.reshape(len(x), num_groups, math.prod(x.shape[1:]) // num_groups)
-    scores = _standardize(groups, axes=(2,), eps=float(eps), centred=True)[0]
+    scores = _standardized(groups, (2,), eps, centred=True)[0]
     return _affine(scores.reshape(x.shape), weight, bias)
 
 
@@ -143,7 +151,7 @@ def _by_channel(
             f"a variance needs more than one value for each channel, but the input has shape {x.shape}. "
             "Pass a larger batch (drop a short last one), or call .eval() to use the running statistics."
         )
-    scores, mean, variance = _standardize(x, axes=axes, eps=float(eps), centred=True)
+    scores, mean, variance = _standardized(x, axes, eps, centred=True)
     with no_grad():
         for kept, measured in zip(running, (mean, variance * (count / (count - 1))), strict=True):
             if kept is not None:

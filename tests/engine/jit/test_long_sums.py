@@ -56,3 +56,13 @@ def test_the_sums_of_many_chunks_keep_it_too():
     x = np.full((400_000, 16), 0.1, "f4")
     assert "chunks" in step.kernels(x, weight)
     np.testing.assert_allclose(step(x, weight).numpy(), step(x[:1], weight).numpy(), rtol=3e-7)
+
+
+@pytest.mark.parametrize("wrap", [tg.jit, lambda function: function], ids=["compiled", "eager"])
+def test_float16_is_normalised_without_overflow(wrap):
+    def norms(x):
+        return F.rms_norm(x, 40), F.layer_norm(x, 40), F.group_norm(x, 2), F.instance_norm(x), batch_norm(x)
+
+    x = (tg.randn(3, 4, 40) * 300).half()
+    for ours, right in zip(wrap(norms)(x), norms(x.double()), strict=True):
+        np.testing.assert_allclose(ours.numpy(), right.half().numpy(), atol=4e-3, strict=True)

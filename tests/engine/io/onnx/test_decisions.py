@@ -81,6 +81,13 @@ def caught(x):
         return x
 
 
+def caught_from_a_check(x):
+    try:
+        return x.narrow(0, 0, HUGE)
+    except IndexError:
+        return x
+
+
 def raises_for_most(x):
     if len(x) > HUGE:
         if len(x) == HUGE + 5:
@@ -115,6 +122,7 @@ DECISIONS = {
     "a test of its type": lambda x: x * 2 if type(len(x)) is int and len(x) != FULL else x,
     "in an op": lambda x: doubled_if_full(x, count=len(x)),
     "a caught error": caught,
+    "a caught check": caught_from_a_check,
     "an error for most": raises_for_most,
     "a far slice": lambda x: x[:HUGE].mean(0),
     "a slice beside a square": lambda x: (tg.eye(len(x)) @ x)[:HUGE].mean(0),
