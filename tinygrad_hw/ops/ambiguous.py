@@ -13,7 +13,7 @@ import numpy as np
 
 from ..dispatch import OPS
 from ..tensor import Tensor
-from . import elementwise, gathering, products, reductions, repetition, sorting, splitting
+from . import diagonals, elementwise, gathering, products, reductions, repetition, sorting, splitting
 from .creation import as_floats
 
 
@@ -122,6 +122,11 @@ def _cross(x: Tensor, other: Any, dim: int | None = None) -> Tensor:
     return products.cross(x, other, axis=first if dim is None else dim)
 
 
+def _diag(x: Tensor, diagonal: int = 0) -> Tensor:
+    """Only PyTorch has the method. Unlike NumPy's function, it copies."""
+    return diagonals.diag(x, diagonal).copy()
+
+
 def _reciprocal(x: Tensor) -> Tensor:
     """Only PyTorch has the method. Unlike NumPy's function, it does not round."""
     return elementwise.reciprocal(as_floats(x))
@@ -130,6 +135,6 @@ def _reciprocal(x: Tensor) -> Tensor:
 _METHODS: dict[str, Callable[..., Any]] = {
     "max": max, "min": min, "var": var, "std": std,
     "split": _refuse_split, "repeat": _repeat, "sort": _sort, "nonzero": _nonzero,
-    "cross": _cross, "reciprocal": _reciprocal,
+    "cross": _cross, "reciprocal": _reciprocal, "diag": _diag,
 }  # fmt: skip
 OPS.update({f"Tensor.{name}": method for name, method in _METHODS.items()})

@@ -23,10 +23,10 @@ _LATER_SETTINGS = {"maximize", "decoupled_weight_decay"}  # Older snapshots lack
 class Group(MutableMapping[str, Any]):
     """Parameters and their settings. Numbers are held live, so changing one recompiles nothing."""
 
-    def __init__(self, entries: Mapping[str, Any], switch_on: Callable[[str], None] | None = None) -> None:
-        """`switch_on(key)` is called when a setting becomes other than 0 or False."""
+    def __init__(self, entries: Mapping[str, Any]) -> None:
         self._entries: dict[str, Any] = {}
-        self._switch_on = switch_on
+        # Called with the parameters and the key, when a setting becomes other than 0 or False.
+        self.switch_on: Callable[[list[Tensor], str], None] | None = None
         self.update(entries)
 
     def __getitem__(self, key: str) -> Any:
@@ -54,8 +54,8 @@ class Group(MutableMapping[str, Any]):
             self._entries[key] = live
         else:
             self._entries[key] = value
-        if self._switch_on and (isinstance(value, Tensor) or value):
-            self._switch_on(key)
+        if self.switch_on and (isinstance(value, Tensor) or value):
+            self.switch_on(self._entries["params"], key)
 
     def __delitem__(self, key: str) -> None:
         del self._entries[key]
@@ -86,7 +86,7 @@ def _checked(key: str, value: Any) -> Any:
     return value
 
 
-def _switch_on(state: State, parameters: list[Tensor], names: Mapping[str, str], key: str) -> None:
+def _switch_on(state: State, names: Mapping[str, str], parameters: list[Tensor], key: str) -> None:
     """Add the state that a setting calls for. It is done ahead, so that no step has to."""
     if key in names:
         state.allocate(parameters, [names[key]])
@@ -120,9 +120,13 @@ class Optimizer:
                 raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
             if parameter in present:
                 raise ValueError(f"a parameter of shape {parameter.shape} is in more than one group")
-        switch_on = partial(_switch_on, self.state, parameters, dict(self.optional_buffers))
-        self.param_groups.append(Group({**self.defaults, **group, "params": parameters}, switch_on))
-        self.state.allocate(parameters, self.buffers)
+        self.param_groups.append(added := Group({**self.defaults, **group, "params": parameters}))
+        self._allocate(added)
+
+    def _allocate(self, group: Group) -> None:
+        """Give a group's parameters the state that they need now, and later what a new setting calls for."""
+        self.state.allocate(group["params"], self._buffer_names(group))
+        group.switch_on = partial(_switch_on, self.state, dict(self.optional_buffers))
 
     def _parameters(self) -> list[Tensor]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
@@ -139,10 +143,11 @@ class Optimizer:
         if name in vars(self).get("defaults", ()):
             for group in self.param_groups:
                 group[name] = value
-        elif name == "state" and not isinstance(value, State):
-            self.state.clear()
-            for parameter in value:
-                self.state[parameter] = value[parameter]
+        elif name == "state":
+            super().__setattr__(name, held := value if isinstance(value, State) else State())
+            held.update(value)
+            for group in self.param_groups:
+                self._allocate(group)
         else:
             super().__setattr__(name, value)
 
@@ -216,7 +221,7 @@ class Optimizer:
         }
         for group, entries in zip(self.param_groups, settings, strict=True):
             group.update(entries)
-            self.state.allocate(group["params"], self._buffer_names(group))
+            self._allocate(group)
         for parameter, loaded in values.items():
             for name, tensor in self._state_of(parameter).items():
                 assign(tensor, loaded.get(name, 0))

@@ -17,8 +17,7 @@ class State(dict[Any, Any]):
     def __setitem__(self, key: Any, value: Any) -> None:
         if isinstance(value, Mapping) and not isinstance(value, State):
             given, value = value, _zeroed(self.get(key, State()))
-            for name in given:
-                value[name] = given[name]
+            value.update(given)
         elif isinstance(value, int | float):  # A count of steps.
             value = Tensor(value, np.float64)
         super().__setitem__(key, value)
@@ -32,6 +31,10 @@ class State(dict[Any, Any]):
         removed = self[key]
         del self[key]
         return removed
+
+    def update(self, *others: Any, **named: Any) -> None:
+        for key, value in dict(*others, **named).items():
+            self[key] = value
 
     def clear(self) -> None:
         for key in self:

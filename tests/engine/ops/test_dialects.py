@@ -54,7 +54,7 @@ def test_a_default_that_numpy_leaves_out_means_the_same_here(name):
         lambda x: np.nan_to_num(np.where(x == 0, np.nan, x), True, 7),
         lambda x: np.cov(x.astype(float), None, False, False, 0),
         lambda x: np.cross(x, x.T, axis=0),
-        lambda x: np.reshape(x, -1, "C"),
+        lambda x: np.reshape(x, -1, order="C"),
         lambda x: np.transpose(x, (0, 1)),
         lambda x: np.clip(x, 1, 3, None),
         lambda x: np.concatenate([x, x], 1, None),
@@ -80,7 +80,7 @@ def test_numpys_order_has_numpys_meaning(call, wrap):
 @pytest.mark.parametrize(
     ("call", "parameter"),
     [
-        (lambda x: np.reshape(x, -1, "F"), "order"),
+        (lambda x: np.reshape(x, -1, order="F"), "order"),
         (lambda x: np.sum(x, 0, None, None, False, 10), "initial"),
         (lambda x: np.mean(x, where=ARRAY > 0), "where"),
         (lambda x: np.cov(x, None, True, True), "bias"),

@@ -55,6 +55,15 @@ def test_state_can_move_to_a_new_parameter():
     assert new.tolist() == twin.tolist() and old not in opt.state
 
 
+def test_state_that_was_set_aside_can_come_back():
+    opt = optim.SGD([w := leaf()], 0.01, 0.5)
+    stepper(opt, w)()
+    aside, opt.state = opt.state, {}
+    assert opt.state[w]["step"] == 0
+    opt.state = aside
+    assert opt.state[w]["momentum_buffer"].tolist() == [4, 32]
+
+
 def test_a_copy_has_state_of_its_own():
     opt = optim.SGD([w := leaf()], 0.01)
     other, twin = copy.deepcopy((opt, w))
