@@ -17,7 +17,7 @@ for command in ([], ["demo"], ["heart"], ["isolet"]):
     assert main([*command, "--help"]) == 0
 assert not (loaded := {"llvmlite", "matplotlib", "scipy"} & set(sys.modules)), loaded
 """
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("--seed") == result.stdout.count("--out") == 3
 
