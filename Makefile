@@ -1,32 +1,43 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
+BIN := $(abspath $(VENV))/bin
+SITE := $(CURDIR)/build/site-packages
+PYTEST := PYTHONPATH="$(SITE)" "$(BIN)/pytest" -q --numprocesses auto --maxprocesses 4
+SEED := $(shell date +%s)
 
-.PHONY: demo test lint bench
+.PHONY: demo test fuzz lint bench site-packages
 
 demo: $(VENV)/installed
-	$(BIN)/tinygrad-hw demo
+	"$(BIN)/tinygrad-hw" demo
 
-test: $(VENV)/dev-tools
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
+test: site-packages
+	$(PYTEST)
 
-# mypy does not follow the package-dir mapping, so it reads the tree as pip lays it out.
-lint: $(VENV)/dev-tools
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	rm -rf build
-	$(BIN)/pip install --quiet --no-deps --target build/typed .
-	cd build/typed && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml tinygrad_hw
+# The property tests and the random programs, on new cases.
+fuzz: site-packages
+	@echo "To repeat this run: make fuzz SEED=$(SEED)"
+	$(PYTEST) -m hypothesis --hypothesis-seed $(SEED)
+
+lint: site-packages
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	cd "$(SITE)" && "$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" tinygrad_hw
 
 bench: $(VENV)/installed
-	$(BIN)/pip install --quiet --editable ".[bench]"
-	$(BIN)/python -m tinygrad_hw.experiments.benchmark
+	"$(BIN)/pip" install --quiet --editable ".[bench]"
+	"$(BIN)/python" -m tinygrad_hw.experiments.benchmark
+
+# The package as pip lays it out for users, since mypy does not follow the package-dir mapping. It also keeps
+# the tests seeded: Hypothesis draws from the literals of whatever code is loaded from outside site-packages.
+site-packages: $(VENV)/dev-tools
+	rm -rf build
+	"$(BIN)/pip" install --quiet --no-deps --no-build-isolation --target "$(SITE)" .
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable .
+	"$(BIN)/pip" install --quiet --editable .
 	touch $@
 
 $(VENV)/dev-tools: $(VENV)/installed
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	"$(BIN)/pip" install --quiet --editable ".[dev]"
 	touch $@

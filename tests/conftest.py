@@ -1,17 +1,36 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
-from hypothesis.internal.conjecture import providers
 
 import tinygrad_hw as tg
 
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("seeded")
+# A shell's background jobs start with this signal ignored, and the tests of Ctrl-C would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# Hypothesis also draws from the literals of whichever modules are loaded, and has no setting to stop that.
-# A test's examples would change with the tests that ran before it, and with any edit to any source file.
-providers._get_local_constants = lambda: providers._local_constants
+
+def pytest_configure(config):
+    """Tests draw from fixed seeds, unless `--hypothesis-seed` gives another, as `make fuzz` does."""
+    settings.register_profile(
+        "seeded",
+        derandomize=config.getoption("hypothesis_seed") is None,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
+
+
+def pytest_itemcollected(item):
+    """Hypothesis marks its own tests, and `make fuzz` selects by that mark."""
+    if "random_seed" in item.fixturenames:
+        item.add_marker("hypothesis")
+
+
+@pytest.fixture(scope="session")
+def random_seed(pytestconfig):
+    """The seed for a test that generates its own cases, and must pass whatever they are."""
+    return int(pytestconfig.getoption("hypothesis_seed") or 0)
 
 
 @pytest.fixture(autouse=True)
