@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import functools
 import io
+import logging
+import os
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from matplotlib import font_manager, style
@@ -31,8 +35,7 @@ def painted(scene: Scene, file_format: str) -> bytes:
     """The contents of a "png" or "pdf" file."""
     inches = scene.width / POINTS_PER_INCH, scene.height / POINTS_PER_INCH
     file = io.BytesIO()
-    with _lock, style.context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+    with _lock, style.context(_STYLE), _without_font_warnings():
         figure = Figure(figsize=inches)
         to_page = Affine2D().scale(1 / scene.width, -1 / scene.height).translate(0, 1) + figure.transFigure
         for item in (item for group in (scene.page, *scene.groups) for item in group.items):
@@ -44,6 +47,20 @@ def painted(scene: Scene, file_format: str) -> bytes:
             file, format=file_format, dpi=min(_PNG_DPI, _MOST_PIXELS / max(inches)), metadata=undated
         )
     return file.getvalue()
+
+
+@contextmanager
+def _without_font_warnings() -> Iterator[None]:
+    """A user's name may be in a script that no font has, or that has no bold."""
+    logger = logging.getLogger(font_manager.__name__)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _patch(stroke: Stroke) -> Patch:
@@ -63,9 +80,9 @@ def _patch(stroke: Stroke) -> Patch:
 def _text(words: Words) -> Text:
     cell, (x, y) = words
     families = list(dict.fromkeys([FONTS[0], *map(_family_with, cell.text)]))
-    weight = "bold" if cell.is_bold and len(families) == 1 else "normal"  # Another font may have no bold.
+    weight = "bold" if cell.is_bold else "normal"
     font = font_manager.FontProperties(family=families, weight=weight, size=cell.size)
-    if not cell.text.isascii():  # It may also be wider than the room that was left.
+    if not cell.text.isascii():  # Another font may be wider than the room that was left.
         width, _, _ = text_to_path.get_text_width_height_descent(cell.text, font, ismath=False)
         font.set_size(cell.size * cell.width / max(width, cell.width))
     return Text(x, y, cell.text, color=cell.color, fontproperties=font, horizontalalignment="center")
@@ -73,9 +90,9 @@ def _text(words: Words) -> Text:
 
 @functools.cache
 def _family_with(character: str) -> str:
-    """A font of the system's that has a character, for scripts that ours lacks."""
-    regular = [font for font in font_manager.fontManager.ttflist if font.weight == 400]
-    for font in sorted(regular, key=lambda font: (font.name != FONTS[0], font.style != "normal", font.name)):
-        if not font.name.startswith("Last Resort") and FT2Font(font.fname).get_char_index(ord(character)):
+    """Our font, or for a script that it lacks, one of the system's."""
+    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: (font.name != FONTS[0], font.name)):
+        is_real = os.path.exists(font.fname) and not font.name.startswith("Last Resort")
+        if is_real and FT2Font(font.fname).get_char_index(ord(character)):
             return font.name
     return FONTS[0]
