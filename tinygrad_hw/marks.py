@@ -20,30 +20,31 @@ LOST_GRAPH = (
 )
 
 
-class Marked:
-    """The base of marked arrays and scalars. NumPy computes on plain values, and the results are marked."""
-
-    __slots__ = ()
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        return self.__array_function__(getattr(ufunc, method), (), args, kwargs)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if any(hasattr(leaf, "requires_grad") for leaf in tree.leaves((args, kwargs))):
-            return NotImplemented  # The tensor's own method runs next.
-        plain_args, plain_kwargs = tree.map_leaves(_plain, (args, kwargs))
-        result = function(*plain_args, **plain_kwargs)
-        if getattr(function, "__name__", "") in _SHAPE_ONLY:
-            return result
-        outs = [x for x in tree.leaves(kwargs.get("out")) if isinstance(x, Marked)]
-        return outs[0] if len(outs) == 1 else tree.map_leaves(mark, result)
-
-
 _SHAPE_ONLY = ("empty_like", "ones_like", "zeros_like")
+_SCALAR_METHODS = ("astype", "clip", "copy", "max", "mean", "min", "ravel", "reshape", "squeeze", "sum")
 
 
-class MarkedArray(Marked, np.ndarray[Any, Any]):  # type: ignore[misc]
+def _array_function(self: Any, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """NumPy computes on plain values, and the results are marked."""
+    if any(hasattr(leaf, "requires_grad") for leaf in tree.leaves((args, kwargs))):
+        return NotImplemented  # The tensor's own method runs next.
+    plain_args, plain_kwargs = tree.map_leaves(_plain, (args, kwargs))
+    result = function(*plain_args, **plain_kwargs)
+    if getattr(function, "__name__", "") in _SHAPE_ONLY:
+        return result
+    outs = [x for x in tree.leaves(kwargs.get("out")) if isinstance(x, MARKED)]
+    return outs[0] if len(outs) == 1 else tree.map_leaves(mark, result)
+
+
+def _array_ufunc(self: Any, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+    return _array_function(self, getattr(ufunc, method), (), args, kwargs)
+
+
+class MarkedArray(np.ndarray[Any, Any]):
     """An ndarray whose graph is lost."""
+
+    __array_function__ = _array_function
+    __array_ufunc__ = _array_ufunc
 
     def __getitem__(self, index: Any) -> Any:
         return mark(super().__getitem__(index))
@@ -58,25 +59,27 @@ class MarkedArray(Marked, np.ndarray[Any, Any]):  # type: ignore[misc]
         return repr(_plain(self))
 
 
-def _operator(name: str) -> Callable[..., Any]:
-    def apply(self: Any, *others: Any) -> Any:
+def _method(name: str) -> Callable[..., Any]:
+    def apply(self: Any, *others: Any, **options: Any) -> Any:
         if any(hasattr(other, "requires_grad") for other in others):
             return NotImplemented
-        return mark(getattr(_plain(self), name)(*map(_plain, others)))
+        return mark(getattr(_plain(self), name)(*map(_plain, others), **options))
 
     return apply
 
 
 def _scalar_class(kind: type) -> type:
-    """NumPy's scalars do their arithmetic without calling a ufunc."""
+    """NumPy's scalars do their arithmetic without calling a ufunc, and crash if they have a second base."""
     binary = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
     names = [*binary, *(f"r{name}" for name in binary), "neg", "pos", "abs"]
-    members: dict[str, Any] = {f"__{name}__": _operator(f"__{name}__") for name in names}
-    members["__repr__"] = lambda self: repr(_plain(self))
-    return type(f"Marked_{kind.__name__}", (Marked, kind), members)
+    names = [*(f"__{name}__" for name in names), "__repr__", *_SCALAR_METHODS]
+    members: dict[str, Any] = {name: _method(name) for name in names}
+    members |= {"__array_function__": _array_function, "__array_ufunc__": _array_ufunc}
+    return type(f"Marked_{kind.__name__}", (kind,), members)
 
 
 _SCALARS: dict[type, type] = {kind: _scalar_class(kind) for kind in (np.float16, np.float32, np.float64)}
+MARKED = (MarkedArray, *_SCALARS.values())
 
 
 def mark(value: Any) -> Any:
@@ -90,10 +93,10 @@ def is_marked(value: Any) -> bool:
     """Whether a value is marked, or is a list that holds one that is."""
     if isinstance(value, list | tuple):
         return any(map(is_marked, value))
-    return isinstance(value, Marked) and value.dtype.kind == "f"  # type: ignore[attr-defined]
+    return isinstance(value, MARKED) and np.asarray(value).dtype.kind == "f"
 
 
 def _plain(value: Any) -> Any:
-    if not isinstance(value, Marked):
+    if not isinstance(value, MARKED):
         return value
-    return value.view(np.ndarray) if isinstance(value, np.ndarray) else np.asarray(value)[()]
+    return np.asarray(value) if isinstance(value, np.ndarray) else np.asarray(value)[()]
