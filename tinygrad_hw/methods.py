@@ -110,7 +110,7 @@ class Methods:
     # Elementwise.
 
     add, sub, mul, div, pow = map(_method, ("Tensor.add", "Tensor.sub", "multiply", "divide", "power"))
-    neg, abs, sign, reciprocal = map(_method, ("negative", "absolute", "sign", "reciprocal"))
+    neg, abs, sign, reciprocal = map(_method, ("negative", "absolute", "sign", "Tensor.reciprocal"))
     sqrt, rsqrt, square, hypot = map(_method, ("sqrt", "rsqrt", "square", "hypot"))
     exp, exp2, expm1, logaddexp = map(_method, ("exp", "exp2", "expm1", "logaddexp"))
     log, log1p, log2, log10 = map(_method, ("log", "log1p", "log2", "log10"))
@@ -153,8 +153,8 @@ class Methods:
     # Matrices.
 
     matmul = mm = bmm = mv = _method("matmul")
-    dot, inner, outer, cross, kron = map(_method, ("dot", "inner", "outer", "cross", "kron"))
-    diag, diag_embed, diagonal, trace = map(_method, ("diag", "diag_embed", "diagonal", "trace"))
+    dot, inner, outer, cross, kron = map(_method, ("dot", "inner", "outer", "Tensor.cross", "kron"))
+    diag, diag_embed, diagonal, trace = map(_method, ("Tensor.diag", "diag_embed", "diagonal", "trace"))
     tril, triu, t = map(_method, ("tril", "triu", "t"))
     det, inverse, matrix_power = map(_method, ("linalg.det", "linalg.inv", "linalg.matrix_power"))
     slogdet = _untyped("linalg.slogdet")
@@ -180,7 +180,7 @@ class Methods:
     chunk, tensor_split, unbind = map(_untyped, ("chunk", "array_split", "unstack"))
     flip, roll, tile = map(_method, ("Tensor.flip", "roll", "tile"))
     repeat, repeat_interleave = _method("Tensor.repeat"), _method("repeat")
-    take, take_along_dim, gather = map(_method, ("take", "take_along_axis", "gather"))
+    take, take_along_dim, gather = map(_method, ("take", "take_along_dim", "gather"))
     index_select, masked_select, index_add = map(_method, ("index_select", "masked_select", "index_add"))
     scatter, scatter_add, scatter_reduce = map(_method, ("scatter", "scatter_add", "scatter_reduce"))
 

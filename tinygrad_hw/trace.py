@@ -42,10 +42,6 @@ class Capture:
     grad_before: Tensor | None = None  # What it then was.
     grad_written: bool = False
 
-    @property
-    def fields(self) -> dict[str, Any]:
-        return {"_data": self.before._array}
-
 
 class SizeObserver(Protocol):
     """Follows what Python learns of sizes, in a trace and in all those inside it."""

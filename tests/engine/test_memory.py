@@ -28,7 +28,7 @@ def no_collector():
         (lambda h: h @ np.ones((10, 10)), False, False),
         (lambda h: h[[1, 2, 3]], False, False),
         (lambda h: tg.concatenate([h, h]), False, False),
-        (tg.tanh, False, True),
+        (tg.exp, False, True),
         (tg.relu, False, True),
         (tg.log_softmax, False, True),
         (tg.sin, True, False),

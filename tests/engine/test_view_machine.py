@@ -35,7 +35,7 @@ TAKES = {
     "ravel": (0, lambda x: x.ravel(), None),
     "squeeze": (0, lambda x: x.squeeze(), None),
     "contiguous": (1, lambda x: x.contiguous(), np.ascontiguousarray),
-    "chunk": (1, lambda x: x.chunk(2, -1)[0], lambda x: np.array_split(x, 2, -1)[0]),
+    "narrow": (1, lambda x: x.narrow(-1, 0, 1), lambda x: x[..., :1]),
     "diagonal": (2, lambda x: x.diagonal(0, -2, -1), diagonal),
     "unfold": (1, lambda x: x.unfold(-1, 2, 2), unfolded),
     "expand": (0, lambda x: x.expand(1, *x.shape), lambda x: x[None]),
@@ -168,6 +168,6 @@ class CompiledViews(Views):
 
 
 TestViews = Views.TestCase
-TestViews.settings = settings(max_examples=100, stateful_step_count=25)
+TestViews.settings = settings(max_examples=100, stateful_step_count=25, report_multiple_bugs=False)
 TestCompiledViews = CompiledViews.TestCase
-TestCompiledViews.settings = settings(max_examples=15, stateful_step_count=15)
+TestCompiledViews.settings = settings(max_examples=15, stateful_step_count=15, report_multiple_bugs=False)

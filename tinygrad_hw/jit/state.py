@@ -122,7 +122,7 @@ class DrawingProgram(Program):
         with random.lock:
             self.counter[...] = random.counter._array
             if self.calls_users:  # A user's op may draw too, and gets a stream apart from the step's.
-                random.manual_seed(self.counter.item())
+                random.manual_seed(~self.counter.item())
             try:
                 super().run(slots)
             finally:

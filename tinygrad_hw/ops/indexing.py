@@ -16,7 +16,7 @@ from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
 from ..views import link_element, returns_views, strides_of
 from ..writes import fit, write
-from . import logits
+from . import logits, quick
 from .blocks import BLOCK
 from .creation import asarray
 from .elementwise import ANY, NUMERIC, where
@@ -64,7 +64,12 @@ def _rows_example(draw: Any, with_values: bool = True) -> Any:
 
 
 def _rows_gradient(g: Any, out: Any, x: Any, rows: Any) -> Any:
-    return _add_rows.apply(_zeros(x.shape, g), rows, g)
+    # Many lookups of one row would drift in float32. A much larger table is not worth a wider copy.
+    dtype = quick.accumulator(g.dtype, rows.size, max(quick.MANY, x.shape[0] // 16))
+    if dtype == g.dtype:
+        return _add_rows.apply(_zeros(x.shape, g), rows, g)
+    wide = g.astype(dtype)
+    return _add_rows.apply(_zeros(x.shape, wide), rows, wide).astype(g.dtype)
 
 
 @primitive(

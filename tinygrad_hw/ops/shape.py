@@ -83,7 +83,7 @@ def view_of(x: Tensor, part: Tensor, take: Take, put: Put | None, strides: Strid
 
 
 def _copy_of(x: Tensor, part: Tensor, take: Take) -> Tensor:
-    return logits.carry(x, compacted(part), take)
+    return logits.carry_copied(x, compacted(part), take)
 
 
 def _put_reshaped(whole: Tensor, part: Tensor) -> Tensor:
@@ -123,7 +123,7 @@ def _is_contiguous(x: Tensor) -> bool:
 @register
 def contiguous(x: Tensor) -> Tensor:
     """The tensor itself if it is contiguous, and otherwise a copy."""
-    return x if _is_contiguous(x) else logits.carry(x, compacted(copy(x)), copy)
+    return x if _is_contiguous(x) else _copy_of(x, copy(x), copy)
 
 
 @returns_views
