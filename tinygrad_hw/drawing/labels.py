@@ -314,7 +314,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def _merged(names: Sequence[str], within: str = "") -> str:
-    name = series.of_names(names)
-    is_inside = within and names[0].startswith(f"{within}.")
-    is_inside = is_inside and " … " not in name
-    return name.split(".", within.count(".") + 1)[-1] if is_inside else name
+    """One name for several, without the path of the box that they are in."""
+    if within and names[0].startswith(f"{within}."):
+        names = [name.split(".", within.count(".") + 1)[-1] for name in names]
+    return series.of_names(names)

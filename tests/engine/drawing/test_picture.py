@@ -45,6 +45,7 @@ def picture():
 
 
 @given(NAMES.filter(str.strip))
+@example(" … ")
 @example("\ud800\x00\n")
 @example("重み שלום 🙂")
 def test_any_text_in_a_name_stays_text(drawn, name):
@@ -105,6 +106,8 @@ tg.manual_seed(0)
 model = tg.nn.Sequential(*(tg.nn.Linear(3, 3) for _ in range(5)), tg.nn.Tanh())
 for extension in ("svg", "dot", "png", "pdf"):
     tg.draw(model, tg.ones(2, 3)).save(f"{sys.argv[1]}/graph.{extension}")
+# Modules that are still held at exit are emptied one by one, Wasmtime before the one that uses it.
+sys.held = sys.modules["tinygrad_hw.drawing.layout"], sys.modules["wasmtime._ffi"]
 """
 
 
