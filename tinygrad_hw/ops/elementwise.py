@@ -163,7 +163,7 @@ def sech_squared(x: Any) -> Any:
     return 1 / np.square(np.cosh(x))
 
 
-tanh = declare_ufunc(np.tanh, lambda g, out, x: scale(g, 1 - out * out), approximations.tanh)
+tanh = declare_ufunc(np.tanh, lambda g, out, x: scale(g, sech_squared.apply(x)), approximations.tanh)
 
 
 sign = declare_ufunc(np.sign, zero_slope, domain=NUMERIC)

@@ -60,12 +60,17 @@ def pair(x):
 @pytest.mark.parametrize(
     ("function", "derivative"),
     [
+        (tg.tanh, lambda x: 4 * density(2 * x)),
         (tg.sigmoid, density),
         (lambda x: pair(x).softmax(-1)[:, 0], density),
         (lambda x: pair(x).log_softmax(-1)[:, 0], lambda x: 1 / (1 + np.exp(x))),
         (lambda x: F.scaled_dot_product_attention(x[:, None], [[3], [2]], [[1], [0]]), density),
         (lambda x: F.softsign(x * 1e4), lambda x: 1e4 / (1 + abs(x) * 1e4) ** 2),
         (lambda x: tg.stack([x + 1e8, x + 1e8]).logsumexp(0), np.ones_like),
+        (
+            lambda x: tg.gradients(x.tanh().sum(), x, create_graph=True),
+            lambda x: -8 * density(2 * x) * np.tanh(x),
+        ),
     ],
 )
 def test_a_gradient_in_a_tail_is_right_relative_to_its_size(function, derivative, wrap):
