@@ -98,6 +98,12 @@ def _overlap_add(parts: Any, *, window: Window, sides: Shape) -> Any:
     total: Any = np.zeros_like(
         parts[(..., *[0] * len(sides))], shape=(*parts.shape[: -2 * len(sides)], *sides)
     )
+    rank, places = len(sides), window.places(sides)
+    if math.prod(places) < math.prod(window.size):  # Places and offsets play like parts: loop over the fewer.
+        axes = zip(places, window.stride, window.span, strict=True)
+        sides = tuple((n - 1) * step + span for n, step, span in axes)
+        window = Window(places, window.dilation, window.stride)
+        parts = np.moveaxis(parts, range(-rank, 0), range(-2 * rank, -rank))
     for offset, elements in window.offsets(sides):
         total[(..., *elements)] += parts[(..., *offset)]
     return total

@@ -103,6 +103,8 @@ def ones_like(x: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
 @composed
 def arange(*bounds: float, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
     """Like NumPy's: int64 for whole numbers, and otherwise float32."""
+    if len(bounds) > 3:
+        raise TypeError("arange takes a start, a stop and a step by position; pass dtype by keyword")
     values = np.arange(*bounds)
     return Tensor(values, dtype or (np.float32 if values.dtype.kind == "f" else np.int64), **leaf)
 
@@ -123,6 +125,9 @@ def linspace(
 def logspace(
     start: float, stop: float, num: int = 50, base: float = 10.0, dtype: DTypeLike = np.float32, **leaf: Any
 ) -> Tensor:
+    """`base` to the powers `linspace(start, stop, num)`."""
+    if isinstance(base, bool | np.bool_):
+        raise TypeError("logspace has no `endpoint`, which NumPy takes here; write base ** tg.linspace(...)")
     return Tensor(np.logspace(start, stop, num, base=base), dtype, **leaf)
 
 

@@ -10,7 +10,8 @@ from ..dispatch import OPS, op, register
 from ..methods import check_device
 from ..tensor import Tensor, TensorLike
 from ..views import returns_views, strides_of
-from .creation import as_shape, asarray
+from . import convolution
+from .creation import as_floats, as_shape, asarray
 from .cumulative import one_axis
 from .elementwise import where
 from .gathering import take
@@ -62,8 +63,12 @@ def norm(x: TensorLike, p: Any = 2, axis: Axis = None, keepdims: bool = False) -
 @op
 def cdist(x: TensorLike, y: TensorLike, p: float = 2) -> Tensor:
     """The distances from each row of `x` to each row of `y`, from their differences."""
-    x, y = asarray(x), asarray(y)
-    if p == 2 and x.ndim == 2 == y.ndim and x.shape[1] == y.shape[1] and x.dtype.kind == "f":
+    x, y = as_floats(x), as_floats(y)
+    if p < 0 or min(x.ndim, y.ndim) < 2 or x.shape[-1] != y.shape[-1]:
+        raise ValueError(
+            f"cdist needs p >= 0 and rows of one length, not p={p} and shapes {x.shape} and {y.shape}"
+        )
+    if p == 2 and x.ndim == 2 == y.ndim:
         squares = squared_distances(x, y)
         return where(squares == 0, 0, squares).sqrt()  # The root's infinite slope at 0 must go no further.
     return vector_norm(x[..., :, None, :] - y[..., None, :, :], p, -1)
@@ -76,10 +81,13 @@ def unfold(x: TensorLike, axis: int, size: int, step: int) -> Tensor:
     x, axis = one_axis(asarray(x), axis)
     if not (0 <= size <= x.shape[axis] and step > 0):
         raise ValueError(f"windows of {size}, {step} apart, do not fit axis {axis} of shape {x.shape}")
-    starts = np.arange(0, x.shape[axis] - size + 1, step)
 
     def windows(whole: Tensor) -> Tensor:
-        return moveaxis(take(whole, starts[:, None] + np.arange(size), axis), axis + 1, -1).copy()
+        if not size:
+            none = np.zeros((whole.shape[axis] // step + 1, 0), int)
+            return moveaxis(take(whole, none, axis), axis + 1, -1).copy()
+        parts = convolution.windows(moveaxis(whole, axis, -1), (size,), (step,), (1,))
+        return moveaxis(parts, -2, axis).copy()
 
     before = strides_of(x)
     strides = (*before[:axis], before[axis] * step, *before[axis + 1 :], before[axis])
@@ -96,12 +104,18 @@ def _times(factor: Any, x: Any) -> Any:
     return x if factor is None else factor * asarray(x)
 
 
+def _addcdiv(x: Tensor, a: Any, b: Any, value: Any = None) -> Any:
+    if isinstance(a, int | float) and value is not None and not isinstance(value, int | float):
+        value, a, b = a, b, value  # PyTorch still takes its old order, with the factor first.
+    return x + _times(value, a / b)
+
+
 OPS.update(
     {
         "Tensor.add": lambda x, other, alpha=None: x + _times(alpha, other),
         "Tensor.sub": lambda x, other, alpha=None: x - _times(alpha, other),
         "Tensor.addcmul": lambda x, a, b, value=None: x + _times(value, a * b),
-        "Tensor.addcdiv": lambda x, a, b, value=None: x + _times(value, a / b),
+        "Tensor.addcdiv": _addcdiv,
         "Tensor.flip": lambda x, *axes, **named: flip(x, *axes, **named).copy(),  # NumPy has no such method.
         "Tensor.where": lambda x, condition, other: where(condition, x, other),
     }

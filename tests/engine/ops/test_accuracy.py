@@ -25,6 +25,7 @@ def gradient(function, x):
         lambda x, i: tg.zeros(2).scatter_add(0, i, x)[0],
         lambda x, i: tg.zeros(2).scatter_reduce(0, i, x, "mean", include_self=False)[0] * COUNT,
         lambda x, i: x.cumsum(0)[-1],
+        lambda x, i: gradient(lambda table: F.embedding(i, table) * x[:, None], tg.ones(2, 1))[0, 0],
         lambda x, i: gradient(lambda y: y.cumsum(0) * x, x)[0],
     ],
 )
@@ -103,6 +104,7 @@ def test_the_exponent_of_zero_has_no_gradient(wrap):
         F.logsigmoid,
         F.softmin,
         lambda x: tg.hypot(x, x),
+        lambda x: tg.cdist(x[:, None], x[:, None]),
         lambda x: tg.lerp(x, x.flip(0), 0.25),
         lambda x: tg.average(x * 20, weights=x),
         lambda x: F.mse_loss(x * 20, x.flip(0)),
