@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ..drawing import Picture, draw
 from ..graph import Node, topological_order
-from .comparison import Probe
+from .comparison import Probe, scales
 from .findings import GradientError
 from .narrowing import hint, narrowed
-from .subject import Run
+from .subject import REFUSALS, Run
 from .variables import modules_around
 
 _MOST_CAUSES = 5
@@ -63,7 +64,9 @@ def _picture(run: Run, marked: dict[Node, str]) -> Picture:
 
 def mismatch(probe: Probe, rng: np.random.Generator) -> tuple[list[str], dict[str, Any]]:
     """The worst element of a wrong probe, with both values: as lines of text, and as findings."""
-    guess, probe = hint(probe, rng), narrowed(probe)
+    if not probe.run.subject.explained:
+        return [], {}
+    whole, guess, probe = probe, hint(probe, rng), narrowed(probe)
     run, shift, weights = probe.run, probe.direction[probe.variable], probe.claim.weights
     element, unit, of, by = None, 1.0, "a random sum of the results", "along a random direction"
     if len(elements := np.argwhere(shift)) == 1:
@@ -73,7 +76,8 @@ def mismatch(probe: Probe, rng: np.random.Generator) -> tuple[list[str], dict[st
     if len(results := np.flatnonzero(weights)) == 1:
         of, unit = result_name(run, results[0]), unit * float(weights.sum())
     analytic, numeric = probe.claimed / unit + 0.0, probe.measured.slope / unit + 0.0
-    if guess is None and numeric and (not analytic or math.isclose(analytic, -numeric, rel_tol=1e-5)):
+    is_flipped = math.isclose(analytic, -numeric, rel_tol=1e-5) and _is_flipped(whole, probe)
+    if guess is None and numeric and (not analytic or is_flipped):
         guess = f"{'the sign is wrong' if analytic else 'no gradient arrives'} here, though not everywhere"
     lines = [
         f"slope of {of} {by}:",
@@ -81,6 +85,20 @@ def mismatch(probe: Probe, rng: np.random.Generator) -> tuple[list[str], dict[st
         f"  finite differences give {numeric:.9g} +- {abs(probe.measured.doubt / unit):.0e}",
     ]
     return lines, {"element": element, "analytic": analytic, "numeric": numeric, "hint": guess}
+
+
+def _is_flipped(whole: Probe, part: Probe) -> bool:
+    """Whether a part's wrong sign is no coincidence: it is wrong nearby too, or the rest is right."""
+    run, shift = part.run, part.direction[part.variable]
+    rest = whole.direction[whole.variable] * (shift == 0)
+    with suppress(*REFUSALS):
+        there = Run(
+            run.subject, run.shifted({part.variable: (shift != 0) * scales(run.point[part.variable])}, 0.03)
+        )
+        other = Probe(there, there.backward(part.claim.weights), part.direction)
+        if math.isclose(other.claimed, -other.measured.slope, rel_tol=1e-5):
+            return True
+    return bool(rest.any()) and Probe(run, whole.claim, {whole.variable: rest}).confirms()
 
 
 def result_name(run: Run, position: int) -> str:

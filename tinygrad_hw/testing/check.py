@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,9 @@ from .blame import cut_graph, op_name, place
 from .comparison import Verdict, compare, nearby, random_signed, unseen
 from .differences import EPSILON
 from .findings import GradientError, InconclusiveError, Report
+from .foreign import own_subject
 from .handwritten import handwritten_subject
+from .insides import precision
 from .modes import COMPILED, FORWARD, check_mode
 from .recording import has_body
 from .rules import check_purity, check_rule, check_runs, check_steps, opened
@@ -46,6 +48,7 @@ def check_gradients(
     forward: bool = False,
     compiled: bool = False,
     pure: bool = False,
+    traced: bool = False,
     forward_mode: bool = False,
     jit: bool = False,
 ) -> Report:
@@ -55,23 +58,49 @@ def check_gradients(
     report, or raises `GradientError`, which names the faulty op, or `InconclusiveError`.
 
     order: check derivatives up to this order.
-    backward: the hand-written gradient of a plain NumPy function: `backward(g, *inputs)`,
-        `backward(g, out, *inputs)`, or `backward(g, cache)` if the function returns `(out, cache)`.
+    backward: the hand-written gradient of a plain NumPy function or layer: `backward(g, *inputs)`,
+        `backward(g, out, *inputs)`, `backward(g, cache)` if the function returns `(out, cache)`, or a
+        layer's `backward(g)`, whose parameters are then checked too.
     seed: picks the random directions.
     forward, or forward_mode: check `jvp` too.
     compiled, or jit: check the compiled result and gradient too.
     pure: also fail a rule that writes to its inputs or to the incoming gradient.
+    traced: check the engine's own gradient of code that has another, such as a `backward` method. Without
+        this, a check that would leave such code unrun raises TypeError.
     """
+    with checking():
+        subject = subject_for(fn_or_module, inputs, backward, traced)
+    return check_subject(
+        subject,
+        order=order,
+        seed=seed,
+        forward=forward,
+        compiled=compiled,
+        pure=pure,
+        forward_mode=forward_mode,
+        jit=jit,
+    )
+
+
+def check_subject(
+    subject: Subject,
+    order: int = 1,
+    seed: int = 0,
+    forward: bool = False,
+    compiled: bool = False,
+    pure: bool = False,
+    forward_mode: bool = False,
+    jit: bool = False,
+) -> Report:
     if not isinstance(order, int | np.integer) or order < 1:
         raise ValueError(f"order must be a whole number of at least 1, not {order!r}")
     rng = np.random.default_rng(seed)
     modes = [FORWARD] * bool(forward or forward_mode) + [COMPILED] * bool(compiled or jit)
     with checking():
-        subject = subject_for(fn_or_module, inputs, backward)
         run = Run(subject)
         _require_checkable(run)
-        judged, error = _judge(run, rng)
-        notes = _notes(run, judged)
+        judged, error = _judge_at_its_precision(run, rng)
+        notes = [*subject.notes, *_notes(run, judged)]
         if pure:
             check_steps(run, check_purity, rng)
         for mode in modes:
@@ -79,7 +108,7 @@ def check_gradients(
         for level in range(2, order + 1):
             subject = _derivative(subject, int(rng.integers(2**32)))
             try:
-                judged, higher = _judge(run := Run(subject), rng)
+                judged, higher = _judge_at_its_precision(run := Run(subject), rng)
             except GradientError as failure:
                 failure.args = (f"in derivatives of order {level}, {failure}",)
                 raise
@@ -99,11 +128,11 @@ def what_matches(order: int) -> str:
 
 
 def subject_for(
-    function: Callable[..., Any], inputs: Sequence[Any], backward: Callable[..., Any] | None
+    function: Callable[..., Any], inputs: Sequence[Any], backward: Callable[..., Any] | None, traced: bool
 ) -> Subject:
-    return (
-        subject_of(function, inputs) if backward is None else handwritten_subject(function, backward, inputs)
-    )
+    if backward is not None:
+        return handwritten_subject(function, backward, inputs)
+    return subject_of(function, inputs) if traced else own_subject(function, inputs)
 
 
 def _derivative(subject: Subject, seed: int) -> Subject:
@@ -142,6 +171,25 @@ def _compare(run: Run, variables: Sequence[int], rng: np.random.Generator) -> Ve
     except Exception:
         check_steps(run, check_runs, rng)
         raise
+
+
+def _judge_at_its_precision(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:
+    """Where a user's op computes in low precision, a fault counts only if rounding cannot explain it."""
+    steps = [step for step in opened(centre).recording.steps if step.is_users and step.node.requires_grad]
+    subject = centre.subject
+    subject.precision, subject.lenient = max(map(precision, steps), default=EPSILON), False
+    if subject.precision == EPSILON:
+        return _judge(centre, rng)
+    with suppress(GradientError, InconclusiveError):
+        return _judge(centre, rng)
+    subject.lenient = True
+    try:
+        return _judge(centre, rng)
+    except InconclusiveError:
+        raise InconclusiveError(
+            "finite differences cannot decide: a custom op or its rule computes in low precision, whose "
+            f"rounding of {subject.precision:.0e} hides the slope here. Compute in the inputs' dtype."
+        ) from None
 
 
 def _judge(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:

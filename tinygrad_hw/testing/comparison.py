@@ -17,6 +17,8 @@ DECISIVE = 5e-5  # An error above this share of the gradient's size could hide a
 NEGLIGIBLE = 1e-9  # A slope that is zero to within this much, or this share of the largest, needs no more.
 _DECISIVE_IN_COMPANY = 2e-6
 _SHORTEST_STEP = 1e-13
+_CLOSE = 5e-6  # A rule this close is right: it has a shortened constant, or leaves out a guard such as 1e-9.
+_DWARFED = 1e-3
 _NUDGE = 1e-3
 _FAINT = 1e-6  # Rounding coarser than this share of a variable could hide that a result depends on it.
 
@@ -58,7 +60,9 @@ class Probe:
     @functools.cached_property
     def line(self) -> Line:
         results = functools.partial(self.run.moved, self.direction)
-        return Line(results, self.run.results, self.claim.weights, self.claim.rounding)
+        return Line(
+            results, self.run.results, self.claim.weights, self.claim.rounding, self.run.subject.precision
+        )
 
     @functools.cached_property
     def measured(self) -> Estimate:
@@ -69,14 +73,59 @@ class Probe:
     def wrong(self) -> bool:
         if not np.isfinite(self.claimed):  # At a pole that is the right answer, and nothing is smooth there.
             return self.measured.smooth or self.measured.error < DECISIVE * abs(self.measured.slope)
-        return self.measured.excludes(self.claimed)
+        if not self.measured.excludes(self.claimed, self.claim.slack(self.direction)):
+            return False
+        return not self._is_close
+
+    @functools.cached_property
+    def _is_close(self) -> bool:
+        """Whether the slope is nearly right, and not just because the wrong elements count for little."""
+        largest = np.abs(self.claim.terms(self.direction)).max(initial=0)
+        if not abs(self.claimed - self.measured.slope) <= self.measured.doubt + _CLOSE * largest:
+            return False
+        rest = self.fainter(0.1)
+        return rest is None or not rest.wrong
+
+    def fainter(self, share: float) -> Probe | None:
+        """The probe that moves only the elements that add less than this share of what the largest adds."""
+        limit = share * np.abs(self.claim.terms(self.direction)).max(initial=0)
+        direction = {i: x * (np.abs(self.claim.gradients[i] * x) < limit) for i, x in self.direction.items()}
+        return Probe(self.run, self.claim, direction) if any(map(np.any, direction.values())) else None
+
+    @property
+    def moves(self) -> bool:
+        """Whether the step was long enough to change each element that it was meant to."""
+        least = 16 * self.run.subject.precision / self.measured.step
+        return all(
+            ((shift == 0) | (np.abs(shift) > least * np.abs(self.run.point[i]))).all()
+            for i, shift in self.direction.items()
+        )
+
+    @property
+    def _stays_flat(self) -> bool:
+        """Whether the results stand still because they are flat, and not because they were rounded."""
+        if any(not x.structure and x.error < abs(x.slope) / 100 for x in self.line.tried):
+            return False
+        if self.run.subject.precision == EPSILON:
+            return True
+        centre = self.run.results
+        is_still = (self.line.results(-1) == centre) & (self.line.results(1) == centre)
+        is_switched_off = (centre == 0) & (self.measured.step > 1e-5)
+        return not self.run.subject.lenient and bool((is_still | is_switched_off).all())
 
     def confirms(self, negligible: float = 0.0) -> bool:
         measured, flat = self.measured, not self.size and self.claimed == 0
+        if flat and not (self.moves and self._stays_flat):
+            return False
         if flat and measured.smooth and measured.slope == 0:
             return True  # Nothing moved, and nothing was said to.
         allowed = max(DECISIVE * self.size, negligible if flat or measured.smooth else 0)
-        return measured.admits(self.claimed) and measured.error <= allowed
+        return self.error <= allowed and (measured.admits(self.claimed) or self._is_close)
+
+    @property
+    def error(self) -> float:
+        """How closely the claimed slope is confirmed."""
+        return max(self.measured.error, abs(self.claimed - self.measured.slope))
 
 
 @dataclass
@@ -143,15 +192,37 @@ def compare(
             continue
         for variable in group:
             even, _ = pair = probes[variable]
-            if wrong := next((probe for probe in pair if probe.wrong), None):
+            wrong = next((probe for probe in pair if probe.wrong), None)
+            if wrong and not _may_be_stairs(even):
                 return Verdict(wrong)
-            if sharp := [probe for probe in pair if probe.confirms()]:
-                verdict.error = max(verdict.error, min(p.measured.error / (p.size or 1) for p in sharp))
+            if wrong:
+                verdict.undecided.append(variable)
+            elif sharp := [probe for probe in pair if probe.confirms()]:
+                verdict.error = max(verdict.error, min(p.error / (p.size or 1) for p in sharp))
             elif even.confirms(NEGLIGIBLE * max([1.0, *map(norm, even.claim.gradients)])):
                 verdict.negligible.append(variable)
             else:
                 verdict.undecided.append(variable)
     return verdict
+
+
+def faint_fault(run: Run, rng: np.random.Generator) -> Probe | None:
+    """A wrong slope among the elements whose gradient is dwarfed by that of others."""
+    claim = run.backward(result_weights(run, rng))
+    for i, x in enumerate(run.point):
+        probe = Probe(run, claim, {i: random_signed(rng, x.shape) * np.isfinite(x)})
+        while fainter := probe.fainter(_DWARFED):
+            if (probe := fainter).wrong:
+                return probe
+            if probe.measured.error > probe.size:
+                break
+    return None
+
+
+def _may_be_stairs(even: Probe) -> bool:
+    """Far enough out, nothing tells `floor` from the identity."""
+    is_far = EPSILON * scales(even.run.point[even.variable]).max(initial=0) > _FAINT * 100
+    return bool(is_far and not even.size and even.claimed == 0 and not even.wrong)
 
 
 def unseen(run: Run, rng: np.random.Generator) -> list[int]:
@@ -160,6 +231,19 @@ def unseen(run: Run, rng: np.random.Generator) -> list[int]:
     small = [i for i, x in enumerate(run.point) if x.size and coarsest > _FAINT * max(1, scales(x).max())]
     gradients = run.backward(result_weights(run, rng)).gradients if small else []
     return [i for i in small if not gradients[i].any()]
+
+
+def drowned(run: Run, rng: np.random.Generator) -> bool:
+    """Whether some result is too large for an ordinary slope to move, and nothing else moves it either."""
+    largest = max(scales(x).max(initial=1) for x in run.point)
+    rounding = np.where(np.isfinite(run.results), EPSILON * np.abs(run.results), 0)
+    if not (suspect := rounding > _FAINT * largest).any():
+        return False
+    direction = {i: np.maximum(scales(x), 1) * random_signed(rng, x.shape) for i, x in enumerate(run.point)}
+    for distance in (-1 / 64, 1 / 64):
+        suspect &= np.abs(run.moved(direction, distance) - run.results) < 1000 * rounding
+    # A constant such as a mask's -1e30 stays as it is even if the inputs are NaN.
+    return bool((suspect & (run.moved(direction, np.nan) != run.results)).any())
 
 
 def nearby(run: Run, rng: np.random.Generator) -> Iterator[Run]:

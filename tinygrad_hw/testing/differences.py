@@ -35,6 +35,7 @@ _SIDE_SLOPE, _SIDE_MISFIT = _fit(_ONE_SIDE, 3)
 # The slope's error is a few times the misfit, or the rounding. The margins cover a misfit small by chance.
 _MISFIT_MARGIN, _ROUNDING_MARGIN = 100, 16
 _INNER_ROUNDING = 1000 * EPSILON  # How far rounding inside an op may move a result, however small that is.
+_NOISE, _LOUDEST_NOISE = 1e-5, 1e-3  # A misfit over this share of a result, or over this much, is no noise.
 _FIRST_STEP, _STEP_RATIO, _LONGER_STEPS = 1 / 64, 16, 10
 
 
@@ -45,12 +46,17 @@ class Estimate(NamedTuple):
     smooth: bool  # Whether rounding explains all of the misfit.
     step: float
     misfit: float = np.inf
+    structure: float = 0.0  # The part of the misfit that is too large to be noise, as that of `floor` is.
 
     def admits(self, slope: float) -> bool:
         return abs(slope - self.slope) <= self.error
 
     def excludes(self, slope: float, margin: float = 0.0) -> bool:
         return bool(np.isfinite(self.doubt)) and not abs(slope - self.slope) <= self.doubt + margin
+
+
+def _unknown(step: float) -> Estimate:
+    return Estimate(0.0, np.inf, np.inf, False, step)
 
 
 def norm(values: Array) -> float:
@@ -61,13 +67,27 @@ def norm(values: Array) -> float:
 
 
 class Line:
-    """`weights @ results(t)` near t = 0, where it is subject to this much `rounding`."""
+    """`weights @ results(t)` near t = 0, where it is subject to this much `rounding`.
 
-    def __init__(self, results: Callable[[float], Array], centre: Array, weights: Array, rounding: float):
+    `precision` is the relative rounding of the coarsest floats that the results are computed in.
+    """
+
+    def __init__(
+        self,
+        results: Callable[[float], Array],
+        centre: Array,
+        weights: Array,
+        rounding: float,
+        precision: float,
+    ) -> None:
         self.results, self.used = results, weights != 0
         self.centre, self.weights = centre[self.used], weights[self.used]
         self.rounding = max(rounding, EPSILON * norm(self.weights * self.centre))
         self.grain = np.full(len(self.centre), EPSILON)  # Each result's misfit when it last moved.
+        sizes = np.abs(self.centre)
+        self.noise = np.maximum(
+            np.clip(_NOISE * sizes, _NOISE, _LOUDEST_NOISE), 100 * precision * np.maximum(sizes, 1)
+        )
         self.tried: list[Estimate] = []
 
     def _changes(self, step: float) -> Array:
@@ -86,15 +106,20 @@ class Line:
 
     def estimate(self, step: float) -> Estimate:
         if not np.isfinite(changes := self._changes(step)).all():
-            return Estimate(0.0, np.inf, np.inf, False, step)
+            return _unknown(step)
         misfits, still = np.hypot.reduce(_MISFIT @ changes), ~changes.any(axis=0)
-        self.grain = np.where(still, self.grain, misfits)
         misfit, floor = norm(self.weights * misfits), _ROUNDING_MARGIN * self.rounding
-        error, doubt = (
-            (_MISFIT_MARGIN * spread + floor) / step for spread in (misfit, norm(self.weights * self.grain))
-        )
+        is_structure = misfits > self.noise
+        structure = norm(self.weights * misfits * is_structure)
+        # A result that stands still between real stairs is flat there, and has not been rounded.
+        spreads = np.where(still, self.grain, misfits)
+        self.grain = np.where(is_structure, EPSILON, spreads)
+        error = (_MISFIT_MARGIN * misfit + floor) / step
+        doubt = (_MISFIT_MARGIN * norm(self.weights * spreads) + floor) / step
         slope = float(_SLOPE @ changes @ self.weights) / step
-        self.tried.append(Estimate(slope, error, doubt, misfit <= floor, step, misfit))
+        self.tried.append(
+            Estimate(slope, error, doubt, misfit <= floor, step, misfit, structure * (structure > floor))
+        )
         return self.tried[-1]
 
     def search(self, claimed: float, size: float, shortest: float) -> Estimate:
@@ -105,10 +130,8 @@ class Line:
         is_rough = best.misfit > max(abs(best.slope) * best.step / 100, _INNER_ROUNDING * norm(self.weights))
         if (is_rough and 1000 * shortest * size > best.misfit) or self._is_on_a_stair(best, claimed):
             # The function varies faster than any step can follow, or the step saw only part of its slope.
-            admitting = (estimate for estimate in self.tried if estimate.admits(claimed))
-            return min(
-                admitting, key=lambda x: x.error, default=Estimate(0.0, np.inf, np.inf, False, best.step)
-            )
+            admitting = (x for x in self.tried if x.admits(claimed) and not x.structure)
+            return min(admitting, key=lambda x: x.error, default=_unknown(best.step))
         return best
 
     def _is_on_a_stair(self, estimate: Estimate, claimed: float) -> bool:
@@ -148,23 +171,28 @@ class Line:
 
         best = self.estimate(step := _FIRST_STEP)
         first_is_smooth = best.smooth
-        while not settled() and (step := step / _STEP_RATIO) > shortest:
+        while (best.structure or not settled()) and (step := step / _STEP_RATIO) > shortest:
             if _ROUNDING_MARGIN * self.rounding / step > best.error + abs(best.slope - claimed):
                 break  # Shorter steps drown in rounding.
             shorter = self.estimate(step)
+            if best.structure and shorter.structure > best.structure / 10:
+                best = _unknown(
+                    best.step
+                )  # A misfit that stays comes from jumps, which a step only averages.
+            best = best._replace(structure=0.0)
             # Where the two disagree, the longer step has passed over some fine detail.
             sharper = shorter.error if shorter.admits(claimed) else shorter.doubt
             if sharper < best.error or shorter.excludes(best.slope, best.error):
                 best = shorter
         # Rounding calls for longer steps, and so does noise, which makes each shorter one worse.
-        count = _LONGER_STEPS * (first_is_smooth or best.step == _FIRST_STEP)
+        count = _LONGER_STEPS * (first_is_smooth or best.step == _FIRST_STEP) * bool(np.isfinite(best.error))
         for step in _FIRST_STEP * float(_STEP_RATIO) ** np.arange(1, 1 + count):
             if settled() or best.excludes(claimed) or not size:
                 break
             longer = self.estimate(step)
             # It may overrule the claim only if a shorter step has seen that the slope is about the same.
             seen = best.error < abs(best.slope) / 100
-            if not (longer.error < best.error and (longer.admits(claimed) or seen)):
+            if longer.structure or not (longer.error < best.error and (longer.admits(claimed) or seen)):
                 break
             best = longer._replace(smooth=best.smooth or longer.smooth)
         if best.step >= _FIRST_STEP and best.admits(claimed) and SHARP * size < best.error < size / 100:

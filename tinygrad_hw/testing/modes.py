@@ -105,7 +105,7 @@ def check_mode(run: Run, mode: Mode, rng: np.random.Generator) -> None:
         raise failure(run, node, lines, argument=argument, element=element, analytic=other, numeric=eager)
 
     def check_alone(run: Run, step: Step, rng: np.random.Generator) -> None:
-        if pair := _disagreement(Run(alone(step)), mode, rng):
+        if pair := _disagreement(Run(alone(step, run.subject)), mode, rng):
             fail(run, step, pair)
 
     if pair := _disagreement(run, mode, rng):

@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from ..graph import Array
-from .comparison import Probe, random_signed, result_weights
+from .comparison import Probe, random_signed, result_weights, scales
 from .differences import Line
+from .subject import REFUSALS, Run
 
 # A cheap function has each of many elements tried, and a costly one is searched by halves.
 _WORK, _WORK_OF_A_CALL, _MOST_PARTS = 1_000_000, 2000, 256
@@ -29,7 +31,7 @@ def narrowed(probe: Probe) -> Probe:
 
     def weighted(weights: Array) -> Probe:
         part = replace(one, claim=run.backward(weights))
-        part.line = Line(samples, run.results, weights, part.claim.rounding)
+        part.line = Line(samples, run.results, weights, part.claim.rounding, run.subject.precision)
         return part
 
     moving = np.where(samples(step) == run.results, 0, one.claim.weights)
@@ -73,23 +75,37 @@ def _worst_of_elementwise(probe: Probe) -> Probe | None:
 
 
 def hint(probe: Probe, rng: np.random.Generator) -> str | None:
-    """A usual mistake that explains this wrong probe, and a second one too."""
-    run, variable, shift = probe.run, probe.variable, probe.direction[probe.variable]
-    gradient = probe.claim.gradients[variable]
+    """A usual mistake that explains this wrong probe, and the slopes at other points too."""
+    run, gradient = probe.run, probe.claim.gradients[probe.variable]
     if not np.isfinite(probe.claimed):
         return "the slope is finite here, but backward's is not: look for 0 / 0, 0 * inf or an overflow"
+    others = list(_elsewhere(probe, rng))
     if not gradient.any():
-        return "no gradient arrives"
-    other = Probe(
-        run, run.backward(result_weights(run, rng)), {variable: shift * random_signed(rng, shift.shape)}
-    )
+        is_general = others and not any(x.claim.gradients[probe.variable].any() for x in others)
+        return "no gradient arrives" + ("" if is_general else " here")
     ratio = probe.claimed / (probe.measured.slope or math.inf)
-    for (text, first), (_, second) in zip(_guesses(probe, ratio), _guesses(other, ratio), strict=True):
-        if _explains(probe, first) and _explains(other, second):
-            return text
-    if np.array_equal(gradient, other.claim.gradients[variable]):
+    probes = [probe, *others]
+    for guesses in zip(*(_guesses(each, ratio) for each in probes), strict=True):
+        if others and all(_explains(each, slope) for each, (_, slope) in zip(probes, guesses, strict=True)):
+            return str(guesses[0][0])
+    if np.array_equal(gradient, run.backward(result_weights(run, rng)).gradients[probe.variable]):
         return "the rule ignores the incoming gradient; multiply by it"
     return None
+
+
+def _elsewhere(probe: Probe, rng: np.random.Generator) -> Iterator[Probe]:
+    """Probes at smaller, larger and mirrored values, where the function has a slope that can be measured."""
+    run, shift = probe.run, probe.direction[probe.variable]
+    for low, high in ((-0.4, -0.1), (0.1, 0.4), (-1.9, -1.6)):
+        away = {
+            i: np.copysign(scales(x), x) * rng.uniform(low, high, x.shape) for i, x in enumerate(run.point)
+        }
+        with suppress(*REFUSALS):
+            there = Run(run.subject, run.shifted(away, 1))
+            claim = there.backward(result_weights(there, rng))
+            other = Probe(there, claim, {probe.variable: shift * random_signed(rng, shift.shape)})
+            if other.measured.doubt < max(abs(other.measured.slope), abs(other.claimed)) / 100:
+                yield other
 
 
 def _explains(probe: Probe, slope: float) -> bool:

@@ -22,7 +22,7 @@ def _spelled(value: Any) -> str:
     if not isinstance(value, np.ndarray):
         return repr(value)
     dtype = "" if value.dtype == np.array(value.tolist()).dtype else f", dtype={value.dtype.name!r}"
-    order = ", order='F'" * (np.isfortran(value))
+    order = ", order='F'" * value.flags.fnc
     return f"np.array({value.tolist()}{dtype}{order})" + f".reshape({value.shape})" * (not value.size)
 
 

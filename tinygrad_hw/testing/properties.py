@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import TYPE_CHECKING, Any
 
@@ -14,19 +15,23 @@ import numpy as np
 from ..drawing.labels import counted
 from ..nn import Module
 from ..primitive import Primitive
-from .check import check_gradients, checking, subject_for, what_matches
+from .check import check_subject, checking, subject_for, what_matches
 from .findings import GradientError, InconclusiveError, Report
-from .handwritten import positional_parameters
+from .forms import input_names
 from .pasting import as_code
 from .signatures import Signature, domains_for
-from .subject import REFUSALS, Run
+from .subject import REFUSALS, Run, Subject
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
     from .strategies import Call
 
-_MOST_SHRINKS = 300
+_MOST_SHRINKS, _SHRINKING_SECONDS = 300, 3.0
+
+
+class _StopSearchError(BaseException):
+    """Ends the search at once. Hypothesis would catch an ordinary exception, and shrink that."""
 
 
 def check_property(
@@ -69,14 +74,14 @@ def check_property(
         max_examples=count, deadline=None, database=None, derandomize=False, verbosity=Verbosity.quiet,
         phases=[Phase.generate, Phase.shrink],
     )  # fmt: skip
-    try:
-        smallest = find(drawn, trial.fails, settings=search, random=Random(seed))
-    except NoSuchExample:
-        smallest = None
+    with suppress(NoSuchExample, _StopSearchError):
+        find(drawn, trial.fails, settings=search, random=Random(seed))
     if trial.crash is not None:
         raise trial.crash
-    if smallest is not None:
-        raise trial.failure(smallest)
+    if trial.failed:
+        with suppress(_StopSearchError):
+            trial.shorten()
+        raise trial.failure()
     return trial.report(order)
 
 
@@ -87,12 +92,15 @@ class _Trial:
     function: Callable[..., Any]
     options: dict[str, Any]
     passed: dict[str, Report] = field(default_factory=dict)
-    failed: dict[str, GradientError] = field(default_factory=dict)
+    failed: dict[str, Call] = field(default_factory=dict)
     undecided: dict[str, InconclusiveError] = field(default_factory=dict)
     refused: dict[str, Exception] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     crash: Exception | None = None
+    signature: Signature | None = None
+    free_axes: list[str] = field(default_factory=list)  # The named axes that no input holds indices of.
     shrinks: int = 0
+    shrinking_since: float = 0.0
 
     def calls(
         self, signature: str | None, domain: Any, broadcast: bool | None, max_side: int
@@ -105,16 +113,35 @@ class _Trial:
                 return strategies.calls(function, max_side=max_side)
             domain = function.domain
         if isinstance(domain, dict):
-            names = [p.name for p in positional_parameters(getattr(function, "forward", function))]
+            names = input_names(function)
             domain = {names.index(key) if key in names else key: value for key, value in domain.items()}
         parsed = Signature.parse(
             signature := _implied_signature(function) if signature is None else signature
         )
         domains = domains_for(domain, parsed)
-        if broadcast is None:
-            broadcast = not any(parsed.cores) or self._takes_leading_axes(parsed, domains, max_side)
+        self.signature, self.free_axes = parsed, [name for name in parsed.names if name not in domains]
+        if broadcast is None and any(parsed.cores):
+            broadcast = self._takes_leading_axes(parsed, domains, max_side)
+        elif broadcast is None:
+            broadcast = not self._takes_only_numbers(domains)
         drawn = strategies.inputs(signature, domains, broadcast, max_side)
         return drawn.map(lambda operands: strategies.Call(operands, {}))
+
+    def _takes_only_numbers(self, domains: Sequence[Any]) -> bool:
+        """As a function does that calls `float` or `math.exp`, or branches on its input."""
+        from .strategies import values_inside
+
+        def runs(shape: tuple[int, ...]) -> bool:
+            operands = [np.full(shape, values_inside((), domain)) for domain in domains]
+            with suppress(*REFUSALS, TypeError), checking():
+                Run(self._subject(self.function, operands))
+                return True
+            return False
+
+        if runs((2,)) or not runs(()):
+            return False
+        self.notes.append("the function takes only single numbers, so no arrays were drawn")
+        return True
 
     def _takes_leading_axes(self, signature: Signature, domains: Sequence[Any], max_side: int) -> bool:
         """A rule for plain matrices fails loudly on a stack of them, and is then not given any."""
@@ -132,7 +159,7 @@ class _Trial:
             for shape, domain in zip(shapes, domains, strict=True)
         ]
         with suppress(*REFUSALS, TypeError), checking():
-            run = Run(subject_for(self.function, operands, None))
+            run = Run(self._subject(self.function, operands))
             run.backward(np.ones_like(run.results))
             return True
         self.notes.append("the function or its rule takes no leading axes, so none were drawn")
@@ -141,37 +168,68 @@ class _Trial:
     def _code(self, call: Call) -> str:
         return as_code(self.function, call.operands, call.settings, self.options)
 
+    def _subject(self, function: Callable[..., Any], operands: Sequence[Any]) -> Subject:
+        return subject_for(
+            function, operands, self.options.get("backward"), self.options.get("traced", False)
+        )
+
     def fails(self, call: Call) -> bool:
+        if not self.failed:
+            self.shrinking_since = time.process_time()
+        elif self.shrinks >= _MOST_SHRINKS or time.process_time() > self.shrinking_since + _SHRINKING_SECONDS:
+            raise _StopSearchError
         code = self._code(call)
-        is_new = not any(code in seen for seen in (self.passed, self.failed, self.undecided, self.refused))
-        if is_new and self.crash is None and self.shrinks < _MOST_SHRINKS:
+        if not any(code in seen for seen in (self.passed, self.failed, self.undecided, self.refused)):
             self.shrinks += bool(self.failed)
             try:
-                self._try(call, code)
+                self._try(call, code, explained=False)
+            except GradientError:
+                self.failed[code] = call
             except Exception as error:  # No fault of a gradient, so there is nothing to shrink.
-                error.add_note(f"It came from this example:\n\n{code}")
-                self.crash = None if self.failed else error
+                if not self.failed:
+                    error.add_note(f"It came from this example:\n\n{code}")
+                    self.crash = error
+                    raise _StopSearchError from None
         return code in self.failed
 
-    def _try(self, call: Call, code: str) -> None:
+    def _try(self, call: Call, code: str, explained: bool) -> None:
         function = functools.partial(self.function, **call.settings) if call.settings else self.function
         try:
             with checking():
-                if not Run(subject_for(function, call.operands, self.options.get("backward"))).outputs:
+                if not Run(subject := self._subject(function, call.operands)).outputs:
                     raise ValueError("there is nothing to check: the function returns no floating tensor")
         except REFUSALS as error:
             self.refused[code] = error
             return
+        options = {key: value for key, value in self.options.items() if key not in ("backward", "traced")}
         try:
-            self.passed[code] = check_gradients(function, *call.operands, **self.options)
+            self.passed[code] = check_subject(replace(subject, explained=explained), **options)
         except InconclusiveError as error:
             self.undecided[code] = error
-        except GradientError as error:
-            self.failed[code] = error
 
-    def failure(self, call: Call) -> GradientError:
-        self._try(call, code := self._code(call))  # Again, so that the line blamed is the user's.
-        error = self.failed[code]
+    def _smallest(self) -> Call:
+        """Of failures of one size, the last is the furthest shrunk."""
+        return min(reversed(self.failed.values()), key=lambda call: sum(map(np.size, call.operands)))
+
+    def shorten(self) -> None:
+        """Cut rows and columns out of the smallest failure, which Hypothesis is slow to do."""
+        self.shrinks, self.shrinking_since = 0, time.process_time()
+        for name in self.free_axes:
+            assert self.signature is not None
+            while any(
+                self.fails(self._smallest()._replace(operands=operands))
+                for operands in self.signature.shortened(self._smallest().operands, name)
+            ):
+                pass
+
+    def failure(self) -> GradientError:
+        code = self._code(call := self._smallest())
+        try:
+            self._try(call, code, explained=True)
+        except GradientError as failure:
+            error = failure
+        else:
+            raise InconclusiveError(f"this example failed once, but not when it was repeated:\n\n{code}")
         error.example, error.code = call.operands, code
         error.args = (f"{error}\n\nThe smallest failing example, to paste:\n\n{code}",)
         return error
@@ -213,5 +271,5 @@ def _implied_signature(function: Callable[..., Any]) -> str:
     if isinstance(function, Primitive) and any(function.core or ()):
         raise ValueError(f"{function.name} is not elementwise, so it needs a signature such as '(n,k),(k,m)'")
     forward = getattr(function, "forward", function)
-    count = forward.nin if isinstance(forward, np.ufunc) else len(positional_parameters(forward))
+    count = forward.nin if isinstance(forward, np.ufunc) else len(input_names(forward))
     return ",".join(["()"] * max(count, 1))

@@ -15,12 +15,13 @@ from ..autodiff import contributions
 from ..graph import Array
 from ..transforms.subgraph import Composite
 from .blame import failure, mismatch, place, result_name
-from .comparison import Probe, compare, nearby, random_signed, result_weights, unseen
+from .comparison import Probe, compare, drowned, faint_fault, nearby, random_signed, result_weights, unseen
 from .differences import norm
 from .findings import GradientError, InconclusiveError
+from .insides import kinks_meet
 from .kinks import outside_slopes, slopes_around_span, smooth_results
 from .recording import Step, has_body
-from .subject import Run, alone
+from .subject import Run, alone, operand_name
 
 Check = Callable[[Run, Step, np.random.Generator], None]
 
@@ -42,7 +43,7 @@ def check_steps(run: Run, check: Check, rng: np.random.Generator, users_only: bo
 def wrong_rule(
     run: Run, step: Step, argument: int | None, fault: str, *lines: str, **found: Any
 ) -> GradientError:
-    which = "" if argument is None else f" for argument {argument}"
+    which = "" if argument is None else f" for {operand_name(step, argument)}"
     heading = f"the gradient rule of {step.primitive.name} {fault}{which}{place(run, step.node)}"
     return failure(run, step.node, [heading, *lines], argument=argument, **found)
 
@@ -59,6 +60,8 @@ def check_runs(run: Run, step: Step, rng: np.random.Generator) -> None:
         needed = [i == argument for i in range(len(step.operands))]
         try:
             contributions(step.node, dict(enumerate(g)) if type(g) is tuple else g, needed, on_tensors=False)
+        except NotImplementedError:  # A derivative that does not exist is not a wrong one.
+            raise
         except Exception as error:
             text, advice, _ = f"{type(error).__name__}: {error}".partition(" If the op broadcasts")
             hint = (
@@ -72,32 +75,48 @@ def check_runs(run: Run, step: Step, rng: np.random.Generator) -> None:
 def check_rule(run: Run, step: Step, rng: np.random.Generator) -> None:
     """On the values that the call had. On a kink, against the one-sided slopes, and on each side."""
     check_runs(run, step, rng)
-    centre, everything = Run(alone(step)), range(len(step.tracked))
+    centre, everything = Run(alone(step, run.subject)), range(len(step.tracked))
     verdict = compare(centre, everything, rng)
     is_flat = len(verdict.negligible) == len(everything)
     if (
         step.is_users
         and not verdict.wrong
-        and (unseen(centre, rng) or (is_flat and _is_drowned(centre, rng)))
+        and (unseen(centre, rng) or drowned(centre, rng) or (is_flat and _is_drowned(centre, rng)))
     ):
         raise InconclusiveError(
             f"finite differences cannot decide the rule of {step.primitive.name}{place(run, step.node)}: "
             "rounding could hide all that its result changes by. Remove any large constant from it, or "
             "try inputs at which it is less flat."
         )
-    if not (verdict.wrong or verdict.undecided):
+    probe = verdict.wrong or (faint_fault(centre, rng) if step.is_users else None)
+    if not (probe or verdict.undecided):
         return
-    probe = verdict.wrong
+    is_composition = step.is_users and _is_on_several_kinks(step, centre, rng)
     if probe is None and (smooth := smooth_results(centre, rng)).any():  # A kink hides no other result.
         probe = compare(centre, everything, rng, smooth).wrong
-    if probe is None or _is_on_a_jump(probe) or _is_on_a_tie(probe, rng):
-        probe = next(
-            filter(None, (compare(near, everything, rng).wrong for near in nearby(centre, rng))), None
-        )
+    if probe is None or is_composition or _is_on_a_jump(probe) or _is_on_a_tie(probe, rng):
+        probe = next(filter(None, (_fault(near, step, rng) for near in nearby(centre, rng))), None)
     if probe is not None:
         lines, found = mismatch(probe, rng)
         raise wrong_rule(run, step, step.tracked[probe.variable], "is wrong", *lines, **found)
-    _check_on_kink(run, step, centre, rng)
+    if not is_composition:
+        _check_on_kink(run, step, centre, rng)
+
+
+def _fault(run: Run, step: Step, rng: np.random.Generator) -> Probe | None:
+    wrong = compare(run, range(len(run.point)), rng).wrong
+    return wrong or (faint_fault(run, rng) if step.is_users else None)
+
+
+def _is_on_several_kinks(step: Step, centre: Run, rng: np.random.Generator) -> bool:
+    """No slopes at the kinks add up to an infinite or NaN gradient, so that is judged where it is."""
+    gradients = centre.backward(result_weights(centre, rng)).gradients
+    near = next(nearby(centre, rng), None)
+    return (
+        near is not None
+        and all(np.isfinite(g).all() for g in gradients)
+        and kinks_meet(step, centre, near, rng)
+    )
 
 
 def _is_drowned(run: Run, rng: np.random.Generator) -> bool:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..graph import Array
 from ..primitive import Domain
 
 _SIDE = r"(?:[^\W\d]\w*\??|\d+)"
@@ -29,6 +33,16 @@ class Signature(NamedTuple):
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys(side for core in self.cores for side in core if not side.isdigit()))
+
+    def shortened(self, arrays: Sequence[Array], name: str) -> Iterator[tuple[Array, ...]]:
+        """The inputs with each place along a named axis left out in turn."""
+        axes = [[i - len(core) for i, side in enumerate(core) if side == name] for core in self.cores]
+        length = next(x.shape[own[0]] for x, own in zip(arrays, axes, strict=True) if own)
+        for place in range(length) if length > 1 else ():
+            yield tuple(
+                functools.reduce(lambda x, axis: np.delete(x, place, axis), own, array)
+                for array, own in zip(arrays, axes, strict=True)
+            )
 
 
 def _is_interval(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from ..autodiff import propagate
 from ..graph import Array, Node, enable_grad
 from ..nn import Module
 from ..ops import asarray
+from ..primitive import Primitive
 from ..tensor import Tensor, wrap
 from .differences import EPSILON, norm
 from .recording import Recording, Step
@@ -24,10 +25,19 @@ REFUSALS = (ArithmeticError, AssertionError, LookupError, ValueError)  # How fun
 
 
 def floating_results(result: Any) -> list[Tensor]:
-    parts = [
-        part for part in tree.leaves(result) if isinstance(part, Tensor | np.ndarray | np.generic | float)
-    ]
-    return [part for part in map(asarray, parts) if part.dtype.kind == "f"]
+    if type(result) is int:  # As `max(0, x)` returns on one side of its kink.
+        result = float(result)
+    return [part for part in map(asarray, _numeric_parts(result)) if part.dtype.kind == "f"]
+
+
+def _numeric_parts(result: Any) -> Iterator[Any]:
+    """Dataclasses and every kind of mapping are opened too, so that no result goes unchecked."""
+    if isinstance(result, Tensor | np.ndarray | np.generic | float):
+        yield result
+    for _, item in (
+        result.items() if isinstance(result, Mapping) else tree.children(result, records=True) or ()
+    ):
+        yield from _numeric_parts(item)
 
 
 @dataclass
@@ -37,19 +47,37 @@ class Subject:
     models: list[Module] = field(default_factory=list)  # The outermost modules that it calls.
     opened: bool = False  # These two are passed to `Recording`.
     cutting: bool = True
+    explained: bool = True  # Whether a failure is narrowed to one element, which is slow.
+    notes: Sequence[str] = ()  # For the report.
+    precision: float = EPSILON  # The relative rounding of its coarsest floats.
+    lenient: bool = False  # Whether to allow for the worst that this rounding could do.
 
     @property
     def point(self) -> Point:
         return [tensor._data.astype(np.float64) for tensor in self.variables.values()]
 
 
-def alone(step: Step) -> Subject:
+class Named(Primitive):
+    """An op with names for some of its operands, by position."""
+
+    names: Mapping[int, str]
+
+
+def operand_name(step: Step, position: int) -> str:
+    names = step.primitive.names if isinstance(step.primitive, Named) else {}
+    return names.get(position, f"argument {position}")
+
+
+def alone(step: Step, whole: Subject) -> Subject:
     """One call by itself, on the values that it had."""
     tracked = {i: Tensor(step.operands[i]) for i in step.tracked}
     operands = [tracked.get(i, operand) for i, operand in enumerate(step.operands)]
     return Subject(
         lambda: step.primitive(*operands, **step.node.settings),
-        {f"argument {i}": tensor for i, tensor in tracked.items()},
+        {operand_name(step, i): tensor for i, tensor in tracked.items()},
+        precision=whole.precision,
+        lenient=whole.lenient,
+        explained=whole.explained,
     )
 
 
@@ -59,6 +87,14 @@ class Claim(NamedTuple):
     weights: Array
     gradients: list[Array]
     rounding: float  # How far rounding, at all the nodes together, typically moves that sum.
+    coarseness: float = 0.0  # The part of that which low precision adds. It spoils the gradients too.
+
+    def slack(self, direction: Direction) -> float:
+        """How far a right rule's own rounding can put its slope out."""
+        if not self.coarseness:
+            return 0.0
+        longest = max(np.abs(shift).max(initial=1) for shift in direction.values())
+        return float(16 * self.coarseness * longest)
 
     def terms(self, direction: Direction) -> Array:
         """What each element adds to the slope along a direction."""
@@ -67,6 +103,19 @@ class Claim(NamedTuple):
 
     def slope(self, direction: Direction) -> float:
         return float(self.terms(direction).sum())
+
+
+class _FloatRecording(Recording):
+    """A user's op that returns a whole number, as `max(0, x)` can, still has its rule run."""
+
+    def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+        result = super().evaluate(primitive, values, settings)
+        is_whole_number = isinstance(result, np.ndarray) and not result.ndim and result.dtype.kind == "i"
+        is_users_rule = primitive.differentiable and not primitive.builtin
+        is_given_floats = (
+            any(np.result_type(value).kind == "f" for value in values) if is_users_rule else False
+        )
+        return result.astype(np.float64) if is_whole_number and is_given_floats else result
 
 
 class Run:
@@ -80,7 +129,7 @@ class Run:
         frozen: Mapping[int, Array] | None = None,
     ) -> None:
         self.subject, self.point = subject, subject.point if point is None else point
-        self.recording: Recording = Recording(
+        self.recording: Recording = _FloatRecording(
             centre.recording if centre else None, subject.opened, subject.cutting, frozen
         )
         with self.recording as recording, enable_grad(), np.errstate(all="ignore"):
@@ -122,4 +171,7 @@ class Run:
         values = self.recording.values
         effects = [norm(g * values[node]) for node, g in found.items() if node in values]
         gradients = [np.asarray(found.get(leaf, np.zeros(leaf.shape))) for leaf in self.leaves]
-        return Claim(weights, gradients, EPSILON * norm(np.array(effects)))
+        total = norm(np.array(effects))
+        # What a low-precision op computes inside is out of sight, and taken to be of size 1 at least.
+        coarseness = self.subject.precision * max(total, norm(weights)) if self.subject.lenient else 0.0
+        return Claim(weights, gradients, EPSILON * total + coarseness, coarseness)

@@ -27,7 +27,7 @@ def test_arrays_and_indices_are_as_asked(domain, data, shape, dtype):
         lambda x, y: np.ndim(x) == 0 and np.ndim(y) == 3,
         lambda x, y: np.size(x) == 0,
         lambda x, y: np.size(x) > 2 and not x.flags.forc,
-        lambda x, y: np.size(x) > 2 and np.isfortran(x),
+        lambda x, y: np.size(x) > 2 and x.flags.fnc,
         lambda x, y: np.result_type(x).kind == "b",
         lambda x, y: np.size(x) > 2 and x.dtype.kind == "f" and 0 in x,
     ],

@@ -1,0 +1,186 @@
+"""Looking inside a user's op, for two things that its values do not show: its precision, and its kinks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..graph import Array
+from ..tensor import Tensor
+from ..transforms.subgraph import Composite
+from .comparison import result_weights, scales
+from .differences import EPSILON
+from .recording import Step
+from .subject import Run, Subject
+
+_CHOICES = frozenset({
+    "maximum", "minimum", "fmax", "fmin", "clip", "greater", "greater_equal", "less", "less_equal",
+})  # fmt: skip
+_KINKED_AT_ZERO = frozenset({"absolute", "fabs"})
+_TIE, _SHIFT, _MOST_ELEMENTS = 1e-13, 1e-7, 64
+
+
+@dataclass
+class _Log:
+    """What NumPy did with some arrays, and with all that was computed from them."""
+
+    precision: float = EPSILON
+    gaps: list[Array] = field(default_factory=list)  # How far each choice between values was from a tie.
+    in_sight: bool = True  # Whether the arrays could be followed all the way to the result.
+
+    def see(self, value: Any) -> None:
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f":
+            self.precision = max(self.precision, float(np.finfo(value.dtype.name).eps))
+
+    def see_call(self, name: str, method: str, operands: Any, axis: Any) -> None:
+        if name in _KINKED_AT_ZERO:
+            self.gaps.append(np.ravel(operands[0]).copy())
+        elif name in _CHOICES and method == "__call__":
+            self.gaps += [np.subtract(operands[0], x, dtype=float).ravel() for x in operands[1:]]
+        elif name in _CHOICES and method == "reduce":
+            self.gaps.append(_lead(operands[0] if "max" in name else -operands[0], axis))
+
+    def call(self, function: Callable[..., Any], operands: Any, settings: dict[str, Any]) -> Any:
+        def watched(value: Any) -> Any:
+            return _watched(value.copy(), self) if isinstance(value, np.ndarray) else value
+
+        result = function(*tree.map_leaves(watched, operands), **settings)
+        for part in tree.leaves(result):
+            self.see(part)
+        self.in_sight = self.in_sight and bool(tree.select(result, _Watched))
+        return tree.map_leaves(_plain, result)
+
+
+def _lead(values: Array, axis: Any) -> Array:
+    """By how much the largest value along some axes exceeds the next."""
+    axes = np.arange(values.ndim) if axis is None else np.atleast_1d(axis)
+    first = np.moveaxis(values, axes.tolist(), range(len(axes)))
+    ordered = np.sort(first.reshape(-1, *first.shape[len(axes) :]), axis=0)
+    return np.diff(ordered[-2:], axis=0).ravel()
+
+
+class _Watched(np.ndarray[Any, Any]):
+    """An array that tells a log what is done with it."""
+
+    log: _Log
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.log = getattr(source, "log", None) or _Log()
+        self.log.see(self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        operands, options = tree.map_leaves(_plain, (operands, options))
+        for operand in operands:
+            self.log.see(operand)
+        self.log.see_call(ufunc.__name__, method, operands, options.get("axis", 0))
+        return self._follow(getattr(ufunc, method)(*operands, **options))
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return self._follow(super().__array_function__(function, types, args, kwargs))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._follow(super().__getitem__(index))
+
+    def _follow(self, result: Any) -> Any:
+        return tree.map_leaves(lambda part: _watched(part, self.log), result)
+
+
+def _watched(value: Any, log: _Log) -> Any:
+    if not (isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f"):
+        return _plain(value)
+    array = np.asarray(value).view(_Watched)
+    array.log = log
+    log.see(array)
+    return array
+
+
+def _plain(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, _Watched) else value
+
+
+def _watch_forward(step: Step, operands: list[Any]) -> _Log:
+    log, primitive = _Log(), step.primitive
+    try:
+        if isinstance(primitive, Composite) and (body := primitive.expand) is not None:
+            for inner in Run(Subject(lambda: body(*map(Tensor, operands)), {})).recording.steps:
+                log.call(inner.primitive.forward, inner.operands, inner.node.settings)
+            log.in_sight = True
+        else:
+            log.call(primitive.forward, operands, step.node.settings)
+    except Exception:  # It takes only plain arrays.
+        log.in_sight = False
+    return log
+
+
+def precision(step: Step) -> float:
+    """The relative rounding of the coarsest floats that an op or its rule computes in."""
+    log, rules, settings = _watch_forward(step, step.operands), step.primitive.vjp, step.node.settings
+    if isinstance(step.primitive, Composite):
+        return log.precision
+    result = step.primitive.evaluate(step.operands, settings)
+    arguments = tree.map_leaves(lambda x: x.astype(float), (tree.map_leaves(np.ones_like, result), result))
+    for rule in [rules] if callable(rules) else filter(None, rules or ()):
+        with suppress(Exception):  # The check itself reports a rule that fails.
+            log.call(rule, [*arguments, *step.operands], settings)
+    with suppress(Exception):
+        if not log.in_sight and _acts_as_float32(step):
+            log.see(np.float32(0))
+    return log.precision
+
+
+def _acts_as_float32(step: Step) -> bool:
+    """Whether an op that computes out of sight, as in another library, rounds its inputs or results so."""
+    rng = np.random.default_rng(0)
+    inputs = {i: step.operands[i] for i in step.tracked}
+    # Of size 1, where few functions are flat and the stairs of `floor` are wide.
+    point = {i: np.copysign(rng.uniform(0.3, 0.9, x.shape), x) for i, x in inputs.items()}
+
+    def results(change: Callable[[Array], Array]) -> Array:
+        operands = [
+            np.asarray(change(point[i]), float) if i in point else x for i, x in enumerate(step.operands)
+        ]
+        parts = tree.leaves(step.primitive.evaluate(operands, step.node.settings))
+        return np.concatenate([part.ravel() for part in parts], dtype=float)
+
+    plain = results(lambda x: x)
+    if not (np.abs(results(lambda x: x * (1 + 1e-5)) - plain) > 1e-7 * np.abs(plain)).any():
+        return False
+    rounded = plain.astype(np.float32), results(lambda x: x.astype(np.float32))
+    return any(np.array_equal(plain, other) for other in rounded)
+
+
+def kinks_meet(step: Step, centre: Run, near: Run, rng: np.random.Generator) -> bool:
+    """Whether one input element may lie on several of an op's inner kinks at once.
+
+    Right slopes for each can then add up to any slope, as they give `relu(x) - relu(-x)` a slope of 0 at 0.
+    `centre` runs the op alone on the step's values, and `near` runs it off the kinks.
+    """
+    log = _watch_forward(step, step.operands)
+    if not log.in_sight:
+        return not (step.primitive.elementwise or _only_selects(near))
+    gaps = np.concatenate([np.empty(0), *log.gaps])
+    tied = np.abs(gaps) <= _TIE * max(float(scales(x).max(initial=1)) for x in centre.point)
+    if tied.sum() < 2:
+        return False
+    weights = result_weights(centre, rng)
+    both = zip(centre.backward(weights).gradients, near.backward(weights).gradients, strict=True)
+    for argument, (here, there) in zip(step.tracked, both, strict=True):
+        for element in np.argsort(-np.abs(here - there), axis=None)[:_MOST_ELEMENTS]:
+            for sign in (-1, 1):
+                operands = list(step.operands)
+                operands[argument] = moved = operands[argument].copy()
+                moved.flat[element] += sign * _SHIFT * max(1, abs(moved.flat[element]))
+                after = np.concatenate([np.empty(0), *_watch_forward(step, operands).gaps])
+                if after.shape != gaps.shape or np.count_nonzero(tied & (after != gaps)) > 1:
+                    return True
+    return False
+
+
+def _only_selects(run: Run) -> bool:
+    """Whether each result is zero or one of the inputs, as those of a ReLU, a maximum or a sort are."""
+    return bool(np.isin(np.abs(run.results), np.abs(np.concatenate([[0], *map(np.ravel, run.point)]))).all())

@@ -1,0 +1,134 @@
+"""The state of a hand-written NumPy layer: its parameters, their gradients, and what it caches."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+import random
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..tensor import Tensor
+from .foreign import gradient_code, is_frameworks
+from .variables import holds_floats
+
+Path = tuple[Any, ...]  # Attributes and keys, from a layer down to one of its values.
+
+_COPIED = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random, set, deque)
+_STANDARD = sys.stdlib_module_names - {"builtins", "types"}
+
+
+def _is_record(value: Any) -> bool:
+    """Whether it is a plain object, whose state is its attributes."""
+    is_code = (
+        inspect.isroutine(value) or inspect.ismodule(value) or isinstance(value, type | functools.partial)
+    )
+    is_standard = type(value).__module__.partition(".")[0] in _STANDARD
+    return hasattr(value, "__dict__") and not (is_code or is_standard or is_frameworks(type(value)))
+
+
+def layers_of(function: Any, depth: int = 2) -> Iterator[Any]:
+    """The object whose method this is, or the layers that a wrapper refers to."""
+    if isinstance(function, functools.partial):
+        yield from layers_of(function.func, depth)
+        yield from filter(gradient_code, filter(_is_record, function.args))
+    elif _is_record(owner := getattr(function, "__self__", function)):
+        yield owner
+    elif inspect.isfunction(function) and depth:
+        known = inspect.getclosurevars(function)
+        for value in tree.leaves([*known.nonlocals.values(), *known.globals.values()]):
+            if inspect.isroutine(value) or (_is_record(value) and gradient_code(value)):
+                yield from layers_of(value, depth - 1)
+
+
+class Layers:
+    """Some objects, which every call finds in the same state, and leaves as the user had them."""
+
+    def __init__(self, roots: list[Any]) -> None:
+        self.roots = list({id(root): root for root in roots}.values())
+        self._keep_state()
+
+    def _walk(self) -> Iterator[tuple[Path, Any]]:
+        """Everything that the objects hold, the nearest first. An array comes under each of its names."""
+        pending = deque(((i,) * (len(self.roots) > 1), root) for i, root in enumerate(self.roots))
+        seen: set[int] = set()
+        while pending:
+            path, value = pending.popleft()
+            items = vars(value).items() if _is_record(value) else _entries(value)
+            if items is None or id(value) not in seen:
+                seen.add(id(value))
+                yield path, value
+                pending += [((*path, key), item) for key, item in items or ()]
+
+    def _keep_state(self) -> None:
+        held = [value for _, value in self._walk()]
+        self._objects = list(filter(_is_record, held))
+        self._shared = {id(x): x for x in held if not (isinstance(x, _COPIED) or _entries(x) is not None)}
+        self._start = [vars(x).copy() for x in self._objects]
+        self.start = self.values()
+
+    def values(self) -> dict[Path, Any]:
+        """The floating arrays and the numbers that the objects hold now."""
+        return {
+            path: x
+            for path, x in self._walk()
+            if type(x) in (int, Tensor) or (holds_floats(x) and type(x) is not list)
+        }
+
+    @contextmanager
+    def lent(self, values: Mapping[Path, Any]) -> Iterator[None]:
+        """Give the objects a float64 copy of their first state, with these values in place of some."""
+        arrays = {id(x): x for x in self.start.values() if isinstance(x, np.ndarray)}
+        numbers = {path: x for path, x in values.items() if id(self.start[path]) not in arrays}
+        arrays |= {id(self.start[path]): x for path, x in values.items() if path not in numbers}
+        memo = self._shared | {key: x.astype(np.float64) for key, x in arrays.items()}
+        objects, theirs = self._objects, [vars(x).copy() for x in self._objects]
+        self._install(objects, copy.deepcopy(self._start, memo))
+        try:
+            holders = dict(self._walk()) if numbers else {}
+            for path, number in numbers.items():
+                holder = holders[path[:-1]]
+                (vars(holder) if _is_record(holder) else holder)[path[-1]] = number
+            yield
+        finally:
+            self._install(objects, theirs)
+
+    @staticmethod
+    def _install(objects: list[Any], states: list[dict[str, Any]]) -> None:
+        for owner, attributes in zip(objects, states, strict=True):
+            vars(owner).clear()
+            vars(owner).update(attributes)
+
+    def constants(self, forward: Callable[[], object]) -> list[Path]:
+        """The values that a forward call does not write. Those that the first call makes are kept."""
+        with self.lent({}):
+            caches = [x for _, x in self._walk() if isinstance(x, list) and not x]
+            forward()
+            first = self.values()
+            for cache in caches:
+                cache.clear()
+            initialised = self._objects, copy.deepcopy([vars(x) for x in self._objects], dict(self._shared))
+            forward()
+            kept = [path for path, x in self.values().items() if first.get(path) is x]
+            if not self.start.keys() >= set(kept):
+                self._install(*initialised)
+                self._keep_state()
+        kept = [path for path in kept if path in self.start]
+        marked = {path: np.nextafter(x, 1, dtype=float) for path in kept if np.ndim(x := self.start[path])}
+        with self.lent(marked):  # A buffer that is filled in place loses the mark.
+            forward()
+            after = self.values()
+        return [
+            path for path in kept if path not in marked or np.array_equal(after.get(path, ()), marked[path])
+        ]
+
+
+def _entries(value: Any) -> Any:
+    return value.items() if isinstance(value, dict) else tree.children(value)
