@@ -43,7 +43,7 @@ def _array_ufunc(self: Any, ufunc: Any, method: str, *args: Any, **kwargs: Any) 
 class MarkedArray(np.ndarray[Any, Any]):
     """An ndarray whose graph is lost."""
 
-    __array_function__ = _array_function
+    __array_function__ = _array_function  # type: ignore[assignment]
     __array_ufunc__ = _array_ufunc
 
     def __getitem__(self, index: Any) -> Any:

@@ -39,7 +39,7 @@ TAKES = {
     "diagonal": (2, lambda x: x.diagonal(0, -2, -1), diagonal),
     "unfold": (1, lambda x: x.unfold(-1, 2, 2), unfolded),
     "expand": (0, lambda x: x.expand(1, *x.shape), lambda x: x[None]),
-    "rows": (1, lambda x: x[[0, 0]].reshape(-1).reshape(2, *x.shape[1:]).contiguous(), lambda x: x[[0, 0]].copy()),
+    "rows": (1, lambda x: x[[0, 0]].contiguous(), lambda x: x[[0, 0]].copy()),
     "computed": (1, lambda x: (x * 0.5).contiguous(), lambda x: np.ascontiguousarray(x * 0.5)),
 }  # fmt: skip
 

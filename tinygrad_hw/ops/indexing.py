@@ -68,8 +68,10 @@ def _rows_gradient(g: Any, out: Any, x: Any, rows: Any) -> Any:
     dtype = quick.accumulator(g.dtype, rows.size, max(quick.MANY, x.shape[0] // 16))
     if dtype == g.dtype:
         return _add_rows.apply(_zeros(x.shape, g), rows, g)
-    wide = g.astype(dtype)
-    return _add_rows.apply(_zeros(x.shape, wide), rows, wide).astype(g.dtype)
+    if isinstance(g, Tensor):
+        wide = g.astype(dtype)
+        return _add_rows(_zeros(x.shape, wide), rows, wide).astype(g.dtype)
+    return _add_rows.apply(np.zeros(x.shape, dtype), rows, g).astype(g.dtype)  # It widens block by block.
 
 
 @primitive(
@@ -96,7 +98,8 @@ def _add_rows(x: Any, rows: Any, values: Any) -> Any:
     step = BLOCK // (width + 1) + 1
     for i in range(0, len(starts), step):
         places = starts[i : i + step] + np.arange(width)
-        np.add.at(result.reshape(-1), places.ravel(), values[i : i + step].ravel())
+        block = values[i : i + step].astype(result.dtype, copy=False)
+        np.add.at(result.reshape(-1), places.ravel(), block.ravel())
     return result
 
 

@@ -97,6 +97,7 @@ class TextColumn:
         if self.mark is None:
             self._refuse_doubtful_marks()
         self._refuse_mixed_currencies(fix if self.offers_flags else "")
+        self._refuse_mixed_percentages(values)
         return values
 
     @cached_property
@@ -140,6 +141,15 @@ class TextColumn:
             if has_mark and len(decimal_marks(cell)) == 2 and not self.is_gap(cell):
                 cause = "may have a decimal mark or a thousands mark; pass --decimal"
                 raise self.fault(list(self).index(cell), cause)
+
+    def _refuse_mixed_percentages(self, values: Numbers) -> None:
+        """Beside 40%, a bare 0.5 is a fraction, but a bare 50 may have lost its sign."""
+        if any("%" in block for block in self.blocks):
+            is_bare = np.array(["%" not in cell for cell in self])
+            if (doubtful := is_bare & (np.abs(values) > 1)).any():
+                raise self.fault(
+                    int(doubtful.argmax()), "has no % sign, unlike others here; add it, or mend them"
+                )
 
     def _refuse_mixed_currencies(self, fix: str) -> None:
         if all(map(str.isascii, self.blocks)) and not any(" " in block for block in self.blocks):

@@ -23,6 +23,7 @@ def rows(seed, count):
     return rng.normal(size=(count, 4)), rng.integers(0, 3, count)
 
 
+@pytest.mark.hypothesis
 @pytest.mark.filterwarnings("ignore::tinygrad_hw.RecompileWarning")
 def test_twins_stay_equal(make_trainer, same):
     class Twins(RuleBasedStateMachine):

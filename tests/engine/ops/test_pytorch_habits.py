@@ -109,7 +109,8 @@ def test_two_maxima_do_not_pass_for_values_and_indices(x):
 
 
 def test_dlpack_copies_both_ways(x):
-    array = np.from_dlpack(x.T)
+    assert not np.shares_memory(np.from_dlpack(x), np.from_dlpack(x))
+    array = np.from_dlpack(x.T).copy()  # NumPy 2.1 imports every array as read-only.
     back = tg.from_dlpack(array)
     array[:] = 0
     assert back.dtype == x.dtype and back.T.tolist() == x.tolist() == [[1, 5, 3], [4, 2, 6]]

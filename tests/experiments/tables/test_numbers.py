@@ -46,6 +46,12 @@ def test_what_is_no_number(cell):
     assert number(cell, ".") is None
 
 
+def test_a_bare_number_among_percentages_is_a_fraction_or_is_refused(column):
+    assert column(["40%", "0", "0.5"]).numbers().tolist() == [0.4, 0, 0.5]
+    with pytest.raises(ValueError, match="line 3, column 'x': '50' has no % sign"):
+        column(["40%", "50"]).numbers()
+
+
 def test_two_currencies_in_a_column_are_refused(column):
     with pytest.raises(ValueError, match=re.escape("line 4, column 'x': '£7' is in another currency")):
         column(["$5", "6", "£7"]).numbers()
