@@ -143,13 +143,12 @@ class TextColumn:
                 raise self.fault(list(self).index(cell), cause)
 
     def _refuse_mixed_percentages(self, values: Numbers) -> None:
-        """Beside 40%, a bare 0.5 is a fraction, but a bare 50 may have lost its sign."""
+        """Beside 40%, a bare 0.5 is a fraction, but bare numbers up to 100 may have lost their sign."""
         if any("%" in block for block in self.blocks):
-            is_bare = np.array(["%" not in cell for cell in self])
-            if (doubtful := is_bare & (np.abs(values) > 1)).any():
-                raise self.fault(
-                    int(doubtful.argmax()), "has no % sign, unlike others here; add it, or mend them"
-                )
+            bare = np.where(["%" in cell for cell in self], 0, np.abs(np.nan_to_num(values)))
+            if 1 < bare.max() <= 100:
+                cause = "has no % sign, unlike others in the column; write all with it, or all without"
+                raise self.fault(int((bare > 1).argmax()), cause)
 
     def _refuse_mixed_currencies(self, fix: str) -> None:
         if all(map(str.isascii, self.blocks)) and not any(" " in block for block in self.blocks):
