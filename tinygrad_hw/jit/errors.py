@@ -5,20 +5,31 @@ from __future__ import annotations
 import warnings
 from typing import TypeAlias
 
-from ..trace import quoted
+from ..trace import quoted, users_line
 
 Line: TypeAlias = tuple[str, int] | None  # A file, and a line in it.
 
 
 class TraceError(RuntimeError):
-    """A function does something that a compiled step could not repeat."""
+    """A traced function, such as a compiled step or the body of a scan, does what cannot be repeated."""
 
-    def __init__(self, cause: str, way_out: str, line: Line = None) -> None:
-        super().__init__(cause, way_out, line)
+    def __init__(self, cause: str, way_out: str, line: Line = None, transform: str | None = None) -> None:
+        super().__init__(cause, way_out, line, transform)
 
     def __str__(self) -> str:
-        cause, way_out, line = self.args
-        return f"tg.jit cannot compile this step: {cause}.{quoted(line)}\n{way_out}"
+        cause, way_out, line, transform = self.args
+        subject = (
+            f"tg.{transform} cannot trace its function" if transform else "tg.jit cannot compile this step"
+        )
+        return f"{subject}: {cause}.{quoted(line)}\n{way_out}"
+
+
+class Overlap(TraceError):
+    """Native code cannot serve this one call, so it runs eagerly."""
+
+    def __init__(self) -> None:
+        cause = "an argument shares elements with another tensor that it uses, and it writes to one of them"
+        super().__init__(cause, "Take the view inside the step, or pass a .clone().", users_line())
 
 
 class VerificationError(AssertionError):

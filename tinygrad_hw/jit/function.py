@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, overload
 from ..graph import state
 from ..nn import Module
 from ..trace import users_line
-from .errors import TraceError, warn_of_recompiling
+from .errors import Overlap, TraceError, warn_of_recompiling
 from .locks import compiling, renew_after_fork
 from .module import compiled_module
 
@@ -47,12 +47,16 @@ class Jit:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if state.trace is not None or state.inspector is not None:
             return self.__wrapped__(*args, **kwargs)
-        with self._lock:
-            if self.verify:
-                from .verify import verified_call
+        try:
+            with self._lock:
+                if self.verify:
+                    from .verify import verified_call
 
-                return verified_call(self, args, kwargs)
-            return self.run(args, kwargs)
+                    return verified_call(self, args, kwargs)
+                return self.run(args, kwargs)
+        except Overlap:
+            pass
+        return self.__wrapped__(*args, **kwargs)
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         compiled, slots = self.find(args, kwargs)
@@ -95,8 +99,9 @@ class Jit:
         _release_freed_memory()
         if (slots := compiled.bind(args, kwargs)) is None:
             guard = compiled.first_failing_guard(args, kwargs)
+            path = _readable(guard.path, self.__wrapped__) if guard else "a value"
             raise TraceError(
-                f"{guard.path if guard else 'a value'} changed while it was being compiled",
+                f"{path} changed while it was being compiled",
                 "Keep other threads from changing it, or pass it in as an argument.",
                 guard.line if guard else None,
             )
@@ -107,7 +112,11 @@ class Jit:
         from .compiled import Compiled  # LLVM is slow to import.
 
         title = getattr(self, "__name__", type(self.__wrapped__).__name__)
-        compiled = Compiled(trace_step(self.__wrapped__, args, kwargs), title)
+        try:
+            compiled = Compiled(trace_step(self.__wrapped__, args, kwargs), title)
+        except TraceError as error:
+            error.args = (_readable(error.args[0], self.__wrapped__), *error.args[1:])
+            raise
         cause = self._versions[0].first_failing_guard(args, kwargs) if self._versions else None
         self._versions[:] = [compiled, *self._versions[: MAX_VERSIONS - 1]]
         self.compilations += 1

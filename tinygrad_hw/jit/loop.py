@@ -14,8 +14,8 @@ from ..graph import Array, state
 from ..ops import asarray, concatenate, stack
 from ..tensor import Tensor
 from .compiled import Compiled
+from .errors import Overlap
 from .program import Slots
-from .state import Overlap
 
 if TYPE_CHECKING:
     from .function import Jit

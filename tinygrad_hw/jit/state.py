@@ -13,11 +13,10 @@ from ..live import assign
 from ..ops import random
 from ..replay import replay
 from ..tensor import Tensor, wrap
-from ..trace import users_line
 from ..views import bases
 from ..writes import can_write, set_requires_grad
 from .alignment import aligned_empty, is_aligned_owner
-from .errors import TraceError
+from .errors import Overlap
 from .program import Program, Slots
 
 SOLE_OWNER = 2  # What `getrefcount(tensor._array)` gives: the tensor's reference, and the call's own.
@@ -66,14 +65,6 @@ class Adopter:
 def are_distinct(changing: list[object], others: list[object]) -> bool:
     ids = set(map(id, changing))
     return len(ids) == len(changing) and ids.isdisjoint(map(id, others))
-
-
-class Overlap(TraceError):
-    """Native code cannot serve this one call, so it runs eagerly."""
-
-    def __init__(self) -> None:
-        cause = "an argument shares elements with another tensor that it uses, and it writes to one of them"
-        super().__init__(cause, "Take the view inside the step, or pass a .clone().", users_line())
 
 
 class Aliases:

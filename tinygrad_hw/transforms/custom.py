@@ -14,6 +14,7 @@ from ..ops.random import keeping_draws
 from ..primitive import primitive
 from ..tensor import Tensor
 from ..writes import stop_gradient
+from .bodies import call_body
 from .functional import lent
 from .pullback import pull_through
 from .subgraph import PLACE, Composite, Subgraph, Subtrace, as_tensors
@@ -71,7 +72,11 @@ def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: An
     if not state.grad_enabled:
         return function(*args, **kwargs)
     arguments = as_tensors((args, kwargs))
-    traced = Subgraph("checkpoint", lambda args, kwargs: function(*args, **kwargs), arguments, examples=False)
+
+    def body(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return call_body("checkpoint", function, *args, **kwargs)
+
+    traced = Subgraph("checkpoint", body, arguments, examples=False)
     operands, graph, written = tree.select(arguments, Tensor), traced.graph, set(traced.written)
     renewed = [True] * len(operands) + [tensor in written for tensor in traced.found]
 

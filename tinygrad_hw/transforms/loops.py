@@ -14,6 +14,7 @@ from ..ops.random import keeping_draws
 from ..replay import Replay
 from ..tensor import Tensor
 from .batching import Batch
+from .bodies import call_body
 from .pullback import pull_through
 from .residuals import deferred_factors, original, recalling, residuals, summed_over_steps
 from .stepper import Stepper
@@ -129,7 +130,7 @@ def scan(
     item = tree.replace(xs, Tensor, [first_of(x[::-1] if reverse else x) for x in sequences])
 
     def step(given: Any, x: Any) -> Any:
-        result = function(given, x)
+        result = call_body("scan", function, given, x)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError("the function given to scan must return a pair, (carry, y); y may be None")
         pairs = tree.pairs(given, result[0], "the new carry")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,6 +25,12 @@ class Subtrace(Trace):
         self.title = title
         self.varying: set[Node] = set()  # Inputs whose values in the trace are only examples.
         self.passed: dict[Node, Tensor] = {}  # The others.
+        self.unobserved: Callable[..., Any] = operator.call  # Makes a call out of the sight of any watcher.
+
+    def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        if primitive.builtin:  # It has no side effects, and watching would slow it.
+            return self.unobserved(super().apply, primitive, operands, settings)
+        return super().apply(primitive, operands, settings)
 
     def capture(self, tensor: Tensor) -> None:
         if self.outer is not None and not self.owns(tensor):

@@ -14,6 +14,7 @@ from ..ops import asarray, moveaxis, random
 from ..replay import Replay, call_again, constant_tensor
 from ..tensor import Tensor, wrap
 from .batching import Batch, find_rule
+from .bodies import call_body
 from .pullback import Pullback, for_caller
 from .subgraph import Composite, Subgraph, as_tensors, first_of
 
@@ -40,7 +41,8 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
         def of_cases(*cases: Tensor) -> Any:
             supply = iter(cases)
             values = [x if axis is None or x is None else next(supply) for x, axis in pairs]
-            return as_tensors(function(*tree.replace(args, object, values), **kwargs), numbers=True)
+            result = call_body("vmap", function, *tree.replace(args, object, values), **kwargs)
+            return as_tensors(result, numbers=True)
 
         result = _map(of_cases, batches, sizes.pop(), out_axes)
         return (

@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from ... import tree
+from ...graph import untraced
 from ...ops import asarray, logits
 from ...tensor import Tensor, wrap
 from ...views import strides_alone, strides_of
-from .guards import IMMUTABLE, Guards
+from ..errors import Line
+from .guards import Guards, snapshot
+from .objects import IMMUTABLE, Sort, sort_of
 
 
 @dataclass(eq=False)
@@ -63,9 +66,15 @@ class Arguments:
         """Tensors in `pinned` are passed as they are, and the step is compiled for those very tensors."""
         self.arrays: list[Argument] = []
         self.others: list[tuple[str, Any]] = []
+        self.array_likes: list[
+            tuple[str, Any]
+        ] = []  # Such as DataFrames. `array_likes.py` makes inputs of them.
+        self.copies: dict[int, str] = {}  # By id, the containers that the step is given, with their paths.
+        self._variables = {"args": args, "kwargs": kwargs}
+        self._expected: list[tuple[str, Any, Line]] = []
+        self._rebuilt: dict[int, str] = {}  # The same, for the template's containers.
         self._containers: list[tuple[str, type, list[Any]]] = []
         self._repeats: list[tuple[str, Argument]] = []
-        self._rebuilt: set[int] = set()  # The ids of the template's containers.
         self._by_id: dict[int, Argument] = {}
         self._pinned = pinned
         self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
@@ -77,7 +86,7 @@ class Arguments:
             parts = [
                 self._sort(item, f"{path}.{key}" if batch else f"{path}[{key!r}]") for key, item in items
             ]
-            self._rebuilt.add(id(template := tree.rebuild(value, parts)))
+            self._rebuilt[id(template := tree.rebuild(value, parts))] = path
             return template
         if isinstance(value, Tensor) and value not in self._pinned:
             if earlier := self._by_id.get(id(value)):
@@ -94,7 +103,8 @@ class Arguments:
         ):
             stand_in = asarray(value)
         else:
-            self.others.append((path, value))
+            is_data = sort_of(type(value)) is Sort.ARRAY_LIKE
+            (self.array_likes if is_data else self.others).append((path, value))
             return value
         self.arrays.append(argument := Argument(path, value, stand_in))
         self._by_id[id(value)] = argument
@@ -104,6 +114,19 @@ class Arguments:
                 known.binary,
             )
         return argument
+
+    def derive(self, source: str, value: Any) -> Argument:
+        """One more input, which this source computes from the arguments."""
+        with untraced():
+            self.arrays.append(argument := Argument(source, value, asarray(value)))
+        return argument
+
+    def expect(self, source: str, value: Any, line: Line) -> None:
+        """The step is good only for calls in which this source gives the same."""
+        self._expected.append((source, snapshot(value), line))
+
+    def evaluate(self, source: str, guards: Guards) -> Any:
+        return eval(source, guards.namespace, self._variables)
 
     def substitute(self, values: Mapping[Argument, Any]) -> Any:
         for argument in self.arrays:
@@ -115,9 +138,9 @@ class Arguments:
                 return values[template]
             if id(template) not in self._rebuilt:
                 return template
-            return tree.rebuild(
-                template, [filled(item) for _, item in tree.children(template, records=True) or ()]
-            )
+            items = [filled(item) for _, item in tree.children(template, records=True) or ()]
+            self.copies[id(copy := tree.rebuild(template, items))] = self._rebuilt[id(template)]
+            return copy
 
         return tuple(map(filled, self._template))
 
@@ -135,6 +158,13 @@ class Arguments:
                 test if path in ("args", "kwargs") else f"type({path}) is {name(kind)} and {test}",
                 f"the layout of {path}",
             )
+        first: dict[int, str] = {}
+        for path, value in self.array_likes:
+            guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
+            if first.setdefault(id(value), path) != path:
+                guards.add(f"{path} is {first[id(value)]}", path)
+        for source, state, line in self._expected:
+            guards.add(f"same(snapshot({source}), {name(state)})", guards.readable(source), line)
         for argument in self.arrays:
             path, value = argument.path, argument.value
             guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
@@ -149,7 +179,7 @@ class Arguments:
                     guards.add(f"{name(strides_of)}({path}) == {strides_of(value)}", f"the strides of {path}")
             if isinstance(value, Tensor | np.ndarray):
                 test = f"(x := {argument.array}).shape == {value.shape} and x.dtype == {name(value.dtype)}"
-                guards.add(test, f"the shape or dtype of {path}")
+                guards.add(test, f"the shape or dtype of {guards.readable(path)}")
         for path, earlier in self._repeats:
             guards.add(f"{path} is {earlier.path}", path)
         for path, value in self.others:

@@ -1,187 +1,260 @@
-"""Guarding the attributes and methods of the objects that traced code can reach.
-
-An attribute is guarded on the object that the code reads it from; or, if that object is computed, on all
-that have it.
-"""
+"""Guarding the attributes that traced code reads, by Python's own rules for looking them up."""
 
 from __future__ import annotations
 
+import gc
+import keyword
+import sys
 import types
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from ... import tree
 from ...nn import Parameter
 from ...tensor import Tensor
-from ..errors import Line
-from .objects import attribute_names, is_plain
-from .ownership import Owner, has_watched_attributes, owner_of_code, owner_of_module, watched_classes
-from .reads import ANY_NAME, WHOLE, Read, Use
+from .objects import (
+    CODE,
+    MISSING,
+    Sort,
+    can_change,
+    contents,
+    is_proxy,
+    is_python,
+    lookup,
+    native_base,
+    native_getattr,
+    own_attributes,
+    sort_of,
+    unproxied,
+)
+from .ownership import Owner, owner_of_class
+from .reach import Reach
 
-if TYPE_CHECKING:
-    from .reach import Reach
-
-UNKNOWN = object()  # A value that only running the code would give.
+_METADATA = {"shape", "ndim", "size", "dtype"}
 
 
 class Attributes:
     def __init__(self, reach: Reach) -> None:
-        self.objects: dict[int, tuple[Any, str, set[str]]] = {}  # With a path, and the attributes each had.
-        self.stored: set[str] = set()  # The names that any of the code assigns to.
         self._reach, self._guards = reach, reach.guards
-        self._anywhere: dict[str, dict[Use, Line]] = defaultdict(dict)  # Attributes of computed objects.
-        self._guarded: dict[tuple[int, str, Use], Any] = {}
+        self._seen: dict[tuple[int, Any], Any] = {}
 
-    def open(self, value: Any) -> None:
-        """Guard every attribute of an object."""
-        if id(value) in self.objects:
-            self._attribute(value, ANY_NAME, WHOLE, None)
-            self._reach.drain()
+    def _is_new(self, value: Any, what: Any) -> bool:
+        if (id(value), what) in self._seen:
+            return False
+        self._seen[id(value), what] = value
+        return True
 
-    def along(self, value: Any, attributes: list[Read], is_users: bool) -> None:
-        """Follow a dotted name for as long as the objects on it are known."""
-        for name, use, line in attributes:
-            self._reach.drain()
-            if id(value) in self.objects:
-                if name == ANY_NAME and not is_users:
-                    return self._search(value)
-                value = self._attribute(value, name, use._replace(optional=True), line if is_users else None)
-                value = UNKNOWN if name in self.stored else value
-            elif isinstance(value, Tensor | np.ndarray | types.ModuleType) and not watched_classes(value):
-                return None
-            else:
-                is_new = value is not UNKNOWN  # The function made it, so only its class is from outside.
-                if not (is_new and (use.stored or not watched_classes(value))) and (
-                    is_users or name != ANY_NAME
-                ):
-                    self.read_anywhere(name, use, line if is_users else None)
-                value = UNKNOWN
-        return None
+    def read(self, value: Any, name: str, natively: bool = False) -> None:
+        """`natively` says that the class's own `__getattribute__` is passed over."""
+        kind, reach = type(value), self._reach
+        if kind is super:
+            self.read_inherited(value.__thisclass__, value.__self__, name)
+        elif issubclass(kind, type) and (value in reach or self._adopt(value)):
+            self._read_of_class(value, name)
+        elif value not in reach:
+            if kind in reach or self._adopt(kind):
+                self._definition(kind, name)
+        elif not natively and is_python(kind, "__getattribute__"):
+            self.read_class(value)  # The rest shows when that method runs.
+        elif self._is_new(value, name):
+            self._read_of_instance(value, name)
 
-    def _search(self, module: Any) -> None:
-        """A module looks through its attributes for parameters. Data among them cannot matter."""
-        if (key := (id(module), ANY_NAME, Use(called=True))) not in self._guarded:
-            self._guarded[key] = None
-            self._guard_attribute_names(module)
-            for name, value in list(vars(module).items()):
-                members = [
-                    x
-                    for x in tree.leaves(value) or [None]
-                    if x is None or callable(x) or isinstance(x, Parameter)
-                ]
-                if members or isinstance(value, Tensor):
-                    self._attribute(module, name, WHOLE, None)
+    def _adopt(self, kind: type) -> bool:
+        """A class that can be imported is from outside, even if only a new instance has led to it."""
+        if can_change(kind) and self._is_new(kind, "adopt"):
+            is_importable = vars(sys.modules.get(str(kind.__module__), sys)).get(kind.__name__) is kind
+            if is_importable and (
+                kind is Tensor or owner_of_class(kind) not in (Owner.ENGINE, Owner.TRUSTED)
+            ):
+                self._reach.add(kind, kind.__name__)
+        return kind in self._reach
 
-    def _guard_attribute_names(self, value: Any) -> None:
-        _, path, names = self.objects[id(value)]
-        if hasattr(value, "__dict__"):
-            self._guards.add(
-                f"{self._guards.name(names)}.issuperset({self._guards.attributes(value)})",
-                f"the attributes of {path}",
-            )
-
-    def add(self, value: Any, path: str) -> None:
-        if not has_watched_attributes(value):
+    def _read_of_instance(self, value: Any, name: str) -> None:
+        kind, reach = type(value), self._reach
+        sort, shared, own = sort_of(kind), lookup(kind, name), own_attributes(value)
+        path = f"{reach.path(value)}.{name}"
+        is_users = shared is MISSING and not name.startswith("_")
+        if sort is Sort.ARRAY and name in _METADATA:
+            reach.read_size(value)
+        elif sort in (Sort.ARRAY, Sort.ARRAY_LIKE) or (
+            sort is Sort.CONTAINER and _has_items_as_attributes(kind)
+        ):
+            reach.read_whole(value)
+        if (sort is Sort.ARRAY and name not in own) or (sort is Sort.ARRAY_LIKE and not is_users):
             return
-        self.objects[id(value)] = (value, path, {*getattr(value, "__dict__", ()), "training"})
-        for name, uses in self._anywhere.items():
-            for use, line in uses.items():
-                self._attribute_if_plausible(value, name, use, line)
-        for kind in watched_classes(value):
-            if owner_of_module(kind.__module__) is Owner.USER:
-                self._reach.pending.append((kind, kind.__name__, None))
-            for name in vars(kind):
-                if name.startswith("__"):  # Special methods run without being named.
-                    self._method(value if isinstance(value, type) else type(value), kind, name, None)
-
-    def read_anywhere(self, name: str, use: Use, line: Line) -> None:
-        uses = self._anywhere[name]
-        if use not in uses or (line and not uses[use]):
-            uses[use] = line
-            for value, _, _ in self.objects.values():
-                self._attribute_if_plausible(value, name, use, line)
-
-    def _attribute_if_plausible(self, value: Any, name: str, use: Use, line: Line) -> None:
-        """`opt.step()` is no read of a counter called `step`, nor `p.data` of an iterator called `data`."""
-        own = getattr(value, "__dict__", {}).get(name, UNKNOWN)
-        if not (own is not UNKNOWN and use.called and is_plain(own)) and not (
-            hasattr(Tensor, name) and isinstance(own, Iterator)
-        ):
-            self._attribute(value, name, use, line)
-
-    def _attribute(self, value: Any, name: str, use: Use, line: Line) -> Any:
-        """Guard an attribute. It returns its value, unless code has to run to give that."""
-        key = (id(value), name, use)
-        if name == ANY_NAME and key not in self._guarded:
-            self._guarded[key] = UNKNOWN
-            self._guard_attribute_names(value)
-            for each in attribute_names(value):
-                self._attribute(value, each, WHOLE, None)
-        elif key not in self._guarded:
-            self._guarded[key] = (
-                UNKNOWN if name.startswith("__") else self._guard_attribute(value, name, use, line)
-            )
-        return self._guarded[key]
-
-    def _guard_attribute(self, value: Any, name: str, use: Use, line: Line) -> Any:
-        own = {} if isinstance(value, type) else getattr(value, "__dict__", {})
-        holders = [kind for kind in watched_classes(value) if name in vars(kind)]
-        target, path = self._guards.name(value), f"{self.objects[id(value)][1]}.{name}"
-        expression = f"{target}.{name}" if name.isidentifier() else f"getattr({target}, {name!r})"
-        shared = vars(holders[0])[name] if holders else UNKNOWN
-        if isinstance(shared, types.MemberDescriptorType) and not isinstance(value, type):
-            own = {name: getattr(value, name)} if hasattr(value, name) else {}
-        for kind in holders:  # `super()` reaches those further up.
-            self._method(None if name in own else value, kind, name, line)
-        if name in own:
-            self._reach.follow(
-                expression, own[name], use, path, line, partial(setattr, value, name, own[name])
-            )
-            return UNKNOWN if isinstance(shared, property) else own[name]
-        if holders and not hasattr(type(shared), "__get__"):
-            self._reach.follow(
-                expression, shared, use, path, line, partial(setattr, holders[0], name, shared)
-            )
-            return shared
-        if not holders and use.optional and not hasattr(type(value), name):
-            for holder in (value, *watched_classes(value)):
-                self._guard_absence(holder, name, path, line)
-        return UNKNOWN
-
-    def _guard_absence(self, holder: Any, name: str, path: str, line: Line) -> None:
-        if name not in getattr(holder, "__dict__", (name,)):
-            self._guards.add(f"{name!r} not in {self._guards.attributes(holder)}", path, line)
-
-    def _method(self, instance: Any, kind: type, name: str, line: Line) -> None:
-        """If a method or property runs, neither its class nor a subclass nor the instance may replace it."""
-        definition, path = vars(kind)[name], f"{kind.__name__}.{name}"
-
-        def guard() -> None:
-            self._guards.value(f"{self._guards.attributes(kind)}[{name!r}]", definition, path, line)
-            classes = watched_classes(instance)
-            for holder in [instance, *classes[: classes.index(kind)]] if kind in classes else ():
-                self._guard_absence(holder, name, path, line)
-
-        if (
-            isinstance(definition, types.FunctionType)
-            and owner_of_code(definition.__globals__) is not Owner.TRUSTED
-        ):
-            self._reach.when_run(definition.__code__, guard)
+        if (id(own), name) in reach.written:
+            return
+        if sort is Sort.TENSOR and name not in own and hasattr(Tensor, name):
+            if name == "name":  # The trace itself knows all else about a tensor.
+                reach.follow(self._source(value, name), value.name, path)
         elif (
-            name.startswith("__")
-            or isinstance(definition, types.MemberDescriptorType)
-            or not hasattr(type(definition), "__get__")
+            _is_stored(shared)
+            or (name in own and not _overrides(shared))
+            or name == "__dict__"
+            or is_proxy(value)
         ):
-            self._reach.pending += (
-                [(definition, path, None)]
-                if callable(definition) and not isinstance(definition, type)
-                else []
-            )
-            return
+            self._follow(value, name, path)
         else:
-            guard()
-        self._reach.pending.append((definition, path, line))
+            self.read_class(value)
+            self._definition(kind, name)
+            if not _overrides(shared) and native_getattr(value, "__dict__") is not MISSING:
+                is_method = type(shared) is types.FunctionType  # These are many, so their test must be quick.
+                source = self._guards.name(own) if is_method else self._source(value, "__dict__")
+                self._guards.add(f"{name!r} not in {source}", path, reach.line)
+
+    def _follow(self, value: Any, name: str, path: str) -> None:
+        found, reach = native_getattr(value, name), self._reach
+        if found is MISSING:
+            self._guards.add(
+                f"native_getattr({self._guards.name(value)}, {name!r}) is MISSING", path, reach.line
+            )
+        elif type(lookup(type(value), name)) is not types.GetSetDescriptorType or found is native_getattr(
+            value, name
+        ):
+            reach.follow(self._source(value, name), found, path)
+        else:  # Compiled code makes a new value each time.
+            self._guards.state(self._source(value, name), found, path, reach.line)
+
+    def _source(self, value: Any, name: str) -> str:
+        holder = self._guards.name(value)
+        if is_python(type(value), "__getattribute__") or not name.isidentifier() or keyword.iskeyword(name):
+            return f"native_getattr({holder}, {name!r})"
+        return f"{holder}.{name}"
+
+    def read_class(self, value: Any) -> None:
+        kind = type(value)
+        if (
+            value in self._reach
+            and (can_change(kind) or kind is types.ModuleType)
+            and not issubclass(kind, type | Tensor)
+        ):
+            test = f"type({self._guards.name(value)}) is {self._guards.name(type(value))}"
+            self._guards.add(test, f"the class of {self._reach.path(value)}", self._reach.line)
+
+    def _read_of_class(self, kind: type, name: str) -> None:
+        if name == "__dict__":
+            self._reach.add(own_attributes(kind), f"{self._reach.path(kind)}.__dict__")
+        elif _is_stored(lookup(type(kind), name)):
+            if can_change(kind) and self._is_new(kind, name):
+                self._follow(kind, name, f"{kind.__name__}.{name}")
+        else:
+            self._definition(kind, name)
+            if lookup(kind, name) is MISSING:
+                self._definition(type(kind), name)
+
+    def read_inherited(self, kind: type, value: Any, name: str) -> None:
+        """As `super(kind, value)` finds it."""
+        order = (value if issubclass(type(value), type) and issubclass(value, kind) else type(value)).__mro__
+        self._search(order[order.index(kind) + 1 :] if kind in order else (), name)
+
+    def _definition(self, kind: type, name: str) -> None:
+        """Guard what a class and its bases define under a name, or that they do not."""
+        if not can_change(kind) or not self._is_new(kind, (name,)):
+            return
+        shared = lookup(kind, name)
+        is_direct = type(shared) in (types.FunctionType, property) or not hasattr(type(shared), "__get__")
+        if shared is not MISSING and is_direct and not _overrides(lookup(type(kind), name)):
+            self._reach.follow(self._source(kind, name), shared, f"{kind.__name__}.{name}")
+        else:
+            self._search(kind.__mro__, name)
+
+    def _search(self, classes: tuple[type, ...], name: str) -> None:
+        for kind in classes:
+            namespace = own_attributes(kind)
+            if can_change(kind) and kind in self._reach:
+                self._reach.add(namespace, f"{kind.__name__}.__dict__")
+                self._reach.read_item(namespace, name)
+            if name in namespace:
+                break
+
+    def read_special(self, value: Any, function: types.FunctionType) -> None:
+        """A function starts with this first argument. As a special method, it was found out of sight."""
+        kind = type(value)
+        if kind in self._reach and self._is_new(kind, function.__code__):
+            for base in kind.__mro__:
+                for name, shared in list(vars(base).items()) if can_change(base) else ():
+                    if shared is function and name.startswith("__"):
+                        self._definition(kind, name)
+        if function.__name__.startswith("__"):
+            self.read_class(value)
+
+    def read_members(self, module: Any) -> None:
+        """A module looks through its attributes for parameters. Data among them cannot matter."""
+        if module not in self._reach or not self._is_new(module, self.read_members):
+            return
+        own, path = vars(module), self._reach.path(module)
+        names = self._guards.name({*own, "training"})
+        test = f"{names}.issuperset({self._source(module, '__dict__')})"
+        self._guards.add(test, f"the attributes of {path}", self._reach.line)
+        for name, value in list(own.items()):
+            leaves = tree.leaves(value) or [None]
+            if isinstance(value, Tensor) or any(
+                x is None or callable(x) or isinstance(x, Parameter) for x in leaves
+            ):
+                self.read(module, name, natively=True)
+                self._reach.read_whole(value)
+
+    def read_inside(self, values: list[Any], everything: bool) -> list[Any]:
+        """Compiled code compares or prints these values, or may read `everything` that they lead to.
+
+        It has to call the methods of an object that is written in Python, so only namespaces are opened
+        for the former. It returns all the objects from outside that it came upon.
+        """
+        pending, seen, found = [(value, True) for value in values], {}, []
+        while pending:
+            value, is_given = pending.pop()  # Perhaps in a container, but not as an attribute.
+            value = unproxied(value)
+            sort = sort_of(type(value))
+            if sort in (Sort.PLAIN, Sort.TENSOR) or id(value) in seen:
+                continue
+            seen[id(value)] = value
+            if value in self._reach:
+                found.append(value)
+                self._reach.read_whole(value)
+            if issubclass(type(value), CODE):
+                if everything and is_given:
+                    self._read_all(value)
+            elif sort is Sort.ITERATOR and value not in self._reach:
+                pending += [(part, is_given) for part in gc.get_referents(value)]
+            elif everything or native_base(type(value)) is types.SimpleNamespace:
+                parts = self._read_all(value) if value in self._reach else gc.get_referents(value)
+                pending += [(part, False) for part in parts]
+            if sort is Sort.CONTAINER:
+                pending += [
+                    (item, is_given) for item in contents(value) if sort_of(type(item)) is not Sort.PLAIN
+                ]
+        return found
+
+    def _read_all(self, value: Any) -> list[Any]:
+        if (
+            not (sort_of(type(value)) in (Sort.OBJECT, Sort.CONTAINER) or is_proxy(value))
+            or value not in self._reach
+        ):
+            return []
+        self.read_class(value)
+        self.read(value, "__dict__", natively=True)
+        self._reach.read_whole(own_attributes(value))
+        found = [own_attributes(value)]
+        for kind in type(value).__mro__:
+            for name, shared in list(vars(kind).items()) if can_change(kind) else ():
+                if type(shared) is types.MemberDescriptorType:
+                    self.read(value, name, natively=True)
+                    found.append(native_getattr(value, name))
+                elif not (name.startswith("_") or hasattr(type(shared), "__get__")):
+                    self._definition(type(value), name)
+                    found.append(shared)
+        return found
+
+
+def _has_items_as_attributes(kind: type) -> bool:
+    """As with `__getattr__ = dict.get`, which runs no Python."""
+    return hasattr(kind, "__getattr__") and not is_python(kind, "__getattr__")
+
+
+def _is_stored(descriptor: Any) -> bool:
+    """Whether it is a slot, or a field of an object that is written in C."""
+    return type(descriptor) in (types.MemberDescriptorType, types.GetSetDescriptorType)
+
+
+def _overrides(descriptor: Any) -> bool:
+    """Whether it comes before an instance's own attribute, as a property does."""
+    return hasattr(type(descriptor), "__set__") and hasattr(type(descriptor), "__get__")

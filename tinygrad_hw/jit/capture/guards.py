@@ -2,59 +2,83 @@
 
 from __future__ import annotations
 
-import enum
+import contextlib
 import operator
-from collections.abc import Callable, Mapping
+import pickle
+import re
+import reprlib
+import types
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import Line
-
-IMMUTABLE = (
-    int,
-    float,
-    complex,
-    str,
-    bytes,
-    type(None),
-    range,
-    slice,
-    frozenset,
-    enum.Enum,
-    np.generic,
-    np.dtype,
+from .objects import (
+    MISSING,
+    PLAIN_TYPES,
+    Sort,
+    as_array,
+    contents,
+    native_getattr,
+    own_attributes,
+    sort_of,
+    unproxied,
 )
-MISSES = (AttributeError, LookupError, TypeError, ValueError)  # A test that raises one of these has failed.
+
+MISSES = Exception  # A test that raises has failed. Tracing again shows whether eager code raises too.
 
 _UNROLLED = 32  # Containers up to this size are tested item by item, which is faster than a loop.
+_METHODS = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 
 
 class Guard(NamedTuple):
     test: str
     path: str  # The value, as the user would write it.
     line: Line = None
-    restore: Callable[[], object] | None = None  # Undoes a change that the traced function made.
+    restore: Callable[[], object] | None = None  # Puts the value back.
 
 
 def same(a: Any, b: Any) -> bool:
     """Whether one value can stand for another. Unlike `==`, it tells 1 from 1.0, and 0.0 from -0.0."""
-    if a is b or type(a) is not type(b):
+    kind = type(a)
+    if a is b or kind is not type(b):
         return a is b
-    if isinstance(a, tuple):
+    if issubclass(kind, tuple) and not hasattr(a, "__dict__"):
         return len(a) == len(b) and all(map(same, a, b))
-    return isinstance(a, IMMUTABLE) and (
-        repr(a) == repr(b) if isinstance(a, float | np.floating) else bool(a == b)
-    )
+    if kind is types.MappingProxyType:
+        return unproxied(a) is unproxied(b)
+    if issubclass(kind, PLAIN_TYPES) and own_attributes(a) == own_attributes(b):
+        return repr(a) == repr(b) if issubclass(kind, float | np.floating | slice) else bool(a == b)
+    return kind in (*_METHODS, frozenset) and bool(a == b)
 
 
-def _contents(container: Any) -> list[Any]:
-    return [*container, *container.values()] if isinstance(container, Mapping) else [*container]
-
-
-def _same_contents(container: Any, before: list[Any]) -> bool:
-    now = _contents(container)
+def same_items(now: list[Any], before: list[Any]) -> bool:
     return len(now) == len(before) and (all(map(operator.is_, now, before)) or all(map(same, now, before)))
+
+
+def snapshot(value: Any) -> Any:
+    """A copy of all that a value holds. `same` tells whether two such copies are alike."""
+    sort = sort_of(type(value))
+    if sort is Sort.CONTAINER:
+        return type(value), *map(snapshot, contents(value))
+    if sort in (Sort.ARRAY, Sort.ARRAY_LIKE):
+        array = as_array(value)
+        data = tuple(array.flat) if array.dtype.hasobject else array.tobytes()
+        return type(value), array.shape, array.dtype, data, _labels(value)
+    if sort is Sort.OPAQUE:
+        with contextlib.suppress(Exception):
+            return pickle.dumps(value)
+    return value
+
+
+def _labels(value: Any) -> Any:
+    """What a DataFrame or a Series holds beside its values."""
+    if not hasattr(type(value), "axes"):
+        return None
+    kinds = tuple(map(str, value.dtypes)) if value.ndim > 1 else (str(value.dtype), value.name)
+    added = [item for item in vars(value).items() if not item[0].startswith("_")]
+    return kinds, *added, *map(snapshot, value.axes)
 
 
 def _same_bytes(array: Any, before: Any) -> Any:
@@ -63,18 +87,19 @@ def _same_bytes(array: Any, before: Any) -> Any:
     return array.tobytes() == before
 
 
+_HELPERS = {
+    "same": same, "same_items": same_items, "same_bytes": _same_bytes, "contents": contents,
+    "snapshot": snapshot, "native_getattr": native_getattr, "MISSING": MISSING,
+}  # fmt: skip
+
+
 class Guards:
     """A list of guards, and the objects that their source refers to."""
 
     def __init__(self) -> None:
-        self.namespace: dict[str, Any] = {
-            "same": same,
-            "same_contents": _same_contents,
-            "same_bytes": _same_bytes,
-        }
+        self.namespace: dict[str, Any] = dict(_HELPERS)
         self.all: dict[str, Guard] = {}
         self._names: dict[int, str] = {}
-        self._attributes: dict[int, Any] = {}
 
     def name(self, value: Any) -> str:
         """What generated source calls an object. This keeps it alive, so its id stays its own."""
@@ -83,14 +108,19 @@ class Guards:
             self.namespace[self._names[id(value)]] = value
         return self._names[id(value)]
 
-    def attributes(self, holder: Any) -> str:
-        """What generated source calls an object's own attributes. A class gives a new view each time."""
-        return self.name(self._attributes.setdefault(id(holder), vars(holder)))
+    def readable(self, source: str) -> str:
+        """Generated source, with objects shown by their own names."""
 
-    def add(
-        self, test: str, path: str, line: Line = None, restore: Callable[[], object] | None = None
-    ) -> None:
-        if test not in self.all or (line and not self.all[test].line):
+        def title(match: re.Match[str]) -> str:
+            value = self.namespace.get(match[0], MISSING)
+            return (
+                match[0] if value is MISSING else str(getattr(value, "__name__", None) or reprlib.repr(value))
+            )
+
+        return re.sub(r"(?<!['.])\bc\d+\b", title, source)
+
+    def add(self, test: str, path: str, line: Line = None, restore: Any = None) -> None:
+        if test not in self.all:
             self.all[test] = Guard(test, path, line, restore)
 
     def holds(self, guard: Guard, **variables: Any) -> bool:
@@ -99,50 +129,53 @@ class Guards:
         except MISSES:
             return False
 
-    def value(self, expression: str, value: Any, path: str, line: Line = None, restore: Any = None) -> None:
-        """The expression gives this very object, or an equal number or string."""
-        test = f"{expression} is {self.name(value)}"
-        if isinstance(value, (*IMMUTABLE, tuple)) and not isinstance(value, bool | None):
-            test += f" or same({expression}, {self.name(value)})"
-        self.add(test, path, line, restore)
+    def failing(self) -> list[Guard]:
+        """One expression for all of them is much quicker to compile than one for each."""
+        together = Guard(" and ".join(f"({test})" for test in ["True", *self.all]), "")
+        if self.holds(together):
+            return []
+        return [guard for guard in self.all.values() if not self.holds(guard)]
 
-    def size(self, value: Any, path: str, line: Line = None, restore: Any = None, also: str = "True") -> None:
-        name = self.name(value)
-        test = (
-            f"len({name}) == {len(value)}"
-            if isinstance(value, list | dict)
-            else f"{name}.shape == {value.shape} and {name}.dtype == {self.name(value.dtype)}"
-        )
-        self.add(f"{test} and {also}", path, line, restore)
+    def value(self, expression: str, value: Any, path: str, line: Line = None) -> None:
+        """The expression gives this very object, or an equal number or string."""
+        test, kind = f"{expression} is {self.name(value)}", type(value)
+        has_equals = issubclass(kind, (*PLAIN_TYPES, tuple, frozenset, *_METHODS))
+        if has_equals and kind not in (bool, type(None)):
+            test += f" or same({expression}, {self.name(value)})"
+        self.add(test, path, line)
+
+    def state(self, expression: str, value: Any, path: str, line: Line) -> None:
+        """The expression gives something that holds what this value holds now."""
+        self.add(f"same(snapshot({expression}), {self.name(snapshot(value))})", path, line)
+
+    def shape(self, array: Any, path: str, line: Line) -> None:
+        name = self.name(array)
+        self.add(f"{name}.shape == {array.shape} and {name}.dtype == {self.name(array.dtype)}", path, line)
 
     def array(self, array: Any, path: str, line: Line) -> None:
         data = array.tobytes()
         before = array.copy() if array.dtype.hasobject else np.ndarray(array.shape, array.dtype, data)
-        self.size(
-            array,
-            path,
-            line,
-            lambda: np.copyto(array, before),
-            f"same_bytes({self.name(array)}, {self.name(data)})",
-        )
+        self.shape(array, path, line)
+        test = f"same_bytes({self.name(array)}, {self.name(data)})"
+        self.add(test, path, line, lambda: np.copyto(array, before))
 
-    def container(self, container: Any, path: str, line: Line) -> None:
-        name, before, items = self.name(container), _contents(container), items_of(container)
-
-        def restore() -> None:
-            container.clear()
-            refill = getattr(container, "extend", None) or container.update
-            refill(dict(items) if hasattr(container, "keys") else before)
-
-        test = f"same_contents({name}, {self.name(before)})"
-        if type(container) in (list, dict) and len(items) <= _UNROLLED:
-            is_list, keys = type(container) is list, [key for key, _ in items]
-            in_order = f"[*{name}] == {self.name(keys)}"
-            quick = [f"len({name}) == {len(items)}" if is_list or len(items) < 2 else in_order]
+    def container(self, container: Any, before: list[Any], path: str, line: Line, restore: Any) -> None:
+        name = self.name(container)
+        test = f"same_items(contents({name}), {self.name(before)})"
+        if type(container) in (list, dict) and len(container) <= _UNROLLED:
+            items = list(container.items() if type(container) is dict else enumerate(container))
+            quick = [f"len({name}) == {len(items)}"]
+            if type(container) is dict and len(items) > 1:
+                quick = [f"[*{name}] == {self.name([key for key, _ in items])}"]
             quick += [f"{name}[{self.name(key)}] is {self.name(item)}" for key, item in items]
             test = f"{' and '.join(quick)} or {test}"
         self.add(test, path, line, restore)
 
 
-def items_of(container: Any) -> list[tuple[Any, Any]]:
-    return list(container.items() if isinstance(container, Mapping) else enumerate(container))
+class NoGuards(Guards):
+    """For a function whose trace is not kept, so that only what it changes matters."""
+
+    def _ignore(self, *args: Any) -> None:
+        pass
+
+    add = value = state = shape = array = container = _ignore  # type: ignore[assignment]

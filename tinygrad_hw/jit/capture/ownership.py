@@ -4,64 +4,76 @@ from __future__ import annotations
 
 import enum
 import functools
+import os
 import sys
-from types import FunctionType, ModuleType
+from collections.abc import Iterator
+from types import FrameType, FunctionType
 from typing import Any
 
+from ...trace import is_library
+
+
+def _resolved(file: str) -> str:
+    """One spelling for each file, whatever links lead to it."""
+    return os.path.normcase(os.path.realpath(file))
+
+
 _ENGINE = __name__.partition(".")[0]
-_DEFINED_AT_RUN_TIME = 1 << 9  # CPython's flag for a class that is not fixed in C.
-_ATTRIBUTE_BAGS = ("SimpleNamespace", "Namespace", "_local", "Jit")  # Trusted classes that hold users' data.
+_STANDARD_LIBRARY = os.path.dirname(_resolved(os.__file__)) + os.sep
+# The globals of these hold only constants and caches. Their compiled code reads nothing but its arguments.
+TRUSTED_PACKAGES = frozenset({"numpy", "scipy", "pandas", "pydantic_core", "re", "abc", "typing"})
+# The parser of OmegaConf's `${...}` keeps scratch state between calls, which changes no result.
+_PARSERS = ("antlr4", "omegaconf.grammar", "omegaconf.vendor")
 
 
 class Owner(enum.Enum):
-    TRUSTED = enum.auto()  # Python, NumPy, SciPy and the engine's core: their own state changes no result.
-    FRAMEWORK = enum.auto()  # Layers and optimisers: their attributes are watched, but not their globals.
+    ENGINE = enum.auto()  # It is not watched. What it is handed counts as read.
+    LAYERS = enum.auto()  # Layers and optimisers, whose attributes are the user's.
+    TRUSTED = enum.auto()  # All is watched but its globals.
+    PYTHON = enum.auto()  # The standard library.
+    INSTALLED = enum.auto()
     USER = enum.auto()
 
 
-@functools.cache
-def owner_of_module(name: str | None) -> Owner:
-    package, _, rest = (name or "__main__").partition(".")
-    if package == _ENGINE:
-        owners = {
-            "models": Owner.USER,
-            "experiments": Owner.USER,
-            "nn": Owner.FRAMEWORK,
-            "optim": Owner.FRAMEWORK,
-        }
-        return owners.get(rest.partition(".")[0], Owner.TRUSTED)
-    if package in sys.stdlib_module_names:  # Unless it is a user's file of the same name.
-        file = getattr(sys.modules.get(package), "__file__", None) or sys.base_prefix
-        return Owner.TRUSTED if file.startswith((sys.base_prefix, sys.base_exec_prefix)) else Owner.USER
-    return Owner.TRUSTED if package in ("numpy", "scipy") or package.startswith("namedtuple_") else Owner.USER
-
-
-def owner_of_code(namespace: dict[str, Any]) -> Owner:
+def owner_of(namespace: dict[str, Any]) -> Owner:
     """The owner of code that has these globals."""
-    return owner_of_module(namespace.get("__name__"))
+    return _owner(str(namespace.get("__name__")), str(namespace.get("__file__") or ""))
 
 
-def watched_classes(value: Any) -> list[type]:
-    """The classes whose attributes a value shows, less the trusted ones."""
-    return _watched_among(value.__mro__ if isinstance(value, type) else type(value).__mro__)
+def owner_of_class(kind: type) -> Owner:
+    return owner_of(getattr(sys.modules.get(str(kind.__module__)), "__dict__", {}))
 
 
-@functools.lru_cache(maxsize=1024)
-def _watched_among(order: tuple[type, ...]) -> list[type]:
-    # A class made by `make_dataclass` claims to come from `types`.
-    return [
-        kind
-        for kind in order
-        if owner_of_module(str(kind.__module__)) is not Owner.TRUSTED or "__dataclass_fields__" in vars(kind)
-        if kind.__flags__ & _DEFINED_AT_RUN_TIME and isinstance(kind.__module__, str)
-    ]
+def is_engines(function: Any) -> bool:
+    """Whether calling this function, class or other object runs the engine's code, which is not watched."""
+    if type(function) is not FunctionType and not isinstance(function, type):
+        function = type(function).__call__
+    if isinstance(function, type):
+        return owner_of_class(function) is Owner.ENGINE
+    return owner_of(getattr(function, "__globals__", {})) is Owner.ENGINE
 
 
-def has_watched_attributes(value: Any) -> bool:
-    if isinstance(value, ModuleType | FunctionType):
-        return (
-            owner_of_code(vars(value) if isinstance(value, ModuleType) else value.__globals__) is Owner.USER
-        )
-    return bool(watched_classes(value)) or any(
-        kind.__name__ in _ATTRIBUTE_BAGS for kind in type(value).__mro__
-    )
+@functools.cache
+def _owner(name: str, file: str) -> Owner:
+    package, _, rest = name.partition(".")
+    if is_library(file):
+        return Owner.LAYERS if rest.startswith(("nn.", "optim.")) else Owner.ENGINE
+    if package.startswith("namedtuple_"):  # The generated constructor only makes a tuple.
+        return Owner.ENGINE
+    path = _resolved(file)
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+    is_standard = package in sys.stdlib_module_names and (not file or path.startswith(_STANDARD_LIBRARY))
+    if name.startswith(_PARSERS):
+        return Owner.TRUSTED
+    if package in TRUSTED_PACKAGES and (is_standard or package not in sys.stdlib_module_names):
+        return Owner.TRUSTED
+    if is_standard:
+        return Owner.PYTHON
+    return Owner.INSTALLED if is_installed and package != _ENGINE else Owner.USER
+
+
+def callers(frame: FrameType | None) -> Iterator[FrameType]:
+    """This frame, and those that wait for it."""
+    while frame is not None:
+        yield frame
+        frame = frame.f_back

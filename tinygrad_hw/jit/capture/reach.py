@@ -1,21 +1,12 @@
-"""Finding all that traced code can read from outside, and guarding it.
+"""The objects from outside that traced code has got hold of, and guards on what they contain.
 
-From globals, closures and arguments, every object that the code can reach is visited. Containers and arrays
-are guarded by their contents, and other objects by the attributes that the code names. All this is done
-before the code in question runs, so the guards also show what it changes.
+Code gets such an object only from a global, a closure, an argument or another such object. So each is known
+before the code uses it, and any object that is not known was made by the code itself.
 """
 
 from __future__ import annotations
 
-import contextlib
-import contextvars
-import functools
-import operator
-import sys
 import types
-import weakref
-from collections import defaultdict
-from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -23,175 +14,179 @@ import numpy as np
 
 from ...tensor import Tensor
 from ..errors import Line
-from .attributes import UNKNOWN, Attributes
-from .guards import IMMUTABLE, Guards, items_of
-from .objects import Generator, call_from_python, fixed_parts, has_item, is_container, is_generator, is_plain
-from .ownership import Owner, owner_of_code, watched_classes
-from .reads import ANY_NAME, WHOLE, Read, Use, chains
+from .guards import Guards, snapshot
+from .objects import MISSING, Sort, contents, fixed_parts, sort_of, unproxied
+from .places import Contents
 
 
 class Reach:
-    def __init__(self) -> None:
-        self.guards = Guards()
-        self.attributes = Attributes(self)
+    def __init__(self, guards: Guards) -> None:
+        self.guards = guards
+        self.line: Line = None  # The user's line that ran last.
+        self.paths: dict[int, str] = {}  # By id, what the user calls each object.
         self.tensors: dict[Tensor, str] = {}
-        self.generators: list[Generator] = []
-        self.iterators: list[tuple[str, Line]] = []
-        self.caches: list[tuple[Any, str, Line]] = []
-        self.exposed = contextlib.ExitStack()  # Closing it puts back what `_expose` has changed.
-        self.lines: dict[str, Line] = {}  # Where the user's code first names each attribute.
-        self._visited: set[int] = set()
-        self.pending: list[tuple[Any, str, Line]] = []  # A list, not recursion, since data can nest deeply.
-        self._first_seen: dict[str, Any] = {}
-        self._ran: set[types.CodeType] = set()
-        self._waiting: dict[types.CodeType, list[Callable[[], None]]] = defaultdict(list)
+        self.written: set[tuple[int, Any]] = (
+            set()
+        )  # By id and key, the entries that hold what the code put there.
+        self._memory: dict[int, Any] = {}  # The arrays, by the id of what owns their memory.
+        self._kept: list[Any] = []  # So that their ids stay their own.
+        self._whole: set[int] = set()  # Those whose contents are all guarded.
+        self._followed: set[str] = set()
 
     def __contains__(self, value: Any) -> bool:
-        return id(value) in self._visited
+        return id(value) in self.paths
 
-    def visit(self, value: Any, path: str, line: Line = None) -> None:
-        self.pending.append((value, path, line))
-        self.drain()
+    def path(self, value: Any) -> str:
+        return self.paths[id(value)]
 
-    def code_starts(self, frame: types.FrameType, owner: Owner) -> None:
-        code, is_users = frame.f_code, owner is Owner.USER
-        if code not in self._ran:
-            self._ran.add(code)
-            for kind, root, attributes in chains(code):
-                self.attributes.stored.update(read.name for read in attributes if read.use.stored)
-                if is_users:
-                    self.lines |= {x.name: x.line for x in attributes if x.name not in self.lines}
-                if is_users and kind == "global":
-                    self._global(frame.f_globals, root)
-            for action in self._waiting.pop(code, ()):
-                action()
-            self.imports(frame)
-        variables = frame.f_locals
-        for kind, root, attributes in chains(code):
-            if attributes:
-                namespace = frame.f_globals if kind == "global" else {} if kind == "computed" else variables
-                self.attributes.along(namespace.get(root.name, UNKNOWN), attributes, is_users)
-        self.drain()
-
-    def imports(self, frame: types.FrameType) -> None:
-        for kind, root, _ in chains(frame.f_code):
-            if kind == "module":
-                relative = f"{frame.f_globals.get('__package__')}.{root.name}".rstrip(".")
-                for name in (root.name, root.name.partition(".")[0], relative):
-                    self.visit(sys.modules.get(name), name)
-
-    def drain(self) -> None:
-        while self.pending:
-            value, path, line = self.pending.pop()
-            if id(value) not in self._visited and not is_plain(value):
-                self._visited.add(id(value))
-                self._visit(value, self.guards.name(value), path, line)
-
-    def _visit(self, value: Any, name: str, path: str, line: Line) -> None:
-        if isinstance(value, Tensor):
+    def add(self, value: Any, path: str) -> None:
+        """Note that a value comes from outside."""
+        value = unproxied(value)
+        if id(value) in self.paths or value is MISSING or (sort := sort_of(type(value))) is Sort.PLAIN:
+            return
+        if type(value) is tuple and not value:  # There is only one, for all code.
+            return
+        self.paths[id(value)] = path
+        self._kept.append(value)
+        if sort is Sort.TENSOR:
             self.tensors[value] = path
-            if hasattr(value, "__dict__"):  # A user's subclass.
-                self.attributes.add(value, path)
-        elif isinstance(value, np.ndarray | memoryview):
-            self.guards.array(np.asarray(value), path, line)
-            self.pending += [
-                (item, path, line) for item in (np.ravel(value) if np.asarray(value).dtype.hasobject else ())
-            ]
-        elif is_generator(value):
-            self.generators.append(Generator(value, path, line))
-        elif isinstance(value, Iterator) and not watched_classes(value):
-            self.iterators += [(path, line)] if line else []
-        elif isinstance(value, weakref.ref):
-            self.follow(f"{name}()", value(), WHOLE, path, line)
-        elif isinstance(value, contextvars.ContextVar):
-            self.follow(f"{name}.get(None)", value.get(None), WHOLE, path, line)
+        elif sort is Sort.ARRAY:
+            self._memory.setdefault(id(_memory_owner(value)), value)
+        elif sort is Sort.OBJECT:
+            for kind in value.__mro__ if issubclass(type(value), type) else [type(value)]:
+                self.add(kind, kind.__name__)
+            for part in fixed_parts(value):
+                self.add(part, _path_of_part(value, path))
+                if type(value) is not types.BuiltinMethodType:  # A call of that is seen, with its object.
+                    self.read_whole(part)
+
+    def rename(self, value: Any, path: str) -> None:
+        if id(value) in self.paths:
+            self.paths[id(value)] = path
+
+    def follow(self, expression: str, value: Any, path: str) -> None:
+        """Guard that an expression gives this value. Later values are the function's own doing."""
+        if expression not in self._followed:
+            self._followed.add(expression)
+            self.guards.value(expression, value, path, self.line)
+            self.add(value, path)
+
+    def sharing_memory(self, array: Any) -> Any:
+        """The array from outside that this one is, or is a view of; or None."""
+        return array if array in self else self._memory.get(id(_memory_owner(array)))
+
+    def read_variable(self, namespace: dict[str, Any], name: str) -> None:
+        self._read_entry(namespace, name, name)
+
+    def _read_entry(self, mapping: dict[Any, Any], key: Any, path: str) -> None:
+        name, source = self.guards.name(mapping), self._source(key)
+        if type(key) is str and (id(mapping), key) in self.written:
+            return
+        if key in mapping:
+            self.follow(f"{name}[{source}]", mapping[key], path)
+        elif f"{name}[{source}]" not in self._followed:
+            self._followed.add(f"{name}[{source}]")
+            self.guards.add(f"{source} not in {name}", path, self.line)
+
+    def read_item(self, container: Any, key: Any) -> None:
+        """The code reads one item, or asks whether it is there."""
+        if id(container) not in self.paths or id(container) in self._whole:
+            return
+        name, kind, path = self.guards.name(container), type(container), self.path(container)
+        if kind is dict and self.is_lasting(key):
+            self._read_entry(container, key, self.path_of_item(path, key))
+        elif kind is list and type(key) is int and -len(container) <= key < len(container):
+            self.follow(f"{name}[{key}]", container[key], f"{path}[{key}]")
         else:
-            if (
-                isinstance(value, types.FunctionType)
-                and owner_of_code(value.__globals__) is not Owner.TRUSTED
-            ):
-                self.when_run(value.__code__, partial(self._function, value))
-            if isinstance(value, functools._lru_cache_wrapper):
-                self.caches.append((value, path, line))
-            if isinstance(value, partial) and isinstance(value.func, types.BuiltinFunctionType):
-                self._expose(value)
-            if isinstance(value, operator.attrgetter | operator.methodcaller):
-                self.attributes.read_anywhere(ANY_NAME, WHOLE, line)
-            if is_container(value):
-                self._container(value, path, line)
-            self.pending += [(part, path, line) for part in fixed_parts(value)]
-            self.attributes.add(value, path)
-            if str(type(value).__module__).startswith("scipy"):  # Such as a sparse matrix, or a distribution.
-                for key, part in getattr(value, "__dict__", {}).items():
-                    if str(type(part).__module__).startswith(("numpy", "scipy")):
-                        self.follow(f"{name}.{key}", part, WHOLE, path, line)
+            self.read_whole(container)
 
-    def follow(
-        self, expression: str, value: Any, use: Use, path: str, line: Line, restore: Any = None
-    ) -> None:
-        """Guard that an expression gives this value, and go on to the part of it that is used."""
-        if self._first_seen.setdefault(expression, value) is not value:
-            return  # The function itself has put another value there, perhaps only for a while.
-        self.guards.value(expression, value, path, line, restore)
-        if use.keys and has_item(value, key := use.keys[0]):
-            item, put = (
-                f"{self.guards.name(value)}[{key!r}]",
-                partial(operator.setitem, value, key, value[key]),
-            )
-            self.follow(item, value[key], Use(use.keys[1:], use.size_only), f"{path}[{key!r}]", line, put)
-        elif use.keys and type(value) is dict:
-            self.guards.add(f"{key!r} not in {self.guards.name(value)}", path, line, partial(value.pop, key))
-        elif use.size_only and not use.keys and type(value) in (np.ndarray, list, dict):
-            self.guards.size(value, path, line)
+    def read_size(self, value: Any) -> None:
+        """The code reads the length, shape or dtype."""
+        if id(value) not in self.paths or id(value) in self._whole:
+            return
+        if type(value) is np.ndarray:
+            self.guards.shape(value, self.path(value), self.line)
+        elif type(value) in (list, dict):
+            self.follow(f"len({self.guards.name(value)})", len(value), self.path(value))
         else:
-            self.pending.append((value, path, line))
+            self.read_whole(value)
 
-    def _expose(self, bound: Any) -> None:
-        """Python reports no call from C to C, so during the trace this one passes through Python."""
-        function, *rest = before = bound.__reduce__()[2]
-        bound.__setstate__((partial(call_from_python, function), *rest))
-        self.exposed.callback(bound.__setstate__, before)
+    def read_opaque(self, value: Any) -> bool:
+        """Guard an object of a foreign type by its pickle. Says whether it has one."""
+        self.guards.state(self.guards.name(value), value, self.path(value), self.line)
+        return snapshot(value) is not value
 
-    def _container(self, container: Any, path: str, line: Line) -> None:
-        self.guards.container(container, path, line)
-        for key, item in items_of(container):
-            if not (isinstance(item, IMMUTABLE) and isinstance(key, IMMUTABLE)):
-                label = repr(key) if isinstance(key, IMMUTABLE) else "..."
-                self.pending += [(key, f"a key of {path}", line), (item, f"{path}[{label}]", line)]
+    def read_shallow(self, container: Any) -> None:
+        """The items are handed to watched code."""
+        if container in self and id(container) not in self._whole:
+            self._read_container(container, self.path(container))
 
-    def _global(self, namespace: dict[str, Any], read: Read) -> None:
-        name, key = self.guards.name(namespace), read.name
-        if key in namespace:
-            restore = partial(namespace.__setitem__, key, namespace[key])
-            self.follow(f"{name}[{key!r}]", namespace[key], read.use, key, read.line, restore)
-        else:  # A builtin, or a global that the function goes on to create.
-            self.guards.add(f"{key!r} not in {name}", key, read.line, partial(namespace.pop, key))
+    def read_whole(self, value: Any) -> None:
+        """Code that is not watched may read all of a container or array, and of those in it."""
+        pending = [unproxied(value)]  # A list, not recursion, since data can nest deeply.
+        while pending:
+            value = pending.pop()
+            if id(value) not in self.paths or id(value) in self._whole:
+                continue
+            self._whole.add(id(value))
+            sort, path = sort_of(type(value)), self.path(value)
+            if sort is Sort.CONTAINER:
+                pending += self._read_container(value, path)
+            elif sort is Sort.ARRAY_LIKE:
+                self.guards.state(self.guards.name(value), value, path, self.line)
+            elif sort is Sort.ARRAY:
+                array = np.asarray(value)
+                self.guards.array(array, path, self.line)
+                for item in array.flat if array.dtype.hasobject else ():
+                    self.add(item, f"{path}[...]")
+                    pending.append(item)
 
-    def when_run(self, code: types.CodeType, action: Callable[[], None]) -> None:
-        if code in self._ran:
-            action()
+    def _read_container(self, container: Any, path: str) -> list[Any]:
+        """Guard it, and return the items that are more than plain values."""
+        items = contents(container)
+        if not isinstance(container, tuple | frozenset):
+            self.guards.container(container, items, path, self.line, partial(Contents(container).put, items))
+        if all(sort_of(kind) is Sort.PLAIN for kind in set(map(type, items))):
+            return []
+        if isinstance(container, dict):
+            keys = items[: len(items) // 2]
+            paths = [f"a key of {path}"] * len(keys) + [self.path_of_item(path, key) for key in keys]
         else:
-            self._waiting[code].append(action)
+            paths = [f"{path}[{i}]" for i in range(len(items))]
+        for item, item_path in zip(items, paths, strict=True):
+            self.add(item, item_path)
+        return list(map(unproxied, items))
 
-    def _function(self, function: types.FunctionType) -> None:
-        code = function.__code__
-        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-        for kind, read, _ in chains(code):
-            if kind == "cell" and read.name != "__class__":
-                with contextlib.suppress(ValueError):  # The cell is empty.
-                    cell, value = cells[read.name], cells[read.name].cell_contents
-                    expression, restore = (
-                        f"{self.guards.name(cell)}.cell_contents",
-                        partial(setattr, cell, "cell_contents", value),
-                    )
-                    self.follow(expression, value, read.use, read.name, read.line, restore)
-            elif kind == "global" and owner_of_code(function.__globals__) is Owner.USER:
-                self._global(function.__globals__, read)  # Equal code may run under other globals.
-        if owner_of_code(function.__globals__) is Owner.USER:  # A notebook's reloader replaces these.
-            for part in ("__code__", "__defaults__"):
-                self.guards.value(
-                    f"{self.guards.name(function)}.{part}", getattr(function, part), function.__name__
-                )
-        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        line = (code.co_filename, code.co_firstlineno)
-        self.pending += [(value, f"a default of {function.__name__}", line) for value in defaults]
+    @staticmethod
+    def path_of_item(path: str, key: Any) -> str:
+        if type(key) is str and path.endswith(".__dict__"):
+            return path.removesuffix("__dict__") + key
+        label = repr(key) if sort_of(type(key)) is Sort.PLAIN else "..."
+        holder = path.removesuffix("._items").removesuffix(
+            "._entries"
+        )  # In a Sequential, or a parameter group.
+        return f"{holder}[{label}]"
+
+    def is_lasting(self, key: Any) -> bool:
+        """Whether the next call would look the same key up."""
+        if type(key) is tuple:
+            return all(map(self.is_lasting, key))
+        if type(key).__hash__ is None:
+            return False
+        return sort_of(type(key)) is Sort.PLAIN or key in self or issubclass(type(key), type)
+
+    def _source(self, key: Any) -> str:
+        return repr(key) if type(key) in (str, int) else self.guards.name(key)
+
+
+def _memory_owner(array: Any) -> Any:
+    while (base := array.obj if type(array) is memoryview else getattr(array, "base", None)) is not None:
+        array = base
+    return array
+
+
+def _path_of_part(wrapper: Any, path: str) -> str:
+    """The object of `history.append` is `history`."""
+    if type(wrapper) in (types.MethodType, types.BuiltinMethodType):
+        return path.removesuffix(f".{getattr(wrapper, '__name__', '')}")
+    return path

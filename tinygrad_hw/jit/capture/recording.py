@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from ...graph import Node, state, topological_order, untraced
+from ...live import as_number
 from ...primitive import Primitive
 from ...replay import IDENTITIES, VIEWS
 from ...tensor import Tensor
@@ -15,8 +14,10 @@ from ...trace import Trace, users_line
 from ...transforms.subgraph import Subtrace
 from ..errors import Line, TraceError
 from ..lowering.lower import has_rule
+from .arguments import Argument, Arguments
+from .interpreter import unobserved
 from .placeholders import Placeholders
-from .watch import Watcher, profiler
+from .steps import StepWatcher
 
 
 class Condition(NamedTuple):
@@ -32,9 +33,9 @@ def _is_in_vmap(trace: Trace | None) -> bool:
 
 
 class StepTrace(Trace):
-    def __init__(self, watcher: Watcher, on_shapes: bool) -> None:
+    def __init__(self, arguments: Arguments, on_shapes: bool, earlier: StepWatcher | None) -> None:
         super().__init__()
-        self.watcher = watcher
+        self.watcher = StepWatcher(arguments, self.add_argument, earlier)
         self.placeholders = Placeholders() if on_shapes else None
         self.inputs: set[Node] = set()
         self.write_origins: set[Node] = set()  # What was written to, or to a rearranged copy of.
@@ -42,13 +43,19 @@ class StepTrace(Trace):
         self.caught: TraceError | None = None  # Raised if the function goes on after an op has failed.
         self._readable: dict[Node, bool] = {}  # What Python may read, and whether it depends on an argument.
 
-    def add_argument(self, tensor: Tensor, is_scalar: bool) -> None:
-        if is_scalar:
+    def add_argument(self, argument: Argument) -> Tensor:
+        """Make it an input of the graph. Returns what the step is given for it."""
+        tensor = argument.stand_in
+        if argument.is_scalar:
             super().add_capture(tensor)
             self.inputs.add(tensor.node)
             self._readable[tensor.node] = True
         else:
             self.capture(tensor)
+        given = as_number(tensor) if argument.is_float else tensor
+        if not isinstance(argument.value, Tensor):
+            self.arrays |= {tensor, given}
+        return given
 
     def add_capture(self, tensor: Tensor) -> None:
         super().add_capture(tensor)
@@ -88,15 +95,13 @@ class StepTrace(Trace):
         )
 
     def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
-        if not primitive.builtin or (hook := sys.getprofile()) is not self.watcher.hook:
+        if not primitive.builtin:
             return super().apply(primitive, operands, settings)
-        sys.setprofile(None)  # Built-in ops read nothing from outside.
         source, state.source = state.source, state.source or users_line()  # Once for all the op's parts.
         try:
-            return super().apply(primitive, operands, settings)
+            return unobserved(super().apply, primitive, operands, settings)  # It reads nothing from outside.
         finally:
             state.source = source
-            sys.setprofile(hook)
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
         if self.placeholders:
@@ -106,8 +111,9 @@ class StepTrace(Trace):
         # The compiled step calls an opaque primitive again each time, so that may do as it likes.
         opaque = not primitive.builtin and primitive.scalar is None
         try:
-            with profiler(None) if opaque else nullcontext():
-                return super().evaluate(primitive, values, settings)
+            if opaque:
+                return unobserved(super().evaluate, primitive, values, settings)
+            return super().evaluate(primitive, values, settings)
         except Exception:
             if (opaque or primitive.key == "check_range") and not state.sealed:
                 cause = "it catches an error that depends on the data"

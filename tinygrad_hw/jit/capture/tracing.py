@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ... import tree
 from ...graph import Node, topological_order
-from ...live import Number, as_number
+from ...live import Number
 from ...ops import logits
 from ...tensor import Tensor
 from ..errors import Line, TraceError
@@ -18,12 +18,12 @@ from ..locks import compiling
 from ..lowering.lower import must_run
 from .arguments import Arguments, is_batch
 from .changes import Touched, dead_ends, find_changes, views_with_gradients
-from .guards import IMMUTABLE
-from .objects import cached_results
+from .guards import same_items, snapshot
+from .objects import IMMUTABLE, tensors_in
 from .placeholders import NeedsValues
 from .reach import Reach
 from .recording import Condition, StepTrace
-from .watch import Watcher
+from .steps import PASSED, StepWatcher, Unsettled
 
 
 @dataclass(eq=False)
@@ -56,76 +56,85 @@ class Traced:
     modes: dict[Any, bool]
 
 
+@dataclass
+class _Attempt:
+    """How to trace a step. A trace may find that it has to be made again, in another way."""
+
+    on_shapes: bool = True
+    pinned: set[Tensor] = field(default_factory=set)  # Arguments that the step also finds by itself.
+    followed: set[Tensor] = field(default_factory=set)  # Outside views to take from their bases.
+    earlier: StepWatcher | None = None  # It saw the step fill a cache.
+    constants: list[Any] | None = None  # Those of that trace, which the next must repeat.
+
+
+class _Again(Exception):
+    """The attempt has been changed."""
+
+
 @compiling()
 def trace_step(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-    pinned: set[Tensor] = set()
-    followed: set[Tensor] = set()
-    on_shapes = True
+    attempt = _Attempt()
     while True:
         try:
-            traced = _trace(function, Arguments(args, kwargs, pinned), on_shapes, followed)
-        except _MustFollow as error:
-            followed |= error.views
+            traced = _trace(function, Arguments(args, kwargs, attempt.pinned), attempt)
+        except _Again:
             continue
         except (NeedsValues, Exception) as error:  # The step's own error must hold true values, not blanks.
-            if not on_shapes or isinstance(error, TraceError):
+            if not attempt.on_shapes or isinstance(error, TraceError):
                 raise
-            on_shapes = False
+            attempt.on_shapes, attempt.earlier, attempt.constants = False, None, None
             continue
         # An argument that the function also finds by itself must be one tensor to the trace, not two.
         passed = {x.value for x in traced.arguments.arrays if isinstance(x.value, Tensor)}
         shared = passed.intersection(touched.capture.tensor for touched in traced.touched)
         if not shared:
             return traced
-        pinned |= shared
+        attempt.pinned |= shared
+        attempt.constants = None
 
 
-class _MustFollow(Exception):
-    """The step has to be traced again, taking these outside views from their bases."""
+def _call(function: Callable[..., Any], arguments: Arguments, trace: StepTrace, attempt: _Attempt) -> Any:
+    """Call the function on stand-ins for its arguments, under the trace's watcher."""
+    watcher, definition = trace.watcher, _definition(function)
+    args, kwargs = arguments.substitute({x: trace.add_argument(x) for x in arguments.arrays})
+    watcher.add_call(function, definition)
+    passed = _layout((args, kwargs))
+    try:
+        returned = watcher.run(lambda: watcher.start(function, args, kwargs))
+    except Unsettled:
+        returned = _Again
+    finally:
+        filled = _clear_filled_caches(trace)
+        if trace.placeholders and trace.placeholders.failed:
+            watcher.undo()
+            raise NeedsValues
+    if refusal := trace.caught or filled:
+        watcher.undo()
+        raise refusal
+    if returned is _Again:
+        attempt.earlier, attempt.constants = watcher, None if watcher.calls.filled else _constants(trace)
+        raise _Again
+    if _layout((args, kwargs)) != passed:
+        raise TraceError(f"it changes {PASSED}", "Return the new values.", definition)
+    if (
+        attempt.earlier
+        and attempt.constants is not None
+        and not same_items(attempt.constants, _constants(trace))
+    ):
+        raise watcher.refuse_unsettled()
+    return returned
 
-    def __init__(self, views: set[Tensor]) -> None:
-        self.views = views
 
-
-def _trace(
-    function: Callable[..., Any], arguments: Arguments, on_shapes: bool, followed: set[Tensor]
-) -> Traced:
-    watcher = Watcher()
-    code = getattr(function, "__code__", None)
-    definition = code and (code.co_filename, code.co_firstlineno)
-    for path, value in [(getattr(function, "__name__", "self"), function), *arguments.others]:
-        watcher.reach.visit(value, path, definition)
-
-    with watcher.reach.exposed, StepTrace(watcher, on_shapes) as trace:
-        trace.followed = followed
-        for argument in arguments.arrays:
-            trace.add_argument(argument.stand_in, argument.is_scalar)
-        args, kwargs = arguments.substitute(
-            {x: as_number(x.stand_in) if x.is_float else x.stand_in for x in arguments.arrays}
-        )
-        passed = _layout((args, kwargs))
-        trace.arrays = {x.stand_in for x in arguments.arrays if not isinstance(x.value, Tensor)}
-        trace.arrays |= set(tree.select((args, kwargs), Number))
-        try:
-            with watcher.watching():
-                returned = function(*args, **kwargs)
-        finally:
-            filled = _clear_filled_caches(watcher.reach, trace)
-            if trace.placeholders and trace.placeholders.failed:
-                raise NeedsValues
-        if refusal := trace.caught or filled:
-            raise refusal
-        if _layout((args, kwargs)) != passed:
-            raise TraceError(
-                "it changes a list, dict or dataclass that was passed to it",
-                "Return the new values.",
-                definition,
-            )
-
+def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt) -> Traced:
+    definition = _definition(function)
+    with StepTrace(arguments, attempt.on_shapes, attempt.earlier) as trace:
+        trace.followed, watcher = attempt.followed, trace.watcher
         outputs: list[Output] = []
-        returned = _describe(returned, outputs, trace, definition)
+        returned = _describe(_call(function, arguments, trace, attempt), outputs, trace, definition)
         if views := trace.views_to_follow() | views_with_gradients(trace):
-            raise _MustFollow(views)
+            attempt.followed |= views
+            attempt.constants = None
+            raise _Again
         for argument in arguments.arrays:
             argument.strides_matter = trace.captures[argument.stand_in].node in trace.write_origins
         touched = find_changes(trace, arguments, definition)
@@ -152,16 +161,27 @@ def _layout(value: Any) -> Any:
     return id(value) if items is None else [(key, _layout(item)) for key, item in items]
 
 
-def _clear_filled_caches(reach: Reach, trace: StepTrace) -> TraceError | None:
+def _definition(function: Callable[..., Any]) -> Line:
+    code = getattr(function, "__code__", None)
+    return code and (code.co_filename, code.co_firstlineno)
+
+
+def _constants(trace: StepTrace) -> list[Any]:
+    """The ops of a trace, and the values that Python gave them."""
+    return [
+        node.primitive.name if node.primitive else None if node in trace.inputs else snapshot(node.value)
+        for node in trace.nodes
+    ]
+
+
+def _clear_filled_caches(trace: StepTrace) -> TraceError | None:
     """Eager code would compute a cached tensor once, and the compiled step on every call."""
     refusal = None
-    for cache, path, line in reach.caches:
-        new = [
-            x._node for x in tree.select(cached_results(cache), Tensor) if x._node and x not in trace.captures
-        ]
-        if not trace.inputs.isdisjoint(topological_order(node for node in new if node.trace_id == trace.id)):
+    for cache, result, line in trace.watcher.calls.filled:
+        nodes = [x._node for x in tensors_in(result) if x._node and x not in trace.captures]
+        if not trace.inputs.isdisjoint(topological_order(x for x in nodes if x.trace_id == trace.id)):
             cache.cache_clear()
-            cause = f"it fills the cache of {path} with a computed tensor"
+            cause = f"it fills the cache of {trace.watcher.reach.path(cache)} with a computed tensor"
             refusal = TraceError(cause, "Call that once before the step.", line)
     return refusal
 

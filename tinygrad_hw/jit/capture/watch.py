@@ -1,200 +1,297 @@
-"""Watching the Python that runs during a trace, to learn what it reads and to catch what it changes."""
+"""Watching the Python that runs during a trace, to learn what it reads and to catch what it changes.
+
+The watcher sees each instruction of the user's code, with its operands. It fails closed: what it cannot see
+through is compared before each call, or refused.
+"""
 
 from __future__ import annotations
 
-import os
-import re
+import inspect
+import linecache
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from types import CodeType, FrameType, ModuleType
-from typing import Any
+import threading
+import types
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, NoReturn
 
 from ...graph import untraced
 from ...nn import Module
 from ...tensor import Tensor
-from ...trace import is_library
 from ..errors import Line, TraceError
-from .objects import Generator, call_from_python
-from .ownership import Owner, owner_of_code
+from .attributes import Attributes
+from .calls import Calls
+from .guards import Guards
+from .interpreter import (
+    CALLS,
+    Follower,
+    Instruction,
+    Kind,
+    Slots,
+    Unsupported,
+    instructions,
+    observing,
+)
+from .objects import MISSING, Sort, content_of, sort_of
+from .operations import Operations
+from .ownership import Owner, callers, owner_of
 from .reach import Reach
-from .reads import WHOLE
+from .writes import Write, Writes
 
+ONCE = "which would happen only once, while it is traced"
 _RANDOM = "Draw with tg.rand, tg.randn or tg.randint, or pass the random numbers in as an argument."
-_OUTSIDE = "Do that outside the step: return the values from it, or pass them in as arguments."
-_IN_PLACE = f"{_OUTSIDE} State can live in a tensor that is updated in place, as with `+=` or `.copy_()`."
-_ONCE = "which a compiled step would not repeat"
-_QUEUE = f"it uses a queue, {_ONCE}", _OUTSIDE
+_STANDS_IN_FOR_ITS_CALLER = {"collections", "weakref", "copy", "contextlib", "random", "heapq", "os"}
+_PACKS_ARGUMENTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+_ALWAYS_MATTERS = (*CALLS, Kind.GLOBAL, Kind.CELL, Kind.SET_CELL, Kind.INHERITED, Kind.FUNCTION, Kind.UNKNOWN)
+_MAKES_NO_VALUE = {Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ATTRIBUTE, Kind.SET_ITEM, Kind.SET_SLICE}
 
 
-def _impurity(function: Any, owner: Owner) -> tuple[str, str] | None:
-    """Why a step cannot call this built-in function, and what to do about it."""
-    name, holder = function.__name__, function.__self__
-    origins = (
-        {holder.__name__}
-        if isinstance(holder, ModuleType | type)
-        else {kind.__module__ for kind in type(holder).__mro__[:-1]}
-    )
-    if "_random" in origins or name in ("urandom", "getrandom"):
-        return f"it draws random numbers from outside tinygrad_hw, {_ONCE}", _RANDOM
-    if "_thread" in origins and name.startswith("start_"):
-        return f"it starts a thread, {_ONCE}", _OUTSIDE
-    if "_queue" in origins:
-        return _QUEUE
-    if "time" in origins or name in ("now", "today", "utcnow"):
-        return f"it uses the clock ({name}), {_ONCE}", _OUTSIDE
-    if name in ("print", "input", "open", "stat", "listdir", "scandir") or (
-        "_io" in origins and name.startswith(("write", "read"))
-    ):
-        return f"it calls {name}(), {_ONCE}", _OUTSIDE
-    if name in ("globals", "eval", "exec") and "builtins" in origins and owner is Owner.USER:
-        return f"it calls {name}(), which hides what it reads", "Name the variables in the code itself."
-    return None
+class _Stop(BaseException):
+    """Ends a function that has been refused. Its own `except Exception` lets this pass."""
 
 
 class Watcher:
-    """While `watching`, Python tells it of every call."""
+    """It serves one call of one function. Subclasses say what that function may do."""
 
-    def __init__(self) -> None:
-        self.reach = Reach()
+    transform: str | None = None  # Whose function it is, if not `jit`'s.
+    way_out = ""  # What to do in place of changing an object.
+
+    def __init__(self, guards: Guards) -> None:
+        self.reach = Reach(guards)
+        self.attributes = Attributes(self.reach)
+        self.writes = Writes(self)
+        self.calls = Calls(self)
+        self.operations = Operations(self)
         self.refusal: TraceError | None = None  # Kept, since the function may catch the exception.
-        self.modes: dict[Module, bool] = {}  # The modules that the function put in a mode, and which.
-        self._modes_before: dict[Module, bool] = {}
-        self.hook = self._event
-        self._importing: FrameType | None = None
-        self._untraced = untraced()
-        self._quiet: dict[int, CodeType] = {}  # The engine's own code, by id: hashing code is slow.
+        self.frame: FrameType = sys._getframe()  # The one whose instruction is about to run.
+        self.owner = Owner.ENGINE  # And whose code that is.
+        self._current: _Frame
+        self._is_looking = True
 
-    def refuse(self, cause: str, way_out: str, line: Line) -> TraceError:
-        self.refusal = self.refusal or TraceError(cause, way_out, line)
-        return self.refusal
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """On the way out, undo what the block changed in Python objects, and raise any refusal."""
-        self._watch_numpy()
+    def run(self, function: Callable[[], Any]) -> Any:
+        """Call the function, and raise any refusal."""
         try:
-            with profiler(self.hook):
-                yield
-        except Exception:
-            if self.refusal is None:  # The function's own error says more than any change it left behind.
+            result = observing(self, function)
+        except Unsupported as error:
+            self.refuse(f"it cannot be watched on this Python, since {error}", "Run it eagerly.", None)
+        except (Exception, _Stop):
+            if self.refusal is None:
                 raise
         finally:
-            self._undo()
+            del self.frame  # It would keep the function's variables alive.
+            self.operations.functions.clear()
         if self.refusal is not None:
             raise self.refusal
+        return result
 
-    def _watch_numpy(self) -> None:
-        if (random := sys.modules.get("numpy.random")) and not any(
-            x.path == "np.random" for x in self.reach.generators
-        ):
-            self.reach.generators.append(Generator(random.mtrand._rand, "np.random", None))
+    # Refusals.
 
-    def _event(self, frame: FrameType, event: str, argument: Any) -> None:
-        if id(frame.f_code) in self._quiet:
-            return
-        if self._importing is not None:
-            if event == "return" and frame is self._importing:
-                self._import_ends(frame)
-        elif event == "call":
-            self._python_starts(frame)
-        elif event == "c_call" and (
-            frame.f_code is call_from_python.__code__ or not is_library(frame.f_code.co_filename)
-        ):
-            self._builtin_starts(frame, argument)
+    def refuse(self, cause: str, way_out: str, line: Line) -> TraceError:
+        self.refusal = self.refusal or TraceError(cause, way_out, line, self.transform)
+        return self.refusal
 
-    def _import_ends(self, frame: FrameType) -> None:
-        self._importing = None
-        self._untraced.__exit__()
-        self._watch_numpy()
-        if frame.f_back and owner_of_code(frame.f_back.f_globals) is Owner.USER:
-            self.reach.imports(frame.f_back)
+    def refuse_write(self, write: Write) -> TraceError:
+        verb = "sets" if write.before is MISSING else "changes"
+        path = write.path.partition("._")[0] if write.by_library else write.path
+        is_cache = write.by_library and write.only_grew
+        way_out = "If that is a cache, use it once beforehand." if is_cache else self.way_out
+        return self.refuse(f"it {verb} {path}, {ONCE}", way_out, write.line)
 
-    def _builtin_starts(self, frame: FrameType, function: Any) -> None:
-        if isinstance(template := function.__self__, str) and function.__name__.startswith("format"):
-            for name in re.findall(r"\.(\w+)", template):  # As in "{0.rate}".
-                self.reach.attributes.read_anywhere(name, WHOLE, _users_line(frame))
-            self.reach.drain()
-        if impurity := _impurity(function, owner_of_code(frame.f_globals)):
-            modules = [str(x.f_globals.get("__name__")) for x in _stack(frame)]
-            if "logging" in modules:
-                impurity = f"it writes to a log, {_ONCE}", _OUTSIDE
-            if not any(x.endswith("warnings") for x in modules):  # A warning is shown once in eager code too.
-                raise self.refuse(*impurity, _users_line(frame))
+    def stop(self, cause: str, way_out: str) -> NoReturn:
+        """Refuse the instruction that is about to run."""
+        self.refuse(cause, way_out, self.users_line())
+        raise _Stop
 
-    def _python_starts(self, frame: FrameType) -> None:
-        code = frame.f_code
-        if code.co_filename.startswith(
-            "<frozen importlib"
-        ):  # An import runs once, and is no part of the step.
-            self._importing = frame
+    def stop_for_change(self, path: str, verb: str = "changes") -> None:
+        self.stop(f"it {verb} {path}, {ONCE}", self.way_out)
+
+    def stop_for_draw(self, source: str) -> None:
+        self.stop(f"it draws random numbers from {source}, {ONCE}", _RANDOM)
+
+    def stop_for_effect(self, cause: str) -> None:
+        """The code uses a clock, a file or the like."""
+
+    def stop_unseen(self, cause: str, way_out: str) -> None:
+        """The code does something whose reads cannot be followed."""
+
+    def show(self, tensor: Tensor) -> None:
+        """The code takes `str()` of a tensor."""
+
+    def users_line(self) -> Line:
+        """The innermost running line of the user's, preferring one whose text can be shown."""
+        ranked: list[tuple[Any, Line]] = []
+        for frame in callers(self.frame):
+            if frame.f_code is observing.__code__:
+                break
+            owner, line = owner_of(frame.f_globals), (frame.f_code.co_filename, frame.f_lineno)
+            if owner in (Owner.USER, Owner.INSTALLED):
+                ranked.append(((owner is Owner.USER, bool(linecache.getline(*line))), line))
+        return max(ranked, key=lambda pair: pair[0])[1] if ranked else self.reach.line
+
+    def in_library(self) -> bool:
+        """Whether a library runs on its own account, and not as a container or a helper of the user's."""
+        for frame in callers(self.frame):
+            owner, package = owner_of(frame.f_globals), str(frame.f_globals.get("__name__")).partition(".")[0]
+            if owner is not Owner.PYTHON or package not in _STANDS_IN_FOR_ITS_CALLER:
+                return owner in (Owner.PYTHON, Owner.TRUSTED, Owner.INSTALLED)
+        return False
+
+    # Frames.
+
+    def ignores(self, frame: FrameType) -> bool:
+        return owner_of(frame.f_globals) is Owner.ENGINE and frame.f_code is not Tensor.__repr__.__code__
+
+    def enter(self, frame: FrameType) -> Follower | None:
+        if not self._is_looking or self.refusal is not None:
+            return None
+        code, owner = frame.f_code, owner_of(frame.f_globals)
+        module = str(frame.f_globals.get("__name__"))
+        if self.is_exempt(frame, module):
+            return _Unwatched(self, is_traced=not code.co_filename.startswith("<frozen importlib"))
+        slots = Slots(frame)
+        arguments = slots.values(0, code.co_argcount + code.co_kwonlyargcount)
+        arguments = [content_of(x) if type(x) is types.CellType else x for x in arguments]
+        if len(arguments) > 1 and arguments[-1] is frame.f_back and isinstance(arguments[-2], int):
+            return _Unwatched(self, is_traced=False)  # A signal handler, which is no part of the function.
+        if owner is Owner.LAYERS and not self.follows_layer(code, arguments):
+            return None
+        if owner in (Owner.PYTHON, Owner.TRUSTED) and not self._serves_the_user(frame, arguments):
+            return None
+        self.frame = frame
+        if code is Module._members.__code__:
+            self.attributes.read_members(arguments[0])
+            return _Unwatched(self, is_traced=True)
+        if code is Tensor.__repr__.__code__:
+            self.show(arguments[0])
+            return None
+        if code is threading.Thread.__init__.__code__:
+            self.stop_for_effect("it starts a thread")
+        if module == "queue":
+            self.stop_for_change("a queue", verb="uses")
+        if owner is Owner.USER and len(arguments) == code.co_argcount + code.co_kwonlyargcount:
+            for name, value in zip(code.co_varnames, arguments, strict=False):
+                self.reach.rename(value, name)
+        function = slots.function()
+        self.operations.function_starts(function, owner)
+        if arguments and owner is not Owner.TRUSTED:
+            self.attributes.read_special(arguments[0], function)
+        return _Frame(self, owner, instructions(code))
+
+    def follows_layer(self, code: types.CodeType, arguments: list[Any]) -> bool:
+        """Most of the layers' code is given only tensors and numbers, and can reach nothing else."""
+        return bool(code.co_flags & inspect.CO_NESTED) or self._has_outside_object(arguments)
+
+    def _has_outside_object(self, values: list[Any]) -> bool:
+        return any(id(x) in self.reach.paths and sort_of(type(x)) is not Sort.TENSOR for x in values)
+
+    def is_exempt(self, frame: FrameType, module: str) -> bool:
+        """Whether eager code would not repeat this either, as with an import or a warning."""
+        return frame.f_code.co_filename.startswith("<frozen importlib") or module in (
+            "warnings",
+            "_py_warnings",
+        )
+
+    def _serves_the_user(self, frame: FrameType, arguments: list[Any]) -> bool:
+        """Whether Python's or NumPy's code was called by the user's, or for an object of the user's."""
+        if self._has_outside_object(arguments):
+            return True
+        for caller in callers(frame.f_back):
+            if (owner := owner_of(caller.f_globals)) not in (Owner.PYTHON, Owner.TRUSTED):
+                return owner in (Owner.USER, Owner.INSTALLED)
+            if caller is self.frame:  # It is watched.
+                return True
+        return False
+
+    def sees_arguments_of(self, function: Any) -> bool:
+        """Whether each argument of this function will be a variable of a watched frame."""
+        if type(function) is not types.FunctionType or function.__code__.co_flags & _PACKS_ARGUMENTS:
+            return False
+        return owner_of(function.__globals__) in (Owner.USER, Owner.INSTALLED, Owner.LAYERS)
+
+    def afterwards(self, action: Callable[[Any], object]) -> None:
+        """Have this called with the instruction's result, or with MISSING if it raises or has none."""
+        self._current.actions.append(action)
+
+    def replace(self, old: Any, new: Any) -> None:
+        """Give the instruction another operand."""
+        Slots(self.frame).replace(self._current.last.start, self._current.last.stop, old, new)
+
+    def replace_result(self, old: Any, new: Any) -> None:
+        Slots(self.frame).replace(self._current.last.result, self._current.last.result + 1, old, new)
+
+    def look_away(self) -> None:
+        """Watch no frame that the instruction starts."""
+        self._is_looking = False
+        self._current.actions.insert(0, lambda result: setattr(self, "_is_looking", True))
+
+    # Instructions.
+
+    def step(self, instruction: Instruction, operands: list[Any]) -> None:
+        self.operations.step(instruction, operands)
+
+    def is_routine(self, instruction: Instruction, operands: list[Any]) -> bool:
+        """Whether an instruction of the layers' code needs no closer look. This only saves time."""
+        return instruction.kind not in _ALWAYS_MATTERS and self.reach.paths.keys().isdisjoint(
+            map(id, operands)
+        )
+
+
+class _Frame:
+    """Follows one watched frame."""
+
+    __slots__ = ("_instructions", "_owner", "_watcher", "actions", "last")
+
+    def __init__(self, watcher: Watcher, owner: Owner, listed: dict[int, Instruction | None]) -> None:
+        self._watcher, self._owner, self._instructions = watcher, owner, listed
+        self.actions: list[Callable[[Any], object]] = []  # These wait for the last instruction's result.
+        self.last: Instruction
+
+    def step(self, frame: FrameType, offset: int) -> None:
+        watcher, instruction = self._watcher, self._instructions[offset]
+        try:
+            if self.actions:
+                last, result = self.last, [MISSING]
+                if offset == last.following and last.kind not in _MAKES_NO_VALUE:
+                    result = Slots(frame).values(last.result, last.result + 1) or result
+                watcher.frame, watcher.owner, watcher._current = frame, self._owner, self
+                self._finish(result[0])
+            if instruction is None or watcher.refusal is not None:
+                return
+            operands = Slots(frame).values(instruction.start, instruction.stop)
+            if self._owner is Owner.USER:
+                watcher.reach.line = instruction.line
+            elif self._owner is Owner.LAYERS and watcher.is_routine(instruction, operands):
+                return
+            watcher.frame, watcher.owner, watcher._current = frame, self._owner, self
+            self.last = instruction
+            watcher.step(instruction, operands)
+        except Exception as error:  # The function must not catch this, and go on unwatched.
+            cause = f"watching it raised {error!r}"
+            watcher.refuse(cause, "Do that outside the function.", watcher.users_line()).__cause__ = error
+            raise _Stop from error
+
+    def _finish(self, result: Any) -> None:
+        actions, self.actions = self.actions, []
+        for action in actions:
+            action(result)
+
+    def leave(self) -> None:
+        self._finish(MISSING)
+
+
+class _Unwatched:
+    """Nothing is watched until this frame ends."""
+
+    def __init__(self, watcher: Watcher, is_traced: bool) -> None:
+        self._watcher, watcher._is_looking = watcher, False
+        self._untraced = None if is_traced else untraced()
+        if self._untraced:
             self._untraced.__enter__()
-        elif (owner := owner_of_code(frame.f_globals)) is not Owner.TRUSTED:
-            if code is Module.train.__code__:
-                for module in frame.f_locals["self"].modules():
-                    self._modes_before.setdefault(module, module.training)
-            self.reach.code_starts(frame, owner)
-            for path, line in self.reach.iterators:
-                raise self.refuse(f"it advances or writes to {path}, {_ONCE}", _OUTSIDE, line)
-        elif code is Tensor.__repr__.__code__:
-            try:
-                frame.f_locals["self"]._concrete("str() of a tensor")
-            except TypeError as error:  # Any exception from here ends the watch, so it must end the trace.
-                raise self.refuse("it takes str() of a tensor", _OUTSIDE, _users_line(frame)) from error
-        elif is_library(code.co_filename) and code is not call_from_python.__code__:
-            self._quiet[id(code)] = code
-        elif frame.f_globals.get("__name__") == "queue":
-            raise self.refuse(*_QUEUE, _users_line(frame))
-        elif frame.f_globals.get("__name__") in ("copy", "dataclasses"):  # These read every attribute.
-            for value in list(frame.f_locals.values()):
-                self.reach.attributes.open(value)
-        elif code is type(os.environ).__getitem__.__code__:
-            guards, key = self.reach.guards, frame.f_locals["key"]
-            guards.value(
-                f"{guards.name(os.environ)}.get({key!r})", os.environ.get(key), f"os.environ[{key!r}]"
-            )
 
-    def _undo(self) -> None:
-        # `train()` and `eval()` are the one change to Python objects that a compiled step repeats.
-        for module, before in self._modes_before.items():
-            self.modes[module], module.training = module.training, before
-        reach = self.reach
-        for generator in reach.generators:
-            if generator.rewind():
-                line = generator.line or reach.lines.get("random")
-                self.refuse(f"it draws random numbers from {generator.path}, {_ONCE}", _RANDOM, line)
-        for value, path, names in reach.attributes.objects.values():
-            for name in [
-                x for x in getattr(value, "__dict__", ()) if x not in names and not x.startswith("__")
-            ]:
-                if not isinstance(vars(value)[name], ModuleType):  # An import adds a submodule.
-                    delattr(value, name)
-                    self.refuse(f"it sets {path}.{name}, {_ONCE}", _IN_PLACE, reach.lines.get(name))
-        for guard in reach.guards.all.values():
-            if not reach.guards.holds(guard):
-                self.refuse(f"it changes {guard.path}, {_ONCE}", _IN_PLACE, guard.line)
-                if guard.restore is not None:
-                    guard.restore()
+    def step(self, frame: FrameType, offset: int) -> None:
+        pass
 
-
-@contextmanager
-def profiler(function: Any) -> Iterator[None]:
-    previous: Any = sys.getprofile()
-    sys.setprofile(function)
-    try:
-        yield
-    finally:
-        sys.setprofile(previous if callable(previous) else None)
-        if hasattr(previous, "enable"):  # cProfile's is an object, not a function.
-            previous.enable()
-
-
-def _users_line(frame: FrameType) -> Line:
-    user = next((x for x in _stack(frame) if owner_of_code(x.f_globals) is Owner.USER), frame)
-    return user.f_code.co_filename, user.f_lineno
-
-
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
+    def leave(self) -> None:
+        self._watcher._is_looking = True
+        if self._untraced:
+            self._untraced.__exit__()

@@ -1,0 +1,91 @@
+"""Watching the function of a `scan`, `vmap` or `checkpoint` for effects, which would not be repeated."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any
+
+from ... import tree
+from ...graph import state
+from ...nn import Module
+from ...primitive import Primitive
+from ...tensor import Tensor
+from ...transforms.subgraph import Subtrace
+from .guards import NoGuards
+from .interpreter import unobserved
+from .objects import tensors_in
+from .self_test import check_interpreter
+from .watch import Watcher
+from .writes import Write
+
+_WAYS_OUT = {
+    "scan": "Put what changes from step to step in the carry, and return what you want to keep.",
+    "vmap": "Return the value: vmap stacks it for all the cases.",
+    "checkpoint": "Return the value, and store it outside the checkpoint.",
+}
+
+
+class BodyWatcher(Watcher):
+    """Printing and logging are let through, since they help with debugging and change no result."""
+
+    def __init__(self, transform: str) -> None:
+        super().__init__(NoGuards())
+        self.transform, self.way_out = transform, _WAYS_OUT[transform]
+
+    def is_exempt(self, frame: FrameType, module: str) -> bool:
+        is_forward = frame.f_back is not None and frame.f_back.f_code is Primitive.evaluate.__code__
+        return is_forward or module.startswith(("logging", "pdb", "bdb")) or super().is_exempt(frame, module)
+
+    def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
+        """The engine's layers write only to tensors. But all that they hold is from outside, if they are."""
+        if arguments and isinstance(layer := arguments[0], Module) and layer in self.reach:
+            self.reach.add(vars(layer), f"{self.reach.path(layer)}.__dict__")
+            self.reach.read_whole(vars(layer))
+            return False
+        return super().follows_layer(code, arguments)
+
+    def is_harmless(self, write: Write) -> bool:
+        """A checkpoint's function runs once a call, as it should. Only its tensors must stay inside."""
+        is_cache = write.by_library and write.only_grew
+        return (is_cache or self.transform == "checkpoint") and not _adds_tensor(write)
+
+
+def _adds_tensor(write: Write) -> bool:
+    if type(write.before) is list and type(write.after) is list:
+        old = set(map(id, write.before))
+        return bool(tensors_in([item for item in write.after if id(item) not in old]))
+    return bool(tensors_in(write.after))
+
+
+def call_body(
+    transform: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Call the function. If it has side effects, undo them and raise `TraceError`."""
+    check_interpreter()
+    watcher = BodyWatcher(transform)
+    watcher.reach.add(function, getattr(function, "__name__", "self"))
+    for value in (*args, *kwargs.values()):
+        # A container of traced tensors is the function's own, such as a carry that it updates and returns.
+        is_own = transform != "checkpoint" and tree.select(value, Tensor)
+        for part in tree.leaves(value) if is_own else [value]:
+            watcher.reach.add(part, "an argument")
+    if isinstance(state.trace, Subtrace):
+        state.trace.unobserved = unobserved
+    was_collecting = gc.isenabled()
+    gc.disable()  # The collector would run other people's callbacks, which are no part of the function.
+    try:
+        result = watcher.run(lambda: function(*args, **kwargs))
+        for write in watcher.writes.changes():
+            if not watcher.is_harmless(write):
+                raise watcher.refuse_write(write)
+    except BaseException:
+        if watcher.refusal is not None:
+            watcher.writes.undo()
+            watcher.writes.undo_modes()
+        raise
+    finally:
+        if was_collecting:
+            gc.enable()
+    return result
