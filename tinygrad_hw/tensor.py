@@ -61,7 +61,7 @@ class Tensor(Methods, Conversions):
             if self._link is not None and state.trace is not None:
                 state.trace.capture(self)
             own = state.innermost.shadow(self)
-        if own._link is not None:
+        if own._link is not None and own._link.is_behind():
             OPS["catch_up"](self, own)
         return own
 

@@ -50,6 +50,10 @@ class View(NamedTuple):
     strides: Strides
     recorded: bool  # Whether gradients pass between the view and its base.
 
+    def is_behind(self) -> bool:
+        """Whether the base has had a new value since the view was taken."""
+        return self.base._now()._version is not self.version
+
 
 class Snapshot(NamedTuple):
     """The link of a detached tensor, or of one element. It keeps neither the base nor its graph alive."""
@@ -61,6 +65,10 @@ class Snapshot(NamedTuple):
     recorded: bool = False
     beyond: Snapshot | None = None  # The base's own link, which a write follows once the base is gone.
     is_element: bool = False
+
+    def is_behind(self) -> bool:
+        """A snapshot never catches up."""
+        return False
 
 
 def returns_views(function: F) -> F:
@@ -85,23 +93,21 @@ def version_of(base: Tensor) -> Version:
 
 def link_view(x: Tensor, part: Tensor, take: Take, put: Put | None, strides: Strides) -> Tensor:
     """Make `part`, which is `take(x)`, a live view."""
-    base, path, recorded = _origin(x)
-    recorded = recorded and part._requires_grad == x._now()._requires_grad
+    base, path, recorded = _origin(x, part)
     part._link = View(base, version_of(base), Path(take, put, path), strides, recorded)
     return part
 
 
 def link_element(x: Tensor, element: Tensor, take: Take, put: Put) -> Tensor:
     """One element keeps its value, as NumPy's scalars do. PyTorch's `x[0].zero_()` still reaches `x`."""
-    base, path, recorded = _origin(x)
-    recorded = recorded and element._requires_grad == x._now()._requires_grad
+    base, path, recorded = _origin(x, element)
     element._link = _snapshot(base, Path(take, put, path), (), recorded, is_element=True)
     return element
 
 
 def link_snapshot(x: Tensor, detached: Tensor) -> Tensor:
     """Make `detached`, which has the value of `x`, a snapshot of it."""
-    base, path, _ = _origin(x)
+    base, path, _ = _origin(x, detached)
     detached._link = _snapshot(base, path, strides_of(x), recorded=False)
     return detached
 
@@ -111,13 +117,16 @@ def strides_alone(strides: Strides) -> Snapshot:
     return Snapshot(lambda: None, lambda: None, None, strides)
 
 
-def _origin(x: Tensor) -> tuple[Tensor, Path | None, bool]:
-    """Views of views share one base. A view that has been made a leaf is a base itself, for the gradient."""
+def _origin(x: Tensor, part: Tensor) -> tuple[Tensor, Path | None, bool]:
+    """The base for a part of `x`, the path from it to `x`, and whether the part's gradient reaches it.
+
+    Views of views share one base. A view that has been made a leaf is a base itself: gradients stop there.
+    """
     own = x._now()
-    link = own._link
+    link, recorded = own._link, part._requires_grad == own._requires_grad
     if type(link) is View and (link.recorded or not own._requires_grad):
-        return link.base, link.path, link.recorded
-    return x, None, True
+        return link.base, link.path, recorded and link.recorded
+    return x, None, recorded
 
 
 def _snapshot(
@@ -127,7 +136,9 @@ def _snapshot(
     beyond = base._now()._link
     if type(beyond) is View:
         beyond = _snapshot(beyond.base, beyond.path, beyond.strides, beyond.recorded)
-    return Snapshot(weakref.ref(base), version, path, strides, recorded, _living(beyond), is_element)
+    return Snapshot(
+        weakref.ref(base), version, path, strides, recorded, beyond and _living(beyond), is_element
+    )
 
 
 def _living(link: Any) -> Any:

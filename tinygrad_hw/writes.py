@@ -175,10 +175,9 @@ def _take(base: Tensor, route: list[Path]) -> Tensor:
 
 @register
 def catch_up(tensor: Tensor, own: Tensor) -> None:
-    """If a tensor is a view whose base has a new value, take it again. `own` holds the tensor's fields."""
+    """Take a view again from its base's new value. `own` holds the view's fields."""
     view = own._link
-    if type(view) is not View or view.base._now()._version is view.version:
-        return
+    assert isinstance(view, View)
     view.base._captured()
     version = version_of(view.base)
     if fits(view.version, view.base):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from functools import partial
+from types import EllipsisType, NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from .blocks import BLOCK
 from .creation import asarray
 from .elementwise import ANY, NUMERIC, where
 from .shape import broadcast_to, moveaxis, view_of
+
+_BASIC = {int, slice, NoneType, EllipsisType}  # The entries of an index that gives a view.
 
 
 def _slice_gradient(g: Any, out: Any, x: Any, index: tuple[Any, ...]) -> Any:
@@ -151,26 +154,34 @@ def _zeros(shape: Shape, like: Any) -> Any:
 
 def _parse(index: Any, ndim: int) -> list[Any]:
     """One entry for each part of an index: a whole number, a slice, None, an ellipsis or a tensor."""
-
-    def entry(item: Any) -> Any:
-        if item is None or item is ...:
-            return item
-        if isinstance(item, slice):
-            return slice(*(n if n is None else operator.index(n) for n in (item.start, item.stop, item.step)))
-        if isinstance(item, int | np.integer) and not isinstance(item, bool):
-            return int(item)
-        is_empty_list = isinstance(item, list | tuple) and not tree.leaves(item)
-        array = asarray(item, np.intp if is_empty_list else None)
-        if array.dtype.kind == "f":
-            raise IndexError(f"an index must hold whole numbers or booleans, not {array.dtype}")
-        return array
-
-    entries = [entry(item) for item in (index if isinstance(index, tuple) else (index,))]
-    if sum(entry is ... for entry in entries) > 1:
+    entries, axes, ellipses = [], 0, 0
+    for item in index if isinstance(index, tuple) else (index,):
+        entries.append(entry := _entry(item))
+        axes += _axes_indexed(entry)
+        ellipses += entry is ...
+    if ellipses > 1:
         raise IndexError("an index can have only one ellipsis (...)")
-    if sum(map(_axes_indexed, entries)) > ndim:
+    if axes > ndim:
         raise IndexError(f"too many indices for a tensor with {ndim} axes")
     return entries
+
+
+def _entry(item: Any) -> Any:
+    if item is None or item is ...:
+        return item
+    if isinstance(item, slice):
+        return slice(_bound(item.start), _bound(item.stop), _bound(item.step))
+    if isinstance(item, (int, np.integer)) and not isinstance(item, bool):
+        return int(item)
+    is_empty_list = isinstance(item, list | tuple) and not tree.leaves(item)
+    array = asarray(item, np.intp if is_empty_list else None)
+    if array.dtype.kind == "f":
+        raise IndexError(f"an index must hold whole numbers or booleans, not {array.dtype}")
+    return array
+
+
+def _bound(number: Any) -> int | None:
+    return None if number is None else operator.index(number)
 
 
 def _is_mask(entry: Any) -> bool:
@@ -182,7 +193,7 @@ def _axes_indexed(entry: Any) -> int:
 
 
 def _is_basic(entries: list[Any]) -> bool:
-    return not any(isinstance(entry, Tensor) for entry in entries)
+    return _BASIC.issuperset(map(type, entries))
 
 
 class _Rows(NamedTuple):
