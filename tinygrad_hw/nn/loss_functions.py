@@ -24,7 +24,7 @@ from .settings import check_choice
 def _reduce(losses: Tensor, reduction: str) -> Tensor:
     """With nothing to average, the mean is 0."""
     if reduction == "mean":
-        return averaged(losses, losses._data.size or 1)
+        return averaged(losses, math.prod(losses.shape) or 1)
     check_choice("reduction", reduction, ("mean", "sum", "none"))
     return losses if reduction == "none" else losses.sum()
 

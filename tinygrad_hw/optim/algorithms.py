@@ -30,6 +30,16 @@ def _decayed(g: Any, w: Any, decay: Any) -> Any:
     return g + decay * w if isinstance(decay, Tensor) or decay else g
 
 
+def _count(step: Any) -> Any:
+    """In eager code a Python number, whose arithmetic is many times faster than NumPy's."""
+    return step.item() if type(step) is np.ndarray else step
+
+
+def _beside(w: Any, number: Any) -> Any:
+    """A number that will not promote `w`."""
+    return number if type(number) is float else number.astype(w.dtype)
+
+
 def _less(w: Any, step: Any) -> Any:
     """`w - step`. An array `step` is overwritten, which keeps one array less in the cache."""
     return np.subtract(w, step, out=step) if type(step) is np.ndarray else w - step
@@ -103,13 +113,13 @@ class Adam(Optimizer):
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
         w, g = self.decay(w, g, settings)
-        (beta1, beta2), step = settings["betas"], state["step"] + 1
+        (beta1, beta2), step = settings["betas"], _count(state["step"]) + 1
         mean = beta1 * state["exp_avg"] + (1 - beta1) * g
         square = beta2 * state["exp_avg_sq"] + (1 - beta2) * (g * g)
         # Both bias corrections go into two numbers, which leaves one root and one division for each weight.
-        root = np.sqrt(1 - beta2**step)
-        rate = (settings["lr"] * root / (1 - beta1**step)).astype(w.dtype)
-        eps = (settings["eps"] * root).astype(w.dtype)
+        root = (1 - beta2**step) ** 0.5
+        rate = _beside(w, settings["lr"] * root / (1 - beta1**step))
+        eps = _beside(w, settings["eps"] * root)
         changed = {"exp_avg": mean, "exp_avg_sq": square, "step": step}
         if settings["amsgrad"]:
             square = changed["max_exp_avg_sq"] = np.maximum(state["max_exp_avg_sq"], square)

@@ -183,10 +183,11 @@ class Optimizer:
     def _state_of(self, parameter: Tensor) -> dict[str, Tensor]:
         """The state, which follows a parameter that has been cast since, as by `model.double()`."""
         own: State = self.state[parameter]
+        dtype = parameter.dtype
         for name, tensor in own.items():
-            if tensor.dtype != parameter.dtype and name != "step":
+            if name != "step" and tensor.dtype != dtype:
                 with untraced():  # It happens once, so it is no part of a compiled step.
-                    tensor.data = tensor.astype(parameter.dtype)
+                    tensor.data = tensor.astype(dtype)
         return own
 
     def update(
