@@ -155,6 +155,7 @@ def choosing_case(draw):
 @pytest.mark.parametrize("case", [matmul_case, joining_case, rearranging_case, choosing_case])
 @settings(max_examples=50)
 @given(st.data())
+@pytest.mark.filterwarnings("ignore:numpy.dot received:DeprecationWarning")  # From the reference.
 def test_composed_functions(case, data):
     function, *arrays = case(Draw(data.draw))
     assert_like_numpy(function, *arrays)
