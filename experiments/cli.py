@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
@@ -37,6 +38,9 @@ def _overview(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A fault that the user can mend takes one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name may be in any script, and Windows writes to a pipe or a file in a code page.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return app(arguments, prog_name="tinygrad-hw", standalone_mode=False) or 0
     except typer.TyperException as error:

@@ -1,3 +1,4 @@
+import io
 import re
 import subprocess
 import sys
@@ -70,6 +71,13 @@ def test_a_file_is_not_taken_for_the_folder(made_up_data, refused, name, out):
     Path("notes.txt").write_text("mine")
     assert "notes.txt" in refused(f"{name} --out {out}")
     assert Path("notes.txt").read_text() == "mine"
+
+
+def test_a_name_that_the_output_cannot_encode_stops_nothing(command, monkeypatch):
+    written = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written, "cp1252", write_through=True))
+    assert command("draw single-layer -o 猫.dot").status == 0
+    assert rb"\u732b.dot" in written.getvalue() and Path("猫.dot").exists()
 
 
 @pytest.mark.parametrize("terminal", [False, True])
