@@ -37,6 +37,9 @@ def check(
     order: Annotated[int, typer.Option(min=1, max=4, help="Check derivatives up to this order.")] = 1,
     forward: Annotated[bool, _flag("--forward", "Check forward mode too.")] = False,
     compiled: Annotated[bool, _flag("--compiled", "Check compiled code too.")] = False,
+    traced: Annotated[
+        bool, _flag("--traced", "Check the engine's gradient of code that has its own.")
+    ] = False,
     flow: Annotated[bool, _flag("--flow", "Check that every parameter receives a gradient.")] = False,
     independent: Annotated[bool, _flag("--independent", "Check that rows do not affect each other.")] = False,
     causal: Annotated[bool, _flag("--causal", "Check that no position on axis 1 sees a later one.")] = False,
@@ -65,6 +68,7 @@ def check(
     if signature is None and not inputs:
         raise ValueError(f"give a shape for each input of {target}, such as 8,13, or a --signature")
     options: dict[str, Any] = {"order": order, "seed": seed, "forward": forward, "compiled": compiled}
+    options["traced"] = traced
     options["backward"] = None if backward is None else load_target(backward, seed=seed)
     try:
         if signature is None:

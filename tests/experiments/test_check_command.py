@@ -28,6 +28,12 @@ def sine(x):
 
 def sine_backward(g, x):
     return g * np.cos(x)
+
+def square_forward(x):
+    return x * x
+
+def square_backward(g, x):
+    return g
 """
 
 
@@ -41,6 +47,8 @@ def sine_backward(g, x):
         ("net.py:Net 4,3 --independent", 1, "changes row"),
         ("net.py:cube --signature ()", 1, "check_gradients(cube, np.array("),
         ("net.py:sine 3 --backward net.py:sine_backward", 0, "3 values"),
+        ("net.py:square_forward 3", 1, "would never run square_backward"),
+        ("net.py:square_forward 3 --traced", 0, "3 values"),
         ("net.py:drowned 3", 3, "UNDECIDED"),
         ("net.py:Net", 1, "give a shape"),
         ("net.py:Net 4,5", 1, "error: cannot check net.py:Net"),

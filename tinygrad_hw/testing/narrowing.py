@@ -109,8 +109,10 @@ def _elsewhere(probe: Probe, rng: np.random.Generator) -> Iterator[Probe]:
 
 
 def _explains(probe: Probe, slope: float) -> bool:
+    """The mended slope must be right, and far closer than the claimed one."""
     measured = probe.measured
-    return measured.doubt < abs(slope) / 100 and not measured.excludes(slope, 1e-5 * abs(slope))
+    margin = min(1e-5 * abs(slope), abs(probe.claimed - slope) / 10)
+    return measured.doubt < abs(slope) / 100 and not measured.excludes(slope, margin)
 
 
 def _guesses(probe: Probe, ratio: float) -> Iterator[tuple[str, float]]:

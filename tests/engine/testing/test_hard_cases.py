@@ -127,6 +127,12 @@ def test_a_failure_of_several_matrices_is_cut_down(monkeypatch):
     assert (a @ b).shape == (1, 1)
 
 
+def test_a_small_error_is_not_taken_for_a_factor():
+    with pytest.raises(GradientError) as caught:
+        check_gradients(np.exp, 0.8, backward=lambda g, x: g * np.exp(x) * (1 + 1e-5 * x * x))
+    assert caught.value.hint is None
+
+
 def test_a_python_integer_is_a_result():
     def ramp(x):
         return max(0, float(x))
