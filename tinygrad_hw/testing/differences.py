@@ -110,7 +110,7 @@ class Line:
         misfits, still = np.hypot.reduce(_MISFIT @ changes), ~changes.any(axis=0)
         misfit, floor = norm(self.weights * misfits), _ROUNDING_MARGIN * self.rounding
         is_structure = misfits > self.noise
-        structure = norm(self.weights * misfits * is_structure)
+        structure = norm(self.weights * misfits * is_structure) if is_structure.any() else 0.0
         # A result that stands still between real stairs is flat there, and has not been rounded.
         spreads = np.where(still, self.grain, misfits)
         self.grain = np.where(is_structure, EPSILON, spreads)
