@@ -94,6 +94,7 @@ def test_a_command_gives_what_it_gives_locally(dask, command, made_up_data, line
     assert transitions(dask) > before
 
 
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="this system has no SIGKILL")
 def test_killing_a_worker_midway_changes_no_result(dask, command, made_up_data, tmp_path):
     def die_once_in_a_trial():
         def run_trial(settings, name, number, *data, whole=isolet.run_trial):
