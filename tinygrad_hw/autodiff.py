@@ -68,7 +68,7 @@ def gradients(
     """
     if not isinstance(inputs, Tensor) and tree.children(inputs) is None:
         inputs = list(inputs)
-    wanted = {tensor: _target(tensor) for tensor in tree.leaves(inputs)}
+    wanted = {tensor: _target(tensor, output) for tensor in tree.leaves(inputs)}
     found = pull([(output.node, gradient)], list(wanted.values()), create_graph, complete=True)
     by_tensor = dict(zip(wanted, found, strict=True))
     return tree.map_leaves(by_tensor.__getitem__, inputs)
@@ -114,11 +114,18 @@ def _accumulate(totals: dict[Any, Any], key: Any, g: Any) -> None:
     totals[key] = totals[key] + g if key in totals else g
 
 
-def _target(tensor: Tensor) -> Node:
+def _target(tensor: Tensor, output: Tensor) -> Node:
+    """A tensor's node. If it has been written to since the output was computed, the one that it had then."""
     if not (isinstance(tensor, Tensor) and tensor.requires_grad):
         raise ValueError("gradients() needs inputs that are tensors with requires_grad=True")
-    tensor.node.refuse_if_bypassed()
-    return tensor.node
+    node = tensor.node
+    if node.is_result and node.serial > output.node.serial:
+        earlier = [
+            x for x in topological_order([output.node]) if x.former_owner and x.former_owner() is tensor
+        ]
+        node = earlier[-1] if earlier else node
+    node.refuse_if_bypassed()
+    return node
 
 
 def propagate(

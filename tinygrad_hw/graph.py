@@ -60,6 +60,7 @@ class Node:
     saved: Sequence[Any] | None = None  # The result and operands that the rule reads. None once freed.
     grad: Array | None = None
     owner: weakref.ref[Tensor] | None = None  # The tensor whose `.grad` this node feeds.
+    former_owner: weakref.ref[Tensor] | None = None  # A tensor that had this value, until a write.
     name: str | None = None
     weak = False  # A Python number, which never promotes the dtype of an array.
     bypassed = False  # A probability whose logarithm was taken from its logits.

@@ -20,8 +20,12 @@ LOST_GRAPH = (
 )
 
 
-_SHAPE_ONLY = ("empty_like", "ones_like", "zeros_like")
-_SCALAR_METHODS = ("astype", "clip", "copy", "max", "mean", "min", "ravel", "reshape", "squeeze", "sum")
+# The derivative of these is 0, so their results have lost nothing.
+_FLAT = ("empty_like", "ones_like", "zeros_like", "sign", "floor", "ceil", "trunc", "rint", "round", "around")
+_SCALAR_METHODS = (
+    "__getitem__", "__repr__", "astype", "clip", "copy", "cumsum", "flatten", "max", "mean", "min", "prod",
+    "ravel", "reshape", "squeeze", "std", "sum", "take", "trace", "transpose", "var",
+)  # fmt: skip
 
 
 def _array_function(self: Any, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -30,14 +34,29 @@ def _array_function(self: Any, function: Any, types: Any, args: Any, kwargs: dic
         return NotImplemented  # The tensor's own method runs next.
     plain_args, plain_kwargs = tree.map_leaves(_plain, (args, kwargs))
     result = function(*plain_args, **plain_kwargs)
-    if getattr(function, "__name__", "") in _SHAPE_ONLY:
+    if _name_of(function) in _FLAT:
         return result
     outs = [x for x in tree.leaves(kwargs.get("out")) if isinstance(x, MARKED)]
     return outs[0] if len(outs) == 1 else tree.map_leaves(mark, result)
 
 
+def _name_of(function: Any) -> str:
+    ufunc = getattr(function, "__self__", None)
+    return str(getattr(ufunc if isinstance(ufunc, np.ufunc) else function, "__name__", ""))
+
+
 def _array_ufunc(self: Any, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
     return _array_function(self, getattr(ufunc, method), (), args, kwargs)
+
+
+def _method(name: str) -> Callable[..., Any]:
+    def apply(self: Any, *others: Any, **options: Any) -> Any:
+        if any(hasattr(other, "requires_grad") for other in others):
+            is_operator = name.startswith("__")
+            return NotImplemented if is_operator else getattr(np, name)(self, *others, **options)
+        return mark(getattr(_plain(self), name)(*map(_plain, others), **options))
+
+    return apply
 
 
 class MarkedArray(np.ndarray[Any, Any]):
@@ -45,6 +64,7 @@ class MarkedArray(np.ndarray[Any, Any]):
 
     __array_function__ = _array_function  # type: ignore[assignment]
     __array_ufunc__ = _array_ufunc
+    mean, std, var, take, trace = map(_method, ("mean", "std", "var", "take", "trace"))
 
     def __getitem__(self, index: Any) -> Any:
         return mark(super().__getitem__(index))
@@ -59,20 +79,11 @@ class MarkedArray(np.ndarray[Any, Any]):
         return repr(_plain(self))
 
 
-def _method(name: str) -> Callable[..., Any]:
-    def apply(self: Any, *others: Any, **options: Any) -> Any:
-        if any(hasattr(other, "requires_grad") for other in others):
-            return NotImplemented
-        return mark(getattr(_plain(self), name)(*map(_plain, others), **options))
-
-    return apply
-
-
 def _scalar_class(kind: type) -> type:
     """NumPy's scalars do their arithmetic without calling a ufunc, and crash if they have a second base."""
     binary = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
-    names = [*binary, *(f"r{name}" for name in binary), "neg", "pos", "abs"]
-    names = [*(f"__{name}__" for name in names), "__repr__", *_SCALAR_METHODS]
+    operators = [*binary, *(f"r{name}" for name in binary), "neg", "pos", "abs"]
+    names = [*(f"__{name}__" for name in operators), *_SCALAR_METHODS]
     members: dict[str, Any] = {name: _method(name) for name in names}
     members |= {"__array_function__": _array_function, "__array_ufunc__": _array_ufunc}
     return type(f"Marked_{kind.__name__}", (kind,), members)

@@ -86,7 +86,7 @@ class Tensor(Methods, Conversions):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        own = self if state.innermost is None else state.innermost.shadow(self)
+        own = self if self._link is None and state.innermost is None else self._now()
         return own._array.dtype
 
     @property

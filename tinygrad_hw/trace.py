@@ -21,7 +21,7 @@ from .graph import SEVERAL, Node, Shape, enable_grad, no_grad, state, switched, 
 from .primitive import NUMBERS, Primitive, constant, results
 from .size import Size, size_of
 from .tensor import Tensor, twin, wrap
-from .views import Version, View, bases
+from .views import View, bases
 
 LIBRARY = os.path.dirname(__file__) + os.sep
 
@@ -38,6 +38,7 @@ class Capture:
     node: Node  # The leaf that stands for its value.
     was_leaf: bool
     is_written: bool = False
+    is_replaced: bool = False  # By `.data =`, which stops at the tensor.
     grad_read: bool = False  # Whether `.grad` was read before the trace set it.
     grad_before: Tensor | None = None  # What it then was.
     grad_written: bool = False
@@ -106,6 +107,11 @@ class Trace:
         shape = self.shadow(tensor)._array.shape
         return size_of(shape) if self.observer is None else self.observer.size(shape)
 
+    def add_shadow(self, tensor: Tensor) -> Tensor:
+        """Give a tensor a shadow with the fields that it has now. The caller keeps the tensor alive."""
+        self._shadows[id(tensor)] = shadow = twin(self.shadow(tensor))
+        return shadow
+
     def owns(self, tensor: Tensor) -> bool:
         """Whether a tensor has its place in this graph: it was computed here, or has been captured."""
         node = self._shadows.get(id(tensor), tensor)._node
@@ -136,7 +142,7 @@ class Trace:
             with enable_grad():
                 shadow._node = wrap(shadow._array, node).copy().node
         if isinstance(view := shadow._link, View) and tensor in self.followed:
-            shadow._link = view._replace(version=Version(view.version.array))
+            shadow._link = view._replace(version=lambda: None)
 
     def views_to_follow(self) -> set[Tensor]:
         """Outside views that the graph takes for inputs of their own, although it writes to their bases."""
@@ -145,11 +151,12 @@ class Trace:
         with self.outside():
             return {x for x in views if x not in self.followed and not written.isdisjoint(bases(x, True))}
 
-    def write_value(self, tensor: Tensor) -> None:
+    def write_value(self, tensor: Tensor, replaces: bool = False) -> None:
         """Called before a tensor is given a new value. A view never is: its base is."""
         self.capture(tensor)
         if capture := self.captures.get(tensor):
             capture.is_written = True
+            capture.is_replaced |= replaces
 
     def read_grad(self, tensor: Tensor) -> None:
         self.capture(tensor)

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from .graph import Array
+from .graph import Array, Shape, state
 from .strides import Strides, row_major
 from .tensor import Tensor
 
@@ -19,18 +19,38 @@ F = TypeVar("F", bound=Callable[..., Any])
 Take: TypeAlias = Callable[[Tensor], Tensor]
 Put: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # From the whole and its new part, the new whole.
 
+_LARGE = 1024  # Elements.
+_FEW_PARTS = 16
+
 
 class Version:
-    """One value of a base. The first link makes it, and the base's next write drops it.
+    """One value of a base. The first link makes it, and it ends with the base's next write.
 
     It holds the array, so that a compiled step, which overwrites only what nothing else holds, notices it.
     """
 
-    __slots__ = ("__weakref__", "array", "predecessor")
+    __slots__ = ("__weakref__", "array", "limit", "parts", "predecessor")
 
     def __init__(self, array: Array) -> None:
         self.array = array
+        self.parts: list[weakref.ref[Tensor]] = []  # The views of a large base.
+        self.limit = _FEW_PARTS
         self.predecessor: weakref.ref[Version] | None = None  # Set where `.data =` changed the shape.
+
+    def add(self, part: Tensor) -> None:
+        self.parts.append(weakref.ref(part))
+        if len(self.parts) > self.limit:
+            self.parts = [reference for reference in self.parts if reference() is not None]
+            self.limit = 2 * len(self.parts) + _FEW_PARTS
+
+    def __del__(self) -> None:
+        """Or each small view that is kept, and never read again, would hold an old value of the whole."""
+        for reference in self.parts:
+            part = reference()
+            if part is not None and 2 * (old := part._array).size < self.array.size:
+                compact = old.copy()
+                if part._array is old:  # Or else another thread has brought it up to date meanwhile.
+                    part._array = compact
 
 
 class Path(NamedTuple):
@@ -45,14 +65,17 @@ class View(NamedTuple):
     """The link of a slice, reshape, transpose or broadcast."""
 
     base: Tensor
-    version: Version
+    version: Callable[[], Version | None]
     path: Path
     strides: Strides
     recorded: bool  # Whether gradients pass between the view and its base.
+    base_shape: Shape
+    base_is_tracked: bool
 
     def is_behind(self) -> bool:
-        """Whether the base has had a new value since the view was taken."""
-        return self.base._now()._version is not self.version
+        """Whether the base has changed since the view was taken."""
+        own, version = self.base._now(), self.version()
+        return version is None or own._version is not version or own._requires_grad != self.base_is_tracked
 
 
 class Snapshot(NamedTuple):
@@ -94,8 +117,17 @@ def version_of(base: Tensor) -> Version:
 def link_view(x: Tensor, part: Tensor, take: Take, put: Put | None, strides: Strides) -> Tensor:
     """Make `part`, which is `take(x)`, a live view."""
     base, path, recorded = _origin(x, part)
-    part._link = View(base, version_of(base), Path(take, put, path), strides, recorded)
+    part._link = view_link(part, base, Path(take, put, path), strides, recorded)
     return part
+
+
+def view_link(part: Tensor, base: Tensor, path: Path, strides: Strides, recorded: bool) -> View:
+    """The link from `part` to the present value of `base`."""
+    version = version_of(base)
+    whole = version.array
+    if whole.size >= _LARGE and state.innermost is None:
+        version.add(part)
+    return View(base, weakref.ref(version), path, strides, recorded, whole.shape, base._now()._requires_grad)
 
 
 def link_element(x: Tensor, element: Tensor, take: Take, put: Put) -> Tensor:
@@ -175,8 +207,3 @@ def steps(path: Path | None) -> list[Path]:
         found.append(path)
         path = path.before
     return found[::-1]
-
-
-def fits(version: Version, base: Tensor) -> bool:
-    """Whether a base still has the shape and dtype that it had."""
-    return (version.array.shape, version.array.dtype) == (base.shape, base.dtype)

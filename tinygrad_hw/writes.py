@@ -11,7 +11,7 @@ from .dispatch import OPS, register
 from .graph import Array, Node, Shape, enable_grad, state, switched, untraced
 from .primitive import primitive
 from .tensor import Tensor, TensorLike
-from .views import Path, Snapshot, View, base_of, fits, link_snapshot, steps, version_of
+from .views import Path, Snapshot, View, base_of, link_snapshot, steps, version_of, view_link
 
 
 @register
@@ -113,7 +113,9 @@ def _changes(tensor: Tensor, new: Tensor) -> list[_Change]:
 
 
 def can_write(tensor: Tensor) -> bool:
-    """Whether an unrecorded write is sure to succeed."""
+    """Whether an unrecorded write is sure to succeed, and to go as far whichever way it is spelled."""
+    if isinstance(tensor._link, Snapshot) and tensor._link.is_element and base_of(tensor) is not None:
+        return False
     while (found := base_of(tensor._now())) is not None:
         tensor, link = found
         if _is_outdated(link, tensor) or any(step.put is None for step in steps(link.path)):
@@ -155,15 +157,16 @@ def _put(base: Tensor, path: Path | None, new: Tensor) -> Tensor:
 
 
 def _put_by_position(base: Tensor, route: list[Path], new: Tensor) -> Tensor:
+    positions = np.arange(base.size).reshape(base.shape)
     with untraced():
-        places = _take(OPS["asarray"](np.arange(base.size).reshape(base.shape)), route).numpy()
+        places = _take(OPS["asarray"](positions), route).numpy()
     if len(np.unique(places)) < places.size:
         raise RuntimeError(
             "cannot write through this view: several of its elements are one element of the tensor that it "
             "came from, as after expand, broadcast_to or unfold. Take a .clone() first."
         )
     flat = base.flatten()
-    flat[places] = new
+    flat[_take(OPS["asarray"](positions), route).copy()] = new  # Again, since an index may be a traced value.
     return flat.reshape(base.shape).copy()
 
 
@@ -179,17 +182,19 @@ def catch_up(tensor: Tensor, own: Tensor) -> None:
     view = own._link
     assert isinstance(view, View)
     view.base._captured()
-    version = version_of(view.base)
-    if fits(view.version, view.base):
-        own._link = view._replace(version=version)
+    if view.base._data.shape == view.base_shape:
+        own._link = view_link(own, view.base, view.path, view.strides, view.recorded)
+        before = own._node
         with switched("grad_enabled", view.recorded), switched("sealed", False):
             _bind(tensor, _take(view.base, steps(view.path)), view.recorded)
-    elif version.predecessor is not None and version.predecessor() is view.version:
+        if before is not None and before.is_result and before.owner and own._requires_grad:
+            tensor.node.owner, before.owner = before.owner, None  # It has asked to retain its gradient.
+    elif version_of(view.base).predecessor is view.version:
         own._link = None
     else:
         raise RuntimeError(
-            "this view cannot follow the tensor that it came from, which `.data =` or `.to()` has given "
-            "another shape or dtype. Take the view again, or take a .clone() before that change."
+            "this view cannot follow the tensor that it came from, which `.data =` has given "
+            "another shape. Take the view again, or take a .clone() before that change."
         )
 
 
@@ -197,8 +202,7 @@ def catch_up(tensor: Tensor, own: Tensor) -> None:
 def replace(tensor: Tensor, value: TensorLike) -> None:
     """`tensor.data = value`: an unrecorded write that stops at the tensor, and may change shape and dtype."""
     new, own = OPS["asarray"](value), tensor._captured()
-    link = new._link
-    if isinstance(link, Snapshot) and new._data is own._array and _is_of(link, tensor):
+    if isinstance(link := new._now()._link, Snapshot) and _is_current(link, tensor):
         return  # The second half of `tensor.data -= step`, which has reached the tensor already.
     _check_differentiable(new, tensor.requires_grad)
     is_alike = (new.shape, new.dtype) == (tensor.shape, tensor.dtype)
@@ -208,19 +212,23 @@ def replace(tensor: Tensor, value: TensorLike) -> None:
             f"{tensor.dtype}{list(tensor.shape)}, whose graph would be lost. Use .astype or .reshape."
         )
     if state.trace is not None:
-        state.trace.write_value(tensor)
+        state.trace.write_value(tensor, replaces=True)
     before, own._link = own._version, None
     if not is_alike:
         tensor.grad = None
     _bind(tensor, new, recorded=False)
-    if not is_alike and before is not None:  # Its views keep the value that they have.
+    if before is not None and before.array.shape != new.shape:  # Its views keep the value that they have.
         version_of(tensor).predecessor = weakref.ref(before)
 
 
-def _is_of(snapshot: Snapshot, tensor: Tensor) -> bool:
-    """Whether a snapshot with the same array as a tensor was taken from it."""
-    link = tensor._now()._link
-    return snapshot.base() is (link.base if isinstance(link, View) else tensor) or snapshot.base() is tensor
+def _is_current(snapshot: Snapshot, tensor: Tensor) -> bool:
+    """Whether a snapshot is of this very tensor, and has its present value."""
+    base, view = snapshot.base(), tensor._now()._link
+    if base is None or _is_outdated(snapshot, base):
+        return False
+    if base is tensor:
+        return snapshot.path is None
+    return isinstance(view, View) and base is view.base and snapshot.path is view.path
 
 
 @register
@@ -246,6 +254,8 @@ def _bind(tensor: Tensor, new: Tensor, recorded: bool) -> None:
     """Give one handle a value. If the write is not `recorded`, the handle keeps its own history."""
     own, was_leaf = tensor._captured(), tensor.is_leaf
     node: Node | None
+    if not was_leaf and own._node is not None:
+        own._node.former_owner = weakref.ref(tensor)
     if not (recorded or was_leaf):
         with enable_grad():
             new = _overwrite(tensor, stop_gradient(new))

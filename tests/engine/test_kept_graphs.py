@@ -37,6 +37,8 @@ def lost():
         lambda d: np.mean((d - 1) ** 2),
         lambda d: 2 * d[0] - abs(-d[1]) / 3,
         lambda d: sum(d),
+        lambda d: (d**2).mean(),
+        lambda d: d.std() + d[0][None].flatten().sum() * 0,
         lambda d: tg.square(d).mean(),
         lambda d: tg.stack([d[0], d[1]]).sum(),
         lambda d: np.concatenate([d, np.ones(2)]).astype("f4").reshape(2, 2).T.sum(),
@@ -70,6 +72,14 @@ def test_the_mark_enters_a_step_as_an_argument_or_from_outside(point, w, wrap):
     with lost():
         (w + tg.tensor(d).sum()).backward()
     assert wrap(lambda d: tg.sum(d))(d).item() == np.sum(d)
+
+
+def test_the_mark_passes_through_a_derivative_but_not_through_a_step_function(w):
+    d = slope_of(w)(np.array([1.0, 2.0]))
+    with lost():
+        (w + tg.grad(lambda x: (x * x).sum())(d).sum()).backward()
+    (w * np.sign(d)).sum().backward()
+    assert w.grad.item() == 2 and d[0].clip(w.detach(), 4).item() == 4
 
 
 def test_both_ways_out(w, wrap):
@@ -177,6 +187,6 @@ def test_size_is_a_python_int_that_can_be_called():
     method = x.size
     assert [*map(x.size, (0, 1))] == [method(*[0]), x.size(dim=-1)] == [*x.size()] == [2, 3]
     for value in (np.ones(2, "f4"), np.float32(1), x):
-        results = [value / x.size, x.size * value, np.maximum(value, x.size), np.where(True, value, x.size)]
+        results = [value / x.size, x.size / value, np.maximum(value, x.size), np.where(True, value, x.size)]
         assert {result.dtype for result in results} == {np.dtype("f4")}
     assert type(pickle.loads(pickle.dumps(x.size))) is int and json.dumps(x.size) == "6"

@@ -15,6 +15,7 @@ from hypothesis.extra import numpy as arrays
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
+from tinygrad_hw.testing import check_gradients
 
 
 @pytest.fixture(params=[lambda f: f, tg.jit], ids=["eager", "jit"])
@@ -204,6 +205,99 @@ def test_an_outside_view_is_followed_in_a_body(transform, wrap):
 
     assert step(tg.ones(3)).ravel().tolist() == [10, 21, 32]
     assert head.tolist() == [3]
+
+
+@pytest.mark.parametrize("mode", [tg.enable_grad, tg.no_grad])
+def test_a_checkpoint_loses_no_write_to_its_arguments(mode, wrap):
+    def block(x, cache):
+        cache[0] = x.sum()
+        return x * cache.sum()
+
+    w, cache = tg.ones(2, requires_grad=True), tg.ones(3)
+    step = wrap(mode()(lambda: tg.checkpoint(block)(w.detach() * 3, cache[1:]) * w))
+    assert step().tolist() == [21, 21] and cache.tolist() == [1, 6, 1]
+    assert tg.checkpoint(lambda head: cache.add_(1).sum() * 0 + head)(cache[:1]).item() == 2
+
+
+def test_a_write_through_a_position_that_is_a_tensor(wrap):
+    cache = tg.zeros(3, 2)
+    step = wrap(lambda i: cache[i].add_(1).sum() + cache.expand(2, 3, 2)[0, i, :1].add_(1).sum())
+    for i in (np.int64(1), np.int64(2), tg.tensor(1)):
+        step(i)
+    tg.scan(lambda _, i: (None, cache[i].mul_(10).sum()), None, tg.arange(2))
+    assert cache.tolist() == [[0, 0], [40, 20], [2, 1]]
+
+
+@pytest.mark.parametrize("take", [lambda x: x[0], lambda x: x.data[0].requires_grad_()])
+def test_a_view_is_updated_through_data_again_and_again(take):
+    whole = tg.ones(2, 2, requires_grad=True)
+    row = take(whole)
+    row.data -= 0.5
+    row.data -= 0.25
+    assert whole.tolist() == [[0.25, 0.25], [1, 1]]
+
+
+def test_a_view_that_is_taken_again_keeps_its_gradients():
+    h = tg.ones(2, 2, requires_grad=True) * 1
+    x = h[:, :1]
+    x.retain_grad()
+    earlier = (x * 3).sum()
+    h[:, 1] = 5
+    (x * x).sum().backward(retain_graph=True)
+    assert x.grad.tolist() == [[2], [2]] and tg.gradients(earlier, x).tolist() == [[3], [3]]
+
+
+def test_a_view_is_frozen_and_cast_with_its_base():
+    model = nn.Linear(2, 2)
+    tied = model.weight.T
+    assert not model.requires_grad_(False).weight.data.mul_(2).requires_grad and not tied.requires_grad
+    model.requires_grad_(True).double()
+    assert tied.dtype == tg.float64
+    tied.sum().backward()
+    assert model.weight.grad.tolist() == [[1, 1], [1, 1]]
+    model.forward = lambda x: x @ tied
+    assert check_gradients(model.float(), tg.ones(2))
+
+
+def test_writes_that_stop_at_an_argument(wrap):
+    def add(x):
+        x += 1
+
+    def replace(x):
+        x.data = x.data + 1
+
+    vector, matrix = tg.zeros(2), tg.zeros(2, 2)
+    wrap(add)(vector[0]), wrap(replace)(matrix[0])
+    assert not vector.any() and not matrix.any()
+
+
+def test_a_step_notices_that_a_view_has_become_a_tensor_of_its_own(wrap):
+    x = tg.zeros(2, 3)[:, 1:]
+    step = wrap(lambda: x.reshape(-1).add_(1).sum())
+    step()
+    assert not x.any()
+    x.data = tg.zeros(2, 2)
+    step()
+    assert x.all()
+
+
+def test_kept_views_hold_no_old_values_of_their_base():
+    buffer = tg.zeros(100, 1000)
+    assert growth(lambda: buffer.add_(1)[0], 20) < buffer.size
+
+
+def test_functional_call_leaves_the_module_and_its_inputs_alone():
+    model = nn.Linear(2, 2, bias=False)
+    model.weight.data = tg.ones(2, 2)
+    for layer in (model, tg.jit(model)):
+        assert tg.functional_call(layer, {"weight": 2 * tg.eye(2)}, model.weight[0]).tolist() == [2, 2]
+    model.forward = lambda: in_thread(model.weight.tolist)
+    assert tg.functional_call(model, {"weight": tg.eye(2)}) == [[1, 1], [1, 1]]
+
+    norm = nn.BatchNorm1d(2)
+    saved = norm.state_dict()
+    tg.functional_call(norm, saved, tg.randn(4, 2))
+    assert saved["running_mean"].all() and not norm.running_mean.any()
 
 
 def test_a_transforms_result_is_no_view():

@@ -19,6 +19,7 @@ from ..graph import Array, Node, state, topological_order
 from ..marks import mark
 from ..ops import asarray, logits, random
 from ..replay import replay
+from ..strides import is_row_major
 from ..tensor import Tensor, wrap
 from ..views import View
 from .capture.changes import Touched
@@ -182,7 +183,9 @@ class Compiled:
         )
         written = [path for entry, path in passed.items() if entry.new_value]
         read = [path for entry, path in passed.items() if not entry.new_value]
-        check = f"{name(self.aliases)}.check([{', '.join(written)}], [{', '.join(read)}])"
+        replaced = [path for entry, path in passed.items() if entry.capture.is_replaced]
+        lists = ", ".join(f"[{', '.join(paths)}]" for paths in (written, read, replaced))
+        check = f"{name(self.aliases)}.check({lists})"
         if written:
             self._prepare.append(check)
         elif read and self.aliases.written:  # A slice of a data set, which is usual, passes a quick test.
@@ -191,14 +194,15 @@ class Compiled:
             self._prepare.append(f"if {' or '.join(tests)}: {check}")
 
     def _guard_view(self, entry: Touched) -> None:
-        """A view that the step takes from its base must stay that view. Any other must be up to date."""
+        """A view must stay that view, and be up to date unless the step takes it from its base."""
         tensor, link = entry.capture.tensor, entry.capture.before._link
         name = self._guards.name
-        if isinstance(link, View) and entry.is_followed:
-            test = f"(x := {name(tensor)}._link).path is {name(link.path)} and x.recorded is {link.recorded}"
+        if isinstance(link, View):
+            own = name(tensor) if entry.is_followed else f"{name(tensor)}._now()"
+            test = f"(x := {own}._link).path is {name(link.path)} and x.recorded is {link.recorded}"
             self._guards.add(test, self._path(tensor))
-        elif isinstance(link, View):
-            self._guards.add(f"{name(tensor)}._now() is not None", self._path(tensor))
+        elif link is not None and not is_row_major(tensor.shape, link.strides):
+            self._guards.add(f"{name(tensor)}._link.strides == {link.strides}", self._path(tensor))
 
     def _guard_array(self, tensor: Tensor, written: bool) -> None:
         name, namespace = self._guards.name(tensor), self._guards.namespace

@@ -45,7 +45,7 @@ class Jit:
         renew_after_fork.add(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if state.trace is not None or state.inspector is not None:
+        if state.innermost is not None or state.inspector is not None:
             return self.__wrapped__(*args, **kwargs)
         try:
             with self._lock:

@@ -24,7 +24,11 @@ RETURN_EVERY = 0.05  # Seconds. Python can act on Ctrl-C only between native cal
 
 
 def _is_data(value: Any) -> bool:
-    return isinstance(value, Tensor | np.ndarray) and value.ndim > 0
+    return hasattr(type(value), "__array__") and np.ndim(value) > 0
+
+
+def _rows(data: Any, rows: int | slice) -> Any:
+    return getattr(data, "iloc", data)[rows]  # A DataFrame's own brackets pick columns.
 
 
 class Feed:
@@ -52,7 +56,7 @@ class Feed:
         if self.times is not None:
             return self.arguments
         rows = slice(step * self.batch_size, (step + 1) * self.batch_size) if self.batch_size else step
-        return tree.map_leaves(lambda leaf: leaf[rows] if _is_data(leaf) else leaf, self.arguments)
+        return tree.map_leaves(lambda leaf: _rows(leaf, rows) if _is_data(leaf) else leaf, self.arguments)
 
 
 def run_loop(function: Jit, feed: Feed) -> Any:
@@ -60,7 +64,8 @@ def run_loop(function: Jit, feed: Feed) -> Any:
     previous = None
     while done < feed.steps:
         args, kwargs = feed[done]
-        if state.trace is None and state.inspector is None and not function.verify and feed.alike - done > 1:
+        is_native = state.innermost is None and state.inspector is None and not function.verify
+        if is_native and feed.alike - done > 1:
             with suppress(Overlap):  # Such a call runs eagerly.
                 compiled, slots = function.find(args, kwargs)
                 if _can_repeat(compiled, feed) and (compiled is previous or not compiled.starts_alone):

@@ -36,7 +36,7 @@ class Adopter:
         remember(lambda: None)
 
     def _kind(self) -> tuple[object, ...]:
-        return self.tensor.shape, self.tensor.dtype, self._is_result()
+        return self.tensor._array.shape, self.tensor._array.dtype, self._is_result()
 
     def _is_result(self) -> bool:
         return self.tensor._node is not None and self.tensor._node.is_result
@@ -55,7 +55,7 @@ class Adopter:
             tensor._logits = tensor._version = None
             tensor._node = tensor._node if self._is_result() else None
         if not usable or (self.written and sys.getrefcount(tensor._array) != SOLE_OWNER):
-            own = aligned_empty(tensor.shape, tensor.dtype)
+            own = aligned_empty(tensor._array.shape, tensor._array.dtype)
             own[...] = tensor._array
             tensor._array = own
         self.remember(weakref.ref(tensor._array))
@@ -78,8 +78,10 @@ class Aliases:
         """Whether the step changes this tensor, by itself or through its base."""
         return any(id(base) in self.written for base in (tensor, *bases(tensor, live=True)))
 
-    def check(self, written: list[Tensor], others: list[Tensor]) -> None:
+    def check(self, written: list[Tensor], others: list[Tensor], replaced: list[Tensor]) -> None:
         """Raise `Overlap` unless the arguments that the step writes to, and the others, are apart."""
+        if any(tensor._link is not None for tensor in replaced):  # The write is not to reach their bases.
+            raise Overlap
         if any(map(self.is_written, others)):
             raise Overlap
         if written:

@@ -189,7 +189,7 @@ class Module:
         if dtype is None:
             return self
         for _, tensor in self._named_tensors():
-            if tensor.dtype.kind == "f":
+            if tensor.dtype.kind == "f" and tensor.dtype != dtype:
                 tensor.data = tensor.detach().astype(dtype)
         return self
 

@@ -15,7 +15,7 @@ from ..dispatch import op
 from ..graph import Shape
 from ..primitive import Domain, primitive
 from ..tensor import Tensor, TensorLike
-from ..views import link_element, returns_views, strides_of
+from ..views import Put, Take, link_element, returns_views, strides_of
 from ..writes import fit, write
 from . import logits, quick
 from .blocks import BLOCK
@@ -270,13 +270,24 @@ def _scatter(x: Tensor, entries: list[Any], value: Tensor) -> Tensor:
 def getitem(x: Tensor, index: Any) -> Tensor:
     entries = _parse(index, x.ndim)
     if _is_basic(entries):
-        return _sliced(x, tuple(entries))
+        basic = tuple(entries)
+        return _linked(x, basic, partial(_slice, index=basic), partial(_set_slice, index=basic))
+    items = index if isinstance(index, tuple) else (index,)
+    is_view = all(map(_is_basic_or_scalar, items, entries))
     entries = [entry.copy() if isinstance(entry, Tensor) else entry for entry in entries]
-    return logits.carry_copied(x, _gather(x, entries), lambda x: _gather(x, entries))
+    take = partial(_gather, entries=entries)
+    if not is_view:
+        return logits.carry_copied(x, take(x), take)
+    like = tuple(0 if isinstance(entry, Tensor) else entry for entry in entries)
+    return _linked(x, like, take, lambda whole, part: _scatter(whole, entries, part))
 
 
-def _sliced(x: Tensor, index: tuple[Any, ...]) -> Tensor:
-    take, put = partial(_slice, index=index), partial(_set_slice, index=index)
+def _is_basic_or_scalar(item: Any, entry: Any) -> bool:
+    """A tensor that holds one whole number indexes as that number does, which it may stand for in a trace."""
+    return type(entry) in _BASIC or (isinstance(item, Tensor) and not item.ndim and not _is_mask(item))
+
+
+def _linked(x: Tensor, index: tuple[Any, ...], take: Take, put: Put) -> Tensor:
     part = take(x)
     if part._array.ndim or ... in index:
         return view_of(x, part, take, put, strides.sliced(strides_of(x), index))

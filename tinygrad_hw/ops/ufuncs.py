@@ -42,7 +42,7 @@ class FloatUfunc(Ufunc):
 
 
 def _bytes_as_float32(operands: Sequence[Any]) -> list[Any]:
-    operands = [x if type(x) in (int, float) else asarray(x) for x in operands]
+    operands = [x if type(x) in NUMBERS - {bool} else asarray(x) for x in operands]
     dtypes = [x if type(x) in NUMBERS else x.dtype for x in operands]
     if np.result_type(*dtypes).itemsize > 1:
         return operands

@@ -71,14 +71,12 @@ def checkpoint(function: Callable[..., Any]) -> Callable[..., Any]:
 def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if not state.grad_enabled:
         return function(*args, **kwargs)
-    arguments = as_tensors((args, kwargs))
-
-    def body(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return call_body("checkpoint", function, *args, **kwargs)
-
-    traced = Subgraph("checkpoint", body, arguments, examples=False)
-    operands, graph, written = tree.select(arguments, Tensor), traced.graph, set(traced.written)
-    renewed = [True] * len(operands) + [tensor in written for tensor in traced.found]
+    args, kwargs = as_tensors((args, kwargs))
+    # The function finds its arguments as it finds its weights, so that its writes to them are carried out.
+    body = functools.partial(call_body, "checkpoint", function, *args, **kwargs)
+    traced = Subgraph("checkpoint", body, (), examples=False)
+    changing = {*tree.select((args, kwargs), Tensor), *traced.written}
+    graph, renewed = traced.graph, [tensor in changing for tensor in traced.found]
 
     def rule(g: Any, out: Any, *values: Tensor) -> Any:
         return pull_through(
@@ -88,7 +86,7 @@ def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: An
     def batched(flags: list[bool], *values: Tensor) -> Any:
         return checkpoint(vmap(graph, [0 if flag else None for flag in flags]))(*values)
 
-    return _one_node(traced, _title(function), operands, rule, batched=batched)
+    return _one_node(traced, _title(function), [], rule, batched=batched)
 
 
 def custom_gradient(

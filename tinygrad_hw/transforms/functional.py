@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import tree
+from ..graph import state, untraced
 from ..live import assign
 from ..ops import asarray
 from ..tensor import Tensor, TensorLike, twin, wrap
-from ..views import bases, version_of
+from ..trace import Trace
+from ..views import Snapshot, bases, version_of
 
 if TYPE_CHECKING:
     from ..nn import Module
@@ -38,35 +40,41 @@ def functional_call(module: Module, parameters: Mapping[str, TensorLike], *args:
             raise ValueError(
                 f"{name} has shape {own[name].shape}, but the tensor given for it has {tensor.shape}"
             )
+    args, kwargs = tree.map_leaves(partial(_kept, given), (args, kwargs))
     with lent(given):
         versions = {held: version_of(held) for held in given}
         result = tree.map_leaves(partial(_kept, given), module(*args, **kwargs))
         updates = [(given[held], held.copy()) for held in given if version_of(held) is not versions[held]]
     for tensor, value in updates:
+        if isinstance(tensor._link, Snapshot):  # Given its own state_dict, the module still stays as it is.
+            tensor._captured()._link = None
         assign(tensor, value)
     return result
 
 
-def _kept(lent: Container[Tensor], result: Any) -> Any:
-    """A result that is a weight, or a view of one, must not change when the module gets its own back."""
-    is_lent = isinstance(result, Tensor) and any(x in lent for x in (result, *bases(result)))
-    return result.copy() if is_lent else result
+def _kept(lent: Container[Tensor], value: Any) -> Any:
+    """A weight, or a view of one, that goes in or comes out must not change as the weights are swapped."""
+    is_lent = isinstance(value, Tensor) and any(x in lent for x in (value, *bases(value, live=True)))
+    return value.copy() if is_lent else value
 
 
 @contextmanager
 def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
-    """For the length of a block, each key has its value's data and place in the graph."""
-    holders = [x._captured() for x in values]
-    before = [twin(own) for own in holders]
+    """For the length of a block, and to this thread alone, each key has its value's data and node."""
     during = [wrap(x._data, x.node) for x in values.values()]
-
-    def bind(sources: list[Tensor]) -> None:
-        for own, source in zip(holders, sources, strict=True):
-            own._array, own._node, own._requires_grad = source._array, source._node, source._requires_grad
-            own._link, own._logits, own._version = source._link, source._logits, source._version
-
-    bind(during)
-    try:
+    with ExitStack() as stack:
+        if state.trace is None:  # A trace that records nothing still keeps shadows.
+            table = stack.enter_context(Trace())
+            stack.enter_context(untraced())
+            holders = [table.add_shadow(x) for x in values]
+        else:
+            holders = [x._captured() for x in values]
+        for own, source in zip(holders, during, strict=True):
+            stack.callback(_take_fields, own, twin(own))
+            _take_fields(own, source)
         yield
-    finally:
-        bind(before)
+
+
+def _take_fields(own: Tensor, source: Tensor) -> None:
+    own._array, own._node, own._requires_grad = source._array, source._node, source._requires_grad
+    own._link, own._logits, own._version = source._link, source._logits, source._version

@@ -44,7 +44,9 @@ class Pullback:
                 return [x for x in node.inputs if x.requires_grad and node.serial > start and not node.owner]
 
             reached = topological_order([x.node for x in tensors if x.requires_grad], edges)
-            return recording and any(node.serial < start or node.owner for node in reached)
+            return recording and any(
+                x.serial < start or x.owner or x.primitive is lost_graph for x in reached
+            )
 
         def outside_view(values: Any) -> Any:
             """A handle of its own for each tensor, which is tracked only if that matters outside."""

@@ -63,8 +63,8 @@ class StepTrace(Trace):
         if self.placeholders:
             self.placeholders.add_input(self.captures[tensor].before._array)
 
-    def write_value(self, tensor: Tensor) -> None:
-        super().write_value(tensor)
+    def write_value(self, tensor: Tensor, replaces: bool = False) -> None:
+        super().write_value(tensor, replaces)
         node = tensor.node
         while node.key in IDENTITIES + VIEWS:
             node = node.inputs[0]
