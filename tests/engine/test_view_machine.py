@@ -170,4 +170,4 @@ class CompiledViews(Views):
 TestViews = Views.TestCase
 TestViews.settings = settings(max_examples=100, stateful_step_count=25, report_multiple_bugs=False)
 TestCompiledViews = CompiledViews.TestCase
-TestCompiledViews.settings = settings(max_examples=15, stateful_step_count=15, report_multiple_bugs=False)
+TestCompiledViews.settings = settings(max_examples=40, stateful_step_count=15, report_multiple_bugs=False)
