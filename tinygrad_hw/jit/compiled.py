@@ -82,6 +82,7 @@ class Compiled:
         self._state: list[tuple[Node | None, Node | None, str]] = []  # Before, after, and its array.
         # Whether the step leaves all as its guards need it, so that native code can run it again at once.
         self.repeats = all(module.training is mode for module, mode in traced.modes.items())
+        self.repeats &= not traced.arguments.array_likes  # Python takes the inputs from those.
         # Whether the first step of a loop does what later ones do not: write to a `.grad` that it then drops.
         self.starts_alone = any(x.rewritten_grad not in (None, x.new_grad) for x in traced.touched)
 

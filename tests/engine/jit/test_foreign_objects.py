@@ -172,6 +172,71 @@ def test_a_cached_function_runs_once_as_in_eager_code(tmp_path):
     assert step(X)[0].item() == 6 and step.compilations == 2
 
 
+def test_a_table_of_constants_may_be_filled():
+    masks = {}
+
+    def function(x):
+        if len(x) not in masks:
+            masks[len(x)] = np.tril(np.ones((len(x), len(x))))
+        return x @ masks[len(x)]
+
+    step = tg.jit(function)
+    assert step(X).tolist() == step(X).tolist() == [2, 1, 3] and step.compilations == 1
+    masks[3][:] = 0
+    assert step(X).tolist() == [0, 0, 0]
+
+
+def test_what_only_a_first_call_does_is_no_cache():
+    state = types.SimpleNamespace()
+
+    def first_time(x):
+        doubled = x * 2
+        if hasattr(state, "started"):
+            return x
+        state.started = True
+        return doubled
+
+    def every_time(x):
+        state.started = True
+
+    for function in (first_time, every_time):
+        with pytest.raises(tg.TraceError, match=r"(?s)sets state.started.*state.started = True"):
+            tg.jit(function)(X)
+        assert not vars(state)
+
+
+def test_a_cache_that_is_keyed_by_a_float_argument_or_a_new_object():
+    box = [2.0]
+    by_float, by_object = functools.cache(lambda x: [x]), functools.cache(lambda key: box[0])
+    step = tg.jit(lambda x, scale: x * by_float(scale)[0] * by_object(object()))
+    assert step(X, 1.0)[0].item() == 2
+    by_float(1.0)[0], box[0] = 3.0, 5.0
+    assert step(X, 1.0)[0].item() == 15
+
+
+def test_a_users_own_array_like_is_data(same):
+    class Batch:
+        def __init__(self, values):
+            self.values = values
+
+        def __array__(self, dtype=None, copy=None):
+            return self.values
+
+    as_data, by_attribute = tg.jit(lambda x: tg.tensor(x) * 2), tg.jit(lambda x: tg.tensor(x.values) * 2)
+    for batch in (Batch(X), Batch(X + 1)):
+        for batch.values in (batch.values, batch.values * 3):
+            same([as_data(batch), by_attribute(batch)], [batch.values * 2] * 2)
+    assert as_data.compilations == 1
+
+
+def test_a_frame_in_a_checked_step_and_in_a_loop(same):
+    model, frame = nn.Linear(3, 2).double(), frames()[0]
+    same(tg.jit(lambda frame: model(frame[["a", "b", "c"]]), verify=True)(frame), model(frame))
+    same(tg.jit(lambda frame: tg.tensor(frame).sum()).loop(frame, times=3), [frame.values.sum()] * np.ones(3))
+    tg.jit(model)(frame).sum().backward()
+    same(model.weight.grad[0], frame.values.sum(axis=0))
+
+
 def test_code_that_keeps_to_itself_compiles_once(same):
     config = dataclasses.make_dataclass("Config", ["sizes"])([1, 2])
     stack = []

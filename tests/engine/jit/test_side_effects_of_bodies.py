@@ -109,3 +109,18 @@ def test_a_carry_may_be_updated_and_returned():
 def test_a_write_to_an_argument_of_a_checkpoint_is_not_lost():
     with pytest.raises(tg.TraceError, match=r"sets cache\['keys'\]"):
         tg.checkpoint(lambda x, cache: cache.setdefault("keys", x * 2))(tg.ones(2), {})
+
+
+def test_a_checkpoint_may_keep_a_constant():
+    class Masked(nn.Module):
+        mask = None
+
+        def forward(self, x):
+            if self.mask is None:
+                self.mask = tg.arange(3) * 2.0
+            return x * self.mask
+
+    layer, x = tg.checkpoint(Masked()), tg.ones(3, requires_grad=True)
+    for _ in range(2):
+        layer(x).sum().backward()
+    assert x.grad.tolist() == [0, 4, 8]

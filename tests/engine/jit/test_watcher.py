@@ -3,6 +3,7 @@
 import argparse
 import dis
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -81,6 +82,17 @@ def test_a_trace_function_goes_on_getting_its_events():
     finally:
         sys.settrace(previous)
     assert lines == ["call", "line", "return"]
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGUSR1"), reason="it needs a signal")
+def test_a_signal_handler_is_no_part_of_a_function():
+    received = []
+    previous = signal.signal(signal.SIGUSR1, lambda number, frame: received.append(number))
+    try:
+        assert tg.vmap(lambda x: signal.raise_signal(signal.SIGUSR1) or x)(tg.ones(2)).tolist() == [1, 1]
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert received == [signal.SIGUSR1]
 
 
 def in_another_thread(action):

@@ -16,7 +16,7 @@ from ...tensor import Tensor, wrap
 from ...views import strides_alone, strides_of
 from ..errors import Line
 from .guards import Guards, snapshot
-from .objects import IMMUTABLE, Sort, sort_of
+from .objects import IMMUTABLE, is_array_like
 
 
 @dataclass(eq=False)
@@ -103,8 +103,7 @@ class Arguments:
         ):
             stand_in = asarray(value)
         else:
-            is_data = sort_of(type(value)) is Sort.ARRAY_LIKE
-            (self.array_likes if is_data else self.others).append((path, value))
+            (self.array_likes if is_array_like(value) else self.others).append((path, value))
             return value
         self.arrays.append(argument := Argument(path, value, stand_in))
         self._by_id[id(value)] = argument

@@ -16,9 +16,9 @@ from ...tensor import Tensor
 from ...trace import Trace
 from .guards import same, snapshot
 from .interpreter import CALLS, Instruction, Kind, call_of
-from .natives import describe, draws, is_native, unbound, written_by
-from .objects import MISSING, Sort, as_array, package_of, sort_of
-from .ownership import Owner, callers, is_engines, owner_of
+from .natives import describe, draws, is_in_place, is_native, unbound, written_by
+from .objects import MISSING, Sort, as_array, is_array_like, package_of, sort_of
+from .ownership import Owner, callers, is_engines, owner_of, owner_of_class
 
 if TYPE_CHECKING:
     from .arguments import Argument, Arguments
@@ -119,6 +119,8 @@ class ArrayLikes:
         if kind is Kind.SET_ITEM and type(operands[-2]) in (list, dict):
             return False
         parts = list(map(self._source, operands))
+        if any(id(x) in self.sources and _is_users(x) for x in operands):
+            raise _NoSource  # Its code may do anything, so that must be watched.
         if kind is Kind.ATTRIBUTE and callable(getattr(type(operands[0]), name, None)):
             return True  # A method, which is evaluated with its call.
         if kind is Kind.ATTRIBUTE:
@@ -150,8 +152,10 @@ class ArrayLikes:
                 raise _NoSource
             self._hand_to_engine(operands[1:])
             return False
-        is_in_place = kwargs.get("inplace") or (call.name.endswith("_") and not call.name.endswith("__"))
-        if is_in_place or draws(call.name) or any(x is not None for x in written_by(call)):
+        writes = (
+            kwargs.get("inplace") or is_in_place(call.name) or any(x is not None for x in written_by(call))
+        )
+        if writes or draws(call.name) or (is_method and _is_users(args[0])):
             raise _NoSource
         if (
             call.package == "builtins"
@@ -205,4 +209,8 @@ class ArrayLikes:
 
 
 def _is_data(value: Any) -> bool:
-    return sort_of(type(value)) in (Sort.ARRAY, Sort.ARRAY_LIKE)
+    return sort_of(type(value)) is Sort.ARRAY or is_array_like(value)
+
+
+def _is_users(value: Any) -> bool:
+    return owner_of_class(type(value)) is Owner.USER

@@ -112,7 +112,7 @@ class Attributes:
         ):
             reach.follow(self._source(value, name), found, path)
         else:  # Compiled code makes a new value each time.
-            self._guards.state(self._source(value, name), found, path, reach.line)
+            reach.compare(self._source(value, name), found, path)
 
     def _source(self, value: Any, name: str) -> str:
         holder = self._guards.name(value)
@@ -165,6 +165,13 @@ class Attributes:
                 self._reach.read_item(namespace, name)
             if name in namespace:
                 break
+
+    def read_truth(self, value: Any) -> None:
+        """An object is true unless its class says otherwise."""
+        if value in self._reach:
+            self.read_class(value)
+            for name in ("__bool__", "__len__"):
+                self._definition(type(value), name)
 
     def read_special(self, value: Any, function: types.FunctionType) -> None:
         """A function starts with this first argument. As a special method, it was found out of sight."""

@@ -8,7 +8,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ... import tree
-from ...graph import state
+from ...graph import state, topological_order
 from ...nn import Module
 from ...primitive import Primitive
 from ...tensor import Tensor
@@ -20,6 +20,7 @@ from .self_test import check_interpreter
 from .watch import Watcher
 from .writes import Write
 
+_FOR_OUTPUT = ("logging", "pdb", "bdb", "ipykernel", "rich", "tqdm")
 _WAYS_OUT = {
     "scan": "Put what changes from step to step in the carry, and return what you want to keep.",
     "vmap": "Return the value: vmap stacks it for all the cases.",
@@ -36,7 +37,7 @@ class BodyWatcher(Watcher):
 
     def is_exempt(self, frame: FrameType, module: str) -> bool:
         is_forward = frame.f_back is not None and frame.f_back.f_code is Primitive.evaluate.__code__
-        return is_forward or module.startswith(("logging", "pdb", "bdb")) or super().is_exempt(frame, module)
+        return is_forward or module.partition(".")[0] in _FOR_OUTPUT or super().is_exempt(frame, module)
 
     def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
         """The engine's layers write only to tensors. But all that they hold is from outside, if they are."""
@@ -46,17 +47,24 @@ class BodyWatcher(Watcher):
             return False
         return super().follows_layer(code, arguments)
 
+    def stop_for_effect(self, cause: str) -> None:
+        self.look_away()  # In a notebook, `print` runs Python that keeps state.
+
     def is_harmless(self, write: Write) -> bool:
-        """A checkpoint's function runs once a call, as it should. Only its tensors must stay inside."""
-        is_cache = write.by_library and write.only_grew
-        return (is_cache or self.transform == "checkpoint") and not _adds_tensor(write)
+        """A checkpoint's function runs once a call, as it should. Only what it computes must stay inside."""
+        tensors = _added_tensors(write)
+        if self.transform != "checkpoint":
+            return write.by_library and write.only_grew and not tensors
+        assert isinstance(state.trace, Subtrace)
+        ancestors = topological_order(x.node for x in tensors)
+        return state.trace.passed.keys().isdisjoint(ancestors) and not any(x.requires_grad for x in tensors)
 
 
-def _adds_tensor(write: Write) -> bool:
+def _added_tensors(write: Write) -> list[Tensor]:
     if type(write.before) is list and type(write.after) is list:
         old = set(map(id, write.before))
-        return bool(tensors_in([item for item in write.after if id(item) not in old]))
-    return bool(tensors_in(write.after))
+        return tensors_in([item for item in write.after if id(item) not in old])
+    return tensors_in(write.after)
 
 
 def call_body(
@@ -88,4 +96,5 @@ def call_body(
     finally:
         if was_collecting:
             gc.enable()
+        watcher.close()
     return result

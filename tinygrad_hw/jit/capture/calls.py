@@ -11,10 +11,12 @@ import contextvars
 import functools
 import re
 import sys
+import threading
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from ...tensor import Tensor
+from ... import tree
+from ...live import Number
 from .natives import (
     ASK_TYPE,
     HAND_ON,
@@ -25,6 +27,7 @@ from .natives import (
     draws,
     given,
     is_harmless,
+    is_in_place,
     is_native,
     unbound,
     written_by,
@@ -34,11 +37,12 @@ from .objects import (
     PURE_MODULES,
     Sort,
     is_global_generator,
+    lookup,
     sort_of,
     tensors_in,
     unproxied,
 )
-from .ownership import Owner
+from .ownership import Owner, is_engines
 from .places import Variable
 
 if TYPE_CHECKING:
@@ -53,10 +57,15 @@ class Calls:
 
     def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
         function, args, kwargs = unbound(function, args, kwargs)
-        if type(function) is functools._lru_cache_wrapper:
+        if function is threading.Thread:
+            self._watcher.stop_for_effect("it starts a thread")
+        elif type(function) is functools._lru_cache_wrapper:
             self._cached(function, args, kwargs)
         elif is_native(function):
             self._native(describe(function, args, kwargs))
+        elif is_engines(function):
+            for value in (*args, *kwargs.values()):
+                self._watcher.operations.use(value)
         elif not self._watcher.sees_arguments_of(function):
             for value in (*args, *kwargs.values()):
                 self._reach.read_whole(value)
@@ -207,12 +216,10 @@ class Calls:
 
     def _call_again(self, call: Native, is_direct: bool) -> None:
         """Foreign code may read anything, so each step first checks that the call still gives the same."""
-        watcher, guards = self._watcher, self._reach.guards
+        watcher, reach = self._watcher, self._reach
         title = f"{call.package}'s {call.name}()"
         way_out = "Call it outside the step and pass the result in, or declare it with tg.primitive."
-        if (
-            call.is_method and call.name.endswith("_") and not call.name.endswith("__")
-        ):  # PyTorch's in-place ops.
+        if call.is_method and is_in_place(call.name):
             self._writes.contents(call.args[0])
         if not is_direct:
             watcher.stop_unseen(f"it hands {title} to other compiled code, which hides what it does", way_out)
@@ -224,28 +231,30 @@ class Calls:
         def compare(result: Any) -> None:
             if result is None or result is MISSING:
                 watcher.stop_unseen(f"it calls {title} for an effect that cannot be seen", way_out)
-            guards.state(f"{guards.name(again)}()", result, f"the result of {title}", self._reach.line)
+            reach.compare(f"{reach.guards.name(again)}()", result, f"the result of {title}")
 
         watcher.afterwards(compare)
 
     def _cached(self, cache: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
         """A cached function runs once in eager code too, so only its result matters."""
-        if cache not in self._reach or tensors_in(
-            [x for x in (*args, *kwargs.values()) if x not in self._reach]
-        ):
+        reach = self._reach
+        if cache not in reach or cache.cache_parameters()["maxsize"] == 0:
             return
-        if any(isinstance(x, Tensor) for x in (*args, *kwargs.values())):
-            return
+        args, kwargs = tree.map_leaves(lambda x: float(x) if type(x) is Number else x, (args, kwargs))
+        keys = [x for x in tree.leaves((args, kwargs)) if x not in reach and x is not None]
+        if tensors_in(keys) or any(_is_known_by_identity(x) for x in keys):
+            return  # No later call finds this entry, so the function is watched as any other is.
         again, misses = functools.partial(cache, *args, **kwargs), cache.cache_info().misses
-        if cache.cache_parameters()["maxsize"] == 0:
-            return
-        path, reach = f"{self._reach.path(cache)}()", self._reach
 
         def follow(result: Any) -> None:
             if result is not MISSING:
                 if cache.cache_info().misses > misses and tensors_in(result):
                     self.filled.append((cache, result, self._watcher.users_line()))
-                reach.follow(f"{reach.guards.name(again)}()", result, path)
+                reach.follow(f"{reach.guards.name(again)}()", result, f"{reach.path(cache)}()")
 
         self._watcher.look_away()
         self._watcher.afterwards(follow)
+
+
+def _is_known_by_identity(key: Any) -> bool:
+    return lookup(type(key), "__hash__") is object.__hash__ and not isinstance(key, type)

@@ -22,6 +22,7 @@ from .objects import (
     contents,
     native_getattr,
     own_attributes,
+    reads_as,
     sort_of,
     unproxied,
 )
@@ -162,10 +163,11 @@ class Guards:
     def container(self, container: Any, before: list[Any], path: str, line: Line, restore: Any) -> None:
         name = self.name(container)
         test = f"same_items(contents({name}), {self.name(before)})"
-        if type(container) in (list, dict) and len(container) <= _UNROLLED:
-            items = list(container.items() if type(container) is dict else enumerate(container))
+        kind = reads_as(type(container))
+        if kind in (list, dict) and len(container) <= _UNROLLED:
+            items = list(dict.items(container) if kind is dict else enumerate(container))
             quick = [f"len({name}) == {len(items)}"]
-            if type(container) is dict and len(items) > 1:
+            if kind is dict and len(items) > 1:
                 quick = [f"[*{name}] == {self.name([key for key, _ in items])}"]
             quick += [f"{name}[{self.name(key)}] is {self.name(item)}" for key, item in items]
             test = f"{' and '.join(quick)} or {test}"

@@ -46,7 +46,9 @@ _WRITE_VALUES = _names(
 _WRITING_METHODS = _names(
     "fill sort partition resize itemset setfield"
 )  # NumPy's functions of these names copy.
-SETTINGS = _names("getpid getcwd cpu_count sched_getaffinity getrecursionlimit isenabled locked getcontext")
+SETTINGS = _names("""
+    getpid getcwd cpu_count sched_getaffinity getrecursionlimit isenabled locked getcontext __subclasses__
+""")
 _DRAWS = re.compile(
     r"(\b|_)(u?rand|getrandom|normal(\b|_)|uniform|bernoulli|multinomial|poisson|dropout|seed)"
 )
@@ -112,6 +114,11 @@ def unbound(function: Any, args: list[Any], kwargs: dict[str, Any]) -> tuple[Any
 def draws(name: str) -> bool:
     """Whether a foreign function's name says that it draws. A trial call would move its generator."""
     return _DRAWS.search(name) is not None
+
+
+def is_in_place(name: str) -> bool:
+    """By PyTorch's convention, as in `add_`."""
+    return name.endswith("_") and not name.endswith("__")
 
 
 def given(call: Native) -> list[Any]:

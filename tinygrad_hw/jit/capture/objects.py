@@ -116,6 +116,15 @@ def is_proxy(value: Any) -> bool:
     return type(value) in weakref.ProxyTypes
 
 
+@_by_class
+def reads_as(kind: type) -> type:
+    """`dict` or `list` for a subclass of it that reads its items as that does. Any other class itself."""
+    native = native_base(kind)
+    methods = ("__getitem__", "__iter__", "__len__", "__contains__", "__missing__")
+    is_alike = native in (dict, list) and all(lookup(kind, x) is lookup(native, x) for x in methods)
+    return native if is_alike else kind
+
+
 def can_change(kind: type) -> bool:
     return not kind.__flags__ & _IMMUTABLE_TYPE
 
@@ -198,6 +207,15 @@ def is_global_generator(value: Any) -> bool:
     """Whether `np.random.rand` or `random.random` draws from this."""
     modules = (sys.modules.get(name) for name in ("numpy.random", "random"))
     return any(module and value is getattr(module.random, "__self__", None) for module in modules)
+
+
+def is_array_like(value: Any) -> bool:
+    """Whether NumPy can take an array from an object that is neither an array nor one of our tensors."""
+    sort = sort_of(type(value))
+    has_protocol = any(
+        lookup(type(value), name) is not MISSING for name in ("__array__", "__array_interface__")
+    )
+    return sort is Sort.ARRAY_LIKE or (sort is Sort.OBJECT and has_protocol and not callable(value))
 
 
 def as_array(value: Any) -> np.ndarray[Any, Any]:

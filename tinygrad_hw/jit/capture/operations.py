@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...tensor import Tensor
 from .interpreter import Instruction, Kind, call_of
-from .objects import MISSING, Sort, content_of, lookup, sort_of, unproxied
+from .objects import MISSING, Sort, content_of, lookup, reads_as, sort_of, unproxied
 from .ownership import Owner
 from .places import Item
 
@@ -139,7 +139,7 @@ class Operations:
     def _read_item(self, container: Any, key: Any) -> None:
         container = unproxied(container)
         self._reach.read_whole(key)
-        if type(container) in (dict, list):
+        if reads_as(type(container)) in (dict, list):
             self._reach.read_item(container, key)
         else:
             self.use(container)
@@ -166,12 +166,14 @@ class Operations:
 
     def test(self, value: Any) -> None:
         """The code asks for a value's length or truth."""
-        if type(value) in (list, dict) or sort_of(type(value)) is Sort.ARRAY:
+        if reads_as(type(value)) in (list, dict) or sort_of(type(value)) is Sort.ARRAY:
             self._reach.read_size(value)
             if sort_of(type(value)) is Sort.ARRAY and getattr(value, "size", 1) == 1:
                 self._reach.read_whole(value)
         elif hasattr(type(value), "__len__") or hasattr(type(value), "__bool__"):
             self.use(value)
+        elif self._watcher.owner is Owner.USER:
+            self._attributes.read_truth(value)
 
     def use(self, value: Any) -> None:
         """Compiled code iterates over a value, converts it, or computes with it."""

@@ -18,6 +18,10 @@ class Place:
     def __init__(self, holder: Any, key: Any = MISSING) -> None:
         self.holder, self.key = holder, key
 
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        return id(self.holder), type(self), self.key
+
     def get(self) -> Any:
         raise NotImplementedError
 

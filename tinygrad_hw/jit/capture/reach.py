@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from ... import tree
 from ...tensor import Tensor
 from ..errors import Line
 from .guards import Guards, snapshot
-from .objects import MISSING, Sort, contents, fixed_parts, sort_of, unproxied
+from .objects import MISSING, Sort, contents, fixed_parts, reads_as, sort_of, unproxied
 from .places import Contents
 
 
@@ -71,6 +72,13 @@ class Reach:
             self.guards.value(expression, value, path, self.line)
             self.add(value, path)
 
+    def compare(self, expression: str, value: Any, path: str) -> None:
+        """Guard that an expression gives a value like this one. What can only be the same is from outside."""
+        self.guards.state(expression, value, path, self.line)
+        for part in tree.leaves(value):
+            if sort_of(type(part)) is Sort.OBJECT:
+                self.add(part, path)
+
     def sharing_memory(self, array: Any) -> Any:
         """The array from outside that this one is, or is a view of; or None."""
         return array if array in self else self._memory.get(id(_memory_owner(array)))
@@ -92,7 +100,7 @@ class Reach:
         """The code reads one item, or asks whether it is there."""
         if id(container) not in self.paths or id(container) in self._whole:
             return
-        name, kind, path = self.guards.name(container), type(container), self.path(container)
+        name, kind, path = self.guards.name(container), reads_as(type(container)), self.path(container)
         if kind is dict and self.is_lasting(key):
             self._read_entry(container, key, self.path_of_item(path, key))
         elif kind is list and type(key) is int and -len(container) <= key < len(container):
@@ -106,7 +114,7 @@ class Reach:
             return
         if type(value) is np.ndarray:
             self.guards.shape(value, self.path(value), self.line)
-        elif type(value) in (list, dict):
+        elif reads_as(type(value)) in (list, dict):
             self.follow(f"len({self.guards.name(value)})", len(value), self.path(value))
         else:
             self.read_whole(value)

@@ -28,10 +28,6 @@ PASSED = "a list, dict or dataclass that was passed to it"
 _CALL = eval("lambda function, args, kwargs: function(*args, **kwargs)", {})
 
 
-class Unsettled(Exception):
-    """The step has filled a cache, so its guards no longer hold. It has to be traced once more."""
-
-
 class StepWatcher(Watcher):
     way_out = f"{_OUTSIDE} State can live in a tensor that is updated in place, as with `+=` or `.copy_()`."
 
@@ -43,6 +39,7 @@ class StepWatcher(Watcher):
         super().__init__(Guards())
         self.reach.add(Tensor, "Tensor")
         self.modes: dict[Module, bool] = {}  # The modules that the step put in a mode, and which.
+        self.is_settled = True  # If not, the step has filled a cache, and must be traced once more.
         self.disguises = Disguises(self)
         self.array_likes = ArrayLikes(self, arguments, add_argument)
         self._arguments, self._earlier = arguments, earlier
@@ -93,6 +90,9 @@ class StepWatcher(Watcher):
     def is_routine(self, instruction: Instruction, operands: list[Any]) -> bool:
         return not self.array_likes.sources and super().is_routine(instruction, operands)
 
+    def lose_sight(self) -> None:
+        self.refuse("a debugger took over while it was traced", "Debug it without tg.jit.", self.reach.line)
+
     def show(self, tensor: Tensor) -> None:
         try:
             tensor._concrete("str() of a tensor")
@@ -108,28 +108,30 @@ class StepWatcher(Watcher):
         self.stop(cause, way_out)
 
     def run(self, function: Callable[[], Any]) -> Any:
-        """Python objects are left as they were, but for the caches of libraries."""
+        """Python objects are left as they were, but for caches that hold no tensor."""
         try:
             try:
                 result = super().run(function)
             finally:
                 self.modes = self.writes.undo_modes()  # The one change that a compiled step repeats.
             with untraced():
-                self._check_changes()
-        except Unsettled:
-            raise
+                self.is_settled = self._check_changes()
         except BaseException:
             self.undo()
             raise
         return result
 
-    def _check_changes(self) -> None:
+    def _check_changes(self) -> bool:
+        """Refuse any but the filling of a cache. Says whether there was none."""
         for path, value in self._arguments.array_likes:
             if value in self.reach and self.array_likes.sources:  # The step also finds it by itself.
                 self._arguments.others.append((path, value))
         changes = self.writes.changes()
         for write in changes:
-            if self._earlier or not write.by_library or tensors_in(write.after):
+            if self._earlier or not (write.by_library or write.only_grew) or tensors_in(write.after):
+                raise self.refuse_write(write)
+        for write in self._earlier.writes.changes() if self._earlier else ():
+            if not write.by_library and self.writes.wrote_to(write.place):  # A cache is filled only once.
                 raise self.refuse_write(write)
         # What compiled code or another thread has changed shows only in the guards.
         failing = [] if changes else self.reach.guards.failing()
@@ -140,8 +142,7 @@ class StepWatcher(Watcher):
             raise self.refuse(
                 cause, "Pass that in as an argument, and change it outside the step.", failing[0].line
             )
-        if changes or failing or (self.calls.filled and not self._earlier):
-            raise Unsettled
+        return not (changes or failing or (self.calls.filled and not self._earlier))
 
     def undo(self) -> None:
         self.writes.undo()

@@ -23,7 +23,7 @@ from .objects import IMMUTABLE, tensors_in
 from .placeholders import NeedsValues
 from .reach import Reach
 from .recording import Condition, StepTrace
-from .steps import PASSED, StepWatcher, Unsettled
+from .steps import PASSED, StepWatcher
 
 
 @dataclass(eq=False)
@@ -64,7 +64,7 @@ class _Attempt:
     pinned: set[Tensor] = field(default_factory=set)  # Arguments that the step also finds by itself.
     followed: set[Tensor] = field(default_factory=set)  # Outside views to take from their bases.
     earlier: StepWatcher | None = None  # It saw the step fill a cache.
-    constants: list[Any] | None = None  # Those of that trace, which the next must repeat.
+    outline: list[Any] | None = None  # That of its trace, which the next must repeat.
 
 
 class _Again(Exception):
@@ -82,7 +82,7 @@ def trace_step(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
         except (NeedsValues, Exception) as error:  # The step's own error must hold true values, not blanks.
             if not attempt.on_shapes or isinstance(error, TraceError):
                 raise
-            attempt.on_shapes, attempt.earlier, attempt.constants = False, None, None
+            attempt.on_shapes, attempt.earlier, attempt.outline = False, None, None
             continue
         # An argument that the function also finds by itself must be one tensor to the trace, not two.
         passed = {x.value for x in traced.arguments.arrays if isinstance(x.value, Tensor)}
@@ -90,7 +90,7 @@ def trace_step(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
         if not shared:
             return traced
         attempt.pinned |= shared
-        attempt.constants = None
+        attempt.outline = None
 
 
 def _call(function: Callable[..., Any], arguments: Arguments, trace: StepTrace, attempt: _Attempt) -> Any:
@@ -101,8 +101,6 @@ def _call(function: Callable[..., Any], arguments: Arguments, trace: StepTrace, 
     passed = _layout((args, kwargs))
     try:
         returned = watcher.run(lambda: watcher.start(function, args, kwargs))
-    except Unsettled:
-        returned = _Again
     finally:
         filled = _clear_filled_caches(trace)
         if trace.placeholders and trace.placeholders.failed:
@@ -111,16 +109,15 @@ def _call(function: Callable[..., Any], arguments: Arguments, trace: StepTrace, 
     if refusal := trace.caught or filled:
         watcher.undo()
         raise refusal
-    if returned is _Again:
-        attempt.earlier, attempt.constants = watcher, None if watcher.calls.filled else _constants(trace)
-        raise _Again
     if _layout((args, kwargs)) != passed:
         raise TraceError(f"it changes {PASSED}", "Return the new values.", definition)
-    if (
-        attempt.earlier
-        and attempt.constants is not None
-        and not same_items(attempt.constants, _constants(trace))
-    ):
+    if not watcher.is_settled:
+        attempt.earlier, attempt.outline = (
+            watcher,
+            None if watcher.calls.filled else _outline(trace, returned),
+        )
+        raise _Again
+    if attempt.outline is not None and not same_items(attempt.outline, _outline(trace, returned)):
         raise watcher.refuse_unsettled()
     return returned
 
@@ -133,7 +130,7 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         returned = _describe(_call(function, arguments, trace, attempt), outputs, trace, definition)
         if views := trace.views_to_follow() | views_with_gradients(trace):
             attempt.followed |= views
-            attempt.constants = None
+            attempt.outline = None
             raise _Again
         for argument in arguments.arrays:
             argument.strides_matter = trace.captures[argument.stand_in].node in trace.write_origins
@@ -151,9 +148,9 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         if not node.several and (node.primitive or node.owner):
             node.value = None
     effects = [node for node in trace.nodes if must_run(node)]
-    return Traced(
-        arguments, watcher.reach, touched, returned, outputs, effects, trace.conditions, watcher.modes
-    )
+    reach, modes = watcher.reach, watcher.modes
+    watcher.close()
+    return Traced(arguments, reach, touched, returned, outputs, effects, trace.conditions, modes)
 
 
 def _layout(value: Any) -> Any:
@@ -166,12 +163,20 @@ def _definition(function: Callable[..., Any]) -> Line:
     return code and (code.co_filename, code.co_firstlineno)
 
 
-def _constants(trace: StepTrace) -> list[Any]:
-    """The ops of a trace, and the values that Python gave them."""
-    return [
-        node.primitive.name if node.primitive else None if node in trace.inputs else snapshot(node.value)
-        for node in trace.nodes
+def _outline(trace: StepTrace, returned: Any) -> list[Any]:
+    """What a second trace must repeat: the ops, the values that Python gave them, and the result."""
+    results = [x.node if isinstance(x, Tensor) else x for x in tree.leaves(returned)]
+    position = {node: i for i, node in enumerate(trace.nodes)}
+    outline: list[Any] = [
+        position.get(x) if isinstance(x, Node) else snapshot(x) if isinstance(x, IMMUTABLE) else None
+        for x in results
     ]
+    for node in trace.nodes:
+        if node.primitive:
+            outline.append((node.primitive.name, node.shape, *map(position.get, node.inputs)))
+        elif node not in trace.inputs:
+            outline.append(snapshot(node.value))
+    return outline
 
 
 def _clear_filled_caches(trace: StepTrace) -> TraceError | None:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import inspect
 import linecache
 import sys
-import threading
 import types
 from collections.abc import Callable
 from types import FrameType
@@ -79,7 +78,6 @@ class Watcher:
                 raise
         finally:
             del self.frame  # It would keep the function's variables alive.
-            self.operations.functions.clear()
         if self.refusal is not None:
             raise self.refusal
         return result
@@ -93,8 +91,7 @@ class Watcher:
     def refuse_write(self, write: Write) -> TraceError:
         verb = "sets" if write.before is MISSING else "changes"
         path = write.path.partition("._")[0] if write.by_library else write.path
-        is_cache = write.by_library and write.only_grew
-        way_out = "If that is a cache, use it once beforehand." if is_cache else self.way_out
+        way_out = self.way_out + " If that is a cache, fill it beforehand." * write.only_grew
         return self.refuse(f"it {verb} {path}, {ONCE}", way_out, write.line)
 
     def stop(self, cause: str, way_out: str) -> NoReturn:
@@ -113,6 +110,13 @@ class Watcher:
 
     def stop_unseen(self, cause: str, way_out: str) -> None:
         """The code does something whose reads cannot be followed."""
+
+    def lose_sight(self) -> None:
+        """A debugger has taken the watcher's place."""
+
+    def close(self) -> None:
+        """Its parts refer to one another, and would keep the function's tensors until the next collection."""
+        vars(self).clear()
 
     def show(self, tensor: Tensor) -> None:
         """The code takes `str()` of a tensor."""
@@ -164,8 +168,6 @@ class Watcher:
         if code is Tensor.__repr__.__code__:
             self.show(arguments[0])
             return None
-        if code is threading.Thread.__init__.__code__:
-            self.stop_for_effect("it starts a thread")
         if module == "queue":
             self.stop_for_change("a queue", verb="uses")
         if owner is Owner.USER and len(arguments) == code.co_argcount + code.co_kwonlyargcount:

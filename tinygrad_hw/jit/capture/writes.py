@@ -99,11 +99,12 @@ class Writes:
         """For each place that was not left as it was found, the sum of the writes to it."""
         sums: dict[Any, Write] = {}
         for write in self.log:
-            place = write.place
-            key = (id(place.holder), type(place), place.key)
-            first = sums.setdefault(key, Write(**vars(write)))
+            first = sums.setdefault(write.place.identity, Write(**vars(write)))
             first.after, first.by_library = write.after, first.by_library and write.by_library
         return [write for write in sums.values() if write.place.differs(write.before, write.after)]
+
+    def wrote_to(self, place: Place) -> bool:
+        return any(write.place.identity == place.identity for write in self.log)
 
     def undo(self) -> None:
         for write in reversed(self.log):

@@ -35,6 +35,9 @@ class Observer(Protocol):
     def enter(self, frame: FrameType) -> Follower | None:
         """The frame starts, or resumes."""
 
+    def lose_sight(self) -> None:
+        """Some of the events were missed."""
+
 
 class _Thread(threading.local):
     observers: tuple[Observer, ...] = ()
@@ -88,7 +91,7 @@ if sys.version_info < (3, 12):
         return on_event
 
     @contextmanager
-    def _events() -> Iterator[None]:
+    def _events(observer: Observer) -> Iterator[None]:
         previous, debugger = sys.gettrace(), _thread.debugger
         if previous is not _on_call:
             _thread.debugger = previous
@@ -97,7 +100,7 @@ if sys.version_info < (3, 12):
             yield
             if sys.gettrace() is not _on_call:
                 previous = sys.gettrace()
-                raise Unsupported("a debugger took over while the function ran")
+                observer.lose_sight()
         finally:
             sys.settrace(previous)
             _thread.debugger = debugger
@@ -130,10 +133,11 @@ else:
             return None if thrown else _DISABLE
         if followers := _enter(frame):
             _thread.followers[id(frame)] = followers
-            if id(code) not in _instrumented:
-                _instrumented[id(code)] = code, instructions(code)
-                events = _EVENTS.INSTRUCTION | _EVENTS.PY_RETURN | _EVENTS.PY_YIELD
-                sys.monitoring.set_local_events(_tool, code, events)
+            with _switching:
+                if id(code) not in _instrumented:
+                    _instrumented[id(code)] = code, instructions(code)
+                    events = _EVENTS.INSTRUCTION | _EVENTS.PY_RETURN | _EVENTS.PY_YIELD
+                    sys.monitoring.set_local_events(_tool, code, events)
         return None
 
     def _on_instruction(code: CodeType, offset: int) -> Any:
@@ -150,9 +154,12 @@ else:
             for follower in reversed(_thread.followers.pop(id(sys._getframe(1)), [])):
                 follower.leave()
 
+    def _in_child() -> None:
+        global _switching
+        _switching = threading.RLock()  # Another thread may have held it.
+
     if hasattr(os, "register_at_fork"):
-        _release = _switching.release
-        os.register_at_fork(before=_switching.acquire, after_in_parent=_release, after_in_child=_release)
+        os.register_at_fork(after_in_child=_in_child)
     if _tool is not None:
         sys.monitoring.use_tool_id(_tool, "tinygrad_hw")
         sys.monitoring.register_callback(_tool, _EVENTS.INSTRUCTION, _on_instruction)
@@ -162,7 +169,7 @@ else:
             sys.monitoring.register_callback(_tool, _event, _on_end)
 
     @contextmanager
-    def _events() -> Iterator[None]:
+    def _events(observer: Observer) -> Iterator[None]:
         if _tool is None:
             raise Unsupported("other tools have taken all of sys.monitoring")
         with _switching:
@@ -193,7 +200,7 @@ def observing(observer: Observer, function: Callable[[], T]) -> T:
     outer = _thread.observers
     if not outer:
         _thread.followers = {}
-    with _events():
+    with _events(observer):
         _thread.observers = (*outer, observer)
         try:
             return function()
