@@ -224,7 +224,8 @@ def test_a_users_own_array_like_is_data(same):
 
     as_data, by_attribute = tg.jit(lambda x: tg.tensor(x) * 2), tg.jit(lambda x: tg.tensor(x.values) * 2)
     for batch in (Batch(X), Batch(X + 1)):
-        for batch.values in (batch.values, batch.values * 3):
+        for _ in range(2):
+            batch.values = batch.values * 3
             same([as_data(batch), by_attribute(batch)], [batch.values * 2] * 2)
     assert as_data.compilations == 1
 

@@ -161,6 +161,8 @@ class Calls:
         if call.package == "itertools" or call.name in HAND_ON:
             self._check_callbacks(call)
             return
+        if watcher.owner is Owner.LAYERS:  # That code neither compares nor prints a user's objects.
+            return
         template = call.args[0] if call.name in ("format", "format_map") and call.is_method else None
         everything = (
             call.name in READ_ATTRIBUTES
@@ -240,7 +242,7 @@ class Calls:
         reach = self._reach
         if cache not in reach or cache.cache_parameters()["maxsize"] == 0:
             return
-        args, kwargs = tree.map_leaves(lambda x: float(x) if type(x) is Number else x, (args, kwargs))
+        args, kwargs = tree.map_leaves(self._as_key, (args, kwargs))
         keys = [x for x in tree.leaves((args, kwargs)) if x not in reach and x is not None]
         if tensors_in(keys) or any(_is_known_by_identity(x) for x in keys):
             return  # No later call finds this entry, so the function is watched as any other is.
@@ -254,6 +256,13 @@ class Calls:
 
         self._watcher.look_away()
         self._watcher.afterwards(follow)
+
+    def _as_key(self, value: Any) -> Any:
+        """A cache must not keep the stand-in for a float argument."""
+        if type(value) is not Number:
+            return value
+        self._watcher.replace(value, number := float(value))
+        return number
 
 
 def _is_known_by_identity(key: Any) -> bool:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import types
 from typing import TYPE_CHECKING, Any
 
+from ...nn import Module
+from ...optim import Optimizer
 from ...tensor import Tensor
 from .interpreter import Instruction, Kind, call_of
 from .objects import MISSING, Sort, content_of, lookup, reads_as, sort_of, unproxied
-from .ownership import Owner
+from .ownership import Owner, owner_of_class
 from .places import Item
 
 if TYPE_CHECKING:
@@ -129,7 +132,7 @@ class Operations:
         if kind is types.ModuleType and self._watcher.owner not in (Owner.TRUSTED, Owner.LAYERS):
             self._reach.add(value, value.__name__)  # An import gives one that no variable held.
             self._attributes.read_class(value)
-        if self._watcher.owner is Owner.LAYERS and (name == "__name__" or issubclass(kind, Tensor)):
+        if self._watcher.owner is Owner.LAYERS and _is_internal(kind, name):
             return
         self._attributes.read(value, name, natively)
         if type(shared := lookup(kind, name)) is property and type(shared.fget) is not types.FunctionType:
@@ -187,3 +190,13 @@ class Operations:
         elif sort is Sort.OPAQUE and not callable(value) and not reach.read_opaque(value):
             cause = f"it uses {reach.path(value)}, a {type(value).__name__} whose state cannot be seen"
             self._watcher.stop_unseen(cause, "Take what you need from it outside the step, and pass that in.")
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_internal(kind: Any, name: str) -> bool:
+    """Whether an attribute that a layer reads is the engine's own affair. Each guard costs every call time."""
+    if name == "__name__" or issubclass(kind, Tensor):
+        return True
+    is_method = type(lookup(kind, name)) in (types.FunctionType, types.MethodDescriptorType)
+    is_private = name.startswith("_") or not issubclass(kind, Module | Optimizer)
+    return is_method and is_private and owner_of_class(kind) in (Owner.ENGINE, Owner.LAYERS)

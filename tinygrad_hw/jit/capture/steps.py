@@ -42,6 +42,7 @@ class StepWatcher(Watcher):
         self.is_settled = True  # If not, the step has filled a cache, and must be traced once more.
         self.disguises = Disguises(self)
         self.array_likes = ArrayLikes(self, arguments, add_argument)
+        self.sees_all = bool(arguments.array_likes)
         self._arguments, self._earlier = arguments, earlier
         self._restores: list[Callable[[], object]] = []
 
@@ -85,10 +86,7 @@ class StepWatcher(Watcher):
             self.disguises.step(instruction, operands)
 
     def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
-        return bool(self.array_likes.sources) or super().follows_layer(code, arguments)
-
-    def is_routine(self, instruction: Instruction, operands: list[Any]) -> bool:
-        return not self.array_likes.sources and super().is_routine(instruction, operands)
+        return self.sees_all or super().follows_layer(code, arguments)
 
     def lose_sight(self) -> None:
         self.refuse("a debugger took over while it was traced", "Debug it without tg.jit.", self.reach.line)

@@ -22,7 +22,6 @@ from .attributes import Attributes
 from .calls import Calls
 from .guards import Guards
 from .interpreter import (
-    CALLS,
     Follower,
     Instruction,
     Kind,
@@ -41,7 +40,7 @@ ONCE = "which would happen only once, while it is traced"
 _RANDOM = "Draw with tg.rand, tg.randn or tg.randint, or pass the random numbers in as an argument."
 _STANDS_IN_FOR_ITS_CALLER = {"collections", "weakref", "copy", "contextlib", "random", "heapq", "os"}
 _PACKS_ARGUMENTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-_ALWAYS_MATTERS = (*CALLS, Kind.GLOBAL, Kind.CELL, Kind.SET_CELL, Kind.INHERITED, Kind.FUNCTION, Kind.UNKNOWN)
+_ALWAYS_MATTERS = {Kind.GLOBAL, Kind.CELL, Kind.SET_CELL, Kind.CALL_UNPACKED, Kind.FUNCTION, Kind.UNKNOWN}
 _MAKES_NO_VALUE = {Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ATTRIBUTE, Kind.SET_ITEM, Kind.SET_SLICE}
 
 
@@ -53,6 +52,7 @@ class Watcher:
     """It serves one call of one function. Subclasses say what that function may do."""
 
     transform: str | None = None  # Whose function it is, if not `jit`'s.
+    sees_all = False  # Whether even the layers' work on new objects matters.
     way_out = ""  # What to do in place of changing an object.
 
     def __init__(self, guards: Guards) -> None:
@@ -177,7 +177,7 @@ class Watcher:
         self.operations.function_starts(function, owner)
         if arguments and owner is not Owner.TRUSTED:
             self.attributes.read_special(arguments[0], function)
-        return _Frame(self, owner, instructions(code))
+        return _Frame(self, owner, code, slots)
 
     def follows_layer(self, code: types.CodeType, arguments: list[Any]) -> bool:
         """Most of the layers' code is given only tensors and numbers, and can reach nothing else."""
@@ -216,10 +216,10 @@ class Watcher:
 
     def replace(self, old: Any, new: Any) -> None:
         """Give the instruction another operand."""
-        Slots(self.frame).replace(self._current.last.start, self._current.last.stop, old, new)
+        self._current.slots.replace(self._current.last.start, self._current.last.stop, old, new)
 
     def replace_result(self, old: Any, new: Any) -> None:
-        Slots(self.frame).replace(self._current.last.result, self._current.last.result + 1, old, new)
+        self._current.slots.replace(self._current.last.result, self._current.last.result + 1, old, new)
 
     def look_away(self) -> None:
         """Watch no frame that the instruction starts."""
@@ -231,46 +231,46 @@ class Watcher:
     def step(self, instruction: Instruction, operands: list[Any]) -> None:
         self.operations.step(instruction, operands)
 
-    def is_routine(self, instruction: Instruction, operands: list[Any]) -> bool:
-        """Whether an instruction of the layers' code needs no closer look. This only saves time."""
-        return instruction.kind not in _ALWAYS_MATTERS and self.reach.paths.keys().isdisjoint(
-            map(id, operands)
-        )
-
 
 class _Frame:
-    """Follows one watched frame."""
+    """Follows one watched frame, until it returns or yields."""
 
-    __slots__ = ("_instructions", "_owner", "_watcher", "actions", "last")
+    __slots__ = ("_instructions", "_outside", "_owner", "_watcher", "actions", "last", "slots")
 
-    def __init__(self, watcher: Watcher, owner: Owner, listed: dict[int, Instruction | None]) -> None:
-        self._watcher, self._owner, self._instructions = watcher, owner, listed
+    def __init__(self, watcher: Watcher, owner: Owner, code: types.CodeType, slots: Slots) -> None:
+        self._watcher, self._owner, self._instructions, self.slots = watcher, owner, instructions(code), slots
         self.actions: list[Callable[[Any], object]] = []  # These wait for the last instruction's result.
         self.last: Instruction
+        # Most of what a layer's code does involves no object from outside, and can be passed over quickly.
+        self._outside = watcher.reach.paths.keys() if owner is Owner.LAYERS and not watcher.sees_all else None
 
     def step(self, frame: FrameType, offset: int) -> None:
         watcher, instruction = self._watcher, self._instructions[offset]
         try:
             if self.actions:
-                last, result = self.last, [MISSING]
-                if offset == last.following and last.kind not in _MAKES_NO_VALUE:
-                    result = Slots(frame).values(last.result, last.result + 1) or result
                 watcher.frame, watcher.owner, watcher._current = frame, self._owner, self
-                self._finish(result[0])
+                self._finish(self._result(offset))
             if instruction is None or watcher.refusal is not None:
                 return
-            operands = Slots(frame).values(instruction.start, instruction.stop)
-            if self._owner is Owner.USER:
-                watcher.reach.line = instruction.line
-            elif self._owner is Owner.LAYERS and watcher.is_routine(instruction, operands):
+            kind, _, line, start, stop, _, _ = instruction
+            is_routine = self._outside is not None and kind not in _ALWAYS_MATTERS
+            if is_routine and self._outside.isdisjoint(self.slots.addresses(start, stop)):  # type: ignore[union-attr]
                 return
+            if self._owner is Owner.USER:
+                watcher.reach.line = line
             watcher.frame, watcher.owner, watcher._current = frame, self._owner, self
             self.last = instruction
-            watcher.step(instruction, operands)
+            watcher.step(instruction, self.slots.values(start, stop))
         except Exception as error:  # The function must not catch this, and go on unwatched.
             cause = f"watching it raised {error!r}"
             watcher.refuse(cause, "Do that outside the function.", watcher.users_line()).__cause__ = error
             raise _Stop from error
+
+    def _result(self, offset: int) -> Any:
+        """What the last instruction gave, if the frame has gone on from there to this offset."""
+        if offset != self.last.following or self.last.kind in _MAKES_NO_VALUE:
+            return MISSING
+        return next(iter(self.slots.values(self.last.result, self.last.result + 1)), MISSING)
 
     def _finish(self, result: Any) -> None:
         actions, self.actions = self.actions, []

@@ -7,6 +7,7 @@ import functools
 import itertools
 import sys
 from _ctypes import Py_DECREF, Py_INCREF, PyObj_FromPtr
+from collections.abc import Iterator
 from types import FrameType, FunctionType
 from typing import Any
 
@@ -15,6 +16,7 @@ _DATA = object.__basicsize__ // ctypes.sizeof(ctypes.c_size_t) + 1  # A frame ob
 _HEADER = 16  # The data's header has fewer words than this.
 # Newer Pythons mark a borrowed reference by its lowest bit, and put small integers where both bits are set.
 _BORROWED, _TAGS = 1, 3
+_UNTAGGED = (~_TAGS).__and__
 
 
 class Unsupported(Exception):
@@ -46,7 +48,7 @@ def _layout() -> tuple[int, int]:
 
 
 class Slots:
-    """A frame's variables, and then its stack. It is valid only while the frame waits for an observer."""
+    """A frame's variables, and then its stack. Use it only while the frame waits for an observer."""
 
     __slots__ = ("_first", "_function", "_words")
 
@@ -62,6 +64,10 @@ class Slots:
         """The objects in these slots. Empty slots are left out."""
         words = self._words[self._first + start : self._first + stop]
         return [PyObj_FromPtr(word & ~_TAGS) for word in words if word > _TAGS and word & _TAGS != _TAGS]
+
+    def addresses(self, start: int, stop: int) -> Iterator[int]:
+        """The ids of the objects in these slots, which are quicker to get than the objects."""
+        return map(_UNTAGGED, self._words[self._first + start : self._first + stop])
 
     def replace(self, start: int, stop: int, old: Any, new: Any) -> None:
         """Have the frame go on with one object in place of another, in these slots of its stack."""
