@@ -194,3 +194,37 @@ def test_a_queue(kind):
     with pytest.raises(tg.TraceError, match="uses a queue"):
         tg.jit(lambda x: waiting.put(x + 1))(tg.ones(2))
     assert waiting.empty()
+
+
+def append_to_an_argument(image, items):
+    doubled = image * 2
+    items.append(doubled)  # Here.
+
+
+def write_to_an_argument(image, items):
+    scale = 2
+    image *= scale  # Here.
+
+
+def return_an_object(image, items):
+    doubled = image * 2
+    return {doubled}  # Here.
+
+
+def count_in_a_layer(image, items):
+    for layer in items[0]:
+        layer.calls = [image]  # Here.
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (append_to_an_argument, "passed to it: items,"),
+        (write_to_an_argument, "writes to image,"),
+        (return_an_object, "returns a new set"),
+        (count_in_a_layer, r"sets items\[0\]\[0\].calls,"),
+    ],
+)
+def test_a_refusal_quotes_the_line_and_names_the_variable(function, cause):
+    with pytest.raises(tg.TraceError, match=rf"(?s){cause}.*# Here."):
+        tg.jit(function)(np.ones(2), [tg.nn.Sequential(tg.nn.ReLU())])

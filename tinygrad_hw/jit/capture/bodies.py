@@ -42,8 +42,11 @@ class BodyWatcher(Watcher):
     def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
         """The engine's layers write only to tensors. But all that they hold is from outside, if they are."""
         if arguments and isinstance(layer := arguments[0], Module) and layer in self.reach:
-            self.reach.add(vars(layer), f"{self.reach.path(layer)}.__dict__")
-            self.reach.read_whole(vars(layer))
+            if code is Module.__call__.__code__:
+                self.reach.add(vars(layer).get("forward"), f"{self.reach.path(layer)}.forward")
+            else:
+                self.reach.add(vars(layer), f"{self.reach.path(layer)}.__dict__")
+                self.reach.read_whole(vars(layer))
             return False
         return super().follows_layer(code, arguments)
 

@@ -103,6 +103,10 @@ class Calls:
         watcher, name = self._watcher, call.name
         if name in ("now", "today", "utcnow"):
             watcher.stop_for_effect(f"it uses the clock ({name})")
+        elif call.package in ("numpy", "pandas") and any(
+            type(x) is str and x in ("now", "today") for x in call.args
+        ):
+            watcher.stop_for_effect("it uses the clock")
         elif call.package == "thread" and name.startswith("start_"):
             watcher.stop_for_effect("it starts a thread")
         elif name in ("print", "input", "breakpoint", "fromfile", "tofile"):

@@ -30,6 +30,7 @@ from .objects import (
 MISSES = Exception  # A test that raises has failed. Tracing again shows whether eager code raises too.
 
 _UNROLLED = 32  # Containers up to this size are tested item by item, which is faster than a loop.
+_MANY = 4096  # With more guards than this, those tests would take too long to compile.
 _METHODS = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 
 
@@ -164,7 +165,7 @@ class Guards:
         name = self.name(container)
         test = f"same_items(contents({name}), {self.name(before)})"
         kind = reads_as(type(container))
-        if kind in (list, dict) and len(container) <= _UNROLLED:
+        if kind in (list, dict) and len(container) <= _UNROLLED and len(self.all) < _MANY:
             items = list(dict.items(container) if kind is dict else enumerate(container))
             quick = [f"len({name}) == {len(items)}"]
             if kind is dict and len(items) > 1:

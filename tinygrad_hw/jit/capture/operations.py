@@ -128,7 +128,7 @@ class Operations:
                 self._reach.rename(value, name)
 
     def read_attribute(self, value: Any, name: str, natively: bool = False) -> None:
-        kind = type(value)
+        kind: Any = type(value)
         if kind is types.ModuleType and self._watcher.owner not in (Owner.TRUSTED, Owner.LAYERS):
             self._reach.add(value, value.__name__)  # An import gives one that no variable held.
             self._attributes.read_class(value)
@@ -194,7 +194,7 @@ class Operations:
 
 @functools.lru_cache(maxsize=4096)
 def _is_internal(kind: Any, name: str) -> bool:
-    """Whether an attribute that a layer reads is the engine's own affair. Each guard costs every call time."""
+    """Whether an attribute that a layer reads is the engine's own affair. Every guard takes time."""
     if name == "__name__" or issubclass(kind, Tensor):
         return True
     is_method = type(lookup(kind, name)) in (types.FunctionType, types.MethodDescriptorType)

@@ -169,6 +169,8 @@ class Reach:
     def path_of_item(path: str, key: Any) -> str:
         if type(key) is str and path.endswith(".__dict__"):
             return path.removesuffix("__dict__") + key
+        if path.endswith("._items") and str(key).isdigit():
+            key = int(key)
         label = repr(key) if sort_of(type(key)) is Sort.PLAIN else "..."
         holder = path.removesuffix("._items").removesuffix(
             "._entries"

@@ -127,7 +127,8 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
     with StepTrace(arguments, attempt.on_shapes, attempt.earlier) as trace:
         trace.followed, watcher = attempt.followed, trace.watcher
         outputs: list[Output] = []
-        returned = _describe(_call(function, arguments, trace, attempt), outputs, trace, definition)
+        returned = _call(function, arguments, trace, attempt)
+        returned = _describe(returned, outputs, trace, watcher.reach.line)  # That of the `return`.
         if views := trace.views_to_follow() | views_with_gradients(trace):
             attempt.followed |= views
             attempt.outline = None

@@ -16,12 +16,14 @@ from typing import Any, NoReturn
 
 from ...graph import untraced
 from ...nn import Module
+from ...optim import Optimizer
 from ...tensor import Tensor
 from ..errors import Line, TraceError
 from .attributes import Attributes
 from .calls import Calls
 from .guards import Guards
 from .interpreter import (
+    CALLS,
     Follower,
     Instruction,
     Kind,
@@ -40,7 +42,7 @@ ONCE = "which would happen only once, while it is traced"
 _RANDOM = "Draw with tg.rand, tg.randn or tg.randint, or pass the random numbers in as an argument."
 _STANDS_IN_FOR_ITS_CALLER = {"collections", "weakref", "copy", "contextlib", "random", "heapq", "os"}
 _PACKS_ARGUMENTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-_ALWAYS_MATTERS = {Kind.GLOBAL, Kind.CELL, Kind.SET_CELL, Kind.CALL_UNPACKED, Kind.FUNCTION, Kind.UNKNOWN}
+_ALWAYS_MATTERS = {*CALLS, Kind.GLOBAL, Kind.CELL, Kind.SET_CELL, Kind.FUNCTION, Kind.UNKNOWN}
 _MAKES_NO_VALUE = {Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ATTRIBUTE, Kind.SET_ITEM, Kind.SET_SLICE}
 
 
@@ -66,6 +68,8 @@ class Watcher:
         self.owner = Owner.ENGINE  # And whose code that is.
         self._current: _Frame
         self._is_looking = True
+        self._passed_over: set[str] = set()  # The layers' functions whose latest call was not followed.
+        self._updates: set[tuple[int, int]] = set()
 
     def run(self, function: Callable[[], Any]) -> Any:
         """Call the function, and raise any refusal."""
@@ -181,7 +185,24 @@ class Watcher:
 
     def follows_layer(self, code: types.CodeType, arguments: list[Any]) -> bool:
         """Most of the layers' code is given only tensors and numbers, and can reach nothing else."""
-        return bool(code.co_flags & inspect.CO_NESTED) or self._has_outside_object(arguments)
+        outer, is_nested, _ = code.co_qualname.partition(".<locals>")
+        if is_nested:
+            return outer not in self._passed_over or self._has_outside_object(arguments)
+        follows = self._has_outside_object(arguments) and not self._repeats_update(code, arguments)
+        (self._passed_over.discard if follows else self._passed_over.add)(outer)
+        return follows
+
+    def _repeats_update(self, code: types.CodeType, arguments: list[Any]) -> bool:
+        """An optimiser runs the same code for each parameter. Only the part of its state differs."""
+        optimizer, *others = arguments
+        if not issubclass(type(optimizer), Optimizer) or not any(issubclass(type(x), Tensor) for x in others):
+            return False
+        if (id(optimizer), id(code)) in self._updates:
+            return True
+        self._updates.add((id(optimizer), id(code)))
+        self.attributes.read(optimizer, "state")
+        self.reach.read_whole(optimizer.state)
+        return False
 
     def _has_outside_object(self, values: list[Any]) -> bool:
         return any(id(x) in self.reach.paths and sort_of(type(x)) is not Sort.TENSOR for x in values)
