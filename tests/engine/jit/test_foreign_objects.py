@@ -43,6 +43,8 @@ USES_OF_A_FRAME = {
     "scaled": lambda model, frame: model((frame - frame.mean()) / frame.std()),
     "rows": lambda model, frame: model(np.log1p(frame.iloc[1:].abs())),
     "helper": lambda model, frame: model((lambda table: table.fillna(0))(frame)),
+    "inside vmap": lambda model, frame: tg.vmap(lambda x: x * frame["a"] * frame["b"].max())(tg.ones(2)),
+    "groups": lambda model, frame: tg.tensor(frame.groupby([0, 0, 1, 1])["a"].sum()),
     "vmap": lambda model, frame: tg.vmap(model)(frame),
 }
 
@@ -67,6 +69,8 @@ def test_a_frame_that_is_passed_is_data(same, use):
         lambda frame: tg.ones(2) * (1 if frame["c"].max() > 3 else frame["c"].sum()),
         lambda frame: tg.tensor(np.stack(list(map(lambda table: table.values, [frame])))),  # noqa: C417
         lambda frame: frame.to_numpy(),
+        lambda frame: tg.tensor([row.a for row in frame.itertuples()]),
+        lambda frame: functools.partial(tg.multiply, frame["a"])(tg.ones(4)),
     ],
 )
 def test_other_uses_of_a_frame_are_followed(same, use):
@@ -312,6 +316,22 @@ def kind_of(x):
 @pytest.mark.parametrize("value", [X, tg.tensor(X), 2.0], ids=["array", "tensor", "float"])
 def test_the_type_of_an_argument_is_that_of_eager_code(question, value):
     assert tg.jit(lambda x: int(question(x)))(value) == int(question(value))
+
+
+def test_an_array_takes_the_branch_for_arrays():
+    step = tg.jit(lambda x: x if isinstance(x, tg.Tensor) else tg.tensor(x) / 255)
+    assert [step(x)[0].item() for x in (X * 255, tg.tensor(X * 255), X * 510)] == [1, 255, 2]
+
+
+def test_numpy_may_convert_an_array_argument(same):
+    def function(x):
+        copy = np.array(x)
+        copy[0] = 0
+        return tg.tensor(np.asarray(x, dtype="f4") + np.ascontiguousarray(copy, np.float32))
+
+    step = tg.jit(function)
+    same([step(X), step(X + 1)], [function(X), function(X + 1)])
+    assert step.compilations == 1
 
 
 def test_sizes_are_plain_numbers():

@@ -9,6 +9,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
+from tinygrad_hw.jit.capture import bodies
 
 TRANSFORMS = {
     "scan": lambda function, xs: tg.scan(lambda carry, x: (carry, function(x)), None, xs)[1],
@@ -96,6 +97,13 @@ def test_harmless_effects(transform, capsys, caplog):
 
     assert transform(function, tg.ones(2)).tolist() == [4, 4]
     assert capsys.readouterr().out == "traced\n" and caplog.messages == ["traced"]
+
+
+def test_the_engines_own_bodies_are_not_watched(monkeypatch):
+    monkeypatch.setattr(bodies, "call_body", lambda *args: pytest.fail("it is watched"))
+    lstm = nn.LSTM(2, 3)
+    lstm(tg.ones(4, 1, 2))[0].sum().backward()
+    assert all(parameter.grad is not None for parameter in lstm.parameters())
 
 
 def test_a_carry_may_be_updated_and_returned():

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import types
+import warnings
 
 import numpy as np
 import pytest
@@ -93,6 +94,16 @@ def test_a_signal_handler_is_no_part_of_a_function():
     finally:
         signal.signal(signal.SIGUSR1, previous)
     assert received == [signal.SIGUSR1]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="it needs warnings.deprecated")
+@pytest.mark.filterwarnings("ignore:old")
+def test_a_deprecated_function_is_watched():
+    box = [2.0]
+    step = tg.jit(warnings.deprecated("old")(lambda x: x * box[0]))
+    assert step(X)[0].item() == 2
+    box[0] = 5.0
+    assert step(X)[0].item() == 5
 
 
 def in_another_thread(action):

@@ -6,6 +6,7 @@ Python source, and that is evaluated before each call. It becomes an input when 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -157,11 +158,8 @@ class ArrayLikes:
         )
         if writes or draws(call.name) or (is_method and _is_users(args[0])):
             raise _NoSource
-        if (
-            call.package == "builtins"
-            and is_native(function)
-            and not any(function is x for x in _CONVERSIONS)
-        ):
+        is_standard = is_native(function) and call.package in sys.stdlib_module_names
+        if is_standard and not any(function is x for x in _CONVERSIONS):
             raise _NoSource
         if id(holder := getattr(function, "__self__", None)) in self.sources:
             callee = f"{self._source(holder)}.{call.name}"
@@ -190,13 +188,17 @@ class ArrayLikes:
             self._is_deriving = False
             if result is MISSING:
                 return self.make_constant()
-            if _is_data(result):
-                again = self._arguments.evaluate(source, self._guards)
-                if not same(snapshot(result), snapshot(again)):
+            is_pandas = package_of(type(result).__module__) == "pandas"
+            is_compared = _is_data(result) or not is_pandas  # Not so a `groupby` or an `iloc`.
+            if is_compared and not same(
+                snapshot(result), snapshot(self._arguments.evaluate(source, self._guards))
+            ):
+                if _is_data(result):
                     self._watcher.stop_for_draw("another library")
-            if type(result) is float or isinstance(result, np.floating):
+                self.make_constant()
+            elif type(result) is float or isinstance(result, np.floating):
                 self._watcher.replace_result(result, self._add_input(source, result))
-            elif _is_data(result) or package_of(type(result).__module__) == "pandas":
+            elif _is_data(result) or is_pandas:
                 self.sources.setdefault(id(result), (result, source))
             else:
                 self._arguments.expect(source, result, self._watcher.users_line())

@@ -92,7 +92,7 @@ def call_body(
             if not watcher.is_harmless(write):
                 raise watcher.refuse_write(write)
     except BaseException:
-        if watcher.refusal is not None:
+        if watcher.refusal is not None or transform != "checkpoint":
             watcher.writes.undo()
             watcher.writes.undo_modes()
         raise

@@ -9,13 +9,14 @@ import numpy as np
 
 from ...live import Number
 from ...tensor import Tensor
-from .interpreter import CALLS, Instruction, Kind
+from .interpreter import CALLS, Instruction, Kind, call_of
 from .natives import unbound
 from .ownership import is_engines
 
 if TYPE_CHECKING:
     from .watch import Watcher
 
+_CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 _COMPUTES = (Kind.OPERATOR, Kind.IN_PLACE, Kind.INSPECT, Kind.ITEM, Kind.ATTRIBUTE)
 
 
@@ -60,13 +61,23 @@ class Disguises:
         self._methods.discard(place)
         if len(operands) > 1 and (function is isinstance or function is type or function is hasattr):
             self._show(operands[1])
-        elif is_method:
+        elif is_method or self._converts(instruction, operands):
             watcher.afterwards(self.add)
         elif is_engines(function):
             if any(id(x) in self._arrays or type(x) is Number for x in operands[1:]):
                 watcher.afterwards(lambda result: self._unmask(result, operands))
         elif _is_numpys(function) and self._are_arrays(operands[1:]):
             watcher.afterwards(self.add)
+
+    def _converts(self, instruction: Instruction, operands: list[Any]) -> bool:
+        """`np.asarray` of an array must not ask its stand-in for values, so another function is called."""
+        function, args, kwargs = call_of(instruction, operands)
+        if not any(function is x for x in _CONVERSIONS) or not args or id(args[0]) not in self._arrays:
+            return False
+        if len(args) > 2 or kwargs.keys() - {"dtype"}:
+            return False
+        self._watcher.replace(function, _copy if function is np.array else _convert)
+        return True
 
     def _are_arrays(self, operands: list[Any]) -> bool:
         """Whether eager code would have arrays or floats here, and no tensor."""
@@ -90,6 +101,14 @@ class Disguises:
         """`tg.asarray` hands a tensor back as it is, but makes a new one of an array."""
         if isinstance(result, Tensor) and any(result is x for x in operands) and self._are_arrays([result]):
             self._watcher.replace_result(result, result.copy())
+
+
+def _convert(array: Tensor, dtype: Any = None) -> Tensor:
+    return array if dtype is None or array.dtype == dtype else array.astype(dtype)
+
+
+def _copy(array: Tensor, dtype: Any = None) -> Tensor:
+    return _convert(array, dtype).copy()
 
 
 def _is_numpys(function: Any) -> bool:

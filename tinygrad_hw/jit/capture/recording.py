@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...graph import Node, state, topological_order, untraced
+from ...graph import Node, state, switched, topological_order, untraced
 from ...live import as_number
 from ...primitive import Primitive
 from ...replay import IDENTITIES, VIEWS
@@ -45,6 +45,10 @@ class StepTrace(Trace):
 
     def add_argument(self, argument: Argument) -> Tensor:
         """Make it an input of the graph. Returns what the step is given for it."""
+        with switched("trace", self), switched("innermost", self):  # A scan's trace may be running.
+            return self._add_argument(argument)
+
+    def _add_argument(self, argument: Argument) -> Tensor:
         tensor = argument.stand_in
         if argument.is_scalar:
             super().add_capture(tensor)

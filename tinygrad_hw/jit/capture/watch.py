@@ -103,6 +103,12 @@ class Watcher:
         self.refuse(cause, way_out, self.users_line())
         raise _Stop
 
+    def fail(self, error: Exception) -> NoReturn:
+        """The function must not catch an error of the watcher's own, and go on unwatched."""
+        refusal = self.refuse(f"watching it raised {error!r}", "Do that outside it.", self.users_line())
+        refusal.__cause__ = error
+        raise _Stop from error
+
     def stop_for_change(self, path: str, verb: str = "changes") -> None:
         self.stop(f"it {verb} {path}, {ONCE}", self.way_out)
 
@@ -152,10 +158,16 @@ class Watcher:
     def enter(self, frame: FrameType) -> Follower | None:
         if not self._is_looking or self.refusal is not None:
             return None
+        try:
+            return self._follower(frame)
+        except Exception as error:
+            self.fail(error)
+
+    def _follower(self, frame: FrameType) -> Follower | None:
         code, owner = frame.f_code, owner_of(frame.f_globals)
         module = str(frame.f_globals.get("__name__"))
         if self.is_exempt(frame, module):
-            return _Unwatched(self, is_traced=not code.co_filename.startswith("<frozen importlib"))
+            return _Unwatched(self, is_traced=not _is_import(code))
         slots = Slots(frame)
         arguments = slots.values(0, code.co_argcount + code.co_kwonlyargcount)
         arguments = [content_of(x) if type(x) is types.CellType else x for x in arguments]
@@ -209,10 +221,8 @@ class Watcher:
 
     def is_exempt(self, frame: FrameType, module: str) -> bool:
         """Whether eager code would not repeat this either, as with an import or a warning."""
-        return frame.f_code.co_filename.startswith("<frozen importlib") or module in (
-            "warnings",
-            "_py_warnings",
-        )
+        is_warning = module in ("warnings", "_py_warnings") and "deprecated" not in frame.f_code.co_qualname
+        return is_warning or _is_import(frame.f_code)
 
     def _serves_the_user(self, frame: FrameType, arguments: list[Any]) -> bool:
         """Whether Python's or NumPy's code was called by the user's, or for an object of the user's."""
@@ -274,18 +284,16 @@ class _Frame:
             if instruction is None or watcher.refusal is not None:
                 return
             kind, _, line, start, stop, _, _ = instruction
-            is_routine = self._outside is not None and kind not in _ALWAYS_MATTERS
-            if is_routine and self._outside.isdisjoint(self.slots.addresses(start, stop)):  # type: ignore[union-attr]
+            outside = None if kind in _ALWAYS_MATTERS else self._outside
+            if outside is not None and outside.isdisjoint(self.slots.addresses(start, stop)):
                 return
             if self._owner is Owner.USER:
                 watcher.reach.line = line
             watcher.frame, watcher.owner, watcher._current = frame, self._owner, self
             self.last = instruction
             watcher.step(instruction, self.slots.values(start, stop))
-        except Exception as error:  # The function must not catch this, and go on unwatched.
-            cause = f"watching it raised {error!r}"
-            watcher.refuse(cause, "Do that outside the function.", watcher.users_line()).__cause__ = error
-            raise _Stop from error
+        except Exception as error:
+            watcher.fail(error)
 
     def _result(self, offset: int) -> Any:
         """What the last instruction gave, if the frame has gone on from there to this offset."""
@@ -318,3 +326,7 @@ class _Unwatched:
         self._watcher._is_looking = True
         if self._untraced:
             self._untraced.__exit__()
+
+
+def _is_import(code: types.CodeType) -> bool:
+    return code.co_filename.startswith("<frozen importlib")

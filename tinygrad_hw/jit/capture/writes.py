@@ -25,7 +25,7 @@ class Write:
     line: Line
     by_library: bool  # It is a library's own affair, such as a cache.
     before: Any
-    after: Any = MISSING
+    after: Any
 
     @property
     def only_grew(self) -> bool:
@@ -46,7 +46,10 @@ class Writes:
 
     def record(self, place: Place, path: str) -> None:
         watcher = self._watcher
-        self.log.append(write := Write(place, path, watcher.users_line(), watcher.in_library(), place.get()))
+        before = place.get()
+        self.log.append(
+            write := Write(place, path, watcher.users_line(), watcher.in_library(), before, before)
+        )
         watcher.afterwards(lambda result: setattr(write, "after", place.get()))
 
     def attribute(self, value: Any, name: str, natively: bool = False) -> None:
