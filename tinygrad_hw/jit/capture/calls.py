@@ -83,17 +83,14 @@ class Calls:
             self._impure(call, is_direct)
 
     def _check_generators(self, call: Native) -> None:
-        for value in call.values:
+        has_generator = any(sort_of(type(value)) is Sort.RANDOM for value in call.values)
+        for value in call.values if has_generator else ():
             if sort_of(type(value)) is Sort.RANDOM and call.name not in ASK_TYPE | {"getattr", "hasattr"}:
                 if is_global_generator(value):
                     self._watcher.stop_for_draw("random" if call.package == "random" else "np.random")
                 if value in self._reach and (call.name not in HAND_ON or call.package == "numpy"):
                     self._watcher.stop_for_draw(self._reach.path(value))
-        if getattr(call.function, "__module__", None) == "numpy.random" and call.name in (
-            "seed",
-            "ranf",
-            "sample",
-        ):
+        if call.package == "numpy" and call.name in ("seed", "ranf", "sample") and not has_generator:
             self._watcher.stop_for_draw("np.random")
         if call.package == "random" and call.name == "seed" and all(x is None for x in call.args[1:]):
             self._watcher.stop_for_draw("the system")
