@@ -267,7 +267,7 @@ def test_code_that_keeps_to_itself_compiles_once(same):
         (lambda world: sum(next(task.data) for task in world.tasks), "advances"),
         (lambda world: sum(map(next, [task.data for task in world.tasks])), "advances"),
         (lambda world: functools.partial(time.time)(), "clock"),
-        (lambda world: sum(map(time.clock_gettime, [0])), "clock"),
+        (lambda world: sum(itertools.starmap(time.time, [()])), "clock"),
         (lambda world: np.datetime64("now"), "clock"),
         (lambda world: next(iter(time.time, None)), "clock"),
         (lambda world: sum(map(operator.call, [time.time])), "clock"),

@@ -53,14 +53,16 @@ class BodyWatcher(Watcher):
     def stop_for_effect(self, cause: str) -> None:
         self.look_away()  # In a notebook, `print` runs Python that keeps state.
 
-    def is_harmless(self, write: Write) -> bool:
+    def is_harmless(self, write: Write, arguments: Any) -> bool:
         """A checkpoint's function runs once a call, as it should. Only what it computes must stay inside."""
         tensors = _added_tensors(write)
         if self.transform != "checkpoint":
             return write.by_library and write.only_grew and not tensors
-        assert isinstance(state.trace, Subtrace)
-        ancestors = topological_order(x.node for x in tensors)
-        return state.trace.passed.keys().isdisjoint(ancestors) and not any(x.requires_grad for x in tensors)
+        assert state.trace is not None
+        captures = state.trace.captures
+        ancestors = topological_order([x.node for x in tensors])
+        given = {captures[x].node for x in tree.select(arguments, Tensor) if x in captures}
+        return given.isdisjoint(ancestors) and not any(x.requires_grad for x in tensors)
 
 
 def _added_tensors(write: Write) -> list[Tensor]:
@@ -89,7 +91,7 @@ def call_body(
     try:
         result = watcher.run(lambda: function(*args, **kwargs))
         for write in watcher.writes.changes():
-            if not watcher.is_harmless(write):
+            if not watcher.is_harmless(write, (args, kwargs)):
                 raise watcher.refuse_write(write)
     except BaseException:
         if watcher.refusal is not None or transform != "checkpoint":
