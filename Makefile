@@ -22,6 +22,7 @@ lint: site-packages
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	cd "$(SITE)" && "$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" tinygrad_hw
+	cd "$(SITE)" && "$(BIN)/lint-imports" --config "$(CURDIR)/pyproject.toml" --no-cache
 
 bench: $(VENV)/installed
 	"$(BIN)/pip" install --quiet --editable ".[bench]"

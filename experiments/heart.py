@@ -15,11 +15,11 @@ from tinygrad_hw import nn, optim
 from tinygrad_hw.models import HeartClassifier
 
 from .datasets import Dataset
-from .metrics import at_least
-from .preparation import Scaling, stratified_folds
-from .storage import read_json
+from .datasets.preparation import Scaling, stratified_folds
 from .training import History, fit
+from .training.metrics import at_least
 from .trials import Workers, run_trials, seed_trial
+from .trials.storage import read_json
 
 # Test accuracy by threshold, as Mukul Malik published it.
 PUBLISHED = {0.48: 0.92, 0.5: 0.9411, 0.52: 0.9411, 0.73: 0.8235, 0.77: 0.78, 0.83: 0.76, 0.85: 0.72}

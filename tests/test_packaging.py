@@ -1,5 +1,10 @@
+import inspect
+import pkgutil
+import sys
 import tomllib
 from pathlib import Path
+
+import tinygrad_hw
 
 ROOT = Path(__file__).parents[1]
 
@@ -13,3 +18,9 @@ def test_every_package_is_installed():
         for file in (ROOT / folder).rglob("*.py")
     }
     assert found == set(listed["packages"])
+
+
+def test_no_function_hides_a_module():
+    for found in pkgutil.walk_packages(tinygrad_hw.__path__, "tinygrad_hw."):
+        parent, _, name = found.name.rpartition(".")
+        assert inspect.ismodule(getattr(sys.modules[parent], name, sys)), found.name

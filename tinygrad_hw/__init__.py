@@ -3,20 +3,20 @@
 from numpy import float32, float64, int32, int64
 
 from . import nn, ops, optim, transforms
-from .anomaly import AnomalyError, detect_anomaly
-from .autodiff import gradients
+from .compiler import RecompileWarning, TraceError, VerificationError, jit
+from .core.anomaly import AnomalyError, detect_anomaly
+from .core.autodiff import gradients
+from .core.graph import enable_grad, is_grad_enabled, no_grad
+from .core.parallelism import get_num_threads, set_num_threads
+from .core.primitive import Domain, primitive
+from .core.tensor import Tensor
+from .core.writes import detach
 from .drawing import DrawingWarning, backward_steps, draw
-from .graph import enable_grad, is_grad_enabled, no_grad
 from .io import load, save
 from .io.onnx import ExportError, export_onnx
-from .jit import RecompileWarning, TraceError, VerificationError, jit
+from .nn.summary import summary
 from .ops import *  # noqa: F403
-from .parallelism import get_num_threads, set_num_threads
-from .primitive import Domain, primitive
-from .summary import summary
-from .tensor import Tensor
 from .transforms import *  # noqa: F403
-from .writes import detach
 
 __all__ = [
     "AnomalyError", "Domain", "DrawingWarning", "ExportError", "RecompileWarning", "Tensor", "TraceError",

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import tinygrad_hw as tg
+from tinygrad_hw.core import tree
 
 # `task(lib, xp, array)` gets the transforms, the array functions and a maker of random arrays. It returns
 # a function and its arguments.
@@ -89,7 +90,7 @@ def compare_task(task: Task, rounds: int) -> tuple[float, float]:
     jax: Any = importlib.import_module("jax")
     with jax.enable_x64(task is double_precision):
         calls = _compiled(task, tg, tg, lambda x: x), _compiled(task, jax, jax.numpy, jax.block_until_ready)
-        for ours, theirs in zip(*(tg.tree.leaves(call()) for call in calls), strict=True):
+        for ours, theirs in zip(*(tree.leaves(call()) for call in calls), strict=True):
             np.testing.assert_allclose(ours.numpy(), theirs, rtol=0, atol=1e-3 * abs(theirs).max())
         count = max(int(0.05 / timeit.timeit(calls[1], number=1)), 3)
         times = [[timeit.timeit(call, number=count) / count for call in calls] for _ in range(rounds)]

@@ -9,9 +9,9 @@ from tinygrad_hw import Tensor, nn, optim
 from tinygrad_hw.models import digit_classifier
 
 from ..datasets import Dataset, load_digits
-from ..plots import plot_history
-from ..preparation import stratified_folds
+from ..datasets.preparation import stratified_folds
 from ..training import fit
+from ..training.plots import plot_history
 from .options import Eager, Out, Seed
 from .terminal import print_written, progress_bar
 

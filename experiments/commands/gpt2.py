@@ -12,8 +12,8 @@ import typer
 import tinygrad_hw as tg
 from tinygrad_hw.models import from_gpt2
 
-from ..storage import read_json
 from ..training import predict
+from ..trials.storage import read_json
 from .options import Length, Prompt, Seed, Temperature
 
 TOLERANCE = 1e-3

@@ -16,8 +16,8 @@ import tinygrad_hw as tg
 from .. import heart as study
 from ..datasets import Dataset, load_heart, load_income
 from ..heart import HEART_SETTINGS, INCOME_SETTINGS, PUBLISHED, Run, Settings
-from ..plots import plot_history
-from ..storage import write_record
+from ..training.plots import plot_history
+from ..trials.storage import write_record
 from .options import Eager, Seed, finite, positive
 from .terminal import print_table, print_written, progress_bar
 from .workers import Scheduler, chosen_workers

@@ -11,8 +11,8 @@ import typer
 from typer import Option
 
 from ..datasets import load_isolet
-from ..isolet import COMPARED_ROWS, PUBLISHED, VALIDATION_ROWS, Settings, Study
-from ..isolet_recipes import RECIPES, Recipe
+from ..isolet.recipes import RECIPES, Recipe
+from ..isolet.study import COMPARED_ROWS, PUBLISHED, VALIDATION_ROWS, Settings, Study
 from .options import Eager, Seed
 from .terminal import print_table, print_written, progress_bar
 from .workers import Scheduler, chosen_workers

@@ -8,7 +8,7 @@ import tinygrad_hw as tg
 from tinygrad_hw.models import GPT, next_token_loss
 
 from ..datasets import load_shakespeare
-from ..text import Alphabet, passages
+from ..datasets.text import Alphabet, passages
 from .options import Eager, Epochs, Length, Out, Prompt, Seed, Temperature
 from .worked import train_and_save
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..plots import plot_history
-from ..storage import write_record
 from ..tables import plots, scores
 from ..tables.features import Rows
 from ..tables.learning import Learned
 from ..tables.problem import Problem
 from ..tables.reading.cells import shown
 from ..tables.reading.column import Values
+from ..training.plots import plot_history
+from ..trials.storage import write_record
 from . import table_report as report
 
 

@@ -20,8 +20,8 @@ import typer
 
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, models, nn
+from tinygrad_hw.core.ownership import is_library
 from tinygrad_hw.models import isolet
-from tinygrad_hw.trace import is_library
 
 MOST_ELEMENTS = 100_000_000
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
 
-from ..metrics import Judge, Loss
-from ..plots import plot_history
 from ..training import History, fit
+from ..training.metrics import Judge, Loss
+from ..training.plots import plot_history
 from .terminal import print_written, progress_bar
 
 Pair = tuple[NDArray[Any], NDArray[Any]]

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ..cluster import Cluster
 from ..trials import Workers
+from ..trials.cluster import Cluster
 
 Scheduler = Annotated[
     str | None,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..plots import saved_figure
+from ..training.plots import saved_figure
 from .reading.cells import shown
 from .reading.column import Numbers
 from .scores import Labels, confusion, roc_curve

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tinygrad_hw import nn
 
-from ..metrics import Loss
+from ..training.metrics import Loss
 from .reading.column import Numbers
 
 

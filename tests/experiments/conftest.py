@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tinygrad_hw.experiments import cli
-from tinygrad_hw.experiments.downloads import FOLDER_VARIABLE, local_copy
+from tinygrad_hw.experiments.datasets.downloads import FOLDER_VARIABLE, local_copy
 
 
 @pytest.fixture

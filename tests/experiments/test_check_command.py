@@ -1,9 +1,10 @@
 import pytest
 
-from tinygrad_hw.experiments import checker_study, checker_trials
-from tinygrad_hw.experiments.checker_peers import CHECKERS
+from tinygrad_hw.core.primitive import PRIMITIVES
+from tinygrad_hw.experiments.checker_study import __main__ as checker_study
+from tinygrad_hw.experiments.checker_study import trials as checker_trials
+from tinygrad_hw.experiments.checker_study.peers import CHECKERS
 from tinygrad_hw.experiments.cli import main
-from tinygrad_hw.primitive import PRIMITIVES
 
 PROGRAM = """
 import numpy as np

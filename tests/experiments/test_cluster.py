@@ -15,10 +15,10 @@ import psutil
 import pytest
 from distributed import Client
 
-from tinygrad_hw.experiments import isolet
-from tinygrad_hw.experiments.cluster import Cluster
-from tinygrad_hw.experiments.downloads import FOLDER_VARIABLE
+from tinygrad_hw.experiments.datasets.downloads import FOLDER_VARIABLE
+from tinygrad_hw.experiments.isolet import study as isolet
 from tinygrad_hw.experiments.trials import run_trials
+from tinygrad_hw.experiments.trials.cluster import Cluster
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

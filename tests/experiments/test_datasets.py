@@ -5,8 +5,8 @@ import pytest
 
 from tinygrad_hw.experiments import datasets
 from tinygrad_hw.experiments.datasets import Dataset
-from tinygrad_hw.experiments.downloads import local_copy
-from tinygrad_hw.experiments.preparation import Scaling, stratified_folds
+from tinygrad_hw.experiments.datasets.downloads import local_copy
+from tinygrad_hw.experiments.datasets.preparation import Scaling, stratified_folds
 
 
 def test_the_digits_ship_in_the_package():

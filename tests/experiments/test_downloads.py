@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tinygrad_hw.experiments import datasets
-from tinygrad_hw.experiments.downloads import FOLDER_VARIABLE, DownloadError, Remote, fetch
+from tinygrad_hw.experiments.datasets.downloads import FOLDER_VARIABLE, DownloadError, Remote, fetch
 
 CONTENT = b"1,2,3\n"
 

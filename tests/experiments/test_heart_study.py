@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tinygrad_hw.experiments.datasets import HEART, INCOME
-from tinygrad_hw.experiments.storage import read_record
+from tinygrad_hw.experiments.trials.storage import read_record
 
 QUICK = "heart --iterations 200 --rate 0.1 --repeats 0"
 

@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tinygrad_hw.experiments import isolet
 from tinygrad_hw.experiments.datasets import ISOLET_TEST, ISOLET_TRAIN, Dataset, load_isolet
-from tinygrad_hw.experiments.isolet import Settings, Study, Trial, run_trial
-from tinygrad_hw.experiments.isolet_recipes import RECIPES
+from tinygrad_hw.experiments.isolet import study as isolet
+from tinygrad_hw.experiments.isolet.recipes import RECIPES
+from tinygrad_hw.experiments.isolet.study import Settings, Study, Trial, run_trial
 
 QUICK = "isolet --only single-layer --only double-layer-10 --workers 1 --out here"
 REQUIRED = [16_068, 16_069, 6_467, 12_907, 25_787, 51_547]

@@ -3,8 +3,8 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
-from tinygrad_hw.experiments.metrics import at_least
 from tinygrad_hw.experiments.training import Convergence, DivergenceError, History, fit, predict
+from tinygrad_hw.experiments.training.metrics import at_least
 from tinygrad_hw.nn import functional as F
 
 X = np.random.default_rng(0).normal(size=(22, 3))

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.experiments.storage import read_record, write_record
 from tinygrad_hw.experiments.trials import TrialFolder, run_trials, seed_trial
+from tinygrad_hw.experiments.trials.storage import read_record, write_record
 from tinygrad_hw.io import replacing
 
 

@@ -11,8 +11,8 @@ import pytest
 import tinygrad_hw as tg
 from tinygrad_hw import nn
 from tinygrad_hw.experiments import datasets
-from tinygrad_hw.experiments.downloads import FOLDER_VARIABLE, DownloadError, Remote, fetch
-from tinygrad_hw.experiments.text import Alphabet, passages
+from tinygrad_hw.experiments.datasets.downloads import FOLDER_VARIABLE, DownloadError, Remote, fetch
+from tinygrad_hw.experiments.datasets.text import Alphabet, passages
 from tinygrad_hw.experiments.training import evaluate
 from tinygrad_hw.models import mnist_cnn
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
+from tinygrad_hw.core import tree
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,7 +25,7 @@ def to_torch(torch):
         x = x.numpy() if isinstance(x, tg.Tensor) else x
         return torch.tensor(x) if isinstance(x, np.ndarray) else x
 
-    return lambda nested: tg.tree.map_leaves(convert, nested)
+    return lambda nested: tree.map_leaves(convert, nested)
 
 
 @pytest.fixture(scope="session")
@@ -34,7 +35,7 @@ def to_numpy(torch):
     def convert(x):
         return x.detach().numpy().copy() if isinstance(x, tg.Tensor | torch.Tensor) else x
 
-    return lambda nested: tg.tree.map_leaves(convert, nested)
+    return lambda nested: tree.map_leaves(convert, nested)
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +43,7 @@ def assert_same(to_numpy):
     """Float64 results agree to rounding, in shape and in dtype."""
 
     def check(ours, theirs):
-        ours, theirs = (tg.tree.leaves(to_numpy(each)) for each in (ours, theirs))
+        ours, theirs = (tree.leaves(to_numpy(each)) for each in (ours, theirs))
         for a, b in zip(ours, theirs, strict=True):
             if a is None or b is None:
                 assert a is b

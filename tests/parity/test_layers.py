@@ -9,6 +9,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
+from tinygrad_hw.core import tree
 from tinygrad_hw.nn import functional as F
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -187,12 +188,12 @@ def is_float(x):
 def differentiated(layer, case, convert, gradients):
     """A function that gives a call's results, and the gradients of its floating inputs and weights."""
     args, kwargs = convert((case.args, case.kwargs))
-    leaves = [x.requires_grad_() for x in tg.tree.leaves((args, kwargs)) if is_float(x)]
+    leaves = [x.requires_grad_() for x in tree.leaves((args, kwargs)) if is_float(x)]
     leaves += list(layer.parameters()) if hasattr(layer, "parameters") else []
 
     def run():
         results = layer(*args, **kwargs)
-        floats = [y for y in tg.tree.leaves(results) if is_float(y)]
+        floats = [y for y in tree.leaves(results) if is_float(y)]
         total = sum((y * seed).sum() for y, seed in zip(floats, convert(gradient_seeds(floats)), strict=True))
         return results, gradients(total, leaves) if floats else ()
 
@@ -200,7 +201,7 @@ def differentiated(layer, case, convert, gradients):
 
 
 def to_ours(nested):
-    return tg.tree.map_leaves(lambda x: tg.tensor(x) if isinstance(x, np.ndarray) else x, nested)
+    return tree.map_leaves(lambda x: tg.tensor(x) if isinstance(x, np.ndarray) else x, nested)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.source)

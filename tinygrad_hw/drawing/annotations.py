@@ -6,7 +6,7 @@ import math
 import textwrap
 from collections import defaultdict
 
-from ..graph import Node
+from ..core.graph import Node
 from . import labels
 from .backward import values_read
 from .diagram import Kind, Shape

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..anomaly import Inspector
-from ..autodiff import Seeds, propagate
-from ..graph import Array, Node, switched, topological_order
-from ..primitive import Primitive, pick
+from ..core.anomaly import Inspector
+from ..core.autodiff import Seeds, propagate
+from ..core.graph import Array, Node, switched, topological_order
+from ..core.primitive import Primitive, pick
 from .recording import kept_value
 
 Contributions: TypeAlias = list[tuple[Node, Any]]

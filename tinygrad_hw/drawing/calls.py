@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from ..graph import Node, Scope
-from ..primitive import NUMBERS
+from ..core import tree
+from ..core.graph import Node, Scope
+from ..core.primitive import NUMBERS
 
 BLANK = "·"  # Stands for an operand that arrives along an edge.
 

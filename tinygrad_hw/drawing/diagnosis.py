@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff import Seeds
-from ..graph import Array, Node, topological_order
+from ..core.autodiff import Seeds
+from ..core.graph import Array, Node, topological_order
 from ..nn.module import Parameter
 from .backward import Contributions, can_walk, recover_values, size_of, walk_backward
 from .outline import Outline, is_parameter

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args
 
-from ..graph import Node
+from ..core.graph import Node
+from ..core.ownership import quoted
 from ..nn.dry_run import refuse_class
-from ..trace import quoted
 from .annotations import add_gradients, add_marks, turn_backward
 from .diagnosis import diagnose
 from .kernels import kernel_view

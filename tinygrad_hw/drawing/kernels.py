@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..graph import Node, Scope, switched, topological_order
+from ..core.graph import Node, Scope, switched, topological_order
+from ..core.primitive import constant
 from ..nn.module import Module
-from ..primitive import constant
 from .backward import Bystander, Contributions
 from .calls import enclosing, outermost_call
 from .diagram import Edge, Kind
@@ -21,8 +21,8 @@ from .recording import Recording, argument_names
 from .view import View, build_view
 
 if TYPE_CHECKING:
-    from ..jit.capture.tracing import Traced
-    from ..jit.program import Program
+    from ..compiler.capture.tracing import Traced
+    from ..compiler.runtime.program import Program
 
 
 MOST_WIRED = 60  # Among more kernels, nobody can follow the data, so they are listed.
@@ -66,8 +66,8 @@ def kernel_view(function: Callable[..., Any], inputs: tuple[Any, ...], options: 
 
 
 def _outline(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Outline:
-    from ..jit.capture.tracing import trace_step
-    from ..jit.compiled import Compiled  # LLVM is slow to import.
+    from ..compiler.capture.tracing import trace_step
+    from ..compiler.runtime.compiled import Compiled  # LLVM is slow to import.
 
     with switched("scope", None), switched("inspector", _RuleNamer()):
         traced = trace_step(function, inputs, {})
@@ -94,7 +94,7 @@ def _outline(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Outline:
 
 def _work(program: Program) -> list[tuple[str, list[Node]]]:
     """Each step's description and ops, without an op of which it only prepares a scalar operand."""
-    from ..jit.listing import describe, traced_ops
+    from ..compiler.runtime.listing import describe, traced_ops
 
     # A last, short chunk has the same kernels again.
     again = [any(repeat.favours_last for repeat in step.within) for step in program.steps]

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from ..graph import Array, Node
+from ..core.graph import Array, Node
 from ..transforms.loops import Scan
 from ..transforms.subgraph import Composite
 from . import series, settings

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from ..graph import Node, Scope, topological_order
+from ..core.graph import Node, Scope, topological_order
+from ..core.primitive import pick
+from ..core.tensor import Tensor
 from ..nn.module import Module, Parameter
 from ..ops.random import counter
-from ..primitive import pick
-from ..tensor import Tensor
 from .calls import Call, enclosing
 from .diagram import Kind
 from .recording import Recording, owner_of

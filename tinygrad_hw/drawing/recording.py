@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .. import tree
-from ..graph import Array, Node, state, switched
+from ..core import tree
+from ..core.graph import Array, Node, state, switched
+from ..core.tensor import Tensor, wrap
 from ..nn.dry_run import attributes_kept, with_tensors
 from ..nn.module import Module
-from ..tensor import Tensor, wrap
 from .calls import Call
 from .tracing import DrawingTrace
 

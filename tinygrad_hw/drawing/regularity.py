@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from ..graph import Node
+from ..core.graph import Node
 from .outline import Outline, Part
 
 # Where an operand comes from: the place of an op, counted from the start of the reader's round and so

@@ -7,9 +7,9 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..graph import Node
+from ..core.graph import Node
+from ..core.primitive import Primitive
 from ..nn.module import Module
-from ..primitive import Primitive
 from .calls import BLANK, literal
 
 _LONGEST_SETTING = 24  # Anything longer is data.

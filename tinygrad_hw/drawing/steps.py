@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..graph import Array, Node
-from ..tensor import Tensor, TensorLike, wrap
+from ..core.graph import Array, Node
+from ..core.tensor import Tensor, TensorLike, wrap
 from . import labels
 from .backward import Contributions, can_walk, recover_values, size_of, walk_backward
 from .options import Options

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..graph import Array, Node
-from ..tensor import Tensor
+from ..core.graph import Array, Node
+from ..core.tensor import Tensor
 from . import labels
 from .backward import size_of
 from .diagram import Kind, Shape, Slot

@@ -10,11 +10,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .. import transforms, tree
-from ..graph import Array, Node, Scope, state, switched
-from ..primitive import NUMBERS, Primitive, to_array
-from ..tensor import Tensor, wrap
-from ..trace import Trace, is_library
+from .. import transforms
+from ..core import tree
+from ..core.graph import Array, Node, Scope, state, switched
+from ..core.ownership import is_library
+from ..core.primitive import NUMBERS, Primitive, to_array
+from ..core.tensor import Tensor, wrap
+from ..core.trace import Trace
 from ..transforms.loops import Scan
 from ..transforms.subgraph import Composite, Subtrace
 from .calls import Call, data_in, is_array, outermost_call, written

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TypeAlias
 
-from ..graph import TINY, Node
+from ..core.graph import TINY, Node
 from . import labels
 from .diagram import Diagram, Kind, Shape, common_box
 from .folding import fold_repeats, shorten

@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from ..graph import Node
-from ..primitive import pick
+from ..core.graph import Node
+from ..core.primitive import pick
 from . import labels, series
 from .diagram import Edge, Kind, Label, Shape, common_box
 from .outline import Part

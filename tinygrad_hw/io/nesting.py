@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Array
-from ..tensor import Tensor
+from ..core.graph import Array
+from ..core.tensor import Tensor
 
 _PLAIN = bool | int | float | str | None
 

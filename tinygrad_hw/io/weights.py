@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Array
-from ..tensor import Tensor
+from ..core.graph import Array
+from ..core.tensor import Tensor
 from .atomic import write_whole
 from .nesting import flatten, unflatten
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..dispatch import composed
+from ..core.dispatch import composed
+from ..core.tensor import Tensor, TensorLike
 from ..ops import activations, asarray, chunk, where
 from ..ops.checks import require
 from ..ops.creation import as_floats
 from ..ops.reductions import Axis
-from ..tensor import Tensor, TensorLike
 from .weights import floating, misfit
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from ..tensor import Tensor, TensorLike
+from ..core.tensor import Tensor, TensorLike
 from . import functional as F
 from . import init
 from .module import Module

@@ -7,12 +7,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..dispatch import composed
-from ..graph import Shape
+from ..core.dispatch import composed
+from ..core.graph import Shape
+from ..core.primitive import Domain, primitive
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, broadcast_to, concatenate, softmax, where, zeros
 from ..ops.activations import _softmax, balanced
-from ..primitive import Domain, primitive
-from ..tensor import Tensor, TensorLike
 from . import init
 from .dropout import dropout
 from .linear import Linear, linear

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Generic, Self, TypeVar
 
-from ..tensor import Tensor
+from ..core.tensor import Tensor
 from .module import Module, Parameter
 
 T = TypeVar("T")

@@ -8,10 +8,10 @@ from typing import ClassVar, Unpack
 
 import numpy as np
 
-from ..graph import Shape
+from ..core.graph import Shape
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
 from ..ops.convolution import Window, convolve, convolve_transposed
-from ..tensor import Tensor, TensorLike
 from .module import Module
 from .reshaping import pad_last_axes
 from .settings import Sizes, check_choice, check_divides, check_spatial, for_spatial_axes, per_axis

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..dispatch import composed
+from ..core.dispatch import composed
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, broadcast_arrays, linalg, maximum
 from ..ops.creation import as_floats
-from ..tensor import Tensor, TensorLike
 from .module import Module
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..dispatch import composed
+from ..core.dispatch import composed
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, rand, where
-from ..tensor import Tensor, TensorLike
 from .activation_functions import written_back
 from .module import Module
 from .settings import check_spatial

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from ..primitive import NUMBERS
-from ..tensor import Tensor
+from ..core import tree
+from ..core.primitive import NUMBERS
+from ..core.tensor import Tensor
 from .module import Module
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Self, Unpack
 
-from ..dispatch import composed
-from ..graph import no_grad
+from ..core.dispatch import composed
+from ..core.graph import no_grad
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, linalg, where
 from ..ops.indexing import check_range
-from ..tensor import Tensor, TensorLike
 from . import init
 from .module import Module, Parameter
 from .weights import Placement, new_parameter

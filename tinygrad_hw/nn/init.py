@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..graph import no_grad
+from ..core.graph import no_grad
+from ..core.tensor import Tensor, TensorLike
 from ..ops import rand, rand_like, randn, randn_like
 from ..ops.checks import require
-from ..tensor import Tensor, TensorLike
 from .settings import check_choice
 
 T = TypeVar("T", bound=Tensor)

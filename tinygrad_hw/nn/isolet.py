@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..dispatch import composed
+from ..core.dispatch import composed
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, rand, randn, softmax
 from ..ops.products import squared_distances
-from ..tensor import Tensor, TensorLike
 from .module import Module, Parameter
 from .weights import rows_for
 

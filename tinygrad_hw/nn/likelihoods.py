@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.primitive import Domain, primitive
 from ..ops.activations import _softplus
 from ..ops.elementwise import POSITIVE, inverse, scale, select
 from ..ops.reductions import averaged, total
-from ..primitive import Domain, primitive
 
 
 def _folded(x: Any) -> tuple[Any, Any]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any, Unpack
 
-from ..dispatch import composed
+from ..core.dispatch import composed
+from ..core.primitive import primitive
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
 from ..ops.products import product
 from ..ops.reductions import total
-from ..primitive import primitive
-from ..tensor import Tensor, TensorLike
 from .module import Module
 from .weights import Placement, fill_uniform, new_parameter, rows_for
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import composed
-from ..live import operand
+from ..core.dispatch import composed
+from ..core.live import operand
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, log, logits, maximum, minimum, moveaxis, relu, where
 from ..ops.activations import _log_softmax
 from ..ops.checks import require
 from ..ops.creation import as_floats
 from ..ops.indexing import check_range
 from ..ops.reductions import as_axes, averaged
-from ..tensor import Tensor, TensorLike
 from .distances import cosine_similarity, pairwise_distance
 from .likelihoods import logistic_loss, mean_logistic_loss, mean_surprise, surprise, weighted
 from .settings import check_choice

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
 
-from ..tensor import Tensor, TensorLike
+from ..core.tensor import Tensor, TensorLike
 from . import functional as F
 from .module import Module
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .. import tree
-from ..graph import Scope, no_grad, state
-from ..methods import check_device
+from ..core import tree
+from ..core.graph import Scope, no_grad, state
+from ..core.methods import check_device
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, zeros_like
-from ..tensor import Tensor, TensorLike
 
 
 class Parameter(Tensor):

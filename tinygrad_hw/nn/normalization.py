@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
-from ..dispatch import composed
-from ..graph import Shape, no_grad
+from ..core.dispatch import composed
+from ..core.graph import Shape, no_grad
+from ..core.primitive import primitive
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, ones_like, zeros, zeros_like
 from ..ops.reductions import total, widened
-from ..primitive import primitive
-from ..tensor import Tensor, TensorLike
 from . import init
 from .module import Module
 from .settings import Sizes, check_divides, check_spatial

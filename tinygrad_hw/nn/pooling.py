@@ -10,13 +10,13 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from ..graph import Shape
+from ..core.graph import Shape
+from ..core.primitive import primitive
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, quick, where
 from ..ops.blocks import in_blocks
 from ..ops.convolution import Window, windows
 from ..ops.reductions import _to_extremes, axes_example, worst
-from ..primitive import primitive
-from ..tensor import Tensor, TensorLike
 from .module import Module
 from .reshaping import pad_last_axes
 from .settings import Sizes, check_spatial, for_spatial_axes, per_axis

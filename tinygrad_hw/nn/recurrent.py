@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias, Unpack
 
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, concatenate, relu, sigmoid, stack, tanh, zeros
-from ..tensor import Tensor, TensorLike
 from ..transforms import scan
 from .dropout import check_probability, dropout
 from .linear import linear

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import ops
-from ..dispatch import composed
-from ..graph import Array
+from ..core.dispatch import composed
+from ..core.graph import Array
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
-from ..tensor import Tensor, TensorLike
 from .module import Module
 from .settings import Sizes, check_choice, per_axis
 from .weights import floating

@@ -6,9 +6,9 @@ import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from ..dispatch import composed
-from ..graph import Shape
-from ..tensor import Tensor
+from ..core.dispatch import composed
+from ..core.graph import Shape
+from ..core.tensor import Tensor
 
 R = TypeVar("R")
 

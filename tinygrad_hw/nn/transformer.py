@@ -6,10 +6,10 @@ import copy
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from ..dispatch import composed
-from ..methods import check_device
+from ..core.dispatch import composed
+from ..core.methods import check_device
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
-from ..tensor import Tensor, TensorLike
 from . import functional as F
 from . import init
 from .attention import MultiheadAttention, causal_bias

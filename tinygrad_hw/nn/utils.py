@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..graph import no_grad
+from ..core.graph import no_grad
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, concatenate, linalg, minimum, stack, zeros
-from ..tensor import Tensor, TensorLike
 
 __all__ = [
     "clip_grad_norm_",

@@ -7,9 +7,9 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..methods import check_device
+from ..core.methods import check_device
+from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, full, rand_like
-from ..tensor import Tensor, TensorLike
 from .init import constant_
 from .module import Parameter
 

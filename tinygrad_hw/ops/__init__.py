@@ -4,6 +4,7 @@ from . import aliases, linalg, numpy_defaults  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
 from .aliases import *  # noqa: F403
 from .ambiguous import max, min, sort, split, std, var
+from .contraction import einsum
 from .creation import (
     arange,
     asarray,
@@ -21,7 +22,6 @@ from .creation import (
 )
 from .cumulative import cumprod, cumsum, diff, logcumsumexp, prod
 from .diagonals import diag, diag_embed, diagonal, trace, tril, triu
-from .einsum import einsum
 from .elementwise import (
     absolute,
     add,

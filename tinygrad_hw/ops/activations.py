@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import op, register
-from ..primitive import Domain, primitive
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import op, register
+from ..core.primitive import Domain, primitive
+from ..core.tensor import Tensor, TensorLike
 from . import approximations, logits, quick
 from .blocks import in_blocks
 from .creation import as_floats, asarray

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..dispatch import OPS
-from ..tensor import Tensor
+from ..core.dispatch import OPS
+from ..core.tensor import Tensor
 from . import diagonals, elementwise, gathering, products, reductions, repetition, sorting, splitting
 from .creation import as_floats
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import state
-from ..tensor import Tensor
+from ..core.graph import state
+from ..core.tensor import Tensor
 from .indexing import check_range
 
 

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dispatch import composed
-from ..graph import Array, Shape
-from ..primitive import primitive
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import composed
+from ..core.graph import Array, Shape
+from ..core.primitive import primitive
+from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import asarray
 

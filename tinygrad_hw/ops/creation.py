@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .. import tree
-from ..autodiff import from_marked
-from ..dispatch import OPS, composed, op, register
-from ..graph import Shape, state
-from ..marks import is_marked
-from ..methods import check_device
-from ..primitive import to_array
-from ..tensor import Tensor, wrap
+from ..core import tree
+from ..core.autodiff import from_marked
+from ..core.dispatch import OPS, composed, op, register
+from ..core.graph import Shape, state
+from ..core.marks import is_marked
+from ..core.methods import check_device
+from ..core.primitive import to_array
+from ..core.tensor import Tensor, wrap
 
 
 @register

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from ..dispatch import op
-from ..primitive import Domain, primitive
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import op
+from ..core.primitive import Domain, primitive
+from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import as_floats, asarray
 from .elementwise import ANY, scale

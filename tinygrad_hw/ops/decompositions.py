@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..primitive import primitive
+from ..core.primitive import primitive
 from .elementwise import scale
 from .solvers import identity_like, rectangle_example, solve_triangular, square_example
 

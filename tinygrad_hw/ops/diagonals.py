@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..dispatch import op
-from ..tensor import Tensor, TensorLike
-from ..views import returns_views, strides_of
+from ..core.dispatch import op
+from ..core.tensor import Tensor, TensorLike
+from ..core.views import returns_views, strides_of
 from .creation import asarray, zeros
 from .elementwise import where
 from .shape import moveaxis, view_of

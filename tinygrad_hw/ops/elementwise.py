@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..dispatch import OPS, composed, op, register
-from ..graph import state
-from ..primitive import NUMBERS, Domain, primitive
-from ..tensor import Tensor, TensorLike, compacted
+from ..core.dispatch import OPS, composed, op, register
+from ..core.graph import state
+from ..core.primitive import NUMBERS, Domain, primitive
+from ..core.tensor import Tensor, TensorLike, compacted
 from . import approximations, quick
 from .creation import asarray
 from .ufuncs import declare_ufunc

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import op
-from ..graph import Shape
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import op
+from ..core.graph import Shape
+from ..core.tensor import Tensor, TensorLike
 from .creation import asarray
 from .cumulative import one_axis
 from .shape import stack

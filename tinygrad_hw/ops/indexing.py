@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import strides, tree
-from ..dispatch import op
-from ..graph import Shape
-from ..primitive import Domain, primitive
-from ..tensor import Tensor, TensorLike
-from ..views import Put, Take, link_element, returns_views, strides_of
-from ..writes import fit, write
+from ..core import strides, tree
+from ..core.dispatch import op
+from ..core.graph import Shape
+from ..core.primitive import Domain, primitive
+from ..core.tensor import Tensor, TensorLike
+from ..core.views import Put, Take, link_element, returns_views, strides_of
+from ..core.writes import fit, write
 from . import logits, quick
 from .blocks import BLOCK
 from .creation import asarray

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ..dispatch import OPS, composed
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import OPS, composed
+from ..core.tensor import Tensor, TensorLike
 from . import decompositions, solvers
 from .creation import as_floats, asarray
 from .diagonals import triu

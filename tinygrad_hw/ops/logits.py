@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..dispatch import OPS, composed, register
-from ..graph import Node, Scope, no_grad, state, switched
-from ..tensor import Tensor, TensorLike, wrap
-from ..writes import stop_gradient
+from ..core.dispatch import OPS, composed, register
+from ..core.graph import Node, Scope, no_grad, state, switched
+from ..core.tensor import Tensor, TensorLike, wrap
+from ..core.writes import stop_gradient
 from .elementwise import binary_log, decimal_log, difference, natural_log
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import op, op_in_two_orders
-from ..primitive import Domain
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import op, op_in_two_orders
+from ..core.primitive import Domain
+from ..core.tensor import Tensor, TensorLike
 from .creation import as_floats, asarray
 from .elementwise import ANY, POSITIVE, scale, select, sqrt, where, zero_slope
 from .ufuncs import declare_ufunc

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from ..dispatch import composed
-from ..tensor import Tensor, TensorLike
-from ..writes import stop_gradient
+from ..core.dispatch import composed
+from ..core.tensor import Tensor, TensorLike
+from ..core.writes import stop_gradient
 from .creation import as_floats
 from .elementwise import where
 from .reductions import Axis, as_axes, widened

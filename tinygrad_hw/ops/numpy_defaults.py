@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..dispatch import OPS
-from ..tensor import Tensor
+from ..core.dispatch import OPS
+from ..core.tensor import Tensor
 from . import creation, linalg
 from .decompositions import mirrored
 

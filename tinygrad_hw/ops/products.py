@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..dispatch import op
-from ..primitive import primitive
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import op
+from ..core.primitive import primitive
+from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import asarray
 from .elementwise import ANY

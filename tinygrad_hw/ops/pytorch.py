@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import OPS, op, register
-from ..methods import check_device
-from ..tensor import Tensor, TensorLike
-from ..views import returns_views, strides_of
+from ..core.dispatch import OPS, op, register
+from ..core.methods import check_device
+from ..core.tensor import Tensor, TensorLike
+from ..core.views import returns_views, strides_of
 from . import convolution
 from .creation import as_floats, as_shape, asarray
 from .cumulative import one_axis

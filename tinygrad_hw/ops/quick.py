@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..graph import Array, Shape
+from ..core.graph import Array, Shape
 
 FEW = 256  # Up to this many elements, the cost of a call outweighs that of NumPy's loop.
 MANY = 4096  # From this many on, several fast passes beat a slow one.

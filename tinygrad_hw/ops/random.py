@@ -17,11 +17,11 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..dispatch import composed
-from ..graph import Shape, state
-from ..live import assign
-from ..primitive import Domain, primitive
-from ..tensor import Tensor
+from ..core.dispatch import composed
+from ..core.graph import Shape, state
+from ..core.live import assign
+from ..core.primitive import Domain, primitive
+from ..core.tensor import Tensor
 from . import approximations
 from .creation import as_shape
 from .sorting import argsort

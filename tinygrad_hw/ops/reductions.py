@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..dispatch import OPS, op, op_in_two_orders, register
-from ..graph import Shape
-from ..primitive import Domain, primitive
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import OPS, op, op_in_two_orders, register
+from ..core.graph import Shape
+from ..core.primitive import Domain, primitive
+from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import as_floats, asarray
 from .elementwise import ANY, inverse, scale, select

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..dispatch import op
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import op
+from ..core.tensor import Tensor, TensorLike
 from .checks import require
 from .creation import asarray
 from .elementwise import greater

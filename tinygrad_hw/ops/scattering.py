@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import op
-from ..primitive import primitive
-from ..tensor import Tensor, TensorLike
-from ..writes import fit
+from ..core.dispatch import op
+from ..core.primitive import primitive
+from ..core.tensor import Tensor, TensorLike
+from ..core.writes import fit
 from . import quick
 from .creation import as_floats, asarray, zeros
 from .cumulative import one_axis

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..primitive import primitive
+from ..core.primitive import primitive
 from .cumulative import product_of_others
 from .elementwise import scale
 from .products import summed_product

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dispatch import op, op_in_two_orders
-from ..primitive import primitive
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import op, op_in_two_orders
+from ..core.primitive import primitive
+from ..core.tensor import Tensor, TensorLike
 from .creation import asarray
 from .cumulative import axis_example, one_axis
 from .elementwise import ANY, NUMERIC

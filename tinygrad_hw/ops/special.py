@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import OPS, op, register
-from ..primitive import Domain, primitive
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import OPS, op, register
+from ..core.primitive import Domain, primitive
+from ..core.tensor import Tensor, TensorLike
 from .activations import sigmoid
 from .creation import as_floats
 from .elementwise import POSITIVE, as_precise_as, equal, scale, where

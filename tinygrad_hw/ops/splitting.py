@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..dispatch import op
-from ..tensor import Tensor, TensorLike
-from ..views import returns_views
+from ..core.dispatch import op
+from ..core.tensor import Tensor, TensorLike
+from ..core.views import returns_views
 from .creation import as_shape, asarray
 from .shape import concatenate, ravel
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import op
-from ..tensor import Tensor, TensorLike
+from ..core.dispatch import op
+from ..core.tensor import Tensor, TensorLike
 from .creation import as_floats, asarray
 from .diagonals import diagonal
 from .elementwise import where

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import register
-from ..graph import state
-from ..primitive import NUMBERS, Primitive
-from ..tensor import Tensor
+from ..core.dispatch import register
+from ..core.graph import state
+from ..core.primitive import NUMBERS, Primitive
+from ..core.tensor import Tensor
 from .creation import asarray
 
 

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..live import Live
+from ..core.live import Live
+from ..core.tensor import Tensor
 from ..nn.settings import check_choice
-from ..tensor import Tensor
 from .optimizer import Optimizer
 
 Settings: TypeAlias = Mapping[str, Any]  # Those of one parameter group.

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..graph import enable_grad, no_grad, state, untraced
-from ..live import Live, assign, operand
+from ..core.graph import enable_grad, no_grad, state, untraced
+from ..core.live import Live, assign, operand
+from ..core.tensor import Tensor
 from ..nn.module import clear_gradients
 from ..ops.checks import require
-from ..tensor import Tensor
 from .state import State
 
 _FRACTIONS = ("betas", "dampening")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.tensor import Tensor
 from ..ops import zeros, zeros_like
-from ..tensor import Tensor
 
 
 class State(dict[Any, Any]):

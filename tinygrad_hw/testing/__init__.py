@@ -1,6 +1,6 @@
 """Gradient checking. Hypothesis is imported only by `strategies`, and when `check_property` runs."""
 
-from ..primitive import Domain
+from ..core.primitive import Domain
 from .architecture import check_batch_independence, check_causality, check_gradient_flow
 from .check import check_gradients
 from .findings import ArchitectureError, GradientError, InconclusiveError, Report

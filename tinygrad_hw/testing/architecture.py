@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
+from ..core import tree
+from ..core.graph import Array, Node, Shape
+from ..core.tensor import Tensor
 from ..drawing.labels import counted
-from ..graph import Array, Node, Shape
-from ..tensor import Tensor
 from .blame import causes, cuts, failure, op_name, place
 from .check import checking, require_repeatable
 from .comparison import nearby, result_weights, scales

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.graph import Node, topological_order
 from ..drawing import Picture, draw
-from ..graph import Node, topological_order
 from .comparison import Probe, scales
 from .findings import GradientError
 from .narrowing import hint, narrowed

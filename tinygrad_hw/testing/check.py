@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..autodiff import gradients
+from ..core.autodiff import gradients
+from ..core.graph import switched
+from ..core.tensor import Tensor
 from ..drawing.labels import counted
-from ..graph import switched
-from ..tensor import Tensor
 from .blame import cut_graph, op_name, place
 from .comparison import Verdict, compare, nearby, random_signed, unseen
 from .differences import EPSILON

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Array
+from ..core.graph import Array
 from .differences import EPSILON, Estimate, Line, norm
 from .subject import REFUSALS, Claim, Direction, Run
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..graph import Array
+from ..core.graph import Array
 
 EPSILON = float(np.finfo(np.float64).eps)
 SHARP = 1e-7  # An error this small, next to the gradient's size, ends the search for a better step.

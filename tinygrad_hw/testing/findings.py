@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..graph import Shape
+from ..core.graph import Shape
 
 if TYPE_CHECKING:
     from ..drawing.picture import Picture

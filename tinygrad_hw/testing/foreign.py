@@ -18,11 +18,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
-from ..graph import state
+from ..core import tree
+from ..core.graph import state
+from ..core.ownership import is_library, quoted
+from ..core.tensor import Tensor
 from ..nn import Module
-from ..tensor import Tensor
-from ..trace import is_library, quoted
 from .conventions import BACKWARD, DERIVATIVE, GRADIENT
 from .subject import Run, Subject
 from .variables import subject_of

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
+from ..core import tree
+from ..core.tensor import Tensor
 from ..drawing.labels import counted
-from ..tensor import Tensor
 from .conventions import BACKWARD, LOSS, RESULT, TARGET, names_gradient_of
 from .foreign import refuse_foreign_values
 from .forms import form_of, input_names, takes_context

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from ..graph import Array
-from ..tensor import Tensor
+from ..core import tree
+from ..core.graph import Array
+from ..core.tensor import Tensor
 from ..transforms.subgraph import Composite
 from .comparison import result_weights, scales
 from .differences import EPSILON

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..graph import Array
+from ..core.graph import Array
 from .comparison import NEGLIGIBLE, random_signed, scales
 from .differences import SHARP, norm, one_sided
 from .subject import REFUSALS, Direction, Run

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from ..tensor import Tensor
+from ..core import tree
+from ..core.tensor import Tensor
 from .foreign import gradient_code, is_frameworks
 from .variables import holds_floats
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..graph import Array, topological_order
-from ..jit import jit
-from ..replay import Replay
-from ..tensor import Tensor, wrap
+from ..compiler import jit
+from ..core.graph import Array, topological_order
+from ..core.replay import Replay
+from ..core.tensor import Tensor, wrap
 from ..transforms import jvp, vjp
 from .blame import failure, place
 from .comparison import NEGLIGIBLE, random_signed, result_weights

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..graph import Array
+from ..core.graph import Array
 from .comparison import Probe, random_signed, result_weights, scales
 from .differences import Line
 from .subject import REFUSALS, Run

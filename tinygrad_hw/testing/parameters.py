@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
+from ..core import tree
 from .conventions import MOMENTUM, RATE, names_gradient_of
 from .layers import Layers, Path
 

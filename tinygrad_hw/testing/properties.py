@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.primitive import Primitive
 from ..drawing.labels import counted
 from ..nn import Module
-from ..primitive import Primitive
 from .check import check_subject, checking, subject_for, what_matches
 from .findings import GradientError, InconclusiveError, Report
 from .forms import input_names

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
-from ..graph import Array, Node, state
+from ..core import tree
+from ..core.graph import Array, Node, state
+from ..core.ownership import users_line
+from ..core.primitive import Primitive
+from ..core.tensor import Tensor
+from ..core.trace import Trace
 from ..ops import stack
 from ..ops.elementwise import cast
-from ..primitive import Primitive
-from ..tensor import Tensor
-from ..trace import Trace, users_line
 from ..transforms.loops import Scan
 from ..transforms.subgraph import Composite
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from ..autodiff import contributions
-from ..graph import Array
+from ..core import tree
+from ..core.autodiff import contributions
+from ..core.graph import Array
 from ..transforms.subgraph import Composite
 from .blame import failure, mismatch, place, result_name
 from .comparison import Probe, compare, drowned, faint_fault, nearby, random_signed, result_weights, unseen

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..graph import Array
-from ..primitive import Domain
+from ..core.graph import Array
+from ..core.primitive import Domain
 
 _SIDE = r"(?:[^\W\d]\w*\??|\d+)"
 _INPUT = rf"\((?:(?:\.\.\.|{_SIDE})(?:,{_SIDE})*,?)?\)"

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as numpy_strategies
 from numpy.typing import DTypeLike
 
-from ..graph import Array, Shape
-from ..primitive import Domain, Primitive
+from ..core.graph import Array, Shape
+from ..core.primitive import Domain, Primitive
 from .signatures import Signature, as_domain, domains_for
 
 __all__ = [

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
-from ..autodiff import propagate
-from ..graph import Array, Node, enable_grad
+from ..core import tree
+from ..core.autodiff import propagate
+from ..core.graph import Array, Node, enable_grad
+from ..core.primitive import Primitive
+from ..core.tensor import Tensor, wrap
 from ..nn import Module
 from ..ops import asarray
-from ..primitive import Primitive
-from ..tensor import Tensor, wrap
 from .differences import EPSILON, norm
 from .recording import Recording, Step
 

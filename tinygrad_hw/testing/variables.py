@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
+from ..core import tree
+from ..core.graph import Node, switched
+from ..core.primitive import NUMBERS
+from ..core.tensor import Tensor
 from ..drawing.calls import enclosing
-from ..graph import Node, switched
 from ..nn import Module
 from ..nn.dry_run import attributes_kept, refuse_class
-from ..primitive import NUMBERS
-from ..tensor import Tensor
 from .subject import Run, Subject
 
 

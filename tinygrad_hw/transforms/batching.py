@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Node
+from ..core.graph import Node
+from ..core.primitive import Primitive
+from ..core.tensor import Tensor
 from ..ops import asarray, broadcast_to, matmul, moveaxis
-from ..primitive import Primitive
-from ..tensor import Tensor
 
 Rule = Callable[..., Any]  # `rule(node, size, *operands, **settings)` gives the batched result.
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..graph import Array, Shape
-from ..primitive import Primitive
+from ..core.graph import Array, Shape
+from ..core.primitive import Primitive
 from .loops import Scan
 
 _CELL = np.zeros(1)

@@ -6,9 +6,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ..primitive import Primitive
-from ..replay import Replay
-from ..trace import is_library
+from ..core import hooks
+from ..core.ownership import is_library
+from ..core.primitive import Primitive
+from ..core.replay import Replay
 
 
 def call_body(transform: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -18,6 +19,4 @@ def call_body(transform: str, function: Callable[..., Any], /, *args: Any, **kwa
         inspect.isfunction(inner) and is_library(inner.__code__.co_filename)
     ):
         return function(*args, **kwargs)
-    from ..jit.capture import bodies  # The compiler is built on the transforms.
-
-    return bodies.call_body(transform, function, args, kwargs)
+    return hooks.call_watched(transform, function, args, kwargs)

@@ -7,13 +7,13 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import tree
-from ..graph import Array, state
+from ..core import tree
+from ..core.graph import Array, state
+from ..core.primitive import primitive
+from ..core.tensor import Tensor
+from ..core.writes import stop_gradient
 from ..ops import asarray, ones_like
 from ..ops.random import keeping_draws
-from ..primitive import primitive
-from ..tensor import Tensor
-from ..writes import stop_gradient
 from .bodies import call_body
 from .functional import lent
 from .pullback import pull_through

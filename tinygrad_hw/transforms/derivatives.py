@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from ..graph import state, switched
+from ..core import tree
+from ..core.graph import state, switched
+from ..core.tensor import Tensor
 from ..ops import asarray, zeros_like
-from ..tensor import Tensor
 from .pullback import Pullback, for_caller, map_given
 from .vectorize import vmap
 

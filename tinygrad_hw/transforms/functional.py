@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .. import tree
-from ..graph import state, untraced
-from ..live import assign
+from ..core import tree
+from ..core.graph import state, untraced
+from ..core.live import assign
+from ..core.tensor import Tensor, TensorLike, twin, wrap
+from ..core.trace import Trace
+from ..core.views import Snapshot, bases, version_of
 from ..ops import asarray
-from ..tensor import Tensor, TensorLike, twin, wrap
-from ..trace import Trace
-from ..views import Snapshot, bases, version_of
 
 if TYPE_CHECKING:
     from ..nn import Module

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import tree
-from ..graph import Array, state
+from ..core import tree
+from ..core.graph import Array, state
+from ..core.replay import Replay
+from ..core.tensor import Tensor
 from ..ops import asarray, moveaxis, zeros_like
 from ..ops.random import keeping_draws
-from ..replay import Replay
-from ..tensor import Tensor
 from .batching import Batch
 from .bodies import call_body
 from .pullback import pull_through

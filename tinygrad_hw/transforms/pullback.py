@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from ..autodiff import lost_graph, pull
-from ..graph import Node, enable_grad, state, switched, topological_order
-from ..marks import mark
+from ..core import tree
+from ..core.autodiff import lost_graph, pull
+from ..core.graph import Node, enable_grad, state, switched, topological_order
+from ..core.marks import mark
+from ..core.replay import Replay, call_again, constant_tensor
+from ..core.tensor import Tensor, wrap
+from ..core.writes import stop_gradient
 from ..ops import asarray
-from ..replay import Replay, call_again, constant_tensor
-from ..tensor import Tensor, wrap
-from ..writes import stop_gradient
 
 
 class Pullback:

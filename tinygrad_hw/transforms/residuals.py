@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Node
-from ..primitive import PRIMITIVES
-from ..replay import VIEWS, call_again
-from ..tensor import Tensor, wrap
+from ..core.graph import Node
+from ..core.primitive import PRIMITIVES
+from ..core.replay import VIEWS, call_again
+from ..core.tensor import Tensor, wrap
 from .subgraph import Subgraph
 
 _MOST_KEPT = 4  # Times the size of a step's carry and items.

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Node, state
-from ..primitive import pick
-from ..replay import IDENTITIES, Replay
+from ..core.graph import Node, state
+from ..core.primitive import pick
+from ..core.replay import IDENTITIES, Replay
 
 
 class Stepper:

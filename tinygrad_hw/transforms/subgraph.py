@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from ..graph import Array, Node, state, switched, topological_order
+from ..core import tree
+from ..core.graph import Array, Node, state, switched, topological_order
+from ..core.primitive import Primitive
+from ..core.replay import Replay
+from ..core.tensor import Tensor, twin, wrap
+from ..core.trace import Trace
 from ..ops import asarray
-from ..primitive import Primitive
-from ..replay import Replay
-from ..tensor import Tensor, twin, wrap
-from ..trace import Trace
 
 
 class Subtrace(Trace):

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import tree
-from ..graph import Node
+from ..core import tree
+from ..core.graph import Node
+from ..core.replay import Replay, call_again, constant_tensor
+from ..core.tensor import Tensor, wrap
 from ..ops import asarray, moveaxis, random
-from ..replay import Replay, call_again, constant_tensor
-from ..tensor import Tensor, wrap
 from .batching import Batch, find_rule
 from .bodies import call_body
 from .pullback import Pullback, for_caller

@@ -3,7 +3,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import models, nn
-from tinygrad_hw.jit.codegen import native
+from tinygrad_hw.compiler.codegen import native
 
 ROWS = np.ones((7, 5), np.float32)
 

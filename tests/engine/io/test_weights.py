@@ -10,6 +10,7 @@ import safetensors.numpy
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
+from tinygrad_hw.core import tree
 from tinygrad_hw.io.weights import OUTLINE_KEY, VERSION_KEY
 
 
@@ -23,7 +24,7 @@ def network(hidden=4):
 
 
 def plain(state):
-    return tg.tree.map_leaves(lambda x: (x.dtype, x.tolist()) if isinstance(x, tg.Tensor) else x, state)
+    return tree.map_leaves(lambda x: (x.dtype, x.tolist()) if isinstance(x, tg.Tensor) else x, state)
 
 
 def write_by_hand(path, dtype, shape, data):

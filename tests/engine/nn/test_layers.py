@@ -9,6 +9,7 @@ from scipy import signal, special
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
+from tinygrad_hw.core import tree
 from tinygrad_hw.nn import functional as F
 from tinygrad_hw.testing import check_gradients
 
@@ -44,7 +45,7 @@ LAYERS = {
 
 
 def arrays(nested):
-    return [x.numpy() for x in tg.tree.leaves(nested)]
+    return [x.numpy() for x in tree.leaves(nested)]
 
 
 @pytest.mark.parametrize("name", LAYERS)
@@ -62,7 +63,7 @@ def test_a_compiled_gradient_penalty_matches_eager(name):
 
         @wrap
         def step():
-            loss = sum(y.sin().sum() for y in tg.tree.leaves(layer(x)))
+            loss = sum(y.sin().sum() for y in tree.leaves(layer(x)))
             slopes = tg.gradients(loss, leaves, create_graph=True)
             return loss, slopes, tg.gradients(sum(g.square().sum() for g in slopes), leaves)
 
@@ -92,7 +93,7 @@ def test_vmap_gives_each_case_its_own_gradients(name):
 
     @tg.value_and_grad
     def loss(weights, x):
-        return tg.tree.leaves(tg.functional_call(layer, weights, x))[0].sin().sum()
+        return tree.leaves(tg.functional_call(layer, weights, x))[0].sin().sum()
 
     batched = arrays(tg.vmap(loss, in_axes=(None, 0))(weights, cases))
     for ours, expected in zip(batched, arrays(loss(weights, cases[1])), strict=True):

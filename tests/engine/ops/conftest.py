@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
+from tinygrad_hw.core import tree
 
 
 def values_and_gradients(function, arrays, compiled):
@@ -9,7 +10,7 @@ def values_and_gradients(function, arrays, compiled):
     inputs = [tg.tensor(array, requires_grad=array.dtype.kind == "f") for array in arrays]
 
     def step():
-        results = tg.tree.leaves(function(*inputs))
+        results = tree.leaves(function(*inputs))
         total = sum((y * np.cos(np.arange(y.size), dtype="f4").reshape(y.shape)).sum() for y in results)
         tracked = [x for x in inputs if x.requires_grad]
         return results + (tg.gradients(total, tracked) if total.requires_grad else [])

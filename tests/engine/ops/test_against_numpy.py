@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 import tinygrad_hw as tg
-from tinygrad_hw.dispatch import OPS
+from tinygrad_hw.core.dispatch import OPS
 from tinygrad_hw.testing import check_gradients
 from tinygrad_hw.testing.strategies import Draw
 

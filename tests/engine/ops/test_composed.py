@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import linalg, special
 
 import tinygrad_hw as tg
+from tinygrad_hw.core import tree
 from tinygrad_hw.nn import functional as F
 from tinygrad_hw.testing import check_gradients
 from tinygrad_hw.testing.strategies import Draw
@@ -159,7 +160,7 @@ def case(name, dtype=np.float64):
 @pytest.mark.parametrize("name", CASES)
 def test_values_shapes_and_dtypes(name):
     function, reference, arrays = case(name)
-    ours, expected = tg.tree.leaves(function(*map(tg.tensor, arrays))), tg.tree.leaves(reference(*arrays))
+    ours, expected = tree.leaves(function(*map(tg.tensor, arrays))), tree.leaves(reference(*arrays))
     for tensor, array in zip(ours, expected, strict=True):
         np.testing.assert_allclose(tensor.numpy(), array, rtol=1e-12, atol=1e-14, strict=True)
 
@@ -173,7 +174,7 @@ def test_first_and_second_derivatives(name):
 @pytest.mark.parametrize("name", CASES)
 def test_float32_stays_float32_and_compiles(name, assert_compiled_matches_eager):
     function, _, arrays = case(name, np.float32)
-    assert np.float64 not in [x.dtype for x in tg.tree.leaves(function(*map(tg.tensor, arrays)))]
+    assert np.float64 not in [x.dtype for x in tree.leaves(function(*map(tg.tensor, arrays)))]
     assert_compiled_matches_eager(function, arrays, ulps=64)
 
 

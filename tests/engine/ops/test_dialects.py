@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.dispatch import OPS
-from tinygrad_hw.signatures import SYNONYMS, numpy_signature
+from tinygrad_hw.core.dispatch import OPS
+from tinygrad_hw.core.signatures import SYNONYMS, numpy_signature
 
 ARRAY = np.array([[4, 1, 0], [2, 5, -1], [3, 1, 6]], np.float32)
 

@@ -6,6 +6,7 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
+from tinygrad_hw.core import tree
 from tinygrad_hw.testing.strategies import Draw
 
 
@@ -39,7 +40,7 @@ def any_index(draw, shape):
 def maybe_tensors(draw, index):
     if draw.choice(True, False):
         return index
-    return tg.tree.map_leaves(lambda x: tg.tensor(x) if isinstance(x, np.ndarray) else x, index)
+    return tree.map_leaves(lambda x: tg.tensor(x) if isinstance(x, np.ndarray) else x, index)
 
 
 def numbered(shape, first=0):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.dispatch import OPS
-from tinygrad_hw.methods import Methods
+from tinygrad_hw.core.dispatch import OPS
+from tinygrad_hw.core.methods import Methods
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.experiments.checker_trials import planted
+from tinygrad_hw.core.primitive import PRIMITIVES
+from tinygrad_hw.experiments.checker_study.trials import planted
 from tinygrad_hw.models import GPT
 from tinygrad_hw.nn import functional as F
-from tinygrad_hw.primitive import PRIMITIVES
 from tinygrad_hw.testing import GradientError, check_gradients
 
 X = np.array([0.3, -1.2, 2.0])

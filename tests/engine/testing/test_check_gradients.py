@@ -6,8 +6,8 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
+from tinygrad_hw.core.primitive import PRIMITIVES
 from tinygrad_hw.nn import functional as F
-from tinygrad_hw.primitive import PRIMITIVES
 from tinygrad_hw.testing import GradientError, InconclusiveError, check_gradients
 
 X = np.array([0.3, -1.2, 2.0])

@@ -4,7 +4,7 @@ from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
-from tinygrad_hw.primitive import PRIMITIVES
+from tinygrad_hw.core.primitive import PRIMITIVES
 from tinygrad_hw.testing import GradientError, check_gradients
 from tinygrad_hw.testing.strategies import arrays, basic_indices, calls, shapes
 

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
+from tinygrad_hw.core import tree
 
 
 @pytest.fixture(scope="session")
 def close():
     def check(actual, expected):
-        ours, theirs = tg.tree.leaves(actual), tg.tree.leaves(expected)
+        ours, theirs = tree.leaves(actual), tree.leaves(expected)
         assert len(ours) == len(theirs)
         for pair in zip(ours, theirs, strict=True):
             a, b = (x.numpy() if isinstance(x, tg.Tensor) else np.asarray(x) for x in pair)
@@ -24,7 +25,7 @@ def run(request):
     def call(function, *args):
         if request.param == "jit":
             function = tg.jit(function)
-            function.kernels(*tg.tree.map_leaves(lambda x: x * 0.5 if x.dtype.kind == "f" else x, args))
+            function.kernels(*tree.map_leaves(lambda x: x * 0.5 if x.dtype.kind == "f" else x, args))
         return function(*args)
 
     return call

@@ -8,10 +8,11 @@ from scipy import special
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
+from tinygrad_hw.core import tree
+from tinygrad_hw.core.primitive import PRIMITIVES
+from tinygrad_hw.core.trace import Trace
 from tinygrad_hw.nn import functional as F
-from tinygrad_hw.primitive import PRIMITIVES
 from tinygrad_hw.testing.strategies import calls
-from tinygrad_hw.trace import Trace
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -32,14 +33,14 @@ def test_every_primitive_maps_like_a_loop(close, name, data):
         else x
         for x, flag in zip(operands, mapped, strict=True)
     ]
-    assume(all(x.dtype != np.float32 for x in tg.tree.select(inputs, tg.Tensor)))
+    assume(all(x.dtype != np.float32 for x in tree.select(inputs, tg.Tensor)))
 
     def function(*values):
-        return tg.tree.leaves(PRIMITIVES[name](*values, **options))
+        return tree.leaves(PRIMITIVES[name](*values, **options))
 
     def with_gradients(results):
         total = sum((y * np.cos(np.arange(y.size)).reshape(y.shape)).sum() for y in results)
-        tracked = [x for x in tg.tree.select(inputs, tg.Tensor) if x.requires_grad]
+        tracked = [x for x in tree.select(inputs, tg.Tensor) if x.requires_grad]
         return results, tg.gradients(total, tracked) if total.requires_grad else []
 
     looped = [

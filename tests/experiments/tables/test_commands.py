@@ -11,7 +11,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw.experiments.commands import train as train_command
-from tinygrad_hw.experiments.downloads import FOLDER_VARIABLE
+from tinygrad_hw.experiments.datasets.downloads import FOLDER_VARIABLE
 from tinygrad_hw.experiments.tables import checkpoint, learning
 from tinygrad_hw.experiments.tables.predictions import as_text
 

@@ -14,10 +14,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import FrameType
 from typing import Any, NamedTuple, TypeAlias
 
-from ...graph import Node, Shape, topological_order
+from ...core.graph import Node, Shape, topological_order
+from ...core.ownership import is_library, users_line
+from ...core.tensor import Tensor
 from ...ops import asarray
-from ...tensor import Tensor
-from ...trace import is_library, users_line
 from .draft import ExportError, Line, not_free
 from .polynomial import BATCH, Polynomial, Unknown
 from .sizes import AS_TEXT, Observer, SymbolicSize

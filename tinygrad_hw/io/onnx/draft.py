@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...graph import Array
-from ...trace import quoted
+from ...core.graph import Array
+from ...core.ownership import quoted
 
 Line: TypeAlias = tuple[str, int] | None
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...graph import Node
+from ...core.graph import Node
 from .wires import Wire, constant
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ... import tree
-from ...graph import Array, Shape
+from ...core import tree
+from ...core.graph import Array, Shape
+from ...core.tensor import Tensor
+from ...core.trace import SizeObserver
 from ...ops import asarray
-from ...tensor import Tensor
-from ...trace import SizeObserver
 from ...transforms.blanks import blank
 from ..atomic import write_whole
 from .draft import Body, Draft, ExportError, Port

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...graph import Array
+from ...core.graph import Array
 from .wires import Wire, constant, counting
 
 Samples: TypeAlias = Mapping[int, Array]  # By batch size, in ascending order.

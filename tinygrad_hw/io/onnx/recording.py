@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import tree
-from ...graph import Array, Node, Shape, topological_order
+from ...core import tree
+from ...core.graph import Array, Node, Shape, topological_order
+from ...core.ownership import users_line
+from ...core.primitive import Primitive
+from ...core.tensor import Tensor, wrap
+from ...core.trace import SizeObserver, Trace
 from ...nn import Module
 from ...nn.dry_run import attributes_kept, refuse_class
 from ...ops import asarray
-from ...primitive import Primitive
-from ...tensor import Tensor, wrap
-from ...trace import SizeObserver, Trace, users_line
 from ...transforms.blanks import blank_result, is_blank
 from .draft import Draft, ExportError, Line
 from .fitting import all_equal

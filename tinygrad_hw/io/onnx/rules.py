@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...graph import Node, Shape
+from ...core.graph import Node, Shape
 from ...ops.convolution import Geometry, Window
 from .exact import contract, whole_power, whole_reduction
 from .wires import Wire, constant, counting

@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...graph import Array
-from ...trace import SizeObserver, is_library
+from ...core.graph import Array
+from ...core.ownership import is_library
+from ...core.trace import SizeObserver
 from .audit import LOOKS, Audit, Survey, check_decisions, formulas
 from .draft import ExportError, Line, not_free
 from .merging import check_alike

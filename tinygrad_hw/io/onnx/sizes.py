@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ... import tree
-from ...dispatch import OPS
-from ...graph import Node, Shape
-from ...primitive import Primitive
-from ...size import size_of
-from ...tensor import Tensor
-from ...trace import Trace, is_library
+from ...core import tree
+from ...core.dispatch import OPS
+from ...core.graph import Node, Shape
+from ...core.ownership import is_library
+from ...core.primitive import Primitive
+from ...core.size import size_of
+from ...core.tensor import Tensor
+from ...core.trace import Trace
 from .polynomial import Polynomial, Unknown, of_any_numbers, of_whole_numbers
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 AS_TEXT = "makes text of it"
 
 # These modules and functions only pass on what their caller asks for.
-_GO_BETWEENS = ("numpy.", "tinygrad_hw.dispatch.", f"{__name__}.", f"{__package__}.stand_ins.")
+_GO_BETWEENS = ("numpy.", "tinygrad_hw.core.dispatch.", f"{__name__}.", f"{__package__}.stand_ins.")
 _ACCESSORS = (
     vars(Tensor)["shape"].fget, vars(Tensor)["size"].fget, Tensor.__len__, Tensor.numel, OPS["size"],
     Trace.shape_of, Trace.size_of,

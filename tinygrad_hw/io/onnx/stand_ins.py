@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from ... import ops, tree
-from ...tensor import Tensor
+from ... import ops
+from ...core import tree
+from ...core.tensor import Tensor
 from .sizes import SymbolicSize, compute, handed_over
 
 _lock = threading.RLock()  # Or one export might restore another's stand-ins for good.

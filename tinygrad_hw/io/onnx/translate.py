@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...graph import Node, expanded_inputs, topological_order
-from ...primitive import pick
+from ...core.graph import Node, expanded_inputs, topological_order
+from ...core.primitive import pick
 from ...transforms.loops import Loop, Scan
 from .draft import Draft, ExportError, Origin, Port
 from .rules import RULES

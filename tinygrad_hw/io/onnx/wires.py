@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ...core.primitive import NUMBERS, PRIMITIVES, Primitive
 from ...ops import approximations
-from ...primitive import NUMBERS, PRIMITIVES, Primitive
 from .draft import Draft
 
 

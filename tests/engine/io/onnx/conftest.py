@@ -4,6 +4,7 @@ import onnxruntime
 import pytest
 
 import tinygrad_hw as tg
+from tinygrad_hw.core import tree
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +31,7 @@ def exported(tmp_path_factory):
 @pytest.fixture(scope="session")
 def assert_matches():
     def check(results, expected, tolerance=1e-4):
-        for ours, theirs in zip(results, tg.tree.leaves(expected), strict=True):
+        for ours, theirs in zip(results, tree.leaves(expected), strict=True):
             theirs = tg.asarray(theirs).numpy()
             if theirs.dtype.kind == "f":
                 np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance, strict=True)

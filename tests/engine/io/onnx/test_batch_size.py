@@ -7,6 +7,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
+from tinygrad_hw.core import tree
 from tinygrad_hw.nn import functional as F
 
 WEIGHT = np.linspace(-1, 1, 24, dtype="f4").reshape(6, 4)
@@ -107,7 +108,7 @@ def test_each_argument_can_have_its_own_batch_axis(exported, assert_matches):
         return tg.randn(5, count, 3).numpy(), (tg.randn(1, count, 4).numpy(), tg.randn(1, count, 4).numpy())
 
     model, other = nn.LSTM(3, 4), arguments(11)
-    assert_matches(exported(model, arguments(1), batch_axis=1)(*tg.tree.leaves(other)), model(*other))
+    assert_matches(exported(model, arguments(1), batch_axis=1)(*tree.leaves(other)), model(*other))
 
 
 def test_an_input_of_another_length_keeps_its_shape(exported, assert_matches):

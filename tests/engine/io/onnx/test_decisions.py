@@ -12,6 +12,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
+from tinygrad_hw.core import tree
 
 FULL, HUGE = 48, 10**9 + 7
 CONFIG = SimpleNamespace(sizes={"48": 2.0}, table=[1.0] * 47 + [2.0] + [1.0] * 100)
@@ -62,7 +63,7 @@ def test_no_other_attribute_of_a_tensor_tells_the_size():
                     value = value() if callable(value) else value
                 except Exception:
                     continue
-                found[name] = [n for n in tg.tree.leaves(value) if isinstance(n, int)]
+                found[name] = [n for n in tree.leaves(value) if isinstance(n, int)]
         return found
 
     few, many = numbers(tg.ones(3, 3)), numbers(tg.ones(4, 4))

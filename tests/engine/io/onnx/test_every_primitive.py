@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
-from tinygrad_hw.primitive import PRIMITIVES
+from tinygrad_hw.core.primitive import PRIMITIVES
 from tinygrad_hw.testing.strategies import calls, operand_domains
 from tinygrad_hw.transforms.blanks import blank, blank_result
 

@@ -1,0 +1,1 @@
+"""Measuring the gradient checker, on planted faults and on true rules."""

@@ -1,0 +1,174 @@
+"""Dividing kernels among threads: any cut gives eager's result, and the usual models get a good one."""
+
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tinygrad_hw as tg
+from tinygrad_hw import nn, optim
+from tinygrad_hw.compiler.codegen import native
+from tinygrad_hw.compiler.passes import divide
+from tinygrad_hw.compiler.passes.chunks import Cut
+from tinygrad_hw.experiments.benchmark import networks
+from tinygrad_hw.models.gpt import GPT
+from tinygrad_hw.nn import functional as F
+
+
+def cut_anywhere(patch, seed):
+    """Take a random cut, where the compiler would look for one that gains."""
+    rng = random.Random(seed)
+
+    def any_cut(dimension, cores, lanes):
+        chunk = rng.randint(1, dimension.size - 1)
+        return Cut(dimension, chunk, rng.randint(2, min(4, -(-dimension.size // chunk)))), 0
+
+    patch.setattr(divide, "MEETING", 0)
+    patch.setattr(divide, "_best_cut", any_cut)
+    patch.setattr(divide._Division, "_gain", lambda self, stage: rng.choice([-1e18, *range(1, 10)]))
+
+
+def rows(x):
+    return x.reshape(-1, x.shape[-1])
+
+
+def scanned(x, w, reverse):
+    def step(carry, item):
+        new = (carry @ w + item[:, ::-1]) % 7
+        return new, (carry * new).reshape(-1)
+
+    last, items = tg.scan(step, x[:, 0], x.swapaxes(0, 1), reverse=reverse)
+    return items.reshape(x.shape[1], len(x), -1).swapaxes(0, 1) + last[:, None]
+
+
+# Each maps (batch, time, width) to the same. Whole numbers keep sums exact in any order.
+BLOCKS = {
+    "product": lambda x, w: x @ w,
+    "flat product": lambda x, w: (rows(x) @ w.T).reshape(x.shape),
+    "time-major product": lambda x, w: (x.swapaxes(0, 1) @ w).swapaxes(0, 1),
+    "attention": lambda x, w: (x @ x.mT) @ x,
+    "sum over the batch": lambda x, w: x - x.sum(axis=(0, 1)),
+    "largest of the batch": lambda x, w: x * x.detach().max(axis=0),
+    "largest of a row": lambda x, w: x - x.detach().max(axis=-1, keepdims=True),
+    "rows meet": lambda x, w: (rows(x) @ rows(x).T @ rows(x)).reshape(x.shape),
+    "reversed": lambda x, w: x + x[::-1],
+    "shifted": lambda x, w: x + tg.concatenate([x[1:], x[:1]]),
+    "joined": lambda x, w: tg.concatenate([x[..., 1:], 2 * x[..., :1]], axis=-1),
+    "looked up": lambda x, w: x + w[x[..., 0].astype(np.int64) % len(w)],
+    "sorted": lambda x, w: tg.sort(x, axis=1),
+    "scan": lambda x, w: scanned(x, w, False),
+    "reverse scan": lambda x, w: scanned(x, w, True),
+}
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.sampled_from(sorted(BLOCKS)), min_size=1, max_size=4),
+    st.tuples(st.sampled_from([2, 5, 6, 19]), st.sampled_from([1, 3, 4]), st.sampled_from([2, 7, 20])),
+    st.integers(0, 1000),
+)
+def test_random_graphs_agree_with_eager_code_under_any_cut(names, shape, seed):
+    def train(wrap):
+        rng = np.random.default_rng(seed)
+        w = nn.Parameter(rng.integers(-2, 3, (shape[-1],) * 2).astype(float))
+        x = tg.tensor(rng.integers(0, 5, shape).astype(float))
+
+        @wrap
+        def step(x):
+            for name in names:
+                x = BLOCKS[name](x, w)
+                x = x - 5 * (x.detach() // 5)
+            slope = tg.gradients((x * x).sum() + w.sum(), w)
+            with tg.no_grad():
+                w.copy_((w + tg.sign(slope)) % 3)
+            return x.detach(), slope
+
+        return [*step(x), *step(x), w]
+
+    with pytest.MonkeyPatch.context() as patch:
+        cut_anywhere(patch, seed)
+        for compiled, eager in zip(train(tg.jit), train(lambda f: f), strict=True):
+            np.testing.assert_allclose(
+                compiled.numpy(), eager.numpy(), rtol=0, atol=1e-13 * abs(eager).max().item()
+            )
+
+
+def trainer(model, wrap, classes):
+    opt = optim.Adam(model.parameters(), eps=1e-2)
+
+    @wrap
+    def step(x, y):
+        opt.zero_grad()
+        loss = F.cross_entropy(model(x).reshape(-1, classes), y.reshape(-1))
+        loss.backward()
+        opt.step()
+        return loss
+
+    return step
+
+
+def example(family, batch, scale):
+    """A model with 10 classes, and a batch for it."""
+    if family == "gpt":
+        tokens = tg.randint(0, 10, (2, batch, 4 * scale))
+        return GPT(10, 4 * scale, width=4 * scale, heads=2, layers=1), tokens[0], tokens[1]
+    model, shape = {
+        "mlp": (networks.mlp((40 * scale, 15 * scale + 1, 10), "relu"), (40 * scale,)),
+        "cnn": (networks.cnn(12 + 4 * min(scale, 4), (3, 5)), (1, *[12 + 4 * min(scale, 4)] * 2)),
+        "lstm": (networks.Recurrent(2 * scale, 4 * scale), (3 * scale, 2 * scale)),
+        "normed": (
+            nn.Sequential(nn.Linear(9, 12), nn.BatchNorm1d(12), nn.Dropout(), nn.Linear(12, 10)),
+            (9,),
+        ),
+    }[family]
+    return model, tg.randn(batch, *shape), tg.randint(0, 10, batch)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("family", ["mlp", "cnn", "gpt", "lstm", "normed"])
+def test_models_train_as_in_eager_code_under_any_cut(like_eager, monkeypatch, family, seed):
+    def scenario(wrap):
+        model, x, y = example(family, 7, 1)
+        step = trainer(model.double(), wrap, 10)
+        return [step(x, y) for _ in range(3)], model.state_dict(), [p.grad for p in model.parameters()]
+
+    cut_anywhere(monkeypatch, seed)
+    like_eager(scenario)
+
+
+@pytest.mark.parametrize(
+    ("family", "batch"), [("mlp", 64), ("cnn", 64), ("gpt", 16), ("lstm", 16), ("lstm", 11)]
+)
+def test_the_usual_models_are_divided_and_repeat_exactly_on_any_number_of_threads(monkeypatch, family, batch):
+    host, before, results = native.host(), tg.get_num_threads(), []
+    monkeypatch.setattr(native, "host", lambda: host._replace(cores=2))
+    try:
+        for threads in (1, 2, 3):
+            tg.set_num_threads(threads)
+            tg.manual_seed(0)
+            model, x, y = example(family, batch, 16)
+            step = trainer(model, tg.jit, 10)
+            step.loop(x, y, times=3)
+            results.append([p.tolist() for p in model.parameters()])
+    finally:
+        tg.set_num_threads(before)
+    assert results[0] == results[1] == results[2]
+    products = [line for line in step.kernels(x, y).splitlines() if "multiply add.reduce" in line]
+    assert products and all("shares" in line for line in products)
+
+
+def test_a_bad_label_stops_a_divided_step_before_it_changes_a_weight():
+    model, x, y = example("mlp", 64, 16)
+    step = trainer(model, tg.jit, 10)
+    step(x, y)
+    before = [p.tolist() for p in model.parameters()]
+    with pytest.raises(IndexError):
+        step(x, y + 10)
+    assert [p.tolist() for p in model.parameters()] == before
+
+
+def test_a_deep_model_is_divided_too():
+    model = nn.Sequential(*(layer for _ in range(40) for layer in (nn.Linear(32, 32), nn.Tanh())))
+    assert "shares" in trainer(model, tg.jit, 32).kernels(tg.randn(512, 32), tg.randint(0, 32, 512))

@@ -1,0 +1,21 @@
+"""The compiler. docs/architecture.md walks through its stages."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..core import hooks
+from .errors import RecompileWarning, TraceError, VerificationError
+from .runtime.function import Jit, jit
+
+__all__ = ["Jit", "RecompileWarning", "TraceError", "VerificationError", "jit"]
+
+
+def _call_watched(
+    transform: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    from .capture import bodies  # Most programs never need it, and it is slow to import.
+
+    return bodies.call_body(transform, function, args, kwargs)
+
+
+hooks.call_watched = _call_watched

@@ -1,0 +1,185 @@
+"""Sorting a call's arguments into data, which every call reads afresh, and values that are compiled in."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core import tree
+from ...core.graph import untraced
+from ...core.tensor import Tensor, wrap
+from ...core.views import strides_alone, strides_of
+from ...ops import asarray, logits
+from ..errors import Line
+from .guards import Guards, snapshot
+from .objects import IMMUTABLE, is_array_like
+
+
+@dataclass(eq=False)
+class Argument:
+    """A tensor, an array or a float."""
+
+    path: str  # Python source for it, in terms of `args` and `kwargs`.
+    value: Any
+    stand_in: Tensor
+    logits: tuple[Argument, bool] | None = None  # What a sigmoid (True) or a softmax remembers.
+    strides_matter: bool = False  # They decide whether a write in the step reaches the argument.
+
+    @property
+    def array(self) -> str:
+        """Python source for its values."""
+        return self.path + "._array" * isinstance(self.value, Tensor)
+
+    @property
+    def is_float(self) -> bool:
+        return type(self.value) is float
+
+    @property
+    def is_scalar(self) -> bool:
+        return isinstance(self.value, float | np.generic)
+
+
+def is_batch(value: Any) -> bool:
+    """Whether a dataclass holds only data, so that another with the same fields will do as well."""
+    if not dataclasses.is_dataclass(type(value)) or callable(value):
+        return False
+    fields = tree.leaves([item for _, item in tree.children(value, records=True) or ()])
+    return all(isinstance(field, (*IMMUTABLE, Tensor, np.ndarray)) for field in fields) and (
+        value.__dataclass_params__.frozen or any(isinstance(field, Tensor | np.ndarray) for field in fields)
+    )
+
+
+def _remembers(tensor: Tensor) -> bool | None:
+    """True for a sigmoid's logits, False for a softmax's, and None for none."""
+    known = logits.recall(tensor)
+    return None if known is None else known.binary
+
+
+class Arguments:
+    def __init__(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], pinned: Collection[Tensor] = ()
+    ) -> None:
+        """Tensors in `pinned` are passed as they are, and the step is compiled for those very tensors."""
+        self.arrays: list[Argument] = []
+        self.others: list[tuple[str, Any]] = []
+        self.array_likes: list[
+            tuple[str, Any]
+        ] = []  # Such as DataFrames. `array_likes.py` makes inputs of them.
+        self.copies: dict[int, str] = {}  # By id, the containers that the step is given, with their paths.
+        self._variables = {"args": args, "kwargs": kwargs}
+        self._expected: list[tuple[str, Any, Line]] = []
+        self._rebuilt: dict[int, str] = {}  # The same, for the template's containers.
+        self._containers: list[tuple[str, type, list[Any]]] = []
+        self._repeats: list[tuple[str, Argument]] = []
+        self._by_id: dict[int, Argument] = {}
+        self._pinned = pinned
+        self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
+
+    def _sort(self, value: Any, path: str) -> Any:
+        items = tree.children(value, records=(batch := is_batch(value)))
+        if items is not None and all(type(key) in (str, int) for key, _ in items):
+            self._containers.append((path, type(value), [] if batch else [key for key, _ in items]))
+            parts = [
+                self._sort(item, f"{path}.{key}" if batch else f"{path}[{key!r}]") for key, item in items
+            ]
+            self._rebuilt[id(template := tree.rebuild(value, parts))] = path
+            return template
+        if isinstance(value, Tensor) and value not in self._pinned:
+            if earlier := self._by_id.get(id(value)):
+                self._repeats.append((path, earlier))
+                return earlier
+            stand_in = wrap(value._data, value._node, type(value))
+            stand_in._link = value._link and strides_alone(value._link.strides)
+            stand_in._requires_grad = value._requires_grad
+            stand_in._grad, stand_in._name = value._grad, value._name
+        elif type(value) is float or (
+            isinstance(value, np.ndarray | np.generic)
+            and value.dtype.kind in "fiub"
+            and not hasattr(value, "mask")
+        ):
+            stand_in = asarray(value)
+        else:
+            (self.array_likes if is_array_like(value) else self.others).append((path, value))
+            return value
+        self.arrays.append(argument := Argument(path, value, stand_in))
+        self._by_id[id(value)] = argument
+        if isinstance(value, Tensor) and (known := logits.recall(value)) is not None:
+            argument.logits = (
+                self._sort(known.compute().copy(), f"{path}._logits.compute().copy()"),
+                known.binary,
+            )
+        return argument
+
+    def derive(self, source: str, value: Any) -> Argument:
+        """One more input, which this source computes from the arguments."""
+        with untraced():
+            self.arrays.append(argument := Argument(source, value, asarray(value)))
+        return argument
+
+    def expect(self, source: str, value: Any, line: Line) -> None:
+        """The step is good only for calls in which this source gives the same."""
+        self._expected.append((source, snapshot(value), line))
+
+    def evaluate(self, source: str, guards: Guards) -> Any:
+        return eval(source, guards.namespace, self._variables)
+
+    def substitute(self, values: Mapping[Argument, Any]) -> Any:
+        for argument in self.arrays:
+            if argument.logits is not None:
+                logits.remember(values[argument], values[argument.logits[0]].copy, argument.logits[1])
+
+        def filled(template: Any) -> Any:
+            if isinstance(template, Argument):
+                return values[template]
+            if id(template) not in self._rebuilt:
+                return template
+            items = [filled(item) for _, item in tree.children(template, records=True) or ()]
+            self.copies[id(copy := tree.rebuild(template, items))] = self._rebuilt[id(template)]
+            return copy
+
+        return tuple(map(filled, self._template))
+
+    def add_guards(self, guards: Guards) -> None:
+        """Another call's arguments must be like these."""
+        name = guards.name
+        for path, kind, layout in self._containers:
+            test = (
+                f"[*{path}] == {name(layout)}"
+                if layout and issubclass(kind, dict)
+                else f"len({path}) == {len(layout)}"
+            )
+            test = test if issubclass(kind, dict | list | tuple) else "True"
+            guards.add(
+                test if path in ("args", "kwargs") else f"type({path}) is {name(kind)} and {test}",
+                f"the layout of {path}",
+            )
+        first: dict[int, str] = {}
+        for path, value in self.array_likes:
+            guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
+            if first.setdefault(id(value), path) != path:
+                guards.add(f"{path} is {first[id(value)]}", path)
+        for source, state, line in self._expected:
+            guards.add(f"same(snapshot({source}), {name(state)})", guards.readable(source), line)
+        for argument in self.arrays:
+            path, value = argument.path, argument.value
+            guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
+            if isinstance(value, Tensor):
+                # This brings a view up to date, so the tests after it can read the tensor's own fields.
+                guards.add(f"{path}._link is None or {path}._now() is not None", path)
+                leaf = f" and {path}.is_leaf is {value.is_leaf}" * value._requires_grad
+                remembers = f"{path}._logits and {name(_remembers)}({path})"
+                guards.add(f"({remembers}) is {_remembers(value)}", f"the origin of {path}")
+                guards.add(f"{path}._requires_grad is {value._requires_grad}{leaf}", f"{path}.requires_grad")
+                if argument.strides_matter:
+                    guards.add(f"{name(strides_of)}({path}) == {strides_of(value)}", f"the strides of {path}")
+            if isinstance(value, Tensor | np.ndarray):
+                test = f"(x := {argument.array}).shape == {value.shape} and x.dtype == {name(value.dtype)}"
+                guards.add(test, f"the shape or dtype of {guards.readable(path)}")
+        for path, earlier in self._repeats:
+            guards.add(f"{path} is {earlier.path}", path)
+        for path, value in self.others:
+            guards.value(path, value, path)

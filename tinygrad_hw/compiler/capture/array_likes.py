@@ -1,0 +1,218 @@
+"""DataFrames and other libraries' tensors, as arguments. They are data, which each call reads afresh.
+
+The step gets the object itself. What the step takes from it, such as `frame["a"].to_numpy()`, is noted as
+Python source, and that is evaluated before each call. It becomes an input when it meets the engine.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...core import tree
+from ...core.tensor import Tensor
+from ...core.trace import Trace
+from .guards import same, snapshot
+from .interpreter import CALLS, Instruction, Kind, call_of
+from .natives import describe, draws, is_in_place, is_native, unbound, written_by
+from .objects import MISSING, Sort, as_array, is_array_like, package_of, sort_of
+from .ownership import Owner, callers, is_engines, owner_of, owner_of_class
+
+if TYPE_CHECKING:
+    from .arguments import Argument, Arguments
+    from .watch import Watcher
+
+_WRITES = (Kind.SET_ITEM, Kind.SET_SLICE, Kind.SET_ATTRIBUTE, Kind.IN_PLACE)
+_ONLY_HOLD = (isinstance, type, list.append)
+_CONVERSIONS = (len, float, int, abs, getattr, hasattr)
+
+
+class _NoSource(Exception):
+    """A value cannot be had again before the next call."""
+
+
+class ArrayLikes:
+    def __init__(
+        self, watcher: Watcher, arguments: Arguments, add_argument: Callable[[Argument], Tensor]
+    ) -> None:
+        """`add_argument` makes an input of the trace, and gives its stand-in."""
+        self._watcher, self._arguments, self._add_argument = watcher, arguments, add_argument
+        self._inputs: dict[str, Tensor] = {}
+        self._is_deriving = False
+        self._guards = watcher.reach.guards
+        self.sources: dict[int, tuple[Any, str]] = {id(x): (x, path) for path, x in arguments.array_likes}
+        self._direct_callers: set[int] = set()  # The frames that get a result straight from Python code.
+
+    def step(self, instruction: Instruction, operands: list[Any]) -> bool:
+        """Says whether the instruction will be evaluated before each call, and so needs no watching."""
+        if self._is_deriving:
+            return False
+        kind, frame = instruction.kind, self._watcher.frame
+        self._direct_callers.discard(id(frame))
+        try:
+            if kind in CALLS:
+                return self._call(instruction, operands)
+            if kind is Kind.RETURN:
+                caller = next(x for x in callers(frame.f_back) if x.f_code is not Trace.call.__code__)
+                if self._holds_any(operands) and id(caller) not in self._direct_callers:
+                    raise _NoSource
+            elif kind in _WRITES:
+                self._write(operands[0] if kind in (Kind.SET_ATTRIBUTE, Kind.IN_PLACE) else operands[-2])
+                return self._operate(instruction, operands)
+            elif kind is not Kind.PASS:
+                return self._operate(instruction, operands)
+        except _NoSource:
+            self.make_constant()
+        return False
+
+    def make_constant(self) -> None:
+        """The last resort: the step is compiled for the present contents of these arguments."""
+        for path, value in self._arguments.array_likes:
+            self._arguments.expect(path, value, self._watcher.users_line())
+            self._watcher.reach.add(value, path)
+        self.sources.clear()
+
+    def for_engine(self, value: Any) -> Any:
+        """The same structure, with stand-ins for the data in it."""
+
+        def convert(leaf: Any) -> Any:
+            if id(leaf) not in self.sources:
+                return leaf
+            if not _is_data(leaf) or (array := as_array(leaf)).dtype.kind not in "fiub":
+                self.make_constant()
+                return leaf
+            return self._add_input(f"{self._guards.name(as_array)}({self.sources[id(leaf)][1]})", array)
+
+        return tree.map_leaves(convert, value) if self._holds_any([value]) else value
+
+    def _add_input(self, source: str, value: Any) -> Tensor:
+        if source not in self._inputs:
+            self._inputs[source] = self._add_argument(self._arguments.derive(source, value))
+        return self._inputs[source]
+
+    def _holds_any(self, values: list[Any]) -> bool:
+        new = [x for x in values if id(x) in self.sources or x not in self._watcher.reach]
+        return any(id(leaf) in self.sources for leaf in tree.leaves(new))
+
+    def _write(self, target: Any) -> None:
+        if id(target) in self.sources:
+            raise _NoSource
+
+    def _hand_to_engine(self, operands: list[Any]) -> None:
+        for value in operands:
+            if (converted := self.for_engine(value)) is not value:
+                self._watcher.replace(value, converted)
+
+    def _operate(self, instruction: Instruction, operands: list[Any]) -> bool:
+        kind, name = instruction.kind, instruction.name
+        if any(issubclass(type(x), Tensor) for x in operands) and kind is not Kind.SET_ATTRIBUTE:
+            if not (kind is Kind.SET_ITEM and type(operands[-2]) in (list, dict)):
+                self._hand_to_engine(operands)
+            return False
+        if not any(id(x) in self.sources for x in operands):
+            is_consumed = kind is Kind.INSPECT or any(map(_is_data, operands))
+            if is_consumed and self._holds_any(operands):
+                raise _NoSource
+            return False
+        if kind is Kind.SET_ITEM and type(operands[-2]) in (list, dict):
+            return False
+        parts = list(map(self._source, operands))
+        if any(id(x) in self.sources and _is_users(x) for x in operands):
+            raise _NoSource  # Its code may do anything, so that must be watched.
+        if kind is Kind.ATTRIBUTE and callable(getattr(type(operands[0]), name, None)):
+            return True  # A method, which is evaluated with its call.
+        if kind is Kind.ATTRIBUTE:
+            return self._derive(f"{parts[0]}.{name}")
+        if kind is Kind.ITEM or (kind is Kind.OPERATOR and len(parts) == 3):
+            return self._derive(f"{parts[0]}[{':'.join(parts[1:])}]")
+        if kind in (Kind.OPERATOR, Kind.INSPECT) and len(parts) == 2 and type(name) is str:
+            return self._derive(f"({parts[0]} {name} {parts[1]})")
+        raise _NoSource
+
+    def _call(self, instruction: Instruction, operands: list[Any]) -> bool:
+        function, args, kwargs = unbound(*call_of(instruction, operands))
+        owner = owner_of(getattr(function, "__globals__", {}))
+        call = describe(function, args, kwargs)
+        is_method = (
+            bool(args) and getattr(type(args[0]), call.name, None) is function and id(args[0]) in self.sources
+        )
+        if not (is_native(function) or is_method or owner is Owner.TRUSTED or id(function) in self.sources):
+            if is_engines(function) and function is not Trace.call:
+                self._hand_to_engine(operands[1:])
+            self._direct_callers.add(id(self._watcher.frame))
+            return False
+        if not self._holds_any([function, *call.values]) or any(function is x for x in _ONLY_HOLD):
+            return False
+        if (function is zip or function is enumerate) and all(type(x) in (list, tuple, range) for x in args):
+            return False
+        if any(issubclass(type(x), Tensor) for x in tree.leaves(call.values)):
+            if is_method or call.is_method:
+                raise _NoSource
+            self._hand_to_engine(operands[1:])
+            return False
+        writes = (
+            kwargs.get("inplace") or is_in_place(call.name) or any(x is not None for x in written_by(call))
+        )
+        if writes or draws(call.name) or (is_method and _is_users(args[0])):
+            raise _NoSource
+        is_standard = is_native(function) and call.package in sys.stdlib_module_names
+        if is_standard and not any(function is x for x in _CONVERSIONS):
+            raise _NoSource
+        if id(holder := getattr(function, "__self__", None)) in self.sources:
+            callee = f"{self._source(holder)}.{call.name}"
+        else:
+            callee = self._source(function) if id(function) in self.sources else self._guards.name(function)
+        named = [f"**{{{key!r}: {self._source(value)}}}" for key, value in kwargs.items()]
+        return self._derive(
+            f"{callee}({', '.join([*map(self._source, args), *named])})", is_watched=owner is Owner.TRUSTED
+        )
+
+    def _source(self, value: Any) -> str:
+        if id(value) in self.sources:
+            return self.sources[id(value)][1]
+        sort = sort_of(type(value))
+        if sort is Sort.PLAIN or issubclass(type(value), type):
+            return self._guards.name(value)
+        if value in self._watcher.reach and sort not in (Sort.TENSOR, Sort.RANDOM, Sort.ITERATOR):
+            return self._guards.name(value)
+        if type(value) in (list, tuple):
+            items = "".join(f"{self._source(item)}, " for item in value)
+            return f"[{items}]" if type(value) is list else f"({items})"
+        raise _NoSource
+
+    def _derive(self, source: str, is_watched: bool = False) -> bool:
+        def note(result: Any) -> None:
+            self._is_deriving = False
+            if result is MISSING:
+                return self.make_constant()
+            is_pandas = package_of(type(result).__module__) == "pandas"
+            is_compared = _is_data(result) or not is_pandas  # Not so a `groupby` or an `iloc`.
+            if is_compared and not same(
+                snapshot(result), snapshot(self._arguments.evaluate(source, self._guards))
+            ):
+                if _is_data(result):
+                    self._watcher.stop_for_draw("another library")
+                self.make_constant()
+            elif type(result) is float or isinstance(result, np.floating):
+                self._watcher.replace_result(result, self._add_input(source, result))
+            elif _is_data(result) or is_pandas:
+                self.sources.setdefault(id(result), (result, source))
+            else:
+                self._arguments.expect(source, result, self._watcher.users_line())
+
+        if not is_watched:
+            self._watcher.look_away()
+        self._is_deriving = True
+        self._watcher.afterwards(note)
+        return True
+
+
+def _is_data(value: Any) -> bool:
+    return sort_of(type(value)) is Sort.ARRAY or is_array_like(value)
+
+
+def _is_users(value: Any) -> bool:
+    return owner_of_class(type(value)) is Owner.USER

@@ -1,0 +1,126 @@
+"""The trace that a step runs under: what it computes, and what it lets Python read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ...core.graph import Node, state, switched, topological_order, untraced
+from ...core.live import as_number
+from ...core.ownership import users_line
+from ...core.primitive import Primitive
+from ...core.replay import IDENTITIES, VIEWS
+from ...core.tensor import Tensor
+from ...core.trace import Trace
+from ...transforms.subgraph import Subtrace
+from ..errors import Line, TraceError
+from ..ir.lower import has_rule
+from .arguments import Argument, Arguments
+from .interpreter import unobserved
+from .placeholders import Placeholders
+from .steps import StepWatcher
+
+
+class Condition(NamedTuple):
+    """A value that Python read, and that float arguments alone decide."""
+
+    node: Node
+    expected: bytes
+    line: Line
+
+
+def _is_in_vmap(trace: Trace | None) -> bool:
+    return isinstance(trace, Subtrace) and (trace.title == "vmap" or _is_in_vmap(trace.outer))
+
+
+class StepTrace(Trace):
+    def __init__(self, arguments: Arguments, on_shapes: bool, earlier: StepWatcher | None) -> None:
+        super().__init__()
+        self.watcher = StepWatcher(arguments, self.add_argument, earlier)
+        self.placeholders = Placeholders() if on_shapes else None
+        self.inputs: set[Node] = set()
+        self.write_origins: set[Node] = set()  # What was written to, or to a rearranged copy of.
+        self.conditions: list[Condition] = []
+        self.caught: TraceError | None = None  # Raised if the function goes on after an op has failed.
+        self._readable: dict[Node, bool] = {}  # What Python may read, and whether it depends on an argument.
+
+    def add_argument(self, argument: Argument) -> Tensor:
+        """Make it an input of the graph. Returns what the step is given for it."""
+        with switched("trace", self), switched("innermost", self):  # A scan's trace may be running.
+            return self._add_argument(argument)
+
+    def _add_argument(self, argument: Argument) -> Tensor:
+        tensor = argument.stand_in
+        if argument.is_scalar:
+            super().add_capture(tensor)
+            self.inputs.add(tensor.node)
+            self._readable[tensor.node] = True
+        else:
+            self.capture(tensor)
+        given = as_number(tensor) if argument.is_float else tensor
+        if not isinstance(argument.value, Tensor):
+            self.arrays |= {tensor, given}
+        return given
+
+    def add_capture(self, tensor: Tensor) -> None:
+        super().add_capture(tensor)
+        self.inputs.add(self.captures[tensor].node)
+        if self.placeholders:
+            self.placeholders.add_input(self.captures[tensor].before._array)
+
+    def write_value(self, tensor: Tensor, replaces: bool = False) -> None:
+        super().write_value(tensor, replaces)
+        node = tensor.node
+        while node.key in IDENTITIES + VIEWS:
+            node = node.inputs[0]
+        self.write_origins.add(node)
+
+    def expands(self, primitive: Primitive) -> bool:
+        return not has_rule(primitive)
+
+    def read_value(self, tensor: Tensor, action: str) -> None:
+        """Python may read constants, and what float arguments alone decide: every call checks that."""
+        readable = self._readable
+        for node in topological_order([tensor.node], lambda node: () if node in readable else node.inputs):
+            if node in readable:
+                continue
+            if node in self.inputs or (node.primitive and not node.primitive.builtin):
+                raise self._unreadable(action)
+            readable[node] = any(readable[source] for source in node.inputs)
+        if readable[tensor.node]:
+            self.conditions.append(Condition(tensor.node, tensor._data.tobytes(), users_line()))
+
+    def _unreadable(self, action: str) -> Exception:
+        if state.sealed:  # In a gradient rule, this only means that the rule must be called from NumPy.
+            return TypeError(f"{action} cannot be traced")
+        return self.watcher.refuse(
+            f"{action} needs values that are known only when the step runs",
+            "Choose with tg.where in place of `if` or a mask, or return the tensor and look at it outside.",
+            users_line(),
+        )
+
+    def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        if not primitive.builtin:
+            return super().apply(primitive, operands, settings)
+        source, state.source = state.source, state.source or users_line()  # Once for all the op's parts.
+        try:
+            return unobserved(super().apply, primitive, operands, settings)  # It reads nothing from outside.
+        finally:
+            state.source = source
+
+    def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
+        if self.placeholders:
+            in_vmap = _is_in_vmap(state.trace)
+            with untraced():
+                return self.placeholders.evaluate(primitive, values, settings, in_vmap)
+        # The compiled step calls an opaque primitive again each time, so that may do as it likes.
+        opaque = not primitive.builtin and primitive.scalar is None
+        try:
+            if opaque:
+                return unobserved(super().evaluate, primitive, values, settings)
+            return super().evaluate(primitive, values, settings)
+        except Exception:
+            if (opaque or primitive.key == "check_range") and not state.sealed:
+                cause = "it catches an error that depends on the data"
+                self.caught = TraceError(cause, "Catch the error outside the step.", users_line())
+            raise

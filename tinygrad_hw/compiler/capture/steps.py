@@ -1,0 +1,150 @@
+"""Watching a step that `jit` compiles. All that it reads is guarded, and it may change only tensors."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+from ...core.graph import untraced
+from ...core.tensor import Tensor
+from ...nn import Module
+from ..errors import Line, TraceError
+from .arguments import Argument, Arguments
+from .array_likes import ArrayLikes
+from .disguises import Disguises
+from .guards import Guards
+from .interpreter import Instruction, unobserved
+from .natives import is_native, unbound
+from .objects import tensors_in
+from .ownership import Owner, callers, is_engines
+from .self_test import check_interpreter
+from .watch import ONCE, Watcher
+
+_OUTSIDE = "Do that outside the step: return the values from it, or pass them in as arguments."
+PASSED = "a list, dict or dataclass that was passed to it"
+# A call in code that is no one's, and so is watched.
+_CALL = eval("lambda function, args, kwargs: function(*args, **kwargs)", {})
+
+
+class StepWatcher(Watcher):
+    way_out = f"{_OUTSIDE} State can live in a tensor that is updated in place, as with `+=` or `.copy_()`."
+
+    def __init__(
+        self, arguments: Arguments, add_argument: Callable[[Argument], Tensor], earlier: StepWatcher | None
+    ) -> None:
+        """`earlier` watched the same call, and found it unsettled."""
+        check_interpreter()
+        super().__init__(Guards())
+        self.reach.add(Tensor, "Tensor")
+        self.modes: dict[Module, bool] = {}  # The modules that the step put in a mode, and which.
+        self.is_settled = True  # If not, the step has filled a cache, and must be traced once more.
+        self.disguises = Disguises(self)
+        self.array_likes = ArrayLikes(self, arguments, add_argument)
+        self.sees_all = bool(arguments.array_likes)
+        self._arguments, self._earlier = arguments, earlier
+        self._restores: list[Callable[[], object]] = []
+
+    def add_call(self, function: Callable[..., Any], definition: Line) -> None:
+        """Learn what the step starts from."""
+        arguments = self._arguments
+        self.reach.line = definition
+        self.reach.add(function, getattr(function, "__name__", "self"))
+        for path, value in arguments.others:
+            self.reach.add(value, path)
+            self.reach.read_whole(value)
+        self.writes.passed = {
+            key: f"{PASSED}: {path}" for key, path in arguments.copies.items() if "[" in path
+        }
+        for argument in arguments.arrays:
+            if not isinstance(argument.value, Tensor):
+                self.disguises.add(argument.stand_in, argument.value)
+
+    def start(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Make the call, which no watched instruction does."""
+        if self.array_likes.sources and is_engines(function):
+            args, kwargs = unobserved(self.array_likes.for_engine, (args, kwargs))
+        elif is_native(unbound(function, [], {})[0]):
+            return _CALL(function, args, kwargs)
+        return function(*args, **kwargs)
+
+    def refuse_unsettled(self) -> TraceError:
+        """The step gave another graph once it had made its changes, so they were more than a cache."""
+        assert self._earlier is not None
+        changes = self._earlier.writes.changes()
+        self.undo()
+        if changes:
+            return self.refuse_write(changes[0])
+        return self.refuse("its constants differ each time it is traced", _OUTSIDE, self.reach.line)
+
+    def step(self, instruction: Instruction, operands: list[Any]) -> None:
+        if self.array_likes.sources and self.array_likes.step(instruction, operands):
+            return
+        super().step(instruction, operands)
+        if self.owner not in (Owner.LAYERS, Owner.TRUSTED):
+            self.disguises.step(instruction, operands)
+
+    def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
+        return self.sees_all or super().follows_layer(code, arguments)
+
+    def lose_sight(self) -> None:
+        self.refuse("a debugger took over while it was traced", "Debug it without tg.jit.", self.reach.line)
+
+    def show(self, tensor: Tensor) -> None:
+        try:
+            tensor._concrete("str() of a tensor")
+        except (TypeError, TraceError):
+            self.stop("it takes str() of a tensor", _OUTSIDE)
+
+    def stop_for_effect(self, cause: str) -> None:
+        if any(str(frame.f_globals.get("__name__")).startswith("logging") for frame in callers(self.frame)):
+            cause = "it writes to a log"
+        self.stop(f"{cause}, {ONCE}", _OUTSIDE)
+
+    def stop_unseen(self, cause: str, way_out: str) -> None:
+        self.stop(cause, way_out)
+
+    def run(self, function: Callable[[], Any]) -> Any:
+        """Python objects are left as they were, but for caches that hold no tensor."""
+        try:
+            try:
+                result = super().run(function)
+            finally:
+                self.modes = self.writes.undo_modes()  # The one change that a compiled step repeats.
+            with untraced():
+                self.is_settled = self._check_changes()
+        except BaseException:
+            self.undo()
+            raise
+        return result
+
+    def _check_changes(self) -> bool:
+        """Refuse any but the filling of a cache. Says whether there was none."""
+        for path, value in self._arguments.array_likes:
+            if value in self.reach and self.array_likes.sources:  # The step also finds it by itself.
+                self._arguments.others.append((path, value))
+        changes = self.writes.changes()
+        for write in changes:
+            if self._earlier or not (write.by_library or write.only_grew) or tensors_in(write.after):
+                raise self.refuse_write(write)
+        for write in self._earlier.writes.changes() if self._earlier else ():
+            if not write.by_library and self.writes.wrote_to(write.place):  # A cache is filled only once.
+                raise self.refuse_write(write)
+        # What compiled code or another thread has changed shows only in the guards.
+        failing = [] if changes else self.reach.guards.failing()
+        if threading.active_count() == 1:
+            self._restores = [guard.restore for guard in failing if guard.restore]
+        if failing and self._earlier:
+            cause = f"{failing[0].path} changes whenever it is traced"
+            raise self.refuse(
+                cause, "Pass that in as an argument, and change it outside the step.", failing[0].line
+            )
+        return not (changes or failing or (self.calls.filled and not self._earlier))
+
+    def undo(self) -> None:
+        self.writes.undo()
+        for restore in self._restores:
+            restore()
+        if self._earlier:
+            self._earlier.undo()

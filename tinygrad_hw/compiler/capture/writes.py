@@ -1,0 +1,123 @@
+"""What traced code writes to Python objects from outside. Each write is seen as this thread makes it."""
+
+from __future__ import annotations
+
+import types
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...core.tensor import Tensor
+from ...nn import Module
+from ..errors import Line
+from .objects import MISSING, Sort, is_proxy, is_python, lookup, own_attributes, sort_of
+from .places import Attribute, Contents, Item, Place, Values
+
+if TYPE_CHECKING:
+    from .watch import Watcher
+
+
+@dataclass
+class Write:
+    place: Place
+    path: str
+    line: Line
+    by_library: bool  # It is a library's own affair, such as a cache.
+    before: Any
+    after: Any
+
+    @property
+    def only_grew(self) -> bool:
+        return self.place.only_grew(self.before, self.after)
+
+
+class Writes:
+    """Its methods are called just before a write."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher, self._reach = watcher, watcher.reach
+        self.log: list[Write] = []
+        self.modes: dict[Module, bool] = {}  # The mode that a module had, if the code has set it.
+        self.passed: dict[int, str] = {}  # By id, copies of arguments. A write to one would be lost.
+
+    def _path(self, value: Any) -> str | None:
+        return self._reach.paths.get(id(value)) or self.passed.get(id(value))
+
+    def record(self, place: Place, path: str) -> None:
+        watcher = self._watcher
+        before = place.get()
+        self.log.append(
+            write := Write(place, path, watcher.users_line(), watcher.in_library(), before, before)
+        )
+        watcher.afterwards(lambda result: setattr(write, "after", place.get()))
+
+    def attribute(self, value: Any, name: str, natively: bool = False) -> None:
+        kind = type(value)
+        if (path := self._path(value)) is None or (not natively and is_python(kind, "__setattr__")):
+            if path and sort_of(kind) is Sort.ARRAY_LIKE:
+                self._reach.read_whole(value)
+            return
+        descriptor = lookup(kind, name)
+        if not natively and lookup(kind, "__setattr__") is dict.__setitem__:
+            self.item(value, name)
+        elif is_python(type(descriptor), "__set__") or isinstance(descriptor, property):
+            self._watcher.attributes.read(value, name)
+        elif issubclass(kind, Module) and name == "training":
+            self.modes.setdefault(value, value.training)
+            self._watcher.attributes.read(value, name)
+        elif is_proxy(value):
+            self._watcher.stop_for_change(f"{path}.{name}")
+        elif (
+            not (issubclass(kind, Tensor) and hasattr(Tensor, name)) and sort_of(kind) is not Sort.ARRAY_LIKE
+        ):
+            self._watcher.attributes.read(value, name, natively=True)
+            if descriptor is MISSING:  # It can be read through `__dict__` too.
+                self._reach.written.add((id(own_attributes(value)), name))
+            self.record(Attribute(value, name), f"{path}.{name}")
+
+    def item(self, container: Any, key: Any) -> None:
+        if not issubclass(type(container), dict) or type(key).__hash__ is None:
+            self.contents(container)
+        elif path := self._path(container):
+            self._reach.read_item(container, key)
+            self._reach.written.add((id(container), key if type(key) is str else None))
+            self.record(Item(container, key), self._reach.path_of_item(path, key))
+
+    def contents(self, value: Any) -> None:
+        sort, path = sort_of(type(value)), self._path(value)
+        if sort is Sort.ARRAY and (shared := self._reach.sharing_memory(value)) is not None:
+            self._reach.read_whole(shared)
+            self.record(Values(np.asarray(value)), self._reach.path(shared))
+        elif path and sort is Sort.CONTAINER:
+            self._reach.read_whole(value)
+            self.record(Contents(value), path)
+        elif path and sort in (Sort.ARRAY_LIKE, Sort.OPAQUE):
+            self._watcher.stop_for_change(path)
+
+    def cell(self, cell: types.CellType, name: str) -> None:
+        self.record(Attribute(cell, "cell_contents"), name)
+
+    def changes(self) -> list[Write]:
+        """For each place that was not left as it was found, the sum of the writes to it."""
+        sums: dict[Any, Write] = {}
+        for write in self.log:
+            first = sums.setdefault(write.place.identity, Write(**vars(write)))
+            first.after, first.by_library = write.after, first.by_library and write.by_library
+        return [write for write in sums.values() if write.place.differs(write.before, write.after)]
+
+    def wrote_to(self, place: Place) -> bool:
+        return any(write.place.identity == place.identity for write in self.log)
+
+    def undo(self) -> None:
+        for write in reversed(self.log):
+            if write.place.differs(write.before, write.after):
+                write.place.revert(write.before, write.after)
+        self.log.clear()
+
+    def undo_modes(self) -> dict[Module, bool]:
+        """Put each module back in its old mode, and return the new ones."""
+        new = {module: module.training for module in self.modes}
+        for module, mode in self.modes.items():
+            own_attributes(module)["training"] = mode
+        return new

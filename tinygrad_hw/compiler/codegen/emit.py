@@ -1,0 +1,323 @@
+"""Writing one kernel as an LLVM function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..ir.lanes import (
+    BOOL,
+    INT64,
+    Function,
+    Lanes,
+    apply,
+    element_type,
+    intrinsic_suffix,
+    register_type,
+)
+from ..passes.steps import Access, Term
+from .nests import Loop, Nest, dependencies
+
+
+class Place(NamedTuple):
+    """Where a loop is: a register plus a constant. On the vector loop, `active` lanes hold real elements."""
+
+    start: Lanes
+    shift: int = 0
+    active: int = 1
+
+
+Point: TypeAlias = dict[Loop, Place]
+Registers: TypeAlias = Sequence[Lanes]
+
+
+def signature(nest: Nest) -> Hashable:
+    """All that the writer reads of a nest. Two with the same signature have the same text."""
+    kernel, parameters = nest.kernel, nest.parameters
+    numbers = {term: i for i, term in enumerate(kernel.terms)}
+
+    def place(access: Access) -> Hashable:
+        buffer, _, offset, row_stride, moves = nest.addresses[access]
+        memory = parameters.index((buffer, moves)), access.value.dtype, buffer.slot is None, buffer.padded
+        rows = access.rows and (numbers[access.rows], access.row_count, row_stride)
+        return *memory, offset, rows, *(nest.stride(access, loop) for loop in nest.loops)
+
+    def role(loop: Loop) -> Hashable:
+        shared = nest.sharing and nest.sharing.loop
+        tiled = loop in nest.tile and (list(nest.tile).index(loop), nest.tile[loop])
+        return loop.size, loop.reduced, tiled, loop is nest.vector, loop is nest.across, loop is shared
+
+    return (
+        (kernel.combine, kernel.accumulate, nest.adds_in_float64, nest.lanes, *map(role, nest.loops)),
+        *(
+            (x.dtype, x.form, repr(x.literal), x.load and place(x.load), *map(numbers.get, x.operands))
+            for x in numbers
+        ),
+        *((place(access), numbers[term]) for access, term in kernel.stores),
+    )
+
+
+class KernelWriter:
+    def __init__(self, nest: Nest) -> None:
+        self.nest, self.kernel, self.function = nest, nest.kernel, Function()
+        self.varying = dependencies(nest)
+        self.parameters = nest.parameters
+        tile, self.sharing = nest.tile, nest.sharing
+        self.shared = self.sharing and self.sharing.loop
+        if self.sharing is not None:  # Its buffers come in an array, as the thread pool passes them.
+            for i in range(len(self.parameters)):
+                place = self.function.assign(f"getelementptr ptr, ptr %buffers, i64 {i}")
+                self.function.line(f"%p{i} = load ptr, ptr {place}")
+        if self.kernel.reduced or nest.across:
+            others = [loop for loop in nest.loops if not loop.reduced and loop not in tile]
+            self._tiles([*((loop, 1) for loop in others), *tile.items()], [{}])
+        else:
+            self._sweep(nest.loops, [{}], (), self._store_all)
+
+    @property
+    def definition(self) -> str:
+        """The function, from its parameters on. Kernels that do the same work have the same text."""
+        parameters = ", ".join(f"ptr noalias %p{i}" for i in range(len(self.parameters)))
+        return self.function.definition("ptr %buffers, i64 %begin, i64 %end" if self.sharing else parameters)
+
+    # Loops.
+
+    def _sweep(
+        self,
+        loops: Sequence[Loop],
+        points: list[Point],
+        carried: Registers,
+        body: Callable[[list[Point], Registers], Registers],
+    ) -> Registers:
+        """Run `body` at every position of `loops`, for all the points of a tile at once."""
+        if not loops:
+            return body(points, carried)
+        for point in points:
+            self._evaluate(point)  # What these loops do not change is computed before them.
+        loop, step = loops[0], self.nest.lanes if loops[0] is self.nest.vector else 1
+
+        def visit(start: Lanes, length: int, carried: Registers) -> Registers:
+            place = Place(start, 0, length)
+            return self._sweep(loops[1:], [{**point, loop: place} for point in points], carried, body)
+
+        return self._in_spans(loop, step, carried, visit)
+
+    def _tiles(self, loops: Sequence[tuple[Loop, int]], points: list[Point]) -> Registers:
+        """Cover the results with tiles. The last one steps back to overlap, so that one body serves all."""
+        if not loops:
+            return self._transpose(points) if self.nest.across else self._reduce(points)
+        (loop, count), step = loops[0], self.nest.lanes if loops[0][0] is self.nest.vector else 1
+        span = min(count * step, loop.size)
+
+        def visit(start: Lanes, length: int, _: Registers) -> Registers:
+            places = [Place(start, shift, min(step, length - shift)) for shift in range(0, length, step)]
+            return self._tiles(loops[1:], [{**point, loop: place} for place in places for point in points])
+
+        def overlapping(i: Lanes, _: Registers) -> Registers:
+            return visit(_times(i, span).clipped(0, loop.size - span), span, ())
+
+        if self.kernel.stores_on_the_way or loop.size % span == 0:
+            return self._in_spans(loop, span, (), visit)
+        return self.function.loop(-(-loop.size // span), (), overlapping, loop is self.shared)
+
+    def _in_spans(
+        self, loop: Loop, span: int, carried: Registers, visit: Callable[[Lanes, int, Registers], Registers]
+    ) -> Registers:
+        """Call `visit(start, length, carried)` for each whole span of a loop, and then for what is left."""
+        (whole, rest), shared = divmod(loop.size, span), loop is self.shared
+        carried = self.function.loop(whole, carried, lambda i, x: visit(_times(i, span), span, x), shared)
+        if not rest:
+            return carried
+        is_last = Lanes(self.function, "%end", INT64, 1) == whole if shared else None
+        with nullcontext() if is_last is None else self.function.only_if(is_last):
+            return visit(self.function.literal(whole * span, INT64), rest, carried)
+
+    def _store_all(self, points: list[Point], _: Registers) -> Registers:
+        values = self._evaluate(points[0])
+        for access, term in self.kernel.stores:
+            value = values[term]
+            if self.kernel.accumulate:
+                value = self._load(access, points[0], values) + value
+            self._store(access, points[0], values, value)
+        return ()
+
+    def _transpose(self, points: list[Point]) -> Registers:
+        """Copy a square block. Each point is one vector of the result."""
+        (load,), ((store, _),), nest = self.kernel.loads, self.kernel.stores, self.nest
+        assert nest.vector is not None
+        (corner, *_), _ = self._pointers(load, points[0], {})
+        dtype, lanes, stride = _in_memory(load.value.dtype), nest.lanes, nest.stride(load, nest.vector)
+        start = Lanes(self.function, corner, dtype, lanes)
+        places = [
+            self.function.assign(f"getelementptr {element_type(dtype)}, ptr {corner}, i64 {i * stride}")
+            for i in range(lanes)
+        ]
+        rows = [start.emit(f"load {start.type}, ptr {place}, align {dtype.itemsize}") for place in places]
+        half = lanes // 2
+        for _ in range(half.bit_length()):  # Each round interleaves the rows of the two halves.
+            rows = [
+                a.interleaved(b, first)
+                for a, b in zip(rows[:half], rows[half:], strict=True)
+                for first in (0, half)
+            ]
+        for point, row in zip(points, rows, strict=True):
+            self._store(store, point, {}, row)
+        return ()
+
+    def _reduce(self, points: list[Point]) -> Registers:
+        (access, term), combine, vector = self.kernel.stores[-1], self.kernel.combine, self.nest.vector
+        assert combine is not None
+        dtype = np.dtype(np.float64) if self.nest.adds_in_float64 else term.dtype
+        neutral = self.function.literal(_neutral(combine, dtype), dtype).splat(self.nest.lanes)
+        # Only here may a product and a sum round once. Elsewhere, results keep eager code's bits.
+        fused = (
+            combine is np.add
+            and term.dtype.kind == "f"
+            and term.dtype == dtype
+            and term.form
+            and term.form.name in ("multiply", "square")
+        )
+
+        def add(point: Point, total: Lanes) -> Any:
+            values = self._evaluate(point, skip=term if fused else None)
+            for place, passing in self.kernel.stores_on_the_way:
+                self._store(place, point, values, values[passing])
+            if fused:
+                grown = values[term.operands[0]].multiply_add(values[term.operands[-1]], total)
+            else:
+                grown = combine(total, values[term])
+            if vector is None or not vector.reduced or point[vector].active == self.nest.lanes:
+                return grown
+            return self._mask(point[vector].active).select(grown, total)
+
+        loops = [loop for loop in self.nest.loops if loop.reduced]
+        totals = self._sweep(loops, points, [neutral] * len(points), lambda ps, ts: list(map(add, ps, ts)))
+        for point, total in zip(points, totals, strict=True):
+            while vector is not None and vector.reduced and total.count > 1:
+                half = total.count // 2
+                total = combine(total.part(0, half), total.part(half, half))
+            self._store(access, point, {}, total)
+        return ()
+
+    def _evaluate(self, point: Point, skip: Term | None = None) -> dict[Term, Lanes]:
+        """Every term that the loops entered so far determine."""
+        values: dict[Term, Lanes] = {}
+        for term, loops in self.varying.items():
+            if term is skip or not loops <= point.keys():
+                continue
+            if term.form is not None:
+                values[term] = apply(term.form, [values[operand] for operand in term.operands], term.dtype)
+            elif term.load is not None:
+                values[term] = self._load(term.load, point, values)
+            else:
+                values[term] = self.function.literal(term.literal, term.dtype)
+        return values
+
+    # Memory.
+
+    def _pointers(self, access: Access, point: Point, values: dict[Term, Lanes]) -> tuple[list[str], int]:
+        """One pointer and how many elements follow it; or else a pointer for each active lane."""
+        address, vector = self.nest.addresses[access], self.nest.vector
+        kind = element_type(access.value.dtype)
+
+        def advance(pointer: str, offset: Lanes | int) -> str:
+            return self.function.assign(
+                f"getelementptr {kind}, ptr {pointer}, i64 {getattr(offset, 'name', offset)}"
+            )
+
+        pointer, shift = f"%p{self.parameters.index((address.buffer, address.moves))}", address.offset
+        for loop, place in point.items():
+            stride = self.nest.stride(access, loop)
+            shift += stride * (place.shift + (place.start.literal or 0))
+            if stride and place.start.literal is None:
+                pointer = advance(pointer, _times(place.start, stride))
+        stride, active = (
+            (self.nest.stride(access, vector), point[vector].active) if vector in point else (0, 1)
+        )
+        if access.rows is not None:
+            # A step with a bad index has failed already, but idle lanes hold any number at all.
+            rows = values[access.rows].clipped(0, access.row_count - 1)
+            if rows.count > 1:
+                offsets = [rows.part(i, 1) * address.row_stride + (shift + i * stride) for i in range(active)]
+                return [advance(pointer, offset) for offset in offsets], 1
+            pointer = advance(pointer, rows * address.row_stride)
+        if stride in (0, 1):
+            return [advance(pointer, shift)], active if stride else 1
+        return [advance(pointer, shift + i * stride) for i in range(active)], 1
+
+    def _mask(self, active: int) -> Lanes:
+        flags = ", ".join(f"i1 {str(lane < active).lower()}" for lane in range(self.nest.lanes))
+        return Lanes(self.function, f"<{flags}>", BOOL, self.nest.lanes)
+
+    def _load(self, access: Access, point: Point, values: dict[Term, Lanes]) -> Lanes:
+        dtype, function, lanes = _in_memory(access.value.dtype), self.function, self.nest.lanes
+        pointers, run = self._pointers(access, point, values)
+        kind, align = register_type(dtype, lanes), dtype.itemsize
+        if run == 1:
+            names = [function.assign(f"load {element_type(dtype)}, ptr {p}, align {align}") for p in pointers]
+            name, lanes = (names[0], 1) if len(names) == 1 else ("zeroinitializer", lanes)
+            for lane, element in enumerate(names if lanes > 1 else ()):
+                name = function.assign(
+                    f"insertelement {kind} {name}, {element_type(dtype)} {element}, i32 {lane}"
+                )
+        elif run == lanes or self.nest.addresses[access].buffer.slot is None:
+            name = function.assign(f"load {kind}, ptr {pointers[0]}, align {align}")
+        else:
+            mask = self._mask(run)
+            arguments = (
+                ("ptr", pointers[0]),
+                ("i32", str(align)),
+                (mask.type, mask.name),
+                (kind, "zeroinitializer"),
+            )
+            name = function.assign(
+                function.call(kind, f"llvm.masked.load.{intrinsic_suffix(dtype, lanes)}.p0", *arguments)
+            )
+        return Lanes(function, name, dtype, lanes).astype(access.value.dtype)
+
+    def _store(self, access: Access, point: Point, values: dict[Term, Lanes], value: Lanes) -> None:
+        dtype, function, lanes = _in_memory(access.value.dtype), self.function, self.nest.lanes
+        pointers, run = self._pointers(access, point, values)
+        value, align = value.astype(dtype).splat(value.count if run == 1 else lanes), dtype.itemsize
+        if run == 1:
+            for lane, pointer in enumerate(pointers):
+                function.line(f"store {value.part(lane, 1)}, ptr {pointer}, align {align}")
+        elif run == lanes or self.nest.addresses[access].buffer.padded:
+            function.line(f"store {value}, ptr {pointers[0]}, align {align}")
+        else:
+            mask = self._mask(run)
+            arguments = (
+                (value.type, value.name),
+                ("ptr", pointers[0]),
+                ("i32", str(align)),
+                (mask.type, mask.name),
+            )
+            function.line(
+                function.call("void", f"llvm.masked.store.{intrinsic_suffix(dtype, lanes)}.p0", *arguments)
+            )
+
+
+def _in_memory(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.uint8) if dtype == BOOL else dtype
+
+
+def _times(index: Lanes, factor: int) -> Lanes:
+    if index.literal is not None:
+        return index.function.literal(index.literal * factor, INT64)
+    return index if factor == 1 else index.emit(f"mul nsw {index}, {factor}")
+
+
+def _neutral(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
+    if combine is np.add:
+        return 0
+    limits = (
+        (False, True)
+        if dtype == BOOL
+        else (-np.inf, np.inf)
+        if dtype.kind == "f"
+        else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    return limits[combine is np.minimum]

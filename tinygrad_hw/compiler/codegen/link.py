@@ -1,0 +1,252 @@
+"""Joining the kernels into one LLVM module, with the function that Python calls.
+
+That function takes a tuple of arrays, the program's slots. Slot 0 is the control array of int64:
+the first step, the step to stop before, and for each slot that moves, its stride in bytes from step to step.
+It returns 0, or else the number of a `Fallback` for Python to run, having stored the step in the control
+array. If the arena's first word then holds that number, the next call goes on from there.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from ..ir.lanes import INT64, Function, Lanes
+from ..ir.values import Value
+from ..passes.steps import Fallback, Repeat
+from .emit import KernelWriter, signature
+from .nests import Buffer, Moves, Nest, address
+from .threads import FORK
+
+ENTRY = "run"
+FIRST_STRIDE = 1  # Slot i has its stride at control[FIRST_STRIDE + i].
+_LONGEST_RUN = 48  # Of calls in one function. LLVM's time grows faster than a function's length.
+
+# Both are part of the stable layouts of CPython's tuples and NumPy's arrays.
+_TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
+
+# The arena starts with words that outlast a return to Python: where to go on, and the loops' counters.
+RESUME, _STEP, _FIRST_COUNTER = range(3)
+
+
+def header_bytes(steps: Sequence[Nest | Fallback]) -> int:
+    return 8 * (_FIRST_COUNTER + max((len(step.within) for step in steps), default=0))
+
+
+class Linker:
+    """The `prologue` runs once, and the `steps` for each step of a loop.
+
+    Slots 1 to `moving` move from step to step, and the thread pool comes just before slot `arena`.
+    """
+
+    def __init__(
+        self,
+        prologue: Sequence[Nest | Fallback],
+        steps: Sequence[Nest | Fallback],
+        buffers: Mapping[Value, Buffer],
+        moving: int,
+        arena: int,
+    ) -> None:
+        self.buffers, self.moving, self.arena = buffers, moving, arena
+        self.most_parameters = max(
+            [2, *(len(x.addresses) for x in (*prologue, *steps) if isinstance(x, Nest))]
+        )
+        self.uses_threads = False
+        self.fallbacks: list[Fallback] = []  # By number, from 1.
+        self.declarations: set[str] = set()
+        self._names: dict[str, str] = {}
+        self._kernels: dict[Hashable, str] = {}
+        self._entry = _Caller(self).entry(prologue, steps)
+
+    @property
+    def text(self) -> str:
+        internal = [f"define internal void {name}{definition}" for definition, name in self._names.items()]
+        return "\n".join([*sorted(self.declarations), *internal, self._entry])
+
+    def kernel(self, nest: Nest) -> str:
+        """The name of a nest's function, which repeated blocks share."""
+        if (key := signature(nest)) not in self._kernels:
+            writer = KernelWriter(nest)
+            self._kernels[key] = self.define(writer.definition)
+            self.declarations |= writer.function.declarations
+        return self._kernels[key]
+
+    def define(self, definition: str) -> str:
+        """The name of a function. Those with the same text are one."""
+        return self._names.setdefault(definition, f"@kernel{len(self._names)}")
+
+
+class _Caller(Function):
+    """A function that calls kernels. Its counters are in memory, so it can be entered within a loop."""
+
+    def __init__(self, linker: Linker, within: Sequence[Repeat] = ()) -> None:
+        super().__init__()
+        self.linker = linker
+        self.declarations = linker.declarations
+        self.open = list(within)
+
+    def entry(self, prologue: Sequence[Nest | Fallback], steps: Sequence[Nest | Fallback]) -> str:
+        self._begin(self._slot(self.linker.arena))
+        resume, start = self._word(self.counters, RESUME), len(self.lines)
+        self.lines.append("")  # The jump, once its targets are known.
+        self.label("start")
+        with self.scope():
+            self._set(self.counters, _STEP, self._word(self.control, 0))
+        self._steps(prologue)
+        with self._counting(_STEP, lambda: self._word(self.control, 0), lambda: self._word(self.control, 1)):
+            self._steps(steps)
+        self.line("ret i32 0")
+        numbers = [i for i, step in enumerate(self.linker.fallbacks, 1) if not step.call.only_if]
+        targets = " ".join(f"i64 {number}, label %after{number}" for number in numbers)
+        self.lines[start] = f"  switch {resume}, label %start [{targets}]"
+        return "\n".join([f"define i32 @{ENTRY}(ptr %slots) nounwind {{", *self.lines, "}"])
+
+    def task(self, steps: Sequence[Nest | Fallback]) -> str:
+        """What a thread runs: some turns of a parallel repeat. It is given the slots and the step."""
+        self.line(f"%counters = alloca i8, i64 {header_bytes(steps)}")
+        self.line("%slots = load ptr, ptr %given")
+        self._begin("%counters")
+        self._set(self.counters, _STEP, self._word("%given", 1))
+        with self._counting(_FIRST_COUNTER, *(partial(Lanes, self, x, INT64, 1) for x in ("%begin", "%end"))):
+            self._steps(steps)
+        return self.definition("ptr %given, i64 %begin, i64 %end")
+
+    def part(self, nests: Sequence[Nest]) -> str:
+        self._begin("%counters")
+        self._kernels(nests)
+        return self.definition("ptr %slots, ptr %counters")
+
+    def _begin(self, counters: str) -> None:
+        self.line(f"%buffers = alloca ptr, i64 {self.linker.most_parameters}")
+        self.control, self.counters = self._slot(0), counters
+
+    def _steps(self, steps: Sequence[Nest | Fallback]) -> None:
+        depth = len(self.open)
+        for _, group in itertools.groupby(steps, lambda step: step.within[depth : depth + 1] or type(step)):
+            run: list[Any] = list(group)
+            if len(run[0].within) > depth:
+                self._repeat(run[0].within[depth], run)
+            elif isinstance(run[0], Fallback):
+                for step in run:
+                    with self.scope():
+                        self._fallback(step)
+            elif len(run) <= _LONGEST_RUN:
+                self._kernels(run)
+            else:
+                for start in range(0, len(run), _LONGEST_RUN):
+                    part = _Caller(self.linker, self.open).part(run[start : start + _LONGEST_RUN])
+                    self.line(f"call void {self.linker.define(part)}(ptr %slots, ptr {self.counters})")
+
+    def _kernels(self, nests: Sequence[Nest]) -> None:
+        with self.scope():
+            for stride in {buffer.private for nest in nests for buffer, _ in nest.parameters}:
+                self._memory(stride)
+            for nest in nests:
+                with self.scope():  # Fetching other pointers again is cheaper than keeping them across calls.
+                    self._kernel(nest)
+
+    def _repeat(self, repeat: Repeat, steps: Sequence[Nest | Fallback]) -> None:
+        if repeat.parallel:
+            with self.scope():
+                task = self.linker.define(_Caller(self.linker, [repeat]).task(steps))
+                self._fork(
+                    task, ["ptr %slots", str(self._word(self.counters, _STEP))], repeat.count, repeat.count
+                )
+            return
+
+        def bound(side: int) -> Lanes:
+            if repeat.among is None:
+                return self.literal(side * repeat.count, INT64)
+            rounding = 0 if repeat.favours_last else repeat.among.count - 1
+            scaled: Lanes = (self._counter(repeat.among) + side) * repeat.count + rounding
+            return scaled.emit(f"udiv {scaled}, {repeat.among.count}")
+
+        with self._counting(_FIRST_COUNTER + len(self.open), partial(bound, 0), partial(bound, 1)):
+            self.open.append(repeat)
+            self._steps(steps)
+            self.open.pop()
+
+    @contextmanager
+    def _counting(self, word: int, first: Callable[[], Lanes], stop: Callable[[], Lanes]) -> Iterator[None]:
+        """A loop whose body takes no register from its head."""
+        name = f"loop{len(self.lines)}"
+
+        def go_to(turn: Lanes) -> None:
+            self._set(self.counters, word, turn)
+            self.line(f"br {turn < stop()}, label %{name}, label %{name}.done")
+
+        with self.scope():
+            go_to(first())
+        self.label(name)
+        with self.scope():
+            yield
+            go_to(self._word(self.counters, word) + 1)
+        self.label(f"{name}.done")
+
+    def _kernel(self, nest: Nest) -> None:
+        kernel = self.linker.kernel(nest)
+        pointers = [f"ptr {self._pointer(*parameter)}" for parameter in nest.parameters]
+        if nest.sharing is None:
+            self.line(f"call void {kernel}({', '.join(pointers)})")
+        else:
+            self._fork(kernel, pointers, nest.sharing.iterations, nest.sharing.most)
+
+    def _fork(self, task: str, arguments: list[str], count: int, most: int) -> None:
+        self.linker.uses_threads, pool = True, self._slot(self.linker.arena - 1)
+        for i, argument in enumerate(arguments):
+            self._set("%buffers", i, argument)
+        fork = self.assign(f"load ptr, ptr {self._offset(pool, 8 * FORK)}")
+        self.line(f"call void {fork}(ptr {pool}, ptr {task}, ptr %buffers, i64 {count}, i64 {most})")
+
+    def _fallback(self, step: Fallback) -> None:
+        """Return to Python: always, or for a check, only if its flag is set."""
+        self.linker.fallbacks.append(step)
+        number = len(self.linker.fallbacks)
+        if step.call.only_if:
+            flag = address(step.operands[-1], self.linker.buffers[step.operands[-1].value], 0)
+            place = self._offset(self._pointer(flag.buffer, ()), 4 * flag.offset)
+            is_set = self.assign(f"icmp ne i32 {self.assign(f'load i32, ptr {place}')}, 0")
+            self.line(f"br i1 {is_set}, label %failed{number}, label %after{number}")
+            self.label(f"failed{number}")
+        self._set(self.control, 0, self._word(self.counters, _STEP))
+        self.line(f"ret i32 {number}")
+        self.label(f"after{number}")
+
+    def _pointer(self, buffer: Buffer, moves: Moves) -> str:
+        if buffer.slot is None:
+            pointer = self._offset(self._memory(buffer.private), buffer.offset)
+        else:
+            pointer = self._slot(buffer.slot)
+            if buffer.slot <= self.linker.moving:
+                stride = self._word(self.control, FIRST_STRIDE + buffer.slot)
+                step = self._word(self.counters, _STEP)
+                if buffer.ahead:  # After the last step there is no next one, and nothing needs its result.
+                    step = (step + 1).intrinsic("smin", self._word(self.control, 1) - 1)
+                pointer = self._offset(pointer, (step * stride).name)
+        for repeat, count in moves:
+            pointer = self._offset(pointer, (self._counter(repeat) * (count * buffer.itemsize)).name)
+        return pointer
+
+    def _memory(self, stride: int) -> str:
+        """The arena, as far on as the open parallel repeat's own buffers lie."""
+        arena = self._slot(self.linker.arena)
+        return self._offset(arena, (self._counter(self.open[0]) * stride).name) if stride else arena
+
+    def _counter(self, repeat: Repeat) -> Lanes:
+        return self._word(self.counters, _FIRST_COUNTER + self.open.index(repeat))
+
+    def _slot(self, slot: int) -> str:
+        array = self.assign(f"load ptr, ptr {self._offset('%slots', _TUPLE_ITEMS + 8 * slot)}")
+        return self.assign(f"load ptr, ptr {self._offset(array, _ARRAY_DATA)}")
+
+    def _offset(self, pointer: str, count: int | str) -> str:
+        return self.assign(f"getelementptr i8, ptr {pointer}, i64 {count}") if count else pointer
+
+    def _word(self, pointer: str, word: int) -> Lanes:
+        return Lanes(self, self.assign(f"load i64, ptr {self._offset(pointer, 8 * word)}"), INT64, 1)
+
+    def _set(self, pointer: str, word: int, value: Lanes | str) -> None:
+        self.line(f"store {value}, ptr {self._offset(pointer, 8 * word)}")

@@ -1,0 +1,162 @@
+"""Kernels as concrete loops over concrete memory."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..ir import indices
+from ..ir.values import Value
+from ..passes.steps import LONGEST_CHAIN, Access, Kernel, Repeat, Term
+
+Moves: TypeAlias = tuple[tuple[Repeat, int], ...]  # How far each turn of a repeat takes a pointer.
+
+CROWDED = 2048  # Rows that lie a multiple of this many bytes apart crowd into a few sets of the cache.
+
+
+@dataclass(eq=False)
+class Buffer:
+    """Memory for one value. Strides and size count elements."""
+
+    strides: tuple[int, ...]
+    size: int
+    itemsize: int
+    slot: int | None = None  # Its place among the program's arrays, or None for a part of the arena.
+    offset: int = 0  # In the arena, in bytes.
+    padded: bool = False  # Its kernel may store whole vectors past the end of a row.
+    host: Buffer | None = None  # An earlier buffer that this one overwrites, element by element.
+    ahead: bool = False  # It is an argument of the next step.
+    private: int = 0  # If each thread has its own copy, how many bytes lie between them.
+
+    @property
+    def memory(self) -> Buffer:
+        return self.host or self
+
+    @classmethod
+    def row_major(cls, value: Value, slot: int | None = None) -> Buffer:
+        return cls(indices.row_major(value.shape), value.size, value.dtype.itemsize, slot)
+
+    @classmethod
+    def ordered(cls, value: Value, axes: Sequence[int], row_axes: int = 1, lanes: int = 1) -> Buffer:
+        """With its axes in this order. The last `row_axes` make a row, which is padded to whole vectors."""
+        strides, step, itemsize = [0] * len(value.shape), 1, value.dtype.itemsize
+        for depth, axis in enumerate(reversed(axes), 1):
+            strides[axis], step = step, step * value.shape[axis]
+            if depth == row_axes and lanes > 1:
+                step = -(-step // lanes) * lanes
+                step += lanes * (step * itemsize % CROWDED == 0 and depth < len(axes))
+        return cls(tuple(strides), step, itemsize)
+
+    @classmethod
+    def with_innermost(cls, value: Value, axis: int, lanes: int = 1) -> Buffer:
+        return cls.ordered(value, [*(x for x in range(len(value.shape)) if x != axis), axis], 1, lanes)
+
+
+class Address(NamedTuple):
+    """An access, in elements of its buffer."""
+
+    buffer: Buffer
+    strides: tuple[int, ...]  # For each loop.
+    offset: int
+    row_stride: int
+    moves: Moves
+
+
+@dataclass(eq=False)
+class Loop:
+    size: int
+    merged: list[int]  # The kernel's loops that this one runs as one, outermost first.
+    reduced: bool
+
+
+class Sharing(NamedTuple):
+    loop: Loop
+    iterations: int
+    most: int  # How many parts the work is worth cutting into.
+
+
+@dataclass(eq=False)
+class Nest:
+    """A kernel with its loops and addresses settled."""
+
+    kernel: Kernel
+    loops: list[Loop]  # Outermost first.
+    vector: Loop | None
+    lanes: int
+    addresses: dict[Access, Address]
+    across: Loop | None = None  # For a transposing copy, the loop along which its source is contiguous.
+    tile: dict[Loop, int] = field(default_factory=dict)
+    sharing: Sharing | None = None
+
+    @property
+    def within(self) -> tuple[Repeat, ...]:
+        return self.kernel.within
+
+    @property
+    def parameters(self) -> list[tuple[Buffer, Moves]]:
+        """The pointers that its function is given."""
+        return list(dict.fromkeys((x.buffer, x.moves) for x in self.addresses.values()))
+
+    @property
+    def adds_in_float64(self) -> bool:
+        """Like terms all round the same way, so the error of a float32 sum grows with its length."""
+        kernel = self.kernel
+        if not (kernel.precise and kernel.reduced and kernel.stores[-1][1].dtype == np.float32):
+            return False
+        if len(kernel.loads) > 1 and all(self.loops_of(x) != self.loops for x in kernel.loads):
+            return False  # A matrix product or a distance, spelled as a sum over broadcast operands.
+        lengths = [-(-x.size // self.lanes) if x is self.vector else x.size for x in self.loops if x.reduced]
+        return math.prod(lengths) > LONGEST_CHAIN
+
+    def stride(self, access: Access, loop: Loop) -> int:
+        return self.addresses[access].strides[loop.merged[-1]]
+
+    def is_strided(self, access: Access, loop: Loop) -> bool:
+        return self.stride(access, loop) not in (0, 1)
+
+    def loops_of(self, access: Access) -> list[Loop]:
+        return [loop for loop in self.loops if self.stride(access, loop)]
+
+
+def address(access: Access, buffer: Buffer, loops: int) -> Address:
+    index = ((1, 0),) if access.flat else ((*buffer.strides, 0),)
+    ((*steps, offset),) = indices.compose(index, access.index, loops)
+    (row_stride,) = indices.moved(index, access.row_step) if access.rows else (0,)
+    moves = tuple((repeat, indices.moved(index, move)[0]) for repeat, move in access.moves.items())
+    return Address(buffer.memory, tuple(steps), offset, row_stride, moves)
+
+
+def dependencies(nest: Nest) -> dict[Term, frozenset[Loop]]:
+    """The loops along which each term changes."""
+    found: dict[Term, frozenset[Loop]] = {}
+    for term in nest.kernel.terms:
+        sources, own = list(term.operands), []
+        if term.load is not None:
+            own = nest.loops_of(term.load)
+            sources += [term.load.rows] if term.load.rows else []
+        found[term] = frozenset(own).union(*(found[source] for source in sources))
+    return found
+
+
+def collapse(kernel: Kernel, addresses: list[Address]) -> list[Loop]:
+    """Run as one any two loops that step through every buffer as one."""
+    kept = kernel.kept
+    loops = [Loop(size, [i], i >= kept) for i, size in enumerate(kernel.loops)]
+    in_order = any(access.rows for access, _ in kernel.stores)
+    while True:
+        neighbours = list(itertools.pairwise(loops))
+        for outer, inner in neighbours if in_order else [*neighbours, *itertools.permutations(loops, 2)]:
+            a, b = outer.merged[-1], inner.merged[-1]
+            if outer.reduced == inner.reduced and all(
+                x.strides[a] == x.strides[b] * inner.size for x in addresses
+            ):
+                inner.size, inner.merged = inner.size * outer.size, outer.merged + inner.merged
+                loops.remove(outer)
+                break
+        else:
+            return loops

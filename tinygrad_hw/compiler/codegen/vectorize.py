@@ -1,0 +1,147 @@
+"""Choosing which loop of a kernel runs along the vector lanes, by a rough model of the cost."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+
+from ..ir.values import Value
+from ..passes.steps import Access, Kernel, Repeat, Step, one_turn, turns
+from .nests import CROWDED, Buffer, Loop, Nest, address, collapse, dependencies
+
+# In vector instructions.
+SCATTERED = 2.0  # Moving one element to or from a lane by itself.
+BLOCKWISE = 0.6  # Moving it in a square block, which is transposed in registers.
+HORIZONTAL = 8  # Combining the lanes of a register.
+DOWNSTREAM = 24  # What later kernels will spend on each vector of a result.
+NEW_KERNEL = 60
+UNUSUAL = (
+    0.2  # For each element of a result whose last axis is not innermost: someone may have to transpose it.
+)
+
+_SMALLEST_BLOCK = 4
+
+
+class Vectorizer:
+    def __init__(self, buffers: Mapping[Value, Buffer], vector_bytes: int, steps: Sequence[Step]) -> None:
+        """`buffers` are those that have a layout so far. A kernel's other results will follow its choice."""
+        self.buffers, self.vector_bytes = buffers, vector_bytes
+        self._changing = {(x, repeat) for step in steps for x in step.writes for repeat in step.within}
+
+    def copied_within(self, kernel: Kernel, access: Access) -> tuple[Repeat, ...]:
+        """The repeats in each of whose turns an operand needs a new copy. Threads are best with their own."""
+        within = kernel.within
+        while within and not (
+            within[-1].parallel or within[-1] in access.moves or (access.value, within[-1]) in self._changing
+        ):
+            within = within[:-1]
+        return within
+
+    def __call__(self, kernel: Kernel) -> Nest:
+        known = [x for x in kernel.accesses if x.value in self.buffers]
+        addresses = {x: address(x, self.buffers[x.value], len(kernel.loops)) for x in known}
+        nest = Nest(kernel, collapse(kernel, list(addresses.values())), None, 1, addresses)
+        if kernel.is_copy and len(known) == 2:
+            across, along = (_contiguous_loop(nest, access) for access in known)
+            if across and along and across is not along:
+                nest.vector, nest.across = along, across
+                nest.lanes = min(
+                    self.lanes(kernel, along), 1 << min(along.size, across.size).bit_length() - 1
+                )
+                return nest
+        varying = dependencies(nest)
+        # A store by row number may hit one element twice, except along a loop within the row.
+        candidates = [
+            loop
+            for loop in reversed(nest.loops)
+            if all(
+                not x.rows or (nest.stride(x, loop) and loop not in varying[x.rows]) for x, _ in kernel.stores
+            )
+        ]
+        candidates = [loop for loop in candidates if loop.reduced or not kernel.stores_on_the_way]
+        nest.vector = min([*candidates, None], key=lambda loop: self._cost(nest, loop))
+        nest.lanes = self.lanes(kernel, nest.vector)
+        return nest
+
+    def lanes(self, kernel: Kernel, loop: Loop | None) -> int:
+        widest = max([term.dtype.itemsize for term in kernel.terms if term.dtype.kind == "f"] + [4])
+        return 1 if loop is None else min(self.vector_bytes // widest, 1 << (loop.size - 1).bit_length())
+
+    def innermost(self, nest: Nest, vector: Loop | None) -> Loop | None:
+        """The loop along which a new result will be contiguous."""
+        if vector is not None and not vector.reduced:
+            return vector
+        kept = [loop for loop in reversed(nest.loops) if not loop.reduced]
+        elements = math.prod(loop.size for loop in kept)
+        return min(kept, key=lambda loop: self._vectors(nest.kernel, loop, elements), default=None)
+
+    def _vectors(self, kernel: Kernel, loop: Loop | None, elements: int) -> int:
+        return elements if loop is None else elements // loop.size * -(-loop.size // self.lanes(kernel, loop))
+
+    def _cost(self, nest: Nest, vector: Loop | None) -> float:
+        kernel = nest.kernel
+        results = math.prod(loop.size for loop in nest.loops if not loop.reduced)
+        cost: float = max(kernel.work, 1) * self._vectors(kernel, vector, math.prod(kernel.loops))
+        if any(value not in self.buffers for value in kernel.writes):
+            inner = self.innermost(nest, vector)
+            cost += DOWNSTREAM * self._vectors(kernel, inner, results)
+            if inner and inner.merged[-1] != kernel.kept - 1:
+                cost += UNUSUAL * results
+        if vector is None:
+            return cost
+        strided = [access for access in nest.addresses if nest.is_strided(access, vector)]
+        cost += sum(min(_direct_cost(nest, x), self._copying_cost(nest, x, vector)) for x in strided)
+        return cost + HORIZONTAL * results * vector.reduced
+
+    def is_better_copied(self, nest: Nest, access: Access) -> bool:
+        """Whether an operand, or a result, should go through a buffer whose layout suits the kernel."""
+        if nest.vector is None:
+            return False
+        if nest.is_strided(access, nest.vector):
+            return self._copying_cost(nest, access, nest.vector) < _direct_cost(nest, access)
+        long_sums = [loop for loop in nest.loops_of(access) if loop.reduced and loop.size >= 128]
+        crowded = any(nest.stride(access, x) * access.value.dtype.itemsize % CROWDED == 0 for x in long_sums)
+        reused = math.prod(nest.kernel.loops) >= 64 * _elements(nest, access)
+        return crowded and reused and nest.stride(access, nest.vector) == 1 and not access.rows
+
+    def _copying_cost(self, nest: Nest, access: Access, vector: Loop) -> float:
+        is_load = access in nest.kernel.loads
+        if access.rows or nest.kernel.is_copy or (nest.kernel.partial and not is_load):
+            return math.inf
+        whole = is_load and transposable_axis(nest, access, vector) is not None
+        blockwise = vector.size >= _SMALLEST_BLOCK and _contiguous_loop(nest, access)
+        elements = one_turn(access, nest.kernel.loops)[0].value.size if whole else _elements(nest, access)
+        share = turns(self.copied_within(nest.kernel, access)) / turns(nest.within)
+        return share * (NEW_KERNEL + (BLOCKWISE if blockwise else SCATTERED) * elements)
+
+
+def only_axis(access: Access, loop: Loop) -> int | None:
+    """The one axis along which a loop moves an access, if that is by single steps."""
+    moved = [(axis, row[loop.merged[-1]]) for axis, row in enumerate(access.index) if row[loop.merged[-1]]]
+    return moved[0][0] if not access.flat and len(moved) == 1 and moved[0][1] == 1 else None
+
+
+def transposable_axis(nest: Nest, load: Access, vector: Loop) -> int | None:
+    """The axis to put innermost, if copying a whole operand is no more work than copying what is read."""
+    axis, part = only_axis(load, vector), one_turn(load, nest.kernel.loops)[0]
+    if axis is None or len(vector.merged) > 1 or part.value.size > _elements(nest, load):
+        return None
+    # Loops that run as one must still be able to.
+    strides = address(part, Buffer.with_innermost(part.value, axis), len(nest.kernel.loops)).strides
+    pairs = [pair for loop in nest.loops_of(load) for pair in itertools.pairwise(loop.merged)]
+    return axis if all(strides[a] == strides[b] * nest.kernel.loops[b] for a, b in pairs) else None
+
+
+def _contiguous_loop(nest: Nest, access: Access) -> Loop | None:
+    return next((x for x in nest.loops if nest.stride(access, x) == 1 and x.size >= _SMALLEST_BLOCK), None)
+
+
+def _elements(nest: Nest, access: Access) -> int:
+    return math.prod(loop.size for loop in nest.loops_of(access))
+
+
+def _direct_cost(nest: Nest, access: Access) -> float:
+    return SCATTERED * (
+        math.prod(nest.kernel.loops) if access in nest.kernel.loads else _elements(nest, access)
+    )

@@ -1,0 +1,340 @@
+"""Writing LLVM IR with NumPy's notation: a `Lanes` is a register, and arithmetic on it emits instructions."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ...core.primitive import NUMBERS, PRIMITIVES
+from .values import Form
+
+BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
+
+# For floats, signed integers, unsigned integers and booleans.
+_INSTRUCTIONS: dict[np.ufunc, tuple[str | None, ...]] = {
+    np.add: ("fadd", "add", "add", "or"),
+    np.subtract: ("fsub", "sub", "sub", None),
+    np.multiply: ("fmul", "mul", "mul", "and"),
+    np.divide: ("fdiv", None, None, None),
+    np.fmod: ("frem", None, None, None),
+    np.bitwise_and: (None, "and", "and", "and"),
+    np.bitwise_or: (None, "or", "or", "or"),
+    np.bitwise_xor: (None, "xor", "xor", "xor"),
+    np.left_shift: (None, "shl", "shl", None),
+    np.right_shift: (None, "ashr", "lshr", None),
+    np.equal: ("fcmp oeq", "icmp eq", "icmp eq", "icmp eq"),
+    np.not_equal: ("fcmp une", "icmp ne", "icmp ne", "icmp ne"),
+    np.less: ("fcmp olt", "icmp slt", "icmp ult", "icmp ult"),
+    np.less_equal: ("fcmp ole", "icmp sle", "icmp ule", "icmp ule"),
+    np.greater: ("fcmp ogt", "icmp sgt", "icmp ugt", "icmp ugt"),
+    np.greater_equal: ("fcmp oge", "icmp sge", "icmp uge", "icmp uge"),
+}
+_FLOAT_INTRINSICS: dict[np.ufunc, str] = {
+    np.sqrt: "sqrt", np.absolute: "fabs", np.floor: "floor", np.ceil: "ceil", np.copysign: "copysign",
+    np.sin: "sin", np.cos: "cos", np.power: "pow",
+}  # fmt: skip
+
+
+def element_type(dtype: np.dtype[Any]) -> str:
+    """As it is in memory. In a register, a boolean is one bit."""
+    return (
+        {2: "half", 4: "float", 8: "double"}[dtype.itemsize]
+        if dtype.kind == "f"
+        else f"i{8 * dtype.itemsize}"
+    )
+
+
+def register_type(dtype: np.dtype[Any], count: int) -> str:
+    element = "i1" if dtype == BOOL else element_type(dtype)
+    return element if count == 1 else f"<{count} x {element}>"
+
+
+def intrinsic_suffix(dtype: np.dtype[Any], count: int) -> str:
+    return f"v{count}" * (count > 1) + ("f" if dtype.kind == "f" else "i") + str(8 * dtype.itemsize)
+
+
+class Function:
+    """The body of an LLVM function, being written."""
+
+    def __init__(self) -> None:
+        self.lines = ["entry:"]
+        self.block = "entry"
+        self.declarations: set[str] = set()
+        self._known: dict[str, str] = {}
+
+    def assign(self, instruction: str) -> str:
+        """A register holding the instruction's result. One that is already in scope is used again."""
+        if instruction not in self._known:
+            self._known[instruction] = f"%v{len(self.lines)}"
+            self.line(f"{self._known[instruction]} = {instruction}")
+        return self._known[instruction]
+
+    def call(self, result: str, name: str, *arguments: tuple[str, str]) -> str:
+        """The text of a call. Each argument is a type and a value."""
+        self.declarations.add(f"declare {result} @{name}({', '.join(kind for kind, _ in arguments)})")
+        return f"call {result} @{name}({', '.join(map(' '.join, arguments))})"
+
+    def literal(self, number: Any, dtype: np.dtype[Any]) -> Lanes:
+        number = np.array(number).astype(dtype).item()
+        text = f"0x{struct.pack('>d', number).hex()}" if dtype.kind == "f" else str(number).lower()
+        return Lanes(self, text, dtype, 1, number)
+
+    def definition(self, parameters: str) -> str:
+        """Its text from the parameters on, if it returns nothing."""
+        return "\n".join([f"({parameters}) nounwind {{", *self.lines, "  ret void", "}"])
+
+    def line(self, text: str) -> None:
+        self.lines.append(f"  {text}")
+
+    def label(self, name: str) -> None:
+        self.lines.append(f"{name}:")
+        self.block = name
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        known = dict(self._known)
+        yield
+        self._known = known
+
+    @contextmanager
+    def only_if(self, condition: Lanes) -> Iterator[None]:
+        name = f"if{len(self.lines)}"
+        self.line(f"br {condition}, label %{name}, label %{name}.done")
+        self.label(name)
+        with self.scope():
+            yield
+        self.line(f"br label %{name}.done")
+        self.label(f"{name}.done")
+
+    def loop(
+        self,
+        count: int,
+        carried: Sequence[Lanes],
+        body: Callable[[Lanes, Sequence[Lanes]], Sequence[Lanes]],
+        shared: bool = False,
+    ) -> Sequence[Lanes]:
+        """Emit `for i in range(count): carried = body(i, carried)`.
+
+        A loop that is `shared` among threads runs only from the function's %begin to its %end.
+        """
+        if count < 2:
+            return body(self.literal(0, INT64), carried) if count else carried
+        before, name = self.block, f"loop{len(self.lines)}"
+        self.line(f"br label %{name}")
+        self.label(name)
+        first, initial = len(self.lines), [Lanes(self, "%begin" if shared else "0", INT64, 1), *carried]
+        current = [Lanes(self, f"%v{first + i}", x.dtype, x.count) for i, x in enumerate(initial)]
+        self.lines += [""] * len(initial)  # The phi nodes, once the body's results are known.
+        with self.scope():
+            results = body(current[0], current[1:])
+            following = [current[0] + 1, *results]
+            more = following[0] < (Lanes(self, "%end", INT64, 1) if shared else count)
+            self.line(f"br i1 {more.name}, label %{name}, label %{name}.done")
+        for i, (phi, start, again) in enumerate(zip(current, initial, following, strict=True)):
+            self.lines[first + i] = (
+                f"  {phi.name} = phi {phi.type} [{start.name}, %{before}], [{again.name}, %{self.block}]"
+            )
+        self.label(f"{name}.done")
+        return results
+
+
+class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
+    """A register of `count` elements. `literal` is their value, if it is known while compiling."""
+
+    def __init__(
+        self, function: Function, name: str, dtype: np.dtype[Any], count: int, literal: Any = None
+    ) -> None:
+        self.function, self.name, self.dtype, self.count, self.literal = function, name, dtype, count, literal
+        self.type = register_type(dtype, count)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def __bool__(self) -> bool:
+        raise TypeError("a scalar form cannot branch on a value; use np.where")
+
+    def emit(self, instruction: str, dtype: np.dtype[Any] | None = None, count: int | None = None) -> Lanes:
+        return Lanes(
+            self.function, self.function.assign(instruction), dtype or self.dtype, count or self.count
+        )
+
+    def intrinsic(self, name: str, *others: Lanes) -> Lanes:
+        operands = _widened([self, *others])
+        first = operands[0]
+        full_name = f"llvm.{name}.{intrinsic_suffix(first.dtype, first.count)}"
+        return first.emit(self.function.call(first.type, full_name, *((x.type, x.name) for x in operands)))
+
+    def splat(self, count: int) -> Lanes:
+        if count == self.count:
+            return self
+        if self.literal is not None:
+            return Lanes(self.function, f"splat ({self})", self.dtype, count, self.literal)
+        single = self.emit(
+            f"insertelement {register_type(self.dtype, count)} poison, {self}, i32 0", count=count
+        )
+        return single.emit(f"shufflevector {single}, {single.type} poison, <{count} x i32> zeroinitializer")
+
+    def part(self, start: int, count: int) -> Lanes:
+        """Some consecutive lanes. A single number stands for all lanes."""
+        if self.count == 1:
+            return self
+        if count == 1:
+            return self.emit(f"extractelement {self}, i32 {start}", count=1)
+        chosen = ", ".join(f"i32 {lane}" for lane in range(start, start + count))
+        return self.emit(f"shufflevector {self}, {self.type} poison, <{count} x i32> <{chosen}>", count=count)
+
+    def interleaved(self, other: Lanes, first: int) -> Lanes:
+        """Half the lanes of each, from `first` on, in turn."""
+        lanes = (first + i // 2 + i % 2 * self.count for i in range(self.count))
+        mixed = self.emit(
+            f"shufflevector {self}, {other}, <{self.count} x i32> <{', '.join(f'i32 {i}' for i in lanes)}>"
+        )
+        # Or LLVM spends milliseconds on looking for a shorter chain of shuffles, and finds none.
+        return mixed.intrinsic("arithmetic.fence") if self.dtype.kind == "f" else mixed
+
+    def multiply_add(self, factor: Any, addend: Any) -> Lanes:
+        """Rounded once, where the processor can."""
+        return self.intrinsic("fmuladd", self.coerce(factor, self.dtype), self.coerce(addend, self.dtype))
+
+    def select(self, chosen: Lanes, other: Lanes) -> Lanes:
+        condition, chosen, other = _widened([self, chosen, other])
+        return chosen.emit(f"select {condition}, {chosen}, {other}")
+
+    def clipped(self, low: int, high: int) -> Lanes:
+        """For int64."""
+        return self.intrinsic("smax", self.coerce(low, INT64)).intrinsic("smin", self.coerce(high, INT64))
+
+    def view(self, dtype: Any) -> Lanes:
+        return self.emit(f"bitcast {self} to {register_type(np.dtype(dtype), self.count)}", np.dtype(dtype))
+
+    def astype(self, dtype: Any) -> Lanes:
+        old, new = self.dtype, np.dtype(dtype)
+        if old == new:
+            return self
+        if self.literal is not None:
+            return self.function.literal(self.literal, new).splat(self.count)
+        target, grows = register_type(new, self.count), new.itemsize > old.itemsize or old == BOOL
+        if new == BOOL:
+            return self.emit(f"{'fcmp une' if old.kind == 'f' else 'icmp ne'} {self}, zeroinitializer", new)
+        if old.kind == "f" != new.kind:  # Out of range, the result is arbitrary, as NumPy's is.
+            whole = self.emit(f"{'fptoui' if new.kind == 'u' else 'fptosi'} {self} to {target}", new)
+            return whole.emit(f"freeze {whole}")
+        if new.kind == "f":
+            instruction = (
+                ("fpext" if grows else "fptrunc")
+                if old.kind == "f"
+                else "sitofp"
+                if old.kind == "i"
+                else "uitofp"
+            )
+        else:
+            instruction = (
+                ("sext" if old.kind == "i" else "zext")
+                if grows
+                else "trunc"
+                if self.type != target
+                else "bitcast"
+            )
+        return self.emit(f"{instruction} {self} to {target}", new)
+
+    def coerce(self, value: Any, dtype: np.dtype[Any]) -> Lanes:
+        return value.astype(dtype) if isinstance(value, Lanes) else self.function.literal(value, dtype)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is not np.where:
+            return NotImplemented
+        dtype = np.result_type(*(x if type(x) in NUMBERS else x.dtype for x in args[1:]))
+        return self.coerce(args[0], BOOL).select(self.coerce(args[1], dtype), self.coerce(args[2], dtype))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        kinds = tuple(x.dtype if hasattr(x, "dtype") else BOOL if type(x) is bool else type(x) for x in args)
+        dtype, *others, result = ufunc.resolve_dtypes((*kinds, None))
+        if method != "__call__" or kwargs or any(other != dtype for other in others):
+            return NotImplemented
+        operands = [self.coerce(x, dtype) for x in args]
+        if ufunc in _INSTRUCTIONS and (instruction := _INSTRUCTIONS[ufunc]["fiub".index(dtype.kind)]):
+            x, y = _widened(operands)
+            return x.emit(f"{instruction} {x}, {y.name}", result)
+        if ufunc in _FLOAT_INTRINSICS and dtype.kind == "f":
+            return operands[0].intrinsic(_FLOAT_INTRINSICS[ufunc], *operands[1:])
+        if ufunc in _COMPOSED:
+            return _COMPOSED[ufunc](*operands)
+        declared = PRIMITIVES.get(ufunc.__name__)
+        if declared is None or declared.scalar in (None, ufunc) or ufunc is np.power:
+            return NotImplemented
+        return declared.scalar(*operands)
+
+
+def _widened(operands: list[Lanes]) -> list[Lanes]:
+    count = max(operand.count for operand in operands)
+    return [operand.splat(count) for operand in operands]
+
+
+def _extreme(beats: np.ufunc) -> Callable[[Any, Any], Any]:
+    """`maximum` or `minimum`, which pass NaN on."""
+
+    def form(x: Any, y: Any) -> Any:
+        chosen = np.where(beats(y, x), y, x)
+        return (
+            chosen
+            if y.dtype.kind != "f" or (y.literal is not None and y.literal == y.literal)
+            else np.where(y != y, y, chosen)
+        )
+
+    return form
+
+
+def _divmod(x: Any, y: Any) -> tuple[Any, Any]:
+    """Rounded down, as in Python."""
+    if x.dtype.kind == "f":
+        rest = np.fmod(x, y)
+        quotient = np.where(y == 0, x / y, np.floor((x - rest) / y + 0.5))
+    else:  # The processor traps on a divisor of 0, and on the lowest number over -1.
+        signed = x.dtype.kind == "i"
+        flips = (y == -1) & signed
+        a, b = _widened([x, np.where((y == 0) | flips, 1, y)])  # type: ignore[list-item]
+        whole: Any = a.emit(f"{'sdiv' if signed else 'udiv'} {a}, {b.name}")
+        quotient, rest = np.where(y == 0, 0, np.where(flips, -whole, whole)), x - whole * b
+    overshot = (rest != 0) & ((rest < 0) != (y < 0))
+    return np.where(overshot, quotient - 1, quotient), np.where(overshot, rest + y, rest)
+
+
+_COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
+    np.negative: lambda x: x.emit(f"fneg {x}") if x.dtype.kind == "f" else 0 - x,
+    np.absolute: lambda x: np.where(x < 0, -x, x) if x.dtype.kind == "i" else x,
+    np.sign: lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
+    np.reciprocal: lambda x: 1 / x if x.dtype.kind == "f" else NotImplemented,
+    np.invert: lambda x: x ^ x.function.literal(-1, x.dtype),
+    np.maximum: _extreme(np.greater),
+    np.minimum: _extreme(np.less),
+    np.floor_divide: lambda x, y: _divmod(x, y)[0],
+    np.remainder: lambda x, y: _divmod(x, y)[1],
+}
+
+
+def apply(form: Form, operands: Sequence[Lanes], dtype: np.dtype[Any]) -> Lanes:
+    return operands[0].coerce(form.function(*operands, **dict(form.settings)), dtype)
+
+
+def measure(form: Form, dtypes: tuple[np.dtype[Any], ...], literals: tuple[Any, ...]) -> int | None:
+    """How many instructions a form takes on such operands, or None if it cannot be compiled for them."""
+    try:
+        return _measure(form, dtypes, literals)
+    except (TypeError, ValueError, KeyError):
+        return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _measure(form: Form, dtypes: tuple[np.dtype[Any], ...], literals: tuple[Any, ...]) -> int:
+    function = Function()
+    operands = [
+        Lanes(function, f"%x{i}", dtype, 1) if number is None else function.literal(number, dtype)
+        for i, (dtype, number) in enumerate(zip(dtypes, literals, strict=True))
+    ]
+    apply(form, operands, dtypes[0])
+    return max(len(function.lines) - 1, 1)

@@ -1,0 +1,245 @@
+"""Translating a traced graph into the compiler's language."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ...core.graph import Node, expanded_inputs, topological_order
+from ...core.primitive import Primitive, pick
+from ...core.replay import IDENTITIES, VIEWS
+from ...transforms.loops import Scan
+from . import indices, products
+from . import values as ir
+from .lanes import measure
+from .reshapes import unmerged
+from .slices import join_slices
+from .values import Piece, Value
+
+
+class Lowering(ir.Builder):
+    """`self[node]` is the value of any node that the roots depend on."""
+
+    def __init__(self, inputs: Iterable[Node], roots: Iterable[Node]) -> None:
+        super().__init__()
+        self.calls: list[
+            ir.Call
+        ] = []  # Those that must run even if nothing reads them, since they may raise.
+        self._values: dict[Node, Value] = {
+            node: self.add(ir.Input(node.shape, node.dtype, ())) for node in inputs
+        }
+        order = topological_order(roots, lambda node: () if node in self._values else expanded_inputs(node))
+        self._uses = Counter(source for node in order for source in expanded_inputs(node))
+        wholes = _composed_ops(order)
+        with np.errstate(all="ignore"):
+            for node in order:
+                if node not in self._values:
+                    self.origin = wholes.get(node, node)
+                    self._values[node] = self._lower(node)
+        self.origin = None
+
+    def __getitem__(self, node: Node) -> Value:
+        return self._values[node]
+
+    def _lower(self, node: Node) -> Value:
+        if (parts := expanded_inputs(node)) is not node.inputs:
+            return self[parts[0]]
+        if node.primitive is None:
+            assert node.value is not None
+            return self.constant(node.value)
+        operands = [self[source] for source in node.inputs]
+        if node.primitive is pick:
+            return self.add(ir.Result(node.shape, node.dtype, (operands[0],), node.settings["index"]))
+        if not node.primitive.builtin and node.primitive.scalar is None:
+            return self._call(node, operands)
+        if node.size == 0 and not node.several:
+            return self.constant(np.empty(node.shape, node.dtype))
+        if not isinstance(node.primitive, Scan) and (folded := self._fold(node, operands)) is not None:
+            return folded
+        lowered = None
+        if node.primitive.key in IDENTITIES:
+            return operands[0]
+        if node.primitive.key not in VIEWS and np.float16 in [x.dtype for x in (node, *node.inputs)]:
+            return self._call(node, operands)  # Many processors cannot even convert it.
+        if has_rule(node.primitive):
+            lowered = _RULES[node.primitive.name](self, node, *operands, **node.settings)
+        elif node.primitive.scalar is not None:
+            lowered = self._elementwise(node, operands)
+        return lowered or self._call(node, operands)
+
+    def _fold(self, node: Node, operands: list[Value]) -> Value | None:
+        """Compute now what depends on constants alone, unless that would store a broadcast."""
+        assert node.primitive is not None
+        arrays = []
+        for source, operand in zip(node.inputs, operands, strict=True):
+            if isinstance(operand, ir.Constant):
+                arrays.append(operand.array.item() if source.weak else operand.array)
+            elif (number := ir.literal(operand)) is not None:
+                arrays.append(np.broadcast_to(np.array(number, operand.dtype), operand.shape))
+            else:
+                return None
+        if node.size > 64 + 2 * sum(np.size(array) for array in arrays):
+            return None
+        result = node.primitive.evaluate(arrays, node.settings)
+        return None if isinstance(result, tuple) else self.constant(result)
+
+    def _call(self, node: Node, operands: list[Value]) -> Value:
+        call = self.add(ir.Call((), node.dtype, tuple(operands), node))
+        if must_run(node):
+            self.calls.append(call)
+        return call if node.several else self.add(ir.Result(node.shape, node.dtype, (call,)))
+
+    def _elementwise(self, node: Node, operands: list[Value]) -> Value | None:
+        """None where the op has no native form for these dtypes."""
+        primitive = node.primitive
+        assert primitive is not None and primitive.scalar is not None
+        kinds = [x.dtype.type(0).item() if x.weak else x.dtype for x in node.inputs]
+        dtypes = [np.result_type(*kinds) if x.weak else x.dtype for x in node.inputs]
+        if isinstance(primitive.forward, np.ufunc):
+            dtypes = list(primitive.forward.resolve_dtypes((*dtypes, None))[:-1])
+        cast = [self.cast(operand, dtype) for operand, dtype in zip(operands, dtypes, strict=True)]
+        numbers = [ir.literal(operand) for operand in cast]
+        for before, after in zip(operands, numbers, strict=True):
+            if before.dtype.kind != "f" and after is not None and after != ir.literal(before):
+                return None  # A Python integer that the dtype cannot hold.
+        if primitive.key in ("multiply", "scale") and 1 in numbers:
+            return self.broadcast(self.cast(cast[1 - numbers.index(1)], node.dtype), node.shape)
+        if primitive.key == "add" and (joined := join_slices(self, *cast)) is not None:
+            return joined
+        form = ir.Form(primitive.name, primitive.scalar, tuple(node.settings.items()))
+        cost = measure(form, tuple(dtypes), tuple(numbers))
+        return None if cost is None else self.map(form._replace(cost=cost), node.dtype, *cast)
+
+    def is_private(self, node: Node) -> bool:
+        return self._uses[node] == 1
+
+
+def _composed_ops(order: list[Node]) -> dict[Node, Node]:
+    """For each part of a composed op, the outermost op that it is a part of."""
+    wholes: dict[Node, Node] = {}
+    for node in reversed(order):
+        call = node.inputs[0] if node.primitive is pick else node
+        if call.expansion is not None and node not in wholes:
+            newest = max(source.serial for source in call.inputs)
+
+            def edges(part: Node, newest: int = newest) -> list[Node]:
+                return [x for x in expanded_inputs(part) if x.serial > newest]
+
+            wholes.update(dict.fromkeys(topological_order(edges(node), edges), node))
+    return wholes
+
+
+def _transpose(build: Lowering, node: Node, x: Value, axes: tuple[int, ...]) -> Value:
+    if isinstance(x, ir.Reduce) and build.is_private(node.inputs[0]):  # Compute it transposed to begin with.
+        terms = x.operands[0]
+        moved = build.permute(terms, (*axes, *range(len(axes), len(terms.shape))))
+        return build.reduce(x.combine, moved, len(terms.shape) - len(axes), x.precise)
+    return build.permute(x, axes)
+
+
+def _reduction(combine: np.ufunc) -> Callable[..., Value | None]:
+    def lower(build: Lowering, node: Node, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value | None:
+        if x.size == 0:
+            return build.constant(np.zeros(node.shape, node.dtype))
+        moved = build.permute(x, [axis for axis in range(len(x.shape)) if axis not in axes] + list(axes))
+        (terms,), count = unmerged(build, [moved], len(axes))
+        reduced = build.reduce(combine, build.cast(terms, node.dtype), count, precise=combine is np.add)
+        return build.reshape(reduced, node.shape)
+
+    return lower
+
+
+def _whole(x: Value) -> Piece:
+    return Piece(x, indices.identity(x.shape, x.shape))
+
+
+def _concatenate(build: Lowering, node: Node, *parts: Value, axis: int, sizes: tuple[int, ...]) -> Value:
+    pieces, start = [], 0
+    for part, size in zip(parts, sizes, strict=True):
+        pieces.append(
+            Piece(
+                part, indices.slice_index(node.shape, (*[slice(None)] * axis, slice(start, start + size)))[1]
+            )
+        )
+        start += size
+    return build.assemble(node.shape, node.dtype, pieces)
+
+
+def _set_slice(build: Lowering, node: Node, x: Value, part: Value, index: tuple[Any, ...]) -> Value:
+    shape, place = indices.slice_index(x.shape, index)
+    if math.prod(shape) == x.size and all(step >= 0 for row in place for step in row):
+        return build.reshape(build.cast(part, node.dtype), node.shape)
+    return build.assemble(node.shape, node.dtype, [_whole(x), Piece(part, place)])
+
+
+def _spread(build: Lowering, rows: Value, shape: tuple[int, ...]) -> Value:
+    """Row numbers, repeated along the axes within a row."""
+    padded = build.slice(
+        build.cast(rows, np.dtype(np.int64)), (..., *[None] * (len(shape) - len(rows.shape)))
+    )
+    return build.broadcast(padded, shape)
+
+
+def _take_rows(build: Lowering, node: Node, x: Value, rows: Value) -> Value:
+    return build.shared(ir.Gather(node.shape, node.dtype, (x, _spread(build, rows, node.shape))))
+
+
+def _scatter(accumulate: bool) -> Callable[..., Value | None]:
+    def lower(build: Lowering, node: Node, x: Value, rows: Value, values: Value) -> Value | None:
+        within = indices.identity(values.shape, values.shape)[len(rows.shape) :]
+        place = ((0,) * (len(values.shape) + 1), *within)
+        written = Piece(values, place, _spread(build, rows, values.shape), accumulate)
+        return build.assemble(node.shape, node.dtype, [_whole(x), written])
+
+    return lower
+
+
+def _check_range(build: Lowering, node: Node, x: Value, low: int, high: int, message: str) -> Value:
+    if x.dtype == np.uint64:  # As int64, the largest would pass for negative.
+        low = 0
+    wide = build.cast(x, np.dtype(np.int64))
+    below = build.ufunc(np.less, wide, build.constant(np.array(low)))
+    outside = build.ufunc(
+        np.bitwise_or, below, build.ufunc(np.greater_equal, wide, build.constant(np.array(high)))
+    )
+    flag = build.reduce(np.maximum, build.cast(outside, np.dtype(np.int32)), len(x.shape))
+    build.calls.append(build.shared(ir.Call((), node.dtype, (x, flag), node, flag)))
+    return x
+
+
+_RULES: dict[str, Callable[..., Value | None]] = {
+    "reshape": lambda build, node, x, shape: build.reshape(x, node.shape),
+    "broadcast_to": lambda build, node, x, shape: build.broadcast(x, node.shape),
+    "slice": lambda build, node, x, index: build.slice(x, index),
+    "transpose": _transpose,
+    "sum": _reduction(np.add),
+    "max": _reduction(np.maximum),
+    "min": _reduction(np.minimum),
+    "concatenate": _concatenate,
+    "set_slice": _set_slice,
+    "take_rows": _take_rows,
+    "add_rows": _scatter(accumulate=True),
+    "set_rows": _scatter(accumulate=False),
+    "check_range": _check_range,
+    "barrier": lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.BARRIER)),
+    **products.RULES,
+}
+
+
+def has_rule(primitive: Primitive) -> bool:
+    """Whether a primitive is translated as a whole, so that a trace need not record its parts."""
+    return primitive.key in _RULES
+
+
+def must_run(node: Node) -> bool:
+    """Whether a node runs even if nothing uses its result: a check, or a user's function, which may raise."""
+    primitive = node.primitive
+    if primitive is None or node.expansion is not None:
+        return False
+    if isinstance(primitive, Scan):
+        return any(map(must_run, primitive.loop.body.nodes))
+    return primitive.key == "check_range" or not (primitive.builtin or primitive.scalar or primitive.expand)

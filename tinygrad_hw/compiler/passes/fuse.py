@@ -1,0 +1,189 @@
+"""Grouping values into kernels: loop nests that keep intermediate results in registers."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from ..ir import indices
+from ..ir import values as ir
+from ..ir.indices import Index
+from ..ir.values import Value
+from .steps import Access, Fallback, Kernel, Step, Term, access_to, loops_over
+
+MAX_TERMS = 160  # Beyond this, a kernel spills registers and is slow to compile.
+_NEAR, _SMALL = 4, 4096  # In steps, and in elements.
+
+
+class _Inliner:
+    """Walks from the results back. Each value is computed inside the kernels that want it, or else stored."""
+
+    def __init__(self, needed: Collection[Value]) -> None:
+        self.stored = set(needed)
+        self.wanted: dict[Value, dict[tuple[Kernel, Index], Term]] = defaultdict(dict)
+        self.results: dict[Value, list[ir.Result]] = defaultdict(list)
+
+    def want(self, value: Value, kernel: Kernel, index: Index) -> Term:
+        """A term for an element of `value`. It is filled in when the walk reaches the value."""
+        if isinstance(value, ir.View):
+            index = indices.compose(value.index, index, len(kernel.loops))
+            value = value.operands[0]
+        return self.wanted[value].setdefault((kernel, index), Term(value.dtype))
+
+    def whole(self, value: Value) -> Access:
+        """All of a value, from memory."""
+        access = access_to(*ir.unviewed(value))
+        self.stored.add(access.value)
+        return access
+
+    def visit(self, value: Value) -> list[Step]:
+        """The steps that store a value, if any do."""
+        uses = self.wanted.pop(value, {})
+        inline = value not in self.stored and self._worth_inlining(value, [kernel for kernel, _ in uses])
+        for (kernel, index), term in uses.items():
+            if inline:
+                self._compute(term, value, kernel, index)
+                continue
+            kernel.terms.append(term)
+            if isinstance(value, ir.Constant) and not value.shape:
+                term.literal = value.array.item()
+            else:
+                term.load = access_to(value, index)
+                self.stored.add(term.load.value)
+        return list(self._steps(value)) if value in self.stored and value.size else []
+
+    def _worth_inlining(self, value: Value, kernels: list[Kernel]) -> bool:
+        if not isinstance(value, ir.Map | ir.Gather) or any(
+            len(kernel.terms) > MAX_TERMS for kernel in kernels
+        ):
+            return False
+        counts = [math.prod(kernel.loops) for kernel in kernels]
+        if sum(counts) <= value.size:  # Nothing is computed twice.
+            return True
+        # An outer product is cheaper to compute again than to fetch.
+        small = all(ir.unviewed(operand)[0].size < value.size for operand in value.operands)
+        return isinstance(value, ir.Map) and small and value.form.cost <= 4 and max(counts) <= value.size
+
+    def _compute(self, term: Term, value: Value, kernel: Kernel, index: Index) -> Term:
+        kernel.terms.append(term)
+        term.origin = value.origin
+        if isinstance(value, ir.Map):
+            term.form, term.operands = value.form, tuple(self.want(x, kernel, index) for x in value.operands)
+            return term
+        source, rows = value.operands
+        loops, within = len(kernel.loops), index[len(index) - len(source.shape) + 1 :]
+        term.load = load = self.whole(source)
+        load.rows, load.row_count = self.want(rows, kernel, index), source.shape[0]
+        load.row_step = tuple(row[0] for row in load.index)
+        load.index = indices.compose(load.index, ((0,) * (loops + 1), *within), loops)
+        return term
+
+    def _steps(self, value: Value) -> Iterator[Step]:
+        if isinstance(value, ir.Map | ir.Gather):
+            kernel, index = Kernel(loops_over(value.shape)), indices.identity(value.shape)
+            kernel.stores.append(
+                (Access(value, index), self._compute(Term(value.dtype), value, kernel, index))
+            )
+            yield kernel
+        elif isinstance(value, ir.Reduce):
+            source = value.operands[0]
+            loops, index = loops_over(source.shape), indices.identity(source.shape)
+            kernel = Kernel(loops, len(loops) - len(loops_over(value.shape)), value.combine, value.precise)
+            kernel.stores.append((Access(value, index[: len(value.shape)]), self.want(source, kernel, index)))
+            yield kernel
+        elif isinstance(value, ir.Assemble):
+            for piece in value.pieces:
+                loops, index = loops_over(piece.source.shape), indices.identity(piece.source.shape)
+                kernel = Kernel(loops, partial=True, accumulate=piece.accumulate)
+                place = Access(value, indices.compose(piece.place, index, len(loops)))
+                if piece.rows is not None:
+                    place.rows, place.row_count = self.want(piece.rows, kernel, index), value.shape[0]
+                    place.row_step = (1, *[0] * (len(value.shape) - 1))
+                kernel.stores.append((place, self.want(piece.source, kernel, index)))
+                yield kernel
+        elif isinstance(value, ir.Result):
+            self.stored.add(value.operands[0])
+            self.results[value.operands[0]].append(value)
+        elif isinstance(value, ir.Call):
+            yield Fallback(value, [self.whole(operand) for operand in value.operands], self.results[value])
+
+
+def inline(values: Sequence[Value], needed: Collection[Value]) -> list[Step]:
+    """Steps, in order, that store the needed values. Work that none of those needs is left out."""
+    inliner = _Inliner(needed)
+    groups = [
+        inliner.visit(value)
+        for value in reversed(values)
+        if value in inliner.stored or value in inliner.wanted
+    ]
+    steps = [step for group in reversed(groups) for step in group]
+    for step in steps:
+        if isinstance(step, Kernel):
+            step.terms.reverse()
+    return steps
+
+
+def merge(steps: Sequence[Step]) -> list[Step]:
+    """Join elementwise kernels that run over the same loops, where one feeds the other."""
+    position: dict[Step, int] = {}
+    writer: dict[Value, Step] = {}
+    read: set[Step] = set()  # Steps that another placed step depends on, and so cannot move down.
+    last_scalar: Step | None = None
+
+    def sources(step: Step) -> list[Step]:
+        found = dict.fromkeys(writer[value] for value in step.reads if value in writer)
+        return sorted((source for source in found if source in position), key=position.__getitem__)
+
+    for place, step in enumerate(steps):
+        if isinstance(step, Kernel):
+            for source in reversed(sources(step)):
+                if source not in read and isinstance(source, Kernel) and _can_join(source, step):
+                    step = _join(source, step)
+                    del position[step]
+            # Single numbers join the last kernel of their kind in any case, to save calls.
+            spare = [last_scalar] if last_scalar in position and not step.loops else []
+            latest = max(sources(step) + spare, key=position.__getitem__, default=None)
+            if (
+                isinstance(latest, Kernel)
+                and _can_join(latest, step)
+                and _may_run_early(step, place - position[latest])
+            ):
+                step, place = _join(latest, step), position[latest]
+            last_scalar = last_scalar if step.loops or step.partial else step
+        read.update(source for source in sources(step) if source is not step)
+        position[step] = place
+        writer.update(dict.fromkeys(step.writes, step))
+    return sorted(position, key=position.__getitem__)
+
+
+def _may_run_early(kernel: Kernel, steps: int) -> bool:
+    """A large result that is computed long before its time takes up memory meanwhile."""
+    return steps <= _NEAR or math.prod(kernel.loops) <= _SMALL
+
+
+def _can_join(first: Kernel, second: Kernel) -> bool:
+    if first.loops != second.loops or len(first.terms) + len(second.terms) > MAX_TERMS:
+        return False
+    passed = [access for access in second.loads if access.value in first.writes]
+    return all(map(first.walks, passed + [access for access, _ in first.stores])) and not (
+        second.reduced or second.partial
+    )
+
+
+def _join(first: Kernel, second: Kernel) -> Kernel:
+    computed = {access.value: term for access, term in first.stores}
+    for term in second.terms:
+        if term.load and term.load.value in computed:
+            term.form, term.operands, term.load = ir.COPY, (computed[term.load.value],), None
+    first.terms += second.terms
+    first.stores += second.stores
+    return first
+
+
+def drop_unread_stores(steps: Sequence[Step], needed: Collection[Value]) -> None:
+    """After merging, a value that only its own kernel used need not reach memory."""
+    read = {value for step in steps for value in step.reads}.union(needed)
+    for step in steps:
+        if isinstance(step, Kernel):
+            step.stores = [(access, term) for access, term in step.stores if access.value in read]

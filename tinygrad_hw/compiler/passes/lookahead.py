@@ -1,0 +1,72 @@
+"""Fusing a weight's update with the next step's first product, so that a loop of steps passes over it once.
+
+With one row at a time, that pass over memory is nearly all that a step costs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..ir import indices
+from ..ir import values as ir
+from ..ir.values import Value
+from .steps import Access, Kernel, Plan, Term
+
+_LEAST, _SHORTEST_ROW = 8192, 64  # A smaller weight stays in the nearest cache anyway.
+
+
+def look_ahead(plan: Plan) -> Plan:
+    """The product moves before the first step. In each, the update leaves its result for the next."""
+    memory, arguments = plan.memory, set(plan.arguments)
+    kernels = [step for step in plan.steps if isinstance(step, Kernel) and not step.within]
+    updates = {
+        memory[x]: (kernel, x) for kernel in kernels for x in kernel.writes if memory.get(x, x) is not x
+    }
+    for product in kernels:
+        weights = [load for load in product.loads if load.value not in arguments]
+        if (
+            len(weights) != 1
+            or weights[0].value not in updates
+            or not _is_product_by_rows(product, weights[0])
+        ):
+            continue
+        (update, new_weight), (result,) = updates[weights[0].value], product.writes
+        is_read_later = any(result in step.reads for step in plan.steps[plan.steps.index(update) :])
+        has_temporaries = any(x not in memory for x in update.writes)  # A reduction cannot lay them out.
+        if update.reduced or update.partial or result in memory or is_read_later or has_temporaries:
+            continue
+        upcoming = {x: Value(x.shape, x.dtype, ()) for x in product.reads if x in arguments}
+        fused = _fused(update, product, new_weight, upcoming)
+        steps = [fused if step is update else step for step in plan.steps if step is not product]
+        own = plan.own | {result: np.empty(result.shape, result.dtype)}
+        return replace(plan, steps=steps, own=own, prologue=[product], upcoming=upcoming)
+    return plan
+
+
+def _is_product_by_rows(kernel: Kernel, weight: Access) -> bool:
+    if kernel.reduced != 1 or len(kernel.loops) != 2 or any(x.rows for x in kernel.loads):
+        return False
+    is_large = weight.value.size >= _LEAST and kernel.loops[1] >= _SHORTEST_ROW
+    return is_large and weight.value.shape == kernel.loops and weight.index == indices.identity(kernel.loops)
+
+
+def _fused(update: Kernel, product: Kernel, new_weight: Value, upcoming: Mapping[Value, Value]) -> Kernel:
+    terms: dict[Term, Term] = {}
+    updated = next(term for store, term in update.stores if store.value is new_weight)
+    for term in product.terms:
+        if term.load and term.load.value not in upcoming:
+            terms[term] = Term(term.dtype, ir.COPY, (updated,))
+        else:
+            load = term.load and replace(term.load, value=upcoming[term.load.value])
+            terms[term] = Term(
+                term.dtype, term.form, tuple(terms[x] for x in term.operands), load, term.literal
+            )
+    ((store, total),) = product.stores
+    return replace(
+        product,
+        terms=[*update.terms, *terms.values()],
+        stores=[*update.stores, (replace(store), terms[total])],
+    )

@@ -1,0 +1,100 @@
+"""Running a `scan` in native code: its body's steps are repeated, and work on the outer arrays in place."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+
+from ...transforms.loops import Loop
+from ..ir import indices
+from ..ir.values import Value
+from .steps import Access, Fallback, Kernel, Plan, Repeat, Step, Term, all_of, copy_kernel
+
+
+def repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:
+    """The steps that do a scan's work."""
+    repeat = Repeat(loop.length)
+    first, sequences, shared = loop.split(call.operands)
+    starts = {values[0]: start for values, start in zip(body.state, first, strict=True)}
+    renewed = {new: old for old, *changed in body.state for new in changed}
+    carry = {old: starts[old] for old in renewed.values()}
+    stacked = [all_of(x) for x in call.results if x.position >= loop.carried]
+    items = [_item(x, repeat, loop.reverse) for x in sequences + stacked]
+    given = dict(zip(body.arguments, items[: len(sequences)] + shared, strict=True))
+    given |= {old: start for old, start in starts.items() if old not in carry}
+    returned = dict(zip(body.results, items[len(sequences) :], strict=True))
+
+    # NumPy and flat accesses need a value to have memory of its own.
+    apart = {x.value for step in body.steps for x in step.accesses if x.flat or isinstance(step, Fallback)}
+    places = given | returned | {new: all_of(old) for new, old in renewed.items()}
+    for kernel in (step for step in body.steps if isinstance(step, Kernel)):
+        for access in kernel.accesses:
+            if access.value in places and access.value not in apart:
+                _redirect(access, places[access.value], len(kernel.loops))
+    steps = [
+        *(_copy(x, place, all_of(x)) for x, place in given.items() if x in apart),
+        *body.steps,
+        *(_copy(x, all_of(x), place) for x, place in places.items() if x in apart and x not in given),
+    ]
+    steps = [step for step in steps if _has_work(step)]
+    _credit(call, steps)
+    varying = _varying(steps, repeat, carry)
+    for step in varying:
+        step.within = (repeat, *step.within)
+    before = [_copy(x, start, all_of(x)) for x, start in carry.items()]
+    last = [all_of(old) if old in carry else start for old, start in starts.items()]
+    after = [_copy(x, last[x.position], all_of(x)) for x in call.results if x.position < loop.carried]
+    hoisted = [step for step in steps if repeat not in step.within]
+    return [*filter(_has_work, before), *hoisted, *varying, *filter(_has_work, after)]
+
+
+def _credit(call: Fallback, steps: Sequence[Step]) -> None:
+    """In a drawing, the body's work is the scan's."""
+    for step in steps:
+        parts: list[Term | Value] = [*step.terms] if isinstance(step, Kernel) else [step.call]
+        for part in (*parts, *step.writes):
+            part.origin = call.call.origin
+    for result in call.results:
+        result.origin = call.call.origin
+
+
+def _copy(like: Value, source: Access, target: Access) -> Kernel:
+    return copy_kernel(like.shape, source, target)
+
+
+def _has_work(step: Step) -> bool:
+    return isinstance(step, Fallback) or 0 not in step.loops
+
+
+def _item(sequence: Access, repeat: Repeat, reverse: bool) -> Access:
+    """The part of a sequence that the current turn is at."""
+    start, direction = (repeat.count - 1, -1) if reverse else (0, 1)
+    index = tuple((*rest, offset + start * step) for step, *rest, offset in sequence.index)
+    move = tuple(direction * row[0] for row in sequence.index)
+    return Access(sequence.value, index, sequence.flat, moves={repeat: move} if any(move) else {})
+
+
+def _redirect(access: Access, place: Access, loops: int) -> None:
+    """Point an access at the place where its value really lies."""
+    access.value, access.flat = place.value, place.flat
+    access.index = indices.compose(place.index, access.index, loops)
+    access.row_step = indices.moved(place.index, access.row_step) if access.rows else ()
+    access.moves = place.moves | {repeat: indices.moved(place.index, x) for repeat, x in access.moves.items()}
+
+
+def _varying(steps: Sequence[Step], repeat: Repeat, carry: Container[Value]) -> list[Step]:
+    """The steps that differ from turn to turn. The others run once, before the loop."""
+    changing: set[Value] = set()
+
+    def varies(step: Step) -> bool:
+        if isinstance(step, Fallback) or step.within:
+            return True
+        return any(repeat in x.moves or x.value in carry or x.value in changing for x in step.accesses)
+
+    while True:  # A later piece can show that an array's earlier pieces must stay too.
+        known, found = len(changing), []
+        for step in steps:
+            if varies(step):
+                found.append(step)
+                changing.update(step.writes)
+        if len(changing) == known:
+            return found

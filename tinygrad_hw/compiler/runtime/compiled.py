@@ -1,0 +1,298 @@
+"""One compiled version of a function, with the Python that runs before and after its native code.
+
+Both are generated as straight-line source, since a call has only a few microseconds to spend on them.
+"""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core import tree
+from ...core.graph import Array, Node, state, topological_order
+from ...core.marks import mark
+from ...core.replay import replay
+from ...core.strides import is_row_major
+from ...core.tensor import Tensor, wrap
+from ...core.views import View
+from ...ops import asarray, logits, random
+from ..capture.changes import Touched
+from ..capture.guards import MISSES, Guard
+from ..capture.recording import Condition
+from ..capture.tracing import Output, Outside, Traced
+from .differentiable import Differentiable
+from .program import Program, Slots
+from .state import SOLE_OWNER, Adopter, Aliases, DrawingProgram, Gradient, are_distinct, make_leaf, overwrite
+
+_SOURCE = """
+def bind(args, kwargs):
+    try:
+        if not ({tests}):
+            return None
+    except MISSES:
+        return None
+    {prepare}
+    return ({slots},)
+
+def finish(slots, args, kwargs, attached=None, stacked=False):
+    {update}
+    return {result}
+
+def argument_values(args, kwargs):
+    return [{arguments}]
+"""
+_NAMES = {
+    "MISSES": MISSES, "state": state, "refs": sys.getrefcount, "wrap": wrap, "rebuild": tree.rebuild,
+    "overwrite": overwrite, "remember": logits.remember, "make_leaf": make_leaf, "mark": mark,
+    "empty": np.empty, "contiguous": np.ascontiguousarray, "are_distinct": are_distinct,
+}  # fmt: skip
+
+
+class Compiled:
+    """`bind(args, kwargs)` gives the program's slots, or None if a guard fails. `finish` gives the result."""
+
+    def __init__(self, traced: Traced, title: str) -> None:
+        self.outputs, self.paths, self.modes = traced.outputs, traced.reach.tensors, traced.modes
+        self.trains = any(
+            entry.new_grad or (entry.new_value and entry.requires_grad) for entry in traced.touched
+        )
+        self._guards = guards = traced.reach.guards
+        name = guards.name
+        watched, guards.all = guards.all, {}  # The arguments go first: they differ most often.
+        traced.arguments.add_guards(guards)
+        guards.add(f"state.grad_enabled is {state.grad_enabled}", "no_grad")
+        for entry in traced.touched:
+            if not entry.argument:
+                self._guard_view(entry)
+        guards.all |= watched
+        guards.namespace |= _NAMES
+        weakref.finalize(
+            self, guards.namespace.clear
+        ).atexit = False  # It is in cycles, and holds the buffers.
+
+        self._counter: Array | None = None  # The step's copy of the random state.
+        self._prepare: list[str] = []
+        self._update = [f"{name(module)}.training = {mode}" for module, mode in traced.modes.items()]
+        self._state: list[tuple[Node | None, Node | None, str]] = []  # Before, after, and its array.
+        # Whether the step leaves all as its guards need it, so that native code can run it again at once.
+        self.repeats = all(module.training is mode for module, mode in traced.modes.items())
+        self.repeats &= not traced.arguments.array_likes  # Python takes the inputs from those.
+        # Whether the first step of a loop does what later ones do not: write to a `.grad` that it then drops.
+        self.starts_alone = any(x.rewritten_grad not in (None, x.new_grad) for x in traced.touched)
+
+        changed = [
+            node for x in traced.touched for node in (x.new_value, x.new_grad, x.rewritten_grad) if node
+        ]
+        self._used = set(
+            topological_order([output.node for output in self.outputs] + traced.effects + changed)
+        )
+        passed = {entry.capture.node: entry.argument for entry in traced.touched if entry.argument}
+        paths = {node: argument.path for node, argument in passed.items()}
+        for condition in traced.conditions:
+            self._guard_condition(condition, paths)
+        for entry in traced.touched:
+            self._connect(entry)
+        self._guard_aliases(traced.touched)
+        for tensor in self.paths.keys() - {entry.capture.tensor for entry in traced.touched}:
+            self._guard_array(tensor, written=False)  # Its shape may have been read all the same.
+
+        pairs = [(old, new) for old, new, _ in self._state]
+        kind = Program if self._counter is None else DrawingProgram
+        self.program: Program = kind([x.node for x in self.outputs], list(passed), pairs, traced.effects)
+        if isinstance(self.program, DrawingProgram) and self._counter is not None:
+            self.program.counter = self._counter
+            self.program.calls_users = any(x.primitive and not x.primitive.builtin for x in self._used)
+        slots = [name(self.program.once)]
+        slots += [f"empty({output.node.shape}, {name(output.node.dtype)})" for output in self.outputs]
+        slots += [f"contiguous({x.array}, {name(node.dtype)})" for node, x in passed.items()]
+        slots += [array for _, _, array in self._state] + [name(array) for array in self.program.own]
+        source = _SOURCE.format(
+            tests=" and ".join(f"({test})" for test in guards.all),
+            prepare="\n    ".join(self._prepare),
+            slots=", ".join(slots),
+            update="\n    ".join(self._update),
+            result=self._result(traced.returned),
+            arguments=", ".join(argument.path for argument in passed.values()),
+        )
+        functions: dict[str, Any] = {}
+        exec(compile(source, "<tg.jit>", "exec"), guards.namespace, functions)
+        self.bind: Callable[..., Slots | None] = functions["bind"]
+        self.finish: Callable[..., Any] = functions["finish"]
+        self.argument_values: Callable[..., list[Any]] = functions["argument_values"]
+
+        found = [x for x in traced.touched if not x.argument and x.capture.node in self._used]
+        self._found = [(x.capture.tensor, bool(x.new_value)) for x in found]  # A capture holds an old value.
+        tracked = [output.node for output in self.outputs if output.tracked]
+        inputs = [*passed, *(entry.capture.node for entry in found)]
+        self.differentiable = Differentiable(title, inputs, tracked) if tracked else None
+
+    def run_in_graph(self, slots: Slots, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run a function whose results need gradients."""
+        assert self.differentiable is not None
+        before = [wrap(x._data, x.node) for x in map(asarray, self.argument_values(args, kwargs))]
+        with nullcontext() if self._counter is None else random.lock:  # Backward repeats these draws.
+            before += [wrap(x._data.copy() if written else x._data, x.node) for x, written in self._found]
+            self.program.run(slots)
+        arrays = [array for output, array in zip(self.outputs, slots[1:], strict=False) if output.tracked]
+        attached = iter(self.differentiable.attach(before, arrays))
+        return self.finish(slots, args, kwargs, [next(attached) if x.tracked else None for x in self.outputs])
+
+    def first_failing_guard(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Guard | None:
+        guards = self._guards
+        return next((x for x in guards.all.values() if not guards.holds(x, args=args, kwargs=kwargs)), None)
+
+    def _guard_condition(self, condition: Condition, paths: dict[Node, str]) -> None:
+        sources = [node for node in topological_order([condition.node]) if node in paths]
+
+        def holds(*values: float) -> bool:
+            given = {source: wrap(np.array(value)) for source, value in zip(sources, values, strict=True)}
+            return replay([condition.node], given)[0]._data.tobytes() == condition.expected
+
+        values = ", ".join(paths[source] for source in sources)
+        self._guards.add(
+            f"{self._guards.name(holds)}({values})", f"{values}, which Python reads,", condition.line
+        )
+
+    def _guard_aliases(self, touched: list[Touched]) -> None:
+        """Tensors that the trace took to be different ones must be so, if the step may change either."""
+        busy = {
+            x
+            for x in touched
+            if x.new_value or x.sets_grad or x.requires_grad or x.capture.node.requires_grad
+        }
+        passed = {x: x.argument.path for x in touched if x.argument and isinstance(x.argument.value, Tensor)}
+        name, found = self._guards.name, [x for x in touched if not x.argument]
+        all_ids = {id(x.capture.tensor) for x in found}
+        busy_ids = {id(x.capture.tensor) for x in found if x in busy}
+        for entry, path in passed.items():
+            if ids := all_ids if entry in busy else busy_ids:
+                self._guards.add(f"id({path}) not in {name(ids)}", path)
+        handles = {path: entry in busy for entry, path in passed.items()}
+        if passed:  # An argument might also be a `.grad`.
+            handles |= {f"{self._source(x)}._grad": bool(x.rewritten_grad) for x in touched if x.old_grad}
+        if len(handles) > 1 and any(handles.values()):
+            changing, others = (", ".join(x for x in handles if handles[x] is kind) for kind in (True, False))
+            self._guards.add(f"are_distinct([{changing}], [{others}])", "which arguments are one tensor")
+        self.aliases = Aliases(
+            [x.capture.tensor for x in found], [x.capture.tensor for x in found if x.new_value]
+        )
+        written = [path for entry, path in passed.items() if entry.new_value]
+        read = [path for entry, path in passed.items() if not entry.new_value]
+        replaced = [path for entry, path in passed.items() if entry.capture.is_replaced]
+        lists = ", ".join(f"[{', '.join(paths)}]" for paths in (written, read, replaced))
+        check = f"{name(self.aliases)}.check({lists})"
+        if written:
+            self._prepare.append(check)
+        elif read and self.aliases.written:  # A slice of a data set, which is usual, passes a quick test.
+            may_be_written = "(x.base._link is not None or id(x.base) in " + name(self.aliases.written) + ")"
+            tests = [f"type(x := {path}._link) is {name(View)} and {may_be_written}" for path in read]
+            self._prepare.append(f"if {' or '.join(tests)}: {check}")
+
+    def _guard_view(self, entry: Touched) -> None:
+        """A view must stay that view, and be up to date unless the step takes it from its base."""
+        tensor, link = entry.capture.tensor, entry.capture.before._link
+        name = self._guards.name
+        if isinstance(link, View):
+            own = name(tensor) if entry.is_followed else f"{name(tensor)}._now()"
+            test = f"(x := {own}._link).path is {name(link.path)} and x.recorded is {link.recorded}"
+            self._guards.add(test, self._path(tensor))
+        elif link is not None and not is_row_major(tensor.shape, link.strides):
+            self._guards.add(f"{name(tensor)}._link.strides == {link.strides}", self._path(tensor))
+
+    def _guard_array(self, tensor: Tensor, written: bool) -> None:
+        name, namespace = self._guards.name(tensor), self._guards.namespace
+        adopter = Adopter(tensor, written, partial(namespace.__setitem__, f"{name}_array"))
+        test = f"{name}._array is {name}_array()" + f" and refs({name}._array) == {SOLE_OWNER}" * written
+        self._guards.add(
+            f"{test} or {self._guards.name(adopter)}()", f"the shape or dtype of {self._path(tensor)}"
+        )
+
+    def _path(self, tensor: Tensor) -> str:
+        return self.paths.get(tensor) or tensor.name or "a tensor"
+
+    def _source(self, entry: Touched) -> str:
+        return entry.argument.path if entry.argument else self._guards.name(entry.capture.tensor)
+
+    def _connect(self, entry: Touched) -> None:
+        capture, name, tensor = entry.capture, self._guards.name, self._source(entry)
+        path = entry.argument.path if entry.argument else self._path(capture.tensor)
+        if capture.tensor is random.counter:
+            self._counter = np.zeros((), np.uint64)
+            self._state.append((capture.node, entry.new_value, name(self._counter)))
+        elif entry.argument is None:
+            self._guards.add(
+                f"{tensor}._requires_grad is {capture.node.requires_grad}", f"{path}.requires_grad"
+            )
+            self._guard_array(capture.tensor, written=entry.new_value is not None)
+            if entry.new_value or capture.node in self._used:
+                self._state.append((capture.node, entry.new_value, f"{tensor}._array"))
+        elif entry.new_value:
+            array = name(np.zeros(capture.node.shape, capture.node.dtype))
+            self._state.append((None, entry.new_value, array))
+            self._update.append(f"overwrite({tensor}, {array})")
+            self.repeats = False
+        if entry.requires_grad != capture.node.requires_grad:
+            self._update.append(f"make_leaf({tensor}, {entry.requires_grad})")
+            self.repeats = False
+        self._connect_grad(entry, tensor, path)
+
+    def _connect_grad(self, entry: Touched, tensor: str, path: str) -> None:
+        old, new, name = entry.old_grad, entry.new_grad, self._guards.name
+        if entry.capture.grad_read:
+            self._guards.add(f"{tensor}._grad is {'not ' * bool(old)}None", f"whether {path} has a gradient")
+            self.repeats &= not entry.sets_grad or bool(old) == bool(new)
+        self.repeats &= not (entry.argument and (old or entry.sets_grad))
+        held = None
+        if node := new or old:
+            held = Gradient(node, deferred=old is None)
+            self._state += [
+                (old, new and part, name(array)) for part, array in zip(held.parts, held.arrays, strict=True)
+            ]
+        if old:
+            self._prepare.append(f"if {tensor}._grad is not {name(held)}: {name(held)}.load({tensor})")
+        value = "None"
+        if new:  # The next call may bring another argument, so this one's gradient cannot wait.
+            value = name(held) + "()" * bool(entry.argument)
+        if rewritten := entry.rewritten_grad:  # Whoever holds the `.grad` sees the write.
+            kept = held if rewritten is new else None
+            array = kept.arrays[0] if kept else np.zeros(rewritten.shape, rewritten.dtype)
+            self._state += [] if kept else [(None, rewritten, name(array))]
+            is_held = f"not callable({tensor}._grad) and refs({tensor}._grad) > {SOLE_OWNER}"
+            self._update.append(f"if held := {is_held}: overwrite({tensor}._grad, {name(array)})")
+            value = f"{tensor}._grad if held else {value}" if kept else value
+        if entry.sets_grad:
+            self._update.append(f"{tensor}._grad = {value}")
+
+    def _result(self, value: Any) -> str:
+        if isinstance(value, Output):
+            array = f"slots[{1 + value.position}]"
+            if value.kind != "tensor":  # A loop stacks every kind of result into a tensor.
+                single = {
+                    "number": f"{array}.item()",
+                    "array": f"{array}[()]",
+                    "marked": f"mark({array}[()])",
+                    "leaf": f"wrap({array}).requires_grad_()",
+                }
+                return f"(wrap({array}) if stacked else {single[value.kind]})"
+            tensor = (
+                f"(attached[{value.position}] if attached else wrap({array}))"
+                if value.tracked
+                else f"wrap({array})"
+            )
+            return (
+                tensor
+                if value.logits is None
+                else f"remember({tensor}, {self._result(value.logits[0])}.copy, {value.logits[1]})"
+            )
+        if isinstance(value, Outside):
+            return self._guards.name(value.value)
+        if (items := tree.children(value, records=True)) is None:
+            return self._guards.name(value) + ".copy()" * isinstance(value, np.ndarray)
+        parts = "".join(f"{self._result(item)}, " for _, item in items)
+        return f"({parts})" if type(value) is tuple else f"rebuild({self._guards.name(value)}, [{parts}])"

@@ -1,0 +1,27 @@
+"""Putting a compiled call into the eager graph, so that backward can pass through it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...core.graph import Array, Node
+from ...core.primitive import results
+from ...core.replay import Replay
+from ...core.tensor import Tensor
+from ...transforms.pullback import pull_through
+from ...transforms.subgraph import Composite
+
+
+class Differentiable:
+    """The call is one node. Its rule computes the traced graph again, eagerly, and differentiates that."""
+
+    def __init__(self, name: str, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
+        graph = Replay(inputs, outputs)
+        self._primitive = Composite(name, graph.on_arrays, lambda g, out, *xs: pull_through(graph, xs, g))
+
+    def attach(self, operands: Sequence[Tensor], arrays: Sequence[Array]) -> Sequence[Tensor]:
+        """Tensors for results that were computed from `operands`."""
+        nodes, values = [operand.node for operand in operands], [operand._data for operand in operands]
+        node = self._primitive.record(tuple(arrays), nodes, values, {})
+        attached: Sequence[Tensor] = results(node, tuple(arrays))
+        return attached

@@ -1,0 +1,186 @@
+"""`tg.jit`: finding or making the compiled version that suits a call."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import inspect
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, overload
+
+from ...core.graph import state
+from ...core.ownership import users_line
+from ...nn import Module
+from ..errors import Overlap, TraceError, warn_of_recompiling
+from ..locks import compiling, renew_after_fork
+from .module import compiled_module
+
+if TYPE_CHECKING:
+    from .compiled import Compiled
+    from .program import Slots
+
+MAX_VERSIONS = 64  # The version used longest ago makes room for a new one.
+WARN_AFTER = 8  # Compilations with the same cause.
+
+
+class Jit:
+    """A function that runs as native code. It gives eager code's result, or raises `TraceError`."""
+
+    # The instance's own attributes are the user's, and are guarded as any object's are.
+    __slots__ = ("__dict__", "__weakref__", "_causes", "_lock", "_versions", "compilations", "verify")
+
+    def __init__(self, function: Callable[..., Any], verify: bool = False) -> None:
+        if not callable(function):
+            raise TypeError(f"tg.jit takes a function or a module, not {type(function).__name__}")
+        functools.update_wrapper(self, function, updated=())
+        self.__wrapped__, self.verify = function, verify
+        self.compilations = 0
+        self._versions: list[Compiled] = []  # The one used last comes first.
+        self._causes: Counter[str] = Counter()
+        self._lock = threading.RLock()  # A version's buffers serve one call at a time.
+        renew_after_fork.add(self)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if state.innermost is not None or state.inspector is not None:
+            return self.__wrapped__(*args, **kwargs)
+        try:
+            with self._lock:
+                if self.verify:
+                    from .verify import verified_call
+
+                    return verified_call(self, args, kwargs)
+                return self.run(args, kwargs)
+        except Overlap:
+            pass
+        return self.__wrapped__(*args, **kwargs)
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        compiled, slots = self.find(args, kwargs)
+        if compiled.differentiable is not None:
+            return compiled.run_in_graph(slots, args, kwargs)
+        compiled.program.run(slots)
+        return compiled.finish(slots, args, kwargs)
+
+    def loop(self, *args: Any, times: int | None = None, batch_size: int | None = None, **kwargs: Any) -> Any:
+        """Call the function many times, and stack the results.
+
+        It is called for each row of the array arguments; or for each batch of `batch_size` rows, the
+        short last one included; or `times` times with the arguments as they are.
+        """
+        from .loop import Feed, run_loop
+
+        with (
+            self._lock if state.trace is None else contextlib.nullcontext()
+        ):  # A trace must wait for nothing.
+            return run_loop(self, Feed((args, kwargs), times, batch_size))
+
+    def kernels(self, *args: Any, **kwargs: Any) -> str:
+        """The kernels that such a call would run, one on each line. Nothing is run."""
+        from .listing import describe
+
+        with self._lock:
+            steps = self.find(args, kwargs)[0].program.steps
+        return "\n".join(f"{i:3}  {describe(step)}" for i, step in enumerate(steps))
+
+    def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Compiled, Slots]:
+        versions = self._versions
+        for compiled in versions:
+            if (slots := compiled.bind(args, kwargs)) is not None:
+                if compiled is not versions[0]:
+                    versions.remove(compiled)
+                    versions.insert(0, compiled)
+                return compiled, slots
+        with compiling():
+            compiled = self._compile(args, kwargs)
+        _release_freed_memory()
+        if (slots := compiled.bind(args, kwargs)) is None:
+            guard = compiled.first_failing_guard(args, kwargs)
+            path = _readable(guard.path, self.__wrapped__) if guard else "a value"
+            raise TraceError(
+                f"{path} changed while it was being compiled",
+                "Keep other threads from changing it, or pass it in as an argument.",
+                guard.line if guard else None,
+            )
+        return compiled, slots
+
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Compiled:
+        from ..capture.tracing import trace_step
+        from .compiled import Compiled  # LLVM is slow to import.
+
+        title = getattr(self, "__name__", type(self.__wrapped__).__name__)
+        try:
+            compiled = Compiled(trace_step(self.__wrapped__, args, kwargs), title)
+        except TraceError as error:
+            error.args = (_readable(error.args[0], self.__wrapped__), *error.args[1:])
+            raise
+        cause = self._versions[0].first_failing_guard(args, kwargs) if self._versions else None
+        self._versions[:] = [compiled, *self._versions[: MAX_VERSIONS - 1]]
+        self.compilations += 1
+        if cause is not None:
+            self._causes[cause.path] += 1
+            if self._causes[cause.path] == WARN_AFTER:
+                warn_of_recompiling(
+                    title, WARN_AFTER, _readable(cause.path, self.__wrapped__), cause.line or users_line()
+                )
+        return compiled
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else _Method(self, instance)
+
+    def __reduce__(self) -> Any:
+        if getattr(sys.modules.get(self.__module__), getattr(self, "__name__", ""), None) is self:
+            return self.__name__
+        return Jit, (self.__wrapped__, self.verify)  # A copy compiles for itself.
+
+
+def _release_freed_memory() -> None:
+    """glibc would keep the megabytes that LLVM has just freed, beside the buffers that the step now fills."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.pythonapi, "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
+
+
+def _readable(path: str, function: Callable[..., Any]) -> str:
+    """Call the arguments by their names."""
+    with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
+        for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+            if parameter.kind is not parameter.VAR_POSITIONAL:
+                path = path.replace(f"args[{position}]", parameter.name).replace(
+                    f"kwargs[{parameter.name!r}]", parameter.name
+                )
+    return path
+
+
+class _Method(functools.partial[Any]):
+    """A jitted method, bound to its instance."""
+
+    func: Jit
+
+    def loop(self, *args: Any, **kwargs: Any) -> Any:
+        return self.func.loop(*self.args, *args, **kwargs)
+
+    def kernels(self, *args: Any, **kwargs: Any) -> Any:
+        return self.func.kernels(*self.args, *args, **kwargs)
+
+
+@overload
+def jit(function: Module, *, verify: bool = False) -> Any: ...
+@overload
+def jit(function: Callable[..., Any], *, verify: bool = False) -> Jit: ...
+@overload
+def jit(*, verify: bool = False) -> Callable[[Callable[..., Any]], Jit]: ...
+def jit(function: Callable[..., Any] | None = None, *, verify: bool = False) -> Any:
+    """Compile a function of tensors, such as a whole training step, on its first call.
+
+    With `verify=True`, every call is also run eagerly and compared.
+    """
+    if function is None:
+        return functools.partial(jit, verify=verify)
+    return (
+        compiled_module(function, Jit(function, verify))
+        if isinstance(function, Module)
+        else Jit(function, verify)
+    )

@@ -1,0 +1,123 @@
+"""A compiled graph: the stages of the compiler in order, and running what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...core.graph import Array, Node
+from ..codegen import native, threads
+from ..codegen.layout import Layout
+from ..codegen.link import ENTRY, FIRST_STRIDE, RESUME, Linker, header_bytes
+from ..codegen.memory import plan_arena
+from ..codegen.nests import Buffer, Nest, address
+from ..codegen.tiling import cut_up
+from ..errors import TraceError
+from ..ir import values as ir
+from ..passes.divide import divide
+from ..passes.lookahead import look_ahead
+from ..passes.plan import plan_graph
+from ..passes.steps import Access, Fallback, Plan, all_of
+from ..passes.sums import block_sums
+
+Slots: TypeAlias = tuple[Array, ...]
+
+
+class Program:
+    """Runs on a tuple of C-contiguous arrays: `(control, *results, *arguments, *state, *self.own)`.
+
+    Each piece of state is a pair of nodes, before and after; either may be None. Its array is overwritten
+    only if the whole step succeeds. `effects` are nodes that must run because they may raise.
+    """
+
+    def __init__(
+        self,
+        results: Sequence[Node],
+        arguments: Sequence[Node],
+        state: Sequence[tuple[Node | None, Node | None]],
+        effects: Sequence[Node] = (),
+    ) -> None:
+        target = native.host()
+        planned = plan_graph(results, arguments, state, effects)
+        planned = look_ahead(block_sums(divide(planned, target.cores, target.vector_bytes // 4)))
+        layout = Layout(planned, _external_buffers(planned), target.vector_bytes)
+        self.steps, self._buffers = layout.steps, layout.buffers
+        cut_up([step for step in self.steps if isinstance(step, Nest)], target.registers)
+        arena = plan_arena(self.steps, self._buffers, header_bytes(self.steps))
+
+        self.moving, first = len(planned.results + planned.arguments), layout.prologue_length
+        linker = Linker(
+            self.steps[:first], self.steps[first:], self._buffers, self.moving, len(planned.slots) + 2
+        )
+        self._library, self._fallbacks = native.load(linker.text, target), linker.fallbacks
+        self._native, self._header = self._library.function(ENTRY), arena[:8].view(np.int64)
+        pool = threads.pool() if linker.uses_threads else arena  # Small steps start no threads.
+        self.own: Slots = (*planned.own.values(), pool, arena)
+        self.once = self.control([0] * self.moving)
+
+    @staticmethod
+    def control(strides: Sequence[int]) -> Array:
+        """A control array for step 0 alone."""
+        return np.array([0, 1, *strides], np.int64)
+
+    def run(self, slots: Slots) -> None:
+        """Run the steps that the control array asks for."""
+        if number := self._native(slots):
+            self._run_with_numpy(number, slots)
+
+    def _run_with_numpy(self, number: int, slots: Slots) -> None:
+        try:
+            while number:
+                step = self._fallbacks[number - 1]
+                self._call(step, slots)  # A check that has failed raises the error that eager code would.
+                if step.call.only_if:
+                    raise RuntimeError("an argument changed while the compiled step was reading it")
+                self._header[RESUME] = number
+                number = self._native(slots)
+        finally:
+            self._header[RESUME] = 0
+
+    def _call(self, step: Fallback, slots: Slots) -> None:
+        node = step.call.node
+        assert node.primitive is not None
+        arrays = [
+            self._array(access, x.shape, slots) for access, x in zip(step.operands, node.inputs, strict=False)
+        ]
+        places = [self._array(all_of(v), v.shape, slots) for v in step.writes]
+        if step.call.node.key == "matmul":
+            np.matmul(arrays[0], arrays[1], out=places[0])
+            return
+        operands = [array.item() if x.weak else array for array, x in zip(arrays, node.inputs, strict=True)]
+        result = node.primitive.evaluate(operands, node.settings)
+        for value, place in zip(step.results, places, strict=True):
+            part = result[value.position] if node.several else result
+            if (part.shape, part.dtype) != (value.shape, value.dtype):
+                raise TraceError(
+                    f"{node.primitive.name} returned {part.dtype}{list(part.shape)}, but "
+                    f"{value.dtype}{list(value.shape)} when the step was traced",
+                    "Give its result a shape that does not depend on the data, or call it outside the step.",
+                    node.source,
+                )
+            place[...] = part
+
+    def _array(self, access: Access, shape: tuple[int, ...], slots: Slots) -> Array:
+        """A NumPy view of memory that the kernels use."""
+        dtype = access.value.dtype
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        buffer, strides, offset, *_ = address(access, self._buffers[access.value], len(shape))
+        start: Any = buffer.offset + offset * dtype.itemsize
+        if buffer.slot is not None and buffer.slot <= self.moving:
+            start += slots[0][0] * slots[0][FIRST_STRIDE + buffer.slot]
+        memory = slots[-1 if buffer.slot is None else buffer.slot]
+        return np.ndarray(shape, dtype, memory, start, [stride * dtype.itemsize for stride in strides])
+
+
+def _external_buffers(plan: Plan) -> dict[ir.Value, Buffer]:
+    buffers: dict[ir.Value, Buffer] = {}
+    for slot, sharing in enumerate(plan.slots, 1):
+        buffers.update(dict.fromkeys(sharing, Buffer.row_major(sharing[0], slot)))
+    return buffers | {upcoming: replace(buffers[x], ahead=True) for x, upcoming in plan.upcoming.items()}

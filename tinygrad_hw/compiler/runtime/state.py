@@ -1,0 +1,164 @@
+"""Connecting tensors that outlive a call to the memory that a compiled step reads and overwrites."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+from ...core.graph import Array, Node, no_grad, topological_order, untraced
+from ...core.live import assign
+from ...core.replay import replay
+from ...core.tensor import Tensor, wrap
+from ...core.views import bases
+from ...core.writes import can_write, set_requires_grad
+from ...ops import random
+from ..errors import Overlap
+from .alignment import aligned_empty, is_aligned_owner
+from .program import Program, Slots
+
+SOLE_OWNER = 2  # What `getrefcount(tensor._array)` gives: the tensor's reference, and the call's own.
+
+
+class Adopter:
+    """Checks a tensor's array when it is a new one, and remembers it so that later calls need not.
+
+    It reads the tensor's own fields. A view that caught up now could share an array about to be overwritten.
+    """
+
+    def __init__(
+        self, tensor: Tensor, written: bool, remember: Callable[[Callable[[], object]], None]
+    ) -> None:
+        self.tensor, self.written, self.remember = tensor, written, remember
+        self.expected = self._kind()
+        remember(lambda: None)
+
+    def _kind(self) -> tuple[object, ...]:
+        return self.tensor._array.shape, self.tensor._array.dtype, self._is_result()
+
+    def _is_result(self) -> bool:
+        return self.tensor._node is not None and self.tensor._node.is_result
+
+    def __call__(self) -> bool:
+        """Whether the tensor still suits the step. One that is overwritten gets an array of its own."""
+        tensor = self.tensor
+        if self._kind() != self.expected:
+            return False
+        flags = tensor._array.flags
+        usable = flags.c_contiguous and (
+            not self.written or (is_aligned_owner(tensor._array) and flags.writeable)
+        )
+        del flags
+        if self.written:
+            tensor._logits = tensor._version = None
+            tensor._node = tensor._node if self._is_result() else None
+        if not usable or (self.written and sys.getrefcount(tensor._array) != SOLE_OWNER):
+            own = aligned_empty(tensor._array.shape, tensor._array.dtype)
+            own[...] = tensor._array
+            tensor._array = own
+        self.remember(weakref.ref(tensor._array))
+        return True
+
+
+def are_distinct(changing: list[object], others: list[object]) -> bool:
+    ids = set(map(id, changing))
+    return len(ids) == len(changing) and ids.isdisjoint(map(id, others))
+
+
+class Aliases:
+    """A step takes its arguments for tensors of their own, which holds unless a write links them."""
+
+    def __init__(self, found: list[Tensor], written: list[Tensor]) -> None:
+        self.read = {id(base) for tensor in found for base in (tensor, *bases(tensor, live=True))}
+        self.written = set(map(id, written))
+
+    def is_written(self, tensor: Tensor) -> bool:
+        """Whether the step changes this tensor, by itself or through its base."""
+        return any(id(base) in self.written for base in (tensor, *bases(tensor, live=True)))
+
+    def check(self, written: list[Tensor], others: list[Tensor], replaced: list[Tensor]) -> None:
+        """Raise `Overlap` unless the arguments that the step writes to, and the others, are apart."""
+        if any(tensor._link is not None for tensor in replaced):  # The write is not to reach their bases.
+            raise Overlap
+        if any(map(self.is_written, others)):
+            raise Overlap
+        if written:
+            used = self.read | {id(base) for x in others for base in (x, *bases(x, live=True))}
+            for tensor in written:
+                reached = set(map(id, (tensor, *bases(tensor))))
+                if not (used.isdisjoint(reached) and can_write(tensor)):
+                    raise Overlap
+                used |= reached
+
+
+def overwrite(handle: Tensor, array: object) -> None:
+    """Give an argument or a `.grad` the value that the step wrote to it."""
+    with no_grad():
+        handle.copy_(array)
+
+
+def make_leaf(tensor: Tensor, requires_grad: bool) -> None:
+    """Repeat a step's `requires_grad_()`, or a write that left the tensor with no history."""
+    tensor._now()._node = None
+    set_requires_grad(tensor, requires_grad)
+
+
+class DrawingProgram(Program):
+    """A program that draws random numbers. Other threads wait for it, or they would draw the same ones."""
+
+    counter: Array  # Its own copy of the generator's.
+    calls_users: bool
+
+    def run(self, slots: Slots) -> None:
+        with random.lock:
+            self.counter[...] = random.counter._array
+            if self.calls_users:  # A user's op may draw too, and gets a stream apart from the step's.
+                random.manual_seed(~self.counter.item())
+            try:
+                super().run(slots)
+            finally:
+                assign(random.counter, self.counter.copy())
+
+
+class Gradient:
+    """A `.grad` that waits in a step's own memory. `Tensor.grad` calls it to fetch a copy.
+
+    A gradient that is an outer product is not stored at all, only its factors: `parts`.
+    """
+
+    def __init__(self, node: Node, deferred: bool) -> None:
+        self.node = node
+        self.parts = (deferred and _small_factors(node)) or [node]
+        self.arrays = [aligned_empty(part.shape, part.dtype) for part in self.parts]
+
+    def __call__(self) -> Tensor:
+        given = {part: wrap(array.copy()) for part, array in zip(self.parts, self.arrays, strict=True)}
+        with untraced(), no_grad(), np.errstate(all="ignore"):
+            return wrap(replay([self.node], given)[0]._data)
+
+    def load(self, tensor: Tensor) -> None:
+        """Put in a gradient that came from elsewhere, for the step to read."""
+        assert tensor.grad is not None
+        self.arrays[0][...] = tensor.grad._data
+
+
+def _small_factors(gradient: Node) -> list[Node] | None:
+    """Nodes far smaller than a gradient, from which a few cheap ops give it."""
+
+    def is_small(node: Node) -> bool:
+        return node.size * 8 <= gradient.size
+
+    def is_cheap(node: Node) -> bool:
+        if node.primitive is None or not node.primitive.builtin:
+            return False
+        is_outer = node.primitive.name == "matmul" and node.inputs[0].shape[-1] == 1
+        return is_outer or node.primitive.elementwise or node.primitive.name in ("transpose", "reshape")
+
+    order = topological_order(
+        [gradient], lambda node: node.inputs if is_cheap(node) and not is_small(node) else ()
+    )
+    if gradient.size < 512 or len(order) > 16 or not all(is_small(node) or is_cheap(node) for node in order):
+        return None
+    return [node for node in order if is_small(node)]

@@ -1,0 +1,109 @@
+"""Python floats that a compiled step reads afresh on every call."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .graph import no_grad, state
+from .ownership import is_library
+from .primitive import NUMBERS
+from .tensor import Tensor, wrap
+from .writes import stop_gradient
+
+
+def _closed(operator: Callable[..., Tensor]) -> Callable[..., Any]:
+    """An operator under which numbers stay numbers, as Python's do."""
+
+    def apply(*operands: Any) -> Any:
+        result = operator(*operands)
+        stays = all(isinstance(x, Number) or type(x) in NUMBERS for x in operands)
+        return as_number(result) if stays else result
+
+    return apply
+
+
+class Number(Tensor):
+    """What a trace sees in place of a live Python float. Like one, it never promotes an array's dtype."""
+
+    __slots__ = ()
+    __add__ = __iadd__ = __radd__ = _closed(Tensor.__add__)
+    __mul__ = __imul__ = __rmul__ = _closed(Tensor.__mul__)
+    __sub__ = __isub__ = _closed(Tensor.__sub__)
+    __truediv__ = __itruediv__ = _closed(Tensor.__truediv__)
+    __floordiv__ = __ifloordiv__ = _closed(Tensor.__floordiv__)
+    __mod__ = __imod__ = _closed(Tensor.__mod__)
+    __pow__ = __ipow__ = _closed(Tensor.__pow__)
+    __rsub__, __rtruediv__ = _closed(Tensor.__rsub__), _closed(Tensor.__rtruediv__)
+    __rfloordiv__, __rmod__ = _closed(Tensor.__rfloordiv__), _closed(Tensor.__rmod__)
+    __rpow__, __neg__ = _closed(Tensor.__rpow__), _closed(Tensor.__neg__)
+    __lt__, __le__ = _closed(Tensor.__lt__), _closed(Tensor.__le__)
+    __gt__, __ge__ = _closed(Tensor.__gt__), _closed(Tensor.__ge__)
+    __abs__, __pos__ = _closed(Tensor.__abs__), _closed(Tensor.__pos__)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return float  # So that `isinstance(weight, float)` takes the branch that it takes in eager code.
+
+    def __deepcopy__(self, memo: Any) -> float:
+        return float(self)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(float(self), digits)
+
+    def __bool__(self) -> bool:
+        return Tensor.__bool__(self != 0)
+
+    def __hash__(self) -> int:
+        """To the engine it is a tensor, known by identity. To the user's dict it is a float."""
+        return id(self) >> 4 if is_library(sys._getframe(1).f_code.co_filename) else hash(float(self))
+
+    def __repr__(self) -> str:
+        return repr(float(self))
+
+
+def as_number(tensor: Tensor) -> Tensor:
+    node = stop_gradient(tensor).node
+    node.weak = True
+    return wrap(tensor._data, node, Number)
+
+
+class Live:
+    """A float, such as a learning rate, that can change without recompiling the steps that use it."""
+
+    __slots__ = ("tensor",)
+
+    def __init__(self, value: float) -> None:
+        self.tensor = Tensor(value, np.float64)
+
+    def get(self) -> Any:
+        """A Python float, or under a trace a `Number`."""
+        if state.innermost is None:
+            return self.tensor._array.item()
+        return self.tensor._data.item() if state.trace is None else as_number(self.tensor)
+
+    def set(self, value: Any) -> None:
+        assign(self.tensor, value)
+
+
+def operand(tensor: Tensor) -> Any:
+    """A value for NumPy code that must also be traceable: the bare array, unless a trace is active."""
+    if state.innermost is None and tensor._link is None:
+        return tensor._array
+    return tensor._data if state.trace is None else tensor
+
+
+def assign(tensor: Tensor, value: Any) -> None:
+    """Store the result of such code. An array is not copied, so it must be the caller's own."""
+    if state.innermost is None and tensor._link is None and not isinstance(value, Tensor):
+        value = np.asarray(value, tensor._array.dtype)
+        if value.shape == tensor._array.shape:
+            tensor._array = value
+            tensor._node = tensor._logits = tensor._version = None
+            return
+        value = wrap(value)
+    with no_grad():
+        tensor.copy_(value)

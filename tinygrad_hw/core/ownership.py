@@ -1,0 +1,42 @@
+"""Telling the engine's own code from its users', and finding the user's line."""
+
+from __future__ import annotations
+
+import functools
+import linecache
+import os
+import sys
+from types import FrameType
+
+_ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_USERS_OF_THE_ENGINE = (f"{_ROOT}models{os.sep}", f"{_ROOT}experiments{os.sep}")
+
+
+@functools.cache
+def is_library(filename: str) -> bool:
+    """Whether a file belongs to the engine. Models and experiments use it as any other program does."""
+    return filename.startswith(_ROOT) and not filename.startswith(_USERS_OF_THE_ENGINE)
+
+
+def is_library_module(name: str | None) -> bool:
+    """The same test, for a module by its name."""
+    return is_library(getattr(sys.modules.get(name or ""), "__file__", None) or "")
+
+
+def users_line() -> tuple[str, int] | None:
+    """The innermost running line that is outside the engine."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and (
+        is_library(frame.f_code.co_filename) or frame.f_globals.get("__name__") in ("contextlib", "copy")
+    ):
+        frame = frame.f_back
+    return None if frame is None else (frame.f_code.co_filename, frame.f_lineno)
+
+
+def quoted(line: tuple[str, int] | None) -> str:
+    """A line of source, as a traceback shows it."""
+    return (
+        ""
+        if line is None
+        else f'\n  File "{line[0]}", line {line[1]}\n    {linecache.getline(*line).strip()}'
+    )

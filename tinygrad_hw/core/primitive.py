@@ -1,0 +1,227 @@
+"""Declaring an operation, and recording a call of it."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .bytecode import reads_metadata, unread_values
+from .dispatch import OPS
+from .graph import SEVERAL, Array, Node, state
+from .marks import is_marked
+from .ownership import is_library_module
+from .size import Size
+from .tensor import Tensor, wrap
+
+Rule: TypeAlias = Callable[..., Any]
+
+NUMBERS = frozenset({float, int, bool, Size})
+
+PRIMITIVES: dict[str, Primitive] = {}  # The built-in ones. The test suite is generated from these.
+
+
+class Domain(NamedTuple):
+    """Where tests draw an operand from. `kinds` are NumPy's: f for floats, i for integers, b for booleans."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    kinds: str = "f"
+
+
+class Primitive:
+    """An operation with its own gradient rule. See `primitive` for the arguments."""
+
+    def __init__(
+        self,
+        forward: Callable[..., Any],
+        vjp: Rule | Sequence[Rule | None] | None = None,
+        *,
+        name: str | None = None,
+        elementwise: bool = False,
+        scalar: Callable[..., Any] | None = None,
+        expand: bool | Callable[..., Any] = False,
+        core: Sequence[int] | None = None,
+        surrogate: bool = False,
+        domain: Domain | Sequence[Domain] = Domain(),  # noqa: B008
+        example: Callable[[Any], Any] | None = None,
+        builtin: bool = False,
+    ) -> None:
+        self.name = self.__name__ = name or forward.__name__.lstrip("_")
+        self.__doc__, self.__module__ = forward.__doc__, getattr(forward, "__module__", None) or __name__
+        self.forward, self.vjp = forward, vjp
+        self.elementwise, self.scalar = elementwise or scalar is not None, scalar
+        self.expand = forward if expand is True else expand or None
+        self.surrogate, self.domain, self.example, self.builtin = surrogate, domain, example, builtin
+        self.core, self.differentiable = core, vjp is not None
+        self.reads_metadata = reads_metadata(vjp)
+        self._unread: dict[tuple[bool, ...], list[int]] = {}
+        if builtin:
+            PRIMITIVES[self.name] = self
+
+    @property
+    def key(self) -> str | None:
+        """The name by which readers know a built-in op. A user's op of the same name has none."""
+        return self.name if PRIMITIVES.get(self.name) is self else None
+
+    def __reduce__(self) -> Any:
+        return self.forward.__qualname__ if self.key is None else (_built_in, (self.name,))
+
+    def __deepcopy__(self, memo: Any) -> Primitive:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<primitive {self.name}>"
+
+    def __call__(self, *operands: Any, **settings: Any) -> Tensor:
+        """Apply the op. One that has several results returns a tuple of tensors."""
+        if not self.builtin:
+            settings = copy.deepcopy(settings)
+        if state.innermost is not None:
+            if state.trace is not None:
+                return state.trace.apply(self, operands, settings)  # type: ignore[no-any-return]
+            operands = tuple(x._now() if isinstance(x, Tensor) else x for x in operands)
+        values, tracked = [], False
+        for x in operands:
+            if isinstance(x, Tensor):
+                values.append(x._array if x._link is None else x._now()._array)
+                tracked = tracked or x._requires_grad
+            elif type(x) in NUMBERS:
+                values.append(x)
+            elif is_marked(x):
+                return self(*[OPS["asarray"](x) if is_marked(x) else x for x in operands], **settings)
+            else:
+                values.append(to_array(x))
+        result = self.evaluate(values, settings)
+        if not (tracked and self.differentiable and state.grad_enabled):
+            return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)  # type: ignore[return-value]
+        inputs: list[Node] = []
+        for x in operands:
+            inputs.append(
+                x._node or x._new_leaf() if isinstance(x, Tensor) else constant(values[len(inputs)])
+            )
+        node = self.record(result, inputs, values, settings)
+        return results(node, result) if type(result) is tuple else wrap(result, node)
+
+    def apply(self, *operands: Any, **settings: Any) -> Any:
+        """Call as a NumPy function would be: arrays give an array, tensors a tensor. Rules call this."""
+        for operand in operands:
+            if isinstance(operand, Tensor):
+                return self(*operands, **settings)
+        return self.forward(*operands, **settings)
+
+    def evaluate(self, values: Sequence[Any], settings: dict[str, Any]) -> Any:
+        """Run the forward function: an array, or a tuple of arrays."""
+        if state.inspector is not None:
+            return state.inspector.forward(self, values, settings)
+        if not self.builtin:  # A user's function may write to what it is given, or keep what it returns.
+            result = self.forward(*map(copy.copy, values), **settings)
+            return tuple(map(to_array, result)) if isinstance(result, tuple) else to_array(result)
+        result = self.forward(*values, **settings)
+        if type(result) is np.ndarray:
+            return result
+        return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
+
+    def record(
+        self, result: Any, inputs: Sequence[Node], values: list[Any], settings: dict[str, Any]
+    ) -> Node:
+        """The node for one call. It keeps only the values that the needed rules read."""
+        several = type(result) is tuple
+        node = Node(SEVERAL if several else result, False, self, tuple(inputs), settings)
+        flags = []
+        for source in inputs:
+            flags.append(source.requires_grad)
+        if True in flags and self.differentiable and state.grad_enabled and node.dtype.kind == "f":
+            tracked, saved = tuple(flags), [result, *values]
+            if (unread := self._unread.get(tracked)) is None:
+                unread = self._unread[tracked] = self._find_unread(tracked)
+            for position in unread:
+                saved[position] = None
+            if several:  # An unused result gets zeros like itself.
+                saved[0] = result
+            # A tuple says that there is nothing to free, so backward may come this way again.
+            node.saved = tuple(saved) if len(unread) == len(saved) and not several else saved
+            node.requires_grad, node.tracked = True, tracked
+            if state.inspector is not None:
+                state.inspector.locate(node)
+        return node
+
+    def _find_unread(self, tracked: tuple[bool, ...]) -> list[int]:
+        """Which of (result, *operands) no rule for a tracked operand reads."""
+        assert self.vjp is not None
+        if callable(self.vjp):
+            return unread_values([self.vjp], len(tracked))
+        if len(self.vjp) != len(tracked):
+            raise TypeError(
+                f"{self.name} has {len(self.vjp)} gradient rules but got {len(tracked)} operands. "
+                "Pass arrays by position and settings by keyword; put None for an operand with no gradient."
+            )
+        return unread_values(filter(None, itertools.compress(self.vjp, tracked)), len(tracked))
+
+
+def primitive(
+    vjp: Rule | Sequence[Rule | None] | None = None, **options: Any
+) -> Callable[[Callable[..., Any]], Primitive]:
+    """Declare an operation from its NumPy forward function.
+
+    vjp: `rule(g, out, *operands, **settings)`, which turns the result's gradient `g` into the operand's.
+        For several operands, a list of rules (None where there is no gradient), or one rule that
+        returns a tuple. For several results, `g` and `out` are tuples.
+    elementwise: operands broadcast, and the engine sums each gradient back to its operand's shape.
+    expand: True if the forward function also runs on tensors, or an equivalent function that does.
+        The compiler then compiles the parts, where it would otherwise call NumPy.
+    scalar: for an elementwise op, its form on the compiler's vector registers.
+    core: how many trailing axes of each operand the op works on, if it broadcasts over the others, as a
+        matrix product does. `vmap` then calls it once, and not once for each case.
+    surrogate: the rule is not the true derivative, on purpose.
+    domain: where tests draw the operands from; one `Domain`, or one for each operand.
+    example: `example(draw)` draws operands and settings, where an op needs more than broadcastable shapes.
+    """
+
+    def declare(forward: Callable[..., Any]) -> Primitive:
+        builtin = is_library_module(getattr(forward, "__module__", None))
+        return Primitive(forward, vjp, builtin=builtin, **options)
+
+    return declare
+
+
+def _built_in(name: str) -> Primitive:
+    return PRIMITIVES[name]
+
+
+def to_array(data: Any, dtype: Any = None) -> Array:
+    """A private copy of real, numeric data."""
+    array = np.array(data, dtype)
+    if array.dtype.kind not in "fiub" or array.itemsize > 8:
+        what = (
+            "complex numbers" if array.dtype.kind == "c" else f"{type(data).__name__} of dtype {array.dtype}"
+        )
+        raise TypeError(f"a tensor holds floats of up to 64 bits, integers or booleans, not {what}")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def constant(value: Any) -> Node:
+    node = Node(np.asarray(value))
+    node.weak = type(value) in NUMBERS
+    return node
+
+
+def results(node: Node, result: Any) -> Any:
+    """Handles to what a call returned. Each of several results gets a `pick` node."""
+    if type(result) is not tuple:
+        return wrap(result, node)
+    picks = [
+        Node(part, node.requires_grad and part.dtype.kind == "f", pick, (node,), {"index": index})
+        for index, part in enumerate(result)
+    ]
+    for part in picks:
+        part.trace_id, part.source, part.scope = node.trace_id, node.source, node.scope
+        part.tracked = (part.requires_grad,)
+    return tuple(map(wrap, result, picks))
+
+
+pick = Primitive(lambda parts, index: parts[index], lambda g, out, parts, index: {index: g}, name="pick")

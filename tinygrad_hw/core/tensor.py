@@ -1,0 +1,231 @@
+"""`Tensor`: a handle to an immutable array, and to the node that computed it."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .conversions import Conversions
+from .dispatch import OPS
+from .graph import Array, Node, Shape, state
+from .methods import Methods, check_device
+from .size import Size, size_of
+
+if TYPE_CHECKING:
+    from ..ops.logits import Logits
+    from .views import Snapshot, Version, View
+
+TensorLike: TypeAlias = "Tensor | ArrayLike"
+
+
+class Tensor(Methods, Conversions):
+    """An array that records how it was computed. Writing to it rebinds the handle to a new value."""
+
+    __slots__ = (
+        "__weakref__", "_array", "_grad", "_link", "_logits", "_name", "_node", "_requires_grad", "_version",
+    )  # fmt: skip
+    # These can be out of date. Read them on `_now()`, or through the properties.
+    _array: Array
+    _grad: Tensor | Callable[[], Tensor] | None  # Compiled steps leave a function that fetches it.
+    _link: View | Snapshot | None
+    _logits: Logits | None
+    _name: str | None
+    _node: Node | None
+    _requires_grad: bool
+    _version: Version | None
+
+    def __init__(
+        self,
+        data: Any,
+        dtype: DTypeLike | None = None,
+        requires_grad: bool = False,
+        name: str | None = None,
+        device: Any = None,
+    ) -> None:
+        """Copy `data` into a new leaf. Arrays keep their dtype, and Python floats make float64."""
+        check_device(device)
+        value = compacted(OPS["stop_gradient"](OPS["asarray"](data, dtype)))
+        self._array, self._node, self._requires_grad = value._array, value._node, False
+        self._grad = self._link = self._logits = self._version = None
+        self.name = name
+        self.requires_grad = requires_grad
+
+    def _now(self) -> Tensor:
+        """The handle that holds the present value: this one, or its shadow in a trace. Views catch up."""
+        own = self
+        if state.innermost is not None:
+            if self._link is not None and state.trace is not None:
+                state.trace.capture(self)
+            own = state.innermost.shadow(self)
+        if own._link is not None and own._link.is_behind():
+            OPS["catch_up"](self, own)
+        return own
+
+    def _captured(self) -> Tensor:
+        """`_now()`, for a use that a trace must know of."""
+        if state.trace is not None:
+            state.trace.capture(self)
+        return self._now()
+
+    @property
+    def _data(self) -> Array:
+        """The present value. It must not be changed."""
+        if self._link is None and state.innermost is None:
+            return self._array
+        return self._now()._array
+
+    # What a tensor is.
+
+    @property
+    def shape(self) -> Shape:
+        return self._array.shape if state.innermost is None else state.innermost.shape_of(self)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        own = self if self._link is None and state.innermost is None else self._now()
+        return own._array.dtype
+
+    @property
+    def ndim(self) -> int:
+        own = self if state.innermost is None else state.innermost.shadow(self)
+        return own._array.ndim
+
+    @property
+    def size(self) -> Size:
+        """NumPy's number of elements. Called, as `x.size()` or `x.size(0)`, it is PyTorch's shape."""
+        return size_of(self._array.shape) if state.innermost is None else state.innermost.size_of(self)
+
+    @property
+    def name(self) -> str | None:
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._name = name
+        if self._node is not None:
+            self._node.name = name
+
+    @property
+    def node(self) -> Node:
+        """This value's place in the graph. A value that was not recorded becomes a leaf."""
+        return self._captured()._node or self._new_leaf()
+
+    def _new_leaf(self) -> Node:
+        own = self if state.innermost is None else state.innermost.shadow(self)
+        own._node = node = Node(own._array, own._requires_grad)
+        node.owner, node.name = weakref.ref(self), self._name
+        return node
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("a tensor with no axes has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[i] for i in range(len(self)))
+
+    def __repr__(self) -> str:
+        details = f", dtype={self.dtype}" + ", requires_grad=True" * self._now()._requires_grad
+        details += f", name={self._name!r}" if self._name else ""
+        return f"tensor({np.array2string(self._data, separator=', ', prefix='tensor(')}{details})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self)._restore, (self._concrete("pickling"), self.requires_grad, self._name, self.grad)
+
+    @classmethod
+    def _restore(cls, data: Array, requires_grad: bool, name: str | None, grad: Tensor | None) -> Self:
+        tensor = cls(data, requires_grad=requires_grad, name=name)
+        tensor.grad = grad
+        return tensor
+
+    # Gradients.
+
+    @property
+    def requires_grad(self) -> bool:
+        if self._link is None and state.innermost is None:
+            return self._requires_grad
+        return self._captured()._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, required: bool) -> None:
+        if required != self.requires_grad:
+            OPS["set_requires_grad"](self, bool(required))
+
+    def requires_grad_(self, required: bool = True) -> Self:
+        self.requires_grad = required
+        return self
+
+    @property
+    def is_leaf(self) -> bool:
+        node = self._now()._node
+        return node is None or not node.is_result
+
+    @property
+    def grad(self) -> Tensor | None:
+        if state.trace is not None:
+            state.trace.read_grad(self)
+        own = self if state.innermost is None else state.innermost.shadow(self)
+        if callable(own._grad):
+            own._grad = own._grad()
+        return own._grad
+
+    @grad.setter
+    def grad(self, gradient: TensorLike | None) -> None:
+        own = self if state.innermost is None else self._captured()
+        if gradient is not None and gradient is not own._grad:
+            gradient = OPS["asarray"](gradient, self.dtype).copy()
+            if gradient.shape != self.shape:
+                raise ValueError(
+                    f"a gradient of shape {gradient.shape} does not fit a tensor of {self.shape}"
+                )
+        if state.trace is not None:
+            state.trace.write_grad(self)
+        own._grad = gradient
+
+    def retain_grad(self) -> None:
+        """Have `backward` fill `.grad` although this tensor is not a leaf."""
+        self.node.refuse_if_bypassed()
+        self.node.owner = weakref.ref(self)
+
+    def backward(
+        self, gradient: TensorLike | None = None, retain_graph: bool = False, create_graph: bool = False
+    ) -> None:
+        """Add this tensor's gradient to the `.grad` of every leaf that it depends on."""
+        OPS["backward"](self, gradient, retain_graph, create_graph)
+
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, value: TensorLike) -> None:
+        OPS["replace"](self, value)
+
+
+def wrap(data: Array, node: Node | None = None, kind: type[Tensor] = Tensor) -> Tensor:
+    """A handle to an array that nothing else will change. It is not copied."""
+    tensor = object.__new__(kind)
+    tensor._array, tensor._node = data, node
+    tensor._requires_grad = node is not None and node.requires_grad
+    tensor._grad = tensor._link = tensor._logits = tensor._name = tensor._version = None
+    return tensor
+
+
+def twin(own: Tensor) -> Tensor:
+    """Another handle with the same fields."""
+    other = wrap(own._array, own._node)
+    other._requires_grad, other._grad, other._name = own._requires_grad, own._grad, own._name
+    other._link, other._logits, other._version = own._link, own._logits, own._version
+    return other
+
+
+def compacted(new: Tensor) -> Tensor:
+    """A fresh copy of a slice must not keep the whole array alive."""
+    whole = new._array.base
+    if isinstance(whole, np.ndarray) and whole.size > new._array.size and state.trace is None:
+        new._array = new._array.copy()
+    return new
