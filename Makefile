@@ -5,7 +5,7 @@ SITE := $(CURDIR)/build/site-packages
 PYTEST := PYTHONPATH="$(SITE)" "$(BIN)/pytest" -q --numprocesses auto --maxprocesses 4
 SEED := $(shell date +%s)
 
-.PHONY: demo test fuzz lint bench site-packages
+.PHONY: demo test fuzz lint docs bench site-packages
 
 demo: $(VENV)/installed
 	"$(BIN)/tinygrad-hw" demo
@@ -24,6 +24,11 @@ lint: site-packages
 	cd "$(SITE)" && "$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" tinygrad_hw
 	cd "$(SITE)" && "$(BIN)/lint-imports" --config "$(CURDIR)/pyproject.toml" --no-cache
 
+docs: $(VENV)/installed
+	"$(BIN)/pip" install --quiet --editable ".[docs]"
+	"$(BIN)/sphinx-build" --quiet --fail-on-warning docs build/site
+	@echo "Open build/site/index.html"
+
 bench: $(VENV)/installed
 	"$(BIN)/pip" install --quiet --editable ".[bench]"
 	"$(BIN)/python" -m tinygrad_hw.experiments.benchmark
@@ -31,7 +36,7 @@ bench: $(VENV)/installed
 # The package as pip lays it out for users, since mypy does not follow the package-dir mapping. It also keeps
 # the tests seeded: Hypothesis draws from the literals of whatever code is loaded from outside site-packages.
 site-packages: $(VENV)/dev-tools
-	rm -rf build
+	rm -rf build/lib build/bdist.* "$(SITE)"
 	"$(BIN)/pip" install --quiet --no-deps --no-build-isolation --target "$(SITE)" .
 
 $(VENV)/installed: pyproject.toml

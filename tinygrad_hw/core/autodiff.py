@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from heapq import heappop, heappush
 from typing import Any, TypeAlias
 
@@ -43,6 +43,7 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
             "backward() of a tensor that depends on nothing with requires_grad=True. "
             "Was it computed under no_grad, or from detached tensors?"
         )
+    _keep_freed_memory()
     on_tensors = create_graph or state.trace is not None
     totals: dict[Tensor, Any] = {}
     with switched("grad_enabled", create_graph):
@@ -57,6 +58,15 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
                 owner.grad = g if before is None else before + g
             else:
                 owner._now()._grad = wrap(np.asarray(g if before is None else before._data + g))
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Spare each eager step the page faults of getting its memory from the system again.
+
+    glibc keeps freed memory up to twice the largest block ever freed, if that was under 32 MB.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def gradients(
