@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import enum
 import functools
+import sys
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -124,18 +125,28 @@ def _instructions(code: CodeType, filename: str) -> dict[int, Instruction | None
     variables = len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)
     found: dict[int, Instruction | None] = {}
     keywords: tuple[str, ...] = ()
+    constant = code  # The last one loaded, of which a function is then made.
+    expressions: set[int] = set()  # The slots of generator expressions that are yet to be called.
     offset = 0  # An instruction starts at the prefixes that extend its argument.
     for raw, after in zip(listed, [*listed[1:], None], strict=True):
         following = after.offset if after else -1
         if raw.opname == "KW_NAMES":
             keywords = code.co_consts[raw.arg or 0]
+        elif isinstance(raw.argval, CodeType):
+            constant = raw.argval
         if raw.offset in depths and (known := _kind(raw)):
             kind, count = known
             stop = variables + depths[raw.offset]
             result = stop + _effect(raw, False) - 1
             start, name = result if count == _ALL else stop - count, raw.argval
-            if kind is Kind.CALL:
+            if kind is Kind.CALL and start in expressions:
+                # From 3.15 on, this call itself starts to iterate, before the new frame gives any event.
+                expressions.remove(start)
+                kind, start = Kind.ITERATE, stop - 1
+            elif kind is Kind.CALL:
                 name, keywords = keywords, ()
+            elif kind is Kind.FUNCTION and constant.co_name == "<genexpr>" and sys.version_info >= (3, 15):
+                expressions.add(result - bool(constant.co_freevars))
             elif kind in (Kind.CELL, Kind.SET_CELL):
                 start = raw.arg or 0
                 stop = start + 1
