@@ -128,13 +128,13 @@ def example(family, batch, scale):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("family", ["mlp", "cnn", "gpt", "lstm", "normed"])
-def test_models_train_as_in_eager_code_under_any_cut(like_eager, monkeypatch, family, seed):
+def test_models_train_as_in_eager_code_under_any_cut(like_eager, monkeypatch, family, seed, random_seed):
     def scenario(wrap):
         model, x, y = example(family, 7, 1)
         step = trainer(model.double(), wrap, 10)
         return [step(x, y) for _ in range(3)], model.state_dict(), [p.grad for p in model.parameters()]
 
-    cut_anywhere(monkeypatch, seed)
+    cut_anywhere(monkeypatch, random_seed + seed)
     like_eager(scenario)
 
 

@@ -121,8 +121,10 @@ STEPS = [
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("seed", [*range(40), 390])
-def test_in_random_programs_each_output_is_reached_from_just_the_inputs_that_it_depends_on(drawn, seed):
-    rng = random.Random(seed)
+def test_in_random_programs_each_output_is_reached_from_just_the_inputs_that_it_depends_on(
+    drawn, seed, random_seed
+):
+    rng = random.Random(random_seed + seed)
     origins, program = [{f"xs[{i}]"} for i in range(4)], []
     for _ in range(rng.randint(1, 3)):
         step, state, other = rng.choice(STEPS), *rng.choices(range(len(origins)), k=2)

@@ -168,10 +168,10 @@ class Unfolded:
 
 
 @pytest.mark.parametrize("seeds", [range(start, start + 30) for start in (0, 30, 60, 1050)], ids=str)
-def test_random_models_unfold_to_their_graphs(drawn, seeds):
+def test_random_models_unfold_to_their_graphs(drawn, seeds, random_seed):
     folded = 0
     for seed in seeds:
-        model = random_model(seed)
+        model = random_model(random_seed + seed)
         picture = drawn(model, ROWS, ROWS, depth=1)
         assert Unfolded(picture).edges == model.edges(), f"seed {seed}"
         folded += bool(picture.titles("repeat"))
