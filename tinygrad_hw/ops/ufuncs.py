@@ -53,5 +53,6 @@ def declare_ufunc(
     function: np.ufunc, vjp: Any = None, scalar: Any = None, **options: Any
 ) -> Callable[..., Tensor]:
     """Declare a NumPy ufunc. Without a `scalar` form, it is one of the compiler's own instructions."""
-    kind = FloatUfunc if function.types[0].endswith("->e") else Ufunc
+    # NumPy divides integers in float64, though its first loop is for float16.
+    kind = FloatUfunc if function.types[0].endswith("->e") and function is not np.divide else Ufunc
     return register(kind(function, vjp, scalar=scalar or function, builtin=True, **options))

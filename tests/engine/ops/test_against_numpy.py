@@ -66,6 +66,13 @@ def test_operators(name, data):
     assert_like_numpy(function, *operands(Draw(data.draw), 2), reference=np.power if name == "pow" else None)
 
 
+@pytest.mark.parametrize("dtype", [np.bool_, np.uint8])
+def test_bytes_divide_in_float64(dtype):
+    x = np.ones(2, dtype)
+    assert_like_numpy(operator.truediv, x, x)
+    assert_like_numpy(operator.truediv, x, 255)
+
+
 def some_axis(draw, ndim):
     axes = tuple(axis - ndim * draw.choice(0, 1) for axis in draw.axes(ndim))
     return draw.choice(None, axes, *axes)
