@@ -211,7 +211,7 @@ def write_gallery(docs: Annotated[Path, typer.Argument(file_okay=False)] = Path(
         files = re.findall(r'\.save\("(.+)\.svg"\)', code)
         images = "\n".join(f"![{title}: {file}](images/gallery/{file}.svg)" for file in files)
         sections.append(f"## {title}\n\n{textwrap.fill(text, 110)}\n\n```python\n{code}\n```\n\n{images}\n")
-    (docs / "gallery.md").write_text("\n".join(sections), encoding="utf-8")
+    (docs / "gallery.md").write_text("\n".join(sections), encoding="utf-8", newline="\n")
     print(f"Wrote {docs / 'gallery.md'}")
 
 

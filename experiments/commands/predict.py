@@ -37,7 +37,6 @@ def predict(
     sheet: shared.Sheet = None,
 ) -> None:
     """Write a trained model's prediction for each row of a table."""
-    report.allow_any_script()
     shared.refuse_overwriting(out, model_file, file, shared.source_file(own_model), is_model=False)
     model, origin = load_model(model_file, shared.load_architecture(own_model))
     kinds = model.features.kinds

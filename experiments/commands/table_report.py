@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import sys
 from collections.abc import Mapping, Sequence
 from datetime import date
 
@@ -33,12 +31,6 @@ _SCORES = {
     "r2": ("R2", ".4f"),
 }
 _MOST_LISTED = 12
-
-
-def allow_any_script() -> None:
-    """A label that the terminal's encoding lacks is printed as an escape, and stops nothing."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def print_file(table: Table, by_position: bool = False) -> None:

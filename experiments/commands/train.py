@@ -103,7 +103,6 @@ def train(
         compiled=not eager,
         seed=seed,
     )
-    report.allow_any_script()
     source = shared.source_file(own_model)
     shared.refuse_overwriting(out, file, test, source, is_model=True)
     architecture = shared.load_architecture(own_model)

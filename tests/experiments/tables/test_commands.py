@@ -245,7 +245,7 @@ def test_resuming_after_kill_9(fruit, train):
         while run.poll() is None and not Path("model.safetensors.checkpoint").exists():
             time.sleep(0.002)
         run.kill()
-    assert run.returncode == -signal.SIGKILL
+    assert run.returncode == (1 if sys.platform == "win32" else -signal.SIGKILL)
     resumed = train(f"{line} --resume"), weights()
     assert (train(line), weights()) == resumed
 
