@@ -33,7 +33,7 @@ def test_arrays_and_indices_are_as_asked(domain, data, shape, dtype):
     ],
 )
 def test_calls_reach_the_awkward_cases(feature):
-    search = settings(max_examples=500, phases=[Phase.generate])
+    search = settings(max_examples=5000, phases=[Phase.generate])
     assert feature(
         *find(calls(PRIMITIVES["add"]), lambda call: feature(*call.operands), settings=search).operands
     )
