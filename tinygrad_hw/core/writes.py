@@ -183,10 +183,12 @@ def catch_up(tensor: Tensor, own: Tensor) -> None:
     assert isinstance(view, View)
     view.base._captured()
     if view.base._data.shape == view.base_shape:
-        own._link = view_link(own, view.base, view.path, view.strides, view.recorded)
-        before = own._node
+        before, link = own._node, view_link(own, view.base, view.path, view.strides, view.recorded)
         with switched("grad_enabled", view.recorded), switched("sealed", False):
-            _bind(tensor, _take(view.base, steps(view.path)), view.recorded)
+            value = _take(view.base, steps(view.path))
+            own._array = value._data  # First, since the new link tells other threads that it is up to date.
+            own._link = link
+            _bind(tensor, value, view.recorded)
         if before is not None and before.is_result and before.owner and own._requires_grad:
             tensor.node.owner, before.owner = before.owner, None  # It has asked to retain its gradient.
     elif version_of(view.base).predecessor is view.version:
