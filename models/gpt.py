@@ -26,8 +26,7 @@ class CausalAttention(nn.Module):
             for part in self.query_key_value(x).chunk(3, -1)
         )
         gathered = F.scaled_dot_product_attention(query, key, value, is_causal=True)
-        result: Tensor = self.output(gathered.swapaxes(-2, -3).reshape(x.shape))
-        return result
+        return self.output(gathered.swapaxes(-2, -3).reshape(x.shape))
 
 
 class Block(nn.Module):
@@ -40,8 +39,7 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.attention(self.attention_norm(x))
-        result: Tensor = x + self.mlp(self.mlp_norm(x))
-        return result
+        return x + self.mlp(self.mlp_norm(x))
 
 
 class GPT(nn.Module):

@@ -46,8 +46,7 @@ class HeartClassifier(nn.Module):
     def probabilities(self, x: Tensor | ArrayLike) -> Tensor:
         """The same as calling the model, but it records no graph."""
         with tg.no_grad():
-            probabilities: Tensor = self(x)
-        return probabilities
+            return self(x)
 
     def classes(self, x: Tensor | ArrayLike) -> Tensor:
         """1 where the probability is at least the threshold, and 0 elsewhere."""

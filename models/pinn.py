@@ -16,7 +16,7 @@ class Field(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         x, y = points[..., 0], points[..., 1]
-        free: Tensor = self.network(4 * points - 2)[..., 0]
+        free = self.network(4 * points - 2)[..., 0]
         return 16 * x * (1 - x) * y * (1 - y) * free
 
 

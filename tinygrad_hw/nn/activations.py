@@ -16,7 +16,7 @@ class Identity(Module):
     def __init__(self, *ignored: Any, **also_ignored: Any) -> None:
         """It takes any arguments, so that it can stand in for any layer."""
 
-    def forward(self, x: TensorLike) -> TensorLike:
+    def forward(self, x: Any) -> Any:
         return x
 
 

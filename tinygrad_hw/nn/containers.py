@@ -156,10 +156,10 @@ class Sequential(ModuleList):
         if named:
             self._items = {name: self._checked(module) for name, module in modules[0].items()}
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         for module in self._items.values():
             x = module(x)
-        return x
+        return x  # type: ignore[no-any-return]
 
     def _sliced(self, index: slice) -> Module:
         return Sequential(dict(list(self._items.items())[index]))

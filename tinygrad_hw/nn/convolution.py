@@ -8,13 +8,14 @@ from typing import ClassVar, Unpack
 
 import numpy as np
 
+from ..core.dispatch import composed
 from ..core.graph import Shape
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
 from ..ops.convolution import Window, convolve, convolve_transposed
 from .module import Module
 from .reshaping import pad_last_axes
-from .settings import Sizes, check_choice, check_divides, check_spatial, for_spatial_axes, per_axis
+from .settings import Sizes, check_choice, check_divides, check_spatial, per_axis
 from .weights import Placement, fill_uniform, floating, misfit, new_parameter
 
 
@@ -62,50 +63,131 @@ def _filters(weight: TensorLike, input: TensorLike, count: int) -> Tensor:
     return weight
 
 
-def _conv(count: int) -> Callable[..., Tensor]:
-    def conv(
-        input: TensorLike,
-        weight: TensorLike,
-        bias: TensorLike | None = None,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
-        groups: int = 1,
-    ) -> Tensor:
-        """`weight` is (outputs, channels / groups, *kernel). `padding` may be "same" or "valid"."""
-        w = _filters(weight, input, count)
-        window = _window(w, stride, dilation)
-        settings = (window.stride, _padding(padding, window), window.dilation, groups)
-        return _filtered(input, w, bias, w.shape[1] * groups, lambda x: convolve(x, w, *settings))
-
-    return for_spatial_axes(conv, count)
+def _conv(
+    count: int,
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None,
+    stride: Sizes,
+    padding: Sizes | str,
+    dilation: Sizes,
+    groups: int,
+) -> Tensor:
+    w = _filters(weight, input, count)
+    window = _window(w, stride, dilation)
+    settings = (window.stride, _padding(padding, window), window.dilation, groups)
+    return _filtered(input, w, bias, w.shape[1] * groups, lambda x: convolve(x, w, *settings))
 
 
-def _conv_transpose(count: int) -> Callable[..., Tensor]:
-    def conv_transpose(
-        input: TensorLike,
-        weight: TensorLike,
-        bias: TensorLike | None = None,
-        stride: Sizes = 1,
-        padding: Sizes = 0,
-        output_padding: Sizes = 0,
-        groups: int = 1,
-        dilation: Sizes = 1,
-    ) -> Tensor:
-        """`weight` is (channels, outputs / groups, *kernel). `output_padding` lengthens the far sides."""
-        w = _filters(weight, input, count)
-        window = _window(w, stride, dilation)
-        extra = per_axis("output_padding", output_padding, count, least=0)
-        if any(n >= max(limits) for n, *limits in zip(extra, window.stride, window.dilation, strict=True)):
-            raise ValueError(f"output_padding must be below the stride or the dilation, but it is {extra}")
-        settings = (window.stride, _padding(padding, window), extra, window.dilation, groups)
-        return _filtered(input, w, bias, len(w), lambda x: convolve_transposed(x, w, *settings))
-
-    return for_spatial_axes(conv_transpose, count)
+def _conv_transpose(
+    count: int,
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None,
+    stride: Sizes,
+    padding: Sizes,
+    output_padding: Sizes,
+    groups: int,
+    dilation: Sizes,
+) -> Tensor:
+    w = _filters(weight, input, count)
+    window = _window(w, stride, dilation)
+    extra = per_axis("output_padding", output_padding, count, least=0)
+    if any(n >= max(limits) for n, *limits in zip(extra, window.stride, window.dilation, strict=True)):
+        raise ValueError(f"output_padding must be below the stride or the dilation, but it is {extra}")
+    settings = (window.stride, _padding(padding, window), extra, window.dilation, groups)
+    return _filtered(input, w, bias, len(w), lambda x: convolve_transposed(x, w, *settings))
 
 
-conv1d, conv2d, conv3d = _CONV = tuple(map(_conv, (1, 2, 3)))
-conv_transpose1d, conv_transpose2d, conv_transpose3d = _TRANSPOSED = tuple(map(_conv_transpose, (1, 2, 3)))
+@composed
+def conv1d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlate (batch, channels, length) with filters. See `conv2d`."""
+    return _conv(1, input, weight, bias, stride, padding, dilation, groups)
+
+
+@composed
+def conv2d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlate (batch, channels, height, width) with filters. See `conv2d`."""
+    return _conv(2, input, weight, bias, stride, padding, dilation, groups)
+
+
+@composed
+def conv3d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlate (batch, channels, depth, height, width) with filters. See `conv2d`."""
+    return _conv(3, input, weight, bias, stride, padding, dilation, groups)
+
+
+@composed
+def conv_transpose1d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """The transpose of `conv1d`. See `conv_transpose2d`."""
+    return _conv_transpose(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+@composed
+def conv_transpose2d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """The transpose of `conv2d`. See `conv_transpose2d`."""
+    return _conv_transpose(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+@composed
+def conv_transpose3d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """The transpose of `conv3d`. See `conv_transpose2d`."""
+    return _conv_transpose(3, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+_CONV = (conv1d, conv2d, conv3d)
+_TRANSPOSED = (conv_transpose1d, conv_transpose2d, conv_transpose3d)
 
 
 class _Filters(Module):

@@ -6,7 +6,7 @@ import inspect
 import reprlib
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, ParamSpec, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,6 +16,16 @@ from ..core.graph import Scope, no_grad, state
 from ..core.methods import check_device
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, zeros_like
+
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
+
+
+class _HasForward(Protocol[P, R]):
+    """Lets a type checker give a module's call the signature of its `forward`."""
+
+    @property
+    def forward(self) -> Callable[P, R]: ...
 
 
 class Parameter(Tensor):
@@ -46,12 +56,12 @@ class Module:
     _unsaved: tuple[str, ...] = ()  # The buffers that `state_dict` leaves out.
     forward: Callable[..., Any]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self: _HasForward[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         outer = state.scope
         state.scope = Scope(type(self).__name__, outer, weakref.ref(self))
         try:
             if state.trace is not None:
-                return state.trace.call(self.forward, args, kwargs)
+                return state.trace.call(self.forward, args, kwargs)  # type: ignore[no-any-return]
             return self.forward(*args, **kwargs)
         except ValueError as error:
             _name_the_layer(error, self)
@@ -261,7 +271,7 @@ def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
         parameter.grad = None if set_to_none or parameter.grad is None else zeros_like(parameter)
 
 
-def _name_the_layer(error: ValueError, layer: Module) -> None:
+def _name_the_layer(error: ValueError, layer: object) -> None:
     """Add to an error's message where in the model it arose. The innermost layer sees the error first."""
     if type(error) is not ValueError or len(error.args) != 1 or hasattr(error, "layer_path"):
         return

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from ..core.graph import Shape
+from ..core.dispatch import composed
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, quick, where
@@ -19,7 +19,7 @@ from ..ops.convolution import Window, windows
 from ..ops.reductions import _to_extremes, axes_example, worst
 from .module import Module
 from .reshaping import pad_last_axes
-from .settings import Sizes, check_spatial, for_spatial_axes, per_axis
+from .settings import Sizes, check_spatial, per_axis
 
 OutputSize: TypeAlias = int | Sequence[int | None] | None
 
@@ -111,27 +111,25 @@ class _Tiling:
         return functools.reduce(np.multiply.outer, counts)
 
 
-def _max_pool(count: int) -> Callable[..., Any]:
-    def max_pool(
-        input: TensorLike,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes = 0,
-        dilation: Sizes = 1,
-        ceil_mode: bool = False,
-        return_indices: bool = False,
-    ) -> Any:
-        """Ties share the gradient. The indices say where each first maximum lies in its flattened channel."""
-        x = asarray(input)
-        tiling = _Tiling(x, count, kernel_size, stride, padding, dilation, ceil_mode)
-        parts = tiling.cut(x, worst(x.dtype, largest=True))
-        largest = _window_max(parts, axes=tiling.within)
-        if not return_indices:
-            return largest
-        hits = (parts == largest[(..., *[None] * count)]) | parts.isnan()
-        return largest, tiling.first_places(hits)
-
-    return for_spatial_axes(max_pool, count)
+def _max_pool(
+    count: int,
+    input: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    dilation: Sizes,
+    ceil_mode: bool,
+    return_indices: bool,
+) -> Tensor:
+    x = asarray(input)
+    tiling = _Tiling(x, count, kernel_size, stride, padding, dilation, ceil_mode)
+    parts = tiling.cut(x, worst(x.dtype, largest=True))
+    largest = _window_max(parts, axes=tiling.within)
+    if not return_indices:
+        return largest
+    hits = (parts == largest[(..., *[None] * count)]) | parts.isnan()
+    # The rare pair is typed as a tensor too: that unpacks alike, and the usual call needs no cast.
+    return largest, tiling.first_places(hits)  # type: ignore[return-value]
 
 
 def _averageable(input: TensorLike) -> Tensor:
@@ -140,24 +138,22 @@ def _averageable(input: TensorLike) -> Tensor:
     return x if x.dtype.kind == "f" else x.astype(np.promote_types(x.dtype, np.float32))
 
 
-def _avg_pool(count: int) -> Callable[..., Tensor]:
-    def avg_pool(
-        input: TensorLike,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> Tensor:
-        if divisor_override == 0:
-            raise ValueError("divisor_override must not be 0; pass None to divide by the window's size")
-        x = _averageable(input)
-        tiling = _Tiling(x, count, kernel_size, stride, padding, 1, ceil_mode)
-        divisor = np.asarray(divisor_override or tiling.counts(count_include_pad), x.dtype)
-        return _window_sum(tiling.cut(x, 0), axes=tiling.within) / divisor
-
-    return for_spatial_axes(avg_pool, count)
+def _avg_pool(
+    count: int,
+    input: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> Tensor:
+    if divisor_override == 0:
+        raise ValueError("divisor_override must not be 0; pass None to divide by the window's size")
+    x = _averageable(input)
+    tiling = _Tiling(x, count, kernel_size, stride, padding, 1, ceil_mode)
+    divisor = np.asarray(divisor_override or tiling.counts(count_include_pad), x.dtype)
+    return _window_sum(tiling.cut(x, 0), axes=tiling.within) / divisor
 
 
 def _shrink(x: Tensor, axis: int, size: int, average: bool) -> Tensor:
@@ -180,29 +176,137 @@ def _shrink(x: Tensor, axis: int, size: int, average: bool) -> Tensor:
     )
 
 
-def _adaptive_pool(count: int, average: bool) -> Callable[..., Tensor]:
-    def pool(input: TensorLike, output_size: OutputSize) -> Tensor:
-        """None in `output_size` leaves that axis as it is."""
-        check_spatial(x := _averageable(input) if average else asarray(input), count)
-        wanted = output_size if isinstance(output_size, Sequence) else [output_size] * count
-        sides = [x.shape[axis - len(wanted)] if n is None else n for axis, n in enumerate(wanted)]
-        sizes: Shape = per_axis("output_size", sides, count)
-        for axis, size in enumerate(sizes, x.ndim - count):
-            x = _shrink(x, axis, size, average)
-        return x
-
-    pool.__name__ = "adaptive_avg_pool" if average else "adaptive_max_pool"
-    return for_spatial_axes(pool, count)
+def _adaptive_pool(count: int, x: Tensor, output_size: OutputSize, average: bool) -> Tensor:
+    check_spatial(x, count)
+    wanted = output_size if isinstance(output_size, Sequence) else [output_size] * count
+    sides = [x.shape[axis - len(wanted)] if n is None else n for axis, n in enumerate(wanted)]
+    for axis, size in enumerate(per_axis("output_size", sides, count), x.ndim - count):
+        x = _shrink(x, axis, size, average)
+    return x
 
 
-max_pool1d, max_pool2d, max_pool3d = map(_max_pool, (1, 2, 3))
-avg_pool1d, avg_pool2d, avg_pool3d = map(_avg_pool, (1, 2, 3))
-adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d = (_adaptive_pool(n, True) for n in (1, 2, 3))
-adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d = (_adaptive_pool(n, False) for n in (1, 2, 3))
+@composed
+def max_pool1d(
+    input: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor:
+    """The maximum of each window of (batch, channels, length). See `max_pool2d`."""
+    return _max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+@composed
+def max_pool2d(
+    input: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor:
+    """The maximum of each window of (batch, channels, height, width). See `max_pool2d`."""
+    return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+@composed
+def max_pool3d(
+    input: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor:
+    """The maximum of each window of (batch, channels, depth, height, width). See `max_pool2d`."""
+    return _max_pool(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+@composed
+def avg_pool1d(
+    input: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of (batch, channels, length). See `avg_pool2d`."""
+    return _avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+
+
+@composed
+def avg_pool2d(
+    input: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of (batch, channels, height, width). See `avg_pool2d`."""
+    return _avg_pool(2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+
+
+@composed
+def avg_pool3d(
+    input: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of (batch, channels, depth, height, width). See `avg_pool2d`."""
+    return _avg_pool(3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+
+
+@composed
+def adaptive_avg_pool1d(input: TensorLike, output_size: OutputSize) -> Tensor:
+    """Average (length) down to `output_size`, in which None leaves an axis as it is."""
+    return _adaptive_pool(1, _averageable(input), output_size, average=True)
+
+
+@composed
+def adaptive_avg_pool2d(input: TensorLike, output_size: OutputSize) -> Tensor:
+    """Average (height, width) down to `output_size`, in which None leaves an axis as it is."""
+    return _adaptive_pool(2, _averageable(input), output_size, average=True)
+
+
+@composed
+def adaptive_avg_pool3d(input: TensorLike, output_size: OutputSize) -> Tensor:
+    """Average (depth, height, width) down to `output_size`, in which None leaves an axis as it is."""
+    return _adaptive_pool(3, _averageable(input), output_size, average=True)
+
+
+@composed
+def adaptive_max_pool1d(input: TensorLike, output_size: OutputSize) -> Tensor:
+    """Max-pool (length) down to `output_size`, in which None leaves an axis as it is."""
+    return _adaptive_pool(1, asarray(input), output_size, average=False)
+
+
+@composed
+def adaptive_max_pool2d(input: TensorLike, output_size: OutputSize) -> Tensor:
+    """Max-pool (height, width) down to `output_size`, in which None leaves an axis as it is."""
+    return _adaptive_pool(2, asarray(input), output_size, average=False)
+
+
+@composed
+def adaptive_max_pool3d(input: TensorLike, output_size: OutputSize) -> Tensor:
+    """Max-pool (depth, height, width) down to `output_size`, in which None leaves an axis as it is."""
+    return _adaptive_pool(3, asarray(input), output_size, average=False)
 
 
 class _Pool(Module):
-    _pool: ClassVar[Callable[..., Any]]
+    _pool: ClassVar[Callable[..., Tensor]]
 
 
 @dataclass(eq=False)
@@ -214,7 +318,7 @@ class _MaxPool(_Pool):
     return_indices: bool = False
     ceil_mode: bool = False
 
-    def forward(self, x: TensorLike) -> Any:
+    def forward(self, x: TensorLike) -> Tensor:
         return type(self)._pool(
             x, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode, self.return_indices
         )
@@ -229,7 +333,7 @@ class _AvgPool(_Pool):
     count_include_pad: bool = True
     divisor_override: int | None = None
 
-    def forward(self, x: TensorLike) -> Any:
+    def forward(self, x: TensorLike) -> Tensor:
         settings = (self.padding, self.ceil_mode, self.count_include_pad, self.divisor_override)
         return type(self)._pool(x, self.kernel_size, self.stride, *settings)
 
@@ -238,7 +342,7 @@ class _AvgPool(_Pool):
 class _AdaptivePool(_Pool):
     output_size: OutputSize
 
-    def forward(self, x: TensorLike) -> Any:
+    def forward(self, x: TensorLike) -> Tensor:
         return type(self)._pool(x, self.output_size)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias, Unpack
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, Unpack
 
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, concatenate, relu, sigmoid, stack, tanh, zeros
@@ -15,6 +15,7 @@ from .settings import check_choice
 from .weights import Placement, fill_uniform, new_parameter
 
 State: TypeAlias = tuple[Tensor, ...]
+Hidden = TypeVar("Hidden")  # The state as users see it: a tensor, or an LSTM's pair.
 
 _NONLINEARITIES: dict[str, Callable[[Tensor], Tensor]] = {"tanh": tanh, "relu": relu}
 
@@ -113,7 +114,7 @@ def _unpacked(state: State) -> Any:
     return state[0] if len(state) == 1 else state
 
 
-class _Cell(_Recurrence):
+class _Cell(_Recurrence, Generic[Hidden]):
     def __init__(
         self, input_size: int, hidden_size: int, bias: bool = True, **placement: Unpack[Placement]
     ) -> None:
@@ -121,12 +122,14 @@ class _Cell(_Recurrence):
         self._add_weights("", input_size, bias, placement)
         self.reset_parameters()
 
-    def forward(self, input: TensorLike, hx: Any = None) -> Any:
+    def forward(self, input: TensorLike, hx: Any = None) -> Hidden:
         x = asarray(input)
-        return _unpacked(self._stepper("")(self._start(hx, x.shape[:-1], x, ""), self._incoming(x, ""))[0])
+        start = self._start(hx, x.shape[:-1], x, "")
+        state, _ = self._stepper("")(start, self._incoming(x, ""))
+        return _unpacked(state)  # type: ignore[no-any-return]
 
 
-class _Layers(_Recurrence):
+class _Layers(_Recurrence, Generic[Hidden]):
     def __init__(
         self,
         input_size: int,
@@ -164,7 +167,7 @@ class _Layers(_Recurrence):
     def flatten_parameters(self) -> None:
         """It does nothing: PyTorch models call it for the sake of GPUs."""
 
-    def forward(self, input: TensorLike, hx: Any = None) -> tuple[Tensor, Any]:
+    def forward(self, input: TensorLike, hx: Any = None) -> tuple[Tensor, Hidden]:
         """The last layer's output at each time, and the final state of each layer and direction."""
         x = given = asarray(input)
         swapped = self.batch_first and x.ndim == 3
@@ -192,7 +195,7 @@ class _Layers(_Recurrence):
         )
 
 
-class RNNCell(_Elman, _Cell):
+class RNNCell(_Elman, _Cell[Tensor]):
     def __init__(
         self,
         input_size: int,
@@ -206,15 +209,15 @@ class RNNCell(_Elman, _Cell):
         self.nonlinearity = nonlinearity
 
 
-class GRUCell(_Gated, _Cell):
+class GRUCell(_Gated, _Cell[Tensor]):
     """One step of a `GRU`."""
 
 
-class LSTMCell(_LongShortTerm, _Cell):
+class LSTMCell(_LongShortTerm, _Cell[tuple[Tensor, Tensor]]):
     """One step of an `LSTM`."""
 
 
-class RNN(_Elman, _Layers):
+class RNN(_Elman, _Layers[Tensor]):
     """`nonlinearity` is "tanh" or "relu". The arguments after it are those of `GRU`."""
 
     def __init__(
@@ -223,17 +226,22 @@ class RNN(_Elman, _Layers):
         hidden_size: int,
         num_layers: int = 1,
         nonlinearity: str = "tanh",
-        *args: Any,
-        **kwargs: Any,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        **placement: Unpack[Placement],
     ) -> None:
         check_choice("nonlinearity", nonlinearity, _NONLINEARITIES)
-        super().__init__(input_size, hidden_size, num_layers, *args, **kwargs)
+        settings = (num_layers, bias, batch_first, dropout, bidirectional, proj_size)
+        super().__init__(input_size, hidden_size, *settings, **placement)
         self.nonlinearity = nonlinearity
 
 
-class GRU(_Gated, _Layers):
+class GRU(_Gated, _Layers[Tensor]):
     """The weights' rows are those of the reset gate, the update gate and the candidate, in turn."""
 
 
-class LSTM(_LongShortTerm, _Layers):
+class LSTM(_LongShortTerm, _Layers[tuple[Tensor, Tensor]]):
     """The state is a pair, (h, c). The weights' rows are the input, forget, candidate and output gates'."""

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Collection, Sequence
+from typing import Any, TypeAlias
 
-from ..core.dispatch import composed
 from ..core.graph import Shape
 from ..core.tensor import Tensor
-
-R = TypeVar("R")
 
 Sizes: TypeAlias = int | Sequence[int]
 
@@ -42,9 +39,3 @@ def check_spatial(x: Tensor, count: int) -> None:
             f"a {count}d layer takes an input of {count + 2} axes (batch, channels, then space), "
             f"or {count + 1} without the batch, not one of shape {x.shape}"
         )
-
-
-def for_spatial_axes(function: Callable[..., R], count: int) -> Callable[..., R]:
-    """Publish one of a family of functions under a name such as `conv2d`."""
-    function.__name__ = function.__qualname__ = f"{function.__name__}{count}d"
-    return composed(function)

@@ -62,17 +62,20 @@ class _Block(Module):
             self.norm3, self.dropout3 = norm(), Dropout(dropout)
         self.activation = activation
 
-    def _residual(self, x: Tensor, norm: Module, dropout: Module, branch: Callable[[Tensor], Any]) -> Tensor:
-        result: Tensor = x + dropout(branch(norm(x))) if self.norm_first else norm(x + dropout(branch(x)))
-        return result
+    def _residual(
+        self, x: Tensor, norm: LayerNorm, dropout: Dropout, branch: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        if self.norm_first:
+            return x + dropout(branch(norm(x)))
+        return norm(x + dropout(branch(x)))
 
     def _attend_to_self(self, x: TensorLike, mask: Any, padding: Any, is_causal: bool) -> Tensor:
-        def branch(x: Tensor) -> Any:
+        def branch(x: Tensor) -> Tensor:
             return self.self_attn(x, x, x, padding, False, mask, is_causal=is_causal)[0]
 
         return self._residual(asarray(x, self.linear1.weight.dtype), self.norm1, self.dropout1, branch)
 
-    def _perceptron(self, x: Tensor) -> Any:
+    def _feed_forward(self, x: Tensor) -> Tensor:
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
 
@@ -85,7 +88,7 @@ class TransformerEncoderLayer(_Block):
         is_causal: bool = False,
     ) -> Tensor:
         x = self._attend_to_self(src, src_mask, src_key_padding_mask, is_causal)
-        return self._residual(x, self.norm2, self.dropout2, self._perceptron)
+        return self._residual(x, self.norm2, self.dropout2, self._feed_forward)
 
 
 class TransformerDecoderLayer(_Block):
@@ -102,13 +105,13 @@ class TransformerDecoderLayer(_Block):
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        def recall(x: Tensor) -> Any:
-            masks = {"attn_mask": memory_mask, "is_causal": memory_is_causal}
-            return self.multihead_attn(x, memory, memory, memory_key_padding_mask, False, **masks)[0]
+        def attend_to_memory(x: Tensor) -> Tensor:
+            padding, is_causal = memory_key_padding_mask, memory_is_causal
+            return self.multihead_attn(x, memory, memory, padding, False, memory_mask, is_causal=is_causal)[0]
 
         x = self._attend_to_self(tgt, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
-        x = self._residual(x, self.norm2, self.dropout2, recall)
-        return self._residual(x, self.norm3, self.dropout3, self._perceptron)
+        x = self._residual(x, self.norm2, self.dropout2, attend_to_memory)
+        return self._residual(x, self.norm3, self.dropout3, self._feed_forward)
 
 
 class _Stack(Module):
@@ -119,10 +122,10 @@ class _Stack(Module):
         self.layers = ModuleList(copy.deepcopy(block) for _ in range(num_layers))
         self.norm = norm
 
-    def _run(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def _run(self, x: Any, *args: Any, **kwargs: Any) -> Tensor:
         for block in self.layers:
             x = block(x, *args, **kwargs)
-        return x if self.norm is None else self.norm(x)
+        return x if self.norm is None else self.norm(x)  # type: ignore[no-any-return]
 
 
 class TransformerEncoder(_Stack):
@@ -142,7 +145,7 @@ class TransformerEncoder(_Stack):
         mask: TensorLike | None = None,
         src_key_padding_mask: TensorLike | None = None,
         is_causal: bool = False,
-    ) -> Any:
+    ) -> Tensor:
         return self._run(src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=is_causal)
 
 
@@ -150,7 +153,7 @@ class TransformerDecoder(_Stack):
     def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
         super().__init__(decoder_layer, num_layers, norm)
 
-    def forward(self, tgt: TensorLike, memory: TensorLike, *masks: Any, **named_masks: Any) -> Any:
+    def forward(self, tgt: TensorLike, memory: TensorLike, *masks: Any, **named_masks: Any) -> Tensor:
         """The masks are those of `TransformerDecoderLayer`."""
         return self._run(tgt, memory, *masks, **named_masks)
 
@@ -192,7 +195,7 @@ class Transformer(Module):
         src_is_causal: bool = False,
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
-    ) -> Any:
+    ) -> Tensor:
         memory = self.encoder(src, src_mask, src_key_padding_mask, src_is_causal)
         masks = (tgt_mask, memory_mask, tgt_key_padding_mask, memory_key_padding_mask)
         return self.decoder(tgt, memory, *masks, tgt_is_causal, memory_is_causal)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from ..core import tree
 from ..core.graph import Array, state
@@ -19,6 +19,9 @@ from .functional import lent
 from .pullback import pull_through
 from .subgraph import PLACE, Composite, Subgraph, Subtrace, as_tensors
 from .vectorize import vmap
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 @primitive(lambda g, out, x: g, elementwise=True)
@@ -54,7 +57,7 @@ def _one_node(
     return traced.finish(outputs)
 
 
-def checkpoint(function: Callable[..., Any]) -> Callable[..., Any]:
+def checkpoint(function: Callable[P, R]) -> Callable[P, R]:
     """The same function, which keeps none of its inner values for backward but computes them again then."""
 
     def checkpointed(*args: Any, **kwargs: Any) -> Any:

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 from ...core.graph import state
 from ...core.ownership import users_line
@@ -23,17 +23,22 @@ if TYPE_CHECKING:
     from .compiled import Compiled
     from .program import Slots
 
+P = ParamSpec("P")
+Q = ParamSpec("Q")
+R = TypeVar("R", covariant=True)
+M = TypeVar("M", bound=Module)
+
 MAX_VERSIONS = 64  # The version used longest ago makes room for a new one.
 WARN_AFTER = 8  # Compilations with the same cause.
 
 
-class Jit:
+class Jit(Generic[P, R]):
     """A function that runs as native code. It gives eager code's result, or raises `TraceError`."""
 
     # The instance's own attributes are the user's, and are guarded as any object's are.
     __slots__ = ("__dict__", "__weakref__", "_causes", "_lock", "_versions", "compilations", "verify")
 
-    def __init__(self, function: Callable[..., Any], verify: bool = False) -> None:
+    def __init__(self, function: Callable[P, R], verify: bool = False) -> None:
         if not callable(function):
             raise TypeError(f"tg.jit takes a function or a module, not {type(function).__name__}")
         functools.update_wrapper(self, function, updated=())
@@ -44,7 +49,7 @@ class Jit:
         self._lock = threading.RLock()  # A version's buffers serve one call at a time.
         renew_after_fork.add(self)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if state.innermost is not None or state.inspector is not None:
             return self.__wrapped__(*args, **kwargs)
         try:
@@ -52,8 +57,8 @@ class Jit:
                 if self.verify:
                     from .verify import verified_call
 
-                    return verified_call(self, args, kwargs)
-                return self.run(args, kwargs)
+                    return verified_call(self, args, kwargs)  # type: ignore[no-any-return]
+                return self.run(args, kwargs)  # type: ignore[no-any-return]
         except Overlap:
             pass
         return self.__wrapped__(*args, **kwargs)
@@ -73,12 +78,11 @@ class Jit:
         """
         from .loop import Feed, run_loop
 
-        with (
-            self._lock if state.trace is None else contextlib.nullcontext()
-        ):  # A trace must wait for nothing.
+        # A trace must wait for nothing.
+        with self._lock if state.trace is None else contextlib.nullcontext():
             return run_loop(self, Feed((args, kwargs), times, batch_size))
 
-    def kernels(self, *args: Any, **kwargs: Any) -> str:
+    def kernels(self, *args: P.args, **kwargs: P.kwargs) -> str:
         """The kernels that such a call would run, one on each line. Nothing is run."""
         from .listing import describe
 
@@ -128,6 +132,12 @@ class Jit:
                 )
         return compiled
 
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Jit[Concatenate[Any, Q], R], instance: object, owner: type | None = None
+    ) -> Jit[Q, R]: ...
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else _Method(self, instance)
 
@@ -157,7 +167,7 @@ def _readable(path: str, function: Callable[..., Any]) -> str:
 class _Method(functools.partial[Any]):
     """A jitted method, bound to its instance."""
 
-    func: Jit
+    func: Jit[..., Any]
 
     def loop(self, *args: Any, **kwargs: Any) -> Any:
         return self.func.loop(*self.args, *args, **kwargs)
@@ -166,12 +176,21 @@ class _Method(functools.partial[Any]):
         return self.func.kernels(*self.args, *args, **kwargs)
 
 
+class _Decorator(Protocol):
+    """What `jit(verify=True)` returns."""
+
+    @overload
+    def __call__(self, function: M) -> M: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, function: Callable[P, R]) -> Jit[P, R]: ...
+
+
 @overload
-def jit(function: Module, *, verify: bool = False) -> Any: ...
+def jit(function: M, *, verify: bool = False) -> M: ...  # type: ignore[overload-overlap]
 @overload
-def jit(function: Callable[..., Any], *, verify: bool = False) -> Jit: ...
+def jit(function: Callable[P, R], *, verify: bool = False) -> Jit[P, R]: ...
 @overload
-def jit(*, verify: bool = False) -> Callable[[Callable[..., Any]], Jit]: ...
+def jit(*, verify: bool = False) -> _Decorator: ...
 def jit(function: Callable[..., Any] | None = None, *, verify: bool = False) -> Any:
     """Compile a function of tensors, such as a whole training step, on its first call.
 
@@ -179,8 +198,5 @@ def jit(function: Callable[..., Any] | None = None, *, verify: bool = False) -> 
     """
     if function is None:
         return functools.partial(jit, verify=verify)
-    return (
-        compiled_module(function, Jit(function, verify))
-        if isinstance(function, Module)
-        else Jit(function, verify)
-    )
+    compiled = Jit(function, verify)
+    return compiled_module(function, compiled) if isinstance(function, Module) else compiled

@@ -59,7 +59,7 @@ class Feed:
         return tree.map_leaves(lambda leaf: _rows(leaf, rows) if _is_data(leaf) else leaf, self.arguments)
 
 
-def run_loop(function: Jit, feed: Feed) -> Any:
+def run_loop(function: Jit[..., Any], feed: Feed) -> Any:
     runs, done = [], 0  # The stacked results of each run of steps.
     previous = None
     while done < feed.steps:

@@ -32,7 +32,7 @@ def _compiled_class(kind: Any) -> type[Module]:
     return CompiledModule
 
 
-def compiled_module(module: Module, function: Jit) -> Module:
+def compiled_module(module: Module, function: Jit[..., Any]) -> Module:
     """A twin that shares all the module's attributes, and whose calls go to `function`."""
     kind: Any = type(module)
     twin = object.__new__(_compiled_class(kind))

@@ -23,7 +23,7 @@ MARGIN = 32  # How many times the estimated effect of rounding a difference may 
 _FEW, _SENSITIVE, _MORE_RUNS = 16, 64, 7  # Elements; units in the last place; runs.
 
 
-def verified_call(function: Jit, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def verified_call(function: Jit[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     compiled = function.find(args, kwargs)[0]  # First, to refuse what cannot be compiled before it runs.
 
     def eagerly(
