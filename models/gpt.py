@@ -21,6 +21,7 @@ class CausalAttention(nn.Module):
         self.output = nn.Linear(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Attend over the positions of `x`, of shape (..., length, width). The shape is kept."""
         query, key, value = (
             part.reshape(*x.shape[:-1], self.heads, -1).swapaxes(-2, -3)  # (batch, head, position, feature)
             for part in self.query_key_value(x).chunk(3, -1)
@@ -30,6 +31,8 @@ class CausalAttention(nn.Module):
 
 
 class Block(nn.Module):
+    """Causal attention and then a feed-forward network, each as `x + branch(norm(x))`."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.attention_norm = nn.LayerNorm(width)
@@ -38,12 +41,29 @@ class Block(nn.Module):
         self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU("tanh"), nn.Linear(4 * width, width))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Transform `x`, of shape (..., length, width). The shape is kept."""
         x = x + self.attention(self.attention_norm(x))
         return x + self.mlp(self.mlp_norm(x))
 
 
 class GPT(nn.Module):
-    """From tokens of shape (batch, length) to the logits of each next one, (batch, length, vocabulary)."""
+    """A decoder-only transformer, whose token embedding is also its output layer.
+
+    Args:
+        vocabulary: The number of different tokens.
+        context: The longest sequence that it takes.
+        width: The number of features at each position.
+        heads: The number of attention heads. It must divide `width`.
+        layers: The number of blocks.
+
+    Examples:
+        >>> from tinygrad_hw.models import GPT
+        >>> model = GPT(vocabulary=20, context=8, width=16, heads=2, layers=1)
+        >>> model(tg.tensor([[3, 1, 4]])).shape
+        (1, 3, 20)
+        >>> len(model.generate([3, 1], count=5))
+        5
+    """
 
     def __init__(
         self, vocabulary: int, context: int = 64, width: int = 96, heads: int = 4, layers: int = 3
@@ -58,6 +78,7 @@ class GPT(nn.Module):
             nn.init.normal_(embedding.weight, std=width**-0.5)  # The first logits then have a spread near 1.
 
     def forward(self, tokens: Tensor) -> Tensor:
+        """From tokens (batch, length) to the logits of each next one, (batch, length, vocabulary)."""
         if (length := tokens.shape[-1]) > self.context:
             raise ValueError(f"got {length} tokens, but the context holds {self.context}; pass the last ones")
         x = self.tokens(tokens) + self.positions(tg.arange(length))

@@ -12,7 +12,15 @@ from tinygrad_hw import Tensor, nn
 
 
 class HeartClassifier(nn.Module):
-    """Leaky ReLU layers under one sigmoid unit. Every method takes one case, or many as rows."""
+    """Leaky ReLU layers under one sigmoid unit. Every method takes one case, or many as rows.
+
+    Args:
+        inputs: The number of features.
+        hidden: The width of each hidden layer.
+        leak: The leaky ReLU's negative slope.
+        threshold: The probability from which `classes` answers 1.
+        dtype: The dtype of the parameters, which start uniform in [0, 1).
+    """
 
     def __init__(
         self,

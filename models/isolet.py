@@ -25,25 +25,29 @@ def affine(inputs: int, outputs: int) -> list[nn.Module]:
 
 
 def logistic_regression(squash: Squash = nn.Tanh) -> nn.Sequential:
+    """One affine layer, and then the activation that `squash` makes."""
     return nn.Sequential(*affine(FEATURES, LETTERS), squash())
 
 
 def single_layer(inputs: int = FEATURES) -> nn.Sequential:
+    """One affine layer under a `BetaSoftmax`."""
     return nn.Sequential(*affine(inputs, LETTERS), nn.BetaSoftmax())
 
 
 def double_layer(hidden: int, squash: Squash = nn.Tanh) -> nn.Sequential:
-    """The study tries 10, 20, 40 and 80 hidden units."""
+    """One hidden layer under `single_layer`. The study tries 10, 20, 40 and 80 hidden units."""
     return nn.Sequential(*affine(FEATURES, hidden), squash(), *single_layer(hidden))
 
 
 def triple_layer(first: int = 40, second: int = 40, squash: Squash = nn.Tanh) -> nn.Sequential:
+    """Two hidden layers, of `first` and `second` units, under `single_layer`."""
     return nn.Sequential(
         *affine(FEATURES, first), squash(), *affine(first, second), squash(), *single_layer(second)
     )
 
 
 def rbf_hybrid(hidden: int = 80, squash: Squash = nn.Tanh) -> nn.Sequential:
+    """One hidden layer, whose distances to a template for each letter go into a `BetaSoftmax`."""
     return nn.Sequential(
         *affine(FEATURES, hidden), squash(), nn.RBF(hidden, LETTERS), nn.Bias(LETTERS), nn.BetaSoftmax()
     )
@@ -52,7 +56,10 @@ def rbf_hybrid(hidden: int = 80, squash: Squash = nn.Tanh) -> nn.Sequential:
 def svm_like(
     rows: ArrayLike, templates: int = 30, kernel: Callable[[], nn.Module] = nn.NegExp
 ) -> nn.Sequential:
-    """Its templates start as a random choice of the training `rows`."""
+    """A kernel of the distances to templates, under `single_layer`.
+
+    The templates start as a random choice of the training `rows`.
+    """
     examples = tg.asarray(rows)
     if examples.shape[1:] != (FEATURES,) or len(examples) < templates:
         raise ValueError(

@@ -26,6 +26,7 @@ class GaussianKernel(nn.Module):
         self.log_beta = nn.Parameter(tg.tensor(math.log(beta), tg.float32))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the kernel to each element of `x`, which holds half squared distances."""
         return tg.exp(-self.log_beta.exp() * x)
 
 
@@ -59,6 +60,7 @@ class SpeakerNoise(nn.Module):
         self.strength = strength
 
     def forward(self, x: Tensor) -> Tensor:
+        """Add noise to rows of shape (..., features) in training. In evaluation, return them as they are."""
         if not self.training:
             return x
         batch = x.shape[:-1]
@@ -83,6 +85,7 @@ class SpectralFilters(nn.Module):
         self.out_features = filters * (BANDS // pool) + len(OTHER_FEATURES)
 
     def forward(self, x: Tensor) -> Tensor:
+        """From (..., 617) to (..., out_features)."""
         return tg.concatenate([self.matches(x[..., SPECTRAL_FEATURES]), x[..., OTHER_FEATURES]], -1)
 
 
@@ -90,6 +93,7 @@ class Committee(nn.ModuleList):
     """The mean of its members' outputs. Train them one at a time, so that they make different mistakes."""
 
     def forward(self, x: Tensor | ArrayLike) -> Tensor:
+        """Call every member on `x`, and average the results."""
         return tg.stack([member(x) for member in self]).mean(axis=0)
 
 

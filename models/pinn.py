@@ -15,6 +15,7 @@ class Field(nn.Module):
         )
 
     def forward(self, points: Tensor) -> Tensor:
+        """The field's value at each point: from (..., 2) to (...)."""
         x, y = points[..., 0], points[..., 1]
         free = self.network(4 * points - 2)[..., 0]
         return 16 * x * (1 - x) * y * (1 - y) * free
@@ -27,5 +28,6 @@ class Laplacian(nn.Module):
         self.field = field
 
     def forward(self, points: Tensor) -> Tensor:
+        """The trace of the field's Hessian at each point: from (points, 2) to (points,)."""
         hessians = tg.vmap(tg.hessian(self.field))(points)
         return tg.einsum("nii->n", hessians)

@@ -19,18 +19,31 @@ def written_back(input: TensorLike, result: Tensor, inplace: bool) -> Tensor:
 
 
 def relu(input: TensorLike, inplace: bool = False) -> Tensor:
+    """`max(x, 0)`, elementwise. The gradient at 0 is 0.
+
+    Args:
+        input: Any shape.
+        inplace: Also write the result to `input`. This saves no memory.
+
+    Examples:
+        >>> F.relu(tg.tensor([-1.0, 2.0])).tolist()
+        [0.0, 2.0]
+    """
     return written_back(input, activations.relu(input), inplace)
 
 
 def leaky_relu(input: TensorLike, negative_slope: TensorLike = 0.01, inplace: bool = False) -> Tensor:
+    """`x` where it is positive, and `negative_slope * x` elsewhere."""
     return written_back(input, activations.leaky_relu(input, negative_slope), inplace)
 
 
 def elu(input: TensorLike, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
     return written_back(input, activations.elu(input, alpha), inplace)
 
 
 def silu(input: TensorLike, inplace: bool = False) -> Tensor:
+    """`x * sigmoid(x)`, also known as swish."""
     return written_back(input, activations.silu(input), inplace)
 
 
@@ -54,6 +67,7 @@ def prelu(input: TensorLike, weight: TensorLike) -> Tensor:
 
 @composed
 def celu(input: TensorLike, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
     require(alpha != 0, "celu divides by alpha, so that must not be 0")
     x = asarray(input)
     return written_back(input, where(x > 0, x, alpha * (where(x > 0, 0, x) / alpha).expm1()), inplace)
@@ -61,17 +75,19 @@ def celu(input: TensorLike, alpha: float = 1.0, inplace: bool = False) -> Tensor
 
 @composed
 def selu(input: TensorLike, inplace: bool = False) -> Tensor:
+    """`1.0507 * elu(x, alpha=1.6733)`, whose constants preserve a mean of 0 and a variance of 1."""
     return written_back(input, _SELU_SCALE * activations.elu(input, _SELU_ALPHA), inplace)
 
 
 @composed
 def mish(input: TensorLike, inplace: bool = False) -> Tensor:
+    """`x * tanh(softplus(x))`."""
     return written_back(input, activations.softplus(input).tanh() * input, inplace)
 
 
 @composed
 def hardtanh(input: TensorLike, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
-    """Unlike `clip`, and like ReLU, it has a slope of 0 at its kinks."""
+    """`x` clipped to the range from `min_val` to `max_val`. Unlike `clip`, its gradient at both is 0."""
     require(min_val <= max_val, "hardtanh's min_val must not be above its max_val")
     x = asarray(input)
     return written_back(input, where(x <= min_val, min_val, where(x >= max_val, max_val, x)), inplace)
@@ -79,16 +95,19 @@ def hardtanh(input: TensorLike, min_val: float = -1.0, max_val: float = 1.0, inp
 
 @composed
 def relu6(input: TensorLike, inplace: bool = False) -> Tensor:
+    """`min(max(x, 0), 6)`."""
     return hardtanh(input, 0, 6, inplace)
 
 
 @composed
 def hardsigmoid(input: TensorLike, inplace: bool = False) -> Tensor:
+    """`clip(x / 6 + 1 / 2, 0, 1)`, a piecewise linear sigmoid."""
     return written_back(input, hardtanh(input, -3, 3) / 6 + 0.5, inplace)
 
 
 @composed
 def hardswish(input: TensorLike, inplace: bool = False) -> Tensor:
+    """`x * hardsigmoid(x)`."""
     return written_back(input, hardsigmoid(input) * input, inplace)
 
 
@@ -103,6 +122,7 @@ def softsign(input: TensorLike) -> Tensor:
 
 @composed
 def softmin(input: TensorLike, axis: Axis = -1) -> Tensor:
+    """`softmax(-x)` along an axis: the smallest element gets the largest probability."""
     return activations.softmax(-as_floats(input), axis)
 
 

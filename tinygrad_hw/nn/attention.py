@@ -125,9 +125,28 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """softmax(query @ key.mT * scale + mask) @ value. In a boolean mask, True lets a query see a key.
+    """`softmax(query @ key.mT * scale + mask) @ value`.
 
-    With `enable_gqa`, each head of the key and the value (axis -3) serves a group of the query's heads.
+    A query that may see no key gets zeros.
+
+    Args:
+        query: Shape (..., queries, d).
+        key: Shape (..., keys, d).
+        value: Shape (..., keys, features).
+        attn_mask: Broadcasts to (..., queries, keys). True lets a query see a key, and floats are
+            added to the scores.
+        dropout_p: The probability of dropping an attention weight. Pass 0 outside training.
+        is_causal: Hide from each query the keys after its own position, on top of any mask.
+        scale: The factor on the scores, by default `1 / sqrt(d)`.
+        enable_gqa: Let each head of the key and the value (axis -3) serve a group of the query's heads.
+
+    Returns:
+        Shape (..., queries, features).
+
+    Examples:
+        >>> query = key = tg.ones(2, 4)
+        >>> F.scaled_dot_product_attention(query, key, tg.tensor([[2.0], [4.0]]), is_causal=True).tolist()
+        [[2.0], [3.0]]
     """
     query = floating(query)
     key, value = floating(key, query), floating(value, query)
@@ -138,7 +157,30 @@ def scaled_dot_product_attention(
 
 
 class MultiheadAttention(Module):
-    """Inputs are (length, batch, features) unless `batch_first`. In a boolean mask, True hides a key."""
+    """Attention by several heads, each on its own projection of the query, the key and the value.
+
+    Each head computes `softmax(q @ k.mT / sqrt(head_dim) + mask) @ v`. Their results are concatenated and
+    go through one more linear layer, `out_proj`.
+
+    Args:
+        embed_dim: The number of features of the query and of the result.
+        num_heads: The number of heads. It must divide `embed_dim`.
+        dropout: The probability of dropping an attention weight in training.
+        bias: Whether the projections add a bias.
+        add_bias_kv: Append one learned key and value to every sequence.
+        add_zero_attn: Append a key and a value of zeros to every sequence.
+        kdim: The number of features of the key, by default `embed_dim`.
+        vdim: The number of features of the value, by default `embed_dim`.
+        batch_first: Take and return (batch, length, features), not (length, batch, features).
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> attention = nn.MultiheadAttention(8, num_heads=2, batch_first=True)
+        >>> x = tg.randn(3, 5, 8)
+        >>> result, weights = attention(x, x, x)
+        >>> result.shape, weights.shape
+        ((3, 5, 8), (3, 5, 5))
+    """
 
     def __init__(
         self,
@@ -186,7 +228,25 @@ class MultiheadAttention(Module):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
-        """The result, and the attention weights. `is_causal` hides later keys, with or without a mask."""
+        """Attend from each query to the keys.
+
+        The batch axis may be left out. In a boolean mask True hides a key, and a float mask is added to
+        the scores.
+
+        Args:
+            query: Shape (queries, batch, embed_dim), or with `batch_first` (batch, queries, embed_dim).
+            key: Shape (keys, batch, kdim), or likewise with the batch first.
+            value: Shape (keys, batch, vdim), or likewise with the batch first.
+            key_padding_mask: Shape (batch, keys).
+            need_weights: Return the attention weights. Without them, backward needs less memory.
+            attn_mask: Shape (queries, keys) or (batch * num_heads, queries, keys).
+            average_attn_weights: Average the returned weights over the heads.
+            is_causal: Hide later keys, with or without a mask.
+
+        Returns:
+            The result, shaped like `query`, and the weights or None. The weights have shape
+            (batch, queries, keys), or unless averaged (batch, num_heads, queries, keys).
+        """
         inputs = self._project(query, key, value)
         ndim = inputs[0].ndim
         if ndim not in (2, 3) or any(x.ndim != ndim for x in inputs):

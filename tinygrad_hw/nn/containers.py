@@ -47,11 +47,13 @@ class _List(_Container[T]):
         self.extend(() if items is None else items)
 
     def append(self, item: T) -> Self:
+        """Add an item at the end, and return the container."""
         name = next(str(n) for n in itertools.count(len(self)) if str(n) not in self._items)
         self._items[name] = self._checked(item)
         return self
 
     def extend(self, items: Iterable[T]) -> Self:
+        """Add several items at the end, and return the container."""
         for item in list(items):
             self.append(item)
         return self
@@ -59,11 +61,13 @@ class _List(_Container[T]):
     __iadd__ = extend
 
     def insert(self, index: int, item: T) -> None:
+        """Add an item before position `index`. All items are then named by their new positions."""
         items = list(self)
         items.insert(index, self._checked(item))
         self._renumber(items)
 
     def pop(self, index: int = -1) -> T:
+        """Remove and return the item at `index`. The rest are then named by their new positions."""
         item: T = self[index]
         del self[index]
         return item
@@ -95,19 +99,24 @@ class _Dict(_Container[T]):
         self.update(() if items is None else items)
 
     def update(self, items: Mapping[str, T] | Iterable[tuple[str, T]]) -> None:
+        """Add or replace items, from a mapping or from (name, item) pairs."""
         for name, item in dict(items).items():
             self[name] = item
 
     def keys(self) -> KeysView[str]:
+        """The names, in the order in which they were added."""
         return self._items.keys()
 
     def values(self) -> ValuesView[T]:
+        """The items, in the order in which they were added."""
         return self._items.values()
 
     def items(self) -> ItemsView[str, T]:
+        """The (name, item) pairs, in the order in which they were added."""
         return self._items.items()
 
     def pop(self, name: str) -> T:
+        """Remove and return the item of this name."""
         return self._items.pop(name)
 
     def __iter__(self) -> Iterator[str]:
@@ -129,26 +138,60 @@ class _OfParameters(_Container[Tensor]):
 
 
 class ModuleList(_List[Module]):
-    """A list of modules, whose weights are named by position."""
+    """A list of modules, whose weights are named by position.
+
+    Args:
+        items: The first modules.
+
+    Examples:
+        >>> layers = nn.ModuleList(nn.Linear(2, 2, bias=False) for _ in range(2))
+        >>> list(layers.state_dict())
+        ['0.weight', '1.weight']
+    """
 
 
 class ModuleDict(_Dict[Module]):
-    """A dict of modules, whose weights are named by key."""
+    """A dict of modules, whose weights are named by key.
+
+    Args:
+        items: The first modules, as a mapping or as (name, module) pairs.
+    """
 
 
 class ParameterList(_OfParameters, _List[Tensor]):
-    """A list in which tensors become parameters."""
+    """A list in which tensors become parameters, named by position.
+
+    Args:
+        items: The first tensors.
+    """
 
     def _sliced(self, index: slice) -> Module:
         return ParameterList(list(self)[index])
 
 
 class ParameterDict(_OfParameters, _Dict[Tensor]):
-    """A dict in which tensors become parameters."""
+    """A dict in which tensors become parameters, named by key.
+
+    Args:
+        items: The first tensors, as a mapping or as (name, tensor) pairs.
+    """
 
 
 class Sequential(ModuleList):
-    """Applies its modules in turn. One dict in place of the modules gives them names."""
+    """Applies modules in order, each to the result of the one before.
+
+    An index gives one module, and a slice gives a `Sequential` of the same modules.
+
+    Args:
+        *modules: Modules or functions of one argument. One dict in their place gives them names.
+
+    Examples:
+        >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+        >>> model(tg.randn(5, 4)).shape
+        (5, 2)
+        >>> model[:2](tg.randn(5, 4)).shape
+        (5, 8)
+    """
 
     def __init__(self, *modules: Any) -> None:
         named = len(modules) == 1 and isinstance(modules[0], Mapping)
@@ -157,6 +200,7 @@ class Sequential(ModuleList):
             self._items = {name: self._checked(module) for name, module in modules[0].items()}
 
     def forward(self, x: Any) -> Tensor:
+        """Return the last module's result. Type checkers take that for a tensor, but it may be anything."""
         for module in self._items.values():
             x = module(x)
         return x  # type: ignore[no-any-return]

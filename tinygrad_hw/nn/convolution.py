@@ -123,7 +123,25 @@ def conv2d(
     dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Cross-correlate (batch, channels, height, width) with filters. See `conv2d`."""
+    """Cross-correlate images with filters. Each size is one number, or one for each spatial axis.
+
+    Args:
+        input: Shape (batch, channels, height, width), with or without the batch.
+        weight: Shape (outputs, channels / groups, kernel height, kernel width).
+        bias: Shape (outputs,).
+        stride: The distance between windows.
+        padding: The number of zeros added on each side, or "valid" for none, or "same" to keep the size.
+        dilation: The distance between the elements of a window.
+        groups: The number of groups of channels, each of which feeds its own group of outputs.
+
+    Returns:
+        Shape (batch, outputs, height, width), where a side of `n` has become
+        `(n + 2 * padding - dilation * (kernel - 1) - 1) // stride + 1`.
+
+    Examples:
+        >>> F.conv2d(tg.ones(1, 1, 2, 3), tg.ones(1, 1, 2, 2)).tolist()
+        [[[[4.0, 4.0]]]]
+    """
     return _conv(2, input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -167,7 +185,22 @@ def conv_transpose2d(
     groups: int = 1,
     dilation: Sizes = 1,
 ) -> Tensor:
-    """The transpose of `conv2d`. See `conv_transpose2d`."""
+    """The transpose of `conv2d`: each input element adds a multiple of the kernel to the result.
+
+    Args:
+        input: Shape (batch, channels, height, width), with or without the batch.
+        weight: Shape (channels, outputs / groups, kernel height, kernel width).
+        bias: Shape (outputs,).
+        stride: The distance in the result between neighbouring input elements.
+        padding: The number of elements cut from each side of the result.
+        output_padding: The number of elements added to the far side of each axis.
+        groups: The number of groups of channels, each of which feeds its own group of outputs.
+        dilation: The distance between the elements of the kernel.
+
+    Returns:
+        Shape (batch, outputs, height, width), where a side of `n` has become
+        `(n - 1) * stride - 2 * padding + dilation * (kernel - 1) + output_padding + 1`.
+    """
     return _conv_transpose(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
@@ -224,11 +257,13 @@ class _Filters(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly from +-1/sqrt(n), where n is the size of `weight[0]`."""
         fill_uniform(math.prod(self.weight.shape[1:]), self.weight, self.bias)
 
 
 class _Conv(_Filters):
     def forward(self, x: TensorLike) -> Tensor:
+        """From (batch, in_channels, ...) to (batch, out_channels, ...). The batch may be left out."""
         padding: Sizes | str = self.padding
         if self.padding_mode != "zeros":
             check_spatial(x := asarray(x), self._spatial)
@@ -265,7 +300,11 @@ class _ConvTranspose(_Filters):
         self.output_padding = per_axis("output_padding", output_padding, self._spatial, least=0)
 
     def forward(self, x: TensorLike, output_size: Sequence[int] | None = None) -> Tensor:
-        """Several sizes shrink to the same one under a stride. `output_size` says which to grow back to."""
+        """From (batch, in_channels, ...) to (batch, out_channels, ...). The batch may be left out.
+
+        A strided convolution shrinks several sizes to the same one. `output_size` says which of them to
+        grow back to, and takes the place of `output_padding`.
+        """
         extra = self.output_padding if output_size is None else self._padding_for(asarray(x), output_size)
         conv = _TRANSPOSED[self.weight.ndim - 3]
         return conv(x, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation)
@@ -284,24 +323,81 @@ class _ConvTranspose(_Filters):
 
 
 class Conv1d(_Conv):
+    """A convolution of (batch, channels, length). See `Conv2d`."""
+
     _spatial = 1
 
 
 class Conv2d(_Conv):
+    """A convolution of images: `y[o] = bias[o] + sum(correlate(x[c], weight[o, c]) for c in channels)`.
+
+    It maps (batch, in_channels, height, width) to (batch, out_channels, height, width), where a side of `n`
+    becomes `(n + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1`. Each size below is one
+    number, or one for each spatial axis.
+
+    Args:
+        in_channels: The number of channels of the input.
+        out_channels: The number of filters, and so of channels of the result.
+        kernel_size: The size of a filter.
+        stride: The distance between windows.
+        padding: The number of elements added on each side, "valid" for none, or "same" to keep the size.
+        dilation: The distance between the elements of a window.
+        groups: The number of groups of channels, each of which feeds its own group of outputs.
+        bias: Whether to add a learned number to each output channel.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> conv = nn.Conv2d(3, 16, kernel_size=3, stride=2, padding=1)
+        >>> conv(tg.randn(4, 3, 8, 8)).shape
+        (4, 16, 4, 4)
+        >>> conv.weight.shape
+        (16, 3, 3, 3)
+    """
+
     _spatial = 2
 
 
 class Conv3d(_Conv):
+    """A convolution of (batch, channels, depth, height, width). See `Conv2d`."""
+
     _spatial = 3
 
 
 class ConvTranspose1d(_ConvTranspose):
+    """The transpose of `Conv1d`, with the formula and arguments of `ConvTranspose2d`."""
+
     _spatial = 1
 
 
 class ConvTranspose2d(_ConvTranspose):
+    """The transpose of `Conv2d`: each input element adds a multiple of the kernel to the result.
+
+    A side of `n` becomes
+    `(n - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1`.
+
+    Args:
+        in_channels: The number of channels of the input.
+        out_channels: The number of channels of the result.
+        kernel_size: The size of a filter.
+        stride: The distance in the result between neighbouring input elements.
+        padding: The number of elements cut from each side of the result.
+        output_padding: The number of elements added to the far side of each axis.
+        groups: The number of groups of channels, each of which feeds its own group of outputs.
+        bias: Whether to add a learned number to each output channel.
+        dilation: The distance between the elements of the kernel.
+        padding_mode: Only "zeros".
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> nn.ConvTranspose2d(8, 3, 4, stride=2, padding=1)(tg.randn(1, 8, 5, 5)).shape
+        (1, 3, 10, 10)
+    """
+
     _spatial = 2
 
 
 class ConvTranspose3d(_ConvTranspose):
+    """The transpose of `Conv3d`, with the formula and arguments of `ConvTranspose2d`."""
+
     _spatial = 3

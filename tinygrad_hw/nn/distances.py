@@ -39,8 +39,16 @@ def pairwise_distance(
 
 @dataclass(eq=False)
 class CosineSimilarity(Module):
+    """The cosine of the angle between vectors, `sum(x1 * x2) / (norm(x1) * norm(x2))`.
+
+    Args:
+        dim: The axis along which the vectors lie.
+        eps: A norm below this counts as `eps`.
+    """
+
     dim: int = 1
     eps: float = 1e-8
 
     def forward(self, x1: TensorLike, x2: TensorLike) -> Tensor:
+        """Broadcast the two inputs, and reduce their axis `dim` to its cosine."""
         return cosine_similarity(x1, x2, self.dim, self.eps)

@@ -30,21 +30,41 @@ def _drop(x: Tensor, p: float, training: bool, inplace: bool, spatial: int = 0) 
 
 @composed
 def dropout(input: TensorLike, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """In training, zero each element with probability `p`, and divide the others by `1 - p`.
+
+    Unlike the layer, it knows nothing of `model.eval()`, so pass it `training=self.training`.
+    """
     return _drop(asarray(input), p, training, inplace)
 
 
 @composed
 def dropout1d(input: TensorLike, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Like `dropout`, for whole channels of (batch, channels, length). The batch may be left out."""
     return _drop(asarray(input), p, training, inplace, 1)
 
 
 @composed
 def dropout2d(input: TensorLike, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Like `dropout`, for whole channels of (batch, channels, height, width). The batch may be left out."""
     return _drop(asarray(input), p, training, inplace, 2)
 
 
 @dataclass(eq=False)
 class Dropout(Module):
+    """In training, zeroes random elements and divides the others by `1 - p`, which keeps the mean.
+
+    Args:
+        p: The probability of zeroing an element.
+        inplace: Also write the result to the input. This saves no memory.
+
+    Examples:
+        >>> dropout = nn.Dropout(0.5)
+        >>> sorted(set(dropout(tg.ones(100)).tolist()))
+        [0.0, 2.0]
+        >>> dropout.eval()(tg.ones(3)).tolist()
+        [1.0, 1.0, 1.0]
+    """
+
     p: float = 0.5
     inplace: bool = False
 
@@ -52,14 +72,21 @@ class Dropout(Module):
         check_probability(self.p)
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Apply a fresh random mask in training. In evaluation, return `x` as it is."""
         return dropout(x, self.p, self.training, self.inplace)
 
 
 class Dropout1d(Dropout):
+    """Like `Dropout`, but it zeroes whole channels of (batch, channels, length)."""
+
     def forward(self, x: TensorLike) -> Tensor:
+        """Apply a fresh random mask in training. In evaluation, return `x` as it is."""
         return dropout1d(x, self.p, self.training, self.inplace)
 
 
 class Dropout2d(Dropout):
+    """Like `Dropout`, but it zeroes whole channels of (batch, channels, height, width)."""
+
     def forward(self, x: TensorLike) -> Tensor:
+        """Apply a fresh random mask in training. In evaluation, return `x` as it is."""
         return dropout2d(x, self.p, self.training, self.inplace)

@@ -28,7 +28,18 @@ def embedding(
     max_norm: float | None = None,
     norm_type: float = 2.0,
 ) -> Tensor:
-    """The row `padding_idx` gets no gradient. Rows read that exceed `max_norm` are shrunk, in the table."""
+    """Look up rows of a table: `weight[input]`.
+
+    Args:
+        input: Whole numbers, of any shape.
+        weight: The table, of shape (rows, features).
+        padding_idx: A row that gets no gradient.
+        max_norm: Rows that are read and have a larger norm are scaled down to this, in the table itself.
+        norm_type: The order of that norm.
+
+    Returns:
+        Shape (..., features), where the leading axes are those of `input`.
+    """
     indices, table = asarray(input), asarray(weight)
     if indices.dtype.kind not in "iu":
         raise TypeError(f"an embedding looks up whole numbers, not {indices.dtype}; use .astype(int)")
@@ -47,7 +58,20 @@ def embedding(
 
 
 class Embedding(Module):
-    """A table whose rows start standard normal, but for the row `padding_idx`, which starts at 0."""
+    """A table of learned vectors, `weight[x]`. The rows start standard normal.
+
+    Args:
+        num_embeddings: The number of rows, such as the size of a vocabulary.
+        embedding_dim: The length of a row.
+        padding_idx: A row that starts at 0 and gets no gradient.
+        max_norm: Rows that are read and have a larger norm are scaled down to this, in the table itself.
+        norm_type: The order of that norm.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> nn.Embedding(100, 8)(tg.tensor([[4, 7, 4]])).shape
+        (1, 3, 8)
+    """
 
     def __init__(
         self,
@@ -66,6 +90,7 @@ class Embedding(Module):
 
     @classmethod
     def from_pretrained(cls, embeddings: TensorLike, freeze: bool = True, **settings: Any) -> Self:
+        """A layer whose table starts as the matrix `embeddings`. With `freeze`, it is not trained."""
         table = Parameter(embeddings, requires_grad=not freeze)
         if table.ndim != 2:
             raise ValueError(f"the embeddings must be a matrix, not of shape {table.shape}")
@@ -74,9 +99,11 @@ class Embedding(Module):
         return layer
 
     def reset_parameters(self) -> None:
+        """Draw the rows from the standard normal, and zero the row `padding_idx`."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
             init.zeros_(self.weight[self.padding_idx])
 
     def forward(self, x: TensorLike) -> Tensor:
+        """From whole numbers of any shape to their rows, along a new last axis."""
         return embedding(x, self.weight, self.padding_idx, self.max_norm, self.norm_type)

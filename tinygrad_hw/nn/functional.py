@@ -1,7 +1,7 @@
 """The layers and losses as functions, by PyTorch's names."""
 
-from ..ops import tanh
-from ..ops.activations import gelu, log_softmax, logsigmoid, sigmoid, softmax
+from ..ops import log_softmax, sigmoid, softmax, tanh
+from ..ops.activations import gelu, logsigmoid
 from .activation_functions import (
     celu,
     elu,

@@ -17,31 +17,43 @@ T = TypeVar("T", bound=Tensor)
 
 
 def constant_(tensor: T, val: TensorLike) -> T:
+    """Fill a tensor with `val`, which may be an array that broadcasts to it, and return the tensor.
+
+    Like every initialiser, it works in place and records no graph.
+
+    Examples:
+        >>> nn.init.constant_(nn.Linear(3, 2).bias, 0.5).tolist()
+        [0.5, 0.5]
+    """
     with no_grad():
         tensor.copy_(val)
     return tensor
 
 
 def zeros_(tensor: T) -> T:
+    """Fill a tensor with zeros, and return it."""
     return constant_(tensor, 0)
 
 
 def ones_(tensor: T) -> T:
+    """Fill a tensor with ones, and return it."""
     return constant_(tensor, 1)
 
 
 def uniform_(tensor: T, a: float = 0.0, b: float = 1.0) -> T:
+    """Fill a tensor with uniform draws between `a` and `b`, and return it."""
     require(a <= b, "uniform_ needs its lower bound first")
     return constant_(tensor, a + (b - a) * rand_like(tensor))
 
 
 def normal_(tensor: T, mean: float = 0.0, std: float = 1.0) -> T:
+    """Fill a tensor with normal draws of this mean and standard deviation, and return it."""
     require(std >= 0, "a standard deviation must be at least 0")
     return constant_(tensor, mean + std * randn_like(tensor))
 
 
 def trunc_normal_(tensor: T, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0) -> T:
-    """Normal, but only between the values `a` and `b`."""
+    """Fill a tensor with normal draws that lie between the values `a` and `b`, and return it."""
     from scipy.stats import truncnorm
 
     require(a < b and std > 0, "trunc_normal_ needs a below b, and std above 0")
@@ -50,13 +62,17 @@ def trunc_normal_(tensor: T, mean: float = 0.0, std: float = 1.0, a: float = -2.
 
 
 def eye_(tensor: T) -> T:
+    """Fill a matrix with ones on its diagonal and zeros elsewhere, and return it."""
     if tensor.ndim != 2:
         raise ValueError(f"eye_ fills a matrix, not a tensor of shape {tensor.shape}")
     return constant_(tensor, np.eye(len(tensor), tensor.shape[1]))
 
 
 def orthogonal_(tensor: T, gain: float = 1.0) -> T:
-    """Orthonormal rows or columns, whichever are fewer. Axes after the first count as one."""
+    """Fill a weight with `gain` times random orthonormal rows or columns, whichever are fewer.
+
+    The axes after the first count as one.
+    """
     rows, columns = len(tensor), _fans(tensor)["fan_in"]
     q, r = np.linalg.qr(randn(max(rows, columns), min(rows, columns), dtype=np.float64).numpy())
     q *= gain * np.sign(r.diagonal())  # QR's own choice of signs would favour some directions.
@@ -90,10 +106,12 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
 
 
 def xavier_uniform_(tensor: T, gain: float = 1.0) -> T:
+    """Fill a weight uniformly from `+-gain * sqrt(6 / (fan_in + fan_out))`, and return it."""
     return _uniform_with_std(tensor, _xavier_std(tensor, gain))
 
 
 def xavier_normal_(tensor: T, gain: float = 1.0) -> T:
+    """Fill a weight with normal draws of standard deviation `gain * sqrt(2 / (fan_in + fan_out))`."""
     return normal_(tensor, 0.0, _xavier_std(tensor, gain))
 
 
@@ -103,8 +121,17 @@ def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> 
 
 
 def kaiming_uniform_(tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> T:
+    """Fill a weight uniformly from `+-gain * sqrt(3 / fan)`. The arguments are `kaiming_normal_`'s."""
     return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity))
 
 
 def kaiming_normal_(tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> T:
+    """Fill a weight with normal draws of standard deviation `gain / sqrt(fan)`, and return it.
+
+    Args:
+        tensor: Shape (outputs, inputs, ...), where any further axes are a kernel's.
+        a: The negative slope, if the nonlinearity is "leaky_relu".
+        mode: "fan_in" preserves the variance of the activations, and "fan_out" that of the gradients.
+        nonlinearity: The activation after the layer, from which `calculate_gain` finds the gain.
+    """
     return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity))

@@ -46,6 +46,20 @@ def _linear(x: Any, weight: Any, bias: Any) -> Any:
 
 @composed
 def linear(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
+    """`input @ weight.T + bias`.
+
+    Args:
+        input: Shape (..., in_features).
+        weight: Shape (out_features, in_features).
+        bias: Shape (out_features,).
+
+    Returns:
+        Shape (..., out_features).
+
+    Examples:
+        >>> F.linear(tg.tensor([1.0, 2.0]), tg.tensor([[3.0, 4.0]]), tg.tensor([0.5])).tolist()
+        [11.5]
+    """
     weight = asarray(weight)
     x, offset = rows_for(weight, input), None if bias is None else asarray(bias)
     if weight.ndim == 2 and (offset is None or offset.shape == weight.shape[:1]):
@@ -54,7 +68,23 @@ def linear(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None
 
 
 class Linear(Module):
-    """`x @ weight.T + bias`, with both starting uniform in +-1/sqrt(in_features)."""
+    """A fully connected layer, `x @ weight.T + bias`.
+
+    The weight has shape (out_features, in_features). It and the bias start uniform in +-1/sqrt(in_features).
+
+    Args:
+        in_features: The size of the input's last axis.
+        out_features: The size of the result's last axis.
+        bias: Whether to add a learned bias.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> layer = nn.Linear(3, 2)
+        >>> layer(tg.randn(5, 3)).shape
+        (5, 2)
+        >>> layer.weight.shape
+        (2, 3)
+    """
 
     def __init__(
         self, in_features: int, out_features: int, bias: bool = True, **placement: Unpack[Placement]
@@ -69,7 +99,9 @@ class Linear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly from +-1/sqrt(in_features)."""
         fill_uniform(self.in_features, self.weight, self.bias)
 
     def forward(self, x: TensorLike) -> Tensor:
+        """From (..., in_features) to (..., out_features)."""
         return linear(x, self.weight, self.bias)

@@ -55,7 +55,14 @@ def is_class(labels: Any, count: int, ignored: Any = None) -> Any:
 
 @composed
 def one_hot(labels: TensorLike, num_classes: int = -1, dtype: Any = np.int64) -> Tensor:
-    """Without `num_classes`, the largest label decides, so that the call cannot be compiled."""
+    """Turn labels into rows with a 1 at the label and 0 elsewhere, along a new last axis.
+
+    Without `num_classes`, the largest label decides their length, and so the call cannot be compiled.
+
+    Examples:
+        >>> F.one_hot(tg.tensor([2, 0]), 3).tolist()
+        [[0, 0, 1], [1, 0, 0]]
+    """
     count = int(asarray(labels).max()) + 1 if num_classes == -1 else num_classes
     return asarray(is_class(asarray(labels), count), dtype)
 
@@ -75,12 +82,24 @@ def _check_labels(scores: Tensor, labels: Tensor) -> None:
 
 @composed
 def mse_loss(input: TensorLike, target: TensorLike, reduction: str = "mean") -> Tensor:
+    """The squared error, `(input - target) ** 2`.
+
+    Args:
+        input: The prediction, of any shape.
+        target: The same shape. It is never broadcast.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+
+    Examples:
+        >>> F.mse_loss(tg.tensor([1.0, 2.0]), tg.tensor([1.0, 4.0])).item()
+        2.0
+    """
     input, target = _pair(input, target)
     return _reduce((input - target).square(), reduction)
 
 
 @composed
 def l1_loss(input: TensorLike, target: TensorLike, reduction: str = "mean") -> Tensor:
+    """The absolute error, `abs(input - target)`. The arguments are those of `mse_loss`."""
     input, target = _pair(input, target)
     return _reduce(abs(input - target), reduction)
 
@@ -101,12 +120,14 @@ def _rounded_abs(difference: Tensor, radius: float) -> Tensor:
 def smooth_l1_loss(
     input: TensorLike, target: TensorLike, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
+    """For a difference `d`: `d ** 2 / (2 * beta)` within `beta` of 0, and `abs(d) - beta / 2` beyond."""
     input, target = _pair(input, target)
     return _reduce(_rounded_abs(input - target, beta), reduction)
 
 
 @composed
 def huber_loss(input: TensorLike, target: TensorLike, reduction: str = "mean", delta: float = 1.0) -> Tensor:
+    """For a difference `d`: `d ** 2 / 2` within `delta` of 0, and `delta * (abs(d) - delta / 2)` beyond."""
     require(delta > 0, "huber_loss needs a delta above 0", delta)
     return delta * smooth_l1_loss(input, target, reduction, delta)
 
@@ -115,7 +136,10 @@ def huber_loss(input: TensorLike, target: TensorLike, reduction: str = "mean", d
 def kl_div(
     input: TensorLike, target: TensorLike, reduction: str = "mean", log_target: bool = False
 ) -> Tensor:
-    """`input` holds log-probabilities. The reduction "batchmean" gives the mean divergence of a row."""
+    """The Kullback-Leibler divergence, `target * (log(target) - input)`. See `nn.KLDivLoss`.
+
+    `input` holds log-probabilities. The reduction "batchmean" gives the mean divergence of a row.
+    """
     input, target = _pair(input, target)
     with np.errstate(divide="ignore", invalid="ignore"):
         shares, logs = (target.exp(), target) if log_target else (target, log(target))
@@ -134,7 +158,10 @@ def gaussian_nll_loss(
     eps: float = 1e-6,
     reduction: str = "mean",
 ) -> Tensor:
-    """`var` is one number, or has an entry for each row or element. Below `eps`, it counts as `eps`."""
+    """A normal's negative log-likelihood, `(log(var) + (input - target) ** 2 / var) / 2`.
+
+    `var` is one number, or has an entry for each row or element. See `nn.GaussianNLLLoss`.
+    """
     (input, target), var = _pair(input, target), asarray(var)
     if var.ndim and var.shape not in (input.shape, input.shape[:-1], (*input.shape[:-1], 1)):
         raise ValueError(f"a variance of shape {var.shape} does not fit a prediction of shape {input.shape}")
@@ -150,7 +177,7 @@ def gaussian_nll_loss(
 def margin_ranking_loss(
     input1: TensorLike, input2: TensorLike, target: TensorLike, margin: float = 0.0, reduction: str = "mean"
 ) -> Tensor:
-    """A target of 1 wants the first input to be the larger by `margin`, and one of -1 the second."""
+    """`max(0, margin - target * (input1 - input2))`, where each target is 1 or -1."""
     input1, input2 = _pair(input1, input2)
     lead, target = _pair(input1 - input2, target)
     return _reduce(relu(margin - target * lead), reduction)
@@ -160,7 +187,7 @@ def margin_ranking_loss(
 def cosine_embedding_loss(
     input1: TensorLike, input2: TensorLike, target: TensorLike, margin: float = 0.0, reduction: str = "mean"
 ) -> Tensor:
-    """A target of 1 wants two rows to point the same way, and one of -1 a cosine under `margin`."""
+    """For two rows, `1 - cosine` where the target is 1, and `max(0, cosine - margin)` where it is -1."""
     cosine, target = _pair(cosine_similarity(*_pair(input1, input2), axis=-1), target)
     return _reduce(where(target == 1, 1 - cosine, relu(cosine - margin) * (target == -1)), reduction)
 
@@ -176,7 +203,10 @@ def triplet_margin_loss(
     swap: bool = False,
     reduction: str = "mean",
 ) -> Tensor:
-    """With `swap`, the negative is measured from the nearer of the anchor and the positive."""
+    """`max(0, margin + distance(anchor, positive) - distance(anchor, negative))`, for each row.
+
+    See `nn.TripletMarginLoss`.
+    """
     require(margin > 0, "triplet_margin_loss needs a margin above 0", margin)
     near, far = (pairwise_distance(*_pair(anchor, other), p, eps) for other in (positive, negative))
     if swap:
@@ -213,6 +243,19 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: TensorLike | None = None,
 ) -> Tensor:
+    """`-(y * log(sigmoid(x)) + (1 - y) * log(1 - sigmoid(x)))`, computed without overflow.
+
+    Args:
+        input: The logits `x`, of any shape.
+        target: The probabilities `y` of class 1, of the same shape.
+        weight: A factor on each loss, which broadcasts to that shape.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+        pos_weight: A factor on the first term alone, which broadcasts likewise.
+
+    Examples:
+        >>> round(F.binary_cross_entropy_with_logits(tg.zeros(2), tg.tensor([0.0, 1.0])).item(), 4)
+        0.6931
+    """
     input, target = _pair(input, target)
     if weight is None and pos_weight is None and reduction == "mean":
         return mean_logistic_loss(input, target)
@@ -233,7 +276,11 @@ def _require_probabilities(x: Tensor, what: str) -> None:
 def binary_cross_entropy(
     input: TensorLike, target: TensorLike, weight: TensorLike | None = None, reduction: str = "mean"
 ) -> Tensor:
-    """Exact for the result of a sigmoid. For other probabilities, logarithms stop at -100, as in PyTorch."""
+    """`-(target * log(input) + (1 - target) * log(1 - input))`, for probabilities of one shape.
+
+    For the result of a sigmoid, the loss is computed from the logits, and so is exact. For other
+    probabilities, the logarithms stop at -100, as in PyTorch.
+    """
     input, target = _pair(input, target)
     _require_probabilities(target, "targets")
     if (known := logits.recall(input)) is not None and known.binary:
@@ -293,6 +340,10 @@ def nll_loss(
     ignore_index: int = -100,
     reduction: str = "mean",
 ) -> Tensor:
+    """The negative log-likelihood, `-input[label]`, of log-probabilities.
+
+    The shapes and the other arguments are those of `cross_entropy`.
+    """
     return _likelihood_loss(as_floats(input), target, weight, ignore_index, reduction, 0.0)
 
 
@@ -306,7 +357,25 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """From logits, against class labels or rows of probabilities."""
+    """The cross-entropy of logits against labels, `-log_softmax(input)[label]`.
+
+    Args:
+        input: Logits of shape (batch, classes), (batch, classes, ...) or (classes,).
+        target: Whole labels, shaped like `input` without its axis of classes; or probabilities,
+            shaped like `input`.
+        weight: A factor for each class. The mean over labels then divides by the sum of their factors.
+        ignore_index: A label whose cases add nothing, and do not count in the mean.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+        label_smoothing: The fraction of each target that is spread evenly over all classes.
+
+    Returns:
+        One number, or with `reduction="none"` one for each case.
+
+    Examples:
+        >>> logits = tg.zeros(2, 4)
+        >>> round(F.cross_entropy(logits, tg.tensor([3, 0])).item(), 4)  # log(4)
+        1.3863
+    """
     input = as_floats(input)
     if not isinstance(label_smoothing, Tensor) and not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")

@@ -15,26 +15,54 @@ class _Reduced(Module):
 
 
 class MSELoss(_Reduced):
+    """The mean squared error, from `(input - target) ** 2`.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+
+    Examples:
+        >>> nn.MSELoss()(tg.tensor([1.0, 2.0]), tg.tensor([1.0, 4.0])).item()
+        2.0
+    """
+
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of a prediction against a target of the same shape."""
         return F.mse_loss(input, target, self.reduction)
 
 
 class L1Loss(_Reduced):
+    """The mean absolute error, from `abs(input - target)`.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
+
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of a prediction against a target of the same shape."""
         return F.l1_loss(input, target, self.reduction)
 
 
 class EuclideanLoss(_Reduced):
-    """Half the squared distance to the target row, or to the one-hot row of a label."""
+    """Half the squared distance between rows, `sum((input - target) ** 2) / 2`.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of rows against target rows, or against labels, which stand for one-hot rows."""
         return F.euclidean_loss(input, target, self.reduction)
 
 
 class CrossEntropyBitsLoss(_Reduced):
-    """-log2 of the true class's probability. Unlike `CrossEntropyLoss`, it takes probabilities."""
+    """`-log2(input[label])`. Unlike `CrossEntropyLoss`, it takes probabilities.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of probabilities of shape (batch, classes) against labels of shape (batch,)."""
         return F.cross_entropy_bits(input, target, self.reduction)
 
 
@@ -49,31 +77,61 @@ class _Weighted(Module):
 
 @dataclass(eq=False)
 class BCELoss(_Weighted):
+    """The binary cross-entropy of probabilities `p`, `-(y * log(p) + (1 - y) * log(1 - p))`.
+
+    Args:
+        weight: A factor on each loss, which broadcasts to the input's shape.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
+
     weight: TensorLike | None = None
     reduction: str = "mean"
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of a prediction against a target of the same shape."""
         return F.binary_cross_entropy(input, target, self.weight, self.reduction)
 
 
 @dataclass(eq=False)
 class BCEWithLogitsLoss(_Weighted):
+    """The binary cross-entropy of logits: `BCELoss` of `sigmoid(input)`, computed without overflow.
+
+    Args:
+        weight: A factor on each loss, which broadcasts to the input's shape.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+        pos_weight: A factor on the term of class 1 alone, which broadcasts likewise.
+
+    Examples:
+        >>> round(nn.BCEWithLogitsLoss()(tg.zeros(2), tg.tensor([0.0, 1.0])).item(), 4)
+        0.6931
+    """
+
     weight: TensorLike | None = None
     reduction: str = "mean"
     pos_weight: TensorLike | None = None
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of a prediction against a target of the same shape."""
         return F.binary_cross_entropy_with_logits(input, target, self.weight, self.reduction, self.pos_weight)
 
 
 @dataclass(eq=False)
 class NLLLoss(_Weighted):
+    """The negative log-likelihood, `-input[label]`, of log-probabilities such as `LogSoftmax` gives.
+
+    Args:
+        weight: A factor for each class. The mean over labels then divides by the sum of their factors.
+        ignore_index: A label whose cases add nothing, and do not count in the mean.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
+
     weight: TensorLike | None = None
     _: KW_ONLY  # PyTorch's `size_average` comes next.
     ignore_index: int = -100
     reduction: str = "mean"
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of log-probabilities (batch, classes, ...) against labels (batch, ...)."""
         return F.nll_loss(
             input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
         )
@@ -81,6 +139,20 @@ class NLLLoss(_Weighted):
 
 @dataclass(eq=False)
 class CrossEntropyLoss(_Weighted):
+    """The cross-entropy of logits against labels, `-log_softmax(input)[label]`.
+
+    Args:
+        weight: A factor for each class. The mean over labels then divides by the sum of their factors.
+        ignore_index: A label whose cases add nothing, and do not count in the mean.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+        label_smoothing: The fraction of each target that is spread evenly over all classes.
+
+    Examples:
+        >>> criterion = nn.CrossEntropyLoss()
+        >>> round(criterion(tg.zeros(2, 4), tg.tensor([3, 0])).item(), 4)  # log(4)
+        1.3863
+    """
+
     weight: TensorLike | None = None
     _: KW_ONLY  # PyTorch's `size_average` comes next.
     ignore_index: int = -100
@@ -88,6 +160,7 @@ class CrossEntropyLoss(_Weighted):
     label_smoothing: float = 0.0
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of logits (batch, classes, ...) against labels (batch, ...), or against probabilities."""
         return F.cross_entropy(
             input,
             target,
@@ -100,35 +173,68 @@ class CrossEntropyLoss(_Weighted):
 
 @dataclass(eq=False)
 class SmoothL1Loss(_Reduced):
+    """For a difference `d`: `d ** 2 / (2 * beta)` within `beta` of 0, and `abs(d) - beta / 2` beyond.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+        beta: Where the loss turns from quadratic to linear.
+    """
+
     beta: float = 1.0
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of a prediction against a target of the same shape."""
         return F.smooth_l1_loss(input, target, self.reduction, self.beta)
 
 
 @dataclass(eq=False)
 class HuberLoss(_Reduced):
+    """For a difference `d`: `d ** 2 / 2` within `delta` of 0, and `delta * (abs(d) - delta / 2)` beyond.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+        delta: Where the loss turns from quadratic to linear.
+    """
+
     delta: float = 1.0
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of a prediction against a target of the same shape."""
         return F.huber_loss(input, target, self.reduction, self.delta)
 
 
 @dataclass(eq=False)
 class KLDivLoss(_Reduced):
+    """The Kullback-Leibler divergence, `target * (log(target) - input)`, of log-probabilities `input`.
+
+    Args:
+        reduction: "batchmean" for the mean divergence of a row, or "mean", "sum" or "none" of the elements.
+        log_target: Whether the target holds log-probabilities too.
+    """
+
     log_target: bool = False
 
     def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of a prediction against a target of the same shape."""
         return F.kl_div(input, target, self.reduction, self.log_target)
 
 
 @dataclass(eq=False)
 class GaussianNLLLoss(Module):
+    """A normal's negative log-likelihood, `(log(var) + (input - target) ** 2 / var) / 2`.
+
+    Args:
+        full: Add the constant term, `log(2 * pi) / 2`.
+        eps: A variance below this counts as `eps`.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
+
     full: bool = False
     eps: float = 1e-6
     reduction: str = "mean"
 
     def forward(self, input: TensorLike, target: TensorLike, var: TensorLike) -> Tensor:
+        """The loss of predicted means. `var` is one number, or has an entry for each row or element."""
         return F.gaussian_nll_loss(input, target, var, self.full, self.eps, self.reduction)
 
 
@@ -139,17 +245,43 @@ class _WithMargin(Module):
 
 
 class MarginRankingLoss(_WithMargin):
+    """`max(0, margin - target * (input1 - input2))`.
+
+    Args:
+        margin: The lead from which a pair costs nothing.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
+
     def forward(self, input1: TensorLike, input2: TensorLike, target: TensorLike) -> Tensor:
+        """A target of 1 asks for `input1` to be the larger, and one of -1 for `input2`."""
         return F.margin_ranking_loss(input1, input2, target, self.margin, self.reduction)
 
 
 class CosineEmbeddingLoss(_WithMargin):
+    """For two rows, `1 - cosine` where the target is 1, and `max(0, cosine - margin)` where it is -1.
+
+    Args:
+        margin: The cosine below which a dissimilar pair costs nothing.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
+
     def forward(self, input1: TensorLike, input2: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of two inputs of shape (batch, features), against targets of shape (batch,)."""
         return F.cosine_embedding_loss(input1, input2, target, self.margin, self.reduction)
 
 
 @dataclass(eq=False)
 class TripletMarginLoss(Module):
+    """`max(0, margin + distance(anchor, positive) - distance(anchor, negative))`.
+
+    Args:
+        margin: How much further than the positive the negative must be to cost nothing.
+        p: The order of the norm that measures distance.
+        eps: It is added to each difference before the norm.
+        swap: Measure the negative from the nearer of the anchor and the positive.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
+
     margin: float = 1.0
     p: float = 2.0
     eps: float = 1e-6
@@ -157,6 +289,7 @@ class TripletMarginLoss(Module):
     reduction: str = "mean"
 
     def forward(self, anchor: TensorLike, positive: TensorLike, negative: TensorLike) -> Tensor:
+        """The loss of three inputs of shape (batch, features)."""
         return F.triplet_margin_loss(
             anchor, positive, negative, self.margin, self.p, self.eps, self.swap, self.reduction
         )

@@ -29,7 +29,17 @@ class _HasForward(Protocol[P, R]):
 
 
 class Parameter(Tensor):
-    """A tensor that a module trains."""
+    """A tensor that a module trains. As an attribute of a module, it appears in `parameters()`.
+
+    Args:
+        data: The initial values.
+        requires_grad: False freezes the parameter.
+        name: A label for drawings.
+
+    Examples:
+        >>> nn.Parameter(tg.zeros(3)).requires_grad
+        True
+    """
 
     __slots__ = ()
 
@@ -49,7 +59,28 @@ class IncompatibleKeys(NamedTuple):
 
 
 class Module:
-    """Subclasses write `forward`, and hold parameters and modules as attributes, or in lists and dicts."""
+    """The base class of layers and models.
+
+    A subclass writes `forward`, which runs when the module is called. It holds parameters and other modules
+    as attributes, directly or in lists and dicts.
+
+    Attributes:
+        training: Whether layers such as `Dropout` behave as in training. See `train` and `eval`.
+
+    Examples:
+        >>> class Residual(nn.Module):
+        ...     def __init__(self, width):
+        ...         super().__init__()
+        ...         self.layer = nn.Linear(width, width)
+        ...
+        ...     def forward(self, x):
+        ...         return x + self.layer(x).relu()
+        >>> model = Residual(4)
+        >>> model(tg.randn(2, 4)).shape
+        (2, 4)
+        >>> [name for name, _ in model.named_parameters()]
+        ['layer.weight', 'layer.bias']
+    """
 
     training = True
     _buffers: tuple[str, ...] = ()
@@ -57,6 +88,7 @@ class Module:
     forward: Callable[..., Any]
 
     def __call__(self: _HasForward[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Run `forward`. A shape error from it gains the layer's path in the model."""
         outer = state.scope
         state.scope = Scope(type(self).__name__, outer, weakref.ref(self))
         try:
@@ -78,9 +110,11 @@ class Module:
         setattr(self, name, tensor if tensor is None or shareable else Tensor(tensor))
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Add a parameter, as assigning it to the attribute `name` does."""
         setattr(self, name, param)
 
     def add_module(self, name: str, module: Module | None) -> None:
+        """Add a child module, as assigning it to the attribute `name` does."""
         setattr(self, name, module)
 
     def get_submodule(self, target: str) -> Module:
@@ -101,7 +135,10 @@ class Module:
                 pending += [(f"{name}.{key}", item) for key, item in reversed(items)]
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
-        """A module held only in a wrapper, such as `tg.checkpoint`, goes by the wrapper's name."""
+        """The modules that this one holds directly, with their names.
+
+        A module held only in a wrapper, such as `tg.checkpoint`, goes by the wrapper's name.
+        """
         members = [(name, value) for name, value in self._members() if callable(value)]
         held = {id(value) for _, value in members}
         for name, value in members:
@@ -137,26 +174,37 @@ class Module:
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Each parameter once, also where layers share it."""
+        """The parameters, with their dotted names.
+
+        Args:
+            prefix: A path to put before each name.
+            recurse: Include the parameters of the modules below this one.
+            remove_duplicate: List a shared parameter only under its first name.
+        """
         tensors = self._named_tensors(remove_duplicate, prefix, recurse)
         return ((name, value) for name, value in tensors if isinstance(value, Parameter))
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
+        """The buffers, with their dotted names. The arguments are those of `named_parameters`."""
         tensors = self._named_tensors(remove_duplicate, prefix, recurse)
         return ((name, value) for name, value in tensors if not isinstance(value, Parameter))
 
     def children(self) -> Iterator[Module]:
+        """The modules that this one holds directly."""
         return (module for _, module in self.named_children())
 
     def modules(self) -> Iterator[Module]:
+        """This module and all below it, each once, with parents before their children."""
         return (module for _, module in self.named_modules())
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """Each parameter once, as an optimiser takes them. Without `recurse`, only this module's own."""
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """Each buffer once. Without `recurse`, only this module's own."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     def apply(self, function: Callable[[Module], object]) -> Self:
@@ -174,6 +222,7 @@ class Module:
         return self
 
     def train(self, mode: bool = True) -> Self:
+        """Set `training` to `mode` on this module and all below it, and return this module."""
         for module in reversed(list(self.modules())):  # Parents last, so that they can overrule their parts.
             module.training = mode
             if module is not self and type(module).train is not Module.train:
@@ -181,14 +230,20 @@ class Module:
         return self
 
     def eval(self) -> Self:
+        """`train(False)`: dropout stops, and batch norm uses its running statistics.
+
+        Gradients are still recorded. `tg.no_grad()` stops that.
+        """
         return self.train(False)
 
     def requires_grad_(self, required: bool = True) -> Self:
+        """Unfreeze every parameter, or with False freeze them, and return this module."""
         for parameter in self.parameters():
             parameter.requires_grad = required
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Set every parameter's gradient to None, or without `set_to_none` to zeros."""
         clear_gradients(self.parameters(), set_to_none)
 
     def to(self, dtype: DTypeLike | None = None, device: Any = None) -> Self:
@@ -204,12 +259,15 @@ class Module:
         return self
 
     def cpu(self) -> Self:
+        """Return this module, which is always on the CPU."""
         return self
 
     def float(self) -> Self:
+        """Cast the floating parameters and buffers to float32, in place."""
         return self.to(np.float32)
 
     def double(self) -> Self:
+        """Cast the floating parameters and buffers to float64, in place."""
         return self.to(np.float64)
 
     def _saved_tensors(self) -> dict[str, Tensor]:
@@ -227,7 +285,20 @@ class Module:
         return {name: snapshots[tensor] for name, tensor in tensors.items()}
 
     def load_state_dict(self, values: Mapping[str, TensorLike], strict: bool = True) -> IncompatibleKeys:
-        """Copy values in. On any mismatch, nothing is changed."""
+        """Copy values into the parameters and buffers. On any mismatch, nothing is changed.
+
+        Args:
+            values: Tensors or arrays, under the keys of `state_dict`.
+            strict: Whether a missing or unexpected key is an error. A wrong shape always is.
+
+        Returns:
+            The missing and the unexpected keys.
+
+        Examples:
+            >>> source, copy = nn.Linear(3, 2), nn.Linear(3, 2)
+            >>> copy.load_state_dict(source.state_dict())
+            IncompatibleKeys(missing_keys=[], unexpected_keys=[])
+        """
         own = self._saved_tensors()
         missing, unexpected = [x for x in own if x not in values], [x for x in values if x not in own]
         new = {name: asarray(values[name], tensor.dtype) for name, tensor in own.items() if name in values}

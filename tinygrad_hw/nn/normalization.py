@@ -99,6 +99,7 @@ def layer_norm(
     bias: TensorLike | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
+    """`(x - mean) / sqrt(variance + eps) * weight + bias`, over the last axes. See `nn.LayerNorm`."""
     return _affine(_over_last_axes(floating(input, weight), normalized_shape, eps, True), weight, bias)
 
 
@@ -106,7 +107,7 @@ def layer_norm(
 def rms_norm(
     input: TensorLike, normalized_shape: Sizes, weight: TensorLike | None = None, eps: float | None = None
 ) -> Tensor:
-    """By default, `eps` is the dtype's own."""
+    """`x / sqrt(mean(x ** 2) + eps) * weight`, over the last axes. See `nn.RMSNorm`."""
     x = floating(input, weight)
     eps = float(np.finfo(x.dtype).eps) if eps is None else eps
     return _affine(_over_last_axes(x, normalized_shape, eps, False), weight, None)
@@ -120,6 +121,7 @@ def group_norm(
     bias: TensorLike | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
+    """Standardise each case's groups of channels, then scale and shift each channel. See `nn.GroupNorm`."""
     x = floating(input, weight)
     weight, bias = _along_channels(x, weight, bias)
     if x.ndim < 2 or x.shape[1] % num_groups:
@@ -170,7 +172,11 @@ def batch_norm(
     momentum: float | Tensor = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """In training, the running statistics are updated in place."""
+    """Standardise each channel of (batch, channels, ...), then scale and shift it. See `nn.BatchNorm2d`.
+
+    With `training`, it uses the batch's statistics and updates the running ones in place. Otherwise it uses
+    the running ones.
+    """
     return _by_channel(input, (running_mean, running_var), (weight, bias), training, momentum, eps, True)
 
 
@@ -185,6 +191,11 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
+    """Standardise each channel of each case, then scale and shift it. See `nn.InstanceNorm2d`.
+
+    With `use_input_stats`, it uses the input's statistics and updates any running ones in place. Otherwise
+    it uses the running ones.
+    """
     running = (running_mean, running_var)
     return _by_channel(input, running, (weight, bias), use_input_stats, momentum, eps, False)
 
@@ -198,12 +209,28 @@ class _Norm(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0."""
         for parameter, start in ((self.weight, 1), (self.bias, 0)):
             if parameter is not None:
                 init.constant_(parameter, start)
 
 
 class LayerNorm(_Norm):
+    """Layer normalisation, `(x - mean) / sqrt(variance + eps) * weight + bias`, over the last axes.
+
+    Args:
+        normalized_shape: The sizes of the last axes, over which the statistics are taken.
+        eps: It is added to the variance, to avoid a division by 0.
+        elementwise_affine: Whether to learn a weight and a bias of that shape.
+        bias: False leaves out the bias alone.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> y = nn.LayerNorm(2)(tg.tensor([[1.0, 3.0], [10.0, 50.0]]))
+        >>> np.allclose(y.tolist(), [[-1, 1], [-1, 1]], atol=1e-4)
+        True
+    """
+
     def __init__(
         self,
         normalized_shape: Sizes,
@@ -217,10 +244,20 @@ class LayerNorm(_Norm):
         super().__init__(self.normalized_shape, elementwise_affine, bias, placement)
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Normalise `x`, whose shape must end in `normalized_shape`."""
         return layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
 class RMSNorm(_Norm):
+    """Root mean square normalisation, `x / sqrt(mean(x ** 2) + eps) * weight`, over the last axes.
+
+    Args:
+        normalized_shape: The sizes of the last axes, over which the mean is taken.
+        eps: By default, the machine epsilon of the dtype.
+        elementwise_affine: Whether to learn a weight of that shape.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+    """
+
     def __init__(
         self,
         normalized_shape: Sizes,
@@ -233,10 +270,24 @@ class RMSNorm(_Norm):
         super().__init__(self.normalized_shape, elementwise_affine, False, placement)
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Normalise `x`, whose shape must end in `normalized_shape`."""
         return rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
 
 class GroupNorm(_Norm):
+    """Group normalisation, `(x - mean) / sqrt(variance + eps) * weight + bias`.
+
+    The statistics are those of each group of channels, in each case by itself.
+
+    Args:
+        num_groups: The number of groups. It must divide `num_channels`.
+        num_channels: The size of the input's axis 1.
+        eps: It is added to the variance, to avoid a division by 0.
+        affine: Whether to learn a weight and a bias for each channel.
+        bias: False leaves out the bias alone.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+    """
+
     def __init__(
         self,
         num_groups: int,
@@ -252,6 +303,7 @@ class GroupNorm(_Norm):
         super().__init__((num_channels,), affine, bias, placement)
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Normalise `x`, of shape (batch, num_channels, ...)."""
         return group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
 
 
@@ -284,11 +336,13 @@ class _ChannelNorm(_Norm):
             self.register_buffer("num_batches_tracked", zeros(dtype=np.int64))
 
     def reset_running_stats(self) -> None:
+        """Set the running mean to 0, the running variance to 1 and the count of batches to 0."""
         for buffer, start in ((self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)):
             if buffer is not None:
                 init.constant_(buffer, start)
 
     def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0, and reset the running statistics."""
         super().reset_parameters()
         self.reset_running_stats()
 
@@ -304,6 +358,7 @@ class _BatchNorm(_ChannelNorm):
     _across_batch = True
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Normalise `x`, of shape (batch, num_features, ...). In training, update the running statistics."""
         x, (mean, variance) = asarray(x), self._statistics()
         if x.ndim != self._spatial + 2 and (x.ndim, self._spatial) != (2, 1):
             axes = "2 or 3" if self._spatial == 1 else self._spatial + 2
@@ -325,6 +380,7 @@ class _InstanceNorm(_ChannelNorm):
     _across_batch = False
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Normalise `x`, of shape (batch, num_features, ...). The batch may be left out."""
         x, (mean, variance) = asarray(x), self._statistics()
         check_spatial(x, self._spatial)
         if x.ndim == self._spatial + 1:
@@ -334,24 +390,70 @@ class _InstanceNorm(_ChannelNorm):
 
 
 class BatchNorm1d(_BatchNorm):
+    """Batch normalisation of (batch, channels) or (batch, channels, length). See `BatchNorm2d`."""
+
     _spatial = 1
 
 
 class BatchNorm2d(_BatchNorm):
+    """Batch normalisation of (batch, channels, height, width).
+
+    Each channel becomes `(x - mean) / sqrt(variance + eps) * weight + bias`. In training, the statistics are
+    taken over the batch and the spatial axes. In evaluation, their running averages take their place.
+
+    Args:
+        num_features: The number of channels.
+        eps: It is added to the variance, to avoid a division by 0.
+        momentum: The weight of a new batch in the running averages. None weights all batches equally.
+        affine: Whether to learn a weight and a bias for each channel. By default, it does.
+        track_running_stats: Whether to keep running averages. By default, it does. Without them,
+            evaluation uses the batch's statistics too.
+        bias: False leaves out the bias alone.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> norm = nn.BatchNorm2d(1, momentum=0.5)
+        >>> norm(tg.ones(4, 1, 2, 2)).shape
+        (4, 1, 2, 2)
+        >>> norm.running_mean.tolist()
+        [0.5]
+    """
+
     _spatial = 2
 
 
 class BatchNorm3d(_BatchNorm):
+    """Batch normalisation of (batch, channels, depth, height, width). See `BatchNorm2d`."""
+
     _spatial = 3
 
 
 class InstanceNorm1d(_InstanceNorm):
+    """Instance normalisation of (batch, channels, length). See `InstanceNorm2d`."""
+
     _spatial = 1
 
 
 class InstanceNorm2d(_InstanceNorm):
+    """Instance normalisation of (batch, channels, height, width).
+
+    Each channel of each case becomes `(x - mean) / sqrt(variance + eps) * weight + bias`, with statistics
+    taken over the spatial axes.
+
+    Args:
+        num_features: The number of channels.
+        eps: It is added to the variance, to avoid a division by 0.
+        momentum: The weight of a new batch in the running averages.
+        affine: Whether to learn a weight and a bias for each channel. By default, it does not.
+        track_running_stats: Whether to keep running averages for evaluation. By default, it does not.
+        bias: False leaves out the bias alone.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+    """
+
     _spatial = 2
 
 
 class InstanceNorm3d(_InstanceNorm):
+    """Instance normalisation of (batch, channels, depth, height, width). See `InstanceNorm2d`."""
+
     _spatial = 3

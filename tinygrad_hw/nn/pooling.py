@@ -209,7 +209,21 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor:
-    """The maximum of each window of (batch, channels, height, width). See `max_pool2d`."""
+    """The maximum of each window of an image. Tied elements share the gradient.
+
+    Args:
+        input: Shape (batch, channels, height, width), with or without the batch.
+        kernel_size: The size of a window: one number, or one for each spatial axis.
+        stride: The distance between windows, by default `kernel_size`.
+        padding: The number of elements added on each side, at most half a window.
+        dilation: The distance between the elements of a window.
+        ceil_mode: Keep a last window that overhangs the input.
+        return_indices: Return a pair: the maxima, and where each first occurs in its flattened channel.
+
+    Examples:
+        >>> F.max_pool2d(tg.arange(8.0).reshape(1, 2, 4), 2).tolist()
+        [[[5.0, 7.0]]]
+    """
     return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
@@ -251,7 +265,17 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """The mean of each window of (batch, channels, height, width). See `avg_pool2d`."""
+    """The mean of each window of an image.
+
+    Args:
+        input: Shape (batch, channels, height, width), with or without the batch.
+        kernel_size: The size of a window: one number, or one for each spatial axis.
+        stride: The distance between windows, by default `kernel_size`.
+        padding: The number of elements added on each side, at most half a window.
+        ceil_mode: Keep a last window that overhangs the input.
+        count_include_pad: Whether the padding's zeros count in the mean.
+        divisor_override: A number to divide each sum by, in place of the count.
+    """
     return _avg_pool(2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
 
 
@@ -319,6 +343,7 @@ class _MaxPool(_Pool):
     ceil_mode: bool = False
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Pool each channel of `x`, of shape (batch, channels, ...). The batch may be left out."""
         return type(self)._pool(
             x, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode, self.return_indices
         )
@@ -334,6 +359,7 @@ class _AvgPool(_Pool):
     divisor_override: int | None = None
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Pool each channel of `x`, of shape (batch, channels, ...). The batch may be left out."""
         settings = (self.padding, self.ceil_mode, self.count_include_pad, self.divisor_override)
         return type(self)._pool(x, self.kernel_size, self.stride, *settings)
 
@@ -343,52 +369,119 @@ class _AdaptivePool(_Pool):
     output_size: OutputSize
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Pool each channel of `x`, of shape (batch, channels, ...). The batch may be left out."""
         return type(self)._pool(x, self.output_size)
 
 
 class MaxPool1d(_MaxPool):
+    """The maximum of each window of (batch, channels, length). See `MaxPool2d`."""
+
     _pool = max_pool1d
 
 
 class MaxPool2d(_MaxPool):
+    """The maximum of each window of (batch, channels, height, width). Tied elements share the gradient.
+
+    A side of `n` becomes `(n + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1`.
+
+    Args:
+        kernel_size: The size of a window: one number, or one for each spatial axis.
+        stride: The distance between windows, by default `kernel_size`.
+        padding: The number of elements added on each side, at most half a window.
+        dilation: The distance between the elements of a window.
+        return_indices: Return a pair: the maxima, and where each first occurs in its flattened channel.
+        ceil_mode: Keep a last window that overhangs the input.
+
+    Examples:
+        >>> nn.MaxPool2d(2)(tg.randn(4, 3, 8, 8)).shape
+        (4, 3, 4, 4)
+    """
+
     _pool = max_pool2d
 
 
 class MaxPool3d(_MaxPool):
+    """The maximum of each window of (batch, channels, depth, height, width). See `MaxPool2d`."""
+
     _pool = max_pool3d
 
 
 class AvgPool1d(_AvgPool):
+    """The mean of each window of (batch, channels, length). See `AvgPool2d`."""
+
     _pool = avg_pool1d
 
 
 class AvgPool2d(_AvgPool):
+    """The mean of each window of (batch, channels, height, width).
+
+    A side of `n` becomes `(n + 2 * padding - kernel_size) // stride + 1`.
+
+    Args:
+        kernel_size: The size of a window: one number, or one for each spatial axis.
+        stride: The distance between windows, by default `kernel_size`.
+        padding: The number of elements added on each side, at most half a window.
+        ceil_mode: Keep a last window that overhangs the input.
+        count_include_pad: Whether the padding's zeros count in the mean.
+        divisor_override: A number to divide each sum by, in place of the count.
+    """
+
     _pool = avg_pool2d
 
 
 class AvgPool3d(_AvgPool):
+    """The mean of each window of (batch, channels, depth, height, width). See `AvgPool2d`."""
+
     _pool = avg_pool3d
 
 
 class AdaptiveAvgPool1d(_AdaptivePool):
+    """Averages (batch, channels, length) to a fixed size. See `AdaptiveAvgPool2d`."""
+
     _pool = adaptive_avg_pool1d
 
 
 class AdaptiveAvgPool2d(_AdaptivePool):
+    """Averages (batch, channels, height, width) to a fixed size, whatever the input's.
+
+    Of `m` windows on a side of `n`, window `i` runs from `floor(i * n / m)` up to `ceil((i + 1) * n / m)`.
+
+    Args:
+        output_size: One size, or one for each spatial axis. None leaves an axis as it is.
+
+    Examples:
+        >>> nn.AdaptiveAvgPool2d(1)(tg.randn(4, 3, 7, 5)).shape
+        (4, 3, 1, 1)
+    """
+
     _pool = adaptive_avg_pool2d
 
 
 class AdaptiveAvgPool3d(_AdaptivePool):
+    """Averages (batch, channels, depth, height, width) to a fixed size. See `AdaptiveAvgPool2d`."""
+
     _pool = adaptive_avg_pool3d
 
 
 class AdaptiveMaxPool1d(_AdaptivePool):
+    """Max-pools (batch, channels, length) to a fixed size. See `AdaptiveMaxPool2d`."""
+
     _pool = adaptive_max_pool1d
 
 
 class AdaptiveMaxPool2d(_AdaptivePool):
+    """Max-pools (batch, channels, height, width) to a fixed size, whatever the input's.
+
+    Of `m` windows on a side of `n`, window `i` runs from `floor(i * n / m)` up to `ceil((i + 1) * n / m)`.
+
+    Args:
+        output_size: One size, or one for each spatial axis. None leaves an axis as it is.
+    """
+
     _pool = adaptive_max_pool2d
 
 
 class AdaptiveMaxPool3d(_AdaptivePool):
+    """Max-pools (batch, channels, depth, height, width) to a fixed size. See `AdaptiveMaxPool2d`."""
+
     _pool = adaptive_max_pool3d

@@ -50,6 +50,7 @@ class _Recurrence(Module):
             setattr(self, name + suffix, new_parameter(*shape, **placement) if wanted else None)
 
     def reset_parameters(self) -> None:
+        """Draw every weight and bias uniformly from +-1/sqrt(hidden_size)."""
         fill_uniform(self.hidden_size, *self.parameters(recurse=False))
 
     def _incoming(self, x: TensorLike, suffix: str) -> Tensor:
@@ -123,6 +124,11 @@ class _Cell(_Recurrence, Generic[Hidden]):
         self.reset_parameters()
 
     def forward(self, input: TensorLike, hx: Any = None) -> Hidden:
+        """The next state, from an input of shape (batch, input_size) and the last state, `hx`.
+
+        A state has shape (batch, hidden_size), and is zeros unless given. An LSTM's is a pair of those,
+        (h, c). The batch may be left out.
+        """
         x = asarray(input)
         start = self._start(hx, x.shape[:-1], x, "")
         state, _ = self._stepper("")(start, self._incoming(x, ""))
@@ -168,7 +174,17 @@ class _Layers(_Recurrence, Generic[Hidden]):
         """It does nothing: PyTorch models call it for the sake of GPUs."""
 
     def forward(self, input: TensorLike, hx: Any = None) -> tuple[Tensor, Hidden]:
-        """The last layer's output at each time, and the final state of each layer and direction."""
+        """Run over a sequence. The batch axis may be left out.
+
+        Args:
+            input: Shape (time, batch, input_size), or with `batch_first` (batch, time, input_size).
+            hx: The first state, of shape (num_layers * directions, batch, hidden_size), or for an LSTM a
+                pair of those. It is zeros unless given.
+
+        Returns:
+            The last layer's output at each time, shaped like `input` but with `directions * hidden_size`
+            features, and the final state, shaped like `hx`.
+        """
         x = given = asarray(input)
         swapped = self.batch_first and x.ndim == 3
         if x.ndim not in (2, 3) or x.shape[-1] != self.input_size or not x.shape[swapped]:
@@ -196,6 +212,16 @@ class _Layers(_Recurrence, Generic[Hidden]):
 
 
 class RNNCell(_Elman, _Cell[Tensor]):
+    """One step of an `RNN`: `h = nonlinearity(W_ih x + b_ih + W_hh h + b_hh)`.
+
+    Args:
+        input_size: The number of features of the input.
+        hidden_size: The number of features of the state.
+        bias: Whether the products with the input and the state each add a bias.
+        nonlinearity: "tanh" or "relu".
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+    """
+
     def __init__(
         self,
         input_size: int,
@@ -210,15 +236,42 @@ class RNNCell(_Elman, _Cell[Tensor]):
 
 
 class GRUCell(_Gated, _Cell[Tensor]):
-    """One step of a `GRU`."""
+    """One step of a `GRU`, which has the formula.
+
+    Args:
+        input_size: The number of features of the input.
+        hidden_size: The number of features of the state.
+        bias: Whether the products with the input and the state each add a bias.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+    """
 
 
 class LSTMCell(_LongShortTerm, _Cell[tuple[Tensor, Tensor]]):
-    """One step of an `LSTM`."""
+    """One step of an `LSTM`, which has the formula. The state is a pair, (h, c).
+
+    Args:
+        input_size: The number of features of the input.
+        hidden_size: The number of features of the state.
+        bias: Whether the products with the input and the state each add a bias.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+    """
 
 
 class RNN(_Elman, _Layers[Tensor]):
-    """`nonlinearity` is "tanh" or "relu". The arguments after it are those of `GRU`."""
+    """An Elman network. At each time, `h = nonlinearity(W_ih x + b_ih + W_hh h + b_hh)`.
+
+    Args:
+        input_size: The number of features of the input.
+        hidden_size: The number of features of the state.
+        num_layers: The number of stacked layers, each of which reads the outputs of the one below.
+        nonlinearity: "tanh" or "relu".
+        bias: Whether the products with the input and the state each add a bias.
+        batch_first: Put the batch before the time in the input and the output, but not in the state.
+        dropout: The probability of dropout between layers, in training.
+        bidirectional: Also run backwards in time, and concatenate the two outputs.
+        proj_size: It must be 0, since only an `LSTM` projects its output.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+    """
 
     def __init__(
         self,
@@ -240,8 +293,56 @@ class RNN(_Elman, _Layers[Tensor]):
 
 
 class GRU(_Gated, _Layers[Tensor]):
-    """The weights' rows are those of the reset gate, the update gate and the candidate, in turn."""
+    """A gated recurrent unit.
+
+    At each time, `W_ih x + b_ih` and `W_hh h + b_hh` are each split in three, and then::
+
+        r = sigmoid(x_r + h_r)  # The reset gate.
+        z = sigmoid(x_z + h_z)  # The update gate.
+        n = tanh(x_n + r * h_n)  # The candidate.
+        h = (1 - z) * n + z * h
+
+    Args:
+        input_size: The number of features of the input.
+        hidden_size: The number of features of the state.
+        num_layers: The number of stacked layers, each of which reads the outputs of the one below.
+        bias: Whether the products with the input and the state each add a bias.
+        batch_first: Put the batch before the time in the input and the output, but not in the state.
+        dropout: The probability of dropout between layers, in training.
+        bidirectional: Also run backwards in time, and concatenate the two outputs.
+        proj_size: It must be 0, since only an `LSTM` projects its output.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> output, h = nn.GRU(3, 8)(tg.randn(5, 2, 3))
+        >>> output.shape, h.shape
+        ((5, 2, 8), (1, 2, 8))
+    """
 
 
 class LSTM(_LongShortTerm, _Layers[tuple[Tensor, Tensor]]):
-    """The state is a pair, (h, c). The weights' rows are the input, forget, candidate and output gates'."""
+    """A long short-term memory. Its state is a pair, (h, c).
+
+    At each time, `W_ih x + b_ih + W_hh h + b_hh` is split into the input gate `i`, the forget gate `f`, the
+    candidate `g` and the output gate `o`, and then::
+
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        h = sigmoid(o) * tanh(c)
+
+    Args:
+        input_size: The number of features of the input.
+        hidden_size: The number of features of the state.
+        num_layers: The number of stacked layers, each of which reads the outputs of the one below.
+        bias: Whether the products with the input and the state each add a bias.
+        batch_first: Put the batch before the time in the input and the output, but not in the state.
+        dropout: The probability of dropout between layers, in training.
+        bidirectional: Also run backwards in time, and concatenate the two outputs.
+        proj_size: If above 0, a learned matrix projects `h` down to this many features.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> lstm = nn.LSTM(3, 8, num_layers=2, batch_first=True)
+        >>> output, (h, c) = lstm(tg.randn(4, 5, 3))
+        >>> output.shape, h.shape
+        ((4, 5, 8), (2, 4, 8))
+    """

@@ -43,7 +43,18 @@ def pad_last_axes(
 
 @composed
 def pad(input: TensorLike, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
-    """`pad` is (before, after) for the last axis, then for the one before it, and so on. Negatives crop."""
+    """Add elements around the last axes. `tg.pad` takes NumPy's arguments instead.
+
+    Args:
+        input: Any shape.
+        pad: (before, after) for the last axis, then for the one before it, and so on. Negatives crop.
+        mode: "constant", "reflect", "replicate" or "circular".
+        value: The constant, by default 0.
+
+    Examples:
+        >>> F.pad(tg.tensor([[1, 2]]), (1, 0, 0, 1)).tolist()
+        [[0, 1, 2], [0, 0, 0]]
+    """
     x = asarray(input)
     check_choice("mode", mode, _NUMPY_MODES)
     if len(pad) % 2 or len(pad) > 2 * x.ndim:
@@ -82,7 +93,19 @@ def interpolate(
     mode: str = "nearest",
     align_corners: bool | None = None,
 ) -> Tensor:
-    """Resize the axes after the batch and the channels, to `size` or by `scale_factor`."""
+    """Resize the axes after the batch and the channels.
+
+    Args:
+        input: Shape (batch, channels, ...).
+        size: The new size: one number, or one for each spatial axis.
+        scale_factor: The factor on the size, likewise. Give either this or `size`.
+        mode: "nearest" or "nearest-exact"; or "linear", "bilinear" or "trilinear", for 1, 2 or 3 axes.
+        align_corners: In a linear mode, line up the centres of the corner elements, not their outer edges.
+
+    Examples:
+        >>> F.interpolate(tg.tensor([[[0.0, 4.0]]]), size=3, mode="linear", align_corners=True).tolist()
+        [[[0.0, 2.0, 4.0]]]
+    """
     x = asarray(input)
     sides = x.shape[2:]
     check_choice("mode", mode, ["nearest", "nearest-exact", *_LINEAR_MODES])
@@ -109,45 +132,86 @@ def interpolate(
 
 @dataclass(eq=False)
 class Upsample(Module):
+    """Resizes the axes after the batch and the channels, by `F.interpolate`.
+
+    Args:
+        size: The new size: one number, or one for each spatial axis.
+        scale_factor: The factor on the size, likewise. Give either this or `size`.
+        mode: "nearest" or "nearest-exact"; or "linear", "bilinear" or "trilinear", for 1, 2 or 3 axes.
+        align_corners: In a linear mode, line up the centres of the corner elements, not their outer edges.
+    """
+
     size: Sizes | None = None
     scale_factor: float | Sequence[float] | None = None
     mode: str = "nearest"
     align_corners: bool | None = None
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Resample `x`, of shape (batch, channels, ...)."""
         return interpolate(x, self.size, self.scale_factor, self.mode, self.align_corners)
 
 
 @dataclass(eq=False)
 class ZeroPad2d(Module):
-    """`padding` is one number, or (left, right, top, bottom)."""
+    """Surrounds the last two axes with zeros.
+
+    Args:
+        padding: One number for all sides, or (left, right, top, bottom).
+    """
 
     padding: Sizes
     _mode = "constant"
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Pad `x`, of shape (..., height, width)."""
         return pad(x, self.padding if isinstance(self.padding, Sequence) else [self.padding] * 4, self._mode)
 
 
 class ReflectionPad2d(ZeroPad2d):
+    """Surrounds the last two axes with their mirror image, which does not repeat the edge.
+
+    Args:
+        padding: One number for all sides, or (left, right, top, bottom).
+    """
+
     _mode = "reflect"
 
 
 @dataclass(eq=False)
 class Flatten(Module):
+    """Merges a range of axes into one: by default, all but the batch.
+
+    Args:
+        start_dim: The first axis to merge.
+        end_dim: The last axis to merge.
+
+    Examples:
+        >>> nn.Flatten()(tg.zeros(4, 3, 2, 2)).shape
+        (4, 12)
+    """
+
     start_dim: int = 1
     end_dim: int = -1
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Reshape `x`. Its elements keep their order."""
         return asarray(x).flatten(self.start_dim, self.end_dim)
 
 
 @dataclass(eq=False)
 class Unflatten(Module):
+    """Splits one axis into several.
+
+    Args:
+        dim: The axis to split.
+        unflattened_size: The new sizes, of which one may be -1.
+    """
+
     dim: int
     unflattened_size: Sequence[int]
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Reshape `x`. Its elements keep their order."""
         x = asarray(x)
         axis = normalize_axis_index(self.dim, x.ndim)
         return x.reshape(*x.shape[:axis], *self.unflattened_size, *x.shape[axis + 1 :])

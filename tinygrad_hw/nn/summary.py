@@ -50,9 +50,22 @@ class Summary:
 
 
 def summary(model: Module, *inputs: Any, depth: int | None = None, **keywords: Any) -> Summary:
-    """Run `model(*inputs, **keywords)` and list its layers, down to `depth` levels.
+    """Run a model once, and list its layers with their shapes and parameter counts.
 
     The model, its gradients and the random state are left as they were.
+
+    Args:
+        model: The module to describe.
+        *inputs: Its arguments.
+        depth: The number of levels of modules to list, by default all.
+        **keywords: Its keyword arguments.
+
+    Returns:
+        An object that prints as a table.
+
+    Examples:
+        >>> tg.summary(nn.Linear(3, 2), tg.randn(5, 3)).parameters
+        8
     """
     if not isinstance(model, Module):
         raise TypeError(f"summary takes an nn.Module, not a {type(model).__name__}; tg.draw takes functions")

@@ -80,6 +80,26 @@ class _Block(Module):
 
 
 class TransformerEncoderLayer(_Block):
+    """Self-attention and then a feed-forward network, each as `x = norm(x + dropout(branch(x)))`.
+
+    Args:
+        d_model: The number of features at each position.
+        nhead: The number of attention heads. It must divide `d_model`.
+        dim_feedforward: The width of the feed-forward network's hidden layer.
+        dropout: The probability of dropout, in training.
+        activation: That of the hidden layer: "relu", "gelu" or a function.
+        layer_norm_eps: The `eps` of the layer norms.
+        batch_first: Take and return (batch, length, d_model), not (length, batch, d_model).
+        norm_first: Compute `x + dropout(branch(norm(x)))` instead.
+        bias: Whether the linear layers and the norms have biases.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+
+    Examples:
+        >>> layer = nn.TransformerEncoderLayer(8, nhead=2, dim_feedforward=16, batch_first=True)
+        >>> layer(tg.randn(3, 5, 8), is_causal=True).shape
+        (3, 5, 8)
+    """
+
     def forward(
         self,
         src: TensorLike,
@@ -87,11 +107,17 @@ class TransformerEncoderLayer(_Block):
         src_key_padding_mask: TensorLike | None = None,
         is_causal: bool = False,
     ) -> Tensor:
+        """Transform `src`, keeping its shape. The masks are as in `MultiheadAttention.forward`."""
         x = self._attend_to_self(src, src_mask, src_key_padding_mask, is_causal)
         return self._residual(x, self.norm2, self.dropout2, self._feed_forward)
 
 
 class TransformerDecoderLayer(_Block):
+    """Self-attention, attention to an encoder's output, and then a feed-forward network.
+
+    The residual connections and the arguments are those of `TransformerEncoderLayer`.
+    """
+
     _has_memory = True
 
     def forward(
@@ -105,6 +131,12 @@ class TransformerDecoderLayer(_Block):
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
+        """Transform `tgt`, keeping its shape, given the encoder's output `memory`.
+
+        The `tgt` masks apply to the self-attention, and the `memory` masks to the attention to `memory`.
+        Both are as in `MultiheadAttention.forward`.
+        """
+
         def attend_to_memory(x: Tensor) -> Tensor:
             padding, is_causal = memory_key_padding_mask, memory_is_causal
             return self.multihead_attn(x, memory, memory, padding, False, memory_mask, is_causal=is_causal)[0]
@@ -129,6 +161,15 @@ class _Stack(Module):
 
 
 class TransformerEncoder(_Stack):
+    """A stack of encoder layers.
+
+    Args:
+        encoder_layer: The layer to copy. Every copy starts with its weights.
+        num_layers: The number of copies.
+        norm: A module to apply after the last layer.
+        enable_nested_tensor: It picks an implementation in PyTorch, and has no effect here.
+    """
+
     def __init__(
         self,
         encoder_layer: Module,
@@ -146,20 +187,40 @@ class TransformerEncoder(_Stack):
         src_key_padding_mask: TensorLike | None = None,
         is_causal: bool = False,
     ) -> Tensor:
+        """Pass `src` through every layer, each with the same masks, and then through the norm."""
         return self._run(src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=is_causal)
 
 
 class TransformerDecoder(_Stack):
+    """A stack of decoder layers.
+
+    Args:
+        decoder_layer: The layer to copy. Every copy starts with its weights.
+        num_layers: The number of copies.
+        norm: A module to apply after the last layer.
+    """
+
     def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
         super().__init__(decoder_layer, num_layers, norm)
 
     def forward(self, tgt: TensorLike, memory: TensorLike, *masks: Any, **named_masks: Any) -> Tensor:
-        """The masks are those of `TransformerDecoderLayer`."""
+        """Pass `tgt` through every layer and the norm. The masks are those of `TransformerDecoderLayer`."""
         return self._run(tgt, memory, *masks, **named_masks)
 
 
 class Transformer(Module):
-    """An encoder and a decoder, each ending in a norm. Further keywords go to every block."""
+    """An encoder and a decoder, each ending in a layer norm: `decoder(tgt, encoder(src))`.
+
+    Args:
+        d_model: The number of features at each position.
+        nhead: The number of attention heads. It must divide `d_model`.
+        num_encoder_layers: The depth of the encoder.
+        num_decoder_layers: The depth of the decoder.
+        dim_feedforward: The width of the feed-forward network's hidden layer.
+        dropout: The probability of dropout, in training.
+        activation: That of the hidden layer: "relu", "gelu" or a function.
+        **named_settings: Further arguments of `TransformerEncoderLayer`, for every layer.
+    """
 
     def __init__(
         self,
@@ -196,6 +257,11 @@ class Transformer(Module):
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
+        """Encode `src`, and decode `tgt` against it. The result has the shape of `tgt`.
+
+        The `src` masks apply to the encoder, the `tgt` masks to the decoder's self-attention, and the
+        `memory` masks to its attention to the encoder. All are as in `MultiheadAttention.forward`.
+        """
         memory = self.encoder(src, src_mask, src_key_padding_mask, src_is_causal)
         masks = (tgt_mask, memory_mask, tgt_key_padding_mask, memory_key_padding_mask)
         return self.decoder(tgt, memory, *masks, tgt_is_causal, memory_is_causal)

@@ -44,7 +44,25 @@ def clip_grad_norm_(
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
 ) -> Tensor:
-    """Scale the gradients down together, to a total norm of at most `max_norm`. Returns the norm they had."""
+    """Scale the gradients down together, so that their total norm is at most `max_norm`.
+
+    Args:
+        parameters: The tensors whose `grad` is scaled. Those without one are skipped.
+        max_norm: The largest norm to allow.
+        norm_type: The order of the norm, which may be `math.inf`.
+        error_if_nonfinite: Raise if the norm is NaN or infinite.
+
+    Returns:
+        The total norm before clipping.
+
+    Examples:
+        >>> w = tg.zeros(2, requires_grad=True)
+        >>> w.grad = tg.tensor([3.0, 4.0])
+        >>> nn.utils.clip_grad_norm_([w], max_norm=1.0).item()
+        5.0
+        >>> np.allclose(w.grad.tolist(), [0.6, 0.8])
+        True
+    """
     gradients = _gradients(parameters)
     with no_grad():
         total = get_total_norm(gradients.values(), norm_type, error_if_nonfinite)

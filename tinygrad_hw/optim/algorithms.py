@@ -46,7 +46,28 @@ def _less(w: Any, step: Any) -> Any:
 
 
 class SGD(Optimizer):
-    """Gradient descent, with optional momentum and weight decay."""
+    """Stochastic gradient descent, with optional momentum.
+
+    Each step computes `v = momentum * v + (1 - dampening) * g`, and then `w -= lr * v`.
+
+    Args:
+        params: The tensors to train, or dicts that each hold "params" and that group's own settings.
+        lr: The learning rate.
+        momentum: The decay rate of the velocity `v`.
+        dampening: The fraction of each gradient after the first that the velocity leaves out.
+        weight_decay: This multiple of the weight is added to its gradient.
+        nesterov: Step along `g + momentum * v` instead.
+        maximize: Go up the gradient, not down.
+        **hints: PyTorch's `foreach` and `fused`, which have no effect.
+
+    Examples:
+        >>> w = tg.ones(2, requires_grad=True)
+        >>> opt = optim.SGD([w], lr=0.25)
+        >>> (w * w).sum().backward()
+        >>> opt.step()
+        >>> w.tolist()
+        [0.5, 0.5]
+    """
 
     optional_buffers: ClassVar = {"momentum": "momentum_buffer"}
 
@@ -82,7 +103,33 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
-    """Adam. Its weight decay is added to the gradient, unless it is decoupled as in `AdamW`."""
+    """Adam: `w -= lr * m / (sqrt(v) + eps)`.
+
+    `m` and `v` are running means of the gradient and of its square, corrected for their start at 0.
+
+    Args:
+        params: The tensors to train, or dicts that each hold "params" and that group's own settings.
+        lr: The learning rate.
+        betas: The decay rates of the running means of the gradient and of its square.
+        eps: It is added to the denominator, to avoid a division by 0.
+        weight_decay: This multiple of the weight is added to its gradient.
+        amsgrad: Divide by the largest running mean of squares so far.
+        maximize: Go up the gradient, not down.
+        decoupled_weight_decay: Shrink the weights directly instead, as `AdamW` does.
+        **hints: PyTorch's `foreach` and `fused`, which have no effect.
+
+    Examples:
+        >>> model = nn.Linear(3, 1)
+        >>> opt = optim.Adam(model.parameters(), lr=0.1)
+        >>> x = tg.randn(16, 3)
+        >>> for _ in range(100):
+        ...     opt.zero_grad()
+        ...     loss = F.mse_loss(model(x), x[:, :1])
+        ...     loss.backward()
+        ...     opt.step()
+        >>> loss.item() < 0.01
+        True
+    """
 
     buffers = ("exp_avg", "exp_avg_sq")
     optional_buffers: ClassVar = {"amsgrad": "max_exp_avg_sq"}
@@ -105,6 +152,7 @@ class Adam(Optimizer):
         super().__init__(params, **_kept(maximize, hints, lr=lr, **settings))
 
     def decay(self, w: Any, g: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
+        """The weight and the gradient after weight decay, which changes one of the two."""
         if settings["decoupled_weight_decay"]:
             return w * (1 - settings["lr"] * settings["weight_decay"]), g
         return w, _decayed(g, w, settings["weight_decay"])
@@ -127,7 +175,18 @@ class Adam(Optimizer):
 
 
 class AdamW(Adam):
-    """Adam whose weight decay shrinks the weights directly."""
+    """`Adam` with decoupled weight decay: each step begins with `w *= 1 - lr * weight_decay`.
+
+    Args:
+        params: The tensors to train, or dicts that each hold "params" and that group's own settings.
+        lr: The learning rate.
+        betas: The decay rates of the running means of the gradient and of its square.
+        eps: It is added to the denominator, to avoid a division by 0.
+        weight_decay: The rate at which the weights shrink.
+        amsgrad: Divide by the largest running mean of squares so far.
+        maximize: Go up the gradient, not down.
+        **hints: PyTorch's `foreach` and `fused`, which have no effect.
+    """
 
     def __init__(
         self,
@@ -151,7 +210,19 @@ class AdamW(Adam):
 
 
 class RMSprop(Optimizer):
-    """Divides by the root of a running mean of squared gradients, or if `centered`, of their variance."""
+    """RMSprop: `w -= lr * g / (sqrt(v) + eps)`, where `v` is a running mean of the squared gradient.
+
+    Args:
+        params: The tensors to train, or dicts that each hold "params" and that group's own settings.
+        lr: The learning rate.
+        alpha: The decay rate of that mean.
+        eps: It is added to the denominator, to avoid a division by 0.
+        weight_decay: This multiple of the weight is added to its gradient.
+        momentum: The decay rate of a velocity that sums the scaled gradients.
+        centered: Use the gradient's running variance for `v`.
+        maximize: Go up the gradient, not down.
+        **hints: PyTorch's `foreach` and `fused`, which have no effect.
+    """
 
     buffers = ("square_avg",)
     optional_buffers: ClassVar = {"centered": "grad_avg", "momentum": "momentum_buffer"}

@@ -21,7 +21,14 @@ _CYCLE_START = "cycle_start_lr"  # As in PyTorch, schedules made after a `OneCyc
 
 
 class LRScheduler:
-    """Subclasses write `rate` in NumPy, with no `if` on the count, which is a tensor when traced."""
+    """The base class of schedules. Call `step` after the optimiser's, once for each batch or each epoch.
+
+    A subclass writes `rate` in NumPy, with no `if` on the count, which is a tensor when traced.
+
+    Args:
+        optimizer: The optimiser whose learning rates are set.
+        last_epoch: The index of the last step taken, to resume from; -1 starts afresh.
+    """
 
     _chains = False  # Whether `rate` scales the current rate, so that several schedules can act together.
 
@@ -55,24 +62,30 @@ class LRScheduler:
         return {"lr": self.rate(count, group)}
 
     def apply(self, count: Any) -> None:
+        """Write the schedule's settings for step `count` to every parameter group."""
         for group in self.optimizer.param_groups:
             group.update(self.changes(count, group))
 
     def step(self) -> None:
+        """Advance the schedule by one step, and set the optimiser's rates."""
         self._count.set(self._count.get() + 1)
         self.apply(self._count.get())
 
     @property
     def last_epoch(self) -> int:
+        """The number of steps taken."""
         return int(self._count.get())
 
     def get_last_lr(self) -> list[float]:
+        """The current learning rate of each parameter group."""
         return [group["lr"] for group in self.optimizer.param_groups]
 
     def state_dict(self) -> dict[str, Any]:
+        """A snapshot of the schedule's progress. It holds none of the constructor's arguments."""
         return {"last_epoch": self.last_epoch, "_last_lr": self.get_last_lr()}
 
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
+        """Resume from a snapshot that `state_dict` gave."""
         self._count.set(saved["last_epoch"])
         self.apply(self._count.get())  # For whatever else the schedule sets, such as the momentum.
         for group, rate in zip(self.optimizer.param_groups, saved["_last_lr"], strict=True):
@@ -120,7 +133,25 @@ def _line(start: Any, end: Any, progress: Any) -> Any:
 
 
 class StepLR(LRScheduler):
-    """Multiplies the current rate by `gamma` every `step_size` steps."""
+    """Multiplies the current rate by `gamma` every `step_size` steps.
+
+    Args:
+        optimizer: The optimiser whose learning rates are set.
+        step_size: The number of steps between changes.
+        gamma: The factor.
+        last_epoch: The index of the last step taken, to resume from; -1 starts afresh.
+
+    Examples:
+        >>> opt = optim.SGD(nn.Linear(2, 1).parameters(), lr=1.0)
+        >>> schedule = optim.lr_scheduler.StepLR(opt, step_size=2, gamma=0.5)
+        >>> for _ in range(4):
+        ...     schedule.step()
+        ...     print(opt.lr)
+        1.0
+        0.5
+        0.5
+        0.25
+    """
 
     _chains = True
 
@@ -182,7 +213,15 @@ class ConstantLR(LRScheduler):
 
 
 class LinearLR(_Gradual):
-    """A warm-up: scales the current rate by a factor that runs from `start_factor` to `end_factor`."""
+    """A warm-up: scales the current rate by a factor that changes linearly, and then stays.
+
+    Args:
+        optimizer: The optimiser whose learning rates are set.
+        start_factor: The factor at the start.
+        end_factor: The factor at the end.
+        total_iters: The number of steps from one to the other.
+        last_epoch: The index of the last step taken, to resume from; -1 starts afresh.
+    """
 
     def __init__(
         self,
@@ -207,7 +246,14 @@ class LinearLR(_Gradual):
 
 
 class CosineAnnealingLR(_Gradual):
-    """Half a cosine from the first rate down to `eta_min`, over `T_max` steps."""
+    """Half a cosine: `eta_min + (initial_lr - eta_min) * (1 + cos(pi * count / T_max)) / 2`.
+
+    Args:
+        optimizer: The optimiser whose learning rates are set.
+        T_max: The number of steps down to the lowest rate. After that, the rate rises again.
+        eta_min: The lowest rate.
+        last_epoch: The index of the last step taken, to resume from; -1 starts afresh.
+    """
 
     def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
         _at_least_one(T_max=T_max)
@@ -224,7 +270,15 @@ class CosineAnnealingLR(_Gradual):
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """Half cosines down to `eta_min`. The first takes `T_0` steps, and each next `T_mult` times as many."""
+    """Repeated half cosines, each from the initial rate down to `eta_min`.
+
+    Args:
+        optimizer: The optimiser whose learning rates are set.
+        T_0: The number of steps before the first restart.
+        T_mult: How many times as long each cosine is as the one before.
+        eta_min: The lowest rate.
+        last_epoch: The index of the last step taken, to resume from; -1 starts afresh.
+    """
 
     def __init__(
         self, optimizer: Optimizer, T_0: int, T_mult: int = 1, eta_min: float = 0.0, last_epoch: int = -1
@@ -246,7 +300,14 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
 
 class LambdaLR(LRScheduler):
-    """The first rate times `lr_lambda(count)`."""
+    """The initial rate times `lr_lambda(count)`.
+
+    Args:
+        optimizer: The optimiser whose learning rates are set.
+        lr_lambda: A function of the number of steps taken, or one for each group. In a compiled step it
+            gets a tensor, so write it with `np.where` and `np.minimum` in place of `if` and `min`.
+        last_epoch: The index of the last step taken, to resume from; -1 starts afresh.
+    """
 
     def __init__(
         self,
@@ -263,7 +324,24 @@ class LambdaLR(LRScheduler):
 
 
 class OneCycleLR(LRScheduler):
-    """Up to `max_lr` and down again, while the momentum goes the other way. Then it stays."""
+    """Takes the rate up to `max_lr` and down to a final value, while the momentum goes the other way.
+
+    Args:
+        optimizer: The optimiser whose learning rates are set.
+        max_lr: The peak rate, or one for each group.
+        total_steps: The length of the cycle, by default `epochs * steps_per_epoch`.
+        epochs: The number of epochs, if `total_steps` is not given.
+        steps_per_epoch: The number of steps in each of them.
+        pct_start: The fraction of the cycle in which the rate rises.
+        anneal_strategy: The shape of each phase, "cos" or "linear".
+        cycle_momentum: Whether to set the momentum, or Adam's first beta, too.
+        base_momentum: The momentum at the peak rate.
+        max_momentum: The momentum at both ends.
+        div_factor: The cycle starts at `max_lr / div_factor`.
+        final_div_factor: It ends at the starting rate divided by this.
+        three_phase: Fall back to the starting rate as fast as it rose, and only then to the final rate.
+        last_epoch: The index of the last step taken, to resume from; -1 starts afresh.
+    """
 
     def __init__(
         self,
@@ -322,7 +400,14 @@ class OneCycleLR(LRScheduler):
 
 
 class SequentialLR(LRScheduler):
-    """One schedule after another. At each milestone, the next begins from the first rate."""
+    """One schedule after another. At each milestone, the next begins from the initial rate.
+
+    Args:
+        optimizer: The optimiser whose learning rates are set.
+        schedulers: Schedules of that optimiser, in order.
+        milestones: The step at which each schedule but the first takes over.
+        last_epoch: The index of the last step taken, to resume from; -1 starts afresh.
+    """
 
     def __init__(
         self,
@@ -353,7 +438,19 @@ class SequentialLR(LRScheduler):
 
 
 class ReduceLROnPlateau:
-    """Multiplies the rate by `factor` once a metric has not improved for more than `patience` steps."""
+    """Multiplies the rate by `factor` once a metric has not improved for more than `patience` steps.
+
+    Args:
+        optimizer: The optimiser whose learning rates are set.
+        mode: "min" if a lower metric is better, or "max".
+        factor: The factor, below 1.
+        patience: The number of steps without improvement to tolerate.
+        threshold: The least change that counts as an improvement.
+        threshold_mode: "rel" if that is a fraction of the best metric, or "abs".
+        cooldown: The number of steps after a reduction that do not count against the patience.
+        min_lr: The lowest rate, or one for each group.
+        eps: A reduction no larger than this is skipped.
+    """
 
     def __init__(
         self,
@@ -378,6 +475,7 @@ class ReduceLROnPlateau:
         self._record = {name: Live(start) for name, start in starts.items()}
 
     def step(self, metrics: Any) -> None:
+        """Record a metric, such as a validation loss, and lower the rates if it has stalled."""
         metric = metrics.detach().reshape(()).astype(np.float64) if isinstance(metrics, Tensor) else metrics
         best, bad, cooling, count = (live.get() for live in self._record.values())
         margin = self._sign * self.threshold
@@ -394,11 +492,14 @@ class ReduceLROnPlateau:
             live.set(value)
 
     def get_last_lr(self) -> list[float]:
+        """The current learning rate of each parameter group."""
         return [group["lr"] for group in self.optimizer.param_groups]
 
     def state_dict(self) -> dict[str, Any]:
+        """A snapshot of the schedule's progress. It holds none of the constructor's arguments."""
         return {name: live.get() for name, live in self._record.items()}
 
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
+        """Resume from a snapshot that `state_dict` gave."""
         for name, live in self._record.items():
             live.set(saved[name])

@@ -93,7 +93,28 @@ def _switch_on(state: State, names: Mapping[str, str], parameters: list[Tensor],
 
 
 class Optimizer:
-    """Subclasses name their state and write `update`. A setting is also an attribute: `opt.lr = 0.01`."""
+    """The base class of optimisers. A subclass names its state in `buffers`, and writes `update`.
+
+    Each setting is also an attribute: `opt.lr = 0.01` sets it in every group, and recompiles nothing.
+
+    Args:
+        params: The tensors to train, or dicts that each hold "params" and that group's own settings.
+        **defaults: The settings of groups that do not give their own.
+
+    Attributes:
+        param_groups: For each group, a mapping with its "params" and its settings.
+        state: For each parameter, its buffers by name.
+
+    Examples:
+        >>> class SignDescent(optim.Optimizer):
+        ...     def update(self, w, g, state, settings):
+        ...         return w - settings["lr"] * np.sign(g), {}
+        >>> w = tg.ones(2, requires_grad=True)
+        >>> (3 * w).sum().backward()
+        >>> SignDescent([w], lr=0.25).step()
+        >>> w.tolist()
+        [0.75, 0.75]
+    """
 
     buffers: tuple[str, ...] = ()  # State with the shape of its parameter. With any comes a count, "step".
     optional_buffers: ClassVar[Mapping[str, str]] = {}  # More such state, by the setting that asks for it.
@@ -111,6 +132,7 @@ class Optimizer:
             self.add_param_group(group)
 
     def add_param_group(self, group: Mapping[str, Any]) -> None:
+        """Train more tensors. `group` holds them under "params", beside any settings of their own."""
         given = group["params"]
         listed = [given] if isinstance(given, Tensor) else given
         parameters = list(dict.fromkeys(listed))  # Tied ones step once.
@@ -152,6 +174,7 @@ class Optimizer:
             super().__setattr__(name, value)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Set every parameter's gradient to None, or without `set_to_none` to zeros."""
         for group in self.param_groups:
             clear_gradients(group["params"], set_to_none)
 
@@ -193,7 +216,17 @@ class Optimizer:
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
-        """The new weight, and the state that changed. It gets arrays, or tensors when traced."""
+        """Compute one parameter's step. It gets arrays in eager code, and tensors when traced.
+
+        Args:
+            w: The parameter's value.
+            g: Its gradient.
+            state: Its buffers, by name.
+            settings: Those of its group.
+
+        Returns:
+            The new value, and the buffers that changed, by name.
+        """
         raise NotImplementedError
 
     def state_dict(self) -> dict[str, Any]:

@@ -58,7 +58,20 @@ def _one_node(
 
 
 def checkpoint(function: Callable[P, R]) -> Callable[P, R]:
-    """The same function, which keeps none of its inner values for backward but computes them again then."""
+    """Trade time for memory: keep none of a function's inner values, and compute them again in backward.
+
+    Args:
+        function: A function or a module.
+
+    Returns:
+        A callable with the same arguments, results and gradients.
+
+    Examples:
+        >>> x = tg.tensor(2.0, requires_grad=True)
+        >>> tg.checkpoint(lambda x: (x * x) * x)(x).backward()
+        >>> x.grad.item()
+        12.0
+    """
 
     def checkpointed(*args: Any, **kwargs: Any) -> Any:
         return _call_checkpointed(function, *args, **kwargs)
@@ -95,11 +108,19 @@ def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: An
 def custom_gradient(
     function: Callable[..., Any], rule: Callable[..., Any], surrogate: bool = False
 ) -> Callable[..., Any]:
-    """Give a function of tensors the gradient `rule(g, out, *inputs, **settings)`.
+    """Give a function of tensors a gradient rule of its own.
 
-    With several inputs, the rule returns a tuple, with None where there is no gradient; or it is a list of
-    rules. A nested input has a nested gradient. `surrogate` says that it is not the true derivative, on
-    purpose.
+    Args:
+        function: Its positional arguments are the inputs, and its keyword arguments are settings.
+        rule: `rule(g, out, *inputs, **settings)` gives the input's gradient from the result's, `g`. With
+            several inputs it returns a tuple, with None where there is no gradient; or it is a list of
+            rules. A nested input has a nested gradient.
+        surrogate: Tell the gradient checker that the rule is not the true derivative, on purpose.
+
+    Examples:
+        >>> straight_through = tg.custom_gradient(tg.floor, lambda g, out, x: g, surrogate=True)
+        >>> tg.grad(straight_through)(tg.tensor(1.5)).item()
+        1.0
     """
 
     @functools.wraps(function, updated=())

@@ -39,7 +39,16 @@ def _of_chosen(
 
 
 def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """A function that gives `(value, gradient)`, or with `has_aux` `((value, aux), gradient)`."""
+    """Like `grad`, but the new function returns the value too.
+
+    Returns:
+        A function that gives `(value, gradient)`, or with `has_aux` `((value, aux), gradient)`.
+
+    Examples:
+        >>> value, gradient = tg.value_and_grad(lambda x: x**2)(tg.tensor(3.0))
+        >>> value.item(), gradient.item()
+        (9.0, 6.0)
+    """
 
     @functools.wraps(function, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
@@ -62,7 +71,23 @@ def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = Fal
 
 
 def grad(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """The gradient of a function that returns one number, or with `has_aux` a number and anything else."""
+    """Turn a function that returns one number into the function that gives its gradient.
+
+    Args:
+        function: Its arguments may be tensors, arrays, or nested lists, tuples and dicts of them.
+        argnums: The position of the argument to differentiate by, or several for a tuple of derivatives.
+        has_aux: Whether the function returns a pair, whose second part is passed on as it is.
+
+    Returns:
+        A function of the same arguments. It gives a gradient with the structure and the shapes of the
+        chosen argument, or with `has_aux` `(gradient, aux)`.
+
+    Examples:
+        >>> tg.grad(lambda x: (x**2).sum())(tg.tensor([1.0, 2.0])).tolist()
+        [2.0, 4.0]
+        >>> tg.grad(tg.grad(lambda x: x**3))(tg.tensor(2.0)).item()
+        12.0
+    """
     both = value_and_grad(function, argnums, has_aux)
 
     @functools.wraps(function, updated=())
@@ -74,7 +99,22 @@ def grad(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Fun
 
 
 def vjp(function: Function, *primals: Any, has_aux: bool = False) -> Any:
-    """The function's result, and a function from a gradient for that to a tuple of the primals' gradients."""
+    """Call a function, and return its vector-Jacobian product as a function (reverse mode).
+
+    Args:
+        function: The function to differentiate.
+        *primals: Its arguments.
+        has_aux: Whether the function returns a pair, whose second part is passed on as it is.
+
+    Returns:
+        `(result, pullback)`, or with `has_aux` `(result, pullback, aux)`. The pullback maps a gradient
+        shaped like the result to a tuple with a gradient for each primal.
+
+    Examples:
+        >>> y, pullback = tg.vjp(lambda x: x**2, tg.tensor([1.0, 2.0]))
+        >>> pullback(tg.tensor([1.0, 10.0]))[0].tolist()
+        [2.0, 40.0]
+    """
     call = Pullback(function, primals, has_aux)
 
     def pull_back(cotangent: Any) -> Any:
@@ -85,7 +125,21 @@ def vjp(function: Function, *primals: Any, has_aux: bool = False) -> Any:
 
 
 def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
-    """The function's result, and its derivative along `tangents`. Both are tuples of arguments."""
+    """Call a function, and compute its Jacobian-vector product: the derivative along one direction.
+
+    Args:
+        function: The function to differentiate.
+        primals: A tuple of its arguments.
+        tangents: The direction, as a tuple of the same structure and shapes.
+
+    Returns:
+        The result and its derivative, which have the same shapes.
+
+    Examples:
+        >>> y, derivative = tg.jvp(lambda x: x**2, (tg.tensor([1.0, 2.0]),), (tg.tensor([1.0, 0.0]),))
+        >>> derivative.tolist()
+        [2.0, 0.0]
+    """
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("jvp takes its primals and its tangents as tuples: jvp(f, (x,), (v,))")
     for x, v in tree.pairs(primals, tangents, "tangents"):
@@ -114,7 +168,20 @@ def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> 
 
 
 def jacobian(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """Every derivative of the result by the arguments, in blocks of shape `result.shape + argument.shape`."""
+    """Turn a function into the one that gives every derivative of its result by an argument.
+
+    Args:
+        function: The function to differentiate.
+        argnums: The position of the argument to differentiate by, or several for a tuple of derivatives.
+        has_aux: Whether the function returns a pair, whose second part is passed on as it is.
+
+    Returns:
+        A function of the same arguments, which gives blocks of shape `result.shape + argument.shape`.
+
+    Examples:
+        >>> tg.jacobian(lambda x: x**2)(tg.tensor([1.0, 2.0])).tolist()
+        [[2.0, 0.0], [0.0, 4.0]]
+    """
 
     @functools.wraps(function, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
@@ -137,5 +204,17 @@ def jacobian(function: Function, argnums: Argnums = 0, has_aux: bool = False) ->
 
 
 def hessian(function: Function, argnums: Argnums = 0) -> Function:
-    """Every second derivative, in blocks of shape `result.shape + argument.shape + argument.shape`."""
+    """Turn a function into the one that gives every second derivative: the Jacobian of its Jacobian.
+
+    Args:
+        function: The function to differentiate.
+        argnums: The position of the argument to differentiate by, or several for a tuple of derivatives.
+
+    Returns:
+        A function that gives blocks of shape `result.shape + argument.shape + argument.shape`.
+
+    Examples:
+        >>> tg.hessian(lambda x: x[0] ** 2 * x[1])(tg.tensor([1.0, 3.0])).tolist()
+        [[6.0, 2.0], [2.0, 0.0]]
+    """
     return jacobian(jacobian(function, argnums), argnums)

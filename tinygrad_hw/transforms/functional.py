@@ -20,9 +20,20 @@ if TYPE_CHECKING:
 
 
 def functional_call(module: Module, parameters: Mapping[str, TensorLike], *args: Any, **kwargs: Any) -> Any:
-    """`module(*args, **kwargs)`, with these tensors in place of the parameters and buffers of their names.
+    """Call a module with other tensors in place of its parameters and buffers.
 
     Gradients flow to the given tensors, and a given buffer takes the module's updates.
+
+    Args:
+        module: The module to call.
+        parameters: Tensors under the names of those that they replace. The others stay the module's own.
+        *args: The module's arguments.
+        **kwargs: The module's keyword arguments.
+
+    Examples:
+        >>> layer = nn.Linear(2, 1, bias=False)
+        >>> tg.functional_call(layer, {"weight": tg.ones(1, 2)}, tg.tensor([3.0, 4.0])).tolist()
+        [7.0]
     """
     if not isinstance(parameters, Mapping):
         raise TypeError("functional_call takes one dict of tensors by name; join several with `|`")

@@ -115,8 +115,22 @@ def scan(
 ) -> Any:
     """Run `carry, y = function(carry, x)` for each `x` along the first axis of `xs`.
 
-    It returns the last carry and the stacked `y`. All three may be nested, or None. The function is traced
-    once, so it cannot branch on values, and the carry must keep its shapes and dtypes.
+    The loop is one node of the graph. `carry`, `xs` and `y` may each be nested, or None.
+
+    Args:
+        function: The loop's body. It is traced, so it cannot branch on values.
+        carry: The first carry. Every iteration must keep its shapes and dtypes.
+        xs: The sequences, whose first axes have one length.
+        length: The number of iterations, which is needed only without `xs`.
+        reverse: Go from the last `x` to the first. Each `y` still lies at the index of its `x`.
+
+    Returns:
+        The last carry, and every `y` stacked along a new first axis.
+
+    Examples:
+        >>> last, sums = tg.scan(lambda total, x: (total + x, total + x), 0.0, tg.tensor([1.0, 2.0, 3.0]))
+        >>> last.item(), sums.tolist()
+        (6.0, [1.0, 3.0, 6.0])
     """
     carry, xs = as_tensors(carry), tree.map_leaves(lambda x: x if x is None else asarray(x), xs)
     sequences = tree.select(xs, Tensor)

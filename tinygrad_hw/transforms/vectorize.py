@@ -20,10 +20,20 @@ from .subgraph import Composite, Subgraph, as_tensors, first_of
 
 
 def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
-    """Map a function over an axis of its positional arguments, with one batched op for each of its ops.
+    """Turn a function of one case into a function of many, with one batched op for each of its ops.
 
-    `in_axes` is one axis, or a tuple with an entry for each argument: an axis, None for an argument that
-    all cases share, or a structure of those. Each case draws its own random numbers, as in a Python loop.
+    Each case draws its own random numbers, as in a Python loop.
+
+    Args:
+        function: Its positional arguments are mapped. All cases share its keyword arguments.
+        in_axes: The axis to map over, or a tuple with an entry for each argument: an axis, None for an
+            argument that all cases share, or a structure of those.
+        out_axes: Where the mapped axis goes in the result, or a structure of such axes.
+
+    Examples:
+        >>> rows, vector = tg.tensor([[1.0, 2.0], [3.0, 4.0]]), tg.tensor([1.0, 10.0])
+        >>> tg.vmap(tg.dot, in_axes=(0, None))(rows, vector).tolist()
+        [21.0, 43.0]
     """
 
     @functools.wraps(function, updated=())

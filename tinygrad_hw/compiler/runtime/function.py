@@ -33,7 +33,14 @@ WARN_AFTER = 8  # Compilations with the same cause.
 
 
 class Jit(Generic[P, R]):
-    """A function that runs as native code. It gives eager code's result, or raises `TraceError`."""
+    """A function that runs as native code, as `jit` returns it.
+
+    It gives eager code's result, or raises `TraceError`.
+
+    Attributes:
+        compilations: The number of versions that it has compiled.
+        verify: Whether each call is also run eagerly and compared.
+    """
 
     # The instance's own attributes are the user's, and are guarded as any object's are.
     __slots__ = ("__dict__", "__weakref__", "_causes", "_lock", "_versions", "compilations", "verify")
@@ -50,6 +57,7 @@ class Jit(Generic[P, R]):
         renew_after_fork.add(self)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Run the compiled version that suits these arguments, compiling one first if there is none."""
         if state.innermost is not None or state.inspector is not None:
             return self.__wrapped__(*args, **kwargs)
         try:
@@ -64,6 +72,7 @@ class Jit(Generic[P, R]):
         return self.__wrapped__(*args, **kwargs)
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run a call as native code. The caller holds the lock."""
         compiled, slots = self.find(args, kwargs)
         if compiled.differentiable is not None:
             return compiled.run_in_graph(slots, args, kwargs)
@@ -71,10 +80,20 @@ class Jit(Generic[P, R]):
         return compiled.finish(slots, args, kwargs)
 
     def loop(self, *args: Any, times: int | None = None, batch_size: int | None = None, **kwargs: Any) -> Any:
-        """Call the function many times, and stack the results.
+        """Call the function many times in native code, and stack the results.
 
-        It is called for each row of the array arguments; or for each batch of `batch_size` rows, the
-        short last one included; or `times` times with the arguments as they are.
+        By default, it is called once for each row of the array arguments.
+
+        Args:
+            *args: The function's arguments.
+            times: Call it this many times instead, with the arguments as they are.
+            batch_size: Call it for each batch of this many rows instead, the short last one included.
+            **kwargs: The function's keyword arguments.
+
+        Examples:
+            >>> total = tg.jit(lambda x: x.sum())
+            >>> total.loop(tg.arange(5.0), batch_size=2).tolist()
+            [1.0, 5.0, 4.0]
         """
         from .loop import Feed, run_loop
 
@@ -91,6 +110,7 @@ class Jit(Generic[P, R]):
         return "\n".join(f"{i:3}  {describe(step)}" for i, step in enumerate(steps))
 
     def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Compiled, Slots]:
+        """The version whose guards accept a call, compiled now if need be, and the call's bound buffers."""
         versions = self._versions
         for compiled in versions:
             if (slots := compiled.bind(args, kwargs)) is not None:
@@ -194,7 +214,31 @@ def jit(*, verify: bool = False) -> _Decorator: ...
 def jit(function: Callable[..., Any] | None = None, *, verify: bool = False) -> Any:
     """Compile a function of tensors, such as a whole training step, on its first call.
 
-    With `verify=True`, every call is also run eagerly and compared.
+    It compiles again when something that the code depends on changes, such as a shape. What cannot be
+    compiled raises `TraceError`.
+
+    Args:
+        function: A function, a method or a module. Without it, `jit` returns a decorator.
+        verify: Also run every call eagerly, and raise `VerificationError` if the two disagree.
+
+    Returns:
+        A callable with the same signature, which also has `loop`, `kernels` and `compilations`. For a
+        module, it is a module that shares the original's parameters and other attributes.
+
+    Examples:
+        >>> w = tg.ones(2, requires_grad=True)
+        >>> opt = optim.SGD([w], lr=0.25)
+        >>> @tg.jit
+        ... def step(target):
+        ...     opt.zero_grad()
+        ...     loss = ((w - target) ** 2).sum()
+        ...     loss.backward()
+        ...     opt.step()
+        ...     return loss
+        >>> [step(tg.zeros(2)).item() for _ in range(3)]
+        [2.0, 0.5, 0.125]
+        >>> step.compilations
+        1
     """
     if function is None:
         return functools.partial(jit, verify=verify)
