@@ -13,21 +13,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core import tree
+from ...core.live import Number
 from ...core.tensor import Tensor
 from ...core.trace import Trace
 from .guards import same, snapshot
 from .interpreter import CALLS, Instruction, Kind, call_of
-from .natives import describe, draws, is_in_place, is_native, unbound, written_by
-from .objects import MISSING, Sort, as_array, is_array_like, package_of, sort_of
+from .natives import changed_by, describe, draws, is_native, unbound, written_by
+from .objects import MISSING, Sort, as_array, is_array_like, is_pandas, sort_of
 from .ownership import Owner, callers, is_engines, owner_of, owner_of_class
 
 if TYPE_CHECKING:
     from .arguments import Argument, Arguments
-    from .watch import Watcher
+    from .steps import StepWatcher
 
 _WRITES = (Kind.SET_ITEM, Kind.SET_SLICE, Kind.SET_ATTRIBUTE, Kind.IN_PLACE)
+_COMPUTES = (Kind.OPERATOR, Kind.IN_PLACE, Kind.INSPECT, Kind.ITEM, Kind.SET_ITEM)
 _ONLY_HOLD = (isinstance, type, list.append)
 _CONVERSIONS = (len, float, int, abs, getattr, hasattr)
+_LONGEST = 400  # A source that a loop builds must stay short enough to compile.
 
 
 class _NoSource(Exception):
@@ -36,7 +39,7 @@ class _NoSource(Exception):
 
 class ArrayLikes:
     def __init__(
-        self, watcher: Watcher, arguments: Arguments, add_argument: Callable[[Argument], Tensor]
+        self, watcher: StepWatcher, arguments: Arguments, add_argument: Callable[[Argument], Tensor]
     ) -> None:
         """`add_argument` makes an input of the trace, and gives its stand-in."""
         self._watcher, self._arguments, self._add_argument = watcher, arguments, add_argument
@@ -45,12 +48,19 @@ class ArrayLikes:
         self._guards = watcher.reach.guards
         self.sources: dict[int, tuple[Any, str]] = {id(x): (x, path) for path, x in arguments.array_likes}
         self._direct_callers: set[int] = set()  # The frames that get a result straight from Python code.
+        # By id, the tensors that stand for floats and arrays which a source gives.
+        self.stand_ins: dict[int, tuple[Tensor, str]] = {}
+        self._roots: dict[str, Any] = {}  # What else the sources read, beside the array-like arguments.
 
     def step(self, instruction: Instruction, operands: list[Any]) -> bool:
         """Says whether the instruction will be evaluated before each call, and so needs no watching."""
         if self._is_deriving:
             return False
         kind, frame = instruction.kind, self._watcher.frame
+        if kind in CALLS or kind in _COMPUTES:
+            self._reveal(instruction, operands)
+        if not self.sources:
+            return False
         self._direct_callers.discard(id(frame))
         try:
             if kind in CALLS:
@@ -73,7 +83,61 @@ class ArrayLikes:
         for path, value in self._arguments.array_likes:
             self._arguments.expect(path, value, self._watcher.users_line())
             self._watcher.reach.add(value, path)
+        for source, value in self._roots.items():
+            self._arguments.expect(source, value, self._watcher.users_line())
         self.sources.clear()
+
+    def _reveal(self, instruction: Instruction, operands: list[Any]) -> None:
+        """A float or an array that meets a DataFrame must be itself, so that the arithmetic is pandas'."""
+        values = operands
+        if instruction.kind in CALLS:
+            function, args, kwargs = unbound(*call_of(instruction, operands))
+            values = [*args, *kwargs.values()]
+            if type(function) is np.ufunc and not kwargs:
+                self._note_arithmetic(
+                    values, f"{self._guards.name(function)}({', '.join(['{}'] * len(args))})"
+                )
+            if not (any(map(_is_foreign, values)) and _computes(function, args)):
+                return
+        elif not any(map(_is_foreign, values[1:2] if instruction.kind is Kind.SET_ITEM else values)):
+            if instruction.kind is Kind.OPERATOR and len(values) == 2 and type(instruction.name) is str:
+                self._note_arithmetic(values, f"({{}} {instruction.name} {{}})")
+            return
+        elif type(values[0]) in (list, dict):
+            return
+        reach = self._watcher.reach
+        tensors = tree.select([x for x in values if x not in reach or isinstance(x, Tensor)], Tensor)
+        if tensors and all(map(self._watcher.disguises.hides, tensors)):
+            for position, old in enumerate(operands):
+                if old not in reach and tree.select(old, Tensor):
+                    operands[position] = tree.map_leaves(self._value_of, old)
+                    self._watcher.replace(old, operands[position])
+
+    def _note_arithmetic(self, operands: list[Any], template: str) -> None:
+        """What stand-ins and numbers give has a source too, as in `frame / (frame.std().max() + 1e-8)`."""
+        known, name = self.stand_ins, self._guards.name
+        if any(id(x) in known for x in operands) and all(
+            id(x) in known or sort_of(type(x)) is Sort.PLAIN for x in operands
+        ):
+            source = template.format(*(known[id(x)][1] if id(x) in known else name(x) for x in operands))
+
+            def note(result: Any) -> None:
+                if isinstance(result, Tensor) and not result.ndim and len(source) < _LONGEST:
+                    known[id(result)] = result, source
+
+            self._watcher.afterwards(note)
+
+    def _value_of(self, leaf: Any) -> Any:
+        if not isinstance(leaf, Tensor):
+            return leaf
+        if id(leaf) not in self.stand_ins:
+            return float(leaf) if type(leaf) is Number else leaf.numpy()[()]
+        source = self.stand_ins[id(leaf)][1]
+        value = self._arguments.evaluate(source, self._guards)
+        value = value * 1.0 if type(value) is float else value.copy()  # So that its id is its own.
+        self.sources[id(value)], self._roots[source] = (value, source), value
+        self._watcher.sees_all = True
+        return value
 
     def for_engine(self, value: Any) -> Any:
         """The same structure, with stand-ins for the data in it."""
@@ -90,7 +154,10 @@ class ArrayLikes:
 
     def _add_input(self, source: str, value: Any) -> Tensor:
         if source not in self._inputs:
-            self._inputs[source] = self._add_argument(self._arguments.derive(source, value))
+            self._inputs[source] = tensor = self._add_argument(self._arguments.derive(source, value))
+            if isinstance(value, float | np.floating):
+                self.stand_ins[id(tensor)] = tensor, source
+                self._watcher.disguises.add(tensor, value)
         return self._inputs[source]
 
     def _holds_any(self, values: list[Any]) -> bool:
@@ -153,9 +220,7 @@ class ArrayLikes:
                 raise _NoSource
             self._hand_to_engine(operands[1:])
             return False
-        writes = (
-            kwargs.get("inplace") or is_in_place(call.name) or any(x is not None for x in written_by(call))
-        )
+        writes = changed_by(call.name, args, kwargs) or any(x is not None for x in written_by(call))
         if writes or draws(call.name) or (is_method and _is_users(args[0])):
             raise _NoSource
         is_standard = is_native(function) and call.package in sys.stdlib_module_names
@@ -177,6 +242,7 @@ class ArrayLikes:
         if sort is Sort.PLAIN or issubclass(type(value), type):
             return self._guards.name(value)
         if value in self._watcher.reach and sort not in (Sort.TENSOR, Sort.RANDOM, Sort.ITERATOR):
+            self._roots[self._guards.name(value)] = value
             return self._guards.name(value)
         if type(value) in (list, tuple):
             items = "".join(f"{self._source(item)}, " for item in value)
@@ -188,8 +254,7 @@ class ArrayLikes:
             self._is_deriving = False
             if result is MISSING:
                 return self.make_constant()
-            is_pandas = package_of(type(result).__module__) == "pandas"
-            is_compared = _is_data(result) or not is_pandas  # Not so a `groupby` or an `iloc`.
+            is_compared = _is_data(result) or not is_pandas(type(result))  # Not so a `groupby` or an `iloc`.
             if is_compared and not same(
                 snapshot(result), snapshot(self._arguments.evaluate(source, self._guards))
             ):
@@ -198,7 +263,7 @@ class ArrayLikes:
                 self.make_constant()
             elif type(result) is float or isinstance(result, np.floating):
                 self._watcher.replace_result(result, self._add_input(source, result))
-            elif _is_data(result) or is_pandas:
+            elif _is_data(result) or is_pandas(type(result)):
                 self.sources.setdefault(id(result), (result, source))
             else:
                 self._arguments.expect(source, result, self._watcher.users_line())
@@ -212,6 +277,19 @@ class ArrayLikes:
 
 def _is_data(value: Any) -> bool:
     return sort_of(type(value)) is Sort.ARRAY or is_array_like(value)
+
+
+def _is_foreign(value: Any) -> bool:
+    """Whether it has arithmetic of its own, unlike NumPy's."""
+    return sort_of(type(value)) is Sort.ARRAY_LIKE or is_pandas(type(value))
+
+
+def _computes(function: Any, args: list[Any]) -> bool:
+    """Whether a function is a library's that computes with its arguments, and does not just hand them on."""
+    if is_native(function):
+        return describe(function, args, {}).package not in sys.stdlib_module_names
+    owner = owner_of(getattr(function, "__globals__", {}))
+    return owner is Owner.TRUSTED or (owner is Owner.INSTALLED and bool(args) and _is_foreign(args[0]))
 
 
 def _is_users(value: Any) -> bool:

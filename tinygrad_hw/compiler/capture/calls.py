@@ -9,11 +9,15 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
+import itertools
 import re
 import sys
 import threading
+import types
 import weakref
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ...core import tree
 from ...core.live import Number
@@ -23,11 +27,13 @@ from .natives import (
     READ_ATTRIBUTES,
     SETTINGS,
     Native,
+    acts,
+    asks,
+    changed_by,
     describe,
     draws,
     given,
     is_harmless,
-    is_in_place,
     is_native,
     unbound,
     written_by,
@@ -37,12 +43,13 @@ from .objects import (
     PURE_MODULES,
     Sort,
     is_global_generator,
+    is_pandas,
     lookup,
     sort_of,
     tensors_in,
     unproxied,
 )
-from .ownership import Owner, is_engines
+from .ownership import Owner, callers, is_engines, owner_of
 from .places import Variable
 
 if TYPE_CHECKING:
@@ -54,9 +61,14 @@ class Calls:
         self._watcher, self._reach = watcher, watcher.reach
         self._attributes, self._writes = watcher.attributes, watcher.writes
         self.filled: list[tuple[Any, Any, Any]] = []  # Each cache that got a tensor, its result and the line.
+        self._variables: dict[contextvars.ContextVar[Any], Variable] = {}
 
     def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
         function, args, kwargs = unbound(function, args, kwargs)
+        if args and is_pandas(type(args[0])) and type(function) is types.FunctionType:
+            is_method = lookup(type(args[0]), function.__name__) is function
+            for target in changed_by(function.__name__, args, kwargs) if is_method else ():
+                self._writes.contents(target)
         if function is threading.Thread:
             self._watcher.stop_for_effect("it starts a thread")
         elif type(function) is functools._lru_cache_wrapper:
@@ -73,6 +85,8 @@ class Calls:
     def _native(self, call: Native, is_direct: bool = True) -> None:
         """A call that is not direct is made by other compiled code, on items of these arguments."""
         self._check_generators(call)
+        if call.name == "RandomState" and any(type(x) is int for x in call.values):
+            return self._watcher.look_away()  # It draws a seed from the system, and then takes the given one.
         if call.package in PURE_MODULES and call.name not in SETTINGS:
             self._check_exceptions(call)
             if not (is_direct and self._precisely(call)):
@@ -108,6 +122,9 @@ class Calls:
             watcher.stop_for_effect("it starts a thread")
         elif name in ("print", "input", "breakpoint", "fromfile", "tofile"):
             watcher.stop_for_effect(f"it calls {name}()")
+        elif name == "update" and call.is_method and hasattr(type(call.args[0]), "digest"):
+            if call.args[0] in self._reach:
+                watcher.stop_for_change(self._reach.path(call.args[0]))
         elif name in ("eval", "exec") and call.package == "builtins" and watcher.owner is Owner.USER:
             watcher.stop_unseen(
                 f"it calls {name}(), which hides what it reads", "Name the variables in the code."
@@ -144,14 +161,14 @@ class Calls:
         return True
 
     def _use_variable(self, variable: contextvars.ContextVar[Any], method: str) -> None:
-        place, path = Variable(variable), self._reach.path(variable)
+        place, path = self._variables.setdefault(variable, Variable(variable)), self._reach.path(variable)
         self._reach.follow(f"{self._reach.guards.name(variable)}.get(MISSING)", place.get(), path)
         with contextlib.suppress(LookupError):
             self._reach.add(variable.get(), path)  # It may be the default.
         if method in ("set", "reset"):
             self._writes.record(place, path)
         if method == "set":
-            self._watcher.afterwards(lambda token: setattr(place, "token", token))
+            self._watcher.afterwards(place.note)
 
     def _pure(self, call: Native) -> None:
         watcher, values = self._watcher, call.values
@@ -159,6 +176,8 @@ class Calls:
             self._writes.contents(target)
         for value in values:
             watcher.operations.use(value)
+            if type(value) is np.ndarray and (call.package == "scipy" or call.package not in PURE_MODULES):
+                self._writes.contents(value)  # SciPy's routines write to whichever arguments they like.
         if call.package == "itertools" or call.name in HAND_ON:
             self._check_callbacks(call)
             return
@@ -212,6 +231,8 @@ class Calls:
                 self._reach.read_whole(value)
         elif package == "queue":
             watcher.stop_for_change("a queue", verb="uses")
+        elif package == "io" and name.startswith("read") and call.args and call.args[0] in self._reach:
+            watcher.stop_for_change(self._reach.path(call.args[0]), verb="reads from")
         else:
             watcher.stop_for_effect(
                 f"it uses the clock ({name})" if package == "time" else f"it calls {name}()"
@@ -222,21 +243,33 @@ class Calls:
         watcher, reach = self._watcher, self._reach
         title = f"{call.package}'s {call.name}()"
         way_out = "Call it outside the step and pass the result in, or declare it with tg.primitive."
-        if call.is_method and is_in_place(call.name):
-            self._writes.contents(call.args[0])
+        effect = f"it calls {title} for an effect that cannot be seen"
+        targets = changed_by(call.name, call.args, call.kwargs)
+        for target in targets:
+            self._writes.contents(target)
         if not is_direct:
             watcher.stop_unseen(f"it hands {title} to other compiled code, which hides what it does", way_out)
         for value in self._attributes.read_inside(call.values, everything=False):
             if sort_of(type(value)) is Sort.ITERATOR:
                 watcher.operations.use(value)
+        if (targets and all(sort_of(type(x)) is Sort.ARRAY_LIKE for x in targets)) or self._is_paired():
+            return  # It changes only what the step has made, or what it puts back.
+        if acts(call.name) and call.name not in SETTINGS:
+            watcher.stop_unseen(effect, way_out)
         again = functools.partial(call.function, *given(call), **call.kwargs)
 
         def compare(result: Any) -> None:
-            if result is None or result is MISSING:
-                watcher.stop_unseen(f"it calls {title} for an effect that cannot be seen", way_out)
+            if result is MISSING or (result is None and not asks(call.name)):
+                watcher.stop_unseen(effect, way_out)
             reach.compare(f"{reach.guards.name(again)}()", result, f"the result of {title}")
 
         watcher.afterwards(compare)
+
+    def _is_paired(self) -> bool:
+        """Whether a library's context manager, such as `torch.no_grad`, is switching a mode on or off."""
+        frames = callers(self._watcher.frame)
+        inside = itertools.takewhile(lambda frame: owner_of(frame.f_globals) is Owner.INSTALLED, frames)
+        return any(frame.f_code.co_name in ("__enter__", "__exit__") for frame in inside)
 
     def _cached(self, cache: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
         """A cached function runs once in eager code too, so only its result matters."""

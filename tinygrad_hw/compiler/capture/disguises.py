@@ -51,6 +51,8 @@ class Disguises:
             watcher.replace(operands[0], self._rows(operands[0]))
         elif kind in _COMPUTES and self._are_arrays(operands):
             watcher.afterwards(self.add)
+            if kind is Kind.IN_PLACE and isinstance(self._example(operands[0]), np.generic):
+                watcher.replace(operands[0], operands[0].copy())  # NumPy's scalars never change.
             if kind is Kind.ATTRIBUTE and callable(getattr(Tensor, instruction.name, None)):
                 self._methods.add((id(watcher.frame), instruction.start))
 
@@ -83,12 +85,19 @@ class Disguises:
         """Whether eager code would have arrays or floats here, and no tensor."""
         items = [x for value in operands for x in (value if type(value) in (list, tuple) else [value])]
         tensors = [x for x in items if issubclass(type(x), Tensor)]
-        return bool(tensors) and all(id(x) in self._arrays or type(x) is Number for x in tensors)
+        return bool(tensors) and all(map(self.hides, tensors))
+
+    def hides(self, tensor: Any) -> bool:
+        """Whether eager code would have an array or a float in place of this."""
+        return id(tensor) in self._arrays or type(tensor) is Number
+
+    def _example(self, value: Any) -> Any:
+        return self._arrays[id(value)][1] if id(value) in self._arrays else None
 
     def _show(self, value: Any) -> None:
         """Let the instruction see the type that eager code would."""
         if id(value) in self._arrays:
-            self._watcher.replace(value, self._arrays[id(value)][1])
+            self._watcher.replace(value, self._example(value))
         elif type(value) is Number:
             self._watcher.replace(value, value.dtype.type(0).item())
 

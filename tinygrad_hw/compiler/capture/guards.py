@@ -74,13 +74,21 @@ def snapshot(value: Any) -> Any:
     return value
 
 
+def summary(value: Any) -> Any:
+    """A snapshot of a foreign call's result. One that has no pickle, such as a match, goes by its fields."""
+    if (state := snapshot(value)) is not value or sort_of(type(value)) is not Sort.OPAQUE:
+        return state
+    fields = [native_getattr(value, name) for name in dir(value) if not name.startswith("_")]
+    return repr(value), *(field for field in fields if sort_of(type(field)) is Sort.PLAIN)
+
+
 def _labels(value: Any) -> Any:
     """What a DataFrame or a Series holds beside its values."""
     if not hasattr(type(value), "axes"):
         return None
     kinds = tuple(map(str, value.dtypes)) if value.ndim > 1 else (str(value.dtype), value.name)
     added = [item for item in vars(value).items() if not item[0].startswith("_")]
-    return kinds, *added, *map(snapshot, value.axes)
+    return kinds, *added, snapshot(value.attrs), *map(snapshot, value.axes)
 
 
 def _same_bytes(array: Any, before: Any) -> Any:
@@ -91,7 +99,7 @@ def _same_bytes(array: Any, before: Any) -> Any:
 
 _HELPERS = {
     "same": same, "same_items": same_items, "same_bytes": _same_bytes, "contents": contents,
-    "snapshot": snapshot, "native_getattr": native_getattr, "MISSING": MISSING,
+    "snapshot": snapshot, "summary": summary, "native_getattr": native_getattr, "MISSING": MISSING,
 }  # fmt: skip
 
 
@@ -150,6 +158,10 @@ class Guards:
         """The expression gives something that holds what this value holds now."""
         self.add(f"same(snapshot({expression}), {self.name(snapshot(value))})", path, line)
 
+    def result(self, expression: str, value: Any, path: str, line: Line) -> None:
+        """The expression makes a new object like this one."""
+        self.add(f"same(summary({expression}), {self.name(summary(value))})", path, line)
+
     def shape(self, array: Any, path: str, line: Line) -> None:
         name = self.name(array)
         self.add(f"{name}.shape == {array.shape} and {name}.dtype == {self.name(array.dtype)}", path, line)
@@ -181,4 +193,4 @@ class NoGuards(Guards):
     def _ignore(self, *args: Any) -> None:
         pass
 
-    add = value = state = shape = array = container = _ignore  # type: ignore[assignment]
+    add = value = state = result = shape = array = container = _ignore  # type: ignore[assignment]

@@ -13,6 +13,7 @@ import numpy as np
 from .objects import (
     MISSING,
     Sort,
+    is_pandas,
     is_python,
     native_base,
     package_of,
@@ -48,10 +49,16 @@ _WRITING_METHODS = _names(
 )  # NumPy's functions of these names copy.
 SETTINGS = _names("""
     getpid getcwd cpu_count sched_getaffinity getrecursionlimit isenabled locked getcontext __subclasses__
+    sysconf digest hexdigest
 """)
 _DRAWS = re.compile(
-    r"(\b|_)(u?rand|getrandom|normal(\b|_)|uniform|bernoulli|multinomial|poisson|dropout|seed)"
+    r"(\b|_)(u?rand|getrandom|normal(\b|_)|uniform|bernoulli|binomial|multinomial|poisson|dropout|seed|rrelu"
+    r"|(exponential|cauchy|geometric)_$|standard_gamma$|sample_dirichlet)"
 )
+# What a foreign function's name says that it does. An effect is best refused before it has happened.
+_ACTS = re.compile(r"_*(set|reset|clear|enable|disable|push|register|start|stop|close|write|send)(_|$|[A-Z])")
+_ASKS = re.compile(r"_*(get|is|has|find|search|match|fullmatch|lookup|peek|current)(_|$|[A-Z])")
+_CHANGE_A_FRAME = _names("pop insert update isetitem __setitem__ __delitem__")
 
 
 class Native(NamedTuple):
@@ -116,9 +123,23 @@ def draws(name: str) -> bool:
     return _DRAWS.search(name) is not None
 
 
-def is_in_place(name: str) -> bool:
-    """By PyTorch's convention, as in `add_`."""
-    return name.endswith("_") and not name.endswith("__")
+def acts(name: str) -> bool:
+    """Whether a foreign function's name says that it is called for its effect."""
+    return _ACTS.match(name) is not None
+
+
+def asks(name: str) -> bool:
+    """Whether a foreign function's name says that it only looks, so that None is an answer."""
+    return _ASKS.match(name) is not None
+
+
+def changed_by(name: str, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
+    """What a call into another library writes to, by the conventions of PyTorch and pandas."""
+    is_in_place = (name.endswith("_") and not name.endswith("__")) or kwargs.get("inplace") is True
+    if args and (is_in_place or (name in _CHANGE_A_FRAME and is_pandas(type(args[0])))):
+        return args[:1]
+    out = kwargs.get("out")
+    return [] if out is None else list(out) if type(out) is tuple else [out]
 
 
 def given(call: Native) -> list[Any]:

@@ -76,14 +76,18 @@ def sort_of(kind: type) -> Sort:
         native.__module__.startswith("numpy.random") and "Seed" not in native.__name__
     ):
         return Sort.RANDOM
-    is_pandas = any(package_of(x.__module__) == "pandas" for x in kind.__mro__)
-    if lookup(kind, "__array__") is not MISSING and (is_pandas or package not in PURE_MODULES):
+    if lookup(kind, "__array__") is not MISSING and (is_pandas(kind) or package not in PURE_MODULES):
         return Sort.ARRAY_LIKE
     if kind in weakref.ProxyTypes:
         return Sort.OPAQUE
     if hasattr(native, "__next__"):
         return Sort.ITERATOR
     return Sort.OBJECT if package in PURE_MODULES and "Seed" not in native.__name__ else Sort.OPAQUE
+
+
+@_by_class
+def is_pandas(kind: type) -> bool:
+    return any(package_of(x.__module__) == "pandas" for x in kind.__mro__)
 
 
 def package_of(module: Any) -> str:
@@ -221,6 +225,15 @@ def is_array_like(value: Any) -> bool:
 def as_array(value: Any) -> np.ndarray[Any, Any]:
     """The values of an array-like. PyTorch gives those of a tracked tensor only after `detach`."""
     return np.asarray(value.detach() if lookup(type(value), "detach") is not MISSING else value)
+
+
+def written_through(value: Any) -> Any:
+    """What a write to this value changes: `array` for `array.flat`, and `frame` for `frame.loc`."""
+    if type(value) is np.flatiter:
+        return value.base
+    if is_pandas(type(value)) and type(value).__name__.endswith("Indexer"):
+        return native_getattr(value, "obj")
+    return value
 
 
 def tensors_in(value: Any) -> list[Tensor]:

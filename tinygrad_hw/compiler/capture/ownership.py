@@ -24,6 +24,8 @@ _STANDARD_LIBRARY = os.path.dirname(_resolved(os.__file__)) + os.sep
 TRUSTED_PACKAGES = frozenset({"numpy", "scipy", "pandas", "pydantic_core", "re", "abc", "typing"})
 # The parser of OmegaConf's `${...}` keeps scratch state between calls, which changes no result.
 _PARSERS = ("antlr4", "omegaconf.grammar", "omegaconf.vendor")
+# These modules of theirs hold the user's settings, so their globals are watched.
+_SETTINGS = ("pandas._config", "numpy._core.arrayprint")
 
 
 class Owner(enum.Enum):
@@ -63,6 +65,8 @@ def _owner(name: str, file: str) -> Owner:
     path = _resolved(file)
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
     is_standard = package in sys.stdlib_module_names and (not file or path.startswith(_STANDARD_LIBRARY))
+    if name.startswith(_SETTINGS):
+        return Owner.PYTHON
     if name.startswith(_PARSERS):
         return Owner.TRUSTED
     if package in TRUSTED_PACKAGES and (is_standard or package not in sys.stdlib_module_names):

@@ -131,15 +131,19 @@ class Values(Place):
 
 
 class Variable(Place):
-    """The value of a context variable. Only the token from its first `set` can empty it again."""
+    """The value of a context variable. Only the token from the `set` that filled it can empty it again."""
 
-    token: contextvars.Token[Any]
+    _token: contextvars.Token[Any] | None = None
+
+    def note(self, token: Any) -> None:
+        if token is not MISSING and token.old_value is contextvars.Token.MISSING:
+            self._token = token
 
     def get(self) -> Any:
         return self.holder.get(MISSING)
 
     def put(self, value: Any) -> None:
         if value is not MISSING:
-            self.holder.set(value)
-        elif hasattr(self, "token"):
-            self.holder.reset(self.token)
+            self.note(self.holder.set(value))
+        elif self._token is not None:
+            self.holder.reset(self._token)

@@ -16,7 +16,7 @@ from ...core import tree
 from ...core.tensor import Tensor
 from ..errors import Line
 from .guards import Guards, snapshot
-from .objects import MISSING, Sort, contents, fixed_parts, reads_as, sort_of, unproxied
+from .objects import MISSING, Sort, as_array, contents, fixed_parts, is_pandas, reads_as, sort_of, unproxied
 from .places import Contents
 
 
@@ -74,7 +74,7 @@ class Reach:
 
     def compare(self, expression: str, value: Any, path: str) -> None:
         """Guard that an expression gives a value like this one. What can only be the same is from outside."""
-        self.guards.state(expression, value, path, self.line)
+        self.guards.result(expression, value, path, self.line)
         for part in tree.leaves(value):
             if sort_of(type(part)) is Sort.OBJECT:
                 self.add(part, path)
@@ -82,6 +82,14 @@ class Reach:
     def sharing_memory(self, array: Any) -> Any:
         """The array from outside that this one is, or is a view of; or None."""
         return array if array in self else self._memory.get(id(_memory_owner(array)))
+
+    def overlapping(self, tensor: Any) -> Any:
+        """The array or array-like from outside that shares memory with another library's tensor; or None."""
+        if is_pandas(type(tensor)):  # It copies before it writes to what it shares.
+            return None
+        arrays = (x for x in self._kept if sort_of(type(x)) in (Sort.ARRAY, Sort.ARRAY_LIKE))
+        others = (x for x in arrays if not is_pandas(type(x)))
+        return next((x for x in others if np.may_share_memory(as_array(x), as_array(tensor))), None)
 
     def read_variable(self, namespace: dict[str, Any], name: str) -> None:
         self._read_entry(namespace, name, name)

@@ -46,8 +46,8 @@ class StepWatcher(Watcher):
         self._arguments, self._earlier = arguments, earlier
         self._restores: list[Callable[[], object]] = []
 
-    def add_call(self, function: Callable[..., Any], definition: Line) -> None:
-        """Learn what the step starts from."""
+    def add_call(self, function: Callable[..., Any], definition: Line, given: dict[Argument, Tensor]) -> None:
+        """Learn what the step starts from. `given` has what it gets for each argument."""
         arguments = self._arguments
         self.reach.line = definition
         self.reach.add(function, getattr(function, "__name__", "self"))
@@ -57,8 +57,9 @@ class StepWatcher(Watcher):
         self.writes.passed = {
             key: f"{PASSED}: {path}" for key, path in arguments.copies.items() if "[" in path
         }
-        for argument in arguments.arrays:
+        for argument, tensor in given.items():
             if not isinstance(argument.value, Tensor):
+                self.array_likes.stand_ins[id(tensor)] = tensor, argument.path
                 self.disguises.add(argument.stand_in, argument.value)
 
     def start(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -79,7 +80,8 @@ class StepWatcher(Watcher):
         return self.refuse("its constants differ each time it is traced", _OUTSIDE, self.reach.line)
 
     def step(self, instruction: Instruction, operands: list[Any]) -> None:
-        if self.array_likes.sources and self.array_likes.step(instruction, operands):
+        array_likes = self.array_likes
+        if (array_likes.sources or array_likes.stand_ins) and array_likes.step(instruction, operands):
             return
         super().step(instruction, operands)
         if self.owner not in (Owner.LAYERS, Owner.TRUSTED):

@@ -96,8 +96,9 @@ def trace_step(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
 def _call(function: Callable[..., Any], arguments: Arguments, trace: StepTrace, attempt: _Attempt) -> Any:
     """Call the function on stand-ins for its arguments, under the trace's watcher."""
     watcher, definition = trace.watcher, _definition(function)
-    args, kwargs = arguments.substitute({x: trace.add_argument(x) for x in arguments.arrays})
-    watcher.add_call(function, definition)
+    given = {x: trace.add_argument(x) for x in arguments.arrays}
+    args, kwargs = arguments.substitute(given)
+    watcher.add_call(function, definition, given)
     passed = _layout((args, kwargs))
     try:
         returned = watcher.run(lambda: watcher.start(function, args, kwargs))

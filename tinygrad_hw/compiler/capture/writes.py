@@ -11,7 +11,8 @@ import numpy as np
 from ...core.tensor import Tensor
 from ...nn import Module
 from ..errors import Line
-from .objects import MISSING, Sort, is_proxy, is_python, lookup, own_attributes, sort_of
+from .objects import MISSING, Sort, is_proxy, is_python, lookup, own_attributes, sort_of, written_through
+from .ownership import Owner
 from .places import Attribute, Contents, Item, Place, Values
 
 if TYPE_CHECKING:
@@ -53,8 +54,10 @@ class Writes:
         watcher.afterwards(lambda result: setattr(write, "after", place.get()))
 
     def attribute(self, value: Any, name: str, natively: bool = False) -> None:
-        kind = type(value)
-        if (path := self._path(value)) is None or (not natively and is_python(kind, "__setattr__")):
+        kind, path = type(value), self._path(value)
+        if path and sort_of(kind) is Sort.ARRAY_LIKE and self._watcher.owner is Owner.USER:
+            self._watcher.stop_for_change(f"{path}.{name}")
+        if path is None or (not natively and is_python(kind, "__setattr__")):
             if path and sort_of(kind) is Sort.ARRAY_LIKE:
                 self._reach.read_whole(value)
             return
@@ -85,6 +88,7 @@ class Writes:
             self.record(Item(container, key), self._reach.path_of_item(path, key))
 
     def contents(self, value: Any) -> None:
+        value = written_through(value)
         sort, path = sort_of(type(value)), self._path(value)
         if sort is Sort.ARRAY and (shared := self._reach.sharing_memory(value)) is not None:
             self._reach.read_whole(shared)
@@ -94,6 +98,8 @@ class Writes:
             self.record(Contents(value), path)
         elif path and sort in (Sort.ARRAY_LIKE, Sort.OPAQUE):
             self._watcher.stop_for_change(path)
+        elif sort is Sort.ARRAY_LIKE and (shared := self._reach.overlapping(value)) is not None:
+            self._watcher.stop_for_change(self._reach.path(shared))
 
     def cell(self, cell: types.CellType, name: str) -> None:
         self.record(Attribute(cell, "cell_contents"), name)
