@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -21,17 +22,21 @@ from .settings import check_divides
 from .weights import Placement, floating, new_parameter
 
 
-def _shares(query: Any, key: Any, bias: Any, scale: float) -> Any:
+def _attention_weights(query: Any, key: Any, bias: Any, scale: float) -> Any:
     return _softmax.apply((query * scale) @ key.mT + bias, axes=(bias.ndim - 1,))
 
 
 def _attend_rule(g: Any, out: Any, query: Any, key: Any, value: Any, bias: Any, scale: float) -> Any:
-    """The shares are computed again, since keeping them takes memory for every query and key."""
-    shares = _shares(query, key, bias, scale)
-    pull = g @ value.mT
-    pull = shares * (pull - (pull * shares).sum(axis=-1, keepdims=True))
-    pull = balanced(pull, shares, (pull.ndim - 1,))
-    return (pull @ key) * scale, (pull.mT @ query) * scale, shares.mT @ g, pull
+    """The attention weights are computed again, since keeping them takes memory for every query and key."""
+    weights = _attention_weights(query, key, bias, scale)
+    # One name serves each stage of the scores' gradient, so that the stage before is freed.
+    g_scores = g @ value.mT
+    g_scores = weights * (g_scores - (g_scores * weights).sum(axis=-1, keepdims=True))
+    g_scores = balanced(g_scores, weights, (g_scores.ndim - 1,))
+    g_query = (g_scores @ key) * scale
+    g_key = (g_scores.mT @ query) * scale
+    g_value = weights.mT @ g
+    return g_query, g_key, g_value, g_scores
 
 
 def _attend_example(draw: Any) -> Any:
@@ -44,7 +49,7 @@ def _attend_example(draw: Any) -> Any:
 @primitive(_attend_rule, expand=True, domain=Domain(-2, 2), example=_attend_example)
 def _attend(query: Any, key: Any, value: Any, bias: Any, *, scale: float) -> Any:
     """All operands have the same batch axes. `bias` is added to the scores."""
-    return _shares(query, key, bias, scale) @ value
+    return _attention_weights(query, key, bias, scale) @ value
 
 
 def _as_bias(mask: TensorLike, like: Tensor, true_blocks: bool) -> Tensor:
@@ -70,9 +75,8 @@ def _scores_shape(query: Tensor, key: Tensor, value: Tensor, mask: Shape) -> Sha
         scores = (*np.broadcast_shapes(*(shape[:-2] for shape in shapes)), query.shape[-2], key.shape[-2])
     except ValueError:
         raise ValueError(f"{fault}: their batch axes must broadcast") from None
-    if len(mask) > len(scores) or any(
-        m not in (1, s) for m, s in zip(mask[::-1], scores[::-1], strict=False)
-    ):
+    aligned = zip(reversed(mask), reversed(scores), strict=False)
+    if len(mask) > len(scores) or any(size not in (1, full) for size, full in aligned):
         raise ValueError(f"a mask of shape {mask} does not broadcast to the scores, of shape {scores}")
     return scores
 
@@ -83,28 +87,30 @@ def _attention(
     dropout_p: float = 0.0,
     is_causal: bool = False,
     scale: float | None = None,
-    need_shares: bool = False,
+    need_weights: bool = False,
 ) -> tuple[Tensor, Tensor | None]:
-    """The result, and the share of each key in it if asked for. A query that may see no key gets zeros."""
+    """The result, and the attention weights if asked for. A query that may see no key gets zeros."""
     shape = _scores_shape(*operands, () if bias is None else bias.shape)
     query, key, value = (
         x if x.shape[:-2] == shape[:-2] else broadcast_to(x, shape[:-2] + x.shape[-2:]) for x in operands
     )
     scale = query.shape[-1] ** -0.5 if scale is None else float(scale)
-    total, blind = (
-        causal_bias(shape[-2], shape[-1], query.dtype) if is_causal else zeros(1, dtype=query.dtype),
-        None,
-    )
+    total = causal_bias(shape[-2], shape[-1], query.dtype) if is_causal else zeros(1, dtype=query.dtype)
+    fully_masked = None  # The queries that may see no key, whose softmax would be NaN.
     if bias is not None:
         total = total + bias
-        blind = total.max(axis=-1, keepdims=True) == -math.inf
-        total = where(blind, 0, total)
-    if not dropout_p and not need_shares:
+        fully_masked = total.max(axis=-1, keepdims=True) == -math.inf
+        total = where(fully_masked, 0, total)
+    if not dropout_p and not need_weights:
         result = _attend(query, key, value, broadcast_to(total, shape), scale=scale)
-        return result if blind is None else where(blind, 0, result), None
-    shares = softmax((query * scale) @ key.mT + total)
-    shares = dropout(shares if blind is None else where(blind, 0, shares), dropout_p)
-    return shares @ value, shares
+        if fully_masked is not None:
+            result = where(fully_masked, 0, result)
+        return result, None
+    weights = softmax((query * scale) @ key.mT + total)
+    if fully_masked is not None:
+        weights = where(fully_masked, 0, weights)
+    weights = dropout(weights, dropout_p)
+    return weights @ value, weights
 
 
 def _repeat_heads(x: Tensor, heads: int) -> Tensor:
@@ -196,20 +202,21 @@ class MultiheadAttention(Module):
         **placement: Unpack[Placement],
     ) -> None:
         check_divides(num_heads=num_heads, embed_dim=embed_dim)
-        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
+        self.embed_dim, self.num_heads = embed_dim, num_heads
+        self.head_dim = embed_dim // num_heads
         self.kdim, self.vdim = kdim or embed_dim, vdim or embed_dim
         self.dropout, self.add_zero_attn, self.batch_first = dropout, add_zero_attn, batch_first
         packed = self.kdim == self.vdim == embed_dim
         self.in_proj_weight = new_parameter(3 * embed_dim, embed_dim, **placement) if packed else None
         if not packed:
-            self.q_proj_weight, self.k_proj_weight, self.v_proj_weight = (
-                new_parameter(embed_dim, width, **placement) for width in (embed_dim, self.kdim, self.vdim)
-            )
+            self.q_proj_weight = new_parameter(embed_dim, embed_dim, **placement)
+            self.k_proj_weight = new_parameter(embed_dim, self.kdim, **placement)
+            self.v_proj_weight = new_parameter(embed_dim, self.vdim, **placement)
         self.in_proj_bias = new_parameter(3 * embed_dim, **placement) if bias else None
-        self.bias_k, self.bias_v = (
-            init.xavier_normal_(new_parameter(1, 1, embed_dim, **placement)) if add_bias_kv else None
-            for _ in range(2)
-        )
+        self.bias_k = self.bias_v = None
+        if add_bias_kv:
+            self.bias_k = init.xavier_normal_(new_parameter(1, 1, embed_dim, **placement))
+            self.bias_v = init.xavier_normal_(new_parameter(1, 1, embed_dim, **placement))
         self.out_proj = Linear(embed_dim, embed_dim, bias, **placement)
         for weight in self.parameters(recurse=False):
             if weight.ndim == 2:
@@ -252,43 +259,55 @@ class MultiheadAttention(Module):
         if ndim not in (2, 3) or any(x.ndim != ndim for x in inputs):
             shapes = [np.shape(x) for x in (query, key, value)]
             raise ValueError(f"query, key and value need 3 axes each, or 2 without a batch, not {shapes}")
-        q, k, v = (x[None] if ndim == 2 else x if self.batch_first else x.swapaxes(0, 1) for x in inputs)
+        if ndim == 2:
+            inputs = [x[None] for x in inputs]
+        elif not self.batch_first:
+            inputs = [x.swapaxes(0, 1) for x in inputs]
+        q, k, v = inputs
         bias = self._bias(q, k, attn_mask, key_padding_mask, is_causal)
         k, v = self._extended(k, self.bias_k), self._extended(v, self.bias_v)
         if bias is not None and (added := k.shape[1] - bias.shape[-1]):
             bias = concatenate([bias, zeros(*bias.shape[:-1], added, dtype=bias.dtype)], -1)
         q, k, v = (x.reshape(*x.shape[:2], self.num_heads, self.head_dim).swapaxes(1, 2) for x in (q, k, v))
-        result, shares = _attention((q, k, v), bias, self.dropout * self.training, need_shares=need_weights)
+        dropout_p = self.dropout * self.training
+        result, weights = _attention((q, k, v), bias, dropout_p, need_weights=need_weights)
         result = self.out_proj(result.swapaxes(1, 2).flatten(2))
-        result = result[0] if ndim == 2 else result if self.batch_first else result.swapaxes(0, 1).copy()
-        if shares is None or not need_weights:
+        if ndim == 2:
+            result = result[0]
+        elif not self.batch_first:
+            result = result.swapaxes(0, 1).copy()
+        if weights is None or not need_weights:
             return result, None
-        shares = shares.mean(axis=1) if average_attn_weights else shares
-        return result, shares[0] if ndim == 2 else shares
+        if average_attn_weights:
+            weights = weights.mean(axis=1)
+        return result, weights[0] if ndim == 2 else weights
 
     def _project(self, query: TensorLike, key: TensorLike, value: TensorLike) -> list[Tensor]:
         packed, bias = self.in_proj_weight, self.in_proj_bias
         if packed is not None and query is key is value:
             return list(linear(query, packed, bias).chunk(3, -1))  # One large product beats three.
-        weights = (
-            [self.q_proj_weight, self.k_proj_weight, self.v_proj_weight]
-            if packed is None
-            else packed.chunk(3)
-        )
-        return list(map(linear, (query, key, value), weights, [None] * 3 if bias is None else bias.chunk(3)))
+        weights: Sequence[Tensor]
+        if packed is None:
+            weights = [self.q_proj_weight, self.k_proj_weight, self.v_proj_weight]
+        else:
+            weights = packed.chunk(3)
+        biases = [None] * 3 if bias is None else bias.chunk(3)
+        return list(map(linear, (query, key, value), weights, biases))
 
     def _bias(
         self, q: Tensor, k: Tensor, mask: TensorLike | None, padding: TensorLike | None, is_causal: bool
     ) -> Tensor | None:
         """The sum of the masks, to broadcast against (batch, heads, queries, keys)."""
-        (batch, queries, _), keys = q.shape, k.shape[1]
+        batch, queries, _ = q.shape
+        keys = k.shape[1]
         if len(k) != batch:
             raise ValueError(f"the query has a batch of {batch} but the key of {len(k)}; see `batch_first`")
         parts = [causal_bias(queries, keys, q.dtype)] if is_causal else []
         if mask is not None:
             mask = _as_bias(mask, q, true_blocks=True)
-            if mask.shape not in (fits := [(queries, keys), (batch * self.num_heads, queries, keys)]):
-                raise ValueError(f"attn_mask has shape {mask.shape}, not {fits[0]} or {fits[1]}")
+            common, per_head = (queries, keys), (batch * self.num_heads, queries, keys)
+            if mask.shape not in (common, per_head):
+                raise ValueError(f"attn_mask has shape {mask.shape}, not {common} or {per_head}")
             parts.append(mask if mask.ndim == 2 else mask.reshape(batch, -1, queries, keys))
         if padding is not None:
             padding = _as_bias(padding, q, true_blocks=True)
@@ -300,6 +319,7 @@ class MultiheadAttention(Module):
     def _extended(self, x: Tensor, learned: Tensor | None) -> Tensor:
         """Keys or values, with those that `add_bias_kv` and `add_zero_attn` put at the end."""
         extra = [] if learned is None else [learned]
-        extra += [zeros(dtype=x.dtype)] if self.add_zero_attn else []
+        if self.add_zero_attn:
+            extra.append(zeros(dtype=x.dtype))
         rows = [broadcast_to(row, (len(x), 1, x.shape[2])) for row in extra]
         return concatenate([x, *rows], 1) if rows else x

@@ -37,14 +37,16 @@ def _filtered(
     input: TensorLike, weight: Tensor, bias: TensorLike | None, channels: int, run: Callable[[Tensor], Tensor]
 ) -> Tensor:
     """Check the input, give it a batch axis if it has none, `run` the filters and add the bias."""
-    x, count = asarray(input, weight.dtype), weight.ndim - 2
+    x = asarray(input, weight.dtype)
+    count = weight.ndim - 2
     if x.ndim - count not in (1, 2) or x.shape[-count - 1] != channels:
         layout = ", ".join([str(channels), *["depth", "height", "width"][-count:]])
         raise misfit(x, weight, f"it must be (batch, {layout}), with or without the batch")
     result = run(x) if x.ndim == weight.ndim else run(x[None])[0]
     if bias is None:
         return result
-    bias, outputs = floating(bias, result), result.shape[-count - 1]
+    bias = floating(bias, result)
+    outputs = result.shape[-count - 1]
     if bias.shape != (outputs,):
         raise ValueError(
             f"the bias needs one value for each of {outputs} outputs, but has shape {bias.shape}"
@@ -266,9 +268,11 @@ class _Conv(_Filters):
         """From (batch, in_channels, ...) to (batch, out_channels, ...). The batch may be left out."""
         padding: Sizes | str = self.padding
         if self.padding_mode != "zeros":
-            check_spatial(x := asarray(x), self._spatial)
+            x = asarray(x)
+            check_spatial(x, self._spatial)
             pairs = _padding(padding, _window(self.weight, self.stride, self.dilation))
-            x, padding = pad_last_axes(x, pairs, self.padding_mode), 0
+            x = pad_last_axes(x, pairs, self.padding_mode)
+            padding = 0
         conv = _CONV[self.weight.ndim - 3]
         return conv(x, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
 
@@ -310,7 +314,8 @@ class _ConvTranspose(_Filters):
         return conv(x, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation)
 
     def _padding_for(self, x: Tensor, output_size: Sequence[int]) -> Shape:
-        count, window = self._spatial, _window(self.weight, self.stride, self.dilation)
+        count = self._spatial
+        window = _window(self.weight, self.stride, self.dilation)
         axes = zip(x.shape[-count:], window.stride, window.span, _padding(self.padding, window), strict=True)
         least = tuple((n - 1) * step + span - sum(pair) for n, step, span, pair in axes)
         extra = tuple(wanted - n for wanted, n in zip(output_size[-count:], least, strict=True))

@@ -23,7 +23,8 @@ def normalize(input: TensorLike, p: float = 2.0, axis: int = 1, eps: float = 1e-
 def cosine_similarity(x1: TensorLike, x2: TensorLike, axis: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along an axis, after broadcasting."""
     x1, x2 = asarray(x1), asarray(x2)
-    axis = normalize_axis_index(axis, ndim := max(x1.ndim, x2.ndim)) - ndim  # Broadcasting lines up the ends.
+    ndim = max(x1.ndim, x2.ndim)
+    axis = normalize_axis_index(axis, ndim) - ndim  # Counted from the end, where broadcasting aligns axes.
     if min(x1.ndim, x2.ndim) < -axis or x1.shape[axis] != x2.shape[axis]:  # Repeats add to a length.
         x1, x2 = broadcast_arrays(x1, x2)
     return (normalize(x1, 2, axis, eps) * normalize(x2, 2, axis, eps)).sum(axis=axis)

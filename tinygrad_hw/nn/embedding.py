@@ -49,7 +49,8 @@ def embedding(
     indices = check_range(indices, low=0, high=len(table), message=message)
     if max_norm is not None:
         with no_grad():
-            norms = linalg.norm(rows := table[indices], norm_type, axis=-1, keepdims=True)
+            rows = table[indices]
+            norms = linalg.norm(rows, norm_type, axis=-1, keepdims=True)
             table[indices] = where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
     rows = table[indices]
     if (padding := _padding_row(padding_idx, len(table))) is None:

@@ -57,8 +57,8 @@ def trunc_normal_(tensor: T, mean: float = 0.0, std: float = 1.0, a: float = -2.
     from scipy.stats import truncnorm
 
     require(a < b and std > 0, "trunc_normal_ needs a below b, and std above 0")
-    shares = rand(tensor.shape, dtype=np.float64).numpy()
-    return constant_(tensor, truncnorm.ppf(shares, (a - mean) / std, (b - mean) / std, mean, std))
+    quantiles = rand(tensor.shape, dtype=np.float64).numpy()
+    return constant_(tensor, truncnorm.ppf(quantiles, (a - mean) / std, (b - mean) / std, mean, std))
 
 
 def eye_(tensor: T) -> T:

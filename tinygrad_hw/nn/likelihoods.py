@@ -13,38 +13,40 @@ from ..ops.reductions import averaged, total
 
 
 def _folded(x: Any) -> tuple[Any, Any]:
-    """Where `x` is negative, and `-abs(x)`, written so that its slope at 0 is that of the other branch."""
+    """Where `x` is negative, and `-abs(x)`, written so that its gradient at 0 is that of the other branch."""
     negative = x < 0
     return negative, select(negative, x, -x)
 
 
-def _logistic_slope(g: Any, out: Any, x: Any, yes: Any, no: Any) -> Any:
-    """`no * sigmoid(x) - yes * sigmoid(-x)`, from the one exponential that the loss takes too."""
+def _logistic_gradient(g: Any, out: Any, x: Any, w_positive: Any, w_negative: Any) -> Any:
+    """`w_negative * sigmoid(x) - w_positive * sigmoid(-x)`, from the same exponential as the loss."""
     negative, folded = _folded(x)
     small = np.exp(folded)
-    return scale(g, select(negative, no * small - yes, no - yes * small) / (1 + small))
+    numerator = select(negative, w_negative * small - w_positive, w_negative - w_positive * small)
+    return scale(g, numerator / (1 + small))
 
 
 @primitive(
     [
-        _logistic_slope,
-        lambda g, out, x, yes, no: scale(g, _softplus.apply(-x)),
-        lambda g, out, x, yes, no: scale(g, _softplus.apply(x)),
+        _logistic_gradient,
+        lambda g, out, x, w_positive, w_negative: scale(g, _softplus.apply(-x)),
+        lambda g, out, x, w_positive, w_negative: scale(g, _softplus.apply(x)),
     ],
     elementwise=True,
     expand=True,
     example=lambda draw: draw.elementwise_call([Domain(), POSITIVE, POSITIVE]),
 )
 @np.errstate(invalid="ignore")
-def logistic_loss(x: Any, yes: Any, no: Any) -> Any:
-    """`yes * softplus(-x) + no * softplus(x)`, in which a weight of 0 cancels an infinite logit."""
+def logistic_loss(x: Any, w_positive: Any, w_negative: Any) -> Any:
+    """`w_positive * softplus(-x) + w_negative * softplus(x)`. A weight of 0 cancels an infinite logit."""
     negative, folded = _folded(x)
-    return (yes + no) * np.log1p(np.exp(folded)) - scale(select(negative, yes, no), folded)
+    smooth_part = (w_positive + w_negative) * np.log1p(np.exp(folded))
+    return smooth_part - scale(select(negative, w_positive, w_negative), folded)
 
 
 @primitive(
     [
-        lambda g, out, x, target: _logistic_slope(g * inverse(x.size or 1), out, x, target, 1 - target),
+        lambda g, out, x, target: _logistic_gradient(g * inverse(x.size or 1), out, x, target, 1 - target),
         lambda g, out, x, target: scale(g * inverse(x.size or 1), -x),
     ],
     expand=True,
@@ -61,26 +63,25 @@ def weighted(weight: Any, value: Any) -> Any:
     return scale(weight, value)
 
 
-def surprise(shares: Any, scores: Any) -> Any:
-    """Minus the sum over the last axis of log-probabilities, each weighted by its class's share."""
-    return -total(weighted(shares, scores), (scores.ndim - 1,), keepdims=False)
+def negative_log_likelihood(targets: Any, log_probs: Any) -> Any:
+    """Minus the sum over the last axis of log-probabilities, each weighted by its class's target."""
+    return -total(weighted(targets, log_probs), (log_probs.ndim - 1,), keepdims=False)
 
 
-def _surprise_example(draw: Any) -> Any:
-    return draw.call(
-        draw.array(shape := draw.shape(min_dims=1)), draw.array(shape), draw.array((), Domain(1, 9))
-    )
+def _mean_nll_example(draw: Any) -> Any:
+    shape = draw.shape(min_dims=1)
+    return draw.call(draw.array(shape), draw.array(shape), draw.array((), Domain(1, 9)))
 
 
 @primitive(
     [
-        lambda g, out, shares, scores, count: scale(-scale(g, inverse(count)), scores),
-        lambda g, out, shares, scores, count: scale(-scale(g, inverse(count)), shares),
-        lambda g, out, shares, scores, count: -scale(g, out / count),
+        lambda g, out, targets, log_probs, count: scale(-scale(g, inverse(count)), log_probs),
+        lambda g, out, targets, log_probs, count: scale(-scale(g, inverse(count)), targets),
+        lambda g, out, targets, log_probs, count: -scale(g, out / count),
     ],
     expand=True,
-    example=_surprise_example,
+    example=_mean_nll_example,
 )
-def mean_surprise(shares: Any, scores: Any, count: Any) -> Any:
-    """The usual case as one node."""
-    return averaged.apply(surprise(shares, scores), count)
+def mean_nll(targets: Any, log_probs: Any, count: Any) -> Any:
+    """The summed negative log-likelihood over `count`: the usual case, as one node."""
+    return averaged.apply(negative_log_likelihood(targets, log_probs), count)

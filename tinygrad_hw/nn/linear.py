@@ -61,7 +61,8 @@ def linear(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None
         [11.5]
     """
     weight = asarray(weight)
-    x, offset = rows_for(weight, input), None if bias is None else asarray(bias)
+    x = rows_for(weight, input)
+    offset = None if bias is None else asarray(bias)
     if weight.ndim == 2 and (offset is None or offset.shape == weight.shape[:1]):
         return _linear(x, weight, 0 if offset is None else offset)
     return x @ weight.T + (0 if offset is None else offset)

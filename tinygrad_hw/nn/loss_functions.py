@@ -17,7 +17,7 @@ from ..ops.creation import as_floats
 from ..ops.indexing import check_range
 from ..ops.reductions import as_axes, averaged
 from .distances import cosine_similarity, pairwise_distance
-from .likelihoods import logistic_loss, mean_logistic_loss, mean_surprise, surprise, weighted
+from .likelihoods import logistic_loss, mean_logistic_loss, mean_nll, negative_log_likelihood, weighted
 from .settings import check_choice
 
 
@@ -31,8 +31,10 @@ def _reduce(losses: Tensor, reduction: str) -> Tensor:
 
 def _pair(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
     prediction = asarray(prediction)
-    if (dtype := prediction.dtype).kind != "f":  # Differences of whole numbers could wrap round.
-        prediction = prediction.astype(dtype := np.dtype(np.float64))
+    dtype = prediction.dtype
+    if dtype.kind != "f":  # Differences of whole numbers could wrap round.
+        dtype = np.dtype(np.float64)
+        prediction = prediction.astype(dtype)
     target = asarray(target, dtype)
     if prediction.shape != target.shape:
         raise ValueError(
@@ -74,7 +76,8 @@ def _classes_last(scores: Tensor) -> Tensor:
 
 
 def _check_labels(scores: Tensor, labels: Tensor) -> None:
-    if labels.shape != (expected := scores.shape[:1] + scores.shape[2:] if scores.ndim > 1 else ()):
+    expected = scores.shape[:1] + scores.shape[2:] if scores.ndim > 1 else ()
+    if labels.shape != expected:
         raise ValueError(
             f"a prediction of shape {scores.shape} needs labels of shape {expected}, not {labels.shape}"
         )
@@ -111,9 +114,9 @@ def _rounded_abs(difference: Tensor, radius: float) -> Tensor:
     size = abs(difference)
     if radius == 0:
         return size
-    return where(
-        size < radius, where(size < radius, difference, 0).square() / (2 * radius), size - radius / 2
-    )
+    near = size < radius
+    parabola = where(near, difference, 0).square() / (2 * radius)  # A far difference's square could overflow.
+    return where(near, parabola, size - radius / 2)
 
 
 @composed
@@ -142,8 +145,9 @@ def kl_div(
     """
     input, target = _pair(input, target)
     with np.errstate(divide="ignore", invalid="ignore"):
-        shares, logs = (target.exp(), target) if log_target else (target, log(target))
-        losses: Tensor = weighted(shares, logs - input)
+        probabilities = target.exp() if log_target else target
+        log_probabilities = target if log_target else log(target)
+        losses: Tensor = weighted(probabilities, log_probabilities - input)
     if reduction == "batchmean":
         return losses.sum() / max(len(losses) if losses.ndim else 1, 1)
     return _reduce(losses, reduction)
@@ -162,7 +166,8 @@ def gaussian_nll_loss(
 
     `var` is one number, or has an entry for each row or element. See `nn.GaussianNLLLoss`.
     """
-    (input, target), var = _pair(input, target), asarray(var)
+    input, target = _pair(input, target)
+    var = asarray(var)
     if var.ndim and var.shape not in (input.shape, input.shape[:-1], (*input.shape[:-1], 1)):
         raise ValueError(f"a variance of shape {var.shape} does not fit a prediction of shape {input.shape}")
     var = asarray(var[..., None] if 0 < var.ndim < input.ndim else var, input.dtype)
@@ -306,29 +311,32 @@ def _likelihood_loss(
         raise ValueError(
             f"`weight` needs one value for each of {count} classes, but has shape {weight.shape}"
         )
-    counted, floor = None, None  # What the mean divides by, and the rows that count. None is every row.
+    kept = None  # 1 for each row that is not ignored. None stands for every row.
+    counted = None  # The mean divides by the sum of this, or else by the number of rows.
     if target.dtype.kind == "f" and target.shape == log_probabilities.shape:
         if ignore_index >= 0:
             raise ValueError("ignore_index has no meaning for targets that are probabilities; leave it out")
-        shares = _classes_last(asarray(target, dtype))
+        targets = _classes_last(asarray(target, dtype))
     else:
         _check_labels(log_probabilities, target)
         labels = operand(target)  # They need no gradient, so eager code can work on the bare array.
         ignored = labels == ignore_index
         if not isinstance(ignored, Tensor) and not np.count_nonzero(ignored):
             ignored = None
-        shares = is_class(labels, count, ignored).astype(dtype)
-        floor = None if ignored is None else (~ignored).astype(dtype)[..., None]
-        counted = floor if weight is None else shares * weight
+        targets = is_class(labels, count, ignored).astype(dtype)
+        if ignored is not None:
+            kept = (~ignored).astype(dtype)[..., None]
+        counted = kept if weight is None else targets * weight
     if isinstance(smoothing, Tensor) or smoothing:
-        shares = shares * (1 - smoothing) + (1 if floor is None else floor) * (smoothing / count)
-    shares = shares if weight is None else shares * weight
+        targets = targets * (1 - smoothing) + (1 if kept is None else kept) * (smoothing / count)
+    if weight is not None:
+        targets = targets * weight
     if reduction != "mean":
-        return _reduce(surprise(shares, scores), reduction)
+        return _reduce(negative_log_likelihood(targets, scores), reduction)
     if counted is None:
-        return mean_surprise(shares, scores, math.prod(scores.shape[:-1]) or 1)
+        return mean_nll(targets, scores, math.prod(scores.shape[:-1]) or 1)
     divisor = counted.sum()
-    return mean_surprise(shares, scores, np.where(divisor == 0, 1, divisor))
+    return mean_nll(targets, scores, np.where(divisor == 0, 1, divisor))
 
 
 @composed

@@ -162,7 +162,8 @@ class Module:
         self, remove_duplicate: bool = True, prefix: str = "", recurse: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         seen: set[Tensor] = set()
-        for path, module in self.named_modules(remove_duplicate, prefix) if recurse else [(prefix, self)]:
+        modules = self.named_modules(remove_duplicate, prefix) if recurse else [(prefix, self)]
+        for path, module in modules:
             for name, value in module._members():
                 is_state = isinstance(value, Parameter) or (
                     name in module._buffers and isinstance(value, Tensor)
@@ -300,7 +301,8 @@ class Module:
             IncompatibleKeys(missing_keys=[], unexpected_keys=[])
         """
         own = self._saved_tensors()
-        missing, unexpected = [x for x in own if x not in values], [x for x in values if x not in own]
+        missing = [name for name in own if name not in values]
+        unexpected = [name for name in values if name not in own]
         new = {name: asarray(values[name], tensor.dtype) for name, tensor in own.items() if name in values}
         faults = [
             f"{name} has shape {value.shape}, but the model's is {own[name].shape}"
@@ -325,7 +327,7 @@ class Module:
             if name != "training" and not name.startswith("_") and _is_plain(value)
         ]
         children = "".join(f"\n({name}): {child!r}" for name, child in self.named_children())
-        indented = children and children.replace("\n", "\n  ") + "\n"
+        indented = children.replace("\n", "\n  ") + "\n" if children else ""
         return f"{type(self).__name__}({', '.join(settings)}{indented})"
 
 

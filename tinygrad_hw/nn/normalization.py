@@ -30,11 +30,15 @@ def _mean(x: Any, axes: tuple[int, ...]) -> Any:
 
 def _standardize_rule(g: Any, out: Any, x: Any, axes: tuple[int, ...], eps: float, centred: bool) -> Any:
     """It reads only the results, which the product with the weight keeps in any case."""
-    (g_scores, g_mean, g_variance), (scores, _, variance) = g, out
-    spread, count = np.sqrt(variance + eps), max(_count(x.shape, axes), 1)
-    along_scores = g_variance * (2 / count) * spread - _mean(g_scores * scores, axes) / spread
-    gradient = g_scores * (1 / spread) + scores * along_scores
-    return gradient + (g_mean / count - _mean(g_scores, axes) / spread) if centred else gradient
+    g_scores, g_mean, g_variance = g
+    scores, _, variance = out
+    std = np.sqrt(variance + eps)
+    count = max(_count(x.shape, axes), 1)
+    along_scores = g_variance * (2 / count) * std - _mean(g_scores * scores, axes) / std
+    gradient = g_scores * (1 / std) + scores * along_scores
+    if not centred:
+        return gradient
+    return gradient + (g_mean / count - _mean(g_scores, axes) / std)
 
 
 def _standardize_example(draw: Any) -> Any:
@@ -50,7 +54,10 @@ def _standardize(x: Any, *, axes: tuple[int, ...], eps: float, centred: bool) ->
         x = x - mean
         x = x - _mean(x, axes)  # What rounding left of a large mean.
     variance = _mean(x * x, axes)
-    return x * (1 / np.sqrt(variance + eps)), mean if centred else np.zeros_like(variance), variance
+    scores = x * (1 / np.sqrt(variance + eps))
+    if not centred:
+        mean = np.zeros_like(variance)
+    return scores, mean, variance
 
 
 def _standardized(x: Tensor, axes: tuple[int, ...], eps: float, centred: bool) -> Sequence[Tensor]:
@@ -146,8 +153,11 @@ def _by_channel(
     if not measure:
         if mean is None or variance is None:
             raise ValueError("without running_mean and running_var, the input's own statistics must be used")
-        return _affine(x - mean, _affine(1 / (variance + eps).sqrt(), weight, None), bias)
-    axes = (0,) * across_batch + tuple(range(2, x.ndim))
+        centred = x - mean
+        factor = _affine(1 / (variance + eps).sqrt(), weight, None)
+        return _affine(centred, factor, bias)
+    spatial = tuple(range(2, x.ndim))
+    axes = (0, *spatial) if across_batch else spatial
     if (count := _count(x.shape, axes)) < 2:
         raise ValueError(
             f"a variance needs more than one value for each channel, but the input has shape {x.shape}. "
@@ -155,7 +165,8 @@ def _by_channel(
         )
     scores, mean, variance = _standardized(x, axes, eps, centred=True)
     with no_grad():
-        for kept, measured in zip(running, (mean, variance * (count / (count - 1))), strict=True):
+        unbiased = variance * (count / (count - 1))
+        for kept, measured in zip(running, (mean, unbiased), strict=True):
             if kept is not None:
                 kept.copy_(kept * (1 - momentum) + measured.mean(axis=0).ravel() * momentum)
     return _affine(scores, weight, bias)
@@ -359,7 +370,8 @@ class _BatchNorm(_ChannelNorm):
 
     def forward(self, x: TensorLike) -> Tensor:
         """Normalise `x`, of shape (batch, num_features, ...). In training, update the running statistics."""
-        x, (mean, variance) = asarray(x), self._statistics()
+        x = asarray(x)
+        mean, variance = self._statistics()
         if x.ndim != self._spatial + 2 and (x.ndim, self._spatial) != (2, 1):
             axes = "2 or 3" if self._spatial == 1 else self._spatial + 2
             raise ValueError(
@@ -381,7 +393,8 @@ class _InstanceNorm(_ChannelNorm):
 
     def forward(self, x: TensorLike) -> Tensor:
         """Normalise `x`, of shape (batch, num_features, ...). The batch may be left out."""
-        x, (mean, variance) = asarray(x), self._statistics()
+        x = asarray(x)
+        mean, variance = self._statistics()
         check_spatial(x, self._spatial)
         if x.ndim == self._spatial + 1:
             return self.forward(x[None])[0]

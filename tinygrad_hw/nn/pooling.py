@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from ..core.dispatch import composed
+from ..core.graph import Array
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, quick, where
@@ -26,9 +27,12 @@ OutputSize: TypeAlias = int | Sequence[int | None] | None
 
 def _in_front(parts: Any, axes: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:
     """The windows' axes first, in memory too, since NumPy is slow to reduce short inner axes."""
-    leading, rest = tuple(range(len(axes))), [axis for axis in range(parts.ndim) if axis not in axes]
+    leading = tuple(range(len(axes)))
+    rest = [axis for axis in range(parts.ndim) if axis not in axes]
     moved = parts.transpose((*axes, *rest))
-    return moved if isinstance(parts, Tensor) else quick.with_outermost(moved, len(axes)), leading
+    if not isinstance(parts, Tensor):
+        moved = quick.with_outermost(moved, len(axes))
+    return moved, leading
 
 
 @in_blocks
@@ -72,8 +76,9 @@ class _Tiling:
             per_axis("stride", size if stride is None else stride, count),
             per_axis("dilation", dilation, count),
         )
-        self.sides, self.within = x.shape[-count:], tuple(range(x.ndim, x.ndim + count))
-        self.pairs = []
+        self.sides = x.shape[-count:]
+        self.within = tuple(range(x.ndim, x.ndim + count))  # The axes that run within a window, after `cut`.
+        self.pairs = []  # The padding before and after each axis.
         margins = per_axis("padding", padding, count, least=0)
         for side, span, step, margin in zip(self.sides, window.span, window.stride, margins, strict=True):
             if 2 * margin > span:
@@ -87,9 +92,13 @@ class _Tiling:
 
     def first_places(self, hits: Tensor) -> Tensor:
         """Where in the flattened channel each window's first hit lies. The padding holds none."""
-        count, corners, offsets = len(self.sides), [], np.zeros((), np.int64)
+        count = len(self.sides)
+        corners = []
+        offsets = np.zeros((), np.int64)
         for axis, (size, step, gap) in enumerate(zip(*self.window, strict=True)):
-            side, (before, after), trailing = self.sides[axis], self.pairs[axis], [1] * (count - axis - 1)
+            side = self.sides[axis]
+            before, after = self.pairs[axis]
+            trailing = [1] * (count - axis - 1)
             starts = (np.arange(hits.shape[axis - 2 * count]) * step - before).reshape(-1, *trailing)
             within = np.arange(0, size * gap, gap).reshape(-1, *trailing)
             if before or after:
@@ -163,17 +172,15 @@ def _shrink(x: Tensor, axis: int, size: int, average: bool) -> Tensor:
         parts = x.reshape(*x.shape[:axis], size, side // size, *x.shape[axis + 1 :])
         return parts.mean(axis=axis + 1) if average else parts.max(axis=axis + 1)
     edges = np.arange(size + 1)[:, None] * side
-    starts, stops = edges[:-1] // size, -(-edges[1:] // size)
+    starts = edges[:-1] // size
+    stops = (edges[1:] + size - 1) // size  # Rounded up.
     places = starts + np.arange((stops - starts).max())
     inside = (places < stops).reshape(*places.shape, *[1] * (x.ndim - axis - 1))
-    parts = where(
-        inside,
-        x[(*[slice(None)] * axis, np.minimum(places, side - 1))],
-        0 if average else worst(x.dtype, largest=True),
-    )
-    return (
-        parts.sum(axis=axis + 1) / inside.sum(axis=1, dtype=x.dtype) if average else parts.max(axis=axis + 1)
-    )
+    parts = x[(*[slice(None)] * axis, np.minimum(places, side - 1))]
+    if average:
+        counts: Array = inside.sum(axis=1, dtype=x.dtype)
+        return where(inside, parts, 0).sum(axis=axis + 1) / counts
+    return where(inside, parts, worst(x.dtype, largest=True)).max(axis=axis + 1)
 
 
 def _adaptive_pool(count: int, x: Tensor, output_size: OutputSize, average: bool) -> Tensor:

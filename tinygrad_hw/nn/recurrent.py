@@ -76,7 +76,8 @@ class _Recurrence(Module):
         is_pair = len(shapes) > 1 and isinstance(given, tuple | list)
         state = tuple(asarray(part, dtype) for part in (given if is_pair else [given]))
         if [part.shape for part in state] != shapes:
-            needed, got = (" and ".join(map(str, each)) for each in (shapes, [part.shape for part in state]))
+            needed = " and ".join(map(str, shapes))
+            got = " and ".join(str(part.shape) for part in state)
             raise ValueError(f"an input of shape {x.shape} needs a hidden state of shape {needed}, not {got}")
         return state
 
@@ -94,9 +95,9 @@ class _Gated(_Recurrence):
 
     def _advance(self, incoming: Tensor, recurrent: Tensor, state: State) -> State:
         split = 2 * self.hidden_size
-        reset, keep = sigmoid(incoming[..., :split] + recurrent[..., :split]).chunk(2, -1)
+        reset, update = sigmoid(incoming[..., :split] + recurrent[..., :split]).chunk(2, -1)
         candidate = tanh(incoming[..., split:] + reset * recurrent[..., split:])
-        return (candidate + keep * (state[0] - candidate),)
+        return (candidate + update * (state[0] - candidate),)
 
 
 class _LongShortTerm(_Recurrence):
@@ -106,9 +107,9 @@ class _LongShortTerm(_Recurrence):
         return (self.proj_size or self.hidden_size, self.hidden_size)
 
     def _advance(self, incoming: Tensor, recurrent: Tensor, state: State) -> State:
-        write, keep, candidate, read = (incoming + recurrent).chunk(4, -1)
-        memory = sigmoid(keep) * state[1] + sigmoid(write) * tanh(candidate)
-        return sigmoid(read) * tanh(memory), memory
+        input_gate, forget_gate, candidate, output_gate = (incoming + recurrent).chunk(4, -1)
+        cell = sigmoid(forget_gate) * state[1] + sigmoid(input_gate) * tanh(candidate)
+        return sigmoid(output_gate) * tanh(cell), cell
 
 
 def _unpacked(state: State) -> Any:
@@ -168,7 +169,7 @@ class _Layers(_Recurrence, Generic[Hidden]):
         self.reset_parameters()
 
     def _suffixes(self, layer: int) -> list[str]:
-        return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
+        return [f"_l{layer}", f"_l{layer}_reverse"] if self.bidirectional else [f"_l{layer}"]
 
     def flatten_parameters(self) -> None:
         """It does nothing: PyTorch models call it for the sake of GPUs."""
@@ -187,17 +188,20 @@ class _Layers(_Recurrence, Generic[Hidden]):
         """
         x = given = asarray(input)
         swapped = self.batch_first and x.ndim == 3
-        if x.ndim not in (2, 3) or x.shape[-1] != self.input_size or not x.shape[swapped]:
+        time_axis = 1 if swapped else 0
+        if x.ndim not in (2, 3) or x.shape[-1] != self.input_size or not x.shape[time_axis]:
             order = "batch, time" if self.batch_first else "time, batch"
             raise ValueError(
                 f"an input of shape {x.shape} does not fit: it must be ({order}, {self.input_size}), "
                 "with or without the batch, and have at least one time"
             )
         x = x.swapaxes(0, 1) if swapped else x
-        starts = self._start(hx, (self.num_layers * (1 + self.bidirectional), *x.shape[1:-1]), given, "_l0")
+        directions = 2 if self.bidirectional else 1
+        starts = self._start(hx, (self.num_layers * directions, *x.shape[1:-1]), given, "_l0")
         finals: list[State] = []
         for layer in range(self.num_layers):
-            x = dropout(x, self.dropout, self.training) if layer else x
+            if layer:
+                x = dropout(x, self.dropout, self.training)
             outputs = []
             for suffix, direction in zip(self._suffixes(layer), (1, -1), strict=False):
                 start = tuple(part[len(finals)] for part in starts)
@@ -206,9 +210,9 @@ class _Layers(_Recurrence, Generic[Hidden]):
                 finals.append(final)
                 outputs.append(output[::direction])
             x = concatenate(outputs, -1) if self.bidirectional else outputs[0]
-        return x.swapaxes(0, 1) if swapped else x.copy(), _unpacked(
-            tuple(map(stack, zip(*finals, strict=True)))
-        )
+        x = x.swapaxes(0, 1) if swapped else x.copy()
+        final_state = tuple(stack(parts) for parts in zip(*finals, strict=True))
+        return x, _unpacked(final_state)
 
 
 class RNNCell(_Elman, _Cell[Tensor]):

@@ -28,17 +28,16 @@ def pad_last_axes(
     if not any(map(any, pairs)):
         return x
     for side, pair in zip(x.shape[-len(pairs) :], pairs, strict=True):
-        if max(pair) > (most := {"reflect": side - 1, "circular": side}.get(mode, math.inf)):
+        most = {"reflect": side - 1, "circular": side}.get(mode, math.inf)
+        if max(pair) > most:
             raise ValueError(
                 f"mode {mode!r} can add at most {most} elements beside an axis of {side}, not {max(pair)}; "
                 "tg.pad goes on repeating"
             )
     widths = [(0, 0)] * (x.ndim - len(pairs)) + list(pairs)
-    return (
-        ops.pad(x, widths, constant_values=value)
-        if mode == "constant"
-        else ops.pad(x, widths, _NUMPY_MODES[mode])
-    )
+    if mode == "constant":
+        return ops.pad(x, widths, constant_values=value)
+    return ops.pad(x, widths, _NUMPY_MODES[mode])
 
 
 @composed
@@ -78,11 +77,12 @@ def _resample(x: Tensor, axis: int, size: int, step: float, mode: str, align_cor
 
     if mode not in _LINEAR_MODES:  # The nudge keeps rounding from moving a whole number down.
         return at((places + 0.5 * (mode == "nearest-exact")) * step + 1e-9)
-    sources = (
-        places * last / max(size - 1, 1) if align_corners else np.maximum((places + 0.5) * step - 0.5, 0)
-    )
-    share: Array = (sources % 1).astype(x.dtype).reshape(-1, *[1] * (x.ndim - axis - 1))
-    return at(sources) * (1 - share) + at(sources + 1) * share
+    if align_corners:
+        sources = places * last / max(size - 1, 1)
+    else:
+        sources = np.maximum((places + 0.5) * step - 0.5, 0)
+    fraction: Array = (sources % 1).astype(x.dtype).reshape(-1, *[1] * (x.ndim - axis - 1))
+    return at(sources) * (1 - fraction) + at(sources + 1) * fraction
 
 
 @composed
@@ -121,7 +121,8 @@ def interpolate(
         sizes = per_axis("size", size, len(sides))
         steps = np.divide(sides, sizes)
     elif scale_factor is not None and size is None:
-        steps = 1 / (factors := np.broadcast_to(scale_factor, len(sides)))
+        factors = np.broadcast_to(scale_factor, len(sides))
+        steps = 1 / factors
         sizes = per_axis("the scaled size", list(map(math.floor, factors * sides)), len(sides))
     else:
         raise ValueError("interpolate needs either `size` or `scale_factor`, and not both")

@@ -27,7 +27,7 @@ class Layer:
 
     def cells(self) -> list[str]:
         shapes = [", ".join(map(str, each)) or "-" for each in (self.inputs, self.outputs)]
-        kind = self.kind + f" ({self.calls} calls)" * (self.calls > 1)
+        kind = f"{self.kind} ({self.calls} calls)" if self.calls > 1 else self.kind
         return [self.path or "(model)", kind, *shapes, f"{self.parameters:,}"]
 
 

@@ -25,7 +25,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu, "gelu": F
 
 
 class _Block(Module):
-    """Branches in turn, each added to what it read: attention, perhaps to a memory too, then a perceptron."""
+    """Residual branches: self-attention, attention to the memory in a decoder, and feed-forward."""
 
     _has_memory = False
 
@@ -51,10 +51,12 @@ class _Block(Module):
         if isinstance(activation, str):
             check_choice("activation", activation, _ACTIVATIONS)
             activation = _ACTIVATIONS[activation]
-        self.norm_first, self.self_attn = norm_first, attention()
+        self.norm_first = norm_first
+        self.self_attn = attention()
         if self._has_memory:
             self.multihead_attn = attention()
-        self.linear1, self.dropout = Linear(d_model, dim_feedforward, bias, **placement), Dropout(dropout)
+        self.linear1 = Linear(d_model, dim_feedforward, bias, **placement)
+        self.dropout = Dropout(dropout)
         self.linear2 = Linear(dim_feedforward, d_model, bias, **placement)
         self.norm1, self.norm2 = norm(), norm()
         self.dropout1, self.dropout2 = Dropout(dropout), Dropout(dropout)

@@ -87,7 +87,8 @@ def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
 def vector_to_parameters(vec: TensorLike, parameters: Iterable[Tensor]) -> None:
     """Copy a vector laid out by `parameters_to_vector` into the parameters, which keep their dtypes."""
     vector, parameters = asarray(vec), _listed(parameters)
-    if vector.shape != (expected := (sum(parameter.size for parameter in parameters),)):
+    expected = (sum(parameter.size for parameter in parameters),)
+    if vector.shape != expected:
         raise ValueError(f"these parameters need a vector of shape {expected}, not {vector.shape}")
     start = 0
     with no_grad():

@@ -18,7 +18,7 @@ class Hints(TypedDict, total=False):
     fused: bool | None
 
 
-def _kept(maximize: bool, hints: Hints, **settings: Any) -> dict[str, Any]:
+def _settings(maximize: bool, hints: Hints, **settings: Any) -> dict[str, Any]:
     """The settings that an optimiser holds."""
     if unknown := hints.keys() - Hints.__annotations__:
         raise TypeError(f"this optimiser has no setting {min(unknown)!r}; it has {', '.join(settings)}")
@@ -35,12 +35,12 @@ def _count(step: Any) -> Any:
     return step.item() if type(step) is np.ndarray else step
 
 
-def _beside(w: Any, number: Any) -> Any:
+def _in_dtype_of(w: Any, number: Any) -> Any:
     """A number that will not promote `w`."""
     return number if type(number) is float else number.astype(w.dtype)
 
 
-def _less(w: Any, step: Any) -> Any:
+def _subtract(w: Any, step: Any) -> Any:
     """`w - step`. An array `step` is overwritten, which keeps one array less in the cache."""
     return np.subtract(w, step, out=step) if type(step) is np.ndarray else w - step
 
@@ -86,20 +86,23 @@ class SGD(Optimizer):
         if nesterov and (momentum <= 0 or dampening):
             raise ValueError("nesterov=True needs a momentum above 0, and no dampening")
         settings = {"momentum": momentum, "dampening": dampening, "weight_decay": weight_decay}
-        super().__init__(params, **_kept(maximize, hints, lr=lr, **settings, nesterov=nesterov))
+        super().__init__(params, **_settings(maximize, hints, lr=lr, **settings, nesterov=nesterov))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
         g = _decayed(g, w, settings["weight_decay"])
         if not state:  # The momentum has never been other than 0.
-            return _less(w, settings["lr"] * g), {}
+            return _subtract(w, settings["lr"] * g), {}
         momentum = settings["momentum"]
         # The first step is not damped.
-        share = 1 - settings["dampening"] * (state["step"] > 0) * (momentum > 0)
-        velocity = momentum * state["momentum_buffer"] + share.astype(w.dtype) * g
+        undamped = 1 - settings["dampening"] * (state["step"] > 0) * (momentum > 0)
+        velocity = momentum * state["momentum_buffer"] + undamped.astype(w.dtype) * g
         direction = g + momentum * velocity if settings["nesterov"] else velocity
-        return _less(w, settings["lr"] * direction), {"momentum_buffer": velocity, "step": state["step"] + 1}
+        return _subtract(w, settings["lr"] * direction), {
+            "momentum_buffer": velocity,
+            "step": state["step"] + 1,
+        }
 
 
 class Adam(Optimizer):
@@ -149,7 +152,7 @@ class Adam(Optimizer):
     ) -> None:
         settings = {"betas": betas, "eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad}
         settings["decoupled_weight_decay"] = decoupled_weight_decay
-        super().__init__(params, **_kept(maximize, hints, lr=lr, **settings))
+        super().__init__(params, **_settings(maximize, hints, lr=lr, **settings))
 
     def decay(self, w: Any, g: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
         """The weight and the gradient after weight decay, which changes one of the two."""
@@ -161,17 +164,18 @@ class Adam(Optimizer):
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
         w, g = self.decay(w, g, settings)
-        (beta1, beta2), step = settings["betas"], _count(state["step"]) + 1
+        beta1, beta2 = settings["betas"]
+        step = _count(state["step"]) + 1
         mean = beta1 * state["exp_avg"] + (1 - beta1) * g
         square = beta2 * state["exp_avg_sq"] + (1 - beta2) * (g * g)
         # Both bias corrections go into two numbers, which leaves one root and one division for each weight.
         root = (1 - beta2**step) ** 0.5
-        rate = _beside(w, settings["lr"] * root / (1 - beta1**step))
-        eps = _beside(w, settings["eps"] * root)
+        rate = _in_dtype_of(w, settings["lr"] * root / (1 - beta1**step))
+        eps = _in_dtype_of(w, settings["eps"] * root)
         changed = {"exp_avg": mean, "exp_avg_sq": square, "step": step}
         if settings["amsgrad"]:
             square = changed["max_exp_avg_sq"] = np.maximum(state["max_exp_avg_sq"], square)
-        return _less(w, rate * mean / (np.sqrt(square) + eps)), changed
+        return _subtract(w, rate * mean / (np.sqrt(square) + eps)), changed
 
 
 class AdamW(Adam):
@@ -241,12 +245,13 @@ class RMSprop(Optimizer):
         **hints: Unpack[Hints],
     ) -> None:
         settings = {"alpha": alpha, "eps": eps, "weight_decay": weight_decay, "momentum": momentum}
-        super().__init__(params, **_kept(maximize, hints, lr=lr, **settings, centered=centered))
+        super().__init__(params, **_settings(maximize, hints, lr=lr, **settings, centered=centered))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
-        g, alpha = _decayed(g, w, settings["weight_decay"]), settings["alpha"]
+        g = _decayed(g, w, settings["weight_decay"])
+        alpha = settings["alpha"]
         square = alpha * state["square_avg"] + (1 - alpha) * (g * g)
         changed = {"square_avg": square, "step": state["step"] + 1}
         if settings["centered"]:
@@ -254,7 +259,6 @@ class RMSprop(Optimizer):
             square = np.maximum(square - mean * mean, 0)  # For a steady gradient, it can round below 0.
         direction = g / (np.sqrt(square) + settings["eps"])
         if "momentum_buffer" in state:
-            direction = changed["momentum_buffer"] = (
-                settings["momentum"] * state["momentum_buffer"] + direction
-            )
-        return _less(w, settings["lr"] * direction), changed
+            direction = settings["momentum"] * state["momentum_buffer"] + direction
+            changed["momentum_buffer"] = direction
+        return _subtract(w, settings["lr"] * direction), changed

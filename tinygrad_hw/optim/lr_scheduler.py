@@ -294,9 +294,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         # The lengths are a geometric series. Half a step keeps rounding from putting a restart late.
         restarts = np.floor(np.log1p((count + 0.5) * (growth - 1) / first) / math.log(growth))
         length = first * float(growth) ** restarts
-        return _cosine(
-            self.first_rate(group), self.eta_min, (count - (length - first) / (growth - 1)) / length
-        )
+        last_restart = (length - first) / (growth - 1)
+        return _cosine(self.first_rate(group), self.eta_min, (count - last_restart) / length)
 
 
 class LambdaLR(LRScheduler):
@@ -366,36 +365,41 @@ class OneCycleLR(LRScheduler):
         _check_fraction(pct_start=pct_start)
         if cycle_momentum and not {"momentum", "betas"} & optimizer.defaults.keys():
             raise ValueError("this optimiser has no momentum or betas to cycle; pass cycle_momentum=False")
-        self.max_lr, self.anneal = max_lr, _cosine if anneal_strategy == "cos" else _line
-        # The steps at which the cycle turns, and the rate and momentum there.
-        peak, back = pct_start * self.total_steps - 1, int(three_phase)
-        self.turns = (0, peak, *[2 * peak] * back, self.total_steps - 1)
-        self.shares = (1 / div_factor, 1, *[1 / div_factor] * back, 1 / div_factor / final_div_factor)
-        self.momenta = (max_momentum, base_momentum, *[max_momentum] * (1 + back)) if cycle_momentum else None
+        self.max_lr = max_lr
+        self.anneal = _cosine if anneal_strategy == "cos" else _line
+        peak = pct_start * self.total_steps - 1
+        # Where one phase meets the next: the step, the rate as a fraction of `max_lr`, and the momentum.
+        corners = [(0, 1 / div_factor, max_momentum), (peak, 1, base_momentum)]
+        if three_phase:
+            corners.append((2 * peak, 1 / div_factor, max_momentum))
+        corners.append((self.total_steps - 1, 1 / div_factor / final_div_factor, max_momentum))
+        self.boundaries, self.fractions, momenta = zip(*corners, strict=True)
+        self.momenta = momenta if cycle_momentum else None
         super().__init__(optimizer, last_epoch)
 
     def begin(self, count: Any) -> None:
         for group in self.optimizer.param_groups:
-            group[_CYCLE_START] = _own(self.optimizer, self.max_lr, group) * self.shares[0]
+            group[_CYCLE_START] = _own(self.optimizer, self.max_lr, group) * self.fractions[0]
         self.apply(count)
 
     def _cycle(self, count: Any, values: Sequence[float]) -> Any:
         result: Any = values[0]
-        for (start, first), (stop, last) in itertools.pairwise(zip(self.turns, values, strict=True)):
+        for (start, first), (stop, last) in itertools.pairwise(zip(self.boundaries, values, strict=True)):
             progress = np.minimum((count - start) / max(stop - start, 1e-9), 1.0)
             result = np.where(count < start, result, self.anneal(first, last, progress))
         return result
 
     def rate(self, count: Any, group: Settings) -> Any:
-        return _own(self.optimizer, self.max_lr, group) * self._cycle(count, self.shares)
+        return _own(self.optimizer, self.max_lr, group) * self._cycle(count, self.fractions)
 
     def changes(self, count: Any, group: Settings) -> dict[str, Any]:
         changes = super().changes(count, group)
         if self.momenta is not None:
             momentum = self._cycle(count, [_own(self.optimizer, each, group) for each in self.momenta])
-            changes |= (
-                {"betas": (momentum, group["betas"][1])} if "betas" in group else {"momentum": momentum}
-            )
+            if "betas" in group:
+                changes["betas"] = (momentum, group["betas"][1])
+            else:
+                changes["momentum"] = momentum
         return changes
 
 

@@ -142,7 +142,8 @@ class Optimizer:
                 raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
             if parameter in present:
                 raise ValueError(f"a parameter of shape {parameter.shape} is in more than one group")
-        self.param_groups.append(added := Group({**self.defaults, **group, "params": parameters}))
+        added = Group({**self.defaults, **group, "params": parameters})
+        self.param_groups.append(added)
         self._allocate(added)
 
     def _allocate(self, group: Group) -> None:
@@ -166,7 +167,8 @@ class Optimizer:
             for group in self.param_groups:
                 group[name] = value
         elif name == "state":
-            super().__setattr__(name, held := value if isinstance(value, State) else State())
+            held = value if isinstance(value, State) else State()
+            super().__setattr__(name, held)
             held.update(value)
             for group in self.param_groups:
                 self._allocate(group)
@@ -198,7 +200,9 @@ class Optimizer:
             self.state.allocate([parameter], self._buffer_names(settings))
         own = self.state[parameter] and self._state_of(parameter)
         held = {name: operand(tensor) for name, tensor in own.items()} if own else {}
-        new, changed = self.update(operand(parameter), -g if settings.get("maximize") else g, held, settings)
+        if settings.get("maximize"):
+            g = -g
+        new, changed = self.update(operand(parameter), g, held, settings)
         assign(parameter, new)
         for name in changed:
             assign(own[name], changed[name])
@@ -262,7 +266,8 @@ class Optimizer:
 
     def _check_fits(self, saved: Mapping[str, Any]) -> None:
         groups, kind = saved["param_groups"], type(self).__name__
-        theirs, ours = ([len(group["params"]) for group in each] for each in (groups, self.param_groups))
+        theirs = [len(group["params"]) for group in groups]
+        ours = [len(group["params"]) for group in self.param_groups]
         if theirs != ours:
             raise ValueError(f"the saved groups have {theirs} parameters, but this optimiser's have {ours}")
         if strays := saved["state"].keys() - {i for group in groups for i in group["params"]}:

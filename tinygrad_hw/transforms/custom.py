@@ -22,6 +22,7 @@ from .vectorize import vmap
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Rule = Callable[..., Any]
 
 
 @primitive(lambda g, out, x: g, elementwise=True)
@@ -44,15 +45,15 @@ def _one_node(
 ) -> Any:
     """The `extra` tensors are operands that only the rule reads."""
     used = len(traced.graph.inputs)
-    known, graph = [traced.values], traced.graph  # The trace has just computed the first call's results.
+    graph = traced.graph
+    known = [traced.values]  # The trace has just computed the first call's results.
     traced.values = ()
 
     def forward(*arrays: Any) -> Sequence[Array]:
         return known.pop() if known else graph.on_arrays(*arrays[:used])
 
-    outputs: Any = Composite(name, forward, rule, expand=lambda *xs: tuple(graph(*xs[:used])), **options)(
-        *operands, *traced.found, *extra
-    )
+    composite = Composite(name, forward, rule, expand=lambda *xs: tuple(graph(*xs[:used])), **options)
+    outputs: Any = composite(*operands, *traced.found, *extra)
     known.clear()
     return traced.finish(outputs)
 
@@ -92,12 +93,12 @@ def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: An
     body = functools.partial(call_body, "checkpoint", function, *args, **kwargs)
     traced = Subgraph("checkpoint", body, (), examples=False)
     changing = {*tree.select((args, kwargs), Tensor), *traced.written}
-    graph, renewed = traced.graph, [tensor in changing for tensor in traced.found]
+    graph = traced.graph
+    renewed = [tensor in changing for tensor in traced.found]
 
     def rule(g: Any, out: Any, *values: Tensor) -> Any:
-        return pull_through(
-            graph, [_barrier(x) if new else x for x, new in zip(values, renewed, strict=True)], g
-        )
+        inputs = [_barrier(x) if new else x for x, new in zip(values, renewed, strict=True)]
+        return pull_through(graph, inputs, g)
 
     def batched(flags: list[bool], *values: Tensor) -> Any:
         return checkpoint(vmap(graph, [0 if flag else None for flag in flags]))(*values)
@@ -106,7 +107,7 @@ def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: An
 
 
 def custom_gradient(
-    function: Callable[..., Any], rule: Callable[..., Any], surrogate: bool = False
+    function: Callable[..., Any], rule: Rule | Sequence[Rule | None], surrogate: bool = False
 ) -> Callable[..., Any]:
     """Give a function of tensors a gradient rule of its own.
 
@@ -147,15 +148,16 @@ def custom_gradient(
         def call_rule(g: Any, out: Any, values: Sequence[Tensor]) -> list[Tensor | None]:
             handles = [x.copy() for x in (*g[:count], *out[:count], *values[:given])]
             arguments = tree.replace((result, result, *inputs), Tensor, handles)
-            parts = (
-                rule(*arguments, **settings)
-                if callable(rule)
-                else [x and x(*arguments, **settings) for x in rule]
-            )
+            if callable(rule):
+                parts = rule(*arguments, **settings)
+            else:
+                parts = [each and each(*arguments, **settings) for each in rule]
             return _for_each_tensor(_title(function), inputs, parts, alone=callable(rule))
 
         # The rule runs later, when a tensor that it closes over may have changed, or be another case's.
-        found, written, extra = traced.found, set(traced.written), []
+        found = traced.found
+        written = set(traced.written)
+        extra = []
         if (
             isinstance(state.trace, Subtrace)
             and state.grad_enabled

@@ -54,18 +54,16 @@ def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = Fal
     def differentiated(*args: Any, **kwargs: Any) -> Any:
         call = _of_chosen(function, argnums, args, kwargs, has_aux)
         if not isinstance(call.result, Tensor) or call.result.size != 1:
-            what = (
-                f"shape {call.result.shape}"
-                if isinstance(call.result, Tensor)
-                else f"a {type(call.result).__name__}"
-            )
+            is_tensor = isinstance(call.result, Tensor)
+            what = f"shape {call.result.shape}" if is_tensor else f"a {type(call.result).__name__}"
             raise ValueError(
                 f"grad needs a function that returns one number, not {what}. "
                 "Reduce it, pass has_aux=True, or use tg.jacobian."
             )
         gradients = call(asarray(np.ones(call.result.shape, call.result.dtype)), last=True)
         value = (call.result, call.aux) if has_aux else call.result
-        return for_caller((value, gradients[0] if isinstance(argnums, int) else gradients), (args, kwargs))
+        gradient = gradients[0] if isinstance(argnums, int) else gradients
+        return for_caller((value, gradient), (args, kwargs))
 
     return differentiated
 
@@ -124,6 +122,10 @@ def vjp(function: Function, *primals: Any, has_aux: bool = False) -> Any:
     return (result, pull_back, aux) if has_aux else (result, pull_back)
 
 
+def _is_floating(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.dtype.kind == "f"
+
+
 def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
     """Call a function, and compute its Jacobian-vector product: the derivative along one direction.
 
@@ -147,20 +149,17 @@ def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> 
             raise ValueError(f"jvp got a tangent of shape {np.shape(v)} for a primal of shape {np.shape(x)}")
     call = Pullback(function, primals)
     # The backward pass is linear in the result's gradient, so its own backward pass runs forwards.
-    floats = [x for x in tree.select(call.result, Tensor) if x.dtype.kind == "f"]
+    floats = [x for x in tree.leaves(call.result) if _is_floating(x)]
 
     def backward(seeds: list[Tensor]) -> Any:
         supply = iter(seeds)
-        return call(
-            tree.map_leaves(
-                lambda x: next(supply) if isinstance(x, Tensor) and x.dtype.kind == "f" else x, call.result
-            )
-        )
+        cotangent = tree.map_leaves(lambda x: next(supply) if _is_floating(x) else x, call.result)
+        return call(cotangent)
 
     tracked = call.tracked or any(v.requires_grad for v in tree.select(tangents, Tensor))
     with switched("grad_enabled", state.grad_enabled and tracked):
-        (slopes,) = Pullback(backward, [[zeros_like(x) for x in floats]])(tuple(tangents))
-    by_output = dict(zip(floats, slopes, strict=True))
+        (output_tangents,) = Pullback(backward, [[zeros_like(x) for x in floats]])(tuple(tangents))
+    by_output = dict(zip(floats, output_tangents, strict=True))
     derivative = tree.map_leaves(
         lambda x: by_output.get(x, zeros_like(x)) if isinstance(x, Tensor) else x, call.result
     )
@@ -191,9 +190,8 @@ def jacobian(function: Function, argnums: Argnums = 0, has_aux: bool = False) ->
             def row(seed: Tensor) -> Any:
                 return call(tree.map_leaves(lambda x: seed if x is output else None, call.result))
 
-            rows = vmap(row)(
-                asarray(np.eye(output.size, dtype=output.dtype).reshape(output.size, *output.shape))
-            )
+            basis = np.eye(output.size, dtype=output.dtype).reshape(output.size, *output.shape)
+            rows = vmap(row)(asarray(basis))
             rows = map_given(lambda x: x.reshape((*output.shape, *x.shape[1:])), rows)
             return rows[0] if isinstance(argnums, int) else rows
 

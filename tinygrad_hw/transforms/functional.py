@@ -39,9 +39,8 @@ def functional_call(module: Module, parameters: Mapping[str, TensorLike], *args:
         raise TypeError("functional_call takes one dict of tensors by name; join several with `|`")
     if len(args) == 1 and type(args[0]) is tuple and len(args[0]) == 1:
         args = args[0]  # PyTorch's `(x,)`, which a layer would read as a batch of one.
-    own = dict(module.named_parameters(remove_duplicate=False)) | dict(
-        module.named_buffers(remove_duplicate=False)
-    )
+    own: dict[str, Tensor] = dict(module.named_parameters(remove_duplicate=False))
+    own.update(module.named_buffers(remove_duplicate=False))
     given: dict[Tensor, Tensor] = {}
     for name, value in parameters.items():
         if name not in own:

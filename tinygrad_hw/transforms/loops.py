@@ -58,7 +58,8 @@ class Loop(NamedTuple):
         kept = [] if state.grad_enabled else list(out[end:])
 
         def step(totals: Any, items: Any) -> Any:
-            (g_carry, g_shared), (carry, xs, g_items, known) = totals, items
+            g_carry, g_shared = totals
+            carry, xs, g_items, known = items
             gradients = [*g_carry, *g_items, *[None] * self.kept]
             with recalling(dict(zip(self.body.outputs[end:], known, strict=False))) as call:
                 g_carry, g_xs, parts = self.split(
@@ -71,10 +72,9 @@ class Loop(NamedTuple):
             ]
             return (g_carry, g_shared), (g_xs, later)
 
-        g_carry, _, g_shared = self.split([
-            None if not node.requires_grad else g[i] if i < self.carried else zeros_like(node)
-            for i, node in enumerate(self.body.inputs)
-        ])  # fmt: skip
+        carry_nodes, _, shared_nodes = self.split(self.body.inputs)
+        g_carry = [g[i] if node.requires_grad else None for i, node in enumerate(carry_nodes)]
+        g_shared = [zeros_like(node) if node.requires_grad else None for node in shared_nodes]
         items = list(out[end - self.carried : end]), sequences, list(g[self.carried : end]), kept
         (g_carry, g_shared), (g_sequences, later) = scan(
             step, (g_carry, g_shared), items, self.length, not self.reverse
@@ -132,7 +132,8 @@ def scan(
         >>> last.item(), sums.tolist()
         (6.0, [1.0, 3.0, 6.0])
     """
-    carry, xs = as_tensors(carry), tree.map_leaves(lambda x: x if x is None else asarray(x), xs)
+    carry = as_tensors(carry)
+    xs = tree.map_leaves(lambda x: x if x is None else asarray(x), xs)
     sequences = tree.select(xs, Tensor)
     lengths = {x.shape[0] if x.ndim else -1 for x in sequences} | ({length} - {None})
     if len(lengths) != 1 or (steps := lengths.pop()) is None or steps < 0:
@@ -178,16 +179,16 @@ def scan(
 
 def _run(traced: Subgraph, first: list[Tensor], sequences: list[Tensor], length: int, reverse: bool) -> Any:
     """What the function writes outside, such as the random state, joins the carry."""
-    graph, count, given = traced.graph, len(first), len(first) + len(sequences)
+    graph = traced.graph
+    count = len(first)
+    given = count + len(sequences)
     found = dict(zip(traced.found, graph.inputs[given:], strict=True))
     carried = [*graph.inputs[:count], *map(found.pop, traced.written)]
     operands = [*first, *traced.written, *sequences, *found]
     outputs = [*graph.outputs[:count], *graph.outputs[traced.count :], *graph.outputs[count : traced.count]]
     history = carried if state.grad_enabled and any(x.requires_grad for x in operands) else []
-    if history and any(
-        new.requires_grad > old.requires_grad
-        for old, new in zip(carried[count:], graph.outputs[traced.count :], strict=True)
-    ):
+    writes = zip(carried[count:], graph.outputs[traced.count :], strict=True)
+    if history and any(new.requires_grad and not old.requires_grad for old, new in writes):
         raise RuntimeError(
             "scan's function writes a value that needs a gradient to a tensor from outside, where the "
             "gradient would be lost. Put that tensor in the carry, or detach the value."

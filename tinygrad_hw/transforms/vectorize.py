@@ -38,9 +38,8 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
 
     @functools.wraps(function, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        pairs = tree.pairs(
-            args, tuple(in_axes) if isinstance(in_axes, list) else in_axes, "in_axes", spread=True
-        )
+        axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
+        pairs = tree.pairs(args, axes, "in_axes", spread=True)
         batches = [_cases_first(x, axis) for x, axis in pairs if axis is not None and x is not None]
         sizes = {len(batch) for batch in batches}
         if len(sizes) != 1:
@@ -55,11 +54,9 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
             return as_tensors(result, numbers=True)
 
         result = _map(of_cases, batches, sizes.pop(), out_axes)
-        return (
-            result
-            if any(x.requires_grad for x in tree.select(result, Tensor))
-            else for_caller(result, (args, kwargs))
-        )
+        if any(x.requires_grad for x in tree.select(result, Tensor)):
+            return result
+        return for_caller(result, (args, kwargs))
 
     return mapped
 
@@ -156,10 +153,10 @@ def _general_rule(node: Node, size: int, *operands: Batch, **settings: Any) -> A
 
     def rule(g: Any, out: Any, *values: Any) -> Any:
         parts = dict(zip(tracked, vmap(one_rule, (0, *axes))(g, *values), strict=True))
-        return [
-            None if i not in parts else parts[i] if flag else parts[i].sum(axis=0)
-            for i, flag in enumerate(flags)
-        ]
+        for i in tracked:
+            if not flags[i]:  # An operand that all cases share gets the sum of their gradients.
+                parts[i] = parts[i].sum(axis=0)
+        return [parts.get(i) for i in range(len(flags))]
 
     mapped = Composite(primitive.name, forward, rule, expand=expand or False, surrogate=primitive.surrogate)
     mapped.builtin = primitive.builtin  # A user's function must still be called on every step.
