@@ -48,5 +48,6 @@ def predict(
     report.print_unmatched_codes(table, format.missing)
     report.print_empty_rows(table)
     report.print_new_categories(columns, model.features)
+    report.print_far_dates(columns, model.features)
     write_predictions(out, model, model.estimates(columns, np.arange(len(table))), table, kept)
     print(f"Wrote {len(table):,} predictions of '{shown(origin.target)}' to {out}")

@@ -31,6 +31,7 @@ _SCORES = {
     "r2": ("R2", ".4f"),
 }
 _MOST_LISTED = 12
+_MOST_NAMED = 3
 
 
 def print_file(table: Table, by_position: bool = False) -> None:
@@ -92,6 +93,8 @@ def print_columns(readings: Mapping[str, Reading], features: Features) -> None:
             kind, remarks = "left out", ["it is empty" if is_empty else "it is the same in all training rows"]
         elif name in dates:
             kind, remarks = "date", [*_facts(reading.values), *_date_facts(dates[name])]
+            if dates[name].style.is_duration:
+                kind, remarks = "duration", _facts(reading.values)
         else:
             kind, remarks = "category" if used[name] else "number", [*_facts(reading.values), reading.remark]
         print(f"  {shown(name):{width}}  {kind:8}  {', '.join(filter(None, remarks))}")
@@ -108,6 +111,20 @@ def print_new_categories(columns: Mapping[str, Values], features: Features) -> N
                 f"Column '{shown(feature.name)}': {is_new.sum():,} of the rows have a category that the "
                 f"model does not know ({_some(new, 3)}), which counts as none"
             )
+
+
+def print_far_dates(columns: Mapping[str, Values], features: Features) -> None:
+    for feature in features.dates:
+        values = columns[feature.name]
+        assert isinstance(values, Dates)
+        rows = np.flatnonzero(feature.is_far(values.days))
+        for row in rows[:_MOST_NAMED]:
+            day = values.days[row]
+            cell = _date(day) if values.style.middle_year else _clock(day)
+            effect = ", so it is given no trend" * bool(feature.is_beyond_reach(day))
+            print(f"{values.place(row)}: {cell} lies far from the training rows{effect}; check it")
+        if len(rows) > _MOST_NAMED:
+            print(f"So do {len(rows) - _MOST_NAMED:,} more in column '{shown(feature.name)}'")
 
 
 def print_run(learned: Learned, test_rows: int) -> None:
@@ -149,12 +166,21 @@ def _facts(values: Values) -> list[str]:
         cut = f" (the {MAX_CATEGORIES} commonest are used)" if count > MAX_CATEGORIES else ""
         extent = f"{count:,} values{cut}"
     elif isinstance(values, Dates):
-        ends = np.clip([np.nanmin(values.days), np.nanmax(values.days)], 1, date.max.toordinal()).astype(int)
-        extent = " to ".join(str(date.fromordinal(end)) for end in ends) if values.style.middle_year else ""
+        ends = np.nanmin(values.days), np.nanmax(values.days)
+        extent = " to ".join(map(_date if values.style.middle_year else _clock, ends))
     else:
         extent = f"{np.nanmin(values):.7g} to {np.nanmax(values):.7g}"
     gaps = int((~_present(values)).sum())
     return [extent, f"{gaps:,} missing" if gaps else ""]
+
+
+def _date(day: float) -> str:
+    return str(date.fromordinal(int(np.clip(day, 1, date.max.toordinal()))))
+
+
+def _clock(day: float) -> str:
+    minutes, seconds = divmod(round(day * 86_400), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
 def _date_facts(feature: DateFeature) -> list[str]:

@@ -117,7 +117,7 @@ def train(
         raise typer.BadParameter("it needs a target with two classes.", param_hint="'--threshold'")
     test = test or (file if test_sheet else None)
     if test is None:
-        rows, test_rows = hold_out(problem.rows, problem.y, TEST_SHARE, seed)
+        rows, test_rows = hold_out(problem.rows, problem.y, TEST_SHARE, seed, checkpoint.stratum)
         if not len(test_rows):
             raise ValueError(f"{file} has too few rows of each class to test on; add rows, or pass --test")
         held_out = HeldOut(problem.columns, problem.y, test_rows)
@@ -149,6 +149,9 @@ def train(
         typer.echo("Stopped. To go on, give the same command with --resume.", err=True)
         raise
     save_model(out, learned.model, origin)
+    report.print_far_dates(problem.columns, learned.model.features)
+    if test is not None:
+        report.print_far_dates(held_out.columns, learned.model.features)
     report.print_run(learned, len(held_out.rows))
     written = write_results(out, problem, learned, held_out)
     checkpoint.path.unlink(missing_ok=True)

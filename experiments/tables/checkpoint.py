@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from numpy.typing import NDArray
 
 import tinygrad_hw as tg
 
-FORMAT_VERSION = 1
+from .splitting import STRATUM
+
+FORMAT_VERSION = 2
 SECONDS_BETWEEN = 1.0
 
 
@@ -33,13 +36,26 @@ class Checkpoint:
     code: str = ""  # A fingerprint of the user's own architecture.
     _saved_at: float = field(default=-math.inf, init=False)
 
-    def load(self, run: Mapping[str, Any]) -> dict[str, Any] | None:
-        """The state to go on from, if any. `run` holds all that the weights depend on."""
+    @cached_property
+    def _saved(self) -> dict[str, Any] | None:
         if not (self.resume and self.path.exists()):
             return None
         saved = tg.load(self.path)
-        if not isinstance(saved, dict) or saved.get("checkpoint_version") != FORMAT_VERSION:
-            raise ValueError(f"{self.path} is not a checkpoint of format {FORMAT_VERSION}; pass --restart")
+        if not isinstance(saved, dict) or saved.get("checkpoint_version") not in (1, FORMAT_VERSION):
+            raise ValueError(
+                f"{self.path} is not a checkpoint of format 1 to {FORMAT_VERSION}; pass --restart"
+            )
+        return saved
+
+    @property
+    def stratum(self) -> int:
+        """A run keeps the split that it began with. In format 1, each row was a stratum of its own."""
+        return int(self._saved.get("stratum", 1)) if self._saved else STRATUM
+
+    def load(self, run: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The state to go on from, if any. `run` holds all that the weights depend on."""
+        if (saved := self._saved) is None:
+            return None
         for name, value in {**run, "architecture": self.code}.items():
             if (theirs := saved["run"].get(name)) != value:
                 other = (
@@ -58,5 +74,6 @@ class Checkpoint:
 
     def save(self, run: Mapping[str, Any], state: Mapping[str, Any]) -> None:
         run = {**run, "architecture": self.code}
-        tg.save({"checkpoint_version": FORMAT_VERSION, "run": run, "state": state}, self.path)
+        saved = {"checkpoint_version": FORMAT_VERSION, "stratum": self.stratum, "run": run, "state": state}
+        tg.save(saved, self.path)
         self._saved_at = time.monotonic()

@@ -21,6 +21,8 @@ Kinds = Mapping[str, Kind]
 _QUANTILES = 64
 _FARTHEST = 1e4  # In standard deviations. It keeps a wild value from overflowing float32.
 _YEAR = 365.2425
+# In standard deviations. Evenly spread dates end at 1.7, so these lie 1.2 and 8 times their span further on.
+_FAR_DATE, _TRENDS_REACH = 6, 30
 
 
 def kind_of(values: Values) -> Kind:
@@ -89,6 +91,8 @@ class DateFeature:
         days = dates.days[rows]
         if not (trend := NumberFeature.learn(name, days)):
             return None
+        if dates.style.is_duration:
+            return cls(dates.style, trend, [], False, False)
         known = days[~np.isnan(days)]
         # A rank stops rising after the last date, so it is kept only where far dates squash the others.
         if np.ptp(known) <= 20 * np.median(np.abs(known - trend.median)):
@@ -111,12 +115,26 @@ class DateFeature:
     def width(self) -> int:
         return self.trend.width + len(self.weekdays) + 2 * len(self.periods)
 
+    def is_far(self, days: Numbers) -> NDArray[np.bool_]:
+        """Whether a cell deserves a look, as does a mistyped year, or a time of day past midnight."""
+        if self.style.middle_year:
+            return self._distance(days) > _FAR_DATE
+        return (days > 1) & (not self.style.is_duration)
+
+    def is_beyond_reach(self, days: Numbers) -> NDArray[np.bool_]:
+        """Whether a trend that went on to there would be absurd."""
+        return self.is_far(days) & (self._distance(days) > _TRENDS_REACH)
+
+    def _distance(self, days: Numbers) -> Numbers:
+        return np.asarray(np.abs(days - self.trend.mean) / self.trend.deviation)
+
     def encode(self, days: Numbers) -> list[Numbers]:
         flags = [np.floor(days) % 7 == weekday for weekday in self.weekdays]
         waves = [
             wave(2 * np.pi * (days / period % 1)) for period in self.periods for wave in (np.sin, np.cos)
         ]
-        return [*self.trend.encode(days), *map(np.nan_to_num, [*flags, *waves])]
+        trend = self.trend.encode(np.where(self.is_beyond_reach(days), self.trend.median, days))
+        return [*trend, *map(np.nan_to_num, [*flags, *waves])]
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from .network import Architecture, build_network
 from .reading.column import Values
 from .scores import best_threshold
 from .settings import Settings
-from .splitting import hold_out
+from .splitting import STRATUM, hold_out
 from .target import Classes, Quantity
 
 Examples = tuple[NDArray[Any], NDArray[Any]]
@@ -57,7 +57,8 @@ def learn(
     on_progress: Callable[[History], object] = lambda history: None,
 ) -> Learned:
     """Train on some of `rows`, and let the rest choose the epoch to keep and the threshold."""
-    training, validation = hold_out(rows, y, settings.validation_share, settings.seed)
+    stratum = checkpoint.stratum if checkpoint else STRATUM
+    training, validation = hold_out(rows, y, settings.validation_share, settings.seed, stratum)
     if not len(validation):
         validation = training
     features = Features.learn(columns, training)

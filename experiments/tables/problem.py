@@ -68,9 +68,9 @@ def pose_problem(table: Table, choices: Choices) -> Problem:
     classes, reason, y, rows = read_target(table.column(target), task, where, target in categorical)
 
     def read(position: int) -> Reading:
-        column = table.column(position)
         if position in ignored:
             return Reading(None, "named by --ignore")
+        column = table.column(position)
         if position in categorical:
             return Reading(column.categories())
         if position in numeric:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .cells import shown
-from .timestamps import ORDERS, Day, Order, day_readings, split_timestamp
+from .timestamps import ORDERS, Day, Order, clock_parts, day_readings, split_timestamp
 
 if TYPE_CHECKING:
     from .column import TextColumn
@@ -27,12 +28,14 @@ class DateStyle:
     order: Order | None  # None if no cell depends on it.
     middle_year: int | None  # A two-digit year is the one nearest to it. None for times alone.
     zones: list[float]  # In hours east of Greenwich, the commonest first.
+    is_duration: bool = False  # Whether 1:10 is a minute and ten seconds, and no time of day.
 
 
 @dataclass(frozen=True)
 class Dates:
     days: NDArray[np.float64]  # By the local clock, counted as `date.toordinal` does. NaN for a gap.
     style: DateStyle
+    place: Callable[[int], str]  # Names a row's cell, for a message.
 
 
 class DateCells:
@@ -58,14 +61,24 @@ class DateCells:
     def strays(self) -> NDArray[np.bool_]:
         return np.asarray(self.present & ~(self.has_day if self.has_day.any() else self.is_time))
 
+    @cached_property
+    def seconds(self) -> NDArray[np.float64]:
+        """Each cell as a duration, m:ss or h:mm:ss. NaN where it is none."""
+        parts = {cell: clock_parts(cell)[::-1] for cell in set(self.column)}
+        seconds = {
+            cell: sum(x * 60**i for i, x in enumerate(each)) if each else np.nan
+            for cell, each in parts.items()
+        }
+        return np.where(self.present, [seconds[cell] for cell in self.column], np.nan)
+
     def dates(self, known: DateStyle | None = None, fix: str = "") -> Dates:
         """`known` is the style that training found. An error for a stray ends with `fix`."""
+        if known and known.is_duration:
+            return self.durations(fix)
         has_days = self.has_day.any() if known is None else known.middle_year is not None
-        if (strays := self.present & ~(self.has_day if has_days else self.is_time)).any():
-            what = "a date, in a column of dates" if has_days else "a time of day, in a column of times"
-            flags = f", or pass it to --missing{fix}" if self.column.offers_flags else ""
-            raise self.column.fault(int(strays.argmax()), f"is not {what}; mend it{flags}")
-        order = self._order(known)
+        what = "a date, in a column of dates" if has_days else "a time of day, in a column of times"
+        self._require(self.has_day if has_days else self.is_time, what, fix)
+        order = self._order(known, fix * self.column.offers_flags)
         days = [reading.get(order or "dmy") for reading in self.readings]
         zones = Counter(self.zones[self.present & ~np.isnan(self.zones)].tolist())
         style = known or DateStyle(
@@ -73,9 +86,20 @@ class DateCells:
         )
         ordinals = np.array([_ordinal(day, style.middle_year or 0) if day else 0 for day in days])
         hours = self.hours + self._zone_shifts(style.zones)
-        return Dates(np.where(self.present, ordinals[self.codes] + hours / 24, np.nan), style)
+        return Dates(
+            np.where(self.present, ordinals[self.codes] + hours / 24, np.nan), style, self.column.place
+        )
 
-    def _order(self, known: DateStyle | None) -> Order | None:
+    def durations(self, fix: str = "") -> Dates:
+        self._require(~np.isnan(self.seconds), "a duration such as 12:34, in a column of durations", fix)
+        return Dates(self.seconds / 86_400, DateStyle(None, None, [], is_duration=True), self.column.place)
+
+    def _require(self, fits: NDArray[np.bool_], what: str, fix: str) -> None:
+        if (strays := self.present & ~fits).any():
+            flags = f", or pass it to --missing{fix}" if self.column.offers_flags else ""
+            raise self.column.fault(int(strays.argmax()), f"is not {what}; mend it{flags}")
+
+    def _order(self, known: DateStyle | None, fix: str) -> Order | None:
         if not (open_cells := list(filter(_depends_on_order, self.readings))):
             return None
         if order := self.column.date_order or (known and known.order):
@@ -85,12 +109,14 @@ class DateCells:
         order, *rivals = _likeliest_orders(open_cells)
         proof = self._rows([order in cell and len(set(cell) - {"ymd"}) < 2 for cell in self.readings])
         example = shown(self.column.cell(int(proof.argmax())))
-        self._refuse_misfits(order, f"as '{example}' does; write the column in one order")
+        self._refuse_misfits(order, f"as '{example}' does; write the column in one order{fix}")
         differs = self._rows([any(cell.get(o) != cell.get(order) for o in rivals) for cell in self.readings])
         if differs.any():
             ways = " or the ".join(ORDER_NAMES[way] for way in (order, *rivals))
             cause = f"may have the {ways}, and no date in the column shows which"
-            raise self.column.fault(int(differs.argmax()), f"{cause}; pass {self._option([order, *rivals])}")
+            raise self.column.fault(
+                int(differs.argmax()), f"{cause}; pass {self._option([order, *rivals])}{fix}"
+            )
         self._refuse_swapped(order, example)
         return None if rivals else order
 

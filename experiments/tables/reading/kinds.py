@@ -12,12 +12,22 @@ from numpy.typing import NDArray
 from .categories import Categories
 from .cells import decimal_marks, plain, shown
 from .column import Numbers, TextColumn, Values, unpack
+from .dates import DateCells
 from .timestamps import is_date, is_part_of_date
 
 _FEW = 20  # Up to this many different numbers may well be codes.
 _MEASUREMENT = re.compile(r"[+-]?\d[\d.,]* ?(°|[^\W\d])[^\s\d]*[23]?")
 _DATE_NAME = re.compile(r"(.* )?(?<!to )(date|datetime|timestamp|datum|fecha)|date( .*)?")
 _MOMENT_NAME = re.compile(r"(.* )?(time|ts|epoch|at|utc|unix)|(timestamp|epoch|unix) .*")
+_DURATION_NAME = re.compile(
+    r"\b(duration|dauer|durée|duración|length|elapsed|runtime|run time|lap|laptime|pace|split|wait|waiting"
+    r"|spent|taken|played|minutes|mins?|seconds|secs?|mm ss)\b"
+)
+_VERSION_NAME = re.compile(
+    r"(.* )?(version|ver|build|firmware|revision|rev|sdk|os|kernel)( (no|number|name))?"
+)
+_DOTTED = re.compile(r"\d+(\.\d+)+")
+_BARE_DOTTED = re.compile(r"(0|[1-9]\d?)(\.(0|[1-9]\d?)){1,2}")  # With no long year and no leading zero.
 _SAMPLE = 20
 _ID_NAME = re.compile(r"(id|unnamed)( .*)?|.* (id|no|nr)|key|index|idx|row|rownames|serial")
 
@@ -70,13 +80,16 @@ def _refuse_near_misses(column: TextColumn, categories: Categories, fix: str) ->
 def read_feature(name: str, column: TextColumn, is_alone: bool) -> Reading:
     """As `read_values`, but it may find dates, and a column that only tells the rows apart is left out."""
     fix, remark = ", or pass the column to --categorical or --ignore", ""
-    if _may_hold_dates(name, column):
+    may_hold_dates = _may_hold_dates(name, column)
+    if may_hold_dates and _are_versions(name, column):
+        return Reading(column.categories(), "taken for version numbers (--date reads them as dates)")
+    if may_hold_dates:
         cells = column.date_cells
         is_evident = column.parsed[1].any() or _DATE_NAME.fullmatch(_words(name))
         strays, dates = cells.strays, cells.present & ~cells.strays
         moments = cells.codes + cells.hours / 25
         if not strays.any() or (is_evident and _are_strays(cells.codes[strays], moments[dates])):
-            return Reading(cells.dates(fix=fix))
+            return Reading(cells.durations(fix) if _are_durations(name, cells) else cells.dates(fix=fix))
         if is_evident and dates.sum() > strays.sum():
             remark = f"mixes dates with other text, such as '{shown(column.cell(int(strays.argmax())))}'"
     reading = read_values(column, fix)
@@ -105,6 +118,26 @@ def _may_hold_dates(name: str, column: TextColumn) -> bool:
         return bool(middle >= 20_000)
     is_compact = any(19e6 < middle / scale < 21e6 for scale in (1, 1e4, 1e6))
     return bool(is_compact or (_MOMENT_NAME.fullmatch(name) and middle > 6e8))
+
+
+def _are_versions(name: str, column: TextColumn) -> bool:
+    """1.4.12 could be a day. But a column of days has many values, leading zeros, or a telling name."""
+    if _DATE_NAME.fullmatch(name := _words(name)) or _MOMENT_NAME.fullmatch(name):
+        return False
+    form = _DOTTED if _VERSION_NAME.fullmatch(name) else _BARE_DOTTED
+    if not column.parsed[1].any() or not any(form.fullmatch(cell.strip()) for cell in islice(column, 1000)):
+        return False
+    cells = {cell.strip() for cell in column}
+    if not all(form.fullmatch(cell) or not is_date(cell) for cell in cells):
+        return False
+    return form is _DOTTED or len(cells) <= _FEW
+
+
+def _are_durations(name: str, cells: DateCells) -> bool:
+    """Times alone, if the name says so or one is too late for a clock."""
+    if cells.has_day.any() or np.isnan(cells.seconds[cells.is_time]).any():
+        return False
+    return bool(_DURATION_NAME.search(_words(name)) or (cells.hours[cells.is_time] > 24).any())
 
 
 def _words(name: str) -> str:

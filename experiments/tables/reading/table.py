@@ -50,6 +50,7 @@ class Table:
     blocks: list[list[str]]  # For each column, its packed cells.
     doubts_points: bool  # Whether 1.234 may well mean over a thousand.
     skipped: list[Record]  # What lies between the rows, and is none.
+    uncomputed: dict[int, int]  # For a column with formulas that have no result, the first one's line.
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -66,10 +67,15 @@ class Table:
         return found[0] if found else None
 
     def column(self, position: int) -> TextColumn:
-        name = self.names[position]
+        source, name, lines = self.source, self.names[position], self.lines
+        if position in self.uncomputed:
+            raise ValueError(
+                f"{source}, line {self.uncomputed[position]}, column '{shown(name)}': this formula was saved "
+                "without its result; open the workbook in a spreadsheet program and save it, or write values"
+            )
         return TextColumn(
             self.blocks[position],
-            place=lambda row: f"{self.source}, line {self.lines[row]}, column '{shown(name)}'",
+            place=lambda row: f"{source}, line {lines[row]}, column '{shown(name)}'",
             gaps=self.gaps,
             date_order=self.format.date_order,
             decimal=self.format.decimal,
@@ -113,8 +119,9 @@ def read_table(path: Path, format: Format | None = None, expected: Expected | No
     if not path.is_file():
         raise ValueError(f"{path} is not a plain file; save the table as one")
     records: Iterable[Record]
+    formulas: list[tuple[int, int]] = []
     if is_workbook(path):
-        sheet, records = read_sheet(path, format.sheet, format.decimal or ".", expected)
+        sheet, records, formulas = read_sheet(path, format.sheet, format.decimal or ".", expected)
         source, separator = f"{path}, sheet '{shown(sheet)}'", None
         layout = find_layout(source, list(sample(records)), format.header, expected)
     else:
@@ -140,7 +147,10 @@ def read_table(path: Path, format: Format | None = None, expected: Expected | No
     names = [title.strip() or unnamed(position) for position, title in enumerate(titles[: layout.width])]
     has_semicolons = separator == ";" and layout.width > 1
     doubts_points = not separator or has_semicolons or (expected.decimal_commas and separator != ",")
-    return Table(source, separator, format, layout, names, np.array(lines), blocks, doubts_points, skipped)
+    uncomputed = {position: line for line, position in reversed(formulas) if lines[0] <= line <= lines[-1]}
+    return Table(
+        source, separator, format, layout, names, np.array(lines), blocks, doubts_points, skipped, uncomputed
+    )
 
 
 def _check_length(path: Path, encoding: str | None, layout: Layout) -> None:

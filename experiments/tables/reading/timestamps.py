@@ -59,6 +59,7 @@ _THREE_NUMBERS = re.compile(r"(\d{4}|\d\d?)([./_-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)")
 _MONTH_ALONE = re.compile(r"(?:19|20)\d\d[/m-]\d\d?|\d\d?[/-](?:19|20)\d\d")
 _QUARTER = re.compile(r"\d{4}[ -]?q[1-4]|q[1-4][ /-]?\d{4}")
 _NAMED = re.compile(r"[\w ,./'-]+")
+_DURATION = re.compile(r"(\d{1,6}):(?:([0-5]\d):)?([0-5]\d(?:[.,]\d+)?)")
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})?")
 
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -90,6 +91,8 @@ def split_timestamp(cell: str, mark: str = ".") -> Timestamp:
         )
     if ":" not in text:
         text = _DOTTED_CLOCK.sub(lambda found: ":".join(filter(None, found.groups())), text)
+    if (parts := clock_parts(text)) and parts[0] >= 24:  # A duration, or a timetable's hour after midnight.
+        return Timestamp("", sum(part / 60**i for i, part in enumerate(parts)))
     if not (clock := _CLOCK.search(text)):
         return Timestamp(text)
     hour, minute = int(clock["hour"]), int(clock["minute"] or 0)
@@ -100,6 +103,12 @@ def split_timestamp(cell: str, mark: str = ".") -> Timestamp:
         return Timestamp(text)
     day = f"{text[: clock.start()]} {text[clock.end() :]}".strip()
     return Timestamp(day, _hours(hour, minute, second), _zone(clock))
+
+
+def clock_parts(cell: str) -> list[float]:
+    """The two or three numbers of 25:10 or 1:02:03.5, or none."""
+    found = _DURATION.fullmatch(cell.strip())
+    return [float(part.replace(",", ".")) for part in found.groups() if part] if found else []
 
 
 def day_readings(text: str) -> dict[Order, Day]:

@@ -10,6 +10,7 @@ import python_calamine as calamine
 
 from ..limits import LEAST_ROWS
 from .cells import decimal_marks, plain_name, shown
+from .formulas import uncomputed_cells
 from .header import Expected
 from .records import Record
 
@@ -22,8 +23,13 @@ def is_workbook(path: Path) -> bool:
     return _start(path).startswith(_SIGNATURES)
 
 
-def read_sheet(path: Path, name: str | None, decimal: str, expected: Expected) -> tuple[str, list[Record]]:
-    """The sheet's name, and a record for each row. With no `name`, the one sheet that can be meant."""
+def read_sheet(
+    path: Path, name: str | None, decimal: str, expected: Expected
+) -> tuple[str, list[Record], list[tuple[int, int]]]:
+    """The sheet's name, a record for each row, and the line and position of each formula that has no result.
+
+    With no `name`, it is the one sheet that can be meant.
+    """
     has_merges = b"opendocument" not in _start(path)  # The library does not read those of .ods files.
     try:
         with path.open("rb") as file, calamine.load_workbook(file) as book:
@@ -42,7 +48,8 @@ def read_sheet(path: Path, name: str | None, decimal: str, expected: Expected) -
         if column == last_column and first >= top and 0 <= column - left < sheet.width:
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = rows[first - top][column - left]
-    return sheet.name, [Record(line, cells) for line, cells in enumerate(rows, start=top + 1)]
+    records = [Record(line, cells) for line, cells in enumerate(rows, start=top + 1)]
+    return sheet.name, records, [(line, column - left) for line, column in uncomputed_cells(path, sheet.name)]
 
 
 def _start(path: Path) -> bytes:

@@ -236,6 +236,19 @@ def test_a_checkpoint_of_format_1_is_read(samples):
     assert set(saved) == {"network", "optimizer", "best", "history"} and len(saved["history"]["loss"]) == 1
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stopped_regression_goes_on_with_its_own_split(samples, write, train, version):
+    write([["x", "y"], *([i % 7, i / 8] for i in range(60))])
+    write(
+        (samples / f"regression_checkpoint_v{version}.safetensors").read_bytes(),
+        "model.safetensors.checkpoint",
+    )
+    losses = train("table.csv --hidden 2 --epochs 3 --eager --resume")["history"]["validation_loss"]
+    assert losses == pytest.approx(
+        {1: [1.400111, 1.396374, 1.392473], 2: [1.426838, 1.421624, 1.415451]}[version], rel=1e-4
+    )  # Those of an unbroken run.
+
+
 def test_resuming_after_kill_9(fruit, train):
     line = "fruit.csv --iterations 400 --patience 0"
     program = "import sys; from tinygrad_hw.experiments.cli import main; main(sys.argv[1:])"

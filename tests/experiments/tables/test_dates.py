@@ -243,3 +243,57 @@ def test_an_estimator_takes_an_order_and_an_array_of_dates():
         TableRegressor().fit(x, y)
     model = TableRegressor(date_order="dmy", iterations=1, compiled=False).fit(x, y)
     assert model.predict(np.array([["2021-01-02"]], "M8[ns]")) == model.predict(x[1:2])
+
+
+@pytest.mark.parametrize("year", ["2202", "0202"])
+def test_a_mistyped_year_is_named_and_gets_no_absurd_prediction(write, command, no_plots, year):
+    rows = [[str(date(2020, 1, 1) + timedelta(i)), i / 100] for i in range(300)]
+    typo, named = [f"{year}-01-08", 2], f"column 'day': {year}-01-08 lies far"
+    write([["day", "y"], *rows, typo], "typo.csv")
+    assert f"line 302, {named}" in command("train typo.csv --epochs 1 --eager").out
+    write([["day", "y"], *rows])
+    assert "lies far" not in command("train table.csv --epochs 20 --eager").out
+    write([["day"], typo[:1], ["2021-06-01"]])
+    out = command("predict model.safetensors table.csv").out
+    assert f"line 2, {named}" in out and "line 3" not in out
+    mistyped, forecast = pd.read_csv("predictions.csv")["prediction"]
+    assert 0 < mistyped < 3 < forecast
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("x", ["1.1.10", "1.2.14", "2.3.13", "1.4.12", "2.1.11", "1.13.10"]),
+        ("x", [f"1.{minor}.19" for minor in range(1, 13)]),
+        ("dockerVersion", [f"{19 + i % 2}.03.{10 + i}" for i in range(30)]),
+        ("ide_version", ["2021.3.1", "2022.1.4", "2022.2"]),
+    ],
+)
+def test_version_numbers_are_categories(read, name, values):
+    assert len(read(values * 5, name).keys) == len(values)
+
+
+def test_short_dotted_dates_are_dates_by_their_number_or_name_or_on_request(read):
+    texts = [f"{day.day}.{day.month}.{day:%y}" for day in DAYS]
+    assert_reads(read(texts), DAYS)
+    assert_reads(read(texts[:9] * 2, "Datum"), DAYS[:9] * 2)
+    assert_reads(read(texts[:9] * 2, date=["when"]), DAYS[:9] * 2)
+
+
+def test_durations(read, cells):
+    named = read(["1:10", "12:54", ""] * 4, "call_duration")
+    np.testing.assert_allclose(named.days[:3] * 86_400, [70, 774, np.nan])
+    np.testing.assert_allclose(cells("25:10", "1:02:03.5").dates(named.style).days * 86_400, [1510, 3723.5])
+    np.testing.assert_allclose(read(["59:10", "1:02:03", "125:00"] * 4).days[:3] * 86_400, [3550, 3723, 7500])
+    with pytest.raises(ValueError, match="'2 PM' is not a duration"):
+        cells("2 PM").dates(named.style)
+
+
+@pytest.mark.parametrize("name", ["duration", "x"])
+def test_a_longer_duration_than_in_training_is_predicted(write, train, command, name):
+    write([[name, "y"], *([f"{s // 60}:{s % 60:02}", s / 60] for s in range(70, 775, 3))])
+    train("table.csv --eager --epochs 30")
+    write(f"{name}\n25:10\n")
+    result = command("predict model.safetensors table.csv")
+    assert result.status == 0 and ("check it" in result.out) == (name == "x")
+    assert pd.read_csv("predictions.csv")["prediction"][0] > 13

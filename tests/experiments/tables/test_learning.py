@@ -83,3 +83,12 @@ def test_quantity_scores_match_scikit_learn():
         metrics.r2_score(*pair),
     ]
     assert list(scores.quantity_scores(*pair).values()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_split_by_value_falls_in_step_with_no_cycle(seed):
+    days = np.arange(400)
+    y = (days % 7 > 4) * 20 + days / 100
+    kept, held = hold_out(days, y, 0.2, seed)
+    assert np.bincount(kept % 7, minlength=7).min() > 35
+    assert np.bincount(y.argsort().argsort()[held] // 20).tolist() == [4] * 20

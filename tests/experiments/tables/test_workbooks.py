@@ -133,3 +133,21 @@ def test_from_sheets_to_predictions(book, write, train, predicted, refused):
     answers = predicted("model.safetensors book.xlsx --sheet 3")
     assert answers == predicted(f"model.safetensors {write(TABLE[:5]).name}")
     assert np.ptp([float(row["probability_TRUE"]) for row in answers]) > 0
+
+
+@pytest.mark.parametrize(("saved", "is_refused"), [("<v />", True), ("<v>0</v>", True), ("<v>7</v>", False)])
+def test_a_formula_with_no_result_is_named(book, tmp_path, saved, is_refused):
+    rows = [[None, "twice", *HEADER], *([None, f"=2*C{i}", *row] for i, row in enumerate(ROWS, 2))]
+    path = tmp_path / "saved.xlsx"
+    with zipfile.ZipFile(book(notes=NOTES, data=rows)) as source, zipfile.ZipFile(path, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, re.sub(r"<v ?/>|<v></v>", saved, source.read(name).decode()))
+    table = read_table(path)
+    assert list(pose_problem(table, Choices(ignore=["twice"])).columns) == HEADER[:3]
+    if is_refused:
+        with pytest.raises(
+            ValueError, match="line 2, column 'twice': this formula was saved without its result"
+        ):
+            pose_problem(table, Choices())
+    else:
+        assert set(pose_problem(table, Choices()).columns["twice"]) == {7}
