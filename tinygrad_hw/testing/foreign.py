@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -23,7 +24,7 @@ from ..core.graph import state
 from ..core.ownership import is_library, quoted
 from ..core.tensor import Tensor
 from ..nn import Module
-from .conventions import BACKWARD, DERIVATIVE, GRADIENT
+from .conventions import BACKWARD, CACHE, DERIVATIVE, GRADIENT, RESULT
 from .subject import Run, Subject
 from .variables import subject_of
 
@@ -33,6 +34,7 @@ _FRAMEWORKS = {
     "mxnet": "MXNet", "tinygrad": "tinygrad",
 }  # fmt: skip
 _OUR_DERIVATIVES = frozenset({"grad", "value_and_grad", "gradients", "vjp", "jvp", "jacobian", "hessian"})
+_QUESTION = re.compile(r"_*is_\w+|__(instance|subclass)check__")  # As `torch.is_tensor`, it computes nothing.
 _ENGINE = __name__.partition(".")[0]
 
 Line = tuple[str, int]
@@ -141,7 +143,14 @@ def _companions(frame: FrameType) -> Iterator[CodeType | None]:
     yield from (x for x in code.co_consts if isinstance(x, CodeType) and BACKWARD.fullmatch(x.co_name))
     twin = frame.f_globals.get(code.co_name.replace("forward", "backward"))
     if "forward" in code.co_name and not is_method and inspect.isfunction(twin):
-        yield twin.__code__ if _is_gradient_code(twin, object) else None
+        yield twin.__code__ if _is_gradient_code(twin, object) and _takes_more(twin.__code__, code) else None
+
+
+def _takes_more(backward: CodeType, forward: CodeType) -> bool:
+    """A gradient needs something new. An inverse warp, or a pass from right to left, takes the same."""
+    ours, theirs = (set(code.co_varnames[: code.co_argcount]) for code in (backward, forward))
+    is_telling = any(form.fullmatch(name) for name in ours - theirs for form in (GRADIENT, CACHE, RESULT))
+    return is_telling or len(ours) > len(theirs)
 
 
 def _callers_line(frame: FrameType | None) -> Line | None:
@@ -174,6 +183,8 @@ class _Watcher:
             return
         module = value.__module__ if event == "c_exception" else frame.f_globals.get("__name__")
         if framework := _framework(module):
+            if _QUESTION.fullmatch(frame.f_code.co_name):
+                return
             found = [_Unrun(framework, _callers_line(frame))]
             self.beside = self.beside or found
         else:

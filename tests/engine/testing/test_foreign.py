@@ -203,3 +203,20 @@ def test_jax():
     for call in [(cube, X), (lambda x: cube(x) * 2, X), (cube, jax.numpy.ones(3))]:
         with pytest.raises(TypeError, match="never run JAX's"):
             check_gradients(*call)
+
+
+def warp_forward(x, dx):
+    return x + dx
+
+
+def warp_backward(x, dx):
+    return x - dx
+
+
+def test_a_twin_that_takes_no_gradient_is_none():
+    assert check_gradients(warp_forward, X, X + 1).elements == 6
+
+
+def test_asking_another_framework_about_a_value_is_harmless():
+    torch = pytest.importorskip("torch")
+    assert check_gradients(lambda x: x if torch.is_tensor(x) else x * 2, X).elements == 3
