@@ -8,19 +8,22 @@ opposite must make the model raise an error. A size that leaves our sight is ref
 from __future__ import annotations
 
 import hashlib
+import inspect
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import FrameType
 from typing import Any, NamedTuple, TypeAlias
 
+from ...core import tree
 from ...core.graph import Node, Shape, topological_order
 from ...core.ownership import is_library, users_line
 from ...core.tensor import Tensor
 from ...ops import asarray
 from .draft import ExportError, Line, not_free
 from .polynomial import BATCH, Polynomial, Unknown
-from .sizes import AS_TEXT, Observer, SymbolicSize
+from .sizes import AS_TEXT, Observer, Symbolic, SymbolicSize
+from .source import is_message, tests_identity
 
 
 class Read(NamedTuple):
@@ -45,7 +48,9 @@ Formulas: TypeAlias = Sequence[tuple[Polynomial, ...]]  # For each read, those o
 class Survey(Observer):
     """The reads of one plain trace."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_first: bool) -> None:
+        self.is_first = is_first  # The others need not read the source again.
+        self.tests_identity = False
         self.reads: list[Read] = []
         self.looks: list[Look] = []
         self.namespaces: dict[int, dict[str, Any]] = {}  # The globals of the code that reads, by id.
@@ -53,6 +58,7 @@ class Survey(Observer):
     def read(self, shape: Shape, frame: FrameType) -> Shape:
         self.reads.append(Read((frame.f_code.co_filename, frame.f_lineno), shape))
         self.namespaces[id(frame.f_globals)] = frame.f_globals
+        self.tests_identity |= self.is_first and tests_identity(frame)
         return shape
 
     def look(self, node: Node) -> None:
@@ -134,7 +140,7 @@ class Audit(Observer):
         self.last_decision = decision
         return outcome != (decision == self.flipped)
 
-    def hand_over(self, size: SymbolicSize) -> Any:
+    def hand_over(self, size: Symbolic) -> Any:
         self.handed_over.add(users_line())
         if not size.formula.regular:
             self.fault("a number changes with it by no rule that the exporter knows")
@@ -145,10 +151,23 @@ class Audit(Observer):
         self.arrays.add(tensor.node)
         return tensor
 
+    def with_plain_shapes(self, call: inspect.BoundArguments) -> inspect.BoundArguments:
+        """An op that is given `np.array(x.shape)` for a shape needs the array, and not its stand-in."""
+
+        def plain(x: Any) -> Any:
+            if not (isinstance(x, Tensor) and x.node in self.arrays):
+                return x
+            self.handed_over.add(users_line())
+            return x._data
+
+        for name in call.arguments.keys() & {"shape", "size", "sizes"}:
+            call.arguments[name] = tree.map_leaves(plain, call.arguments[name])
+        return call
+
     def lose(self, action: str, frame: FrameType) -> None:
         self.namespaces[id(frame.f_globals)] = frame.f_globals
-        if action == AS_TEXT and self.flipped in self.decisions:
-            return  # An error's message may name the size.
+        if action == AS_TEXT and (self.flipped in self.decisions or is_message(frame)):
+            return  # A message may name the size.
         self.fault(f"Python {action}, and what it does from there cannot be followed")
 
     def fault(self, cause: str) -> None:

@@ -10,7 +10,21 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 _LARGEST_DIVISOR = 8  # The smallest traced batches show the steps that such a division makes.
-_SMOOTH = ("add", "sub", "mul", "truediv", "pow", "sqrt", "log", "float", "divide", "multiply", "subtract")
+_SMOOTH = (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "pow",
+    "sqrt",
+    "log",
+    "float",
+    "float32",
+    "float64",
+    "divide",
+    "multiply",
+    "subtract",
+)
 
 
 class Unknown(NamedTuple):
@@ -19,6 +33,7 @@ class Unknown(NamedTuple):
     key: Hashable
     least: int | None = None  # A lower bound that is not negative, if there is one.
     regular: bool = True  # It has no step or kink that the traced sizes could miss.
+    whole: bool = True  # It is a whole number at every size, whatever its type.
 
 
 Monomial: TypeAlias = frozenset[tuple[Unknown, int]]  # Each factor with its power.
@@ -28,7 +43,7 @@ _ONE: Monomial = frozenset()
 
 @dataclass(frozen=True)
 class Polynomial:
-    """Whole multiples of products of unknowns. A float is one unknown, since its arithmetic rounds."""
+    """Whole multiples of products of unknowns. A fraction is one unknown, since its arithmetic rounds."""
 
     terms: frozenset[tuple[Monomial, int]]
 
@@ -71,6 +86,10 @@ class Polynomial:
         return all(unknown.regular for unknown in self.unknowns)
 
     @property
+    def whole(self) -> bool:
+        return all(unknown.whole for unknown in self.unknowns)
+
+    @property
     def least(self) -> float:
         """A lower bound."""
         total = 0
@@ -102,10 +121,12 @@ def _total(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
 
 
 def of_whole_numbers(function: Callable[..., Any], a: Polynomial, b: Polynomial) -> Polynomial:
-    """A binary operator whose operands and result are whole."""
+    """A binary operator whose operands are whole."""
     if function in (operator.add, operator.sub, operator.mul):
         result: Polynomial = function(a, b)
         return result
+    if function is operator.truediv and (quotient := a.exactly_over(b)) is not None:
+        return quotient
     if function in (operator.floordiv, operator.mod):
         if (quotient := a.exactly_over(b)) is not None:
             return quotient if function is operator.floordiv else Polynomial.of(0)
@@ -115,6 +136,17 @@ def of_whole_numbers(function: Callable[..., Any], a: Polynomial, b: Polynomial)
     return of_any_numbers(function, a, b)
 
 
+def rounded(function: Callable[..., Any], x: Polynomial) -> Polynomial:
+    """`int(a / b)` is `a // b`, and so is its like."""
+    for unknown in x.unknowns:
+        match unknown.key:
+            case (operator.truediv, Polynomial(whole=True) as a, Polynomial(whole=True) as b):
+                if x == Polynomial.of(unknown) and a.least >= 0 and function is not round:
+                    a = a + b - Polynomial.of(1) if function is math.ceil else a
+                    return of_whole_numbers(operator.floordiv, a, b)
+    return x if x.whole else of_any_numbers(function, x)
+
+
 def of_any_numbers(function: Callable[..., Any], *operands: Polynomial) -> Polynomial:
     regular = function.__name__ in _SMOOTH and all(x.regular for x in operands)
-    return Polynomial.of(Unknown((function, *operands), regular=regular))
+    return Polynomial.of(Unknown((function, *operands), regular=regular, whole=False))

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core import tree
 from ...core.graph import Array, Node, Shape, topological_order
-from ...core.ownership import users_line
+from ...core.ownership import is_library_module, users_line
 from ...core.primitive import Primitive
 from ...core.tensor import Tensor, wrap
 from ...core.trace import SizeObserver, Trace
@@ -20,6 +20,7 @@ from ...nn import Module
 from ...nn.dry_run import attributes_kept, refuse_class
 from ...ops import asarray
 from ...transforms.blanks import blank_result, is_blank
+from .audit import Audit
 from .draft import Draft, ExportError, Line
 from .fitting import all_equal
 from .rules import RULES
@@ -69,6 +70,13 @@ class _Recorder(Trace):
             return self._evaluate(primitive, values, settings)
 
     def call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if (
+            isinstance(self.observer, Audit)
+            and self.observer.arrays
+            and is_library_module(function.__module__)
+        ):
+            call = self.observer.with_plain_shapes(inspect.signature(function).bind(*args, **kwargs))
+            args, kwargs = call.args, call.kwargs
         with self._noting_failure():
             return function(*args, **kwargs)
 

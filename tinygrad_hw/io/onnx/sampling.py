@@ -26,6 +26,7 @@ SIZES = (*range(1, 11), 16, 17, 32, 64, 100, 128, 256, 1000, 4099, 16384, 65539,
 _FEWEST_SIZES, _SMALL = 6, 17  # Sizes up to the second are traced whatever they cost.
 # Arrays that a model builds, such as `eye(len(x))`, are real. They bound the usual sizes, and needed ones.
 _USUAL_ELEMENTS, _MOST_ELEMENTS = 2**21, 2**27
+_SHARED_INTEGERS = range(2, 257)  # Python keeps one object for each, so `is` can single one out.
 _NEVER = 2**40  # No batch has so many rows.
 
 _OTHERWISE = "the model acts otherwise when the size that it reads here is followed"
@@ -43,6 +44,8 @@ def sample(record: Record, results: Results, own: int) -> tuple[dict[int, Record
             f"cannot export a free batch size: the model fails on {size} rows ({sampler.failures[size]}). "
             "Take the size from the input's shape, or say with batch_axis which axis is the batch, if any."
         ) from sampler.failures[size]
+    if any(survey.tests_identity for survey in sampler.surveys.values()):
+        sampler.add(_SHARED_INTEGERS)
     for size, line in list(_kinks(sampler.several)):
         if sampler.elements_at(size) > _MOST_ELEMENTS:
             raise not_free(f"this slice changes its rule near {size} rows, too many to trace", line)
@@ -69,7 +72,7 @@ class _Sampler:
             if size in self.recordings or size in self.failures:
                 continue
             try:
-                self.recordings[size] = self.record(size, survey := Survey())
+                self.recordings[size] = self.record(size, survey := Survey(is_first=not self.several))
             except ExportError:
                 raise
             except Exception as error:

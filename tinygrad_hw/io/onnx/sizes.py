@@ -20,12 +20,13 @@ from ...core.primitive import Primitive
 from ...core.size import size_of
 from ...core.tensor import Tensor
 from ...core.trace import Trace
-from .polynomial import Polynomial, Unknown, of_any_numbers, of_whole_numbers
+from .polynomial import Polynomial, Unknown, of_any_numbers, of_whole_numbers, rounded
 
 if TYPE_CHECKING:
     from .audit import Audit
 
-AS_TEXT = "makes text of it"
+AS_TEXT = "makes text of it that is more than a message"
+_WALKS = "looks into a range or a list of that length, where tg.arange or tg.full would do"
 
 # These modules and functions only pass on what their caller asks for.
 _GO_BETWEENS = ("numpy.", "tinygrad_hw.core.dispatch.", f"{__name__}.", f"{__package__}.stand_ins.")
@@ -48,7 +49,7 @@ def users_frame() -> FrameType | None:
 
 def handed_over(value: Any) -> Any:
     """For the engine: plain numbers in place of the sizes in a nest of containers."""
-    return tree.map_leaves(lambda x: x.audit.hand_over(x) if isinstance(x, SymbolicSize) else x, value)
+    return tree.map_leaves(lambda x: x.audit.hand_over(x) if isinstance(x, Symbolic) else x, value)
 
 
 def _is_number(x: Any) -> bool:
@@ -58,7 +59,14 @@ def _is_number(x: Any) -> bool:
 def _formula(x: Any) -> Polynomial:
     if isinstance(x, SymbolicSize):
         return x.formula
-    return Polynomial.of(int(x) if isinstance(x, int | np.integer) else Unknown(x))
+    return Polynomial.of(int(x) if _is_whole(x) else Unknown(x, whole=False))
+
+
+def _is_whole(x: Any) -> bool:
+    """A float counts if it is whole at every size, and far too small for its arithmetic to round."""
+    if isinstance(x, SymbolicSize) and isinstance(x.value, float):
+        return x.formula.whole
+    return isinstance(x, int | np.integer) or (isinstance(x, float) and x.is_integer() and abs(x) < 2**24)
 
 
 def compute(function: Callable[..., Any], *operands: Any) -> Any:
@@ -70,21 +78,24 @@ def compute(function: Callable[..., Any], *operands: Any) -> Any:
     audit = next(x.audit for x in operands if isinstance(x, SymbolicSize))
     value = function(*(x.value if isinstance(x, SymbolicSize) else x for x in operands))
     formulas = list(map(_formula, operands))
-    are_whole = all(isinstance(x, int | np.integer) for x in operands)
+    are_whole = all(map(_is_whole, operands))
     if isinstance(value, bool | np.bool_):
         if function in _COMPARISONS and are_whole:
             return type(value)(audit.compare(function, formulas[0] - formulas[1], bool(value)))
         return type(value)(audit.decide((function, *formulas), bool(value)))
-    if are_whole and len(operands) == 2 and isinstance(value, int | np.integer):
+    if are_whole and len(operands) == 2:
         formula = of_whole_numbers(_OPERATORS.get(function, function), *formulas)
-    elif are_whole and function in (int, round, math.floor, math.ceil, math.trunc):
+    elif are_whole and function in (float, np.float64, *_ROUNDINGS):
         formula = formulas[0]
+    elif function in _ROUNDINGS and len(operands) == 1:
+        formula = rounded(function, formulas[0])
     else:
         formula = of_any_numbers(function, *formulas)
     return SymbolicSize(audit, value, formula) if formula.unknowns else value
 
 
 _OPERATORS: dict[Any, Any] = {np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul}
+_ROUNDINGS = (int, np.int32, np.int64, round, math.floor, math.ceil, math.trunc)
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 
 
@@ -99,17 +110,17 @@ def _both_ways(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callab
 def _conversion(function: Callable[..., Any], action: str) -> Callable[..., Any]:
     """A method that must give a plain value, which nothing can follow."""
 
-    def convert(self: SymbolicSize, *args: Any, **kwargs: Any) -> Any:
+    def convert(self: Symbolic, *args: Any, **kwargs: Any) -> Any:
         if (frame := users_frame()) is None:
-            return function(handed_over(self), *args, **kwargs)
+            return function(self.audit.hand_over(self), *args, **kwargs)
         self.audit.lose(action, frame)
         return function(self.value, *args, **kwargs)
 
     return convert
 
 
-class SymbolicSize:
-    """It is no subclass of `int`, whose value C code could read unseen."""
+class Symbolic:
+    """A value that follows the batch size. It is no subclass of its type, which C code could read unseen."""
 
     def __init__(self, audit: Audit, value: Any, formula: Polynomial) -> None:
         self.audit, self.value, self.formula = audit, value, formula
@@ -118,9 +129,27 @@ class SymbolicSize:
     def __class__(self) -> type:
         return type(self.value)  # So that `isinstance(n, int)` takes the branch that it takes in eager code.
 
+    __array__ = _conversion(np.array, "passes it to NumPy")
+    __repr__ = _conversion(repr, AS_TEXT)
+    __format__ = _conversion(format, AS_TEXT)
+
+
+class SymbolicSequence(Symbolic):
+    """`range(n)` or `[x] * n`, which only the engine may look into. Its formula is its length's."""
+
+    __iter__ = _conversion(iter, _WALKS)
+    __len__ = _conversion(len, _WALKS)
+    __getitem__ = _conversion(operator.getitem, _WALKS)
+    __getattr__ = _conversion(getattr, _WALKS)
+    __eq__ = _conversion(operator.eq, _WALKS)
+    __hash__ = _conversion(hash, _WALKS)
+
+
+class SymbolicSize(Symbolic):
+    """A number."""
+
     __add__, __radd__ = _both_ways(operator.add)
     __sub__, __rsub__ = _both_ways(operator.sub)
-    __mul__, __rmul__ = _both_ways(operator.mul)
     __truediv__, __rtruediv__ = _both_ways(operator.truediv)
     __floordiv__, __rfloordiv__ = _both_ways(operator.floordiv)
     __mod__, __rmod__ = _both_ways(operator.mod)
@@ -130,13 +159,18 @@ class SymbolicSize:
     __lt__, __le__, __gt__, __ge__ = map(_operator, (operator.lt, operator.le, operator.gt, operator.ge))
     __abs__, __round__, __floor__, __ceil__ = map(_operator, (abs, round, math.floor, math.ceil))
 
-    __index__ = _conversion(operator.index, "uses it as a plain integer, as `range` or a list's index does")
+    __index__ = _conversion(operator.index, "uses it as a plain integer, as a list's index does")
     __int__ = _conversion(int, "makes a plain integer of it")
     __float__ = _conversion(float, "makes a plain float of it")
-    __array__ = _conversion(np.array, "passes it to NumPy")
     __hash__ = _conversion(hash, "looks it up in a dict, a set or a cache")
-    __repr__ = _conversion(repr, AS_TEXT)
-    __format__ = _conversion(format, AS_TEXT)
+
+    def __mul__(self, other: Any) -> Any:
+        if type(other) in (list, tuple) and all(_is_number(x) and not isinstance(x, Symbolic) for x in other):
+            return SymbolicSequence(self.audit, other * self.value, self.formula)
+        return compute(operator.mul, self, other)
+
+    def __rmul__(self, other: Any) -> Any:
+        return self * other
 
     def item(self) -> Any:
         """As on one of NumPy's numbers."""

@@ -19,7 +19,7 @@ import numpy as np
 from ... import ops
 from ...core import tree
 from ...core.tensor import Tensor
-from .sizes import SymbolicSize, compute, handed_over
+from .sizes import Symbolic, SymbolicSequence, SymbolicSize, compute, handed_over
 
 _lock = threading.RLock()  # Or one export might restore another's stand-ins for good.
 
@@ -37,7 +37,7 @@ def _making_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
     """An array that is made from a size becomes a tensor, so that what is done with it is recorded."""
 
     def stand_in(*args: Any, **kwargs: Any) -> Any:
-        sizes = tree.select((args, kwargs), SymbolicSize)
+        sizes = tree.select((args, kwargs), Symbolic)
         args, kwargs = handed_over((args, kwargs))
         result = function(*args, **kwargs)
         return sizes[0].audit.as_tensor(result) if sizes and isinstance(result, np.ndarray) else result
@@ -58,14 +58,20 @@ def _counting(arange: Callable[..., Any]) -> Callable[..., Any]:
     return stand_in
 
 
-class _NumberType:
-    """`int` or `float`, also for `isinstance`, `dtype=` and annotations."""
+def _range(*args: Any) -> Any:
+    if not (sizes := tree.select(args, SymbolicSize)):
+        return range(*args)
+    return SymbolicSequence(sizes[0].audit, range(*handed_over(args)), sizes[0].formula)
 
-    def __init__(self, kind: type) -> None:
-        self._kind, self.dtype = kind, np.dtype(kind)
+
+class _Type:
+    """A type such as `int`, also for `isinstance`, `dtype=` and annotations."""
+
+    def __init__(self, kind: type, make: Callable[..., Any]) -> None:
+        self._kind, self._make, self.dtype = kind, make, np.dtype(kind)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _on_numbers(self._kind)(*args, **kwargs)
+        return self._make(*args, **kwargs)
 
     def __instancecheck__(self, value: Any) -> bool:
         return isinstance(value, self._kind)
@@ -97,7 +103,7 @@ class _Module:
 
 
 def _print(*args: Any, **kwargs: Any) -> None:
-    print(*tree.map_leaves(lambda x: x.value if isinstance(x, SymbolicSize) else x, args), **kwargs)
+    print(*tree.map_leaves(lambda x: x.value if isinstance(x, Symbolic) else x, args), **kwargs)
 
 
 def _product(values: Any, *args: Any, **kwargs: Any) -> Any:
@@ -106,6 +112,7 @@ def _product(values: Any, *args: Any, **kwargs: Any) -> Any:
     return np.int64(1) * math.prod(values)
 
 
+_NUMBER_TYPES = (int, float, np.float32, np.float64, np.int32, np.int64)
 _ARRAY_MAKERS = (
     np.linspace, np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.tri, np.array,
     np.asarray, np.tile, np.repeat, np.broadcast_to,
@@ -118,7 +125,8 @@ _STAND_INS: dict[int, Any] = {
     id(np.arange): _counting(_making_arrays(np.arange)),
     id(ops.arange): _counting(ops.arange),
     id(np.prod): _product,
-    **{id(kind): _NumberType(kind) for kind in (int, float)},
+    id(range): _Type(range, _counting(_range)),
+    **{id(kind): _Type(kind, _on_numbers(kind)) for kind in _NUMBER_TYPES},
     **{id(module): _Module(module) for module in (math, np, sys.modules["tinygrad_hw"])},
     **{id(function): _on_numbers(function) for function in (math.sqrt, math.log, math.pow)},
     **{id(function): _making_arrays(function) for function in _ARRAY_MAKERS},

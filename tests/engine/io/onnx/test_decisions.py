@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import logging
 import math
 import sys
 from math import sqrt
@@ -102,7 +103,35 @@ def doubled_if_full(x, *, count):
     return x * (2 if count == FULL else 1)
 
 
+def by_key(x):
+    key = f"{len(x)}"
+    print(key)
+    return x * CONFIG.sizes.get(key, 1.0)
+
+
+def by_kept_key(x):
+    keys = []
+    keys.append(f"{len(x)}")
+    return x * CONFIG.sizes.get(keys[0], 1.0)
+
+
+def described(x):
+    return f"a tensor of shape {x.shape}"
+
+
 DECISIONS = {
+    "text by a name": by_key,
+    "text that is kept": by_kept_key,
+    "text from a helper": lambda x: x * 2 if "(48," in described(x) else x,
+    "a range's member": lambda x: x * 2 if FULL in range(len(x)) else x,
+    "a range's truth": lambda x: x * 2 if range(FULL, len(x)) else x,
+    "equal lists": lambda x: x * 2 if [1] * len(x) == [1] * FULL else x,
+    "a list's sum": lambda x: x * min(tg.tensor([1] * len(x)).sum().item(), HUGE),
+    "a sparse plain range": lambda x: x[range(0, len(x), HUGE)],
+    "a rounded quotient": lambda x: x * int(len(x) / HUGE),
+    "a whole quotient": lambda x: x * 2 if len(x) / 4 == 12 else x,
+    "a NumPy number": lambda x: x * 2 if np.float32(len(x)) == FULL else x,
+    "a shape as an array": lambda x: x * 2 if np.array(x.shape)[0] == FULL else x,
     "a threshold": lambda x: x * 2 if len(x) > HUGE else x,
     "a remainder": lambda x: x if (len(x) + 1) % HUGE else x * 2,
     "a whole shape": lambda x: x * 2 if x.shape == (FULL, 6) else x,
@@ -154,7 +183,31 @@ class Scaled(nn.Linear):
         return super().forward(x).view(x.size(0), -1) / sqrt(max(x.size(0), 1)) + np.prod(x.shape).item()
 
 
+def require(condition, message):
+    if not condition:
+        raise ValueError(message)
+
+
+def talkative(x):
+    logging.getLogger().debug(f"input {x.shape}")
+    logging.getLogger().warning("input %s", x.shape)
+    print(f"x: {x.shape}, {len(x):>4}", "rows: " + str(len(x)), described(x))
+    print(", ".join(str(side) for side in x.shape))
+    message = f"got {x.shape}"
+    message += f" and {len(x)}"
+    require(x.ndim == 2, message)
+    require(x.ndim == 2, message=f"got {x.shape}")
+    return x * 2
+
+
 HARMLESS = {
+    "messages": talkative,
+    "windows": lambda x: (w := x.reshape(-1, 2)).view(int(w.shape[0] / (12 / 2 / 2)), 6),
+    "rounded halves": lambda x: x[: int(len(x) / 2)].sum(0) + x[: math.ceil(len(x) / 2)].sum(0),
+    "a plain range": lambda x: x[range(len(x)), 0],
+    "a repeated list": lambda x: tg.tensor([1.0] * len(x)) * x[:, 0] + np.array(len(x) * [2]),
+    "NumPy's numbers": lambda x: (x / np.float32(len(x))).astype(np.float32).reshape(np.int64(len(x)), -1),
+    "a shape as an array": lambda x: x.reshape(np.array(x.shape)) + tg.ones(np.array(x.shape)),
     "checks": checked,
     "a module": Scaled(6, 2),
     "no rows": lambda x: x.sum(0) / len(x) if len(x) else tg.ones(6),
@@ -171,3 +224,16 @@ def test_what_one_graph_can_repeat_is_exported(exported, assert_matches, name):
     run = exported(HARMLESS[name], rows(4))
     for count in (1, 2, FULL, 301, *[0] * (name == "no rows")):
         assert_matches(run(rows(count)), HARMLESS[name](tg.tensor(rows(count))))
+
+
+@pytest.mark.parametrize("other", ["FULL", "config.full"])
+def test_a_test_of_identity_is_refused(exported, tmp_path, other):
+    path = tmp_path / "identity.py"  # In a file of its own, which is traced at many more sizes.
+    path.write_text(f"def model(x):\n    return x * 2 if len(x) is {other} else x\n")
+    names = {"FULL": FULL, "config": SimpleNamespace(full=FULL)}
+    exec(compile(path.read_text(), path, "exec"), names)
+    with pytest.raises(tg.ExportError, match=r"identity\.py"):
+        exported(names["model"], rows(4))
+    exec(path.read_text(), names)
+    with pytest.raises(tg.ExportError, match="48 rows"):
+        exported(names["model"], rows(4))
