@@ -14,7 +14,7 @@ import numpy as np
 
 from . import settings
 from .diagram import Kind
-from .outline import Outline, Part
+from .outline import Outline, Part, is_frozen
 from .regularity import Rounds
 
 FEWEST_REPEATS = 4
@@ -122,7 +122,8 @@ def _lift_starting_values(root: Part) -> None:
 def _signatures(root: Part) -> dict[Part, int]:
     """Equal numbers for parts that run the same ops on the same shapes, under paths alike but for digits.
 
-    Modules must also agree in all their settings. A bare op can list the numbers that it has in each round.
+    The same weights must be frozen, and modules must agree in all their settings. A bare op can list the
+    numbers that it has in each round.
     """
     numbers: dict[Hashable, int] = {}
     signatures: dict[Part, int] = {}
@@ -130,7 +131,10 @@ def _signatures(root: Part) -> dict[Part, int]:
         if part.result is None:
             contents: Hashable = tuple([(signatures[child], _settings(child)) for child in part.children])
         else:
-            contents = part.result.shape, *[(node.shape, node.weak) for node in part.operands]
+            contents = (
+                part.result.shape,
+                *[(node.shape, node.weak, is_frozen(node)) for node in part.operands],
+            )
             contents = (contents, _settings(part)) if part.module_type else contents
         path = part.path and re.sub(r"\d+", "", part.path)
         key = part.name, part.module_type, path, part.expanded, part.contents, part.inside, contents

@@ -20,7 +20,7 @@ from ..transforms.subgraph import Composite
 from . import series, settings
 from .calls import BLANK, enclosing
 from .diagram import Kind, Label
-from .outline import ORDERED_CALLS, Outline, Part, is_parameter
+from .outline import ORDERED_CALLS, Outline, Part, is_frozen, is_parameter
 from .recording import kept_gradient, kept_value
 from .tracing import READ, range_of
 
@@ -52,13 +52,15 @@ def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_va
         contents = [] if is_open else _wrapped(part.contents)
         return Label(_module_title(part), contents, [_module_title(part), part.remark, *summary])
     read = {node for op in ops for node in op.operands}
-    count = _parameter_count(sum(node.size for node in read if is_parameter(node)))
+    frozen = sum(node.size for node in read if is_frozen(node))
+    count = _parameter_count(sum(node.size for node in read if is_parameter(node)), frozen)
     if part.kind is Kind.OMITTED:
         return Label(counted(len(ops), "more op"), count, summary)
     weights = [] if part.module is None else list(part.module.named_parameters())
     if weights:  # A module that is still alive also knows of parameters that did not run.
         each = " each" * any(copy.module is not part.module for copy in part.copies)
-        count = _parameter_count(sum(weight.size for _, weight in weights), each)
+        frozen = sum(weight.size for _, weight in weights if not weight.requires_grad)
+        count = _parameter_count(sum(weight.size for _, weight in weights), frozen, each)
     listed = [f"{name} {weight.shape or '(scalar)'}" for name, weight in weights[:_MOST_LISTED]]
     if len(weights) > _MOST_LISTED:
         listed.append(f"and {len(weights) - _MOST_LISTED:,} more")
@@ -119,8 +121,12 @@ def _module_title(part: Part, within: str = "") -> str:
     return f"{path}: {part.module_type}" if path else part.module_type
 
 
-def _parameter_count(count: int, suffix: str = "") -> list[str]:
-    return [counted(count, "parameter") + suffix] if count else []
+def _parameter_count(count: int, frozen: int, suffix: str = "") -> list[str]:
+    return [", ".join([counted(count, "parameter") + suffix, *_frozen(frozen, count)])] if count else []
+
+
+def _frozen(count: int, total: int) -> list[str]:
+    return ["frozen" if count == total else f"{count:,} frozen"] if count else []
 
 
 def _census(ops: list[Part]) -> str:
@@ -224,6 +230,7 @@ def of_leaves(kind: Kind, leaves: Sequence[Node], outline: Outline, within: str,
             label.details.append(f"{leaves[0].shape} = {leaves[0].size:,}")
         elif not label.values:
             label.details.append(str(leaves[0].shape) if leaves[0].ndim else "scalar")
+        label.details += _frozen(sum(x.size for x in leaves if is_frozen(x)), sum(x.size for x in leaves))
     return label
 
 

@@ -134,6 +134,16 @@ def is_parameter(node: Node) -> bool:
     return is_in_module and node.requires_grad and node.name is None
 
 
+def is_frozen(node: Node) -> bool:
+    if node.requires_grad or node.owner is None:
+        return False
+    return (
+        node.primitive is None
+        and isinstance(tensor := owner_of(node), Parameter)
+        and not tensor.requires_grad
+    )
+
+
 def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
     outline = Outline(recording, Part(Kind.MODULE, "", []))
     if recording.model is not None:

@@ -115,3 +115,20 @@ def test_a_folded_op_lists_its_numbers(drawn, numbers, text):
 )
 def test_merged_names_keep_their_order(numbers, text):
     assert series.of_names([f"blocks.{number}.fc1" for number in numbers]) == f"blocks.{text}.fc1"
+
+
+@pytest.mark.parametrize(("frozen", "repeats", "marked"), [(0, 1, 0), (1, 1, 1), (3, 0, 3), (6, 1, 2)])
+def test_frozen_layers_say_so_and_do_not_fold_with_others(drawn, frozen, repeats, marked):
+    model = dilated([1] * 6)
+    for number in range(frozen):
+        model[number].requires_grad_(False)
+    picture = drawn(model, SIGNAL, depth=1)
+    # With all six frozen, the model's own frame says so too.
+    assert (len(picture.titles("repeat")), len(picture.saying(", frozen"))) == (repeats, marked)
+
+
+def test_a_frozen_weight_is_counted_and_marked(drawn):
+    model = nn.Sequential(nn.Linear(12, 3), nn.Tanh())
+    model[0].bias.requires_grad_(False)
+    assert drawn(model, SIGNAL, depth=1).saying("39 parameters, 3 frozen")
+    assert "frozen" in drawn(model, SIGNAL, depth=3)["bias"].lines
