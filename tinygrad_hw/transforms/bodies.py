@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping, MutableSequence
 from typing import Any
 
 from ..core import hooks, tree
@@ -56,9 +56,18 @@ class CheckpointCall:
         for part in self._changed:
             original = self._originals[id(part)]
             new = tree.rebuild(part, [for_caller(item) for _, item in tree.children(part) or ()])
-            original.clear()
-            original.update(new) if isinstance(original, dict) else original.extend(new)
+            _refill(original, new)
         return result
+
+
+def _refill(container: Any, new: Any) -> None:
+    """These methods are written in Python, so that the watcher of a transform around this one sees them."""
+    if isinstance(container, dict):
+        MutableMapping.clear(container)
+        MutableMapping.update(container, new)
+    else:
+        MutableSequence.clear(container)
+        MutableSequence.extend(container, new)
 
 
 def _parts(value: Any) -> Iterator[Any]:

@@ -89,7 +89,7 @@ CHANGES_OF_A_FRAME = [
     *(add_one, add_a_row, set_one, rename),
     lambda d: d.pop("b"),
     lambda d: d.insert(0, "c", 1.0),
-    lambda d: d.drop(columns="b", inplace=True),
+    lambda d: d.clip(upper=2, inplace=True),
     lambda d: d.fillna(0, inplace=True),
 ]
 

@@ -1,8 +1,15 @@
 """The function of a scan, a vmap or a checkpoint is traced once, so its side effects are refused."""
 
 import functools
+import io
+import itertools
 import logging
+import pdb
+import random
 import re
+import sys
+import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,6 +17,7 @@ import pytest
 import tinygrad_hw as tg
 from tinygrad_hw import nn
 from tinygrad_hw.compiler.capture import bodies
+from tinygrad_hw.compiler.capture.reach import Reach
 
 TRANSFORMS = {
     "scan": lambda function, xs: tg.scan(lambda carry, x: (carry, function(x)), None, xs)[1],
@@ -44,11 +52,16 @@ MISDEEDS = [
 ]
 
 
-@pytest.mark.parametrize(("misdeed", "cause"), MISDEEDS, ids=[cause for _, cause in MISDEEDS])
-@pytest.mark.parametrize("transform", TRANSFORMS)
-@pytest.mark.parametrize("wrap", [lambda function: function, tg.jit], ids=["eager", "compiled"])
-def test_refusal(wrap, transform, misdeed, cause):
-    cell = Cell(misdeed)
+CASES = [
+    pytest.param(is_compiled, transform, misdeed, cause, id=f"{is_compiled}-{transform}-{cause}")
+    for is_compiled, transform, (misdeed, cause) in itertools.product([False, True], TRANSFORMS, MISDEEDS)
+    if is_compiled or transform != "checkpoint" or "draws" not in cause  # That one draws on each call.
+]
+
+
+@pytest.mark.parametrize(("is_compiled", "transform", "misdeed", "cause"), CASES)
+def test_refusal(is_compiled, transform, misdeed, cause):
+    cell, wrap = Cell(misdeed), tg.jit if is_compiled else lambda function: function
     model, before = nn.Sequential(nn.Tanh(), cell), dict(vars(cell))
     np.random.seed(0)
     with pytest.raises(tg.TraceError, match=cause) as caught:
@@ -132,3 +145,123 @@ def test_a_checkpoint_may_keep_a_constant():
     for _ in range(2):
         layer(x).sum().backward()
     assert x.grad.tolist() == [0, 4, 8]
+
+
+def test_a_checkpoint_may_have_effects():
+    numbers, rng, x = itertools.count(1), random.Random(0), tg.ones((), dtype=float, requires_grad=True)
+    with ThreadPoolExecutor(1) as pool:
+        function = tg.checkpoint(
+            lambda x: x * x * next(numbers) * rng.random() * pool.submit(abs, -1).result()
+        )
+        twin = random.Random(0)
+        for n in (1, 2):
+            x.grad, scale = None, n * twin.random()
+            (y := function(x)).backward()
+            assert (y.item(), x.grad.item()) == pytest.approx((scale, 2 * scale))
+
+
+def test_a_checkpoint_may_store_what_needs_no_graph(same):
+    kept, w = types.SimpleNamespace(), tg.tensor([1.0, 2.0], requires_grad=True)
+
+    def function(x):
+        weights = (x * w).softmax()
+        kept.weights, kept.row, kept.x, kept.given = weights.detach(), weights.detach()[1:], x.detach(), x
+        kept.largest = weights.argmax()
+        return weights[0]
+
+    for values in ([1.0, 2.0], [3.0, -1.0]):
+        x = tg.tensor(values, requires_grad=True)
+        tg.checkpoint(function)(x).backward()
+        expected = (x * w).softmax().detach()
+        same([kept.weights, kept.row, kept.x, kept.largest], [expected, expected[1:], x, expected.argmax()])
+        same(tg.jit(lambda: kept.weights * 2)(), expected * 2)
+        same(tg.grad(lambda x: (x * kept.weights).sum())(x), expected)
+        assert kept.given is x
+
+
+@pytest.mark.parametrize("around", [tg.jit, tg.vmap])
+def test_a_checkpoint_in_a_trace_has_no_values_to_store(around):
+    def function(x):
+        kept = []
+        tg.checkpoint(lambda x: kept.append((x * 2).detach()) or x)(x)
+        return kept[0]
+
+    with pytest.raises(tg.TraceError, match="changes kept"):
+        around(function)(tg.ones(2))
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
+def test_a_cache_may_be_filled(transform):
+    class Scaled(nn.Module):
+        def __init__(self):
+            self.memo = {}
+
+        @functools.cached_property
+        def shift(self):
+            return tg.ones(()) * 2
+
+        def forward(self, x):
+            self.ndim = x.ndim
+            if 4 not in self.memo:
+                self.memo[4] = 4**0.5
+            return x * self.memo[4] + self.shift
+
+    layer, xs = Scaled(), tg.tensor([1.0, 2.0], requires_grad=True)
+    for _ in range(2):
+        assert transform(layer, xs).tolist() == [4, 6]
+    assert layer.memo == {4: 2} and layer.shift.item() == 2
+
+
+def test_a_body_that_fills_a_cache_writes_to_tensors_once():
+    memo, total = {}, tg.zeros(())
+
+    def step(carry, x):
+        total.add_(x * memo.setdefault("scale", 2.0))
+        carry["sum"] = carry["sum"] + x
+        return carry, None
+
+    assert tg.scan(step, {"sum": tg.zeros(())}, tg.ones(3))[0]["sum"].item() == 3 and total.item() == 6
+
+
+def count_in(state, x):
+    state["n"] = state.get("n", 0) + 1
+    return x
+
+
+def double_at_first(state, x):
+    is_first, state["started"] = not state, True
+    return x * 2 if is_first else x
+
+
+def scale_by_the_last(state, x):
+    last, state["last"] = state.get("last", 1.0), 5.0
+    return x * last
+
+
+@pytest.mark.parametrize("function", [count_in, double_at_first, scale_by_the_last])
+@pytest.mark.parametrize("transform", ["scan", "vmap"])
+def test_what_a_second_call_would_do_differently_is_no_cache(transform, function):
+    state = {}
+    with pytest.raises(tg.TraceError, match="sets state"):
+        TRANSFORMS[transform](functools.partial(function, state), tg.zeros(3))
+    assert not state
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
+def test_data_that_a_body_does_not_read_is_not_walked(transform, monkeypatch):
+    model, added, add = nn.Sequential(nn.Tanh()), [], Reach.add
+    model.records = model[0].records = [{"n": n} for n in range(3)]
+    monkeypatch.setattr(Reach, "add", lambda self, value, path: added.append(value) or add(self, value, path))
+    transform(model, tg.ones(2))
+    assert any(x is model[0] for x in added) and not any(x is model.records[0] for x in added)
+
+
+def test_a_debugger_in_a_body(capsys):
+    def function(x):
+        pdb.Pdb(stdin=io.StringIO("continue\n"), stdout=sys.stdout, nosigint=True, readrc=False).set_trace()
+        return x * 2
+
+    assert tg.vmap(function)(tg.ones(2)).tolist() == [2, 2]
+    assert "unknown debugging event" not in capsys.readouterr().out
+    with pytest.raises(tg.TraceError, match="starts a debugger"):
+        tg.jit(function)(tg.ones(2))

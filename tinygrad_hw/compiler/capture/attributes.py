@@ -252,6 +252,28 @@ class Attributes:
         return found
 
 
+class UnguardedAttributes(Attributes):
+    """For a function whose trace is not kept. All that matters is which objects an attribute leads to."""
+
+    def read(self, value: Any, name: str, natively: bool = False) -> None:
+        kind, reach = type(value), self._reach
+        shared = lookup(kind, name)
+        if shared is MISSING and sort_of(kind) is Sort.OBJECT and value in reach:
+            own = own_attributes(value)
+            if name in own and not issubclass(kind, type):
+                if (id(own), name) not in reach.written:
+                    reach.add(own[name], f"{reach.path(value)}.{name}")
+                return
+        if not issubclass(kind, Tensor) or shared is MISSING:
+            super().read(value, name, natively)
+
+    def read_class(self, value: Any) -> None:
+        pass
+
+    def read_special(self, value: Any, function: types.FunctionType) -> None:
+        pass
+
+
 def _has_items_as_attributes(kind: type) -> bool:
     """As with `__getattr__ = dict.get`, which runs no Python."""
     return hasattr(kind, "__getattr__") and not is_python(kind, "__getattr__")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 from collections.abc import Callable
 from types import CodeType, FrameType
@@ -10,14 +11,16 @@ from typing import Any
 from ...core import tree
 from ...core.graph import state, topological_order
 from ...core.primitive import Primitive
+from ...core.replay import IDENTITIES
 from ...core.tensor import Tensor
 from ...nn import Module
 from ...transforms.subgraph import Subtrace
-from .guards import NoGuards
-from .interpreter import unobserved
+from .guards import NoGuards, same_items, snapshot
+from .interpreter import Follower, instructions, unobserved
 from .objects import tensors_in
+from .places import Attribute, Item
 from .self_test import check_interpreter
-from .watch import Watcher
+from .watch import COMPUTES, Watcher
 from .writes import Write
 
 _FOR_OUTPUT = ("logging", "pdb", "bdb", "ipykernel", "rich", "tqdm")
@@ -31,45 +34,127 @@ _WAYS_OUT = {
 class BodyWatcher(Watcher):
     """Printing and logging are let through, since they help with debugging and change no result."""
 
+    guards_reads = False
+
     def __init__(self, transform: str) -> None:
         super().__init__(NoGuards())
         self.transform, self.way_out = transform, _WAYS_OUT[transform]
+
+    def watch(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        self.reach.add(function, getattr(function, "__name__", "self"))
+        for value in (*args, *kwargs.values()):
+            # A container of traced tensors is the function's own, such as a carry that it updates.
+            is_own = self.transform != "checkpoint" and tree.select(value, Tensor)
+            for part in tree.leaves(value) if is_own else [value]:
+                self.reach.add(part, "an argument")
+        return self.run(lambda: function(*args, **kwargs))
+
+    def enter(self, frame: FrameType) -> Follower | None:
+        return None if _only_computes(frame.f_code) else super().enter(frame)
 
     def is_exempt(self, frame: FrameType, module: str) -> bool:
         is_forward = frame.f_back is not None and frame.f_back.f_code is Primitive.evaluate.__code__
         return is_forward or module.partition(".")[0] in _FOR_OUTPUT or super().is_exempt(frame, module)
 
     def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
-        """The engine's layers write only to tensors. But all that they hold is from outside, if they are."""
-        if arguments and isinstance(layer := arguments[0], Module) and layer in self.reach:
-            if code is Module.__call__.__code__:
-                self.reach.add(vars(layer).get("forward"), f"{self.reach.path(layer)}.forward")
-            else:
-                self.reach.add(vars(layer), f"{self.reach.path(layer)}.__dict__")
-                self.reach.read_whole(vars(layer))
+        """The engine's layers write only to tensors. But what they hand on is from outside, if they are."""
+        if not (arguments and isinstance(layer := arguments[0], Module) and layer in self.reach):
+            return super().follows_layer(code, arguments)
+        own, path = vars(layer), self.reach.path(layer)
+        if code is Module.__call__.__code__:
+            self.reach.add(own.get("forward"), f"{path}.forward")
             return False
-        return super().follows_layer(code, arguments)
+        for name, value in own.items():
+            if callable(value) or name == "_items" or code is Module._members.__code__:
+                self.reach.add(value, f"{path}.{name}")
+                self.reach.read_whole(value)
+        return False
 
     def stop_for_effect(self, cause: str) -> None:
         self.look_away()  # In a notebook, `print` runs Python that keeps state.
 
-    def is_harmless(self, write: Write, arguments: Any) -> bool:
-        """A checkpoint's function runs once a call, as it should. Only what it computes must stay inside."""
-        tensors = _added_tensors(write)
-        if self.transform != "checkpoint":
-            return write.by_library and write.only_grew and not tensors
+    def check(self, call: Callable[[BodyWatcher], Any], result: Any, arguments: Any) -> None:
+        """A change is harmless if a second call makes none and computes the same, as with a cache."""
+        changes = [x for x in self.writes.changes() if not (x.by_library and x.only_grew) or _stored(x)]
+        for write in changes:
+            if not isinstance(write.place, Attribute | Item) or not _are_constant(_stored(write)):
+                raise self.refuse_write(write)
+        if changes and not self._is_settled(call, result, tree.select(arguments, Tensor)):
+            raise self.refuse_write(changes[0])
+
+    def _is_settled(self, call: Callable[[BodyWatcher], Any], result: Any, inputs: list[Tensor]) -> bool:
+        assert self.transform is not None
+        first, watcher = _outline(result, inputs), BodyWatcher(self.transform)
+        try:
+            with Subtrace(self.transform):  # It takes what the function does to tensors, and is dropped.
+                return same_items(first, _outline(call(watcher), inputs)) and not watcher.writes.changes()
+        except Exception:
+            return False
+        finally:
+            watcher.writes.undo()
+            watcher.close()
+
+
+class CheckpointWatcher(BodyWatcher):
+    """Its function runs once a call, as it should, so it may do anything but let the trace's values out."""
+
+    def stop_for_change(self, path: str, verb: str = "changes") -> None:
+        pass
+
+    def stop_for_draw(self, source: str) -> None:
+        pass
+
+    def check(self, call: Callable[[BodyWatcher], Any], result: Any, arguments: Any) -> None:
         assert state.trace is not None
-        captures = state.trace.captures
-        ancestors = topological_order([x.node for x in tensors])
-        given = {captures[x].node for x in tree.select(arguments, Tensor) if x in captures}
-        return given.isdisjoint(ancestors) and not any(x.requires_grad for x in tensors)
+        for write in self.writes.changes():
+            stored = _stored(write)
+            # Under another trace, the values are only examples.
+            has_true_values = state.trace.outer is None or _are_constant(stored)
+            is_lost = stored and any(write.place.holder is x for x in (*arguments[0], *arguments[1].values()))
+            if is_lost or not has_true_values or any(x.requires_grad for x in stored):
+                raise self.refuse_write(write)
 
 
-def _added_tensors(write: Write) -> list[Tensor]:
-    if type(write.before) is list and type(write.after) is list:
+@functools.lru_cache(maxsize=4096)
+def _only_computes(code: CodeType) -> bool:
+    """Whether it is a comprehension that does no more than arithmetic on its items."""
+    kinds = {instruction.kind for instruction in instructions(code).values() if instruction}
+    return code.co_varnames[:1] == (".0",) and kinds <= COMPUTES
+
+
+def _stored(write: Write) -> list[Tensor]:
+    """The tensors from the trace that a write has put in its place."""
+    trace, added = state.trace, write.after
+    assert trace is not None
+    if type(write.before) is list and type(added) is list:
         old = set(map(id, write.before))
-        return tensors_in([item for item in write.after if id(item) not in old])
-    return tensors_in(write.after)
+        added = [item for item in added if id(item) not in old]
+    return [x for x in tensors_in(added) if trace.owns(x) and x not in trace.captures]
+
+
+def _are_constant(tensors: list[Tensor]) -> bool:
+    """Whether neither an argument nor a tensor from outside has gone into them."""
+    trace = state.trace
+    assert isinstance(trace, Subtrace)
+    inputs = trace.varying | {capture.node for capture in trace.captures.values()}
+    ancestors = topological_order([x.node for x in tensors])
+    return inputs.isdisjoint(ancestors) and not any(x.requires_grad for x in tensors)
+
+
+def _outline(result: Any, inputs: list[Tensor]) -> list[Any]:
+    """The result's numbers, and the ops that lead from the inputs to it, with their other operands."""
+    assert state.trace is not None
+    outline = [snapshot(x) for x in tree.leaves(result) if not isinstance(x, Tensor)]
+    roots = [x.node for x in tree.select(result, Tensor)]
+    varying = {x.node for x in inputs}
+    varying |= {state.trace.captures[x].node for x in inputs if x in state.trace.captures}
+    for node in topological_order(roots):
+        if node.primitive and not varying.isdisjoint(node.inputs):
+            varying.add(node)
+            if node.key not in IDENTITIES:
+                others = [snapshot(x.value) for x in node.inputs if x not in varying]
+                outline.append((node.primitive.name, node.shape, *others))
+    return outline + [snapshot(node.value) for node in roots if node not in varying]
 
 
 def call_body(
@@ -77,22 +162,16 @@ def call_body(
 ) -> Any:
     """Call the function. If it has side effects, undo them and raise `TraceError`."""
     check_interpreter()
-    watcher = BodyWatcher(transform)
-    watcher.reach.add(function, getattr(function, "__name__", "self"))
-    for value in (*args, *kwargs.values()):
-        # A container of traced tensors is the function's own, such as a carry that it updates and returns.
-        is_own = transform != "checkpoint" and tree.select(value, Tensor)
-        for part in tree.leaves(value) if is_own else [value]:
-            watcher.reach.add(part, "an argument")
+    watcher = (CheckpointWatcher if transform == "checkpoint" else BodyWatcher)(transform)
     if isinstance(state.trace, Subtrace):
         state.trace.unobserved = unobserved
+    # The function may update its carry, so a second call needs the containers as they are now.
+    arguments = args if transform == "checkpoint" else tuple(map(_copy_of_carry, args))
     was_collecting = gc.isenabled()
     gc.disable()  # The collector would run other people's callbacks, which are no part of the function.
     try:
-        result = watcher.run(lambda: function(*args, **kwargs))
-        for write in watcher.writes.changes():
-            if not watcher.is_harmless(write, (args, kwargs)):
-                raise watcher.refuse_write(write)
+        result = watcher.watch(function, args, kwargs)
+        watcher.check(lambda other: other.watch(function, arguments, kwargs), result, (arguments, kwargs))
     except BaseException:
         if watcher.refusal is not None or transform != "checkpoint":
             watcher.writes.undo()
@@ -103,3 +182,7 @@ def call_body(
             gc.enable()
         watcher.close()
     return result
+
+
+def _copy_of_carry(value: Any) -> Any:
+    return tree.map_leaves(lambda leaf: leaf, value)

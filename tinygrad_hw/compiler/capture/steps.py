@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 from ...core.graph import untraced
@@ -89,6 +89,12 @@ class StepWatcher(Watcher):
 
     def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
         return self.sees_all or super().follows_layer(code, arguments)
+
+    def is_exempt(self, frame: FrameType, module: str) -> bool:
+        if module == "pdb":
+            self.frame = frame
+            self.stop("it starts a debugger", "Debug it without tg.jit.")
+        return super().is_exempt(frame, module)
 
     def lose_sight(self) -> None:
         self.refuse("a debugger took over while it was traced", "Debug it without tg.jit.", self.reach.line)

@@ -10,7 +10,7 @@ import inspect
 import linecache
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -19,7 +19,7 @@ from ...core.tensor import Tensor
 from ...nn import Module
 from ...optim import Optimizer
 from ..errors import Line, TraceError
-from .attributes import Attributes
+from .attributes import Attributes, UnguardedAttributes
 from .calls import Calls
 from .guards import Guards
 from .interpreter import (
@@ -43,6 +43,8 @@ _RANDOM = "Draw with tg.rand, tg.randn or tg.randint, or pass the random numbers
 _STANDS_IN_FOR_ITS_CALLER = {"collections", "weakref", "copy", "contextlib", "random", "heapq", "os"}
 _PACKS_ARGUMENTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _ALWAYS_MATTERS = {*CALLS, Kind.GLOBAL, Kind.CELL, Kind.SET_CELL, Kind.FUNCTION, Kind.UNKNOWN}
+COMPUTES = {Kind.OPERATOR, Kind.INSPECT, Kind.TEST, Kind.PASS, Kind.RETURN}  # These change nothing.
+_ON_OPERANDS = set(Kind) - _ALWAYS_MATTERS
 _MAKES_NO_VALUE = {Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ATTRIBUTE, Kind.SET_ITEM, Kind.SET_SLICE}
 
 
@@ -55,11 +57,12 @@ class Watcher:
 
     transform: str | None = None  # Whose function it is, if not `jit`'s.
     sees_all = False  # Whether even the layers' work on new objects matters.
+    guards_reads = True  # If not, only what the function changes matters.
     way_out = ""  # What to do in place of changing an object.
 
     def __init__(self, guards: Guards) -> None:
         self.reach = Reach(guards)
-        self.attributes = Attributes(self.reach)
+        self.attributes = (Attributes if self.guards_reads else UnguardedAttributes)(self.reach)
         self.writes = Writes(self)
         self.calls = Calls(self)
         self.operations = Operations(self)
@@ -266,14 +269,17 @@ class Watcher:
 class _Frame:
     """Follows one watched frame, until it returns or yields."""
 
-    __slots__ = ("_instructions", "_outside", "_owner", "_watcher", "actions", "last", "slots")
+    __slots__ = ("_instructions", "_outside", "_owner", "_quick", "_watcher", "actions", "last", "slots")
 
     def __init__(self, watcher: Watcher, owner: Owner, code: types.CodeType, slots: Slots) -> None:
         self._watcher, self._owner, self._instructions, self.slots = watcher, owner, instructions(code), slots
         self.actions: list[Callable[[Any], object]] = []  # These wait for the last instruction's result.
         self.last: Instruction
-        # Most of what a layer's code does involves no object from outside, and can be passed over quickly.
-        self._outside = watcher.reach.paths.keys() if owner is Owner.LAYERS and not watcher.sees_all else None
+        self._outside = watcher.reach.paths.keys()
+        # The kinds of instruction that can be passed over, if no operand is from outside.
+        self._quick: Container[Kind] = () if watcher.guards_reads else COMPUTES
+        if owner is Owner.LAYERS and not watcher.sees_all:
+            self._quick = _ON_OPERANDS
 
     def step(self, frame: FrameType, offset: int) -> None:
         watcher, instruction = self._watcher, self._instructions[offset]
@@ -284,8 +290,7 @@ class _Frame:
             if instruction is None or watcher.refusal is not None:
                 return
             kind, _, line, start, stop, _, _ = instruction
-            outside = None if kind in _ALWAYS_MATTERS else self._outside
-            if outside is not None and outside.isdisjoint(self.slots.addresses(start, stop)):
+            if kind in self._quick and self._outside.isdisjoint(self.slots.addresses(start, stop)):
                 return
             if self._owner is Owner.USER:
                 watcher.reach.line = line

@@ -70,7 +70,7 @@ class Writes:
             self.modes.setdefault(value, value.training)
             self._watcher.attributes.read(value, name)
         elif is_proxy(value):
-            self._watcher.stop_for_change(f"{path}.{name}")
+            self._watcher.stop(f"it sets {path}.{name} through a proxy", self._watcher.way_out)
         elif (
             not (issubclass(kind, Tensor) and hasattr(Tensor, name)) and sort_of(kind) is not Sort.ARRAY_LIKE
         ):

@@ -61,12 +61,20 @@ if sys.version_info < (3, 12):
             sys.settrace(_on_call)
         return result
 
+    def _stop_opcodes(frame: FrameType | None) -> None:
+        while frame is not None:
+            frame.f_trace_opcodes, frame.f_trace_lines = False, True
+            frame = frame.f_back
+
     def _on_call(frame: FrameType, event: str, argument: Any) -> Any:
         theirs = _thread.debugger and _to_debugger(_thread.debugger, frame, event, argument)
         if id(frame.f_code) in _ignored or not _thread.observers:
             return theirs
         if _thread.observers[0].ignores(frame):
             _ignored[id(frame.f_code)] = frame.f_code
+            return theirs
+        if frame.f_code.co_name == "set_trace" and frame.f_globals.get("__name__") == "bdb":
+            _stop_opcodes(frame)  # The debugger takes these frames over, and knows no such event.
             return theirs
         if not (followers := _enter(frame)):
             return theirs
