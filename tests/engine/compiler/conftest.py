@@ -3,7 +3,15 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
+from tinygrad_hw.compiler import debug
 from tinygrad_hw.nn import functional as F
+
+
+@pytest.fixture(autouse=True)
+def verified():
+    """Whatever a test compiles is verified after every pass."""
+    with debug.after_each_pass(debug.verify_ir):
+        yield
 
 
 class Trainer:

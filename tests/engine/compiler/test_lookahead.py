@@ -93,3 +93,22 @@ def test_a_second_product_sees_each_step_s_weight(like_eager):
         return step.loop(*xs) if wrap is tg.jit else tg.stack(list(map(step, *xs)))
 
     like_eager(scenario)
+
+
+@pytest.mark.parametrize("reader", ["the update", "a later kernel"])
+def test_a_product_that_is_still_needed_is_not_overwritten_by_the_next_step_s(like_eager, reader):
+    def scenario(wrap):
+        w, xs = tg.randn(128, 128, dtype=np.float64) / 10, tg.randn(4, 128, dtype=np.float64)
+
+        @wrap
+        def step(x):
+            y = (w * x).sum(axis=1)
+            if reader == "the update":
+                w.sub_(x[:, None] * y / 1000)
+                return x.sum()
+            w.sub_(x[:, None] * x / 1000)
+            return (w * y).sum()
+
+        return w, step.loop(xs) if wrap is tg.jit else tg.stack(list(map(step, xs)))
+
+    like_eager(scenario)

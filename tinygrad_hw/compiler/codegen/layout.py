@@ -3,21 +3,37 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from ..ir.values import Value
 from ..passes.steps import Access, Fallback, Kernel, Plan, Repeat, Step, all_of, copy_kernel, one_turn
-from .nests import Buffer, Nest, address
+from .nests import Buffer, Nest, NestedPlan, address
 from .vectorize import Vectorizer, only_axis, transposable_axis
 
 _PADDED_ROW = 4  # In vectors. Shorter rows would waste too much.
 
 
-class Layout:
-    def __init__(self, plan: Plan, external: Mapping[Value, Buffer], vector_bytes: int) -> None:
+def lay_out(plan: Plan, vector_bytes: int) -> NestedPlan:
+    """Choose each kernel's vector loop and each value's strides, and copy the operands that do not suit."""
+    layout = _Layout(plan, vector_bytes)
+    prologue = layout.nests(plan.prologue)
+    steps = layout.nests(plan.steps)
+    moving = len(plan.results + plan.arguments)
+    return NestedPlan(prologue, steps, layout.buffers, moving, len(plan.slots), list(plan.own.values()))
+
+
+def _external_buffers(plan: Plan) -> dict[Value, Buffer]:
+    buffers: dict[Value, Buffer] = {}
+    for slot, values in enumerate(plan.slots, 1):
+        buffers.update(dict.fromkeys(values, Buffer.row_major(values[0], slot)))
+    return buffers | {upcoming: replace(buffers[x], ahead=True) for x, upcoming in plan.upcoming.items()}
+
+
+class _Layout:
+    def __init__(self, plan: Plan, vector_bytes: int) -> None:
         steps = [*plan.prologue, *plan.steps]
-        self.buffers = dict(external)
+        self.buffers = _external_buffers(plan)
         for value in _row_major_values(steps):
             self.buffers.setdefault(value, Buffer.row_major(value))
         for value in _filled_by_repeats(steps):
@@ -32,12 +48,13 @@ class Layout:
         self._last_writer = {value: step for step in steps for value in step.writes}
         self._transposed: dict[Value, dict[Hashable, Value]] = defaultdict(dict)
         self.steps: list[Nest | Fallback] = []
-        for step in plan.prologue:
-            self._add(step)
-        self.prologue_length = len(self.steps)
+
+    def nests(self, steps: Sequence[Step]) -> list[Nest | Fallback]:
+        self.steps = []
         self._transposed.clear()  # The prologue's copies are stale after the first step.
-        for later in plan.steps:
-            self._add(later)
+        for step in steps:
+            self._add(step)
+        return self.steps
 
     def _add(self, step: Step) -> None:
         if isinstance(step, Fallback):

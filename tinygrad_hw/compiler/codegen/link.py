@@ -9,16 +9,15 @@ array. If the arena's first word then holds that number, the next call goes on f
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..ir.lanes import INT64, Function, Lanes
-from ..ir.values import Value
 from ..passes.steps import Fallback, Repeat
 from .emit import KernelWriter, signature
-from .nests import Buffer, Moves, Nest, address
+from .nests import Buffer, Moves, Nest, NestedPlan, address
 from .threads import FORK
 
 ENTRY = "run"
@@ -36,30 +35,32 @@ def header_bytes(steps: Sequence[Nest | Fallback]) -> int:
     return 8 * (_FIRST_COUNTER + max((len(step.within) for step in steps), default=0))
 
 
-class Linker:
-    """The `prologue` runs once, and the `steps` for each step of a loop.
+class LinkedModule(NamedTuple):
+    """The LLVM text of a plan, and what Python needs to run it."""
 
-    Slots 1 to `moving` move from step to step, and the thread pool comes just before slot `arena`.
-    """
+    text: str
+    plan: NestedPlan
+    fallbacks: list[Fallback]  # By number, from 1.
+    uses_threads: bool
 
-    def __init__(
-        self,
-        prologue: Sequence[Nest | Fallback],
-        steps: Sequence[Nest | Fallback],
-        buffers: Mapping[Value, Buffer],
-        moving: int,
-        arena: int,
-    ) -> None:
-        self.buffers, self.moving, self.arena = buffers, moving, arena
-        self.most_parameters = max(
-            [2, *(len(x.addresses) for x in (*prologue, *steps) if isinstance(x, Nest))]
-        )
+
+def link(plan: NestedPlan) -> LinkedModule:
+    """Write each distinct kernel once, and the function that calls them."""
+    linker = _Linker(plan)
+    return LinkedModule(linker.text, plan, linker.fallbacks, linker.uses_threads)
+
+
+class _Linker:
+    def __init__(self, plan: NestedPlan) -> None:
+        self.buffers, self.moving = plan.buffers, plan.moving
+        self.arena = plan.slots + 2  # Its slot. The thread pool's is the one before.
+        self.most_parameters = max([2, *(len(nest.addresses) for nest in plan.nests)])
         self.uses_threads = False
         self.fallbacks: list[Fallback] = []  # By number, from 1.
         self.declarations: set[str] = set()
         self._names: dict[str, str] = {}
         self._kernels: dict[Hashable, str] = {}
-        self._entry = _Caller(self).entry(prologue, steps)
+        self._entry = _Caller(self).entry(plan.prologue, plan.steps)
 
     @property
     def text(self) -> str:
@@ -82,7 +83,7 @@ class Linker:
 class _Caller(Function):
     """A function that calls kernels. Its counters are in memory, so it can be entered within a loop."""
 
-    def __init__(self, linker: Linker, within: Sequence[Repeat] = ()) -> None:
+    def __init__(self, linker: _Linker, within: Sequence[Repeat] = ()) -> None:
         super().__init__()
         self.linker = linker
         self.declarations = linker.declarations

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...core.graph import Array
 from ..ir.values import Value
-from ..passes.steps import Fallback, Repeat, Step
+from ..passes.steps import Repeat, Step
 from ..runtime.alignment import ALIGNMENT, aligned_empty
-from .nests import Buffer, Nest
+from .link import header_bytes
+from .nests import Buffer, Nest, NestedPlan
 
 _PAGE = 4096  # Processors prefetch within a page, so threads keep to pages of their own.
 _SLACK = 256  # Kernels load whole vectors from the arena, also where a row ends within one.
@@ -19,8 +19,10 @@ _SLACK = 256  # Kernels load whole vectors from the arena, also where a row ends
 Lives = dict[Buffer, tuple[int, int]]  # The first and last step for which each must keep its contents.
 
 
-def plan_arena(steps: Sequence[Nest | Fallback], buffers: Mapping[Value, Buffer], reserved: int) -> Array:
-    """Set each buffer's offset, after the `reserved` bytes. Two share memory if they never meet."""
+def allocate(plan: NestedPlan) -> NestedPlan:
+    """Make the arena, and set each buffer's offset in it. Two share memory if their lives do not overlap."""
+    steps, buffers = plan.everything, plan.buffers
+    reserved = header_bytes(steps)
     spans: dict[Repeat, tuple[int, int]] = {}
     for number, step in enumerate(steps):
         spans.update({repeat: (spans.get(repeat, (number,))[0], number) for repeat in step.within})
@@ -38,7 +40,8 @@ def plan_arena(steps: Sequence[Nest | Fallback], buffers: Mapping[Value, Buffer]
             buffer.private = length
     arena = aligned_empty((end + _SLACK,), np.dtype(np.uint8), _PAGE if lives else ALIGNMENT)
     arena[:reserved] = 0
-    return arena
+    plan.arena = arena
+    return plan
 
 
 def _lives(

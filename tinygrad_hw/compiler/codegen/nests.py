@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...core.graph import Array
 from ..ir import indices
 from ..ir.values import Value
-from ..passes.steps import LONGEST_CHAIN, Access, Kernel, Repeat, Term
+from ..passes.steps import LONGEST_CHAIN, Access, Fallback, Kernel, Repeat, Term
 
 Moves: TypeAlias = tuple[tuple[Repeat, int], ...]  # How far each turn of a repeat takes a pointer.
 
@@ -121,6 +122,27 @@ class Nest:
 
     def loops_of(self, access: Access) -> list[Loop]:
         return [loop for loop in self.loops if self.stride(access, loop)]
+
+
+@dataclass
+class NestedPlan:
+    """A plan whose kernels have become nests, and whose values have buffers."""
+
+    prologue: list[Nest | Fallback]
+    steps: list[Nest | Fallback]
+    buffers: dict[Value, Buffer]
+    moving: int  # How many slots, from slot 1, hold results and arguments, which move on with each step.
+    slots: int  # How many hold values at all. The thread pool and the arena come after them.
+    own: list[Array]  # The arrays of the last of those.
+    arena: Array | None = None
+
+    @property
+    def everything(self) -> list[Nest | Fallback]:
+        return self.prologue + self.steps
+
+    @property
+    def nests(self) -> list[Nest]:
+        return [step for step in self.everything if isinstance(step, Nest)]
 
 
 def address(access: Access, buffer: Buffer, loops: int) -> Address:

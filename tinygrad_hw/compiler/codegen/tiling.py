@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable
 
-from .nests import Buffer, Loop, Nest, Sharing, dependencies
+from .nests import Buffer, Loop, Nest, NestedPlan, Sharing, dependencies
 
 _MAX_SIDE = 12
 _SUMS_IN_FLIGHT = 8  # With fewer, each addition waits for the one before it.
@@ -17,18 +16,25 @@ GRAIN = 36_000
 _LARGEST_KEPT = 2**20  # In bytes: about a core's own cache.
 
 
-def cut_up(nests: Iterable[Nest], registers: int) -> None:
-    """Set each nest's tile and sharing."""
-    kept_by_one: dict[Buffer, bool] = {}
-    for nest in nests:
+def tile(plan: NestedPlan, registers: int) -> NestedPlan:
+    """Give each reduction, and each transposing copy, a tile that fits in the vector registers."""
+    for nest in plan.nests:
         if nest.kernel.reduced or nest.across:
             nest.tile = _choose_tile(nest, registers)
+    return plan
+
+
+def parallelize(plan: NestedPlan) -> NestedPlan:
+    """Give a parallel loop to each large kernel that is not inside one already."""
+    kept_by_one: dict[Buffer, bool] = {}
+    for nest in plan.nests:
         # To update state that one core has just read is to move all of it to and fro.
         written = [nest.addresses[access].buffer for access, _ in nest.kernel.stores]
         stays = any(kept_by_one.get(x) and x.slot and x.size * x.itemsize < _LARGEST_KEPT for x in written)
         is_divided = any(repeat.parallel for repeat in nest.within)
         nest.sharing = None if stays or is_divided else _choose_sharing(nest)
         kept_by_one.update({x.buffer: not (nest.sharing or is_divided) for x in nest.addresses.values()})
+    return plan
 
 
 def _choose_sharing(nest: Nest) -> Sharing | None:

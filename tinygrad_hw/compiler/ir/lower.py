@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,14 +21,48 @@ from .slices import join_slices
 from .values import Piece, Value
 
 
+class TracedGraph(NamedTuple):
+    """What the compiler is given: the nodes of a trace, by their roles."""
+
+    results: Sequence[Node]
+    arguments: Sequence[Node]
+    state: Sequence[tuple[Node | None, Node | None]] = ()  # Before and after.
+    effects: Sequence[Node] = ()  # They must run, because they may raise.
+
+
+def lower(traced: TracedGraph) -> ir.ValueGraph:
+    """Translate each op into maps, reductions and views, or else into a call of NumPy."""
+    before = [old for old, _ in traced.state if old]
+    after = [new for _, new in traced.state if new]
+    build = Lowering([*traced.arguments, *before], [*traced.results, *after, *traced.effects])
+    outputs: set[Value] = set()
+
+    def output(node: Node) -> Value:
+        """Each output needs a kernel to store it, so an input, a view or a duplicate is copied."""
+        value = build[node]
+        if value in outputs or not isinstance(value, ir.Storable):
+            value = build.add(ir.Map(value.shape, value.dtype, (value,), ir.COPY))
+        outputs.add(value)
+        return value
+
+    results = [output(node) for node in traced.results]
+    state: list[tuple[Value | None, Value | None]] = []
+    for old, new in traced.state:
+        given = build[old] if old else None
+        if new is None or build[new] is given:
+            state.append((given, None))
+        else:
+            state.append((given, output(new)))
+    arguments = [build[node] for node in traced.arguments]
+    return ir.ValueGraph(build.values, results, arguments, state, build.calls)
+
+
 class Lowering(ir.Builder):
     """`self[node]` is the value of any node that the roots depend on."""
 
     def __init__(self, inputs: Iterable[Node], roots: Iterable[Node]) -> None:
         super().__init__()
-        self.calls: list[
-            ir.Call
-        ] = []  # Those that must run even if nothing reads them, since they may raise.
+        self.calls: list[ir.Call] = []  # Those that must run even if nothing reads them.
         self._values: dict[Node, Value] = {
             node: self.add(ir.Input(node.shape, node.dtype, ())) for node in inputs
         }
@@ -142,7 +176,7 @@ def _transpose(build: Lowering, node: Node, x: Value, axes: tuple[int, ...]) -> 
 
 
 def _reduction(combine: np.ufunc) -> Callable[..., Value | None]:
-    def lower(build: Lowering, node: Node, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value | None:
+    def rule(build: Lowering, node: Node, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value | None:
         if x.size == 0:
             return build.constant(np.zeros(node.shape, node.dtype))
         moved = build.permute(x, [axis for axis in range(len(x.shape)) if axis not in axes] + list(axes))
@@ -150,7 +184,7 @@ def _reduction(combine: np.ufunc) -> Callable[..., Value | None]:
         reduced = build.reduce(combine, build.cast(terms, node.dtype), count, precise=combine is np.add)
         return build.reshape(reduced, node.shape)
 
-    return lower
+    return rule
 
 
 def _whole(x: Value) -> Piece:
@@ -189,13 +223,13 @@ def _take_rows(build: Lowering, node: Node, x: Value, rows: Value) -> Value:
 
 
 def _scatter(accumulate: bool) -> Callable[..., Value | None]:
-    def lower(build: Lowering, node: Node, x: Value, rows: Value, values: Value) -> Value | None:
+    def rule(build: Lowering, node: Node, x: Value, rows: Value, values: Value) -> Value | None:
         within = indices.identity(values.shape, values.shape)[len(rows.shape) :]
         place = ((0,) * (len(values.shape) + 1), *within)
         written = Piece(values, place, _spread(build, rows, values.shape), accumulate)
         return build.assemble(node.shape, node.dtype, [_whole(x), written])
 
-    return lower
+    return rule
 
 
 def _check_range(build: Lowering, node: Node, x: Value, low: int, high: int, message: str) -> Value:

@@ -6,7 +6,7 @@ import hashlib
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -112,6 +112,24 @@ class Result(Value):
     """What a `Call` returned; for several results, the one at `position`."""
 
     position: int = 0
+
+
+Storable: TypeAlias = Map | Reduce | Gather | Assemble | Result  # Those that a kernel or a call can write.
+
+
+@dataclass
+class ValueGraph:
+    """A step as pure functions of arrays. Nothing is decided yet about kernels, order or memory."""
+
+    values: list[Value]  # Operands first. Some may be unused.
+    results: list[Value]
+    arguments: list[Value]
+    state: list[tuple[Value | None, Value | None]]  # Before, if it is read, and after, if it is written.
+    effects: list[Call]  # They run even if nothing reads them, since they may raise.
+
+    @property
+    def outputs(self) -> list[Value]:
+        return self.results + [new for _, new in self.state if new]
 
 
 def unviewed(value: Value) -> tuple[Value, Index]:

@@ -32,6 +32,7 @@ _MOST_TRIED = 3  # Dimensions, of those that cover the most work.
 
 
 def divide(plan: Plan, cores: int, lanes: int) -> Plan:
+    """Cut the dimension that gains most, if any gains. `lanes` is how many floats a vector holds."""
     steps, memory, state = plan.steps, plan.memory, {sharing[0] for sharing in plan.state}
     costs = {step: step.cost for step in steps if isinstance(step, Kernel)}
     if (total := sum(costs.values())) < MEETING:

@@ -10,7 +10,7 @@ from ..ir import indices
 from ..ir import values as ir
 from ..ir.indices import Index
 from ..ir.values import Value
-from .steps import Access, Fallback, Kernel, Step, Term, access_to, loops_over
+from .steps import Access, Fallback, Kernel, Plan, Step, Term, access_to, loops_over
 
 MAX_TERMS = 160  # Beyond this, a kernel spills registers and is slow to compile.
 _NEAR, _SMALL = 4, 4096  # In steps, and in elements.
@@ -109,19 +109,21 @@ class _Inliner:
             yield Fallback(value, [self.whole(operand) for operand in value.operands], self.results[value])
 
 
-def inline(values: Sequence[Value], needed: Collection[Value]) -> list[Step]:
-    """Steps, in order, that store the needed values. Work that none of those needs is left out."""
-    inliner = _Inliner(needed)
+def inline(graph: ir.ValueGraph) -> Plan:
+    """Make a kernel for each value that must be stored, and compute the others inside those."""
+    inliner = _Inliner([*graph.outputs, *graph.effects])
     groups = [
         inliner.visit(value)
-        for value in reversed(values)
+        for value in reversed(graph.values)
         if value in inliner.stored or value in inliner.wanted
     ]
     steps = [step for group in reversed(groups) for step in group]
     for step in steps:
         if isinstance(step, Kernel):
             step.terms.reverse()
-    return steps
+    state = [[old] if old else [] for old, _ in graph.state]
+    uncommitted = {piece: new for piece, (_, new) in enumerate(graph.state) if new}
+    return Plan(steps, graph.results, graph.arguments, state, uncommitted)
 
 
 def merge(steps: Sequence[Step]) -> list[Step]:

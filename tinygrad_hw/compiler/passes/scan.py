@@ -2,15 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 
-from ...transforms.loops import Loop
+from ...transforms.loops import Loop, Scan
 from ..ir import indices
+from ..ir.lower import TracedGraph, must_run
 from ..ir.values import Value
 from .steps import Access, Fallback, Kernel, Plan, Repeat, Step, Term, all_of, copy_kernel
 
 
-def repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:
+def expand_scans(plan: Plan, plan_body: Callable[[TracedGraph], Plan]) -> Plan:
+    """Replace each call of a scan by the kernels of its body, inside a loop."""
+    steps: list[Step] = []
+    for step in plan.steps:
+        if isinstance(step, Fallback) and (loop := _loop_of(step)):
+            steps += _repeat_body(step, loop, plan_body(_body(step, loop)))
+        else:
+            steps.append(step)
+    return replace(plan, steps=steps)
+
+
+def _loop_of(call: Fallback) -> Loop | None:
+    """None for any other op, and for a scan over nothing, which is left to NumPy."""
+    primitive = call.call.node.primitive
+    return primitive.loop if isinstance(primitive, Scan) and primitive.loop.length else None
+
+
+def _body(call: Fallback, loop: Loop) -> TracedGraph:
+    """The body as a program of its own. Its state is the carry, and its results are the items in use."""
+    body = loop.body
+    carry, sequences, shared = loop.split(body.inputs)
+    items = [body.outputs[x.position] for x in call.results if x.position >= loop.carried]
+    state = list(zip(carry, body.outputs, strict=False))
+    effects = [node for node in body.nodes if must_run(node)]
+    return TracedGraph(items, sequences + shared, state, effects)
+
+
+def _repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:
     """The steps that do a scan's work."""
     repeat = Repeat(loop.length)
     first, sequences, shared = loop.split(call.operands)

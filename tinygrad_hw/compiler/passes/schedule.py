@@ -5,26 +5,21 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 from ..ir import values as ir
 from ..ir.values import Value
 from .fuse import drop_unread_stores, merge
-from .steps import Fallback, Kernel, Step, all_of, copy_kernel
+from .steps import Fallback, Kernel, Plan, Step, all_of, copy_kernel
 
 
-class Schedule(NamedTuple):
-    steps: list[Step]
-    state: list[Value]  # For each piece of state, the value that is stored straight into its memory.
-
-
-def schedule(
-    steps: Sequence[Step], results: Sequence[Value], state: Mapping[Value, Value | None]
-) -> Schedule:
-    """`state` maps each new value to the input, if any, whose memory it takes over."""
-    early, late = map(merge, _updates_last(steps, state))
+def schedule(plan: Plan) -> Plan:
+    """Put the updates of state last, merge neighbouring kernels, and give the new state its memory."""
+    # Each new value, and the input, if any, whose memory it takes over.
+    state = {new: next(iter(plan.state[piece]), None) for piece, new in plan.uncommitted.items()}
+    early, late = map(merge, _updates_last(plan.steps, state))
     ordered = early + late
-    drop_unread_stores(ordered, [*results, *state])
+    drop_unread_stores(ordered, [*plan.results, *state])
 
     first_writer: dict[Value, int] = {}
     last_reader: dict[Value | None, int] = defaultdict(lambda: -1)
@@ -46,12 +41,15 @@ def schedule(
             return False
         return all(step.walks(access) for access in step.loads if access.value is old)
 
-    committed = []
-    for new, old in state.items():
-        committed.append(new if in_place(new, old) else Value(new.shape, new.dtype, ()))
-        if committed[-1] is not new:
-            ordered.append(copy_kernel(new.shape, all_of(new), all_of(committed[-1])))
-    return Schedule(ordered, committed)
+    slots = [list(slot) for slot in plan.state]
+    for piece, new in plan.uncommitted.items():
+        if in_place(new, state[new]):
+            slots[piece].append(new)
+        else:
+            copy = Value(new.shape, new.dtype, ())
+            ordered.append(copy_kernel(new.shape, all_of(new), all_of(copy)))
+            slots[piece].append(copy)
+    return replace(plan, steps=ordered, state=slots, uncommitted={})
 
 
 def _updates_last(

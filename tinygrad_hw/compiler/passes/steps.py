@@ -149,7 +149,8 @@ class Plan:
     results: list[Value]
     arguments: list[Value]
     state: list[list[Value]]  # The values, before and after, that share each piece's memory.
-    own: dict[Value, Array]  # Constants, and what one step leaves for the next.
+    uncommitted: dict[int, Value] = field(default_factory=dict)  # New state, by piece, until `schedule`.
+    own: dict[Value, Array] = field(default_factory=dict)  # Constants, and what one step leaves for the next.
     prologue: list[Kernel] = field(default_factory=list)  # It runs once, before a loop of steps.
     upcoming: dict[Value, Value] = field(default_factory=dict)  # For some arguments, the next step's.
 

@@ -17,6 +17,7 @@ _LONGEST_BLOCK, _FEWEST_ROWS = 1024, 16  # In rows.
 
 
 def block_sums(plan: Plan) -> Plan:
+    """Split each long sum of floats into sums of blocks, and a sum of those."""
     return replace(plan, steps=[part for step in plan.steps for part in _blocked(step)])
 
 

@@ -1,27 +1,20 @@
-"""A compiled graph: the stages of the compiler in order, and running what comes out."""
+"""A compiled graph: its machine code, and running that, with NumPy for the ops that have none."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...core.graph import Array, Node
+from .. import pipeline
 from ..codegen import native, threads
-from ..codegen.layout import Layout
-from ..codegen.link import ENTRY, FIRST_STRIDE, RESUME, Linker, header_bytes
-from ..codegen.memory import plan_arena
-from ..codegen.nests import Buffer, Nest, address
-from ..codegen.tiling import cut_up
+from ..codegen.link import ENTRY, FIRST_STRIDE, RESUME, LinkedModule
+from ..codegen.nests import address
 from ..errors import TraceError
-from ..ir import values as ir
-from ..passes.divide import divide
-from ..passes.lookahead import look_ahead
-from ..passes.plan import plan_graph
-from ..passes.steps import Access, Fallback, Plan, all_of
-from ..passes.sums import block_sums
+from ..ir.lower import TracedGraph
+from ..passes.steps import Access, Fallback, all_of
 
 Slots: TypeAlias = tuple[Array, ...]
 
@@ -41,21 +34,17 @@ class Program:
         effects: Sequence[Node] = (),
     ) -> None:
         target = native.host()
-        planned = plan_graph(results, arguments, state, effects)
-        planned = look_ahead(block_sums(divide(planned, target.cores, target.vector_bytes // 4)))
-        layout = Layout(planned, _external_buffers(planned), target.vector_bytes)
-        self.steps, self._buffers = layout.steps, layout.buffers
-        cut_up([step for step in self.steps if isinstance(step, Nest)], target.registers)
-        arena = plan_arena(self.steps, self._buffers, header_bytes(self.steps))
-
-        self.moving, first = len(planned.results + planned.arguments), layout.prologue_length
-        linker = Linker(
-            self.steps[:first], self.steps[first:], self._buffers, self.moving, len(planned.slots) + 2
-        )
-        self._library, self._fallbacks = native.load(linker.text, target), linker.fallbacks
-        self._native, self._header = self._library.function(ENTRY), arena[:8].view(np.int64)
-        pool = threads.pool() if linker.uses_threads else arena  # Small steps start no threads.
-        self.own: Slots = (*planned.own.values(), pool, arena)
+        traced = TracedGraph(results, arguments, state, effects)
+        module: LinkedModule = pipeline.run(pipeline.passes(target), traced)
+        plan, arena = module.plan, module.plan.arena
+        assert arena is not None
+        self.steps, self.moving = plan.everything, plan.moving
+        self._buffers, self._fallbacks = plan.buffers, module.fallbacks
+        self._library = native.load(module.text, target)
+        self._native = self._library.function(ENTRY)
+        self._header = arena[:8].view(np.int64)
+        pool = threads.pool() if module.uses_threads else arena  # Small steps start no threads.
+        self.own: Slots = (*plan.own, pool, arena)
         self.once = self.control([0] * self.moving)
 
     @staticmethod
@@ -114,10 +103,3 @@ class Program:
             start += slots[0][0] * slots[0][FIRST_STRIDE + buffer.slot]
         memory = slots[-1 if buffer.slot is None else buffer.slot]
         return np.ndarray(shape, dtype, memory, start, [stride * dtype.itemsize for stride in strides])
-
-
-def _external_buffers(plan: Plan) -> dict[ir.Value, Buffer]:
-    buffers: dict[ir.Value, Buffer] = {}
-    for slot, sharing in enumerate(plan.slots, 1):
-        buffers.update(dict.fromkeys(sharing, Buffer.row_major(sharing[0], slot)))
-    return buffers | {upcoming: replace(buffers[x], ahead=True) for x, upcoming in plan.upcoming.items()}

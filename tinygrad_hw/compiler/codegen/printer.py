@@ -1,0 +1,48 @@
+"""A `NestedPlan` as text: where each value lies, and each kernel's loops as they will run."""
+
+from __future__ import annotations
+
+from ..passes.printer import StepPrinter, before_first_step, indented
+from ..passes.steps import Fallback
+from .nests import Buffer, Loop, Nest, NestedPlan
+
+
+def format_nests(plan: NestedPlan) -> str:
+    printer = StepPrinter()
+
+    def block(step: Nest | Fallback) -> list[str]:
+        if isinstance(step, Fallback):
+            return printer.step(step)
+        loops = [_format_loop(step, loop) for loop in step.loops]
+        return [f"for {', '.join(loops)}:" if loops else "once:", *indented(printer.body(step.kernel))]
+
+    lines = [
+        f"{printer.name(value)}: {_format_place(buffer, plan)}, strides {list(buffer.strides)}"
+        for value, buffer in plan.buffers.items()
+    ]
+    lines += before_first_step(printer.nested((step.within, block(step)) for step in plan.prologue))
+    lines += printer.nested((step.within, block(step)) for step in plan.steps)
+    return "\n".join(lines)
+
+
+def _format_place(buffer: Buffer, plan: NestedPlan) -> str:
+    memory = buffer.memory
+    if memory.slot is not None:
+        return f"slot {memory.slot}{' of the next step' if memory.ahead else ''}"
+    place = "arena" if plan.arena is None else f"arena + {memory.offset}"
+    if memory.private:
+        place += f" + {memory.private}*thread"
+    return f"{place}, over an operand" if buffer.host else place
+
+
+def _format_loop(nest: Nest, loop: Loop) -> str:
+    """Loops that run as one are joined by dots."""
+    notes = []
+    if nest.sharing and loop is nest.sharing.loop:
+        notes.append("parallel")
+    if loop is nest.vector:
+        notes.append(f"{nest.lanes} lanes")
+    if loop in nest.tile:
+        notes.append(f"tile {nest.tile[loop]}")
+    head = f"{'.'.join(f'i{original}' for original in loop.merged)} < {loop.size}"
+    return f"{head} ({', '.join(notes)})" if notes else head

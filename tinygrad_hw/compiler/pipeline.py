@@ -1,0 +1,66 @@
+"""The compiler's passes, in order. docs/compiler-internals.md follows one step through them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeAlias
+
+from .codegen.layout import lay_out
+from .codegen.link import LinkedModule, link
+from .codegen.memory import allocate
+from .codegen.native import Target
+from .codegen.nests import NestedPlan
+from .codegen.tiling import parallelize, tile
+from .ir.lower import TracedGraph, lower
+from .ir.values import ValueGraph
+from .passes.constants import collect_constants
+from .passes.divide import divide
+from .passes.fuse import inline
+from .passes.lookahead import look_ahead
+from .passes.scan import expand_scans
+from .passes.schedule import schedule
+from .passes.steps import Plan
+from .passes.sums import block_sums
+
+IR: TypeAlias = ValueGraph | Plan | NestedPlan | LinkedModule
+Pass: TypeAlias = Callable[[Any], IR]  # It may change what it is given.
+Observer: TypeAlias = Callable[[str, IR], None]
+
+observers: list[Observer] = []  # Each is called with every pass's name and output. See `debug.py`.
+
+
+def passes(target: Target) -> dict[str, Pass]:
+    """Every pass from a traced graph to LLVM text, by name."""
+    return {
+        **_front_end(),
+        "collect_constants": collect_constants,
+        "divide": partial(divide, cores=target.cores, lanes=target.vector_bytes // 4),
+        "block_sums": block_sums,
+        "look_ahead": look_ahead,
+        "lay_out": partial(lay_out, vector_bytes=target.vector_bytes),  # From here on, a NestedPlan.
+        "tile": partial(tile, registers=target.registers),
+        "parallelize": parallelize,
+        "allocate": allocate,
+        "link": link,  # A LinkedModule.
+    }
+
+
+def _front_end() -> dict[str, Pass]:
+    """The passes that the body of a scan also takes, by itself."""
+    return {
+        "lower": lower,  # A ValueGraph.
+        "inline": inline,  # From here on, a Plan.
+        "schedule": schedule,
+        "expand_scans": partial(expand_scans, plan_body=lambda body: run(_front_end(), body, "scan/")),
+    }
+
+
+def run(chosen: Mapping[str, Pass], start: TracedGraph | IR, prefix: str = "") -> Any:
+    """Apply these passes in order. The observers see each name after the prefix."""
+    current = start
+    for name, apply in chosen.items():
+        current = apply(current)
+        for observe in observers:
+            observe(prefix + name, current)
+    return current
