@@ -44,6 +44,7 @@ def table(n=0):
         lambda d, k, row: d.fillna(d.a.median()),
         lambda d, k, row: np.maximum(d, k).mean(),
         lambda d, k, row: d[d.b > k].sum(),
+        lambda d, k, row: d[[name for name in d.columns if name != "b"]] * ("a" in d.columns),
     ],
 )
 def test_arithmetic_with_a_frame_is_that_of_pandas(same, use):

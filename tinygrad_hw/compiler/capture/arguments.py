@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+from collections import UserDict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +15,9 @@ from ...core.tensor import Tensor, wrap
 from ...core.views import strides_alone, strides_of
 from ...ops import asarray, logits
 from ..errors import Line
+from .batches import is_batch, parts_of, with_parts
 from .guards import Guards, snapshot
-from .objects import IMMUTABLE, is_array_like
+from .objects import is_array_like, own_attributes
 
 
 @dataclass(eq=False)
@@ -41,16 +42,6 @@ class Argument:
     @property
     def is_scalar(self) -> bool:
         return isinstance(self.value, float | np.generic)
-
-
-def is_batch(value: Any) -> bool:
-    """Whether a dataclass holds only data, so that another with the same fields will do as well."""
-    if not dataclasses.is_dataclass(type(value)) or callable(value):
-        return False
-    fields = tree.leaves([item for _, item in tree.children(value, records=True) or ()])
-    return all(isinstance(field, (*IMMUTABLE, Tensor, np.ndarray)) for field in fields) and (
-        value.__dataclass_params__.frozen or any(isinstance(field, Tensor | np.ndarray) for field in fields)
-    )
 
 
 def _remembers(tensor: Tensor) -> bool | None:
@@ -80,13 +71,14 @@ class Arguments:
         self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
 
     def _sort(self, value: Any, path: str) -> Any:
-        items = tree.children(value, records=(batch := is_batch(value)))
+        items = parts_of(value) if (batch := is_batch(value)) else tree.children(value)
         if items is not None and all(type(key) in (str, int) for key, _ in items):
-            self._containers.append((path, type(value), [] if batch else [key for key, _ in items]))
+            layout = [*own_attributes(value)] if batch else [key for key, _ in items]
+            self._containers.append((path, type(value), layout))
             parts = [
                 self._sort(item, f"{path}.{key}" if batch else f"{path}[{key!r}]") for key, item in items
             ]
-            self._rebuilt[id(template := tree.rebuild(value, parts))] = path
+            self._rebuilt[id(template := with_parts(value, parts))] = path
             return template
         if isinstance(value, Tensor) and value not in self._pinned:
             if earlier := self._by_id.get(id(value)):
@@ -114,6 +106,15 @@ class Arguments:
             )
         return argument
 
+    def read_beside(self, batch: Any, name: str) -> list[tuple[str, Any]]:
+        """What a `UserDict` holds beside its data matters only once the step reads it. This returns that."""
+        if not issubclass(type(batch), UserDict) or id(batch) not in self.copies:
+            return []
+        names = [x for x in vars(batch) if x != "data" and name in (x, "__dict__")]
+        found = [(f"{self.copies[id(batch)]}.{x}", vars(batch)[x]) for x in names]
+        self.others += found
+        return found
+
     def derive(self, source: str, value: Any) -> Argument:
         """One more input, which this source computes from the arguments."""
         with untraced():
@@ -137,8 +138,8 @@ class Arguments:
                 return values[template]
             if id(template) not in self._rebuilt:
                 return template
-            items = [filled(item) for _, item in tree.children(template, records=True) or ()]
-            self.copies[id(copy := tree.rebuild(template, items))] = self._rebuilt[id(template)]
+            items = [filled(item) for _, item in parts_of(template) or ()]
+            self.copies[id(copy := with_parts(template, items))] = self._rebuilt[id(template)]
             return copy
 
         return tuple(map(filled, self._template))
@@ -152,7 +153,8 @@ class Arguments:
                 if layout and issubclass(kind, dict)
                 else f"len({path}) == {len(layout)}"
             )
-            test = test if issubclass(kind, dict | list | tuple) else "True"
+            if not issubclass(kind, dict | list | tuple):
+                test = f"[*{path}.__dict__] == {name(layout)}" if layout else "True"
             guards.add(
                 test if path in ("args", "kwargs") else f"type({path}) is {name(kind)} and {test}",
                 f"the layout of {path}",

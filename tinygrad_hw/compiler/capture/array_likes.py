@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _WRITES = (Kind.SET_ITEM, Kind.SET_SLICE, Kind.SET_ATTRIBUTE, Kind.IN_PLACE)
 _COMPUTES = (Kind.OPERATOR, Kind.IN_PLACE, Kind.INSPECT, Kind.ITEM, Kind.SET_ITEM)
+_TAKES_A_PART = (Kind.ITEM, Kind.ATTRIBUTE, Kind.ITERATE)
 _ONLY_HOLD = (isinstance, type, list.append)
 _CONVERSIONS = (len, float, int, abs, getattr, hasattr)
 _LONGEST = 400  # A source that a loop builds must stay short enough to compile.
@@ -57,11 +58,15 @@ class ArrayLikes:
         if self._is_deriving:
             return False
         kind, frame = instruction.kind, self._watcher.frame
+        if kind in (Kind.ITERATE, Kind.CONTAINS):
+            self._fix_labels(operands[-1])
         if kind in CALLS or kind in _COMPUTES:
             self._reveal(instruction, operands)
         if not self.sources:
             return False
         self._direct_callers.discard(id(frame))
+        if kind in _TAKES_A_PART and id(operands[0]) in self._arguments.copies:  # As in `model(**batch)`.
+            self._direct_callers.add(id(frame))
         try:
             if kind in CALLS:
                 return self._call(instruction, operands)
@@ -86,6 +91,11 @@ class ArrayLikes:
         for source, value in self._roots.items():
             self._arguments.expect(source, value, self._watcher.users_line())
         self.sources.clear()
+
+    def _fix_labels(self, value: Any) -> None:
+        """Python goes through the labels of a frame. The step is compiled for those, whatever the values."""
+        if id(value) in self.sources and is_pandas(type(value)) and type(value).__name__.endswith("Index"):
+            self._arguments.expect(self.sources.pop(id(value))[1], value, self._watcher.users_line())
 
     def _reveal(self, instruction: Instruction, operands: list[Any]) -> None:
         """A float or an array that meets a DataFrame must be itself, so that the arithmetic is pandas'."""
@@ -212,6 +222,8 @@ class ArrayLikes:
             self._direct_callers.add(id(self._watcher.frame))
             return False
         if not self._holds_any([function, *call.values]) or any(function is x for x in _ONLY_HOLD):
+            return False
+        if call.name in ("iter", "keys") and is_native(function) and type(call.values[0]) is dict:
             return False
         if (function is zip or function is enumerate) and all(type(x) in (list, tuple, range) for x in args):
             return False

@@ -134,6 +134,8 @@ class Operations:
             self._attributes.read_class(value)
         if self._watcher.owner is Owner.LAYERS and _is_internal(kind, name):
             return
+        if value not in self._reach:
+            self._watcher.read_new(value, name)
         self._attributes.read(value, name, natively)
         if type(shared := lookup(kind, name)) is property and type(shared.fget) is not types.FunctionType:
             self._reach.add(shared.fget, f"{kind.__name__}.{name}")

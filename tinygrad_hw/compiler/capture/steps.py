@@ -43,12 +43,12 @@ class StepWatcher(Watcher):
         self.disguises = Disguises(self)
         self.array_likes = ArrayLikes(self, arguments, add_argument)
         self.sees_all = bool(arguments.array_likes)
-        self._arguments, self._earlier = arguments, earlier
+        self.arguments, self._earlier = arguments, earlier
         self._restores: list[Callable[[], object]] = []
 
     def add_call(self, function: Callable[..., Any], definition: Line, given: dict[Argument, Tensor]) -> None:
         """Learn what the step starts from. `given` has what it gets for each argument."""
-        arguments = self._arguments
+        arguments = self.arguments
         self.reach.line = definition
         self.reach.add(function, getattr(function, "__name__", "self"))
         for path, value in arguments.others:
@@ -86,6 +86,11 @@ class StepWatcher(Watcher):
         super().step(instruction, operands)
         if self.owner not in (Owner.LAYERS, Owner.TRUSTED):
             self.disguises.step(instruction, operands)
+
+    def read_new(self, value: Any, name: str) -> None:
+        for path, found in self.arguments.read_beside(value, name):
+            self.reach.add(found, path)
+            self.reach.read_whole(found)
 
     def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
         return self.sees_all or super().follows_layer(code, arguments)
@@ -129,9 +134,9 @@ class StepWatcher(Watcher):
 
     def _check_changes(self) -> bool:
         """Refuse any but the filling of a cache. Says whether there was none."""
-        for path, value in self._arguments.array_likes:
+        for path, value in self.arguments.array_likes:
             if value in self.reach and self.array_likes.sources:  # The step also finds it by itself.
-                self._arguments.others.append((path, value))
+                self.arguments.others.append((path, value))
         changes = self.writes.changes()
         for write in changes:
             if self._earlier or not (write.by_library or write.only_grew) or tensors_in(write.after):

@@ -16,7 +16,8 @@ from ...ops import logits
 from ..errors import Line, TraceError
 from ..ir.lower import must_run
 from ..locks import compiling
-from .arguments import Arguments, is_batch
+from .arguments import Arguments
+from .batches import is_batch, parts_of, with_parts
 from .changes import Touched, dead_ends, find_changes, views_with_gradients
 from .guards import same_items, snapshot
 from .objects import IMMUTABLE, tensors_in
@@ -156,7 +157,7 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
 
 
 def _layout(value: Any) -> Any:
-    items = tree.children(value, records=is_batch(value))
+    items = parts_of(value) if is_batch(value) else tree.children(value)
     return id(value) if items is None else [(key, _layout(item)) for key, item in items]
 
 
@@ -219,8 +220,10 @@ def _describe(value: Any, outputs: list[Output], trace: StepTrace, line: Line) -
         return output
     if value in trace.watcher.reach:
         return Outside(value)
-    if (items := tree.children(value, records=True)) is not None:
-        return tree.rebuild(value, [_describe(item, outputs, trace, line) for _, item in items])
+    is_passed = id(value) in trace.watcher.arguments.copies
+    if (items := parts_of(value) if is_passed else tree.children(value, records=True)) is not None:
+        trace.watcher.read_new(value, "__dict__")
+        return with_parts(value, [_describe(item, outputs, trace, line) for _, item in items])
     if isinstance(value, (*IMMUTABLE, np.ndarray)):
         return value
     raise TraceError(

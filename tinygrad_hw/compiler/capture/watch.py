@@ -131,6 +131,9 @@ class Watcher:
         """Its parts refer to one another, and would keep the function's tensors until the next collection."""
         vars(self).clear()
 
+    def read_new(self, value: Any, name: str) -> None:
+        """The code reads an attribute of a new object, which may be the copy of an argument."""
+
     def show(self, tensor: Tensor) -> None:
         """The code takes `str()` of a tensor."""
 

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from ...core import tree
 from ...core.graph import Array, Node, state, topological_order
 from ...core.marks import mark
 from ...core.replay import replay
@@ -22,6 +21,7 @@ from ...core.strides import is_row_major
 from ...core.tensor import Tensor, wrap
 from ...core.views import View
 from ...ops import asarray, logits, random
+from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard
 from ..capture.recording import Condition
@@ -48,7 +48,7 @@ def argument_values(args, kwargs):
     return [{arguments}]
 """
 _NAMES = {
-    "MISSES": MISSES, "state": state, "refs": sys.getrefcount, "wrap": wrap, "rebuild": tree.rebuild,
+    "MISSES": MISSES, "state": state, "refs": sys.getrefcount, "wrap": wrap, "rebuild": with_parts,
     "overwrite": overwrite, "remember": logits.remember, "make_leaf": make_leaf, "mark": mark,
     "empty": np.empty, "contiguous": np.ascontiguousarray, "are_distinct": are_distinct,
 }  # fmt: skip
@@ -292,7 +292,7 @@ class Compiled:
             )
         if isinstance(value, Outside):
             return self._guards.name(value.value)
-        if (items := tree.children(value, records=True)) is None:
+        if (items := parts_of(value)) is None:
             return self._guards.name(value) + ".copy()" * isinstance(value, np.ndarray)
         parts = "".join(f"{self._result(item)}, " for _, item in items)
         return f"({parts})" if type(value) is tuple else f"rebuild({self._guards.name(value)}, [{parts}])"
