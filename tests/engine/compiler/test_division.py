@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
+from tinygrad_hw.compiler import tuning
 from tinygrad_hw.compiler.codegen import native
 from tinygrad_hw.compiler.passes import divide
 from tinygrad_hw.compiler.passes.chunks import Cut
@@ -25,7 +26,7 @@ def cut_anywhere(patch, seed):
         chunk = rng.randint(1, dimension.size - 1)
         return Cut(dimension, chunk, rng.randint(2, min(4, -(-dimension.size // chunk)))), 0
 
-    patch.setattr(divide, "MEETING", 0)
+    patch.setattr(tuning, "BARRIER_COST", 0)
     patch.setattr(divide, "_best_cut", any_cut)
     patch.setattr(divide._Division, "_gain", lambda self, stage: rng.choice([-1e18, *range(1, 10)]))
 

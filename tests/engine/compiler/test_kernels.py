@@ -8,9 +8,8 @@ from llvmlite import binding as llvm
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
+from tinygrad_hw.compiler import tuning
 from tinygrad_hw.compiler.codegen import native
-from tinygrad_hw.compiler.ir import products
-from tinygrad_hw.compiler.passes import divide
 from tinygrad_hw.nn import functional as F
 
 sizes = st.sampled_from([1, 2, 3, 7, 8, 15, 16, 17, 31, 33, 64, 70, 131])
@@ -58,7 +57,7 @@ def test_kernels_that_differ_in_one_number_or_offset_are_not_taken_for_one(same)
 
 
 def test_identical_kernels_are_emitted_once_and_buffers_are_reused(monkeypatch):
-    monkeypatch.setattr(divide, "MEETING", 10**9)  # Threads would each have buffers of their own.
+    monkeypatch.setattr(tuning, "BARRIER_COST", 10**9)  # Threads would each have buffers of their own.
     texts, load = [], native.load
     monkeypatch.setattr(native, "load", lambda text, target: texts.append(text) or load(text, target))
 
@@ -176,8 +175,8 @@ def train(wrap):
 
 
 def test_large_products_go_to_blas(like_eager, monkeypatch):
-    monkeypatch.setattr(products, "BLAS_WORK", 1000)
-    monkeypatch.setattr(products, "BLAS_SIDE", 2)
+    monkeypatch.setattr(tuning, "BLAS_WORK", 1000)
+    monkeypatch.setattr(tuning, "BLAS_SIDE", 2)
     assert "numpy" in kernels(tg.matmul, tg.randn(20, 20), tg.randn(20, 20))[0]
     like_eager(train)
 

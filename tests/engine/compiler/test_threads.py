@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
-from tinygrad_hw.compiler.codegen import native, tiling
+from tinygrad_hw.compiler import tuning
 from tinygrad_hw.compiler.runtime import function
 from tinygrad_hw.core import parallelism
 from tinygrad_hw.nn import functional as F
@@ -133,7 +133,7 @@ def test_any_kernel_can_be_shared_and_any_array_transposed(shape, order, dtype):
 
     x = tg.randint(0, 3, shape).astype(dtype)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tiling, "GRAIN", 0.01)
+        patch.setattr(tuning, "GRAIN", 0.01)
         for compiled, eager in zip(tg.jit(moved)(x), moved(x), strict=True):
             np.testing.assert_array_equal(compiled.numpy(), eager.numpy(), strict=True)
 
@@ -145,7 +145,7 @@ def test_many_shapes_stay_within_a_bounded_cache(monkeypatch):
         for size in range(1, 200):
             programs.append(weakref.ref(step.find((np.zeros(size),), {})[0].program._library))
     gc.collect()
-    assert sum(program() is not None for program in programs) <= native.KEPT_LIBRARIES
+    assert sum(program() is not None for program in programs) <= tuning.KEPT_LIBRARIES
 
 
 def test_dropped_versions_free_their_buffers_without_the_cycle_collector(monkeypatch):

@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from .. import tuning
 from ..ir.values import Value
 from ..passes.steps import Access, Fallback, Kernel, Plan, Repeat, Step, all_of, copy_kernel, one_turn
 from .nests import Buffer, Nest, NestedPlan, address
 from .vectorize import Vectorizer, only_axis, transposable_axis
-
-_PADDED_ROW = 4  # In vectors. Shorter rows would waste too much.
 
 
 def lay_out(plan: Plan, vector_bytes: int) -> NestedPlan:
@@ -38,7 +37,7 @@ class _Layout:
             self.buffers.setdefault(value, Buffer.row_major(value))
         for value in _filled_by_repeats(steps):
             lanes = vector_bytes // value.dtype.itemsize
-            lanes = lanes if value.shape and value.shape[-1] >= _PADDED_ROW * lanes else 1
+            lanes = lanes if value.shape and value.shape[-1] >= tuning.PADDED_ROW * lanes else 1
             self.buffers.setdefault(value, Buffer.ordered(value, range(len(value.shape)), 1, lanes))
         self._vectorize = Vectorizer(self.buffers, vector_bytes, steps)
         self._last_piece = {

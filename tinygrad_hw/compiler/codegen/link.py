@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
+from .. import tuning
 from ..ir.lanes import INT64, Function, Lanes
 from ..passes.steps import Fallback, Repeat
 from .emit import KernelWriter, signature
@@ -22,7 +23,6 @@ from .threads import FORK
 
 ENTRY = "run"
 FIRST_STRIDE = 1  # Slot i has its stride at control[FIRST_STRIDE + i].
-_LONGEST_RUN = 48  # Of calls in one function. LLVM's time grows faster than a function's length.
 
 # Both are part of the stable layouts of CPython's tuples and NumPy's arrays.
 _TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
@@ -134,11 +134,11 @@ class _Caller(Function):
                 for step in run:
                     with self.scope():
                         self._fallback(step)
-            elif len(run) <= _LONGEST_RUN:
+            elif len(run) <= tuning.MAX_CALLS:
                 self._kernels(run)
             else:
-                for start in range(0, len(run), _LONGEST_RUN):
-                    part = _Caller(self.linker, self.open).part(run[start : start + _LONGEST_RUN])
+                for start in range(0, len(run), tuning.MAX_CALLS):
+                    part = _Caller(self.linker, self.open).part(run[start : start + tuning.MAX_CALLS])
                     self.line(f"call void {self.linker.define(part)}(ptr %slots, ptr {self.counters})")
 
     def _kernels(self, nests: Sequence[Nest]) -> None:

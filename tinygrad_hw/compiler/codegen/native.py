@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
+from .. import tuning
+
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)
-_MOST_CORES = 16
-KEPT_LIBRARIES = 128
 _lock = threading.Lock()
 
 
@@ -44,7 +44,10 @@ class Target(NamedTuple):
 
 @functools.cache
 def host() -> Target:
-    features, cores = llvm.get_host_cpu_features().flatten(), min(max(os.cpu_count() or 1, 2), _MOST_CORES)
+    features, cores = (
+        llvm.get_host_cpu_features().flatten(),
+        min(max(os.cpu_count() or 1, 2), tuning.MAX_CORES),
+    )
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, cores)
 
 
@@ -74,6 +77,6 @@ def load(text: str, target: Target) -> Library:
     return _load_packed(zlib.compress(text.encode(), 1), target)  # As a key, it would outweigh the code.
 
 
-@functools.lru_cache(KEPT_LIBRARIES)
+@functools.lru_cache(tuning.KEPT_LIBRARIES)
 def _load_packed(packed: bytes, target: Target) -> Library:
     return Library(zlib.decompress(packed).decode(), target)

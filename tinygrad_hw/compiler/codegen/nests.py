@@ -11,13 +11,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ...core.graph import Array
+from .. import tuning
 from ..ir import indices
 from ..ir.values import Value
-from ..passes.steps import LONGEST_CHAIN, Access, Fallback, Kernel, Repeat, Term
+from ..passes.steps import Access, Fallback, Kernel, Repeat, Term
 
 Moves: TypeAlias = tuple[tuple[Repeat, int], ...]  # How far each turn of a repeat takes a pointer.
-
-CROWDED = 2048  # Rows that lie a multiple of this many bytes apart crowd into a few sets of the cache.
 
 
 @dataclass(eq=False)
@@ -50,7 +49,7 @@ class Buffer:
             strides[axis], step = step, step * value.shape[axis]
             if depth == row_axes and lanes > 1:
                 step = -(-step // lanes) * lanes
-                step += lanes * (step * itemsize % CROWDED == 0 and depth < len(axes))
+                step += lanes * (step * itemsize % tuning.CONFLICT_STRIDE == 0 and depth < len(axes))
         return cls(tuple(strides), step, itemsize)
 
     @classmethod
@@ -112,7 +111,7 @@ class Nest:
         if len(kernel.loads) > 1 and all(self.loops_of(x) != self.loops for x in kernel.loads):
             return False  # A matrix product or a distance, spelled as a sum over broadcast operands.
         lengths = [-(-x.size // self.lanes) if x is self.vector else x.size for x in self.loops if x.reduced]
-        return math.prod(lengths) > LONGEST_CHAIN
+        return math.prod(lengths) > tuning.LONGEST_CHAIN
 
     def stride(self, access: Access, loop: Loop) -> int:
         return self.addresses[access].strides[loop.merged[-1]]

@@ -17,17 +17,17 @@ import numpy as np
 
 from ...core.graph import Array
 from ...core.parallelism import MAX_THREADS, get_num_threads, on_change
+from .. import tuning
 from . import native
-
-CHUNKS_PER_THREAD = 4
-SPINS = 2000  # How often an idle thread yields its core before it sleeps: about half a millisecond.
 
 # The pool is an array of int64. Words that different threads write lie a cache line apart.
 FORK, _YIELD, _ACQUIRE, _RELEASE, _THREADS = range(5)
 _BUSY, _DONE = 8, 16
 _EPOCH, _TASK, _ARGUMENTS, _COUNT, _CHUNKS, _SHARERS = range(24, 30)
 _UNCLAIMED = 32  # A line for each chunk.
-_WORKERS = _UNCLAIMED + 8 * CHUNKS_PER_THREAD * MAX_THREADS  # A line for each: asleep, lock, pool, number.
+_WORKERS = (
+    _UNCLAIMED + 8 * tuning.CHUNKS_PER_THREAD * MAX_THREADS
+)  # A line for each: asleep, lock, pool, number.
 
 
 def _field(name: str, word: int | str) -> str:
@@ -110,7 +110,7 @@ post:
   {_field("workers", _WORKERS)}
   {_field("release.at", _RELEASE)}
   {_field("yield.at", _YIELD)}
-  %fine = mul i64 %sharers, {CHUNKS_PER_THREAD}
+  %fine = mul i64 %sharers, {tuning.CHUNKS_PER_THREAD}
   %worthwhile = call i64 @llvm.umin.i64(i64 %fine, i64 %most)
   %chunks = call i64 @llvm.umin.i64(i64 %worthwhile, i64 %count)
   store ptr %task, ptr %task.at
@@ -193,7 +193,7 @@ run:
 pause:
   call i32 %yield()
   %idle.next = add i64 %idle, 1
-  %patient = icmp ult i64 %idle.next, {SPINS}
+  %patient = icmp ult i64 %idle.next, {tuning.SPINS}
   br i1 %patient, label %look, label %doze
 doze: ; A job that is posted just now is simply done without this thread.
   store atomic i64 1, ptr %asleep.at seq_cst, align 8

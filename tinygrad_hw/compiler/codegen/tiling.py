@@ -5,15 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 
+from .. import tuning
 from .nests import Buffer, Loop, Nest, NestedPlan, Sharing, dependencies
-
-_MAX_SIDE = 12
-_SUMS_IN_FLIGHT = 8  # With fewer, each addition waits for the one before it.
-_CODE_SIZE = 0.002  # Among equals, the smaller tile compiles faster.
-# The least work that is worth handing to a thread, in vector instructions. With less, a small step can
-# lose more to moving data between cores than it gains.
-GRAIN = 36_000
-_LARGEST_KEPT = 2**20  # In bytes: about a core's own cache.
 
 
 def tile(plan: NestedPlan, registers: int) -> NestedPlan:
@@ -30,7 +23,9 @@ def parallelize(plan: NestedPlan) -> NestedPlan:
     for nest in plan.nests:
         # To update state that one core has just read is to move all of it to and fro.
         written = [nest.addresses[access].buffer for access, _ in nest.kernel.stores]
-        stays = any(kept_by_one.get(x) and x.slot and x.size * x.itemsize < _LARGEST_KEPT for x in written)
+        stays = any(
+            kept_by_one.get(x) and x.slot and x.size * x.itemsize < tuning.CORE_CACHE for x in written
+        )
         is_divided = any(repeat.parallel for repeat in nest.within)
         nest.sharing = None if stays or is_divided else _choose_sharing(nest)
         kept_by_one.update({x.buffer: not (nest.sharing or is_divided) for x in nest.addresses.values()})
@@ -47,18 +42,30 @@ def _choose_sharing(nest: Nest) -> Sharing | None:
         step = tile.get(loop, 1) * (nest.lanes if loop is nest.vector else 1)
         return -(-loop.size // step) if tile and not kernel.stores_on_the_way else loop.size // step
 
-    # Loads that a tile shares are nearly free. The others cost about as much as arithmetic does.
-    strides = [nest.stride(access, nest.vector) if nest.vector else 1 for access in nest.addresses]
-    moves = sum(2 if stride == 1 else nest.lanes for stride in strides if stride)
-    work = kernel.work + 2 * moves / (
-        math.prod(tile.values()) if kernel.reduced else 1 + 3 * bool(nest.across)
-    )
-    most = int(work * math.prod(kernel.loops) / nest.lanes / GRAIN)
+    most = int(_iteration_cost(nest) * math.prod(kernel.loops) / nest.lanes / tuning.GRAIN)
     loops = [loop for loop in nest.loops if not loop.reduced and iterations(loop) > 1]
     if most < 2 or not loops:
         return None
-    loop = max(loops, key=lambda loop: (min(iterations(loop), 8), loop.size if tile else 0))
+    loop = max(
+        loops, key=lambda loop: (min(iterations(loop), tuning.ENOUGH_ITERATIONS), loop.size if tile else 0)
+    )
     return Sharing(loop, iterations(loop), most)
+
+
+def _iteration_cost(nest: Nest) -> float:
+    """In vector instructions, for the arithmetic and for memory."""
+    memory = 0.0
+    for access in nest.addresses:
+        stride = nest.stride(access, nest.vector) if nest.vector else 1
+        if stride == 1:
+            memory += tuning.MEMORY_ACCESS_COST
+        elif stride:
+            memory += tuning.STRIDED_ACCESS_COST * nest.lanes
+    if nest.kernel.reduced:
+        memory /= math.prod(nest.tile.values())  # The sums of a tile share their loads.
+    elif nest.across:
+        memory /= tuning.TRANSPOSE_SPEEDUP
+    return nest.kernel.work + memory
 
 
 def _choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
@@ -66,12 +73,15 @@ def _choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
     if nest.across and nest.vector:  # Along the source's rows, so that the processor can prefetch them.
         return {nest.vector: 1, nest.across: nest.lanes}
     varying = dependencies(nest)
-    # A broadcast number comes from the nearest cache. A vector often comes from further away.
-    loads = [(loops, 1.0 if nest.vector in loops else 0.4) for term, loops in varying.items() if term.load]
+    loads = [
+        (loops, 1.0 if nest.vector in loops else tuning.BROADCAST_LOAD_COST)
+        for term, loops in varying.items()
+        if term.load
+    ]
     work = max(nest.kernel.work, 1)
     if nest.adds_in_float64:
         registers //= 2  # Each sum takes two.
-    budget = max(min(registers * 3 // 4, 64 // work), 1)  # Long bodies hide their own latency.
+    budget = max(min(int(registers * tuning.TILE_REGISTERS), tuning.MAX_TILE_WORK // work), 1)
 
     def extent(loop: Loop) -> int:
         return -(-loop.size // nest.lanes) if loop is nest.vector else loop.size
@@ -83,13 +93,18 @@ def _choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
         loading = sum(
             weight * math.prod(side for x, side in tile.items() if x in loops) for loops, weight in loads
         )
-        return overlap * (max(work, _SUMS_IN_FLIGHT / points) + loading / points) + points * _CODE_SIZE
+        return (
+            overlap * (max(work, tuning.SUMS_IN_FLIGHT / points) + loading / points)
+            + points * tuning.CODE_SIZE_COST
+        )
 
     kept = sorted((loop for loop in nest.loops if not loop.reduced), key=lambda loop: loop is not nest.vector)
     tiles = [
         dict(zip(loops, sides, strict=True))
         for loops in itertools.combinations(kept, min(len(kept), 2))
-        for sides in itertools.product(*(range(1, min(extent(loop), _MAX_SIDE) + 1) for loop in loops))
+        for sides in itertools.product(
+            *(range(1, min(extent(loop), tuning.MAX_TILE_SIDE) + 1) for loop in loops)
+        )
         if math.prod(sides) <= budget
     ]
     return min(tiles, key=cost)

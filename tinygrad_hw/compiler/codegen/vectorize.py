@@ -6,21 +6,10 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 
+from .. import tuning
 from ..ir.values import Value
 from ..passes.steps import Access, Kernel, Repeat, Step, one_turn, turns
-from .nests import CROWDED, Buffer, Loop, Nest, address, collapse, dependencies
-
-# In vector instructions.
-SCATTERED = 2.0  # Moving one element to or from a lane by itself.
-BLOCKWISE = 0.6  # Moving it in a square block, which is transposed in registers.
-HORIZONTAL = 8  # Combining the lanes of a register.
-DOWNSTREAM = 24  # What later kernels will spend on each vector of a result.
-NEW_KERNEL = 60
-UNUSUAL = (
-    0.2  # For each element of a result whose last axis is not innermost: someone may have to transpose it.
-)
-
-_SMALLEST_BLOCK = 4
+from .nests import Buffer, Loop, Nest, address, collapse, dependencies
 
 
 class Vectorizer:
@@ -85,14 +74,14 @@ class Vectorizer:
         cost: float = max(kernel.work, 1) * self._vectors(kernel, vector, math.prod(kernel.loops))
         if any(value not in self.buffers for value in kernel.writes):
             inner = self.innermost(nest, vector)
-            cost += DOWNSTREAM * self._vectors(kernel, inner, results)
+            cost += tuning.DOWNSTREAM_COST * self._vectors(kernel, inner, results)
             if inner and inner.merged[-1] != kernel.kept - 1:
-                cost += UNUSUAL * results
+                cost += tuning.TRANSPOSED_RESULT_COST * results
         if vector is None:
             return cost
         strided = [access for access in nest.addresses if nest.is_strided(access, vector)]
         cost += sum(min(_direct_cost(nest, x), self._copying_cost(nest, x, vector)) for x in strided)
-        return cost + HORIZONTAL * results * vector.reduced
+        return cost + tuning.HORIZONTAL_COST * results * vector.reduced
 
     def is_better_copied(self, nest: Nest, access: Access) -> bool:
         """Whether an operand, or a result, should go through a buffer whose layout suits the kernel."""
@@ -100,9 +89,14 @@ class Vectorizer:
             return False
         if nest.is_strided(access, nest.vector):
             return self._copying_cost(nest, access, nest.vector) < _direct_cost(nest, access)
-        long_sums = [loop for loop in nest.loops_of(access) if loop.reduced and loop.size >= 128]
-        crowded = any(nest.stride(access, x) * access.value.dtype.itemsize % CROWDED == 0 for x in long_sums)
-        reused = math.prod(nest.kernel.loops) >= 64 * _elements(nest, access)
+        long_sums = [
+            loop for loop in nest.loops_of(access) if loop.reduced and loop.size >= tuning.CONFLICT_ROWS
+        ]
+        crowded = any(
+            nest.stride(access, x) * access.value.dtype.itemsize % tuning.CONFLICT_STRIDE == 0
+            for x in long_sums
+        )
+        reused = math.prod(nest.kernel.loops) >= tuning.CONFLICT_REUSE * _elements(nest, access)
         return crowded and reused and nest.stride(access, nest.vector) == 1 and not access.rows
 
     def _copying_cost(self, nest: Nest, access: Access, vector: Loop) -> float:
@@ -110,10 +104,12 @@ class Vectorizer:
         if access.rows or nest.kernel.is_copy or (nest.kernel.partial and not is_load):
             return math.inf
         whole = is_load and transposable_axis(nest, access, vector) is not None
-        blockwise = vector.size >= _SMALLEST_BLOCK and _contiguous_loop(nest, access)
+        blockwise = vector.size >= tuning.SMALLEST_TRANSPOSE and _contiguous_loop(nest, access)
         elements = one_turn(access, nest.kernel.loops)[0].value.size if whole else _elements(nest, access)
         share = turns(self.copied_within(nest.kernel, access)) / turns(nest.within)
-        return share * (NEW_KERNEL + (BLOCKWISE if blockwise else SCATTERED) * elements)
+        return share * (
+            tuning.KERNEL_COST + (tuning.BLOCK_MOVE_COST if blockwise else tuning.LANE_MOVE_COST) * elements
+        )
 
 
 def only_axis(access: Access, loop: Loop) -> int | None:
@@ -134,7 +130,9 @@ def transposable_axis(nest: Nest, load: Access, vector: Loop) -> int | None:
 
 
 def _contiguous_loop(nest: Nest, access: Access) -> Loop | None:
-    return next((x for x in nest.loops if nest.stride(access, x) == 1 and x.size >= _SMALLEST_BLOCK), None)
+    return next(
+        (x for x in nest.loops if nest.stride(access, x) == 1 and x.size >= tuning.SMALLEST_TRANSPOSE), None
+    )
 
 
 def _elements(nest: Nest, access: Access) -> int:
@@ -142,6 +140,6 @@ def _elements(nest: Nest, access: Access) -> int:
 
 
 def _direct_cost(nest: Nest, access: Access) -> float:
-    return SCATTERED * (
+    return tuning.LANE_MOVE_COST * (
         math.prod(nest.kernel.loops) if access in nest.kernel.loads else _elements(nest, access)
     )

@@ -13,6 +13,7 @@ from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.primitive import Primitive, pick
 from ...core.replay import IDENTITIES, VIEWS
 from ...transforms.loops import Scan
+from .. import tuning
 from . import indices, products
 from . import values as ir
 from .lanes import measure
@@ -116,7 +117,7 @@ class Lowering(ir.Builder):
                 arrays.append(np.broadcast_to(np.array(number, operand.dtype), operand.shape))
             else:
                 return None
-        if node.size > 64 + 2 * sum(np.size(array) for array in arrays):
+        if node.size > tuning.FOLD_SLACK + tuning.FOLD_GROWTH * sum(np.size(array) for array in arrays):
             return None
         result = node.primitive.evaluate(arrays, node.settings)
         return None if isinstance(result, tuple) else self.constant(result)

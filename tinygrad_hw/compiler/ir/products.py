@@ -10,15 +10,10 @@ import numpy as np
 
 from ...core.graph import Node, Shape
 from ...ops.convolution import Geometry, Window
+from .. import tuning
 from . import indices
 from .reshapes import unmerged
 from .values import Builder, Piece, Value
-
-# Above this many multiplications, with no side short, BLAS's packing and threads beat a generated kernel.
-BLAS_WORK, BLAS_SIDE = 2**31, 32
-
-_SCATTER = 12  # What adding a product into memory costs, in multiplications.
-_MOST_SCATTERED = 2**25  # Scattering first stores every product: one for each place and offset.
 
 _ALL = slice(None)
 
@@ -31,7 +26,7 @@ def _sum_of_products(build: Builder, node: Node, a: Value, b: Value, count: int)
 
 def matmul(build: Builder, node: Node, a: Value, b: Value) -> Value | None:
     sides, rank = (*node.shape[-2:], a.shape[-1]), len(b.shape)
-    if math.prod(sides) >= BLAS_WORK and min(sides) >= BLAS_SIDE:
+    if math.prod(sides) >= tuning.BLAS_WORK and min(sides) >= tuning.BLAS_SIDE:
         return None
     rows = build.slice(build.cast(a, node.dtype), (..., None, _ALL))
     columns = build.permute(build.cast(b, node.dtype), (*range(rank - 2), rank - 1, rank - 2))
@@ -142,9 +137,9 @@ def convolution_transposed(
 ) -> Value | None:
     """Whichever of two ways does less work. A stride, or no padding, makes gathering multiply many zeros."""
     terms = y.shape[1] // geometry.groups
-    scatters = math.prod(y.shape[2:]) * (terms + _SCATTER) < math.prod(sides) * terms
+    scatters = math.prod(y.shape[2:]) * (terms + tuning.SCATTER_COST) < math.prod(sides) * terms
     products = math.prod((*node.shape[:2], *y.shape[2:], *geometry.window.size))
-    if scatters and y.size and w.size and products <= max(_MOST_SCATTERED, 2 * (y.size + node.size)):
+    if scatters and y.size and w.size and products <= max(tuning.MAX_SCATTERED, 2 * (y.size + node.size)):
         return _scattered(build, node, y, w, geometry, sides)
     return _gathered(build, node, y, w, geometry, sides)
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import itertools
 
+from .. import tuning
 from . import indices
 from . import values as ir
 from .values import Builder, Piece, Value
-
-_MOST_SLICES = 16  # Comparing them takes quadratic time.
 
 
 def join_slices(build: Builder, a: Value, b: Value) -> Value | None:
@@ -18,7 +17,7 @@ def join_slices(build: Builder, a: Value, b: Value) -> Value | None:
         not ours
         or not theirs
         or (a.shape, a.dtype) != (b.shape, b.dtype)
-        or len(ours + theirs) > _MOST_SLICES
+        or len(ours + theirs) > tuning.MAX_JOINED_SLICES
     ):
         return None
     if not all(itertools.starmap(_are_apart, itertools.combinations(ours + theirs, 2))):

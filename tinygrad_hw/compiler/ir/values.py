@@ -11,12 +11,11 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from ...core.graph import Array, Node, Shape
+from .. import tuning
 from . import indices
 from .indices import Index
 
 V = TypeVar("V", bound="Value")
-
-_LARGE, _LONG_AGO = 2**15, 100  # In elements, and in values made since.
 
 
 class Form(NamedTuple):
@@ -166,8 +165,8 @@ class Builder:
 
     def _is_better_recomputed(self, value: Value) -> bool:
         """A rule that computes a large value again does so to save memory, and sharing it would undo that."""
-        is_large = isinstance(value, Map | Reduce) and value.size > _LARGE
-        return is_large and len(self.values) - value.serial > _LONG_AGO
+        is_large = isinstance(value, Map | Reduce) and value.size > tuning.RECOMPUTED_SIZE
+        return is_large and len(self.values) - value.serial > tuning.RECOMPUTED_DISTANCE
 
     def constant(self, array: Array) -> Value:
         """The array may be large, and nothing will change it, so it is not copied."""

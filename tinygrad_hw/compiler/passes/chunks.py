@@ -10,21 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.graph import Shape
+from .. import tuning
 from ..ir import indices
 from ..ir.values import Value
 from .dimensions import Dimension, axis_along
-from .steps import (
-    LONGEST_CHAIN,
-    Access,
-    Kernel,
-    Repeat,
-    Step,
-    Term,
-    all_of,
-    copy_kernel,
-    reindexed,
-    sum_kernel,
-)
+from .steps import Access, Kernel, Repeat, Step, Term, all_of, copy_kernel, reindexed, sum_kernel
 
 
 class Cut(NamedTuple):
@@ -96,7 +86,9 @@ class _Sum:
     def __init__(self, kernel: Kernel, shares: Repeat, chunks: int) -> None:
         self.result = result = kernel.writes[0]
         self.shares, self.several = shares, chunks > shares.count
-        widens = kernel.precise and result.dtype == np.float32 and chunks > LONGEST_CHAIN * shares.count
+        widens = (
+            kernel.precise and result.dtype == np.float32 and chunks > tuning.LONGEST_CHAIN * shares.count
+        )
         self.parts = Value(
             (shares.count, *result.shape), np.dtype(np.float64) if widens else result.dtype, ()
         )

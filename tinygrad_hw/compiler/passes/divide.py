@@ -12,30 +12,19 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
+from .. import tuning
 from ..ir.values import Value
 from .chunks import Cut, in_chunks
 from .dimensions import Dimension, dimensions
 from .stages import Stages
 from .steps import Kernel, Plan, Step, turns
 
-# In operations on single elements.
-MEETING = 400_000  # Of the threads, after some shared work.
-_HANDOVER = 100  # Of an element that goes from one core to another.
-_RELOAD, _REFETCH = 3, 12  # Of an element that every chunk reads or adds to, in a small array or a large one.
-
-_STAYS_CACHED = 2**17  # The elements of a small array.
-_CACHED = 2**21  # The elements that a chunk may make, one after another, and still keep to a core's cache.
-_SPILL, _SECOND_SIZE = 0.12, 0.1  # What a chunk loses when it doubles, and what compiling two sizes is worth.
-_EVEN = 0.1  # A stage that loses less than this part of its cost about breaks even.
-_MOST_CHUNKS = 64  # In one share, whose sums are added one after another.
-_MOST_TRIED = 3  # Dimensions, of those that cover the most work.
-
 
 def divide(plan: Plan, cores: int, lanes: int) -> Plan:
     """Cut the dimension that gains most, if any gains. `lanes` is how many floats a vector holds."""
     steps, memory, state = plan.steps, plan.memory, {sharing[0] for sharing in plan.state}
     costs = {step: step.cost for step in steps if isinstance(step, Kernel)}
-    if (total := sum(costs.values())) < MEETING:
+    if (total := sum(costs.values())) < tuning.BARRIER_COST:
         return plan
 
     def covered(dimension: Dimension) -> int:
@@ -43,7 +32,7 @@ def divide(plan: Plan, cores: int, lanes: int) -> Plan:
 
     divisions = []
     found = sorted((x for x in dimensions(list(costs), memory) if x.size > 1), key=covered)
-    for dimension in found[-_MOST_TRIED:]:
+    for dimension in found[-tuning.DIMENSIONS_TRIED :]:
         if 2 * covered(dimension) > total:
             cut, waste = _best_cut(dimension, cores, lanes)
             stages = Stages(steps, dimension, memory, state, cut.shares)
@@ -63,27 +52,29 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
         along_lanes += kernel.cost * (kernel.loops[loop] == size and longest_other < min(2 * lanes, size))
         made += sum(value.size for value in kernel.writes)
         fixed = [x.value.size for x in kernel.accesses if not any(row[loop] for row in x.index)]
-        each_turn = sum(n * (_RELOAD if n < _STAYS_CACHED else _REFETCH) for n in fixed)
+        each_turn = sum(
+            n * (tuning.RELOAD_COST if n < tuning.SMALL_ARRAY else tuning.REFETCH_COST) for n in fixed
+        )
         reloading += turns(kernel.within) * each_turn
 
     def chunk_time(chunk: int) -> float:
         part = -(-chunk // lanes) / -(-size // lanes) if 2 * along_lanes > work else chunk / size
-        spills = 1 + _SPILL * math.log2(1 + made * chunk / size / _CACHED)
+        spills = 1 + tuning.SPILL_PENALTY * math.log2(1 + made * chunk / size / tuning.CHUNK_FOOTPRINT)
         return work * part * spills + reloading if chunk else 0
 
     def time(cut: Cut) -> float:
         whole, rest = divmod(size, cut.chunk)
         first = -(-whole // cut.shares) * chunk_time(cut.chunk)
         last = whole // cut.shares * chunk_time(cut.chunk) + chunk_time(rest)
-        return max(first, last) * (1 + _SECOND_SIZE * (rest > 0))
+        return max(first, last) * (1 + tuning.REMAINDER_PENALTY * (rest > 0))
 
     def price(cut: Cut) -> float:
         """All the work counts too, since the process may have fewer threads than the machine has cores."""
         whole, rest = divmod(size, cut.chunk)
         return time(cut) + (whole * chunk_time(cut.chunk) + chunk_time(rest)) * (1 / 2 - 1 / cores) / 2
 
-    counts = [1 << i for i in range(1, (cores * _MOST_CHUNKS).bit_length())] + [cores]
-    chunks = {size // n for n in range(2, cores * _MOST_CHUNKS + 1) if size % n == 0}
+    counts = [1 << i for i in range(1, (cores * tuning.MAX_CHUNKS).bit_length())] + [cores]
+    chunks = {size // n for n in range(2, cores * tuning.MAX_CHUNKS + 1) if size % n == 0}
     chunks |= {-(-size // (n * unit)) * unit for n in counts for unit in (1, lanes)}
     cut = min((Cut(dimension, n, min(cores, -(-size // n))) for n in sorted(chunks) if n < size), key=price)
     return cut, time(cut) * cores / (work + reloading) - 1
@@ -108,7 +99,9 @@ class _Division:
         # A stage that about breaks even still leaves its values where the others want them.
         gains = {n: self._gain(n) for n in self.stages if n % 2}
         self.gains = {
-            n: x for n, x in gains.items() if x > -_EVEN * sum(unit.cost for unit in self.stages[n])
+            n: x
+            for n, x in gains.items()
+            if x > -tuning.BREAK_EVEN * sum(unit.cost for unit in self.stages[n])
         }
         self.gain = sum(self.gains.values())
 
@@ -124,18 +117,19 @@ class _Division:
         if axes == {None}:  # A weight that all threads read, or a sum that all add to.
             return self.cut.shares / 2
         if len(axes) > 1:
-            return 0.5
-        return 0 if value in self.external else 0.1  # It stays put, but its layout is no longer free.
+            return tuning.RECUT_TRANSFERS
+        # It stays on its core, but its layout is no longer free.
+        return 0 if value in self.external else tuning.FIXED_LAYOUT_TRANSFERS
 
     def _gain(self, stage: int) -> float:
         kernels = [step for unit in self.stages[stage] for step in unit.steps if isinstance(step, Kernel)]
         touched = {touch.memory for unit in self.stages[stage] for touch in unit.touches} & self.written
         handed = sum(value.size * self._handovers(value) for value in touched if isinstance(value, Value))
         # A small kernel would run on one thread, and a large one would need a meeting of its own.
-        meeting = MEETING * self.cores / 2
+        meeting = tuning.BARRIER_COST * self.cores / 2
         spared = sum(min(x.cost * (self.cores - 1), meeting * turns(x.within)) for x in kernels) - 2 * meeting
         wasted = self.waste * sum(kernel.cost for kernel in kernels)
-        return spared - _HANDOVER * handed - wasted
+        return spared - tuning.TRANSFER_COST * handed - wasted
 
     def steps(self) -> Iterator[Step]:
         for stage, units in self.stages.items():

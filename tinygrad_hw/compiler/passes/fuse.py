@@ -6,14 +6,12 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+from .. import tuning
 from ..ir import indices
 from ..ir import values as ir
 from ..ir.indices import Index
 from ..ir.values import Value
 from .steps import Access, Fallback, Kernel, Plan, Step, Term, access_to, loops_over
-
-MAX_TERMS = 160  # Beyond this, a kernel spills registers and is slow to compile.
-_NEAR, _SMALL = 4, 4096  # In steps, and in elements.
 
 
 class _Inliner:
@@ -55,7 +53,7 @@ class _Inliner:
 
     def _worth_inlining(self, value: Value, kernels: list[Kernel]) -> bool:
         if not isinstance(value, ir.Map | ir.Gather) or any(
-            len(kernel.terms) > MAX_TERMS for kernel in kernels
+            len(kernel.terms) > tuning.MAX_TERMS for kernel in kernels
         ):
             return False
         counts = [math.prod(kernel.loops) for kernel in kernels]
@@ -63,7 +61,12 @@ class _Inliner:
             return True
         # An outer product is cheaper to compute again than to fetch.
         small = all(ir.unviewed(operand)[0].size < value.size for operand in value.operands)
-        return isinstance(value, ir.Map) and small and value.form.cost <= 4 and max(counts) <= value.size
+        return (
+            isinstance(value, ir.Map)
+            and small
+            and value.form.cost <= tuning.MAX_RECOMPUTED_COST
+            and max(counts) <= value.size
+        )
 
     def _compute(self, term: Term, value: Value, kernel: Kernel, index: Index) -> Term:
         kernel.terms.append(term)
@@ -161,11 +164,11 @@ def merge(steps: Sequence[Step]) -> list[Step]:
 
 def _may_run_early(kernel: Kernel, steps: int) -> bool:
     """A large result that is computed long before its time takes up memory meanwhile."""
-    return steps <= _NEAR or math.prod(kernel.loops) <= _SMALL
+    return steps <= tuning.MERGE_DISTANCE or math.prod(kernel.loops) <= tuning.MERGE_SIZE
 
 
 def _can_join(first: Kernel, second: Kernel) -> bool:
-    if first.loops != second.loops or len(first.terms) + len(second.terms) > MAX_TERMS:
+    if first.loops != second.loops or len(first.terms) + len(second.terms) > tuning.MAX_TERMS:
         return False
     passed = [access for access in second.loads if access.value in first.writes]
     return all(map(first.walks, passed + [access for access, _ in first.stores])) and not (

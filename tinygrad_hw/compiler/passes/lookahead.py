@@ -10,12 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from .. import tuning
 from ..ir import indices
 from ..ir import values as ir
 from ..ir.values import Value
 from .steps import Access, Kernel, Plan, Term
-
-_LEAST, _SHORTEST_ROW = 8192, 64  # A smaller weight stays in the nearest cache anyway.
 
 
 def look_ahead(plan: Plan) -> Plan:
@@ -49,7 +48,7 @@ def look_ahead(plan: Plan) -> Plan:
 def _is_product_by_rows(kernel: Kernel, weight: Access) -> bool:
     if kernel.reduced != 1 or len(kernel.loops) != 2 or any(x.rows for x in kernel.loads):
         return False
-    is_large = weight.value.size >= _LEAST and kernel.loops[1] >= _SHORTEST_ROW
+    is_large = weight.value.size >= tuning.LOOK_AHEAD_WEIGHT and kernel.loops[1] >= tuning.LOOK_AHEAD_ROW
     return is_large and weight.value.shape == kernel.loops and weight.index == indices.identity(kernel.loops)
 
 

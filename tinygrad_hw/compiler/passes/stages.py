@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import tuning
 from ..ir.values import Value
 from .dimensions import Dimension, axis_along
 from .steps import Fallback, Kernel, Step
 
-_HEAVY = 0.05  # Of the dearest unit's cost. Lighter ones join a divided stage, but do not start one.
 _ERRORS = "errors"  # Stands for the order of all that can fail, and of writes to state after it.
 
 
@@ -86,7 +86,7 @@ class Stages:
         return is_sum and kernel.writes[0].size * self._shares <= terms
 
     def _place_early(self) -> None:
-        heavy, placed = _HEAVY * max(unit.cost for unit in self.units), _Placed()
+        heavy, placed = tuning.HEAVY_UNIT * max(unit.cost for unit in self.units), _Placed()
         for unit in self.units:
             together, apart = placed.bounds(unit, 0)
             if unit.divisible and (together or unit.cost >= heavy):

@@ -15,8 +15,6 @@ from ..ir import values as ir
 from ..ir.indices import Index
 from ..ir.values import Value
 
-LONGEST_CHAIN = 16  # A precise sum adds no more terms than this one after another in float32.
-
 
 @dataclass(eq=False)
 class Repeat:

@@ -8,12 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from .. import tuning
 from ..ir import indices
 from ..ir.values import Value
+from ..tuning import LONGEST_SUM as LONGEST_SUM
 from .steps import Access, Kernel, Plan, Step, all_of, reindexed, sum_kernel
-
-LONGEST_SUM = 4096
-_LONGEST_BLOCK, _FEWEST_ROWS = 1024, 16  # In rows.
 
 
 def block_sums(plan: Plan) -> Plan:
@@ -28,8 +27,8 @@ def _blocked(step: Step) -> Iterator[Step]:
         return
     axis, ((store, total),) = step.kept, step.stores
     kept, (rows, *rest) = step.loops[:axis], step.loops[axis:]
-    block = min(_LONGEST_BLOCK, 1 << (LONGEST_SUM // math.prod(rest)).bit_length() >> 1)
-    if block < _FEWEST_ROWS and math.prod(kept) < LONGEST_SUM:
+    block = min(tuning.LONGEST_BLOCK, 1 << (tuning.LONGEST_SUM // math.prod(rest)).bit_length() >> 1)
+    if block < tuning.SHORTEST_BLOCK and math.prod(kept) < tuning.LONGEST_SUM:
         block = 1  # A sum for each row then takes little memory, and the rows can fill the lanes.
     block = max(block, 1)
     whole, left = divmod(rows, block)
@@ -51,4 +50,4 @@ def _blocked(step: Step) -> Iterator[Step]:
 
 def _is_long_sum(kernel: Kernel) -> bool:
     length = math.prod(kernel.loops[kernel.kept :])
-    return kernel.combine is np.add and kernel.writes[0].dtype.kind == "f" and length > LONGEST_SUM
+    return kernel.combine is np.add and kernel.writes[0].dtype.kind == "f" and length > tuning.LONGEST_SUM

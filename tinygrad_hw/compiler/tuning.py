@@ -1,0 +1,136 @@
+"""The compiler's tuned constants, by the pass that reads them.
+
+Most change only speed, memory or the time to compile. Those of `divide` and `block_sums` also set the order
+in which floats are added, and so the last bits of a sum.
+
+Each constant has its unit. "Basis" gives what is known of how the values were found. No measurement was
+kept for any of them, and no script fits them: judge a new value by experiments/benchmark, at its usual sizes
+and at its odd ones.
+
+An "element operation" is one instruction's work on one element. A "vector instruction" works on all lanes.
+"""
+
+# lower: constant folding, and common subexpressions.
+
+# Basis: not known. A folded result is stored, so folding must not write out a large broadcast.
+FOLD_SLACK = 64  # Elements that a folded result may have, beyond FOLD_GROWTH times those of its operands.
+FOLD_GROWTH = 2
+# Basis: set while halving the peak memory of compiled steps. Why just these values is not known.
+RECOMPUTED_SIZE = 2**15  # Elements. A larger value that is computed twice is not shared...
+RECOMPUTED_DISTANCE = 100  # ...if more than this many values were made in between.
+# Basis: not known. Comparing the slices takes quadratic time.
+MAX_JOINED_SLICES = 16  # Slices whose gradients are written into one array.
+
+# lower: products and convolutions.
+
+# Basis: raised from 2**25 when generated products began to choose their tiles by counting loads, and were
+# benchmarked. Above it, BLAS's packing and threads win. The basis of the side is not known.
+BLAS_WORK = 2**31  # Multiplications in one matrix product, from which NumPy computes it...
+BLAS_SIDE = 32  # ...if each of its three sides has at least this many elements.
+# Basis: not known.
+SCATTER_COST = 12  # Multiplications that cost as much as adding one product into memory.
+MAX_SCATTERED = 2**25  # Products that a transposed convolution may store before it scatters them.
+
+# inline and schedule.
+
+# Basis: not known. A longer kernel spills registers and is slow to compile.
+MAX_TERMS = 160  # Terms in one kernel.
+MAX_RECOMPUTED_COST = 4  # Instructions for an element of an outer product that each reader computes again.
+# Basis: set while halving the peak memory of compiled steps. Why just these values is not known.
+MERGE_DISTANCE = 4  # Statements by which a kernel may move up to join another...
+MERGE_SIZE = 4096  # ...unless it has at most this many iterations, and may then move any distance.
+
+# divide.
+
+# Basis: estimates for the cost model. How they were found is not known.
+BARRIER_COST = 400_000  # Element operations, for the threads to wait for each other once.
+TRANSFER_COST = 100  # Element operations, for an element to go from one core to another.
+RELOAD_COST = 3  # Element operations, for an element of a small array that every chunk reads or adds to.
+REFETCH_COST = 12  # The same for a large array.
+SMALL_ARRAY = 2**17  # Elements of an array that stays in the cache from chunk to chunk.
+CHUNK_FOOTPRINT = 2**21  # Elements that a chunk may write, one after another, and keep to a core's cache.
+REMAINDER_PENALTY = 0.1  # Fraction of the time that it is worth to compile one size of chunk, not two.
+BREAK_EVEN = 0.1  # Fraction of its cost that a stage may lose, and still be divided like its neighbours.
+RECUT_TRANSFERS = 0.5  # Transfers for each element of a value that stages cut along different axes.
+FIXED_LAYOUT_TRANSFERS = (
+    0.1  # What a value that outlasts its stage loses by a fixed layout, in the same unit.
+)
+DIMENSIONS_TRIED = 3  # Dimensions, of those that cover the most work.
+# Basis: lowered from 0.15 in a change made to favour small chunks.
+SPILL_PENALTY = 0.12  # Fraction of its time that a chunk loses with each doubling past CHUNK_FOOTPRINT.
+# Basis: 0.02 of the whole program's cost at first, and changed so that deep models are divided too.
+HEAVY_UNIT = (
+    0.05  # Fraction of the dearest unit's cost. A lighter one joins a divided stage, but starts none.
+)
+# Basis: not known.
+MAX_CHUNKS = 64  # Chunks in one partition, whose sums are added one after another.
+MAX_CORES = 16  # Cores that work is divided for.
+
+# block_sums, and sums within a kernel.
+
+# Basis: they bound rounding error, which test_long_sums.py checks. Why just these values is not known.
+LONGEST_SUM = 4096  # Terms that are added without blocks.
+LONGEST_BLOCK = 1024  # Rows in a block.
+LONGEST_CHAIN = 16  # Terms that a precise sum adds one after another in float32.
+# Basis: a block of fewer rows could not fill the lanes.
+SHORTEST_BLOCK = 16  # Rows in a block.
+
+# look_ahead.
+
+# Basis: a smaller weight stays in the nearest cache anyway. The basis of the row is not known.
+LOOK_AHEAD_WEIGHT = 8192  # Elements of the weight, at least.
+LOOK_AHEAD_ROW = 64  # Elements in a row of it, at least.
+
+# lay_out.
+
+# Basis: estimates for the cost model. How they were found is not known. All are in vector instructions.
+LANE_MOVE_COST = 2.0  # To move one element to or from a lane by itself.
+BLOCK_MOVE_COST = 0.6  # To move it in a square block, which is transposed in registers.
+HORIZONTAL_COST = 8  # To combine the lanes of a register.
+DOWNSTREAM_COST = 24  # That later kernels will spend on each vector of a result.
+KERNEL_COST = 60  # To call one more kernel.
+TRANSPOSED_RESULT_COST = 0.2  # For each element of a result whose last axis is not innermost.
+# Basis: not known.
+SMALLEST_TRANSPOSE = 4  # Elements along the side of a block that is transposed in registers.
+PADDED_ROW = 4  # Vectors in the shortest row that is padded, in an array that a repeat fills.
+# Basis: rows this far apart fall into a few sets of the cache. That of the other two is not known.
+CONFLICT_STRIDE = 2048  # Bytes, or any multiple.
+CONFLICT_ROWS = 128  # Rows of such an operand that a sum must run over, for it to be copied apart...
+CONFLICT_REUSE = 64  # ...and reads of each of its elements.
+
+# tile.
+
+# Basis: raised from 8 when tiles began to be chosen by counting loads.
+MAX_TILE_SIDE = 12  # Rows, or vectors.
+# Basis: not known.
+SUMS_IN_FLIGHT = 8  # Independent sums. With fewer, each addition waits for the one before it.
+TILE_REGISTERS = 0.75  # Fraction of the vector registers that may hold a tile's sums.
+MAX_TILE_WORK = 64  # Vector instructions in a tile's body. A long body hides its own latency.
+BROADCAST_LOAD_COST = (
+    0.4  # Vector loads. One number comes from the nearest cache, and a vector often does not.
+)
+CODE_SIZE_COST = 0.002  # Instructions for each sum in a tile, so that the smaller of two equal tiles wins.
+
+# parallelize, and the thread pool.
+
+# Basis: 2,500 and 12,000 were both used. With those, a small step could lose more to moving data between
+# distant cores than it gained.
+GRAIN = 36_000  # Vector instructions: the least work that is worth handing to a thread.
+# Basis: about a core's own cache.
+CORE_CACHE = 2**20  # Bytes. Smaller state that one core has just read is updated by that core.
+# Basis: not known.
+MEMORY_ACCESS_COST = 4  # Vector instructions, to load or store a contiguous vector.
+STRIDED_ACCESS_COST = 2  # Vector instructions for each lane, if it is not contiguous.
+TRANSPOSE_SPEEDUP = 4  # How many times less a transposing copy pays for its accesses.
+ENOUGH_ITERATIONS = (
+    8  # Iterations of a loop, beyond which more do not make it a better one to run in parallel.
+)
+CHUNKS_PER_THREAD = 4  # Chunks of a job, so that a slow thread's work can be taken by others.
+SPINS = 2000  # Times that an idle thread yields its core before it sleeps: about half a millisecond.
+
+# link, and loading.
+
+# Basis: LLVM's time grows faster than a function's length. Why just this value is not known.
+MAX_CALLS = 48  # Calls of kernels in one function.
+# Basis: not known.
+KEPT_LIBRARIES = 128  # Modules of machine code that are cached, by their text.
