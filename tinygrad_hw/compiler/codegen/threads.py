@@ -1,7 +1,51 @@
 """The thread pool of compiled steps. Its threads run only native code, and sleep when there is none.
 
-A kernel's iterations are cut into chunks, which any thread may claim. The caller therefore never waits for
-a thread that has not started, and since chunks share no sums, results do not depend on who ran them.
+A job is `task(arguments, begin, end)` over a range of iterations. The range is cut into chunks, which any
+thread may claim. The caller therefore never waits for a thread that has not started, and since chunks share
+no sums, results do not depend on who ran them.
+
+The protocol
+------------
+All shared state is in one array of int64. The pool holds one job at a time.
+
+    word        written by           meaning
+    threads     `resize`             the limit on threads, with the caller
+    busy        callers              1 while a caller owns the pool
+    the job     the owner            task, arguments, count, chunks, and team: the number of threads invited
+    unclaimed   the owner, claimers  for each chunk, 1 until a thread claims it
+    done        the owner, claimers  the number of chunks finished
+    epoch       the owner            the number of jobs posted
+    asleep      a worker, the owner  for each worker, 1 if it needs its lock released to go on
+
+The caller, in `@fork`:
+1. Swaps 1 into `busy` (acquire). If it was 1 already, or one thread is enough, the caller runs the whole
+   range itself and returns. So callers never wait for each other.
+2. Writes the job and clears `done`, and only then sets each chunk's `unclaimed` (release).
+3. Adds 1 to `epoch`. For each invited worker it swaps 0 into `asleep`, and if that was 1, releases its lock.
+4. Runs `@help`, as thread 0.
+5. Yields until `done` equals `chunks` (acquire), which is the barrier, and then clears `busy` (release).
+
+Any thread, in `@help`, tries each chunk once, starting from its own place in the range:
+1. It swaps 0 into the chunk's `unclaimed` (acquire and release). Just one thread gets the 1.
+2. Only that thread, and only now, reads the job. It runs the chunk, and adds 1 to `done` (release).
+
+A worker, in `@work`, polls `epoch`, and runs `@help` if that has changed and its number is below `team`.
+After `SPINS` idle polls it sets `asleep` and acquires its lock. The lock is held from the start, and serves
+as a semaphore.
+
+Why it is safe
+--------------
+- Every chunk runs exactly once. The caller tries them all, so a job ends even if no worker ever wakes.
+- A claimer sees the job and its input, by the release and acquire on `unclaimed`. The caller sees all the
+  output, by those on `done`.
+- The job cannot change while a claimed chunk runs, since `done` is then short of `chunks`. So `arguments`
+  may lie on the caller's stack.
+- A late worker may have read `chunks` and `team` of an earlier job. They only choose which flags it tries.
+  Between jobs all flags are 0, so any chunk that it claims belongs to the current job.
+- A job that is posted just before a worker sets `asleep` does not wake it. That costs time, and the next job
+  wakes it. A release that comes before the acquire is kept by the lock, and the swap allows only one.
+- Workers touch no Python object, need no GIL and never exit. After `os.fork`, the child clears every word
+  from `busy` on, and starts workers of its own.
 """
 
 from __future__ import annotations
@@ -23,7 +67,7 @@ from . import native
 # The pool is an array of int64. Words that different threads write lie a cache line apart.
 FORK, _YIELD, _ACQUIRE, _RELEASE, _THREADS = range(5)
 _BUSY, _DONE = 8, 16
-_EPOCH, _TASK, _ARGUMENTS, _COUNT, _CHUNKS, _SHARERS = range(24, 30)
+_EPOCH, _TASK, _ARGUMENTS, _COUNT, _CHUNKS, _TEAM = range(24, 30)
 _UNCLAIMED = 32  # A line for each chunk.
 _WORKERS = (
     _UNCLAIMED + 8 * tuning.CHUNKS_PER_THREAD * MAX_THREADS
@@ -35,20 +79,20 @@ def _field(name: str, word: int | str) -> str:
 
 
 _RUNTIME = f"""
-; Claim and run chunks, starting with this thread's own share, so that it keeps its data in its cache.
+; Claim and run chunks, starting with this thread's own part, so that it keeps its data in its cache.
 define internal void @help(ptr %pool, i64 %me) {{
 entry:
   {_field("chunks.at", _CHUNKS)}
-  {_field("sharers.at", _SHARERS)}
+  {_field("team.at", _TEAM)}
   {_field("task.at", _TASK)}
   {_field("arguments.at", _ARGUMENTS)}
   {_field("count.at", _COUNT)}
   {_field("done.at", _DONE)}
   {_field("unclaimed", _UNCLAIMED)}
   %guess = load atomic i64, ptr %chunks.at acquire, align 8
-  %sharers = load atomic i64, ptr %sharers.at acquire, align 8
+  %team = load atomic i64, ptr %team.at acquire, align 8
   %scaled = mul i64 %me, %guess
-  %first = udiv i64 %scaled, %sharers
+  %first = udiv i64 %scaled, %team
   br label %try
 try:
   %tried = phi i64 [0, %entry], [%tried.next, %next]
@@ -88,8 +132,8 @@ entry:
   {_field("threads.at", _THREADS)}
   {_field("busy.at", _BUSY)}
   %threads = load atomic i64, ptr %threads.at monotonic, align 8
-  %sharers = call i64 @llvm.umin.i64(i64 %threads, i64 %most)
-  %several = icmp ugt i64 %sharers, 1
+  %team = call i64 @llvm.umin.i64(i64 %threads, i64 %most)
+  %several = icmp ugt i64 %team, 1
   br i1 %several, label %take, label %alone
 take: ; If another caller has the pool, the cores are in use anyway.
   %was.busy = atomicrmw xchg ptr %busy.at, i64 1 acquire
@@ -103,21 +147,21 @@ post:
   {_field("arguments.at", _ARGUMENTS)}
   {_field("count.at", _COUNT)}
   {_field("chunks.at", _CHUNKS)}
-  {_field("sharers.at", _SHARERS)}
+  {_field("team.at", _TEAM)}
   {_field("done.at", _DONE)}
   {_field("epoch.at", _EPOCH)}
   {_field("unclaimed", _UNCLAIMED)}
   {_field("workers", _WORKERS)}
   {_field("release.at", _RELEASE)}
   {_field("yield.at", _YIELD)}
-  %fine = mul i64 %sharers, {tuning.CHUNKS_PER_THREAD}
+  %fine = mul i64 %team, {tuning.CHUNKS_PER_THREAD}
   %worthwhile = call i64 @llvm.umin.i64(i64 %fine, i64 %most)
   %chunks = call i64 @llvm.umin.i64(i64 %worthwhile, i64 %count)
   store ptr %task, ptr %task.at
   store ptr %arguments, ptr %arguments.at
   store i64 %count, ptr %count.at
   store atomic i64 %chunks, ptr %chunks.at monotonic, align 8
-  store atomic i64 %sharers, ptr %sharers.at monotonic, align 8
+  store atomic i64 %team, ptr %team.at monotonic, align 8
   store atomic i64 0, ptr %done.at monotonic, align 8
   br label %offer
 offer:
@@ -144,7 +188,7 @@ wake:
   br label %visited
 visited:
   %worker.next = add i64 %worker, 1
-  %more.workers = icmp ult i64 %worker.next, %sharers
+  %more.workers = icmp ult i64 %worker.next, %team
   br i1 %more.workers, label %visit, label %join
 join:
   call void @help(ptr %pool, i64 0)
@@ -172,7 +216,7 @@ entry:
   %pool = load ptr, ptr %pool.at
   %me = load i64, ptr %me.at
   {_field("epoch.at", _EPOCH)}
-  {_field("sharers.at", _SHARERS)}
+  {_field("team.at", _TEAM)}
   {_field("yield.at", _YIELD)}
   {_field("acquire.at", _ACQUIRE)}
   %yield = load ptr, ptr %yield.at
@@ -182,9 +226,9 @@ look:
   %seen = phi i64 [0, %entry], [%epoch, %run], [%epoch, %pause], [%epoch, %doze]
   %idle = phi i64 [0, %entry], [0, %run], [%idle.next, %pause], [0, %doze]
   %epoch = load atomic i64, ptr %epoch.at acquire, align 8
-  %sharers = load atomic i64, ptr %sharers.at monotonic, align 8
+  %team = load atomic i64, ptr %team.at monotonic, align 8
   %new = icmp ne i64 %epoch, %seen
-  %invited = icmp ult i64 %me, %sharers
+  %invited = icmp ult i64 %me, %team
   %wanted = and i1 %new, %invited
   br i1 %wanted, label %run, label %pause
 run:
