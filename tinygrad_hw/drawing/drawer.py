@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args
 
+from ..core.collector import collector_paused
 from ..core.graph import Node
 from ..core.ownership import quoted
 from ..nn.dry_run import refuse_class
@@ -40,29 +41,35 @@ def draw(
     A model, its gradients and the random state are left as they were. If it fails on shapes or indices, it
     is drawn up to the failing op; the error is then given as a `DrawingWarning`, and as `picture.error`.
 
-    depth: how many levels of modules to open. By default, as many as stay readable.
-    expand: attribute paths of modules to open fully, whatever the depth. `*` matches any text.
-    fold: whether repeated blocks and steps are drawn once, with their count.
-    gradients: colour by gradient size, and mark the first NaN or infinity and parameters with no gradient.
-    view: "backward" for the backward pass; "kernels" for what the compiler fuses a function into.
-    marked: a text to flag each of some nodes with, as in `{hidden.node: "look here"}`.
+    Args:
+        depth: How many levels of modules to open. By default, as many as stay readable.
+        expand: Attribute paths of modules to open fully, whatever the depth. `*` matches any text.
+        fold: Whether repeated blocks and steps are drawn once, with their count.
+        gradients: Colour by gradient size, and mark the first NaN or infinity, and weights with no gradient.
+        view: "backward" for the backward pass; "kernels" for what the compiler fuses a function into.
+        marked: A text to flag each of some nodes with, as in `{hidden.node: "look here"}`.
+
+    Example:
+        >>> "10 parameters" in tg.draw(nn.Linear(4, 2), tg.ones(3, 4)).svg
+        True
     """
     options = Options.checked(depth, expand, fold)
     _check(subject, inputs, gradients, view, marked)
     if view == "kernels":
         return Picture(kernel_view(subject, inputs, options).diagram)
-    recording = _record(subject, inputs, gradients, view == "backward")
-    for node, text in (marked or {}).items():
-        recording.mark(node, text)
-    outline = build_outline(recording, options.patterns)
-    if gradients:
-        diagnose(outline)
-    drawn = build_view(outline, options)
-    add_marks(drawn)
-    if recording.gradient_sizes is not None:
-        add_gradients(drawn, recording.gradient_sizes)
-    if recording.is_backward:
-        turn_backward(drawn)
+    with collector_paused():
+        recording = _record(subject, inputs, gradients, view == "backward")
+        for node, text in (marked or {}).items():
+            recording.mark(node, text)
+        outline = build_outline(recording, options.patterns)
+        if gradients:
+            diagnose(outline)
+        drawn = build_view(outline, options)
+        add_marks(drawn)
+        if recording.gradient_sizes is not None:
+            add_gradients(drawn, recording.gradient_sizes)
+        if recording.is_backward:
+            turn_backward(drawn)
     if (failure := recording.failure) is None:
         return Picture(drawn.diagram)
     message = f"drawn only up to the op that failed. {failure.text}{quoted(failure.node.source)}"

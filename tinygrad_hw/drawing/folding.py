@@ -127,7 +127,7 @@ def _signatures(root: Part) -> dict[Part, int]:
     """
     numbers: dict[Hashable, int] = {}
     signatures: dict[Part, int] = {}
-    for part in reversed(list(root.walk())):
+    for part in reversed(list(root.walk())[1:]):  # The root has no like, and may hold a great many ops.
         if part.result is None:
             contents: Hashable = tuple([(signatures[child], _settings(child)) for child in part.children])
         else:

@@ -68,7 +68,15 @@ def backward_steps(
 ) -> list[Step]:
     """The backward pass from `loss`: a step for each op and leaf, in order. No `.grad` changes.
 
-    gradient: that of `loss`, if it has more than one element. The other options are those of `draw`.
+    `depth`, `expand` and `fold` are those of `draw`.
+
+    Args:
+        gradient: That of `loss`, if it has more than one element.
+
+    Example:
+        >>> x = tg.tensor(2.0, requires_grad=True)
+        >>> len(tg.backward_steps(x.tanh()))
+        2
     """
     if not isinstance(loss, Tensor):
         raise TypeError(f"backward_steps takes a tensor, such as a loss, not a {type(loss).__name__}")

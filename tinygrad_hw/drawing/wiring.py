@@ -62,8 +62,8 @@ class Wiring:
         ours, theirs = view.repeats.get(source, ()), view.repeats.get(target, ())
         start = producer.round[: len(ours)] if producer else ()
         end = reader.round[: len(theirs)] if reader else ()
-        level, carried_by = 0, None
-        while level < min(len(ours), len(theirs)) and ours[level] is theirs[level] and carried_by is None:
+        level, carried_by, levels = 0, None, min(len(ours), len(theirs))
+        while level < levels and ours[level] is theirs[level] and carried_by is None:
             carried_by = ours[level] if start[level] != end[level] else None
             level += 1
         argument = self._arguments(target).get((reader.drawn, position), "") if reader else ""
@@ -144,7 +144,7 @@ class Wiring:
         """The place of each value among its vertex's results, where its shape does not tell."""
         given: dict[Shape, dict[Node, None]] = defaultdict(dict)
         for link, reads in self.reads.items():
-            if link.source in self.view.ops:
+            if link.source in self.view.ops and not _has_one_result(self.view.parts[link.source]):
                 given[link.source].update(dict.fromkeys(read.node for read in reads))
         numbers: dict[Node, int] = {}
         for shape, nodes in given.items():
@@ -193,6 +193,11 @@ class Wiring:
     def _times(self, shape: Shape, count: int) -> list[int]:
         """How many rounds each of the innermost repeats round a vertex has."""
         return [repeat.times for repeat in self.view.repeats[shape][-count:]] if count else []
+
+
+def _has_one_result(part: Part) -> bool:
+    is_primitive = part.kind is Kind.OP and not part.composed
+    return is_primitive and part.result is not None and part.result.primitive is not pick
 
 
 def _argument_names(view: View, shape: Shape) -> dict[tuple[Part, int], str]:

@@ -25,6 +25,11 @@ def save(state: Any, path: str | os.PathLike[str]) -> None:
     """Write a `state_dict`, or any nest of dicts, lists and tuples that holds tensors, numbers and strings.
 
     An earlier file is replaced only once the new one is whole. Missing folders are made.
+
+    Example:
+        >>> tg.save({"epoch": 3, "model": nn.Linear(4, 2).state_dict()}, "run.safetensors")
+        >>> tg.load("run.safetensors")["epoch"]
+        3
     """
     import safetensors.numpy
 

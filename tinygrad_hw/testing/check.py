@@ -57,16 +57,21 @@ def check_gradients(
     The check runs in float64, and leaves weights, gradients and the random state as they were. It returns a
     report, or raises `GradientError`, which names the faulty op, or `InconclusiveError`.
 
-    order: check derivatives up to this order.
-    backward: the hand-written gradient of a plain NumPy function or layer: `backward(g, *inputs)`,
-        `backward(g, out, *inputs)`, `backward(g, cache)` if the function returns `(out, cache)`, or a
-        layer's `backward(g)`, whose parameters are then checked too.
-    seed: picks the random directions.
-    forward, or forward_mode: check `jvp` too.
-    compiled, or jit: check the compiled result and gradient too.
-    pure: also fail a rule that writes to its inputs or to the incoming gradient.
-    traced: check the engine's own gradient of code that has another, such as a `backward` method. Without
-        this, a check that would leave such code unrun raises TypeError.
+    Args:
+        order: Check derivatives up to this order.
+        backward: The hand-written gradient of a plain NumPy function or layer. It is `backward(g, *inputs)`,
+            `backward(g, out, *inputs)`, `backward(g, cache)` if the function returns `(out, cache)`, or a
+            layer's `backward(g)`, whose parameters are then checked too.
+        seed: Picks the random directions.
+        forward: Check `jvp` too. `forward_mode` is another name for it.
+        compiled: Check the compiled result and gradient too. `jit` is another name for it.
+        pure: Also fail a rule that writes to its inputs or to the incoming gradient.
+        traced: Check the engine's own gradient of code that has another, such as a `backward` method. Without
+            this, a check that would leave such code unrun raises TypeError.
+
+    Example:
+        >>> check_gradients(nn.Linear(4, 2), tg.ones(3, 4)).elements
+        22
     """
     with checking():
         subject = subject_for(fn_or_module, inputs, backward, traced)

@@ -54,11 +54,18 @@ def check_property(
     A failure is shrunk, and `GradientError` shows it as code to paste. Rules must also leave their inputs and
     the incoming gradient unchanged. `order`, `backward`, `seed` and `options` are `check_gradients`'s.
 
-    signature: the inputs' shapes, as for a NumPy gufunc: "(n,k),(k,m)". Elementwise functions need none.
-    domain, or domains: one for all inputs, or a list with one for each: `(low, high)` with both ends left
-        out, `range(n)` for integers, the name of an axis for indices along it, or None.
-    max_examples, or examples: how many to draw.
-    broadcast: whether inputs also get leading axes. By default they do if the function takes them.
+    Args:
+        signature: The inputs' shapes, as for a NumPy gufunc, "(n,k),(k,m)". Elementwise functions need none.
+        domain: One for all inputs, or a list with one for each. It is `(low, high)` with both ends left out,
+            `range(n)` for integers, the name of an axis for indices along it, or None. `domains` is another
+            name for it.
+        max_examples: How many to draw. `examples` is another name for it.
+        max_side: The longest axis that is drawn.
+        broadcast: Whether inputs also get leading axes. By default they do if the function takes them.
+
+    Example:
+        >>> check_property(tg.log, domain=(0, 10), max_examples=5).order
+        1
     """
     from hypothesis import Phase, Verbosity, find, settings
     from hypothesis.errors import NoSuchExample

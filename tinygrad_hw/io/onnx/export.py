@@ -29,8 +29,14 @@ def export_onnx(
 ) -> None:
     """Write what `model(example_input)` computes in evaluation mode, for any batch size.
 
-    A tuple holds several arguments. `batch_axis` is the axis that is left free, or a tuple with one for each
-    argument; None fixes the whole shape. An earlier file is replaced only once the new one is whole.
+    Args:
+        model: A module, a method of one, or a function.
+        example_input: Its argument, or a tuple of several.
+        path: An earlier file there is replaced only once the new one is whole.
+        batch_axis: The axis that is left free, or a tuple with one for each argument. None fixes the shapes.
+
+    Example:
+        >>> tg.export_onnx(nn.Linear(4, 2), tg.ones(1, 4), "linear.onnx")
     """
     from .writing import check_size, serialise  # It imports onnx.
 
