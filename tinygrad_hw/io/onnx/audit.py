@@ -23,7 +23,7 @@ from ...ops import asarray
 from .draft import ExportError, Line, not_free
 from .polynomial import BATCH, Polynomial, Unknown
 from .sizes import AS_TEXT, Observer, Symbolic, SymbolicSize
-from .source import is_message, tests_identity
+from .source import is_formatting, is_message, tests_identity
 
 
 class Read(NamedTuple):
@@ -166,7 +166,9 @@ class Audit(Observer):
 
     def lose(self, action: str, frame: FrameType) -> None:
         self.namespaces[id(frame.f_globals)] = frame.f_globals
-        if action == AS_TEXT and (self.flipped in self.decisions or is_message(frame)):
+        if (action == AS_TEXT or is_formatting(frame)) and (
+            self.flipped in self.decisions or is_message(frame)
+        ):
             return  # A message may name the size.
         self.fault(f"Python {action}, and what it does from there cannot be followed")
 

@@ -16,7 +16,7 @@ from ...core import tree
 from ...core.dispatch import OPS
 from ...core.graph import Node, Shape
 from ...core.ownership import is_library
-from ...core.primitive import Primitive
+from ...core.primitive import NUMBERS, Primitive
 from ...core.size import size_of
 from ...core.tensor import Tensor
 from ...core.trace import Trace
@@ -165,8 +165,14 @@ class SymbolicSize(Symbolic):
     __hash__ = _conversion(hash, "looks it up in a dict, a set or a cache")
 
     def __mul__(self, other: Any) -> Any:
-        if type(other) in (list, tuple) and all(_is_number(x) and not isinstance(x, Symbolic) for x in other):
+        if type(other) in (list, tuple) and all(type(x) in NUMBERS for x in tree.leaves(other)):
             return SymbolicSequence(self.audit, other * self.value, self.formula)
+        if type(other) is float and other in (
+            0.5,
+            0.25,
+            0.125,
+        ):  # Exactly a quotient, whose rounding is known.
+            return compute(operator.truediv, self, int(1 / other))
         return compute(operator.mul, self, other)
 
     def __rmul__(self, other: Any) -> Any:

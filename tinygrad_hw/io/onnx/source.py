@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+from ...core.ownership import is_library
+
 _TEXT_FUNCTIONS = {
     "str",
     "repr",
@@ -24,6 +26,7 @@ _TEXT_FUNCTIONS = {
     "center",
     "pformat",
 }
+_LOGGERS = {"debug", "info", "warning", "warn", "error", "critical", "print", "pprint"}
 _KEEPERS = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "put", "setattr"}
 _CARRIERS = (
     ast.JoinedStr, ast.FormattedValue, ast.BinOp, ast.Tuple, ast.List, ast.Dict, ast.Starred, ast.keyword,
@@ -108,18 +111,31 @@ def _callee(node: ast.AST) -> str | None:
     return getattr(function, "attr", getattr(function, "id", None))
 
 
-def _callers(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame is not None:
-        yield frame
+def _is_logging(frame: FrameType | None) -> bool:
+    """Whether the model's code is in a statement such as `log.info(...)`, however deep."""
+    while frame is not None and not is_library(frame.f_code.co_filename):
+        node = (source := _source(frame)).running(frame)
+        is_log_call = (
+            node is not None and _callee(node) in _LOGGERS and isinstance(source.parents[node], ast.Expr)
+        )
+        if is_log_call or frame.f_globals.get("__name__") == "logging":
+            return True
         frame = frame.f_back
+    return False
 
 
 def is_message(frame: FrameType) -> bool:
     """Whether the text that a frame is making is only for people to read."""
-    if any(caller.f_globals.get("__name__") in ("logging", "warnings") for caller in _callers(frame)):
-        return True
-    source = _source(frame)
-    return (node := source.running(frame)) is not None and source.only_shows(node, frame)
+    node = (source := _source(frame)).running(frame)
+    return _is_logging(frame) or (node is not None and source.only_shows(node, frame))
+
+
+def is_formatting(frame: FrameType) -> bool:
+    """Whether a frame takes a plain number to make text of it, as `"%d" % n` does."""
+    match _source(frame).running(frame):
+        case ast.BinOp(left=ast.Constant(value=str()), op=ast.Mod()):
+            return True
+    return _is_logging(frame)
 
 
 def tests_identity(frame: FrameType) -> bool:

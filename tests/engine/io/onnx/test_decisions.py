@@ -122,6 +122,7 @@ def described(x):
 DECISIONS = {
     "text by a name": by_key,
     "text that is kept": by_kept_key,
+    "old-style text": lambda x: x * CONFIG.sizes.get("%d" % len(x), 1.0),  # noqa: UP031
     "text from a helper": lambda x: x * 2 if "(48," in described(x) else x,
     "a range's member": lambda x: x * 2 if FULL in range(len(x)) else x,
     "a range's truth": lambda x: x * 2 if range(FULL, len(x)) else x,
@@ -188,7 +189,15 @@ def require(condition, message):
         raise ValueError(message)
 
 
+class Journal:
+    def info(self, *parts):
+        self.last = " ".join(map(str, parts))
+
+
 def talkative(x):
+    Journal().info("shape", x.shape)
+    logging.getLogger().warning("%d rows", len(x))
+    print("%d rows" % len(x))  # noqa: UP031
     logging.getLogger().debug(f"input {x.shape}")
     logging.getLogger().warning("input %s", x.shape)
     print(f"x: {x.shape}, {len(x):>4}", "rows: " + str(len(x)), described(x))
@@ -204,6 +213,8 @@ HARMLESS = {
     "messages": talkative,
     "windows": lambda x: (w := x.reshape(-1, 2)).view(int(w.shape[0] / (12 / 2 / 2)), 6),
     "rounded halves": lambda x: x[: int(len(x) / 2)].sum(0) + x[: math.ceil(len(x) / 2)].sum(0),
+    "a half as a product": lambda x: x * int(0.5 * len(x)),
+    "repeated rows": lambda x: x + tg.tensor([[1.0] * 6] * len(x)),
     "a plain range": lambda x: x[range(len(x)), 0],
     "a repeated list": lambda x: tg.tensor([1.0] * len(x)) * x[:, 0] + np.array(len(x) * [2]),
     "NumPy's numbers": lambda x: (x / np.float32(len(x))).astype(np.float32).reshape(np.int64(len(x)), -1),
