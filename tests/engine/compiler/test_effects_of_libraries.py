@@ -218,3 +218,12 @@ def test_other_hidden_state_is_followed():
         before = step(X)[0].item()
         change()
         assert step(X)[0].item() == read() != before
+
+
+def test_a_cache_that_is_too_small():
+    box = [1.0]
+    scales = functools.lru_cache(1)(lambda n: np.full(3, n * box[0]))
+    step = tg.jit(lambda x: x * scales(1) * scales(2))
+    assert step(X)[0].item() == step(X)[0].item() == 2 and step.compilations == 1
+    box[0] = 3.0
+    assert step(X)[0].item() == 18

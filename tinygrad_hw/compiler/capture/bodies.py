@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 from collections.abc import Callable
-from types import CodeType, FrameType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType
 from typing import Any
 
 from ...core import tree
@@ -13,17 +13,20 @@ from ...core.graph import state, topological_order
 from ...core.primitive import Primitive
 from ...core.replay import IDENTITIES
 from ...core.tensor import Tensor
-from ...nn import Module
+from ...nn import Module, Parameter
 from ...transforms.subgraph import Subtrace
 from .guards import NoGuards, same_items, snapshot
-from .interpreter import Follower, instructions, unobserved
-from .objects import tensors_in
+from .interpreter import Follower, Instruction, Kind, instructions, unobserved
+from .objects import fixed_parts, tensors_in
+from .ownership import Owner, owner_of, owner_of_class
 from .places import Attribute, Item
 from .self_test import check_interpreter
 from .watch import COMPUTES, Watcher
 from .writes import Write
 
 _FOR_OUTPUT = ("logging", "pdb", "bdb", "ipykernel", "rich", "tqdm")
+_VALUES = frozenset({Tensor, Parameter, int, float, bool, str, type(None)})
+_OPERATES = (Kind.IN_PLACE, Kind.OPERATOR)
 _WAYS_OUT = {
     "scan": "Put what changes from step to step in the carry, and return what you want to keep.",
     "vmap": "Return the value: vmap stacks it for all the cases.",
@@ -39,6 +42,7 @@ class BodyWatcher(Watcher):
     def __init__(self, transform: str) -> None:
         super().__init__(NoGuards())
         self.transform, self.way_out = transform, _WAYS_OUT[transform]
+        self._is_alone = state.trace is not None and state.trace.outer is None  # No other watcher looks on.
 
     def watch(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self.reach.add(function, getattr(function, "__name__", "self"))
@@ -51,6 +55,18 @@ class BodyWatcher(Watcher):
 
     def enter(self, frame: FrameType) -> Follower | None:
         return None if _only_computes(frame.f_code) else super().enter(frame)
+
+    def step(self, instruction: Instruction, operands: list[Any]) -> None:
+        """Much of a body involves only tensors, numbers and the engine, and need not be watched."""
+        if instruction.kind in _OPERATES and _VALUES.issuperset(map(type, operands)):
+            return
+        if instruction.kind is Kind.CALL and _VALUES.issuperset(map(type, operands[1:])):
+            function = operands[0]
+            if type(function) is BuiltinFunctionType and function.__module__ == "math":
+                return
+            if self._is_alone and _is_self_contained(function):
+                return self.replace(function, functools.partial(_call_unobserved, function))
+        super().step(instruction, operands)
 
     def is_exempt(self, frame: FrameType, module: str) -> bool:
         is_forward = frame.f_back is not None and frame.f_back.f_code is Primitive.evaluate.__code__
@@ -120,6 +136,24 @@ def _only_computes(code: CodeType) -> bool:
     """Whether it is a comprehension that does no more than arithmetic on its items."""
     kinds = {instruction.kind for instruction in instructions(code).values() if instruction}
     return code.co_varnames[:1] == (".0",) and kinds <= COMPUTES
+
+
+def _is_self_contained(function: Any) -> bool:
+    """Whether it is a function or a layer of the engine's that holds no code of the user's."""
+    kind = type(function)
+    if issubclass(kind, Module):
+        own = vars(function)
+        if owner_of_class(kind) is not Owner.LAYERS or "_items" in own or any(map(callable, own.values())):
+            return False
+        function = kind.forward
+    owner = owner_of(function.__globals__) if type(function) is FunctionType else None
+    if owner is Owner.LAYERS:
+        return not function.__closure__
+    return owner is Owner.ENGINE and not fixed_parts(function)
+
+
+def _call_unobserved(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return unobserved(functools.partial(function, *args, **kwargs))
 
 
 def _stored(write: Write) -> list[Tensor]:

@@ -283,10 +283,16 @@ class Calls:
         again, misses = functools.partial(cache, *args, **kwargs), cache.cache_info().misses
 
         def follow(result: Any) -> None:
-            if result is not MISSING:
-                if cache.cache_info().misses > misses and tensors_in(result):
-                    self.filled.append((cache, result, self._watcher.users_line()))
-                reach.follow(f"{reach.guards.name(again)}()", result, f"{reach.path(cache)}()")
+            if result is MISSING:
+                return
+            source, path, info = f"{reach.guards.name(again)}()", f"{reach.path(cache)}()", cache.cache_info()
+            if info.misses > misses and tensors_in(result):
+                self.filled.append((cache, result, self._watcher.users_line()))
+            if info.currsize == info.maxsize and type(result) is np.ndarray:  # It may be made anew each time.
+                reach.compare(source, result, path)
+                reach.add(result, path)
+            else:
+                reach.follow(source, result, path)
 
         self._watcher.look_away()
         self._watcher.afterwards(follow)
