@@ -121,6 +121,7 @@ def test_pytorch_is_left_as_it_was(trace, torch):
         lambda: torch.add(n, 1, out=n),
         lambda: n[:1].add_(1),
         lambda: n.data.add_(1),
+        lambda: n.numpy().fill(1),
         lambda: torch.zeros(3).exponential_(),
         lambda: torch.distributions.Beta(1.0, 1.0).sample(),
         lambda: torch.distributions.Gamma(1.0, 1.0).sample(),
@@ -177,6 +178,15 @@ def test_hidden_writes_are_refused_and_undone(trace):
     assert not array.any() and not lines.tell() and config == {"n": 0, "l": []}
     assert sobol.random(2).tolist() == twin.random(2).tolist()
     assert digest.digest() == hashlib.sha256().digest()
+
+
+@traced_once
+def test_a_frames_attrs_are_left_as_they_were(trace):
+    frame = table()
+    frame.attrs["n"] = 0
+    with pytest.raises(tg.TraceError, match=r"changes frame\.attrs"):
+        trace(lambda: frame.attrs.update(n=frame.attrs["n"] + 1))
+    assert frame.attrs == {"n": 0}
 
 
 @traced_once

@@ -17,6 +17,7 @@ from .objects import (
     Sort,
     can_change,
     contents,
+    is_pandas,
     is_proxy,
     is_python,
     lookup,
@@ -79,6 +80,8 @@ class Attributes:
             sort is Sort.CONTAINER and _has_items_as_attributes(kind)
         ):
             reach.read_whole(value)
+        if name == "attrs" and is_pandas(kind):
+            reach.add(own.get("_attrs"), path)
         if (sort is Sort.ARRAY and name not in own) or (sort is Sort.ARRAY_LIKE and not is_users):
             return
         if (id(own), name) in reach.written:

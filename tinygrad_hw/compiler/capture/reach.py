@@ -83,13 +83,14 @@ class Reach:
         """The array from outside that this one is, or is a view of; or None."""
         return array if array in self else self._memory.get(id(_memory_owner(array)))
 
-    def overlapping(self, tensor: Any) -> Any:
-        """The array or array-like from outside that shares memory with another library's tensor; or None."""
-        if is_pandas(type(tensor)):  # It copies before it writes to what it shares.
+    def overlapping(self, value: Any) -> Any:
+        """What shares its memory from outside, if this is another library's tensor or an array from one."""
+        kind = type(_memory_owner(value) if type(value) is np.ndarray else value)
+        if sort_of(kind) is not Sort.ARRAY_LIKE or is_pandas(kind):  # pandas copies before it writes.
             return None
         arrays = (x for x in self._kept if sort_of(type(x)) in (Sort.ARRAY, Sort.ARRAY_LIKE))
         others = (x for x in arrays if not is_pandas(type(x)))
-        return next((x for x in others if np.may_share_memory(as_array(x), as_array(tensor))), None)
+        return next((x for x in others if np.may_share_memory(as_array(x), as_array(value))), None)
 
     def read_variable(self, namespace: dict[str, Any], name: str) -> None:
         self._read_entry(namespace, name, name)

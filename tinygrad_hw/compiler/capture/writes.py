@@ -98,7 +98,7 @@ class Writes:
             self.record(Contents(value), path)
         elif path and sort in (Sort.ARRAY_LIKE, Sort.OPAQUE):
             self._watcher.stop_for_change(path)
-        elif sort is Sort.ARRAY_LIKE and (shared := self._reach.overlapping(value)) is not None:
+        elif (shared := self._reach.overlapping(value)) is not None:
             self._watcher.stop_for_change(self._reach.path(shared))
 
     def cell(self, cell: types.CellType, name: str) -> None:
