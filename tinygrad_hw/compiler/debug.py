@@ -14,7 +14,7 @@ from .ir.printer import format_graph
 from .ir.values import ValueGraph
 from .ir.verifier import InvalidIR, verify_graph
 from .passes.printer import format_plan
-from .passes.steps import Plan
+from .passes.statements import Plan
 from .passes.verifier import verify_plan
 from .pipeline import IR, Observer
 

@@ -20,7 +20,7 @@ from .passes.fuse import inline
 from .passes.lookahead import look_ahead
 from .passes.scan import expand_scans
 from .passes.schedule import schedule
-from .passes.steps import Plan
+from .passes.statements import Plan
 from .passes.sums import block_sums
 
 IR: TypeAlias = ValueGraph | Plan | NestedPlan | LinkedModule

@@ -5,6 +5,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
+from tinygrad_hw.compiler import pipeline
 from tinygrad_hw.nn import functional as F
 
 
@@ -112,3 +113,15 @@ def test_a_product_that_is_still_needed_is_not_overwritten_by_the_next_step_s(li
         return w, step.loop(xs) if wrap is tg.jit else tg.stack(list(map(step, xs)))
 
     like_eager(scenario)
+
+
+def test_the_compiler_gives_the_same_results_without_the_pass(same, monkeypatch):
+    def train():
+        model, step, xs, ys = trainer(tg.jit)
+        return step.kernels(xs[0], ys[0]), [step.loop(xs, ys), model.state_dict()]
+
+    fused_listing, fused = train()
+    monkeypatch.setattr(pipeline, "look_ahead", lambda plan: plan)
+    listing, plain = train()
+    assert listing != fused_listing
+    same(plain, fused)

@@ -11,7 +11,7 @@ from tinygrad_hw.compiler import debug, pipeline
 from tinygrad_hw.compiler.codegen.native import Target
 from tinygrad_hw.compiler.ir import values as ir
 from tinygrad_hw.compiler.ir.verifier import InvalidIR
-from tinygrad_hw.compiler.passes.steps import Fallback, Repeat
+from tinygrad_hw.compiler.passes.statements import Fallback, Repeat
 from tinygrad_hw.nn import functional as F
 
 PASSES = pipeline.passes(Target("x86_64-unknown-linux-gnu", "haswell", "+avx,+avx2", cores=2))
@@ -79,7 +79,7 @@ def test_inline_computes_a_map_inside_the_sum_that_uses_it():
 
 def test_inline_stores_a_costly_value_that_a_broadcast_would_compute_again():
     plan = after("inline", lambda x, y: x.exp() * y, tg.ones(3), tg.ones(5, 3))
-    assert [kernel.loops for kernel in plan.steps] == [(3,), (5, 3)]
+    assert [kernel.loops for kernel in plan.statements] == [(3,), (5, 3)]
 
 
 def test_schedule_merges_kernels_and_drops_the_store_between_them():
@@ -88,8 +88,8 @@ def test_schedule_merges_kernels_and_drops_the_store_between_them():
         return shared + 1, shared + 2
 
     plan = before("schedule", function, tg.ones(5))
-    assert len(plan.steps) == 3
-    (kernel,) = apply("schedule", plan).steps
+    assert len(plan.statements) == 3
+    (kernel,) = apply("schedule", plan).statements
     assert kernel.writes == plan.results
 
 
@@ -101,17 +101,17 @@ def test_schedule_puts_an_update_after_all_that_can_fail():
         return tg.argsort(x)
 
     plan = before("schedule", function, tg.ones(5))
-    assert plan.steps[0].writes == [plan.uncommitted[0]] and isinstance(plan.steps[1], Fallback)
+    assert plan.statements[0].writes == [plan.uncommitted[0]] and isinstance(plan.statements[1], Fallback)
     plan = apply("schedule", plan)
     ((old, new),) = plan.state
-    assert old in plan.steps[-1].reads and plan.steps[-1].writes == [new]
+    assert old in plan.statements[-1].reads and plan.statements[-1].writes == [new]
 
 
 def test_schedule_copies_state_that_cannot_be_overwritten_in_place():
     state = tg.zeros(5)
     plan = after("schedule", lambda x: state.copy_(state[::-1] + x).sum(), tg.ones(5))
     ((_, new),) = plan.state
-    assert plan.steps[-1].is_copy and plan.steps[-1].writes == [new]
+    assert plan.statements[-1].is_copy and plan.statements[-1].writes == [new]
 
 
 def test_expand_scans_repeats_the_body_and_hoists_what_does_not_change():
@@ -119,9 +119,9 @@ def test_expand_scans_repeats_the_body_and_hoists_what_does_not_change():
         return tg.scan(lambda carry, x: (carry * w.exp().sum() + x, None), start, xs)[0]
 
     plan = before("expand_scans", function, tg.ones(3), tg.ones(7, 3), tg.ones(5))
-    assert any(isinstance(x, Fallback) for x in plan.steps)
+    assert any(isinstance(x, Fallback) for x in plan.statements)
     plan = apply("expand_scans", plan)
-    _, hoisted, body, _ = plan.steps  # The others copy the carry in and out.
+    _, hoisted, body, _ = plan.statements  # The others copy the carry in and out.
     assert hoisted.loops == (5,) and not hoisted.within
     assert [repeat.count for repeat in body.within] == [7]
     assert "    t0 = %1[r0, i0]" in lines(plan)
@@ -138,7 +138,7 @@ def two_layers(x, w):
 
 def test_divide_takes_chunks_of_the_batch_through_both_layers():
     plan = after("divide", two_layers, tg.ones(512, 64), tg.ones(64, 64))
-    first, second = [kernel for kernel in plan.steps if kernel.loops[1:] == (64, 64)]
+    first, second = [kernel for kernel in plan.statements if kernel.loops[1:] == (64, 64)]
     threads, chunks = first.within
     assert second.within == first.within and threads.parallel and threads.count == 2
     assert chunks.count * first.loops[0] == 512
@@ -160,7 +160,7 @@ def test_divide_leaves_a_small_program_alone():
 )
 def test_block_sums_splits_only_long_sums_of_floats(length, dtype, loops):
     plan = after("block_sums", lambda x: x.sum(), tg.ones(length, dtype=dtype))
-    assert [kernel.loops for kernel in plan.steps] == loops
+    assert [kernel.loops for kernel in plan.statements] == loops
 
 
 def one_row_step():
@@ -174,10 +174,10 @@ def one_row_step():
 
 def test_look_ahead_moves_the_product_into_the_update():
     plan = before("look_ahead", one_row_step(), tg.ones(128))
-    product, *_ = plan.steps
+    product, *_ = plan.statements
     plan = apply("look_ahead", plan)
-    assert plan.prologue == [product] and product not in plan.steps
-    assert plan.steps[-1].writes == [plan.state[0][1], *product.writes]
+    assert plan.prologue == [product] and product not in plan.statements
+    assert plan.statements[-1].writes == [plan.state[0][1], *product.writes]
 
 
 def test_lay_out_runs_contiguous_loops_as_one_along_the_lanes():
@@ -185,19 +185,19 @@ def test_lay_out_runs_contiguous_loops_as_one_along_the_lanes():
 
 
 def test_lay_out_transposes_an_operand_that_is_read_across_its_rows():
-    copy, product = after("lay_out", lambda a, b: a @ b.T, tg.ones(64, 32), tg.ones(48, 32)).steps
+    copy, product = after("lay_out", lambda a, b: a @ b.T, tg.ones(64, 32), tg.ones(48, 32)).statements
     assert copy.across and product.kernel.loads[1].value in copy.kernel.writes
 
 
 def test_tile_fills_most_of_the_registers_with_sums():
-    (product,) = after("tile", lambda a, b: a @ b, tg.ones(48, 16), tg.ones(16, 48)).steps
+    (product,) = after("tile", lambda a, b: a @ b, tg.ones(48, 16), tg.ones(16, 48)).statements
     assert len(product.tile) == 2 and np.prod(list(product.tile.values())) == 12
 
 
 @pytest.mark.parametrize(("size", "is_parallel"), [(2**8, False), (2**18, True)])
 def test_parallelize_takes_only_a_large_kernel(size, is_parallel):
-    (nest,) = after("parallelize", lambda x: x + 1, tg.ones(size)).steps
-    assert (nest.sharing is not None) == is_parallel
+    (nest,) = after("parallelize", lambda x: x + 1, tg.ones(size)).statements
+    assert (nest.parallel is not None) == is_parallel
 
 
 def chain(x):
@@ -232,22 +232,22 @@ def share_memory(plan):
 
 
 def in_parallel(plan):
-    plan.steps[0].within = (Repeat(2, parallel=True),)
+    plan.statements[0].within = (Repeat(2, parallel=True),)
 
 
 # The pass that would be given the damaged program, the damage, and the verifier's complaint.
 DAMAGE = [
     ("inline", lambda graph: graph.values.reverse(), "comes before one of its operands"),
-    ("inline", lambda graph: shift(first(graph.values, ir.View), 1), "from 1 to 16 on an axis of 16"),
+    ("inline", lambda graph: shift(first(graph.values, ir.Reindex), 1), "from 1 to 16 on an axis of 16"),
     ("inline", lambda graph: setattr(first(graph.values, ir.Map), "shape", (3,)), "differs in shape"),
     ("inline", lambda graph: graph.results.append(graph.arguments[0]), "has no kernel to store it"),
-    ("divide", lambda plan: plan.steps.reverse(), "reads a value that nothing has written"),
-    ("divide", lambda plan: plan.steps.pop(), "is never written"),
-    ("divide", lambda plan: plan.steps[0].terms.reverse(), "uses a term before it is computed"),
-    ("divide", lambda plan: shift(plan.steps[0].loads[0], -1), "from -1 to 14 on an axis of 16"),
+    ("divide", lambda plan: plan.statements.reverse(), "reads a value that nothing has written"),
+    ("divide", lambda plan: plan.statements.pop(), "is never written"),
+    ("divide", lambda plan: plan.statements[0].terms.reverse(), "uses a term before it is computed"),
+    ("divide", lambda plan: shift(plan.statements[0].loads[0], -1), "from -1 to 14 on an axis of 16"),
     ("divide", in_parallel, "lets several threads write one element"),
-    ("tile", lambda plan: plan.steps[0].loops.pop(), "does not run each of its loops once"),
-    ("tile", lambda plan: plan.steps[0].loops.reverse(), "has a kept loop inside a reduced one"),
+    ("tile", lambda plan: plan.statements[0].loops.pop(), "does not run each of its loops once"),
+    ("tile", lambda plan: plan.statements[0].loops.reverse(), "has a kept loop inside a reduced one"),
     ("link", share_memory, "overlaps a live one"),
 ]
 
@@ -310,5 +310,5 @@ def test_parallelize_leaves_writes_that_may_collide_to_one_thread(function, shap
     plan = before("divide", function, *arguments)  # Undivided, so that each kernel is judged by itself.
     nests = apply("parallelize", apply("lay_out", plan)).nests
     colliding = [x for x in nests if x.kernel.accumulate or x.kernel.stores[0][0].rows]
-    assert colliding and all(nest.sharing is None for nest in colliding)
+    assert colliding and all(nest.parallel is None for nest in colliding)
     assert all(np.prod(nest.kernel.loops) >= 2**20 for nest in colliding)  # Their size is not the reason.

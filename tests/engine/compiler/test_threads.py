@@ -272,4 +272,4 @@ def test_an_update_stays_on_the_core_that_has_just_read_a_small_weight(rows, is_
         weight.copy_((weight + weight[:, :16].sum() * x).tanh())
 
     *_, update = step.find((tg.randn(512),), {})[0].program.steps
-    assert bool(update.sharing) is is_shared
+    assert bool(update.parallel) is is_shared

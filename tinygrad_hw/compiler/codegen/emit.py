@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..ir.integers import ceil_div
 from ..ir.lanes import (
     BOOL,
     INT64,
@@ -18,7 +19,7 @@ from ..ir.lanes import (
     intrinsic_suffix,
     register_type,
 )
-from ..passes.steps import Access, Term
+from ..passes.statements import Access, Term
 from .nests import Loop, Nest, dependencies
 
 
@@ -46,9 +47,9 @@ def signature(nest: Nest) -> Hashable:
         return *memory, offset, rows, *(nest.stride(access, loop) for loop in nest.loops)
 
     def role(loop: Loop) -> Hashable:
-        shared = nest.sharing and nest.sharing.loop
+        parallel = nest.parallel and nest.parallel.loop
         tiled = loop in nest.tile and (list(nest.tile).index(loop), nest.tile[loop])
-        return loop.size, loop.reduced, tiled, loop is nest.vector, loop is nest.across, loop is shared
+        return loop.size, loop.reduced, tiled, loop is nest.vector, loop is nest.across, loop is parallel
 
     return (
         (kernel.combine, kernel.accumulate, nest.adds_in_float64, nest.lanes, *map(role, nest.loops)),
@@ -65,9 +66,9 @@ class KernelWriter:
         self.nest, self.kernel, self.function = nest, nest.kernel, Function()
         self.varying = dependencies(nest)
         self.parameters = nest.parameters
-        tile, self.sharing = nest.tile, nest.sharing
-        self.shared = self.sharing and self.sharing.loop
-        if self.sharing is not None:  # Its buffers come in an array, as the thread pool passes them.
+        tile = nest.tile
+        self.parallel_loop = nest.parallel and nest.parallel.loop
+        if nest.parallel:  # Its buffers come in an array, as the thread pool passes them.
             for i in range(len(self.parameters)):
                 place = self.function.assign(f"getelementptr ptr, ptr %buffers, i64 {i}")
                 self.function.line(f"%p{i} = load ptr, ptr {place}")
@@ -81,7 +82,9 @@ class KernelWriter:
     def definition(self) -> str:
         """The function, from its parameters on. Kernels that do the same work have the same text."""
         parameters = ", ".join(f"ptr noalias %p{i}" for i in range(len(self.parameters)))
-        return self.function.definition("ptr %buffers, i64 %begin, i64 %end" if self.sharing else parameters)
+        return self.function.definition(
+            "ptr %buffers, i64 %begin, i64 %end" if self.nest.parallel else parameters
+        )
 
     # Loops.
 
@@ -97,7 +100,8 @@ class KernelWriter:
             return body(points, carried)
         for point in points:
             self._evaluate(point)  # What these loops do not change is computed before them.
-        loop, step = loops[0], self.nest.lanes if loops[0] is self.nest.vector else 1
+        loop = loops[0]
+        step = self.nest.lanes if loop is self.nest.vector else 1
 
         def visit(start: Lanes, length: int, carried: Registers) -> Registers:
             place = Place(start, 0, length)
@@ -109,7 +113,8 @@ class KernelWriter:
         """Cover the results with tiles. The last one steps back to overlap, so that one body serves all."""
         if not loops:
             return self._transpose(points) if self.nest.across else self._reduce(points)
-        (loop, count), step = loops[0], self.nest.lanes if loops[0][0] is self.nest.vector else 1
+        loop, count = loops[0]
+        step = self.nest.lanes if loop is self.nest.vector else 1
         span = min(count * step, loop.size)
 
         def visit(start: Lanes, length: int, _: Registers) -> Registers:
@@ -119,19 +124,20 @@ class KernelWriter:
         def overlapping(i: Lanes, _: Registers) -> Registers:
             return visit(_times(i, span).clipped(0, loop.size - span), span, ())
 
-        if self.kernel.stores_on_the_way or loop.size % span == 0:
+        if self.kernel.elementwise_stores or loop.size % span == 0:
             return self._in_spans(loop, span, (), visit)
-        return self.function.loop(-(-loop.size // span), (), overlapping, loop is self.shared)
+        return self.function.loop(ceil_div(loop.size, span), (), overlapping, loop is self.parallel_loop)
 
     def _in_spans(
         self, loop: Loop, span: int, carried: Registers, visit: Callable[[Lanes, int, Registers], Registers]
     ) -> Registers:
         """Call `visit(start, length, carried)` for each whole span of a loop, and then for what is left."""
-        (whole, rest), shared = divmod(loop.size, span), loop is self.shared
-        carried = self.function.loop(whole, carried, lambda i, x: visit(_times(i, span), span, x), shared)
+        whole, rest = divmod(loop.size, span)
+        parallel = loop is self.parallel_loop
+        carried = self.function.loop(whole, carried, lambda i, x: visit(_times(i, span), span, x), parallel)
         if not rest:
             return carried
-        is_last = Lanes(self.function, "%end", INT64, 1) == whole if shared else None
+        is_last = Lanes(self.function, "%end", INT64, 1) == whole if parallel else None
         with nullcontext() if is_last is None else self.function.only_if(is_last):
             return visit(self.function.literal(whole * span, INT64), rest, carried)
 
@@ -146,7 +152,9 @@ class KernelWriter:
 
     def _transpose(self, points: list[Point]) -> Registers:
         """Copy a square block. Each point is one vector of the result."""
-        (load,), ((store, _),), nest = self.kernel.loads, self.kernel.stores, self.nest
+        nest = self.nest
+        (load,) = self.kernel.loads
+        ((store, _),) = self.kernel.stores
         assert nest.vector is not None
         (corner, *_), _ = self._pointers(load, points[0], {})
         dtype, lanes, stride = _in_memory(load.value.dtype), nest.lanes, nest.stride(load, nest.vector)
@@ -168,7 +176,8 @@ class KernelWriter:
         return ()
 
     def _reduce(self, points: list[Point]) -> Registers:
-        (access, term), combine, vector = self.kernel.stores[-1], self.kernel.combine, self.nest.vector
+        access, term = self.kernel.stores[-1]
+        combine, vector = self.kernel.combine, self.nest.vector
         assert combine is not None
         dtype = np.dtype(np.float64) if self.nest.adds_in_float64 else term.dtype
         neutral = self.function.literal(_neutral(combine, dtype), dtype).splat(self.nest.lanes)
@@ -183,7 +192,7 @@ class KernelWriter:
 
         def add(point: Point, total: Lanes) -> Any:
             values = self._evaluate(point, skip=term if fused else None)
-            for place, passing in self.kernel.stores_on_the_way:
+            for place, passing in self.kernel.elementwise_stores:
                 self._store(place, point, values, values[passing])
             if fused:
                 grown = values[term.operands[0]].multiply_add(values[term.operands[-1]], total)
@@ -234,9 +243,9 @@ class KernelWriter:
             shift += stride * (place.shift + (place.start.literal or 0))
             if stride and place.start.literal is None:
                 pointer = advance(pointer, _times(place.start, stride))
-        stride, active = (
-            (self.nest.stride(access, vector), point[vector].active) if vector in point else (0, 1)
-        )
+        stride, active = 0, 1
+        if vector in point:
+            stride, active = self.nest.stride(access, vector), point[vector].active
         if access.rows is not None:
             # A step with a bad index has failed already, but idle lanes hold any number at all.
             rows = values[access.rows].clipped(0, access.row_count - 1)
@@ -313,11 +322,9 @@ def _times(index: Lanes, factor: int) -> Lanes:
 def _neutral(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
     if combine is np.add:
         return 0
-    limits = (
-        (False, True)
-        if dtype == BOOL
-        else (-np.inf, np.inf)
-        if dtype.kind == "f"
-        else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    )
-    return limits[combine is np.minimum]
+    is_minimum = combine is np.minimum
+    if dtype == BOOL:
+        return is_minimum
+    if dtype.kind == "f":
+        return np.inf if is_minimum else -np.inf
+    return np.iinfo(dtype).max if is_minimum else np.iinfo(dtype).min

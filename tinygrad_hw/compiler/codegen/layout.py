@@ -8,7 +8,17 @@ from dataclasses import replace
 
 from .. import tuning
 from ..ir.values import Value
-from ..passes.steps import Access, Fallback, Kernel, Plan, Repeat, Step, all_of, copy_kernel, one_turn
+from ..passes.statements import (
+    Access,
+    Fallback,
+    Kernel,
+    Plan,
+    Repeat,
+    Statement,
+    all_of,
+    copy_kernel,
+    one_iteration,
+)
 from .nests import Buffer, Nest, NestedPlan, address
 from .vectorize import Vectorizer, only_axis, transposable_axis
 
@@ -17,9 +27,9 @@ def lay_out(plan: Plan, vector_bytes: int) -> NestedPlan:
     """Choose each kernel's vector loop and each value's strides, and copy the operands that do not suit."""
     layout = _Layout(plan, vector_bytes)
     prologue = layout.nests(plan.prologue)
-    steps = layout.nests(plan.steps)
+    statements = layout.nests(plan.statements)
     moving = len(plan.results + plan.arguments)
-    return NestedPlan(prologue, steps, layout.buffers, moving, len(plan.slots), list(plan.own.values()))
+    return NestedPlan(prologue, statements, layout.buffers, moving, len(plan.slots), list(plan.own.values()))
 
 
 def _external_buffers(plan: Plan) -> dict[Value, Buffer]:
@@ -31,55 +41,57 @@ def _external_buffers(plan: Plan) -> dict[Value, Buffer]:
 
 class _Layout:
     def __init__(self, plan: Plan, vector_bytes: int) -> None:
-        steps = [*plan.prologue, *plan.steps]
+        statements = [*plan.prologue, *plan.statements]
         self.buffers = _external_buffers(plan)
-        for value in _row_major_values(steps):
+        for value in _row_major_values(statements):
             self.buffers.setdefault(value, Buffer.row_major(value))
-        for value in _filled_by_repeats(steps):
+        for value in _filled_by_repeats(statements):
             lanes = vector_bytes // value.dtype.itemsize
             lanes = lanes if value.shape and value.shape[-1] >= tuning.PADDED_ROW * lanes else 1
             self.buffers.setdefault(value, Buffer.ordered(value, range(len(value.shape)), 1, lanes))
-        self._vectorize = Vectorizer(self.buffers, vector_bytes, steps)
+        self._vectorize = Vectorizer(self.buffers, vector_bytes, statements)
         self._last_piece = {
-            step.writes[0]: step for step in steps if isinstance(step, Kernel) and step.partial
+            statement.writes[0]: statement
+            for statement in statements
+            if isinstance(statement, Kernel) and statement.partial
         }
-        self._last_reader = {value: step for step in steps for value in step.reads}
-        self._last_writer = {value: step for step in steps for value in step.writes}
+        self._last_reader = {value: statement for statement in statements for value in statement.reads}
+        self._last_writer = {value: statement for statement in statements for value in statement.writes}
         self._transposed: dict[Value, dict[Hashable, Value]] = defaultdict(dict)
-        self.steps: list[Nest | Fallback] = []
+        self.statements: list[Nest | Fallback] = []
 
-    def nests(self, steps: Sequence[Step]) -> list[Nest | Fallback]:
-        self.steps = []
+    def nests(self, statements: Sequence[Statement]) -> list[Nest | Fallback]:
+        self.statements = []
         self._transposed.clear()  # The prologue's copies are stale after the first step.
-        for step in steps:
-            self._add(step)
-        return self.steps
+        for statement in statements:
+            self._add(statement)
+        return self.statements
 
-    def _add(self, step: Step) -> None:
-        if isinstance(step, Fallback):
-            self.steps.append(step)
+    def _add(self, statement: Statement) -> None:
+        if isinstance(statement, Fallback):
+            self.statements.append(statement)
             return
-        if step.partial and step.writes[0] not in self.buffers:
-            self.buffers[step.writes[0]] = self._assembled_buffer(step.writes[0])
-        nest, afterwards = self._vectorize(step), []
-        for term in step.terms:
+        if statement.partial and statement.writes[0] not in self.buffers:
+            self.buffers[statement.writes[0]] = self._assembled_buffer(statement.writes[0])
+        nest, afterwards = self._vectorize(statement), []
+        for term in statement.terms:
             if term.load and self._vectorize.is_better_copied(nest, term.load):
                 term.load = self._swap(nest, term.load, self._copied_operand(nest, term.load))
-        for i, (store, term) in enumerate(step.stores):
+        for i, (store, term) in enumerate(statement.stores):
             if store.value not in self.buffers:
                 self.buffers[store.value] = self._new_buffer(nest, store)
                 self._swap(nest, store, store)
             elif self._vectorize.is_better_copied(nest, store):
                 staged, place = self._staging(nest, store)
-                step.stores[i] = self._swap(nest, store, staged), term
+                statement.stores[i] = self._swap(nest, store, staged), term
                 afterwards.append(copy_kernel(staged.value.shape, all_of(staged.value), place))
             self._transposed.pop(store.value, None)
-        if not any(store.rows for store, _ in step.stores):  # Those keep their order: the last one wins.
+        if not any(store.rows for store, _ in statement.stores):  # Those keep their order: the last one wins.
             nest.loops.sort(key=lambda loop: -sum(abs(nest.stride(x, loop)) for x in nest.addresses))
         nest.loops.sort(key=lambda loop: (loop.reduced, loop is nest.vector))
-        self.steps.append(nest)
+        self.statements.append(nest)
         for kernel in afterwards:
-            self._add(replace(kernel, within=step.within))
+            self._add(replace(kernel, within=statement.within))
 
     def _swap(self, nest: Nest, old: Access, new: Access) -> Access:
         nest.addresses.pop(old, None)
@@ -131,7 +143,7 @@ class _Layout:
             staged, source = self._staging(nest, load)
             self._add_copy(nest, source, staged.value, within)
             return staged
-        part, source = one_turn(load, nest.kernel.loops)
+        part, source = one_iteration(load, nest.kernel.loops)
         copies = self._transposed[load.value]
         key = (axis, within, part.value.shape, source.index, *load.moves.items())
         if key not in copies:
@@ -143,10 +155,10 @@ class _Layout:
     def _add_copy(self, reader: Nest, source: Access, target: Value, within: tuple[Repeat, ...]) -> None:
         """It goes before any of its reader's repeats that it is not within."""
         later, left = [], reader.within[len(within) :]
-        while left and self.steps and left[0] in self.steps[-1].within:
-            later.append(self.steps.pop())
+        while left and self.statements and left[0] in self.statements[-1].within:
+            later.append(self.statements.pop())
         self._add(replace(copy_kernel(target.shape, source, all_of(target)), within=within))
-        self.steps += reversed(later)
+        self.statements += reversed(later)
 
     def _staging(self, nest: Nest, access: Access) -> tuple[Access, Access]:
         """A new buffer for the elements that an access visits. It returns the kernel's access to that, and
@@ -162,16 +174,16 @@ class _Layout:
         )
 
 
-def _row_major_values(steps: Sequence[Step]) -> Iterator[Value]:
-    for step in steps:
-        yield from step.writes if isinstance(step, Fallback) else ()
-        yield from (access.value for access in step.accesses if access.flat)
+def _row_major_values(statements: Sequence[Statement]) -> Iterator[Value]:
+    for statement in statements:
+        yield from statement.writes if isinstance(statement, Fallback) else ()
+        yield from (access.value for access in statement.accesses if access.flat)
 
 
-def _filled_by_repeats(steps: Sequence[Step]) -> Iterator[Value]:
+def _filled_by_repeats(statements: Sequence[Statement]) -> Iterator[Value]:
     """Values that a repeat writes part by part, or carries. No one kernel can choose their layout."""
     first_written: dict[Value, tuple[Repeat, ...]] = {}
-    for kernel in (step for step in steps if isinstance(step, Kernel)):
+    for kernel in (statement for statement in statements if isinstance(statement, Kernel)):
         for store, _ in kernel.stores:
             if first_written.setdefault(store.value, kernel.within) != kernel.within or store.moves:
                 yield store.value

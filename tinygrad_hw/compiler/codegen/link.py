@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from .. import tuning
 from ..ir.lanes import INT64, Function, Lanes
-from ..passes.steps import Fallback, Repeat
+from ..passes.statements import Fallback, Repeat
 from .emit import KernelWriter, signature
 from .nests import Buffer, Moves, Nest, NestedPlan, address
 from .threads import FORK
@@ -31,8 +31,8 @@ _TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
 RESUME, _STEP, _FIRST_COUNTER = range(3)
 
 
-def header_bytes(steps: Sequence[Nest | Fallback]) -> int:
-    return 8 * (_FIRST_COUNTER + max((len(step.within) for step in steps), default=0))
+def header_bytes(statements: Sequence[Nest | Fallback]) -> int:
+    return 8 * (_FIRST_COUNTER + max((len(statement.within) for statement in statements), default=0))
 
 
 class LinkedModule(NamedTuple):
@@ -60,7 +60,7 @@ class _Linker:
         self.declarations: set[str] = set()
         self._names: dict[str, str] = {}
         self._kernels: dict[Hashable, str] = {}
-        self._entry = _Caller(self).entry(plan.prologue, plan.steps)
+        self._entry = _Caller(self).entry(plan.prologue, plan.statements)
 
     @property
     def text(self) -> str:
@@ -89,30 +89,30 @@ class _Caller(Function):
         self.declarations = linker.declarations
         self.open = list(within)
 
-    def entry(self, prologue: Sequence[Nest | Fallback], steps: Sequence[Nest | Fallback]) -> str:
+    def entry(self, prologue: Sequence[Nest | Fallback], statements: Sequence[Nest | Fallback]) -> str:
         self._begin(self._slot(self.linker.arena))
         resume, start = self._word(self.counters, RESUME), len(self.lines)
         self.lines.append("")  # The jump, once its targets are known.
         self.label("start")
         with self.scope():
             self._set(self.counters, _STEP, self._word(self.control, 0))
-        self._steps(prologue)
+        self._statements(prologue)
         with self._counting(_STEP, lambda: self._word(self.control, 0), lambda: self._word(self.control, 1)):
-            self._steps(steps)
+            self._statements(statements)
         self.line("ret i32 0")
-        numbers = [i for i, step in enumerate(self.linker.fallbacks, 1) if not step.call.only_if]
+        numbers = [i for i, statement in enumerate(self.linker.fallbacks, 1) if not statement.call.only_if]
         targets = " ".join(f"i64 {number}, label %after{number}" for number in numbers)
         self.lines[start] = f"  switch {resume}, label %start [{targets}]"
         return "\n".join([f"define i32 @{ENTRY}(ptr %slots) nounwind {{", *self.lines, "}"])
 
-    def task(self, steps: Sequence[Nest | Fallback]) -> str:
-        """What a thread runs: some turns of a parallel repeat. It is given the slots and the step."""
-        self.line(f"%counters = alloca i8, i64 {header_bytes(steps)}")
+    def task(self, statements: Sequence[Nest | Fallback]) -> str:
+        """What a thread runs: some iterations of a parallel repeat. It is given the slots and the step."""
+        self.line(f"%counters = alloca i8, i64 {header_bytes(statements)}")
         self.line("%slots = load ptr, ptr %given")
         self._begin("%counters")
         self._set(self.counters, _STEP, self._word("%given", 1))
         with self._counting(_FIRST_COUNTER, *(partial(Lanes, self, x, INT64, 1) for x in ("%begin", "%end"))):
-            self._steps(steps)
+            self._statements(statements)
         return self.definition("ptr %given, i64 %begin, i64 %end")
 
     def part(self, nests: Sequence[Nest]) -> str:
@@ -124,16 +124,18 @@ class _Caller(Function):
         self.line(f"%buffers = alloca ptr, i64 {self.linker.most_parameters}")
         self.control, self.counters = self._slot(0), counters
 
-    def _steps(self, steps: Sequence[Nest | Fallback]) -> None:
+    def _statements(self, statements: Sequence[Nest | Fallback]) -> None:
         depth = len(self.open)
-        for _, group in itertools.groupby(steps, lambda step: step.within[depth : depth + 1] or type(step)):
+        for _, group in itertools.groupby(
+            statements, lambda statement: statement.within[depth : depth + 1] or type(statement)
+        ):
             run: list[Any] = list(group)
             if len(run[0].within) > depth:
                 self._repeat(run[0].within[depth], run)
             elif isinstance(run[0], Fallback):
-                for step in run:
+                for statement in run:
                     with self.scope():
-                        self._fallback(step)
+                        self._fallback(statement)
             elif len(run) <= tuning.MAX_CALLS:
                 self._kernels(run)
             else:
@@ -149,10 +151,10 @@ class _Caller(Function):
                 with self.scope():  # Fetching other pointers again is cheaper than keeping them across calls.
                     self._kernel(nest)
 
-    def _repeat(self, repeat: Repeat, steps: Sequence[Nest | Fallback]) -> None:
+    def _repeat(self, repeat: Repeat, statements: Sequence[Nest | Fallback]) -> None:
         if repeat.parallel:
             with self.scope():
-                task = self.linker.define(_Caller(self.linker, [repeat]).task(steps))
+                task = self.linker.define(_Caller(self.linker, [repeat]).task(statements))
                 self._fork(
                     task, ["ptr %slots", str(self._word(self.counters, _STEP))], repeat.count, repeat.count
                 )
@@ -167,7 +169,7 @@ class _Caller(Function):
 
         with self._counting(_FIRST_COUNTER + len(self.open), partial(bound, 0), partial(bound, 1)):
             self.open.append(repeat)
-            self._steps(steps)
+            self._statements(statements)
             self.open.pop()
 
     @contextmanager
@@ -175,9 +177,9 @@ class _Caller(Function):
         """A loop whose body takes no register from its head."""
         name = f"loop{len(self.lines)}"
 
-        def go_to(turn: Lanes) -> None:
-            self._set(self.counters, word, turn)
-            self.line(f"br {turn < stop()}, label %{name}, label %{name}.done")
+        def go_to(iteration: Lanes) -> None:
+            self._set(self.counters, word, iteration)
+            self.line(f"br {iteration < stop()}, label %{name}, label %{name}.done")
 
         with self.scope():
             go_to(first())
@@ -190,10 +192,10 @@ class _Caller(Function):
     def _kernel(self, nest: Nest) -> None:
         kernel = self.linker.kernel(nest)
         pointers = [f"ptr {self._pointer(*parameter)}" for parameter in nest.parameters]
-        if nest.sharing is None:
+        if nest.parallel is None:
             self.line(f"call void {kernel}({', '.join(pointers)})")
         else:
-            self._fork(kernel, pointers, nest.sharing.iterations, nest.sharing.most)
+            self._fork(kernel, pointers, nest.parallel.iterations, nest.parallel.most)
 
     def _fork(self, task: str, arguments: list[str], count: int, most: int) -> None:
         self.linker.uses_threads, pool = True, self._slot(self.linker.arena - 1)
@@ -202,12 +204,12 @@ class _Caller(Function):
         fork = self.assign(f"load ptr, ptr {self._offset(pool, 8 * FORK)}")
         self.line(f"call void {fork}(ptr {pool}, ptr {task}, ptr %buffers, i64 {count}, i64 {most})")
 
-    def _fallback(self, step: Fallback) -> None:
+    def _fallback(self, statement: Fallback) -> None:
         """Return to Python: always, or for a check, only if its flag is set."""
-        self.linker.fallbacks.append(step)
+        self.linker.fallbacks.append(statement)
         number = len(self.linker.fallbacks)
-        if step.call.only_if:
-            flag = address(step.operands[-1], self.linker.buffers[step.operands[-1].value], 0)
+        if statement.call.only_if:
+            flag = address(statement.operands[-1], self.linker.buffers[statement.operands[-1].value], 0)
             place = self._offset(self._pointer(flag.buffer, ()), 4 * flag.offset)
             is_set = self.assign(f"icmp ne i32 {self.assign(f'load i32, ptr {place}')}, 0")
             self.line(f"br i1 {is_set}, label %failed{number}, label %after{number}")
@@ -223,10 +225,10 @@ class _Caller(Function):
             pointer = self._slot(buffer.slot)
             if buffer.slot <= self.linker.moving:
                 stride = self._word(self.control, FIRST_STRIDE + buffer.slot)
-                step = self._word(self.counters, _STEP)
+                current = self._word(self.counters, _STEP)
                 if buffer.ahead:  # After the last step there is no next one, and nothing needs its result.
-                    step = (step + 1).intrinsic("smin", self._word(self.control, 1) - 1)
-                pointer = self._offset(pointer, (step * stride).name)
+                    current = (current + 1).intrinsic("smin", self._word(self.control, 1) - 1)
+                pointer = self._offset(pointer, (current * stride).name)
         for repeat, count in moves:
             pointer = self._offset(pointer, (self._counter(repeat) * (count * buffer.itemsize)).name)
         return pointer

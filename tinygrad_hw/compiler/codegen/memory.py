@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ..ir.integers import round_up
 from ..ir.values import Value
-from ..passes.steps import Repeat, Step
+from ..passes.statements import Repeat, Statement
 from ..runtime.alignment import ALIGNMENT, aligned_empty
 from .link import header_bytes
 from .nests import Buffer, Nest, NestedPlan
@@ -16,26 +17,32 @@ from .nests import Buffer, Nest, NestedPlan
 _PAGE = 4096  # Processors prefetch within a page, so threads keep to pages of their own.
 _SLACK = 256  # Kernels load whole vectors from the arena, also where a row ends within one.
 
-Lives = dict[Buffer, tuple[int, int]]  # The first and last step for which each must keep its contents.
+Lives = dict[Buffer, tuple[int, int]]  # The first and last statement that needs each one's contents.
 
 
 def allocate(plan: NestedPlan) -> NestedPlan:
     """Make the arena, and set each buffer's offset in it. Two share memory if their lives do not overlap."""
-    steps, buffers = plan.everything, plan.buffers
-    reserved = header_bytes(steps)
+    statements, buffers = plan.everything, plan.buffers
+    reserved = header_bytes(statements)
     spans: dict[Repeat, tuple[int, int]] = {}
-    for number, step in enumerate(steps):
-        spans.update({repeat: (spans.get(repeat, (number,))[0], number) for repeat in step.within})
-    lives = _lives([step.kernel if isinstance(step, Nest) else step for step in steps], buffers, spans)
+    for number, statement in enumerate(statements):
+        for repeat in statement.within:
+            first = spans[repeat][0] if repeat in spans else number
+            spans[repeat] = first, number
+    lives = _lives(
+        [statement.kernel if isinstance(statement, Nest) else statement for statement in statements],
+        buffers,
+        spans,
+    )
     shared = lives.pop(None, {})
-    end = _place(shared, _rounded(reserved, ALIGNMENT))
-    for repeat, private in lives.items():
-        assert repeat is not None
-        first, last = spans[repeat]
+    end = _place(shared, round_up(reserved, ALIGNMENT))
+    for threads, private in lives.items():
+        assert threads is not None
+        first, last = spans[threads]
         alive = [buffer for buffer, (birth, death) in shared.items() if birth <= last and death >= first]
-        start = _rounded(max([reserved, *(x.offset + x.size * x.itemsize for x in alive)]), _PAGE)
-        length = _rounded(_place(private, start) + _SLACK - start, _PAGE)
-        end = max(end, start + repeat.count * length)
+        start = round_up(max([reserved, *(x.offset + x.size * x.itemsize for x in alive)]), _PAGE)
+        length = round_up(_place(private, start) + _SLACK - start, _PAGE)
+        end = max(end, start + threads.count * length)
         for buffer in private:
             buffer.private = length
     arena = aligned_empty((end + _SLACK,), np.dtype(np.uint8), _PAGE if lives else ALIGNMENT)
@@ -45,21 +52,21 @@ def allocate(plan: NestedPlan) -> NestedPlan:
 
 
 def _lives(
-    steps: Sequence[Step], buffers: Mapping[Value, Buffer], spans: Mapping[Repeat, tuple[int, int]]
+    statements: Sequence[Statement], buffers: Mapping[Value, Buffer], spans: Mapping[Repeat, tuple[int, int]]
 ) -> dict[Repeat | None, Lives]:
-    """Grouped by the parallel repeat, if any, each of whose turns needs a copy of its own."""
+    """Grouped by the parallel repeat, if any, each of whose iterations needs a copy of its own."""
     uses: dict[Buffer, list[int]] = defaultdict(list)
     moves: dict[Buffer, set[Repeat]] = defaultdict(set)
-    for number, step in enumerate(steps):
-        for access in step.accesses:
+    for number, statement in enumerate(statements):
+        for access in statement.accesses:
             if access.value.size and (buffer := buffers[access.value].memory).slot is None:
                 uses[buffer].append(number)
                 moves[buffer].update(access.moves)
     lives: dict[Repeat | None, Lives] = defaultdict(dict)
     for buffer, (birth, *others) in uses.items():
         death = max(others, default=birth)
-        first, last = steps[birth].within, steps[death].within
-        # It is made anew in each turn of these repeats, and lives through all the turns of any other.
+        first, last = statements[birth].within, statements[death].within
+        # It is made anew in each iteration of these repeats, and lives through the whole of any other.
         local = [x for x in first if x in last and not any(x in (y, y.among) for y in moves[buffer])]
         birth = min([birth, *(spans[x][0] for x in first if x not in local)])
         death = max([death, *(spans[x][1] for x in last if x not in local)])
@@ -69,9 +76,9 @@ def _lives(
 
 def _place(lives: Lives, start: int) -> int:
     """The largest go first, each in the lowest gap that is free for all its life. It returns the end."""
-    placed = np.zeros((len(lives), 4), np.int64)  # First step, last step, first byte, and the byte after.
+    placed = np.zeros((len(lives), 4), np.int64)  # Birth, death, first byte, and the byte after.
     for count, buffer in enumerate(sorted(lives, key=lambda x: -x.size * x.itemsize)):
-        (birth, death), length = lives[buffer], _rounded(buffer.size * buffer.itemsize, ALIGNMENT)
+        (birth, death), length = lives[buffer], round_up(buffer.size * buffer.itemsize, ALIGNMENT)
         others = placed[:count]
         lows, highs = others[(others[:, 0] <= death) & (others[:, 1] >= birth), 2:].T
         # Sorted apart, the starts and the ends still give the gaps between all that is taken.
@@ -79,7 +86,3 @@ def _place(lives: Lives, start: int) -> int:
         buffer.offset = int(gaps[np.append(stops - gaps[:-1] >= length, True).argmax()])
         placed[count] = birth, death, buffer.offset, buffer.offset + length
     return int(placed[:, 3].max(initial=start))
-
-
-def _rounded(count: int, unit: int) -> int:
-    return -(-count // unit) * unit

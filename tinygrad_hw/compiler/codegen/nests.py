@@ -13,10 +13,11 @@ import numpy as np
 from ...core.graph import Array
 from .. import tuning
 from ..ir import indices
+from ..ir.integers import ceil_div, round_up
 from ..ir.values import Value
-from ..passes.steps import Access, Fallback, Kernel, Repeat, Term
+from ..passes.statements import Access, Fallback, Kernel, Repeat, Term
 
-Moves: TypeAlias = tuple[tuple[Repeat, int], ...]  # How far each turn of a repeat takes a pointer.
+Moves: TypeAlias = tuple[tuple[Repeat, int], ...]  # How far each iteration of a repeat takes a pointer.
 
 
 @dataclass(eq=False)
@@ -44,13 +45,17 @@ class Buffer:
     @classmethod
     def ordered(cls, value: Value, axes: Sequence[int], row_axes: int = 1, lanes: int = 1) -> Buffer:
         """With its axes in this order. The last `row_axes` make a row, which is padded to whole vectors."""
-        strides, step, itemsize = [0] * len(value.shape), 1, value.dtype.itemsize
+        itemsize = value.dtype.itemsize
+        strides = [0] * len(value.shape)
+        size = 1  # Of the axes placed so far, from the innermost out.
         for depth, axis in enumerate(reversed(axes), 1):
-            strides[axis], step = step, step * value.shape[axis]
+            strides[axis] = size
+            size *= value.shape[axis]
             if depth == row_axes and lanes > 1:
-                step = -(-step // lanes) * lanes
-                step += lanes * (step * itemsize % tuning.CONFLICT_STRIDE == 0 and depth < len(axes))
-        return cls(tuple(strides), step, itemsize)
+                size = round_up(size, lanes)
+                if depth < len(axes) and size * itemsize % tuning.CONFLICT_STRIDE == 0:
+                    size += lanes  # So that the rows fall into different sets of the cache.
+        return cls(tuple(strides), size, itemsize)
 
     @classmethod
     def with_innermost(cls, value: Value, axis: int, lanes: int = 1) -> Buffer:
@@ -74,7 +79,9 @@ class Loop:
     reduced: bool
 
 
-class Sharing(NamedTuple):
+class ParallelLoop(NamedTuple):
+    """The loop of a kernel whose iterations the thread pool runs."""
+
     loop: Loop
     iterations: int
     most: int  # How many parts the work is worth cutting into.
@@ -91,7 +98,7 @@ class Nest:
     addresses: dict[Access, Address]
     across: Loop | None = None  # For a transposing copy, the loop along which its source is contiguous.
     tile: dict[Loop, int] = field(default_factory=dict)
-    sharing: Sharing | None = None
+    parallel: ParallelLoop | None = None
 
     @property
     def within(self) -> tuple[Repeat, ...]:
@@ -110,8 +117,11 @@ class Nest:
             return False
         if len(kernel.loads) > 1 and all(self.loops_of(x) != self.loops for x in kernel.loads):
             return False  # A matrix product or a distance, spelled as a sum over broadcast operands.
-        lengths = [-(-x.size // self.lanes) if x is self.vector else x.size for x in self.loops if x.reduced]
-        return math.prod(lengths) > tuning.LONGEST_CHAIN
+        return math.prod(self.extent(loop) for loop in self.loops if loop.reduced) > tuning.LONGEST_CHAIN
+
+    def extent(self, loop: Loop) -> int:
+        """A loop's length: in vectors for the vector loop, and in elements for any other."""
+        return ceil_div(loop.size, self.lanes) if loop is self.vector else loop.size
 
     def stride(self, access: Access, loop: Loop) -> int:
         return self.addresses[access].strides[loop.merged[-1]]
@@ -128,7 +138,7 @@ class NestedPlan:
     """A plan whose kernels have become nests, and whose values have buffers."""
 
     prologue: list[Nest | Fallback]
-    steps: list[Nest | Fallback]
+    statements: list[Nest | Fallback]
     buffers: dict[Value, Buffer]
     moving: int  # How many slots, from slot 1, hold results and arguments, which move on with each step.
     slots: int  # How many hold values at all. The thread pool and the arena come after them.
@@ -137,19 +147,19 @@ class NestedPlan:
 
     @property
     def everything(self) -> list[Nest | Fallback]:
-        return self.prologue + self.steps
+        return self.prologue + self.statements
 
     @property
     def nests(self) -> list[Nest]:
-        return [step for step in self.everything if isinstance(step, Nest)]
+        return [statement for statement in self.everything if isinstance(statement, Nest)]
 
 
 def address(access: Access, buffer: Buffer, loops: int) -> Address:
     index = ((1, 0),) if access.flat else ((*buffer.strides, 0),)
-    ((*steps, offset),) = indices.compose(index, access.index, loops)
+    ((*strides, offset),) = indices.compose(index, access.index, loops)
     (row_stride,) = indices.moved(index, access.row_step) if access.rows else (0,)
     moves = tuple((repeat, indices.moved(index, move)[0]) for repeat, move in access.moves.items())
-    return Address(buffer.memory, tuple(steps), offset, row_stride, moves)
+    return Address(buffer.memory, tuple(strides), offset, row_stride, moves)
 
 
 def dependencies(nest: Nest) -> dict[Term, frozenset[Loop]]:

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from ..passes.printer import StepPrinter, before_first_step, indented
-from ..passes.steps import Fallback
+from ..passes.printer import StatementPrinter, before_first_step, indented
+from ..passes.statements import Fallback
 from .nests import Buffer, Loop, Nest, NestedPlan
 
 
 def format_nests(plan: NestedPlan) -> str:
-    printer = StepPrinter()
+    printer = StatementPrinter()
 
-    def block(step: Nest | Fallback) -> list[str]:
-        if isinstance(step, Fallback):
-            return printer.step(step)
-        loops = [_format_loop(step, loop) for loop in step.loops]
-        return [f"for {', '.join(loops)}:" if loops else "once:", *indented(printer.body(step.kernel))]
+    def block(statement: Nest | Fallback) -> list[str]:
+        if isinstance(statement, Fallback):
+            return printer.statement(statement)
+        loops = [_format_loop(statement, loop) for loop in statement.loops]
+        return [f"for {', '.join(loops)}:" if loops else "once:", *indented(printer.body(statement.kernel))]
 
     lines = [
         f"{printer.name(value)}: {_format_place(buffer, plan)}, strides {list(buffer.strides)}"
         for value, buffer in plan.buffers.items()
     ]
-    lines += before_first_step(printer.nested((step.within, block(step)) for step in plan.prologue))
-    lines += printer.nested((step.within, block(step)) for step in plan.steps)
+    lines += before_first_step(
+        printer.nested((statement.within, block(statement)) for statement in plan.prologue)
+    )
+    lines += printer.nested((statement.within, block(statement)) for statement in plan.statements)
     return "\n".join(lines)
 
 
@@ -38,7 +40,7 @@ def _format_place(buffer: Buffer, plan: NestedPlan) -> str:
 def _format_loop(nest: Nest, loop: Loop) -> str:
     """Loops that run as one are joined by dots."""
     notes = []
-    if nest.sharing and loop is nest.sharing.loop:
+    if nest.parallel and loop is nest.parallel.loop:
         notes.append("parallel")
     if loop is nest.vector:
         notes.append(f"{nest.lanes} lanes")

@@ -6,7 +6,8 @@ import itertools
 import math
 
 from .. import tuning
-from .nests import Buffer, Loop, Nest, NestedPlan, Sharing, dependencies
+from ..ir.integers import ceil_div, round_up
+from .nests import Buffer, Loop, Nest, NestedPlan, ParallelLoop, dependencies
 
 
 def tile(plan: NestedPlan, registers: int) -> NestedPlan:
@@ -27,20 +28,22 @@ def parallelize(plan: NestedPlan) -> NestedPlan:
             kept_by_one.get(x) and x.slot and x.size * x.itemsize < tuning.CORE_CACHE for x in written
         )
         is_divided = any(repeat.parallel for repeat in nest.within)
-        nest.sharing = None if stays or is_divided else _choose_sharing(nest)
-        kept_by_one.update({x.buffer: not (nest.sharing or is_divided) for x in nest.addresses.values()})
+        nest.parallel = None if stays or is_divided else _choose_parallel_loop(nest)
+        kept_by_one.update({x.buffer: not (nest.parallel or is_divided) for x in nest.addresses.values()})
     return plan
 
 
-def _choose_sharing(nest: Nest) -> Sharing | None:
-    """The loop that threads share, if any. The next kernel is likeliest to share the longest too."""
+def _choose_parallel_loop(nest: Nest) -> ParallelLoop | None:
+    """The loop to run in parallel, if any. The next kernel is likeliest to choose the longest too."""
     kernel, tile = nest.kernel, nest.tile
     if kernel.accumulate or any(access.rows for access, _ in kernel.stores):
         return None  # Two threads might write to one element.
 
     def iterations(loop: Loop) -> int:
-        step = tile.get(loop, 1) * (nest.lanes if loop is nest.vector else 1)
-        return -(-loop.size // step) if tile and not kernel.stores_on_the_way else loop.size // step
+        span = tile.get(loop, 1) * (nest.lanes if loop is nest.vector else 1)
+        if tile and not kernel.elementwise_stores:
+            return ceil_div(loop.size, span)  # The last tile overlaps the one before it.
+        return loop.size // span  # What is left over goes with the last iteration.
 
     most = int(_iteration_cost(nest) * math.prod(kernel.loops) / nest.lanes / tuning.GRAIN)
     loops = [loop for loop in nest.loops if not loop.reduced and iterations(loop) > 1]
@@ -49,7 +52,7 @@ def _choose_sharing(nest: Nest) -> Sharing | None:
     loop = max(
         loops, key=lambda loop: (min(iterations(loop), tuning.ENOUGH_ITERATIONS), loop.size if tile else 0)
     )
-    return Sharing(loop, iterations(loop), most)
+    return ParallelLoop(loop, iterations(loop), most)
 
 
 def _iteration_cost(nest: Nest) -> float:
@@ -83,13 +86,12 @@ def _choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
         registers //= 2  # Each sum takes two.
     budget = max(min(int(registers * tuning.TILE_REGISTERS), tuning.MAX_TILE_WORK // work), 1)
 
-    def extent(loop: Loop) -> int:
-        return -(-loop.size // nest.lanes) if loop is nest.vector else loop.size
-
     def cost(tile: dict[Loop, int]) -> float:
         """Of one result, in instructions."""
         points = math.prod(tile.values())
-        overlap = math.prod(-(-extent(loop) // side) * side / extent(loop) for loop, side in tile.items())
+        overlap = math.prod(
+            round_up(nest.extent(loop), side) / nest.extent(loop) for loop, side in tile.items()
+        )
         loading = sum(
             weight * math.prod(side for x, side in tile.items() if x in loops) for loops, weight in loads
         )
@@ -103,7 +105,7 @@ def _choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
         dict(zip(loops, sides, strict=True))
         for loops in itertools.combinations(kept, min(len(kept), 2))
         for sides in itertools.product(
-            *(range(1, min(extent(loop), tuning.MAX_TILE_SIDE) + 1) for loop in loops)
+            *(range(1, min(nest.extent(loop), tuning.MAX_TILE_SIDE) + 1) for loop in loops)
         )
         if math.prod(sides) <= budget
     ]

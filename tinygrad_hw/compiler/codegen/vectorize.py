@@ -7,19 +7,24 @@ import math
 from collections.abc import Mapping, Sequence
 
 from .. import tuning
+from ..ir.integers import ceil_div, ceil_power_of_two, floor_power_of_two
 from ..ir.values import Value
-from ..passes.steps import Access, Kernel, Repeat, Step, one_turn, turns
+from ..passes.statements import Access, Kernel, Repeat, Statement, iterations, one_iteration
 from .nests import Buffer, Loop, Nest, address, collapse, dependencies
 
 
 class Vectorizer:
-    def __init__(self, buffers: Mapping[Value, Buffer], vector_bytes: int, steps: Sequence[Step]) -> None:
+    def __init__(
+        self, buffers: Mapping[Value, Buffer], vector_bytes: int, statements: Sequence[Statement]
+    ) -> None:
         """`buffers` are those that have a layout so far. A kernel's other results will follow its choice."""
         self.buffers, self.vector_bytes = buffers, vector_bytes
-        self._changing = {(x, repeat) for step in steps for x in step.writes for repeat in step.within}
+        self._changing = {
+            (x, repeat) for statement in statements for x in statement.writes for repeat in statement.within
+        }
 
     def copied_within(self, kernel: Kernel, access: Access) -> tuple[Repeat, ...]:
-        """The repeats in each of whose turns an operand needs a new copy. Threads are best with their own."""
+        """The repeats in each of whose iterations an operand is copied anew. Threads each make their own."""
         within = kernel.within
         while within and not (
             within[-1].parallel or within[-1] in access.moves or (access.value, within[-1]) in self._changing
@@ -35,9 +40,7 @@ class Vectorizer:
             across, along = (_contiguous_loop(nest, access) for access in known)
             if across and along and across is not along:
                 nest.vector, nest.across = along, across
-                nest.lanes = min(
-                    self.lanes(kernel, along), 1 << min(along.size, across.size).bit_length() - 1
-                )
+                nest.lanes = min(self.lanes(kernel, along), floor_power_of_two(min(along.size, across.size)))
                 return nest
         varying = dependencies(nest)
         # A store by row number may hit one element twice, except along a loop within the row.
@@ -48,14 +51,14 @@ class Vectorizer:
                 not x.rows or (nest.stride(x, loop) and loop not in varying[x.rows]) for x, _ in kernel.stores
             )
         ]
-        candidates = [loop for loop in candidates if loop.reduced or not kernel.stores_on_the_way]
+        candidates = [loop for loop in candidates if loop.reduced or not kernel.elementwise_stores]
         nest.vector = min([*candidates, None], key=lambda loop: self._cost(nest, loop))
         nest.lanes = self.lanes(kernel, nest.vector)
         return nest
 
     def lanes(self, kernel: Kernel, loop: Loop | None) -> int:
         widest = max([term.dtype.itemsize for term in kernel.terms if term.dtype.kind == "f"] + [4])
-        return 1 if loop is None else min(self.vector_bytes // widest, 1 << (loop.size - 1).bit_length())
+        return 1 if loop is None else min(self.vector_bytes // widest, ceil_power_of_two(loop.size))
 
     def innermost(self, nest: Nest, vector: Loop | None) -> Loop | None:
         """The loop along which a new result will be contiguous."""
@@ -66,7 +69,9 @@ class Vectorizer:
         return min(kept, key=lambda loop: self._vectors(nest.kernel, loop, elements), default=None)
 
     def _vectors(self, kernel: Kernel, loop: Loop | None, elements: int) -> int:
-        return elements if loop is None else elements // loop.size * -(-loop.size // self.lanes(kernel, loop))
+        if loop is None:
+            return elements
+        return elements // loop.size * ceil_div(loop.size, self.lanes(kernel, loop))
 
     def _cost(self, nest: Nest, vector: Loop | None) -> float:
         kernel = nest.kernel
@@ -81,7 +86,9 @@ class Vectorizer:
             return cost
         strided = [access for access in nest.addresses if nest.is_strided(access, vector)]
         cost += sum(min(_direct_cost(nest, x), self._copying_cost(nest, x, vector)) for x in strided)
-        return cost + tuning.HORIZONTAL_COST * results * vector.reduced
+        if vector.reduced:
+            cost += tuning.HORIZONTAL_COST * results
+        return cost
 
     def is_better_copied(self, nest: Nest, access: Access) -> bool:
         """Whether an operand, or a result, should go through a buffer whose layout suits the kernel."""
@@ -105,9 +112,11 @@ class Vectorizer:
             return math.inf
         whole = is_load and transposable_axis(nest, access, vector) is not None
         blockwise = vector.size >= tuning.SMALLEST_TRANSPOSE and _contiguous_loop(nest, access)
-        elements = one_turn(access, nest.kernel.loops)[0].value.size if whole else _elements(nest, access)
-        share = turns(self.copied_within(nest.kernel, access)) / turns(nest.within)
-        return share * (
+        elements = (
+            one_iteration(access, nest.kernel.loops)[0].value.size if whole else _elements(nest, access)
+        )
+        fraction = iterations(self.copied_within(nest.kernel, access)) / iterations(nest.within)
+        return fraction * (
             tuning.KERNEL_COST + (tuning.BLOCK_MOVE_COST if blockwise else tuning.LANE_MOVE_COST) * elements
         )
 
@@ -120,7 +129,7 @@ def only_axis(access: Access, loop: Loop) -> int | None:
 
 def transposable_axis(nest: Nest, load: Access, vector: Loop) -> int | None:
     """The axis to put innermost, if copying a whole operand is no more work than copying what is read."""
-    axis, part = only_axis(load, vector), one_turn(load, nest.kernel.loops)[0]
+    axis, part = only_axis(load, vector), one_iteration(load, nest.kernel.loops)[0]
     if axis is None or len(vector.merged) > 1 or part.value.size > _elements(nest, load):
         return None
     # Loops that run as one must still be able to.

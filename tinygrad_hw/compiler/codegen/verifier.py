@@ -7,20 +7,24 @@ import itertools
 import llvmlite.binding as llvm
 
 from ..ir.verifier import InvalidIR, require, verify_index
-from ..passes.verifier import verify_steps
+from ..passes.verifier import verify_statements
 from .link import LinkedModule, header_bytes
 from .nests import Buffer, Nest, NestedPlan, address
 
 
 def verify_nests(plan: NestedPlan) -> None:
-    steps = [step.kernel if isinstance(step, Nest) else step for step in plan.everything]
-    verify_steps(steps, given={value for value, buffer in plan.buffers.items() if buffer.slot is not None})
-    for number, step in enumerate(plan.everything):
-        if isinstance(step, Nest):
+    statements = [
+        statement.kernel if isinstance(statement, Nest) else statement for statement in plan.everything
+    ]
+    verify_statements(
+        statements, given={value for value, buffer in plan.buffers.items() if buffer.slot is not None}
+    )
+    for number, statement in enumerate(plan.everything):
+        if isinstance(statement, Nest):
             place = f"statement {number}"
-            _verify_loops(step, place)
-            _verify_addresses(step, plan, place)
-            _verify_parallel_loop(step, place)
+            _verify_loops(statement, place)
+            _verify_addresses(statement, plan, place)
+            _verify_parallel_loop(statement, place)
     if plan.arena is not None:
         _verify_arena(plan, plan.arena.nbytes)
 
@@ -58,20 +62,20 @@ def _verify_addresses(nest: Nest, plan: NestedPlan, place: str) -> None:
 
 
 def _verify_parallel_loop(nest: Nest, place: str) -> None:
-    if nest.sharing is None:
+    if nest.parallel is None:
         return
     require(not any(repeat.parallel for repeat in nest.within), place, "is parallel twice over")
     # A reduced loop does not move the store. Row numbers may repeat, and windows that are added may overlap.
     for store, _ in nest.kernel.stores:
-        is_apart = nest.stride(store, nest.sharing.loop) and not store.rows and not nest.kernel.accumulate
+        is_apart = nest.stride(store, nest.parallel.loop) and not store.rows and not nest.kernel.accumulate
         require(is_apart, place, "lets several threads write one element")
 
 
 def _verify_arena(plan: NestedPlan, size: int) -> None:
     """Between its first use and its last, a buffer has its bytes to itself."""
     used = []
-    for step in plan.everything:
-        accesses = step.kernel.accesses if isinstance(step, Nest) else step.accesses
+    for statement in plan.everything:
+        accesses = statement.kernel.accesses if isinstance(statement, Nest) else statement.accesses
         touched = [plan.buffers[access.value].memory for access in accesses if access.value.size]
         used.append({buffer for buffer in touched if buffer.slot is None})
     last_use = {buffer: number for number, buffers in enumerate(used) for buffer in buffers}

@@ -57,9 +57,8 @@ def slice_index(shape: Shape, index: Sequence[Any]) -> tuple[Shape, Index]:
     entries = [part for entry in index for part in (missing if entry is ... else [entry])]
     entries += [] if ... in index else missing
     sizes: list[int] = []
-    axes: list[
-        tuple[int, int, int]
-    ] = []  # For each axis of the source: the result's axis, the step, the start.
+    # For each axis of the source: the result's axis, the step, the start.
+    axes: list[tuple[int, int, int]] = []
     for entry in entries:
         if entry is None:
             sizes.append(1)

@@ -116,24 +116,24 @@ class Function:
         count: int,
         carried: Sequence[Lanes],
         body: Callable[[Lanes, Sequence[Lanes]], Sequence[Lanes]],
-        shared: bool = False,
+        parallel: bool = False,
     ) -> Sequence[Lanes]:
         """Emit `for i in range(count): carried = body(i, carried)`.
 
-        A loop that is `shared` among threads runs only from the function's %begin to its %end.
+        A loop that is `parallel` runs only from the function's %begin to its %end.
         """
         if count < 2:
             return body(self.literal(0, INT64), carried) if count else carried
         before, name = self.block, f"loop{len(self.lines)}"
         self.line(f"br label %{name}")
         self.label(name)
-        first, initial = len(self.lines), [Lanes(self, "%begin" if shared else "0", INT64, 1), *carried]
+        first, initial = len(self.lines), [Lanes(self, "%begin" if parallel else "0", INT64, 1), *carried]
         current = [Lanes(self, f"%v{first + i}", x.dtype, x.count) for i, x in enumerate(initial)]
         self.lines += [""] * len(initial)  # The phi nodes, once the body's results are known.
         with self.scope():
             results = body(current[0], current[1:])
             following = [current[0] + 1, *results]
-            more = following[0] < (Lanes(self, "%end", INT64, 1) if shared else count)
+            more = following[0] < (Lanes(self, "%end", INT64, 1) if parallel else count)
             self.line(f"br i1 {more.name}, label %{name}, label %{name}.done")
         for i, (phi, start, again) in enumerate(zip(current, initial, following, strict=True)):
             self.lines[first + i] = (

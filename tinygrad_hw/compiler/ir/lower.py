@@ -260,7 +260,7 @@ _RULES: dict[str, Callable[..., Value | None]] = {
     "add_rows": _scatter(accumulate=True),
     "set_rows": _scatter(accumulate=False),
     "check_range": _check_range,
-    "barrier": lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.BARRIER)),
+    "barrier": lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.OPTIMIZATION_BARRIER)),
     **products.RULES,
 }
 

@@ -81,7 +81,7 @@ def _definition(value: Value, name: Names) -> str:
             return "input"
         case ir.Constant():
             return "constant" if value.shape else f"constant {value.array!s}"
-        case ir.View():
+        case ir.Reindex():
             return operands + _format_index(value.index)
         case ir.Map():
             return format_form(value.form, map(name, value.operands))

@@ -22,7 +22,8 @@ def unmerged(build: Builder, operands: Sequence[Value], summed: int) -> tuple[li
 def _merged_sizes(value: Value, axis: int) -> Shape:
     """The sizes of the axes that a reshape has merged into this one."""
     source, index = unviewed(value)
-    size, step = value.shape[axis], index[0][:-1][axis] if isinstance(source, Flat) else 0
+    size = value.shape[axis]
+    step = index[0][:-1][axis] if isinstance(source, Flat) else 0
     shape = source.operands[0].shape if step else ()
     sizes = [
         n for n, stride in zip(shape, row_major(shape), strict=True) if n > 1 and step <= stride < step * size

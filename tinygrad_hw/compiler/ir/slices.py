@@ -24,7 +24,8 @@ def join_slices(build: Builder, a: Value, b: Value) -> Value | None:
         return None
     assert isinstance(a, ir.Assemble)
     covered = sum(piece.source.size for piece in ours + theirs) == a.size
-    return build.assemble(a.shape, a.dtype, [*a.pieces[: not covered], *ours, *theirs])
+    zeros = [] if covered else [a.pieces[0]]
+    return build.assemble(a.shape, a.dtype, [*zeros, *ours, *theirs])
 
 
 def _slices_among_zeros(value: Value) -> list[Piece]:

@@ -28,7 +28,7 @@ class Form(NamedTuple):
 
 
 COPY = Form("copy", lambda x: x, cost=0)
-BARRIER = Form("barrier", lambda x: x, cost=0)  # A copy that is neither shared nor seen through.
+OPTIMIZATION_BARRIER = Form("barrier", lambda x: x, cost=0)  # A copy that is neither shared nor seen through.
 CAST = Form("cast", lambda x: x)  # Every result is cast to its value's dtype.
 
 
@@ -55,8 +55,8 @@ class Constant(Value):
 
 
 @dataclass(eq=False)
-class View(Value):
-    """Its operand's elements at `index`: a slice, transposition, broadcast or reshape."""
+class Reindex(Value):
+    """Its operand's elements at `index`: a slice, transposition, broadcast or reshape. It is no copy."""
 
     index: Index
 
@@ -132,14 +132,14 @@ class ValueGraph:
 
 
 def unviewed(value: Value) -> tuple[Value, Index]:
-    if isinstance(value, View):
+    if isinstance(value, Reindex):
         return value.operands[0], value.index
     return value, indices.identity(value.shape, value.shape)
 
 
 def literal(value: Value) -> Any:
     """The one number that fills a value, or None."""
-    source = value.operands[0] if isinstance(value, View) else value
+    source = value.operands[0] if isinstance(value, Reindex) else value
     return source.array.item() if isinstance(source, Constant) and not source.shape else None
 
 
@@ -191,7 +191,7 @@ class Builder:
             return self.view(stored.operands[0] if is_copy else stored, shape, axes)
         if shape == source.shape and index == indices.identity(shape, shape):
             return source
-        return self.shared(View(shape, value.dtype, (source,), index), index)
+        return self.shared(Reindex(shape, value.dtype, (source,), index), index)
 
     def broadcast(self, value: Value, shape: Shape) -> Value:
         if value.shape == shape:
@@ -214,9 +214,8 @@ class Builder:
         if value.shape == shape:
             return value
         source, index = unviewed(value)
-        if (
-            reshaped := indices.reshaped(index, value.shape, shape)
-        ) is None:  # Axes merge, so their layout matters.
+        reshaped = indices.reshaped(index, value.shape, shape)
+        if reshaped is None:  # Axes merge, so their layout matters.
             offsets = indices.compose(((*indices.row_major(source.shape), 0),), index, len(value.shape))
             if (reshaped := indices.reshaped(offsets, value.shape, shape)) is None:
                 return self.reshape(self.map(COPY, value.dtype, value), shape)
@@ -224,7 +223,7 @@ class Builder:
         return self.view(source, shape, reshaped)
 
     def flat(self, value: Value) -> Value:
-        stored = self.map(COPY, value.dtype, value) if isinstance(value, View) else value
+        stored = self.map(COPY, value.dtype, value) if isinstance(value, Reindex) else value
         return value if isinstance(value, Flat) else self.shared(Flat((value.size,), value.dtype, (stored,)))
 
     def map(self, form: Form, dtype: np.dtype[Any], *operands: Value) -> Value:
@@ -245,11 +244,9 @@ class Builder:
 
     def reduce(self, combine: np.ufunc, value: Value, count: int, precise: bool = False) -> Value:
         """Combine the last `count` axes."""
-        kept, length = (
-            value.shape[: len(value.shape) - count],
-            math.prod(value.shape[len(value.shape) - count :]),
-        )
-        if length == 1:
+        rank = len(value.shape) - count
+        kept = value.shape[:rank]
+        if math.prod(value.shape[rank:]) == 1:
             return self.reshape(value, kept)
         return self.shared(Reduce(kept, value.dtype, (value,), combine, precise), (combine, precise))
 

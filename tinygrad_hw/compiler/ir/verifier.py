@@ -50,11 +50,11 @@ def _verify_value(value: Value, place: str) -> None:
     match value:
         case ir.Constant(array=array):
             require((array.shape, array.dtype) == (value.shape, value.dtype), place, "differs from its array")
-        case ir.View(operands=(source,)):
-            require(not isinstance(source, ir.View), place, "is a view of a view")
+        case ir.Reindex(operands=(source,)):
+            require(not isinstance(source, ir.Reindex), place, "reindexes a Reindex")
             verify_index(value.index, value.shape, source.shape, place)
         case ir.Flat(operands=(source,)):
-            require(not isinstance(source, ir.View), place, "flattens a value that has no memory")
+            require(not isinstance(source, ir.Reindex), place, "flattens a value that has no memory")
             require(value.shape == (source.size,), place, "differs in size from its operand")
         case ir.Map():
             require(

@@ -12,36 +12,41 @@ import numpy as np
 from ...core.graph import Shape
 from .. import tuning
 from ..ir import indices
+from ..ir.integers import ceil_div, equal_runs
 from ..ir.values import Value
 from .dimensions import Dimension, axis_along
-from .steps import Access, Kernel, Repeat, Step, Term, all_of, copy_kernel, reindexed, sum_kernel
+from .statements import Access, Kernel, Repeat, Statement, Term, all_of, copy_kernel, reindexed, sum_kernel
 
 
 class Cut(NamedTuple):
-    """The chunks are dealt into shares, one for each thread. A last, short chunk joins the last share."""
+    """The chunks are dealt into partitions, one for each thread. A last, short chunk joins the last one."""
 
     dimension: Dimension
     chunk: int
-    shares: int
+    partitions: int
 
 
-def in_chunks(steps: Sequence[Step], cut: Cut, is_private: Callable[[Value], bool]) -> Iterator[Kernel]:
+def in_chunks(
+    statements: Sequence[Statement], cut: Cut, is_private: Callable[[Value], bool]
+) -> Iterator[Kernel]:
     """A value that is private needs to exist only for the chunk at hand."""
-    kernels = {step: cut.dimension.loops[step] for step in steps if isinstance(step, Kernel)}
-    shares, (whole, rest) = Repeat(cut.shares, parallel=True), divmod(cut.dimension.size, cut.chunk)
+    kernels = {
+        statement: cut.dimension.loops[statement] for statement in statements if isinstance(statement, Kernel)
+    }
+    partitions = Repeat(cut.partitions, parallel=True)
     sums = {
-        kernel: _Sum(kernel, shares, chunks=whole + bool(rest))
+        kernel: _Sum(kernel, partitions, chunks=ceil_div(cut.dimension.size, cut.chunk))
         for kernel, loop in kernels.items()
         if loop >= kernel.kept
     }
     yield from (x.cleared() for x in sums.values() if x.several)
-    for start, size, count in [(0, cut.chunk, whole), *([(whole * cut.chunk, rest, 1)] if rest else [])]:
-        repeat = Repeat(count, among=shares, favours_last=start > 0)
-        chunk = _Chunk(cut.dimension.size, start, size, repeat, is_private)
+    for run in equal_runs(cut.dimension.size, cut.chunk):
+        repeat = Repeat(run.count, among=partitions, favours_last=run.start > 0)
+        chunk = _Chunk(cut.dimension.size, run.start, run.size, repeat, is_private)
         for kernel, loop in kernels.items():
             part = chunk.part_of(kernel, loop)
-            for step in sums[kernel].added(part) if kernel in sums else [part]:
-                yield replace(step, within=(shares, repeat, *step.within))
+            for statement in sums[kernel].added(part) if kernel in sums else [part]:
+                yield replace(statement, within=(partitions, repeat, *statement.within))
     yield from (x.total() for x in sums.values())
 
 
@@ -66,14 +71,14 @@ class _Chunk:
                 self.shrunk[value] = Value(shape, value.dtype, ())
                 self.shrunk[value].origin = value.origin
             return replace(access, value=self.shrunk[value])
-        steps = [row[loop] * (kernel.loops[loop] // self.whole) for row in access.index]
-        if not any(steps):
+        strides = [row[loop] * (kernel.loops[loop] // self.whole) for row in access.index]
+        if not any(strides):
             return access
         index = tuple(
-            (*row[:-1], row[-1] + step * self.start) for row, step in zip(access.index, steps, strict=True)
+            (*row[:-1], row[-1] + n * self.start) for row, n in zip(access.index, strides, strict=True)
         )
         return replace(
-            access, index=index, moves=access.moves | {self.repeat: tuple(x * self.size for x in steps)}
+            access, index=index, moves=access.moves | {self.repeat: tuple(x * self.size for x in strides)}
         )
 
     def _shortened(self, shape: Shape, axis: int | None) -> Shape:
@@ -81,40 +86,40 @@ class _Chunk:
 
 
 class _Sum:
-    """Each share adds up its own chunks, in order. Then the shares are added."""
+    """Each partition adds up its own chunks, in order. Then those partial sums are added."""
 
-    def __init__(self, kernel: Kernel, shares: Repeat, chunks: int) -> None:
+    def __init__(self, kernel: Kernel, partitions: Repeat, chunks: int) -> None:
         self.result = result = kernel.writes[0]
-        self.shares, self.several = shares, chunks > shares.count
+        self.partitions, self.several = partitions, chunks > partitions.count
         widens = (
-            kernel.precise and result.dtype == np.float32 and chunks > tuning.LONGEST_CHAIN * shares.count
+            kernel.precise and result.dtype == np.float32 and chunks > tuning.LONGEST_CHAIN * partitions.count
         )
         self.parts = Value(
-            (shares.count, *result.shape), np.dtype(np.float64) if widens else result.dtype, ()
+            (partitions.count, *result.shape), np.dtype(np.float64) if widens else result.dtype, ()
         )
         first = indices.slice_index(self.parts.shape, [0])[1]
-        self.share = Access(self.parts, first, moves={shares: (1, *[0] * len(result.shape))})
+        self.partial_sum = Access(self.parts, first, moves={partitions: (1, *[0] * len(result.shape))})
 
     def cleared(self) -> Kernel:
-        kernel, zero = (
-            copy_kernel(self.result.shape, self.share, self.share),
-            Term(self.parts.dtype, literal=0),
-        )
-        return replace(kernel, terms=[zero], stores=[(kernel.stores[0][0], zero)], within=(self.shares,))
+        kernel = copy_kernel(self.result.shape, self.partial_sum, self.partial_sum)
+        zero = Term(self.parts.dtype, literal=0)
+        return replace(kernel, terms=[zero], stores=[(kernel.stores[0][0], zero)], within=(self.partitions,))
 
     def added(self, kernel: Kernel) -> list[Kernel]:
-        ((store, term),), shape = kernel.stores, self.result.shape
+        ((store, term),) = kernel.stores
+        shape = self.result.shape
         if not self.several:
-            share = replace(
-                self.share, index=indices.compose(self.share.index, store.index, len(kernel.loops))
+            partial_sum = replace(
+                self.partial_sum,
+                index=indices.compose(self.partial_sum.index, store.index, len(kernel.loops)),
             )
-            return [replace(kernel, stores=[(share, term)])]
+            return [replace(kernel, stores=[(partial_sum, term)])]
         # Not in the product itself: its tiles may overlap, and would add twice.
         part = Value(shape, self.result.dtype, ())
-        adding = replace(copy_kernel(shape, all_of(part), self.share), partial=True, accumulate=True)
+        adding = replace(copy_kernel(shape, all_of(part), self.partial_sum), partial=True, accumulate=True)
         return [replace(kernel, stores=[(replace(store, value=part), term)]), adding]
 
     def total(self) -> Kernel:
-        shape = (*self.result.shape, self.shares.count)
+        shape = (*self.result.shape, self.partitions.count)
         *kept, which = indices.identity(shape, shape)
         return sum_kernel(shape, Access(self.parts, (which, *kept)), Access(self.result, tuple(kept)))

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..ir import indices
 from ..ir.values import Value
-from .steps import Access, Kernel
+from .statements import Access, Kernel
 
 _Side: TypeAlias = tuple[Kernel | Value, int]  # A loop, or an axis.
 

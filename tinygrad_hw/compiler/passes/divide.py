@@ -1,7 +1,7 @@
 """Dividing long runs of kernels among threads, along the batch or any other dimension that they share.
 
-Each thread takes its chunks through the whole run, in memory of its own. So threads meet once, and not after
-every kernel, and values stay in one core's cache from the forward pass to the backward.
+Each thread takes its chunks through the whole run, in memory of its own. So there is one barrier, not one
+for each kernel, and values stay in one core's cache from the forward pass to the backward.
 """
 
 from __future__ import annotations
@@ -13,17 +13,19 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from .. import tuning
+from ..ir.integers import ceil_div
 from ..ir.values import Value
 from .chunks import Cut, in_chunks
 from .dimensions import Dimension, dimensions
-from .stages import Stages
-from .steps import Kernel, Plan, Step, turns
+from .stages import Stages, is_divisible
+from .statements import Kernel, Plan, Statement, iterations
 
 
 def divide(plan: Plan, cores: int, lanes: int) -> Plan:
     """Cut the dimension that gains most, if any gains. `lanes` is how many floats a vector holds."""
-    steps, memory, state = plan.steps, plan.memory, {sharing[0] for sharing in plan.state}
-    costs = {step: step.cost for step in steps if isinstance(step, Kernel)}
+    statements, memory = plan.statements, plan.memory
+    state = {values[0] for values in plan.state}
+    costs = {statement: statement.cost for statement in statements if isinstance(statement, Kernel)}
     if (total := sum(costs.values())) < tuning.BARRIER_COST:
         return plan
 
@@ -35,10 +37,10 @@ def divide(plan: Plan, cores: int, lanes: int) -> Plan:
     for dimension in found[-tuning.DIMENSIONS_TRIED :]:
         if 2 * covered(dimension) > total:
             cut, waste = _best_cut(dimension, cores, lanes)
-            stages = Stages(steps, dimension, memory, state, cut.shares)
+            stages = Stages(statements, dimension, memory, state, cut.partitions)
             divisions.append(_Division(stages, cut, waste, memory, cores))
     best = max(divisions, key=lambda division: division.gain, default=None)
-    return replace(plan, steps=list(best.steps())) if best and best.gain > 0 else plan
+    return replace(plan, statements=list(best.statements())) if best and best.gain > 0 else plan
 
 
 def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]:
@@ -49,39 +51,44 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
         kept = kernel.loops[: kernel.kept]
         longest_other = max((n for i, n in enumerate(kept) if i != loop), default=1)
         work += kernel.cost
-        along_lanes += kernel.cost * (kernel.loops[loop] == size and longest_other < min(2 * lanes, size))
+        if kernel.loops[loop] == size and longest_other < min(2 * lanes, size):
+            along_lanes += kernel.cost  # No other loop is long enough to be its vector loop.
         made += sum(value.size for value in kernel.writes)
         fixed = [x.value.size for x in kernel.accesses if not any(row[loop] for row in x.index)]
-        each_turn = sum(
+        each_iteration = sum(
             n * (tuning.RELOAD_COST if n < tuning.SMALL_ARRAY else tuning.REFETCH_COST) for n in fixed
         )
-        reloading += turns(kernel.within) * each_turn
+        reloading += iterations(kernel.within) * each_iteration
 
     def chunk_time(chunk: int) -> float:
-        part = -(-chunk // lanes) / -(-size // lanes) if 2 * along_lanes > work else chunk / size
+        unit = lanes if 2 * along_lanes > work else 1  # Along the lanes, a chunk pays for whole vectors.
+        part = ceil_div(chunk, unit) / ceil_div(size, unit)
         spills = 1 + tuning.SPILL_PENALTY * math.log2(1 + made * chunk / size / tuning.CHUNK_FOOTPRINT)
         return work * part * spills + reloading if chunk else 0
 
     def time(cut: Cut) -> float:
         whole, rest = divmod(size, cut.chunk)
-        first = -(-whole // cut.shares) * chunk_time(cut.chunk)
-        last = whole // cut.shares * chunk_time(cut.chunk) + chunk_time(rest)
-        return max(first, last) * (1 + tuning.REMAINDER_PENALTY * (rest > 0))
+        first = ceil_div(whole, cut.partitions) * chunk_time(cut.chunk)
+        last = whole // cut.partitions * chunk_time(cut.chunk) + chunk_time(rest)
+        slowest = max(first, last)
+        return slowest * (1 + tuning.REMAINDER_PENALTY) if rest else slowest
 
     def price(cut: Cut) -> float:
         """All the work counts too, since the process may have fewer threads than the machine has cores."""
         whole, rest = divmod(size, cut.chunk)
         return time(cut) + (whole * chunk_time(cut.chunk) + chunk_time(rest)) * (1 / 2 - 1 / cores) / 2
 
+    # The sizes to try: those that leave no remainder, and those that make about 2, 4, 8... chunks.
     counts = [1 << i for i in range(1, (cores * tuning.MAX_CHUNKS).bit_length())] + [cores]
     chunks = {size // n for n in range(2, cores * tuning.MAX_CHUNKS + 1) if size % n == 0}
-    chunks |= {-(-size // (n * unit)) * unit for n in counts for unit in (1, lanes)}
-    cut = min((Cut(dimension, n, min(cores, -(-size // n))) for n in sorted(chunks) if n < size), key=price)
+    chunks |= {ceil_div(size, n * unit) * unit for n in counts for unit in (1, lanes)}
+    cuts = [Cut(dimension, n, min(cores, ceil_div(size, n))) for n in sorted(chunks) if n < size]
+    cut = min(cuts, key=price)
     return cut, time(cut) * cores / (work + reloading) - 1
 
 
 class _Division:
-    """The stages that gain from a cut, against sharing each kernel by itself."""
+    """The stages that gain from a cut, against running each kernel in parallel by itself."""
 
     def __init__(
         self, stages: Stages, cut: Cut, waste: float, external: Mapping[Value, Value], cores: int
@@ -95,9 +102,9 @@ class _Division:
         for unit in stages.units:
             self.written.update(touch.memory for touch in unit.touches if touch.writes)
             for touch in unit.touches:
-                self.uses[touch.memory].add((unit.stage, touch.axis if unit.stage % 2 else None))
+                self.uses[touch.memory].add((unit.stage, touch.axis if is_divisible(unit.stage) else None))
         # A stage that about breaks even still leaves its values where the others want them.
-        gains = {n: self._gain(n) for n in self.stages if n % 2}
+        gains = {n: self._gain(n) for n in self.stages if is_divisible(n)}
         self.gains = {
             n: x
             for n, x in gains.items()
@@ -109,29 +116,35 @@ class _Division:
         uses = self.uses.get(value, ())
         return len(uses) == 1 and all(axis is not None for _, axis in uses) and value not in self.external
 
-    def _handovers(self, value: Value) -> float:
+    def _transfers(self, value: Value) -> float:
         """How many more times each element changes cores than it would without the cut."""
         axes = {axis for _, axis in self.uses[value]}
         if self._is_private(value):
             return -1
         if axes == {None}:  # A weight that all threads read, or a sum that all add to.
-            return self.cut.shares / 2
+            return self.cut.partitions / 2
         if len(axes) > 1:
             return tuning.RECUT_TRANSFERS
         # It stays on its core, but its layout is no longer free.
         return 0 if value in self.external else tuning.FIXED_LAYOUT_TRANSFERS
 
     def _gain(self, stage: int) -> float:
-        kernels = [step for unit in self.stages[stage] for step in unit.steps if isinstance(step, Kernel)]
+        kernels = [
+            statement
+            for unit in self.stages[stage]
+            for statement in unit.statements
+            if isinstance(statement, Kernel)
+        ]
         touched = {touch.memory for unit in self.stages[stage] for touch in unit.touches} & self.written
-        handed = sum(value.size * self._handovers(value) for value in touched if isinstance(value, Value))
-        # A small kernel would run on one thread, and a large one would need a meeting of its own.
-        meeting = tuning.BARRIER_COST * self.cores / 2
-        spared = sum(min(x.cost * (self.cores - 1), meeting * turns(x.within)) for x in kernels) - 2 * meeting
+        transfers = sum(value.size * self._transfers(value) for value in touched if isinstance(value, Value))
+        # A small kernel would run on one thread, and a large one would need a barrier of its own.
+        barrier = tuning.BARRIER_COST * self.cores / 2
+        losses = [min(x.cost * (self.cores - 1), barrier * iterations(x.within)) for x in kernels]
+        spared = sum(losses) - 2 * barrier
         wasted = self.waste * sum(kernel.cost for kernel in kernels)
-        return spared - tuning.TRANSFER_COST * handed - wasted
+        return spared - tuning.TRANSFER_COST * transfers - wasted
 
-    def steps(self) -> Iterator[Step]:
+    def statements(self) -> Iterator[Statement]:
         for stage, units in self.stages.items():
-            kept = [step for unit in units for step in unit.steps]
+            kept = [statement for unit in units for statement in unit.statements]
             yield from in_chunks(kept, self.cut, self._is_private) if stage in self.gains else kept

@@ -11,7 +11,7 @@ from ..ir import indices
 from ..ir import values as ir
 from ..ir.indices import Index
 from ..ir.values import Value
-from .steps import Access, Fallback, Kernel, Plan, Step, Term, access_to, loops_over
+from .statements import Access, Fallback, Kernel, Plan, Statement, Term, access_to, loops_over
 
 
 class _Inliner:
@@ -24,7 +24,7 @@ class _Inliner:
 
     def want(self, value: Value, kernel: Kernel, index: Index) -> Term:
         """A term for an element of `value`. It is filled in when the walk reaches the value."""
-        if isinstance(value, ir.View):
+        if isinstance(value, ir.Reindex):
             index = indices.compose(value.index, index, len(kernel.loops))
             value = value.operands[0]
         return self.wanted[value].setdefault((kernel, index), Term(value.dtype))
@@ -35,8 +35,8 @@ class _Inliner:
         self.stored.add(access.value)
         return access
 
-    def visit(self, value: Value) -> list[Step]:
-        """The steps that store a value, if any do."""
+    def visit(self, value: Value) -> list[Statement]:
+        """The statements that store a value, if any do."""
         uses = self.wanted.pop(value, {})
         inline = value not in self.stored and self._worth_inlining(value, [kernel for kernel, _ in uses])
         for (kernel, index), term in uses.items():
@@ -49,7 +49,7 @@ class _Inliner:
             else:
                 term.load = access_to(value, index)
                 self.stored.add(term.load.value)
-        return list(self._steps(value)) if value in self.stored and value.size else []
+        return list(self._statements(value)) if value in self.stored and value.size else []
 
     def _worth_inlining(self, value: Value, kernels: list[Kernel]) -> bool:
         if not isinstance(value, ir.Map | ir.Gather) or any(
@@ -82,7 +82,7 @@ class _Inliner:
         load.index = indices.compose(load.index, ((0,) * (loops + 1), *within), loops)
         return term
 
-    def _steps(self, value: Value) -> Iterator[Step]:
+    def _statements(self, value: Value) -> Iterator[Statement]:
         if isinstance(value, ir.Map | ir.Gather):
             kernel, index = Kernel(loops_over(value.shape)), indices.identity(value.shape)
             kernel.stores.append(
@@ -120,51 +120,54 @@ def inline(graph: ir.ValueGraph) -> Plan:
         for value in reversed(graph.values)
         if value in inliner.stored or value in inliner.wanted
     ]
-    steps = [step for group in reversed(groups) for step in group]
-    for step in steps:
-        if isinstance(step, Kernel):
-            step.terms.reverse()
+    statements = [statement for group in reversed(groups) for statement in group]
+    for statement in statements:
+        if isinstance(statement, Kernel):
+            statement.terms.reverse()
     state = [[old] if old else [] for old, _ in graph.state]
     uncommitted = {piece: new for piece, (_, new) in enumerate(graph.state) if new}
-    return Plan(steps, graph.results, graph.arguments, state, uncommitted)
+    return Plan(statements, graph.results, graph.arguments, state, uncommitted)
 
 
-def merge(steps: Sequence[Step]) -> list[Step]:
+def merge(statements: Sequence[Statement]) -> list[Statement]:
     """Join elementwise kernels that run over the same loops, where one feeds the other."""
-    position: dict[Step, int] = {}
-    writer: dict[Value, Step] = {}
-    read: set[Step] = set()  # Steps that another placed step depends on, and so cannot move down.
-    last_scalar: Step | None = None
+    position: dict[Statement, int] = {}
+    writer: dict[Value, Statement] = {}
+    read: set[Statement] = (
+        set()
+    )  # Statements that another placed statement depends on, and so cannot move down.
+    last_scalar: Statement | None = None
 
-    def sources(step: Step) -> list[Step]:
-        found = dict.fromkeys(writer[value] for value in step.reads if value in writer)
+    def sources(statement: Statement) -> list[Statement]:
+        found = dict.fromkeys(writer[value] for value in statement.reads if value in writer)
         return sorted((source for source in found if source in position), key=position.__getitem__)
 
-    for place, step in enumerate(steps):
-        if isinstance(step, Kernel):
-            for source in reversed(sources(step)):
-                if source not in read and isinstance(source, Kernel) and _can_join(source, step):
-                    step = _join(source, step)
-                    del position[step]
+    for place, statement in enumerate(statements):
+        if isinstance(statement, Kernel):
+            for source in reversed(sources(statement)):
+                if source not in read and isinstance(source, Kernel) and _can_join(source, statement):
+                    statement = _join(source, statement)
+                    del position[statement]
             # Single numbers join the last kernel of their kind in any case, to save calls.
-            spare = [last_scalar] if last_scalar in position and not step.loops else []
-            latest = max(sources(step) + spare, key=position.__getitem__, default=None)
+            spare = [last_scalar] if last_scalar in position and not statement.loops else []
+            latest = max(sources(statement) + spare, key=position.__getitem__, default=None)
             if (
                 isinstance(latest, Kernel)
-                and _can_join(latest, step)
-                and _may_run_early(step, place - position[latest])
+                and _can_join(latest, statement)
+                and _may_run_early(statement, place - position[latest])
             ):
-                step, place = _join(latest, step), position[latest]
-            last_scalar = last_scalar if step.loops or step.partial else step
-        read.update(source for source in sources(step) if source is not step)
-        position[step] = place
-        writer.update(dict.fromkeys(step.writes, step))
+                statement, place = _join(latest, statement), position[latest]
+            if not (statement.loops or statement.partial):
+                last_scalar = statement
+        read.update(source for source in sources(statement) if source is not statement)
+        position[statement] = place
+        writer.update(dict.fromkeys(statement.writes, statement))
     return sorted(position, key=position.__getitem__)
 
 
-def _may_run_early(kernel: Kernel, steps: int) -> bool:
+def _may_run_early(kernel: Kernel, distance: int) -> bool:
     """A large result that is computed long before its time takes up memory meanwhile."""
-    return steps <= tuning.MERGE_DISTANCE or math.prod(kernel.loops) <= tuning.MERGE_SIZE
+    return distance <= tuning.MERGE_DISTANCE or math.prod(kernel.loops) <= tuning.MERGE_SIZE
 
 
 def _can_join(first: Kernel, second: Kernel) -> bool:
@@ -186,9 +189,9 @@ def _join(first: Kernel, second: Kernel) -> Kernel:
     return first
 
 
-def drop_unread_stores(steps: Sequence[Step], needed: Collection[Value]) -> None:
+def drop_unread_stores(statements: Sequence[Statement], needed: Collection[Value]) -> None:
     """After merging, a value that only its own kernel used need not reach memory."""
-    read = {value for step in steps for value in step.reads}.union(needed)
-    for step in steps:
-        if isinstance(step, Kernel):
-            step.stores = [(access, term) for access, term in step.stores if access.value in read]
+    read = {value for statement in statements for value in statement.reads}.union(needed)
+    for statement in statements:
+        if isinstance(statement, Kernel):
+            statement.stores = [(access, term) for access, term in statement.stores if access.value in read]

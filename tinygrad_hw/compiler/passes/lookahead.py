@@ -1,6 +1,9 @@
 """Fusing a weight's update with the next step's first product, so that a loop of steps passes over it once.
 
 With one row at a time, that pass over memory is nearly all that a step costs.
+
+No other pass depends on this one. It uses three things that the code generator offers to any plan: a
+`prologue`, loads of the next step's arguments (`upcoming`), and a reduction's `elementwise_stores`.
 """
 
 from __future__ import annotations
@@ -14,13 +17,15 @@ from .. import tuning
 from ..ir import indices
 from ..ir import values as ir
 from ..ir.values import Value
-from .steps import Access, Kernel, Plan, Term
+from .statements import Access, Kernel, Plan, Term
 
 
 def look_ahead(plan: Plan) -> Plan:
     """The product moves before the first step. In each, the update leaves its result for the next."""
     memory, arguments = plan.memory, set(plan.arguments)
-    kernels = [step for step in plan.steps if isinstance(step, Kernel) and not step.within]
+    kernels = [
+        statement for statement in plan.statements if isinstance(statement, Kernel) and not statement.within
+    ]
     updates = {
         memory[x]: (kernel, x) for kernel in kernels for x in kernel.writes if memory.get(x, x) is not x
     }
@@ -32,16 +37,24 @@ def look_ahead(plan: Plan) -> Plan:
             or not _is_product_by_rows(product, weights[0])
         ):
             continue
-        (update, new_weight), (result,) = updates[weights[0].value], product.writes
-        is_read_later = any(result in step.reads for step in plan.steps[plan.steps.index(update) :])
+        update, new_weight = updates[weights[0].value]
+        (result,) = product.writes
+        # The fused kernel overwrites the result with the next step's, so nothing may need it by then.
+        is_read_later = any(
+            result in statement.reads for statement in plan.statements[plan.statements.index(update) :]
+        )
         has_temporaries = any(x not in memory for x in update.writes)  # A reduction cannot lay them out.
         if update.reduced or update.partial or result in memory or is_read_later or has_temporaries:
             continue
         upcoming = {x: Value(x.shape, x.dtype, ()) for x in product.reads if x in arguments}
         fused = _fused(update, product, new_weight, upcoming)
-        steps = [fused if step is update else step for step in plan.steps if step is not product]
+        statements = [
+            fused if statement is update else statement
+            for statement in plan.statements
+            if statement is not product
+        ]
         own = plan.own | {result: np.empty(result.shape, result.dtype)}
-        return replace(plan, steps=steps, own=own, prologue=[product], upcoming=upcoming)
+        return replace(plan, statements=statements, own=own, prologue=[product], upcoming=upcoming)
     return plan
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..ir.printer import Names, format_form, format_sum, format_type, loop_terms, op_name
-from .steps import Access, Fallback, Kernel, Plan, Repeat, Step, Term
+from .statements import Access, Fallback, Kernel, Plan, Repeat, Statement, Term
 
 
 def format_plan(plan: Plan) -> str:
-    printer = StepPrinter()
+    printer = StatementPrinter()
     name = printer.name
     lines = [f"result {name(x)}: {format_type(x)}" for x in plan.results]
     lines += [f"argument {name(x)}: {format_type(x)}" for x in plan.arguments]
@@ -20,9 +20,9 @@ def format_plan(plan: Plan) -> str:
             lines.append(f"state {name.each(values)}: {format_type(values[0])}")
     lines += [f"own {name(x)}: {format_type(x)}" for x in plan.own]
     lines += [f"next {name(x)} is {name(upcoming)}" for x, upcoming in plan.upcoming.items()]
-    prologue = printer.nested((step.within, printer.step(step)) for step in plan.prologue)
+    prologue = printer.nested((statement.within, printer.statement(statement)) for statement in plan.prologue)
     lines += before_first_step(prologue)
-    lines += printer.nested((step.within, printer.step(step)) for step in plan.steps)
+    lines += printer.nested((statement.within, printer.statement(statement)) for statement in plan.statements)
     return "\n".join(lines)
 
 
@@ -34,21 +34,21 @@ def before_first_step(prologue: list[str]) -> list[str]:
     return ["before the first step:", *indented(prologue)] if prologue else []
 
 
-class StepPrinter:
+class StatementPrinter:
     """Loops are `i0`, `i1` and so on, the counters of repeats are `r0`, `r1`, and terms are `t0`, `t1`."""
 
     def __init__(self) -> None:
         self.name = Names()
         self._counters: dict[Repeat, str] = {}
 
-    def step(self, step: Step) -> list[str]:
-        if isinstance(step, Fallback):
-            call = f"{op_name(step.call)}({', '.join(self._access(x, {}) for x in step.operands)})"
-            if step.call.only_if:
+    def statement(self, statement: Statement) -> list[str]:
+        if isinstance(statement, Fallback):
+            call = f"{op_name(statement.call)}({', '.join(self._access(x, {}) for x in statement.operands)})"
+            if statement.call.only_if:
                 return [f"check {call}"]
-            return [f"{self.name.each(step.results) or '_'} = numpy {call}"]
-        loops = [f"i{loop} < {size}" for loop, size in enumerate(step.loops)]
-        return [f"for {', '.join(loops)}:" if loops else "once:", *indented(self.body(step))]
+            return [f"{self.name.each(statement.results) or '_'} = numpy {call}"]
+        loops = [f"i{loop} < {size}" for loop, size in enumerate(statement.loops)]
+        return [f"for {', '.join(loops)}:" if loops else "once:", *indented(self.body(statement))]
 
     def body(self, kernel: Kernel) -> Iterator[str]:
         for repeat in kernel.within:  # So that they are numbered from the outside in.

@@ -1,4 +1,4 @@
-"""Running a `scan` in native code: its body's steps are repeated, and work on the outer arrays in place."""
+"""Running a `scan` in native code: its body is repeated, and works on the outer arrays in place."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from ...transforms.loops import Loop, Scan
 from ..ir import indices
 from ..ir.lower import TracedGraph, must_run
 from ..ir.values import Value
-from .steps import Access, Fallback, Kernel, Plan, Repeat, Step, Term, all_of, copy_kernel
+from .statements import Access, Fallback, Kernel, Plan, Repeat, Statement, Term, all_of, copy_kernel
 
 
 def expand_scans(plan: Plan, plan_body: Callable[[TracedGraph], Plan]) -> Plan:
     """Replace each call of a scan by the kernels of its body, inside a loop."""
-    steps: list[Step] = []
-    for step in plan.steps:
-        if isinstance(step, Fallback) and (loop := _loop_of(step)):
-            steps += _repeat_body(step, loop, plan_body(_body(step, loop)))
+    statements: list[Statement] = []
+    for statement in plan.statements:
+        if isinstance(statement, Fallback) and (loop := _loop_of(statement)):
+            statements += _repeat_body(statement, loop, plan_body(_body(statement, loop)))
         else:
-            steps.append(step)
-    return replace(plan, steps=steps)
+            statements.append(statement)
+    return replace(plan, statements=statements)
 
 
 def _loop_of(call: Fallback) -> Loop | None:
@@ -39,8 +39,8 @@ def _body(call: Fallback, loop: Loop) -> TracedGraph:
     return TracedGraph(items, sequences + shared, state, effects)
 
 
-def _repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:
-    """The steps that do a scan's work."""
+def _repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Statement]:
+    """The statements that do a scan's work."""
     repeat = Repeat(loop.length)
     first, sequences, shared = loop.split(call.operands)
     starts = {values[0]: start for values, start in zip(body.state, first, strict=True)}
@@ -53,34 +53,39 @@ def _repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Step]:
     returned = dict(zip(body.results, items[len(sequences) :], strict=True))
 
     # NumPy and flat accesses need a value to have memory of its own.
-    apart = {x.value for step in body.steps for x in step.accesses if x.flat or isinstance(step, Fallback)}
+    apart = {
+        x.value
+        for statement in body.statements
+        for x in statement.accesses
+        if x.flat or isinstance(statement, Fallback)
+    }
     places = given | returned | {new: all_of(old) for new, old in renewed.items()}
-    for kernel in (step for step in body.steps if isinstance(step, Kernel)):
+    for kernel in (statement for statement in body.statements if isinstance(statement, Kernel)):
         for access in kernel.accesses:
             if access.value in places and access.value not in apart:
                 _redirect(access, places[access.value], len(kernel.loops))
-    steps = [
+    statements = [
         *(_copy(x, place, all_of(x)) for x, place in given.items() if x in apart),
-        *body.steps,
+        *body.statements,
         *(_copy(x, all_of(x), place) for x, place in places.items() if x in apart and x not in given),
     ]
-    steps = [step for step in steps if _has_work(step)]
-    _credit(call, steps)
-    varying = _varying(steps, repeat, carry)
-    for step in varying:
-        step.within = (repeat, *step.within)
+    statements = [statement for statement in statements if _has_work(statement)]
+    _credit(call, statements)
+    varying = _varying(statements, repeat, carry)
+    for statement in varying:
+        statement.within = (repeat, *statement.within)
     before = [_copy(x, start, all_of(x)) for x, start in carry.items()]
     last = [all_of(old) if old in carry else start for old, start in starts.items()]
     after = [_copy(x, last[x.position], all_of(x)) for x in call.results if x.position < loop.carried]
-    hoisted = [step for step in steps if repeat not in step.within]
+    hoisted = [statement for statement in statements if repeat not in statement.within]
     return [*filter(_has_work, before), *hoisted, *varying, *filter(_has_work, after)]
 
 
-def _credit(call: Fallback, steps: Sequence[Step]) -> None:
+def _credit(call: Fallback, statements: Sequence[Statement]) -> None:
     """In a drawing, the body's work is the scan's."""
-    for step in steps:
-        parts: list[Term | Value] = [*step.terms] if isinstance(step, Kernel) else [step.call]
-        for part in (*parts, *step.writes):
+    for statement in statements:
+        parts: list[Term | Value] = [*statement.terms] if isinstance(statement, Kernel) else [statement.call]
+        for part in (*parts, *statement.writes):
             part.origin = call.call.origin
     for result in call.results:
         result.origin = call.call.origin
@@ -90,14 +95,14 @@ def _copy(like: Value, source: Access, target: Access) -> Kernel:
     return copy_kernel(like.shape, source, target)
 
 
-def _has_work(step: Step) -> bool:
-    return isinstance(step, Fallback) or 0 not in step.loops
+def _has_work(statement: Statement) -> bool:
+    return isinstance(statement, Fallback) or 0 not in statement.loops
 
 
 def _item(sequence: Access, repeat: Repeat, reverse: bool) -> Access:
-    """The part of a sequence that the current turn is at."""
+    """The part of a sequence that the current iteration is at."""
     start, direction = (repeat.count - 1, -1) if reverse else (0, 1)
-    index = tuple((*rest, offset + start * step) for step, *rest, offset in sequence.index)
+    index = tuple((*rest, offset + start * stride) for stride, *rest, offset in sequence.index)
     move = tuple(direction * row[0] for row in sequence.index)
     return Access(sequence.value, index, sequence.flat, moves={repeat: move} if any(move) else {})
 
@@ -110,20 +115,20 @@ def _redirect(access: Access, place: Access, loops: int) -> None:
     access.moves = place.moves | {repeat: indices.moved(place.index, x) for repeat, x in access.moves.items()}
 
 
-def _varying(steps: Sequence[Step], repeat: Repeat, carry: Container[Value]) -> list[Step]:
-    """The steps that differ from turn to turn. The others run once, before the loop."""
+def _varying(statements: Sequence[Statement], repeat: Repeat, carry: Container[Value]) -> list[Statement]:
+    """The statements that depend on the iteration. The others run once, before the loop."""
     changing: set[Value] = set()
 
-    def varies(step: Step) -> bool:
-        if isinstance(step, Fallback) or step.within:
+    def varies(statement: Statement) -> bool:
+        if isinstance(statement, Fallback) or statement.within:
             return True
-        return any(repeat in x.moves or x.value in carry or x.value in changing for x in step.accesses)
+        return any(repeat in x.moves or x.value in carry or x.value in changing for x in statement.accesses)
 
     while True:  # A later piece can show that an array's earlier pieces must stay too.
         known, found = len(changing), []
-        for step in steps:
-            if varies(step):
-                found.append(step)
-                changing.update(step.writes)
+        for statement in statements:
+            if varies(statement):
+                found.append(statement)
+                changing.update(statement.writes)
         if len(changing) == known:
             return found

@@ -1,4 +1,4 @@
-"""Ordering the steps so that a call is all or nothing, and state is overwritten only when that is safe."""
+"""Ordering the statements so that a call is all or nothing, and state is overwritten only when it is safe."""
 
 from __future__ import annotations
 
@@ -10,24 +10,26 @@ from dataclasses import replace
 from ..ir import values as ir
 from ..ir.values import Value
 from .fuse import drop_unread_stores, merge
-from .steps import Fallback, Kernel, Plan, Step, all_of, copy_kernel
+from .statements import Fallback, Kernel, Plan, Statement, all_of, copy_kernel
 
 
 def schedule(plan: Plan) -> Plan:
     """Put the updates of state last, merge neighbouring kernels, and give the new state its memory."""
     # Each new value, and the input, if any, whose memory it takes over.
     state = {new: next(iter(plan.state[piece]), None) for piece, new in plan.uncommitted.items()}
-    early, late = map(merge, _updates_last(plan.steps, state))
+    early, late = map(merge, _updates_last(plan.statements, state))
     ordered = early + late
     drop_unread_stores(ordered, [*plan.results, *state])
 
     first_writer: dict[Value, int] = {}
     last_reader: dict[Value | None, int] = defaultdict(lambda: -1)
     last_failure = -1
-    for position, step in enumerate(ordered):
-        last_reader.update(dict.fromkeys(step.reads, position))
-        first_writer.update({value: position for value in step.writes if value not in first_writer})
-        if isinstance(step, Fallback) and step.call.node.key != "matmul":  # NumPy's other ops can raise.
+    for position, statement in enumerate(ordered):
+        last_reader.update(dict.fromkeys(statement.reads, position))
+        first_writer.update({value: position for value in statement.writes if value not in first_writer})
+        if (
+            isinstance(statement, Fallback) and statement.call.node.key != "matmul"
+        ):  # NumPy's other ops can raise.
             last_failure = position
 
     def in_place(new: Value, old: Value | None) -> bool:
@@ -36,10 +38,10 @@ def schedule(plan: Plan) -> Plan:
         position = first_writer[new]
         if old is None:  # A gradient, say, which the step does not read.
             return position > last_failure
-        step = ordered[position]
-        if position < len(early) or last_reader[old] > position or not isinstance(step, Kernel):
+        statement = ordered[position]
+        if position < len(early) or last_reader[old] > position or not isinstance(statement, Kernel):
             return False
-        return all(step.walks(access) for access in step.loads if access.value is old)
+        return all(statement.walks(access) for access in statement.loads if access.value is old)
 
     slots = [list(slot) for slot in plan.state]
     for piece, new in plan.uncommitted.items():
@@ -49,40 +51,48 @@ def schedule(plan: Plan) -> Plan:
             copy = Value(new.shape, new.dtype, ())
             ordered.append(copy_kernel(new.shape, all_of(new), all_of(copy)))
             slots[piece].append(copy)
-    return replace(plan, steps=ordered, state=slots, uncommitted={})
+    return replace(plan, statements=ordered, state=slots, uncommitted={})
 
 
 def _updates_last(
-    steps: Sequence[Step], state: Mapping[Value, Value | None]
-) -> tuple[list[Step], list[Step]]:
+    statements: Sequence[Statement], state: Mapping[Value, Value | None]
+) -> tuple[list[Statement], list[Statement]]:
     """Put off the updates, and what depends on them, until no error or Ctrl-C can strike.
 
-    The other steps keep the traced order, in which values die as early as they do in eager code.
+    The other statements keep the traced order, in which values die as early as they do in eager code.
     """
     needed: set[Value] = set()
-    for step in reversed(steps):
-        if isinstance(step, Fallback) or not needed.isdisjoint(step.writes):
-            needed.update(step.reads + step.writes)
+    for statement in reversed(statements):
+        if isinstance(statement, Fallback) or not needed.isdisjoint(statement.writes):
+            needed.update(statement.reads + statement.writes)
     delayed = {new for new, old in state.items() if old is not None} - needed
-    late: set[Step] = set()
-    for step in steps:
-        if not delayed.isdisjoint(step.writes + step.reads):
-            late.add(step)
-            delayed.update(step.writes)
+    late: set[Statement] = set()
+    for statement in statements:
+        if not delayed.isdisjoint(statement.writes + statement.reads):
+            late.add(statement)
+            delayed.update(statement.writes)
     read_early: set[Value] = set()
-    for step in reversed(steps):  # What only the updates use joins them, so that it can be fused into them.
-        if step not in late and _holds_little(step, state) and read_early.isdisjoint(step.writes):
-            late.add(step)
-        if step not in late:
-            read_early.update(step.reads)
-    return [step for step in steps if step not in late], [step for step in steps if step in late]
+    for statement in reversed(
+        statements
+    ):  # What only the updates use joins them, so that it can be fused into them.
+        if (
+            statement not in late
+            and _holds_little(statement, state)
+            and read_early.isdisjoint(statement.writes)
+        ):
+            late.add(statement)
+        if statement not in late:
+            read_early.update(statement.reads)
+    return [statement for statement in statements if statement not in late], [
+        statement for statement in statements if statement in late
+    ]
 
 
-def _holds_little(step: Step, state: Container[Value]) -> bool:
-    """Whether an elementwise step can wait at no cost in memory."""
-    if not isinstance(step, Kernel) or step.reduced or step.partial:
+def _holds_little(statement: Statement, state: Container[Value]) -> bool:
+    """Whether an elementwise kernel can wait at no cost in memory."""
+    if not isinstance(statement, Kernel) or statement.reduced or statement.partial:
         return False
     return all(
-        isinstance(value, ir.Input) or value in state or value.size < max(math.prod(step.loops), 2)
-        for value in step.reads
+        isinstance(value, ir.Input) or value in state or value.size < max(math.prod(statement.loops), 2)
+        for value in statement.reads
     )

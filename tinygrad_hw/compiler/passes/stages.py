@@ -1,6 +1,7 @@
-"""Sorting steps into stages, so that as few long runs as possible can be divided along a dimension.
+"""Sorting statements into stages, so that as few long runs as possible can be divided along a dimension.
 
-In an odd stage, each part of the dimension is independent of the others. Even stages hold the rest.
+Stages alternate. In an odd one, which can be divided, each chunk of the dimension is independent of the
+others. An even one holds the rest, and a barrier lies between any two.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ import numpy as np
 from .. import tuning
 from ..ir.values import Value
 from .dimensions import Dimension, axis_along
-from .steps import Fallback, Kernel, Step
+from .statements import Fallback, Kernel, Statement
 
 _ERRORS = "errors"  # Stands for the order of all that can fail, and of writes to state after it.
 
@@ -24,14 +25,14 @@ _ERRORS = "errors"  # Stands for the order of all that can fail, and of writes t
 class Touch(NamedTuple):
     memory: Hashable
     writes: bool
-    axis: int | None = None  # Where each part touches only its own share of this axis.
+    axis: int | None = None  # Where each chunk touches only its own range of this axis.
 
 
 @dataclass(eq=False)
 class Unit:
-    """A step, or all the steps of a scan."""
+    """A statement, or all the statements of a scan."""
 
-    steps: list[Step]
+    statements: list[Statement]
     touches: set[Touch]
     divisible: bool
     sums: bool  # It adds along the dimension, so its result is whole only in the next stage.
@@ -39,94 +40,114 @@ class Unit:
 
     @property
     def cost(self) -> int:
-        return sum(step.cost for step in self.steps if isinstance(step, Kernel))
+        return sum(statement.cost for statement in self.statements if isinstance(statement, Kernel))
 
 
 class Stages:
     def __init__(
         self,
-        steps: Sequence[Step],
+        statements: Sequence[Statement],
         dimension: Dimension,
         memory: Mapping[Value, Value],
         state: Collection[Value],
-        shares: int,
+        partitions: int,
     ) -> None:
-        self._loops, self._memory, self._state, self._shares = dimension.loops, memory, state, shares
-        groups = itertools.groupby(steps, lambda step: step.within[:1] or step)
+        self._loops = dimension.loops
+        self._memory = memory
+        self._state = state
+        self._partitions = partitions
+        groups = itertools.groupby(statements, lambda statement: statement.within[:1] or statement)
         self.units = [self._unit(list(group)) for _, group in groups]
         self._place_early()
         self._draw_in()
         self.units.sort(key=lambda unit: unit.stage)
 
-    def _unit(self, steps: list[Step]) -> Unit:
-        touches = {touch for step in steps for touch in self._touches(step)}
+    def _unit(self, statements: list[Statement]) -> Unit:
+        touches = {touch for statement in statements for touch in self._touches(statement)}
         written = {touch.memory for touch in touches if touch.writes}
         axes = {(touch.memory, touch.axis) for touch in touches if touch.memory in written}
-        if all(step in self._loops for step in steps):
+        if all(statement in self._loops for statement in statements):
             if len(axes) == len(written) and all(axis is not None for _, axis in axes):
-                return Unit(steps, touches, True, False)
-            if isinstance(kernel := steps[0], Kernel) and not kernel.within and self._sums_in_parts(kernel):
-                return Unit(steps, touches, True, True)
-        return Unit(steps, touches, False, False)
+                return Unit(statements, touches, divisible=True, sums=False)
+            if (
+                isinstance(kernel := statements[0], Kernel)
+                and not kernel.within
+                and self._sums_in_parts(kernel)
+            ):
+                return Unit(statements, touches, divisible=True, sums=True)
+        return Unit(statements, touches, divisible=False, sums=False)
 
-    def _touches(self, step: Step) -> Iterator[Touch]:
-        writes = step.writes
-        if isinstance(step, Fallback) or any(self._memory.get(x) in self._state for x in writes):
-            yield Touch(_ERRORS, isinstance(step, Fallback))
-        for access in step.accesses:
+    def _touches(self, statement: Statement) -> Iterator[Touch]:
+        writes = statement.writes
+        if isinstance(statement, Fallback) or any(self._memory.get(x) in self._state for x in writes):
+            yield Touch(_ERRORS, isinstance(statement, Fallback))
+        for access in statement.accesses:
             axis = None
-            if isinstance(step, Kernel) and step in self._loops:
-                axis = axis_along(access, step, self._loops[step])
+            if isinstance(statement, Kernel) and statement in self._loops:
+                axis = axis_along(access, statement, self._loops[statement])
             yield Touch(self._memory.get(access.value, access.value), access.value in writes, axis)
 
     def _sums_in_parts(self, kernel: Kernel) -> bool:
-        """Whether the parts' sums are less to hand over than their terms would be."""
+        """Whether the partitions' sums are less to transfer than their terms would be."""
         is_sum = kernel.combine is np.add and self._loops[kernel] >= kernel.kept
         terms = sum(value.size for value in set(kernel.reads))
-        return is_sum and kernel.writes[0].size * self._shares <= terms
+        return is_sum and kernel.writes[0].size * self._partitions <= terms
 
     def _place_early(self) -> None:
-        heavy, placed = tuning.HEAVY_UNIT * max(unit.cost for unit in self.units), _Placed()
+        """Put each unit in the earliest stage of its kind that its dependences allow."""
+        heavy = tuning.HEAVY_UNIT * max(unit.cost for unit in self.units)
+        placed = _Placed()
         for unit in self.units:
-            together, apart = placed.bounds(unit, 0)
-            if unit.divisible and (together or unit.cost >= heavy):
-                unit.stage = max(together, apart + 1) | 1
+            last, last_barrier = placed.dependences(unit, default=0)
+            if unit.divisible and (last > 0 or unit.cost >= heavy):
+                earliest = max(last, last_barrier + 1)
+                unit.stage = earliest if is_divisible(earliest) else earliest + 1
             else:
-                unit.stage = together + together % 2
-            placed.add(unit, unit.stage, unit.stage + (unit.sums and unit.stage % 2))
+                unit.stage = last + 1 if is_divisible(last) else last
+            is_partial_sum = unit.sums and is_divisible(unit.stage)
+            placed.add(unit, reading=unit.stage, writing=unit.stage + 1 if is_partial_sum else unit.stage)
 
     def _draw_in(self) -> None:
-        """Light steps at the start join the stage that uses their results.
+        """Light statements at the start join the stage that uses their results.
 
-        This walks backwards, with the stages negated, so that the furthest is the earliest.
+        This walks backwards, with the stages negated, so that the latest dependence is the earliest use.
         """
-        placed, beyond_all = _Placed(), -2 * len(self.units) - 2
+        placed = _Placed()
+        beyond_all = -2 * len(self.units) - 2
         for unit in reversed(self.units):
-            if unit.divisible and not unit.stage and not unit.sums:
-                together, apart = placed.bounds(unit, beyond_all)
-                if together > apart and together % 2 == 1:
-                    unit.stage = -together
-            placed.add(unit, -unit.stage, -unit.stage)
+            if unit.divisible and unit.stage == 0 and not unit.sums:
+                last, last_barrier = placed.dependences(unit, default=beyond_all)
+                if last > last_barrier and is_divisible(last):
+                    unit.stage = -last
+            placed.add(unit, reading=-unit.stage, writing=-unit.stage)
+
+
+def is_divisible(stage: int) -> bool:
+    return stage % 2 == 1
 
 
 class _Placed:
-    """For each way of touching each piece of memory, the furthest stage that has done so."""
+    """For each way of touching each piece of memory, the latest stage that has done so."""
 
     def __init__(self) -> None:
         self._stages: dict[Hashable, dict[Touch, int]] = defaultdict(dict)
 
     def add(self, unit: Unit, reading: int, writing: int) -> None:
         for touch in unit.touches:
-            known, stage = self._stages[touch.memory], writing if touch.writes else reading
+            known = self._stages[touch.memory]
+            stage = writing if touch.writes else reading
             known[touch] = max(known.get(touch, stage), stage)
 
-    def bounds(self, unit: Unit, least: int) -> tuple[int, int]:
-        """The furthest stage that a unit must not precede, and the furthest whose parts it cannot join."""
-        together = apart = least
+    def dependences(self, unit: Unit, default: int) -> tuple[int, int]:
+        """The latest stage that the unit depends on, and the latest that it needs a barrier after.
+
+        It needs none where both touch the same chunk of the same axis, since one thread then does both.
+        """
+        last = last_barrier = default
         for touch in unit.touches:
             for other, stage in self._stages[touch.memory].items():
                 if touch.writes or other.writes:
-                    together = max(together, stage)
+                    last = max(last, stage)
                     if touch.axis is None or touch.axis != other.axis:
-                        apart = max(apart, stage)
-        return together, apart
+                        last_barrier = max(last_barrier, stage)
+        return last, last_barrier

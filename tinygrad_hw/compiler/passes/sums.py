@@ -10,42 +10,51 @@ import numpy as np
 
 from .. import tuning
 from ..ir import indices
+from ..ir.integers import equal_runs, floor_power_of_two
 from ..ir.values import Value
 from ..tuning import LONGEST_SUM as LONGEST_SUM
-from .steps import Access, Kernel, Plan, Step, all_of, reindexed, sum_kernel
+from .statements import Access, Kernel, Plan, Statement, all_of, reindexed, sum_kernel
 
 
 def block_sums(plan: Plan) -> Plan:
     """Split each long sum of floats into sums of blocks, and a sum of those."""
-    return replace(plan, steps=[part for step in plan.steps for part in _blocked(step)])
+    return replace(plan, statements=[part for statement in plan.statements for part in _blocked(statement)])
 
 
-def _blocked(step: Step) -> Iterator[Step]:
+def _blocked(statement: Statement) -> Iterator[Statement]:
     """The first summed loop is cut into blocks. Their sums are stored, and then added in the same way."""
-    if not isinstance(step, Kernel) or not _is_long_sum(step):
-        yield step
+    if not isinstance(statement, Kernel) or not _is_long_sum(statement):
+        yield statement
         return
-    axis, ((store, total),) = step.kept, step.stores
-    kept, (rows, *rest) = step.loops[:axis], step.loops[axis:]
-    block = min(tuning.LONGEST_BLOCK, 1 << (tuning.LONGEST_SUM // math.prod(rest)).bit_length() >> 1)
-    if block < tuning.SHORTEST_BLOCK and math.prod(kept) < tuning.LONGEST_SUM:
-        block = 1  # A sum for each row then takes little memory, and the rows can fill the lanes.
-    block = max(block, 1)
-    whole, left = divmod(rows, block)
-    sums = Value((*kept, whole + bool(left)), total.dtype, ())
-    for first, count, size in [(0, whole, block), *([(whole, 1, left)] if left else [])]:
-        loops = (*kept, count, size, *rest)
+    ((store, total),) = statement.stores
+    axis = statement.kept
+    kept = statement.loops[:axis]
+    rows, *rest = statement.loops[axis:]
+    block = _rows_in_block(row_length=math.prod(rest), results=math.prod(kept))
+    runs = equal_runs(rows, block)
+    sums = Value((*kept, sum(run.count for run in runs)), total.dtype, ())
+    for run in runs:
+        # The summed loop becomes two: one over the blocks, which is kept, and one over the rows of a block.
+        loops = (*kept, run.count, run.size, *rest)
         index = indices.identity(loops, loops)
-        number = (*index[axis][:-1], first)
+        number = (*index[axis][:-1], run.start // block)
         row = tuple(block * a + b for a, b in zip(number, index[axis + 1], strict=True))
-        part = reindexed(
-            replace(step, stores=[]), loops, step.reduced, (*index[:axis], row, *index[axis + 2 :])
-        )
+        old_loops = (*index[:axis], row, *index[axis + 2 :])
+        part = reindexed(replace(statement, stores=[]), loops, statement.reduced, old_loops)
         place = indices.compose((*index[:axis], number), indices.identity(loops), len(part.loops))
-        stores = [(Access(sums, place), part.terms[step.terms.index(total)])]
-        yield from _blocked(replace(part, stores=stores, partial=left > 0))
+        stores = [(Access(sums, place), part.terms[statement.terms.index(total)])]
+        yield from _blocked(replace(part, stores=stores, partial=rows % block > 0))
     target = replace(store, index=tuple((*row[:axis], 0, row[-1]) for row in store.index))
-    yield from _blocked(replace(sum_kernel(sums.shape, all_of(sums), target), within=step.within))
+    yield from _blocked(replace(sum_kernel(sums.shape, all_of(sums), target), within=statement.within))
+
+
+def _rows_in_block(row_length: int, results: int) -> int:
+    """The largest power of two for which the sum of a block is not long itself."""
+    fitting = max(tuning.LONGEST_SUM // row_length, 1)
+    block = min(floor_power_of_two(fitting), tuning.LONGEST_BLOCK)
+    if block < tuning.SHORTEST_BLOCK and results < tuning.LONGEST_SUM:
+        return 1  # A sum for each row then takes little memory, and the rows can fill the lanes.
+    return block
 
 
 def _is_long_sum(kernel: Kernel) -> bool:

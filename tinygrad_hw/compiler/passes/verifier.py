@@ -7,36 +7,36 @@ from collections.abc import Sequence
 
 from ..ir.values import Constant, Input, Value
 from ..ir.verifier import require, verify_index
-from .steps import Access, Kernel, Plan, Repeat, Step, Term
+from .statements import Access, Kernel, Plan, Repeat, Statement, Term
 
 
 def verify_plan(plan: Plan) -> None:
-    steps = [*plan.prologue, *plan.steps]
+    statements = [*plan.prologue, *plan.statements]
     before = [values[0] for values in plan.state if values and isinstance(values[0], Input)]
-    verify_steps(steps, given={*plan.arguments, *plan.upcoming.values(), *before})
+    verify_statements(statements, given={*plan.arguments, *plan.upcoming.values(), *before})
 
-    written = {value for step in steps for value in step.writes}
+    written = {value for statement in statements for value in statement.writes}
     after = [value for values in plan.state for value in values if not isinstance(value, Input)]
     for value in [*plan.results, *after, *plan.uncommitted.values()]:
         require(value in written or not value.size, "an output", "is never written")
     require(written.isdisjoint([*plan.arguments, *before]), "an input", "is written")
-    _verify_overwrites(steps, {values[1]: values[0] for values in plan.state if len(values) == 2})
+    _verify_overwrites(statements, {values[1]: values[0] for values in plan.state if len(values) == 2})
 
 
-def verify_steps(steps: Sequence[Step], given: set[Value]) -> None:
+def verify_statements(statements: Sequence[Statement], given: set[Value]) -> None:
     """`given` are the values that hold something before the first of them runs."""
     defined = set(given)
-    for number, step in enumerate(steps):
+    for number, statement in enumerate(statements):
         place = f"statement {number}"
-        if isinstance(step, Kernel):
-            _verify_kernel(step, place)
-        loads = step.loads if isinstance(step, Kernel) else step.operands
+        if isinstance(statement, Kernel):
+            _verify_kernel(statement, place)
+        loads = statement.loads if isinstance(statement, Kernel) else statement.operands
         for value in (load.value for load in loads):
             is_defined = value in defined or isinstance(value, Constant) or not value.size
             require(is_defined, place, "reads a value that nothing has written")
-        defined.update(step.writes)
-    _verify_repeats(steps)
-    _verify_threads_write_apart(steps)
+        defined.update(statement.writes)
+    _verify_repeats(statements)
+    _verify_threads_write_apart(statements)
 
 
 def _verify_kernel(kernel: Kernel, place: str) -> None:
@@ -72,42 +72,44 @@ def _verify_access(access: Access, kernel: Kernel, place: str) -> None:
     verify_index(index, loops, shape, place)
 
 
-def _verify_repeats(steps: Sequence[Step]) -> None:
+def _verify_repeats(statements: Sequence[Statement]) -> None:
     """Within given outer repeats, a repeat is one unbroken run."""
     seen: set[tuple[Repeat, ...]] = set()
     previous: tuple[Repeat, ...] = ()
-    for number, step in enumerate(steps):
+    for number, statement in enumerate(statements):
         place = f"statement {number}"
-        for depth, repeat in enumerate(step.within):
-            outer, nesting = step.within[:depth], step.within[: depth + 1]
+        for depth, repeat in enumerate(statement.within):
+            outer, nesting = statement.within[:depth], statement.within[: depth + 1]
             goes_on = nesting == previous[: depth + 1]
             require(goes_on or nesting not in seen, place, "is within a repeat that has ended")
             seen.add(nesting)
             require(repeat.among in (None, *outer), place, "is outside the repeat that deals out its own")
             if repeat.parallel:
                 require(not outer, place, "has a parallel repeat inside another repeat")
-                require(isinstance(step, Kernel), place, "calls NumPy from a thread of the pool")
-        previous = step.within
+                require(isinstance(statement, Kernel), place, "calls NumPy from a thread of the pool")
+        previous = statement.within
 
 
-def _verify_threads_write_apart(steps: Sequence[Step]) -> None:
+def _verify_threads_write_apart(statements: Sequence[Statement]) -> None:
     """In a parallel repeat, each thread writes its own part of a value, or a value that only it uses."""
     users: dict[Value, set[tuple[Repeat, ...]]] = defaultdict(set)
-    for step in steps:
-        for access in step.accesses:
-            users[access.value].add(step.within[:1])
-    for number, step in enumerate(steps):
-        if isinstance(step, Kernel) and step.within and (threads := step.within[0]).parallel:
-            for store, _ in step.stores:
+    for statement in statements:
+        for access in statement.accesses:
+            users[access.value].add(statement.within[:1])
+    for number, statement in enumerate(statements):
+        if isinstance(statement, Kernel) and statement.within and (threads := statement.within[0]).parallel:
+            for store, _ in statement.stores:
                 moves = any(threads in (repeat, repeat.among) for repeat in store.moves)
                 is_private = len(users[store.value]) == 1
                 require(moves or is_private, f"statement {number}", "lets several threads write one element")
 
 
-def _verify_overwrites(steps: Sequence[Step], replaces: dict[Value, Value]) -> None:
+def _verify_overwrites(statements: Sequence[Statement], replaces: dict[Value, Value]) -> None:
     """Old state is not read once the new state has taken its memory."""
     lost: set[Value] = set()
-    for number, step in enumerate(steps):
-        require(lost.isdisjoint(step.reads), f"statement {number}", "reads state that has been overwritten")
-        if not step.within:  # Within a repeat, a kernel may overwrite just one chunk.
-            lost.update(replaces[value] for value in step.writes if value in replaces)
+    for number, statement in enumerate(statements):
+        require(
+            lost.isdisjoint(statement.reads), f"statement {number}", "reads state that has been overwritten"
+        )
+        if not statement.within:  # Within a repeat, a kernel may overwrite just one chunk.
+            lost.update(replaces[value] for value in statement.writes if value in replaces)

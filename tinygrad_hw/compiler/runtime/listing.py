@@ -1,28 +1,37 @@
-"""A program's steps, described for people."""
+"""A program's statements, described for people."""
 
 from __future__ import annotations
 
 from ...core.graph import Node
 from ..codegen.nests import Nest
-from ..passes.steps import Fallback
+from ..passes.statements import Fallback, Repeat
 
 
-def describe(step: Nest | Fallback) -> str:
-    if isinstance(step, Fallback):
-        assert step.call.node.primitive is not None
-        return f"{'check' if step.call.only_if else 'numpy':7}{step.call.node.primitive.name}"
-    kernel = step.kernel
-    loops = " x ".join(f"{loop.size}{f'/{step.lanes}' * (loop is step.vector)}" for loop in step.loops) or "1"
+def describe(statement: Nest | Fallback) -> str:
+    if isinstance(statement, Fallback):
+        assert statement.call.node.primitive is not None
+        return f"{'check' if statement.call.only_if else 'numpy':7}{statement.call.node.primitive.name}"
+    kernel = statement.kernel
+    lanes = f"/{statement.lanes}"
+    sizes = [f"{x.size}{lanes if x is statement.vector else ''}" for x in statement.loops]
+    loops = " x ".join(sizes) or "1"
     names = [term.form.name for term in kernel.terms if term.form and term.form.cost]
     names += [f"{kernel.combine.__name__}.reduce"] if kernel.combine else []
-    kinds = ["shares" if x.parallel else "chunks" if x.among else "turns" for x in step.within]
-    around = "".join(f" [{x.count} {kind}]" for x, kind in zip(step.within, kinds, strict=True))
+    around = "".join(f" [{repeat.count} {_unit(repeat)}]" for repeat in statement.within)
     return f"{'reduce' if kernel.reduced else 'map':7}{loops:21} {' '.join(names) or 'copy'}{around}"
 
 
-def traced_ops(step: Nest | Fallback) -> list[Node]:
-    """The ops whose work a step does. Views take no work."""
-    if isinstance(step, Fallback):
-        return [step.call.origin or step.call.node]
-    origins = [part.origin for part in step.kernel.terms] + [value.origin for value in step.kernel.writes]
+def _unit(repeat: Repeat) -> str:
+    """What docs/compiler.md calls a repeat's iterations."""
+    if repeat.parallel:
+        return "shares"
+    return "chunks" if repeat.among else "turns"
+
+
+def traced_ops(statement: Nest | Fallback) -> list[Node]:
+    """The ops whose work a statement does. Views take no work."""
+    if isinstance(statement, Fallback):
+        return [statement.call.origin or statement.call.node]
+    kernel = statement.kernel
+    origins = [term.origin for term in kernel.terms] + [value.origin for value in kernel.writes]
     return list(dict.fromkeys(filter(None, origins)))

@@ -14,7 +14,7 @@ from ..codegen.link import ENTRY, FIRST_STRIDE, RESUME, LinkedModule
 from ..codegen.nests import address
 from ..errors import TraceError
 from ..ir.lower import TracedGraph
-from ..passes.steps import Access, Fallback, all_of
+from ..passes.statements import Access, Fallback, all_of
 
 Slots: TypeAlias = tuple[Array, ...]
 
@@ -60,28 +60,31 @@ class Program:
     def _run_with_numpy(self, number: int, slots: Slots) -> None:
         try:
             while number:
-                step = self._fallbacks[number - 1]
-                self._call(step, slots)  # A check that has failed raises the error that eager code would.
-                if step.call.only_if:
+                statement = self._fallbacks[number - 1]
+                self._call(
+                    statement, slots
+                )  # A check that has failed raises the error that eager code would.
+                if statement.call.only_if:
                     raise RuntimeError("an argument changed while the compiled step was reading it")
                 self._header[RESUME] = number
                 number = self._native(slots)
         finally:
             self._header[RESUME] = 0
 
-    def _call(self, step: Fallback, slots: Slots) -> None:
-        node = step.call.node
+    def _call(self, statement: Fallback, slots: Slots) -> None:
+        node = statement.call.node
         assert node.primitive is not None
         arrays = [
-            self._array(access, x.shape, slots) for access, x in zip(step.operands, node.inputs, strict=False)
+            self._array(access, x.shape, slots)
+            for access, x in zip(statement.operands, node.inputs, strict=False)
         ]
-        places = [self._array(all_of(v), v.shape, slots) for v in step.writes]
-        if step.call.node.key == "matmul":
+        places = [self._array(all_of(v), v.shape, slots) for v in statement.writes]
+        if statement.call.node.key == "matmul":
             np.matmul(arrays[0], arrays[1], out=places[0])
             return
         operands = [array.item() if x.weak else array for array, x in zip(arrays, node.inputs, strict=True)]
         result = node.primitive.evaluate(operands, node.settings)
-        for value, place in zip(step.results, places, strict=True):
+        for value, place in zip(statement.results, places, strict=True):
             part = result[value.position] if node.several else result
             if (part.shape, part.dtype) != (value.shape, value.dtype):
                 raise TraceError(

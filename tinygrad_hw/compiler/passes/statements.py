@@ -1,4 +1,4 @@
-"""Steps: the kernels, and the calls of NumPy, that a program runs in order."""
+"""Statements: the kernels, and the calls of NumPy, that a program runs in order."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from ..ir.values import Value
 
 @dataclass(eq=False)
 class Repeat:
-    """A loop around several steps: over a scan's items, the threads' shares, or a share's chunks."""
+    """A loop around statements: over a scan's items, the threads' partitions, or a partition's chunks."""
 
     count: int
     parallel: bool = False
-    among: Repeat | None = None  # Each turn of that one takes its share of these turns.
-    favours_last: bool = False  # Who gets more, when they cannot be shared evenly.
+    among: Repeat | None = None  # These iterations are dealt among those of that parallel repeat.
+    favours_last: bool = False  # Who gets more, when they cannot be dealt evenly.
 
 
 @dataclass(eq=False)
@@ -36,7 +36,7 @@ class Access:
     rows: Term | None = None  # A computed row number, which moves the position by `row_step` for each row.
     row_step: tuple[int, ...] = ()
     row_count: int = 0
-    moves: dict[Repeat, tuple[int, ...]] = field(default_factory=dict)  # On each axis, for each turn.
+    moves: dict[Repeat, tuple[int, ...]] = field(default_factory=dict)  # On each axis, per iteration.
 
 
 @dataclass(eq=False)
@@ -92,11 +92,11 @@ class Kernel:
     @property
     def cost(self) -> int:
         """Its arithmetic in all, in operations on single elements."""
-        return turns(self.within) * math.prod(self.loops) * max(self.work, 1)
+        return iterations(self.within) * math.prod(self.loops) * max(self.work, 1)
 
     @property
-    def stores_on_the_way(self) -> list[tuple[Access, Term]]:
-        """The update that `lookahead` fuses into a reduction. Each point must then be visited just once."""
+    def elementwise_stores(self) -> list[tuple[Access, Term]]:
+        """What a reduction stores at every point, besides its result. Its tiles must then not overlap."""
         return self.stores[:-1] if self.reduced else []
 
     @property
@@ -116,7 +116,7 @@ class Kernel:
 
 @dataclass(eq=False)
 class Fallback:
-    """A step that runs in Python, on whole arrays."""
+    """A statement that runs in Python, on whole arrays."""
 
     call: ir.Call
     operands: list[Access]
@@ -136,14 +136,14 @@ class Fallback:
         return [access.value for access in self.operands]
 
 
-Step: TypeAlias = Kernel | Fallback
+Statement: TypeAlias = Kernel | Fallback
 
 
 @dataclass
 class Plan:
-    """A program's steps, and the values that lie in arrays of their own."""
+    """A program's statements, and the values that lie in arrays of their own."""
 
-    steps: list[Step]
+    statements: list[Statement]
     results: list[Value]
     arguments: list[Value]
     state: list[list[Value]]  # The values, before and after, that share each piece's memory.
@@ -159,13 +159,13 @@ class Plan:
     @property
     def memory(self) -> dict[Value, Value]:
         """One name for the values in each slot."""
-        return {value: sharing[0] for sharing in self.slots for value in sharing}
+        return {value: values[0] for values in self.slots for value in values}
 
 
-def turns(repeats: Sequence[Repeat]) -> int:
+def iterations(repeats: Sequence[Repeat]) -> int:
     """How often the inside of these nested repeats runs, on all threads together."""
-    sharing = {repeat.among for repeat in repeats}
-    return math.prod(repeat.count for repeat in repeats if repeat not in sharing)
+    dealers = {repeat.among for repeat in repeats}
+    return math.prod(repeat.count for repeat in repeats if repeat not in dealers)
 
 
 def loops_over(shape: Shape) -> Shape:
@@ -183,7 +183,8 @@ def reindexed(
 
     `place` may first point each access elsewhere.
     """
-    count, terms = len(loops_over(loops)), dict[Term, Term]()
+    count = len(loops_over(loops))
+    terms: dict[Term, Term] = {}
     index = indices.compose(index, indices.identity(loops), count)
 
     def moved(access: Access) -> Access:
@@ -223,9 +224,11 @@ def all_of(value: Value) -> Access:
     return Access(value, indices.identity(value.shape, value.shape))
 
 
-def one_turn(access: Access, loops: Shape) -> tuple[Access, Access]:
-    """For a copy of the part of a value that stays in place during one turn of the repeats: the same access
-    to that copy, and the access that reads the part."""
+def one_iteration(access: Access, loops: Shape) -> tuple[Access, Access]:
+    """Prepare to copy just the part of a value that one iteration of the repeats reads.
+
+    It returns the access as it would be to that copy, and the access that reads the part from the value.
+    """
     value = access.value
     if not access.moves or access.flat:
         return access, all_of(value)
