@@ -30,12 +30,15 @@ class Conversions:
         return self._data  # type: ignore[no-any-return]
 
     def numpy(self) -> Array:
+        """A copy of the values as a NumPy array, through which no gradient flows."""
         return self._concrete(".numpy()").copy()
 
     def item(self) -> Any:
+        """The only element, as a Python number."""
         return self._concrete(".item()").item()
 
     def tolist(self) -> Any:
+        """The values as nested lists of Python numbers, or as one number if there are no axes."""
         return self._concrete(".tolist()").tolist()
 
     def __bool__(self) -> bool:

@@ -28,7 +28,7 @@ def composed(function: Callable[..., R]) -> Callable[..., R]:
     synonyms = {other: ours for other, ours in SYNONYMS.items() if other not in own}
 
     @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> R:
+    def call(*args: Any, **kwargs: Any) -> Any:
         if kwargs:
             given, kwargs = kwargs, {}
             for key in given:
@@ -38,16 +38,18 @@ def composed(function: Callable[..., R]) -> Callable[..., R]:
         outer = state.scope
         state.scope = Scope(function.__name__, outer)
         try:
-            result: Any = (
-                function(*args, **kwargs) if state.trace is None else state.trace.call(function, args, kwargs)
-            )
+            if state.trace is None:
+                result = function(*args, **kwargs)
+            else:
+                result = state.trace.call(function, args, kwargs)
         finally:
             state.scope = outer
         if getattr(result, "_link", result) is not None and "returns_views" not in marks:
             _unlink(result, (*args, *kwargs.values()))
-        return result  # type: ignore[no-any-return]
+        return result
 
     marks = vars(call)  # `views.returns_views` adds to these later.
+    marks["synonyms"] = synonyms
     return call
 
 
@@ -58,15 +60,34 @@ def _unlink(result: Any, arguments: tuple[Any, ...]) -> None:
             part._now()._link = None
 
 
-def register(function: F) -> F:
-    """Make a function the target of the `Tensor` method and of the NumPy function of its name."""
-    OPS[function.__name__] = function
+def register(function: F, name: str | None = None) -> F:
+    """Make a function the target of the `Tensor` method and the NumPy function of its name, or of `name`."""
+    name = name or function.__name__
+    if name in OPS:
+        raise ValueError(f"an operation called {name!r} is registered already; give this one another name")
+    OPS[name] = function
     return function
 
 
-def op(function: Callable[..., R]) -> Callable[..., R]:
+def register_as(name: str) -> Callable[[F], F]:
+    """`register` under another name: "Tensor.name" for a method alone, or "numpy.name" for NumPy alone."""
+    return functools.partial(register, name=name)
+
+
+def takes_arguments_of(inner: Callable[..., Any]) -> Callable[[F], F]:
+    """Show the parameters of `inner` on a function that passes its arguments on to it."""
+
+    def declare(function: F) -> F:
+        vars(function)["__signature__"] = inspect.signature(inner)
+        vars(function)["synonyms"] = vars(inner)["synonyms"]
+        return function
+
+    return declare
+
+
+def op(function: F) -> F:
     """A registered, composed function."""
-    return register(composed(function))
+    return register(cast(F, composed(function)))
 
 
 def op_in_two_orders(shared: int, *, flag_is_numpys: bool = False) -> Callable[[F], F]:
@@ -79,12 +100,13 @@ def op_in_two_orders(shared: int, *, flag_is_numpys: bool = False) -> Callable[[
     def declare(function: F) -> F:
         ours, theirs = composed(function), getattr(np, function.__name__)
 
-        @functools.wraps(function)
+        @functools.wraps(ours)
         def call(*args: Any, **kwargs: Any) -> Any:
             if len(args) > shared and isinstance(args[shared], (bool, np.bool_)) is flag_is_numpys:
                 args, kwargs = numpy_signature(theirs, ours).restate(args, kwargs)
             return ours(*args, **kwargs)
 
+        vars(call)["shared"] = shared
         return register(cast(F, call))
 
     return declare

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class Domain(NamedTuple):
 
 class Primitive:
     """An operation with its own gradient rule. See `primitive` for the arguments."""
+
+    __signature__: inspect.Signature  # Only those that are public functions have one.
 
     def __init__(
         self,
@@ -75,7 +78,14 @@ class Primitive:
         return self
 
     def __repr__(self) -> str:
-        return f"<primitive {self.name}>"
+        return f"<primitive {self.name}{self._parameters()}>"
+
+    def _parameters(self) -> str:
+        """Those of a public function, for `help`, which shows an object's repr and not its signature."""
+        if not hasattr(self, "__signature__"):
+            return ""
+        parameters = [p.replace(annotation=p.empty) for p in self.__signature__.parameters.values()]
+        return str(inspect.Signature(parameters))
 
     def __call__(self, *operands: Any, **settings: Any) -> Tensor:
         """Apply the op. One that has several results returns a tuple of tensors."""
@@ -163,23 +173,50 @@ class Primitive:
         return unread_values(filter(None, itertools.compress(self.vjp, tracked)), len(tracked))
 
 
+class PrimitiveOptions(TypedDict, total=False):
+    """The keywords of `primitive`."""
+
+    name: str | None
+    elementwise: bool
+    scalar: Callable[..., Any] | None
+    expand: bool | Callable[..., Any]
+    core: Sequence[int] | None
+    surrogate: bool
+    domain: Domain | Sequence[Domain]
+    example: Callable[[Any], Any] | None
+
+
 def primitive(
-    vjp: Rule | Sequence[Rule | None] | None = None, **options: Any
+    vjp: Rule | Sequence[Rule | None] | None = None, **options: Unpack[PrimitiveOptions]
 ) -> Callable[[Callable[..., Any]], Primitive]:
     """Declare an operation from its NumPy forward function.
 
-    vjp: `rule(g, out, *operands, **settings)`, which turns the result's gradient `g` into the operand's.
-        For several operands, a list of rules (None where there is no gradient), or one rule that
-        returns a tuple. For several results, `g` and `out` are tuples.
-    elementwise: operands broadcast, and the engine sums each gradient back to its operand's shape.
-    expand: True if the forward function also runs on tensors, or an equivalent function that does.
-        The compiler then compiles the parts, where it would otherwise call NumPy.
-    scalar: for an elementwise op, its form on the compiler's vector registers.
-    core: how many trailing axes of each operand the op works on, if it broadcasts over the others, as a
-        matrix product does. `vmap` then calls it once, and not once for each case.
-    surrogate: the rule is not the true derivative, on purpose.
-    domain: where tests draw the operands from; one `Domain`, or one for each operand.
-    example: `example(draw)` draws operands and settings, where an op needs more than broadcastable shapes.
+    Args:
+        vjp: `rule(g, out, *operands, **settings)`, which turns the result's gradient `g` into the operand's.
+            For several operands, a list of rules (None where there is no gradient), or one rule that
+            returns a tuple. For several results, `g` and `out` are tuples.
+        name: What drawings and errors call the op. By default it is the forward function's name.
+        elementwise: Operands broadcast, and the engine sums each gradient back to its operand's shape.
+        scalar: For an elementwise op, its form on the compiler's vector registers.
+        expand: True if the forward function also runs on tensors, or an equivalent function that does.
+            The compiler then compiles the parts, where it would otherwise call NumPy.
+        core: How many trailing axes of each operand the op works on, if it broadcasts over the others, as a
+            matrix product does. `vmap` then calls it once, and not once for each case.
+        surrogate: The rule is not the true derivative, on purpose.
+        domain: Where tests draw the operands from; one `Domain`, or one for each operand.
+        example: `example(draw)` draws operands and settings, where broadcastable shapes are not enough.
+
+    Returns:
+        A decorator for the forward function.
+
+    Examples:
+        >>> @tg.primitive(lambda g, out, x: g * 3 * x**2, elementwise=True)
+        ... def cube(x):
+        ...     return x**3
+        >>> x = tg.tensor(2.0, requires_grad=True)
+        >>> cube(x).backward()
+        >>> x.grad.item()
+        12.0
     """
 
     def declare(forward: Callable[..., Any]) -> Primitive:

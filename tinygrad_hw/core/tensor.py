@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -22,6 +23,20 @@ if TYPE_CHECKING:
 TensorLike: TypeAlias = "Tensor | ArrayLike"
 
 
+class LeafOptions(TypedDict, total=False):
+    """The keywords that every function that makes a leaf takes. See `tg.tensor`."""
+
+    requires_grad: bool
+    name: str | None
+    device: Any
+
+
+class CreationOptions(LeafOptions, total=False):
+    """The same, with a dtype."""
+
+    dtype: DTypeLike
+
+
 class Tensor(Methods, Conversions):
     """An array that records how it was computed. Writing to it rebinds the handle to a new value."""
 
@@ -37,6 +52,8 @@ class Tensor(Methods, Conversions):
     _node: Node | None
     _requires_grad: bool
     _version: Version | None
+
+    device = "cpu"
 
     def __init__(
         self,
@@ -82,15 +99,18 @@ class Tensor(Methods, Conversions):
 
     @property
     def shape(self) -> Shape:
+        """The size of each axis."""
         return self._array.shape if state.innermost is None else state.innermost.shape_of(self)
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy dtype of the elements."""
         own = self if self._link is None and state.innermost is None else self._now()
         return own._array.dtype
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         own = self if state.innermost is None else state.innermost.shadow(self)
         return own._array.ndim
 
@@ -101,6 +121,7 @@ class Tensor(Methods, Conversions):
 
     @property
     def name(self) -> str | None:
+        """The tensor's label in drawings. It can be set."""
         return self._name
 
     @name.setter
@@ -120,6 +141,32 @@ class Tensor(Methods, Conversions):
         node.owner, node.name = weakref.ref(self), self._name
         return node
 
+    def dim(self) -> int:
+        """The number of axes, like `ndim`."""
+        return len(self.shape)
+
+    def numel(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    def is_floating_point(self) -> bool:
+        """Whether the elements are floats."""
+        return self.dtype.kind == "f"
+
+    def cuda(self, device: Any = None, non_blocking: bool = False) -> None:
+        """Refused, since tinygrad_hw runs on the CPU only."""
+        check_device("cuda")
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the axes in reverse order."""
+        return self.transpose()
+
+    @property
+    def mT(self) -> Tensor:
+        """A view with the last two axes exchanged: the transpose of each matrix in a batch."""
+        return self.swapaxes(-1, -2)
+
     def __len__(self) -> int:
         if not self.ndim:
             raise TypeError("a tensor with no axes has no length")
@@ -129,8 +176,11 @@ class Tensor(Methods, Conversions):
         return (self[i] for i in range(len(self)))
 
     def __repr__(self) -> str:
-        details = f", dtype={self.dtype}" + ", requires_grad=True" * self._now()._requires_grad
-        details += f", name={self._name!r}" if self._name else ""
+        details = f", dtype={self.dtype}"
+        if self._now()._requires_grad:
+            details += ", requires_grad=True"
+        if self._name:
+            details += f", name={self._name!r}"
         return f"tensor({np.array2string(self._data, separator=', ', prefix='tensor(')}{details})"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -142,10 +192,56 @@ class Tensor(Methods, Conversions):
         tensor.grad = grad
         return tensor
 
+    # New tensors like this one, and new values for it.
+
+    def _new(self, name: str, /, *args: Any, **options: Any) -> Tensor:
+        options.setdefault("dtype", self.dtype)
+        made: Tensor = OPS[name](*args, **options)
+        return made
+
+    def new_zeros(self, *shape: Any, **options: Unpack[CreationOptions]) -> Tensor:
+        """`tg.zeros`, by default with this tensor's dtype."""
+        return self._new("zeros", *shape, **options)
+
+    new_empty = new_zeros
+
+    def new_ones(self, *shape: Any, **options: Unpack[CreationOptions]) -> Tensor:
+        """`tg.ones`, by default with this tensor's dtype."""
+        return self._new("ones", *shape, **options)
+
+    def new_full(self, shape: Any, fill_value: Any, **options: Unpack[CreationOptions]) -> Tensor:
+        """`tg.full`, by default with this tensor's dtype."""
+        return self._new("full", shape, fill_value, **options)
+
+    def new_tensor(self, data: Any, **options: Unpack[CreationOptions]) -> Tensor:
+        """`tg.tensor`, by default with this tensor's dtype."""
+        return self._new("tensor", data, **options)
+
+    def copy_(self, value: Any) -> Tensor:
+        """Write `value`, cast to this tensor's dtype and broadcast to its shape. Return this tensor."""
+        written: Tensor = OPS["write"](self, value)
+        return written
+
+    fill_ = copy_
+
+    def uniform_(self, low: TensorLike = 0, /, to: TensorLike = 1, **bound: TensorLike) -> Tensor:
+        """Fill with random floats from `low`, whose keyword is `from`, up to `to`. Return this tensor."""
+        low = bound.pop("from", low)
+        return self.copy_(self._new("uniform", low, to, size=self.shape, **bound))
+
+    def normal_(self, mean: TensorLike = 0, std: TensorLike = 1) -> Tensor:
+        """Fill with draws from a normal distribution, and return this tensor."""
+        return self.copy_(self._new("normal", mean, std, size=self.shape))
+
+    def bernoulli_(self, p: TensorLike = 0.5) -> Tensor:
+        """Fill with 1 with probability `p` and otherwise 0, and return this tensor."""
+        return self.copy_(self._new("bernoulli", p, size=self.shape))
+
     # Gradients.
 
     @property
     def requires_grad(self) -> bool:
+        """Whether operations on this tensor are recorded for `backward`. It can be set on a leaf."""
         if self._link is None and state.innermost is None:
             return self._requires_grad
         return self._captured()._requires_grad
@@ -156,16 +252,19 @@ class Tensor(Methods, Conversions):
             OPS["set_requires_grad"](self, bool(required))
 
     def requires_grad_(self, required: bool = True) -> Self:
+        """Set `requires_grad`, and return this tensor."""
         self.requires_grad = required
         return self
 
     @property
     def is_leaf(self) -> bool:
+        """Whether no recorded operation computed this tensor, so that gradients stop here."""
         node = self._now()._node
         return node is None or not node.is_result
 
     @property
     def grad(self) -> Tensor | None:
+        """The sum of the gradients that `backward` has left here, or None. Set it to None to clear it."""
         if state.trace is not None:
             state.trace.read_grad(self)
         own = self if state.innermost is None else state.innermost.shadow(self)
@@ -194,11 +293,24 @@ class Tensor(Methods, Conversions):
     def backward(
         self, gradient: TensorLike | None = None, retain_graph: bool = False, create_graph: bool = False
     ) -> None:
-        """Add this tensor's gradient to the `.grad` of every leaf that it depends on."""
+        """Add this tensor's gradient to the `.grad` of every leaf that it depends on.
+
+        Args:
+            gradient: The gradient to start from, in this tensor's shape. A single number needs none.
+            retain_graph: Keep the graph's saved values, so that `backward` can run through it again.
+            create_graph: Record the backward pass too, so that the gradients can be differentiated.
+
+        Examples:
+            >>> x = tg.tensor(3.0, requires_grad=True)
+            >>> (x * x).backward()
+            >>> x.grad.item()
+            6.0
+        """
         OPS["backward"](self, gradient, retain_graph, create_graph)
 
     @property
     def data(self) -> Tensor:
+        """The same as `detach()`. Setting it replaces the value, and records nothing."""
         return self.detach()
 
     @data.setter

@@ -1,5 +1,7 @@
 """The array functions, by NumPy's names: primitives by family, and the functions composed from them."""
 
+from ..core.binding import describe_methods
+from ..core.methods import Methods
 from . import aliases, linalg, numpy_defaults  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
 from .aliases import *  # noqa: F403
@@ -178,3 +180,5 @@ __all__ = [
     "unstack", "var", "vecdot", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += aliases.__all__
+
+describe_methods(Methods)  # Only now are all their functions registered.

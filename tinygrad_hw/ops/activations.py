@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.dispatch import op, register
 from ..core.primitive import Domain, primitive
@@ -15,11 +16,24 @@ from .blocks import in_blocks
 from .creation import as_floats, asarray
 from .elementwise import bell, erfc, scale, select, where
 from .reductions import Axis, as_axes, axes_example, shifted, total
+from .ufuncs import register_unary
 
 
-@register
+@register_unary
 @primitive(lambda g, out, x: select(out > 0, g, 0), elementwise=True, expand=True)
 def relu(x: Any) -> Any:
+    """`max(x, 0)` for each element. The gradient at 0 is 0.
+
+    Args:
+        x: Values of any shape.
+
+    Returns:
+        A tensor in the shape of `x`.
+
+    Examples:
+        >>> tg.relu(tg.tensor([-1.0, 2.0]))
+        tensor([0., 2.], dtype=float64)
+    """
     return np.maximum(x, 0)
 
 
@@ -38,6 +52,7 @@ def _leaky_relu(x: Any, slope: Any) -> Any:
 
 
 def leaky_relu(x: TensorLike, negative_slope: TensorLike = 0.01) -> Tensor:
+    """`x` where it is positive, and `negative_slope * x` elsewhere."""
     return _leaky_relu(x, negative_slope)
 
 
@@ -57,8 +72,23 @@ def _sigmoid(x: Any) -> Any:
 
 @register
 def sigmoid(x: TensorLike) -> Tensor:
+    """`1 / (1 + exp(-x))` for each element. Its `log` stays exact where it saturates.
+
+    Args:
+        x: Values of any shape.
+
+    Returns:
+        A tensor in the shape of `x`.
+
+    Examples:
+        >>> tg.sigmoid(tg.tensor([0.0]))
+        tensor([0.5], dtype=float64)
+        >>> tg.sigmoid(tg.tensor([-1000.0])).log()
+        tensor([-1000.], dtype=float64)
+    """
     x = as_floats(x)
-    result, kept = _sigmoid(x), logits.snapshot(x)
+    result = _sigmoid(x)
+    kept = logits.snapshot(x)
     return logits.remember(result, lambda: kept, binary=True)
 
 
@@ -69,12 +99,14 @@ def _softplus(x: Any) -> Any:
 
 @op
 def softplus(x: TensorLike, beta: float = 1.0) -> Tensor:
+    """`log(1 + exp(beta * x)) / beta`, a smooth `relu`, without overflow."""
     x = as_floats(x)
     return _softplus(x) if beta == 1 else _softplus(x * beta) / beta
 
 
 @op
 def logsigmoid(x: TensorLike) -> Tensor:
+    """`log(sigmoid(x))`, without underflow."""
     return -_softplus(-as_floats(x))
 
 
@@ -92,11 +124,13 @@ def _silu(x: Any) -> Any:
 
 @op
 def silu(x: TensorLike) -> Tensor:
+    """`x * sigmoid(x)`, also known as swish."""
     return _silu(x)
 
 
 @op
 def elu(x: TensorLike, alpha: float = 1.0) -> Tensor:
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
     x = as_floats(x)
     return where(x > 0, x, alpha * where(x > 0, 0, x).expm1())
 
@@ -143,6 +177,7 @@ def _tanh_gelu(x: Any) -> Any:
 
 @op
 def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
+    """`x` times the standard normal distribution function of `x`, or with "tanh" an approximation of it."""
     if approximate not in ("none", "tanh"):
         raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
     return _gelu(x) if approximate == "none" else _tanh_gelu(x)
@@ -176,13 +211,44 @@ def _log_softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
 
 
 @op
-def softmax(x: TensorLike, axis: Axis = -1, *, dtype: Any = None) -> Tensor:
+def softmax(x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Probabilities in proportion to `exp(x)`, without overflow.
+
+    Args:
+        x: The logits.
+        axis: The axis or axes that hold the classes. Also spelled `dim`.
+        dtype: A dtype to cast `x` to first.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Examples:
+        >>> tg.softmax(tg.tensor([[0.0, 0.0], [0.0, np.log(3)]]), axis=1).round(2)
+        tensor([[0.5 , 0.5 ],
+                [0.25, 0.75]], dtype=float64)
+    """
     x = as_floats(x if dtype is None else asarray(x, dtype))
-    result, kept = _softmax(x, axes=as_axes(axis, x.ndim)), logits.snapshot(x)
+    result = _softmax(x, axes=as_axes(axis, x.ndim))
+    kept = logits.snapshot(x)
     return logits.remember(result, lambda: log_softmax(kept, axis), binary=False)
 
 
 @op
-def log_softmax(x: TensorLike, axis: Axis = -1, *, dtype: Any = None) -> Tensor:
+def log_softmax(x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`log(softmax(x))`, without overflow or underflow.
+
+    Args:
+        x: The logits.
+        axis: The axis or axes that hold the classes. Also spelled `dim`.
+        dtype: A dtype to cast `x` to first.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Examples:
+        >>> tg.log_softmax(tg.tensor([[0.0, 0.0], [0.0, np.log(3)]]), axis=1).round(2)
+        tensor([[-0.69, -0.69],
+                [-1.39, -0.29]], dtype=float64)
+    """
     x = as_floats(x if dtype is None else asarray(x, dtype))
     return _log_softmax(x, axes=as_axes(axis, x.ndim))

@@ -127,17 +127,36 @@ def _spelled(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
 @returns_views
 @op
 def einsum(*arguments: Any, optimize: Any = None) -> Tensor:
-    """As in NumPy. The order of products is always optimised. What only rearranges one operand is a view."""
-    equation, operands = (arguments[0], arguments[1:]) if type(arguments[0]) is str else _spelled(arguments)
+    """Sums of products, written in Einstein's notation as in NumPy.
+
+    Args:
+        *arguments: The subscripts, then one tensor for each of their terms.
+        optimize: Has no effect, since the order of products is always optimised.
+
+    Returns:
+        A tensor with the axes named after "->". It is a view if one operand is only rearranged.
+
+    Examples:
+        >>> tg.einsum("bij,bjk->bik", tg.ones(5, 2, 3), tg.ones(5, 3, 4)).shape
+        (5, 2, 4)
+    """
+    operands: Sequence[Any]
+    if type(arguments[0]) is str:
+        equation, operands = arguments[0], arguments[1:]
+    else:
+        equation, operands = _spelled(arguments)
     if "," in equation and len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = operands[0]  # PyTorch also takes them as one list.
     left, arrow, right = equation.replace(" ", "").partition("->")
-    if len(words := left.split(",")) != len(operands):
+    words = left.split(",")
+    if len(words) != len(operands):
         raise ValueError(f"einsum's subscripts {equation!r} need {len(words)} operands, not {len(operands)}")
     tensors = [asarray(x) for x in operands]
     inputs = list(map(_input_labels, words, tensors))
     output = _output_labels(right if arrow else None, list(itertools.chain(*inputs)))
-    sizes, dtype = _sizes(tensors, inputs), np.result_type(*(x.dtype for x in tensors))
-    result = _contract(list(map(_term, (asarray(x, dtype) for x in tensors), inputs)), output, sizes)
+    sizes = _sizes(tensors, inputs)
+    dtype = np.result_type(*(x.dtype for x in tensors))
+    terms = [_term(asarray(x, dtype), labels) for x, labels in zip(tensors, inputs, strict=True)]
+    result = _contract(terms, output, sizes)
     arranged = result.grouped(*([label] if label in result.labels else [] for label in output))
     return arranged if len(tensors) == 1 and set(output) == set(inputs[0]) else arranged.copy()

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core import tree
 from ..core.autodiff import from_marked
-from ..core.dispatch import OPS, composed, op, register
+from ..core.dispatch import OPS, composed, op, register, register_as
 from ..core.graph import Shape, state
 from ..core.marks import is_marked
 from ..core.methods import check_device
 from ..core.primitive import to_array
-from ..core.tensor import Tensor, wrap
+from ..core.tensor import LeafOptions, Tensor, wrap
 
 
 @register
@@ -48,15 +48,35 @@ def tensor(
     name: str | None = None,
     device: Any = None,
 ) -> Tensor:
-    """Copy `data` into a new leaf. Arrays keep their dtype, and Python floats make float64."""
+    """Copy `data` into a new leaf. Arrays keep their dtype, and Python floats make float64.
+
+    Args:
+        data: A number, nested lists, an array or a tensor.
+        dtype: A dtype to cast to.
+        requires_grad: Whether `backward` fills its `.grad`. Only floats can have one.
+        name: Its label in drawings.
+        device: Only "cpu" or None.
+
+    Returns:
+        A tensor in the shape of `data`, with no history.
+
+    Examples:
+        >>> x = tg.tensor([1.0, 2.0], requires_grad=True)
+        >>> (x * x).sum().backward()
+        >>> x.grad
+        tensor([2., 4.], dtype=float64)
+    """
     if is_marked(data) and not requires_grad:  # Converting a derivative does not say that it is a constant.
         check_device(device)
         result = asarray(data, dtype)
         result.name = name
         return result
-    is_list = isinstance(data, list | tuple) and not is_marked(data)
-    if is_list and (data := asarray(data, dtype)).requires_grad:
-        raise TypeError("tg.tensor would drop the graph of the tensors in this list; use tg.stack to keep it")
+    if isinstance(data, list | tuple) and not is_marked(data):
+        data = asarray(data, dtype)
+        if data.requires_grad:
+            raise TypeError(
+                "tg.tensor would drop the graph of the tensors in this list; use tg.stack to keep it",
+            )
     return Tensor(data, dtype, requires_grad, name, device)
 
 
@@ -68,41 +88,88 @@ def as_shape(*sizes: Any) -> Shape:
 
 
 @op
-def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Any) -> Tensor:
-    """Constructors make float32 unless told otherwise, and also take `requires_grad` and `name`."""
+def full(
+    shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
+) -> Tensor:
+    """A tensor with `fill_value` in every place. It is float32 unless `dtype` says otherwise."""
     filled: Tensor = OPS["broadcast_to"](asarray(fill_value, dtype or np.float32), as_shape(shape))
     return Tensor(filled, **leaf) if leaf else filled.copy()
 
 
 @op
-def zeros(*shape: Any, **options: Any) -> Tensor:
-    return full(as_shape(*shape), 0, **options)
+def zeros(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """A tensor of zeros.
+
+    Args:
+        *shape: The sizes, one by one or as one sequence.
+        dtype: The dtype of the elements.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A new leaf of that shape.
+
+    Examples:
+        >>> tg.zeros(2, 3)
+        tensor([[0., 0., 0.],
+                [0., 0., 0.]], dtype=float32)
+    """
+    return full(as_shape(*shape), 0, dtype, **leaf)
 
 
 @op
-def ones(*shape: Any, **options: Any) -> Tensor:
-    return full(as_shape(*shape), 1, **options)
+def ones(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """A tensor of ones.
+
+    Args:
+        *shape: The sizes, one by one or as one sequence.
+        dtype: The dtype of the elements.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A new leaf of that shape.
+
+    Examples:
+        >>> tg.ones((3,), dtype=tg.int64)
+        tensor([1, 1, 1], dtype=int64)
+    """
+    return full(as_shape(*shape), 1, dtype, **leaf)
 
 
 @op
-def full_like(x: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
+def full_like(x: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """A tensor with `fill_value` in every place, in the shape and by default the dtype of `x`."""
     x = x if hasattr(x, "dtype") else asarray(x)
     return full(x.shape, fill_value, dtype or x.dtype, **leaf)
 
 
 @op
-def zeros_like(x: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
+def zeros_like(x: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Zeros in the shape, and by default the dtype, of `x`."""
     return full_like(x, 0, dtype, **leaf)
 
 
 @op
-def ones_like(x: Any, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
+def ones_like(x: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Ones in the shape, and by default the dtype, of `x`."""
     return full_like(x, 1, dtype, **leaf)
 
 
 @composed
-def arange(*bounds: float, dtype: DTypeLike | None = None, **leaf: Any) -> Tensor:
-    """Like NumPy's: int64 for whole numbers, and otherwise float32."""
+def arange(*bounds: float, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Evenly spaced numbers from a start up to, but not including, a stop.
+
+    Args:
+        *bounds: `stop`, or `start, stop`, or `start, stop, step`.
+        dtype: By default int64 for whole numbers, and otherwise float32.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A vector.
+
+    Examples:
+        >>> tg.arange(1, 10, 3)
+        tensor([1, 4, 7], dtype=int64)
+    """
     if len(bounds) > 3:
         raise TypeError("arange takes a start, a stop and a step by position; pass dtype by keyword")
     values = np.arange(*bounds)
@@ -116,14 +183,36 @@ def linspace(
     num: int = 50,
     dtype: DTypeLike = np.float32,
     endpoint: bool = True,
-    **leaf: Any,
+    **leaf: Unpack[LeafOptions],
 ) -> Tensor:
+    """A given number of evenly spaced values.
+
+    Args:
+        start: The first value.
+        stop: The last value.
+        num: How many. Also spelled `steps`.
+        dtype: The dtype of the elements.
+        endpoint: If False, the values end one step before `stop`.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A vector of shape `(num,)`.
+
+    Examples:
+        >>> tg.linspace(0, 1, 5)
+        tensor([0.  , 0.25, 0.5 , 0.75, 1.  ], dtype=float32)
+    """
     return Tensor(np.linspace(start, stop, num, endpoint), dtype, **leaf)
 
 
 @composed
 def logspace(
-    start: float, stop: float, num: int = 50, base: float = 10.0, dtype: DTypeLike = np.float32, **leaf: Any
+    start: float,
+    stop: float,
+    num: int = 50,
+    base: float = 10.0,
+    dtype: DTypeLike = np.float32,
+    **leaf: Unpack[LeafOptions],
 ) -> Tensor:
     """`base` to the powers `linspace(start, stop, num)`."""
     if isinstance(base, bool | np.bool_):
@@ -132,7 +221,10 @@ def logspace(
 
 
 @composed
-def eye(rows: int, columns: int | None = None, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
+def eye(
+    rows: int, columns: int | None = None, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]
+) -> Tensor:
+    """A matrix with ones on its diagonal and zeros elsewhere. It is square unless `columns` is given."""
     return Tensor(np.eye(rows, columns), dtype, **leaf)
 
 
@@ -142,6 +234,10 @@ def from_dlpack(source: Any) -> Tensor:
     return Tensor(np.from_dlpack(source))
 
 
-for _attribute in ("shape", "ndim"):
-    OPS[_attribute] = operator.attrgetter(_attribute)
-OPS["size"] = lambda x, axis=None: x.size if axis is None else x.shape[axis]
+@register_as("size")
+def _size(x: Tensor, axis: int | None = None) -> int:
+    return x.size if axis is None else x.shape[axis]
+
+
+register(operator.attrgetter("shape"), "shape")
+register(operator.attrgetter("ndim"), "ndim")

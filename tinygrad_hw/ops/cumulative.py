@@ -85,18 +85,34 @@ def _prod(x: Any, *, axis: int) -> Any:
 
 @op
 def cumsum(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """The running sums along an axis.
+
+    Args:
+        x: The values.
+        axis: The axis to run along, or None for the flattened tensor. Also spelled `dim`.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, or a vector if no axis is given.
+
+    Examples:
+        >>> tg.cumsum(tg.tensor([1, 2, 3]))
+        tensor([1, 3, 6], dtype=int64)
+    """
     x, axis = one_axis(asarray(x, dtype), axis)
     return asarray(_cumsum(x, axis=axis), dtype)
 
 
 @op
 def cumprod(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """The running products along an axis, or along the flattened tensor if none is given."""
     x, axis = one_axis(asarray(x, dtype), axis)
     return asarray(_cumprod(x, axis=axis), dtype)
 
 
 @reduction
 def prod(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeLike | None = None) -> Tensor:
+    """The product of the elements along some axes, or of all. Its gradient is right at zeros too."""
     x = asarray(x, dtype)
     axes = as_axes(axis, x.ndim)
     others = [size for i, size in enumerate(x.shape) if i not in axes]

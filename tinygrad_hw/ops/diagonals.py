@@ -19,7 +19,8 @@ def diagonal(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> 
     matrices = moveaxis(x, (axis1, axis2), (-2, -1))
     *batch, rows, columns = matrices.shape
     row, column = max(-offset, 0), max(offset, 0)
-    start, length = row * columns + column, max(min(rows - row, columns - column), 0)
+    start = row * columns + column
+    length = max(min(rows - row, columns - column), 0)
     places = slice(start, start + length * (columns + 1), columns + 1)
 
     def take(whole: Tensor) -> Tensor:
@@ -36,6 +37,7 @@ def diagonal(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> 
 
 @op
 def trace(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The sum along a diagonal of two axes. A positive `offset` is above the main diagonal."""
     return diagonal(x, offset, axis1, axis2).sum(-1)
 
 
@@ -63,7 +65,8 @@ def _on_or_below(x: Tensor, k: int) -> Tensor:
     """From two ranges, so that a compiled step stores no mask."""
     if not x.ndim:
         raise ValueError("tril and triu need a tensor with at least one axis")
-    rows, columns = (x.shape * 2)[-2:]
+    columns = x.shape[-1]
+    rows = x.shape[-2] if x.ndim > 1 else columns  # A vector stands for each row of a square.
     return asarray(np.arange(columns, dtype=np.int32)) <= np.arange(k, rows + k, dtype=np.int32)[:, None]
 
 

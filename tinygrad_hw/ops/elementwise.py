@@ -14,12 +14,12 @@ from ..core.primitive import NUMBERS, Domain, primitive
 from ..core.tensor import Tensor, TensorLike, compacted
 from . import approximations, quick
 from .creation import asarray
-from .ufuncs import declare_ufunc
+from .ufuncs import declare_ufunc, register_unary, ufunc_primitive
 
-POSITIVE = Domain(low=0)
-ANY = Domain(kinds="fib")
-NUMERIC = Domain(kinds="fi")
-BITS = Domain(kinds="ib")
+POSITIVE: Domain = Domain(low=0)
+ANY: Domain = Domain(kinds="fib")
+NUMERIC: Domain = Domain(kinds="fi")
+BITS: Domain = Domain(kinds="ib")
 
 
 def zero_slope(g: Any, out: Any, x: Any) -> Any:
@@ -74,17 +74,21 @@ def _power_form(x: Any, y: Any) -> Any:
     return np.power(x, y)
 
 
-add = declare_ufunc(np.add, [lambda g, out, x, y: g] * 2, domain=ANY)
-difference = declare_ufunc(np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], domain=NUMERIC)
+add = declare_ufunc(np.add, [lambda g, out, x, y: g] * 2, domain=ANY, doc="`x + y` for each element.")
+difference = ufunc_primitive(np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], domain=NUMERIC)
 multiply = declare_ufunc(
-    np.multiply, [lambda g, out, x, y: scale(g, y), lambda g, out, x, y: scale(g, x)], domain=ANY
+    np.multiply,
+    [lambda g, out, x, y: scale(g, y), lambda g, out, x, y: scale(g, x)],
+    domain=ANY,
+    doc="`x * y` for each element.",
 )
 divide = declare_ufunc(
     np.divide,
     [lambda g, out, x, y: scale(g, inverse(y)), lambda g, out, x, y: -scale(g, out / y)],
     domain=[NUMERIC, POSITIVE],
+    doc="`x / y` for each element.",
 )
-_power = declare_ufunc(
+_power = ufunc_primitive(
     np.power,
     [
         lambda g, out, x, y: scale(g, scale(x ** (y - 1), y)),
@@ -97,7 +101,7 @@ _power = declare_ufunc(
 
 @register
 def power(x: Any, y: Any) -> Tensor:
-    """`x ** y`."""
+    """`x ** y` for each element, with broadcasting."""
     # NumPy's power of a negative number takes as long as a hundred products.
     is_small_power = type(y) in NUMBERS and y in (3, 4) and state.trace is None
     if is_small_power and isinstance(x, Tensor) and x.numel() >= quick.MANY and x.dtype.kind == "f":
@@ -112,43 +116,97 @@ def _product_of(x: Tensor, count: int) -> Tensor:
 _product_of.__name__ = "power"  # As a drawing shows it.
 _repeated_product = composed(_product_of)
 
-floor_divide = declare_ufunc(np.floor_divide, domain=NUMERIC)
+floor_divide = declare_ufunc(np.floor_divide, domain=NUMERIC, doc="`x // y` for each element.")
 remainder = declare_ufunc(
     np.remainder,
     [lambda g, out, x, y: g, lambda g, out, x, y: -scale(g, x // y)],
     domain=[NUMERIC, Domain(low=0, kinds="fi")],
+    doc="`x % y` for each element. The result has the sign of `y`.",
 )
 maximum = declare_ufunc(
-    np.maximum, [lambda g, out, x, y: _share(g, x, y), lambda g, out, x, y: _share(g, y, x)], domain=ANY
+    np.maximum,
+    [lambda g, out, x, y: _share(g, x, y), lambda g, out, x, y: _share(g, y, x)],
+    domain=ANY,
+    doc="The larger of each pair of elements. A tie shares the gradient equally.",
 )
 minimum = declare_ufunc(
-    np.minimum, [lambda g, out, x, y: _share(g, y, x), lambda g, out, x, y: _share(g, x, y)], domain=ANY
+    np.minimum,
+    [lambda g, out, x, y: _share(g, y, x), lambda g, out, x, y: _share(g, x, y)],
+    domain=ANY,
+    doc="The smaller of each pair of elements. A tie shares the gradient equally.",
 )
 
-negative = declare_ufunc(np.negative, lambda g, out, x: -g, domain=NUMERIC)
-absolute = declare_ufunc(np.absolute, lambda g, out, x: scale(g, np.sign(x)), domain=ANY)
-reciprocal = declare_ufunc(np.reciprocal, lambda g, out, x: -scale(g, out * out), domain=POSITIVE)
-square = declare_ufunc(np.square, lambda g, out, x: scale(g, 2 * x), lambda x: x * x, domain=NUMERIC)
-sqrt = declare_ufunc(np.sqrt, lambda g, out, x: scale(g, 0.5 / out), domain=POSITIVE)
-exp = declare_ufunc(np.exp, lambda g, out, x: scale(g, out), approximations.exp, domain=Domain(-20, 20))
-expm1 = declare_ufunc(
-    np.expm1, lambda g, out, x: scale(g, np.exp(x)), approximations.expm1, domain=Domain(-20, 20)
+negative = declare_ufunc(np.negative, lambda g, out, x: -g, domain=NUMERIC, doc="`-x` for each element.")
+absolute = declare_ufunc(
+    np.absolute,
+    lambda g, out, x: scale(g, np.sign(x)),
+    domain=ANY,
+    doc="The absolute value of each element. The gradient at 0 is 0.",
 )
-natural_log = declare_ufunc(np.log, lambda g, out, x: scale(g, 1 / x), approximations.log, domain=POSITIVE)
-binary_log = declare_ufunc(
+reciprocal = declare_ufunc(
+    np.reciprocal,
+    lambda g, out, x: -scale(g, out * out),
+    domain=POSITIVE,
+    doc="`1 / x` for each element. As in NumPy, integers give integers.",
+)
+square = declare_ufunc(
+    np.square,
+    lambda g, out, x: scale(g, 2 * x),
+    lambda x: x * x,
+    domain=NUMERIC,
+    doc="`x * x` for each element.",
+)
+sqrt = declare_ufunc(
+    np.sqrt, lambda g, out, x: scale(g, 0.5 / out), domain=POSITIVE, doc="The square root of each element."
+)
+exp = declare_ufunc(
+    np.exp,
+    lambda g, out, x: scale(g, out),
+    approximations.exp,
+    domain=Domain(-20, 20),
+    doc="""`e ** x` for each element.
+
+    Args:
+        x: Values of any shape.
+
+    Returns:
+        A tensor in the shape of `x`.
+
+    Examples:
+        >>> tg.exp(tg.tensor([0.0, 1.0])).round(3)
+        tensor([1.   , 2.718], dtype=float64)
+    """,
+)
+expm1 = declare_ufunc(
+    np.expm1,
+    lambda g, out, x: scale(g, np.exp(x)),
+    approximations.expm1,
+    domain=Domain(-20, 20),
+    doc="`exp(x) - 1`, which stays accurate near 0.",
+)
+natural_log = ufunc_primitive(np.log, lambda g, out, x: scale(g, 1 / x), approximations.log, domain=POSITIVE)
+binary_log = ufunc_primitive(
     np.log2, lambda g, out, x: scale(g, 1 / math.log(2) / x), approximations.log2, domain=POSITIVE
 )
-decimal_log = declare_ufunc(
+decimal_log = ufunc_primitive(
     np.log10,
     lambda g, out, x: scale(g, 1 / math.log(10) / x),
     lambda x: np.log(x) / math.log(10),
     domain=POSITIVE,
 )
 log1p = declare_ufunc(
-    np.log1p, lambda g, out, x: scale(g, 1 / (1 + x)), approximations.log1p, domain=Domain(low=-1)
+    np.log1p,
+    lambda g, out, x: scale(g, 1 / (1 + x)),
+    approximations.log1p,
+    domain=Domain(low=-1),
+    doc="`log(1 + x)`, which stays accurate near 0.",
 )
-sin = declare_ufunc(np.sin, lambda g, out, x: scale(g, np.cos(x)))
-cos = declare_ufunc(np.cos, lambda g, out, x: -scale(g, np.sin(x)))
+sin = declare_ufunc(
+    np.sin, lambda g, out, x: scale(g, np.cos(x)), doc="The sine of each angle, given in radians."
+)
+cos = declare_ufunc(
+    np.cos, lambda g, out, x: -scale(g, np.sin(x)), doc="The cosine of each angle, given in radians."
+)
 
 
 def bell(size: Any) -> Any:
@@ -163,25 +221,52 @@ def sech_squared(x: Any) -> Any:
     return 1 / np.square(np.cosh(x))
 
 
-tanh = declare_ufunc(np.tanh, lambda g, out, x: scale(g, sech_squared.apply(x)), approximations.tanh)
-
-
-sign = declare_ufunc(np.sign, zero_slope, domain=NUMERIC)
-floor, ceil = (declare_ufunc(step, zero_slope) for step in (np.floor, np.ceil))
-
-equal, not_equal, less, less_equal, greater, greater_equal = (
-    declare_ufunc(test, domain=ANY)
-    for test in (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+tanh = declare_ufunc(
+    np.tanh,
+    lambda g, out, x: scale(g, sech_squared.apply(x)),
+    approximations.tanh,
+    doc="The hyperbolic tangent of each element, between -1 and 1.",
 )
-logical_and = declare_ufunc(np.logical_and, None, lambda x, y: (x != 0) & (y != 0), domain=ANY)
-logical_or = declare_ufunc(np.logical_or, None, lambda x, y: (x != 0) | (y != 0), domain=ANY)
-logical_not = declare_ufunc(np.logical_not, None, lambda x: x == 0, domain=ANY)
-bitwise_and, bitwise_or, bitwise_xor, invert = (
-    declare_ufunc(gate, domain=BITS) for gate in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
+
+
+sign = declare_ufunc(
+    np.sign, zero_slope, domain=NUMERIC, doc="-1, 0 or 1, by the sign of each element. The gradient is 0."
 )
-isnan = declare_ufunc(np.isnan, None, lambda x: x != x)
-isinf = declare_ufunc(np.isinf, None, lambda x: abs(x) == math.inf)
-isfinite = declare_ufunc(np.isfinite, None, lambda x: abs(x) < math.inf)
+floor = declare_ufunc(np.floor, zero_slope, doc="Round each element down. The gradient is 0.")
+ceil = declare_ufunc(np.ceil, zero_slope, doc="Round each element up. The gradient is 0.")
+
+equal = declare_ufunc(np.equal, domain=ANY, doc="`x == y` for each element.")
+not_equal = declare_ufunc(np.not_equal, domain=ANY, doc="`x != y` for each element.")
+less = declare_ufunc(np.less, domain=ANY, doc="`x < y` for each element.")
+less_equal = declare_ufunc(np.less_equal, domain=ANY, doc="`x <= y` for each element.")
+greater = declare_ufunc(np.greater, domain=ANY, doc="`x > y` for each element.")
+greater_equal = declare_ufunc(np.greater_equal, domain=ANY, doc="`x >= y` for each element.")
+logical_and = declare_ufunc(
+    np.logical_and,
+    None,
+    lambda x, y: (x != 0) & (y != 0),
+    domain=ANY,
+    doc="True where neither element is zero.",
+)
+logical_or = declare_ufunc(
+    np.logical_or,
+    None,
+    lambda x, y: (x != 0) | (y != 0),
+    domain=ANY,
+    doc="True where at least one element is not zero.",
+)
+logical_not = declare_ufunc(
+    np.logical_not, None, lambda x: x == 0, domain=ANY, doc="True where the element is zero."
+)
+bitwise_and = declare_ufunc(np.bitwise_and, domain=BITS, doc="`x & y` for each element.")
+bitwise_or = declare_ufunc(np.bitwise_or, domain=BITS, doc="`x | y` for each element.")
+bitwise_xor = declare_ufunc(np.bitwise_xor, domain=BITS, doc="`x ^ y` for each element.")
+invert = declare_ufunc(np.invert, domain=BITS, doc="`~x` for each element.")
+isnan = declare_ufunc(np.isnan, None, lambda x: x != x, doc="True where the element is NaN.")
+isinf = declare_ufunc(np.isinf, None, lambda x: abs(x) == math.inf, doc="True where the element is infinite.")
+isfinite = declare_ufunc(
+    np.isfinite, None, lambda x: abs(x) < math.inf, doc="True where the element is neither infinite nor NaN."
+)
 
 
 def as_precise_as(x: Any, result: Any) -> Any:
@@ -193,17 +278,19 @@ def _gaussian(g: Any, x: Any) -> Any:
     return scale(g, 2 / math.sqrt(math.pi) * np.exp(-x * x))
 
 
-@register
+@register_unary
 @primitive(lambda g, out, x: _gaussian(g, x), scalar=approximations.erf)
 def erf(x: Any) -> Any:
+    """The error function of each element."""
     from scipy import special
 
     return as_precise_as(x, special.erf(x))
 
 
-@register
+@register_unary
 @primitive(lambda g, out, x: -_gaussian(g, x), scalar=approximations.erfc)
 def erfc(x: Any) -> Any:
+    """`1 - erf(x)`, which stays accurate for large `x`."""
     from scipy import special
 
     return as_precise_as(x, special.erfc(x))
@@ -226,7 +313,21 @@ def select(condition: Any, x: Any, y: Any) -> Any:
 
 @register
 def where(condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None) -> Tensor:
-    """`x` where the condition holds, and `y` elsewhere. The side not taken leaks no NaN into gradients."""
+    """`x` where the condition holds, and `y` elsewhere. The side not taken leaks no NaN into gradients.
+
+    Args:
+        condition: Booleans. Given alone, it goes to `nonzero`, which returns a tuple.
+        x: The values for True.
+        y: The values for False.
+
+    Returns:
+        A tensor in the shape that all three broadcast to.
+
+    Examples:
+        >>> x = tg.tensor([-1.0, 2.0])
+        >>> tg.where(x > 0, x, 0)
+        tensor([0., 2.], dtype=float64)
+    """
     if x is None and y is None:
         return OPS["nonzero"](condition)  # type: ignore[no-any-return]
     return _where(condition, x, y)
@@ -244,6 +345,7 @@ def cast(x: Any, *, dtype: np.dtype[Any]) -> Any:
 
 @register
 def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
+    """A copy in another dtype. Gradients pass through a cast between floats."""
     if np.dtype(dtype).kind not in "fiub":
         raise TypeError(f"a tensor holds floats, integers or booleans, not {np.dtype(dtype)}")
     return cast(x, dtype=np.dtype(dtype))
@@ -262,13 +364,40 @@ def copy(x: TensorLike) -> Tensor:
 
 @op
 def clip(x: TensorLike, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
+    """Limit each element to a range. PyTorch calls this `clamp`.
+
+    Args:
+        x: The values.
+        min: The lower limit, or None for none.
+        max: The upper limit, or None for none.
+
+    Returns:
+        A tensor in the shape that `x` and the limits broadcast to.
+
+    Examples:
+        >>> tg.clip(tg.tensor([-2.0, 0.5, 3.0]), 0, 1)
+        tensor([0. , 0.5, 1. ], dtype=float64)
+    """
     above = copy(x) if min is None else maximum(x, min)
     return above if max is None else minimum(above, max)
 
 
 @op
 def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
-    """`x`, with `value` where the mask holds. It keeps the dtype of `x`."""
+    """`x`, with `value` where the mask holds.
+
+    Args:
+        x: The values.
+        mask: Booleans that broadcast with `x`.
+        value: What to put in.
+
+    Returns:
+        A new tensor with the dtype of `x`.
+
+    Examples:
+        >>> tg.ones(3).masked_fill(tg.arange(3) > 1, -np.inf)
+        tensor([  1.,   1., -inf], dtype=float32)
+    """
     x = asarray(x)
     if x.dtype.kind != "f":  # Or a float value would take the other elements through floats.
         value = asarray(value, x.dtype)

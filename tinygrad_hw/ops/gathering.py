@@ -42,6 +42,7 @@ def check_fits(x: Tensor, indices: Tensor, axis: int) -> None:
 
 @op
 def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
+    """The slices at `indices` along an axis, or the elements of the flattened tensor if none is given."""
     x, axis = one_axis(asarray(x), axis)
     taken: Tensor = along(x, axis, as_indices(indices))
     return taken
@@ -50,7 +51,8 @@ def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
 @op
 def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -> Tensor:
     """For each position on the other axes, the elements that `indices` lists there."""
-    (x, axis), indices = one_axis(asarray(x), axis), as_indices(indices)
+    x, axis = one_axis(asarray(x), axis)
+    indices = as_indices(indices)
     if indices.ndim != x.ndim:
         raise ValueError(f"indices of shape {indices.shape} need as many axes as the tensor's {x.shape}")
     return x[full_index(x.shape, indices, axis)]
@@ -64,8 +66,23 @@ def take_along_dim(x: TensorLike, indices: TensorLike, axis: int | None = None) 
 
 @op
 def gather(x: TensorLike, axis: int, index: TensorLike) -> Tensor:
-    """PyTorch's `take_along_axis`. The result has the shape of `index`."""
-    (x, axis), index = one_axis(asarray(x), axis), as_indices(index)
+    """Pick elements along one axis, as in PyTorch: for axis 1, `out[i, j] = x[i, index[i, j]]`.
+
+    Args:
+        x: The values.
+        axis: The axis that `index` points along. Also spelled `dim`.
+        index: Integers, with as many axes as `x`.
+
+    Returns:
+        A tensor in the shape of `index`.
+
+    Examples:
+        >>> tg.gather(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), 1, [[1], [0]])
+        tensor([[2.],
+                [3.]], dtype=float64)
+    """
+    x, axis = one_axis(asarray(x), axis)
+    index = as_indices(index)
     check_fits(x, index, axis)
     return x[full_index(index.shape, index, axis)]
 

@@ -268,6 +268,7 @@ def _scatter(x: Tensor, entries: list[Any], value: Tensor) -> Tensor:
 @returns_views
 @op
 def getitem(x: Tensor, index: Any) -> Tensor:
+    """`x[index]`, by NumPy's rules: slices give a view, and index arrays and masks give a copy."""
     entries = _parse(index, x.ndim)
     if _is_basic(entries):
         basic = tuple(entries)
@@ -296,6 +297,7 @@ def _linked(x: Tensor, index: tuple[Any, ...], take: Take, put: Put) -> Tensor:
 
 @op
 def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
+    """`x[index] = value`. The value is broadcast, and a graph recorded earlier keeps the values it saw."""
     entries, value = _parse(index, x.ndim), asarray(value)
     if _is_basic(entries):
         basic = tuple(entries)

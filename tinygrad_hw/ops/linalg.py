@@ -1,24 +1,32 @@
 """`tg.linalg`: NumPy's linear algebra, on the last two axes of any batch of matrices."""
 
-from __future__ import annotations
-
-import functools
-import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
 from numpy.linalg import LinAlgError
 
-from ..core.dispatch import OPS, composed
-from ..core.tensor import Tensor, TensorLike
-from . import decompositions, solvers
-from .creation import as_floats, asarray
-from .diagonals import triu
-from .elementwise import where
+from ..core.dispatch import register
+from .matrices import (  # noqa: F401
+    EighResult,
+    QRResult,
+    SlogdetResult,
+    SVDResult,
+    cholesky,
+    det,
+    eigh,
+    eigvalsh,
+    inv,
+    matrix_norm,
+    matrix_power,
+    multi_dot,
+    norm,
+    pinv,
+    qr,
+    slogdet,
+    solve,
+    solve_triangular,
+    svd,
+    svdvals,
+)
 from .norms import vector_norm
 from .products import cross, matmul, vecdot
-from .shape import broadcast_to, concatenate, expand_dims, moveaxis
 
 __all__ = [
     "LinAlgError", "cholesky", "cross", "det", "eigh", "eigvalsh", "inv", "matmul", "matrix_norm",
@@ -26,194 +34,5 @@ __all__ = [
     "svdvals", "vecdot", "vector_norm",
 ]  # fmt: skip
 
-
-class SlogdetResult(NamedTuple):
-    sign: Tensor
-    logabsdet: Tensor
-
-
-class EighResult(NamedTuple):
-    eigenvalues: Tensor
-    eigenvectors: Tensor
-
-
-class QRResult(NamedTuple):
-    Q: Tensor
-    R: Tensor
-
-
-class SVDResult(NamedTuple):
-    U: Tensor
-    S: Tensor
-    Vh: Tensor
-
-
-def as_matrices(a: TensorLike, function: str, square: bool = True) -> Tensor:
-    a = as_floats(a)
-    if a.ndim < 2 or (square and a.shape[-2] != a.shape[-1]):
-        kind = "square matrices" if square else "matrices"
-        raise LinAlgError(f"{function} needs {kind} on the last two axes, not shape {a.shape}")
-    return a
-
-
-def _solved(solver: Any, a: Tensor, b: TensorLike, **settings: Any) -> Tensor:
-    b = as_floats(b)
-    columns = b[:, None] if b.ndim == 1 else b
-    if columns.shape[-2:-1] != a.shape[-1:]:
-        raise ValueError(
-            f"cannot solve matrices of shape {a.shape} for shape {b.shape}: the numbers of rows must match. "
-            "For a batch of vectors, pass b[..., None]."
-        )
-    solution: Tensor = solver(a, columns, **settings)
-    return solution[..., 0] if b.ndim == 1 else solution
-
-
-@composed
-def solve(a: TensorLike, b: TensorLike) -> Tensor:
-    """The `x` with `a @ x == b`. `b` is one vector, or matrices."""
-    return _solved(solvers.solve, as_matrices(a, "solve"), b)
-
-
-@composed
-def solve_triangular(
-    a: TensorLike, b: TensorLike, *, lower: bool = False, upper: bool = True, unit_diagonal: bool = False
-) -> Tensor:
-    """`solve`, reading only the upper triangle of `a`; or the lower, with `lower=True` or `upper=False`."""
-    a = as_matrices(a, "solve_triangular")
-    a = where(np.eye(a.shape[-1], dtype=bool), 1, a) if unit_diagonal else a
-    return _solved(solvers.solve_triangular, a, b, lower=lower or not upper)
-
-
-@composed
-def inv(a: TensorLike) -> Tensor:
-    return asarray(solvers.inverse(as_matrices(a, "inv")))
-
-
-@composed
-def pinv(a: TensorLike, rtol: float | None = None) -> Tensor:
-    """The pseudo-inverse. Singular values below `rtol` times the largest count as 0."""
-    a = as_matrices(a, "pinv", square=False)
-    return solvers.pinv(a, rtol=max(a.shape[-2:]) * float(np.finfo(a.dtype).eps) if rtol is None else rtol)
-
-
-@composed
-def det(a: TensorLike) -> Tensor:
-    return solvers.det(as_matrices(a, "det"))
-
-
-@composed
-def slogdet(a: TensorLike) -> SlogdetResult:
-    return SlogdetResult(*solvers.slogdet(as_matrices(a, "slogdet")))
-
-
-@composed
-def cholesky(a: TensorLike, *, upper: bool = False) -> Tensor:
-    """The lower triangular `L` with `L @ L.T` equal to the symmetric part of `a`."""
-    factor = decompositions.cholesky(as_matrices(a, "cholesky"))
-    return factor.mT if upper else factor
-
-
-@composed
-def eigh(a: TensorLike, UPLO: str | None = None) -> EighResult:
-    """Ascending eigenvalues and their vectors: of the symmetric part, or of triangle "L" or "U" mirrored."""
-    if UPLO not in (None, "L", "U"):
-        raise ValueError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
-    a = as_matrices(a, "eigh")
-    return EighResult(
-        *decompositions.eigh(decompositions.mirrored(a if UPLO == "L" else a.mT) if UPLO else a)
-    )
-
-
-@composed
-def eigvalsh(a: TensorLike, UPLO: str | None = None) -> Tensor:
-    return eigh(a, UPLO).eigenvalues
-
-
-def _completed(columns: Tensor) -> Tensor:
-    """Orthonormal columns, with more added to make a square."""
-    if columns.shape[-2] == columns.shape[-1]:
-        return columns
-    rest = decompositions.complement(columns)
-    if columns.requires_grad:  # Orthonormalising again changes no value, but ties the rest to the columns.
-        rest = rest - columns @ (columns.mT @ rest)
-        rest = solve_triangular(cholesky(rest.mT @ rest), rest.mT, lower=True).mT
-    return concatenate([columns, rest], -1)
-
-
-@composed
-def qr(a: TensorLike, mode: str = "reduced") -> Any:
-    """A `QRResult` in the modes "reduced" and "complete", and R alone in mode "r"."""
-    if mode not in ("reduced", "complete", "r"):
-        raise ValueError(f"qr's mode must be 'reduced', 'complete' or 'r', not {mode!r}")
-    a = as_matrices(a, "qr", square=False)
-    rows, columns = a.shape[-2:]
-    q, r = decompositions.qr(a[..., :rows])
-    if rows < columns:
-        r = concatenate([r, q.mT @ a[..., rows:]], -1)
-    elif mode == "complete":
-        q, r = _completed(q), triu(concatenate([r, a[..., columns:, :]], -2))
-    return r if mode == "r" else QRResult(q, r)
-
-
-@composed
-def svd(a: TensorLike, full_matrices: bool = True, compute_uv: bool = True) -> Any:
-    """An `SVDResult`, with the singular values descending; or with `compute_uv=False`, those alone."""
-    u, s, vh = decompositions.svd(as_matrices(a, "svd", square=False))
-    if not compute_uv:
-        return s
-    return SVDResult(_completed(u), s, _completed(vh.mT).mT) if full_matrices else SVDResult(u, s, vh)
-
-
-@composed
-def svdvals(a: TensorLike) -> Tensor:
-    return asarray(svd(a, compute_uv=False))
-
-
-@composed
-def matrix_power(a: TensorLike, n: int) -> Tensor:
-    as_matrices(a, "matrix_power")
-    a = inv(a) if n < 0 else asarray(a)
-    if n == 0:
-        return broadcast_to(solvers.identity_like(a), a.shape).copy()
-    result = a.copy()
-    for bit in f"{abs(n):b}"[1:]:
-        result = result @ result @ a if bit == "1" else result @ result
-    return result
-
-
-@composed
-def multi_dot(matrices: Sequence[TensorLike]) -> Tensor:
-    """The product of several matrices, from left to right."""
-    if len(matrices) < 2:
-        raise ValueError(f"multi_dot needs at least two matrices, not {len(matrices)}")
-    return functools.reduce(matmul, map(asarray, matrices))
-
-
-@composed
-def matrix_norm(x: TensorLike, ord: Any = "fro", axis: Any = (-2, -1), keepdims: bool = False) -> Tensor:
-    """`ord` is "fro", "nuc", or 1, 2 or infinity with either sign."""
-    x = moveaxis(as_matrices(x, "matrix_norm", square=False), axis, (-2, -1))
-    if ord == "fro":
-        result = vector_norm(x, 2, (-2, -1))
-    elif ord == "nuc":
-        result = svdvals(x).sum(-1)
-    elif ord in (1, -1, 2, -2, math.inf, -math.inf):
-        candidates = svdvals(x) if abs(ord) == 2 else abs(x).sum(-2 if abs(ord) == 1 else -1)
-        result = candidates.amax(-1) if ord > 0 else candidates.amin(-1)
-    else:
-        raise ValueError(f"matrices have no norm of order {ord!r}; for their elements', use vector_norm")
-    return expand_dims(result, axis) if keepdims else result
-
-
-@composed
-def norm(x: TensorLike, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
-    """`matrix_norm` if an order is given for two axes, and otherwise `vector_norm`."""
-    count = np.ndim(x) if axis is None else np.size(axis)
-    if ord is not None and count > 2:
-        raise ValueError(f"norm takes an order for one or two axes, not {count}; use vector_norm")
-    if ord is not None and count == 2:
-        return matrix_norm(x, ord, axis or (0, 1), keepdims)
-    return vector_norm(x, 2 if ord is None else ord, axis, keepdims)
-
-
-OPS.update({f"linalg.{name}": globals()[name] for name in __all__})
+for _name in __all__:
+    register(globals()[_name], f"linalg.{_name}")

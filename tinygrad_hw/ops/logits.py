@@ -100,10 +100,12 @@ def _logarithm(name: str, plain: Callable[[Any], Tensor], base: float) -> Callab
     from_logits = composed(exact)
 
     def logarithm(x: TensorLike) -> Tensor:
-        """The logarithm of a sigmoid or softmax is taken from its logits."""
-        return plain(x) if (known := recall(x)) is None else from_logits(known)
+        known = recall(x)
+        return plain(x) if known is None else from_logits(known)
 
     logarithm.__name__ = logarithm.__qualname__ = name
+    kind = "natural" if base == math.e else f"base-{base}"
+    logarithm.__doc__ = f"The {kind} logarithm of each element. That of a sigmoid or softmax uses its logits."
     return register(logarithm)
 
 

@@ -79,35 +79,88 @@ tan = declare_ufunc(
     lambda g, out, x: scale(g, 1 + out * out),
     lambda x: np.sin(x) / np.cos(x),
     domain=Domain(-1.5, 1.5),
+    doc="The tangent of each angle, given in radians.",
 )
-arcsin = declare_ufunc(np.arcsin, lambda g, out, x: scale(g, 1 / _cosine_of_arcsin(x)), domain=_UNIT)
-arccos = declare_ufunc(np.arccos, lambda g, out, x: scale(g, -1 / _cosine_of_arcsin(x)), domain=_UNIT)
-arctan = declare_ufunc(np.arctan, lambda g, out, x: scale(g, 1 / (1 + x * x)))
+arcsin = declare_ufunc(
+    np.arcsin,
+    lambda g, out, x: scale(g, 1 / _cosine_of_arcsin(x)),
+    domain=_UNIT,
+    doc="The inverse sine of each element, from -pi/2 to pi/2.",
+)
+arccos = declare_ufunc(
+    np.arccos,
+    lambda g, out, x: scale(g, -1 / _cosine_of_arcsin(x)),
+    domain=_UNIT,
+    doc="The inverse cosine of each element, from 0 to pi.",
+)
+arctan = declare_ufunc(
+    np.arctan,
+    lambda g, out, x: scale(g, 1 / (1 + x * x)),
+    doc="The inverse tangent of each element, from -pi/2 to pi/2.",
+)
 arctan2 = declare_ufunc(
     np.arctan2,
     [lambda g, out, y, x: _turn(g, x, y), lambda g, out, y, x: -_turn(g, y, x)],
     domain=[POSITIVE, Domain()],
+    doc="The angle whose tangent is `x / y`, in the quadrant of their signs: from -pi to pi.",
 )
-sinh = declare_ufunc(np.sinh, lambda g, out, x: scale(g, np.cosh(x)), _sinh_form, domain=_MODEST)
-cosh = declare_ufunc(np.cosh, lambda g, out, x: scale(g, np.sinh(x)), _cosh_form, domain=_MODEST)
-arcsinh = declare_ufunc(np.arcsinh, lambda g, out, x: scale(g, 1 / np.hypot(x, 1)), _arcsinh_form)
+sinh = declare_ufunc(
+    np.sinh,
+    lambda g, out, x: scale(g, np.cosh(x)),
+    _sinh_form,
+    domain=_MODEST,
+    doc="The hyperbolic sine of each element.",
+)
+cosh = declare_ufunc(
+    np.cosh,
+    lambda g, out, x: scale(g, np.sinh(x)),
+    _cosh_form,
+    domain=_MODEST,
+    doc="The hyperbolic cosine of each element.",
+)
+arcsinh = declare_ufunc(
+    np.arcsinh, lambda g, out, x: scale(g, 1 / np.hypot(x, 1)), _arcsinh_form, doc="The inverse of `sinh`."
+)
 arccosh = declare_ufunc(
     np.arccosh,
     lambda g, out, x: scale(g, 1 / (np.sqrt(x - 1) * np.sqrt(x + 1))),
     _arccosh_form,
     domain=Domain(low=1),
+    doc="The inverse of `cosh`, for elements from 1 up.",
 )
 arctanh = declare_ufunc(
     np.arctanh,
     lambda g, out, x: scale(g, 1 / ((1 - x) * (1 + x))),
     lambda x: np.copysign(0.5 * np.log1p(2 * abs(x) / (1 - abs(x))), x),
     domain=_UNIT,
+    doc="The inverse of `tanh`, for elements between -1 and 1.",
 )
-deg2rad = declare_ufunc(np.deg2rad, lambda g, out, x: g * math.radians(1), lambda x: x * math.radians(1))
-rad2deg = declare_ufunc(np.rad2deg, lambda g, out, x: g * math.degrees(1), lambda x: x * math.degrees(1))
+deg2rad = declare_ufunc(
+    np.deg2rad,
+    lambda g, out, x: g * math.radians(1),
+    lambda x: x * math.radians(1),
+    doc="Degrees as radians.",
+)
+rad2deg = declare_ufunc(
+    np.rad2deg,
+    lambda g, out, x: g * math.degrees(1),
+    lambda x: x * math.degrees(1),
+    doc="Radians as degrees.",
+)
 
-exp2 = declare_ufunc(np.exp2, lambda g, out, x: scale(g, out * _LN2), lambda x: 2**x, domain=_MODEST)
-cbrt = declare_ufunc(np.cbrt, lambda g, out, x: scale(g, 1 / (3 * out * out)), domain=POSITIVE)
+exp2 = declare_ufunc(
+    np.exp2,
+    lambda g, out, x: scale(g, out * _LN2),
+    lambda x: 2**x,
+    domain=_MODEST,
+    doc="`2 ** x` for each element.",
+)
+cbrt = declare_ufunc(
+    np.cbrt,
+    lambda g, out, x: scale(g, 1 / (3 * out * out)),
+    domain=POSITIVE,
+    doc="The cube root of each element.",
+)
 hypot = declare_ufunc(
     np.hypot,
     [
@@ -115,21 +168,44 @@ hypot = declare_ufunc(
         lambda g, out, x, y: scale(g, _over_length(y, out)),
     ],
     _hypot_form,
+    doc="`sqrt(x * x + y * y)`, without overflow on the way.",
 )
 logaddexp = declare_ufunc(
     np.logaddexp,
     [lambda g, out, x, y: _share_of_sum(g, x, y), lambda g, out, x, y: _share_of_sum(g, y, x)],
     _logaddexp_form,
+    doc="`log(exp(x) + exp(y))`, without overflow or underflow.",
 )
-copysign = declare_ufunc(np.copysign, [lambda g, out, x, y: g * np.sign(x) * np.sign(out), None])
+copysign = declare_ufunc(
+    np.copysign,
+    [lambda g, out, x, y: g * np.sign(x) * np.sign(out), None],
+    doc="The size of `x` with the sign of `y`.",
+)
 fmod = declare_ufunc(
     np.fmod,
     [lambda g, out, x, y: g, lambda g, out, x, y: scale(g, np.rint((out - x) / y))],
     domain=[Domain(), POSITIVE],
+    doc="The remainder of `x / y` that has the sign of `x`.",
 )
-rint = declare_ufunc(np.rint, zero_slope, _rint_form)
-trunc = declare_ufunc(np.trunc, zero_slope, lambda x: np.where(x < 0, np.ceil(x), np.floor(x)))
-logical_xor = declare_ufunc(np.logical_xor, None, lambda x, y: (x != 0) != (y != 0), domain=ANY)
+rint = declare_ufunc(
+    np.rint,
+    zero_slope,
+    _rint_form,
+    doc="Round to whole numbers, with halves to the even one. The gradient is 0.",
+)
+trunc = declare_ufunc(
+    np.trunc,
+    zero_slope,
+    lambda x: np.where(x < 0, np.ceil(x), np.floor(x)),
+    doc="Round each element towards 0. The gradient is 0.",
+)
+logical_xor = declare_ufunc(
+    np.logical_xor,
+    None,
+    lambda x, y: (x != 0) != (y != 0),
+    domain=ANY,
+    doc="True where exactly one element is not zero.",
+)
 
 
 def _round_whole(x: Tensor, unit: int) -> Tensor:
@@ -144,8 +220,9 @@ def _round_whole(x: Tensor, unit: int) -> Tensor:
 
 @op
 def round(x: TensorLike, decimals: int = 0) -> Tensor:
-    """Halves go to the even neighbour."""
-    x, unit = asarray(x), 10 ** abs(operator.index(decimals))
+    """Round to a number of decimal places, which may be negative. Halves go to the even neighbour."""
+    x = asarray(x)
+    unit = 10 ** abs(operator.index(decimals))
     if x.dtype.kind != "f":
         return _round_whole(x, unit) if decimals < 0 else x.copy()
     if decimals < 0:
@@ -155,6 +232,7 @@ def round(x: TensorLike, decimals: int = 0) -> Tensor:
 
 @op
 def rsqrt(x: TensorLike) -> Tensor:
+    """`1 / sqrt(x)` for each element."""
     return 1 / sqrt(x)
 
 
@@ -163,7 +241,8 @@ def sinc(x: TensorLike) -> Tensor:
     """`sin(pi x) / (pi x)`. Near 0 it is a series, since the quotient's derivatives cancel there."""
     angle = math.pi * as_floats(x)
     is_small = abs(angle) < 1
-    square, divisor = where(is_small, angle, 0).square(), where(is_small, 1, angle)
+    square = where(is_small, angle, 0).square()
+    divisor = where(is_small, 1, angle)
     series: Any = 1
     for n in range(20, 0, -2):
         series = 1 - series * square / (n * (n + 1))
@@ -190,7 +269,10 @@ def nan_to_num(
     *,
     copy: bool = True,
 ) -> Tensor:
-    """By default, the infinities become the largest finite numbers. With `copy=False`, it writes to `x`."""
+    """Replace NaN and the infinities, by default with 0 and the largest finite numbers.
+
+    With `copy=False`, it writes to `x`.
+    """
     x = asarray(x)
     if not copy:
         return x.copy_(nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf))
@@ -206,6 +288,7 @@ def nan_to_num(
 def isclose(
     x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
+    """For each element, whether `abs(x - y) <= atol + rtol * abs(y)`. Equal infinities are close."""
     x, y = as_floats(x), as_floats(y)
     finite = where(y.isfinite(), y, 0)
     near = (abs(x - finite) <= atol + rtol * abs(finite)) & y.isfinite()
@@ -216,10 +299,12 @@ def isclose(
 def allclose(
     x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
+    """Whether `isclose` holds for every element, as a Python boolean."""
     return bool(isclose(x, y, rtol, atol, equal_nan).all())
 
 
 @op
 def array_equal(x: TensorLike, y: TensorLike, equal_nan: bool = False) -> bool:
+    """Whether the shapes and all elements are equal, as a Python boolean."""
     x, y = asarray(x), asarray(y)
     return x.shape == y.shape and bool(((x == y) | ((x != x) & (y != y) & equal_nan)).all())

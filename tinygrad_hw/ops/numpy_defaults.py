@@ -4,34 +4,44 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.dispatch import OPS
+from ..core.dispatch import register_as
 from ..core.tensor import Tensor
-from . import creation, linalg
+from . import creation, matrices
 from .decompositions import mirrored
 
 
+@register_as("numpy.linalg.cholesky")
 def _cholesky(a: Tensor, *, upper: bool = False) -> Tensor:
     """NumPy reads one triangle."""
-    a = linalg.as_matrices(a, "cholesky")
-    return linalg.cholesky(mirrored(a.mT if upper else a), upper=upper)
+    a = matrices.as_matrices(a, "cholesky")
+    return matrices.cholesky(mirrored(a.mT if upper else a), upper=upper)
 
 
+@register_as("numpy.linalg.pinv")
 def _pinv(a: Tensor, rcond: Any = 1e-15, *, rtol: Any = ...) -> Tensor:
-    return linalg.pinv(a, rcond if rtol is ... else rtol)
+    return matrices.pinv(a, rcond if rtol is ... else rtol)
 
 
+@register_as("numpy.full")
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Tensor:
     return creation.full(shape, fill_value, dtype or creation.asarray(fill_value).dtype)
 
 
-OPS.update(
-    {
-        "numpy.linalg.cholesky": _cholesky,
-        "numpy.linalg.eigh": lambda a, UPLO="L": linalg.eigh(a, UPLO.upper()),
-        "numpy.linalg.eigvalsh": lambda a, UPLO="L": linalg.eigvalsh(a, UPLO.upper()),
-        "numpy.linalg.pinv": _pinv,
-        "numpy.full": _full,
-        "numpy.zeros": lambda shape, dtype=None: _full(shape, 0.0, dtype),
-        "numpy.ones": lambda shape, dtype=None: _full(shape, 1.0, dtype),
-    }
-)
+@register_as("numpy.zeros")
+def _zeros(shape: Any, dtype: Any = None) -> Tensor:
+    return _full(shape, 0.0, dtype)
+
+
+@register_as("numpy.ones")
+def _ones(shape: Any, dtype: Any = None) -> Tensor:
+    return _full(shape, 1.0, dtype)
+
+
+@register_as("numpy.linalg.eigh")
+def _eigh(a: Tensor, UPLO: str = "L") -> matrices.EighResult:
+    return matrices.eigh(a, UPLO.upper())
+
+
+@register_as("numpy.linalg.eigvalsh")
+def _eigvalsh(a: Tensor, UPLO: str = "L") -> Tensor:
+    return matrices.eigvalsh(a, UPLO.upper())

@@ -50,12 +50,25 @@ def product(a: Any, b: Any) -> Any:
 
 @op
 def matmul(a: TensorLike, b: TensorLike) -> Tensor:
+    """The matrix product `a @ b`. Leading axes are a batch, and broadcast.
+
+    Args:
+        a: Shape `(..., n, k)`, or a vector of shape `(k,)`.
+        b: Shape `(..., k, m)`, or a vector of shape `(k,)`.
+
+    Returns:
+        Shape `(..., n, m)`, without `n` if `a` is a vector and without `m` if `b` is one.
+
+    Examples:
+        >>> tg.matmul(tg.ones(5, 2, 3), tg.ones(3, 4)).shape
+        (5, 2, 4)
+    """
     a, b = asarray(a), asarray(b)
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
         raise ValueError(
             f"cannot multiply matrices of shapes {a.shape} and {b.shape}: the inner sizes must match"
         )
-    if a.ndim == 2 == b.ndim or b.ndim > 2 <= a.ndim:
+    if (a.ndim == 2 and b.ndim == 2) or (a.ndim >= 2 and b.ndim > 2):
         return _matmul(a, b)
     if b.ndim > 2:
         return _matmul(a.reshape(1, len(a)), b).squeeze(-2)
@@ -65,6 +78,7 @@ def matmul(a: TensorLike, b: TensorLike) -> Tensor:
 
 @op
 def dot(a: TensorLike, b: TensorLike) -> Tensor:
+    """As in NumPy: sum over the last axis of `a` and the second last, or only, axis of `b`."""
     a, b = asarray(a), asarray(b)
     if not a.ndim or not b.ndim:
         return a * b
@@ -76,13 +90,16 @@ def dot(a: TensorLike, b: TensorLike) -> Tensor:
 
 @op
 def outer(a: TensorLike, b: TensorLike) -> Tensor:
+    """The matrix of all products `a[i] * b[j]`, after both are flattened."""
     return asarray(a).reshape(-1, 1) * asarray(b).reshape(1, -1)
 
 
 @op
 def tensordot(a: TensorLike, b: TensorLike, axes: Any = 2, *, dims: Any = None) -> Tensor:
     """Sum over the last `axes` axes of `a` and the first of `b`, or over two lists of axes."""
-    a, b, axes = asarray(a), asarray(b), axes if dims is None else dims
+    a, b = asarray(a), asarray(b)
+    if dims is not None:
+        axes = dims
     pair: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     mine, theirs = normalize_axis_tuple(pair[0], a.ndim), normalize_axis_tuple(pair[1], b.ndim)
     if [a.shape[axis] for axis in mine] != [b.shape[axis] for axis in theirs]:
@@ -95,17 +112,21 @@ def tensordot(a: TensorLike, b: TensorLike, axes: Any = 2, *, dims: Any = None) 
 
 @op
 def inner(a: TensorLike, b: TensorLike) -> Tensor:
+    """Sum products over the last axes of `a` and `b`. The other axes of `a` come first in the result."""
     return tensordot(a, b, (-1, -1) if np.ndim(a) and np.ndim(b) else 0)
 
 
 @op
 def vecdot(a: TensorLike, b: TensorLike, axis: int = -1) -> Tensor:
     """Dot products along one axis, with the others broadcast."""
-    return (moveaxis(a, axis, -1)[..., None, :] @ moveaxis(b, axis, -1)[..., None])[..., 0, 0]
+    rows = moveaxis(a, axis, -1)[..., None, :]
+    columns = moveaxis(b, axis, -1)[..., None]
+    return (rows @ columns)[..., 0, 0]
 
 
 @op
 def kron(a: TensorLike, b: TensorLike) -> Tensor:
+    """The Kronecker product: a block `a[i, j] * b` for each element of `a`."""
     a, b = with_axes(a, np.ndim(b)), with_axes(b, np.ndim(a))
     product = a[(slice(None), None) * a.ndim] * b[(None, slice(None)) * b.ndim]
     return product.reshape([n * m for n, m in zip(a.shape, b.shape, strict=True)])
@@ -113,6 +134,7 @@ def kron(a: TensorLike, b: TensorLike) -> Tensor:
 
 @op
 def cross(a: TensorLike, b: TensorLike, *, axis: int = -1) -> Tensor:
+    """The cross products of vectors of length 3 along an axis, with the other axes broadcast."""
     a, b = moveaxis(a, axis, -1), moveaxis(b, axis, -1)
     if (a.shape[-1], b.shape[-1]) != (3, 3):
         raise ValueError(f"cross needs vectors of 3 along axis {axis}, not {a.shape[-1]} and {b.shape[-1]}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.dispatch import OPS, op, register
+from ..core.dispatch import op, register, register_as, takes_arguments_of
 from ..core.methods import check_device
 from ..core.tensor import Tensor, TensorLike
 from ..core.views import returns_views, strides_of
@@ -15,7 +15,7 @@ from .creation import as_floats, as_shape, asarray
 from .cumulative import one_axis
 from .elementwise import where
 from .gathering import take
-from .linalg import matrix_norm
+from .matrices import matrix_norm
 from .norms import vector_norm
 from .products import squared_distances
 from .reductions import Axis
@@ -25,7 +25,10 @@ from .shape import broadcast_to, moveaxis, view_of
 
 @register
 def to(x: Tensor, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: bool = False) -> Tensor:
-    """Each target is a dtype, a tensor whose dtype is wanted, or the device "cpu"."""
+    """The tensor in another dtype, or itself if it has that dtype.
+
+    Each target is a dtype, a tensor whose dtype is wanted, or the device "cpu".
+    """
     check_device(device)
     for target in targets:
         if isinstance(target, str) and target not in np.sctypeDict:
@@ -47,6 +50,7 @@ def expand(x: TensorLike, *sizes: Any) -> Tensor:
 @returns_views
 @op
 def t(x: Tensor) -> Tensor:
+    """The transpose of a matrix, as a view. A vector or a number stays as it is."""
     if x.ndim > 2:
         raise ValueError(f"t() transposes a matrix, not shape {x.shape}; use .mT or swapaxes")
     return x.transpose()
@@ -68,7 +72,7 @@ def cdist(x: TensorLike, y: TensorLike, p: float = 2) -> Tensor:
         raise ValueError(
             f"cdist needs p >= 0 and rows of one length, not p={p} and shapes {x.shape} and {y.shape}"
         )
-    if p == 2 and x.ndim == 2 == y.ndim:
+    if p == 2 and x.ndim == 2 and y.ndim == 2:
         squares = squared_distances(x, y)
         return where(squares == 0, 0, squares).sqrt()  # The root's infinite slope at 0 must go no further.
     return vector_norm(x[..., :, None, :] - y[..., None, :, :], p, -1)
@@ -96,27 +100,49 @@ def unfold(x: TensorLike, axis: int, size: int, step: int) -> Tensor:
 
 @op
 def masked_select(x: TensorLike, mask: TensorLike) -> Tensor:
+    """A vector of the elements where the mask holds. `x` and the mask broadcast."""
     shape = np.broadcast_shapes(np.shape(x), np.shape(mask))
     return broadcast_to(x, shape)[broadcast_to(asarray(mask, bool), shape)]
 
 
-def _times(factor: Any, x: Any) -> Any:
+def _times(factor: Any, x: TensorLike) -> TensorLike:
     return x if factor is None else factor * asarray(x)
 
 
-def _addcdiv(x: Tensor, a: Any, b: Any, value: Any = None) -> Any:
+@register_as("Tensor.add")
+def _add(x: Tensor, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+    """`x + other`, or with `alpha`, `x + alpha * other`."""
+    return x + _times(alpha, other)
+
+
+@register_as("Tensor.sub")
+def _sub(x: Tensor, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+    """`x - other`, or with `alpha`, `x - alpha * other`."""
+    return x - _times(alpha, other)
+
+
+@register_as("Tensor.addcmul")
+def _addcmul(x: Tensor, a: Any, b: Any, value: Any = None) -> Tensor:
+    """`x + a * b`, or with `value`, `x + value * a * b`."""
+    return x + _times(value, a * b)
+
+
+@register_as("Tensor.addcdiv")
+def _addcdiv(x: Tensor, a: Any, b: Any, value: Any = None) -> Tensor:
+    """`x + a / b`, or with `value`, `x + value * a / b`."""
     if isinstance(a, int | float) and value is not None and not isinstance(value, int | float):
         value, a, b = a, b, value  # PyTorch still takes its old order, with the factor first.
     return x + _times(value, a / b)
 
 
-OPS.update(
-    {
-        "Tensor.add": lambda x, other, alpha=None: x + _times(alpha, other),
-        "Tensor.sub": lambda x, other, alpha=None: x - _times(alpha, other),
-        "Tensor.addcmul": lambda x, a, b, value=None: x + _times(value, a * b),
-        "Tensor.addcdiv": _addcdiv,
-        "Tensor.flip": lambda x, *axes, **named: flip(x, *axes, **named).copy(),  # NumPy has no such method.
-        "Tensor.where": lambda x, condition, other: where(condition, x, other),
-    }
-)
+@register_as("Tensor.where")
+def _where(x: Tensor, condition: TensorLike, other: TensorLike) -> Tensor:
+    """`x` where the condition holds, and `other` elsewhere."""
+    return where(condition, x, other)
+
+
+@register_as("Tensor.flip")
+@takes_arguments_of(flip)
+def _flip(x: Tensor, *axes: Any, **named: Any) -> Tensor:
+    """A copy with the elements in reverse order along some axes. `tg.flip` gives a view, as in NumPy."""
+    return flip(x, *axes, **named).copy()

@@ -20,10 +20,6 @@ _sum: Any = np.add.reduce  # What `x.sum` calls in the end.
 _max: Any = np.maximum.reduce
 _ONES = {np.dtype(kind): np.ones(LONG, kind) for kind in (np.float32, np.float64)}
 
-# glibc returns free memory to the system once there is twice as much as the largest block that was ever
-# freed, up to 32 MB. Each step would then fault its pages in again. This block is never touched.
-np.empty(31 * 2**20, np.uint8)
-
 
 def where(condition: Any, x: Any, y: Any) -> Any:
     """NumPy's branches on each element, so an irregular mask makes it ten times slower. This masks bits."""

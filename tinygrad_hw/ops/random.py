@@ -12,7 +12,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,7 +21,7 @@ from ..core.dispatch import composed
 from ..core.graph import Shape, state
 from ..core.live import assign
 from ..core.primitive import Domain, primitive
-from ..core.tensor import Tensor
+from ..core.tensor import CreationOptions, LeafOptions, Tensor
 from . import approximations
 from .creation import as_shape
 from .sorting import argsort
@@ -131,36 +131,73 @@ def _draw(shape: Shape, dtype: DTypeLike) -> Tensor:
 
 
 @composed
-def rand(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
-    """Uniform in [0, 1)."""
+def rand(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Random floats, uniform in [0, 1).
+
+    Args:
+        *shape: The sizes, one by one or as one sequence.
+        dtype: The dtype of the elements.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A new leaf of that shape.
+
+    Examples:
+        >>> x = tg.rand(2, 3)
+        >>> x.shape, bool((x < 1).all())
+        ((2, 3), True)
+    """
     return Tensor(_draw(as_shape(*shape), dtype), **leaf)
 
 
 @composed
-def randn(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Any) -> Tensor:
-    """Standard normal."""
+def randn(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Random floats from the standard normal distribution.
+
+    Args:
+        *shape: The sizes, one by one or as one sequence.
+        dtype: The dtype of the elements.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A new leaf of that shape.
+
+    Examples:
+        >>> weights = tg.randn(4, 2, requires_grad=True)
+        >>> weights.shape, weights.dtype
+        ((4, 2), dtype('float32'))
+    """
     return Tensor(_normal(_draw(as_shape(*shape), dtype), _draw(as_shape(*shape), dtype)), **leaf)
 
 
 @composed
-def randint(low: int, high: Any = None, size: Any = (), dtype: DTypeLike = np.int64, **leaf: Any) -> Tensor:
+def randint(
+    low: int, high: Any = None, size: Any = (), dtype: DTypeLike = np.int64, **leaf: Unpack[LeafOptions]
+) -> Tensor:
     """Whole numbers from `low` up to, but not including, `high`. One bound alone is the upper one."""
-    if high is None or isinstance(high, tuple | list):
-        low, high, size = 0, low, size if high is None else high
+    if isinstance(high, tuple | list):  # PyTorch's randint(high, size).
+        size, high = high, None
+    if high is None:
+        low, high = 0, low
     if not 0 < high - low <= 2**53:
         raise ValueError(f"randint needs low < high, at most 2**53 apart; got {low} and {high}")
-    return Tensor((_draw(as_shape(size), np.float64) * (high - low)).astype(np.int64) + low, dtype, **leaf)
+    offsets = _draw(as_shape(size), np.float64) * (high - low)
+    return Tensor(offsets.astype(np.int64) + low, dtype, **leaf)
 
 
 @composed
-def randperm(n: int, **leaf: Any) -> Tensor:
+def randperm(n: int, **leaf: Unpack[LeafOptions]) -> Tensor:
     """The numbers 0 to n - 1 in a random order."""
     return Tensor(argsort(_draw((n,), np.float64)), **leaf)
 
 
-def rand_like(x: Tensor, **leaf: Any) -> Tensor:
-    return rand(x.shape, **{"dtype": x.dtype, **leaf})
+def rand_like(x: Tensor, **options: Unpack[CreationOptions]) -> Tensor:
+    """`rand` in the shape, and by default the dtype, of `x`."""
+    options.setdefault("dtype", x.dtype)
+    return rand(x.shape, **options)
 
 
-def randn_like(x: Tensor, **leaf: Any) -> Tensor:
-    return randn(x.shape, **{"dtype": x.dtype, **leaf})
+def randn_like(x: Tensor, **options: Unpack[CreationOptions]) -> Tensor:
+    """`randn` in the shape, and by default the dtype, of `x`."""
+    options.setdefault("dtype", x.dtype)
+    return randn(x.shape, **options)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import builtins
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import DTypeLike
 
-from ..core.dispatch import OPS, op, op_in_two_orders, register
+from ..core.dispatch import op, op_in_two_orders, register
 from ..core.graph import Shape
 from ..core.primitive import Domain, primitive
 from ..core.tensor import Tensor, TensorLike
@@ -19,7 +20,7 @@ from . import quick
 from .creation import as_floats, asarray
 from .elementwise import ANY, inverse, scale, select
 
-Axis: TypeAlias = int | tuple[int, ...] | None
+Axis: TypeAlias = int | Sequence[int] | None
 
 reduction = op_in_two_orders(2)  # After the axis comes `keepdim` in PyTorch, but `dtype` or `out` in NumPy.
 
@@ -127,13 +128,16 @@ _RUN = 2**16  # The longest range of positions that a compiled search stores.
 
 def _first_true(mask: Any, axis: int) -> Any:
     """Its position, or the axis's length if there is none. A long axis is searched in runs."""
-    length, trailing = mask.shape[axis], [1] * (mask.ndim - axis - 1)
+    length = mask.shape[axis]
+    trailing = [1] * (mask.ndim - axis - 1)
     if length <= _RUN:
         positions = np.arange(length, dtype=np.int32).reshape(-1, *trailing)
         return np.where(mask, positions, length).min(axis=axis).astype(np.intp)
-    whole, leading = (length - 1) // _RUN * _RUN, (slice(None),) * axis
+    whole = (length - 1) // _RUN * _RUN  # The length of the full runs before the last.
+    leading = (slice(None),) * axis
     runs = mask[*leading, :whole].reshape(*mask.shape[:axis], whole // _RUN, _RUN, *mask.shape[axis + 1 :])
-    within, starts = _first_true(runs, axis + 1), np.arange(0, whole, _RUN).reshape(-1, *trailing)
+    within = _first_true(runs, axis + 1)
+    starts = np.arange(0, whole, _RUN).reshape(-1, *trailing)
     first = np.where(within < _RUN, starts + within, length).min(axis=axis)
     return np.minimum(first, whole + _first_true(mask[*leading, whole:], axis))
 
@@ -194,13 +198,47 @@ def _count(x: Tensor, axis: Axis) -> int:
 
 
 @reduction
-def sum(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
+def sum(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeLike | None = None) -> Tensor:
+    """The sum of the elements along some axes.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> x = tg.tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> tg.sum(x)
+        tensor(10., dtype=float64)
+        >>> x.sum(dim=1, keepdim=True)
+        tensor([[3.],
+                [7.]], dtype=float64)
+    """
     result = _reduce(_sum, asarray(x, dtype), axis, keepdims)
     return result if dtype is None else asarray(result, dtype)
 
 
 @reduction
-def mean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
+def mean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeLike | None = None) -> Tensor:
+    """The mean of the elements along some axes. That of integers or booleans is float64.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.mean(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([1.5, 3.5], dtype=float64)
+    """
     x = asarray(x, dtype)
     if x.dtype.char in "fd":
         return _reduce(_sum, x, axis, keepdims) / _count(x, axis)
@@ -209,9 +247,31 @@ def mean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = 
 
 @reduction
 def var(
-    x: TensorLike, axis: Axis = None, *, keepdims: bool = False, ddof: float = 0, dtype: Any = None
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """As in NumPy, the divisor is the count less `ddof`, or `correction`, which is 0 by default."""
+    """The variance along some axes. As in NumPy, the divisor is by default the count.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        ddof: What is taken off the count. Also spelled `correction`; `unbiased=True` means 1.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.var(tg.tensor([1.0, 3.0]))
+        tensor(1., dtype=float64)
+        >>> tg.var(tg.tensor([1.0, 3.0]), ddof=1)
+        tensor(2., dtype=float64)
+    """
     x = asarray(x, dtype)
     wide = widened(x)
     deviations = wide - mean(wide, axis, keepdims=True)
@@ -222,57 +282,154 @@ def var(
 
 @reduction
 def std(
-    x: TensorLike, axis: Axis = None, *, keepdims: bool = False, ddof: float = 0, dtype: Any = None
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """The square root of `var`."""
+    """The standard deviation along some axes: the square root of `var`.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        ddof: What is taken off the count. Also spelled `correction`; `unbiased=True` means 1.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.std(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([0.5, 0.5], dtype=float64)
+    """
     x = asarray(x, dtype)
     return _like(x, var(widened(x), axis, keepdims=keepdims, ddof=ddof).sqrt(), dtype)
 
 
 @reduction
 def max(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The largest values. Unlike PyTorch's, it does not also return their positions: see `argmax`."""
+    """The largest values along some axes. Elements that tie share the gradient equally.
+
+    Unlike PyTorch's, it does not also return their positions: see `argmax`.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.max(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([2., 4.], dtype=float64)
+    """
     return _reduce(_max, x, axis, keepdims)
 
 
 @reduction
 def min(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """The smallest values along some axes. Elements that tie share the gradient equally.
+
+    Unlike PyTorch's, it does not also return their positions: see `argmin`.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.min(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([1., 3.], dtype=float64)
+    """
     return _reduce(_min, x, axis, keepdims)
 
 
 def _position(x: TensorLike, axis: int | None, keepdims: bool, largest: bool) -> Tensor:
     x = asarray(x)
     if axis is None:
-        return _position(x.ravel(), 0, False, largest).reshape((1,) * x.ndim * keepdims).copy()
+        shape = (1,) * x.ndim if keepdims else ()
+        return _position(x.ravel(), 0, False, largest).reshape(shape).copy()
     return _arg_extreme(x, axis=as_axes(axis, x.ndim)[0], keepdims=bool(keepdims), largest=largest)
 
 
 @reduction
 def argmax(x: TensorLike, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    """The positions of the largest values. Of equal values, the first wins.
+
+    Args:
+        x: The values.
+        axis: The axis to search, or None for the flattened tensor. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        Integers, in the shape of `x` without that axis unless `keepdims` is set.
+
+    Examples:
+        >>> tg.argmax(tg.tensor([[1, 9, 3], [7, 2, 5]]), axis=1)
+        tensor([1, 0], dtype=int64)
+    """
     return _position(x, axis, keepdims, largest=True)
 
 
 @reduction
 def argmin(x: TensorLike, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    """The positions of the smallest values. Of equal values, the first wins.
+
+    Args:
+        x: The values.
+        axis: The axis to search, or None for the flattened tensor. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        Integers, in the shape of `x` without that axis unless `keepdims` is set.
+
+    Examples:
+        >>> tg.argmin(tg.tensor([[1, 9, 3], [7, 2, 5]]), axis=1)
+        tensor([0, 1], dtype=int64)
+    """
     return _position(x, axis, keepdims, largest=False)
 
 
 @reduction
 def any(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """Whether some element is not zero, along some axes or in the whole tensor."""
     return sum(asarray(x, bool), axis, keepdims=keepdims) > 0
 
 
 @reduction
 def all(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """Whether no element is zero, along some axes or in the whole tensor."""
     return sum(~asarray(x, bool), axis, keepdims=keepdims) < 1
 
 
 @op
 def logsumexp(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """`log(sum(exp(x)))` along some axes, without overflow or underflow.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.logsumexp(tg.tensor([1000.0, 0.0]))
+        tensor(1000., dtype=float64)
+    """
     x = as_floats(x)
     axes = as_axes(axis, x.ndim)
     result: Tensor = _logsumexp(x, axes=axes)
     return result if keepdims else result.squeeze(axes)
 
 
-OPS["amax"], OPS["amin"] = max, min
+register(max, "amax")
+register(min, "amin")

@@ -21,6 +21,7 @@ _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 @returns_views
 @op
 def flip(x: TensorLike, axis: Axis = None, *more: int) -> Tensor:
+    """A view with the elements in reverse order along some axes, or along all."""
     x = asarray(x)
     axes = as_axes(as_shape(axis, *more) if more else axis, x.ndim)
     return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
@@ -28,6 +29,7 @@ def flip(x: TensorLike, axis: Axis = None, *more: int) -> Tensor:
 
 @op
 def roll(x: TensorLike, shift: Any, axis: Axis = None) -> Tensor:
+    """Move the elements `shift` places along an axis, or the flattened tensor. The last come round first."""
     x = asarray(x)
     if axis is None:
         return roll(x.ravel(), shift, 0).reshape(x.shape).copy()
@@ -65,6 +67,7 @@ def repeat(x: TensorLike, repeats: Any, axis: int | None = None) -> Tensor:
 @returns_views
 @op
 def broadcast_arrays(*tensors: TensorLike) -> tuple[Tensor, ...]:
+    """A view of each tensor, in the shape that they all broadcast to."""
     shape = np.broadcast_shapes(*map(np.shape, tensors))
     return tuple(broadcast_to(x, shape) for x in tensors)
 

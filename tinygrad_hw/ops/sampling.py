@@ -27,12 +27,14 @@ def _noise(draw: Callable[..., Tensor], size: Any, dtype: DTypeLike | None, *par
 
 @op
 def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    """Random floats between `low` and `high`. By default, `size` is the shape that those broadcast to."""
     noise = _noise(rand, size, dtype, low, high)
     return asarray(noise * (high - low) + low, noise.dtype)
 
 
 @op
 def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    """Random floats from a normal distribution. By default, `size` is the shape of the parameters."""
     require(np.greater_equal(std, 0), "a standard deviation must be at least 0")
     noise = _noise(randn, size, dtype, mean, std)
     return asarray(noise * std + mean, noise.dtype)
@@ -51,13 +53,15 @@ def bernoulli(p: Any, size: Any = None, dtype: DTypeLike | None = None) -> Tenso
 def multinomial(weights: TensorLike, num_samples: int, replacement: bool = False) -> Tensor:
     """Positions along the last axis, each drawn with a probability in proportion to its weight."""
     require(num_samples >= 1, "multinomial's num_samples must be at least 1", num_samples)
-    weights, needed = asarray(weights, np.float64).detach(), 1 if replacement else num_samples
+    weights = asarray(weights, np.float64).detach()
+    needed = 1 if replacement else num_samples
     usable = (weights >= 0) & weights.isfinite()
     unusable = ~usable.all(-1) | ((weights > 0).sum(-1) < needed)
     message = f"multinomial needs finite weights, none negative and at least {needed} positive in each row"
     check_range(unusable.astype(np.int64), low=0, high=1, message=message)
     if needed > 1:  # A race, in which each position arrives after an exponential wait.
-        return topk(weights / -(-rand(weights.shape, dtype=np.float64)).log1p(), num_samples).indices
+        waits = -(-rand(weights.shape, dtype=np.float64)).log1p()
+        return topk(weights / waits, num_samples).indices
     totals = weights.cumsum(-1)
     marks = rand(*weights.shape[:-1], num_samples, dtype=np.float64) * totals[..., -1:]
     return searchsorted(totals, marks, "right")

@@ -69,7 +69,8 @@ def _operands(
     x: TensorLike, axis: int, index: TensorLike, src: TensorLike
 ) -> tuple[Tensor, int, Tensor, Tensor]:
     """As in PyTorch, the source is a number, or is cut down to the shape of the index."""
-    (x, axis), index, src = one_axis(asarray(x), axis), as_indices(index), asarray(src)
+    x, axis = one_axis(asarray(x), axis)
+    index, src = as_indices(index), asarray(src)
     check_fits(x, index, axis)
     if src.ndim:
         if src.ndim != index.ndim or any(map(operator.lt, src.shape, index.shape)):
@@ -99,6 +100,7 @@ def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, axis: int
 
 @op
 def scatter_add(x: TensorLike, axis: int, index: TensorLike, src: TensorLike) -> Tensor:
+    """`x`, with `src` added along an axis at `index`. Values that go to one place add up."""
     x, axis, index, src = _operands(x, axis, index, src)
     total: Tensor = _add_along(x, index, src, axis)
     return total
@@ -119,7 +121,8 @@ def scatter_reduce(
         if reduce == "sum":
             return scatter_add(start, axis, index, src)
         if x.dtype.kind != "f":  # As in PyTorch, it rounds down.
-            return (scatter_add(start.astype(np.int64), axis, index, src) // (counts + kept)).astype(x.dtype)
+            total = scatter_add(start.astype(np.int64), axis, index, src)
+            return (total // (counts + kept)).astype(x.dtype)
         total = scatter_add(widened(start), axis, index, src)
         return asarray(total / (counts + kept).astype(total.dtype), x.dtype)
     largest = reduce.endswith("max")
@@ -133,7 +136,8 @@ def scatter_reduce(
 def index_add(x: TensorLike, axis: int, index: TensorLike, source: TensorLike) -> Tensor:
     """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names."""
     x, axis = one_axis(asarray(x), axis)
-    rows, source = checked_positions(index_vector(index), axis, x.shape[axis]), asarray(source)
+    rows = checked_positions(index_vector(index), axis, x.shape[axis])
+    source = asarray(source)
     shape = (*x.shape[:axis], len(rows), *x.shape[axis + 1 :])
     if source.ndim and source.shape != shape:
         raise ValueError(
@@ -163,7 +167,7 @@ def segment_sum(values: TensorLike, segments: TensorLike, count: int) -> Tensor:
 
 @op
 def segment_mean(values: TensorLike, segments: TensorLike, count: int) -> Tensor:
-    """Like `segment_sum`. An empty segment gives 0."""
+    """Row `i` of the result is the mean of the rows whose segment is `i`. An empty segment gives 0."""
     values = as_floats(values)
     total = segment_sum(widened(values), segments, count)
     sizes = index_add(zeros(count, dtype=np.int64), 0, segments, 1).clip(1).astype(total.dtype)
@@ -178,11 +182,11 @@ def _segment_extreme(values: TensorLike, segments: TensorLike, count: int, reduc
 
 @op
 def segment_max(values: TensorLike, segments: TensorLike, count: int) -> Tensor:
-    """Like `segment_sum`. An empty segment gives 0."""
+    """Row `i` of the result is the maximum of the rows whose segment is `i`. An empty segment gives 0."""
     return _segment_extreme(values, segments, count, "amax")
 
 
 @op
 def segment_min(values: TensorLike, segments: TensorLike, count: int) -> Tensor:
-    """Like `segment_sum`. An empty segment gives 0."""
+    """Row `i` of the result is the minimum of the rows whose segment is `i`. An empty segment gives 0."""
     return _segment_extreme(values, segments, count, "amin")

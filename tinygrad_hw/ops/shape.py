@@ -93,7 +93,21 @@ def _put_reshaped(whole: Tensor, part: Tensor) -> Tensor:
 @returns_views
 @op
 def reshape(x: TensorLike, *sizes: Any, shape: Any = None) -> Tensor:
-    """The same elements in another shape: a view where NumPy gives one, and otherwise a copy."""
+    """The same elements in another shape: a view where NumPy gives one, and otherwise a copy.
+
+    Args:
+        x: The values.
+        *sizes: The new sizes, one by one or as one sequence. One may be -1, for whatever is left.
+        shape: The same, by keyword.
+
+    Returns:
+        A tensor of the new shape, with the elements in row-major order.
+
+    Examples:
+        >>> tg.arange(6).reshape(2, -1)
+        tensor([[0, 1, 2],
+                [3, 4, 5]], dtype=int64)
+    """
     x = asarray(x)
     take = partial(_reshape, shape=as_shape(*sizes) if shape is None else as_shape(shape))
     part = take(x)
@@ -129,6 +143,20 @@ def contiguous(x: Tensor) -> Tensor:
 @returns_views
 @op
 def permute_dims(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
+    """A view with the axes in a new order.
+
+    Args:
+        x: The values.
+        *order: For each axis of the result, the axis of `x` that it is.
+        axes: The same, by keyword.
+
+    Returns:
+        A view whose axis `i` has the size `x.shape[order[i]]`.
+
+    Examples:
+        >>> tg.zeros(2, 3, 4).permute(2, 0, 1).shape
+        (4, 2, 3)
+    """
     x = asarray(x)
     axes = normalize_axis_tuple(as_shape(*order) if axes is None else axes, x.ndim)
     return _permuted(x, axes)
@@ -138,7 +166,8 @@ def _permuted(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     def put(whole: Tensor, part: Tensor) -> Tensor:
         return _transpose(part, axes=_inverse(axes))
 
-    take, before = partial(_transpose, axes=axes), strides_of(x)
+    take = partial(_transpose, axes=axes)
+    before = strides_of(x)
     return view_of(x, take(x), take, put, tuple([before[axis] for axis in axes]))
 
 
@@ -160,6 +189,7 @@ def transpose(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
 @returns_views
 @op
 def swapaxes(x: TensorLike, axis1: int, axis2: int) -> Tensor:
+    """A view with two axes exchanged. PyTorch calls this `transpose`."""
     x = asarray(x)
     axes = list(range(x.ndim))
     first, second = normalize_axis_index(axis1, x.ndim), normalize_axis_index(axis2, x.ndim)
@@ -170,6 +200,7 @@ def swapaxes(x: TensorLike, axis1: int, axis2: int) -> Tensor:
 @returns_views
 @op
 def moveaxis(x: TensorLike, source: Any, destination: Any) -> Tensor:
+    """A view with the axes `source` moved to the places `destination`. The others keep their order."""
     x = asarray(x)
     source, destination = normalize_axis_tuple(source, x.ndim), normalize_axis_tuple(destination, x.ndim)
     axes = [axis for axis in range(x.ndim) if axis not in source]
@@ -205,12 +236,38 @@ def flatten(x: TensorLike, start_dim: int | None = None, end_dim: int | None = N
 @returns_views
 @op
 def squeeze(x: TensorLike, axis: Any = None) -> Tensor:
+    """A view without axes of size 1.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to drop, or None for all of size 1. Also spelled `dim`.
+
+    Returns:
+        The shape of `x`, without those axes.
+
+    Examples:
+        >>> tg.squeeze(tg.zeros(1, 3, 1), 0).shape
+        (3, 1)
+    """
     return reshape(x, np.broadcast_to(0, np.shape(x)).squeeze(axis).shape)
 
 
 @returns_views
 @op
 def expand_dims(x: TensorLike, axis: Any) -> Tensor:
+    """A view with a new axis of size 1. PyTorch calls this `unsqueeze`.
+
+    Args:
+        x: The values.
+        axis: The new axis's place in the result, or several places. Also spelled `dim`.
+
+    Returns:
+        The shape of `x`, with a 1 at each such place.
+
+    Examples:
+        >>> tg.expand_dims(tg.zeros(2, 3), 1).shape
+        (2, 1, 3)
+    """
     return reshape(x, np.expand_dims(np.broadcast_to(0, np.shape(x)), axis).shape)
 
 
@@ -226,6 +283,19 @@ def broadcast_to(x: TensorLike, shape: Any) -> Tensor:
 
 @op
 def concatenate(tensors: Sequence[TensorLike], axis: int | None = 0) -> Tensor:
+    """Join tensors along an axis that they have.
+
+    Args:
+        tensors: Their shapes may differ only on `axis`.
+        axis: The axis to join along, or None to flatten them first. Also spelled `dim`.
+
+    Returns:
+        A tensor whose size on `axis` is the sum of theirs.
+
+    Examples:
+        >>> tg.concatenate([tg.zeros(2, 3), tg.ones(2, 1)], axis=1).shape
+        (2, 4)
+    """
     parts = [ravel(part) if axis is None else asarray(part) for part in tensors]
     if not parts or len({part.ndim for part in parts}) > 1:
         raise ValueError(f"concatenate needs tensors with equally many axes, not {[p.shape for p in parts]}")
@@ -235,6 +305,19 @@ def concatenate(tensors: Sequence[TensorLike], axis: int | None = 0) -> Tensor:
 
 @op
 def stack(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
+    """Join tensors along a new axis.
+
+    Args:
+        tensors: All of one shape.
+        axis: The new axis's place in the result. Also spelled `dim`.
+
+    Returns:
+        Their shape, with `len(tensors)` put in at `axis`.
+
+    Examples:
+        >>> tg.stack([tg.zeros(3), tg.ones(3)], axis=1).shape
+        (3, 2)
+    """
     parts = [asarray(part) for part in tensors]
     if len({part.shape for part in parts}) != 1:
         raise ValueError(f"stack needs tensors of one shape, not {[part.shape for part in parts]}")

@@ -18,6 +18,8 @@ from .splitting import along
 
 
 class TopK(NamedTuple):
+    """The values that `topk` chose, and their positions."""
+
     values: Tensor
     indices: Tensor
 
@@ -31,7 +33,10 @@ def _argsort(x: Any, *, axis: int = -1) -> Any:
 def argsort(
     x: TensorLike, axis: int | None = -1, descending: bool = False, *, kind: Any = None, stable: Any = None
 ) -> Tensor:
-    """Equal elements keep their order, whatever `kind` and `stable` ask for. NaN counts as the largest."""
+    """The positions that would sort `x` along an axis.
+
+    Equal elements keep their order, whatever `kind` and `stable` ask for. NaN counts as the largest.
+    """
     x, axis = one_axis(asarray(x), axis)
     if descending:  # Negating would misplace NaN, and fail for unsigned numbers.
         return x.shape[axis] - 1 - flip(_argsort(flip(x, axis), axis=axis), axis)
@@ -48,7 +53,25 @@ def sort(
 
 @op
 def topk(x: TensorLike, k: int, axis: int = -1, largest: bool = True, sorted: bool = True) -> TopK:
-    """The `k` largest or smallest values, always in order, and their positions."""
+    """The `k` largest or smallest values along an axis, and their positions.
+
+    Args:
+        x: The values.
+        k: How many to take.
+        axis: The axis to search. Also spelled `dim`.
+        largest: If False, the smallest are taken.
+        sorted: Has no effect, since the values are always in order.
+
+    Returns:
+        `(values, indices)`, each in the shape of `x` with `k` on that axis.
+
+    Examples:
+        >>> values, indices = tg.topk(tg.tensor([1.0, 5.0, 3.0]), 2)
+        >>> values
+        tensor([5., 3.], dtype=float64)
+        >>> indices
+        tensor([1, 2], dtype=int64)
+    """
     if not np.ndim(x) and k == 1:
         return TopK(asarray(x).copy(), asarray(0))
     x, axis = one_axis(asarray(x), axis)
@@ -73,7 +96,9 @@ def _searchsorted(known: Any, sought: Any, *, side: Any) -> Any:
 @op
 def searchsorted(known: TensorLike, sought: TensorLike, side: str = "left", *, right: bool = False) -> Tensor:
     """Where each sought value belongs in an ascending vector; or row by row, in a batch of them."""
-    known, sought, side = asarray(known), asarray(sought), "right" if right else side
+    known, sought = asarray(known), asarray(sought)
+    if right:
+        side = "right"
     if known.ndim > 1:
         return _searchsorted(known, sought, side=side)
     return _searchsorted(known, sought.ravel(), side=side).reshape(sought.shape)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.dispatch import OPS, op, register
+from ..core.dispatch import op, register
 from ..core.primitive import Domain, primitive
 from ..core.tensor import Tensor, TensorLike
 from .activations import sigmoid
 from .creation import as_floats
 from .elementwise import POSITIVE, as_precise_as, equal, scale, where
+from .ufuncs import register_unary
 
 
 def _polygamma_gradient(g: Any, out: Any, x: Any, order: int) -> Any:
@@ -44,10 +45,11 @@ def polygamma(n: int, x: TensorLike) -> Tensor:
 
 @op
 def digamma(x: TensorLike) -> Tensor:
+    """The derivative of `lgamma`."""
     return _polygamma(x, order=0)
 
 
-@register
+@register_unary
 @primitive(lambda g, out, x: _polygamma_gradient(g, None, x, -1), elementwise=True, domain=POSITIVE)
 def lgamma(x: Any) -> Any:
     """The logarithm of the absolute value of the gamma function."""
@@ -56,13 +58,14 @@ def lgamma(x: Any) -> Any:
     return as_precise_as(x, special.gammaln(x))
 
 
-@register
+@register_unary
 @primitive(
     lambda g, out, x: scale(g, math.sqrt(math.pi) / 2 * np.exp(out * out)),
     elementwise=True,
     domain=Domain(-1, 1),
 )
 def erfinv(x: Any) -> Any:
+    """The inverse of `erf`, for elements between -1 and 1."""
     from scipy import special
 
     return as_precise_as(x, special.erfinv(x))
@@ -82,4 +85,5 @@ def xlogy(x: TensorLike, y: TensorLike) -> Tensor:
     return where((y <= 0) & equal(x, 0), 1, y).log() * x
 
 
-OPS.update(gammaln=lgamma, expit=sigmoid)
+register(lgamma, "gammaln")
+register(sigmoid, "expit")

@@ -78,7 +78,8 @@ def split_with_sizes(x: TensorLike, sizes: Any, axis: int = 0) -> list[Tensor]:
 @op
 def chunk(x: TensorLike, chunks: int, axis: int = 0) -> list[Tensor]:
     """As in PyTorch: at most `chunks` parts, all of one size but for a short last one."""
-    size = -(-axis_length(asarray(x), axis) // _positive(chunks, "chunks"))
+    length = axis_length(asarray(x), axis)
+    size = -(-length // _positive(chunks, "chunks"))  # Rounded up.
     return split_with_sizes(x, size or [0] * chunks, axis)
 
 
@@ -94,6 +95,7 @@ def unstack(x: TensorLike, axis: int = 0) -> tuple[Tensor, ...]:
 @returns_views
 @op
 def narrow(x: TensorLike, axis: int, start: int, length: int) -> Tensor:
+    """A view of `length` positions along an axis, from `start` on."""
     x = asarray(x)
     size = axis_length(x, axis)
     first = start + size if start < 0 else start
@@ -121,31 +123,38 @@ def with_axes(x: TensorLike, count: int) -> Tensor:
 @returns_views
 @op
 def atleast_1d(x: TensorLike) -> Tensor:
+    """A view in which a single number has one axis. Other shapes stay as they are."""
     return with_axes(x, 1)
 
 
 @returns_views
 @op
 def atleast_2d(x: TensorLike) -> Tensor:
+    """A view with leading axes of size 1 added until there are at least two."""
     return with_axes(x, 2)
 
 
 @op
 def vstack(tensors: Sequence[TensorLike]) -> Tensor:
+    """Join tensors along their first axis. A vector counts as one row."""
     return concatenate([atleast_2d(part) for part in tensors])
 
 
 @op
 def hstack(tensors: Sequence[TensorLike]) -> Tensor:
+    """Join tensors along their second axis, or vectors end to end."""
     parts = [atleast_1d(part) for part in tensors]
-    return concatenate(parts, int(any(part.ndim > 1 for part in parts)))
+    are_vectors = all(part.ndim == 1 for part in parts)
+    return concatenate(parts, 0 if are_vectors else 1)
 
 
 @op
 def column_stack(tensors: Sequence[TensorLike]) -> Tensor:
+    """Join tensors along their second axis. A vector counts as one column."""
     return concatenate([x if x.ndim > 1 else ravel(x)[:, None] for x in map(asarray, tensors)], 1)
 
 
 @op
 def append(x: TensorLike, values: TensorLike, axis: int | None = None) -> Tensor:
+    """A new tensor with `values` after `x` along an axis. With no axis, both are flattened."""
     return concatenate([x, values], axis)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.dispatch import op
 from ..core.tensor import Tensor, TensorLike
@@ -18,6 +17,7 @@ from .splitting import atleast_2d, vstack
 
 @op
 def count_nonzero(x: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """How many elements are not zero, along some axes or in all."""
     return asarray(x, bool).sum(axis, keepdims=keepdims)
 
 
@@ -29,13 +29,19 @@ def ptp(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
 
 
 @reduction
-def nansum(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
+def nansum(
+    x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeLike | None = None
+) -> Tensor:
+    """`sum`, with NaN counted as 0."""
     x = asarray(x)
     return where(x != x, False, x).sum(axis, keepdims=keepdims, dtype=dtype)
 
 
 @reduction
-def nanmean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
+def nanmean(
+    x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeLike | None = None
+) -> Tensor:
+    """The `mean` of the elements that are not NaN."""
     x = as_floats(asarray(x, dtype))
     wide = widened(x)
     count = count_nonzero(x == x, axis, keepdims=keepdims).astype(wide.dtype)
@@ -75,6 +81,7 @@ def cov(x: TensorLike, y: TensorLike | None = None, rowvar: bool = True, *, ddof
 
 @op
 def corrcoef(x: TensorLike, y: TensorLike | None = None, rowvar: bool = True) -> Tensor:
+    """Pearson's correlations between the rows of `x` and `y`, or with `rowvar=False` their columns."""
     covariances = atleast_2d(cov(x, y, rowvar))
     spreads = diagonal(covariances).sqrt()
     return (covariances / spreads / spreads[:, None]).squeeze()

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.dispatch import register
 from ..core.graph import state
 from ..core.primitive import NUMBERS, Primitive
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, TensorLike
 from .creation import asarray
 
 
@@ -49,10 +51,40 @@ def _bytes_as_float32(operands: Sequence[Any]) -> list[Any]:
     return [x if type(x) in NUMBERS else x.astype(np.float32) for x in operands]
 
 
-def declare_ufunc(
-    function: np.ufunc, vjp: Any = None, scalar: Any = None, **options: Any
-) -> Callable[..., Tensor]:
-    """Declare a NumPy ufunc. Without a `scalar` form, it is one of the compiler's own instructions."""
+def ufunc_primitive(function: np.ufunc, vjp: Any = None, scalar: Any = None, **options: Any) -> Ufunc:
+    """A NumPy ufunc as a primitive. Without a `scalar` form, it is one of the compiler's own instructions."""
     # NumPy divides integers in float64, though its first loop is for float16.
     kind = FloatUfunc if function.types[0].endswith("->e") and function is not np.divide else Ufunc
-    return register(kind(function, vjp, scalar=scalar or function, builtin=True, **options))
+    return kind(function, vjp, scalar=scalar or function, builtin=True, **options)
+
+
+# A primitive takes any arguments. These are the signatures that the public ones show.
+
+
+def _unary(x: TensorLike, /) -> Tensor:
+    raise NotImplementedError
+
+
+def _unary_ufunc(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    raise NotImplementedError
+
+
+def _binary_ufunc(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    raise NotImplementedError
+
+
+def declare_ufunc(
+    function: np.ufunc, vjp: Any = None, scalar: Any = None, *, doc: str, **options: Any
+) -> Ufunc:
+    """Declare a NumPy ufunc as a public function, whose docstring is `doc`."""
+    declared = ufunc_primitive(function, vjp, scalar, **options)
+    declared.__doc__ = doc
+    declared.__module__ = __name__
+    declared.__signature__ = inspect.signature(_unary_ufunc if function.nin == 1 else _binary_ufunc)
+    return register(declared)
+
+
+def register_unary(declared: Primitive) -> Primitive:
+    """Make a public function of a primitive that has one operand and no settings."""
+    declared.__signature__ = inspect.signature(_unary)
+    return register(declared)

@@ -6,19 +6,11 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.core.dispatch import OPS
-from tinygrad_hw.core.methods import Methods
 
 
 @pytest.fixture
 def x():
     return tg.tensor([[1, 5, 3], [4, 2, 6]], dtype=tg.float)
-
-
-def test_every_method_leads_to_a_registered_function():
-    closures = [getattr(method, "__closure__", None) or () for method in vars(Methods).values()]
-    names = {cell.cell_contents for cells in closures for cell in cells if type(cell.cell_contents) is str}
-    assert len(names) > 100 and names <= set(OPS)
 
 
 @pytest.mark.parametrize("run", [lambda f: f, tg.jit])

@@ -1,0 +1,1664 @@
+# Written by tools/stubs.py. Change the Python source, and run that again.
+# ruff: noqa: E501, RUF022, RUF100
+
+"""`Tensor`'s operators and methods: a table of names for the functions that `ops/` registers."""
+
+import builtins
+from typing import Any, NoReturn, Unpack, overload
+
+from numpy.typing import DTypeLike
+
+from ..core.tensor import LeafOptions, Tensor, TensorLike
+from ..ops.matrices import SlogdetResult
+from ..ops.reductions import Axis
+from ..ops.sorting import TopK
+
+def check_device(device: object) -> None:
+    """Refuse any device but the CPU."""
+
+class Methods:
+    """A base of `Tensor`. In a method's docstring, the function's first argument is the tensor itself."""
+    def __hash__(self) -> builtins.int: ...
+    def __array_ufunc__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def __array_function__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def __add__(self, other: TensorLike) -> Tensor:
+        """`x + y` for each element."""
+    def __radd__(self, other: TensorLike) -> Tensor:
+        """`x + y` for each element."""
+    def __sub__(self, other: TensorLike) -> Tensor:
+        """`x - y`. One minus a sigmoid is the sigmoid of the negated logits."""
+    def __rsub__(self, other: TensorLike) -> Tensor:
+        """`x - y`. One minus a sigmoid is the sigmoid of the negated logits."""
+    def __mul__(self, other: TensorLike) -> Tensor:
+        """`x * y` for each element."""
+    def __rmul__(self, other: TensorLike) -> Tensor:
+        """`x * y` for each element."""
+    def __truediv__(self, other: TensorLike) -> Tensor:
+        """`x / y` for each element."""
+    def __rtruediv__(self, other: TensorLike) -> Tensor:
+        """`x / y` for each element."""
+    def __floordiv__(self, other: TensorLike) -> Tensor:
+        """`x // y` for each element."""
+    def __rfloordiv__(self, other: TensorLike) -> Tensor:
+        """`x // y` for each element."""
+    def __mod__(self, other: TensorLike) -> Tensor:
+        """`x % y` for each element. The result has the sign of `y`."""
+    def __rmod__(self, other: TensorLike) -> Tensor:
+        """`x % y` for each element. The result has the sign of `y`."""
+    def __pow__(self, other: TensorLike) -> Tensor:
+        """`x ** y` for each element, with broadcasting."""
+    def __rpow__(self, other: TensorLike) -> Tensor:
+        """`x ** y` for each element, with broadcasting."""
+    def __matmul__(self, other: TensorLike) -> Tensor:
+        """The matrix product `a @ b`. Leading axes are a batch, and broadcast."""
+    def __rmatmul__(self, other: TensorLike) -> Tensor:
+        """The matrix product `a @ b`. Leading axes are a batch, and broadcast."""
+    def __and__(self, other: TensorLike) -> Tensor:
+        """`x & y` for each element."""
+    __rand__ = __and__
+    def __or__(self, other: TensorLike) -> Tensor:
+        """`x | y` for each element."""
+    __ror__ = __or__
+    def __xor__(self, other: TensorLike) -> Tensor:
+        """`x ^ y` for each element."""
+    __rxor__ = __xor__
+    def __lt__(self, other: TensorLike) -> Tensor:
+        """`x < y` for each element."""
+    def __le__(self, other: TensorLike) -> Tensor:
+        """`x <= y` for each element."""
+    def __gt__(self, other: TensorLike) -> Tensor:
+        """`x > y` for each element."""
+    def __ge__(self, other: TensorLike) -> Tensor:
+        """`x >= y` for each element."""
+    def __eq__(self, other: TensorLike) -> Tensor:  # type: ignore[override]
+        """`x == y` for each element."""
+    def __ne__(self, other: TensorLike) -> Tensor:  # type: ignore[override]
+        """`x != y` for each element."""
+    def __neg__(self) -> Tensor:
+        """`-x` for each element."""
+    def __abs__(self) -> Tensor:
+        """The absolute value of each element. The gradient at 0 is 0."""
+    def __invert__(self) -> Tensor:
+        """`~x` for each element."""
+    def __pos__(self) -> Tensor:
+        """A tensor of its own, with the same value and history. Data moves only to free a slice's base."""
+    def __getitem__(self, index: Any) -> Tensor:
+        """`x[index]`, by NumPy's rules: slices give a view, and index arrays and masks give a copy."""
+    def __setitem__(self, index: Any, value: TensorLike) -> None:
+        """`x[index] = value`. The value is broadcast, and a graph recorded earlier keeps the values it saw."""
+    def add(self, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+        """`x + other`, or with `alpha`, `x + alpha * other`."""
+    def sub(self, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+        """`x - other`, or with `alpha`, `x - alpha * other`."""
+    def mul(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x * y` for each element."""
+    def div(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x / y` for each element."""
+    def pow(self, y: Any) -> Tensor:
+        """`x ** y` for each element, with broadcasting."""
+    def neg(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`-x` for each element."""
+    def abs(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The absolute value of each element. The gradient at 0 is 0."""
+    def sign(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """-1, 0 or 1, by the sign of each element. The gradient is 0."""
+    def reciprocal(self) -> Tensor:
+        """`1 / x` for each element. As in PyTorch, integers give floats."""
+    def sqrt(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The square root of each element."""
+    def rsqrt(self) -> Tensor:
+        """`1 / sqrt(x)` for each element."""
+    def square(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x * x` for each element."""
+    def hypot(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`sqrt(x * x + y * y)`, without overflow on the way."""
+    def exp(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`e ** x` for each element.
+
+        Args:
+            x: Values of any shape.
+
+        Returns:
+            A tensor in the shape of `x`.
+
+        Examples:
+            >>> tg.exp(tg.tensor([0.0, 1.0])).round(3)
+            tensor([1.   , 2.718], dtype=float64)
+        """
+    def exp2(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`2 ** x` for each element."""
+    def expm1(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`exp(x) - 1`, which stays accurate near 0."""
+    def logaddexp(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`log(exp(x) + exp(y))`, without overflow or underflow."""
+    def log(self) -> Tensor:
+        """The natural logarithm of each element. That of a sigmoid or softmax uses its logits."""
+    def log1p(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`log(1 + x)`, which stays accurate near 0."""
+    def log2(self) -> Tensor:
+        """The base-2 logarithm of each element. That of a sigmoid or softmax uses its logits."""
+    def log10(self) -> Tensor:
+        """The base-10 logarithm of each element. That of a sigmoid or softmax uses its logits."""
+    def sin(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The sine of each angle, given in radians."""
+    def cos(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The cosine of each angle, given in radians."""
+    def tan(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The tangent of each angle, given in radians."""
+    def sinh(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The hyperbolic sine of each element."""
+    def cosh(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The hyperbolic cosine of each element."""
+    def tanh(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The hyperbolic tangent of each element, between -1 and 1."""
+    def sinc(self) -> Tensor:
+        """`sin(pi x) / (pi x)`. Near 0 it is a series, since the quotient's derivatives cancel there."""
+    def asin(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The inverse sine of each element, from -pi/2 to pi/2."""
+    def acos(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The inverse cosine of each element, from 0 to pi."""
+    def atan(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The inverse tangent of each element, from -pi/2 to pi/2."""
+    def atan2(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The angle whose tangent is `x / y`, in the quadrant of their signs: from -pi to pi."""
+    def asinh(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The inverse of `sinh`."""
+    def acosh(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The inverse of `cosh`, for elements from 1 up."""
+    def atanh(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The inverse of `tanh`, for elements between -1 and 1."""
+    arcsin = asin
+    arccos = acos
+    arctan = atan
+    arctan2 = atan2
+    arcsinh = asinh
+    arccosh = acosh
+    arctanh = atanh
+    def deg2rad(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """Degrees as radians."""
+    def rad2deg(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """Radians as degrees."""
+    def copysign(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The size of `x` with the sign of `y`."""
+    def erf(self, /) -> Tensor:
+        """The error function of each element."""
+    def erfc(self, /) -> Tensor:
+        """`1 - erf(x)`, which stays accurate for large `x`."""
+    def erfinv(self, /) -> Tensor:
+        """The inverse of `erf`, for elements between -1 and 1."""
+    def lgamma(self, /) -> Tensor:
+        """The logarithm of the absolute value of the gamma function."""
+    def digamma(self) -> Tensor:
+        """The derivative of `lgamma`."""
+    def floor(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """Round each element down. The gradient is 0."""
+    def ceil(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """Round each element up. The gradient is 0."""
+    def round(self, decimals: builtins.int = 0) -> Tensor:
+        """Round to a number of decimal places, which may be negative. Halves go to the even neighbour."""
+    def trunc(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """Round each element towards 0. The gradient is 0."""
+    def remainder(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x % y` for each element. The result has the sign of `y`."""
+    def fmod(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The remainder of `x / y` that has the sign of `x`."""
+    def floor_divide(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x // y` for each element."""
+    def relu(self, /) -> Tensor:
+        """`max(x, 0)` for each element. The gradient at 0 is 0.
+
+        Args:
+            x: Values of any shape.
+
+        Returns:
+            A tensor in the shape of `x`.
+
+        Examples:
+            >>> tg.relu(tg.tensor([-1.0, 2.0]))
+            tensor([0., 2.], dtype=float64)
+        """
+    def sigmoid(self) -> Tensor:
+        """`1 / (1 + exp(-x))` for each element. Its `log` stays exact where it saturates.
+
+        Args:
+            x: Values of any shape.
+
+        Returns:
+            A tensor in the shape of `x`.
+
+        Examples:
+            >>> tg.sigmoid(tg.tensor([0.0]))
+            tensor([0.5], dtype=float64)
+            >>> tg.sigmoid(tg.tensor([-1000.0])).log()
+            tensor([-1000.], dtype=float64)
+        """
+    def logit(self, eps: builtins.float | None = None) -> Tensor:
+        """The inverse of `sigmoid`. With `eps`, `p` is first clipped to [eps, 1 - eps]."""
+    def xlogy(self, y: TensorLike) -> Tensor:
+        """`x * log(y)`, and 0 where both are 0."""
+    def maximum(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The larger of each pair of elements. A tie shares the gradient equally."""
+    def minimum(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The smaller of each pair of elements. A tie shares the gradient equally."""
+    def lerp(self, end: TensorLike, weight: TensorLike) -> Tensor:
+        """`start + (end - start) * weight`, measured from the nearer end, so that both ends are exact."""
+    @overload
+    def nan_to_num(
+        self,
+        nan: builtins.float | None = 0.0,
+        posinf: builtins.float | None = None,
+        neginf: builtins.float | None = None,
+        *,
+        copy: builtins.bool = True,
+    ) -> Tensor:
+        """Replace NaN and the infinities, by default with 0 and the largest finite numbers.
+
+        With `copy=False`, it writes to `x`.
+        """
+    @overload
+    def nan_to_num(
+        self,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        nan: builtins.float | None = 0.0,
+        posinf: builtins.float | None = None,
+        neginf: builtins.float | None = None,
+        copy: builtins.bool = True,
+    ) -> Tensor: ...
+    def clip(
+        self,
+        min: TensorLike | None = None,
+        max: TensorLike | None = None,
+        *,
+        a_min: TensorLike | None = None,
+        a_max: TensorLike | None = None,
+    ) -> Tensor:
+        """Limit each element to a range. PyTorch calls this `clamp`.
+
+        Args:
+            x: The values.
+            min: The lower limit, or None for none.
+            max: The upper limit, or None for none.
+
+        Returns:
+            A tensor in the shape that `x` and the limits broadcast to.
+
+        Examples:
+            >>> tg.clip(tg.tensor([-2.0, 0.5, 3.0]), 0, 1)
+            tensor([0. , 0.5, 1. ], dtype=float64)
+        """
+    clamp = clip
+    clamp_min = maximum
+    clamp_max = minimum
+    def where(self, condition: TensorLike, other: TensorLike) -> Tensor:
+        """`x` where the condition holds, and `other` elsewhere."""
+    def masked_fill(self, mask: TensorLike, value: TensorLike) -> Tensor:
+        """`x`, with `value` where the mask holds.
+
+        Args:
+            x: The values.
+            mask: Booleans that broadcast with `x`.
+            value: What to put in.
+
+        Returns:
+            A new tensor with the dtype of `x`.
+
+        Examples:
+            >>> tg.ones(3).masked_fill(tg.arange(3) > 1, -np.inf)
+            tensor([  1.,   1., -inf], dtype=float32)
+        """
+    def addcmul(self, a: Any, b: Any, value: Any = None) -> Tensor:
+        """`x + a * b`, or with `value`, `x + value * a * b`."""
+    def addcdiv(self, a: Any, b: Any, value: Any = None) -> Tensor:
+        """`x + a / b`, or with `value`, `x + value * a / b`."""
+    def eq(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x == y` for each element."""
+    def ne(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x != y` for each element."""
+    def lt(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x < y` for each element."""
+    def le(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x <= y` for each element."""
+    def gt(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x > y` for each element."""
+    def ge(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x >= y` for each element."""
+    def isclose(
+        self,
+        y: TensorLike,
+        rtol: builtins.float = 1e-05,
+        atol: builtins.float = 1e-08,
+        equal_nan: builtins.bool = False,
+    ) -> Tensor:
+        """For each element, whether `abs(x - y) <= atol + rtol * abs(y)`. Equal infinities are close."""
+    def equal(self, y: TensorLike, equal_nan: builtins.bool = False) -> builtins.bool:
+        """Whether the shapes and all elements are equal, as a Python boolean."""
+    def allclose(
+        self,
+        y: TensorLike,
+        rtol: builtins.float = 1e-05,
+        atol: builtins.float = 1e-08,
+        equal_nan: builtins.bool = False,
+    ) -> builtins.bool:
+        """Whether `isclose` holds for every element, as a Python boolean."""
+    def isnan(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where the element is NaN."""
+    def isinf(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where the element is infinite."""
+    def isfinite(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where the element is neither infinite nor NaN."""
+    def logical_and(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where neither element is zero."""
+    def logical_or(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where at least one element is not zero."""
+    def logical_not(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where the element is zero."""
+    def logical_xor(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where exactly one element is not zero."""
+    @overload
+    def sum(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The sum of the elements along some axes.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+            dtype: The dtype to compute in and to return.
+
+        Returns:
+            The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+        Examples:
+            >>> x = tg.tensor([[1.0, 2.0], [3.0, 4.0]])
+            >>> tg.sum(x)
+            tensor(10., dtype=float64)
+            >>> x.sum(dim=1, keepdim=True)
+            tensor([[3.],
+                    [7.]], dtype=float64)
+        """
+    @overload
+    def sum(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def mean(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The mean of the elements along some axes. That of integers or booleans is float64.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+            dtype: The dtype to compute in and to return.
+
+        Returns:
+            The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+        Examples:
+            >>> tg.mean(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+            tensor([1.5, 3.5], dtype=float64)
+        """
+    @overload
+    def mean(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def prod(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The product of the elements along some axes, or of all. Its gradient is right at zeros too."""
+    @overload
+    def prod(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    def norm(
+        self,
+        p: Any = 2,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The p-norm of the elements. `linalg.norm` treats a matrix as an operator instead."""
+    def logsumexp(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """`log(sum(exp(x)))` along some axes, without overflow or underflow.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+        Returns:
+            The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+        Examples:
+            >>> tg.logsumexp(tg.tensor([1000.0, 0.0]))
+            tensor(1000., dtype=float64)
+        """
+    @overload
+    def max(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The largest values along some axes. Elements that tie share the gradient equally.
+
+        Unlike PyTorch's, it does not also return their positions: see `argmax`.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+        Returns:
+            The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+        Examples:
+            >>> tg.max(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+            tensor([2., 4.], dtype=float64)
+        """
+    @overload
+    def max(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def min(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The smallest values along some axes. Elements that tie share the gradient equally.
+
+        Unlike PyTorch's, it does not also return their positions: see `argmin`.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+        Returns:
+            The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+        Examples:
+            >>> tg.min(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+            tensor([1., 3.], dtype=float64)
+        """
+    @overload
+    def min(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def var(
+        self,
+        axis: Axis = None,
+        *,
+        keepdims: builtins.bool = False,
+        ddof: builtins.float = 0,
+        dtype: DTypeLike | None = None,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+        correction: builtins.float = 0,
+        unbiased: builtins.bool = False,
+    ) -> Tensor:
+        """The variance along some axes. As in NumPy, the divisor is by default the count.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+            ddof: What is taken off the count. Also spelled `correction`; `unbiased=True` means 1.
+            dtype: The dtype to compute in and to return.
+
+        Returns:
+            The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+        Examples:
+            >>> tg.var(tg.tensor([1.0, 3.0]))
+            tensor(1., dtype=float64)
+            >>> tg.var(tg.tensor([1.0, 3.0]), ddof=1)
+            tensor(2., dtype=float64)
+        """
+    @overload
+    def var(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        ddof: builtins.float = 0,
+        dtype: DTypeLike | None = None,
+        keepdim: builtins.bool = False,
+        correction: builtins.float = 0,
+        unbiased: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def std(
+        self,
+        axis: Axis = None,
+        *,
+        keepdims: builtins.bool = False,
+        ddof: builtins.float = 0,
+        dtype: DTypeLike | None = None,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+        correction: builtins.float = 0,
+        unbiased: builtins.bool = False,
+    ) -> Tensor:
+        """The standard deviation along some axes: the square root of `var`.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+            ddof: What is taken off the count. Also spelled `correction`; `unbiased=True` means 1.
+            dtype: The dtype to compute in and to return.
+
+        Returns:
+            The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+        Examples:
+            >>> tg.std(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+            tensor([0.5, 0.5], dtype=float64)
+        """
+    @overload
+    def std(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        ddof: builtins.float = 0,
+        dtype: DTypeLike | None = None,
+        keepdim: builtins.bool = False,
+        correction: builtins.float = 0,
+        unbiased: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def amax(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The largest values along some axes. Elements that tie share the gradient equally.
+
+        Unlike PyTorch's, it does not also return their positions: see `argmax`.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+        Returns:
+            The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+        Examples:
+            >>> tg.max(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+            tensor([2., 4.], dtype=float64)
+        """
+    @overload
+    def amax(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def amin(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The smallest values along some axes. Elements that tie share the gradient equally.
+
+        Unlike PyTorch's, it does not also return their positions: see `argmin`.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+        Returns:
+            The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+        Examples:
+            >>> tg.min(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+            tensor([1., 3.], dtype=float64)
+        """
+    @overload
+    def amin(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def argmax(
+        self,
+        axis: builtins.int | None = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The positions of the largest values. Of equal values, the first wins.
+
+        Args:
+            x: The values.
+            axis: The axis to search, or None for the flattened tensor. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+        Returns:
+            Integers, in the shape of `x` without that axis unless `keepdims` is set.
+
+        Examples:
+            >>> tg.argmax(tg.tensor([[1, 9, 3], [7, 2, 5]]), axis=1)
+            tensor([1, 0], dtype=int64)
+        """
+    @overload
+    def argmax(
+        self,
+        axis: builtins.int | None,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def argmin(
+        self,
+        axis: builtins.int | None = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The positions of the smallest values. Of equal values, the first wins.
+
+        Args:
+            x: The values.
+            axis: The axis to search, or None for the flattened tensor. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+        Returns:
+            Integers, in the shape of `x` without that axis unless `keepdims` is set.
+
+        Examples:
+            >>> tg.argmin(tg.tensor([[1, 9, 3], [7, 2, 5]]), axis=1)
+            tensor([0, 1], dtype=int64)
+        """
+    @overload
+    def argmin(
+        self,
+        axis: builtins.int | None,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def any(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """Whether some element is not zero, along some axes or in the whole tensor."""
+    @overload
+    def any(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def all(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """Whether no element is zero, along some axes or in the whole tensor."""
+    @overload
+    def all(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def nansum(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """`sum`, with NaN counted as 0."""
+    @overload
+    def nansum(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def nanmean(
+        self,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        *,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The `mean` of the elements that are not NaN."""
+    @overload
+    def nanmean(
+        self,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        dtype: DTypeLike | None = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    def count_nonzero(
+        self,
+        axis: Axis = None,
+        *,
+        keepdims: builtins.bool = False,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """How many elements are not zero, along some axes or in all."""
+    def cumsum(
+        self,
+        axis: builtins.int | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Tensor:
+        """The running sums along an axis.
+
+        Args:
+            x: The values.
+            axis: The axis to run along, or None for the flattened tensor. Also spelled `dim`.
+            dtype: The dtype to compute in and to return.
+
+        Returns:
+            The shape of `x`, or a vector if no axis is given.
+
+        Examples:
+            >>> tg.cumsum(tg.tensor([1, 2, 3]))
+            tensor([1, 3, 6], dtype=int64)
+        """
+    def cumprod(
+        self,
+        axis: builtins.int | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Tensor:
+        """The running products along an axis, or along the flattened tensor if none is given."""
+    def logcumsumexp(
+        self,
+        axis: builtins.int | None = None,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Tensor:
+        """`log(cumsum(exp(x)))`, without overflow or underflow."""
+    def diff(
+        self, n: builtins.int = 1, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
+    ) -> Tensor:
+        """The differences between neighbours, taken `n` times."""
+    def softmax(
+        self, axis: Axis = -1, *, dtype: DTypeLike | None = None, dim: Axis = -1, dims: Axis = -1
+    ) -> Tensor:
+        """Probabilities in proportion to `exp(x)`, without overflow.
+
+        Args:
+            x: The logits.
+            axis: The axis or axes that hold the classes. Also spelled `dim`.
+            dtype: A dtype to cast `x` to first.
+
+        Returns:
+            Floats in the shape of `x`.
+
+        Examples:
+            >>> tg.softmax(tg.tensor([[0.0, 0.0], [0.0, np.log(3)]]), axis=1).round(2)
+            tensor([[0.5 , 0.5 ],
+                    [0.25, 0.75]], dtype=float64)
+        """
+    def log_softmax(
+        self, axis: Axis = -1, *, dtype: DTypeLike | None = None, dim: Axis = -1, dims: Axis = -1
+    ) -> Tensor:
+        """`log(softmax(x))`, without overflow or underflow.
+
+        Args:
+            x: The logits.
+            axis: The axis or axes that hold the classes. Also spelled `dim`.
+            dtype: A dtype to cast `x` to first.
+
+        Returns:
+            Floats in the shape of `x`.
+
+        Examples:
+            >>> tg.log_softmax(tg.tensor([[0.0, 0.0], [0.0, np.log(3)]]), axis=1).round(2)
+            tensor([[-0.69, -0.69],
+                    [-1.39, -0.29]], dtype=float64)
+        """
+    @overload
+    def argsort(
+        self,
+        axis: builtins.int | None = -1,
+        descending: builtins.bool = False,
+        *,
+        kind: Any = None,
+        stable: Any = None,
+        dim: builtins.int | None = -1,
+        dims: builtins.int | None = -1,
+    ) -> Tensor:
+        """The positions that would sort `x` along an axis.
+
+        Equal elements keep their order, whatever `kind` and `stable` ask for. NaN counts as the largest.
+        """
+    @overload
+    def argsort(
+        self,
+        axis: builtins.int | None,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        descending: builtins.bool = False,
+        kind: Any = None,
+        stable: Any = None,
+    ) -> Tensor: ...
+    def sort(self, axis: builtins.int = -1, *flags: Any, **settings: Any) -> NoReturn:
+        """Refused, since NumPy and PyTorch disagree on it. Use `tg.sort`, `argsort` or `topk`."""
+    def topk(
+        self,
+        k: builtins.int,
+        axis: builtins.int = -1,
+        largest: builtins.bool = True,
+        sorted: builtins.bool = True,
+        *,
+        dim: builtins.int = -1,
+        dims: builtins.int = -1,
+    ) -> TopK:
+        """The `k` largest or smallest values along an axis, and their positions.
+
+        Args:
+            x: The values.
+            k: How many to take.
+            axis: The axis to search. Also spelled `dim`.
+            largest: If False, the smallest are taken.
+            sorted: Has no effect, since the values are always in order.
+
+        Returns:
+            `(values, indices)`, each in the shape of `x` with `k` on that axis.
+
+        Examples:
+            >>> values, indices = tg.topk(tg.tensor([1.0, 5.0, 3.0]), 2)
+            >>> values
+            tensor([5., 3.], dtype=float64)
+            >>> indices
+            tensor([1, 2], dtype=int64)
+        """
+    def nonzero(self, *, as_tuple: builtins.bool | None = None) -> Any:
+        """The positions that are not zero. `as_tuple` must choose: a tensor for each axis, or one matrix."""
+    def searchsorted(self, sought: TensorLike, side: str = "left", *, right: builtins.bool = False) -> Tensor:
+        """Where each sought value belongs in an ascending vector; or row by row, in a batch of them."""
+    def argwhere(self) -> Tensor:
+        """The positions of the elements that are not zero, one to a row. PyTorch calls this `nonzero`."""
+    def cov(
+        self,
+        y: TensorLike | None = None,
+        rowvar: builtins.bool = True,
+        *,
+        ddof: builtins.int = 1,
+        correction: builtins.int = 1,
+    ) -> Tensor:
+        """The covariances between the rows of `x` and `y`, or with `rowvar=False` between their columns."""
+    def corrcoef(self, y: TensorLike | None = None, rowvar: builtins.bool = True) -> Tensor:
+        """Pearson's correlations between the rows of `x` and `y`, or with `rowvar=False` their columns."""
+    def multinomial(self, num_samples: builtins.int, replacement: builtins.bool = False) -> Tensor:
+        """Positions along the last axis, each drawn with a probability in proportion to its weight."""
+    def bernoulli(self, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+        """1 with probability `p`, and otherwise 0."""
+    def matmul(self, b: TensorLike) -> Tensor:
+        """The matrix product `a @ b`. Leading axes are a batch, and broadcast.
+
+        Args:
+            a: Shape `(..., n, k)`, or a vector of shape `(k,)`.
+            b: Shape `(..., k, m)`, or a vector of shape `(k,)`.
+
+        Returns:
+            Shape `(..., n, m)`, without `n` if `a` is a vector and without `m` if `b` is one.
+
+        Examples:
+            >>> tg.matmul(tg.ones(5, 2, 3), tg.ones(3, 4)).shape
+            (5, 2, 4)
+        """
+    mm = matmul
+    bmm = matmul
+    mv = matmul
+    def dot(self, b: TensorLike) -> Tensor:
+        """As in NumPy: sum over the last axis of `a` and the second last, or only, axis of `b`."""
+    def inner(self, b: TensorLike) -> Tensor:
+        """Sum products over the last axes of `a` and `b`. The other axes of `a` come first in the result."""
+    def outer(self, b: TensorLike) -> Tensor:
+        """The matrix of all products `a[i] * b[j]`, after both are flattened."""
+    def cross(self, other: TensorLike, dim: builtins.int | None = None) -> Tensor:
+        """The cross products along an axis. As in PyTorch, it is by default the first of size 3."""
+    def kron(self, b: TensorLike) -> Tensor:
+        """The Kronecker product: a block `a[i, j] * b` for each element of `a`."""
+    def diag(self, diagonal: builtins.int = 0) -> Tensor:
+        """A vector as a diagonal matrix, or a matrix's diagonal. As in PyTorch, it is a copy."""
+    def diag_embed(self, offset: builtins.int = 0) -> Tensor:
+        """Square matrices with the last axis of `x` on a diagonal, and zeros elsewhere."""
+    def diagonal(
+        self,
+        offset: builtins.int = 0,
+        axis1: builtins.int = 0,
+        axis2: builtins.int = 1,
+        *,
+        dim1: builtins.int = 0,
+        dim2: builtins.int = 1,
+    ) -> Tensor:
+        """A view in which the two axes give way to a last one that runs along the diagonal."""
+    def trace(
+        self,
+        offset: builtins.int = 0,
+        axis1: builtins.int = 0,
+        axis2: builtins.int = 1,
+        *,
+        dim1: builtins.int = 0,
+        dim2: builtins.int = 1,
+    ) -> Tensor:
+        """The sum along a diagonal of two axes. A positive `offset` is above the main diagonal."""
+    def tril(self, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
+        """The last two axes, with zeros above diagonal `k`."""
+    def triu(self, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
+        """The last two axes, with zeros below diagonal `k`."""
+    def t(self) -> Tensor:
+        """The transpose of a matrix, as a view. A vector or a number stays as it is."""
+    def det(self) -> Tensor:
+        """The determinant of each square matrix."""
+    def inverse(self) -> Tensor:
+        """The inverse of each square matrix. To apply an inverse, `solve` is faster and more accurate."""
+    def matrix_power(self, n: builtins.int) -> Tensor:
+        """Each square matrix to the whole power `n`. A negative power is that of the inverse."""
+    def slogdet(self) -> SlogdetResult:
+        """The sign of each determinant and the logarithm of its size, which does not overflow."""
+    def reshape(self, *sizes: Any, shape: Any = None) -> Tensor:
+        """The same elements in another shape: a view where NumPy gives one, and otherwise a copy.
+
+        Args:
+            x: The values.
+            *sizes: The new sizes, one by one or as one sequence. One may be -1, for whatever is left.
+            shape: The same, by keyword.
+
+        Returns:
+            A tensor of the new shape, with the elements in row-major order.
+
+        Examples:
+            >>> tg.arange(6).reshape(2, -1)
+            tensor([[0, 1, 2],
+                    [3, 4, 5]], dtype=int64)
+        """
+    def view(self, *sizes: Any, size: Any = None) -> Tensor:
+        """PyTorch's reshape that is always a view."""
+    def contiguous(self) -> Tensor:
+        """The tensor itself if it is contiguous, and otherwise a copy."""
+    def reshape_as(self, other: Tensor) -> Tensor:
+        """`reshape` with the shape of `other`."""
+    def view_as(self, other: Tensor) -> Tensor:
+        """`view` with the shape of `other`."""
+    def expand(self, *sizes: Any) -> Tensor:
+        """`broadcast_to`, where -1 keeps an axis's size."""
+    def broadcast_to(self, shape: Any) -> Tensor:
+        """A view that repeats `x` along new axes, and along those of size 1."""
+    def expand_as(self, other: Tensor) -> Tensor:
+        """`broadcast_to` with the shape of `other`."""
+    def transpose(self, *order: Any, axes: Any = None) -> Tensor:
+        """As in NumPy: reverse the axes, or put them in the given order."""
+    def permute(self, *order: Any, axes: Any = None) -> Tensor:
+        """A view with the axes in a new order.
+
+        Args:
+            x: The values.
+            *order: For each axis of the result, the axis of `x` that it is.
+            axes: The same, by keyword.
+
+        Returns:
+            A view whose axis `i` has the size `x.shape[order[i]]`.
+
+        Examples:
+            >>> tg.zeros(2, 3, 4).permute(2, 0, 1).shape
+            (4, 2, 3)
+        """
+    @overload
+    def swapaxes(self, axis1: builtins.int, axis2: builtins.int) -> Tensor:
+        """A view with two axes exchanged. PyTorch calls this `transpose`."""
+    @overload
+    def swapaxes(self, *, dim1: builtins.int, dim2: builtins.int) -> Tensor: ...
+    def moveaxis(self, source: Any, destination: Any) -> Tensor:
+        """A view with the axes `source` moved to the places `destination`. The others keep their order."""
+    movedim = moveaxis
+    def ravel(self) -> Tensor:
+        """The elements along one axis: a view of a contiguous tensor, and otherwise a copy."""
+    def flatten(self, start_dim: builtins.int | None = None, end_dim: builtins.int | None = None) -> Tensor:
+        """With no axes given, a flat copy, as in NumPy. Otherwise PyTorch's reshape that merges those axes."""
+    @overload
+    def unflatten(self, axis: builtins.int, sizes: Any) -> Tensor:
+        """Divide one axis into several."""
+    @overload
+    def unflatten(self, *, dim: builtins.int, sizes: Any) -> Tensor: ...
+    @overload
+    def unflatten(self, *, dims: builtins.int, sizes: Any) -> Tensor: ...
+    def squeeze(self, axis: Any = None, *, dim: Any = None, dims: Any = None) -> Tensor:
+        """A view without axes of size 1.
+
+        Args:
+            x: The values.
+            axis: The axis or axes to drop, or None for all of size 1. Also spelled `dim`.
+
+        Returns:
+            The shape of `x`, without those axes.
+
+        Examples:
+            >>> tg.squeeze(tg.zeros(1, 3, 1), 0).shape
+            (3, 1)
+        """
+    @overload
+    def unsqueeze(self, axis: Any) -> Tensor:
+        """A view with a new axis of size 1. PyTorch calls this `unsqueeze`.
+
+        Args:
+            x: The values.
+            axis: The new axis's place in the result, or several places. Also spelled `dim`.
+
+        Returns:
+            The shape of `x`, with a 1 at each such place.
+
+        Examples:
+            >>> tg.expand_dims(tg.zeros(2, 3), 1).shape
+            (2, 1, 3)
+        """
+    @overload
+    def unsqueeze(self, *, dim: Any) -> Tensor: ...
+    @overload
+    def unsqueeze(self, *, dims: Any) -> Tensor: ...
+    @overload
+    def narrow(self, axis: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
+        """A view of `length` positions along an axis, from `start` on."""
+    @overload
+    def narrow(self, *, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: ...
+    @overload
+    def narrow(self, *, dims: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: ...
+    @overload
+    def unfold(self, axis: builtins.int, size: builtins.int, step: builtins.int) -> Tensor:
+        """A view of windows along an axis, whose elements make a new last axis."""
+    @overload
+    def unfold(self, *, dim: builtins.int, size: builtins.int, step: builtins.int) -> Tensor: ...
+    @overload
+    def unfold(self, *, dims: builtins.int, size: builtins.int, step: builtins.int) -> Tensor: ...
+    def split(self, parts: Any = None, axis: builtins.int = 0, **settings: Any) -> NoReturn:
+        """Refused, since NumPy and PyTorch disagree on it. Use `split_with_sizes`, `chunk` or `tg.split`."""
+    def split_with_sizes(
+        self, sizes: Any, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
+    ) -> list[Tensor]:
+        """PyTorch's `split`: parts of the listed sizes, or all of one size but for a short last one."""
+    def chunk(
+        self, chunks: builtins.int, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
+    ) -> list[Tensor]:
+        """As in PyTorch: at most `chunks` parts, all of one size but for a short last one."""
+    def tensor_split(
+        self,
+        indices_or_sections: Any,
+        axis: builtins.int = 0,
+        *,
+        dim: builtins.int = 0,
+        dims: builtins.int = 0,
+    ) -> list[Tensor]:
+        """Cut at the given positions, or into that many parts whose lengths differ by at most 1."""
+    def unbind(
+        self, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
+    ) -> tuple[Tensor, ...]:
+        """A view for each position along an axis."""
+    def flip(self, axis: Axis = None, *more: builtins.int, dim: Axis = None, dims: Axis = None) -> Tensor:
+        """A copy with the elements in reverse order along some axes. `tg.flip` gives a view, as in NumPy."""
+    @overload
+    def roll(self, shift: Any, axis: Axis = None, *, dim: Axis = None, dims: Axis = None) -> Tensor:
+        """Move the elements `shift` places along an axis, or the flattened tensor. The last come round first."""
+    @overload
+    def roll(self, *, shifts: Any, axis: Axis = None, dim: Axis = None, dims: Axis = None) -> Tensor: ...
+    def tile(self, reps: Any, *more: builtins.int) -> Tensor:
+        """Repeat the whole tensor along each axis. PyTorch calls this `repeat`."""
+    def repeat(self, repeats: Any, axis: builtins.int | None = None) -> Tensor:
+        """Repeat each element, as in NumPy. `axis` must be named, since PyTorch's `repeat` is our `tile`."""
+    def repeat_interleave(
+        self,
+        repeats: Any,
+        axis: builtins.int | None = None,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Tensor:
+        """Repeat each element. PyTorch calls this `repeat_interleave`."""
+    def take(
+        self,
+        indices: TensorLike,
+        axis: builtins.int | None = None,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Tensor:
+        """The slices at `indices` along an axis, or the elements of the flattened tensor if none is given."""
+    def take_along_dim(
+        self,
+        indices: TensorLike,
+        axis: builtins.int | None = None,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Tensor:
+        """PyTorch's name for `take_along_axis`. With no axis, it flattens both the tensor and the indices."""
+    @overload
+    def gather(self, axis: builtins.int, index: TensorLike) -> Tensor:
+        """Pick elements along one axis, as in PyTorch: for axis 1, `out[i, j] = x[i, index[i, j]]`.
+
+        Args:
+            x: The values.
+            axis: The axis that `index` points along. Also spelled `dim`.
+            index: Integers, with as many axes as `x`.
+
+        Returns:
+            A tensor in the shape of `index`.
+
+        Examples:
+            >>> tg.gather(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), 1, [[1], [0]])
+            tensor([[2.],
+                    [3.]], dtype=float64)
+        """
+    @overload
+    def gather(self, *, dim: builtins.int, index: TensorLike) -> Tensor: ...
+    @overload
+    def gather(self, *, dims: builtins.int, index: TensorLike) -> Tensor: ...
+    @overload
+    def index_select(self, axis: builtins.int, index: TensorLike) -> Tensor:
+        """The slices along an axis that a vector of indices names."""
+    @overload
+    def index_select(self, *, dim: builtins.int, index: TensorLike) -> Tensor: ...
+    @overload
+    def index_select(self, *, dims: builtins.int, index: TensorLike) -> Tensor: ...
+    def masked_select(self, mask: TensorLike) -> Tensor:
+        """A vector of the elements where the mask holds. `x` and the mask broadcast."""
+    @overload
+    def index_add(self, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
+        """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names."""
+    @overload
+    def index_add(self, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    @overload
+    def index_add(self, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    @overload
+    def scatter(self, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
+        """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins."""
+    @overload
+    def scatter(self, *, dim: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    @overload
+    def scatter(self, *, dims: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    @overload
+    def scatter_add(self, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
+        """`x`, with `src` added along an axis at `index`. Values that go to one place add up."""
+    @overload
+    def scatter_add(self, *, dim: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    @overload
+    def scatter_add(self, *, dims: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    @overload
+    def scatter_reduce(
+        self,
+        axis: builtins.int,
+        index: TensorLike,
+        src: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor:
+        """Combine all that goes to each place by sum, mean, amax or amin. Other places keep their value."""
+    @overload
+    def scatter_reduce(
+        self,
+        *,
+        dim: builtins.int,
+        index: TensorLike,
+        src: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor: ...
+    @overload
+    def scatter_reduce(
+        self,
+        *,
+        dims: builtins.int,
+        index: TensorLike,
+        src: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor: ...
+    def __iadd__(self, other: TensorLike) -> Tensor:
+        """`x + y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __isub__(self, other: TensorLike) -> Tensor:
+        """`x - y`. One minus a sigmoid is the sigmoid of the negated logits.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __imul__(self, other: TensorLike) -> Tensor:
+        """`x * y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __itruediv__(self, other: TensorLike) -> Tensor:
+        """`x / y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __ifloordiv__(self, other: TensorLike) -> Tensor:
+        """`x // y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __imod__(self, other: TensorLike) -> Tensor:
+        """`x % y` for each element. The result has the sign of `y`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __ipow__(self, other: TensorLike) -> Tensor:
+        """`x ** y` for each element, with broadcasting.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __imatmul__(self, other: TensorLike) -> Tensor:
+        """The matrix product `a @ b`. Leading axes are a batch, and broadcast.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __iand__(self, other: TensorLike) -> Tensor:
+        """`x & y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __ior__(self, other: TensorLike) -> Tensor:
+        """`x | y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __ixor__(self, other: TensorLike) -> Tensor:
+        """`x ^ y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def add_(self, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+        """`x + other`, or with `alpha`, `x + alpha * other`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def sub_(self, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+        """`x - other`, or with `alpha`, `x - alpha * other`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def mul_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x * y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def div_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x / y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def pow_(self, y: Any) -> Tensor:
+        """`x ** y` for each element, with broadcasting.
+
+        The result is written to this tensor, which is returned.
+        """
+    def zero_(self, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+        """Zeros in the shape, and by default the dtype, of `x`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def neg_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`-x` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def abs_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The absolute value of each element. The gradient at 0 is 0.
+
+        The result is written to this tensor, which is returned.
+        """
+    def sign_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """-1, 0 or 1, by the sign of each element. The gradient is 0.
+
+        The result is written to this tensor, which is returned.
+        """
+    def round_(self, decimals: builtins.int = 0) -> Tensor:
+        """Round to a number of decimal places, which may be negative. Halves go to the even neighbour.
+
+        The result is written to this tensor, which is returned.
+        """
+    def sqrt_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The square root of each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def exp_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`e ** x` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def log_(self) -> Tensor:
+        """The natural logarithm of each element. That of a sigmoid or softmax uses its logits.
+
+        The result is written to this tensor, which is returned.
+        """
+    def relu_(self, /) -> Tensor:
+        """`max(x, 0)` for each element. The gradient at 0 is 0.
+
+        The result is written to this tensor, which is returned.
+        """
+    def sigmoid_(self) -> Tensor:
+        """`1 / (1 + exp(-x))` for each element. Its `log` stays exact where it saturates.
+
+        The result is written to this tensor, which is returned.
+        """
+    def tanh_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The hyperbolic tangent of each element, between -1 and 1.
+
+        The result is written to this tensor, which is returned.
+        """
+    def clamp_(
+        self,
+        min: TensorLike | None = None,
+        max: TensorLike | None = None,
+        *,
+        a_min: TensorLike | None = None,
+        a_max: TensorLike | None = None,
+    ) -> Tensor:
+        """Limit each element to a range. PyTorch calls this `clamp`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def clip_(
+        self,
+        min: TensorLike | None = None,
+        max: TensorLike | None = None,
+        *,
+        a_min: TensorLike | None = None,
+        a_max: TensorLike | None = None,
+    ) -> Tensor:
+        """Limit each element to a range. PyTorch calls this `clamp`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def clamp_min_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The larger of each pair of elements. A tie shares the gradient equally.
+
+        The result is written to this tensor, which is returned.
+        """
+    def clamp_max_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The smaller of each pair of elements. A tie shares the gradient equally.
+
+        The result is written to this tensor, which is returned.
+        """
+    def lerp_(self, end: TensorLike, weight: TensorLike) -> Tensor:
+        """`start + (end - start) * weight`, measured from the nearer end, so that both ends are exact.
+
+        The result is written to this tensor, which is returned.
+        """
+    def addcmul_(self, a: Any, b: Any, value: Any = None) -> Tensor:
+        """`x + a * b`, or with `value`, `x + value * a * b`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def addcdiv_(self, a: Any, b: Any, value: Any = None) -> Tensor:
+        """`x + a / b`, or with `value`, `x + value * a / b`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def tril_(self, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
+        """The last two axes, with zeros above diagonal `k`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def triu_(self, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
+        """The last two axes, with zeros below diagonal `k`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def masked_fill_(self, mask: TensorLike, value: TensorLike) -> Tensor:
+        """`x`, with `value` where the mask holds.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def index_add_(self, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
+        """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def index_add_(self, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    @overload
+    def index_add_(self, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    @overload
+    def scatter_(self, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
+        """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def scatter_(self, *, dim: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    @overload
+    def scatter_(self, *, dims: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    @overload
+    def scatter_add_(self, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
+        """`x`, with `src` added along an axis at `index`. Values that go to one place add up.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def scatter_add_(self, *, dim: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    @overload
+    def scatter_add_(self, *, dims: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    @overload
+    def scatter_reduce_(
+        self,
+        axis: builtins.int,
+        index: TensorLike,
+        src: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor:
+        """Combine all that goes to each place by sum, mean, amax or amin. Other places keep their value.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def scatter_reduce_(
+        self,
+        *,
+        dim: builtins.int,
+        index: TensorLike,
+        src: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor: ...
+    @overload
+    def scatter_reduce_(
+        self,
+        *,
+        dims: builtins.int,
+        index: TensorLike,
+        src: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor: ...
+    def copy(self) -> Tensor:
+        """A tensor of its own, with the same value and history. Data moves only to free a slice's base."""
+    clone = copy
+    def detach(self, *, deliberate: builtins.bool = False, surrogate: builtins.bool = False) -> Tensor:
+        """A snapshot of the value, through which no gradient flows. Writing to it in place also changes `x`.
+
+        `deliberate`, or `surrogate` as for a rule, has the gradient checker report the cut and not fail it.
+        """
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        """A copy in another dtype. Gradients pass through a cast between floats."""
+    def to(
+        self, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: builtins.bool = False
+    ) -> Tensor:
+        """The tensor in another dtype, or itself if it has that dtype.
+
+        Each target is a dtype, a tensor whose dtype is wanted, or the device "cpu".
+        """
+    type = to
+    type_as = to
+    cpu = to
+    def half(self) -> Tensor:
+        """The tensor as float16, or itself if it has that dtype."""
+    def float(self) -> Tensor:
+        """The tensor as float32, or itself if it has that dtype."""
+    def double(self) -> Tensor:
+        """The tensor as float64, or itself if it has that dtype."""
+    def bool(self) -> Tensor:
+        """The tensor as bool, or itself if it has that dtype."""
+    def int(self) -> Tensor:
+        """The tensor as int32, or itself if it has that dtype."""
+    def long(self) -> Tensor:
+        """The tensor as int64, or itself if it has that dtype."""

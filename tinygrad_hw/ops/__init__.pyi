@@ -1,0 +1,2180 @@
+# Written by tools/stubs.py. Change the Python source, and run that again.
+# ruff: noqa: E501, RUF022, RUF100
+
+"""The array functions, by NumPy's names: primitives by family, and the functions composed from them."""
+
+import builtins
+from collections.abc import Sequence
+from typing import Any, Unpack, overload
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
+from ..ops.reductions import Axis
+from ..ops.sorting import TopK
+from . import linalg
+
+__all__ = [
+    "abs",
+    "absolute",
+    "acos",
+    "acosh",
+    "add",
+    "all",
+    "allclose",
+    "amax",
+    "amin",
+    "any",
+    "append",
+    "arange",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "argmax",
+    "argmin",
+    "argsort",
+    "argwhere",
+    "array_equal",
+    "array_split",
+    "as_tensor",
+    "asarray",
+    "asin",
+    "asinh",
+    "astype",
+    "atan",
+    "atan2",
+    "atanh",
+    "atleast_1d",
+    "atleast_2d",
+    "average",
+    "bernoulli",
+    "bitwise_and",
+    "bitwise_or",
+    "bitwise_xor",
+    "bmm",
+    "bool",
+    "broadcast_arrays",
+    "broadcast_to",
+    "cat",
+    "cbrt",
+    "cdist",
+    "ceil",
+    "chunk",
+    "clamp",
+    "clip",
+    "column_stack",
+    "concat",
+    "concatenate",
+    "copy",
+    "copysign",
+    "corrcoef",
+    "cos",
+    "cosh",
+    "count_nonzero",
+    "cov",
+    "cross",
+    "cumprod",
+    "cumsum",
+    "deg2rad",
+    "diag",
+    "diag_embed",
+    "diagonal",
+    "diff",
+    "digamma",
+    "div",
+    "divide",
+    "dot",
+    "double",
+    "e",
+    "einsum",
+    "empty",
+    "empty_like",
+    "eq",
+    "equal",
+    "erf",
+    "erfc",
+    "erfinv",
+    "exp",
+    "exp2",
+    "expand_dims",
+    "expm1",
+    "eye",
+    "finfo",
+    "flatten",
+    "flip",
+    "float",
+    "float16",
+    "floor",
+    "floor_divide",
+    "fmod",
+    "from_dlpack",
+    "from_numpy",
+    "full",
+    "full_like",
+    "gather",
+    "ge",
+    "getitem",
+    "greater",
+    "greater_equal",
+    "gt",
+    "half",
+    "hstack",
+    "hypot",
+    "iinfo",
+    "index_add",
+    "index_select",
+    "inf",
+    "inner",
+    "int16",
+    "int8",
+    "invert",
+    "isclose",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "kron",
+    "le",
+    "lerp",
+    "less",
+    "less_equal",
+    "lgamma",
+    "linalg",
+    "linspace",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "log_softmax",
+    "logaddexp",
+    "logcumsumexp",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "logit",
+    "logspace",
+    "logsumexp",
+    "long",
+    "lt",
+    "manual_seed",
+    "masked_fill",
+    "masked_select",
+    "matmul",
+    "max",
+    "maximum",
+    "mean",
+    "meshgrid",
+    "min",
+    "minimum",
+    "mm",
+    "moveaxis",
+    "movedim",
+    "mul",
+    "multinomial",
+    "multiply",
+    "mv",
+    "nan",
+    "nan_to_num",
+    "nanmean",
+    "nansum",
+    "narrow",
+    "ne",
+    "neg",
+    "negative",
+    "newaxis",
+    "nonzero",
+    "norm",
+    "normal",
+    "not_equal",
+    "ones",
+    "ones_like",
+    "outer",
+    "pad",
+    "permute",
+    "permute_dims",
+    "pi",
+    "polygamma",
+    "pow",
+    "power",
+    "prod",
+    "ptp",
+    "put_along_axis",
+    "rad2deg",
+    "rand",
+    "rand_like",
+    "randint",
+    "randn",
+    "randn_like",
+    "randperm",
+    "ravel",
+    "reciprocal",
+    "relu",
+    "remainder",
+    "repeat",
+    "repeat_interleave",
+    "reshape",
+    "rint",
+    "roll",
+    "round",
+    "rsqrt",
+    "scatter",
+    "scatter_add",
+    "scatter_reduce",
+    "searchsorted",
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_sum",
+    "setitem",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinc",
+    "sinh",
+    "softmax",
+    "softplus",
+    "sort",
+    "split",
+    "split_with_sizes",
+    "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "std",
+    "sub",
+    "subtract",
+    "sum",
+    "swapaxes",
+    "take",
+    "take_along_axis",
+    "take_along_dim",
+    "tan",
+    "tanh",
+    "tensor",
+    "tensor_split",
+    "tensordot",
+    "tile",
+    "topk",
+    "trace",
+    "transpose",
+    "tril",
+    "triu",
+    "trunc",
+    "uint8",
+    "unbind",
+    "unflatten",
+    "uniform",
+    "unsqueeze",
+    "unstack",
+    "var",
+    "vecdot",
+    "vstack",
+    "where",
+    "xlogy",
+    "zeros",
+    "zeros_like",
+]
+bool = np.bool
+double = np.float64
+e: builtins.float
+finfo = np.finfo
+float = np.float32
+float16 = np.float16
+half = np.float16
+iinfo = np.iinfo
+inf: builtins.float
+int8 = np.int8
+int16 = np.int16
+long = np.int64
+nan: builtins.float
+newaxis: None
+pi: builtins.float
+uint8 = np.uint8
+
+def absolute(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The absolute value of each element. The gradient at 0 is 0."""
+
+def add(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x + y` for each element."""
+
+@overload
+def all(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """Whether no element is zero, along some axes or in the whole tensor."""
+
+@overload
+def all(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+def allclose(
+    x: TensorLike,
+    y: TensorLike,
+    rtol: builtins.float = 1e-05,
+    atol: builtins.float = 1e-08,
+    equal_nan: builtins.bool = False,
+) -> builtins.bool:
+    """Whether `isclose` holds for every element, as a Python boolean."""
+
+@overload
+def any(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """Whether some element is not zero, along some axes or in the whole tensor."""
+
+@overload
+def any(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+def append(
+    x: TensorLike,
+    values: TensorLike,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """A new tensor with `values` after `x` along an axis. With no axis, both are flattened."""
+
+def arange(*bounds: builtins.float, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Evenly spaced numbers from a start up to, but not including, a stop.
+
+    Args:
+        *bounds: `stop`, or `start, stop`, or `start, stop, step`.
+        dtype: By default int64 for whole numbers, and otherwise float32.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A vector.
+
+    Examples:
+        >>> tg.arange(1, 10, 3)
+        tensor([1, 4, 7], dtype=int64)
+    """
+
+def arccos(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The inverse cosine of each element, from 0 to pi."""
+
+def arccosh(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The inverse of `cosh`, for elements from 1 up."""
+
+def arcsin(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The inverse sine of each element, from -pi/2 to pi/2."""
+
+def arcsinh(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The inverse of `sinh`."""
+
+def arctan(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The inverse tangent of each element, from -pi/2 to pi/2."""
+
+def arctan2(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The angle whose tangent is `x / y`, in the quadrant of their signs: from -pi to pi."""
+
+def arctanh(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The inverse of `tanh`, for elements between -1 and 1."""
+
+@overload
+def argmax(
+    x: TensorLike,
+    axis: builtins.int | None = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The positions of the largest values. Of equal values, the first wins.
+
+    Args:
+        x: The values.
+        axis: The axis to search, or None for the flattened tensor. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        Integers, in the shape of `x` without that axis unless `keepdims` is set.
+
+    Examples:
+        >>> tg.argmax(tg.tensor([[1, 9, 3], [7, 2, 5]]), axis=1)
+        tensor([1, 0], dtype=int64)
+    """
+
+@overload
+def argmax(
+    x: TensorLike,
+    axis: builtins.int | None,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+@overload
+def argmin(
+    x: TensorLike,
+    axis: builtins.int | None = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The positions of the smallest values. Of equal values, the first wins.
+
+    Args:
+        x: The values.
+        axis: The axis to search, or None for the flattened tensor. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        Integers, in the shape of `x` without that axis unless `keepdims` is set.
+
+    Examples:
+        >>> tg.argmin(tg.tensor([[1, 9, 3], [7, 2, 5]]), axis=1)
+        tensor([0, 1], dtype=int64)
+    """
+
+@overload
+def argmin(
+    x: TensorLike,
+    axis: builtins.int | None,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+@overload
+def argsort(
+    x: TensorLike,
+    axis: builtins.int | None = -1,
+    descending: builtins.bool = False,
+    *,
+    kind: Any = None,
+    stable: Any = None,
+    dim: builtins.int | None = -1,
+    dims: builtins.int | None = -1,
+) -> Tensor:
+    """The positions that would sort `x` along an axis.
+
+    Equal elements keep their order, whatever `kind` and `stable` ask for. NaN counts as the largest.
+    """
+
+@overload
+def argsort(
+    x: TensorLike,
+    axis: builtins.int | None,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    descending: builtins.bool = False,
+    kind: Any = None,
+    stable: Any = None,
+) -> Tensor: ...
+def argwhere(x: TensorLike) -> Tensor:
+    """The positions of the elements that are not zero, one to a row. PyTorch calls this `nonzero`."""
+
+def array_equal(x: TensorLike, y: TensorLike, equal_nan: builtins.bool = False) -> builtins.bool:
+    """Whether the shapes and all elements are equal, as a Python boolean."""
+
+def array_split(
+    x: TensorLike,
+    indices_or_sections: Any,
+    axis: builtins.int = 0,
+    *,
+    dim: builtins.int = 0,
+    dims: builtins.int = 0,
+) -> list[Tensor]:
+    """Cut at the given positions, or into that many parts whose lengths differ by at most 1."""
+
+def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """A tensor as it is, or anything else as a new one. A list of tensors is stacked, and keeps its graph."""
+
+def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
+    """A copy in another dtype. Gradients pass through a cast between floats."""
+
+def atleast_1d(x: TensorLike) -> Tensor:
+    """A view in which a single number has one axis. Other shapes stay as they are."""
+
+def atleast_2d(x: TensorLike) -> Tensor:
+    """A view with leading axes of size 1 added until there are at least two."""
+
+def average(
+    x: TensorLike,
+    axis: Axis = None,
+    weights: TensorLike | None = None,
+    *,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """A weighted mean. The weights have the shape of `x`, or of the axes that are averaged."""
+
+def bernoulli(p: Any, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    """1 with probability `p`, and otherwise 0."""
+
+def bitwise_and(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x & y` for each element."""
+
+def bitwise_or(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x | y` for each element."""
+
+def bitwise_xor(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x ^ y` for each element."""
+
+def broadcast_arrays(*tensors: TensorLike) -> tuple[Tensor, ...]:
+    """A view of each tensor, in the shape that they all broadcast to."""
+
+def broadcast_to(x: TensorLike, shape: Any) -> Tensor:
+    """A view that repeats `x` along new axes, and along those of size 1."""
+
+def cbrt(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The cube root of each element."""
+
+def cdist(x: TensorLike, y: TensorLike, p: builtins.float = 2) -> Tensor:
+    """The distances from each row of `x` to each row of `y`, from their differences."""
+
+def ceil(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Round each element up. The gradient is 0."""
+
+def chunk(
+    x: TensorLike,
+    chunks: builtins.int,
+    axis: builtins.int = 0,
+    *,
+    dim: builtins.int = 0,
+    dims: builtins.int = 0,
+) -> list[Tensor]:
+    """As in PyTorch: at most `chunks` parts, all of one size but for a short last one."""
+
+def clip(
+    x: TensorLike,
+    min: TensorLike | None = None,
+    max: TensorLike | None = None,
+    *,
+    a_min: TensorLike | None = None,
+    a_max: TensorLike | None = None,
+) -> Tensor:
+    """Limit each element to a range. PyTorch calls this `clamp`.
+
+    Args:
+        x: The values.
+        min: The lower limit, or None for none.
+        max: The upper limit, or None for none.
+
+    Returns:
+        A tensor in the shape that `x` and the limits broadcast to.
+
+    Examples:
+        >>> tg.clip(tg.tensor([-2.0, 0.5, 3.0]), 0, 1)
+        tensor([0. , 0.5, 1. ], dtype=float64)
+    """
+
+def column_stack(tensors: Sequence[TensorLike]) -> Tensor:
+    """Join tensors along their second axis. A vector counts as one column."""
+
+def concatenate(
+    tensors: Sequence[TensorLike],
+    axis: builtins.int | None = 0,
+    *,
+    dim: builtins.int | None = 0,
+    dims: builtins.int | None = 0,
+) -> Tensor:
+    """Join tensors along an axis that they have.
+
+    Args:
+        tensors: Their shapes may differ only on `axis`.
+        axis: The axis to join along, or None to flatten them first. Also spelled `dim`.
+
+    Returns:
+        A tensor whose size on `axis` is the sum of theirs.
+
+    Examples:
+        >>> tg.concatenate([tg.zeros(2, 3), tg.ones(2, 1)], axis=1).shape
+        (2, 4)
+    """
+
+def copy(x: TensorLike) -> Tensor:
+    """A tensor of its own, with the same value and history. Data moves only to free a slice's base."""
+
+def copysign(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The size of `x` with the sign of `y`."""
+
+def corrcoef(x: TensorLike, y: TensorLike | None = None, rowvar: builtins.bool = True) -> Tensor:
+    """Pearson's correlations between the rows of `x` and `y`, or with `rowvar=False` their columns."""
+
+def cos(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The cosine of each angle, given in radians."""
+
+def cosh(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The hyperbolic cosine of each element."""
+
+def count_nonzero(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """How many elements are not zero, along some axes or in all."""
+
+def cov(
+    x: TensorLike,
+    y: TensorLike | None = None,
+    rowvar: builtins.bool = True,
+    *,
+    ddof: builtins.int = 1,
+    correction: builtins.int = 1,
+) -> Tensor:
+    """The covariances between the rows of `x` and `y`, or with `rowvar=False` between their columns."""
+
+def cross(
+    a: TensorLike, b: TensorLike, *, axis: builtins.int = -1, dim: builtins.int = -1, dims: builtins.int = -1
+) -> Tensor:
+    """The cross products of vectors of length 3 along an axis, with the other axes broadcast."""
+
+def cumprod(
+    x: TensorLike,
+    axis: builtins.int | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """The running products along an axis, or along the flattened tensor if none is given."""
+
+def cumsum(
+    x: TensorLike,
+    axis: builtins.int | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """The running sums along an axis.
+
+    Args:
+        x: The values.
+        axis: The axis to run along, or None for the flattened tensor. Also spelled `dim`.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, or a vector if no axis is given.
+
+    Examples:
+        >>> tg.cumsum(tg.tensor([1, 2, 3]))
+        tensor([1, 3, 6], dtype=int64)
+    """
+
+def deg2rad(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Degrees as radians."""
+
+def diag(x: TensorLike, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
+    """A vector as a diagonal matrix, or a matrix's diagonal."""
+
+def diag_embed(x: TensorLike, offset: builtins.int = 0) -> Tensor:
+    """Square matrices with the last axis of `x` on a diagonal, and zeros elsewhere."""
+
+def diagonal(
+    x: TensorLike,
+    offset: builtins.int = 0,
+    axis1: builtins.int = 0,
+    axis2: builtins.int = 1,
+    *,
+    dim1: builtins.int = 0,
+    dim2: builtins.int = 1,
+) -> Tensor:
+    """A view in which the two axes give way to a last one that runs along the diagonal."""
+
+def diff(
+    x: TensorLike,
+    n: builtins.int = 1,
+    axis: builtins.int = -1,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+) -> Tensor:
+    """The differences between neighbours, taken `n` times."""
+
+def digamma(x: TensorLike) -> Tensor:
+    """The derivative of `lgamma`."""
+
+def divide(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x / y` for each element."""
+
+def dot(a: TensorLike, b: TensorLike) -> Tensor:
+    """As in NumPy: sum over the last axis of `a` and the second last, or only, axis of `b`."""
+
+def einsum(*arguments: Any, optimize: Any = None) -> Tensor:
+    """Sums of products, written in Einstein's notation as in NumPy.
+
+    Args:
+        *arguments: The subscripts, then one tensor for each of their terms.
+        optimize: Has no effect, since the order of products is always optimised.
+
+    Returns:
+        A tensor with the axes named after "->". It is a view if one operand is only rearranged.
+
+    Examples:
+        >>> tg.einsum("bij,bjk->bik", tg.ones(5, 2, 3), tg.ones(5, 3, 4)).shape
+        (5, 2, 4)
+    """
+
+def equal(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x == y` for each element."""
+
+def erf(x: TensorLike, /) -> Tensor:
+    """The error function of each element."""
+
+def erfc(x: TensorLike, /) -> Tensor:
+    """`1 - erf(x)`, which stays accurate for large `x`."""
+
+def erfinv(x: TensorLike, /) -> Tensor:
+    """The inverse of `erf`, for elements between -1 and 1."""
+
+def exp(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`e ** x` for each element.
+
+    Args:
+        x: Values of any shape.
+
+    Returns:
+        A tensor in the shape of `x`.
+
+    Examples:
+        >>> tg.exp(tg.tensor([0.0, 1.0])).round(3)
+        tensor([1.   , 2.718], dtype=float64)
+    """
+
+def exp2(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`2 ** x` for each element."""
+
+@overload
+def expand_dims(x: TensorLike, axis: Any) -> Tensor:
+    """A view with a new axis of size 1. PyTorch calls this `unsqueeze`.
+
+    Args:
+        x: The values.
+        axis: The new axis's place in the result, or several places. Also spelled `dim`.
+
+    Returns:
+        The shape of `x`, with a 1 at each such place.
+
+    Examples:
+        >>> tg.expand_dims(tg.zeros(2, 3), 1).shape
+        (2, 1, 3)
+    """
+
+@overload
+def expand_dims(x: TensorLike, *, dim: Any) -> Tensor: ...
+@overload
+def expand_dims(x: TensorLike, *, dims: Any) -> Tensor: ...
+def expm1(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`exp(x) - 1`, which stays accurate near 0."""
+
+def eye(
+    rows: builtins.int,
+    columns: builtins.int | None = None,
+    dtype: DTypeLike = np.float32,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A matrix with ones on its diagonal and zeros elsewhere. It is square unless `columns` is given."""
+
+def flatten(
+    x: TensorLike, start_dim: builtins.int | None = None, end_dim: builtins.int | None = None
+) -> Tensor:
+    """With no axes given, a flat copy, as in NumPy. Otherwise PyTorch's reshape that merges those axes."""
+
+def flip(
+    x: TensorLike, axis: Axis = None, *more: builtins.int, dim: Axis = None, dims: Axis = None
+) -> Tensor:
+    """A view with the elements in reverse order along some axes, or along all."""
+
+def floor(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Round each element down. The gradient is 0."""
+
+def floor_divide(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x // y` for each element."""
+
+def fmod(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The remainder of `x / y` that has the sign of `x`."""
+
+def from_dlpack(source: Any) -> Tensor:
+    """A copy of another library's array."""
+
+def full(
+    shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
+) -> Tensor:
+    """A tensor with `fill_value` in every place. It is float32 unless `dtype` says otherwise."""
+
+def full_like(x: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """A tensor with `fill_value` in every place, in the shape and by default the dtype of `x`."""
+
+@overload
+def gather(x: TensorLike, axis: builtins.int, index: TensorLike) -> Tensor:
+    """Pick elements along one axis, as in PyTorch: for axis 1, `out[i, j] = x[i, index[i, j]]`.
+
+    Args:
+        x: The values.
+        axis: The axis that `index` points along. Also spelled `dim`.
+        index: Integers, with as many axes as `x`.
+
+    Returns:
+        A tensor in the shape of `index`.
+
+    Examples:
+        >>> tg.gather(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), 1, [[1], [0]])
+        tensor([[2.],
+                [3.]], dtype=float64)
+    """
+
+@overload
+def gather(x: TensorLike, *, dim: builtins.int, index: TensorLike) -> Tensor: ...
+@overload
+def gather(x: TensorLike, *, dims: builtins.int, index: TensorLike) -> Tensor: ...
+def getitem(x: Tensor, index: Any) -> Tensor:
+    """`x[index]`, by NumPy's rules: slices give a view, and index arrays and masks give a copy."""
+
+def greater(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x > y` for each element."""
+
+def greater_equal(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x >= y` for each element."""
+
+def hstack(tensors: Sequence[TensorLike]) -> Tensor:
+    """Join tensors along their second axis, or vectors end to end."""
+
+def hypot(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`sqrt(x * x + y * y)`, without overflow on the way."""
+
+@overload
+def index_add(x: TensorLike, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
+    """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names."""
+
+@overload
+def index_add(x: TensorLike, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+@overload
+def index_add(x: TensorLike, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+@overload
+def index_select(x: TensorLike, axis: builtins.int, index: TensorLike) -> Tensor:
+    """The slices along an axis that a vector of indices names."""
+
+@overload
+def index_select(x: TensorLike, *, dim: builtins.int, index: TensorLike) -> Tensor: ...
+@overload
+def index_select(x: TensorLike, *, dims: builtins.int, index: TensorLike) -> Tensor: ...
+def inner(a: TensorLike, b: TensorLike) -> Tensor:
+    """Sum products over the last axes of `a` and `b`. The other axes of `a` come first in the result."""
+
+def invert(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`~x` for each element."""
+
+def isclose(
+    x: TensorLike,
+    y: TensorLike,
+    rtol: builtins.float = 1e-05,
+    atol: builtins.float = 1e-08,
+    equal_nan: builtins.bool = False,
+) -> Tensor:
+    """For each element, whether `abs(x - y) <= atol + rtol * abs(y)`. Equal infinities are close."""
+
+def isfinite(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """True where the element is neither infinite nor NaN."""
+
+def isinf(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """True where the element is infinite."""
+
+def isnan(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """True where the element is NaN."""
+
+def kron(a: TensorLike, b: TensorLike) -> Tensor:
+    """The Kronecker product: a block `a[i, j] * b` for each element of `a`."""
+
+def lerp(start: TensorLike, end: TensorLike, weight: TensorLike) -> Tensor:
+    """`start + (end - start) * weight`, measured from the nearer end, so that both ends are exact."""
+
+def less(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x < y` for each element."""
+
+def less_equal(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x <= y` for each element."""
+
+def lgamma(x: TensorLike, /) -> Tensor:
+    """The logarithm of the absolute value of the gamma function."""
+
+def linspace(
+    start: builtins.float,
+    stop: builtins.float,
+    num: builtins.int = 50,
+    dtype: DTypeLike = np.float32,
+    endpoint: builtins.bool = True,
+    *,
+    steps: builtins.int = 50,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A given number of evenly spaced values.
+
+    Args:
+        start: The first value.
+        stop: The last value.
+        num: How many. Also spelled `steps`.
+        dtype: The dtype of the elements.
+        endpoint: If False, the values end one step before `stop`.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A vector of shape `(num,)`.
+
+    Examples:
+        >>> tg.linspace(0, 1, 5)
+        tensor([0.  , 0.25, 0.5 , 0.75, 1.  ], dtype=float32)
+    """
+
+def log(x: TensorLike) -> Tensor:
+    """The natural logarithm of each element. That of a sigmoid or softmax uses its logits."""
+
+def log1p(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`log(1 + x)`, which stays accurate near 0."""
+
+def log2(x: TensorLike) -> Tensor:
+    """The base-2 logarithm of each element. That of a sigmoid or softmax uses its logits."""
+
+def log10(x: TensorLike) -> Tensor:
+    """The base-10 logarithm of each element. That of a sigmoid or softmax uses its logits."""
+
+def log_softmax(
+    x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None, dim: Axis = -1, dims: Axis = -1
+) -> Tensor:
+    """`log(softmax(x))`, without overflow or underflow.
+
+    Args:
+        x: The logits.
+        axis: The axis or axes that hold the classes. Also spelled `dim`.
+        dtype: A dtype to cast `x` to first.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Examples:
+        >>> tg.log_softmax(tg.tensor([[0.0, 0.0], [0.0, np.log(3)]]), axis=1).round(2)
+        tensor([[-0.69, -0.69],
+                [-1.39, -0.29]], dtype=float64)
+    """
+
+def logaddexp(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`log(exp(x) + exp(y))`, without overflow or underflow."""
+
+def logcumsumexp(
+    x: TensorLike,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """`log(cumsum(exp(x)))`, without overflow or underflow."""
+
+def logical_and(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """True where neither element is zero."""
+
+def logical_not(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """True where the element is zero."""
+
+def logical_or(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """True where at least one element is not zero."""
+
+def logical_xor(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """True where exactly one element is not zero."""
+
+def logit(p: TensorLike, eps: builtins.float | None = None) -> Tensor:
+    """The inverse of `sigmoid`. With `eps`, `p` is first clipped to [eps, 1 - eps]."""
+
+def logspace(
+    start: builtins.float,
+    stop: builtins.float,
+    num: builtins.int = 50,
+    base: builtins.float = 10.0,
+    dtype: DTypeLike = np.float32,
+    *,
+    steps: builtins.int = 50,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """`base` to the powers `linspace(start, stop, num)`."""
+
+def logsumexp(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """`log(sum(exp(x)))` along some axes, without overflow or underflow.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.logsumexp(tg.tensor([1000.0, 0.0]))
+        tensor(1000., dtype=float64)
+    """
+
+def manual_seed(seed: builtins.int) -> None:
+    """Restart the generator. Every random op, and every layer's initial weights, draws from it."""
+
+def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
+    """`x`, with `value` where the mask holds.
+
+    Args:
+        x: The values.
+        mask: Booleans that broadcast with `x`.
+        value: What to put in.
+
+    Returns:
+        A new tensor with the dtype of `x`.
+
+    Examples:
+        >>> tg.ones(3).masked_fill(tg.arange(3) > 1, -np.inf)
+        tensor([  1.,   1., -inf], dtype=float32)
+    """
+
+def masked_select(x: TensorLike, mask: TensorLike) -> Tensor:
+    """A vector of the elements where the mask holds. `x` and the mask broadcast."""
+
+def matmul(a: TensorLike, b: TensorLike) -> Tensor:
+    """The matrix product `a @ b`. Leading axes are a batch, and broadcast.
+
+    Args:
+        a: Shape `(..., n, k)`, or a vector of shape `(k,)`.
+        b: Shape `(..., k, m)`, or a vector of shape `(k,)`.
+
+    Returns:
+        Shape `(..., n, m)`, without `n` if `a` is a vector and without `m` if `b` is one.
+
+    Examples:
+        >>> tg.matmul(tg.ones(5, 2, 3), tg.ones(3, 4)).shape
+        (5, 2, 4)
+    """
+
+@overload
+def max(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The largest values along some axes. Elements that tie share the gradient equally.
+
+    Unlike PyTorch's, it does not also return their positions: see `argmax`.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.max(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([2., 4.], dtype=float64)
+    """
+
+@overload
+def max(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+def maximum(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The larger of each pair of elements. A tie shares the gradient equally."""
+
+@overload
+def mean(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The mean of the elements along some axes. That of integers or booleans is float64.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.mean(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([1.5, 3.5], dtype=float64)
+    """
+
+@overload
+def mean(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+def meshgrid(*vectors: TensorLike, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """One grid of coordinates for each vector.
+
+    `indexing` is "xy" by default, as in NumPy. For one list of vectors, as PyTorch takes, it is "ij".
+    """
+
+@overload
+def min(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The smallest values along some axes. Elements that tie share the gradient equally.
+
+    Unlike PyTorch's, it does not also return their positions: see `argmin`.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.min(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([1., 3.], dtype=float64)
+    """
+
+@overload
+def min(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+def minimum(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The smaller of each pair of elements. A tie shares the gradient equally."""
+
+def moveaxis(x: TensorLike, source: Any, destination: Any) -> Tensor:
+    """A view with the axes `source` moved to the places `destination`. The others keep their order."""
+
+def multinomial(weights: TensorLike, num_samples: builtins.int, replacement: builtins.bool = False) -> Tensor:
+    """Positions along the last axis, each drawn with a probability in proportion to its weight."""
+
+def multiply(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x * y` for each element."""
+
+@overload
+def nan_to_num(
+    x: TensorLike,
+    nan: builtins.float | None = 0.0,
+    posinf: builtins.float | None = None,
+    neginf: builtins.float | None = None,
+    *,
+    copy: builtins.bool = True,
+) -> Tensor:
+    """Replace NaN and the infinities, by default with 0 and the largest finite numbers.
+
+    With `copy=False`, it writes to `x`.
+    """
+
+@overload
+def nan_to_num(
+    x: TensorLike,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    nan: builtins.float | None = 0.0,
+    posinf: builtins.float | None = None,
+    neginf: builtins.float | None = None,
+    copy: builtins.bool = True,
+) -> Tensor: ...
+@overload
+def nanmean(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The `mean` of the elements that are not NaN."""
+
+@overload
+def nanmean(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+@overload
+def nansum(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """`sum`, with NaN counted as 0."""
+
+@overload
+def nansum(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+@overload
+def narrow(x: TensorLike, axis: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
+    """A view of `length` positions along an axis, from `start` on."""
+
+@overload
+def narrow(x: TensorLike, *, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: ...
+@overload
+def narrow(x: TensorLike, *, dims: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: ...
+def negative(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`-x` for each element."""
+
+def nonzero(x: TensorLike) -> tuple[Tensor, ...]:
+    """As in NumPy: the positions of the elements that are not zero, as one tensor for each axis."""
+
+def norm(
+    x: TensorLike,
+    p: Any = 2,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The p-norm of the elements. `linalg.norm` treats a matrix as an operator instead."""
+
+def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    """Random floats from a normal distribution. By default, `size` is the shape of the parameters."""
+
+def not_equal(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x != y` for each element."""
+
+def ones(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """A tensor of ones.
+
+    Args:
+        *shape: The sizes, one by one or as one sequence.
+        dtype: The dtype of the elements.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A new leaf of that shape.
+
+    Examples:
+        >>> tg.ones((3,), dtype=tg.int64)
+        tensor([1, 1, 1], dtype=int64)
+    """
+
+def ones_like(x: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Ones in the shape, and by default the dtype, of `x`."""
+
+def outer(a: TensorLike, b: TensorLike) -> Tensor:
+    """The matrix of all products `a[i] * b[j]`, after both are flattened."""
+
+def pad(x: TensorLike, pad_width: Any, mode: str = "constant", constant_values: TensorLike = 0) -> Tensor:
+    """As in NumPy, with the modes constant, edge, reflect, symmetric and wrap."""
+
+def permute_dims(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
+    """A view with the axes in a new order.
+
+    Args:
+        x: The values.
+        *order: For each axis of the result, the axis of `x` that it is.
+        axes: The same, by keyword.
+
+    Returns:
+        A view whose axis `i` has the size `x.shape[order[i]]`.
+
+    Examples:
+        >>> tg.zeros(2, 3, 4).permute(2, 0, 1).shape
+        (4, 2, 3)
+    """
+
+def polygamma(n: builtins.int, x: TensorLike) -> Tensor:
+    """The `n`th derivative of `digamma`."""
+
+def power(x: Any, y: Any) -> Tensor:
+    """`x ** y` for each element, with broadcasting."""
+
+@overload
+def prod(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The product of the elements along some axes, or of all. Its gradient is right at zeros too."""
+
+@overload
+def prod(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+@overload
+def ptp(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The largest value less the smallest."""
+
+@overload
+def ptp(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+@overload
+def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, axis: builtins.int) -> None:
+    """NumPy's `scatter`, which writes to `x` and broadcasts."""
+
+@overload
+def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, *, dim: builtins.int) -> None: ...
+@overload
+def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, *, dims: builtins.int) -> None: ...
+def rad2deg(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Radians as degrees."""
+
+def rand(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Random floats, uniform in [0, 1).
+
+    Args:
+        *shape: The sizes, one by one or as one sequence.
+        dtype: The dtype of the elements.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A new leaf of that shape.
+
+    Examples:
+        >>> x = tg.rand(2, 3)
+        >>> x.shape, bool((x < 1).all())
+        ((2, 3), True)
+    """
+
+def rand_like(x: Tensor, **options: Unpack[CreationOptions]) -> Tensor:
+    """`rand` in the shape, and by default the dtype, of `x`."""
+
+def randint(
+    low: builtins.int,
+    high: Any = None,
+    size: Any = (),
+    dtype: DTypeLike = np.int64,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """Whole numbers from `low` up to, but not including, `high`. One bound alone is the upper one."""
+
+def randn(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Random floats from the standard normal distribution.
+
+    Args:
+        *shape: The sizes, one by one or as one sequence.
+        dtype: The dtype of the elements.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A new leaf of that shape.
+
+    Examples:
+        >>> weights = tg.randn(4, 2, requires_grad=True)
+        >>> weights.shape, weights.dtype
+        ((4, 2), dtype('float32'))
+    """
+
+def randn_like(x: Tensor, **options: Unpack[CreationOptions]) -> Tensor:
+    """`randn` in the shape, and by default the dtype, of `x`."""
+
+def randperm(n: builtins.int, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """The numbers 0 to n - 1 in a random order."""
+
+def ravel(x: TensorLike) -> Tensor:
+    """The elements along one axis: a view of a contiguous tensor, and otherwise a copy."""
+
+def reciprocal(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`1 / x` for each element. As in NumPy, integers give integers."""
+
+def relu(x: TensorLike, /) -> Tensor:
+    """`max(x, 0)` for each element. The gradient at 0 is 0.
+
+    Args:
+        x: Values of any shape.
+
+    Returns:
+        A tensor in the shape of `x`.
+
+    Examples:
+        >>> tg.relu(tg.tensor([-1.0, 2.0]))
+        tensor([0., 2.], dtype=float64)
+    """
+
+def remainder(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x % y` for each element. The result has the sign of `y`."""
+
+def repeat(
+    x: TensorLike,
+    repeats: Any,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """Repeat each element. PyTorch calls this `repeat_interleave`."""
+
+def reshape(x: TensorLike, *sizes: Any, shape: Any = None) -> Tensor:
+    """The same elements in another shape: a view where NumPy gives one, and otherwise a copy.
+
+    Args:
+        x: The values.
+        *sizes: The new sizes, one by one or as one sequence. One may be -1, for whatever is left.
+        shape: The same, by keyword.
+
+    Returns:
+        A tensor of the new shape, with the elements in row-major order.
+
+    Examples:
+        >>> tg.arange(6).reshape(2, -1)
+        tensor([[0, 1, 2],
+                [3, 4, 5]], dtype=int64)
+    """
+
+def rint(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Round to whole numbers, with halves to the even one. The gradient is 0."""
+
+@overload
+def roll(x: TensorLike, shift: Any, axis: Axis = None, *, dim: Axis = None, dims: Axis = None) -> Tensor:
+    """Move the elements `shift` places along an axis, or the flattened tensor. The last come round first."""
+
+@overload
+def roll(x: TensorLike, *, shifts: Any, axis: Axis = None, dim: Axis = None, dims: Axis = None) -> Tensor: ...
+def round(x: TensorLike, decimals: builtins.int = 0) -> Tensor:
+    """Round to a number of decimal places, which may be negative. Halves go to the even neighbour."""
+
+def rsqrt(x: TensorLike) -> Tensor:
+    """`1 / sqrt(x)` for each element."""
+
+@overload
+def scatter(x: TensorLike, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
+    """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins."""
+
+@overload
+def scatter(x: TensorLike, *, dim: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+@overload
+def scatter(x: TensorLike, *, dims: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+@overload
+def scatter_add(x: TensorLike, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
+    """`x`, with `src` added along an axis at `index`. Values that go to one place add up."""
+
+@overload
+def scatter_add(x: TensorLike, *, dim: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+@overload
+def scatter_add(x: TensorLike, *, dims: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+@overload
+def scatter_reduce(
+    x: TensorLike,
+    axis: builtins.int,
+    index: TensorLike,
+    src: TensorLike,
+    reduce: str,
+    include_self: builtins.bool = True,
+) -> Tensor:
+    """Combine all that goes to each place by sum, mean, amax or amin. Other places keep their value."""
+
+@overload
+def scatter_reduce(
+    x: TensorLike,
+    *,
+    dim: builtins.int,
+    index: TensorLike,
+    src: TensorLike,
+    reduce: str,
+    include_self: builtins.bool = True,
+) -> Tensor: ...
+@overload
+def scatter_reduce(
+    x: TensorLike,
+    *,
+    dims: builtins.int,
+    index: TensorLike,
+    src: TensorLike,
+    reduce: str,
+    include_self: builtins.bool = True,
+) -> Tensor: ...
+def searchsorted(
+    known: TensorLike, sought: TensorLike, side: str = "left", *, right: builtins.bool = False
+) -> Tensor:
+    """Where each sought value belongs in an ascending vector; or row by row, in a batch of them."""
+
+def segment_max(values: TensorLike, segments: TensorLike, count: builtins.int) -> Tensor:
+    """Row `i` of the result is the maximum of the rows whose segment is `i`. An empty segment gives 0."""
+
+def segment_mean(values: TensorLike, segments: TensorLike, count: builtins.int) -> Tensor:
+    """Row `i` of the result is the mean of the rows whose segment is `i`. An empty segment gives 0."""
+
+def segment_min(values: TensorLike, segments: TensorLike, count: builtins.int) -> Tensor:
+    """Row `i` of the result is the minimum of the rows whose segment is `i`. An empty segment gives 0."""
+
+def segment_sum(values: TensorLike, segments: TensorLike, count: builtins.int) -> Tensor:
+    """Row `i` of the result is the sum of the rows whose segment is `i`, for `i` below `count`."""
+
+def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
+    """`x[index] = value`. The value is broadcast, and a graph recorded earlier keeps the values it saw."""
+
+def sigmoid(x: TensorLike) -> Tensor:
+    """`1 / (1 + exp(-x))` for each element. Its `log` stays exact where it saturates.
+
+    Args:
+        x: Values of any shape.
+
+    Returns:
+        A tensor in the shape of `x`.
+
+    Examples:
+        >>> tg.sigmoid(tg.tensor([0.0]))
+        tensor([0.5], dtype=float64)
+        >>> tg.sigmoid(tg.tensor([-1000.0])).log()
+        tensor([-1000.], dtype=float64)
+    """
+
+def sign(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """-1, 0 or 1, by the sign of each element. The gradient is 0."""
+
+def sin(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The sine of each angle, given in radians."""
+
+def sinc(x: TensorLike) -> Tensor:
+    """`sin(pi x) / (pi x)`. Near 0 it is a series, since the quotient's derivatives cancel there."""
+
+def sinh(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The hyperbolic sine of each element."""
+
+def softmax(
+    x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None, dim: Axis = -1, dims: Axis = -1
+) -> Tensor:
+    """Probabilities in proportion to `exp(x)`, without overflow.
+
+    Args:
+        x: The logits.
+        axis: The axis or axes that hold the classes. Also spelled `dim`.
+        dtype: A dtype to cast `x` to first.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Examples:
+        >>> tg.softmax(tg.tensor([[0.0, 0.0], [0.0, np.log(3)]]), axis=1).round(2)
+        tensor([[0.5 , 0.5 ],
+                [0.25, 0.75]], dtype=float64)
+    """
+
+def softplus(x: TensorLike, beta: builtins.float = 1.0) -> Tensor:
+    """`log(1 + exp(beta * x)) / beta`, a smooth `relu`, without overflow."""
+
+@overload
+def sort(
+    x: TensorLike,
+    axis: builtins.int | None = -1,
+    descending: builtins.bool = False,
+    *,
+    kind: Any = None,
+    stable: Any = None,
+    dim: builtins.int | None = -1,
+    dims: builtins.int | None = -1,
+) -> Tensor:
+    """The sorted values. The sort is stable, as in `argsort`."""
+
+@overload
+def sort(
+    x: TensorLike,
+    axis: builtins.int | None,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    descending: builtins.bool = False,
+    kind: Any = None,
+    stable: Any = None,
+) -> Tensor: ...
+def split(x: TensorLike, indices_or_sections: Any, axis: builtins.int = 0) -> list[Tensor]:
+    """As in NumPy: cut at the given positions, or into that many equal parts."""
+
+def split_with_sizes(
+    x: TensorLike, sizes: Any, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
+) -> list[Tensor]:
+    """PyTorch's `split`: parts of the listed sizes, or all of one size but for a short last one."""
+
+def sqrt(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The square root of each element."""
+
+def square(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x * x` for each element."""
+
+def squeeze(x: TensorLike, axis: Any = None, *, dim: Any = None, dims: Any = None) -> Tensor:
+    """A view without axes of size 1.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to drop, or None for all of size 1. Also spelled `dim`.
+
+    Returns:
+        The shape of `x`, without those axes.
+
+    Examples:
+        >>> tg.squeeze(tg.zeros(1, 3, 1), 0).shape
+        (3, 1)
+    """
+
+def stack(
+    tensors: Sequence[TensorLike], axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
+) -> Tensor:
+    """Join tensors along a new axis.
+
+    Args:
+        tensors: All of one shape.
+        axis: The new axis's place in the result. Also spelled `dim`.
+
+    Returns:
+        Their shape, with `len(tensors)` put in at `axis`.
+
+    Examples:
+        >>> tg.stack([tg.zeros(3), tg.ones(3)], axis=1).shape
+        (3, 2)
+    """
+
+@overload
+def std(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    ddof: builtins.float = 0,
+    dtype: DTypeLike | None = None,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+    correction: builtins.float = 0,
+    unbiased: builtins.bool = False,
+) -> Tensor:
+    """The standard deviation along some axes: the square root of `var`.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        ddof: What is taken off the count. Also spelled `correction`; `unbiased=True` means 1.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.std(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([0.5, 0.5], dtype=float64)
+    """
+
+@overload
+def std(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    ddof: builtins.float = 0,
+    dtype: DTypeLike | None = None,
+    keepdim: builtins.bool = False,
+    correction: builtins.float = 0,
+    unbiased: builtins.bool = False,
+) -> Tensor: ...
+def subtract(x: Any, y: Any) -> Tensor:
+    """`x - y`. One minus a sigmoid is the sigmoid of the negated logits."""
+
+@overload
+def sum(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The sum of the elements along some axes.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> x = tg.tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> tg.sum(x)
+        tensor(10., dtype=float64)
+        >>> x.sum(dim=1, keepdim=True)
+        tensor([[3.],
+                [7.]], dtype=float64)
+    """
+
+@overload
+def sum(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    dtype: DTypeLike | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+@overload
+def swapaxes(x: TensorLike, axis1: builtins.int, axis2: builtins.int) -> Tensor:
+    """A view with two axes exchanged. PyTorch calls this `transpose`."""
+
+@overload
+def swapaxes(x: TensorLike, *, dim1: builtins.int, dim2: builtins.int) -> Tensor: ...
+def take(
+    x: TensorLike,
+    indices: TensorLike,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """The slices at `indices` along an axis, or the elements of the flattened tensor if none is given."""
+
+def take_along_axis(
+    x: TensorLike,
+    indices: TensorLike,
+    axis: builtins.int | None = -1,
+    *,
+    dim: builtins.int | None = -1,
+    dims: builtins.int | None = -1,
+) -> Tensor:
+    """For each position on the other axes, the elements that `indices` lists there."""
+
+def tan(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The tangent of each angle, given in radians."""
+
+def tanh(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The hyperbolic tangent of each element, between -1 and 1."""
+
+def tensor(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    requires_grad: builtins.bool = False,
+    name: str | None = None,
+    device: Any = None,
+) -> Tensor:
+    """Copy `data` into a new leaf. Arrays keep their dtype, and Python floats make float64.
+
+    Args:
+        data: A number, nested lists, an array or a tensor.
+        dtype: A dtype to cast to.
+        requires_grad: Whether `backward` fills its `.grad`. Only floats can have one.
+        name: Its label in drawings.
+        device: Only "cpu" or None.
+
+    Returns:
+        A tensor in the shape of `data`, with no history.
+
+    Examples:
+        >>> x = tg.tensor([1.0, 2.0], requires_grad=True)
+        >>> (x * x).sum().backward()
+        >>> x.grad
+        tensor([2., 4.], dtype=float64)
+    """
+
+def tensordot(a: TensorLike, b: TensorLike, axes: Any = 2, *, dims: Any = None) -> Tensor:
+    """Sum over the last `axes` axes of `a` and the first of `b`, or over two lists of axes."""
+
+def tile(x: TensorLike, reps: Any, *more: builtins.int) -> Tensor:
+    """Repeat the whole tensor along each axis. PyTorch calls this `repeat`."""
+
+def topk(
+    x: TensorLike,
+    k: builtins.int,
+    axis: builtins.int = -1,
+    largest: builtins.bool = True,
+    sorted: builtins.bool = True,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+) -> TopK:
+    """The `k` largest or smallest values along an axis, and their positions.
+
+    Args:
+        x: The values.
+        k: How many to take.
+        axis: The axis to search. Also spelled `dim`.
+        largest: If False, the smallest are taken.
+        sorted: Has no effect, since the values are always in order.
+
+    Returns:
+        `(values, indices)`, each in the shape of `x` with `k` on that axis.
+
+    Examples:
+        >>> values, indices = tg.topk(tg.tensor([1.0, 5.0, 3.0]), 2)
+        >>> values
+        tensor([5., 3.], dtype=float64)
+        >>> indices
+        tensor([1, 2], dtype=int64)
+    """
+
+def trace(
+    x: TensorLike,
+    offset: builtins.int = 0,
+    axis1: builtins.int = 0,
+    axis2: builtins.int = 1,
+    *,
+    dim1: builtins.int = 0,
+    dim2: builtins.int = 1,
+) -> Tensor:
+    """The sum along a diagonal of two axes. A positive `offset` is above the main diagonal."""
+
+def transpose(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
+    """As in NumPy: reverse the axes, or put them in the given order."""
+
+def tril(x: TensorLike, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
+    """The last two axes, with zeros above diagonal `k`."""
+
+def triu(x: TensorLike, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
+    """The last two axes, with zeros below diagonal `k`."""
+
+def trunc(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Round each element towards 0. The gradient is 0."""
+
+@overload
+def unflatten(x: TensorLike, axis: builtins.int, sizes: Any) -> Tensor:
+    """Divide one axis into several."""
+
+@overload
+def unflatten(x: TensorLike, *, dim: builtins.int, sizes: Any) -> Tensor: ...
+@overload
+def unflatten(x: TensorLike, *, dims: builtins.int, sizes: Any) -> Tensor: ...
+def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    """Random floats between `low` and `high`. By default, `size` is the shape that those broadcast to."""
+
+def unstack(
+    x: TensorLike, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
+) -> tuple[Tensor, ...]:
+    """A view for each position along an axis."""
+
+@overload
+def var(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    ddof: builtins.float = 0,
+    dtype: DTypeLike | None = None,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+    correction: builtins.float = 0,
+    unbiased: builtins.bool = False,
+) -> Tensor:
+    """The variance along some axes. As in NumPy, the divisor is by default the count.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        ddof: What is taken off the count. Also spelled `correction`; `unbiased=True` means 1.
+        dtype: The dtype to compute in and to return.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.var(tg.tensor([1.0, 3.0]))
+        tensor(1., dtype=float64)
+        >>> tg.var(tg.tensor([1.0, 3.0]), ddof=1)
+        tensor(2., dtype=float64)
+    """
+
+@overload
+def var(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    ddof: builtins.float = 0,
+    dtype: DTypeLike | None = None,
+    keepdim: builtins.bool = False,
+    correction: builtins.float = 0,
+    unbiased: builtins.bool = False,
+) -> Tensor: ...
+def vecdot(
+    a: TensorLike, b: TensorLike, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
+) -> Tensor:
+    """Dot products along one axis, with the others broadcast."""
+
+def vstack(tensors: Sequence[TensorLike]) -> Tensor:
+    """Join tensors along their first axis. A vector counts as one row."""
+
+def where(condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None) -> Tensor:
+    """`x` where the condition holds, and `y` elsewhere. The side not taken leaks no NaN into gradients.
+
+    Args:
+        condition: Booleans. Given alone, it goes to `nonzero`, which returns a tuple.
+        x: The values for True.
+        y: The values for False.
+
+    Returns:
+        A tensor in the shape that all three broadcast to.
+
+    Examples:
+        >>> x = tg.tensor([-1.0, 2.0])
+        >>> tg.where(x > 0, x, 0)
+        tensor([0., 2.], dtype=float64)
+    """
+
+def xlogy(x: TensorLike, y: TensorLike) -> Tensor:
+    """`x * log(y)`, and 0 where both are 0."""
+
+def zeros(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """A tensor of zeros.
+
+    Args:
+        *shape: The sizes, one by one or as one sequence.
+        dtype: The dtype of the elements.
+        **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
+
+    Returns:
+        A new leaf of that shape.
+
+    Examples:
+        >>> tg.zeros(2, 3)
+        tensor([[0., 0., 0.],
+                [0., 0., 0.]], dtype=float32)
+    """
+
+def zeros_like(x: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """Zeros in the shape, and by default the dtype, of `x`."""
+
+abs = absolute
+acos = arccos
+acosh = arccosh
+
+@overload
+def amax(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The largest values along some axes. Elements that tie share the gradient equally.
+
+    Unlike PyTorch's, it does not also return their positions: see `argmax`.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.max(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([2., 4.], dtype=float64)
+    """
+
+@overload
+def amax(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+@overload
+def amin(
+    x: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The smallest values along some axes. Elements that tie share the gradient equally.
+
+    Unlike PyTorch's, it does not also return their positions: see `argmin`.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+
+    Returns:
+        The shape of `x`, without the reduced axes unless `keepdims` is set.
+
+    Examples:
+        >>> tg.min(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
+        tensor([1., 3.], dtype=float64)
+    """
+
+@overload
+def amin(
+    x: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+
+as_tensor = asarray
+asin = arcsin
+asinh = arcsinh
+atan = arctan
+atan2 = arctan2
+atanh = arctanh
+bmm = matmul
+cat = concatenate
+clamp = clip
+concat = concatenate
+div = divide
+empty = zeros
+empty_like = zeros_like
+eq = equal
+from_numpy = tensor
+ge = greater_equal
+gt = greater
+le = less_equal
+lt = less
+mm = matmul
+movedim = moveaxis
+mul = multiply
+mv = matmul
+ne = not_equal
+neg = negative
+permute = permute_dims
+pow = power
+repeat_interleave = repeat
+sub = subtract
+
+def take_along_dim(
+    x: TensorLike,
+    indices: TensorLike,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """PyTorch's name for `take_along_axis`. With no axis, it flattens both the tensor and the indices."""
+
+tensor_split = array_split
+unbind = unstack
+unsqueeze = expand_dims
