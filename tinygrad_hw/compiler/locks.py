@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import gc
 import logging  # noqa: F401  # See the last lines.
 import os
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
+
+from ..core.collector import collector_paused
 
 renew_after_fork: weakref.WeakSet[Any] = weakref.WeakSet()  # Objects whose `_lock` any thread may hold.
 
-_compiler = threading.RLock()  # A trace changes tensors for a while, and two steps may share them.
+_compiler = threading.RLock()  # A trace can change Python objects for a while, which steps may share.
 
 
 @contextmanager
 def compiling() -> Iterator[None]:
     """The cycle collector waits too: it would run other people's callbacks, and scan the graph in vain."""
-    with _compiler, ExitStack() as afterwards:
-        if gc.isenabled():
-            afterwards.callback(gc.enable)
-        gc.disable()
+    with _compiler, collector_paused():
         yield
 
 

@@ -208,6 +208,7 @@ def enable_grad() -> switched:
 
 
 def is_grad_enabled() -> bool:
+    """Whether operations are being recorded for `backward`. They are not under `no_grad`."""
     return state.grad_enabled
 
 

@@ -198,8 +198,12 @@ class Trace:
             operands, settings = self.observer.plain(primitive, (operands, settings))
         operands = [x if isinstance(x, Tensor) or type(x) in NUMBERS else OPS["asarray"](x) for x in operands]
         settings = self.configure(primitive, settings)
-        inputs = [x.node if isinstance(x, Tensor) else self.constant(x).node for x in operands]
-        values = [x._data if isinstance(x, Tensor) else x for x in operands]
+        inputs, values = [], []
+        for x in operands:
+            own = self._present(x) if isinstance(x, Tensor) else self.constant(x)
+            assert own._node is not None
+            inputs.append(own._node)
+            values.append(own._array if isinstance(x, Tensor) else x)
         parts = None
         if primitive.expand is not None and self.expands(primitive):
             with no_grad():
@@ -216,6 +220,12 @@ class Trace:
         if expansions:
             node.expansion = Node(SEVERAL, inputs=tuple(expansions)) if node.several else expansions[0]
         return results(node, result)
+
+    def _present(self, tensor: Tensor) -> Tensor:
+        """`tensor._captured()`, which is the tensor itself for most that were computed here."""
+        node = tensor._node
+        is_plain = tensor._link is None and node is not None and node.trace_id == self.id
+        return tensor if is_plain else tensor._captured()
 
     def convert(self, value: Any) -> Any:
         """What a constant becomes in this trace."""
