@@ -222,7 +222,7 @@ def conv_transpose3d(
 
 
 _CONV = (conv1d, conv2d, conv3d)
-_TRANSPOSED = (conv_transpose1d, conv_transpose2d, conv_transpose3d)
+_TRANSPOSED: tuple[Callable[..., Tensor], ...] = (conv_transpose1d, conv_transpose2d, conv_transpose3d)
 
 
 class _Filters(Module):
