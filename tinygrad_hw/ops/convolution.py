@@ -139,7 +139,8 @@ def _columns(x: Array, geometry: Geometry) -> Iterator[tuple[slice, Array]]:
     """The input unfolded to (group, channel and offset in the window, place and row), a run at a time."""
     rank, sides = len(geometry.padding), geometry.padded(x.shape[2:])
     if sides != x.shape[2:] or not _batch_last(x).flags.c_contiguous:
-        x, inner = _batch_first(np.zeros((x.shape[1], *sides, len(x)), x.dtype)), x
+        inner = x
+        x = _batch_first(np.zeros((x.shape[1], *sides, len(x)), x.dtype))
         x[geometry.interior(inner.shape[2:])] = inner
     places, offsets = range(2, 2 + rank), range(2 + rank, 2 + 2 * rank)
     view = _windows.forward(x, window=geometry.window).transpose(1, *offsets, *places, 0)
@@ -202,7 +203,8 @@ def _convolution_transposed(y: Any, w: Any, *, geometry: Geometry, sides: Shape)
     if _is_short(y, geometry):
         return np.concatenate([_to_input(row, w, geometry, (1, 1, *sides)) for row in y[:, None]])
     groups, padded = geometry.groups, geometry.padded(sides)
-    outputs, filters = _by_group(y, groups), w.reshape(groups, len(w) // groups, *w.shape[1:])
+    outputs = _by_group(y, groups)
+    filters = w.reshape(groups, len(w) // groups, *w.shape[1:])
     total = np.zeros((groups * w.shape[1], *padded, len(y)), np.result_type(y, w))
     for offset, elements in geometry.window.offsets(padded):
         reached = total[(slice(None), *elements)]

@@ -72,7 +72,8 @@ def _cumprod(x: Any, *, axis: int) -> Any:
 
 def product_of_others(x: Any, axis: int) -> Any:
     """For each element, the product of the others along an axis."""
-    before, after = (_delayed(_cumprod.apply(y, axis=axis), 1, axis, 1) for y in (x, np.flip(x, axis)))
+    before = _delayed(_cumprod.apply(x, axis=axis), 1, axis, 1)
+    after = _delayed(_cumprod.apply(np.flip(x, axis), axis=axis), 1, axis, 1)
     return scale(before, np.flip(after, axis))
 
 
@@ -138,6 +139,7 @@ def diff(x: TensorLike, n: int = 1, axis: int = -1) -> Tensor:
         raise ValueError(f"diff's order must not be negative, and is {n}")
     result = asarray(x).copy()
     for _ in range(n):
-        later, earlier = along(result, axis, slice(1, None)), along(result, axis, slice(-1))
+        later = along(result, axis, slice(1, None))
+        earlier = along(result, axis, slice(-1))
         result = later != earlier if result.dtype == bool else later - earlier
     return result

@@ -189,7 +189,9 @@ def _is_mask(entry: Any) -> bool:
 
 
 def _axes_indexed(entry: Any) -> int:
-    return 0 if entry is None or entry is ... else entry.ndim if _is_mask(entry) else 1
+    if entry is None or entry is ...:
+        return 0
+    return entry.ndim if _is_mask(entry) else 1
 
 
 def _is_basic(entries: list[Any]) -> bool:

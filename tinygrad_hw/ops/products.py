@@ -101,7 +101,8 @@ def tensordot(a: TensorLike, b: TensorLike, axes: Any = 2, *, dims: Any = None) 
     if dims is not None:
         axes = dims
     pair: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
-    mine, theirs = normalize_axis_tuple(pair[0], a.ndim), normalize_axis_tuple(pair[1], b.ndim)
+    mine = normalize_axis_tuple(pair[0], a.ndim)
+    theirs = normalize_axis_tuple(pair[1], b.ndim)
     if [a.shape[axis] for axis in mine] != [b.shape[axis] for axis in theirs]:
         raise ValueError(f"axes {mine} of shape {a.shape} do not match axes {theirs} of shape {b.shape}")
     count, length = len(mine), math.prod(a.shape[axis] for axis in mine)

@@ -82,7 +82,8 @@ def meshgrid(*vectors: TensorLike, indexing: str | None = None) -> tuple[Tensor,
 
     `indexing` is "xy" by default, as in NumPy. For one list of vectors, as PyTorch takes, it is "ij".
     """
-    if len(vectors) == 1 and isinstance(listed := vectors[0], list | tuple) and _are_tensors(listed):
+    listed = vectors[0] if len(vectors) == 1 else None
+    if isinstance(listed, list | tuple) and _are_tensors(listed):
         return meshgrid(*listed, indexing=indexing or "ij")
     indexing = indexing or "xy"
     if indexing not in ("xy", "ij"):

@@ -192,7 +192,8 @@ def swapaxes(x: TensorLike, axis1: int, axis2: int) -> Tensor:
     """A view with two axes exchanged. PyTorch calls this `transpose`."""
     x = asarray(x)
     axes = list(range(x.ndim))
-    first, second = normalize_axis_index(axis1, x.ndim), normalize_axis_index(axis2, x.ndim)
+    first = normalize_axis_index(axis1, x.ndim)
+    second = normalize_axis_index(axis2, x.ndim)
     axes[first], axes[second] = second, first
     return _permuted(x, tuple(axes))
 
@@ -202,7 +203,8 @@ def swapaxes(x: TensorLike, axis1: int, axis2: int) -> Tensor:
 def moveaxis(x: TensorLike, source: Any, destination: Any) -> Tensor:
     """A view with the axes `source` moved to the places `destination`. The others keep their order."""
     x = asarray(x)
-    source, destination = normalize_axis_tuple(source, x.ndim), normalize_axis_tuple(destination, x.ndim)
+    source = normalize_axis_tuple(source, x.ndim)
+    destination = normalize_axis_tuple(destination, x.ndim)
     axes = [axis for axis in range(x.ndim) if axis not in source]
     for place, axis in sorted(zip(destination, source, strict=True)):
         axes.insert(place, axis)
