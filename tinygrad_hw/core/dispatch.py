@@ -13,13 +13,12 @@ from . import tree
 from .graph import Scope, state
 from .signatures import SYNONYMS, NumpySignature, UnsupportedArgument, numpy_signature, refuse_repeated
 
-R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 OPS: dict[str, Callable[..., Any]] = {}
 
 
-def composed(function: Callable[..., R]) -> Callable[..., R]:
+def composed(function: F) -> F:
     """Mark a function built from other ops: a drawing shows it under its own name.
 
     It also takes other spellings of its keywords, such as PyTorch's `dim` and `keepdim`.
@@ -50,7 +49,7 @@ def composed(function: Callable[..., R]) -> Callable[..., R]:
 
     marks = vars(call)  # `views.returns_views` adds to these later.
     marks["synonyms"] = synonyms
-    return call
+    return cast(F, call)
 
 
 def _unlink(result: Any, arguments: tuple[Any, ...]) -> None:
@@ -87,7 +86,7 @@ def takes_arguments_of(inner: Callable[..., Any]) -> Callable[[F], F]:
 
 def op(function: F) -> F:
     """A registered, composed function."""
-    return register(cast(F, composed(function)))
+    return register(composed(function))
 
 
 def op_in_two_orders(shared: int, *, flag_is_numpys: bool = False) -> Callable[[F], F]:

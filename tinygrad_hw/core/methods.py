@@ -1,6 +1,6 @@
 """`Tensor`'s operators and methods: a table of names for the functions that `ops/` registers.
 
-Editors and type checkers read `methods.pyi`, which `python tools/stubs.py` writes from this table.
+Editors and type checkers read `methods.pyi`, which `python tests/typing/stubs.py` writes from this table.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-# Written by tools/stubs.py. Change the Python source, and run that again.
+# Written by tests/typing/stubs.py. Change the Python source, and run that again.
 # ruff: noqa: E501, RUF022, RUF100
 
 """`Tensor`'s operators and methods: a table of names for the functions that `ops/` registers."""

@@ -1,4 +1,4 @@
-# Written by tools/stubs.py. Change the Python source, and run that again.
+# Written by tests/typing/stubs.py. Change the Python source, and run that again.
 # ruff: noqa: E501, RUF022, RUF100
 
 """The array functions, by NumPy's names: primitives by family, and the functions composed from them."""

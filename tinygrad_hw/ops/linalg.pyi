@@ -1,4 +1,4 @@
-# Written by tools/stubs.py. Change the Python source, and run that again.
+# Written by tests/typing/stubs.py. Change the Python source, and run that again.
 # ruff: noqa: E501, RUF022, RUF100
 
 """`tg.linalg`: NumPy's linear algebra, on the last two axes of any batch of matrices."""

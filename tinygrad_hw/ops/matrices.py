@@ -222,10 +222,8 @@ def matrix_norm(x: TensorLike, ord: Any = "fro", axis: Any = (-2, -1), keepdims:
     elif ord == "nuc":
         result = svdvals(x).sum(-1)
     elif ord in (1, -1, 2, -2, math.inf, -math.inf):
-        if abs(ord) == 2:
-            candidates = svdvals(x)
-        else:
-            candidates = abs(x).sum(-2 if abs(ord) == 1 else -1)  # Of each column, or of each row.
+        summed = -2 if abs(ord) == 1 else -1  # Each column for 1, and each row for infinity.
+        candidates = svdvals(x) if abs(ord) == 2 else abs(x).sum(summed)
         result = candidates.amax(-1) if ord > 0 else candidates.amin(-1)
     else:
         raise ValueError(f"matrices have no norm of order {ord!r}; for their elements', use vector_norm")

@@ -32,6 +32,11 @@ WITH_EXAMPLES = [
 ]
 
 
+def test_every_public_name_has_a_docstring():
+    assert len(PUBLIC) > 500
+    assert [name for name, value in PUBLIC.items() if not value.__doc__] == []
+
+
 def test_no_docstring_is_numpys():
     numpys = {value.__doc__ for value in vars(np).values() if callable(value)} - {None}
     assert [name for name, value in FUNCTIONS.items() if value.__doc__ in numpys] == []
@@ -70,9 +75,9 @@ def test_the_stubs_are_up_to_date():
         body = [node for node in ast.parse(source).body if not isinstance(node, ast.Import | ast.ImportFrom)]
         return " ".join(map(ast.unparse, body)).split()
 
-    for path, text in runpy.run_path(str(ROOT / "tools/stubs.py"))["stubs"]().items():
+    for path, text in runpy.run_path(str(ROOT / "tests/typing/stubs.py"))["stubs"]().items():
         is_current = words(path.read_text()) == words(text)
-        assert is_current, "run `python tools/stubs.py`"
+        assert is_current, "run `python tests/typing/stubs.py`"
 
 
 def test_the_calls_that_mypy_accepts_run():

@@ -1,7 +1,7 @@
 """Write the stubs that editors and type checkers read for the array functions and `Tensor`'s methods.
 
 Those get their signatures at run time, and take keywords in several spellings, which no annotation can say.
-Run `python tools/stubs.py` after changing one of them. A test fails while a stub is out of date.
+Run `python tests/typing/stubs.py` after changing one. A test fails while a stub is out of date.
 """
 
 import inspect
@@ -20,10 +20,10 @@ import numpy as np
 from tinygrad_hw import ops
 from tinygrad_hw.core import methods
 
-PACKAGE = Path(__file__).parents[1] / "tinygrad_hw"
+PACKAGE = Path(__file__).parents[2] / "tinygrad_hw"
 
 HEADER = """\
-# Written by tools/stubs.py. Change the Python source, and run that again.
+# Written by tests/typing/stubs.py. Change the Python source, and run that again.
 # ruff: noqa: E501, RUF022, RUF100
 """
 
