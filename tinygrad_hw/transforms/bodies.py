@@ -34,8 +34,8 @@ class CheckpointCall:
     def __call__(self) -> tuple[Any, list[Tensor]]:
         """The result, and the tensors that the function has put in its arguments."""
         args, kwargs = copies = tree.map_leaves(lambda leaf: leaf, self.arguments)
-        self._parts = list(_parts(copies))  # Kept, so that their ids stay their own.
-        self._originals = dict(zip(map(id, self._parts), _parts(self._given), strict=True))
+        self._parts = list(parts(copies))  # Kept, so that their ids stay their own.
+        self._originals = dict(zip(map(id, self._parts), parts(self._given), strict=True))
         layouts = [(part, _layout(part)) for part in self._parts if isinstance(part, list | dict)]
         result = call_body("checkpoint", self._function, *args, **kwargs)
         self._changed = [part for part, before in layouts if _layout(part) != before]
@@ -70,11 +70,11 @@ def _refill(container: Any, new: Any) -> None:
         MutableSequence.extend(container, new)
 
 
-def _parts(value: Any) -> Iterator[Any]:
+def parts(value: Any) -> Iterator[Any]:
     """A structure, and all the structures and leaves in it."""
     yield value
     for _, item in tree.children(value) or ():
-        yield from _parts(item)
+        yield from parts(item)
 
 
 def _layout(container: Any) -> list[tuple[Any, int]]:

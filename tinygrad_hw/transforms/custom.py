@@ -14,7 +14,7 @@ from ..core.tensor import Tensor
 from ..core.writes import stop_gradient
 from ..ops import asarray, ones_like
 from ..ops.random import keeping_draws
-from .bodies import call_body
+from .bodies import CheckpointCall
 from .functional import lent
 from .pullback import pull_through
 from .subgraph import PLACE, Composite, Subgraph, Subtrace, as_tensors
@@ -88,11 +88,10 @@ def checkpoint(function: Callable[P, R]) -> Callable[P, R]:
 def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if not state.grad_enabled:
         return function(*args, **kwargs)
-    args, kwargs = as_tensors((args, kwargs))
     # The function finds its arguments as it finds its weights, so that its writes to them are carried out.
-    body = functools.partial(call_body, "checkpoint", function, *args, **kwargs)
-    traced = Subgraph("checkpoint", body, (), examples=False)
-    changing = {*tree.select((args, kwargs), Tensor), *traced.written}
+    call = CheckpointCall(function, args, kwargs)
+    traced = Subgraph("checkpoint", call, (), examples=False)
+    changing = {*tree.select(call.arguments, Tensor), *traced.written}
     graph = traced.graph
     renewed = [tensor in changing for tensor in traced.found]
 
@@ -103,7 +102,7 @@ def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: An
     def batched(flags: list[bool], *values: Tensor) -> Any:
         return checkpoint(vmap(graph, [0 if flag else None for flag in flags]))(*values)
 
-    return _one_node(traced, _title(function), [], rule, batched=batched)
+    return call.finish(*_one_node(traced, _title(function), [], rule, batched=batched))
 
 
 def custom_gradient(

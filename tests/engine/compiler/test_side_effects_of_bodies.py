@@ -127,9 +127,32 @@ def test_a_carry_may_be_updated_and_returned():
     assert tg.scan(step, {"total": tg.zeros(())}, tg.ones(3))[0]["total"].item() == 3
 
 
-def test_a_write_to_an_argument_of_a_checkpoint_is_not_lost():
-    with pytest.raises(tg.TraceError, match=r"sets cache\['keys'\]"):
-        tg.checkpoint(lambda x, cache: cache.setdefault("keys", x * 2))(tg.ones(2), {})
+def test_a_write_to_an_argument_of_a_checkpoint_is_not_lost(same):
+    def branches(xs, cache):
+        xs[0] = xs[0] * xs[1]
+        cache["layers"].append({"keys": xs[0].tanh(), "note": cache.pop("note")})
+        return xs[0] + xs[1]
+
+    def gradient(function, x):
+        def loss(x):
+            xs, cache = [x, x], {"layers": (layers := []), "note": "kept"}
+            y = function(xs, cache=cache)
+            assert xs[1] is x and [*cache] == ["layers"] and cache["layers"] is layers
+            assert layers[0]["note"] == "kept"
+            return (y * xs[0] * layers[0]["keys"]).sum()
+
+        return tg.grad(loss)(x)
+
+    x, checked = tg.tensor([0.5, -1.0]), functools.partial(gradient, tg.checkpoint(branches))
+    same([checked(x), tg.jit(checked)(x), tg.vmap(checked)(x)], [gradient(branches, x)] * 3)
+
+
+@pytest.mark.parametrize("around", [tg.jit, tg.vmap])
+def test_a_checkpoints_write_to_an_argument_is_seen_around_it(around):
+    kept, keep = [], tg.checkpoint(lambda x, kept: kept.append(x * 2) or x)
+    with pytest.raises(tg.TraceError, match="changes kept"):
+        around(lambda x: keep(x, kept))(tg.ones(2))
+    assert not kept
 
 
 def test_a_checkpoint_may_keep_a_constant():

@@ -14,6 +14,7 @@ from ...core.primitive import Primitive
 from ...core.replay import IDENTITIES
 from ...core.tensor import Tensor
 from ...nn import Module, Parameter
+from ...transforms.bodies import parts
 from ...transforms.subgraph import Subtrace
 from .guards import NoGuards, same_items, snapshot
 from .interpreter import Follower, Instruction, Kind, instructions, unobserved
@@ -122,12 +123,15 @@ class CheckpointWatcher(BodyWatcher):
 
     def check(self, call: Callable[[BodyWatcher], Any], result: Any, arguments: Any) -> None:
         assert state.trace is not None
-        for write in self.writes.changes():
-            stored = _stored(write)
+        changes = self.writes.changes()
+        # The checkpoint itself carries out what is put in the lists and dicts that it was given.
+        carried = set(map(id, parts(arguments))) if changes else set()
+        for write in changes:
+            is_carried = id(write.place.holder) in carried and isinstance(write.place.holder, list | dict)
+            stored = [x for x in _stored(write) if not (is_carried and id(x) in carried)]
             # Under another trace, the values are only examples.
             has_true_values = state.trace.outer is None or _are_constant(stored)
-            is_lost = stored and any(write.place.holder is x for x in (*arguments[0], *arguments[1].values()))
-            if is_lost or not has_true_values or any(x.requires_grad for x in stored):
+            if not has_true_values or any(x.requires_grad for x in stored):
                 raise self.refuse_write(write)
 
 
