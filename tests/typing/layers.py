@@ -49,6 +49,18 @@ def a_call_has_the_type_of_forward(x: Tensor, model: Network) -> None:
     nn.RNN(3, 2, batch_frist=True)  # type: ignore[call-arg]
 
 
+def the_functions_keep_their_signatures(x: Tensor) -> None:
+    assert_type(F.conv2d(x, x, padding="same"), Tensor)
+    assert_type(F.softmax(x, dim=1), Tensor)
+    assert_type(F.normalize(x, p=1, dim=-1), Tensor)
+    assert_type(F.cosine_similarity(x, x, dim=0), Tensor)
+    assert_type(F.pairwise_distance(x, x, keepdim=True), Tensor)
+    assert_type(F.glu(x, dim=0), Tensor)
+    assert_type(F.softmin(x, axis=0), Tensor)
+    F.cross_entropy()  # type: ignore[call-arg]
+    F.max_pool2d(x, 2, strides=2)  # type: ignore[call-arg]
+
+
 def a_module_is_a_callable() -> Callable[[Tensor], Tensor]:
     return nn.ReLU()
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import overload
+
 from ..core.dispatch import composed
 from ..core.tensor import Tensor, TensorLike
 from ..ops import activations, asarray, chunk, where
@@ -120,13 +122,22 @@ def softsign(input: TensorLike) -> Tensor:
     return where(divisor < 2, x / divisor, x.sign() * (1 - 1 / divisor))
 
 
-@composed
+# `composed` also takes PyTorch's `dim`. The overloads tell type checkers so.
+@overload
+def softmin(input: TensorLike, axis: Axis = -1) -> Tensor: ...
+@overload
+def softmin(input: TensorLike, *, dim: Axis) -> Tensor: ...
+@composed  # type: ignore[misc]
 def softmin(input: TensorLike, axis: Axis = -1) -> Tensor:
     """`softmax(-x)` along an axis: the smallest element gets the largest probability."""
     return activations.softmax(-as_floats(input), axis)
 
 
-@composed
+@overload
+def glu(input: TensorLike, axis: int = -1) -> Tensor: ...
+@overload
+def glu(input: TensorLike, *, dim: int) -> Tensor: ...
+@composed  # type: ignore[misc]
 def glu(input: TensorLike, axis: int = -1) -> Tensor:
     """The first half along an axis, gated by the sigmoid of the second."""
     x = asarray(input)

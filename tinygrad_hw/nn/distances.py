@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import overload
 
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -13,13 +14,22 @@ from ..ops.creation import as_floats
 from .module import Module
 
 
-@composed
+# `composed` also takes PyTorch's `dim` and `keepdim`. The overloads tell type checkers so.
+@overload
+def normalize(input: TensorLike, p: float = 2.0, axis: int = 1, eps: float = 1e-12) -> Tensor: ...
+@overload
+def normalize(input: TensorLike, p: float = 2.0, *, dim: int, eps: float = 1e-12) -> Tensor: ...
+@composed  # type: ignore[misc]
 def normalize(input: TensorLike, p: float = 2.0, axis: int = 1, eps: float = 1e-12) -> Tensor:
     """Vectors divided by their length, or by `eps` if that is more."""
     return asarray(input) / maximum(linalg.vector_norm(input, p, axis=axis, keepdims=True), eps)
 
 
-@composed
+@overload
+def cosine_similarity(x1: TensorLike, x2: TensorLike, axis: int = 1, eps: float = 1e-8) -> Tensor: ...
+@overload
+def cosine_similarity(x1: TensorLike, x2: TensorLike, *, dim: int, eps: float = 1e-8) -> Tensor: ...
+@composed  # type: ignore[misc]
 def cosine_similarity(x1: TensorLike, x2: TensorLike, axis: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along an axis, after broadcasting."""
     x1, x2 = asarray(x1), asarray(x2)
@@ -30,7 +40,15 @@ def cosine_similarity(x1: TensorLike, x2: TensorLike, axis: int = 1, eps: float 
     return (normalize(x1, 2, axis, eps) * normalize(x2, 2, axis, eps)).sum(axis=axis)
 
 
-@composed
+@overload
+def pairwise_distance(
+    x1: TensorLike, x2: TensorLike, p: float = 2.0, eps: float = 1e-6, keepdims: bool = False
+) -> Tensor: ...
+@overload
+def pairwise_distance(
+    x1: TensorLike, x2: TensorLike, p: float = 2.0, eps: float = 1e-6, *, keepdim: bool
+) -> Tensor: ...
+@composed  # type: ignore[misc]
 def pairwise_distance(
     x1: TensorLike, x2: TensorLike, p: float = 2.0, eps: float = 1e-6, keepdims: bool = False
 ) -> Tensor:
