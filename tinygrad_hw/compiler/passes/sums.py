@@ -12,7 +12,6 @@ from .. import tuning
 from ..ir import indices
 from ..ir.integers import equal_runs, floor_power_of_two
 from ..ir.values import Value
-from ..tuning import LONGEST_SUM as LONGEST_SUM
 from .statements import Access, Kernel, Plan, Statement, all_of, reindexed, sum_kernel
 
 

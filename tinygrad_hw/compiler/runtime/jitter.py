@@ -12,7 +12,7 @@ from ...core.tensor import wrap
 from ...core.trace import Trace
 from ...transforms.loops import Loop, Scan
 from ..ir.lower import has_rule
-from ..passes.sums import LONGEST_SUM
+from ..tuning import LONGEST_SUM
 
 # Each adds up its operands' elements, or products of them. Composed ops come down to these.
 _SUMS = (
