@@ -1,5 +1,6 @@
 """The function of a scan, a vmap or a checkpoint is traced once, so its side effects are refused."""
 
+import ctypes
 import functools
 import io
 import itertools
@@ -288,3 +289,13 @@ def test_a_debugger_in_a_body(capsys):
     assert "unknown debugging event" not in capsys.readouterr().out
     with pytest.raises(tg.TraceError, match="starts a debugger"):
         tg.jit(function)(tg.ones(2))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs the C library's lrand48")
+@pytest.mark.parametrize("transform", ["scan", "vmap"])
+def test_compiled_code_with_hidden_state_is_refused_whatever_its_name(transform):
+    library = ctypes.CDLL(None)
+    hidden, pure = library.lrand48, library.abs
+    assert TRANSFORMS[transform](lambda x: x * pure(-2), tg.ones(3)).tolist() == [2, 2, 2]
+    with pytest.raises(tg.TraceError, match=r"another result each time.*\n.*\n.*hidden\(\)"):
+        TRANSFORMS[transform](lambda x: x * hidden(), tg.ones(3))

@@ -16,6 +16,7 @@ from ...core.tensor import Tensor
 from ...nn import Module, Parameter
 from ...transforms.bodies import parts
 from ...transforms.subgraph import Subtrace
+from ..errors import Line
 from .guards import NoGuards, same_items, snapshot
 from .interpreter import Follower, Instruction, Kind, instructions, unobserved
 from .objects import fixed_parts, tensors_in
@@ -44,6 +45,7 @@ class BodyWatcher(Watcher):
         super().__init__(NoGuards())
         self.transform, self.way_out = transform, _WAYS_OUT[transform]
         self._is_alone = state.trace is not None and state.trace.outer is None  # No other watcher looks on.
+        self._foreign_call: tuple[str, Line] | None = None  # The first, and the user's line.
 
     def watch(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self.reach.add(function, getattr(function, "__name__", "self"))
@@ -90,14 +92,24 @@ class BodyWatcher(Watcher):
     def stop_for_effect(self, cause: str) -> None:
         self.look_away()  # In a notebook, `print` runs Python that keeps state.
 
+    def note_foreign_call(self, title: str) -> None:
+        self._foreign_call = self._foreign_call or (title, self.users_line())
+
     def check(self, call: Callable[[BodyWatcher], Any], result: Any, arguments: Any) -> None:
-        """A change is harmless if a second call makes none and computes the same, as with a cache."""
+        """Caches and foreign code are harmless if a second call changes nothing and computes the same."""
         changes = [x for x in self.writes.changes() if not (x.by_library and x.only_grew) or _stored(x)]
         for write in changes:
             if not isinstance(write.place, Attribute | Item) or not _are_constant(_stored(write)):
                 raise self.refuse_write(write)
-        if changes and not self._is_settled(call, result, tree.select(arguments, Tensor)):
+        is_in_doubt = changes or self._foreign_call
+        if not is_in_doubt or self._is_settled(call, result, tree.select(arguments, Tensor)):
+            return
+        if changes or self._foreign_call is None:
             raise self.refuse_write(changes[0])
+        title, line = self._foreign_call
+        raise self.refuse(
+            f"{title} gives another result each time", "Call it outside, and pass the results in.", line
+        )
 
     def _is_settled(self, call: Callable[[BodyWatcher], Any], result: Any, inputs: list[Tensor]) -> bool:
         assert self.transform is not None

@@ -234,6 +234,8 @@ class Calls:
         elif package == "io" and name.startswith("read") and call.args and call.args[0] in self._reach:
             watcher.stop_for_change(self._reach.path(call.args[0]), verb="reads from")
         else:
+            if package == "ctypes":  # It calls other people's code.
+                watcher.note_foreign_call(f"{name}()")
             watcher.stop_for_effect(
                 f"it uses the clock ({name})" if package == "time" else f"it calls {name}()"
             )
@@ -256,6 +258,7 @@ class Calls:
             return  # It changes only what the step has made, or what it puts back.
         if acts(call.name) and call.name not in SETTINGS:
             watcher.stop_unseen(effect, way_out)
+        watcher.note_foreign_call(title)
         again = functools.partial(call.function, *given(call), **call.kwargs)
 
         def compare(result: Any) -> None:

@@ -124,6 +124,9 @@ class Watcher:
     def stop_unseen(self, cause: str, way_out: str) -> None:
         """The code does something whose reads cannot be followed."""
 
+    def note_foreign_call(self, title: str) -> None:
+        """The code calls a compiled function that may keep state of its own."""
+
     def lose_sight(self) -> None:
         """A debugger has taken the watcher's place."""
 
