@@ -297,5 +297,6 @@ def test_compiled_code_with_hidden_state_is_refused_whatever_its_name(transform)
     library = ctypes.CDLL(None)
     hidden, pure = library.lrand48, library.abs
     assert TRANSFORMS[transform](lambda x: x * pure(-2), tg.ones(3)).tolist() == [2, 2, 2]
+    assert len(set(TRANSFORMS[transform](lambda x: x * pure(-2) + tg.rand(()), tg.ones(3)).tolist())) == 3
     with pytest.raises(tg.TraceError, match=r"another result each time.*\n.*\n.*hidden\(\)"):
         TRANSFORMS[transform](lambda x: x * hidden(), tg.ones(3))

@@ -198,6 +198,8 @@ def _outline(result: Any, inputs: list[Tensor]) -> list[Any]:
     roots = [x.node for x in tree.select(result, Tensor)]
     varying = {x.node for x in inputs}
     varying |= {state.trace.captures[x].node for x in inputs if x in state.trace.captures}
+    # State that the function moves on, such as the random state, rightly differs in a second call.
+    varying |= {capture.node for capture in state.trace.captures.values() if capture.is_written}
     for node in topological_order(roots):
         if node.primitive and not varying.isdisjoint(node.inputs):
             varying.add(node)

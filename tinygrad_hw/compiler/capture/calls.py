@@ -258,7 +258,8 @@ class Calls:
             return  # It changes only what the step has made, or what it puts back.
         if acts(call.name) and call.name not in SETTINGS:
             watcher.stop_unseen(effect, way_out)
-        watcher.note_foreign_call(title)
+        if call.name not in SETTINGS:
+            watcher.note_foreign_call(title)
         again = functools.partial(call.function, *given(call), **call.kwargs)
 
         def compare(result: Any) -> None:
