@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..core.replay import Replay, call_again, constant_tensor
 from ..core.tensor import Tensor, wrap
 from ..core.writes import stop_gradient
 from ..ops import asarray
+from .subgraph import unwatched
 
 
 class Pullback:
@@ -64,11 +66,9 @@ class Pullback:
             if node is not None and gradient is not None and node.dtype.kind == "f"
         ]
         create_graph = state.grad_enabled and (self.tracked or any(seed.requires_grad for _, seed in seeds))
-        found: tuple[Any, ...] = tree.replace(
-            self._inputs,
-            Node,
-            pull(seeds, tree.select(self._inputs, Node), create_graph, retain_graph=self.tracked or not last),
-        )
+        inputs, retain_graph = tree.select(self._inputs, Node), self.tracked or not last
+        gradients = unwatched(dict(seeds), partial(pull, seeds, inputs, create_graph, retain_graph))
+        found: tuple[Any, ...] = tree.replace(self._inputs, Node, gradients)
         return found
 
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..core import tree
 from ..core.graph import Array, Node, state, switched, topological_order
-from ..core.primitive import Primitive
+from ..core.primitive import Primitive, pick
 from ..core.replay import Replay
 from ..core.tensor import Tensor, twin, wrap
 from ..core.trace import Trace
 from ..ops import asarray
+
+T = TypeVar("T")
 
 
 class Subtrace(Trace):
@@ -78,6 +80,18 @@ class Subtrace(Trace):
         if self.outer is None:
             return super().evaluate(primitive, values, settings)
         return self.outer.evaluate(primitive, values, settings)
+
+
+def unwatched(roots: Iterable[Node], function: Callable[[], T]) -> T:
+    """Work on a graph. Unless it holds an op of the user's, a body's watcher would only slow that."""
+    trace = state.trace
+    while isinstance(trace, Subtrace) and trace.unobserved is operator.call:
+        trace = trace.outer
+    if not isinstance(trace, Subtrace):
+        return function()
+    is_built_in = all(node.key or node.primitive in (None, pick) for node in topological_order(roots))
+    result: T = trace.unobserved(function) if is_built_in else function()
+    return result
 
 
 def example(value: Array, tracked: bool) -> Tensor:

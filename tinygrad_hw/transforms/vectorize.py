@@ -16,7 +16,7 @@ from ..ops import asarray, moveaxis, random
 from .batching import Batch, find_rule
 from .bodies import call_body
 from .pullback import Pullback, for_caller
-from .subgraph import Composite, Subgraph, as_tensors, first_of
+from .subgraph import Composite, Subgraph, as_tensors, first_of, unwatched
 
 
 def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -115,7 +115,8 @@ def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Bat
         result = call_again(node, [x.value for x in inputs], batched if any(flags) else None)
         return tree.map_leaves(lambda x: Batch(x, any(flags)), result)
 
-    return graph.run(operands, lambda node: Batch(constant_tensor(node), False), call)
+    run = functools.partial(graph.run, operands, lambda node: Batch(constant_tensor(node), False), call)
+    return unwatched([*graph.outputs, *graph.effects], run)
 
 
 def _general_rule(node: Node, size: int, *operands: Batch, **settings: Any) -> Any:
