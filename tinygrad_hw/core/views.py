@@ -29,13 +29,14 @@ class Version:
     It holds the array, so that a compiled step, which overwrites only what nothing else holds, notices it.
     """
 
-    __slots__ = ("__weakref__", "array", "limit", "parts", "predecessor")
+    __slots__ = ("__weakref__", "array", "limit", "parts", "predecessor", "taken")
 
     def __init__(self, array: Array) -> None:
         self.array = array
         self.parts: list[weakref.ref[Tensor]] = []  # The views of a large base.
         self.limit = _FEW_PARTS
         self.predecessor: weakref.ref[Version] | None = None  # Set where `.data =` changed the shape.
+        self.taken: list[Tensor] | None = None  # While the value is only lent: the views taken of it.
 
     def add(self, part: Tensor) -> None:
         self.parts.append(weakref.ref(part))
@@ -118,6 +119,8 @@ def link_view(x: Tensor, part: Tensor, take: Take, put: Put | None, strides: Str
     """Make `part`, which is `take(x)`, a live view."""
     base, path, recorded = _origin(x, part)
     part._link = view_link(part, base, Path(take, put, path), strides, recorded)
+    if state.innermost is not None and (taken := version_of(base).taken) is not None:
+        taken.append(part)
     return part
 
 

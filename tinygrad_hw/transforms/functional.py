@@ -12,7 +12,7 @@ from ..core.graph import state, untraced
 from ..core.live import assign
 from ..core.tensor import Tensor, TensorLike, twin, wrap
 from ..core.trace import Trace
-from ..core.views import Snapshot, bases, version_of
+from ..core.views import Snapshot, Version, bases, version_of
 from ..ops import asarray
 
 if TYPE_CHECKING:
@@ -82,7 +82,13 @@ def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
         for own, source in zip(holders, during, strict=True):
             stack.callback(_take_fields, own, twin(own))
             _take_fields(own, source)
+        taken: list[Tensor] = []
+        for own in holders:
+            own._version = Version(own._array)
+            own._version.taken = taken
         yield
+        for view in taken:  # It keeps the lent value, and must not follow the key back to its own.
+            view._now()._link = None
 
 
 def _take_fields(own: Tensor, source: Tensor) -> None:

@@ -346,6 +346,24 @@ def test_functional_call_lends_weights_to_views_too():
     assert model().tolist() == [2, 2]
 
 
+def test_a_view_kept_from_a_functional_call_has_the_lent_weights(wrap):
+    class Keeping(nn.Module):
+        def __init__(self):
+            self.weight = nn.Parameter(tg.ones(2))
+
+        def forward(self, keep):
+            keep(self.weight[None])
+
+    @wrap
+    def gradient(w):
+        kept = []
+        tg.functional_call(model, {"weight": w}, kept.append)
+        return tg.gradients((kept[0] ** 2).sum(), w)
+
+    model = Keeping()
+    assert gradient(tg.full(2, 3.0, requires_grad=True)).tolist() == [6, 6]
+
+
 def test_data_of_another_shape_cuts_views_loose():
     w = nn.Parameter(tg.ones(3))
     old, outdated = w[:2], w[1:]
