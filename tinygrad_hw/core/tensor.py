@@ -17,7 +17,7 @@ from .methods import Methods, check_device
 from .size import Size, size_of
 
 if TYPE_CHECKING:
-    from ..ops.logits import Logits
+    from .logits import Logits
     from .views import Snapshot, Version, View
 
 TensorLike: TypeAlias = "Tensor | ArrayLike"

@@ -101,9 +101,9 @@ class Trace:
         shape = self.shadow(tensor)._array.shape
         return size_of(shape) if self.observer is None else self.observer.size(shape)
 
-    def add_shadow(self, tensor: Tensor) -> Tensor:
-        """Give a tensor a shadow with the fields that it has now. The caller keeps the tensor alive."""
-        self._shadows[id(tensor)] = shadow = twin(self.shadow(tensor))
+    def add_shadow(self, tensor: Tensor, like: Tensor) -> Tensor:
+        """Give a tensor a shadow with the fields of `like`. The caller keeps the tensor alive."""
+        self._shadows[id(tensor)] = shadow = twin(like)
         return shadow
 
     def owns(self, tensor: Tensor) -> bool:
@@ -127,7 +127,7 @@ class Trace:
             with self.outside():
                 before = twin(tensor._now())
         was_leaf = before._node is None or not before._node.is_result
-        self._shadows[id(tensor)] = shadow = twin(before)
+        shadow = self.add_shadow(tensor, like=before)
         shadow._logits = None
         node = self.add(tensor._new_leaf())
         node.weak = before._node is not None and before._node.weak

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core import logits
 from ..core.dispatch import composed
 from ..core.live import operand
 from ..core.tensor import Tensor, TensorLike
-from ..ops import asarray, log, logits, maximum, minimum, moveaxis, relu, where
+from ..ops import asarray, log, maximum, minimum, moveaxis, relu, where
 from ..ops.activations import _log_softmax
 from ..ops.checks import require
 from ..ops.creation import as_floats

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..core import logits
 from ..core.dispatch import op, register
 from ..core.primitive import Domain, primitive
 from ..core.tensor import Tensor, TensorLike
-from . import approximations, logits, quick
+from . import approximations, quick
 from .blocks import in_blocks
 from .creation import as_floats, asarray
 from .elementwise import bell, erfc, scale, select, where

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import strides, tree
+from ..core import logits, strides, tree
 from ..core.dispatch import op
 from ..core.graph import Shape
 from ..core.primitive import Domain, primitive
 from ..core.tensor import Tensor, TensorLike
 from ..core.views import Put, Take, link_element, returns_views, strides_of
 from ..core.writes import fit, write
-from . import logits, quick
+from . import quick
 from .blocks import BLOCK
 from .creation import asarray
 from .elementwise import ANY, NUMERIC, where

@@ -1,94 +1,15 @@
-"""Probabilities that remember their logits, so that their logarithms stay exact where they saturate."""
+"""The ops that use the logits that a sigmoid or softmax remembers: logarithms, and `1 - p`."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core.dispatch import OPS, composed, register
-from ..core.graph import Node, Scope, no_grad, state, switched
-from ..core.tensor import Tensor, TensorLike, wrap
-from ..core.writes import stop_gradient
+from ..core.logits import Logits, carry_complement, recall
+from ..core.tensor import Tensor, TensorLike
 from .elementwise import binary_log, decimal_log, difference, natural_log
-
-
-class Logits(NamedTuple):
-    """How to get the logits of a sigmoid, or the log-probabilities of a softmax."""
-
-    derive: Callable[..., Tensor]  # From those of `source`, or from nothing.
-    binary: bool
-    trace_id: int
-    node: Node | None  # The probabilities.
-    source: Logits | None = None  # What they were selected from.
-
-    def chain(self) -> list[Logits]:
-        """This selection and those before it, back to the sigmoid or softmax."""
-        links = [self]
-        while links[-1].source is not None:
-            links.append(links[-1].source)
-        return links
-
-    def compute(self) -> Tensor:
-        """The gradient of what this returns does not pass through the probabilities, which are marked so."""
-        first, *selections = reversed(self.chain())
-        for link in (first, *selections):
-            if link.node is not None and (state.grad_enabled or not link.node.requires_grad):
-                link.node.bypassed = True
-        if self.node is not None and (call := state.scope) is not None and call.module is None:
-            state.scope = Scope(call.name, call, bypassed=self.node)  # The call resets it on return.
-        result: Tensor = first.derive()
-        for link in selections:
-            is_tracked = link.node is not None and link.node.requires_grad
-            result = link.derive(result if is_tracked or not result.requires_grad else stop_gradient(result))
-        return result
-
-
-def _current_trace() -> int:
-    return 0 if state.trace is None else state.trace.id
-
-
-def snapshot(x: Tensor) -> Tensor:
-    """The present value of `x`, whatever is written to it later."""
-    return wrap(x._data, x.node) if state.grad_enabled else stop_gradient(x)
-
-
-def remember(
-    probabilities: Tensor, derive: Callable[..., Tensor], binary: bool, source: Logits | None = None
-) -> Tensor:
-    own = probabilities._now()
-    own._logits = Logits(derive, binary, _current_trace(), own._node, source)
-    return probabilities
-
-
-def _remembered(x: Any) -> Logits | None:
-    known = x._now()._logits if isinstance(x, Tensor) else None
-    return known if known is not None and known.trace_id == _current_trace() else None
-
-
-def recall(x: Any) -> Logits | None:
-    """What `x` remembers, unless `retain_grad` has asked for the gradient of the probabilities themselves."""
-    known = _remembered(x)
-    if known is None or any(x.node and x.node.owner and x.node.is_result for x in known.chain()):
-        return None
-    return known
-
-
-def carry(source: Tensor, result: Tensor, select: Callable[[Tensor], Tensor]) -> Tensor:
-    """Let a selection or rearrangement of probabilities remember the same selection of their logits."""
-    if (source._logits is None and state.trace is None) or (known := _remembered(source)) is None:
-        return result
-    return remember(result, select, known.binary, known)
-
-
-def carry_copied(source: Tensor, result: Tensor, select: Callable[[Tensor], Tensor]) -> Tensor:
-    """`carry`, for a result that is no view. Without a graph, it must not keep all the logits alive."""
-    known = carry(source, result, select)._logits
-    if known is None or result._requires_grad or state.trace is not None:
-        return result
-    with no_grad(), switched("scope", None):
-        selected = known.compute().copy()
-    return remember(result, selected.copy, known.binary)
 
 
 def _logarithm(name: str, plain: Callable[[Any], Tensor], base: float) -> Callable[[TensorLike], Tensor]:
@@ -118,6 +39,6 @@ log10 = _logarithm("log10", decimal_log, 10)
 def subtract(x: Any, y: Any) -> Tensor:
     """`x - y`. One minus a sigmoid is the sigmoid of the negated logits."""
     result = difference(x, y)
-    if type(x) in (int, float) and x == 1 and (known := _remembered(y)) is not None and known.binary:
-        carry(y, result, Tensor.__neg__)
+    if type(x) in (int, float) and x == 1:
+        carry_complement(y, result)
     return result

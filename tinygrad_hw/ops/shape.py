@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core import strides
+from ..core import logits, strides
 from ..core.dispatch import op, register
 from ..core.primitive import primitive
 from ..core.strides import Strides
 from ..core.tensor import Tensor, TensorLike, compacted
 from ..core.views import Put, Take, link_view, returns_views, strides_of
-from . import logits
 from .creation import as_shape, asarray
 from .elementwise import ANY, copy
 

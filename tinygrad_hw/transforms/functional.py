@@ -76,7 +76,7 @@ def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
         if state.trace is None:  # A trace that records nothing still keeps shadows.
             table = stack.enter_context(Trace())
             stack.enter_context(untraced())
-            holders = [table.add_shadow(x) for x in values]
+            holders = [table.add_shadow(x, like=table.shadow(x)) for x in values]
         else:
             holders = [x._captured() for x in values]
         for own, source in zip(holders, during, strict=True):

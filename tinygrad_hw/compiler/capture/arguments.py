@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core import tree
+from ...core import logits, tree
 from ...core.graph import untraced
 from ...core.tensor import Tensor, wrap
 from ...core.views import strides_alone, strides_of
-from ...ops import asarray, logits
+from ...ops import asarray
 from ..errors import Line
 from .batches import is_batch, parts_of, with_parts
 from .guards import Guards, snapshot

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core import tree
+from ...core import logits, tree
 from ...core.graph import Node, topological_order
 from ...core.live import Number
 from ...core.tensor import Tensor
-from ...ops import logits
 from ..errors import Line, TraceError
 from ..ir.lower import must_run
 from ..locks import compiling

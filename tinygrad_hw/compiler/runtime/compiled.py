@@ -14,13 +14,14 @@ from typing import Any
 
 import numpy as np
 
+from ...core import logits
 from ...core.graph import Array, Node, state, topological_order
 from ...core.marks import mark
 from ...core.replay import replay
 from ...core.strides import is_row_major
 from ...core.tensor import Tensor, wrap
 from ...core.views import View
-from ...ops import asarray, logits, random
+from ...ops import asarray, random
 from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard
