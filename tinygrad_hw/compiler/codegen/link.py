@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
+from ...core.graph import Array
 from .. import tuning
 from ..ir.lanes import INT64, Function, Lanes
 from ..passes.statements import Fallback, Repeat
@@ -44,14 +45,18 @@ class LinkedModule(NamedTuple):
     uses_threads: bool
 
 
-def link(plan: NestedPlan) -> LinkedModule:
-    """Write each distinct kernel once, and the function that calls them."""
-    linker = _Linker(plan)
+def link(plan: NestedPlan, ticks: Array | None = None) -> LinkedModule:
+    """Write each distinct kernel once, and the function that calls them.
+
+    If `ticks` is given, each kernel adds the clock ticks that it takes to its own row of that int64 array.
+    """
+    linker = _Linker(plan, ticks)
     return LinkedModule(linker.text, plan, linker.fallbacks, linker.uses_threads)
 
 
 class _Linker:
-    def __init__(self, plan: NestedPlan) -> None:
+    def __init__(self, plan: NestedPlan, ticks: Array | None) -> None:
+        self.clocks = {} if ticks is None else dict(zip(plan.everything, ticks, strict=True))
         self.buffers, self.moving = plan.buffers, plan.moving
         self.arena = plan.slots + 2  # Its slot. The thread pool's is the one before.
         self.most_parameters = max([2, *(len(nest.addresses) for nest in plan.nests)])
@@ -148,8 +153,23 @@ class _Caller(Function):
             for stride in {buffer.private for nest in nests for buffer, _ in nest.parameters}:
                 self._memory(stride)
             for nest in nests:
-                with self.scope():  # Fetching other pointers again is cheaper than keeping them across calls.
+                # Fetching other pointers again is cheaper than keeping them across calls.
+                with self.scope(), self._timed(nest):
                     self._kernel(nest)
+
+    @contextmanager
+    def _timed(self, nest: Nest) -> Iterator[None]:
+        if (clock := self.linker.clocks.get(nest)) is None:
+            yield
+            return
+        start = self._now()
+        yield
+        elapsed = self._now() - start
+        self.line(f"atomicrmw add ptr inttoptr (i64 {clock.ctypes.data} to ptr), {elapsed} monotonic")
+
+    def _now(self) -> Lanes:
+        with self.scope():  # Or the second reading would be taken for the first.
+            return Lanes(self, self.assign(self.call("i64", "llvm.readcyclecounter")), INT64, 1)
 
     def _repeat(self, repeat: Repeat, statements: Sequence[Nest | Fallback]) -> None:
         if repeat.parallel:
