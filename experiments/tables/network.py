@@ -11,7 +11,7 @@ import numpy as np
 
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn
-from tinygrad_hw.ops.logits import recall
+from tinygrad_hw.core.logits import recall
 
 from ..training import predict
 from .features import Features
