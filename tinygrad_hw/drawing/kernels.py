@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..core.graph import Node, Scope, switched, topological_order
+from ..core.internals import stored_array
 from ..core.primitive import constant
 from ..nn.module import Module
 from .backward import Bystander, Contributions
@@ -130,7 +131,7 @@ def _learn_names(outline: Outline, traced: Traced, function: Any, inputs: tuple[
 def _hyperparameters(traced: Traced, outline: Outline) -> dict[Node, Node]:
     """Nameless numbers that the step only reads, such as the learning rate, as constants to write in ops."""
     return {
-        node: constant(entry.capture.before._array.item())
+        node: constant(stored_array(entry.capture.before).item())
         for entry in traced.touched
         if not ((node := entry.capture.node).ndim or entry.new_value or outline.leaf_name(node))
     }

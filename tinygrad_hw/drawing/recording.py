@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from ..core import tree
 from ..core.graph import Array, Node, state, switched
-from ..core.tensor import Tensor, wrap
+from ..core.internals import leaf, stored_array, stored_node, value_of
+from ..core.tensor import Tensor
 from ..nn.dry_run import attributes_kept, with_tensors
 from ..nn.module import Module
 from .calls import Call
@@ -67,15 +68,17 @@ def kept_value(node: Node) -> Array | None:
     if node.value is not None and not node.several:
         return node.value
     tensor = owner_of(node)
-    return tensor._data if tensor is not None and tensor._node is node else None
+    return value_of(tensor) if tensor is not None and stored_node(tensor) is node else None
 
 
 def kept_gradient(node: Node) -> Array | None:
     """What an earlier `backward` has left."""
     tensor = owner_of(node)
-    if tensor is not None and (node.value is None or (node.primitive is None and tensor._node is node)):
+    if tensor is not None and (
+        node.value is None or (node.primitive is None and stored_node(tensor) is node)
+    ):
         # A leaf outlives its graphs, and it is `.grad` that accumulates and is cleared.
-        return None if tensor.grad is None else tensor.grad._data
+        return None if tensor.grad is None else value_of(tensor.grad)
     return node.grad
 
 
@@ -84,7 +87,7 @@ def record_tensors(tensors: Any) -> Recording:
         raise TypeError(
             f"draw needs a tensor, or a model or function and its inputs; got a {type(tensors).__name__}"
         )
-    return Recording(outputs, values={x.node: x._data for x in tree.select(tensors, Tensor)})
+    return Recording(outputs, values={x.node: value_of(x) for x in tree.select(tensors, Tensor)})
 
 
 def record_call(
@@ -126,7 +129,7 @@ def record_call(
             "with no tensor to draw. Give it tensors or arrays, and have it return a tensor."
         )
     for capture in trace.captures.values():
-        trace.measure(capture.node, capture.before._array)
+        trace.measure(capture.node, stored_array(capture.before))
     recording.ranges, recording.values, recording.calls = trace.ranges, trace.values, trace.calls
     recording.insides = trace.insides
     recording.read_by_python = list(trace.read_by_python.values())
@@ -136,9 +139,7 @@ def record_call(
 def _tracked(argument: Any) -> Any:
     if not (isinstance(argument, Tensor) and argument.dtype.kind == "f"):
         return argument
-    tensor = wrap(argument._data)
-    tensor._requires_grad, tensor._name = True, argument.name
-    return tensor
+    return leaf(value_of(argument), requires_grad=True, name=argument.name)
 
 
 def _outputs(result: Any) -> list[tuple[str, Node]]:

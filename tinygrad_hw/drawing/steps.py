@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.graph import Array, Node
+from ..core.internals import value_of
 from ..core.tensor import Tensor, TensorLike, wrap
 from . import labels
 from .backward import Contributions, can_walk, recover_values, size_of, walk_backward
@@ -53,9 +54,9 @@ class Step:
 def _brief(gradient: Tensor) -> str:
     if 0 < gradient.size <= 4:
         return " ".join(
-            labels.of_array("", gradient._data.ravel() if gradient.ndim else gradient._data)
+            labels.of_array("", value_of(gradient).ravel() if gradient.ndim else value_of(gradient))
         ).strip()
-    return f"{gradient.shape} of size {size_of(gradient._data):.2g}"
+    return f"{gradient.shape} of size {size_of(value_of(gradient)):.2g}"
 
 
 def backward_steps(

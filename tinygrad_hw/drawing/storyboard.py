@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..core.graph import Array, Node
+from ..core.internals import value_of
 from ..core.tensor import Tensor
 from . import labels
 from .backward import size_of
@@ -65,16 +66,16 @@ class Storyboard:
             shape = view.shape_of(node)
             texts = {_CAPTION: [f"Step {number:,} of {len(self.steps):,}: {name}"]}
             if isinstance(gradient, Tensor) and (shape.kind is Kind.OP or shape in view.leaves):
-                texts[shape.id] = self._lines("grad", gradient._data)
+                texts[shape.id] = self._lines("grad", value_of(gradient))
                 if number == 1:
                     texts |= {output.id: texts[shape.id] for output in view.outputs}
             sources = [view.shape_of(part.node) for part in contributions]
             for index, (source, part) in enumerate(zip(sources, contributions, strict=True)):
-                totals[part.node] = totals.get(part.node, 0) + part.gradient._data
+                totals[part.node] = totals.get(part.node, 0) + value_of(part.gradient)
                 if source is not shape:
                     texts[source.id] = self._lines("grad", np.asarray(totals[part.node]))
                 for place in edges[source, shape][sources[:index].count(source) :][:1]:
-                    texts[place] = self._lines("adds", part.gradient._data)
+                    texts[place] = self._lines("adds", value_of(part.gradient))
             totals.pop(node, None)
             changes.append(texts)
         return changes

@@ -13,6 +13,7 @@ import numpy as np
 from .. import transforms
 from ..core import tree
 from ..core.graph import Array, Node, Scope, state, switched
+from ..core.internals import value_of
 from ..core.ownership import is_library
 from ..core.primitive import NUMBERS, Primitive, to_array
 from ..core.tensor import Tensor, wrap
@@ -72,7 +73,7 @@ class DrawingTrace(Trace):
         tensors = output if type(output) is tuple else [output]
         nodes = [tensor.node for tensor in tensors]
         for node, tensor in zip(nodes, tensors, strict=True):
-            self.measure(node, tensor._data)
+            self.measure(node, value_of(tensor))
         if isinstance(primitive, Composite | Scan):
             self.insides |= {node.inputs[0]: inside for node in nodes}
         if nodes and outermost_call(state.scope) is None:

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from ..core import tree
 from ..core.graph import Scope, no_grad, state
+from ..core.internals import stored_link
 from ..core.methods import check_device
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, zeros_like
@@ -106,7 +107,7 @@ class Module:
         self._buffers = (*self._buffers, name)
         if not persistent:
             self._unsaved = (*self._unsaved, name)
-        shareable = type(tensor) is Tensor and not tensor.requires_grad and tensor._link is None
+        shareable = type(tensor) is Tensor and not tensor.requires_grad and stored_link(tensor) is None
         setattr(self, name, tensor if tensor is None or shareable else Tensor(tensor))
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:

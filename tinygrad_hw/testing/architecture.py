@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.graph import Array, Node, Shape
+from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
 from .blame import causes, cuts, failure, op_name, place
@@ -102,7 +103,7 @@ def check_causality(model: Callable[..., Any], *inputs: Any, axis: int = 1, seed
 
 def _as_array(value: Any) -> Array | None:
     if isinstance(value, Tensor):
-        return value._data
+        return value_of(value)
     return np.asarray(value) if isinstance(value, np.ndarray) or spells_array(value) else None
 
 
@@ -157,13 +158,13 @@ def _check_isolation(
         return _run(model, tree.replace(inputs, object, leaves))
 
     def affected(run: Run) -> Array:
-        changes = [_changed(centre.outputs[i]._data, run.outputs[i]._data, axis) for i in watched]
+        changes = [_changed(value_of(centre.outputs[i]), value_of(run.outputs[i]), axis) for i in watched]
         return np.asarray(np.any(changes, axis=0))
 
     with checking():
         places = np.arange(length)
         require_repeatable(centre := run_with(places < 0))
-        watched = [i for i, output in enumerate(centre.outputs) if lines_up(output._data)]
+        watched = [i for i, output in enumerate(centre.outputs) if lines_up(value_of(output))]
         if not watched:
             raise ValueError(
                 f"no result has the input's {length} {noun}s along axis {axis}: their shapes are "

@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from ..core.autodiff import gradients
 from ..core.graph import switched
+from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
 from .blame import cut_graph, op_name, place
@@ -146,7 +147,7 @@ def _derivative(subject: Subject, seed: int) -> Subject:
     def gradient() -> Any:
         rng, variables = np.random.default_rng(seed), list(subject.variables.values())
         total = sum(
-            (result * (random_signed(rng, result.shape) * np.isfinite(result._data))).sum()
+            (result * (random_signed(rng, result.shape) * np.isfinite(value_of(result)))).sum()
             for result in floating_results(subject.function())
         )
         assert isinstance(total, Tensor)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..compiler import jit
 from ..core.graph import Array, topological_order
+from ..core.internals import value_of
 from ..core.replay import Replay
 from ..core.tensor import Tensor, wrap
 from ..transforms import jvp, vjp
@@ -57,7 +58,9 @@ def _forward_pairs(run: Run, claim: Claim, rng: np.random.Generator) -> Iterator
     if not largest:
         tangents = {i: np.sign(tangent) for i, tangent in tangents.items()}
     slopes = jvp(function, point, [wrap(np.asarray(tangent)) for tangent in tangents.values()])[1]
-    terms = np.where(claim.weights == 0, 0, np.concatenate([x._data.ravel() for x in slopes]) * claim.weights)
+    terms = np.where(
+        claim.weights == 0, 0, np.concatenate([value_of(x).ravel() for x in slopes]) * claim.weights
+    )
     what, size = "the slope along a random direction", max(norm(terms), norm(claim.terms(tangents)))
     yield Pair(what, None, np.asarray(terms.sum()), np.asarray(claim.slope(tangents)), size)
 
@@ -71,9 +74,9 @@ def _compiled_pairs(run: Run, claim: Claim, rng: np.random.Generator) -> Iterato
 
     results, gradients = jit(both)(point, [Tensor(seed) for seed in run.split(claim.weights)])
     for ours, eager in zip(results, run.outputs, strict=True):
-        yield Pair("result", None, ours._data, eager._data, norm(eager._data))
+        yield Pair("result", None, value_of(ours), value_of(eager), norm(value_of(eager)))
     for i, (ours, expected) in enumerate(zip(gradients, claim.gradients, strict=True)):
-        yield Pair(f"the gradient of {run.name(i)}", i, ours._data, expected, norm(expected))
+        yield Pair(f"the gradient of {run.name(i)}", i, value_of(ours), expected, norm(expected))
 
 
 FORWARD, COMPILED = Mode("forward mode", _forward_pairs), Mode("compiled code", _compiled_pairs)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.graph import Array, Node, state
+from ..core.internals import make_variable, store_array, stored_array, stored_node, value_of
 from ..core.ownership import users_line
 from ..core.primitive import Primitive
 from ..core.tensor import Tensor
@@ -85,21 +86,21 @@ class Recording(Trace):
 
     def add_capture(self, tensor: Tensor) -> None:
         super().add_capture(tensor)
-        self._hold(tensor, promoted(self.shadow(tensor)._array))
+        self._hold(tensor, promoted(stored_array(self.shadow(tensor))))
 
     def vary(self, tensor: Tensor, value: Array) -> Node:
         """Make a tensor a tracked leaf with this value, until the trace ends."""
         self.capture(tensor)
-        own = self._hold(tensor, value)
-        own._link = own._version = None  # Its views follow it, and it follows nothing.
-        own._requires_grad = tensor.node.requires_grad = True
+        self._hold(tensor, value)
+        make_variable(tensor)
         return tensor.node
 
-    def _hold(self, tensor: Tensor, value: Array) -> Tensor:
+    def _hold(self, tensor: Tensor, value: Array) -> None:
         own = self.shadow(tensor)
-        assert own._node is not None
-        own._array, own._node.dtype, self.values[own._node] = value, value.dtype, value
-        return own
+        node = stored_node(own)
+        assert node is not None
+        store_array(own, value)
+        node.dtype, self.values[node] = value.dtype, value
 
     def convert(self, value: Any) -> Any:
         return promoted(value)
@@ -128,14 +129,16 @@ class Recording(Trace):
         if primitive.surrogate and self._cutting:
             return self._cut(node, operands, output)
         if len(self.steps) in self._frozen:
-            output._array = self._frozen[len(self.steps)]
-        self.steps.append(Step(primitive, [x._data if isinstance(x, Tensor) else x for x in operands], node))
-        self.values.update((part.node, part._data) for part in parts)
+            store_array(output, self._frozen[len(self.steps)])
+        self.steps.append(
+            Step(primitive, [value_of(x) if isinstance(x, Tensor) else x for x in operands], node)
+        )
+        self.values.update((part.node, value_of(part)) for part in parts)
         return output
 
     def _cut(self, node: Node, operands: Sequence[Any], output: Any) -> Any:
         if node.requires_grad:
             self.outputs += [x.copy() for x in operands if isinstance(x, Tensor) and x.requires_grad]
-        own = node, tree.map_leaves(lambda part: part._data, output)
+        own = node, tree.map_leaves(lambda part: value_of(part), output)
         self.surrogates.append(next(self._held, own))
         return tree.map_leaves(self.constant, self.surrogates[-1][1])

@@ -11,6 +11,7 @@ import numpy as np
 from ..core import tree
 from ..core.autodiff import propagate
 from ..core.graph import Array, Node, enable_grad
+from ..core.internals import value_of
 from ..core.primitive import Primitive
 from ..core.tensor import Tensor, wrap
 from ..nn import Module
@@ -54,7 +55,7 @@ class Subject:
 
     @property
     def point(self) -> Point:
-        return [tensor._data.astype(np.float64) for tensor in self.variables.values()]
+        return [value_of(tensor).astype(np.float64) for tensor in self.variables.values()]
 
 
 class Named(Primitive):
@@ -135,8 +136,8 @@ class Run:
         with self.recording as recording, enable_grad(), np.errstate(all="ignore"):
             self.leaves = list(map(recording.vary, subject.variables.values(), self.point))
             outputs = floating_results(subject.function()) + recording.outputs
-            self.outputs = [wrap(node=output.node, data=output._data) for output in outputs]
-        self.results = np.concatenate([np.empty(0), *(output._data.ravel() for output in self.outputs)])
+            self.outputs = [wrap(node=output.node, data=value_of(output)) for output in outputs]
+        self.results = np.concatenate([np.empty(0), *(value_of(output).ravel() for output in self.outputs)])
 
     def name(self, variable: int) -> str:
         return list(self.subject.variables)[variable]

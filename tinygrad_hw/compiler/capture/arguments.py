@@ -11,8 +11,9 @@ import numpy as np
 
 from ...core import logits, tree
 from ...core.graph import untraced
-from ...core.tensor import Tensor, wrap
-from ...core.views import strides_alone, strides_of
+from ...core.internals import Fields, stand_in_for, stored_requires_grad
+from ...core.tensor import Tensor
+from ...core.views import strides_of
 from ...ops import asarray
 from ..errors import Line
 from .batches import is_batch, parts_of, with_parts
@@ -33,7 +34,7 @@ class Argument:
     @property
     def array(self) -> str:
         """Python source for its values."""
-        return self.path + "._array" * isinstance(self.value, Tensor)
+        return Fields(self.path).array if isinstance(self.value, Tensor) else self.path
 
     @property
     def is_float(self) -> bool:
@@ -84,10 +85,7 @@ class Arguments:
             if earlier := self._by_id.get(id(value)):
                 self._repeats.append((path, earlier))
                 return earlier
-            stand_in = wrap(value._data, value._node, type(value))
-            stand_in._link = value._link and strides_alone(value._link.strides)
-            stand_in._requires_grad = value._requires_grad
-            stand_in._grad, stand_in._name = value._grad, value._name
+            stand_in = stand_in_for(value)
         elif type(value) is float or (
             isinstance(value, np.ndarray | np.generic)
             and value.dtype.kind in "fiub"
@@ -101,7 +99,7 @@ class Arguments:
         self._by_id[id(value)] = argument
         if isinstance(value, Tensor) and (known := logits.recall(value)) is not None:
             argument.logits = (
-                self._sort(known.compute().copy(), f"{path}._logits.compute().copy()"),
+                self._sort(known.compute().copy(), f"{Fields(path).logits}.compute().copy()"),
                 known.binary,
             )
         return argument
@@ -170,12 +168,13 @@ class Arguments:
             path, value = argument.path, argument.value
             guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
             if isinstance(value, Tensor):
+                fields, tracked = Fields(path), stored_requires_grad(value)
                 # This brings a view up to date, so the tests after it can read the tensor's own fields.
-                guards.add(f"{path}._link is None or {path}._now() is not None", path)
-                leaf = f" and {path}.is_leaf is {value.is_leaf}" * value._requires_grad
-                remembers = f"{path}._logits and {name(_remembers)}({path})"
+                guards.add(f"{fields.link} is None or {fields.present.tensor} is not None", path)
+                leaf = f" and {path}.is_leaf is {value.is_leaf}" if tracked else ""
+                remembers = f"{fields.logits} and {name(_remembers)}({path})"
                 guards.add(f"({remembers}) is {_remembers(value)}", f"the origin of {path}")
-                guards.add(f"{path}._requires_grad is {value._requires_grad}{leaf}", f"{path}.requires_grad")
+                guards.add(f"{fields.requires_grad} is {tracked}{leaf}", f"{path}.requires_grad")
                 if argument.strides_matter:
                     guards.add(f"{name(strides_of)}({path}) == {strides_of(value)}", f"the strides of {path}")
             if isinstance(value, Tensor | np.ndarray):

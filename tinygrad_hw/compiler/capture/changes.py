@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ...core.autodiff import lost_graph
 from ...core.graph import Node, topological_order
+from ...core.internals import stored_grad, stored_link, stored_node
 from ...core.marks import LOST_GRAPH
 from ...core.primitive import pick
 from ...core.replay import IDENTITIES
@@ -37,9 +38,9 @@ def views_with_gradients(trace: Trace) -> set[Tensor]:
     return {
         tensor
         for tensor, capture in trace.captures.items()
-        if isinstance(capture.before._link, View) and tensor not in trace.followed
+        if isinstance(stored_link(capture.before), View) and tensor not in trace.followed
         if capture.grad_written and not capture.was_leaf
-        if capture.before._node and not capture.before._node.owner  # Or else it wants a `.grad` of its own.
+        if (node := stored_node(capture.before)) and not node.owner  # Or else it wants a `.grad` of its own.
     }
 
 
@@ -56,7 +57,7 @@ def find_changes(trace: Trace, arguments: Arguments, definition: Line) -> list[T
     with trace.outside():
         used = {base for tensor in trace.captures for base in (tensor, *bases(tensor, live=True))}
     for entry in touched:
-        handle = entry.capture.before._grad
+        handle = stored_grad(entry.capture.before)
         twin = passed.get(id(handle))
         if entry.old_grad and (handle in used or (twin and (twin.new_value or entry.rewritten_grad))):
             cause = "it uses a `.grad` under a second name too"
@@ -74,12 +75,13 @@ def _touched(trace: Trace, capture: Capture, argument: Argument | None) -> Touch
         trace.capture(capture.grad_before)
         old_grad = trace.captures[capture.grad_before].node
         rewritten = _written(trace.captures[capture.grad_before])
-    if (capture.grad_read or capture.grad_written) and isinstance(capture.shadow._grad, Tensor):
-        grad = capture.shadow._grad.node
+    handle = stored_grad(capture.shadow)
+    if (capture.grad_read or capture.grad_written) and isinstance(handle, Tensor):
+        grad = handle.node
     sets_grad = grad is not old_grad or (capture.grad_written and not capture.grad_read)
     value = _written(capture)
     requires_grad = tensor.requires_grad and (tensor.is_leaf or not (value or capture.was_leaf))
-    if isinstance(link := capture.shadow._link, View) and link.recorded:  # It is as its base makes it.
+    if isinstance(link := stored_link(capture.shadow), View) and link.recorded:  # It is as its base makes it.
         requires_grad = capture.node.requires_grad
     new_grad = grad if sets_grad else None
     is_followed = tensor in trace.followed
@@ -90,7 +92,7 @@ def _touched(trace: Trace, capture: Capture, argument: Argument | None) -> Touch
 
 def _written(capture: Capture) -> Node | None:
     """A tensor's new value, unless that is the old one."""
-    if isinstance(capture.shadow._link, View):  # What is written to a view goes to its base.
+    if isinstance(stored_link(capture.shadow), View):  # What is written to a view goes to its base.
         return None
     node = origin = capture.tensor.node
     while origin.key in IDENTITIES:
@@ -100,7 +102,7 @@ def _written(capture: Capture) -> Node | None:
 
 def _problem(entry: Touched) -> tuple[str, str] | None:
     capture, new = entry.capture, entry.new_value
-    if entry.new_grad and capture.before._node and capture.before._node.primitive is lost_graph:
+    if entry.new_grad and (old := stored_node(capture.before)) and old.primitive is lost_graph:
         raise RuntimeError(LOST_GRAPH)
     if entry.new_grad and not capture.was_leaf:
         return (

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...core.graph import Node, state, switched, topological_order, untraced
+from ...core.internals import stored_array, value_of
 from ...core.live import as_number
 from ...core.ownership import users_line
 from ...core.primitive import Primitive
@@ -66,7 +67,7 @@ class StepTrace(Trace):
         super().add_capture(tensor)
         self.inputs.add(self.captures[tensor].node)
         if self.placeholders:
-            self.placeholders.add_input(self.captures[tensor].before._array)
+            self.placeholders.add_input(stored_array(self.captures[tensor].before))
 
     def write_value(self, tensor: Tensor, replaces: bool = False) -> None:
         super().write_value(tensor, replaces)
@@ -88,7 +89,7 @@ class StepTrace(Trace):
                 raise self._unreadable(action)
             readable[node] = any(readable[source] for source in node.inputs)
         if readable[tensor.node]:
-            self.conditions.append(Condition(tensor.node, tensor._data.tobytes(), users_line()))
+            self.conditions.append(Condition(tensor.node, value_of(tensor).tobytes(), users_line()))
 
     def _unreadable(self, action: str) -> Exception:
         if state.sealed:  # In a gradient rule, this only means that the rule must be called from NumPy.

@@ -8,6 +8,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ...core.graph import untraced
+from ...core.internals import concrete_value
 from ...core.tensor import Tensor
 from ...nn import Module
 from ..errors import Line, TraceError
@@ -106,7 +107,7 @@ class StepWatcher(Watcher):
 
     def show(self, tensor: Tensor) -> None:
         try:
-            tensor._concrete("str() of a tensor")
+            concrete_value(tensor, "str() of a tensor")
         except (TypeError, TraceError):
             self.stop("it takes str() of a tensor", _OUTSIDE)
 

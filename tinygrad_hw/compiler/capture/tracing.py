@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core import logits, tree
 from ...core.graph import Node, topological_order
+from ...core.internals import stored_node
 from ...core.live import Number
 from ...core.tensor import Tensor
 from ..errors import Line, TraceError
@@ -185,8 +186,8 @@ def _clear_filled_caches(trace: StepTrace) -> TraceError | None:
     """Eager code would compute a cached tensor once, and the compiled step on every call."""
     refusal = None
     for cache, result, line in trace.watcher.calls.filled:
-        nodes = [x._node for x in tensors_in(result) if x._node and x not in trace.captures]
-        if not trace.inputs.isdisjoint(topological_order(x for x in nodes if x.trace_id == trace.id)):
+        nodes = [stored_node(x) for x in tensors_in(result) if x not in trace.captures]
+        if not trace.inputs.isdisjoint(topological_order(x for x in nodes if x and x.trace_id == trace.id)):
             cache.cache_clear()
             cause = f"it fills the cache of {trace.watcher.reach.path(cache)} with a computed tensor"
             refusal = TraceError(cause, "Call that once before the step.", line)

@@ -16,6 +16,7 @@ import numpy as np
 
 from ...core import logits
 from ...core.graph import Array, Node, state, topological_order
+from ...core.internals import SOLE_OWNER, Fields, stored_link, value_of
 from ...core.marks import mark
 from ...core.replay import replay
 from ...core.strides import is_row_major
@@ -29,7 +30,7 @@ from ..capture.recording import Condition
 from ..capture.tracing import Output, Outside, Traced
 from .differentiable import Differentiable
 from .program import Program, Slots
-from .state import SOLE_OWNER, Adopter, Aliases, DrawingProgram, Gradient, are_distinct, make_leaf, overwrite
+from .state import Adopter, Aliases, DrawingProgram, Gradient, are_distinct, make_leaf, overwrite
 
 _SOURCE = """
 def bind(args, kwargs):
@@ -136,9 +137,11 @@ class Compiled:
     def run_in_graph(self, slots: Slots, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a function whose results need gradients."""
         assert self.differentiable is not None
-        before = [wrap(x._data, x.node) for x in map(asarray, self.argument_values(args, kwargs))]
+        before = [wrap(value_of(x), x.node) for x in map(asarray, self.argument_values(args, kwargs))]
         with nullcontext() if self._counter is None else random.lock:  # Backward repeats these draws.
-            before += [wrap(x._data.copy() if written else x._data, x.node) for x, written in self._found]
+            before += [
+                wrap(value_of(x).copy() if written else value_of(x), x.node) for x, written in self._found
+            ]
             self.program.run(slots)
         arrays = [array for output, array in zip(self.outputs, slots[1:], strict=False) if output.tracked]
         attached = iter(self.differentiable.attach(before, arrays))
@@ -153,7 +156,7 @@ class Compiled:
 
         def holds(*values: float) -> bool:
             given = {source: wrap(np.array(value)) for source, value in zip(sources, values, strict=True)}
-            return replay([condition.node], given)[0]._data.tobytes() == condition.expected
+            return value_of(replay([condition.node], given)[0]).tobytes() == condition.expected
 
         values = ", ".join(paths[source] for source in sources)
         self._guards.add(
@@ -176,7 +179,7 @@ class Compiled:
                 self._guards.add(f"id({path}) not in {name(ids)}", path)
         handles = {path: entry in busy for entry, path in passed.items()}
         if passed:  # An argument might also be a `.grad`.
-            handles |= {f"{self._source(x)}._grad": bool(x.rewritten_grad) for x in touched if x.old_grad}
+            handles |= {Fields(self._source(x)).grad: bool(x.rewritten_grad) for x in touched if x.old_grad}
         if len(handles) > 1 and any(handles.values()):
             changing, others = (", ".join(x for x in handles if handles[x] is kind) for kind in (True, False))
             self._guards.add(f"are_distinct([{changing}], [{others}])", "which arguments are one tensor")
@@ -191,25 +194,30 @@ class Compiled:
         if written:
             self._prepare.append(check)
         elif read and self.aliases.written:  # A slice of a data set, which is usual, passes a quick test.
-            may_be_written = "(x.base._link is not None or id(x.base) in " + name(self.aliases.written) + ")"
-            tests = [f"type(x := {path}._link) is {name(View)} and {may_be_written}" for path in read]
+            may_be_written = (
+                f"({Fields('x.base').link} is not None or id(x.base) in {name(self.aliases.written)})"
+            )
+            tests = [f"type(x := {Fields(path).link}) is {name(View)} and {may_be_written}" for path in read]
             self._prepare.append(f"if {' or '.join(tests)}: {check}")
 
     def _guard_view(self, entry: Touched) -> None:
         """A view must stay that view, and be up to date unless the step takes it from its base."""
-        tensor, link = entry.capture.tensor, entry.capture.before._link
+        tensor, link = entry.capture.tensor, stored_link(entry.capture.before)
         name = self._guards.name
         if isinstance(link, View):
-            own = name(tensor) if entry.is_followed else f"{name(tensor)}._now()"
-            test = f"(x := {own}._link).path is {name(link.path)} and x.recorded is {link.recorded}"
+            own = Fields(name(tensor)) if entry.is_followed else Fields(name(tensor)).present
+            test = f"(x := {own.link}).path is {name(link.path)} and x.recorded is {link.recorded}"
             self._guards.add(test, self._path(tensor))
         elif link is not None and not is_row_major(tensor.shape, link.strides):
-            self._guards.add(f"{name(tensor)}._link.strides == {link.strides}", self._path(tensor))
+            self._guards.add(f"{Fields(name(tensor)).link}.strides == {link.strides}", self._path(tensor))
 
     def _guard_array(self, tensor: Tensor, written: bool) -> None:
         name, namespace = self._guards.name(tensor), self._guards.namespace
         adopter = Adopter(tensor, written, partial(namespace.__setitem__, f"{name}_array"))
-        test = f"{name}._array is {name}_array()" + f" and refs({name}._array) == {SOLE_OWNER}" * written
+        array = Fields(name).array
+        test = f"{array} is {name}_array()"
+        if written:
+            test += f" and refs({array}) == {SOLE_OWNER}"
         self._guards.add(
             f"{test} or {self._guards.name(adopter)}()", f"the shape or dtype of {self._path(tensor)}"
         )
@@ -228,11 +236,11 @@ class Compiled:
             self._state.append((capture.node, entry.new_value, name(self._counter)))
         elif entry.argument is None:
             self._guards.add(
-                f"{tensor}._requires_grad is {capture.node.requires_grad}", f"{path}.requires_grad"
+                f"{Fields(tensor).requires_grad} is {capture.node.requires_grad}", f"{path}.requires_grad"
             )
             self._guard_array(capture.tensor, written=entry.new_value is not None)
             if entry.new_value or capture.node in self._used:
-                self._state.append((capture.node, entry.new_value, f"{tensor}._array"))
+                self._state.append((capture.node, entry.new_value, Fields(tensor).array))
         elif entry.new_value:
             array = name(np.zeros(capture.node.shape, capture.node.dtype))
             self._state.append((None, entry.new_value, array))
@@ -245,8 +253,9 @@ class Compiled:
 
     def _connect_grad(self, entry: Touched, tensor: str, path: str) -> None:
         old, new, name = entry.old_grad, entry.new_grad, self._guards.name
+        grad = Fields(tensor).grad
         if entry.capture.grad_read:
-            self._guards.add(f"{tensor}._grad is {'not ' * bool(old)}None", f"whether {path} has a gradient")
+            self._guards.add(f"{grad} is {'not ' * bool(old)}None", f"whether {path} has a gradient")
             self.repeats &= not entry.sets_grad or bool(old) == bool(new)
         self.repeats &= not (entry.argument and (old or entry.sets_grad))
         held = None
@@ -256,19 +265,19 @@ class Compiled:
                 (old, new and part, name(array)) for part, array in zip(held.parts, held.arrays, strict=True)
             ]
         if old:
-            self._prepare.append(f"if {tensor}._grad is not {name(held)}: {name(held)}.load({tensor})")
+            self._prepare.append(f"if {grad} is not {name(held)}: {name(held)}.load({tensor})")
         value = "None"
         if new:  # The next call may bring another argument, so this one's gradient cannot wait.
-            value = name(held) + "()" * bool(entry.argument)
+            value = f"{name(held)}()" if entry.argument else name(held)
         if rewritten := entry.rewritten_grad:  # Whoever holds the `.grad` sees the write.
             kept = held if rewritten is new else None
             array = kept.arrays[0] if kept else np.zeros(rewritten.shape, rewritten.dtype)
             self._state += [] if kept else [(None, rewritten, name(array))]
-            is_held = f"not callable({tensor}._grad) and refs({tensor}._grad) > {SOLE_OWNER}"
-            self._update.append(f"if held := {is_held}: overwrite({tensor}._grad, {name(array)})")
-            value = f"{tensor}._grad if held else {value}" if kept else value
+            is_held = f"not callable({grad}) and refs({grad}) > {SOLE_OWNER}"
+            self._update.append(f"if held := {is_held}: overwrite({grad}, {name(array)})")
+            value = f"{grad} if held else {value}" if kept else value
         if entry.sets_grad:
-            self._update.append(f"{tensor}._grad = {value}")
+            self._update.append(f"{grad} = {value}")
 
     def _result(self, value: Any) -> str:
         if isinstance(value, Output):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...core.graph import Array, Node
+from ...core.internals import value_of
 from ...core.primitive import results
 from ...core.replay import Replay
 from ...core.tensor import Tensor
@@ -21,7 +22,7 @@ class Differentiable:
 
     def attach(self, operands: Sequence[Tensor], arrays: Sequence[Array]) -> Sequence[Tensor]:
         """Tensors for results that were computed from `operands`."""
-        nodes, values = [operand.node for operand in operands], [operand._data for operand in operands]
+        nodes, values = [operand.node for operand in operands], [value_of(operand) for operand in operands]
         node = self._primitive.record(tuple(arrays), nodes, values, {})
         attached: Sequence[Tensor] = results(node, tuple(arrays))
         return attached

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core import tree
 from ...core.graph import Array, state
+from ...core.internals import value_of
 from ...core.tensor import Tensor
 from ...ops import asarray, concatenate, stack
 from ..errors import Overlap
@@ -92,7 +93,7 @@ def _run_natively(compiled: Compiled, first: Slots, feed: Feed, start: int) -> A
     arguments, strides = [], [result.nbytes // count for result in results]
     for whole, one in zip(compiled.argument_values(*feed.arguments), first[1 + len(results) :], strict=False):
         moves = feed.times is None and _is_data(whole)
-        data: Array = whole._data if isinstance(whole, Tensor) else whole
+        data: Array = value_of(whole) if isinstance(whole, Tensor) else whole
         arguments.append(
             np.ascontiguousarray(data[start * (feed.batch_size or 1) :], one.dtype) if moves else one
         )

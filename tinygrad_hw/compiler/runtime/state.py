@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-import sys
 import weakref
 from collections.abc import Callable
 
 import numpy as np
 
 from ...core.graph import Array, Node, no_grad, topological_order, untraced
+from ...core.internals import (
+    expect_overwrite,
+    forget_history,
+    owns_array,
+    store_array,
+    stored_array,
+    stored_link,
+    stored_node,
+    value_of,
+)
 from ...core.live import assign
 from ...core.replay import replay
 from ...core.tensor import Tensor, wrap
@@ -18,8 +27,6 @@ from ...ops import random
 from ..errors import Overlap
 from .alignment import aligned_empty, is_aligned_owner
 from .program import Program, Slots
-
-SOLE_OWNER = 2  # What `getrefcount(tensor._array)` gives: the tensor's reference, and the call's own.
 
 
 class Adopter:
@@ -36,29 +43,27 @@ class Adopter:
         remember(lambda: None)
 
     def _kind(self) -> tuple[object, ...]:
-        return self.tensor._array.shape, self.tensor._array.dtype, self._is_result()
+        array, node = stored_array(self.tensor), stored_node(self.tensor)
+        return array.shape, array.dtype, node is not None and node.is_result
 
-    def _is_result(self) -> bool:
-        return self.tensor._node is not None and self.tensor._node.is_result
+    def _is_usable(self, array: Array) -> bool:
+        if self.written and not (is_aligned_owner(array) and array.flags.writeable):
+            return False
+        return array.flags.c_contiguous
 
     def __call__(self) -> bool:
         """Whether the tensor still suits the step. One that is overwritten gets an array of its own."""
         tensor = self.tensor
         if self._kind() != self.expected:
             return False
-        flags = tensor._array.flags
-        usable = flags.c_contiguous and (
-            not self.written or (is_aligned_owner(tensor._array) and flags.writeable)
-        )
-        del flags
         if self.written:
-            tensor._logits = tensor._version = None
-            tensor._node = tensor._node if self._is_result() else None
-        if not usable or (self.written and sys.getrefcount(tensor._array) != SOLE_OWNER):
-            own = aligned_empty(tensor._array.shape, tensor._array.dtype)
-            own[...] = tensor._array
-            tensor._array = own
-        self.remember(weakref.ref(tensor._array))
+            expect_overwrite(tensor)
+        if not self._is_usable(stored_array(tensor)) or (self.written and not owns_array(tensor)):
+            shared = stored_array(tensor)
+            own = aligned_empty(shared.shape, shared.dtype)
+            own[...] = shared
+            store_array(tensor, own)
+        self.remember(weakref.ref(stored_array(tensor)))
         return True
 
 
@@ -80,7 +85,9 @@ class Aliases:
 
     def check(self, written: list[Tensor], others: list[Tensor], replaced: list[Tensor]) -> None:
         """Raise `Overlap` unless the arguments that the step writes to, and the others, are apart."""
-        if any(tensor._link is not None for tensor in replaced):  # The write is not to reach their bases.
+        if any(
+            stored_link(tensor) is not None for tensor in replaced
+        ):  # The write is not to reach their bases.
             raise Overlap
         if any(map(self.is_written, others)):
             raise Overlap
@@ -101,7 +108,7 @@ def overwrite(handle: Tensor, array: object) -> None:
 
 def make_leaf(tensor: Tensor, requires_grad: bool) -> None:
     """Repeat a step's `requires_grad_()`, or a write that left the tensor with no history."""
-    tensor._now()._node = None
+    forget_history(tensor)
     set_requires_grad(tensor, requires_grad)
 
 
@@ -113,7 +120,7 @@ class DrawingProgram(Program):
 
     def run(self, slots: Slots) -> None:
         with random.lock:
-            self.counter[...] = random.counter._array
+            self.counter[...] = stored_array(random.counter)
             if self.calls_users:  # A user's op may draw too, and gets a stream apart from the step's.
                 random.manual_seed(~self.counter.item())
             try:
@@ -136,12 +143,12 @@ class Gradient:
     def __call__(self) -> Tensor:
         given = {part: wrap(array.copy()) for part, array in zip(self.parts, self.arrays, strict=True)}
         with untraced(), no_grad(), np.errstate(all="ignore"):
-            return wrap(replay([self.node], given)[0]._data)
+            return wrap(value_of(replay([self.node], given)[0]))
 
     def load(self, tensor: Tensor) -> None:
         """Put in a gradient that came from elsewhere, for the step to read."""
         assert tensor.grad is not None
-        self.arrays[0][...] = tensor.grad._data
+        self.arrays[0][...] = value_of(tensor.grad)
 
 
 def _small_factors(gradient: Node) -> list[Node] | None:

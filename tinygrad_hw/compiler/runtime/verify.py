@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core import tree
 from ...core.graph import Array
+from ...core.internals import value_of
 from ...core.tensor import Tensor
 from ...core.trace import Trace
 from ..errors import VerificationError
@@ -66,7 +67,7 @@ def _outcome(result: Any, tensors: list[Tensor], paths: dict[Tensor, str]) -> di
         name = paths.get(tensor) or tensor.name or f"tensor {i}"
         found[name], found[f"{name}.grad"] = tensor, tensor.grad
     return {
-        name: x if x is None else np.array(x._data if isinstance(x, Tensor) else x)
+        name: x if x is None else np.array(value_of(x) if isinstance(x, Tensor) else x)
         for name, x in found.items()
     }
 
