@@ -83,7 +83,7 @@ class KernelWriter:
         """The function, from its parameters on. Kernels that do the same work have the same text."""
         parameters = ", ".join(f"ptr noalias %p{i}" for i in range(len(self.parameters)))
         return self.function.definition(
-            "ptr %buffers, i64 %begin, i64 %end" if self.nest.parallel else parameters
+            "ptr %buffers, i64 %begin, i64 %end, i64 %thread" if self.nest.parallel else parameters
         )
 
     # Loops.
@@ -126,7 +126,16 @@ class KernelWriter:
 
         if self.kernel.elementwise_stores or loop.size % span == 0:
             return self._in_spans(loop, span, (), visit)
-        return self.function.loop(ceil_div(loop.size, span), (), overlapping, loop is self.parallel_loop)
+        return self.function.loop(*self._bounds(loop, ceil_div(loop.size, span)), (), overlapping)
+
+    def _bounds(self, loop: Loop, count: int) -> tuple[Lanes | int, Lanes | int]:
+        """Which of a loop's iterations this call runs."""
+        if loop is not self.parallel_loop:
+            return 0, count
+        return self._argument("%begin"), self._argument("%end")
+
+    def _argument(self, name: str) -> Lanes:
+        return Lanes(self.function, name, INT64, 1)
 
     def _in_spans(
         self, loop: Loop, span: int, carried: Registers, visit: Callable[[Lanes, int, Registers], Registers]
@@ -134,10 +143,11 @@ class KernelWriter:
         """Call `visit(start, length, carried)` for each whole span of a loop, and then for what is left."""
         whole, rest = divmod(loop.size, span)
         parallel = loop is self.parallel_loop
-        carried = self.function.loop(whole, carried, lambda i, x: visit(_times(i, span), span, x), parallel)
+        bounds = self._bounds(loop, whole)
+        carried = self.function.loop(*bounds, carried, lambda i, x: visit(_times(i, span), span, x))
         if not rest:
             return carried
-        is_last = Lanes(self.function, "%end", INT64, 1) == whole if parallel else None
+        is_last = self._argument("%end") == whole if parallel else None
         with nullcontext() if is_last is None else self.function.only_if(is_last):
             return visit(self.function.literal(whole * span, INT64), rest, carried)
 

@@ -118,7 +118,7 @@ class _Caller(Function):
         self._set(self.counters, _STEP, self._word("%given", 1))
         with self._counting(_FIRST_COUNTER, *(partial(Lanes, self, x, INT64, 1) for x in ("%begin", "%end"))):
             self._statements(statements)
-        return self.definition("ptr %given, i64 %begin, i64 %end")
+        return self.definition("ptr %given, i64 %begin, i64 %end, i64 %thread")
 
     def part(self, nests: Sequence[Nest]) -> str:
         self._begin("%counters")

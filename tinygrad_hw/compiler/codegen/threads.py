@@ -1,8 +1,9 @@
 """The thread pool of compiled steps. Its threads run only native code, and sleep when there is none.
 
-A job is `task(arguments, begin, end)` over a range of iterations. The range is cut into chunks, which any
-thread may claim. The caller therefore never waits for a thread that has not started, and since chunks share
-no sums, results do not depend on who ran them.
+A job is `task(arguments, begin, end, thread)` over a range of iterations. The range is cut into chunks, which
+any thread may claim. The caller therefore never waits for a thread that has not started, and since chunks
+share no sums, results do not depend on who ran them. `thread` is below the job's limit on threads, and differs
+among the calls that run at once, so it can choose scratch memory.
 
 The protocol
 ------------
@@ -115,7 +116,7 @@ run: ; Only a claim makes sure which job is current, so the job is read now.
   %high = add i64 %low, %count
   %begin = udiv i64 %low, %chunks
   %end = udiv i64 %high, %chunks
-  call void %task(ptr %arguments, i64 %begin, i64 %end)
+  call void %task(ptr %arguments, i64 %begin, i64 %end, i64 %me)
   atomicrmw add ptr %done.at, i64 1 release
   br label %next
 next:
@@ -126,7 +127,7 @@ exit:
   ret void
 }}
 
-; Run task(arguments, begin, end) over [0, count), on at most `most` threads.
+; Run task(arguments, begin, end, thread) over [0, count), on at most `most` threads.
 define void @fork(ptr %pool, ptr %task, ptr %arguments, i64 %count, i64 %most) {{
 entry:
   {_field("threads.at", _THREADS)}
@@ -140,7 +141,7 @@ take: ; If another caller has the pool, the cores are in use anyway.
   %taken = icmp eq i64 %was.busy, 0
   br i1 %taken, label %post, label %alone
 alone:
-  call void %task(ptr %arguments, i64 0, i64 %count)
+  call void %task(ptr %arguments, i64 0, i64 %count, i64 0)
   ret void
 post:
   {_field("task.at", _TASK)}

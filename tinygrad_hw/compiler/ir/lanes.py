@@ -113,31 +113,33 @@ class Function:
 
     def loop(
         self,
-        count: int,
+        start: Lanes | int,
+        stop: Lanes | int,
         carried: Sequence[Lanes],
         body: Callable[[Lanes, Sequence[Lanes]], Sequence[Lanes]],
-        parallel: bool = False,
     ) -> Sequence[Lanes]:
-        """Emit `for i in range(count): carried = body(i, carried)`.
+        """Emit `for i in range(start, stop): carried = body(i, carried)`.
 
-        A loop that is `parallel` runs only from the function's %begin to its %end.
+        If a bound is a register, the range must not be empty.
         """
-        if count < 2:
-            return body(self.literal(0, INT64), carried) if count else carried
+        if isinstance(start, int):
+            if isinstance(stop, int) and stop - start < 2:
+                return body(self.literal(start, INT64), carried) if stop > start else carried
+            start = self.literal(start, INT64)
         before, name = self.block, f"loop{len(self.lines)}"
         self.line(f"br label %{name}")
         self.label(name)
-        first, initial = len(self.lines), [Lanes(self, "%begin" if parallel else "0", INT64, 1), *carried]
+        first, initial = len(self.lines), [start, *carried]
         current = [Lanes(self, f"%v{first + i}", x.dtype, x.count) for i, x in enumerate(initial)]
         self.lines += [""] * len(initial)  # The phi nodes, once the body's results are known.
         with self.scope():
             results = body(current[0], current[1:])
             following = [current[0] + 1, *results]
-            more = following[0] < (Lanes(self, "%end", INT64, 1) if parallel else count)
+            more = following[0] < stop
             self.line(f"br i1 {more.name}, label %{name}, label %{name}.done")
-        for i, (phi, start, again) in enumerate(zip(current, initial, following, strict=True)):
+        for i, (phi, entering, again) in enumerate(zip(current, initial, following, strict=True)):
             self.lines[first + i] = (
-                f"  {phi.name} = phi {phi.type} [{start.name}, %{before}], [{again.name}, %{self.block}]"
+                f"  {phi.name} = phi {phi.type} [{entering.name}, %{before}], [{again.name}, %{self.block}]"
             )
         self.label(f"{name}.done")
         return results
