@@ -1,5 +1,6 @@
 """Other libraries compute as they do in eager code, and what they would change is refused beforehand."""
 
+import contextlib
 import contextvars
 import copy
 import functools
@@ -9,6 +10,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import fft, special
 from scipy.stats import qmc
 
 import tinygrad_hw as tg
@@ -207,6 +209,61 @@ def test_settings_of_numpy_and_pandas_are_followed():
         assert step(X)[0].item() == step(X)[0].item() != 3 and step.compilations == 1
         with setting():
             assert step(X)[0].item() == 3
+
+
+@pytest.mark.parametrize(
+    ("read", "setting"),
+    [
+        (lambda: np.geterr()["divide"] == "raise", lambda: np.errstate(divide="raise")),
+        (lambda: np.geterrcall() is print, lambda: np.errstate(call=print)),
+        (lambda: np.getbufsize() == 4096, lambda: buffer_size(4096)),
+        (lambda: division_raises_inside_errstate(), lambda: np.errstate(divide="raise")),
+        (lambda: division_raises_around_seterr(), lambda: np.errstate(divide="raise")),
+        (lambda: len(str(np.array([1 / 3]))) < 7, lambda: np.printoptions(precision=2)),
+        (lambda: special.geterr()["singular"] == "raise", lambda: special.errstate(singular="raise")),
+        (lambda: fft.get_workers() == 2, lambda: fft.set_workers(2)),
+    ],
+)
+def test_numeric_settings_are_followed(read, setting):
+    step = tg.jit(lambda x: x * (3 if read() else 2))
+    for _ in range(2):
+        assert step(X)[0].item() == 2
+        with setting():
+            assert step(X)[0].item() == 3
+
+
+@contextlib.contextmanager
+def buffer_size(size):
+    with np.errstate():
+        np.setbufsize(size)
+        yield
+
+
+def division_raises_inside_errstate():
+    with np.errstate(over="ignore"):
+        return np.geterr()["divide"] == "raise"
+
+
+def division_raises_around_seterr():
+    old = np.seterr(all="ignore")
+    np.seterr(**old)
+    return old["divide"] == "raise"
+
+
+def test_equal_numeric_settings_share_a_compilation():
+    step = tg.jit(lambda x: x * (3 if division_raises_inside_errstate() else 2))
+    for _ in range(3):
+        with np.errstate(divide="raise"):
+            assert step(X)[0].item() == 3
+    assert step.compilations == 1
+
+
+def test_a_step_that_leaves_a_numeric_setting_changed_changes_it_each_time():
+    step = tg.jit(lambda x: [np.seterr(divide="ignore"), x * 2][1])
+    for _ in range(2):
+        with np.errstate(divide="warn"):
+            step(X)
+            assert np.geterr()["divide"] == "ignore"
 
 
 def test_other_hidden_state_is_followed():

@@ -24,6 +24,7 @@ from ...core.live import Number
 from .natives import (
     ASK_TYPE,
     HAND_ON,
+    NUMERIC_SETTINGS,
     READ_ATTRIBUTES,
     SETTINGS,
     Native,
@@ -62,6 +63,7 @@ class Calls:
         self._attributes, self._writes = watcher.attributes, watcher.writes
         self.filled: list[tuple[Any, Any, Any]] = []  # Each cache that got a tensor, its result and the line.
         self._variables: dict[contextvars.ContextVar[Any], Variable] = {}
+        self._context = contextvars.copy_context()  # As the caller has it, outside any `with np.errstate`.
 
     def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
         function, args, kwargs = unbound(function, args, kwargs)
@@ -87,7 +89,9 @@ class Calls:
         self._check_generators(call)
         if call.name == "RandomState" and any(type(x) is int for x in call.values):
             return self._watcher.look_away()  # It draws a seed from the system, and then takes the given one.
-        if call.package in PURE_MODULES and call.name not in SETTINGS:
+        if call.package in ("numpy", "scipy") and call.name in NUMERIC_SETTINGS:
+            self._guard_settings(call)
+        elif call.package in PURE_MODULES and call.name not in SETTINGS:
             self._check_exceptions(call)
             if not (is_direct and self._precisely(call)):
                 self._pure(call)
@@ -95,6 +99,11 @@ class Calls:
             self._pure(call)
         else:
             self._impure(call, is_direct)
+
+    def _guard_settings(self, call: Native) -> None:
+        """What the step reads follows from what it started with, whatever it has set since."""
+        source = f"{self._reach.guards.name(call.function)}()"
+        self._reach.compare(source, self._context.run(call.function), f"a setting of {call.package}")
 
     def _check_generators(self, call: Native) -> None:
         has_generator = any(sort_of(type(value)) is Sort.RANDOM for value in call.values)

@@ -51,6 +51,8 @@ SETTINGS = _names("""
     getpid getcwd cpu_count sched_getaffinity getrecursionlimit isenabled locked getcontext __subclasses__
     sysconf digest hexdigest
 """)
+# These give NumPy's or SciPy's handling of floating-point errors, and NumPy's buffer size.
+NUMERIC_SETTINGS = _names("_get_extobj_dict geterr")
 _DRAWS = re.compile(
     r"(\b|_)(u?rand|getrandom|normal(\b|_)|uniform|bernoulli|binomial|multinomial|poisson|dropout|seed|rrelu"
     r"|(exponential|cauchy|geometric)_$|standard_gamma$|sample_dirichlet)"
