@@ -12,10 +12,15 @@ _ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _USERS_OF_THE_ENGINE = (f"{_ROOT}models{os.sep}", f"{_ROOT}experiments{os.sep}")
 
 
+def is_packaged(filename: str) -> bool:
+    """Whether a file was installed with the engine, as the models and experiments are too."""
+    return filename.startswith(_ROOT)
+
+
 @functools.cache
 def is_library(filename: str) -> bool:
     """Whether a file belongs to the engine. Models and experiments use it as any other program does."""
-    return filename.startswith(_ROOT) and not filename.startswith(_USERS_OF_THE_ENGINE)
+    return is_packaged(filename) and not filename.startswith(_USERS_OF_THE_ENGINE)
 
 
 def is_library_module(name: str | None) -> bool:

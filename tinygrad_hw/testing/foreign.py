@@ -21,7 +21,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.graph import state
-from ..core.ownership import is_library, quoted
+from ..core.ownership import is_library, is_library_module, quoted
 from ..core.tensor import Tensor
 from ..nn import Module
 from .conventions import BACKWARD, CACHE, DERIVATIVE, GRADIENT, RESULT
@@ -35,7 +35,6 @@ _FRAMEWORKS = {
 }  # fmt: skip
 _OUR_DERIVATIVES = frozenset({"grad", "value_and_grad", "gradients", "vjp", "jvp", "jacobian", "hessian"})
 _QUESTION = re.compile(r"_*is_\w+|__(instance|subclass)check__")  # As `torch.is_tensor`, it computes nothing.
-_ENGINE = __name__.partition(".")[0]
 
 Line = tuple[str, int]
 
@@ -70,7 +69,7 @@ def _framework(module: Any) -> str | None:
 
 def _is_ours(value: Any) -> bool:
     name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
-    return str(name).partition(".")[0] == _ENGINE
+    return is_library_module(str(name))
 
 
 def is_frameworks(kind: type) -> bool:

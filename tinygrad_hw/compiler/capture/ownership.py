@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import FrameType, FunctionType
 from typing import Any
 
-from ...core.ownership import is_library
+from ...core.ownership import is_library, is_packaged
 
 
 def _resolved(file: str) -> str:
@@ -18,14 +18,13 @@ def _resolved(file: str) -> str:
     return os.path.normcase(os.path.realpath(file))
 
 
-_ENGINE = __name__.partition(".")[0]
 _STANDARD_LIBRARY = os.path.dirname(_resolved(os.__file__)) + os.sep
 # The globals of these hold only constants and caches. Their compiled code reads nothing but its arguments.
 TRUSTED_PACKAGES = frozenset({"numpy", "scipy", "pandas", "pydantic_core", "re", "abc", "typing"})
 # The parser of OmegaConf's `${...}` keeps scratch state between calls, which changes no result.
 _PARSERS = ("antlr4", "omegaconf.grammar", "omegaconf.vendor")
 # These modules of theirs hold the user's settings, so their globals are watched.
-_SETTINGS = ("pandas._config", "numpy._core.arrayprint")
+_SETTINGS = ("pandas._config", "numpy._core.arrayprint", "scipy.fft._pocketfft.helper")
 
 
 class Owner(enum.Enum):
@@ -73,7 +72,7 @@ def _owner(name: str, file: str) -> Owner:
         return Owner.TRUSTED
     if is_standard:
         return Owner.PYTHON
-    return Owner.INSTALLED if is_installed and package != _ENGINE else Owner.USER
+    return Owner.INSTALLED if is_installed and not is_packaged(file) else Owner.USER
 
 
 def callers(frame: FrameType | None) -> Iterator[FrameType]:
