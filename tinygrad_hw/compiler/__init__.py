@@ -13,9 +13,9 @@ __all__ = ["Jit", "RecompileWarning", "TraceError", "VerificationError", "jit"]
 def _call_watched(
     transform: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    from .capture import bodies  # Most programs never need it, and it is slow to import.
+    from .capture import body_watcher  # Most programs never need it, and it is slow to import.
 
-    return bodies.call_body(transform, function, args, kwargs)
+    return body_watcher.call_body(transform, function, args, kwargs)
 
 
 hooks.call_watched = _call_watched

@@ -18,7 +18,7 @@ _LONGEST_LITERAL = 8  # A longer list of numbers is data.
 
 
 @dataclass
-class Call:
+class NotedCall:
     """One call of a module or of a composed function."""
 
     scope: Scope

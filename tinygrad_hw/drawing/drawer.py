@@ -11,13 +11,13 @@ from ..core.graph import Node
 from ..core.ownership import quoted
 from ..nn.dry_run import refuse_class
 from .annotations import add_gradients, add_marks, turn_backward
+from .depiction import depict
 from .diagnosis import diagnose
-from .kernels import kernel_view
+from .kernels import depict_kernels
 from .options import Options
 from .outline import build_outline
 from .picture import Picture
 from .recording import Recording, record_call, record_tensors
-from .view import build_view
 
 ViewName = Literal["forward", "backward", "kernels"]
 
@@ -56,7 +56,7 @@ def draw(
     options = Options.checked(depth, expand, fold)
     _check(subject, inputs, gradients, view, marked)
     if view == "kernels":
-        return Picture(kernel_view(subject, inputs, options).diagram)
+        return Picture(depict_kernels(subject, inputs, options).diagram)
     with collector_paused():
         recording = _record(subject, inputs, gradients, view == "backward")
         for node, text in (marked or {}).items():
@@ -64,7 +64,7 @@ def draw(
         outline = build_outline(recording, options.patterns)
         if gradients:
             diagnose(outline)
-        drawn = build_view(outline, options)
+        drawn = depict(outline, options)
         add_marks(drawn)
         if recording.gradient_sizes is not None:
             add_gradients(drawn, recording.gradient_sizes)

@@ -25,7 +25,7 @@ LONGEST_BOX = 80
 KEPT_AT_EACH_END = 8
 
 
-class Run(NamedTuple):
+class Repetition(NamedTuple):
     start: int
     period: int
     times: int
@@ -36,8 +36,8 @@ class Run(NamedTuple):
 
 
 def find_runs(
-    sequence: Sequence[int], regular: Callable[[Run], Iterable[Run]] = lambda run: [run]
-) -> list[Run]:
+    sequence: Sequence[int], regular: Callable[[Repetition], Iterable[Repetition]] = lambda run: [run]
+) -> list[Repetition]:
     """Stretches that repeat a pattern back to back, in order. Where two overlap, the longer wins.
 
     regular: the parts of a run that may fold. What it leaves is tried with longer periods.
@@ -58,7 +58,7 @@ def find_runs(
             if times < FEWEST_REPEATS or tries[start:stop].min() >= MOST_TRIES:
                 continue
             tries[start:stop] += 1
-            for run in regular(Run(start, period, times)):
+            for run in regular(Repetition(start, period, times)):
                 runs.append(run)
                 taken[run.start : run.stop] = b"\1" * (run.times * period)
     return sorted(runs)
@@ -86,21 +86,21 @@ def fold_repeats(outline: Outline) -> None:
         box.children = children
 
 
-def _wiring(parts: list[Part], run: Run, outline: Outline) -> Rounds:
+def _wiring(parts: list[Part], run: Repetition, outline: Outline) -> Rounds:
     ops = []
     for part in parts[run.start : run.stop]:
         ops += part.ops()
     return Rounds(ops, run.times, outline)
 
 
-def _regular_runs(parts: list[Part], outline: Outline, run: Run) -> list[Run]:
+def _regular_runs(parts: list[Part], outline: Outline, run: Repetition) -> list[Repetition]:
     stretches = _wiring(parts, run, outline).regular_stretches(FEWEST_REPEATS)
-    runs = [Run(run.start + each.start * run.period, run.period, len(each)) for each in stretches]
+    runs = [Repetition(run.start + each.start * run.period, run.period, len(each)) for each in stretches]
     spacings = {after.start - before.start for before, after in itertools.pairwise(runs[1:])}
     if len(runs) >= FEWEST_REPEATS and len(spacings) == 1:  # They may be the rounds of an outer loop.
         period = spacings.pop()
         times = min(len(runs), (runs[-1].stop - run.start) // period)
-        if outer := _regular_runs(parts, outline, Run(runs[-1].stop - times * period, period, times)):
+        if outer := _regular_runs(parts, outline, Repetition(runs[-1].stop - times * period, period, times)):
             return outer
     return runs
 

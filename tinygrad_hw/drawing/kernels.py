@@ -14,12 +14,12 @@ from ..core.primitive import constant
 from ..nn.module import Module
 from .backward import Bystander, Contributions
 from .calls import enclosing, outermost_call
+from .depiction import Depiction, depict
 from .diagram import Edge, Kind
 from .labels import counted
 from .options import Options
 from .outline import Outline, Part, mark_expanded, public_name
 from .recording import Recording, argument_names
-from .view import View, build_view
 
 if TYPE_CHECKING:
     from ..compiler.capture.tracing import Traced
@@ -44,12 +44,12 @@ class _RuleNamer(Bystander):
             return super().backward(node, g, rule)
 
 
-def kernel_view(function: Callable[..., Any], inputs: tuple[Any, ...], options: Options) -> View:
+def depict_kernels(function: Callable[..., Any], inputs: tuple[Any, ...], options: Options) -> Depiction:
     outline = _outline(function, inputs)
     kernels = outline.root.children
     mark_expanded([outline.root, *kernels], options.patterns)
     if len(kernels) <= MOST_WIRED:
-        return build_view(outline, options)
+        return depict(outline, options)
     outline.recording.outputs = []
     for kernel in kernels:
         for op in kernel.children:
@@ -57,13 +57,15 @@ def kernel_view(function: Callable[..., Any], inputs: tuple[Any, ...], options: 
             op.operands = inner if kernel.expanded else []
             if op.result is not None and not kernel.expanded:
                 op.result.shape = ()  # It does not show, so it must not keep like kernels from folding.
-    view = build_view(outline, options._replace(depth=options.depth or 0))
-    view.diagram.notes.append("With so many, the arrows between kernels show the order in which they run.")
-    for _, shapes in itertools.groupby(view.ops, lambda shape: shape.parent):
+    depiction = depict(outline, options._replace(depth=options.depth or 0))
+    depiction.diagram.notes.append(
+        "With so many, the arrows between kernels show the order in which they run."
+    )
+    for _, shapes in itertools.groupby(depiction.ops, lambda shape: shape.parent):
         for number, (before, after) in enumerate(itertools.pairwise(shapes), 1):
-            if number % _COLUMN and view.parts[after].kind is Kind.MODULE:
-                view.diagram.edges.append(Edge(before, after))
-    return view
+            if number % _COLUMN and depiction.parts[after].kind is Kind.MODULE:
+                depiction.diagram.edges.append(Edge(before, after))
+    return depiction
 
 
 def _outline(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Outline:

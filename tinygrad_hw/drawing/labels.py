@@ -20,9 +20,9 @@ from ..transforms.subgraph import Composite
 from . import series, settings
 from .calls import BLANK, enclosing
 from .diagram import Kind, Label
+from .drawing_trace import READ, range_of
 from .outline import ORDERED_CALLS, Outline, Part, is_frozen, is_parameter
 from .recording import kept_gradient, kept_value
-from .tracing import READ, range_of
 
 _OPERATORS = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%",

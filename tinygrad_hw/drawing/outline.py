@@ -13,7 +13,7 @@ from ..core.primitive import pick
 from ..core.tensor import Tensor
 from ..nn.module import Module, Parameter
 from ..ops.random import counter
-from .calls import Call, enclosing
+from .calls import NotedCall, enclosing
 from .diagram import Kind
 from .recording import Recording, owner_of
 
@@ -35,7 +35,7 @@ class Part:
     composed: bool = False  # An op that is one call of a function built from primitives.
     members: Sequence[Node] = ()  # The nodes that it ran.
     inside: tuple[str, ...] = ()  # The primitives in its own graph, if it has one, as `scan` does.
-    call: Call | None = None  # Its arguments, where they are known.
+    call: NotedCall | None = None  # Its arguments, where they are known.
     bypassed: Node | None = None  # The sigmoid or softmax that it was given, and went round.
     module: Module | None = None
     module_type: str = ""  # Also set on an op that is all that its module does.
@@ -59,7 +59,7 @@ class Part:
         return self.folded_into or self
 
     @property
-    def users_call(self) -> Call | None:
+    def users_call(self) -> NotedCall | None:
         return self.call if self.call is not None and self.call.is_users else None
 
     def walk(self) -> Iterator[Part]:

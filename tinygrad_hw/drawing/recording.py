@@ -14,8 +14,8 @@ from ..core.internals import leaf, stored_array, stored_node, value_of
 from ..core.tensor import Tensor
 from ..nn.dry_run import attributes_kept, with_tensors
 from ..nn.module import Module
-from .calls import Call
-from .tracing import DrawingTrace
+from .calls import NotedCall
+from .drawing_trace import DrawingTrace
 
 _MISMATCHES = (ValueError, IndexError, AssertionError)  # What wrong shapes and indices raise.
 
@@ -36,7 +36,7 @@ class Recording:
     model: Module | None = None
     ranges: dict[Node, tuple[float, float]] = field(default_factory=dict)
     values: dict[Node, Any] = field(default_factory=dict)  # Beyond those that the nodes keep.
-    calls: dict[int, Call] = field(default_factory=dict)  # By the scope's id.
+    calls: dict[int, NotedCall] = field(default_factory=dict)  # By the scope's id.
     insides: dict[Node, tuple[str, ...]] = field(default_factory=dict)  # What a `scan` and the like run.
     read_by_python: list[Node] = field(default_factory=list)  # A last node for each value that it read.
     failure: Failure | None = None

@@ -38,7 +38,7 @@ class Words(NamedTuple):
     anchor: Point  # The middle of the baseline.
 
 
-class Group(NamedTuple):
+class SceneGroup(NamedTuple):
     id: str
     role: str
     items: list[Stroke | Words]
@@ -47,8 +47,8 @@ class Group(NamedTuple):
 class Scene(NamedTuple):
     width: float
     height: float
-    page: Group  # The background and the footer.
-    groups: list[Group]  # From back to front.
+    page: SceneGroup  # The background and the footer.
+    groups: list[SceneGroup]  # From back to front.
 
 
 def scene_of(diagram: Diagram) -> Scene:
@@ -59,12 +59,14 @@ def scene_of(diagram: Diagram) -> Scene:
     reader = _Reader(left - PAD, top + PAD)
 
     background = _rectangle(0, 0, width, height, "#ffffff")
-    page = Group("graph0", "graph", [background, *reader.words(graph, "lp", lettering.of_footer(diagram))])
+    page = SceneGroup(
+        "graph0", "graph", [background, *reader.words(graph, "lp", lettering.of_footer(diagram))]
+    )
     boxes = [shape for shape in diagram.shapes if shape.is_box]
-    groups = [Group(box.id, f"cluster {box.kind}", [*reader.strokes(placed[box.id])]) for box in boxes]
+    groups = [SceneGroup(box.id, f"cluster {box.kind}", [*reader.strokes(placed[box.id])]) for box in boxes]
     for name, edge in diagram.edges_by_id().items():
         words = reader.words(placed[name], "lp", lettering.of_edge(edge))
-        groups.append(Group(name, "edge", [*reader.strokes(placed[name]), *words]))
+        groups.append(SceneGroup(name, "edge", [*reader.strokes(placed[name]), *words]))
     for shape in diagram.shapes:
         groups.append((reader.caption if shape.is_box else reader.vertex)(shape, placed[shape.id]))
     return Scene(width, height, page, groups)
@@ -79,16 +81,16 @@ class _Reader(NamedTuple):
     def point(self, x: float, y: float) -> Point:
         return x - self.left, self.top - y
 
-    def vertex(self, shape: Shape, item: dict[str, Any]) -> Group:
+    def vertex(self, shape: Shape, item: dict[str, Any]) -> SceneGroup:
         words = self.words(item, "pos", lettering.of_shape(shape))
-        return Group(shape.id, f"node {shape.kind}", [*self.strokes(item), *words])
+        return SceneGroup(shape.id, f"node {shape.kind}", [*self.strokes(item), *words])
 
-    def caption(self, box: Shape, item: dict[str, Any]) -> Group:
+    def caption(self, box: Shape, item: dict[str, Any]) -> SceneGroup:
         """It is opaque and in front, since edges would strike through it."""
         block = lettering.of_shape(box)
         (x, y), (width, height) = self.point(*_numbers(item["lp"])), block_size(block)
         backing = _rectangle(x - width / 2, y - height / 2, width, height, box_fill(box))
-        return Group(f"{box.id}_caption", "node caption", [backing, *self.words(item, "lp", block)])
+        return SceneGroup(f"{box.id}_caption", "node caption", [backing, *self.words(item, "lp", block)])
 
     def strokes(self, item: dict[str, Any]) -> Iterator[Stroke]:
         for name in ("_draw_", "_hdraw_", "_tdraw_"):  # The body, and the arrowheads at its two ends.

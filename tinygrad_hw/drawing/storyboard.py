@@ -14,12 +14,12 @@ from ..core.internals import value_of
 from ..core.tensor import Tensor
 from . import labels
 from .backward import size_of
+from .depiction import Depiction, depict
 from .diagram import Kind, Shape, Slot
 from .options import Options
 from .outline import Outline
 from .picture import Picture
 from .text import ems, printable
-from .view import View, build_view
 
 Place: TypeAlias = str  # The id of a vertex or an edge.
 _CAPTION = "caption"
@@ -45,31 +45,31 @@ class Storyboard:
         self.outline, self.options, self.steps = outline, options, steps
 
     @cached_property
-    def view(self) -> View:
-        return build_view(self.outline, self.options)
+    def depiction(self) -> Depiction:
+        return depict(self.outline, self.options)
 
     def _lines(self, caption: str, gradient: Array) -> list[str]:
-        if 0 < gradient.size <= max(1, self.view.largest_value):
+        if 0 < gradient.size <= max(1, self.depiction.largest_value):
             return labels.of_array(caption, gradient)
         return [f"{caption} size {size_of(gradient):.2g}"]
 
     @cached_property
     def changes(self) -> list[dict[Place, list[str]]]:
         """The texts that each step writes."""
-        view = self.view
+        depiction = self.depiction
         edges: dict[tuple[Shape, Shape], list[Place]] = defaultdict(list)
-        for place, edge in view.diagram.edges_by_id().items():
+        for place, edge in depiction.diagram.edges_by_id().items():
             edges[edge.source, edge.target].append(place)
         totals: dict[Node, Array] = {}
         changes = []
         for number, (node, name, gradient, contributions) in enumerate(self.steps, 1):
-            shape = view.shape_of(node)
+            shape = depiction.shape_of(node)
             texts = {_CAPTION: [f"Step {number:,} of {len(self.steps):,}: {name}"]}
-            if isinstance(gradient, Tensor) and (shape.kind is Kind.OP or shape in view.leaves):
+            if isinstance(gradient, Tensor) and (shape.kind is Kind.OP or shape in depiction.leaves):
                 texts[shape.id] = self._lines("grad", value_of(gradient))
                 if number == 1:
-                    texts |= {output.id: texts[shape.id] for output in view.outputs}
-            sources = [view.shape_of(part.node) for part in contributions]
+                    texts |= {output.id: texts[shape.id] for output in depiction.outputs}
+            sources = [depiction.shape_of(part.node) for part in contributions]
             for index, (source, part) in enumerate(zip(sources, contributions, strict=True)):
                 totals[part.node] = totals.get(part.node, 0) + value_of(part.gradient)
                 if source is not shape:
@@ -96,8 +96,8 @@ class Storyboard:
             place: Slot(texts.get(place, []), *room, is_new=place in self.changes[number])
             for place, room in self.rooms.items()
         }
-        diagram = copy.deepcopy(self.view.diagram)
-        current = self.view.shape_of(self.steps[number][0]).id
+        diagram = copy.deepcopy(self.depiction.diagram)
+        current = self.depiction.shape_of(self.steps[number][0]).id
         for shape in diagram.shapes:
             shape.label.gradients, shape.label.slot = [], slots.get(shape.id)
             shape.label.is_current = shape.id == current

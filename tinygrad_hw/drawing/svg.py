@@ -5,7 +5,7 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from .diagram import Diagram
-from .scene import Group, Scene, Stroke, Words
+from .scene import Scene, SceneGroup, Stroke, Words
 from .text import FONTS, printable
 
 
@@ -31,7 +31,7 @@ def to_svg(scene: Scene, diagram: Diagram) -> str:
     return tostring(root, encoding="unicode") + "\n"
 
 
-def _add_group(parent: Element, group: Group) -> Element:
+def _add_group(parent: Element, group: SceneGroup) -> Element:
     element = SubElement(parent, "g", {"id": group.id, "class": group.role})
     element.extend([_stroke(item) if isinstance(item, Stroke) else _words(item) for item in group.items])
     return element

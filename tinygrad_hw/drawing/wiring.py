@@ -1,4 +1,4 @@
-"""The edges of a view. One that has an end in a repeat says which rounds it joins."""
+"""The edges of a depiction. One that has an end in a repeat says which rounds it joins."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .outline import Part
 from .recording import argument_names
 
 if TYPE_CHECKING:
-    from .view import View
+    from .depiction import Depiction
 
 Round: TypeAlias = tuple[int, ...]  # A number for each of some nested repeats, the outermost first.
 
@@ -33,7 +33,7 @@ class Link(NamedTuple):
     carried_by: Part | None  # The repeat in which the value passes from one round to the next.
 
 
-class Read(NamedTuple):
+class Reading(NamedTuple):
     """The rounds are those of the repeats that hold only that end, or that start again between the two."""
 
     to_round: Round
@@ -46,20 +46,20 @@ class Read(NamedTuple):
 class Wiring:
     """Collects what each vertex reads, and then makes the edges."""
 
-    def __init__(self, view: View) -> None:
-        self.view = view
-        self.reads: dict[Link, list[Read]] = defaultdict(list)
+    def __init__(self, depiction: Depiction) -> None:
+        self.depiction = depiction
+        self.reads: dict[Link, list[Reading]] = defaultdict(list)
         self._results: dict[Node, int] = {}
-        self._arguments = functools.cache(functools.partial(_argument_names, view))
+        self._arguments = functools.cache(functools.partial(_argument_names, depiction))
         self._copies: dict[Shape, dict[Round, Part]] = {}
-        self._from, self._to = ("to", "from") if view.outline.recording.is_backward else ("from", "to")
+        self._from, self._to = ("to", "from") if depiction.outline.recording.is_backward else ("from", "to")
 
     def add(self, node: Node, reader: Part | None, target: Shape, position: int, has_place: bool) -> None:
-        view = self.view
-        producer = view.outline.producers.get(node)
-        if (source := view.drawn_as.get(producer or node)) is None:
+        depiction = self.depiction
+        producer = depiction.outline.producers.get(node)
+        if (source := depiction.drawn_as.get(producer or node)) is None:
             return
-        ours, theirs = view.repeats.get(source, ()), view.repeats.get(target, ())
+        ours, theirs = depiction.repeats.get(source, ()), depiction.repeats.get(target, ())
         start = producer.round[: len(ours)] if producer else ()
         end = reader.round[: len(theirs)] if reader else ()
         level, carried_by, levels = 0, None, min(len(ours), len(theirs))
@@ -68,11 +68,13 @@ class Wiring:
             level += 1
         argument = self._arguments(target).get((reader.drawn, position), "") if reader else ""
         link = Link(source, node.shape, target, position if has_place else None, argument, carried_by)
-        self.reads[link].append(Read(end[level:], position, start[level:], node, reader))
+        self.reads[link].append(Reading(end[level:], position, start[level:], node, reader))
 
     def edges(self) -> list[Edge]:
         """It adds the junctions to the diagram."""
-        order: dict[Shape, float] = {shape: i for i, shape in enumerate([*self.view.ops, *self.view.outputs])}
+        order: dict[Shape, float] = {
+            shape: i for i, shape in enumerate([*self.depiction.ops, *self.depiction.outputs])
+        }
         for reads in self.reads.values():
             reads.sort(key=lambda read: read[:2])
         self._results = self._number_results()
@@ -116,7 +118,9 @@ class Wiring:
                 continue
             readers = [link.target for link in carried]
             label = Label("", tooltip=["the value from before the repeat, and then from its last round"])
-            junction = self.view.diagram.add(Kind.JUNCTION, label, common_box([carried[0].source, *readers]))
+            junction = self.depiction.diagram.add(
+                Kind.JUNCTION, label, common_box([carried[0].source, *readers])
+            )
             order[junction] = min(order[reader] for reader in readers) - 0.5
             junctions |= dict.fromkeys(joined, junction)
         return junctions
@@ -128,29 +132,29 @@ class Wiring:
 
     def _place(self, link: Link) -> str:
         """Which operand or argument a value is, where that matters."""
-        if (part := self.view.parts.get(link.target)) is None or part.kind is not Kind.OP:
+        if (part := self.depiction.parts.get(link.target)) is None or part.kind is not Kind.OP:
             return link.argument
         position, *others = {read.position for read in self.reads[link]}
         return labels.of_operand(part, None if others else position)
 
     def _copy_at(self, shape: Shape, op: Part) -> Part:
         """Of all that a vertex stands for, the copy that holds an op."""
-        depth = len(self.view.repeats[shape])
+        depth = len(self.depiction.repeats[shape])
         if shape not in self._copies:
-            self._copies[shape] = {copy.round[:depth]: copy for copy in self.view.parts[shape].instances}
+            self._copies[shape] = {copy.round[:depth]: copy for copy in self.depiction.parts[shape].instances}
         return self._copies[shape][op.round[:depth]]
 
     def _number_results(self) -> dict[Node, int]:
         """The place of each value among its vertex's results, where its shape does not tell."""
         given: dict[Shape, dict[Node, None]] = defaultdict(dict)
         for link, reads in self.reads.items():
-            if link.source in self.view.ops and not _has_one_result(self.view.parts[link.source]):
+            if link.source in self.depiction.ops and not _has_one_result(self.depiction.parts[link.source]):
                 given[link.source].update(dict.fromkeys(read.node for read in reads))
         numbers: dict[Node, int] = {}
         for shape, nodes in given.items():
             by_copy = defaultdict(list)
             for node in nodes:
-                by_copy[self._copy_at(shape, self.view.outline.producers[node])].append(node)
+                by_copy[self._copy_at(shape, self.depiction.outline.producers[node])].append(node)
             for copy, used in by_copy.items():
                 if copy.kind is Kind.OP and not copy.composed and used[0].primitive is pick:
                     numbers |= {node: node.settings["index"] for node in used}
@@ -162,7 +166,7 @@ class Wiring:
 
     def _about_start(self, link: Link) -> tuple[str, ...]:
         reads, notes = self.reads[link], []
-        if len(leaves := self.view.leaves.get(link.source, ())) > 1:
+        if len(leaves := self.depiction.leaves.get(link.source, ())) > 1:
             places = {leaf: place for place, leaf in enumerate(leaves)}
             taken = list(dict.fromkeys(places[read.node] for read in reads))
             if taken != sorted(taken):
@@ -174,7 +178,9 @@ class Wiring:
         if set(rounds) != {tuple(count - 1 for count in times)}:
             notes.append(f"{self._from} {_of(rounds, times)}")
         if link.carried_by is not None:
-            around_both = [x for x in self.view.repeats[link.source] if x in self.view.repeats[link.target]]
+            around_both = [
+                x for x in self.depiction.repeats[link.source] if x in self.depiction.repeats[link.target]
+            ]
             if outwards := len(around_both) - 1 - around_both.index(link.carried_by):
                 notes.append(f"{labels.counted(outwards, 'loop')} further out")
         return tuple(notes)
@@ -184,7 +190,9 @@ class Wiring:
         rounds = list(dict.fromkeys(read.to_round for read in self.reads[link]))
         times = self._times(target, len(rounds[0]))
         # Weights, and constants inside a repeat's frame, serve each round as a matter of course.
-        is_inside = source in self.view.leaves and source.parent is target.parent and target.kind is Kind.OP
+        is_inside = (
+            source in self.depiction.leaves and source.parent is target.parent and target.kind is Kind.OP
+        )
         is_implied = (source.kind is Kind.PARAMETER or is_inside) and len(rounds) == math.prod(times)
         if rounds == [(0,) * len(times)] or is_implied:
             return ()
@@ -192,7 +200,7 @@ class Wiring:
 
     def _times(self, shape: Shape, count: int) -> list[int]:
         """How many rounds each of the innermost repeats round a vertex has."""
-        return [repeat.times for repeat in self.view.repeats[shape][-count:]] if count else []
+        return [repeat.times for repeat in self.depiction.repeats[shape][-count:]] if count else []
 
 
 def _has_one_result(part: Part) -> bool:
@@ -200,9 +208,9 @@ def _has_one_result(part: Part) -> bool:
     return is_primitive and part.result is not None and part.result.primitive is not pick
 
 
-def _argument_names(view: View, shape: Shape) -> dict[tuple[Part, int], str]:
+def _argument_names(depiction: Depiction, shape: Shape) -> dict[tuple[Part, int], str]:
     """For the operands inside a closed module, which of its arguments they are, if several have one shape."""
-    part = view.parts[shape]
+    part = depiction.parts[shape]
     calls = {copy: copy.call for copy in part.instances if copy.call is not None}
     if part.kind is not Kind.MODULE or part.module is None or not calls:
         return {}
@@ -217,7 +225,7 @@ def _argument_names(view: View, shape: Shape) -> dict[tuple[Part, int], str]:
     for key, node in call.arguments:
         if counts[node.shape] > 1:
             passed_as[node][names[key] if isinstance(key, int) else key] = None
-    ops = [op for op in view.ops[shape] if op.round[: len(copy.round)] == copy.round]
+    ops = [op for op in depiction.ops[shape] if op.round[: len(copy.round)] == copy.round]
     return {(op.drawn, i): ", ".join(passed_as[node]) for op in ops for i, node in enumerate(op.operands)}
 
 

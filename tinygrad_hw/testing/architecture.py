@@ -53,7 +53,7 @@ def check_gradient_flow(model: Callable[..., Any], *inputs: Any, seed: int = 0) 
     faults = {}
     for tensor, name in names.items():
         if (i := positions.get(tensor)) is None or not any(
-            run.leaves[i] in x.inputs for x in run.recording.nodes
+            run.leaves[i] in x.inputs for x in run.trace.nodes
         ):
             faults[name] = "is never used"
         elif not np.isfinite(here[i]).all():
@@ -194,7 +194,7 @@ def _first_leak(
     before: Run, after: Run, lines_up: Callable[[Array], bool], axis: int, victim: int
 ) -> Node | None:
     """The first op whose result is laid out as the input is, and has changed where it should not have."""
-    pairs = zip(before.recording.values.items(), after.recording.values.values(), strict=False)
+    pairs = zip(before.trace.values.items(), after.trace.values.values(), strict=False)
     for (node, old), new in pairs:
         comparable = node.primitive and old.dtype.kind == "f" and old.shape == new.shape and lines_up(old)
         if comparable and _changed(old, new, axis)[victim]:

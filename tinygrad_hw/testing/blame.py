@@ -55,9 +55,9 @@ def failure(
 
 def _picture(run: Run, marked: dict[Node, str]) -> Picture:
     """Without the copies of its arguments that the function was given, which the user never wrote."""
-    originals = {x: x.inputs[0] for x in run.recording.nodes if x.key == "copy"}
+    originals = {x: x.inputs[0] for x in run.trace.nodes if x.key == "copy"}
     hidden = {x: leaf for x, leaf in originals.items() if leaf.primitive is None and x not in marked}
-    for node in run.recording.nodes:
+    for node in run.trace.nodes:
         node.inputs = tuple(hidden.get(source, source) for source in node.inputs)
     return draw(run.outputs if len(run.outputs) > 1 else run.outputs[0], marked=marked)
 
@@ -122,7 +122,7 @@ def cuts(run: Run, leaves: Sequence[Node]) -> list[Node]:
 def causes(run: Run, nodes: Sequence[Node]) -> list[str]:
     """Where a graph was cut."""
     lines = [f"the graph is cut by {_cutter(node)}{place(run, node)}" for node in nodes]
-    lines += [f"a value leaves the graph through {what}{_line(line)}" for what, line in run.recording.reads]
+    lines += [f"a value leaves the graph through {what}{_line(line)}" for what, line in run.trace.reads]
     return list(dict.fromkeys(lines))[:_MOST_CAUSES]
 
 
@@ -136,13 +136,13 @@ def _cutter(node: Node) -> str:
 def cut_graph(probe: Probe, rng: np.random.Generator) -> GradientError:
     """The error for a wrong gradient whose rules are all right."""
     run, step = probe.run, probe.measured.step / 16
-    positions = {call.node: i for i, call in enumerate(run.recording.steps) if not call.node.several}
+    positions = {call.node: i for i, call in enumerate(run.trace.ops) if not call.node.several}
 
     def lost_slope(node: Node) -> float:
         """Some cuts lose nothing, as that of the maximum in a softmax."""
         if node not in positions:
             return np.inf
-        held = run.moved(probe.direction, step, {positions[node]: run.recording.values[node]})
+        held = run.moved(probe.direction, step, {positions[node]: run.trace.values[node]})
         return abs(float(np.nansum((held - free) * probe.claim.weights))) / step
 
     free = run.moved(probe.direction, step)

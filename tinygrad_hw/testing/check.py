@@ -21,11 +21,11 @@ from .blame import cut_graph, op_name, place
 from .comparison import Verdict, compare, nearby, random_signed, unseen
 from .differences import EPSILON
 from .findings import GradientError, InconclusiveError, Report
+from .float64_trace import has_body
 from .foreign import own_subject
 from .handwritten import handwritten_subject
 from .insides import precision
 from .modes import COMPILED, FORWARD, check_mode
-from .recording import has_body
 from .rules import check_purity, check_rule, check_runs, check_steps, opened
 from .subject import Run, Subject, floating_results
 from .variables import subject_of
@@ -160,7 +160,7 @@ def _notes(run: Run, judged: Run) -> list[str]:
     notes = [
         ("a deliberate detach" if op_name(node) == "detach" else f"{op_name(node)} has a surrogate rule")
         + f"{place(run, node)}; the rest was checked"
-        for node, _ in run.recording.surrogates
+        for node, _ in run.trace.surrogates
     ]
     if judged is not run:
         notes.append("on or beside a kink or an edge, so judged at a smooth point nearby")
@@ -181,9 +181,9 @@ def _compare(run: Run, variables: Sequence[int], rng: np.random.Generator) -> Ve
 
 def _judge_at_its_precision(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:
     """Where a user's op computes in low precision, a fault counts only if rounding cannot explain it."""
-    steps = [step for step in opened(centre).recording.steps if step.is_users and step.node.requires_grad]
+    ops = [op for op in opened(centre).trace.ops if op.is_users and op.node.requires_grad]
     subject = centre.subject
-    subject.precision, subject.lenient = max(map(precision, steps), default=EPSILON), False
+    subject.precision, subject.lenient = max(map(precision, ops), default=EPSILON), False
     if subject.precision == EPSILON:
         return _judge(centre, rng)
     with suppress(GradientError, InconclusiveError):
@@ -223,14 +223,13 @@ def _judge(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:
 def _cut_off_unseen(run: Run, rng: np.random.Generator) -> list[int]:
     """The variables whose gradient a cut in the graph may have lost, without the results showing it."""
     is_cut = any(
-        step.tracked and step.node.dtype.kind == "f" and not step.node.requires_grad
-        for step in run.recording.steps
+        op.tracked and op.node.dtype.kind == "f" and not op.node.requires_grad for op in run.trace.ops
     )
-    return unseen(run, rng) if is_cut or run.recording.reads else []
+    return unseen(run, rng) if is_cut or run.trace.reads else []
 
 
 def _is_one_op(run: Run) -> bool:
-    ops = [step.primitive.key for step in run.recording.steps if step.node.requires_grad]
+    ops = [op.primitive.key for op in run.trace.ops if op.node.requires_grad]
     return sum(key not in ("copy", "cast", "reshape") for key in ops) == 1
 
 
@@ -241,9 +240,9 @@ def _unexplained(verdict: Verdict, centre: Run, rng: np.random.Generator) -> Gra
     for candidate in (centre, run):  # The user's own point makes the better example.
         if (probe := compare(opened(candidate), [variable], rng).wrong) is not None:
             return cut_graph(probe, rng)
-    for step in run.recording.steps:
-        if step.node.requires_grad and has_body(step.primitive):
-            check_rule(run, step, rng)
+    for op in run.trace.ops:
+        if op.node.requires_grad and has_body(op.primitive):
+            check_rule(run, op, rng)
     return cut_graph(verdict.wrong, rng)
 
 

@@ -232,7 +232,7 @@ def own_subject(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
         watcher.unrun.append(_users(code))
     if watcher.unrun or watcher.beside:
         run = Run(replace(subject, cutting=False))  # So that surrogate rules run too.
-        if run.recording.reads or not run.outputs:  # The values went round by way of arrays.
+        if run.trace.reads or not run.outputs:  # The values went round by way of arrays.
             watcher.unrun += watcher.beside
         with watcher.watching(), suppress(Exception):  # The check itself reports a rule that fails.
             run.backward(np.ones_like(run.results))

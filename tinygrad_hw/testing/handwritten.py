@@ -15,11 +15,11 @@ from ..core import tree
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
 from .conventions import BACKWARD, LOSS, RESULT, TARGET, names_gradient_of
+from .float64_trace import promoted
 from .foreign import refuse_foreign_values
 from .forms import form_of, input_names, takes_context
 from .layers import Layers, Path, layers_of
 from .parameters import Parameters, Pass, spelled
-from .recording import promoted
 from .subject import Named, Subject
 from .variables import holds_floats, numpy_draws_repeated, spells_array
 

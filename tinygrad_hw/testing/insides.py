@@ -15,7 +15,7 @@ from ..core.tensor import Tensor
 from ..transforms.subgraph import Composite
 from .comparison import result_weights, scales
 from .differences import EPSILON
-from .recording import Step
+from .float64_trace import RecordedOp
 from .subject import Run, Subject
 
 _CHOICES = frozenset({
@@ -103,48 +103,48 @@ def _plain(value: Any) -> Any:
     return np.asarray(value) if isinstance(value, _Watched) else value
 
 
-def _watch_forward(step: Step, operands: list[Any]) -> _Log:
-    log, primitive = _Log(), step.primitive
+def _watch_forward(op: RecordedOp, operands: list[Any]) -> _Log:
+    log, primitive = _Log(), op.primitive
     try:
         if isinstance(primitive, Composite) and (body := primitive.expand) is not None:
-            for inner in Run(Subject(lambda: body(*map(Tensor, operands)), {})).recording.steps:
+            for inner in Run(Subject(lambda: body(*map(Tensor, operands)), {})).trace.ops:
                 log.call(inner.primitive.forward, inner.operands, inner.node.settings)
             log.in_sight = True
         else:
-            log.call(primitive.forward, operands, step.node.settings)
+            log.call(primitive.forward, operands, op.node.settings)
     except Exception:  # It takes only plain arrays.
         log.in_sight = False
     return log
 
 
-def precision(step: Step) -> float:
+def precision(op: RecordedOp) -> float:
     """The relative rounding of the coarsest floats that an op or its rule computes in."""
-    log, rules, settings = _watch_forward(step, step.operands), step.primitive.vjp, step.node.settings
-    if isinstance(step.primitive, Composite):
+    log, rules, settings = _watch_forward(op, op.operands), op.primitive.vjp, op.node.settings
+    if isinstance(op.primitive, Composite):
         return log.precision
-    result = step.primitive.evaluate(step.operands, settings)
+    result = op.primitive.evaluate(op.operands, settings)
     arguments = tree.map_leaves(lambda x: x.astype(float), (tree.map_leaves(np.ones_like, result), result))
     for rule in [rules] if callable(rules) else filter(None, rules or ()):
         with suppress(Exception):  # The check itself reports a rule that fails.
-            log.call(rule, [*arguments, *step.operands], settings)
+            log.call(rule, [*arguments, *op.operands], settings)
     with suppress(Exception):
-        if not log.in_sight and _acts_as_float32(step):
+        if not log.in_sight and _acts_as_float32(op):
             log.see(np.float32(0))
     return log.precision
 
 
-def _acts_as_float32(step: Step) -> bool:
+def _acts_as_float32(op: RecordedOp) -> bool:
     """Whether an op that computes out of sight, as in another library, rounds its inputs or results so."""
     rng = np.random.default_rng(0)
-    inputs = {i: step.operands[i] for i in step.tracked}
+    inputs = {i: op.operands[i] for i in op.tracked}
     # Of size 1, where few functions are flat and the stairs of `floor` are wide.
     point = {i: np.copysign(rng.uniform(0.3, 0.9, x.shape), x) for i, x in inputs.items()}
 
     def results(change: Callable[[Array], Array]) -> Array:
         operands = [
-            np.asarray(change(point[i]), float) if i in point else x for i, x in enumerate(step.operands)
+            np.asarray(change(point[i]), float) if i in point else x for i, x in enumerate(op.operands)
         ]
-        parts = tree.leaves(step.primitive.evaluate(operands, step.node.settings))
+        parts = tree.leaves(op.primitive.evaluate(operands, op.node.settings))
         return np.concatenate([part.ravel() for part in parts], dtype=float)
 
     plain = results(lambda x: x)
@@ -154,28 +154,28 @@ def _acts_as_float32(step: Step) -> bool:
     return any(np.array_equal(plain, other) for other in rounded)
 
 
-def kinks_meet(step: Step, centre: Run, near: Run, rng: np.random.Generator) -> bool:
+def kinks_meet(op: RecordedOp, centre: Run, near: Run, rng: np.random.Generator) -> bool:
     """Whether one input element may lie on several of an op's inner kinks at once.
 
     Right slopes for each can then add up to any slope, as they give `relu(x) - relu(-x)` a slope of 0 at 0.
-    `centre` runs the op alone on the step's values, and `near` runs it off the kinks.
+    `centre` runs the op alone on its recorded values, and `near` runs it off the kinks.
     """
-    log = _watch_forward(step, step.operands)
+    log = _watch_forward(op, op.operands)
     if not log.in_sight:
-        return not (step.primitive.elementwise or _only_selects(near))
+        return not (op.primitive.elementwise or _only_selects(near))
     gaps = np.concatenate([np.empty(0), *log.gaps])
     tied = np.abs(gaps) <= _TIE * max(float(scales(x).max(initial=1)) for x in centre.point)
     if tied.sum() < 2:
         return False
     weights = result_weights(centre, rng)
     both = zip(centre.backward(weights).gradients, near.backward(weights).gradients, strict=True)
-    for argument, (here, there) in zip(step.tracked, both, strict=True):
+    for argument, (here, there) in zip(op.tracked, both, strict=True):
         for element in np.argsort(-np.abs(here - there), axis=None)[:_MOST_ELEMENTS]:
             for sign in (-1, 1):
-                operands = list(step.operands)
+                operands = list(op.operands)
                 operands[argument] = moved = operands[argument].copy()
                 moved.flat[element] += sign * _SHIFT * max(1, abs(moved.flat[element]))
-                after = np.concatenate([np.empty(0), *_watch_forward(step, operands).gaps])
+                after = np.concatenate([np.empty(0), *_watch_forward(op, operands).gaps])
                 if after.shape != gaps.shape or np.count_nonzero(tied & (after != gaps)) > 1:
                     return True
     return False

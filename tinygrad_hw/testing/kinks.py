@@ -18,7 +18,7 @@ _MOST_RESULTS, _RANDOM_DIRECTIONS = 32, 6
 _NEIGHBOURS, _BESIDE = 200, 1e-9
 
 
-class Outside(NamedTuple):
+class StraySlope(NamedTuple):
     """A slope that is not between the one-sided ones."""
 
     direction: Direction
@@ -56,7 +56,7 @@ def smooth_results(run: Run, rng: np.random.Generator) -> Array:
     return np.asarray(np.abs(right - left) + left_error + right_error < 1e-4 * np.abs(right) + NEGLIGIBLE)
 
 
-def outside_slopes(run: Run, rng: np.random.Generator) -> Outside | None:
+def outside_slopes(run: Run, rng: np.random.Generator) -> StraySlope | None:
     """The first kinked result whose gradient is out of bounds. A jump or a pole sets no bounds."""
     claim_for = functools.cache(lambda result: run.backward(np.eye(1, run.results.size, result)[0]))
     order = rng.permutation(run.results.size)
@@ -73,7 +73,7 @@ def outside_slopes(run: Run, rng: np.random.Generator) -> Outside | None:
             if not low - margin <= claimed <= high + margin and not slopes_around_span(
                 run, claim.weights, direction, [claimed, low, high], margin, rng
             ):
-                return Outside(direction, result, claimed, left[result], right[result])
+                return StraySlope(direction, result, claimed, left[result], right[result])
     return None
 
 

@@ -16,7 +16,7 @@ from ..transforms import jvp, vjp
 from .blame import failure, place
 from .comparison import NEGLIGIBLE, random_signed, result_weights
 from .differences import norm
-from .recording import Step
+from .float64_trace import RecordedOp
 from .rules import check_steps
 from .subject import Claim, Run, alone
 
@@ -40,7 +40,7 @@ class Mode(NamedTuple):
 
 def _as_function(run: Run) -> tuple[Callable[..., list[Tensor]], list[Tensor]]:
     """The recorded float64 graph as a function of the variables, and their values."""
-    outputs, values = [output.node for output in run.outputs], run.recording.values
+    outputs, values = [output.node for output in run.outputs], run.trace.values
     others = [x for x in topological_order(outputs) if x.primitive is None and x in values]
     fixed = {node: wrap(values[node]) for node in others if node not in run.leaves}
     graph, constants = Replay([*run.leaves, *fixed], outputs), list(fixed.values())
@@ -95,21 +95,21 @@ def _gaps(pair: Pair) -> Array:
 
 
 def check_mode(run: Run, mode: Mode, rng: np.random.Generator) -> None:
-    def fail(run: Run, step: Step | None, pair: Pair) -> None:
+    def fail(run: Run, op: RecordedOp | None, pair: Pair) -> None:
         element = tuple(map(int, np.unravel_index(np.argmax(_gaps(pair)), pair.eager.shape)))
         other, eager = float(pair.other[element]), float(pair.eager[element])
-        where = "" if step is None else f" for {step.primitive.name}{place(run, step.node)}"
+        where = "" if op is None else f" for {op.primitive.name}{place(run, op.node)}"
         lines = [
             f"{mode.name} disagrees with the eager backward pass{where}",
             f"{pair.what}{list(element) or ''} is {other:.9g}, and should be {eager:.9g}",
         ]
-        argument = None if step is None or pair.variable is None else step.tracked[pair.variable]
-        node = None if step is None else step.node
+        argument = None if op is None or pair.variable is None else op.tracked[pair.variable]
+        node = None if op is None else op.node
         raise failure(run, node, lines, argument=argument, element=element, analytic=other, numeric=eager)
 
-    def check_alone(run: Run, step: Step, rng: np.random.Generator) -> None:
-        if pair := _disagreement(Run(alone(step, run.subject)), mode, rng):
-            fail(run, step, pair)
+    def check_alone(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
+        if pair := _disagreement(Run(alone(op, run.subject)), mode, rng):
+            fail(run, op, pair)
 
     if pair := _disagreement(run, mode, rng):
         check_steps(run, check_alone, rng, users_only=True)  # The likeliest first: compiling each is slow.

@@ -54,7 +54,7 @@ def _worst_part(whole: Probe, vector: Array, probe_for: Callable[[Array], Probe]
         gap = abs(probe.claimed - estimate.slope) - estimate.doubt
         return math.inf if math.isnan(gap) else gap / float(np.abs(vector.flat[places]).max())
 
-    work = sum(_WORK_OF_A_CALL + value.size for value in whole.run.recording.values.values())
+    work = sum(_WORK_OF_A_CALL + value.size for value in whole.run.trace.values.values())
     breadth, trail = min(max(_WORK // work, 2), _MOST_PARTS), [np.flatnonzero(vector)]
     while (count := len(trail[-1])) > 1:
         trail.append(max(np.array_split(trail[-1], count if count <= breadth else 2), key=excess))

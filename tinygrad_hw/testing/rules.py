@@ -18,48 +18,48 @@ from .blame import failure, mismatch, place, result_name
 from .comparison import Probe, compare, drowned, faint_fault, nearby, random_signed, result_weights, unseen
 from .differences import norm
 from .findings import GradientError, InconclusiveError
+from .float64_trace import RecordedOp, has_body
 from .insides import kinks_meet
 from .kinks import outside_slopes, slopes_around_span, smooth_results
-from .recording import Step, has_body
 from .subject import Run, alone, operand_name
 
-Check = Callable[[Run, Step, np.random.Generator], None]
+Check = Callable[[Run, RecordedOp, np.random.Generator], None]
 
 
 def opened(run: Run) -> Run:
-    """The same run, with the ops inside scans and checkpoints as steps of their own."""
-    if any(has_body(step.primitive) for step in run.recording.steps):
+    """The same run, with the ops inside scans and checkpoints recorded one by one."""
+    if any(has_body(op.primitive) for op in run.trace.ops):
         return Run(replace(run.subject, opened=True), run.point)
     return run
 
 
 def check_steps(run: Run, check: Check, rng: np.random.Generator, users_only: bool = False) -> None:
     """Raise for the first call that fails, also inside scans and checkpoints."""
-    for step in (inner := opened(run)).recording.steps:
-        if step.node.requires_grad and (step.is_users or not users_only):
-            check(inner, step, rng)
+    for op in (inner := opened(run)).trace.ops:
+        if op.node.requires_grad and (op.is_users or not users_only):
+            check(inner, op, rng)
 
 
 def wrong_rule(
-    run: Run, step: Step, argument: int | None, fault: str, *lines: str, **found: Any
+    run: Run, op: RecordedOp, argument: int | None, fault: str, *lines: str, **found: Any
 ) -> GradientError:
-    which = "" if argument is None else f" for {operand_name(step, argument)}"
-    heading = f"the gradient rule of {step.primitive.name} {fault}{which}{place(run, step.node)}"
-    return failure(run, step.node, [heading, *lines], argument=argument, **found)
+    which = "" if argument is None else f" for {operand_name(op, argument)}"
+    heading = f"the gradient rule of {op.primitive.name} {fault}{which}{place(run, op.node)}"
+    return failure(run, op.node, [heading, *lines], argument=argument, **found)
 
 
-def _result_and_gradient(step: Step, rng: np.random.Generator) -> tuple[Any, Any]:
-    result = step.primitive.evaluate(step.operands, step.node.settings)
+def _result_and_gradient(op: RecordedOp, rng: np.random.Generator) -> tuple[Any, Any]:
+    result = op.primitive.evaluate(op.operands, op.node.settings)
     return result, tree.map_leaves(lambda part: random_signed(rng, part.shape), result)
 
 
-def check_runs(run: Run, step: Step, rng: np.random.Generator) -> None:
+def check_runs(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
     """The rule must give each operand a gradient of its shape."""
-    g = _result_and_gradient(step, rng)[1]
-    for argument in step.tracked:
-        needed = [i == argument for i in range(len(step.operands))]
+    g = _result_and_gradient(op, rng)[1]
+    for argument in op.tracked:
+        needed = [i == argument for i in range(len(op.operands))]
         try:
-            contributions(step.node, dict(enumerate(g)) if type(g) is tuple else g, needed, on_tensors=False)
+            contributions(op.node, dict(enumerate(g)) if type(g) is tuple else g, needed, on_tensors=False)
         except NotImplementedError:  # A derivative that does not exist is not a wrong one.
             raise
         except Exception as error:
@@ -69,53 +69,53 @@ def check_runs(run: Run, step: Step, rng: np.random.Generator) -> None:
                 if advice
                 else None
             )
-            raise wrong_rule(run, step, argument, "fails", text, hint=hint) from error
+            raise wrong_rule(run, op, argument, "fails", text, hint=hint) from error
 
 
-def check_rule(run: Run, step: Step, rng: np.random.Generator) -> None:
+def check_rule(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
     """On the values that the call had. On a kink, against the one-sided slopes, and on each side."""
-    check_runs(run, step, rng)
-    centre, everything = Run(alone(step, run.subject)), range(len(step.tracked))
+    check_runs(run, op, rng)
+    centre, everything = Run(alone(op, run.subject)), range(len(op.tracked))
     verdict = compare(centre, everything, rng)
     is_flat = len(verdict.negligible) == len(everything)
     if (
-        step.is_users
+        op.is_users
         and not verdict.wrong
         and (unseen(centre, rng) or drowned(centre, rng) or (is_flat and _is_drowned(centre, rng)))
     ):
         raise InconclusiveError(
-            f"finite differences cannot decide the rule of {step.primitive.name}{place(run, step.node)}: "
+            f"finite differences cannot decide the rule of {op.primitive.name}{place(run, op.node)}: "
             "rounding could hide all that its result changes by. Remove any large constant from it, or "
             "try inputs at which it is less flat."
         )
-    probe = verdict.wrong or (faint_fault(centre, rng) if step.is_users else None)
+    probe = verdict.wrong or (faint_fault(centre, rng) if op.is_users else None)
     if not (probe or verdict.undecided):
         return
-    is_composition = step.is_users and _is_on_several_kinks(step, centre, rng)
+    is_composition = op.is_users and _is_on_several_kinks(op, centre, rng)
     if probe is None and (smooth := smooth_results(centre, rng)).any():  # A kink hides no other result.
         probe = compare(centre, everything, rng, smooth).wrong
     if probe is None or is_composition or _is_on_a_jump(probe) or _is_on_a_tie(probe, rng):
-        probe = next(filter(None, (_fault(near, step, rng) for near in nearby(centre, rng))), None)
+        probe = next(filter(None, (_fault(near, op, rng) for near in nearby(centre, rng))), None)
     if probe is not None:
         lines, found = mismatch(probe, rng)
-        raise wrong_rule(run, step, step.tracked[probe.variable], "is wrong", *lines, **found)
+        raise wrong_rule(run, op, op.tracked[probe.variable], "is wrong", *lines, **found)
     if not is_composition:
-        _check_on_kink(run, step, centre, rng)
+        _check_on_kink(run, op, centre, rng)
 
 
-def _fault(run: Run, step: Step, rng: np.random.Generator) -> Probe | None:
+def _fault(run: Run, op: RecordedOp, rng: np.random.Generator) -> Probe | None:
     wrong = compare(run, range(len(run.point)), rng).wrong
-    return wrong or (faint_fault(run, rng) if step.is_users else None)
+    return wrong or (faint_fault(run, rng) if op.is_users else None)
 
 
-def _is_on_several_kinks(step: Step, centre: Run, rng: np.random.Generator) -> bool:
+def _is_on_several_kinks(op: RecordedOp, centre: Run, rng: np.random.Generator) -> bool:
     """No slopes at the kinks add up to an infinite or NaN gradient, so that is judged where it is."""
     gradients = centre.backward(result_weights(centre, rng)).gradients
     near = next(nearby(centre, rng), None)
     return (
         near is not None
         and all(np.isfinite(g).all() for g in gradients)
-        and kinks_meet(step, centre, near, rng)
+        and kinks_meet(op, centre, near, rng)
     )
 
 
@@ -146,7 +146,7 @@ def _is_on_a_tie(probe: Probe, rng: np.random.Generator) -> bool:
     )
 
 
-def _check_on_kink(run: Run, step: Step, centre: Run, rng: np.random.Generator) -> None:
+def _check_on_kink(run: Run, op: RecordedOp, centre: Run, rng: np.random.Generator) -> None:
     if (outside := outside_slopes(centre, rng)) is None:
         return
     gradients = centre.backward(np.eye(1, centre.results.size, outside.result)[0]).gradients
@@ -158,7 +158,7 @@ def _check_on_kink(run: Run, step: Step, centre: Run, rng: np.random.Generator) 
         along = f"in {centre.name(variable)}{list(element) or ''} = {centre.point[variable][element]:.6g}"
     claimed, left, right = (float(x / unit + 0.0) for x in (outside.claimed, outside.left, outside.right))
     raise wrong_rule(
-        run, step, step.tracked[variable], "is wrong",
+        run, op, op.tracked[variable], "is wrong",
         f"on a kink, the slope of {result_name(centre, outside.result)} {along}:",
         f"  backward gives {claimed:.6g}",
         f"  it must lie between the one-sided slopes, {left:.6g} and {right:.6g}",
@@ -167,22 +167,22 @@ def _check_on_kink(run: Run, step: Step, centre: Run, rng: np.random.Generator) 
     )  # fmt: skip
 
 
-def check_purity(run: Run, step: Step, rng: np.random.Generator) -> None:
+def check_purity(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
     """Neither the forward function nor the rule may write to the arrays that it is given."""
-    primitive, settings = step.primitive, step.node.settings
+    primitive, settings = op.primitive, op.node.settings
     if isinstance(primitive, Composite):  # Its rule works on tensors, whose values cannot be overwritten.
         return
-    result, g = _result_and_gradient(step, rng)
-    operands = {f"its input {i}": operand for i, operand in enumerate(step.operands)}
+    result, g = _result_and_gradient(op, rng)
+    operands = {f"its input {i}": operand for i, operand in enumerate(op.operands)}
     advice = "make a new array, as with `a = a * b` for `a *= b`, or write to a copy"
     if changed := _changed_by(primitive.forward, operands, settings):
-        heading = f"the forward function of {primitive.name} changes {changed}{place(run, step.node)}"
-        raise failure(run, step.node, [heading], argument=list(operands).index(changed), hint=advice)
+        heading = f"the forward function of {primitive.name} changes {changed}{place(run, op.node)}"
+        raise failure(run, op.node, [heading], argument=list(operands).index(changed), hint=advice)
     given = {"the incoming gradient": g, "its result": result} | operands
     rules = {None: primitive.vjp} if callable(primitive.vjp) else dict(enumerate(primitive.vjp or ()))
     for argument, rule in rules.items():
-        if rule and argument in (None, *step.tracked) and (changed := _changed_by(rule, given, settings)):
-            raise wrong_rule(run, step, argument, f"changes {changed}", hint=advice)
+        if rule and argument in (None, *op.tracked) and (changed := _changed_by(rule, given, settings)):
+            raise wrong_rule(run, op, argument, f"changes {changed}", hint=advice)
 
 
 def _changed_by(

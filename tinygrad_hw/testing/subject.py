@@ -17,7 +17,7 @@ from ..core.tensor import Tensor, wrap
 from ..nn import Module
 from ..ops import asarray
 from .differences import EPSILON, norm
-from .recording import Recording, Step
+from .float64_trace import Float64Trace, RecordedOp
 
 Point = Sequence[Array]
 Direction = Mapping[int, Array]  # A shift for some of the variables, by position.
@@ -46,7 +46,7 @@ class Subject:
     function: Callable[[], Any]
     variables: dict[str, Tensor]  # The tensors that it reads, by the names that messages give them.
     models: list[Module] = field(default_factory=list)  # The outermost modules that it calls.
-    opened: bool = False  # These two are passed to `Recording`.
+    opened: bool = False  # These two are passed to `Float64Trace`.
     cutting: bool = True
     explained: bool = True  # Whether a failure is narrowed to one element, which is slow.
     notes: Sequence[str] = ()  # For the report.
@@ -64,18 +64,18 @@ class Named(Primitive):
     names: Mapping[int, str]
 
 
-def operand_name(step: Step, position: int) -> str:
-    names = step.primitive.names if isinstance(step.primitive, Named) else {}
+def operand_name(op: RecordedOp, position: int) -> str:
+    names = op.primitive.names if isinstance(op.primitive, Named) else {}
     return names.get(position, f"argument {position}")
 
 
-def alone(step: Step, whole: Subject) -> Subject:
+def alone(op: RecordedOp, whole: Subject) -> Subject:
     """One call by itself, on the values that it had."""
-    tracked = {i: Tensor(step.operands[i]) for i in step.tracked}
-    operands = [tracked.get(i, operand) for i, operand in enumerate(step.operands)]
+    tracked = {i: Tensor(op.operands[i]) for i in op.tracked}
+    operands = [tracked.get(i, operand) for i, operand in enumerate(op.operands)]
     return Subject(
-        lambda: step.primitive(*operands, **step.node.settings),
-        {operand_name(step, i): tensor for i, tensor in tracked.items()},
+        lambda: op.primitive(*operands, **op.node.settings),
+        {operand_name(op, i): tensor for i, tensor in tracked.items()},
         precision=whole.precision,
         lenient=whole.lenient,
         explained=whole.explained,
@@ -106,7 +106,7 @@ class Claim(NamedTuple):
         return float(self.terms(direction).sum())
 
 
-class _FloatRecording(Recording):
+class _FloatTrace(Float64Trace):
     """A user's op that returns a whole number, as `max(0, x)` can, still has its rule run."""
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
@@ -130,12 +130,12 @@ class Run:
         frozen: Mapping[int, Array] | None = None,
     ) -> None:
         self.subject, self.point = subject, subject.point if point is None else point
-        self.recording: Recording = _FloatRecording(
-            centre.recording if centre else None, subject.opened, subject.cutting, frozen
+        self.trace: Float64Trace = _FloatTrace(
+            centre.trace if centre else None, subject.opened, subject.cutting, frozen
         )
-        with self.recording as recording, enable_grad(), np.errstate(all="ignore"):
-            self.leaves = list(map(recording.vary, subject.variables.values(), self.point))
-            outputs = floating_results(subject.function()) + recording.outputs
+        with self.trace as trace, enable_grad(), np.errstate(all="ignore"):
+            self.leaves = list(map(trace.vary, subject.variables.values(), self.point))
+            outputs = floating_results(subject.function()) + trace.outputs
             self.outputs = [wrap(node=output.node, data=value_of(output)) for output in outputs]
         self.results = np.concatenate([np.empty(0), *(value_of(output).ravel() for output in self.outputs)])
 
@@ -169,7 +169,7 @@ class Run:
                 if type(g) is not dict:
                     found[node] = found[node] + g if node in found else g
         # A node's rounding error reaches the sum multiplied by the node's gradient.
-        values = self.recording.values
+        values = self.trace.values
         effects = [norm(g * values[node]) for node, g in found.items() if node in values]
         gradients = [np.asarray(found.get(leaf, np.zeros(leaf.shape))) for leaf in self.leaves]
         total = norm(np.array(effects))

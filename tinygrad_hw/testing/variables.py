@@ -77,10 +77,10 @@ def subject_of(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
     models = _outermost(_given_modules(function, arguments))
     if isinstance(function, Module):
         names.update((tensor, name) for name, tensor in function.named_parameters() if tensor.requires_grad)
-    recording = Run(named()).recording
-    models = _outermost([*models, *(m for node in recording.nodes for m in modules_around(node)[-1:])])
+    trace = Run(named()).trace
+    models = _outermost([*models, *(m for node in trace.nodes for m in modules_around(node)[-1:])])
     paths: dict[Tensor, str] = {x: name for model in models for name, x in model.named_parameters()}
-    for tensor in recording.captures:  # Such as the parameters of a model in a closure.
+    for tensor in trace.captures:  # Such as the parameters of a model in a closure.
         if tensor.requires_grad:
             names.setdefault(tensor, paths.get(tensor) or tensor.name or f"a tensor of shape {tensor.shape}")
     return named()

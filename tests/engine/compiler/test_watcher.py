@@ -161,7 +161,7 @@ def test_a_prefix_that_is_a_link(tmp_path):
 import dataclasses, sys
 sys.base_prefix = sys.base_exec_prefix = {str(tmp_path / "link")!r}
 import tinygrad_hw as tg
-from tinygrad_hw.compiler.capture.ownership import Owner, owner_of
+from tinygrad_hw.compiler.capture.owners import Owner, owner_of
 assert owner_of(vars(dataclasses)) is Owner.PYTHON
 config = dataclasses.make_dataclass("Config", ["scale"])(1)
 assert tg.jit(lambda x: x * dataclasses.replace(config, scale=2).scale)(tg.ones(())).item() == 2

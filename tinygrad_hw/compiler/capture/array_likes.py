@@ -20,11 +20,11 @@ from .guards import same, snapshot
 from .interpreter import CALLS, Instruction, Kind, call_of
 from .natives import changed_by, describe, draws, is_native, unbound, written_by
 from .objects import MISSING, Sort, as_array, is_array_like, is_pandas, sort_of
-from .ownership import Owner, callers, is_engines, owner_of, owner_of_class
+from .owners import Owner, callers, is_engines, owner_of, owner_of_class
 
 if TYPE_CHECKING:
     from .arguments import Argument, Arguments
-    from .steps import StepWatcher
+    from .step_watcher import StepWatcher
 
 _WRITES = (Kind.SET_ITEM, Kind.SET_SLICE, Kind.SET_ATTRIBUTE, Kind.IN_PLACE)
 _COMPUTES = (Kind.OPERATOR, Kind.IN_PLACE, Kind.INSPECT, Kind.ITEM, Kind.SET_ITEM)

@@ -27,7 +27,7 @@ from .objects import (
     sort_of,
     unproxied,
 )
-from .ownership import Owner, owner_of_class
+from .owners import Owner, owner_of_class
 from .reach import Reach
 
 _METADATA = {"shape", "ndim", "size", "dtype"}

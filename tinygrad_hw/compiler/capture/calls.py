@@ -50,7 +50,7 @@ from .objects import (
     tensors_in,
     unproxied,
 )
-from .ownership import Owner, callers, is_engines, owner_of
+from .owners import Owner, callers, is_engines, owner_of
 from .places import Variable
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from ...core.live import Number
 from ...core.tensor import Tensor
 from .interpreter import CALLS, Instruction, Kind, call_of
 from .natives import unbound
-from .ownership import is_engines
+from .owners import is_engines
 
 if TYPE_CHECKING:
     from .watch import Watcher

@@ -20,7 +20,7 @@ import numpy as np
 
 from ...core.primitive import Primitive
 from ...core.tensor import Tensor
-from .ownership import TRUSTED_PACKAGES, Owner, owner_of, owner_of_class
+from .owners import TRUSTED_PACKAGES, Owner, owner_of, owner_of_class
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from ...nn import Module
 from ...optim import Optimizer
 from .interpreter import Instruction, Kind, call_of
 from .objects import MISSING, Sort, content_of, lookup, reads_as, sort_of, unproxied
-from .ownership import Owner, owner_of_class
+from .owners import Owner, owner_of_class
 from .places import Item
 
 if TYPE_CHECKING:

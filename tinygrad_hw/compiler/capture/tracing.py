@@ -23,8 +23,8 @@ from .guards import same_items, snapshot
 from .objects import IMMUTABLE, tensors_in
 from .placeholders import NeedsValues
 from .reach import Reach
-from .recording import Condition, StepTrace
-from .steps import PASSED, StepWatcher
+from .step_trace import Condition, StepTrace
+from .step_watcher import PASSED, StepWatcher
 
 
 @dataclass(eq=False)

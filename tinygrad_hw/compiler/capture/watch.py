@@ -34,7 +34,7 @@ from .interpreter import (
 )
 from .objects import MISSING, Sort, content_of, sort_of
 from .operations import Operations
-from .ownership import Owner, callers, owner_of
+from .owners import Owner, callers, owner_of
 from .reach import Reach
 from .writes import Write, Writes
 

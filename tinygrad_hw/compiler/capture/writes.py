@@ -12,7 +12,7 @@ from ...core.tensor import Tensor
 from ...nn import Module
 from ..errors import Line
 from .objects import MISSING, Sort, is_proxy, is_python, lookup, own_attributes, sort_of, written_through
-from .ownership import Owner
+from .owners import Owner
 from .places import Attribute, Contents, Item, Place, Values
 
 if TYPE_CHECKING:

@@ -26,7 +26,7 @@ from ...ops import asarray, random
 from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard
-from ..capture.recording import Condition
+from ..capture.step_trace import Condition
 from ..capture.tracing import Output, Outside, Traced
 from .differentiable import Differentiable
 from .program import Program, Slots

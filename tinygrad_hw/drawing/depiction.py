@@ -50,7 +50,7 @@ def readable_depth(outline: Outline) -> int:
     return depth
 
 
-def build_view(outline: Outline, options: Options) -> View:
+def depict(outline: Outline, options: Options) -> Depiction:
     """It folds the outline in place."""
     first_marked = next(iter(outline.recording.marks), None)
     if options.depth is None and first_marked in outline.producers:
@@ -62,16 +62,16 @@ def build_view(outline: Outline, options: Options) -> View:
     depth = readable_depth(outline) if options.depth is None else options.depth
     visible = list(_visible(outline.root, depth))
     _refuse_above(MOST_SHAPES, len(visible), "ops and boxes", depth)
-    view = View(outline, _largest_value_shown(outline, [part for part, _, _ in visible]))
-    view.add_parts(visible)
-    view.add_leaves()
-    view.add_outputs()
-    view.add_edges()
-    view.add_strays()
-    diagram = view.diagram
+    depiction = Depiction(outline, _largest_value_shown(outline, [part for part, _, _ in visible]))
+    depiction.add_parts(visible)
+    depiction.add_leaves()
+    depiction.add_outputs()
+    depiction.add_edges()
+    depiction.add_strays()
+    diagram = depiction.diagram
     _refuse_above(MOST_SHAPES, len(diagram.shapes), "ops, tensors and boxes", depth)
     _refuse_above(MOST_ROWS_CROSSED, diagram.rows_crossed(), "rows crossed by edges", depth)
-    return view
+    return depiction
 
 
 def _largest_value_shown(outline: Outline, parts: list[Part]) -> int:
@@ -97,7 +97,7 @@ def _is_lone_repeat(part: Part) -> bool:
     return part.kind is Kind.REPEAT and len(part.children) == 1 and part.children[0].kind is not Kind.REPEAT
 
 
-class View:
+class Depiction:
     """A diagram, and what each of its shapes stands for."""
 
     def __init__(self, outline: Outline, largest_value: int) -> None:

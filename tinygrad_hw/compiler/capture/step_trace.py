@@ -19,7 +19,7 @@ from ..ir.lower import has_rule
 from .arguments import Argument, Arguments
 from .interpreter import unobserved
 from .placeholders import Placeholders
-from .steps import StepWatcher
+from .step_watcher import StepWatcher
 
 
 class Condition(NamedTuple):

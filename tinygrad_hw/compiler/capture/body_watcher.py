@@ -20,7 +20,7 @@ from ..errors import Line
 from .guards import NoGuards, same_items, snapshot
 from .interpreter import Follower, Instruction, Kind, instructions, unobserved
 from .objects import fixed_parts, tensors_in
-from .ownership import Owner, owner_of, owner_of_class
+from .owners import Owner, owner_of, owner_of_class
 from .places import Attribute, Item
 from .self_test import check_interpreter
 from .watch import COMPUTES, Watcher

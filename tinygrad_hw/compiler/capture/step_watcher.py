@@ -19,7 +19,7 @@ from .guards import Guards
 from .interpreter import Instruction, unobserved
 from .natives import is_native, unbound
 from .objects import tensors_in
-from .ownership import Owner, callers, is_engines
+from .owners import Owner, callers, is_engines
 from .self_test import check_interpreter
 from .watch import ONCE, Watcher
 

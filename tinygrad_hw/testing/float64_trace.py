@@ -20,7 +20,7 @@ from ..transforms.loops import Scan
 from ..transforms.subgraph import Composite
 
 
-class Step(NamedTuple):
+class RecordedOp(NamedTuple):
     """One call of a primitive, with the values that it was given."""
 
     primitive: Primitive
@@ -59,24 +59,24 @@ def promoted(value: Any) -> Any:
     return value.astype(np.float64, copy=False) if is_float_array else value
 
 
-class Recording(Trace):
+class Float64Trace(Trace):
     """A trace that promotes every leaf, constant, cast and result to float64.
 
-    opened: run the bodies of scans and checkpoints op by op, so that each is a step.
+    opened: run the bodies of scans and checkpoints op by op, so that each is recorded.
     cutting: cut the graph at each surrogate rule, so that both sides are checked and the rule is not. The
         operands become outputs, and the result is a constant, the one that it had in the run at the `centre`.
-    frozen: results to put in place of those of some steps, by position.
+    frozen: results to put in place of those of some ops, by position.
     """
 
     def __init__(
         self,
-        centre: Recording | None = None,
+        centre: Float64Trace | None = None,
         opened: bool = False,
         cutting: bool = True,
         frozen: Mapping[int, Array] | None = None,
     ) -> None:
         super().__init__()
-        self.steps: list[Step] = []
+        self.ops: list[RecordedOp] = []
         self.values: dict[Node, Array] = {}
         self.outputs: list[Tensor] = []
         self.surrogates: list[tuple[Node, Any]] = []
@@ -128,10 +128,10 @@ class Recording(Trace):
         node = parts[0].node.inputs[0] if type(output) is tuple else output.node
         if primitive.surrogate and self._cutting:
             return self._cut(node, operands, output)
-        if len(self.steps) in self._frozen:
-            store_array(output, self._frozen[len(self.steps)])
-        self.steps.append(
-            Step(primitive, [value_of(x) if isinstance(x, Tensor) else x for x in operands], node)
+        if len(self.ops) in self._frozen:
+            store_array(output, self._frozen[len(self.ops)])
+        self.ops.append(
+            RecordedOp(primitive, [value_of(x) if isinstance(x, Tensor) else x for x in operands], node)
         )
         self.values.update((part.node, value_of(part)) for part in parts)
         return output

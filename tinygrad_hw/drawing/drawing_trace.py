@@ -20,7 +20,7 @@ from ..core.tensor import Tensor, wrap
 from ..core.trace import Trace
 from ..transforms.loops import Scan
 from ..transforms.subgraph import Composite, Subtrace
-from .calls import Call, data_in, is_array, outermost_call, written
+from .calls import NotedCall, data_in, is_array, outermost_call, written
 from .settings import of_call
 
 # What Python does with a tensor's values is no op, but it is a step on the way of the data.
@@ -46,12 +46,12 @@ class DrawingTrace(Trace):
         self.keeps_values = keeps_values
         self.ranges: dict[Node, tuple[float, float]] = {}
         self.values: dict[Node, Array] = {}
-        self.calls: dict[int, Call] = {}  # By the scope's id.
+        self.calls: dict[int, NotedCall] = {}  # By the scope's id.
         self.read_by_python: dict[Node, Node] = {}  # A last node for each value that leaves the graph.
         self.unused: dict[Node, None] = {}  # Inputs and results that no op has taken yet.
         self.insides: dict[Node, tuple[str, ...]] = {}  # What each `scan` or `checkpoint` runs.
         self._inside: list[str] = []
-        self._running: list[Call] = []
+        self._running: list[NotedCall] = []
         self._arrays: dict[int, Node] = {}  # By the array's id.
         self._blame: _Blame | None = None
 
@@ -117,9 +117,11 @@ class DrawingTrace(Trace):
             self._pass_on(call.tensors, call.results)
         return result
 
-    def _describe(self, scope: Scope, args: tuple[Any, ...], kwargs: dict[str, Any], is_users: bool) -> Call:
+    def _describe(
+        self, scope: Scope, args: tuple[Any, ...], kwargs: dict[str, Any], is_users: bool
+    ) -> NotedCall:
         text = written(scope.name, args, kwargs) if scope.module is None else ""
-        call = Call(scope, [], [], text, is_users)
+        call = NotedCall(scope, [], [], text, is_users)
         named: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         with switched("scope", scope.parent):  # The arguments come from outside the call.
             for key, argument in named:
