@@ -11,9 +11,10 @@ import numpy as np
 
 from . import tree
 from .dispatch import OPS, register
+from .dtypes import NUMBERS
 from .graph import SEVERAL, Array, Node, state, switched, topological_order, untraced
 from .marks import LOST_GRAPH
-from .primitive import NUMBERS, Primitive, pick, results
+from .primitive import Primitive, pick, results
 from .tensor import Tensor, TensorLike, wrap
 from .user_rules import guarded_rules
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .dtypes import NUMBERS
 from .graph import no_grad, state
 from .ownership import is_library
-from .primitive import NUMBERS
 from .tensor import Tensor, wrap
 from .writes import stop_gradient
 

@@ -7,21 +7,24 @@ import inspect
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
+from .batching import broadcasting
 from .bytecode import reads_metadata, unread_values
 from .dispatch import OPS
+from .dtypes import NUMBERS
 from .graph import SEVERAL, Array, Node, state
 from .marks import is_marked
 from .ownership import is_library_module
-from .size import Size
+from .shapes import check_shape_rule
 from .tensor import Tensor, wrap
 
-Rule: TypeAlias = Callable[..., Any]
+if TYPE_CHECKING:
+    from .replay import Replay
 
-NUMBERS = frozenset({float, int, bool, Size})
+Rule: TypeAlias = Callable[..., Any]
 
 PRIMITIVES: dict[str, Primitive] = {}  # The built-in ones. The test suite is generated from these.
 
@@ -38,6 +41,7 @@ class Primitive:
     """An operation with its own gradient rule. See `primitive` for the arguments."""
 
     __signature__: inspect.Signature  # Only those that are public functions have one.
+    subgraphs: tuple[Replay, ...] = ()  # The graphs that it runs, as a scan does its body.
 
     def __init__(
         self,
@@ -49,22 +53,57 @@ class Primitive:
         scalar: Callable[..., Any] | None = None,
         expand: bool | Callable[..., Any] = False,
         core: Sequence[int] | None = None,
+        shape: Rule | None = None,
+        batch: Rule | None = None,
+        identity: bool = False,
+        view: bool = False,
+        can_fail: bool = False,
+        sums: bool = False,
+        exact: bool = False,
+        random: bool = False,
         surrogate: bool = False,
         domain: Domain | Sequence[Domain] = Domain(),  # noqa: B008
         example: Callable[[Any], Any] | None = None,
         builtin: bool = False,
     ) -> None:
-        self.name = self.__name__ = name or forward.__name__.lstrip("_")
-        self.__doc__, self.__module__ = forward.__doc__, getattr(forward, "__module__", None) or __name__
-        self.forward, self.vjp = forward, vjp
-        self.elementwise, self.scalar = elementwise or scalar is not None, scalar
+        self.name = self.__name__ = name or _default_name(forward, builtin)
+        self.__doc__ = forward.__doc__
+        self.__module__ = getattr(forward, "__module__", None) or __name__
+        if can_fail and (scalar or expand):
+            raise ValueError(
+                f"{self.name} can fail, so compiled code must call its forward function. "
+                "Leave out `scalar` and `expand`."
+            )
+        self.forward = forward
+        self.vjp = vjp
+        self.differentiable = vjp is not None
+        self.elementwise = elementwise or scalar is not None
+        self.scalar = scalar
         self.expand = forward if expand is True else expand or None
-        self.surrogate, self.domain, self.example, self.builtin = surrogate, domain, example, builtin
-        self.core, self.differentiable = core, vjp is not None
+        self.core = core
+        self.shape = shape
+        self.batch = batch
+        if batch is None and (self.elementwise or core is not None):
+            self.batch = broadcasting
+        self.identity = identity
+        self.view = view
+        self.can_fail = can_fail
+        self.sums = sums
+        self.exact = exact or identity
+        self.random = random
+        self.surrogate = surrogate
+        self.domain = domain
+        self.example = example
+        self.builtin = builtin
         self.reads_metadata = reads_metadata(vjp)
         self._unread: dict[tuple[bool, ...], list[int]] = {}
         if builtin:
             PRIMITIVES[self.name] = self
+
+    @property
+    def is_registered(self) -> bool:
+        """Whether the library declares it. A user's op is not, nor one that a transform makes for a call."""
+        return PRIMITIVES.get(self.name) is self
 
     @property
     def key(self) -> str | None:
@@ -72,7 +111,7 @@ class Primitive:
         return self.name if PRIMITIVES.get(self.name) is self else None
 
     def __reduce__(self) -> Any:
-        return self.forward.__qualname__ if self.key is None else (_built_in, (self.name,))
+        return (_built_in, (self.name,)) if self.is_registered else self.forward.__qualname__
 
     def __deepcopy__(self, memo: Any) -> Primitive:
         return self
@@ -130,7 +169,10 @@ class Primitive:
             return state.inspector.forward(self, values, settings)
         if not self.builtin:  # A user's function may write to what it is given, or keep what it returns.
             result = self.forward(*map(copy.copy, values), **settings)
-            return tuple(map(to_array, result)) if isinstance(result, tuple) else to_array(result)
+            result = tuple(map(to_array, result)) if isinstance(result, tuple) else to_array(result)
+            if self.shape is not None:
+                check_shape_rule(self, values, settings, result)
+            return result
         result = self.forward(*values, **settings)
         if type(result) is np.ndarray:
             return result
@@ -181,6 +223,14 @@ class PrimitiveOptions(TypedDict, total=False):
     scalar: Callable[..., Any] | None
     expand: bool | Callable[..., Any]
     core: Sequence[int] | None
+    shape: Rule | None
+    batch: Rule | None
+    identity: bool
+    view: bool
+    can_fail: bool
+    sums: bool
+    exact: bool
+    random: bool
     surrogate: bool
     domain: Domain | Sequence[Domain]
     example: Callable[[Any], Any] | None
@@ -202,6 +252,24 @@ def primitive(
             The compiler then compiles the parts, where it would otherwise call NumPy.
         core: How many trailing axes of each operand the op works on, if it broadcasts over the others, as a
             matrix product does. `vmap` then calls it once, and not once for each case.
+        shape: The shape rule. `shape(*operands, **settings)` gives the result's `(shape, dtype)`, or a list
+            of such pairs for several results. Its operands are Python numbers, or arrays whose contents
+            mean nothing. `jit` can then trace the op without running it. Each real result is checked
+            against the rule.
+        batch: The batching rule, which `vmap` calls once in place of a call for each case.
+            `batch(node, size, *operands, **settings)` returns the results of all `size` cases along a new
+            first axis. Each operand has a `.value`, whose first axis holds the cases if it is `.mapped`,
+            and `.stacked(size)` has that axis either way. `node.shape` is the shape of one case's result.
+        identity: The result is the first operand, unchanged. Unless the op can fail, compiled code and
+            `scan` skip the forward function, and ONNX needs no form for it.
+        view: It only rearranges the first operand's elements, so `scan` repeats it for the backward pass
+            in place of storing its result. The result is still a tensor of its own.
+        can_fail: It may raise on some values, so it runs even where nothing uses its result, in the function
+            of a `scan` or a `vmap` too.
+        sums: It adds up its operands' elements, or products of them, so `jit(verify=True)` allows for the
+            rounding of a sum.
+        exact: The `scalar` form rounds just as the forward function does, so `verify=True` allows it nothing.
+        random: It turns random bits or draws in its operands into samples, so ONNX export refuses it.
         surrogate: The rule is not the true derivative, on purpose.
         domain: Where tests draw the operands from; one `Domain`, or one for each operand.
         example: `example(draw)` draws operands and settings, where broadcastable shapes are not enough.
@@ -217,6 +285,19 @@ def primitive(
         >>> cube(x).backward()
         >>> x.grad.item()
         12.0
+
+        An op that is not elementwise can say what shape it gives, and how it takes a batch:
+
+        >>> @tg.primitive(
+        ...     lambda g, out, x: mirror(g),
+        ...     shape=lambda x: (x.shape, x.dtype),
+        ...     batch=lambda node, size, x: mirror(x.value),
+        ...     view=True,
+        ... )
+        ... def mirror(x):
+        ...     return x[..., ::-1]
+        >>> tg.vmap(mirror)(tg.tensor([[1, 2], [3, 4]])).tolist()
+        [[2, 1], [4, 3]]
     """
 
     def declare(forward: Callable[..., Any]) -> Primitive:
@@ -224,6 +305,12 @@ def primitive(
         return Primitive(forward, vjp, builtin=builtin, **options)
 
     return declare
+
+
+def _default_name(forward: Callable[..., Any], builtin: bool) -> str:
+    """The library calls a primitive `sum_p` where `sum` is the public function that is built on it."""
+    name = forward.__name__.lstrip("_")
+    return name.removesuffix("_p") if builtin else name
 
 
 def _built_in(name: str) -> Primitive:

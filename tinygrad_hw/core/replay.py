@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .dtypes import with_numbers
 from .graph import Array, Node, state, topological_order
 from .live import as_number
 from .primitive import pick
@@ -82,11 +83,7 @@ def _number(value: Any) -> Any:
 
 def _evaluate(node: Node, operands: list[Any]) -> Any:
     assert node.primitive is not None
-    values = [
-        x.item() if source.weak and hasattr(x, "item") else x
-        for x, source in zip(operands, node.inputs, strict=True)
-    ]
-    return node.primitive.evaluate(values, node.settings)
+    return node.primitive.evaluate(with_numbers(operands, node.inputs), node.settings)
 
 
 def replay(outputs: Sequence[Node], given: Mapping[Node, Tensor]) -> list[Tensor]:

@@ -12,9 +12,10 @@ import numpy as np
 
 from . import tree
 from .dispatch import OPS
+from .dtypes import NUMBERS
 from .graph import SEVERAL, Node, Shape, enable_grad, no_grad, state, switched, topological_order, untraced
 from .ownership import users_line
-from .primitive import NUMBERS, Primitive, constant, results
+from .primitive import Primitive, constant, results
 from .size import Size, size_of
 from .tensor import Tensor, twin, wrap
 from .views import View, bases

@@ -15,18 +15,18 @@ from .views import Path, Snapshot, View, base_of, link_snapshot, steps, version_
 
 
 @register
-@primitive(scalar=lambda x: x)
+@primitive(scalar=lambda x: x, identity=True)
 def stop_gradient(x: Array) -> Array:
     return x
 
 
-@primitive(scalar=lambda x: x, surrogate=True, name="detach")
+@primitive(scalar=lambda x: x, surrogate=True, name="detach", identity=True)
 def _deliberate_detach(x: Array) -> Array:
     return x
 
 
-@primitive([lambda g, out, old, new: g, None], scalar=lambda old, new: new, surrogate=True)
-def _overwrite(old: Array, new: Array) -> Array:
+@primitive([lambda g, out, old, new: g, None], scalar=lambda old, new: new, surrogate=True, exact=True)
+def overwrite_p(old: Array, new: Array) -> Array:
     """A write that autodiff is not to see: the new value, with the old one's history."""
     return np.broadcast_arrays(old, new)[1]
 
@@ -260,7 +260,7 @@ def _bind(tensor: Tensor, new: Tensor, recorded: bool) -> None:
         own._node.former_owner = weakref.ref(tensor)
     if not (recorded or was_leaf):
         with enable_grad():
-            new = _overwrite(tensor, stop_gradient(new))
+            new = overwrite_p(tensor, stop_gradient(new))
         node = new.node
     elif recorded and new.requires_grad:
         node, own._requires_grad = new.node, True

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
+from ..core.dtypes import NUMBERS
 from ..core.graph import Node, Scope
-from ..core.primitive import NUMBERS
 
 BLANK = "·"  # Stands for an operand that arrives along an edge.
 

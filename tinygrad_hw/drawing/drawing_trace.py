@@ -12,14 +12,16 @@ import numpy as np
 
 from .. import transforms
 from ..core import tree
+from ..core.dtypes import NUMBERS
 from ..core.graph import Array, Node, Scope, state, switched
 from ..core.internals import value_of
 from ..core.ownership import is_library
-from ..core.primitive import NUMBERS, Primitive, to_array
+from ..core.primitive import Primitive, to_array
 from ..core.tensor import Tensor, wrap
 from ..core.trace import Trace
+from ..transforms.composite import Composite
 from ..transforms.loops import Scan
-from ..transforms.subgraph import Composite, Subtrace
+from ..transforms.subgraph import Subtrace
 from .calls import NotedCall, data_in, is_array, outermost_call, written
 from .settings import of_call
 

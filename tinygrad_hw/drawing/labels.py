@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from ..core.graph import Array, Node
+from ..transforms.composite import Composite
 from ..transforms.loops import Scan
-from ..transforms.subgraph import Composite
 from . import series, settings
 from .calls import BLANK, enclosing
 from .diagram import Kind, Label
@@ -175,7 +175,7 @@ def _of_transform(result: Node) -> list[str]:
     if isinstance(primitive, Scan):
         return [f"loop x{primitive.loop.length:,}" + ", last first" * primitive.loop.reverse]
     if isinstance(primitive, Composite):
-        return ["with its own gradient" if primitive.batched is None else "checkpoint"]
+        return [primitive.caption]
     return []
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
-from ..core.primitive import NUMBERS
+from ..core.dtypes import NUMBERS
 from ..core.tensor import Tensor
 from .module import Module
 

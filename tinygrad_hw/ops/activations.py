@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core import logits
+from ..core.batching import along_axes
 from ..core.dispatch import op, register
 from ..core.primitive import Domain, primitive
 from ..core.tensor import Tensor, TensorLike
@@ -152,7 +153,7 @@ def _gelu_gradient(g: Any, x: Any) -> Any:
 
 @primitive(lambda g, out, x: _gelu_gradient(g, x), elementwise=True, expand=True, domain=Domain(-10, 10))
 @in_blocks
-def _gelu(x: Any) -> Any:
+def gelu_p(x: Any) -> Any:
     return x * _normal_cdf(x)
 
 
@@ -181,7 +182,7 @@ def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
     """`x` times the standard normal distribution function of `x`, or with "tanh" an approximation of it."""
     if approximate not in ("none", "tanh"):
         raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
-    return _gelu(x) if approximate == "none" else _tanh_gelu(x)
+    return gelu_p(x) if approximate == "none" else _tanh_gelu(x)
 
 
 def balanced(gradient: Any, probabilities: Any, axes: tuple[int, ...]) -> Any:
@@ -198,13 +199,13 @@ def _log_softmax_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> An
     return balanced(balanced(g, probabilities, axes), probabilities, axes)
 
 
-@primitive(_softmax_gradient, expand=True, example=axes_example)
+@primitive(_softmax_gradient, expand=True, batch=along_axes, example=axes_example)
 def _softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
     weights = np.exp(shifted(x, axes)[0])
     return weights / total(weights, axes)
 
 
-@primitive(_log_softmax_gradient, expand=True, example=axes_example)
+@primitive(_log_softmax_gradient, expand=True, batch=along_axes, example=axes_example)
 @np.errstate(divide="ignore", invalid="ignore")  # A row of -inf, which a loss goes on to ignore.
 def _log_softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest = shifted(x, axes)[0]

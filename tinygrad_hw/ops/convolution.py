@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.batching import Batch
 from ..core.dispatch import composed
-from ..core.graph import Array, Shape
+from ..core.graph import Array, Node, Shape
 from ..core.primitive import primitive
+from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import asarray
+from .shape import moveaxis
 
 _CHUNK = 2**17  # Elements of unfolded input at a time: it stays in cache, and out of the peak memory.
 _NARROWEST = 512  # But with fewer columns than this, a product spends its time reading the weights.
@@ -82,18 +85,24 @@ def _windows_example(draw: Any, adjoint: bool = False) -> Any:
     example=_windows_example,
     core=(0,),
 )
-def _windows(x: Any, *, window: Window) -> Any:
+def windows_p(x: Any, *, window: Window) -> Any:
     axes: Any = tuple(range(-len(window.size), 0))
     view: Any = np.lib.stride_tricks.sliding_window_view(x, window.span, axes)
     return view[(..., *(slice(None, None, step) for step in window.stride + window.dilation))]
 
 
+def _overlap_shape(parts: Any, window: Window, sides: Shape) -> ArrayType:
+    return (*parts.shape[: -2 * len(sides)], *sides), parts.dtype
+
+
 @primitive(
-    lambda g, out, parts, window, sides: _windows.apply(g, window=window),
+    lambda g, out, parts, window, sides: windows_p.apply(g, window=window),
+    shape=_overlap_shape,
+    sums=True,
     example=lambda draw: _windows_example(draw, adjoint=True),
     core=(0,),
 )
-def _overlap_add(parts: Any, *, window: Window, sides: Shape) -> Any:
+def overlap_add_p(parts: Any, *, window: Window, sides: Shape) -> Any:
     """Put windows back where they came from, adding where they overlap."""
     total: Any = np.zeros_like(
         parts[(..., *[0] * len(sides))], shape=(*parts.shape[: -2 * len(sides)], *sides)
@@ -110,7 +119,7 @@ def _overlap_add(parts: Any, *, window: Window, sides: Shape) -> Any:
 
 
 def _put_back(parts: Any, window: Window, sides: Shape) -> Any:
-    return _overlap_add.apply(parts, window=window, sides=sides)
+    return overlap_add_p.apply(parts, window=window, sides=sides)
 
 
 def _batch_last(x: Array) -> Array:
@@ -143,7 +152,7 @@ def _columns(x: Array, geometry: Geometry) -> Iterator[tuple[slice, Array]]:
         x = _batch_first(np.zeros((x.shape[1], *sides, len(x)), x.dtype))
         x[geometry.interior(inner.shape[2:])] = inner
     places, offsets = range(2, 2 + rank), range(2 + rank, 2 + 2 * rank)
-    view = _windows.forward(x, window=geometry.window).transpose(1, *offsets, *places, 0)
+    view = windows_p.forward(x, window=geometry.window).transpose(1, *offsets, *places, 0)
     height, start = math.prod(view.shape[: 1 + rank]), 0
     for chunk in _chunks(view.shape[1 + rank :], max(_CHUNK // max(height, 1), _NARROWEST)):
         part = view[(*[slice(None)] * (1 + rank), *chunk)]
@@ -171,6 +180,41 @@ def _convolution_example(draw: Any, leave_out: str) -> Any:
     return draw.call(*operands, geometry=geometry, **({"sides": sides} if leave_out == "input" else {}))
 
 
+def _output_shape(x: Any, w: Any, geometry: Geometry) -> ArrayType:
+    places = geometry.window.places(geometry.padded(x.shape[2:]))
+    return (len(x), len(w), *places), np.result_type(x, w)
+
+
+def _input_shape(y: Any, w: Any, geometry: Geometry, sides: Shape) -> ArrayType:
+    return (len(y), geometry.groups * w.shape[1], *sides), np.result_type(y, w)
+
+
+def _weight_shape(y: Any, x: Any, geometry: Geometry) -> ArrayType:
+    return (y.shape[1], x.shape[1] // geometry.groups, *geometry.window.size), np.result_type(y, x)
+
+
+def _cases_as_channels(x: Batch, size: int) -> Tensor:
+    return moveaxis(x.stacked(size), 0, 1).flatten(1, 2)
+
+
+def _batch_images(node: Node, size: int, x: Batch, w: Batch, geometry: Geometry, **settings: Any) -> Any:
+    """With one weight for all, the cases are more rows. Otherwise they are more groups of channels."""
+    assert node.primitive is not None
+    if not w.mapped:
+        result = node.primitive(x.value.flatten(0, 1), w.value, geometry=geometry, **settings)
+        return result.reshape(size, *node.shape)
+    grouped = geometry._replace(groups=size * geometry.groups)
+    result = node.primitive(_cases_as_channels(x, size), w.value.flatten(0, 1), geometry=grouped, **settings)
+    return moveaxis(result.reshape(node.shape[0], size, *node.shape[1:]), 1, 0)
+
+
+def _batch_weights(node: Node, size: int, y: Batch, x: Batch, geometry: Geometry) -> Any:
+    """The cases are more groups of channels."""
+    grouped = geometry._replace(groups=size * geometry.groups)
+    result = _to_weight(_cases_as_channels(y, size), _cases_as_channels(x, size), grouped)
+    return result.reshape(size, *node.shape)
+
+
 # Each of the three is linear in both operands, and its gradients are the other two.
 
 
@@ -179,11 +223,14 @@ def _convolution_example(draw: Any, leave_out: str) -> Any:
         lambda g, out, x, w, geometry: _to_input(g, w, geometry, x.shape),
         lambda g, out, x, w, geometry: _to_weight(g, x, geometry),
     ],
+    shape=_output_shape,
+    batch=_batch_images,
+    sums=True,
     example=lambda draw: _convolution_example(draw, "output"),
 )
-def _convolution(x: Any, w: Any, *, geometry: Geometry) -> Any:
+def convolution_p(x: Any, w: Any, *, geometry: Geometry) -> Any:
     if _is_short(x, geometry):
-        return np.concatenate([_convolution.forward(row, w, geometry=geometry) for row in x[:, None]])
+        return np.concatenate([convolution_p.forward(row, w, geometry=geometry) for row in x[:, None]])
     places = geometry.window.places(geometry.padded(x.shape[2:]))
     filters = w.reshape(geometry.groups, len(w) // geometry.groups, math.prod(w.shape[1:]))
     result = np.empty((*filters.shape[:2], math.prod(places) * len(x)), np.result_type(x, w))
@@ -194,12 +241,15 @@ def _convolution(x: Any, w: Any, *, geometry: Geometry) -> Any:
 
 @primitive(
     [
-        lambda g, out, y, w, geometry, sides: _convolution.apply(g, w, geometry=geometry),
+        lambda g, out, y, w, geometry, sides: convolution_p.apply(g, w, geometry=geometry),
         lambda g, out, y, w, geometry, sides: _to_weight(y, g, geometry),
     ],
+    shape=_input_shape,
+    batch=_batch_images,
+    sums=True,
     example=lambda draw: _convolution_example(draw, "input"),
 )
-def _convolution_transposed(y: Any, w: Any, *, geometry: Geometry, sides: Shape) -> Any:
+def convolution_transposed_p(y: Any, w: Any, *, geometry: Geometry, sides: Shape) -> Any:
     if _is_short(y, geometry):
         return np.concatenate([_to_input(row, w, geometry, (1, 1, *sides)) for row in y[:, None]])
     groups, padded = geometry.groups, geometry.padded(sides)
@@ -214,12 +264,15 @@ def _convolution_transposed(y: Any, w: Any, *, geometry: Geometry, sides: Shape)
 
 @primitive(
     [
-        lambda g, out, y, x, geometry: _convolution.apply(x, g, geometry=geometry),
+        lambda g, out, y, x, geometry: convolution_p.apply(x, g, geometry=geometry),
         lambda g, out, y, x, geometry: _to_input(y, g, geometry, x.shape),
     ],
+    shape=_weight_shape,
+    batch=_batch_weights,
+    sums=True,
     example=lambda draw: _convolution_example(draw, "weight"),
 )
-def _convolution_weight(y: Any, x: Any, *, geometry: Geometry) -> Any:
+def convolution_weight_p(y: Any, x: Any, *, geometry: Geometry) -> Any:
     if _is_short(x, geometry):
         return sum(_to_weight(*rows, geometry) for rows in zip(y[:, None], x[:, None], strict=True))
     outputs, filter_shape = (
@@ -233,11 +286,11 @@ def _convolution_weight(y: Any, x: Any, *, geometry: Geometry) -> Any:
 
 
 def _to_input(y: Any, w: Any, geometry: Geometry, shape: Shape) -> Any:
-    return _convolution_transposed.apply(y, w, geometry=geometry, sides=shape[2:])
+    return convolution_transposed_p.apply(y, w, geometry=geometry, sides=shape[2:])
 
 
 def _to_weight(y: Any, x: Any, geometry: Geometry) -> Any:
-    return _convolution_weight.apply(y, x, geometry=geometry)
+    return convolution_weight_p.apply(y, x, geometry=geometry)
 
 
 def _window(size: Sequence[int], stride: Sequence[int], dilation: Sequence[int]) -> Window:
@@ -268,7 +321,7 @@ def windows(x: TensorLike, size: Sequence[int], stride: Sequence[int], dilation:
     """A sliding window over the last `len(size)` axes. The axes within a window are appended."""
     x, window = asarray(x), _window(size, stride, dilation)
     _check_fit(window, x.shape[-len(size) :], x.shape)
-    return _windows(x, window=window)
+    return windows_p(x, window=window)
 
 
 @composed
@@ -279,7 +332,7 @@ def convolve(
     x, w = asarray(x), asarray(w)
     geometry = _geometry(x, w, w.shape[1] * groups, _window(w.shape[2:], stride, dilation), padding, groups)
     _check_fit(geometry.window, geometry.padded(x.shape[2:]), x.shape)
-    return _convolution(x, w, geometry=geometry)
+    return convolution_p(x, w, geometry=geometry)
 
 
 @composed
@@ -303,4 +356,4 @@ def convolve_transposed(
     if (places := geometry.window.places(geometry.padded(sides))) != x.shape[2:]:
         x, inner = asarray(np.zeros((*x.shape[:2], *places), x.dtype)), x
         x[(..., *map(slice, inner.shape[2:]))] = inner
-    return _convolution_transposed(x, w, geometry=geometry, sides=sides)
+    return convolution_transposed_p(x, w, geometry=geometry, sides=sides)

@@ -11,13 +11,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
+from ..core.batching import along_axes
 from ..core.dispatch import op
 from ..core.primitive import Domain, primitive
+from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import as_floats, asarray
 from .elementwise import ANY, scale
-from .reductions import Axis, as_axes, reduction
+from .reductions import Axis, as_axes, reduction, sum_dtype
 from .shape import moveaxis
 from .splitting import along, axis_length
 
@@ -48,11 +50,15 @@ def _running(combine: Callable[..., Any], x: Any, axis: int) -> Any:
 
 
 def _cumsum_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
-    return np.flip(_cumsum.apply(np.flip(g, axis), axis=axis), axis)
+    return np.flip(cumsum_p.apply(np.flip(g, axis), axis=axis), axis)
 
 
-@primitive(_cumsum_gradient, domain=ANY, example=axis_example)
-def _cumsum(x: Any, *, axis: int) -> Any:
+def _running_shape(x: Any, axis: int) -> ArrayType:
+    return x.shape, sum_dtype(x.dtype)
+
+
+@primitive(_cumsum_gradient, shape=_running_shape, batch=along_axes, domain=ANY, example=axis_example)
+def cumsum_p(x: Any, *, axis: int) -> Any:
     return _running(np.cumsum, x, axis)
 
 
@@ -65,7 +71,7 @@ def _cumprod_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
     return scale(np.flip(total, axis), _delayed(out, 1, axis, 1))
 
 
-@primitive(_cumprod_gradient, domain=_NEAR_ONE, example=axis_example)
+@primitive(_cumprod_gradient, shape=_running_shape, batch=along_axes, domain=_NEAR_ONE, example=axis_example)
 def _cumprod(x: Any, *, axis: int) -> Any:
     return _running(np.cumprod, x, axis)
 
@@ -77,10 +83,18 @@ def product_of_others(x: Any, axis: int) -> Any:
     return scale(before, np.flip(after, axis))
 
 
+def _product_shape(x: Any, axis: int) -> ArrayType:
+    return (*x.shape[:axis], 1, *x.shape[axis + 1 :]), sum_dtype(x.dtype)
+
+
 @primitive(
-    lambda g, out, x, axis: scale(g, product_of_others(x, axis)), domain=_NEAR_ONE, example=axis_example
+    lambda g, out, x, axis: scale(g, product_of_others(x, axis)),
+    shape=_product_shape,
+    batch=along_axes,
+    domain=_NEAR_ONE,
+    example=axis_example,
 )
-def _prod(x: Any, *, axis: int) -> Any:
+def prod_p(x: Any, *, axis: int) -> Any:
     return _running(functools.partial(np.prod, keepdims=True), x, axis)
 
 
@@ -101,7 +115,7 @@ def cumsum(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = Non
         tensor([1, 3, 6], dtype=int64)
     """
     x, axis = one_axis(asarray(x, dtype), axis)
-    return asarray(_cumsum(x, axis=axis), dtype)
+    return asarray(cumsum_p(x, axis=axis), dtype)
 
 
 @op
@@ -119,7 +133,7 @@ def prod(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeL
     others = [size for i, size in enumerate(x.shape) if i not in axes]
     rows = moveaxis(x, axes, range(len(axes))).reshape(math.prod(x.shape[i] for i in axes), *others)
     kept = [1 if i in axes else size for i, size in enumerate(x.shape)]
-    return asarray(_prod(rows, axis=0).reshape(kept if keepdims else others), dtype)
+    return asarray(prod_p(rows, axis=0).reshape(kept if keepdims else others), dtype)
 
 
 @op

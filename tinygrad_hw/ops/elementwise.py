@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.dispatch import OPS, composed, op, register
+from ..core.dtypes import NUMBERS
 from ..core.graph import state
-from ..core.primitive import NUMBERS, Domain, primitive
+from ..core.primitive import Domain, primitive
 from ..core.tensor import Tensor, TensorLike, compacted
 from . import approximations, quick
 from .creation import asarray
@@ -31,8 +32,10 @@ def _scale_form(g: Any, slope: Any) -> Any:
     return np.where((g == 0) | (slope == 0), 0, g * slope)
 
 
-@primitive([lambda g, out, a, b: scale(g, b), lambda g, out, a, b: scale(g, a)], scalar=_scale_form)
-def _scale(g: Any, slope: Any) -> Any:
+@primitive(
+    [lambda g, out, a, b: scale(g, b), lambda g, out, a, b: scale(g, a)], scalar=_scale_form, exact=True
+)
+def scale_p(g: Any, slope: Any) -> Any:
     """A product in which 0 times anything is 0, so that a branch not taken leaks no NaN into gradients."""
     return scale(g, slope)
 
@@ -42,7 +45,7 @@ def scale(g: Any, slope: Any) -> Any:
     if type(slope) in NUMBERS and slope and math.isfinite(slope):
         return g * slope
     if isinstance(g, Tensor) or isinstance(slope, Tensor):
-        return _scale(g, slope)
+        return scale_p(g, slope)
     product = np.multiply(g, slope)
     flat = product.ravel("K") if product.ndim > 1 else product
     # The quickest test for NaN is `argmax`, which picks it.
@@ -74,21 +77,27 @@ def _power_form(x: Any, y: Any) -> Any:
     return np.power(x, y)
 
 
-add = declare_ufunc(np.add, [lambda g, out, x, y: g] * 2, domain=ANY, doc="`x + y` for each element.")
-difference = ufunc_primitive(np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], domain=NUMERIC)
+add = declare_ufunc(
+    np.add, [lambda g, out, x, y: g] * 2, exact=True, domain=ANY, doc="`x + y` for each element."
+)
+difference = ufunc_primitive(
+    np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], exact=True, domain=NUMERIC
+)
 multiply = declare_ufunc(
     np.multiply,
     [lambda g, out, x, y: scale(g, y), lambda g, out, x, y: scale(g, x)],
+    exact=True,
     domain=ANY,
     doc="`x * y` for each element.",
 )
 divide = declare_ufunc(
     np.divide,
     [lambda g, out, x, y: scale(g, inverse(y)), lambda g, out, x, y: -scale(g, out / y)],
+    exact=True,
     domain=[NUMERIC, POSITIVE],
     doc="`x / y` for each element.",
 )
-_power = ufunc_primitive(
+power_p = ufunc_primitive(
     np.power,
     [
         lambda g, out, x, y: scale(g, scale(x ** (y - 1), y)),
@@ -106,7 +115,7 @@ def power(x: Any, y: Any) -> Tensor:
     is_small_power = type(y) in NUMBERS and y in (3, 4) and state.trace is None
     if is_small_power and isinstance(x, Tensor) and x.numel() >= quick.MANY and x.dtype.kind == "f":
         return _repeated_product(x, int(y))
-    return _power(x, y)
+    return power_p(x, y)
 
 
 def _product_of(x: Tensor, count: int) -> Tensor:
@@ -116,36 +125,43 @@ def _product_of(x: Tensor, count: int) -> Tensor:
 _product_of.__name__ = "power"  # As a drawing shows it.
 _repeated_product = composed(_product_of)
 
-floor_divide = declare_ufunc(np.floor_divide, domain=NUMERIC, doc="`x // y` for each element.")
+floor_divide = declare_ufunc(np.floor_divide, exact=True, domain=NUMERIC, doc="`x // y` for each element.")
 remainder = declare_ufunc(
     np.remainder,
     [lambda g, out, x, y: g, lambda g, out, x, y: -scale(g, x // y)],
+    exact=True,
     domain=[NUMERIC, Domain(low=0, kinds="fi")],
     doc="`x % y` for each element. The result has the sign of `y`.",
 )
 maximum = declare_ufunc(
     np.maximum,
     [lambda g, out, x, y: _share(g, x, y), lambda g, out, x, y: _share(g, y, x)],
+    exact=True,
     domain=ANY,
     doc="The larger of each pair of elements. A tie shares the gradient equally.",
 )
 minimum = declare_ufunc(
     np.minimum,
     [lambda g, out, x, y: _share(g, y, x), lambda g, out, x, y: _share(g, x, y)],
+    exact=True,
     domain=ANY,
     doc="The smaller of each pair of elements. A tie shares the gradient equally.",
 )
 
-negative = declare_ufunc(np.negative, lambda g, out, x: -g, domain=NUMERIC, doc="`-x` for each element.")
+negative = declare_ufunc(
+    np.negative, lambda g, out, x: -g, exact=True, domain=NUMERIC, doc="`-x` for each element."
+)
 absolute = declare_ufunc(
     np.absolute,
     lambda g, out, x: scale(g, np.sign(x)),
+    exact=True,
     domain=ANY,
     doc="The absolute value of each element. The gradient at 0 is 0.",
 )
 reciprocal = declare_ufunc(
     np.reciprocal,
     lambda g, out, x: -scale(g, out * out),
+    exact=True,
     domain=POSITIVE,
     doc="`1 / x` for each element. As in NumPy, integers give integers.",
 )
@@ -153,11 +169,16 @@ square = declare_ufunc(
     np.square,
     lambda g, out, x: scale(g, 2 * x),
     lambda x: x * x,
+    exact=True,
     domain=NUMERIC,
     doc="`x * x` for each element.",
 )
 sqrt = declare_ufunc(
-    np.sqrt, lambda g, out, x: scale(g, 0.5 / out), domain=POSITIVE, doc="The square root of each element."
+    np.sqrt,
+    lambda g, out, x: scale(g, 0.5 / out),
+    exact=True,
+    domain=POSITIVE,
+    doc="The square root of each element.",
 )
 exp = declare_ufunc(
     np.exp,
@@ -230,10 +251,14 @@ tanh = declare_ufunc(
 
 
 sign = declare_ufunc(
-    np.sign, zero_slope, domain=NUMERIC, doc="-1, 0 or 1, by the sign of each element. The gradient is 0."
+    np.sign,
+    zero_slope,
+    exact=True,
+    domain=NUMERIC,
+    doc="-1, 0 or 1, by the sign of each element. The gradient is 0.",
 )
-floor = declare_ufunc(np.floor, zero_slope, doc="Round each element down. The gradient is 0.")
-ceil = declare_ufunc(np.ceil, zero_slope, doc="Round each element up. The gradient is 0.")
+floor = declare_ufunc(np.floor, zero_slope, exact=True, doc="Round each element down. The gradient is 0.")
+ceil = declare_ufunc(np.ceil, zero_slope, exact=True, doc="Round each element up. The gradient is 0.")
 
 equal = declare_ufunc(np.equal, domain=ANY, doc="`x == y` for each element.")
 not_equal = declare_ufunc(np.not_equal, domain=ANY, doc="`x != y` for each element.")
@@ -299,16 +324,17 @@ def erfc(x: Any) -> Any:
 @primitive(
     [None, lambda g, out, c, x, y: select(c, g, 0), lambda g, out, c, x, y: select(c, 0, g)],
     scalar=np.where,
+    exact=True,
     domain=[Domain(kinds="b"), ANY, ANY],
 )
-def _where(condition: Any, x: Any, y: Any) -> Any:
+def where_p(condition: Any, x: Any, y: Any) -> Any:
     return quick.where(condition, x, y)
 
 
 def select(condition: Any, x: Any, y: Any) -> Any:
     """`np.where` for rules and composed primitives, which is faster on arrays."""
     on_tensors = isinstance(condition, Tensor) or isinstance(x, Tensor) or isinstance(y, Tensor)
-    return (_where if on_tensors else quick.where)(condition, x, y)
+    return (where_p if on_tensors else quick.where)(condition, x, y)
 
 
 @register
@@ -330,12 +356,13 @@ def where(condition: TensorLike, x: TensorLike | None = None, y: TensorLike | No
     """
     if x is None and y is None:
         return OPS["nonzero"](condition)  # type: ignore[no-any-return]
-    return _where(condition, x, y)
+    return where_p(condition, x, y)
 
 
 @primitive(
     lambda g, out, x, dtype: g,
     scalar=lambda x, dtype: x.astype(dtype),
+    exact=True,
     domain=ANY,
     example=lambda draw: draw.call(draw.array(), dtype=np.dtype(draw.choice("f8", "f4", "i8", "i4", "?"))),
 )
@@ -351,15 +378,15 @@ def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
     return cast(x, dtype=np.dtype(dtype))
 
 
-@primitive(lambda g, out, x: g, scalar=lambda x: x, domain=ANY)
-def _copy(x: Any) -> Any:
+@primitive(lambda g, out, x: g, scalar=lambda x: x, identity=True, domain=ANY)
+def copy_p(x: Any) -> Any:
     return x
 
 
 @register
 def copy(x: TensorLike) -> Tensor:
     """A tensor of its own, with the same value and history. Data moves only to free a slice's base."""
-    return compacted(_copy(x))
+    return compacted(copy_p(x))
 
 
 @op

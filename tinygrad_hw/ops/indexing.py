@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import logits, strides, tree
+from ..core.batching import Batch, broadcasting, on_stacked
 from ..core.dispatch import op
-from ..core.graph import Shape
+from ..core.graph import Node, Shape
 from ..core.primitive import Domain, primitive
+from ..core.shapes import like_first
 from ..core.tensor import Tensor, TensorLike
 from ..core.views import Put, Take, link_element, returns_views, strides_of
 from ..core.writes import fit, write
@@ -27,15 +29,21 @@ _BASIC = {int, slice, NoneType, EllipsisType}  # The entries of an index that gi
 
 
 def _slice_gradient(g: Any, out: Any, x: Any, index: tuple[Any, ...]) -> Any:
-    return _set_slice.apply(_zeros(x.shape, g), g, index=index)
+    return set_slice_p.apply(_zeros(x.shape, g), g, index=index)
+
+
+def _batch_slices(node: Node, size: int, *operands: Batch, index: tuple[Any, ...]) -> Any:
+    return on_stacked(node, size, *operands, index=(slice(None), *index))
 
 
 @primitive(
     _slice_gradient,
+    batch=_batch_slices,
+    view=True,
     domain=ANY,
     example=lambda draw: draw.call(x := draw.array(), index=draw.basic_index(x.shape)),
 )
-def _slice(x: Any, *, index: tuple[Any, ...]) -> Any:
+def slice_p(x: Any, *, index: tuple[Any, ...]) -> Any:
     """Basic indexing: whole numbers, slices and None."""
     return x[index]
 
@@ -46,15 +54,17 @@ def _set_slice_example(draw: Any) -> Any:
 
 
 def _outside_slice(g: Any, out: Any, x: Any, part: Any, index: tuple[Any, ...]) -> Any:
-    return _set_slice.apply(g, _zeros(part.shape, g), index=index)
+    return set_slice_p.apply(g, _zeros(part.shape, g), index=index)
 
 
 @primitive(
-    [_outside_slice, lambda g, out, x, part, index: _slice.apply(g, index=index)],
+    [_outside_slice, lambda g, out, x, part, index: slice_p.apply(g, index=index)],
+    shape=like_first,
+    batch=_batch_slices,
     domain=ANY,
     example=_set_slice_example,
 )
-def _set_slice(x: Any, part: Any, *, index: tuple[Any, ...]) -> Any:
+def set_slice_p(x: Any, part: Any, *, index: tuple[Any, ...]) -> Any:
     result = np.array(x, order="C")
     result[index] = part
     return result
@@ -70,29 +80,46 @@ def _rows_gradient(g: Any, out: Any, x: Any, rows: Any) -> Any:
     # Many lookups of one row would drift in float32. A much larger table is not worth a wider copy.
     dtype = quick.accumulator(g.dtype, rows.size, max(quick.MANY, x.shape[0] // 16))
     if dtype == g.dtype:
-        return _add_rows.apply(_zeros(x.shape, g), rows, g)
+        return add_rows_p.apply(_zeros(x.shape, g), rows, g)
     if isinstance(g, Tensor):
         wide = g.astype(dtype)
-        return _add_rows(_zeros(x.shape, wide), rows, wide).astype(g.dtype)
-    return _add_rows.apply(np.zeros(x.shape, dtype), rows, g).astype(g.dtype)  # It widens block by block.
+        return add_rows_p(_zeros(x.shape, wide), rows, wide).astype(g.dtype)
+    return add_rows_p.apply(np.zeros(x.shape, dtype), rows, g).astype(g.dtype)  # It widens block by block.
+
+
+def _batch_rows(node: Node, size: int, x: Batch, rows: Batch, *values: Batch) -> Any:
+    """The cases' tables are laid end to end, and each case's row numbers are moved to its own."""
+    assert node.primitive is not None
+    if not x.mapped and not values:  # All cases read one table.
+        return node.primitive(x.value, rows.value)
+    length, *row_shape = node.inputs[0].shape
+    table = x.stacked(size).reshape(size * length, *row_shape)
+    starts = (np.arange(size) * length).reshape(size, *[1] * node.inputs[1].ndim)
+    result = node.primitive(table, rows.stacked(size) + starts, *(part.stacked(size) for part in values))
+    return result.reshape(size, *node.shape)
 
 
 @primitive(
     [_rows_gradient, None],
+    shape=lambda x, rows: (np.shape(rows) + x.shape[1:], x.dtype),
+    batch=_batch_rows,
     domain=ANY,
     example=lambda draw: _rows_example(draw, with_values=False),
 )
-def _take_rows(x: Any, rows: Any) -> Any:
+def take_rows_p(x: Any, rows: Any) -> Any:
     """`x[rows]`, for rows in range and not negative. All indexing by arrays comes down to this."""
     return np.take(x, rows, axis=0)
 
 
 @primitive(
-    [lambda g, out, x, rows, values: g, None, lambda g, out, x, rows, values: _take_rows.apply(g, rows)],
+    [lambda g, out, x, rows, values: g, None, lambda g, out, x, rows, values: take_rows_p.apply(g, rows)],
+    shape=like_first,
+    batch=_batch_rows,
+    sums=True,
     domain=NUMERIC,
     example=_rows_example,
 )
-def _add_rows(x: Any, rows: Any, values: Any) -> Any:
+def add_rows_p(x: Any, rows: Any, values: Any) -> Any:
     result = np.array(x, order="C")
     # `add.at` is several times faster on single elements than on rows. Their places are made in blocks.
     width = math.prod(x.shape[1:])
@@ -109,16 +136,22 @@ def _add_rows(x: Any, rows: Any, values: Any) -> Any:
 def _surviving_gradient(g: Any, out: Any, x: Any, rows: Any, values: Any) -> Any:
     """Where a row is written more than once, only the last write gets a gradient."""
     order = np.arange(rows.size).reshape(rows.shape)
-    last = _take_rows.apply(_set_rows.apply(np.zeros(x.shape[0], order.dtype), rows, order), rows)
-    return np.where((last == order).reshape(rows.shape + (1,) * (x.ndim - 1)), _take_rows.apply(g, rows), 0)
+    last = take_rows_p.apply(set_rows_p.apply(np.zeros(x.shape[0], order.dtype), rows, order), rows)
+    return np.where((last == order).reshape(rows.shape + (1,) * (x.ndim - 1)), take_rows_p.apply(g, rows), 0)
 
 
 def _outside_rows(g: Any, out: Any, x: Any, rows: Any, values: Any) -> Any:
-    return _set_rows.apply(g, rows, _zeros(values.shape, g))
+    return set_rows_p.apply(g, rows, _zeros(values.shape, g))
 
 
-@primitive([_outside_rows, None, _surviving_gradient], domain=ANY, example=_rows_example)
-def _set_rows(x: Any, rows: Any, values: Any) -> Any:
+@primitive(
+    [_outside_rows, None, _surviving_gradient],
+    shape=like_first,
+    batch=_batch_rows,
+    domain=ANY,
+    example=_rows_example,
+)
+def set_rows_p(x: Any, rows: Any, values: Any) -> Any:
     result = np.array(x, order="C")
     # Flat, so that the last write wins.
     result[np.ravel(rows)] = np.reshape(values, (np.size(rows), *x.shape[1:]))
@@ -126,6 +159,10 @@ def _set_rows(x: Any, rows: Any, values: Any) -> Any:
 
 
 @primitive(
+    shape=like_first,
+    batch=broadcasting,
+    identity=True,
+    can_fail=True,
     domain=Domain(kinds="i"),
     example=lambda draw: draw.call(draw.indices(5, draw.shape()), low=0, high=5, message="{}"),
 )
@@ -144,7 +181,7 @@ def checked_positions(index: Tensor, axis: int, size: int) -> Tensor:
     return where(checked < 0, checked + size, checked)
 
 
-add_at = _add_rows.apply
+add_at = add_rows_p.apply
 
 
 def _zeros(shape: Shape, like: Any) -> Any:
@@ -243,7 +280,7 @@ def _locate(x: Tensor, entries: list[Any]) -> _Rows:
             f"indices of shapes {[i.shape for i in indices.values()]} do not broadcast"
         ) from None
 
-    front = moveaxis(_slice(x, index=tuple(basic)), tuple(indices), tuple(range(len(indices))))
+    front = moveaxis(slice_p(x, index=tuple(basic)), tuple(indices), tuple(range(len(indices))))
     rows, *others = indices.values()
     for index, size in zip(others, front.shape[1:], strict=False):
         rows = rows * size + index
@@ -253,7 +290,7 @@ def _locate(x: Tensor, entries: list[Any]) -> _Rows:
 
 def _gather(x: Tensor, entries: list[Any]) -> Tensor:
     found = _locate(x, entries)
-    result: Tensor = _take_rows(found.table, found.rows)
+    result: Tensor = take_rows_p(found.table, found.rows)
     return moveaxis(result, *found.moves).copy() if found.place else result
 
 
@@ -262,9 +299,9 @@ def _scatter(x: Tensor, entries: list[Any], value: Tensor) -> Tensor:
     found = _locate(x, entries)
     table, (first, placed) = found.table, found.moves
     shape = (*table.shape[1 : 1 + found.place], *found.rows.shape, *table.shape[1 + found.place :])
-    table = _set_rows(table, found.rows, moveaxis(fit(value, shape, x.dtype), placed, first))
+    table = set_rows_p(table, found.rows, moveaxis(fit(value, shape, x.dtype), placed, first))
     part = moveaxis(table.reshape(found.front.shape), tuple(range(len(found.axes))), found.axes)
-    return _set_slice(x, part, index=found.basic)
+    return set_slice_p(x, part, index=found.basic)
 
 
 @returns_views
@@ -274,7 +311,7 @@ def getitem(x: Tensor, index: Any) -> Tensor:
     entries = _parse(index, x.ndim)
     if _is_basic(entries):
         basic = tuple(entries)
-        return _linked(x, basic, partial(_slice, index=basic), partial(_set_slice, index=basic))
+        return _linked(x, basic, partial(slice_p, index=basic), partial(set_slice_p, index=basic))
     items = index if isinstance(index, tuple) else (index,)
     is_view = all(map(_is_basic_or_scalar, items, entries))
     entries = [entry.copy() if isinstance(entry, Tensor) else entry for entry in entries]
@@ -303,7 +340,7 @@ def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
     entries, value = _parse(index, x.ndim), asarray(value)
     if _is_basic(entries):
         basic = tuple(entries)
-        new = _set_slice(x, fit(value, np.shape(x._data[basic]), x.dtype), index=basic)
+        new = set_slice_p(x, fit(value, np.shape(x._data[basic]), x.dtype), index=basic)
     elif (masked := _set_by_mask(x, entries, value)) is not None:
         new = masked
     else:
@@ -318,7 +355,7 @@ def _set_by_mask(x: Tensor, entries: list[Any], value: Tensor) -> Tensor | None:
     if others or not _is_mask(mask) or not mask.ndim:
         return None
     basic = (*before, *[slice(None)] * mask.ndim, *after)
-    part = _slice(x, index=basic)
+    part = slice_p(x, index=basic)
     trailing = len(after) if ... in before else part.ndim - place - mask.ndim
     if part.shape[: part.ndim - trailing][-mask.ndim :] != mask.shape:
         return None
@@ -327,4 +364,4 @@ def _set_by_mask(x: Tensor, entries: list[Any], value: Tensor) -> Tensor | None:
             return None
         value = value.reshape(*value.shape[: split - 1], *[1] * mask.ndim, *value.shape[split:])
     chosen = where(mask.reshape(*mask.shape, *[1] * trailing), fit(value, part.shape, x.dtype), part)
-    return _set_slice(x, chosen, index=basic)
+    return set_slice_p(x, chosen, index=basic)

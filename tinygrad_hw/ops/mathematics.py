@@ -179,11 +179,13 @@ logaddexp = declare_ufunc(
 copysign = declare_ufunc(
     np.copysign,
     [lambda g, out, x, y: g * np.sign(x) * np.sign(out), None],
+    exact=True,
     doc="The size of `x` with the sign of `y`.",
 )
 fmod = declare_ufunc(
     np.fmod,
     [lambda g, out, x, y: g, lambda g, out, x, y: scale(g, np.rint((out - x) / y))],
+    exact=True,
     domain=[Domain(), POSITIVE],
     doc="The remainder of `x / y` that has the sign of `x`.",
 )
@@ -191,12 +193,14 @@ rint = declare_ufunc(
     np.rint,
     zero_slope,
     _rint_form,
+    exact=True,
     doc="Round to whole numbers, with halves to the even one. The gradient is 0.",
 )
 trunc = declare_ufunc(
     np.trunc,
     zero_slope,
     lambda x: np.where(x < 0, np.ceil(x), np.floor(x)),
+    exact=True,
     doc="Round each element towards 0. The gradient is 0.",
 )
 logical_xor = declare_ufunc(

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ..core.batching import aligned
 from ..core.dispatch import op
 from ..core.primitive import primitive
+from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import asarray
@@ -30,22 +32,30 @@ def _matrices_example(draw: Any) -> Any:
     )
 
 
+def _product_shape(a: Any, b: Any) -> ArrayType:
+    leading = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    return (*leading, a.shape[-2], b.shape[-1]), np.result_type(a, b)
+
+
 @primitive(
     [
         lambda g, out, a, b: summed_product(g, b.mT, a.shape),
         lambda g, out, a, b: summed_product(a.mT, g, b.shape),
     ],
+    shape=_product_shape,
+    batch=lambda node, size, a, b: matmul(*aligned(node, (a, b), cores=(2, 2))),
+    sums=True,
     domain=ANY,
     example=_matrices_example,
 )
-def _matmul(a: Any, b: Any) -> Any:
+def matmul_p(a: Any, b: Any) -> Any:
     """Operands have at least two axes."""
     return quick.matmul(a, b)
 
 
 def product(a: Any, b: Any) -> Any:
     """`a @ b` for rules and composed primitives, which is faster on arrays."""
-    return _matmul(a, b) if isinstance(a, Tensor) or isinstance(b, Tensor) else quick.matmul(a, b)
+    return matmul_p(a, b) if isinstance(a, Tensor) or isinstance(b, Tensor) else quick.matmul(a, b)
 
 
 @op
@@ -69,11 +79,11 @@ def matmul(a: TensorLike, b: TensorLike) -> Tensor:
             f"cannot multiply matrices of shapes {a.shape} and {b.shape}: the inner sizes must match"
         )
     if (a.ndim == 2 and b.ndim == 2) or (a.ndim >= 2 and b.ndim > 2):
-        return _matmul(a, b)
+        return matmul_p(a, b)
     if b.ndim > 2:
-        return _matmul(a.reshape(1, len(a)), b).squeeze(-2)
+        return matmul_p(a.reshape(1, len(a)), b).squeeze(-2)
     rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])  # One large product beats a batch of small ones.
-    return _matmul(rows, b if b.ndim == 2 else b.reshape(len(b), 1)).reshape(a.shape[:-1] + b.shape[1:])
+    return matmul_p(rows, b if b.ndim == 2 else b.reshape(len(b), 1)).reshape(a.shape[:-1] + b.shape[1:])
 
 
 @op
@@ -156,6 +166,7 @@ def _points_example(draw: Any) -> Any:
 @primitive(
     [lambda g, out, x, y: _pull(g, x, y), lambda g, out, x, y: _pull(g.T, y, x)],
     expand=lambda x, y: np.square(x[:, None] - y).sum(axis=2),
+    shape=lambda x, y: ((len(x), len(y)), np.result_type(x, y)),
     example=_points_example,
 )
 def squared_distances(x: Any, y: Any) -> Any:

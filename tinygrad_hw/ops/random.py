@@ -91,7 +91,7 @@ def _uniform_form(z: Any, *, dtype: np.dtype[Any]) -> Any:
     return (_mix(z) >> (64 - bits)).astype(np.int32 if bits < 32 else np.int64).astype(dtype) * 2.0**-bits
 
 
-@primitive(scalar=_uniform_form, domain=Domain(kinds="i"), example=_counters_example)
+@primitive(scalar=_uniform_form, exact=True, random=True, domain=Domain(kinds="i"), example=_counters_example)
 def _uniform(z: Any, *, dtype: np.dtype[Any]) -> Any:
     return _uniform_form(z.reshape(-1), dtype=dtype).reshape(z.shape)  # NumPy warns when scalars wrap round.
 
@@ -103,6 +103,7 @@ def _normal_form(u: Any, v: Any) -> Any:
 
 @primitive(
     scalar=_normal_form,
+    random=True,
     domain=Domain(0, 1),
     example=lambda draw: draw.call(u := draw.array(), draw.array(u.shape)),
 )

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from ..core.batching import along_axes
 from ..core.dispatch import op, op_in_two_orders, register
 from ..core.graph import Shape
 from ..core.primitive import Domain, primitive
+from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import as_floats, asarray
@@ -50,20 +52,34 @@ def _spread(g: Any, shape: Shape) -> Any:
     return np.broadcast_to(g, shape) if isinstance(g, Tensor) else quick.broadcast_to(g, shape)
 
 
+def _reduced(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape:
+    if keepdims:
+        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+
+def sum_dtype(dtype: np.dtype[Any]) -> DTypeLike:
+    """NumPy widens small integers and booleans to add or multiply them."""
+    return np.result_type(np.zeros(1, dtype).sum())
+
+
 @primitive(
     lambda g, out, x, axes, keepdims: _spread(_kept(g, x.shape, axes), x.shape),
+    shape=lambda x, axes, keepdims: (_reduced(x.shape, axes, keepdims), sum_dtype(x.dtype)),
+    batch=along_axes,
+    sums=True,
     domain=ANY,
     example=lambda draw: draw.call(
         x := draw.array(), axes=draw.axes(x.ndim), keepdims=draw.choice(False, True)
     ),
 )
-def _sum(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+def sum_p(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
     return quick.accurate_sum(x, axes, keepdims)
 
 
 def total(x: Any, axes: tuple[int, ...], keepdims: bool = True) -> Any:
     """A sum for rules and composed primitives, which is faster on arrays."""
-    return _sum(x, axes=axes, keepdims=keepdims) if isinstance(x, Tensor) else quick.sum(x, axes, keepdims)
+    return sum_p(x, axes=axes, keepdims=keepdims) if isinstance(x, Tensor) else quick.sum(x, axes, keepdims)
 
 
 @register
@@ -113,13 +129,17 @@ def _to_extremes(g: Any, out: Any, x: Any, axes: tuple[int, ...], keepdims: bool
     return select(hits, _kept(g, x.shape, axes) / total(hits.astype(g.dtype), axes), 0)
 
 
-@primitive(_to_extremes, domain=ANY, example=_reduction_example)
-def _max(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+def _extreme_shape(x: Any, axes: tuple[int, ...], keepdims: bool) -> ArrayType:
+    return _reduced(x.shape, axes, keepdims), x.dtype
+
+
+@primitive(_to_extremes, shape=_extreme_shape, batch=along_axes, domain=ANY, example=_reduction_example)
+def max_p(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
     return quick.max(x, axes, keepdims)
 
 
-@primitive(_to_extremes, domain=ANY, example=_reduction_example)
-def _min(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+@primitive(_to_extremes, shape=_extreme_shape, batch=along_axes, domain=ANY, example=_reduction_example)
+def min_p(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
     return x.min(axes, keepdims=keepdims)
 
 
@@ -154,14 +174,20 @@ def _position_example(draw: Any) -> Any:
     return draw.call(x, axis=axis, keepdims=draw.choice(False, True), largest=draw.choice(False, True))
 
 
-@primitive(expand=_first_extreme, domain=ANY, example=_position_example)
-def _arg_extreme(x: Any, *, axis: int, keepdims: bool, largest: bool) -> Any:
+def _position_shape(x: Any, axis: int, keepdims: bool, largest: bool) -> ArrayType:
+    return _reduced(x.shape, (axis,), keepdims), np.intp
+
+
+@primitive(
+    expand=_first_extreme, shape=_position_shape, batch=along_axes, domain=ANY, example=_position_example
+)
+def arg_extreme_p(x: Any, *, axis: int, keepdims: bool, largest: bool) -> Any:
     return (x.argmax if largest else x.argmin)(axis=axis, keepdims=keepdims)
 
 
 def shifted(x: Any, axes: tuple[int, ...]) -> tuple[Any, Any]:
     """`x` less its maximum, whose exponential cannot overflow, and that maximum."""
-    top = _max.apply(x, axes=axes, keepdims=True)
+    top = max_p.apply(x, axes=axes, keepdims=True)
     top = np.where(np.isfinite(top), top, 0)
     return x - top, top
 
@@ -171,7 +197,7 @@ def _logsumexp_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
     return scale(g, weights / total(weights, axes))  # A large `out` is too coarse to make them add up to 1.
 
 
-@primitive(_logsumexp_gradient, expand=True, example=axes_example)
+@primitive(_logsumexp_gradient, expand=True, batch=along_axes, example=axes_example)
 def _logsumexp(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest, top = shifted(x, axes)
     with np.errstate(divide="ignore", over="ignore"):
@@ -218,7 +244,7 @@ def sum(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeLi
         tensor([[3.],
                 [7.]], dtype=float64)
     """
-    result = _reduce(_sum, asarray(x, dtype), axis, keepdims)
+    result = _reduce(sum_p, asarray(x, dtype), axis, keepdims)
     return result if dtype is None else asarray(result, dtype)
 
 
@@ -241,7 +267,7 @@ def mean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeL
     """
     x = asarray(x, dtype)
     if x.dtype.char in "fd":
-        return _reduce(_sum, x, axis, keepdims) / _count(x, axis)
+        return _reduce(sum_p, x, axis, keepdims) / _count(x, axis)
     return _like(x, mean(widened(x), axis, keepdims=keepdims), dtype)
 
 
@@ -327,7 +353,7 @@ def max(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
         >>> tg.max(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
         tensor([2., 4.], dtype=float64)
     """
-    return _reduce(_max, x, axis, keepdims)
+    return _reduce(max_p, x, axis, keepdims)
 
 
 @reduction
@@ -348,7 +374,7 @@ def min(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
         >>> tg.min(tg.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=1)
         tensor([1., 3.], dtype=float64)
     """
-    return _reduce(_min, x, axis, keepdims)
+    return _reduce(min_p, x, axis, keepdims)
 
 
 def _position(x: TensorLike, axis: int | None, keepdims: bool, largest: bool) -> Tensor:
@@ -356,7 +382,7 @@ def _position(x: TensorLike, axis: int | None, keepdims: bool, largest: bool) ->
     if axis is None:
         shape = (1,) * x.ndim if keepdims else ()
         return _position(x.ravel(), 0, False, largest).reshape(shape).copy()
-    return _arg_extreme(x, axis=as_axes(axis, x.ndim)[0], keepdims=bool(keepdims), largest=largest)
+    return arg_extreme_p(x, axis=as_axes(axis, x.ndim)[0], keepdims=bool(keepdims), largest=largest)
 
 
 @reduction

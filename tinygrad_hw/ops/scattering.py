@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.batching import along_axes
 from ..core.dispatch import op
 from ..core.primitive import primitive
+from ..core.shapes import like_first
 from ..core.tensor import Tensor, TensorLike
 from ..core.writes import fit
 from . import quick
@@ -57,8 +59,8 @@ def _extremes_example(draw: Any) -> Any:
     return draw.call(x, index, draw.array(index.shape), axis=axis, largest=draw.choice(True, False))
 
 
-@primitive(_to_winners, domain=NUMERIC, example=_extremes_example)
-def _scatter_extreme(x: Any, index: Any, values: Any, *, axis: int, largest: bool) -> Any:
+@primitive(_to_winners, shape=like_first, batch=along_axes, domain=NUMERIC, example=_extremes_example)
+def scatter_extreme_p(x: Any, index: Any, values: Any, *, axis: int, largest: bool) -> Any:
     """`index` and `values` have one shape, which differs from that of `x` only on `axis`."""
     result = x.flatten()
     (np.maximum if largest else np.minimum).at(result, _flat_positions(x, index, axis), values.ravel())
@@ -128,7 +130,7 @@ def scatter_reduce(
     largest = reduce.endswith("max")
     result = where(kept, x, worst(x.dtype, largest))
     reached = tuple(slice(None if i == axis else size) for i, size in enumerate(index.shape))
-    result[reached] = _scatter_extreme(result[reached], index, src, axis=axis, largest=largest)
+    result[reached] = scatter_extreme_p(result[reached], index, src, axis=axis, largest=largest)
     return result
 
 

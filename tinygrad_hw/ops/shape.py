@@ -12,8 +12,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import logits, strides
+from ..core.batching import along_axes
 from ..core.dispatch import op, register
 from ..core.primitive import primitive
+from ..core.shapes import ArrayType
 from ..core.strides import Strides
 from ..core.tensor import Tensor, TensorLike, compacted
 from ..core.views import Put, Take, link_view, returns_views, strides_of
@@ -23,10 +25,12 @@ from .elementwise import ANY, copy
 
 @primitive(
     lambda g, out, x, shape: g.reshape(x.shape),
+    batch=lambda node, size, x, shape: x.value.reshape(size, *node.shape),
+    view=True,
     domain=ANY,
     example=lambda draw: draw.call(x := draw.array(), shape=draw.reshaped(x.shape)),
 )
-def _reshape(x: Any, *, shape: tuple[int, ...]) -> Any:
+def reshape_p(x: Any, *, shape: tuple[int, ...]) -> Any:
     return x.reshape(shape)
 
 
@@ -35,25 +39,29 @@ def _inverse(axes: Sequence[int]) -> tuple[int, ...]:
 
 
 def _transpose_back(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
-    return _transpose.apply(g, axes=_inverse(axes))
+    return transpose_p.apply(g, axes=_inverse(axes))
 
 
 @primitive(
     _transpose_back,
+    batch=lambda node, size, x, axes: x.value.permute(0, *(axis + 1 for axis in axes)),
+    view=True,
     domain=ANY,
     example=lambda draw: draw.call(x := draw.array(), axes=draw.permutation(x.ndim)),
 )
-def _transpose(x: Any, *, axes: tuple[int, ...]) -> Any:
+def transpose_p(x: Any, *, axes: tuple[int, ...]) -> Any:
     return x.transpose(axes)
 
 
 @primitive(
     lambda g, out, x, shape: g,
     elementwise=True,
+    batch=lambda node, size, x, shape: x.padded(node.ndim).broadcast_to((size, *node.shape)),
+    view=True,
     domain=ANY,
     example=lambda draw: draw.call(draw.array(draw.broadcastable_to(shape := draw.shape())), shape=shape),
 )
-def _broadcast_to(x: Any, *, shape: tuple[int, ...]) -> Any:
+def broadcast_to_p(x: Any, *, shape: tuple[int, ...]) -> Any:
     return np.broadcast_to(x, shape)
 
 
@@ -70,8 +78,15 @@ def _parts_example(draw: Any) -> Any:
     )
 
 
-@primitive(_split_gradient, domain=ANY, example=_parts_example)
-def _concatenate(*parts: Any, axis: int, sizes: tuple[int, ...]) -> Any:
+def _joined_shape(*parts: Any, axis: int, sizes: tuple[int, ...]) -> ArrayType:
+    # Joining none of each part costs nothing, and lets NumPy check the other axes.
+    nothing = (*[slice(None)] * axis, slice(0))
+    empty = np.concatenate([part[nothing] for part in parts], axis)
+    return (*empty.shape[:axis], sum(sizes), *empty.shape[axis + 1 :]), empty.dtype
+
+
+@primitive(_split_gradient, shape=_joined_shape, batch=along_axes, domain=ANY, example=_parts_example)
+def concatenate_p(*parts: Any, axis: int, sizes: tuple[int, ...]) -> Any:
     """`sizes` are the parts' lengths, so that the rule need not keep the parts."""
     return np.concatenate(parts, axis)
 
@@ -86,7 +101,7 @@ def _copy_of(x: Tensor, part: Tensor, take: Take) -> Tensor:
 
 
 def _put_reshaped(whole: Tensor, part: Tensor) -> Tensor:
-    return _reshape(part, shape=whole.shape)
+    return reshape_p(part, shape=whole.shape)
 
 
 @returns_views
@@ -108,7 +123,7 @@ def reshape(x: TensorLike, *sizes: Any, shape: Any = None) -> Tensor:
                 [3, 4, 5]], dtype=int64)
     """
     x = asarray(x)
-    take = partial(_reshape, shape=as_shape(*sizes) if shape is None else as_shape(shape))
+    take = partial(reshape_p, shape=as_shape(*sizes) if shape is None else as_shape(shape))
     part = take(x)
     new_strides = strides.reshaped(x._data.shape, strides_of(x), part._array.shape)
     if new_strides is None:
@@ -163,9 +178,9 @@ def permute_dims(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
 
 def _permuted(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     def put(whole: Tensor, part: Tensor) -> Tensor:
-        return _transpose(part, axes=_inverse(axes))
+        return transpose_p(part, axes=_inverse(axes))
 
-    take = partial(_transpose, axes=axes)
+    take = partial(transpose_p, axes=axes)
     before = strides_of(x)
     return view_of(x, take(x), take, put, tuple([before[axis] for axis in axes]))
 
@@ -224,7 +239,7 @@ def flatten(x: TensorLike, start_dim: int | None = None, end_dim: int | None = N
     """With no axes given, a flat copy, as in NumPy. Otherwise PyTorch's reshape that merges those axes."""
     x = asarray(x)
     if start_dim is None and end_dim is None:
-        take = partial(_reshape, shape=(-1,))
+        take = partial(reshape_p, shape=(-1,))
         return _copy_of(x, take(x), take)
     shape = x.shape or (1,)
     start = normalize_axis_index(start_dim or 0, len(shape))
@@ -277,7 +292,7 @@ def expand_dims(x: TensorLike, axis: Any) -> Tensor:
 def broadcast_to(x: TensorLike, shape: Any) -> Tensor:
     """A view that repeats `x` along new axes, and along those of size 1."""
     x = asarray(x)
-    take = partial(_broadcast_to, shape=as_shape(shape))
+    take = partial(broadcast_to_p, shape=as_shape(shape))
     part = take(x)
     return view_of(x, part, take, None, strides.broadcast(x._data.shape, strides_of(x), part._array.shape))
 
@@ -301,7 +316,7 @@ def concatenate(tensors: Sequence[TensorLike], axis: int | None = 0) -> Tensor:
     if not parts or len({part.ndim for part in parts}) > 1:
         raise ValueError(f"concatenate needs tensors with equally many axes, not {[p.shape for p in parts]}")
     axis = normalize_axis_index(axis or 0, parts[0].ndim)
-    return _concatenate(*parts, axis=axis, sizes=tuple(part.shape[axis] for part in parts))
+    return concatenate_p(*parts, axis=axis, sizes=tuple(part.shape[axis] for part in parts))
 
 
 @op

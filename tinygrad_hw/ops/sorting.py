@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.batching import along_axes
 from ..core.dispatch import op, op_in_two_orders
 from ..core.primitive import primitive
+from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
 from .creation import asarray
 from .cumulative import axis_example, one_axis
@@ -24,8 +26,8 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
-@primitive(domain=ANY, example=axis_example)
-def _argsort(x: Any, *, axis: int = -1) -> Any:
+@primitive(shape=lambda x, axis: (x.shape, np.intp), batch=along_axes, domain=ANY, example=axis_example)
+def argsort_p(x: Any, *, axis: int) -> Any:
     return np.argsort(x, axis, kind="stable")
 
 
@@ -39,8 +41,8 @@ def argsort(
     """
     x, axis = one_axis(asarray(x), axis)
     if descending:  # Negating would misplace NaN, and fail for unsigned numbers.
-        return x.shape[axis] - 1 - flip(_argsort(flip(x, axis), axis=axis), axis)
-    return _argsort(x, axis=axis)
+        return x.shape[axis] - 1 - flip(argsort_p(flip(x, axis), axis=axis), axis)
+    return argsort_p(x, axis=axis)
 
 
 @op_in_two_orders(2)
@@ -87,8 +89,12 @@ def _search_example(draw: Any) -> Any:
     return draw.call(known, sought, side=draw.choice("left", "right"))
 
 
-@primitive(core=(1, 1), domain=NUMERIC, example=_search_example)
-def _searchsorted(known: Any, sought: Any, *, side: Any) -> Any:
+def _search_shape(known: Any, sought: Any, side: str) -> ArrayType:
+    return (*np.broadcast_shapes(known.shape[:-1], sought.shape[:-1]), sought.shape[-1]), np.intp
+
+
+@primitive(core=(1, 1), shape=_search_shape, domain=NUMERIC, example=_search_example)
+def searchsorted_p(known: Any, sought: Any, *, side: Any) -> Any:
     search = np.vectorize(lambda a, v: a.searchsorted(v, side), [np.intp], signature="(n),(m)->(m)")
     return search(known, sought)
 
@@ -100,5 +106,5 @@ def searchsorted(known: TensorLike, sought: TensorLike, side: str = "left", *, r
     if right:
         side = "right"
     if known.ndim > 1:
-        return _searchsorted(known, sought, side=side)
-    return _searchsorted(known, sought.ravel(), side=side).reshape(sought.shape)
+        return searchsorted_p(known, sought, side=side)
+    return searchsorted_p(known, sought.ravel(), side=side).reshape(sought.shape)

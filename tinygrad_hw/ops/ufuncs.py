@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.dispatch import register
+from ..core.dtypes import NUMBERS
 from ..core.graph import state
-from ..core.primitive import NUMBERS, Primitive
+from ..core.primitive import Primitive
 from ..core.tensor import Tensor, TensorLike
 from .creation import asarray
 

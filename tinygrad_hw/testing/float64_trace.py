@@ -17,7 +17,6 @@ from ..core.trace import Trace
 from ..ops import stack
 from ..ops.elementwise import cast
 from ..transforms.loops import Scan
-from ..transforms.subgraph import Composite
 
 
 class RecordedOp(NamedTuple):
@@ -39,7 +38,7 @@ class RecordedOp(NamedTuple):
 
 def has_body(primitive: Primitive) -> bool:
     """Whether it is a scan or a checkpoint, whose gradient is that of the ops inside it."""
-    return isinstance(primitive, Composite) and primitive.batched is not None
+    return bool(primitive.subgraphs)
 
 
 def _run_body(primitive: Primitive, operands: Sequence[Any]) -> tuple[Tensor, ...]:

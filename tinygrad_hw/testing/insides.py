@@ -12,7 +12,7 @@ import numpy as np
 from ..core import tree
 from ..core.graph import Array
 from ..core.tensor import Tensor
-from ..transforms.subgraph import Composite
+from ..transforms.composite import Composite
 from .comparison import result_weights, scales
 from .differences import EPSILON
 from .float64_trace import RecordedOp

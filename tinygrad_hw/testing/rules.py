@@ -13,7 +13,7 @@ import numpy as np
 from ..core import tree
 from ..core.autodiff import contributions
 from ..core.graph import Array
-from ..transforms.subgraph import Composite
+from ..transforms.composite import Composite
 from .blame import failure, mismatch, place, result_name
 from .comparison import Probe, compare, drowned, faint_fault, nearby, random_signed, result_weights, unseen
 from .differences import norm

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
+from ..core.dtypes import NUMBERS
 from ..core.graph import Node, switched
-from ..core.primitive import NUMBERS
 from ..core.tensor import Tensor
 from ..drawing.calls import enclosing
 from ..nn import Module

@@ -5,19 +5,22 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, Unpack
 
 from ..core import tree
-from ..core.graph import Array, state
-from ..core.primitive import primitive
+from ..core.batching import Batch
+from ..core.graph import Array, Node, state
+from ..core.primitive import PrimitiveOptions, primitive
+from ..core.replay import Replay
 from ..core.tensor import Tensor
 from ..core.writes import stop_gradient
 from ..ops import asarray, ones_like
 from ..ops.random import keeping_draws
 from .bodies import CheckpointCall
+from .composite import Composite, HigherOrder, Runner
 from .functional import lent
 from .pullback import pull_through
-from .subgraph import PLACE, Composite, Subgraph, Subtrace, as_tensors
+from .subgraph import PLACE, Subgraph, Subtrace, as_tensors
 from .vectorize import vmap
 
 P = ParamSpec("P")
@@ -25,8 +28,8 @@ R = TypeVar("R")
 Rule = Callable[..., Any]
 
 
-@primitive(lambda g, out, x: g, elementwise=True)
-def _barrier(x: Any) -> Any:
+@primitive(lambda g, out, x: g, elementwise=True, identity=True)
+def barrier_p(x: Any) -> Any:
     """The same value, as one that the compiler cannot recognise, so that it does compute again from it."""
     return x
 
@@ -35,13 +38,22 @@ def _title(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
+class Checkpoint(HigherOrder):
+    """One call of its subgraph, which its rule runs again."""
+
+    caption = "checkpoint"
+
+    def inline(self, operands: Sequence[Any], run: Runner = Replay.__call__) -> tuple[Tensor, ...]:
+        return tuple(run(self.subgraphs[0], *operands))
+
+
 def _one_node(
+    kind: type[Composite],
     traced: Subgraph,
-    name: str,
     operands: Sequence[Tensor],
     rule: Any,
     extra: Sequence[Tensor] = (),
-    **options: Any,
+    **options: Unpack[PrimitiveOptions],
 ) -> Any:
     """The `extra` tensors are operands that only the rule reads."""
     used = len(traced.graph.inputs)
@@ -52,7 +64,10 @@ def _one_node(
     def forward(*arrays: Any) -> Sequence[Array]:
         return known.pop() if known else graph.on_arrays(*arrays[:used])
 
-    composite = Composite(name, forward, rule, expand=lambda *xs: tuple(graph(*xs[:used])), **options)
+    options["expand"] = lambda *tensors: tuple(graph(*tensors[:used]))
+    composite = kind(forward, rule, **options)
+    if isinstance(composite, HigherOrder):
+        composite.subgraphs = (graph,)
     outputs: Any = composite(*operands, *traced.found, *extra)
     known.clear()
     return traced.finish(outputs)
@@ -96,13 +111,14 @@ def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: An
     renewed = [tensor in changing for tensor in traced.found]
 
     def rule(g: Any, out: Any, *values: Tensor) -> Any:
-        inputs = [_barrier(x) if new else x for x, new in zip(values, renewed, strict=True)]
+        inputs = [barrier_p(x) if new else x for x, new in zip(values, renewed, strict=True)]
         return pull_through(graph, inputs, g)
 
-    def batched(flags: list[bool], *values: Tensor) -> Any:
-        return checkpoint(vmap(graph, [0 if flag else None for flag in flags]))(*values)
+    def batch(node: Node, size: int, *operands: Batch) -> Any:
+        mapped = vmap(graph, [0 if x.mapped else None for x in operands])
+        return tuple(checkpoint(mapped)(*(x.value for x in operands)))
 
-    return call.finish(*_one_node(traced, _title(function), [], rule, batched=batched))
+    return call.finish(*_one_node(Checkpoint, traced, [], rule, name=_title(function), batch=batch))
 
 
 def custom_gradient(
@@ -174,7 +190,9 @@ def custom_gradient(
             with lent({x: value for x, value in closed.items() if x not in written}):
                 return call_rule(g, out, values) + [None] * len(closed)
 
-        return _one_node(traced, _title(function), operands, flat_rule, extra, surrogate=surrogate)
+        return _one_node(
+            Composite, traced, operands, flat_rule, extra, name=_title(function), surrogate=surrogate
+        )
 
     return with_rule
 

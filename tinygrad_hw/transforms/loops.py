@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import tree
-from ..core.graph import Array, state
+from ..core.batching import Batch
+from ..core.graph import Array, Node, state
 from ..core.replay import Replay
+from ..core.shapes import ArrayType
 from ..core.tensor import Tensor
-from ..ops import asarray, moveaxis, zeros_like
+from ..ops import asarray, moveaxis, stack, zeros, zeros_like
 from ..ops.random import keeping_draws
-from .batching import Batch
 from .bodies import call_body
+from .composite import HigherOrder, Runner
 from .pullback import pull_through
 from .residuals import deferred_factors, original, recalling, residuals, summed_over_steps
 from .stepper import Stepper
-from .subgraph import Composite, Subgraph, as_tensors, example, first_of
+from .subgraph import Subgraph, as_tensors, example, first_of
 from .vectorize import vmap
 
 
@@ -36,14 +38,21 @@ class Loop(NamedTuple):
         end = self.carried + self.scanned
         return list(operands[: self.carried]), list(operands[self.carried : end]), list(operands[end:])
 
+    @property
+    def iterations(self) -> range:
+        return range(self.length)[::-1] if self.reverse else range(self.length)
+
+    def shape(self, *operands: Any) -> list[ArrayType]:
+        types: list[ArrayType] = [(x.shape, x.dtype) for x in self.body.outputs[: self.carried]]
+        types += [((self.length, *x.shape), x.dtype) for x in self.body.outputs[self.carried :]]
+        return types
+
     @np.errstate(all="ignore")  # The traced call has given any warning that is due.
     def run(self, *operands: Any) -> list[Array]:
         carry, sequences, shared = self.split(operands)
-        stacked = [
-            np.empty((self.length, *node.shape), node.dtype) for node in self.body.outputs[self.carried :]
-        ]
+        stacked = [np.empty(shape, dtype) for shape, dtype in self.shape()[self.carried :]]
         step = Stepper(self.body, shared)
-        for i in range(self.length)[:: -1 if self.reverse else 1]:
+        for i in self.iterations:
             outputs = step(*carry, *[x[i, ...] for x in sequences])
             carry = outputs[: self.carried]
             for sequence, item in zip(stacked, outputs[self.carried :], strict=True):
@@ -82,12 +91,9 @@ class Loop(NamedTuple):
         g_shared = [summed_over_steps(x) if x else total for total, x in zip(g_shared, later, strict=True)]
         return [*g_carry, *g_sequences, *g_shared]
 
-    def batched(self, flags: list[bool], *operands: Tensor) -> list[Tensor]:
+    def batch(self, node: Node, size: int, *operands: Batch) -> tuple[Tensor, ...]:
         """A scan of the mapped body. The steps stay on the first axis."""
-        size = next(len(x) for x, flag in zip(operands, flags, strict=True) if flag)
-        carry, sequences, shared = self.split(
-            [Batch(x, flag) for x, flag in zip(operands, flags, strict=True)]
-        )
+        carry, sequences, shared = self.split(operands)
         body = vmap(self.body, [0] * self.carried + [0 if x.mapped else None for x in sequences + shared])
 
         def step(carry: list[Tensor], items: list[Tensor]) -> Any:
@@ -95,14 +101,34 @@ class Loop(NamedTuple):
             return outputs[: self.carried], outputs[self.carried :]
 
         items = [moveaxis(x.value, 0, 1) if x.mapped else x.value for x in sequences]
-        last, stacked = scan(step, [x.spread(size) for x in carry], items, self.length, self.reverse)
-        return [*last, *(moveaxis(x, 1, 0) for x in stacked)]
+        last, stacked = scan(step, [x.stacked(size) for x in carry], items, self.length, self.reverse)
+        return (*last, *(moveaxis(x, 1, 0) for x in stacked))
 
 
-class Scan(Composite):
+class Scan(HigherOrder):
+    """The op that runs a `Loop`."""
+
     def __init__(self, loop: Loop) -> None:
-        super().__init__("scan", loop.run, loop.rule, loop.batched)
+        super().__init__(loop.run, loop.rule, name="scan", shape=loop.shape, batch=loop.batch)
         self.loop = loop
+        self.subgraphs = (loop.body,)
+        self.caption = f"loop x{loop.length:,}"
+        if loop.reverse:
+            self.caption += ", last first"
+
+    def inline(self, operands: Sequence[Any], run: Runner = Replay.__call__) -> tuple[Tensor, ...]:
+        loop = self.loop
+        carry, sequences, shared = loop.split(operands)
+        if not loop.length:
+            return (*carry, *(zeros(shape, dtype=dtype) for shape, dtype in loop.shape()[loop.carried :]))
+        items = []
+        for i in loop.iterations:
+            outputs = run(loop.body, *carry, *(x[i] for x in sequences), *shared)
+            carry = outputs[: loop.carried]
+            items.append(outputs[loop.carried :])
+        if loop.reverse:
+            items.reverse()
+        return (*carry, *map(stack, zip(*items, strict=True)))
 
 
 @keeping_draws
@@ -178,27 +204,46 @@ def scan(
 
 
 def _run(traced: Subgraph, first: list[Tensor], sequences: list[Tensor], length: int, reverse: bool) -> Any:
-    """What the function writes outside, such as the random state, joins the carry."""
+    """Apply the traced body as one op. What it writes outside, such as the random state, joins the carry."""
     graph = traced.graph
     count = len(first)
     given = count + len(sequences)
+
+    # The body's inputs, by role.
     found = dict(zip(traced.found, graph.inputs[given:], strict=True))
-    carried = [*graph.inputs[:count], *map(found.pop, traced.written)]
-    operands = [*first, *traced.written, *sequences, *found]
-    outputs = [*graph.outputs[:count], *graph.outputs[traced.count :], *graph.outputs[count : traced.count]]
-    history = carried if state.grad_enabled and any(x.requires_grad for x in operands) else []
-    writes = zip(carried[count:], graph.outputs[traced.count :], strict=True)
-    if history and any(new.requires_grad and not old.requires_grad for old, new in writes):
-        raise RuntimeError(
-            "scan's function writes a value that needs a gradient to a tensor from outside, where the "
-            "gradient would be lost. Put that tensor in the carry, or detach the value."
-        )
-    inputs = [*carried, *graph.inputs[count:given], *found.values()]
-    items = [original(node) for node in outputs[len(carried) :]]
+    written = set(traced.written)
+    shared = {tensor: node for tensor, node in found.items() if tensor not in written}
+    old_state = [found[tensor] for tensor in traced.written]
+    old_carry = [*graph.inputs[:count], *old_state]
+    varying = [*old_carry, *graph.inputs[count:given]]
+    operands = [*first, *traced.written, *sequences, *shared]
+
+    # Its outputs. An item that it returns twice is stacked once.
+    new_state = graph.outputs[traced.count :]
+    new_carry = [*graph.outputs[:count], *new_state]
+    items = [original(node) for node in graph.outputs[count : traced.count]]
     distinct = list(dict.fromkeys(items))
-    kept = residuals(traced, inputs[: len(carried) + len(sequences)]) if history else []
-    body = Replay(inputs, [*outputs[: len(carried)], *distinct, *history, *kept], graph.effects)
-    results: Any = Scan(Loop(body, len(carried), len(sequences), length, reverse, len(kept)))(*operands)
-    stacks = dict(zip(distinct, results[len(carried) :], strict=False))
+    outputs = [*new_carry, *distinct]
+
+    # The backward pass needs the carry that each iteration was given, and the residuals.
+    kept = []
+    if old_carry and state.grad_enabled and any(x.requires_grad for x in operands):
+        _refuse_lost_gradient(old_state, new_state)
+        kept = residuals(traced, varying)
+        outputs += old_carry + kept
+
+    body = Replay([*varying, *shared.values()], outputs, graph.effects)
+    carried = len(old_carry)
+    results: Any = Scan(Loop(body, carried, len(sequences), length, reverse, len(kept)))(*operands)
+    stacks = dict(zip(distinct, results[carried:], strict=False))
     stacked = [stacks[node].copy() if node in items[:i] else stacks[node] for i, node in enumerate(items)]
-    return traced.finish([*results[:count], *stacked, *results[count : len(carried)]])
+    return traced.finish([*results[:count], *stacked, *results[count:carried]])
+
+
+def _refuse_lost_gradient(old_state: Sequence[Node], new_state: Sequence[Node]) -> None:
+    for old, new in zip(old_state, new_state, strict=True):
+        if new.requires_grad and not old.requires_grad:
+            raise RuntimeError(
+                "scan's function writes a value that needs a gradient to a tensor from outside, where the "
+                "gradient would be lost. Put that tensor in the carry, or detach the value."
+            )

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Node
-from ..core.primitive import PRIMITIVES
-from ..core.replay import VIEWS, call_again
+from ..core.replay import call_again
 from ..core.tensor import Tensor, wrap
+from ..ops.elementwise import copy_p
+from ..ops.products import matmul_p
+from ..ops.reductions import sum_p
+from ..ops.shape import transpose_p
 from .subgraph import Subgraph
 
 _MOST_KEPT = 4  # Times the size of a step's carry and items.
@@ -19,7 +22,7 @@ _MOST_KEPT = 4  # Times the size of a step's carry and items.
 
 def original(node: Node) -> Node:
     """The node that this one is a copy of."""
-    while node.key == "copy" and node.requires_grad == node.inputs[0].requires_grad:
+    while node.primitive is copy_p and node.requires_grad == node.inputs[0].requires_grad:
         node = node.inputs[0]
     return node
 
@@ -31,7 +34,7 @@ def residuals(traced: Subgraph, given: Sequence[Node]) -> list[Node]:
         if varying.isdisjoint(node.inputs):
             continue
         varying.add(node)
-        if node.key in ("copy", *VIEWS) and node.inputs[0] in at_hand:
+        if node.primitive and (node.primitive.identity or node.primitive.view) and node.inputs[0] in at_hand:
             at_hand.add(node)
         elif node in traced.read_by_rules and not (node.several or node.inputs[0].several or node.weak):
             at_hand.add(node)
@@ -55,7 +58,7 @@ def recalling(known: Mapping[Node, Tensor]) -> Iterator[Callable[..., Any]]:
 
     yield call
     for node, value in replayed.items():
-        node.primitive, node.inputs, node.settings, node.expansion = PRIMITIVES["copy"], (value,), {}, None
+        node.primitive, node.inputs, node.settings, node.expansion = copy_p, (value,), {}, None
 
 
 def deferred_factors(
@@ -72,7 +75,7 @@ def deferred_factors(
     at_hand = {original(x.node) for x in (*stacked, *(x for pair in products for x in pair)) if x is not None}
 
     def rows(node: Node | None) -> list[Tensor]:
-        is_sum = node and node.key == "sum" and node.ndim == 1 and node.settings["axes"] == (0,)
+        is_sum = node and node.primitive is sum_p and node.ndim == 1 and node.settings["axes"] == (0,)
         return [_handle(node.inputs[0])] if node and is_sum and original(node.inputs[0]) in at_hand else []
 
     return [pair or rows(node) for pair, node in zip(products, nodes, strict=True)]
@@ -86,7 +89,7 @@ def summed_over_steps(factors: Sequence[Tensor]) -> Tensor:
 def _factors(node: Node, room: int) -> list[Tensor]:
     """Matrices `a` and `b` such that a gradient is `a.T @ b`, if it has them."""
     node, flipped = _untransposed(node)
-    if node.key != "matmul" or node.ndim != 2 or sum(x.size for x in node.inputs) > room:
+    if node.primitive is not matmul_p or node.ndim != 2 or sum(x.size for x in node.inputs) > room:
         return []
     (a, a_flipped), (b, b_flipped) = map(_untransposed, node.inputs)
     pair = [_handle(a) if a_flipped else _handle(a).T, _handle(b).T if b_flipped else _handle(b)]
@@ -95,7 +98,7 @@ def _factors(node: Node, room: int) -> list[Tensor]:
 
 def _untransposed(node: Node) -> tuple[Node, bool]:
     node, flipped = original(node), False
-    while node.key == "transpose" and node.settings["axes"] == (1, 0):
+    while node.primitive is transpose_p and node.settings["axes"] == (1, 0):
         node, flipped = original(node.inputs[0]), not flipped
     return node, flipped
 

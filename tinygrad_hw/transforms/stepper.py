@@ -7,11 +7,10 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
-
+from ..core.dtypes import to_number
 from ..core.graph import Node, state
 from ..core.primitive import pick
-from ..core.replay import IDENTITIES, Replay
+from ..core.replay import Replay
 
 
 class Stepper:
@@ -47,15 +46,13 @@ class Stepper:
         primitive = node.primitive
         if primitive is None:
             return self._place(node.value)
-        if primitive.key in IDENTITIES:
+        if primitive.identity and not primitive.can_fail:
             return sources[0]
         if primitive is pick:
             return self._call(itemgetter(node.settings["index"]), *sources)
-        sources = [self._call(_number, i) if x.weak else i for i, x in zip(sources, node.inputs, strict=True)]
+        sources = [
+            self._call(to_number, i) if x.weak else i for i, x in zip(sources, node.inputs, strict=True)
+        ]
         if primitive.builtin and node.ndim and state.inspector is None:  # `evaluate` would add nothing.
             return self._call(partial(primitive.forward, **node.settings), *sources)
         return self._call(lambda *values: primitive.evaluate(values, node.settings), *sources)
-
-
-def _number(value: Any) -> Any:
-    return np.asarray(value).item()

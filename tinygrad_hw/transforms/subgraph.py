@@ -89,9 +89,13 @@ def unwatched(roots: Iterable[Node], function: Callable[[], T]) -> T:
         trace = trace.outer
     if not isinstance(trace, Subtrace):
         return function()
-    is_built_in = all(node.key or node.primitive in (None, pick) for node in topological_order(roots))
+    is_built_in = all(map(_is_built_in, topological_order(roots)))
     result: T = trace.unobserved(function) if is_built_in else function()
     return result
+
+
+def _is_built_in(node: Node) -> bool:
+    return node.primitive is None or node.primitive is pick or node.primitive.is_registered
 
 
 def example(value: Array, tracked: bool) -> Tensor:
@@ -152,7 +156,7 @@ class Subgraph:
         self.result = tree.replace(result, Tensor, [PLACE] * len(outputs))
         self.count = len(outputs)
         inputs += [trace.captures[tensor].node for tensor in self.found]
-        effects = [node for node in trace.nodes if node.key == "check_range"]
+        effects = [node for node in trace.nodes if node.primitive and node.primitive.can_fail]
         self.graph = Replay(inputs, nodes_out, effects)
         self.read_by_rules: set[Node] = set()
         for node in trace.nodes:
@@ -183,32 +187,6 @@ def _check_result(title: str, result: Any) -> None:
 
 
 PLACE = wrap(np.empty(0))  # Marks where a tensor goes in a structure.
-
-
-class Composite(Primitive):
-    """A primitive made for one call of a transform. Its rule and its batching work on tensors."""
-
-    def __init__(
-        self,
-        name: str,
-        forward: Callable[..., Sequence[Array]],
-        rule: Callable[..., Sequence[Tensor | None]],
-        batched: Callable[..., Sequence[Tensor]] | None = None,
-        **options: Any,
-    ) -> None:
-        def vjp(g: Any, out: Any, *operands: Any) -> Any:
-            on_arrays = not isinstance(g[0], Tensor)
-            arguments = (
-                tree.map_leaves(lambda x: wrap(np.asarray(x)), (g, out, *operands))
-                if on_arrays
-                else (g, out, *operands)
-            )
-            parts = [x._data if on_arrays and x is not None else x for x in rule(*arguments)]
-            return parts if len(parts) > 1 else parts[0]
-
-        super().__init__(lambda *arrays: tuple(forward(*arrays)), vjp, name=name, **options)
-        self.builtin = True  # It is trusted not to change its operands.
-        self.batched = batched  # `batched(is_batched, *operands)`, if it does better than the general rule.
 
 
 def as_tensors(values: Any, numbers: bool = False) -> Any:

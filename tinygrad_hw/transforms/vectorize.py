@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
+from ..core.batching import Batch, along_axes
 from ..core.graph import Node
 from ..core.replay import Replay, call_again, constant_tensor
 from ..core.tensor import Tensor, wrap
 from ..ops import asarray, moveaxis, random
-from .batching import Batch, find_rule
 from .bodies import call_body
+from .composite import Composite
 from .pullback import Pullback, for_caller
-from .subgraph import Composite, Subgraph, as_tensors, first_of, unwatched
+from .subgraph import Subgraph, as_tensors, first_of, unwatched
 
 
 def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -73,7 +74,7 @@ def _cases_first(value: Any, axis: int) -> Tensor:
 
 def _placed(output: Batch, axis: int | None, size: int) -> Tensor:
     if axis is not None:
-        return moveaxis(output.spread(size), 0, axis) if axis else output.spread(size)
+        return moveaxis(output.stacked(size), 0, axis) if axis else output.stacked(size)
     if output.mapped:
         raise ValueError("out_axes is None for a result that differs from case to case; give it an axis")
     return asarray(output.value)
@@ -109,8 +110,14 @@ def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Bat
         flags = [x.mapped for x in inputs]
 
         def batched(*values: Any, **settings: Any) -> Any:
-            rule = find_rule(node) or _general_rule
-            return rule(node, size, *map(Batch, values, flags), **settings)
+            assert node.primitive is not None
+            rule = node.primitive.batch or _general_rule
+            if rule is _general_rule and node.primitive.is_registered and "axes" in settings:
+                rule = along_axes
+            result = rule(node, size, *map(Batch, values, flags), **settings)
+            if not (node.primitive.builtin or node.several):
+                _check_batched(node, size, result)
+            return result
 
         result = call_again(node, [x.value for x in inputs], batched if any(flags) else None)
         return tree.map_leaves(lambda x: Batch(x, any(flags)), result)
@@ -119,12 +126,22 @@ def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Bat
     return unwatched([*graph.outputs, *graph.effects], run)
 
 
+def _check_batched(node: Node, size: int, result: Any) -> None:
+    """A wrong shape from a user's batching rule could broadcast, and so go unnoticed."""
+    assert node.primitive is not None
+    expected = (size, *node.shape)
+    if not isinstance(result, Tensor) or result.shape != expected:
+        got = f"shape {result.shape}" if isinstance(result, Tensor) else f"a {type(result).__name__}"
+        raise ValueError(
+            f"the batching rule of {node.primitive.name} gave {got}. "
+            f"It must give a tensor of shape {expected}, with the cases along the first axis."
+        )
+
+
 def _general_rule(node: Node, size: int, *operands: Batch, **settings: Any) -> Any:
     """A new primitive that maps the old one's parts, or else loops over the cases, and maps its rule."""
     primitive, flags = node.primitive, [x.mapped for x in operands]
     assert primitive is not None
-    if isinstance(primitive, Composite) and primitive.batched is not None:
-        return tuple(primitive.batched(flags, *(x.value for x in operands)))
     axes = tuple(0 if flag else None for flag in flags)
 
     def as_tuple(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -159,7 +176,15 @@ def _general_rule(node: Node, size: int, *operands: Batch, **settings: Any) -> A
                 parts[i] = parts[i].sum(axis=0)
         return [parts.get(i) for i in range(len(flags))]
 
-    mapped = Composite(primitive.name, forward, rule, expand=expand or False, surrogate=primitive.surrogate)
+    mapped = Composite(
+        forward,
+        rule,
+        name=primitive.name,
+        expand=expand or False,
+        surrogate=primitive.surrogate,
+        can_fail=primitive.can_fail,
+        random=primitive.random,
+    )
     mapped.builtin = primitive.builtin  # A user's function must still be called on every step.
     results: Any = mapped(*(x.value for x in operands))
     return results if node.several else results[0]

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.primitive import NUMBERS, PRIMITIVES
+from ...core.dtypes import NUMBERS
+from ...core.primitive import PRIMITIVES
 from .values import Form
 
 BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)

@@ -9,10 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.dtypes import operand_dtypes, with_numbers
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.primitive import Primitive, pick
-from ...core.replay import IDENTITIES, VIEWS
-from ...transforms.loops import Scan
+from ...ops.convolution import (
+    convolution_p,
+    convolution_transposed_p,
+    convolution_weight_p,
+    overlap_add_p,
+    windows_p,
+)
+from ...ops.elementwise import add, multiply, scale_p
+from ...ops.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
+from ...ops.products import matmul_p, squared_distances
+from ...ops.reductions import max_p, min_p, sum_p
+from ...ops.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
+from ...transforms.custom import barrier_p
 from .. import tuning
 from . import indices, products
 from . import values as ir
@@ -83,26 +95,27 @@ class Lowering(ir.Builder):
     def _lower(self, node: Node) -> Value:
         if (parts := expanded_inputs(node)) is not node.inputs:
             return self[parts[0]]
-        if node.primitive is None:
+        primitive = node.primitive
+        if primitive is None:
             assert node.value is not None
             return self.constant(node.value)
         operands = [self[source] for source in node.inputs]
-        if node.primitive is pick:
+        if primitive is pick:
             return self.add(ir.Result(node.shape, node.dtype, (operands[0],), node.settings["index"]))
-        if not node.primitive.builtin and node.primitive.scalar is None:
+        if node.several or _is_opaque(primitive):
             return self._call(node, operands)
-        if node.size == 0 and not node.several:
+        if node.size == 0:
             return self.constant(np.empty(node.shape, node.dtype))
-        if not isinstance(node.primitive, Scan) and (folded := self._fold(node, operands)) is not None:
+        if (folded := self._fold(node, operands)) is not None:
             return folded
-        lowered = None
-        if node.primitive.key in IDENTITIES:
+        if primitive.identity and not has_rule(primitive):
             return operands[0]
-        if node.primitive.key not in VIEWS and np.float16 in [x.dtype for x in (node, *node.inputs)]:
+        if not primitive.view and np.float16 in [x.dtype for x in (node, *node.inputs)]:
             return self._call(node, operands)  # Many processors cannot even convert it.
-        if has_rule(node.primitive):
-            lowered = _RULES[node.primitive.name](self, node, *operands, **node.settings)
-        elif node.primitive.scalar is not None:
+        lowered = None
+        if has_rule(primitive):
+            lowered = _RULES[primitive](self, node, *operands, **node.settings)
+        elif primitive.scalar is not None:
             lowered = self._elementwise(node, operands)
         return lowered or self._call(node, operands)
 
@@ -110,17 +123,16 @@ class Lowering(ir.Builder):
         """Compute now what depends on constants alone, unless that would store a broadcast."""
         assert node.primitive is not None
         arrays = []
-        for source, operand in zip(node.inputs, operands, strict=True):
+        for operand in operands:
             if isinstance(operand, ir.Constant):
-                arrays.append(operand.array.item() if source.weak else operand.array)
+                arrays.append(operand.array)
             elif (number := ir.literal(operand)) is not None:
                 arrays.append(np.broadcast_to(np.array(number, operand.dtype), operand.shape))
             else:
                 return None
-        if node.size > tuning.FOLD_SLACK + tuning.FOLD_GROWTH * sum(np.size(array) for array in arrays):
+        if node.size > tuning.FOLD_SLACK + tuning.FOLD_GROWTH * sum(array.size for array in arrays):
             return None
-        result = node.primitive.evaluate(arrays, node.settings)
-        return None if isinstance(result, tuple) else self.constant(result)
+        return self.constant(node.primitive.evaluate(with_numbers(arrays, node.inputs), node.settings))
 
     def _call(self, node: Node, operands: list[Value]) -> Value:
         call = self.add(ir.Call((), node.dtype, tuple(operands), node))
@@ -132,8 +144,7 @@ class Lowering(ir.Builder):
         """None where the op has no native form for these dtypes."""
         primitive = node.primitive
         assert primitive is not None and primitive.scalar is not None
-        kinds = [x.dtype.type(0).item() if x.weak else x.dtype for x in node.inputs]
-        dtypes = [np.result_type(*kinds) if x.weak else x.dtype for x in node.inputs]
+        dtypes = operand_dtypes(node.inputs)
         if isinstance(primitive.forward, np.ufunc):
             dtypes = list(primitive.forward.resolve_dtypes((*dtypes, None))[:-1])
         cast = [self.cast(operand, dtype) for operand, dtype in zip(operands, dtypes, strict=True)]
@@ -141,9 +152,9 @@ class Lowering(ir.Builder):
         for before, after in zip(operands, numbers, strict=True):
             if before.dtype.kind != "f" and after is not None and after != ir.literal(before):
                 return None  # A Python integer that the dtype cannot hold.
-        if primitive.key in ("multiply", "scale") and 1 in numbers:
+        if primitive in (multiply, scale_p) and 1 in numbers:
             return self.broadcast(self.cast(cast[1 - numbers.index(1)], node.dtype), node.shape)
-        if primitive.key == "add" and (joined := join_slices(self, *cast)) is not None:
+        if primitive is add and (joined := join_slices(self, *cast)) is not None:
             return joined
         form = ir.Form(primitive.name, primitive.scalar, tuple(node.settings.items()))
         cost = measure(form, tuple(dtypes), tuple(numbers))
@@ -246,28 +257,34 @@ def _check_range(build: Lowering, node: Node, x: Value, low: int, high: int, mes
     return x
 
 
-_RULES: dict[str, Callable[..., Value | None]] = {
-    "reshape": lambda build, node, x, shape: build.reshape(x, node.shape),
-    "broadcast_to": lambda build, node, x, shape: build.broadcast(x, node.shape),
-    "slice": lambda build, node, x, index: build.slice(x, index),
-    "transpose": _transpose,
-    "sum": _reduction(np.add),
-    "max": _reduction(np.maximum),
-    "min": _reduction(np.minimum),
-    "concatenate": _concatenate,
-    "set_slice": _set_slice,
-    "take_rows": _take_rows,
-    "add_rows": _scatter(accumulate=True),
-    "set_rows": _scatter(accumulate=False),
-    "check_range": _check_range,
-    "barrier": lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.OPTIMIZATION_BARRIER)),
-    **products.RULES,
+_RULES: dict[Primitive, Callable[..., Value | None]] = {
+    reshape_p: lambda build, node, x, shape: build.reshape(x, node.shape),
+    broadcast_to_p: lambda build, node, x, shape: build.broadcast(x, node.shape),
+    slice_p: lambda build, node, x, index: build.slice(x, index),
+    transpose_p: _transpose,
+    sum_p: _reduction(np.add),
+    max_p: _reduction(np.maximum),
+    min_p: _reduction(np.minimum),
+    concatenate_p: _concatenate,
+    set_slice_p: _set_slice,
+    take_rows_p: _take_rows,
+    add_rows_p: _scatter(accumulate=True),
+    set_rows_p: _scatter(accumulate=False),
+    check_range: _check_range,
+    barrier_p: lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.OPTIMIZATION_BARRIER)),
+    squared_distances: products.squared_distances,
+    matmul_p: products.matmul,
+    windows_p: products.windows,
+    overlap_add_p: products.overlap_add,
+    convolution_p: products.convolution,
+    convolution_weight_p: products.convolution_weight,
+    convolution_transposed_p: products.convolution_transposed,
 }
 
 
 def has_rule(primitive: Primitive) -> bool:
     """Whether a primitive is translated as a whole, so that a trace need not record its parts."""
-    return primitive.key in _RULES
+    return primitive in _RULES
 
 
 def must_run(node: Node) -> bool:
@@ -275,6 +292,12 @@ def must_run(node: Node) -> bool:
     primitive = node.primitive
     if primitive is None or node.expansion is not None:
         return False
-    if isinstance(primitive, Scan):
-        return any(map(must_run, primitive.loop.body.nodes))
-    return primitive.key == "check_range" or not (primitive.builtin or primitive.scalar or primitive.expand)
+    if primitive.subgraphs:
+        return any(must_run(inner) for subgraph in primitive.subgraphs for inner in subgraph.nodes)
+    return primitive.can_fail or (_is_opaque(primitive) and not primitive.expand)
+
+
+def _is_opaque(primitive: Primitive) -> bool:
+    """Whether it is a user's op that only its forward function can compute."""
+    does_nothing = primitive.identity and not primitive.can_fail
+    return not (primitive.builtin or primitive.scalar or does_nothing)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
+from ...ops.products import matmul_p
 from ..ir import values as ir
 from ..ir.values import Value
 from .fuse import drop_unread_stores, merge
@@ -28,7 +29,7 @@ def schedule(plan: Plan) -> Plan:
         last_reader.update(dict.fromkeys(statement.reads, position))
         first_writer.update({value: position for value in statement.writes if value not in first_writer})
         if (
-            isinstance(statement, Fallback) and statement.call.node.key != "matmul"
+            isinstance(statement, Fallback) and statement.call.node.primitive is not matmul_p
         ):  # NumPy's other ops can raise.
             last_failure = position
 

@@ -9,8 +9,8 @@ from ...core.internals import value_of
 from ...core.primitive import results
 from ...core.replay import Replay
 from ...core.tensor import Tensor
+from ...transforms.composite import Composite
 from ...transforms.pullback import pull_through
-from ...transforms.subgraph import Composite
 
 
 class Differentiable:
@@ -18,7 +18,9 @@ class Differentiable:
 
     def __init__(self, name: str, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
         graph = Replay(inputs, outputs)
-        self._primitive = Composite(name, graph.on_arrays, lambda g, out, *xs: pull_through(graph, xs, g))
+        self._primitive = Composite(
+            graph.on_arrays, lambda g, out, *xs: pull_through(graph, xs, g), name=name
+        )
 
     def attach(self, operands: Sequence[Tensor], arrays: Sequence[Array]) -> Sequence[Tensor]:
         """Tensors for results that were computed from `operands`."""

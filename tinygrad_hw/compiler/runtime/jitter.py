@@ -8,22 +8,13 @@ import numpy as np
 
 from ...core.graph import Array, no_grad, untraced
 from ...core.primitive import Primitive
-from ...core.tensor import wrap
+from ...core.replay import Replay
+from ...core.tensor import Tensor, wrap
 from ...core.trace import Trace
-from ...transforms.loops import Loop, Scan
+from ...transforms.composite import HigherOrder
 from ..ir.lower import has_rule
 from ..tuning import LONGEST_SUM
 
-# Each adds up its operands' elements, or products of them. Composed ops come down to these.
-_SUMS = (
-    "sum", "matmul", "add_rows", "overlap_add", "convolution", "convolution_transposed", "convolution_weight",
-)  # fmt: skip
-# Any other op with a `scalar` form may be an approximation.
-_EXACT = (
-    "add", "subtract", "multiply", "divide", "scale", "square", "sqrt", "reciprocal", "negative", "absolute",
-    "sign", "floor", "ceil", "rint", "trunc", "maximum", "minimum", "copysign", "fmod", "remainder",
-    "floor_divide", "where", "cast", "copy", "detach", "stop_gradient", "overwrite", "uniform",
-)  # fmt: skip
 # Each like term can move a sum by a quarter of its last place. `verify` allows 32 times the jitter.
 _DRIFT = 1 / 128
 
@@ -39,16 +30,18 @@ class Jittered(Trace):
         return not has_rule(primitive)  # As the compiler does, so that sums inside an op are seen.
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
-        if isinstance(primitive, Scan) and primitive.loop.length:
-            return self._scan(primitive.loop, values)
+        if isinstance(primitive, HigherOrder):
+            with untraced(), no_grad():
+                results = primitive.inline([wrap(np.asarray(x)) for x in values], self._run)
+                return tuple(x.numpy() for x in results)
         result = super().evaluate(primitive, values, settings)
         if isinstance(result, tuple) or result.dtype.kind != "f":
             return result
-        if primitive.key in _SUMS:
+        if primitive.sums:
             sizes = super().evaluate(primitive, [_mapped(np.abs, x) for x in values], settings)
             count = super().evaluate(primitive, [_mapped(np.ones_like, x) for x in values], settings)
             return self._jitter(result, sizes + abs(result) * np.minimum(count, LONGEST_SUM) * _DRIFT)
-        if primitive.expand or (primitive.scalar and primitive.key not in _EXACT):
+        if primitive.expand or (primitive.scalar and not primitive.exact):
             return self._jitter(result, result)
         return result
 
@@ -57,19 +50,11 @@ class Jittered(Trace):
         noise = last_place * self.random.choice([-1.5, -1, 1, 1.5], result.shape)
         return np.asarray(result + noise, result.dtype)
 
-    def _scan(self, loop: Loop, operands: list[Any]) -> tuple[Array, ...]:
-        """Run each step under a trace of this kind."""
-        carry, sequences, shared = loop.split([np.asarray(x) for x in operands])
-        order, steps = slice(None, None, -1 if loop.reverse else 1), []
-        for i in range(loop.length)[order]:
-            arrays = [*carry, *(x[i, ...] for x in sequences), *shared]
-            with untraced(), no_grad():
-                with Jittered(self.random):
-                    results = loop.body(*map(wrap, arrays))
-                outputs = [x.numpy() for x in results]
-            carry = outputs[: loop.carried]
-            steps.append(outputs[loop.carried :])
-        return (*carry, *(np.stack(items[order]) for items in zip(*steps, strict=True)))
+    def _run(self, subgraph: Replay, *operands: Tensor) -> list[Tensor]:
+        """Each run gets a trace of its own, so that a long loop keeps no long graph."""
+        with Jittered(self.random):
+            results = subgraph(*operands)
+        return [wrap(x.numpy()) for x in results]
 
 
 def _mapped(function: Any, operand: Any) -> Any:

@@ -12,10 +12,10 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...core import tree
 from ...core.graph import Array, Shape
+from ...core.shapes import abstract
 from ...core.tensor import Tensor
 from ...core.trace import SizeObserver
 from ...ops import asarray
-from ...transforms.blanks import blank
 from ..atomic import write_whole
 from .draft import Body, Draft, ExportError, Port
 from .merging import merge
@@ -110,8 +110,8 @@ def _for_any_size(subject: Subject, axes: Sequence[int | None]) -> tuple[Draft, 
 
     def record(size: int, observer: SizeObserver | None = None, prefix: str = "v") -> Recording:
         inputs = zip(subject.examples, axes, strict=True)
-        blanks = [blank(_resized(x, axis, size), x.dtype) for x, axis in inputs]
-        return subject.record(blanks, prefix, observer)
+        abstract_inputs = [abstract(_resized(x, axis, size), x.dtype) for x, axis in inputs]
+        return subject.record(abstract_inputs, prefix, observer)
 
     def results(size: int, observer: SizeObserver | None) -> list[Array]:
         inputs = zip(subject.examples, axes, strict=True)

@@ -11,20 +11,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core import tree
-from ...core.graph import Array, Node, Shape, topological_order
+from ...core.graph import Array, Node, Shape, topological_order, untraced
 from ...core.ownership import is_library_module, users_line
 from ...core.primitive import Primitive
+from ...core.shapes import infer, is_abstract
 from ...core.tensor import Tensor, wrap
 from ...core.trace import SizeObserver, Trace
 from ...nn import Module
 from ...nn.dry_run import attributes_kept, refuse_class
 from ...ops import asarray
-from ...transforms.blanks import blank_result, is_blank
+from ...ops.indexing import set_slice_p, slice_p
 from .audit import Audit
 from .draft import Draft, ExportError, Line
 from .fitting import all_equal
 from .rules import RULES
-from .translate import RANDOM, translate
+from .translate import translate
 from .wires import FORMS, Wire
 
 
@@ -47,11 +48,11 @@ class _Recorder(Trace):
         self.elements = 0  # How many were stored in earnest, in constants and in results.
 
     def expands(self, primitive: Primitive) -> bool:
-        return primitive.key not in FORMS and primitive.key not in RULES
+        return primitive not in FORMS and primitive not in RULES and not primitive.random
 
     def read_value(self, tensor: Tensor, action: str) -> None:
         for node in topological_order([tensor.node]):
-            if node in self.inputs or (node.primitive is not None and node.primitive.key in RANDOM):
+            if node in self.inputs or (node.primitive is not None and node.primitive.random):
                 raise ExportError(
                     f"cannot export {action.rstrip(',')}: the graph would keep the example's value for every "
                     "input. Stay with tensors, and choose with tg.where in place of `if` or a mask.",
@@ -64,7 +65,7 @@ class _Recorder(Trace):
         return value
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
-        if primitive.key in ("slice", "set_slice"):
+        if primitive in (slice_p, set_slice_p):
             self.cuts += _cuts(values[0], settings["index"])
         with self._noting_failure():
             return self._evaluate(primitive, values, settings)
@@ -89,8 +90,9 @@ class _Recorder(Trace):
             raise
 
     def _evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
-        if any(map(is_blank, values)) and (result := blank_result(primitive, values, settings)) is not None:
-            return result
+        if any(map(is_abstract, values)):
+            with untraced():
+                return infer(primitive, values, settings)
         result = super().evaluate(primitive, values, settings)
         self.elements += sum(x.size for x in tree.leaves(result) if x.flags.owndata)
         return result
@@ -104,7 +106,7 @@ def _cuts(x: Array, index: tuple[Any, ...]) -> list[Cut]:
             length = x.shape[i - len(entries) if ... in entries[:i] else i]
             parts = (entry.start, entry.stop, entry.step) if isinstance(entry, slice) else (0, 0, 0)
             start, stop, step = (abs(part or 0) for part in parts)
-            cuts.append(Cut(users_line(), length, (start, stop, step, start + stop), is_blank(x)))
+            cuts.append(Cut(users_line(), length, (start, stop, step, start + stop), is_abstract(x)))
     return cuts
 
 

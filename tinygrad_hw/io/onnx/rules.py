@@ -11,15 +11,28 @@ from typing import Any
 import numpy as np
 
 from ...core.graph import Node, Shape
-from ...ops.convolution import Geometry, Window
+from ...core.primitive import Primitive
+from ...core.writes import overwrite_p
+from ...ops.convolution import (
+    Geometry,
+    Window,
+    convolution_p,
+    convolution_transposed_p,
+    overlap_add_p,
+    windows_p,
+)
+from ...ops.cumulative import cumsum_p, prod_p
+from ...ops.elementwise import cast, power_p
+from ...ops.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
+from ...ops.products import matmul_p
+from ...ops.reductions import arg_extreme_p, max_p, min_p, sum_p
+from ...ops.scattering import scatter_extreme_p
+from ...ops.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
+from ...ops.sorting import argsort_p, searchsorted_p
 from .exact import contract, whole_power, whole_reduction
 from .wires import Wire, constant, counting
 
 _END = np.iinfo(np.int64).max
-
-
-def _same(node: Node, x: Wire) -> Wire:
-    return x
 
 
 def _reduce(op: str, x: Wire, axes: tuple[int, ...], keepdims: bool) -> Any:
@@ -140,7 +153,7 @@ def _check_range(node: Node, x: Wire, low: int, high: int, message: str) -> Any:
     return x + constant(x.draft, [0]).then("Gather", ((x < low) | (x >= high)).widened())
 
 
-def _argsort(node: Node, x: Any, axis: int = -1) -> Wire:
+def _argsort(node: Node, x: Any, axis: int) -> Wire:
     def order(keys: Any) -> Wire:
         values, positions = x.draft.new_name(), x.draft.new_name()
         count = keys.sides().then("Gather", [axis])
@@ -212,35 +225,34 @@ def _common(node: Node, *operands: Wire) -> list[Wire]:
     return [x.astype(node.dtype).widened() for x in operands]
 
 
-RULES: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("copy", "stop_gradient", "barrier"), _same),
-    "cast": lambda node, x, dtype: x,  # Every result is cast to its node's dtype.
-    "overwrite": lambda node, old, new: new.then("Expand", old.sides()),
-    "reshape": lambda node, x, shape: x.reshape([max(side, -1) for side in shape]),
-    "transpose": lambda node, x, axes: x.then("Transpose", perm=axes) if axes else x,
-    "broadcast_to": lambda node, x, shape: x.then("Expand", shape),
-    "concatenate": lambda node, *parts, axis, sizes: Wire.then(
+RULES: dict[Primitive, Callable[..., Any]] = {
+    cast: lambda node, x, dtype: x,  # Every result is cast to its node's dtype.
+    overwrite_p: lambda node, old, new: new.then("Expand", old.sides()),
+    reshape_p: lambda node, x, shape: x.reshape([max(side, -1) for side in shape]),
+    transpose_p: lambda node, x, axes: x.then("Transpose", perm=axes) if axes else x,
+    broadcast_to_p: lambda node, x, shape: x.then("Expand", shape),
+    concatenate_p: lambda node, *parts, axis, sizes: Wire.then(
         parts[0].astype(node.dtype), "Concat", *(x.astype(node.dtype) for x in parts[1:]), axis=axis
     ),
-    "sum": _sum,
-    "prod": _prod,
-    "power": _power,
-    "max": _extreme("Max"),
-    "min": _extreme("Min"),
-    "arg_extreme": _arg_extreme,
-    "cumsum": lambda node, x, axis: x.widened().then("CumSum", axis),
-    "matmul": lambda node, a, b: _common(node, a)[0].then("MatMul", *_common(node, b)),
-    "slice": _slice,
-    "set_slice": lambda node, x, part, index: _scatter(x, _slice(node, _positions(x), index), part),
-    "take_rows": _take_rows,
-    "add_rows": _add_rows,
-    "set_rows": _set_rows,
-    "scatter_extreme": _scatter_extreme,
-    "check_range": _check_range,
-    "argsort": _argsort,
-    "searchsorted": _searchsorted,
-    "windows": lambda node, x, window: _windows(x, node.inputs[0].shape, window),
-    "overlap_add": lambda node, parts, window, sides: _added_up(parts, node.shape, window),
-    "convolution": _convolution,
-    "convolution_transposed": _convolution_transposed,
+    sum_p: _sum,
+    prod_p: _prod,
+    power_p: _power,
+    max_p: _extreme("Max"),
+    min_p: _extreme("Min"),
+    arg_extreme_p: _arg_extreme,
+    cumsum_p: lambda node, x, axis: x.widened().then("CumSum", axis),
+    matmul_p: lambda node, a, b: _common(node, a)[0].then("MatMul", *_common(node, b)),
+    slice_p: _slice,
+    set_slice_p: lambda node, x, part, index: _scatter(x, _slice(node, _positions(x), index), part),
+    take_rows_p: _take_rows,
+    add_rows_p: _add_rows,
+    set_rows_p: _set_rows,
+    scatter_extreme_p: _scatter_extreme,
+    check_range: _check_range,
+    argsort_p: _argsort,
+    searchsorted_p: _searchsorted,
+    windows_p: lambda node, x, window: _windows(x, node.inputs[0].shape, window),
+    overlap_add_p: lambda node, parts, window, sides: _added_up(parts, node.shape, window),
+    convolution_p: _convolution,
+    convolution_transposed_p: _convolution_transposed,
 }

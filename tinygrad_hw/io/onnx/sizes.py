@@ -14,9 +14,10 @@ import numpy as np
 
 from ...core import tree
 from ...core.dispatch import OPS
+from ...core.dtypes import NUMBERS
 from ...core.graph import Node, Shape
 from ...core.ownership import is_library
-from ...core.primitive import NUMBERS, Primitive
+from ...core.primitive import Primitive
 from ...core.size import size_of
 from ...core.tensor import Tensor
 from ...core.trace import Trace

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ...core.dtypes import common_dtype
 from ...core.graph import Node, expanded_inputs, topological_order
-from ...core.primitive import pick
-from ...transforms.loops import Loop, Scan
+from ...core.primitive import Primitive, pick
+from ...ops.elementwise import cast
+from ...transforms.loops import Scan
 from .draft import Draft, ExportError, Origin, Port
 from .rules import RULES
 from .wires import Wire, constant, counting, elementwise, working_dtype
-
-RANDOM = ("uniform", "normal")
 
 
 def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node]) -> list[Port]:
     """Add the steps that lead from the given nodes to the results, and return the ports that hold those."""
     order = topological_order(results, lambda node: () if node in given else expanded_inputs(node))
     for node in order:
-        if node.primitive is not None and node.primitive.key in RANDOM:
+        if node.primitive is not None and node.primitive.random:
             raise ExportError(
                 f"cannot export {node.primitive.name}: ONNX could not repeat its random numbers. "
                 "Draw them only `if self.training`, or pass them in as an input.",
@@ -39,9 +39,10 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
         elif node.primitive is None:
             draft.origin = Origin("a constant", node.source)
             wires[node] = constant(draft, node.value)
-        elif isinstance(node.primitive, Scan):
+        elif node.primitive.subgraphs:
             picked = {x.settings["index"] for x in needed if x.primitive is pick and x.inputs[0] is node}
-            wires[node] = _scan(draft, node, node.primitive.loop, [wires[x] for x in node.inputs], picked)
+            rule = _CONTROL_FLOW[type(node.primitive)]
+            wires[node] = rule(draft, node, [wires[x] for x in node.inputs], picked)
         else:
             draft.origin = Origin(node.primitive.name, node.source)
             wires[node] = _call(node, [wires[x] for x in node.inputs]).astype(node.dtype)
@@ -55,11 +56,13 @@ def _port(wire: Wire, node: Node) -> Port:
 def _call(node: Node, operands: list[Wire]) -> Wire:
     primitive = node.primitive
     assert primitive is not None
-    if any(x.dtype == np.uint64 for x in operands) and primitive.key != "cast":
+    if any(x.dtype == np.uint64 for x in operands) and primitive is not cast:
         raise ExportError(f"cannot export {primitive.name} of uint64; use int64", node.source)
-    if primitive.key in RULES:
-        result: Wire = RULES[primitive.key](node, *operands, **node.settings)
+    if primitive in RULES:
+        result: Wire = RULES[primitive](node, *operands, **node.settings)
         return result
+    if primitive.identity:
+        return operands[0]
     try:
         return elementwise(primitive, *_promoted(node, operands), **node.settings)
     except (TypeError, AttributeError) as error:  # It has no form, or one with more than ONNX's arithmetic.
@@ -72,15 +75,15 @@ def _call(node: Node, operands: list[Wire]) -> Wire:
 
 def _promoted(node: Node, operands: list[Wire]) -> list[Wire]:
     """A Python float takes the dtype of the arrays beside it. A whole number might not fit in theirs."""
-    common = np.result_type(*(x.dtype.type(0).item() if x.weak else x.dtype for x in node.inputs))
+    common = common_dtype(node.inputs)
     dtype = common if common.kind in "fb" else working_dtype(common)
     return [x.astype(dtype) if source.weak else x for x, source in zip(operands, node.inputs, strict=True)]
 
 
-def _scan(
-    draft: Draft, node: Node, loop: Loop, operands: list[Wire], picked: Collection[int]
-) -> dict[int, Wire]:
+def _scan(draft: Draft, node: Node, operands: list[Wire], picked: Collection[int]) -> dict[int, Wire]:
     """The wires of the last carry and of the picked sequences, by their place among the results."""
+    assert isinstance(node.primitive, Scan)
+    loop = node.primitive.loop
     carry, sequences, shared = loop.split(operands)
     kept = [i for i in range(len(loop.body.outputs)) if i < loop.carried or i in picked]
     own = loop.body.inputs[: loop.carried + loop.scanned]
@@ -104,3 +107,7 @@ def _scan(
         **{name: (int(loop.reverse),) * count for name, count in counts.items() if count},
     )
     return results
+
+
+# Each call of an op that holds subgraphs has a primitive of its own, so these rules go by its class.
+_CONTROL_FLOW: dict[type[Primitive], Callable[..., dict[int, Wire]]] = {Scan: _scan}

@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...core.primitive import NUMBERS, PRIMITIVES, Primitive
-from ...ops import approximations
+from ...core.dtypes import common_dtype, operand_dtypes
+from ...core.primitive import PRIMITIVES, Primitive
+from ...ops import approximations, mathematics
+from ...ops import elementwise as basic
+from ...ops.activations import gelu_p
 from .draft import Draft
 
 
@@ -48,7 +51,7 @@ class Wire(np.lib.mixins.NDArrayOperatorsMixin):
         return elementwise(PRIMITIVES[ufunc.__name__], *inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return elementwise(PRIMITIVES["where"], *args) if function is np.where else NotImplemented
+        return elementwise(basic.where_p, *args) if function is np.where else NotImplemented
 
 
 def constant(draft: Draft, value: Any, dtype: DTypeLike | None = None) -> Wire:
@@ -68,25 +71,25 @@ def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def elementwise(primitive: Primitive, *operands: Any, **settings: Any) -> Wire:
     """Apply a primitive to wires and numbers, with NumPy's type promotion."""
     draft = next(x.draft for x in operands if isinstance(x, Wire))
-    common = np.result_type(*(x if type(x) in NUMBERS else x.dtype for x in operands))
-    dtypes = [common if type(x) in NUMBERS else x.dtype for x in operands]
+    common = common_dtype(operands)
+    dtypes = operand_dtypes(operands)
     result = None
-    if primitive.key == "where":
+    if primitive is basic.where_p:
         dtypes, result = [np.dtype(bool), *[working_dtype(common)] * 2], common
     elif isinstance(primitive.forward, np.ufunc):
         *dtypes, result = primitive.forward.resolve_dtypes((*dtypes, None))
         operands = tuple(
             x.astype(d) if isinstance(x, Wire) else x for x, d in zip(operands, dtypes, strict=True)
         )
-        keeps_booleans = primitive.key in _GATES and result.kind == "b"
+        keeps_booleans = primitive in _GATES and result.kind == "b"
         dtypes = dtypes if keeps_booleans else [*map(working_dtype, dtypes)]
-    elif primitive.key in FORMS:
+    elif primitive in FORMS:
         dtypes = [np.promote_types(dtype, np.float32) for dtype in dtypes]
     wires = [
         x.astype(dtype) if isinstance(x, Wire) else constant(draft, x, dtype)
         for x, dtype in zip(operands, dtypes, strict=True)
     ]
-    form = FORMS.get(primitive.key or "", primitive.scalar)
+    form = FORMS.get(primitive, primitive.scalar)
     if form is None or form is primitive.forward is getattr(np, primitive.name, None):
         raise TypeError(f"ONNX has no {primitive.name}")
     wire: Wire = form(*wires, **settings)
@@ -176,57 +179,57 @@ def _erf(x: Any) -> Any:
     return np.where(abs(x) < 1, 2 / math.sqrt(math.pi) * x * (series + 1), 1 - _erfc(x))
 
 
-_GATES = {
-    "bitwise_and": _gate("And"),
-    "bitwise_or": _gate("Or"),
-    "bitwise_xor": _gate("Xor"),
-    "invert": _gate("Not"),
+_GATES: dict[Primitive, Callable[..., Any]] = {
+    basic.bitwise_and: _gate("And"),
+    basic.bitwise_or: _gate("Or"),
+    basic.bitwise_xor: _gate("Xor"),
+    basic.invert: _gate("Not"),
 }
 
 # Any other elementwise primitive is written as its `scalar` form.
-FORMS: dict[str, Callable[..., Any]] = {
+FORMS: dict[Primitive, Callable[..., Any]] = {
     **_GATES,
-    "add": _operator("Add"),
-    "subtract": _operator("Sub"),
-    "multiply": _operator("Mul"),
-    "divide": _operator("Div"),
-    "power": _operator("Pow"),
-    "negative": _operator("Neg"),
-    "absolute": _operator("Abs"),
-    "reciprocal": lambda x: 1 / x,
-    "sqrt": _operator("Sqrt"),
-    "exp": _operator("Exp"),
-    "log": _operator("Log"),
-    "sin": _operator("Sin"),
-    "cos": _operator("Cos"),
-    "tanh": _operator("Tanh"),
-    "sign": lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
-    "maximum": _extreme("Max", np.greater),
-    "minimum": _extreme("Min", np.less),
-    "floor": _rounding("Floor"),
-    "ceil": _rounding("Ceil"),
-    "rint": _rounding("Round"),
-    "equal": _operator("Equal", bool),
-    "not_equal": lambda x, y: ~(x == y),
-    "less": _operator("Less", bool),
-    "less_equal": _operator("LessOrEqual", bool),
-    "greater": _operator("Greater", bool),
-    "greater_equal": _operator("GreaterOrEqual", bool),
-    "where": lambda condition, x, y: condition.then("Where", x, y, dtype=x.dtype),
-    "arcsin": lambda x: x.then("Asin") if x.dtype == np.float32 else _arctan2(x, _cosine(x)),
-    "arccos": lambda x: x.then("Acos") if x.dtype == np.float32 else _arctan2(_cosine(x), x),
-    "arctan": _arctan,
-    "arctan2": _arctan2,
-    "erf": _erf,
-    "erfc": _erfc,
-    "gelu": lambda x: 0.5 * x * (1 + _erf(x * math.sqrt(0.5))),  # Its parts would take the long way, by erfc.
-    "floor_divide": lambda x, y: _floored_division(x, y)[0],
-    "remainder": lambda x, y: _floored_division(x, y)[1],
-    "fmod": lambda x, y: _truncated_division(x, y)[1],
-    "copysign": lambda x, y: abs(x) * np.where(_is_negative(y), -1, 1).astype(x.dtype),
-    "log1p": _log1p,
-    "expm1": _expm1,
-    "log2": lambda x: np.log(x) / math.log(2),
-    "exp2": lambda x: 2**x,
-    "cbrt": lambda x: np.copysign(abs(x) ** (1 / 3), x),
+    basic.add: _operator("Add"),
+    basic.difference: _operator("Sub"),
+    basic.multiply: _operator("Mul"),
+    basic.divide: _operator("Div"),
+    basic.power_p: _operator("Pow"),
+    basic.negative: _operator("Neg"),
+    basic.absolute: _operator("Abs"),
+    basic.reciprocal: lambda x: 1 / x,
+    basic.sqrt: _operator("Sqrt"),
+    basic.exp: _operator("Exp"),
+    basic.natural_log: _operator("Log"),
+    basic.sin: _operator("Sin"),
+    basic.cos: _operator("Cos"),
+    basic.tanh: _operator("Tanh"),
+    basic.sign: lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
+    basic.maximum: _extreme("Max", np.greater),
+    basic.minimum: _extreme("Min", np.less),
+    basic.floor: _rounding("Floor"),
+    basic.ceil: _rounding("Ceil"),
+    mathematics.rint: _rounding("Round"),
+    basic.equal: _operator("Equal", bool),
+    basic.not_equal: lambda x, y: ~(x == y),
+    basic.less: _operator("Less", bool),
+    basic.less_equal: _operator("LessOrEqual", bool),
+    basic.greater: _operator("Greater", bool),
+    basic.greater_equal: _operator("GreaterOrEqual", bool),
+    basic.where_p: lambda condition, x, y: condition.then("Where", x, y, dtype=x.dtype),
+    mathematics.arcsin: lambda x: x.then("Asin") if x.dtype == np.float32 else _arctan2(x, _cosine(x)),
+    mathematics.arccos: lambda x: x.then("Acos") if x.dtype == np.float32 else _arctan2(_cosine(x), x),
+    mathematics.arctan: _arctan,
+    mathematics.arctan2: _arctan2,
+    basic.erf: _erf,
+    basic.erfc: _erfc,
+    gelu_p: lambda x: 0.5 * x * (1 + _erf(x * math.sqrt(0.5))),  # Its parts would take the long way, by erfc.
+    basic.floor_divide: lambda x, y: _floored_division(x, y)[0],
+    basic.remainder: lambda x, y: _floored_division(x, y)[1],
+    mathematics.fmod: lambda x, y: _truncated_division(x, y)[1],
+    mathematics.copysign: lambda x, y: abs(x) * np.where(_is_negative(y), -1, 1).astype(x.dtype),
+    basic.log1p: _log1p,
+    basic.expm1: _expm1,
+    basic.binary_log: lambda x: np.log(x) / math.log(2),
+    mathematics.exp2: lambda x: 2**x,
+    mathematics.cbrt: lambda x: np.copysign(abs(x) ** (1 / 3), x),
 }

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw.core.primitive import PRIMITIVES
+from tinygrad_hw.core.shapes import abstract, infer
 from tinygrad_hw.testing.strategies import calls, operand_domains
-from tinygrad_hw.transforms.blanks import blank, blank_result
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -48,9 +48,9 @@ def test_it_exports_correctly(exported, assert_matches, name, dtype, data):
     assert_matches(exported(model, call.operands, batch_axis=None)(*arrays), model(*call.operands))
 
     # Traces at other batch sizes trust this shape.
-    blanks = [blank(x.shape, x.dtype) if isinstance(x, np.ndarray) else x for x in call.operands]
-    if (predicted := blank_result(PRIMITIVES[name], blanks, call.settings)) is not None:
-        assert (predicted.shape, predicted.dtype) == ((real := model(*call.operands)).shape, real.dtype)
+    operands = [abstract(x.shape, x.dtype) if isinstance(x, np.ndarray) else x for x in call.operands]
+    predicted = infer(PRIMITIVES[name], operands, call.settings)
+    assert (predicted.shape, predicted.dtype) == ((real := model(*call.operands)).shape, real.dtype)
 
 
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(n for n in EXPORTED if PRIMITIVES[n].example is None))
