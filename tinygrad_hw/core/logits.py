@@ -58,6 +58,11 @@ def remember(
     return probabilities
 
 
+def with_logits(probabilities: Tensor, logits: Tensor, binary: bool) -> Tensor:
+    """`remember`, for logits that have been computed: they cross a compiled call as a tensor of their own."""
+    return remember(probabilities, logits.copy, binary)
+
+
 def _remembered(x: Any) -> Logits | None:
     known = x._now()._logits if isinstance(x, Tensor) else None
     return known if known is not None and known.trace_id == _current_trace() else None

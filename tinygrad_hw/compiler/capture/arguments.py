@@ -129,7 +129,8 @@ class Arguments:
     def substitute(self, values: Mapping[Argument, Any]) -> Any:
         for argument in self.arrays:
             if argument.logits is not None:
-                logits.remember(values[argument], values[argument.logits[0]].copy, argument.logits[1])
+                source, binary = argument.logits
+                logits.with_logits(values[argument], values[source], binary)
 
         def filled(template: Any) -> Any:
             if isinstance(template, Argument):

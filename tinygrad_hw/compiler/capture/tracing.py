@@ -35,7 +35,14 @@ class Output:
     position: int  # Among the outputs.
     kind: str  # "tensor"; "leaf" for a new one that requires a gradient; "number"; "array"; or "marked".
     tracked: bool
-    logits: tuple[Output, bool] | None = None  # What a sigmoid (True) or a softmax remembers.
+
+
+@dataclass
+class Assembled:
+    """Stands in the returned structure for what a function makes of several parts after each call."""
+
+    function: Callable[..., Any]
+    parts: tuple[Any, ...]
 
 
 @dataclass
@@ -216,7 +223,8 @@ def _describe(value: Any, outputs: list[Output], trace: StepTrace, line: Line) -
             output := Output(value.node, len(outputs), kind, kind == "tensor" and value.requires_grad)
         )
         if kind == "tensor" and (known := logits.recall(value)) is not None:
-            output.logits = _describe(known.compute().copy(), outputs, trace, line), known.binary
+            source = _describe(known.compute().copy(), outputs, trace, line)
+            return Assembled(logits.with_logits, (output, source, known.binary))
         return output
     if value in trace.watcher.reach:
         return Outside(value)

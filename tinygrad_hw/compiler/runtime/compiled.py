@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from ...core import logits
 from ...core.graph import Array, Node, state, topological_order
 from ...core.internals import SOLE_OWNER, Fields, stored_link, value_of
 from ...core.marks import mark
@@ -27,7 +26,7 @@ from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard
 from ..capture.step_trace import Condition
-from ..capture.tracing import Output, Outside, Traced
+from ..capture.tracing import Assembled, Output, Outside, Traced
 from .differentiable import Differentiable
 from .program import Program, Slots
 from .state import Adopter, Aliases, DrawingProgram, Gradient, are_distinct, make_leaf, overwrite
@@ -51,7 +50,7 @@ def argument_values(args, kwargs):
 """
 _NAMES = {
     "MISSES": MISSES, "state": state, "refs": sys.getrefcount, "wrap": wrap, "rebuild": with_parts,
-    "overwrite": overwrite, "remember": logits.remember, "make_leaf": make_leaf, "mark": mark,
+    "overwrite": overwrite, "make_leaf": make_leaf, "mark": mark,
     "empty": np.empty, "contiguous": np.ascontiguousarray, "are_distinct": are_distinct,
 }  # fmt: skip
 
@@ -290,16 +289,11 @@ class Compiled:
                     "leaf": f"wrap({array}).requires_grad_()",
                 }
                 return f"(wrap({array}) if stacked else {single[value.kind]})"
-            tensor = (
-                f"(attached[{value.position}] if attached else wrap({array}))"
-                if value.tracked
-                else f"wrap({array})"
-            )
-            return (
-                tensor
-                if value.logits is None
-                else f"remember({tensor}, {self._result(value.logits[0])}.copy, {value.logits[1]})"
-            )
+            if value.tracked:
+                return f"(attached[{value.position}] if attached else wrap({array}))"
+            return f"wrap({array})"
+        if isinstance(value, Assembled):
+            return f"{self._guards.name(value.function)}({', '.join(map(self._result, value.parts))})"
         if isinstance(value, Outside):
             return self._guards.name(value.value)
         if (items := parts_of(value)) is None:
