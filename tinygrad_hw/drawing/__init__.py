@@ -5,7 +5,8 @@ Each stage feeds the next:
 - `recording`: the nodes and their names. `drawing_trace` runs a model, and notes its `calls`.
 - `outline`: ops nested in modules, or in `kernels`. `diagnosis` watches a `backward` pass over it.
 - `folding`: repeats merged, where `regularity` and their `settings` allow.
-- `depiction`: what is open, as a `diagram` with `wiring`, `labels` (and their `series`) and `annotations`.
+- `depiction`: what is open, as a `diagram` with `wiring`, `labels` and `annotations`.
+  The labels use `notation` and `series`.
 - `dot`: the looks, with `lettering`, `text` and the `scale`.
 - `scene`: all that in its place, which Graphviz finds in `layout`.
 - `picture`: the files, from `svg` and `painting`.

@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
+from ..core.dispatch import OPS
 from ..core.dtypes import NUMBERS
 from ..core.graph import Node, Scope
+from ..ops.indexing import getitem
+from ..ops.shape import reshape
 
 BLANK = "·"  # Stands for an operand that arrives along an edge.
 
@@ -63,10 +66,12 @@ def _is_long_list(value: Any) -> bool:
 
 
 def written(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
-    if name == "getitem":
+    function = OPS.get(name)
+    if function is getitem:
         return f"[{', '.join(map(literal, args[1] if isinstance(args[1], tuple) else args[1:]))}]"
     parts = [*map(literal, args), *(f"{key}={literal(value)}" for key, value in kwargs.items())]
-    says_nothing = name == "reshape" or all(part in (BLANK, "None") for part in parts)  # Edges have shapes.
+    # The edges show what a reshape does.
+    says_nothing = function is reshape or all(part in (BLANK, "None") for part in parts)
     return "" if says_nothing else f"{name}({', '.join(parts)})"
 
 

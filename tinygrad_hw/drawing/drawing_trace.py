@@ -20,13 +20,13 @@ from ..core.primitive import Primitive, to_array
 from ..core.tensor import Tensor, wrap
 from ..core.trace import Trace
 from ..transforms.composite import Composite
-from ..transforms.loops import Scan
 from ..transforms.subgraph import Subtrace
 from .calls import NotedCall, data_in, is_array, outermost_call, written
 from .settings import of_call
 
 # What Python does with a tensor's values is no op, but it is a step on the way of the data.
 READ = Primitive(np.empty, name="read by Python")
+NO_OP = "raise"  # The title of a failure that no op caused, such as that of an `assert`.
 _MOST_SUSPECTS = 4
 
 
@@ -35,7 +35,8 @@ class _Blame:
     """Where an error arose. It is filled in as the error passes through the calls around that place."""
 
     error: Exception
-    name: str = "raise"
+    name: str = NO_OP
+    is_users: bool = False  # Whether the op is one that the user declared.
     operands: Sequence[Node] | None = None
     scope: Scope | None = None
 
@@ -69,14 +70,14 @@ class DrawingTrace(Trace):
             output = super().apply(primitive, operands, settings)
         except Exception as error:
             blame = self._blame_for(error)
-            blame.name = primitive.name
+            blame.name, blame.is_users = primitive.name, not primitive.builtin
             blame.operands = [(x if isinstance(x, Tensor) else self.constant(x)).node for x in operands]
             raise
         tensors = output if type(output) is tuple else [output]
         nodes = [tensor.node for tensor in tensors]
         for node, tensor in zip(nodes, tensors, strict=True):
             self.measure(node, value_of(tensor))
-        if isinstance(primitive, Composite | Scan):
+        if isinstance(primitive, Composite):
             self.insides |= {node.inputs[0]: inside for node in nodes}
         if nodes and outermost_call(state.scope) is None:
             self._pass_on(nodes[0].inputs, nodes)
@@ -109,7 +110,7 @@ class DrawingTrace(Trace):
         except Exception as error:
             blame = self._blame_for(error)
             if scope.module is None:
-                blame.name, blame.operands = scope.name, call.tensors
+                blame.name, blame.operands, blame.is_users = scope.name, call.tensors, False
             else:
                 blame.scope = blame.scope or scope
             raise
@@ -185,7 +186,9 @@ class DrawingTrace(Trace):
         blame = self._blame_for(error)
         # A check that is no op, such as an `assert`, is probably about the latest values.
         operands = list(self.unused)[-_MOST_SUSPECTS:] if blame.operands is None else blame.operands
-        node = Node(np.empty(0), False, Primitive(np.empty, name=blame.name), tuple(operands))
+        failed = Primitive(np.empty, name=blame.name)
+        failed.builtin = not blame.is_users  # Set afterwards, so that it is not registered.
+        node = Node(np.empty(0), False, failed, tuple(operands))
         node.scope, passed = blame.scope, error.__traceback__
         while passed is not None:
             if not is_library(filename := passed.tb_frame.f_code.co_filename):

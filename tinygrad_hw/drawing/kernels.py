@@ -17,8 +17,9 @@ from .calls import enclosing, outermost_call
 from .depiction import Depiction, depict
 from .diagram import Edge, Kind
 from .labels import counted
+from .notation import public_name
 from .options import Options
-from .outline import Outline, Part, mark_expanded, public_name
+from .outline import Outline, Part, mark_expanded
 from .recording import Recording, argument_names
 
 if TYPE_CHECKING:

@@ -15,24 +15,16 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from ..core.graph import Array, Node
+from ..ops.indexing import getitem
 from ..transforms.composite import Composite
-from ..transforms.loops import Scan
 from . import series, settings
 from .calls import BLANK, enclosing
 from .diagram import Kind, Label
-from .drawing_trace import READ, range_of
-from .outline import ORDERED_CALLS, Outline, Part, is_frozen, is_parameter
+from .drawing_trace import NO_OP, READ, range_of
+from .notation import COMMUTATIVE, ORDERED_CALLS, SYMBOLS
+from .outline import Outline, Part, is_frozen, is_parameter
 from .recording import kept_gradient, kept_value
 
-_OPERATORS = {
-    "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%",
-    "power": "**", "matmul": "@", "less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=",
-    "equal": "==", "not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^",
-}  # fmt: skip
-_COMMUTATIVE = {
-    "add", "multiply", "maximum", "minimum", "equal", "not_equal", "bitwise_and", "bitwise_or", "bitwise_xor",
-    "logical_and", "logical_or",
-}  # fmt: skip
 _ORDINALS = {0: "1st", 1: "2nd", 2: "3rd"}
 _LONGEST_LINE = 36
 _NUMBERS_PER_LINE = 4
@@ -142,7 +134,7 @@ def _of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label
     if (op.result.primitive is READ and not op.composed) or (failure and op.result is failure.node):
         label.tooltip[1:2] = []  # It has no dtype or shape.
     if len(formula) > _LONGEST_LINE or formula == "…":
-        label.title = "[…]" if op.name == "getitem" else op.name
+        label.title = "[…]" if op.function is getitem else op.name
         label.details += _wrapped(formula.removeprefix(op.name).strip("…"))
     if op.module_type:
         says_more = op.name.replace("_", "") not in op.module_type.lower()
@@ -172,11 +164,7 @@ def _of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label
 def _of_transform(result: Node) -> list[str]:
     """What a node that holds a graph of its own does."""
     primitive = result.inputs[0].primitive if result.inputs and result.inputs[0].several else None
-    if isinstance(primitive, Scan):
-        return [f"loop x{primitive.loop.length:,}" + ", last first" * primitive.loop.reverse]
-    if isinstance(primitive, Composite):
-        return [primitive.caption]
-    return []
+    return [primitive.caption] if isinstance(primitive, Composite) else []
 
 
 def name_of(node: Node, outline: Outline) -> str:
@@ -192,9 +180,9 @@ def _formula(op: Part) -> str:
     """The op with the numbers that it was given: `tanh`, `*`, `** 2`, `1 -`, `maximum(·, 0)`."""
     if op.call is not None and op.call.is_users and op.call.written:
         return op.call.written
-    if op.name == "getitem":
+    if op.function is getitem:
         return "index" if op.users_call is None else "[…]"
-    symbol = _OPERATORS.get(op.name)
+    symbol = SYMBOLS.get(op.function)
     if not _has_numbers(op):
         return symbol or op.name
     slots = [_format(x.value.item()) if x.weak and x.value is not None else BLANK for x in op.operands]
@@ -261,11 +249,13 @@ def of_operand(op: Part, position: int | None) -> str:
 
 
 def _order_matters(op: Part) -> bool:
-    if op.name == "raise" or (op.result and _of_transform(op.result)):
+    if op.name == NO_OP or (op.result and _of_transform(op.result)):
         return False
     has_weights = any(map(is_parameter, op.operands))  # Their names say which operand they are.
-    is_known = op.name in ORDERED_CALLS or (not has_weights and op.users_call is not None) or not op.composed
-    return is_known and op.name not in _COMMUTATIVE and sum(not node.weak for node in op.operands) > 1
+    is_known = (
+        op.function in ORDERED_CALLS or (not has_weights and op.users_call is not None) or not op.composed
+    )
+    return is_known and op.function not in COMMUTATIVE and sum(not node.weak for node in op.operands) > 1
 
 
 def _facts(node: Node, outline: Outline) -> list[str]:

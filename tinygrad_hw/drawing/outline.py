@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from ..core.dispatch import OPS
 from ..core.graph import Node, Scope, topological_order
 from ..core.primitive import pick
 from ..core.tensor import Tensor
@@ -15,12 +16,8 @@ from ..nn.module import Module, Parameter
 from ..ops.random import counter
 from .calls import NotedCall, enclosing
 from .diagram import Kind
+from .notation import ORDERED_CALLS, public_name
 from .recording import Recording, owner_of
-
-_PUBLIC_NAMES = {"cast": "astype", "stop_gradient": "detach"}
-
-# Composed functions whose operands are known to reach the graph in the order of the arguments.
-ORDERED_CALLS = {"concatenate", "dot", "matmul", "outer", "stack"}
 
 
 @dataclass(eq=False, slots=True)
@@ -57,6 +54,12 @@ class Part:
     def drawn(self) -> Part:
         """The part that stands for this one in the picture."""
         return self.folded_into or self
+
+    @property
+    def function(self) -> object:
+        """The library's function that this op is a call of, if any."""
+        is_users = not self.composed and any(x.primitive and not x.primitive.builtin for x in self.members)
+        return None if is_users else OPS.get(self.name)
 
     @property
     def users_call(self) -> NotedCall | None:
@@ -117,11 +120,6 @@ class Outline:
         tensor = owner_of(leaf)
         path = None if tensor is None else self.tensor_paths.get(tensor)
         return (self.recording.inputs or {}).get(leaf) or path or leaf.name or ""
-
-
-def public_name(node: Node) -> str:
-    assert node.primitive is not None
-    return _PUBLIC_NAMES.get(node.primitive.name, node.primitive.name)
 
 
 def is_parameter(node: Node) -> bool:
@@ -260,7 +258,7 @@ def _operands_of_call(call: Part, members: list[Node], producers: dict[Node, Par
         read, passed = {*operands, *call.call.arrays}, set(call.call.tensors)
         inner = dict.fromkeys(node for node in operands if node not in passed)
         return [node for node in call.call.tensors if node in read] + list(inner)
-    return operands if call.name in ORDERED_CALLS else list(dict.fromkeys(operands))
+    return operands if call.function in ORDERED_CALLS else list(dict.fromkeys(operands))
 
 
 def _is_helper(node: Node, call: Part) -> bool:

@@ -138,3 +138,12 @@ def test_eager_ops_have_their_line_under_detect_anomaly(drawn):
     with tg.detect_anomaly():
         y = variable(1.0, "a").exp()
     assert "test_expressions.py:" in drawn(y)["exp"].tooltip
+
+
+def test_a_users_op_is_not_taken_for_the_built_in_one_of_its_name(drawn):
+    @tg.primitive([lambda g, out, x, y: g, lambda g, out, x, y: 2 * g])
+    def add(x, y):
+        return x + 2 * y
+
+    picture = drawn(add(variable(2.0, "a"), variable(3.0, "b")))
+    assert picture.edges == {("a", "add", "1st"), ("b", "add", "2nd"), ("add", "output", "")}
