@@ -12,7 +12,7 @@ import numpy as np
 
 from . import tree
 from .dispatch import OPS
-from .dtypes import NUMBERS
+from .dtypes import NUMBERS, with_numbers
 from .graph import SEVERAL, Node, Shape, enable_grad, no_grad, state, switched, topological_order, untraced
 from .ownership import users_line
 from .primitive import Primitive, constant, results
@@ -71,6 +71,8 @@ class Trace:
         self.arrays: set[Tensor] = set()  # Stand-ins for what were ndarrays or numbers.
         self.results_as_arrays: set[Tensor] = set()  # What eager code would have as ndarrays in turn.
         self.observer: SizeObserver | None = state.innermost.observer if state.innermost else None
+        # Whether the graph must serve other sizes too, so that no op may choose its method by size.
+        self.for_any_size: bool = state.innermost is not None and state.innermost.for_any_size
         self._shadows: dict[int, Tensor] = {}  # By the id of the captured tensor.
 
     def __enter__(self) -> Self:
@@ -212,10 +214,7 @@ class Trace:
                 parts = tree.map_leaves(OPS["asarray"], parts)
             result = tree.map_leaves(lambda part: part._data, parts)
         else:
-            arguments = [
-                np.asarray(x).item() if node.weak else x for x, node in zip(values, inputs, strict=True)
-            ]
-            result = self.evaluate(primitive, arguments, settings)
+            result = self.evaluate(primitive, with_numbers(values, inputs), settings)
         expansions = [] if parts is None else [part.node for part in tree.leaves(parts)]
         node = self.add(primitive.record(result, inputs, values, settings))
         if expansions:

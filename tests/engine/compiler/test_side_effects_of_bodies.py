@@ -17,7 +17,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.compiler.capture import bodies
+from tinygrad_hw.compiler.capture import body_watcher
 from tinygrad_hw.compiler.capture.reach import Reach
 
 TRANSFORMS = {
@@ -114,7 +114,7 @@ def test_harmless_effects(transform, capsys, caplog):
 
 
 def test_the_engines_own_bodies_are_not_watched(monkeypatch):
-    monkeypatch.setattr(bodies, "call_body", lambda *args: pytest.fail("it is watched"))
+    monkeypatch.setattr(body_watcher, "call_body", lambda *args: pytest.fail("it is watched"))
     lstm = nn.LSTM(2, 3)
     lstm(tg.ones(4, 1, 2))[0].sum().backward()
     assert all(parameter.grad is not None for parameter in lstm.parameters())
