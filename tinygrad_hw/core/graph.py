@@ -92,11 +92,6 @@ class Node:
         return math.prod(self.shape)
 
     @property
-    def key(self) -> str | None:
-        """The name of its op, if that is a built-in one."""
-        return None if self.primitive is None else self.primitive.key
-
-    @property
     def is_result(self) -> bool:
         """Whether its gradient passes on to its inputs."""
         return self.requires_grad and self.primitive is not None and self.primitive.differentiable

@@ -21,7 +21,7 @@ def stop_gradient(x: Array) -> Array:
 
 
 @primitive(scalar=lambda x: x, surrogate=True, name="detach", identity=True)
-def _deliberate_detach(x: Array) -> Array:
+def deliberate_detach(x: Array) -> Array:
     return x
 
 
@@ -37,7 +37,7 @@ def detach(x: TensorLike, *, deliberate: bool = False, surrogate: bool = False) 
 
     `deliberate`, or `surrogate` as for a rule, has the gradient checker report the cut and not fail it.
     """
-    result: Tensor = (_deliberate_detach if deliberate or surrogate else stop_gradient)(x)
+    result: Tensor = (deliberate_detach if deliberate or surrogate else stop_gradient)(x)
     return link_snapshot(x, result) if isinstance(x, Tensor) else result
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
+from ..core.batching import along_axes
 from ..core.dispatch import composed
 from ..core.graph import Shape, no_grad
 from ..core.primitive import primitive
@@ -46,7 +47,7 @@ def _standardize_example(draw: Any) -> Any:
     return draw.call(x, axes=draw.axes(x.ndim), eps=draw.choice(0.5, 0.1), centred=draw.choice(True, False))
 
 
-@primitive(_standardize_rule, expand=True, example=_standardize_example)
+@primitive(_standardize_rule, expand=True, batch=along_axes, example=_standardize_example)
 def _standardize(x: Any, *, axes: tuple[int, ...], eps: float, centred: bool) -> Any:
     """Standard scores, the mean and the variance. Unless `centred`, the mean is taken to be 0."""
     if centred:

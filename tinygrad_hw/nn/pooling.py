@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from ..core.batching import along_axes
 from ..core.dispatch import composed
 from ..core.graph import Array
 from ..core.primitive import primitive
@@ -42,7 +43,9 @@ def _window_max_rule(g: Any, out: Any, parts: Any, axes: tuple[int, ...]) -> Any
     return np.moveaxis(_to_extremes(g, out, moved, leading, False), leading, axes)
 
 
-@primitive(_window_max_rule, expand=lambda parts, axes: parts.max(axis=axes), example=axes_example)
+@primitive(
+    _window_max_rule, expand=lambda parts, axes: parts.max(axis=axes), batch=along_axes, example=axes_example
+)
 @in_blocks
 def _window_max(parts: Any, *, axes: tuple[int, ...]) -> Any:
     return np.maximum.reduce(*_in_front(parts, axes))
@@ -51,6 +54,7 @@ def _window_max(parts: Any, *, axes: tuple[int, ...]) -> Any:
 @primitive(
     lambda g, out, parts, axes: np.broadcast_to(np.expand_dims(g, axes), parts.shape),
     expand=lambda parts, axes: parts.sum(axis=axes),
+    batch=along_axes,
     example=axes_example,
 )
 def _window_sum(parts: Any, *, axes: tuple[int, ...]) -> Any:

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Node, topological_order
+from ..core.writes import deliberate_detach, stop_gradient
 from ..drawing import Picture, draw
+from ..ops.elementwise import copy_p
 from .comparison import Probe, scales
 from .findings import GradientError
 from .narrowing import hint, narrowed
@@ -34,9 +36,13 @@ def place(run: Run, node: Node) -> str:
     return (f" in module {module}" if module else "") + _line(node.source)
 
 
+def is_detach(node: Node) -> bool:
+    return node.primitive in (stop_gradient, deliberate_detach)
+
+
 def op_name(node: Node) -> str:
     assert node.primitive is not None
-    return "detach" if node.primitive.key == "stop_gradient" else node.primitive.name
+    return "detach" if is_detach(node) else node.primitive.name
 
 
 def failure(
@@ -55,7 +61,7 @@ def failure(
 
 def _picture(run: Run, marked: dict[Node, str]) -> Picture:
     """Without the copies of its arguments that the function was given, which the user never wrote."""
-    originals = {x: x.inputs[0] for x in run.trace.nodes if x.key == "copy"}
+    originals = {x: x.inputs[0] for x in run.trace.nodes if x.primitive is copy_p}
     hidden = {x: leaf for x, leaf in originals.items() if leaf.primitive is None and x not in marked}
     for node in run.trace.nodes:
         node.inputs = tuple(hidden.get(source, source) for source in node.inputs)
@@ -130,7 +136,7 @@ def _cutter(node: Node) -> str:
     assert node.primitive is not None
     if node.primitive.differentiable:
         return f"{op_name(node)} under no_grad"
-    return op_name(node) + ", which has no gradient rule," * (op_name(node) != "detach")
+    return op_name(node) if is_detach(node) else f"{op_name(node)}, which has no gradient rule,"
 
 
 def cut_graph(probe: Probe, rng: np.random.Generator) -> GradientError:

@@ -17,11 +17,12 @@ from ..core.graph import switched
 from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
-from .blame import cut_graph, op_name, place
+from ..ops.elementwise import cast, copy_p
+from ..ops.shape import reshape_p
+from .blame import cut_graph, is_detach, op_name, place
 from .comparison import Verdict, compare, nearby, random_signed, unseen
 from .differences import EPSILON
 from .findings import GradientError, InconclusiveError, Report
-from .float64_trace import has_body
 from .foreign import own_subject
 from .handwritten import handwritten_subject
 from .insides import precision
@@ -158,7 +159,7 @@ def _derivative(subject: Subject, seed: int) -> Subject:
 
 def _notes(run: Run, judged: Run) -> list[str]:
     notes = [
-        ("a deliberate detach" if op_name(node) == "detach" else f"{op_name(node)} has a surrogate rule")
+        ("a deliberate detach" if is_detach(node) else f"{op_name(node)} has a surrogate rule")
         + f"{place(run, node)}; the rest was checked"
         for node, _ in run.trace.surrogates
     ]
@@ -229,8 +230,8 @@ def _cut_off_unseen(run: Run, rng: np.random.Generator) -> list[int]:
 
 
 def _is_one_op(run: Run) -> bool:
-    ops = [op.primitive.key for op in run.trace.ops if op.node.requires_grad]
-    return sum(key not in ("copy", "cast", "reshape") for key in ops) == 1
+    ops = [op.primitive for op in run.trace.ops if op.node.requires_grad]
+    return sum(op not in (copy_p, cast, reshape_p) for op in ops) == 1
 
 
 def _unexplained(verdict: Verdict, centre: Run, rng: np.random.Generator) -> GradientError:
@@ -241,7 +242,7 @@ def _unexplained(verdict: Verdict, centre: Run, rng: np.random.Generator) -> Gra
         if (probe := compare(opened(candidate), [variable], rng).wrong) is not None:
             return cut_graph(probe, rng)
     for op in run.trace.ops:
-        if op.node.requires_grad and has_body(op.primitive):
+        if op.node.requires_grad and op.primitive.subgraphs:
             check_rule(run, op, rng)
     return cut_graph(verdict.wrong, rng)
 

@@ -14,9 +14,8 @@ from ..core.ownership import users_line
 from ..core.primitive import Primitive
 from ..core.tensor import Tensor
 from ..core.trace import Trace
-from ..ops import stack
 from ..ops.elementwise import cast
-from ..transforms.loops import Scan
+from ..transforms.composite import HigherOrder
 
 
 class RecordedOp(NamedTuple):
@@ -33,24 +32,7 @@ class RecordedOp(NamedTuple):
     @property
     def is_users(self) -> bool:
         """Whether its rule comes from outside the engine."""
-        return self.primitive.key is None and not has_body(self.primitive)
-
-
-def has_body(primitive: Primitive) -> bool:
-    """Whether it is a scan or a checkpoint, whose gradient is that of the ops inside it."""
-    return bool(primitive.subgraphs)
-
-
-def _run_body(primitive: Primitive, operands: Sequence[Any]) -> tuple[Tensor, ...]:
-    if not isinstance(primitive, Scan):
-        assert primitive.expand is not None
-        return tuple(primitive.expand(*operands))
-    loop, rows = primitive.loop, {}
-    carry, sequences, shared = loop.split(operands)
-    for i in range(loop.length)[:: -1 if loop.reverse else 1]:
-        outputs = loop.body(*carry, *(x[i] for x in sequences), *shared)
-        carry, rows[i] = outputs[: loop.carried], outputs[loop.carried :]
-    return *carry, *map(stack, zip(*(rows[i] for i in range(loop.length)), strict=True))
+        return not (self.primitive.is_registered or self.primitive.subgraphs)
 
 
 def promoted(value: Any) -> Any:
@@ -119,9 +101,8 @@ class Float64Trace(Trace):
         return tree.map_leaves(promoted, super().evaluate(primitive, values, settings))
 
     def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
-        is_empty_loop = isinstance(primitive, Scan) and not primitive.loop.length
-        if self._opened and has_body(primitive) and not is_empty_loop:
-            return _run_body(primitive, operands)
+        if self._opened and isinstance(primitive, HigherOrder):
+            return primitive.inline(operands)
         output = super().apply(primitive, operands, settings)
         parts = tree.leaves(output)
         node = parts[0].node.inputs[0] if type(output) is tuple else output.node

@@ -18,7 +18,7 @@ from .blame import failure, mismatch, place, result_name
 from .comparison import Probe, compare, drowned, faint_fault, nearby, random_signed, result_weights, unseen
 from .differences import norm
 from .findings import GradientError, InconclusiveError
-from .float64_trace import RecordedOp, has_body
+from .float64_trace import RecordedOp
 from .insides import kinks_meet
 from .kinks import outside_slopes, slopes_around_span, smooth_results
 from .subject import Run, alone, operand_name
@@ -28,7 +28,7 @@ Check = Callable[[Run, RecordedOp, np.random.Generator], None]
 
 def opened(run: Run) -> Run:
     """The same run, with the ops inside scans and checkpoints recorded one by one."""
-    if any(has_body(op.primitive) for op in run.trace.ops):
+    if any(op.primitive.subgraphs for op in run.trace.ops):
         return Run(replace(run.subject, opened=True), run.point)
     return run
 

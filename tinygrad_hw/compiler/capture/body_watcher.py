@@ -11,7 +11,6 @@ from typing import Any
 from ...core import tree
 from ...core.graph import state, topological_order
 from ...core.primitive import Primitive
-from ...core.replay import IDENTITIES
 from ...core.tensor import Tensor
 from ...nn import Module, Parameter
 from ...transforms.bodies import parts
@@ -203,7 +202,7 @@ def _outline(result: Any, inputs: list[Tensor]) -> list[Any]:
     for node in topological_order(roots):
         if node.primitive and not varying.isdisjoint(node.inputs):
             varying.add(node)
-            if node.key not in IDENTITIES:
+            if not node.primitive.identity:
                 others = [snapshot(x.value) for x in node.inputs if x not in varying]
                 outline.append((node.primitive.name, node.shape, *others))
     return outline + [snapshot(node.value) for node in roots if node not in varying]

@@ -10,7 +10,6 @@ from ...core.graph import Node, topological_order
 from ...core.internals import stored_grad, stored_link, stored_node
 from ...core.marks import LOST_GRAPH
 from ...core.primitive import pick
-from ...core.replay import IDENTITIES
 from ...core.tensor import Tensor
 from ...core.trace import Capture, Trace
 from ...core.views import View, base_of, bases
@@ -95,7 +94,7 @@ def _written(capture: Capture) -> Node | None:
     if isinstance(stored_link(capture.shadow), View):  # What is written to a view goes to its base.
         return None
     node = origin = capture.tensor.node
-    while origin.key in IDENTITIES:
+    while origin.primitive is not None and origin.primitive.identity:
         origin = origin.inputs[0]
     return None if origin is capture.node else node
 

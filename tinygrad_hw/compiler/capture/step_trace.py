@@ -10,7 +10,6 @@ from ...core.internals import stored_array, value_of
 from ...core.live import as_number
 from ...core.ownership import users_line
 from ...core.primitive import Primitive
-from ...core.replay import IDENTITIES, VIEWS
 from ...core.tensor import Tensor
 from ...core.trace import Trace
 from ...transforms.subgraph import Subtrace
@@ -72,7 +71,7 @@ class StepTrace(Trace):
     def write_value(self, tensor: Tensor, replaces: bool = False) -> None:
         super().write_value(tensor, replaces)
         node = tensor.node
-        while node.key in IDENTITIES + VIEWS:
+        while node.primitive is not None and (node.primitive.identity or node.primitive.view):
             node = node.inputs[0]
         self.write_origins.add(node)
 
@@ -121,7 +120,7 @@ class StepTrace(Trace):
                 return unobserved(super().evaluate, primitive, values, settings)
             return super().evaluate(primitive, values, settings)
         except Exception:
-            if (opaque or primitive.key == "check_range") and not state.sealed:
+            if (opaque or primitive.can_fail) and not state.sealed:
                 cause = "it catches an error that depends on the data"
                 self.caught = TraceError(cause, "Catch the error outside the step.", users_line())
             raise

@@ -24,6 +24,8 @@ from ...core.tensor import Tensor, wrap
 from ...core.views import bases
 from ...core.writes import can_write, set_requires_grad
 from ...ops import random
+from ...ops.products import matmul_p
+from ...ops.shape import reshape_p, transpose_p
 from ..errors import Overlap
 from .alignment import aligned_empty, is_aligned_owner
 from .program import Program, Slots
@@ -160,8 +162,8 @@ def _small_factors(gradient: Node) -> list[Node] | None:
     def is_cheap(node: Node) -> bool:
         if node.primitive is None or not node.primitive.builtin:
             return False
-        is_outer = node.primitive.name == "matmul" and node.inputs[0].shape[-1] == 1
-        return is_outer or node.primitive.elementwise or node.primitive.name in ("transpose", "reshape")
+        is_outer = node.primitive is matmul_p and node.inputs[0].shape[-1] == 1
+        return is_outer or node.primitive.elementwise or node.primitive in (transpose_p, reshape_p)
 
     order = topological_order(
         [gradient], lambda node: node.inputs if is_cheap(node) and not is_small(node) else ()
