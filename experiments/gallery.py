@@ -25,14 +25,16 @@ class Exhibit(NamedTuple):
 
 INTRODUCTION = """# Gallery
 
-`python -m tinygrad_hw.experiments.gallery` writes this page and its pictures, by running the code shown.
-[Drawing graphs](drawing.md) explains the shapes and the options. Open a picture by itself for its tooltips.
+This page shows what `tg.draw` can do, with the code for each picture. Open a picture by itself to see its
+tooltips. [Drawing graphs](drawing.md) explains the shapes and the options.
+
+`python -m tinygrad_hw.experiments.gallery` writes the page and its pictures, by running the code shown.
 """
 
 EXHIBITS = [
     Exhibit(
         "A scalar expression",
-        "One neuron and its squared error, after `backward()`.",
+        "This is one neuron and its squared error, drawn after `backward()`.",
         """
         import tinygrad_hw as tg
         from tinygrad_hw import models, nn, optim
@@ -50,7 +52,8 @@ EXHIBITS = [
     ),
     Exhibit(
         "Its backward pass",
-        "First the whole pass, with what each rule needs from the forward one. Then its fourth step.",
+        "The first picture shows the whole backward pass, with the values that each rule needs from the "
+        "forward pass. The second shows its fourth step.",
         """
         tg.draw(loss, view="backward").save("backward.svg")
         tg.backward_steps(loss)[3].save("step.svg")
@@ -58,14 +61,15 @@ EXHIBITS = [
     ),
     Exhibit(
         "The heart classifier",
-        "Thirteen measurements, two leaky ReLU layers and one sigmoid unit.",
+        "Thirteen measurements pass through two leaky ReLU layers and one sigmoid unit.",
         """
         tg.draw(models.HeartClassifier(), tg.randn(32, 13)).save("heart.svg")
         """,
     ),
     Exhibit(
         "The ISOLET architectures",
-        "Logistic regression, the single, double and triple layer, the RBF hybrid and the SVM-like network.",
+        "In order, these are logistic regression, the single, double and triple layer, the RBF hybrid and "
+        "the SVM-like network.",
         """
         rows = tg.randn(32, 617)
         tg.draw(isolet.logistic_regression(), rows, depth=1).save("logistic-regression.svg")
@@ -99,7 +103,7 @@ EXHIBITS = [
     ),
     Exhibit(
         "The convolutional network",
-        "The MNIST network, at the depth that `draw` chooses.",
+        "This is the MNIST network, at the depth that `draw` chooses by itself.",
         """
         tg.draw(models.mnist_cnn(), tg.randn(8, 1, 28, 28)).save("cnn.svg")
         """,
@@ -116,13 +120,12 @@ EXHIBITS = [
     ),
     Exhibit(
         "An LSTM over 200 steps",
-        "`nn.LSTM` runs its steps as one `scan`. A loop written by hand folds.",
+        "`nn.LSTM` runs its steps as one `scan`. A loop written by hand folds into one repeat.",
         """
         cell = nn.LSTMCell(16, 32)
 
 
-        def unrolled(sequence):
-            state = None
+        def unrolled(sequence, state=None):
             for item in sequence:
                 state = cell(item, state)
             return state[0]
@@ -161,7 +164,8 @@ EXHIBITS = [
     ),
     Exhibit(
         "A vanishing gradient",
-        "Twelve sigmoid layers. Each strip has a cell for each layer, from the first to the last.",
+        "The gradient fades on its way back through twelve sigmoid layers. Each strip has a cell for each "
+        "layer, from the first to the last.",
         """
         layers = [nn.Sequential(nn.Linear(32, 32), nn.Sigmoid()) for _ in range(12)]
         tg.draw(nn.Sequential(*layers), tg.randn(8, 32), gradients=True).save("vanishing.svg")
@@ -177,7 +181,7 @@ EXHIBITS = [
     ),
     Exhibit(
         "The kernels of a training step",
-        "Forward, backward and update, as `tg.jit` fuses them.",
+        "The picture shows how `tg.jit` fuses the forward pass, the backward pass and the update.",
         """
         line = nn.Linear(13, 1, bias=False)
         optimizer = optim.SGD(line.parameters(), lr=0.1)
