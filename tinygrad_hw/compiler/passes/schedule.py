@@ -11,6 +11,7 @@ from ...ops.products import matmul_p
 from ..ir import values as ir
 from ..ir.values import Value
 from .fuse import drop_unread_stores, merge
+from .hoist import hoist_pieces
 from .statements import Fallback, Kernel, Plan, Statement, all_of, copy_kernel
 
 
@@ -18,7 +19,7 @@ def schedule(plan: Plan) -> Plan:
     """Put the updates of state last, merge neighbouring kernels, and give the new state its memory."""
     # Each new value, and the input, if any, whose memory it takes over.
     state = {new: next(iter(plan.state[piece]), None) for piece, new in plan.uncommitted.items()}
-    early, late = map(merge, _updates_last(plan.statements, state))
+    early, late = map(merge, _updates_last(hoist_pieces(plan.statements), state))
     ordered = early + late
     drop_unread_stores(ordered, [*plan.results, *state])
 

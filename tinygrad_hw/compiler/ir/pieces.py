@@ -1,0 +1,172 @@
+"""Writing many slices into one array, where a loop in Python would make a whole array for each.
+
+That happens when a loop assigns `out[t] = ...`, and in the gradient of a loop that reads `x[t]`, which is a
+sum of slices among zeros. With these three passes, such a loop's work is linear in its length.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from ...core.graph import Array, Shape
+from . import indices
+from . import values as ir
+from .indices import Index
+from .rewriting import Rewriter
+from .values import Piece, Value, ValueGraph
+
+_Place: TypeAlias = tuple[Value, Index]  # Some elements of a value.
+
+
+def join_slices(graph: ValueGraph) -> ValueGraph:
+    """Make one array of a sum of slices among zeros."""
+    build = Rewriter(graph)
+
+    def rule(value: Value) -> Value | None:
+        sparse: list[ir.Assemble] = []
+        dense: list[Value] = []
+        for term in build.terms(value):
+            if isinstance(term, ir.Assemble) and build.uses[term] == 1 and _is_among_zeros(term):
+                sparse.append(term)
+            else:
+                dense.append(term)
+        pieces = [piece for term in sparse for piece in term.pieces[1:]]
+        if sparse and len(dense) == 1 and _background(dense[0]):  # It goes on with a chain of writes.
+            whole = sparse[0].pieces[0]._replace(source=dense[0])
+            return build.assemble(
+                value.shape, value.dtype, [whole, *(piece._replace(accumulate=True) for piece in pieces)]
+            )
+        if len(sparse) < 2:
+            return None
+        return build.total([*dense, _summed(build, sparse[0].pieces[0], pieces)])
+
+    return build.apply(rule)
+
+
+def forward_slices(graph: ValueGraph) -> ValueGraph:
+    """Read a slice from what was written there, so that the array need not exist between two writes."""
+    build = Rewriter(graph)
+    overwritten = {_background(value) for value in build.live}
+
+    def rule(value: Value) -> Value | None:
+        if not isinstance(value, ir.Reindex) or not value.size:
+            return None
+        (source, index), added = ir.unviewed(value), []
+        while source in overwritten and (found := _written_at(source, value.shape, index)):
+            source, index = found.pop()
+            added += found
+        if source is value.operands[0]:
+            return None
+        places = reversed([*added, (source, index)])
+        return build.total([build.view(source, value.shape, index) for source, index in places])
+
+    return build.apply(rule)
+
+
+def join_writes(graph: ValueGraph) -> ValueGraph:
+    """Make one array of a chain of writes, if nothing reads it on the way."""
+    build = Rewriter(graph)
+    links = {x for x in map(_background, build.live) if isinstance(x, ir.Assemble) and build.uses[x] == 1}
+
+    def rule(value: Value) -> Value | None:
+        if not isinstance(value, ir.Assemble) or value in links or _background(value) not in links:
+            return None
+        chain = [value]
+        while isinstance(earlier := _background(chain[-1]), ir.Assemble) and earlier in links:
+            chain.append(earlier)
+        pieces = [*chain.pop().pieces, *(piece for link in reversed(chain) for piece in link.pieces[1:])]
+        return build.assemble(value.shape, value.dtype, _visible(value.shape, pieces))
+
+    return build.apply(rule)
+
+
+def _background(value: Value) -> Value | None:
+    """What an array holds where its later pieces do not reach."""
+    if not isinstance(value, ir.Assemble) or not value.pieces:
+        return None
+    first = value.pieces[0]
+    is_whole = first.source.shape == value.shape and first.place == indices.identity(value.shape, value.shape)
+    return first.source if is_whole and not first.rows else None
+
+
+def _is_among_zeros(value: ir.Assemble) -> bool:
+    """Whether adding it to an array is the same as adding each of its later pieces."""
+    background, pieces = _background(value), value.pieces[1:]
+    if background is None or ir.literal(background) != 0:
+        return False
+    return all(piece.accumulate for piece in pieces) or (len(pieces) == 1 and not pieces[0].rows)
+
+
+def _summed(build: Rewriter, zeros: Piece, pieces: Sequence[Piece]) -> Value:
+    """A piece is added only where an earlier one may lie."""
+    shape, written = zeros.source.shape, [zeros]
+    touched = np.zeros(shape, bool)
+    for piece in pieces:
+        region = touched if piece.rows else _region(touched, piece)
+        written.append(piece._replace(accumulate=piece.accumulate or bool(region.any())))
+        region[...] = True
+    return build.assemble(shape, zeros.source.dtype, _visible(shape, written))
+
+
+def _visible(shape: Shape, pieces: Sequence[Piece]) -> list[Piece]:
+    """Without the pieces that later ones overwrite entirely."""
+    hidden, kept = np.zeros(shape, bool), []
+    for piece in reversed(pieces):
+        region = hidden if piece.rows else _region(hidden, piece)
+        if not region.all():
+            kept.append(piece)
+            region |= not (piece.rows or piece.accumulate)
+    return kept[::-1]
+
+
+def _region(flags: Array, piece: Piece) -> Array:
+    """A view of the flags of the elements that a piece writes."""
+    shape = piece.source.shape
+    ((*strides, offset),) = indices.compose(((*flags.strides, 0),), piece.place, len(shape))
+    return np.ndarray(shape, bool, flags, offset, strides)
+
+
+def _written_at(array: Value, shape: Shape, index: Index) -> list[_Place]:
+    """What was added to these elements, latest first, and then what they were set to. Nothing, if unclear."""
+    wanted, found = _bounds(index, shape), []
+    for piece in reversed(array.pieces if isinstance(array, ir.Assemble) else ()):
+        if piece.rows:
+            break
+        pairs = list(zip(wanted, _bounds(piece.place, piece.source.shape), strict=True))
+        if any(a[1] < b[0] or b[1] < a[0] for a, b in pairs):
+            continue
+        back = _inverse(piece.place, piece.source.shape)
+        if back is None or not all(b[0] <= a[0] and a[1] <= b[1] for a, b in pairs):
+            break
+        source, outer = ir.unviewed(piece.source)
+        found.append((source, _composed(outer, back, index, len(shape))))
+        if not piece.accumulate:
+            return found
+    return []
+
+
+# A read walks back through every write before it, and meets the same indices again and again.
+
+
+@functools.lru_cache(maxsize=4096)
+def _bounds(index: Index, shape: Shape) -> tuple[tuple[int, int], ...]:
+    return tuple(indices.reach(row, shape) for row in index)
+
+
+@functools.lru_cache(maxsize=64)
+def _composed(outer: Index, middle: Index, inner: Index, loops: int) -> Index:
+    return indices.compose(outer, indices.compose(middle, inner, loops), loops)
+
+
+@functools.lru_cache(maxsize=64)
+def _inverse(place: Index, shape: Shape) -> Index | None:
+    """From positions in an array back to those in a piece, if that fills a box."""
+    matrix = np.array(place, np.int64).reshape(len(place), len(shape) + 1)
+    steps, starts = matrix[:, :-1] * np.greater(shape, 1), matrix[:, -1]
+    if (abs(steps).sum(1) > 1).any() or (abs(steps).sum(0) != np.greater(shape, 1)).any():
+        return None
+    return tuple(map(tuple, np.column_stack([steps.T, -starts @ steps]).tolist()))

@@ -1,0 +1,42 @@
+"""Writing each piece of a stacked array as soon as it is known, while its operands are in the cache."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..ir.values import Value
+from .statements import Kernel, Statement
+
+# Basis: the four gates of an LSTM are made together anyway, and then their array can follow their layout.
+FEWEST_HOISTED = 5  # Pieces of one array.
+
+
+def hoist_pieces(statements: Sequence[Statement]) -> list[Statement]:
+    """Move each piece up to just after the last statement that writes one of its operands."""
+    pieces: dict[Value, list[Kernel]] = defaultdict(list)
+    for statement in statements:
+        if isinstance(statement, Kernel) and statement.partial:
+            pieces[statement.writes[0]].append(statement)
+    movable = {
+        kernel
+        for value, kernels in pieces.items()
+        if len(kernels) >= FEWEST_HOISTED and _tile(value, kernels)
+        for kernel in kernels
+    }
+    positions: dict[Statement, int] = {}
+    written: dict[Value, int] = {}
+    for position, statement in enumerate(statements):
+        if isinstance(statement, Kernel) and statement in movable:
+            sources = [written[load.value] for load in statement.loads if load.value in written]
+            position = max(sources, default=position)
+        positions[statement] = position
+        written.update({value: max(position, written.get(value, 0)) for value in statement.writes})
+    return sorted(statements, key=positions.__getitem__)
+
+
+def _tile(value: Value, pieces: Sequence[Kernel]) -> bool:
+    """Whether the pieces write each element once, so that their order does not matter."""
+    is_plain = not any(kernel.accumulate or kernel.stores[0][0].rows for kernel in pieces)
+    return is_plain and sum(math.prod(kernel.loops) for kernel in pieces) == value.size
