@@ -210,6 +210,7 @@ def operand_domains(primitive: Primitive) -> Sequence[Domain]:
 def shapes(
     draw: st.DrawFn, min_dims: int = 0, max_dims: int = 3, min_side: int = 0, max_side: int = 4
 ) -> Shape:
+    """Shapes whose number of axes and whose sizes lie within these bounds, which are inclusive."""
     return Draw(draw, max_side=max_side).shape(min_dims, max_dims, min_side)
 
 
@@ -217,11 +218,13 @@ def shapes(
 def arrays(
     draw: st.DrawFn, shape: Shape | None = None, domain: Domain = REAL, dtype: DTypeLike = np.float64
 ) -> Array:
+    """Arrays with elements from `domain`, in the given shape or else in one that is drawn too."""
     return Draw(draw, dtype, domain).array(shape)
 
 
 @st.composite
 def basic_indices(draw: st.DrawFn, shape: Shape) -> tuple[Any, ...]:
+    """Indices into an array of this shape, made of integers, slices, None and at most one ellipsis."""
     return Draw(draw).basic_index(shape)
 
 
@@ -263,7 +266,8 @@ def values(draw: st.DrawFn, shape: Shape, domain: Any = REAL) -> Array:
     domain = as_domain(domain)
     dtype = np.float64 if "f" in domain.kinds else np.int64 if "i" in domain.kinds else np.bool_
     if math.prod(shape) > _MOST_DRAWN:
-        return Draw(draw, dtype, domain).array(shape)
+        """Arrays with elements from `domain`, in the given shape or else in one that is drawn too."""
+    return Draw(draw, dtype, domain).array(shape)
     elements = _elements(domain, draw(st.sampled_from(_SPREADS)))
     return Draw(draw).laid_out(
         draw(numpy_strategies.arrays(dtype, shape, elements=elements, fill=st.nothing()))
