@@ -24,7 +24,7 @@ _ZERO = np.zeros(1)
 
 
 def abstract(shape: Shape, dtype: DTypeLike) -> Array:
-    return np.broadcast_to(_ZERO.view(dtype)[:1].reshape(()), shape)
+    return np.broadcast_to(_ZERO.view(np.dtype(dtype))[:1].reshape(()), shape)
 
 
 def is_abstract(value: Any) -> bool:
@@ -51,16 +51,16 @@ def infer(primitive: Primitive, values: Sequence[Any], settings: dict[str, Any])
 
 def _by_rule(primitive: Primitive, values: Sequence[Any], settings: dict[str, Any]) -> Any:
     assert primitive.shape is not None
-    match primitive.shape(*values, **settings):
-        case list(types):
-            return tuple(abstract(shape, dtype) for shape, dtype in types)
-        case (tuple() | list() as shape, dtype) if not isinstance(dtype, tuple):
-            return abstract(tuple(shape), dtype)
-        case other:
-            raise TypeError(
-                f"the shape rule of {primitive.name} gave {other!r}. Return (shape, dtype), "
-                "or a list of such pairs for several results."
-            )
+    types = primitive.shape(*values, **settings)
+    try:
+        if isinstance(types, list):
+            return tuple(abstract(*pair) for pair in types)
+        return abstract(*types)
+    except TypeError as error:
+        raise TypeError(
+            f"the shape rule of {primitive.name} gave {types!r}. Return (shape, dtype), "
+            "or a list of such pairs for several results."
+        ) from error
 
 
 def check_shape_rule(

@@ -46,11 +46,12 @@ class Window(NamedTuple):
 
     def offsets(self, sides: Sequence[int]) -> Iterator[tuple[Shape, tuple[slice, ...]]]:
         """Each offset within a window, and the elements that lie at that offset in some window."""
-        axes = zip(self.size, self.dilation, self.stride, self.places(sides), strict=True)
-        runs = [
-            [slice(i * gap, i * gap + n * step, step) for i in range(size)] for size, gap, step, n in axes
-        ]
-        return zip(itertools.product(*map(range, self.size)), itertools.product(*runs), strict=True)
+        runs = []
+        for size, stride, dilation, count in zip(*self, self.places(sides), strict=True):
+            starts = range(0, size * dilation, dilation)
+            runs.append([slice(start, start + count * stride, stride) for start in starts])
+        offsets = itertools.product(*map(range, self.size))
+        return zip(offsets, itertools.product(*runs), strict=True)
 
 
 class Geometry(NamedTuple):
@@ -72,11 +73,11 @@ def _window_example(draw: Any, rank: int) -> tuple[Window, Shape]:
 
 
 def _windows_example(draw: Any, adjoint: bool = False) -> Any:
-    (window, sides), leading = _window_example(draw, draw.integer(1, 2)), draw.shape(max_dims=1)
+    window, sides = _window_example(draw, draw.integer(1, 2))
+    leading = draw.shape(max_dims=1)
     if adjoint:
-        return draw.call(
-            draw.array((*leading, *window.places(sides), *window.size)), window=window, sides=sides
-        )
+        parts = draw.array((*leading, *window.places(sides), *window.size))
+        return draw.call(parts, window=window, sides=sides)
     return draw.call(draw.array((*leading, *sides)), window=window)
 
 
@@ -88,7 +89,9 @@ def _windows_example(draw: Any, adjoint: bool = False) -> Any:
 def windows_p(x: Any, *, window: Window) -> Any:
     axes: Any = tuple(range(-len(window.size), 0))
     view: Any = np.lib.stride_tricks.sliding_window_view(x, window.span, axes)
-    return view[(..., *(slice(None, None, step) for step in window.stride + window.dilation))]
+    # The view has every place and every offset. The stride thins the first, and the dilation the second.
+    steps = [slice(None, None, step) for step in window.stride + window.dilation]
+    return view[..., *steps]
 
 
 def _overlap_shape(parts: Any, window: Window, sides: Shape) -> ArrayType:
@@ -104,17 +107,20 @@ def _overlap_shape(parts: Any, window: Window, sides: Shape) -> ArrayType:
 )
 def overlap_add_p(parts: Any, *, window: Window, sides: Shape) -> Any:
     """Put windows back where they came from, adding where they overlap."""
+    rank = len(sides)
+    places = window.places(sides)
+    leading = parts.shape[: -2 * rank]
     total: Any = np.zeros_like(
-        parts[(..., *[0] * len(sides))], shape=(*parts.shape[: -2 * len(sides)], *sides)
-    )
-    rank, places = len(sides), window.places(sides)
-    if math.prod(places) < math.prod(window.size):  # Places and offsets play like parts: loop over the fewer.
+        parts[..., *[0] * rank], shape=(*leading, *sides)
+    )  # In the parts' memory order.
+    if math.prod(places) < math.prod(window.size):
+        # Places and offsets are interchangeable, so swap them to loop over the fewer.
         axes = zip(places, window.stride, window.span, strict=True)
         sides = tuple((n - 1) * step + span for n, step, span in axes)
         window = Window(places, window.dilation, window.stride)
         parts = np.moveaxis(parts, range(-rank, 0), range(-2 * rank, -rank))
     for offset, elements in window.offsets(sides):
-        total[(..., *elements)] += parts[(..., *offset)]
+        total[..., *elements] += parts[..., *offset]
     return total
 
 
@@ -144,20 +150,32 @@ def _chunks(shape: Shape, most: int) -> Iterator[tuple[Any, ...]]:
     return itertools.product(*map(range, shape[:axis]), runs)
 
 
+def _padded(x: Array, geometry: Geometry) -> Array:
+    """The input with its padding, and with the batch innermost in memory."""
+    sides = geometry.padded(x.shape[2:])
+    if sides == x.shape[2:] and _batch_last(x).flags.c_contiguous:
+        return x
+    padded = _batch_first(np.zeros((x.shape[1], *sides, len(x)), x.dtype))
+    padded[geometry.interior(x.shape[2:])] = x
+    return padded
+
+
 def _columns(x: Array, geometry: Geometry) -> Iterator[tuple[slice, Array]]:
-    """The input unfolded to (group, channel and offset in the window, place and row), a run at a time."""
-    rank, sides = len(geometry.padding), geometry.padded(x.shape[2:])
-    if sides != x.shape[2:] or not _batch_last(x).flags.c_contiguous:
-        inner = x
-        x = _batch_first(np.zeros((x.shape[1], *sides, len(x)), x.dtype))
-        x[geometry.interior(inner.shape[2:])] = inner
-    places, offsets = range(2, 2 + rank), range(2 + rank, 2 + 2 * rank)
-    view = windows_p.forward(x, window=geometry.window).transpose(1, *offsets, *places, 0)
-    height, start = math.prod(view.shape[: 1 + rank]), 0
-    for chunk in _chunks(view.shape[1 + rank :], max(_CHUNK // max(height, 1), _NARROWEST)):
-        part = view[(*[slice(None)] * (1 + rank), *chunk)]
-        width = math.prod(part.shape[1 + rank :])
-        yield slice(start, start + width), part.reshape(geometry.groups, height // geometry.groups, width)
+    """im2col: the input as (group, channel and offset in the window, place and row), a run at a time."""
+    rank = len(geometry.padding)
+    place_axes = range(2, 2 + rank)
+    offset_axes = range(2 + rank, 2 + 2 * rank)
+    unfolded = windows_p.forward(_padded(x, geometry), window=geometry.window)
+    unfolded = unfolded.transpose(1, *offset_axes, *place_axes, 0)
+    split = 1 + rank  # The axes before this one run down a column, and the others across the columns.
+    height = math.prod(unfolded.shape[:split])
+    most_columns = max(_CHUNK // max(height, 1), _NARROWEST)
+    start = 0
+    for chunk in _chunks(unfolded.shape[split:], most_columns):
+        part = unfolded[*[slice(None)] * split, *chunk]
+        width = math.prod(part.shape[split:])
+        columns = part.reshape(geometry.groups, height // geometry.groups, width)
+        yield slice(start, start + width), columns
         start += width
 
 
@@ -168,7 +186,8 @@ def _is_short(batch: Array, geometry: Geometry) -> bool:
 
 def _convolution_example(draw: Any, leave_out: str) -> Any:
     """Operands for one of the three products of input, weight and output, each of which leaves one out."""
-    (window, sides), groups = _window_example(draw, draw.integer(1, 2)), draw.integer(1, 2)
+    window, sides = _window_example(draw, draw.integer(1, 2))
+    groups = draw.integer(1, 2)
     geometry = Geometry(window, tuple((draw.integer(0, 2), draw.integer(0, 3)) for _ in sides), groups)
     rows, inputs, outputs = (draw.integer(1, min(draw.max_side - 1, 17)) for _ in range(3))
     shapes = {
@@ -177,7 +196,9 @@ def _convolution_example(draw: Any, leave_out: str) -> Any:
         "weight": (groups * outputs, inputs, *window.size),
     }
     operands = [draw.array(shape) for name, shape in shapes.items() if name != leave_out]
-    return draw.call(*operands, geometry=geometry, **({"sides": sides} if leave_out == "input" else {}))
+    if leave_out == "input":
+        return draw.call(*operands, geometry=geometry, sides=sides)
+    return draw.call(*operands, geometry=geometry)
 
 
 def _output_shape(x: Any, w: Any, geometry: Geometry) -> ArrayType:
@@ -252,13 +273,15 @@ def convolution_p(x: Any, w: Any, *, geometry: Geometry) -> Any:
 def convolution_transposed_p(y: Any, w: Any, *, geometry: Geometry, sides: Shape) -> Any:
     if _is_short(y, geometry):
         return np.concatenate([_to_input(row, w, geometry, (1, 1, *sides)) for row in y[:, None]])
-    groups, padded = geometry.groups, geometry.padded(sides)
+    groups = geometry.groups
+    padded = geometry.padded(sides)
     outputs = _by_group(y, groups)
     filters = w.reshape(groups, len(w) // groups, *w.shape[1:])
     total = np.zeros((groups * w.shape[1], *padded, len(y)), np.result_type(y, w))
     for offset, elements in geometry.window.offsets(padded):
-        reached = total[(slice(None), *elements)]
-        reached += quick.matmul(filters[(..., *offset)].mT.copy(), outputs).reshape(reached.shape)
+        taps = filters[..., *offset].mT.copy()  # (group, input channel, output channel)
+        reached = total[:, *elements]
+        reached += quick.matmul(taps, outputs).reshape(reached.shape)
     return _batch_first(total)[geometry.interior(sides)]
 
 
@@ -275,10 +298,8 @@ def convolution_transposed_p(y: Any, w: Any, *, geometry: Geometry, sides: Shape
 def convolution_weight_p(y: Any, x: Any, *, geometry: Geometry) -> Any:
     if _is_short(x, geometry):
         return sum(_to_weight(*rows, geometry) for rows in zip(y[:, None], x[:, None], strict=True))
-    outputs, filter_shape = (
-        _by_group(y, geometry.groups),
-        (x.shape[1] // geometry.groups, *geometry.window.size),
-    )
+    outputs = _by_group(y, geometry.groups)
+    filter_shape = (x.shape[1] // geometry.groups, *geometry.window.size)
     result = np.zeros((geometry.groups, math.prod(filter_shape), outputs.shape[1]), np.result_type(y, x))
     for run, columns in _columns(x, geometry):
         result += quick.matmul(columns, outputs[..., run].mT)  # BLAS is twice as fast this way round.
@@ -319,7 +340,8 @@ def _geometry(x: Tensor, w: Tensor, channels: int, window: Window, padding: Any,
 @composed
 def windows(x: TensorLike, size: Sequence[int], stride: Sequence[int], dilation: Sequence[int]) -> Tensor:
     """A sliding window over the last `len(size)` axes. The axes within a window are appended."""
-    x, window = asarray(x), _window(size, stride, dilation)
+    x = asarray(x)
+    window = _window(size, stride, dilation)
     _check_fit(window, x.shape[-len(size) :], x.shape)
     return windows_p(x, window=window)
 
@@ -354,6 +376,7 @@ def convolve_transposed(
         raise ValueError(f"padding of {padding} leaves nothing of the result for an input of shape {x.shape}")
     # Output padding as long as a stride makes room for more windows, which then hold zeros.
     if (places := geometry.window.places(geometry.padded(sides))) != x.shape[2:]:
-        x, inner = asarray(np.zeros((*x.shape[:2], *places), x.dtype)), x
-        x[(..., *map(slice, inner.shape[2:]))] = inner
+        extended = asarray(np.zeros((*x.shape[:2], *places), x.dtype))
+        extended[..., *map(slice, x.shape[2:])] = x
+        x = extended
     return convolution_transposed_p(x, w, geometry=geometry, sides=sides)

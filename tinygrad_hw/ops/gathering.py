@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.dispatch import op
 from ..core.graph import Shape
+from ..core.internals import concrete_value
 from ..core.tensor import Tensor, TensorLike
 from .creation import asarray
 from .cumulative import one_axis
@@ -97,7 +98,7 @@ def index_select(x: TensorLike, axis: int, index: TensorLike) -> Tensor:
 @op
 def nonzero(x: TensorLike) -> tuple[Tensor, ...]:
     """As in NumPy: the positions of the elements that are not zero, as one tensor for each axis."""
-    values = asarray(x)._concrete("nonzero, which gives a shape that depends on the data,")
+    values = concrete_value(asarray(x), "nonzero, which gives a shape that depends on the data,")
     return tuple(map(asarray, np.nonzero(values)))
 
 

@@ -14,6 +14,7 @@ from ..core import logits, strides, tree
 from ..core.batching import Batch, broadcasting, on_stacked
 from ..core.dispatch import op
 from ..core.graph import Node, Shape
+from ..core.internals import concrete_value, stored_array, value_of
 from ..core.primitive import Domain, primitive
 from ..core.shapes import like_first
 from ..core.tensor import Tensor, TensorLike
@@ -49,7 +50,8 @@ def slice_p(x: Any, *, index: tuple[Any, ...]) -> Any:
 
 
 def _set_slice_example(draw: Any) -> Any:
-    index = draw.basic_index((x := draw.array()).shape)
+    x = draw.array()
+    index = draw.basic_index(x.shape)
     return draw.call(x, draw.array(np.shape(x[index])), index=index)
 
 
@@ -73,7 +75,9 @@ def set_slice_p(x: Any, part: Any, *, index: tuple[Any, ...]) -> Any:
 def _rows_example(draw: Any, with_values: bool = True) -> Any:
     x = draw.array(draw.shape(min_dims=1, min_side=1))
     rows = draw.indices(len(x), draw.shape())
-    return draw.call(x, rows, *([draw.array(rows.shape + x.shape[1:])] if with_values else []))
+    if with_values:
+        return draw.call(x, rows, draw.array(rows.shape + x.shape[1:]))
+    return draw.call(x, rows)
 
 
 def _rows_gradient(g: Any, out: Any, x: Any, rows: Any) -> Any:
@@ -136,8 +140,10 @@ def add_rows_p(x: Any, rows: Any, values: Any) -> Any:
 def _surviving_gradient(g: Any, out: Any, x: Any, rows: Any, values: Any) -> Any:
     """Where a row is written more than once, only the last write gets a gradient."""
     order = np.arange(rows.size).reshape(rows.shape)
-    last = take_rows_p.apply(set_rows_p.apply(np.zeros(x.shape[0], order.dtype), rows, order), rows)
-    return np.where((last == order).reshape(rows.shape + (1,) * (x.ndim - 1)), take_rows_p.apply(g, rows), 0)
+    last_write = set_rows_p.apply(np.zeros(x.shape[0], order.dtype), rows, order)
+    survives = take_rows_p.apply(last_write, rows) == order
+    survives = survives.reshape(rows.shape + (1,) * (x.ndim - 1))
+    return np.where(survives, take_rows_p.apply(g, rows), 0)
 
 
 def _outside_rows(g: Any, out: Any, x: Any, rows: Any, values: Any) -> Any:
@@ -191,9 +197,9 @@ def _zeros(shape: Shape, like: Any) -> Any:
 
 def _parse(index: Any, ndim: int) -> list[Any]:
     """One entry for each part of an index: a whole number, a slice, None, an ellipsis or a tensor."""
-    entries, axes, ellipses = [], 0, 0
-    for item in index if isinstance(index, tuple) else (index,):
-        entries.append(entry := _entry(item))
+    entries = list(map(_entry, index)) if isinstance(index, tuple) else [_entry(index)]
+    axes = ellipses = 0
+    for entry in entries:
         axes += _axes_indexed(entry)
         ellipses += entry is ...
     if ellipses > 1:
@@ -251,7 +257,9 @@ class _Rows(NamedTuple):
 
     @property
     def moves(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        return tuple(range(self.rows.ndim)), tuple(range(self.place, self.place + self.rows.ndim))
+        """Where the axes of `rows` are in what is taken from the table, and where they belong."""
+        count = self.rows.ndim
+        return tuple(range(count)), tuple(range(self.place, self.place + count))
 
 
 def _locate(x: Tensor, entries: list[Any]) -> _Rows:
@@ -260,18 +268,22 @@ def _locate(x: Tensor, entries: list[Any]) -> _Rows:
     indices: dict[int, Tensor] = {}  # By axis of the sliced tensor.
     axis = 0
     for entry in entries:
-        count = x.ndim - sum(map(_axes_indexed, entries)) if entry is ... else _axes_indexed(entry)
-        if _is_mask(entry):
+        count = _axes_indexed(entry)
+        if entry is ...:
+            count = x.ndim - sum(map(_axes_indexed, entries))
+            basic += [slice(None)] * count
+        elif _is_mask(entry):
             if entry.shape != x.shape[axis : axis + count]:
                 raise IndexError(f"a mask of shape {entry.shape} does not fit axis {axis} of shape {x.shape}")
-            mask = entry._concrete("selecting by a mask, which gives a shape that depends on the data,")
-            indices.update(enumerate(map(asarray, np.nonzero(np.atleast_1d(mask))), len(basic)))
-            basic += [slice(None)] * count or [None]
+            mask = concrete_value(entry, "selecting by a mask, which gives a shape that depends on the data,")
+            for positions in np.nonzero(np.atleast_1d(mask)):
+                indices[len(basic)] = asarray(positions)
+                basic.append(slice(None) if count else None)  # A mask without axes adds one.
         elif isinstance(entry, Tensor | int):
             indices[len(basic)] = checked_positions(asarray(entry), axis, x.shape[axis])
             basic.append(slice(None))
         else:
-            basic += [slice(None)] * count if entry is ... else [entry]
+            basic.append(entry)
         axis += count
     try:
         np.broadcast_shapes(*(index.shape for index in indices.values()))
@@ -297,9 +309,12 @@ def _gather(x: Tensor, entries: list[Any]) -> Tensor:
 def _scatter(x: Tensor, entries: list[Any], value: Tensor) -> Tensor:
     """`x` with `value` where `_gather` reads."""
     found = _locate(x, entries)
-    table, (first, placed) = found.table, found.moves
-    shape = (*table.shape[1 : 1 + found.place], *found.rows.shape, *table.shape[1 + found.place :])
-    table = set_rows_p(table, found.rows, moveaxis(fit(value, shape, x.dtype), placed, first))
+    table = found.table
+    first, placed = found.moves
+    row_shape = table.shape[1:]
+    shape = (*row_shape[: found.place], *found.rows.shape, *row_shape[found.place :])
+    values = moveaxis(fit(value, shape, x.dtype), placed, first)
+    table = set_rows_p(table, found.rows, values)
     part = moveaxis(table.reshape(found.front.shape), tuple(range(len(found.axes))), found.axes)
     return set_slice_p(x, part, index=found.basic)
 
@@ -329,7 +344,7 @@ def _is_basic_or_scalar(item: Any, entry: Any) -> bool:
 
 def _linked(x: Tensor, index: tuple[Any, ...], take: Take, put: Put) -> Tensor:
     part = take(x)
-    if part._array.ndim or ... in index:
+    if stored_array(part).ndim or ... in index:
         return view_of(x, part, take, put, strides.sliced(strides_of(x), index))
     return logits.carry_copied(x, link_element(x, part, take, put), take)
 
@@ -337,10 +352,11 @@ def _linked(x: Tensor, index: tuple[Any, ...], take: Take, put: Put) -> Tensor:
 @op
 def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
     """`x[index] = value`. The value is broadcast, and a graph recorded earlier keeps the values it saw."""
-    entries, value = _parse(index, x.ndim), asarray(value)
+    entries = _parse(index, x.ndim)
+    value = asarray(value)
     if _is_basic(entries):
         basic = tuple(entries)
-        new = set_slice_p(x, fit(value, np.shape(x._data[basic]), x.dtype), index=basic)
+        new = set_slice_p(x, fit(value, np.shape(value_of(x)[basic]), x.dtype), index=basic)
     elif (masked := _set_by_mask(x, entries, value)) is not None:
         new = masked
     else:
@@ -351,16 +367,19 @@ def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
 def _set_by_mask(x: Tensor, entries: list[Any], value: Tensor) -> Tensor | None:
     """Writing the same value wherever one mask holds is a `where`, whose shapes do not depend on the data."""
     place, *others = [i for i, entry in enumerate(entries) if isinstance(entry, Tensor | int)]
-    before, mask, after = entries[:place], entries[place], entries[place + 1 :]
+    before = entries[:place]
+    mask = entries[place]
+    after = entries[place + 1 :]
     if others or not _is_mask(mask) or not mask.ndim:
         return None
     basic = (*before, *[slice(None)] * mask.ndim, *after)
     part = slice_p(x, index=basic)
+    # How many axes of the part follow the mask's.
     trailing = len(after) if ... in before else part.ndim - place - mask.ndim
     if part.shape[: part.ndim - trailing][-mask.ndim :] != mask.shape:
         return None
     if (split := value.ndim - trailing) > 0:
-        if value.shape[split - 1] != 1:
+        if value.shape[split - 1] != 1:  # The chosen elements get different values.
             return None
         value = value.reshape(*value.shape[: split - 1], *[1] * mask.ndim, *value.shape[split:])
     chosen = where(mask.reshape(*mask.shape, *[1] * trailing), fit(value, part.shape, x.dtype), part)

@@ -27,9 +27,12 @@ def where(condition: Any, x: Any, y: Any) -> Any:
         return np.where(condition, x, y)
     if (dtype := np.result_type(x, y)).kind != "f":
         return np.where(condition, x, y)
-    chosen, other = (np.asarray(value, dtype).view(f"i{dtype.itemsize}") for value in (x, y))
-    if not other.ndim and not other:
+    integer = f"i{dtype.itemsize}"
+    chosen = np.asarray(x, dtype).view(integer)
+    other = np.asarray(y, dtype).view(integer)
+    if not other.ndim and not other:  # The other side is +0.0, which has no bit set.
         return (chosen * condition).view(dtype)
+    # `chosen ^ other ^ other` is `chosen`, and `0 ^ other` is `other`.
     bits = (chosen ^ other) * condition
     bits ^= other
     return bits.view(dtype)
@@ -37,11 +40,15 @@ def where(condition: Any, x: Any, y: Any) -> Any:
 
 def matmul(a: Array, b: Array) -> Any:
     """`dot` is cheaper to call, and quick on outer products. But it takes a lone 0 to cancel NaN."""
-    if a.shape[-1] > LONG * CHAIN and 1 in (a.shape[-2], b.shape[-1]) and a.dtype == np.float32 == b.dtype:
-        return _long_matmul(a, b)
-    if a.ndim == 2 == b.ndim and a.size > 1 < b.size:
+    if a.shape[-1] > LONG * CHAIN:
+        has_vector = a.shape[-2] == 1 or b.shape[-1] == 1
+        if has_vector and a.dtype == b.dtype == np.float32:
+            return _long_matmul(a, b)
+    if a.ndim == b.ndim == 2 and a.size > 1 and b.size > 1:
         return a.dot(b)
-    return a * b if a.shape[-1] == 1 == b.shape[-2] else np.matmul(a, b)
+    if a.shape[-1] == b.shape[-2] == 1:  # Outer products.
+        return a * b
+    return np.matmul(a, b)
 
 
 def _long_matmul(a: Array, b: Array) -> Any:
@@ -49,11 +56,12 @@ def _long_matmul(a: Array, b: Array) -> Any:
     blocks, rest = divmod(a.shape[-1], FEW)
     left = a[..., rest:].reshape(*a.shape[:-1], blocks, FEW).swapaxes(-2, -3)
     right = b[..., rest:, :].reshape(*b.shape[:-2], blocks, FEW, b.shape[-1])
-    total = np.matmul(left, right).sum(-3, np.float64) + np.matmul(a[..., :rest], b[..., :rest, :])
+    total = np.matmul(left, right).sum(-3, np.float64)
+    total += np.matmul(a[..., :rest], b[..., :rest, :])
     return total.astype(np.float32)
 
 
-class _Rows(NamedTuple):
+class _Matrix(NamedTuple):
     """How to see an array as a matrix with one reduction in each row, in the order of its memory."""
 
     order: Shape
@@ -63,12 +71,14 @@ class _Rows(NamedTuple):
 
 
 @functools.lru_cache(1024)
-def _rows(shape: Shape, strides: Shape, axes: Shape, keepdims: bool) -> _Rows:
+def _as_matrix(shape: Shape, strides: Shape, axes: Shape, keepdims: bool) -> _Matrix:
+    # The kept axes come first, and then the reduced ones, each from the outermost in memory.
     order = sorted(range(len(shape)), key=lambda axis: (axis in axes, -strides[axis]))
     shown = order if keepdims else order[: len(shape) - len(axes)]
     sides = tuple(1 if axis in axes else shape[axis] for axis in shown)
     count = math.prod(shape[axis] for axis in axes)
-    return _Rows(tuple(order), count, sides, tuple(map(shown.index, sorted(shown))))
+    back = tuple(shown.index(axis) for axis in sorted(shown))
+    return _Matrix(tuple(order), count, sides, back)
 
 
 def accumulator(dtype: np.dtype[Any], terms: int, limit: int = FEW) -> np.dtype[Any]:
@@ -88,26 +98,30 @@ def accurate_sum(x: Array, axes: Shape, keepdims: bool) -> Any:
 @functools.lru_cache(1024)
 def _has_long_columns(shape: Shape, strides: Shape, axes: Shape) -> bool:
     """Whether a float32 sum has many terms, apart from those that lie side by side in memory."""
-    row = 1
+    itemsize = 4
+    adjacent = 1
     for axis in sorted(axes, key=strides.__getitem__):
-        if strides[axis] == 4 * row:
-            row *= shape[axis]
-    return math.prod(shape[axis] for axis in axes) > CHAIN * row or row > LONG * CHAIN
+        if strides[axis] == itemsize * adjacent:
+            adjacent *= shape[axis]
+    terms = math.prod(shape[axis] for axis in axes)
+    return terms > CHAIN * adjacent or adjacent > LONG * CHAIN
 
 
 def sum(x: Array, axes: Shape, keepdims: bool) -> Any:
     """As a product with ones, since NumPy pays dearly for each short row. It rounds in its own way."""
     if x.size <= FEW or (ones := _ONES.get(x.dtype)) is None:
         return accurate_sum(x, axes, keepdims)
-    order, count, shape, back = _rows(x.shape, x.strides, axes, keepdims)
+    order, count, shape, back = _as_matrix(x.shape, x.strides, axes, keepdims)
     moved = x.transpose(order)
     if count > MANY and not moved.flags.c_contiguous:  # Rows of it might be a large copy.
         return accurate_sum(x, axes, keepdims)
     rows = moved.reshape(-1, count)
-    if rows.flags.c_contiguous:  # Unlike `dot`, `vecdot` gives equal rows equal sums.
-        sums = rows.sum(axis=1) if count > LONG else np.vecdot(rows, ones[:count])
-    else:
+    if not rows.flags.c_contiguous:
         sums = _column_sums(rows.T, ones)
+    elif count > LONG:
+        sums = rows.sum(axis=1)
+    else:
+        sums = np.vecdot(rows, ones[:count])  # Unlike `dot`, it gives equal rows equal sums.
     return sums.reshape(shape).transpose(back)
 
 
@@ -124,9 +138,10 @@ def _column_sums(x: Array, ones: Array) -> Any:
 def max(x: Array, axes: Shape, keepdims: bool) -> Any:
     """NumPy finds where the maximum of a row is several times faster than it finds the maximum."""
     if x.size >= MANY:
-        order, count, shape, back = _rows(x.shape, x.strides, axes, keepdims)
+        order, count, shape, back = _as_matrix(x.shape, x.strides, axes, keepdims)
         if (moved := x.transpose(order)).flags.c_contiguous:
-            places = moved.reshape(-1, count).argmax(axis=1) + np.arange(0, x.size, count)
+            row_starts = np.arange(0, x.size, count)
+            places = row_starts + moved.reshape(-1, count).argmax(axis=1)
             return moved.take(places).reshape(shape).transpose(back)
     return _max(x, axes, None, None, keepdims)
 
@@ -134,7 +149,8 @@ def max(x: Array, axes: Shape, keepdims: bool) -> Any:
 def with_outermost(x: Array, count: int) -> Array:
     """A copy whose first `count` axes are the outermost in memory. The others keep their order there."""
     order = [*range(count), *sorted(range(count, x.ndim), key=lambda axis: -x.strides[axis])]
-    return x.transpose(order).copy().transpose([order.index(axis) for axis in range(x.ndim)])
+    back = [order.index(axis) for axis in range(x.ndim)]
+    return x.transpose(order).copy().transpose(back)
 
 
 def laid_out_as(x: Array, model: Array) -> Array:

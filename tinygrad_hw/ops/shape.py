@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..core import logits, strides
 from ..core.batching import along_axes
 from ..core.dispatch import op, register
+from ..core.internals import stored_array, stored_link, value_of
 from ..core.primitive import primitive
 from ..core.shapes import ArrayType
 from ..core.strides import Strides
@@ -125,7 +126,7 @@ def reshape(x: TensorLike, *sizes: Any, shape: Any = None) -> Tensor:
     x = asarray(x)
     take = partial(reshape_p, shape=as_shape(*sizes) if shape is None else as_shape(shape))
     part = take(x)
-    new_strides = strides.reshaped(x._data.shape, strides_of(x), part._array.shape)
+    new_strides = strides.reshaped(value_of(x).shape, strides_of(x), stored_array(part).shape)
     if new_strides is None:
         return _copy_of(x, part, take)
     return view_of(x, part, take, _put_reshaped, new_strides)
@@ -135,7 +136,7 @@ def reshape(x: TensorLike, *sizes: Any, shape: Any = None) -> Tensor:
 def view(x: Tensor, *sizes: Any, size: Any = None) -> Tensor:
     """PyTorch's reshape that is always a view."""
     result = reshape(x, *sizes, shape=size)
-    if result._link is None:
+    if stored_link(result) is None:
         raise RuntimeError(
             f"view cannot give shape {result.shape} to this transposed or sliced tensor of shape {x.shape} "
             "without copying it. Use .reshape(...), or .contiguous().view(...)."
@@ -145,7 +146,7 @@ def view(x: Tensor, *sizes: Any, size: Any = None) -> Tensor:
 
 def _is_contiguous(x: Tensor) -> bool:
     """Whether the elements lie in row-major order with no gaps. A computed result's always do."""
-    return strides.is_row_major(x._data.shape, strides_of(x))
+    return strides.is_row_major(value_of(x).shape, strides_of(x))
 
 
 @register
@@ -294,7 +295,9 @@ def broadcast_to(x: TensorLike, shape: Any) -> Tensor:
     x = asarray(x)
     take = partial(broadcast_to_p, shape=as_shape(shape))
     part = take(x)
-    return view_of(x, part, take, None, strides.broadcast(x._data.shape, strides_of(x), part._array.shape))
+    return view_of(
+        x, part, take, None, strides.broadcast(value_of(x).shape, strides_of(x), stored_array(part).shape)
+    )
 
 
 @op

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.dispatch import register
-from ..core.dtypes import NUMBERS
+from ..core.dtypes import NUMBERS, common_dtype
 from ..core.graph import state
 from ..core.primitive import Primitive
 from ..core.tensor import Tensor, TensorLike
@@ -46,8 +46,7 @@ class FloatUfunc(Ufunc):
 
 def _bytes_as_float32(operands: Sequence[Any]) -> list[Any]:
     operands = [x if type(x) in NUMBERS - {bool} else asarray(x) for x in operands]
-    dtypes = [x if type(x) in NUMBERS else x.dtype for x in operands]
-    if np.result_type(*dtypes).itemsize > 1:
+    if common_dtype(operands).itemsize > 1:
         return operands
     return [x if type(x) in NUMBERS else x.astype(np.float32) for x in operands]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.graph import Array
+from ..core.internals import value_of
 from ..core.primitive import Primitive, PrimitiveOptions
 from ..core.replay import Replay
 from ..core.tensor import Tensor, wrap
@@ -32,7 +33,7 @@ class Composite(Primitive):
                 parts: Sequence[Any] = rule(g, out, *operands)
             else:
                 tensors = tree.map_leaves(lambda x: wrap(np.asarray(x)), (g, out, *operands))
-                parts = [None if x is None else x._data for x in rule(*tensors)]
+                parts = [None if x is None else value_of(x) for x in rule(*tensors)]
             return parts if len(parts) > 1 else parts[0]
 
         super().__init__(lambda *arrays: tuple(forward(*arrays)), vjp, **options)

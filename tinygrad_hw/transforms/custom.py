@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar, Unpack
 from ..core import tree
 from ..core.batching import Batch
 from ..core.graph import Array, Node, state
+from ..core.internals import lent
 from ..core.primitive import PrimitiveOptions, primitive
 from ..core.replay import Replay
 from ..core.tensor import Tensor
@@ -18,7 +19,6 @@ from ..ops import asarray, ones_like
 from ..ops.random import keeping_draws
 from .bodies import CheckpointCall
 from .composite import Composite, HigherOrder, Runner
-from .functional import lent
 from .pullback import pull_through
 from .subgraph import PLACE, Subgraph, Subtrace, as_tensors
 from .vectorize import vmap

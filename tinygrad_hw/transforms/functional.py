@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Container, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..core import tree
-from ..core.graph import state, untraced
+from ..core.internals import lent, stored_link, unlink
 from ..core.live import assign
-from ..core.tensor import Tensor, TensorLike, twin, wrap
-from ..core.trace import Trace
-from ..core.views import Snapshot, Version, bases, version_of
+from ..core.tensor import Tensor, TensorLike
+from ..core.views import Snapshot, bases, version_of
 from ..ops import asarray
 
 if TYPE_CHECKING:
@@ -56,41 +54,14 @@ def functional_call(module: Module, parameters: Mapping[str, TensorLike], *args:
         result = tree.map_leaves(partial(_kept, given), module(*args, **kwargs))
         updates = [(given[held], held.copy()) for held in given if version_of(held) is not versions[held]]
     for tensor, value in updates:
-        if isinstance(tensor._link, Snapshot):  # Given its own state_dict, the module still stays as it is.
-            tensor._captured()._link = None
+        # Given its own state_dict, the module still stays as it is.
+        if isinstance(stored_link(tensor), Snapshot):
+            unlink(tensor)
         assign(tensor, value)
     return result
 
 
-def _kept(lent: Container[Tensor], value: Any) -> Any:
+def _kept(swapped: Container[Tensor], value: Any) -> Any:
     """A weight, or a view of one, that goes in or comes out must not change as the weights are swapped."""
-    is_lent = isinstance(value, Tensor) and any(x in lent for x in (value, *bases(value, live=True)))
+    is_lent = isinstance(value, Tensor) and any(x in swapped for x in (value, *bases(value, live=True)))
     return value.copy() if is_lent else value
-
-
-@contextmanager
-def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
-    """For the length of a block, and to this thread alone, each key has its value's data and node."""
-    during = [wrap(x._data, x.node) for x in values.values()]
-    with ExitStack() as stack:
-        if state.trace is None:  # A trace that records nothing still keeps shadows.
-            table = stack.enter_context(Trace())
-            stack.enter_context(untraced())
-            holders = [table.add_shadow(x, like=table.shadow(x)) for x in values]
-        else:
-            holders = [x._captured() for x in values]
-        for own, source in zip(holders, during, strict=True):
-            stack.callback(_take_fields, own, twin(own))
-            _take_fields(own, source)
-        taken: list[Tensor] = []
-        for own in holders:
-            own._version = Version(own._array)
-            own._version.taken = taken
-        yield
-        for view in taken:  # It keeps the lent value, and must not follow the key back to its own.
-            view._now()._link = None
-
-
-def _take_fields(own: Tensor, source: Tensor) -> None:
-    own._array, own._node, own._requires_grad = source._array, source._node, source._requires_grad
-    own._link, own._logits, own._version = source._link, source._logits, source._version

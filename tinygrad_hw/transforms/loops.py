@@ -10,6 +10,7 @@ import numpy as np
 from ..core import tree
 from ..core.batching import Batch
 from ..core.graph import Array, Node, state
+from ..core.internals import value_of
 from ..core.replay import Replay
 from ..core.shapes import ArrayType
 from ..core.tensor import Tensor
@@ -184,7 +185,7 @@ def scan(
         return as_tensors(([new for _, new in pairs], result[1]), numbers=True)
 
     def trace() -> Subgraph:
-        examples = [example(x._data, tracked=True) for x in tree.select(carry, Tensor)]
+        examples = [example(value_of(x), tracked=True) for x in tree.select(carry, Tensor)]
         return Subgraph("scan", step, (tree.replace(carry, Tensor, examples), item), examples=True)
 
     traced = trace()

@@ -12,6 +12,7 @@ import numpy as np
 from ..core import tree
 from ..core.autodiff import lost_graph, pull
 from ..core.graph import Node, enable_grad, state, switched, topological_order
+from ..core.internals import value_of
 from ..core.marks import mark
 from ..core.replay import Replay, call_again, constant_tensor
 from ..core.tensor import Tensor, wrap
@@ -91,9 +92,9 @@ def _variable(value: Any, recording: bool) -> Tensor:
         )
     if recording and tensor.requires_grad:
         return tensor.copy()
-    node = Node(tensor._data) if state.trace is None else stop_gradient(tensor).node
+    node = Node(value_of(tensor)) if state.trace is None else stop_gradient(tensor).node
     node.requires_grad = True
-    return wrap(tensor._data, node)
+    return wrap(value_of(tensor), node)
 
 
 def for_caller(result: Any, arguments: Any) -> Any:

@@ -29,7 +29,9 @@ def original(node: Node) -> Node:
 
 def residuals(traced: Subgraph, given: Sequence[Node]) -> list[Node]:
     """The values of a step that its rules read, unless keeping them all would take much memory."""
-    varying, at_hand, kept = set(given), set(given), []
+    varying = set(given)
+    at_hand = set(given)  # Given, kept, or only a rearrangement of those.
+    kept = []
     for node in traced.graph.nodes:
         if varying.isdisjoint(node.inputs):
             continue
@@ -58,7 +60,10 @@ def recalling(known: Mapping[Node, Tensor]) -> Iterator[Callable[..., Any]]:
 
     yield call
     for node, value in replayed.items():
-        node.primitive, node.inputs, node.settings, node.expansion = copy_p, (value,), {}, None
+        node.primitive = copy_p
+        node.inputs = (value,)
+        node.settings = {}
+        node.expansion = None
 
 
 def deferred_factors(

@@ -10,9 +10,18 @@ import numpy as np
 
 from ..core import tree
 from ..core.graph import Array, Node, state, switched, topological_order
+from ..core.internals import (
+    concrete_value,
+    frozen,
+    leaf,
+    stored_array,
+    stored_link,
+    stored_requires_grad,
+    value_of,
+)
 from ..core.primitive import Primitive, pick
 from ..core.replay import Replay
-from ..core.tensor import Tensor, twin, wrap
+from ..core.tensor import Tensor, wrap
 from ..core.trace import Trace
 from ..ops import asarray
 
@@ -52,7 +61,7 @@ class Subtrace(Trace):
         super().read_value(tensor, action)
         with self.outside():
             for node in self.passed.keys() & ancestors:
-                self.passed[node]._concrete(action)
+                concrete_value(self.passed[node], action)
 
     def read_grad(self, tensor: Tensor) -> None:
         self.write_grad(tensor)
@@ -100,16 +109,13 @@ def _is_built_in(node: Node) -> bool:
 
 def example(value: Array, tracked: bool) -> Tensor:
     """A tensor that only shows a function what its argument will be like."""
-    tensor = wrap(value)
-    tensor._requires_grad = tracked and value.dtype.kind == "f" and state.grad_enabled
-    return tensor
+    return leaf(value, tracked and value.dtype.kind == "f" and state.grad_enabled)
 
 
 def first_of(batch: Tensor) -> Tensor:
     """An example of the items along a tensor's first axis."""
-    return example(
-        batch._data[0, ...] if len(batch) else np.zeros(batch.shape[1:], batch.dtype), batch.requires_grad
-    )
+    first = value_of(batch)[0, ...] if len(batch) else np.zeros(batch.shape[1:], batch.dtype)
+    return example(first, batch.requires_grad)
 
 
 class Subgraph:
@@ -131,19 +137,17 @@ class Subgraph:
         """Trace the function. It returns the outside views that it must be traced again to follow."""
         given = tree.select(arguments, Tensor)
         are_weak = [not examples and tensor.node.weak for tensor in given]
-        values = [twin(tensor._now()) for tensor in given]
+        values = [frozen(tensor) for tensor in given]
         with Subtrace(title) as trace, switched("transforms", state.transforms + 1):
             trace.followed = followed
-            inputs = [trace.add(Node(x._array, x._requires_grad)) for x in values]
+            inputs = [trace.add(Node(stored_array(x), stored_requires_grad(x))) for x in values]
             for node, is_weak in zip(inputs, are_weak, strict=True):
                 node.weak = is_weak
-            trace.varying, trace.passed = (
-                (set(inputs), {}) if examples else (set(), dict(zip(inputs, given, strict=True)))
-            )
-            stand_ins = [
-                wrap(value._array, node, type(x)) if node.weak else wrap(value._array, node).copy()
-                for x, value, node in zip(given, values, inputs, strict=True)
-            ]
+            if examples:
+                trace.varying = set(inputs)
+            else:
+                trace.passed = dict(zip(inputs, given, strict=True))
+            stand_ins = list(map(_stand_in, given, values, inputs))
             result = as_tensors(function(*tree.replace(arguments, Tensor, stand_ins)))
             _check_result(title, result)
             outputs = tree.select(result, Tensor)
@@ -152,7 +156,9 @@ class Subgraph:
             self.written = [x for x in self.found if trace.captures[x].is_written]
             nodes_out += [tensor.node for tensor in self.written]
             self._keeps_graph = {tensor: not tensor.is_leaf for tensor in self.written}
-            self.values = tuple(tensor._data for tensor in outputs + self.written)  # As the trace saw them.
+            self.values = tuple(
+                value_of(tensor) for tensor in outputs + self.written
+            )  # As the trace saw them.
         self.result = tree.replace(result, Tensor, [PLACE] * len(outputs))
         self.count = len(outputs)
         inputs += [trace.captures[tensor].node for tensor in self.found]
@@ -160,28 +166,35 @@ class Subgraph:
         self.graph = Replay(inputs, nodes_out, effects)
         self.read_by_rules: set[Node] = set()
         for node in trace.nodes:
-            saved, node.saved = zip((node, *node.inputs), node.saved or (), strict=False), None
+            saved = zip((node, *node.inputs), node.saved or (), strict=False)
             self.read_by_rules.update(source for source, value in saved if value is not None)
+            node.saved = None
         return trace.views_to_follow()
 
     def finish(self, outputs: Sequence[Tensor]) -> Any:
         """Carry out the writes, and give the result its structure."""
-        outputs = [x if x._link is None else x.copy() for x in outputs]  # A view would change with its base.
+        # A view would change with its base.
+        outputs = [x if stored_link(x) is None else x.copy() for x in outputs]
         results = outputs[: self.count]
         for tensor, value in zip(self.written, outputs[self.count :], strict=True):
-            with switched(
-                "grad_enabled", state.grad_enabled and value.requires_grad and self._keeps_graph[tensor]
-            ):
+            keeps_graph = state.grad_enabled and value.requires_grad and self._keeps_graph[tensor]
+            with switched("grad_enabled", keeps_graph):
                 tensor.copy_(value)
         return tree.replace(self.result, Tensor, results)
 
 
+def _stand_in(given: Tensor, value: Tensor, node: Node) -> Tensor:
+    """What the function gets for an argument. A number stays one, and any other tensor can be written to."""
+    array = stored_array(value)
+    return wrap(array, node, type(given)) if node.weak else wrap(array, node).copy()
+
+
 def _check_result(title: str, result: Any) -> None:
     """Any other object could hide a tensor, which would keep the value that it had in the trace."""
-    for leaf in tree.leaves(result):
-        if not isinstance(leaf, Tensor | int | float | str | None):
+    for item in tree.leaves(result):
+        if not isinstance(item, Tensor | int | float | str | None):
             raise TypeError(
-                f"the function given to {title} returned a {type(leaf).__name__}. "
+                f"the function given to {title} returned a {type(item).__name__}. "
                 "Return tensors, in plain lists, tuples, named tuples or dicts."
             )
 

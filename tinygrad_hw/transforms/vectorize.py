@@ -11,6 +11,7 @@ import numpy as np
 from ..core import tree
 from ..core.batching import Batch, along_axes
 from ..core.graph import Node
+from ..core.internals import value_of
 from ..core.replay import Replay, call_again, constant_tensor
 from ..core.tensor import Tensor, wrap
 from ..ops import asarray, moveaxis, random
@@ -87,7 +88,7 @@ def _map(function: Callable[..., Any], batches: list[Tensor], size: int, out_axe
     if draws := random.counter in set(traced.written):
         # Each case starts where the one before it would have left the generator.
         place = next(i for i, x in enumerate(traced.written) if x is random.counter)
-        step = np.subtract(traced.values[traced.count + place], random.counter._data)
+        step = np.subtract(traced.values[traced.count + place], value_of(random.counter))
         starts = random.counter + np.arange(size + 1, dtype=np.uint64) * step
         operands = [Batch(starts[:-1], True) if x.value is random.counter else x for x in operands]
     outputs = run_batched(traced.graph, operands, size)
@@ -160,7 +161,7 @@ def _general_rule(node: Node, size: int, *operands: Batch, **settings: Any) -> A
     def forward(*arrays: Any) -> Any:
         if expand is None:
             return loop(*arrays)
-        return [x._data for x in expand(*(wrap(x) if isinstance(x, np.ndarray) else x for x in arrays))]
+        return [value_of(x) for x in expand(*(wrap(x) if isinstance(x, np.ndarray) else x for x in arrays))]
 
     def one_rule(g: Any, *values: Any) -> Any:
         def of_tracked(*variables: Tensor) -> Any:

@@ -1,4 +1,4 @@
-"""Tracing on shapes alone gives the same step, and no blank outlives the trace."""
+"""Tracing on shapes alone gives the same step, and no abstract value outlives the trace."""
 
 import functools
 import sys
@@ -37,8 +37,8 @@ def test_a_placeholder_has_the_shape_and_dtype_of_the_result(name, data):
             x(list(call.operands), call.settings)
             for x in (primitive.evaluate, functools.partial(placeholders.evaluate, primitive))
         ]
-    real, blank = ([(x.shape, x.dtype) for x in tree.leaves(result)] for result in results)
-    assert blank == real
+    real, inferred = ([(x.shape, x.dtype) for x in tree.leaves(result)] for result in results)
+    assert inferred == real
 
 
 def test_a_trace_stores_no_activation():
@@ -84,7 +84,7 @@ def test_a_mistake_in_shapes_gives_the_error_of_eager_code():
     assert str(compiled.value) == str(eager.value)
 
 
-def test_caches_keep_no_blank():
+def test_caches_keep_no_abstract_value():
     w = tg.ones(3)
     constant, doubled = functools.cache(lambda: tg.arange(3) + 1), functools.cache(lambda: w * 2)
     with pytest.raises(ZeroDivisionError):
@@ -132,7 +132,7 @@ def test_each_case_of_a_vmap_draws_its_own_numbers(like_eager, function):
     like_eager(lambda wrap: [wrap(function)(tg.ones(4, 2)), tg.rand(2)])
 
 
-def test_the_error_of_a_step_holds_no_blank():
+def test_the_error_of_a_step_holds_no_abstract_value():
     def step(x):
         raise ValueError(x + 1)
 

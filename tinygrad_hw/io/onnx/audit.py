@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ...core import tree
 from ...core.graph import Node, Shape, topological_order
+from ...core.internals import value_of
 from ...core.ownership import is_library, users_line
 from ...core.tensor import Tensor
 from ...ops import asarray
@@ -158,7 +159,7 @@ class Audit(Observer):
             if not (isinstance(x, Tensor) and x.node in self.arrays):
                 return x
             self.handed_over.add(users_line())
-            return x._data
+            return value_of(x)
 
         for name in call.arguments.keys() & {"shape", "size", "sizes"}:
             call.arguments[name] = tree.map_leaves(plain, call.arguments[name])

@@ -47,7 +47,7 @@ class Port(NamedTuple):
 
 
 @dataclass
-class Step:
+class Operator:
     op: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -60,7 +60,7 @@ class Body:
     """A whole graph, or the part inside a loop or a branch."""
 
     inputs: list[Port] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Operator] = field(default_factory=list)
     outputs: list[Port] = field(default_factory=list)
 
 
@@ -83,7 +83,7 @@ class Draft:
         return name
 
     def add(self, op: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: Any) -> None:
-        self.body.steps.append(Step(op, tuple(inputs), tuple(outputs), attributes, self.origin))
+        self.body.steps.append(Operator(op, tuple(inputs), tuple(outputs), attributes, self.origin))
 
     @contextmanager
     def inside(self) -> Iterator[Body]:

@@ -12,14 +12,15 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...core import tree
 from ...core.graph import Array, Shape
+from ...core.internals import value_of
 from ...core.shapes import abstract
 from ...core.tensor import Tensor
 from ...core.trace import SizeObserver
 from ...ops import asarray
 from ..atomic import write_whole
 from .draft import Body, Draft, ExportError, Port
+from .drafting import Drafted, ExportedModel
 from .merging import merge
-from .recording import Recording, Subject
 from .sampling import sample
 from .wires import Wire
 
@@ -41,18 +42,18 @@ def export_onnx(
     from .writing import check_size, serialise  # It imports onnx.
 
     arguments = example_input if isinstance(example_input, tuple) else (example_input,)
-    subject = Subject(model, tuple(map(_as_tensors, arguments)))
-    axes = _batch_axes(subject, batch_axis)
-    check_size(sum(tensor._data.nbytes for tensor in subject.weight_names))
-    example = subject.record(subject.examples)
+    exported = ExportedModel(model, tuple(map(_as_tensors, arguments)))
+    axes = _batch_axes(exported, batch_axis)
+    check_size(sum(value_of(tensor).nbytes for tensor in exported.weight_names))
+    example = exported.record(exported.examples)
     if any(axis is not None for axis in axes):
-        draft, shapes = _for_any_size(subject, axes)
+        draft, shapes = _for_any_size(exported, axes)
     else:
         draft, shapes = example.draft, {0: example.shapes}
     results = draft.body.outputs
     draft.body.inputs = [
         Port(name, x.dtype, _resized(x, axis, "batch"))
-        for name, x, axis in zip(subject.input_names, subject.examples, axes, strict=True)
+        for name, x, axis in zip(exported.input_names, exported.examples, axes, strict=True)
     ]
     draft.body.outputs = [
         Port(name, result.dtype, _sides({size: each[name] for size, each in shapes.items() if name in each}))
@@ -69,11 +70,11 @@ def _as_tensors(argument: Any) -> Any:
     return tree.map_leaves(lambda x: asarray(x) if hasattr(x, "__array__") else x, argument)
 
 
-def _batch_axes(subject: Subject, batch_axis: Any) -> list[int | None]:
+def _batch_axes(exported: ExportedModel, batch_axis: Any) -> list[int | None]:
     """One for each input. Of several, a single `batch_axis` frees those that have the first one's size."""
-    if not subject.examples:
+    if not exported.examples:
         raise ExportError("the example input holds no array; pass an array or a tensor, or a tuple of them")
-    pairs = tree.pairs(subject.arguments, batch_axis, "batch_axis", spread=True)
+    pairs = tree.pairs(exported.arguments, batch_axis, "batch_axis", spread=True)
     axes: list[int | None] = []
     sizes: list[int] = []
     for x, axis in pairs:
@@ -105,24 +106,26 @@ def _sides(shapes: Mapping[int, Shape]) -> tuple[int | str | None, ...]:
     return tuple(x[0] if len(set(x)) == 1 else "batch" if x == tuple(shapes) else None for x in columns)
 
 
-def _for_any_size(subject: Subject, axes: Sequence[int | None]) -> tuple[Draft, dict[int, dict[str, Shape]]]:
+def _for_any_size(
+    exported: ExportedModel, axes: Sequence[int | None]
+) -> tuple[Draft, dict[int, dict[str, Shape]]]:
     """The merged draft, and the outputs' shapes by batch size."""
 
-    def record(size: int, observer: SizeObserver | None = None, prefix: str = "v") -> Recording:
-        inputs = zip(subject.examples, axes, strict=True)
+    def record(size: int, observer: SizeObserver | None = None, prefix: str = "v") -> Drafted:
+        inputs = zip(exported.examples, axes, strict=True)
         abstract_inputs = [abstract(_resized(x, axis, size), x.dtype) for x, axis in inputs]
-        return subject.record(abstract_inputs, prefix, observer)
+        return exported.record(abstract_inputs, prefix, observer)
 
     def results(size: int, observer: SizeObserver | None) -> list[Array]:
-        inputs = zip(subject.examples, axes, strict=True)
+        inputs = zip(exported.examples, axes, strict=True)
         arrays = [x if axis is None else _repeated(x, axis, size) for x, axis in inputs]
-        return subject.record(arrays, observer=observer).values
+        return exported.record(arrays, observer=observer).values
 
     place, axis = next((i, axis) for i, axis in enumerate(axes) if axis is not None)
-    own = subject.examples[place].shape[axis]
+    own = exported.examples[place].shape[axis]
     recordings, tests_for_empty = sample(record, results, own)
     merged = Draft("b")
-    batch = Wire(merged, subject.input_names[place], np.int64).sides().then("Gather", axis)
+    batch = Wire(merged, exported.input_names[place], np.int64).sides().then("Gather", axis)
     drafts = {size: recording.draft for size, recording in recordings.items()}
     try:
         body = merge(drafts, batch)
@@ -138,7 +141,7 @@ def _for_any_size(subject: Subject, axes: Sequence[int | None]) -> tuple[Draft, 
     return merged, {size: recording.shapes for size, recording in recordings.items()}
 
 
-def _if_it_runs(record: Callable[[], Recording]) -> Recording | None:
+def _if_it_runs(record: Callable[[], Drafted]) -> Drafted | None:
     try:
         return record()
     except ExportError:

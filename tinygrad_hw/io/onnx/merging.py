@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .draft import Body, Draft, Step, not_free
+from .draft import Body, Draft, Operator, not_free
 from .fitting import MisfitError, all_equal, formula
 from .wires import Wire
 
@@ -25,7 +25,7 @@ def check_alike(drafts: Mapping[int, Draft]) -> None:
             )
 
 
-def _first_difference(ours: Body, theirs: Body) -> Step:
+def _first_difference(ours: Body, theirs: Body) -> Operator:
     for a, b in itertools.zip_longest(ours.steps, theirs.steps):
         # The steps that only name a result have no line of their own.
         if a is None or b is None or (a.op, a.origin) != (b.op, b.origin):

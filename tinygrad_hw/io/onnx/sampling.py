@@ -15,11 +15,11 @@ from ...core.ownership import is_library
 from ...core.trace import SizeObserver
 from .audit import LOOKS, Audit, Survey, check_decisions, formulas
 from .draft import ExportError, Line, not_free
+from .drafting import Drafted
 from .merging import check_alike
-from .recording import Recording
 from .stand_ins import standing_in
 
-Record: TypeAlias = Callable[[int, SizeObserver], Recording]  # A trace on shapes alone, at some size.
+Record: TypeAlias = Callable[[int, SizeObserver], Drafted]  # A trace on shapes alone, at some size.
 Results: TypeAlias = Callable[[int, SizeObserver | None], list[Array]]  # Of a run on numbers.
 
 SIZES = (*range(1, 11), 16, 17, 32, 64, 100, 128, 256, 1000, 4099, 16384, 65539, 2**20 + 7, 2**24 + 43)
@@ -32,7 +32,7 @@ _NEVER = 2**40  # No batch has so many rows.
 _OTHERWISE = "the model acts otherwise when the size that it reads here is followed"
 
 
-def sample(record: Record, results: Results, own: int) -> tuple[dict[int, Recording], bool]:
+def sample(record: Record, results: Results, own: int) -> tuple[dict[int, Drafted], bool]:
     """Recordings by size, and whether the model may treat an empty batch in its own way."""
     sampler = _Sampler(record)
     for size in sorted({*SIZES, own} - {0}):
@@ -57,13 +57,13 @@ def sample(record: Record, results: Results, own: int) -> tuple[dict[int, Record
 class _Sampler:
     def __init__(self, record: Record) -> None:
         self.record = record
-        self.recordings: dict[int, Recording] = {}
+        self.recordings: dict[int, Drafted] = {}
         self.failures: dict[int, Exception] = {}  # Where the model raises, there is no result to get wrong.
         self.surveys: dict[int, Survey] = {}
         self.namespaces: dict[int, dict[str, Any]] = {}
 
     @property
-    def several(self) -> dict[int, Recording]:
+    def several(self) -> dict[int, Drafted]:
         """Those of more than one row, in order. One row can have a graph of its own."""
         return {size: x for size, x in sorted(self.recordings.items()) if size > 1}
 
@@ -114,11 +114,11 @@ class _Sampler:
         if not any(side.unknowns for sides in known for side in sides):
             return None
 
-        def run(size: int, flipped: Hashable = None) -> tuple[Audit, Recording | Exception]:
+        def run(size: int, flipped: Hashable = None) -> tuple[Audit, Drafted | Exception]:
             audit = Audit(reads[size], known, flipped)
             try:
                 with standing_in(self.namespaces.values()):
-                    outcome: Recording | Exception = self.record(size, audit)
+                    outcome: Drafted | Exception = self.record(size, audit)
             except Exception as error:
                 outcome = error
             if audit.namespaces.keys() - self.namespaces.keys():  # A size went on to another module.
@@ -140,7 +140,7 @@ class _Sampler:
         return audit
 
 
-def _accepted(audit: Audit, outcome: Recording | Exception) -> Recording:
+def _accepted(audit: Audit, outcome: Drafted | Exception) -> Drafted:
     """The recording of a run with sizes, if nothing was lost and it did what the plain trace did."""
     if audit.faults:
         raise audit.faults[0]
@@ -167,7 +167,7 @@ def _line(error: Exception) -> Line:
     return (frames[-1].filename, frames[-1].lineno or 0) if frames else None
 
 
-def _kinks(recordings: Mapping[int, Recording]) -> Iterator[tuple[int, Line]]:
+def _kinks(recordings: Mapping[int, Drafted]) -> Iterator[tuple[int, Line]]:
     """The sizes at which a slice's bound meets its axis's length, as the two largest traces foretell."""
     (low, below), (high, above) = list(recordings.items())[-2:]
     for before, after in zip(below.cuts, above.cuts, strict=False):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .draft import Body, Draft, ExportError, Port, Step
+from .draft import Body, Draft, ExportError, Operator, Port
 
 try:
     import onnx
@@ -49,7 +49,7 @@ def _graph(body: Body, read: set[str]) -> onnx.GraphProto:
     return helper.make_graph(nodes[::-1], "forward", inputs, outputs)
 
 
-def _node(step: Step, read: set[str]) -> onnx.NodeProto:
+def _node(step: Operator, read: set[str]) -> onnx.NodeProto:
     def attribute(value: Any) -> Any:
         if isinstance(value, np.dtype):
             return helper.np_dtype_to_tensor_dtype(value)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core import tree
 from ...core.graph import Array, Node, Shape, topological_order, untraced
+from ...core.internals import stored_array, value_of
 from ...core.ownership import is_library_module, users_line
 from ...core.primitive import Primitive
 from ...core.shapes import infer, is_abstract
@@ -38,7 +39,7 @@ class Cut(NamedTuple):
     of_input: bool
 
 
-class _Recorder(Trace):
+class _ExportTrace(Trace):
     def __init__(self, observer: SizeObserver | None) -> None:
         super().__init__()
         self.observer = observer
@@ -111,7 +112,7 @@ def _cuts(x: Array, index: tuple[Any, ...]) -> list[Cut]:
 
 
 @dataclass
-class Recording:
+class Drafted:
     draft: Draft
     shapes: dict[str, Shape]  # Of the outputs, by name.
     elements: int
@@ -120,13 +121,13 @@ class Recording:
     values: list[Array]  # Of the outputs.
 
 
-class Subject:
+class ExportedModel:
     """A model, with arguments in which each tensor stands for an input of the graph."""
 
     def __init__(self, model: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         refuse_class(model)
         self.model, self.arguments = model, arguments
-        self.examples = [x._data for x in tree.select(arguments, Tensor)]
+        self.examples = [value_of(x) for x in tree.select(arguments, Tensor)]
         self.input_names = list(_named(arguments[0] if len(arguments) == 1 else arguments, "input"))
         self._first_constants: dict[str, Array] = {}
         self.modules = _modules_of(model)
@@ -138,16 +139,16 @@ class Subject:
 
     def record(
         self, inputs: Sequence[Array], prefix: str = "v", observer: SizeObserver | None = None
-    ) -> Recording:
+    ) -> Drafted:
         tensors = [wrap(array) for array in inputs]
-        with attributes_kept(self.modules), _Recorder(observer) as trace, np.errstate(all="ignore"):
+        with attributes_kept(self.modules), _ExportTrace(observer) as trace, np.errstate(all="ignore"):
             for module in self.modules:
                 module.eval()
             trace.inputs = [tensor.node for tensor in tensors]
             result = self.model(*tree.replace(self.arguments, Tensor, tensors))
             results = {name: asarray(x) for name, x in _named(result, "output", numbers=True).items()}
             outputs = {name: x.node for name, x in results.items()}
-            values = [x._data for x in results.values()]
+            values = [value_of(x) for x in results.values()]
         if not outputs:
             raise ExportError(f"the model returned {type(result).__name__}, with no tensor to export")
         draft = Draft(prefix)
@@ -156,14 +157,14 @@ class Subject:
         }
         for tensor, capture in trace.captures.items():
             if (node := capture.node) not in given:
-                name = draft.constant(capture.before._array, self.weight_names.get(tensor))
+                name = draft.constant(stored_array(capture.before), self.weight_names.get(tensor))
                 given[node] = Wire(draft, name, node.dtype)
         draft.body.outputs = translate(draft, given, list(outputs.values()))
         for name, array in draft.constants.items():  # Or else each draft would hold its own copy of a mask.
             if all_equal(first := self._first_constants.setdefault(name, array), array):
                 draft.constants[name] = first
         shapes = {name: node.shape for name, node in outputs.items()}
-        return Recording(draft, shapes, trace.elements, trace.cuts, trace.failures, values)
+        return Drafted(draft, shapes, trace.elements, trace.cuts, trace.failures, values)
 
 
 def _named(value: Any, name: str, numbers: bool = False) -> dict[str, Any]:
