@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
+from .codegen.blocking import block_products
 from .codegen.layout import lay_out
 from .codegen.link import LinkedModule, link
 from .codegen.memory import allocate
 from .codegen.native import Target
 from .codegen.nests import NestedPlan
-from .codegen.tiling import parallelize, tile
+from .codegen.parallelize import parallelize
+from .codegen.tiling import tile
 from .ir.lower import TracedGraph, lower
 from .ir.values import ValueGraph
 from .passes.constants import collect_constants
@@ -40,6 +42,7 @@ def passes(target: Target) -> dict[str, Pass]:
         "look_ahead": look_ahead,
         "lay_out": partial(lay_out, vector_bytes=target.vector_bytes),  # From here on, a NestedPlan.
         "tile": partial(tile, registers=target.registers),
+        "block_products": partial(block_products, target=target),
         "parallelize": parallelize,
         "allocate": allocate,
         "link": link,  # A LinkedModule.

@@ -72,6 +72,8 @@ MAX_CORES = 16  # Cores that work is divided for.
 LONGEST_SUM = 4096  # Terms that are added without blocks.
 LONGEST_BLOCK = 1024  # Rows in a block.
 LONGEST_CHAIN = 16  # Terms that a precise sum adds one after another in float32.
+# Basis: 16 MB of float32. Stored sums of blocks let more threads work on a small result.
+MAX_STORED_SUMS = 2**22  # Elements. Beyond this, a product adds each block's sums to its result at once.
 # Basis: a block of fewer rows could not fill the lanes.
 SHORTEST_BLOCK = 16  # Rows in a block.
 
@@ -110,6 +112,24 @@ BROADCAST_LOAD_COST = (
     0.4  # Vector loads. One number comes from the nearest cache, and a vector often does not.
 )
 CODE_SIZE_COST = 0.002  # Instructions for each sum in a tile, so that the smaller of two equal tiles wins.
+# Basis: a tile's body takes about 3 ms to compile. Ending a loop with a shorter tile needs one more, so...
+REMAINDER_GAIN = 0.02  # ...it must save this fraction of the kernel's time...
+REMAINDER_WORK = 4000  # ...and this many vector instructions in each step.
+
+# block_products.
+
+# Basis: 24 products of up to 4,096 on a side, in three layouts, on a Zen 5 with AVX-512 and with AVX2. While
+# its operands fit in the cache a product is at the processor's peak, and blocks would cost it 5 to 15%.
+UNBLOCKED_SHARE = 0.75  # Fraction of a core's cache that one tile's operands may take up, without blocks.
+BLOCK_SHARE = 0.375  # Fraction of it that a packed block of the columns takes up.
+STREAMED_ROWS = 2**23  # Bytes of rows that the shared cache can hand out again for each tile of columns.
+BLOCK_DEPTH = 512  # Terms of the sum in a block...
+PACKED_DEPTH = 192  # ...or if the rows are packed too, which pays back better in a wide block.
+PACKING_REUSE = 64  # Rows that must use a packed block.
+PACKING_COST = 16  # Rows that take as long to multiply by a block as it takes to pack.
+# Basis: 1,024 sets of 64 bytes, as in the second-level caches of Zen and Skylake.
+CACHE_WAY = 2**16  # Bytes, after which addresses fall into the same sets again.
+MAX_CACHE = 2**21  # Bytes. A second-level cache that is said to be larger is shared among cores.
 
 # parallelize, and the thread pool.
 

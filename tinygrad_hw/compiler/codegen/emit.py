@@ -48,11 +48,12 @@ def signature(nest: Nest) -> Hashable:
 
     def role(loop: Loop) -> Hashable:
         parallel = nest.parallel and nest.parallel.loop
-        tiled = loop in nest.tile and (list(nest.tile).index(loop), nest.tile[loop])
+        tiled = loop in nest.tile and (list(nest.tile).index(loop), nest.tile[loop], loop in nest.overlapping)
         return loop.size, loop.reduced, tiled, loop is nest.vector, loop is nest.across, loop is parallel
 
     return (
         (kernel.combine, kernel.accumulate, nest.adds_in_float64, nest.lanes, *map(role, nest.loops)),
+        nest.blocks and (nest.blocks.width, nest.blocks.depth, nest.blocks.parts, nest.blocks.packs_rows),
         *(
             (x.dtype, x.form, repr(x.literal), x.load and place(x.load), *map(numbers.get, x.operands))
             for x in numbers
@@ -66,15 +67,18 @@ class KernelWriter:
         self.nest, self.kernel, self.function = nest, nest.kernel, Function()
         self.varying = dependencies(nest)
         self.parameters = nest.parameters
-        tile = nest.tile
         self.parallel_loop = nest.parallel and nest.parallel.loop
         if nest.parallel:  # Its buffers come in an array, as the thread pool passes them.
             for i in range(len(self.parameters)):
                 place = self.function.assign(f"getelementptr ptr, ptr %buffers, i64 {i}")
                 self.function.line(f"%p{i} = load ptr, ptr {place}")
+        self._write()
+
+    def _write(self) -> None:
+        nest = self.nest
         if self.kernel.reduced or nest.across:
-            others = [loop for loop in nest.loops if not loop.reduced and loop not in tile]
-            self._tiles([*((loop, 1) for loop in others), *tile.items()], [{}])
+            untiled = [loop for loop in nest.loops if not loop.reduced and loop not in nest.tile]
+            self._cover([*untiled, *nest.tile], [{}], self._transpose if nest.across else self._reduce)
         else:
             self._sweep(nest.loops, [{}], (), self._store_all)
 
@@ -109,24 +113,29 @@ class KernelWriter:
 
         return self._in_spans(loop, step, carried, visit)
 
-    def _tiles(self, loops: Sequence[tuple[Loop, int]], points: list[Point]) -> Registers:
-        """Cover the results with tiles. The last one steps back to overlap, so that one body serves all."""
+    def _cover(
+        self, loops: Sequence[Loop], points: list[Point], body: Callable[[list[Point]], Registers]
+    ) -> Registers:
+        """Run `body` on each tile. Where the last one steps back to overlap, one copy of it serves all."""
         if not loops:
-            return self._transpose(points) if self.nest.across else self._reduce(points)
-        loop, count = loops[0]
-        step = self.nest.lanes if loop is self.nest.vector else 1
-        span = min(count * step, loop.size)
+            return body(points)
+        loop, span = loops[0], self.nest.span(loops[0])
 
         def visit(start: Lanes, length: int, _: Registers) -> Registers:
-            places = [Place(start, shift, min(step, length - shift)) for shift in range(0, length, step)]
-            return self._tiles(loops[1:], [{**point, loop: place} for place in places for point in points])
+            places = self._places(loop, start, length)
+            return self._cover(loops[1:], [{**x, loop: place} for place in places for x in points], body)
 
         def overlapping(i: Lanes, _: Registers) -> Registers:
             return visit(_times(i, span).clipped(0, loop.size - span), span, ())
 
-        if self.kernel.elementwise_stores or loop.size % span == 0:
+        if loop not in self.nest.overlapping or loop.size % span == 0:
             return self._in_spans(loop, span, (), visit)
         return self.function.loop(*self._bounds(loop, ceil_div(loop.size, span)), (), overlapping)
+
+    def _places(self, loop: Loop, start: Lanes, length: int) -> list[Place]:
+        """The rows, or the vectors, that cover a part of a loop."""
+        step = self.nest.lanes if loop is self.nest.vector else 1
+        return [Place(start, shift, min(step, length - shift)) for shift in range(0, length, step)]
 
     def _bounds(self, loop: Loop, count: int) -> tuple[Lanes | int, Lanes | int]:
         """Which of a loop's iterations this call runs."""
@@ -142,13 +151,11 @@ class KernelWriter:
     ) -> Registers:
         """Call `visit(start, length, carried)` for each whole span of a loop, and then for what is left."""
         whole, rest = divmod(loop.size, span)
-        parallel = loop is self.parallel_loop
-        bounds = self._bounds(loop, whole)
-        carried = self.function.loop(*bounds, carried, lambda i, x: visit(_times(i, span), span, x))
+        first, stop = self._bounds(loop, whole)
+        carried = self.function.loop(first, stop, carried, lambda i, x: visit(_times(i, span), span, x))
         if not rest:
             return carried
-        is_last = self._argument("%end") == whole if parallel else None
-        with nullcontext() if is_last is None else self.function.only_if(is_last):
+        with nullcontext() if isinstance(stop, int) else self.function.only_if(stop == whole):
             return visit(self.function.literal(whole * span, INT64), rest, carried)
 
     def _store_all(self, points: list[Point], _: Registers) -> Registers:
@@ -212,14 +219,22 @@ class KernelWriter:
                 return grown
             return self._mask(point[vector].active).select(grown, total)
 
-        loops = [loop for loop in self.nest.loops if loop.reduced]
-        totals = self._sweep(loops, points, [neutral] * len(points), lambda ps, ts: list(map(add, ps, ts)))
+        if self.kernel.accumulate or self.nest.blocks:  # The earlier sums arrive while these are computed.
+            for point in points:
+                self._prefetch(access, point)
+        zeros = [neutral] * len(points)
+        totals = self._sweep(self.nest.sums, points, zeros, lambda ps, ts: list(map(add, ps, ts)))
         for point, total in zip(points, totals, strict=True):
             while vector is not None and vector.reduced and total.count > 1:
                 half = total.count // 2
                 total = combine(total.part(0, half), total.part(half, half))
-            self._store(access, point, {}, total)
+            self._store_sum(access, point, total)
         return ()
+
+    def _store_sum(self, access: Access, point: Point, total: Lanes) -> None:
+        self._store(
+            access, point, {}, self._load(access, point, {}) + total if self.kernel.accumulate else total
+        )
 
     def _evaluate(self, point: Point, skip: Term | None = None) -> dict[Term, Lanes]:
         """Every term that the loops entered so far determine."""
@@ -266,6 +281,12 @@ class KernelWriter:
         if stride in (0, 1):
             return [advance(pointer, shift)], active if stride else 1
         return [advance(pointer, shift + i * stride) for i in range(active)], 1
+
+    def _prefetch(self, access: Access, point: Point) -> None:
+        (pointer, *_), _ = self._pointers(access, point, {})
+        for_writing, into_nearest_cache, as_data = ("i32", "1"), ("i32", "3"), ("i32", "1")
+        arguments = ("ptr", pointer), for_writing, into_nearest_cache, as_data
+        self.function.line(self.function.call("void", "llvm.prefetch.p0", *arguments))
 
     def _mask(self, active: int) -> Lanes:
         flags = ", ".join(f"i1 {str(lane < active).lower()}" for lane in range(self.nest.lanes))

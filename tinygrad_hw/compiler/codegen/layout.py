@@ -45,7 +45,10 @@ class _Layout:
         self.buffers = _external_buffers(plan)
         for value in _row_major_values(statements):
             self.buffers.setdefault(value, Buffer.row_major(value))
+        self._partial_sums = set(_partial_sums(statements))
         for value in _filled_by_repeats(statements):
+            if value in self._partial_sums:
+                continue
             lanes = vector_bytes // value.dtype.itemsize
             lanes = lanes if value.shape and value.shape[-1] >= tuning.PADDED_ROW * lanes else 1
             self.buffers.setdefault(value, Buffer.ordered(value, range(len(value.shape)), 1, lanes))
@@ -58,20 +61,27 @@ class _Layout:
         self._last_reader = {value: statement for statement in statements for value in statement.reads}
         self._last_writer = {value: statement for statement in statements for value in statement.writes}
         self._transposed: dict[Value, dict[Hashable, Value]] = defaultdict(dict)
-        self.statements: list[Nest | Fallback] = []
+        self.statements: list[Nest | Statement] = []
 
     def nests(self, statements: Sequence[Statement]) -> list[Nest | Fallback]:
         self.statements = []
         self._transposed.clear()  # The prologue's copies are stale after the first step.
         for statement in statements:
             self._add(statement)
-        return self.statements
+        return [self._nest_of_fill(x) if isinstance(x, Kernel) else x for x in self.statements]
+
+    def _nest_of_fill(self, kernel: Kernel) -> Nest:
+        return _with_loops_sorted(self._vectorize(kernel))
 
     def _add(self, statement: Statement) -> None:
         if isinstance(statement, Fallback):
             self.statements.append(statement)
             return
-        if statement.partial and statement.writes[0] not in self.buffers:
+        if statement.writes[0] in self._partial_sums:
+            if not (statement.reduced or statement.loads):  # It clears them, in the layout to come.
+                self.statements.append(statement)
+                return
+        elif statement.partial and statement.writes[0] not in self.buffers:
             self.buffers[statement.writes[0]] = self._assembled_buffer(statement.writes[0])
         nest, afterwards = self._vectorize(statement), []
         for term in statement.terms:
@@ -86,10 +96,7 @@ class _Layout:
                 statement.stores[i] = self._swap(nest, store, staged), term
                 afterwards.append(copy_kernel(staged.value.shape, all_of(staged.value), place))
             self._transposed.pop(store.value, None)
-        if not any(store.rows for store, _ in statement.stores):  # Those keep their order: the last one wins.
-            nest.loops.sort(key=lambda loop: -sum(abs(nest.stride(x, loop)) for x in nest.addresses))
-        nest.loops.sort(key=lambda loop: (loop.reduced, loop is nest.vector))
-        self.statements.append(nest)
+        self.statements.append(_with_loops_sorted(nest))
         for kernel in afterwards:
             self._add(replace(kernel, within=statement.within))
 
@@ -105,10 +112,12 @@ class _Layout:
         axis_of = {row.index(1): axis for axis, row in enumerate(store.index) if 1 in row}
         loops = [loop for loop in nest.loops if not loop.reduced and loop is not inner] + [inner]
         axes = [axis_of[original] for loop in loops for original in loop.merged]
+        axes = [axis for axis in range(len(store.index)) if axis not in axes] + axes
         buffer = Buffer.ordered(
             store.value, axes, len(inner.merged), self._vectorize.lanes(nest.kernel, inner)
         )
-        buffer.padded, buffer.host = True, self._dying_operand(nest, store, buffer)
+        if store.value not in self._partial_sums:  # Those have other writers, whose vectors may be wider.
+            buffer.padded, buffer.host = True, self._dying_operand(nest, store, buffer)
         return buffer
 
     def _dying_operand(self, nest: Nest, store: Access, buffer: Buffer) -> Buffer | None:
@@ -172,6 +181,23 @@ class _Layout:
             Access(staged, tuple(tuple(int(i == original) for i in range(count + 1)) for original in used)),
             replace(access, index=tuple((*[row[i] for i in used], row[-1]) for row in access.index)),
         )
+
+
+def _with_loops_sorted(nest: Nest) -> Nest:
+    """Long strides go outside, and the vector loop inside the others of its kind."""
+    if not any(store.rows for store, _ in nest.kernel.stores):  # Those keep their order: the last one wins.
+        nest.loops.sort(key=lambda loop: -sum(abs(nest.stride(x, loop)) for x in nest.addresses))
+    nest.loops.sort(key=lambda loop: (loop.reduced, loop is nest.vector))
+    return nest
+
+
+def _partial_sums(statements: Sequence[Statement]) -> Iterator[Value]:
+    """Values of which each thread sums up a copy, along their first axis. The sum chooses their layout."""
+    for kernel in statements:
+        if isinstance(kernel, Kernel) and kernel.reduced:
+            store, _ = kernel.stores[-1]
+            if any(repeat.parallel for repeat in store.moves):
+                yield store.value
 
 
 def _row_major_values(statements: Sequence[Statement]) -> Iterator[Value]:

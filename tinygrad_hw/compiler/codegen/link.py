@@ -20,6 +20,7 @@ from ..ir.lanes import INT64, Function, Lanes
 from ..passes.statements import Fallback, Repeat
 from .emit import KernelWriter, signature
 from .nests import Buffer, Moves, Nest, NestedPlan, address
+from .packing import BlockedWriter
 from .threads import FORK
 
 ENTRY = "run"
@@ -59,7 +60,7 @@ class _Linker:
         self.clocks = {} if ticks is None else dict(zip(plan.everything, ticks, strict=True))
         self.buffers, self.moving = plan.buffers, plan.moving
         self.arena = plan.slots + 2  # Its slot. The thread pool's is the one before.
-        self.most_parameters = max([2, *(len(nest.addresses) for nest in plan.nests)])
+        self.most_parameters = max([2, *(len(nest.parameters) for nest in plan.nests)])
         self.uses_threads = False
         self.fallbacks: list[Fallback] = []  # By number, from 1.
         self.declarations: set[str] = set()
@@ -75,7 +76,7 @@ class _Linker:
     def kernel(self, nest: Nest) -> str:
         """The name of a nest's function, which repeated blocks share."""
         if (key := signature(nest)) not in self._kernels:
-            writer = KernelWriter(nest)
+            writer = BlockedWriter(nest) if nest.blocks else KernelWriter(nest)
             self._kernels[key] = self.define(writer.definition)
             self.declarations |= writer.function.declarations
         return self._kernels[key]

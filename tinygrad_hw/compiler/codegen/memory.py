@@ -34,6 +34,10 @@ def allocate(plan: NestedPlan) -> NestedPlan:
         buffers,
         spans,
     )
+    for number, statement in enumerate(statements):
+        if isinstance(statement, Nest) and statement.blocks:
+            threads = next((repeat for repeat in statement.within if repeat.parallel), None)
+            lives[threads][statement.blocks.scratch] = number, number
     shared = lives.pop(None, {})
     end = _place(shared, round_up(reserved, ALIGNMENT))
     for threads, private in lives.items():

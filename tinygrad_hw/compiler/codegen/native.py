@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
 import threading
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -15,6 +17,7 @@ import llvmlite.binding as llvm
 from .. import tuning
 
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)
+_CACHE_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 _lock = threading.Lock()
 
 
@@ -23,6 +26,7 @@ class Target(NamedTuple):
     cpu: str
     features: str
     cores: int = 2  # Work is divided for these, whatever the thread limit, so that sums keep one order.
+    cache_bytes: int = 2**19  # Of a core's second-level cache. The default is on the small side.
 
     @property
     def vector_bytes(self) -> int:
@@ -44,11 +48,13 @@ class Target(NamedTuple):
 
 @functools.cache
 def host() -> Target:
-    features, cores = (
-        llvm.get_host_cpu_features().flatten(),
-        min(max(os.cpu_count() or 1, 2), tuning.MAX_CORES),
-    )
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, cores)
+    features = llvm.get_host_cpu_features().flatten()
+    cores = min(max(os.cpu_count() or 1, 2), tuning.MAX_CORES)
+    target = Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, cores)
+    with contextlib.suppress(OSError):  # Only Linux says.
+        kilobytes = int(_CACHE_SIZE.read_text().rstrip("K\n"))
+        target = target._replace(cache_bytes=min(1024 * kilobytes, tuning.MAX_CACHE))
+    return target
 
 
 _generator = functools.cache(Target.machine)

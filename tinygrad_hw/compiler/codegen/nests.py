@@ -82,9 +82,21 @@ class Loop:
 class ParallelLoop(NamedTuple):
     """The loop of a kernel whose iterations the thread pool runs."""
 
-    loop: Loop
+    loop: Loop | None  # None for the jobs of a product that is cut into blocks.
     iterations: int
     most: int  # How many parts the work is worth cutting into.
+
+
+class Blocks(NamedTuple):
+    """How a large product is cut up to suit the caches. `blocking.py` describes the loops."""
+
+    columns: Access  # The operand that moves with the vector loop.
+    rows: Access
+    width: int  # Tiles in a block, along the vector loop.
+    depth: int  # Iterations of the outermost reduced loop in a block.
+    parts: int  # Into how many jobs the rows are cut.
+    packs_rows: bool
+    scratch: Buffer  # For the packed copies, with a row for each thread.
 
 
 @dataclass(eq=False)
@@ -98,6 +110,8 @@ class Nest:
     addresses: dict[Access, Address]
     across: Loop | None = None  # For a transposing copy, the loop along which its source is contiguous.
     tile: dict[Loop, int] = field(default_factory=dict)
+    overlapping: set[Loop] = field(default_factory=set)  # Their last tile steps back, to be whole too.
+    blocks: Blocks | None = None
     parallel: ParallelLoop | None = None
 
     @property
@@ -107,7 +121,8 @@ class Nest:
     @property
     def parameters(self) -> list[tuple[Buffer, Moves]]:
         """The pointers that its function is given."""
-        return list(dict.fromkeys((x.buffer, x.moves) for x in self.addresses.values()))
+        operands = list(dict.fromkeys((x.buffer, x.moves) for x in self.addresses.values()))
+        return [*operands, (self.blocks.scratch, ())] if self.blocks else operands
 
     @property
     def adds_in_float64(self) -> bool:
@@ -123,8 +138,16 @@ class Nest:
         """A loop's length: in vectors for the vector loop, and in elements for any other."""
         return ceil_div(loop.size, self.lanes) if loop is self.vector else loop.size
 
+    def span(self, loop: Loop) -> int:
+        """How many elements of a loop one tile, or one iteration, covers."""
+        return min(self.tile.get(loop, 1) * (self.lanes if loop is self.vector else 1), loop.size)
+
     def stride(self, access: Access, loop: Loop) -> int:
         return self.addresses[access].strides[loop.merged[-1]]
+
+    @property
+    def sums(self) -> list[Loop]:
+        return [loop for loop in self.loops if loop.reduced]
 
     def is_strided(self, access: Access, loop: Loop) -> bool:
         return self.stride(access, loop) not in (0, 1)

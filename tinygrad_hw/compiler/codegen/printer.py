@@ -46,5 +46,9 @@ def _format_loop(nest: Nest, loop: Loop) -> str:
         notes.append(f"{nest.lanes} lanes")
     if loop in nest.tile:
         notes.append(f"tile {nest.tile[loop]}")
+    if nest.blocks and loop is nest.vector:
+        notes.append(f"blocks of {nest.blocks.width} tiles")
+    if nest.blocks and loop is nest.sums[0]:
+        notes.append(f"blocks of {nest.blocks.depth}")
     head = f"{'.'.join(f'i{original}' for original in loop.merged)} < {loop.size}"
     return f"{head} ({', '.join(notes)})" if notes else head

@@ -2,8 +2,8 @@
 
 A job is `task(arguments, begin, end, thread)` over a range of iterations. The range is cut into chunks, which
 any thread may claim. The caller therefore never waits for a thread that has not started, and since chunks
-share no sums, results do not depend on who ran them. `thread` is below the job's limit on threads, and differs
-among the calls that run at once, so it can choose scratch memory.
+share no sums, results do not depend on who ran them. `thread` is below the job's limit on threads, and
+differs among the calls that run at once, so it can choose scratch memory.
 
 The protocol
 ------------

@@ -1,112 +1,113 @@
-"""Cutting a kernel up: into register tiles, whose sums share what they load, and among threads."""
+"""Cutting a kernel into register tiles, whose sums share what they load."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from .. import tuning
-from ..ir.integers import ceil_div, round_up
-from .nests import Buffer, Loop, Nest, NestedPlan, ParallelLoop, dependencies
+from ..ir.integers import Run, ceil_div, equal_runs
+from ..passes.statements import iterations
+from .nests import Nest, NestedPlan, dependencies
+
+
+class _Load(NamedTuple):
+    loops: frozenset[int]  # The kept loops that it moves with.
+    cost: float
+
+
+class _Problem(NamedTuple):
+    """All that the choice of a tile depends on. Repeated layers pose the same one."""
+
+    extents: tuple[int, ...]  # Of the kept loops, in rows or vectors.
+    loads: tuple[_Load, ...]
+    work: int
+    budget: int  # Sums in a tile.
+    may_overlap: bool
+    remainder_cost: float  # Of compiling one more shape of tile, as a fraction of the kernel's time.
+
+
+class _Side(NamedTuple):
+    """How one loop is tiled."""
+
+    loop: int
+    length: int
+    overlaps: bool  # The last tile steps back. Otherwise a shorter one takes what is left.
 
 
 def tile(plan: NestedPlan, registers: int) -> NestedPlan:
     """Give each reduction, and each transposing copy, a tile that fits in the vector registers."""
     for nest in plan.nests:
-        if nest.kernel.reduced or nest.across:
-            nest.tile = _choose_tile(nest, registers)
+        if nest.across and nest.vector:  # Along the source's rows, so that the processor can prefetch them.
+            nest.tile = {nest.vector: 1, nest.across: nest.lanes}
+            nest.overlapping = set(nest.tile)
+        elif nest.kernel.reduced:
+            tile_reduction(nest, registers, may_overlap=nest.kernel.is_idempotent)
     return plan
 
 
-def parallelize(plan: NestedPlan) -> NestedPlan:
-    """Give a parallel loop to each large kernel that is not inside one already."""
-    kept_by_one: dict[Buffer, bool] = {}
-    for nest in plan.nests:
-        # To update state that one core has just read is to move all of it to and fro.
-        written = [nest.addresses[access].buffer for access, _ in nest.kernel.stores]
-        stays = any(
-            kept_by_one.get(x) and x.slot and x.size * x.itemsize < tuning.CORE_CACHE for x in written
-        )
-        is_divided = any(repeat.parallel for repeat in nest.within)
-        nest.parallel = None if stays or is_divided else _choose_parallel_loop(nest)
-        kept_by_one.update({x.buffer: not (nest.parallel or is_divided) for x in nest.addresses.values()})
-    return plan
-
-
-def _choose_parallel_loop(nest: Nest) -> ParallelLoop | None:
-    """The loop to run in parallel, if any. The next kernel is likeliest to choose the longest too."""
-    kernel, tile = nest.kernel, nest.tile
-    if kernel.accumulate or any(access.rows for access, _ in kernel.stores):
-        return None  # Two threads might write to one element.
-
-    def iterations(loop: Loop) -> int:
-        span = tile.get(loop, 1) * (nest.lanes if loop is nest.vector else 1)
-        if tile and not kernel.elementwise_stores:
-            return ceil_div(loop.size, span)  # The last tile overlaps the one before it.
-        return loop.size // span  # What is left over goes with the last iteration.
-
-    most = int(_iteration_cost(nest) * math.prod(kernel.loops) / nest.lanes / tuning.GRAIN)
-    loops = [loop for loop in nest.loops if not loop.reduced and iterations(loop) > 1]
-    if most < 2 or not loops:
-        return None
-    loop = max(
-        loops, key=lambda loop: (min(iterations(loop), tuning.ENOUGH_ITERATIONS), loop.size if tile else 0)
-    )
-    return ParallelLoop(loop, iterations(loop), most)
-
-
-def _iteration_cost(nest: Nest) -> float:
-    """In vector instructions, for the arithmetic and for memory."""
-    memory = 0.0
-    for access in nest.addresses:
-        stride = nest.stride(access, nest.vector) if nest.vector else 1
-        if stride == 1:
-            memory += tuning.MEMORY_ACCESS_COST
-        elif stride:
-            memory += tuning.STRIDED_ACCESS_COST * nest.lanes
-    if nest.kernel.reduced:
-        memory /= math.prod(nest.tile.values())  # The sums of a tile share their loads.
-    elif nest.across:
-        memory /= tuning.TRANSPOSE_SPEEDUP
-    return nest.kernel.work + memory
-
-
-def _choose_tile(nest: Nest, registers: int) -> dict[Loop, int]:
-    """For up to two loops, the outer one first: how many rows, or vectors, a tile holds."""
-    if nest.across and nest.vector:  # Along the source's rows, so that the processor can prefetch them.
-        return {nest.vector: 1, nest.across: nest.lanes}
-    varying = dependencies(nest)
-    loads = [
-        (loops, 1.0 if nest.vector in loops else tuning.BROADCAST_LOAD_COST)
-        for term, loops in varying.items()
-        if term.load
-    ]
-    work = max(nest.kernel.work, 1)
+def tile_reduction(nest: Nest, registers: int, may_overlap: bool) -> None:
+    """Set the tile for up to two loops, the vector loop first."""
+    kernel = nest.kernel
+    kept = sorted((loop for loop in nest.loops if not loop.reduced), key=lambda loop: loop is not nest.vector)
+    loads = []
+    for term, loops in dependencies(nest).items():
+        if term.load:
+            moving = frozenset(i for i, loop in enumerate(kept) if loop in loops)
+            loads.append(_Load(moving, 1.0 if nest.vector in loops else tuning.BROADCAST_LOAD_COST))
+    work = max(kernel.work, 1)
     if nest.adds_in_float64:
         registers //= 2  # Each sum takes two.
     budget = max(min(int(registers * tuning.TILE_REGISTERS), tuning.MAX_TILE_WORK // work), 1)
+    instructions = iterations(kernel.within) * math.prod(map(nest.extent, nest.loops)) * work
+    remainder_cost = tuning.REMAINDER_GAIN + tuning.REMAINDER_WORK / instructions
+    problem = _Problem(tuple(map(nest.extent, kept)), tuple(loads), work, budget, may_overlap, remainder_cost)
+    sides = _best_tile(problem)
+    nest.tile = {kept[side.loop]: side.length for side in sides}
+    nest.overlapping = {kept[side.loop] for side in sides if side.overlaps}
 
-    def cost(tile: dict[Loop, int]) -> float:
-        """Of one result, in instructions."""
-        points = math.prod(tile.values())
-        overlap = math.prod(
-            round_up(nest.extent(loop), side) / nest.extent(loop) for loop, side in tile.items()
-        )
-        loading = sum(
-            weight * math.prod(side for x, side in tile.items() if x in loops) for loops, weight in loads
-        )
-        return (
-            overlap * (max(work, tuning.SUMS_IN_FLIGHT / points) + loading / points)
-            + points * tuning.CODE_SIZE_COST
-        )
 
-    kept = sorted((loop for loop in nest.loops if not loop.reduced), key=lambda loop: loop is not nest.vector)
+@functools.lru_cache(maxsize=1024)
+def _best_tile(problem: _Problem) -> Sequence[_Side]:
+    count = len(problem.extents)
+    choices = [list(_sides(problem, loop)) for loop in range(count)]
     tiles = [
-        dict(zip(loops, sides, strict=True))
-        for loops in itertools.combinations(kept, min(len(kept), 2))
-        for sides in itertools.product(
-            *(range(1, min(nest.extent(loop), tuning.MAX_TILE_SIDE) + 1) for loop in loops)
-        )
-        if math.prod(sides) <= budget
+        sides
+        for chosen in itertools.combinations(choices, min(count, 2))
+        for sides in itertools.product(*chosen)
+        if math.prod(side.length for side in sides) <= problem.budget
     ]
-    return min(tiles, key=cost)
+    return min(tiles, key=lambda sides: _cost(problem, sides))
+
+
+def _sides(problem: _Problem, loop: int) -> Iterator[_Side]:
+    extent = problem.extents[loop]
+    for length in range(1, min(extent, tuning.MAX_TILE_SIDE, problem.budget) + 1):
+        yield _Side(loop, length, problem.may_overlap)
+        if problem.may_overlap and extent % length and problem.remainder_cost < 1:
+            yield _Side(loop, length, overlaps=False)
+
+
+def _cost(problem: _Problem, sides: Sequence[_Side]) -> float:
+    """Of one result, in instructions."""
+    shapes = list(itertools.product(*(_runs(problem.extents[side.loop], side) for side in sides)))
+    total = 0.0
+    for runs in shapes:
+        arithmetic = max(problem.work * math.prod(run.size for run in runs), tuning.SUMS_IN_FLIGHT)
+        loading = 0.0
+        for load in problem.loads:
+            sizes = [run.size for side, run in zip(sides, runs, strict=True) if side.loop in load.loops]
+            loading += load.cost * math.prod(sizes)
+        total += math.prod(run.count for run in runs) * (arithmetic + loading)
+    each = total / math.prod(problem.extents[side.loop] for side in sides)
+    code_size = math.prod(side.length for side in sides) * tuning.CODE_SIZE_COST
+    return each * (1 + min(problem.remainder_cost, 1) * (len(shapes) - 1)) + code_size
+
+
+def _runs(extent: int, side: _Side) -> list[Run]:
+    if side.overlaps:
+        return [Run(0, side.length, ceil_div(extent, side.length))]
+    return equal_runs(extent, side.length)

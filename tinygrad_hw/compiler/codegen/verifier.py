@@ -65,10 +65,10 @@ def _verify_parallel_loop(nest: Nest, place: str) -> None:
     if nest.parallel is None:
         return
     require(not any(repeat.parallel for repeat in nest.within), place, "is parallel twice over")
-    # A reduced loop does not move the store. Row numbers may repeat, and windows that are added may overlap.
-    for store, _ in nest.kernel.stores:
-        is_apart = nest.stride(store, nest.parallel.loop) and not store.rows and not nest.kernel.accumulate
-        require(is_apart, place, "lets several threads write one element")
+    if nest.parallel.loop is None:  # The jobs of a blocked product have results of their own.
+        return
+    moves_stores = all(nest.stride(store, nest.parallel.loop) for store, _ in nest.kernel.stores)
+    require(moves_stores and not nest.kernel.may_collide, place, "lets several threads write one element")
 
 
 def _verify_arena(plan: NestedPlan, size: int) -> None:
@@ -77,6 +77,8 @@ def _verify_arena(plan: NestedPlan, size: int) -> None:
     for statement in plan.everything:
         accesses = statement.kernel.accesses if isinstance(statement, Nest) else statement.accesses
         touched = [plan.buffers[access.value].memory for access in accesses if access.value.size]
+        if isinstance(statement, Nest) and statement.blocks:
+            touched.append(statement.blocks.scratch)
         used.append({buffer for buffer in touched if buffer.slot is None})
     last_use = {buffer: number for number, buffers in enumerate(used) for buffer in buffers}
     start = header_bytes(plan.everything)

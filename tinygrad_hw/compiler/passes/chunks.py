@@ -15,7 +15,7 @@ from ..ir import indices
 from ..ir.integers import ceil_div, equal_runs
 from ..ir.values import Value
 from .dimensions import Dimension, axis_along
-from .statements import Access, Kernel, Repeat, Statement, Term, all_of, copy_kernel, reindexed, sum_kernel
+from .statements import Access, Kernel, Repeat, Statement, Term, copy_kernel, reindexed, sum_kernel
 
 
 class Cut(NamedTuple):
@@ -45,8 +45,9 @@ def in_chunks(
         chunk = _Chunk(cut.dimension.size, run.start, run.size, repeat, is_private)
         for kernel, loop in kernels.items():
             part = chunk.part_of(kernel, loop)
-            for statement in sums[kernel].added(part) if kernel in sums else [part]:
-                yield replace(statement, within=(partitions, repeat, *statement.within))
+            if kernel in sums:
+                part = sums[kernel].added(part)
+            yield replace(part, within=(partitions, repeat, *part.within))
     yield from (x.total() for x in sums.values())
 
 
@@ -105,19 +106,11 @@ class _Sum:
         zero = Term(self.parts.dtype, literal=0)
         return replace(kernel, terms=[zero], stores=[(kernel.stores[0][0], zero)], within=(self.partitions,))
 
-    def added(self, kernel: Kernel) -> list[Kernel]:
+    def added(self, kernel: Kernel) -> Kernel:
         ((store, term),) = kernel.stores
-        shape = self.result.shape
-        if not self.several:
-            partial_sum = replace(
-                self.partial_sum,
-                index=indices.compose(self.partial_sum.index, store.index, len(kernel.loops)),
-            )
-            return [replace(kernel, stores=[(partial_sum, term)])]
-        # Not in the product itself: its tiles may overlap, and would add twice.
-        part = Value(shape, self.result.dtype, ())
-        adding = replace(copy_kernel(shape, all_of(part), self.partial_sum), partial=True, accumulate=True)
-        return [replace(kernel, stores=[(replace(store, value=part), term)]), adding]
+        index = indices.compose(self.partial_sum.index, store.index, len(kernel.loops))
+        stores = [(replace(self.partial_sum, index=index), term)]
+        return replace(kernel, stores=stores, partial=self.several, accumulate=self.several)
 
     def total(self) -> Kernel:
         shape = (*self.result.shape, self.partitions.count)

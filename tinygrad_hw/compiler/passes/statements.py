@@ -58,7 +58,7 @@ class Kernel:
     combine: np.ufunc | None = None
     precise: bool = False  # As for `ir.Reduce`.
     partial: bool = False  # It writes one piece of its value, after the kernels for the earlier pieces.
-    accumulate: bool = False
+    accumulate: bool = False  # It adds to what is there.
     terms: list[Term] = field(default_factory=list)  # Operands first.
     stores: list[tuple[Access, Term]] = field(default_factory=list)  # If it reduces, that result is the last.
     within: tuple[Repeat, ...] = ()  # Outermost first.
@@ -96,8 +96,19 @@ class Kernel:
 
     @property
     def elementwise_stores(self) -> list[tuple[Access, Term]]:
-        """What a reduction stores at every point, besides its result. Its tiles must then not overlap."""
+        """What a reduction stores at every point, besides its result."""
         return self.stores[:-1] if self.reduced else []
+
+    @property
+    def is_idempotent(self) -> bool:
+        """Whether a reduction may compute a result twice, as tiles that overlap do."""
+        return not (self.accumulate or self.elementwise_stores)
+
+    @property
+    def may_collide(self) -> bool:
+        """Whether two iterations may write one element: row numbers can repeat, and windows can overlap."""
+        adds_windows = self.accumulate and not self.reduced
+        return adds_windows or any(access.rows for access, _ in self.stores)
 
     @property
     def is_copy(self) -> bool:

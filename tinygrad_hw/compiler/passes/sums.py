@@ -12,7 +12,7 @@ from .. import tuning
 from ..ir import indices
 from ..ir.integers import equal_runs, floor_power_of_two
 from ..ir.values import Value
-from .statements import Access, Kernel, Plan, Statement, all_of, reindexed, sum_kernel
+from .statements import Access, Kernel, Plan, Repeat, Statement, all_of, reindexed, sum_kernel
 
 
 def block_sums(plan: Plan) -> Plan:
@@ -32,6 +32,10 @@ def _blocked(statement: Statement) -> Iterator[Statement]:
     block = _rows_in_block(row_length=math.prod(rest), results=math.prod(kept))
     runs = equal_runs(rows, block)
     sums = Value((*kept, sum(run.count for run in runs)), total.dtype, ())
+    if sums.size > tuning.MAX_STORED_SUMS and not statement.precise and sums.shape[-1] <= tuning.LONGEST_SUM:
+        for part in _added_in_turn(statement, block):
+            yield from _blocked(part)
+        return
     for run in runs:
         # The summed loop becomes two: one over the blocks, which is kept, and one over the rows of a block.
         loops = (*kept, run.count, run.size, *rest)
@@ -42,9 +46,36 @@ def _blocked(statement: Statement) -> Iterator[Statement]:
         part = reindexed(replace(statement, stores=[]), loops, statement.reduced, old_loops)
         place = indices.compose((*index[:axis], number), indices.identity(loops), len(part.loops))
         stores = [(Access(sums, place), part.terms[statement.terms.index(total)])]
-        yield from _blocked(replace(part, stores=stores, partial=rows % block > 0))
+        yield from _blocked(replace(part, stores=stores, partial=rows % block > 0, accumulate=False))
     target = replace(store, index=tuple((*row[:axis], 0, row[-1]) for row in store.index))
-    yield from _blocked(replace(sum_kernel(sums.shape, all_of(sums), target), within=statement.within))
+    adding = sum_kernel(sums.shape, all_of(sums), target)
+    yield from _blocked(
+        replace(adding, within=statement.within, partial=statement.partial, accumulate=statement.accumulate)
+    )
+
+
+def _added_in_turn(kernel: Kernel, block: int) -> Iterator[Kernel]:
+    """The first rows give the result, and a repeat adds each further block's sums to it."""
+    rows = kernel.loops[kernel.kept]
+    first = rows % block or block
+    yield replace(_some_rows(kernel, 0, first), partial=True)
+    repeat = Repeat((rows - first) // block)
+    later = _some_rows(kernel, first, block, repeat)
+    yield replace(later, partial=True, accumulate=True, within=(*kernel.within, repeat))
+
+
+def _some_rows(kernel: Kernel, start: int, count: int, repeat: Repeat | None = None) -> Kernel:
+    """The sum over a part of its first summed loop, which a repeat may move on."""
+    axis = kernel.kept
+    loops = (*kernel.loops[:axis], count, *kernel.loops[axis + 1 :])
+    index = list(indices.identity(loops, loops))
+    index[axis] = (*index[axis][:-1], start)
+
+    def moving(access: Access) -> Access:
+        move = tuple(row[axis] * count for row in access.index)
+        return replace(access, moves=access.moves | {repeat: move}) if repeat and any(move) else access
+
+    return reindexed(kernel, loops, kernel.reduced, tuple(index), moving)
 
 
 def _rows_in_block(row_length: int, results: int) -> int:
