@@ -15,6 +15,8 @@ from .codegen.nests import NestedPlan
 from .codegen.parallelize import parallelize
 from .codegen.tiling import tile
 from .ir.lower import TracedGraph, lower
+from .ir.pieces import forward_slices, join_slices, join_writes
+from .ir.stacking import stack_products
 from .ir.values import ValueGraph
 from .passes.constants import collect_constants
 from .passes.divide import divide
@@ -53,6 +55,10 @@ def _front_end() -> dict[str, Pass]:
     """The passes that the body of a scan also takes, by itself."""
     return {
         "lower": lower,  # A ValueGraph.
+        "join_slices": join_slices,
+        "forward_slices": forward_slices,
+        "join_writes": join_writes,
+        "stack_products": stack_products,
         "inline": inline,  # From here on, a Plan.
         "schedule": schedule,
         "expand_scans": partial(expand_scans, plan_body=lambda body: run(_front_end(), body, "scan/")),

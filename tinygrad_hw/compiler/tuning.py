@@ -18,8 +18,6 @@ FOLD_GROWTH = 2
 # Basis: set while halving the peak memory of compiled steps. Why just these values is not known.
 RECOMPUTED_SIZE = 2**15  # Elements. A larger value that is computed twice is not shared...
 RECOMPUTED_DISTANCE = 100  # ...if more than this many values were made in between.
-# Basis: not known. Comparing the slices takes quadratic time.
-MAX_JOINED_SLICES = 16  # Slices whose gradients are written into one array.
 
 # lower: products and convolutions.
 

@@ -19,7 +19,7 @@ from ...ops.convolution import (
     overlap_add_p,
     windows_p,
 )
-from ...ops.elementwise import add, multiply, scale_p
+from ...ops.elementwise import multiply, scale_p
 from ...ops.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
 from ...ops.products import matmul_p, squared_distances
 from ...ops.reductions import max_p, min_p, sum_p
@@ -30,7 +30,6 @@ from . import indices, products
 from . import values as ir
 from .lanes import measure
 from .reshapes import unmerged
-from .slices import join_slices
 from .values import Piece, Value
 
 
@@ -154,8 +153,6 @@ class Lowering(ir.Builder):
                 return None  # A Python integer that the dtype cannot hold.
         if primitive in (multiply, scale_p) and 1 in numbers:
             return self.broadcast(self.cast(cast[1 - numbers.index(1)], node.dtype), node.shape)
-        if primitive is add and (joined := join_slices(self, *cast)) is not None:
-            return joined
         form = ir.Form(primitive.name, primitive.scalar, tuple(node.settings.items()))
         cost = measure(form, tuple(dtypes), tuple(numbers))
         return None if cost is None else self.map(form._replace(cost=cost), node.dtype, *cast)
