@@ -112,7 +112,7 @@ class _Layout:
         axis_of = {row.index(1): axis for axis, row in enumerate(store.index) if 1 in row}
         loops = [loop for loop in nest.loops if not loop.reduced and loop is not inner] + [inner]
         axes = [axis_of[original] for loop in loops for original in loop.merged]
-        axes = [axis for axis in range(len(store.index)) if axis not in axes] + axes
+        axes = [axis for axis, size in enumerate(store.value.shape) if size > 1 and axis not in axes] + axes
         buffer = Buffer.ordered(
             store.value, axes, len(inner.merged), self._vectorize.lanes(nest.kernel, inner)
         )
