@@ -101,13 +101,14 @@ def _work(program: Program) -> list[tuple[str, list[Node]]]:
     from ..compiler.runtime.listing import describe, traced_ops
 
     # A last, short chunk has the same kernels again.
-    again = [any(repeat.favours_last for repeat in step.within) for step in program.steps]
+    again = [any(repeat.favours_last for repeat in step.within) for step in program.statements]
     steps = [
-        (describe(x), [] if skip else traced_ops(x)) for x, skip in zip(program.steps, again, strict=True)
+        (describe(x), [] if skip else traced_ops(x))
+        for x, skip in zip(program.statements, again, strict=True)
     ]
     last = {node: number for number, (_, nodes) in enumerate(steps) for node in nodes}
     work = []
-    for number, (step, (description, nodes)) in enumerate(zip(program.steps, steps, strict=True)):
+    for number, (step, (description, nodes)) in enumerate(zip(program.statements, steps, strict=True)):
         is_scalar = all(loop.size == 1 for loop in getattr(step, "loops", ()))
         ops = [n for n in nodes if n.primitive and not (is_scalar and n.size > 1 and last[n] > number)]
         work.append((description, ops))

@@ -157,7 +157,7 @@ def test_the_usual_models_are_divided_and_repeat_exactly_on_any_number_of_thread
         tg.set_num_threads(before)
     assert results[0] == results[1] == results[2]
     products = [line for line in step.kernels(x, y).splitlines() if "multiply add.reduce" in line]
-    assert products and all("shares" in line for line in products)
+    assert products and all("partitions" in line for line in products)
 
 
 def test_a_bad_label_stops_a_divided_step_before_it_changes_a_weight():
@@ -172,4 +172,4 @@ def test_a_bad_label_stops_a_divided_step_before_it_changes_a_weight():
 
 def test_a_deep_model_is_divided_too():
     model = nn.Sequential(*(layer for _ in range(40) for layer in (nn.Linear(32, 32), nn.Tanh())))
-    assert "shares" in trainer(model, tg.jit, 32).kernels(tg.randn(512, 32), tg.randint(0, 32, 512))
+    assert "partitions" in trainer(model, tg.jit, 32).kernels(tg.randn(512, 32), tg.randint(0, 32, 512))

@@ -67,7 +67,7 @@ def test_identical_kernels_are_emitted_once_and_buffers_are_reused(monkeypatch):
         return x
 
     program = tg.jit(chain).find((tg.randn(32, 32), tg.randn(32, 32)), {})[0].program
-    assert len(program.steps) == 100 and texts[0].count("(ptr noalias %p0") <= 4
+    assert len(program.statements) == 100 and texts[0].count("(ptr noalias %p0") <= 4
     assert program.own[-1].nbytes < 4 * 32 * 32 * 4
 
 

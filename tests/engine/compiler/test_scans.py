@@ -8,7 +8,7 @@ from tinygrad_hw import nn
 
 
 def looped(function, *args):
-    return [line for line in tg.jit(function).kernels(*args).splitlines() if "turns" in line]
+    return [line for line in tg.jit(function).kernels(*args).splitlines() if "iterations" in line]
 
 
 def test_what_no_turn_changes_is_computed_before_the_loop(same):

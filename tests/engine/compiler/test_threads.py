@@ -45,7 +45,7 @@ def train(seed=0):
         opt.step()
         return loss
 
-    assert "shares" in step.kernels(x[:70], y[:70])
+    assert "partitions" in step.kernels(x[:70], y[:70])
     return lambda: step.loop(x, y, batch_size=70).tolist() + model[0].weight.ravel().tolist()
 
 
@@ -271,5 +271,5 @@ def test_an_update_stays_on_the_core_that_has_just_read_a_small_weight(rows, is_
     def step(x):
         weight.copy_((weight + weight[:, :16].sum() * x).tanh())
 
-    *_, update = step.find((tg.randn(512),), {})[0].program.steps
+    *_, update = step.find((tg.randn(512),), {})[0].program.statements
     assert bool(update.parallel) is is_shared

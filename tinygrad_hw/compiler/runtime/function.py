@@ -106,7 +106,7 @@ class Jit(Generic[P, R]):
         from .listing import describe
 
         with self._lock:
-            steps = self.find(args, kwargs)[0].program.steps
+            steps = self.find(args, kwargs)[0].program.statements
         return "\n".join(f"{i:3}  {describe(step)}" for i, step in enumerate(steps))
 
     def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Compiled, Slots]:

@@ -24,8 +24,8 @@ def describe(statement: Nest | Fallback) -> str:
 def _unit(repeat: Repeat) -> str:
     """What docs/compiler.md calls a repeat's iterations."""
     if repeat.parallel:
-        return "shares"
-    return "chunks" if repeat.among else "turns"
+        return "partitions"
+    return "chunks" if repeat.among else "iterations"
 
 
 def traced_ops(statement: Nest | Fallback) -> list[Node]:

@@ -39,7 +39,7 @@ class Program:
         module: LinkedModule = pipeline.run(pipeline.passes(target), traced)
         plan, arena = module.plan, module.plan.arena
         assert arena is not None
-        self.steps, self.moving = plan.everything, plan.moving
+        self.statements, self.moving = plan.everything, plan.moving
         self._buffers, self._fallbacks = plan.buffers, module.fallbacks
         self._library = native.load(module.text, target)
         self._native = self._library.function(ENTRY)
