@@ -136,7 +136,16 @@ class _Division:
             if isinstance(statement, Kernel)
         ]
         touched = {touch.memory for unit in self.stages[stage] for touch in unit.touches} & self.written
-        transfers = sum(value.size * self._transfers(value) for value in touched if isinstance(value, Value))
+        # What a scan makes anew in each turn would change cores in each turn.
+        turns = {
+            access.value: iterations(kernel.within)
+            for kernel in kernels
+            for access, _ in kernel.stores
+            if self._is_private(access.value) and not access.moves
+        }
+        transfers = sum(
+            x.size * turns.get(x, 1) * self._transfers(x) for x in touched if isinstance(x, Value)
+        )
         # A small kernel would run on one thread, and a large one would need a barrier of its own.
         barrier = tuning.BARRIER_COST * self.cores / 2
         losses = [min(x.cost * (self.cores - 1), barrier * iterations(x.within)) for x in kernels]
