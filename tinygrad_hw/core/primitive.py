@@ -105,11 +105,6 @@ class Primitive:
         """Whether the library declares it. A user's op is not, nor one that a transform makes for a call."""
         return PRIMITIVES.get(self.name) is self
 
-    @property
-    def key(self) -> str | None:
-        """The name by which readers know a built-in op. A user's op of the same name has none."""
-        return self.name if PRIMITIVES.get(self.name) is self else None
-
     def __reduce__(self) -> Any:
         return (_built_in, (self.name,)) if self.is_registered else self.forward.__qualname__
 
@@ -170,13 +165,22 @@ class Primitive:
         if not self.builtin:  # A user's function may write to what it is given, or keep what it returns.
             result = self.forward(*map(copy.copy, values), **settings)
             result = tuple(map(to_array, result)) if isinstance(result, tuple) else to_array(result)
-            if self.shape is not None:
-                check_shape_rule(self, values, settings, result)
+            self._check_declaration(values, settings, result)
             return result
         result = self.forward(*values, **settings)
         if type(result) is np.ndarray:
             return result
         return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
+
+    def _check_declaration(self, values: Sequence[Any], settings: dict[str, Any], result: Any) -> None:
+        """Compiled code trusts what a user declares, so each real result is compared with that."""
+        if self.shape is not None:
+            check_shape_rule(self, values, settings, result)
+        if self.identity and not _is_same(result, np.asarray(values[0])):
+            raise ValueError(
+                f"{self.name} is declared an identity, which compiled code skips, but it did not return "
+                "its first operand unchanged. Leave out `identity=True`."
+            )
 
     def record(
         self, result: Any, inputs: Sequence[Node], values: list[Any], settings: dict[str, Any]
@@ -311,6 +315,12 @@ def _default_name(forward: Callable[..., Any], builtin: bool) -> str:
     """The library calls a primitive `sum_p` where `sum` is the public function that is built on it."""
     name = forward.__name__.lstrip("_")
     return name.removesuffix("_p") if builtin else name
+
+
+def _is_same(result: Any, operand: Array) -> bool:
+    if isinstance(result, tuple) or result.dtype != operand.dtype:
+        return False
+    return np.array_equal(result, operand, equal_nan=True)
 
 
 def _built_in(name: str) -> Primitive:

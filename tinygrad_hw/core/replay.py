@@ -13,9 +13,6 @@ from .live import as_number
 from .primitive import pick
 from .tensor import Tensor, wrap
 
-IDENTITIES = ("copy", "detach", "stop_gradient")  # Primitives that hand their operand on as it is.
-VIEWS = ("reshape", "broadcast_to", "slice", "transpose")  # Those that only rearrange it.
-
 
 class Replay:
     """The nodes that lead from some inputs to some outputs. Any other leaf among them is a constant."""

@@ -66,7 +66,7 @@ def _by_rule(primitive: Primitive, values: Sequence[Any], settings: dict[str, An
 def check_shape_rule(
     primitive: Primitive, values: Sequence[Any], settings: dict[str, Any], result: Any
 ) -> None:
-    """Compiled code trusts a shape rule, so a user's is compared with every real result."""
+    """Raise unless a real result has the shape and dtype that the op's rule gives."""
     operands = [abstract(x.shape, x.dtype) if isinstance(x, np.ndarray) else x for x in values]
     promised = _describe(_by_rule(primitive, operands, settings))
     if promised != _describe(result):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
-from ..core.batching import Batch, along_axes
+from ..core.batching import Batch
 from ..core.graph import Node
 from ..core.internals import value_of
 from ..core.replay import Replay, call_again, constant_tensor
@@ -113,8 +113,6 @@ def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Bat
         def batched(*values: Any, **settings: Any) -> Any:
             assert node.primitive is not None
             rule = node.primitive.batch or _general_rule
-            if rule is _general_rule and node.primitive.is_registered and "axes" in settings:
-                rule = along_axes
             result = rule(node, size, *map(Batch, values, flags), **settings)
             if not (node.primitive.builtin or node.several):
                 _check_batched(node, size, result)

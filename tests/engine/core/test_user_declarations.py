@@ -104,6 +104,12 @@ def test_compiled_code_skips_an_identity_and_keeps_its_rule():
     assert calls == []
 
 
+@pytest.mark.parametrize("wrap", [lambda op: op, tg.jit, tg.vmap], ids=["eager", "jit", "vmap"])
+def test_a_false_identity_is_named(wrap):
+    with pytest.raises(ValueError, match="did not return its first operand"):
+        wrap(tg.primitive(identity=True)(lambda x: x + 1))(tg.tensor(X))
+
+
 @tg.primitive(identity=True, can_fail=True, shape=lambda x: (x.shape, x.dtype))
 def positive(x):
     if (x <= 0).any():

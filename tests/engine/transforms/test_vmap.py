@@ -50,6 +50,10 @@ def test_every_primitive_maps_like_a_loop(close, name, data):
     close(with_gradients(batched), with_gradients([tg.stack(parts) for parts in zip(*looped, strict=True)]))
 
 
+def test_no_built_in_op_loops_over_the_cases():
+    assert [name for name, op in PRIMITIVES.items() if not (op.batch or op.expand)] == []
+
+
 def test_it_is_no_loop(normal):
     def count_ops(rows):
         with Trace() as trace:
