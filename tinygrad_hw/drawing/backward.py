@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.anomaly import Inspector
 from ..core.autodiff import Seeds, propagate
+from ..core.dtypes import to_number
 from ..core.graph import Array, Node, switched, topological_order
 from ..core.primitive import Primitive, pick
 from .recording import kept_value
@@ -43,7 +44,7 @@ def recover_values(roots: Iterable[Node], known: dict[Node, Any]) -> dict[Node, 
     with switched("inspector", None), np.errstate(all="ignore"):
         for node in nodes:
             if (value := kept_value(node)) is not None:
-                values[node] = value.item() if node.weak else value
+                values[node] = to_number(value) if node.weak else value
             elif node not in values and _can_run_again(node) and all(x in values for x in node.inputs):
                 assert node.primitive is not None
                 values[node] = node.primitive.evaluate([values[x] for x in node.inputs], node.settings)
