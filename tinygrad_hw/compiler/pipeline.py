@@ -13,6 +13,7 @@ from .codegen.memory import allocate
 from .codegen.native import Target
 from .codegen.nests import NestedPlan
 from .codegen.parallelize import parallelize
+from .codegen.prefetch import prefetch_tiles
 from .codegen.tiling import tile
 from .ir.lower import TracedGraph, lower
 from .ir.pieces import forward_slices, join_slices, join_writes
@@ -45,6 +46,7 @@ def passes(target: Target) -> dict[str, Pass]:
         "lay_out": partial(lay_out, vector_bytes=target.vector_bytes),  # From here on, a NestedPlan.
         "tile": partial(tile, registers=target.registers),
         "block_products": partial(block_products, target=target),
+        "prefetch_tiles": prefetch_tiles,
         "parallelize": parallelize,
         "allocate": allocate,
         "link": link,  # A LinkedModule.

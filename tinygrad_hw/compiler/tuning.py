@@ -109,6 +109,9 @@ MAX_TILE_WORK = 64  # Vector instructions in a tile's body. A long body hides it
 BROADCAST_LOAD_COST = (
     0.4  # Vector loads. One number comes from the nearest cache, and a vector often does not.
 )
+# Basis: a product whose tile took each row from another cache line ran at half the speed.
+LINE_COST = 0.5  # Vector loads, for each new cache line that a term of the sum touches.
+CACHE_LINE = 64  # Bytes.
 CODE_SIZE_COST = 0.002  # Instructions for each sum in a tile, so that the smaller of two equal tiles wins.
 # Basis: a tile's body takes about 3 ms to compile. Ending a loop with a shorter tile needs one more, so...
 REMAINDER_GAIN = 0.02  # ...it must save this fraction of the kernel's time...
@@ -128,6 +131,13 @@ PACKING_COST = 16  # Rows that take as long to multiply by a block as it takes t
 # Basis: 1,024 sets of 64 bytes, as in the second-level caches of Zen and Skylake.
 CACHE_WAY = 2**16  # Bytes, after which addresses fall into the same sets again.
 MAX_CACHE = 2**21  # Bytes. A second-level cache that is said to be larger is shared among cores.
+
+# prefetch_tiles.
+
+# Basis: ten training steps on a Zen 5. With AVX2 they gained up to 25%. Beyond these limits, they lost 2%.
+PREFETCHED_COLUMNS = 2**16  # Bytes of an operand that moves with the vector loop, at least...
+PREFETCH_REUSE = 24  # ...if at most this many tiles use each line.
+PREFETCHED_ROWS = 2**19  # Bytes of any other operand, at least.
 
 # parallelize, and the thread pool.
 

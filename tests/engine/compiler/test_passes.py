@@ -194,6 +194,20 @@ def test_tile_fills_most_of_the_registers_with_sums():
     assert len(product.tile) == 2 and np.prod(list(product.tile.values())) == 12
 
 
+def test_tile_takes_the_rows_that_share_a_cache_line():
+    def product(a, b):
+        return (a[:, :, :, None] * b[:, None, None, :]).sum(0).permute(1, 0, 2)
+
+    (nest,) = after("tile", lambda a, b: product(a[:, :, :16], b), tg.ones(20, 12, 64), tg.ones(20, 16)).nests
+    assert [loop.size for loop in nest.tile] == [16, 16]
+
+
+@pytest.mark.parametrize(("depth", "offsets"), [(128, [range(64, 128, 64)]), (8, [])])
+def test_prefetch_tiles_asks_for_the_next_columns_of_a_large_operand(depth, offsets):
+    (nest,) = after("prefetch_tiles", lambda a, b: a @ b, tg.ones(6, depth), tg.ones(depth, 160)).nests
+    assert list(nest.prefetches.values()) == offsets
+
+
 @pytest.mark.parametrize(("size", "is_parallel"), [(2**8, False), (2**18, True)])
 def test_parallelize_takes_only_a_large_kernel(size, is_parallel):
     (nest,) = after("parallelize", lambda x: x + 1, tg.ones(size)).statements

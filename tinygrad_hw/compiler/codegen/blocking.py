@@ -26,8 +26,6 @@ from .native import Target
 from .nests import Blocks, Buffer, Loop, Nest, NestedPlan, ParallelLoop
 from .tiling import tile_reduction
 
-_LINE = 64  # Bytes.
-
 
 def block_products(plan: NestedPlan, target: Target) -> NestedPlan:
     """Give blocks to each product whose tiles would otherwise fetch their operands from afar."""
@@ -99,7 +97,7 @@ def _footprint(nest: Nest, load: Access, lengths: dict[Loop, int]) -> int:
         if stride <= total:  # The runs touch or overlap.
             total += stride * (length - 1)
         else:  # Runs that are a power of two apart fall into the same sets, and leave the others unused.
-            total = length * max(round_up(total, _LINE), math.gcd(stride, tuning.CACHE_WAY))
+            total = length * max(round_up(total, tuning.CACHE_LINE), math.gcd(stride, tuning.CACHE_WAY))
     return total
 
 
@@ -110,7 +108,7 @@ def _cut(nest: Nest, columns: Access, rows: Access, target: Target) -> None:
     outermost, *inner = nest.sums
     terms = math.prod(loop.size for loop in inner)  # For each iteration of the outermost sum.
     gap = min(abs(nest.stride(rows, loop)) for loop in nest.sums) * itemsize
-    packs_rows = nest.stride(rows, row) == 1 and gap > _LINE
+    packs_rows = nest.stride(rows, row) == 1 and gap > tuning.CACHE_LINE
     depth = _balanced(outermost.size, (tuning.PACKED_DEPTH if packs_rows else tuning.BLOCK_DEPTH) // terms)
     panel = depth * terms * nest.tile[vector] * nest.lanes
     tiles = tile_count(nest, vector)
@@ -119,7 +117,7 @@ def _cut(nest: Nest, columns: Access, rows: Access, target: Target) -> None:
     parts = _parts_of_rows(nest, columns, jobs, cores)
     threads = min(jobs * parts, tuning.CHUNKS_PER_THREAD * cores) if cores > 1 else 1
     # A tile that is left over needs one more panel, and the packed rows fit in another.
-    length = round_up((width + 1) * panel + depth * terms * tuning.MAX_TILE_SIDE, _LINE)
+    length = round_up((width + 1) * panel + depth * terms * tuning.MAX_TILE_SIDE, tuning.CACHE_LINE)
     scratch = Buffer((length,), threads * length, itemsize)
     nest.blocks = Blocks(columns, rows, width, depth, parts, packs_rows, scratch)
     nest.parallel = ParallelLoop(None, jobs * parts, threads) if threads > 1 else None

@@ -44,7 +44,13 @@ def signature(nest: Nest) -> Hashable:
         buffer, _, offset, row_stride, moves = nest.addresses[access]
         memory = parameters.index((buffer, moves)), access.value.dtype, buffer.slot is None, buffer.padded
         rows = access.rows and (numbers[access.rows], access.row_count, row_stride)
-        return *memory, offset, rows, *(nest.stride(access, loop) for loop in nest.loops)
+        return (
+            *memory,
+            offset,
+            rows,
+            nest.prefetches.get(access),
+            *(nest.stride(access, loop) for loop in nest.loops),
+        )
 
     def role(loop: Loop) -> Hashable:
         parallel = nest.parallel and nest.parallel.loop
@@ -221,9 +227,14 @@ class KernelWriter:
 
         if self.kernel.accumulate or self.nest.blocks:  # The earlier sums arrive while these are computed.
             for point in points:
-                self._prefetch(access, point)
+                self._prefetch(access, point, 0, for_writing=True)
         zeros = [neutral] * len(points)
-        totals = self._sweep(self.nest.sums, points, zeros, lambda ps, ts: list(map(add, ps, ts)))
+
+        def add_all(points: list[Point], totals: Registers) -> Registers:
+            self._prefetch_next_tile(points)
+            return list(map(add, points, totals))
+
+        totals = self._sweep(self.nest.sums, points, zeros, add_all)
         for point, total in zip(points, totals, strict=True):
             while vector is not None and vector.reduced and total.count > 1:
                 half = total.count // 2
@@ -282,10 +293,17 @@ class KernelWriter:
             return [advance(pointer, shift)], active if stride else 1
         return [advance(pointer, shift + i * stride) for i in range(active)], 1
 
-    def _prefetch(self, access: Access, point: Point) -> None:
+    def _prefetch_next_tile(self, points: list[Point]) -> None:
+        for load, offsets in self.nest.prefetches.items():
+            for offset in offsets:
+                self._prefetch(load, points[0], offset)
+
+    def _prefetch(self, access: Access, point: Point, offset: int, for_writing: bool = False) -> None:
+        """Ask for the cache line `offset` bytes on. It need not lie in the buffer."""
         (pointer, *_), _ = self._pointers(access, point, {})
-        for_writing, into_nearest_cache, as_data = ("i32", "1"), ("i32", "3"), ("i32", "1")
-        arguments = ("ptr", pointer), for_writing, into_nearest_cache, as_data
+        pointer = self.function.assign(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+        nearest_cache, as_data = ("i32", "3"), ("i32", "1")
+        arguments = ("ptr", pointer), ("i32", str(int(for_writing))), nearest_cache, as_data
         self.function.line(self.function.call("void", "llvm.prefetch.p0", *arguments))
 
     def _mask(self, active: int) -> Lanes:

@@ -112,6 +112,7 @@ class Nest:
     tile: dict[Loop, int] = field(default_factory=dict)
     overlapping: set[Loop] = field(default_factory=set)  # Their last tile steps back, to be whole too.
     blocks: Blocks | None = None
+    prefetches: dict[Access, range] = field(default_factory=dict)  # Bytes ahead, at each term of a sum.
     parallel: ParallelLoop | None = None
 
     @property

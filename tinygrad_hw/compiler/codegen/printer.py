@@ -14,7 +14,10 @@ def format_nests(plan: NestedPlan) -> str:
         if isinstance(statement, Fallback):
             return printer.statement(statement)
         loops = [_format_loop(statement, loop) for loop in statement.loops]
-        return [f"for {', '.join(loops)}:" if loops else "once:", *indented(printer.body(statement.kernel))]
+        body = printer.body(statement.kernel)
+        for load, offsets in statement.prefetches.items():
+            body.append(f"prefetch {printer.name(load.value)}, {offsets.start} bytes on")
+        return [f"for {', '.join(loops)}:" if loops else "once:", *indented(body)]
 
     lines = [
         f"{printer.name(value)}: {_format_place(buffer, plan)}, strides {list(buffer.strides)}"

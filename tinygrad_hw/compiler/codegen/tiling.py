@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 from .. import tuning
 from ..ir.integers import Run, ceil_div, equal_runs
-from ..passes.statements import iterations
-from .nests import Nest, NestedPlan, dependencies
+from ..passes.statements import Access, iterations
+from .nests import Loop, Nest, NestedPlan, dependencies
 
 
 class _Load(NamedTuple):
     loops: frozenset[int]  # The kept loops that it moves with.
     cost: float
+    spread: tuple[float, ...]  # For each kept loop, the part of a cache line that one step moves it.
+    advance: float  # The same for the innermost sum.
 
 
 class _Problem(NamedTuple):
@@ -57,7 +59,9 @@ def tile_reduction(nest: Nest, registers: int, may_overlap: bool) -> None:
     for term, loops in dependencies(nest).items():
         if term.load:
             moving = frozenset(i for i, loop in enumerate(kept) if loop in loops)
-            loads.append(_Load(moving, 1.0 if nest.vector in loops else tuning.BROADCAST_LOAD_COST))
+            cost = 1.0 if nest.vector in loops else tuning.BROADCAST_LOAD_COST
+            *spread, advance = (_lines_moved(nest, term.load, loop) for loop in [*kept, nest.sums[-1]])
+            loads.append(_Load(moving, cost, tuple(spread), advance))
     work = max(kernel.work, 1)
     if nest.adds_in_float64:
         registers //= 2  # Each sum takes two.
@@ -68,6 +72,11 @@ def tile_reduction(nest: Nest, registers: int, may_overlap: bool) -> None:
     sides = _best_tile(problem)
     nest.tile = {kept[side.loop]: side.length for side in sides}
     nest.overlapping = {kept[side.loop] for side in sides if side.overlaps}
+
+
+def _lines_moved(nest: Nest, load: Access, loop: Loop) -> float:
+    elements = abs(nest.stride(load, loop)) * (nest.lanes if loop is nest.vector else 1)
+    return min(elements * load.value.dtype.itemsize / tuning.CACHE_LINE, 1)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -99,8 +108,10 @@ def _cost(problem: _Problem, sides: Sequence[_Side]) -> float:
         arithmetic = max(problem.work * math.prod(run.size for run in runs), tuning.SUMS_IN_FLIGHT)
         loading = 0.0
         for load in problem.loads:
-            sizes = [run.size for side, run in zip(sides, runs, strict=True) if side.loop in load.loops]
-            loading += load.cost * math.prod(sizes)
+            sizes = {side.loop: run.size for side, run in zip(sides, runs, strict=True)}
+            count = math.prod(size for loop, size in sizes.items() if loop in load.loops)
+            lines = math.prod(1 + (size - 1) * load.spread[loop] for loop, size in sizes.items())
+            loading += load.cost * count + tuning.LINE_COST * load.advance * lines
         total += math.prod(run.count for run in runs) * (arithmetic + loading)
     each = total / math.prod(problem.extents[side.loop] for side in sides)
     code_size = math.prod(side.length for side in sides) * tuning.CODE_SIZE_COST
