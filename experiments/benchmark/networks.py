@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
+import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn
 
 ACTIVATIONS = {"leaky_relu": nn.LeakyReLU, "tanh": nn.Tanh, "relu": nn.ReLU}
@@ -35,3 +36,70 @@ class Recurrent(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         scores: Tensor = self.head(self.lstm(x)[0][:, -1])
         return scores
+
+
+class WordLSTM(nn.Module):
+    """From tokens (time, batch) to the logits of each next one, through two layers of LSTM."""
+
+    def __init__(self, vocabulary: int, width: int) -> None:
+        super().__init__()
+        self.tokens = nn.Embedding(vocabulary, width)
+        self.lstm = nn.LSTM(width, width, num_layers=2)
+        self.head = nn.Linear(width, vocabulary)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.head(self.lstm(self.tokens(tokens))[0])
+
+
+class StackedCells(nn.Module):
+    """From one series (time, batch, 1) to another, by two LSTM cells in a Python loop."""
+
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        self.lower = nn.LSTMCell(1, hidden)
+        self.upper = nn.LSTMCell(hidden, hidden)
+        self.head = nn.Linear(hidden, 1)
+
+    def forward(self, series: Tensor) -> Tensor:
+        lower, upper, predictions = None, None, []
+        for value in series.unbind(0):
+            lower = self.lower(value, lower)
+            upper = self.upper(lower[0], upper)
+            predictions.append(self.head(upper[0]))
+        return tg.stack(predictions)
+
+
+class GraphNetwork(nn.Module):
+    """Two graph convolutions over a list of edges. Sums are scaled by a typical neighbourhood's size."""
+
+    def __init__(self, features: int, hidden: int, classes: int, neighbourhood: float) -> None:
+        super().__init__()
+        self.neighbourhood = neighbourhood
+        self.first = nn.Linear(features, hidden)
+        self.second = nn.Linear(hidden, classes)
+
+    def _propagated(self, nodes: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+        return nodes.index_add(0, targets, nodes[sources]) / self.neighbourhood
+
+    def forward(self, nodes: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+        hidden = self._propagated(self.first(nodes), sources, targets).relu()
+        return self._propagated(self.second(hidden), sources, targets)
+
+
+class NeuralODE(nn.Module):
+    """Follows a learned vector field for one unit of time, by the classical Runge-Kutta method."""
+
+    def __init__(self, widths: tuple[int, ...], steps: int) -> None:
+        super().__init__()
+        self.steps = steps
+        self.field = mlp(widths, "tanh")
+
+    def forward(self, y: Tensor) -> Tensor:
+        h = 1 / self.steps
+        for _ in range(self.steps):
+            k1 = self.field(y)
+            k2 = self.field(y + h / 2 * k1)
+            k3 = self.field(y + h / 2 * k2)
+            k4 = self.field(y + h * k3)
+            y = y + h / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
+        return y

@@ -1,0 +1,47 @@
+"""A Fourier neural operator, which maps one function on a periodic grid to another."""
+
+from __future__ import annotations
+
+import math
+
+import tinygrad_hw as tg
+from tinygrad_hw import Tensor, nn
+from tinygrad_hw.nn import functional as F
+
+
+def _mixed(spectrum: Tensor, weights: Tensor) -> Tensor:
+    return tg.einsum("bim,mio->bom", spectrum, weights)
+
+
+class FourierLayer(nn.Module):
+    """Mixes the channels at each of the lowest frequencies, and at each point.
+
+    So few frequencies are kept that the transform is a product with a table of cosines and one of sines.
+    """
+
+    cos: Tensor
+    sin: Tensor
+
+    def __init__(self, channels: int, points: int, modes: int) -> None:
+        super().__init__()
+        self.real = nn.Parameter(tg.randn(modes, channels, channels) / channels)
+        self.imaginary = nn.Parameter(tg.randn(modes, channels, channels) / channels)
+        self.pointwise = nn.Conv1d(channels, channels, 1)
+        angles = tg.outer(tg.arange(points), tg.arange(modes)).float() * (2 * math.pi / points)
+        self.register_buffer("cos", angles.cos() * points**-0.5, persistent=False)
+        self.register_buffer("sin", angles.sin() * points**-0.5, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Transform `x`, of shape (batch, channels, points). The shape is kept."""
+        real, imaginary = x @ self.cos, -(x @ self.sin)
+        new_real = _mixed(real, self.real) - _mixed(imaginary, self.imaginary)
+        new_imaginary = _mixed(real, self.imaginary) + _mixed(imaginary, self.real)
+        return F.gelu(new_real @ self.cos.T - new_imaginary @ self.sin.T + self.pointwise(x))
+
+
+def fourier_operator(
+    inputs: int, outputs: int, points: int, channels: int = 32, modes: int = 16, layers: int = 4
+) -> nn.Sequential:
+    """From functions (batch, inputs, points) to functions (batch, outputs, points)."""
+    body = (FourierLayer(channels, points, modes) for _ in range(layers))
+    return nn.Sequential(nn.Conv1d(inputs, channels, 1), *body, nn.Conv1d(channels, outputs, 1))
