@@ -10,6 +10,7 @@ import tinygrad_hw as tg
 from tinygrad_hw.models import gpt
 
 from . import networks
+from .architectures import Architecture, Kit
 from .memory import on_pytorch
 from .workloads import Workload
 
@@ -18,7 +19,33 @@ PEERS = ("PyTorch", "torch.compile", "jax.jit", "lax.scan")
 IN_BY_OUT = ", in x out"  # JAX runs with either layout of the weights, and the faster counts.
 ENGINES = (*OURS, *PEERS, f"jax.jit{IN_BY_OUT}", f"lax.scan{IN_BY_OUT}")
 
+Work = Workload | Architecture
 Run = Callable[[int], Any]  # Takes at least so many steps, and returns their losses.
+
+
+def _library(engine: str) -> Any:
+    return tg if engine in OURS else importlib.import_module("torch")
+
+
+def _forward(engine: str, function: Callable[..., Any]) -> Any:
+    if engine != "torch.compile":
+        return function
+    dynamo: Any = importlib.import_module("torch._dynamo")
+    dynamo.config.trace_autograd_ops = True  # Without it, a loss that holds a gradient is refused.
+    return _library(engine).compile(function)
+
+
+def _training_step(engine: str, loss: Callable[..., Any], optimizer: Any) -> Callable[..., Any]:
+    forward = _forward(engine, loss)
+
+    def step(*batch: Any) -> Any:
+        optimizer.zero_grad()
+        value = forward(*batch)
+        value.backward()
+        optimizer.step()
+        return value.detach()
+
+    return step
 
 
 def _model(work: Workload, library: Any) -> Any:
@@ -39,7 +66,7 @@ def _pairs(work: Workload, convert: Callable[[Any], Any]) -> list[tuple[Any, Any
 
 def _with_modules(engine: str, work: Workload) -> Run:
     """PyTorch and we take the same code."""
-    library: Any = tg if engine in OURS else importlib.import_module("torch")
+    library = _library(engine)
     model, functional = _model(work, library), library.nn.functional
     model.load_state_dict({name: library.tensor(value) for name, value in initial_weights(work).items()})
     optimizer = getattr(library.optim, work.optimizer)(model.parameters(), lr=work.rate, fused=True)
@@ -49,15 +76,7 @@ def _with_modules(engine: str, work: Workload) -> Run:
             return functional.binary_cross_entropy_with_logits(model(x), y)
         return functional.cross_entropy(model(x).reshape(-1, work.classes), y.reshape(-1))
 
-    forward = library.compile(loss) if engine == "torch.compile" else loss
-
-    def step(x: Any, y: Any) -> Any:
-        optimizer.zero_grad()
-        value = forward(x, y)
-        value.backward()
-        optimizer.step()
-        return value.detach()
-
+    step = _training_step(engine, loss, optimizer)
     if engine == "loop":
         looped, (xs, ys) = tg.jit(step), work.batches()
         return lambda n: (
@@ -96,5 +115,22 @@ def _with_jax(engine: str, work: Workload) -> Run:
     return run
 
 
-def prepare(engine: str, work: Workload) -> Run:
+def _repeated(engine: str, work: Architecture) -> Run:
+    """Every step takes the same batch, and every engine the weights that we draw."""
+    library = _library(engine)
+    model, function, batch = work.build(Kit(library))
+    tg.manual_seed(0)
+    weights = work.build(Kit(tg)).model.state_dict()
+    model.load_state_dict({name: library.tensor(value.numpy()) for name, value in weights.items()})
+    if work.trains:
+        step = _training_step(engine, function, library.optim.AdamW(model.parameters(), lr=1e-4, fused=True))
+    else:
+        step = library.no_grad()(_forward(engine, function))
+    call = tg.jit(step) if engine == "call" else step
+    return lambda n: [call(*batch) for _ in range(n)]
+
+
+def prepare(engine: str, work: Work) -> Run:
+    if isinstance(work, Architecture):
+        return _repeated(engine, work)
     return _with_jax(engine, work) if engine.startswith(("jax", "lax")) else _with_modules(engine, work)

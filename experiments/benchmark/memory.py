@@ -7,6 +7,7 @@ whatever native code allocates. It needs Linux with glibc.
 from __future__ import annotations
 
 import ctypes
+import functools
 import gc
 import importlib
 import importlib.util
@@ -36,12 +37,15 @@ CASES = [
 ]
 
 
+@functools.cache
 def on_pytorch(module: Any) -> Any:
     """A model's file, run again with PyTorch in our place, so that both engines get the same model."""
     torch = importlib.import_module("torch")
     twin = importlib.util.module_from_spec(module.__spec__)
     with mock.patch.dict(sys.modules, {"tinygrad_hw": torch, "tinygrad_hw.nn": torch.nn}):
         module.__spec__.loader.exec_module(twin)
+    twin.__name__ += "_on_pytorch"  # `torch.compile` finds a function's globals by its module's name.
+    sys.modules[twin.__name__] = twin
     return twin
 
 

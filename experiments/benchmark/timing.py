@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import statistics
 import time
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 
-from .engines import Run, prepare
+from .engines import Run, Work, prepare
+from .machine import fresh_process
 from .memory import megabytes
-from .workloads import Workload
 
 CHECKED_STEPS = 5
 REST = 0.05  # Seconds between turns, in which the last engine's threads stop spinning.
@@ -28,7 +26,10 @@ class Timing(NamedTuple):
     peak_megabytes: float  # Of the whole process.
 
 
-def _start(engine: str, work: Workload) -> tuple[list[float], float]:
+Results = dict[str, dict[str, Timing]]  # By step, and then by engine.
+
+
+def _start(engine: str, work: Work) -> tuple[list[float], float]:
     global _run
     _run = prepare(engine, work)
     seconds = []
@@ -47,17 +48,23 @@ def _turn(steps: int) -> tuple[float, float]:
     return seconds / steps, megabytes("VmHWM")
 
 
-def compare(work: Workload, engines: Sequence[str], rounds: int) -> dict[str, Timing]:
+def check_losses(work: Work, losses: dict[str, list[float]]) -> None:
+    """Losses must be finite, and the same on all engines unless each draws its own random numbers."""
+    reference = next(iter(losses.values()))
+    for engine, found in losses.items():
+        if not np.isfinite(found).all():
+            raise AssertionError(f"{engine} on {work.title} gave the losses {found}")
+        if not work.random:
+            np.testing.assert_allclose(found, reference, rtol=1e-3, err_msg=f"{engine} on {work.title}")
+
+
+def compare(work: Work, engines: Sequence[str], rounds: int) -> dict[str, Timing]:
     """First every engine must compute the same losses from the same weights."""
     with ExitStack() as stack:
-        context = multiprocessing.get_context("spawn")
-        workers = {engine: stack.enter_context(ProcessPoolExecutor(1, context)) for engine in engines}
+        workers = {engine: stack.enter_context(fresh_process()) for engine in engines}
         starts = {engine: worker.submit(_start, engine, work).result() for engine, worker in workers.items()}
-        for engine, (losses, _) in starts.items():
-            np.testing.assert_allclose(
-                losses, starts[engines[0]][0], rtol=1e-3, err_msg=f"{engine} on {work.title}"
-            )
-        turns: dict[str, list[tuple[float, float]]] = {engine: [] for engine in engines}
+        check_losses(work, {engine: losses for engine, (losses, _) in starts.items()})
+        turns: dict[str, list[tuple[float, float]]] = {engine: [] for engine in workers}
         for _ in range(rounds):
             for engine, worker in workers.items():
                 time.sleep(REST)

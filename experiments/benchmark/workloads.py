@@ -18,6 +18,7 @@ class Workload:
     optimizer: str
     steps: int  # In one timed run.
     full_batch: bool = False  # Every step takes the same rows.
+    random: bool = False  # A step draws random numbers.
 
     @property
     def rate(self) -> float:
