@@ -1,6 +1,7 @@
 """The research architectures, at tiny sizes: each learns, compiled or not, and keeps its promises."""
 
 import copy
+import doctest
 
 import numpy as np
 import pytest
@@ -128,3 +129,13 @@ def test_a_denoiser_that_finds_no_noise_has_a_loss_of_one():
     for parameter in model.head.parameters():
         tg.nn.init.zeros_(parameter)
     assert model.loss(tg.randn(8, 3, 8, 8)).item() == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    "name", ["DiffusionUNet", "KANLayer", "Llama", "MixtureOfExperts", "ResNet", "SentenceEncoder"]
+)
+def test_the_example_in_its_docstring_runs(name):
+    model, names = getattr(models, name), {"tg": tg, "nn": tg.nn}
+    (example,) = doctest.DocTestFinder(recurse=False).find(model, globs=names)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
