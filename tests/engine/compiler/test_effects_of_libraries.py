@@ -250,6 +250,13 @@ def division_raises_around_seterr():
     return old["divide"] == "raise"
 
 
+def test_a_step_may_transform_constants_with_scipy():
+    step = tg.jit(lambda x: x * fft.dct(np.arange(3.0)))
+    for _ in range(2):
+        np.testing.assert_allclose(step(X).numpy(), X * fft.dct(np.arange(3.0)))
+    assert step.compilations == 1
+
+
 def test_equal_numeric_settings_share_a_compilation():
     step = tg.jit(lambda x: x * (3 if division_raises_inside_errstate() else 2))
     for _ in range(3):

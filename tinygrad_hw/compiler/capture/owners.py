@@ -24,7 +24,12 @@ TRUSTED_PACKAGES = frozenset({"numpy", "scipy", "pandas", "pydantic_core", "re",
 # The parser of OmegaConf's `${...}` keeps scratch state between calls, which changes no result.
 _PARSERS = ("antlr4", "omegaconf.grammar", "omegaconf.vendor")
 # These modules of theirs hold the user's settings, so their globals are watched.
-_SETTINGS = ("pandas._config", "numpy._core.arrayprint", "scipy.fft._pocketfft.helper")
+_SETTINGS = (
+    "pandas._config",
+    "numpy._core.arrayprint",
+    "scipy.fft._pocketfft.helper",
+    "scipy.fft._duccfft.helper",  # The same module, in newer versions of SciPy.
+)
 
 
 class Owner(enum.Enum):
