@@ -224,3 +224,12 @@ def test_convolutions_need_a_few_times_the_memory_of_their_operands(function, sh
     operands = [tg.zeros(shape) for shape in shapes]
     arena = tg.jit(function).find(tuple(operands), {})[0].program.own[-1]
     assert arena.nbytes < 120e6
+
+
+def test_a_users_op_is_not_taken_for_a_product_by_its_name(same):
+    @tg.primitive(scalar=lambda x, y: x - y)
+    def multiply(x, y):
+        return x - y
+
+    x, y = tg.randn(40), tg.randn(40)
+    same(tg.jit(lambda x, y: multiply(x, y).sum())(x, y), (x - y).sum())

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...ops.elementwise import multiply, square
 from ..ir.integers import ceil_div
 from ..ir.lanes import (
     BOOL,
@@ -33,6 +34,8 @@ class Place(NamedTuple):
 
 Point: TypeAlias = dict[Loop, Place]
 Registers: TypeAlias = Sequence[Lanes]
+
+_PRODUCTS = (multiply.scalar, square.scalar)
 
 
 def signature(nest: Nest) -> Hashable:
@@ -205,13 +208,8 @@ class KernelWriter:
         dtype = np.dtype(np.float64) if self.nest.adds_in_float64 else term.dtype
         neutral = self.function.literal(_neutral(combine, dtype), dtype).splat(self.nest.lanes)
         # Only here may a product and a sum round once. Elsewhere, results keep eager code's bits.
-        fused = (
-            combine is np.add
-            and term.dtype.kind == "f"
-            and term.dtype == dtype
-            and term.form
-            and term.form.name in ("multiply", "square")
-        )
+        is_product = term.form is not None and term.form.function in _PRODUCTS
+        fused = is_product and combine is np.add and dtype.kind == "f" and term.dtype == dtype
 
         def add(point: Point, total: Lanes) -> Any:
             values = self._evaluate(point, skip=term if fused else None)
