@@ -10,46 +10,15 @@ import numpy as np
 
 from ..core.dispatch import composed
 from ..core.graph import Shape
-from ..core.primitive import Domain, primitive
 from ..core.tensor import Tensor, TensorLike
-from ..ops import asarray, broadcast_to, concatenate, softmax, where, zeros
-from ..ops.activations import _softmax, balanced
+from ..ops import asarray, broadcast_to, concatenate, where, zeros
 from . import init
-from .dropout import dropout
+from .blockwise import attend, attend_with_weights
 from .linear import Linear, linear
+from .masks import Masks
 from .module import Module
 from .settings import check_divides
 from .weights import Placement, floating, new_parameter
-
-
-def _attention_weights(query: Any, key: Any, bias: Any, scale: float) -> Any:
-    return _softmax.apply((query * scale) @ key.mT + bias, axes=(bias.ndim - 1,))
-
-
-def _attend_rule(g: Any, out: Any, query: Any, key: Any, value: Any, bias: Any, scale: float) -> Any:
-    """The attention weights are computed again, since keeping them takes memory for every query and key."""
-    weights = _attention_weights(query, key, bias, scale)
-    # One name serves each stage of the scores' gradient, so that the stage before is freed.
-    g_scores = g @ value.mT
-    g_scores = weights * (g_scores - (g_scores * weights).sum(axis=-1, keepdims=True))
-    g_scores = balanced(g_scores, weights, (g_scores.ndim - 1,))
-    g_query = (g_scores @ key) * scale
-    g_key = (g_scores.mT @ query) * scale
-    g_value = weights.mT @ g
-    return g_query, g_key, g_value, g_scores
-
-
-def _attend_example(draw: Any) -> Any:
-    batch = tuple(draw.integer(1, 2) for _ in range(draw.integer(0, 2)))
-    queries, keys, width, out = (draw.integer(1, min(draw.max_side, 20)) for _ in range(4))
-    matrices = [(queries, width), (keys, width), (keys, out), (queries, keys)]
-    return draw.call(*(draw.array(batch + shape) for shape in matrices), scale=width**-0.5)
-
-
-@primitive(_attend_rule, expand=True, domain=Domain(-2, 2), example=_attend_example)
-def _attend(query: Any, key: Any, value: Any, bias: Any, *, scale: float) -> Any:
-    """All operands have the same batch axes. `bias` is added to the scores."""
-    return _attention_weights(query, key, bias, scale) @ value
 
 
 def _as_bias(mask: TensorLike, like: Tensor, true_blocks: bool) -> Tensor:
@@ -81,36 +50,20 @@ def _scores_shape(query: Tensor, key: Tensor, value: Tensor, mask: Shape) -> Sha
     return scores
 
 
-def _attention(
+def _prepared(
     operands: tuple[Tensor, Tensor, Tensor],
     bias: Tensor | None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
+    dropout_p: float,
+    is_causal: bool,
     scale: float | None = None,
-    need_weights: bool = False,
-) -> tuple[Tensor, Tensor | None]:
-    """The result, and the attention weights if asked for. A query that may see no key gets zeros."""
+) -> tuple[Tensor, Tensor, Tensor, Masks]:
+    """The scaled query, the key and the value, all with the same batch axes, and the masks."""
     shape = _scores_shape(*operands, () if bias is None else bias.shape)
     query, key, value = (
         x if x.shape[:-2] == shape[:-2] else broadcast_to(x, shape[:-2] + x.shape[-2:]) for x in operands
     )
     scale = query.shape[-1] ** -0.5 if scale is None else float(scale)
-    total = causal_bias(shape[-2], shape[-1], query.dtype) if is_causal else zeros(1, dtype=query.dtype)
-    fully_masked = None  # The queries that may see no key, whose softmax would be NaN.
-    if bias is not None:
-        total = total + bias
-        fully_masked = total.max(axis=-1, keepdims=True) == -math.inf
-        total = where(fully_masked, 0, total)
-    if not dropout_p and not need_weights:
-        result = _attend(query, key, value, broadcast_to(total, shape), scale=scale)
-        if fully_masked is not None:
-            result = where(fully_masked, 0, result)
-        return result, None
-    weights = softmax((query * scale) @ key.mT + total)
-    if fully_masked is not None:
-        weights = where(fully_masked, 0, weights)
-    weights = dropout(weights, dropout_p)
-    return weights @ value, weights
+    return query * scale, key, value, Masks.of(shape, bias, is_causal, dropout_p)
 
 
 def _repeat_heads(x: Tensor, heads: int) -> Tensor:
@@ -133,7 +86,7 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """`softmax(query @ key.mT * scale + mask) @ value`.
 
-    A query that may see no key gets zeros.
+    A query that may see no key gets zeros. Memory is linear in the length, in backward too.
 
     Args:
         query: Shape (..., queries, d).
@@ -159,7 +112,7 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key, value = _repeat_heads(key, query.shape[-3]), _repeat_heads(value, query.shape[-3])
     bias = None if attn_mask is None else _as_bias(attn_mask, query, true_blocks=False)
-    return _attention((query, key, value), bias, dropout_p, is_causal, scale)[0]
+    return attend(*_prepared((query, key, value), bias, dropout_p, is_causal, scale))
 
 
 class MultiheadAttention(Module):
@@ -245,7 +198,7 @@ class MultiheadAttention(Module):
             key: Shape (keys, batch, kdim), or likewise with the batch first.
             value: Shape (keys, batch, vdim), or likewise with the batch first.
             key_padding_mask: Shape (batch, keys).
-            need_weights: Return the attention weights. Without them, backward needs less memory.
+            need_weights: Return the attention weights. Without them, memory is linear in the length.
             attn_mask: Shape (queries, keys) or (batch * num_heads, queries, keys).
             average_attn_weights: Average the returned weights over the heads.
             is_causal: Hide later keys, with or without a mask.
@@ -264,19 +217,25 @@ class MultiheadAttention(Module):
         elif not self.batch_first:
             inputs = [x.swapaxes(0, 1) for x in inputs]
         q, k, v = inputs
-        bias = self._bias(q, k, attn_mask, key_padding_mask, is_causal)
+        bias = self._bias(q, k, attn_mask, key_padding_mask)
+        if is_causal and (self.bias_k is not None or self.add_zero_attn):  # All queries see the added keys.
+            later, is_causal = causal_bias(q.shape[1], k.shape[1], q.dtype), False
+            bias = later if bias is None else bias + later
         k, v = self._extended(k, self.bias_k), self._extended(v, self.bias_v)
         if bias is not None and (added := k.shape[1] - bias.shape[-1]):
             bias = concatenate([bias, zeros(*bias.shape[:-1], added, dtype=bias.dtype)], -1)
         q, k, v = (x.reshape(*x.shape[:2], self.num_heads, self.head_dim).swapaxes(1, 2) for x in (q, k, v))
         dropout_p = self.dropout * self.training
-        result, weights = _attention((q, k, v), bias, dropout_p, need_weights=need_weights)
+        if need_weights:
+            result, weights = attend_with_weights(*_prepared((q, k, v), bias, dropout_p, is_causal))
+        else:
+            result, weights = scaled_dot_product_attention(q, k, v, bias, dropout_p, is_causal), None
         result = self.out_proj(result.swapaxes(1, 2).flatten(2))
         if ndim == 2:
             result = result[0]
         elif not self.batch_first:
             result = result.swapaxes(0, 1).copy()
-        if weights is None or not need_weights:
+        if weights is None:
             return result, None
         if average_attn_weights:
             weights = weights.mean(axis=1)
@@ -295,14 +254,14 @@ class MultiheadAttention(Module):
         return list(map(linear, (query, key, value), weights, biases))
 
     def _bias(
-        self, q: Tensor, k: Tensor, mask: TensorLike | None, padding: TensorLike | None, is_causal: bool
+        self, q: Tensor, k: Tensor, mask: TensorLike | None, padding: TensorLike | None
     ) -> Tensor | None:
         """The sum of the masks, to broadcast against (batch, heads, queries, keys)."""
         batch, queries, _ = q.shape
         keys = k.shape[1]
         if len(k) != batch:
             raise ValueError(f"the query has a batch of {batch} but the key of {len(k)}; see `batch_first`")
-        parts = [causal_bias(queries, keys, q.dtype)] if is_causal else []
+        parts = []
         if mask is not None:
             mask = _as_bias(mask, q, true_blocks=True)
             common, per_head = (queries, keys), (batch * self.num_heads, queries, keys)

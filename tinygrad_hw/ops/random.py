@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.dispatch import composed
-from ..core.graph import Shape, state
+from ..core.graph import Array, Shape, state
 from ..core.live import assign
 from ..core.primitive import Domain, primitive
 from ..core.tensor import CreationOptions, LeafOptions, Tensor
@@ -92,7 +92,7 @@ def _uniform_form(z: Any, *, dtype: np.dtype[Any]) -> Any:
 
 
 @primitive(scalar=_uniform_form, exact=True, random=True, domain=Domain(kinds="i"), example=_counters_example)
-def _uniform(z: Any, *, dtype: np.dtype[Any]) -> Any:
+def uniform_p(z: Any, *, dtype: np.dtype[Any]) -> Any:
     return _uniform_form(z.reshape(-1), dtype=dtype).reshape(z.shape)  # NumPy warns when scalars wrap round.
 
 
@@ -118,17 +118,25 @@ def manual_seed(seed: int) -> None:
         assign(counter, _mix(np.array([operator.index(seed) % 2**64], np.uint64))[0])
 
 
+def steps(size: int, stride: int = 1) -> Array:
+    """How far the generator's state has moved after 0, `stride`, `2 * stride`... elements."""
+    return np.arange(size, dtype=np.uint64) * np.array(stride * _STEP % 2**64, np.uint64)
+
+
+def states(shape: Shape, ndim: int) -> Tensor:
+    """Reserve a draw of this shape. It returns the first state at each index into the first `ndim` axes."""
+    with _reserved():
+        first = counter + np.array(_STEP, np.uint64)
+        assign(counter, counter + np.array(math.prod(shape) * _STEP % 2**64, np.uint64))
+    for axis in range(ndim):  # Axis by axis, so that a trace holds no large constant.
+        first = first[..., None] + steps(shape[axis], math.prod(shape[axis + 1 :]))
+    return first
+
+
 def _draw(shape: Shape, dtype: DTypeLike) -> Tensor:
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise TypeError(f"random floats are float32 or float64, not {np.dtype(dtype)}")
-    count = math.prod(shape)
-    with _reserved():
-        states = counter + np.array(_STEP, np.uint64)
-        assign(counter, counter + np.array(count * _STEP % 2**64, np.uint64))
-    for axis, size in enumerate(shape):  # Axis by axis, so that a trace holds no large constant.
-        stride = np.array(math.prod(shape[axis + 1 :]) * _STEP % 2**64, np.uint64)
-        states = states[..., None] + np.arange(size, dtype=np.uint64) * stride
-    return _uniform(states, dtype=np.dtype(dtype))
+    return uniform_p(states(shape, len(shape)), dtype=np.dtype(dtype))
 
 
 @composed

@@ -48,7 +48,7 @@ def test_one_rule_deep_inside_a_transformer_is_named_and_drawn():
     assert "rule of sine is wrong" in error.draw().svg
 
 
-@pytest.mark.parametrize("name", ["attend", "take_rows"])
+@pytest.mark.parametrize("name", ["softmax", "take_rows"])
 def test_a_built_in_rule_is_found_inside_a_transformer(name):
     model, op = GPT(5, context=4, width=8, heads=2, layers=1), PRIMITIVES[name]
     with planted(op, 0, "factor of 1.001"):

@@ -42,7 +42,7 @@ class Cut(NamedTuple):
 class _ExportTrace(Trace):
     def __init__(self, observer: SizeObserver | None) -> None:
         super().__init__()
-        self.observer = observer
+        self.observer, self.for_any_size = observer, True
         self.cuts: list[Cut] = []
         self.failures: list[Line] = []  # Of ops whose errors the model may have caught.
         self.inputs: list[Node] = []

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
+from tinygrad_hw.core import tree
 from tinygrad_hw.core.primitive import PRIMITIVES
 from tinygrad_hw.core.shapes import abstract, infer
 from tinygrad_hw.testing.strategies import calls, operand_domains
@@ -50,7 +51,8 @@ def test_it_exports_correctly(exported, assert_matches, name, dtype, data):
     # Traces at other batch sizes trust this shape.
     operands = [abstract(x.shape, x.dtype) if isinstance(x, np.ndarray) else x for x in call.operands]
     predicted = infer(PRIMITIVES[name], operands, call.settings)
-    assert (predicted.shape, predicted.dtype) == ((real := model(*call.operands)).shape, real.dtype)
+    for guess, real in zip(tree.leaves(predicted), tree.leaves(model(*call.operands)), strict=True):
+        assert (guess.shape, guess.dtype) == (real.shape, real.dtype)
 
 
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(n for n in EXPORTED if PRIMITIVES[n].example is None))
