@@ -3,6 +3,9 @@
 import functools
 import inspect
 
+from numpy.typing import ArrayLike, DTypeLike
+from sphinx.util.typing import stringify_annotation
+
 import tinygrad_hw as tg
 from tinygrad_hw.core.primitive import Primitive
 
@@ -22,7 +25,6 @@ maximum_signature_line_length = 160
 autodoc_default_options = {"members": True}
 autodoc_member_order = "groupwise"
 autodoc_preserve_defaults = True
-autodoc_type_aliases = {name: name for name in ("ArrayLike", "DTypeLike", "TensorLike")}
 
 
 def as_function(op):
@@ -46,5 +48,15 @@ def drop_field_numbers(app, what, name, member, options, lines):
         lines.clear()
 
 
+def name_aliases(app, what, name, member, options, parameters, result):
+    """Autodoc spells NumPy's aliases out as long unions of private types."""
+    if parameters is None:
+        return None
+    for alias, union in {"ArrayLike": ArrayLike, "DTypeLike": DTypeLike}.items():
+        parameters = parameters.replace(stringify_annotation(union, "smart"), alias)
+    return parameters, result
+
+
 def setup(app):
+    app.connect("autodoc-process-signature", name_aliases)
     app.connect("autodoc-process-docstring", drop_field_numbers)
