@@ -21,7 +21,8 @@ fuzz: site-packages
 lint: site-packages
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	cd "$(SITE)" && "$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" tinygrad_hw "$(CURDIR)"/tests/typing/layers.py "$(CURDIR)"/tests/typing/ops.py
+	"$(BIN)/python" tests/typing/pages.py "$(SITE)/pages"
+	cd "$(SITE)" && "$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" tinygrad_hw pages "$(CURDIR)"/tests/typing/layers.py "$(CURDIR)"/tests/typing/ops.py
 	cd "$(SITE)" && "$(BIN)/lint-imports" --config "$(CURDIR)/pyproject.toml" --no-cache
 
 docs: $(VENV)/installed
