@@ -35,6 +35,7 @@ IMPORTS = {
     "..core.tensor": ["CreationOptions", "LeafOptions", "Tensor", "TensorLike"],
     "..ops.matrices": ["EighResult", "SlogdetResult"],
     "..ops.reductions": ["Axis"],
+    "..ops.running_maximum": ["CumulativeMaximum"],
     "..ops.sorting": ["TopK"],
 }
 

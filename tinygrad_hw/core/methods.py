@@ -172,6 +172,7 @@ class Methods:
     count_nonzero = method("count_nonzero")
     cumsum = method("cumsum")
     cumprod = method("cumprod")
+    cummax = method("cummax")
     logcumsumexp = method("logcumsumexp")
     diff = method("diff")
     softmax = method("softmax")

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from ..core.tensor import LeafOptions, Tensor, TensorLike
 from ..ops.matrices import SlogdetResult
 from ..ops.reductions import Axis
+from ..ops.running_maximum import CumulativeMaximum
 from ..ops.sorting import TopK
 
 def check_device(device: object) -> None:
@@ -922,6 +923,25 @@ class Methods:
         dims: builtins.int | None = None,
     ) -> Tensor:
         """The running products along an axis, or along the flattened tensor if none is given."""
+    def cummax(
+        self, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
+    ) -> CumulativeMaximum:
+        """The largest value so far along an axis, and its position.
+
+        As in PyTorch, the last of tied elements is chosen and gets the gradient. From a NaN on, all are NaN.
+
+        Args:
+            x: The values.
+            axis: The axis to run along. Also spelled `dim`.
+
+        Returns:
+            `(values, indices)`, each in the shape of `x`.
+
+        Examples:
+            >>> values, indices = tg.cummax(tg.tensor([1, 3, 2, 3, 5]))
+            >>> values.tolist(), indices.tolist()
+            ([1, 3, 3, 3, 5], [0, 1, 1, 3, 4])
+        """
     def logcumsumexp(
         self,
         axis: builtins.int | None = None,

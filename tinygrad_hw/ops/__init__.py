@@ -110,6 +110,7 @@ from .pytorch import cdist, masked_select, norm
 from .random import manual_seed, rand, rand_like, randint, randn, randn_like, randperm
 from .reductions import all, any, argmax, argmin, logsumexp, mean, sum
 from .repetition import broadcast_arrays, flip, meshgrid, pad, repeat, roll, tile
+from .running_maximum import cummax
 from .sampling import bernoulli, multinomial, normal, uniform
 from .scattering import (
     index_add,
@@ -160,16 +161,16 @@ __all__ = [
     "array_split", "asarray", "astype", "atleast_1d", "atleast_2d", "average", "bernoulli", "bitwise_and",
     "bitwise_or", "bitwise_xor", "broadcast_arrays", "broadcast_to", "cbrt", "cdist", "ceil", "chunk",
     "clip", "column_stack", "concatenate", "copy", "copysign", "corrcoef", "cos", "cosh", "count_nonzero",
-    "cov", "cross", "cumprod", "cumsum", "deg2rad", "diag", "diag_embed", "diagonal", "diff", "digamma",
-    "divide", "dot", "einsum", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand_dims", "expm1",
-    "eye", "flatten", "flip", "floor", "floor_divide", "fmod", "from_dlpack", "full", "full_like", "gather",
-    "getitem", "greater", "greater_equal", "hstack", "hypot", "index_add", "index_select", "inner",
-    "invert", "isclose", "isfinite", "isinf", "isnan", "kron", "lerp", "less", "less_equal", "lgamma",
-    "linalg", "linspace", "log", "log1p", "log2", "log10", "log_softmax", "logaddexp", "logcumsumexp",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logspace", "logsumexp",
-    "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "meshgrid", "min",
-    "minimum", "moveaxis", "multinomial", "multiply", "nan_to_num", "nanmean", "nansum", "narrow",
-    "negative", "nonzero", "norm", "normal", "not_equal", "ones", "ones_like", "outer", "pad",
+    "cov", "cross", "cummax", "cumprod", "cumsum", "deg2rad", "diag", "diag_embed", "diagonal", "diff",
+    "digamma", "divide", "dot", "einsum", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand_dims",
+    "expm1", "eye", "flatten", "flip", "floor", "floor_divide", "fmod", "from_dlpack", "full", "full_like",
+    "gather", "getitem", "greater", "greater_equal", "hstack", "hypot", "index_add", "index_select",
+    "inner", "invert", "isclose", "isfinite", "isinf", "isnan", "kron", "lerp", "less", "less_equal",
+    "lgamma", "linalg", "linspace", "log", "log1p", "log2", "log10", "log_softmax", "logaddexp",
+    "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logspace",
+    "logsumexp", "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean",
+    "meshgrid", "min", "minimum", "moveaxis", "multinomial", "multiply", "nan_to_num", "nanmean", "nansum",
+    "narrow", "negative", "nonzero", "norm", "normal", "not_equal", "ones", "ones_like", "outer", "pad",
     "permute_dims", "polygamma", "power", "prod", "ptp", "put_along_axis", "rad2deg", "rand", "rand_like",
     "randint", "randn", "randn_like", "randperm", "ravel", "reciprocal", "relu", "remainder", "repeat",
     "reshape", "rint", "roll", "round", "rsqrt", "scatter", "scatter_add", "scatter_reduce", "searchsorted",

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
 from ..ops.reductions import Axis
+from ..ops.running_maximum import CumulativeMaximum
 from ..ops.sorting import TopK
 from . import linalg
 
@@ -78,6 +79,7 @@ __all__ = [
     "count_nonzero",
     "cov",
     "cross",
+    "cummax",
     "cumprod",
     "cumsum",
     "deg2rad",
@@ -663,6 +665,26 @@ def cross(
     a: TensorLike, b: TensorLike, *, axis: builtins.int = -1, dim: builtins.int = -1, dims: builtins.int = -1
 ) -> Tensor:
     """The cross products of vectors of length 3 along an axis, with the other axes broadcast."""
+
+def cummax(
+    x: TensorLike, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
+) -> CumulativeMaximum:
+    """The largest value so far along an axis, and its position.
+
+    As in PyTorch, the last of tied elements is chosen and gets the gradient. From a NaN on, all are NaN.
+
+    Args:
+        x: The values.
+        axis: The axis to run along. Also spelled `dim`.
+
+    Returns:
+        `(values, indices)`, each in the shape of `x`.
+
+    Examples:
+        >>> values, indices = tg.cummax(tg.tensor([1, 3, 2, 3, 5]))
+        >>> values.tolist(), indices.tolist()
+        ([1, 3, 3, 3, 5], [0, 1, 1, 3, 4])
+    """
 
 def cumprod(
     x: TensorLike,
