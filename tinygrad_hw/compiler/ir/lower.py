@@ -26,7 +26,7 @@ from ...ops.reductions import max_p, min_p, sum_p
 from ...ops.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
 from ...transforms.custom import barrier_p
 from .. import tuning
-from . import indices, products
+from . import convolutions, indices, products, windows
 from . import values as ir
 from .lanes import measure
 from .reshapes import unmerged
@@ -271,11 +271,11 @@ _RULES: dict[Primitive, Callable[..., Value | None]] = {
     barrier_p: lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.OPTIMIZATION_BARRIER)),
     squared_distances: products.squared_distances,
     matmul_p: products.matmul,
-    windows_p: products.windows,
-    overlap_add_p: products.overlap_add,
-    convolution_p: products.convolution,
-    convolution_weight_p: products.convolution_weight,
-    convolution_transposed_p: products.convolution_transposed,
+    windows_p: windows.windows,
+    overlap_add_p: windows.overlap_add,
+    convolution_p: convolutions.convolution,
+    convolution_weight_p: convolutions.convolution_weight,
+    convolution_transposed_p: convolutions.convolution_transposed,
 }
 
 

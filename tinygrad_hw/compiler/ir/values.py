@@ -39,6 +39,7 @@ class Value:
     operands: tuple[Value, ...]
     serial: int = field(default=0, init=False)
     origin: Node | None = field(default=None, init=False)  # The traced op that it is a part of.
+    channels_last: bool = field(default=False, init=False)  # See `passes/channels.py`.
 
     @property
     def size(self) -> int:

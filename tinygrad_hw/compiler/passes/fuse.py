@@ -11,14 +11,15 @@ from ..ir import indices
 from ..ir import values as ir
 from ..ir.indices import Index
 from ..ir.values import Value
+from .recompute import cheaper_than_memory
 from .statements import Access, Fallback, Kernel, Plan, Statement, Term, access_to, loops_over
 
 
 class _Inliner:
     """Walks from the results back. Each value is computed inside the kernels that want it, or else stored."""
 
-    def __init__(self, needed: Collection[Value]) -> None:
-        self.stored = set(needed)
+    def __init__(self, needed: Collection[Value], cheap: Collection[Value]) -> None:
+        self.stored, self.cheap = set(needed), cheap
         self.wanted: dict[Value, dict[tuple[Kernel, Index], Term]] = defaultdict(dict)
         self.results: dict[Value, list[ir.Result]] = defaultdict(list)
 
@@ -58,6 +59,8 @@ class _Inliner:
             return False
         counts = [math.prod(kernel.loops) for kernel in kernels]
         if sum(counts) <= value.size:  # Nothing is computed twice.
+            return True
+        if value in self.cheap and max(counts) <= value.size:
             return True
         # An outer product is cheaper to compute again than to fetch.
         small = all(ir.unviewed(operand)[0].size < value.size for operand in value.operands)
@@ -114,7 +117,7 @@ class _Inliner:
 
 def inline(graph: ir.ValueGraph) -> Plan:
     """Make a kernel for each value that must be stored, and compute the others inside those."""
-    inliner = _Inliner([*graph.outputs, *graph.effects])
+    inliner = _Inliner([*graph.outputs, *graph.effects], cheaper_than_memory(graph))
     groups = [
         inliner.visit(value)
         for value in reversed(graph.values)

@@ -1,0 +1,243 @@
+"""A convolution and its two gradients, each as a sum of products over views of its operands.
+
+Axes are named by letters: n for rows, g for groups, i and o for the input and output channels in a group,
+and p and k for all the spatial axes of the windows' places and of the offsets within them, or taps.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.graph import Node, Shape
+from ...ops.convolution import Geometry, Window
+from .. import tuning
+from . import indices
+from .integers import ceil_div
+from .values import Builder, Flat, Piece, Value, unviewed
+from .windows import padded, put_back, slide, zeros
+
+_ALL, _REVERSED = slice(None), slice(None, None, -1)
+
+# Basis: timing single layers and whole networks, with AVX2 and AVX-512.
+FEWEST_CHANNELS = 8  # Channels of a result, for the lanes to run along them...
+FEWEST_ROWS = 16  # ...unless this many rows could fill the lanes instead...
+FEWEST_PLACES = 200  # ...and all the rows have too few places to repay transposing the weight.
+# Basis: each is a kernel to compile. A stride of 2 on two axes has this many.
+MAX_PHASES = 4  # Phases in which a transposed convolution is gathered, if it could be scattered.
+
+
+def convolution(build: Builder, node: Node, x: Value, w: Value, geometry: Geometry) -> Value:
+    if not x.size or not w.size:
+        return zeros(build, node.shape, node.dtype)
+    geometry, taps = _trimmed(geometry, x.shape[2:])
+    w = build.slice(w, taps)
+    if _sees_everything(geometry, x.shape[2:]):
+        operands = {"ngik": x, "goipk": _weight_windows(build, w, geometry, x.shape[2:])}
+    else:
+        operands = {"ngipk": _input_windows(build, x, geometry), "goik": w}
+    return _image(build, node.shape, geometry, operands, "ngop", "ik")
+
+
+def convolution_weight(build: Builder, node: Node, y: Value, x: Value, geometry: Geometry) -> Value:
+    if not x.size or not y.size:
+        return zeros(build, node.shape, node.dtype)
+    geometry, taps = _trimmed(geometry, x.shape[2:])
+    operands = {"ngipk": _input_windows(build, x, geometry), "ngop": y}
+    shape = (node.shape[1], *geometry.window.size, node.shape[0])
+    sums = _contract(build, shape, geometry, operands, "ikgo", "np")
+    used = build.permute(sums, (len(shape) - 1, *range(len(shape) - 1)))
+    if used.shape != node.shape:
+        return padded(
+            build, used, [(x.start, n - x.stop) for x, n in zip(taps[1:], node.shape[2:], strict=True)]
+        )
+    # Transposed by a kernel of its own, or else the optimiser would read it a few taps at a time.
+    return build.assemble(node.shape, node.dtype, [Piece(used, indices.identity(node.shape, node.shape))])
+
+
+def convolution_transposed(
+    build: Builder, node: Node, y: Value, w: Value, geometry: Geometry, sides: Shape
+) -> Value:
+    if not y.size or not w.size:
+        return zeros(build, node.shape, node.dtype)
+    geometry, taps = _trimmed(geometry, sides)
+    w = build.slice(w, taps)
+    if _sees_everything(geometry, sides):
+        operands = {"ngop": y, "goipk": _weight_windows(build, w, geometry, sides)}
+        return _image(build, node.shape, geometry, operands, "ngik", "op")
+    if _is_better_scattered(node.shape, y, geometry):
+        return _scattered(build, node.shape, y, w, geometry)
+    return _gathered(build, node.shape, y, w, geometry)
+
+
+def _is_better_scattered(shape: Shape, y: Value, geometry: Geometry) -> bool:
+    """Gathering multiplies the padding of `y`, and takes a kernel for each phase of the stride."""
+    products = math.prod((*shape[:2], *y.shape[2:], *geometry.window.size))
+    if products > max(tuning.MAX_SCATTERED, 2 * (y.size + math.prod(shape))):
+        return False
+    terms, phases = y.shape[1] // geometry.groups, math.prod(geometry.window.stride)
+    scattering = math.prod(y.shape[2:]) * (terms + tuning.SCATTER_COST)
+    return phases > MAX_PHASES or scattering * phases < math.prod(shape[2:]) * terms
+
+
+def _trimmed(geometry: Geometry, sides: Shape) -> tuple[Geometry, tuple[Any, ...]]:
+    """The geometry without the outer taps that only ever meet padding, and the index of the other taps."""
+    window, sizes, padding, taps = geometry.window, [], [], []
+    places = window.places(geometry.padded(sides))
+    axes = zip(sides, places, geometry.padding, *window, strict=True)
+    for side, count, (before, after), size, step, gap in axes:
+        first = max(ceil_div(before - (count - 1) * step, gap), 0)  # Of the last window, to reach the input.
+        last = (before + side - 1) // gap  # Of the first window.
+        # No more is cut than padding, and one tap stays.
+        first = min(first, before // gap, size - 1)
+        last = min(max(last, size - 1 - after // gap, first), size - 1)
+        sizes.append(last + 1 - first)
+        padding.append((before - first * gap, after - (size - 1 - last) * gap))
+        taps.append(slice(first, last + 1))
+    return Geometry(window._replace(size=tuple(sizes)), tuple(padding), geometry.groups), (..., *taps)
+
+
+def _sees_everything(geometry: Geometry, sides: Shape) -> bool:
+    """Whether each window holds the whole input. It is then less work to sum over that than over the taps."""
+    window = geometry.window
+    places = window.places(geometry.padded(sides))
+    return all(
+        (gap == 1 or size == 1) and (count - 1) * step <= before and before + side <= size
+        for side, count, (before, _), size, step, gap in zip(
+            sides, places, geometry.padding, *window, strict=True
+        )
+    )
+
+
+def _weight_windows(build: Builder, w: Value, geometry: Geometry, sides: Shape) -> Value:
+    """For each place of a window that holds the whole input, the taps that meet the input."""
+    window = geometry.window
+    slid = slide(build, w, Window(sides, (1,) * len(sides), (1,) * len(sides)))
+    places = window.places(geometry.padded(sides))
+    starts = [
+        slice(before, None, -step) for (before, _), step in zip(geometry.padding, window.stride, strict=True)
+    ]
+    moving = build.slice(slid, (_ALL, _ALL, *starts))
+    return build.slice(moving, (_ALL, _ALL, *map(slice, places)))
+
+
+def _input_windows(build: Builder, x: Value, geometry: Geometry) -> Value:
+    return slide(build, padded(build, x, geometry.padding), geometry.window)
+
+
+def _scattered(build: Builder, shape: Shape, y: Value, w: Value, geometry: Geometry) -> Value:
+    """What each place of `y` gives to each tap, added up where the windows overlap."""
+    rank, size, places = len(shape) - 2, geometry.window.size, y.shape[2:]
+    # Reversed, the taps cannot run as one loop with the channels, which are better along the lanes.
+    reverse = (..., *[_REVERSED] * rank)
+    operands = {"ngop": y, "goik": build.slice(w, reverse)}
+    if _has_channels_last(shape, geometry):
+        products = _contract(build, (shape[0], *places, *size, shape[1]), geometry, operands, "npkgi", "o")
+        parts = _channels_first(build, products)
+    else:  # Taps go first, so that a row of the products is a row of the result too.
+        products = _contract(build, (*size, *places, *shape[1::-1]), geometry, operands, "kpgin", "o")
+        parts = build.permute(products, (2 * rank + 1, 2 * rank, *range(rank, 2 * rank), *range(rank)))
+    whole = put_back(build, build.slice(parts, reverse), geometry.window, geometry.padded(shape[2:]))
+    return build.slice(whole, geometry.interior(shape[2:]))
+
+
+def _gathered(build: Builder, shape: Shape, y: Value, w: Value, geometry: Geometry) -> Value:
+    """Places a stride apart meet the same taps. So each such phase is a convolution of `y` with no stride."""
+    window, sides = geometry.window, shape[2:]
+    befores = [before for before, _ in geometry.padding]
+    phases = list(map(_phases, sides, befores, *window))
+    padding = [
+        (max(-min(x.reach.start for x in axis), 0), max(max(x.reach.stop for x in axis) - count, 0))
+        for axis, count in zip(phases, y.shape[2:], strict=True)
+    ]
+    y = padded(build, y, padding)
+    pieces = []
+    for phase in itertools.product(*phases):
+        size, place = indices.slice_index(shape, (..., *(x.places for x in phase)))
+        taps = build.slice(w, (..., *(x.taps for x in phase)))
+        if not taps.size:
+            pieces.append(Piece(zeros(build, size, y.dtype), place))
+            continue
+        reach = [slice(x.reach.start + n, x.reach.stop + n) for x, (n, _) in zip(phase, padding, strict=True)]
+        gaps = tuple(
+            gap // math.gcd(gap, step) for gap, step in zip(window.dilation, window.stride, strict=True)
+        )
+        slid = slide(build, build.slice(y, (..., *reach)), Window(taps.shape[2:], (1,) * len(sides), gaps))
+        pieces.append(
+            Piece(_image(build, size, geometry, {"ngopk": slid, "goik": taps}, "ngip", "ok"), place)
+        )
+    return pieces[0].source if len(pieces) == 1 else build.assemble(shape, pieces[0].source.dtype, pieces)
+
+
+class _Phase(NamedTuple):
+    """Along one axis of a transposed convolution."""
+
+    places: slice  # Of the result.
+    taps: slice  # Those that meet them, last first.
+    reach: range  # The places of the operand that they read, which may lie beyond its ends.
+
+
+def _phases(side: int, before: int, size: int, step: int, gap: int) -> list[_Phase]:
+    phases = []
+    for start in range(min(step, side)):
+        places = slice(start, side, step)
+        taps = [tap for tap in range(size) if (start + before - tap * gap) % step == 0]
+        if not taps:
+            phases.append(_Phase(places, slice(0), range(0)))
+            continue
+        low, high = ((start + before - tap * gap) // step for tap in (taps[-1], taps[0]))
+        reach = range(low, high + len(range(side)[places]))
+        phases.append(_Phase(places, slice(taps[-1], None, -step // math.gcd(gap, step)), reach))
+    return phases
+
+
+def _image(
+    build: Builder, shape: Shape, geometry: Geometry, operands: dict[str, Value], kept: str, summed: str
+) -> Value:
+    """As `_contract`, for a result of rows, channels and places. Channels go last if they can fill lanes."""
+    rows, channels, *sides = shape
+    if not _has_channels_last(shape, geometry):
+        return _contract(build, shape, geometry, operands, kept, summed)
+    moved = kept[0] + kept[3] + kept[1:3]
+    return _channels_first(
+        build, _contract(build, (rows, *sides, channels), geometry, operands, moved, summed)
+    )
+
+
+def _has_channels_last(shape: Shape, geometry: Geometry) -> bool:
+    """Whether lanes should run along the channels of a result. For that, the weight must be transposed."""
+    rows, channels, *sides = shape
+    is_depthwise = channels == geometry.groups
+    if (channels if is_depthwise else channels // geometry.groups) < FEWEST_CHANNELS:
+        return False
+    return rows < FEWEST_ROWS or rows * math.prod(sides) >= FEWEST_PLACES
+
+
+def _channels_first(build: Builder, value: Value) -> Value:
+    """A view with the last axis as axis 1. What is computed from it keeps its order in memory."""
+    source = unviewed(value)[0]
+    (source.operands[0] if isinstance(source, Flat) else source).channels_last = True
+    last = len(value.shape) - 1
+    return build.permute(value, (0, last, *range(1, last)))
+
+
+def _contract(
+    build: Builder, shape: Shape, geometry: Geometry, operands: dict[str, Value], kept: str, summed: str
+) -> Value:
+    """The sum of the operands' products over the axes `summed`. Those `kept` are reshaped to `shape`."""
+    groups, rank = geometry.groups, len(geometry.padding)
+
+    def spelled(letters: str) -> list[tuple[str, int]]:
+        return [(letter, i) for letter in letters for i in range(rank if letter in "pk" else 1)]
+
+    loops, count, aligned = spelled(kept + summed), len(spelled(summed)), []
+    for letters, value in operands.items():
+        axes, at = spelled(letters), letters.index("g")
+        split = (*value.shape[:at], groups, value.shape[at] // groups, *value.shape[at + 1 :])
+        order = [axes.index(loop) for loop in loops if loop in axes]
+        moved = build.permute(build.reshape(value, split), order)
+        aligned.append(build.slice(moved, [_ALL if loop in axes else None for loop in loops]))
+    return build.reshape(build.reduce(np.add, build.ufunc(np.multiply, *aligned), count), shape)

@@ -1,0 +1,33 @@
+"""Finding the large values that take less time to compute again than to store and fetch."""
+
+from __future__ import annotations
+
+from ..ir import values as ir
+from ..ir.values import Value
+
+# Basis: timing networks with batch norm. A smaller value stays in a near cache.
+CHEAP_SIZE = 2**15  # Elements, beyond which a value may be computed again by each reader...
+CHEAP_COST = 8  # ...in at most this many instructions for each.
+SMALL_OPERAND = 0.25  # Fraction of its size, up to which an operand is taken to cost nothing to fetch.
+
+
+def cheaper_than_memory(graph: ir.ValueGraph) -> set[Value]:
+    """Those that a few instructions make of one other large value, as a batch norm's scores are made.
+
+    A reader then fetches that one instead, and so fetches no more.
+    """
+    recipes: dict[Value, tuple[Value, int]] = {}  # What each is made of, and at what cost.
+    for value in graph.values:
+        if not isinstance(value, ir.Map) or value.size <= CHEAP_SIZE or value.form is ir.OPTIMIZATION_BARRIER:
+            continue
+        large = [x for x in value.operands if ir.unviewed(x)[0].size > SMALL_OPERAND * value.size]
+        found = [recipes.get(x, (x, 0)) for x in large]
+        cost = value.form.cost + max((cost for _, cost in found), default=0)
+        if len({base for base, _ in found}) == 1 and cost <= CHEAP_COST:
+            recipes[value] = found[0][0], cost
+    return {value for value, (base, _) in recipes.items() if not _would_take_more_room(base, value)}
+
+
+def _would_take_more_room(base: Value, value: Value) -> bool:
+    """As the random numbers behind a mask would, which need not be stored at all."""
+    return isinstance(ir.unviewed(base)[0], ir.Map) and base.dtype.itemsize > value.dtype.itemsize
