@@ -19,15 +19,15 @@ from .comparison import nearby, result_weights, scales
 from .differences import norm
 from .findings import ArchitectureError, InconclusiveError, Report
 from .rules import opened
-from .subject import Run
+from .subject import Evaluation
 from .variables import spells_array, subject_of
 
 _ROUNDING = 1e-11  # A smaller share of a value's size than this is put down to rounding.
 _MOST_CUTS = 128
 
 
-def _run(model: Callable[..., Any], inputs: Sequence[Any]) -> Run:
-    run = Run(replace(subject_of(model, inputs), cutting=False))
+def _run(model: Callable[..., Any], inputs: Sequence[Any]) -> Evaluation:
+    run = Evaluation(replace(subject_of(model, inputs), cutting=False))
     if not run.outputs:
         raise ValueError("there is nothing to check: the model returns no floating tensor")
     return run
@@ -150,14 +150,14 @@ def _check_isolation(
     moving = {i: x for i, x in arrays.items() if lines_up(x) and x.dtype.kind != "b"}
     others = {i: _other_values(x, rng) for i, x in moving.items()}
 
-    def run_with(selected: Array) -> Run:
+    def run_with(selected: Array) -> Evaluation:
         leaves = tree.leaves(inputs)
         for i, x in moving.items():
             value = np.where(selected.reshape(-1, *[1] * (x.ndim - axis - 1)), others[i], x)
             leaves[i] = Tensor(value) if isinstance(leaves[i], Tensor) else value
         return _run(model, tree.replace(inputs, object, leaves))
 
-    def affected(run: Run) -> Array:
+    def affected(run: Evaluation) -> Array:
         changes = [_changed(value_of(centre.outputs[i]), value_of(run.outputs[i]), axis) for i in watched]
         return np.asarray(np.any(changes, axis=0))
 
@@ -191,7 +191,7 @@ def _check_isolation(
 
 
 def _first_leak(
-    before: Run, after: Run, lines_up: Callable[[Array], bool], axis: int, victim: int
+    before: Evaluation, after: Evaluation, lines_up: Callable[[Array], bool], axis: int, victim: int
 ) -> Node | None:
     """The first op whose result is laid out as the input is, and has changed where it should not have."""
     pairs = zip(before.trace.values.items(), after.trace.values.values(), strict=False)

@@ -16,13 +16,13 @@ from ..ops.elementwise import copy_p
 from .comparison import Probe, scales
 from .findings import GradientError
 from .narrowing import hint, narrowed
-from .subject import REFUSALS, Run
+from .subject import REFUSALS, Evaluation
 from .variables import modules_around
 
 _MOST_CAUSES = 5
 
 
-def module_path(run: Run, node: Node) -> str | None:
+def module_path(run: Evaluation, node: Node) -> str | None:
     paths = {id(vars(module)): path for model in run.subject.models for path, module in model.named_modules()}
     return next((paths.get(id(vars(m))) or type(m).__name__ for m in modules_around(node)), None)
 
@@ -31,7 +31,7 @@ def _line(source: tuple[str, int] | None) -> str:
     return f" at {source[0]}:{source[1]}" if source else ""
 
 
-def place(run: Run, node: Node) -> str:
+def place(run: Evaluation, node: Node) -> str:
     module = module_path(run, node)
     return (f" in module {module}" if module else "") + _line(node.source)
 
@@ -46,7 +46,11 @@ def op_name(node: Node) -> str:
 
 
 def failure(
-    run: Run, node: Node | None, lines: Sequence[str], kind: type[GradientError] = GradientError, **found: Any
+    run: Evaluation,
+    node: Node | None,
+    lines: Sequence[str],
+    kind: type[GradientError] = GradientError,
+    **found: Any,
 ) -> GradientError:
     """An error that blames a node of this run, with these findings."""
     error = kind("\n  ".join([*lines, *([f"hint: {found['hint']}"] if found.get("hint") else [])]))
@@ -59,7 +63,7 @@ def failure(
     return error
 
 
-def _picture(run: Run, marked: dict[Node, str]) -> Picture:
+def _picture(run: Evaluation, marked: dict[Node, str]) -> Picture:
     """Without the copies of its arguments that the function was given, which the user never wrote."""
     originals = {x: x.inputs[0] for x in run.trace.nodes if x.primitive is copy_p}
     hidden = {x: leaf for x, leaf in originals.items() if leaf.primitive is None and x not in marked}
@@ -98,7 +102,7 @@ def _is_flipped(whole: Probe, part: Probe) -> bool:
     run, shift = part.run, part.direction[part.variable]
     rest = whole.direction[whole.variable] * (shift == 0)
     with suppress(*REFUSALS):
-        there = Run(
+        there = Evaluation(
             run.subject, run.shifted({part.variable: (shift != 0) * scales(run.point[part.variable])}, 0.03)
         )
         other = Probe(there, there.backward(part.claim.weights), part.direction)
@@ -107,13 +111,13 @@ def _is_flipped(whole: Probe, part: Probe) -> bool:
     return bool(rest.any()) and Probe(run, whole.claim, {whole.variable: rest}).confirms()
 
 
-def result_name(run: Run, position: int) -> str:
+def result_name(run: Evaluation, position: int) -> str:
     parts = run.split(np.arange(run.results.size) == position)
     which, part = next((i, part) for i, part in enumerate(parts) if part.any())
     return f"result{f' {which}' * (len(parts) > 1)}{np.argwhere(part)[0].tolist() or ''}"
 
 
-def cuts(run: Run, leaves: Sequence[Node]) -> list[Node]:
+def cuts(run: Evaluation, leaves: Sequence[Node]) -> list[Node]:
     """The ops that pass these leaves' values on to the results, but pass no gradient back."""
     reached, found = set(leaves), []
     for node in topological_order(output.node for output in run.outputs):
@@ -125,7 +129,7 @@ def cuts(run: Run, leaves: Sequence[Node]) -> list[Node]:
     return found
 
 
-def causes(run: Run, nodes: Sequence[Node]) -> list[str]:
+def causes(run: Evaluation, nodes: Sequence[Node]) -> list[str]:
     """Where a graph was cut."""
     lines = [f"the graph is cut by {_cutter(node)}{place(run, node)}" for node in nodes]
     lines += [f"a value leaves the graph through {what}{_line(line)}" for what, line in run.trace.reads]

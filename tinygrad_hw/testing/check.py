@@ -28,7 +28,7 @@ from .handwritten import handwritten_subject
 from .insides import precision
 from .modes import COMPILED, FORWARD, check_mode
 from .rules import check_purity, check_rule, check_runs, check_steps, opened
-from .subject import Run, Subject, floating_results
+from .subject import Evaluation, Subject, floating_results
 from .variables import subject_of
 
 _thread_pools = functools.cache(ThreadpoolController)  # Finding the loaded libraries is slow.
@@ -104,7 +104,7 @@ def check_subject(
     rng = np.random.default_rng(seed)
     modes = [FORWARD] * bool(forward or forward_mode) + [COMPILED] * bool(compiled or jit)
     with checking():
-        run = Run(subject)
+        run = Evaluation(subject)
         _require_checkable(run)
         judged, error = _judge_at_its_precision(run, rng)
         notes = [*subject.notes, *_notes(run, judged)]
@@ -115,7 +115,7 @@ def check_subject(
         for level in range(2, order + 1):
             subject = _derivative(subject, int(rng.integers(2**32)))
             try:
-                judged, higher = _judge_at_its_precision(run := Run(subject), rng)
+                judged, higher = _judge_at_its_precision(run := Evaluation(subject), rng)
             except GradientError as failure:
                 failure.args = (f"in derivatives of order {level}, {failure}",)
                 raise
@@ -157,7 +157,7 @@ def _derivative(subject: Subject, seed: int) -> Subject:
     return replace(subject, function=gradient)
 
 
-def _notes(run: Run, judged: Run) -> list[str]:
+def _notes(run: Evaluation, judged: Evaluation) -> list[str]:
     notes = [
         ("a deliberate detach" if is_detach(node) else f"{op_name(node)} has a surrogate rule")
         + f"{place(run, node)}; the rest was checked"
@@ -170,7 +170,7 @@ def _notes(run: Run, judged: Run) -> list[str]:
     return notes
 
 
-def _compare(run: Run, variables: Sequence[int], rng: np.random.Generator) -> Verdict:
+def _compare(run: Evaluation, variables: Sequence[int], rng: np.random.Generator) -> Verdict:
     try:
         return compare(run, variables, rng)
     except NotImplementedError:
@@ -180,7 +180,7 @@ def _compare(run: Run, variables: Sequence[int], rng: np.random.Generator) -> Ve
         raise
 
 
-def _judge_at_its_precision(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:
+def _judge_at_its_precision(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:
     """Where a user's op computes in low precision, a fault counts only if rounding cannot explain it."""
     ops = [op for op in opened(centre).trace.ops if op.is_users and op.node.requires_grad]
     subject = centre.subject
@@ -199,7 +199,7 @@ def _judge_at_its_precision(centre: Run, rng: np.random.Generator) -> tuple[Run,
         ) from None
 
 
-def _judge(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:
+def _judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:
     """Check first derivatives. Returns the run at which they were confirmed, and the comparison's error."""
     # Users' rules are always checked alone too: in the whole, a fault could hide behind larger terms.
     check_steps(centre, check_rule, rng, users_only=True)
@@ -221,7 +221,7 @@ def _judge(centre: Run, rng: np.random.Generator) -> tuple[Run, float]:
     )
 
 
-def _cut_off_unseen(run: Run, rng: np.random.Generator) -> list[int]:
+def _cut_off_unseen(run: Evaluation, rng: np.random.Generator) -> list[int]:
     """The variables whose gradient a cut in the graph may have lost, without the results showing it."""
     is_cut = any(
         op.tracked and op.node.dtype.kind == "f" and not op.node.requires_grad for op in run.trace.ops
@@ -229,12 +229,12 @@ def _cut_off_unseen(run: Run, rng: np.random.Generator) -> list[int]:
     return unseen(run, rng) if is_cut or run.trace.reads else []
 
 
-def _is_one_op(run: Run) -> bool:
+def _is_one_op(run: Evaluation) -> bool:
     ops = [op.primitive for op in run.trace.ops if op.node.requires_grad]
     return sum(op not in (copy_p, cast, reshape_p) for op in ops) == 1
 
 
-def _unexplained(verdict: Verdict, centre: Run, rng: np.random.Generator) -> GradientError:
+def _unexplained(verdict: Verdict, centre: Evaluation, rng: np.random.Generator) -> GradientError:
     """No op is wrong by itself, so the graph was cut, or else a scan or checkpoint is at fault."""
     assert verdict.wrong is not None
     run, variable = verdict.wrong.run, verdict.wrong.variable
@@ -247,7 +247,7 @@ def _unexplained(verdict: Verdict, centre: Run, rng: np.random.Generator) -> Gra
     return cut_graph(verdict.wrong, rng)
 
 
-def _require_checkable(run: Run) -> None:
+def _require_checkable(run: Evaluation) -> None:
     if not run.point:
         raise ValueError("there is nothing to check: pass a floating input, such as 1.0 for 1, or a module")
     if not run.outputs:
@@ -257,8 +257,8 @@ def _require_checkable(run: Run) -> None:
     require_repeatable(run)
 
 
-def require_repeatable(run: Run) -> None:
-    if not np.array_equal(run.results, Run(run.subject, run.point).results, equal_nan=True):
+def require_repeatable(run: Evaluation) -> None:
+    if not np.array_equal(run.results, Evaluation(run.subject, run.point).results, equal_nan=True):
         raise InconclusiveError(
             "two calls with the same inputs gave different results. Draw random numbers with tg.rand or "
             "tg.randn, whose state the check restores, and keep other state in tensors."

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.graph import Array
 from .differences import EPSILON, Estimate, Line, norm
-from .subject import REFUSALS, Claim, Direction, Run
+from .subject import REFUSALS, Claim, Direction, Evaluation
 
 DECISIVE = 5e-5  # An error above this share of the gradient's size could hide a fault of 0.01%.
 NEGLIGIBLE = 1e-9  # A slope that is zero to within this much, or this share of the largest, needs no more.
@@ -39,7 +39,7 @@ def scales(values: Array) -> Array:
 class Probe:
     """The slope of one weighted sum of the results, along one direction."""
 
-    run: Run
+    run: Evaluation
     claim: Claim
     direction: Direction
 
@@ -136,13 +136,13 @@ class Verdict:
     error: float = 0.0  # The largest error of a confirming probe, as a share of its gradient's size.
 
 
-def result_weights(run: Run, rng: np.random.Generator) -> Array:
+def result_weights(run: Evaluation, rng: np.random.Generator) -> Array:
     """Random weights for a sum of the finite results."""
     return np.asarray(random_signed(rng, run.results.shape) * np.isfinite(run.results))
 
 
 def _probes(
-    run: Run, variables: Sequence[int], rng: np.random.Generator, among: Array | bool
+    run: Evaluation, variables: Sequence[int], rng: np.random.Generator, among: Array | bool
 ) -> dict[int, tuple[Probe, Probe]]:
     """Two for each variable: with all elements and results alike, and with each on its own scale."""
     sizes = np.abs(run.results)
@@ -171,7 +171,7 @@ def _together(probes: Sequence[Probe]) -> Array:
 
 
 def compare(
-    run: Run, variables: Sequence[int], rng: np.random.Generator, among: Array | bool = True
+    run: Evaluation, variables: Sequence[int], rng: np.random.Generator, among: Array | bool = True
 ) -> Verdict:
     """Variables are tried all together, then by halves, and only those that stay in doubt one by one.
 
@@ -206,7 +206,7 @@ def compare(
     return verdict
 
 
-def faint_fault(run: Run, rng: np.random.Generator) -> Probe | None:
+def faint_fault(run: Evaluation, rng: np.random.Generator) -> Probe | None:
     """A wrong slope among the elements whose gradient is dwarfed by that of others."""
     claim = run.backward(result_weights(run, rng))
     for i, x in enumerate(run.point):
@@ -225,7 +225,7 @@ def _may_be_stairs(even: Probe) -> bool:
     return bool(is_far and not even.size and even.claimed == 0 and not even.wrong)
 
 
-def unseen(run: Run, rng: np.random.Generator) -> list[int]:
+def unseen(run: Evaluation, rng: np.random.Generator) -> list[int]:
     """The variables that get no gradient, beside results too large for an ordinary slope to move."""
     coarsest = EPSILON * np.abs(run.results[np.isfinite(run.results)]).max(initial=0)
     small = [i for i, x in enumerate(run.point) if x.size and coarsest > _FAINT * max(1, scales(x).max())]
@@ -233,7 +233,7 @@ def unseen(run: Run, rng: np.random.Generator) -> list[int]:
     return [i for i in small if not gradients[i].any()]
 
 
-def drowned(run: Run, rng: np.random.Generator) -> bool:
+def drowned(run: Evaluation, rng: np.random.Generator) -> bool:
     """Whether some result is too large for an ordinary slope to move, and nothing else moves it either."""
     largest = max(scales(x).max(initial=1) for x in run.point)
     rounding = np.where(np.isfinite(run.results), EPSILON * np.abs(run.results), 0)
@@ -246,7 +246,7 @@ def drowned(run: Run, rng: np.random.Generator) -> bool:
     return bool((suspect & (run.moved(direction, np.nan) != run.results)).any())
 
 
-def nearby(run: Run, rng: np.random.Generator) -> Iterator[Run]:
+def nearby(run: Evaluation, rng: np.random.Generator) -> Iterator[Evaluation]:
     """Runs off any kink that this one is on. For the edge of a domain, some go one way only."""
     ways: list[Callable[[Array, Array], Array]] = [
         lambda x, shift: shift,
@@ -257,7 +257,7 @@ def nearby(run: Run, rng: np.random.Generator) -> Iterator[Run]:
     for way in ways:
         shifts = {i: way(x, scales(x) * rng.standard_normal(x.shape)) for i, x in enumerate(run.point)}
         try:
-            other = Run(run.subject, run.shifted(shifts, _NUDGE))
+            other = Evaluation(run.subject, run.shifted(shifts, _NUDGE))
         except REFUSALS:
             continue
         if np.isnan(other.results).sum() <= np.isnan(run.results).sum():

@@ -25,7 +25,7 @@ from ..core.ownership import is_library, is_library_module, quoted
 from ..core.tensor import Tensor
 from ..nn import Module
 from .conventions import BACKWARD, CACHE, DERIVATIVE, GRADIENT, RESULT
-from .subject import Run, Subject
+from .subject import Evaluation, Subject
 from .variables import subject_of
 
 _FRAMEWORKS = {
@@ -231,7 +231,7 @@ def own_subject(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
     if inspect.isfunction(function) and (code := gradient_code(function)):
         watcher.unrun.append(_users(code))
     if watcher.unrun or watcher.beside:
-        run = Run(replace(subject, cutting=False))  # So that surrogate rules run too.
+        run = Evaluation(replace(subject, cutting=False))  # So that surrogate rules run too.
         if run.trace.reads or not run.outputs:  # The values went round by way of arrays.
             watcher.unrun += watcher.beside
         with watcher.watching(), suppress(Exception):  # The check itself reports a rule that fails.

@@ -16,7 +16,7 @@ from ..transforms.composite import Composite
 from .comparison import result_weights, scales
 from .differences import EPSILON
 from .float64_trace import RecordedOp
-from .subject import Run, Subject
+from .subject import Evaluation, Subject
 
 _CHOICES = frozenset({
     "maximum", "minimum", "fmax", "fmin", "clip", "greater", "greater_equal", "less", "less_equal",
@@ -107,7 +107,7 @@ def _watch_forward(op: RecordedOp, operands: list[Any]) -> _Log:
     log, primitive = _Log(), op.primitive
     try:
         if isinstance(primitive, Composite) and (body := primitive.expand) is not None:
-            for inner in Run(Subject(lambda: body(*map(Tensor, operands)), {})).trace.ops:
+            for inner in Evaluation(Subject(lambda: body(*map(Tensor, operands)), {})).trace.ops:
                 log.call(inner.primitive.forward, inner.operands, inner.node.settings)
             log.in_sight = True
         else:
@@ -154,7 +154,7 @@ def _acts_as_float32(op: RecordedOp) -> bool:
     return any(np.array_equal(plain, other) for other in rounded)
 
 
-def kinks_meet(op: RecordedOp, centre: Run, near: Run, rng: np.random.Generator) -> bool:
+def kinks_meet(op: RecordedOp, centre: Evaluation, near: Evaluation, rng: np.random.Generator) -> bool:
     """Whether one input element may lie on several of an op's inner kinks at once.
 
     Right slopes for each can then add up to any slope, as they give `relu(x) - relu(-x)` a slope of 0 at 0.
@@ -181,6 +181,6 @@ def kinks_meet(op: RecordedOp, centre: Run, near: Run, rng: np.random.Generator)
     return False
 
 
-def _only_selects(run: Run) -> bool:
+def _only_selects(run: Evaluation) -> bool:
     """Whether each result is zero or one of the inputs, as those of a ReLU, a maximum or a sort are."""
     return bool(np.isin(np.abs(run.results), np.abs(np.concatenate([[0], *map(np.ravel, run.point)]))).all())

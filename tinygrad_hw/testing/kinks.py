@@ -11,7 +11,7 @@ import numpy as np
 from ..core.graph import Array
 from .comparison import NEGLIGIBLE, random_signed, scales
 from .differences import SHARP, norm, one_sided
-from .subject import REFUSALS, Direction, Run
+from .subject import REFUSALS, Direction, Evaluation
 
 _STEPS = (1e-3, 1e-5, 1e-7)
 _MOST_RESULTS, _RANDOM_DIRECTIONS = 32, 6
@@ -28,7 +28,7 @@ class StraySlope(NamedTuple):
     right: float
 
 
-def _directions(run: Run, rng: np.random.Generator) -> Iterator[Direction]:
+def _directions(run: Evaluation, rng: np.random.Generator) -> Iterator[Direction]:
     """Each variable alone, then all at once: giving both sides of a tie everything shows only then."""
     lengths = dict(enumerate(map(scales, run.point)))
     yield from ({i: length} for i, length in lengths.items())
@@ -37,7 +37,7 @@ def _directions(run: Run, rng: np.random.Generator) -> Iterator[Direction]:
         yield direction if count % 2 else {i: np.abs(shift) for i, shift in direction.items()}
 
 
-def _side(run: Run, direction: Direction, sign: int) -> tuple[Array, Array]:
+def _side(run: Evaluation, direction: Direction, sign: int) -> tuple[Array, Array]:
     """Each result's one-sided slope, from the step that suits it best, and the error."""
     results = functools.partial(run.moved, direction)
     slopes, errors = np.zeros(run.results.size), np.full(run.results.size, np.inf)
@@ -49,14 +49,14 @@ def _side(run: Run, direction: Direction, sign: int) -> tuple[Array, Array]:
     return slopes, errors
 
 
-def smooth_results(run: Run, rng: np.random.Generator) -> Array:
+def smooth_results(run: Evaluation, rng: np.random.Generator) -> Array:
     """Which results have the same slope on both sides of the point, along a random direction."""
     direction = {i: scales(x) * random_signed(rng, x.shape) for i, x in enumerate(run.point)}
     (left, left_error), (right, right_error) = (_side(run, direction, sign) for sign in (-1, 1))
     return np.asarray(np.abs(right - left) + left_error + right_error < 1e-4 * np.abs(right) + NEGLIGIBLE)
 
 
-def outside_slopes(run: Run, rng: np.random.Generator) -> StraySlope | None:
+def outside_slopes(run: Evaluation, rng: np.random.Generator) -> StraySlope | None:
     """The first kinked result whose gradient is out of bounds. A jump or a pole sets no bounds."""
     claim_for = functools.cache(lambda result: run.backward(np.eye(1, run.results.size, result)[0]))
     order = rng.permutation(run.results.size)
@@ -78,7 +78,7 @@ def outside_slopes(run: Run, rng: np.random.Generator) -> StraySlope | None:
 
 
 def slopes_around_span(
-    run: Run,
+    run: Evaluation,
     weights: Array,
     direction: Direction,
     slopes: list[float],
@@ -93,7 +93,7 @@ def slopes_around_span(
     for _ in range(_NEIGHBOURS * bool(np.isfinite(slopes).all())):
         shifts = {i: scales(x) * rng.standard_normal(x.shape) for i, x in enumerate(run.point)}
         try:
-            slope = Run(run.subject, run.shifted(shifts, _BESIDE)).backward(weights).slope(direction)
+            slope = Evaluation(run.subject, run.shifted(shifts, _BESIDE)).backward(weights).slope(direction)
         except REFUSALS:
             continue
         low, high = min(low, slope), max(high, slope)

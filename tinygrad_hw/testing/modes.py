@@ -18,7 +18,7 @@ from .comparison import NEGLIGIBLE, random_signed, result_weights
 from .differences import norm
 from .float64_trace import RecordedOp
 from .rules import check_steps
-from .subject import Claim, Run, alone
+from .subject import Claim, Evaluation, alone
 
 _AGREEMENT = 1e-7  # Both sides are exact but for rounding, in another order.
 
@@ -35,10 +35,10 @@ class Pair(NamedTuple):
 
 class Mode(NamedTuple):
     name: str
-    pairs: Callable[[Run, Claim, np.random.Generator], Iterator[Pair]]
+    pairs: Callable[[Evaluation, Claim, np.random.Generator], Iterator[Pair]]
 
 
-def _as_function(run: Run) -> tuple[Callable[..., list[Tensor]], list[Tensor]]:
+def _as_function(run: Evaluation) -> tuple[Callable[..., list[Tensor]], list[Tensor]]:
     """The recorded float64 graph as a function of the variables, and their values."""
     outputs, values = [output.node for output in run.outputs], run.trace.values
     others = [x for x in topological_order(outputs) if x.primitive is None and x in values]
@@ -47,7 +47,7 @@ def _as_function(run: Run) -> tuple[Callable[..., list[Tensor]], list[Tensor]]:
     return lambda *variables: graph(*variables, *constants), [wrap(x.copy()) for x in run.point]
 
 
-def _forward_pairs(run: Run, claim: Claim, rng: np.random.Generator) -> Iterator[Pair]:
+def _forward_pairs(run: Evaluation, claim: Claim, rng: np.random.Generator) -> Iterator[Pair]:
     function, point = _as_function(run)
     # Each variable gets an equal say in the slope.
     largest = max(map(norm, claim.gradients))
@@ -65,7 +65,7 @@ def _forward_pairs(run: Run, claim: Claim, rng: np.random.Generator) -> Iterator
     yield Pair(what, None, np.asarray(terms.sum()), np.asarray(claim.slope(tangents)), size)
 
 
-def _compiled_pairs(run: Run, claim: Claim, rng: np.random.Generator) -> Iterator[Pair]:
+def _compiled_pairs(run: Evaluation, claim: Claim, rng: np.random.Generator) -> Iterator[Pair]:
     function, point = _as_function(run)
 
     def both(point: list[Tensor], seeds: list[Tensor]) -> Any:
@@ -82,7 +82,7 @@ def _compiled_pairs(run: Run, claim: Claim, rng: np.random.Generator) -> Iterato
 FORWARD, COMPILED = Mode("forward mode", _forward_pairs), Mode("compiled code", _compiled_pairs)
 
 
-def _disagreement(run: Run, mode: Mode, rng: np.random.Generator) -> Pair | None:
+def _disagreement(run: Evaluation, mode: Mode, rng: np.random.Generator) -> Pair | None:
     claim = run.backward(result_weights(run, rng))
     pairs = list(mode.pairs(run, claim, rng))
     # A gradient that cancels to nothing is all rounding, so it is judged by the size of the others.
@@ -94,8 +94,8 @@ def _gaps(pair: Pair) -> Array:
     return np.where(np.isfinite(pair.eager), np.nan_to_num(np.abs(pair.other - pair.eager), nan=np.inf), 0)
 
 
-def check_mode(run: Run, mode: Mode, rng: np.random.Generator) -> None:
-    def fail(run: Run, op: RecordedOp | None, pair: Pair) -> None:
+def check_mode(run: Evaluation, mode: Mode, rng: np.random.Generator) -> None:
+    def fail(run: Evaluation, op: RecordedOp | None, pair: Pair) -> None:
         element = tuple(map(int, np.unravel_index(np.argmax(_gaps(pair)), pair.eager.shape)))
         other, eager = float(pair.other[element]), float(pair.eager[element])
         where = "" if op is None else f" for {op.primitive.name}{place(run, op.node)}"
@@ -107,8 +107,8 @@ def check_mode(run: Run, mode: Mode, rng: np.random.Generator) -> None:
         node = None if op is None else op.node
         raise failure(run, node, lines, argument=argument, element=element, analytic=other, numeric=eager)
 
-    def check_alone(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
-        if pair := _disagreement(Run(alone(op, run.subject)), mode, rng):
+    def check_alone(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> None:
+        if pair := _disagreement(Evaluation(alone(op, run.subject)), mode, rng):
             fail(run, op, pair)
 
     if pair := _disagreement(run, mode, rng):

@@ -13,7 +13,7 @@ import numpy as np
 from ..core.graph import Array
 from .comparison import Probe, random_signed, result_weights, scales
 from .differences import Line
-from .subject import REFUSALS, Run
+from .subject import REFUSALS, Evaluation
 
 # A cheap function has each of many elements tried, and a costly one is searched by halves.
 _WORK, _WORK_OF_A_CALL, _MOST_PARTS = 1_000_000, 2000, 256
@@ -101,7 +101,7 @@ def _elsewhere(probe: Probe, rng: np.random.Generator) -> Iterator[Probe]:
             i: np.copysign(scales(x), x) * rng.uniform(low, high, x.shape) for i, x in enumerate(run.point)
         }
         with suppress(*REFUSALS):
-            there = Run(run.subject, run.shifted(away, 1))
+            there = Evaluation(run.subject, run.shifted(away, 1))
             claim = there.backward(result_weights(there, rng))
             other = Probe(there, claim, {probe.variable: shift * random_signed(rng, shift.shape)})
             if other.measured.doubt < max(abs(other.measured.slope), abs(other.claimed)) / 100:

@@ -20,7 +20,7 @@ from .findings import GradientError, InconclusiveError, Report
 from .forms import input_names
 from .pasting import as_code
 from .signatures import Signature, domains_for
-from .subject import REFUSALS, Run, Subject
+from .subject import REFUSALS, Evaluation, Subject
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -141,7 +141,7 @@ class _Trial:
         def runs(shape: tuple[int, ...]) -> bool:
             operands = [np.full(shape, values_inside((), domain)) for domain in domains]
             with suppress(*REFUSALS, TypeError), checking():
-                Run(self._subject(self.function, operands))
+                Evaluation(self._subject(self.function, operands))
                 return True
             return False
 
@@ -166,7 +166,7 @@ class _Trial:
             for shape, domain in zip(shapes, domains, strict=True)
         ]
         with suppress(*REFUSALS, TypeError), checking():
-            run = Run(self._subject(self.function, operands))
+            run = Evaluation(self._subject(self.function, operands))
             run.backward(np.ones_like(run.results))
             return True
         self.notes.append("the function or its rule takes no leading axes, so none were drawn")
@@ -203,7 +203,7 @@ class _Trial:
         function = functools.partial(self.function, **call.settings) if call.settings else self.function
         try:
             with checking():
-                if not Run(subject := self._subject(function, call.operands)).outputs:
+                if not Evaluation(subject := self._subject(function, call.operands)).outputs:
                     raise ValueError("there is nothing to check: the function returns no floating tensor")
         except REFUSALS as error:
             self.refused[code] = error

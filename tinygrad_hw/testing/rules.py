@@ -21,19 +21,19 @@ from .findings import GradientError, InconclusiveError
 from .float64_trace import RecordedOp
 from .insides import kinks_meet
 from .kinks import outside_slopes, slopes_around_span, smooth_results
-from .subject import Run, alone, operand_name
+from .subject import Evaluation, alone, operand_name
 
-Check = Callable[[Run, RecordedOp, np.random.Generator], None]
+Check = Callable[[Evaluation, RecordedOp, np.random.Generator], None]
 
 
-def opened(run: Run) -> Run:
+def opened(run: Evaluation) -> Evaluation:
     """The same run, with the ops inside scans and checkpoints recorded one by one."""
     if any(op.primitive.subgraphs for op in run.trace.ops):
-        return Run(replace(run.subject, opened=True), run.point)
+        return Evaluation(replace(run.subject, opened=True), run.point)
     return run
 
 
-def check_steps(run: Run, check: Check, rng: np.random.Generator, users_only: bool = False) -> None:
+def check_steps(run: Evaluation, check: Check, rng: np.random.Generator, users_only: bool = False) -> None:
     """Raise for the first call that fails, also inside scans and checkpoints."""
     for op in (inner := opened(run)).trace.ops:
         if op.node.requires_grad and (op.is_users or not users_only):
@@ -41,7 +41,7 @@ def check_steps(run: Run, check: Check, rng: np.random.Generator, users_only: bo
 
 
 def wrong_rule(
-    run: Run, op: RecordedOp, argument: int | None, fault: str, *lines: str, **found: Any
+    run: Evaluation, op: RecordedOp, argument: int | None, fault: str, *lines: str, **found: Any
 ) -> GradientError:
     which = "" if argument is None else f" for {operand_name(op, argument)}"
     heading = f"the gradient rule of {op.primitive.name} {fault}{which}{place(run, op.node)}"
@@ -53,7 +53,7 @@ def _result_and_gradient(op: RecordedOp, rng: np.random.Generator) -> tuple[Any,
     return result, tree.map_leaves(lambda part: random_signed(rng, part.shape), result)
 
 
-def check_runs(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
+def check_runs(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> None:
     """The rule must give each operand a gradient of its shape."""
     g = _result_and_gradient(op, rng)[1]
     for argument in op.tracked:
@@ -72,10 +72,10 @@ def check_runs(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
             raise wrong_rule(run, op, argument, "fails", text, hint=hint) from error
 
 
-def check_rule(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
+def check_rule(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> None:
     """On the values that the call had. On a kink, against the one-sided slopes, and on each side."""
     check_runs(run, op, rng)
-    centre, everything = Run(alone(op, run.subject)), range(len(op.tracked))
+    centre, everything = Evaluation(alone(op, run.subject)), range(len(op.tracked))
     verdict = compare(centre, everything, rng)
     is_flat = len(verdict.negligible) == len(everything)
     if (
@@ -103,12 +103,12 @@ def check_rule(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
         _check_on_kink(run, op, centre, rng)
 
 
-def _fault(run: Run, op: RecordedOp, rng: np.random.Generator) -> Probe | None:
+def _fault(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> Probe | None:
     wrong = compare(run, range(len(run.point)), rng).wrong
     return wrong or (faint_fault(run, rng) if op.is_users else None)
 
 
-def _is_on_several_kinks(op: RecordedOp, centre: Run, rng: np.random.Generator) -> bool:
+def _is_on_several_kinks(op: RecordedOp, centre: Evaluation, rng: np.random.Generator) -> bool:
     """No slopes at the kinks add up to an infinite or NaN gradient, so that is judged where it is."""
     gradients = centre.backward(result_weights(centre, rng)).gradients
     near = next(nearby(centre, rng), None)
@@ -119,7 +119,7 @@ def _is_on_several_kinks(op: RecordedOp, centre: Run, rng: np.random.Generator) 
     )
 
 
-def _is_drowned(run: Run, rng: np.random.Generator) -> bool:
+def _is_drowned(run: Evaluation, rng: np.random.Generator) -> bool:
     """Whether the rule gives a slope where the result hardly moves, as that of `1 + 1e-20 * x` does."""
     claim = run.backward(weights := result_weights(run, rng))
     direction = {i: random_signed(rng, x.shape) for i, x in enumerate(run.point)}
@@ -146,7 +146,7 @@ def _is_on_a_tie(probe: Probe, rng: np.random.Generator) -> bool:
     )
 
 
-def _check_on_kink(run: Run, op: RecordedOp, centre: Run, rng: np.random.Generator) -> None:
+def _check_on_kink(run: Evaluation, op: RecordedOp, centre: Evaluation, rng: np.random.Generator) -> None:
     if (outside := outside_slopes(centre, rng)) is None:
         return
     gradients = centre.backward(np.eye(1, centre.results.size, outside.result)[0]).gradients
@@ -167,7 +167,7 @@ def _check_on_kink(run: Run, op: RecordedOp, centre: Run, rng: np.random.Generat
     )  # fmt: skip
 
 
-def check_purity(run: Run, op: RecordedOp, rng: np.random.Generator) -> None:
+def check_purity(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> None:
     """Neither the forward function nor the rule may write to the arrays that it is given."""
     primitive, settings = op.primitive, op.node.settings
     if isinstance(primitive, Composite):  # Its rule works on tensors, whose values cannot be overwritten.

@@ -119,14 +119,14 @@ class _FloatTrace(Float64Trace):
         return result.astype(np.float64) if is_whole_number and is_given_floats else result
 
 
-class Run:
+class Evaluation:
     """The subject, evaluated at one point."""
 
     def __init__(
         self,
         subject: Subject,
         point: Point | None = None,
-        centre: Run | None = None,
+        centre: Evaluation | None = None,
         frozen: Mapping[int, Array] | None = None,
     ) -> None:
         self.subject, self.point = subject, subject.point if point is None else point
@@ -152,7 +152,7 @@ class Run:
     ) -> Array:
         """The results some way along a direction: NaN if the function refuses, or changes its shape."""
         try:
-            run = Run(self.subject, self.shifted(direction, distance), self, frozen)
+            run = Evaluation(self.subject, self.shifted(direction, distance), self, frozen)
             return run.results.reshape(self.results.shape)
         except REFUSALS:
             return np.full_like(self.results, np.nan)

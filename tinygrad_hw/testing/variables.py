@@ -15,7 +15,7 @@ from ..core.tensor import Tensor
 from ..drawing.calls import enclosing
 from ..nn import Module
 from ..nn.dry_run import attributes_kept, refuse_class
-from .subject import Run, Subject
+from .subject import Evaluation, Subject
 
 
 def spells_array(value: Any) -> bool:
@@ -77,7 +77,7 @@ def subject_of(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
     models = _outermost(_given_modules(function, arguments))
     if isinstance(function, Module):
         names.update((tensor, name) for name, tensor in function.named_parameters() if tensor.requires_grad)
-    trace = Run(named()).trace
+    trace = Evaluation(named()).trace
     models = _outermost([*models, *(m for node in trace.nodes for m in modules_around(node)[-1:])])
     paths: dict[Tensor, str] = {x: name for model in models for name, x in model.named_parameters()}
     for tensor in trace.captures:  # Such as the parameters of a model in a closure.

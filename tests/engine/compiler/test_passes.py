@@ -204,8 +204,9 @@ def test_tile_takes_the_rows_that_share_a_cache_line():
 
 @pytest.mark.parametrize(("depth", "offsets"), [(128, [range(64, 128, 64)]), (8, [])])
 def test_prefetch_tiles_asks_for_the_next_columns_of_a_large_operand(depth, offsets):
-    (nest,) = after("prefetch_tiles", lambda a, b: a @ b, tg.ones(6, depth), tg.ones(depth, 160)).nests
-    assert list(nest.prefetches.values()) == offsets
+    plan = after("prefetch_tiles", lambda a, b: a @ b, tg.ones(6, depth), tg.ones(depth, 160))
+    assert [list(nest.prefetches.values()) for nest in plan.nests] == [offsets]
+    assert lines(plan)[-1].endswith("64 bytes on") == bool(offsets)
 
 
 @pytest.mark.parametrize(("size", "is_parallel"), [(2**8, False), (2**18, True)])

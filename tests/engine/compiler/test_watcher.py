@@ -15,7 +15,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw.compiler.capture import self_test
-from tinygrad_hw.compiler.capture.interpreter import Kind, instructions
+from tinygrad_hw.compiler.capture.interpreter import Effect, instructions
 from tinygrad_hw.compiler.capture.operations import Operations
 
 X = np.ones(2)
@@ -35,8 +35,8 @@ def test_operands_lie_within_the_frame(module):
     for code in code_objects(top):
         variables = len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)
         for instruction in filter(None, instructions(code).values()):
-            assert instruction.kind is not Kind.UNKNOWN
-            least = 0 if instruction.kind in (Kind.CELL, Kind.SET_CELL) else variables
+            assert instruction.kind is not Effect.UNKNOWN
+            least = 0 if instruction.kind in (Effect.CELL, Effect.SET_CELL) else variables
             assert least <= instruction.start <= instruction.stop <= variables + code.co_stacksize
 
 

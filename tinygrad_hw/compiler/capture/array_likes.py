@@ -17,7 +17,7 @@ from ...core.live import Number
 from ...core.tensor import Tensor
 from ...core.trace import Trace
 from .guards import same, snapshot
-from .interpreter import CALLS, Instruction, Kind, call_of
+from .interpreter import CALLS, Effect, Instruction, call_of
 from .natives import changed_by, describe, draws, is_native, unbound, written_by
 from .objects import MISSING, Sort, as_array, is_array_like, is_pandas, sort_of
 from .owners import Owner, callers, is_engines, owner_of, owner_of_class
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from .arguments import Argument, Arguments
     from .step_watcher import StepWatcher
 
-_WRITES = (Kind.SET_ITEM, Kind.SET_SLICE, Kind.SET_ATTRIBUTE, Kind.IN_PLACE)
-_COMPUTES = (Kind.OPERATOR, Kind.IN_PLACE, Kind.INSPECT, Kind.ITEM, Kind.SET_ITEM)
-_TAKES_A_PART = (Kind.ITEM, Kind.ATTRIBUTE, Kind.ITERATE)
+_WRITES = (Effect.SET_ITEM, Effect.SET_SLICE, Effect.SET_ATTRIBUTE, Effect.IN_PLACE)
+_COMPUTES = (Effect.OPERATOR, Effect.IN_PLACE, Effect.INSPECT, Effect.ITEM, Effect.SET_ITEM)
+_TAKES_A_PART = (Effect.ITEM, Effect.ATTRIBUTE, Effect.ITERATE)
 _ONLY_HOLD = (isinstance, type, list.append)
 _CONVERSIONS = (len, float, int, abs, getattr, hasattr)
 _LONGEST = 400  # A source that a loop builds must stay short enough to compile.
@@ -58,7 +58,7 @@ class ArrayLikes:
         if self._is_deriving:
             return False
         kind, frame = instruction.kind, self._watcher.frame
-        if kind in (Kind.ITERATE, Kind.CONTAINS):
+        if kind in (Effect.ITERATE, Effect.CONTAINS):
             self._fix_labels(operands[-1])
         if kind in CALLS or kind in _COMPUTES:
             self._reveal(instruction, operands)
@@ -70,14 +70,14 @@ class ArrayLikes:
         try:
             if kind in CALLS:
                 return self._call(instruction, operands)
-            if kind is Kind.RETURN:
+            if kind is Effect.RETURN:
                 caller = next(x for x in callers(frame.f_back) if x.f_code is not Trace.call.__code__)
                 if self._holds_any(operands) and id(caller) not in self._direct_callers:
                     raise _NoSource
             elif kind in _WRITES:
-                self._write(operands[0] if kind in (Kind.SET_ATTRIBUTE, Kind.IN_PLACE) else operands[-2])
+                self._write(operands[0] if kind in (Effect.SET_ATTRIBUTE, Effect.IN_PLACE) else operands[-2])
                 return self._operate(instruction, operands)
-            elif kind is not Kind.PASS:
+            elif kind is not Effect.PASS:
                 return self._operate(instruction, operands)
         except _NoSource:
             self.make_constant()
@@ -109,8 +109,8 @@ class ArrayLikes:
                 )
             if not (any(map(_is_foreign, values)) and _computes(function, args)):
                 return
-        elif not any(map(_is_foreign, values[1:2] if instruction.kind is Kind.SET_ITEM else values)):
-            if instruction.kind is Kind.OPERATOR and len(values) == 2 and type(instruction.name) is str:
+        elif not any(map(_is_foreign, values[1:2] if instruction.kind is Effect.SET_ITEM else values)):
+            if instruction.kind is Effect.OPERATOR and len(values) == 2 and type(instruction.name) is str:
                 self._note_arithmetic(values, f"({{}} {instruction.name} {{}})")
             return
         elif type(values[0]) in (list, dict):
@@ -185,27 +185,27 @@ class ArrayLikes:
 
     def _operate(self, instruction: Instruction, operands: list[Any]) -> bool:
         kind, name = instruction.kind, instruction.name
-        if any(issubclass(type(x), Tensor) for x in operands) and kind is not Kind.SET_ATTRIBUTE:
-            if not (kind is Kind.SET_ITEM and type(operands[-2]) in (list, dict)):
+        if any(issubclass(type(x), Tensor) for x in operands) and kind is not Effect.SET_ATTRIBUTE:
+            if not (kind is Effect.SET_ITEM and type(operands[-2]) in (list, dict)):
                 self._hand_to_engine(operands)
             return False
         if not any(id(x) in self.sources for x in operands):
-            is_consumed = kind is Kind.INSPECT or any(map(_is_data, operands))
+            is_consumed = kind is Effect.INSPECT or any(map(_is_data, operands))
             if is_consumed and self._holds_any(operands):
                 raise _NoSource
             return False
-        if kind is Kind.SET_ITEM and type(operands[-2]) in (list, dict):
+        if kind is Effect.SET_ITEM and type(operands[-2]) in (list, dict):
             return False
         parts = list(map(self._source, operands))
         if any(id(x) in self.sources and _is_users(x) for x in operands):
             raise _NoSource  # Its code may do anything, so that must be watched.
-        if kind is Kind.ATTRIBUTE and callable(getattr(type(operands[0]), name, None)):
+        if kind is Effect.ATTRIBUTE and callable(getattr(type(operands[0]), name, None)):
             return True  # A method, which is evaluated with its call.
-        if kind is Kind.ATTRIBUTE:
+        if kind is Effect.ATTRIBUTE:
             return self._derive(f"{parts[0]}.{name}")
-        if kind is Kind.ITEM or (kind is Kind.OPERATOR and len(parts) == 3):
+        if kind is Effect.ITEM or (kind is Effect.OPERATOR and len(parts) == 3):
             return self._derive(f"{parts[0]}[{':'.join(parts[1:])}]")
-        if kind in (Kind.OPERATOR, Kind.INSPECT) and len(parts) == 2 and type(name) is str:
+        if kind in (Effect.OPERATOR, Effect.INSPECT) and len(parts) == 2 and type(name) is str:
             return self._derive(f"({parts[0]} {name} {parts[1]})")
         raise _NoSource
 

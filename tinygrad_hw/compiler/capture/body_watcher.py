@@ -17,7 +17,7 @@ from ...transforms.bodies import parts
 from ...transforms.subgraph import Subtrace
 from ..errors import Line
 from .guards import NoGuards, same_items, snapshot
-from .interpreter import Follower, Instruction, Kind, instructions, unobserved
+from .interpreter import Effect, Follower, Instruction, instructions, unobserved
 from .objects import fixed_parts, tensors_in
 from .owners import Owner, owner_of, owner_of_class
 from .places import Attribute, Item
@@ -27,7 +27,7 @@ from .writes import Write
 
 _FOR_OUTPUT = ("logging", "pdb", "bdb", "ipykernel", "rich", "tqdm")
 _VALUES = frozenset({Tensor, Parameter, int, float, bool, str, type(None)})
-_OPERATES = (Kind.IN_PLACE, Kind.OPERATOR)
+_OPERATES = (Effect.IN_PLACE, Effect.OPERATOR)
 _WAYS_OUT = {
     "scan": "Put what changes from step to step in the carry, and return what you want to keep.",
     "vmap": "Return the value: vmap stacks it for all the cases.",
@@ -62,7 +62,7 @@ class BodyWatcher(Watcher):
         """Much of a body involves only tensors, numbers and the engine, and need not be watched."""
         if instruction.kind in _OPERATES and _VALUES.issuperset(map(type, operands)):
             return
-        if instruction.kind is Kind.CALL and _VALUES.issuperset(map(type, operands[1:])):
+        if instruction.kind is Effect.CALL and _VALUES.issuperset(map(type, operands[1:])):
             function = operands[0]
             if type(function) is BuiltinFunctionType and function.__module__ == "math":
                 return

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.live import Number
 from ...core.tensor import Tensor
-from .interpreter import CALLS, Instruction, Kind, call_of
+from .interpreter import CALLS, Effect, Instruction, call_of
 from .natives import unbound
 from .owners import is_engines
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .watch import Watcher
 
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
-_COMPUTES = (Kind.OPERATOR, Kind.IN_PLACE, Kind.INSPECT, Kind.ITEM, Kind.ATTRIBUTE)
+_COMPUTES = (Effect.OPERATOR, Effect.IN_PLACE, Effect.INSPECT, Effect.ITEM, Effect.ATTRIBUTE)
 
 
 class Disguises:
@@ -43,17 +43,17 @@ class Disguises:
         kind, watcher = instruction.kind, self._watcher
         if kind in CALLS:
             self._call(instruction, operands)
-        elif (kind is Kind.MATCH and not operands[2]) or (
-            kind is Kind.ATTRIBUTE and instruction.name == "__class__"
+        elif (kind is Effect.MATCH and not operands[2]) or (
+            kind is Effect.ATTRIBUTE and instruction.name == "__class__"
         ):
             self._show(operands[0])
-        elif kind is Kind.ITERATE and id(operands[0]) in self._arrays:
+        elif kind is Effect.ITERATE and id(operands[0]) in self._arrays:
             watcher.replace(operands[0], self._rows(operands[0]))
         elif kind in _COMPUTES and self._are_arrays(operands):
             watcher.afterwards(self.add)
-            if kind is Kind.IN_PLACE and isinstance(self._example(operands[0]), np.generic):
+            if kind is Effect.IN_PLACE and isinstance(self._example(operands[0]), np.generic):
                 watcher.replace(operands[0], operands[0].copy())  # NumPy's scalars never change.
-            if kind is Kind.ATTRIBUTE and callable(getattr(Tensor, instruction.name, None)):
+            if kind is Effect.ATTRIBUTE and callable(getattr(Tensor, instruction.name, None)):
                 self._methods.add((id(watcher.frame), instruction.start))
 
     def _call(self, instruction: Instruction, operands: list[Any]) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ...core.tensor import Tensor
 from ...nn import Module
 from ...optim import Optimizer
-from .interpreter import Instruction, Kind, call_of
+from .interpreter import Effect, Instruction, call_of
 from .objects import MISSING, Sort, content_of, lookup, reads_as, sort_of, unproxied
 from .owners import Owner, owner_of_class
 from .places import Item
@@ -43,38 +43,38 @@ class Operations:
     def step(self, instruction: Instruction, operands: list[Any]) -> None:
         reach, name = self._reach, instruction.name
         match instruction.kind:
-            case Kind.GLOBAL:
+            case Effect.GLOBAL:
                 self._read_global(name)
-            case Kind.ATTRIBUTE:
+            case Effect.ATTRIBUTE:
                 self.read_attribute(operands[0], name)
-            case Kind.CALL | Kind.CALL_NAMED | Kind.CALL_UNPACKED:
-                for packed in operands[1:] if instruction.kind is Kind.CALL_UNPACKED else ():
+            case Effect.CALL | Effect.CALL_NAMED | Effect.CALL_UNPACKED:
+                for packed in operands[1:] if instruction.kind is Effect.CALL_UNPACKED else ():
                     self.use(packed)
                 self._calls.call(*call_of(instruction, operands))
-            case Kind.CELL:
+            case Effect.CELL:
                 self._read_cell(operands[0], name)
-            case Kind.INHERITED:
+            case Effect.INHERITED:
                 self._attributes.read_inherited(operands[1], operands[2], name)
-            case Kind.ITEM:
+            case Effect.ITEM:
                 self._read_item(*operands)
-            case Kind.CONTAINS if type(unproxied(operands[1])) is dict:
+            case Effect.CONTAINS if type(unproxied(operands[1])) is dict:
                 reach.read_item(unproxied(operands[1]), operands[0])
-            case Kind.CONTAINS | Kind.INSPECT:
+            case Effect.CONTAINS | Effect.INSPECT:
                 self._inspect(operands)
-            case Kind.OPERATOR | Kind.IN_PLACE:
-                self._operate(operands, is_in_place=instruction.kind is Kind.IN_PLACE)
-            case Kind.ITERATE:
+            case Effect.OPERATOR | Effect.IN_PLACE:
+                self._operate(operands, is_in_place=instruction.kind is Effect.IN_PLACE)
+            case Effect.ITERATE:
                 self.use(operands[0])
-            case Kind.TEST:
+            case Effect.TEST:
                 self.test(operands[0])
-            case Kind.PASS | Kind.RETURN:
+            case Effect.PASS | Effect.RETURN:
                 for value in operands:
                     reach.read_whole(value)
-            case Kind.MATCH:
+            case Effect.MATCH:
                 self._match(*operands)
-            case Kind.FUNCTION:
+            case Effect.FUNCTION:
                 self._watcher.afterwards(lambda function: self.functions.setdefault(id(function), function))
-            case Kind.UNKNOWN | Kind.IMPORT_ALL:
+            case Effect.UNKNOWN | Effect.IMPORT_ALL:
                 cause = f"it uses an instruction that cannot be followed ({name})"
                 self._watcher.stop_unseen(cause, "Do that outside the step.")
             case _:
@@ -83,16 +83,16 @@ class Operations:
     def _write(self, instruction: Instruction, operands: list[Any]) -> None:
         name = instruction.name
         match instruction.kind:
-            case Kind.SET_GLOBAL if self._watcher.owner is not Owner.TRUSTED:
+            case Effect.SET_GLOBAL if self._watcher.owner is not Owner.TRUSTED:
                 self._read_global(name)
                 self._writes.record(Item(self._watcher.frame.f_globals, name), name)
-            case Kind.SET_CELL if id(operands[0]) in self._cells:
+            case Effect.SET_CELL if id(operands[0]) in self._cells:
                 self._read_cell(operands[0], name)
                 self._writes.cell(operands[0], name)
-            case Kind.SET_ATTRIBUTE:
+            case Effect.SET_ATTRIBUTE:
                 self._writes.attribute(operands[0], name)
-            case Kind.SET_ITEM | Kind.SET_SLICE:
-                is_slice = instruction.kind is Kind.SET_SLICE
+            case Effect.SET_ITEM | Effect.SET_SLICE:
+                is_slice = instruction.kind is Effect.SET_SLICE
                 container = operands[1] if is_slice else operands[-2]
                 for value in operands:
                     if value is not container:

@@ -24,9 +24,9 @@ from .calls import Calls
 from .guards import Guards
 from .interpreter import (
     CALLS,
+    Effect,
     Follower,
     Instruction,
-    Kind,
     Slots,
     Unsupported,
     instructions,
@@ -42,10 +42,16 @@ ONCE = "which would happen only once, while it is traced"
 _RANDOM = "Draw with tg.rand, tg.randn or tg.randint, or pass the random numbers in as an argument."
 _STANDS_IN_FOR_ITS_CALLER = {"collections", "weakref", "copy", "contextlib", "random", "heapq", "os"}
 _PACKS_ARGUMENTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-_ALWAYS_MATTERS = {*CALLS, Kind.GLOBAL, Kind.CELL, Kind.SET_CELL, Kind.FUNCTION, Kind.UNKNOWN}
-COMPUTES = {Kind.OPERATOR, Kind.INSPECT, Kind.TEST, Kind.PASS, Kind.RETURN}  # These change nothing.
-_ON_OPERANDS = set(Kind) - _ALWAYS_MATTERS
-_MAKES_NO_VALUE = {Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ATTRIBUTE, Kind.SET_ITEM, Kind.SET_SLICE}
+_ALWAYS_MATTERS = {*CALLS, Effect.GLOBAL, Effect.CELL, Effect.SET_CELL, Effect.FUNCTION, Effect.UNKNOWN}
+COMPUTES = {Effect.OPERATOR, Effect.INSPECT, Effect.TEST, Effect.PASS, Effect.RETURN}  # These change nothing.
+_ON_OPERANDS = set(Effect) - _ALWAYS_MATTERS
+_MAKES_NO_VALUE = {
+    Effect.SET_GLOBAL,
+    Effect.SET_CELL,
+    Effect.SET_ATTRIBUTE,
+    Effect.SET_ITEM,
+    Effect.SET_SLICE,
+}
 
 
 class _Stop(BaseException):
@@ -283,7 +289,7 @@ class _Frame:
         self.last: Instruction
         self._outside = watcher.reach.paths.keys()
         # The kinds of instruction that can be passed over, if no operand is from outside.
-        self._quick: Container[Kind] = () if watcher.guards_reads else COMPUTES
+        self._quick: Container[Effect] = () if watcher.guards_reads else COMPUTES
         if owner is Owner.LAYERS and not watcher.sees_all:
             self._quick = _ON_OPERANDS
 

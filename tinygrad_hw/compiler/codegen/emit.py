@@ -24,7 +24,7 @@ from ..passes.statements import Access, Term
 from .nests import Loop, Nest, dependencies
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """Where a loop is: a register plus a constant. On the vector loop, `active` lanes hold real elements."""
 
     start: Lanes
@@ -32,7 +32,7 @@ class Place(NamedTuple):
     active: int = 1
 
 
-Point: TypeAlias = dict[Loop, Place]
+Point: TypeAlias = dict[Loop, Position]
 Registers: TypeAlias = Sequence[Lanes]
 
 _PRODUCTS = (multiply.scalar, square.scalar)
@@ -117,7 +117,7 @@ class KernelWriter:
         step = self.nest.lanes if loop is self.nest.vector else 1
 
         def visit(start: Lanes, length: int, carried: Registers) -> Registers:
-            place = Place(start, 0, length)
+            place = Position(start, 0, length)
             return self._sweep(loops[1:], [{**point, loop: place} for point in points], carried, body)
 
         return self._in_spans(loop, step, carried, visit)
@@ -141,10 +141,10 @@ class KernelWriter:
             return self._in_spans(loop, span, (), visit)
         return self.function.loop(*self._bounds(loop, ceil_div(loop.size, span)), (), overlapping)
 
-    def _places(self, loop: Loop, start: Lanes, length: int) -> list[Place]:
+    def _places(self, loop: Loop, start: Lanes, length: int) -> list[Position]:
         """The rows, or the vectors, that cover a part of a loop."""
         step = self.nest.lanes if loop is self.nest.vector else 1
-        return [Place(start, shift, min(step, length - shift)) for shift in range(0, length, step)]
+        return [Position(start, shift, min(step, length - shift)) for shift in range(0, length, step)]
 
     def _bounds(self, loop: Loop, count: int) -> tuple[Lanes | int, Lanes | int]:
         """Which of a loop's iterations this call runs."""

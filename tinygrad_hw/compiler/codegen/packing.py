@@ -10,7 +10,7 @@ from ..ir.integers import ceil_div
 from ..ir.lanes import INT64, Lanes, element_type
 from ..passes.statements import Access, Term
 from .blocking import batch_loops, row_loops, tile_count
-from .emit import KernelWriter, Place, Point, Registers
+from .emit import KernelWriter, Point, Position, Registers
 from .nests import Loop
 
 
@@ -45,7 +45,7 @@ class BlockedWriter(KernelWriter):
             digits.append(job.emit(f"urem {job}, {count}"))
             job = job.emit(f"udiv {job}, {count}")
         part, block, *batch = digits
-        point = dict(zip(batch_loops(nest, self.blocks.columns), map(Place, batch), strict=True))
+        point = dict(zip(batch_loops(nest, self.blocks.columns), map(Position, batch), strict=True))
         self._limit(self.vector, block, self.blocks.width)
         first_rows = row_loops(nest, self.blocks.columns)[0]
         scaled = [(part + side) * tile_count(nest, first_rows) for side in (0, 1)]

@@ -1,7 +1,7 @@
 """Fetching a product's next tile while it works on this one.
 
-A sum that runs across an operand's rows takes a new cache line for each term, each from another row. Processors
-do not foresee that, so the first tile to use those lines would wait for every one.
+A sum that runs across an operand's rows takes a new cache line for each term, each from another row.
+Processors do not foresee that, so the first tile to use those lines would wait for every one.
 """
 
 from __future__ import annotations

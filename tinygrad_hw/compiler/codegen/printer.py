@@ -14,7 +14,7 @@ def format_nests(plan: NestedPlan) -> str:
         if isinstance(statement, Fallback):
             return printer.statement(statement)
         loops = [_format_loop(statement, loop) for loop in statement.loops]
-        body = printer.body(statement.kernel)
+        body = list(printer.body(statement.kernel))
         for load, offsets in statement.prefetches.items():
             body.append(f"prefetch {printer.name(load.value)}, {offsets.start} bytes on")
         return [f"for {', '.join(loops)}:" if loops else "once:", *indented(body)]

@@ -23,7 +23,7 @@ from ...core.tensor import Tensor
 from ...ops import asarray
 from .draft import ExportError, Line, not_free
 from .polynomial import BATCH, Polynomial, Unknown
-from .sizes import AS_TEXT, Observer, Symbolic, SymbolicSize
+from .sizes import AS_TEXT, Symbolic, SymbolicSize, UsersSizes
 from .source import is_formatting, is_message, tests_identity
 
 
@@ -46,7 +46,7 @@ LOOKS = "Python reads values that depend on it"
 Formulas: TypeAlias = Sequence[tuple[Polynomial, ...]]  # For each read, those of the shape's sides.
 
 
-class Survey(Observer):
+class Survey(UsersSizes):
     """The reads of one plain trace."""
 
     def __init__(self, is_first: bool) -> None:
@@ -94,7 +94,7 @@ def _side(sizes: Sequence[int], sides: tuple[int, ...]) -> Polynomial:
     return Polynomial.of(BATCH) * Polynomial.of(slope) + Polynomial.of(offset)
 
 
-class Audit(Observer):
+class Audit(UsersSizes):
     """One run with sizes. Faults are noted and not raised, since the model might catch an error."""
 
     def __init__(self, reads: Sequence[Read], formulas: Formulas, flipped: Hashable = None) -> None:

@@ -30,7 +30,7 @@ from .translate import translate
 from .wires import FORMS, Wire
 
 
-class Cut(NamedTuple):
+class AxisSlice(NamedTuple):
     """A slice of one axis. It is clipped where a bound passes the length, so its size has a kink there."""
 
     line: Line
@@ -43,7 +43,7 @@ class _ExportTrace(Trace):
     def __init__(self, observer: SizeObserver | None) -> None:
         super().__init__()
         self.observer, self.for_any_size = observer, True
-        self.cuts: list[Cut] = []
+        self.cuts: list[AxisSlice] = []
         self.failures: list[Line] = []  # Of ops whose errors the model may have caught.
         self.inputs: list[Node] = []
         self.elements = 0  # How many were stored in earnest, in constants and in results.
@@ -99,7 +99,7 @@ class _ExportTrace(Trace):
         return result
 
 
-def _cuts(x: Array, index: tuple[Any, ...]) -> list[Cut]:
+def _cuts(x: Array, index: tuple[Any, ...]) -> list[AxisSlice]:
     entries = [entry for entry in index if entry is not None]
     cuts = []
     for i, entry in enumerate(entries):
@@ -107,7 +107,7 @@ def _cuts(x: Array, index: tuple[Any, ...]) -> list[Cut]:
             length = x.shape[i - len(entries) if ... in entries[:i] else i]
             parts = (entry.start, entry.stop, entry.step) if isinstance(entry, slice) else (0, 0, 0)
             start, stop, step = (abs(part or 0) for part in parts)
-            cuts.append(Cut(users_line(), length, (start, stop, step, start + stop), is_abstract(x)))
+            cuts.append(AxisSlice(users_line(), length, (start, stop, step, start + stop), is_abstract(x)))
     return cuts
 
 
@@ -116,7 +116,7 @@ class Drafted:
     draft: Draft
     shapes: dict[str, Shape]  # Of the outputs, by name.
     elements: int
-    cuts: list[Cut]
+    cuts: list[AxisSlice]
     failures: list[Line]
     values: list[Array]  # Of the outputs.
 

@@ -218,7 +218,7 @@ class Count(SymbolicSize):
         return self._shape if dim is None else self._shape[dim]
 
 
-class Observer(ABC):
+class UsersSizes(ABC):
     """A trace's `SizeObserver`, which attends to the user's code alone."""
 
     @abstractmethod

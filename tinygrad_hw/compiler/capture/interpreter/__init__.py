@@ -3,15 +3,15 @@
 An `Observer` is shown each frame that starts in its thread, and can follow it, instruction by instruction.
 """
 
-from .decoding import CALLS, Instruction, Kind, call_of, instructions
+from .decoding import CALLS, Effect, Instruction, call_of, instructions
 from .events import Follower, Observer, observing, unobserved
 from .frames import Slots, Unsupported
 
 __all__ = [
     "CALLS",
+    "Effect",
     "Follower",
     "Instruction",
-    "Kind",
     "Observer",
     "Slots",
     "Unsupported",

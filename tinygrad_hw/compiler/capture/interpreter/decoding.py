@@ -10,7 +10,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 
-class Kind(enum.IntEnum):
+class Effect(enum.IntEnum):
     """What an instruction does. The comments list its operands."""
 
     GLOBAL = enum.auto()
@@ -41,7 +41,7 @@ class Kind(enum.IntEnum):
 
 
 class Instruction(NamedTuple):
-    kind: Kind
+    kind: Effect
     name: Any
     line: tuple[str, int]
     start: int  # Its operands are in the frame's slots from `start` to `stop`.
@@ -50,42 +50,42 @@ class Instruction(NamedTuple):
     result: int  # The slot that then holds its result.
 
 
-CALLS = (Kind.CALL, Kind.CALL_NAMED, Kind.CALL_UNPACKED)
+CALLS = (Effect.CALL, Effect.CALL_NAMED, Effect.CALL_UNPACKED)
 
 _ALL = -1  # The instruction replaces all of its operands by one result, so its effect tells their number.
 
-_OPERATIONS: list[tuple[Kind, int, str]] = [
-    (Kind.GLOBAL, 0, "LOAD_GLOBAL LOAD_NAME LOAD_FROM_DICT_OR_GLOBALS"),
-    (Kind.SET_GLOBAL, 0, "STORE_GLOBAL DELETE_GLOBAL"),
-    (Kind.CELL, 0, "LOAD_DEREF LOAD_CLASSDEREF LOAD_FROM_DICT_OR_DEREF"),
-    (Kind.SET_CELL, 0, "STORE_DEREF DELETE_DEREF"),
-    (Kind.ATTRIBUTE, 1, "LOAD_ATTR LOAD_METHOD IMPORT_FROM"),
-    (Kind.SET_ATTRIBUTE, 1, "STORE_ATTR DELETE_ATTR"),
-    (Kind.INHERITED, 3, "LOAD_SUPER_ATTR"),
-    (Kind.ITEM, 2, "BINARY_SUBSCR"),
-    (Kind.SET_ITEM, 3, "STORE_SUBSCR"),
-    (Kind.SET_ITEM, 2, "DELETE_SUBSCR"),
-    (Kind.SET_SLICE, 4, "STORE_SLICE"),
-    (Kind.CONTAINS, 2, "CONTAINS_OP"),
-    (Kind.CALL, _ALL, "CALL"),
-    (Kind.CALL_NAMED, _ALL, "CALL_KW"),
-    (Kind.CALL_UNPACKED, _ALL, "CALL_FUNCTION_EX"),
-    (Kind.OPERATOR, _ALL, "BINARY_OP BINARY_SLICE UNARY_NEGATIVE UNARY_POSITIVE UNARY_INVERT"),
-    (Kind.INSPECT, _ALL, "COMPARE_OP FORMAT_VALUE FORMAT_SIMPLE FORMAT_WITH_SPEC CONVERT_VALUE"),
-    (Kind.INSPECT, 2, "MATCH_KEYS"),
-    (Kind.ITERATE, 1, "GET_ITER GET_YIELD_FROM_ITER UNPACK_SEQUENCE UNPACK_EX"),
-    (Kind.ITERATE, 1, "LIST_EXTEND SET_UPDATE DICT_UPDATE DICT_MERGE"),
-    (Kind.TEST, 1, "TO_BOOL UNARY_NOT GET_LEN POP_JUMP_IF_TRUE POP_JUMP_IF_FALSE"),
-    (Kind.TEST, 1, "JUMP_IF_TRUE_OR_POP POP_JUMP_FORWARD_IF_TRUE POP_JUMP_BACKWARD_IF_TRUE"),
-    (Kind.TEST, 1, "JUMP_IF_FALSE_OR_POP POP_JUMP_FORWARD_IF_FALSE POP_JUMP_BACKWARD_IF_FALSE"),
-    (Kind.PASS, _ALL, "BUILD_TUPLE BUILD_LIST BUILD_SET BUILD_MAP BUILD_CONST_KEY_MAP BUILD_SLICE"),
-    (Kind.PASS, _ALL, "BUILD_INTERPOLATION"),
-    (Kind.RETURN, 1, "RETURN_VALUE YIELD_VALUE"),
-    (Kind.PASS, 1, "LIST_APPEND SET_ADD"),
-    (Kind.PASS, 2, "MAP_ADD"),
-    (Kind.MATCH, 3, "MATCH_CLASS"),
-    (Kind.IMPORT_ALL, 1, "IMPORT_STAR"),
-    (Kind.FUNCTION, 0, "MAKE_FUNCTION"),
+_OPERATIONS: list[tuple[Effect, int, str]] = [
+    (Effect.GLOBAL, 0, "LOAD_GLOBAL LOAD_NAME LOAD_FROM_DICT_OR_GLOBALS"),
+    (Effect.SET_GLOBAL, 0, "STORE_GLOBAL DELETE_GLOBAL"),
+    (Effect.CELL, 0, "LOAD_DEREF LOAD_CLASSDEREF LOAD_FROM_DICT_OR_DEREF"),
+    (Effect.SET_CELL, 0, "STORE_DEREF DELETE_DEREF"),
+    (Effect.ATTRIBUTE, 1, "LOAD_ATTR LOAD_METHOD IMPORT_FROM"),
+    (Effect.SET_ATTRIBUTE, 1, "STORE_ATTR DELETE_ATTR"),
+    (Effect.INHERITED, 3, "LOAD_SUPER_ATTR"),
+    (Effect.ITEM, 2, "BINARY_SUBSCR"),
+    (Effect.SET_ITEM, 3, "STORE_SUBSCR"),
+    (Effect.SET_ITEM, 2, "DELETE_SUBSCR"),
+    (Effect.SET_SLICE, 4, "STORE_SLICE"),
+    (Effect.CONTAINS, 2, "CONTAINS_OP"),
+    (Effect.CALL, _ALL, "CALL"),
+    (Effect.CALL_NAMED, _ALL, "CALL_KW"),
+    (Effect.CALL_UNPACKED, _ALL, "CALL_FUNCTION_EX"),
+    (Effect.OPERATOR, _ALL, "BINARY_OP BINARY_SLICE UNARY_NEGATIVE UNARY_POSITIVE UNARY_INVERT"),
+    (Effect.INSPECT, _ALL, "COMPARE_OP FORMAT_VALUE FORMAT_SIMPLE FORMAT_WITH_SPEC CONVERT_VALUE"),
+    (Effect.INSPECT, 2, "MATCH_KEYS"),
+    (Effect.ITERATE, 1, "GET_ITER GET_YIELD_FROM_ITER UNPACK_SEQUENCE UNPACK_EX"),
+    (Effect.ITERATE, 1, "LIST_EXTEND SET_UPDATE DICT_UPDATE DICT_MERGE"),
+    (Effect.TEST, 1, "TO_BOOL UNARY_NOT GET_LEN POP_JUMP_IF_TRUE POP_JUMP_IF_FALSE"),
+    (Effect.TEST, 1, "JUMP_IF_TRUE_OR_POP POP_JUMP_FORWARD_IF_TRUE POP_JUMP_BACKWARD_IF_TRUE"),
+    (Effect.TEST, 1, "JUMP_IF_FALSE_OR_POP POP_JUMP_FORWARD_IF_FALSE POP_JUMP_BACKWARD_IF_FALSE"),
+    (Effect.PASS, _ALL, "BUILD_TUPLE BUILD_LIST BUILD_SET BUILD_MAP BUILD_CONST_KEY_MAP BUILD_SLICE"),
+    (Effect.PASS, _ALL, "BUILD_INTERPOLATION"),
+    (Effect.RETURN, 1, "RETURN_VALUE YIELD_VALUE"),
+    (Effect.PASS, 1, "LIST_APPEND SET_ADD"),
+    (Effect.PASS, 2, "MAP_ADD"),
+    (Effect.MATCH, 3, "MATCH_CLASS"),
+    (Effect.IMPORT_ALL, 1, "IMPORT_STAR"),
+    (Effect.FUNCTION, 0, "MAKE_FUNCTION"),
 ]
 _KINDS = {name: (kind, count) for kind, count, names in _OPERATIONS for name in names.split()}
 _INTRINSICS = {"INTRINSIC_UNARY_POSITIVE": "UNARY_POSITIVE", "INTRINSIC_IMPORT_STAR": "IMPORT_STAR"}
@@ -139,20 +139,20 @@ def _instructions(code: CodeType, filename: str) -> dict[int, Instruction | None
             stop = variables + depths[raw.offset]
             result = stop + _effect(raw, False) - 1
             start, name = result if count == _ALL else stop - count, raw.argval
-            if kind is Kind.CALL and start in expressions:
+            if kind is Effect.CALL and start in expressions:
                 # From 3.15 on, this call itself starts to iterate, before the new frame gives any event.
                 expressions.remove(start)
-                kind, start = Kind.ITERATE, stop - 1
-            elif kind is Kind.CALL:
+                kind, start = Effect.ITERATE, stop - 1
+            elif kind is Effect.CALL:
                 name, keywords = keywords, ()
-            elif kind is Kind.FUNCTION and constant.co_name == "<genexpr>" and sys.version_info >= (3, 15):
+            elif kind is Effect.FUNCTION and constant.co_name == "<genexpr>" and sys.version_info >= (3, 15):
                 expressions.add(result - bool(constant.co_freevars))
-            elif kind in (Kind.CELL, Kind.SET_CELL):
+            elif kind in (Effect.CELL, Effect.SET_CELL):
                 start = raw.arg or 0
                 stop = start + 1
             elif raw.opname == "BINARY_OP":
                 name = raw.argrepr
-            elif kind is Kind.UNKNOWN:
+            elif kind is Effect.UNKNOWN:
                 name = raw.opname
             line = filename, (raw.positions and raw.positions.lineno) or code.co_firstlineno
             found[offset] = Instruction(kind, name, line, start, stop, following, result)
@@ -165,22 +165,22 @@ def _instructions(code: CodeType, filename: str) -> dict[int, Instruction | None
 def call_of(instruction: Instruction, operands: list[Any]) -> tuple[Any, list[Any], dict[str, Any]]:
     """The function and the arguments of a call. `*` of anything but a list or tuple gives one argument."""
     function, *args = operands
-    if instruction.kind is Kind.CALL_UNPACKED:
+    if instruction.kind is Effect.CALL_UNPACKED:
         positional, named, *_ = [*args, {}]
         return function, list(positional) if type(positional) in (list, tuple) else [positional], dict(named)
-    names = args.pop() if instruction.kind is Kind.CALL_NAMED else instruction.name
+    names = args.pop() if instruction.kind is Effect.CALL_NAMED else instruction.name
     count = len(args) - len(names)
     return function, args[:count], dict(zip(names, args[count:], strict=True))
 
 
-def _kind(raw: dis.Instruction) -> tuple[Kind, int] | None:
+def _kind(raw: dis.Instruction) -> tuple[Effect, int] | None:
     name = _INTRINSICS.get(raw.argrepr, raw.opname) if raw.opname == "CALL_INTRINSIC_1" else raw.opname
     if name == "BINARY_OP":
         if raw.argrepr == "[]":
-            return Kind.ITEM, 2
+            return Effect.ITEM, 2
         if raw.argrepr.endswith("="):
-            return Kind.IN_PLACE, 2
-    return None if name in _HARMLESS else _KINDS.get(name, (Kind.UNKNOWN, 0))
+            return Effect.IN_PLACE, 2
+    return None if name in _HARMLESS else _KINDS.get(name, (Effect.UNKNOWN, 0))
 
 
 def _effect(raw: dis.Instruction, jump: bool) -> int:
