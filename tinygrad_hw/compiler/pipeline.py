@@ -19,6 +19,7 @@ from .ir.lower import TracedGraph, lower
 from .ir.pieces import forward_slices, join_slices, join_writes
 from .ir.stacking import stack_products
 from .ir.values import ValueGraph
+from .passes.channels import channels_last
 from .passes.constants import collect_constants
 from .passes.divide import divide
 from .passes.fuse import inline
@@ -39,6 +40,7 @@ def passes(target: Target) -> dict[str, Pass]:
     """Every pass from a traced graph to LLVM text, by name."""
     return {
         **_front_end(),
+        "channels_last": channels_last,
         "collect_constants": collect_constants,
         "divide": partial(divide, cores=target.cores, lanes=target.vector_bytes // 4),
         "block_sums": block_sums,

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from ...core.graph import Node
-from .. import tuning
 from .reshapes import unmerged
 from .values import Builder, Value
 
@@ -21,9 +18,7 @@ def _sum_of_products(build: Builder, node: Node, a: Value, b: Value, count: int)
 
 
 def matmul(build: Builder, node: Node, a: Value, b: Value) -> Value | None:
-    sides, rank = (*node.shape[-2:], a.shape[-1]), len(b.shape)
-    if math.prod(sides) >= tuning.BLAS_WORK and min(sides) >= tuning.BLAS_SIDE:
-        return None
+    rank = len(b.shape)
     rows = build.slice(build.cast(a, node.dtype), (..., None, _ALL))
     columns = build.permute(build.cast(b, node.dtype), (*range(rank - 2), rank - 1, rank - 2))
     columns = build.slice(columns, (..., None, _ALL, _ALL))
