@@ -21,10 +21,6 @@ RECOMPUTED_DISTANCE = 100  # ...if more than this many values were made in betwe
 
 # lower: products and convolutions.
 
-# Basis: raised from 2**25 when generated products began to choose their tiles by counting loads, and were
-# benchmarked. Above it, BLAS's packing and threads win. The basis of the side is not known.
-BLAS_WORK = 2**31  # Multiplications in one matrix product, from which NumPy computes it...
-BLAS_SIDE = 32  # ...if each of its three sides has at least this many elements.
 # Basis: not known.
 SCATTER_COST = 12  # Multiplications that cost as much as adding one product into memory.
 MAX_SCATTERED = 2**25  # Products that a transposed convolution may store before it scatters them.

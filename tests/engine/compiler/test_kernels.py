@@ -174,13 +174,6 @@ def train(wrap):
     return [step(tg.randint(0, 20, 19), tg.randint(0, 5, 19)) for _ in range(3)], model.state_dict(), table
 
 
-def test_large_products_go_to_blas(like_eager, monkeypatch):
-    monkeypatch.setattr(tuning, "BLAS_WORK", 1000)
-    monkeypatch.setattr(tuning, "BLAS_SIDE", 2)
-    assert "numpy" in kernels(tg.matmul, tg.randn(20, 20), tg.randn(20, 20))[0]
-    like_eager(train)
-
-
 @pytest.mark.parametrize(("cpu", "features"), [("x86-64", "+sse2"), ("haswell", "+avx,+avx2,+fma")])
 def test_narrower_vectors(like_eager, monkeypatch, cpu, features):
     host = native.host()
