@@ -26,6 +26,7 @@ from .passes.fuse import inline
 from .passes.lookahead import look_ahead
 from .passes.scan import expand_scans
 from .passes.schedule import schedule
+from .passes.sequential import expand_sequential
 from .passes.statements import Plan
 from .passes.sums import block_sums
 
@@ -65,6 +66,7 @@ def _front_end() -> dict[str, Pass]:
         "stack_products": stack_products,
         "inline": inline,  # From here on, a Plan.
         "schedule": schedule,
+        "expand_sequential": expand_sequential,
         "expand_scans": partial(expand_scans, plan_body=lambda body: run(_front_end(), body, "scan/")),
     }
 

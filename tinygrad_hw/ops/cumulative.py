@@ -72,14 +72,14 @@ def _cumprod_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
 
 
 @primitive(_cumprod_gradient, shape=_running_shape, batch=along_axes, domain=_NEAR_ONE, example=axis_example)
-def _cumprod(x: Any, *, axis: int) -> Any:
+def cumprod_p(x: Any, *, axis: int) -> Any:
     return _running(np.cumprod, x, axis)
 
 
 def product_of_others(x: Any, axis: int) -> Any:
     """For each element, the product of the others along an axis."""
-    before = _delayed(_cumprod.apply(x, axis=axis), 1, axis, 1)
-    after = _delayed(_cumprod.apply(np.flip(x, axis), axis=axis), 1, axis, 1)
+    before = _delayed(cumprod_p.apply(x, axis=axis), 1, axis, 1)
+    after = _delayed(cumprod_p.apply(np.flip(x, axis), axis=axis), 1, axis, 1)
     return scale(before, np.flip(after, axis))
 
 
@@ -122,7 +122,7 @@ def cumsum(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = Non
 def cumprod(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """The running products along an axis, or along the flattened tensor if none is given."""
     x, axis = one_axis(asarray(x, dtype), axis)
-    return asarray(_cumprod(x, axis=axis), dtype)
+    return asarray(cumprod_p(x, axis=axis), dtype)
 
 
 @reduction

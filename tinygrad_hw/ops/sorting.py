@@ -1,4 +1,4 @@
-"""Sorting and searching. Only the positions come from NumPy; values are gathered, and so have gradients."""
+"""Sorting and searching. Primitives find only the positions; values are gathered, and so have gradients."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from .creation import asarray
 from .cumulative import axis_example, one_axis
 from .elementwise import ANY, NUMERIC
 from .gathering import take_along_axis
-from .repetition import flip
 from .splitting import along
 
 
@@ -40,8 +39,8 @@ def argsort(
     Equal elements keep their order, whatever `kind` and `stable` ask for. NaN counts as the largest.
     """
     x, axis = one_axis(asarray(x), axis)
-    if descending:  # Negating would misplace NaN, and fail for unsigned numbers.
-        return x.shape[axis] - 1 - flip(argsort_p(flip(x, axis), axis=axis), axis)
+    if descending:
+        return top_positions_p(x, axis=axis, count=x.shape[axis], largest=True)
     return argsort_p(x, axis=axis)
 
 
@@ -51,6 +50,25 @@ def sort(
 ) -> Tensor:
     """The sorted values. The sort is stable, as in `argsort`."""
     return take_along_axis(x, argsort(x, axis, descending=descending), axis)
+
+
+def _top_example(draw: Any) -> Any:
+    x = draw.array(draw.shape(min_dims=1))
+    axis = draw.integer(0, x.ndim - 1)
+    return draw.call(x, axis=axis, count=draw.integer(0, x.shape[axis]), largest=draw.choice(False, True))
+
+
+def _top_shape(x: Any, axis: int, count: int, largest: bool) -> ArrayType:
+    return (*x.shape[:axis], count, *x.shape[axis + 1 :]), np.intp
+
+
+@primitive(expand=True, shape=_top_shape, batch=along_axes, domain=ANY, example=_top_example)
+def top_positions_p(x: Any, *, axis: int, count: int, largest: bool) -> Any:
+    """The first `count` positions of a stable sort, which the compiler can find without sorting the rest."""
+    if largest:  # Negating would misplace NaN, and fail for unsigned numbers.
+        backwards = np.flip(argsort_p.apply(np.flip(x, axis), axis=axis), axis)
+        return x.shape[axis] - 1 - along(backwards, axis, slice(count))
+    return along(argsort_p.apply(x, axis=axis), axis, slice(count))
 
 
 @op
@@ -79,7 +97,7 @@ def topk(x: TensorLike, k: int, axis: int = -1, largest: bool = True, sorted: bo
     x, axis = one_axis(asarray(x), axis)
     if not 0 <= k <= x.shape[axis]:
         raise ValueError(f"topk cannot take {k} elements from axis {axis} of shape {x.shape}")
-    indices = along(argsort(x, axis, descending=largest), axis, slice(k))
+    indices = top_positions_p(x, axis=axis, count=int(k), largest=bool(largest))
     return TopK(take_along_axis(x, indices, axis), indices)
 
 

@@ -98,7 +98,7 @@ def test_schedule_puts_an_update_after_all_that_can_fail():
 
     def function(x):
         total.add_(x)
-        return tg.argsort(x)
+        return tg.lgamma(x)
 
     plan = before("schedule", function, tg.ones(5))
     assert plan.statements[0].writes == [plan.uncommitted[0]] and isinstance(plan.statements[1], Fallback)
@@ -283,7 +283,7 @@ def test_the_verifier_reads_llvm_text():
 
 def test_every_pass_is_observed_and_printed_also_for_the_body_of_a_scan():
     def function(x, rows):
-        joined = tg.concatenate([tg.sort(x)[rows], x.T.reshape(2, 3)])
+        joined = tg.concatenate([tg.lgamma(x)[rows], x.T.reshape(2, 3)])
         return tg.scan(lambda total, row: (total + row, total), x[0], joined)
 
     texts = {}

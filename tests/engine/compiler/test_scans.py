@@ -28,7 +28,8 @@ def test_an_lstm_takes_one_product_in_each_turn_and_no_gate_twice():
 
 
 BODIES = {
-    "NumPy in the loop": lambda h, x, w: (tg.sort(h * x, axis=-1), tg.cumsum(h, axis=0)),
+    "NumPy in the loop": lambda h, x, w: (tg.lgamma(2 + (h * x).sin()), tg.lgamma(2 + h.cos())),
+    "sorts and totals": lambda h, x, w: (tg.sort(h * x, axis=-1), tg.cumsum(h, axis=0)),
     "flat operands": lambda h, x, w: (
         (x.T.reshape(4, 3).T.T.reshape(3, 4) + h),
         w.reshape(-1)[::3] * h[0, 0],
@@ -60,7 +61,9 @@ def test_results_and_gradients_are_eager_ones(same, body, reverse, length):
 
 def test_a_check_that_fails_in_a_late_turn_raises_and_the_next_call_starts_afresh():
     table = tg.arange(4.0)
-    total = tg.jit(lambda rows: tg.scan(lambda a, i: (a + tg.sort(table * a)[i], None), 1.0, rows)[0])
+    total = tg.jit(
+        lambda rows: tg.scan(lambda a, i: (a + (table * a + tg.lgamma(a / a))[i], None), 1.0, rows)[0]
+    )
     assert total(np.array([1, 2, 3])).item() == 24
     with pytest.raises(IndexError):
         total(np.array([1, 2, 9]))

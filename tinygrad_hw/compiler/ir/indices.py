@@ -47,6 +47,21 @@ def reach(row: Sequence[int], loops: Shape) -> tuple[int, int]:
     return row[-1] + sum(min(x, 0) for x in ends), row[-1] + sum(max(x, 0) for x in ends)
 
 
+def permutation(index: Index, loops: Shape, shape: Shape) -> list[int] | None:
+    """For each loop, the axis that it runs along, if the index does no more than reorder the axes."""
+    if sorted(loops) != sorted(shape):
+        return None
+    unused = list(range(len(shape)))
+    rows, axes = identity(loops, loops), []
+    for size, row in zip(loops, rows, strict=True):
+        axis = next((axis for axis in unused if (shape[axis], index[axis]) == (size, row)), None)
+        if axis is None:
+            return None
+        unused.remove(axis)
+        axes.append(axis)
+    return axes
+
+
 def row_major(shape: Shape) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 

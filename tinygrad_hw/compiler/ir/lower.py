@@ -19,14 +19,17 @@ from ...ops.convolution import (
     overlap_add_p,
     windows_p,
 )
+from ...ops.cumulative import cumprod_p, cumsum_p, prod_p
 from ...ops.elementwise import multiply, scale_p
 from ...ops.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
 from ...ops.products import matmul_p, squared_distances
 from ...ops.reductions import max_p, min_p, sum_p
+from ...ops.scattering import scatter_extreme_p
 from ...ops.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
+from ...ops.sorting import argsort_p, searchsorted_p, top_positions_p
 from ...transforms.custom import barrier_p
 from .. import tuning
-from . import convolutions, indices, products, windows
+from . import convolutions, indices, ordering, products, windows
 from . import values as ir
 from .lanes import measure
 from .reshapes import unmerged
@@ -236,9 +239,35 @@ def _scatter(accumulate: bool) -> Callable[..., Value | None]:
         within = indices.identity(values.shape, values.shape)[len(rows.shape) :]
         place = ((0,) * (len(values.shape) + 1), *within)
         written = Piece(values, place, _spread(build, rows, values.shape), accumulate)
-        return build.assemble(node.shape, node.dtype, [_whole(x), written])
+        source, index = ir.unviewed(x)
+        if values.size >= x.size or (axes := indices.permutation(index, x.shape, source.shape)) is None:
+            return build.assemble(node.shape, node.dtype, [_whole(x), written])
+        # Indexing has moved an axis to the front. A few rows are better written where the array lies.
+        written = written._replace(place=tuple(place[axes.index(i)] for i in range(len(axes))), axis=axes[0])
+        return build.permute(build.assemble(source.shape, node.dtype, [_whole(source), written]), axes)
 
     return rule
+
+
+def _running(build: Lowering, node: Node, x: Value, axis: int) -> Value | None:
+    """A call, with the axis first, for `expand_sequential`. A product is the last running product."""
+    if not x.size:
+        return None
+    axes = [axis, *(i for i in range(len(x.shape)) if i != axis)]
+    rows = build.permute(build.cast(x, node.dtype), axes)
+    call = build.add(ir.Call((), node.dtype, (rows,), node))
+    totals = build.slice(
+        build.add(ir.Result(rows.shape, node.dtype, (call,))), [slice(-node.shape[axis], None)]
+    )
+    return build.permute(totals, np.argsort(axes).tolist())
+
+
+def _scatter_extreme(build: Lowering, node: Node, x: Value, index: Value, values: Value, **_: Any) -> Value:
+    """A call, with its index stored, for `expand_sequential`."""
+    if not index.size:
+        return x
+    operands = x, build.map(ir.COPY, np.dtype(np.int64), index), build.cast(values, node.dtype)
+    return build.add(ir.Result(node.shape, node.dtype, (build.add(ir.Call((), node.dtype, operands, node)),)))
 
 
 def _check_range(build: Lowering, node: Node, x: Value, low: int, high: int, message: str) -> Value:
@@ -268,6 +297,13 @@ _RULES: dict[Primitive, Callable[..., Value | None]] = {
     add_rows_p: _scatter(accumulate=True),
     set_rows_p: _scatter(accumulate=False),
     check_range: _check_range,
+    cumsum_p: _running,
+    cumprod_p: _running,
+    prod_p: _running,
+    scatter_extreme_p: _scatter_extreme,
+    argsort_p: ordering.argsort,
+    top_positions_p: ordering.top_positions,
+    searchsorted_p: ordering.searchsorted,
     barrier_p: lambda build, node, x: build.add(ir.Map(x.shape, x.dtype, (x,), ir.OPTIMIZATION_BARRIER)),
     squared_distances: products.squared_distances,
     matmul_p: products.matmul,

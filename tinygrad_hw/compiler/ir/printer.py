@@ -98,5 +98,5 @@ def _definition(value: Value, name: Names) -> str:
 
 
 def _format_piece(piece: ir.Piece, name: Names) -> str:
-    rows = f"rows {name(piece.rows)} " if piece.rows else ""
+    rows = f"rows {name(piece.rows)} on axis {piece.axis} " if piece.rows else ""
     return f"{rows}{_format_index(piece.place)} {'+=' if piece.accumulate else '='} {name(piece.source)}"

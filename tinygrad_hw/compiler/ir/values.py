@@ -88,8 +88,9 @@ class Gather(Value):
 class Piece(NamedTuple):
     source: Value
     place: Index  # Where each element of the source goes.
-    rows: Value | None = None  # Added to the position on axis 0.
+    rows: Value | None = None  # Added to the position on `axis`.
     accumulate: bool = False
+    axis: int = 0
 
 
 @dataclass(eq=False)

@@ -104,8 +104,11 @@ class _Inliner:
                 kernel = Kernel(loops, partial=True, accumulate=piece.accumulate)
                 place = Access(value, indices.compose(piece.place, index, len(loops)))
                 if piece.rows is not None:
-                    place.rows, place.row_count = self.want(piece.rows, kernel, index), value.shape[0]
-                    place.row_step = (1, *[0] * (len(value.shape) - 1))
+                    place.rows, place.row_count = (
+                        self.want(piece.rows, kernel, index),
+                        value.shape[piece.axis],
+                    )
+                    place.row_step = tuple(int(axis == piece.axis) for axis in range(len(value.shape)))
                 kernel.stores.append((place, self.want(piece.source, kernel, index)))
                 yield kernel
         elif isinstance(value, ir.Result):

@@ -52,6 +52,8 @@ def _repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Statement]:
     given |= {old: start for old, start in starts.items() if old not in carry}
     returned = dict(zip(body.results, items[len(sequences) :], strict=True))
 
+    for access in (access for statement in body.statements for access in statement.accesses):
+        access.value = renewed.get(access.value, access.value)  # The new carry takes the old one's memory.
     # NumPy and flat accesses need a value to have memory of its own.
     apart = {
         x.value
@@ -59,7 +61,7 @@ def _repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Statement]:
         for x in statement.accesses
         if x.flat or isinstance(statement, Fallback)
     }
-    places = given | returned | {new: all_of(old) for new, old in renewed.items()}
+    places = given | returned
     for kernel in (statement for statement in body.statements if isinstance(statement, Kernel)):
         for access in kernel.accesses:
             if access.value in places and access.value not in apart:

@@ -12,6 +12,8 @@ from ..ir import values as ir
 from ..ir.values import Value
 from .fuse import drop_unread_stores, merge
 from .hoist import hoist_pieces
+from .overwrite import copied_whole, overwrite_dead_arrays
+from .sequential import is_sequential
 from .statements import Fallback, Kernel, Plan, Statement, all_of, copy_kernel
 
 
@@ -20,19 +22,28 @@ def schedule(plan: Plan) -> Plan:
     # Each new value, and the input, if any, whose memory it takes over.
     state = {new: next(iter(plan.state[piece]), None) for piece, new in plan.uncommitted.items()}
     early, late = map(merge, _updates_last(hoist_pieces(plan.statements), state))
-    ordered = early + late
-    drop_unread_stores(ordered, [*plan.results, *state])
+    outputs = {*plan.results, *state}
+    drop_unread_stores(early + late, outputs)
+    ordered = overwrite_dead_arrays(early + late, outputs)
 
     first_writer: dict[Value, int] = {}
+    last_writer: dict[Value, int] = {}
     last_reader: dict[Value | None, int] = defaultdict(lambda: -1)
-    last_failure = -1
+    last_failure = last_call = -1
     for position, statement in enumerate(ordered):
         last_reader.update(dict.fromkeys(statement.reads, position))
         first_writer.update({value: position for value in statement.writes if value not in first_writer})
-        if (
-            isinstance(statement, Fallback) and statement.call.node.primitive is not matmul_p
-        ):  # NumPy's other ops can raise.
-            last_failure = position
+        last_writer.update(dict.fromkeys(statement.writes, position))
+        if isinstance(statement, Fallback) and not is_sequential(statement):
+            last_call = position  # Ctrl-C strikes only in Python.
+            if statement.call.node.primitive is not matmul_p:  # NumPy's other ops can raise.
+                last_failure = position
+
+    def is_patch(new: Value, old: Value | None) -> bool:
+        """Whether the new state is the old with pieces written over it, which needs no copy to begin with."""
+        position = first_writer.get(new, -1)
+        is_safe = position > last_call and last_reader[old] == position < last_writer[new]
+        return is_safe and copied_whole(ordered[position]) is old
 
     def in_place(new: Value, old: Value | None) -> bool:
         if not new.size:
@@ -46,14 +57,19 @@ def schedule(plan: Plan) -> Plan:
         return all(statement.walks(access) for access in statement.loads if access.value is old)
 
     slots = [list(slot) for slot in plan.state]
+    needless = set()
     for piece, new in plan.uncommitted.items():
-        if in_place(new, state[new]):
+        if is_patch(new, state[new]):
+            needless.add(ordered[first_writer[new]])
+            slots[piece].append(new)
+        elif in_place(new, state[new]):
             slots[piece].append(new)
         else:
             copy = Value(new.shape, new.dtype, ())
             ordered.append(copy_kernel(new.shape, all_of(new), all_of(copy)))
             slots[piece].append(copy)
-    return replace(plan, statements=ordered, state=slots, uncommitted={})
+    kept = [statement for statement in ordered if statement not in needless]
+    return replace(plan, statements=kept, state=slots, uncommitted={})
 
 
 def _updates_last(
@@ -67,7 +83,9 @@ def _updates_last(
     for statement in reversed(statements):
         if isinstance(statement, Fallback) or not needed.isdisjoint(statement.writes):
             needed.update(statement.reads + statement.writes)
-    delayed = {new for new, old in state.items() if old is not None} - needed
+    replaced = set(state.values()) - {None}
+    patched = {statement.writes[0] for statement in statements if copied_whole(statement) in replaced}
+    delayed = ({new for new, old in state.items() if old is not None} | patched) - needed
     late: set[Statement] = set()
     for statement in statements:
         if not delayed.isdisjoint(statement.writes + statement.reads):
