@@ -8,6 +8,7 @@ import pytest
 import tinygrad_hw as tg
 from tinygrad_hw import nn
 from tinygrad_hw.compiler import debug
+from tinygrad_hw.compiler.codegen.rolling import rolls
 from tinygrad_hw.compiler.passes.statements import Kernel
 
 
@@ -124,3 +125,27 @@ def test_a_sum_of_products_may_mix_layouts_and_other_terms(same):
 
     operands = doubles(5, 6, 2), doubles(5, 2, 6), doubles(6, 6)
     same(tg.jit(total)(*operands), total(*operands))
+
+
+def test_rolls_cover_all_calls_and_find_each_loop():
+    calls = "xy" + "aab" * 10 + "z" + "cd" * 3 + "e" * 30
+    assert list(rolls(calls)) == [(0, 2, 1), (2, 3, 10), (32, 7, 1), (39, 1, 30)]
+
+
+@pytest.mark.parametrize("rows", [1, 600], ids=["one thread", "divided"])
+def test_the_machine_code_of_a_loop_does_not_grow_with_its_length(same, rows):
+    cell = nn.GRUCell(4, 16).double()
+
+    def slopes(xs):
+        h, outputs = None, []
+        for x in xs:
+            outputs.append(h := cell(x, h))
+        return tg.gradients(tg.stack(outputs).square().sum(), [cell.weight_hh])
+
+    def calls(length):
+        texts, xs = [], doubles(length, rows, 4)
+        with debug.after_each_pass(lambda name, module: name == "link" and texts.append(module.text)):
+            same(tg.jit(slopes)(xs), slopes(xs))
+        return texts[0].count("call void @kernel")
+
+    assert calls(24) < 1.5 * calls(12)

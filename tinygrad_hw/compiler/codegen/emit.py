@@ -39,17 +39,18 @@ _PRODUCTS = (multiply.scalar, square.scalar)
 
 
 def signature(nest: Nest) -> Hashable:
-    """All that the writer reads of a nest. Two with the same signature have the same text."""
-    kernel, parameters = nest.kernel, nest.parameters
+    """All that the writer reads of a nest. Two with the same signature differ only in their `starts`."""
+    kernel, parameters, starts = nest.kernel, nest.parameters, nest.starts
     numbers = {term: i for i, term in enumerate(kernel.terms)}
 
     def place(access: Access) -> Hashable:
         buffer, _, offset, row_stride, moves = nest.addresses[access]
-        memory = parameters.index((buffer, moves)), access.value.dtype, buffer.slot is None, buffer.padded
+        number = parameters.index((buffer, moves))
+        memory = number, access.value.dtype, buffer.slot is None, buffer.padded
         rows = access.rows and (numbers[access.rows], access.row_count, row_stride)
         return (
             *memory,
-            offset,
+            offset - starts[number],
             rows,
             nest.prefetches.get(access),
             *(nest.stride(access, loop) for loop in nest.loops),

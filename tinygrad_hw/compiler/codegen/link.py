@@ -21,6 +21,7 @@ from ..passes.statements import Fallback, Repeat
 from .emit import KernelWriter, signature
 from .nests import Buffer, Moves, Nest, NestedPlan, address
 from .packing import BlockedWriter
+from .rolling import rolls
 from .threads import FORK
 
 ENTRY = "run"
@@ -55,6 +56,18 @@ def link(plan: NestedPlan, ticks: Array | None = None) -> LinkedModule:
     return LinkedModule(linker.text, plan, linker.fallbacks, linker.uses_threads)
 
 
+class _Call(NamedTuple):
+    nest: Nest
+    function: str
+    offsets: list[int]  # Of each pointer, in bytes from the start of its slot or of the arena.
+
+    @property
+    def kind(self) -> Hashable:
+        """Calls of one kind differ only in their offsets."""
+        memories = [(x.slot, x.ahead, x.private, x.itemsize, moves) for x, moves in self.nest.parameters]
+        return self.function, self.nest.parallel and self.nest.parallel[1:], *memories
+
+
 class _Linker:
     def __init__(self, plan: NestedPlan, ticks: Array | None) -> None:
         self.clocks = {} if ticks is None else dict(zip(plan.everything, ticks, strict=True))
@@ -65,7 +78,7 @@ class _Linker:
         self.fallbacks: list[Fallback] = []  # By number, from 1.
         self.declarations: set[str] = set()
         self._names: dict[str, str] = {}
-        self._kernels: dict[Hashable, str] = {}
+        self._kernels: dict[Hashable, tuple[str, list[int]]] = {}
         self._entry = _Caller(self).entry(plan.prologue, plan.statements)
 
     @property
@@ -73,13 +86,21 @@ class _Linker:
         internal = [f"define internal void {name}{definition}" for definition, name in self._names.items()]
         return "\n".join([*sorted(self.declarations), *internal, self._entry])
 
-    def kernel(self, nest: Nest) -> str:
-        """The name of a nest's function, which repeated blocks share."""
+    def call(self, nest: Nest) -> _Call:
+        """Nests share a function even if they begin at other elements: their pointers make up for that."""
         if (key := signature(nest)) not in self._kernels:
             writer = BlockedWriter(nest) if nest.blocks else KernelWriter(nest)
-            self._kernels[key] = self.define(writer.definition)
+            self._kernels[key] = self.define(writer.definition), nest.starts
             self.declarations |= writer.function.declarations
-        return self._kernels[key]
+        function, written_for = self._kernels[key]
+        places = zip(nest.parameters, nest.starts, written_for, strict=True)
+        return _Call(nest, function, [x.offset + (start - own) * x.itemsize for (x, _), start, own in places])
+
+    def table(self, numbers: Sequence[int]) -> str:
+        """The name of a constant array of int64."""
+        name, items = f"@table{len(self.declarations)}", ", ".join(f"i64 {number}" for number in numbers)
+        self.declarations.add(f"{name} = private constant [{len(numbers)} x i64] [{items}]")
+        return name
 
     def define(self, definition: str) -> str:
         """The name of a function. Those with the same text are one."""
@@ -121,9 +142,9 @@ class _Caller(Function):
             self._statements(statements)
         return self.definition("ptr %given, i64 %begin, i64 %end, i64 %thread")
 
-    def part(self, nests: Sequence[Nest]) -> str:
+    def part(self, calls: Sequence[_Call], times: int) -> str:
         self._begin("%counters")
-        self._kernels(nests)
+        self._kernels(calls, times)
         return self.definition("ptr %slots, ptr %counters")
 
     def _begin(self, counters: str) -> None:
@@ -143,20 +164,37 @@ class _Caller(Function):
                     with self.scope():
                         self._fallback(statement)
             elif len(run) <= tuning.MAX_CALLS:
-                self._kernels(run)
+                self._kernels(list(map(self.linker.call, run)))
             else:
-                for start in range(0, len(run), tuning.MAX_CALLS):
-                    part = _Caller(self.linker, self.open).part(run[start : start + tuning.MAX_CALLS])
-                    self.line(f"call void {self.linker.define(part)}(ptr %slots, ptr {self.counters})")
+                self._in_parts(list(map(self.linker.call, run)))
 
-    def _kernels(self, nests: Sequence[Nest]) -> None:
-        with self.scope():
-            for stride in {buffer.private for nest in nests for buffer, _ in nest.parameters}:
-                self._memory(stride)
-            for nest in nests:
+    def _in_parts(self, calls: Sequence[_Call]) -> None:
+        """Kernels that are timed each have a clock of their own, so none are alike."""
+        for start, period, times in rolls([x.nest if self.linker.clocks else x.kind for x in calls]):
+            run = calls[start : start + period * times]
+            length = len(run) if times > 1 else tuning.MAX_CALLS
+            for first in range(0, len(run), length):
+                part = _Caller(self.linker, self.open).part(run[first : first + length], times)
+                self.line(f"call void {self.linker.define(part)}(ptr %slots, ptr {self.counters})")
+
+    def _kernels(self, calls: Sequence[_Call], times: int = 1) -> None:
+        """The calls are those of so many iterations of a loop, whose offsets are the rows of a table."""
+        body, offsets = calls[: len(calls) // times], [offset for call in calls for offset in call.offsets]
+        table, width = self.linker.table(offsets) if times > 1 else "", len(offsets) // times
+
+        def iteration(i: Lanes, _: Sequence[Lanes]) -> Sequence[Lanes]:
+            row = table and self._offset(table, (i * (8 * width)).name)
+            given = (self._word(row, n).name if table else offsets[n] for n in range(width))
+            for call in body:
                 # Fetching other pointers again is cheaper than keeping them across calls.
-                with self.scope(), self._timed(nest):
-                    self._kernel(nest)
+                with self.scope(), self._timed(call.nest):
+                    self._kernel(call, given)
+            return ()
+
+        with self.scope():
+            for stride in {buffer.private for call in body for buffer, _ in call.nest.parameters}:
+                self._memory(stride)
+            self.loop(0, times, (), iteration)
 
     @contextmanager
     def _timed(self, nest: Nest) -> Iterator[None]:
@@ -210,9 +248,9 @@ class _Caller(Function):
             go_to(self._word(self.counters, word) + 1)
         self.label(f"{name}.done")
 
-    def _kernel(self, nest: Nest) -> None:
-        kernel = self.linker.kernel(nest)
-        pointers = [f"ptr {self._pointer(*parameter)}" for parameter in nest.parameters]
+    def _kernel(self, call: _Call, offsets: Iterator[int | str]) -> None:
+        nest, kernel, _ = call
+        pointers = [f"ptr {self._pointer(*parameter, next(offsets))}" for parameter in nest.parameters]
         if nest.parallel is None:
             self.line(f"call void {kernel}({', '.join(pointers)})")
         else:
@@ -231,7 +269,7 @@ class _Caller(Function):
         number = len(self.linker.fallbacks)
         if statement.call.only_if:
             flag = address(statement.operands[-1], self.linker.buffers[statement.operands[-1].value], 0)
-            place = self._offset(self._pointer(flag.buffer, ()), 4 * flag.offset)
+            place = self._pointer(flag.buffer, (), flag.buffer.offset + 4 * flag.offset)
             is_set = self.assign(f"icmp ne i32 {self.assign(f'load i32, ptr {place}')}, 0")
             self.line(f"br i1 {is_set}, label %failed{number}, label %after{number}")
             self.label(f"failed{number}")
@@ -239,9 +277,9 @@ class _Caller(Function):
         self.line(f"ret i32 {number}")
         self.label(f"after{number}")
 
-    def _pointer(self, buffer: Buffer, moves: Moves) -> str:
+    def _pointer(self, buffer: Buffer, moves: Moves, offset: int | str) -> str:
         if buffer.slot is None:
-            pointer = self._offset(self._memory(buffer.private), buffer.offset)
+            pointer = self._memory(buffer.private)
         else:
             pointer = self._slot(buffer.slot)
             if buffer.slot <= self.linker.moving:
@@ -252,7 +290,7 @@ class _Caller(Function):
                 pointer = self._offset(pointer, (current * stride).name)
         for repeat, count in moves:
             pointer = self._offset(pointer, (self._counter(repeat) * (count * buffer.itemsize)).name)
-        return pointer
+        return self._offset(pointer, offset)
 
     def _memory(self, stride: int) -> str:
         """The arena, as far on as the open parallel repeat's own buffers lie."""

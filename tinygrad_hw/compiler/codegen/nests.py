@@ -126,6 +126,12 @@ class Nest:
         return [*operands, (self.blocks.scratch, ())] if self.blocks else operands
 
     @property
+    def starts(self) -> list[int]:
+        """For each parameter, the element at which its first access begins."""
+        offsets = {(x.buffer, x.moves): x.offset for x in reversed(self.addresses.values())}
+        return [offsets.get(parameter, 0) for parameter in self.parameters]
+
+    @property
     def adds_in_float64(self) -> bool:
         """Like terms all round the same way, so the error of a float32 sum grows with its length."""
         kernel = self.kernel
