@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
-from ...ops.products import matmul_p
 from ..ir import values as ir
 from ..ir.values import Value
 from .fuse import drop_unread_stores, merge
@@ -29,20 +28,18 @@ def schedule(plan: Plan) -> Plan:
     first_writer: dict[Value, int] = {}
     last_writer: dict[Value, int] = {}
     last_reader: dict[Value | None, int] = defaultdict(lambda: -1)
-    last_failure = last_call = -1
+    last_failure = -1
     for position, statement in enumerate(ordered):
         last_reader.update(dict.fromkeys(statement.reads, position))
         first_writer.update({value: position for value in statement.writes if value not in first_writer})
         last_writer.update(dict.fromkeys(statement.writes, position))
         if isinstance(statement, Fallback) and not is_sequential(statement):
-            last_call = position  # Ctrl-C strikes only in Python.
-            if statement.call.node.primitive is not matmul_p:  # NumPy's other ops can raise.
-                last_failure = position
+            last_failure = position
 
     def is_patch(new: Value, old: Value | None) -> bool:
         """Whether the new state is the old with pieces written over it, which needs no copy to begin with."""
         position = first_writer.get(new, -1)
-        is_safe = position > last_call and last_reader[old] == position < last_writer[new]
+        is_safe = position > last_failure and last_reader[old] == position < last_writer[new]
         return is_safe and copied_whole(ordered[position]) is old
 
     def in_place(new: Value, old: Value | None) -> bool:

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...core.graph import Array, Node
-from ...ops.products import matmul_p
 from .. import pipeline
 from ..codegen import native, threads
 from ..codegen.link import ENTRY, FIRST_STRIDE, RESUME, LinkedModule
@@ -80,9 +79,6 @@ class Program:
             for access, x in zip(statement.operands, node.inputs, strict=False)
         ]
         places = [self._array(all_of(v), v.shape, slots) for v in statement.writes]
-        if node.primitive is matmul_p:
-            np.matmul(arrays[0], arrays[1], out=places[0])
-            return
         operands = [array.item() if x.weak else array for array, x in zip(arrays, node.inputs, strict=True)]
         result = node.primitive.evaluate(operands, node.settings)
         for value, place in zip(statement.results, places, strict=True):
