@@ -9,6 +9,7 @@ import numpy as np
 
 from . import tree
 from .graph import Node, Scope, state, switched
+from .inspector import Contributions, Inspector
 from .ownership import quoted, users_line
 from .primitive import Primitive
 
@@ -17,12 +18,12 @@ class AnomalyError(FloatingPointError):
     """An op, or its gradient rule, gave NaN or infinity."""
 
 
-class Inspector:
-    """While one is set, it runs every op and every gradient rule, and looks at what they give."""
+class _Detector(Inspector):
+    """Looks at what every op and every gradient rule gives."""
 
     def forward(self, primitive: Primitive, values: Sequence[Any], settings: dict[str, Any]) -> Any:
-        with switched("inspector", None), np.errstate(all="ignore"):
-            result = primitive.evaluate(values, settings)
+        with np.errstate(all="ignore"):
+            result = super().forward(primitive, values, settings)
         # An infinity that was put in on purpose, as in a mask, may pass. NaN never may.
         given, made = _worst(values), _worst(result)
         if made == "NaN" or (made and not given):
@@ -33,11 +34,8 @@ class Inspector:
     def locate(self, node: Node) -> None:
         node.source = users_line()
 
-    def backward(
-        self, node: Node, g: Any, rule: Callable[[], list[tuple[Node, Any]]]
-    ) -> list[tuple[Node, Any]]:
-        with switched("inspector", None):
-            parts = rule()
+    def backward(self, node: Node, g: Any, rule: Callable[[], Contributions]) -> Contributions:
+        parts = super().backward(node, g, rule)
         for source, part in parts:
             if made := _worst(part):
                 assert node.primitive is not None
@@ -70,4 +68,4 @@ def detect_anomaly() -> Any:
 
     It names the op and your line, forward and backward. Jitted functions run eagerly under it.
     """
-    return switched("inspector", Inspector())
+    return switched("inspector", _Detector())

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
 import numpy as np
 
 if TYPE_CHECKING:
-    from .anomaly import Inspector
+    from .inspector import Inspector
     from .primitive import Primitive
     from .tensor import Tensor
     from .trace import Trace
@@ -44,7 +44,7 @@ class _State(threading.local):
     scope: Scope | None = None
     trace: Trace | None = None  # The one that is recording.
     innermost: Trace | None = None  # The same, also while it is paused: tensors have the values in its table.
-    inspector: Inspector | None = None  # Set by `detect_anomaly`.
+    inspector: Inspector | None = None  # Set by `detect_anomaly` and `profile`.
     transforms: int = 0  # How many transforms, such as `grad`, are running.
     source: tuple[str, int] | None = None  # While a node is replayed: the line that first made it.
     sealed: bool = False  # Whether reading a tracked value into Python is an error.

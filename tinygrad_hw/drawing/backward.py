@@ -2,35 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from ..core.anomaly import Inspector
 from ..core.autodiff import Seeds, propagate
 from ..core.dtypes import to_number
 from ..core.graph import Array, Node, switched, topological_order
-from ..core.primitive import Primitive, pick
+from ..core.inspector import Contributions, Inspector
+from ..core.primitive import pick
 from .recording import kept_value
-
-Contributions: TypeAlias = list[tuple[Node, Any]]
 
 
 class Bystander(Inspector):
-    """Is handed each gradient rule, and lets everything run as it would."""
+    """Keeps what each gradient rule gives."""
 
     def __init__(self) -> None:
         self.contributions: Contributions = []  # Those of the latest rule.
 
-    def forward(self, primitive: Primitive, values: Sequence[Any], settings: dict[str, Any]) -> Any:
-        with switched("inspector", None):
-            return primitive.evaluate(values, settings)
-
     def backward(self, node: Node, g: Any, rule: Callable[[], Contributions]) -> Contributions:
-        with switched("inspector", None):
-            self.contributions = rule()
+        self.contributions = super().backward(node, g, rule)
         return self.contributions
 
 

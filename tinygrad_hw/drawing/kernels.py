@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..core.graph import Node, Scope, switched, topological_order
+from ..core.inspector import Contributions, Inspector
 from ..core.internals import stored_array
 from ..core.primitive import constant
 from ..nn.module import Module
-from .backward import Bystander, Contributions
 from .calls import enclosing, outermost_call
 from .depiction import Depiction, depict
 from .diagram import Edge, Kind
@@ -31,11 +31,10 @@ MOST_WIRED = 60  # Among more kernels, nobody can follow the data, so they are l
 _COLUMN = 16
 
 
-class _RuleNamer(Bystander):
+class _RuleNamer(Inspector):
     """Runs the rules of each op as one call, `tanh backward`, so that their parts go by that name."""
 
     def __init__(self) -> None:
-        super().__init__()
         self.scopes: dict[int, Scope] = {}
 
     def backward(self, node: Node, g: Any, rule: Callable[[], Contributions]) -> Contributions:

@@ -58,8 +58,10 @@ class Jit(Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run the compiled version that suits these arguments, compiling one first if there is none."""
-        if state.innermost is not None or state.inspector is not None:
+        if state.innermost is not None:
             return self.__wrapped__(*args, **kwargs)
+        if state.inspector is not None:
+            return state.inspector.call_jitted(self, args, kwargs)  # type: ignore[no-any-return]
         try:
             with self._lock:
                 if self.verify:
@@ -131,13 +133,17 @@ class Jit(Generic[P, R]):
             )
         return compiled, slots
 
-    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Compiled:
+    def build(self, args: tuple[Any, ...], kwargs: dict[str, Any], title: str) -> Compiled:
+        """Trace a call, and compile it."""
         from ..capture.tracing import trace_step
         from .compiled import Compiled  # LLVM is slow to import.
 
+        return Compiled(trace_step(self.__wrapped__, args, kwargs), title)
+
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Compiled:
         title = getattr(self, "__name__", type(self.__wrapped__).__name__)
         try:
-            compiled = Compiled(trace_step(self.__wrapped__, args, kwargs), title)
+            compiled = self.build(args, kwargs, title)
         except TraceError as error:
             error.args = (_readable(error.args[0], self.__wrapped__), *error.args[1:])
             raise
