@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,15 @@ def refuse_class(model: Any) -> None:
         raise TypeError(f"{model.__name__} is a class; pass a model built from it, as in {model.__name__}()")
 
 
-@contextmanager
-def attributes_kept(models: Iterable[Module]) -> Iterator[None]:
+def attributes_kept(models: Iterable[Module]) -> AbstractContextManager[None]:
     """A trace undoes writes to tensors. This undoes `self.calls += 1` and `self.cache.append(...)`."""
-    pending: list[Any] = [vars(module) for model in models for module in model.modules()]
+    return contents_kept(vars(module) for model in models for module in model.modules())
+
+
+@contextmanager
+def contents_kept(containers: Iterable[Any]) -> Iterator[None]:
+    """Undo a block's changes to these dicts, lists and sets, and to those inside them."""
+    pending = list(containers)
     saved: dict[int, tuple[Any, Any]] = {}
     while pending:
         container = pending.pop()

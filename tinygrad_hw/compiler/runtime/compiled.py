@@ -27,6 +27,7 @@ from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard
 from ..capture.step_trace import Condition
 from ..capture.tracing import Assembled, Output, Outside, Traced
+from .clocks import Clocks
 from .differentiable import Differentiable
 from .program import Program, Slots
 from .state import Adopter, Aliases, DrawingProgram, Gradient, are_distinct, make_leaf, overwrite
@@ -58,7 +59,7 @@ _NAMES = {
 class Compiled:
     """`bind(args, kwargs)` gives the program's slots, or None if a guard fails. `finish` gives the result."""
 
-    def __init__(self, traced: Traced, title: str) -> None:
+    def __init__(self, traced: Traced, title: str, clocks: Clocks | None = None) -> None:
         self.outputs, self.paths, self.modes = traced.outputs, traced.reach.tensors, traced.modes
         self.trains = any(
             entry.new_grad or (entry.new_value and entry.requires_grad) for entry in traced.touched
@@ -105,7 +106,8 @@ class Compiled:
 
         pairs = [(old, new) for old, new, _ in self._state]
         kind = Program if self._counter is None else DrawingProgram
-        self.program: Program = kind([x.node for x in self.outputs], list(passed), pairs, traced.effects)
+        results = [output.node for output in self.outputs]
+        self.program: Program = kind(results, list(passed), pairs, traced.effects, clocks)
         if isinstance(self.program, DrawingProgram) and self._counter is not None:
             self.program.counter = self._counter
             self.program.calls_users = any(x.primitive and not x.primitive.builtin for x in self._used)

@@ -15,6 +15,7 @@ from ..codegen.nests import address
 from ..errors import TraceError
 from ..ir.lower import TracedGraph
 from ..passes.statements import Access, Fallback, all_of
+from .clocks import Clocks
 
 Slots: TypeAlias = tuple[Array, ...]
 
@@ -32,16 +33,21 @@ class Program:
         arguments: Sequence[Node],
         state: Sequence[tuple[Node | None, Node | None]],
         effects: Sequence[Node] = (),
+        clocks: Clocks | None = None,
     ) -> None:
         target = native.host()
         traced = TracedGraph(results, arguments, state, effects)
-        module: LinkedModule = pipeline.run(pipeline.passes(target), traced)
+        passes = pipeline.passes(target) | ({"link": clocks.link} if clocks else {})
+        module: LinkedModule = pipeline.run(passes, traced)
         plan, arena = module.plan, module.plan.arena
         assert arena is not None
         self.statements, self.moving = plan.everything, plan.moving
         self._buffers, self._fallbacks = plan.buffers, module.fallbacks
         self._library = native.load(module.text, target)
         self._native = self._library.function(ENTRY)
+        if clocks:
+            self._native = clocks.around_native(self._native)
+            self._call = clocks.around_numpy(self._call)  # type: ignore[assignment, method-assign]
         self._header = arena[:8].view(np.int64)
         pool = threads.pool() if module.uses_threads else arena  # Small steps start no threads.
         self.own: Slots = (*plan.own, pool, arena)
