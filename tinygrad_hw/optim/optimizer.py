@@ -183,6 +183,13 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient. A `closure` is called first, for its result."""
         loss = None if closure is None else enable_grad()(closure)()
+        if state.inspector is None:
+            self._update_all()
+        else:
+            state.inspector.update(self, self._update_all)
+        return loss
+
+    def _update_all(self) -> None:
         count = 0
         with no_grad():
             for group in self.param_groups:
@@ -193,7 +200,6 @@ class Optimizer:
                         self._step_one(parameter, operand(gradient), settings)
         if len(self.state) > count and state.trace is None:  # Parameters have been taken out of the groups.
             self.state.keep_only(self._parameters())
-        return loss
 
     def _step_one(self, parameter: Tensor, g: Any, settings: Mapping[str, Any]) -> None:
         if parameter not in self.state:  # It was put straight into a group's list.
