@@ -50,6 +50,9 @@ class Architecture(NamedTuple):
     steps: int  # In one timed run.
     trains: bool = True
     random: bool = False  # A step draws random numbers.
+    # The first steps, whose losses the engines must agree on. By the fifth, ResNet has learnt its batch by
+    # heart, and rounding alone moves the loss that is left by 0.1%.
+    checked: int = 3
 
 
 def _supervised(model: Any, criterion: Callable[..., Any], *batch: Any) -> Problem:

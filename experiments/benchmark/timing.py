@@ -14,7 +14,6 @@ from .engines import Run, Work, prepare
 from .machine import fresh_process
 from .memory import megabytes
 
-CHECKED_STEPS = 5
 REST = 0.05  # Seconds between turns, in which the last engine's threads stop spinning.
 
 _run: Run  # In a worker process: its one engine.
@@ -35,9 +34,9 @@ def _start(engine: str, work: Work) -> tuple[list[float], float]:
     seconds = []
     for _ in range(2):  # The second run shows how much of the first was the steps themselves.
         began = time.perf_counter()
-        seconds.append((_run(CHECKED_STEPS), time.perf_counter() - began))
+        seconds.append((_run(work.checked), time.perf_counter() - began))
     (losses, first), (_, second) = seconds
-    return [float(loss) for loss in losses[:CHECKED_STEPS]], max(first - second, 0)
+    return [float(loss) for loss in losses[: work.checked]], max(first - second, 0)
 
 
 def _turn(steps: int) -> tuple[float, float]:

@@ -19,6 +19,7 @@ class Workload:
     steps: int  # In one timed run.
     full_batch: bool = False  # Every step takes the same rows.
     random: bool = False  # A step draws random numbers.
+    checked: int = 5  # The first steps, whose losses the engines must agree on.
 
     @property
     def rate(self) -> float:
