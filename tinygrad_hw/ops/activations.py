@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..core.tensor import Tensor, TensorLike
 from . import approximations, quick
 from .blocks import in_blocks
 from .creation import as_floats, asarray
-from .elementwise import bell, erfc, scale, select, where
+from .elementwise import bell, scale, select, where
 from .reductions import Axis, as_axes, axes_example, shifted, total
 from .ufuncs import register_unary
 
@@ -137,24 +138,54 @@ def elu(x: TensorLike, alpha: float = 1.0) -> Tensor:
     return where(x > 0, x, alpha * where(x > 0, 0, x).expm1())
 
 
-def _normal_cdf(x: Any) -> Any:
-    if type(x) is not np.ndarray or x.size < quick.MANY or x.dtype != np.float32:
-        return 0.5 * erfc.apply(x * -math.sqrt(0.5))
+_PEAK = 1 / math.sqrt(2 * math.pi)  # Of the standard normal density.
+
+
+def _normal_tail(size: Any) -> Any:
+    """The probability beyond `size`, divided by `exp(-size * size / 2)`."""
+    is_array = isinstance(size, np.ndarray | np.generic)
+    if is_array and (size.size < quick.MANY or size.dtype != np.float32):
+        from scipy.special import erfcx
+
+        return 0.5 * erfcx(size * math.sqrt(0.5))
     # SciPy takes one element at a time. The compiler's polynomial is several times faster, even in NumPy.
-    size = (abs(x) * math.sqrt(0.5)).clip(0, 30)
-    tail = 0.5 * np.exp(-size * size) * approximations.scaled_erfc(size)
-    return select(x > 0, 1 - tail, tail)
+    return approximations.scaled_erfc(size, unit=math.sqrt(2), factor=0.5)
+
+
+def _from_tail(x: Any, tail: Callable[[Any], Any]) -> Any:
+    """A function with `f(x) + f(-x) == 1`, and `f(-size) == tail(size) * exp(-size * size / 2)`."""
+    size = np.minimum(abs(x), 40)  # From there on the exponential is 0.
+    left = tail(size) * approximations.decay(-0.5 * size * size)
+    return select(x > 0, 1 - left, left)
+
+
+def _gelu_form(x: Any) -> Any:
+    return x * _from_tail(x, _normal_tail)
+
+
+def _gelu_slope_form(x: Any) -> Any:
+    """Its two terms, the distribution function and `x` times the density, share one exponential."""
+    return _from_tail(x, lambda size: _normal_tail(size) - size * _PEAK)
+
+
+def _gelu_curvature(g: Any, out: Any, x: Any) -> Any:
+    return scale(g, scale(2 - x * x, np.exp(-0.5 * x * x) * _PEAK))
+
+
+@primitive(_gelu_curvature, scalar=_gelu_slope_form, domain=Domain(-10, 10))
+def _gelu_slope(x: Any) -> Any:
+    return _gelu_slope_form(x).astype(x.dtype, copy=False)
 
 
 @in_blocks
 def _gelu_gradient(g: Any, x: Any) -> Any:
-    return scale(g, _normal_cdf(x) + scale(x, np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)))
+    return scale(g, _gelu_slope.apply(x))
 
 
-@primitive(lambda g, out, x: _gelu_gradient(g, x), elementwise=True, expand=True, domain=Domain(-10, 10))
+@primitive(lambda g, out, x: _gelu_gradient(g, x), scalar=_gelu_form, domain=Domain(-10, 10))
 @in_blocks
 def gelu_p(x: Any) -> Any:
-    return x * _normal_cdf(x)
+    return _gelu_form(x).astype(x.dtype, copy=False)
 
 
 _LINEAR, _CUBIC = math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi)
@@ -182,7 +213,7 @@ def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
     """`x` times the standard normal distribution function of `x`, or with "tanh" an approximation of it."""
     if approximate not in ("none", "tanh"):
         raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
-    return gelu_p(x) if approximate == "none" else _tanh_gelu(x)
+    return gelu_p(as_floats(x)) if approximate == "none" else _tanh_gelu(x)
 
 
 def balanced(gradient: Any, probabilities: Any, axes: tuple[int, ...]) -> Any:

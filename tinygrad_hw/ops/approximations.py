@@ -41,44 +41,71 @@ def _bits(x: Any) -> Any:
     return x.view(f"i{x.dtype.itemsize}")
 
 
-def _power_of_two(exponent: Any, dtype: Any) -> Any:
-    info = np.finfo(dtype)
-    return ((exponent + (info.maxexp - 1)) << info.nmant).view(dtype)
+def _power_of_two(biased: Any, dtype: Any) -> Any:
+    """The float whose exponent field is the low bits of an integer."""
+    return (biased << np.finfo(dtype).nmant).view(dtype)
 
 
-def _reduce(x: Any) -> tuple[Any, Any]:
-    """An integer k and a small p with exp(x) = 2**k * (1 + p)."""
+def _fit(function: Callable[[Any], Any], reach: float, degree: int) -> list[float]:
+    """The polynomial that agrees with a function at Chebyshev's points within `reach` of 0."""
+    # Solved for directly: converting a Chebyshev series to powers would cost two digits.
+    points = -reach * np.cos(np.pi * (np.arange(degree + 1) + 0.5) / (degree + 1))
+    return [float(c) for c in np.linalg.solve(np.vander(points, increasing=True), function(points))]
+
+
+@functools.cache
+def _exp_fit(degree: int) -> list[float]:
+    """(exp(r) - 1 - r) / r**2, for r within half of ln 2."""
+    series = [1 / math.factorial(n) for n in range(2, 20)]
+    return _fit(lambda r: _polynomial(r, series), math.log(2) / 2, degree)
+
+
+def _reduce(x: Any, offset: int) -> tuple[Any, Any]:
+    """For exp(x) = 2**k * (1 + p): an integer whose low bits are k + offset, and the small p."""
     high, low = _LN2[x.dtype.itemsize]
-    rounder = x.dtype.type(1.5 * 2 ** np.finfo(x.dtype).nmant)  # Adding it leaves an integer in the low bits.
+    rounder = x.dtype.type(1.5 * 2 ** np.finfo(x.dtype).nmant + offset)  # Adding it rounds to an integer.
     shifted = _fused(x, 1 / math.log(2), rounder)
     k = shifted - rounder
     r = _fused(k, -low, _fused(k, -high, x))
-    series = _polynomial(r, [1 / math.factorial(n) for n in range(2, _terms(x, 8, 14))], _fused)
-    return _bits(shifted) - int(_bits(rounder)), _fused(r * r, series, r)
+    return _bits(shifted), _fused(r * r, _polynomial(r, _exp_fit(_terms(x, 4, 10)), _fused), r)
+
+
+def _bias(x: Any) -> int:
+    """The exponent field of 1. With a field of 0, a power of two is 0."""
+    return int(np.finfo(x.dtype).maxexp) - 1
 
 
 def _limit(x: Any, low: float, high: float) -> Any:
-    x = np.where(x < low, low, x)  # Written so that NaN passes.
-    return np.where(x > high, high, x)
+    return np.minimum(np.maximum(x, low), high)
 
 
 def exp(x: Any) -> Any:
-    reach = _terms(x, 105, 746)
-    vanishes = x < -reach  # As in a mask. Really underflowing to 0 would be slow on many processors.
-    k, p = _reduce(np.where(vanishes, 0, np.where(x > reach, reach, x)))
-    half = k >> 1  # Two factors, so that the result can overflow, or underflow gradually.
+    # Two factors, so that the result can overflow, or underflow gradually. At the lower limit, as in a mask,
+    # they are 0. Really underflowing to 0 would be slow on many processors.
+    reach = 2 * _bias(x) * math.log(2)
+    both, p = _reduce(_limit(x, -reach, reach), 2 * _bias(x))
+    half = both >> 1
     scale = _power_of_two(half, x.dtype)
-    return np.where(vanishes, 0, _fused(p, scale, scale) * _power_of_two(k - half, x.dtype))
+    return _fused(p, scale, scale) * _power_of_two(both - half, x.dtype)
+
+
+def decay(x: Any) -> Any:
+    """exp(x) for x <= 0, which needs fewer instructions. Arrays and ONNX use their own `exp`."""
+    if not hasattr(x, "multiply_add"):
+        return np.exp(x)
+    lift = 8 * x.dtype.itemsize  # Binary places by which a subnormal result is held up until the end.
+    k, p = _reduce(np.maximum(x, -(_bias(x) + lift) * math.log(2)), _bias(x) + lift)
+    return _fused(p, 2.0**-lift, 2.0**-lift) * _power_of_two(k, x.dtype)
 
 
 def expm1(x: Any) -> Any:
-    k, p = _reduce(_limit(x, -40, _terms(x, 89, 710)))
-    half = _power_of_two(k - 1, x.dtype)
-    return np.where(k == 0, p, 2 * (half * p + (half - 0.5)))
+    k, p = _reduce(_limit(x, -40, _terms(x, 89, 710)), _bias(x) - 1)
+    half = _power_of_two(k, x.dtype)
+    return np.where(half == 0.5, p, 2 * (half * p + (half - 0.5)))
 
 
 def tanh(x: Any) -> Any:
-    k, p = _reduce(2 * _limit(abs(x), 0, 20))
+    k, p = _reduce(2 * np.minimum(abs(x), 20), _bias(x))
     scale = _power_of_two(k, x.dtype)
     grown = _fused(scale, p, scale - 1)
     return np.copysign(grown / (grown + 2), x)
@@ -124,21 +151,19 @@ def _erfc_fit(degree: int) -> list[float]:
     """(x + 3) * exp(x * x) * erfc(x) for x >= 0, as a polynomial in (x - 3) / (x + 3)."""
     from scipy.special import erfcx
 
-    # Solved for directly: converting a Chebyshev series to powers would cost two digits.
-    t = -np.cos(np.pi * (np.arange(degree + 1) + 0.5) / (degree + 1))
-    target = 6 / (1 - t) * erfcx(3 * (1 + t) / (1 - t))
-    return [float(c) for c in np.linalg.solve(np.vander(t, increasing=True), target)]
+    return _fit(lambda t: 6 / (1 - t) * erfcx(3 * (1 + t) / (1 - t)), 1, degree)
 
 
-def scaled_erfc(x: Any) -> Any:
-    """exp(x * x) * erfc(x), for x >= 0."""
-    inverse = 1 / (x + 3)
-    return inverse * _polynomial((x - 3) * inverse, _erfc_fit(_terms(x, 10, 23)), _fused)
+def scaled_erfc(x: Any, unit: float = 1.0, factor: float = 1.0) -> Any:
+    """factor * exp(z * z) * erfc(z), for z = x / unit >= 0. The two constants cost nothing."""
+    inverse = 1 / (x + 3 * unit)
+    coefficients = [c * unit * factor for c in _erfc_fit(_terms(x, 10, 23))]
+    return inverse * _polynomial((x - 3 * unit) * inverse, coefficients, _fused)
 
 
 def erfc(x: Any) -> Any:
-    size = _limit(abs(x), 0, 30)
-    tail = exp(-size * size) * scaled_erfc(size)
+    size = np.minimum(abs(x), 30)
+    tail = decay(-size * size) * scaled_erfc(size)
     return np.where(x < 0, 2 - tail, np.where(x == 0, 1, tail))
 
 

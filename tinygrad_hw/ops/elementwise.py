@@ -232,7 +232,7 @@ cos = declare_ufunc(
 
 def bell(size: Any) -> Any:
     """`sigmoid(size) * sigmoid(-size)` on the compiler's registers, for a size that is not negative."""
-    small = np.exp(-size)
+    small = approximations.decay(-size)
     return small / np.square(1 + small)
 
 

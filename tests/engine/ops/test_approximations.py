@@ -5,6 +5,7 @@ import pytest
 from scipy import special
 
 import tinygrad_hw as tg
+from tinygrad_hw.nn import functional as F
 from tinygrad_hw.ops import approximations
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -50,6 +51,25 @@ class TestAccuracy:
     def test_erfc_loses_no_more_than_the_rounding_of_its_exponent(self, dtype):
         x = samples(dtype)
         assert (ulps(approximations.erfc, special.erfc, x) <= 16 + 2 * np.clip(x, 0, 30) ** 2)[x < 26].all()
+
+    def test_the_slope_of_the_sigmoid_is_right_down_to_subnormals(self, dtype):
+        def exact(x):
+            small = np.exp(-abs(x.astype(np.longdouble)))
+            return small / (1 + small) ** 2
+
+        slope = tg.jit(tg.grad(lambda x: x.sigmoid().sum()))
+        assert ulps(lambda x: slope(tg.tensor(x)).numpy(), exact, samples(dtype)).max() <= 6
+
+    @pytest.mark.parametrize("wrap", [lambda f: f, tg.jit], ids=["eager", "compiled"])
+    def test_gelu_and_its_slope_keep_their_tails(self, dtype, wrap):
+        x = np.linspace(-12, 12, 20_001).astype(dtype)
+        wide = x.astype(float)
+        below, rise = special.ndtr(wide), wide * np.exp(-wide * wide / 2) / np.sqrt(2 * np.pi)
+        value = wrap(F.gelu)(tg.tensor(x)).numpy()
+        slope = wrap(tg.grad(lambda x: F.gelu(x).sum()))(tg.tensor(x)).numpy()
+        bound = np.finfo(dtype).eps * (8 + 2 * np.minimum(wide, 0) ** 2)
+        assert (abs(value - wide * below) <= bound * abs(wide * below)).all()
+        assert (abs(slope - (below + rise)) <= bound * (below + abs(rise))).all()
 
     def test_quarter_sine(self, dtype):
         x = np.linspace(-np.pi / 2, np.pi / 2, 100_001).astype(dtype)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.dtypes import NUMBERS
+from ...core.dtypes import common_dtype
 from ...core.primitive import PRIMITIVES
 from .values import Form
 
@@ -251,7 +251,7 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is not np.where:
             return NotImplemented
-        dtype = np.result_type(*(x if type(x) in NUMBERS else x.dtype for x in args[1:]))
+        dtype = common_dtype(args[1:])
         return self.coerce(args[0], BOOL).select(self.coerce(args[1], dtype), self.coerce(args[2], dtype))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
