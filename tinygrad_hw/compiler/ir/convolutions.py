@@ -15,7 +15,7 @@ import numpy as np
 from ...core.graph import Node, Shape
 from ...ops.convolution import Geometry, Window
 from .. import tuning
-from . import indices
+from . import indices, winograd
 from .integers import ceil_div
 from .values import Builder, Flat, Piece, Value, unviewed
 from .windows import padded, put_back, slide, zeros
@@ -37,6 +37,8 @@ def convolution(build: Builder, node: Node, x: Value, w: Value, geometry: Geomet
     w = build.slice(w, taps)
     if _sees_everything(geometry, x.shape[2:]):
         operands = {"ngik": x, "goipk": _weight_windows(build, w, geometry, x.shape[2:])}
+    elif winograd.pays(geometry, x.shape, node.shape, x, w):
+        return winograd.convolution(build, x, w, geometry.padding)
     else:
         operands = {"ngipk": _input_windows(build, x, geometry), "goik": w}
     return _image(build, node.shape, geometry, operands, "ngop", "ik")
@@ -46,16 +48,18 @@ def convolution_weight(build: Builder, node: Node, y: Value, x: Value, geometry:
     if not x.size or not y.size:
         return zeros(build, node.shape, node.dtype)
     geometry, taps = _trimmed(geometry, x.shape[2:])
-    operands = {"ngipk": _input_windows(build, x, geometry), "ngop": y}
     shape = (node.shape[1], *geometry.window.size, node.shape[0])
-    sums = _contract(build, shape, geometry, operands, "ikgo", "np")
+    if winograd.pays(geometry, x.shape, y.shape, y, x):
+        sums = winograd.convolution_weight(build, y, x, geometry.padding)
+    else:
+        operands = {"ngipk": _input_windows(build, x, geometry), "ngop": y}
+        sums = _contract(build, shape, geometry, operands, "ikgo", "np")
     used = build.permute(sums, (len(shape) - 1, *range(len(shape) - 1)))
     if used.shape != node.shape:
         return padded(
             build, used, [(x.start, n - x.stop) for x, n in zip(taps[1:], node.shape[2:], strict=True)]
         )
-    # Transposed by a kernel of its own, or else the optimiser would read it a few taps at a time.
-    return build.assemble(node.shape, node.dtype, [Piece(used, indices.identity(node.shape, node.shape))])
+    return build.copy(used)  # Or else the optimiser would read it a few taps at a time.
 
 
 def convolution_transposed(
@@ -68,6 +72,8 @@ def convolution_transposed(
     if _sees_everything(geometry, sides):
         operands = {"ngop": y, "goipk": _weight_windows(build, w, geometry, sides)}
         return _image(build, node.shape, geometry, operands, "ngik", "op")
+    if winograd.pays(geometry, node.shape, y.shape, y, w):
+        return winograd.convolution_transposed(build, y, w, geometry.padding)
     if _is_better_scattered(node.shape, y, geometry):
         return _scattered(build, node.shape, y, w, geometry)
     return _gathered(build, node.shape, y, w, geometry)

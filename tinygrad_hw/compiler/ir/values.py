@@ -91,6 +91,7 @@ class Piece(NamedTuple):
     rows: Value | None = None  # Added to the position on `axis`.
     accumulate: bool = False
     axis: int = 0
+    together: bool = False  # One kernel writes a run of such pieces, which have one shape and lie apart.
 
 
 @dataclass(eq=False)
@@ -98,6 +99,7 @@ class Assemble(Value):
     """An array that is written piece by piece, in order."""
 
     pieces: tuple[Piece, ...]
+    row_major: bool = field(default=False, init=False)  # Whatever the layout of its pieces.
 
 
 @dataclass(eq=False)
@@ -163,6 +165,13 @@ class Builder:
         if key not in self._known or self._is_better_recomputed(self._known[key]):
             self._known[key] = self.add(value)
         known: V = self._known[key]
+        return known
+
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """What `make` gave the first time for this key, however long ago that was."""
+        if key not in self._known:
+            self._known[key] = make()
+        known: Value = self._known[key]
         return known
 
     def _is_better_recomputed(self, value: Value) -> bool:
@@ -252,7 +261,13 @@ class Builder:
             return self.reshape(value, kept)
         return self.shared(Reduce(kept, value.dtype, (value,), combine, precise), (combine, precise))
 
-    def assemble(self, shape: Shape, dtype: np.dtype[Any], pieces: Sequence[Piece]) -> Value:
+    def copy(self, value: Value) -> Assemble:
+        """Stored by a kernel of its own, which can transpose it a block at a time."""
+        return self.assemble(
+            value.shape, value.dtype, [Piece(value, indices.identity(value.shape, value.shape))]
+        )
+
+    def assemble(self, shape: Shape, dtype: np.dtype[Any], pieces: Sequence[Piece]) -> Assemble:
         cast = tuple(
             piece._replace(source=self.cast(piece.source, dtype)) for piece in pieces if piece.source.size
         )

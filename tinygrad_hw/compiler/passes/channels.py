@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..ir import indices
-from ..ir.values import Value
+from ..ir.values import Assemble, Value
 from .statements import Access, Fallback, Kernel, Plan, Statement, reindexed
 
 T = TypeVar("T")
@@ -22,11 +22,13 @@ def channels_last(plan: Plan) -> Plan:
     """Move the axis of channels to the end of each value that has one, and its loop to the inside."""
     axes, loops = _find_channels(plan)
     flattened = {load.value for x in plan.statements for load in _flattened_loads(x, axes)}
+    # These stay row-major, which an access to flat memory demands.
+    flattened |= {v for x in plan.statements for v in x.writes if isinstance(v, Assemble) and v.row_major}
     axes = {value: axis for value, axis in axes.items() if value not in flattened}
     moved = {value: _with_last_axis(value, axis) for value, axis in axes.items() if axis < _last_axis(value)}
 
     def place(access: Access) -> Access:
-        if access.value in flattened and not (access.flat or access.rows):
+        if access.value in flattened and not (access.flat or access.rows or access.moves):
             offsets = ((*indices.row_major(access.value.shape), 0),)
             return Access(
                 access.value, indices.compose(offsets, access.index, len(access.index[0]) - 1), flat=True

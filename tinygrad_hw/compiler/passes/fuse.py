@@ -99,9 +99,11 @@ class _Inliner:
             kernel.stores.append((Access(value, index[: len(value.shape)]), self.want(source, kernel, index)))
             yield kernel
         elif isinstance(value, ir.Assemble):
-            for piece in value.pieces:
+            for i, piece in enumerate(value.pieces):
                 loops, index = loops_over(piece.source.shape), indices.identity(piece.source.shape)
-                kernel = Kernel(loops, partial=True, accumulate=piece.accumulate)
+                if not (i and piece.together and value.pieces[i - 1].together):
+                    kernel = Kernel(loops, partial=True, accumulate=piece.accumulate)
+                    yield kernel
                 place = Access(value, indices.compose(piece.place, index, len(loops)))
                 if piece.rows is not None:
                     place.rows, place.row_count = (
@@ -110,7 +112,6 @@ class _Inliner:
                     )
                     place.row_step = tuple(int(axis == piece.axis) for axis in range(len(value.shape)))
                 kernel.stores.append((place, self.want(piece.source, kernel, index)))
-                yield kernel
         elif isinstance(value, ir.Result):
             self.stored.add(value.operands[0])
             self.results[value.operands[0]].append(value)
