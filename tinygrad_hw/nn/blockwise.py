@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from .tiles import attend_in_tiles
 
 SHORT = 256  # With at most this many queries, or keys, backward keeps the weights, which is faster.
 TILE = 256  # Queries, and keys. Two tiles of scores fit in a core's cache.
-MOST_BANDS = 8  # Each is compiled by itself, and 8 leave only 1/16 of the scores computed in vain.
-BAND_UNIT = 32  # Queries. n bands need n * n times as many, or they cost more than they save.
+SHORTEST_BAND = 64  # Queries. With fewer, a band's own ops cost more than it saves.
 
 
 def attend_with_weights(query: Tensor, key: Tensor, value: Tensor, masks: Masks) -> tuple[Tensor, Tensor]:
@@ -32,7 +30,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, masks: Masks) -> Tensor:
     if state.trace is not None and state.trace.for_any_size:
         return _band(query, key, value, masks, in_tiles=False)
     in_tiles = min(queries, keys) > SHORT
-    if masks.key_positions is None or queries < 4 * BAND_UNIT:
+    if masks.key_positions is None or queries < 2 * SHORTEST_BAND:
         return _band(query, key, value, masks, in_tiles)
     results = []
     for start, stop in itertools.pairwise(_edges(queries)):
@@ -43,10 +41,17 @@ def attend(query: Tensor, key: Tensor, value: Tensor, masks: Masks) -> Tensor:
 
 
 def _edges(queries: int) -> list[int]:
-    """Causal attention takes the queries in bands, each of which skips the keys after its end."""
-    bands = min(math.isqrt(queries // BAND_UNIT), MOST_BANDS)
-    unit = TILE if queries >= bands * TILE else BAND_UNIT
-    return [queries // unit * i // bands * unit for i in range(bands)] + [queries]
+    """Causal attention takes the queries in bands, each of which skips the keys after its end.
+
+    With n bands, 1 / 2n of all scores is still computed in vain. But each band is compiled by itself.
+    """
+    most = 8 if queries >= 8 * TILE else 4
+    unit = TILE  # Edges at round numbers leave few shapes of tile.
+    while unit > SHORTEST_BAND and queries < most * unit:
+        unit //= 2
+    units = queries // unit
+    bands = min(units, most)
+    return [units * i // bands * unit for i in range(bands)] + [queries]
 
 
 def _band(query: Tensor, key: Tensor, value: Tensor, masks: Masks, in_tiles: bool) -> Tensor:

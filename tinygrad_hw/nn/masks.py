@@ -67,9 +67,10 @@ class Masks(NamedTuple):
         """The scores, with minus infinity for each key that a query may not see."""
         if self.bias is not None:
             scores = scores + self.bias
-        if self.key_positions is not None:
-            scores = _lower_later.apply(scores, self.key_positions, self.query_positions, by=math.inf)
-        return scores
+        keys, queries = self.key_positions, self.query_positions
+        if keys is None or (type(keys) is np.ndarray and keys.max() <= queries.min()):  # As in most tiles.
+            return scores
+        return _lower_later.apply(scores, keys, queries, by=math.inf)
 
     def dropout(self) -> Callable[[Any], Any]:
         """The function that zeroes the dropped weights. It does not scale up the others."""

@@ -19,7 +19,7 @@ both_ways = pytest.mark.parametrize("wrap", [lambda f: f, tg.jit], ids=["eager",
 
 @pytest.fixture
 def small_tiles(monkeypatch):
-    for name, value in {"SHORT": 3, "TILE": 4, "BAND_UNIT": 4}.items():
+    for name, value in {"SHORT": 3, "TILE": 4, "SHORTEST_BAND": 4}.items():
         monkeypatch.setattr(blockwise, name, value)
     with debug.after_each_pass(debug.verify_ir):
         yield
