@@ -140,7 +140,7 @@ def _scattered(build: Builder, shape: Shape, y: Value, w: Value, geometry: Geome
     # Reversed, the taps cannot run as one loop with the channels, which are better along the lanes.
     reverse = (..., *[_REVERSED] * rank)
     operands = {"ngop": y, "goik": build.slice(w, reverse)}
-    if _has_channels_last(shape, geometry):
+    if _has_channels_last(shape, y, geometry):
         products = _contract(build, (shape[0], *places, *size, shape[1]), geometry, operands, "npkgi", "o")
         parts = _channels_first(build, products)
     else:  # Taps go first, so that a row of the products is a row of the result too.
@@ -205,7 +205,7 @@ def _image(
 ) -> Value:
     """As `_contract`, for a result of rows, channels and places. Channels go last if they can fill lanes."""
     rows, channels, *sides = shape
-    if not _has_channels_last(shape, geometry):
+    if not _has_channels_last(shape, next(iter(operands.values())), geometry):
         return _contract(build, shape, geometry, operands, kept, summed)
     moved = kept[0] + kept[3] + kept[1:3]
     return _channels_first(
@@ -213,13 +213,15 @@ def _image(
     )
 
 
-def _has_channels_last(shape: Shape, geometry: Geometry) -> bool:
+def _has_channels_last(shape: Shape, source: Value, geometry: Geometry) -> bool:
     """Whether lanes should run along the channels of a result. For that, the weight must be transposed."""
     rows, channels, *sides = shape
     is_depthwise = channels == geometry.groups
     if (channels if is_depthwise else channels // geometry.groups) < FEWEST_CHANNELS:
         return False
-    return rows < FEWEST_ROWS or rows * math.prod(sides) >= FEWEST_PLACES
+    # The source's lanes run along its rows. One vector of channels does not repay a change of layout.
+    is_narrow = source.shape[1] < FEWEST_CHANNELS and channels <= 2 * FEWEST_CHANNELS
+    return rows < FEWEST_ROWS or (rows * math.prod(sides) >= FEWEST_PLACES and not is_narrow)
 
 
 def _channels_first(build: Builder, value: Value) -> Value:
