@@ -16,13 +16,14 @@ from .io import load, save
 from .io.onnx import ExportError, export_onnx
 from .nn.summary import summary
 from .ops import *  # noqa: F403
+from .profiling import profile
 from .transforms import *  # noqa: F403
 
 __all__ = [
     "AnomalyError", "Domain", "DrawingWarning", "ExportError", "RecompileWarning", "Tensor", "TraceError",
     "VerificationError", "backward_steps", "detach", "detect_anomaly", "draw", "enable_grad", "export_onnx",
     "float32", "float64", "get_num_threads", "gradients", "int32", "int64", "is_grad_enabled", "jit", "load",
-    "nn", "no_grad", "optim", "primitive", "save", "set_num_threads", "summary",
+    "nn", "no_grad", "optim", "primitive", "profile", "save", "set_num_threads", "summary",
 ]  # fmt: skip
 __all__ += ops.__all__
 __all__ += transforms.__all__

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..core.autodiff import Seeds
 from ..core.graph import Array, Node, topological_order
+from ..core.inspector import Contributions
 from ..nn.module import Parameter
-from .backward import Contributions, can_walk, recover_values, size_of, walk_backward
+from .backward import can_walk, recover_values, size_of, walk_backward
 from .drawing_trace import range_of
 from .outline import Outline, is_parameter
 from .recording import Recording, kept_gradient, owner_of

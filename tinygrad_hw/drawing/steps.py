@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from ..core.graph import Array, Node
+from ..core.inspector import Contributions
 from ..core.internals import value_of
 from ..core.tensor import Tensor, TensorLike, wrap
 from . import labels
-from .backward import Contributions, can_walk, recover_values, size_of, walk_backward
+from .backward import can_walk, recover_values, size_of, walk_backward
 from .options import Options
 from .outline import Outline, Part, build_outline
 from .picture import Picture

@@ -84,7 +84,7 @@ class Clocks:
 
 
 def _seconds_per_tick() -> float:
-    """Compare the processor's counter with Python's clock. The median drops readings that were interrupted."""
+    """Compare the processor's counter with Python's clock. The median drops interrupted readings."""
     library = native.load(_READ_CLOCK, native.host())
     read = library.function("read")
     estimates = []
