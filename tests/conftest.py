@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -7,6 +8,9 @@ import tinygrad_hw as tg
 
 # A shell's background jobs start with this signal ignored, and the tests of Ctrl-C would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# No test, and no process that one starts, uses the user's cache of compiled code.
+os.environ["TINYGRAD_HW_CACHE"] = ""
 
 
 def pytest_configure(config):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -37,6 +38,7 @@ def main(
     avx2: Annotated[bool, typer.Option("--avx2", help="Keep every engine from using AVX-512.")] = False,
 ) -> None:
     """Time training steps against PyTorch and JAX. Both suites together take some fifteen minutes."""
+    os.environ["TINYGRAD_HW_CACHE"] = ""  # First calls are timed cold.
     if avx2:
         limit_to_avx2()
     runs = {"wide": partial(wide.run, rounds=rounds), "small": partial(small.run, rounds=rounds, seed=seed)}

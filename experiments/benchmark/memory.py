@@ -109,6 +109,7 @@ def _peaks(engine: str, name: str, rows: int, checkpoint: bool) -> tuple[float, 
 def measure(engine: str, name: str, rows: int, checkpoint: bool = False) -> tuple[float, float, float]:
     # With a fixed threshold, malloc gives every freed array back, so resident memory follows what is live.
     settings = {"MALLOC_MMAP_THRESHOLD_": "65536", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    settings["TINYGRAD_HW_CACHE"] = ""  # The first steps include compiling.
     with mock.patch.dict(os.environ, settings), multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(_peaks, (engine, name, rows, checkpoint))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from . import pipeline
 from .codegen.link import LinkedModule
 from .codegen.nests import NestedPlan
 from .codegen.printer import format_nests
@@ -13,6 +12,7 @@ from .codegen.verifier import verify_module, verify_nests
 from .ir.printer import format_graph
 from .ir.values import ValueGraph
 from .ir.verifier import InvalidIR, verify_graph
+from .observers import observers
 from .passes.printer import format_plan
 from .passes.statements import Plan
 from .passes.verifier import verify_plan
@@ -56,8 +56,8 @@ def print_ir(name: str, ir: IR) -> None:
 @contextmanager
 def after_each_pass(observer: Observer) -> Iterator[None]:
     """Call `observer(name, ir)` after each pass of all that any thread compiles within this block."""
-    pipeline.observers.append(observer)
+    observers.append(observer)
     try:
         yield
     finally:
-        pipeline.observers.remove(observer)
+        observers.remove(observer)

@@ -19,6 +19,7 @@ from .ir.lower import TracedGraph, lower
 from .ir.pieces import forward_slices, join_slices, join_writes
 from .ir.stacking import stack_products
 from .ir.values import ValueGraph
+from .observers import observers
 from .passes.channels import channels_last
 from .passes.constants import collect_constants
 from .passes.divide import divide
@@ -33,8 +34,6 @@ from .passes.sums import block_sums
 IR: TypeAlias = ValueGraph | Plan | NestedPlan | LinkedModule
 Pass: TypeAlias = Callable[[Any], IR]  # It may change what it is given.
 Observer: TypeAlias = Callable[[str, IR], None]
-
-observers: list[Observer] = []  # Each is called with every pass's name and output. See `debug.py`.
 
 
 def passes(target: Target) -> dict[str, Pass]:

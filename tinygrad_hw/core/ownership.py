@@ -6,6 +6,7 @@ import functools
 import linecache
 import os
 import sys
+from pathlib import Path
 from types import FrameType
 
 _ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -21,6 +22,13 @@ def is_packaged(filename: str) -> bool:
 def is_library(filename: str) -> bool:
     """Whether a file belongs to the engine. Models and experiments use it as any other program does."""
     return is_packaged(filename) and not filename.startswith(_USERS_OF_THE_ENGINE)
+
+
+def engine_files() -> list[Path]:
+    """The engine's source, in a fixed order."""
+    return sorted(
+        path for path in Path(_ROOT).rglob("*.py") if not str(path).startswith(_USERS_OF_THE_ENGINE)
+    )
 
 
 def is_library_module(name: str | None) -> bool:

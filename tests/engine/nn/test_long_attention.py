@@ -177,7 +177,7 @@ def test_compiled_memory_is_too_and_hidden_tiles_are_skipped():
         return plans["allocate"]
 
     plan = plan_of(*long_step(LENGTH))
-    assert sum(x.nbytes for x in (plan.arena, *plan.own)) < LENGTH**2 / 2
+    assert plan.arena_bytes + sum(x.nbytes for x in plan.own) < LENGTH**2 / 2
 
     def work(is_causal):
         plan = plan_of(lambda x: attention(x, x, x, is_causal=is_causal), tg.ones(LENGTH, 64))

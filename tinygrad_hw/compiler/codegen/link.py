@@ -1,10 +1,4 @@
-"""Joining the kernels into one LLVM module, with the function that Python calls.
-
-That function takes a tuple of arrays, the program's slots. Slot 0 is the control array of int64:
-the first step, the step to stop before, and for each slot that moves, its stride in bytes from step to step.
-It returns 0, or else the number of a `Fallback` for Python to run, having stored the step in the control
-array. If the arena's first word then holds that number, the next call goes on from there.
-"""
+"""Joining the kernels into one LLVM module, with the function that Python calls. See `executable.py`."""
 
 from __future__ import annotations
 
@@ -16,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ...core.graph import Array
 from .. import tuning
+from ..executable import ENTRY, FIRST_STRIDE, RESUME
 from ..ir.lanes import INT64, Function, Lanes
 from ..passes.statements import Fallback, Repeat
 from .emit import KernelWriter, signature
@@ -24,14 +19,11 @@ from .packing import BlockedWriter
 from .rolling import rolls
 from .threads import FORK
 
-ENTRY = "run"
-FIRST_STRIDE = 1  # Slot i has its stride at control[FIRST_STRIDE + i].
-
 # Both are part of the stable layouts of CPython's tuples and NumPy's arrays.
 _TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
 
 # The arena starts with words that outlast a return to Python: where to go on, and the loops' counters.
-RESUME, _STEP, _FIRST_COUNTER = range(3)
+_STEP, _FIRST_COUNTER = RESUME + 1, RESUME + 2
 
 
 def header_bytes(statements: Sequence[Nest | Fallback]) -> int:

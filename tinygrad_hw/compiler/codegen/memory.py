@@ -10,18 +10,17 @@ import numpy as np
 from ..ir.integers import round_up
 from ..ir.values import Value
 from ..passes.statements import Repeat, Statement
-from ..runtime.alignment import ALIGNMENT, aligned_empty
+from ..runtime.alignment import ALIGNMENT, PAGE
 from .link import header_bytes
 from .nests import Buffer, Nest, NestedPlan
 
-_PAGE = 4096  # Processors prefetch within a page, so threads keep to pages of their own.
 _SLACK = 256  # Kernels load whole vectors from the arena, also where a row ends within one.
 
 Lives = dict[Buffer, tuple[int, int]]  # The first and last statement that needs each one's contents.
 
 
 def allocate(plan: NestedPlan) -> NestedPlan:
-    """Make the arena, and set each buffer's offset in it. Two share memory if their lives do not overlap."""
+    """Set the arena's size, and each buffer's offset. Two share memory if their lives do not overlap."""
     statements, buffers = plan.everything, plan.buffers
     reserved = header_bytes(statements)
     spans: dict[Repeat, tuple[int, int]] = {}
@@ -44,14 +43,12 @@ def allocate(plan: NestedPlan) -> NestedPlan:
         assert threads is not None
         first, last = spans[threads]
         alive = [buffer for buffer, (birth, death) in shared.items() if birth <= last and death >= first]
-        start = round_up(max([reserved, *(x.offset + x.size * x.itemsize for x in alive)]), _PAGE)
-        length = round_up(_place(private, start) + _SLACK - start, _PAGE)
+        start = round_up(max([reserved, *(x.offset + x.size * x.itemsize for x in alive)]), PAGE)
+        length = round_up(_place(private, start) + _SLACK - start, PAGE)
         end = max(end, start + threads.count * length)
         for buffer in private:
             buffer.private = length
-    arena = aligned_empty((end + _SLACK,), np.dtype(np.uint8), _PAGE if lives else ALIGNMENT)
-    arena[:reserved] = 0
-    plan.arena = arena
+    plan.arena_bytes = end + _SLACK
     return plan
 
 

@@ -63,15 +63,12 @@ _generator = functools.cache(Target.machine)
 class Library:
     """Machine code, which lives as long as this object does."""
 
-    def __init__(self, text: str, target: Target) -> None:
-        # The kernels are vectorised and tiled already, so LLVM only has to generate code for them.
-        with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-            module.verify()
-            generator = _generator(target)
-            module.triple, module.data_layout = target.triple, str(generator.target_data)
+    def __init__(self, code: bytes, target: Target) -> None:
+        self.code = code  # An object file.
+        with _lock:
             # An engine that generates its own code keeps most of a megabyte of tables.
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.machine())
-            self._engine.add_object_file(llvm.ObjectFileRef.from_data(generator.emit_object(module)))
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
 
     def function(self, name: str) -> Callable[[tuple[Any, ...]], int]:
@@ -85,4 +82,14 @@ def load(text: str, target: Target) -> Library:
 
 @functools.lru_cache(tuning.KEPT_LIBRARIES)
 def _load_packed(packed: bytes, target: Target) -> Library:
-    return Library(zlib.decompress(packed).decode(), target)
+    return Library(_object_code(zlib.decompress(packed).decode(), target), target)
+
+
+def _object_code(text: str, target: Target) -> bytes:
+    """The kernels are vectorised and tiled already, so LLVM only has to generate code for them."""
+    with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.verify()
+        generator = _generator(target)
+        module.triple, module.data_layout = target.triple, str(generator.target_data)
+        code: bytes = generator.emit_object(module)
+        return code

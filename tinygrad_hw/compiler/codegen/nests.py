@@ -173,7 +173,7 @@ class NestedPlan:
     moving: int  # How many slots, from slot 1, hold results and arguments, which move on with each step.
     slots: int  # How many hold values at all. The thread pool and the arena come after them.
     own: list[Array]  # The arrays of the last of those.
-    arena: Array | None = None
+    arena_bytes: int = 0  # Until `allocate`.
 
     @property
     def everything(self) -> list[Nest | Fallback]:

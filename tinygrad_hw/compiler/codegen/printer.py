@@ -34,7 +34,7 @@ def _format_place(buffer: Buffer, plan: NestedPlan) -> str:
     memory = buffer.memory
     if memory.slot is not None:
         return f"slot {memory.slot}{' of the next step' if memory.ahead else ''}"
-    place = "arena" if plan.arena is None else f"arena + {memory.offset}"
+    place = f"arena + {memory.offset}" if plan.arena_bytes else "arena"
     if memory.private:
         place += f" + {memory.private}*thread"
     return f"{place}, over an operand" if buffer.host else place

@@ -267,7 +267,7 @@ def pool() -> Array:
 def _create_pool() -> tuple[Array, Callable[[], None]]:
     memory = np.zeros(_WORKERS + 8 * MAX_THREADS + 8, np.int64)
     words = memory[-memory.ctypes.data % 64 // 8 :]
-    library, python = native.Library(_RUNTIME, native.host()), ctypes.pythonapi
+    library, python = native.load(_RUNTIME, native.host()), ctypes.pythonapi
     python.Py_IncRef(ctypes.py_object((library, words)))  # The threads outlive the interpreter's clean-up.
     give_way = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
     functions = library.function("fork"), give_way, python.PyThread_acquire_lock, python.PyThread_release_lock

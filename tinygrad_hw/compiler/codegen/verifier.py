@@ -25,8 +25,8 @@ def verify_nests(plan: NestedPlan) -> None:
             _verify_loops(statement, place)
             _verify_addresses(statement, plan, place)
             _verify_parallel_loop(statement, place)
-    if plan.arena is not None:
-        _verify_arena(plan, plan.arena.nbytes)
+    if plan.arena_bytes:
+        _verify_arena(plan, plan.arena_bytes)
 
 
 def verify_module(module: LinkedModule) -> None:

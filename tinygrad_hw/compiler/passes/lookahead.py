@@ -53,7 +53,7 @@ def look_ahead(plan: Plan) -> Plan:
             for statement in plan.statements
             if statement is not product
         ]
-        own = plan.own | {result: np.empty(result.shape, result.dtype)}
+        own = plan.own | {result: np.zeros(result.shape, result.dtype)}
         return replace(plan, statements=statements, own=own, prologue=[product], upcoming=upcoming)
     return plan
 

@@ -10,6 +10,7 @@ import numpy as np
 from ...core.graph import Array, Shape
 
 ALIGNMENT = 64
+PAGE = 4096  # Processors prefetch within a page, so threads keep to pages of their own.
 
 
 class _Memory(np.ndarray[Any, Any]):

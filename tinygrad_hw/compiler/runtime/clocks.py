@@ -33,13 +33,15 @@ class Clocks:
 
     def __init__(self) -> None:
         self.native_seconds = 0.0
-        self._in_numpy: dict[Fallback, float] = defaultdict(float)
+        self._in_numpy: dict[int, float] = defaultdict(float)
 
     def link(self, plan: NestedPlan) -> LinkedModule:
         """The last pass, with a timer around each kernel."""
         self.statements = plan.everything
         self._ticks = np.zeros((len(self.statements), _ROW), np.int64)
-        return link(plan, self._ticks)
+        module = link(plan, self._ticks)
+        self._fallbacks = module.fallbacks
+        return module
 
     def around_native(self, run: Callable[[Any], int]) -> Callable[[Any], int]:
         """A program's entry point, timed."""
@@ -52,13 +54,13 @@ class Clocks:
 
         return timed
 
-    def around_numpy(self, call: Callable[[Fallback, Any], None]) -> Callable[[Fallback, Any], None]:
+    def around_numpy(self, call: Callable[[int, Any], None]) -> Callable[[int, Any], None]:
         """The function that runs a program's fallbacks, timed."""
 
-        def timed(statement: Fallback, slots: Any) -> None:
+        def timed(number: int, slots: Any) -> None:
             start = time.perf_counter()
-            call(statement, slots)
-            self._in_numpy[statement] += time.perf_counter() - start
+            call(number, slots)
+            self._in_numpy[number] += time.perf_counter() - start
 
         return timed
 
@@ -79,7 +81,7 @@ class Clocks:
         busy = sum(kernels.values())
         if busy > self.native_seconds:  # The length of a tick is only measured.
             kernels = {x: seconds * self.native_seconds / busy for x, seconds in kernels.items()}
-        kernels.update(self._in_numpy.items())
+        kernels.update({self._fallbacks[number - 1]: seconds for number, seconds in self._in_numpy.items()})
         return kernels, max(self.native_seconds - busy, 0)
 
 

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from ...core.dtypes import with_numbers
 from ...core.graph import Array, Node
-from .. import pipeline
+from ..cache import cached
 from ..codegen import native, threads
-from ..codegen.link import ENTRY, FIRST_STRIDE, RESUME, LinkedModule
-from ..codegen.nests import address
 from ..errors import TraceError
+from ..executable import ENTRY, FIRST_STRIDE, RESUME, Executable, Region
 from ..ir.lower import TracedGraph
-from ..passes.statements import Access, Fallback, all_of
-from .clocks import Clocks
+from ..observers import observers
+from .alignment import PAGE, aligned_empty
+
+if TYPE_CHECKING:
+    from ..codegen.link import LinkedModule
+    from ..codegen.nests import Nest
+    from ..passes.statements import Fallback
+    from .clocks import Clocks
 
 Slots: TypeAlias = tuple[Array, ...]
 
@@ -35,23 +42,39 @@ class Program:
         effects: Sequence[Node] = (),
         clocks: Clocks | None = None,
     ) -> None:
-        target = native.host()
-        traced = TracedGraph(results, arguments, state, effects)
-        passes = pipeline.passes(target) | ({"link": clocks.link} if clocks else {})
-        module: LinkedModule = pipeline.run(passes, traced)
-        plan, arena = module.plan, module.plan.arena
-        assert arena is not None
-        self.statements, self.moving = plan.everything, plan.moving
-        self._buffers, self._fallbacks = plan.buffers, module.fallbacks
-        self._library = native.load(module.text, target)
+        self._traced, self._target = TracedGraph(results, arguments, state, effects), native.host()
+        self._clocks = clocks
+        is_watched = clocks or observers
+        executable = self._compile() if is_watched else cached(self._traced, self._target, self._compile)
+        self._library, self._exits, self.moving = executable.library, executable.exits, executable.moving
         self._native = self._library.function(ENTRY)
         if clocks:
             self._native = clocks.around_native(self._native)
             self._call = clocks.around_numpy(self._call)  # type: ignore[assignment, method-assign]
+        arena = aligned_empty((executable.arena_bytes,), np.dtype(np.uint8), PAGE)
         self._header = arena[:8].view(np.int64)
-        pool = threads.pool() if module.uses_threads else arena  # Small steps start no threads.
-        self.own: Slots = (*plan.own, pool, arena)
+        self._header[RESUME] = 0
+        pool = threads.pool() if executable.uses_threads else arena  # Small steps start no threads.
+        self.own: Slots = (*executable.own, pool, arena)
         self.once = self.control([0] * self.moving)
+
+    def _compile(self) -> Executable:
+        from ..codegen.assemble import assemble
+
+        return assemble(self._module(), self._target)
+
+    def _module(self) -> LinkedModule:
+        from .. import pipeline  # A step that is found on disk needs none of the passes.
+
+        passes = pipeline.passes(self._target) | ({"link": self._clocks.link} if self._clocks else {})
+        module: LinkedModule = pipeline.run(passes, self._traced)
+        self.statements = module.plan.everything
+        return module
+
+    @cached_property
+    def statements(self) -> list[Nest | Fallback]:
+        """The plan, for people to read. A step that was found on disk is planned again for it."""
+        return self._module().plan.everything
 
     @staticmethod
     def control(strides: Sequence[int]) -> Array:
@@ -66,46 +89,34 @@ class Program:
     def _run_with_numpy(self, number: int, slots: Slots) -> None:
         try:
             while number:
-                statement = self._fallbacks[number - 1]
-                self._call(
-                    statement, slots
-                )  # A check that has failed raises the error that eager code would.
-                if statement.call.only_if:
+                self._call(number, slots)  # A check that has failed raises the error that eager code would.
+                if self._exits[number - 1].is_check:
                     raise RuntimeError("an argument changed while the compiled step was reading it")
                 self._header[RESUME] = number
                 number = self._native(slots)
         finally:
             self._header[RESUME] = 0
 
-    def _call(self, statement: Fallback, slots: Slots) -> None:
-        node = statement.call.node
+    def _call(self, number: int, slots: Slots) -> None:
+        taken = self._exits[number - 1]
+        node = taken.node
         assert node.primitive is not None
-        arrays = [
-            self._array(access, x.shape, slots)
-            for access, x in zip(statement.operands, node.inputs, strict=False)
-        ]
-        places = [self._array(all_of(v), v.shape, slots) for v in statement.writes]
-        operands = [array.item() if x.weak else array for array, x in zip(arrays, node.inputs, strict=True)]
-        result = node.primitive.evaluate(operands, node.settings)
-        for value, place in zip(statement.results, places, strict=True):
-            part = result[value.position] if node.several else result
-            if (part.shape, part.dtype) != (value.shape, value.dtype):
+        arrays = [self._array(region, slots) for region in taken.operands]
+        result = node.primitive.evaluate(with_numbers(arrays, node.inputs), node.settings)
+        for position, region in taken.results.items():
+            part = result[position] if node.several else result
+            if (part.shape, part.dtype) != (region.shape, region.dtype):
                 raise TraceError(
                     f"{node.primitive.name} returned {part.dtype}{list(part.shape)}, but "
-                    f"{value.dtype}{list(value.shape)} when the step was traced",
+                    f"{region.dtype}{list(region.shape)} when the step was traced",
                     "Give its result a shape that does not depend on the data, or call it outside the step.",
                     node.source,
                 )
-            place[...] = part
+            self._array(region, slots)[...] = part
 
-    def _array(self, access: Access, shape: tuple[int, ...], slots: Slots) -> Array:
+    def _array(self, region: Region, slots: Slots) -> Array:
         """A NumPy view of memory that the kernels use."""
-        dtype = access.value.dtype
-        if 0 in shape:
-            return np.empty(shape, dtype)
-        buffer, strides, offset, *_ = address(access, self._buffers[access.value], len(shape))
-        start: Any = buffer.offset + offset * dtype.itemsize
-        if buffer.slot is not None and buffer.slot <= self.moving:
-            start += slots[0][0] * slots[0][FIRST_STRIDE + buffer.slot]
-        memory = slots[-1 if buffer.slot is None else buffer.slot]
-        return np.ndarray(shape, dtype, memory, start, [stride * dtype.itemsize for stride in strides])
+        start = region.offset
+        if 0 < region.slot <= self.moving:
+            start += slots[0][0] * slots[0][FIRST_STRIDE + region.slot]
+        return np.ndarray(region.shape, region.dtype, slots[region.slot], start, region.strides)
