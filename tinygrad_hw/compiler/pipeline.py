@@ -49,7 +49,7 @@ def passes(target: Target) -> dict[str, Pass]:
         "tile": partial(tile, registers=target.registers),
         "block_products": partial(block_products, target=target),
         "prefetch_tiles": prefetch_tiles,
-        "parallelize": parallelize,
+        "parallelize": partial(parallelize, cores=target.cores),
         "allocate": allocate,
         "link": link,  # A LinkedModule.
     }

@@ -58,7 +58,7 @@ HEAVY_UNIT = (
 )
 # Basis: not known.
 MAX_CHUNKS = 64  # Chunks in one partition, whose sums are added one after another.
-MAX_CORES = 16  # Cores that work is divided for.
+MAX_CORES = 64  # Cores that work is divided for.
 
 # block_sums, and sums within a kernel.
 
@@ -142,6 +142,12 @@ PREFETCHED_ROWS = 2**19  # Bytes of any other operand, at least.
 GRAIN = 36_000  # Vector instructions: the least work that is worth handing to a thread.
 # Basis: about a core's own cache.
 CORE_CACHE = 2**20  # Bytes. Smaller state that one core has just read is updated by that core.
+# Basis: a Zen 5 core read weights from memory at 30 GB/s.
+NEAR_STATE = 2**22  # Bytes of state and arguments, beyond which each step has to fetch them again.
+FETCH_COST = 12  # Vector instructions, for a cache line of those.
+# Basis: the number of barriers in the benchmark's plans.
+WAVES_BACK = 8  # Waves among which a kernel may choose...
+EARLY_BYTES = 2**16  # ...if it makes no more than this.
 # Basis: not known.
 MEMORY_ACCESS_COST = 4  # Vector instructions, to load or store a contiguous vector.
 STRIDED_ACCESS_COST = 2  # Vector instructions for each lane, if it is not contiguous.

@@ -57,12 +57,13 @@ def signature(nest: Nest) -> Hashable:
         )
 
     def role(loop: Loop) -> Hashable:
-        parallel = nest.parallel and nest.parallel.loop
+        cut = nest.parallel and (loop is nest.parallel.loop, loop is nest.parallel.second)
         tiled = loop in nest.tile and (list(nest.tile).index(loop), nest.tile[loop], loop in nest.overlapping)
-        return loop.size, loop.reduced, tiled, loop is nest.vector, loop is nest.across, loop is parallel
+        return loop.size, loop.reduced, tiled, loop is nest.vector, loop is nest.across, cut
 
     return (
         (kernel.combine, kernel.accumulate, nest.adds_in_float64, nest.lanes, *map(role, nest.loops)),
+        nest.parallel and nest.parallel.strips,
         nest.blocks and (nest.blocks.width, nest.blocks.depth, nest.blocks.parts, nest.blocks.packs_rows),
         *(
             (x.dtype, x.form, repr(x.literal), x.load and place(x.load), *map(numbers.get, x.operands))
@@ -77,12 +78,23 @@ class KernelWriter:
         self.nest, self.kernel, self.function = nest, nest.kernel, Function()
         self.varying = dependencies(nest)
         self.parameters = nest.parameters
-        self.parallel_loop = nest.parallel and nest.parallel.loop
+        self.strip: Lanes | None = None
         if nest.parallel:  # Its buffers come in an array, as the thread pool passes them.
             for i in range(len(self.parameters)):
                 place = self.function.assign(f"getelementptr ptr, ptr %buffers, i64 {i}")
                 self.function.line(f"%p{i} = load ptr, ptr {place}")
+        if nest.parallel and nest.parallel.second:
+            length = nest.parallel.iterations // nest.parallel.strips
+            first = _quotient(self._argument("%begin"), length)
+            last = _quotient(self._argument("%end") - 1, length)
+            self.function.loop(first, last + 1, (), self._write_strip)
+        else:
+            self._write()
+
+    def _write_strip(self, strip: Lanes, _: Registers) -> Registers:
+        self.strip = strip
         self._write()
+        return ()
 
     def _write(self) -> None:
         nest = self.nest
@@ -149,9 +161,15 @@ class KernelWriter:
 
     def _bounds(self, loop: Loop, count: int) -> tuple[Lanes | int, Lanes | int]:
         """Which of a loop's iterations this call runs."""
-        if loop is not self.parallel_loop:
+        parallel, strip = self.nest.parallel, self.strip
+        if parallel is None or loop not in (parallel.loop, parallel.second):
             return 0, count
-        return self._argument("%begin"), self._argument("%end")
+        begin, end = self._argument("%begin"), self._argument("%end")
+        if strip is None:
+            return begin, end
+        if loop is parallel.loop:
+            return (begin - strip * count).clipped(0, count), (end - strip * count).clipped(0, count)
+        return _quotient(strip * count, parallel.strips), _quotient((strip + 1) * count, parallel.strips)
 
     def _argument(self, name: str) -> Lanes:
         return Lanes(self.function, name, INT64, 1)
@@ -359,6 +377,10 @@ class KernelWriter:
 
 def _in_memory(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.uint8) if dtype == BOOL else dtype
+
+
+def _quotient(number: Lanes, divisor: int) -> Lanes:
+    return number.emit(f"udiv {number}, {divisor}")
 
 
 def _times(index: Lanes, factor: int) -> Lanes:

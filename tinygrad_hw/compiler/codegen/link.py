@@ -14,16 +14,19 @@ from ..executable import ENTRY, FIRST_STRIDE, RESUME
 from ..ir.lanes import INT64, Function, Lanes
 from ..passes.statements import Fallback, Repeat
 from .emit import KernelWriter, signature
-from .nests import Buffer, Moves, Nest, NestedPlan, address
+from .nests import Buffer, Moves, Nest, NestedPlan, Team, address
 from .packing import BlockedWriter
 from .rolling import rolls
 from .threads import FORK
+
+_TASK = "ptr %given, i64 %begin, i64 %end, i64 %thread"  # What the thread pool calls.
 
 # Both are part of the stable layouts of CPython's tuples and NumPy's arrays.
 _TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
 
 # The arena starts with words that outlast a return to Python: where to go on, and the loops' counters.
 _STEP, _FIRST_COUNTER = RESUME + 1, RESUME + 2
+_THREAD = RESUME  # A task has such words of its own. It never returns to Python, and keeps its thread there.
 
 
 def header_bytes(statements: Sequence[Nest | Fallback]) -> int:
@@ -57,7 +60,7 @@ class _Call(NamedTuple):
     def kind(self) -> Hashable:
         """Calls of one kind differ only in their offsets."""
         memories = [(x.slot, x.ahead, x.private, x.itemsize, moves) for x, moves in self.nest.parameters]
-        return self.function, self.nest.parallel and self.nest.parallel[1:], *memories
+        return self.function, self.nest.parallel and self.nest.parallel[1:3], *memories
 
 
 class _Linker:
@@ -125,14 +128,46 @@ class _Caller(Function):
         return "\n".join([f"define i32 @{ENTRY}(ptr %slots) nounwind {{", *self.lines, "}"])
 
     def task(self, statements: Sequence[Nest | Fallback]) -> str:
-        """What a thread runs: some iterations of a parallel repeat. It is given the slots and the step."""
+        """What a thread runs: some iterations of a parallel repeat. It is given the slots and the counters."""
         self.line(f"%counters = alloca i8, i64 {header_bytes(statements)}")
         self.line("%slots = load ptr, ptr %given")
         self._begin("%counters")
-        self._set(self.counters, _STEP, self._word("%given", 1))
+        self._set(self.counters, _STEP, self._word(self._callers_counters(), _STEP))
+        self._set(self.counters, _THREAD, "i64 %thread")
         with self._counting(_FIRST_COUNTER, *(partial(Lanes, self, x, INT64, 1) for x in ("%begin", "%end"))):
             self._statements(statements)
-        return self.definition("ptr %given, i64 %begin, i64 %end, i64 %thread")
+        return self.definition(_TASK)
+
+    def team_task(self, team: Team, nests: Sequence[Nest]) -> str:
+        """What a thread runs: some parts of a team's work."""
+        self.line("%slots = load ptr, ptr %given")
+        self._begin(self._callers_counters())
+        for start in range(0, len(nests), tuning.MAX_CALLS):
+            piece = _Caller(self.linker, self.open).members(team, nests[start : start + tuning.MAX_CALLS])
+            arguments = f"ptr %slots, ptr {self.counters}, i64 %begin, i64 %end"
+            self.line(f"call void {self.linker.define(piece)}({arguments})")
+        return self.definition(_TASK)
+
+    def members(self, team: Team, nests: Sequence[Nest]) -> str:
+        """Some of a team's kernels, as far as a range of its parts has them."""
+        self._begin("%counters")
+        begin, end = (Lanes(self, x, INT64, 1) for x in ("%begin", "%end"))
+        for nest in nests:
+            call = self.linker.call(nest)
+            if nest.parallel:
+                scaled = (x * nest.parallel.iterations for x in (begin, end))
+                first, stop = (x.emit(f"udiv {x}, {team.parts}") for x in scaled)
+                with self.only_if(first < stop), self._timed(nest):
+                    self._pass(self._pointers(nest, iter(call.offsets)))
+                    self.line(f"call void {call.function}(ptr %buffers, {first}, {stop}, i64 0)")
+            else:
+                owner = team.owners[nest]
+                with self.only_if((begin <= owner) & (end > owner)), self._timed(nest):
+                    self._kernel(call, iter(call.offsets))
+        return self.definition("ptr %slots, ptr %counters, i64 %begin, i64 %end")
+
+    def _callers_counters(self) -> str:
+        return self.assign(f"load ptr, ptr {self._offset('%given', 8)}")
 
     def part(self, calls: Sequence[_Call], times: int) -> str:
         self._begin("%counters")
@@ -146,7 +181,7 @@ class _Caller(Function):
     def _statements(self, statements: Sequence[Nest | Fallback]) -> None:
         depth = len(self.open)
         for _, group in itertools.groupby(
-            statements, lambda statement: statement.within[depth : depth + 1] or type(statement)
+            statements, lambda x: x.within[depth : depth + 1] or (x.team if isinstance(x, Nest) else Fallback)
         ):
             run: list[Any] = list(group)
             if len(run[0].within) > depth:
@@ -155,6 +190,8 @@ class _Caller(Function):
                 for statement in run:
                     with self.scope():
                         self._fallback(statement)
+            elif team := run[0].team:
+                self._fork_task(_Caller(self.linker, self.open).team_task(team, run), team.parts)
             elif len(run) <= tuning.MAX_CALLS:
                 self._kernels(list(map(self.linker.call, run)))
             else:
@@ -204,11 +241,7 @@ class _Caller(Function):
 
     def _repeat(self, repeat: Repeat, statements: Sequence[Nest | Fallback]) -> None:
         if repeat.parallel:
-            with self.scope():
-                task = self.linker.define(_Caller(self.linker, [repeat]).task(statements))
-                self._fork(
-                    task, ["ptr %slots", str(self._word(self.counters, _STEP))], repeat.count, repeat.count
-                )
+            self._fork_task(_Caller(self.linker, [repeat]).task(statements), repeat.count)
             return
 
         def bound(side: int) -> Lanes:
@@ -242,16 +275,26 @@ class _Caller(Function):
 
     def _kernel(self, call: _Call, offsets: Iterator[int | str]) -> None:
         nest, kernel, _ = call
-        pointers = [f"ptr {self._pointer(*parameter, next(offsets))}" for parameter in nest.parameters]
+        pointers = self._pointers(nest, offsets)
         if nest.parallel is None:
             self.line(f"call void {kernel}({', '.join(pointers)})")
         else:
             self._fork(kernel, pointers, nest.parallel.iterations, nest.parallel.most)
 
-    def _fork(self, task: str, arguments: list[str], count: int, most: int) -> None:
-        self.linker.uses_threads, pool = True, self._slot(self.linker.arena - 1)
+    def _pointers(self, nest: Nest, offsets: Iterator[int | str]) -> list[str]:
+        return [f"ptr {self._pointer(*parameter, next(offsets))}" for parameter in nest.parameters]
+
+    def _pass(self, arguments: list[str]) -> None:
         for i, argument in enumerate(arguments):
             self._set("%buffers", i, argument)
+
+    def _fork_task(self, definition: str, count: int) -> None:
+        with self.scope():
+            self._fork(self.linker.define(definition), ["ptr %slots", f"ptr {self.counters}"], count, count)
+
+    def _fork(self, task: str, arguments: list[str], count: int, most: int) -> None:
+        self.linker.uses_threads, pool = True, self._slot(self.linker.arena - 1)
+        self._pass(arguments)
         fork = self.assign(f"load ptr, ptr {self._offset(pool, 8 * FORK)}")
         self.line(f"call void {fork}(ptr {pool}, ptr {task}, ptr %buffers, i64 {count}, i64 {most})")
 
@@ -285,9 +328,9 @@ class _Caller(Function):
         return self._offset(pointer, offset)
 
     def _memory(self, stride: int) -> str:
-        """The arena, as far on as the open parallel repeat's own buffers lie."""
+        """The arena, as far on as this thread's own buffers lie."""
         arena = self._slot(self.linker.arena)
-        return self._offset(arena, (self._counter(self.open[0]) * stride).name) if stride else arena
+        return self._offset(arena, (self._word(self.counters, _THREAD) * stride).name) if stride else arena
 
     def _counter(self, repeat: Repeat) -> Lanes:
         return self._word(self.counters, _FIRST_COUNTER + self.open.index(repeat))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..ir.integers import round_up
 from ..ir.values import Value
-from ..passes.statements import Repeat, Statement
+from ..passes.statements import Fallback, Repeat, Statement
 from ..runtime.alignment import ALIGNMENT, PAGE
 from .link import header_bytes
 from .nests import Buffer, Nest, NestedPlan
@@ -37,13 +37,13 @@ def allocate(plan: NestedPlan) -> NestedPlan:
         if isinstance(statement, Nest) and statement.blocks:
             threads = next((repeat for repeat in statement.within if repeat.parallel), None)
             lives[threads][statement.blocks.scratch] = number, number
-    shared = lives.pop(None, {})
+    shared = _through_teams(lives.pop(None, {}), statements)
     end = _place(shared, round_up(reserved, ALIGNMENT))
     for threads, private in lives.items():
         assert threads is not None
         first, last = spans[threads]
         alive = [buffer for buffer, (birth, death) in shared.items() if birth <= last and death >= first]
-        start = round_up(max([reserved, *(x.offset + x.size * x.itemsize for x in alive)]), PAGE)
+        start = round_up(max([reserved, *(x.offset + x.nbytes for x in alive)]), PAGE)
         length = round_up(_place(private, start) + _SLACK - start, PAGE)
         end = max(end, start + threads.count * length)
         for buffer in private:
@@ -75,11 +75,19 @@ def _lives(
     return lives
 
 
+def _through_teams(lives: Lives, statements: Sequence[Nest | Fallback]) -> Lives:
+    """A team's kernels run at once, so what one of them needs lives through them all."""
+    groups = [isinstance(x, Nest) and x.team or x for x in statements]
+    last = {group: number for number, group in enumerate(groups)}
+    first = {group: number for number, group in reversed(list(enumerate(groups)))}
+    return {buffer: (first[groups[birth]], last[groups[death]]) for buffer, (birth, death) in lives.items()}
+
+
 def _place(lives: Lives, start: int) -> int:
     """The largest go first, each in the lowest gap that is free for all its life. It returns the end."""
     placed = np.zeros((len(lives), 4), np.int64)  # Birth, death, first byte, and the byte after.
-    for count, buffer in enumerate(sorted(lives, key=lambda x: -x.size * x.itemsize)):
-        (birth, death), length = lives[buffer], round_up(buffer.size * buffer.itemsize, ALIGNMENT)
+    for count, buffer in enumerate(sorted(lives, key=lambda x: -x.nbytes)):
+        (birth, death), length = lives[buffer], round_up(buffer.nbytes, ALIGNMENT)
         others = placed[:count]
         lows, highs = others[(others[:, 0] <= death) & (others[:, 1] >= birth), 2:].T
         # Sorted apart, the starts and the ends still give the gaps between all that is taken.

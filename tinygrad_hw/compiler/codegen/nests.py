@@ -38,6 +38,10 @@ class Buffer:
     def memory(self) -> Buffer:
         return self.host or self
 
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
     @classmethod
     def row_major(cls, value: Value, slot: int | None = None) -> Buffer:
         return cls(indices.row_major(value.shape), value.size, value.dtype.itemsize, slot)
@@ -83,8 +87,18 @@ class ParallelLoop(NamedTuple):
     """The loop of a kernel whose iterations the thread pool runs."""
 
     loop: Loop | None  # None for the jobs of a product that is cut into blocks.
-    iterations: int
+    iterations: int  # In all the strips together.
     most: int  # How many parts the work is worth cutting into.
+    second: Loop | None = None  # If the first is too short for the cores, this one is cut into strips.
+    strips: int = 1
+
+
+@dataclass(eq=False)
+class Team:
+    """Neighbouring kernels that do not depend on each other, and that the thread pool runs as one job."""
+
+    parts: int
+    owners: dict[Nest, int]  # The part that runs each whole kernel. The others have parallel loops.
 
 
 class Blocks(NamedTuple):
@@ -114,6 +128,7 @@ class Nest:
     blocks: Blocks | None = None
     prefetches: dict[Access, range] = field(default_factory=dict)  # Bytes ahead, at each term of a sum.
     parallel: ParallelLoop | None = None
+    team: Team | None = None
 
     @property
     def within(self) -> tuple[Repeat, ...]:
@@ -130,6 +145,14 @@ class Nest:
         """For each parameter, the element at which its first access begins."""
         offsets = {(x.buffer, x.moves): x.offset for x in reversed(self.addresses.values())}
         return [offsets.get(parameter, 0) for parameter in self.parameters]
+
+    @property
+    def used(self) -> set[Buffer]:
+        return {x.buffer for x in self.addresses.values()}
+
+    @property
+    def written(self) -> set[Buffer]:
+        return {self.addresses[access].buffer for access, _ in self.kernel.stores}
 
     @property
     def adds_in_float64(self) -> bool:

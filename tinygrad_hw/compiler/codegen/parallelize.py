@@ -1,53 +1,125 @@
-"""Giving threads to the large kernels that `divide` left alone, each kernel by itself."""
+"""Giving threads to the kernels that `divide` left alone.
+
+A large kernel is cut along one or two of its loops. Kernels that do not depend on each other form a team,
+which has one barrier: each part of its work is a share of every large kernel, and some small ones whole.
+"""
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Iterator, Sequence
 
 from .. import tuning
 from ..ir.integers import ceil_div
-from .nests import Buffer, Loop, Nest, NestedPlan, ParallelLoop
+from ..passes.statements import Fallback
+from .nests import Buffer, Loop, Nest, NestedPlan, ParallelLoop, Team
+from .waves import waves
 
 
-def parallelize(plan: NestedPlan) -> NestedPlan:
-    """Give a parallel loop to each large kernel that is not inside one already."""
-    kept_by_one: dict[Buffer, bool] = {}
-    for nest in plan.nests:
-        # To update state that one core has just read is to move all of it to and fro.
-        written = [nest.addresses[access].buffer for access, _ in nest.kernel.stores]
-        stays = any(
-            kept_by_one.get(x) and x.slot and x.size * x.itemsize < tuning.CORE_CACHE for x in written
-        )
-        is_divided = any(repeat.parallel for repeat in nest.within)
-        if not (stays or is_divided or nest.blocks):
-            nest.parallel = _choose_parallel_loop(nest)
-        kept_by_one.update({x.buffer: not (nest.parallel or is_divided) for x in nest.addresses.values()})
+def parallelize(plan: NestedPlan, cores: int) -> NestedPlan:
+    """Give parallel loops and teams to the kernels that are not inside a parallel repeat already."""
+    sharer = _Sharer(plan, cores)
+    plan.prologue = list(sharer.statements(plan.prologue))
+    plan.statements = list(sharer.statements(plan.statements))
     return plan
 
 
-def _choose_parallel_loop(nest: Nest) -> ParallelLoop | None:
+class _Sharer:
+    def __init__(self, plan: NestedPlan, cores: int) -> None:
+        self.most_parts = tuning.CHUNKS_PER_THREAD * cores
+        slots = {buffer for buffer in plan.buffers.values() if buffer.slot is not None}
+        self.is_state_far = sum(buffer.nbytes for buffer in slots) > tuning.NEAR_STATE
+        self.kept_by_one: dict[Buffer, bool] = {}  # For each buffer that the step has used so far.
+
+    def statements(self, statements: Sequence[Nest | Fallback]) -> Iterator[Nest | Fallback]:
+        for _, group in itertools.groupby(statements, lambda x: x.within if _is_free(x) else x):
+            run = list(group)
+            nests = [x for x in run if isinstance(x, Nest)]
+            if not _is_free(run[0]):
+                self.kept_by_one.update({x: False for nest in nests for x in nest.used})
+                yield from run
+            elif sum(map(self._work, nests)) < 2 * tuning.GRAIN:
+                self.kept_by_one.update({x: True for nest in nests for x in nest.used})
+                yield from run
+            else:
+                for wave in waves(nests):
+                    yield from self._shared(wave)
+
+    def _shared(self, wave: list[Nest]) -> list[Nest]:
+        staying = [nest for nest in wave if self._stays(nest)]
+        works = {nest: self._work(nest) for nest in wave if nest not in staying}
+        parts = min(int(sum(works.values()) / tuning.GRAIN), self.most_parts)
+        if parts > 1:
+            _share(works, parts)
+        for nest in wave:
+            self.kept_by_one.update(dict.fromkeys(nest.used, not (nest.parallel or nest.team)))
+        return [*staying, *works]
+
+    def _stays(self, nest: Nest) -> bool:
+        """To update state that one core has just read is to move all of it to and fro."""
+        return not self.is_state_far and any(
+            self.kept_by_one.get(x) and x.slot and x.nbytes < tuning.CORE_CACHE for x in nest.written
+        )
+
+    def _work(self, nest: Nest) -> float:
+        """If the state does not fit in the cache, its first use in a step also has to fetch it."""
+        if nest.within or not self.is_state_far:
+            return work(nest)
+        fetched = sum(
+            math.prod(loop.size for loop in nest.loops_of(access)) * x.buffer.itemsize
+            for access, x in nest.addresses.items()
+            if x.buffer.slot and x.buffer not in self.kept_by_one
+        )
+        return work(nest) + tuning.FETCH_COST * fetched / tuning.CACHE_LINE
+
+
+def _is_free(statement: Nest | Fallback) -> bool:
+    """Whether it is a kernel whose threads no other pass has settled."""
+    is_divided = any(repeat.parallel for repeat in statement.within)
+    return isinstance(statement, Nest) and not (is_divided or statement.blocks)
+
+
+def _share(works: dict[Nest, float], parts: int) -> None:
+    """Cut the kernels that outweigh a part. Each of the others, largest first, goes to the lightest part."""
+    total, loads = sum(works.values()), [0.0] * parts
+    owners: dict[Nest, int] = {}
+    for nest in sorted(works, key=works.__getitem__, reverse=True):
+        if works[nest] > total / parts:
+            nest.parallel = _choose_parallel_loop(nest, parts)
+        if not nest.parallel:
+            owners[nest] = loads.index(min(loads))
+            loads[owners[nest]] += works[nest]
+    if len(works) > 1 and (len(owners) < len(works) or total - max(loads) >= tuning.GRAIN):
+        team = Team(parts, owners)
+        for nest in works:
+            nest.team = team
+
+
+def _choose_parallel_loop(nest: Nest, parts: int) -> ParallelLoop | None:
     """The loop to run in parallel, if any. The next kernel is likeliest to choose the longest too."""
-    kernel, tile = nest.kernel, nest.tile
-    if kernel.may_collide:
-        return None
 
     def iterations(loop: Loop) -> int:
         if loop in nest.overlapping:
             return ceil_div(loop.size, nest.span(loop))
         return loop.size // nest.span(loop)  # What is left over goes with the last iteration.
 
-    most = int(_iteration_cost(nest) * math.prod(kernel.loops) / nest.lanes / tuning.GRAIN)
+    def merit(loop: Loop) -> tuple[int, int]:
+        return min(iterations(loop), tuning.ENOUGH_ITERATIONS), loop.size if nest.tile else 0
+
     loops = [loop for loop in nest.loops if not loop.reduced and iterations(loop) > 1]
-    if most < 2 or not loops:
+    if nest.kernel.may_collide or not loops:
         return None
-    loop = max(
-        loops, key=lambda loop: (min(iterations(loop), tuning.ENOUGH_ITERATIONS), loop.size if tile else 0)
-    )
-    return ParallelLoop(loop, iterations(loop), most)
+    first, *others = sorted(loops, key=merit, reverse=True)
+    count = iterations(first)
+    if count >= parts or not others:
+        return ParallelLoop(first, count, parts)
+    strips = min(iterations(others[0]), ceil_div(parts, count))
+    return ParallelLoop(first, count * strips, parts, others[0], strips)
 
 
-def _iteration_cost(nest: Nest) -> float:
-    """In vector instructions, for the arithmetic and for memory."""
+def work(nest: Nest) -> float:
+    """About how many vector instructions one call takes, for the arithmetic and for memory."""
     memory = 0.0
     for access in nest.addresses:
         stride = nest.stride(access, nest.vector) if nest.vector else 1
@@ -59,4 +131,4 @@ def _iteration_cost(nest: Nest) -> float:
         memory /= math.prod(nest.tile.values())  # The sums of a tile share their loads.
     elif nest.across:
         memory /= tuning.TRANSPOSE_SPEEDUP
-    return nest.kernel.work + memory
+    return (nest.kernel.work + memory) * math.prod(nest.kernel.loops) / nest.lanes

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from ..passes.printer import StatementPrinter, before_first_step, indented
 from ..passes.statements import Fallback
-from .nests import Buffer, Loop, Nest, NestedPlan
+from .nests import Buffer, Loop, Nest, NestedPlan, Team
 
 
 def format_nests(plan: NestedPlan) -> str:
     printer = StatementPrinter()
+    teams: dict[Team, int] = {}
 
     def block(statement: Nest | Fallback) -> list[str]:
         if isinstance(statement, Fallback):
@@ -17,7 +18,10 @@ def format_nests(plan: NestedPlan) -> str:
         body = list(printer.body(statement.kernel))
         for load, offsets in statement.prefetches.items():
             body.append(f"prefetch {printer.name(load.value)}, {offsets.start} bytes on")
-        return [f"for {', '.join(loops)}:" if loops else "once:", *indented(body)]
+        head = f"for {', '.join(loops)}" if loops else "once"
+        if statement.team:
+            head += f", in team {teams.setdefault(statement.team, len(teams))}"
+        return [f"{head}:", *indented(body)]
 
     lines = [
         f"{printer.name(value)}: {_format_place(buffer, plan)}, strides {list(buffer.strides)}"
@@ -43,7 +47,7 @@ def _format_place(buffer: Buffer, plan: NestedPlan) -> str:
 def _format_loop(nest: Nest, loop: Loop) -> str:
     """Loops that run as one are joined by dots."""
     notes = []
-    if nest.parallel and loop is nest.parallel.loop:
+    if nest.parallel and loop in (nest.parallel.loop, nest.parallel.second):
         notes.append("parallel")
     if loop is nest.vector:
         notes.append(f"{nest.lanes} lanes")

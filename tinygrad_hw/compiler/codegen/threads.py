@@ -13,7 +13,7 @@ All shared state is in one array of int64. The pool holds one job at a time.
     threads     `resize`             the limit on threads, with the caller
     busy        callers              1 while a caller owns the pool
     the job     the owner            task, arguments, count, chunks, and team: the number of threads invited
-    unclaimed   the owner, claimers  for each chunk, 1 until a thread claims it
+    unclaimed   the owner, claimers  for each chunk, `team` until a thread claims it, and then 0
     done        the owner, claimers  the number of chunks finished
     epoch       the owner            the number of jobs posted
     asleep      a worker, the owner  for each worker, 1 if it needs its lock released to go on
@@ -27,7 +27,8 @@ The caller, in `@fork`:
 5. Yields until `done` equals `chunks` (acquire), which is the barrier, and then clears `busy` (release).
 
 Any thread, in `@help`, tries each chunk once, starting from its own place in the range:
-1. It swaps 0 into the chunk's `unclaimed` (acquire and release). Just one thread gets the 1.
+1. If the chunk's `unclaimed` is above its own number, it exchanges that value for 0 (acquire and release).
+   Just one thread succeeds.
 2. Only that thread, and only now, reads the job. It runs the chunk, and adds 1 to `done` (release).
 
 A worker, in `@work`, polls `epoch`, and runs `@help` if that has changed and its number is below `team`.
@@ -42,7 +43,8 @@ Why it is safe
 - The job cannot change while a claimed chunk runs, since `done` is then short of `chunks`. So `arguments`
   may lie on the caller's stack.
 - A late worker may have read `chunks` and `team` of an earlier job. They only choose which flags it tries.
-  Between jobs all flags are 0, so any chunk that it claims belongs to the current job.
+  Between jobs all flags are 0, so any chunk that it claims belongs to the current job, and the flag says
+  whether that job invited it.
 - A job that is posted just before a worker sets `asleep` does not wake it. That costs time, and the next job
   wakes it. A release that comes before the acquire is kept by the lock, and the swap allows only one.
 - Workers touch no Python object, need no GIL and never exit. After `os.fork`, the child clears every word
@@ -101,11 +103,11 @@ try:
   %chunk = urem i64 %place, %guess
   %flag = getelementptr [8 x i64], ptr %unclaimed, i64 %chunk
   %looks = load atomic i64, ptr %flag monotonic, align 8
-  %looks.free = icmp ne i64 %looks, 0
+  %looks.free = icmp ugt i64 %looks, %me
   br i1 %looks.free, label %claim, label %next
 claim:
-  %was = atomicrmw xchg ptr %flag, i64 0 acq_rel
-  %claimed = icmp ne i64 %was, 0
+  %outcome = cmpxchg ptr %flag, i64 %looks, i64 0 acq_rel monotonic
+  %claimed = extractvalue {{ i64, i1 }} %outcome, 1
   br i1 %claimed, label %run, label %next
 run: ; Only a claim makes sure which job is current, so the job is read now.
   %task = load ptr, ptr %task.at
@@ -168,7 +170,7 @@ post:
 offer:
   %chunk = phi i64 [0, %post], [%chunk.next, %offer]
   %flag = getelementptr [8 x i64], ptr %unclaimed, i64 %chunk
-  store atomic i64 1, ptr %flag release, align 8
+  store atomic i64 %team, ptr %flag release, align 8
   %chunk.next = add i64 %chunk, 1
   %more.chunks = icmp ult i64 %chunk.next, %chunks
   br i1 %more.chunks, label %offer, label %announce

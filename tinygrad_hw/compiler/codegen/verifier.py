@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 
 import llvmlite.binding as llvm
 
 from ..ir.verifier import InvalidIR, require, verify_index
 from ..passes.verifier import verify_statements
 from .link import LinkedModule, header_bytes
-from .nests import Buffer, Nest, NestedPlan, address
+from .nests import Buffer, Nest, NestedPlan, Team, address
 
 
 def verify_nests(plan: NestedPlan) -> None:
@@ -25,6 +26,7 @@ def verify_nests(plan: NestedPlan) -> None:
             _verify_loops(statement, place)
             _verify_addresses(statement, plan, place)
             _verify_parallel_loop(statement, place)
+    _verify_teams(plan)
     if plan.arena_bytes:
         _verify_arena(plan, plan.arena_bytes)
 
@@ -67,19 +69,34 @@ def _verify_parallel_loop(nest: Nest, place: str) -> None:
     require(not any(repeat.parallel for repeat in nest.within), place, "is parallel twice over")
     if nest.parallel.loop is None:  # The jobs of a blocked product have results of their own.
         return
-    moves_stores = all(nest.stride(store, nest.parallel.loop) for store, _ in nest.kernel.stores)
+    loops = filter(None, (nest.parallel.loop, nest.parallel.second))
+    moves_stores = all(nest.stride(store, loop) for loop in loops for store, _ in nest.kernel.stores)
     require(moves_stores and not nest.kernel.may_collide, place, "lets several threads write one element")
+
+
+def _verify_teams(plan: NestedPlan) -> None:
+    """No kernel of a team writes what another uses."""
+    used: dict[Team, set[Buffer]] = defaultdict(set)
+    written: dict[Team, set[Buffer]] = defaultdict(set)
+    for number, nest in enumerate(plan.everything):
+        if isinstance(nest, Nest) and (team := nest.team):
+            clashes = nest.used & written[team] or nest.written & used[team]
+            require(not clashes, f"statement {number}", "depends on another of its team")
+            used[team] |= nest.used
+            written[team] |= nest.written
 
 
 def _verify_arena(plan: NestedPlan, size: int) -> None:
     """Between its first use and its last, a buffer has its bytes to itself."""
-    used = []
+    used: list[set[Buffer]] = []
+    shared: dict[Team, set[Buffer]] = defaultdict(set)  # A team's kernels use all their buffers at once.
     for statement in plan.everything:
         accesses = statement.kernel.accesses if isinstance(statement, Nest) else statement.accesses
         touched = [plan.buffers[access.value].memory for access in accesses if access.value.size]
         if isinstance(statement, Nest) and statement.blocks:
             touched.append(statement.blocks.scratch)
-        used.append({buffer for buffer in touched if buffer.slot is None})
+        used.append(shared[statement.team] if isinstance(statement, Nest) and statement.team else set())
+        used[-1].update(buffer for buffer in touched if buffer.slot is None)
     last_use = {buffer: number for number, buffers in enumerate(used) for buffer in buffers}
     start = header_bytes(plan.everything)
     alive: set[Buffer] = set()
@@ -94,4 +111,4 @@ def _verify_arena(plan: NestedPlan, size: int) -> None:
 
 
 def _end(buffer: Buffer) -> int:
-    return buffer.offset + buffer.size * buffer.itemsize
+    return buffer.offset + buffer.nbytes

@@ -77,7 +77,8 @@ class Clocks:
         for statement, ticks in zip(self.statements, self._ticks[:, 0].tolist(), strict=True):
             if isinstance(statement, Nest):
                 partitions = max((repeat.count for repeat in statement.within if repeat.parallel), default=1)
-                kernels[statement] = ticks * tick / min(threads, partitions)
+                parts = statement.team.parts if statement.team else partitions
+                kernels[statement] = ticks * tick / min(threads, parts)
         busy = sum(kernels.values())
         if busy > self.native_seconds:  # The length of a tick is only measured.
             kernels = {x: seconds * self.native_seconds / busy for x, seconds in kernels.items()}
