@@ -144,7 +144,9 @@ GRAIN = 36_000  # Vector instructions: the least work that is worth handing to a
 CORE_CACHE = 2**20  # Bytes. Smaller state that one core has just read is updated by that core.
 # Basis: a Zen 5 core read weights from memory at 30 GB/s.
 NEAR_STATE = 2**22  # Bytes of state and arguments, beyond which each step has to fetch them again.
-FETCH_COST = 12  # Vector instructions, for a cache line of those.
+FETCH_COST = 12  # Vector instructions, for a cache line of those, or one that other threads have used.
+# Basis: with 128, a graph convolution lost 10%.
+SHARED_SCATTER = 512  # Bytes along a loop of a scatter's result, at least, for threads to share that loop.
 # Basis: the number of barriers in the benchmark's plans.
 WAVES_BACK = 8  # Waves among which a kernel may choose...
 EARLY_BYTES = 2**16  # ...if it makes no more than this.

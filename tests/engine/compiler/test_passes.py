@@ -318,7 +318,7 @@ def add_windows(x):
 
 @pytest.mark.parametrize(
     ("function", "shapes"),
-    [(add_to_rows, [(4, 64), 2**14]), (set_rows, [(2**13, 64), 2**14]), (add_windows, [(1, 1, 512, 512)])],
+    [(add_to_rows, [(4, 32), 2**15]), (set_rows, [(2**13, 64), 2**14]), (add_windows, [(1, 1, 512, 512)])],
 )
 def test_parallelize_leaves_writes_that_may_collide_to_one_thread(function, shapes):
     arguments = [tg.ones(shapes[0]), *(tg.zeros(count, dtype=np.int64) for count in shapes[1:])]

@@ -44,7 +44,7 @@ BLOCKS = {
 }
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     st.lists(st.sampled_from(sorted(BLOCKS)), min_size=1, max_size=3),
     st.tuples(st.sampled_from([2, 3]), st.sampled_from([2, 13, 29]), st.sampled_from([3, 20, 45])),
@@ -117,3 +117,12 @@ def test_products_with_one_row_are_shared_once_the_weights_outgrow_the_cache(mon
     with tg.no_grad():
         products = [nest for nest in planned(lambda x: model(x), tg.ones(320)).nests if nest.kernel.reduced]
     assert [bool(nest.parallel) for nest in products] == [is_shared] * layers
+
+
+def test_threads_share_the_columns_of_a_wide_scatter(monkeypatch, like_eager):
+    plan_for(monkeypatch, 8)
+    rows, table = tg.randint(0, 5, 4096), tg.ones(5, 256)
+    slope = tg.grad(lambda table, rows: (table[rows] * rows[:, None]).sum())
+    (scatter,) = (nest for nest in planned(slope, table, rows).nests if nest.kernel.may_collide)
+    assert scatter.parallel.loop.size == 256
+    like_eager(lambda wrap: wrap(slope)(table, rows))

@@ -128,7 +128,7 @@ class _Caller(Function):
         return "\n".join([f"define i32 @{ENTRY}(ptr %slots) nounwind {{", *self.lines, "}"])
 
     def task(self, statements: Sequence[Nest | Fallback]) -> str:
-        """What a thread runs: some iterations of a parallel repeat. It is given the slots and the counters."""
+        """What a thread runs: some iterations of a parallel repeat. It is given the slots and counters."""
         self.line(f"%counters = alloca i8, i64 {header_bytes(statements)}")
         self.line("%slots = load ptr, ptr %given")
         self._begin("%counters")

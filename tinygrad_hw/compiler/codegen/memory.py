@@ -77,7 +77,7 @@ def _lives(
 
 def _through_teams(lives: Lives, statements: Sequence[Nest | Fallback]) -> Lives:
     """A team's kernels run at once, so what one of them needs lives through them all."""
-    groups = [isinstance(x, Nest) and x.team or x for x in statements]
+    groups = [x.team if isinstance(x, Nest) and x.team else x for x in statements]
     last = {group: number for number, group in enumerate(groups)}
     first = {group: number for number, group in reversed(list(enumerate(groups)))}
     return {buffer: (first[groups[birth]], last[groups[death]]) for buffer, (birth, death) in lives.items()}

@@ -15,6 +15,7 @@ from .. import tuning
 from ..ir import indices
 from ..ir.integers import ceil_div, round_up
 from ..ir.values import Value
+from ..passes.dimensions import axis_along
 from ..passes.statements import Access, Fallback, Kernel, Repeat, Term
 
 Moves: TypeAlias = tuple[tuple[Repeat, int], ...]  # How far each iteration of a repeat takes a pointer.
@@ -181,6 +182,13 @@ class Nest:
 
     def is_strided(self, access: Access, loop: Loop) -> bool:
         return self.stride(access, loop) not in (0, 1)
+
+    def writes_apart(self, loop: Loop) -> bool:
+        """Whether no two iterations of a loop write one element, so that threads may share them."""
+        kernel = self.kernel
+        if not kernel.may_collide:
+            return all(self.stride(store, loop) for store, _ in kernel.stores)
+        return all(axis_along(x, kernel, i) is not None for x, _ in kernel.stores for i in loop.merged)
 
     def loops_of(self, access: Access) -> list[Loop]:
         return [loop for loop in self.loops if self.stride(access, loop)]

@@ -58,20 +58,24 @@ class _Sharer:
 
     def _stays(self, nest: Nest) -> bool:
         """To update state that one core has just read is to move all of it to and fro."""
-        return not self.is_state_far and any(
-            self.kept_by_one.get(x) and x.slot and x.nbytes < tuning.CORE_CACHE for x in nest.written
-        )
+        near = [
+            x for x in nest.written if self.kept_by_one.get(x) and x.slot and x.nbytes < tuning.CORE_CACHE
+        ]
+        return not self.is_state_far and nest.kernel.cost < tuning.TRANSFER_COST * sum(x.size for x in near)
 
     def _work(self, nest: Nest) -> float:
-        """If the state does not fit in the cache, its first use in a step also has to fetch it."""
-        if nest.within or not self.is_state_far:
-            return work(nest)
+        """What one thread would take, which also has to fetch what is not in its cache."""
         fetched = sum(
             math.prod(loop.size for loop in nest.loops_of(access)) * x.buffer.itemsize
             for access, x in nest.addresses.items()
-            if x.buffer.slot and x.buffer not in self.kept_by_one
+            if not nest.within and self._is_far(x.buffer)
         )
         return work(nest) + tuning.FETCH_COST * fetched / tuning.CACHE_LINE
+
+    def _is_far(self, buffer: Buffer) -> bool:
+        if buffer in self.kept_by_one:
+            return not self.kept_by_one[buffer]
+        return self.is_state_far and buffer.slot is not None
 
 
 def _is_free(statement: Nest | Fallback) -> bool:
@@ -107,8 +111,8 @@ def _choose_parallel_loop(nest: Nest, parts: int) -> ParallelLoop | None:
     def merit(loop: Loop) -> tuple[int, int]:
         return min(iterations(loop), tuning.ENOUGH_ITERATIONS), loop.size if nest.tile else 0
 
-    loops = [loop for loop in nest.loops if not loop.reduced and iterations(loop) > 1]
-    if nest.kernel.may_collide or not loops:
+    loops = [x for x in nest.loops if not x.reduced and iterations(x) > 1 and _may_share(nest, x)]
+    if not loops:
         return None
     first, *others = sorted(loops, key=merit, reverse=True)
     count = iterations(first)
@@ -116,6 +120,14 @@ def _choose_parallel_loop(nest: Nest, parts: int) -> ParallelLoop | None:
         return ParallelLoop(first, count, parts)
     strips = min(iterations(others[0]), ceil_div(parts, count))
     return ParallelLoop(first, count * strips, parts, others[0], strips)
+
+
+def _may_share(nest: Nest, loop: Loop) -> bool:
+    """A scatter comes back to each row many times, so its threads must keep to cache lines of their own."""
+    if not nest.kernel.may_collide:
+        return True
+    steps = (nest.stride(x, loop) * x.value.dtype.itemsize for x, _ in nest.kernel.stores)
+    return nest.writes_apart(loop) and min(map(abs, steps)) * loop.size >= tuning.SHARED_SCATTER
 
 
 def work(nest: Nest) -> float:

@@ -70,8 +70,7 @@ def _verify_parallel_loop(nest: Nest, place: str) -> None:
     if nest.parallel.loop is None:  # The jobs of a blocked product have results of their own.
         return
     loops = filter(None, (nest.parallel.loop, nest.parallel.second))
-    moves_stores = all(nest.stride(store, loop) for loop in loops for store, _ in nest.kernel.stores)
-    require(moves_stores and not nest.kernel.may_collide, place, "lets several threads write one element")
+    require(all(map(nest.writes_apart, loops)), place, "lets several threads write one element")
 
 
 def _verify_teams(plan: NestedPlan) -> None:
