@@ -162,7 +162,7 @@ class Subgraph:
         self.result = tree.replace(result, Tensor, [PLACE] * len(outputs))
         self.count = len(outputs)
         inputs += [trace.captures[tensor].node for tensor in self.found]
-        effects = [node for node in trace.nodes if node.primitive and node.primitive.can_fail]
+        effects = [node for node in trace.nodes if _can_fail(node)]
         self.graph = Replay(inputs, nodes_out, effects)
         self.read_by_rules: set[Node] = set()
         for node in trace.nodes:
@@ -181,6 +181,11 @@ class Subgraph:
             with switched("grad_enabled", keeps_graph):
                 tensor.copy_(value)
         return tree.replace(self.result, Tensor, results)
+
+
+def _can_fail(node: Node) -> bool:
+    primitive = node.primitive
+    return primitive is not None and (primitive.can_fail or any(x.effects for x in primitive.subgraphs))
 
 
 def _stand_in(given: Tensor, value: Tensor, node: Node) -> Tensor:
