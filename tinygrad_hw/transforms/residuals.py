@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Node
+from ..core.primitive import pick
 from ..core.replay import call_again
 from ..core.tensor import Tensor, wrap
 from ..ops.elementwise import copy_p
+from ..ops.indexing import slice_p
 from ..ops.products import matmul_p
 from ..ops.reductions import sum_p
 from ..ops.shape import transpose_p
@@ -41,7 +44,20 @@ def residuals(traced: Subgraph, given: Sequence[Node]) -> list[Node]:
         elif node in traced.read_by_rules and not (node.several or node.inputs[0].several or node.weak):
             at_hand.add(node)
             kept.append(node)
+    kept = _wholes(kept)
     return kept if sum(x.size for x in kept) <= _MOST_KEPT * sum(x.size for x in given) else []
+
+
+def _wholes(nodes: Sequence[Node]) -> list[Node]:
+    """Slices that make up an array, as an LSTM's gates do, give way to it. That saves copying each."""
+    parts: dict[Node, list[Node]] = defaultdict(list)
+    for node in nodes:
+        parts[node.inputs[0] if node.primitive is slice_p else node].append(node)
+    kept = []
+    for whole, slices in parts.items():
+        is_covered = sum(x.size for x in slices) >= whole.size and whole.primitive is not pick
+        kept += [whole] if is_covered else slices
+    return kept
 
 
 @contextmanager

@@ -25,6 +25,7 @@ def test_an_lstm_takes_one_product_in_each_turn_and_no_gate_twice():
     lines = looped(lambda x: tg.gradients(model(x)[0].sum(), model.parameters()), tg.randn(5, 3, 6))
     assert sum("reduce" in line for line in lines) == 2  # One forward, one backward.
     assert sum(line.count("tanh") for line in lines) == 2
+    assert sum(" copy " in line for line in lines) <= 6  # None for the gates, which are kept as one array.
 
 
 BODIES = {
@@ -68,3 +69,18 @@ def test_a_check_that_fails_in_a_late_turn_raises_and_the_next_call_starts_afres
     with pytest.raises(IndexError):
         total(np.array([1, 2, 9]))
     assert total(np.array([1, 2, 3])).item() == 24
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, tg.jit, tg.vmap], ids=["eager", "jit", "vmap"])
+def test_a_check_in_an_inner_scan_raises_even_if_nothing_uses_that_scan(wrap):
+    table = tg.arange(4.0)
+
+    def outer(total, rows):
+        tg.scan(lambda a, i: (a + table[i], None), 0.0, rows)
+        return total + 1, None
+
+    count, rows = wrap(lambda rows: tg.scan(outer, 0.0, rows)[0]), tg.zeros(2, 2, 2, dtype=np.int64)
+    assert (count(rows) == 2).all()
+    rows[1, 1, 1] = 9
+    with pytest.raises(IndexError):
+        count(rows)
