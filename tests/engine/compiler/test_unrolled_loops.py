@@ -110,11 +110,12 @@ def test_a_weight_of_every_iteration_gets_one_product(same, cell, sums):
     assert (3,) not in summed
 
 
-def test_operands_much_larger_than_their_products_are_not_stacked():
+def test_large_operands_much_larger_than_their_products_are_not_stacked():
     def total(xs):
         return sum(x.exp().T @ x.sin() for x in xs)
 
-    assert all(kernel.reduced < 2 for kernel in kernels(total, doubles(6, 100, 3)))
+    assert any(kernel.reduced == 2 for kernel in kernels(total, doubles(6, 100, 3)))
+    assert all(kernel.reduced < 2 for kernel in kernels(total, tg.zeros(6, 2**17, 3)))
 
 
 def test_a_sum_of_products_may_mix_layouts_and_other_terms(same):

@@ -21,7 +21,8 @@ from .values import Piece, Value, ValueGraph
 
 # Basis: timed on recurrent cells and an ODE solver. Three products are the gradient of attention's input.
 FEWEST_STACKED = 4  # Products in a sum.
-MAX_STACKED_RATIO = 2  # Elements of a product's operands that may be copied, for each of its result.
+MAX_STACKED_RATIO = 2  # Elements of a product's operands that may be copied, for each of its result...
+SMALL_STACKS = 2**22  # ...or of all the products' operands, which then take little memory anyway.
 
 
 class _Stack(NamedTuple):
@@ -44,9 +45,8 @@ def stack_products(graph: ValueGraph) -> ValueGraph:
     build = Rewriter(graph)
     worthwhile: set[_Stack] = set()
     for value in build.live:
-        for terms, stacks, _ in _like_products(build, value):
-            if sum(math.prod(stack.shape) for stack in stacks) <= MAX_STACKED_RATIO * terms[0].size:
-                worthwhile.update(stacks)
+        for group in filter(_is_worth_copying, _like_products(build, value)):
+            worthwhile.update(group.stacks)
 
     def rule(value: Value) -> Value | None:
         groups = [group for group in _like_products(build, value) if worthwhile.issuperset(group.stacks)]
@@ -57,6 +57,16 @@ def stack_products(graph: ValueGraph) -> ValueGraph:
         return build.total([*others, *(_one_product(build, group) for group in groups)])
 
     return build.apply(rule)
+
+
+def _is_worth_copying(group: _Products) -> bool:
+    """Not for a plain sum, which reads each element once anyway, nor for windows, which repeat elements."""
+    sizes = [math.prod(stack.shape) for stack in group.stacks]
+    is_broadcast = len({frozenset(axes) for axes in group.axes}) > 1
+    has_windows = any(x.parts[0][0].size < size for x, size in zip(group.stacks, sizes, strict=True))
+    saves_memory = sum(sizes) <= MAX_STACKED_RATIO * group.terms[0].size
+    is_small = sum(sizes) * len(group.terms) <= SMALL_STACKS
+    return is_broadcast and (saves_memory or (is_small and not has_windows))
 
 
 def _like_products(build: Rewriter, total: Value) -> Iterator[_Products]:
