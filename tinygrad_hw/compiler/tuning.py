@@ -124,6 +124,7 @@ BLOCK_DEPTH = 512  # Terms of the sum in a block...
 PACKED_DEPTH = 192  # ...or if the rows are packed too, which pays back better in a wide block.
 PACKING_REUSE = 64  # Rows that must use a packed block.
 PACKING_COST = 16  # Rows that take as long to multiply by a block as it takes to pack.
+ROW_FETCH_COST = 0.5  # Tiles that take as long to compute as their rows take to fetch.
 # Basis: 1,024 sets of 64 bytes, as in the second-level caches of Zen and Skylake.
 CACHE_WAY = 2**16  # Bytes, after which addresses fall into the same sets again.
 MAX_CACHE = 2**21  # Bytes. A second-level cache that is said to be larger is shared among cores.

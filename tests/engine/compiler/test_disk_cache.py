@@ -85,7 +85,7 @@ def test_another_process_finds_the_step_and_imports_no_pass(folder):
 import sys, tinygrad_hw as tg
 tg.manual_seed(0)
 print(tg.jit(lambda x: (x @ x).tanh().sum(0)[:2])(tg.randn(300, 300)).tolist())
-print("tinygrad_hw.compiler.pipeline" in sys.modules)
+print("tinygrad_hw.compiler.passes" in sys.modules)
 """
     cold, warm = (subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2))
     assert cold.endswith("True\n") and warm == cold.replace("True", "False")

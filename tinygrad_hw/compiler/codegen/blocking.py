@@ -15,6 +15,7 @@ Of a product's two operands, `columns` moves with the vector loop, and `rows` do
 
 from __future__ import annotations
 
+import itertools
 import math
 
 import numpy as np
@@ -65,6 +66,11 @@ def row_loops(nest: Nest, columns: Access) -> list[Loop]:
     return sorted(loops, key=lambda loop: loop in nest.tile)
 
 
+def shared_rows(nest: Nest, columns: Access) -> Loop:
+    """The one of those that is cut into parts, for different jobs."""
+    return max(row_loops(nest, columns), key=lambda loop: tile_count(nest, loop))
+
+
 def batch_loops(nest: Nest, columns: Access) -> list[Loop]:
     return [loop for loop in nest.loops_of(columns) if not loop.reduced and loop is not nest.vector]
 
@@ -112,9 +118,10 @@ def _cut(nest: Nest, columns: Access, rows: Access, target: Target) -> None:
     depth = _balanced(outermost.size, (tuning.PACKED_DEPTH if packs_rows else tuning.BLOCK_DEPTH) // terms)
     panel = depth * terms * nest.tile[vector] * nest.lanes
     tiles = tile_count(nest, vector)
-    width = _balanced(tiles, int(tuning.BLOCK_SHARE * target.cache_bytes) // (panel * itemsize))
-    jobs = math.prod(loop.size for loop in batch_loops(nest, columns)) * ceil_div(tiles, width)
-    parts = _parts_of_rows(nest, columns, jobs, cores)
+    widest = _balanced(tiles, int(tuning.BLOCK_SHARE * target.cache_bytes) // (panel * itemsize))
+    batch = math.prod(loop.size for loop in batch_loops(nest, columns))
+    width, parts = _jobs(nest, columns, widest, batch, cores)
+    jobs = batch * ceil_div(tiles, width)
     threads = min(jobs * parts, tuning.CHUNKS_PER_THREAD * cores) if cores > 1 else 1
     # A tile that is left over needs one more panel, and the packed rows fit in another.
     length = round_up((width + 1) * panel + depth * terms * tuning.MAX_TILE_SIDE, tuning.CACHE_LINE)
@@ -128,12 +135,16 @@ def _balanced(length: int, most: int) -> int:
     return ceil_div(length, ceil_div(length, max(most, 1)))
 
 
-def _parts_of_rows(nest: Nest, columns: Access, jobs: int, cores: int) -> int:
-    """More parts keep the cores evenly busy, but each packs the columns again."""
-    loops = row_loops(nest, columns)
-    count = math.prod(loop.size for loop in loops)
+def _jobs(nest: Nest, columns: Access, widest: int, batch: int, cores: int) -> tuple[int, int]:
+    """The width of a block and the parts of the rows. More jobs keep the cores busy, but fetch more again."""
+    vector, _ = nest.tile
+    tiles = tile_count(nest, vector)
+    rows = math.prod(loop.size for loop in row_loops(nest, columns))
 
-    def time(parts: int) -> float:
-        return ceil_div(jobs * parts, cores) * (count / parts + tuning.PACKING_COST)
+    def time(choice: tuple[int, int]) -> float:
+        width, parts = choice
+        rounds = ceil_div(batch * ceil_div(tiles, width) * parts, cores)
+        return rounds * (width + tuning.ROW_FETCH_COST) * (rows / parts + tuning.PACKING_COST)
 
-    return min(range(1, min(cores, tile_count(nest, loops[0])) + 1), key=time)
+    most_parts = min(cores, tile_count(nest, shared_rows(nest, columns)))
+    return min(itertools.product(range(widest, 0, -1), range(1, most_parts + 1)), key=time)

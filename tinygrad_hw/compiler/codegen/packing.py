@@ -9,7 +9,7 @@ from functools import partial
 from ..ir.integers import ceil_div
 from ..ir.lanes import INT64, Lanes, element_type
 from ..passes.statements import Access, Term
-from .blocking import batch_loops, row_loops, tile_count
+from .blocking import batch_loops, row_loops, shared_rows, tile_count
 from .emit import KernelWriter, Point, Position, Registers
 from .nests import Loop
 
@@ -47,10 +47,10 @@ class BlockedWriter(KernelWriter):
         part, block, *batch = digits
         point = dict(zip(batch_loops(nest, self.blocks.columns), map(Position, batch), strict=True))
         self._limit(self.vector, block, self.blocks.width)
-        first_rows = row_loops(nest, self.blocks.columns)[0]
-        scaled = [(part + side) * tile_count(nest, first_rows) for side in (0, 1)]
+        rows = shared_rows(nest, self.blocks.columns)
+        scaled = [(part + side) * tile_count(nest, rows) for side in (0, 1)]
         start, stop = (x.emit(f"udiv {x}, {self.blocks.parts}") for x in scaled)
-        self.ranges[first_rows] = start, stop
+        self.ranges[rows] = start, stop
         blocks = ceil_div(nest.sums[0].size, self.blocks.depth)
         return self.function.loop(0, blocks, (), lambda number, _: self._block(point, number))
 

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,10 +27,12 @@ from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard
 from ..capture.step_trace import Condition
 from ..capture.tracing import Assembled, Output, Outside, Traced
-from .clocks import Clocks
 from .differentiable import Differentiable
 from .program import Program, Slots
 from .state import Adopter, Aliases, DrawingProgram, Gradient, are_distinct, make_leaf, overwrite
+
+if TYPE_CHECKING:
+    from .clocks import Clocks  # It would import the passes, which a cached step does not need.
 
 _SOURCE = """
 def bind(args, kwargs):
