@@ -93,6 +93,9 @@ def test_a_small_map_multiplies_no_padding(same, side, size, settings, pairs):
     assert multiplications(function, *shapes) == 3 * 5 * 7 * pairs
     slope = tg.grad(lambda x, w: function(x, w).square().sum())
     assert multiplications(slope, *shapes) == 2 * 3 * 5 * 7 * pairs
+    if size == 3:
+        slope = tg.grad(lambda w, x: function(x, w).square().sum())
+        assert multiplications(slope, *shapes[::-1]) == 2 * 3 * 5 * 7 * pairs
     same(*both_ways(function, operands(function, *shapes)))
 
 

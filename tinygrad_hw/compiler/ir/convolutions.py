@@ -26,15 +26,16 @@ _ALL, _REVERSED = slice(None), slice(None, None, -1)
 FEWEST_CHANNELS = 8  # Channels of a result, for the lanes to run along them...
 FEWEST_ROWS = 16  # ...unless this many rows could fill the lanes instead...
 FEWEST_PLACES = 200  # ...and all the rows have too few places to repay transposing the weight.
-# Basis: each is a kernel to compile. A stride of 2 on two axes has this many.
+# Basis: each is a kernel to compile. They are those of a 3 x 3 convolution with a stride of 2.
 MAX_PHASES = 4  # Phases in which a transposed convolution is gathered, if it could be scattered.
+MAX_SEPARATE_TAPS = 9  # Taps that each get a product of their own for the weight's gradient.
 
 
 def convolution(build: Builder, node: Node, x: Value, w: Value, geometry: Geometry) -> Value:
     if not x.size or not w.size:
         return zeros(build, node.shape, node.dtype)
     geometry, taps = _trimmed(geometry, x.shape[2:])
-    w = build.slice(w, taps)
+    w = _taken(build, w, taps)
     if _sees_everything(geometry, x.shape[2:]):
         operands = {"ngik": x, "goipk": _weight_windows(build, w, geometry, x.shape[2:])}
     elif winograd.pays(geometry, x.shape, node.shape, x, w):
@@ -47,6 +48,8 @@ def convolution(build: Builder, node: Node, x: Value, w: Value, geometry: Geomet
 def convolution_weight(build: Builder, node: Node, y: Value, x: Value, geometry: Geometry) -> Value:
     if not x.size or not y.size:
         return zeros(build, node.shape, node.dtype)
+    if math.prod(node.shape[2:]) <= MAX_SEPARATE_TAPS and _mostly_meets_padding(geometry, x.shape[2:]):
+        return _tap_by_tap(build, node, y, x, geometry)
     geometry, taps = _trimmed(geometry, x.shape[2:])
     shape = (node.shape[1], *geometry.window.size, node.shape[0])
     if winograd.pays(geometry, x.shape, y.shape, y, x):
@@ -54,6 +57,7 @@ def convolution_weight(build: Builder, node: Node, y: Value, x: Value, geometry:
     else:
         operands = {"ngipk": _input_windows(build, x, geometry), "ngop": y}
         sums = _contract(build, shape, geometry, operands, "ikgo", "np")
+        unviewed(sums)[0].row_major = shape[-1] >= FEWEST_CHANNELS  # Then one transposition remains.
     used = build.permute(sums, (len(shape) - 1, *range(len(shape) - 1)))
     if used.shape != node.shape:
         return padded(
@@ -68,7 +72,7 @@ def convolution_transposed(
     if not y.size or not w.size:
         return zeros(build, node.shape, node.dtype)
     geometry, taps = _trimmed(geometry, sides)
-    w = build.slice(w, taps)
+    w = _taken(build, w, taps)
     if _sees_everything(geometry, sides):
         operands = {"ngop": y, "goipk": _weight_windows(build, w, geometry, sides)}
         return _image(build, node.shape, geometry, operands, "ngik", "op")
@@ -104,6 +108,49 @@ def _trimmed(geometry: Geometry, sides: Shape) -> tuple[Geometry, tuple[Any, ...
         padding.append((before - first * gap, after - (size - 1 - last) * gap))
         taps.append(slice(first, last + 1))
     return Geometry(window._replace(size=tuple(sizes)), tuple(padding), geometry.groups), (..., *taps)
+
+
+def _taken(build: Builder, w: Value, taps: tuple[Any, ...]) -> Value:
+    """A few taps are copied, so that the gradient need not fetch the whole weight again."""
+    used = build.slice(w, taps)
+    return build.copy(used) if 2 * used.size < w.size else used
+
+
+def _meetings(geometry: Geometry, sides: Shape) -> list[list[tuple[slice, slice]]]:
+    """For each axis and tap: the places at which it meets the input, and the elements that it meets."""
+    window, axes = geometry.window, []
+    places = window.places(geometry.padded(sides))
+    for side, count, (before, _), size, step, gap in zip(
+        sides, places, geometry.padding, *window, strict=True
+    ):
+        taps = []
+        for offset in range(-before, size * gap - before, gap):
+            start = max(ceil_div(-offset, step), 0)
+            stop = max(min(ceil_div(side - offset, step), count), start)
+            taps.append((slice(start, stop), slice(start * step + offset, stop * step + offset, step)))
+        axes.append(taps)
+    return axes
+
+
+def _mostly_meets_padding(geometry: Geometry, sides: Shape) -> bool:
+    window = geometry.window
+    met = math.prod(
+        sum(places.stop - places.start for places, _ in axis) for axis in _meetings(geometry, sides)
+    )
+    return 2 * met < math.prod((*window.size, *window.places(geometry.padded(sides))))
+
+
+def _tap_by_tap(build: Builder, node: Node, y: Value, x: Value, geometry: Geometry) -> Value:
+    """The weight's gradient, from a product for each tap over just the places where it meets the input."""
+    matrix, parts = node.shape[:2], []
+    for tap in itertools.product(*_meetings(geometry, x.shape[2:])):
+        places, elements = zip(*tap, strict=True)
+        if any(run.start == run.stop for run in places):
+            parts.append(zeros(build, matrix, node.dtype))
+            continue
+        operands = {"ngip": build.slice(x, (..., *elements)), "ngop": build.slice(y, (..., *places))}
+        parts.append(_contract(build, matrix, geometry, operands, "goi", "np"))
+    return build.joined(node.shape, parts, [(..., *tap) for tap in np.ndindex(*node.shape[2:])])
 
 
 def _sees_everything(geometry: Geometry, sides: Shape) -> bool:

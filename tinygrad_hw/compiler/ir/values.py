@@ -40,6 +40,7 @@ class Value:
     serial: int = field(default=0, init=False)
     origin: Node | None = field(default=None, init=False)  # The traced op that it is a part of.
     channels_last: bool = field(default=False, init=False)  # See `passes/channels.py`.
+    row_major: bool = field(default=False, init=False)  # In memory, whatever would suit its own kernel.
 
     @property
     def size(self) -> int:
@@ -99,7 +100,6 @@ class Assemble(Value):
     """An array that is written piece by piece, in order."""
 
     pieces: tuple[Piece, ...]
-    row_major: bool = field(default=False, init=False)  # Whatever the layout of its pieces.
 
 
 @dataclass(eq=False)
@@ -262,10 +262,18 @@ class Builder:
         return self.shared(Reduce(kept, value.dtype, (value,), combine, precise), (combine, precise))
 
     def copy(self, value: Value) -> Assemble:
-        """Stored by a kernel of its own, which can transpose it a block at a time."""
-        return self.assemble(
-            value.shape, value.dtype, [Piece(value, indices.identity(value.shape, value.shape))]
-        )
+        """In row-major order. It has a kernel of its own, which can transpose a block at a time."""
+        copied = self.joined(value.shape, [value], [()])
+        copied.row_major = True
+        return copied
+
+    def joined(self, shape: Shape, parts: Sequence[Value], places: Sequence[Any]) -> Assemble:
+        """With each part at its basic index. One kernel writes all, so they share their loads and terms."""
+        pieces = [
+            Piece(part, indices.slice_index(shape, place)[1], together=True)
+            for part, place in zip(parts, places, strict=True)
+        ]
+        return self.assemble(shape, parts[0].dtype, pieces)
 
     def assemble(self, shape: Shape, dtype: np.dtype[Any], pieces: Sequence[Piece]) -> Assemble:
         cast = tuple(

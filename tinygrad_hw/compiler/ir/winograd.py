@@ -18,15 +18,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from ...core.graph import Array, Shape
 from ...ops.convolution import Geometry, Window
-from . import indices
 from .integers import ceil_div
-from .values import Assemble, Builder, Form, Piece, Value
+from .values import Assemble, Builder, Form, Value
 from .windows import padded, slide, zeros
 
 Padding: TypeAlias = Sequence[tuple[int, int]]
@@ -87,7 +86,7 @@ def convolution_weight(build: Builder, y: Value, x: Value, padding: Padding) -> 
         build.ufunc(np.add, tap, build.slice(flaws, (*offset, _ALL, None)))
         for tap, offset in zip(taps, offsets, strict=True)
     ]
-    return _joined(build, (x.shape[1], *[3] * rank, y.shape[1]), taps, [(_ALL, *i) for i in offsets])
+    return build.joined((x.shape[1], *[3] * rank, y.shape[1]), taps, [(_ALL, *i) for i in offsets])
 
 
 def _flaws(build: Builder, image: Value, places: Shape) -> Value:
@@ -110,7 +109,7 @@ def _correlated(build: Builder, x: Value, taps: list[Value], padding: Padding) -
     outputs = _transformed(build, _OUTPUT, _unstacked(build, products), rank)
     rows, *counts, channels = outputs[0].shape
     places = [(_ALL, *(slice(i, None, 2) for i in offset)) for offset in np.ndindex(*[2] * rank)]
-    whole = _joined(build, (rows, *(2 * n for n in counts), channels), outputs, places)
+    whole = build.joined((rows, *(2 * n for n in counts), channels), outputs, places)
     whole.channels_last = True
     sides = [n + sum(pair) - 2 for n, pair in zip(x.shape[2:], padding, strict=True)]
     return build.permute(build.slice(whole, (_ALL, *map(slice, sides))), (0, rank + 1, *range(1, rank + 1)))
@@ -134,21 +133,17 @@ def _image(build: Builder, x: Value, padding: Padding) -> Value:
         for n, (before, after) in zip(x.shape[2:], padding, strict=True)
     ]
     last = build.permute(x, (0, *range(2, len(x.shape)), 1))
-    return _row_major(build, padded(build, last, [*room, (0, 0)]))
+    image = padded(build, last, [*room, (0, 0)])
+    if not isinstance(image, Assemble):
+        return build.copy(image)
+    image.row_major = True  # Or else `lay_out` would transpose each of the many views that a transform reads.
+    return image
 
 
 def _taps(build: Builder, w: Value, last: int) -> list[Value]:
     """A matrix for each tap, whose last axis is this one of the weight's."""
-    copy = _row_major(build, build.permute(w, (1 - last, *range(2, len(w.shape)), last)))
+    copy = build.copy(build.permute(w, (1 - last, *range(2, len(w.shape)), last)))
     return [build.slice(copy, (_ALL, *tap)) for tap in np.ndindex(*w.shape[2:])]
-
-
-def _row_major(build: Builder, value: Value) -> Value:
-    """A transform reads many views of its operand. Left to itself, `lay_out` would transpose each of them."""
-    if not isinstance(value, Assemble):
-        value = build.copy(value)
-    value.row_major = True
-    return value
 
 
 def _opposite(padding: Padding) -> Padding:
@@ -190,21 +185,12 @@ def _stacked(build: Builder, parts: Sequence[Value]) -> Value:
     """Along a new axis before the last. A gap after each stack spreads them over the sets of the cache."""
     *front, channels = parts[0].shape
     count = len(parts)
-    whole = _joined(build, (*front, count + 1, channels), parts, [(..., i, _ALL) for i in range(count)])
+    whole = build.joined((*front, count + 1, channels), parts, [(..., i, _ALL) for i in range(count)])
     return build.slice(whole, (..., slice(count), _ALL))
 
 
 def _unstacked(build: Builder, value: Value) -> list[Value]:
     return [build.slice(value, (i,)) for i in range(value.shape[0])]
-
-
-def _joined(build: Builder, shape: Shape, parts: Sequence[Value], places: Sequence[Any]) -> Assemble:
-    """One kernel writes all the parts, so that they share what they load and compute."""
-    pieces = [
-        Piece(part, indices.slice_index(shape, place)[1], together=True)
-        for part, place in zip(parts, places, strict=True)
-    ]
-    return build.assemble(shape, parts[0].dtype, pieces)
 
 
 def _product(build: Builder, a: Value, b: Value, count: int) -> Value:

@@ -7,32 +7,28 @@ wherever several threads fill it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from ..ir import indices
-from ..ir.values import Assemble, Value
-from .statements import Access, Fallback, Kernel, Plan, Statement, reindexed
+from ..ir.values import Value
+from .statements import Access, Fallback, Kernel, Plan, reindexed
 
 T = TypeVar("T")
 
 
 def channels_last(plan: Plan) -> Plan:
     """Move the axis of channels to the end of each value that has one, and its loop to the inside."""
-    axes, loops = _find_channels(plan)
-    flattened = {load.value for x in plan.statements for load in _flattened_loads(x, axes)}
-    # These stay row-major, which an access to flat memory demands.
-    flattened |= {v for x in plan.statements for v in x.writes if isinstance(v, Assemble) and v.row_major}
-    axes = {value: axis for value, axis in axes.items() if value not in flattened}
+    kernels = [statement for statement in plan.statements if isinstance(statement, Kernel)]
+    axes, loops = _find_channels(plan, kernels)
+    row_major = {load.value for kernel in kernels for load in _flattened_loads(kernel, axes)}
+    row_major |= {value for kernel in kernels for value in kernel.writes if value.row_major}
+    _keep_row_major(kernels, row_major)
+    axes = {value: axis for value, axis in axes.items() if value not in row_major}
     moved = {value: _with_last_axis(value, axis) for value, axis in axes.items() if axis < _last_axis(value)}
 
     def place(access: Access) -> Access:
-        if access.value in flattened and not (access.flat or access.rows or access.moves):
-            offsets = ((*indices.row_major(access.value.shape), 0),)
-            return Access(
-                access.value, indices.compose(offsets, access.index, len(access.index[0]) - 1), flat=True
-            )
         if access.value not in moved:
             return access
         axis = axes[access.value]
@@ -44,7 +40,7 @@ def channels_last(plan: Plan) -> Plan:
         )
 
     def rewritten(kernel: Kernel) -> Kernel:
-        if kernel not in loops and not any(x.value in moved or x.value in flattened for x in kernel.accesses):
+        if kernel not in loops and moved.keys().isdisjoint(access.value for access in kernel.accesses):
             return kernel
         order = list(range(len(kernel.loops)))
         if kernel in loops:
@@ -57,7 +53,16 @@ def channels_last(plan: Plan) -> Plan:
     return replace(plan, statements=[rewritten(x) if isinstance(x, Kernel) else x for x in plan.statements])
 
 
-def _find_channels(plan: Plan) -> tuple[dict[Value, int], dict[Kernel, int]]:
+def _keep_row_major(kernels: Sequence[Kernel], values: Collection[Value]) -> None:
+    """Read them as flat memory, which leaves `lay_out` no choice."""
+    for kernel in kernels:
+        for load in kernel.loads:
+            if load.value in values and not (load.flat or load.rows or load.moves):
+                offsets = ((*indices.row_major(load.value.shape), 0),)
+                load.index, load.flat = indices.compose(offsets, load.index, len(kernel.loops)), True
+
+
+def _find_channels(plan: Plan, kernels: Sequence[Kernel]) -> tuple[dict[Value, int], dict[Kernel, int]]:
     """The axis of channels in the values that are free to move it, and the loop over them in kernels."""
     fixed = set(plan.memory)
     for statement in plan.statements:
@@ -65,9 +70,7 @@ def _find_channels(plan: Plan) -> tuple[dict[Value, int], dict[Kernel, int]]:
         fixed.update(access.value for access in statement.accesses if is_opaque or access.flat)
     axes: dict[Value, int] = {}
     loops: dict[Kernel, int] = {}
-    for kernel in plan.statements:
-        if not isinstance(kernel, Kernel):
-            continue
+    for kernel in kernels:
         if seeds := [value for value in kernel.writes if value.channels_last]:
             axes.update({value: _last_axis(value) for value in seeds})
         elif (loop := _loop_over_channels(kernel, axes)) is not None:
@@ -76,6 +79,11 @@ def _find_channels(plan: Plan) -> tuple[dict[Value, int], dict[Kernel, int]]:
                 along = [axis for axis, row in enumerate(store.index) if row[loop]]
                 if len(along) == 1 and store.value not in fixed:
                     axes[store.value] = along[0]
+    for kernel in kernels:  # A piece that reads no channels, such as padding, follows the other pieces.
+        if kernel.partial and kernel not in loops and not kernel.may_collide:
+            store, _ = kernel.stores[0]
+            if store.value in axes and (loop := _loop_along(kernel, store, axes[store.value])) is not None:
+                loops[kernel] = loop
     return axes, loops
 
 
@@ -86,28 +94,25 @@ def _loop_over_channels(kernel: Kernel, axes: dict[Value, int]) -> int | None:
         return None  # Its loops keep their order, since the last write wins.
     if len({x.index for x in kernel.loads if any(any(row[kernel.kept : -1]) for row in x.index)}) > 1:
         return None
-    for load in kernel.loads:
-        if load.value in axes and 2 * load.value.size >= largest:
-            steps = load.index[-1 if load.flat else axes[load.value]][: kernel.kept]
-            if 1 in steps:
-                return steps.index(1)
-    return None
+    loads = [load for load in kernel.loads if load.value in axes and 2 * load.value.size >= largest]
+    found = (_loop_along(kernel, load, axes[load.value]) for load in loads)
+    return next((loop for loop in found if loop is not None), None)
 
 
-def _flattened_loads(statement: Statement, axes: dict[Value, int]) -> Iterator[Access]:
+def _loop_along(kernel: Kernel, access: Access, axis: int) -> int | None:
+    """The kept loop that takes single steps along an axis. In flat memory, the channels are innermost."""
+    steps = access.index[0 if access.flat else axis][: kernel.kept]
+    return steps.index(1) if 1 in steps else None
+
+
+def _flattened_loads(kernel: Kernel, axes: dict[Value, int]) -> Iterator[Access]:
     """Those that a product sums over as one axis, channels and places together, as after `nn.Flatten`."""
-    if not isinstance(statement, Kernel) or not statement.reduced:
-        return
-    for load in statement.loads:
-        if load.value in axes and not load.flat and not load.value.channels_last:
-            steps = load.index[axes[load.value]]
-            rows = [row for other in statement.loads if not other.flat for row in other.index]
-            if any(
-                steps[loop] and row[loop] > 1
-                for loop in range(statement.kept, len(steps) - 1)
-                for row in rows
-            ):
-                yield load
+    rows = [row for load in kernel.loads if not load.flat for row in load.index]
+    merged = [loop for loop in range(kernel.kept, len(kernel.loops)) if any(row[loop] > 1 for row in rows)]
+    for load in kernel.loads:
+        is_free = load.value in axes and not load.flat and not load.value.channels_last
+        if is_free and any(load.index[axes[load.value]][loop] for loop in merged):
+            yield load
 
 
 def _last_axis(value: Value) -> int:
