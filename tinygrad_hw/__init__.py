@@ -6,6 +6,7 @@ from . import nn, ops, optim, transforms
 from .compiler import RecompileWarning, TraceError, VerificationError, jit
 from .core.anomaly import AnomalyError, detect_anomaly
 from .core.autodiff import gradients
+from .core.effects import CheckError, callback, check
 from .core.graph import enable_grad, is_grad_enabled, no_grad
 from .core.parallelism import get_num_threads, set_num_threads
 from .core.primitive import Domain, primitive
@@ -16,6 +17,7 @@ from .io import load, save
 from .io.onnx import ExportError, export_onnx
 from .nn.summary import summary
 from .ops import *  # noqa: F403
+from .ops.random import Generator
 from .profiling import profile
 from .transforms import *  # noqa: F403
 
@@ -25,5 +27,6 @@ __all__ = [
     "float32", "float64", "get_num_threads", "gradients", "int32", "int64", "is_grad_enabled", "jit", "load",
     "nn", "no_grad", "optim", "primitive", "profile", "save", "set_num_threads", "summary",
 ]  # fmt: skip
+__all__ += ["CheckError", "Generator", "callback", "check"]
 __all__ += ops.__all__
 __all__ += transforms.__all__

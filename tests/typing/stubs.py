@@ -29,11 +29,13 @@ HEADER = """\
 
 # What annotations may name. A stub imports those that it uses.
 IMPORTS = {
-    "collections.abc": ["Sequence"],
+    "collections.abc": ["Callable", "Sequence"],
     "typing": ["Any", "NoReturn", "Unpack", "overload"],
     "numpy.typing": ["DTypeLike"],
     "..core.tensor": ["CreationOptions", "LeafOptions", "Tensor", "TensorLike"],
     "..ops.matrices": ["EighResult", "SlogdetResult"],
+    "..ops.random": ["Generator"],
+    "..core.user_hooks": ["RemovableHandle"],
     "..ops.reductions": ["Axis"],
     "..ops.running_maximum": ["CumulativeMaximum"],
     "..ops.sorting": ["TopK"],

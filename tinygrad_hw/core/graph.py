@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .primitive import Primitive
     from .tensor import Tensor
     from .trace import Trace
+    from .user_hooks import NodeHooks
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Shape: TypeAlias = tuple[int, ...]
@@ -62,6 +63,7 @@ class Node:
     owner: weakref.ref[Tensor] | None = None  # The tensor whose `.grad` this node feeds.
     former_owner: weakref.ref[Tensor] | None = None  # A tensor that had this value, until a write.
     name: str | None = None
+    hooks: NodeHooks | None = None
     weak = False  # A Python number, which never promotes the dtype of an array.
     bypassed = False  # A probability whose logarithm was taken from its logits.
     # These are filled in under a trace only.

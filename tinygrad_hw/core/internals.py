@@ -15,6 +15,7 @@ from typing import NamedTuple
 from .graph import Array, Node, state, untraced
 from .tensor import Tensor, twin, wrap
 from .trace import Trace
+from .user_hooks import hooks_of
 from .views import Snapshot, Version, View, strides_alone
 
 SOLE_OWNER = 2  # What `getrefcount` gives for a field that nothing else holds: the tensor's and its own.
@@ -85,6 +86,8 @@ def stand_in_for(x: Tensor) -> Tensor:
     tensor = wrap(value_of(x), x._node, type(x))
     tensor._link = x._link and strides_alone(x._link.strides)
     tensor._requires_grad, tensor._grad, tensor._name = x._requires_grad, x._grad, x._name
+    if hooks := hooks_of(x):
+        setattr(tensor, "_registered_hooks", hooks)  # noqa: B010
     return tensor
 
 
@@ -128,6 +131,7 @@ def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
     with ExitStack() as stack:
         if state.trace is None:  # A trace that records nothing still keeps shadows.
             table = stack.enter_context(Trace())
+            table.is_transparent = True
             stack.enter_context(untraced())
             holders = [table.add_shadow(x, like=table.shadow(x)) for x in values]
         else:

@@ -59,6 +59,10 @@ class Methods:
     __getitem__ = method("getitem")
     __setitem__ = method("setitem")
 
+    # Gradients.
+
+    register_hook = method("register_hook")
+
     # Elementwise.
 
     add = method("Tensor.add")

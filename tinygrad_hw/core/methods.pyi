@@ -4,11 +4,13 @@
 """`Tensor`'s operators and methods: a table of names for the functions that `ops/` registers."""
 
 import builtins
+from collections.abc import Callable
 from typing import Any, NoReturn, Unpack, overload
 
 from numpy.typing import DTypeLike
 
 from ..core.tensor import LeafOptions, Tensor, TensorLike
+from ..core.user_hooks import RemovableHandle
 from ..ops.matrices import SlogdetResult
 from ..ops.reductions import Axis
 from ..ops.running_maximum import CumulativeMaximum
@@ -87,6 +89,23 @@ class Methods:
         """`x[index]`, by NumPy's rules: slices give a view, and index arrays and masks give a copy."""
     def __setitem__(self, index: Any, value: TensorLike) -> None:
         """`x[index] = value`. The value is broadcast, and a graph recorded earlier keeps the values it saw."""
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Have the backward pass call `hook(gradient)` once this tensor's gradient is complete.
+
+        Args:
+            tensor: A tensor that requires a gradient. A leaf keeps its hooks when it is written to.
+            hook: If it returns a tensor, that takes the gradient's place. Hooks run in the order of registration.
+
+        Returns:
+            A handle, whose `remove()` takes the hook off again.
+
+        Examples:
+            >>> x = tg.ones(2, requires_grad=True)
+            >>> handle = x.register_hook(lambda gradient: 3 * gradient)
+            >>> x.sum().backward()
+            >>> x.grad.tolist()
+            [3.0, 3.0]
+        """
     def add(self, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
         """`x + other`, or with `alpha`, `x + alpha * other`."""
     def sub(self, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from .dtypes import with_numbers
+from .effects import is_switch
 from .graph import Array, Node, state, topological_order
 from .live import as_number
 from .primitive import pick
 from .tensor import Tensor, wrap
+
+_OFF = Node(np.array(False))
 
 
 class Replay:
@@ -27,6 +30,10 @@ class Replay:
         last_use = {source: node for node in self.nodes for source in node.inputs if source not in outputs}
         self._dying = {node: {x for x in node.inputs if last_use.get(x) is node} for node in self.nodes}
 
+    def without_effects(self) -> Replay:
+        """Only what the outputs need, for when the graph has been run before."""
+        return Replay(self.inputs, self.outputs) if self.effects else self
+
     @np.errstate(all="ignore")  # The traced call has given any warning that is due.
     def run(
         self, arguments: Sequence[Any], constant: Callable[[Node], Any], call: Callable[..., Any]
@@ -39,7 +46,12 @@ class Replay:
             elif node.primitive is pick:
                 values[node] = values[node.inputs[0]][node.settings["index"]]
             else:
-                values[node] = call(node, [values[source] for source in node.inputs])
+                operands = [values[source] for source in node.inputs]
+                if node.expansion is not None:  # The graph also holds its parts, and they have its effects.
+                    operands = [constant(_OFF) if is_switch(x) else values[x] for x in node.inputs]
+                values[node] = call(node, operands)
+            if node.hooks is not None:
+                node.hooks.follow(values[node])
             for source in self._dying[node]:
                 del values[source]
         return [values[node] for node in self.outputs]

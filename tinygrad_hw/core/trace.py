@@ -63,6 +63,11 @@ class Trace:
     notice nothing. Readers of the graph subclass this.
     """
 
+    is_replayed = False  # Whether its graph will be run. Otherwise the function is only being looked at.
+    is_transparent = False  # It records nothing, and the function is running in earnest.
+    has_true_values = True  # Or else they are abstract, or examples.
+    stands_for_many = False  # Whether one tensor stands for those of many iterations or cases.
+
     def __init__(self) -> None:
         self.id = next(_ids)
         self.nodes: list[Node] = []
@@ -113,6 +118,10 @@ class Trace:
         """Whether a tensor has its place in this graph: it was computed here, or has been captured."""
         node = self._shadows.get(id(tensor), tensor)._node
         return node is not None and node.trace_id == self.id
+
+    def is_temporary(self, value: Any) -> bool:
+        """Whether a value holds anything that is good only until the trace ends."""
+        return any(self.owns(x) and x not in self.captures for x in tree.select(value, Tensor))
 
     def capture(self, tensor: Tensor) -> None:
         if self.owns(tensor):
@@ -242,3 +251,12 @@ class Trace:
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
         with untraced():
             return primitive.evaluate(values, settings)
+
+
+def active_traces() -> Iterator[Trace]:
+    """The traces that this thread is in, paused or not, from the innermost outwards."""
+    trace = state.innermost
+    while trace is not None:
+        if not trace.is_transparent:
+            yield trace
+        trace = trace._enclosing

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import reprlib
 import weakref
@@ -16,7 +17,9 @@ from ..core.graph import Scope, no_grad, state
 from ..core.internals import stored_link
 from ..core.methods import check_device
 from ..core.tensor import Tensor, TensorLike
+from ..core.user_hooks import Hook, RemovableHandle, add_hook
 from ..ops import asarray, zeros_like
+from .hooks import call_with_hooks
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
@@ -86,21 +89,90 @@ class Module:
     training = True
     _buffers: tuple[str, ...] = ()
     _unsaved: tuple[str, ...] = ()  # The buffers that `state_dict` leaves out.
+    _registered_hooks: tuple[Hook, ...] = ()
     forward: Callable[..., Any]
 
     def __call__(self: _HasForward[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        """Run `forward`. A shape error from it gains the layer's path in the model."""
+        """Run `forward`, and any hooks. A shape error from it gains the layer's path in the model."""
         outer = state.scope
         state.scope = Scope(type(self).__name__, outer, weakref.ref(self))
         try:
+            forward = self.forward
+            if self._registered_hooks:  # type: ignore[attr-defined]
+                forward = functools.partial(call_with_hooks, self, forward)
             if state.trace is not None:
-                return state.trace.call(self.forward, args, kwargs)  # type: ignore[no-any-return]
-            return self.forward(*args, **kwargs)
+                return state.trace.call(forward, args, kwargs)  # type: ignore[no-any-return]
+            return forward(*args, **kwargs)
         except ValueError as error:
             _name_the_layer(error, self)
             raise
         finally:
             state.scope = outer
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args)` before each `forward`. It may return new `args`.
+
+        Args:
+            hook: The function.
+            prepend: Call it before the hooks that are already there.
+            with_kwargs: Call `hook(module, args, kwargs)`, which returns None or the new pair.
+
+        Returns:
+            A handle, whose `remove()` takes the hook off again.
+        """
+        return add_hook(self, Hook(hook, "forward_pre", with_kwargs), prepend)
+
+    def register_forward_hook(
+        self,
+        hook: Callable[..., Any],
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Call `hook(module, args, output)` after each `forward`. It may return a new output.
+
+        Args:
+            hook: The function.
+            prepend: Call it before the hooks that are already there.
+            with_kwargs: Call `hook(module, args, kwargs, output)`.
+            always_call: Call it even if `forward` raises, with None for the output.
+
+        Returns:
+            A handle, whose `remove()` takes the hook off again.
+
+        Examples:
+            >>> layer = nn.ReLU()
+            >>> with layer.register_forward_hook(lambda module, args, output: output + 1):
+            ...     layer(tg.tensor([-1.0, 2.0])).tolist()
+            [1.0, 3.0]
+        """
+        return add_hook(self, Hook(hook, "forward", with_kwargs, always_call), prepend)
+
+    def register_full_backward_pre_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, grad_output)` when backward reaches the outputs. It may return a new tuple."""
+        return add_hook(self, Hook(hook, "backward_pre"), prepend)
+
+    def register_full_backward_hook(self, hook: Callable[..., Any], prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` when backward has passed through the module.
+
+        Args:
+            hook: It gets tuples of the gradients of the positional arguments and of the outputs, with None
+                where there is none. Unless it returns None, it gives the new `grad_input`.
+            prepend: Call it before the hooks that are already there.
+
+        Returns:
+            A handle, whose `remove()` takes the hook off again.
+        """
+        return add_hook(self, Hook(hook, "backward"), prepend)
+
+    def register_backward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """PyTorch's older name. Here it is `register_full_backward_hook`."""
+        return self.register_full_backward_hook(hook)
 
     def register_buffer(self, name: str, tensor: TensorLike | None, persistent: bool = True) -> None:
         """Add a tensor that is not trained. A persistent one is saved with the weights."""
@@ -127,7 +199,7 @@ class Module:
 
     def _members(self) -> Iterator[tuple[str, Any]]:
         """The attributes, with lists and dicts opened up, under dotted names."""
-        pending = list(vars(self).items())[::-1]
+        pending = [item for item in reversed(vars(self).items()) if item[0] != "_registered_hooks"]
         while pending:
             name, value = pending.pop()
             if (items := tree.children(value)) is None:

@@ -107,7 +107,17 @@ from .mathematics import (
 )
 from .products import cross, dot, inner, kron, matmul, outer, tensordot, vecdot
 from .pytorch import cdist, masked_select, norm
-from .random import manual_seed, rand, rand_like, randint, randn, randn_like, randperm
+from .random import (
+    get_rng_state,
+    manual_seed,
+    rand,
+    rand_like,
+    randint,
+    randn,
+    randn_like,
+    randperm,
+    set_rng_state,
+)
 from .reductions import all, any, argmax, argmin, logsumexp, mean, sum
 from .repetition import broadcast_arrays, flip, meshgrid, pad, repeat, roll, tile
 from .running_maximum import cummax
@@ -180,6 +190,7 @@ __all__ = [
     "tensordot", "tile", "topk", "trace", "transpose", "tril", "triu", "trunc", "unflatten", "uniform",
     "unstack", "var", "vecdot", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]  # fmt: skip
+__all__ += ["get_rng_state", "set_rng_state"]
 __all__ += aliases.__all__
 
 describe_methods(Methods)  # Only now are all their functions registered.

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
+from ..ops.random import Generator
 from ..ops.reductions import Axis
 from ..ops.running_maximum import CumulativeMaximum
 from ..ops.sorting import TopK
@@ -120,6 +121,7 @@ __all__ = [
     "full_like",
     "gather",
     "ge",
+    "get_rng_state",
     "getitem",
     "greater",
     "greater_equal",
@@ -232,6 +234,7 @@ __all__ = [
     "segment_mean",
     "segment_min",
     "segment_sum",
+    "set_rng_state",
     "setitem",
     "sigmoid",
     "sign",
@@ -1077,8 +1080,8 @@ def logsumexp(
         tensor(1000., dtype=float64)
     """
 
-def manual_seed(seed: builtins.int) -> None:
-    """Restart the generator. Every random op, and every layer's initial weights, draws from it."""
+def manual_seed(seed: builtins.int) -> Generator:
+    """Restart the default generator, and return it. Random ops and layers' initial weights draw from it."""
 
 def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
     """`x`, with `value` where the mask holds.
@@ -1456,12 +1459,18 @@ def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, *, dims: 
 def rad2deg(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """Radians as degrees."""
 
-def rand(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+def rand(
+    *shape: Any,
+    dtype: DTypeLike = np.float32,
+    generator: Generator | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
     """Random floats, uniform in [0, 1).
 
     Args:
         *shape: The sizes, one by one or as one sequence.
         dtype: The dtype of the elements.
+        generator: The stream to draw from, if not the default one.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
     Returns:
@@ -1473,7 +1482,7 @@ def rand(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]
         ((2, 3), True)
     """
 
-def rand_like(x: Tensor, **options: Unpack[CreationOptions]) -> Tensor:
+def rand_like(x: Tensor, *, generator: Generator | None = None, **options: Unpack[CreationOptions]) -> Tensor:
     """`rand` in the shape, and by default the dtype, of `x`."""
 
 def randint(
@@ -1481,16 +1490,24 @@ def randint(
     high: Any = None,
     size: Any = (),
     dtype: DTypeLike = np.int64,
+    *,
+    generator: Generator | None = None,
     **leaf: Unpack[LeafOptions],
 ) -> Tensor:
     """Whole numbers from `low` up to, but not including, `high`. One bound alone is the upper one."""
 
-def randn(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+def randn(
+    *shape: Any,
+    dtype: DTypeLike = np.float32,
+    generator: Generator | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
     """Random floats from the standard normal distribution.
 
     Args:
         *shape: The sizes, one by one or as one sequence.
         dtype: The dtype of the elements.
+        generator: The stream to draw from, if not the default one.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
     Returns:
@@ -1502,10 +1519,12 @@ def randn(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions
         ((4, 2), dtype('float32'))
     """
 
-def randn_like(x: Tensor, **options: Unpack[CreationOptions]) -> Tensor:
+def randn_like(
+    x: Tensor, *, generator: Generator | None = None, **options: Unpack[CreationOptions]
+) -> Tensor:
     """`randn` in the shape, and by default the dtype, of `x`."""
 
-def randperm(n: builtins.int, **leaf: Unpack[LeafOptions]) -> Tensor:
+def randperm(n: builtins.int, *, generator: Generator | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
     """The numbers 0 to n - 1 in a random order."""
 
 def ravel(x: TensorLike) -> Tensor:
@@ -2077,6 +2096,20 @@ def zeros(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[Leaf
 
 def zeros_like(x: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
     """Zeros in the shape, and by default the dtype, of `x`."""
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator, for `set_rng_state`.
+
+    Examples:
+        >>> saved = tg.get_rng_state()
+        >>> first = tg.rand(3).tolist()
+        >>> tg.set_rng_state(saved)
+        >>> tg.rand(3).tolist() == first
+        True
+    """
+
+def set_rng_state(new_state: TensorLike) -> None:
+    """Put the default generator back to what `get_rng_state` gave."""
 
 abs = absolute
 acos = arccos

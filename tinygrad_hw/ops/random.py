@@ -1,6 +1,6 @@
-"""Random tensors, from one counter-based generator that gives the same bits eagerly and compiled.
+"""Random tensors, from counter-based generators that give the same bits eagerly and compiled.
 
-The generator is SplitMix64: element i of a draw is a hash of the counter plus i steps.
+A generator is SplitMix64: element i of a draw is a hash of the counter plus i steps.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from typing import Any, ParamSpec, TypeVar, Unpack
+from typing import Any, ParamSpec, Self, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -20,18 +20,18 @@ from numpy.typing import DTypeLike
 from ..core.dispatch import composed
 from ..core.graph import Array, Shape, state
 from ..core.live import assign
+from ..core.methods import check_device
 from ..core.primitive import Domain, primitive
-from ..core.tensor import CreationOptions, LeafOptions, Tensor
+from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
 from . import approximations
-from .creation import as_shape
+from .creation import as_shape, asarray
 from .sorting import argsort
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _STEP = 0x9E3779B97F4A7C15
-
-counter = Tensor(int.from_bytes(os.urandom(8)), np.uint64, name="random state")
+_FIRST_SEED = 67280421310721  # That of a new generator, as in PyTorch.
 
 lock = threading.RLock()  # Held from reading the counter until moving it on, or threads would repeat draws.
 
@@ -112,10 +112,93 @@ def _normal(u: Any, v: Any) -> Any:
     return _normal_form(u, v)
 
 
-def manual_seed(seed: int) -> None:
-    """Restart the generator. Every random op, and every layer's initial weights, draws from it."""
-    with _reserved():
-        assign(counter, _mix(np.array([operator.index(seed) % 2**64], np.uint64))[0])
+def start_of(seed: int) -> Any:
+    """The state from which a seed's stream starts."""
+    return _mix(np.array([seed % 2**64], np.uint64))[0]
+
+
+class Counter(Tensor):
+    """The state of a generator. `vmap` gives each case a part of its stream, and `jit` locks it."""
+
+    __slots__ = ()
+
+
+class Generator:
+    """A stream of random numbers of its own, for the `generator` argument of the random functions.
+
+    Every new generator starts from the same seed.
+
+    Args:
+        device: Only "cpu".
+
+    Examples:
+        >>> first, second = tg.Generator().manual_seed(1), tg.Generator().manual_seed(1)
+        >>> tg.rand(3, generator=first).tolist() == tg.rand(3, generator=second).tolist()
+        True
+    """
+
+    __slots__ = ("_counter", "_seed")
+
+    def __init__(self, device: Any = "cpu") -> None:
+        check_device(device)
+        self._counter, self._seed = Counter(0, np.uint64, name="random state"), Tensor(0, np.uint64)
+        self.manual_seed(_FIRST_SEED)
+
+    def manual_seed(self, seed: int) -> Self:
+        """Restart the stream from a seed, and return this generator."""
+        seed = operator.index(seed) % 2**64
+        with _reserved():
+            assign(self._seed, np.uint64(seed))
+            assign(self._counter, start_of(seed))
+        return self
+
+    def initial_seed(self) -> int:
+        """The seed that the stream was last started from."""
+        return int(self._seed)
+
+    def get_state(self) -> Tensor:
+        """A tensor from which `set_state` continues the stream at this point. `tg.save` can store it."""
+        with _reserved():
+            return self._counter.reshape(1).copy()
+
+    def set_state(self, new_state: TensorLike) -> Self:
+        """Go back to what `get_state` gave, and return this generator."""
+        given = asarray(new_state)
+        if given.dtype != np.uint64 or given.shape != (1,):
+            raise TypeError(
+                f"a random state is the uint64[1] that get_rng_state() or get_state() gives, not "
+                f"{given.dtype}{list(given.shape)}. To start from a number, use manual_seed."
+            )
+        with _reserved():
+            assign(self._counter, given.reshape(()).copy())
+        return self
+
+
+default_generator = Generator().manual_seed(int.from_bytes(os.urandom(8)))
+counter = default_generator._counter
+
+
+def manual_seed(seed: int) -> Generator:
+    """Restart the default generator, and return it. Random ops and layers' initial weights draw from it."""
+    return default_generator.manual_seed(seed)
+
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator, for `set_rng_state`.
+
+    Examples:
+        >>> saved = tg.get_rng_state()
+        >>> first = tg.rand(3).tolist()
+        >>> tg.set_rng_state(saved)
+        >>> tg.rand(3).tolist() == first
+        True
+    """
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: TensorLike) -> None:
+    """Put the default generator back to what `get_rng_state` gave."""
+    default_generator.set_state(new_state)
 
 
 def steps(size: int, stride: int = 1) -> Array:
@@ -123,8 +206,11 @@ def steps(size: int, stride: int = 1) -> Array:
     return np.arange(size, dtype=np.uint64) * np.array(stride * _STEP % 2**64, np.uint64)
 
 
-def states(shape: Shape, ndim: int) -> Tensor:
+def states(shape: Shape, ndim: int, generator: Generator | None = None) -> Tensor:
     """Reserve a draw of this shape. It returns the first state at each index into the first `ndim` axes."""
+    if not isinstance(generator, Generator | None):
+        raise TypeError(f"`generator` must be a tg.Generator, not a {type(generator).__module__} one")
+    counter = (generator or default_generator)._counter
     with _reserved():
         first = counter + np.array(_STEP, np.uint64)
         assign(counter, counter + np.array(math.prod(shape) * _STEP % 2**64, np.uint64))
@@ -133,19 +219,25 @@ def states(shape: Shape, ndim: int) -> Tensor:
     return first
 
 
-def _draw(shape: Shape, dtype: DTypeLike) -> Tensor:
+def _draw(shape: Shape, dtype: DTypeLike, generator: Generator | None) -> Tensor:
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise TypeError(f"random floats are float32 or float64, not {np.dtype(dtype)}")
-    return uniform_p(states(shape, len(shape)), dtype=np.dtype(dtype))
+    return uniform_p(states(shape, len(shape), generator), dtype=np.dtype(dtype))
 
 
 @composed
-def rand(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+def rand(
+    *shape: Any,
+    dtype: DTypeLike = np.float32,
+    generator: Generator | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
     """Random floats, uniform in [0, 1).
 
     Args:
         *shape: The sizes, one by one or as one sequence.
         dtype: The dtype of the elements.
+        generator: The stream to draw from, if not the default one.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
     Returns:
@@ -156,16 +248,22 @@ def rand(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]
         >>> x.shape, bool((x < 1).all())
         ((2, 3), True)
     """
-    return Tensor(_draw(as_shape(*shape), dtype), **leaf)
+    return Tensor(_draw(as_shape(*shape), dtype, generator), **leaf)
 
 
 @composed
-def randn(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+def randn(
+    *shape: Any,
+    dtype: DTypeLike = np.float32,
+    generator: Generator | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
     """Random floats from the standard normal distribution.
 
     Args:
         *shape: The sizes, one by one or as one sequence.
         dtype: The dtype of the elements.
+        generator: The stream to draw from, if not the default one.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
     Returns:
@@ -176,12 +274,19 @@ def randn(*shape: Any, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions
         >>> weights.shape, weights.dtype
         ((4, 2), dtype('float32'))
     """
-    return Tensor(_normal(_draw(as_shape(*shape), dtype), _draw(as_shape(*shape), dtype)), **leaf)
+    u, v = (_draw(as_shape(*shape), dtype, generator) for _ in range(2))
+    return Tensor(_normal(u, v), **leaf)
 
 
 @composed
 def randint(
-    low: int, high: Any = None, size: Any = (), dtype: DTypeLike = np.int64, **leaf: Unpack[LeafOptions]
+    low: int,
+    high: Any = None,
+    size: Any = (),
+    dtype: DTypeLike = np.int64,
+    *,
+    generator: Generator | None = None,
+    **leaf: Unpack[LeafOptions],
 ) -> Tensor:
     """Whole numbers from `low` up to, but not including, `high`. One bound alone is the upper one."""
     if isinstance(high, tuple | list):  # PyTorch's randint(high, size).
@@ -190,23 +295,25 @@ def randint(
         low, high = 0, low
     if not 0 < high - low <= 2**53:
         raise ValueError(f"randint needs low < high, at most 2**53 apart; got {low} and {high}")
-    offsets = _draw(as_shape(size), np.float64) * (high - low)
+    offsets = _draw(as_shape(size), np.float64, generator) * (high - low)
     return Tensor(offsets.astype(np.int64) + low, dtype, **leaf)
 
 
 @composed
-def randperm(n: int, **leaf: Unpack[LeafOptions]) -> Tensor:
+def randperm(n: int, *, generator: Generator | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
     """The numbers 0 to n - 1 in a random order."""
-    return Tensor(argsort(_draw((n,), np.float64)), **leaf)
+    return Tensor(argsort(_draw((n,), np.float64, generator)), **leaf)
 
 
-def rand_like(x: Tensor, **options: Unpack[CreationOptions]) -> Tensor:
+def rand_like(x: Tensor, *, generator: Generator | None = None, **options: Unpack[CreationOptions]) -> Tensor:
     """`rand` in the shape, and by default the dtype, of `x`."""
     options.setdefault("dtype", x.dtype)
-    return rand(x.shape, **options)
+    return rand(x.shape, generator=generator, **options)
 
 
-def randn_like(x: Tensor, **options: Unpack[CreationOptions]) -> Tensor:
+def randn_like(
+    x: Tensor, *, generator: Generator | None = None, **options: Unpack[CreationOptions]
+) -> Tensor:
     """`randn` in the shape, and by default the dtype, of `x`."""
     options.setdefault("dtype", x.dtype)
-    return randn(x.shape, **options)
+    return randn(x.shape, generator=generator, **options)

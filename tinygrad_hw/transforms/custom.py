@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar, Unpack
 
 from ..core import tree
 from ..core.batching import Batch
+from ..core.effects import is_switch
 from ..core.graph import Array, Node, state
 from ..core.internals import lent
 from ..core.primitive import PrimitiveOptions, primitive
@@ -58,7 +59,8 @@ def _one_node(
     """The `extra` tensors are operands that only the rule reads."""
     used = len(traced.graph.inputs)
     graph = traced.graph
-    known = [traced.values]  # The trace has just computed the first call's results.
+    # The trace has just computed the first call's results, but without its effects.
+    known = [] if any(map(is_switch, graph.inputs)) else [traced.values]
     traced.values = ()
 
     def forward(*arrays: Any) -> Sequence[Array]:
@@ -66,6 +68,7 @@ def _one_node(
 
     options["expand"] = lambda *tensors: tuple(graph(*tensors[:used]))
     composite = kind(forward, rule, **options)
+    composite.can_fail = bool(graph.effects)
     if isinstance(composite, HigherOrder):
         composite.subgraphs = (graph,)
     outputs: Any = composite(*operands, *traced.found, *extra)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.autodiff import lost_graph, pull
+from ..core.effects import is_switch, switched_off
 from ..core.graph import Node, enable_grad, state, switched, topological_order
 from ..core.internals import value_of
 from ..core.marks import mark
@@ -116,6 +117,10 @@ def pull_through(
 ) -> list[Tensor | None]:
     """Run a graph again, and carry gradients back to the inputs that were tracked in its trace."""
     tracked = [node.requires_grad for node in graph.inputs]
+    operands = [
+        switched_off() if is_switch(node) else x for node, x in zip(graph.inputs, operands, strict=True)
+    ]
+    graph = graph.without_effects()
 
     def run(*variables: Tensor) -> list[Tensor]:
         supply = iter(variables)

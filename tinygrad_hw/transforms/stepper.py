@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from ..core.dtypes import to_number
+from ..core.effects import is_switch
 from ..core.graph import Node, state
 from ..core.primitive import pick
 from ..core.replay import Replay
@@ -35,9 +36,9 @@ class Stepper:
         self._values.append(value)
         return len(self._values) - 1
 
-    def _call(self, function: Callable[..., Any], *sources: int) -> int:
+    def _call(self, function: Callable[..., Any], *sources: int, each_time: bool = False) -> int:
         known = [self._values[source] for source in sources]
-        if not any(value is None for value in known):
+        if not (each_time or any(value is None for value in known)):
             return self._place(function(*known))
         self._calls.append((function, sources, target := self._place(None)))
         return target
@@ -53,6 +54,9 @@ class Stepper:
         sources = [
             self._call(to_number, i) if x.weak else i for i, x in zip(sources, node.inputs, strict=True)
         ]
+        each_time = any(map(is_switch, node.inputs))
         if primitive.builtin and node.ndim and state.inspector is None:  # `evaluate` would add nothing.
-            return self._call(partial(primitive.forward, **node.settings), *sources)
-        return self._call(lambda *values: primitive.evaluate(values, node.settings), *sources)
+            return self._call(partial(primitive.forward, **node.settings), *sources, each_time=each_time)
+        return self._call(
+            lambda *values: primitive.evaluate(values, node.settings), *sources, each_time=each_time
+        )

@@ -31,6 +31,8 @@ T = TypeVar("T")
 class Subtrace(Trace):
     """A trace that defers to the one around it, since its graph will run there."""
 
+    is_replayed = True
+
     def __init__(self, title: str) -> None:
         super().__init__()
         self.title = title
@@ -139,7 +141,7 @@ class Subgraph:
         are_weak = [not examples and tensor.node.weak for tensor in given]
         values = [frozen(tensor) for tensor in given]
         with Subtrace(title) as trace, switched("transforms", state.transforms + 1):
-            trace.followed = followed
+            trace.followed, trace.stands_for_many = followed, examples
             inputs = [trace.add(Node(stored_array(x), stored_requires_grad(x))) for x in values]
             for node, is_weak in zip(inputs, are_weak, strict=True):
                 node.weak = is_weak

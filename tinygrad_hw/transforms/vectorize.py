@@ -85,22 +85,22 @@ def _placed(output: Batch, axis: int | None, size: int) -> Tensor:
 def _map(function: Callable[..., Any], batches: list[Tensor], size: int, out_axes: Any) -> Any:
     traced = Subgraph("vmap", function, [first_of(x) for x in batches], examples=True)
     operands = [Batch(x, True) for x in batches] + [Batch(x, False) for x in traced.found]
-    if draws := random.counter in set(traced.written):
-        # Each case starts where the one before it would have left the generator.
-        place = next(i for i, x in enumerate(traced.written) if x is random.counter)
-        step = np.subtract(traced.values[traced.count + place], value_of(random.counter))
-        starts = random.counter + np.arange(size + 1, dtype=np.uint64) * step
-        operands = [Batch(starts[:-1], True) if x.value is random.counter else x for x in operands]
+    starts: dict[Tensor, Tensor] = {}  # Each case starts where the one before it would have left a generator.
+    for counter, after in zip(traced.written, traced.values[traced.count :], strict=True):
+        if isinstance(counter, random.Counter):
+            step = np.subtract(after, value_of(counter))
+            starts[counter] = counter + np.arange(size + 1, dtype=np.uint64) * step
+            operands = [Batch(starts[counter][:-1], True) if x.value is counter else x for x in operands]
     outputs = run_batched(traced.graph, operands, size)
 
     written = []
     for tensor, output in zip(traced.written, outputs[traced.count :], strict=True):
-        if output.mapped and not (draws and tensor is random.counter):
+        if output.mapped and tensor not in starts:
             raise RuntimeError(
                 "under vmap, each case would write its own value to one tensor from outside. "
                 "Return the value instead; for batch norm, call eval() or use another norm."
             )
-        written.append(starts[-1] if output.mapped else output.value)
+        written.append(starts[tensor][-1] if output.mapped else output.value)
     places = tree.pairs(traced.result, out_axes, "out_axes", spread=True)
     axes = [axis for x, axis in places if isinstance(x, Tensor)]
     return traced.finish([_placed(x, axis, size) for x, axis in zip(outputs, axes, strict=False)] + written)

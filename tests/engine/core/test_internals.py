@@ -9,7 +9,8 @@ from tinygrad_hw import Tensor
 
 ROOT = Path(__file__).parents[3]
 METHODS = ["_captured", "_concrete", "_data", "_new_leaf", "_now"]
-PRIVATE = "|".join(name for name in (*Tensor.__slots__, *METHODS) if name != "__weakref__")
+SHARED = ["__weakref__", "_registered_hooks"]  # Modules have these too.
+PRIVATE = "|".join(name for name in (*Tensor.__slots__, *METHODS) if name not in SHARED)
 # It reads text, so that generated source and `getattr` count too. Another class may use a name on `self`.
 USE = re.compile(rf"""(?<!\bself)\.({PRIVATE})\b|["']({PRIVATE})["']""")
 

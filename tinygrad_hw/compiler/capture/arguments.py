@@ -13,6 +13,7 @@ from ...core import logits, tree
 from ...core.graph import untraced
 from ...core.internals import Fields, stand_in_for, stored_requires_grad
 from ...core.tensor import Tensor
+from ...core.user_hooks import Hook
 from ...core.views import strides_of
 from ...ops import asarray
 from ..errors import Line
@@ -29,6 +30,7 @@ class Argument:
     value: Any
     stand_in: Tensor
     logits: tuple[Argument, bool] | None = None  # What a sigmoid (True) or a softmax remembers.
+    hooks: tuple[Hook, ...] | None = None  # Those that backward calls, if it requires a gradient.
     strides_matter: bool = False  # They decide whether a write in the step reaches the argument.
 
     @property
@@ -176,6 +178,9 @@ class Arguments:
                 remembers = f"{fields.logits} and {name(_remembers)}({path})"
                 guards.add(f"({remembers}) is {_remembers(value)}", f"the origin of {path}")
                 guards.add(f"{fields.requires_grad} is {tracked}{leaf}", f"{path}.requires_grad")
+                if argument.hooks is not None:
+                    found = f"getattr({path}, '_registered_hooks', ())"
+                    guards.value(found, argument.hooks, f"the hooks of {path}")
                 if argument.strides_matter:
                     guards.add(f"{name(strides_of)}({path}) == {strides_of(value)}", f"the strides of {path}")
             if isinstance(value, Tensor | np.ndarray):

@@ -12,6 +12,7 @@ from ...core import tree
 from ...core.graph import state, topological_order
 from ...core.primitive import Primitive
 from ...core.tensor import Tensor
+from ...core.user_hooks import hooks_of
 from ...nn import Module, Parameter
 from ...transforms.bodies import parts
 from ...transforms.subgraph import Subtrace
@@ -81,6 +82,8 @@ class BodyWatcher(Watcher):
         own, path = vars(layer), self.reach.path(layer)
         if code is Module.__call__.__code__:
             self.reach.add(own.get("forward"), f"{path}.forward")
+            self.reach.add(hooks_of(layer), f"the hooks of {path}")
+            self.reach.read_whole(hooks_of(layer))
             return False
         for name, value in own.items():
             if callable(value) or name == "_items" or code is Module._members.__code__:
@@ -158,6 +161,8 @@ def _is_self_contained(function: Any) -> bool:
     kind = type(function)
     if issubclass(kind, Module):
         own = vars(function)
+        if hooks_of(function):
+            return False
         if owner_of_class(kind) is not Owner.LAYERS or "_items" in own or any(map(callable, own.values())):
             return False
         function = kind.forward

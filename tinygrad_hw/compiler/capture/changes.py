@@ -12,6 +12,7 @@ from ...core.marks import LOST_GRAPH
 from ...core.primitive import pick
 from ...core.tensor import Tensor
 from ...core.trace import Capture, Trace
+from ...core.user_hooks import hooks_of
 from ...core.views import View, base_of, bases
 from ..errors import Line, TraceError
 from .arguments import Argument, Arguments
@@ -108,6 +109,8 @@ def _problem(entry: Touched) -> tuple[str, str] | None:
             "its backward pass reaches a tensor that was computed outside the step",
             "Compute that tensor inside the step, or pass its .detach().",
         )
+    if entry.argument is None and hooks_of(capture.node.hooks):
+        return "it adds a hook to a tensor from outside on every call", "Register it once, before the step."
     if new is None:
         return None
     if (new.shape, new.dtype) != (capture.node.shape, capture.node.dtype):

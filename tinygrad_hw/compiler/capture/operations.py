@@ -7,6 +7,7 @@ import types
 from typing import TYPE_CHECKING, Any
 
 from ...core.tensor import Tensor
+from ...core.user_hooks import hooks_of
 from ...nn import Module
 from ...optim import Optimizer
 from .interpreter import Effect, Instruction, call_of
@@ -132,6 +133,10 @@ class Operations:
         if kind is types.ModuleType and self._watcher.owner not in (Owner.TRUSTED, Owner.LAYERS):
             self._reach.add(value, value.__name__)  # An import gives one that no variable held.
             self._attributes.read_class(value)
+        if name == "_registered_hooks" and not hooks_of(value) and self._watcher.owner is Owner.LAYERS:
+            if value in self._reach:
+                self._reach.unhooked[id(value)] = value
+            return
         if self._watcher.owner is Owner.LAYERS and _is_internal(kind, name):
             return
         if value not in self._reach:

@@ -29,6 +29,7 @@ class Reach:
         self.written: set[tuple[int, Any]] = (
             set()
         )  # By id and key, the entries that hold what the code put there.
+        self.unhooked: dict[int, Any] = {}  # By id, modules and leaves that must stay without hooks.
         self._memory: dict[int, Any] = {}  # The arrays, by the id of what owns their memory.
         self._kept: list[Any] = []  # So that their ids stay their own.
         self._whole: set[int] = set()  # Those whose contents are all guarded.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ...core import tree
 from ...core.graph import Node, state, switched, topological_order, untraced
 from ...core.internals import stored_array, value_of
 from ...core.live import as_number
@@ -34,6 +35,8 @@ def _is_in_vmap(trace: Trace | None) -> bool:
 
 
 class StepTrace(Trace):
+    is_replayed, has_true_values = True, False
+
     def __init__(self, arguments: Arguments, on_shapes: bool, earlier: StepWatcher | None) -> None:
         super().__init__()
         self.watcher = StepWatcher(arguments, self.add_argument, earlier)
@@ -67,6 +70,15 @@ class StepTrace(Trace):
         self.inputs.add(self.captures[tensor].node)
         if self.placeholders:
             self.placeholders.add_input(stored_array(self.captures[tensor].before))
+        if self.captures[tensor].node.requires_grad:
+            self.watcher.read_hooks(tensor)
+
+    def is_temporary(self, value: Any) -> bool:
+        arguments = self.watcher.arguments
+        if id(value) in arguments.copies and isinstance(value, list | dict):
+            return True
+        stand_ins = {id(argument.stand_in) for argument in arguments.arrays}
+        return super().is_temporary(value) or any(id(x) in stand_ins for x in tree.leaves(value))
 
     def write_value(self, tensor: Tensor, replaces: bool = False) -> None:
         super().write_value(tensor, replaces)

@@ -10,6 +10,7 @@ from typing import Any
 from ...core.graph import untraced
 from ...core.internals import concrete_value
 from ...core.tensor import Tensor
+from ...core.user_hooks import hooks_of
 from ...nn import Module
 from ..errors import Line, TraceError
 from .arguments import Argument, Arguments
@@ -92,6 +93,18 @@ class StepWatcher(Watcher):
         for path, found in self.arguments.read_beside(value, name):
             self.reach.add(found, path)
             self.reach.read_whole(found)
+
+    def read_hooks(self, tensor: Tensor) -> None:
+        """The backward pass calls those of a leaf, and no instruction shows where it found them."""
+        reach, hooks = self.reach, hooks_of(tensor)
+        if argument := next((x for x in self.arguments.arrays if x.stand_in is tensor), None):
+            argument.hooks = hooks
+        elif hooks:
+            reach.guards.value(f"{reach.guards.name(tensor)}._registered_hooks", hooks, "a tensor's hooks")
+        else:
+            reach.unhooked[id(tensor)] = tensor
+        reach.add(hooks, "a tensor's hooks")
+        reach.read_whole(hooks)
 
     def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
         return self.sees_all or super().follows_layer(code, arguments)

@@ -20,6 +20,7 @@ from ...core.marks import mark
 from ...core.replay import replay
 from ...core.strides import is_row_major
 from ...core.tensor import Tensor, wrap
+from ...core.user_hooks import registry
 from ...core.views import View
 from ...ops import asarray, random
 from ..capture.batches import parts_of, with_parts
@@ -29,7 +30,7 @@ from ..capture.step_trace import Condition
 from ..capture.tracing import Assembled, Output, Outside, Traced
 from .differentiable import Differentiable
 from .program import Program, Slots
-from .state import Adopter, Aliases, DrawingProgram, Gradient, are_distinct, make_leaf, overwrite
+from .state import Adopter, Aliases, DrawingProgram, Gradient, Unhooked, are_distinct, make_leaf, overwrite
 
 if TYPE_CHECKING:
     from .clocks import Clocks  # It would import the passes, which a cached step does not need.
@@ -75,12 +76,15 @@ class Compiled:
             if not entry.argument:
                 self._guard_view(entry)
         guards.all |= watched
+        if traced.reach.unhooked:
+            unhooked = name(Unhooked(list(traced.reach.unhooked.values())))
+            guards.add(f"{name(registry)}.edition == {unhooked}.edition or {unhooked}()", "a hook")
         guards.namespace |= _NAMES
         weakref.finalize(
             self, guards.namespace.clear
         ).atexit = False  # It is in cycles, and holds the buffers.
 
-        self._counter: Array | None = None  # The step's copy of the random state.
+        self._counters: dict[Tensor, Array] = {}  # The step's copy of each generator's state.
         self._prepare: list[str] = []
         self._update = [f"{name(module)}.training = {mode}" for module, mode in traced.modes.items()]
         self._state: list[tuple[Node | None, Node | None, str]] = []  # Before, after, and its array.
@@ -107,11 +111,11 @@ class Compiled:
             self._guard_array(tensor, written=False)  # Its shape may have been read all the same.
 
         pairs = [(old, new) for old, new, _ in self._state]
-        kind = Program if self._counter is None else DrawingProgram
+        kind = DrawingProgram if self._counters else Program
         results = [output.node for output in self.outputs]
         self.program: Program = kind(results, list(passed), pairs, traced.effects, clocks)
-        if isinstance(self.program, DrawingProgram) and self._counter is not None:
-            self.program.counter = self._counter
+        if isinstance(self.program, DrawingProgram):
+            self.program.counters = self._counters
             self.program.calls_users = any(x.primitive and not x.primitive.builtin for x in self._used)
         slots = [name(self.program.once)]
         slots += [f"empty({output.node.shape}, {name(output.node.dtype)})" for output in self.outputs]
@@ -141,7 +145,7 @@ class Compiled:
         """Run a function whose results need gradients."""
         assert self.differentiable is not None
         before = [wrap(value_of(x), x.node) for x in map(asarray, self.argument_values(args, kwargs))]
-        with nullcontext() if self._counter is None else random.lock:  # Backward repeats these draws.
+        with random.lock if self._counters else nullcontext():  # Backward repeats these draws.
             before += [
                 wrap(value_of(x).copy() if written else value_of(x), x.node) for x, written in self._found
             ]
@@ -234,9 +238,9 @@ class Compiled:
     def _connect(self, entry: Touched) -> None:
         capture, name, tensor = entry.capture, self._guards.name, self._source(entry)
         path = entry.argument.path if entry.argument else self._path(capture.tensor)
-        if capture.tensor is random.counter:
-            self._counter = np.zeros((), np.uint64)
-            self._state.append((capture.node, entry.new_value, name(self._counter)))
+        if isinstance(capture.tensor, random.Counter) and not entry.argument:
+            own = self._counters[capture.tensor] = np.zeros((), np.uint64)
+            self._state.append((capture.node, entry.new_value, name(own)))
         elif entry.argument is None:
             self._guards.add(
                 f"{Fields(tensor).requires_grad} is {capture.node.requires_grad}", f"{path}.requires_grad"

@@ -21,6 +21,7 @@ from ...core.internals import (
 from ...core.live import assign
 from ...core.replay import replay
 from ...core.tensor import Tensor, wrap
+from ...core.user_hooks import hooks_of, registry
 from ...core.views import bases
 from ...core.writes import can_write, set_requires_grad
 from ...ops import random
@@ -66,6 +67,22 @@ class Adopter:
             own[...] = shared
             store_array(tensor, own)
         self.remember(weakref.ref(stored_array(tensor)))
+        return True
+
+
+class Unhooked:
+    """Checks that some modules and tensors have no hooks. One test of the `edition` usually spares that."""
+
+    __slots__ = ("_holders", "edition")
+
+    def __init__(self, holders: list[object]) -> None:
+        self._holders, self.edition = holders, -1
+
+    def __call__(self) -> bool:
+        edition = registry.edition
+        if any(map(hooks_of, self._holders)):
+            return False
+        self.edition = edition
         return True
 
 
@@ -117,18 +134,20 @@ def make_leaf(tensor: Tensor, requires_grad: bool) -> None:
 class DrawingProgram(Program):
     """A program that draws random numbers. Other threads wait for it, or they would draw the same ones."""
 
-    counter: Array  # Its own copy of the generator's.
+    counters: dict[Tensor, Array]  # Its own copy of each generator's.
     calls_users: bool
 
     def run(self, slots: Slots) -> None:
         with random.lock:
-            self.counter[...] = stored_array(random.counter)
-            if self.calls_users:  # A user's op may draw too, and gets a stream apart from the step's.
-                random.manual_seed(~self.counter.item())
+            for counter, own in self.counters.items():
+                own[...] = stored_array(counter)
+                if self.calls_users:  # A user's op may draw too, and gets a stream apart from the step's.
+                    assign(counter, random.start_of(~own.item()))
             try:
                 super().run(slots)
             finally:
-                assign(random.counter, self.counter.copy())
+                for counter, own in self.counters.items():
+                    assign(counter, own.copy())
 
 
 class Gradient:

@@ -1,0 +1,141 @@
+"""`tg.callback` and `tg.check` act once each time that the program reaches them, wherever that is."""
+
+import numpy as np
+import pytest
+
+import tinygrad_hw as tg
+from tinygrad_hw import nn, optim
+from tinygrad_hw.testing import check_gradients
+
+WRAPS = pytest.mark.parametrize(
+    "wrap", [lambda f: f, tg.jit, tg.jit(verify=True)], ids=["eager", "jit", "verify"]
+)
+
+
+def scanned(f):
+    return lambda xs: tg.scan(lambda total, x: (total + f(x), None), 0.0, xs)[0]
+
+
+def mapped(f):
+    return lambda xs: tg.vmap(f)(xs).sum()
+
+
+def looped(f):
+    return lambda xs: sum(f(x) for x in xs)
+
+
+def custom(f):
+    return tg.custom_gradient(f, lambda g, out, x: 2 * g * x)
+
+
+NESTINGS = {
+    "loops": lambda f: looped(looped(f)),
+    "scan of scan": lambda f: scanned(scanned(f)),
+    "vmap of vmap": lambda f: mapped(mapped(f)),
+    "scan of vmap": lambda f: scanned(mapped(f)),
+    "scan of checkpoint": lambda f: scanned(tg.checkpoint(looped(f))),
+    "checkpoint of scan": lambda f: tg.checkpoint(looped(scanned(f))),
+    "checkpoints": lambda f: tg.checkpoint(looped(looped(tg.checkpoint(f)))),
+    "vmap of checkpoint": lambda f: looped(mapped(tg.checkpoint(f))),
+    "vmap of scan": lambda f: mapped(scanned(f)),
+    "custom gradient": lambda f: looped(scanned(custom(f))),
+}
+
+
+@WRAPS
+@pytest.mark.parametrize("nesting", NESTINGS)
+def test_once_for_each_value(wrap, nesting):
+    seen = []
+
+    def square(x):
+        tg.callback(seen.append, x)
+        tg.check(x >= 0, "negative")
+        return x * x
+
+    step = wrap(tg.grad(NESTINGS[nesting](square)))
+    for start in (0.0, 4.0):
+        xs = tg.arange(start, start + 4).reshape(2, 2)
+        assert step(xs).tolist() == (2 * xs).tolist()
+    assert all(type(x) is np.ndarray for x in seen)
+    assert (sorted(seen) if nesting == "vmap of scan" else seen) == list(range(8))
+    with pytest.raises(tg.CheckError, match="negative"):
+        step(tg.tensor([[1.0, 2.0], [3.0, -1.0]]))
+
+
+@WRAPS
+def test_effects_that_nothing_varies_or_uses(wrap):
+    log = []
+
+    def body(total, x):
+        tg.callback(lambda: log.append("tick"))
+        tg.scan(lambda _, y: (tg.callback(lambda: log.append("inner")), None), None, length=2)
+        return total, None
+
+    wrap(lambda xs: tg.scan(body, 0.0, xs))(tg.ones(2))
+    assert log == ["tick", "inner", "inner"] * 2
+
+
+def test_backward_through_a_compiled_call_repeats_nothing():
+    seen = []
+
+    def square(x):
+        tg.callback(seen.append, x)
+        return x * x
+
+    x = tg.tensor([1.0, 2.0], requires_grad=True)
+    tg.jit(lambda x: scanned(square)(x) + square(x.sum()))(x).backward()
+    assert seen == [1, 2, 3] and x.grad.tolist() == [8, 10]
+
+
+def test_a_loop_stops_at_the_step_that_fails():
+    w, log = tg.zeros((), requires_grad=True), []
+    opt = optim.SGD([w], lr=1.0)
+
+    @tg.jit
+    def step(x):
+        tg.callback(lambda x, w: log.append((float(x), float(w))), x, w)
+        opt.zero_grad()
+        (w * x).backward()
+        opt.step()
+        tg.check(w > -5, "w is {too} small")
+        tg.callback(lambda: log.append("passed"))
+
+    with pytest.raises(tg.CheckError, match=r"w is \{too\} small"):
+        step.loop(tg.tensor([1.0, 2.0, 3.0, 4.0]))
+    assert log == [(1, 0), "passed", (2, -1), "passed", (3, -3)]
+    assert w.item() == -3 and step.compilations == 1
+
+
+def test_a_callback_that_raises_changes_nothing():
+    total = tg.zeros(())
+    step = tg.jit(lambda x: (total.add_(x), tg.callback(lambda x: 1 / int(x - 2), x)))
+    step(tg.tensor(1.0))
+    with pytest.raises(ZeroDivisionError):
+        step(tg.tensor(2.0))
+    assert total.item() == 1
+
+
+def test_tools_that_only_look_have_no_effects(tmp_path):
+    seen = []
+
+    class Logged(nn.Linear):
+        def forward(self, x):
+            tg.callback(seen.append, x)
+            tg.check(x > 100, "small")
+            return super().forward(x)
+
+    model, x = Logged(2, 2), tg.ones(3, 2)
+    tg.draw(model, x), tg.summary(model, x), check_gradients(model, x), tg.jit(model).kernels(x)
+    tg.export_onnx(model, (x,), tmp_path / "model.onnx")
+    assert not seen
+    tg.functional_call(model, dict(model.named_parameters()), x * 200)
+    assert len(seen) == 1
+
+
+def test_a_callback_cannot_hold_what_the_trace_made():
+    with pytest.raises(TypeError, match="holds a tensor or an argument"):
+        tg.jit(lambda x: tg.callback(lambda: print(x)))(tg.ones(1))
+    with pytest.raises(TypeError, match="holds a tensor or an argument"):
+        tg.jit(lambda x, log: tg.callback(log.append, x))(tg.ones(1), [])
+    with pytest.raises(TypeError, match="takes booleans"):
+        tg.check(tg.ones(1), "a number")

@@ -1,0 +1,139 @@
+"""`callback` and `check`: ops that are run for their effect, once each time that the program reaches them.
+
+Both have the `can_fail` trait, so every graph keeps them, in order, although nothing uses their results.
+Their first operand is `enabled`. A graph that is run again for a gradient is given False for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .batching import Batch
+from .dispatch import OPS
+from .graph import Array, Node, no_grad, state
+from .primitive import Primitive
+from .tensor import Tensor, TensorLike, wrap
+from .trace import active_traces
+from .user_hooks import held_by
+
+enabled = Tensor(True, name="effects enabled")
+
+
+class CheckError(AssertionError):
+    """The predicate of a `tg.check` was false."""
+
+
+def is_switch(node: Node) -> bool:
+    """Whether a graph's node stands for `enabled`."""
+    return node.owner is not None and node.owner() is enabled
+
+
+def switched_off() -> Tensor:
+    """What to give a graph in place of `enabled`, so that it has no effects."""
+    return wrap(np.array(False)) if state.trace is None else state.trace.constant(np.array(False))
+
+
+def _is_in_earnest() -> bool:
+    """A trace also computes, but only to learn what the function does."""
+    return next(active_traces(), None) is None
+
+
+def _is_wanted() -> bool:
+    """A drawing, a gradient check or an export leaves effects out."""
+    return all(trace.is_replayed for trace in active_traces())
+
+
+def _one_flag(*operands: Any, **settings: Any) -> Any:
+    return np.shape(operands[0]), np.bool_
+
+
+def _raise_if(failed: Array, *, message: str) -> Array:
+    if failed.any() and _is_in_earnest():
+        raise CheckError(message)
+    return failed
+
+
+# It has no values to test, so it is not registered.
+check_p: Primitive = Primitive(
+    _raise_if,
+    name="check",
+    shape=_one_flag,
+    batch=lambda node, size, failed, message: check_p(failed.value, message=message),
+    can_fail=True,
+)
+check_p.builtin = True
+
+
+def check(predicate: TensorLike, message: str = "a check failed") -> None:
+    """Raise `CheckError` unless every element is true. Unlike `assert`, it works wherever code is traced.
+
+    A compiled step tests the predicate in native code, and changes nothing if it is false.
+
+    Args:
+        predicate: Booleans, of any shape.
+        message: The text of the error.
+
+    Examples:
+        >>> @tg.jit
+        ... def root(x):
+        ...     tg.check(x >= 0, "x must not be negative")
+        ...     return x.sqrt()
+        >>> root(tg.tensor([4.0, -1.0]))
+        Traceback (most recent call last):
+        tinygrad_hw.core.effects.CheckError: x must not be negative
+    """
+    holds = OPS["asarray"](predicate)
+    if holds.dtype != np.bool_:
+        raise TypeError(f"tg.check takes booleans, such as `x > 0`, not {holds.dtype}")
+    if _is_wanted():
+        check_p(enabled & ~holds.all(), message=str(message))
+
+
+def _calling(function: Callable[..., object]) -> Primitive:
+    """The op that calls one function. Under `vmap`, the first operand has an axis for the cases."""
+
+    def forward(is_enabled: Array, *arrays: Any) -> Array:
+        if _is_in_earnest():
+            for case in map(tuple, np.argwhere(is_enabled)):
+                function(*[np.array(np.asarray(array)[case]) for array in arrays])
+        return is_enabled
+
+    def batch(node: Node, size: int, *operands: Batch) -> Tensor:
+        return primitive(*[x.stacked(size) for x in operands])
+
+    primitive = Primitive(forward, name="callback", shape=_one_flag, batch=batch, can_fail=True)
+    return primitive
+
+
+def callback(function: Callable[..., object], /, *tensors: TensorLike) -> None:
+    """Call a Python function with the values of some tensors, also from a compiled step, a loop or a scan.
+
+    It is called once each time that the program gets here, in order, and under `vmap` once for each case.
+    It is not called while the code is traced, drawn or checked, or computed again for a gradient.
+
+    Args:
+        function: It gets an ndarray of its own for each tensor, and may do anything. Its result is dropped.
+        *tensors: Tensors, arrays or numbers.
+
+    Examples:
+        >>> seen = []
+        >>> step = tg.jit(lambda x: tg.callback(seen.append, x.sum()))
+        >>> step.loop(tg.ones(2, 3))
+        >>> [float(total) for total in seen]
+        [3.0, 3.0]
+    """
+    if not callable(function):
+        raise TypeError(f"tg.callback takes a function first, not {type(function).__name__}")
+    if not _is_wanted():
+        return
+    for trace in active_traces():
+        if any(map(trace.is_temporary, held_by(function))):
+            raise TypeError(
+                "the function given to tg.callback holds a tensor or an argument of the traced code, which "
+                "is gone when it is called. Pass tensors after the function, and keep lists outside."
+            )
+    with no_grad():
+        _calling(function)(enabled, *map(OPS["asarray"], tensors))
