@@ -30,6 +30,10 @@ WAITING = Site("(between kernels)", "(between kernels)")
 COPIES = Site("(copies)", "(copies)")  # Of a kernel that serves no op, as when a step returns its argument.
 
 
+class _Rule(Scope):
+    """The scope of a gradient rule's ops. They keep it when `vmap` replays them."""
+
+
 class Sites:
     """Knows each module's path, which starts at the class of the largest module that holds it."""
 
@@ -45,6 +49,8 @@ class Sites:
 
     def at(self, scope: Scope | None, op: str, line: Line, phase: str) -> Site:
         """The site of an op that runs in this scope. Outside any module, its path is the user's line."""
+        if phase == "forward" and _is_in_rule(scope):
+            phase = "backward"
         scope, op = self._within_module(scope, op)
         if phase == "update":
             return Site(op, op, phase)
@@ -62,7 +68,7 @@ class Sites:
         scope = node.scope
         if not isinstance(node.primitive, Composite):
             outer, op = self._within_module(scope, _name(node))
-            scope = Scope(op, outer)
+            scope = _Rule(op, outer)
         with switched("scope", scope), switched("source", node.source or state.source):
             yield
 
@@ -103,6 +109,12 @@ class Sites:
 def updating(optimizer: object) -> Scope:
     """The scope of an optimiser's update."""
     return Scope(f"{type(optimizer).__name__}.step", None)
+
+
+def _is_in_rule(scope: Scope | None) -> bool:
+    while scope is not None and not isinstance(scope, _Rule):
+        scope = scope.parent
+    return scope is not None
 
 
 def _key(module: Module) -> int:

@@ -161,6 +161,13 @@ def test_transforms_count_each_product_once(compile):
     assert tg.profile(compile(lambda: tg.checkpoint(layer)(x))).operations == 2 * 3 * 4 * 4
 
 
+@both
+def test_a_mapped_gradient_is_backward_work(compile):
+    layer = nn.Linear(4, 4)
+    gradients = tg.vmap(tg.grad(lambda x: layer(x).tanh().sum()))
+    assert by_phase(tg.profile(compile(gradients), tg.randn(3, 4))) == [2 * 3 * 4 * 4] * 2
+
+
 def test_an_eager_function_may_call_jitted_modules_and_methods():
     class Model(nn.Module):
         def __init__(self):
