@@ -9,8 +9,11 @@ import sys
 from pathlib import Path
 from types import FrameType
 
+import numpy as np
+
 _ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _USERS_OF_THE_ENGINE = (f"{_ROOT}models{os.sep}", f"{_ROOT}experiments{os.sep}")
+_GO_BETWEENS = ("contextlib", "copy", np.errstate.__call__.__module__)  # They call the engine back.
 
 
 def is_packaged(filename: str) -> bool:
@@ -40,7 +43,7 @@ def users_line() -> tuple[str, int] | None:
     """The innermost running line that is outside the engine."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and (
-        is_library(frame.f_code.co_filename) or frame.f_globals.get("__name__") in ("contextlib", "copy")
+        is_library(frame.f_code.co_filename) or frame.f_globals.get("__name__") in _GO_BETWEENS
     ):
         frame = frame.f_back
     return None if frame is None else (frame.f_code.co_filename, frame.f_lineno)

@@ -64,6 +64,7 @@ def test_a_training_step_has_rows_by_module_op_and_phase(compile):
     line = f"test_profile.py:{inspect.getsourcelines(training)[1] + 3}"
     sites = {(row.path, row.phase) for row in report.rows}
     assert {("AdamW.step", "update"), (line, "forward"), (line, "backward"), ("(Python)", "")} <= sites
+    assert {row.path.partition(":")[0] for row in report.rows if ":" in row.path} == {"test_profile.py"}
     assert {row.module for row in report.rows if row.path == "Net.head"} == {model.head}
     assert {row.group for row in report.rows if row.path == "Net.blocks.1.0"} == {"Net.blocks.0-2.0"}
     assert sum(row.share for row in report.rows) == pytest.approx(1)
