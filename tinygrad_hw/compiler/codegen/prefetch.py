@@ -27,11 +27,14 @@ def _next_lines(nest: Nest, load: Access) -> range:
     """Where the next tile's part of a row lies, in bytes from this one's."""
     itemsize = load.value.dtype.itemsize
     moving = [loop for loop in nest.tile if nest.stride(load, loop)]
-    if load.rows or len(moving) != 1 or nest.stride(load, moving[0]) != 1:
+    step = nest.stride(load, moving[0]) * itemsize if len(moving) == 1 else 0
+    if load.rows or not 0 < step < tuning.CACHE_LINE:
         return range(0)
-    width = round_up(nest.span(moving[0]) * itemsize, tuning.CACHE_LINE)
-    crosses_rows = abs(nest.stride(load, nest.sums[-1])) * itemsize > width
-    has_next = moving[0].size * itemsize > width
+    width = round_up(nest.span(moving[0]) * step, tuning.CACHE_LINE)
+    # Inner sums may run within a step, as those over a convolution's taps do.
+    strides = [abs(nest.stride(load, loop)) * itemsize for loop in nest.sums]
+    crosses_rows = next((stride for stride in reversed(strides) if not 0 < stride < step), 0) > width
+    has_next = moving[0].size * step > width
     if crosses_rows and has_next and _comes_from_afar(nest, load):
         return range(width, 2 * width, tuning.CACHE_LINE)
     return range(0)
