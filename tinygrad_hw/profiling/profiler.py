@@ -48,7 +48,7 @@ def profile(step: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Profile:
         )
     if state.trace is not None:
         raise RuntimeError("tg.profile cannot time a step that is being traced; call it from plain Python")
-    with undone() as modules:
+    with undone((step, args, kwargs)) as modules:
         stopwatch = Stopwatch(Sites(modules))
         for _ in range(WARM_UP):
             stopwatch.call(step, args, kwargs)

@@ -6,13 +6,17 @@ import gc
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 import numpy as np
 
+from ..core.ownership import is_library
 from ..core.tensor import Tensor
 from ..core.undo import tensors_kept
 from ..nn.dry_run import contents_kept
 from ..nn.module import Module
+from ..ops.random import counter
 from ..optim.lr_scheduler import LRScheduler
 from ..optim.optimizer import Group, Optimizer
 
@@ -20,17 +24,13 @@ _HOLDERS = (Module, Optimizer, Group, LRScheduler)
 
 
 @contextmanager
-def undone() -> Iterator[list[Module]]:
-    """Put back every tensor, the attributes of what holds them, and the generators. It gives the modules.
+def undone(call: Any) -> Iterator[list[Module]]:
+    """Put back the tensors that a call can reach, what holds them, and the generators. It gives the modules.
 
-    One call does not show all that a step may change: it might update some weights at every fifth. So this
-    asks the collector for all that there are.
+    One call does not show all that a step may change: it might update some weights at every fifth. What it
+    cannot reach is left alone, since another thread may be training that.
     """
-    gc.unfreeze()  # Frozen objects are not listed.
-    objects = gc.get_objects()
-    kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, (Tensor, *_HOLDERS))}
-    found = [x for x in objects if type(x) in kinds]
-    del objects
+    found = _reachable([call, counter])
     tensors = [x for x in found if issubclass(type(x), Tensor)]
     holders = [x for x in found if issubclass(type(x), _HOLDERS)]
     pythons, numpys = random.getstate(), np.random.get_state(legacy=False)
@@ -40,3 +40,40 @@ def undone() -> Iterator[list[Module]]:
     finally:
         random.setstate(pythons)
         np.random.set_state(numpys)
+
+
+def _reachable(root: Any) -> list[Any]:
+    found, seen = [root], {id(root)}
+    for known in found:
+        for other in _referents(known):
+            if id(other) not in seen and gc.is_tracked(other):
+                seen.add(id(other))
+                found.append(other)
+    return found
+
+
+def _referents(known: Any) -> list[Any]:
+    """Of a Python module, and of a function's globals, only what some code names is in reach."""
+    if issubclass(type(known), ModuleType):
+        return []
+    if type(known) is not FunctionType:
+        return gc.get_referents(known)
+    own = [known.__closure__, known.__defaults__, known.__kwdefaults__, vars(known)]
+    if is_library(known.__code__.co_filename):
+        return own
+    names = _names(known.__code__)
+    named = [known.__globals__[name] for name in names if name in known.__globals__]
+    modules = {id(x): x for x in named + gc.get_referents(*known.__closure__ or ()) if type(x) is ModuleType}
+    pending = list(modules.values())
+    for module in pending:  # As in `package.module.model`.
+        for value in (vars(module)[name] for name in names if name in vars(module)):
+            if type(value) is ModuleType and id(value) not in modules:
+                modules[id(value)] = value
+                pending.append(value)
+            named.append(value)
+    return own + named
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = [_names(x) for x in code.co_consts if isinstance(x, CodeType)]
+    return set(code.co_names).union(*inner)

@@ -2,6 +2,8 @@
 
 import inspect
 import random
+import threading
+import types
 
 import numpy as np
 import pytest
@@ -241,3 +243,30 @@ def test_mistakes_are_named():
         tg.profile(Net, tg.ones(2))
     with pytest.raises(RuntimeError, match="being traced"):
         tg.vmap(lambda x: tg.profile(tg.exp, x))(tg.ones(2))
+
+
+def test_a_model_that_the_step_cannot_reach_keeps_what_another_thread_does_to_it():
+    mine, others = tg.zeros(1), tg.zeros(1)
+    asked, done = threading.Event(), threading.Event()
+
+    def train():
+        asked.wait()
+        others.add_(1)
+        done.set()
+
+    def step():
+        mine.add_(1)
+        asked.set()
+        done.wait()
+
+    threading.Thread(target=train, daemon=True).start()
+    tg.profile(step)
+    assert (mine.item(), others.item()) == (0, 1)
+
+
+def test_a_tensor_in_an_imported_module_is_put_back():
+    package = types.ModuleType("package")
+    package.inner = types.ModuleType("inner")
+    package.inner.total = tg.zeros(1)
+    tg.profile(lambda: package.inner.total.add_(1))
+    assert package.inner.total.item() == 0
