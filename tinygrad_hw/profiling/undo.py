@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.ownership import is_library
+from ..compiler.capture.owners import Owner, owner_of
 from ..core.tensor import Tensor
 from ..core.undo import tensors_kept
 from ..nn.dry_run import contents_kept
@@ -59,7 +59,7 @@ def _referents(known: Any) -> list[Any]:
     if type(known) is not FunctionType:
         return gc.get_referents(known)
     own = [known.__closure__, known.__defaults__, known.__kwdefaults__, vars(known)]
-    if is_library(known.__code__.co_filename):
+    if owner_of(known.__globals__) not in (Owner.USER, Owner.INSTALLED):
         return own
     names = _names(known.__code__)
     named = [known.__globals__[name] for name in names if name in known.__globals__]
