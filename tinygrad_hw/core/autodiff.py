@@ -16,6 +16,7 @@ from .graph import SEVERAL, Array, Node, state, switched, topological_order, unt
 from .marks import LOST_GRAPH
 from .primitive import Primitive, pick, results
 from .tensor import Tensor, TensorLike, wrap
+from .user_hooks import registry, run_hooks
 from .user_rules import guarded_rules
 
 Seeds: TypeAlias = "Sequence[tuple[Node, TensorLike | None]]"  # Outputs, with their gradients.
@@ -154,6 +155,8 @@ def propagate(
     while queue:
         node = heappop(queue)[1]
         g = pending.pop(node)
+        if registry.has_gradient_hooks:
+            g = run_hooks(node, g, on_tensors)
         yield node, g
         needed: Sequence[bool] = node.tracked
         if needed and within is not None:

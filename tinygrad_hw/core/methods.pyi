@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from ..core.tensor import LeafOptions, Tensor, TensorLike
 from ..core.user_hooks import RemovableHandle
 from ..ops.matrices import SlogdetResult
+from ..ops.random import Generator
 from ..ops.reductions import Axis
 from ..ops.running_maximum import CumulativeMaximum
 from ..ops.sorting import TopK
@@ -1083,9 +1084,17 @@ class Methods:
         """The covariances between the rows of `x` and `y`, or with `rowvar=False` between their columns."""
     def corrcoef(self, y: TensorLike | None = None, rowvar: builtins.bool = True) -> Tensor:
         """Pearson's correlations between the rows of `x` and `y`, or with `rowvar=False` their columns."""
-    def multinomial(self, num_samples: builtins.int, replacement: builtins.bool = False) -> Tensor:
+    def multinomial(
+        self,
+        num_samples: builtins.int,
+        replacement: builtins.bool = False,
+        *,
+        generator: Generator | None = None,
+    ) -> Tensor:
         """Positions along the last axis, each drawn with a probability in proportion to its weight."""
-    def bernoulli(self, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+    def bernoulli(
+        self, size: Any = None, dtype: DTypeLike | None = None, *, generator: Generator | None = None
+    ) -> Tensor:
         """1 with probability `p`, and otherwise 0."""
     def matmul(self, b: TensorLike) -> Tensor:
         """The matrix product `a @ b`. Leading axes are a batch, and broadcast.

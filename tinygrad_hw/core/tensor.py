@@ -14,6 +14,7 @@ from .conversions import Conversions
 from .dispatch import OPS
 from .graph import Array, Node, Shape, state
 from .methods import Methods, check_device
+from .shapes import is_abstract
 from .size import Size, size_of
 
 if TYPE_CHECKING:
@@ -41,7 +42,16 @@ class Tensor(Methods, Conversions):
     """An array that records how it was computed. Writing to it rebinds the handle to a new value."""
 
     __slots__ = (
-        "__weakref__", "_array", "_grad", "_link", "_logits", "_name", "_node", "_requires_grad", "_version",
+        "__weakref__",
+        "_array",
+        "_grad",
+        "_link",
+        "_logits",
+        "_name",
+        "_node",
+        "_registered_hooks",  # Unset unless a leaf has some.
+        "_requires_grad",
+        "_version",
     )  # fmt: skip
     # These can be out of date. Read them on `_now()`, or through the properties.
     _array: Array
@@ -181,6 +191,8 @@ class Tensor(Methods, Conversions):
             details += ", requires_grad=True"
         if self._name:
             details += f", name={self._name!r}"
+        if is_abstract(self._data):  # As a debugger may find it.
+            return f"tensor(<no values while it is traced>, shape={self._data.shape}{details})"
         return f"tensor({np.array2string(self._data, separator=', ', prefix='tensor(')}{details})"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -224,18 +236,20 @@ class Tensor(Methods, Conversions):
 
     fill_ = copy_
 
-    def uniform_(self, low: TensorLike = 0, /, to: TensorLike = 1, **bound: TensorLike) -> Tensor:
+    def uniform_(
+        self, low: TensorLike = 0, /, to: TensorLike = 1, *, generator: Any = None, **bound: TensorLike
+    ) -> Tensor:
         """Fill with random floats from `low`, whose keyword is `from`, up to `to`. Return this tensor."""
         low = bound.pop("from", low)
-        return self.copy_(self._new("uniform", low, to, size=self.shape, **bound))
+        return self.copy_(self._new("uniform", low, to, size=self.shape, generator=generator, **bound))
 
-    def normal_(self, mean: TensorLike = 0, std: TensorLike = 1) -> Tensor:
+    def normal_(self, mean: TensorLike = 0, std: TensorLike = 1, *, generator: Any = None) -> Tensor:
         """Fill with draws from a normal distribution, and return this tensor."""
-        return self.copy_(self._new("normal", mean, std, size=self.shape))
+        return self.copy_(self._new("normal", mean, std, size=self.shape, generator=generator))
 
-    def bernoulli_(self, p: TensorLike = 0.5) -> Tensor:
+    def bernoulli_(self, p: TensorLike = 0.5, *, generator: Any = None) -> Tensor:
         """Fill with 1 with probability `p` and otherwise 0, and return this tensor."""
-        return self.copy_(self._new("bernoulli", p, size=self.shape))
+        return self.copy_(self._new("bernoulli", p, size=self.shape, generator=generator))
 
     # Gradients.
 

@@ -11,6 +11,7 @@ from ..core.graph import no_grad
 from ..core.tensor import Tensor, TensorLike
 from ..ops import rand, rand_like, randn, randn_like
 from ..ops.checks import require
+from ..ops.random import Generator
 from .settings import check_choice
 
 T = TypeVar("T", bound=Tensor)
@@ -40,24 +41,31 @@ def ones_(tensor: T) -> T:
     return constant_(tensor, 1)
 
 
-def uniform_(tensor: T, a: float = 0.0, b: float = 1.0) -> T:
+def uniform_(tensor: T, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> T:
     """Fill a tensor with uniform draws between `a` and `b`, and return it."""
     require(a <= b, "uniform_ needs its lower bound first")
-    return constant_(tensor, a + (b - a) * rand_like(tensor))
+    return constant_(tensor, a + (b - a) * rand_like(tensor, generator=generator))
 
 
-def normal_(tensor: T, mean: float = 0.0, std: float = 1.0) -> T:
+def normal_(tensor: T, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None) -> T:
     """Fill a tensor with normal draws of this mean and standard deviation, and return it."""
     require(std >= 0, "a standard deviation must be at least 0")
-    return constant_(tensor, mean + std * randn_like(tensor))
+    return constant_(tensor, mean + std * randn_like(tensor, generator=generator))
 
 
-def trunc_normal_(tensor: T, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0) -> T:
+def trunc_normal_(
+    tensor: T,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> T:
     """Fill a tensor with normal draws that lie between the values `a` and `b`, and return it."""
     from scipy.stats import truncnorm
 
     require(a < b and std > 0, "trunc_normal_ needs a below b, and std above 0")
-    quantiles = rand(tensor.shape, dtype=np.float64).numpy()
+    quantiles = rand(tensor.shape, dtype=np.float64, generator=generator).numpy()
     return constant_(tensor, truncnorm.ppf(quantiles, (a - mean) / std, (b - mean) / std, mean, std))
 
 
@@ -68,13 +76,15 @@ def eye_(tensor: T) -> T:
     return constant_(tensor, np.eye(len(tensor), tensor.shape[1]))
 
 
-def orthogonal_(tensor: T, gain: float = 1.0) -> T:
+def orthogonal_(tensor: T, gain: float = 1.0, generator: Generator | None = None) -> T:
     """Fill a weight with `gain` times random orthonormal rows or columns, whichever are fewer.
 
     The axes after the first count as one.
     """
     rows, columns = len(tensor), _fans(tensor)["fan_in"]
-    q, r = np.linalg.qr(randn(max(rows, columns), min(rows, columns), dtype=np.float64).numpy())
+    q, r = np.linalg.qr(
+        randn(max(rows, columns), min(rows, columns), dtype=np.float64, generator=generator).numpy()
+    )
     q *= gain * np.sign(r.diagonal())  # QR's own choice of signs would favour some directions.
     return constant_(tensor, (q.T if rows < columns else q).reshape(tensor.shape))
 
@@ -97,22 +107,22 @@ def _fans(tensor: Tensor) -> dict[str, int]:
     return {"fan_in": inputs * math.prod(kernel), "fan_out": outputs * math.prod(kernel)}
 
 
-def _uniform_with_std(tensor: T, std: float) -> T:
-    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std)
+def _uniform_with_std(tensor: T, std: float, generator: Generator | None = None) -> T:
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
 
 
 def _xavier_std(tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / sum(_fans(tensor).values()))
 
 
-def xavier_uniform_(tensor: T, gain: float = 1.0) -> T:
+def xavier_uniform_(tensor: T, gain: float = 1.0, generator: Generator | None = None) -> T:
     """Fill a weight uniformly from `+-gain * sqrt(6 / (fan_in + fan_out))`, and return it."""
-    return _uniform_with_std(tensor, _xavier_std(tensor, gain))
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
-def xavier_normal_(tensor: T, gain: float = 1.0) -> T:
+def xavier_normal_(tensor: T, gain: float = 1.0, generator: Generator | None = None) -> T:
     """Fill a weight with normal draws of standard deviation `gain * sqrt(2 / (fan_in + fan_out))`."""
-    return normal_(tensor, 0.0, _xavier_std(tensor, gain))
+    return normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
 
 
 def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
@@ -120,12 +130,24 @@ def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> 
     return calculate_gain(nonlinearity, slope) / math.sqrt(fans[mode])
 
 
-def kaiming_uniform_(tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> T:
+def kaiming_uniform_(
+    tensor: T,
+    a: float = 0.0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> T:
     """Fill a weight uniformly from `+-gain * sqrt(3 / fan)`. The arguments are `kaiming_normal_`'s."""
-    return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity))
+    return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 
-def kaiming_normal_(tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> T:
+def kaiming_normal_(
+    tensor: T,
+    a: float = 0.0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> T:
     """Fill a weight with normal draws of standard deviation `gain / sqrt(fan)`, and return it.
 
     Args:
@@ -133,5 +155,6 @@ def kaiming_normal_(tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearit
         a: The negative slope, if the nonlinearity is "leaky_relu".
         mode: "fan_in" preserves the variance of the activations, and "fan_out" that of the gradients.
         nonlinearity: The activation after the layer, from which `calculate_gain` finds the gain.
+        generator: The stream to draw from, if not the default one.
     """
-    return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity))
+    return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)

@@ -544,7 +544,9 @@ def average(
 ) -> Tensor:
     """A weighted mean. The weights have the shape of `x`, or of the axes that are averaged."""
 
-def bernoulli(p: Any, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+def bernoulli(
+    p: Any, size: Any = None, dtype: DTypeLike | None = None, *, generator: Generator | None = None
+) -> Tensor:
     """1 with probability `p`, and otherwise 0."""
 
 def bitwise_and(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
@@ -1244,7 +1246,13 @@ def minimum(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) 
 def moveaxis(x: TensorLike, source: Any, destination: Any) -> Tensor:
     """A view with the axes `source` moved to the places `destination`. The others keep their order."""
 
-def multinomial(weights: TensorLike, num_samples: builtins.int, replacement: builtins.bool = False) -> Tensor:
+def multinomial(
+    weights: TensorLike,
+    num_samples: builtins.int,
+    replacement: builtins.bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
     """Positions along the last axis, each drawn with a probability in proportion to its weight."""
 
 def multiply(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
@@ -1349,7 +1357,14 @@ def norm(
 ) -> Tensor:
     """The p-norm of the elements. `linalg.norm` treats a matrix as an operator instead."""
 
-def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+def normal(
+    mean: Any = 0.0,
+    std: Any = 1.0,
+    size: Any = None,
+    dtype: DTypeLike | None = None,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
     """Random floats from a normal distribution. By default, `size` is the shape of the parameters."""
 
 def not_equal(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
@@ -1994,7 +2009,14 @@ def unflatten(x: TensorLike, axis: builtins.int, sizes: Any) -> Tensor:
 def unflatten(x: TensorLike, *, dim: builtins.int, sizes: Any) -> Tensor: ...
 @overload
 def unflatten(x: TensorLike, *, dims: builtins.int, sizes: Any) -> Tensor: ...
-def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None, dtype: DTypeLike | None = None) -> Tensor:
+def uniform(
+    low: Any = 0.0,
+    high: Any = 1.0,
+    size: Any = None,
+    dtype: DTypeLike | None = None,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
     """Random floats between `low` and `high`. By default, `size` is the shape that those broadcast to."""
 
 def unstack(
