@@ -520,13 +520,13 @@ def test_no_grad_is_followed():
 
 def test_recompiling_names_its_cause():
     config = types.SimpleNamespace(epoch=0)
-    by_attribute, by_argument = tg.jit(lambda x: x * config.epoch), tg.jit(lambda x, count: x * count)
+    by_attribute, by_argument = tg.jit(lambda x: x * config.epoch), tg.jit(lambda x, name: x * len(name))
     with warnings.catch_warnings(record=True, action="always") as caught:
         for config.epoch in range(12):
-            by_attribute(X), by_argument(X, config.epoch)
+            by_attribute(X), by_argument(X, "a" * config.epoch)
     assert [(w.category, w.filename) for w in caught] == [(tg.RecompileWarning, __file__)] * 2
     assert "config.epoch keeps changing" in str(caught[0].message)
-    assert "count keeps changing" in str(caught[1].message)
+    assert "name keeps changing" in str(caught[1].message)
 
 
 def test_attributes_of_the_same_name_elsewhere_cause_no_recompiling(make_trainer, batch):

@@ -20,6 +20,7 @@ from ..locks import compiling, renew_after_fork
 from .module import compiled_module
 
 if TYPE_CHECKING:
+    from ..sizes.varying import Varying
     from .compiled import Compiled
     from .program import Slots
 
@@ -43,7 +44,17 @@ class Jit(Generic[P, R]):
     """
 
     # The instance's own attributes are the user's, and are guarded as any object's are.
-    __slots__ = ("__dict__", "__weakref__", "_causes", "_lock", "_versions", "compilations", "verify")
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_causes",
+        "_hits",
+        "_lock",
+        "_varying",
+        "_versions",
+        "compilations",
+        "verify",
+    )
 
     def __init__(self, function: Callable[P, R], verify: bool = False) -> None:
         if not callable(function):
@@ -52,6 +63,8 @@ class Jit(Generic[P, R]):
         self.__wrapped__, self.verify = function, verify
         self.compilations = 0
         self._versions: list[Compiled] = []  # The one used last comes first.
+        self._varying: Varying | None = None
+        self._hits = 0  # Calls that a version was ready for.
         self._causes: Counter[str] = Counter()
         self._lock = threading.RLock()  # A version's buffers serve one call at a time.
         renew_after_fork.add(self)
@@ -74,8 +87,11 @@ class Jit(Generic[P, R]):
         return self.__wrapped__(*args, **kwargs)
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Run a call as native code. The caller holds the lock."""
-        compiled, slots = self.find(args, kwargs)
+        """Run a call, as native code unless its sizes are too rare for that. The caller holds the lock."""
+        found = self._varying and self._bind(args, kwargs)
+        if self._varying and not found and (served := self._varying.serve(args, kwargs, self._hits)):
+            return served.result
+        compiled, slots = found or self.find(args, kwargs)
         if compiled.differentiable is not None:
             return compiled.run_in_graph(slots, args, kwargs)
         compiled.program.run(slots)
@@ -113,13 +129,8 @@ class Jit(Generic[P, R]):
 
     def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Compiled, Slots]:
         """The version whose guards accept a call, compiled now if need be, and the call's bound buffers."""
-        versions = self._versions
-        for compiled in versions:
-            if (slots := compiled.bind(args, kwargs)) is not None:
-                if compiled is not versions[0]:
-                    versions.remove(compiled)
-                    versions.insert(0, compiled)
-                return compiled, slots
+        if found := self._bind(args, kwargs):
+            return found
         with compiling():
             compiled = self._compile(args, kwargs)
         _release_freed_memory()
@@ -133,12 +144,28 @@ class Jit(Generic[P, R]):
             )
         return compiled, slots
 
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Compiled, Slots] | None:
+        versions = self._versions
+        for compiled in versions:
+            if (slots := compiled.bind(args, kwargs)) is not None:
+                if compiled is not versions[0]:
+                    versions.remove(compiled)
+                    versions.insert(0, compiled)
+                self._hits += 1
+                return compiled, slots
+        return None
+
     def build(self, args: tuple[Any, ...], kwargs: dict[str, Any], title: str) -> Compiled:
         """Trace a call, and compile it."""
         from ..capture.tracing import trace_step
+        from ..sizes.varying import Varying
         from .compiled import Compiled  # LLVM is slow to import.
 
-        return Compiled(trace_step(self.__wrapped__, args, kwargs), title)
+        traced = trace_step(self.__wrapped__, args, kwargs)
+        compiled = Compiled(traced, title)
+        self._varying = self._varying or Varying(self.__wrapped__)
+        self._varying.note(args, kwargs, traced)
+        return compiled
 
     def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Compiled:
         title = getattr(self, "__name__", type(self.__wrapped__).__name__)
@@ -220,8 +247,8 @@ def jit(*, verify: bool = False) -> _Decorator: ...
 def jit(function: Callable[..., Any] | None = None, *, verify: bool = False) -> Any:
     """Compile a function of tensors, such as a whole training step, on its first call.
 
-    It compiles again when something that the code depends on changes, such as a shape. What cannot be
-    compiled raises `TraceError`.
+    It compiles again when something that the code depends on changes, such as a layer. Sizes that keep
+    changing share a version, or run eagerly until one would pay. What cannot be compiled raises `TraceError`.
 
     Args:
         function: A function, a method or a module. Without it, `jit` returns a decorator.

@@ -1,0 +1,48 @@
+"""When a call with new sizes is compiled, and when it runs eagerly."""
+
+import numpy as np
+import pytest
+
+import tinygrad_hw as tg
+
+
+def unrolled(x):
+    """Its graph grows with the length, so no version can serve two."""
+    return sum(row * i for i, row in enumerate(x))
+
+
+def test_rare_shapes_run_eagerly():
+    step = tg.jit(unrolled)
+    for n in range(2, 14):
+        assert step(tg.ones(n, 3)).tolist() == unrolled(tg.ones(n, 3)).tolist()
+    assert step.compilations <= 3
+
+
+def test_a_few_shapes_that_repeat_are_all_compiled():
+    step = tg.jit(unrolled)
+    for n in [2, 3, 4, 5, 6] * 3:
+        step(tg.ones(n))
+    assert step.compilations == 5
+
+
+def test_a_shape_that_keeps_coming_is_compiled_in_the_end():
+    step = tg.jit(unrolled)
+    for n in range(20, 32):
+        step(tg.ones(n))
+    before = step.compilations
+    for _ in range(400):
+        step(tg.ones(31))
+    assert step.compilations == before + 1
+
+
+def test_an_eager_call_returns_the_types_that_a_compiled_one_does():
+    step = tg.jit(lambda x: {"twice": x * 2, "sum": x.sum()})
+    for n in range(2, 12):
+        assert all(type(x) is tg.Tensor for x in step(np.ones(n)).values())
+
+
+def test_a_refusal_comes_on_the_first_call_and_on_each_after_it():
+    step = tg.jit(lambda x: x if x.sum() > 0 else -x)
+    for n in range(2, 12):
+        with pytest.raises(tg.TraceError):
+            step(tg.ones(n))
