@@ -99,6 +99,8 @@ class StepTrace(Trace):
             if node in self.inputs or (node.primitive and not node.primitive.builtin):
                 raise self._unreadable(action)
             readable[node] = any(readable[source] for source in node.inputs)
+        if self.observer is not None:
+            self.observer.look(tensor.node)
         if readable[tensor.node]:
             self.conditions.append(Condition(tensor.node, value_of(tensor).tobytes(), users_line()))
 

@@ -43,6 +43,7 @@ class StepWatcher(Watcher):
         self.modes: dict[Module, bool] = {}  # The modules that the step put in a mode, and which.
         self.is_settled = True  # If not, the step has filled a cache, and must be traced once more.
         self.disguises = Disguises(self)
+        self.listeners: list[Callable[[Instruction, list[Any]], None]] = []  # For the user's instructions.
         self.array_likes = ArrayLikes(self, arguments, add_argument)
         self.sees_all = bool(arguments.array_likes)
         self.arguments, self._earlier = arguments, earlier
@@ -88,6 +89,8 @@ class StepWatcher(Watcher):
         super().step(instruction, operands)
         if self.owner not in (Owner.LAYERS, Owner.TRUSTED):
             self.disguises.step(instruction, operands)
+            for listen in self.listeners:
+                listen(instruction, operands)
 
     def read_new(self, value: Any, name: str) -> None:
         for path, found in self.arguments.read_beside(value, name):

@@ -68,6 +68,7 @@ class Traced:
 class _Attempt:
     """How to trace a step. A trace may find that it has to be made again, in another way."""
 
+    begin: Callable[..., Any] | None = None  # Given the trace and the arguments, it gives those to pass.
     on_shapes: bool = True
     pinned: set[Tensor] = field(default_factory=set)  # Arguments that the step also finds by itself.
     followed: set[Tensor] = field(default_factory=set)  # Outside views to take from their bases.
@@ -80,8 +81,13 @@ class _Again(Exception):
 
 
 @compiling()
-def trace_step(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-    attempt = _Attempt()
+def trace_step(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    begin: Callable[..., Any] | None = None,
+) -> Traced:
+    attempt = _Attempt(begin)
     while True:
         try:
             traced = _trace(function, Arguments(args, kwargs, attempt.pinned), attempt)
@@ -107,6 +113,8 @@ def _call(function: Callable[..., Any], arguments: Arguments, trace: StepTrace, 
     given = {x: trace.add_argument(x) for x in arguments.arrays}
     args, kwargs = arguments.substitute(given)
     watcher.add_call(function, definition, given)
+    if attempt.begin:
+        args, kwargs = attempt.begin(trace, args, kwargs)
     passed = _layout((args, kwargs))
     try:
         returned = watcher.run(lambda: watcher.start(function, args, kwargs))
