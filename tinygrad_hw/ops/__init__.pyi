@@ -1332,13 +1332,17 @@ def nansum(
     keepdim: builtins.bool = False,
 ) -> Tensor: ...
 @overload
-def narrow(x: TensorLike, axis: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
+def narrow(x: TensorLike, axis: builtins.int, start: builtins.int | Tensor, length: builtins.int) -> Tensor:
     """A view of `length` positions along an axis, from `start` on."""
 
 @overload
-def narrow(x: TensorLike, *, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: ...
+def narrow(
+    x: TensorLike, *, dim: builtins.int, start: builtins.int | Tensor, length: builtins.int
+) -> Tensor: ...
 @overload
-def narrow(x: TensorLike, *, dims: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: ...
+def narrow(
+    x: TensorLike, *, dims: builtins.int, start: builtins.int | Tensor, length: builtins.int
+) -> Tensor: ...
 def negative(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`-x` for each element."""
 

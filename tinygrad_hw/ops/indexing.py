@@ -13,7 +13,7 @@ import numpy as np
 from ..core import logits, strides, tree
 from ..core.batching import Batch, broadcasting, on_stacked
 from ..core.dispatch import op
-from ..core.graph import Node, Shape
+from ..core.graph import Node, Shape, state
 from ..core.internals import concrete_value, stored_array, value_of
 from ..core.primitive import Domain, primitive
 from ..core.shapes import like_first
@@ -24,6 +24,7 @@ from . import quick
 from .blocks import BLOCK
 from .creation import asarray
 from .elementwise import ANY, NUMERIC, where
+from .positions import distance, is_unknown_position
 from .shape import broadcast_to, moveaxis, view_of
 
 _BASIC = {int, slice, NoneType, EllipsisType}  # The entries of an index that gives a view.
@@ -224,6 +225,8 @@ def _entry(item: Any) -> Any:
 
 
 def _bound(number: Any) -> int | None:
+    if isinstance(number, Tensor) and number.ndim and number.size == 1:  # As in PyTorch.
+        number = number.reshape(())
     return None if number is None else operator.index(number)
 
 
@@ -323,6 +326,8 @@ def _scatter(x: Tensor, entries: list[Any], value: Tensor) -> Tensor:
 @op
 def getitem(x: Tensor, index: Any) -> Tensor:
     """`x[index]`, by NumPy's rules: slices give a view, and index arrays and masks give a copy."""
+    if state.trace is not None:
+        x, index = _take_moving_slices(x, index)
     entries = _parse(index, x.ndim)
     if _is_basic(entries):
         basic = tuple(entries)
@@ -335,6 +340,46 @@ def getitem(x: Tensor, index: Any) -> Tensor:
         return logits.carry_copied(x, take(x), take)
     like = tuple(0 if isinstance(entry, Tensor) else entry for entry in entries)
     return _linked(x, like, take, lambda whole, part: _scatter(whole, entries, part))
+
+
+def _take_moving_slices(x: Tensor, index: Any) -> tuple[Tensor, Any]:
+    """A view for the slices of fixed length at unknown positions, and the rest of the index."""
+    items = list(index) if isinstance(index, tuple) else [index]
+    moving = {i: item for i, item in enumerate(items) if isinstance(item, slice) and _span(item) is not None}
+    if not moving:
+        return x, index
+    rest = tuple(slice(None) if i in moving else item for i, item in enumerate(items))
+    counts = [_axes_indexed(entry) for entry in _parse(rest, x.ndim)]
+    for i, item in moving.items():
+        follows_ellipsis = any(entry is ... for entry in rest[:i])
+        axis = x.ndim - sum(counts[i:]) if follows_ellipsis else sum(counts[:i])
+        start = where(item.stop < 0, item.start + x.shape[axis], item.start)
+        x = moving_slice(x, axis, start, _span(item) or 0, _bound(item.step) or 1)
+    return x, rest
+
+
+def _span(item: slice) -> int | None:
+    if not (is_unknown_position(item.start) and is_unknown_position(item.stop)):
+        return None
+    span = distance(item.start, item.stop)
+    return (
+        span
+        if span is not None and span > 0 and (item.step is None or operator.index(item.step) > 0)
+        else None
+    )
+
+
+def moving_slice(x: Tensor, axis: int, start: Tensor, span: int, step: int = 1) -> Tensor:
+    """A view of `start : start + span : step` along an axis. Its shape is fixed, so it must fit."""
+    size, offsets = x.shape[axis], np.arange(0, span, step)
+    message = f"a slice of {span} elements from {{}} does not fit axis {axis}, of size {size}"
+    first = check_range(start.reshape(()), low=0, high=size - int(offsets[-1]), message=message)
+    before = [slice(None)] * axis
+    entries = [*before, first + offsets]
+    like = (*before, slice(0, span, step))
+    return _linked(
+        x, like, partial(_gather, entries=entries), lambda whole, part: _scatter(whole, entries, part)
+    )
 
 
 def _is_basic_or_scalar(item: Any, entry: Any) -> bool:
@@ -352,6 +397,8 @@ def _linked(x: Tensor, index: tuple[Any, ...], take: Take, put: Put) -> Tensor:
 @op
 def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
     """`x[index] = value`. The value is broadcast, and a graph recorded earlier keeps the values it saw."""
+    if state.trace is not None:
+        x, index = _take_moving_slices(x, index)
     entries = _parse(index, x.ndim)
     value = asarray(value)
     if _is_basic(entries):

@@ -14,6 +14,9 @@ from ..core.dispatch import op
 from ..core.tensor import Tensor, TensorLike
 from ..core.views import returns_views
 from .creation import as_shape, asarray
+from .elementwise import where
+from .indexing import moving_slice
+from .positions import is_unknown_position
 from .shape import concatenate, ravel
 
 
@@ -94,10 +97,13 @@ def unstack(x: TensorLike, axis: int = 0) -> tuple[Tensor, ...]:
 
 @returns_views
 @op
-def narrow(x: TensorLike, axis: int, start: int, length: int) -> Tensor:
+def narrow(x: TensorLike, axis: int, start: int | Tensor, length: int) -> Tensor:
     """A view of `length` positions along an axis, from `start` on."""
     x = asarray(x)
     size = axis_length(x, axis)
+    if isinstance(start, Tensor) and is_unknown_position(start) and length > 0:
+        return moving_slice(x, axis % x.ndim, where(start < 0, start + size, start), length)
+    start = operator.index(start)
     first = start + size if start < 0 else start
     if not 0 <= first <= first + length <= size:
         raise IndexError(f"{length} elements from {start} do not fit axis {axis} of shape {x.shape}")
