@@ -11,6 +11,7 @@ from ..core.tensor import Tensor
 from .elementwise import add, difference, multiply, negative
 
 _Sum = Counter[Node | None]  # A multiple of each node, and under None a constant.
+_SIGNS: dict[Any, tuple[int, ...]] = {add: (1, 1), difference: (1, -1), negative: (-1,)}
 
 
 def is_unknown_position(bound: Any) -> bool:
@@ -37,7 +38,7 @@ def distance(start: Tensor, stop: Tensor) -> int | None:
 def _is_linear(node: Node) -> bool:
     """Narrower integers may wrap around."""
     is_wide = node.dtype.kind == "i" and node.dtype.itemsize >= 4
-    return is_wide and node.primitive in (add, difference, negative, multiply)
+    return is_wide and node.primitive in (multiply, *_SIGNS)
 
 
 def _as_sum(node: Node, operands: list[_Sum]) -> _Sum:
@@ -46,8 +47,7 @@ def _as_sum(node: Node, operands: list[_Sum]) -> _Sum:
     if not _is_linear(node):
         return _Sum({node: 1})
     if node.primitive is not multiply:
-        signs = {add: (1, 1), difference: (1, -1), negative: (-1,)}[node.primitive]
-        return _combined(*zip(signs, operands, strict=True))
+        return _combined(*zip(_SIGNS[node.primitive], operands, strict=True))
     for factor, other in (operands, operands[::-1]):
         if (number := _constant(factor)) is not None:
             return _combined((number, other))
