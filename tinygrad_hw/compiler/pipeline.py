@@ -28,6 +28,7 @@ from .passes.lookahead import look_ahead
 from .passes.scan import expand_scans
 from .passes.schedule import schedule
 from .passes.sequential import expand_sequential
+from .passes.slopes import keep_slopes
 from .passes.statements import Plan
 from .passes.sums import block_sums
 
@@ -40,6 +41,7 @@ def passes(target: Target) -> dict[str, Pass]:
     """Every pass from a traced graph to LLVM text, by name."""
     return {
         **_front_end(),
+        "keep_slopes": keep_slopes,
         "channels_last": channels_last,
         "collect_constants": collect_constants,
         "divide": partial(divide, cores=target.cores, lanes=target.vector_bytes // 4),

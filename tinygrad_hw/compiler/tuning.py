@@ -34,6 +34,11 @@ MAX_RECOMPUTED_COST = 4  # Instructions for an element of an outer product that 
 MERGE_DISTANCE = 4  # Statements by which a kernel may move up to join another...
 MERGE_SIZE = 4096  # ...unless it has at most this many iterations, and may then move any distance.
 
+# keep_slopes.
+
+# Basis: about what it costs to store a vector and load it again. An exponential takes 14 or more.
+SHARED_WORK = 12  # Instructions that two functions must have in common to be computed together.
+
 # divide.
 
 # Basis: estimates for the cost model. How they were found is not known.

@@ -17,7 +17,7 @@ from ..core.tensor import Tensor, TensorLike
 from . import approximations, quick
 from .blocks import in_blocks
 from .creation import as_floats, asarray
-from .elementwise import bell, scale, select, where
+from .elementwise import scale, select, where
 from .reductions import Axis, as_axes, axes_example, shifted, total
 from .ufuncs import register_unary
 
@@ -59,17 +59,17 @@ def leaky_relu(x: TensorLike, negative_slope: TensorLike = 0.01) -> Tensor:
     return _leaky_relu(x, negative_slope)
 
 
-@primitive(lambda g, out, x: scale(g, -np.tanh(0.5 * x) * out), scalar=lambda x: bell(abs(x)))
+@primitive(lambda g, out, x: scale(g, -np.tanh(0.5 * x) * out), scalar=approximations.logistic_density)
 def _logistic_density(x: Any) -> Any:
     """The derivative of the sigmoid. Where `p` is near 1, `p * (1 - p)` would be all rounding error."""
     return 0.5 / (1 + np.cosh(x))
 
 
-@primitive(lambda g, out, x: scale(g, _logistic_density.apply(x)), elementwise=True, expand=True)
+@primitive(lambda g, out, x: scale(g, _logistic_density.apply(x)), scalar=approximations.sigmoid)
 @np.errstate(over="ignore")  # It overflows only where the result would be subnormal.
-def _sigmoid(x: Any) -> Any:
+def sigmoid_p(x: Any) -> Any:
     if x.dtype == np.float16:  # There that would be from -11 down.
-        return _sigmoid.apply(x.astype(np.float32)).astype(np.float16)
+        return sigmoid_p.apply(x.astype(np.float32)).astype(np.float16)
     return 1 / (1 + np.exp(x * -1.0))
 
 
@@ -90,12 +90,12 @@ def sigmoid(x: TensorLike) -> Tensor:
         tensor([-1000.], dtype=float64)
     """
     x = as_floats(x)
-    result = _sigmoid(x)
+    result = sigmoid_p(x)
     kept = logits.snapshot(x)
     return logits.remember(result, lambda: kept, binary=True)
 
 
-@primitive(lambda g, out, x: scale(g, _sigmoid.apply(x)), elementwise=True, expand=True)
+@primitive(lambda g, out, x: scale(g, sigmoid_p.apply(x)), elementwise=True, expand=True)
 def _softplus(x: Any) -> Any:
     return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
 
@@ -115,14 +115,14 @@ def logsigmoid(x: TensorLike) -> Tensor:
 
 @in_blocks
 def _silu_gradient(g: Any, x: Any) -> Any:
-    gate = _sigmoid.apply(x)
+    gate = sigmoid_p.apply(x)
     return scale(g, gate + scale(x, gate * (1 - gate)))
 
 
 @primitive(lambda g, out, x: _silu_gradient(g, x), elementwise=True, expand=True)
 @in_blocks
 def _silu(x: Any) -> Any:
-    return _sigmoid.apply(x) * x
+    return sigmoid_p.apply(x) * x
 
 
 @op
@@ -193,7 +193,7 @@ _LINEAR, _CUBIC = math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi)
 
 def _tanh_gate(x: Any) -> Any:
     """`(1 + tanh(u)) / 2` as `sigmoid(2 u)`, which does not cancel where `x` is negative."""
-    return _sigmoid.apply(x * (2 * _LINEAR + 2 * _CUBIC * x * x))
+    return sigmoid_p.apply(x * (2 * _LINEAR + 2 * _CUBIC * x * x))
 
 
 @in_blocks

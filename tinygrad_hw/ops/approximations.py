@@ -89,13 +89,19 @@ def exp(x: Any) -> Any:
     return _fused(p, scale, scale) * _power_of_two(both - half, x.dtype)
 
 
+def _lifted(x: Any) -> tuple[Any, Any, float]:
+    """For x <= 0: a power of two, a small p and a constant, with exp(x) = power * constant * (1 + p)."""
+    lift = 8 * x.dtype.itemsize  # Binary places by which a subnormal result is held up until the end.
+    k, p = _reduce(np.maximum(x, -(_bias(x) + lift) * math.log(2)), _bias(x) + lift)
+    return _power_of_two(k, x.dtype), p, 2.0**-lift
+
+
 def decay(x: Any) -> Any:
     """exp(x) for x <= 0, which needs fewer instructions. Arrays and ONNX use their own `exp`."""
     if not hasattr(x, "multiply_add"):
         return np.exp(x)
-    lift = 8 * x.dtype.itemsize  # Binary places by which a subnormal result is held up until the end.
-    k, p = _reduce(np.maximum(x, -(_bias(x) + lift) * math.log(2)), _bias(x) + lift)
-    return _fused(p, 2.0**-lift, 2.0**-lift) * _power_of_two(k, x.dtype)
+    power, p, constant = _lifted(x)
+    return _fused(p, constant, constant) * power
 
 
 def expm1(x: Any) -> Any:
@@ -105,10 +111,33 @@ def expm1(x: Any) -> Any:
 
 
 def tanh(x: Any) -> Any:
-    k, p = _reduce(2 * np.minimum(abs(x), 20), _bias(x))
-    scale = _power_of_two(k, x.dtype)
-    grown = _fused(scale, p, scale - 1)
-    return np.copysign(grown / (grown + 2), x)
+    power, p, constant = _lifted(-2 * abs(x))
+    scale = power * constant
+    lost = _fused(scale, p, scale - 1)
+    return np.copysign(lost / (lost + 2), x)
+
+
+def sech_squared(x: Any) -> Any:
+    """The slope of `tanh`. It takes the same exponential, which a kernel that has both computes once."""
+    small = decay(-2 * abs(x))
+    return 4 * small / np.square(1 + small)
+
+
+def _odds(x: Any) -> tuple[Any, Any]:
+    """The sigmoid of -|x|, and of |x|."""
+    small = decay(-abs(x * 1.0))  # Whole numbers become floats first.
+    likely = 1 / (1 + small)
+    return small * likely, likely
+
+
+def sigmoid(x: Any) -> Any:
+    return np.where(x < 0, *_odds(x))
+
+
+def logistic_density(x: Any) -> Any:
+    """The slope of `sigmoid`."""
+    unlikely, likely = _odds(x)
+    return unlikely * likely
 
 
 def _split(x: Any) -> tuple[Any, Any]:

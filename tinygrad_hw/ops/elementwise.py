@@ -230,13 +230,7 @@ cos = declare_ufunc(
 )
 
 
-def bell(size: Any) -> Any:
-    """`sigmoid(size) * sigmoid(-size)` on the compiler's registers, for a size that is not negative."""
-    small = approximations.decay(-size)
-    return small / np.square(1 + small)
-
-
-@primitive(lambda g, out, x: scale(g, -2 * np.tanh(x) * out), scalar=lambda x: 4 * bell(2 * abs(x)))
+@primitive(lambda g, out, x: scale(g, -2 * np.tanh(x) * out), scalar=approximations.sech_squared)
 def sech_squared(x: Any) -> Any:
     """The derivative of tanh. In the tails, `1 - tanh(x) ** 2` would be all rounding error."""
     return 1 / np.square(np.cosh(x))

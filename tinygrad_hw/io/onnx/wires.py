@@ -13,7 +13,7 @@ from ...core.dtypes import common_dtype, operand_dtypes
 from ...core.primitive import PRIMITIVES, Primitive
 from ...ops import approximations, mathematics
 from ...ops import elementwise as basic
-from ...ops.activations import gelu_p
+from ...ops.activations import gelu_p, sigmoid_p
 from .draft import Draft
 
 
@@ -222,6 +222,7 @@ FORMS: dict[Primitive, Callable[..., Any]] = {
     mathematics.arctan2: _arctan2,
     basic.erf: _erf,
     basic.erfc: _erfc,
+    sigmoid_p: lambda x: 1 / (1 + np.exp(-x)),
     gelu_p: lambda x: 0.5 * x * (1 + _erf(x * math.sqrt(0.5))),  # Its parts would take the long way, by erfc.
     basic.floor_divide: lambda x, y: _floored_division(x, y)[0],
     basic.remainder: lambda x, y: _floored_division(x, y)[1],
