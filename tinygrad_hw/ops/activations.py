@@ -13,6 +13,7 @@ from ..core import logits
 from ..core.batching import along_axes
 from ..core.dispatch import op, register
 from ..core.primitive import Domain, primitive
+from ..core.shapes import like_first
 from ..core.tensor import Tensor, TensorLike
 from . import approximations, quick
 from .blocks import in_blocks
@@ -172,7 +173,7 @@ def _gelu_curvature(g: Any, out: Any, x: Any) -> Any:
     return scale(g, scale(2 - x * x, np.exp(-0.5 * x * x) * _PEAK))
 
 
-@primitive(_gelu_curvature, scalar=_gelu_slope_form, domain=Domain(-10, 10))
+@primitive(_gelu_curvature, scalar=_gelu_slope_form, shape=like_first, domain=Domain(-10, 10))
 def _gelu_slope(x: Any) -> Any:
     return _gelu_slope_form(x).astype(x.dtype, copy=False)
 
@@ -182,7 +183,9 @@ def _gelu_gradient(g: Any, x: Any) -> Any:
     return scale(g, _gelu_slope.apply(x))
 
 
-@primitive(lambda g, out, x: _gelu_gradient(g, x), scalar=_gelu_form, domain=Domain(-10, 10))
+@primitive(
+    lambda g, out, x: _gelu_gradient(g, x), scalar=_gelu_form, shape=like_first, domain=Domain(-10, 10)
+)
 @in_blocks
 def gelu_p(x: Any) -> Any:
     return _gelu_form(x).astype(x.dtype, copy=False)

@@ -175,12 +175,21 @@ def log1p(x: Any) -> Any:
     return log(whole) + np.where((whole > 0) & (whole < math.inf), lost, 0)
 
 
+def _exact_scaled_erfc(x: float) -> float:
+    """exp(x * x) * erfc(x), for the fit. SciPy has it, but takes longer to import than a step to compile."""
+    if x < 1:
+        return math.exp(x * x) * math.erfc(x)
+    fraction = x
+    for n in range(400, 0, -1):  # Laplace's continued fraction.
+        fraction = x + n / 2 / fraction
+    return 1 / (math.sqrt(math.pi) * fraction)
+
+
 @functools.cache
 def _erfc_fit(degree: int) -> list[float]:
     """(x + 3) * exp(x * x) * erfc(x) for x >= 0, as a polynomial in (x - 3) / (x + 3)."""
-    from scipy.special import erfcx
-
-    return _fit(lambda t: 6 / (1 - t) * erfcx(3 * (1 + t) / (1 - t)), 1, degree)
+    exact = np.vectorize(_exact_scaled_erfc)
+    return _fit(lambda t: 6 / (1 - t) * exact(3 * (1 + t) / (1 - t)), 1, degree)
 
 
 def scaled_erfc(x: Any, unit: float = 1.0, factor: float = 1.0) -> Any:

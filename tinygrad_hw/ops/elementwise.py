@@ -293,12 +293,17 @@ def as_precise_as(x: Any, result: Any) -> Any:
     return result.astype(np.float16) if getattr(x, "dtype", None) == np.float16 else result
 
 
+def _floats_like(x: Any) -> Any:
+    """A shape rule, so that tracing need not import SciPy to learn a dtype."""
+    return np.shape(x), np.result_type(x, 1.0)
+
+
 def _gaussian(g: Any, x: Any) -> Any:
     return scale(g, 2 / math.sqrt(math.pi) * np.exp(-x * x))
 
 
 @register_unary
-@primitive(lambda g, out, x: _gaussian(g, x), scalar=approximations.erf)
+@primitive(lambda g, out, x: _gaussian(g, x), scalar=approximations.erf, shape=_floats_like)
 def erf(x: Any) -> Any:
     """The error function of each element."""
     from scipy import special
@@ -307,7 +312,7 @@ def erf(x: Any) -> Any:
 
 
 @register_unary
-@primitive(lambda g, out, x: -_gaussian(g, x), scalar=approximations.erfc)
+@primitive(lambda g, out, x: -_gaussian(g, x), scalar=approximations.erfc, shape=_floats_like)
 def erfc(x: Any) -> Any:
     """`1 - erf(x)`, which stays accurate for large `x`."""
     from scipy import special

@@ -1,5 +1,8 @@
 """The compiler's forms of the transcendental functions, against exact references."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import special
@@ -80,3 +83,12 @@ class TestAccuracy:
         x = np.array([0, np.inf, -np.inf, np.nan], dtype)
         reference = getattr(special if name.startswith("erf") else np, name)
         np.testing.assert_array_equal(getattr(approximations, name)(x), reference(x), strict=True)
+
+
+def test_compiling_gelu_and_erf_does_not_wait_for_scipy():
+    script = """
+import sys, tinygrad_hw as tg
+tg.jit(tg.grad(lambda x: tg.nn.functional.gelu(x).erf().erfc().sum()))(tg.ones(3))
+assert "scipy.special" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
