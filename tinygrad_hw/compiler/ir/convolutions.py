@@ -207,6 +207,11 @@ def _gathered(build: Builder, shape: Shape, y: Value, w: Value, geometry: Geomet
         for axis, count in zip(phases, y.shape[2:], strict=True)
     ]
     y = padded(build, y, padding)
+    if math.prod(map(len, phases)) > 1 and geometry.groups == 1 and _has_channels_last(shape, y, geometry):
+        # One transposition serves all the phases, where `lay_out` would pick out the taps of each.
+        last = len(shape) - 1
+        copy = build.copy(build.permute(w, (0, *range(2, last + 1), 1)))
+        w = build.permute(copy, (0, last, *range(1, last)))
     pieces = []
     for phase in itertools.product(*phases):
         size, place = indices.slice_index(shape, (..., *(x.places for x in phase)))
