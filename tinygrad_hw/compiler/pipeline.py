@@ -30,6 +30,7 @@ from .passes.schedule import schedule
 from .passes.sequential import expand_sequential
 from .passes.slopes import keep_slopes
 from .passes.statements import Plan
+from .passes.strips import cut_strips
 from .passes.sums import block_sums
 
 IR: TypeAlias = ValueGraph | Plan | NestedPlan | LinkedModule
@@ -45,6 +46,7 @@ def passes(target: Target) -> dict[str, Pass]:
         "channels_last": channels_last,
         "collect_constants": collect_constants,
         "divide": partial(divide, cores=target.cores, lanes=target.vector_bytes // 4),
+        "cut_strips": partial(cut_strips, cores=target.cores, cache_bytes=target.cache_bytes),
         "block_sums": block_sums,
         "look_ahead": look_ahead,
         "lay_out": partial(lay_out, vector_bytes=target.vector_bytes),  # From here on, a NestedPlan.

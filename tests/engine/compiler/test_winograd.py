@@ -8,7 +8,9 @@ import pytest
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
 from tinygrad_hw.compiler import debug
+from tinygrad_hw.compiler.codegen import native
 from tinygrad_hw.compiler.ir import winograd
+from tinygrad_hw.compiler.passes import strips
 from tinygrad_hw.nn import functional as F
 from tinygrad_hw.ops.convolution import convolve
 
@@ -126,6 +128,33 @@ def test_it_is_used_only_where_it_pays(channels, side, dtype, share):
     x, w = tg.zeros((4, channels, side, side), dtype=dtype), tg.zeros((channels, channels, 3, 3), dtype=dtype)
     direct = x.size * channels * 9
     assert multiplications(three_products([(1, 1), (1, 1)]), x, w, x) == pytest.approx(3 * direct * share)
+
+
+@pytest.mark.parametrize(
+    ("rows", "sides", "padding"),
+    [
+        (1, (45, 20), [(1, 1)] * 2),
+        (2, (26, 24), [(0, 0)] * 2),
+        (23, (12, 12), [(1, 1)] * 2),
+        (2, (700,), [(2, 0)]),
+    ],
+)
+def test_large_images_and_chunks_go_a_strip_at_a_time(always, monkeypatch, rows, sides, padding):
+    target = native.host()._replace(cores=2)
+    monkeypatch.setattr(native, "host", lambda: target)
+    monkeypatch.setattr(strips, "STRIP_SHARE", 0)
+    rng, step, largest = np.random.default_rng(0), three_products(padding), {}
+    arrays = operands(lambda size: rng.integers(-9, 10, size), sides, padding, rows, inputs=11, outputs=9)
+
+    def measure(name, plan):
+        if name in ("divide", "cut_strips"):
+            largest[name] = max(x.writes[0].size for x in plan.statements if len(x.stores) == 4 ** len(sides))
+
+    with debug.after_each_pass(measure):
+        results = run(tg.jit(step), arrays)
+    assert largest["cut_strips"] <= largest["divide"] / 2
+    for ours, exact in zip(results, run(step, arrays, np.float64), strict=True):
+        np.testing.assert_array_equal(ours, exact)
 
 
 def test_a_network_trains_as_in_eager_code(always, like_eager):

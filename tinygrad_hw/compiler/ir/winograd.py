@@ -31,7 +31,7 @@ from .windows import padded, slide, zeros
 Padding: TypeAlias = Sequence[tuple[int, int]]
 
 # Basis: timing single layers both ways, with AVX2 and AVX-512. All are in multiplications of a product.
-IMAGE_COST = 10  # For each transformed element of an input or an output.
+IMAGE_COST = 14  # For each transformed element of an input or an output.
 WEIGHT_COST = 80  # For each transformed element of the weight.
 KERNELS_COST = 2e6  # For the further kernels.
 

@@ -42,7 +42,7 @@ def in_chunks(
     yield from (x.cleared() for x in sums.values() if x.several)
     for run in equal_runs(cut.dimension.size, cut.chunk):
         repeat = Repeat(run.count, among=partitions, favours_last=run.start > 0)
-        chunk = _Chunk(cut.dimension.size, run.start, run.size, repeat, is_private)
+        chunk = Chunk(cut.dimension.size, run.start, run.size, repeat, is_private)
         for kernel, loop in kernels.items():
             part = chunk.part_of(kernel, loop)
             if kernel in sums:
@@ -52,7 +52,7 @@ def in_chunks(
 
 
 @dataclass
-class _Chunk:
+class Chunk:
     whole: int
     start: int
     size: int
