@@ -92,3 +92,14 @@ def test_an_array_that_is_read_between_writes_is_not_copied(same):
     x = tg.randn(40) / 8
     same(tg.jit(function)(x), function(x))
     assert copies(tg.jit(function), x) == 0
+
+
+def test_a_graph_network_stores_nothing_as_wide_as_a_row_for_each_edge(same):
+    def messages(h, weights, source, target):
+        return h.index_add(0, target, h[source] * weights).square().sum()
+
+    both = tg.value_and_grad(messages, (0, 1))
+    operands = tg.rand(200, 32), tg.rand(2000, 1), tg.randint(0, 200, (2000,)), tg.randint(0, 200, (2000,))
+    step = tg.jit(both)
+    same(step(*operands), both(*operands))
+    assert step.find(operands, {})[0].program.own[-1].nbytes < 2000 * 32 * 4

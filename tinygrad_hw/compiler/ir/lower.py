@@ -20,6 +20,7 @@ from ...ops.convolution import (
     windows_p,
 )
 from ...ops.cumulative import cumprod_p, cumsum_p, prod_p
+from ...ops.elementwise import cast as cast_p
 from ...ops.elementwise import multiply, scale_p
 from ...ops.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
 from ...ops.products import matmul_p, squared_distances
@@ -146,6 +147,8 @@ class Lowering(ir.Builder):
         """None where the op has no native form for these dtypes."""
         primitive = node.primitive
         assert primitive is not None and primitive.scalar is not None
+        if primitive is cast_p and operands[0].dtype.kind == node.dtype.kind == "f":
+            return self.cast(operands[0], node.dtype)
         dtypes = operand_dtypes(node.inputs)
         if isinstance(primitive.forward, np.ufunc):
             dtypes = list(primitive.forward.resolve_dtypes((*dtypes, None))[:-1])
@@ -231,7 +234,9 @@ def _spread(build: Lowering, rows: Value, shape: tuple[int, ...]) -> Value:
 
 
 def _take_rows(build: Lowering, node: Node, x: Value, rows: Value) -> Value:
-    return build.shared(ir.Gather(node.shape, node.dtype, (x, _spread(build, rows, node.shape))))
+    table = ir.unwidened(x)  # The gradient of a wide sum of rows need not be stored wide.
+    taken = build.shared(ir.Gather(node.shape, table.dtype, (table, _spread(build, rows, node.shape))))
+    return build.cast(taken, node.dtype)
 
 
 def _scatter(accumulate: bool) -> Callable[..., Value | None]:

@@ -147,6 +147,15 @@ def literal(value: Value) -> Any:
     return source.array.item() if isinstance(source, Constant) and not source.shape else None
 
 
+def unwidened(value: Value) -> Value:
+    """The narrower float that a value was cast from, or else the value."""
+    if isinstance(value, Map) and value.form is CAST:
+        (narrow,) = value.operands
+        if narrow.dtype.kind == value.dtype.kind == "f" and narrow.dtype.itemsize < value.dtype.itemsize:
+            return narrow
+    return value
+
+
 class Builder:
     """Makes values, each distinct one once. `values` lists them with operands first."""
 
@@ -251,6 +260,8 @@ class Builder:
         source, index = unviewed(value)
         if isinstance(source, Constant):
             return self.view(self.constant(source.array.astype(dtype)), value.shape, index)
+        if (narrow := unwidened(value)).dtype == dtype:
+            return narrow
         return self.map(CAST, dtype, value)
 
     def reduce(self, combine: np.ufunc, value: Value, count: int, precise: bool = False) -> Value:

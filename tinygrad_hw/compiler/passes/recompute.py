@@ -9,6 +9,7 @@ from ..ir.values import Value
 CHEAP_SIZE = 2**15  # Elements, beyond which a value may be computed again by each reader...
 CHEAP_COST = 8  # ...in at most this many instructions for each.
 SMALL_OPERAND = 0.25  # Fraction of its size, up to which an operand is taken to cost nothing to fetch.
+SHORTEST_ROW = 16  # Elements in the rows of a table that each reader gathers again.
 
 
 def cheaper_than_memory(graph: ir.ValueGraph) -> set[Value]:
@@ -25,7 +26,16 @@ def cheaper_than_memory(graph: ir.ValueGraph) -> set[Value]:
         cost = value.form.cost + max((cost for _, cost in found), default=0)
         if len({base for base, _ in found}) == 1 and cost <= CHEAP_COST:
             recipes[value] = found[0][0], cost
-    return {value for value, (base, _) in recipes.items() if not _would_take_more_room(base, value)}
+    cheap = {value for value, (base, _) in recipes.items() if not _would_take_more_room(base, value)}
+    return cheap | set(filter(_gathers_long_rows, graph.values))
+
+
+def _gathers_long_rows(value: Value) -> bool:
+    """From a table that is smaller than the result, as a graph's nodes are fewer than its edges."""
+    if not isinstance(value, ir.Gather) or value.size <= CHEAP_SIZE:
+        return False
+    table = value.operands[0]
+    return SHORTEST_ROW * table.shape[0] <= table.size <= SMALL_OPERAND * value.size
 
 
 def _would_take_more_room(base: Value, value: Value) -> bool:
