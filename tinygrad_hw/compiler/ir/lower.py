@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.dtypes import operand_dtypes, with_numbers
+from ...core.effects import check_p
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.primitive import Primitive, pick
 from ...ops.convolution import (
@@ -283,7 +284,12 @@ def _check_range(build: Lowering, node: Node, x: Value, low: int, high: int, mes
     outside = build.ufunc(
         np.bitwise_or, below, build.ufunc(np.greater_equal, wide, build.constant(np.array(high)))
     )
-    flag = build.reduce(np.maximum, build.cast(outside, np.dtype(np.int32)), len(x.shape))
+    return _check(build, node, x, outside)
+
+
+def _check(build: Lowering, node: Node, x: Value, failed: Value) -> Value:
+    """Only a failure returns to Python, where the op raises its own error."""
+    flag = build.reduce(np.maximum, build.cast(failed, np.dtype(np.int32)), len(x.shape))
     build.calls.append(build.shared(ir.Call((), node.dtype, (x, flag), node, flag)))
     return x
 
@@ -302,6 +308,7 @@ _RULES: dict[Primitive, Callable[..., Value | None]] = {
     add_rows_p: _scatter(accumulate=True),
     set_rows_p: _scatter(accumulate=False),
     check_range: _check_range,
+    check_p: lambda build, node, failed, message: _check(build, node, failed, failed),
     cumsum_p: _running,
     cumprod_p: _running,
     prod_p: _running,
