@@ -48,7 +48,25 @@ def before_a_check(cache, x, at):
     return x[(at_a_position(cache, x, at)[0, :1] > -1e9) * at]
 
 
-WRITES = {at_a_position: 0, twice: 0, at_a_slice: 0, after_a_read: 2, before_a_check: 2}
+def read_after_a_check(cache, x, at):
+    return before_a_check(cache, x, at) + cache.cos().sum()
+
+
+def at_a_slice_before_a_check(cache, x, at):
+    cache[0, 0, 3] = x.sum()
+    return x[(cache.sum() > -1e9) * at]
+
+
+# For each, the number of large copies, and a position that fails.
+WRITES = {
+    at_a_position: (0, 40),
+    twice: (0, 39),
+    at_a_slice: (0, 2),
+    after_a_read: (2, 40),
+    before_a_check: (0, 2),
+    at_a_slice_before_a_check: (0, 2),
+    read_after_a_check: (2, 2),
+}
 
 
 @pytest.mark.parametrize("write", WRITES)
@@ -60,9 +78,10 @@ def test_state_is_written_in_place_where_that_is_safe_and_a_failed_step_changes_
         held = cache.detach()
         results += [step(x + 1, tg.tensor([1])), held, cache.clone()]
         if wrap is tg.jit:
-            assert copies(step, x, tg.tensor([0])) == WRITES[write]
+            count, failing = WRITES[write]
+            assert copies(step, x, tg.tensor([0])) == count
             with pytest.raises(IndexError):
-                step(x, tg.tensor([{twice: 39, at_a_slice: 2, before_a_check: 2}.get(write, 40)]))
+                step(x, tg.tensor([failing]))
         return results, cache
 
     like_eager(scenario)

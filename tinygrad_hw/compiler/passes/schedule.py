@@ -12,6 +12,7 @@ from ..ir.values import Value
 from .fuse import drop_unread_stores, merge
 from .hoist import hoist_pieces
 from .overwrite import copied_whole, overwrite_dead_arrays
+from .patches import patch_in_place
 from .sequential import is_sequential
 from .statements import Fallback, Kernel, Plan, Statement, all_of, copy_kernel
 
@@ -24,49 +25,40 @@ def schedule(plan: Plan) -> Plan:
     outputs = {*plan.results, *state}
     drop_unread_stores(early + late, outputs)
     ordered = overwrite_dead_arrays(early + late, outputs)
+    ordered, patched = patch_in_place(ordered, state, _failures(ordered))
 
     first_writer: dict[Value, int] = {}
-    last_writer: dict[Value, int] = {}
     last_reader: dict[Value | None, int] = defaultdict(lambda: -1)
-    last_failure = -1
     for position, statement in enumerate(ordered):
         last_reader.update(dict.fromkeys(statement.reads, position))
         first_writer.update({value: position for value in statement.writes if value not in first_writer})
-        last_writer.update(dict.fromkeys(statement.writes, position))
-        if isinstance(statement, Fallback) and not is_sequential(statement):
-            last_failure = position
-
-    def is_patch(new: Value, old: Value | None) -> bool:
-        """Whether the new state is the old with pieces written over it, which needs no copy to begin with."""
-        position = first_writer.get(new, -1)
-        is_safe = position > last_failure and last_reader[old] == position < last_writer[new]
-        return is_safe and copied_whole(ordered[position]) is old
+    last_failure, updates = max(_failures(ordered), default=-1), set(late)
 
     def in_place(new: Value, old: Value | None) -> bool:
-        if not new.size:
+        if not new.size or new in patched:
             return True
         position = first_writer[new]
         if old is None:  # A gradient, say, which the step does not read.
             return position > last_failure
         statement = ordered[position]
-        if position < len(early) or last_reader[old] > position or not isinstance(statement, Kernel):
+        if statement not in updates or last_reader[old] > position or not isinstance(statement, Kernel):
             return False
         return all(statement.walks(access) for access in statement.loads if access.value is old)
 
     slots = [list(slot) for slot in plan.state]
-    needless = set()
     for piece, new in plan.uncommitted.items():
-        if is_patch(new, state[new]):
-            needless.add(ordered[first_writer[new]])
-            slots[piece].append(new)
-        elif in_place(new, state[new]):
+        if in_place(new, state[new]):
             slots[piece].append(new)
         else:
             copy = Value(new.shape, new.dtype, ())
             ordered.append(copy_kernel(new.shape, all_of(new), all_of(copy)))
             slots[piece].append(copy)
-    kept = [statement for statement in ordered if statement not in needless]
-    return replace(plan, statements=kept, state=slots, uncommitted={})
+    return replace(plan, statements=ordered, state=slots, uncommitted={})
+
+
+def _failures(statements: Sequence[Statement]) -> list[int]:
+    """The positions at which an error, or Ctrl-C, can strike."""
+    return [i for i, x in enumerate(statements) if isinstance(x, Fallback) and not is_sequential(x)]
 
 
 def _updates_last(
