@@ -84,9 +84,9 @@ def test_a_result_may_overwrite_an_operand_of_another_rank(like_eager, rows):
 
 @pytest.mark.parametrize(
     ("cuts", "count"),
-    [(np.s_[:4, 4:9, 9:], 3), (np.s_[3::-1, 9:], 3), (np.s_[:5, 4:], 5), (np.s_[::2, 1::2], 5)],
+    [(np.s_[:4, 4:9, 9:], 3), (np.s_[3::-1, 9:], 3), (np.s_[:5, 4:], 3), (np.s_[::2, 1::2], 2)],
 )
-def test_the_gradients_of_slices_that_lie_apart_are_written_into_one_array(same, cuts, count):
+def test_the_gradients_of_slices_are_written_into_one_array(same, cuts, count):
     slope, x = tg.grad(lambda x: sum(x[:, cut].sin().sum() for cut in cuts)), tg.randn(3, 12)
     same(tg.jit(slope)(x), slope(x))
     assert len(kernels(slope, x)) == count
