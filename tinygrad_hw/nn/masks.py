@@ -11,7 +11,7 @@ import numpy as np
 from ..core.graph import Shape
 from ..core.primitive import primitive
 from ..core.tensor import Tensor
-from ..ops import asarray, random, where
+from ..ops import asarray, random, where, zeros
 from ..ops.elementwise import select
 from .dropout import check_probability
 
@@ -55,7 +55,7 @@ class Masks(NamedTuple):
         if dropout_p:
             rows, columns = random.states(shape, len(shape) - 1), random.steps(shape[-1])
             masks = masks._replace(query_states=rows[..., None], key_states=asarray(columns[None]))
-            masks = masks._replace(dropout_p=asarray(dropout_p, np.float64)[None, None])
+            masks = masks._replace(dropout_p=zeros(1, 1, dtype=np.float64) + dropout_p)
         return masks
 
     def span(self, axis: int, span: slice) -> Masks:

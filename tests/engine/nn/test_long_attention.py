@@ -184,3 +184,16 @@ def test_compiled_memory_is_too_and_hidden_tiles_are_skipped():
         return sum(nest.kernel.cost for nest in plan.nests)
 
     assert work(True) < 0.6 * work(False)
+
+
+@pytest.mark.parametrize("length", [3, 9])
+def test_a_compiled_step_takes_the_dropout_probability_as_an_argument(small_tiles, length):
+    def step(x, p):
+        return attention(x, x, x, dropout_p=p)
+
+    compiled, x = tg.jit(step), tg.randn(length, 2).double()
+    for p in (0.25, 0.5):
+        tg.manual_seed(1)
+        expected = formula(x, x, x, dropout_p=p).numpy()
+        tg.manual_seed(1)
+        assert_close([compiled(x, p).numpy()], [expected])
