@@ -18,4 +18,13 @@ def _call_watched(
     return body_watcher.call_body(transform, function, args, kwargs)
 
 
-hooks.call_watched = _call_watched
+def _kernel(
+    function: Callable[..., Any], types: tuple[Any, ...], settings: tuple[tuple[str, Any], ...]
+) -> hooks.Kernel | None:
+    from .runtime import eager  # It imports LLVM, which work on small tensors never needs.
+
+    hooks.kernel = eager.kernel
+    return eager.kernel(function, types, settings)
+
+
+hooks.call_watched, hooks.kernel = _call_watched, _kernel

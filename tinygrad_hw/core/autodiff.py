@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import tree
+from . import kernels, tree
 from .dispatch import OPS, register
 from .dtypes import NUMBERS
-from .graph import SEVERAL, Array, Node, state, switched, topological_order, untraced
+from .graph import SEVERAL, Array, Node, Shape, state, switched, topological_order, untraced
 from .marks import LOST_GRAPH
-from .primitive import Primitive, pick, results
+from .primitive import Primitive, Rule, pick, results
 from .tensor import Tensor, TensorLike, wrap
 from .user_hooks import registry, run_hooks
 from .user_rules import guarded_rules
@@ -152,6 +152,9 @@ def propagate(
         _accumulate(pending, root, _seed(root, gradient, on_tensors))
     queue = sorted([(-root.serial, root) for root in pending])  # Every consumer of a node is newer than it.
     inspector = state.inspector
+    private: set[Node] = (
+        set()
+    )  # Those whose pending arrays nothing else holds, so they are added to in place.
     while queue:
         node = heappop(queue)[1]
         g = pending.pop(node)
@@ -163,20 +166,39 @@ def propagate(
             needed = [source.requires_grad and source in within for source in node.inputs]
         if True not in needed:
             continue
+        # A slice's rule fills a whole array, which would make a loop over `x[t]` quadratic.
+        is_slice = node.primitive.is_slice and not on_tensors  # type: ignore[union-attr]
+        rule = _unchanged if is_slice else contributions
         if inspector is None:
-            parts = contributions(node, g, needed, on_tensors)
+            parts = rule(node, g, needed, on_tensors)
         else:
-            parts = inspector.backward(node, g, partial(contributions, node, g, needed, on_tensors))
+            parts = inspector.backward(node, g, partial(rule, node, g, needed, on_tensors))
         for source, part in parts:
-            if source not in pending:
-                pending[source] = part
+            if (total := pending.get(source)) is None:
                 heappush(queue, (-source.serial, source))
+            if is_slice:
+                if source not in private:
+                    pending[source] = (
+                        np.zeros(source.shape, source.dtype) if total is None else np.array(total)
+                    )
+                    private.add(source)
+                pending[source][node.settings["index"]] += part
+            elif total is None:
+                pending[source] = part
             elif type(part) is dict:  # The gradients of a call with several results, by position.
-                _accumulate(pending[source], *part.popitem())
+                _accumulate(total, *part.popitem())
+            elif source in private:
+                total += part
             else:
-                pending[source] = pending[source] + part
+                pending[source] = total = total + part
+                if type(total) is np.ndarray:
+                    private.add(source)
         if not retain_graph and type(node.saved) is list:
             node.saved = None
+
+
+def _unchanged(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) -> list[tuple[Node, Any]]:
+    return [(node.inputs[0], g)]
 
 
 def _seed(output: Node, gradient: TensorLike | None, on_tensors: bool) -> Any:
@@ -206,6 +228,8 @@ def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) 
             "backward() has already freed this graph. "
             "Pass retain_graph=True to the first call, or compute the forward pass again."
         )
+    if type(g) is np.ndarray and g.size >= kernels.LARGE and (found := _by_kernels(node, g, needed)):
+        return found
     if on_tensors or primitive.reads_metadata:
         values = _for_rule(node, values, on_tensors)
     if type(g) is dict:
@@ -228,6 +252,43 @@ def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) 
                     part = _fit(part, source, primitive)
                 found.append((source, part))
     return found
+
+
+def _by_kernels(node: Node, g: Array, needed: Sequence[bool]) -> list[tuple[Node, Any]] | None:
+    """The contributions of an elementwise op of the library's, each with its sum over the broadcast axes."""
+    primitive = node.primitive
+    assert primitive is not None and node.saved is not None
+    if not (primitive.elementwise and primitive.builtin) or primitive.reads_metadata or node.settings:
+        return None
+    rules: Any = [primitive.vjp] if callable(primitive.vjp) else primitive.vjp
+    if len(rules) != len(needed):
+        return None
+    found = []
+    for i, source in enumerate(node.inputs):
+        if needed[i] and rules[i]:
+            values = list(node.saved)
+            unread = primitive.unread((False,) * i + (True,) + (False,) * (len(needed) - i - 1))
+            for position in unread:
+                values[position] = None
+            part = None
+            if len(unread) < len(values):  # Or else NumPy needs one pass at most.
+                settings = {"rule": rules[i], "axes": _grown_axes(source.shape, g.shape)}
+                part = kernels.compiled(_summed, (g, *values), settings, sums=True)
+            part = rules[i](g, *values) if part is None else part.reshape(source.shape)
+            found.append((source, _fit(part, source, primitive)))
+    return found
+
+
+def _grown_axes(shape: Shape, whole: Shape) -> Shape:
+    if shape == whole:
+        return ()
+    padded = (1,) * (len(whole) - len(shape)) + shape
+    return tuple([axis for axis, size in enumerate(padded) if size != whole[axis]])
+
+
+def _summed(*arguments: Any, rule: Rule, axes: Shape) -> Any:
+    part = rule(*arguments)
+    return OPS["total"](part, axes) if axes else part
 
 
 def _for_rule(node: Node, saved: Sequence[Any], on_tensors: bool) -> list[Any]:

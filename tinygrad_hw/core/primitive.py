@@ -16,6 +16,7 @@ from .bytecode import reads_metadata, unread_values
 from .dispatch import OPS
 from .dtypes import NUMBERS
 from .graph import SEVERAL, Array, Node, state
+from .kernels import fused
 from .marks import is_marked
 from .ownership import is_library_module
 from .shapes import check_shape_rule
@@ -41,6 +42,7 @@ class Primitive:
     """An operation with its own gradient rule. See `primitive` for the arguments."""
 
     __signature__: inspect.Signature  # Only those that are public functions have one.
+    is_slice = False  # Whether its result is `x[index]`, so that backward can add its gradient in place.
     subgraphs: tuple[Replay, ...] = ()  # The graphs that it runs, as a scan does its body.
 
     def __init__(
@@ -194,7 +196,7 @@ class Primitive:
         if True in flags and self.differentiable and state.grad_enabled and node.dtype.kind == "f":
             tracked, saved = tuple(flags), [result, *values]
             if (unread := self._unread.get(tracked)) is None:
-                unread = self._unread[tracked] = self._find_unread(tracked)
+                unread = self.unread(tracked)
             for position in unread:
                 saved[position] = None
             if several:  # An unused result gets zeros like itself.
@@ -206,8 +208,13 @@ class Primitive:
                 state.inspector.locate(node)
         return node
 
-    def _find_unread(self, tracked: tuple[bool, ...]) -> list[int]:
+    def unread(self, tracked: tuple[bool, ...]) -> list[int]:
         """Which of (result, *operands) no rule for a tracked operand reads."""
+        if tracked not in self._unread:
+            self._unread[tracked] = self._find_unread(tracked)
+        return self._unread[tracked]
+
+    def _find_unread(self, tracked: tuple[bool, ...]) -> list[int]:
         assert self.vjp is not None
         if callable(self.vjp):
             return unread_values([self.vjp], len(tracked))
@@ -309,6 +316,12 @@ def primitive(
         return Primitive(forward, vjp, builtin=builtin, **options)
 
     return declare
+
+
+def fused_op(op: Primitive) -> Primitive:
+    """Give large operands of an elementwise op to its compiled form."""
+    op.forward = fused(op.forward, traced=op)
+    return op
 
 
 def _default_name(forward: Callable[..., Any], builtin: bool) -> str:

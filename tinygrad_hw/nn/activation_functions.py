@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import overload
+from typing import Any, overload
 
 from ..core.dispatch import composed
+from ..core.kernels import fused
+from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
 from ..ops import activations, asarray, chunk, where
 from ..ops.checks import require
 from ..ops.creation import as_floats
+from ..ops.elementwise import select
 from ..ops.reductions import Axis
 from .weights import floating, misfit
 
@@ -87,12 +90,26 @@ def mish(input: TensorLike, inplace: bool = False) -> Tensor:
     return written_back(input, activations.softplus(input).tanh() * input, inplace)
 
 
+@primitive(
+    [
+        lambda g, out, x, low, high: select((x <= low) | (x >= high), 0, g),
+        lambda g, out, x, low, high: select(x <= low, g, 0),
+        lambda g, out, x, low, high: select(x <= low, 0, select(x >= high, g, 0)),
+    ],
+    elementwise=True,
+    expand=True,
+)
+@fused
+def _hardtanh(x: Any, low: Any, high: Any) -> Any:
+    return select(x <= low, low, select(x >= high, high, x))
+
+
 @composed
 def hardtanh(input: TensorLike, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
     """`x` clipped to the range from `min_val` to `max_val`. Unlike `clip`, its gradient at both is 0."""
     require(min_val <= max_val, "hardtanh's min_val must not be above its max_val")
     x = asarray(input)
-    return written_back(input, where(x <= min_val, min_val, where(x >= max_val, max_val, x)), inplace)
+    return written_back(input, _hardtanh(x, min_val, max_val), inplace)
 
 
 @composed

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.kernels import fused, fused_over_features
 from ..core.primitive import Domain, primitive
 from ..ops.activations import _softplus
 from ..ops.elementwise import POSITIVE, inverse, scale, select
@@ -18,6 +19,7 @@ def _folded(x: Any) -> tuple[Any, Any]:
     return negative, select(negative, x, -x)
 
 
+@fused
 def _logistic_gradient(g: Any, out: Any, x: Any, w_positive: Any, w_negative: Any) -> Any:
     """`w_negative * sigmoid(x) - w_positive * sigmoid(-x)`, from the same exponential as the loss."""
     negative, folded = _folded(x)
@@ -36,6 +38,7 @@ def _logistic_gradient(g: Any, out: Any, x: Any, w_positive: Any, w_negative: An
     expand=True,
     example=lambda draw: draw.elementwise_call([Domain(), POSITIVE, POSITIVE]),
 )
+@fused
 @np.errstate(invalid="ignore")
 def logistic_loss(x: Any, w_positive: Any, w_negative: Any) -> Any:
     """`w_positive * softplus(-x) + w_negative * softplus(x)`. A weight of 0 cancels an infinite logit."""
@@ -65,7 +68,13 @@ def weighted(weight: Any, value: Any) -> Any:
 
 def negative_log_likelihood(targets: Any, log_probs: Any) -> Any:
     """Minus the sum over the last axis of log-probabilities, each weighted by its class's target."""
-    return -total(weighted(targets, log_probs), (log_probs.ndim - 1,), keepdims=False)
+    sums = _weighted_sums(targets, log_probs, axes=(log_probs.ndim - 1,))
+    return -sums.reshape(sums.shape[:-1])
+
+
+@fused_over_features
+def _weighted_sums(weights: Any, values: Any, *, axes: tuple[int, ...]) -> Any:
+    return total(weighted(weights, values), axes)
 
 
 def _mean_nll_example(draw: Any) -> Any:

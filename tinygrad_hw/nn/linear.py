@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any, Unpack
 
+import numpy as np
+
 from ..core.dispatch import composed
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
@@ -41,7 +43,11 @@ def _linear_example(draw: Any) -> Any:
 )
 def _linear(x: Any, weight: Any, bias: Any) -> Any:
     """One node, since eager code spends most of a small model's time on recording. No bias is 0."""
-    return _product(x, weight.T) if type(bias) is int else _product(x, weight.T) + bias
+    result = _product(x, weight.T)
+    if type(result) is np.ndarray and type(bias) is np.ndarray and result.dtype == bias.dtype:
+        result += bias  # While it is in the cache, and with no second array.
+        return result
+    return result if type(bias) is int else result + bias
 
 
 @composed

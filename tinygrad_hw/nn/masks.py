@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.graph import Shape
-from ..core.primitive import primitive
+from ..core.primitive import fused_op, primitive
 from ..core.tensor import Tensor
 from ..ops import asarray, random, where, zeros
 from ..ops.elementwise import select
@@ -21,6 +21,7 @@ def _lower_later_example(draw: Any) -> Any:
     return draw.call(draw.array((queries, keys)), np.arange(keys), np.arange(queries)[:, None], by=2.0)
 
 
+@fused_op
 @primitive(
     [lambda g, out, scores, keys, queries, by: g, None, None],
     scalar=lambda scores, keys, queries, by: np.where(keys > queries, scores - by, scores),

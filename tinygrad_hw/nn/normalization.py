@@ -11,9 +11,11 @@ import numpy as np
 from ..core.batching import along_axes
 from ..core.dispatch import composed
 from ..core.graph import Shape, no_grad
+from ..core.kernels import fused, fused_over_features
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, ones_like, zeros, zeros_like
+from ..ops.elementwise import scale
 from ..ops.reductions import total, widened
 from . import init
 from .module import Module
@@ -29,12 +31,28 @@ def _mean(x: Any, axes: tuple[int, ...]) -> Any:
     return total(x, axes) / max(_count(x.shape, axes), 1)
 
 
-def _standardize_rule(g: Any, out: Any, x: Any, axes: tuple[int, ...], eps: float, centred: bool) -> Any:
+def _standardize_rule(g: Any, out: Any, x: Any, axes: Shape, eps: float, centred: bool) -> Any:
     """It reads only the results, which the product with the weight keeps in any case."""
-    g_scores, g_mean, g_variance = g
-    scores, _, variance = out
+    (g_scores, g_mean, g_variance), (scores, _, variance) = g, out
+    return _standardize_gradient(
+        g_scores, g_mean, g_variance, variance, scores, axes=axes, eps=eps, centred=centred
+    )
+
+
+@fused_over_features
+def _standardize_gradient(
+    g_scores: Any,
+    g_mean: Any,
+    g_variance: Any,
+    variance: Any,
+    scores: Any,
+    *,
+    axes: Shape,
+    eps: float,
+    centred: bool,
+) -> Any:
     std = np.sqrt(variance + eps)
-    count = max(_count(x.shape, axes), 1)
+    count = max(_count(scores.shape, axes), 1)
     along_scores = g_variance * (2 / count) * std - _mean(g_scores * scores, axes) / std
     gradient = g_scores * (1 / std) + scores * along_scores
     if not centred:
@@ -48,6 +66,7 @@ def _standardize_example(draw: Any) -> Any:
 
 
 @primitive(_standardize_rule, expand=True, batch=along_axes, example=_standardize_example)
+@fused_over_features
 def _standardize(x: Any, *, axes: tuple[int, ...], eps: float, centred: bool) -> Any:
     """Standard scores, the mean and the variance. Unless `centred`, the mean is taken to be 0."""
     if centred:
@@ -69,9 +88,25 @@ def _standardized(x: Tensor, axes: tuple[int, ...], eps: float, centred: bool) -
     return scores.astype(x.dtype), mean, variance
 
 
+@primitive(
+    [
+        lambda g, out, x, weight, bias: scale(g, weight),
+        lambda g, out, x, weight, bias: scale(g, x),
+        lambda g, out, x, weight, bias: g,
+    ],
+    elementwise=True,
+    expand=True,
+)
+@fused
+def _multiply_add(x: Any, weight: Any, bias: Any) -> Any:
+    return x * weight + bias
+
+
 def _affine(x: Tensor, weight: TensorLike | None, bias: TensorLike | None) -> Tensor:
-    x = x if weight is None else x * asarray(weight, x.dtype)
-    return x if bias is None else x + asarray(bias, x.dtype)
+    if weight is None:
+        return x if bias is None else x + asarray(bias, x.dtype)
+    weight = asarray(weight, x.dtype)
+    return x * weight if bias is None else _multiply_add(x, weight, asarray(bias, x.dtype))
 
 
 def _along_channels(x: Tensor, *vectors: TensorLike | None) -> list[Any]:

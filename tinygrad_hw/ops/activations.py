@@ -12,11 +12,11 @@ from numpy.typing import DTypeLike
 from ..core import logits
 from ..core.batching import along_axes
 from ..core.dispatch import op, register
-from ..core.primitive import Domain, primitive
+from ..core.kernels import fused, fused_over_features
+from ..core.primitive import Domain, fused_op, primitive
 from ..core.shapes import like_first
 from ..core.tensor import Tensor, TensorLike
 from . import approximations, quick
-from .blocks import in_blocks
 from .creation import as_floats, asarray
 from .elementwise import scale, select, where
 from .reductions import Axis, as_axes, axes_example, shifted, total
@@ -49,9 +49,8 @@ def relu(x: Any) -> Any:
     elementwise=True,
     expand=True,
 )
+@fused
 def _leaky_relu(x: Any, slope: Any) -> Any:
-    if type(x) is np.ndarray and type(slope) is float and 0 < slope < 1:  # The same, in one pass less.
-        return np.maximum(x, x * slope)
     return select(x > 0, x, x * slope)
 
 
@@ -66,6 +65,7 @@ def _logistic_density(x: Any) -> Any:
     return 0.5 / (1 + np.cosh(x))
 
 
+@fused_op
 @primitive(lambda g, out, x: scale(g, _logistic_density.apply(x)), scalar=approximations.sigmoid)
 @np.errstate(over="ignore")  # It overflows only where the result would be subnormal.
 def sigmoid_p(x: Any) -> Any:
@@ -97,6 +97,7 @@ def sigmoid(x: TensorLike) -> Tensor:
 
 
 @primitive(lambda g, out, x: scale(g, sigmoid_p.apply(x)), elementwise=True, expand=True)
+@fused
 def _softplus(x: Any) -> Any:
     return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
 
@@ -114,14 +115,13 @@ def logsigmoid(x: TensorLike) -> Tensor:
     return -_softplus(-as_floats(x))
 
 
-@in_blocks
 def _silu_gradient(g: Any, x: Any) -> Any:
     gate = sigmoid_p.apply(x)
     return scale(g, gate + scale(x, gate * (1 - gate)))
 
 
 @primitive(lambda g, out, x: _silu_gradient(g, x), elementwise=True, expand=True)
-@in_blocks
+@fused
 def _silu(x: Any) -> Any:
     return sigmoid_p.apply(x) * x
 
@@ -173,20 +173,16 @@ def _gelu_curvature(g: Any, out: Any, x: Any) -> Any:
     return scale(g, scale(2 - x * x, np.exp(-0.5 * x * x) * _PEAK))
 
 
+@fused_op
 @primitive(_gelu_curvature, scalar=_gelu_slope_form, shape=like_first, domain=Domain(-10, 10))
 def _gelu_slope(x: Any) -> Any:
     return _gelu_slope_form(x).astype(x.dtype, copy=False)
 
 
-@in_blocks
-def _gelu_gradient(g: Any, x: Any) -> Any:
-    return scale(g, _gelu_slope.apply(x))
-
-
+@fused_op
 @primitive(
-    lambda g, out, x: _gelu_gradient(g, x), scalar=_gelu_form, shape=like_first, domain=Domain(-10, 10)
+    lambda g, out, x: scale(g, _gelu_slope.apply(x)), scalar=_gelu_form, shape=like_first, domain=Domain(-10, 10)
 )
-@in_blocks
 def gelu_p(x: Any) -> Any:
     return _gelu_form(x).astype(x.dtype, copy=False)
 
@@ -199,14 +195,13 @@ def _tanh_gate(x: Any) -> Any:
     return sigmoid_p.apply(x * (2 * _LINEAR + 2 * _CUBIC * x * x))
 
 
-@in_blocks
 def _tanh_gelu_gradient(g: Any, x: Any) -> Any:
     gate = _tanh_gate(x)
     return scale(g, gate + scale(x * (2 * _LINEAR + 6 * _CUBIC * x * x), gate * (1 - gate)))
 
 
 @primitive(lambda g, out, x: _tanh_gelu_gradient(g, x), elementwise=True, expand=True, domain=Domain(-10, 10))
-@in_blocks
+@fused
 def _tanh_gelu(x: Any) -> Any:
     return x * _tanh_gate(x)
 
@@ -224,22 +219,36 @@ def balanced(gradient: Any, probabilities: Any, axes: tuple[int, ...]) -> Any:
     return gradient - scale(total(gradient, axes), probabilities)
 
 
-def _softmax_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
+@fused
+def _softmax_gradient(g: Any, out: Any, axes: tuple[int, ...]) -> Any:
     return balanced(scale(out, g - total(scale(g, out), axes)), out, axes)
 
 
-def _log_softmax_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
+@fused_over_features
+def _log_softmax_gradient(g: Any, out: Any, axes: tuple[int, ...]) -> Any:
     probabilities = np.exp(out)
     return balanced(balanced(g, probabilities, axes), probabilities, axes)
 
 
-@primitive(_softmax_gradient, expand=True, batch=along_axes, example=axes_example)
+@primitive(
+    lambda g, out, x, axes: _softmax_gradient(g, out, axes=axes),
+    expand=True,
+    batch=along_axes,
+    example=axes_example,
+)
+@fused
 def _softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
     weights = np.exp(shifted(x, axes)[0])
     return weights / total(weights, axes)
 
 
-@primitive(_log_softmax_gradient, expand=True, batch=along_axes, example=axes_example)
+@primitive(
+    lambda g, out, x, axes: _log_softmax_gradient(g, out, axes=axes),
+    expand=True,
+    batch=along_axes,
+    example=axes_example,
+)
+@fused_over_features
 @np.errstate(divide="ignore", invalid="ignore")  # A row of -inf, which a loss goes on to ignore.
 def _log_softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest = shifted(x, axes)[0]

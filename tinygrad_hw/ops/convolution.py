@@ -1,6 +1,6 @@
 """Sliding windows and convolution, over any number of spatial axes, in PyTorch's layouts.
 
-In memory, a convolution's result has the batch as its innermost axis. NumPy's loops over windows are then
+In memory, a small convolution's result has the batch as its innermost axis. NumPy's loops over windows are then
 long, however small the image, and elementwise ops pass that order on to the next layer.
 """
 
@@ -21,6 +21,7 @@ from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import asarray
+from .large_convolution import large_product
 from .shape import moveaxis
 
 _CHUNK = 2**17  # Elements of unfolded input at a time: it stays in cache, and out of the peak memory.
@@ -250,6 +251,8 @@ def _batch_weights(node: Node, size: int, y: Batch, x: Batch, geometry: Geometry
     example=lambda draw: _convolution_example(draw, "output"),
 )
 def convolution_p(x: Any, w: Any, *, geometry: Geometry) -> Any:
+    if (result := large_product(convolution_p, "output", x, w, geometry=geometry)) is not None:
+        return result
     if _is_short(x, geometry):
         return np.concatenate([convolution_p.forward(row, w, geometry=geometry) for row in x[:, None]])
     places = geometry.window.places(geometry.padded(x.shape[2:]))
@@ -271,6 +274,9 @@ def convolution_p(x: Any, w: Any, *, geometry: Geometry) -> Any:
     example=lambda draw: _convolution_example(draw, "input"),
 )
 def convolution_transposed_p(y: Any, w: Any, *, geometry: Geometry, sides: Shape) -> Any:
+    result = large_product(convolution_transposed_p, "input", y, w, geometry=geometry, sides=sides)
+    if result is not None:
+        return result
     if _is_short(y, geometry):
         return np.concatenate([_to_input(row, w, geometry, (1, 1, *sides)) for row in y[:, None]])
     groups = geometry.groups
@@ -296,6 +302,8 @@ def convolution_transposed_p(y: Any, w: Any, *, geometry: Geometry, sides: Shape
     example=lambda draw: _convolution_example(draw, "weight"),
 )
 def convolution_weight_p(y: Any, x: Any, *, geometry: Geometry) -> Any:
+    if (result := large_product(convolution_weight_p, "weight", y, x, geometry=geometry)) is not None:
+        return result
     if _is_short(x, geometry):
         return sum(_to_weight(*rows, geometry) for rows in zip(y[:, None], x[:, None], strict=True))
     outputs = _by_group(y, geometry.groups)

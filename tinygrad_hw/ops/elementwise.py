@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 from ..core.dispatch import OPS, composed, op, register
 from ..core.dtypes import NUMBERS
 from ..core.graph import state
-from ..core.primitive import Domain, primitive
+from ..core.kernels import fused
+from ..core.primitive import Domain, fused_op, primitive
 from ..core.tensor import Tensor, TensorLike, compacted
 from . import approximations, quick
 from .creation import asarray
@@ -44,6 +45,11 @@ def scale(g: Any, slope: Any) -> Any:
     """An upstream gradient times a slope that may be infinite or NaN."""
     if type(slope) in NUMBERS and slope and math.isfinite(slope):
         return g * slope
+    return _scaled(g, slope)
+
+
+@fused
+def _scaled(g: Any, slope: Any) -> Any:
     if isinstance(g, Tensor) or isinstance(slope, Tensor):
         return scale_p(g, slope)
     product = np.multiply(g, slope)
@@ -303,6 +309,7 @@ def _gaussian(g: Any, x: Any) -> Any:
 
 
 @register_unary
+@fused_op
 @primitive(lambda g, out, x: _gaussian(g, x), scalar=approximations.erf, shape=_floats_like)
 def erf(x: Any) -> Any:
     """The error function of each element."""
@@ -312,12 +319,20 @@ def erf(x: Any) -> Any:
 
 
 @register_unary
+@fused_op
 @primitive(lambda g, out, x: -_gaussian(g, x), scalar=approximations.erfc, shape=_floats_like)
 def erfc(x: Any) -> Any:
     """`1 - erf(x)`, which stays accurate for large `x`."""
     from scipy import special
 
     return as_precise_as(x, special.erfc(x))
+
+
+@fused
+def select(condition: Any, x: Any, y: Any) -> Any:
+    """`np.where` for rules and composed primitives, which is faster on arrays."""
+    on_tensors = isinstance(condition, Tensor) or isinstance(x, Tensor) or isinstance(y, Tensor)
+    return (where_p if on_tensors else quick.where)(condition, x, y)
 
 
 @primitive(
@@ -327,13 +342,7 @@ def erfc(x: Any) -> Any:
     domain=[Domain(kinds="b"), ANY, ANY],
 )
 def where_p(condition: Any, x: Any, y: Any) -> Any:
-    return quick.where(condition, x, y)
-
-
-def select(condition: Any, x: Any, y: Any) -> Any:
-    """`np.where` for rules and composed primitives, which is faster on arrays."""
-    on_tensors = isinstance(condition, Tensor) or isinstance(x, Tensor) or isinstance(y, Tensor)
-    return (where_p if on_tensors else quick.where)(condition, x, y)
+    return select(condition, x, y)
 
 
 @register

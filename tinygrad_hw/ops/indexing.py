@@ -50,6 +50,9 @@ def slice_p(x: Any, *, index: tuple[Any, ...]) -> Any:
     return x[index]
 
 
+slice_p.is_slice = True
+
+
 def _set_slice_example(draw: Any) -> Any:
     x = draw.array()
     index = draw.basic_index(x.shape)

@@ -21,7 +21,7 @@ from ..core.dispatch import composed
 from ..core.graph import Array, Shape, state
 from ..core.live import assign
 from ..core.methods import check_device
-from ..core.primitive import Domain, primitive
+from ..core.primitive import Domain, fused_op, primitive
 from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
 from . import approximations
 from .creation import as_shape, asarray
@@ -91,6 +91,7 @@ def _uniform_form(z: Any, *, dtype: np.dtype[Any]) -> Any:
     return (_mix(z) >> (64 - bits)).astype(np.int32 if bits < 32 else np.int64).astype(dtype) * 2.0**-bits
 
 
+@fused_op
 @primitive(scalar=_uniform_form, exact=True, random=True, domain=Domain(kinds="i"), example=_counters_example)
 def uniform_p(z: Any, *, dtype: np.dtype[Any]) -> Any:
     return _uniform_form(z.reshape(-1), dtype=dtype).reshape(z.shape)  # NumPy warns when scalars wrap round.

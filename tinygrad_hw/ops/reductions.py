@@ -14,7 +14,8 @@ from numpy.typing import DTypeLike
 
 from ..core.batching import along_axes
 from ..core.dispatch import op, op_in_two_orders, register
-from ..core.graph import Shape
+from ..core.graph import Array, Shape
+from ..core.kernels import LARGE, compiled
 from ..core.primitive import Domain, primitive
 from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
@@ -74,12 +75,28 @@ def sum_dtype(dtype: np.dtype[Any]) -> DTypeLike:
     ),
 )
 def sum_p(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+    if x.size >= LARGE and (sums := _compiled_sum(x, axes, keepdims)) is not None:
+        return sums
     return quick.accurate_sum(x, axes, keepdims)
 
 
+def _compiled_sum(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """NumPy pays dearly for short rows and for columns, but not for the sum of a whole array."""
+    shape = _reduced(x.shape, axes, keepdims)
+    if x.dtype.kind != "f" or math.prod(shape) in (1, x.size):
+        return None
+    sums = compiled(total, [x], {"axes": axes}, sums=True)
+    return None if sums is None else sums.reshape(shape)
+
+
+@register
 def total(x: Any, axes: tuple[int, ...], keepdims: bool = True) -> Any:
     """A sum for rules and composed primitives, which is faster on arrays."""
-    return sum_p(x, axes=axes, keepdims=keepdims) if isinstance(x, Tensor) else quick.sum(x, axes, keepdims)
+    if isinstance(x, Tensor):
+        return sum_p(x, axes=axes, keepdims=keepdims)
+    if x.size >= LARGE and (sums := _compiled_sum(x, axes, keepdims)) is not None:
+        return sums
+    return quick.sum(x, axes, keepdims)
 
 
 @register

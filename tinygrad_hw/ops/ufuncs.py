@@ -12,9 +12,15 @@ from numpy.typing import DTypeLike
 from ..core.dispatch import register
 from ..core.dtypes import NUMBERS, common_dtype
 from ..core.graph import state
+from ..core.kernels import LARGE, compiled
 from ..core.primitive import Primitive
 from ..core.tensor import Tensor, TensorLike
 from .creation import asarray
+
+# NumPy pays for each short row of a broadcast. A kernel gives the same bits for these.
+_SLOW_TO_BROADCAST = frozenset(
+    {np.add, np.subtract, np.multiply, np.equal, np.less, np.less_equal, np.greater, np.greater_equal}
+)
 
 
 class Ufunc(Primitive):
@@ -29,9 +35,19 @@ class Ufunc(Primitive):
                 f"{self.name} takes {self.forward.nin} operands, and no `out`, `where` or other setting. "
                 f"Write out.copy_({self.name}(...)), or choose elements with tg.where."
             )
-        if state.inspector is None:  # The usual case, without the cost of another call.
-            return np.asarray(self.forward(*values, **settings))
-        return super().evaluate(values, settings)
+        if state.inspector is not None:
+            return super().evaluate(values, settings)
+        if self.forward in _SLOW_TO_BROADCAST and len(values) == 2 and not settings:
+            a, b = values
+            is_large = type(a) is type(b) is np.ndarray and (a.size >= LARGE or b.size >= LARGE)
+            if is_large and (result := self._broadcast_by_kernel(a, b)) is not None:
+                return result
+        return np.asarray(self.forward(*values, **settings))
+
+    def _broadcast_by_kernel(self, a: Any, b: Any) -> Any:
+        if a.shape == b.shape or min(a.size, b.size) < 2 or "raise" in np.geterr().values():
+            return None
+        return compiled(self, (a, b), {})
 
 
 class FloatUfunc(Ufunc):

@@ -9,8 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..core import kernels
 from ..core.graph import enable_grad, no_grad, state, untraced
 from ..core.live import Live, assign, operand
+from ..core.ownership import is_library_module
 from ..core.tensor import Tensor
 from ..nn.module import clear_gradients
 from ..ops.checks import require
@@ -90,6 +92,18 @@ def _switch_on(state: State, names: Mapping[str, str], parameters: list[Tensor],
     """Add the state that a setting calls for. It is done ahead, so that no step has to."""
     if key in names:
         state.allocate(parameters, [names[key]])
+
+
+def _flat_update(
+    g: Any, *operands: Any, kind: type[Optimizer], names: tuple[str, ...], keys: tuple[str, ...]
+) -> tuple[Any, ...]:
+    """An update whose operands are the state that `names` lists, the weight, and the settings."""
+    held = dict(zip(names, operands, strict=False))
+    w, *numbers = operands[len(names) :]
+    settings = dict(zip(keys, numbers, strict=True))
+    settings["betas"] = [number for key, number in zip(keys, numbers, strict=True) if key == "betas"]
+    new, changed = object.__new__(kind).update(w, g, held, settings)
+    return new, *(held | changed).values()
 
 
 class Optimizer:
@@ -208,10 +222,29 @@ class Optimizer:
         held = {name: operand(tensor) for name, tensor in own.items()} if own else {}
         if settings.get("maximize"):
             g = -g
-        new, changed = self.update(operand(parameter), g, held, settings)
+        w = operand(parameter)
+        is_large = type(w) is np.ndarray and w.size >= kernels.LARGE
+        stepped = self._update_by_kernel(w, g, held, settings) if is_large else None
+        new, changed = stepped or self.update(w, g, held, settings)
         assign(parameter, new)
         for name in changed:
             assign(own[name], changed[name])
+
+    def _update_by_kernel(
+        self, w: Any, g: Any, held: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, Any]] | None:
+        """Only the library's own updates are known to be elementwise, and to read nothing else."""
+        if not is_library_module(type(self).__module__) or "update" in vars(self):
+            return None
+        numbers: list[Any] = []
+        keys = []
+        for key in self.defaults:
+            parts = settings[key] if key == "betas" else [settings[key]]
+            numbers += parts
+            keys += [key] * len(parts)
+        layout = {"kind": type(self), "names": tuple(held), "keys": tuple(keys)}
+        results = kernels.compiled(_flat_update, (g, *held.values(), w, *numbers), layout)
+        return results and (results[0], dict(zip(held, results[1:], strict=True)))
 
     def _state_of(self, parameter: Tensor) -> dict[str, Tensor]:
         """The state, which follows a parameter that has been cast since, as by `model.double()`."""

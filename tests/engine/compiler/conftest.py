@@ -4,6 +4,7 @@ import pytest
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
 from tinygrad_hw.compiler import debug
+from tinygrad_hw.core import kernels
 from tinygrad_hw.nn import functional as F
 
 
@@ -12,6 +13,12 @@ def verified():
     """Whatever a test compiles is verified after every pass."""
     with debug.after_each_pass(debug.verify_ir):
         yield
+
+
+@pytest.fixture(autouse=True)
+def plain_numpy(monkeypatch):
+    """Eager code is the compiler's reference here, so it runs none of the compiler's kernels."""
+    monkeypatch.setattr(kernels, "enabled", False)
 
 
 class Trainer:

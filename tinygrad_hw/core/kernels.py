@@ -1,0 +1,225 @@
+"""Running a function of large arrays as compiled kernels, which pass over memory once and use every core.
+
+The function is plain NumPy that also runs on tensors, as every rule is. Its operands are seen in the order of
+their memory, with as few axes as may be, and the outermost of those holds the rows. Sizes and dtypes alone
+decide whether a call is compiled, so the same call always gives the same bits.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from .dtypes import NUMBERS
+from .graph import Array, Shape, state
+from .hooks import Constant
+from .row_blocks import RowBlocks, row_blocks
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+LARGE = 2**15  # Elements. NumPy has finished with fewer by the time a kernel has been found and called.
+BLOCKS = (2**19, 2**13)  # Elements in a block of rows, at most. The larger is shared among threads.
+_FEWEST_SUMMED = 8  # Rows in a block of a sum, since each block's result is stored.
+
+enabled = True  # Tests switch it off, to have plain NumPy as their reference.
+
+# Code may choose its method by one of these, as `x ** 2` does. Other numbers are arguments of the kernel.
+_CONSTANTS = frozenset({None, *(n / 2 for n in range(-8, 9))})
+
+
+def is_round(size: int) -> bool:
+    """Whether it has four significant bits, or one digit. A length that keeps changing meets few such."""
+    return size <= 15 * (size & -size) or len(str(size).rstrip("0")) == 1
+
+
+def are_allowed() -> bool:
+    """Not within a trace, whose arrays may be abstract, and whose watcher must not see the compiler."""
+    return enabled and state.innermost is None
+
+
+def fused(function: F, any_width: bool = False, traced: Callable[..., Any] | None = None) -> F:
+    """Make a function run as kernels when an operand is large. If it cannot run on tensors, `traced` does."""
+
+    @functools.wraps(function)
+    def call(*operands: Any, **settings: Any) -> Any:
+        for x in operands:
+            if type(x) is np.ndarray and x.size >= LARGE:
+                result = compiled(traced or function, operands, settings, any_width=any_width)
+                return function(*operands, **settings) if result is None else result
+        return function(*operands, **settings)
+
+    return cast(F, call)
+
+
+def fused_over_features(function: F) -> F:
+    """`fused`, for a function whose `axes` hold features or classes."""
+    return fused(function, any_width=True)
+
+
+def compiled(
+    function: Callable[..., Any],
+    operands: Sequence[Any],
+    settings: dict[str, Any],
+    sums: bool = False,
+    any_width: bool = False,
+) -> Any:
+    """Run a function of operands that broadcast, one of them large. None if NumPy must.
+
+    It is elementwise, but for any `axes` among its settings, which its results keep. With `sums`, it ends in
+    a sum over those. With `any_width` they hold features, whose number a model does not change.
+    """
+    if not are_allowed():
+        return None
+    types: list[Any] = []
+    arrays = []
+    for x in operands:
+        if type(x) is np.ndarray:
+            types.append((x.shape, x.dtype, x.strides))
+            arrays.append(x)
+        elif x is not None and type(x) not in NUMBERS:
+            return None
+        elif x in _CONSTANTS and (x != 0 or math.copysign(1, x) > 0):
+            types.append(Constant(type(x), x))
+        else:
+            types.append(float)
+            arrays.append(np.array(x, np.float64))
+    call = _call(function, tuple(types), tuple(settings.items()), sums, any_width)
+    if call is None:
+        return None
+    for i, index, order in call.copies:
+        arrays[i] = np.ascontiguousarray(arrays[i][index].transpose(order))
+    if call.rest is None:
+        results = [np.empty(shape, dtype) for shape, dtype, _ in call.results]
+        call.blocks.fill(results, arrays)
+    else:
+        rest = call.rest(function, operands) if call.blocks.left else None
+        results = [call.blocks.sum(arrays, rest).reshape(call.results[0][0])]
+    results = [x.transpose(back) for x, (_, _, back) in zip(results, call.results, strict=True)]
+    return tuple(results) if call.blocks.several else results[0]
+
+
+class _Call(NamedTuple):
+    """All that the operands' types decide."""
+
+    blocks: RowBlocks
+    copies: list[tuple[int, tuple[slice, ...], Shape]]  # Arrays that lie otherwise, and how they must.
+    results: list[tuple[Shape, np.dtype[Any], Shape]]  # Each as it is stored, and the order of its axes.
+    rest: Callable[..., Array] | None  # For a sum over the rows: NumPy's, over those that no block covers.
+
+
+@functools.lru_cache(1024)
+def _call(
+    function: Callable[..., Any],
+    types: tuple[Any, ...],
+    settings: tuple[tuple[str, Any], ...],
+    sums: bool,
+    any_width: bool,
+) -> _Call | None:
+    if not _has_native_dtypes(types):
+        return None
+    arrays = {i: kind for i, kind in enumerate(types) if type(kind) is tuple and kind[0]}
+    axes = dict(settings).get("axes", ())
+    layout = _Layout({i: (shape, strides) for i, (shape, _, strides) in arrays.items()}, axes, sums)
+    inner = [axis for group in layout.groups[1:] for axis in group]
+    # A kernel is not worth compiling for rows whose shape may never come again.
+    steady = [
+        is_round(layout.whole[axis]) or (any_width and axis == inner[-1] and axis in axes) for axis in inner
+    ]
+    if 0 in layout.whole or not all(steady):
+        return None
+
+    merged_axes = tuple(i for i, group in enumerate(layout.groups) if group and group[0] in axes)
+    if axes:
+        settings = tuple((dict(settings) | {"axes": merged_axes}).items())
+    seen = {i: layout.merged(shape) for i, shape in layout.shapes.items()}
+    own = tuple((seen.get(i, ()), kind[1]) if type(kind) is tuple else kind for i, kind in enumerate(types))
+    rows, *sides = layout.merged(layout.whole)
+    has_rows = tuple(i in seen and seen[i][0] == rows for i in range(len(types)))
+    fewest = _FEWEST_SUMMED if 0 in merged_axes else 1
+    sizes = dict.fromkeys(1 << (max(size // math.prod(sides), fewest).bit_length() - 1) for size in BLOCKS)
+    blocks = row_blocks(function, own, has_rows, settings, tuple(sizes), 0 in merged_axes)
+    if blocks is None:
+        return None
+
+    def rest(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+        operands = list(operands)
+        for i, shape in seen.items():
+            x = operands[i][layout.distinct(i)].transpose(layout.own_order(i)).reshape(shape)
+            operands[i] = x[-blocks.left :] if has_rows[i] else x
+        return function(*operands, **dict(settings))
+
+    passed = [i for i, kind in enumerate(types) if not isinstance(kind, Constant)]
+    copies = [
+        (passed.index(i), layout.distinct(i), layout.own_order(i))
+        for i, (_, dtype, _) in arrays.items()
+        if not layout.is_dense(i, dtype.itemsize)
+    ]
+    back = tuple(map(layout.order.index, range(len(layout.order))))
+    results = [
+        (layout.stored(shape), dtype, back) if shape else ((), dtype, ()) for shape, dtype in blocks.results
+    ]
+    return _Call(blocks, copies, results, rest if 0 in merged_axes else None)
+
+
+def _has_native_dtypes(types: tuple[Any, ...]) -> bool:
+    """Float16 has no native form. A number goes in as a float, which beside whole numbers it may not be."""
+    chars = {kind[1].char for kind in types if type(kind) is tuple}
+    return "e" not in chars and (float not in types or (chars <= {"f", "d", "?"} and chars != {"?"}))
+
+
+class _Layout:
+    """The axes of arrays that broadcast, in the order of their memory, and in groups that can be merged."""
+
+    def __init__(self, arrays: dict[int, tuple[Shape, Shape]], axes: Shape, sums: bool) -> None:
+        self._arrays = arrays
+        self.whole = whole = np.broadcast_shapes(*(shape for shape, _ in arrays.values()))
+        distinct = {
+            i: tuple(size if stride else 1 for size, stride in zip(shape, strides, strict=True))
+            for i, (shape, strides) in arrays.items()
+        }
+        # The others follow the last whole one: for a rule that is the forward pass's, and not the gradient.
+        leading = [strides for i, (_, strides) in arrays.items() if distinct[i] == whole]
+        if not leading or (axes and not sums):  # An axis that only repeats must stay, for the results' sake.
+            distinct = {i: shape for i, (shape, _) in arrays.items()}
+        self.shapes = {i: (1,) * (len(whole) - len(shape)) + shape for i, shape in distinct.items()}
+        self.order = sorted(range(len(whole)), key=lambda axis: -abs(leading[-1][axis]) if leading else 0)
+        self.groups: list[list[int]] = []
+        kind = None
+        for axis in self.order:
+            if whole[axis] > 1:
+                before, kind = kind, (axis in axes, [shape[axis] > 1 for shape in self.shapes.values()])
+                if kind != before:
+                    self.groups.append([])
+                self.groups[-1].append(axis)
+        if self.groups[0][0] in axes and not sums:  # Rows depend on each other, so all of them make one row.
+            self.groups.insert(0, [])
+
+    def merged(self, shape: Shape) -> Shape:
+        return tuple(math.prod(shape[axis] for axis in group) for group in self.groups)
+
+    def stored(self, merged: Shape) -> Shape:
+        """A result's shape with its axes apart again, in the order of memory."""
+        kept = {axis for group, size in zip(self.groups, merged, strict=True) if size > 1 for axis in group}
+        return tuple(self.whole[axis] if axis in kept else 1 for axis in self.order)
+
+    def distinct(self, i: int) -> tuple[slice, ...]:
+        """The index of an array that leaves out what only repeats."""
+        return tuple(map(slice, self.shapes[i][-len(self._arrays[i][0]) :]))
+
+    def own_order(self, i: int) -> Shape:
+        added = len(self.whole) - len(self._arrays[i][0])
+        return tuple(axis - added for axis in self.order if axis >= added)
+
+    def is_dense(self, i: int, itemsize: int) -> bool:
+        """Whether an array lies in this order, with no gaps."""
+        strides = self._arrays[i][1]
+        shape, expected = self.shapes[i][-len(strides) :], itemsize
+        for axis in reversed(self.own_order(i)):
+            if shape[axis] > 1 and strides[axis] != expected:
+                return False
+            expected *= shape[axis]
+        return True
