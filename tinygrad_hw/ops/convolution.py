@@ -1,6 +1,6 @@
 """Sliding windows and convolution, over any number of spatial axes, in PyTorch's layouts.
 
-In memory, a small convolution's result has the batch as its innermost axis. NumPy's loops over windows are then
+In memory, im2col's result has the batch as its innermost axis. NumPy's loops over windows are then
 long, however small the image, and elementwise ops pass that order on to the next layer.
 """
 

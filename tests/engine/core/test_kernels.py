@@ -181,7 +181,7 @@ def test_small_work_does_not_import_llvm():
     program = """if True:
         import sys, tinygrad_hw as tg
         from tinygrad_hw import nn
-        model = nn.Sequential(nn.Conv2d(1, 8, 3), nn.BatchNorm2d(8), nn.GELU(), nn.Flatten(), nn.Linear(288, 10))
+        model = nn.Sequential(nn.Conv2d(1, 8, 3), nn.BatchNorm2d(8), nn.GELU(), nn.Linear(6, 10))
         opt = tg.optim.Adam(model.parameters())
         model(tg.randn(32, 1, 8, 8)).softmax(1).square().sum().backward()
         opt.step()

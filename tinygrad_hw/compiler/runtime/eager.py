@@ -16,12 +16,13 @@ from ...core.shapes import abstract
 from ...core.tensor import Tensor, wrap
 from ...core.trace import Trace
 from ...ops import asarray
-from .. import pipeline
+from ..cache import cached
 from ..capture.placeholders import Placeholders
 from ..codegen import native, threads
-from ..codegen.link import ENTRY, LinkedModule
+from ..executable import ENTRY, Executable
 from ..ir.lower import TracedGraph, has_rule
 from ..locks import compiling
+from ..observers import observers
 from .alignment import aligned_empty
 
 KEPT_KERNELS = 1024  # A large network needs a few hundred. Each holds only its machine code.
@@ -57,13 +58,11 @@ class _ShapeTrace(Trace):
 class EagerKernel:
     """A program that keeps no memory between calls, so that any number of threads may run it at once."""
 
-    def __init__(self, module: LinkedModule, results: Sequence[Node], several: bool) -> None:
+    def __init__(self, executable: Executable, results: Sequence[Node], several: bool) -> None:
         self.results, self.several = [(x.shape, x.dtype) for x in results], several
-        self._library = native.load(module.text, native.host())
+        self._library, self._arena_size = executable.library, executable.arena_bytes
         self._native = self._library.function(ENTRY)
-        assert module.plan.arena is not None
-        self._arena_size = module.plan.arena.size
-        self._own = (*module.plan.own, threads.pool() if module.uses_threads else np.empty(0))
+        self._own = (*executable.own, threads.pool() if executable.uses_threads else np.empty(0))
 
     def run(self, control: Array, *arrays: Array) -> None:
         if self._arena_size <= _SMALL_ARENA:
@@ -88,5 +87,14 @@ def kernel(
             results = [x.node for x in tensors]
         if set(results) <= set(trace.arguments):  # There is nothing to compute.
             return None
-        module = pipeline.run(pipeline.passes(native.host()), TracedGraph(results, trace.arguments))
-        return None if module.fallbacks else EagerKernel(module, results, several)
+        traced, target = TracedGraph(results, trace.arguments), native.host()
+        build = functools.partial(_compile, traced, target)
+        executable = build() if observers else cached(traced, target, build)
+        return None if executable.exits else EagerKernel(executable, results, several)
+
+
+def _compile(traced: TracedGraph, target: native.Target) -> Executable:
+    from .. import pipeline  # A kernel that is found on disk needs none of the passes.
+    from ..codegen.assemble import assemble
+
+    return assemble(pipeline.run(pipeline.passes(target), traced), target)
