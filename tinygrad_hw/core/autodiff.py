@@ -178,9 +178,7 @@ def propagate(
                 heappush(queue, (-source.serial, source))
             if is_slice:
                 if source not in private:
-                    pending[source] = (
-                        np.zeros(source.shape, source.dtype) if total is None else np.array(total)
-                    )
+                    pending[source] = _zeros_for(source, part) if total is None else np.array(total)
                     private.add(source)
                 pending[source][node.settings["index"]] += part
             elif total is None:
@@ -199,6 +197,13 @@ def propagate(
 
 def _unchanged(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) -> list[tuple[Node, Any]]:
     return [(node.inputs[0], g)]
+
+
+def _zeros_for(whole: Node, part: Array) -> Array:
+    """In the order of a large part's memory, which the other operands of the next rules are likely to share."""
+    if part.size < kernels.LARGE or 0 in part.strides:
+        return np.zeros(whole.shape, whole.dtype)
+    return np.zeros_like(part, shape=whole.shape)
 
 
 def _seed(output: Node, gradient: TensorLike | None, on_tensors: bool) -> Any:

@@ -41,14 +41,14 @@ def are_allowed() -> bool:
     return enabled and state.innermost is None
 
 
-def fused(function: F, any_width: bool = False, traced: Callable[..., Any] | None = None) -> F:
+def fused(function: F, traced: Callable[..., Any] | None = None, **options: bool) -> F:
     """Make a function run as kernels when an operand is large. If it cannot run on tensors, `traced` does."""
 
     @functools.wraps(function)
     def call(*operands: Any, **settings: Any) -> Any:
         for x in operands:
             if type(x) is np.ndarray and x.size >= LARGE:
-                result = compiled(traced or function, operands, settings, any_width=any_width)
+                result = compiled(traced or function, operands, settings, **options)
                 return function(*operands, **settings) if result is None else result
         return function(*operands, **settings)
 
@@ -58,6 +58,11 @@ def fused(function: F, any_width: bool = False, traced: Callable[..., Any] | Non
 def fused_over_features(function: F) -> F:
     """`fused`, for a function whose `axes` hold features or classes."""
     return fused(function, any_width=True)
+
+
+def fused_sum(function: F) -> F:
+    """`fused`, for a function that ends in a sum over its `axes`."""
+    return fused(function, sums=True)
 
 
 def compiled(

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.batching import along_axes
 from ..core.dispatch import composed
 from ..core.graph import Shape, no_grad
-from ..core.kernels import fused, fused_over_features
+from ..core.kernels import fused, fused_over_features, fused_sum
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, ones_like, zeros, zeros_like
@@ -34,12 +34,11 @@ def _mean(x: Any, axes: tuple[int, ...]) -> Any:
 def _standardize_rule(g: Any, out: Any, x: Any, axes: Shape, eps: float, centred: bool) -> Any:
     """It reads only the results, which the product with the weight keeps in any case."""
     (g_scores, g_mean, g_variance), (scores, _, variance) = g, out
-    return _standardize_gradient(
-        g_scores, g_mean, g_variance, variance, scores, axes=axes, eps=eps, centred=centred
-    )
+    # Sums across the batch are faster as kernels of their own, which also serve any number of rows.
+    gradient = _standardize_gradient if 0 in axes else _fused_gradient
+    return gradient(g_scores, g_mean, g_variance, variance, scores, axes=axes, eps=eps, centred=centred)
 
 
-@fused_over_features
 def _standardize_gradient(
     g_scores: Any,
     g_mean: Any,
@@ -53,11 +52,23 @@ def _standardize_gradient(
 ) -> Any:
     std = np.sqrt(variance + eps)
     count = max(_count(scores.shape, axes), 1)
-    along_scores = g_variance * (2 / count) * std - _mean(g_scores * scores, axes) / std
-    gradient = g_scores * (1 / std) + scores * along_scores
-    if not centred:
-        return gradient
-    return gradient + (g_mean / count - _mean(g_scores, axes) / std)
+    along_scores = g_variance * (2 / count) * std - _dot(g_scores, scores, axes=axes) / count / std
+    offset = g_mean / count - _mean(g_scores, axes) / std if centred else None
+    return _combined(g_scores, 1 / std, along_scores, offset, scores)
+
+
+_fused_gradient = fused_over_features(_standardize_gradient)
+
+
+@fused_sum
+def _dot(x: Any, y: Any, *, axes: Shape) -> Any:
+    return total(x * y, axes)
+
+
+@fused
+def _combined(g: Any, along_g: Any, along_scores: Any, offset: Any, scores: Any) -> Any:
+    gradient = g * along_g + scores * along_scores
+    return gradient if offset is None else gradient + offset
 
 
 def _standardize_example(draw: Any) -> Any:

@@ -15,6 +15,7 @@ from ..core import logits, strides
 from ..core.batching import along_axes
 from ..core.dispatch import op, register
 from ..core.internals import stored_array, stored_link, value_of
+from ..core.kernels import LARGE
 from ..core.primitive import primitive
 from ..core.shapes import ArrayType
 from ..core.strides import Strides
@@ -89,7 +90,12 @@ def _joined_shape(*parts: Any, axis: int, sizes: tuple[int, ...]) -> ArrayType:
 @primitive(_split_gradient, shape=_joined_shape, batch=along_axes, domain=ANY, example=_parts_example)
 def concatenate_p(*parts: Any, axis: int, sizes: tuple[int, ...]) -> Any:
     """`sizes` are the parts' lengths, so that the rule need not keep the parts."""
-    return np.concatenate(parts, axis)
+    largest = parts[sizes.index(max(sizes))]
+    if largest.size < LARGE or largest.flags.c_contiguous or 0 in largest.strides:
+        return np.concatenate(parts, axis)
+    # In its order in memory, which NumPy keeps only if all the parts agree.
+    shape, dtype = _joined_shape(*parts, axis=axis, sizes=sizes)
+    return np.concatenate(parts, axis, out=np.empty_like(largest, dtype, shape=shape))
 
 
 def view_of(x: Tensor, part: Tensor, take: Take, put: Put | None, strides: Strides) -> Tensor:

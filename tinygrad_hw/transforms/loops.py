@@ -18,6 +18,7 @@ from ..ops import asarray, moveaxis, stack, zeros, zeros_like
 from ..ops.random import keeping_draws
 from .bodies import call_body
 from .composite import HigherOrder, Runner
+from .large_loops import run_by_kernels
 from .pullback import pull_through
 from .residuals import deferred_factors, original, recalling, residuals, summed_over_steps
 from .stepper import Stepper
@@ -50,6 +51,8 @@ class Loop(NamedTuple):
 
     @np.errstate(all="ignore")  # The traced call has given any warning that is due.
     def run(self, *operands: Any) -> list[Array]:
+        if (results := run_by_kernels(self, operands, scan)) is not None:
+            return results
         carry, sequences, shared = self.split(operands)
         stacked = [np.empty(shape, dtype) for shape, dtype in self.shape()[self.carried :]]
         step = Stepper(self.body, shared)

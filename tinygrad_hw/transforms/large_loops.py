@@ -1,0 +1,106 @@
+"""Running a large scan in eager code as compiled kernels, a fixed number of iterations at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core import hooks, kernels
+from ..core.graph import Array, Node
+from ..core.primitive import pick
+from ..core.replay import Replay
+
+if TYPE_CHECKING:
+    from .loops import Loop
+
+_BLOCKS = (64, 8, 1)  # Iterations. What they share, such as a transposed weight, is computed once a block.
+
+
+class _Body:
+    """A scan's body as a key of the kernels' cache. Each call traces its own, and equal graphs are one key."""
+
+    def __init__(self, graph: Replay) -> None:
+        self.graph: Replay | None = graph
+        places = {node: i for i, node in enumerate([*graph.inputs, *graph.nodes])}
+        calls = tuple((_described(node), *map(places.get, node.inputs)) for node in graph.nodes)
+        self._key = calls, tuple(map(places.get, graph.outputs))
+        self._hash = hash(self._key)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Body) and self._key == other._key
+
+
+def _described(node: Node) -> tuple[Any, ...]:
+    constant = np.asarray(node.value).tobytes() if node.primitive is None else None
+    return node.primitive, repr(node.settings), node.shape, node.dtype, node.weak, constant
+
+
+def _is_worth_compiling(loop: Loop) -> bool:
+    """Whether it is large, made of the library's ops alone, and of shapes that are likely to come again."""
+    body = loop.body
+    largest = max((node.size for node in body.nodes if node.primitive), default=0)
+    if loop.length * largest < kernels.LARGE or body.effects or not kernels.are_allowed():
+        return False
+    for i, node in enumerate(body.inputs):
+        is_weight = i >= loop.carried + loop.scanned and node.ndim == 2
+        if node.weak or not node.size or not (is_weight or all(map(kernels.is_round, node.shape[:-1]))):
+            return False
+    return all(map(_is_plain, body.nodes))
+
+
+def _is_plain(node: Node) -> bool:
+    if (op := node.primitive) is None:
+        return node.size < kernels.LARGE  # The cache would hold a copy.
+    return op is pick or (op.is_registered and not op.can_fail)
+
+
+def run_by_kernels(loop: Loop, operands: Sequence[Any], scan: Callable[..., Any]) -> list[Array] | None:
+    """The loop's results, or None if NumPy must compute them."""
+    if not _is_worth_compiling(loop):
+        return None
+    body = _Body(loop.body)
+    settings = {"scan": scan, "body": body, "roles": (loop.carried, loop.scanned), "reverse": loop.reverse}
+    nodes = loop.body.inputs
+    carry, sequences, shared = loop.split(
+        [np.asarray(x, node.dtype, order="C") for x, node in zip(operands, nodes, strict=True)]
+    )
+    stacked = [np.empty(shape, dtype) for shape, dtype in loop.shape()[loop.carried :]]
+    control = np.array([0, 1] + [0] * (len(loop.body.outputs) + len(operands)), np.int64)
+    done = 0
+    try:
+        for size in _BLOCKS:
+            while done + size <= loop.length:
+                start = loop.length - done - size if loop.reverse else done
+                block = slice(start, start + size)
+                arrays = [*carry, *(x[block] for x in sequences), *shared]
+                types = tuple((x.shape, x.dtype) for x in arrays)
+                if (
+                    kernel := hooks.kernel(_iterations, types, (*settings.items(), ("length", size)))
+                ) is None:
+                    return None
+                carry = [np.empty(x.shape, x.dtype) for x in carry]
+                kernel.run(control, *carry, *(x[block] for x in stacked), *arrays)
+                done += size
+    finally:
+        body.graph = None  # Its nodes hold arrays, which the cache must not keep alive.
+    return carry + stacked
+
+
+def _iterations(
+    *operands: Any, scan: Callable[..., Any], body: _Body, roles: tuple[int, int], reverse: bool, length: int
+) -> tuple[Any, ...]:
+    carried, scanned = roles
+    shared = operands[carried + scanned :]
+
+    def step(carry: list[Any], items: list[Any]) -> Any:
+        assert body.graph is not None
+        outputs = body.graph(*carry, *items, *shared)
+        return outputs[:carried], outputs[carried:]
+
+    last, stacked = scan(step, list(operands[:carried]), list(operands[carried:][:scanned]), length, reverse)
+    return (*last, *stacked)
