@@ -152,9 +152,9 @@ def propagate(
         _accumulate(pending, root, _seed(root, gradient, on_tensors))
     queue = sorted([(-root.serial, root) for root in pending])  # Every consumer of a node is newer than it.
     inspector = state.inspector
-    private: set[Node] = (
-        set()
-    )  # Those whose pending arrays nothing else holds, so they are added to in place.
+    private: set[Node] = set()  # Nothing else holds their pending arrays, which are added to in place.
+    # A slice's rule fills a whole array, which would make a loop over `x[t]` quadratic.
+    skips_slices = not on_tensors and (inspector is None or not inspector.reads_gradients)
     while queue:
         node = heappop(queue)[1]
         g = pending.pop(node)
@@ -166,8 +166,7 @@ def propagate(
             needed = [source.requires_grad and source in within for source in node.inputs]
         if True not in needed:
             continue
-        # A slice's rule fills a whole array, which would make a loop over `x[t]` quadratic.
-        is_slice = node.primitive.is_slice and not on_tensors  # type: ignore[union-attr]
+        is_slice = skips_slices and node.primitive.is_slice  # type: ignore[union-attr]
         rule = _unchanged if is_slice else contributions
         if inspector is None:
             parts = rule(node, g, needed, on_tensors)
@@ -200,7 +199,7 @@ def _unchanged(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) -> 
 
 
 def _zeros_for(whole: Node, part: Array) -> Array:
-    """In the order of a large part's memory, which the other operands of the next rules are likely to share."""
+    """In the order of a large part's memory, which the next rules' other operands are likely to share."""
     if part.size < kernels.LARGE or 0 in part.strides:
         return np.zeros(whole.shape, whole.dtype)
     return np.zeros_like(part, shape=whole.shape)

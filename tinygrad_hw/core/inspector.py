@@ -14,6 +14,8 @@ Contributions: TypeAlias = list[tuple[Node, Any]]  # What a gradient rule adds t
 class Inspector:
     """While one is `state.inspector`, it is handed each piece of work. This one just runs it."""
 
+    reads_gradients = True  # If not, a slice's rule is skipped as usual, and gives its gradient unplaced.
+
     def forward(self, primitive: Primitive, values: Sequence[Any], settings: dict[str, Any]) -> Any:
         """Run an op on arrays."""
         with switched("inspector", None):

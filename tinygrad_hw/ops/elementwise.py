@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from ..core.dispatch import OPS, composed, op, register
 from ..core.dtypes import NUMBERS
 from ..core.graph import state
-from ..core.kernels import fused
+from ..core.kernels import LARGE, compiled, fused
 from ..core.primitive import Domain, fused_op, primitive
 from ..core.tensor import Tensor, TensorLike, compacted
 from . import approximations, quick
@@ -45,13 +45,11 @@ def scale(g: Any, slope: Any) -> Any:
     """An upstream gradient times a slope that may be infinite or NaN."""
     if type(slope) in NUMBERS and slope and math.isfinite(slope):
         return g * slope
-    return _scaled(g, slope)
-
-
-@fused
-def _scaled(g: Any, slope: Any) -> Any:
     if isinstance(g, Tensor) or isinstance(slope, Tensor):
         return scale_p(g, slope)
+    is_large = type(slope) is np.ndarray and slope.size >= LARGE
+    if is_large and (product := compiled(scale_p, (g, slope), {})) is not None:
+        return product
     product = np.multiply(g, slope)
     flat = product.ravel("K") if product.ndim > 1 else product
     # The quickest test for NaN is `argmax`, which picks it.

@@ -27,6 +27,7 @@ from .elementwise import ANY, NUMERIC, where
 from .positions import distance, is_unknown_position
 from .shape import broadcast_to, moveaxis, view_of
 
+_PLAIN = {int, NoneType}  # The bounds of a slice that need no conversion.
 _BASIC = {int, slice, NoneType, EllipsisType}  # The entries of an index that gives a view.
 
 
@@ -204,8 +205,10 @@ def _parse(index: Any, ndim: int) -> list[Any]:
     entries = list(map(_entry, index)) if isinstance(index, tuple) else [_entry(index)]
     axes = ellipses = 0
     for entry in entries:
-        axes += _axes_indexed(entry)
-        ellipses += entry is ...
+        if entry is ...:
+            ellipses += 1
+        else:
+            axes += 1 if type(entry) in (int, slice) else _axes_indexed(entry)
     if ellipses > 1:
         raise IndexError("an index can have only one ellipsis (...)")
     if axes > ndim:
@@ -214,9 +217,11 @@ def _parse(index: Any, ndim: int) -> list[Any]:
 
 
 def _entry(item: Any) -> Any:
-    if item is None or item is ...:
+    if item is None or item is ... or type(item) is int:
         return item
     if isinstance(item, slice):
+        if type(item.start) in _PLAIN and type(item.stop) in _PLAIN and type(item.step) in _PLAIN:
+            return item
         return slice(_bound(item.start), _bound(item.stop), _bound(item.step))
     if isinstance(item, (int, np.integer)) and not isinstance(item, bool):
         return int(item)

@@ -29,6 +29,8 @@ from .sites import PYTHON, Site, Sites, updating
 class Stopwatch(Inspector):
     """Charges each piece of work to its site. Its own bookkeeping is taken out of the step's time."""
 
+    reads_gradients = False
+
     def __init__(self, sites: Sites) -> None:
         self.sites = sites
         self.phase = "forward"
