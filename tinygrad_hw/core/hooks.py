@@ -35,6 +35,6 @@ class Kernel(Protocol):
 
 
 # `kernel(function, types, settings)` traces and compiles a function, or finds it in a cache. An operand's
-# type is `(shape, dtype)`, `float` for a number that may change, or a `Constant`. The result is None if NumPy
-# would have to do a part of the work.
+# type is `(shape, dtype)`, `float` or `int` for a number that may change, or a `Constant`. The result is
+# None if the function fails, or if NumPy would have to do a part of its work.
 kernel: Callable[[Callable[..., Any], tuple[Any, ...], tuple[tuple[str, Any], ...]], Kernel | None]

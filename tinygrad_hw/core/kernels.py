@@ -17,12 +17,11 @@ import numpy as np
 from .dtypes import NUMBERS
 from .graph import Array, Shape, state
 from .hooks import Constant
-from .row_blocks import RowBlocks, row_blocks
+from .row_blocks import RowBlocks, block_sizes, row_blocks
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-LARGE = 2**15  # Elements. NumPy has finished with fewer by the time a kernel has been found and called.
-BLOCKS = (2**19, 2**13)  # Elements in a block of rows, at most. The larger is shared among threads.
+LARGE = 2**14  # Elements. NumPy has finished with fewer by the time a kernel has been found and called.
 _FEWEST_SUMMED = 8  # Rows in a block of a sum, since each block's result is stored.
 
 enabled = True  # Tests switch it off, to have plain NumPy as their reference.
@@ -34,6 +33,11 @@ _CONSTANTS = frozenset({None, *(n / 2 for n in range(-8, 9))})
 def is_round(size: int) -> bool:
     """Whether it has four significant bits, or one digit. A length that keeps changing meets few such."""
     return size <= 15 * (size & -size) or len(str(size).rstrip("0")) == 1
+
+
+def are_steady(sides: Shape) -> bool:
+    """Whether the sides of an image are likely to come again. Only resizing makes images square."""
+    return all(map(is_round, sides)) or (len(sides) > 1 and len(set(sides)) == 1)
 
 
 def are_allowed() -> bool:
@@ -89,9 +93,11 @@ def compiled(
             return None
         elif x in _CONSTANTS and (x != 0 or math.copysign(1, x) > 0):
             types.append(Constant(type(x), x))
+        elif type(x) is float or abs(x) < 2**63:
+            types.append(float if type(x) is float else int)
+            arrays.append(np.array(x, types[-1]))
         else:
-            types.append(float)
-            arrays.append(np.array(x, np.float64))
+            return None
     call = _call(function, tuple(types), tuple(settings.items()), sums, any_width)
     if call is None:
         return None
@@ -128,7 +134,10 @@ def _call(
         return None
     arrays = {i: kind for i, kind in enumerate(types) if type(kind) is tuple and kind[0]}
     axes = dict(settings).get("axes", ())
-    layout = _Layout({i: (shape, strides) for i, (shape, _, strides) in arrays.items()}, axes, sums)
+    try:
+        layout = _Layout({i: (shape, strides) for i, (shape, _, strides) in arrays.items()}, axes, sums)
+    except ValueError:  # The shapes do not broadcast, as NumPy will say.
+        return None
     inner = [axis for group in layout.groups[1:] for axis in group]
     # A kernel is not worth compiling for rows whose shape may never come again.
     steady = [
@@ -145,8 +154,8 @@ def _call(
     rows, *sides = layout.merged(layout.whole)
     has_rows = tuple(i in seen and seen[i][0] == rows for i in range(len(types)))
     fewest = _FEWEST_SUMMED if 0 in merged_axes else 1
-    sizes = dict.fromkeys(1 << (max(size // math.prod(sides), fewest).bit_length() - 1) for size in BLOCKS)
-    blocks = row_blocks(function, own, has_rows, settings, tuple(sizes), 0 in merged_axes)
+    sizes = block_sizes(math.prod(sides), fewest)
+    blocks = row_blocks(function, own, has_rows, settings, sizes, 0 in merged_axes)
     if blocks is None:
         return None
 
@@ -171,9 +180,9 @@ def _call(
 
 
 def _has_native_dtypes(types: tuple[Any, ...]) -> bool:
-    """Float16 has no native form. A number goes in as a float, which beside whole numbers it may not be."""
+    """Float16 has no native form, and only NumPy refuses a whole number that an array's dtype cannot hold."""
     chars = {kind[1].char for kind in types if type(kind) is tuple}
-    return "e" not in chars and (float not in types or (chars <= {"f", "d", "?"} and chars != {"?"}))
+    return "e" not in chars and (int not in types or chars <= {"f", "d", "?"})
 
 
 class _Layout:

@@ -12,6 +12,7 @@ import numpy as np
 from . import hooks
 from .graph import Array, Shape
 
+_BLOCKS = (2**19, 2**13)  # Elements in a block of rows, at most. The larger is shared among threads.
 _LONGEST_CHAIN = 32  # Sums of blocks that can be added in float32 without drifting.
 
 
@@ -40,6 +41,14 @@ class RowBlocks(NamedTuple):
         wide = np.float64 if len(each) > _LONGEST_CHAIN else None
         total: Array = each[0] if len(each) == 1 else np.add.reduce(each, 0, wide).astype(dtype, copy=False)
         return total
+
+
+@functools.lru_cache(1024)
+def block_sizes(row: int, fewest: int = 1, most: float = math.inf) -> Shape:
+    """The rows in each size of block, for rows of so many elements. They are powers of two."""
+    sizes = [max(size // row, fewest) for size in _BLOCKS]
+    sizes[-1] = int(min(sizes[-1], most))
+    return tuple(dict.fromkeys(1 << (size.bit_length() - 1) for size in sizes))
 
 
 @functools.lru_cache(1024)
@@ -80,6 +89,7 @@ def row_blocks(
                 strides.append(0)
         if (kernel := hooks.kernel(function, tuple(own), settings)) is None:
             return None
+        assert sums or all(shape[:1] in ((), (size,)) for shape, _ in kernel.results)
         moves = [_bytes(shape, dtype) * step // size if shape else 0 for shape, dtype in kernel.results]
         runs.append((kernel, np.array([first, stop, *moves, *strides], np.int64)))
     if not runs:

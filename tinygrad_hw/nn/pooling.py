@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from ..ops import asarray, quick, where
 from ..ops.blocks import in_blocks
 from ..ops.convolution import Window, windows
 from ..ops.reductions import _to_extremes, axes_example, worst
+from ..transforms.large_layers import as_one_op
 from .module import Module
 from .reshaping import pad_last_axes
 from .settings import Sizes, check_spatial, per_axis
@@ -61,6 +63,16 @@ def _window_sum(parts: Any, *, axes: tuple[int, ...]) -> Any:
     return quick.accurate_sum(*_in_front(parts, axes), keepdims=False)
 
 
+def _cut(x: Tensor, window: Window, pairs: Sequence[tuple[int, int]], largest: bool) -> Tensor:
+    return windows(pad_last_axes(x, pairs, value=worst(x.dtype, largest=True) if largest else 0), *window)
+
+
+@as_one_op
+def _pool(x: Tensor, *, window: Window, pairs: Sequence[tuple[int, int]], largest: bool) -> tuple[Tensor]:
+    parts = _cut(x, window, pairs, largest)
+    return ((_window_max if largest else _window_sum)(parts, axes=tuple(range(x.ndim, parts.ndim))),)
+
+
 class _Tiling:
     """Where a pool's windows lie on an input."""
 
@@ -81,7 +93,7 @@ class _Tiling:
             per_axis("dilation", dilation, count),
         )
         self.sides = x.shape[-count:]
-        self.within = tuple(range(x.ndim, x.ndim + count))  # The axes that run within a window, after `cut`.
+        self.within = tuple(range(x.ndim, x.ndim + count))  # The axes that run within a window, after `_cut`.
         self.pairs = []  # The padding before and after each axis.
         margins = per_axis("padding", padding, count, least=0)
         for side, span, step, margin in zip(self.sides, window.span, window.stride, margins, strict=True):
@@ -91,8 +103,10 @@ class _Tiling:
             overhang = (span - side - 2 * margin) % step if ceil else 0
             self.pairs.append((margin, margin + (overhang if margin + overhang < span else 0)))
 
-    def cut(self, x: Tensor, fill: float) -> Tensor:
-        return windows(pad_last_axes(x, self.pairs, value=fill), *self.window)
+    def pool(self, x: Tensor, largest: bool) -> Tensor:
+        """The maximum of each window, or else its sum."""
+        pool = _pool if x.ndim == len(self.sides) + 2 else inspect.unwrap(_pool)  # Only a batch has rows.
+        return pool(x, window=self.window, pairs=tuple(self.pairs), largest=largest)[0]
 
     def first_places(self, hits: Tensor) -> Tensor:
         """Where in the flattened channel each window's first hit lies. The padding holds none."""
@@ -136,10 +150,10 @@ def _max_pool(
 ) -> Tensor:
     x = asarray(input)
     tiling = _Tiling(x, count, kernel_size, stride, padding, dilation, ceil_mode)
-    parts = tiling.cut(x, worst(x.dtype, largest=True))
-    largest = _window_max(parts, axes=tiling.within)
     if not return_indices:
-        return largest
+        return tiling.pool(x, largest=True)
+    parts = _cut(x, tiling.window, tiling.pairs, largest=True)
+    largest = _window_max(parts, axes=tiling.within)
     hits = (parts == largest[(..., *[None] * count)]) | parts.isnan()
     # The rare pair is typed as a tensor too: that unpacks alike, and the usual call needs no cast.
     return largest, tiling.first_places(hits)  # type: ignore[return-value]
@@ -166,7 +180,7 @@ def _avg_pool(
     x = _averageable(input)
     tiling = _Tiling(x, count, kernel_size, stride, padding, 1, ceil_mode)
     divisor = np.asarray(divisor_override or tiling.counts(count_include_pad), x.dtype)
-    return _window_sum(tiling.cut(x, 0), axes=tiling.within) / divisor
+    return tiling.pool(x, largest=False) / divisor
 
 
 def _shrink(x: Tensor, axis: int, size: int, average: bool) -> Tensor:

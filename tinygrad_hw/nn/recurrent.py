@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, Unpack
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, concatenate, relu, sigmoid, stack, tanh, zeros
 from ..transforms import scan
+from ..transforms.large_layers import as_one_op
 from .dropout import check_probability, dropout
 from .linear import linear
 from .module import Module
@@ -90,14 +91,26 @@ class _Elman(_Recurrence):
         return (_NONLINEARITIES[self.nonlinearity](incoming + recurrent),)
 
 
+@as_one_op
+def _gru_gates(incoming: Tensor, recurrent: Tensor, last: Tensor) -> State:
+    split = 2 * last.shape[-1]
+    reset, update = sigmoid(incoming[..., :split] + recurrent[..., :split]).chunk(2, -1)
+    candidate = tanh(incoming[..., split:] + reset * recurrent[..., split:])
+    return (candidate + update * (last - candidate),)
+
+
+@as_one_op
+def _lstm_gates(incoming: Tensor, recurrent: Tensor, last_cell: Tensor) -> State:
+    input_gate, forget_gate, candidate, output_gate = (incoming + recurrent).chunk(4, -1)
+    cell = sigmoid(forget_gate) * last_cell + sigmoid(input_gate) * tanh(candidate)
+    return sigmoid(output_gate) * tanh(cell), cell
+
+
 class _Gated(_Recurrence):
     _gates = 3
 
     def _advance(self, incoming: Tensor, recurrent: Tensor, state: State) -> State:
-        split = 2 * self.hidden_size
-        reset, update = sigmoid(incoming[..., :split] + recurrent[..., :split]).chunk(2, -1)
-        candidate = tanh(incoming[..., split:] + reset * recurrent[..., split:])
-        return (candidate + update * (state[0] - candidate),)
+        return _gru_gates(incoming, recurrent, state[0])
 
 
 class _LongShortTerm(_Recurrence):
@@ -107,9 +120,7 @@ class _LongShortTerm(_Recurrence):
         return (self.proj_size or self.hidden_size, self.hidden_size)
 
     def _advance(self, incoming: Tensor, recurrent: Tensor, state: State) -> State:
-        input_gate, forget_gate, candidate, output_gate = (incoming + recurrent).chunk(4, -1)
-        cell = sigmoid(forget_gate) * state[1] + sigmoid(input_gate) * tanh(candidate)
-        return sigmoid(output_gate) * tanh(cell), cell
+        return _lstm_gates(incoming, recurrent, state[1])
 
 
 def _unpacked(state: State) -> Any:

@@ -181,7 +181,10 @@ def _gelu_slope(x: Any) -> Any:
 
 @fused_op
 @primitive(
-    lambda g, out, x: scale(g, _gelu_slope.apply(x)), scalar=_gelu_form, shape=like_first, domain=Domain(-10, 10)
+    lambda g, out, x: scale(g, _gelu_slope.apply(x)),
+    scalar=_gelu_form,
+    shape=like_first,
+    domain=Domain(-10, 10),
 )
 def gelu_p(x: Any) -> Any:
     return _gelu_form(x).astype(x.dtype, copy=False)

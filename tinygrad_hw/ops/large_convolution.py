@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from ..core import kernels
-from ..core.graph import Array, Shape
+from ..core.graph import Array
 from ..core.primitive import Primitive
 from ..core.row_blocks import row_blocks
 
@@ -22,7 +22,8 @@ Role: TypeAlias = Literal["output", "input", "weight"]
 _BLOCK_PLACES = 1024  # A kernel takes enough rows to have this many places of the output...
 _BLOCK_ROWS = 32  # ...but no more rows than this.
 _FEW_CHANNELS = 8  # With fewer, they are better not innermost.
-_LONG = 64  # Places, from which one sequence makes a product that is worth a call of BLAS.
+_MOST_TAPS = 16  # Offsets in a window, for a kernel to have a product for each.
+_TAP_BLOCKS = (2048, 128)  # Places of a sequence.
 
 
 def large_product(op: Primitive, wanted: Role, a: Array, b: Array, **settings: Any) -> Array | None:
@@ -38,14 +39,15 @@ def large_product(op: Primitive, wanted: Role, a: Array, b: Array, **settings: A
     if not kernels.are_allowed():
         return None
     sides = image[2:]
-    if all(map(kernels.is_round, sides)) or (len(sides) > 1 and len(set(sides)) == 1):
+    if kernels.are_steady(sides):
         # The blocks' sums for a weight are all stored, and are to be no larger than the images.
         fewest = sizes[2] * len(a) // (sizes[0] + sizes[1]) if wanted == "weight" else 1
         block = _block(len(a), math.prod(output[2:]), fewest)
         return _by_kernel(op, a, b, block, wanted == "weight", shape[1] >= _FEW_CHANNELS, settings)
     geometry = settings["geometry"]
-    if len(sides) == geometry.groups == 1 and output[2] >= _LONG and min(weight[:2]) >= _FEW_CHANNELS:
-        return _by_taps(wanted, a, b, geometry, image)
+    is_dense = geometry.groups == 1 and min(weight[:2]) >= _FEW_CHANNELS
+    if is_dense and geometry.window.stride == (1,) and weight[2] <= _MOST_TAPS:
+        return _by_taps(wanted, a, b, geometry)
     return None
 
 
@@ -91,31 +93,55 @@ def _as_stored(a: Any, b: Any, *, op: Primitive, last: tuple[bool, bool, bool], 
     return _channels_last(result) if last[2] else result
 
 
-def _by_taps(wanted: Role, a: Array, b: Array, geometry: Geometry, image: Shape) -> Array:
-    """For sequences of any length: one matrix product for each offset in the window."""
-    rows, channels, length = image
-    (padded,), inside = geometry.padded([length]), geometry.interior([length])[1]
-    taps = [(tap, reach) for (tap,), (reach,) in geometry.window.offsets([padded])]
-
-    def sequences(x: Array) -> Array:
-        if padded == length:
-            return np.ascontiguousarray(x.mT)
-        whole = np.zeros((rows, padded, channels), x.dtype)
-        whole[:, inside] = x.mT
-        return whole
-
+def _by_taps(wanted: Role, a: Array, b: Array, geometry: Geometry) -> Array | None:
+    """For sequences of any length. Laid end to end, their places are the rows, and each tap is a product."""
+    (span,), (gap,), ((before, after),) = geometry.window.span, geometry.window.dilation, geometry.padding
+    if wanted == "input":  # It is a convolution too, with the taps reversed and all the padding that fits.
+        if max(before, after) >= span:
+            return None
+        before, after = span - 1 - before, span - 1 - after
+    x = b if wanted == "weight" else a
+    padded = before + x.shape[2] + after
+    places = _end_to_end(x, before, padded)
+    count = len(places) - span + 1  # Some of these windows reach into the next sequence, and are dropped.
+    operands = [places[start : start + count] for start in range(0, span, gap)]
     if wanted == "weight":
-        y, x = np.ascontiguousarray(a.mT).mT, sequences(b)
-        return np.stack([(y @ x[:, reach]).sum(axis=0) for _, reach in taps], axis=-1)
-    if wanted == "output":
-        x = sequences(a)
-        products = (x[:, reach] @ b[..., tap].T.copy() for tap, reach in taps)
-        total: Array = functools.reduce(operator.iadd, products)
-        return total.mT
-    y, total = np.ascontiguousarray(a.mT), np.zeros((rows, padded, channels), a.dtype)
-    for tap, reach in taps:
-        total[:, reach] += y @ b[..., tap].copy()
-    return total[:, inside].mT
+        operands.append(_end_to_end(a, 0, padded)[:count])
+    else:
+        taps = b.transpose(2, 1, 0) if wanted == "output" else b.transpose(2, 0, 1)[::-1]
+        operands.append(np.ascontiguousarray(taps))
+    sums = wanted == "weight"
+    types, has_rows = tuple((x.shape, x.dtype) for x in operands), (*[True] * (len(operands) - 1), sums)
+    blocks = row_blocks(_tap_gradients if sums else _tap_sums, types, has_rows, (), _TAP_BLOCKS, sums)
+    if blocks is None:
+        return None
+    if sums:
+        rest = _tap_gradients(*(x[-blocks.left :] for x in operands)) if blocks.left else None
+        return np.ascontiguousarray(blocks.sum(operands, rest).transpose(2, 1, 0))
+    result = np.empty((len(x), padded, taps.shape[2]), x.dtype)
+    blocks.fill([result], operands)
+    return result[:, : padded - span + 1].mT
+
+
+def _end_to_end(x: Array, before: int, length: int) -> Array:
+    """The sequences as (places, channels), each among zeros that make up this length."""
+    rows, channels, own = x.shape
+    if own == length:
+        return np.ascontiguousarray(x.mT).reshape(-1, channels)
+    padded = np.empty((rows, length, channels), x.dtype)
+    padded[:, :before] = padded[:, before + own :] = 0
+    padded[:, before : before + own] = x.mT
+    return padded.reshape(-1, channels)
+
+
+def _tap_sums(*operands: Any) -> Any:
+    *shifted, taps = operands
+    return functools.reduce(operator.add, (x @ taps[i] for i, x in enumerate(shifted)))
+
+
+def _tap_gradients(*operands: Any) -> Any:
+    *shifted, y = operands
+    return np.stack([x.T @ y for x in shifted])
 
 
 def _channels_last(x: Any) -> Any:

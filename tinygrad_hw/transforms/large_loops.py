@@ -19,7 +19,7 @@ _BLOCKS = (64, 8, 1)  # Iterations. What they share, such as a transposed weight
 
 
 class _Body:
-    """A scan's body as a key of the kernels' cache. Each call traces its own, and equal graphs are one key."""
+    """A scan's body as a key of the kernels' cache. Each call traces its own, and equal ones match."""
 
     def __init__(self, graph: Replay) -> None:
         self.graph: Replay | None = graph

@@ -1,18 +1,21 @@
 """Eager code on large arrays runs compiled kernels, and agrees with plain NumPy."""
 
+import gc
 import multiprocessing
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw import optim
+from tinygrad_hw import nn, optim
 from tinygrad_hw.compiler import debug
 from tinygrad_hw.compiler.runtime import eager
 from tinygrad_hw.core import kernels
+from tinygrad_hw.core.internals import value_of
 from tinygrad_hw.nn import functional as F
 
 
@@ -70,7 +73,26 @@ CASES = {
     "group norm": (lambda x, w: F.group_norm(x, 4, w, w), IMAGES, draw(16)),
     "convolution": (lambda x, w: F.conv2d(x, w, padding=1), draw(11, 16, 14, 14), draw(8, 16, 3, 3)),
     "strided": (lambda x, w: F.conv2d(x, w, None, 2, groups=2), channels_last(IMAGES), draw(6, 8, 3, 2)),
-    "sequences": (lambda x, w: F.conv1d(x, w, None, 2, 3, 2).tanh(), draw(3, 9, 2999), draw(8, 9, 3)),
+    "sequences": (lambda x, w: F.conv1d(x, w, None, 1, 3, 2).tanh(), draw(3, 9, 999), draw(8, 9, 3)),
+    "causal": (
+        lambda x, w: F.conv1d(F.pad(x, (3, 0)), w, dilation=3),
+        channels_last(draw(3, 9, 999)),
+        draw(8, 9, 2),
+    ),
+    "pointwise": (F.conv1d, draw(3, 9, 999), draw(8, 9, 1)),
+    "max pool": (lambda x: F.max_pool2d(x.round(), 3, 2, 1), channels_last(IMAGES[:7])),
+    "average pool": (lambda x: F.avg_pool2d(x, 3, ceil_mode=True), IMAGES),
+    "LSTM cell": (lambda x: tg.cat(nn.LSTMCell(3, 51).double()(x)), draw(67, 3)),
+    "GRU cell": (lambda x, h: nn.GRUCell(3, 51).double()(x, h), draw(67, 3), draw(67, 51)),
+    "both directions": (lambda x: nn.GRU(3, 33, bidirectional=True).double()(x)[0], draw(17, 12, 3)),
+    "long scan": (
+        lambda x: tg.scan(lambda h, a: ((F.dropout(h, 0.1) + a).tanh(), h), x[0], x)[1],
+        draw(137, 130),
+    ),
+    "second derivative": (
+        lambda x: tg.gradients(F.max_pool2d(F.silu(x), 2).square().sum(), x, create_graph=True),
+        IMAGES,
+    ),
 }
 
 
@@ -161,6 +183,24 @@ def test_anomalies_are_found_and_errors_raised():
         x * tg.zeros(64)
     with np.errstate(invalid="raise"), pytest.raises(FloatingPointError):
         x * tg.zeros(64)
+    with pytest.raises(ValueError, match="could not be broadcast"):
+        x * tg.zeros(63)
+    with pytest.raises(ValueError, match=r"\(64, 64, 2, 2\)"):
+        F.max_pool2d(tg.ones(64, 64, 2, 2), 3)
+
+
+def test_a_scan_compiles_once_for_all_lengths_and_keeps_no_weight():
+    def total(length):
+        w = tg.tensor(draw(64, 64) / 8 + length)
+        tg.scan(lambda h, x: ((h @ w + x).tanh(), None), tg.zeros(32, 64).double(), draw(length, 64))
+        return weakref.ref(value_of(w))
+
+    weight = total(9)
+    gc.collect()
+    assert weight() is None
+    compiled = eager.kernel.cache_info().misses
+    total(35)
+    assert eager.kernel.cache_info().misses == compiled
 
 
 def normalised_sum(seed):

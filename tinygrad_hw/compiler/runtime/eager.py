@@ -17,7 +17,7 @@ from ...core.tensor import Tensor, wrap
 from ...core.trace import Trace
 from ...ops import asarray
 from ..cache import cached
-from ..capture.placeholders import Placeholders
+from ..capture.placeholders import NeedsValues, Placeholders
 from ..codegen import native, threads
 from ..executable import ENTRY, Executable
 from ..ir.lower import TracedGraph, has_rule
@@ -39,8 +39,8 @@ class _ShapeTrace(Trace):
 
     def argument(self, kind: Any) -> Any:
         """What the function is given for an operand of this type."""
-        if kind is float:
-            return as_number(self.argument(((), np.float64)))
+        if kind in (float, int):
+            return as_number(self.argument(((), kind)))
         if isinstance(kind, Constant):
             return kind.value
         tensor = wrap(abstract(*kind))
@@ -81,7 +81,10 @@ def kernel(
     with compiling(), switched("inspector", None), switched("scope", None), switched("sealed", False):
         with no_grad(), _ShapeTrace() as trace:
             operands = [trace.argument(kind) for kind in types]
-            returned = function(*operands, **dict(settings))
+            try:
+                returned = function(*operands, **dict(settings))
+            except (ValueError, TypeError, NeedsValues):  # NumPy raises it again, with the true shapes.
+                return None
             several = type(returned) is tuple
             tensors: list[Tensor] = [asarray(x) for x in (returned if several else [returned])]
             results = [x.node for x in tensors]
