@@ -16,7 +16,7 @@ from ..core.primitive import Domain, fused_op, primitive
 from ..core.tensor import Tensor, TensorLike, compacted
 from . import approximations, quick
 from .creation import asarray
-from .ufuncs import declare_ufunc, register_unary, ufunc_primitive
+from .ufuncs import Ufunc, declare_ufunc, register_unary, ufunc_primitive
 
 POSITIVE: Domain = Domain(low=0)
 ANY: Domain = Domain(kinds="fib")
@@ -81,10 +81,10 @@ def _power_form(x: Any, y: Any) -> Any:
     return np.power(x, y)
 
 
-add = declare_ufunc(
+add: Ufunc = declare_ufunc(
     np.add, [lambda g, out, x, y: g] * 2, exact=True, domain=ANY, doc="`x + y` for each element."
 )
-difference = ufunc_primitive(
+difference: Ufunc = ufunc_primitive(
     np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], exact=True, domain=NUMERIC
 )
 multiply = declare_ufunc(
@@ -152,7 +152,7 @@ minimum = declare_ufunc(
     doc="The smaller of each pair of elements. A tie shares the gradient equally.",
 )
 
-negative = declare_ufunc(
+negative: Ufunc = declare_ufunc(
     np.negative, lambda g, out, x: -g, exact=True, domain=NUMERIC, doc="`-x` for each element."
 )
 absolute = declare_ufunc(
