@@ -24,12 +24,31 @@ RECOMPUTED_DISTANCE = 100  # ...if more than this many values were made in betwe
 # Basis: not known.
 SCATTER_COST = 12  # Multiplications that cost as much as adding one product into memory.
 MAX_SCATTERED = 2**25  # Products that a transposed convolution may store before it scatters them.
+# Basis: estimates, checked by timing single layers and whole networks.
+FEWEST_CHANNELS = 8  # Channels of a result, for the lanes to run along them...
+FEWEST_ROWS = 16  # ...unless this many rows could fill the lanes instead...
+FEWEST_PLACES = 200  # ...and all the rows have too few places to repay transposing the weight.
+# Basis: each is a kernel to compile. They are those of a 3 x 3 convolution with a stride of 2.
+MAX_PHASES = 4  # Phases in which a transposed convolution is gathered, if it could be scattered.
+MAX_SEPARATE_TAPS = 9  # Taps that each get a product of their own for the weight's gradient.
+# Basis: estimates. Borders take more kernels than one fill, and shorter runs of memory.
+BORDERED_SIZE = 2**14  # Elements of an array whose padding alone is cleared...
+BORDERED_SHARE = 0.4  # ...if it is at least this fraction of the padded array.
+# Basis: timing eleven layers both ways, with AVX-512. All are in multiplications of a product.
+WINOGRAD_IMAGE_COST = 14  # For each transformed element of an input or an output.
+WINOGRAD_WEIGHT_COST = 80  # For each transformed element of the weight.
+WINOGRAD_KERNELS_COST = 2e6  # For the further kernels.
 
 # inline and schedule.
 
 # Basis: not known. A longer kernel spills registers and is slow to compile.
 MAX_TERMS = 160  # Terms in one kernel.
 MAX_RECOMPUTED_COST = 4  # Instructions for an element of an outer product that each reader computes again.
+# Basis: estimates, checked on networks with batch norm. A smaller value stays in a near cache.
+CHEAP_SIZE = 2**15  # Elements, beyond which a value may be computed again by each reader...
+CHEAP_COST = 8  # ...in at most this many instructions for each.
+SMALL_OPERAND = 0.25  # Fraction of its size, up to which an operand is taken to cost nothing to fetch.
+SHORTEST_ROW = 16  # Elements in the rows of a table that each reader gathers again.
 # Basis: set while halving the peak memory of compiled steps. Why just these values is not known.
 MERGE_DISTANCE = 4  # Statements by which a kernel may move up to join another...
 MERGE_SIZE = 4096  # ...unless it has at most this many iterations, and may then move any distance.
@@ -64,6 +83,12 @@ HEAVY_UNIT = (
 # Basis: not known.
 MAX_CHUNKS = 64  # Chunks in one partition, whose sums are added one after another.
 MAX_CORES = 64  # Cores that work is divided for.
+
+# cut_strips.
+
+# Basis: a share of 0.25 timed the same. The reuse is an estimate.
+STRIP_SHARE = 0.5  # Fraction of a core's cache that a strip may fill...
+STRIP_REUSE = 2  # ...or else this many times the weights, which every strip reads again.
 
 # block_sums, and sums within a kernel.
 

@@ -104,6 +104,15 @@ def test_a_strided_transposed_convolution_multiplies_no_zeros_between_places():
     assert count == (2 * 8 * 6 * 6) * (9 * 4 * 4)
 
 
+def test_a_phase_that_meets_no_tap_has_the_dtype_of_the_others(like_eager):
+    def scenario(wrap):
+        return wrap(lambda x, w: F.conv_transpose1d(x, w, None, 2, 1))(
+            tg.randn(2, 3, 6), tg.randn(3, 4, 1).double()
+        )
+
+    like_eager(scenario)
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize(("side", "stride"), [(1, 1), (2, 1), (2, 2), (6, 2)])
 def test_a_bad_input_reaches_just_what_it_does_in_eager_code(same, bad, side, stride):

@@ -7,10 +7,8 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
-from tinygrad_hw.compiler import debug
+from tinygrad_hw.compiler import debug, tuning
 from tinygrad_hw.compiler.codegen import native
-from tinygrad_hw.compiler.ir import winograd
-from tinygrad_hw.compiler.passes import strips
 from tinygrad_hw.nn import functional as F
 from tinygrad_hw.ops.convolution import convolve
 
@@ -20,7 +18,7 @@ EPSILON = np.finfo(np.float32).eps
 @pytest.fixture
 def always(monkeypatch):
     """The method is used wherever it applies, so that small arrays can test it."""
-    monkeypatch.setattr(winograd, "KERNELS_COST", -math.inf)
+    monkeypatch.setattr(tuning, "WINOGRAD_KERNELS_COST", -math.inf)
 
 
 def three_products(padding):
@@ -142,7 +140,7 @@ def test_it_is_used_only_where_it_pays(channels, side, dtype, share):
 def test_large_images_and_chunks_go_a_strip_at_a_time(always, monkeypatch, rows, sides, padding):
     target = native.host()._replace(cores=2)
     monkeypatch.setattr(native, "host", lambda: target)
-    monkeypatch.setattr(strips, "STRIP_SHARE", 0)
+    monkeypatch.setattr(tuning, "STRIP_SHARE", 0)
     rng, step, largest = np.random.default_rng(0), three_products(padding), {}
     arrays = operands(lambda size: rng.integers(-9, 10, size), sides, padding, rows, inputs=11, outputs=9)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,27 +16,19 @@ from ...core.graph import Node, Shape
 from ...ops.convolution import Geometry, Window
 from .. import tuning
 from . import indices, winograd
-from .integers import ceil_div
+from .taps import meetings, mostly_meets_padding, phases_along, sees_everything, trimmed
 from .values import Builder, Flat, Piece, Value, unviewed
 from .windows import padded, put_back, slide, zeros
 
 _ALL, _REVERSED = slice(None), slice(None, None, -1)
 
-# Basis: timing single layers and whole networks, with AVX2 and AVX-512.
-FEWEST_CHANNELS = 8  # Channels of a result, for the lanes to run along them...
-FEWEST_ROWS = 16  # ...unless this many rows could fill the lanes instead...
-FEWEST_PLACES = 200  # ...and all the rows have too few places to repay transposing the weight.
-# Basis: each is a kernel to compile. They are those of a 3 x 3 convolution with a stride of 2.
-MAX_PHASES = 4  # Phases in which a transposed convolution is gathered, if it could be scattered.
-MAX_SEPARATE_TAPS = 9  # Taps that each get a product of their own for the weight's gradient.
-
 
 def convolution(build: Builder, node: Node, x: Value, w: Value, geometry: Geometry) -> Value:
     if not x.size or not w.size:
         return zeros(build, node.shape, node.dtype)
-    geometry, taps = _trimmed(geometry, x.shape[2:])
+    geometry, taps = trimmed(geometry, x.shape[2:])
     w = _taken(build, w, taps)
-    if _sees_everything(geometry, x.shape[2:]):
+    if sees_everything(geometry, x.shape[2:]):
         operands = {"ngik": x, "goipk": _weight_windows(build, w, geometry, x.shape[2:])}
     elif winograd.pays(geometry, x.shape, node.shape, x, w):
         return winograd.convolution(build, x, w, geometry.padding)
@@ -48,16 +40,16 @@ def convolution(build: Builder, node: Node, x: Value, w: Value, geometry: Geomet
 def convolution_weight(build: Builder, node: Node, y: Value, x: Value, geometry: Geometry) -> Value:
     if not x.size or not y.size:
         return zeros(build, node.shape, node.dtype)
-    if math.prod(node.shape[2:]) <= MAX_SEPARATE_TAPS and _mostly_meets_padding(geometry, x.shape[2:]):
+    if math.prod(node.shape[2:]) <= tuning.MAX_SEPARATE_TAPS and mostly_meets_padding(geometry, x.shape[2:]):
         return _tap_by_tap(build, node, y, x, geometry)
-    geometry, taps = _trimmed(geometry, x.shape[2:])
+    geometry, taps = trimmed(geometry, x.shape[2:])
     shape = (node.shape[1], *geometry.window.size, node.shape[0])
     if winograd.pays(geometry, x.shape, y.shape, y, x):
         sums = winograd.convolution_weight(build, y, x, geometry.padding)
     else:
         operands = {"ngipk": _input_windows(build, x, geometry), "ngop": y}
         sums = _contract(build, shape, geometry, operands, "ikgo", "np")
-        unviewed(sums)[0].row_major = shape[-1] >= FEWEST_CHANNELS  # Then one transposition remains.
+        unviewed(sums)[0].row_major = shape[-1] >= tuning.FEWEST_CHANNELS  # Then one transposition remains.
     used = build.permute(sums, (len(shape) - 1, *range(len(shape) - 1)))
     if used.shape != node.shape:
         return padded(
@@ -71,9 +63,9 @@ def convolution_transposed(
 ) -> Value:
     if not y.size or not w.size:
         return zeros(build, node.shape, node.dtype)
-    geometry, taps = _trimmed(geometry, sides)
+    geometry, taps = trimmed(geometry, sides)
     w = _taken(build, w, taps)
-    if _sees_everything(geometry, sides):
+    if sees_everything(geometry, sides):
         operands = {"ngop": y, "goipk": _weight_windows(build, w, geometry, sides)}
         return _image(build, node.shape, geometry, operands, "ngik", "op")
     if winograd.pays(geometry, node.shape, y.shape, y, w):
@@ -90,24 +82,7 @@ def _is_better_scattered(shape: Shape, y: Value, geometry: Geometry) -> bool:
         return False
     terms, phases = y.shape[1] // geometry.groups, math.prod(geometry.window.stride)
     scattering = math.prod(y.shape[2:]) * (terms + tuning.SCATTER_COST)
-    return phases > MAX_PHASES or scattering * phases < math.prod(shape[2:]) * terms
-
-
-def _trimmed(geometry: Geometry, sides: Shape) -> tuple[Geometry, tuple[Any, ...]]:
-    """The geometry without the outer taps that only ever meet padding, and the index of the other taps."""
-    window, sizes, padding, taps = geometry.window, [], [], []
-    places = window.places(geometry.padded(sides))
-    axes = zip(sides, places, geometry.padding, *window, strict=True)
-    for side, count, (before, after), size, step, gap in axes:
-        first = max(ceil_div(before - (count - 1) * step, gap), 0)  # Of the last window, to reach the input.
-        last = (before + side - 1) // gap  # Of the first window.
-        # No more is cut than padding, and one tap stays.
-        first = min(first, before // gap, size - 1)
-        last = min(max(last, size - 1 - after // gap, first), size - 1)
-        sizes.append(last + 1 - first)
-        padding.append((before - first * gap, after - (size - 1 - last) * gap))
-        taps.append(slice(first, last + 1))
-    return Geometry(window._replace(size=tuple(sizes)), tuple(padding), geometry.groups), (..., *taps)
+    return phases > tuning.MAX_PHASES or scattering * phases < math.prod(shape[2:]) * terms
 
 
 def _taken(build: Builder, w: Value, taps: tuple[Any, ...]) -> Value:
@@ -116,34 +91,10 @@ def _taken(build: Builder, w: Value, taps: tuple[Any, ...]) -> Value:
     return build.copy(used) if 2 * used.size < w.size else used
 
 
-def _meetings(geometry: Geometry, sides: Shape) -> list[list[tuple[slice, slice]]]:
-    """For each axis and tap: the places at which it meets the input, and the elements that it meets."""
-    window, axes = geometry.window, []
-    places = window.places(geometry.padded(sides))
-    for side, count, (before, _), size, step, gap in zip(
-        sides, places, geometry.padding, *window, strict=True
-    ):
-        taps = []
-        for offset in range(-before, size * gap - before, gap):
-            start = max(ceil_div(-offset, step), 0)
-            stop = max(min(ceil_div(side - offset, step), count), start)
-            taps.append((slice(start, stop), slice(start * step + offset, stop * step + offset, step)))
-        axes.append(taps)
-    return axes
-
-
-def _mostly_meets_padding(geometry: Geometry, sides: Shape) -> bool:
-    window = geometry.window
-    met = math.prod(
-        sum(places.stop - places.start for places, _ in axis) for axis in _meetings(geometry, sides)
-    )
-    return 2 * met < math.prod((*window.size, *window.places(geometry.padded(sides))))
-
-
 def _tap_by_tap(build: Builder, node: Node, y: Value, x: Value, geometry: Geometry) -> Value:
     """The weight's gradient, from a product for each tap over just the places where it meets the input."""
     matrix, parts = node.shape[:2], []
-    for tap in itertools.product(*_meetings(geometry, x.shape[2:])):
+    for tap in itertools.product(*meetings(geometry, x.shape[2:])):
         places, elements = zip(*tap, strict=True)
         if any(run.start == run.stop for run in places):
             parts.append(zeros(build, matrix, node.dtype))
@@ -151,18 +102,6 @@ def _tap_by_tap(build: Builder, node: Node, y: Value, x: Value, geometry: Geomet
         operands = {"ngip": build.slice(x, (..., *elements)), "ngop": build.slice(y, (..., *places))}
         parts.append(_contract(build, matrix, geometry, operands, "goi", "np"))
     return build.joined(node.shape, parts, [(..., *tap) for tap in np.ndindex(*node.shape[2:])])
-
-
-def _sees_everything(geometry: Geometry, sides: Shape) -> bool:
-    """Whether each window holds the whole input. It is then less work to sum over that than over the taps."""
-    window = geometry.window
-    places = window.places(geometry.padded(sides))
-    return all(
-        (gap == 1 or size == 1) and (count - 1) * step <= before and before + side <= size
-        for side, count, (before, _), size, step, gap in zip(
-            sides, places, geometry.padding, *window, strict=True
-        )
-    )
 
 
 def _weight_windows(build: Builder, w: Value, geometry: Geometry, sides: Shape) -> Value:
@@ -201,7 +140,7 @@ def _gathered(build: Builder, shape: Shape, y: Value, w: Value, geometry: Geomet
     """Places a stride apart meet the same taps. So each such phase is a convolution of `y` with no stride."""
     window, sides = geometry.window, shape[2:]
     befores = [before for before, _ in geometry.padding]
-    phases = list(map(_phases, sides, befores, *window))
+    phases = list(map(phases_along, sides, befores, *window))
     padding = [
         (max(-min(x.reach.start for x in axis), 0), max(max(x.reach.stop for x in axis) - count, 0))
         for axis, count in zip(phases, y.shape[2:], strict=True)
@@ -212,12 +151,12 @@ def _gathered(build: Builder, shape: Shape, y: Value, w: Value, geometry: Geomet
         last = len(shape) - 1
         copy = build.copy(build.permute(w, (0, *range(2, last + 1), 1)))
         w = build.permute(copy, (0, last, *range(1, last)))
-    pieces = []
+    pieces, dtype = [], np.result_type(y.dtype, w.dtype)
     for phase in itertools.product(*phases):
         size, place = indices.slice_index(shape, (..., *(x.places for x in phase)))
         taps = build.slice(w, (..., *(x.taps for x in phase)))
         if not taps.size:
-            pieces.append(Piece(zeros(build, size, y.dtype), place))
+            pieces.append(Piece(zeros(build, size, dtype), place))
             continue
         reach = [slice(x.reach.start + n, x.reach.stop + n) for x, (n, _) in zip(phase, padding, strict=True)]
         gaps = tuple(
@@ -227,29 +166,7 @@ def _gathered(build: Builder, shape: Shape, y: Value, w: Value, geometry: Geomet
         pieces.append(
             Piece(_image(build, size, geometry, {"ngopk": slid, "goik": taps}, "ngip", "ok"), place)
         )
-    return pieces[0].source if len(pieces) == 1 else build.assemble(shape, pieces[0].source.dtype, pieces)
-
-
-class _Phase(NamedTuple):
-    """Along one axis of a transposed convolution."""
-
-    places: slice  # Of the result.
-    taps: slice  # Those that meet them, last first.
-    reach: range  # The places of the operand that they read, which may lie beyond its ends.
-
-
-def _phases(side: int, before: int, size: int, step: int, gap: int) -> list[_Phase]:
-    phases = []
-    for start in range(min(step, side)):
-        places = slice(start, side, step)
-        taps = [tap for tap in range(size) if (start + before - tap * gap) % step == 0]
-        if not taps:
-            phases.append(_Phase(places, slice(0), range(0)))
-            continue
-        low, high = ((start + before - tap * gap) // step for tap in (taps[-1], taps[0]))
-        reach = range(low, high + len(range(side)[places]))
-        phases.append(_Phase(places, slice(taps[-1], None, -step // math.gcd(gap, step)), reach))
-    return phases
+    return pieces[0].source if len(pieces) == 1 else build.assemble(shape, dtype, pieces)
 
 
 def _image(
@@ -269,11 +186,11 @@ def _has_channels_last(shape: Shape, source: Value, geometry: Geometry) -> bool:
     """Whether lanes should run along the channels of a result. For that, the weight must be transposed."""
     rows, channels, *sides = shape
     is_depthwise = channels == geometry.groups
-    if (channels if is_depthwise else channels // geometry.groups) < FEWEST_CHANNELS:
+    if (channels if is_depthwise else channels // geometry.groups) < tuning.FEWEST_CHANNELS:
         return False
     # The source's lanes run along its rows. One vector of channels does not repay a change of layout.
-    is_narrow = source.shape[1] < FEWEST_CHANNELS and channels <= 2 * FEWEST_CHANNELS
-    return rows < FEWEST_ROWS or (rows * math.prod(sides) >= FEWEST_PLACES and not is_narrow)
+    is_narrow = source.shape[1] < tuning.FEWEST_CHANNELS and channels <= 2 * tuning.FEWEST_CHANNELS
+    return rows < tuning.FEWEST_ROWS or (rows * math.prod(sides) >= tuning.FEWEST_PLACES and not is_narrow)
 
 
 def _channels_first(build: Builder, value: Value) -> Value:

@@ -10,12 +10,9 @@ import numpy as np
 
 from ...core.graph import Node, Shape
 from ...ops.convolution import Window
+from .. import tuning
 from . import indices
 from .values import Builder, Piece, Value
-
-# Basis: timing whole networks. Borders take more kernels than one fill, and shorter runs of memory.
-BORDERED_SIZE = 2**14  # Elements of an array whose padding alone is cleared...
-BORDERED_SHARE = 0.4  # ...if it is at least this fraction of the padded array.
 
 
 def windows(build: Builder, node: Node, x: Value, window: Window) -> Value:
@@ -51,7 +48,7 @@ def padded(build: Builder, x: Value, padding: Sequence[tuple[int, int]]) -> Valu
         return x
     interior = (..., *(slice(before, before + n) for n, (before, _) in axes))
     piece = Piece(x, indices.slice_index(shape, interior)[1])
-    if x.size < max(BORDERED_SIZE, BORDERED_SHARE * math.prod(shape)):
+    if x.size < max(tuning.BORDERED_SIZE, tuning.BORDERED_SHARE * math.prod(shape)):
         return _among_zeros(build, shape, piece)
     borders = [Piece(zeros(build, size, x.dtype), place) for size, place in _borders(shape, padding)]
     return build.assemble(shape, x.dtype, [*borders, piece])

@@ -24,16 +24,12 @@ import numpy as np
 
 from ...core.graph import Array, Shape
 from ...ops.convolution import Geometry, Window
+from .. import tuning
 from .integers import ceil_div
 from .values import Assemble, Builder, Form, Value
 from .windows import padded, slide, zeros
 
 Padding: TypeAlias = Sequence[tuple[int, int]]
-
-# Basis: timing single layers both ways, with AVX2 and AVX-512. All are in multiplications of a product.
-IMAGE_COST = 14  # For each transformed element of an input or an output.
-WEIGHT_COST = 80  # For each transformed element of the weight.
-KERNELS_COST = 2e6  # For the further kernels.
 
 _INPUT = np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, -1, 0, 1]])
 _WEIGHT = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2
@@ -52,8 +48,10 @@ def pays(geometry: Geometry, x: Shape, y: Shape, *operands: Value) -> bool:
     if any(operand.dtype != np.float32 for operand in operands):
         return False  # Float64 is asked for where accuracy matters more than speed.
     tiles, pairs = y[0] * math.prod(ceil_div(side, 2) for side in y[2:]), x[1] * y[1]
-    for_each_place = tiles * (pairs + IMAGE_COST * (x[1] + y[1])) + WEIGHT_COST * pairs
-    return bool(4**rank * for_each_place + KERNELS_COST < 3**rank * x[1] * math.prod(y))
+    for_each_place = (
+        tiles * (pairs + tuning.WINOGRAD_IMAGE_COST * (x[1] + y[1])) + tuning.WINOGRAD_WEIGHT_COST * pairs
+    )
+    return bool(4**rank * for_each_place + tuning.WINOGRAD_KERNELS_COST < 3**rank * x[1] * math.prod(y))
 
 
 def convolution(build: Builder, x: Value, w: Value, padding: Padding) -> Value:

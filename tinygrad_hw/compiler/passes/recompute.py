@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
+from .. import tuning
 from ..ir import values as ir
 from ..ir.values import Value
-
-# Basis: timing networks with batch norm. A smaller value stays in a near cache.
-CHEAP_SIZE = 2**15  # Elements, beyond which a value may be computed again by each reader...
-CHEAP_COST = 8  # ...in at most this many instructions for each.
-SMALL_OPERAND = 0.25  # Fraction of its size, up to which an operand is taken to cost nothing to fetch.
-SHORTEST_ROW = 16  # Elements in the rows of a table that each reader gathers again.
 
 
 def cheaper_than_memory(graph: ir.ValueGraph) -> set[Value]:
@@ -19,12 +14,16 @@ def cheaper_than_memory(graph: ir.ValueGraph) -> set[Value]:
     """
     recipes: dict[Value, tuple[Value, int]] = {}  # What each is made of, and at what cost.
     for value in graph.values:
-        if not isinstance(value, ir.Map) or value.size <= CHEAP_SIZE or value.form is ir.OPTIMIZATION_BARRIER:
+        if (
+            not isinstance(value, ir.Map)
+            or value.size <= tuning.CHEAP_SIZE
+            or value.form is ir.OPTIMIZATION_BARRIER
+        ):
             continue
-        large = [x for x in value.operands if ir.unviewed(x)[0].size > SMALL_OPERAND * value.size]
+        large = [x for x in value.operands if ir.unviewed(x)[0].size > tuning.SMALL_OPERAND * value.size]
         found = [recipes.get(x, (x, 0)) for x in large]
         cost = value.form.cost + max((cost for _, cost in found), default=0)
-        if len({base for base, _ in found}) == 1 and cost <= CHEAP_COST:
+        if len({base for base, _ in found}) == 1 and cost <= tuning.CHEAP_COST:
             recipes[value] = found[0][0], cost
     cheap = {value for value, (base, _) in recipes.items() if not _would_take_more_room(base, value)}
     return cheap | set(filter(_gathers_long_rows, graph.values))
@@ -32,10 +31,10 @@ def cheaper_than_memory(graph: ir.ValueGraph) -> set[Value]:
 
 def _gathers_long_rows(value: Value) -> bool:
     """From a table that is smaller than the result, as a graph's nodes are fewer than its edges."""
-    if not isinstance(value, ir.Gather) or value.size <= CHEAP_SIZE:
+    if not isinstance(value, ir.Gather) or value.size <= tuning.CHEAP_SIZE:
         return False
     table = value.operands[0]
-    return SHORTEST_ROW * table.shape[0] <= table.size <= SMALL_OPERAND * value.size
+    return tuning.SHORTEST_ROW * table.shape[0] <= table.size <= tuning.SMALL_OPERAND * value.size
 
 
 def _would_take_more_room(base: Value, value: Value) -> bool:

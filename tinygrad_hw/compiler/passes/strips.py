@@ -11,15 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from .. import tuning
 from ..ir.integers import ceil_div, equal_runs
 from ..ir.values import Value
 from .chunks import Chunk, Cut, in_chunks
 from .dimensions import Dimension, axis_along, dimensions
 from .statements import Kernel, Plan, Repeat, Statement, Term
-
-# Basis: timing single layers and whole networks.
-STRIP_SHARE = 0.5  # Fraction of a core's cache that a strip may fill...
-STRIP_REUSE = 2  # ...or else this many times the weights, which every strip reads again.
 
 
 def cut_strips(plan: Plan, cores: int, cache_bytes: int) -> Plan:
@@ -79,7 +76,7 @@ def _best_cut(
     within = kernels[0].within
     products = [kernel for kernel in kernels if kernel.reduced]
     weights = max(_bytes({x.value for x in kernel.accesses if x.value not in passed}) for kernel in products)
-    room = max(STRIP_SHARE * cache_bytes, STRIP_REUSE * weights)
+    room = max(tuning.STRIP_SHARE * cache_bytes, tuning.STRIP_REUSE * weights)
     size = max(_bytes({x.value for x in kernel.accesses if x.value in passed}) for kernel in products)
     if size < 2 * room or (within and not within[0].parallel):
         return None
