@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from .graph import Array, Node, state, untraced
+from .graph import Array, Node, state, switched, untraced
+from .strides import Strides
 from .tensor import Tensor, twin, wrap
 from .trace import Trace
 from .user_hooks import hooks_of
-from .views import Snapshot, Version, View, strides_alone
+from .views import Path, Snapshot, Version, View, steps, strides_alone, view_link
 
 SOLE_OWNER = 2  # What `getrefcount` gives for a field that nothing else holds: the tensor's and its own.
 
@@ -74,9 +75,9 @@ def frozen(x: Tensor) -> Tensor:
     return twin(x._now())
 
 
-def leaf(array: Array, requires_grad: bool, name: str | None = None) -> Tensor:
+def leaf(array: Array, requires_grad: bool, name: str | None = None, kind: type[Tensor] = Tensor) -> Tensor:
     """A leaf for an array that nothing else will change. It is not copied, and no trace records it."""
-    tensor = wrap(array)
+    tensor = wrap(array, kind=kind)
     tensor._requires_grad, tensor._name = requires_grad, name
     return tensor
 
@@ -89,6 +90,16 @@ def stand_in_for(x: Tensor) -> Tensor:
     if hooks := hooks_of(x):
         setattr(tensor, "_registered_hooks", hooks)  # noqa: B010
     return tensor
+
+
+def view_again(base: Tensor, path: Path, strides: Strides, recorded: bool) -> Tensor:
+    """The view that a link describes, of this base."""
+    part = base
+    with switched("grad_enabled", recorded):
+        for step in steps(path):
+            part = step.take(part)
+    part._link = view_link(part, base, path, strides, recorded)
+    return part
 
 
 # Changing a handle, without the checks and the records of a write.

@@ -1,4 +1,4 @@
-"""Python floats that a compiled step reads afresh on every call."""
+"""Python numbers that a compiled step reads afresh on every call."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from .dtypes import NUMBERS
+from .effects import check
 from .graph import no_grad, state
 from .ownership import is_library
 from .tensor import Tensor, wrap
 from .writes import stop_gradient
+
+LARGEST_COUNT = 2**53
 
 
 def _closed(operator: Callable[..., Tensor]) -> Callable[..., Any]:
@@ -21,13 +24,27 @@ def _closed(operator: Callable[..., Tensor]) -> Callable[..., Any]:
     def apply(*operands: Any) -> Any:
         result = operator(*operands)
         stays = all(isinstance(x, Number) or type(x) in NUMBERS for x in operands)
+        if stays and result.dtype.kind == "i":  # Python's ints never wrap round.
+            floats = [x.astype(np.float64) if isinstance(x, Tensor) else float(x) for x in operands]
+            check(abs(operator(*floats)) < LARGEST_COUNT, "an int in a compiled step must stay below 2**53")
         return as_number(result) if stays else result
 
     return apply
 
 
+def _by_python(operator: Callable[..., Tensor], name: str) -> Callable[..., Any]:
+    """An operator that NumPy's ints do not have as Python's do. Between ints, it needs their values."""
+    closed = _closed(operator)
+
+    def apply(a: Tensor, b: Any) -> Any:
+        are_ints = all(type(x) is int or (type(x) is Number and x.dtype.kind == "i") for x in (a, b))
+        return getattr(int(a), name)(int(b)) if are_ints else closed(a, b)
+
+    return apply
+
+
 class Number(Tensor):
-    """What a trace sees in place of a live Python float. Like one, it never promotes an array's dtype."""
+    """What a trace sees in place of a live Python number. Like one, it never promotes an array's dtype."""
 
     __slots__ = ()
     __add__ = __iadd__ = __radd__ = _closed(Tensor.__add__)
@@ -36,23 +53,27 @@ class Number(Tensor):
     __truediv__ = __itruediv__ = _closed(Tensor.__truediv__)
     __floordiv__ = __ifloordiv__ = _closed(Tensor.__floordiv__)
     __mod__ = __imod__ = _closed(Tensor.__mod__)
-    __pow__ = __ipow__ = _closed(Tensor.__pow__)
+    __pow__ = __ipow__ = _by_python(Tensor.__pow__, "__pow__")
     __rsub__, __rtruediv__ = _closed(Tensor.__rsub__), _closed(Tensor.__rtruediv__)
     __rfloordiv__, __rmod__ = _closed(Tensor.__rfloordiv__), _closed(Tensor.__rmod__)
-    __rpow__, __neg__ = _closed(Tensor.__rpow__), _closed(Tensor.__neg__)
+    __rpow__, __neg__ = _by_python(Tensor.__rpow__, "__rpow__"), _closed(Tensor.__neg__)
     __lt__, __le__ = _closed(Tensor.__lt__), _closed(Tensor.__le__)
     __gt__, __ge__ = _closed(Tensor.__gt__), _closed(Tensor.__ge__)
     __abs__, __pos__ = _closed(Tensor.__abs__), _closed(Tensor.__pos__)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return float  # So that `isinstance(weight, float)` takes the branch that it takes in eager code.
+        """So that `isinstance(weight, float)` takes the branch that it takes in eager code.
 
-    def __deepcopy__(self, memo: Any) -> float:
-        return float(self)
+        An int stays a tensor to the engine, which would otherwise compile it in as a size or an axis.
+        """
+        return Number if self._array.dtype.kind == "i" else float
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.item()
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(float(self), digits)
+        return round(self.item(), digits)
 
     def __bool__(self) -> bool:
         return Tensor.__bool__(self != 0)
@@ -62,7 +83,7 @@ class Number(Tensor):
         return id(self) >> 4 if is_library(sys._getframe(1).f_code.co_filename) else hash(float(self))
 
     def __repr__(self) -> str:
-        return repr(float(self))
+        return repr(self.item())
 
 
 def as_number(tensor: Tensor) -> Tensor:

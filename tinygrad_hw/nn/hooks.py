@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core.graph import state
+from ..core.graph import Shape, state
 from ..core.tensor import Tensor
 from ..core.tree import rebuild
 from ..core.user_hooks import Hook, call_hook, fitted, hook_node
+from ..ops import zeros
 from ..transforms.composite import Composite
 
 Gradients = tuple[Tensor | None, ...]
@@ -72,6 +73,7 @@ class _BackwardHooks:
         self._before, self._after = _of_kind(hooks, "backward_pre"), _of_kind(hooks, "backward")
         self._is_needed = state.grad_enabled and bool(self._before or self._after)
         self._untracked_inputs: Gradients | None = None  # Set if backward will not reach the inputs.
+        self._inputs: list[tuple[Shape, Any] | None] = []  # The shape and dtype of each tensor.
         self._of_outputs: Gradients | None = None
 
     def on_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -79,6 +81,7 @@ class _BackwardHooks:
             return args
         if not any(map(_is_tracked, args)):
             self._untracked_inputs = (None,) * len(args)
+        self._inputs = [(x.shape, x.dtype) if isinstance(x, Tensor) else None for x in args]
         return _hooked(args, self._at_inputs)
 
     def on_result(self, result: Any) -> Any:
@@ -101,8 +104,12 @@ class _BackwardHooks:
 
     def _at_inputs(self, gradients: Gradients) -> Gradients:
         of_outputs, self._of_outputs = self._of_outputs, None
-        # A second derivative comes this way without having passed the outputs.
-        return gradients if of_outputs is None else self._run(self._after, gradients, of_outputs)
+        if of_outputs is None:  # A second derivative comes this way without having passed the outputs.
+            return gradients
+        if self._untracked_inputs is None:  # PyTorch then gives every tensor a gradient.
+            pairs = zip(gradients, self._inputs, strict=True)
+            gradients = tuple(zeros(x[0], dtype=x[1]) if x and g is None else g for g, x in pairs)
+        return self._run(self._after, gradients, of_outputs)
 
     def _run(self, hooks: Sequence[Hook], gradients: Gradients, *others: Gradients) -> Gradients:
         for hook in hooks:

@@ -161,8 +161,8 @@ class Module:
         """Call `hook(module, grad_input, grad_output)` when backward has passed through the module.
 
         Args:
-            hook: It gets tuples of the gradients of the positional arguments and of the outputs, with None
-                where there is none. Unless it returns None, it gives the new `grad_input`.
+            hook: It gets tuples of the gradients of the positional arguments and of the outputs, as in
+                PyTorch. Unless it returns None, it gives the new `grad_input`.
             prepend: Call it before the hooks that are already there.
 
         Returns:

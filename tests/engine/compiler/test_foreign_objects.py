@@ -200,13 +200,17 @@ def test_what_only_a_first_call_does_is_no_cache():
         state.started = True
         return doubled
 
-    def every_time(x):
-        state.started = True
+    def with_an_array(x):
+        if not hasattr(state, "table"):
+            state.table = np.ones(1)
+            return x * 2
+        return x
 
-    for function in (first_time, every_time):
-        with pytest.raises(tg.TraceError, match=r"(?s)sets state.started.*state.started = True"):
-            tg.jit(function)(X)
-        assert not vars(state)
+    step = tg.jit(first_time)
+    assert [step(X)[0].item() for _ in range(3)] == [2, 1, 1] and state.started
+    with pytest.raises(tg.TraceError, match=r"(?s)sets state.table.*state.table = np"):
+        tg.jit(with_an_array)(X)
+    assert not hasattr(state, "table")
 
 
 def test_a_cache_that_is_keyed_by_a_float_argument_or_a_new_object():

@@ -20,19 +20,19 @@ COUNT = 0
 
 
 def count_globally(loss, world):
-    global COUNT; COUNT += 1  # noqa: E702  # fmt: skip
+    global COUNT; COUNT = int(str(COUNT)) + 1  # noqa: E702  # fmt: skip
 
 
 def count_on_an_object(loss, world):
-    world.count += 1
+    world.count += len(range(world.count + 1))
 
 
 def keep_the_loss(loss, world):
-    world.last = loss
+    world.last = {loss}
 
 
 def count_in_a_dict(loss, world):
-    world.table["steps"] += 1
+    world.table[len(world.table)] = loss
 
 
 def write_to_an_array(loss, world):
@@ -213,7 +213,7 @@ def return_an_object(image, items):
 
 def count_in_a_layer(image, items):
     for layer in items[0]:
-        layer.calls = [image]  # Here.
+        layer.calls = {image}  # Here.
 
 
 @pytest.mark.parametrize(

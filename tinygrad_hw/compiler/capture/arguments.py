@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...core import logits, tree
-from ...core.graph import untraced
+from ...core.graph import switched, untraced
 from ...core.internals import Fields, stand_in_for, stored_requires_grad
+from ...core.live import LARGEST_COUNT
 from ...core.tensor import Tensor
 from ...core.user_hooks import Hook
 from ...core.views import strides_of
@@ -24,7 +25,7 @@ from .objects import is_array_like, own_attributes
 
 @dataclass(eq=False)
 class Argument:
-    """A tensor, an array or a float."""
+    """A tensor, an array, a float, or an int that the step counts in."""
 
     path: str  # Python source for it, in terms of `args` and `kwargs`.
     value: Any
@@ -39,12 +40,12 @@ class Argument:
         return Fields(self.path).array if isinstance(self.value, Tensor) else self.path
 
     @property
-    def is_float(self) -> bool:
-        return type(self.value) is float
+    def is_number(self) -> bool:
+        return type(self.value) in (float, int)
 
     @property
     def is_scalar(self) -> bool:
-        return isinstance(self.value, float | np.generic)
+        return isinstance(self.value, float | int | np.generic)
 
 
 def _remembers(tensor: Tensor) -> bool | None:
@@ -129,7 +130,18 @@ class Arguments:
         return eval(source, guards.namespace, self._variables)
 
     def substitute(self, values: Mapping[Argument, Any]) -> Any:
-        for argument in self.arrays:
+        return tuple(self.filled(template, values, self.arrays) for template in self._template)
+
+    def add(self, value: Any, source: str) -> Any:
+        """Take a value that this source gives for one more argument. It returns a template for `filled`."""
+        with untraced(), switched("innermost", None):
+            if type(value) is int:
+                return self.derive(source, value)
+            return self._sort(value, source)
+
+    def filled(self, template: Any, values: Mapping[Argument, Any], new: list[Argument]) -> Any:
+        """A template with these values in it. The `new` arguments have not been given out before."""
+        for argument in new:
             if argument.logits is not None:
                 source, binary = argument.logits
                 logits.with_logits(values[argument], values[source], binary)
@@ -143,7 +155,7 @@ class Arguments:
             self.copies[id(copy := with_parts(template, items))] = self._rebuilt[id(template)]
             return copy
 
-        return tuple(map(filled, self._template))
+        return filled(template)
 
     def add_guards(self, guards: Guards) -> None:
         """Another call's arguments must be like these."""
@@ -170,6 +182,8 @@ class Arguments:
         for argument in self.arrays:
             path, value = argument.path, argument.value
             guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
+            if type(value) is int:
+                guards.add(f"abs({path}) < {LARGEST_COUNT}", path)
             if isinstance(value, Tensor):
                 fields, tracked = Fields(path), stored_requires_grad(value)
                 # This brings a view up to date, so the tests after it can read the tensor's own fields.

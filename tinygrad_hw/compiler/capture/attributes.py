@@ -28,6 +28,7 @@ from .objects import (
     unproxied,
 )
 from .owners import Owner, owner_of_class
+from .places import Attribute
 from .reach import Reach
 
 _METADATA = {"shape", "ndim", "size", "dtype"}
@@ -56,8 +57,15 @@ class Attributes:
                 self._definition(kind, name)
         elif not natively and is_python(kind, "__getattribute__"):
             self.read_class(value)  # The rest shows when that method runs.
+        elif reach.stores and reach.varies(Attribute(value, name).container, name):
+            self.read_definition(value, name)
         elif self._is_new(value, name):
             self._read_of_instance(value, name)
+
+    def read_definition(self, value: Any, name: str) -> None:
+        """The object's own value does not matter, but a property must not take its place."""
+        self.read_class(value)
+        self._definition(type(value), name)
 
     def _adopt(self, kind: type) -> bool:
         """A class that can be imported is from outside, even if only a new instance has led to it."""

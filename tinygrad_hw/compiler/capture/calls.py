@@ -21,6 +21,7 @@ import numpy as np
 
 from ...core import tree
 from ...core.live import Number
+from .libraries import silent_twin
 from .natives import (
     ASK_TYPE,
     HAND_ON,
@@ -62,10 +63,13 @@ class Calls:
         self._watcher, self._reach = watcher, watcher.reach
         self._attributes, self._writes = watcher.attributes, watcher.writes
         self.filled: list[tuple[Any, Any, Any]] = []  # Each cache that got a tensor, its result and the line.
+        self.evicting: set[Any] = set()  # Those of them that dropped an entry for it.
+        self.bypassed: set[Any] = set()  # Those whose functions are traced in their place.
         self._variables: dict[contextvars.ContextVar[Any], Variable] = {}
         self._context = contextvars.copy_context()  # As the caller has it, outside any `with np.errstate`.
 
     def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+        called = function
         function, args, kwargs = unbound(function, args, kwargs)
         if args and is_pandas(type(args[0])) and type(function) is types.FunctionType:
             is_method = lookup(type(args[0]), function.__name__) is function
@@ -74,7 +78,12 @@ class Calls:
         if function is threading.Thread:
             self._watcher.stop_for_effect("it starts a thread")
         elif type(function) is functools._lru_cache_wrapper:
-            self._cached(function, args, kwargs)
+            if function not in self.bypassed or not self._bypass(called, function):
+                self._cached(function, args, kwargs)
+        elif self._watcher.guards_reads and (twin := silent_twin(called)):
+            self._watcher.replace(called, twin)
+            for value in (*args, kwargs.get("iterable")):
+                self._watcher.operations.use(value)
         elif is_native(function):
             self._native(describe(function, args, kwargs))
         elif is_engines(function):
@@ -284,6 +293,16 @@ class Calls:
         inside = itertools.takewhile(lambda frame: owner_of(frame.f_globals) is Owner.INSTALLED, frames)
         return any(frame.f_code.co_name in ("__enter__", "__exit__") for frame in inside)
 
+    def _bypass(self, called: Any, cache: Any) -> bool:
+        """No guard can follow tensors that a cache keeps making anew. Says whether it can be skipped."""
+        function = cache.__wrapped__
+        if type(called) is types.MethodType and called.__func__ is cache:
+            function = types.MethodType(function, called.__self__)
+        elif called is not cache:
+            return False
+        self._watcher.replace(called, function)
+        return True
+
     def _cached(self, cache: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
         """A cached function runs once in eager code too, so only its result matters."""
         reach = self._reach
@@ -293,13 +312,15 @@ class Calls:
         keys = [x for x in tree.leaves((args, kwargs)) if x not in reach and x is not None]
         if tensors_in(keys) or any(_is_known_by_identity(x) for x in keys):
             return  # No later call finds this entry, so the function is watched as any other is.
-        again, misses = functools.partial(cache, *args, **kwargs), cache.cache_info().misses
+        again, before = functools.partial(cache, *args, **kwargs), cache.cache_info()
 
         def follow(result: Any) -> None:
             if result is MISSING:
                 return
             source, path, info = f"{reach.guards.name(again)}()", f"{reach.path(cache)}()", cache.cache_info()
-            if info.misses > misses and tensors_in(result):
+            if info.misses > before.misses and tensors_in(result):
+                if before.currsize == before.maxsize and not any(x.requires_grad for x in tensors_in(result)):
+                    self.evicting.add(cache)
                 self.filled.append((cache, result, self._watcher.users_line()))
             if info.currsize == info.maxsize and type(result) is np.ndarray:  # It may be made anew each time.
                 reach.compare(source, result, path)
@@ -314,7 +335,7 @@ class Calls:
         """A cache must not keep the stand-in for a float argument."""
         if type(value) is not Number:
             return value
-        self._watcher.replace(value, number := float(value))
+        self._watcher.replace(value, number := value.item())
         return number
 
 

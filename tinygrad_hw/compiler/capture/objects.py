@@ -116,6 +116,14 @@ def _is_native(kind: type) -> bool:
     )
 
 
+def is_plain_object(value: Any) -> bool:
+    """Whether all that an object is lies in its class and its `__dict__`."""
+    kind = type(value)
+    has_more = lookup(kind, "__del__") is not MISSING or any(vars(x).get("__slots__") for x in kind.__mro__)
+    is_ours = owner_of_class(kind) in (Owner.USER, Owner.INSTALLED, Owner.LAYERS)
+    return is_ours and native_base(kind) is object and not has_more and hasattr(value, "__dict__")
+
+
 def is_proxy(value: Any) -> bool:
     return type(value) in weakref.ProxyTypes
 

@@ -82,13 +82,15 @@ class Operations:
                 self._write(instruction, operands)
 
     def _write(self, instruction: Instruction, operands: list[Any]) -> None:
-        name = instruction.name
+        name, stores = instruction.name, self._reach.stores
         match instruction.kind:
             case Effect.SET_GLOBAL if self._watcher.owner is not Owner.TRUSTED:
-                self._read_global(name)
+                if not (stores and stores.overwrite(self._watcher.frame.f_globals, name)):
+                    self._read_global(name)
                 self._writes.record(Item(self._watcher.frame.f_globals, name), name)
             case Effect.SET_CELL if id(operands[0]) in self._cells:
-                self._read_cell(operands[0], name)
+                if not (stores and stores.overwrite(operands[0], "cell_contents")):
+                    self._read_cell(operands[0], name)
                 self._writes.cell(operands[0], name)
             case Effect.SET_ATTRIBUTE:
                 self._writes.attribute(operands[0], name)
@@ -101,7 +103,7 @@ class Operations:
                 if is_slice:
                     self._writes.contents(container)
                 else:
-                    self._writes.item(container, operands[-1])
+                    self._writes.item(container, operands[-1], reads=len(operands) < 3)  # Or it is `del`.
 
     def _read_global(self, name: str) -> None:
         reach, namespace = self._reach, self._watcher.frame.f_globals
@@ -120,6 +122,8 @@ class Operations:
             reach.rename(value, name)
 
     def _read_cell(self, cell: types.CellType, name: str) -> None:
+        if self._reach.varies(cell, "cell_contents"):
+            return
         if id(cell) in self._cells and (value := content_of(cell)) is not MISSING:
             if name == "__class__":
                 self._reach.add(value, value.__name__)

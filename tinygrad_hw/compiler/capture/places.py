@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextvars
+import keyword
 import types
 from typing import Any
 
 import numpy as np
 
-from .guards import same, same_items
-from .objects import MISSING, contents, lookup, native_base, own_attributes
+from .guards import Guards, same, same_items
+from .objects import MISSING, contents, is_python, lookup, native_base, own_attributes
 
 
 class Place:
@@ -21,6 +22,15 @@ class Place:
     @property
     def identity(self) -> tuple[Any, ...]:
         return id(self.holder), type(self), self.key
+
+    @property
+    def container(self) -> Any:
+        """What really holds the value under the key."""
+        return self.holder
+
+    def source(self, guards: Guards) -> str:
+        """Python source that reads it."""
+        return f"{guards.name(self)}.get()"
 
     def get(self) -> Any:
         raise NotImplementedError
@@ -44,6 +54,11 @@ class Place:
 class Item(Place):
     """An entry of a dict, such as a global."""
 
+    def source(self, guards: Guards) -> str:
+        if type(self.holder) is dict and type(self.key) in (str, int):
+            return f"{guards.name(self.holder)}[{self.key!r}]"
+        return super().source(guards)
+
     def get(self) -> Any:
         return dict.get(self.holder, self.key, MISSING)
 
@@ -55,6 +70,36 @@ class Item(Place):
             native.__setitem__(self.holder, self.key, value)
 
 
+class Element(Place):
+    """An item of a list."""
+
+    def source(self, guards: Guards) -> str:
+        return f"{guards.name(self.holder)}[{self.key}]"
+
+    def get(self) -> Any:
+        return list.__getitem__(self.holder, self.key) if self.key < len(self.holder) else MISSING
+
+    def put(self, value: Any) -> None:
+        list.__setitem__(self.holder, self.key, value)
+
+
+class Whole(Place):
+    """The items of a list or a dict, as a plain one."""
+
+    def get(self) -> Any:
+        items = contents(self.holder)
+        is_dict = isinstance(self.holder, dict)
+        return dict(zip(items, items[len(items) // 2 :], strict=False)) if is_dict else items
+
+    def put(self, value: Any) -> None:
+        native: Any = native_base(type(self.holder))
+        native.clear(self.holder)
+        if not isinstance(self.holder, dict):
+            return list.extend(self.holder, value)
+        for key, item in value.items():
+            native.__setitem__(self.holder, key, item)
+
+
 class Attribute(Place):
     """An attribute that is stored in the object itself. A closure's variable is one of its cell."""
 
@@ -62,6 +107,22 @@ class Attribute(Place):
         descriptor = lookup(type(self.holder), self.key)
         is_slot = type(descriptor) in (types.MemberDescriptorType, types.GetSetDescriptorType)
         return descriptor if is_slot else None
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether it only holds a value. One of a class does not: instances read it too."""
+        is_special = type(self._slot()) is types.GetSetDescriptorType or issubclass(type(self.holder), type)
+        return not is_special or type(self.holder) is types.CellType
+
+    @property
+    def container(self) -> Any:
+        return own_attributes(self.holder) if self._slot() is None else self.holder
+
+    def source(self, guards: Guards) -> str:
+        is_name = self.key.isidentifier() and not keyword.iskeyword(self.key)
+        if is_name and not is_python(type(self.holder), "__getattribute__"):
+            return f"{guards.name(self.holder)}.{self.key}"
+        return super().source(guards)
 
     def get(self) -> Any:
         if (slot := self._slot()) is None:

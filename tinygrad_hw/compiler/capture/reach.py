@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import types
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from ..errors import Line
 from .guards import Guards, snapshot
 from .objects import MISSING, Sort, as_array, contents, fixed_parts, is_pandas, reads_as, sort_of, unproxied
 from .places import Contents
+
+if TYPE_CHECKING:
+    from .stores import Stores
 
 
 class Reach:
@@ -30,6 +33,7 @@ class Reach:
             set()
         )  # By id and key, the entries that hold what the code put there.
         self.unhooked: dict[int, Any] = {}  # By id, modules and leaves that must stay without hooks.
+        self.stores: Stores | None = None  # Set if the code is known to store something.
         self._memory: dict[int, Any] = {}  # The arrays, by the id of what owns their memory.
         self._kept: list[Any] = []  # So that their ids stay their own.
         self._whole: set[int] = set()  # Those whose contents are all guarded.
@@ -93,12 +97,20 @@ class Reach:
         others = (x for x in arrays if not is_pandas(type(x)))
         return next((x for x in others if np.may_share_memory(as_array(x), as_array(value))), None)
 
+    def varies(self, holder: Any, key: Any) -> bool:
+        """The code is about to read an entry. Says whether each call stores it anew, so it has no guard."""
+        return self.stores is not None and self.stores.read(holder, key)
+
+    def _layout(self, container: Any) -> list[Any] | None:
+        """The keys that a container had at the start, if the code stores something in it."""
+        return None if self.stores is None else self.stores.layouts.get(id(container))
+
     def read_variable(self, namespace: dict[str, Any], name: str) -> None:
         self._read_entry(namespace, name, name)
 
     def _read_entry(self, mapping: dict[Any, Any], key: Any, path: str) -> None:
         name, source = self.guards.name(mapping), self._source(key)
-        if type(key) is str and (id(mapping), key) in self.written:
+        if self.varies(mapping, key) or (type(key) is str and (id(mapping), key) in self.written):
             return
         if key in mapping:
             self.follow(f"{name}[{source}]", mapping[key], path)
@@ -113,6 +125,8 @@ class Reach:
         name, kind, path = self.guards.name(container), reads_as(type(container)), self.path(container)
         if kind is dict and self.is_lasting(key):
             self._read_entry(container, key, self.path_of_item(path, key))
+        elif self._layout(container) is not None:
+            self.read_whole(container)
         elif kind is list and type(key) is int and -len(container) <= key < len(container):
             self.follow(f"{name}[{key}]", container[key], f"{path}[{key}]")
         else:
@@ -124,7 +138,7 @@ class Reach:
             return
         if type(value) is np.ndarray:
             self.guards.shape(value, self.path(value), self.line)
-        elif reads_as(type(value)) in (list, dict):
+        elif reads_as(type(value)) in (list, dict) and self._layout(value) is None:
             self.follow(f"len({self.guards.name(value)})", len(value), self.path(value))
         else:
             self.read_whole(value)
@@ -161,6 +175,8 @@ class Reach:
 
     def _read_container(self, container: Any, path: str) -> list[Any]:
         """Guard it, and return the items that are more than plain values."""
+        if (layout := self._layout(container)) is not None:
+            return self._read_entries(container, layout, path)
         items = contents(container)
         if not isinstance(container, tuple | frozenset):
             self.guards.container(container, items, path, self.line, partial(Contents(container).put, items))
@@ -174,6 +190,21 @@ class Reach:
         for item, item_path in zip(items, paths, strict=True):
             self.add(item, item_path)
         return list(map(unproxied, items))
+
+    def _read_entries(self, container: Any, layout: list[Any], path: str) -> list[Any]:
+        """Guard a container entry by entry, since some of them change with every call."""
+        name = self.guards.name(container)
+        if isinstance(container, dict):
+            self.guards.add(f"same_items([*{name}], {self.guards.name(layout)})", path, self.line)
+            for key in layout:
+                self.add(key, f"a key of {path}")
+                self._read_entry(container, key, self.path_of_item(path, key))
+        else:
+            self.guards.add(f"len({name}) == {len(layout)}", path, self.line)
+            for i in layout:
+                if not self.varies(container, i):
+                    self.follow(f"{name}[{i}]", container[i], f"{path}[{i}]")
+        return list(map(unproxied, contents(container)))
 
     @staticmethod
     def path_of_item(path: str, key: Any) -> str:

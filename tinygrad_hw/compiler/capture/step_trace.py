@@ -20,6 +20,7 @@ from .arguments import Argument, Arguments
 from .interpreter import unobserved
 from .placeholders import Placeholders
 from .step_watcher import StepWatcher
+from .stores import Store
 
 
 class Condition(NamedTuple):
@@ -37,9 +38,11 @@ def _is_in_vmap(trace: Trace | None) -> bool:
 class StepTrace(Trace):
     is_replayed, has_true_values = True, False
 
-    def __init__(self, arguments: Arguments, on_shapes: bool, earlier: StepWatcher | None) -> None:
+    def __init__(
+        self, arguments: Arguments, on_shapes: bool, earlier: StepWatcher | None, stores: Sequence[Store]
+    ) -> None:
         super().__init__()
-        self.watcher = StepWatcher(arguments, self.add_argument, earlier)
+        self.watcher = StepWatcher(arguments, self.add_argument, earlier, stores)
         self.placeholders = Placeholders() if on_shapes else None
         self.inputs: set[Node] = set()
         self.write_origins: set[Node] = set()  # What was written to, or to a rearranged copy of.
@@ -60,7 +63,7 @@ class StepTrace(Trace):
             self._readable[tensor.node] = True
         else:
             self.capture(tensor)
-        given = as_number(tensor) if argument.is_float else tensor
+        given = as_number(tensor) if argument.is_number else tensor
         if not isinstance(argument.value, Tensor):
             self.arrays |= {tensor, given}
         return given

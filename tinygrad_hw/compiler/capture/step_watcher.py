@@ -1,14 +1,17 @@
-"""Watching a step that `jit` compiles. All that it reads is guarded, and it may change only tensors."""
+"""Watching a step that `jit` compiles. All that it reads is guarded, and all that it changes is repeated."""
 
 from __future__ import annotations
 
+import operator
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
+from ...core import tree
 from ...core.graph import untraced
 from ...core.internals import concrete_value
+from ...core.live import Number
 from ...core.tensor import Tensor
 from ...core.user_hooks import hooks_of
 from ...nn import Module
@@ -17,14 +20,18 @@ from .arguments import Argument, Arguments
 from .array_likes import ArrayLikes
 from .disguises import Disguises
 from .guards import Guards
-from .interpreter import Instruction, unobserved
+from .interpreter import Effect, Instruction, unobserved
 from .natives import is_native, unbound
 from .objects import tensors_in
 from .owners import Owner, callers, is_engines
 from .self_test import check_interpreter
+from .stores import Store, Stores
 from .watch import ONCE, Watcher
 
 _OUTSIDE = "Do that outside the step: return the values from it, or pass them in as arguments."
+_NO_VALUES = "but its tensors have no values while it is traced"
+_DEBUG = "Debug it without tg.jit, or stop on real values with tg.callback(lambda x: breakpoint(), x)."
+_REPORT = "To report values from a step, use tg.callback."
 PASSED = "a list, dict or dataclass that was passed to it"
 # A call in code that is no one's, and so is watched.
 _CALL = eval("lambda function, args, kwargs: function(*args, **kwargs)", {})
@@ -34,9 +41,13 @@ class StepWatcher(Watcher):
     way_out = f"{_OUTSIDE} State can live in a tensor that is updated in place, as with `+=` or `.copy_()`."
 
     def __init__(
-        self, arguments: Arguments, add_argument: Callable[[Argument], Tensor], earlier: StepWatcher | None
+        self,
+        arguments: Arguments,
+        add_argument: Callable[[Argument], Tensor],
+        earlier: StepWatcher | None,
+        known: Sequence[Store],
     ) -> None:
-        """`earlier` watched the same call, and found it unsettled."""
+        """`earlier` watched the same call, and found it unsettled. Others have found the `known` stores."""
         check_interpreter()
         super().__init__(Guards())
         self.reach.add(Tensor, "Tensor")
@@ -47,6 +58,11 @@ class StepWatcher(Watcher):
         self.array_likes = ArrayLikes(self, arguments, add_argument)
         self.sees_all = bool(arguments.array_likes)
         self.arguments, self._earlier = arguments, earlier
+        if earlier:
+            self.calls.bypassed = earlier.calls.evicting
+        self.stores = Stores(self, known, add_argument)
+        self.reach.stores = self.stores if known else None
+        self.given: dict[Argument, Tensor] = {}  # What the step gets for each argument.
         self._restores: list[Callable[[], object]] = []
 
     def add_call(self, function: Callable[..., Any], definition: Line, given: dict[Argument, Tensor]) -> None:
@@ -61,9 +77,13 @@ class StepWatcher(Watcher):
             key: f"{PASSED}: {path}" for key, path in arguments.copies.items() if "[" in path
         }
         for argument, tensor in given.items():
-            if not isinstance(argument.value, Tensor):
-                self.array_likes.stand_ins[id(tensor)] = tensor, argument.path
-                self.disguises.add(argument.stand_in, argument.value)
+            self.add_given(argument, tensor)
+
+    def add_given(self, argument: Argument, tensor: Tensor) -> None:
+        self.given[argument] = tensor
+        if not isinstance(argument.value, Tensor):
+            self.array_likes.stand_ins[id(tensor)] = tensor, argument.path
+            self.disguises.add(argument.stand_in, argument.value)
 
     def start(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Make the call, which no watched instruction does."""
@@ -86,6 +106,10 @@ class StepWatcher(Watcher):
         array_likes = self.array_likes
         if (array_likes.sources or array_likes.stand_ins) and array_likes.step(instruction, operands):
             return
+        if instruction.kind is Effect.ITEM and issubclass(type(operands[0]), Tensor):
+            for key in tree.leaves(operands[1]):
+                if type(key) is Number and key.dtype.kind == "i":  # An int gives a view, and a tensor a copy.
+                    operator.index(key)
         super().step(instruction, operands)
         if self.owner not in (Owner.LAYERS, Owner.TRUSTED):
             self.disguises.step(instruction, operands)
@@ -115,22 +139,24 @@ class StepWatcher(Watcher):
     def is_exempt(self, frame: FrameType, module: str) -> bool:
         if module == "pdb":
             self.frame = frame
-            self.stop("it starts a debugger", "Debug it without tg.jit.")
+            self.stop(f"it starts a debugger, {_NO_VALUES}", _DEBUG)
         return super().is_exempt(frame, module)
 
     def lose_sight(self) -> None:
-        self.refuse("a debugger took over while it was traced", "Debug it without tg.jit.", self.reach.line)
+        self.refuse(f"a debugger took over, {_NO_VALUES}", _DEBUG, self.reach.line)
 
     def show(self, tensor: Tensor) -> None:
         try:
             concrete_value(tensor, "str() of a tensor")
         except (TypeError, TraceError):
-            self.stop("it takes str() of a tensor", _OUTSIDE)
+            self.stop("it takes str() of a tensor", f"{_OUTSIDE} {_REPORT}")
 
     def stop_for_effect(self, cause: str) -> None:
         if any(str(frame.f_globals.get("__name__")).startswith("logging") for frame in callers(self.frame)):
             cause = "it writes to a log"
-        self.stop(f"{cause}, {ONCE}", _OUTSIDE)
+        if cause == "it calls breakpoint()":
+            self.stop(f"{cause}, {_NO_VALUES}", _DEBUG)
+        self.stop(f"{cause}, {ONCE}", f"{_OUTSIDE} {_REPORT}")
 
     def stop_unseen(self, cause: str, way_out: str) -> None:
         self.stop(cause, way_out)
@@ -141,8 +167,9 @@ class StepWatcher(Watcher):
             try:
                 result = super().run(function)
             finally:
-                self.modes = self.writes.undo_modes()  # The one change that a compiled step repeats.
+                self.modes = self.writes.undo_modes()
             with untraced():
+                self.stores.take()
                 self.is_settled = self._check_changes()
         except BaseException:
             self.undo()
@@ -161,6 +188,8 @@ class StepWatcher(Watcher):
         for write in self._earlier.writes.changes() if self._earlier else ():
             if not write.by_library and self.writes.wrote_to(write.place):  # A cache is filled only once.
                 raise self.refuse_write(write)
+        if not self.stores.are_known:
+            return False
         # What compiled code or another thread has changed shows only in the guards.
         failing = [] if changes else self.reach.guards.failing()
         if threading.active_count() == 1:
@@ -174,6 +203,7 @@ class StepWatcher(Watcher):
 
     def undo(self) -> None:
         self.writes.undo()
+        self.stores.close()
         for restore in self._restores:
             restore()
         if self._earlier:

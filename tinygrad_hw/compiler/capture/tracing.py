@@ -6,50 +6,28 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from ...core import logits, tree
+from ...core import tree
 from ...core.graph import Node, topological_order
 from ...core.internals import stored_node
-from ...core.live import Number
 from ...core.tensor import Tensor
 from ..errors import Line, TraceError
 from ..ir.lower import must_run
 from ..locks import compiling
-from .arguments import Arguments
-from .batches import is_batch, parts_of, with_parts
+from .arguments import Argument, Arguments
+from .batches import is_batch, parts_of
 from .changes import Touched, dead_ends, find_changes, views_with_gradients
 from .guards import same_items, snapshot
-from .objects import IMMUTABLE, tensors_in
+from .objects import IMMUTABLE, MISSING, tensors_in
 from .placeholders import NeedsValues
+from .places import Place, Whole
 from .reach import Reach
+from .results import Describer, Output, Outside
 from .step_trace import Condition, StepTrace
 from .step_watcher import PASSED, StepWatcher
+from .stores import Store, carried_out, is_count
 
-
-@dataclass(eq=False)
-class Output:
-    """Stands in the returned structure for a tensor or a float."""
-
-    node: Node
-    position: int  # Among the outputs.
-    kind: str  # "tensor"; "leaf" for a new one that requires a gradient; "number"; "array"; or "marked".
-    tracked: bool
-
-
-@dataclass
-class Assembled:
-    """Stands in the returned structure for what a function makes of several parts after each call."""
-
-    function: Callable[..., Any]
-    parts: tuple[Any, ...]
-
-
-@dataclass
-class Outside:
-    """Stands in the returned structure for an object that the function did not make."""
-
-    value: Any
+_GROWTH = "Return what is to be collected, or pass it to tg.callback."
+_COUNTING = "Use a counter only in arithmetic, comparisons and NumPy's functions, or count in a tensor."
 
 
 @dataclass(eq=False)
@@ -62,6 +40,9 @@ class Traced:
     effects: list[Node]  # These run even if nothing uses them, since they may raise.
     conditions: list[Condition]
     modes: dict[Any, bool]
+    stores: list[tuple[Place, str, Any]]  # Each with its path, and a description of its new value.
+    carried: dict[Argument, Output | None]  # What the step finds in those places, and what replaces it.
+    needs_python: bool  # Between the steps of a loop.
 
 
 @dataclass
@@ -74,6 +55,8 @@ class _Attempt:
     followed: set[Tensor] = field(default_factory=set)  # Outside views to take from their bases.
     earlier: StepWatcher | None = None  # It saw the step fill a cache.
     outline: list[Any] | None = None  # That of its trace, which the next must repeat.
+    stores: list[Store] = field(default_factory=list)
+    untried: list[Store] = field(default_factory=list)  # Those that may never settle.
 
 
 class _Again(Exception):
@@ -90,6 +73,8 @@ def trace_step(
     attempt = _Attempt(begin)
     while True:
         try:
+            if attempt.untried:
+                _try_next_call(function, Arguments(args, kwargs), attempt)
             traced = _trace(function, Arguments(args, kwargs, attempt.pinned), attempt)
         except _Again:
             continue
@@ -97,6 +82,7 @@ def trace_step(
             if not attempt.on_shapes or isinstance(error, TraceError):
                 raise
             attempt.on_shapes, attempt.earlier, attempt.outline = False, None, None
+            attempt.stores, attempt.untried = [], []
             continue
         # An argument that the function also finds by itself must be one tensor to the trace, not two.
         passed = {x.value for x in traced.arguments.arrays if isinstance(x.value, Tensor)}
@@ -107,14 +93,70 @@ def trace_step(
         attempt.outline = None
 
 
+def _try_next_call(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt) -> None:
+    """Find the stores that never settle. An int among them becomes data, and anything else is refused."""
+    untried = {key: store for store in attempt.untried for key in (store.identity, store.place.identity)}
+    attempt.untried = []
+    with carried_out(attempt.stores), StepTrace(arguments, attempt.on_shapes, None, ()) as trace:
+        try:
+            _run(function, arguments, trace)
+        except Exception:  # If the next call really does this, it will say so.
+            return
+        watcher = trace.watcher
+        watcher.undo()
+    for store in watcher.stores.made:
+        if (first := untried.get(store.identity)) and store.needs_another_version():
+            if not (is_count(store.before) and is_count(store.after)):
+                raise TraceError(f"it changes {first.path} differently on each call", _GROWTH, first.line)
+            attempt.stores.append(first._replace(counts=True))
+
+
+def _refuse_reading_counters(trace: StepTrace, attempt: _Attempt) -> None:
+    """A test of a counter has two outcomes. Any other use by Python would compile again and again."""
+    paths = {store.place.identity: store.path for store in attempt.stores if store.counts}
+    counters = {
+        trace.captures[template.stand_in].node: paths[place.identity]
+        for place, template in trace.watcher.stores.carried
+        if place.identity in paths and isinstance(template, Argument) and type(template.value) is int
+    }
+    for condition in trace.conditions if counters else ():
+        for node in topological_order([condition.node]) if condition.node.dtype.kind != "b" else ():
+            if node in counters:
+                cause = f"it changes {counters[node]} on each call, and Python needs its value"
+                raise TraceError(cause, _COUNTING, condition.line)
+
+
 def _call(function: Callable[..., Any], arguments: Arguments, trace: StepTrace, attempt: _Attempt) -> Any:
+    """Run the function. If that shows that it must be traced in another way, change the attempt."""
+    returned, watcher = _run(function, arguments, trace, attempt.begin), trace.watcher
+    if not watcher.stores.are_known:
+        watcher.undo()
+        attempt.stores = [*attempt.stores, *watcher.stores.made]
+        attempt.untried = [store for store in watcher.stores.made if store.needs_another_version()]
+        attempt.earlier = attempt.outline = None
+        raise _Again
+    if not watcher.is_settled:
+        attempt.earlier = watcher
+        attempt.outline = None if watcher.calls.filled else _outline(trace, returned)
+        raise _Again
+    if attempt.outline is not None and not same_items(attempt.outline, _outline(trace, returned)):
+        raise watcher.refuse_unsettled()
+    return returned
+
+
+def _run(
+    function: Callable[..., Any],
+    arguments: Arguments,
+    trace: StepTrace,
+    begin: Callable[..., Any] | None = None,
+) -> Any:
     """Call the function on stand-ins for its arguments, under the trace's watcher."""
     watcher, definition = trace.watcher, _definition(function)
     given = {x: trace.add_argument(x) for x in arguments.arrays}
     args, kwargs = arguments.substitute(given)
     watcher.add_call(function, definition, given)
-    if attempt.begin:
-        args, kwargs = attempt.begin(trace, args, kwargs)
+    if begin:
+        args, kwargs = begin(trace, args, kwargs)
     passed = _layout((args, kwargs))
     try:
         returned = watcher.run(lambda: watcher.start(function, args, kwargs))
@@ -128,24 +170,22 @@ def _call(function: Callable[..., Any], arguments: Arguments, trace: StepTrace, 
         raise refusal
     if _layout((args, kwargs)) != passed:
         raise TraceError(f"it changes {PASSED}", "Return the new values.", definition)
-    if not watcher.is_settled:
-        attempt.earlier, attempt.outline = (
-            watcher,
-            None if watcher.calls.filled else _outline(trace, returned),
-        )
-        raise _Again
-    if attempt.outline is not None and not same_items(attempt.outline, _outline(trace, returned)):
-        raise watcher.refuse_unsettled()
     return returned
 
 
 def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt) -> Traced:
     definition = _definition(function)
-    with StepTrace(arguments, attempt.on_shapes, attempt.earlier) as trace:
+    with StepTrace(arguments, attempt.on_shapes, attempt.earlier, attempt.stores) as trace:
         trace.followed, watcher = attempt.followed, trace.watcher
-        outputs: list[Output] = []
         returned = _call(function, arguments, trace, attempt)
-        returned = _describe(returned, outputs, trace, watcher.reach.line)  # That of the `return`.
+        _refuse_reading_counters(trace, attempt)
+        describer = Describer(trace)
+        returned = describer.returned(returned, watcher.reach.line)  # That of the `return`.
+        stores = [
+            (x.place, x.path, Outside(MISSING) if x.after is MISSING else describer.stored(x.after, x.line))
+            for x in watcher.stores.made
+        ]
+        outputs, carried = describer.outputs, _carried(watcher, describer)
         if views := trace.views_to_follow() | views_with_gradients(trace):
             attempt.followed |= views
             attempt.outline = None
@@ -160,6 +200,9 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
     dead = dead_ends([output.node for output in outputs if output.tracked], set(topological_order(training)))
     for output in outputs:
         output.tracked = output.tracked and output.node not in dead
+    if describer.new_leaves and any(output.tracked for output in outputs):
+        cause = "it stores a new tensor that requires a gradient, which its results could not reach"
+        raise TraceError(cause, "Create it before the step, as by one eager call.", describer.new_leaves[0])
     for node in trace.nodes:  # Only constants need their values from here on.
         if node.saved is not None:  # Setting a new attribute would give every node a dict of its own.
             node.saved = None
@@ -168,7 +211,39 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
     effects = [node for node in trace.nodes if must_run(node)]
     reach, modes = watcher.reach, watcher.modes
     watcher.close()
-    return Traced(arguments, reach, touched, returned, outputs, effects, trace.conditions, modes)
+    return Traced(
+        arguments,
+        reach,
+        touched,
+        returned,
+        outputs,
+        effects,
+        trace.conditions,
+        modes,
+        stores,
+        carried,
+        describer.needs_python,
+    )
+
+
+def _carried(watcher: StepWatcher, describer: Describer) -> dict[Argument, Output | None]:
+    """For each tensor or float that the step finds where it stores one, the output that takes its place."""
+    carried: dict[Argument, Output | None] = {}
+    for place, template in watcher.stores.carried:
+        after: Any = MISSING
+        for store in watcher.stores.made:
+            if store.place.identity == place.identity:
+                after = store.after
+            elif isinstance(store.place, Whole) and store.place.holder is place.container:
+                after = dict(tree.children(store.after) or ()).get(place.key, MISSING)
+        news = iter(tree.leaves(after))
+        for old in tree.leaves(template):
+            new: Any = next(news, None)
+            if isinstance(old, Argument) and not old.path.startswith(("args[", "kwargs[")):
+                is_single = old not in carried and isinstance(new, Tensor)
+                carried[old] = describer.by_tensor.get(new) if is_single else None
+                carried |= {old.logits[0]: None} if old.logits else {}
+    return carried
 
 
 def _layout(value: Any) -> Any:
@@ -207,43 +282,3 @@ def _clear_filled_caches(trace: StepTrace) -> TraceError | None:
             cause = f"it fills the cache of {trace.watcher.reach.path(cache)} with a computed tensor"
             refusal = TraceError(cause, "Call that once before the step.", line)
     return refusal
-
-
-def _describe(value: Any, outputs: list[Output], trace: StepTrace, line: Line) -> Any:
-    """The returned structure, with an `Output` in place of each tensor."""
-    if isinstance(value, Tensor):
-        is_new_leaf = (
-            value.requires_grad
-            and value.node.owner is not None
-            and value.is_leaf
-            and value not in trace.captures
-        )
-        kind = (
-            "number"
-            if isinstance(value, Number)
-            else "leaf"
-            if is_new_leaf
-            else ("marked" if value.requires_grad else "array")
-            if value in trace.results_as_arrays
-            else "tensor"
-        )
-        outputs.append(
-            output := Output(value.node, len(outputs), kind, kind == "tensor" and value.requires_grad)
-        )
-        if kind == "tensor" and (known := logits.recall(value)) is not None:
-            source = _describe(known.compute().copy(), outputs, trace, line)
-            return Assembled(logits.with_logits, (output, source, known.binary))
-        return output
-    if value in trace.watcher.reach:
-        return Outside(value)
-    is_passed = id(value) in trace.watcher.arguments.copies
-    if (items := parts_of(value) if is_passed else tree.children(value, records=True)) is not None:
-        trace.watcher.read_new(value, "__dict__")
-        return with_parts(value, [_describe(item, outputs, trace, line) for _, item in items])
-    if isinstance(value, (*IMMUTABLE, np.ndarray)):
-        return value
-    raise TraceError(
-        f"it returns a new {type(value).__name__}, which a compiled step cannot build",
-        "Return tensors and numbers, in tuples, lists, dicts or dataclasses.",
-        line,
-    )

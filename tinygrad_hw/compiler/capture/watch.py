@@ -32,6 +32,7 @@ from .interpreter import (
     instructions,
     observing,
 )
+from .libraries import guard_imaging
 from .objects import MISSING, Sort, content_of, sort_of
 from .operations import Operations
 from .owners import Owner, callers, owner_of
@@ -193,6 +194,8 @@ class Watcher:
         if owner in (Owner.PYTHON, Owner.TRUSTED) and not self._serves_the_user(frame, arguments):
             return None
         self.frame = frame
+        if self.guards_reads and guard_imaging(self, frame, module, arguments):
+            return _Unwatched(self, is_traced=True)
         if code is Module._members.__code__:
             self.attributes.read_members(arguments[0])
             return _Unwatched(self, is_traced=True)

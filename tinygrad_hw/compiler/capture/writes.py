@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...core.graph import state
 from ...core.tensor import Tensor
 from ...nn import Module
 from ..errors import Line
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from .watch import Watcher
 
 
-@dataclass
+@dataclass(eq=False)
 class Write:
     place: Place
     path: str
@@ -27,6 +28,7 @@ class Write:
     by_library: bool  # It is a library's own affair, such as a cache.
     before: Any
     after: Any
+    in_custom_gradient: bool = False  # There, a tensor belongs to a trace that no watcher vouches for.
 
     @property
     def only_grew(self) -> bool:
@@ -51,6 +53,7 @@ class Writes:
         self.log.append(
             write := Write(place, path, watcher.users_line(), watcher.in_library(), before, before)
         )
+        write.in_custom_gradient = getattr(state.trace, "title", None) == "custom_gradient"
         watcher.afterwards(lambda result: setattr(write, "after", place.get()))
 
     def attribute(self, value: Any, name: str, natively: bool = False) -> None:
@@ -74,16 +77,23 @@ class Writes:
         elif (
             not (issubclass(kind, Tensor) and hasattr(Tensor, name)) and sort_of(kind) is not Sort.ARRAY_LIKE
         ):
-            self._watcher.attributes.read(value, name, natively=True)
+            place, stores = Attribute(value, name), self._reach.stores
+            if stores and stores.overwrite(place.container, name):
+                self._watcher.attributes.read_definition(value, name)
+            else:
+                self._watcher.attributes.read(value, name, natively=True)
             if descriptor is MISSING:  # It can be read through `__dict__` too.
                 self._reach.written.add((id(own_attributes(value)), name))
-            self.record(Attribute(value, name), f"{path}.{name}")
+            self.record(place, f"{path}.{name}")
 
-    def item(self, container: Any, key: Any) -> None:
+    def item(self, container: Any, key: Any, reads: bool = True) -> None:
+        """`reads` says that the old value matters, as it does to `pop`."""
         if not issubclass(type(container), dict) or type(key).__hash__ is None:
             self.contents(container)
         elif path := self._path(container):
-            self._reach.read_item(container, key)
+            stores = self._reach.stores
+            if reads or not (stores and stores.overwrite(container, key)):
+                self._reach.read_item(container, key)
             self._reach.written.add((id(container), key if type(key) is str else None))
             self.record(Item(container, key), self._reach.path_of_item(path, key))
 
@@ -115,11 +125,12 @@ class Writes:
     def wrote_to(self, place: Place) -> bool:
         return any(write.place.identity == place.identity for write in self.log)
 
-    def undo(self) -> None:
+    def undo(self, only: list[Write] | None = None) -> None:
+        chosen = set(self.log if only is None else only)
         for write in reversed(self.log):
-            if write.place.differs(write.before, write.after):
+            if write in chosen and write.place.differs(write.before, write.after):
                 write.place.revert(write.before, write.after)
-        self.log.clear()
+        self.log = [write for write in self.log if write not in chosen]
 
     def undo_modes(self) -> dict[Module, bool]:
         """Put each module back in its old mode, and return the new ones."""

@@ -23,11 +23,14 @@ from ...core.tensor import Tensor, wrap
 from ...core.user_hooks import registry
 from ...core.views import View
 from ...ops import asarray, random
+from ..capture.arguments import Argument
 from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard
+from ..capture.results import Assembled, Once, Output, Outside, Passed
 from ..capture.step_trace import Condition
-from ..capture.tracing import Assembled, Output, Outside, Traced
+from ..capture.tracing import Traced
+from .alignment import aligned_empty
 from .differentiable import Differentiable
 from .program import Program, Slots
 from .state import Adopter, Aliases, DrawingProgram, Gradient, Unhooked, are_distinct, make_leaf, overwrite
@@ -63,7 +66,10 @@ class Compiled:
     """`bind(args, kwargs)` gives the program's slots, or None if a guard fails. `finish` gives the result."""
 
     def __init__(self, traced: Traced, title: str, clocks: Clocks | None = None) -> None:
-        self.outputs, self.paths, self.modes = traced.outputs, traced.reach.tensors, traced.modes
+        self.paths, self.modes = traced.reach.tensors, traced.modes
+        # What is stored is state, so that a loop keeps only the last. A graph needs an output, though.
+        self.outputs = [x for x in traced.outputs if x.tracked or not x.is_stored]
+        self.places = {place: path for place, path, _ in traced.stores}
         self.trains = any(
             entry.new_grad or (entry.new_value and entry.requires_grad) for entry in traced.touched
         )
@@ -98,7 +104,7 @@ class Compiled:
             node for x in traced.touched for node in (x.new_value, x.new_grad, x.rewritten_grad) if node
         ]
         self._used = set(
-            topological_order([output.node for output in self.outputs] + traced.effects + changed)
+            topological_order([output.node for output in traced.outputs] + traced.effects + changed)
         )
         passed = {entry.capture.node: entry.argument for entry in traced.touched if entry.argument}
         paths = {node: argument.path for node, argument in passed.items()}
@@ -107,6 +113,10 @@ class Compiled:
         for entry in traced.touched:
             self._connect(entry)
         self._guard_aliases(traced.touched)
+        self._arrays = {output: f"slots[{1 + i}]" for i, output in enumerate(self.outputs)}
+        self._built: dict[Once, str] = {}
+        carried = self._connect_stores(traced)
+        passed = {node: x for node, x in passed.items() if node not in carried}
         for tensor in self.paths.keys() - {entry.capture.tensor for entry in traced.touched}:
             self._guard_array(tensor, written=False)  # Its shape may have been read all the same.
 
@@ -127,7 +137,7 @@ class Compiled:
             slots=", ".join(slots),
             update="\n    ".join(self._update),
             result=self._result(traced.returned),
-            arguments=", ".join(argument.path for argument in passed.values()),
+            arguments=", ".join(argument.path for argument in (passed | carried).values()),
         )
         functions: dict[str, Any] = {}
         exec(compile(source, "<tg.jit>", "exec"), guards.namespace, functions)
@@ -138,7 +148,7 @@ class Compiled:
         found = [x for x in traced.touched if not x.argument and x.capture.node in self._used]
         self._found = [(x.capture.tensor, bool(x.new_value)) for x in found]  # A capture holds an old value.
         tracked = [output.node for output in self.outputs if output.tracked]
-        inputs = [*passed, *(entry.capture.node for entry in found)]
+        inputs = [*passed, *carried, *(entry.capture.node for entry in found)]
         self.differentiable = Differentiable(title, inputs, tracked) if tracked else None
 
     def run_in_graph(self, slots: Slots, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -286,19 +296,60 @@ class Compiled:
         if entry.sets_grad:
             self._update.append(f"{grad} = {value}")
 
+    def _connect_stores(self, traced: Traced) -> dict[Node, Argument]:
+        """It returns the arguments that have become state, since the step stores their successors."""
+        name, carried = self._guards.name, {}
+        read = set(topological_order([condition.node for condition in traced.conditions]))
+        for entry in traced.touched:
+            if entry.argument not in traced.carried or entry.argument is None:
+                continue
+            old, new = entry.capture.node, traced.carried[entry.argument]
+            self.repeats &= old not in read  # Python must look at it before each step.
+            fits = new is not None and (new.node.shape, new.node.dtype) == (old.shape, old.dtype)
+            if new is None or not fits or new in self._arrays or entry.new_value or old not in self._used:
+                self.repeats &= old not in self._used
+                continue
+            array = self._keep(new, old)
+            self._prepare.append(f"{array}[...] = {entry.argument.array}")
+            carried[old] = entry.argument
+        for output in traced.outputs:
+            if output not in self._arrays:
+                self._keep(output, None)
+        if traced.stores:
+            # All values come first, since one may be what another place held.
+            self._update.append(f"stored = [{', '.join(self._result(x) for _, _, x in traced.stores)}]")
+            self._update += [f"{name(place)}.put(stored[{i}])" for i, place in enumerate(self.places)]
+            self.starts_alone = True  # If the guards hold after one step, they hold after all.
+        self.repeats &= not (traced.needs_python or any(x.is_stored for x in self.outputs))
+        return carried
+
+    def _keep(self, output: Output, old: Node | None) -> str:
+        array = self._guards.name(aligned_empty(output.node.shape, output.node.dtype))
+        self._state.append((old, output.node, array))
+        self._arrays[output] = f"{array}.copy()"
+        return array
+
     def _result(self, value: Any) -> str:
+        if isinstance(value, Once):
+            if value in self._built:
+                return self._built[value]
+            self._built[value] = variable = f"stored_{len(self._built)}"
+            return f"({variable} := {self._result(value.value)})"
+        if isinstance(value, Passed):
+            return value.path
         if isinstance(value, Output):
-            array = f"slots[{1 + value.position}]"
+            array = self._arrays[value]
             if value.kind != "tensor":  # A loop stacks every kind of result into a tensor.
                 single = {
                     "number": f"{array}.item()",
                     "array": f"{array}[()]",
                     "marked": f"mark({array}[()])",
-                    "leaf": f"wrap({array}).requires_grad_()",
                 }
+                if value.is_stored:
+                    return single[value.kind]
                 return f"(wrap({array}) if stacked else {single[value.kind]})"
             if value.tracked:
-                return f"(attached[{value.position}] if attached else wrap({array}))"
+                return f"(attached[{self.outputs.index(value)}] if attached else wrap({array}))"
             return f"wrap({array})"
         if isinstance(value, Assembled):
             return f"{self._guards.name(value.function)}({', '.join(map(self._result, value.parts))})"

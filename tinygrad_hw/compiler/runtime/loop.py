@@ -14,6 +14,7 @@ from ...core.graph import Array, state
 from ...core.internals import value_of
 from ...core.tensor import Tensor
 from ...ops import asarray, concatenate, stack
+from ..capture.objects import tensors_in
 from ..errors import Overlap
 from .compiled import Compiled
 from .program import Slots
@@ -91,7 +92,8 @@ def _run_natively(compiled: Compiled, first: Slots, feed: Feed, start: int) -> A
     program, count = compiled.program, feed.alike - start
     results = [np.empty((count, *output.node.shape), output.node.dtype) for output in compiled.outputs]
     arguments, strides = [], [result.nbytes // count for result in results]
-    for whole, one in zip(compiled.argument_values(*feed.arguments), first[1 + len(results) :], strict=False):
+    passed = first[1 + len(results) : 1 + program.moving]
+    for whole, one in zip(compiled.argument_values(*feed.arguments), passed, strict=False):
         moves = feed.times is None and _is_data(whole)
         data: Array = value_of(whole) if isinstance(whole, Tensor) else whole
         arguments.append(
@@ -133,6 +135,8 @@ def _combine(results: Sequence[Any], join: Callable[[Any], Tensor]) -> Any:
     if isinstance(results[0], Tensor | int | float | np.number | np.ndarray):
         return join(results)
     if (items := tree.children(results[0], records=True)) is None:
+        if any(result is not results[0] and tensors_in(result) for result in results):
+            raise TypeError(f"loop cannot stack a {type(results[0]).__name__}; return its tensors instead")
         return results[0]
     rows = [[item for _, item in tree.children(result, records=True) or ()] for result in results]
     return tree.rebuild(results[0], [_combine([row[i] for row in rows], join) for i in range(len(items))])

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...core import tree
 from ...ops import asarray
-from ..capture.tracing import Assembled, Output, Traced
+from ..capture.results import Assembled, Output
+from ..capture.tracing import Traced
 from .calls import Call
 from .costs import Costs
 from .policy import History

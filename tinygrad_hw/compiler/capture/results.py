@@ -1,0 +1,179 @@
+"""Describing what a step returns and stores, so that each compiled call can build the same again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...core import logits, tree
+from ...core.graph import Node
+from ...core.internals import frozen, leaf, stored_grad, stored_link, value_of, view_again
+from ...core.live import Number
+from ...core.tensor import Tensor
+from ...core.user_hooks import held_by
+from ...core.views import View, steps
+from ..errors import Line, TraceError
+from .batches import parts_of, with_parts
+from .objects import IMMUTABLE, is_plain_object
+
+if TYPE_CHECKING:
+    from .step_trace import StepTrace
+
+
+@dataclass(eq=False)
+class Output:
+    """Stands for a tensor or a float."""
+
+    node: Node
+    kind: str  # "tensor"; "number"; "array"; or "marked".
+    tracked: bool
+    is_stored: bool
+
+
+@dataclass
+class Assembled:
+    """Stands for what a function makes of several parts after each call."""
+
+    function: Callable[..., Any]
+    parts: tuple[Any, ...]
+
+
+@dataclass
+class Outside:
+    """Stands for an object that the function did not make."""
+
+    value: Any
+
+
+@dataclass
+class Passed:
+    """Stands for an argument itself."""
+
+    path: str
+
+
+@dataclass(eq=False)
+class Once:
+    """Stands for one object, however many places it is stored in."""
+
+    value: Any
+
+
+class Describer:
+    """Gives a value's structure, with the classes above in it. Use it while the trace is active."""
+
+    def __init__(self, trace: StepTrace) -> None:
+        self.outputs: list[Output] = []
+        self.by_tensor: dict[Tensor, Output] = {}  # The stored ones.
+        self.new_leaves: list[Line] = []  # Where some that require a gradient are stored.
+        self.needs_python = False  # Whether a native loop could not stack the result, or repeat a store.
+        self._trace, self._watcher = trace, trace.watcher
+        self._stored: dict[int, tuple[Any, Once]] = {}  # By id, with the object to keep the id its own.
+        self._line: Line = None
+        self._is_stored = False
+
+    def returned(self, value: Any, line: Line) -> Any:
+        self._line, self._is_stored = line, False
+        return self._describe(value)
+
+    def stored(self, value: Any, line: Line) -> Any:
+        """Unlike a result, a stored argument or tensor from outside is no copy."""
+        self._line, self._is_stored = line, True
+        return self._describe(value)
+
+    def _describe(self, value: Any) -> Any:
+        if not self._is_stored or issubclass(type(value), IMMUTABLE):
+            return self._new(value)
+        if id(value) not in self._stored:
+            self._stored[id(value)] = value, Once(self._existing(value) or self._new(value))
+        return self._stored[id(value)][1]
+
+    def _existing(self, value: Any) -> Passed | Outside | Assembled | None:
+        arguments = self._watcher.arguments
+        paths = (x.path for x in arguments.arrays if x.stand_in is value)
+        if path := arguments.copies.get(id(value)) or next(paths, None):
+            self.needs_python = True
+            return Passed(path)
+        if value in self._watcher.reach:
+            return Outside(value)
+        if not isinstance(value, Tensor) or self._watcher.disguises.hides(value):
+            return None
+        link = stored_link(frozen(value))
+        if not isinstance(link, View) or link.base in self._trace.arrays:
+            return None
+        if (base := self._existing(link.base)) is None:
+            return None
+        if any(self._trace.is_temporary(x) for step in steps(link.path) for x in held_by(step.take)):
+            cause = "it stores a view whose place is known only when the step runs"
+            raise TraceError(cause, "Store its .clone().", self._line)
+        return Assembled(view_again, (base, Outside(link.path), Outside(link.strides), link.recorded))
+
+    def _new(self, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            return self._tensor(value)
+        if value in self._watcher.reach:
+            return Outside(value)
+        is_passed = id(value) in self._watcher.arguments.copies
+        if (items := parts_of(value) if is_passed else tree.children(value, records=True)) is not None:
+            self._watcher.read_new(value, "__dict__")
+            return with_parts(value, [self._describe(item) for _, item in items])
+        if isinstance(value, (*IMMUTABLE, np.ndarray)):
+            return value
+        if self._watcher.stores.can_build(value) and is_plain_object(value):
+            self.needs_python |= not self._is_stored
+            attributes = {name: self._describe(item) for name, item in vars(value).items()}
+            return Assembled(_new_object, (Outside(type(value)), attributes))
+        raise TraceError(
+            f"it returns a new {type(value).__name__}, which a compiled step cannot build",
+            "Return tensors and numbers, in tuples, lists, dicts or dataclasses.",
+            self._line,
+        )
+
+    def _tensor(self, value: Tensor) -> Any:
+        trace = self._trace
+        node = value.node
+        is_new = value not in trace.captures
+        is_new_leaf = is_new and value.requires_grad and node.owner is not None and value.is_leaf
+        if isinstance(value, Number):
+            kind = "number"
+        elif value in trace.results_as_arrays and not is_new_leaf:
+            kind = "marked" if value.requires_grad else "array"
+        else:
+            kind = "array" if self._is_stored and self._watcher.disguises.hides(value) else "tensor"
+        output = Output(
+            node, kind, kind == "tensor" and value.requires_grad and not is_new_leaf, self._is_stored
+        )
+        self.outputs.append(output)
+        if self._is_stored:
+            self.by_tensor[value] = output
+            self.new_leaves += [self._line] * is_new_leaf
+        if kind != "tensor":
+            return output
+        described: Any = output
+        if is_new_leaf or (self._is_stored and is_new and type(value) is not Tensor):
+            self.needs_python |= not self._is_stored
+            described = Assembled(_new_leaf, (output, Outside(type(value)), is_new_leaf))
+        elif (known := logits.recall(value)) is not None:
+            source = self._describe(known.compute().copy())
+            described = Assembled(logits.with_logits, (output, source, known.binary))
+        if is_new and isinstance(gradient := stored_grad(frozen(value)), Tensor):
+            described = Assembled(_with_grad, (described, self._describe(gradient)))
+        return described
+
+
+def _new_leaf(value: Tensor, kind: type[Tensor], requires_grad: bool) -> Tensor:
+    return leaf(value_of(value), requires_grad, kind=kind)
+
+
+def _with_grad(value: Tensor, gradient: Tensor) -> Tensor:
+    value.grad = gradient
+    return value
+
+
+def _new_object(kind: type, attributes: dict[str, Any]) -> Any:
+    value: Any = object.__new__(kind)
+    vars(value).update(attributes)
+    return value
