@@ -39,6 +39,14 @@ class Unit:
     stage: int = 0
 
     @property
+    def expands(self) -> bool:
+        """Whether it only lays its operands out again, in no less memory."""
+        first = self.statements[0]
+        if not isinstance(first, Kernel) or not first.partial or first.reduced or first.within:
+            return False
+        return sum(value.size for value in {load.value for load in first.loads}) <= first.writes[0].size
+
+    @property
     def cost(self) -> int:
         return sum(statement.cost for statement in self.statements if isinstance(statement, Kernel))
 
@@ -110,17 +118,19 @@ class Stages:
             placed.add(unit, reading=unit.stage, writing=unit.stage + 1 if is_partial_sum else unit.stage)
 
     def _draw_in(self) -> None:
-        """Light statements at the start join the stage that uses their results.
+        """Light statements at the start, and those that expand, wait until their results are needed.
 
         This walks backwards, with the stages negated, so that the latest dependence is the earliest use.
         """
         placed = _Placed()
         beyond_all = -2 * len(self.units) - 2
         for unit in reversed(self.units):
-            if unit.divisible and unit.stage == 0 and not unit.sums:
+            if (unit.divisible and unit.stage == 0 and not unit.sums) or unit.expands:
                 last, last_barrier = placed.dependences(unit, default=beyond_all)
-                if last > last_barrier and is_divisible(last):
+                if unit.divisible and last > last_barrier and is_divisible(last):
                     unit.stage = -last
+                elif unit.expands and last > beyond_all:
+                    unit.stage = max(unit.stage, -last - is_divisible(last))
             placed.add(unit, reading=-unit.stage, writing=-unit.stage)
 
 
