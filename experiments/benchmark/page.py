@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 class Report(NamedTuple):
     text: str
-    figure: Figure
+    figure: Figure | None = None
 
 
 def table(columns: list[str], rows: dict[str, list[str]]) -> str:
@@ -45,10 +45,10 @@ def publish(page: Path, section: str, report: Report) -> None:
     opening, closing = f"<!-- {section} -->\n", f"<!-- /{section} -->\n"
     before, _, rest = page.read_text(encoding="utf-8").partition(opening)
     after = rest.partition(closing)[2]
-    image = Path("images", f"performance-{section}.png")
-    (page.parent / image.parent).mkdir(exist_ok=True)
-    report.figure.savefig(page.parent / image, dpi=110)
-    picture = f"![The speed-up of each step]({image.as_posix()})"
-    page.write_text(
-        f"{before}{opening}\n{picture}\n\n{report.text.strip()}\n\n{closing}{after}", encoding="utf-8"
-    )
+    text = report.text.strip()
+    if report.figure:
+        image = Path("images", f"performance-{section}.png")
+        (page.parent / image.parent).mkdir(exist_ok=True)
+        report.figure.savefig(page.parent / image, dpi=110)
+        text = f"![The speed-up of each step]({image.as_posix()})\n\n{text}"
+    page.write_text(f"{before}{opening}\n{text}\n\n{closing}{after}", encoding="utf-8")

@@ -74,6 +74,10 @@ FIXED_LAYOUT_TRANSFERS = (
     0.1  # What a value that outlasts its stage loses by a fixed layout, in the same unit.
 )
 DIMENSIONS_TRIED = 3  # Dimensions, of those that cover the most work.
+# Basis: lowered from 0.5, since each network of a GAN may have less than half of the step. Not finely tuned.
+LEAST_COVERED = 0.2  # Fraction of a stretch's work that a dimension must run through.
+# Basis: a guess at the hardware. With it, plans for 64 cores keep most of their speed on 2 threads.
+CORES_AT_FULL_BANDWIDTH = 8  # Cores. More must share what the caches and the memory can transfer.
 # Basis: lowered from 0.15 in a change made to favour small chunks.
 SPILL_PENALTY = 0.12  # Fraction of its time that a chunk loses with each doubling past CHUNK_FOOTPRINT.
 # Basis: 0.02 of the whole program's cost at first, and changed so that deep models are divided too.
@@ -116,6 +120,8 @@ HORIZONTAL_COST = 8  # To combine the lanes of a register.
 DOWNSTREAM_COST = 24  # That later kernels will spend on each vector of a result.
 KERNEL_COST = 60  # To call one more kernel.
 TRANSPOSED_RESULT_COST = 0.2  # For each element of a result whose last axis is not innermost.
+# Basis: with 8 partitions, one shared copy was as fast as eight, and saved up to 40% of the arena.
+OWN_COPIES = 2  # Partitions that may each copy an operand for themselves. More share one copy.
 # Basis: not known.
 SMALLEST_TRANSPOSE = 4  # Elements along the side of a block that is transposed in registers.
 PADDED_ROW = 4  # Vectors in the shortest row that is padded, in an array that a repeat fills.

@@ -13,7 +13,7 @@ from tinygrad_hw.compiler import tuning
 from tinygrad_hw.compiler.codegen import native
 from tinygrad_hw.compiler.passes import divide
 from tinygrad_hw.compiler.passes.chunks import Cut
-from tinygrad_hw.experiments.benchmark import networks
+from tinygrad_hw.experiments.benchmark import networks, scaling
 from tinygrad_hw.models.gpt import GPT
 from tinygrad_hw.nn import functional as F
 
@@ -175,3 +175,59 @@ def test_a_bad_label_stops_a_divided_step_before_it_changes_a_weight():
 def test_a_deep_model_is_divided_too():
     model = nn.Sequential(*(layer for _ in range(40) for layer in (nn.Linear(32, 32), nn.Tanh())))
     assert "partitions" in trainer(model, tg.jit, 32).kernels(tg.randn(512, 32), tg.randint(0, 32, 512))
+
+
+def planned(model, x, y, cores):
+    step = trainer(model, tg.jit, 10)
+    return scaling.plan_of(lambda: step(x, y), cores)
+
+
+@pytest.mark.parametrize("cores", [8, 16, 64])
+def test_many_cores_keep_no_copy_each_of_the_large_gradients(cores):
+    model = networks.mlp((256, 1024, 1024, 10), "relu")
+    gradients = 4 * sum(p.numpy().size for p in model.parameters())
+    x, y = tg.randn(512, 256), tg.randint(0, 10, 512)
+    plan = planned(model, x, y, cores)
+    partial_sums = {
+        store.value
+        for nest in plan.nests
+        for store, _ in nest.kernel.stores
+        if any(repeat.parallel for repeat in store.moves)
+    }
+    assert 4 * sum(value.size for value in partial_sums) < gradients
+    scratch = max((nest.blocks.scratch.nbytes for nest in plan.nests if nest.blocks), default=0)
+    assert plan.arena_bytes - scratch < 2 * planned(model, x, y, 2).arena_bytes
+
+
+def test_stretches_that_share_no_dimension_are_each_divided_along_their_own(like_eager, monkeypatch):
+    host = native.host()
+    monkeypatch.setattr(native, "host", lambda: host._replace(cores=2))
+    w, x, y = tg.randn(32, 32).double() / 6, tg.randn(600, 32).double(), tg.randn(500, 32).double()
+
+    def towers(x, y):
+        for _ in range(6):
+            x = (x @ w).tanh()
+        y = y + x.mean(axis=0)
+        for _ in range(6):
+            y = (y @ w).tanh()
+        return y
+
+    products = [line for line in tg.jit(towers).kernels(x, y).splitlines() if "multiply" in line]
+    assert len(products) == 12 and all("partitions" in line for line in products)
+    like_eager(lambda wrap: wrap(towers)(x, y))
+
+
+@pytest.mark.parametrize("family", ["mlp", "gpt"])
+def test_a_plan_for_many_cores_repeats_exactly_on_few_threads(monkeypatch, family):
+    host, before, results = native.host(), tg.get_num_threads(), []
+    monkeypatch.setattr(native, "host", lambda: host._replace(cores=64))
+    try:
+        for threads in (1, 3):
+            tg.set_num_threads(threads)
+            tg.manual_seed(0)
+            model, x, y = example(family, 48, 8)
+            trainer(model, tg.jit, 10).loop(x, y, times=3)
+            results.append([p.tolist() for p in model.parameters()])
+    finally:
+        tg.set_num_threads(before)
+    assert results[0] == results[1]

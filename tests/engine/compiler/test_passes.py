@@ -147,7 +147,7 @@ def test_divide_takes_chunks_of_the_batch_through_both_layers():
 
 def test_divide_leaves_a_small_program_alone():
     plan = before("divide", two_layers, tg.ones(8, 4), tg.ones(4, 4))
-    assert apply("divide", plan) is plan
+    assert apply("divide", plan).statements == plan.statements
 
 
 @pytest.mark.parametrize(

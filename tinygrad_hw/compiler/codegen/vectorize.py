@@ -24,10 +24,12 @@ class Vectorizer:
         }
 
     def copied_within(self, kernel: Kernel, access: Access) -> tuple[Repeat, ...]:
-        """The repeats in each of whose iterations an operand is copied anew. Threads each make their own."""
+        """The repeats in each of whose iterations an operand is copied anew. Few threads make their own."""
         within = kernel.within
         while within and not (
-            within[-1].parallel or within[-1] in access.moves or (access.value, within[-1]) in self._changing
+            (within[-1].parallel and within[-1].count <= tuning.OWN_COPIES)
+            or within[-1] in access.moves
+            or (access.value, within[-1]) in self._changing
         ):
             within = within[:-1]
         return within

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from .. import tuning
@@ -23,28 +23,39 @@ from .statements import Kernel, Plan, Statement, iterations
 
 def divide(plan: Plan, cores: int, lanes: int) -> Plan:
     """Cut the dimension that gains most, if any gains. `lanes` is how many floats a vector holds."""
-    statements, memory = plan.statements, plan.memory
-    state = {values[0] for values in plan.state}
-    costs = {statement: statement.cost for statement in statements if isinstance(statement, Kernel)}
-    if (total := sum(costs.values())) < tuning.BARRIER_COST:
-        return plan
+    memory, state = plan.memory, {values[0] for values in plan.state}
+    users = _count_uses(plan.statements)
 
-    def covered(dimension: Dimension) -> int:
-        return sum(map(costs.__getitem__, dimension.loops))
+    def divided(statements: list[Statement]) -> Iterator[Statement]:
+        """The stretches that one dimension leaves undivided may each have another."""
+        costs = {statement: statement.cost for statement in statements if isinstance(statement, Kernel)}
+        if (total := sum(costs.values())) < tuning.BARRIER_COST:
+            yield from statements
+            return
 
-    divisions = []
-    found = sorted((x for x in dimensions(list(costs), memory) if x.size > 1), key=covered)
-    for dimension in found[-tuning.DIMENSIONS_TRIED :]:
-        if 2 * covered(dimension) > total:
-            cut, waste = _best_cut(dimension, cores, lanes)
-            stages = Stages(statements, dimension, memory, state, cut.partitions)
-            divisions.append(_Division(stages, cut, waste, memory, cores))
-    best = max(divisions, key=lambda division: division.gain, default=None)
-    return replace(plan, statements=list(best.statements())) if best and best.gain > 0 else plan
+        def covered(dimension: Dimension) -> int:
+            return sum(map(costs.__getitem__, dimension.loops))
+
+        shared = {value for value, count in _count_uses(statements).items() if count < users[value]}
+        divisions = []
+        found = sorted((x for x in dimensions(list(costs), memory) if x.size > 1), key=covered)
+        for dimension in found[-tuning.DIMENSIONS_TRIED :]:
+            if covered(dimension) > tuning.LEAST_COVERED * total:
+                cut, waste = _best_cut(dimension, cores, lanes)
+                stages = Stages(statements, dimension, memory, state, cut.partitions)
+                divisions.append(_Division(stages, cut, waste, memory, shared, cores))
+        best = max(divisions, key=lambda division: division.gain, default=None)
+        yield from best.statements(divided) if best and best.gain > 0 else statements
+
+    return replace(plan, statements=list(divided(plan.statements)))
+
+
+def _count_uses(statements: Sequence[Statement]) -> Counter[Value]:
+    return Counter(access.value for statement in statements for access in statement.accesses)
 
 
 def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]:
-    """The cheapest cut, and the part of the cores' time that it wastes."""
+    """The cheapest cut, and the part of the cores' time that it wastes, or saves if that is negative."""
     size = dimension.size
     work = along_lanes = reloading = made = 0
     for kernel, loop in dimension.loops.items():
@@ -55,16 +66,20 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
             along_lanes += kernel.cost  # No other loop is long enough to be its vector loop.
         made += sum(value.size for value in kernel.writes)
         fixed = [x.value.size for x in kernel.accesses if not any(row[loop] for row in x.index)]
+        # A scan comes back to its weights at once, and so finds even large ones in the cache.
         each_iteration = sum(
-            n * (tuning.RELOAD_COST if n < tuning.SMALL_ARRAY else tuning.REFETCH_COST) for n in fixed
+            n * (tuning.RELOAD_COST if n < tuning.SMALL_ARRAY or kernel.within else tuning.REFETCH_COST)
+            for n in fixed
         )
         reloading += iterations(kernel.within) * each_iteration
+
+    def spills(chunk: float) -> float:
+        return 1 + tuning.SPILL_PENALTY * math.log2(1 + made * chunk / size / tuning.CHUNK_FOOTPRINT)
 
     def chunk_time(chunk: int) -> float:
         unit = lanes if 2 * along_lanes > work else 1  # Along the lanes, a chunk pays for whole vectors.
         part = ceil_div(chunk, unit) / ceil_div(size, unit)
-        spills = 1 + tuning.SPILL_PENALTY * math.log2(1 + made * chunk / size / tuning.CHUNK_FOOTPRINT)
-        return work * part * spills + reloading if chunk else 0
+        return work * part * spills(chunk) + reloading if chunk else 0
 
     def time(cut: Cut) -> float:
         whole, rest = divmod(size, cut.chunk)
@@ -84,21 +99,31 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
     chunks |= {ceil_div(size, n * unit) * unit for n in counts for unit in (1, lanes)}
     cuts = [Cut(dimension, n, min(cores, ceil_div(size, n))) for n in sorted(chunks) if n < size]
     cut = min(cuts, key=price)
-    return cut, time(cut) * cores / (work + reloading) - 1
+    undivided = work * spills(size / cores) + reloading  # Each core then has its whole share at once.
+    return cut, time(cut) * cores / undivided - 1
 
 
 class _Division:
     """The stages that gain from a cut, against running each kernel in parallel by itself."""
 
     def __init__(
-        self, stages: Stages, cut: Cut, waste: float, external: Mapping[Value, Value], cores: int
+        self,
+        stages: Stages,
+        cut: Cut,
+        waste: float,
+        external: Mapping[Value, Value],
+        shared: Collection[Value],
+        cores: int,
     ) -> None:
+        """`external` values lie in slots, and `shared` ones are also used outside these stages."""
         self.cut, self.waste, self.external, self.cores = cut, waste, external, cores
         self.stages = {
             n: list(group) for n, group in itertools.groupby(stages.units, lambda unit: unit.stage)
         }
         self.uses: dict[Hashable, set[tuple[int, int | None]]] = defaultdict(set)  # Stages, and axes.
+        self.uses.update({external.get(value, value): {(-1, None)} for value in shared})
         self.written: set[Hashable] = set()
+        self.sums = {x for unit in stages.units if unit.sums for x in unit.statements[0].writes}
         for unit in stages.units:
             self.written.update(touch.memory for touch in unit.touches if touch.writes)
             for touch in unit.touches:
@@ -121,8 +146,8 @@ class _Division:
         axes = {axis for _, axis in self.uses[value]}
         if self._is_private(value):
             return -1
-        if axes == {None}:  # A weight that all threads read, or a sum that all add to.
-            return self.cut.partitions / 2
+        if axes == {None}:  # A sum that all threads add to, or a weight that they would all read anyway.
+            return self.cut.partitions / 2 if value in self.sums else 1
         if len(axes) > 1:
             return tuning.RECUT_TRANSFERS
         # It stays on its core, but its layout is no longer free.
@@ -151,9 +176,11 @@ class _Division:
         losses = [min(x.cost * (self.cores - 1), barrier * iterations(x.within)) for x in kernels]
         spared = sum(losses) - 2 * barrier
         wasted = self.waste * sum(kernel.cost for kernel in kernels)
-        return spared - tuning.TRANSFER_COST * transfers - wasted
+        crowding = max(self.cores / tuning.CORES_AT_FULL_BANDWIDTH, 1)
+        return spared - tuning.TRANSFER_COST * crowding * transfers - wasted
 
-    def statements(self) -> Iterator[Statement]:
-        for stage, units in self.stages.items():
-            kept = [statement for unit in units for statement in unit.statements]
-            yield from in_chunks(kept, self.cut, self._is_private) if stage in self.gains else kept
+    def statements(self, otherwise: Callable[[list[Statement]], Iterator[Statement]]) -> Iterator[Statement]:
+        """`otherwise` is given each stretch of the stages that are not cut."""
+        for stage, numbers in itertools.groupby(self.stages, lambda n: n if n in self.gains else None):
+            kept = [statement for n in numbers for unit in self.stages[n] for statement in unit.statements]
+            yield from otherwise(kept) if stage is None else in_chunks(kept, self.cut, self._is_private)

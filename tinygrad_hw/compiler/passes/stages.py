@@ -96,10 +96,13 @@ class Stages:
             yield Touch(self._memory.get(access.value, access.value), access.value in writes, axis)
 
     def _sums_in_parts(self, kernel: Kernel) -> bool:
-        """Whether the partitions' sums are less to transfer than their terms would be."""
+        """Whether the other partitions' sums, written and read, are less to transfer than their terms.
+
+        If not, the sum waits for the barrier, and threads then share it by the rows of its one result.
+        """
         is_sum = kernel.combine is np.add and self._loops[kernel] >= kernel.kept
         terms = sum(value.size for value in set(kernel.reads))
-        return is_sum and kernel.writes[0].size * self._partitions <= terms
+        return is_sum and 2 * (self._partitions - 1) * kernel.writes[0].size <= terms
 
     def _place_early(self) -> None:
         """Put each unit in the earliest stage of its kind that its dependences allow."""
