@@ -66,13 +66,7 @@ BLOCKS = {
 }
 
 
-@settings(max_examples=60)
-@given(
-    st.lists(st.sampled_from(sorted(BLOCKS)), min_size=1, max_size=4),
-    st.tuples(st.sampled_from([2, 5, 6, 19]), st.sampled_from([1, 3, 4]), st.sampled_from([2, 7, 20])),
-    st.integers(0, 1000),
-)
-def test_random_graphs_agree_with_eager_code_under_any_cut(names, shape, seed):
+def assert_like_eager(names, shape, seed):
     def train(wrap):
         rng = np.random.default_rng(seed)
         w = nn.Parameter(rng.integers(-2, 3, (shape[-1],) * 2).astype(float))
@@ -90,12 +84,39 @@ def test_random_graphs_agree_with_eager_code_under_any_cut(names, shape, seed):
 
         return [*step(x), *step(x), w]
 
+    for compiled, eager in zip(train(tg.jit), train(lambda f: f), strict=True):
+        np.testing.assert_allclose(
+            compiled.numpy(), eager.numpy(), rtol=0, atol=1e-13 * abs(eager).max().item()
+        )
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.sampled_from(sorted(BLOCKS)), min_size=1, max_size=4),
+    st.tuples(st.sampled_from([2, 5, 6, 19]), st.sampled_from([1, 3, 4]), st.sampled_from([2, 7, 20])),
+    st.integers(0, 1000),
+)
+def test_random_graphs_agree_with_eager_code_under_any_cut(names, shape, seed):
     with pytest.MonkeyPatch.context() as patch:
         cut_anywhere(patch, seed)
-        for compiled, eager in zip(train(tg.jit), train(lambda f: f), strict=True):
-            np.testing.assert_allclose(
-                compiled.numpy(), eager.numpy(), rtol=0, atol=1e-13 * abs(eager).max().item()
-            )
+        assert_like_eager(names, shape, seed)
+
+
+@settings(max_examples=12)
+@given(
+    st.lists(st.sampled_from(sorted(BLOCKS)), min_size=1, max_size=3),
+    st.tuples(st.sampled_from([2, 3]), st.sampled_from([2, 13, 29]), st.sampled_from([3, 20, 45])),
+    st.sampled_from([2, 7, 64]),
+    st.sampled_from([1, 50]),
+)
+def test_undivided_random_graphs_agree_with_eager_code_in_any_teams_and_strips(names, shape, cores, grain):
+    target = native.host()._replace(cores=cores)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(native, "host", lambda: target)
+        patch.setattr(tuning, "BARRIER_COST", 2**60)
+        patch.setattr(tuning, "NEAR_STATE", 0)
+        patch.setattr(tuning, "GRAIN", grain)
+        assert_like_eager(names, shape, seed=0)
 
 
 def trainer(model, wrap, classes):

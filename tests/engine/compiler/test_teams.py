@@ -1,9 +1,6 @@
 """Kernels outside the divided stages: strips, teams, and the barriers that those save."""
 
-import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
@@ -12,12 +9,11 @@ from tinygrad_hw.compiler.codegen import native
 from tinygrad_hw.compiler.ir.verifier import InvalidIR
 
 
-def plan_for(patch, cores, **constants):
+def plan_for(patch, cores):
     """Without `divide`, which would take the kernels first."""
     target = native.host()._replace(cores=cores)
     patch.setattr(native, "host", lambda: target)
-    for name, value in {"BARRIER_COST": 2**60, **constants}.items():
-        patch.setattr(tuning, name, value)
+    patch.setattr(tuning, "BARRIER_COST", 2**60)
 
 
 def planned(function, *arguments):
@@ -25,53 +21,6 @@ def planned(function, *arguments):
     with debug.after_each_pass(plans.__setitem__):
         tg.jit(function).kernels(*arguments)
     return plans["allocate"]
-
-
-def scanned(x, w):
-    def step(carry, item):
-        return (carry[0] @ w % 7 + item, (carry[1] * item) % 5), carry[0] - carry[1]
-
-    return tg.scan(step, (x[0], x[-1]), x)[1]
-
-
-BLOCKS = {
-    "product": lambda x, w: x @ w,
-    "branches": lambda x, w: (x @ w) * (x @ w.T) + x.sum(axis=1, keepdims=True),
-    "transposed": lambda x, w: x + (x @ x.mT) @ x,
-    "looked up": lambda x, w: x + w[x[..., 0].astype(np.int64) % len(w)],
-    "joined": lambda x, w: tg.concatenate([x[:, 1:], 2 * x[:, :1]], axis=1),
-    "scan": scanned,
-}
-
-
-@settings(max_examples=12)
-@given(
-    st.lists(st.sampled_from(sorted(BLOCKS)), min_size=1, max_size=3),
-    st.tuples(st.sampled_from([2, 3]), st.sampled_from([2, 13, 29]), st.sampled_from([3, 20, 45])),
-    st.sampled_from([2, 7, 64]),
-    st.sampled_from([1, 50]),
-)
-def test_random_graphs_agree_with_eager_code_however_finely_they_are_shared(same, names, shape, cores, grain):
-    def train(wrap):
-        rng = np.random.default_rng(0)
-        w = nn.Parameter(rng.integers(-2, 3, (shape[-1],) * 2).astype(float))
-        x = tg.tensor(rng.integers(0, 5, shape).astype(float))
-
-        @wrap
-        def step(x):
-            for name in names:
-                x = BLOCKS[name](x, w)
-                x = x - 5 * (x.detach() // 5)
-            slope = tg.gradients((x * x).sum() + w.sum(), w)
-            with tg.no_grad():
-                w.copy_((w + tg.sign(slope)) % 3)
-            return x.detach(), slope
-
-        return [*step(x), *step(x), w]
-
-    with pytest.MonkeyPatch.context() as patch:
-        plan_for(patch, cores, GRAIN=grain, NEAR_STATE=0)
-        same(train(tg.jit), train(lambda f: f))
 
 
 def test_a_second_loop_is_cut_if_the_first_is_too_short_for_the_cores(monkeypatch):
