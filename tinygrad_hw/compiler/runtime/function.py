@@ -39,7 +39,6 @@ class Jit(Generic[P, R]):
     It gives eager code's result, or raises `TraceError`.
 
     Attributes:
-        compilations: The number of versions that it has compiled.
         verify: Whether each call is also run eagerly and compared.
     """
 
@@ -52,7 +51,7 @@ class Jit(Generic[P, R]):
         "_lock",
         "_varying",
         "_versions",
-        "compilations",
+        "_compilations",
         "verify",
     )
 
@@ -61,13 +60,18 @@ class Jit(Generic[P, R]):
             raise TypeError(f"tg.jit takes a function or a module, not {type(function).__name__}")
         functools.update_wrapper(self, function, updated=())
         self.__wrapped__, self.verify = function, verify
-        self.compilations = 0
+        self._compilations = 0
         self._versions: list[Compiled] = []  # The one used last comes first.
         self._varying: Varying | None = None
         self._hits = 0  # Calls that a version was ready for.
         self._causes: Counter[str] = Counter()
         self._lock = threading.RLock()  # A version's buffers serve one call at a time.
         renew_after_fork.add(self)
+
+    @property
+    def compilations(self) -> int:
+        """The number of versions that it has compiled."""
+        return self._compilations + (self._varying.compilations if self._varying else 0)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run the compiled version that suits these arguments, compiling one first if there is none."""
@@ -163,7 +167,7 @@ class Jit(Generic[P, R]):
 
         traced = trace_step(self.__wrapped__, args, kwargs)
         compiled = Compiled(traced, title)
-        self._varying = self._varying or Varying(self.__wrapped__)
+        self._varying = self._varying or Varying(self.__wrapped__, title)
         self._varying.note(args, kwargs, traced)
         return compiled
 
@@ -176,7 +180,7 @@ class Jit(Generic[P, R]):
             raise
         cause = self._versions[0].first_failing_guard(args, kwargs) if self._versions else None
         self._versions[:] = [compiled, *self._versions[: MAX_VERSIONS - 1]]
-        self.compilations += 1
+        self._compilations += 1
         if cause is not None:
             self._causes[cause.path] += 1
             if self._causes[cause.path] == WARN_AFTER:

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Callable
+
 from .calls import Call, Sizes
 from .costs import Costs
 
 FEW = 8  # A step with no more sets of sizes than this, which repeat, is compiled for each.
 CHEAP_VERSIONS, CHEAP_SECONDS = 3, 0.2  # So many versions are compiled at once, if all cost so little.
 MOST_EXACT = 32  # Versions for one set of sizes each.
+FIRST_BUCKET = 12  # Sets of sizes that must have come before a version for a range is made.
+REVIEW_EVERY = 128  # Padded calls between looks at whether a narrower range would pay.
+PADDING_COST = 0.15  # Of a native call's time: the masks, and the copies of arguments.
 REMEMBERED = 4096  # Sets of sizes.
 
 
@@ -19,6 +25,10 @@ class History:
         self.misses = 1  # Calls that no version for exact sizes was ready for.
         self.exact: set[Sizes] = set()  # Those that have been compiled.
         self.losses: dict[Sizes, float] = {}  # In modelled seconds. The newest comes last.
+        self.attempts = self.failures = 0  # At a version for a range.
+        self._eager = self._padded = 0  # Calls since the last attempt.
+        self._lost = 0.0  # By those eager calls.
+        self._served: Counter[tuple[Sizes, Sizes]] = Counter()  # By their own sizes and by their bounds.
 
     def add(self, sizes: Sizes, loss: float = 0.0) -> None:
         self.losses[sizes] = self.losses.pop(sizes, 0.0) + loss
@@ -34,4 +44,55 @@ class History:
             return True
         if count <= FEW and hits + self.misses >= 2 * count:
             return True
+        return self.has_lost_enough(call)
+
+    def has_lost_enough(self, call: Call) -> bool:
         return len(self.exact) < MOST_EXACT and self.losses[call.sizes] >= self.costs.compiling
+
+    def add_eager(self, call: Call) -> None:
+        elements = call.elements(call.sizes)
+        loss = self.costs.eager(elements) - self.costs.native(elements)
+        self.add(call.sizes, loss)
+        self._eager, self._lost = self._eager + 1, self._lost + loss
+
+    def add_padded(self, call: Call, bounds: Sizes) -> None:
+        padded, exact = (self.costs.native(call.elements(sizes)) for sizes in (bounds, call.sizes))
+        self.add(call.sizes, padded * (1 + PADDING_COST) - exact)
+        self._padded += 1
+        if len(self._served) < REMEMBERED:
+            self._served[call.sizes, bounds] += 1
+
+    def deserves_bucket(self) -> bool:
+        """Whether to try for a version that serves the sizes that now run eagerly. Each try waits longer."""
+        if len(self.losses) < FIRST_BUCKET or self._eager < FIRST_BUCKET << max(self.attempts - 1, 0):
+            return False
+        return self._eager >= self._padded or self._lost >= self.costs.compiling
+
+    def narrower(self, call: Call, rounded: Callable[[Sizes], Sizes]) -> Sizes | None:
+        """Smaller bounds that hold this call, if they would by now have saved what compiling them costs."""
+        if self._padded % REVIEW_EVERY:
+            return None
+        costs = {x: self.costs.native(call.elements(x)) for pair in self._served for x in pair}
+
+        def saving(top: Sizes) -> float:
+            cost = self.costs.native(call.elements(top))
+            served = self._served.items()
+            return sum(n * max(costs[bounds] - cost, 0) for (x, bounds), n in served if _fits(x, top))
+
+        tops = sorted({top for sizes, _ in self._served if _fits(call.sizes, top := rounded(sizes))})
+        best = max(tops, key=saving, default=None)
+        return best if best and saving(best) >= self.costs.compiling * (1 + self.attempts / 2) else None
+
+    def note_attempt(self) -> None:
+        self.attempts += 1
+        self._eager = self._padded = 0
+        self._lost = 0.0
+        self._served.clear()
+
+    def forgive(self) -> None:
+        """A new version serves many sizes better, so what they have lost says nothing of the future."""
+        self.losses = dict.fromkeys(self.losses, 0.0)
+
+
+def _fits(sizes: Sizes, bounds: Sizes) -> bool:
+    return all(map(int.__le__, sizes, bounds))

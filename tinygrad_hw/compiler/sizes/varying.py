@@ -2,59 +2,132 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...core import tree
+from ...core.ownership import users_line
 from ...ops import asarray
-from ..capture.results import Assembled, Output
-from ..capture.tracing import Traced
-from .calls import Call
+from ..capture.tracing import Assembled, Output, Traced
+from ..errors import Line, RecompileWarning
+from ..locks import compiling
+from .calls import Call, Sizes
 from .costs import Costs
+from .formulas import Unsupported
 from .policy import History
+from .variables import Variables
+
+if TYPE_CHECKING:
+    from .bucket import Bucket  # Most steps never need one, and it imports the passes.
 
 MOST_KINDS = 256
+MOST_BUCKETS = 12
+
+_Found: TypeAlias = "tuple[Bucket, Any]"  # A version for a range, and what its `bind` gave.
 
 
 class Served(NamedTuple):
     result: Any
 
 
+@dataclass
+class _Kind:
+    """The calls that differ only in their sizes."""
+
+    history: History
+    are_tensors: list[bool]  # For each leaf of a compiled result.
+    buckets: list[Bucket] = field(default_factory=list)  # The narrowest comes first.
+
+
 class Varying:
     """What one jitted function knows of the sizes that it is called with."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._histories: dict[Hashable, History] = {}
-        self._tensors: dict[Hashable, list[bool]] = {}  # Which of a compiled result's leaves are tensors.
+    def __init__(self, function: Callable[..., Any], title: str) -> None:
+        self._function, self._title = function, title
+        self._kinds: dict[Hashable, _Kind] = {}
+        self._has_warned = False
+        self.compilations = 0  # Of versions for a range.
 
     def note(self, args: tuple[Any, ...], kwargs: dict[str, Any], traced: Traced) -> None:
         """A version is being compiled for this call."""
         call = Call(args, kwargs)
-        if len(self._histories) >= MOST_KINDS:
-            self._histories.clear()
-            self._tensors.clear()
-        history = self._histories.setdefault(call.kind, History(Costs.of(traced)))
+        if call.kind not in self._kinds:
+            if len(self._kinds) >= MOST_KINDS:
+                del self._kinds[next(iter(self._kinds))]
+            are_tensors = list(map(_is_tensor, tree.leaves(traced.returned)))
+            self._kinds[call.kind] = _Kind(History(Costs.of(traced)), are_tensors)
+        history = self._kinds[call.kind].history
         history.exact.add(call.sizes)
         history.add(call.sizes)
-        self._tensors[call.kind] = list(map(_is_tensor, tree.leaves(traced.returned)))
 
     def serve(self, args: tuple[Any, ...], kwargs: dict[str, Any], hits: int) -> Served | None:
         """Run a call, unless it is to get a version of its own. Such versions have had so many `hits`."""
         call = Call(args, kwargs)
-        if (history := self._histories.get(call.kind)) is None:
+        if (kind := self._kinds.get(call.kind)) is None:
             return None
+        history = kind.history
         history.misses += 1
-        costs, elements = history.costs, call.elements(call.sizes)
-        history.add(call.sizes, costs.eager(elements) - costs.native(elements))
-        return None if history.deserves_version(call, hits) else Served(self._run_eagerly(call))
+        found = _find(kind, call)
+        if found is None:
+            history.add_eager(call)
+            if history.deserves_version(call, hits):
+                return None
+            if history.deserves_bucket():
+                found = self._add_bucket(kind, call)
+        else:
+            history.add_padded(call, found[0].sizes)
+            if history.has_lost_enough(call):
+                return None
+            if top := history.narrower(call, found[0].variables.rounded):
+                found = self._add_bucket(kind, call, top)
+        if found is None:
+            return Served(self._run_eagerly(kind, call))
+        bucket, (slots, padded_args, padded_kwargs) = found
+        try:
+            bucket.compiled.program.run(slots)
+        except Exception:
+            if bucket.calls_users:
+                raise
+        else:
+            return Served(bucket.finish(call, slots, padded_args, padded_kwargs))
+        return Served(self._run_eagerly(kind, call))  # Nothing has changed. The error must name true sizes.
 
-    def _run_eagerly(self, call: Call) -> Any:
+    def _add_bucket(self, kind: _Kind, call: Call, top: Sizes | None = None) -> _Found | None:
+        from .bucket import Bucket
+        from .probes import Search
+
+        history = kind.history
+        is_bold = history.failures % 2 == 0  # If sizes that no call has had were the trouble, do without.
+        variables = Variables(call, history.losses)
+        history.note_attempt()
+        try:
+            if not variables.can_pad(call):
+                raise Unsupported("an argument whose shape varies needs a gradient, or is a softmax")
+            with compiling():
+                search = Search(self._function, call, variables)
+                probes = search.probes(list(history.losses), top and variables.point(top), is_bold)
+                bucket = Bucket(probes, variables, self._title)
+        except Exception as error:  # Eager code can still run the call, and raises any error that is due.
+            history.failures += 1
+            if not (is_bold or kind.buckets or self._has_warned):
+                self._has_warned = True
+                _warn(self._title, error, users_line())
+        else:
+            self.compilations += 1
+            history.forgive()
+            kind.buckets = sorted(
+                [bucket, *kind.buckets[-MOST_BUCKETS:]], key=lambda x: call.elements(x.sizes)
+            )
+        return _find(kind, call)
+
+    def _run_eagerly(self, kind: _Kind, call: Call) -> Any:
         """Compiled code returns a tensor for what it computes from an ndarray, so this does too."""
         result = self._function(*call.args, **call.kwargs)
-        leaves, are_tensors = tree.leaves(result), self._tensors[call.kind]
+        leaves, are_tensors = tree.leaves(result), kind.are_tensors
         wanted = [
             x and isinstance(leaf, np.ndarray | np.generic)
             for x, leaf in zip(are_tensors, leaves, strict=False)
@@ -64,6 +137,18 @@ class Varying:
         return tree.replace(
             result, object, [asarray(leaf) if x else leaf for x, leaf in zip(wanted, leaves, strict=True)]
         )
+
+
+def _find(kind: _Kind, call: Call) -> _Found | None:
+    return next(((bucket, bound) for bucket in kind.buckets if (bound := bucket.bind(call))), None)
+
+
+def _warn(title: str, error: Exception, line: Line) -> None:
+    message = (
+        f"{title} runs eagerly at most sizes, because the sizes of its arguments keep changing and no version "
+        f"can serve a range of them: {error}. Pad the arguments to a few shapes, or pass a counter as a tensor."
+    )
+    warnings.warn_explicit(message, RecompileWarning, *(line or (title, 0)))
 
 
 def _is_tensor(leaf: Any) -> bool:

@@ -1,0 +1,267 @@
+"""One compiled version serves a range of sizes, with the results of the unpadded data."""
+
+import functools
+import math
+import warnings
+
+import numpy as np
+import pytest
+
+import tinygrad_hw as tg
+from tinygrad_hw import nn, optim
+from tinygrad_hw.compiler.sizes import policy, varying
+from tinygrad_hw.nn import functional as F
+
+LENGTHS = [9, 21, 6, 14, 11, 17, 8, 19, *range(6, 22)]
+
+
+@pytest.fixture
+def eager_calls(monkeypatch):
+    """The sizes of the calls that a jitted function ran eagerly. A range is tried for after a few of them."""
+    calls, run = [], varying.Varying._run_eagerly
+    monkeypatch.setattr(policy, "FIRST_BUCKET", 5)
+    monkeypatch.setattr(policy, "CHEAP_VERSIONS", 1)
+    monkeypatch.setattr(
+        varying.Varying,
+        "_run_eagerly",
+        lambda self, kind, call: calls.append(call.sizes) or run(self, kind, call),
+    )
+    return calls
+
+
+def agree(make, arguments, sizes=LENGTHS):
+    """Run `make()` eagerly and jitted, on `arguments(size)`. Returns the jitted function."""
+    results = []
+    for wrap in (lambda f: f, tg.jit):
+        tg.manual_seed(0)
+        step = wrap(make())
+        results.append([step(*arguments(size)) for size in sizes] + [tg.rand(2)])
+    for expected, actual in zip(*results, strict=True):
+        for x, y in zip(*(r if type(r) is tuple else [r] for r in (expected, actual)), strict=True):
+            assert type(x) is type(y) and np.shape(x) == np.shape(y)
+            x, y = (np.asarray(z.detach() if isinstance(z, tg.Tensor) else z) for z in (x, y))
+            assert x.dtype == y.dtype
+            np.testing.assert_allclose(y, x, rtol=2e-4, atol=2e-5)
+    return step
+
+
+def sequences(n):
+    return (tg.randn(3, n, 4),)
+
+
+def with_gradient(function):
+    """The function's result, and the gradient of a weight that goes in before it."""
+    weight = tg.randn(4, requires_grad=True)
+
+    def step(x):
+        weight.grad = None
+        result = function(x * weight)
+        result.sin().sum().backward()
+        return result.detach(), weight.grad
+
+    return step
+
+
+TABLE = tg.tensor(np.linspace(0, 1, 96, dtype="f4").reshape(24, 4))
+
+
+def attention(x):
+    _, T, C = x.shape
+    scores = (x @ x.mT / math.sqrt(C)).masked_fill(tg.tril(tg.ones(T, T)) == 0, -math.inf)
+    return scores.softmax(-1) @ x
+
+
+def written(x):
+    y = x.clone()
+    y[:, -1] = 2
+    y[:, 1:-2, 0] = x[:, 3:, 1]
+    y[1, -3:] *= 3
+    return y
+
+
+SERVED = {
+    "statistics": lambda x: x.mean() + x.var(1) + x.std() + x.max(1) + x.min(1) + x.logsumexp(1),
+    "nan in the padding": lambda x: (x / x.abs()).mT @ x.abs().log(),
+    "attention": attention,
+    "causal": lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True, dropout_p=0.2),
+    "ends": lambda x: x[:, -1] + x[:, 0] * x[:, -3:].sum(1) + x[:, x.shape[1] // 2],
+    "shifts": lambda x: x[:, 1:] - x[:, :-1],
+    "steps": lambda x: tg.cat([x[:, ::2], x[:, ::-1], x[:, 1::3]], 1),
+    "table": lambda x: x + TABLE[: x.size(1)] + TABLE[tg.arange(x.shape[1])],
+    "merged": lambda x: x.view(len(x) * x.shape[1], -1)[2:].cumsum(0),
+    "transposed merge": lambda x: x.swapaxes(1, 2).reshape(3, -1).reshape(3, -1, 4),
+    "counts": lambda x: x.sum(1) / x.shape[1] * x.shape[1] ** -0.5 + math.log(x.numel()) / float(x.size),
+    "writes": written,
+    "class token": lambda x: tg.cat([x[:, :1] * 2, x, tg.ones(3, 2, 4)], 1).softmax(1),
+    "chosen": lambda x: x[tg.arange(3), x[..., 0].argmax(1)] + x.gather(1, x.argmin(1, keepdims=True))[:, 0],
+    "random": lambda x: F.dropout(x.mT, 0.3) + tg.randn(4, x.shape[1]),
+    "products": lambda x: x[:, 0] * (1 + x / 9).detach().prod(1) * (1 + x / 9).detach().cumprod(1)[:, -1],
+    "pad and roll": lambda x: F.pad(x, (0, 0, 2, 1)).roll(1, 1).flip(1),
+    "pooled": lambda x: F.max_pool1d(x.mT, 2) + F.avg_pool1d(x.mT, 2),
+    "scan": lambda x: tg.scan(
+        lambda h, row: ((h + row).tanh(),) * 2, x[:, 0], x.swapaxes(0, 1), reverse=True
+    )[1],
+}
+
+
+@pytest.mark.parametrize("name", SERVED)
+def test_one_version_serves_every_length(name, eager_calls):
+    step = agree(lambda: with_gradient(SERVED[name]), sequences)
+    assert step.compilations == 2 and len(eager_calls) == 4
+
+
+def looks_at_a_constant(x):
+    return x * float(tg.arange(x.shape[1]).sum() % 7 == 0)
+
+
+IRREGULAR = {
+    "branch": lambda x: x * 2 if x.shape[1] == 13 else x,
+    "threshold": lambda x: x.sum(1) if x.shape[1] > 12 else x.mean(1),
+    "lookup": lambda x: x * {12: 5.0}.get(x.shape[1], 1.0),
+    "list": lambda x: x * ([1.0] * 12 + [3.0] + [1.0] * 30)[len(x[0])],
+    "text": lambda x: x * (1 + ("3" in str(x.shape[1]))),
+    "numpy": lambda x: x * float(np.arange(x.shape[1]).sum() == 45),
+    "rare remainder": lambda x: x * (x.shape[1] % 16 // 15),
+    "constant": looks_at_a_constant,
+    "linspace": lambda x: x * tg.linspace(0, 1, x.shape[1])[:, None],
+    "sorted": lambda x: tg.sort(x, 1),
+    "chunks": lambda x: x.chunk(2, 1)[1],
+    "clipped": lambda x: x[:, :12].mean(1),
+}
+
+
+@pytest.mark.filterwarnings("ignore::tinygrad_hw.RecompileWarning")
+@pytest.mark.parametrize("name", IRREGULAR)
+def test_what_follows_no_simple_rule_is_still_right(name, eager_calls):
+    agree(lambda: IRREGULAR[name], sequences)
+
+
+def training(model, loss):
+    opt = optim.SGD(model.parameters(), 0.05)
+
+    def step(x, y):
+        opt.zero_grad()
+        value = loss(model, x, y)
+        value.backward()
+        opt.step()
+        return value.detach(), len(x), *(x.clone() for x in model.buffers())
+
+    return step
+
+
+def test_a_language_model_with_varying_batch_and_length(eager_calls):
+    def loss(model, x, y):
+        B, T = x.shape
+        assert T <= 21, f"{T} tokens are too many"
+        h = model[2](model[0](x) + model[1](tg.arange(T)), src_key_padding_mask=x == 11)
+        return F.cross_entropy(model[3](h).view(B * T, -1), y.view(-1), ignore_index=0)
+
+    def make():
+        layer = nn.TransformerEncoderLayer(8, 2, 8, batch_first=True)
+        return training(
+            nn.ModuleList([nn.Embedding(12, 8), nn.Embedding(21, 8), layer, nn.Linear(8, 12)]), loss
+        )
+
+    step = agree(make, lambda n: tg.randint(0, 12, (2, 2 + n * n % 5, n)).unbind())
+    assert step.compilations == 2 and len(eager_calls) == 4
+
+
+@pytest.mark.parametrize("shape", [lambda n: (n, 5, 4), lambda n: (3, n, 4)], ids=["batch", "length"])
+def test_a_recurrent_network(shape, eager_calls):
+    def make():
+        model = nn.LSTM(4, 3, batch_first=True, bidirectional=True)
+        return training(model, lambda model, x, y: (model(x)[0][:, -1] - y).square().mean())
+
+    step = agree(make, lambda n: (tg.randn(shape(n)), tg.randn(6)))
+    assert step.compilations == 2 and len(eager_calls) == 4
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda n: (n, 2, 8, 8), lambda n: (3, 2, 8, n + 4)], ids=["batch", "width"]
+)
+def test_a_convolutional_network(shape, eager_calls):
+    def make():
+        layers = (
+            nn.Conv2d(2, 3, 3, 2, 1),
+            nn.BatchNorm2d(3),
+            nn.ReLU(),
+            nn.MaxPool2d(2),
+            nn.Conv2d(3, 4, 2, 1, 1),
+        )
+        return training(nn.Sequential(*layers), lambda model, x, y: F.cross_entropy(model(x).mean((2, 3)), y))
+
+    step = agree(make, lambda n: (tg.randn(shape(n)), tg.randint(0, 4, shape(n)[:1])))
+    assert step.compilations == 2 and len(eager_calls) == 4
+
+
+def test_a_step_number(eager_calls):
+    def step(x, t):
+        return x * (1 - 0.9**t) / math.sqrt(t) + tg.tensor(t) * min(1, 1e6 / t), t + 1
+
+    step = agree(lambda: step, lambda t: (tg.ones(2), t), [*range(1, 30), 5000])
+    assert step.compilations == 2 and len(eager_calls) == 4
+
+
+def test_a_step_number_that_python_branches_on(eager_calls):
+    agree(lambda: lambda x, t: x * t if t % 7 else -x, lambda t: (tg.ones(2), t), range(1, 60))
+    assert len(eager_calls) < 20
+
+
+def test_a_position_in_a_cache(eager_calls):
+    def make():
+        cache = tg.zeros(2, 40, 4)
+
+        def step(x, position):
+            cache[:, position] = x
+            keys = cache[:, : position + 1]
+            return (x[:, None] @ keys.mT).softmax(-1) @ keys + TABLE[position // 2]
+
+        return step
+
+    step = agree(make, lambda t: (tg.randn(2, 4), t), range(40))
+    assert step.compilations == 2 and len(eager_calls) == 4
+    with pytest.raises(IndexError):
+        step(tg.randn(2, 4), 40)
+
+
+def test_an_index_into_the_padding_is_out_of_range(eager_calls):
+    step = agree(lambda: lambda x, i: x[i], lambda n: (tg.randn(n, 4), tg.tensor([-1, n - 2])))
+    assert len(eager_calls) == 4
+    with pytest.raises(IndexError, match="index 10 is out of range for axis 0, of size 10"):
+        step(tg.randn(10, 4), tg.tensor([0, 10]))
+
+
+def test_a_change_to_what_the_step_reads_is_seen(eager_calls):
+    config = {"scale": 2}
+    step = tg.jit(lambda batch: batch["x"].mean() * config["scale"])
+    for config["scale"] in (2, 3):
+        assert [step({"x": np.ones(n)}).item() for n in LENGTHS] == [config["scale"]] * len(LENGTHS)
+
+
+def test_a_cache_keeps_plain_keys(eager_calls):
+    @functools.cache
+    def scale(width):
+        return type(width) is int
+
+    agree(lambda: lambda x: x * scale(x.shape[-1]), sequences)
+    assert len(eager_calls) == 4
+
+
+def test_the_warning_says_why_no_range_is_served(eager_calls):
+    step = tg.jit(lambda x: x * len(range(len(x))))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for n in range(2, 40):
+            step(tg.ones(n))
+    (warning,) = caught
+    assert warning.category is tg.RecompileWarning and "Python needs the exact size" in str(warning.message)
+
+
+def test_a_narrower_range_is_compiled_when_it_pays(eager_calls, monkeypatch):
+    monkeypatch.setattr(policy, "REVIEW_EVERY", 8)
+    step = tg.jit(lambda x: x.exp().sum())
+    for n in [500, 300, 400, 350, 450, 7, 9, 11]:
+        step(tg.zeros(n, 4096))
+    before = step.compilations
+    for n in [*range(5, 16)] * 10:
+        assert step(tg.zeros(n, 4096)).item() == n * 4096
+    assert step.compilations > before and len(eager_calls) == 4

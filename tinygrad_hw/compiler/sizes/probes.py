@@ -1,0 +1,203 @@
+"""Tracing a step at a few sizes that span a range, over which it makes the same graph."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.graph import Node, expanded_inputs, topological_order
+from ...core.tensor import Tensor, wrap
+from ..capture.tracing import Traced, trace_step
+from .calls import Call, Sizes
+from .costs import roots
+from .formulas import Unsupported
+from .tape import Entry, Tape, first_difference, plain
+from .variables import Point, Variables, rung
+
+MOST_TRACES = 16
+FAR = 2**20  # How far a counter is expected to go.
+PERIOD = 32  # How many sizes are looked through for one at which Python decides alike.
+
+
+class Probe(NamedTuple):
+    point: Point
+    traced: Traced
+    tape: Tape
+    nodes: list[Node]  # In order, with composed ops replaced by their parts.
+    outline: list[Any]  # All of the graph that does not depend on sizes.
+
+
+def in_order(ends: Iterable[Node], inputs: Collection[Node] = ()) -> list[Node]:
+    return topological_order([*ends, *inputs], lambda x: () if x in inputs else expanded_inputs(x))
+
+
+def outline(nodes: Sequence[Node], ends: Iterable[Node]) -> list[Any]:
+    position = {node: i for i, node in enumerate(nodes)}
+    return [
+        *(
+            (
+                x.primitive and x.primitive.name,
+                x.dtype,
+                x.ndim,
+                x.weak,
+                0 in x.shape,
+                *map(position.get, expanded_inputs(x)),
+            )
+            for x in nodes
+        ),
+        *map(position.get, ends),
+    ]
+
+
+class Search:
+    """Finds the probes for a call."""
+
+    def __init__(self, function: Callable[..., Any], call: Call, variables: Variables) -> None:
+        self._function, self._call, self._variables = function, call, variables
+        self._blank = Call(*call.with_leaves(_without_indices(call.leaves)))
+        named: list[tuple[int | str, Any]] = [*enumerate(call.args), *call.kwargs.items()]
+        moved = variables.resized(call, variables.sizes([x + 1 for x in variables.point(call.sizes)]))
+        others = [*moved[0], *moved[1].values()]
+        self._ints = [key for (key, x), y in zip(named, others, strict=True) if type(x) is int and x != y]
+        if len(self._ints) != sum(type(call.leaves[i]) is int for i in variables.leaves):
+            raise Unsupported("an int that changes is inside a list, a dict or the like")
+        self.first = self._trace(variables.point(call.sizes), symbolic=True)
+        self._tried: dict[Point, Probe | None] = {self.first.point: self.first}
+
+    def _trace(self, point: Point, symbolic: bool = False) -> Probe:
+        tape = Tape(symbolic, self._ints)
+        call = self._call if symbolic else self._blank
+        args, kwargs = self._variables.resized(call, self._variables.sizes(point))
+        try:
+            traced = trace_step(self._function, args, kwargs, tape.start)
+        finally:
+            tape.is_running = False
+        nodes = in_order([*roots(traced), *tape.nodes])
+        shape = [*outline(nodes, roots(traced)), len(tape.reads), len(tape.seen)]
+        return Probe(point, traced, tape, nodes, shape)
+
+    def _probe(self, point: Point) -> Probe | None:
+        """None if the step fails at this size, or makes another graph. The first probe has symbols in it."""
+        if point not in self._tried and len(self._tried) < MOST_TRACES and self._decides_alike(point):
+            self._tried[point] = None
+            try:
+                probe = self._trace(point)
+            except Exception:  # No call has had these sizes, so this is not the user's error.
+                return None
+            if probe.outline == self.first.outline:
+                self._tried[point] = probe
+        return self._tried.get(point)
+
+    def _difference(self, point: Point) -> Entry | None:
+        """A guess that saves traces. It takes each read that equals a size that varies for that size."""
+        pairs = list(zip(*map(self._variables.sizes, (self.first.point, point)), strict=True))
+        moved = {x: y for x, y in pairs if x != y}
+        if any(moved.get(x, y) != y for x, y in pairs):
+            return None
+        return first_difference(self.first.tape, [moved.get(x, x) for x in map(plain, self.first.tape.reads)])
+
+    def _decides_alike(self, point: Point) -> bool:
+        return self._difference(point) is None
+
+    def _first_of(self, points: Iterable[Point]) -> Probe | None:
+        return next((probe for x in points if (probe := self._probe(x)) and probe is not self.first), None)
+
+    def probes(self, seen: Sequence[Sizes], top: Point | None, is_bold: bool) -> list[Probe]:
+        """The bounds come first. They are at most `top`, and if `is_bold` may pass all that was seen."""
+        present = self.first.point
+        points = [self._variables.point(sizes) for sizes in seen]
+        alike = [x for x in points if all(map(int.__le__, x, top or x)) and self._decides_alike(x)]
+        alike = alike or [present]
+        least, most = tuple(map(min, zip(*alike, strict=True))), tuple(map(max, zip(*alike, strict=True)))
+        below = tuple(
+            x if is_int else max(x // 2, 2) for x, is_int in zip(least, self._variables.are_ints, strict=True)
+        )
+        low = self._first_of([*[below] * is_bold, *_towards(least, present, alike)])
+        beyond = [top] if top else self._beyond(points, most, low) if is_bold else []
+        high = self._first_of([*beyond, *_towards(most, present, alike)])
+        is_doubled = high is None or not all(map(int.__ge__, high.point, present))
+        if high is None or is_doubled:
+            high = self._trace(present)  # The one that is compiled may hold no symbols.
+        if low and not all(map(int.__le__, low.point, present)):
+            low = None
+        chosen = {probe.point: probe for probe in (low, self.first, high) if probe}
+        floor = tuple(map(min, zip(*chosen, strict=True)))
+        inside = [x for x in alike if all(a <= b <= c for a, b, c in zip(floor, x, high.point, strict=True))]
+        while len(chosen) < 3 + len(present) or _strides(chosen) != _strides([*chosen, *inside]):
+            others = sorted(set(inside) - set(chosen), key=lambda x: (sum(_strides([*chosen, x])), x))
+            if (probe := self._first_of(others)) is None:
+                raise Unsupported(self._why_not())
+            chosen[probe.point] = probe
+        return [high, *(probe for probe in chosen.values() if probe is not high)] + [self.first] * is_doubled
+
+    def _beyond(self, points: Sequence[Point], most: Point, low: Probe | None) -> Iterator[Point]:
+        """Bounds to try, the most ambitious first. A table or a cache often sets the limit."""
+        is_counter = low is not None and [x.shape for x in low.nodes] == [x.shape for x in self.first.nodes]
+        targets = []
+        for column, size in zip(zip(*points[-4:], strict=True), most, strict=True):
+            grows = list(column) == sorted(set(column)) and column[-1] == size
+            targets.append(max(FAR, 16 * size) if is_counter else rung(max(2 * size, 128) if grows else size))
+        lengths = {n for node in self.first.tape.inputs for n in node.shape}
+        limits = [
+            max(targets),
+            *sorted((n for n in lengths if max(most) < n < max(targets)), reverse=True)[:3],
+        ]
+        for i, limit in enumerate(limits):
+            for last in (limit, limit - 1)[: 1 + bool(i or limit in lengths)]:
+                yield self._furthest(
+                    most, tuple(max(min(x, last), y) for x, y in zip(targets, most, strict=True))
+                )
+
+    def _furthest(self, start: Point, end: Point) -> Point:
+        """The last point on the way at which Python decides alike. It may compare sizes, or take remainders."""
+
+        def near(point: Point) -> Point | None:
+            below = (tuple(max(x - k, y) for x, y in zip(point, start, strict=True)) for k in range(PERIOD))
+            return next(filter(self._decides_alike, below), None)
+
+        if point := near(end):
+            return point
+        good, bad = start, end
+        while any(y - x > 1 for x, y in zip(good, bad, strict=True)):
+            middle = tuple((x + y) // 2 for x, y in zip(good, bad, strict=True))
+            good, bad = (middle, bad) if near(middle) else (good, middle)
+        return near(good) or start
+
+    def _why_not(self) -> str:
+        entry = self._difference(tuple(x + 1 for x in self.first.point))
+        return entry.complaint if entry else "it runs other ops at other sizes"
+
+
+def _without_indices(leaves: Sequence[Any]) -> list[Any]:
+    """With zeros for whole numbers, which as indices might be out of range at another size."""
+    blanks = {}
+    for x in leaves:
+        if isinstance(x, Tensor | np.ndarray) and x.dtype.kind == "i":
+            zeros = np.zeros(x.shape, x.dtype)
+            blanks[id(x)] = wrap(zeros) if isinstance(x, Tensor) else zeros
+    return [blanks.get(id(x), x) for x in leaves]
+
+
+def _towards(end: Point, present: Point, points: Sequence[Point]) -> Iterator[Point]:
+    """`end`, and then seen points that are ever nearer to the present one."""
+    yield end
+    between = [
+        x for x in points if all(min(a, c) <= b <= max(a, c) for a, b, c in zip(end, x, present, strict=True))
+    ]
+    between.sort(key=lambda x: math.dist(x, end))
+    yield from (between[len(between) * eighths // 8] for eighths in (1, 4, 6) if between)
+
+
+def _strides(points: Collection[Point]) -> Point:
+    """For each variable, the largest step that reaches all these points. Rules with a period hide behind it."""
+    return tuple(math.gcd(*(x - column[0] for x in column)) for column in zip(*points, strict=True))
+
+
+def lattice(probes: Sequence[Probe]) -> list[range]:
+    """For each variable, the values that the probes vouch for."""
+    points = [probe.point for probe in probes]
+    columns = zip(*points, strict=True)
+    return [range(min(x), max(x) + 1, step or 1) for x, step in zip(columns, _strides(points), strict=True)]
