@@ -114,7 +114,15 @@ def looks_at_a_constant(x):
     return x * float(tg.arange(x.shape[1]).sum() % 7 == 0)
 
 
+def catches(x):
+    try:
+        return x.view(3, 13, -1).sum(1)[:, :4]
+    except ValueError:
+        return x.sum(1)
+
+
 IRREGULAR = {
+    "caught error": catches,
     "branch": lambda x: x * 2 if x.shape[1] == 13 else x,
     "threshold": lambda x: x.sum(1) if x.shape[1] > 12 else x.mean(1),
     "lookup": lambda x: x * {12: 5.0}.get(x.shape[1], 1.0),
@@ -195,10 +203,10 @@ def test_a_convolutional_network(shape, eager_calls):
 
 
 def test_a_step_number(eager_calls):
-    def step(x, t):
+    def function(x, t):
         return x * (1 - 0.9**t) / math.sqrt(t) + tg.tensor(t) * min(1, 1e6 / t), t + 1
 
-    step = agree(lambda: step, lambda t: (tg.ones(2), t), [*range(1, 30), 5000])
+    step = agree(lambda: function, lambda t: (tg.ones(2), t), [*range(1, 30), 5000])
     assert step.compilations == 2 and len(eager_calls) == 4
 
 

@@ -47,11 +47,11 @@ class Jit(Generic[P, R]):
         "__dict__",
         "__weakref__",
         "_causes",
+        "_compilations",
         "_hits",
         "_lock",
         "_varying",
         "_versions",
-        "_compilations",
         "verify",
     )
 

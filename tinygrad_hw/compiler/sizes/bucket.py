@@ -15,7 +15,7 @@ from ..capture.arguments import Argument
 from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched
 from ..capture.guards import same, snapshot
-from ..capture.tracing import Assembled, Output, Outside, Traced
+from ..capture.tracing import Assembled, Output, Outside
 from ..runtime.compiled import Compiled
 from ..runtime.program import Slots
 from .calls import Call, Sizes

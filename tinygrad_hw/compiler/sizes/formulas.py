@@ -43,7 +43,7 @@ def varies(number: Number) -> bool:
     return type(number) is Formula
 
 
-def _key(values: Sequence[Any]) -> Hashable:
+def _key(values: Sequence[Any]) -> Any:
     return tuple((type(x), x) for x in values)
 
 
@@ -127,7 +127,7 @@ class Formulas:
         return self._intern(tuple(values))
 
     def whole(self, values: Sequence[int]) -> Number:
-        """The formula `a * s + b`, for a known number or a product of lengths `s`. All that fit must agree."""
+        """The formula `a * s + b`, for a known number or product of lengths `s`. All that fit must agree."""
         if self._finds(values):
             return self._intern(tuple(values))
         for factors, sizes in self._candidates():

@@ -152,7 +152,7 @@ class Search:
                 )
 
     def _furthest(self, start: Point, end: Point) -> Point:
-        """The last point on the way at which Python decides alike. It may compare sizes, or take remainders."""
+        """The last point on the way at which Python decides alike. It may compare, or take remainders."""
 
         def near(point: Point) -> Point | None:
             below = (tuple(max(x - k, y) for x, y in zip(point, start, strict=True)) for k in range(PERIOD))
@@ -192,7 +192,7 @@ def _towards(end: Point, present: Point, points: Sequence[Point]) -> Iterator[Po
 
 
 def _strides(points: Collection[Point]) -> Point:
-    """For each variable, the largest step that reaches all these points. Rules with a period hide behind it."""
+    """For each variable, the largest step that reaches all these points. A periodic rule can hide in it."""
     return tuple(math.gcd(*(x - column[0] for x in column)) for column in zip(*points, strict=True))
 
 

@@ -19,7 +19,7 @@ from .formulas import Unsupported, varies
 from .padding import Axis, Padding, become, renumber
 from .probes import in_order, outline
 
-_RULES = rules.RULES | indexing.RULES
+_RULES: dict[Primitive, rules.Rule] = rules.RULES | indexing.RULES
 # Their rules read these from every probe.
 _SIZED_SETTINGS = {"shape", "index", "sizes", "sides", "low", "high", "message"}
 
@@ -52,7 +52,7 @@ def _rewrite(pad: Padding, node: Node) -> Sequence[Axis]:
     if primitive is None:
         return rewrite_constant(pad, node)
     if primitive is pick:
-        return pad.parts[node.inputs[0]][node.settings["index"]]
+        return pad.parts[node.inputs[0]][int(node.settings["index"])]
     if primitive in _RULES:
         _compare(pad, node, ignored=_SIZED_SETTINGS)
         return _RULES[primitive](pad, node, *node.inputs, **node.settings)
@@ -66,7 +66,7 @@ def _rewrite(pad: Padding, node: Node) -> Sequence[Axis]:
 def _compare(pad: Padding, node: Node, ignored: Any = ()) -> None:
     """It must be the same op, with the same settings, at every probe."""
     for twin in pad.twins[node][1:]:
-        is_same = twin.primitive is node.primitive or (node.primitive and node.primitive.subgraphs)
+        is_same = twin.primitive is node.primitive or bool(_op(node).subgraphs)
         for key, setting in node.settings.items():
             other = twin.settings.get(key)
             is_same = is_same and (

@@ -25,7 +25,8 @@ from ...core.size import size_of
 from ...core.tensor import Tensor
 from ...core.trace import Trace
 from ..capture.interpreter import CALLS, Effect, Instruction
-from ..capture.owners import is_engines
+from ..capture.objects import MISSING
+from ..capture.owners import Owner, is_engines
 from ..capture.step_trace import StepTrace
 from ..errors import Line
 from .formulas import Formulas, Number, Unsupported, varies
@@ -41,6 +42,7 @@ _ON_NUMBERS = (
     int, float, math.sqrt, math.log, math.log2, math.log10, math.exp, math.pow, math.cos, math.sin,
     np.float32, np.float64, np.int32, np.int64,
 )  # fmt: skip
+_COMPUTES = (Effect.OPERATOR, Effect.IN_PLACE, Effect.ITEM)
 _KEYED = (Effect.ITEM, Effect.SET_ITEM, Effect.CONTAINS)
 
 
@@ -79,6 +81,7 @@ class Tape:
     def start(self, trace: StepTrace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         """Begin afresh. Returns the arguments that the step is to get."""
         self.reads: list[Any] = []
+        self.has_caught = False  # An error, which other sizes might not give.
         self.entries: list[Entry] = []
         self.seen: list[Any] = []  # All else that Python has learnt from tensors, and that may follow sizes.
         self.nodes, self.inputs, self.is_running = trace.nodes, trace.inputs, True
@@ -119,12 +122,14 @@ class Tape:
     def _step(self, instruction: Instruction, operands: list[Any]) -> None:
         """The user's code is about to run this instruction."""
         kind, watcher = instruction.kind, self._watcher
-        if kind is Effect.ATTRIBUTE or (kind in CALLS and is_engines(operands[0])):
-            if any(issubclass(type(x), Tensor) for x in operands):
-                watcher.afterwards(self._note)
+        function: Any = operands[0] if kind in CALLS else None
+        has_tensor = any(issubclass(type(x), Tensor) for x in operands)
+        if has_tensor and (kind is Effect.ATTRIBUTE or (kind in CALLS and is_engines(function))):
+            watcher.afterwards(self._note)
         if not self.is_symbolic:
             return
-        function = operands[0] if kind in CALLS else None
+        if kind in CALLS or kind in _COMPUTES:
+            watcher.afterwards(self._note_error)
         if function is len and issubclass(type(operands[1]), Tensor):
             watcher.replace(len, _length)
         elif any(function is x for x in _ON_NUMBERS) and any(map(is_symbol, operands)):
@@ -138,6 +143,10 @@ class Tape:
         for operand in operands:
             if is_symbol(operand) or (type(operand) is tuple and any(map(is_symbol, operand))):
                 self._watcher.replace(operand, tree.map_leaves(convert, operand))
+
+    def _note_error(self, result: Any) -> None:
+        if result is MISSING and self._watcher.owner is Owner.USER:
+            self.has_caught = True
 
     def _note(self, result: Any) -> None:
         """The engine may give a size as a plain number, where no symbol follows it."""
@@ -229,7 +238,8 @@ class Symbol:
     __neg__, __pos__, __abs__, __bool__ = map(_operator, (operator.neg, operator.pos, abs, bool))
     __round__, __floor__, __ceil__ = map(_operator, (round, math.floor, math.ceil))
     __index__, __int__, __float__, __hash__ = map(_conversion, (operator.index, int, float, hash))
-    __repr__, __str__, __format__, __array__ = map(_conversion, (repr, str, format, np.array))
+    __repr__, __str__ = _conversion(repr), _conversion(str)
+    __format__, __array__ = _conversion(format), _conversion(np.array)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(self._value, name):
@@ -281,6 +291,8 @@ class Playback:
     def __init__(self, tapes: Sequence[Tape], formulas: Formulas) -> None:
         """One tape for each probe. Exactly one has symbols."""
         (tape,) = (x for x in tapes if x.is_symbolic)
+        if tape.has_caught:
+            raise Unsupported("it catches an error")
         for own, *all_seen in zip(tape.seen, *(x.seen for x in tapes), strict=True):
             if not is_symbol(own) and any(x != own for x in all_seen):
                 raise Unsupported("Python reads values that depend on the sizes")

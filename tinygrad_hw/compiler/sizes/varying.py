@@ -145,8 +145,8 @@ def _find(kind: _Kind, call: Call) -> _Found | None:
 
 def _warn(title: str, error: Exception, line: Line) -> None:
     message = (
-        f"{title} runs eagerly at most sizes, because the sizes of its arguments keep changing and no version "
-        f"can serve a range of them: {error}. Pad the arguments to a few shapes, or pass a counter as a tensor."
+        f"{title} runs eagerly at most sizes, because those of its arguments keep changing and no version "
+        f"can serve a range: {error}. Pad the arguments to a few shapes, or pass a counter as a tensor."
     )
     warnings.warn_explicit(message, RecompileWarning, *(line or (title, 0)))
 
