@@ -25,6 +25,7 @@ def test_a_few_shapes_that_repeat_are_all_compiled():
     assert step.compilations == 5
 
 
+@pytest.mark.filterwarnings("ignore::tinygrad_hw.RecompileWarning")
 def test_a_shape_that_keeps_coming_is_compiled_in_the_end():
     step = tg.jit(unrolled)
     for n in range(20, 32):

@@ -132,7 +132,7 @@ IRREGULAR = {
     "rare remainder": lambda x: x * (x.shape[1] % 16 // 15),
     "constant": looks_at_a_constant,
     "linspace": lambda x: x * tg.linspace(0, 1, x.shape[1])[:, None],
-    "sorted": lambda x: tg.sort(x, 1),
+    "sorted": lambda x: tg.sort(x, 1) * 2,
     "chunks": lambda x: x.chunk(2, 1)[1],
     "clipped": lambda x: x[:, :12].mean(1),
 }
