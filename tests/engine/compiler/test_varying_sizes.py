@@ -246,6 +246,25 @@ def test_a_change_to_what_the_step_reads_is_seen(eager_calls):
         assert [step({"x": np.ones(n)}).item() for n in LENGTHS] == [config["scale"]] * len(LENGTHS)
 
 
+def test_what_a_step_stores_has_the_true_sizes(eager_calls):
+    class Keeper(nn.Module):
+        total = tg.zeros(())
+
+        def forward(self, x):
+            self.weights = x.softmax(1)
+            self.total = self.total + x.mean()
+
+    eager, compiled = Keeper(), tg.jit(Keeper())
+    for n in LENGTHS:
+        eager(x := tg.randn(2, n)), compiled(x)
+        assert compiled.weights.shape == (2, n)
+        assert np.allclose(compiled.weights, eager.weights) and np.allclose(
+            compiled.total, eager.total, atol=1e-5
+        )
+
+    assert len(eager_calls) == 4
+
+
 def test_a_cache_keeps_plain_keys(eager_calls):
     @functools.cache
     def scale(width):

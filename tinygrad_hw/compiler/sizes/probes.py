@@ -52,6 +52,13 @@ def outline(nodes: Sequence[Node], ends: Iterable[Node]) -> list[Any]:
     ]
 
 
+def probe_of(point: Point, traced: Traced, tape: Tape) -> Probe:
+    nodes = in_order([*roots(traced), *tape.nodes])
+    return Probe(
+        point, traced, tape, nodes, [*outline(nodes, roots(traced)), len(tape.reads), len(tape.seen)]
+    )
+
+
 class Search:
     """Finds the probes for a call."""
 
@@ -71,13 +78,8 @@ class Search:
         tape = Tape(symbolic, self._ints)
         call = self._call if symbolic else self._blank
         args, kwargs = self._variables.resized(call, self._variables.sizes(point))
-        try:
-            traced = trace_step(self._function, args, kwargs, tape.start)
-        finally:
-            tape.is_running = False
-        nodes = in_order([*roots(traced), *tape.nodes])
-        shape = [*outline(nodes, roots(traced)), len(tape.reads), len(tape.seen)]
-        return Probe(point, traced, tape, nodes, shape)
+        with tape:
+            return probe_of(point, trace_step(self._function, args, kwargs, tape.start), tape)
 
     def _probe(self, point: Point) -> Probe | None:
         """None if the step fails at this size, or makes another graph. The first probe has symbols in it."""

@@ -78,13 +78,19 @@ class Tape:
         self.is_symbolic, self._ints = symbolic, ints
         self.is_running = False
 
+    def __enter__(self) -> None:
+        self.is_running = True
+
+    def __exit__(self, *exception: object) -> None:
+        self.is_running = False  # A symbol that outlives its trace is just a number.
+
     def start(self, trace: StepTrace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         """Begin afresh. Returns the arguments that the step is to get."""
         self.reads: list[Any] = []
         self.has_caught = False  # An error, which other sizes might not give.
         self.entries: list[Entry] = []
         self.seen: list[Any] = []  # All else that Python has learnt from tensors, and that may follow sizes.
-        self.nodes, self.inputs, self.is_running = trace.nodes, trace.inputs, True
+        self.nodes, self.inputs = trace.nodes, trace.inputs
         self._watcher = trace.watcher
         trace.observer, trace.for_any_size = self, True
         trace.watcher.listeners.append(self._step)

@@ -12,7 +12,8 @@ import numpy as np
 from ...core import tree
 from ...core.ownership import users_line
 from ...ops import asarray
-from ..capture.tracing import Assembled, Output, Traced
+from ..capture.results import Assembled, Output
+from ..capture.tracing import Traced
 from ..errors import Line, RecompileWarning
 from ..locks import compiling
 from .calls import Call, Sizes
