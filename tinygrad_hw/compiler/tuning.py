@@ -39,6 +39,19 @@ WINOGRAD_IMAGE_COST = 14  # For each transformed element of an input or an outpu
 WINOGRAD_WEIGHT_COST = 80  # For each transformed element of the weight.
 WINOGRAD_KERNELS_COST = 2e6  # For the further kernels.
 
+# lower: sorting.
+
+# Basis: about where NumPy's stable sort overtakes them with AVX2.
+LONGEST_RANKED = 128  # Elements in a row that is sorted by comparing each with all.
+MAX_SELECTED = 64  # Elements that are chosen from a row, each by two passes over it.
+
+# stack_products.
+
+# Basis: timed on recurrent cells and an ODE solver. Three products are the gradient of attention's input.
+FEWEST_STACKED = 4  # Products in a sum.
+MAX_STACKED_RATIO = 2  # Elements of a product's operands that may be copied, for each of its result...
+SMALL_STACKS = 2**22  # ...or of all the products' operands, which then take little memory anyway.
+
 # inline and schedule.
 
 # Basis: not known. A longer kernel spills registers and is slow to compile.
@@ -57,6 +70,10 @@ MERGE_SIZE = 4096  # ...unless it has at most this many iterations, and may then
 
 # Basis: about what it costs to store a vector and load it again. An exponential takes 14 or more.
 SHARED_WORK = 12  # Instructions that two functions must have in common to be computed together.
+# Basis: the four gates of an LSTM are made together anyway, and then their array can follow their layout.
+FEWEST_HOISTED = 5  # Pieces of one array, for each to be written as soon as it is known.
+# Basis: not timed. A patch that is taken back is written three times, an element at a time.
+LARGEST_UNDONE = 1 / 32  # Fraction of the state's elements that such a patch may cover.
 
 # divide.
 
@@ -201,5 +218,8 @@ SPINS = 2000  # Times that an idle thread yields its core before it sleeps: abou
 
 # Basis: LLVM's time grows faster than a function's length. Why just this value is not known.
 MAX_CALLS = 48  # Calls of kernels in one function.
+# Basis: a shorter run takes LLVM a few milliseconds. A cell of a recurrent network has 10 to 40 kernels.
+FEWEST_ROLLED = 24  # Calls in all the iterations of a loop.
+LONGEST_PERIOD = 256  # Calls in one iteration.
 # Basis: not known.
 KEPT_LIBRARIES = 128  # Modules of machine code that are cached, by their text.

@@ -66,6 +66,11 @@ def test_running_totals_have_the_bits_of_eager_ones(dtype):
     check(totals, awkward(dtype, 4, 9, 3))
 
 
+def test_one_long_product_is_eager_code_s(same):
+    x = 1 + tg.randn(500) / 100
+    same(tg.jit(tg.prod)(x), tg.prod(x))
+
+
 def test_a_long_running_sum_of_narrow_floats_does_not_drift():
     check(lambda x: [x.cumsum(1)], tg.full((2, 20_000), 0.1))
 

@@ -10,9 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-# Basis: a shorter run takes LLVM a few milliseconds. A cell of a recurrent network has 10 to 40 kernels.
-FEWEST_ROLLED = 24  # Calls in all the iterations of a loop.
-LONGEST_PERIOD = 256  # Calls in one iteration.
+from .. import tuning
 
 
 class Roll(NamedTuple):
@@ -30,7 +28,7 @@ def rolls(calls: Sequence[Hashable]) -> Iterator[Roll]:
     done = position = 0
     while position < len(kinds):
         best = max(_rolls_from(kinds, position), key=lambda x: x.period * (x.times - 1), default=None)
-        if best is None or best.period * best.times < FEWEST_ROLLED:
+        if best is None or best.period * best.times < tuning.FEWEST_ROLLED:
             position += 1
             continue
         if position > done:
@@ -42,7 +40,7 @@ def rolls(calls: Sequence[Hashable]) -> Iterator[Roll]:
 
 
 def _rolls_from(kinds: list[int], start: int) -> Iterator[Roll]:
-    for period, kind in enumerate(kinds[start + 1 : start + 1 + LONGEST_PERIOD], 1):
+    for period, kind in enumerate(kinds[start + 1 : start + 1 + tuning.LONGEST_PERIOD], 1):
         if kind == kinds[start]:
             body, count = kinds[start : start + period], 1
             while kinds[start + count * period : start + (count + 1) * period] == body:

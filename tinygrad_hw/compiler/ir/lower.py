@@ -257,7 +257,7 @@ def _scatter(accumulate: bool) -> Callable[..., Value | None]:
 
 def _running(build: Lowering, node: Node, x: Value, axis: int) -> Value | None:
     """A call, with the axis first, for `expand_sequential`. A product is the last running product."""
-    if not x.size:
+    if not x.size or node.size == 1 < x.size:  # NumPy is faster at one long product.
         return None
     axes = [axis, *(i for i in range(len(x.shape)) if i != axis)]
     rows = build.permute(build.cast(x, node.dtype), axes)

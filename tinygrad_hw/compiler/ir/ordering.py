@@ -7,13 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...core.graph import Node
+from .. import tuning
 from . import indices
 from . import values as ir
 from .values import Builder, Piece, Value
-
-# Basis: about where NumPy's sort and partition overtake them, timed on float32 with AVX2.
-LONGEST_RANKED = 128  # Elements in a row that is sorted by comparing each with all.
-MAX_SELECTED = 64  # Elements that are chosen from a row, each by two passes over it.
 
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 _ALL = slice(None)
@@ -30,9 +27,9 @@ def top_positions(build: Builder, node: Node, x: Value, axis: int, count: int, l
     keys = _keys(build, build.permute(x, axes))
     if largest:
         keys = build.ufunc(np.invert, keys)
-    if count <= min(MAX_SELECTED, length // 4) and length < 2**31:
+    if count <= min(tuning.MAX_SELECTED, length // 4) and length < 2**31:
         found = _selected(build, keys, count)
-    elif length <= LONGEST_RANKED:
+    elif length <= tuning.LONGEST_RANKED:
         found = _ranked(build, keys, count)
     else:
         return None

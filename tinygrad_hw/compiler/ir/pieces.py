@@ -20,6 +20,7 @@ from .rewriting import Rewriter
 from .values import Piece, Value, ValueGraph
 
 _Place: TypeAlias = tuple[Value, Index]  # Some elements of a value.
+_Box: TypeAlias = tuple[tuple[int, int], ...]  # The lowest and the highest position on each axis.
 
 
 def join_slices(graph: ValueGraph) -> ValueGraph:
@@ -51,12 +52,25 @@ def forward_slices(graph: ValueGraph) -> ValueGraph:
     """Read a slice from what was written there, so that the array need not exist between two writes."""
     build = Rewriter(graph)
     overwritten = {_background(value) for value in build.live}
+    chains: dict[Value, tuple[Value, _Box]] = {}  # What each began as, and a box around all its writes.
+
+    def earlier(source: Value, shape: Shape, index: Index) -> list[_Place]:
+        if source in chains and _are_apart(_bounds(index, shape), chains[source][1]):
+            return [(chains[source][0], index)]
+        return _written_at(source, shape, index)
 
     def rule(value: Value) -> Value | None:
+        if isinstance(value, ir.Assemble) and value in overwritten and (background := _background(value)):
+            start, boxes = background, [_box_of(piece, value.shape) for piece in value.pieces[1:]]
+            if background in chains:
+                start, box = chains[background]
+                boxes.append(box)
+            if boxes and not isinstance(start, ir.Reindex):
+                chains[value] = start, _around(boxes)
         if not isinstance(value, ir.Reindex) or not value.size:
             return None
         (source, index), added = ir.unviewed(value), []
-        while source in overwritten and (found := _written_at(source, value.shape, index)):
+        while source in overwritten and (found := earlier(source, value.shape, index)):
             source, index = found.pop()
             added += found
         if source is value.operands[0]:
@@ -134,13 +148,11 @@ def _written_at(array: Value, shape: Shape, index: Index) -> list[_Place]:
     """What was added to these elements, latest first, and then what they were set to. Nothing, if unclear."""
     wanted, found = _bounds(index, shape), []
     for piece in reversed(array.pieces if isinstance(array, ir.Assemble) else ()):
-        if piece.rows:
-            break
-        pairs = list(zip(wanted, _bounds(piece.place, piece.source.shape), strict=True))
-        if any(a[1] < b[0] or b[1] < a[0] for a, b in pairs):
+        written = _box_of(piece, array.shape)
+        if _are_apart(wanted, written):
             continue
-        back = _inverse(piece.place, piece.source.shape)
-        if back is None or not all(b[0] <= a[0] and a[1] <= b[1] for a, b in pairs):
+        back = None if piece.rows else _inverse(piece.place, piece.source.shape)
+        if back is None or _around([wanted, written]) != written:
             break
         source, outer = ir.unviewed(piece.source)
         found.append((source, _composed(outer, back, index, len(shape))))
@@ -149,11 +161,25 @@ def _written_at(array: Value, shape: Shape, index: Index) -> list[_Place]:
     return []
 
 
-# A read walks back through every write before it, and meets the same indices again and again.
+def _box_of(piece: Piece, shape: Shape) -> _Box:
+    """Row numbers may put a piece anywhere."""
+    return tuple((0, size - 1) for size in shape) if piece.rows else _bounds(piece.place, piece.source.shape)
+
+
+def _are_apart(one: _Box, other: _Box) -> bool:
+    return any(a[1] < b[0] or b[1] < a[0] for a, b in zip(one, other, strict=True))
+
+
+def _around(boxes: Sequence[_Box]) -> _Box:
+    sides = zip(*boxes, strict=True)
+    return tuple((min(low for low, _ in side), max(high for _, high in side)) for side in sides)
+
+
+# A read may walk back through many writes, and meet the same indices again and again.
 
 
 @functools.lru_cache(maxsize=4096)
-def _bounds(index: Index, shape: Shape) -> tuple[tuple[int, int], ...]:
+def _bounds(index: Index, shape: Shape) -> _Box:
     return tuple(indices.reach(row, shape) for row in index)
 
 

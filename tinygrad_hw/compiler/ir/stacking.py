@@ -13,16 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.graph import Shape
+from .. import tuning
 from . import indices
 from . import values as ir
 from .indices import Index
 from .rewriting import Rewriter
 from .values import Piece, Value, ValueGraph
-
-# Basis: timed on recurrent cells and an ODE solver. Three products are the gradient of attention's input.
-FEWEST_STACKED = 4  # Products in a sum.
-MAX_STACKED_RATIO = 2  # Elements of a product's operands that may be copied, for each of its result...
-SMALL_STACKS = 2**22  # ...or of all the products' operands, which then take little memory anyway.
 
 
 class _Stack(NamedTuple):
@@ -64,8 +60,8 @@ def _is_worth_copying(group: _Products) -> bool:
     sizes = [math.prod(stack.shape) for stack in group.stacks]
     is_broadcast = len({frozenset(axes) for axes in group.axes}) > 1
     has_windows = any(x.parts[0][0].size < size for x, size in zip(group.stacks, sizes, strict=True))
-    saves_memory = sum(sizes) <= MAX_STACKED_RATIO * group.terms[0].size
-    is_small = sum(sizes) * len(group.terms) <= SMALL_STACKS
+    saves_memory = sum(sizes) <= tuning.MAX_STACKED_RATIO * group.terms[0].size
+    is_small = sum(sizes) * len(group.terms) <= tuning.SMALL_STACKS
     return is_broadcast and (saves_memory or (is_small and not has_windows))
 
 
@@ -81,7 +77,7 @@ def _like_products(build: Rewriter, total: Value) -> Iterator[_Products]:
             if all(factor.dtype == term.dtype for factor in factors):
                 groups[index, reduction.shape, summed.shape, len(factors)][term] = factors
     for group in groups.values():
-        if len(group) >= FEWEST_STACKED:
+        if len(group) >= tuning.FEWEST_STACKED:
             columns = list(zip(*group.values(), strict=True))
             axes = list(map(_varying_axes, columns))
             yield _Products(list(group), list(map(_stack, columns, axes)), axes)

@@ -6,11 +6,9 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
+from .. import tuning
 from ..ir.values import Value
 from .statements import Kernel, Statement
-
-# Basis: the four gates of an LSTM are made together anyway, and then their array can follow their layout.
-FEWEST_HOISTED = 5  # Pieces of one array.
 
 
 def hoist_pieces(statements: Sequence[Statement]) -> list[Statement]:
@@ -22,7 +20,7 @@ def hoist_pieces(statements: Sequence[Statement]) -> list[Statement]:
     movable = {
         kernel
         for value, kernels in pieces.items()
-        if len(kernels) >= FEWEST_HOISTED and _tile(value, kernels)
+        if len(kernels) >= tuning.FEWEST_HOISTED and _tile(value, kernels)
         for kernel in kernels
     }
     positions: dict[Statement, int] = {}

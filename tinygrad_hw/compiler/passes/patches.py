@@ -12,13 +12,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from .. import tuning
 from ..ir import indices
 from ..ir.values import Value
 from .overwrite import copied_whole
 from .statements import Access, Kernel, Statement, Term
-
-# Basis: a patch that is taken back is written three times, an element at a time.
-LARGEST_UNDONE = 1 / 32  # Fraction of the state's elements.
 
 
 def patch_in_place(
@@ -57,7 +55,7 @@ def patch_in_place(
 
 
 def _can_be_undone(piece: Kernel) -> bool:
-    return not piece.accumulate and math.prod(piece.loops) <= LARGEST_UNDONE * piece.writes[0].size
+    return not piece.accumulate and math.prod(piece.loops) <= tuning.LARGEST_UNDONE * piece.writes[0].size
 
 
 def _undoable(piece: Kernel, old: Value) -> tuple[Kernel, Kernel, Kernel, Kernel]:

@@ -44,7 +44,8 @@ def expand_sequential(plan: Plan) -> Plan:
 def is_sequential(statement: Fallback) -> bool:
     node = statement.call.node
     is_plain = all(x.size and x.dtype != np.float16 for x in (node, *node.inputs))
-    return node.primitive in _EXPANSIONS and is_plain
+    is_one_product = node.primitive is prod_p and node.size == 1 < node.inputs[0].size
+    return node.primitive in _EXPANSIONS and is_plain and not is_one_product
 
 
 def _running(combine: np.ufunc, call: Fallback) -> list[Kernel]:
