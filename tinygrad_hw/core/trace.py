@@ -78,6 +78,8 @@ class Trace:
         self.observer: SizeObserver | None = state.innermost.observer if state.innermost else None
         # Whether the graph must serve other sizes too, so that no op may choose its method by size.
         self.for_any_size: bool = state.innermost is not None and state.innermost.for_any_size
+        # For a mask whose values are unknown, it may give the positions that it chooses along each axis.
+        self.select: Callable[[Tensor], list[Tensor] | None] | None = None
         self._shadows: dict[int, Tensor] = {}  # By the id of the captured tensor.
 
     def __enter__(self) -> Self:

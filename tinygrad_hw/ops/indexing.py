@@ -28,6 +28,7 @@ from .positions import distance, is_unknown_position
 from .shape import broadcast_to, moveaxis, view_of
 
 _PLAIN = {int, NoneType}  # The bounds of a slice that need no conversion.
+BY_MASK = "selecting by a mask, which gives a shape that depends on the data,"
 _BASIC = {int, slice, NoneType, EllipsisType}  # The entries of an index that gives a view.
 
 
@@ -273,6 +274,13 @@ class _Rows(NamedTuple):
         return tuple(range(count)), tuple(range(self.place, self.place + count))
 
 
+def _chosen(mask: Tensor) -> list[Tensor]:
+    """For each axis of a mask, the positions where it holds."""
+    if state.trace is not None and state.trace.select and (positions := state.trace.select(mask)):
+        return positions
+    return [asarray(x) for x in np.nonzero(np.atleast_1d(concrete_value(mask, BY_MASK)))]
+
+
 def _locate(x: Tensor, entries: list[Any]) -> _Rows:
     places = [i for i, entry in enumerate(entries) if isinstance(entry, Tensor | int)]
     basic: list[Any] = []
@@ -286,9 +294,8 @@ def _locate(x: Tensor, entries: list[Any]) -> _Rows:
         elif _is_mask(entry):
             if entry.shape != x.shape[axis : axis + count]:
                 raise IndexError(f"a mask of shape {entry.shape} does not fit axis {axis} of shape {x.shape}")
-            mask = concrete_value(entry, "selecting by a mask, which gives a shape that depends on the data,")
-            for positions in np.nonzero(np.atleast_1d(mask)):
-                indices[len(basic)] = asarray(positions)
+            for positions in _chosen(entry):
+                indices[len(basic)] = positions
                 basic.append(slice(None) if count else None)  # A mask without axes adds one.
         elif isinstance(entry, Tensor | int):
             indices[len(basic)] = checked_positions(asarray(entry), axis, x.shape[axis])
