@@ -5,12 +5,15 @@ The same code runs on arrays, with Python's loops, and on tensors, with scans th
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..core import kernels
 from ..core.primitive import Domain, primitive
+from ..core.row_blocks import row_blocks
 from ..core.tensor import Tensor
 from ..ops import broadcast_to, zeros
 from ..ops.reductions import max_p, total, unbroadcast
@@ -18,6 +21,7 @@ from ..transforms import scan
 from .masks import Masks
 
 _QUERIES, _KEYS = -2, -1  # The axes of the scores.
+_COMPILED = 2**23  # Multiplications for the scores, from which eager code compiles. About a millisecond.
 
 
 def _sweep(
@@ -69,10 +73,35 @@ def _present(masks: Masks) -> dict[str, Any]:
     return {name: x for name, x in masks._asdict().items() if x is not None}
 
 
-def _attend_rule(
-    g: Any, out: Any, query: Any, key: Any, value: Any, *parts: Any, names: Any, side: int, learns: bool
-) -> Any:
-    """Each tile's weights are computed again."""
+def _as_kernels(function: Callable[..., Any]) -> Callable[..., Any]:
+    """On arrays of round lengths, run it as compiled code. One kernel serves any size of the first axis."""
+
+    @functools.wraps(function)
+    def call(*operands: Any, **settings: Any) -> Any:
+        query, key, *_ = operands
+        is_worthwhile = (
+            all(type(x) is np.ndarray for x in operands) and query.size * key.shape[-2] >= _COMPILED
+        )
+        are_round = kernels.is_round(query.shape[-2]) and kernels.is_round(key.shape[-2])
+        if not (is_worthwhile and are_round and kernels.are_allowed()) or settings["learns"]:
+            return function(*operands, **settings)
+        arrays = [np.ascontiguousarray(x if query.ndim > 2 else x[None]) for x in operands]
+        has_rows = tuple(x.ndim == arrays[0].ndim and len(x) == len(arrays[0]) for x in arrays)
+        types = tuple((x.shape, x.dtype) for x in arrays)
+        blocks = row_blocks(function, types, has_rows, tuple(settings.items()), (1,))
+        if blocks is None:
+            return function(*operands, **settings)
+        results = [np.empty(shape, dtype) for shape, dtype in blocks.results]
+        blocks.fill(results, arrays)
+        return tuple(x if query.ndim > 2 else x[0] for x in results)
+
+    return call
+
+
+@_as_kernels
+def _gradients(*operands: Any, names: Any, side: int, learns: bool) -> Any:
+    """For the matrices, and for a bias that `learns`. Each tile's weights are computed again."""
+    query, key, value, g_mix, g_mass, top, *parts = operands
 
     def of_queries(sums: Any, masks: Masks, query: Any, g_mix: Any, g_mass: Any, top: Any) -> Any:
         def of_keys(g_query: Any, masks: Masks, key: Any, value: Any) -> Any:
@@ -87,8 +116,13 @@ def _attend_rule(
         return [sums[0] + g_key, sums[1] + g_value], [g_query, *(x.mT for x in g_bias)]
 
     masks, first = Masks(**dict(zip(names, parts, strict=True))), [np.zeros_like(key), np.zeros_like(value)]
-    sums, (g_query, *g_bias) = _sweep(of_queries, first, [query, *g[:2], out[2]], masks, _QUERIES, side)
-    return g_query, *sums, *g_bias, *[None] * (len(parts) - learns)
+    sums, (g_query, *g_bias) = _sweep(of_queries, first, [query, g_mix, g_mass, top], masks, _QUERIES, side)
+    return g_query, *sums, *g_bias
+
+
+def _attend_rule(g: Any, out: Any, query: Any, key: Any, value: Any, *parts: Any, **settings: Any) -> Any:
+    gradients = _gradients(query, key, value, *g[:2], out[2], *parts, **settings)
+    return *gradients, *[None] * (len(parts) - settings["learns"])
 
 
 def _attend_example(draw: Any) -> Any:
@@ -100,6 +134,7 @@ def _attend_example(draw: Any) -> Any:
 
 
 @primitive(_attend_rule, expand=True, domain=Domain(-2, 2), example=_attend_example)
+@_as_kernels
 @np.errstate(over="ignore")  # Only to minus infinity, in an exponent.
 def _attend(query: Any, key: Any, value: Any, *parts: Any, names: Any, side: int, learns: bool) -> Any:
     """With `weights = exp(scores - top)`: their product with the values, their sums, and `top`.

@@ -9,7 +9,8 @@ import pytest
 import tinygrad_hw as tg
 from tinygrad_hw import nn
 from tinygrad_hw.compiler import debug
-from tinygrad_hw.nn import blockwise
+from tinygrad_hw.core import kernels
+from tinygrad_hw.nn import blockwise, tiles
 from tinygrad_hw.nn import functional as F
 from tinygrad_hw.testing import check_gradients
 
@@ -145,6 +146,18 @@ def test_half_precision_sums_do_not_overflow():
     assert result.dtype == np.float16 and (result == 300).all()
 
 
+@pytest.mark.parametrize("batch", [(), (3,), (3, 2)])
+def test_eager_kernels_follow_the_formula(small_tiles, monkeypatch, batch):
+    monkeypatch.setattr(tiles, "_COMPILED", 0)
+    operands = leaves((*batch, 8, 2), (*batch, 9, 2), (*batch, 9, 3 + len(batch)))
+    mask = tg.rand(*batch[:1], *[1] * len(batch[1:]), 1, 9) > 0.3
+    expected = with_gradients(lambda *x: formula(*x, mask, 0.25), operands)
+    compiled = []
+    with debug.after_each_pass(lambda name, _: compiled.append(name)):
+        assert_close(with_gradients(lambda *x: attention(*x, mask, 0.25), operands), expected)
+    assert compiled.count("link") == 2
+
+
 def long_step(length):
     """With causal attention, grouped queries, padding and dropout."""
     layer, shown = nn.MultiheadAttention(4, 1, dropout=0.1), tg.arange(length) < length - 9
@@ -160,7 +173,8 @@ def long_step(length):
 LENGTH = 4096  # One boolean for each pair of tokens would take 17 MB.
 
 
-def test_eager_memory_is_far_below_a_byte_for_each_pair():
+def test_eager_memory_is_far_below_a_byte_for_each_pair(monkeypatch):
+    monkeypatch.setattr(kernels, "enabled", False)  # Or the compiler's own memory would count.
     step, x = long_step(LENGTH)
     tracemalloc.start()
     step(x)
