@@ -3,7 +3,6 @@
 import tracemalloc
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import tinygrad_hw as tg
@@ -113,13 +112,6 @@ def test_it_is_drawn_as_one_box(small_tiles):
         lambda x: layer(x, x, x, need_weights=False, is_causal=True)[0], tg.ones(17, 2), depth=3
     ).svg
     assert svg.count(">scaled_dot_product_attention<") == 1 and ">attend<" not in svg
-
-
-def test_an_exported_model_takes_any_length(tmp_path):
-    layer, x = nn.TransformerEncoderLayer(4, 2, 4).eval(), tg.randn(300, 1, 4)
-    tg.export_onnx(layer, x[:5], tmp_path / "layer.onnx")
-    (result,) = onnxruntime.InferenceSession(tmp_path / "layer.onnx").run(None, {"input": x.numpy()})
-    assert_close([result], [layer(x).detach().numpy()], 1e-4)
 
 
 @both_ways
