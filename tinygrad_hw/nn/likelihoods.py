@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.kernels import fused, fused_over_features
 from ..core.primitive import Domain, primitive
-from ..ops.activations import _softplus
+from ..ops.activations import softplus_p
 from ..ops.elementwise import POSITIVE, inverse, scale, select
 from ..ops.reductions import averaged, total
 
@@ -31,8 +31,8 @@ def _logistic_gradient(g: Any, out: Any, x: Any, w_positive: Any, w_negative: An
 @primitive(
     [
         _logistic_gradient,
-        lambda g, out, x, w_positive, w_negative: scale(g, _softplus.apply(-x)),
-        lambda g, out, x, w_positive, w_negative: scale(g, _softplus.apply(x)),
+        lambda g, out, x, w_positive, w_negative: scale(g, softplus_p.apply(-x)),
+        lambda g, out, x, w_positive, w_negative: scale(g, softplus_p.apply(x)),
     ],
     elementwise=True,
     expand=True,

@@ -12,7 +12,7 @@ from ..core.dispatch import composed
 from ..core.live import operand
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, log, maximum, minimum, moveaxis, relu, where
-from ..ops.activations import _log_softmax
+from ..ops.activations import log_softmax_p
 from ..ops.checks import require
 from ..ops.creation import as_floats
 from ..ops.indexing import check_range
@@ -388,7 +388,7 @@ def cross_entropy(
     input = as_floats(input)
     if not isinstance(label_smoothing, Tensor) and not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
-    log_probabilities = _log_softmax(input, axes=as_axes(int(input.ndim > 1), input.ndim))
+    log_probabilities = log_softmax_p(input, axes=as_axes(int(input.ndim > 1), input.ndim))
     return _likelihood_loss(log_probabilities, target, weight, ignore_index, reduction, label_smoothing)
 
 

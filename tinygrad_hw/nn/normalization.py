@@ -78,7 +78,7 @@ def _standardize_example(draw: Any) -> Any:
 
 @primitive(_standardize_rule, expand=True, batch=along_axes, example=_standardize_example)
 @fused_over_features
-def _standardize(x: Any, *, axes: tuple[int, ...], eps: float, centred: bool) -> Any:
+def standardize_p(x: Any, *, axes: tuple[int, ...], eps: float, centred: bool) -> Any:
     """Standard scores, the mean and the variance. Unless `centred`, the mean is taken to be 0."""
     if centred:
         mean = _mean(x, axes)
@@ -94,7 +94,7 @@ def _standardize(x: Any, *, axes: tuple[int, ...], eps: float, centred: bool) ->
 def _standardized(x: Tensor, axes: tuple[int, ...], eps: float, centred: bool) -> Sequence[Tensor]:
     """Float16 is widened on the way, since its squares and sums overflow early."""
     if x.dtype != np.float16:
-        return tuple(_standardize(x, axes=axes, eps=float(eps), centred=centred))
+        return tuple(standardize_p(x, axes=axes, eps=float(eps), centred=centred))
     scores, mean, variance = _standardized(widened(x), axes, eps, centred)
     return scores.astype(x.dtype), mean, variance
 
@@ -109,7 +109,7 @@ def _standardized(x: Tensor, axes: tuple[int, ...], eps: float, centred: bool) -
     expand=True,
 )
 @fused
-def _multiply_add(x: Any, weight: Any, bias: Any) -> Any:
+def multiply_add_p(x: Any, weight: Any, bias: Any) -> Any:
     return x * weight + bias
 
 
@@ -117,7 +117,7 @@ def _affine(x: Tensor, weight: TensorLike | None, bias: TensorLike | None) -> Te
     if weight is None:
         return x if bias is None else x + asarray(bias, x.dtype)
     weight = asarray(weight, x.dtype)
-    return x * weight if bias is None else _multiply_add(x, weight, asarray(bias, x.dtype))
+    return x * weight if bias is None else multiply_add_p(x, weight, asarray(bias, x.dtype))
 
 
 def _along_channels(x: Tensor, *vectors: TensorLike | None) -> list[Any]:

@@ -50,13 +50,13 @@ def relu(x: Any) -> Any:
     expand=True,
 )
 @fused
-def _leaky_relu(x: Any, slope: Any) -> Any:
+def leaky_relu_p(x: Any, slope: Any) -> Any:
     return select(x > 0, x, x * slope)
 
 
 def leaky_relu(x: TensorLike, negative_slope: TensorLike = 0.01) -> Tensor:
     """`x` where it is positive, and `negative_slope * x` elsewhere."""
-    return _leaky_relu(x, negative_slope)
+    return leaky_relu_p(x, negative_slope)
 
 
 @primitive(lambda g, out, x: scale(g, -np.tanh(0.5 * x) * out), scalar=approximations.logistic_density)
@@ -98,7 +98,7 @@ def sigmoid(x: TensorLike) -> Tensor:
 
 @primitive(lambda g, out, x: scale(g, sigmoid_p.apply(x)), elementwise=True, expand=True)
 @fused
-def _softplus(x: Any) -> Any:
+def softplus_p(x: Any) -> Any:
     return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
 
 
@@ -106,13 +106,13 @@ def _softplus(x: Any) -> Any:
 def softplus(x: TensorLike, beta: float = 1.0) -> Tensor:
     """`log(1 + exp(beta * x)) / beta`, a smooth `relu`, without overflow."""
     x = as_floats(x)
-    return _softplus(x) if beta == 1 else _softplus(x * beta) / beta
+    return softplus_p(x) if beta == 1 else softplus_p(x * beta) / beta
 
 
 @op
 def logsigmoid(x: TensorLike) -> Tensor:
     """`log(sigmoid(x))`, without underflow."""
-    return -_softplus(-as_floats(x))
+    return -softplus_p(-as_floats(x))
 
 
 def _silu_gradient(g: Any, x: Any) -> Any:
@@ -240,7 +240,7 @@ def _log_softmax_gradient(g: Any, out: Any, axes: tuple[int, ...]) -> Any:
     example=axes_example,
 )
 @fused
-def _softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
+def softmax_p(x: Any, *, axes: tuple[int, ...]) -> Any:
     weights = np.exp(shifted(x, axes)[0])
     return weights / total(weights, axes)
 
@@ -253,7 +253,7 @@ def _softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
 )
 @fused_over_features
 @np.errstate(divide="ignore", invalid="ignore")  # A row of -inf, which a loss goes on to ignore.
-def _log_softmax(x: Any, *, axes: tuple[int, ...]) -> Any:
+def log_softmax_p(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest = shifted(x, axes)[0]
     return rest - np.log(total(np.exp(rest), axes))
 
@@ -276,7 +276,7 @@ def softmax(x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None) -
                 [0.25, 0.75]], dtype=float64)
     """
     x = as_floats(x if dtype is None else asarray(x, dtype))
-    result = _softmax(x, axes=as_axes(axis, x.ndim))
+    result = softmax_p(x, axes=as_axes(axis, x.ndim))
     kept = logits.snapshot(x)
     return logits.remember(result, lambda: log_softmax(kept, axis), binary=False)
 
@@ -299,4 +299,4 @@ def log_softmax(x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = Non
                 [-1.39, -0.29]], dtype=float64)
     """
     x = as_floats(x if dtype is None else asarray(x, dtype))
-    return _log_softmax(x, axes=as_axes(axis, x.ndim))
+    return log_softmax_p(x, axes=as_axes(axis, x.ndim))

@@ -13,13 +13,14 @@ from ...core.primitive import Primitive, pick
 from ...ops.elementwise import cast
 from ...transforms.loops import Scan
 from .draft import Draft, ExportError, Origin, Port
+from .layers import as_layer
 from .rules import RULES
 from .wires import Wire, constant, counting, elementwise, working_dtype
 
 
 def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node]) -> list[Port]:
     """Add the steps that lead from the given nodes to the results, and return the ports that hold those."""
-    order = topological_order(results, lambda node: () if node in given else expanded_inputs(node))
+    order = topological_order(results, lambda node: () if node in given else _sources(node))
     for node in order:
         if node.primitive is not None and node.primitive.random:
             raise ExportError(
@@ -32,7 +33,10 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
     for node in order:
         if node in given:
             continue
-        if (parts := expanded_inputs(node)) is not node.inputs:
+        if (layer := as_layer(node)) is not None:
+            draft.origin = Origin(layer.op, node.source)
+            wires[node] = layer.write(*(wires[x] for x in layer.operands))
+        elif (parts := expanded_inputs(node)) is not node.inputs:
             wires[node] = wires[parts[0]].astype(node.dtype)
         elif node.primitive is pick:
             wires[node] = wires[node.inputs[0]][node.settings["index"]]
@@ -47,6 +51,11 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
             draft.origin = Origin(node.primitive.name, node.source)
             wires[node] = _call(node, [wires[x] for x in node.inputs]).astype(node.dtype)
     return [_port(wires[node].then("Identity"), node) for node in results]
+
+
+def _sources(node: Node) -> tuple[Node, ...]:
+    layer = as_layer(node)
+    return expanded_inputs(node) if layer is None else layer.operands
 
 
 def _port(wire: Wire, node: Node) -> Port:
