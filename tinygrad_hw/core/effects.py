@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from .batching import Batch
+from .closures import Pinned, held_by
 from .dispatch import OPS
 from .graph import Array, Node, no_grad, state
 from .primitive import Primitive
 from .tensor import Tensor, TensorLike, wrap
 from .trace import active_traces
-from .user_hooks import held_by
 
 enabled = Tensor(True, name="effects enabled")
 
@@ -92,13 +92,13 @@ def check(predicate: TensorLike, message: str = "a check failed") -> None:
         check_p(enabled & ~holds.all(), message=str(message))
 
 
-def _calling(function: Callable[..., object]) -> Primitive:
+def _calling(pinned: Pinned) -> Primitive:
     """The op that calls one function. Under `vmap`, the first operand has an axis for the cases."""
 
     def forward(is_enabled: Array, *arrays: Any) -> Array:
         if _is_in_earnest():
             for case in map(tuple, np.argwhere(is_enabled)):
-                function(*[np.array(np.asarray(array)[case]) for array in arrays])
+                pinned.function(*[np.array(np.asarray(array)[case]) for array in arrays])
         return is_enabled
 
     def batch(node: Node, size: int, *operands: Batch) -> Tensor:
@@ -113,6 +113,7 @@ def callback(function: Callable[..., object], /, *tensors: TensorLike) -> None:
 
     It is called once each time that the program gets here, in order, and under `vmap` once for each case.
     It is not called while the code is traced, drawn or checked, or computed again for a gradient.
+    In a compiled step, what the step stores is not yet there to be read, so pass it among the tensors.
 
     Args:
         function: It gets an ndarray of its own for each tensor, and may do anything. Its result is dropped.
@@ -129,11 +130,13 @@ def callback(function: Callable[..., object], /, *tensors: TensorLike) -> None:
         raise TypeError(f"tg.callback takes a function first, not {type(function).__name__}")
     if not _is_wanted():
         return
+    pinned = Pinned(function)
     for trace in active_traces():
+        trace.at_end.append(pinned.settle)
         if any(map(trace.is_temporary, held_by(function))):
             raise TypeError(
                 "the function given to tg.callback holds a tensor or an argument of the traced code, which "
                 "is gone when it is called. Pass tensors after the function, and keep lists outside."
             )
     with no_grad():
-        _calling(function)(enabled, *map(OPS["asarray"], tensors))
+        _calling(pinned)(enabled, *map(OPS["asarray"], tensors))

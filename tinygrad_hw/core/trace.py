@@ -80,6 +80,7 @@ class Trace:
         self.for_any_size: bool = state.innermost is not None and state.innermost.for_any_size
         # For a mask whose values are unknown, it may give the positions that it chooses along each axis.
         self.select: Callable[[Tensor], list[Tensor] | None] | None = None
+        self.at_end: list[Callable[[], None]] = []
         self._shadows: dict[int, Tensor] = {}  # By the id of the captured tensor.
 
     def __enter__(self) -> Self:
@@ -89,6 +90,8 @@ class Trace:
 
     def __exit__(self, *exception: object) -> None:
         state.trace, state.innermost = self.outer, self._enclosing
+        while self.at_end:
+            self.at_end.pop()()
 
     @contextmanager
     def outside(self) -> Iterator[None]:

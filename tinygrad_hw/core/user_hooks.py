@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .closures import held_by
 from .dispatch import OPS, register
 from .graph import Node, Shape, state
 from .tensor import Tensor, wrap
@@ -122,20 +122,6 @@ def hook_node(node: Node, function: Callable[..., Any]) -> RemovableHandle:
         elif not trace.has_true_values and any(map(trace.is_temporary, held_by(function))):
             hooks.obstacle = "holds a tensor from inside a compiled call which has ended"
     return add_hook(hooks, Hook(function))
-
-
-def held_by(function: Any) -> list[Any]:
-    """What a closure, a bound method or a partial carries with it."""
-    if isinstance(function, functools.partial):
-        return [*held_by(function.func), *function.args, *function.keywords.values()]
-    held = [getattr(function, "__self__", None), *(getattr(function, "__defaults__", None) or ())]
-    held += (getattr(function, "__kwdefaults__", None) or {}).values()
-    for cell in getattr(function, "__closure__", None) or ():
-        try:
-            held.append(cell.cell_contents)
-        except ValueError:  # The variable has no value yet.
-            continue
-    return held
 
 
 @register

@@ -1,10 +1,13 @@
 """`tg.callback` and `tg.check` act once each time that the program reaches them, wherever that is."""
 
+import functools
+
 import numpy as np
 import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
+from tinygrad_hw.compiler.capture.interpreter import unobserved
 from tinygrad_hw.testing import check_gradients
 
 WRAPS = pytest.mark.parametrize(
@@ -73,6 +76,41 @@ def test_effects_that_nothing_varies_or_uses(wrap):
 
     wrap(lambda xs: tg.scan(body, 0.0, xs))(tg.ones(2))
     assert log == ["tick", "inner", "inner"] * 2
+
+
+@WRAPS
+def test_a_callback_sees_variables_as_they_were(wrap):
+    log, title = [], "first"
+
+    def note(log, *values):
+        log.append(values)
+
+    def add(log, value):
+        log.append(float(value))
+
+    @wrap
+    def step(x):
+        for i in range(2):
+            tg.callback(lambda value: note(log, title, i, float(value)), x[i])  # noqa: B023
+        tg.callback(functools.partial(add, log), x.sum())
+
+    step(tg.ones(2))
+    title = "second"
+    step(tg.zeros(2))
+    assert log == [("first", 0, 1), ("first", 1, 1), 2, ("second", 0, 0), ("second", 1, 0), 0]
+    assert getattr(step, "compilations", 1) == 1
+
+
+def test_a_passing_check_stays_native():
+    assert "numpy" not in tg.jit(lambda x: tg.check(x > 0, "positive")).kernels(tg.ones(2))
+
+
+def test_a_debugger_is_told_that_there_are_no_values():
+    with pytest.raises(tg.TraceError, match="no values while it is traced"):
+        tg.jit(lambda x: breakpoint())(tg.ones(2))
+    shown = []
+    tg.jit(lambda x: unobserved(lambda: shown.append(repr(x * 2))))(tg.ones(2))
+    assert "no values" in shown[0]
 
 
 def test_backward_through_a_compiled_call_repeats_nothing():

@@ -317,6 +317,17 @@ class Consistency(Model):
         return F.mse_loss(self.first(self.dropout(x)), target)
 
 
+def test_pictures_are_guarded_by_their_pixels():
+    picture = Image.new("L", (2, 1), 3)
+    step = tg.jit(lambda other: tg.tensor(np.array(picture.rotate(180)) + np.array(other.resize((2, 1)))))
+    assert step(picture.copy()).tolist() == [[6, 6]]
+    picture.putpixel((0, 0), 9)
+    assert step(Image.new("L", (2, 1), 1)).tolist() == [[4, 10]]
+    with pytest.raises(tg.TraceError, match="changes picture"):
+        tg.jit(lambda: picture.putpixel((0, 0), 1))()
+    assert picture.getpixel((0, 0)) == 9
+
+
 @pytest.mark.parametrize("kind", MODELS, ids=lambda kind: kind.__name__)
 def test_trains_as_in_eager_code(like_eager, kind):
     def scenario(wrap):

@@ -118,6 +118,12 @@ def new_object(self, x):
     return self.posterior.mean
 
 
+def evolving_object(self, x):
+    old = self.mask or Gaussian(x, 1.0)
+    self.mask = Gaussian(old.mean * old.scale + x, old.scale / 2)
+    return old.mean
+
+
 def plain(value):
     if isinstance(value, Gaussian | World):
         return plain(vars(value))
@@ -131,7 +137,7 @@ def plain(value):
 IDIOMS = {  # With the number of versions that each needs.
     last_value: 1, running_mean: 1, hidden_state: 2, total_from_zero: 2, decaying_float: 1, cached_mask: 2,
     first_call: 2, toggle: 3, fixed_keys: 2, list_items: 1, refilled: 2, shifted: 1, cached_view: 2,
-    new_object: 1, counting: 1,
+    new_object: 1, counting: 1, evolving_object: 2,
 }  # fmt: skip
 
 
@@ -182,6 +188,38 @@ def test_variables_and_changes_from_outside(like_eager):
         return outcomes
 
     like_eager(scenario)
+
+
+@pytest.mark.parametrize("verify", [False, True])
+def test_storing_in_an_argument(verify):
+    @tg.jit(verify=verify)
+    def step(x, metrics, other):
+        metrics["total"] = metrics.get("total", 0) + x.sum()
+        return len(other)
+
+    first, second = {}, {}
+    for metrics in (first, first, second, first):
+        step(tg.ones(2), metrics, {})
+    assert (first["total"].item(), second["total"].item(), step.compilations) == (6, 2, 2)
+    with pytest.raises(tg.TraceError, match="in another way"):
+        step(tg.ones(2), shared := {}, shared)
+    with pytest.raises(tg.TraceError, match="argument of a loop"):
+        step.loop(tg.ones(3, 2), first, {})
+
+
+@pytest.mark.parametrize("idiom", [last_value, running_mean, counting, evolving_object, list_items])
+def test_a_loop_stays_native(idiom):
+    world, x = World().requires_grad_(False), tg.ones(2, dtype=float)
+    step = tg.jit(lambda x: idiom(world, x))
+    step(x)
+    assert step.find((x,), {})[0].repeats
+
+
+def test_an_array_stays_one():
+    world = types.SimpleNamespace(mean=np.zeros(2))
+    step = tg.jit(lambda x: setattr(world, "mean", world.mean / 2 + x))
+    step.loop(np.ones((4, 2)))
+    assert type(world.mean) is np.ndarray and world.mean.tolist() == [1.875] * 2 and step.compilations == 1
 
 
 def test_a_stored_loss_trains(like_eager):

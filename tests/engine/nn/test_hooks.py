@@ -55,7 +55,9 @@ def test_the_guards_notice_a_leafs_hooks_and_what_they_read():
 @pytest.mark.parametrize("inner", [lambda f: f, tg.checkpoint, tg.jit], ids=["plain", "checkpoint", "jit"])
 def test_backward_hooks_survive_a_replay(wrap, inner):
     layer, seen = nn.Identity(), types.SimpleNamespace()
-    layer.register_full_backward_hook(lambda module, into, out: setattr(seen, "out", out[0]) or (into[0] * 5,))
+    layer.register_full_backward_hook(
+        lambda module, into, out: setattr(seen, "out", out[0]) or (into[0] * 5,)
+    )
 
     @inner
     def forward(x):

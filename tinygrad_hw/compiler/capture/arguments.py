@@ -72,15 +72,19 @@ class Arguments:
         self._repeats: list[tuple[str, Argument]] = []
         self._by_id: dict[int, Argument] = {}
         self._pinned = pinned
+        self._apart: dict[str, str] = {}  # Tests, with the paths that they are about.
         self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
 
-    def _sort(self, value: Any, path: str) -> Any:
-        items = parts_of(value) if (batch := is_batch(value)) else tree.children(value)
+    def _sort(self, value: Any, path: str, objects: bool = False) -> Any:
+        items = tree.children(value)
+        if batch := items is None and (objects or is_batch(value)):
+            items = parts_of(value, objects)
         if items is not None and all(type(key) in (str, int) for key, _ in items):
             layout = [*own_attributes(value)] if batch else [key for key, _ in items]
             self._containers.append((path, type(value), layout))
             parts = [
-                self._sort(item, f"{path}.{key}" if batch else f"{path}[{key!r}]") for key, item in items
+                self._sort(item, f"{path}.{key}" if batch else f"{path}[{key!r}]", objects)
+                for key, item in items
             ]
             self._rebuilt[id(template := with_parts(value, parts))] = path
             return template
@@ -126,6 +130,15 @@ class Arguments:
         """The step is good only for calls in which this source gives the same."""
         self._expected.append((source, snapshot(value), line))
 
+    def is_apart(self, path: str, found: Collection[int], guards: Guards) -> bool:
+        """Whether the step, which changes its copy of a container, cannot reach the original too."""
+        others = [x for x, kind, _ in self._containers if x != path and not issubclass(kind, tuple)]
+        test = " and ".join(
+            [f"id({path}) not in {guards.name(found)}", *(f"{path} is not {x}" for x in others)]
+        )
+        self._apart[test] = path
+        return bool(self.evaluate(test, guards))
+
     def evaluate(self, source: str, guards: Guards) -> Any:
         return eval(source, guards.namespace, self._variables)
 
@@ -137,7 +150,7 @@ class Arguments:
         with untraced(), switched("innermost", None):
             if type(value) is int:
                 return self.derive(source, value)
-            return self._sort(value, source)
+            return self._sort(value, source, objects=True)
 
     def filled(self, template: Any, values: Mapping[Argument, Any], new: list[Argument]) -> Any:
         """A template with these values in it. The `new` arguments have not been given out before."""
@@ -151,7 +164,7 @@ class Arguments:
                 return values[template]
             if id(template) not in self._rebuilt:
                 return template
-            items = [filled(item) for _, item in parts_of(template) or ()]
+            items = [filled(item) for _, item in parts_of(template, objects=True) or ()]
             self.copies[id(copy := with_parts(template, items))] = self._rebuilt[id(template)]
             return copy
 
@@ -200,6 +213,8 @@ class Arguments:
             if isinstance(value, Tensor | np.ndarray):
                 test = f"(x := {argument.array}).shape == {value.shape} and x.dtype == {name(value.dtype)}"
                 guards.add(test, f"the shape or dtype of {guards.readable(path)}")
+        for test, path in self._apart.items():
+            guards.add(test, path)
         for path, earlier in self._repeats:
             guards.add(f"{path} is {earlier.path}", path)
         for path, value in self.others:

@@ -39,7 +39,7 @@ class Attributes:
         self._reach, self._guards = reach, reach.guards
         self._seen: dict[tuple[int, Any], Any] = {}
 
-    def _is_new(self, value: Any, what: Any) -> bool:
+    def is_new(self, value: Any, what: Any) -> bool:
         if (id(value), what) in self._seen:
             return False
         self._seen[id(value), what] = value
@@ -59,7 +59,7 @@ class Attributes:
             self.read_class(value)  # The rest shows when that method runs.
         elif reach.stores and reach.varies(Attribute(value, name).container, name):
             self.read_definition(value, name)
-        elif self._is_new(value, name):
+        elif self.is_new(value, name):
             self._read_of_instance(value, name)
 
     def read_definition(self, value: Any, name: str) -> None:
@@ -69,7 +69,7 @@ class Attributes:
 
     def _adopt(self, kind: type) -> bool:
         """A class that can be imported is from outside, even if only a new instance has led to it."""
-        if can_change(kind) and self._is_new(kind, "adopt"):
+        if can_change(kind) and self.is_new(kind, "adopt"):
             is_importable = vars(sys.modules.get(str(kind.__module__), sys)).get(kind.__name__) is kind
             if is_importable and (
                 kind is Tensor or owner_of_class(kind) not in (Owner.ENGINE, Owner.TRUSTED)
@@ -145,7 +145,7 @@ class Attributes:
         if name == "__dict__":
             self._reach.add(own_attributes(kind), f"{self._reach.path(kind)}.__dict__")
         elif _is_stored(lookup(type(kind), name)):
-            if can_change(kind) and self._is_new(kind, name):
+            if can_change(kind) and self.is_new(kind, name):
                 self._follow(kind, name, f"{kind.__name__}.{name}")
         else:
             self._definition(kind, name)
@@ -159,7 +159,7 @@ class Attributes:
 
     def _definition(self, kind: type, name: str) -> None:
         """Guard what a class and its bases define under a name, or that they do not."""
-        if not can_change(kind) or not self._is_new(kind, (name,)):
+        if not can_change(kind) or not self.is_new(kind, (name,)):
             return
         shared = lookup(kind, name)
         is_direct = type(shared) in (types.FunctionType, property) or not hasattr(type(shared), "__get__")
@@ -187,7 +187,7 @@ class Attributes:
     def read_special(self, value: Any, function: types.FunctionType) -> None:
         """A function starts with this first argument. As a special method, it was found out of sight."""
         kind = type(value)
-        if kind in self._reach and self._is_new(kind, function.__code__):
+        if kind in self._reach and self.is_new(kind, function.__code__):
             for base in kind.__mro__:
                 for name, shared in list(vars(base).items()) if can_change(base) else ():
                     if shared is function and name.startswith("__"):
@@ -197,7 +197,7 @@ class Attributes:
 
     def read_members(self, module: Any) -> None:
         """A module looks through its attributes for parameters. Data among them cannot matter."""
-        if module not in self._reach or not self._is_new(module, self.read_members):
+        if module not in self._reach or not self.is_new(module, self.read_members):
             return
         own, path = vars(module), self._reach.path(module)
         names = self._guards.name({*own, "training"})

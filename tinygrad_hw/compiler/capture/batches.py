@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core import tree
 from ...core.tensor import Tensor
-from .objects import IMMUTABLE, is_array_like
+from .objects import IMMUTABLE, is_array_like, is_plain_object
 
 
 def is_batch(value: Any) -> bool:
@@ -28,17 +28,27 @@ def is_batch(value: Any) -> bool:
     return any(arrays) or (dataclasses.is_dataclass(kind) and value.__dataclass_params__.frozen)
 
 
-def parts_of(value: Any) -> list[tuple[Any, Any]] | None:
-    """The keys and items of a container or a record. A `UserDict` has one part: its `data`."""
+def parts_of(value: Any, objects: bool = False) -> list[tuple[Any, Any]] | None:
+    """The keys and items of a container, a record or, if asked, a plain object. A `UserDict` has one."""
     if issubclass(type(value), UserDict):
         return [("data", vars(value).get("data"))]
-    return tree.children(value, records=True)
+    items = tree.children(value, records=True)
+    if items is None and objects and is_plain_object(value) and not callable(value):
+        return list(vars(value).items())
+    return items
+
+
+def leaves_of(value: Any, closed: type = Tensor, depth: int = 8) -> list[Any]:
+    """What containers and plain objects hold. The depth is bounded, since objects may refer to each other."""
+    items = parts_of(value, objects=True) if depth and not isinstance(value, closed) else None
+    return [value] if items is None else [x for _, item in items for x in leaves_of(item, closed, depth - 1)]
 
 
 def with_parts(value: Any, parts: Iterable[Any]) -> Any:
     """An object like the given one, holding other parts."""
-    if not issubclass(type(value), UserDict):
+    is_mapping = issubclass(type(value), UserDict)
+    if not is_mapping and tree.children(value, records=True) is not None:
         return tree.rebuild(value, parts)
     other = object.__new__(type(value))
-    vars(other).update(vars(value), data=next(iter(parts)))
+    vars(other).update(vars(value) | dict(zip(["data"] if is_mapping else vars(value), parts, strict=True)))
     return other

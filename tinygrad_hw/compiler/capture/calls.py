@@ -51,7 +51,7 @@ from .objects import (
     tensors_in,
     unproxied,
 )
-from .owners import Owner, callers, is_engines, owner_of
+from .owners import Owner, callers, is_engines, owner_of, sees_arguments_of
 from .places import Variable
 
 if TYPE_CHECKING:
@@ -84,12 +84,14 @@ class Calls:
             self._watcher.replace(called, twin)
             for value in (*args, kwargs.get("iterable")):
                 self._watcher.operations.use(value)
+        elif function is functools.partial and args and sees_arguments_of(args[0]):
+            pass  # What it holds is seen if it is called.
         elif is_native(function):
             self._native(describe(function, args, kwargs))
         elif is_engines(function):
             for value in (*args, *kwargs.values()):
                 self._watcher.operations.use(value)
-        elif not self._watcher.sees_arguments_of(function):
+        elif not sees_arguments_of(function):
             for value in (*args, *kwargs.values()):
                 self._reach.read_whole(value)
 

@@ -20,6 +20,7 @@ from .objects import (
     Sort,
     as_array,
     contents,
+    is_picture,
     native_getattr,
     own_attributes,
     reads_as,
@@ -68,6 +69,8 @@ def snapshot(value: Any) -> Any:
         array = as_array(value)
         data = tuple(array.flat) if array.dtype.hasobject else array.tobytes()
         return type(value), array.shape, array.dtype, data, _labels(value)
+    if sort is Sort.OBJECT and is_picture(type(value)):
+        return value.mode, value.size, value.tobytes(), bytes(value.getpalette() or ()), repr(value.info)
     if sort is Sort.OPAQUE:
         with contextlib.suppress(Exception):
             return pickle.dumps(value)

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from types import FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, Self
 
-from .objects import Sort, sort_of
+from .objects import Sort, is_picture, sort_of
 
 if TYPE_CHECKING:
     from .watch import Watcher
 
 _IMAGING = {f"PIL.Image{part}" for part in ("", "Chops", "Color", "Draw", "Enhance", "Filter", "Ops")}
 _IMPURE = ("open", "save", "show", "effect_", "register_")  # These use files, the screen or random numbers.
+_WRITES = ("put", "paste", "thumbnail", "Draw")  # These change their first argument.
 
 
 class SilentBar:
@@ -51,27 +52,18 @@ def guard_imaging(watcher: Watcher, frame: FrameType, module: str, arguments: li
     """If a frame only computes with pictures, guard those from outside by their pixels, and say so."""
     if module not in _IMAGING or frame.f_code.co_name.startswith(_IMPURE):
         return False
-    others = [x for x in arguments if not _is_picture(x)]
+    if frame.f_code.co_name.startswith(_WRITES) and arguments and arguments[0] in watcher.reach:
+        watcher.stop_for_change(watcher.reach.path(arguments[0]))
+    others = [x for x in arguments if not is_picture(type(x))]
     found = watcher.attributes.read_inside(others, everything=True)
     if any(type(x) is FunctionType or sort_of(type(x)) is Sort.OPAQUE for x in (*others, *found)):
         return False
     reach = watcher.reach
-    for picture in filter(_is_picture, arguments):
-        if picture in reach:
-            source = f"{reach.guards.name(_pixels)}({reach.guards.name(picture)})"
-            reach.follow(source, _pixels(picture), reach.path(picture))
+    for picture in arguments:
+        if (
+            is_picture(type(picture))
+            and picture in reach
+            and watcher.attributes.is_new(picture, guard_imaging)
+        ):
+            reach.read_opaque(picture)
     return True
-
-
-def _is_picture(value: Any) -> bool:
-    return any((kind.__module__, kind.__name__) == ("PIL.Image", "Image") for kind in type(value).__mro__)
-
-
-def _pixels(picture: Any) -> tuple[Any, ...]:
-    return (
-        picture.mode,
-        picture.size,
-        picture.tobytes(),
-        bytes(picture.getpalette() or ()),
-        repr(picture.info),
-    )

@@ -90,6 +90,11 @@ def is_pandas(kind: type) -> bool:
     return any(package_of(x.__module__) == "pandas" for x in kind.__mro__)
 
 
+@_by_class
+def is_picture(kind: type) -> bool:
+    return any((x.__module__, x.__name__) == ("PIL.Image", "Image") for x in kind.__mro__)
+
+
 def package_of(module: Any) -> str:
     """The standard library's `_heapq` counts as `heapq`."""
     return str(module).partition(".")[0].lstrip("_")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import inspect
 import os
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ def _resolved(file: str) -> str:
 
 
 _STANDARD_LIBRARY = os.path.dirname(_resolved(os.__file__)) + os.sep
+_PACKS_ARGUMENTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 # The globals of these hold only constants and caches. Their compiled code reads nothing but its arguments.
 TRUSTED_PACKAGES = frozenset({"numpy", "scipy", "pandas", "pydantic_core", "re", "abc", "typing"})
 # The parser of OmegaConf's `${...}` keeps scratch state between calls, which changes no result.
@@ -48,6 +50,13 @@ def owner_of(namespace: dict[str, Any]) -> Owner:
 
 def owner_of_class(kind: type) -> Owner:
     return owner_of(getattr(sys.modules.get(str(kind.__module__)), "__dict__", {}))
+
+
+def sees_arguments_of(function: Any) -> bool:
+    """Whether each argument of this function will be a variable of a watched frame."""
+    if type(function) is not FunctionType or function.__code__.co_flags & _PACKS_ARGUMENTS:
+        return False
+    return owner_of(function.__globals__) in (Owner.USER, Owner.INSTALLED, Owner.LAYERS)
 
 
 def is_engines(function: Any) -> bool:

@@ -17,6 +17,7 @@ from ...core.tensor import Tensor
 from ..errors import Line
 from .guards import Guards, snapshot
 from .objects import MISSING, Sort, as_array, contents, fixed_parts, is_pandas, reads_as, sort_of, unproxied
+from .owners import sees_arguments_of
 from .places import Contents
 
 if TYPE_CHECKING:
@@ -63,7 +64,9 @@ class Reach:
                 self.add(kind, kind.__name__)
             for part in fixed_parts(value):
                 self.add(part, _path_of_part(value, path))
-                if type(value) is not types.BuiltinMethodType:  # A call of that is seen, with its object.
+                if type(value) is partial and sees_arguments_of(value.func) and part is not value.func:
+                    self.read_shallow(part)
+                elif type(value) is not types.BuiltinMethodType:  # A call of that is seen, with its object.
                     self.read_whole(part)
 
     def rename(self, value: Any, path: str) -> None:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core import logits, tree
+from ...core.closures import held_by
 from ...core.graph import Node
 from ...core.internals import frozen, leaf, stored_grad, stored_link, value_of, view_again
 from ...core.live import Number
 from ...core.tensor import Tensor
-from ...core.user_hooks import held_by
 from ...core.views import View, steps
 from ..errors import Line, TraceError
 from .batches import parts_of, with_parts
@@ -124,8 +124,7 @@ class Describer:
             return value
         if self._watcher.stores.can_build(value) and is_plain_object(value):
             self.needs_python |= not self._is_stored
-            attributes = {name: self._describe(item) for name, item in vars(value).items()}
-            return Assembled(_new_object, (Outside(type(value)), attributes))
+            return Assembled(with_parts, (Outside(value), [self._describe(x) for x in vars(value).values()]))
         raise TraceError(
             f"it returns a new {type(value).__name__}, which a compiled step cannot build",
             "Return tensors and numbers, in tuples, lists, dicts or dataclasses.",
@@ -170,10 +169,4 @@ def _new_leaf(value: Tensor, kind: type[Tensor], requires_grad: bool) -> Tensor:
 
 def _with_grad(value: Tensor, gradient: Tensor) -> Tensor:
     value.grad = gradient
-    return value
-
-
-def _new_object(kind: type, attributes: dict[str, Any]) -> Any:
-    value: Any = object.__new__(kind)
-    vars(value).update(attributes)
     return value

@@ -17,13 +17,14 @@ from ...core.live import LARGEST_COUNT
 from ...core.tensor import Tensor
 from ...nn import Module
 from ..errors import Line
+from .arguments import Argument
+from .batches import leaves_of, parts_of
 from .guards import same
 from .objects import IMMUTABLE, MISSING, is_plain_object, tensors_in
 from .places import Attribute, Contents, Element, Item, Place, Whole
 from .writes import Write
 
 if TYPE_CHECKING:
-    from .arguments import Argument
     from .step_watcher import StepWatcher
 
 
@@ -59,14 +60,14 @@ class Store(NamedTuple):
         """Whether more has changed than data, or than a flag, which has few values."""
         if self._adds_key:
             return True
-        is_simple = self.after is MISSING or isinstance(self.after, Tensor | float | bool | None)
+        is_simple = self.after is MISSING or _is_datum(self.after) or isinstance(self.after, bool | None)
         return not is_simple and not same(_outline(self.before), _outline(self.after))
 
 
-def _outline(value: Any) -> Any:
-    if (items := tree.children(value, records=True)) is not None:
-        return tuple((key, _outline(item)) for key, item in items)
-    is_data = isinstance(value, Tensor | bool) or type(value) is float
+def _outline(value: Any, depth: int = 8) -> Any:
+    if depth and (items := parts_of(value, objects=True)) is not None:
+        return tuple((key, _outline(item, depth - 1)) for key, item in items)
+    is_data = _is_datum(value) or type(value) is bool
     return None if is_data else value if isinstance(value, IMMUTABLE) else type(value)
 
 
@@ -104,6 +105,7 @@ class Stores:
         self._counters = {store.place.identity for store in known if store.counts}
         self.made: list[Store] = []
         self.carried: list[tuple[Place, Any]] = []  # With what the step found there, as a template.
+        self.arguments: list[Argument] = []  # Those in the templates.
         self._entries: dict[int, dict[Any, Place]] = {}  # By the id of what really holds them, and by key.
         self.layouts: dict[int, list[Any]] = {}  # The keys that those had at the start.
         for place in (entry for store in known for entry in store.entries()):
@@ -116,7 +118,12 @@ class Stores:
 
     @property
     def are_known(self) -> bool:
-        return all(store.place.identity in self._known for store in self.made)
+        return all(x.place.identity in self._known or self.passed(x.place) for x in self.made)
+
+    def passed(self, place: Place) -> str | None:
+        """The source of the argument that holds a place, if one does. The step has only a copy of it."""
+        path = self._watcher.arguments.copies.get(id(place.holder), "")
+        return path if path.startswith(("args[", "kwargs[")) else None
 
     def _entry(self, holder: Any, key: Any) -> Place | None:
         entries = self._entries.get(id(holder))
@@ -143,16 +150,19 @@ class Stores:
         watcher, arguments = self._watcher, self._watcher.arguments
         count, source = len(arguments.arrays), place.source(watcher.reach.guards)
         template = arguments.add(place.get(), source)
-        for argument in arguments.arrays[count:]:
+        for argument in (new := arguments.arrays[count:]):
             watcher.add_given(argument, self._add_argument(argument))
-        for leaf in tree.select(template, Tensor):  # The step also finds it in another way.
-            watcher.reach.add(leaf, watcher.reach.guards.readable(source))
+        for leaf in leaves_of(template, closed=Argument):
+            if isinstance(leaf, Tensor):  # The step also finds it in another way.
+                watcher.reach.add(leaf, watcher.reach.guards.readable(source))
+        watcher.reach.add(type(template), type(template).__name__)
         self._stand_ins.enter_context(places_kept([place]))
-        place.put(arguments.filled(template, watcher.given, arguments.arrays[count:]))
+        place.put(arguments.filled(template, watcher.given, new))
         watcher.writes.passed |= {
             key: path for key, path in arguments.copies.items() if path.startswith(source)
         }
         self.carried.append((place, template))
+        self.arguments += new
         self._unguarded.add(place)
 
     def take(self) -> None:
@@ -182,8 +192,13 @@ class Stores:
 
     def _can_repeat(self, place: Place, writes: list[Write]) -> bool:
         watcher, value = self._watcher, place.get()
-        if id(place.holder) in watcher.arguments.copies or any(x.in_custom_gradient for x in writes):
+        if any(x.in_custom_gradient for x in writes):
             return False
+        if id(place.holder) in watcher.arguments.copies:  # No trial call shows whether this would settle.
+            before = writes[0].before
+            settles = before is MISSING or before is None or same(_outline(before), _outline(value))
+            if isinstance(place, Whole) or not (self.passed(place) and (settles or _is_datum(value))):
+                return False
         if isinstance(place, Attribute):
             is_fixed = place.is_ordinary
         else:
@@ -217,8 +232,13 @@ def is_count(value: Any) -> bool:
     return type(value) is int and abs(value) < LARGEST_COUNT
 
 
+def _is_datum(value: Any) -> bool:
+    is_array = type(value) is np.ndarray and value.dtype.kind in "fiub"
+    return is_array or isinstance(value, Tensor | np.floating) or type(value) is float
+
+
 def _is_data(value: Any) -> bool:
-    """Whether it is tensors and floats, perhaps in containers and with constants beside them."""
-    leaves = tree.leaves(value)
-    are_data = [isinstance(x, Tensor) or type(x) is float for x in leaves]
+    """Whether it is tensors, arrays and floats, perhaps in containers or objects, beside constants."""
+    leaves = leaves_of(value)
+    are_data = list(map(_is_datum, leaves))
     return any(are_data) and all(a or isinstance(x, IMMUTABLE) for x, a in zip(leaves, are_data, strict=True))

@@ -14,7 +14,7 @@ from ..errors import Line, TraceError
 from ..ir.lower import must_run
 from ..locks import compiling
 from .arguments import Argument, Arguments
-from .batches import is_batch, parts_of
+from .batches import is_batch, leaves_of, parts_of
 from .changes import Touched, dead_ends, find_changes, views_with_gradients
 from .guards import same_items, snapshot
 from .objects import IMMUTABLE, MISSING, tensors_in
@@ -131,8 +131,9 @@ def _call(function: Callable[..., Any], arguments: Arguments, trace: StepTrace, 
     returned, watcher = _run(function, arguments, trace, attempt.begin), trace.watcher
     if not watcher.stores.are_known:
         watcher.undo()
-        attempt.stores = [*attempt.stores, *watcher.stores.made]
-        attempt.untried = [store for store in watcher.stores.made if store.needs_another_version()]
+        found = [store for store in watcher.stores.made if not watcher.stores.passed(store.place)]
+        attempt.stores = [*attempt.stores, *found]
+        attempt.untried = [store for store in found if store.needs_another_version()]
         attempt.earlier = attempt.outline = None
         raise _Again
     if not watcher.is_settled:
@@ -185,6 +186,12 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
             (x.place, x.path, Outside(MISSING) if x.after is MISSING else describer.stored(x.after, x.line))
             for x in watcher.stores.made
         ]
+        for store in watcher.stores.made:
+            if path := watcher.stores.passed(store.place):
+                describer.needs_python = True
+                if not arguments.is_apart(path, set(watcher.reach.paths), watcher.reach.guards):
+                    cause = f"it changes {store.path}, which it also reaches in another way"
+                    raise TraceError(cause, "Use one name for it.", store.line)
         outputs, carried = describer.outputs, _carried(watcher, describer)
         if views := trace.views_to_follow() | views_with_gradients(trace):
             attempt.followed |= views
@@ -228,7 +235,8 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
 
 def _carried(watcher: StepWatcher, describer: Describer) -> dict[Argument, Output | None]:
     """For each tensor or float that the step finds where it stores one, the output that takes its place."""
-    carried: dict[Argument, Output | None] = {}
+    carried: dict[Argument, Output | None] = dict.fromkeys(watcher.stores.arguments)
+    seen = set()
     for place, template in watcher.stores.carried:
         after: Any = MISSING
         for store in watcher.stores.made:
@@ -236,13 +244,13 @@ def _carried(watcher: StepWatcher, describer: Describer) -> dict[Argument, Outpu
                 after = store.after
             elif isinstance(store.place, Whole) and store.place.holder is place.container:
                 after = dict(tree.children(store.after) or ()).get(place.key, MISSING)
-        news = iter(tree.leaves(after))
-        for old in tree.leaves(template):
+        news = iter(leaves_of(after))
+        for old in leaves_of(template, closed=Argument):
             new: Any = next(news, None)
-            if isinstance(old, Argument) and not old.path.startswith(("args[", "kwargs[")):
-                is_single = old not in carried and isinstance(new, Tensor)
+            if isinstance(old, Argument) and old in carried:
+                is_single = old not in seen and isinstance(new, Tensor)
                 carried[old] = describer.by_tensor.get(new) if is_single else None
-                carried |= {old.logits[0]: None} if old.logits else {}
+                seen.add(old)
     return carried
 
 

@@ -6,7 +6,6 @@ through is compared before each call, or refused.
 
 from __future__ import annotations
 
-import inspect
 import linecache
 import sys
 import types
@@ -42,7 +41,6 @@ from .writes import Write, Writes
 ONCE = "which would happen only once, while it is traced"
 _RANDOM = "Draw with tg.rand, tg.randn or tg.randint, or pass the random numbers in as an argument."
 _STANDS_IN_FOR_ITS_CALLER = {"collections", "weakref", "copy", "contextlib", "random", "heapq", "os"}
-_PACKS_ARGUMENTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _ALWAYS_MATTERS = {*CALLS, Effect.GLOBAL, Effect.CELL, Effect.SET_CELL, Effect.FUNCTION, Effect.UNKNOWN}
 COMPUTES = {Effect.OPERATOR, Effect.INSPECT, Effect.TEST, Effect.PASS, Effect.RETURN}  # These change nothing.
 _ON_OPERANDS = set(Effect) - _ALWAYS_MATTERS
@@ -252,12 +250,6 @@ class Watcher:
             if caller is self.frame:  # It is watched.
                 return True
         return False
-
-    def sees_arguments_of(self, function: Any) -> bool:
-        """Whether each argument of this function will be a variable of a watched frame."""
-        if type(function) is not types.FunctionType or function.__code__.co_flags & _PACKS_ARGUMENTS:
-            return False
-        return owner_of(function.__globals__) in (Owner.USER, Owner.INSTALLED, Owner.LAYERS)
 
     def afterwards(self, action: Callable[[Any], object]) -> None:
         """Have this called with the instruction's result, or with MISSING if it raises or has none."""

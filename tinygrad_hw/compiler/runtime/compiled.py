@@ -27,6 +27,7 @@ from ..capture.arguments import Argument
 from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard
+from ..capture.places import Place
 from ..capture.results import Assembled, Once, Output, Outside, Passed
 from ..capture.step_trace import Condition
 from ..capture.tracing import Traced
@@ -54,6 +55,9 @@ def finish(slots, args, kwargs, attached=None, stacked=False):
 
 def argument_values(args, kwargs):
     return [{arguments}]
+
+def places(args, kwargs):
+    return [{places}]
 """
 _NAMES = {
     "MISSES": MISSES, "state": state, "refs": sys.getrefcount, "wrap": wrap, "rebuild": with_parts,
@@ -69,7 +73,8 @@ class Compiled:
         self.paths, self.modes = traced.reach.tensors, traced.modes
         # What is stored is state, so that a loop keeps only the last. A graph needs an output, though.
         self.outputs = [x for x in traced.outputs if x.tracked or not x.is_stored]
-        self.places = {place: path for place, path, _ in traced.stores}
+        self.stored_paths = [path for _, path, _ in traced.stores]
+        self.changes_arguments = any(id(x.holder) in traced.arguments.copies for x, _, _ in traced.stores)
         self.trains = any(
             entry.new_grad or (entry.new_value and entry.requires_grad) for entry in traced.touched
         )
@@ -137,11 +142,13 @@ class Compiled:
             slots=", ".join(slots),
             update="\n    ".join(self._update),
             result=self._result(traced.returned),
+            places=self._places(traced),
             arguments=", ".join(argument.path for argument in (passed | carried).values()),
         )
         functions: dict[str, Any] = {}
         exec(compile(source, "<tg.jit>", "exec"), guards.namespace, functions)
         self.bind: Callable[..., Slots | None] = functions["bind"]
+        self.places: Callable[..., list[Place]] = functions["places"]
         self.finish: Callable[..., Any] = functions["finish"]
         self.argument_values: Callable[..., list[Any]] = functions["argument_values"]
 
@@ -298,7 +305,7 @@ class Compiled:
 
     def _connect_stores(self, traced: Traced) -> dict[Node, Argument]:
         """It returns the arguments that have become state, since the step stores their successors."""
-        name, carried = self._guards.name, {}
+        carried = {}
         read = set(topological_order([condition.node for condition in traced.conditions]))
         for entry in traced.touched:
             if entry.argument not in traced.carried or entry.argument is None:
@@ -318,10 +325,22 @@ class Compiled:
         if traced.stores:
             # All values come first, since one may be what another place held.
             self._update.append(f"stored = [{', '.join(self._result(x) for _, _, x in traced.stores)}]")
-            self._update += [f"{name(place)}.put(stored[{i}])" for i, place in enumerate(self.places)]
+            self._update.append(
+                f"for place, value in zip([{self._places(traced)}], stored): place.put(value)"
+            )
+            # A callback may read what the step before has stored.
+            self.repeats &= all(x.primitive and x.primitive.builtin for x in traced.effects)
             self.starts_alone = True  # If the guards hold after one step, they hold after all.
         self.repeats &= not (traced.needs_python or any(x.is_stored for x in self.outputs))
         return carried
+
+    def _places(self, traced: Traced) -> str:
+        """Source for the places that a call stores to. One in an argument is in that call's own."""
+        name, copies = self._guards.name, traced.arguments.copies
+        return ", ".join(
+            f"{name(type(x))}({copies[id(x.holder)]}, {name(x.key)})" if id(x.holder) in copies else name(x)
+            for x, _, _ in traced.stores
+        )
 
     def _keep(self, output: Output, old: Node | None) -> str:
         array = self._guards.name(aligned_empty(output.node.shape, output.node.dtype))

@@ -12,10 +12,11 @@ import numpy as np
 from ...core import tree
 from ...core.graph import Array, state
 from ...core.internals import value_of
+from ...core.ownership import users_line
 from ...core.tensor import Tensor
 from ...ops import asarray, concatenate, stack
 from ..capture.objects import tensors_in
-from ..errors import Overlap
+from ..errors import Overlap, TraceError
 from .compiled import Compiled
 from .program import Slots
 
@@ -76,9 +77,20 @@ def run_loop(function: Jit[..., Any], feed: Feed) -> Any:
                     continue
                 previous = compiled
                 del slots
+        if state.innermost is None and state.inspector is None and feed.times is None and not done:
+            _refuse_changed_arguments(function, args, kwargs)
         runs.append(_combine([function(*args, **kwargs)], stack))
         done += 1
     return runs[0] if len(runs) == 1 else _combine(runs, _join)
+
+
+def _refuse_changed_arguments(function: Jit[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """Each step gets new containers for its rows, so what it stored in one would be lost."""
+    with suppress(Overlap):
+        if function.find(args, kwargs)[0].changes_arguments:
+            raise TraceError(
+                "it stores in an argument of a loop over rows", "Return the values.", users_line()
+            )
 
 
 def _can_repeat(compiled: Compiled, feed: Feed) -> bool:

@@ -12,12 +12,12 @@ from ...core.graph import Array
 from ...core.internals import value_of
 from ...core.tensor import Tensor
 from ...core.trace import Trace
+from ..capture.places import Place
 from ..capture.stores import places_kept
 from ..errors import VerificationError
 from .jitter import Jittered
 
 if TYPE_CHECKING:
-    from .compiled import Compiled
     from .function import Jit
 
 MARGIN = 32  # How many times the estimated effect of rounding a difference may be.
@@ -28,18 +28,19 @@ _FEW, _SENSITIVE, _MORE_RUNS = 16, 64, 7  # Elements; units in the last place; r
 
 def verified_call(function: Jit[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     compiled = function.find(args, kwargs)[0]  # First, to refuse what cannot be compiled before it runs.
+    places = dict(zip(compiled.places(args, kwargs), compiled.stored_paths, strict=True))
 
     def eagerly(
         trace: Trace, tensors: list[Tensor] | None = None
     ) -> tuple[list[Tensor], dict[str, Array | None]]:
-        with trace, places_kept(list(compiled.places)), ExitStack() as modes:
+        with trace, places_kept(list(places)), ExitStack() as modes:
             for module in compiled.modes:
                 modes.callback(setattr, module, "training", module.training)
             result = function.__wrapped__(*args, **kwargs)
             if tensors is None:
                 grads = {capture.grad_before for capture in trace.captures.values()}
                 tensors = [tensor for tensor in trace.captures if tensor not in grads]
-            return tensors, _outcome(result, tensors, compiled)
+            return tensors, _outcome(result, tensors, compiled.paths, places)
 
     random = np.random.default_rng(0)
     watched, expected = eagerly(Trace())
@@ -47,7 +48,7 @@ def verified_call(function: Jit[..., Any], args: tuple[Any, ...], kwargs: dict[s
     if any(_is_sensitive(value, runs[0].get(name)) for name, value in expected.items()):
         runs += [eagerly(Jittered(random), watched)[1] for _ in range(_MORE_RUNS)]
     result = function.run(args, kwargs)
-    actual = _outcome(result, watched, compiled)
+    actual = _outcome(result, watched, compiled.paths, places)
     for name, value in expected.items():
         if fault := _difference(value, actual.get(name), [run.get(name) for run in runs]):
             raise VerificationError(f"{name} differs between compiled and eager code: {fault}")
@@ -59,17 +60,19 @@ def _leaves(result: Any) -> list[Any]:
     return [result] if items is None else [leaf for _, item in items for leaf in _leaves(item)]
 
 
-def _outcome(result: Any, tensors: list[Tensor], compiled: Compiled) -> dict[str, Array | None]:
+def _outcome(
+    result: Any, tensors: list[Tensor], paths: dict[Tensor, str], places: dict[Place, str]
+) -> dict[str, Array | None]:
     found: dict[str, Any] = {
         f"result {i}": leaf
         for i, leaf in enumerate(_leaves(result))
         if isinstance(leaf, Tensor | float | np.ndarray)
     }
-    for place, path in compiled.places.items():
+    for place, path in places.items():
         stored = [x for x in _leaves(place.get()) if isinstance(x, Tensor | float)]
         found |= {f"value {i} in {path}": x for i, x in enumerate(stored)}
     for i, tensor in enumerate(tensors):
-        name = compiled.paths.get(tensor) or tensor.name or f"tensor {i}"
+        name = paths.get(tensor) or tensor.name or f"tensor {i}"
         found[name], found[f"{name}.grad"] = tensor, tensor.grad
     return {
         name: x if x is None else np.array(value_of(x) if isinstance(x, Tensor) else x)

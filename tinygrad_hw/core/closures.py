@@ -1,0 +1,66 @@
+"""What a function carries with it, for one that is called after the code that made it has ended."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import BuiltinMethodType, CellType, FunctionType, MethodType
+from typing import Any
+
+
+def held_by(function: Any) -> list[Any]:
+    """The function, and its variables, defaults and bound arguments, at any depth."""
+    held, seen = [function], {id(function)}
+    for value in held:
+        for part in _parts(value):
+            if id(part) not in seen:
+                seen.add(id(part))
+                held.append(part)
+    return held
+
+
+def _parts(value: Any) -> list[Any]:
+    if type(value) is functools.partial:
+        return [value.func, *value.args, *value.keywords.values()]
+    if type(value) in (MethodType, BuiltinMethodType):
+        return [value.__self__]
+    if type(value) is not FunctionType:
+        return []
+    variables = [x for cell in value.__closure__ or () for x in _content(cell)]
+    return [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values(), *variables]
+
+
+def _content(cell: CellType) -> list[Any]:
+    try:
+        return [cell.cell_contents]
+    except ValueError:  # The variable has no value yet.
+        return []
+
+
+class Pinned:
+    """A function that will see its variables as they are now, even if a loop goes on to rebind them."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self.function = function
+        closures = [x.__closure__ or () for x in held_by(function) if type(x) is FunctionType]
+        self._before = {id(cell): (cell, _content(cell)) for closure in closures for cell in closure}
+
+    def settle(self) -> None:
+        """The code has ended. A variable that it has left alone stays shared, so later changes are seen."""
+        self.function = self._pinned(self.function, ())
+
+    def _pinned(self, function: Any, within: tuple[Any, ...]) -> Any:
+        if type(function) is not FunctionType or function in within:
+            return function
+        old = function.__closure__ or ()
+        cells = tuple(self._cell(cell, (*within, function)) for cell in old)
+        if all(a is b for a, b in zip(cells, old, strict=True)):
+            return function
+        twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, cells)
+        twin.__kwdefaults__ = function.__kwdefaults__
+        return twin
+
+    def _cell(self, cell: CellType, within: tuple[Any, ...]) -> CellType:
+        now = _content(cell)
+        wanted = [self._pinned(x, within) for x in self._before.get(id(cell), (cell, now))[1]]
+        return cell if list(map(id, wanted)) == list(map(id, now)) else CellType(*wanted)
