@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from ..compiler.capture.tracing import Traced, trace_step
+from ..compiler.capture.tracing import Traced
 from ..compiler.codegen.nests import Nest
 from ..compiler.ir.values import Value
 from ..compiler.passes.statements import Fallback, Kernel
@@ -84,7 +84,7 @@ class TimedJit(Jit[..., Any]):
     def build(self, args: tuple[Any, ...], kwargs: dict[str, Any], title: str) -> Compiled:
         start, phases, clocks = perf_counter(), _Phases(self._sites), Clocks()
         with switched("inspector", phases):
-            traced = trace_step(self.__wrapped__, args, kwargs)
+            traced = self.trace(args, kwargs)
         counts: Counter[Site] = Counter()
         for node, count in operations(_roots(traced)):
             counts[phases.site(node)] += count

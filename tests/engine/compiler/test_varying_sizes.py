@@ -71,6 +71,14 @@ def attention(x):
     return scores.softmax(-1) @ x
 
 
+def with_ndarrays(x):
+    T = x.shape[1]
+    angles = np.zeros((T, 4), "f4")
+    angles[:, ::2] = np.sin(np.arange(T)[:, None] / np.array([2, 9]))
+    later = np.triu(np.ones((T, T)), k=1).astype("f4")
+    return later @ (x + angles) + x[:, np.arange(T), x[0].argmax(1)][..., None]
+
+
 def written(x):
     y = x.clone()
     y[:, -1] = 2
@@ -83,6 +91,7 @@ SERVED = {
     "statistics": lambda x: x.mean() + x.var(1) + x.std() + x.max(1) + x.min(1) + x.logsumexp(1),
     "nan in the padding": lambda x: (x / x.abs()).mT @ x.abs().log(),
     "attention": attention,
+    "numpy's arrays": with_ndarrays,
     "causal": lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True, dropout_p=0.2),
     "ends": lambda x: x[:, -1] + x[:, 0] * x[:, -3:].sum(1) + x[:, x.shape[1] // 2],
     "shifts": lambda x: x[:, 1:] - x[:, :-1],
@@ -129,6 +138,10 @@ IRREGULAR = {
     "list": lambda x: x * ([1.0] * 12 + [3.0] + [1.0] * 30)[len(x[0])],
     "text": lambda x: x * (1 + ("3" in str(x.shape[1]))),
     "numpy": lambda x: x * float(np.arange(x.shape[1]).sum() == 45),
+    "numpy's length": lambda x: x * (1 + (len(np.ones(x.shape[1])[1:]) == 12)),
+    "numpy's element": lambda x: x * (1 + int(np.arange(x.shape[1])[-1] == 12)),
+    "numpy's product": lambda x: x * (np.ones((1, x.shape[1])) @ np.ones((x.shape[1], 1)) == 13),
+    "numpy's last": lambda x: x * (np.arange(x.shape[1])[-1:] == 12) + (np.full(1, x.shape[1]) == 10),
     "rare remainder": lambda x: x * (x.shape[1] % 16 // 15),
     "constant": looks_at_a_constant,
     "linspace": lambda x: x * tg.linspace(0, 1, x.shape[1])[:, None],

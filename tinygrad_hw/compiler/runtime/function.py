@@ -15,11 +15,13 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol
 from ...core.graph import state
 from ...core.ownership import users_line
 from ...nn import Module
+from ...ops.indexing import BY_MASK
 from ..errors import Overlap, TraceError, warn_of_recompiling
 from ..locks import compiling, renew_after_fork
 from .module import compiled_module
 
 if TYPE_CHECKING:
+    from ..capture.tracing import Traced
     from ..sizes.varying import Varying
     from .compiled import Compiled
     from .program import Slots
@@ -159,13 +161,26 @@ class Jit(Generic[P, R]):
                 return compiled, slots
         return None
 
+    def trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
+        """The graph of a call, and its guards."""
+        from ..capture.tracing import trace_step
+
+        try:
+            return trace_step(self.__wrapped__, args, kwargs)
+        except TraceError as error:
+            if not error.args[0].startswith(BY_MASK):
+                raise
+            refusal = error
+        from ..sizes.selections import trace_with_selections
+
+        return trace_with_selections(self.__wrapped__, args, kwargs, refusal)
+
     def build(self, args: tuple[Any, ...], kwargs: dict[str, Any], title: str) -> Compiled:
         """Trace a call, and compile it."""
-        from ..capture.tracing import trace_step
         from ..sizes.varying import Varying
         from .compiled import Compiled  # LLVM is slow to import.
 
-        traced = trace_step(self.__wrapped__, args, kwargs)
+        traced = self.trace(args, kwargs)
         compiled = Compiled(traced, title)
         self._varying = self._varying or Varying(self.__wrapped__, title)
         self._varying.note(args, kwargs, traced)

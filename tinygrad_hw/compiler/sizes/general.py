@@ -16,7 +16,8 @@ from .formulas import Formulas, Unsupported, Values, value
 from .padding import Padding, Table
 from .probes import Probe
 from .rewriting import rewrite
-from .tape import Playback, plain
+from .symbols import plain
+from .tape import Playback
 
 
 def generalise(probes: Sequence[Probe], formulas: Formulas, values: Values) -> Padding:

@@ -14,7 +14,8 @@ from ..capture.tracing import Traced, trace_step
 from .calls import Call, Sizes
 from .costs import roots
 from .formulas import Unsupported
-from .tape import Entry, Tape, first_difference, plain
+from .symbols import plain
+from .tape import Entry, Tape, first_difference
 from .variables import Point, Variables, rung
 
 MOST_TRACES = 16

@@ -1,59 +1,38 @@
 """What the user's Python computes and decides from sizes.
 
-In one trace, each size that the user's code reads is a `Symbol`, which writes all that is done with it on a
-tape. A symbol is no `int`, so compiled code cannot read it unseen. Where it must become a plain number, as in
-`range(n)`, the tape says that the step holds for that number alone.
+In one trace, each size that the user's code reads is a `Symbol`. The other traces only note the sizes.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-import operator
-import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core import tree
-from ...core.dispatch import OPS
 from ...core.graph import Node, Shape, topological_order
-from ...core.ownership import is_library, users_line
+from ...core.ownership import users_line
 from ...core.primitive import Primitive
 from ...core.size import size_of
 from ...core.tensor import Tensor
-from ...core.trace import Trace
 from ..capture.interpreter import CALLS, Effect, Instruction
 from ..capture.objects import MISSING
 from ..capture.owners import Owner, is_engines
 from ..capture.step_trace import StepTrace
 from ..errors import Line
 from .formulas import Formulas, Number, Unsupported, varies
+from .ndarrays import SizedArrays
+from .symbols import Count, Symbol, call_on_numbers, is_number, is_symbol, length, pinned, plain, user_asks
 
-# These modules and functions only pass on what their caller asks for.
-_GO_BETWEENS = ("numpy.", "tinygrad_hw.core.dispatch.", f"{__name__}.")
-_ACCESSORS = (
-    vars(Tensor)["shape"].fget, vars(Tensor)["size"].fget, Tensor.__len__, Tensor.numel, OPS["size"],
-    Trace.shape_of, Trace.size_of,
-)  # fmt: skip
-_ACCESSOR_CODE = {id(function.__code__) for function in _ACCESSORS}
 _ON_NUMBERS = (
     int, float, math.sqrt, math.log, math.log2, math.log10, math.exp, math.pow, math.cos, math.sin,
     np.float32, np.float64, np.int32, np.int64,
 )  # fmt: skip
 _COMPUTES = (Effect.OPERATOR, Effect.IN_PLACE, Effect.ITEM)
 _KEYED = (Effect.ITEM, Effect.SET_ITEM, Effect.CONTAINS)
-
-
-def _user_asks() -> bool:
-    """Whether the running operation is asked for by the user's code, and not by the engine's."""
-    frame = sys._getframe(1)
-    while frame.f_back and (
-        id(frame.f_code) in _ACCESSOR_CODE or f"{frame.f_globals.get('__name__')}.".startswith(_GO_BETWEENS)
-    ):
-        frame = frame.f_back
-    return not is_library(frame.f_code.co_filename)
 
 
 class Entry(NamedTuple):
@@ -93,7 +72,7 @@ class Tape:
         self.nodes, self.inputs = trace.nodes, trace.inputs
         self._watcher = trace.watcher
         trace.observer, trace.for_any_size = self, True
-        trace.watcher.listeners.append(self._step)
+        trace.watcher.listeners += [self._step, SizedArrays(trace.watcher).step][: 1 + self.is_symbolic]
         args = tuple(self._read(x) if i in self._ints else x for i, x in enumerate(args))
         return args, {key: self._read(x) if key in self._ints else x for key, x in kwargs.items()}
 
@@ -102,7 +81,7 @@ class Tape:
         return self.reads[-1]
 
     def shape(self, shape: Shape) -> Shape:
-        return tuple(map(self._read, shape)) if _user_asks() else shape
+        return tuple(map(self._read, shape)) if user_asks() else shape
 
     def size(self, shape: Shape) -> Any:
         count: Any = math.prod(sides := self.shape(shape))
@@ -120,7 +99,7 @@ class Tape:
 
     def record(self, function: Callable[..., Any], operands: tuple[Any, ...], pins: bool = False) -> Any:
         result = function(*map(plain, operands))
-        if not pins and _is_number(result) and not isinstance(result, bool | np.bool_):
+        if not pins and is_number(result) and not isinstance(result, bool | np.bool_):
             result = Symbol(self, result)
         self.entries.append(Entry(result, function, operands, users_line()))
         return result
@@ -137,9 +116,9 @@ class Tape:
         if kind in CALLS or kind in _COMPUTES:
             watcher.afterwards(self._note_error)
         if function is len and issubclass(type(operands[1]), Tensor):
-            watcher.replace(len, _length)
+            watcher.replace(len, length)
         elif any(function is x for x in _ON_NUMBERS) and any(map(is_symbol, operands)):
-            watcher.replace(function, functools.partial(_call, function))
+            watcher.replace(function, functools.partial(call_on_numbers, function))
         elif function is type or type(function) is functools._lru_cache_wrapper:
             self._hide(operands[1:], plain if function is type else pinned)
         elif kind in _KEYED and any(issubclass(type(x), dict) for x in operands):  # A cache may keep its key.
@@ -160,120 +139,6 @@ class Tape:
         self.seen += [
             x for x in numbers if is_symbol(x) or issubclass(type(x), int | float | str | np.number)
         ]
-
-
-def is_symbol(x: Any) -> bool:
-    return issubclass(type(x), Symbol)
-
-
-def _is_number(x: Any) -> bool:
-    return isinstance(x, int | float | np.number | np.bool_)
-
-
-def plain(x: Any) -> Any:
-    """For the engine, whose use of the number shows in the graph."""
-    return x._value if is_symbol(x) else x
-
-
-def pinned(x: Any) -> Any:
-    """For code that cannot be followed."""
-    if is_symbol(x) and x._tape.is_running:
-        return x._tape.record(operator.pos, (x,), pins=True)
-    return plain(x)
-
-
-def _compute(function: Callable[..., Any], *operands: Any) -> Any:
-    if not all(map(_is_number, operands)):
-        return NotImplemented
-    tape = next(x._tape for x in operands if is_symbol(x))
-    if tape.is_running and _user_asks():
-        return tape.record(function, operands)
-    return function(*map(plain, operands))
-
-
-def _call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    return (
-        function(*args, **kwargs) if kwargs or not all(map(_is_number, args)) else _compute(function, *args)
-    )
-
-
-def _length(x: Tensor) -> Any:
-    return x.shape[0] if x.ndim else len(x)
-
-
-def _operator(function: Any) -> Callable[..., Any]:
-    return lambda *operands: _compute(function, *operands)
-
-
-def _both_ways(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    return _operator(function), lambda self, other: _compute(function, other, self)
-
-
-def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A method that must give a plain value."""
-
-    def convert(self: Symbol, *args: Any, **kwargs: Any) -> Any:
-        return function(pinned(self) if _user_asks() else self._value, *args, **kwargs)
-
-    return convert
-
-
-class Symbol:
-    """A number that may follow the sizes."""
-
-    def __init__(self, tape: Tape, value: Any) -> None:
-        self._tape, self._value = tape, value
-        self.identity = object()  # Its hash is that of its value.
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return type(self._value)  # So that `isinstance(n, int)` takes the branch that it takes in eager code.
-
-    __add__, __radd__ = _both_ways(operator.add)
-    __sub__, __rsub__ = _both_ways(operator.sub)
-    __mul__, __rmul__ = _both_ways(operator.mul)
-    __truediv__, __rtruediv__ = _both_ways(operator.truediv)
-    __floordiv__, __rfloordiv__ = _both_ways(operator.floordiv)
-    __mod__, __rmod__ = _both_ways(operator.mod)
-    __pow__, __rpow__ = _both_ways(operator.pow)
-    __and__, __rand__ = _both_ways(operator.and_)
-    __lshift__, __rlshift__ = _both_ways(operator.lshift)
-    __rshift__, __rrshift__ = _both_ways(operator.rshift)
-    __eq__, __ne__ = map(_operator, (operator.eq, operator.ne))
-    __lt__, __le__, __gt__, __ge__ = map(_operator, (operator.lt, operator.le, operator.gt, operator.ge))
-    __neg__, __pos__, __abs__, __bool__ = map(_operator, (operator.neg, operator.pos, abs, bool))
-    __round__, __floor__, __ceil__ = map(_operator, (round, math.floor, math.ceil))
-    __index__, __int__, __float__, __hash__ = map(_conversion, (operator.index, int, float, hash))
-    __repr__, __str__ = _conversion(repr), _conversion(str)
-    __format__, __array__ = _conversion(format), _conversion(np.array)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(self._value, name):
-            raise AttributeError(name)
-        return getattr(pinned(self), name)
-
-    def __divmod__(self, other: Any) -> Any:
-        return self // other, self % other
-
-    def __deepcopy__(self, memo: Any) -> Symbol:
-        return self
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-        if method == "__call__" and not options and all(map(_is_number, operands)):
-            return _compute(ufunc, *operands)
-        is_followed = not _user_asks() or any(issubclass(type(x), Tensor) for x in operands)
-        return getattr(ufunc, method)(*map(plain if is_followed else pinned, operands), **options)
-
-
-class Count(Symbol):
-    """`x.size`: NumPy's number of elements, and PyTorch's method."""
-
-    def __init__(self, count: Symbol, shape: tuple[Any, ...]) -> None:
-        vars(self).update(vars(count))
-        self._shape = shape
-
-    def __call__(self, dim: int | None = None) -> Any:
-        return self._shape if dim is None else self._shape[dim]
 
 
 def first_difference(tape: Tape, reads: list[int]) -> Entry | None:
