@@ -42,6 +42,24 @@ def test_an_eager_call_returns_the_types_that_a_compiled_one_does():
         assert all(type(x) is tg.Tensor for x in step(np.ones(n)).values())
 
 
+def test_an_eager_call_returns_copies_without_a_spent_graph():
+    weight, total = tg.ones((), requires_grad=True), tg.zeros(())
+
+    @tg.jit
+    def step(x):
+        (loss := (x * weight).sum()).backward()
+        return loss, total.add_(1)
+
+    results = [step(tg.ones(n)) for n in range(2, 9)]
+    assert np.array(results).tolist() == [[n, n - 1] for n in range(2, 9)]
+
+
+@pytest.mark.parametrize("function", [lambda x: x.relu().sum(), lambda x: x.sum(dim=0)])
+def test_an_ndarray_that_the_step_takes_for_a_tensor(function):
+    step = tg.jit(function)
+    assert [step(np.ones(n)).item() for n in range(2, 9)] == list(range(2, 9))
+
+
 def test_a_refusal_comes_on_the_first_call_and_on_each_after_it():
     step = tg.jit(lambda x: x if x.sum() > 0 else -x)
     for n in range(2, 12):

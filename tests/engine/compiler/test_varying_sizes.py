@@ -9,7 +9,8 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
-from tinygrad_hw.compiler.sizes import policy, varying
+from tinygrad_hw.compiler.sizes import policy
+from tinygrad_hw.compiler.sizes.eager import Eager
 from tinygrad_hw.nn import functional as F
 
 LENGTHS = [9, 21, 6, 14, 11, 17, 8, 19, *range(6, 22)]
@@ -18,14 +19,10 @@ LENGTHS = [9, 21, 6, 14, 11, 17, 8, 19, *range(6, 22)]
 @pytest.fixture
 def eager_calls(monkeypatch):
     """The sizes of the calls that a jitted function ran eagerly. A range is tried for after a few of them."""
-    calls, run = [], varying.Varying._run_eagerly
+    calls, run = [], Eager.__call__
     monkeypatch.setattr(policy, "FIRST_BUCKET", 5)
     monkeypatch.setattr(policy, "CHEAP_VERSIONS", 1)
-    monkeypatch.setattr(
-        varying.Varying,
-        "_run_eagerly",
-        lambda self, kind, call: calls.append(call.sizes) or run(self, kind, call),
-    )
+    monkeypatch.setattr(Eager, "__call__", lambda self, call: calls.append(call.sizes) or run(self, call))
     return calls
 
 

@@ -90,7 +90,7 @@ class Jit(Generic[P, R]):
                 return self.run(args, kwargs)  # type: ignore[no-any-return]
         except Overlap:
             pass
-        return self.__wrapped__(*args, **kwargs)
+        return self._varying.run_eagerly(args, kwargs) if self._varying else self.__wrapped__(*args, **kwargs)
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a call, as native code unless its sizes are too rare for that. The caller holds the lock."""
@@ -161,12 +161,14 @@ class Jit(Generic[P, R]):
                 return compiled, slots
         return None
 
-    def trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
+    def trace(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], begin: Callable[..., Any] | None = None
+    ) -> Traced:
         """The graph of a call, and its guards."""
         from ..capture.tracing import trace_step
 
         try:
-            return trace_step(self.__wrapped__, args, kwargs)
+            return trace_step(self.__wrapped__, args, kwargs, begin)
         except TraceError as error:
             if not error.args[0].startswith(BY_MASK):
                 raise
@@ -177,13 +179,15 @@ class Jit(Generic[P, R]):
 
     def build(self, args: tuple[Any, ...], kwargs: dict[str, Any], title: str) -> Compiled:
         """Trace a call, and compile it."""
+        from ..sizes.eager import ArrayUse
         from ..sizes.varying import Varying
         from .compiled import Compiled  # LLVM is slow to import.
 
-        traced = self.trace(args, kwargs)
+        use = ArrayUse()
+        traced = self.trace(args, kwargs, use.start)
         compiled = Compiled(traced, title)
         self._varying = self._varying or Varying(self.__wrapped__, title)
-        self._varying.note(args, kwargs, traced)
+        self._varying.note(args, kwargs, traced, use.as_tensor)
         return compiled
 
     def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Compiled:

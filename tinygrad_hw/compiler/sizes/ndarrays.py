@@ -1,12 +1,11 @@
 """NumPy arrays that the user's code makes from sizes, as in `x[np.arange(len(y)), y]`.
 
-They stay ndarrays, and become constants of the graph. That is sound while each element depends on its position
-alone, so that a smaller size gives a corner of the same array. Any other use pins the sizes.
+They stay ndarrays, and become constants of the graph. That is sound while each element depends on its
+position alone, so that a smaller size gives a corner of the same array. Any other use pins the sizes.
 """
 
 from __future__ import annotations
 
-import dis
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -25,7 +24,6 @@ _MAKERS = (np.arange, np.ones, np.zeros, np.full, np.tri, np.eye)
 _BY_ELEMENT = (np.triu, np.tril, np.where, np.asarray, np.ndarray.astype, np.ndarray.copy)
 _HARMLESS = ("astype", "reshape", "copy", "dtype", "ndim")
 _COMPUTES = (Effect.OPERATOR, Effect.IN_PLACE, Effect.INSPECT, Effect.ITEM)
-_MATRIX_PRODUCTS = [x.arg for x in dis.get_instructions("a @= a @ a") if x.opname == "BINARY_OP"]
 _WRITES = (Effect.SET_ITEM, Effect.SET_SLICE)
 
 
@@ -37,7 +35,7 @@ class SizedArrays:
     def step(self, instruction: Instruction, operands: list[Any]) -> None:
         """The user's code is about to run this instruction."""
         kind = instruction.kind
-        function = operands[0] if kind in CALLS else None
+        function: Any = operands[0] if kind in CALLS else None
         if any(function is x for x in _MAKERS):
             self._watcher.replace(function, functools.partial(self._make, function))
         if not self._arrays or kind in (Effect.PASS, Effect.RETURN):
@@ -94,7 +92,7 @@ def _keeps_positions(instruction: Instruction, operands: list[Any]) -> bool:
         return _is_forward(rest)
     if kind is Effect.ATTRIBUTE:
         return bool(instruction.name == "T")
-    return kind in _COMPUTES and instruction.name not in _MATRIX_PRODUCTS
+    return kind in _COMPUTES and instruction.name not in ("@", "@=")
 
 
 def _is_forward(index: list[Any]) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 
 from .calls import Call, Sizes
 from .costs import Costs
@@ -28,7 +27,9 @@ class History:
         self.attempts = self.failures = 0  # At a version for a range.
         self._eager = self._padded = 0  # Calls since the last attempt.
         self._lost = 0.0  # By those eager calls.
-        self._served: Counter[tuple[Sizes, Sizes]] = Counter()  # By their own sizes and by their bounds.
+        self._served: Counter[tuple[Sizes, Sizes]] = (
+            Counter()
+        )  # By their sizes, rounded up, and by their bounds.
 
     def add(self, sizes: Sizes, loss: float = 0.0) -> None:
         self.losses[sizes] = self.losses.pop(sizes, 0.0) + loss
@@ -55,12 +56,11 @@ class History:
         self.add(call.sizes, loss)
         self._eager, self._lost = self._eager + 1, self._lost + loss
 
-    def add_padded(self, call: Call, bounds: Sizes) -> None:
+    def add_padded(self, call: Call, rounded: Sizes, bounds: Sizes) -> None:
         padded, exact = (self.costs.native(call.elements(sizes)) for sizes in (bounds, call.sizes))
         self.add(call.sizes, padded * (1 + PADDING_COST) - exact)
         self._padded += 1
-        if len(self._served) < REMEMBERED:
-            self._served[call.sizes, bounds] += 1
+        self._served[rounded, bounds] += 1
 
     def deserves_bucket(self) -> bool:
         """Whether to try for a version that serves the sizes that now run eagerly. Each try waits longer."""
@@ -68,7 +68,7 @@ class History:
             return False
         return self._eager >= self._padded or self._lost >= self.costs.compiling
 
-    def narrower(self, call: Call, rounded: Callable[[Sizes], Sizes]) -> Sizes | None:
+    def narrower(self, call: Call) -> Sizes | None:
         """Smaller bounds that hold this call, if they would by now have saved what compiling them costs."""
         if self._padded % REVIEW_EVERY:
             return None
@@ -79,7 +79,7 @@ class History:
             served = self._served.items()
             return sum(n * max(costs[bounds] - cost, 0) for (x, bounds), n in served if _fits(x, top))
 
-        tops = sorted({top for sizes, _ in self._served if _fits(call.sizes, top := rounded(sizes))})
+        tops = sorted({top for top, _ in self._served if _fits(call.sizes, top)})
         best = max(tops, key=saving, default=None)
         return best if best and saving(best) >= self.costs.compiling * (1 + self.attempts / 2) else None
 

@@ -148,6 +148,7 @@ class Search:
             max(targets),
             *sorted((n for n in lengths if max(most) < n < max(targets)), reverse=True)[:3],
         ]
+        limits += [2 * max(most)] * (2 * max(most) < min(limits))
         for i, limit in enumerate(limits):
             for last in (limit, limit - 1)[: 1 + bool(i or limit in lengths)]:
                 yield self._furthest(

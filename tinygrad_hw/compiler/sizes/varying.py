@@ -7,17 +7,13 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-import numpy as np
-
-from ...core import tree
 from ...core.ownership import users_line
-from ...ops import asarray
-from ..capture.results import Assembled, Output
 from ..capture.tracing import Traced
 from ..errors import Line, RecompileWarning
 from ..locks import compiling
 from .calls import Call, Sizes
 from .costs import Costs
+from .eager import Eager
 from .formulas import Unsupported
 from .policy import History
 from .variables import Variables
@@ -27,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST_KINDS = 256
 MOST_BUCKETS = 12
+RECENT = 256  # A new range spans at most so many of the latest sets of sizes.
 
 _Found: TypeAlias = "tuple[Bucket, Any]"  # A version for a range, and what its `bind` gave.
 
@@ -40,7 +37,7 @@ class _Kind:
     """The calls that differ only in their sizes."""
 
     history: History
-    are_tensors: list[bool]  # For each leaf of a compiled result.
+    eager: Eager
     buckets: list[Bucket] = field(default_factory=list)  # The narrowest comes first.
 
 
@@ -53,14 +50,16 @@ class Varying:
         self._has_warned = False
         self.compilations = 0  # Of versions for a range.
 
-    def note(self, args: tuple[Any, ...], kwargs: dict[str, Any], traced: Traced) -> None:
+    def note(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], traced: Traced, wants_tensors: bool
+    ) -> None:
         """A version is being compiled for this call."""
         call = Call(args, kwargs)
         if call.kind not in self._kinds:
             if len(self._kinds) >= MOST_KINDS:
                 del self._kinds[next(iter(self._kinds))]
-            are_tensors = list(map(_is_tensor, tree.leaves(traced.returned)))
-            self._kinds[call.kind] = _Kind(History(Costs.of(traced)), are_tensors)
+            eager = Eager(self._function, traced.returned, wants_tensors)
+            self._kinds[call.kind] = _Kind(History(Costs.of(traced)), eager)
         history = self._kinds[call.kind].history
         history.exact.add(call.sizes)
         history.add(call.sizes)
@@ -80,13 +79,13 @@ class Varying:
             if history.deserves_bucket():
                 found = self._add_bucket(kind, call)
         else:
-            history.add_padded(call, found[0].sizes)
+            history.add_padded(call, found[0].variables.rounded(call.sizes), found[0].sizes)
             if history.has_lost_enough(call):
                 return None
-            if top := history.narrower(call, found[0].variables.rounded):
+            if top := history.narrower(call):
                 found = self._add_bucket(kind, call, top)
         if found is None:
-            return Served(self._run_eagerly(kind, call))
+            return Served(kind.eager(call))
         bucket, (slots, padded_args, padded_kwargs) = found
         try:
             bucket.compiled.program.run(slots)
@@ -95,7 +94,7 @@ class Varying:
                 raise
         else:
             return Served(bucket.finish(call, slots, padded_args, padded_kwargs))
-        return Served(self._run_eagerly(kind, call))  # Nothing has changed. The error must name true sizes.
+        return Served(kind.eager(call))  # Nothing has changed. The error must name true sizes.
 
     def _add_bucket(self, kind: _Kind, call: Call, top: Sizes | None = None) -> _Found | None:
         from .bucket import Bucket
@@ -103,14 +102,15 @@ class Varying:
 
         history = kind.history
         is_bold = history.failures % 2 == 0  # If sizes that no call has had were the trouble, do without.
-        variables = Variables(call, history.losses)
+        seen = list(history.losses)[-RECENT:]
+        variables = Variables(call, seen)
         history.note_attempt()
         try:
             if not variables.can_pad(call):
                 raise Unsupported("an argument whose shape varies needs a gradient, or is a softmax")
             with compiling():
                 search = Search(self._function, call, variables)
-                probes = search.probes(list(history.losses), top and variables.point(top), is_bold)
+                probes = search.probes(seen, top and variables.point(top), is_bold)
                 bucket = Bucket(probes, variables, self._title)
         except Exception as error:  # Eager code can still run the call, and raises any error that is due.
             history.failures += 1
@@ -125,19 +125,10 @@ class Varying:
             )
         return _find(kind, call)
 
-    def _run_eagerly(self, kind: _Kind, call: Call) -> Any:
-        """Compiled code returns a tensor for what it computes from an ndarray, so this does too."""
-        result = self._function(*call.args, **call.kwargs)
-        leaves, are_tensors = tree.leaves(result), kind.are_tensors
-        wanted = [
-            x and isinstance(leaf, np.ndarray | np.generic)
-            for x, leaf in zip(are_tensors, leaves, strict=False)
-        ]
-        if len(leaves) != len(are_tensors) or not any(wanted):
-            return result
-        return tree.replace(
-            result, object, [asarray(leaf) if x else leaf for x, leaf in zip(wanted, leaves, strict=True)]
-        )
+    def run_eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run a call that its compiled version cannot serve."""
+        kind = self._kinds.get((call := Call(args, kwargs)).kind)
+        return self._function(*args, **kwargs) if kind is None else kind.eager(call)
 
 
 def _find(kind: _Kind, call: Call) -> _Found | None:
@@ -150,7 +141,3 @@ def _warn(title: str, error: Exception, line: Line) -> None:
         f"can serve a range: {error}. Pad the arguments to a few shapes, or pass a counter as a tensor."
     )
     warnings.warn_explicit(message, RecompileWarning, *(line or (title, 0)))
-
-
-def _is_tensor(leaf: Any) -> bool:
-    return isinstance(leaf, Assembled) or (isinstance(leaf, Output) and leaf.kind == "tensor")
