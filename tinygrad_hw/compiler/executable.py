@@ -38,7 +38,7 @@ class Exit(NamedTuple):
     node: Node
     is_check: bool  # It is taken only when the op is going to raise.
     operands: list[Region]
-    results: dict[int, Region]  # Those that are used, by their position among the op's results.
+    results: list[tuple[int, Region]]  # Each with its position among the op's results. One may come twice.
 
 
 class Executable(NamedTuple):

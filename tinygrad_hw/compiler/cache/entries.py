@@ -25,9 +25,7 @@ def encode(executable: Executable, numbers: Mapping[Node, int]) -> bytes | None:
     code = executable.library.code
     header = executable._asdict() | {
         "library": len(code),
-        "exits": [
-            (numbers[x.node], x.is_check, x.operands, list(x.results.items())) for x in executable.exits
-        ],
+        "exits": [(numbers[x.node], x.is_check, x.operands, x.results) for x in executable.exits],
         "own": [(array.shape, array.dtype) for array in executable.own],
     }
     line = json.dumps(header, default=lambda x: x.str if isinstance(x, np.dtype) else int(x))
@@ -43,7 +41,7 @@ def decode(entry: bytes, nodes: Sequence[Node], target: native.Target) -> Execut
     for array in own:
         stream.readinto(array.reshape(-1).view(np.uint8).data)
     exits = [
-        Exit(nodes[number], is_check, list(map(_region, operands)), {i: _region(x) for i, x in results})
+        Exit(nodes[number], is_check, list(map(_region, operands)), [(i, _region(x)) for i, x in results])
         for number, is_check, operands, results in header["exits"]
     ]
     return Executable(**header | {"library": library, "exits": exits, "own": own})

@@ -29,7 +29,7 @@ def _exit(statement: Fallback, buffers: Mapping[Value, Buffer]) -> Exit:
         node,
         statement.call.only_if is not None,
         [_region(access, source.shape, buffers) for access, source in operands],
-        {x.position: _region(all_of(x), x.shape, buffers) for x in statement.results},
+        [(x.position, _region(all_of(x), x.shape, buffers)) for x in statement.results],
     )
 
 

@@ -103,7 +103,7 @@ class Program:
         assert node.primitive is not None
         arrays = [self._array(region, slots) for region in taken.operands]
         result = node.primitive.evaluate(with_numbers(arrays, node.inputs), node.settings)
-        for position, region in taken.results.items():
+        for position, region in taken.results:
             part = result[position] if node.several else result
             if (part.shape, part.dtype) != (region.shape, region.dtype):
                 raise TraceError(
