@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from heapq import heappop, heappush
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import kernels, tree
+from .bytecode import unread_values
 from .dispatch import OPS, register
 from .dtypes import NUMBERS
 from .graph import SEVERAL, Array, Node, Shape, state, switched, topological_order, untraced
@@ -260,34 +261,43 @@ def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) 
 
 def _by_kernels(node: Node, g: Array, needed: Sequence[bool]) -> list[tuple[Node, Any]] | None:
     """The contributions of an elementwise op of the library's, each with its sum over the broadcast axes."""
-    primitive = node.primitive
-    assert primitive is not None and node.saved is not None
+    primitive, saved = node.primitive, node.saved
+    assert primitive is not None and saved is not None
     if not (primitive.elementwise and primitive.builtin) or primitive.reads_metadata or node.settings:
         return None
-    rules: Any = [primitive.vjp] if callable(primitive.vjp) else primitive.vjp
-    if len(rules) != len(needed):
+    if not (rules := _rules_apart(primitive, tuple(needed))):
         return None
     found = []
-    for i, source in enumerate(node.inputs):
-        if needed[i] and rules[i]:
-            values = list(node.saved)
-            unread = primitive.unread((False,) * i + (True,) + (False,) * (len(needed) - i - 1))
-            for position in unread:
-                values[position] = None
-            part = None
-            if len(unread) < len(values):  # Or else NumPy needs one pass at most.
-                settings = {"rule": rules[i], "axes": _grown_axes(source.shape, g.shape)}
-                part = kernels.compiled(_summed, (g, *values), settings, sums=True)
-            part = rules[i](g, *values) if part is None else part.reshape(source.shape)
-            found.append((source, _fit(part, source, primitive)))
+    for i, rule, reads in rules:
+        source, part = node.inputs[i], None
+        values = [value if is_read else None for value, is_read in zip(saved, reads, strict=True)]
+        if True in reads:  # Or else NumPy needs one pass at most.
+            axes = () if source.shape == g.shape else _grown_axes(source.shape, g.shape)
+            part = kernels.compiled(_summed, (g, *values), {"rule": rule, "axes": axes}, sums=True)
+        if part is None:
+            part = rule(g, *values)
+        elif part.ndim != len(source.shape):
+            part = part.reshape(source.shape)
+        found.append((source, _fit(part, source, primitive)))
     return found
 
 
+@lru_cache(1024)
+def _rules_apart(primitive: Primitive, needed: tuple[bool, ...]) -> list[tuple[int, Rule, list[bool]]]:
+    """For each needed operand that has a rule of its own: which of (result, *operands) that reads."""
+    rules: Any = [primitive.vjp] if callable(primitive.vjp) else primitive.vjp
+    found = []
+    for i, rule in enumerate(rules if len(rules) == len(needed) else ()):
+        if needed[i] and rule:
+            unread = unread_values([rule], len(needed))
+            found.append((i, rule, [position not in unread for position in range(len(needed) + 1)]))
+    return found
+
+
+@lru_cache(1024)
 def _grown_axes(shape: Shape, whole: Shape) -> Shape:
-    if shape == whole:
-        return ()
     padded = (1,) * (len(whole) - len(shape)) + shape
-    return tuple([axis for axis, size in enumerate(padded) if size != whole[axis]])
+    return tuple(axis for axis, size in enumerate(padded) if size != whole[axis])
 
 
 def _summed(*arguments: Any, rule: Rule, axes: Shape) -> Any:

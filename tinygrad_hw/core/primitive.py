@@ -196,7 +196,7 @@ class Primitive:
         if True in flags and self.differentiable and state.grad_enabled and node.dtype.kind == "f":
             tracked, saved = tuple(flags), [result, *values]
             if (unread := self._unread.get(tracked)) is None:
-                unread = self.unread(tracked)
+                unread = self._unread[tracked] = self._find_unread(tracked)
             for position in unread:
                 saved[position] = None
             if several:  # An unused result gets zeros like itself.
@@ -207,12 +207,6 @@ class Primitive:
             if state.inspector is not None:
                 state.inspector.locate(node)
         return node
-
-    def unread(self, tracked: tuple[bool, ...]) -> list[int]:
-        """Which of (result, *operands) no rule for a tracked operand reads."""
-        if tracked not in self._unread:
-            self._unread[tracked] = self._find_unread(tracked)
-        return self._unread[tracked]
 
     def _find_unread(self, tracked: tuple[bool, ...]) -> list[int]:
         assert self.vjp is not None

@@ -12,6 +12,7 @@ from ..core.batching import along_axes
 from ..core.dispatch import composed
 from ..core.graph import Shape, no_grad
 from ..core.kernels import fused, fused_over_features, fused_sum
+from ..core.live import operand
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, ones_like, zeros, zeros_like
@@ -212,10 +213,11 @@ def _by_channel(
         )
     scores, mean, variance = _standardized(x, axes, eps, centred=True)
     with no_grad():
-        unbiased = variance * (count / (count - 1))
-        for kept, measured in zip(running, (mean, unbiased), strict=True):
+        unbiased = operand(variance) * (count / (count - 1))
+        for kept, measured in zip(running, (operand(mean), unbiased), strict=True):
             if kept is not None:
-                kept.copy_(kept * (1 - momentum) + measured.mean(axis=0).ravel() * momentum)
+                average = measured.reshape(-1) if across_batch else measured.mean(axis=0).ravel()
+                kept.copy_(operand(kept) * (1 - momentum) + average * momentum)
     return _affine(scores, weight, bias)
 
 

@@ -345,8 +345,7 @@ def getitem(x: Tensor, index: Any) -> Tensor:
         x, index = _take_moving_slices(x, index)
     entries = _parse(index, x.ndim)
     if _is_basic(entries):
-        basic = tuple(entries)
-        return _linked(x, basic, partial(slice_p, index=basic), partial(set_slice_p, index=basic))
+        return sliced(x, tuple(entries))
     items = index if isinstance(index, tuple) else (index,)
     is_view = all(map(_is_basic_or_scalar, items, entries))
     entries = [entry.copy() if isinstance(entry, Tensor) else entry for entry in entries]
@@ -395,6 +394,11 @@ def moving_slice(x: Tensor, axis: int, start: Tensor, span: int, step: int = 1) 
     return _linked(
         x, like, partial(_gather, entries=entries), lambda whole, part: _scatter(whole, entries, part)
     )
+
+
+def sliced(x: Tensor, index: tuple[Any, ...]) -> Tensor:
+    """`x[index]`, for a basic index that needs no checking."""
+    return _linked(x, index, partial(slice_p, index=index), partial(set_slice_p, index=index))
 
 
 def _is_basic_or_scalar(item: Any, entry: Any) -> bool:

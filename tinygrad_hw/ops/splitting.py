@@ -15,7 +15,7 @@ from ..core.tensor import Tensor, TensorLike
 from ..core.views import returns_views
 from .creation import as_shape, asarray
 from .elementwise import where
-from .indexing import moving_slice
+from .indexing import moving_slice, sliced
 from .positions import is_unknown_position
 from .shape import concatenate, ravel
 
@@ -92,7 +92,7 @@ def unstack(x: TensorLike, axis: int = 0) -> tuple[Tensor, ...]:
     """A view for each position along an axis."""
     x = asarray(x)
     before = (slice(None),) * normalize_axis_index(axis, x.ndim)
-    return tuple(x[*before, i, ...] for i in range(axis_length(x, axis)))
+    return tuple(sliced(x, (*before, i, ...)) for i in range(axis_length(x, axis)))
 
 
 @returns_views

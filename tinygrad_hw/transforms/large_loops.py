@@ -46,9 +46,10 @@ def _is_worth_compiling(loop: Loop) -> bool:
     largest = max((node.size for node in body.nodes if node.primitive), default=0)
     if loop.length * largest < kernels.LARGE or body.effects or not kernels.are_allowed():
         return False
-    for i, node in enumerate(body.inputs):
-        is_weight = i >= loop.carried + loop.scanned and node.ndim == 2
-        if node.weak or not node.size or not (is_weight or all(map(kernels.is_round, node.shape[:-1]))):
+    weights = {node.shape for node in loop.split(body.inputs)[2] if node.ndim == 2}
+    for node in body.inputs:  # A carry with a weight's shape is its gradient.
+        is_steady = node.shape in weights or all(map(kernels.is_round, node.shape[:-1]))
+        if node.weak or not node.size or not is_steady:
             return False
     return all(map(_is_plain, body.nodes))
 
