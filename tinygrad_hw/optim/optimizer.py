@@ -218,11 +218,13 @@ class Optimizer:
     def _step_one(self, parameter: Tensor, g: Any, settings: Mapping[str, Any]) -> None:
         if parameter not in self.state:  # It was put straight into a group's list.
             self.state.allocate([parameter], self._buffer_names(settings))
-        own = self.state[parameter] and self._state_of(parameter)
-        held = {name: operand(tensor) for name, tensor in own.items()} if own else {}
+        w, own, held = operand(parameter), self.state[parameter], {}
+        for name, tensor in own.items():
+            held[name] = value = operand(tensor)
+            if value.dtype != w.dtype and name != "step":
+                held[name] = operand(self._state_of(parameter)[name])
         if settings.get("maximize"):
             g = -g
-        w = operand(parameter)
         is_large = type(w) is np.ndarray and w.size >= kernels.LARGE
         stepped = self._update_by_kernel(w, g, held, settings) if is_large else None
         new, changed = stepped or self.update(w, g, held, settings)
