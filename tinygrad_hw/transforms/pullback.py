@@ -125,6 +125,9 @@ def pull_through(
     def run(*variables: Tensor) -> list[Tensor]:
         supply = iter(variables)
         given = [next(supply) if is_tracked else x for x, is_tracked in zip(operands, tracked, strict=True)]
+        for node, x in zip(graph.inputs, given, strict=True):
+            if node.hooks is not None:  # The function has hooked a leaf that it was given.
+                node.hooks.follow(x)
         return graph.run(given, constant_tensor, call)
 
     found = iter(Pullback(run, list(itertools.compress(operands, tracked)))(list(gradients), last=True))

@@ -70,6 +70,13 @@ def test_backward_hooks_survive_a_replay(wrap, inner):
     assert (x.grad.item(), seen.out.item()) == (30, 3)
 
 
+@pytest.mark.parametrize("inner", [tg.checkpoint, tg.jit])
+def test_a_hook_on_an_argument_that_is_a_leaf(inner):
+    x = tg.ones((), requires_grad=True)
+    inner(lambda x: x.register_hook(tg.negative) and x * 2)(x).backward()
+    assert x.grad.item() == -2
+
+
 def test_forward_hooks_in_scan_and_vmap():
     layer, seen = nn.ReLU(), []
     layer.register_forward_hook(double)
