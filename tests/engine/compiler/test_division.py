@@ -59,8 +59,8 @@ BLOCKS = {
     "joined": lambda x, w: tg.concatenate([x[..., 1:], 2 * x[..., :1]], axis=-1),
     "looked up": lambda x, w: x + w[x[..., 0].astype(np.int64) % len(w)],
     "sorted": lambda x, w: tg.sort(x, axis=1),
-    "NumPy": lambda x, w: tg.lgamma(2 + x.sin()),
-    "running": lambda x, w: x.cumsum(1).tanh(),
+    "NumPy": lambda x, w: x * tg.lgamma(2 + x.detach()).round(),
+    "running": lambda x, w: x.cumsum(1),
     "scan": lambda x, w: scanned(x, w, False),
     "reverse scan": lambda x, w: scanned(x, w, True),
 }

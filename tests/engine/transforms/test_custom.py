@@ -7,6 +7,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
+from tinygrad_hw.compiler import tuning
 from tinygrad_hw.testing import GradientError, check_gradients
 
 
@@ -34,7 +35,8 @@ def test_a_checkpoint_changes_no_gradient_and_no_random_draw(run, close, normal)
     close(found, (gradients_of(model, lambda block: block)(x), tg.rand()))
 
 
-def test_a_checkpoint_lowers_the_peak_memory():
+def test_a_checkpoint_lowers_the_peak_memory(monkeypatch):
+    monkeypatch.setattr(tuning, "BARRIER_COST", 10**12)  # In chunks, a step keeps few activations anyway.
     model, x = blocks(32, 12), tg.randn(2000, 32)
 
     def peaks(wrap):
