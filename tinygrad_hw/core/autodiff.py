@@ -168,6 +168,8 @@ def propagate(
         if True not in needed:
             continue
         is_slice = skips_slices and node.primitive.is_slice  # type: ignore[union-attr]
+        if is_slice:  # The first part of a small array costs no more by the rule.
+            is_slice = node.inputs[0] in pending or node.inputs[0].size >= kernels.LARGE
         rule = _unchanged if is_slice else contributions
         if inspector is None:
             parts = rule(node, g, needed, on_tensors)
