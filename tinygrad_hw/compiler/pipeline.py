@@ -20,6 +20,7 @@ from .ir.pieces import forward_slices, join_slices, join_writes
 from .ir.stacking import stack_products
 from .ir.values import ValueGraph
 from .observers import observers
+from .passes.branches import expand_branches
 from .passes.channels import channels_last
 from .passes.constants import collect_constants
 from .passes.divide import divide
@@ -59,8 +60,8 @@ def passes(target: Target) -> dict[str, Pass]:
     }
 
 
-def _front_end() -> dict[str, Pass]:
-    """The passes that the body of a scan also takes, by itself."""
+def _front_end(atomic: bool = True) -> dict[str, Pass]:
+    """The passes that a branch or the body of a loop also takes, by itself."""
     return {
         "lower": lower,  # A ValueGraph.
         "join_slices": join_slices,
@@ -68,10 +69,16 @@ def _front_end() -> dict[str, Pass]:
         "join_writes": join_writes,
         "stack_products": stack_products,
         "inline": inline,  # From here on, a Plan.
-        "schedule": schedule,
+        "schedule": partial(schedule, atomic=atomic),
         "expand_sequential": expand_sequential,
-        "expand_scans": partial(expand_scans, plan_body=lambda body: run(_front_end(), body, "scan/")),
+        "expand_scans": partial(expand_scans, plan_body=partial(_plan_body, "scan/")),
+        "expand_branches": partial(expand_branches, plan_body=partial(_plan_body, "branch/")),
     }
+
+
+def _plan_body(prefix: str, body: TracedGraph, atomic: bool = True) -> Plan:
+    plan: Plan = run(_front_end(atomic), body, prefix)
+    return plan
 
 
 def run(chosen: Mapping[str, Pass], start: TracedGraph | IR, prefix: str = "") -> Any:

@@ -48,6 +48,8 @@ class HigherOrder(Composite):
     that has a form of its own for the op, such as a native loop, knows the subclass.
     """
 
+    depends_on_data = False  # Whether the values decide how often each subgraph runs.
+
     def inline(self, operands: Sequence[Any], run: Runner = Replay.__call__) -> tuple[Tensor, ...]:
         """The results, computed by calling the subgraphs on tensors, so that a trace sees each op inside."""
         raise NotImplementedError

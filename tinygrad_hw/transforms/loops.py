@@ -232,7 +232,7 @@ def _run(traced: Subgraph, first: list[Tensor], sequences: list[Tensor], length:
     # The backward pass needs the carry that each iteration was given, and the residuals.
     kept = []
     if old_carry and state.grad_enabled and any(x.requires_grad for x in operands):
-        _refuse_lost_gradient(old_state, new_state)
+        refuse_lost_gradient("scan", old_state, new_state)
         kept = residuals(traced, varying)
         outputs += old_carry + kept
 
@@ -244,10 +244,10 @@ def _run(traced: Subgraph, first: list[Tensor], sequences: list[Tensor], length:
     return traced.finish([*results[:count], *stacked, *results[count:carried]])
 
 
-def _refuse_lost_gradient(old_state: Sequence[Node], new_state: Sequence[Node]) -> None:
+def refuse_lost_gradient(title: str, old_state: Sequence[Node], new_state: Sequence[Node]) -> None:
     for old, new in zip(old_state, new_state, strict=True):
         if new.requires_grad and not old.requires_grad:
             raise RuntimeError(
-                "scan's function writes a value that needs a gradient to a tensor from outside, where the "
-                "gradient would be lost. Put that tensor in the carry, or detach the value."
+                f"{title}'s function writes a value that needs a gradient to a tensor from outside, where "
+                "the gradient would be lost. Put that tensor in the carry, or detach the value."
             )

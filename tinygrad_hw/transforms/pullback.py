@@ -112,14 +112,21 @@ def for_caller(result: Any, arguments: Any) -> Any:
     return tree.replace(result, Tensor, stand_ins)
 
 
+def _switched_off(graph: Replay, operands: Sequence[Tensor]) -> list[Tensor]:
+    return [switched_off() if is_switch(node) else x for node, x in zip(graph.inputs, operands, strict=True)]
+
+
+def quietly(graph: Replay, operands: Sequence[Tensor]) -> list[Tensor]:
+    """Run a graph again, without its effects."""
+    return graph.without_effects()(*_switched_off(graph, operands))
+
+
 def pull_through(
     graph: Replay, operands: Sequence[Tensor], gradients: Sequence[Any], call: Callable[..., Any] = call_again
 ) -> list[Tensor | None]:
     """Run a graph again, and carry gradients back to the inputs that were tracked in its trace."""
     tracked = [node.requires_grad for node in graph.inputs]
-    operands = [
-        switched_off() if is_switch(node) else x for node, x in zip(graph.inputs, operands, strict=True)
-    ]
+    operands = _switched_off(graph, operands)
     graph = graph.without_effects()
 
     def run(*variables: Tensor) -> list[Tensor]:

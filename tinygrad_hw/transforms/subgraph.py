@@ -58,7 +58,7 @@ class Subtrace(Trace):
         if not varying.isdisjoint(ancestors):
             raise TypeError(
                 f"{action} is impossible inside {self.title}, where one tensor stands for many values. "
-                "Choose with tg.where in place of `if` or a mask."
+                "Use tg.cond for `if`, tg.while_loop for `while`, and tg.where for a mask."
             )
         super().read_value(tensor, action)
         with self.outside():
@@ -127,8 +127,16 @@ class Subgraph:
     `result`, then the new values of those `written` outside, such as the random state.
     """
 
-    def __init__(self, title: str, function: Callable[..., Any], arguments: Any, examples: bool) -> None:
+    def __init__(
+        self,
+        title: str,
+        function: Callable[..., Any],
+        arguments: Any,
+        examples: bool,
+        new_trace: Callable[[str], Subtrace] = Subtrace,
+    ) -> None:
         """With `examples`, the graph is meant for other values, so Python may not read the arguments."""
+        self._new_trace = new_trace
         followed: set[Tensor] = set()
         while views := self._trace(title, function, arguments, examples, followed):
             followed |= views
@@ -140,7 +148,7 @@ class Subgraph:
         given = tree.select(arguments, Tensor)
         are_weak = [not examples and tensor.node.weak for tensor in given]
         values = [frozen(tensor) for tensor in given]
-        with Subtrace(title) as trace, switched("transforms", state.transforms + 1):
+        with self._new_trace(title) as trace, switched("transforms", state.transforms + 1):
             trace.followed, trace.stands_for_many = followed, examples
             inputs = [trace.add(Node(stored_array(x), stored_requires_grad(x))) for x in values]
             for node, is_weak in zip(inputs, are_weak, strict=True):
@@ -157,7 +165,7 @@ class Subgraph:
             self.found = list(trace.captures)
             self.written = [x for x in self.found if trace.captures[x].is_written]
             nodes_out += [tensor.node for tensor in self.written]
-            self._keeps_graph = {tensor: not tensor.is_leaf for tensor in self.written}
+            self.keeps_graph = {tensor: not tensor.is_leaf for tensor in self.written}
             self.values = tuple(
                 value_of(tensor) for tensor in outputs + self.written
             )  # As the trace saw them.
@@ -179,10 +187,14 @@ class Subgraph:
         outputs = [x if stored_link(x) is None else x.copy() for x in outputs]
         results = outputs[: self.count]
         for tensor, value in zip(self.written, outputs[self.count :], strict=True):
-            keeps_graph = state.grad_enabled and value.requires_grad and self._keeps_graph[tensor]
-            with switched("grad_enabled", keeps_graph):
-                tensor.copy_(value)
+            write_back(tensor, value, self.keeps_graph[tensor])
         return tree.replace(self.result, Tensor, results)
+
+
+def write_back(tensor: Tensor, value: Tensor, keeps_graph: bool) -> None:
+    """Repeat a traced write. With `keeps_graph`, it was recorded for the backward pass."""
+    with switched("grad_enabled", state.grad_enabled and value.requires_grad and keeps_graph):
+        tensor.copy_(value)
 
 
 def _can_fail(node: Node) -> bool:

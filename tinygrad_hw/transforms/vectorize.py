@@ -10,13 +10,14 @@ import numpy as np
 
 from ..core import tree
 from ..core.batching import Batch
-from ..core.graph import Node
+from ..core.graph import Node, topological_order
 from ..core.internals import value_of
 from ..core.replay import Replay, call_again, constant_tensor
+from ..core.shapes import is_abstract
 from ..core.tensor import Tensor, wrap
 from ..ops import asarray, moveaxis, random
 from .bodies import call_body
-from .composite import Composite
+from .composite import Composite, HigherOrder
 from .pullback import Pullback, for_caller
 from .subgraph import Subgraph, as_tensors, first_of, unwatched
 
@@ -86,9 +87,11 @@ def _map(function: Callable[..., Any], batches: list[Tensor], size: int, out_axe
     traced = Subgraph("vmap", function, [first_of(x) for x in batches], examples=True)
     operands = [Batch(x, True) for x in batches] + [Batch(x, False) for x in traced.found]
     starts: dict[Tensor, Tensor] = {}  # Each case starts where the one before it would have left a generator.
-    for counter, after in zip(traced.written, traced.values[traced.count :], strict=True):
+    for i, counter in enumerate(traced.written, traced.count):
         if isinstance(counter, random.Counter):
-            step = np.subtract(after, value_of(counter))
+            after = traced.values[i]
+            is_unknown = is_abstract(after) or _depends_on_data(topological_order([traced.graph.outputs[i]]))
+            step = random.LONG_STRIDE if is_unknown else np.subtract(after, value_of(counter))
             starts[counter] = counter + np.arange(size + 1, dtype=np.uint64) * step
             operands = [Batch(starts[counter][:-1], True) if x.value is counter else x for x in operands]
     outputs = run_batched(traced.graph, operands, size)
@@ -104,6 +107,12 @@ def _map(function: Callable[..., Any], batches: list[Tensor], size: int, out_axe
     places = tree.pairs(traced.result, out_axes, "out_axes", spread=True)
     axes = [axis for x, axis in places if isinstance(x, Tensor)]
     return traced.finish([_placed(x, axis, size) for x, axis in zip(outputs, axes, strict=False)] + written)
+
+
+def _depends_on_data(nodes: Sequence[Node]) -> bool:
+    """Whether there is a branch among them, or a loop of unknown length, at any depth."""
+    ops = [node.primitive for node in nodes if isinstance(node.primitive, HigherOrder)]
+    return any(op.depends_on_data or any(_depends_on_data(x.nodes) for x in op.subgraphs) for op in ops)
 
 
 def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Batch]:

@@ -31,6 +31,8 @@ _VALUES = frozenset({Tensor, Parameter, int, float, bool, str, type(None)})
 _OPERATES = (Effect.IN_PLACE, Effect.OPERATOR)
 _WAYS_OUT = {
     "scan": "Put what changes from step to step in the carry, and return what you want to keep.",
+    "cond": "Return the value, or write it to a tensor in place.",
+    "while_loop": "Put what changes from step to step in the carry.",
     "vmap": "Return the value: vmap stacks it for all the cases.",
     "checkpoint": "Return the value, and store it outside the checkpoint.",
 }

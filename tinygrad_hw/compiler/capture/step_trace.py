@@ -112,7 +112,8 @@ class StepTrace(Trace):
             return TypeError(f"{action} cannot be traced")
         return self.watcher.refuse(
             f"{action} needs values that are known only when the step runs",
-            "Choose with tg.where in place of `if` or a mask, or return the tensor and look at it outside.",
+            "Use tg.cond for `if`, tg.while_loop for `while` and tg.where for a mask, or return the tensor "
+            "and look at it outside.",
             users_line(),
         )
 

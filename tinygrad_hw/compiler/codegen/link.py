@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,7 +13,7 @@ from ...core.graph import Array
 from .. import tuning
 from ..executable import ENTRY, FIRST_STRIDE, RESUME
 from ..ir.lanes import INT64, Function, Lanes
-from ..passes.statements import Fallback, Repeat
+from ..passes.statements import Access, Break, Fallback, Repeat
 from .emit import KernelWriter, signature
 from .nests import Buffer, Moves, Nest, NestedPlan, Team, address
 from .packing import BlockedWriter
@@ -110,6 +111,7 @@ class _Caller(Function):
         self.linker = linker
         self.declarations = linker.declarations
         self.open = list(within)
+        self.exits: list[str] = []  # The label after each open loop.
 
     def entry(self, prologue: Sequence[Nest | Fallback], statements: Sequence[Nest | Fallback]) -> str:
         self._begin(self._slot(self.linker.arena))
@@ -189,7 +191,7 @@ class _Caller(Function):
             elif isinstance(run[0], Fallback):
                 for statement in run:
                     with self.scope():
-                        self._fallback(statement)
+                        (self._break if isinstance(statement, Break) else self._fallback)(statement)
             elif team := run[0].team:
                 self._fork_task(_Caller(self.linker, self.open).team_task(team, run), team.parts)
             elif len(run) <= tuning.MAX_CALLS:
@@ -246,7 +248,7 @@ class _Caller(Function):
 
         def bound(side: int) -> Lanes:
             if repeat.among is None:
-                return self.literal(side * repeat.count, INT64)
+                return self.literal(side * (sys.maxsize if repeat.kind == "while" else repeat.count), INT64)
             rounding = 0 if repeat.favours_last else repeat.among.count - 1
             scaled: Lanes = (self._counter(repeat.among) + side) * repeat.count + rounding
             return scaled.emit(f"udiv {scaled}, {repeat.among.count}")
@@ -268,10 +270,11 @@ class _Caller(Function):
         with self.scope():
             go_to(first())
         self.label(name)
+        self.exits.append(f"{name}.done")
         with self.scope():
             yield
             go_to(self._word(self.counters, word) + 1)
-        self.label(f"{name}.done")
+        self.label(self.exits.pop())
 
     def _kernel(self, call: _Call, offsets: Iterator[int | str]) -> None:
         nest, kernel, _ = call
@@ -298,14 +301,23 @@ class _Caller(Function):
         fork = self.assign(f"load ptr, ptr {self._offset(pool, 8 * FORK)}")
         self.line(f"call void {fork}(ptr {pool}, ptr {task}, ptr %buffers, i64 {count}, i64 {most})")
 
+    def _break(self, statement: Break) -> None:
+        is_set, rest = self._is_set(statement.operands[0], "i8"), f"rest{len(self.lines)}"
+        if_set, if_clear = (self.exits[-1], rest) if statement.leaves_if else (rest, self.exits[-1])
+        self.line(f"br i1 {is_set}, label %{if_set}, label %{if_clear}")
+        self.label(rest)
+
+    def _is_set(self, access: Access, kind: str) -> str:
+        flag = address(access, self.linker.buffers[access.value], 0)
+        place = self._pointer(flag.buffer, (), flag.buffer.offset + flag.buffer.itemsize * flag.offset)
+        return self.assign(f"icmp ne {kind} {self.assign(f'load {kind}, ptr {place}')}, 0")
+
     def _fallback(self, statement: Fallback) -> None:
         """Return to Python: always, or for a check, only if its flag is set."""
         self.linker.fallbacks.append(statement)
         number = len(self.linker.fallbacks)
         if statement.call.only_if:
-            flag = address(statement.operands[-1], self.linker.buffers[statement.operands[-1].value], 0)
-            place = self._pointer(flag.buffer, (), flag.buffer.offset + 4 * flag.offset)
-            is_set = self.assign(f"icmp ne i32 {self.assign(f'load i32, ptr {place}')}, 0")
+            is_set = self._is_set(statement.operands[-1], "i32")
             self.line(f"br i1 {is_set}, label %failed{number}, label %after{number}")
             self.label(f"failed{number}")
         self._set(self.control, 0, self._word(self.counters, _STEP))

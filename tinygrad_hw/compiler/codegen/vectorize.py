@@ -28,6 +28,7 @@ class Vectorizer:
         within = kernel.within
         while within and not (
             (within[-1].parallel and within[-1].count <= tuning.OWN_COPIES)
+            or within[-1].kind == "branch"
             or within[-1] in access.moves
             or (access.value, within[-1]) in self._changing
         ):

@@ -30,6 +30,7 @@ from ...ops.scattering import scatter_extreme_p
 from ...ops.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
 from ...ops.sorting import argsort_p, searchsorted_p, top_positions_p
 from ...transforms.custom import barrier_p
+from ...transforms.while_loops import max_steps_p
 from .. import tuning
 from . import convolutions, indices, ordering, products, windows
 from . import values as ir
@@ -136,7 +137,10 @@ class Lowering(ir.Builder):
                 return None
         if node.size > tuning.FOLD_SLACK + tuning.FOLD_GROWTH * sum(array.size for array in arrays):
             return None
-        return self.constant(node.primitive.evaluate(with_numbers(arrays, node.inputs), node.settings))
+        try:
+            return self.constant(node.primitive.evaluate(with_numbers(arrays, node.inputs), node.settings))
+        except Exception:  # It is in a branch, and must fail only if that is taken.
+            return None
 
     def _call(self, node: Node, operands: list[Value]) -> Value:
         call = self.add(ir.Call((), node.dtype, tuple(operands), node))
@@ -309,6 +313,7 @@ _RULES: dict[Primitive, Callable[..., Value | None]] = {
     set_rows_p: _scatter(accumulate=False),
     check_range: _check_range,
     check_p: lambda build, node, failed, message: _check(build, node, failed, failed),
+    max_steps_p: lambda build, node, x, limit: _check_range(build, node, x, 0, limit, ""),
     cumsum_p: _running,
     cumprod_p: _running,
     prod_p: _running,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..ir.printer import Names, format_form, format_sum, format_type, loop_terms, op_name
-from .statements import Access, Fallback, Kernel, Plan, Repeat, Statement, Term
+from .statements import Access, Break, Fallback, Kernel, Plan, Repeat, Statement, Term
 
 
 def format_plan(plan: Plan) -> str:
@@ -42,6 +42,10 @@ class StatementPrinter:
         self._counters: dict[Repeat, str] = {}
 
     def statement(self, statement: Statement) -> list[str]:
+        if isinstance(statement, Break):
+            return [
+                f"break {'if' if statement.leaves_if else 'unless'} {self._access(statement.operands[0], {})}"
+            ]
         if isinstance(statement, Fallback):
             call = f"{op_name(statement.call)}({', '.join(self._access(x, {}) for x in statement.operands)})"
             if statement.call.only_if:
@@ -82,6 +86,8 @@ class StatementPrinter:
         return lines
 
     def _head(self, repeat: Repeat) -> str:
+        if repeat.kind != "counted":
+            return f"{repeat.kind}:"
         kind = "parallel" if repeat.parallel else "repeat"
         head = f"{kind} {self._counter(repeat)} < {repeat.count}"
         return f"{head}, dealt among {self._counter(repeat.among)}:" if repeat.among else f"{head}:"

@@ -17,7 +17,8 @@ def expand_scans(plan: Plan, plan_body: Callable[[TracedGraph], Plan]) -> Plan:
     statements: list[Statement] = []
     for statement in plan.statements:
         if isinstance(statement, Fallback) and (loop := _loop_of(statement)):
-            statements += _repeat_body(statement, loop, plan_body(_body(statement, loop)))
+            body = plan_body(traced_body(statement, loop))
+            statements += repeat_body(statement, loop, body, Repeat(loop.length))
         else:
             statements.append(statement)
     return replace(plan, statements=statements)
@@ -29,7 +30,7 @@ def _loop_of(call: Fallback) -> Loop | None:
     return primitive.loop if isinstance(primitive, Scan) and primitive.loop.length else None
 
 
-def _body(call: Fallback, loop: Loop) -> TracedGraph:
+def traced_body(call: Fallback, loop: Loop) -> TracedGraph:
     """The body as a program of its own. Its state is the carry, and its results are the items in use."""
     body = loop.body
     carry, sequences, shared = loop.split(body.inputs)
@@ -39,9 +40,8 @@ def _body(call: Fallback, loop: Loop) -> TracedGraph:
     return TracedGraph(items, sequences + shared, state, effects)
 
 
-def _repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Statement]:
+def repeat_body(call: Fallback, loop: Loop, body: Plan, repeat: Repeat) -> list[Statement]:
     """The statements that do a scan's work."""
-    repeat = Repeat(loop.length)
     first, sequences, shared = loop.split(call.operands)
     starts = {values[0]: start for values, start in zip(body.state, first, strict=True)}
     renewed = {new: old for old, *changed in body.state for new in changed}
@@ -54,25 +54,7 @@ def _repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Statement]:
 
     for access in (access for statement in body.statements for access in statement.accesses):
         access.value = renewed.get(access.value, access.value)  # The new carry takes the old one's memory.
-    # NumPy and flat accesses need a value to have memory of its own.
-    apart = {
-        x.value
-        for statement in body.statements
-        for x in statement.accesses
-        if x.flat or isinstance(statement, Fallback)
-    }
-    places = given | returned
-    for kernel in (statement for statement in body.statements if isinstance(statement, Kernel)):
-        for access in kernel.accesses:
-            if access.value in places and access.value not in apart:
-                _redirect(access, places[access.value], len(kernel.loops))
-    statements = [
-        *(_copy(x, place, all_of(x)) for x, place in given.items() if x in apart),
-        *body.statements,
-        *(_copy(x, all_of(x), place) for x, place in places.items() if x in apart and x not in given),
-    ]
-    statements = [statement for statement in statements if _has_work(statement)]
-    _credit(call, statements)
+    statements = bound(call, body.statements, given, returned)
     varying = _varying(statements, repeat, carry)
     for statement in varying:
         statement.within = (repeat, *statement.within)
@@ -81,6 +63,29 @@ def _repeat_body(call: Fallback, loop: Loop, body: Plan) -> list[Statement]:
     after = [_copy(x, last[x.position], all_of(x)) for x in call.results if x.position < loop.carried]
     hoisted = [statement for statement in statements if repeat not in statement.within]
     return [*filter(_has_work, before), *hoisted, *varying, *filter(_has_work, after)]
+
+
+def bound(
+    call: Fallback, body: Sequence[Statement], given: dict[Value, Access], returned: dict[Value, Access]
+) -> list[Statement]:
+    """A subgraph's statements, working on the places where its arguments and results lie in the caller."""
+    # NumPy and flat accesses need a value to have memory of its own.
+    apart = {
+        x.value for statement in body for x in statement.accesses if x.flat or isinstance(statement, Fallback)
+    }
+    places = given | returned
+    for kernel in (statement for statement in body if isinstance(statement, Kernel)):
+        for access in kernel.accesses:
+            if access.value in places and access.value not in apart:
+                _redirect(access, places[access.value], len(kernel.loops))
+    statements = [
+        *(_copy(x, place, all_of(x)) for x, place in given.items() if x in apart),
+        *body,
+        *(_copy(x, all_of(x), place) for x, place in places.items() if x in apart and x not in given),
+    ]
+    statements = [statement for statement in statements if _has_work(statement)]
+    _credit(call, statements)
+    return statements
 
 
 def _credit(call: Fallback, statements: Sequence[Statement]) -> None:

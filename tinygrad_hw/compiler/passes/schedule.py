@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ..ir import values as ir
 from ..ir.values import Value
+from .branches import can_overwrite, is_cond, is_safe_cond
 from .fuse import drop_unread_stores, merge
 from .hoist import hoist_pieces
 from .overwrite import copied_whole, overwrite_dead_arrays
@@ -17,22 +18,27 @@ from .sequential import is_sequential
 from .statements import Fallback, Kernel, Plan, Statement, all_of, copy_kernel
 
 
-def schedule(plan: Plan) -> Plan:
-    """Put the updates of state last, merge neighbouring kernels, and give the new state its memory."""
+def schedule(plan: Plan, atomic: bool = True) -> Plan:
+    """Put the updates of state last, merge neighbouring kernels, and give the new state its memory.
+
+    Unless the plan is `atomic`, its state is of no use after a failure, and may be overwritten before one.
+    """
+    calls = {x for x in plan.statements if isinstance(x, Fallback) and not is_safe_cond(x)}
+    failing = {x for x in calls if atomic and not is_sequential(x)}
     # Each new value, and the input, if any, whose memory it takes over.
     state = {new: next(iter(plan.state[piece]), None) for piece, new in plan.uncommitted.items()}
-    early, late = map(merge, _updates_last(hoist_pieces(plan.statements), state))
+    early, late = map(merge, _updates_last(hoist_pieces(plan.statements), state, calls))
     outputs = {*plan.results, *state}
     drop_unread_stores(early + late, outputs)
     ordered = overwrite_dead_arrays(early + late, outputs)
-    ordered, patched = patch_in_place(ordered, state, _failures(ordered))
+    ordered, patched = patch_in_place(ordered, state, _failures(ordered, failing))
 
     first_writer: dict[Value, int] = {}
     last_reader: dict[Value | None, int] = defaultdict(lambda: -1)
     for position, statement in enumerate(ordered):
         last_reader.update(dict.fromkeys(statement.reads, position))
         first_writer.update({value: position for value in statement.writes if value not in first_writer})
-    last_failure, updates = max(_failures(ordered), default=-1), set(late)
+    last_failure, updates = max(_failures(ordered, failing), default=-1), set(late)
 
     def in_place(new: Value, old: Value | None) -> bool:
         if not new.size or new in patched:
@@ -41,7 +47,11 @@ def schedule(plan: Plan) -> Plan:
         if old is None:  # A gradient, say, which the step does not read.
             return position > last_failure
         statement = ordered[position]
-        if statement not in updates or last_reader[old] > position or not isinstance(statement, Kernel):
+        if last_reader[old] > position:
+            return False
+        if isinstance(statement, Fallback):  # A branch puts its own updates after its own failures.
+            return is_cond(statement) and position >= last_failure and can_overwrite(statement, old)
+        if atomic and statement not in updates:
             return False
         return all(statement.walks(access) for access in statement.loads if access.value is old)
 
@@ -56,13 +66,13 @@ def schedule(plan: Plan) -> Plan:
     return replace(plan, statements=ordered, state=slots, uncommitted={})
 
 
-def _failures(statements: Sequence[Statement]) -> list[int]:
+def _failures(statements: Sequence[Statement], failing: Container[Statement]) -> list[int]:
     """The positions at which an error, or Ctrl-C, can strike."""
-    return [i for i, x in enumerate(statements) if isinstance(x, Fallback) and not is_sequential(x)]
+    return [i for i, x in enumerate(statements) if x in failing]
 
 
 def _updates_last(
-    statements: Sequence[Statement], state: Mapping[Value, Value | None]
+    statements: Sequence[Statement], state: Mapping[Value, Value | None], calls: Container[Statement]
 ) -> tuple[list[Statement], list[Statement]]:
     """Put off the updates, and what depends on them, until no error or Ctrl-C can strike.
 
@@ -70,7 +80,7 @@ def _updates_last(
     """
     needed: set[Value] = set()
     for statement in reversed(statements):
-        if isinstance(statement, Fallback) or not needed.isdisjoint(statement.writes):
+        if statement in calls or not needed.isdisjoint(statement.writes):
             needed.update(statement.reads + statement.writes)
     replaced = set(state.values()) - {None}
     patched = {statement.writes[0] for statement in statements if copied_whole(statement) in replaced}

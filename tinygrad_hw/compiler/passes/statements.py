@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Repeat:
     parallel: bool = False
     among: Repeat | None = None  # These iterations are dealt among those of that parallel repeat.
     favours_last: bool = False  # Who gets more, when they cannot be dealt evenly.
+    # The last two start with a `Break`, and have a count of 1. Only that break ends a "while".
+    kind: Literal["counted", "branch", "while"] = "counted"
 
 
 @dataclass(eq=False)
@@ -145,6 +147,13 @@ class Fallback:
     @property
     def reads(self) -> list[Value]:
         return [access.value for access in self.operands]
+
+
+@dataclass(eq=False)
+class Break(Fallback):
+    """Leaves the innermost repeat, depending on its operand. It is native code, but as opaque as NumPy."""
+
+    leaves_if: bool = False
 
 
 Statement: TypeAlias = Kernel | Fallback

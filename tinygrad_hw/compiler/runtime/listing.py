@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from ...core.graph import Node
 from ..codegen.nests import Nest
-from ..passes.statements import Fallback, Repeat
+from ..passes.statements import Break, Fallback, Repeat
 
 
 def describe(statement: Nest | Fallback) -> str:
     if isinstance(statement, Fallback):
         assert statement.call.node.primitive is not None
-        return f"{'check' if statement.call.only_if else 'numpy':7}{statement.call.node.primitive.name}"
+        kind = "test" if isinstance(statement, Break) else "check" if statement.call.only_if else "numpy"
+        return f"{kind:7}{statement.call.node.primitive.name}"
     kernel = statement.kernel
     lanes = f"/{statement.lanes}"
     sizes = [f"{x.size}{lanes if x is statement.vector else ''}" for x in statement.loops]
     loops = " x ".join(sizes) or "1"
     names = [term.form.name for term in kernel.terms if term.form and term.form.cost]
     names += [f"{kernel.combine.__name__}.reduce"] if kernel.combine else []
-    around = "".join(f" [{repeat.count} {_unit(repeat)}]" for repeat in statement.within)
+    around = "".join(f" [{_extent(repeat)}]" for repeat in statement.within)
     return f"{'reduce' if kernel.reduced else 'map':7}{loops:21} {' '.join(names) or 'copy'}{around}"
+
+
+def _extent(repeat: Repeat) -> str:
+    return f"{repeat.count} {_unit(repeat)}" if repeat.kind == "counted" else repeat.kind
 
 
 def _unit(repeat: Repeat) -> str:

@@ -56,7 +56,8 @@ class _ExportTrace(Trace):
             if node in self.inputs or (node.primitive is not None and node.primitive.random):
                 raise ExportError(
                     f"cannot export {action.rstrip(',')}: the graph would keep the example's value for every "
-                    "input. Stay with tensors, and choose with tg.where in place of `if` or a mask.",
+                    "input. Stay with tensors, with tg.cond for `if`, tg.while_loop for `while` and tg.where "
+                    "for a mask.",
                     users_line(),
                 )
         super().read_value(tensor, action)
