@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn
 from tinygrad_hw.nn import functional as F
+
+
+class KeysAndValues(NamedTuple):
+    """One layer's part of a cache. Each has the shape (..., head, position, feature)."""
+
+    keys: Tensor
+    values: Tensor
 
 
 class CausalAttention(nn.Module):
@@ -20,14 +28,31 @@ class CausalAttention(nn.Module):
         self.query_key_value = nn.Linear(width, 3 * width)
         self.output = nn.Linear(width, width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Attend over the positions of `x`, of shape (..., length, width). The shape is kept."""
+    def forward(
+        self, x: Tensor, cache: KeysAndValues | None = None, positions: Tensor | None = None
+    ) -> Tensor:
+        """Attend over the positions of `x`, of shape (..., length, width). The shape is kept.
+
+        With a cache, `x` is written to it at `positions`, and attends to all that it holds up to there.
+        """
         query, key, value = (
             part.reshape(*x.shape[:-1], self.heads, -1).swapaxes(-2, -3)  # (batch, head, position, feature)
             for part in self.query_key_value(x).chunk(3, -1)
         )
-        gathered = F.scaled_dot_product_attention(query, key, value, is_causal=True)
+        if cache is None or positions is None:
+            gathered = F.scaled_dot_product_attention(query, key, value, is_causal=True)
+        else:
+            cache.keys[..., positions, :] = key
+            cache.values[..., positions, :] = value
+            visible = tg.arange(cache.keys.shape[-2]) <= positions[:, None]
+            gathered = F.scaled_dot_product_attention(query, cache.keys, cache.values, visible)
         return self.output(gathered.swapaxes(-2, -3).reshape(x.shape))
+
+    def new_cache(self, length: int, batch: Sequence[int] = ()) -> KeysAndValues:
+        """Room for the keys and values of `length` positions."""
+        weight = self.output.weight
+        shape = (*batch, self.heads, length, len(weight) // self.heads)
+        return KeysAndValues(weight.new_zeros(shape), weight.new_zeros(shape))
 
 
 class Block(nn.Module):
@@ -40,9 +65,11 @@ class Block(nn.Module):
         self.mlp_norm = nn.LayerNorm(width)
         self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU("tanh"), nn.Linear(4 * width, width))
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Transform `x`, of shape (..., length, width). The shape is kept."""
-        x = x + self.attention(self.attention_norm(x))
+    def forward(
+        self, x: Tensor, cache: KeysAndValues | None = None, positions: Tensor | None = None
+    ) -> Tensor:
+        """Transform `x`, of shape (..., length, width). The shape is kept. The cache is the attention's."""
+        x = x + self.attention(self.attention_norm(x), cache, positions)
         return x + self.mlp(self.mlp_norm(x))
 
 
@@ -77,24 +104,55 @@ class GPT(nn.Module):
         for embedding in (self.tokens, self.positions):
             nn.init.normal_(embedding.weight, std=width**-0.5)  # The first logits then have a spread near 1.
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        """From tokens (batch, length) to the logits of each next one, (batch, length, vocabulary)."""
+    def forward(
+        self, tokens: Tensor, cache: Sequence[KeysAndValues] | None = None, start: Tensor | int = 0
+    ) -> Tensor:
+        """From tokens (batch, length) to the logits of each next one, (batch, length, vocabulary).
+
+        Args:
+            tokens: With a cache, only those that it does not hold yet.
+            cache: One from `new_cache`. The tokens' keys and values are written to it.
+            start: The position of the first token, which is how many the cache holds already.
+        """
         if (length := tokens.shape[-1]) > self.context:
             raise ValueError(f"got {length} tokens, but the context holds {self.context}; pass the last ones")
-        x = self.tokens(tokens) + self.positions(tg.arange(length))
-        return F.linear(self.norm(self.blocks(x)), self.tokens.weight)  # One matrix reads and writes tokens.
+        positions = tg.arange(length) + start
+        x = self.tokens(tokens) + self.positions(positions)
+        if cache is None:
+            x = self.blocks(x)
+        else:
+            for block, own in zip(self.blocks, cache, strict=True):
+                x = block(x, own, positions)
+        return F.linear(self.norm(x), self.tokens.weight)  # One matrix reads and writes tokens.
 
-    def generate(self, prompt: Sequence[int], count: int, temperature: float = 1.0) -> list[int]:
-        """Draw `count` tokens to follow the prompt. A lower temperature favours the likelier ones."""
+    def new_cache(self, length: int, batch: Sequence[int] = ()) -> list[KeysAndValues]:
+        """An empty key-value cache, with room for `length` tokens. `batch` gives any leading axes."""
+        return [x.new_cache(length, batch) for x in self.modules() if isinstance(x, CausalAttention)]
+
+    def generate(
+        self, prompt: Sequence[int], count: int, temperature: float = 1.0, stop: int | None = None
+    ) -> list[int]:
+        """Draw `count` tokens to follow the prompt, or fewer if one is `stop`, which is then the last.
+
+        A lower temperature favours the likelier ones. A key-value cache spares computing earlier positions
+        again, for as long as the text fits in the context.
+        """
         if not len(prompt):
             raise ValueError("the prompt is empty; give at least one token to continue")
         if not temperature > 0:
             raise ValueError(f"the temperature must be above 0, not {temperature}")
         tokens = list(prompt)
+        cache, cached = self.new_cache(min(len(tokens) + max(count, 0), self.context)), 0
         with tg.no_grad():
             for _ in range(count):
-                logits = self(tg.tensor(tokens[-self.context :]))[-1]
+                if len(tokens) <= self.context:
+                    logits = self(tg.tensor(tokens[cached:]), cache, cached)[-1]
+                    cached = len(tokens)
+                else:  # The window moves, which gives every token another position.
+                    logits = self(tg.tensor(tokens[-self.context :]))[-1]
                 tokens.append(int(tg.multinomial((logits / temperature).softmax(-1), 1).item()))
+                if tokens[-1] == stop:
+                    break
         return tokens[len(prompt) :]
 
 

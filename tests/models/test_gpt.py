@@ -32,6 +32,23 @@ def test_a_cold_sample_takes_the_likeliest_token_also_past_the_context(model):
     assert len(set(model.generate([1], 60, temperature=100))) > 8
 
 
+def test_a_cache_gives_the_same_logits(model):
+    tokens, cache = tg.randint(0, 11, (2, 6)), model.new_cache(6, [2])
+    parts = [model(tokens[:, a:b], cache, a) for a, b in [(0, 3), (3, 4), (4, 6)]]
+    np.testing.assert_allclose(tg.concatenate(parts, 1).detach(), model(tokens).detach(), atol=1e-5)
+
+
+def test_generating_draws_as_it_would_without_a_cache_and_can_stop(model):
+    tg.manual_seed(0)
+    tokens = [1, 2]
+    for _ in range(8):
+        tokens.append(tg.multinomial(model(tg.tensor(tokens[-6:]))[-1].softmax(-1), 1).item())
+    drawn = tokens[2:]
+    for stop, expected in [(None, drawn), (drawn[2], drawn[: drawn.index(drawn[2]) + 1])]:
+        tg.manual_seed(0)
+        assert model.generate([1, 2], 8, stop=stop) == expected
+
+
 def test_errors_name_the_cause(model):
     for mistake, cause in (
         (lambda: GPT(11, width=10, heads=4), "multiple of 4"),

@@ -117,7 +117,9 @@ def as_predicate(value: Any, role: str) -> Tensor:
             f"{role} must be one boolean, but it has shape {predicate.shape}. Reduce it with .any() or "
             ".all(), choose each element with tg.where, or map over the cases with tg.vmap."
         )
-    return predicate.reshape(()).astype(np.bool_)
+    if predicate.ndim or predicate.dtype != np.bool_ or is_number(predicate):
+        return predicate.reshape(()).astype(np.bool_)
+    return predicate
 
 
 def is_number(value: Any) -> bool:

@@ -291,7 +291,7 @@ def test_the_tools_see_inside():
     x = tg.tensor(2.0, requires_grad=True)
     assert check_gradients(f, x)
     assert tg.jit(tg.grad(f), verify=True)(x).item() == pytest.approx(tg.grad(f)(x).item())
-    drawing = tg.draw(f, x).dot
+    drawing = tg.draw(f, x).svg
     assert all(word in drawing for word in ("cond", "while_loop", "log"))
     assert "while_loop" in str(tg.profile(tg.jit(f), x)) and "while_loop" in str(tg.profile(f, x))
 

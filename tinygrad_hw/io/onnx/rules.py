@@ -29,6 +29,7 @@ from ...ops.reductions import arg_extreme_p, max_p, min_p, sum_p
 from ...ops.scattering import scatter_extreme_p
 from ...ops.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
 from ...ops.sorting import argsort_p, searchsorted_p
+from ...transforms.while_loops import max_steps_p
 from .exact import contract, whole_power, whole_reduction
 from .wires import Wire, constant, counting
 
@@ -81,6 +82,11 @@ def _arg_extreme(node: Node, x: Any, axis: int, keepdims: bool, largest: bool) -
         return found
     has_nan = _reduce("ReduceMax", np.isnan(x).widened(), (axis,), keepdims) > 0
     return np.where(has_nan, position("ArgMax", np.isnan(x)), found)
+
+
+def _max_steps(node: Node, steps: Any, limit: int) -> Any:
+    """ONNX has no assertion, but a runtime refuses an index that is out of range."""
+    return steps + constant(steps.draft, [0]).then("Gather", (steps >= limit).astype(np.int64))
 
 
 def _slice(node: Node, x: Wire, index: tuple[Any, ...]) -> Wire:
@@ -248,6 +254,7 @@ RULES: dict[Primitive, Callable[..., Any]] = {
     add_rows_p: _add_rows,
     set_rows_p: _set_rows,
     scatter_extreme_p: _scatter_extreme,
+    max_steps_p: _max_steps,
     check_range: _check_range,
     argsort_p: _argsort,
     searchsorted_p: _searchsorted,

@@ -11,7 +11,9 @@ from ...core.dtypes import common_dtype
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.primitive import Primitive, pick
 from ...ops.elementwise import cast
+from ...transforms.branches import Cond
 from ...transforms.loops import Scan
+from ...transforms.while_loops import While
 from .draft import Draft, ExportError, Origin, Port
 from .layers import as_layer
 from .rules import RULES
@@ -118,5 +120,41 @@ def _scan(draft: Draft, node: Node, operands: list[Wire], picked: Collection[int
     return results
 
 
+def _cond(draft: Draft, node: Node, operands: list[Wire], picked: Collection[int]) -> dict[int, Wire]:
+    assert isinstance(node.primitive, Cond)
+    predicate, *shared = operands
+    kept = sorted(picked)
+    branches = {}
+    for name, graph in zip(("then_branch", "else_branch"), node.primitive.subgraphs, strict=True):
+        with draft.inside() as branches[name]:
+            given = dict(zip(graph.inputs, shared, strict=True))
+            branches[name].outputs = translate(draft, given, [graph.outputs[i] for i in kept])
+    draft.origin = Origin("cond", node.source)
+    results = {i: Wire(draft, draft.new_name(), graph.outputs[i].dtype) for i in kept}
+    draft.add("If", [predicate.name], [x.name for x in results.values()], **branches)
+    return results
+
+
+def _while(draft: Draft, node: Node, operands: list[Wire], picked: Collection[int]) -> dict[int, Wire]:
+    """ONNX's loop has a counter and a condition of its own, before the carry."""
+    assert isinstance(node.primitive, While)
+    (graph,) = node.primitive.subgraphs
+    carry, shared = operands[: len(graph.outputs)], operands[len(graph.outputs) :]
+    wires = [Wire(draft, draft.new_name(), x.dtype) for x in graph.outputs]
+    with draft.inside() as body:
+        body.inputs = [Port(draft.new_name(), np.dtype(dtype), ()) for dtype in (np.int64, bool)]
+        body.inputs += map(_port, wires, graph.outputs)
+        given = dict(zip(graph.inputs, wires + shared, strict=True))
+        body.outputs = translate(draft, given, [graph.outputs[0], *graph.outputs])
+    draft.origin = Origin("while_loop", node.source)
+    results = [Wire(draft, draft.new_name(), x.dtype) for x in graph.outputs]
+    draft.add("Loop", ["", carry[0].name, *(x.name for x in carry)], [x.name for x in results], body=body)
+    return dict(enumerate(results))
+
+
 # Each call of an op that holds subgraphs has a primitive of its own, so these rules go by its class.
-_CONTROL_FLOW: dict[type[Primitive], Callable[..., dict[int, Wire]]] = {Scan: _scan}
+_CONTROL_FLOW: dict[type[Primitive], Callable[..., dict[int, Wire]]] = {
+    Scan: _scan,
+    Cond: _cond,
+    While: _while,
+}
