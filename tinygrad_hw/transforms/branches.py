@@ -118,7 +118,7 @@ def as_predicate(value: Any, role: str) -> Tensor:
             ".all(), choose each element with tg.where, or map over the cases with tg.vmap."
         )
     if predicate.ndim or predicate.dtype != np.bool_ or is_number(predicate):
-        return predicate.reshape(()).astype(np.bool_)
+        return predicate.astype(np.bool_).reshape(())
     return predicate
 
 

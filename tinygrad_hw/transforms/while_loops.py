@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -181,10 +183,15 @@ def while_loop(
     def step(flag: Tensor, steps: Tensor, *leaves: Tensor) -> list[Tensor]:
         if max_steps is not None:
             steps = max_steps_p(steps, limit=max_steps)
-        new = list(map(_like, leaves, advance(leaves)))
+        with _no_backward_to(leaves):
+            new = advance([x.copy() for x in leaves])
+        # The numbers have become tensors, and may promote a dtype that they would have left alone.
+        new = [_like(*pair, casts=has_numbers) for pair in zip(leaves, new, strict=True)]
         return [goes_on(new), steps + 1, *new]
 
-    first = _typed(tree.select(carry, Tensor | int | float), advance)
+    first: list[Any] = tree.select(carry, Tensor | int | float)
+    if has_numbers := any(map(is_number, first)):
+        first = _typed(first, advance)
     first = [_first_flag(goes_on, first), asarray(0), *first]
     is_tracked = any(x.requires_grad for x in first)
     (traced,) = rehearse("while_loop", [step], _examples(first, is_tracked))
@@ -219,34 +226,50 @@ def _new_leaves(old: Any, new: Any) -> list[Any]:
 
 def _typed(leaves: list[Any], advance: Callable[[Sequence[Any]], list[Any]]) -> list[Tensor]:
     """The first carry, in which each number has taken the shape and dtype that one iteration gives it."""
-    tensors = [x for x in leaves if not is_number(x)]
-    if len(tensors) == len(leaves):
-        return leaves
 
-    def probe(*examples: Tensor) -> list[Tensor]:
+    def probe(convert: Callable[[Tensor], Tensor], *examples: Tensor) -> list[Tensor]:
         supply = iter(examples)
-        return list(map(asarray, advance([_weak(x) if is_number(x) else next(supply) for x in leaves])))
+        given = [convert(asarray(x)) if is_number(x) else next(supply) for x in leaves]
+        return [
+            asarray(new) if is_number(x) else _like(x, new)
+            for x, new in zip(leaves, advance(given), strict=True)
+        ]
 
-    (traced,) = rehearse("while_loop", [probe], _examples(tensors, tracked=False))
+    examples = _examples([x for x in leaves if not is_number(x)], tracked=False)
+    try:  # Like a Python number, it promotes no dtype.
+        (traced,) = rehearse("while_loop", [partial(probe, as_number)], examples)
+    except (AttributeError, TypeError):  # The body needs a tensor, which it may reshape, say.
+        (traced,) = rehearse("while_loop", [partial(probe, Tensor.copy)], examples)
     nodes = zip(leaves, traced.graph.outputs, strict=False)
     return [fit(asarray(x), node.shape, node.dtype).copy() if is_number(x) else x for x, node in nodes]
 
 
-def _weak(number: Any) -> Tensor:
-    """A tensor with a number's value, which like a number promotes no dtype."""
-    return as_number(asarray(number))
-
-
-def _like(old: Tensor, new: Any) -> Tensor:
-    if is_number(new):
+def _like(old: Tensor, new: Any, casts: bool = False) -> Tensor:
+    """A new value of the carry, which must have the old one's shape and dtype."""
+    if is_number(new) or (casts and (old.shape, old.dtype.kind) == (new.shape, new.dtype.kind)):
         return fit(asarray(new), old.shape, old.dtype).copy()
     if (old.shape, old.dtype) != (new.shape, new.dtype):
         raise ValueError(
             f"while_loop's carry goes in as {old.dtype}{list(old.shape)} but comes out as "
             f"{new.dtype}{list(new.shape)}; start it with the shape and dtype that the body gives it"
         )
-    assert isinstance(new, Tensor)
-    return new
+    return asarray(new)
+
+
+@contextmanager
+def _no_backward_to(carry: Sequence[Tensor]) -> Iterator[None]:
+    """A backward pass in the body would stop at the carry, and so lose a part of the gradient."""
+    tracked = [x for x in carry if x.requires_grad]
+    for x in tracked:
+        x.retain_grad()
+    yield
+    for x in tracked:
+        x.node.owner = None
+        if x.grad is not None:
+            raise RuntimeError(
+                "a backward pass inside while_loop cannot go through the carry. Use the carry's .detach(), "
+                "or call backward() after the loop."
+            )
 
 
 def _run(traced: Subgraph, first: list[Tensor], max_steps: int | None) -> list[Tensor]:

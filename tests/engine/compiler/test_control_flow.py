@@ -46,6 +46,28 @@ def test_numbers_in_a_carry_take_the_type_that_the_body_gives(mode):
     assert (count.item(), total.tolist(), total.dtype) == (3, [3.5, 3.5], tg.float32)
 
 
+def test_a_counter_serves_as_a_number_and_as_a_tensor(mode):
+    def f(x, step):
+        return tg.while_loop(lambda c: c[0] < 4, lambda c: (c[0] + 1, step(*c)), (1, x))[1]
+
+    y = mode(f)(tg.ones(1), lambda i, x: tg.cond(i > 1, lambda: x * i, lambda: -x * i))
+    assert (y.tolist(), y.dtype) == ([-6], tg.float32)
+    assert mode(f)(tg.tensor([0]), lambda i, x: x + i.reshape(1)).tolist() == [6]
+
+
+def test_a_float_argument_decides(mode):
+    f = mode(lambda x, rate: tg.cond(rate > 0, lambda: x * rate, lambda: x))
+    assert [f(tg.ones(()), rate).item() for rate in (0.5, -0.5)] == [0.5, 1]
+
+
+def test_a_backward_pass_may_not_leave_its_branch_or_its_iteration(mode):
+    w = tg.tensor(2.0, requires_grad=True)
+    with pytest.raises(RuntimeError, match="before the cond"):
+        mode(lambda: tg.cond(w > 0, (w * w).backward, nothing))()
+    with pytest.raises(RuntimeError, match="after the loop"):
+        mode(lambda: tg.while_loop(lambda y: y < 9, lambda y: (y * w).backward() or y + 1, w * w))()
+
+
 def test_only_the_branch_that_is_taken_fails(mode):
     f = mode(lambda x, i, trust: tg.cond(trust, lambda: x[i], lambda: x[0]))
     x, far = tg.arange(1.0, 4.0), tg.tensor(7)
