@@ -88,6 +88,7 @@ SERVED = {
     "statistics": lambda x: x.mean() + x.var(1) + x.std() + x.max(1) + x.min(1) + x.logsumexp(1),
     "nan in the padding": lambda x: (x / x.abs()).mT @ x.abs().log(),
     "attention": attention,
+    "selection": lambda x: x / x[x > 0].mean() + x[x[..., 0] < 1].max(0) / len(x[x > 0]),
     "numpy's arrays": with_ndarrays,
     "causal": lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True, dropout_p=0.2),
     "ends": lambda x: x[:, -1] + x[:, 0] * x[:, -3:].sum(1) + x[:, x.shape[1] // 2],

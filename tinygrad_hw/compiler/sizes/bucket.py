@@ -19,7 +19,8 @@ from .formulas import Formulas, Unsupported, Values, value
 from .general import filled, generalise
 from .padding import bounds, corner
 from .probes import Probe, lattice
-from .variables import Variables
+from .selections import fill_tables_in_step
+from .variables import Point, Variables
 
 REMEMBERED = 256  # Sets of sizes whose tables are kept.
 
@@ -27,6 +28,7 @@ REMEMBERED = 256  # Sets of sizes whose tables are kept.
 class _Setup(NamedTuple):
     """What a call needs to know of its sizes."""
 
+    point: Point
     values: Values
     tables: list[Array]
     cuts: list[
@@ -39,15 +41,19 @@ class Bucket:
         traced, self.variables = probes[0].traced, variables
         self.sizes = variables.sizes(probes[0].point)  # The bounds.
         self._ranges = lattice(probes)
-        self._formulas = formulas = Formulas([probe.point for probe in probes])
+        self._formulas = formulas = Formulas([probe.point + probe.lengths for probe in probes])
         for column in zip(*(variables.sizes(probe.point) for probe in probes), strict=True):
             formulas.whole(column)
         if traced.arguments.array_likes:
             raise Unsupported("it takes a DataFrame or the like")
-        self._values: Values = {}  # These two are those of the running call.
+        self._values: Values = {}  # These three are those of the running call.
         self._arrays: list[Array] = []
+        self._point: list[int] = []
         pad = generalise(probes, formulas, self._values)
+        self._lengths = probes[0].lengths  # Of what masks choose.
         self._tables = list(pad.tables.values())
+        if self._lengths:
+            self._tables = fill_tables_in_step(probes[0], pad, self._values, self._point)
         for i, table in enumerate(self._tables):
             traced.touched.append(_as_argument(table.node, f"{traced.reach.guards.name(self._arrays)}[{i}]"))
         varying = [x for x in traced.outputs if pad.varying(x.node)]
@@ -71,7 +77,8 @@ class Bucket:
         padded = [x for i in self.variables.leaves if isinstance(x := call.leaves[i], Tensor)]
         if any(map(self.compiled.aliases.is_written, padded)):  # A copy would not see the write.
             return None
-        self._arrays[:] = setup.tables
+        self._arrays[:], self._point[:] = setup.tables, setup.point
+        self._values.update(setup.values)
         args, kwargs = self.variables.resized(call, self.sizes)
         slots = self.compiled.bind(args, kwargs)
         return None if slots is None else (slots, args, kwargs)
@@ -82,21 +89,20 @@ class Bucket:
         assert setup is not None
         for i, factors, part, shape in setup.cuts:
             cut[i] = slots[i].reshape(factors)[part].copy().reshape(shape)
-        self._values.update(setup.values)
         return self.compiled.finish(cut, args, kwargs)
 
     def _set_up(self, sizes: Sizes) -> _Setup | None:
         point = self.variables.point(sizes)
         if self.variables.sizes(point) != sizes or not all(map(range.__contains__, self._ranges, point)):
             return None
-        if (values := self._formulas.evaluate(point)) is None:
+        if (values := self._formulas.evaluate(point + self._lengths)) is None:
             return None
         cuts = []
         for i, axes in self._results.items():
             factors = [factor for axis in axes for factor in axis.factors]
             shape = tuple(value(axis.length, values) for axis in axes)
             cuts.append((i, bounds(factors), corner([value(x, values) for x in factors]), shape))
-        return _Setup(values, filled(self._tables, values), cuts)
+        return _Setup(point, values, filled(self._tables, values), cuts)
 
 
 def _as_argument(node: Node, source: str) -> Touched:

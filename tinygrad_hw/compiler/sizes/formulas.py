@@ -94,6 +94,15 @@ class Formulas:
             self.require(_is_between, number, min(number.values), bound(number))
             self._lengths.append(number)
 
+    def descendants(self, sources: Sequence[Number]) -> set[Formula]:
+        """These variables, and the formulas that are computed from them."""
+        found, defined = set(filter(varies, sources)), set(filter(varies, self.variables))
+        for result, _, operands in self._steps:
+            if varies(result) and result not in defined:
+                defined.add(result)
+                found |= {result} if any(varies(x) and x in found for x in operands) else set()
+        return found
+
     def evaluate(self, variables: Sequence[int]) -> Values | None:
         """Every formula's value, or None if a condition fails."""
         values: Values = {}

@@ -14,6 +14,7 @@ from ..capture.tracing import Traced, trace_step
 from .calls import Call, Sizes
 from .costs import roots
 from .formulas import Unsupported
+from .masks import ALL, FEWEST, OTHERS, SOME, Selector
 from .symbols import plain
 from .tape import Entry, Tape, first_difference
 from .variables import Point, Variables, rung
@@ -25,6 +26,8 @@ PERIOD = 32  # How many sizes are looked through for one at which Python decides
 
 class Probe(NamedTuple):
     point: Point
+    lengths: Point  # How many elements each mask is taken to choose.
+    counts: list[Node]  # How many it does.
     traced: Traced
     tape: Tape
     nodes: list[Node]  # In order, with composed ops replaced by their parts.
@@ -53,11 +56,20 @@ def outline(nodes: Sequence[Node], ends: Iterable[Node]) -> list[Any]:
     ]
 
 
-def probe_of(point: Point, traced: Traced, tape: Tape) -> Probe:
+def take_probe(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    point: Point,
+    tape: Tape,
+    count: int,
+) -> Probe:
+    masks = Selector(count, tape)
+    with tape:
+        traced = trace_step(function, args, kwargs, masks.start)
     nodes = in_order([*roots(traced), *tape.nodes])
-    return Probe(
-        point, traced, tape, nodes, [*outline(nodes, roots(traced)), len(tape.reads), len(tape.seen)]
-    )
+    form = [*outline(nodes, roots(traced)), len(tape.reads), len(tape.seen)]
+    return Probe(point, tuple(masks.lengths), masks.counts, traced, tape, nodes, form)
 
 
 class Search:
@@ -72,22 +84,20 @@ class Search:
         self._ints = [key for (key, x), y in zip(named, others, strict=True) if type(x) is int and x != y]
         if len(self._ints) != sum(type(call.leaves[i]) is int for i in variables.leaves):
             raise Unsupported("an int that changes is inside a list, a dict or the like")
-        self.first = self._trace(variables.point(call.sizes), symbolic=True)
+        self.first = self._trace(variables.point(call.sizes), SOME, symbolic=True)
         self._tried: dict[Point, Probe | None] = {self.first.point: self.first}
 
-    def _trace(self, point: Point, symbolic: bool = False) -> Probe:
-        tape = Tape(symbolic, self._ints)
+    def _trace(self, point: Point, count: int, symbolic: bool = False) -> Probe:
         call = self._call if symbolic else self._blank
         args, kwargs = self._variables.resized(call, self._variables.sizes(point))
-        with tape:
-            return probe_of(point, trace_step(self._function, args, kwargs, tape.start), tape)
+        return take_probe(self._function, args, kwargs, point, Tape(symbolic, self._ints), count)
 
-    def _probe(self, point: Point) -> Probe | None:
+    def _probe(self, point: Point, count: int) -> Probe | None:
         """None if the step fails at this size, or makes another graph. The first probe has symbols in it."""
         if point not in self._tried and len(self._tried) < MOST_TRACES and self._decides_alike(point):
             self._tried[point] = None
             try:
-                probe = self._trace(point)
+                probe = self._trace(point, count)
             except Exception:  # No call has had these sizes, so this is not the user's error.
                 return None
             if probe.outline == self.first.outline:
@@ -105,8 +115,10 @@ class Search:
     def _decides_alike(self, point: Point) -> bool:
         return self._difference(point) is None
 
-    def _first_of(self, points: Iterable[Point]) -> Probe | None:
-        return next((probe for x in points if (probe := self._probe(x)) and probe is not self.first), None)
+    def _first_of(self, points: Iterable[Point], count: int) -> Probe | None:
+        return next(
+            (probe for x in points if (probe := self._probe(x, count)) and probe is not self.first), None
+        )
 
     def probes(self, seen: Sequence[Sizes], top: Point | None, is_bold: bool) -> list[Probe]:
         """The bounds come first. They are at most `top`, and if `is_bold` may pass all that was seen."""
@@ -118,20 +130,22 @@ class Search:
         below = tuple(
             x if is_int else max(x // 2, 2) for x, is_int in zip(least, self._variables.are_ints, strict=True)
         )
-        low = self._first_of([*[below] * is_bold, *_towards(least, present, alike)])
+        low = self._first_of([*[below] * is_bold, *_towards(least, present, alike)], FEWEST)
         beyond = [top] if top else self._beyond(points, most, low) if is_bold else []
-        high = self._first_of([*beyond, *_towards(most, present, alike)])
+        high = self._first_of([*beyond, *_towards(most, present, alike)], ALL)
         is_doubled = high is None or not all(map(int.__ge__, high.point, present))
         if high is None or is_doubled:
-            high = self._trace(present)  # The one that is compiled may hold no symbols.
+            high = self._trace(present, ALL)  # The one that is compiled may hold no symbols.
         if low and not all(map(int.__le__, low.point, present)):
             low = None
         chosen = {probe.point: probe for probe in (low, self.first, high) if probe}
         floor = tuple(map(min, zip(*chosen, strict=True)))
         inside = [x for x in alike if all(a <= b <= c for a, b, c in zip(floor, x, high.point, strict=True))]
-        while len(chosen) < 3 + len(present) or _strides(chosen) != _strides([*chosen, *inside]):
+        while len(chosen) < 3 + len(present) + len(high.lengths) or _strides(chosen) != _strides(
+            [*chosen, *inside]
+        ):
             others = sorted(set(inside) - set(chosen), key=lambda x: (sum(_strides([*chosen, x])), x))
-            if (probe := self._first_of(others)) is None:
+            if (probe := self._first_of(others, OTHERS[(len(chosen) + 1) % len(OTHERS)])) is None:
                 raise Unsupported(self._why_not())
             chosen[probe.point] = probe
         return [high, *(probe for probe in chosen.values() if probe is not high)] + [self.first] * is_doubled
