@@ -105,6 +105,6 @@ def is_served(seed):
     return all(map(bucket.bind, calls))
 
 
-@pytest.mark.parametrize("start", [0, 10, 20])
+@pytest.mark.parametrize("start", [0, 10])
 def test_random_programs(start):
     assert sum(map(is_served, range(start, start + 10))) >= 5

@@ -50,7 +50,7 @@ class Bucket:
         self._arrays: list[Array] = []
         self._point: list[int] = []
         pad = generalise(probes, formulas, self._values)
-        self._lengths = probes[0].lengths  # Of what masks choose.
+        self._lengths = min(probe.lengths for probe in probes)  # What masks may choose at any size.
         self._tables = list(pad.tables.values())
         if self._lengths:
             self._tables = fill_tables_in_step(probes[0], pad, self._values, self._point)

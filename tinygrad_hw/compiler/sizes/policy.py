@@ -26,7 +26,8 @@ class History:
         self.losses: dict[Sizes, float] = {}  # In modelled seconds. The newest comes last.
         self.attempts = self.failures = 0  # At a version for a range.
         self._eager = self._padded = 0  # Calls since the last attempt.
-        self._lost = 0.0  # By those eager calls.
+        self._streak = 0  # Eager calls since the last padded one.
+        self._lost = 0.0  # By the eager calls.
         self._served: Counter[tuple[Sizes, Sizes]] = (
             Counter()
         )  # By their sizes, rounded up, and by their bounds.
@@ -54,19 +55,23 @@ class History:
         elements = call.elements(call.sizes)
         loss = self.costs.eager(elements) - self.costs.native(elements)
         self.add(call.sizes, loss)
-        self._eager, self._lost = self._eager + 1, self._lost + loss
+        self._eager += 1
+        self._streak += 1
+        self._lost += loss
 
     def add_padded(self, call: Call, rounded: Sizes, bounds: Sizes) -> None:
         padded, exact = (self.costs.native(call.elements(sizes)) for sizes in (bounds, call.sizes))
         self.add(call.sizes, padded * (1 + PADDING_COST) - exact)
         self._padded += 1
+        self._streak = 0
         self._served[rounded, bounds] += 1
 
     def deserves_bucket(self) -> bool:
         """Whether to try for a version that serves the sizes that now run eagerly. Each try waits longer."""
-        if len(self.losses) < FIRST_BUCKET or self._eager < FIRST_BUCKET << max(self.attempts - 1, 0):
+        wait = FIRST_BUCKET << max(self.attempts - 1, 0)
+        if len(self.losses) < FIRST_BUCKET or self._eager < wait:
             return False
-        return self._eager >= self._padded or self._lost >= self.costs.compiling
+        return self._streak >= wait or self._eager >= self._padded or self._lost >= self.costs.compiling
 
     def narrower(self, call: Call) -> Sizes | None:
         """Smaller bounds that hold this call, if they would by now have saved what compiling them costs."""
@@ -85,7 +90,7 @@ class History:
 
     def note_attempt(self) -> None:
         self.attempts += 1
-        self._eager = self._padded = 0
+        self._eager = self._padded = self._streak = 0
         self._lost = 0.0
         self._served.clear()
 

@@ -92,7 +92,7 @@ def _free_axes(exported: ExportedModel, given: Any, name: str) -> list[int | Non
             sizes += [] if axis is None else [x.shape[axis]]
     if len(set(sizes)) > 1:
         raise ExportError(
-            f"the inputs have the {name.removesuffix('_axis')} sizes {sizes}; give them one, or correct {name}"
+            f"the inputs have the {name.split('_')[0]} sizes {sizes}; give them one, or correct {name}"
         )
     return axes
 
