@@ -155,6 +155,20 @@ def test_large_images_and_chunks_go_a_strip_at_a_time(always, monkeypatch, rows,
         np.testing.assert_array_equal(ours, exact)
 
 
+@pytest.mark.parametrize("rows", [1, 2, 5])
+@pytest.mark.parametrize("pool", [tg.amax, tg.amin, tg.sum])
+def test_a_pool_over_all_places_is_right_after_strips(always, monkeypatch, same, rows, pool):
+    monkeypatch.setattr(tuning, "STRIP_SHARE", 0)
+    rng = np.random.default_rng(0)
+    shapes = (rows, 8, 24, 6), (8, 8, 3, 3), (8,)
+    operands = [tg.tensor(rng.integers(-9, 10, shape).astype(np.float32)) for shape in shapes]
+
+    def pooled(x, w, bias):
+        return pool(F.conv2d(x, w, bias, padding=1), (0, 2, 3))
+
+    same(tg.jit(pooled)(*operands), pooled(*operands))
+
+
 def test_a_network_trains_as_in_eager_code(always, like_eager):
     def scenario(wrap):
         model = nn.Sequential(

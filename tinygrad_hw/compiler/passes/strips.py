@@ -11,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from .. import tuning
 from ..ir.integers import ceil_div, equal_runs
 from ..ir.values import Value
@@ -66,7 +68,8 @@ def _is_transform(statement: Statement) -> bool:
 
 
 def _is_product(statement: Statement) -> bool:
-    return isinstance(statement, Kernel) and statement.reduced > 0 and len(statement.loads) == 2
+    """Only a sum will do, since the strips' results may be added up."""
+    return isinstance(statement, Kernel) and statement.combine is np.add and len(statement.loads) == 2
 
 
 def _best_cut(
