@@ -125,3 +125,19 @@ def test_the_compiler_gives_the_same_results_without_the_pass(same, monkeypatch)
     listing, plain = train()
     assert listing != fused_listing
     same(plain, fused)
+
+
+def test_an_update_that_follows_the_channels_of_a_convolution(like_eager):
+    def scenario(wrap):
+        weight, signal, taps = (tg.randn(*x).double() for x in [(96, 96), (1, 4, 96), (96, 4, 1)])
+
+        @wrap
+        def step(x):
+            y = (weight @ x).tanh()
+            weight.sub_(F.conv1d(signal, taps)[0] * y[:, None])
+            return y
+
+        xs = tg.randn(3, 96).double()
+        return step.loop(xs) if wrap is tg.jit else tg.stack([step(x) for x in xs])
+
+    like_eager(scenario)

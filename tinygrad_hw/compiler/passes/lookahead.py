@@ -44,7 +44,9 @@ def look_ahead(plan: Plan) -> Plan:
             result in statement.reads for statement in plan.statements[plan.statements.index(update) :]
         )
         has_temporaries = any(x not in memory for x in update.writes)  # A reduction cannot lay them out.
-        if update.reduced or update.partial or result in memory or is_read_later or has_temporaries:
+        # The product takes the update's terms as they are, and `channels_last` may have swapped its loops.
+        is_in_step = all(update.walks(store) for store, _ in update.stores)
+        if not is_in_step or result in memory or is_read_later or has_temporaries:
             continue
         upcoming = {x: Value(x.shape, x.dtype, ()) for x in product.reads if x in arguments}
         fused = _fused(update, product, new_weight, upcoming)
