@@ -59,3 +59,12 @@ def test_a_carry_is_not_taken_for_an_earlier_one(like_eager):
         return tg.scan(lambda h, _: (h.tanh() @ w, h.sigmoid() @ w), h.tanh() + h, length=3)[1]
 
     apart(like_eager, loss, (3, 5), (5, 5))
+
+
+@pytest.mark.parametrize("taken", [False, True])
+def test_a_slope_is_not_left_to_a_branch_that_may_not_run(same, taken):
+    def loss(x, flag):
+        return tg.cond(flag, lambda: F.gelu(x).sum(), lambda: F.gelu(x).square().sum())
+
+    x, flag, step = tg.randn(40), tg.tensor(taken), tg.value_and_grad(loss)
+    same(tg.jit(step)(x, flag), step(x, flag))

@@ -107,7 +107,8 @@ def _shared_work(early: _Site, late: _Site) -> int:
 
 
 def _extent(kernel: Kernel) -> Hashable:
-    return kernel.loops, tuple(repeat.count for repeat in kernel.within)
+    """How often a branch or a `while_loop` runs is not known, so it is like no other repeat."""
+    return kernel.loops, tuple(x.count if x.kind == "counted" else x for x in kernel.within)
 
 
 @functools.lru_cache(256)
