@@ -39,6 +39,7 @@ class Subtrace(Trace):
         self.varying: set[Node] = set()  # Inputs whose values in the trace are only examples.
         self.passed: dict[Node, Tensor] = {}  # The others.
         self.unobserved: Callable[..., Any] = operator.call  # Makes a call out of the sight of any watcher.
+        self._read: dict[Node, str] = {}  # What went into the values that Python has read, and how it did.
 
     def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
         if primitive.builtin:  # It has no side effects, and watching would slow it.
@@ -56,14 +57,25 @@ class Subtrace(Trace):
         # Random numbers, and all else that the function writes, differ from case to case too.
         varying = self.varying and self.varying | {x.node for x in self.captures.values() if x.is_written}
         if not varying.isdisjoint(ancestors):
-            raise TypeError(
-                f"{action} is impossible inside {self.title}, where one tensor stands for many values. "
-                "Use tg.cond for `if`, tg.while_loop for `while`, and tg.where for a mask."
-            )
+            raise self._unreadable(action)
+        self._read.update(dict.fromkeys(ancestors, action))
         super().read_value(tensor, action)
         with self.outside():
             for node in self.passed.keys() & ancestors:
                 concrete_value(self.passed[node], action)
+
+    def write_value(self, tensor: Tensor, replaces: bool = False) -> None:
+        """A loop's next iteration would find another value than the one that Python has read."""
+        super().write_value(tensor, replaces)
+        is_loop = self.stands_for_many and self.title != "vmap"
+        if is_loop and tensor in self.captures and (action := self._read.get(self.captures[tensor].node)):
+            raise self._unreadable(action)
+
+    def _unreadable(self, action: str) -> TypeError:
+        return TypeError(
+            f"{action} is impossible inside {self.title}, where one tensor stands for many values. "
+            "Use tg.cond for `if`, tg.while_loop for `while`, and tg.where for a mask."
+        )
 
     def read_grad(self, tensor: Tensor) -> None:
         self.write_grad(tensor)

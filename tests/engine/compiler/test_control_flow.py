@@ -55,6 +55,18 @@ def test_a_counter_serves_as_a_number_and_as_a_tensor(mode):
     assert mode(f)(tg.tensor([0]), lambda i, x: x + i.reshape(1)).tolist() == [6]
 
 
+def test_python_may_not_read_what_a_loop_goes_on_to_write():
+    count = tg.zeros(())
+
+    def body(y):
+        y = y + count.item()
+        count.add_(1)
+        return y
+
+    with pytest.raises(TypeError, match="stands for many values"):
+        tg.while_loop(lambda y: count < 3, body, tg.ones(()))
+
+
 def test_a_float_argument_decides(mode):
     f = mode(lambda x, rate: tg.cond(rate > 0, lambda: x * rate, lambda: x))
     assert [f(tg.ones(()), rate).item() for rate in (0.5, -0.5)] == [0.5, 1]

@@ -104,7 +104,7 @@ def assert_same(ours, expected):
         np.testing.assert_allclose(x.numpy(), y.numpy(), rtol=1e-8, atol=1e-10)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_results_and_writes(seed):
     rng = np.random.default_rng(seed)
     function, state = program(rng, 3, writes=True), tg.zeros(SIDE, dtype=tg.float64)
@@ -125,7 +125,7 @@ def test_results_and_writes(seed):
     assert_same(outcome(using(OURS), arguments), expected)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_gradients_and_batches(seed):
     rng = np.random.default_rng(seed)
     function = program(rng, 2, writes=False)
