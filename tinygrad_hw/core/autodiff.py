@@ -303,7 +303,9 @@ def _grown_axes(shape: Shape, whole: Shape) -> Shape:
 
 
 def _summed(*arguments: Any, rule: Rule, axes: Shape) -> Any:
+    whole = np.broadcast_shapes(*(x.shape for x in arguments if hasattr(x, "shape")))
     part = rule(*arguments)
+    part = part if part.shape == whole else np.broadcast_to(part, whole)
     return OPS["total"](part, axes) if axes else part
 
 

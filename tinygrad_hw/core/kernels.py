@@ -45,23 +45,18 @@ def are_allowed() -> bool:
     return enabled and state.innermost is None
 
 
-def fused(function: F, traced: Callable[..., Any] | None = None, **options: bool) -> F:
+def fused(function: F, traced: Callable[..., Any] | None = None, sums: bool = False) -> F:
     """Make a function run as kernels when an operand is large. If it cannot run on tensors, `traced` does."""
 
     @functools.wraps(function)
     def call(*operands: Any, **settings: Any) -> Any:
         for x in operands:
             if type(x) is np.ndarray and x.size >= LARGE:
-                result = compiled(traced or function, operands, settings, **options)
+                result = compiled(traced or function, operands, settings, sums)
                 return function(*operands, **settings) if result is None else result
         return function(*operands, **settings)
 
     return cast(F, call)
-
-
-def fused_over_features(function: F) -> F:
-    """`fused`, for a function whose `axes` hold features or classes."""
-    return fused(function, any_width=True)
 
 
 def fused_sum(function: F) -> F:
@@ -74,14 +69,13 @@ def compiled(
     operands: Sequence[Any],
     settings: dict[str, Any],
     sums: bool = False,
-    any_width: bool = False,
 ) -> Any:
     """Run a function of operands that broadcast, one of them large. None if NumPy must.
 
     It is elementwise, but for any `axes` among its settings, which its results keep. With `sums`, it ends in
-    a sum over those. With `any_width` they hold features, whose number a model does not change.
+    a sum over those.
     """
-    if not are_allowed():
+    if not are_allowed() or "raise" in np.geterr().values():  # Kernels raise no FloatingPointError.
         return None
     types: list[Any] = []
     arrays = []
@@ -98,7 +92,7 @@ def compiled(
             arrays.append(np.array(x, types[-1]))
         else:
             return None
-    call = _call(function, tuple(types), tuple(settings.items()), sums, any_width)
+    call = _call(function, tuple(types), tuple(settings.items()), sums)
     if call is None:
         return None
     for i, index, order in call.copies:
@@ -128,7 +122,6 @@ def _call(
     types: tuple[Any, ...],
     settings: tuple[tuple[str, Any], ...],
     sums: bool,
-    any_width: bool,
 ) -> _Call | None:
     if not _has_native_dtypes(types):
         return None
@@ -140,10 +133,7 @@ def _call(
         return None
     inner = [axis for group in layout.groups[1:] for axis in group]
     # A kernel is not worth compiling for rows whose shape may never come again.
-    steady = [
-        is_round(layout.whole[axis]) or (any_width and axis == inner[-1] and axis in axes) for axis in inner
-    ]
-    if 0 in layout.whole or not all(steady):
+    if 0 in layout.whole or not all(is_round(layout.whole[axis]) for axis in inner):
         return None
 
     merged_axes = tuple(i for i, group in enumerate(layout.groups) if group and group[0] in axes)
@@ -197,7 +187,7 @@ class _Layout:
         }
         # The others follow the last whole one: for a rule that is the forward pass's, and not the gradient.
         leading = [strides for i, (_, strides) in arrays.items() if distinct[i] == whole]
-        if not leading or (axes and not sums):  # An axis that only repeats must stay, for the results' sake.
+        if not (leading and sums):  # Only a sum is known to be of terms that have the whole shape.
             distinct = {i: shape for i, (shape, _) in arrays.items()}
         self.shapes = {i: (1,) * (len(whole) - len(shape)) + shape for i, shape in distinct.items()}
         self.order = sorted(range(len(whole)), key=lambda axis: -abs(leading[-1][axis]) if leading else 0)

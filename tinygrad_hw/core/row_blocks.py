@@ -89,7 +89,8 @@ def row_blocks(
                 strides.append(0)
         if (kernel := hooks.kernel(function, tuple(own), settings)) is None:
             return None
-        assert sums or all(shape[:1] in ((), (size,)) for shape, _ in kernel.results)
+        if not sums and any(shape[:1] not in ((), (size,)) for shape, _ in kernel.results):
+            return None  # A result depends on the shared operands alone.
         moves = [_bytes(shape, dtype) * step // size if shape else 0 for shape, dtype in kernel.results]
         runs.append((kernel, np.array([first, stop, *moves, *strides], np.int64)))
     if not runs:

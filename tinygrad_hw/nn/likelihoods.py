@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.kernels import fused, fused_over_features
+from ..core.kernels import fused
 from ..core.primitive import Domain, primitive
 from ..ops.activations import softplus_p
 from ..ops.elementwise import POSITIVE, inverse, scale, select
@@ -72,7 +72,7 @@ def negative_log_likelihood(targets: Any, log_probs: Any) -> Any:
     return -sums.reshape(sums.shape[:-1])
 
 
-@fused_over_features
+@fused
 def _weighted_sums(weights: Any, values: Any, *, axes: tuple[int, ...]) -> Any:
     return total(weighted(weights, values), axes)
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.batching import along_axes
 from ..core.dispatch import composed
 from ..core.graph import Shape, no_grad
-from ..core.kernels import fused, fused_over_features, fused_sum
+from ..core.kernels import fused, fused_sum
 from ..core.live import operand
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
@@ -58,7 +58,7 @@ def _standardize_gradient(
     return _combined(g_scores, 1 / std, along_scores, offset, scores)
 
 
-_fused_gradient = fused_over_features(_standardize_gradient)
+_fused_gradient = fused(_standardize_gradient)
 
 
 @fused_sum
@@ -78,7 +78,7 @@ def _standardize_example(draw: Any) -> Any:
 
 
 @primitive(_standardize_rule, expand=True, batch=along_axes, example=_standardize_example)
-@fused_over_features
+@fused
 def standardize_p(x: Any, *, axes: tuple[int, ...], eps: float, centred: bool) -> Any:
     """Standard scores, the mean and the variance. Unless `centred`, the mean is taken to be 0."""
     if centred:

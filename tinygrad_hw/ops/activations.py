@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from ..core import logits
 from ..core.batching import along_axes
 from ..core.dispatch import op, register
-from ..core.kernels import fused, fused_over_features
+from ..core.kernels import fused
 from ..core.primitive import Domain, fused_op, primitive
 from ..core.shapes import like_first
 from ..core.tensor import Tensor, TensorLike
@@ -227,7 +227,7 @@ def _softmax_gradient(g: Any, out: Any, axes: tuple[int, ...]) -> Any:
     return balanced(scale(out, g - total(scale(g, out), axes)), out, axes)
 
 
-@fused_over_features
+@fused
 def _log_softmax_gradient(g: Any, out: Any, axes: tuple[int, ...]) -> Any:
     probabilities = np.exp(out)
     return balanced(balanced(g, probabilities, axes), probabilities, axes)
@@ -251,7 +251,7 @@ def softmax_p(x: Any, *, axes: tuple[int, ...]) -> Any:
     batch=along_axes,
     example=axes_example,
 )
-@fused_over_features
+@fused
 @np.errstate(divide="ignore", invalid="ignore")  # A row of -inf, which a loss goes on to ignore.
 def log_softmax_p(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest = shifted(x, axes)[0]

@@ -45,7 +45,7 @@ class Ufunc(Primitive):
         return np.asarray(self.forward(*values, **settings))
 
     def _broadcast_by_kernel(self, a: Any, b: Any) -> Any:
-        if a.shape == b.shape or min(a.size, b.size) < 2 or "raise" in np.geterr().values():
+        if a.shape == b.shape or min(a.size, b.size) < 2:
             return None
         return compiled(self, (a, b), {})
 

@@ -66,9 +66,9 @@ CASES = {
     "middle axis": (lambda x, y: (x * y).sum(1), draw(301, 12, 10), draw(301, 1, 10)),
     "softmax": (lambda x: x.softmax(1), draw(333, 12, 10)),
     "softmax of columns": (lambda x: x.softmax(0), draw(640, 64)),
-    "classes": (lambda x: F.cross_entropy(x, tg.arange(41), ignore_index=3), draw(41, 1003)),
+    "classes": (lambda x: F.cross_entropy(x, tg.arange(41), ignore_index=3), draw(41, 1000)),
     "logistic": (lambda x: F.binary_cross_entropy_with_logits(x, (x.detach() > 1).double()), draw(40_001)),
-    "layer norm": (lambda x, w, b: F.layer_norm(x, 51, w, b), draw(7, 131, 51), draw(51), draw(51) + 1),
+    "layer norm": (lambda x, w, b: F.layer_norm(x, 52, w, b), draw(7, 131, 52), draw(52), draw(52) + 1),
     "batch norm": (lambda x, w: F.batch_norm(x, None, None, w, w, True), channels_last(IMAGES), draw(16)),
     "group norm": (lambda x, w: F.group_norm(x, 4, w, w), IMAGES, draw(16)),
     "convolution": (lambda x, w: F.conv2d(x, w, padding=1), draw(11, 16, 14, 14), draw(8, 16, 3, 3)),
@@ -143,6 +143,18 @@ def test_optimisers_step_as_in_numpy(make, like_numpy):
     assert like_numpy(train)
 
 
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_an_optimiser_takes_a_gradient_that_only_repeats(axis, like_numpy):
+    def train():
+        w = tg.tensor(draw(128, 128), requires_grad=True)
+        opt = optim.Adam([w])
+        w.sum(axis).square().sum().backward()
+        opt.step()
+        return [w.detach().numpy(), *(x.numpy() for x in opt.state[w].values())]
+
+    assert like_numpy(train)
+
+
 def test_a_users_optimiser_gets_whole_arrays():
     class Normalised(optim.SGD):
         def update(self, w, g, state, settings):
@@ -155,10 +167,10 @@ def test_a_users_optimiser_gets_whole_arrays():
 
 
 def test_other_rows_and_numbers_compile_nothing_and_change_no_row():
-    x = draw(999, 77, dtype="f4")
+    x = draw(999, 72, dtype="f4")
 
     def rows(count, slope):
-        return results(lambda x: F.leaky_relu(F.layer_norm(x, 77), slope).log_softmax(1), x[:count])[0]
+        return results(lambda x: F.leaky_relu(F.layer_norm(x, 72), slope).log_softmax(1), x[:count])[0]
 
     whole = rows(999, 0.3)
     compiled = eager.kernel.cache_info().misses
@@ -170,9 +182,16 @@ def test_other_rows_and_numbers_compile_nothing_and_change_no_row():
 
 def test_a_length_that_keeps_changing_compiles_few_kernels():
     assert sum(map(kernels.is_round, range(100, 1000))) < 40
+
+    def run(length):
+        x = tg.ones(4, 32, length, requires_grad=True)
+        norms = F.batch_norm(x, None, None, training=True) + F.group_norm(x, 1) + F.instance_norm(x)
+        (norms.softmax(-1) + x.log_softmax(-1)).sum().backward()
+
+    run(301)
     compiled = eager.kernel.cache_info().misses
-    for length in range(131, 140):
-        tg.ones(4, length, length).softmax(-1)
+    for length in (303, 305, 307):
+        run(length)
     assert eager.kernel.cache_info().misses == compiled
 
 
@@ -183,6 +202,8 @@ def test_anomalies_are_found_and_errors_raised():
         x * tg.zeros(64)
     with np.errstate(invalid="raise"), pytest.raises(FloatingPointError):
         x * tg.zeros(64)
+    with np.errstate(invalid="raise"), pytest.raises(FloatingPointError):
+        x.softmax(1)
     with pytest.raises(ValueError, match="could not be broadcast"):
         x * tg.zeros(63)
     with pytest.raises(ValueError, match=r"\(64, 64, 2, 2\)"):
