@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
+from tinygrad_hw.compiler.sizes import policy
 
 
 def unrolled(x):
@@ -34,6 +35,12 @@ def test_a_shape_that_keeps_coming_is_compiled_in_the_end():
     for _ in range(400):
         step(tg.ones(31))
     assert step.compilations == before + 1
+
+
+def test_the_short_batch_of_a_loop_is_compiled_at_once(monkeypatch):
+    monkeypatch.setattr(policy, "CHEAP_VERSIONS", 1)
+    step = tg.jit(tg.sum)
+    assert step.loop(tg.ones(5), batch_size=3).tolist() == [3, 2] and step.compilations == 2
 
 
 def test_an_eager_call_returns_the_types_that_a_compiled_one_does():

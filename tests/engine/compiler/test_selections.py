@@ -56,6 +56,13 @@ def test_an_empty_choice_changes_state_once():
     assert step.loop(tg.tensor([[1.0, 2], [-1, -2], [3, -4], [1, 1]])).tolist() == [4, 5, 9, 12]
 
 
+def test_a_callback_is_called_once_whatever_the_count():
+    seen = []
+    step = tg.jit(lambda x: (tg.callback(seen.append, x.sum()), x[x > 0].sum()))
+    step(tg.ones(3)), step(-tg.ones(3))
+    assert seen == [3, -3]
+
+
 @pytest.mark.parametrize(
     ("function", "cause"),
     [

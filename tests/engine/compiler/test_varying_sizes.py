@@ -1,6 +1,7 @@
 """One compiled version serves a range of sizes, with the results of the unpadded data."""
 
 import functools
+import itertools
 import math
 import warnings
 
@@ -88,6 +89,10 @@ SERVED = {
     "statistics": lambda x: x.mean() + x.var(1) + x.std() + x.max(1) + x.min(1) + x.logsumexp(1),
     "nan in the padding": lambda x: (x / x.abs()).mT @ x.abs().log(),
     "attention": attention,
+    "ordered": lambda x: (
+        tg.sort(x.relu(), 1) + x.round().topk(3, 1)[1].sum() + (x @ x.mT).diagonal(0, 1, 2)[..., None]
+    ),
+    "branches": lambda x: tg.cond(x.mean() > 0, lambda: x.softmax(1), lambda: x[:, ::-1] / len(x[0])),
     "selection": lambda x: x / x[x > 0].mean() + x[x[..., 0] < 1].max(0) / len(x[x > 0]),
     "numpy's arrays": with_ndarrays,
     "causal": lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True, dropout_p=0.2),
@@ -143,7 +148,6 @@ IRREGULAR = {
     "rare remainder": lambda x: x * (x.shape[1] % 16 // 15),
     "constant": looks_at_a_constant,
     "linspace": lambda x: x * tg.linspace(0, 1, x.shape[1])[:, None],
-    "sorted": lambda x: tg.sort(x, 1) * 2,
     "chunks": lambda x: x.chunk(2, 1)[1],
     "clipped": lambda x: x[:, :12].mean(1),
 }
@@ -274,6 +278,19 @@ def test_what_a_step_stores_has_the_true_sizes(eager_calls):
         )
 
     assert len(eager_calls) == 4
+
+
+def test_a_callback_sees_no_padding_and_no_stale_size(eager_calls):
+    means, shapes, lengths = [], [], []
+    steps = [
+        tg.jit(lambda x: tg.callback(means.append, x.mean())),
+        tg.jit(lambda x: tg.callback(shapes.append, x * 2)),
+        tg.jit(lambda x: (n := len(x), tg.callback(lambda total: lengths.append(n), x.sum()))),
+    ]
+    with warnings.catch_warnings(action="ignore", category=tg.RecompileWarning):
+        for step, n in itertools.product(steps, LENGTHS):
+            step(tg.full((n,), float(n)))
+    assert means == list(map(len, shapes)) == lengths == LENGTHS and steps[0].compilations == 2
 
 
 def test_a_cache_keeps_plain_keys(eager_calls):

@@ -121,9 +121,11 @@ class Jit(Generic[P, R]):
         """
         from .loop import Feed, run_loop
 
+        feed = Feed((args, kwargs), times, batch_size)
+        self._hits += feed.steps  # Its sizes repeat, so the short last batch is worth a version too.
         # A trace must wait for nothing.
         with self._lock if state.trace is None else contextlib.nullcontext():
-            return run_loop(self, Feed((args, kwargs), times, batch_size))
+            return run_loop(self, feed)
 
     def kernels(self, *args: P.args, **kwargs: P.kwargs) -> str:
         """The kernels that such a call would run, one on each line. Nothing is run."""

@@ -169,7 +169,8 @@ class Formulas:
         """Products, with their values. Two points fit any line, so each has at least three values."""
         singles = [(x,) for x in self._known.values()]
         products = (itertools.combinations_with_replacement(self._lengths[:8], n) for n in (2, 3))
-        for factors in itertools.chain(singles, *products):
+        scaled = itertools.product(self._lengths[:1], list(self._known.values()))
+        for factors in itertools.chain(singles, *products, scaled):
             sizes = [math.prod(column) for column in zip(*(x.values for x in factors), strict=True)]
             if len(set(sizes)) > 2:
                 yield factors, sizes

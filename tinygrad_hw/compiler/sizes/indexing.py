@@ -27,14 +27,14 @@ class Run(NamedTuple):
     """The elements that an index takes along one axis."""
 
     start: Number
-    step: int
+    step: Number
     count: Number
     is_whole: bool
     is_kept: bool  # A whole number drops its axis.
 
     def is_in_place(self) -> bool:
         """Whether the slice at the bounds starts with the true one."""
-        return not varies(self.start)
+        return not (varies(self.start) or varies(self.step))
 
 
 def _range(length: int, start: int | None, stop: int | None, step: int | None) -> range:
@@ -72,10 +72,10 @@ def _runs(pad: Padding, node: Node, x: Node) -> list[Run]:
             runs.append(Run(start, 1, 1, False, False))
             continue
         parts = [[getattr(entry, name) for entry in entries] for name in ("start", "stop", "step")]
-        if len(set(parts[2])) > 1 or any(None in part and len(set(part)) > 1 for part in parts):
-            raise Unsupported("the step of a slice varies")
-        entry = axis.length, *map(formulas.whole, parts)
-        start, step, count = formulas.apply(_start, *entry), parts[2][0] or 1, formulas.apply(_count, *entry)
+        if any(None in part and len(set(part)) > 1 for part in parts):
+            raise Unsupported("it indexes in other ways at other sizes")
+        entry = axis.length, *reversed([formulas.whole(x) for x in parts[::-1]])  # The end may use the step.
+        start, step, count = formulas.apply(_start, *entry), entry[-1] or 1, formulas.apply(_count, *entry)
         runs.append(Run(start, step, count, (start, step, count) == (0, 1, axis.length), True))
     return runs
 

@@ -139,6 +139,10 @@ class Padding:
             self.tables[key] = Table(node, function, operands)
         return self.tables[key].node
 
+    def input_for(self, table: Table) -> Node:
+        """The same table in this graph."""
+        return self.table(table.node.shape, table.node.dtype, table.function, *table.operands)
+
     def along(self, vector: Node, axis: int, ndim: int) -> Node:
         return self.emit(reshape_p, vector, shape=(*vector.shape, *[1] * (ndim - 1 - axis)))
 

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
+from ...core.closures import Pinned
 from ...core.graph import Node, expanded_inputs
 from ...core.primitive import Primitive, pick
 from ...core.replay import Replay
 from ...core.shapes import abstract
 from ...ops.elementwise import where_p
+from ...transforms.branches import Cond
 from ...transforms.loops import Scan
 from ..capture.guards import same, snapshot
+from ..capture.objects import content_of
 from ..ir.lower import must_run
 from . import indexing, rules
 from .constants import rewrite_constant
@@ -66,7 +70,7 @@ def _rewrite(pad: Padding, node: Node) -> Sequence[Axis]:
 def _compare(pad: Padding, node: Node, ignored: Any = ()) -> None:
     """It must be the same op, with the same settings, at every probe."""
     for twin in pad.twins[node][1:]:
-        is_same = twin.primitive is node.primitive or bool(_op(node).subgraphs)
+        is_same = _is_same_op(_op(node), _op(twin))
         for key, setting in node.settings.items():
             other = twin.settings.get(key)
             is_same = is_same and (
@@ -74,6 +78,25 @@ def _compare(pad: Padding, node: Node, ignored: Any = ()) -> None:
             )
         if not is_same:
             raise Unsupported(f"the settings of {_name(node)} change with the sizes")
+
+
+def _is_same_op(a: Primitive, b: Primitive) -> bool:
+    """Some are made afresh for each call, as a callback's is. Subgraphs are compared in their turn."""
+    return a is b or bool(a.subgraphs) or (not a.elementwise and _are_alike(a.forward, b.forward))
+
+
+def _are_alike(a: Any, b: Any, depth: int = 6) -> bool:
+    """Whether two functions are the same code over the same values. A symbol is like no other value."""
+    if type(a) is not type(b) or not depth or type(a) not in (FunctionType, Pinned):
+        return same(a, b)
+    if type(a) is Pinned:
+        return _are_alike(a.function, b.function, depth - 1)
+    held = (
+        [*(x.__defaults__ or ()), x.__kwdefaults__, *map(content_of, x.__closure__ or ())] for x in (a, b)
+    )
+    return a is b or (
+        a.__code__ is b.__code__ and all(_are_alike(x, y, depth - 1) for x, y in zip(*held, strict=True))
+    )
 
 
 def _require_fixed(pad: Padding, node: Node) -> None:
@@ -104,6 +127,8 @@ def _several(pad: Padding, node: Node) -> list[tuple[Axis, ...]]:
         pad.done.add(node.primitive)
     if isinstance(node.primitive, Scan):
         return _scan(pad, node, [_op(twin) for twin in pad.twins[node]])
+    if isinstance(node.primitive, Cond) and pad.active is None:
+        return _cond(pad, node)
     _require_fixed(pad, node)
     picks = [x for x in pad.twins if x.primitive is pick and x.inputs[0] is node]
     axes = {x.settings["index"]: tuple(map(pad.axis, x.shape)) for x in picks}
@@ -126,7 +151,7 @@ def _scan(pad: Padding, node: Node, scans: Sequence[Any]) -> list[tuple[Axis, ..
     loop = scans[0].loop
     if len({scan.loop._replace(body=None, length=0) for scan in scans}) > 1:
         raise Unsupported("a loop has another form at other sizes")
-    steps = pad.axis(pad.formulas.whole([scan.loop.length for scan in scans]))
+    steps = pad.axis(pad.formulas.whole([int(scan.loop.length) for scan in scans]))
     carry, sequences, shared = loop.split([pad.like(x, pad.layout(x)) for x in node.inputs])
     sequences = [pad.laid_out(x, 0, steps) for x in sequences]
     inner = Padding(pad.formulas, pad)
@@ -152,8 +177,26 @@ def _scan(pad: Padding, node: Node, scans: Sequence[Any]) -> list[tuple[Axis, ..
             outputs[i] = inner.emit(where_p, inner.active, outputs[i], before)
     for table in inner.tables.values():
         constants.append(table.node)
-        shared.append(pad.table(table.node.shape, table.node.dtype, table.function, *table.operands))
+        shared.append(pad.input_for(table))
     body = Replay([*old, *items, *constants], outputs, loop.body.effects)
     node.primitive = Scan(loop._replace(body=body, scanned=len(items)))
     node.inputs = (*carry, *sequences, *shared)
     return [*given[: loop.carried], *((steps, *inner.axes[x]) for x in outputs[loop.carried :])]
+
+
+def _cond(pad: Padding, node: Node) -> list[tuple[Axis, ...]]:
+    """Both branches take the tables of either, and give their results in one layout."""
+    branches = _op(node).subgraphs
+    inners = [Padding(pad.formulas, pad) for _ in branches]
+    for i, inner in enumerate(inners):
+        inner.axes = {x: pad.axes[y] for x, y in zip(branches[i].inputs, node.inputs[1:], strict=True)}
+        _rewrite_body(inner, [_op(twin).subgraphs[i] for twin in pad.twins[node]])
+    axes = [inners[0].layout(x) for x in branches[0].outputs]
+    outputs = [list(map(inner.like, x.outputs, axes)) for inner, x in zip(inners, branches, strict=True)]
+    tables = [*(inners[0].tables | inners[1].tables).values()]
+    graphs = [
+        Replay([*branch.inputs, *map(inner.input_for, tables)], results, branch.effects)
+        for branch, inner, results in zip(branches, inners, outputs, strict=True)
+    ]
+    node.primitive, node.inputs = Cond(*graphs), (*node.inputs, *map(pad.input_for, tables))
+    return axes

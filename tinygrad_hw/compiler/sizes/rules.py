@@ -136,10 +136,17 @@ def _running(pad: Padding, node: Node, x: Node, axis: int) -> Sequence[Axis]:
     return pad.axes[x]
 
 
-def _ordering(pad: Padding, node: Node, x: Node, axis: int, **settings: Any) -> Sequence[Axis]:
-    if varies(pad.axes[x][axis].length):
-        raise Unsupported("it sorts along an axis whose length varies")
-    return [pad.axis(node.shape[i]) if i == axis % x.ndim else a for i, a in enumerate(pad.axes[x])]
+def _ordering(
+    pad: Padding, node: Node, x: Node, axis: int, count: Any = None, largest: bool = False
+) -> Sequence[Axis]:
+    """The padding gets the value that comes last. The order is stable, so it loses a tie too."""
+    last = math.nan if x.dtype.kind == "f" and not largest else worst(x.dtype, largest)
+    node.inputs = (x := pad.masked(pad.packed(x, [axis]), [axis], last),)
+    axes = list(pad.axes[x])
+    if count is not None:
+        pad.formulas.require(operator.le, count, axes[axis].length)
+        axes[axis] = pad.axis(count)
+    return axes
 
 
 def _contracted(pad: Padding, a: Node, i: int, b: Node, j: int) -> tuple[Node, Node]:

@@ -72,7 +72,7 @@ def fill_tables_in_step(probe: Probe, pad: Padding, values: Values, sizes: list[
         table.node.primitive, table.node.inputs, table.node.settings = pick, (call,), {"index": i}
     traced.effects.insert(0, call)
     traced.needs_python = True  # A step that must run eagerly ends a native loop.
-    _restore_order(roots(traced))
+    _restore_order(call, roots(traced))
     return others
 
 
@@ -93,10 +93,10 @@ def _filler(
     return fill
 
 
-def _restore_order(ends: Sequence[Node]) -> None:
-    """The tables now come after the counts, so some of their readers must move."""
+def _restore_order(call: Node, ends: Sequence[Node]) -> None:
+    """The call comes first: before its readers, and before any callback that an eager call would repeat."""
     done: set[Node] = set()
-    stack = topological_order(ends)[::-1]
+    stack = [*topological_order(ends)[::-1], call]
     while stack:
         if waiting := [x for x in stack[-1].inputs if x not in done]:
             stack += waiting

@@ -184,6 +184,8 @@ class Playback:
             result = formulas.apply(entry.function, *operands)
             if is_symbol(entry.result):
                 numbers[entry.result.identity] = result
+                if isinstance(plain(entry.result), np.generic):  # A constant of the graph has lost its type.
+                    formulas.apply(np.generic.item, result)
             elif varies(result) or result != entry.result:
                 raise Unsupported(entry.complaint)
         self._entries = waiting
