@@ -150,3 +150,16 @@ def test_the_machine_code_of_a_loop_does_not_grow_with_its_length(same, rows):
         return texts[0].count("call void @kernel")
 
     assert calls(24) < 1.5 * calls(12)
+
+
+def test_writes_over_pieces_that_share_a_kernel_keep_their_order(like_eager):
+    """One kernel writes the nine taps of this gradient, and the later writes are eight ninths of it."""
+
+    def patched(x, w):
+        mean = x.mean()
+        gradient = tg.grad(lambda w: nn.functional.conv2d(x, w, padding=1).sin().sum())(w)
+        for start in range(0, 8, 2):
+            gradient[start : start + 2] = mean
+        return gradient
+
+    like_eager(lambda wrap: wrap(patched)(doubles(2, 3, 2, 2), doubles(9, 3, 3, 3)))

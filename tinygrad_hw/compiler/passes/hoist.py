@@ -37,4 +37,4 @@ def hoist_pieces(statements: Sequence[Statement]) -> list[Statement]:
 def _tile(value: Value, pieces: Sequence[Kernel]) -> bool:
     """Whether the pieces write each element once, so that their order does not matter."""
     is_plain = not any(kernel.accumulate or kernel.stores[0][0].rows for kernel in pieces)
-    return is_plain and sum(math.prod(kernel.loops) for kernel in pieces) == value.size
+    return is_plain and sum(math.prod(kernel.loops) * len(kernel.stores) for kernel in pieces) == value.size
