@@ -22,12 +22,13 @@ from .row_blocks import RowBlocks, block_sizes, row_blocks
 F = TypeVar("F", bound=Callable[..., Any])
 
 LARGE = 2**14  # Elements. NumPy has finished with fewer by the time a kernel has been found and called.
+_WIDEST_COLUMNS = 512  # Elements. A kernel that goes down the columns of longer rows is slower than NumPy.
 _FEWEST_SUMMED = 8  # Rows in a block of a sum, since each block's result is stored.
 
 enabled = True  # Tests switch it off, to have plain NumPy as their reference.
 
 # Code may choose its method by one of these, as `x ** 2` does. Other numbers are arguments of the kernel.
-_CONSTANTS = frozenset({None, *(n / 2 for n in range(-8, 9))})
+CONSTANTS = frozenset({None, *(n / 2 for n in range(-8, 9))})
 
 
 def is_round(size: int) -> bool:
@@ -85,7 +86,7 @@ def compiled(
             arrays.append(x)
         elif x is not None and type(x) not in NUMBERS:
             return None
-        elif x in _CONSTANTS and (x != 0 or math.copysign(1, x) > 0):
+        elif x in CONSTANTS and (x != 0 or math.copysign(1, x) > 0):
             types.append(Constant(type(x), x))
         elif type(x) is float or abs(x) < 2**63:
             types.append(float if type(x) is float else int)
@@ -136,6 +137,13 @@ def _call(
     if 0 in layout.whole or not all(is_round(layout.whole[axis]) for axis in inner):
         return None
 
+    gapped = [i for i, (_, dtype, _) in arrays.items() if not layout.is_dense(i, dtype.itemsize)]
+    # NumPy sums a view where it lies, and a copy of windows or of a broadcast could be far larger than they.
+    if gapped and ((sums and len(arrays) == 1) or any(map(layout.overlaps, gapped))):
+        return None
+    if not layout.groups[0] and inner[-1] not in axes and layout.merged(layout.whole)[-1] > _WIDEST_COLUMNS:
+        return None
+
     merged_axes = tuple(i for i, group in enumerate(layout.groups) if group and group[0] in axes)
     if axes:
         settings = tuple((dict(settings) | {"axes": merged_axes}).items())
@@ -157,11 +165,7 @@ def _call(
         return function(*operands, **dict(settings))
 
     passed = [i for i, kind in enumerate(types) if not isinstance(kind, Constant)]
-    copies = [
-        (passed.index(i), layout.distinct(i), layout.own_order(i))
-        for i, (_, dtype, _) in arrays.items()
-        if not layout.is_dense(i, dtype.itemsize)
-    ]
+    copies = [(passed.index(i), layout.distinct(i), layout.own_order(i)) for i in gapped]
     back = tuple(map(layout.order.index, range(len(layout.order))))
     results = [
         (layout.stored(shape), dtype, back) if shape else ((), dtype, ()) for shape, dtype in blocks.results
@@ -217,6 +221,15 @@ class _Layout:
     def own_order(self, i: int) -> Shape:
         added = len(self.whole) - len(self._arrays[i][0])
         return tuple(axis - added for axis in self.order if axis >= added)
+
+    def overlaps(self, i: int) -> bool:
+        """Whether an array has more elements than its memory holds."""
+        strides = self._arrays[i][1]
+        axes = sorted(
+            (abs(x), n) for x, n in zip(strides, self.shapes[i][-len(strides) :], strict=True) if n > 1
+        )
+        span = sum(stride * (size - 1) for stride, size in axes)
+        return not axes[0][0] or span < axes[0][0] * (math.prod(size for _, size in axes) - 1)
 
     def is_dense(self, i: int, itemsize: int) -> bool:
         """Whether an array lies in this order, with no gaps."""

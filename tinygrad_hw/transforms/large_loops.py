@@ -15,6 +15,7 @@ from ..core.replay import Replay
 if TYPE_CHECKING:
     from .loops import Loop
 
+_LEAST_WORK = 2**17  # Elements of the largest value, over all iterations. A scan is slow to compile.
 _BLOCKS = (64, 8, 1)  # Iterations. What they share, such as a transposed weight, is computed once a block.
 
 
@@ -25,7 +26,7 @@ class _Body:
         self.graph: Replay | None = graph
         places = {node: i for i, node in enumerate([*graph.inputs, *graph.nodes])}
         calls = tuple((_described(node), *map(places.get, node.inputs)) for node in graph.nodes)
-        self._key = calls, tuple(map(places.get, graph.outputs))
+        self._key = calls, tuple(node.weak for node in graph.inputs), tuple(map(places.get, graph.outputs))
         self._hash = hash(self._key)
 
     def __hash__(self) -> int:
@@ -40,33 +41,38 @@ def _described(node: Node) -> tuple[Any, ...]:
     return node.primitive, repr(node.settings), node.shape, node.dtype, node.weak, constant
 
 
-def _is_worth_compiling(loop: Loop) -> bool:
-    """Whether it is large, made of the library's ops alone, and of shapes that are likely to come again."""
-    body = loop.body
-    largest = max((node.size for node in body.nodes if node.primitive), default=0)
-    if loop.length * largest < kernels.LARGE or body.effects or not kernels.are_allowed():
+def _is_large(loop: Loop) -> bool:
+    """And made of the library's ops alone, none of which can fail."""
+    calls = {node: node.primitive for node in loop.body.nodes if node.primitive}
+    if loop.length * max((node.size for node in calls), default=0) < _LEAST_WORK or loop.body.effects:
         return False
-    weights = {node.shape for node in loop.split(body.inputs)[2] if node.ndim == 2}
-    for node in body.inputs:  # A carry with a weight's shape is its gradient.
-        is_steady = node.shape in weights or all(map(kernels.is_round, node.shape[:-1]))
-        if node.weak or not node.size or not is_steady:
-            return False
-    return all(map(_is_plain, body.nodes))
+    return all(op is pick or (op.is_registered and not op.can_fail) for op in calls.values())
 
 
-def _is_plain(node: Node) -> bool:
-    if (op := node.primitive) is None:
-        return node.size < kernels.LARGE  # The cache would hold a copy.
-    return op is pick or (op.is_registered and not op.can_fail)
+def _may_change(node: Node) -> bool:
+    """Whether it is a constant of this call, such as a rate or a mask, that the next call may not share."""
+    return node.primitive is None and (
+        node.ndim > 0 or np.asarray(node.value).item() not in kernels.CONSTANTS
+    )
+
+
+def _are_steady(inputs: Sequence[Node], shared: Sequence[Node]) -> bool:
+    """Whether the shapes are likely to come again: each size is round, or is a weight's."""
+    widths = {size for node in shared if node.ndim == 2 for size in node.shape}
+    return all(size and (size in widths or kernels.is_round(size)) for node in inputs for size in node.shape)
 
 
 def run_by_kernels(loop: Loop, operands: Sequence[Any], scan: Callable[..., Any]) -> list[Array] | None:
     """The loop's results, or None if NumPy must compute them."""
-    if not _is_worth_compiling(loop):
+    if not (kernels.are_allowed() and _is_large(loop)):
         return None
-    body = _Body(loop.body)
+    constants = list(filter(_may_change, loop.body.nodes))
+    nodes = [*loop.body.inputs, *constants]
+    if not _are_steady(nodes, loop.split(loop.body.inputs)[2]):
+        return None
+    operands = [*operands, *(node.value for node in constants)]
+    body = _Body(Replay(nodes, loop.body.outputs))
     settings = {"scan": scan, "body": body, "roles": (loop.carried, loop.scanned), "reverse": loop.reverse}
-    nodes = loop.body.inputs
     carry, sequences, shared = loop.split(
         [np.asarray(x, node.dtype, order="C") for x, node in zip(operands, nodes, strict=True)]
     )

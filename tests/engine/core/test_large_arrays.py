@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import subprocess
 import sys
+import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -84,10 +85,10 @@ CASES = {
     "average pool": (lambda x: F.avg_pool2d(x, 3, ceil_mode=True), IMAGES),
     "LSTM cell": (lambda x: tg.cat(nn.LSTMCell(3, 51).double()(x)), draw(67, 3)),
     "GRU cell": (lambda x, h: nn.GRUCell(3, 51).double()(x, h), draw(67, 3), draw(67, 51)),
-    "both directions": (lambda x: nn.GRU(3, 33, bidirectional=True).double()(x)[0], draw(17, 12, 3)),
+    "both directions": (lambda x: nn.GRU(3, 33, bidirectional=True).double()(x)[0], draw(43, 32, 3)),
     "long scan": (
-        lambda x: tg.scan(lambda h, a: ((F.dropout(h, 0.1) + a).tanh(), h), x[0], x)[1],
-        draw(137, 130),
+        lambda x: tg.scan(lambda h, a: ((F.dropout(h, 0.1) * draw(1000) + 0.3 * a).tanh(), h), x[0], x)[1],
+        draw(137, 1000),
     ),
     "second derivative": (
         lambda x: tg.gradients(F.max_pool2d(F.silu(x), 2).square().sum(), x, create_graph=True),
@@ -152,7 +153,16 @@ def test_an_optimiser_takes_a_gradient_that_only_repeats(axis, like_numpy):
         opt.step()
         return [w.detach().numpy(), *(x.numpy() for x in opt.state[w].values())]
 
-    assert like_numpy(train)
+    like_numpy(train)
+
+
+def test_windows_and_broadcasts_are_not_copied():
+    x = tg.ones(20_000)
+    tracemalloc.start()
+    x.unfold(0, 200, 1).sum(1), x[:1024].expand(2000, 1024).sum(0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20
 
 
 def test_a_users_optimiser_gets_whole_arrays():
@@ -210,18 +220,22 @@ def test_anomalies_are_found_and_errors_raised():
         F.max_pool2d(tg.ones(64, 64, 2, 2), 3)
 
 
-def test_a_scan_compiles_once_for_all_lengths_and_keeps_no_weight():
+def test_a_scan_compiles_once_for_all_lengths_and_numbers_and_keeps_no_weight():
     def total(length):
         w = tg.tensor(draw(64, 64) / 8 + length)
-        tg.scan(lambda h, x: ((h @ w + x).tanh(), None), tg.zeros(32, 64).double(), draw(length, 64))
+        tg.scan(
+            lambda h, x: ((h @ w / length + x).tanh(), None), tg.zeros(256, 64).double(), draw(length, 64)
+        )
         return weakref.ref(value_of(w))
 
     weight = total(9)
     gc.collect()
     assert weight() is None
     compiled = eager.kernel.cache_info().misses
+    calls = eager.kernel.cache_info().hits
     total(35)
     assert eager.kernel.cache_info().misses == compiled
+    assert eager.kernel.cache_info().hits > calls
 
 
 def normalised_sum(seed):
