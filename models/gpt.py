@@ -16,6 +16,19 @@ class KeysAndValues(NamedTuple):
     keys: Tensor
     values: Tensor
 
+    def extended(
+        self, keys: Tensor, values: Tensor, start: Tensor | int
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Write from position `start` on. It returns the keys, values and mask to attend with."""
+        length, room = keys.shape[-2], self.keys.shape[-2]
+        end = start + length
+        tg.check(end <= room, f"the cache has room for only {room} tokens; make a longer one")
+        self.keys[..., start:end, :] = keys
+        self.values[..., start:end, :] = values
+        if isinstance(end, int) and length == 1:  # This needs no mask.
+            return self.keys[..., :end, :], self.values[..., :end, :], None
+        return self.keys, self.values, tg.arange(room) <= tg.arange(length)[:, None] + start
+
 
 class CausalAttention(nn.Module):
     """Each position gathers from itself and from those before it."""
@@ -28,24 +41,19 @@ class CausalAttention(nn.Module):
         self.query_key_value = nn.Linear(width, 3 * width)
         self.output = nn.Linear(width, width)
 
-    def forward(
-        self, x: Tensor, cache: KeysAndValues | None = None, positions: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, x: Tensor, cache: KeysAndValues | None = None, start: Tensor | int = 0) -> Tensor:
         """Attend over the positions of `x`, of shape (..., length, width). The shape is kept.
 
-        With a cache, `x` is written to it at `positions`, and attends to all that it holds up to there.
+        With a cache, `x` is written to it from position `start` on, and attends to all that is before too.
         """
         query, key, value = (
             part.reshape(*x.shape[:-1], self.heads, -1).swapaxes(-2, -3)  # (batch, head, position, feature)
             for part in self.query_key_value(x).chunk(3, -1)
         )
-        if cache is None or positions is None:
+        if cache is None:
             gathered = F.scaled_dot_product_attention(query, key, value, is_causal=True)
         else:
-            cache.keys[..., positions, :] = key
-            cache.values[..., positions, :] = value
-            visible = tg.arange(cache.keys.shape[-2]) <= positions[:, None]
-            gathered = F.scaled_dot_product_attention(query, cache.keys, cache.values, visible)
+            gathered = F.scaled_dot_product_attention(query, *cache.extended(key, value, start))
         return self.output(gathered.swapaxes(-2, -3).reshape(x.shape))
 
     def new_cache(self, length: int, batch: Sequence[int] = ()) -> KeysAndValues:
@@ -65,11 +73,9 @@ class Block(nn.Module):
         self.mlp_norm = nn.LayerNorm(width)
         self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU("tanh"), nn.Linear(4 * width, width))
 
-    def forward(
-        self, x: Tensor, cache: KeysAndValues | None = None, positions: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, x: Tensor, cache: KeysAndValues | None = None, start: Tensor | int = 0) -> Tensor:
         """Transform `x`, of shape (..., length, width). The shape is kept. The cache is the attention's."""
-        x = x + self.attention(self.attention_norm(x), cache, positions)
+        x = x + self.attention(self.attention_norm(x), cache, start)
         return x + self.mlp(self.mlp_norm(x))
 
 
@@ -116,13 +122,12 @@ class GPT(nn.Module):
         """
         if (length := tokens.shape[-1]) > self.context:
             raise ValueError(f"got {length} tokens, but the context holds {self.context}; pass the last ones")
-        positions = tg.arange(length) + start
-        x = self.tokens(tokens) + self.positions(positions)
+        x = self.tokens(tokens) + self.positions(tg.arange(length) + start)
         if cache is None:
             x = self.blocks(x)
         else:
             for block, own in zip(self.blocks, cache, strict=True):
-                x = block(x, own, positions)
+                x = block(x, own, start)
         return F.linear(self.norm(x), self.tokens.weight)  # One matrix reads and writes tokens.
 
     def new_cache(self, length: int, batch: Sequence[int] = ()) -> list[KeysAndValues]:

@@ -36,6 +36,9 @@ def test_a_cache_gives_the_same_logits(model):
     tokens, cache = tg.randint(0, 11, (2, 6)), model.new_cache(6, [2])
     parts = [model(tokens[:, a:b], cache, a) for a, b in [(0, 3), (3, 4), (4, 6)]]
     np.testing.assert_allclose(tg.concatenate(parts, 1).detach(), model(tokens).detach(), atol=1e-5)
+    for start in (2, tg.tensor(2)):
+        with pytest.raises(tg.CheckError, match="room for only 2"):
+            model(tg.tensor([1]), model.new_cache(2), start)
 
 
 def test_generating_draws_as_it_would_without_a_cache_and_can_stop(model):
