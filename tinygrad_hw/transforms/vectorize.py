@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.batching import Batch
+from ..core.effects import is_switch, switched_off
 from ..core.graph import Node, topological_order
 from ..core.internals import value_of
 from ..core.replay import Replay, call_again, constant_tensor
@@ -173,6 +174,7 @@ def _general_rule(node: Node, size: int, *operands: Batch, **settings: Any) -> A
     def one_rule(g: Any, *values: Any) -> Any:
         def of_tracked(*variables: Tensor) -> Any:
             given = dict(zip(tracked, variables, strict=True))
+            given |= {i: switched_off() for i, source in enumerate(node.inputs) if is_switch(source)}
             return as_tuple(primitive)(*(given.get(i, value) for i, value in enumerate(values)))
 
         return Pullback(of_tracked, [values[i] for i in tracked])(g)
@@ -190,9 +192,9 @@ def _general_rule(node: Node, size: int, *operands: Batch, **settings: Any) -> A
         name=primitive.name,
         expand=expand or False,
         surrogate=primitive.surrogate,
-        can_fail=primitive.can_fail,
         random=primitive.random,
     )
+    mapped.can_fail = primitive.can_fail  # If it has an expansion, the parts that can fail are kept.
     mapped.builtin = primitive.builtin  # A user's function must still be called on every step.
     results: Any = mapped(*(x.value for x in operands))
     return results if node.several else results[0]

@@ -184,6 +184,21 @@ def test_callbacks_and_checks_run_once_where_they_are_reached(mode):
         mode(f)(tg.tensor(60.0))
 
 
+@pytest.mark.parametrize(("lowest", "expected"), [(None, [1, 2]), (1.5, [2])])
+def test_a_mapped_custom_gradient_calls_back_once_for_each_case(mode, lowest, expected):
+    seen = []
+
+    def double(x):
+        tg.callback(seen.append, x)
+        return x * 2
+
+    custom = tg.custom_gradient(double, lambda g, out, x: g * 3 * x)
+    f = tg.vmap(custom if lowest is None else lambda x: tg.cond(x > lowest, custom, lambda x: 0.0, x))
+    gradient = mode(tg.grad(lambda x: f(x).sum()))(tg.tensor([1.0, 2.0]))
+    assert gradient.tolist() == [3 * x * (x in expected) for x in (1, 2)]
+    assert seen == expected
+
+
 def twins():
     model = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
     return [(each, optim.Adam(each.parameters(), lr=0.1)) for each in (model, copy.deepcopy(model))]
