@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import tree
-from ..core.graph import no_grad, state, switched
+from ..core.graph import Array, no_grad, state, switched
 from ..core.inspector import Inspector
-from ..core.internals import value_of
+from ..core.internals import stored_array, value_of
 from ..core.primitive import Primitive
 from ..core.shapes import abstract, infer, is_abstract
 from ..core.tensor import Tensor
@@ -34,7 +33,12 @@ class _ReplacesGrad(BaseException):
 class _Evaluator(Inspector):
     """Gives each op a result, without failing on the data and without running a loop, which might not end."""
 
-    on_shapes = True  # Or else it computes all that it can.
+    def __init__(self) -> None:
+        self.on_shapes = True  # It computes only constants, which a cache may keep. Or else all that it can.
+        self.inputs: dict[int, Array] = {}  # By id, which holding them keeps their own.
+
+    def add_input(self, array: Array) -> None:
+        self.inputs[id(array)] = array
 
     @np.errstate(all="ignore")
     def forward(self, primitive: Primitive, values: Sequence[Any], settings: dict[str, Any]) -> Any:
@@ -55,7 +59,9 @@ class _Evaluator(Inspector):
         arrays = [x for x in values if isinstance(x, np.ndarray)]
         if primitive.builtin and primitive.elementwise and arrays and all(map(_is_random_state, arrays)):
             return True  # `vmap` reads how far a case moves it.
-        return not (self.on_shapes or primitive.subgraphs or any(map(is_abstract, arrays)))
+        if primitive.subgraphs or any(map(is_abstract, arrays)):
+            return False
+        return not self.on_shapes or (primitive.builtin and self.inputs.keys().isdisjoint(map(id, arrays)))
 
 
 def _harmless(x: Any) -> Any:
@@ -84,6 +90,10 @@ class Rehearsal(Subtrace):
         with switched("inspector", self.evaluator):
             return super().evaluate(primitive, values, settings)
 
+    def add_capture(self, tensor: Tensor) -> None:
+        super().add_capture(tensor)
+        self.evaluator.add_input(stored_array(self.shadow(tensor)))
+
     def read_value(self, tensor: Tensor, action: str) -> None:
         super().read_value(tensor, action)
         if is_abstract(value_of(tensor)):
@@ -108,6 +118,14 @@ class Rehearsal(Subtrace):
         tensor.grad = grad
         self._own_grads[tensor] = tensor.grad
 
+    def check_flags(self) -> None:
+        """Unlike a value, `requires_grad` cannot depend on the data."""
+        for tensor, capture in list(self.captures.items()):
+            if capture.was_leaf and tensor.is_leaf and tensor.requires_grad != capture.node.requires_grad:
+                raise RuntimeError(
+                    f"requires_grad cannot be set inside {self.title} on a tensor from outside; set it before"
+                )
+
     def store_grads(self, renewed: set[Tensor]) -> None:
         """Write each changed `.grad` to the one outside. There, zeros stand for None."""
         replaced = [x for x, own in self._own_grads.items() if x.grad is not own and x not in renewed]
@@ -121,20 +139,23 @@ class Rehearsal(Subtrace):
 
 
 def rehearse(
-    title: str, functions: Sequence[Callable[..., Any]], arguments: tuple[Any, ...] = ()
+    title: str, functions: Sequence[Callable[..., Any]], arguments: tuple[Tensor, ...] = ()
 ) -> list[Subgraph]:
     """Trace each function, on shapes alone if that will do. The arguments are only examples."""
     enclosing = next((trace for trace in active_traces() if isinstance(trace, Rehearsal)), None)
     evaluator = enclosing.evaluator if enclosing else _Evaluator()
+    for argument in arguments:
+        evaluator.add_input(value_of(argument))
     renewed: set[Tensor] = set()
 
     def call(function: Callable[..., Any], *given: Any) -> Any:
         result = function(*given)
         assert isinstance(state.trace, Rehearsal)
+        state.trace.check_flags()
         state.trace.store_grads(renewed)
         return result
 
-    examples, kind = bool(tree.leaves(arguments)), partial(Rehearsal, evaluator)
+    examples, kind = bool(arguments), partial(Rehearsal, evaluator)
     while True:
         try:
             return [Subgraph(title, partial(call, each), arguments, examples, kind) for each in functions]

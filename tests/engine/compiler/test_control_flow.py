@@ -1,6 +1,7 @@
 """`cond` and `while_loop`, eagerly and compiled."""
 
 import copy
+import functools
 
 import numpy as np
 import pytest
@@ -65,6 +66,34 @@ def test_python_may_not_read_what_a_loop_goes_on_to_write():
 
     with pytest.raises(TypeError, match="stands for many values"):
         tg.while_loop(lambda y: count < 3, body, tg.ones(()))
+
+
+def test_code_that_may_not_run_stores_no_flag(mode):
+    flags, layer = {"diverged": False}, nn.Dropout()
+    for effect in (lambda: flags.update(diverged=True), layer.eval):
+
+        def body(x, effect=effect):
+            effect()
+            return x
+
+        for f in (lambda x: tg.cond(x < 0, body, abs, x), lambda x: tg.while_loop(lambda y: y < 0, body, x)):
+            with pytest.raises(tg.TraceError):
+                mode(f)(tg.ones(()))
+            assert layer.training and not flags["diverged"]
+    evaluate = mode(lambda x: tg.cond(x > 0, lambda: [layer.eval()(x), layer.train()][0], lambda: -x))
+    assert evaluate(tg.ones(())).item() == 1 and layer.training
+    w = tg.ones((), requires_grad=True)
+    with pytest.raises(RuntimeError, match="requires_grad cannot be set"):
+        mode(lambda: tg.cond(w > 0, lambda: w.requires_grad_(False), lambda: w))()
+
+
+def test_a_cache_that_a_branch_fills_holds_true_values(mode):
+    w = tg.ones(3)
+    ramp, doubled = functools.cache(lambda: tg.arange(3.0) + 1), functools.cache(lambda: 2 * w)
+    assert mode(lambda x: tg.cond(x[0] > 0, lambda: x * ramp(), lambda: x * ramp()))(w).sum().item() == 6
+    with pytest.raises(tg.TraceError, match="fills the cache"):
+        mode(lambda x: tg.cond(x[0] > 0, lambda: x * doubled(), lambda: x))(w)
+    assert (ramp().tolist(), doubled().tolist()) == ([1, 2, 3], [2, 2, 2])
 
 
 def test_a_float_argument_decides(mode):

@@ -10,7 +10,9 @@ from typing import Any
 
 from ...core import tree
 from ...core.graph import state, topological_order
+from ...core.internals import stored_array
 from ...core.primitive import Primitive
+from ...core.shapes import is_abstract
 from ...core.tensor import Tensor
 from ...core.user_hooks import hooks_of
 from ...nn import Module, Parameter
@@ -31,7 +33,7 @@ _VALUES = frozenset({Tensor, Parameter, int, float, bool, str, type(None)})
 _OPERATES = (Effect.IN_PLACE, Effect.OPERATOR)
 _WAYS_OUT = {
     "scan": "Put what changes from step to step in the carry, and return what you want to keep.",
-    "cond": "Return the value, or write it to a tensor in place.",
+    "cond": "Return the value, write it to a tensor in place, or store it before the cond.",
     "while_loop": "Put what changes from step to step in the carry.",
     "vmap": "Return the value: vmap stacks it for all the cases.",
     "checkpoint": "Return the value, and store it outside the checkpoint.",
@@ -128,6 +130,31 @@ class BodyWatcher(Watcher):
             watcher.close()
 
 
+class BranchWatcher(BodyWatcher):
+    """Its function may never run, so it may not store even a constant, such as a flag."""
+
+    def follows_layer(self, code: CodeType, arguments: list[Any]) -> bool:
+        if code is Module.train.__code__ and arguments[0] in self.reach:
+            for module in arguments[0].modules():
+                self.writes.modes.setdefault(module, module.training)
+        return super().follows_layer(code, arguments)
+
+    def check(self, call: Callable[[BodyWatcher], Any], result: Any, arguments: Any) -> None:
+        for write in self.writes.changes():
+            if not (write.by_library and write.only_grew):
+                raise self.refuse_write(write)
+        for module, was_training in self.writes.modes.items():
+            if module.training != was_training:
+                cause = f"it leaves a {type(module).__name__} in another mode"
+                raise self.refuse(cause, "Switch it back before the function returns.", self.reach.line)
+        for cache, filled, line in self.calls.filled:
+            if any(is_abstract(stored_array(x)) for x in tensors_in(filled)):
+                cache.cache_clear()
+                cause = f"it fills the cache of {self.reach.path(cache)} with a computed tensor"
+                raise self.refuse(cause, f"Call that once before the {self.transform}.", line)
+        super().check(call, result, arguments)
+
+
 class CheckpointWatcher(BodyWatcher):
     """Its function runs once a call, as it should, so it may do anything but let the trace's values out."""
 
@@ -149,6 +176,9 @@ class CheckpointWatcher(BodyWatcher):
             has_true_values = state.trace.outer is None or _are_constant(stored)
             if not has_true_values or any(x.requires_grad for x in stored):
                 raise self.refuse_write(write)
+
+
+_WATCHERS = {"checkpoint": CheckpointWatcher, "cond": BranchWatcher, "while_loop": BranchWatcher}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -220,7 +250,7 @@ def call_body(
 ) -> Any:
     """Call the function. If it has side effects, undo them and raise `TraceError`."""
     check_interpreter()
-    watcher = (CheckpointWatcher if transform == "checkpoint" else BodyWatcher)(transform)
+    watcher = _WATCHERS.get(transform, BodyWatcher)(transform)
     if isinstance(state.trace, Subtrace):
         state.trace.unobserved = unobserved
     # The function may update its carry, so a second call needs the containers as they are now.
