@@ -75,7 +75,8 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, cache: KeysAndValues | None = None, start: Tensor | int = 0) -> Tensor:
         """Transform `x`, of shape (..., length, width). The shape is kept. The cache is the attention's."""
-        x = x + self.attention(self.attention_norm(x), cache, start)
+        normed = self.attention_norm(x)
+        x = x + (self.attention(normed) if cache is None else self.attention(normed, cache, start))
         return x + self.mlp(self.mlp_norm(x))
 
 

@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 
 import numpy as np
+import platformdirs
 from llvmlite.binding import get_host_cpu_name
 
 import tinygrad_hw as tg
@@ -36,6 +37,8 @@ def limit_to_avx2() -> None:
     extensions = np.show_config("dicts")["SIMD Extensions"].get("found", [])
     wider = [name for name in extensions if name.startswith(("AVX512", "X86_V4"))]
     os.environ.update(AVX2_SETTINGS, NPY_DISABLE_CPU_FEATURES=" ".join(wider))
+    # Inductor's cache does not tell the two widths apart, and code from the other one crashes.
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(platformdirs.user_cache_path("tinygrad_hw") / "inductor-avx2")
     _compile_for(host._replace(cpu="haswell", features="+avx,+avx2,+fma"))
 
 
