@@ -293,6 +293,16 @@ def test_a_callback_sees_no_padding_and_no_stale_size(eager_calls):
     assert means == list(map(len, shapes)) == lengths == LENGTHS and steps[0].compilations == 2
 
 
+def test_the_same_calls_give_the_same_bits(eager_calls, monkeypatch, tmp_path):
+    monkeypatch.setenv("TINYGRAD_HW_CACHE", str(tmp_path / "cache"))
+    runs = []
+    for _ in ("cold", "cached"):
+        tg.manual_seed(0)
+        step = tg.jit(lambda x: x[x > -1].mean() * attention(x))
+        runs.append([step(*sequences(n)).numpy().tobytes() for n in LENGTHS])
+    assert runs[0] == runs[1] and len(eager_calls) == 8
+
+
 def test_a_cache_keeps_plain_keys(eager_calls):
     @functools.cache
     def scale(width):

@@ -51,9 +51,7 @@ class Variables:
         return self.sizes(tuple(map(rung, self.point(sizes))))
 
     def can_pad(self, call: Call) -> bool:
-        """A padded copy of a tensor has neither its graph nor its logits."""
-        tensors = [x for i in self.leaves if isinstance(x := call.leaves[i], Tensor)]
-        return not any(x.requires_grad or logits.recall(x) is not None for x in tensors)
+        return all(_can_copy(call.leaves[i]) for i in self.leaves)
 
     def resized(self, call: Call, sizes: Sizes) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The call's arguments, cut or padded with zeros."""
@@ -71,3 +69,10 @@ class Variables:
                 copies[id(leaf)] = wrap(padded) if isinstance(leaf, Tensor) else padded
             leaves[i] = copies[id(leaf)]
         return call.with_leaves(leaves)
+
+
+def _can_copy(leaf: Any) -> bool:
+    """A padded copy has no graph, no logits, and none of what a subclass of ndarray adds."""
+    if isinstance(leaf, Tensor):
+        return not leaf.requires_grad and logits.recall(leaf) is None
+    return type(leaf) is int or (type(leaf) is np.ndarray and leaf.dtype.kind in "fiub")

@@ -107,7 +107,7 @@ class Varying:
         history.note_attempt()
         try:
             if not variables.can_pad(call):
-                raise Unsupported("an argument whose shape varies needs a gradient, or is a softmax")
+                raise Unsupported("an argument whose shape varies needs a gradient, or is no plain array")
             with compiling():
                 search = Search(self._function, call, variables)
                 probes = search.probes(seen, top and variables.point(top), is_bold)
