@@ -230,6 +230,28 @@ def test_a_step_number_that_python_branches_on(eager_calls):
     assert len(eager_calls) < 20
 
 
+@pytest.mark.filterwarnings("ignore::tinygrad_hw.RecompileWarning")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, t: F.dropout(x, 0.5, training=t % 50),
+        lambda x, t: F.dropout(x, 0.5, training=t - 60),
+        lambda x, t: F.dropout(x, t % 50 / 100) + tg.rand(1),
+        lambda x, t: x * tg.tensor(t % 50, dtype=bool),
+        lambda x, t: x * tg.full((), t % 50 / 49, dtype=int),
+        lambda x, t: x.roll(t % 50),
+        lambda x, t: x.narrow(0, t % 50 - 40, 1),
+    ],
+)
+def test_what_the_engine_decides_from_a_step_number(function, eager_calls):
+    agree(lambda: function, lambda t: (tg.arange(40.0), t), range(1, 110))
+
+
+def test_a_ring_buffer(eager_calls):
+    step = agree(lambda: lambda x, t: x[t % 50], lambda t: (tg.arange(50.0), t), range(1, 110))
+    assert step.compilations == 2 and len(eager_calls) == 4
+
+
 def test_a_position_in_a_cache(eager_calls):
     def make():
         cache = tg.zeros(2, 40, 4)

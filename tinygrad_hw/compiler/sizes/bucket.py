@@ -66,6 +66,9 @@ class Bucket:
         self.compiled = Compiled(traced, title)
         self._results = {1 + self.compiled.outputs.index(x): pad.layout(x.node) for x in varying}
 
+    def covers(self, sizes: Sizes) -> bool:
+        return self._set_up(sizes) is not None
+
     def bind(self, call: Call) -> tuple[Slots, tuple[Any, ...], dict[str, Any]] | None:
         """The program's slots and the padded arguments, or None if this version does not suit the call."""
         if call.sizes not in self._setups:

@@ -94,6 +94,13 @@ class Formulas:
             self.require(_is_between, number, min(number.values), bound(number))
             self._lengths.append(number)
 
+    def keep_among_probes(self, number: Number) -> None:
+        """The engine may treat a number in another way past those that it was given, or if it is zero."""
+        if varies(number):
+            self.require(_is_between, number, min(number.values), max(number.values))
+            if all(number.values):
+                self.require(bool, number)
+
     def descendants(self, sources: Sequence[Number]) -> set[Formula]:
         """These variables, and the formulas that are computed from them."""
         found, defined = set(filter(varies, sources)), set(filter(varies, self.variables))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,11 +17,12 @@ from .costs import roots
 from .formulas import Unsupported
 from .masks import ALL, FEWEST, OTHERS, SOME, Selector
 from .symbols import plain
-from .tape import Entry, Tape, first_difference
+from .tape import Entry, Tape, replayed
 from .variables import Point, Variables, rung
 
-MOST_TRACES = 16
+MOST_TRACES = 20
 FAR = 2**20  # How far a counter is expected to go.
+CYCLE = 256  # How many values of a counter are looked through for the ends of what is computed from it.
 PERIOD = 32  # How many sizes are looked through for one at which Python decides alike.
 
 
@@ -104,16 +106,21 @@ class Search:
                 self._tried[point] = probe
         return self._tried.get(point)
 
-    def _difference(self, point: Point) -> Entry | None:
+    def _replayed(self, point: Point) -> tuple[Entry | None, list[Any]]:
         """A guess that saves traces. It takes each read that equals a size that varies for that size."""
         pairs = list(zip(*map(self._variables.sizes, (self.first.point, point)), strict=True))
         moved = {x: y for x, y in pairs if x != y}
         if any(moved.get(x, y) != y for x, y in pairs):
-            return None
-        return first_difference(self.first.tape, [moved.get(x, x) for x in map(plain, self.first.tape.reads)])
+            return None, []
+        return replayed(self.first.tape, [moved.get(x, x) for x in map(plain, self.first.tape.reads)])
 
     def _decides_alike(self, point: Point) -> bool:
-        return self._difference(point) is None
+        return self._replayed(point)[0] is None
+
+    @property
+    def rejected(self) -> list[Sizes]:
+        """Where the step was seen to fail, or to make another graph."""
+        return [self._variables.sizes(point) for point, probe in self._tried.items() if probe is None]
 
     def _first_of(self, points: Iterable[Point], count: int) -> Probe | None:
         return next(
@@ -148,7 +155,25 @@ class Search:
             if (probe := self._first_of(others, OTHERS[(len(chosen) + 1) % len(OTHERS)])) is None:
                 raise Unsupported(self._why_not())
             chosen[probe.point] = probe
+        self._reach_extremes(chosen, inside)
         return [high, *(probe for probe in chosen.values() if probe is not high)] + [self.first] * is_doubled
+
+    def _reach_extremes(self, chosen: dict[Point, Probe], inside: Sequence[Point]) -> None:
+        """A number such as `t % 50` is served only between its values at the probes, so probe its ends."""
+        if not self.first.tape.handed:
+            return
+        strides, top = _strides(chosen), max(chosen)
+        ahead = (
+            tuple(x + k * step for x, step in zip(self.first.point, strides, strict=True))
+            for k in range(CYCLE)
+        )
+        points = [*chosen, *inside, *itertools.takewhile(lambda x: all(map(int.__le__, x, top)), ahead)]
+        given = {x: numbers for x in points if (numbers := self._replayed(x)[1])}
+        for i, sign in itertools.product(range(len(self.first.tape.handed)), (1, -1)):
+            by_value = {sign * numbers[i]: x for x, numbers in reversed(given.items())}
+            ends = [by_value[x] for x in sorted(by_value)[:2]]  # The very end may be a special case.
+            if ends and ends[0] not in chosen and (probe := self._first_of(ends, SOME)):
+                chosen[probe.point] = probe
 
     def _beyond(self, points: Sequence[Point], most: Point, low: Probe | None) -> Iterator[Point]:
         """Bounds to try, the most ambitious first. A table or a cache often sets the limit."""
@@ -185,7 +210,7 @@ class Search:
         return near(good) or start
 
     def _why_not(self) -> str:
-        entry = self._difference(tuple(x + 1 for x in self.first.point))
+        entry, _ = self._replayed(tuple(x + 1 for x in self.first.point))
         return entry.complaint if entry else "it runs other ops at other sizes"
 
 

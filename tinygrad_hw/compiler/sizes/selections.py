@@ -50,8 +50,9 @@ def trace_with_selections(
     except TraceError:
         raise
     except Exception as error:
+        cause = error if isinstance(error, Unsupported) else f"tried with some number of elements, {error}"
         _, way_out, *rest = refusal.args
-        raise TraceError(f"{BY_MASK} cannot be compiled here: {error}", way_out, *rest) from error
+        raise TraceError(f"{BY_MASK} cannot be compiled here: {cause}", way_out, *rest) from error
 
 
 def fill_tables_in_step(probe: Probe, pad: Padding, values: Values, sizes: list[int]) -> list[Table]:

@@ -50,8 +50,14 @@ def is_number(x: Any) -> bool:
 
 
 def plain(x: Any) -> Any:
-    """For the engine, whose use of the number shows in the graph."""
     return x._value if is_symbol(x) else x
+
+
+def handed(x: Any) -> Any:
+    """For the engine's Python, whose use of the number shows only in the graphs of the probes."""
+    if is_symbol(x) and x._tape.is_running:
+        x._tape.handed[x.identity] = None
+    return plain(x)
 
 
 def pinned(x: Any) -> Any:
@@ -67,7 +73,7 @@ def _compute(function: Callable[..., Any], *operands: Any) -> Any:
     tape = next(x._tape for x in operands if is_symbol(x))
     if tape.is_running and user_asks():
         return tape.record(function, operands)
-    return function(*map(plain, operands))
+    return function(*map(handed, operands))
 
 
 def call_on_numbers(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -90,7 +96,7 @@ def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
     """A method that must give a plain value."""
 
     def convert(self: Symbol, *args: Any, **kwargs: Any) -> Any:
-        return function(pinned(self) if user_asks() else self._value, *args, **kwargs)
+        return function(pinned(self) if user_asks() else handed(self), *args, **kwargs)
 
     return convert
 
@@ -141,7 +147,7 @@ class Symbol:
         if method == "__call__" and not options and all(map(is_number, operands)):
             return _compute(ufunc, *operands)
         is_followed = not user_asks() or any(issubclass(type(x), Tensor) for x in operands)
-        return getattr(ufunc, method)(*map(plain if is_followed else pinned, operands), **options)
+        return getattr(ufunc, method)(*map(handed if is_followed else pinned, operands), **options)
 
 
 class Count(Symbol):

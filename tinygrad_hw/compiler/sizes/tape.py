@@ -67,6 +67,7 @@ class Tape:
         """Begin afresh. Returns the arguments that the step is to get."""
         self.reads: list[Any] = []
         self.has_caught = False  # An error, which other sizes might not give.
+        self.handed: dict[object, None] = {}  # The identities of the symbols that the engine has looked at.
         self.entries: list[Entry] = []
         self.seen: list[Any] = []  # All else that Python has learnt from tensors, and that may follow sizes.
         self.nodes, self.inputs = trace.nodes, trace.inputs
@@ -141,19 +142,19 @@ class Tape:
         ]
 
 
-def first_difference(tape: Tape, reads: list[int]) -> Entry | None:
-    """The first entry that would turn out otherwise if the code had read these sizes."""
+def replayed(tape: Tape, reads: list[int]) -> tuple[Entry | None, list[Any]]:
+    """Had the code read these sizes: the first entry to turn out otherwise, or else what the engine gets."""
     values = {symbol.identity: x for symbol, x in zip(tape.reads, reads, strict=True)}
     for entry in tape.entries:
         try:
             result = entry.function(*(values[x.identity] if is_symbol(x) else x for x in entry.operands))
         except (ArithmeticError, ValueError):
-            return entry
+            return entry, []
         if is_symbol(entry.result):
             values[entry.result.identity] = result
         elif result != entry.result:
-            return entry
-    return None
+            return entry, []
+    return None, [values[x] for x in tape.handed]
 
 
 class Playback:
@@ -170,6 +171,7 @@ class Playback:
         columns = zip(*(map(plain, x.reads) for x in tapes), strict=True)
         self._reads = {symbol.identity: column for symbol, column in zip(tape.reads, columns, strict=True)}
         self._entries, self._formulas = tape.entries, formulas
+        self._handed = tape.handed
         self._numbers: dict[object, Number] = {}
 
     def advance(self) -> None:
@@ -194,3 +196,5 @@ class Playback:
         self.advance()
         if self._reads:
             raise Unsupported("Python reads a size whose rule is not known")
+        for identity in self._handed:
+            self._formulas.keep_among_probes(self._numbers[identity])

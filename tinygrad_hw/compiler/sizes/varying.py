@@ -112,6 +112,8 @@ class Varying:
                 search = Search(self._function, call, variables)
                 probes = search.probes(seen, top and variables.point(top), is_bold)
                 bucket = Bucket(probes, variables, self._title)
+            if any(map(bucket.covers, search.rejected)):
+                raise Unsupported("it acts otherwise at some size within the range")
         except Exception as error:  # Eager code can still run the call, and raises any error that is due.
             history.failures += 1
             if not (is_bold or kind.buckets or self._has_warned):
