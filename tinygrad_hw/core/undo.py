@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from .tensor import Tensor, twin
 
 
-@contextmanager
-def tensors_kept(tensors: Iterable[Tensor]) -> Iterator[None]:
-    """Undo a block's changes to these tensors: their values, gradients, histories and views.
+def restorer(tensors: Iterable[Tensor]) -> Callable[[], None]:
+    """A function that puts back these tensors' values, gradients, histories and views.
 
     No array is copied. One that is held here as well is never overwritten in place.
     """
     saved = [(tensor, twin(tensor)) for tensor in tensors]
-    try:
-        yield
-    finally:
+
+    def restore() -> None:
         for own, old in saved:
             own._array, own._node, own._grad = old._array, old._node, old._grad
             own._link, own._logits, own._version = old._link, old._logits, old._version
             own._requires_grad = old._requires_grad
+
+    return restore
+
+
+@contextmanager
+def tensors_kept(tensors: Iterable[Tensor]) -> Iterator[None]:
+    """Undo a block's changes to these tensors."""
+    restore = restorer(tensors)
+    try:
+        yield
+    finally:
+        restore()
