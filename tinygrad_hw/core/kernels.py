@@ -43,7 +43,9 @@ def are_steady(sides: Shape) -> bool:
 
 def are_allowed() -> bool:
     """Not within a trace, whose arrays may be abstract, and whose watcher must not see the compiler."""
-    return enabled and state.innermost is None
+    if not enabled or state.innermost is not None:
+        return False
+    return "raise" not in np.geterr().values()  # Kernels raise no FloatingPointError.
 
 
 def fused(function: F, traced: Callable[..., Any] | None = None, sums: bool = False) -> F:
@@ -76,7 +78,7 @@ def compiled(
     It is elementwise, but for any `axes` among its settings, which its results keep. With `sums`, it ends in
     a sum over those.
     """
-    if not are_allowed() or "raise" in np.geterr().values():  # Kernels raise no FloatingPointError.
+    if not are_allowed():
         return None
     types: list[Any] = []
     arrays = []

@@ -72,3 +72,12 @@ def test_a_refusal_comes_on_the_first_call_and_on_each_after_it():
     for n in range(2, 12):
         with pytest.raises(tg.TraceError):
             step(tg.ones(n))
+
+
+def test_an_int_that_keeps_changing_does_not_wrap_around_in_a_narrow_dtype():
+    x = tg.tensor(np.arange(200, dtype=np.uint8))
+    count, shifted = tg.jit(lambda n: (x < n).sum()), tg.jit(lambda n: (x + n)[0])
+    assert [count(n).item() for n in range(100, 300)] == [min(n, 200) for n in range(100, 300)]
+    assert [shifted(n).item() for n in range(100, 256)] == list(range(100, 256))
+    with pytest.raises(OverflowError):
+        shifted(256)

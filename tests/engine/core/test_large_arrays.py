@@ -272,3 +272,8 @@ def test_slices_add_their_gradients_in_place_and_spare_shared_arrays(monkeypatch
     loss.backward()  # The sum's gradient reaches `x` first, and `y` holds the same array.
     assert x.grad[:, 0].tolist() == [t + 3 - t % 2 for t in range(50)]
     assert (y.grad == 2).all()
+
+
+def test_a_large_scan_compares_with_a_number_that_its_dtype_cannot_hold():
+    x = tg.tensor(np.full((600, 256), 7, np.uint8))
+    assert tg.scan(lambda carry, row: (carry, row < 256), tg.zeros(256), x)[1].all()

@@ -157,6 +157,10 @@ class Lowering(ir.Builder):
         dtypes = operand_dtypes(node.inputs)
         if isinstance(primitive.forward, np.ufunc):
             dtypes = list(primitive.forward.resolve_dtypes((*dtypes, None))[:-1])
+        if any(map(_may_wrap, node.inputs, operands, dtypes)):
+            if node.dtype != bool or np.uint64 in dtypes:
+                return None  # NumPy raises if it does not fit.
+            dtypes = [np.dtype(np.int64)] * len(dtypes)
         cast = [self.cast(operand, dtype) for operand, dtype in zip(operands, dtypes, strict=True)]
         numbers = [ir.literal(operand) for operand in cast]
         for before, after in zip(operands, numbers, strict=True):
@@ -170,6 +174,12 @@ class Lowering(ir.Builder):
 
     def is_private(self, node: Node) -> bool:
         return self._uses[node] == 1
+
+
+def _may_wrap(source: Node, operand: Value, dtype: np.dtype[Any]) -> bool:
+    """Whether it is a Python integer that is known only when the step runs, and might not fit the dtype."""
+    is_unknown = source.weak and source.dtype.kind == "i" and ir.literal(operand) is None
+    return is_unknown and dtype.kind in "iu" and dtype != np.int64
 
 
 def _composed_ops(order: list[Node]) -> dict[Node, Node]:
