@@ -325,6 +325,39 @@ def test_the_same_calls_give_the_same_bits(eager_calls, monkeypatch, tmp_path):
     assert runs[0] == runs[1] and len(eager_calls) == 8
 
 
+def test_a_call_that_fails_changes_nothing_however_it_is_run(eager_calls):
+    def make():
+        model, log = nn.Linear(4, 1), {}
+        opt = optim.Adam(model.parameters())
+
+        def step(x):
+            loss = F.dropout(model(x), 0.1).mean()
+            loss.backward()
+            opt.step()
+            log["loss"] = loss.detach()
+            tg.check(loss.isfinite(), "the loss is not finite")
+
+        return step, lambda: (
+            log["loss"].item(),
+            model.weight.tolist(),
+            model.weight.grad.tolist(),
+            tg.rand(()).item(),
+        )
+
+    runs = []
+    for fails in (False, True):
+        tg.manual_seed(0)
+        function, state = make()
+        step = tg.jit(function) if fails else function
+        for n in LENGTHS:
+            step(tg.ones(n, 4))
+            if fails:
+                with pytest.raises(tg.CheckError):
+                    step(tg.full((n + 1, 4), math.nan))
+        runs.append(np.hstack([np.ravel(x) for x in state()]))
+    np.testing.assert_allclose(*runs, rtol=1e-4)
+
+
 def test_a_cache_keeps_plain_keys(eager_calls):
     @functools.cache
     def scale(width):

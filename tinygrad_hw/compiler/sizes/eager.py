@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core import tree
+from ...core.internals import stored_grad
 from ...core.tensor import Tensor
+from ...core.undo import restorer
+from ...core.views import bases
 from ...ops import asarray
 from ..capture.interpreter import Effect, Instruction
+from ..capture.places import Attribute, Place
 from ..capture.results import Assembled, Output
 from ..capture.step_trace import StepTrace
+from ..capture.tracing import Traced
 from .calls import Call
 
+VERSIONS = 8  # How many of the latest versions tell what an eager call may change.
 _ONLY_FOR_TENSORS = {*dir(Tensor)} - {*dir(np.ndarray)} | {"view", "size"}
 _PYTORCHS_KEYWORDS = {"dim", "keepdim"}
+
+
+class _Changes(NamedTuple):
+    tensors: list[Tensor]
+    places: list[Place]
 
 
 class ArrayUse:
@@ -45,12 +58,42 @@ class Eager:
     def __init__(self, function: Callable[..., Any], returned: Any, wants_tensors: bool) -> None:
         self._function, self._wants_tensors = function, wants_tensors
         self._finishers = list(map(_finisher, _leaves(returned)))
+        self._changes: deque[_Changes] = deque(maxlen=VERSIONS)
+
+    def learn(self, traced: Traced) -> None:
+        """Note what a version changes, if it can fail. A call that fails must leave all that as it was."""
+        if traced.effects:
+            tensors = [
+                x.capture.tensor
+                for x in traced.touched
+                if not x.argument and (x.new_value or x.sets_grad or x.rewritten_grad)
+            ]
+            places = [place for place, _, _ in traced.stores] + [
+                Attribute(x, "training") for x in traced.modes
+            ]
+            self._changes.append(_Changes(tensors, places))
+
+    @contextmanager
+    def _undone_on_error(self, call: Call) -> Iterator[None]:
+        passed = [y for x in call.leaves if isinstance(x, Tensor) for y in (x, *bases(x))]
+        tensors = {id(x): x for changes in self._changes for x in (*passed, *changes.tensors)}.values()
+        restore = restorer([*tensors, *(x for x in map(stored_grad, tensors) if isinstance(x, Tensor))])
+        places = [(place, place.get()) for changes in self._changes for place in changes.places]
+        try:
+            yield
+        except Exception:
+            restore()
+            for place, before in places:
+                if place.differs(before, place.get()):
+                    place.put(before)
+            raise
 
     def __call__(self, call: Call) -> Any:
         args, kwargs = call.args, call.kwargs
         if self._wants_tensors:
             args, kwargs = call.with_leaves([asarray(x) if _is_array(x) else x for x in call.leaves])
-        result = self._function(*args, **kwargs)
+        with self._undone_on_error(call):
+            result = self._function(*args, **kwargs)
         count, finishers = len(_leaves(result)), self._finishers
         if count != len(finishers):  # As for a list with an item for each row.
             finishers = finishers[:1] * count if len(set(finishers)) == 1 else [_unchanged] * count

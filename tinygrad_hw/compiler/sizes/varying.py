@@ -61,6 +61,7 @@ class Varying:
             eager = Eager(self._function, traced.returned, wants_tensors)
             self._kinds[call.kind] = _Kind(History(Costs.of(traced)), eager)
         history = self._kinds[call.kind].history
+        self._kinds[call.kind].eager.learn(traced)
         history.exact.add(call.sizes)
         history.add(call.sizes)
 
@@ -121,6 +122,7 @@ class Varying:
                 _warn(self._title, error, users_line())
         else:
             self.compilations += 1
+            kind.eager.learn(probes[0].traced)
             history.forgive()
             kind.buckets = sorted(
                 [bucket, *kind.buckets[-MOST_BUCKETS:]], key=lambda x: call.elements(x.sizes)
