@@ -329,3 +329,37 @@ def test_what_cannot_be_repeated_is_refused(misdeed):
     with pytest.raises(tg.TraceError, match=r"it (sets|changes) world"):
         tg.jit(misdeed)(world, tg.ones(2))
     assert not vars(world)
+
+
+@pytest.mark.parametrize("first", [lambda h: h, lambda h: h[1:], lambda h: h.view(1, 3)])
+def test_stored_views_of_one_new_tensor_stay_linked(first):
+    kept = types.SimpleNamespace()
+
+    @tg.jit
+    def step(x):
+        doubled = 2 * x
+        kept.first, kept.last = first(doubled), doubled[2:]
+
+    for x in (1.0, 2.0):
+        step(tg.full((3,), x))
+        kept.first.add_(1)
+        assert kept.last.tolist() == [2 * x + 1]
+
+
+def test_a_new_list_that_is_filled_after_the_trace_is_refused():
+    kept = types.SimpleNamespace()
+
+    def with_callback(x):
+        kept.seen = []
+        tg.callback(kept.seen.append, x)
+
+    def with_hook(x):
+        doubled, gradients = 2 * x, []
+        doubled.register_hook(gradients.append)
+        return doubled.sum(), gradients
+
+    with pytest.raises(tg.TraceError, match="that a callback holds"):
+        tg.jit(with_callback)(tg.ones(2))
+    loss, _ = tg.jit(with_hook)(tg.ones(2, requires_grad=True))
+    with pytest.raises(RuntimeError, match="holds a list or dict"):
+        loss.backward()

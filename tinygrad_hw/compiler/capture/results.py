@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...core import logits, tree
-from ...core.closures import held_by
-from ...core.graph import Node
+from ...core.closures import Pinned, held_by
+from ...core.graph import Node, untraced
 from ...core.internals import frozen, leaf, stored_grad, stored_link, value_of, view_again
 from ...core.live import Number
-from ...core.tensor import Tensor
+from ...core.tensor import Tensor, wrap
+from ...core.user_hooks import NodeHooks, hooks_of
 from ...core.views import View, steps
 from ..errors import Line, TraceError
 from .batches import parts_of, with_parts
@@ -72,6 +75,7 @@ class Describer:
         self.needs_python = False  # Whether a native loop could not stack the result, or repeat a store.
         self._trace, self._watcher = trace, trace.watcher
         self._stored: dict[int, tuple[Any, Once]] = {}  # By id, with the object to keep the id its own.
+        self._views: dict[Tensor, dict[Tensor, View]] = {}  # Stored as copies so far, by their new base.
         self._line: Line = None
         self._is_stored = False
 
@@ -82,7 +86,9 @@ class Describer:
     def stored(self, value: Any, line: Line) -> Any:
         """Unlike a result, a stored argument or tensor from outside is no copy."""
         self._line, self._is_stored = line, True
-        return self._describe(value)
+        described = self._describe(value)
+        self._link_views()
+        return described
 
     def _describe(self, value: Any) -> Any:
         if not self._is_stored or issubclass(type(value), IMMUTABLE):
@@ -104,9 +110,31 @@ class Describer:
         link = stored_link(frozen(value))
         if not isinstance(link, View) or link.base in self._trace.arrays:
             return None
-        if (base := self._existing(link.base)) is None:
-            return None
-        if any(self._trace.is_temporary(x) for step in steps(link.path) for x in held_by(step.take)):
+        base = self._existing(link.base)
+        return base and self._view(base, link)
+
+    def _link_views(self) -> None:
+        """Stored tensors that share elements of a new one become its views again, so a write reaches all."""
+        for base, views in list(self._views.items()):
+            if base in self.by_tensor or self._overlap(list(views.values())):
+                for view, link in self._views.pop(base).items():
+                    self._stored[id(view)][1].value = self._view(self._describe(base), link)
+
+    def _overlap(self, links: list[View]) -> bool:
+        """Whether two of these views of one base may have an element in common."""
+        if len(links) < 2 or any(map(self._moves, links)):
+            return len(links) > 1
+        shape = links[0].base_shape
+        with untraced():
+            places = wrap(np.arange(math.prod(shape)).reshape(shape))
+            parts = [np.unique(value_of(view_again(places, x.path, x.strides, False))) for x in links]
+        return bool((np.bincount(np.concatenate(parts)) > 1).any())
+
+    def _moves(self, link: View) -> bool:
+        return any(self._trace.is_temporary(x) for step in steps(link.path) for x in held_by(step.take))
+
+    def _view(self, base: Any, link: View) -> Assembled:
+        if self._moves(link):
             cause = "it stores a view whose place is known only when the step runs"
             raise TraceError(cause, "Store its .clone().", self._line)
         return Assembled(view_again, (base, Outside(link.path), Outside(link.strides), link.recorded))
@@ -116,6 +144,8 @@ class Describer:
             return self._tensor(value)
         if value in self._watcher.reach:
             return Outside(value)
+        if isinstance(value, list | dict):
+            self._refuse_later_writes(value)
         is_passed = id(value) in self._watcher.arguments.copies
         if (items := parts_of(value) if is_passed else tree.children(value, records=True)) is not None:
             self._watcher.read_new(value, "__dict__")
@@ -130,6 +160,24 @@ class Describer:
             "Return tensors and numbers, in tuples, lists, dicts or dataclasses.",
             self._line,
         )
+
+    def _refuse_later_writes(self, container: Any) -> None:
+        """Each call builds it anew, while a function that runs later would still fill the trace's own."""
+
+        def holds(function: Any) -> bool:
+            return any(x is container for x in held_by(function))
+
+        callbacks = [x for settle in self._trace.at_end for x in held_by(settle) if type(x) is Pinned]
+        if any(holds(x.function) for x in callbacks):
+            cause = "it returns or stores a new list or dict that a callback holds"
+            raise TraceError(cause, "Make that outside the step.", self._line)
+        for hooks in self._waiting_hooks:
+            if any(holds(hook.function) for hook in hooks_of(hooks)):
+                hooks.obstacle = "holds a list or dict from inside a compiled call which has ended"
+
+    @cached_property
+    def _waiting_hooks(self) -> list[NodeHooks]:
+        return [x.hooks for x in self._trace.nodes if x.hooks is not None and not x.hooks.has_run]
 
     def _tensor(self, value: Tensor) -> Any:
         trace = self._trace
@@ -151,6 +199,9 @@ class Describer:
             self.new_leaves += [self._line] * is_new_leaf
         if kind != "tensor":
             return output
+        link = stored_link(frozen(value))
+        if self._is_stored and isinstance(link, View) and link.base not in trace.arrays:
+            self._views.setdefault(link.base, {})[value] = link
         described: Any = output
         if is_new_leaf or (self._is_stored and is_new and type(value) is not Tensor):
             self.needs_python |= not self._is_stored
