@@ -385,3 +385,29 @@ def test_a_narrower_range_is_compiled_when_it_pays(eager_calls, monkeypatch):
     for n in [*range(5, 16)] * 10:
         assert step(tg.zeros(n, 4096)).item() == n * 4096
     assert step.compilations > before and len(eager_calls) == 4
+
+
+def test_a_remainder_that_all_probes_share_is_not_taken_for_granted(eager_calls):
+    def pooled(x):
+        return F.max_pool1d(F.avg_pool1d(x, 2), 2, ceil_mode=True)
+
+    halves_are_even = [17, 32, 8, 21, 12, 25, 16, 9, 28, 13]
+    step = agree(lambda: pooled, lambda n: (tg.randn(1, 1, n),), [*halves_are_even, 18, 23])
+    assert step.compilations == 2
+
+
+def test_a_view_whose_length_varies_sees_a_write_to_another_argument(eager_calls):
+    def arguments(n):
+        whole = tg.zeros(32)
+        return whole, whole[:n]
+
+    agree(lambda: lambda whole, part: (whole.add_(1), part.sum())[1], arguments)
+
+
+@pytest.mark.filterwarnings("ignore::tinygrad_hw.RecompileWarning")
+def test_no_range_returns_what_a_mask_chooses(eager_calls):
+    agree(
+        lambda: lambda x: x.sum() if len(x) < 6 else x[x > 0],
+        lambda n: (tg.randn(n),),
+        [5, *range(40, 8, -2)],
+    )

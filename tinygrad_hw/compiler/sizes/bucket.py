@@ -10,6 +10,7 @@ import numpy as np
 from ...core.graph import Array, Node, Shape
 from ...core.tensor import Tensor, wrap
 from ...core.trace import Capture
+from ...core.views import bases
 from ..capture.arguments import Argument
 from ..capture.changes import Touched
 from ..runtime.compiled import Compiled
@@ -57,12 +58,16 @@ class Bucket:
         for i, table in enumerate(self._tables):
             traced.touched.append(_as_argument(table.node, f"{traced.reach.guards.name(self._arrays)}[{i}]"))
         varying = [x for x in traced.outputs if pad.varying(x.node)]
+        counted = formulas.descendants(formulas.variables[len(probes[0].point) :])
         for output in varying:
+            if not counted.isdisjoint(axis.length for axis in pad.axes[output.node]):
+                raise Unsupported("it returns or stores what a mask chooses")
             if output.is_stored and (output.kind != "tensor" or output in traced.carried.values()):
                 raise Unsupported("it stores a tensor whose shape varies, and reads it in the next call")
             output.is_stored = False  # So it has a slot, which can be cut.
         self._setups: dict[Sizes, _Setup | None] = {}
         self.calls_users = any(x.primitive and not x.primitive.builtin for x in probes[0].nodes)
+        self._writes_arguments = any(x.argument and x.new_value for x in traced.touched)
         self.compiled = Compiled(traced, title)
         self._results = {1 + self.compiled.outputs.index(x): pad.layout(x.node) for x in varying}
 
@@ -83,8 +88,11 @@ class Bucket:
         self._arrays[:], self._point[:] = setup.tables, setup.point
         self._values.update(setup.values)
         args, kwargs = self.variables.resized(call, self.sizes)
-        slots = self.compiled.bind(args, kwargs)
-        return None if slots is None else (slots, args, kwargs)
+        if (slots := self.compiled.bind(args, kwargs)) is None:
+            return None
+        if self._writes_arguments and _are_linked(padded, self.compiled.argument_values(args, kwargs)):
+            return None
+        return slots, args, kwargs
 
     def finish(self, call: Call, slots: Slots, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The result, once the program has run."""
@@ -106,6 +114,12 @@ class Bucket:
             shape = tuple(value(axis.length, values) for axis in axes)
             cuts.append((i, bounds(factors), corner([value(x, values) for x in factors]), shape))
         return _Setup(point, values, filled(self._tables, values), cuts)
+
+
+def _are_linked(tensors: Sequence[Tensor], others: Sequence[Any]) -> bool:
+    """Whether a write to one of the others might show in one of the tensors."""
+    family = {id(base) for x in tensors for base in (x, *bases(x, live=True))}
+    return any(id(base) in family for x in others if isinstance(x, Tensor) for base in (x, *bases(x)))
 
 
 def _as_argument(node: Node, source: str) -> Touched:

@@ -88,7 +88,7 @@ class Padding:
             elif varies(factor) or factor != 1:
                 merged.append(factor)
         for factor in merged:
-            self.formulas.add_length(factor)
+            self._add_length(factor)
         axis = Axis(self.formulas.product(merged), tuple(merged) or (1,))
         if varies(axis.length):
             self._usual.setdefault(axis.length, axis.factors)
@@ -97,8 +97,15 @@ class Padding:
     def uniform(self, lengths: Sequence[int]) -> Axis:
         """An axis with these lengths at the probes."""
         length = self.formulas.whole(lengths)
-        self.formulas.add_length(length)
+        self._add_length(length)
         return Axis(length) if varies(length) else self.axis(length)
+
+    def _add_length(self, length: Number) -> None:
+        """If it had one remainder at every probe, it must keep that: an op may have gone by the remainder."""
+        self.formulas.add_length(length)
+        first, *others = self.formulas.at_probes(length)
+        if (period := math.gcd(*(x - first for x in others))) > 1:
+            self.formulas.require(_is_congruent, length, first, period)
 
     def fixed(self, axis: Axis) -> Axis:
         """A uniform axis takes the layout that the first of its length had."""
@@ -210,6 +217,10 @@ def become(node: Node, other: Node) -> None:
 def renumber(node: Node) -> None:
     """Put a node after the new ones that it now reads."""
     node.serial = Node(SEVERAL).serial
+
+
+def _is_congruent(a: int, b: int, modulus: int) -> bool:
+    return (a - b) % modulus == 0
 
 
 def _itself(x: Any) -> Any:
