@@ -84,3 +84,16 @@ def test_a_check_in_an_inner_scan_raises_even_if_nothing_uses_that_scan(wrap):
     rows[1, 1, 1] = 9
     with pytest.raises(IndexError):
         count(rows)
+
+
+def test_a_write_that_no_iteration_changes_stays_after_the_reads_before_it(like_eager):
+    def run(rows, items):
+        def body(total, item):
+            matrix = tg.cat([rows, 2 * rows])
+            total = total + matrix @ item
+            matrix[0] = 5.0
+            return total, matrix @ item
+
+        return tg.scan(body, tg.zeros(6), items)
+
+    like_eager(lambda wrap: wrap(run)(tg.randn(3, 4), tg.randn(3, 4)))

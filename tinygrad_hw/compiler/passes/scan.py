@@ -133,9 +133,12 @@ def _varying(statements: Sequence[Statement], repeat: Repeat, carry: Container[V
 
     while True:  # A later piece can show that an array's earlier pieces must stay too.
         known, found = len(changing), []
+        read: set[Value] = set()
         for statement in statements:
-            if varies(statement):
+            # A piece that overwrites what the loop has read cannot go before that read.
+            if varies(statement) or not read.isdisjoint(statement.writes):
                 found.append(statement)
                 changing.update(statement.writes)
+                read.update(statement.reads)
         if len(changing) == known:
             return found
