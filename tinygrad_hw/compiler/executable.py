@@ -4,6 +4,7 @@ The code's function takes a tuple of arrays, the program's slots. Slot 0 is the 
 the first step, the step to stop before, and for each slot that moves, its stride in bytes from step to step.
 It returns 0, or else the number of an `Exit` for Python to take, having stored the step in the control
 array. If the arena's first word then holds that number, the next call goes on from there.
+A negative number is a pause in a while loop, at which Python has nothing to do but go on.
 """
 
 from __future__ import annotations

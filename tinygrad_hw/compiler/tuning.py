@@ -221,5 +221,8 @@ MAX_CALLS = 48  # Calls of kernels in one function.
 # Basis: a shorter run takes LLVM a few milliseconds. A cell of a recurrent network has 10 to 40 kernels.
 FEWEST_ROLLED = 24  # Calls in all the iterations of a loop.
 LONGEST_PERIOD = 256  # Calls in one iteration.
+# Basis: a pause takes microseconds, and this much work between a hundredth of a second and a few seconds.
+WORK_BETWEEN_PAUSES = 2**30  # Operations on single elements, after which a while loop returns to Python.
+CALL_WORK = 100  # What a statement counts for besides, so that a loop over single numbers pauses too.
 # Basis: not known.
 KEPT_LIBRARIES = 128  # Modules of machine code that are cached, by their text.

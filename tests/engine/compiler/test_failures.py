@@ -8,6 +8,7 @@ import pytest
 from scipy import special
 
 import tinygrad_hw as tg
+from tinygrad_hw.compiler import tuning
 
 
 @pytest.mark.parametrize("label", [3, -2, 2**40])
@@ -124,6 +125,32 @@ def test_ctrl_c_stops_a_loop_at_a_whole_step():
     with pytest.raises(KeyboardInterrupt):
         step.loop(times=10**12)
     assert double.tolist() == [2 * count.item()] * 1000
+
+
+def test_ctrl_c_stops_a_while_loop_and_changes_nothing():
+    calls = tg.tensor(0)
+
+    @tg.jit
+    def count_to(end):
+        calls.add_(1)
+        return tg.while_loop(lambda n: n != end, lambda n: n + 1, tg.tensor(0))
+
+    assert count_to(tg.tensor(3)).item() == 3
+    threading.Timer(0.2, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        count_to(tg.tensor(-1))
+    assert calls.item() == 1
+    assert count_to(tg.tensor(4)).item() == 4
+
+
+def test_nested_loops_go_on_after_each_pause(like_eager, monkeypatch):
+    monkeypatch.setattr(tuning, "WORK_BETWEEN_PAUSES", 1)
+
+    def halve(carry, limit):
+        carry = tg.while_loop(lambda x: x.max() > limit, lambda x: x / 2, carry * 9)
+        return carry, carry.sum()
+
+    like_eager(lambda wrap: wrap(lambda *x: tg.scan(halve, *x))(tg.rand(5), tg.rand(4) + 0.1))
 
 
 def test_a_bad_learning_rate_set_inside_a_step(make_trainer, same, batch):

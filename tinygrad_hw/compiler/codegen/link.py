@@ -13,7 +13,7 @@ from ...core.graph import Array
 from .. import tuning
 from ..executable import ENTRY, FIRST_STRIDE, RESUME
 from ..ir.lanes import INT64, Function, Lanes
-from ..passes.statements import Access, Break, Fallback, Repeat
+from ..passes.statements import Access, Break, Fallback, Repeat, iterations
 from .emit import KernelWriter, signature
 from .nests import Buffer, Moves, Nest, NestedPlan, Team, address
 from .packing import BlockedWriter
@@ -25,8 +25,9 @@ _TASK = "ptr %given, i64 %begin, i64 %end, i64 %thread"  # What the thread pool 
 # Both are part of the stable layouts of CPython's tuples and NumPy's arrays.
 _TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
 
-# The arena starts with words that outlast a return to Python: where to go on, and the loops' counters.
-_STEP, _FIRST_COUNTER = RESUME + 1, RESUME + 2
+# The arena starts with words that outlast a return to Python: where to go on, the work that while loops
+# have done since their last pause, and the loops' counters.
+_STEP, _WORK, _FIRST_COUNTER = range(RESUME + 1, RESUME + 4)
 _THREAD = RESUME  # A task has such words of its own. It never returns to Python, and keeps its thread there.
 
 
@@ -72,6 +73,7 @@ class _Linker:
         self.most_parameters = max([2, *(len(nest.parameters) for nest in plan.nests)])
         self.uses_threads = False
         self.fallbacks: list[Fallback] = []  # By number, from 1.
+        self.pauses = 0  # They are numbered down from -1.
         self.declarations: set[str] = set()
         self._names: dict[str, str] = {}
         self._kernels: dict[Hashable, tuple[str, list[int]]] = {}
@@ -120,11 +122,13 @@ class _Caller(Function):
         self.label("start")
         with self.scope():
             self._set(self.counters, _STEP, self._word(self.control, 0))
+            self._set(self.counters, _WORK, "i64 0")
         self._statements(prologue)
         with self._counting(_STEP, lambda: self._word(self.control, 0), lambda: self._word(self.control, 1)):
             self._statements(statements)
         self.line("ret i32 0")
         numbers = [i for i, statement in enumerate(self.linker.fallbacks, 1) if not statement.call.only_if]
+        numbers += range(-self.linker.pauses, 0)
         targets = " ".join(f"i64 {number}, label %after{number}" for number in numbers)
         self.lines[start] = f"  switch {resume}, label %start [{targets}]"
         return "\n".join([f"define i32 @{ENTRY}(ptr %slots) nounwind {{", *self.lines, "}"])
@@ -256,7 +260,22 @@ class _Caller(Function):
         with self._counting(_FIRST_COUNTER + len(self.open), partial(bound, 0), partial(bound, 1)):
             self.open.append(repeat)
             self._statements(statements)
+            if repeat.kind == "while":
+                self._pause(statements)
             self.open.pop()
+
+    def _pause(self, body: Sequence[Nest | Fallback]) -> None:
+        """Return to Python now and then, so that Ctrl-C can stop a loop that never ends."""
+        self.linker.pauses += 1
+        number = -self.linker.pauses
+        arithmetic = sum(x.kernel.cost for x in body if isinstance(x, Nest)) // iterations(self.open)
+        with self.scope():
+            done = self._word(self.counters, _WORK) + (arithmetic + tuning.CALL_WORK * len(body))
+            self._set(self.counters, _WORK, done)
+            self.line(f"br {done < tuning.WORK_BETWEEN_PAUSES}, label %after{number}, label %pause{number}")
+            self.label(f"pause{number}")
+            self._set(self.counters, _WORK, "i64 0")
+            self._return(number)
 
     @contextmanager
     def _counting(self, word: int, first: Callable[[], Lanes], stop: Callable[[], Lanes]) -> Iterator[None]:
@@ -320,6 +339,10 @@ class _Caller(Function):
             is_set = self._is_set(statement.operands[-1], "i32")
             self.line(f"br i1 {is_set}, label %failed{number}, label %after{number}")
             self.label(f"failed{number}")
+        self._return(number)
+
+    def _return(self, number: int) -> None:
+        """What follows is where Python can resume."""
         self._set(self.control, 0, self._word(self.counters, _STEP))
         self.line(f"ret i32 {number}")
         self.label(f"after{number}")

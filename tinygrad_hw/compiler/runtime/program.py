@@ -89,9 +89,10 @@ class Program:
     def _run_with_numpy(self, number: int, slots: Slots) -> None:
         try:
             while number:
-                self._call(number, slots)  # A check that has failed raises the error that eager code would.
-                if self._exits[number - 1].is_check:
-                    raise RuntimeError("an argument changed while the compiled step was reading it")
+                if number > 0:  # Otherwise it is a pause, in which Python handles its signals.
+                    self._call(number, slots)  # A check that has failed raises eager code's error.
+                    if self._exits[number - 1].is_check:
+                        raise RuntimeError("an argument changed while the compiled step was reading it")
                 self._header[RESUME] = number
                 number = self._native(slots)
         finally:
