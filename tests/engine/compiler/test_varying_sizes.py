@@ -404,6 +404,16 @@ def test_a_view_whose_length_varies_sees_a_write_to_another_argument(eager_calls
     agree(lambda: lambda whole, part: (whole.add_(1), part.sum())[1], arguments)
 
 
+def test_an_argument_that_is_a_view_of_a_gradient_sees_a_write_to_that(eager_calls):
+    weight = tg.ones(32, requires_grad=True)
+
+    def arguments(n):
+        weight.grad = tg.ones(32)
+        return (weight.grad[:n],)
+
+    agree(lambda: lambda part: (weight.grad.mul_(2), part.sum())[1], arguments)
+
+
 @pytest.mark.filterwarnings("ignore::tinygrad_hw.RecompileWarning")
 def test_no_range_returns_what_a_mask_chooses(eager_calls):
     agree(

@@ -31,6 +31,7 @@ from ..capture.places import Place
 from ..capture.results import Assembled, Once, Output, Outside, Passed
 from ..capture.step_trace import Condition
 from ..capture.tracing import Traced
+from ..errors import Overlap
 from .alignment import aligned_empty
 from .differentiable import Differentiable
 from .program import Program, Slots
@@ -207,6 +208,7 @@ class Compiled:
         if len(handles) > 1 and any(handles.values()):
             changing, others = (", ".join(x for x in handles if handles[x] is kind) for kind in (True, False))
             self._guards.add(f"are_distinct([{changing}], [{others}])", "which arguments are one tensor")
+        self._refuse_views_of_gradients(touched, passed)
         self.aliases = Aliases(
             [x.capture.tensor for x in found], [x.capture.tensor for x in found if x.new_value]
         )
@@ -223,6 +225,15 @@ class Compiled:
             )
             tests = [f"type(x := {Fields(path).link}) is {name(View)} and {may_be_written}" for path in read]
             self._prepare.append(f"if {' or '.join(tests)}: {check}")
+
+    def _refuse_views_of_gradients(self, touched: list[Touched], passed: dict[Touched, str]) -> None:
+        """A call runs eagerly if an argument is a view of a `.grad`, and the step writes to either."""
+        name = self._guards.name
+        for entry, path in passed.items():
+            linked = [x for x in touched if x.old_grad and (x.rewritten_grad or entry.new_value)]
+            if tests := " or ".join(f"x.base is {Fields(self._source(x)).grad}" for x in linked):
+                is_view = f"type(x := {Fields(path).link}) is {name(View)}"
+                self._prepare.append(f"if {is_view} and ({tests}): raise {name(Overlap)}")
 
     def _guard_view(self, entry: Touched) -> None:
         """A view must stay that view, and be up to date unless the step takes it from its base."""

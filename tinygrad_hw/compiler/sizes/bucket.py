@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.graph import Array, Node, Shape
+from ...core.internals import stored_grad
 from ...core.tensor import Tensor, wrap
 from ...core.trace import Capture
 from ...core.views import bases
@@ -67,7 +68,8 @@ class Bucket:
             output.is_stored = False  # So it has a slot, which can be cut.
         self._setups: dict[Sizes, _Setup | None] = {}
         self.calls_users = any(x.primitive and not x.primitive.builtin for x in probes[0].nodes)
-        self._writes_arguments = any(x.argument and x.new_value for x in traced.touched)
+        self._writes_arguments = any(x.argument and (x.new_value or x.rewritten_grad) for x in traced.touched)
+        self._graded = [x.capture.tensor for x in traced.touched if x.rewritten_grad and not x.argument]
         self.compiled = Compiled(traced, title)
         self._results = {1 + self.compiled.outputs.index(x): pad.layout(x.node) for x in varying}
 
@@ -90,9 +92,10 @@ class Bucket:
         args, kwargs = self.variables.resized(call, self.sizes)
         if (slots := self.compiled.bind(args, kwargs)) is None:
             return None
-        if self._writes_arguments and _are_linked(padded, self.compiled.argument_values(args, kwargs)):
-            return None
-        return slots, args, kwargs
+        passed = self.compiled.argument_values(args, kwargs) if self._writes_arguments else []
+        tensors = [x for x in passed if isinstance(x, Tensor)]
+        written = [*tensors, *map(stored_grad, [*tensors, *self._graded])]
+        return None if written and _are_linked(padded, written) else (slots, args, kwargs)
 
     def finish(self, call: Call, slots: Slots, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The result, once the program has run."""
