@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.capture.owners import Owner, owner_of
+from ..compiler.capture.owners import Owner, owner_of, owner_of_class
 from ..core.tensor import Tensor
 from ..core.undo import tensors_kept
 from ..nn.dry_run import contents_kept
@@ -21,6 +21,7 @@ from ..optim.lr_scheduler import LRScheduler
 from ..optim.optimizer import Group, Optimizer
 
 _HOLDERS = (Module, Optimizer, Group, LRScheduler)
+_MAY_HOLD_STATE = (Owner.USER, Owner.INSTALLED)  # In their globals and classes.
 
 
 @contextmanager
@@ -54,12 +55,14 @@ def _reachable(root: Any) -> list[Any]:
 
 def _referents(known: Any) -> list[Any]:
     """Of a Python module, and of a function's globals, only what some code names is in reach."""
-    if issubclass(type(known), ModuleType):
+    if issubclass(type(known), ModuleType) or (type(known) is dict and "__builtins__" in known):
+        return []
+    if issubclass(type(known), type) and owner_of_class(known) not in _MAY_HOLD_STATE:
         return []
     if type(known) is not FunctionType:
         return gc.get_referents(known)
     own = [known.__closure__, known.__defaults__, known.__kwdefaults__, vars(known)]
-    if owner_of(known.__globals__) not in (Owner.USER, Owner.INSTALLED):
+    if owner_of(known.__globals__) not in _MAY_HOLD_STATE:
         return own
     names = _names(known.__code__)
     named = [known.__globals__[name] for name in names if name in known.__globals__]
