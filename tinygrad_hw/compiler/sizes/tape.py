@@ -6,8 +6,9 @@ In one trace, each size that the user's code reads is a `Symbol`. The other trac
 from __future__ import annotations
 
 import functools
-import math
+import operator
 from collections.abc import Callable, Collection, Sequence
+from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from ...core import tree
 from ...core.graph import Node, Shape, topological_order
 from ...core.ownership import users_line
 from ...core.primitive import Primitive
-from ...core.size import size_of
 from ...core.tensor import Tensor
 from ..capture.interpreter import CALLS, Effect, Instruction
 from ..capture.objects import MISSING
@@ -24,13 +24,10 @@ from ..capture.owners import Owner, is_engines
 from ..capture.step_trace import StepTrace
 from ..errors import Line
 from .formulas import Formulas, Number, Unsupported, varies
+from .identity import tests_identity
 from .ndarrays import SizedArrays
-from .symbols import Count, Symbol, call_on_numbers, is_number, is_symbol, length, pinned, plain, user_asks
+from .symbols import STAND_INS, Ledger, Symbol, Symbolic, is_number, is_symbol, may_give_size, pinned, plain
 
-_ON_NUMBERS = (
-    int, float, math.sqrt, math.log, math.log2, math.log10, math.exp, math.pow, math.cos, math.sin,
-    np.float32, np.float64, np.int32, np.int64,
-)  # fmt: skip
 _COMPUTES = (Effect.OPERATOR, Effect.IN_PLACE, Effect.ITEM)
 _KEYED = (Effect.ITEM, Effect.SET_ITEM, Effect.CONTAINS)
 
@@ -49,24 +46,18 @@ class Entry(NamedTuple):
         return f"Python needs the exact size{place}"
 
 
-class Tape:
+class Tape(Ledger):
     """Follows one trace. Without `symbolic`, it only notes the sizes that Python reads."""
 
     def __init__(self, symbolic: bool, ints: Collection[int | str] = ()) -> None:
         """`ints` are the positions and keywords of the int arguments that vary."""
         self.is_symbolic, self._ints = symbolic, ints
-        self.is_running = False
-
-    def __enter__(self) -> None:
-        self.is_running = True
-
-    def __exit__(self, *exception: object) -> None:
-        self.is_running = False  # A symbol that outlives its trace is just a number.
 
     def start(self, trace: StepTrace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         """Begin afresh. Returns the arguments that the step is to get."""
         self.reads: list[Any] = []
         self.has_caught = False  # An error, which other sizes might not give.
+        self.tests_identity = False  # Whether the code may apply `is` to a size.
         self.handed: dict[object, None] = {}  # The identities of the symbols that the engine has looked at.
         self.entries: list[Entry] = []
         self.seen: list[Any] = []  # All else that Python has learnt from tensors, and that may follow sizes.
@@ -81,12 +72,8 @@ class Tape:
         self.reads.append(Symbol(self, size) if self.is_symbolic else size)
         return self.reads[-1]
 
-    def shape(self, shape: Shape) -> Shape:
-        return tuple(map(self._read, shape)) if user_asks() else shape
-
-    def size(self, shape: Shape) -> Any:
-        count: Any = math.prod(sides := self.shape(shape))
-        return Count(count, sides) if type(count) is Symbol else size_of(shape)
+    def read(self, shape: Shape, frame: FrameType) -> Shape:
+        return tuple(map(self._read, shape))
 
     def plain(self, primitive: Primitive, arguments: Any) -> Any:
         if not self.is_symbolic or (primitive.expand and not primitive.builtin):  # That is the user's Python.
@@ -98,12 +85,18 @@ class Tape:
             is_constant = x.primitive is None and x.value is not None and x not in self.inputs
             self.seen.append((x.shape, repr(x.settings), is_constant and np.asarray(x.value).tobytes()))
 
-    def record(self, function: Callable[..., Any], operands: tuple[Any, ...], pins: bool = False) -> Any:
+    def record(self, function: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
         result = function(*map(plain, operands))
-        if not pins and is_number(result) and not isinstance(result, bool | np.bool_):
+        if is_number(result) and not isinstance(result, bool | np.bool_):
             result = Symbol(self, result)
         self.entries.append(Entry(result, function, operands, users_line()))
         return result
+
+    def hand(self, symbol: Symbolic) -> None:
+        self.handed[symbol.identity] = None
+
+    def pin(self, symbol: Symbolic, conversion: Callable[..., Any] | None) -> None:
+        self.entries.append(Entry(plain(symbol), operator.pos, (symbol,), users_line()))
 
     def _step(self, instruction: Instruction, operands: list[Any]) -> None:
         """The user's code is about to run this instruction."""
@@ -114,12 +107,12 @@ class Tape:
             watcher.afterwards(self._note)
         if not self.is_symbolic:
             return
+        if watcher.owner is Owner.USER:
+            self.tests_identity |= tests_identity(watcher.frame)
         if kind in CALLS or kind in _COMPUTES:
             watcher.afterwards(self._note_error)
-        if function is len and issubclass(type(operands[1]), Tensor):
-            watcher.replace(len, length)
-        elif any(function is x for x in _ON_NUMBERS) and any(map(is_symbol, operands)):
-            watcher.replace(function, functools.partial(call_on_numbers, function))
+        if id(function) in STAND_INS and may_give_size(function, operands[1:]):
+            watcher.replace(function, STAND_INS[id(function)])
         elif function is type or type(function) is functools._lru_cache_wrapper:
             self._hide(operands[1:], plain if function is type else pinned)
         elif kind in _KEYED and any(issubclass(type(x), dict) for x in operands):  # A cache may keep its key.
@@ -170,6 +163,8 @@ class Playback:
                 raise Unsupported("Python reads values that depend on the sizes")
         columns = zip(*(map(plain, x.reads) for x in tapes), strict=True)
         self._reads = {symbol.identity: column for symbol, column in zip(tape.reads, columns, strict=True)}
+        if tape.tests_identity and any(len(set(column)) > 1 for column in self._reads.values()):
+            raise Unsupported("it may compare a size by `is`")
         self._entries, self._formulas = tape.entries, formulas
         self._handed = tape.handed
         self._numbers: dict[object, Number] = {}

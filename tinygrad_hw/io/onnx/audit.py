@@ -1,7 +1,7 @@
 """Showing that a model's Python takes one path for every batch of two rows or more.
 
 Plain traces at many sizes show which of the sizes that the model reads depend on the batch. It is then run
-with a `SymbolicSize` for each of those, which reports every comparison. An outcome must be certain, or its
+with a `Symbol` for each of those, which reports every comparison. An outcome must be certain, or its
 opposite must make the model raise an error. A size that leaves our sight is refused.
 """
 
@@ -9,22 +9,59 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import operator
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import FrameType
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from ...compiler.sizes.symbols import (
+    GO_BETWEENS,
+    Ledger,
+    SizeReader,
+    Symbol,
+    Symbolic,
+    conversion,
+    handed,
+    is_symbol,
+    plain,
+    users_frame,
+)
 from ...core import tree
+from ...core.dtypes import NUMBERS
 from ...core.graph import Node, Shape, topological_order
 from ...core.internals import value_of
 from ...core.ownership import is_library, users_line
+from ...core.primitive import Primitive
 from ...core.tensor import Tensor
 from ...ops import asarray
 from .draft import ExportError, Line, not_free
-from .polynomial import BATCH, Polynomial, Unknown
-from .sizes import AS_TEXT, Symbolic, SymbolicSize, UsersSizes
-from .source import is_formatting, is_message, tests_identity
+from .polynomial import BATCH, Polynomial, Unknown, applied
+from .source import is_formatting, is_message
+
+GO_BETWEENS.add(__name__)
+
+_COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
+_AS_TEXT = "makes text of it that is more than a message"
+_WALKS = "looks into a range or a list of that length, where tg.arange or tg.full would do"
+_CONVERSIONS: dict[Any, str] = {
+    **dict.fromkeys((repr, str, format), _AS_TEXT),
+    np.array: "passes it to NumPy",
+    operator.index: "uses it as a plain integer, as a list's index does",
+    int: "makes a plain integer of it",
+    float: "makes a plain float of it",
+    hash: "looks it up in a dict, a set or a cache",
+}
+
+
+class SizedSequence(Symbolic):
+    """`range(n)` or `[x] * n`, which only the engine may look into. Its formula is its length's."""
+
+    __iter__, __len__, __getitem__ = map(conversion, (iter, len, operator.getitem))
+    __eq__, __hash__ = map(conversion, (operator.eq, hash))
 
 
 class Read(NamedTuple):
@@ -46,20 +83,15 @@ LOOKS = "Python reads values that depend on it"
 Formulas: TypeAlias = Sequence[tuple[Polynomial, ...]]  # For each read, those of the shape's sides.
 
 
-class Survey(UsersSizes):
+class Survey(SizeReader):
     """The reads of one plain trace."""
 
-    def __init__(self, is_first: bool) -> None:
-        self.is_first = is_first  # The others need not read the source again.
-        self.tests_identity = False
+    def __init__(self) -> None:
         self.reads: list[Read] = []
         self.looks: list[Look] = []
-        self.namespaces: dict[int, dict[str, Any]] = {}  # The globals of the code that reads, by id.
 
     def read(self, shape: Shape, frame: FrameType) -> Shape:
         self.reads.append(Read((frame.f_code.co_filename, frame.f_lineno), shape))
-        self.namespaces[id(frame.f_globals)] = frame.f_globals
-        self.tests_identity |= self.is_first and tests_identity(frame)
         return shape
 
     def look(self, node: Node) -> None:
@@ -94,7 +126,7 @@ def _side(sizes: Sequence[int], sides: tuple[int, ...]) -> Polynomial:
     return Polynomial.of(BATCH) * Polynomial.of(slope) + Polynomial.of(offset)
 
 
-class Audit(UsersSizes):
+class Audit(Ledger):
     """One run with sizes. Faults are noted and not raised, since the model might catch an error."""
 
     def __init__(self, reads: Sequence[Read], formulas: Formulas, flipped: Hashable = None) -> None:
@@ -102,7 +134,8 @@ class Audit(UsersSizes):
         self.decisions: dict[Hashable, Line] = {}  # Those that are not certain, in order.
         self.last_decision: Hashable = None
         self.faults: list[ExportError] = []
-        self.namespaces: dict[int, dict[str, Any]] = {}  # Where sizes were lost.
+        self.tests_identity = False  # Whether the code may apply `is` to a size.
+        self._formulas: dict[object, Polynomial] = {}  # By the identity of the symbol.
         self.arrays: set[Node] = set()  # Tensors that stand for ndarrays.
         self.handed_over: set[Line] = set()  # The lines that gave the engine a size.
         self.tests_for_empty = False  # Whether a certain comparison may go the other way with no rows.
@@ -118,7 +151,55 @@ class Audit(UsersSizes):
             sides = tuple(Polynomial.of(Unknown(object(), least=0)) for _ in shape)
             if read in self._expected:
                 self.fault("one line reads the shapes of a tensor and of a like NumPy array")
-        return tuple(SymbolicSize(self, n, x) if x.unknowns else n for n, x in zip(shape, sides, strict=True))
+        return tuple(map(self._number, shape, sides))
+
+    def _number(self, value: Any, formula: Polynomial) -> Any:
+        if not formula.unknowns:
+            return value
+        symbol = Symbol(self, value)
+        self._formulas[symbol.identity] = formula
+        return symbol
+
+    def sequence(self, value: Sequence[Any], like: Symbolic) -> SizedSequence:
+        sequence = SizedSequence(self, value)
+        self._formulas[sequence.identity] = self._formula(like)
+        return sequence
+
+    def _formula(self, x: Any) -> Polynomial:
+        if is_symbol(x):
+            return self._formulas[x.identity]
+        return Polynomial.of(int(x) if self._is_whole(x) else Unknown(x, whole=False))
+
+    def _is_whole(self, x: Any) -> bool:
+        """A float counts if it is whole at every size, and far too small for its arithmetic to round."""
+        if is_symbol(x) and isinstance(x, float):
+            return self._formula(x).whole
+        return isinstance(x, int | np.integer) or (isinstance(x, float) and x.is_integer() and abs(x) < 2**24)
+
+    def record(self, function: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
+        function, operands = _canonical(function, operands)
+        value = function(*map(plain, operands))
+        formulas, are_whole = list(map(self._formula, operands)), all(map(self._is_whole, operands))
+        if not isinstance(value, bool | np.bool_):
+            return self._number(value, applied(function, formulas, are_whole))
+        if function in _COMPARISONS and are_whole:
+            return type(value)(self.compare(function, formulas[0] - formulas[1], bool(value)))
+        return type(value)(self.decide((function, *formulas), bool(value)))
+
+    def combine(self, function: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
+        items, count = sorted(operands, key=is_symbol)[-2:]
+        is_list = type(items) in (list, tuple) and all(type(x) in NUMBERS for x in tree.leaves(items))
+        if function is operator.mul and is_list:
+            return self.sequence(items * plain(count), count)
+        return NotImplemented
+
+    def beside_symbol(self, operand: Any) -> Any:
+        """As a tensor, the result can be followed."""
+        return self.as_tensor(operand) if isinstance(operand, np.ndarray | list) else operand
+
+    def plain(self, primitive: Primitive, arguments: Any) -> Any:
+        is_users_python = primitive.expand and not primitive.builtin
+        return arguments if is_users_python else tree.map_leaves(handed, arguments)
 
     def look(self, node: Node) -> None:
         if any(x in self.arrays or x.source in self.handed_over for x in topological_order([node])):
@@ -141,11 +222,10 @@ class Audit(UsersSizes):
         self.last_decision = decision
         return outcome != (decision == self.flipped)
 
-    def hand_over(self, size: Symbolic) -> Any:
+    def hand(self, symbol: Symbolic) -> None:
         self.handed_over.add(users_line())
-        if not size.formula.regular:
+        if not self._formula(symbol).regular:
             self.fault("a number changes with it by no rule that the exporter knows")
-        return size.value
 
     def as_tensor(self, array: Any) -> Tensor:
         tensor = asarray(array)
@@ -155,26 +235,46 @@ class Audit(UsersSizes):
     def with_plain_shapes(self, call: inspect.BoundArguments) -> inspect.BoundArguments:
         """An op that is given `np.array(x.shape)` for a shape needs the array, and not its stand-in."""
 
-        def plain(x: Any) -> Any:
+        def array(x: Any) -> Any:
             if not (isinstance(x, Tensor) and x.node in self.arrays):
                 return x
             self.handed_over.add(users_line())
             return value_of(x)
 
         for name in call.arguments.keys() & {"shape", "size", "sizes"}:
-            call.arguments[name] = tree.map_leaves(plain, call.arguments[name])
+            call.arguments[name] = tree.map_leaves(array, call.arguments[name])
         return call
 
-    def lose(self, action: str, frame: FrameType) -> None:
-        self.namespaces[id(frame.f_globals)] = frame.f_globals
-        if (action == AS_TEXT or is_formatting(frame)) and (
-            self.flipped in self.decisions or is_message(frame)
+    def pin(self, symbol: Symbolic, conversion: Callable[..., Any] | None) -> None:
+        action = _CONVERSIONS.get(conversion, "takes its plain value")
+        if type(symbol) is SizedSequence and action != _AS_TEXT:
+            action = _WALKS
+        frame = users_frame()
+        if (
+            frame
+            and (action == _AS_TEXT or is_formatting(frame))
+            and (self.flipped in self.decisions or is_message(frame))
         ):
             return  # A message may name the size.
         self.fault(f"Python {action}, and what it does from there cannot be followed")
 
     def fault(self, cause: str) -> None:
         self.faults.append(not_free(cause, users_line()))
+
+
+def _canonical(
+    function: Callable[..., Any], operands: tuple[Any, ...]
+) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """The same operation, in a form of which polynomials can tell more."""
+    if function is bool:
+        return operator.ne, (*operands, 0)
+    if function is operator.neg:
+        return operator.sub, (0, *operands)
+    if function is operator.mul:
+        factor, size = sorted(operands, key=is_symbol)
+        if type(factor) is float and factor in (0.5, 0.25, 0.125):  # Exactly a quotient.
+            return operator.truediv, (size, int(1 / factor))
+    return function, operands
 
 
 def check_decisions(audit: Audit, run: Callable[[Hashable], tuple[Audit, object]]) -> None:

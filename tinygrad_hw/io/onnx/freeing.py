@@ -21,8 +21,9 @@ T = TypeVar("T")
 Axes = Sequence[int | None]  # The free one of each input.
 Shapes = Mapping[tuple[int, int], dict[str, Shape]]  # Those of the outputs, by batch size and length.
 
-# Each axis is checked alone at all its sizes. Then each length up to the first is traced with a few batches.
-_LONGEST, _BATCHES = 256, 8
+# Each axis is checked alone at all its sizes. Then the first few of each are traced together, and one long
+# length, so that no formula rests on short ones alone.
+_FEW, _LONG = 8, 256
 
 
 class _Free(NamedTuple):
@@ -106,21 +107,27 @@ def with_free_length(exported: ExportedModel, batch_axes: Axes, axes: Axes) -> t
     rows = next(n for n in batches if n > 1)
     length = length._replace(examples=batch._replace(examples=exported.examples).arrays(rows))
     _, lengths, tests_for_empty = _of_length(functools.partial(_alone, length))
+    # Python may take a path of its own when one axis is empty or has one item, and there decide on the other.
+    for size in _special(batches, batch_tests_for_empty):
+        tests_for_empty |= _of_length(
+            functools.partial(_checked_beside, length, batch._replace(examples=length.examples), size)
+        )
+    for size in _special(lengths, tests_for_empty):
+        batch_tests_for_empty |= _checked_beside(batch, length, size)
     shapes: dict[tuple[int, int], dict[str, Shape]] = {}
 
     def at_length(size: int, prefix: str = "b") -> Draft:
         free = batch._replace(examples=length.blanks(size))
         record = functools.partial(free.record, prefix=f"{prefix}v")
-        recordings = {
-            n: x for n in list(batches)[:_BATCHES] if (x := _if_it_runs(functools.partial(record, n)))
-        }
+        recordings = {n: x for n in list(batches)[:_FEW] if (x := _if_it_runs(functools.partial(record, n)))}
         shapes.update({(n, size): x.shapes for n, x in recordings.items()})
         if size > 1 and _ops(recordings[rows].draft) != _ops(lengths[size].draft):
             raise not_free("NumPy computes with an array of that length, where tg.arange would do", None)
         return free.freed(recordings, batch_tests_for_empty, prefix)
 
     def merged() -> Draft:
-        drafts = {n: at_length(n) for n in lengths if n <= _LONGEST}
+        sizes = [n for n in lengths if n <= _LONG]
+        drafts = {n: at_length(n) for n in sorted({*sizes[:_FEW], *sizes[-1:]})}
         return length.merged(drafts, at_length, "l", tests_for_empty)
 
     return _of_length(merged), shapes
@@ -129,6 +136,17 @@ def with_free_length(exported: ExportedModel, batch_axes: Axes, axes: Axes) -> t
 def _alone(free: _Free) -> tuple[Draft, dict[int, Drafted], bool]:
     recordings, tests_for_empty = free.sample()
     return free.freed(recordings, tests_for_empty), recordings, tests_for_empty
+
+
+def _special(recordings: Mapping[int, Drafted], tests_for_empty: bool) -> list[int]:
+    return [0] * tests_for_empty + [1] * (1 in recordings)
+
+
+def _checked_beside(free: _Free, other: _Free, size: int) -> bool:
+    """Check one axis while the other has this size. Returns whether the model then tests for empty."""
+    if _if_it_runs(lambda: other.record(size)) is None:
+        return False
+    return _alone(free._replace(examples=other.arrays(size)))[2]
 
 
 def _of_length(function: Callable[[], T]) -> T:

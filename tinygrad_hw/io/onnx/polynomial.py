@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 _LARGEST_DIVISOR = 8  # The smallest traced batches show the steps that such a division makes.
 _SMOOTH = (
@@ -118,6 +120,23 @@ def _total(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
     for monomial, factor in terms:
         factors[monomial] += factor
     return Polynomial(frozenset((monomial, factor) for monomial, factor in factors.items() if factor))
+
+
+_OPERATORS: dict[Any, Any] = {np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul}
+_ROUNDINGS = (int, np.int32, np.int64, round, math.floor, math.ceil, math.trunc)
+
+
+def applied(function: Callable[..., Any], operands: Sequence[Polynomial], are_whole: bool) -> Polynomial:
+    """What is known of a function's result."""
+    if function in (operator.pos, np.generic.item):
+        return operands[0]
+    if are_whole and len(operands) == 2:
+        return of_whole_numbers(_OPERATORS.get(function, function), *operands)
+    if are_whole and function in (float, np.float64, *_ROUNDINGS):
+        return operands[0]
+    if function in _ROUNDINGS and len(operands) == 1:
+        return rounded(function, operands[0])
+    return of_any_numbers(function, *operands)
 
 
 def of_whole_numbers(function: Callable[..., Any], a: Polynomial, b: Polynomial) -> Polynomial:

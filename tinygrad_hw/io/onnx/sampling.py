@@ -6,7 +6,7 @@ import itertools
 import math
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from .audit import LOOKS, Audit, Survey, check_decisions, formulas
 from .draft import ExportError, Line, not_free
 from .drafting import Drafted
 from .merging import check_alike
-from .stand_ins import standing_in
+from .watching import watched
 
 Record: TypeAlias = Callable[[int, SizeObserver], Drafted]  # A trace on shapes alone, at some size.
 Results: TypeAlias = Callable[[int, SizeObserver | None], list[Array]]  # Of a run on numbers.
@@ -44,8 +44,6 @@ def sample(record: Record, results: Results, own: int) -> tuple[dict[int, Drafte
             f"cannot export a free batch size: the model fails on {size} rows ({sampler.failures[size]}). "
             "Take the size from the input's shape, or say with batch_axis which axis is the batch, if any."
         ) from sampler.failures[size]
-    if any(survey.tests_identity for survey in sampler.surveys.values()):
-        sampler.add(_SHARED_INTEGERS)
     for size, line in list(_kinks(sampler.several)):
         if sampler.elements_at(size) > _MOST_ELEMENTS:
             raise not_free(f"this slice changes its rule near {size} rows, too many to trace", line)
@@ -60,7 +58,6 @@ class _Sampler:
         self.recordings: dict[int, Drafted] = {}
         self.failures: dict[int, Exception] = {}  # Where the model raises, there is no result to get wrong.
         self.surveys: dict[int, Survey] = {}
-        self.namespaces: dict[int, dict[str, Any]] = {}
 
     @property
     def several(self) -> dict[int, Drafted]:
@@ -72,14 +69,13 @@ class _Sampler:
             if size in self.recordings or size in self.failures:
                 continue
             try:
-                self.recordings[size] = self.record(size, survey := Survey(is_first=not self.several))
+                self.recordings[size] = self.record(size, survey := Survey())
             except ExportError:
                 raise
             except Exception as error:
                 self.failures[size] = error
                 continue
             self.surveys[size] = survey
-            self.namespaces |= survey.namespaces
             if size > 1:
                 self._check_alike(next(iter(self.several)), size)
 
@@ -117,22 +113,21 @@ class _Sampler:
         def run(size: int, flipped: Hashable = None) -> tuple[Audit, Drafted | Exception]:
             audit = Audit(reads[size], known, flipped)
             try:
-                with standing_in(self.namespaces.values()):
-                    outcome: Drafted | Exception = self.record(size, audit)
+                outcome: Drafted | Exception = watched(audit, lambda: self.record(size, audit))
             except Exception as error:
                 outcome = error
-            if audit.namespaces.keys() - self.namespaces.keys():  # A size went on to another module.
-                self.namespaces |= audit.namespaces
-                return run(size, flipped)
             return audit, outcome
 
         audit, outcome = run(size)
+        if audit.tests_identity and (untried := set(_SHARED_INTEGERS) - {*self.recordings, *self.failures}):
+            self.add(sorted(untried))
+            return self.audit(results)
         _accepted(audit, outcome)
         check_decisions(audit, lambda decision: run(size, decision))
-        # A stand-in must not change what the model does, as it would for `type(n) is int`.
+        # A stand-in must not change what the model does, as a tensor in place of an ndarray might.
         fewest = min(reads)
-        with standing_in(self.namespaces.values()):
-            followed = results(fewest, Audit(reads[fewest], known))
+        on_numbers = Audit(reads[fewest], known)
+        followed = watched(on_numbers, lambda: results(fewest, on_numbers))
         if not _agree(followed, results(fewest, None)):
             raise not_free(_OTHERWISE, reads[size][0].line)
         if audit.arrays:  # What NumPy computed from those arrays is in the graph only in such a run.

@@ -1,15 +1,13 @@
-"""What only the user's source can show, since Python calls no method for it: where text goes, and `is`."""
+"""What only the user's source can show, since Python calls no method for it: where text goes."""
 
 from __future__ import annotations
 
 import ast
-import dis
 import functools
 import inspect
 import linecache
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any
 
 from ...core.ownership import is_library
 
@@ -43,13 +41,6 @@ class _Source:
             nodes = []
         self.parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
         self.placed = [node for node in nodes if isinstance(node, ast.expr | ast.stmt)]
-        self.identities = [
-            operand
-            for node in nodes
-            if isinstance(node, ast.Compare) and any(isinstance(op, ast.Is | ast.IsNot) for op in node.ops)
-            if not any(isinstance(x, ast.Constant) and type(x.value) is not int for x in node.comparators)
-            for operand in (node.left, *node.comparators)
-        ]
 
     def running(self, frame: FrameType) -> ast.AST | None:
         """The innermost node round the frame's instruction."""
@@ -136,23 +127,3 @@ def is_formatting(frame: FrameType) -> bool:
         case ast.BinOp(left=ast.Constant(value=str()), op=ast.Mod()):
             return True
     return _is_logging(frame)
-
-
-def tests_identity(frame: FrameType) -> bool:
-    """Whether the frame's file applies `is` to a whole number, as far as the frame can name the operands."""
-    if not (source := _source(frame)).placed:  # With no source, any `is` in the function might.
-        return any(step.opname == "IS_OP" for step in dis.get_instructions(frame.f_code))
-    return any(type(_value(operand, frame)) is int for operand in source.identities)
-
-
-def _value(node: ast.expr, frame: FrameType) -> Any:
-    match node:
-        case ast.Constant():
-            return node.value
-        case ast.Name():
-            return frame.f_locals.get(node.id, frame.f_globals.get(node.id))
-        case ast.Attribute():
-            return inspect.getattr_static(_value(node.value, frame), node.attr, None)
-        case ast.Subscript(slice=ast.Constant(value=key)) if type(table := _value(node.value, frame)) is dict:
-            return table.get(key)
-    return None

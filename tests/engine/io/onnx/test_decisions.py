@@ -126,6 +126,8 @@ DECISIONS = {
     "text from a helper": lambda x: x * 2 if "(48," in described(x) else x,
     "a range's member": lambda x: x * 2 if FULL in range(len(x)) else x,
     "a range's truth": lambda x: x * 2 if range(FULL, len(x)) else x,
+    "a listed range's member": lambda x: x * 2 if FULL in list(range(len(x))) else x,
+    "a listed range's end": lambda x: x * 2 if list(range(len(x)))[-1] == FULL else x,
     "equal lists": lambda x: x * 2 if [1] * len(x) == [1] * FULL else x,
     "a list's sum": lambda x: x * min(tg.tensor([1] * len(x)).sum().item(), HUGE),
     "a sparse plain range": lambda x: x[range(0, len(x), HUGE)],
@@ -216,6 +218,12 @@ HARMLESS = {
     "a half as a product": lambda x: x * int(0.5 * len(x)),
     "repeated rows": lambda x: x + tg.tensor([[1.0] * 6] * len(x)),
     "a plain range": lambda x: x[range(len(x)), 0],
+    "a listed range": lambda x: x[list(range(len(x))), 0] + tg.tensor(tuple(range(len(x)))),
+    "a mapped shape": lambda x: x.reshape(tuple(map(int, x.shape))) / max([x], key=len).shape[0],
+    "unpacked arguments": lambda x: x[np.arange(*(side for side in x.shape[:1]))] / len(*[x]),
+    "a partial call": lambda x: x + functools.partial(np.ones, dtype=np.float32)(x.shape),
+    "a weight": lambda x: tg.lerp(x, x * x, 1 / len(x)) + x.lerp(x.exp(), weight=1 / len(x)),
+    "the names stay": lambda x: x * len(x) * (sys.modules["math"] is math and "len" not in globals()),
     "a repeated list": lambda x: tg.tensor([1.0] * len(x)) * x[:, 0] + np.array(len(x) * [2]),
     "NumPy's numbers": lambda x: (x / np.float32(len(x))).astype(np.float32).reshape(np.int64(len(x)), -1),
     "a shape as an array": lambda x: x.reshape(np.array(x.shape)) + tg.ones(np.array(x.shape)),
@@ -248,3 +256,13 @@ def test_a_test_of_identity_is_refused(exported, tmp_path, other):
     exec(path.read_text(), names)
     with pytest.raises(tg.ExportError, match="48 rows"):
         exported(names["model"], rows(4))
+
+
+@pytest.mark.parametrize(
+    "test", ["count is FULL", "FULL is count", "count is sizes[0]", "count is int('48')"]
+)
+def test_a_test_of_identity_in_a_helper_is_refused(exported, test):
+    names = {"FULL": FULL, "sizes": [FULL]}
+    exec(f"def is_full(count):\n    return {test}\n", names)
+    with pytest.raises(tg.ExportError, match=r"(?s)48 rows.*test_decisions\.py"):
+        exported(lambda x: x * 2 if names["is_full"](len(x)) else x, rows(4))

@@ -46,6 +46,9 @@ def test_the_length_alone(exported):
     "function",
     [
         lambda x: x * (x.shape[1] == 50),
+        lambda x: x * 2 if len(x) == 1 and x.shape[1] > 1000 else x,
+        lambda x: x * 2 if x.shape[1] == 1 and len(x) == 50 else x,
+        lambda x: x.sum(0) + (len(x) == 0 and x.shape[1] == 50),
         lambda x: x[:, :300].mean(1),
         lambda x: x * (len(x) * x.shape[1] > 10**9),
         lambda x: x + (np.arange(x.shape[1])[-1:] == 50),
