@@ -55,6 +55,7 @@ class StepWatcher(Watcher):
         self.is_settled = True  # If not, the step has filled a cache, and must be traced once more.
         self.disguises = Disguises(self)
         self.listeners: list[Callable[[Instruction, list[Any]], None]] = []  # For the user's instructions.
+        self.identity_listeners: list[Callable[[list[Any]], None]] = []
         self.array_likes = ArrayLikes(self, arguments, add_argument)
         self.sees_all = bool(arguments.array_likes)
         self.arguments, self._earlier = arguments, earlier
@@ -115,6 +116,10 @@ class StepWatcher(Watcher):
             self.disguises.step(instruction, operands)
             for listen in self.listeners:
                 listen(instruction, operands)
+
+    def identify(self, operands: list[Any]) -> None:
+        for listen in self.identity_listeners:
+            listen(operands)
 
     def read_new(self, value: Any, name: str) -> None:
         for path, found in self.arguments.read_beside(value, name):

@@ -272,6 +272,9 @@ class Watcher:
     def step(self, instruction: Instruction, operands: list[Any]) -> None:
         self.operations.step(instruction, operands)
 
+    def identify(self, operands: list[Any]) -> None:
+        """The code is about to apply `is`."""
+
 
 class _Frame:
     """Follows one watched frame, until it returns or yields."""
@@ -297,6 +300,8 @@ class _Frame:
             if instruction is None or watcher.refusal is not None:
                 return
             kind, _, line, start, stop, _, _ = instruction
+            if kind is Effect.IDENTIFY:  # It reads nothing inside its operands.
+                return watcher.identify(self.slots.values(start, stop))
             if kind in self._quick and self._outside.isdisjoint(self.slots.addresses(start, stop)):
                 return
             if self._owner is Owner.USER:

@@ -258,3 +258,9 @@ class Count(Symbol):
 
     def __call__(self, dim: int | None = None) -> Any:
         return self._shape if dim is None else self._shape[dim]
+
+
+def hides_identity(a: Any, b: Any) -> bool:
+    """Whether `a is b` might differ with ints in place of symbols. No method of a symbol runs for `is`."""
+    are_ints = all(type(plain(x)) is int for x in (a, b))
+    return (is_symbol(a) or is_symbol(b)) and a is not b and are_ints

@@ -24,9 +24,19 @@ from ..capture.owners import Owner, is_engines
 from ..capture.step_trace import StepTrace
 from ..errors import Line
 from .formulas import Formulas, Number, Unsupported, varies
-from .identity import tests_identity
 from .ndarrays import SizedArrays
-from .symbols import STAND_INS, Ledger, Symbol, Symbolic, is_number, is_symbol, may_give_size, pinned, plain
+from .symbols import (
+    STAND_INS,
+    Ledger,
+    Symbol,
+    Symbolic,
+    hides_identity,
+    is_number,
+    is_symbol,
+    may_give_size,
+    pinned,
+    plain,
+)
 
 _COMPUTES = (Effect.OPERATOR, Effect.IN_PLACE, Effect.ITEM)
 _KEYED = (Effect.ITEM, Effect.SET_ITEM, Effect.CONTAINS)
@@ -57,7 +67,7 @@ class Tape(Ledger):
         """Begin afresh. Returns the arguments that the step is to get."""
         self.reads: list[Any] = []
         self.has_caught = False  # An error, which other sizes might not give.
-        self.tests_identity = False  # Whether the code may apply `is` to a size.
+        self.tests_identity = False  # Whether the code applies `is` to a size.
         self.handed: dict[object, None] = {}  # The identities of the symbols that the engine has looked at.
         self.entries: list[Entry] = []
         self.seen: list[Any] = []  # All else that Python has learnt from tensors, and that may follow sizes.
@@ -65,6 +75,7 @@ class Tape(Ledger):
         self._watcher = trace.watcher
         trace.observer, trace.for_any_size = self, True
         trace.watcher.listeners += [self._step, SizedArrays(trace.watcher).step][: 1 + self.is_symbolic]
+        trace.watcher.identity_listeners.append(self._identify)
         args = tuple(self._read(x) if i in self._ints else x for i, x in enumerate(args))
         return args, {key: self._read(x) if key in self._ints else x for key, x in kwargs.items()}
 
@@ -107,8 +118,6 @@ class Tape(Ledger):
             watcher.afterwards(self._note)
         if not self.is_symbolic:
             return
-        if watcher.owner is Owner.USER:
-            self.tests_identity |= tests_identity(watcher.frame)
         if kind in CALLS or kind in _COMPUTES:
             watcher.afterwards(self._note_error)
         if id(function) in STAND_INS and may_give_size(function, operands[1:]):
@@ -117,6 +126,9 @@ class Tape(Ledger):
             self._hide(operands[1:], plain if function is type else pinned)
         elif kind in _KEYED and any(issubclass(type(x), dict) for x in operands):  # A cache may keep its key.
             self._hide(operands[:1] if kind is Effect.CONTAINS else operands[-1:], pinned)
+
+    def _identify(self, operands: list[Any]) -> None:
+        self.tests_identity |= hides_identity(*operands)
 
     def _hide(self, operands: list[Any], convert: Callable[[Any], Any]) -> None:
         for operand in operands:
@@ -164,7 +176,7 @@ class Playback:
         columns = zip(*(map(plain, x.reads) for x in tapes), strict=True)
         self._reads = {symbol.identity: column for symbol, column in zip(tape.reads, columns, strict=True)}
         if tape.tests_identity and any(len(set(column)) > 1 for column in self._reads.values()):
-            raise Unsupported("it may compare a size by `is`")
+            raise Unsupported("it compares a size by `is`")
         self._entries, self._formulas = tape.entries, formulas
         self._handed = tape.handed
         self._numbers: dict[object, Number] = {}

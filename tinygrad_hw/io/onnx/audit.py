@@ -134,7 +134,6 @@ class Audit(Ledger):
         self.decisions: dict[Hashable, Line] = {}  # Those that are not certain, in order.
         self.last_decision: Hashable = None
         self.faults: list[ExportError] = []
-        self.tests_identity = False  # Whether the code may apply `is` to a size.
         self._formulas: dict[object, Polynomial] = {}  # By the identity of the symbol.
         self.arrays: set[Node] = set()  # Tensors that stand for ndarrays.
         self.handed_over: set[Line] = set()  # The lines that gave the engine a size.

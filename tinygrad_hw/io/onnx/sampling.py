@@ -26,7 +26,6 @@ SIZES = (*range(1, 11), 16, 17, 32, 64, 100, 128, 256, 1000, 4099, 16384, 65539,
 _FEWEST_SIZES, _SMALL = 6, 17  # Sizes up to the second are traced whatever they cost.
 # Arrays that a model builds, such as `eye(len(x))`, are real. They bound the usual sizes, and needed ones.
 _USUAL_ELEMENTS, _MOST_ELEMENTS = 2**21, 2**27
-_SHARED_INTEGERS = range(2, 257)  # Python keeps one object for each, so `is` can single one out.
 _NEVER = 2**40  # No batch has so many rows.
 
 _OTHERWISE = "the model acts otherwise when the size that it reads here is followed"
@@ -119,9 +118,6 @@ class _Sampler:
             return audit, outcome
 
         audit, outcome = run(size)
-        if audit.tests_identity and (untried := set(_SHARED_INTEGERS) - {*self.recordings, *self.failures}):
-            self.add(sorted(untried))
-            return self.audit(results)
         _accepted(audit, outcome)
         check_decisions(audit, lambda decision: run(size, decision))
         # A stand-in must not change what the model does, as a tensor in place of an ndarray might.

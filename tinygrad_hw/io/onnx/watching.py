@@ -10,8 +10,7 @@ from typing import TypeVar
 
 from ...compiler.capture.interpreter import CALLS, Effect, Follower, Slots, call_of, instructions, observing
 from ...compiler.capture.owners import Owner, owner_of
-from ...compiler.sizes.identity import tests_identity
-from ...compiler.sizes.symbols import is_symbol, may_give_size, plain
+from ...compiler.sizes.symbols import hides_identity, is_symbol, may_give_size, plain
 from ...core.tensor import Tensor
 from .audit import Audit
 from .stand_ins import STAND_INS
@@ -53,11 +52,14 @@ class _Frame:
         self._audit, self._instructions, self._slots = audit, instructions(frame.f_code), Slots(frame)
 
     def step(self, frame: FrameType, offset: int) -> None:
-        self._audit.tests_identity |= tests_identity(frame)
         instruction = self._instructions[offset]
-        if instruction is None or instruction.kind not in CALLS:
+        if instruction is None or instruction.kind not in (*CALLS, Effect.IDENTIFY):
             return
         operands = self._slots.values(instruction.start, instruction.stop)
+        if instruction.kind is Effect.IDENTIFY:
+            if hides_identity(*operands):
+                self._audit.fault("Python compares it by `is`, where `==` is meant")
+            return
         replace = functools.partial(self._slots.replace, instruction.start, instruction.stop)
         function, arguments = operands[0], operands[1:]
         if function is type:

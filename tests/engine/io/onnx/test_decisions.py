@@ -247,22 +247,23 @@ def test_what_one_graph_can_repeat_is_exported(exported, assert_matches, name):
 
 @pytest.mark.parametrize("other", ["FULL", "config.full"])
 def test_a_test_of_identity_is_refused(exported, tmp_path, other):
-    path = tmp_path / "identity.py"  # In a file of its own, which is traced at many more sizes.
+    path = tmp_path / "identity.py"  # In a file of its own.
     path.write_text(f"def model(x):\n    return x * 2 if len(x) is {other} else x\n")
     names = {"FULL": FULL, "config": SimpleNamespace(full=FULL)}
     exec(compile(path.read_text(), path, "exec"), names)
     with pytest.raises(tg.ExportError, match=r"identity\.py"):
         exported(names["model"], rows(4))
     exec(path.read_text(), names)
-    with pytest.raises(tg.ExportError, match="48 rows"):
+    with pytest.raises(tg.ExportError, match="by `is`"):
         exported(names["model"], rows(4))
 
 
 @pytest.mark.parametrize(
-    "test", ["count is FULL", "FULL is count", "count is sizes[0]", "count is int('48')"]
+    "test",
+    ["count is FULL", "count // 8 is FULL", "FULL is count", "count is sizes[0]", "count is int('48')"],
 )
 def test_a_test_of_identity_in_a_helper_is_refused(exported, test):
     names = {"FULL": FULL, "sizes": [FULL]}
     exec(f"def is_full(count):\n    return {test}\n", names)
-    with pytest.raises(tg.ExportError, match=r"(?s)48 rows.*test_decisions\.py"):
+    with pytest.raises(tg.ExportError, match="by `is`"):
         exported(lambda x: x * 2 if names["is_full"](len(x)) else x, rows(4))
