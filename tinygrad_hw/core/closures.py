@@ -7,6 +7,8 @@ from collections.abc import Callable
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
+from .ownership import users_line
+
 
 def held_by(function: Any) -> list[Any]:
     """The function, and its variables, defaults and bound arguments, at any depth."""
@@ -41,7 +43,7 @@ class Pinned:
     """A function that will see its variables as they are now, even if a loop goes on to rebind them."""
 
     def __init__(self, function: Callable[..., object]) -> None:
-        self.function = function
+        self.function, self.line = function, users_line()
         closures = [x.__closure__ or () for x in held_by(function) if type(x) is FunctionType]
         self._before = {id(cell): (cell, _content(cell)) for closure in closures for cell in closure}
 

@@ -31,6 +31,11 @@ def is_switch(node: Node) -> bool:
     return node.owner is not None and node.owner() is enabled
 
 
+def is_callback(node: Node) -> bool:
+    """Whether a graph's node stands for a `callback`."""
+    return node.primitive is not None and node.primitive.name == "callback"
+
+
 def switched_off() -> Tensor:
     """What to give a graph in place of `enabled`, so that it has no effects."""
     return wrap(np.array(False)) if state.trace is None else state.trace.constant(np.array(False))

@@ -11,8 +11,9 @@ import numpy as np
 from .closures import held_by
 from .dispatch import OPS, register
 from .graph import Node, Shape, state
+from .ownership import users_line
 from .tensor import Tensor, wrap
-from .trace import active_traces
+from .trace import Trace, active_traces
 
 # A call in code that is no one's, so that the compiler's watcher sees it even if the hook is `list.append`.
 call_hook: Callable[..., Any] = eval("lambda hook, *arguments: hook(*arguments)", {})
@@ -26,6 +27,7 @@ class _Registry:
 
 
 registry = _Registry()
+registered_in: weakref.WeakKeyDictionary[Trace, list[NodeHooks]] = weakref.WeakKeyDictionary()
 
 
 class Hook(NamedTuple):
@@ -93,6 +95,8 @@ class NodeHooks:
     def __init__(self) -> None:
         self.has_run = False
         self.obstacle: str | None = None  # Why they cannot serve a replay of their graph.
+        self.check: Callable[[], None] | None = None  # It raises if they have changed what replays share.
+        self.line: tuple[str, int] | None = None  # Where a trace saw the last one registered.
 
     def follow(self, value: Any) -> None:
         """Their node has been replayed, and has given this tensor, or these."""
@@ -117,6 +121,9 @@ def hook_node(node: Node, function: Callable[..., Any]) -> RemovableHandle:
     registry.has_gradient_hooks = True
     node.hooks = hooks = node.hooks or NodeHooks()
     for trace in active_traces():
+        if not trace.has_true_values:
+            registered_in.setdefault(trace, []).append(hooks)
+            hooks.line = users_line()
         if trace.stands_for_many:
             hooks.obstacle = "was registered inside scan or vmap"
         elif not trace.has_true_values and any(map(trace.is_temporary, held_by(function))):
@@ -170,6 +177,8 @@ def run_hooks(node: Node, g: Any, on_tensors: bool) -> Any:
     for hook in hooks:
         if (new := call_hook(hook.function, g)) is not None:
             g = new if node.several else fitted(new, node.shape, node.dtype)
+    if node.hooks is not None and node.hooks.check is not None:
+        node.hooks.check()
     if on_tensors:
         return g
     return {i: part._data for i, part in g.items()} if node.several else g._data

@@ -1,6 +1,7 @@
 """`tg.callback` and `tg.check` act once each time that the program reaches them, wherever that is."""
 
 import functools
+import types
 
 import numpy as np
 import pytest
@@ -177,3 +178,80 @@ def test_a_callback_cannot_hold_what_the_trace_made():
         tg.jit(lambda x, log: tg.callback(log.append, x))(tg.ones(1), [])
     with pytest.raises(TypeError, match="takes booleans"):
         tg.check(tg.ones(1), "a number")
+
+
+def test_a_callback_may_not_write_to_what_the_step_writes():
+    generator, total, passed = tg.Generator(), tg.zeros(2), tg.zeros(2)
+
+    def step(x, function):
+        total.add_(tg.rand(2, generator=generator))
+        x.add_(1)
+        tg.callback(function)
+
+    for function in (lambda: generator.manual_seed(5), lambda: total[:1].zero_(), lambda: passed.zero_()):
+        with pytest.raises(tg.TraceError, match=r"its callback (seeds|writes)") as error:
+            tg.jit(lambda x, function=function: step(x, function))(passed)
+        assert "test_effects.py" in str(error.value)
+
+
+def with_a_list():
+    seen = []
+    return lambda g: seen.append(1)
+
+
+def with_a_variable():
+    count = 0
+
+    def function(g):
+        nonlocal count
+        count += 1
+
+    return function
+
+
+def with_an_object():
+    state = types.SimpleNamespace(counts=np.zeros(1))
+    return functools.partial(lambda state, g: state.counts.fill(1), state)
+
+
+@pytest.mark.parametrize("make", [with_a_list, with_a_variable, with_an_object])
+@pytest.mark.parametrize("register", [tg.Tensor.register_hook, lambda h, f: tg.callback(f, h)])
+def test_calls_do_not_share_what_a_hook_or_a_callback_changes(make, register):
+    w = tg.ones(2, requires_grad=True)
+
+    @tg.jit
+    def step(x):
+        register(h := w * x, make())
+        return h.sum()
+
+    for _ in range(2):
+        with pytest.raises(tg.TraceError, match="all calls would share") as error:
+            step(tg.ones(2)).backward()
+        assert "test_effects.py" in str(error.value)
+
+
+def test_a_hook_may_read_what_the_step_made_and_change_what_it_found():
+    w, log, count = tg.ones(2, requires_grad=True), [], 0
+
+    @tg.jit
+    def step(x):
+        scales, own = [3.0], log
+
+        def hook(g):
+            nonlocal count
+            count += 1
+            own.append(count)
+            return g * scales[0]
+
+        (h := w * x).register_hook(hook)
+        return h.sum()
+
+    for _ in range(2):
+        step(tg.ones(2)).backward()
+    assert w.grad.tolist() == [6, 6] and log == [1, 2]
+
+
+def test_the_refusal_of_a_mask_says_how_to_keep_the_shape():
+    step = tg.jit(lambda x: (y := x[x > 0])[y > 1].sum())
+    with pytest.raises(tg.TraceError, match="Keep the shape"):
+        step(tg.arange(8.0))

@@ -363,3 +363,60 @@ def test_a_new_list_that_is_filled_after_the_trace_is_refused():
     loss, _ = tg.jit(with_hook)(tg.ones(2, requires_grad=True))
     with pytest.raises(RuntimeError, match="holds a list or dict"):
         loss.backward()
+
+
+@pytest.mark.parametrize(
+    "part", [lambda w: w.detach(), lambda w: w.data[1:], lambda w: w[1], lambda w: w[1:].detach()]
+)
+@pytest.mark.parametrize("base", ["outside", "argument", "stored", "grad"])
+def test_a_write_to_a_stored_snapshot_reaches_its_base(part, base):
+    def run(wrap):
+        s, x = types.SimpleNamespace(outside=tg.ones(2)), tg.ones(2)
+        w = tg.ones(2, requires_grad=True)
+
+        @wrap
+        def step(x):
+            (w * x).sum().backward()
+            s.stored = h = x * 2
+            s.part = part({"outside": s.outside, "argument": x, "stored": h, "grad": w.grad}[base])
+
+        for _ in range(2):
+            w.grad = None
+            step(x)
+            s.part.add_(1)
+            yield [value.tolist() for value in (s.outside, x, s.stored, w.grad, s.part)]
+
+    assert list(run(tg.jit)) == list(run(lambda f: f))
+
+
+def test_a_stored_gradient_is_the_gradient_itself():
+    s, w = types.SimpleNamespace(), tg.ones(2, requires_grad=True)
+
+    @tg.jit
+    def step(x):
+        w.grad = None
+        (w * x).sum().backward()
+        s.g = w.grad
+
+    for i in range(3):
+        step(tg.ones(2) * i)
+        assert s.g is w.grad and s.g.tolist() == [i, i]
+
+
+@pytest.mark.parametrize("choose", [lambda d: "ba", lambda d: [next(iter(d))]])
+def test_an_entry_that_is_removed_and_added_again_comes_last(choose):
+    def run(wrap):
+        d = {key: tg.zeros(2) for key in "abc"}
+
+        @wrap
+        def step(x):
+            for key in choose(d):
+                del d[key]
+                d[key] = x * 2
+
+        for i in range(3):
+            step(tg.ones(2) * i)
+            yield [(key, value.tolist()) for key, value in d.items()]
+            d["c"] = d.pop("c")
+
+    assert list(run(tg.jit)) == list(run(lambda f: f))

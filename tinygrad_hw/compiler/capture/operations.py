@@ -41,6 +41,9 @@ class Operations:
                 reach.follow(f"{reach.guards.name(function)}.{part}", defaults, f"the defaults of {name}")
                 reach.read_shallow(defaults)
 
+    def is_outside_cell(self, value: Any) -> bool:
+        return id(value) in self._cells
+
     def step(self, instruction: Instruction, operands: list[Any]) -> None:
         reach, name = self._reach, instruction.name
         match instruction.kind:

@@ -38,6 +38,20 @@ class Place:
     def put(self, value: Any) -> None:
         raise NotImplementedError
 
+    def later_keys(self) -> list[Any]:
+        """Those that come after its own, if a dict holds it."""
+        if self.key is MISSING or not issubclass(type(self.container), dict):
+            return []
+        keys = list(Whole(self.container).get())
+        return keys[keys.index(self.key) + 1 :] if dict.__contains__(self.container, self.key) else []
+
+    def move_before(self, keys: list[Any]) -> None:
+        """An entry that was removed has come back at the end. Put these behind it again."""
+        for item in (Item(self.container, key) for key in keys):
+            if (value := item.get()) is not MISSING:
+                item.put(MISSING)
+                item.put(value)
+
     def differs(self, before: Any, after: Any) -> bool:
         return not same(before, after)
 

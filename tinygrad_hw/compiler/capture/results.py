@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core import logits, tree
-from ...core.closures import Pinned, held_by
+from ...core.closures import held_by
 from ...core.graph import Node, untraced
 from ...core.internals import frozen, leaf, stored_grad, stored_link, value_of, view_again
 from ...core.live import Number
 from ...core.tensor import Tensor, wrap
-from ...core.user_hooks import NodeHooks, hooks_of
-from ...core.views import View, steps
+from ...core.user_hooks import NodeHooks, hooks_of, registered_in
+from ...core.views import Path, Snapshot, View, base_of, link_element, link_snapshot, steps, version_of
 from ..errors import Line, TraceError
 from .batches import parts_of, with_parts
 from .objects import IMMUTABLE, is_plain_object
@@ -103,15 +103,54 @@ class Describer:
         if path := arguments.copies.get(id(value)) or next(paths, None):
             self.needs_python = True
             return Passed(path)
-        if value in self._watcher.reach:
+        if value in self._watcher.reach or id(value) in self._outside_bases:
             return Outside(value)
         if not isinstance(value, Tensor) or self._watcher.disguises.hides(value):
             return None
+        if id(value) in self._grad_owners and not value.requires_grad:
+            owner = self._grad_owners[id(value)]
+            return Assembled(getattr, (self._existing(owner) or Outside(owner), "grad"))
         link = stored_link(frozen(value))
         if not isinstance(link, View) or link.base in self._trace.arrays:
             return None
         base = self._existing(link.base)
         return base and self._view(base, link)
+
+    @cached_property
+    def _outside_bases(self) -> set[int]:
+        links = [stored_link(capture.before) for capture in self._trace.captures.values()]
+        return {id(link.base) for link in links if isinstance(link, View)}
+
+    @cached_property
+    def _grad_owners(self) -> dict[int, Tensor]:
+        """The tensors from outside, by the id of the `.grad` that the step leaves each with."""
+        return {id(stored_grad(capture.shadow)): x for x, capture in self._trace.captures.items()}
+
+    def link_snapshots(self) -> None:
+        """Once all stores are described: a write to a stored `.detach()` must reach a base that lasts."""
+        for value, output in list(self.by_tensor.items()):
+            if output.kind != "tensor":
+                continue
+            once, link = self._stored[id(value)][1], stored_link(frozen(value))
+            if isinstance(link, View) and (value.requires_grad or id(link.base) in self._stored):
+                continue
+            once.value = self._linked(value, once.value) or once.value
+
+    def _linked(self, value: Tensor, copy: Any = None) -> Assembled | None:
+        """A tensor as a view or a snapshot of one that lasts, perhaps by way of others."""
+        if (found := base_of(frozen(value))) is None:
+            return None
+        base, link = found
+        if base in self._trace.arrays or link.version() is not version_of(base):
+            return None
+        described = self._describe(base) if id(base) in self._stored else self._existing(base)
+        if not (described := described or self._linked(base)):
+            return None
+        if isinstance(link, View):
+            return self._view(described, link)
+        self._refuse_moving(link)
+        bare = link._replace(base=lambda: None, beyond=None)
+        return Assembled(_snapshot_again, (copy, described, Outside(bare)))
 
     def _link_views(self) -> None:
         """Stored tensors that share elements of a new one become its views again, so a write reaches all."""
@@ -130,13 +169,16 @@ class Describer:
             parts = [np.unique(value_of(view_again(places, x.path, x.strides, False))) for x in links]
         return bool((np.bincount(np.concatenate(parts)) > 1).any())
 
-    def _moves(self, link: View) -> bool:
+    def _moves(self, link: View | Snapshot) -> bool:
         return any(self._trace.is_temporary(x) for step in steps(link.path) for x in held_by(step.take))
 
-    def _view(self, base: Any, link: View) -> Assembled:
+    def _refuse_moving(self, link: View | Snapshot) -> None:
         if self._moves(link):
             cause = "it stores a view whose place is known only when the step runs"
             raise TraceError(cause, "Store its .clone().", self._line)
+
+    def _view(self, base: Any, link: View) -> Assembled:
+        self._refuse_moving(link)
         return Assembled(view_again, (base, Outside(link.path), Outside(link.strides), link.recorded))
 
     def _new(self, value: Any) -> Any:
@@ -167,8 +209,7 @@ class Describer:
         def holds(function: Any) -> bool:
             return any(x is container for x in held_by(function))
 
-        callbacks = [x for settle in self._trace.at_end for x in held_by(settle) if type(x) is Pinned]
-        if any(holds(x.function) for x in callbacks):
+        if any(holds(x.function) for x in self._trace.callbacks()):
             cause = "it returns or stores a new list or dict that a callback holds"
             raise TraceError(cause, "Make that outside the step.", self._line)
         for hooks in self._waiting_hooks:
@@ -177,7 +218,7 @@ class Describer:
 
     @cached_property
     def _waiting_hooks(self) -> list[NodeHooks]:
-        return [x.hooks for x in self._trace.nodes if x.hooks is not None and not x.hooks.has_run]
+        return [x for x in registered_in.get(self._trace, ()) if not x.has_run]
 
     def _tensor(self, value: Tensor) -> Any:
         trace = self._trace
@@ -216,6 +257,17 @@ class Describer:
 
 def _new_leaf(value: Tensor, kind: type[Tensor], requires_grad: bool) -> Tensor:
     return leaf(value_of(value), requires_grad, kind=kind)
+
+
+def _snapshot_again(value: Tensor | None, base: Tensor, link: Snapshot) -> Tensor:
+    def part(path: Path | None) -> Tensor:
+        return base if path is None else view_again(base, path, link.strides, link.recorded)
+
+    if value is None:
+        value = wrap(value_of(part(link.path)))
+    if link.is_element and link.path and link.path.put:
+        return link_element(part(link.path.before), value, link.path.take, link.path.put)
+    return link_snapshot(part(link.path), value)
 
 
 def _with_grad(value: Tensor, gradient: Tensor) -> Tensor:

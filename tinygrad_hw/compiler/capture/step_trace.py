@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...core import tree
+from ...core.closures import Pinned, held_by
 from ...core.graph import Node, state, switched, topological_order, untraced
 from ...core.internals import stored_array, value_of
 from ...core.live import as_number
@@ -13,6 +14,7 @@ from ...core.ownership import users_line
 from ...core.primitive import Primitive
 from ...core.tensor import Tensor
 from ...core.trace import Trace
+from ...ops.indexing import BY_MASK
 from ...transforms.subgraph import Subtrace
 from ..errors import Line, TraceError
 from ..ir.lower import has_rule
@@ -21,6 +23,15 @@ from .interpreter import unobserved
 from .placeholders import Placeholders
 from .step_watcher import StepWatcher
 from .stores import Store
+
+_STAY_WITH_TENSORS = (
+    "Use tg.cond for `if`, tg.while_loop for `while` and tg.where for a mask, or return the tensor "
+    "and look at it outside."
+)
+_KEEP_SHAPE = (
+    "Keep the shape: join masks with `&`, and write tg.where(mask, x, 0).sum() for x[mask].sum(). "
+    "Or return the tensor and the mask, and select outside."
+)
 
 
 class Condition(NamedTuple):
@@ -83,6 +94,10 @@ class StepTrace(Trace):
         stand_ins = {id(argument.stand_in) for argument in arguments.arrays}
         return super().is_temporary(value) or any(id(x) in stand_ins for x in tree.leaves(value))
 
+    def callbacks(self) -> list[Pinned]:
+        """Those that the step has made so far."""
+        return [x for settle in self.at_end for x in held_by(settle) if type(x) is Pinned]
+
     def write_value(self, tensor: Tensor, replaces: bool = False) -> None:
         super().write_value(tensor, replaces)
         node = tensor.node
@@ -112,8 +127,7 @@ class StepTrace(Trace):
             return TypeError(f"{action} cannot be traced")
         return self.watcher.refuse(
             f"{action} needs values that are known only when the step runs",
-            "Use tg.cond for `if`, tg.while_loop for `while` and tg.where for a mask, or return the tensor "
-            "and look at it outside.",
+            _KEEP_SHAPE if action == BY_MASK else _STAY_WITH_TENSORS,
             users_line(),
         )
 

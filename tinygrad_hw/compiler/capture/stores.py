@@ -37,6 +37,7 @@ class Store(NamedTuple):
     before: Any
     after: Any
     counts: bool = False  # It holds an int that changes with every call, and so is data too.
+    moves: bool = False  # It is removed and added again, which puts it last.
 
     def entries(self) -> list[Place]:
         """The single values that it replaces."""
@@ -84,13 +85,15 @@ def carried_out(stores: Sequence[Store]) -> Iterator[None]:
 def places_kept(places: Sequence[Place]) -> Iterator[None]:
     """Undo a block's changes to these places."""
 
-    def restore(place: Place, value: Any) -> None:
-        if place.get() is not value:
+    def restore(place: Place, value: Any, later_keys: list[Any]) -> None:
+        if (now := place.get()) is not value:
             place.put(value)
+            if now is MISSING:
+                place.move_before(later_keys)
 
     with ExitStack() as stack:
         for place in places:
-            stack.callback(restore, place, place.get())
+            stack.callback(restore, place, place.get(), place.later_keys())
         yield
 
 
@@ -171,6 +174,9 @@ class Stores:
         changed = {write.place.identity for write in writes.changes()}
         whole = {id(x.place.holder) for x in writes.log if isinstance(x.place, Contents)}
         groups: dict[Any, tuple[Place, list[Write]]] = {}
+        added = {x.place.identity: i for i, x in enumerate(writes.log) if x.before is MISSING}
+        moved = {x.place.identity for x in writes.log if x.after is MISSING and x.before is not MISSING}
+        changed |= {x.place.identity for x in writes.log if x.place.identity in moved and x.later_keys}
         for write in writes.log:
             place = write.place
             if id(place.holder) in whole and isinstance(place.holder, dict | list):
@@ -184,7 +190,11 @@ class Stores:
         ]
         writes.undo([write for _, own, _ in taken for write in own])
         self.close()
-        self.made = [Store(place, own[0].path, own[-1].line, place.get(), new) for place, own, new in taken]
+        self.made = []
+        for place, own, new in sorted(taken, key=lambda entry: added.get(entry[0].identity, -1)):
+            old = place.get()
+            moves = place.identity in moved and old is not MISSING and new is not MISSING
+            self.made.append(Store(place, own[0].path, own[-1].line, old, new, moves=moves))
 
     def close(self) -> None:
         """Take the stand-ins out again."""

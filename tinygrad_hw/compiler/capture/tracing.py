@@ -10,6 +10,7 @@ from ...core import tree
 from ...core.graph import Node, topological_order
 from ...core.internals import stored_node
 from ...core.tensor import Tensor
+from ...core.user_hooks import registered_in
 from ..errors import Line, TraceError
 from ..ir.lower import must_run
 from ..locks import compiling
@@ -17,6 +18,7 @@ from .arguments import Argument, Arguments
 from .batches import is_batch, leaves_of, parts_of
 from .changes import Touched, dead_ends, find_changes, views_with_gradients
 from .guards import same_items, snapshot
+from .leftovers import watch_callback, watch_hooks
 from .objects import IMMUTABLE, MISSING, tensors_in
 from .placeholders import NeedsValues
 from .places import Place, Whole
@@ -182,10 +184,12 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         _refuse_reading_counters(trace, attempt)
         describer = Describer(trace)
         returned = describer.returned(returned, watcher.reach.line)  # That of the `return`.
-        stores = [
+        stores = [(x.place, x.path, Outside(MISSING)) for x in watcher.stores.made if x.moves]
+        stores += [
             (x.place, x.path, Outside(MISSING) if x.after is MISSING else describer.stored(x.after, x.line))
             for x in watcher.stores.made
         ]
+        describer.link_snapshots()
         for store in watcher.stores.made:
             if path := watcher.stores.passed(store.place):
                 describer.needs_python = True
@@ -200,7 +204,12 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         for argument in arguments.arrays:
             argument.strides_matter = trace.captures[argument.stand_in].node in trace.write_origins
         touched = find_changes(trace, arguments, definition)
+        callbacks = trace.callbacks()
 
+    for pinned in callbacks:
+        watch_callback(pinned, watcher)
+    for hooks in registered_in.pop(trace, ()):
+        watch_hooks(hooks, watcher)
     training = [
         x for entry in touched for x in (entry.new_grad, entry.requires_grad and entry.new_value) if x
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import types
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +29,7 @@ class Write:
     before: Any
     after: Any
     in_custom_gradient: bool = False  # There, a tensor belongs to a trace that no watcher vouches for.
+    later_keys: list[Any] = field(default_factory=list)  # Undoing a removal puts the entry before these.
 
     @property
     def only_grew(self) -> bool:
@@ -54,6 +55,7 @@ class Writes:
             write := Write(place, path, watcher.users_line(), watcher.in_library(), before, before)
         )
         write.in_custom_gradient = getattr(state.trace, "title", None) == "custom_gradient"
+        write.later_keys = place.later_keys()
         watcher.afterwards(lambda result: setattr(write, "after", place.get()))
 
     def attribute(self, value: Any, name: str, natively: bool = False) -> None:
@@ -130,6 +132,8 @@ class Writes:
         for write in reversed(self.log):
             if write in chosen and write.place.differs(write.before, write.after):
                 write.place.revert(write.before, write.after)
+                if write.after is MISSING:
+                    write.place.move_before(write.later_keys)
         self.log = [write for write in self.log if write not in chosen]
 
     def undo_modes(self) -> dict[Module, bool]:

@@ -35,7 +35,17 @@ from ..errors import Overlap
 from .alignment import aligned_empty
 from .differentiable import Differentiable
 from .program import Program, Slots
-from .state import Adopter, Aliases, DrawingProgram, Gradient, Unhooked, are_distinct, make_leaf, overwrite
+from .state import (
+    Adopter,
+    Aliases,
+    CallingProgram,
+    DrawingProgram,
+    Gradient,
+    Unhooked,
+    are_distinct,
+    make_leaf,
+    overwrite,
+)
 
 if TYPE_CHECKING:
     from .clocks import Clocks  # It would import the passes, which a cached step does not need.
@@ -127,12 +137,15 @@ class Compiled:
             self._guard_array(tensor, written=False)  # Its shape may have been read all the same.
 
         pairs = [(old, new) for old, new, _ in self._state]
-        kind = DrawingProgram if self._counters else Program
+        calls_back = not all(x.primitive and x.primitive.builtin for x in traced.effects)
+        kind = DrawingProgram if self._counters else CallingProgram if calls_back else Program
         results = [output.node for output in self.outputs]
         self.program: Program = kind(results, list(passed), pairs, traced.effects, clocks)
         if isinstance(self.program, DrawingProgram):
             self.program.counters = self._counters
             self.program.calls_users = any(x.primitive and not x.primitive.builtin for x in self._used)
+        if calls_back and isinstance(self.program, CallingProgram):
+            self._watch_callbacks(self.program, [x for x in traced.touched if x.new_value])
         slots = [name(self.program.once)]
         slots += [f"empty({output.node.shape}, {name(output.node.dtype)})" for output in self.outputs]
         slots += [f"contiguous({x.array}, {name(node.dtype)})" for node, x in passed.items()]
@@ -175,6 +188,14 @@ class Compiled:
     def first_failing_guard(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Guard | None:
         guards = self._guards
         return next((x for x in guards.all.values() if not guards.holds(x, args=args, kwargs=kwargs)), None)
+
+    def _watch_callbacks(self, program: CallingProgram, written: list[Touched]) -> None:
+        found = [x.capture.tensor for x in written if not x.argument]
+        program.written = [(tensor, self._path(tensor)) for tensor in found]
+        paths = [x.argument.path for x in written if x.argument]
+        if pairs := ", ".join(f"({path}, {path!r})" for path in paths):
+            self._prepare.append(f"{self._guards.name(program)}.written_arguments = [{pairs}]")
+            self._update.append(f"{self._guards.name(program)}.written_arguments = ()")
 
     def _guard_condition(self, condition: Condition, paths: dict[Node, str]) -> None:
         sources = [node for node in topological_order([condition.node]) if node in paths]

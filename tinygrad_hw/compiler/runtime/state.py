@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ...core.effects import is_callback
 from ...core.graph import Array, Node, no_grad, topological_order, untraced
 from ...core.internals import (
     expect_overwrite,
@@ -27,7 +28,7 @@ from ...core.writes import can_write, set_requires_grad
 from ...ops import random
 from ...ops.products import matmul_p
 from ...ops.shape import reshape_p, transpose_p
-from ..errors import Overlap
+from ..errors import Overlap, TraceError
 from .alignment import aligned_empty, is_aligned_owner
 from .program import Program, Slots
 
@@ -131,7 +132,28 @@ def make_leaf(tensor: Tensor, requires_grad: bool) -> None:
     set_requires_grad(tensor, requires_grad)
 
 
-class DrawingProgram(Program):
+class CallingProgram(Program):
+    """A program with callbacks. It stops if one writes to a tensor that the step has yet to overwrite."""
+
+    written: Sequence[tuple[Tensor, str]] = ()  # With their paths.
+    written_arguments: Sequence[tuple[Tensor, str]] = ()  # Those of the present call.
+
+    def _call(self, number: int, slots: Slots) -> None:
+        node = self._exits[number - 1].node
+        watched = [*self.written, *self.written_arguments] if is_callback(node) else []
+        before = [value_of(tensor) for tensor, _ in watched]
+        super()._call(number, slots)
+        for (tensor, path), array in zip(watched, before, strict=True):
+            if value_of(tensor) is not array:
+                if isinstance(tensor, random.Counter):
+                    cause = "its callback seeds or draws from a generator that the step draws from too"
+                    way_out = "Do that between calls, or give the callback a tg.Generator of its own."
+                    raise TraceError(cause, way_out, node.source)
+                cause = f"its callback writes to {path}, which the step writes to as well"
+                raise TraceError(cause, "Make that write in the step, or between calls.", node.source)
+
+
+class DrawingProgram(CallingProgram):
     """A program that draws random numbers. Other threads wait for it, or they would draw the same ones."""
 
     counters: dict[Tensor, Array]  # Its own copy of each generator's.

@@ -1,0 +1,84 @@
+"""What a step makes for a hook or a callback to keep.
+
+Eager code makes it anew on each call, but compiled calls all share the trace's. So it must not change.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import BuiltinMethodType, CellType, FunctionType, MethodType, SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...core.closures import Pinned
+from ...core.ownership import is_library
+from ...core.user_hooks import NodeHooks, hooks_of
+from ..errors import Line, TraceError
+from .objects import contents, is_plain_object, own_attributes
+from .places import Attribute, Contents, Place, Values
+
+if TYPE_CHECKING:
+    from .step_watcher import StepWatcher
+
+_WAY_OUT = "Make that outside the step, and reset it there."
+
+
+def watch_hooks(hooks: NodeHooks, watcher: StepWatcher) -> None:
+    """Have a later backward pass raise if these change what the step made, or remove themselves."""
+    if functions := [hook.function for hook in hooks_of(hooks)]:
+        places = [Attribute(hooks, "_registered_hooks"), *_made_places(functions, watcher)]
+        cause = "its hook removes itself, or changes something that the step made and all calls would share"
+        way_out = "Call backward inside the step, or make that outside the step."
+        hooks.check = _checker(places, cause, way_out, hooks.line)
+
+
+def watch_callback(pinned: Pinned, watcher: StepWatcher) -> None:
+    """Have a callback raise if it changes what the step made."""
+    function = pinned.function
+    if places := list(_made_places([function], watcher)):
+        cause = "its callback changes something that the step made and all calls would share"
+        check = _checker(places, cause, _WAY_OUT, pinned.line)
+        pinned.function = lambda *arrays: (function(*arrays), check())
+
+
+def _checker(places: list[Place], cause: str, way_out: str, line: Line) -> Callable[[], None]:
+    before = [(place, place.get()) for place in places]
+
+    def check() -> None:
+        if changed := [(place, old) for place, old in before if place.differs(old, place.get())]:
+            for place, old in changed:  # So that the next call is refused too.
+                place.put(old)
+            raise TraceError(cause, way_out, line)
+
+    return check
+
+
+def _made_places(values: list[Any], watcher: StepWatcher) -> Iterator[Place]:
+    """The places in these values, at any depth, that do not come from outside the step."""
+    seen = {}
+    while values:
+        value = values.pop()
+        if id(value) in seen or value in watcher.reach or watcher.operations.is_outside_cell(value):
+            continue
+        seen[id(value)], kind = value, type(value)
+        if kind is FunctionType and not is_library(value.__code__.co_filename):
+            values += [value.__closure__, value.__defaults__, value.__kwdefaults__]
+        elif kind is partial:
+            values += [value.func, value.args, value.keywords]
+        elif kind in (MethodType, BuiltinMethodType):
+            values.append(value.__self__)
+        elif kind is CellType:
+            yield (place := Attribute(value, "cell_contents"))
+            values.append(place.get())
+        elif kind is np.ndarray and watcher.reach.sharing_memory(value) is None:
+            yield Values(value)
+        elif issubclass(kind, tuple):
+            values += value
+        elif issubclass(kind, list | dict | set | deque):
+            yield Contents(value)
+            values += contents(value)
+        elif kind is SimpleNamespace or is_plain_object(value):
+            values.append(own_attributes(value))
