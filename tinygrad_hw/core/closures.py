@@ -39,13 +39,46 @@ def _content(cell: CellType) -> list[Any]:
         return []
 
 
+def with_values(value: Any, new: dict[int, Any], within: tuple[int, ...] = ()) -> Any:
+    """A function like this one that holds other values, given by the ids of the old ones."""
+    if id(value) in within or not any(id(x) in new for x in held_by(value)):
+        return value
+
+    def part(x: Any) -> Any:
+        return with_values(x, new, (*within, id(value)))
+
+    def variable(cell: CellType) -> CellType:
+        return next((CellType(y) for x in _content(cell) if (y := part(x)) is not x), cell)
+
+    if type(value) is functools.partial:
+        keywords = {key: part(x) for key, x in value.keywords.items()}
+        return functools.partial(part(value.func), *map(part, value.args), **keywords)
+    if type(value) is not FunctionType:
+        return new.get(id(value), value)
+    defaults, cells = map(part, value.__defaults__ or ()), map(variable, value.__closure__ or ())
+    twin = FunctionType(value.__code__, value.__globals__, None, tuple(defaults), tuple(cells))
+    twin.__kwdefaults__ = {key: part(x) for key, x in (value.__kwdefaults__ or {}).items()}
+    return twin
+
+
 class Pinned:
     """A function that will see its variables as they are now, even if a loop goes on to rebind them."""
 
     def __init__(self, function: Callable[..., object]) -> None:
         self.function, self.line = function, users_line()
+        self.floats: list[int] = []  # The ids of the traced floats that it holds.
+        self.check: Callable[[], None] | None = None  # It raises if a call has changed what calls share.
         closures = [x.__closure__ or () for x in held_by(function) if type(x) is FunctionType]
         self._before = {id(cell): (cell, _content(cell)) for closure in closures for cell in closure}
+
+    def call(self, values: list[Any]) -> None:
+        """The first values are those of `floats`, and the others its arguments."""
+        function, count = self.function, len(self.floats)
+        if count:
+            function = with_values(function, dict(zip(self.floats, map(float, values[:count]), strict=True)))
+        function(*values[count:])
+        if self.check:
+            self.check()
 
     def settle(self) -> None:
         """The code has ended. A variable that it has left alone stays shared, so later changes are seen."""

@@ -103,7 +103,7 @@ def _calling(pinned: Pinned) -> Primitive:
     def forward(is_enabled: Array, *arrays: Any) -> Array:
         if _is_in_earnest():
             for case in map(tuple, np.argwhere(is_enabled)):
-                pinned.function(*[np.array(np.asarray(array)[case]) for array in arrays])
+                pinned.call([np.array(np.asarray(array)[case]) for array in arrays])
         return is_enabled
 
     def batch(node: Node, size: int, *operands: Batch) -> Tensor:
@@ -135,13 +135,15 @@ def callback(function: Callable[..., object], /, *tensors: TensorLike) -> None:
         raise TypeError(f"tg.callback takes a function first, not {type(function).__name__}")
     if not _is_wanted():
         return
-    pinned = Pinned(function)
+    pinned, held = Pinned(function), held_by(function)
+    floats = {id(x): x for x in held if issubclass(type(x), Tensor) and isinstance(x, float)}
+    pinned.floats = list(floats)
     for trace in active_traces():
         trace.at_end.append(pinned.settle)
-        if any(map(trace.is_temporary, held_by(function))):
+        if any(trace.is_temporary(x) for x in held if id(x) not in floats):
             raise TypeError(
                 "the function given to tg.callback holds a tensor or an argument of the traced code, which "
                 "is gone when it is called. Pass tensors after the function, and keep lists outside."
             )
     with no_grad():
-        _calling(pinned)(enabled, *map(OPS["asarray"], tensors))
+        _calling(pinned)(enabled, *floats.values(), *map(OPS["asarray"], tensors))

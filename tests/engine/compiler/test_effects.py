@@ -255,3 +255,53 @@ def test_the_refusal_of_a_mask_says_how_to_keep_the_shape():
     step = tg.jit(lambda x: (y := x[x > 0])[y > 1].sum())
     with pytest.raises(tg.TraceError, match="Keep the shape"):
         step(tg.arange(8.0))
+
+
+@WRAPS
+def test_a_callback_may_hold_a_float_argument(wrap):
+    seen = []
+
+    @wrap
+    def step(x, lr):
+        half = lr / 2
+        tg.callback(lambda v, half=half: seen.append((float(v), lr, half)), x.sum())
+        tg.callback(functools.partial(seen.append, lr))
+
+    step(tg.ones(2), 0.5), step(tg.ones(2), 0.25)
+    assert seen == [(2, 0.5, 0.25), 0.5, (2, 0.25, 0.125), 0.25] and type(seen[1]) is float
+
+
+def test_the_next_step_of_a_loop_sees_what_a_callback_changed():
+    scale = tg.ones(())
+
+    @tg.jit
+    def step(x):
+        y = x * scale
+        tg.callback(lambda: scale.mul_(2))
+        return y
+
+    assert step.loop(tg.ones(4)).tolist() == [1, 2, 4, 8]
+
+
+@pytest.mark.parametrize("inside", [looped, scanned])
+def test_a_callback_may_not_write_to_what_the_step_reads_afterwards(inside):
+    scale = tg.ones(())
+
+    def body(x):
+        tg.callback(lambda: scale.mul_(2))
+        return x
+
+    with pytest.raises(tg.TraceError, match="its callback writes to scale"):
+        tg.jit(lambda xs: inside(body)(xs) * scale)(tg.ones(20))
+
+
+def test_a_callback_with_variables_of_the_step_goes_with_a_mask():
+    seen = []
+
+    @tg.jit
+    def step(x):
+        name = "total"
+        tg.callback(lambda v: seen.append((name, float(v))), x.sum())
+        return x[x > 0].sum()
+
+    assert step(tg.arange(8.0)).item() == 28 and seen == [("total", 28)]

@@ -37,11 +37,9 @@ def watch_hooks(hooks: NodeHooks, watcher: StepWatcher) -> None:
 
 def watch_callback(pinned: Pinned, watcher: StepWatcher) -> None:
     """Have a callback raise if it changes what the step made."""
-    function = pinned.function
-    if places := list(_made_places([function], watcher)):
+    if places := list(_made_places([pinned.function], watcher)):
         cause = "its callback changes something that the step made and all calls would share"
-        check = _checker(places, cause, _WAY_OUT, pinned.line)
-        pinned.function = lambda *arrays: (function(*arrays), check())
+        pinned.check = _checker(places, cause, _WAY_OUT, pinned.line)
 
 
 def _checker(places: list[Place], cause: str, way_out: str, line: Line) -> Callable[[], None]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...core import tree
+from ...core.effects import is_callback, is_switch
 from ...core.graph import Node, topological_order
 from ...core.internals import stored_node
 from ...core.tensor import Tensor
@@ -45,6 +46,7 @@ class Traced:
     stores: list[tuple[Place, str, Any]]  # Each with its path, and a description of its new value.
     carried: dict[Argument, Output | None]  # What the step finds in those places, and what replaces it.
     needs_python: bool  # Between the steps of a loop.
+    read_later: dict[Node | None, set[Node]]  # The inputs read after each callback, and under None any one.
 
 
 @dataclass
@@ -238,8 +240,22 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         modes,
         stores,
         carried,
-        describer.needs_python,
+        describer.needs_python or bool(callbacks),  # A callback may change what the next step reads.
+        _read_after_callbacks(trace) if callbacks else {},
     )
+
+
+def _read_after_callbacks(trace: StepTrace) -> dict[Node | None, set[Node]]:
+    """Callbacks inside a scan or a branch have no node of their own here, and come under None."""
+    found: dict[Node | None, set[Node]] = {None: set()}
+    read: set[Node] = set()
+    for node in reversed(trace.nodes):
+        read |= trace.inputs.intersection(node.inputs)
+        if is_callback(node):
+            found[node] = set(read)
+        elif any(map(is_switch, node.inputs)):
+            found[None] = set(read)
+    return found
 
 
 def _carried(watcher: StepWatcher, describer: Describer) -> dict[Argument, Output | None]:

@@ -137,7 +137,7 @@ class Compiled:
             self._guard_array(tensor, written=False)  # Its shape may have been read all the same.
 
         pairs = [(old, new) for old, new, _ in self._state]
-        calls_back = not all(x.primitive and x.primitive.builtin for x in traced.effects)
+        calls_back = bool(traced.read_later)
         kind = DrawingProgram if self._counters else CallingProgram if calls_back else Program
         results = [output.node for output in self.outputs]
         self.program: Program = kind(results, list(passed), pairs, traced.effects, clocks)
@@ -145,7 +145,7 @@ class Compiled:
             self.program.counters = self._counters
             self.program.calls_users = any(x.primitive and not x.primitive.builtin for x in self._used)
         if calls_back and isinstance(self.program, CallingProgram):
-            self._watch_callbacks(self.program, [x for x in traced.touched if x.new_value])
+            self._watch_callbacks(self.program, traced)
         slots = [name(self.program.once)]
         slots += [f"empty({output.node.shape}, {name(output.node.dtype)})" for output in self.outputs]
         slots += [f"contiguous({x.array}, {name(node.dtype)})" for node, x in passed.items()]
@@ -189,10 +189,17 @@ class Compiled:
         guards = self._guards
         return next((x for x in guards.all.values() if not guards.holds(x, args=args, kwargs=kwargs)), None)
 
-    def _watch_callbacks(self, program: CallingProgram, written: list[Touched]) -> None:
-        found = [x.capture.tensor for x in written if not x.argument]
-        program.written = [(tensor, self._path(tensor)) for tensor in found]
-        paths = [x.argument.path for x in written if x.argument]
+    def _watch_callbacks(self, program: CallingProgram, traced: Traced) -> None:
+        found = [x for x in traced.touched if not x.argument]
+        program.watched = {
+            callback: [
+                (x.capture.tensor, self._path(x.capture.tensor))
+                for x in found
+                if x.new_value or (x.capture.node in read and x.capture.node in self._used)
+            ]
+            for callback, read in traced.read_later.items()
+        }
+        paths = [x.argument.path for x in traced.touched if x.argument and x.new_value]
         if pairs := ", ".join(f"({path}, {path!r})" for path in paths):
             self._prepare.append(f"{self._guards.name(program)}.written_arguments = [{pairs}]")
             self._update.append(f"{self._guards.name(program)}.written_arguments = ()")
@@ -360,7 +367,7 @@ class Compiled:
             self._update.append(
                 f"for place, value in zip([{self._places(traced)}], stored): place.put(value)"
             )
-            # A callback may read what the step before has stored.
+            # A user's op may read what the step before has stored.
             self.repeats &= all(x.primitive and x.primitive.builtin for x in traced.effects)
             self.starts_alone = True  # If the guards hold after one step, they hold after all.
         self.repeats &= not (traced.needs_python or any(x.is_stored for x in self.outputs))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -133,14 +133,16 @@ def make_leaf(tensor: Tensor, requires_grad: bool) -> None:
 
 
 class CallingProgram(Program):
-    """A program with callbacks. It stops if one writes to a tensor that the step has yet to overwrite."""
+    """A program with callbacks. It stops if one writes to what the step has yet to read or overwrite."""
 
-    written: Sequence[tuple[Tensor, str]] = ()  # With their paths.
+    watched: Mapping[Node | None, list[tuple[Tensor, str]]] = {}  # With their paths, as in `read_later`.
     written_arguments: Sequence[tuple[Tensor, str]] = ()  # Those of the present call.
 
     def _call(self, number: int, slots: Slots) -> None:
         node = self._exits[number - 1].node
-        watched = [*self.written, *self.written_arguments] if is_callback(node) else []
+        if not (self.watched and is_callback(node)):
+            return super()._call(number, slots)
+        watched = [*self.watched.get(node, self.watched[None]), *self.written_arguments]
         before = [value_of(tensor) for tensor, _ in watched]
         super()._call(number, slots)
         for (tensor, path), array in zip(watched, before, strict=True):
@@ -149,7 +151,7 @@ class CallingProgram(Program):
                     cause = "its callback seeds or draws from a generator that the step draws from too"
                     way_out = "Do that between calls, or give the callback a tg.Generator of its own."
                     raise TraceError(cause, way_out, node.source)
-                cause = f"its callback writes to {path}, which the step writes to as well"
+                cause = f"its callback writes to {path}, which the step also writes to, or reads afterwards"
                 raise TraceError(cause, "Make that write in the step, or between calls.", node.source)
 
 
