@@ -209,12 +209,24 @@ def with_a_variable():
     return function
 
 
+def with_an_iterator():
+    counts = iter(range(9))
+    return lambda g: g * next(counts)
+
+
+def with_a_tensor():
+    state = types.SimpleNamespace(scale=tg.rand(2))
+    return lambda g: state.scale * g
+
+
 def with_an_object():
     state = types.SimpleNamespace(counts=np.zeros(1))
     return functools.partial(lambda state, g: state.counts.fill(1), state)
 
 
-@pytest.mark.parametrize("make", [with_a_list, with_a_variable, with_an_object])
+@pytest.mark.parametrize(
+    "make", [with_a_list, with_a_variable, with_an_iterator, with_a_tensor, with_an_object]
+)
 @pytest.mark.parametrize("register", [tg.Tensor.register_hook, lambda h, f: tg.callback(f, h)])
 def test_calls_do_not_share_what_a_hook_or_a_callback_changes(make, register):
     w = tg.ones(2, requires_grad=True)

@@ -6,7 +6,7 @@ Eager code makes it anew on each call, but compiled calls all share the trace's.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import BuiltinMethodType, CellType, FunctionType, MethodType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -15,30 +15,42 @@ import numpy as np
 
 from ...core.closures import Pinned
 from ...core.ownership import is_library
+from ...core.tensor import Tensor
 from ...core.user_hooks import NodeHooks, hooks_of
 from ..errors import Line, TraceError
 from .objects import contents, is_plain_object, own_attributes
 from .places import Attribute, Contents, Place, Values
 
 if TYPE_CHECKING:
-    from .step_watcher import StepWatcher
+    from .step_trace import StepTrace
 
-_WAY_OUT = "Make that outside the step, and reset it there."
+_SHARES = "changes an object, or holds a tensor or an iterator, that the step made and all calls would share"
+_WAY_OUT = "Make that outside the step, and pass tensors after the function."
 
 
-def watch_hooks(hooks: NodeHooks, watcher: StepWatcher) -> None:
+class _Unusable(Place):
+    """An iterator, whose position cannot be read, or a traced tensor. It always counts as changed."""
+
+    def get(self) -> Any:
+        return object()
+
+    def put(self, value: Any) -> None:
+        pass
+
+
+def watch_hooks(hooks: NodeHooks, trace: StepTrace) -> None:
     """Have a later backward pass raise if these change what the step made, or remove themselves."""
     if functions := [hook.function for hook in hooks_of(hooks)]:
-        places = [Attribute(hooks, "_registered_hooks"), *_made_places(functions, watcher)]
-        cause = "its hook removes itself, or changes something that the step made and all calls would share"
+        places = [Attribute(hooks, "_registered_hooks"), *_made_places(functions, trace)]
+        cause = f"its hook removes itself, {_SHARES}"
         way_out = "Call backward inside the step, or make that outside the step."
         hooks.check = _checker(places, cause, way_out, hooks.line)
 
 
-def watch_callback(pinned: Pinned, watcher: StepWatcher) -> None:
+def watch_callback(pinned: Pinned, trace: StepTrace) -> None:
     """Have a callback raise if it changes what the step made."""
-    if places := list(_made_places([pinned.function], watcher)):
-        cause = "its callback changes something that the step made and all calls would share"
+    if places := list(_made_places([pinned.function], trace, pinned.floats)):
+        cause = f"its callback {_SHARES}"
         pinned.check = _checker(places, cause, _WAY_OUT, pinned.line)
 
 
@@ -54,9 +66,9 @@ def _checker(places: list[Place], cause: str, way_out: str, line: Line) -> Calla
     return check
 
 
-def _made_places(values: list[Any], watcher: StepWatcher) -> Iterator[Place]:
+def _made_places(values: list[Any], trace: StepTrace, ignored: Sequence[int] = ()) -> Iterator[Place]:
     """The places in these values, at any depth, that do not come from outside the step."""
-    seen = {}
+    seen, watcher = dict.fromkeys(ignored), trace.watcher
     while values:
         value = values.pop()
         if id(value) in seen or value in watcher.reach or watcher.operations.is_outside_cell(value):
@@ -78,5 +90,7 @@ def _made_places(values: list[Any], watcher: StepWatcher) -> Iterator[Place]:
         elif issubclass(kind, list | dict | set | deque):
             yield Contents(value)
             values += contents(value)
+        elif issubclass(kind, Iterator) or (issubclass(kind, Tensor) and trace.is_temporary(value)):
+            yield _Unusable(value)
         elif kind is SimpleNamespace or is_plain_object(value):
             values.append(own_attributes(value))

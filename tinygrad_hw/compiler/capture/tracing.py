@@ -209,9 +209,9 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         callbacks = trace.callbacks()
 
     for pinned in callbacks:
-        watch_callback(pinned, watcher)
+        watch_callback(pinned, trace)
     for hooks in registered_in.pop(trace, ()):
-        watch_hooks(hooks, watcher)
+        watch_hooks(hooks, trace)
     training = [
         x for entry in touched for x in (entry.new_grad, entry.requires_grad and entry.new_value) if x
     ]
