@@ -101,6 +101,9 @@ SPILL_PENALTY = 0.12  # Fraction of its time that a chunk loses with each doubli
 HEAVY_UNIT = (
     0.05  # Fraction of the dearest unit's cost. A lighter one joins a divided stage, but starts none.
 )
+# Basis: the gradient of a 100,000 x 64 embedding took four times as long when cut by its columns.
+FAR_ARRAY = 2**21  # Elements of an array that comes from main memory...
+SHORTEST_RUN = 64  # ...and the fewest of them, side by side, that a chunk may write.
 # Basis: not known.
 MAX_CHUNKS = 64  # Chunks in one partition, whose sums are added one after another.
 MAX_CORES = 64  # Cores that work is divided for.

@@ -252,3 +252,9 @@ def test_a_plan_for_many_cores_repeats_exactly_on_few_threads(monkeypatch, famil
     finally:
         tg.set_num_threads(before)
     assert results[0] == results[1]
+
+
+def test_a_large_table_is_not_cut_into_slivers_of_columns():
+    gradient = tg.jit(tg.grad(lambda table, rows: table[rows].tanh().mean()))
+    listing = gradient.kernels(tg.zeros(100_000, 64), tg.arange(4096))
+    assert "6400000" in listing

@@ -42,12 +42,26 @@ def divide(plan: Plan, cores: int, lanes: int) -> Plan:
         for dimension in found[-tuning.DIMENSIONS_TRIED :]:
             if covered(dimension) > tuning.LEAST_COVERED * total:
                 cut, waste = _best_cut(dimension, cores, lanes)
+                if _shreds_rows(cut, memory):
+                    continue
                 stages = Stages(statements, dimension, memory, state, cut.partitions)
                 divisions.append(_Division(stages, cut, waste, memory, shared, cores))
         best = max(divisions, key=lambda division: division.gain, default=None)
         yield from best.statements(divided) if best and best.gain > 0 else statements
 
     return replace(plan, statements=list(divided(plan.statements)))
+
+
+def _shreds_rows(cut: Cut, external: Collection[Value]) -> bool:
+    """Whether each chunk would write a sliver of every row of a large array, whose layout is fixed."""
+    for kernel, loop in cut.dimension.loops.items():
+        for store, _ in kernel.stores:
+            value = store.value
+            if value in external and value.size >= tuning.FAR_ARRAY and store.index[-1][loop]:
+                is_last_axis = len(store.index) > 1
+                if is_last_axis and value.shape[-1] * cut.chunk // cut.dimension.size < tuning.SHORTEST_RUN:
+                    return True
+    return False
 
 
 def _count_uses(statements: Sequence[Statement]) -> Counter[Value]:
