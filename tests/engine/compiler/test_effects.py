@@ -2,6 +2,7 @@
 
 import functools
 import types
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -317,3 +318,54 @@ def test_a_callback_with_variables_of_the_step_goes_with_a_mask():
         return x[x > 0].sum()
 
     assert step(tg.arange(8.0)).item() == 28 and seen == [("total", 28)]
+
+
+def test_a_callback_may_not_change_a_python_value_that_the_step_reads_afterwards():
+    settings = SimpleNamespace(factor=1)
+
+    def bump():
+        settings.factor += 1
+
+    first = tg.jit(lambda x: (x * settings.factor, tg.callback(bump), x * settings.factor)[2])
+    with pytest.raises(tg.TraceError, match=r"factor, which the step may read afterwards"):
+        first(tg.ones(1))
+    last = tg.jit(lambda x: (x * settings.factor, tg.callback(bump))[0])
+    assert [last(tg.ones(1)).item() for _ in range(2)] == [2, 3]
+
+
+def test_a_callback_may_not_write_to_an_argument_that_the_step_reads_afterwards():
+    given = tg.ones(2)
+    step = tg.jit(lambda x: (tg.callback(lambda: given.add_(1)), x * 2)[1])
+    with pytest.raises(tg.TraceError, match="reads afterwards"):
+        step(given)
+
+
+def test_a_callback_may_not_use_a_gradient_that_the_step_sets():
+    w = tg.ones(2, requires_grad=True)
+    w.grad = tg.ones(2)
+
+    @tg.jit
+    def step(x):
+        w.grad = None
+        (w * x).sum().backward()
+        tg.callback(lambda: w.grad.mul_(2))
+
+    with pytest.raises(tg.TraceError, match=r"uses w\.grad"):
+        step(tg.ones(2))
+
+
+def test_a_hook_may_not_keep_the_steps_state_in_slots():
+    class Count:
+        __slots__ = ("calls",)
+
+    w = tg.ones(1, requires_grad=True)
+
+    @tg.jit
+    def loss(x):
+        count, product = Count(), w * x
+        count.calls = 0
+        product.register_hook(lambda g: setattr(count, "calls", count.calls + 1))
+        return product.sum()
+
+    with pytest.raises(tg.TraceError, match="all calls would share"):
+        loss(tg.ones(1)).backward()

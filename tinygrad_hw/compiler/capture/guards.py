@@ -112,6 +112,7 @@ class Guards:
     def __init__(self) -> None:
         self.namespace: dict[str, Any] = dict(_HELPERS)
         self.all: dict[str, Guard] = {}
+        self.after_effect: dict[str, Guard] | None = None  # For reads that follow a callback or a check.
         self._names: dict[int, str] = {}
 
     def name(self, value: Any) -> str:
@@ -135,6 +136,8 @@ class Guards:
     def add(self, test: str, path: str, line: Line = None, restore: Any = None) -> None:
         if test not in self.all:
             self.all[test] = Guard(test, path, line, restore)
+        if self.after_effect is not None:
+            self.after_effect[test] = self.all[test]
 
     def holds(self, guard: Guard, **variables: Any) -> bool:
         try:

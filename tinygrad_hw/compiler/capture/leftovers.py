@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from types import BuiltinMethodType, CellType, FunctionType, MethodType, SimpleNamespace
+from types import BuiltinMethodType, CellType, FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from ...core.tensor import Tensor
 from ...core.user_hooks import NodeHooks, hooks_of
 from ..errors import Line, TraceError
 from .objects import contents, is_plain_object, own_attributes
+from .owners import Owner, owner_of_class
 from .places import Attribute, Contents, Place, Values
 
 if TYPE_CHECKING:
@@ -94,3 +95,12 @@ def _made_places(values: list[Any], trace: StepTrace, ignored: Sequence[int] = (
             yield _Unusable(value)
         elif kind is SimpleNamespace or is_plain_object(value):
             values.append(own_attributes(value))
+        elif owner_of_class(kind) in (Owner.USER, Owner.INSTALLED):
+            for place in _slots(value):
+                yield place
+                values.append(place.get())
+
+
+def _slots(value: Any) -> list[Attribute]:
+    members = [item for kind in type(value).__mro__ for item in vars(kind).items()]
+    return [Attribute(value, name) for name, member in members if type(member) is MemberDescriptorType]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...core import tree
+from ...core import effects, tree
 from ...core.closures import Pinned, held_by
 from ...core.graph import Node, state, switched, topological_order, untraced
 from ...core.internals import stored_array, value_of
@@ -93,6 +93,11 @@ class StepTrace(Trace):
             return True
         stand_ins = {id(argument.stand_in) for argument in arguments.arrays}
         return super().is_temporary(value) or any(id(x) in stand_ins for x in tree.leaves(value))
+
+    def capture(self, tensor: Tensor) -> None:
+        super().capture(tensor)
+        if tensor is effects.enabled and (guards := self.watcher.reach.guards).after_effect is None:
+            guards.after_effect = {}
 
     def callbacks(self) -> list[Pinned]:
         """Those that the step has made so far."""

@@ -18,7 +18,7 @@ from ..locks import compiling
 from .arguments import Argument, Arguments
 from .batches import is_batch, leaves_of, parts_of
 from .changes import Touched, dead_ends, find_changes, views_with_gradients
-from .guards import same_items, snapshot
+from .guards import Guard, same_items, snapshot
 from .leftovers import watch_callback, watch_hooks
 from .objects import IMMUTABLE, MISSING, tensors_in
 from .placeholders import NeedsValues
@@ -47,6 +47,7 @@ class Traced:
     carried: dict[Argument, Output | None]  # What the step finds in those places, and what replaces it.
     needs_python: bool  # Between the steps of a loop.
     read_later: dict[Node | None, set[Node]]  # The inputs read after each callback, and under None any one.
+    read_after_effect: list[Guard]  # Those of the Python values that are read after the first one.
 
 
 @dataclass
@@ -207,6 +208,7 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
             argument.strides_matter = trace.captures[argument.stand_in].node in trace.write_origins
         touched = find_changes(trace, arguments, definition)
         callbacks = trace.callbacks()
+        later = _guards_after_callbacks(trace) if callbacks else []
 
     for pinned in callbacks:
         watch_callback(pinned, trace)
@@ -242,7 +244,17 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         carried,
         describer.needs_python or bool(callbacks),  # A callback may change what the next step reads.
         _read_after_callbacks(trace) if callbacks else {},
+        later,
     )
+
+
+def _guards_after_callbacks(trace: StepTrace) -> list[Guard]:
+    """A value that is read again gets no second guard, so all count unless the callbacks come last."""
+    guards = trace.watcher.reach.guards
+    ops = [node for node in trace.nodes if node.primitive is not None]
+    first = next((i for i, node in enumerate(ops) if any(map(is_switch, node.inputs))), 0)
+    come_last = all(map(is_callback, ops[first:]))
+    return list(((guards.after_effect or {}) if come_last else guards.all).values())
 
 
 def _read_after_callbacks(trace: StepTrace) -> dict[Node | None, set[Node]]:

@@ -5,10 +5,11 @@ Both are generated as straight-line source, since a call has only a few microsec
 
 from __future__ import annotations
 
+import re
 import sys
 import weakref
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,7 @@ from ...ops import asarray, random
 from ..capture.arguments import Argument
 from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched
-from ..capture.guards import MISSES, Guard
+from ..capture.guards import MISSES, Guard, Guards
 from ..capture.places import Place
 from ..capture.results import Assembled, Once, Output, Outside, Passed
 from ..capture.step_trace import Condition
@@ -199,10 +200,14 @@ class Compiled:
             ]
             for callback, read in traced.read_later.items()
         }
-        paths = [x.argument.path for x in traced.touched if x.argument and x.new_value]
+        program.graded = [(x.capture.tensor, self._path(x.capture.tensor)) for x in found if x.new_grad]
+        program.find_changed = _finder_of_changes(self._guards, traced.read_after_effect)
+        read = set().union(*traced.read_later.values())
+        passed = [x for x in traced.touched if x.argument and isinstance(x.argument.value, Tensor)]
+        paths = [x.argument.path for x in passed if x.argument and (x.new_value or x.capture.node in read)]
         if pairs := ", ".join(f"({path}, {path!r})" for path in paths):
-            self._prepare.append(f"{self._guards.name(program)}.written_arguments = [{pairs}]")
-            self._update.append(f"{self._guards.name(program)}.written_arguments = ()")
+            self._prepare.append(f"{self._guards.name(program)}.arguments = [{pairs}]")
+            self._update.append(f"{self._guards.name(program)}.arguments = ()")
 
     def _guard_condition(self, condition: Condition, paths: dict[Node, str]) -> None:
         sources = [node for node in topological_order([condition.node]) if node in paths]
@@ -417,3 +422,17 @@ class Compiled:
             return self._guards.name(value) + ".copy()" * isinstance(value, np.ndarray)
         parts = "".join(f"{self._result(item)}, " for _, item in items)
         return f"({parts})" if type(value) is tuple else f"rebuild({self._guards.name(value)}, [{parts}])"
+
+
+def _finder_of_changes(guards: Guards, later: Sequence[Guard]) -> Callable[[], str | None]:
+    """A function that names a Python value which the step has yet to read, if one has changed."""
+    outside = [guard for guard in later if not re.search(r"\b(kw)?args\b", guard.test)]
+    together = compile(" and ".join(["True", *(f"({x.test})" for x in outside)]), "<tg.jit>", "eval")
+
+    def find() -> str | None:
+        with suppress(MISSES):
+            if eval(together, guards.namespace):
+                return None
+        return next((guard.path for guard in outside if not guards.holds(guard)), None)
+
+    return find

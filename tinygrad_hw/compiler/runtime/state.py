@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 
@@ -15,6 +16,7 @@ from ...core.internals import (
     owns_array,
     store_array,
     stored_array,
+    stored_grad,
     stored_link,
     stored_node,
     value_of,
@@ -136,15 +138,27 @@ class CallingProgram(Program):
     """A program with callbacks. It stops if one writes to what the step has yet to read or overwrite."""
 
     watched: Mapping[Node | None, list[tuple[Tensor, str]]] = {}  # With their paths, as in `read_later`.
-    written_arguments: Sequence[tuple[Tensor, str]] = ()  # Those of the present call.
+    arguments: Sequence[tuple[Tensor, str]] = ()  # Those of the present call that are watched too.
+    graded: Sequence[tuple[Tensor, str]] = ()  # Tensors whose `.grad` the step sets.
+    find_changed: Callable[[], str | None]  # Names a changed Python value that the step reads later.
 
     def _call(self, number: int, slots: Slots) -> None:
         node = self._exits[number - 1].node
         if not (self.watched and is_callback(node)):
             return super()._call(number, slots)
-        watched = [*self.watched.get(node, self.watched[None]), *self.written_arguments]
+        watched = [*self.watched.get(node, self.watched[None]), *self.arguments]
         before = [value_of(tensor) for tensor, _ in watched]
+        grads = [_grad_state(tensor) for tensor, _ in self.graded]
         super()._call(number, slots)
+        for (tensor, path), grad in zip(self.graded, grads, strict=True):
+            if not all(map(operator.is_, _grad_state(tensor), grad)):
+                cause = f"its callback uses {path}.grad, which the step has not set yet"
+                raise TraceError(
+                    cause, "Pass the gradient to tg.callback, or change it in the step.", node.source
+                )
+        if changed := self.find_changed():
+            cause = f"its callback changes {changed}, which the step may read afterwards"
+            raise TraceError(cause, "Make that change between calls, or put the callback last.", node.source)
         for (tensor, path), array in zip(watched, before, strict=True):
             if value_of(tensor) is not array:
                 if isinstance(tensor, random.Counter):
@@ -153,6 +167,12 @@ class CallingProgram(Program):
                     raise TraceError(cause, way_out, node.source)
                 cause = f"its callback writes to {path}, which the step also writes to, or reads afterwards"
                 raise TraceError(cause, "Make that write in the step, or between calls.", node.source)
+
+
+def _grad_state(tensor: Tensor) -> tuple[object, object]:
+    """It changes when `.grad` is set or written to, or is fetched from a compiled step."""
+    grad = stored_grad(tensor)
+    return grad, stored_array(grad) if isinstance(grad, Tensor) else None
 
 
 class DrawingProgram(CallingProgram):
