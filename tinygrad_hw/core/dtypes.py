@@ -1,7 +1,8 @@
-"""The rule for Python scalars: a number is weak, so it takes the dtype of the arrays beside it.
+"""What we know of dtypes: their kinds, and the rule for Python scalars.
 
-NumPy applies that rule itself when it is given the number. A graph holds the number as an array without axes,
-in a node marked `weak`, so whatever runs or translates a graph restores the rule with these functions.
+A Python number is weak, so it takes the dtype of the arrays beside it. NumPy applies that rule itself when it
+is given the number. A graph holds the number as an array without axes, in a node marked `weak`, so whatever
+runs or translates a graph restores the rule with the functions here.
 """
 
 from __future__ import annotations
@@ -15,6 +16,42 @@ from .graph import Node
 from .size import Size
 
 NUMBERS = frozenset({float, int, bool, Size})
+
+
+def is_floating(dtype: np.dtype[Any]) -> bool:
+    """Whether it holds real floats."""
+    return dtype.kind == "f"
+
+
+def is_complex(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "c"
+
+
+def is_inexact(dtype: np.dtype[Any]) -> bool:
+    """Whether it holds floats, real or complex. Only those have gradients."""
+    return dtype.kind in "fc"
+
+
+def is_integer(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "iu"
+
+
+def is_signed(dtype: np.dtype[Any]) -> bool:
+    """Whether it holds signed integers."""
+    return dtype.kind == "i"
+
+
+def is_unsigned(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "u"
+
+
+def is_boolean(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "b"
+
+
+def is_numeric(dtype: np.dtype[Any]) -> bool:
+    """Whether it is of a kind that tensors hold."""
+    return dtype.kind in "fiub"
 
 
 def to_number(value: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import NUMBERS
+from .dtypes import NUMBERS, is_signed
 from .effects import check
 from .graph import no_grad, state
 from .ownership import is_library
@@ -24,7 +24,7 @@ def _closed(operator: Callable[..., Tensor]) -> Callable[..., Any]:
     def apply(*operands: Any) -> Any:
         result = operator(*operands)
         stays = all(isinstance(x, Number) or type(x) in NUMBERS for x in operands)
-        if stays and result.dtype.kind == "i":  # Python's ints never wrap round.
+        if stays and is_signed(result.dtype):  # Python's ints never wrap round.
             floats = [x.astype(np.float64) if isinstance(x, Tensor) else float(x) for x in operands]
             check(abs(operator(*floats)) < LARGEST_COUNT, "an int in a compiled step must stay below 2**53")
         return as_number(result) if stays else result
@@ -37,7 +37,7 @@ def _by_python(operator: Callable[..., Tensor], name: str) -> Callable[..., Any]
     closed = _closed(operator)
 
     def apply(a: Tensor, b: Any) -> Any:
-        are_ints = all(type(x) is int or (type(x) is Number and x.dtype.kind == "i") for x in (a, b))
+        are_ints = all(type(x) is int or (type(x) is Number and is_signed(x.dtype)) for x in (a, b))
         return getattr(int(a), name)(int(b)) if are_ints else closed(a, b)
 
     return apply
@@ -67,7 +67,7 @@ class Number(Tensor):
 
         An int stays a tensor to the engine, which would otherwise compile it in as a size or an axis.
         """
-        return Number if self._array.dtype.kind == "i" else float
+        return Number if is_signed(self._array.dtype) else float
 
     def __deepcopy__(self, memo: Any) -> Any:
         return self.item()

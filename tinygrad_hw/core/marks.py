@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from . import tree
+from .dtypes import is_inexact
 
 LOST_GRAPH = (
     "this loss uses a derivative that was taken at ndarrays or numbers, so it is an ndarray and has lost its "
@@ -96,7 +97,7 @@ MARKED = (MarkedArray, *_SCALARS.values())
 def mark(value: Any) -> Any:
     """Mark an array or a NumPy scalar, if it holds floats."""
     if isinstance(value, np.ndarray):
-        return value.view(MarkedArray if value.dtype.kind == "f" else np.ndarray)
+        return value.view(MarkedArray if is_inexact(value.dtype) else np.ndarray)
     return _SCALARS[type(value)](value) if type(value) in _SCALARS else value
 
 
@@ -104,7 +105,7 @@ def is_marked(value: Any) -> bool:
     """Whether a value is marked, or is a list that holds one that is."""
     if isinstance(value, list | tuple):
         return any(map(is_marked, value))
-    return isinstance(value, MARKED) and np.asarray(value).dtype.kind == "f"
+    return isinstance(value, MARKED) and is_inexact(np.asarray(value).dtype)
 
 
 def _plain(value: Any) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 from .batching import broadcasting
 from .bytecode import reads_metadata, unread_values
 from .dispatch import OPS
-from .dtypes import NUMBERS
+from .dtypes import NUMBERS, is_complex, is_inexact, is_numeric
 from .graph import SEVERAL, Array, Node, state
 from .kernels import fused
 from .marks import is_marked
@@ -193,7 +193,7 @@ class Primitive:
         flags = []
         for source in inputs:
             flags.append(source.requires_grad)
-        if True in flags and self.differentiable and state.grad_enabled and node.dtype.kind == "f":
+        if True in flags and self.differentiable and state.grad_enabled and is_inexact(node.dtype):
             tracked, saved = tuple(flags), [result, *values]
             if (unread := self._unread.get(tracked)) is None:
                 unread = self._unread[tracked] = self._find_unread(tracked)
@@ -337,9 +337,9 @@ def _built_in(name: str) -> Primitive:
 def to_array(data: Any, dtype: Any = None) -> Array:
     """A private copy of real, numeric data."""
     array = np.array(data, dtype)
-    if array.dtype.kind not in "fiub" or array.itemsize > 8:
+    if not is_numeric(array.dtype) or array.itemsize > 8:
         what = (
-            "complex numbers" if array.dtype.kind == "c" else f"{type(data).__name__} of dtype {array.dtype}"
+            "complex numbers" if is_complex(array.dtype) else f"{type(data).__name__} of dtype {array.dtype}"
         )
         raise TypeError(f"a tensor holds floats of up to 64 bits, integers or booleans, not {what}")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
@@ -356,7 +356,7 @@ def results(node: Node, result: Any) -> Any:
     if type(result) is not tuple:
         return wrap(result, node)
     picks = [
-        Node(part, node.requires_grad and part.dtype.kind == "f", pick, (node,), {"index": index})
+        Node(part, node.requires_grad and is_inexact(part.dtype), pick, (node,), {"index": index})
         for index, part in enumerate(result)
     ]
     for part in picks:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .conversions import Conversions
 from .dispatch import OPS
+from .dtypes import is_floating
 from .graph import Array, Node, Shape, state
 from .methods import Methods, check_device
 from .shapes import is_abstract
@@ -161,7 +162,7 @@ class Tensor(Methods, Conversions):
 
     def is_floating_point(self) -> bool:
         """Whether the elements are floats."""
-        return self.dtype.kind == "f"
+        return is_floating(self.dtype)
 
     def cuda(self, device: Any = None, non_blocking: bool = False) -> None:
         """Refused, since tinygrad_hw runs on the CPU only."""

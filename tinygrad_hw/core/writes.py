@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .dispatch import OPS, register
+from .dtypes import is_inexact
 from .graph import Array, Node, Shape, enable_grad, state, switched, untraced
 from .primitive import primitive
 from .tensor import Tensor, TensorLike
@@ -44,7 +45,7 @@ def detach(x: TensorLike, *, deliberate: bool = False, surrogate: bool = False) 
 def fit(value: Tensor, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
     """A value that is to be written, with the shape and dtype of its place."""
     if value.dtype != dtype:
-        if value.dtype.kind == "f" and dtype.kind != "f":
+        if is_inexact(value.dtype) and not is_inexact(dtype):
             raise TypeError(f"writing floats into a tensor of {dtype} would round them; use .astype first")
         value = value.astype(dtype)
     if value.shape == shape:
@@ -246,7 +247,7 @@ def set_requires_grad(tensor: Tensor, required: bool) -> None:
 
 
 def _check_differentiable(tensor: Tensor, required: bool) -> None:
-    if required and tensor.dtype.kind != "f":
+    if required and not is_inexact(tensor.dtype):
         raise TypeError(
             f"only floats can require a gradient, not {tensor.dtype}; write 1.0 for 1, or pass a dtype"
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.dispatch import OPS
-from ..core.dtypes import NUMBERS
+from ..core.dtypes import NUMBERS, is_numeric
 from ..core.graph import Node, Scope
 from ..ops.indexing import getitem
 from ..ops.shape import reshape
@@ -57,7 +57,7 @@ def data_in(argument: Any) -> list[Any]:
 
 
 def is_array(value: Any) -> bool:
-    return (isinstance(value, np.ndarray) and value.dtype.kind in "fiub") or _is_long_list(value)
+    return (isinstance(value, np.ndarray) and is_numeric(value.dtype)) or _is_long_list(value)
 
 
 def _is_long_list(value: Any) -> bool:

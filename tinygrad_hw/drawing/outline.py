@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from ..core.dispatch import OPS
+from ..core.dtypes import is_inexact
 from ..core.graph import Node, Scope, topological_order
 from ..core.primitive import pick
 from ..core.tensor import Tensor
@@ -267,7 +268,7 @@ def _is_helper(node: Node, call: Part) -> bool:
         return False
     if call.call is not None:
         return node not in call.call.tensors
-    return not node.ndim or not (node.owner or node.dtype.kind == "f")
+    return not node.ndim or not (node.owner or is_inexact(node.dtype))
 
 
 def mark_expanded(boxes: list[Part], patterns: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..core import tree
+from ..core.dtypes import is_inexact
 from ..core.graph import Array, Node, state, switched
 from ..core.internals import leaf, stored_array, stored_node, value_of
 from ..core.tensor import Tensor
@@ -137,7 +138,7 @@ def record_call(
 
 
 def _tracked(argument: Any) -> Any:
-    if not (isinstance(argument, Tensor) and argument.dtype.kind == "f"):
+    if not (isinstance(argument, Tensor) and is_inexact(argument.dtype)):
         return argument
     return leaf(value_of(argument), requires_grad=True, name=argument.name)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.dtypes import is_numeric
 from ..core.graph import Array
 from ..core.tensor import Tensor
 
@@ -38,7 +39,7 @@ def flatten(value: Any, arrays: dict[str, Array], path: tuple[Any, ...] = ()) ->
         )
     # safetensors writes an array's memory as it lies, whatever the strides.
     array = np.asarray(value.numpy() if isinstance(value, Tensor) else value, order="C")
-    if array.dtype.kind not in "biuf":
+    if not is_numeric(array.dtype):
         raise TypeError(f"cannot save {name}, of dtype {array.dtype}: tensors hold booleans or real numbers")
     arrays[name] = array
     return {"tensor": name}

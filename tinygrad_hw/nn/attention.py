@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..core.dispatch import composed
+from ..core.dtypes import is_floating
 from ..core.graph import Shape
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, broadcast_to, concatenate, where, zeros
@@ -26,7 +27,7 @@ def _as_bias(mask: TensorLike, like: Tensor, true_blocks: bool) -> Tensor:
     mask = asarray(mask)
     if mask.dtype.kind not in "bf":
         raise TypeError(f"an attention mask holds booleans, or floats to add to the scores, not {mask.dtype}")
-    if mask.dtype.kind == "f":
+    if is_floating(mask.dtype):
         return asarray(mask, like.dtype)
     return where(mask if true_blocks else ~mask, -math.inf, zeros(dtype=like.dtype))
 

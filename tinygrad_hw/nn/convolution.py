@@ -9,6 +9,7 @@ from typing import ClassVar, Unpack
 import numpy as np
 
 from ..core.dispatch import composed
+from ..core.dtypes import is_inexact
 from ..core.graph import Shape
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
@@ -56,7 +57,7 @@ def _filtered(
 
 def _filters(weight: TensorLike, input: TensorLike, count: int) -> Tensor:
     weight = asarray(weight)
-    if weight.dtype.kind != "f":  # Such as an edge detector, written in whole numbers.
+    if not is_inexact(weight.dtype):  # Such as an edge detector, written in whole numbers.
         weight = asarray(weight, np.result_type(weight.dtype, asarray(input).dtype))
     if weight.ndim != count + 2:
         raise ValueError(

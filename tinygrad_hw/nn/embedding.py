@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Self, Unpack
 
 from ..core.dispatch import composed
+from ..core.dtypes import is_integer
 from ..core.graph import no_grad
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, linalg, where
@@ -41,7 +42,7 @@ def embedding(
         Shape (..., features), where the leading axes are those of `input`.
     """
     indices, table = asarray(input), asarray(weight)
-    if indices.dtype.kind not in "iu":
+    if not is_integer(indices.dtype):
         raise TypeError(f"an embedding looks up whole numbers, not {indices.dtype}; use .astype(int)")
     if table.ndim != 2:
         raise ValueError(f"an embedding's weight must be a matrix, not of shape {table.shape}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core import logits
 from ..core.dispatch import composed
+from ..core.dtypes import is_floating, is_inexact
 from ..core.live import operand
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, log, maximum, minimum, moveaxis, relu, where
@@ -33,7 +34,7 @@ def _reduce(losses: Tensor, reduction: str) -> Tensor:
 def _pair(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
     prediction = asarray(prediction)
     dtype = prediction.dtype
-    if dtype.kind != "f":  # Differences of whole numbers could wrap round.
+    if not is_inexact(dtype):  # Differences of whole numbers could wrap round.
         dtype = np.dtype(np.float64)
         prediction = prediction.astype(dtype)
     target = asarray(target, dtype)
@@ -47,7 +48,7 @@ def _pair(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
 
 def is_class(labels: Any, count: int, ignored: Any = None) -> Any:
     """Booleans with a new last axis: whether each label is each class. Arrays give an array."""
-    if labels.dtype.kind == "f":
+    if is_floating(labels.dtype):
         raise TypeError(f"class labels must be whole numbers, not {labels.dtype}; use .astype(int)")
     message = f"label {{}} is out of range: with {count} classes, labels run from 0 to {count - 1}"
     counted = labels if ignored is None else np.where(ignored, 0, labels)
@@ -224,7 +225,7 @@ def triplet_margin_loss(
 def euclidean_loss(input: TensorLike, target: TensorLike, reduction: str = "mean") -> Tensor:
     """Half the squared distance from each row to its target. A label stands for a one-hot row."""
     input, target = asarray(input), asarray(target)
-    if target.dtype.kind != "f" and target.shape == input.shape[:-1]:
+    if not is_floating(target.dtype) and target.shape == input.shape[:-1]:
         target = is_class(target, input.shape[-1])
     input, target = _pair(input, target)
     return _reduce(0.5 * (input - target).square().sum(axis=-1), reduction)
@@ -314,7 +315,7 @@ def _likelihood_loss(
         )
     kept = None  # 1 for each row that is not ignored. None stands for every row.
     counted = None  # The mean divides by the sum of this, or else by the number of rows.
-    if target.dtype.kind == "f" and target.shape == log_probabilities.shape:
+    if is_floating(target.dtype) and target.shape == log_probabilities.shape:
         if ignore_index >= 0:
             raise ValueError("ignore_index has no meaning for targets that are probabilities; leave it out")
         targets = _classes_last(asarray(target, dtype))

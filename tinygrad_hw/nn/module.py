@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core import tree
+from ..core.dtypes import is_floating, is_signed
 from ..core.graph import Scope, no_grad, state
 from ..core.internals import stored_link
 from ..core.methods import check_device
@@ -48,7 +49,7 @@ class Parameter(Tensor):
     __slots__ = ()
 
     def __init__(self, data: Any, requires_grad: bool = True, name: str | None = None) -> None:
-        if requires_grad and isinstance(data, Tensor) and not data.ndim and data.dtype.kind == "i":
+        if requires_grad and isinstance(data, Tensor) and not data.ndim and is_signed(data.dtype):
             raise TypeError(
                 "a Parameter holds floats, not a whole number. For PyTorch's Tensor(n), write tg.empty(n)."
             )
@@ -328,7 +329,7 @@ class Module:
         if dtype is None:
             return self
         for _, tensor in self._named_tensors():
-            if tensor.dtype.kind == "f" and tensor.dtype != dtype:
+            if is_floating(tensor.dtype) and tensor.dtype != dtype:
                 tensor.data = tensor.detach().astype(dtype)
         return self
 

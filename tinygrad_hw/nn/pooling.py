@@ -13,6 +13,7 @@ import numpy as np
 
 from ..core.batching import along_axes
 from ..core.dispatch import composed
+from ..core.dtypes import is_inexact
 from ..core.graph import Array
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
@@ -162,7 +163,7 @@ def _max_pool(
 def _averageable(input: TensorLike) -> Tensor:
     """Floats that hold the input exactly: float32 rounds whole numbers above 2 ** 24."""
     x = asarray(input)
-    return x if x.dtype.kind == "f" else x.astype(np.promote_types(x.dtype, np.float32))
+    return x if is_inexact(x.dtype) else x.astype(np.promote_types(x.dtype, np.float32))
 
 
 def _avg_pool(

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..core.dtypes import is_inexact
 from ..core.methods import check_device
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, full, rand_like
@@ -38,9 +39,9 @@ def floating(x: TensorLike, weight: TensorLike | None = None) -> Tensor:
     """An input in the weight's dtype. Without a weight, floats stay as they are."""
     if weight is not None:
         dtype = asarray(weight).dtype
-        return asarray(x, dtype if dtype.kind == "f" else None)  # Whole weights must not round the input.
+        return asarray(x, dtype if is_inexact(dtype) else None)  # Whole weights must not round the input.
     x = asarray(x)
-    return x if x.dtype.kind == "f" else x.astype(np.float32)
+    return x if is_inexact(x.dtype) else x.astype(np.float32)
 
 
 def misfit(x: Tensor, weight: Tensor, requirement: str) -> ValueError:
@@ -52,7 +53,7 @@ def misfit(x: Tensor, weight: Tensor, requirement: str) -> ValueError:
 def rows_for(weight: Tensor, x: TensorLike) -> Tensor:
     """An input in the layer's dtype, whose last axis matches the weight's."""
     dtype = weight.dtype
-    x = asarray(x, dtype if dtype.kind == "f" else None)  # Whole weights must not round the input.
+    x = asarray(x, dtype if is_inexact(dtype) else None)  # Whole weights must not round the input.
     if x.shape[-1:] != weight.shape[-1:]:
         raise misfit(x, weight, f"its last axis must have size {weight.shape[-1]}")
     return x

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from ..core import tree
 from ..core.autodiff import from_marked
 from ..core.dispatch import OPS, composed, op, register, register_as
+from ..core.dtypes import is_complex, is_floating, is_inexact
 from ..core.graph import Shape, state
 from ..core.marks import is_marked
 from ..core.methods import check_device
@@ -25,9 +26,9 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
         if isinstance(data, (list, tuple)) and any(isinstance(leaf, Tensor) for leaf in tree.leaves(data)):
             data = OPS["stack"](data)
         else:
-            is_complex = isinstance(data, (np.ndarray, np.generic)) and data.dtype.kind == "c"
-            array = to_array(data, None if is_complex else dtype)  # Refused, where NumPy would cast.
-            if state.grad_enabled and array.dtype.kind == "f" and is_marked(data):
+            is_refused = isinstance(data, (np.ndarray, np.generic)) and is_complex(data.dtype)
+            array = to_array(data, None if is_refused else dtype)  # Refused, where NumPy would cast.
+            if state.grad_enabled and is_inexact(array.dtype) and is_marked(data):
                 return from_marked(array)
             return wrap(array) if state.trace is None else state.trace.constant(array)
     result: Tensor = data if dtype is None or data.dtype == dtype else data.astype(dtype)
@@ -37,7 +38,7 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
 def as_floats(data: Any) -> Tensor:
     """Floats as they are, and whole numbers or booleans as float64."""
     x = asarray(data)
-    return x if x.dtype.kind == "f" else x.astype(np.float64)
+    return x if is_inexact(x.dtype) else x.astype(np.float64)
 
 
 @op
@@ -173,7 +174,7 @@ def arange(*bounds: float, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOp
     if len(bounds) > 3:
         raise TypeError("arange takes a start, a stop and a step by position; pass dtype by keyword")
     values = np.arange(*bounds)
-    return Tensor(values, dtype or (np.float32 if values.dtype.kind == "f" else np.int64), **leaf)
+    return Tensor(values, dtype or (np.float32 if is_floating(values.dtype) else np.int64), **leaf)
 
 
 @composed

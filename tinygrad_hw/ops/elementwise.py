@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.dispatch import OPS, composed, op, register
-from ..core.dtypes import NUMBERS
+from ..core.dtypes import NUMBERS, is_floating, is_inexact, is_numeric
 from ..core.graph import state
 from ..core.kernels import LARGE, compiled, fused
 from ..core.primitive import Domain, fused_op, primitive
@@ -75,7 +75,7 @@ def _power_form(x: Any, y: Any) -> Any:
     exponent = y.literal
     if exponent == 0.5:
         return np.sqrt(x)
-    if exponent in (-2, -1, 0, 1, 2, 3, 4) and (exponent >= 0 or x.dtype.kind == "f"):
+    if exponent in (-2, -1, 0, 1, 2, 3, 4) and (exponent >= 0 or is_floating(x.dtype)):
         product = math.prod([x] * abs(int(exponent)))
         return product if exponent >= 0 else 1 / product
     return np.power(x, y)
@@ -117,7 +117,7 @@ def power(x: Any, y: Any) -> Tensor:
     """`x ** y` for each element, with broadcasting."""
     # NumPy's power of a negative number takes as long as a hundred products.
     is_small_power = type(y) in NUMBERS and y in (3, 4) and state.trace is None
-    if is_small_power and isinstance(x, Tensor) and x.numel() >= quick.MANY and x.dtype.kind == "f":
+    if is_small_power and isinstance(x, Tensor) and x.numel() >= quick.MANY and is_floating(x.dtype):
         return _repeated_product(x, int(y))
     return power_p(x, y)
 
@@ -379,7 +379,7 @@ def cast(x: Any, *, dtype: np.dtype[Any]) -> Any:
 @register
 def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
     """A copy in another dtype. Gradients pass through a cast between floats."""
-    if np.dtype(dtype).kind not in "fiub":
+    if not is_numeric(np.dtype(dtype)):
         raise TypeError(f"a tensor holds floats, integers or booleans, not {np.dtype(dtype)}")
     return cast(x, dtype=np.dtype(dtype))
 
@@ -432,7 +432,7 @@ def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
         tensor([  1.,   1., -inf], dtype=float32)
     """
     x = asarray(x)
-    if x.dtype.kind != "f":  # Or a float value would take the other elements through floats.
+    if not is_inexact(x.dtype):  # Or a float value would take the other elements through floats.
         value = asarray(value, x.dtype)
     filled = where(mask, value, x)
     return filled if filled.dtype == x.dtype else filled.astype(x.dtype)

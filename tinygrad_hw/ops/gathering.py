@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.dispatch import op
+from ..core.dtypes import is_integer
 from ..core.graph import Shape
 from ..core.internals import concrete_value
 from ..core.tensor import Tensor, TensorLike
@@ -18,7 +19,7 @@ from .splitting import along
 
 def as_indices(indices: TensorLike) -> Tensor:
     indices = asarray(indices, None if np.size(indices) else np.int64)
-    if indices.dtype.kind not in "iu":
+    if not is_integer(indices.dtype):
         raise IndexError(f"indices must be whole numbers, not {indices.dtype}; use .astype(int)")
     return indices
 

@@ -13,6 +13,7 @@ import numpy as np
 from ..core import logits, strides, tree
 from ..core.batching import Batch, broadcasting, on_stacked
 from ..core.dispatch import op
+from ..core.dtypes import is_floating
 from ..core.graph import Node, Shape, state
 from ..core.internals import concrete_value, stored_array, value_of
 from ..core.primitive import Domain, primitive
@@ -228,7 +229,7 @@ def _entry(item: Any) -> Any:
         return int(item)
     is_empty_list = isinstance(item, list | tuple) and not tree.leaves(item)
     array = asarray(item, np.intp if is_empty_list else None)
-    if array.dtype.kind == "f":
+    if is_floating(array.dtype):
         raise IndexError(f"an index must hold whole numbers or booleans, not {array.dtype}")
     return array
 

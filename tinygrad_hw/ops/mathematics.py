@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.dispatch import op, op_in_two_orders
+from ..core.dtypes import is_inexact
 from ..core.primitive import Domain
 from ..core.tensor import Tensor, TensorLike
 from .creation import as_floats, asarray
@@ -227,7 +228,7 @@ def round(x: TensorLike, decimals: int = 0) -> Tensor:
     """Round to a number of decimal places, which may be negative. Halves go to the even neighbour."""
     x = asarray(x)
     unit = 10 ** abs(operator.index(decimals))
-    if x.dtype.kind != "f":
+    if not is_inexact(x.dtype):
         return _round_whole(x, unit) if decimals < 0 else x.copy()
     if decimals < 0:
         return rint(x / float(unit)) * float(unit)
@@ -280,7 +281,7 @@ def nan_to_num(
     x = asarray(x)
     if not copy:
         return x.copy_(nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf))
-    if x.dtype.kind != "f":
+    if not is_inexact(x.dtype):
         return x.copy()
     largest = float(np.finfo(x.dtype).max)
     finite = where(x == math.inf, largest if posinf is None else posinf, x)

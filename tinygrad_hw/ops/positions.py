@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+from ..core.dtypes import is_integer, is_signed
 from ..core.graph import Node, state, switched, topological_order
 from ..core.internals import concrete_value
 from ..core.tensor import Tensor
@@ -16,7 +17,7 @@ _SIGNS: dict[Any, tuple[int, ...]] = {add: (1, 1), difference: (1, -1), negative
 
 def is_unknown_position(bound: Any) -> bool:
     """Whether it is a tensor of one whole number, whose value the running trace cannot give."""
-    is_position = isinstance(bound, Tensor) and bound.size == 1 and bound.dtype.kind in "iu"
+    is_position = isinstance(bound, Tensor) and bound.size == 1 and is_integer(bound.dtype)
     if state.trace is None or not is_position:
         return False
     try:
@@ -37,7 +38,7 @@ def distance(start: Tensor, stop: Tensor) -> int | None:
 
 def _is_linear(node: Node) -> bool:
     """Narrower integers may wrap around."""
-    is_wide = node.dtype.kind == "i" and node.dtype.itemsize >= 4
+    is_wide = is_signed(node.dtype) and node.dtype.itemsize >= 4
     return is_wide and node.primitive in (multiply, *_SIGNS)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.dtypes import is_floating
 from ..core.graph import Array, Shape
 
 FEW = 256  # Up to this many elements, the cost of a call outweighs that of NumPy's loop.
@@ -25,7 +26,7 @@ def where(condition: Any, x: Any, y: Any) -> Any:
     """NumPy's branches on each element, so an irregular mask makes it ten times slower. This masks bits."""
     if type(condition) is not np.ndarray or condition.size < MANY or condition.dtype != bool:
         return np.where(condition, x, y)
-    if (dtype := np.result_type(x, y)).kind != "f":
+    if not is_floating(dtype := np.result_type(x, y)):
         return np.where(condition, x, y)
     integer = f"i{dtype.itemsize}"
     chosen = np.asarray(x, dtype).view(integer)

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 
 from ..core.batching import along_axes
 from ..core.dispatch import op, op_in_two_orders, register
+from ..core.dtypes import is_boolean, is_floating, is_inexact
 from ..core.graph import Array, Shape
 from ..core.kernels import LARGE, compiled
 from ..core.primitive import Domain, primitive
@@ -83,7 +84,7 @@ def sum_p(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
 def _compiled_sum(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
     """NumPy pays dearly for short rows and for columns, but not for the sum of a whole array."""
     shape = _reduced(x.shape, axes, keepdims)
-    if x.dtype.kind != "f" or math.prod(shape) in (1, x.size):
+    if not is_floating(x.dtype) or math.prod(shape) in (1, x.size):
         return None
     sums = compiled(total, [x], {"axes": axes}, sums=True)
     return None if sums is None else sums.reshape(shape)
@@ -133,9 +134,9 @@ def averaged(x: Any, count: Any) -> Any:
 
 def worst(dtype: np.dtype[Any], largest: bool) -> Any:
     """The value that every other one beats."""
-    if dtype.kind == "f":
+    if is_floating(dtype):
         return -math.inf if largest else math.inf
-    if dtype.kind == "b":
+    if is_boolean(dtype):
         return not largest
     return np.array(np.iinfo(dtype).min if largest else np.iinfo(dtype).max, dtype)
 
@@ -233,7 +234,7 @@ def widened(x: Tensor) -> Tensor:
 
 def _like(x: Tensor, result: Tensor, dtype: Any) -> Tensor:
     """A statistic of `widened(x)`, back in the dtype that was asked for, or else in that of floats `x`."""
-    return asarray(result, x.dtype if x.dtype.kind == "f" else dtype)
+    return asarray(result, x.dtype if is_inexact(x.dtype) else dtype)
 
 
 def _count(x: Tensor, axis: Axis) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..core.dispatch import op
+from ..core.dtypes import is_integer
 from ..core.tensor import Tensor, TensorLike
 from ..core.views import returns_views
 from .creation import as_shape, asarray
@@ -115,7 +116,7 @@ def pad(x: TensorLike, pad_width: Any, mode: str = "constant", constant_values: 
         raise ValueError(f"pad's mode {mode!r} has no use for constant_values; leave them out")
     x = asarray(x).copy()
     widths = _for_each_side(pad_width, x.ndim, "pad_width")
-    if widths.dtype.kind not in "iu" or (widths < 0).any():
+    if not is_integer(widths.dtype) or (widths < 0).any():
         raise ValueError(f"pad_width must hold whole numbers that are not negative, not {pad_width}")
     fills = _for_each_side(asarray(constant_values, x.dtype), x.ndim, "constant_values")
     for axis, width in enumerate(widths.tolist()):

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.batching import along_axes
 from ..core.dispatch import op
+from ..core.dtypes import is_inexact
 from ..core.primitive import primitive
 from ..core.shapes import like_first
 from ..core.tensor import Tensor, TensorLike
@@ -122,7 +123,7 @@ def scatter_reduce(
         start = where(kept, x, False)
         if reduce == "sum":
             return scatter_add(start, axis, index, src)
-        if x.dtype.kind != "f":  # As in PyTorch, it rounds down.
+        if not is_inexact(x.dtype):  # As in PyTorch, it rounds down.
             total = scatter_add(start.astype(np.int64), axis, index, src)
             return (total // (counts + kept)).astype(x.dtype)
         total = scatter_add(widened(start), axis, index, src)
@@ -161,7 +162,8 @@ def _segments(values: TensorLike, segments: TensorLike, count: int) -> tuple[Ten
 def segment_sum(values: TensorLike, segments: TensorLike, count: int) -> Tensor:
     """Row `i` of the result is the sum of the rows whose segment is `i`, for `i` below `count`."""
     values = asarray(values)
-    if values.dtype.kind != "f" and values.dtype.itemsize < 8:  # As `sum` does, so that nothing wraps round.
+    if not is_inexact(values.dtype) and values.dtype.itemsize < 8:
+        # As `sum` does, so that nothing wraps round.
         values = values.astype(np.int64)
     start, segments, values = _segments(values, segments, count)
     return index_add(start, 0, segments, values)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core import kernels
+from ..core.dtypes import is_floating
 from ..core.graph import enable_grad, no_grad, state, untraced
 from ..core.live import Live, assign, operand
 from ..core.ownership import is_library_module
@@ -152,7 +153,7 @@ class Optimizer:
         parameters = list(dict.fromkeys(listed))  # Tied ones step once.
         present = set(self._parameters())
         for parameter in parameters:
-            if not isinstance(parameter, Tensor) or not parameter.is_leaf or parameter.dtype.kind != "f":
+            if not isinstance(parameter, Tensor) or not parameter.is_leaf or not is_floating(parameter.dtype):
                 raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
             if parameter in present:
                 raise ValueError(f"a parameter of shape {parameter.shape} is in more than one group")

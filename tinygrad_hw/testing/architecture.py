@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
+from ..core.dtypes import is_boolean, is_inexact
 from ..core.graph import Array, Node, Shape
 from ..core.internals import value_of
 from ..core.tensor import Tensor
@@ -109,7 +110,7 @@ def _as_array(value: Any) -> Array | None:
 
 def _other_values(array: Array, rng: np.random.Generator) -> Array:
     """Integers stay within the range that they had, so tokens and labels remain valid."""
-    if array.dtype.kind == "f":
+    if is_inexact(array.dtype):
         return np.asarray(array + scales(array).mean() * rng.standard_normal(array.shape), array.dtype)
     low = min(int(array.min()), 0) if array.min() == array.max() else int(array.min())
     count = max(int(array.max()) - low + 1, 2)
@@ -147,7 +148,7 @@ def _check_isolation(
     def lines_up(x: Array) -> bool:
         return bool(x.shape[: axis + 1] == shape[: axis + 1])
 
-    moving = {i: x for i, x in arrays.items() if lines_up(x) and x.dtype.kind != "b"}
+    moving = {i: x for i, x in arrays.items() if lines_up(x) and not is_boolean(x.dtype)}
     others = {i: _other_values(x, rng) for i, x in moving.items()}
 
     def run_with(selected: Array) -> Evaluation:
@@ -196,7 +197,7 @@ def _first_leak(
     """The first op whose result is laid out as the input is, and has changed where it should not have."""
     pairs = zip(before.trace.values.items(), after.trace.values.values(), strict=False)
     for (node, old), new in pairs:
-        comparable = node.primitive and old.dtype.kind == "f" and old.shape == new.shape and lines_up(old)
+        comparable = node.primitive and is_inexact(old.dtype) and old.shape == new.shape and lines_up(old)
         if comparable and _changed(old, new, axis)[victim]:
             return node.inputs[0] if node.inputs[0].several else node
     return None

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.dtypes import is_inexact
 from ..core.graph import Node, topological_order
 from ..core.writes import deliberate_detach, stop_gradient
 from ..drawing import Picture, draw
@@ -121,7 +122,7 @@ def cuts(run: Evaluation, leaves: Sequence[Node]) -> list[Node]:
     """The ops that pass these leaves' values on to the results, but pass no gradient back."""
     reached, found = set(leaves), []
     for node in topological_order(output.node for output in run.outputs):
-        if not reached.isdisjoint(node.inputs) and node.dtype.kind == "f":
+        if not reached.isdisjoint(node.inputs) and is_inexact(node.dtype):
             if node.requires_grad:
                 reached.add(node)
             else:

@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..core.autodiff import gradients
+from ..core.dtypes import is_inexact
 from ..core.graph import switched
 from ..core.internals import value_of
 from ..core.tensor import Tensor
@@ -224,7 +225,7 @@ def _judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, fl
 def _cut_off_unseen(run: Evaluation, rng: np.random.Generator) -> list[int]:
     """The variables whose gradient a cut in the graph may have lost, without the results showing it."""
     is_cut = any(
-        op.tracked and op.node.dtype.kind == "f" and not op.node.requires_grad for op in run.trace.ops
+        op.tracked and is_inexact(op.node.dtype) and not op.node.requires_grad for op in run.trace.ops
     )
     return unseen(run, rng) if is_cut or run.trace.reads else []
 

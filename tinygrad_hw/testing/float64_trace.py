@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import tree
+from ..core.dtypes import is_inexact
 from ..core.graph import Array, Node, state
 from ..core.internals import make_variable, store_array, stored_array, stored_node, value_of
 from ..core.ownership import users_line
@@ -36,7 +37,7 @@ class RecordedOp(NamedTuple):
 
 
 def promoted(value: Any) -> Any:
-    is_float_array = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    is_float_array = isinstance(value, np.ndarray) and is_inexact(value.dtype)
     return value.astype(np.float64, copy=False) if is_float_array else value
 
 
@@ -87,7 +88,7 @@ class Float64Trace(Trace):
         return promoted(value)
 
     def configure(self, primitive: Primitive, settings: dict[str, Any]) -> dict[str, Any]:
-        is_float_cast = primitive is cast and settings["dtype"].kind == "f"
+        is_float_cast = primitive is cast and is_inexact(settings["dtype"])
         return {"dtype": np.dtype(np.float64)} if is_float_cast else settings
 
     def read_value(self, tensor: Tensor, action: str) -> None:

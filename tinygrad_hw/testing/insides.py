@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
+from ..core.dtypes import is_inexact
 from ..core.graph import Array
 from ..core.tensor import Tensor
 from ..transforms.composite import Composite
@@ -34,7 +35,7 @@ class _Log:
     in_sight: bool = True  # Whether the arrays could be followed all the way to the result.
 
     def see(self, value: Any) -> None:
-        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f":
+        if isinstance(value, np.ndarray | np.generic) and is_inexact(value.dtype):
             self.precision = max(self.precision, float(np.finfo(value.dtype.name).eps))
 
     def see_call(self, name: str, method: str, operands: Any, axis: Any) -> None:
@@ -91,7 +92,7 @@ class _Watched(np.ndarray[Any, Any]):
 
 
 def _watched(value: Any, log: _Log) -> Any:
-    if not (isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f"):
+    if not (isinstance(value, np.ndarray | np.generic) and is_inexact(value.dtype)):
         return _plain(value)
     array = np.asarray(value).view(_Watched)
     array.log = log

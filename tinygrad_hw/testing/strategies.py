@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as numpy_strategies
 from numpy.typing import DTypeLike
 
+from ..core.dtypes import is_boolean, is_inexact, is_unsigned
 from ..core.graph import Array, Shape
 from ..core.primitive import Domain, Primitive
 from .signatures import Signature, as_domain, domains_for
@@ -126,10 +127,10 @@ class Draw:
         shape = self.shape() if shape is None else shape
         domain, dtype = domain or self.domain, np.dtype(dtype or self.dtype)
         rng = self._generator()
-        if dtype.kind == "b":
+        if is_boolean(dtype):
             return self.laid_out(np.asarray(rng.random(shape) < 0.5))
-        if dtype.kind != "f":
-            low = max(domain.low + 1, 0 if dtype.kind == "u" else min(-_LARGEST_INTEGER, domain.high - 1))
+        if not is_inexact(dtype):
+            low = max(domain.low + 1, 0 if is_unsigned(dtype) else min(-_LARGEST_INTEGER, domain.high - 1))
             high = min(domain.high - 1, max(_LARGEST_INTEGER, low))
             return self.laid_out(np.asarray(rng.integers(int(low), int(high) + 1, shape), dtype))
         values = _floats(rng, shape, domain, self.choice(1.0, 1.0, 0.1, 5.0))

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.autodiff import propagate
+from ..core.dtypes import is_inexact, is_signed
 from ..core.graph import Array, Node, enable_grad
 from ..core.internals import value_of
 from ..core.primitive import Primitive
@@ -28,7 +29,7 @@ REFUSALS = (ArithmeticError, AssertionError, LookupError, ValueError)  # How fun
 def floating_results(result: Any) -> list[Tensor]:
     if type(result) is int:  # As `max(0, x)` returns on one side of its kink.
         result = float(result)
-    return [part for part in map(asarray, _numeric_parts(result)) if part.dtype.kind == "f"]
+    return [part for part in map(asarray, _numeric_parts(result)) if is_inexact(part.dtype)]
 
 
 def _numeric_parts(result: Any) -> Iterator[Any]:
@@ -111,10 +112,10 @@ class _FloatTrace(Float64Trace):
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
         result = super().evaluate(primitive, values, settings)
-        is_whole_number = isinstance(result, np.ndarray) and not result.ndim and result.dtype.kind == "i"
+        is_whole_number = isinstance(result, np.ndarray) and not result.ndim and is_signed(result.dtype)
         is_users_rule = primitive.differentiable and not primitive.builtin
         is_given_floats = (
-            any(np.result_type(value).kind == "f" for value in values) if is_users_rule else False
+            any(is_inexact(np.result_type(value)) for value in values) if is_users_rule else False
         )
         return result.astype(np.float64) if is_whole_number and is_given_floats else result
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
+from ..core.dtypes import is_inexact
 from ..core.graph import state, switched
 from ..core.tensor import Tensor
 from ..ops import asarray, zeros_like
@@ -123,7 +124,7 @@ def vjp(function: Function, *primals: Any, has_aux: bool = False) -> Any:
 
 
 def _is_floating(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.dtype.kind == "f"
+    return isinstance(value, Tensor) and is_inexact(value.dtype)
 
 
 def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:

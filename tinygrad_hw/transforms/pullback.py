@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.autodiff import lost_graph, pull
+from ..core.dtypes import is_inexact
 from ..core.effects import is_switch, switched_off
 from ..core.graph import Node, enable_grad, state, switched, topological_order
 from ..core.internals import value_of
@@ -65,7 +66,7 @@ class Pullback:
         seeds = [
             (node, asarray(gradient))
             for node, gradient in tree.pairs(self._outputs, gradients)
-            if node is not None and gradient is not None and node.dtype.kind == "f"
+            if node is not None and gradient is not None and is_inexact(node.dtype)
         ]
         create_graph = state.grad_enabled and (self.tracked or any(seed.requires_grad for _, seed in seeds))
         inputs, retain_graph = tree.select(self._inputs, Node), self.tracked or not last
@@ -86,7 +87,7 @@ def _variable(value: Any, recording: bool) -> Tensor:
             "dict(module.named_parameters()), and run it with tg.functional_call."
         )
     tensor = asarray(value)
-    if tensor.dtype.kind != "f":
+    if not is_inexact(tensor.dtype):
         raise TypeError(
             f"cannot differentiate by a value of {tensor.dtype}; write 1.0 for 1, or leave it out of "
             "argnums. For a module, pass dict(module.named_parameters()), which has no counters."

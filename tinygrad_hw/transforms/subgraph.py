@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..core import tree
+from ..core.dtypes import is_inexact
 from ..core.graph import Array, Node, state, switched, topological_order
 from ..core.internals import (
     concrete_value,
@@ -123,7 +124,7 @@ def _is_built_in(node: Node) -> bool:
 
 def example(value: Array, tracked: bool) -> Tensor:
     """A tensor that only shows a function what its argument will be like."""
-    return leaf(value, tracked and value.dtype.kind == "f" and state.grad_enabled)
+    return leaf(value, tracked and is_inexact(value.dtype) and state.grad_enabled)
 
 
 def first_of(batch: Tensor) -> Tensor:

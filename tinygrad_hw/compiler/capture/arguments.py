@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...core import logits, tree
+from ...core.dtypes import is_numeric
 from ...core.graph import switched, untraced
 from ...core.internals import Fields, stand_in_for, stored_requires_grad
 from ...core.live import LARGEST_COUNT
@@ -95,7 +96,7 @@ class Arguments:
             stand_in = stand_in_for(value)
         elif type(value) is float or (
             isinstance(value, np.ndarray | np.generic)
-            and value.dtype.kind in "fiub"
+            and is_numeric(value.dtype)
             and not hasattr(value, "mask")
         ):
             stand_in = asarray(value)

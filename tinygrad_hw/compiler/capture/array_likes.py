@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core import tree
+from ...core.dtypes import is_numeric
 from ...core.live import Number
 from ...core.tensor import Tensor
 from ...core.trace import Trace
@@ -155,7 +156,7 @@ class ArrayLikes:
         def convert(leaf: Any) -> Any:
             if id(leaf) not in self.sources:
                 return leaf
-            if not _is_data(leaf) or (array := as_array(leaf)).dtype.kind not in "fiub":
+            if not _is_data(leaf) or not is_numeric((array := as_array(leaf)).dtype):
                 self.make_constant()
                 return leaf
             return self._add_input(f"{self._guards.name(as_array)}({self.sources[id(leaf)][1]})", array)

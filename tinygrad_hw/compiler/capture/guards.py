@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.dtypes import is_numeric
 from ..errors import Line
 from .objects import (
     MISSING,
@@ -95,7 +96,7 @@ def _labels(value: Any) -> Any:
 
 
 def _same_bytes(array: Any, before: Any) -> Any:
-    if array.dtype.kind in "fiub":
+    if is_numeric(array.dtype):
         return before.startswith(np.ascontiguousarray(array))  # Compares in place, with no copy.
     return array.tobytes() == before
 

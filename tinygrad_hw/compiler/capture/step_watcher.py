@@ -9,6 +9,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ...core import tree
+from ...core.dtypes import is_signed
 from ...core.graph import untraced
 from ...core.internals import concrete_value
 from ...core.live import Number
@@ -109,7 +110,7 @@ class StepWatcher(Watcher):
             return
         if instruction.kind is Effect.ITEM and issubclass(type(operands[0]), Tensor):
             for key in tree.leaves(operands[1]):
-                if type(key) is Number and key.dtype.kind == "i":  # An int gives a view, and a tensor a copy.
+                if type(key) is Number and is_signed(key.dtype):  # An int gives a view, and a tensor a copy.
                     operator.index(key)
         super().step(instruction, operands)
         if self.owner not in (Owner.LAYERS, Owner.TRUSTED):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ...core import tree
+from ...core.dtypes import is_numeric
 from ...core.live import LARGEST_COUNT
 from ...core.tensor import Tensor
 from ...nn import Module
@@ -243,7 +244,7 @@ def is_count(value: Any) -> bool:
 
 
 def _is_datum(value: Any) -> bool:
-    is_array = type(value) is np.ndarray and value.dtype.kind in "fiub"
+    is_array = type(value) is np.ndarray and is_numeric(value.dtype)
     return is_array or isinstance(value, Tensor | np.floating) or type(value) is float
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...core import tree
+from ...core.dtypes import is_boolean
 from ...core.effects import is_callback, is_switch
 from ...core.graph import Node, topological_order
 from ...core.internals import stored_node
@@ -125,7 +126,7 @@ def _refuse_reading_counters(trace: StepTrace, attempt: _Attempt) -> None:
         if place.identity in paths and isinstance(template, Argument) and type(template.value) is int
     }
     for condition in trace.conditions if counters else ():
-        for node in topological_order([condition.node]) if condition.node.dtype.kind != "b" else ():
+        for node in topological_order([condition.node]) if not is_boolean(condition.node.dtype) else ():
             if node in counters:
                 cause = f"it changes {counters[node]} on each call, and Python needs its value"
                 raise TraceError(cause, _COUNTING, condition.line)

@@ -20,6 +20,7 @@ import math
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from .. import tuning
 from ..ir.integers import ceil_div, round_up
 from ..passes.statements import Access
@@ -52,7 +53,9 @@ def _operands(nest: Nest) -> tuple[Access, Access] | None:
     result, _ = kernel.stores[0]
     if vector is not nest.vector or nest.stride(result, vector) != 1:
         return None
-    if any(x.rows or x.value.dtype != result.value.dtype or x.value.dtype.kind != "f" for x in kernel.loads):
+    if any(
+        x.rows or x.value.dtype != result.value.dtype or not is_floating(x.value.dtype) for x in kernel.loads
+    ):
         return None
     rows, columns = sorted(kernel.loads, key=lambda load: nest.stride(load, vector))
     if nest.stride(columns, vector) != 1 or nest.stride(columns, row) or nest.stride(rows, vector):

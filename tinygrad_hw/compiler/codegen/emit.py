@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from ...ops.elementwise import multiply, square
 from ..ir.integers import ceil_div
 from ..ir.lanes import (
@@ -228,7 +229,7 @@ class KernelWriter:
         neutral = self.function.literal(_neutral(combine, dtype), dtype).splat(self.nest.lanes)
         # Only here may a product and a sum round once. Elsewhere, results keep eager code's bits.
         is_product = term.form is not None and term.form.function in _PRODUCTS
-        fused = is_product and combine is np.add and dtype.kind == "f" and term.dtype == dtype
+        fused = is_product and combine is np.add and is_floating(dtype) and term.dtype == dtype
 
         def add(point: Point, total: Lanes) -> Any:
             values = self._evaluate(point, skip=term if fused else None)
@@ -395,6 +396,6 @@ def _neutral(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
     is_minimum = combine is np.minimum
     if dtype == BOOL:
         return is_minimum
-    if dtype.kind == "f":
+    if is_floating(dtype):
         return np.inf if is_minimum else -np.inf
     return np.iinfo(dtype).max if is_minimum else np.iinfo(dtype).min

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 
+from ...core.dtypes import is_floating
 from .. import tuning
 from ..ir.integers import ceil_div, ceil_power_of_two, floor_power_of_two
 from ..ir.values import Value
@@ -60,7 +61,7 @@ class Vectorizer:
         return nest
 
     def lanes(self, kernel: Kernel, loop: Loop | None) -> int:
-        widest = max([term.dtype.itemsize for term in kernel.terms if term.dtype.kind == "f"] + [4])
+        widest = max([term.dtype.itemsize for term in kernel.terms if is_floating(term.dtype)] + [4])
         return 1 if loop is None else min(self.vector_bytes // widest, ceil_power_of_two(loop.size))
 
     def innermost(self, nest: Nest, vector: Loop | None) -> Loop | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.dtypes import common_dtype
+from ...core.dtypes import common_dtype, is_floating, is_signed, is_unsigned
 from ...core.primitive import PRIMITIVES
 from .values import Form
 
@@ -45,7 +45,7 @@ def element_type(dtype: np.dtype[Any]) -> str:
     """As it is in memory. In a register, a boolean is one bit."""
     return (
         {2: "half", 4: "float", 8: "double"}[dtype.itemsize]
-        if dtype.kind == "f"
+        if is_floating(dtype)
         else f"i{8 * dtype.itemsize}"
     )
 
@@ -56,7 +56,7 @@ def register_type(dtype: np.dtype[Any], count: int) -> str:
 
 
 def intrinsic_suffix(dtype: np.dtype[Any], count: int) -> str:
-    return f"v{count}" * (count > 1) + ("f" if dtype.kind == "f" else "i") + str(8 * dtype.itemsize)
+    return f"v{count}" * (count > 1) + ("f" if is_floating(dtype) else "i") + str(8 * dtype.itemsize)
 
 
 class Function:
@@ -82,7 +82,7 @@ class Function:
 
     def literal(self, number: Any, dtype: np.dtype[Any]) -> Lanes:
         number = np.array(number).astype(dtype).item()
-        text = f"0x{struct.pack('>d', number).hex()}" if dtype.kind == "f" else str(number).lower()
+        text = f"0x{struct.pack('>d', number).hex()}" if is_floating(dtype) else str(number).lower()
         return Lanes(self, text, dtype, 1, number)
 
     def definition(self, parameters: str) -> str:
@@ -198,7 +198,7 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
             f"shufflevector {self}, {other}, <{self.count} x i32> <{', '.join(f'i32 {i}' for i in lanes)}>"
         )
         # Or LLVM spends milliseconds on looking for a shorter chain of shuffles, and finds none.
-        return mixed.intrinsic("arithmetic.fence") if self.dtype.kind == "f" else mixed
+        return mixed.intrinsic("arithmetic.fence") if is_floating(self.dtype) else mixed
 
     def multiply_add(self, factor: Any, addend: Any) -> Lanes:
         """Rounded once, where the processor can."""
@@ -223,21 +223,21 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
             return self.function.literal(self.literal, new).splat(self.count)
         target, grows = register_type(new, self.count), new.itemsize > old.itemsize or old == BOOL
         if new == BOOL:
-            return self.emit(f"{'fcmp une' if old.kind == 'f' else 'icmp ne'} {self}, zeroinitializer", new)
+            return self.emit(f"{'fcmp une' if is_floating(old) else 'icmp ne'} {self}, zeroinitializer", new)
         if old.kind == "f" != new.kind:  # Out of range, the result is arbitrary, as NumPy's is.
-            whole = self.emit(f"{'fptoui' if new.kind == 'u' else 'fptosi'} {self} to {target}", new)
+            whole = self.emit(f"{'fptoui' if is_unsigned(new) else 'fptosi'} {self} to {target}", new)
             return whole.emit(f"freeze {whole}")
-        if new.kind == "f":
+        if is_floating(new):
             instruction = (
                 ("fpext" if grows else "fptrunc")
-                if old.kind == "f"
+                if is_floating(old)
                 else "sitofp"
-                if old.kind == "i"
+                if is_signed(old)
                 else "uitofp"
             )
         else:
             instruction = (
-                ("sext" if old.kind == "i" else "zext")
+                ("sext" if is_signed(old) else "zext")
                 if grows
                 else "trunc"
                 if self.type != target
@@ -263,7 +263,7 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
         if ufunc in _INSTRUCTIONS and (instruction := _INSTRUCTIONS[ufunc]["fiub".index(dtype.kind)]):
             x, y = _widened(operands)
             return x.emit(f"{instruction} {x}, {y.name}", result)
-        if ufunc in _FLOAT_INTRINSICS and dtype.kind == "f":
+        if ufunc in _FLOAT_INTRINSICS and is_floating(dtype):
             return operands[0].intrinsic(_FLOAT_INTRINSICS[ufunc], *operands[1:])
         if ufunc in _COMPOSED:
             return _COMPOSED[ufunc](*operands)
@@ -285,7 +285,7 @@ def _extreme(beats: np.ufunc) -> Callable[[Any, Any], Any]:
         chosen = np.where(beats(y, x), y, x)
         return (
             chosen
-            if y.dtype.kind != "f" or (y.literal is not None and y.literal == y.literal)
+            if not is_floating(y.dtype) or (y.literal is not None and y.literal == y.literal)
             else np.where(y != y, y, chosen)
         )
 
@@ -294,11 +294,11 @@ def _extreme(beats: np.ufunc) -> Callable[[Any, Any], Any]:
 
 def _divmod(x: Any, y: Any) -> tuple[Any, Any]:
     """Rounded down, as in Python."""
-    if x.dtype.kind == "f":
+    if is_floating(x.dtype):
         rest = np.fmod(x, y)
         quotient = np.where(y == 0, x / y, np.floor((x - rest) / y + 0.5))
     else:  # The processor traps on a divisor of 0, and on the lowest number over -1.
-        signed = x.dtype.kind == "i"
+        signed = is_signed(x.dtype)
         flips = (y == -1) & signed
         a, b = _widened([x, np.where((y == 0) | flips, 1, y)])  # type: ignore[list-item]
         whole: Any = a.emit(f"{'sdiv' if signed else 'udiv'} {a}, {b.name}")
@@ -308,10 +308,10 @@ def _divmod(x: Any, y: Any) -> tuple[Any, Any]:
 
 
 _COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
-    np.negative: lambda x: x.emit(f"fneg {x}") if x.dtype.kind == "f" else 0 - x,
-    np.absolute: lambda x: np.where(x < 0, -x, x) if x.dtype.kind == "i" else x,
+    np.negative: lambda x: x.emit(f"fneg {x}") if is_floating(x.dtype) else 0 - x,
+    np.absolute: lambda x: np.where(x < 0, -x, x) if is_signed(x.dtype) else x,
     np.sign: lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
-    np.reciprocal: lambda x: 1 / x if x.dtype.kind == "f" else NotImplemented,
+    np.reciprocal: lambda x: 1 / x if is_floating(x.dtype) else NotImplemented,
     np.invert: lambda x: x ^ x.function.literal(-1, x.dtype),
     np.maximum: _extreme(np.greater),
     np.minimum: _extreme(np.less),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.dtypes import operand_dtypes, with_numbers
+from ...core.dtypes import is_floating, is_integer, is_signed, operand_dtypes, with_numbers
 from ...core.effects import check_p
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.primitive import Primitive, pick
@@ -164,7 +164,7 @@ class Lowering(ir.Builder):
         cast = [self.cast(operand, dtype) for operand, dtype in zip(operands, dtypes, strict=True)]
         numbers = [ir.literal(operand) for operand in cast]
         for before, after in zip(operands, numbers, strict=True):
-            if before.dtype.kind != "f" and after is not None and after != ir.literal(before):
+            if not is_floating(before.dtype) and after is not None and after != ir.literal(before):
                 return None  # A Python integer that the dtype cannot hold.
         if primitive in (multiply, scale_p) and 1 in numbers:
             return self.broadcast(self.cast(cast[1 - numbers.index(1)], node.dtype), node.shape)
@@ -178,8 +178,8 @@ class Lowering(ir.Builder):
 
 def _may_wrap(source: Node, operand: Value, dtype: np.dtype[Any]) -> bool:
     """Whether it is a Python integer that is known only when the step runs, and might not fit the dtype."""
-    is_unknown = source.weak and source.dtype.kind == "i" and ir.literal(operand) is None
-    return is_unknown and dtype.kind in "iu" and dtype != np.int64
+    is_unknown = source.weak and is_signed(source.dtype) and ir.literal(operand) is None
+    return is_unknown and is_integer(dtype) and dtype != np.int64
 
 
 def _composed_ops(order: list[Node]) -> dict[Node, Node]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from ...core.graph import Node
 from .. import tuning
 from . import indices
@@ -70,7 +71,7 @@ _WHERE = ir.Form("where", np.where)
 
 def _keys(build: Builder, x: Value) -> Value:
     """Signed integers in the order of the elements, with NaN last."""
-    if x.dtype.kind == "f":
+    if is_floating(x.dtype):
         return build.map(_FLOAT_KEY, np.dtype(f"i{x.dtype.itemsize}"), x)
     if x.dtype == np.uint64:
         return build.map(_UNSIGNED_KEY, _INT64, x)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from ...core.graph import Node
 from .reshapes import unmerged
 from .values import Builder, Value
@@ -28,7 +29,7 @@ def matmul(build: Builder, node: Node, a: Value, b: Value) -> Value | None:
 
 
 def squared_distances(build: Builder, node: Node, x: Value, y: Value) -> Value | None:
-    if node.dtype.kind != "f":
+    if not is_floating(node.dtype):
         return None
     differences = build.ufunc(np.subtract, build.slice(x, (_ALL, None)), y)
     return _sum_of_products(build, node, differences, differences, 1)

@@ -8,6 +8,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from . import values as ir
 from .values import Builder, Value, ValueGraph
 
@@ -81,4 +82,4 @@ class Rewriter(Builder):
 
 
 def _is_addition(value: Value) -> bool:
-    return isinstance(value, ir.Map) and value.form.function is np.add and value.dtype.kind == "f"
+    return isinstance(value, ir.Map) and value.form.function is np.add and is_floating(value.dtype)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from .. import tuning
 from ..ir import indices
 from ..ir.integers import equal_runs, floor_power_of_two
@@ -89,4 +90,4 @@ def _rows_in_block(row_length: int, results: int) -> int:
 
 def _is_long_sum(kernel: Kernel) -> bool:
     length = math.prod(kernel.loops[kernel.kept :])
-    return kernel.combine is np.add and kernel.writes[0].dtype.kind == "f" and length > tuning.LONGEST_SUM
+    return kernel.combine is np.add and is_floating(kernel.writes[0].dtype) and length > tuning.LONGEST_SUM

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.dtypes import is_inexact
 from ...core.graph import Array, no_grad, untraced
 from ...core.primitive import Primitive
 from ...core.replay import Replay
@@ -35,7 +36,7 @@ class Jittered(Trace):
                 results = primitive.inline([wrap(np.asarray(x)) for x in values], self._run)
                 return tuple(x.numpy() for x in results)
         result = super().evaluate(primitive, values, settings)
-        if isinstance(result, tuple) or result.dtype.kind != "f":
+        if isinstance(result, tuple) or not is_inexact(result.dtype):
             return result
         if primitive.sums:
             sizes = super().evaluate(primitive, [_mapped(np.abs, x) for x in values], settings)
@@ -59,4 +60,4 @@ class Jittered(Trace):
 
 def _mapped(function: Any, operand: Any) -> Any:
     """Whole numbers are left as they are: they may be indices."""
-    return function(operand) if np.result_type(operand).kind == "f" else operand
+    return function(operand) if is_inexact(np.result_type(operand)) else operand

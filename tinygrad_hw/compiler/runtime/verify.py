@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core import tree
+from ...core.dtypes import is_inexact
 from ...core.graph import Array
 from ...core.internals import value_of
 from ...core.tensor import Tensor
@@ -85,7 +86,7 @@ def _largest(x: Array) -> float:
 
 
 def _last_place(x: Array) -> float:
-    return float(np.finfo(x.dtype).eps) * _largest(x) if x.dtype.kind == "f" else 0
+    return float(np.finfo(x.dtype).eps) * _largest(x) if is_inexact(x.dtype) else 0
 
 
 @np.errstate(invalid="ignore")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.dtypes import is_boolean, is_floating, is_signed
 from ...core.graph import Array, Node
 from ...ops import random
 from ...ops.shape import broadcast_to_p
@@ -28,11 +29,11 @@ def rewrite_constant(pad: Padding, node: Node) -> Sequence[Axis]:
         return packed
     first = _explain(pad.formulas, [x.flat[0] for x in arrays])
     if _are_filled(arrays):
-        if node.weak and node.dtype.kind == "i":  # Eager code would raise where an int32 cannot hold it.
+        if node.weak and is_signed(node.dtype):  # Eager code would raise where an int32 cannot hold it.
             pad.formulas.require(_fits_int32, first)
         become(node, pad.emit(broadcast_to_p, pad.scalar(first, node.dtype), shape=node.shape))
         return uniform
-    if node.dtype.kind == "b" or any(x.size < 2 or x.size not in x.shape for x in arrays):
+    if is_boolean(node.dtype) or any(x.size < 2 or x.size not in x.shape for x in arrays):
         raise Unsupported("a constant array changes with the sizes by a rule that is not known")
     steps = [np.diff(x.reshape(-1)[:2])[0] for x in arrays]
     for x, step in zip(arrays, steps, strict=True):
@@ -49,7 +50,7 @@ def _are_filled(arrays: Sequence[Array]) -> bool:
 
 def _explain(formulas: Formulas, numbers: Sequence[Any]) -> Number:
     dtype, values = numbers[0].dtype, [x.item() for x in numbers]
-    if dtype.kind == "f":
+    if is_floating(dtype):
         return formulas.real(values, dtype)
     if dtype != np.uint64:
         return formulas.whole(values)

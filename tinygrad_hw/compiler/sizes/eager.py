@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core import tree
+from ...core.dtypes import is_numeric
 from ...core.internals import stored_grad
 from ...core.tensor import Tensor
 from ...core.undo import restorer
@@ -115,7 +116,7 @@ def _leaves(value: Any) -> list[Any]:
 
 
 def _is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub"
+    return isinstance(value, np.ndarray | np.generic) and is_numeric(value.dtype)
 
 
 def _finisher(description: Any) -> Callable[[Any], Any]:

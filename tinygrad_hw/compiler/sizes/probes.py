@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.dtypes import is_signed
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.tensor import Tensor, wrap
 from ..capture.tracing import Traced, trace_step
@@ -218,7 +219,7 @@ def _without_indices(leaves: Sequence[Any]) -> list[Any]:
     """With zeros for whole numbers, which as indices might be out of range at another size."""
     blanks = {}
     for x in leaves:
-        if isinstance(x, Tensor | np.ndarray) and x.dtype.kind == "i":
+        if isinstance(x, Tensor | np.ndarray) and is_signed(x.dtype):
             zeros = np.zeros(x.shape, x.dtype)
             blanks[id(x)] = wrap(zeros) if isinstance(x, Tensor) else zeros
     return [blanks.get(id(x), x) for x in leaves]

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from ...core.graph import Node
 from ...core.primitive import Primitive
 from ...ops.convolution import (
@@ -140,7 +141,7 @@ def _ordering(
     pad: Padding, node: Node, x: Node, axis: int, count: Any = None, largest: bool = False
 ) -> Sequence[Axis]:
     """The padding gets the value that comes last. The order is stable, so it loses a tie too."""
-    last = math.nan if x.dtype.kind == "f" and not largest else worst(x.dtype, largest)
+    last = math.nan if is_floating(x.dtype) and not largest else worst(x.dtype, largest)
     node.inputs = (x := pad.masked(pad.packed(x, [axis]), [axis], last),)
     axes = list(pad.axes[x])
     if count is not None:

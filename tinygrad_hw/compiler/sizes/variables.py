@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...core import logits
+from ...core.dtypes import is_numeric
 from ...core.internals import value_of
 from ...core.tensor import Tensor, wrap
 from .calls import Call, Sizes
@@ -75,4 +76,4 @@ def _can_copy(leaf: Any) -> bool:
     """A padded copy has no graph, no logits, and none of what a subclass of ndarray adds."""
     if isinstance(leaf, Tensor):
         return not leaf.requires_grad and logits.recall(leaf) is None
-    return type(leaf) is int or (type(leaf) is np.ndarray and leaf.dtype.kind in "fiub")
+    return type(leaf) is int or (type(leaf) is np.ndarray and is_numeric(leaf.dtype))

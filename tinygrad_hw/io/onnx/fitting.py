@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from ...core.graph import Array
 from .wires import Wire, constant, counting
 
@@ -69,7 +70,7 @@ def formula(samples: Samples, batch: Wire) -> Any:
 
 
 def _agree(ours: Any, theirs: Array, scale: Any) -> bool:
-    if theirs.dtype.kind != "f":
+    if not is_floating(theirs.dtype):
         return bool(np.all(ours == theirs))
     return bool(np.all((ours == theirs) | np.isfinite(theirs) & (abs(ours - theirs) <= _ROUNDING * scale)))
 
@@ -77,7 +78,7 @@ def _agree(ours: Any, theirs: Array, scale: Any) -> bool:
 def _sum_of_terms(samples: Samples, batch: Wire) -> Any:
     """Each element as a sum of multiples of a few terms, the fewest that will do."""
     sizes, values = np.array(list(samples)), np.stack(list(samples.values()))
-    rows, is_real = values.reshape(len(sizes), -1), values.dtype.kind == "f"
+    rows, is_real = values.reshape(len(sizes), -1), is_floating(values.dtype)
     for count in range(1, min(3, len(sizes) - _SPARE_SAMPLES) + 1):
         solved = np.linspace(0, len(sizes) - 1, count).astype(int)
         for terms in itertools.combinations(_WHOLE_TERMS + _REAL_TERMS * is_real, count):
@@ -111,7 +112,7 @@ def _ramp(samples: Samples, axes: list[int], positions: list[Any], batch: Wire) 
         return formula(starts, batch)
     steps: list[dict[int, Array]] = [{} for _ in axes]
     for n, x in samples.items():
-        ramp = start = starts[n].astype(np.float64 if x.dtype.kind == "f" else np.int64)
+        ramp = start = starts[n].astype(np.float64 if is_floating(x.dtype) else np.int64)
         for axis, place, step in zip(axes, _places(x, axes), steps, strict=True):
             if last := x.shape[axis] - 1:
                 step[n] = ((_corner(x, axes, {axis: last}) - start) / last).astype(start.dtype)

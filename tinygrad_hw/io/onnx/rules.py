@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from ...core.graph import Node, Shape
 from ...core.primitive import Primitive
 from ...core.writes import overwrite_p
@@ -41,20 +42,20 @@ def _reduce(op: str, x: Wire, axes: tuple[int, ...], keepdims: bool) -> Any:
 
 
 def _sum(node: Node, x: Wire, axes: tuple[int, ...], keepdims: bool) -> Any:
-    if x.dtype.kind == "f" or x.dtype.itemsize < 4:
+    if is_floating(x.dtype) or x.dtype.itemsize < 4:
         return _reduce("ReduceSum", x.widened(), axes, keepdims)
     total = whole_reduction(x.widened(), axes, "add")
     return total.then("Squeeze", axes) if axes and not keepdims else total
 
 
 def _prod(node: Node, x: Wire, axis: int) -> Any:
-    if x.dtype.kind == "f":
+    if is_floating(x.dtype):
         return _reduce("ReduceProd", x.widened(), (axis,), keepdims=True)
     return whole_reduction(x.widened(), (axis,), "mul")
 
 
 def _power(node: Node, base: Wire, exponent: Wire) -> Any:
-    if node.dtype.kind != "f":
+    if not is_floating(node.dtype):
         return whole_power(node, base, exponent)
     base, exponent = _common(node, base, exponent)
     return base.then("Pow", exponent)
@@ -63,7 +64,8 @@ def _power(node: Node, base: Wire, exponent: Wire) -> Any:
 def _extreme(op: str) -> Callable[..., Any]:
     def rule(node: Node, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
         x = x.widened()
-        if x.dtype.kind != "f":  # onnxruntime's ReduceMax misjudges large whole numbers; ArgMax does not.
+        if not is_floating(x.dtype):
+            # onnxruntime's ReduceMax misjudges large whole numbers; ArgMax does not.
             for axis in axes:
                 x = x.then("GatherElements", x.then(f"Arg{op}", axis=axis), axis=axis)
             return x.then("Squeeze", axes) if axes and not keepdims else x
@@ -78,7 +80,7 @@ def _arg_extreme(node: Node, x: Any, axis: int, keepdims: bool, largest: bool) -
         return x.widened().then(op, dtype=np.int64, axis=axis, keepdims=int(keepdims))
 
     found = position("ArgMax" if largest else "ArgMin", x)
-    if x.dtype.kind != "f":
+    if not is_floating(x.dtype):
         return found
     has_nan = _reduce("ReduceMax", np.isnan(x).widened(), (axis,), keepdims) > 0
     return np.where(has_nan, position("ArgMax", np.isnan(x)), found)
@@ -166,7 +168,7 @@ def _argsort(node: Node, x: Any, axis: int) -> Wire:
         x.draft.add("TopK", [keys.name, count.name], [values, positions], axis=axis, largest=0)
         return Wire(x.draft, positions, np.int64)
 
-    if x.dtype.kind != "f":
+    if not is_floating(x.dtype):
         return order(x.widened())
     first = order(np.where(np.isnan(x), np.inf, x.widened()))
     nans_last = order(np.isnan(x).widened().then("GatherElements", first, axis=axis))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...core.dtypes import common_dtype, operand_dtypes
+from ...core.dtypes import common_dtype, is_boolean, is_floating, operand_dtypes
 from ...core.primitive import PRIMITIVES, Primitive
 from ...ops import approximations, mathematics
 from ...ops import elementwise as basic
@@ -65,7 +65,7 @@ def counting(stop: Wire) -> Wire:
 
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Runtimes have most operators for float32, float64 and int64 alone."""
-    return np.promote_types(dtype, np.float32) if dtype.kind == "f" else np.dtype(np.int64)
+    return np.promote_types(dtype, np.float32) if is_floating(dtype) else np.dtype(np.int64)
 
 
 def elementwise(primitive: Primitive, *operands: Any, **settings: Any) -> Wire:
@@ -81,7 +81,7 @@ def elementwise(primitive: Primitive, *operands: Any, **settings: Any) -> Wire:
         operands = tuple(
             x.astype(d) if isinstance(x, Wire) else x for x, d in zip(operands, dtypes, strict=True)
         )
-        keeps_booleans = primitive in _GATES and result.kind == "b"
+        keeps_booleans = primitive in _GATES and is_boolean(result)
         dtypes = dtypes if keeps_booleans else [*map(working_dtype, dtypes)]
     elif primitive in FORMS:
         dtypes = [np.promote_types(dtype, np.float32) for dtype in dtypes]
@@ -105,17 +105,17 @@ def _gate(name: str) -> Callable[..., Wire]:
 
 
 def _rounding(op: str) -> Callable[..., Wire]:
-    return lambda x: x.then(op) if x.dtype.kind == "f" else x
+    return lambda x: x.then(op) if is_floating(x.dtype) else x
 
 
 def _extreme(op: str, beats: np.ufunc) -> Callable[..., Any]:
     """onnxruntime's Max and Min misjudge whole numbers of over 32 bits."""
-    return lambda x, y: x.then(op, y) if x.dtype.kind == "f" else np.where(beats(x, y), x, y)
+    return lambda x, y: x.then(op, y) if is_floating(x.dtype) else np.where(beats(x, y), x, y)
 
 
 def _truncated_division(x: Any, y: Any) -> tuple[Any, Any]:
     """The quotient towards zero, and what is left."""
-    if x.dtype.kind == "f":
+    if is_floating(x.dtype):
         rest = x.then("Mod", y, fmod=1)
         return np.where(y == 0, x / y, np.rint((x - rest) / y)), rest
     trapped = (y == 0) | (y == -1)  # Dividing by these can stop the processor.
