@@ -7,6 +7,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
+from tinygrad_hw.core import tree
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -23,6 +24,19 @@ OPTIMISERS = [
     ("AdamW", {"lr": 0.3, "betas": (0.5, 0.6), "amsgrad": True, "maximize": True}),
     ("RMSprop", {}),
     ("RMSprop", {"alpha": 0.7, "eps": 0.1, "weight_decay": 0.1, "momentum": 0.8, "centered": True}),
+    ("Adagrad", {}),
+    (
+        "Adagrad",
+        {"lr": 0.3, "lr_decay": 0.2, "weight_decay": 0.1, "initial_accumulator_value": 2, "eps": 0.1},
+    ),
+    ("Adadelta", {}),
+    ("Adadelta", {"lr": 3, "rho": 0.5, "eps": 0.1, "weight_decay": 0.1, "maximize": True}),
+    ("Adamax", {"lr": 0.3, "betas": (0.5, 0.6), "eps": 0.1, "weight_decay": 0.1}),
+    ("NAdam", {}),
+    ("NAdam", {"lr": 0.3, "weight_decay": 0.1, "momentum_decay": 2, "decoupled_weight_decay": True}),
+    ("RAdam", {}),
+    ("RAdam", {"lr": 0.3, "betas": (0.5, 0.9), "eps": 0.1, "weight_decay": 0.1}),
+    ("RAdam", {"lr": 0.3, "betas": (0.5, 0.5), "weight_decay": 0.1, "decoupled_weight_decay": True}),
 ]
 
 SCHEDULES = [
@@ -42,6 +56,14 @@ SCHEDULES = [
     "ReduceLROnPlateau(o, patience=1, cooldown=2, min_lr=1e-3)",
     "ReduceLROnPlateau(o, 'max', 0.5, 2, 0.3, 'abs')",
 ]
+
+
+@pytest.fixture(autouse=True)
+def float64_counts(torch):
+    """PyTorch keeps NAdam's product of momenta in its default dtype."""
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
 
 
 def training(library, name, options, starts=STARTS):
@@ -75,6 +97,76 @@ def test_steps_agree_and_state_moves_both_ways(name, options, wrap, torch, to_to
     new_theirs[1].load_state_dict(to_torch(ours[1].state_dict()))
     take_steps(new_ours, theirs)
     take_steps(ours, new_theirs)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"nesterov": False, "ns_steps": 2, "adjust_lr_fn": "match_rms_adamw"}]
+)
+def test_muon_agrees_to_the_precision_of_bfloat16(options, wrap, torch, to_numpy):
+    starts = [np.random.default_rng(0).normal(size=shape) for shape in [(5, 3), (3, 4)]]
+    ours, theirs = (training(library, "Muon", {"lr": 0.1, **options}, starts) for library in (tg, torch))
+    step = wrap(ours[2])
+    for _ in range(3):
+        step(), theirs[2]()
+    for own, other, start in zip(to_numpy(ours[0]), to_numpy(theirs[0]), starts, strict=True):
+        assert np.linalg.norm(own - other) < 0.03 * np.linalg.norm(other - start)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lr": 0.3, "max_iter": 3},
+        {"max_iter": 4, "history_size": 2, "max_eval": 30, "line_search_fn": "strong_wolfe"},
+        {"lr": 30, "max_iter": 4, "max_eval": 30, "line_search_fn": "strong_wolfe"},
+        {"lr": 0.001, "max_iter": 4, "max_eval": 30, "line_search_fn": "strong_wolfe"},
+    ],
+)
+def test_lbfgs_visits_the_same_points(options, wrap, torch, to_numpy):
+    def descend(library, wrap):
+        weights = [library.tensor(start / 4, requires_grad=True) for start in STARTS]
+        optimizer = library.optim.LBFGS(weights, **options)
+
+        def closure():
+            optimizer.zero_grad()
+            x = library.cat([w.flatten() for w in weights])
+            loss = (5 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
+            loss.backward()
+            return loss
+
+        step = wrap(lambda: optimizer.step(closure))
+        losses = [step().item() for _ in range(3)]
+        return [*losses, int(optimizer.state[weights[0]]["func_evals"])], to_numpy(weights)
+
+    ours, theirs = descend(tg, wrap), descend(torch, lambda step: step)
+    for own, other in tree.pairs(ours, theirs):
+        np.testing.assert_allclose(own, other, rtol=1e-7)
+
+
+@pytest.mark.parametrize("options", ["{}", "dict(multi_avg_fn=get_ema_multi_avg_fn(0.6), use_buffers=True)"])
+def test_weight_averages(options, wrap, torch, to_torch, assert_same):
+    def averaged(library, wrap, data):
+        swa = library.optim.swa_utils
+        model = library.nn.BatchNorm1d(3).double()
+        average = swa.AveragedModel(model, **eval(options, vars(swa)))
+        optimizer = library.optim.SGD(model.parameters(), lr=0.3)
+        schedule = swa.SWALR(optimizer, 0.1, anneal_epochs=3)
+
+        @wrap
+        def step(x):
+            optimizer.zero_grad()
+            model(x).sin().sum().backward()
+            optimizer.step()
+            schedule.step()
+            average.update_parameters(model)
+
+        for x in data:
+            step(x)
+        trained = [x.clone() for x in (average.module.weight, average.module.running_var, average.n_averaged)]
+        swa.update_bn([(x, None) for x in data], average)
+        return trained, dict(sorted(average.state_dict().items()))
+
+    data = list(np.random.default_rng(0).normal(size=(5, 4, 3)))
+    assert_same(averaged(tg, wrap, data), averaged(torch, lambda step: step, to_torch(data)))
 
 
 @pytest.mark.parametrize("source", SCHEDULES)
@@ -144,5 +236,5 @@ def test_every_optimiser_and_schedule_has_a_case():
             name for name, kind in found if kind.__module__.startswith(module.__name__) and name[0] != "_"
         }
 
-    assert classes(optim) - {name for name, _ in OPTIMISERS} == {"Optimizer"}
+    assert classes(optim) - {name for name, _ in OPTIMISERS} == {"Optimizer", "LBFGS", "Muon"}
     assert classes(optim.lr_scheduler) - {source.partition("(")[0] for source in SCHEDULES} == {"LRScheduler"}

@@ -1,7 +1,14 @@
-"""Optimisers and learning-rate schedules, with PyTorch's names and arguments."""
+"""Optimisers, learning-rate schedules and weight averages, with PyTorch's names and arguments."""
 
-from . import lr_scheduler
-from .algorithms import SGD, Adam, AdamW, RMSprop
+from . import lr_scheduler, swa_utils
+from .adagrad import Adadelta, Adagrad, RMSprop
+from .adam import Adam, Adamax, AdamW, NAdam, RAdam
+from .lbfgs import LBFGS
+from .muon import Muon
 from .optimizer import Optimizer
+from .sgd import SGD
 
-__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "lr_scheduler"]
+__all__ = [
+    "LBFGS", "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "Muon", "NAdam", "Optimizer", "RAdam",
+    "RMSprop", "lr_scheduler", "swa_utils",
+]  # fmt: skip

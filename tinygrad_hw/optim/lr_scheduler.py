@@ -23,7 +23,8 @@ _CYCLE_START = "cycle_start_lr"  # As in PyTorch, schedules made after a `OneCyc
 class LRScheduler:
     """The base class of schedules. Call `step` after the optimiser's, once for each batch or each epoch.
 
-    A subclass writes `rate` in NumPy, with no `if` on the count, which is a tensor when traced.
+    A subclass writes `rate` in NumPy, with no `if` on the count, which is a tensor when traced. Or, as in
+    PyTorch, it writes `get_lr`, which gives all the groups' rates from `last_epoch` and `base_lrs`.
 
     Args:
         optimizer: The optimiser whose learning rates are set.
@@ -43,6 +44,7 @@ class LRScheduler:
                     "set that; load the optimiser's state first, or leave last_epoch out"
                 )
             group.setdefault("initial_lr", group["lr"])
+        self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
         self.begin(self._count.get())
 
     def begin(self, count: Any) -> None:
@@ -63,6 +65,11 @@ class LRScheduler:
 
     def apply(self, count: Any) -> None:
         """Write the schedule's settings for step `count` to every parameter group."""
+        if hasattr(self, "get_lr") and type(self).rate is LRScheduler.rate:
+            self._count.set(count)
+            for group, rate in zip(self.optimizer.param_groups, self.get_lr(), strict=True):
+                group["lr"] = rate
+            return
         for group in self.optimizer.param_groups:
             group.update(self.changes(count, group))
 
@@ -75,6 +82,10 @@ class LRScheduler:
     def last_epoch(self) -> int:
         """The number of steps taken."""
         return int(self._count.get())
+
+    @last_epoch.setter
+    def last_epoch(self, count: int) -> None:
+        self._count = Live(count)
 
     def get_last_lr(self) -> list[float]:
         """The current learning rate of each parameter group."""
@@ -92,6 +103,9 @@ class LRScheduler:
             group["lr"] = rate
 
 
+_LRScheduler = LRScheduler  # The name under which most published schedules import it.
+
+
 class _Gradual(LRScheduler):
     """Scales the current rate a little on every step."""
 
@@ -102,7 +116,7 @@ class _Gradual(LRScheduler):
             self.apply(count)
 
 
-def _own(optimizer: Optimizer, setting: Any, group: Settings) -> Any:
+def setting_of(optimizer: Optimizer, setting: Any, group: Settings) -> Any:
     """A group's part of a setting that is one value for all groups, or a list with one for each."""
     if not isinstance(setting, list | tuple):
         return setting
@@ -318,7 +332,7 @@ class LambdaLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def rate(self, count: Any, group: Settings) -> Any:
-        factor = _own(self.optimizer, self.lr_lambda, group)
+        factor = setting_of(self.optimizer, self.lr_lambda, group)
         return self.first_rate(group) * factor(count if isinstance(count, Tensor) else int(count))
 
 
@@ -379,7 +393,7 @@ class OneCycleLR(LRScheduler):
 
     def begin(self, count: Any) -> None:
         for group in self.optimizer.param_groups:
-            group[_CYCLE_START] = _own(self.optimizer, self.max_lr, group) * self.fractions[0]
+            group[_CYCLE_START] = setting_of(self.optimizer, self.max_lr, group) * self.fractions[0]
         self.apply(count)
 
     def _cycle(self, count: Any, values: Sequence[float]) -> Any:
@@ -390,12 +404,12 @@ class OneCycleLR(LRScheduler):
         return result
 
     def rate(self, count: Any, group: Settings) -> Any:
-        return _own(self.optimizer, self.max_lr, group) * self._cycle(count, self.fractions)
+        return setting_of(self.optimizer, self.max_lr, group) * self._cycle(count, self.fractions)
 
     def changes(self, count: Any, group: Settings) -> dict[str, Any]:
         changes = super().changes(count, group)
         if self.momenta is not None:
-            momentum = self._cycle(count, [_own(self.optimizer, each, group) for each in self.momenta])
+            momentum = self._cycle(count, [setting_of(self.optimizer, each, group) for each in self.momenta])
             if "betas" in group:
                 changes["betas"] = (momentum, group["betas"][1])
             else:
@@ -488,7 +502,7 @@ class ReduceLROnPlateau:
         bad = np.where(improved | (cooling > 0), 0, bad + 1)
         stalled = bad > self.patience
         for group in self.optimizer.param_groups:
-            lower = np.maximum(group["lr"] * self.factor, _own(self.optimizer, self.min_lr, group))
+            lower = np.maximum(group["lr"] * self.factor, setting_of(self.optimizer, self.min_lr, group))
             group["lr"] = np.where(stalled & (group["lr"] - lower > self.eps), lower, group["lr"])
         cooling = np.where(stalled, self.cooldown, np.maximum(cooling - 1, 0))
         record = (np.where(improved, metric, best), np.where(stalled, 0, bad), cooling, count + 1)

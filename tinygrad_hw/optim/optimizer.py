@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -12,81 +12,14 @@ import numpy as np
 from ..core import kernels
 from ..core.dtypes import is_floating
 from ..core.graph import enable_grad, no_grad, state, untraced
-from ..core.live import Live, assign, operand
+from ..core.live import assign, operand
 from ..core.ownership import is_library_module
 from ..core.tensor import Tensor
 from ..nn.module import clear_gradients
-from ..ops.checks import require
-from .state import State
+from .group import Group
+from .state import SCALARS, State, copied
 
-_FRACTIONS = ("betas", "dampening")
 _LATER_SETTINGS = {"maximize", "decoupled_weight_decay"}  # Older snapshots lack these.
-
-
-class Group(MutableMapping[str, Any]):
-    """Parameters and their settings. Numbers are held live, so changing one recompiles nothing."""
-
-    def __init__(self, entries: Mapping[str, Any]) -> None:
-        self._entries: dict[str, Any] = {}
-        # Called with the parameters and the key, when a setting becomes other than 0 or False.
-        self.switch_on: Callable[[list[Tensor], str], None] | None = None
-        self.update(entries)
-
-    def __getitem__(self, key: str) -> Any:
-        entry = self._entries[key]
-        if isinstance(entry, Live):
-            return entry.get()
-        return (entry[0].get(), entry[1].get()) if key == "betas" else entry
-
-    def now(self) -> dict[str, Any]:
-        """The same as `dict(self)`, which takes several times as long."""
-        return {key: self[key] for key in self._entries}
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        if key == "differentiable" and value:
-            raise ValueError("no gradient flows through an optimiser's step; set `differentiable` to False")
-        held = self._entries.get(key)
-        if key == "betas":
-            pair = held or (Live(0), Live(0))
-            for part, number in zip(pair, [_checked(key, number) for number in value], strict=True):
-                part.set(number)
-            self._entries[key] = pair
-        elif key == "lr" or isinstance(held, Live) or _is_number(value):
-            live = held if isinstance(held, Live) else Live(0)
-            live.set(_checked(key, value))
-            self._entries[key] = live
-        else:
-            self._entries[key] = value
-        if self.switch_on and (isinstance(value, Tensor) or value):
-            self.switch_on(self._entries["params"], key)
-
-    def __delitem__(self, key: str) -> None:
-        del self._entries[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-
-def _is_number(value: Any) -> bool:
-    if isinstance(value, np.ndarray):
-        return not value.ndim
-    return isinstance(value, int | float | np.number | Tensor) and type(value) is not bool
-
-
-def _checked(key: str, value: Any) -> Any:
-    if not _is_number(value):
-        raise TypeError(f"{key} must be a number, not {value!r}")
-    limit = 1 if key in _FRACTIONS else math.inf
-    rule = f"{key} must be {'between 0 and 1' if limit == 1 else 'finite and at least 0'}"
-    is_valid = (value >= 0) & (value <= 1 if key == "dampening" else value < limit)
-    require(is_valid, rule, value)
-    return value
 
 
 def _switch_on(state: State, names: Mapping[str, str], parameters: list[Tensor], key: str) -> None:
@@ -110,11 +43,12 @@ def _flat_update(
 class Optimizer:
     """The base class of optimisers. A subclass names its state in `buffers`, and writes `update`.
 
-    Each setting is also an attribute: `opt.lr = 0.01` sets it in every group, and recompiles nothing.
+    Or, as in PyTorch, it passes `defaults`, writes `step`, and keeps what it likes in `state[p]`.
 
     Args:
         params: The tensors to train, or dicts that each hold "params" and that group's own settings.
-        **defaults: The settings of groups that do not give their own.
+        defaults: The settings of groups that do not give their own.
+        **settings: More of those, which are also attributes: `opt.lr = 0.01` sets the rate in every group.
 
     Attributes:
         param_groups: For each group, a mapping with its "params" and its settings.
@@ -133,13 +67,17 @@ class Optimizer:
 
     buffers: tuple[str, ...] = ()  # State with the shape of its parameter. With any comes a count, "step".
     optional_buffers: ClassVar[Mapping[str, str]] = {}  # More such state, by the setting that asks for it.
+    _is_elementwise = True
 
-    def __init__(self, params: Iterable[Any], **defaults: Any) -> None:
+    def __init__(
+        self, params: Iterable[Any], defaults: Mapping[str, Any] | None = None, **settings: Any
+    ) -> None:
         if isinstance(params, Tensor):
             raise TypeError("an optimiser takes a list of tensors, such as [w] or model.parameters()")
-        self.defaults = defaults
+        self.defaults = {**(defaults or {}), **settings}
+        self._attributes = tuple(settings)
         self.param_groups: list[Group] = []
-        self.state = State()
+        self.state: dict[Any, Any] = defaultdict(dict)
         entries = list(params)
         if not entries:
             raise ValueError("the optimiser got no parameters; an iterator of them can be used only once")
@@ -153,18 +91,22 @@ class Optimizer:
         parameters = list(dict.fromkeys(listed))  # Tied ones step once.
         present = set(self._parameters())
         for parameter in parameters:
-            if not isinstance(parameter, Tensor) or not parameter.is_leaf or not is_floating(parameter.dtype):
-                raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
+            self._check_trainable(parameter)
             if parameter in present:
                 raise ValueError(f"a parameter of shape {parameter.shape} is in more than one group")
         added = Group({**self.defaults, **group, "params": parameters})
         self.param_groups.append(added)
         self._allocate(added)
 
+    def _check_trainable(self, parameter: Any) -> None:
+        if not isinstance(parameter, Tensor) or not parameter.is_leaf or not is_floating(parameter.dtype):
+            raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
+
     def _allocate(self, group: Group) -> None:
         """Give a group's parameters the state that they need now, and later what a new setting calls for."""
-        self.state.allocate(group["params"], self._buffer_names(group))
-        group.switch_on = partial(_switch_on, self.state, dict(self.optional_buffers))
+        if isinstance(self.state, State):
+            self.state.allocate(group["params"], self._buffer_names(group))
+            group.switch_on = partial(_switch_on, self.state, dict(self.optional_buffers))
 
     def _parameters(self) -> list[Tensor]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
@@ -173,15 +115,15 @@ class Optimizer:
         return [*self.buffers, *(name for key, name in self.optional_buffers.items() if settings.get(key))]
 
     def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("defaults", ()):
+        if name not in vars(self).get("_attributes", ()):
             raise AttributeError(f"{type(self).__name__} has no attribute or setting {name!r}")
         return self.param_groups[0][name]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self).get("defaults", ()):
+        if name in vars(self).get("_attributes", ()):
             for group in self.param_groups:
                 group[name] = value
-        elif name == "state":
+        elif name == "state" and (self.buffers or self.optional_buffers):
             held = value if isinstance(value, State) else State()
             super().__setattr__(name, held)
             held.update(value)
@@ -189,6 +131,10 @@ class Optimizer:
                 self._allocate(group)
         else:
             super().__setattr__(name, value)
+
+    def __setstate__(self, attributes: Mapping[str, Any]) -> None:
+        """Optimisers that are written in PyTorch's way extend this."""
+        vars(self).update(attributes)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Set every parameter's gradient to None, or without `set_to_none` to zeros."""
@@ -214,15 +160,16 @@ class Optimizer:
                     if (gradient := parameter.grad) is not None:
                         self._step_one(parameter, operand(gradient), settings)
         if len(self.state) > count and state.trace is None:  # Parameters have been taken out of the groups.
-            self.state.keep_only(self._parameters())
+            for parameter in self.state.keys() - set(self._parameters()):
+                dict.__delitem__(self.state, parameter)
 
     def _step_one(self, parameter: Tensor, g: Any, settings: Mapping[str, Any]) -> None:
-        if parameter not in self.state:  # It was put straight into a group's list.
+        if parameter not in self.state and isinstance(self.state, State):  # It was put straight into a group.
             self.state.allocate([parameter], self._buffer_names(settings))
-        w, own, held = operand(parameter), self.state[parameter], {}
+        w, own, held = operand(parameter), self.state.get(parameter, {}), {}
         for name, tensor in own.items():
             held[name] = value = operand(tensor)
-            if value.dtype != w.dtype and name != "step":
+            if value.dtype != w.dtype and name not in SCALARS:
                 held[name] = operand(self._state_of(parameter)[name])
         if settings.get("maximize"):
             g = -g
@@ -237,7 +184,7 @@ class Optimizer:
         self, w: Any, g: Any, held: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> tuple[Any, dict[str, Any]] | None:
         """Only the library's own updates are known to be elementwise, and to read nothing else."""
-        if not is_library_module(type(self).__module__) or "update" in vars(self):
+        if not is_library_module(type(self).__module__) or "update" in vars(self) or not self._is_elementwise:
             return None
         numbers: list[Any] = []
         keys = []
@@ -254,7 +201,7 @@ class Optimizer:
         own: State = self.state[parameter]
         dtype = parameter.dtype
         for name, tensor in own.items():
-            if name != "step" and tensor.dtype != dtype:
+            if name not in SCALARS and tensor.dtype != dtype:
                 with untraced():  # It happens once, so it is no part of a compiled step.
                     tensor.data = tensor.astype(dtype)
         return own
@@ -278,11 +225,9 @@ class Optimizer:
     def state_dict(self) -> dict[str, Any]:
         """A snapshot, laid out as PyTorch's: parameters are known by their position."""
         position = {parameter: i for i, parameter in enumerate(self._parameters())}
+        others = {key: copied(value) for key, value in self.state.items() if not isinstance(key, Tensor)}
         return {
-            "state": {
-                i: {name: value.detach() for name, value in self.state.get(parameter, {}).items()}
-                for parameter, i in position.items()
-            },
+            "state": {position[p]: copied(self.state[p]) for p in position if p in self.state} | others,
             "param_groups": [
                 {**group, "params": [position[p] for p in group["params"]]} for group in self.param_groups
             ],
@@ -294,6 +239,14 @@ class Optimizer:
         settings = [
             Group({k: v for k, v in group.items() if k != "params"}) for group in saved["param_groups"]
         ]
+        if isinstance(self.state, State):
+            self._load_buffers(saved, settings)
+        else:
+            self._load_own_state(saved)
+            for group, entries in zip(self.param_groups, settings, strict=True):
+                group.update(entries)
+
+    def _load_buffers(self, saved: Mapping[str, Any], settings: Sequence[Group]) -> None:
         values = {
             parameter: self._loaded(saved["state"].get(i, {}), parameter, i, self._buffer_names(entries))
             for group, entries, stored in zip(self.param_groups, settings, saved["param_groups"], strict=True)
@@ -306,13 +259,25 @@ class Optimizer:
             for name, tensor in self._state_of(parameter).items():
                 assign(tensor, loaded.get(name, 0))
 
+    def _load_own_state(self, saved: Mapping[str, Any]) -> None:
+        """State that a subclass's `step` made, and which can be anything."""
+        positions = [i for group in saved["param_groups"] for i in group["params"]]
+        parameters = dict(zip(positions, self._parameters(), strict=True))
+        loaded = {
+            parameters.get(key, key): copied(value, like=parameters.get(key))
+            for key, value in saved["state"].items()
+        }
+        self.state.clear()
+        self.state.update(loaded)
+
     def _check_fits(self, saved: Mapping[str, Any]) -> None:
         groups, kind = saved["param_groups"], type(self).__name__
         theirs = [len(group["params"]) for group in groups]
         ours = [len(group["params"]) for group in self.param_groups]
         if theirs != ours:
             raise ValueError(f"the saved groups have {theirs} parameters, but this optimiser's have {ours}")
-        if strays := saved["state"].keys() - {i for group in groups for i in group["params"]}:
+        strays = saved["state"].keys() - {i for group in groups for i in group["params"]}
+        if strays and isinstance(self.state, State):
             raise ValueError(f"the saved state has the key {strays.pop()!r}, which no saved group lists")
         for group in groups:
             if missing := self.defaults.keys() - group.keys() - _LATER_SETTINGS:
@@ -334,7 +299,8 @@ class Optimizer:
         # PyTorch's SGD counts no steps, but has state only once it has taken one.
         values = {"step": Tensor(found.pop("step", bool(found)), np.float64)}
         for name in found.keys() & set(names):
-            values[name] = Tensor(found[name], parameter.dtype)
-            if (shape := values[name].shape) != parameter.shape:
-                raise ValueError(f"{name} of parameter {position} has shape {shape}, not {parameter.shape}")
+            blank = State.blank(name, parameter)
+            values[name] = Tensor(found[name], blank.dtype)
+            if (shape := values[name].shape) != blank.shape:
+                raise ValueError(f"{name} of parameter {position} has shape {shape}, not {blank.shape}")
         return values

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from ..core.dtypes import is_floating
 from ..core.tensor import Tensor
 from ..ops import zeros, zeros_like
+
+SCALARS = frozenset({"step", "mu_product"})  # State that is one float64 number, whatever the parameter.
 
 
 class State(dict[Any, Any]):
@@ -46,12 +50,27 @@ class State(dict[Any, Any]):
             own = self.setdefault(parameter, State())
             for name in names:
                 if name not in own:
-                    own.setdefault("step", zeros(dtype=np.float64))
-                    own[name] = zeros_like(parameter)
+                    own.setdefault("step", self.blank("step", parameter))
+                    own[name] = self.blank(name, parameter)
 
-    def keep_only(self, parameters: Iterable[Tensor]) -> None:
-        for key in self.keys() - set(parameters):
-            super().__delitem__(key)
+    @staticmethod
+    def blank(name: str, parameter: Tensor) -> Tensor:
+        """A buffer as it is before the first step."""
+        return zeros(dtype=np.float64) if name in SCALARS else zeros_like(parameter)
+
+
+def copied(value: Any, like: Tensor | None = None) -> Any:
+    """Any state, with no link to its source. Floats that have axes take the precision of `like`."""
+    if isinstance(value, Mapping):
+        return {key: copied(item, like) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(copied(item, like) for item in value)
+    if not hasattr(value, "__dlpack__"):
+        return copy.deepcopy(value)
+    tensor = Tensor(value)
+    if like is not None and tensor.ndim and is_floating(tensor.dtype) and is_floating(like.dtype):
+        return tensor.astype(like.dtype)
+    return tensor
 
 
 def _zeroed(value: Any) -> Any:

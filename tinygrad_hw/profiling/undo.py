@@ -17,8 +17,9 @@ from ..core.undo import tensors_kept
 from ..nn.dry_run import contents_kept
 from ..nn.module import Module
 from ..ops.random import counter
+from ..optim.group import Group
 from ..optim.lr_scheduler import LRScheduler
-from ..optim.optimizer import Group, Optimizer
+from ..optim.optimizer import Optimizer
 
 _HOLDERS = (Module, Optimizer, Group, LRScheduler)
 _MAY_HOLD_STATE = (Owner.USER, Owner.INSTALLED)  # In their globals and classes.

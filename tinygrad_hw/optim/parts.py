@@ -1,0 +1,75 @@
+"""Pieces of optimisers, which run on arrays in eager code and on tensors when traced."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypedDict, TypeVar, cast
+
+import numpy as np
+
+from ..core import tree
+from ..core.graph import state
+from ..core.tensor import Tensor
+from ..transforms import cond, while_loop
+
+Record = TypeVar("Record")
+
+
+class Hints(TypedDict, total=False):
+    """Keywords that pick an implementation in PyTorch. They are accepted, and have no effect."""
+
+    foreach: bool | None
+    fused: bool | None
+
+
+def held_settings(maximize: bool, hints: Hints, **settings: Any) -> dict[str, Any]:
+    """The settings that an optimiser holds."""
+    if unknown := hints.keys() - Hints.__annotations__:
+        raise TypeError(f"this optimiser has no setting {min(unknown)!r}; it has {', '.join(settings)}")
+    return {**settings, "maximize": maximize}
+
+
+def decayed(g: Any, w: Any, decay: Any) -> Any:
+    """Eager code skips a decay of 0. A trace keeps it, since the setting may change."""
+    return g + decay * w if isinstance(decay, Tensor) or decay else g
+
+
+def count(step: Any) -> Any:
+    """In eager code a Python number, whose arithmetic is many times faster than NumPy's."""
+    return step.item() if type(step) is np.ndarray else step
+
+
+def in_dtype_of(w: Any, number: Any) -> Any:
+    """A number that will not promote `w`."""
+    return number if type(number) is float else number.astype(w.dtype)
+
+
+def subtract(w: Any, step: Any) -> Any:
+    """`w - step`. An array `step` is overwritten, which keeps one array less in the cache."""
+    return np.subtract(w, step, out=step) if type(step) is np.ndarray else w - step
+
+
+def select(condition: Any, if_true: Record, if_false: Record) -> Record:
+    """One of two named tuples."""
+    if isinstance(condition, Tensor):
+        chosen: Record = tree.rebuild(
+            if_true, [np.where(condition, *x) for x in tree.pairs(if_true, if_false)]
+        )
+        return chosen
+    return if_true if condition else if_false
+
+
+def repeat(condition: Callable[[Record], Any], body: Callable[[Record], Record], carry: Record) -> Record:
+    """A `while_loop` that leaves the arrays of eager code as arrays."""
+    if state.trace is not None:
+        return cast(Record, while_loop(condition, body, carry))
+    while condition(carry):
+        carry = body(carry)
+    return carry
+
+
+def update_if(condition: Any, change: Callable[[Record], Record], value: Record) -> Record:
+    """The same for a `cond` whose other branch changes nothing."""
+    if state.trace is not None:
+        return cast(Record, cond(condition, change, lambda same: same, value))
+    return change(value) if condition else value
