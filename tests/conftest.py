@@ -1,5 +1,7 @@
+import math
 import os
 import signal
+from itertools import groupby
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +13,16 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test, and no process that one starts, uses the user's cache of compiled code.
 os.environ["TINYGRAD_HW_CACHE"] = ""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cases", type=int, help="run at most this many cases of each test, evenly spread")
+
+
+def pytest_collection_modifyitems(config, items):
+    if limit := config.getoption("cases"):
+        groups = [list(group) for _, group in groupby(items, lambda item: item.nodeid.partition("[")[0])]
+        items[:] = [item for group in groups for item in group[:: math.ceil(len(group) / limit)]]
 
 
 def pytest_configure(config):
