@@ -22,6 +22,11 @@ def accepted(x: Tensor) -> None:
     assert_type(x.var(dim=0, correction=1), Tensor)
     assert_type(x.std(0, unbiased=False), Tensor)
     assert_type(x.std(0, True, True), Tensor)
+    assert_type(x.max(dim=1).indices, Tensor)
+    assert_type(x.max(axis=1) + tg.max(x, x), Tensor)
+    assert_type(x.sort(dim=0).values, Tensor)
+    assert_type(x.split(1, dim=1)[0].repeat(1, 2, 1).transpose(1, 2), Tensor)
+    assert_type(tg.add(x, x, alpha=2).div(2, rounding_mode="floor"), Tensor)
     assert_type(x.softmax(dim=-1), Tensor)
     assert_type(x.unsqueeze(dim=0), Tensor)
     assert_type(x.gather(dim=1, index=index), Tensor)
@@ -49,10 +54,10 @@ def rejected(x: Tensor) -> None:
     tg.sum(x, dim="rows")  # type: ignore[arg-type]
     tg.sum()  # type: ignore[call-overload]
     tg.exp(x, x)  # type: ignore[call-arg]
-    tg.add(x)  # type: ignore[call-arg]
+    tg.add(x)  # type: ignore[call-overload]
     tg.relu(x, dim=0)  # type: ignore[call-arg]
     tg.zeros(3, require_grad=True)  # type: ignore[call-arg]
-    tg.split(x, 2, dim=0)  # type: ignore[call-arg]
+    x.transpose(dim0=0)  # type: ignore[call-overload]
     tg.linalg.inv(x, x)  # type: ignore[call-arg]
     x.sum(axsi=3)  # type: ignore[call-overload]
     x.softmax(dim=1.5)  # type: ignore[arg-type]

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from inspect import Parameter, Signature
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, get_overloads
 
 import numpy as np
 
@@ -33,6 +33,7 @@ IMPORTS = {
     "typing": ["Any", "NoReturn", "Unpack", "overload"],
     "numpy.typing": ["DTypeLike"],
     "..core.tensor": ["CreationOptions", "LeafOptions", "Tensor", "TensorLike"],
+    "..core.pairs": ["ValuesAndIndices"],
     "..ops.matrices": ["EighResult", "SlogdetResult"],
     "..ops.random": ["Generator"],
     "..core.user_hooks": ["RemovableHandle"],
@@ -42,7 +43,7 @@ IMPORTS = {
 }
 
 # Spellings that are refused as ambiguous, or that work only by accident.
-UNLISTED = {"split": {"dim", "dims"}, "_repeat": {"dim", "dims"}, "topk": {"diagonal"}}
+UNLISTED = {"split": {"dims"}, "repeat": {"dims"}, "topk": {"diagonal"}}
 
 Function = Callable[..., Any]
 
@@ -64,8 +65,6 @@ def _by_keyword(parameters: list[Parameter]) -> list[Parameter]:
 def _parameter_lists(function: Function, parameters: list[Parameter]) -> Iterator[list[Parameter]]:
     """Each way to call a function."""
     optional = [other for p in parameters if p.default is not p.empty for other in _spellings(function, p)]
-    if function.__name__ in ("var", "std"):
-        optional.append(Parameter("unbiased", Parameter.KEYWORD_ONLY, default=False, annotation="bool"))
     yield parameters + optional
 
     # A required parameter must be there under one of its names, so each name needs an overload.
@@ -112,13 +111,27 @@ def _docstring(value: Any) -> str:
     return textwrap.indent(f'"""{doc}\n"""' if "\n" in doc else f'"""{doc}"""', "    ") + "\n"
 
 
-def _definition(name: str, value: Function) -> str:
-    signature = inspect.signature(value)
+def _overloads(value: Function) -> Iterator[tuple[list[Parameter], Any]]:
+    """Each way to call a function or a method, in either library's spelling, and what it returns."""
     function = getattr(value, "function", value)  # A method's spellings are its function's.
-    lists = list(_parameter_lists(function, list(signature.parameters.values())))
-    returns = _annotation(signature.return_annotation)
+    first = next(iter(inspect.signature(value).parameters.values()), None)
+    numpys, *pytorchs = getattr(function, "dialects", [function])
+    others = [form for each in pytorchs for form in get_overloads(each) or [each]]
+    taken = {name for form in others for name in inspect.signature(form).parameters}
+    for form in (numpys, *others):
+        signature = inspect.signature(form)
+        own = list(signature.parameters.values())
+        for parameters in _parameter_lists(
+            form, own if function is value else [first.replace(kind=own[0].kind), *own[1:]]
+        ):
+            kept = [p for p in parameters if p.name in signature.parameters or p.name not in taken]
+            yield kept, _annotation(signature.return_annotation)
+
+
+def _definition(name: str, value: Function) -> str:
+    lists = list(_overloads(value))
     text = ""
-    for index, parameters in enumerate(lists):
+    for index, (parameters, returns) in enumerate(lists):
         ordered = sorted(map(_printable, parameters), key=lambda parameter: parameter.kind)
         if len(lists) > 1:
             text += "@overload\n"

@@ -4,11 +4,12 @@
 """`Tensor`'s operators and methods: a table of names for the functions that `ops/` registers."""
 
 import builtins
-from collections.abc import Callable
-from typing import Any, NoReturn, Unpack, overload
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack, overload
 
 from numpy.typing import DTypeLike
 
+from ..core.pairs import ValuesAndIndices
 from ..core.tensor import LeafOptions, Tensor, TensorLike
 from ..core.user_hooks import RemovableHandle
 from ..ops.matrices import SlogdetResult
@@ -113,8 +114,8 @@ class Methods:
         """`x - other`, or with `alpha`, `x - alpha * other`."""
     def mul(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """`x * y` for each element."""
-    def div(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-        """`x / y` for each element."""
+    def div(self, other: TensorLike, *, rounding_mode: str | None = None) -> Tensor:
+        """`x / other`. A `rounding_mode` of "floor" rounds it down, and "trunc" towards zero."""
     def pow(self, y: Any) -> Tensor:
         """`x ** y` for each element, with broadcasting."""
     def neg(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
@@ -513,16 +514,10 @@ class Methods:
             tensor(1000., dtype=float64)
         """
     @overload
-    def max(
-        self,
-        axis: Axis = None,
-        keepdims: builtins.bool = False,
-        *,
-        dim: Axis = None,
-        dims: Axis = None,
-        keepdim: builtins.bool = False,
-    ) -> Tensor:
+    def max(self, axis: Axis = None, keepdims: builtins.bool = False, *, dims: Axis = None) -> Tensor:
         """The largest values along some axes. Elements that tie share the gradient equally.
+
+        As in PyTorch too. With `dim` or `keepdim`, the pair `(values, indices)`; of two tensors, their `maximum`.
 
         Unlike PyTorch's, it does not also return their positions: see `argmax`.
 
@@ -546,19 +541,16 @@ class Methods:
         /,
         *more: Any,
         keepdims: builtins.bool = False,
-        keepdim: builtins.bool = False,
     ) -> Tensor: ...
     @overload
-    def min(
-        self,
-        axis: Axis = None,
-        keepdims: builtins.bool = False,
-        *,
-        dim: Axis = None,
-        dims: Axis = None,
-        keepdim: builtins.bool = False,
-    ) -> Tensor:
+    def max(self, other: Tensor, /) -> Tensor: ...
+    @overload
+    def max(self, dim: builtins.int, keepdim: builtins.bool = False) -> ValuesAndIndices: ...
+    @overload
+    def min(self, axis: Axis = None, keepdims: builtins.bool = False, *, dims: Axis = None) -> Tensor:
         """The smallest values along some axes. Elements that tie share the gradient equally.
+
+        As in PyTorch too. With `dim` or `keepdim`, the pair `(values, indices)`; of two tensors, their `minimum`.
 
         Unlike PyTorch's, it does not also return their positions: see `argmin`.
 
@@ -582,8 +574,11 @@ class Methods:
         /,
         *more: Any,
         keepdims: builtins.bool = False,
-        keepdim: builtins.bool = False,
     ) -> Tensor: ...
+    @overload
+    def min(self, other: Tensor, /) -> Tensor: ...
+    @overload
+    def min(self, dim: builtins.int, keepdim: builtins.bool = False) -> ValuesAndIndices: ...
     @overload
     def var(
         self,
@@ -592,13 +587,11 @@ class Methods:
         keepdims: builtins.bool = False,
         ddof: builtins.float = 0,
         dtype: DTypeLike | None = None,
-        dim: Axis = None,
         dims: Axis = None,
-        keepdim: builtins.bool = False,
-        correction: builtins.float = 0,
-        unbiased: builtins.bool = False,
     ) -> Tensor:
         """The variance along some axes. As in NumPy, the divisor is by default the count.
+
+        As in PyTorch too. With `dim`, `keepdim` or `unbiased`, the divisor is by default the count less one.
 
         Args:
             x: The values.
@@ -626,9 +619,17 @@ class Methods:
         keepdims: builtins.bool = False,
         ddof: builtins.float = 0,
         dtype: DTypeLike | None = None,
+    ) -> Tensor: ...
+    @overload
+    def var(
+        self,
+        dim: Axis | builtins.bool = None,
+        unbiased: builtins.bool | None = None,
         keepdim: builtins.bool = False,
-        correction: builtins.float = 0,
-        unbiased: builtins.bool = False,
+        *,
+        correction: builtins.float | None = None,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
     ) -> Tensor: ...
     @overload
     def std(
@@ -638,13 +639,11 @@ class Methods:
         keepdims: builtins.bool = False,
         ddof: builtins.float = 0,
         dtype: DTypeLike | None = None,
-        dim: Axis = None,
         dims: Axis = None,
-        keepdim: builtins.bool = False,
-        correction: builtins.float = 0,
-        unbiased: builtins.bool = False,
     ) -> Tensor:
         """The standard deviation along some axes: the square root of `var`.
+
+        As in PyTorch too. With `dim`, `keepdim` or `unbiased`, the divisor is by default the count less one.
 
         Args:
             x: The values.
@@ -670,9 +669,17 @@ class Methods:
         keepdims: builtins.bool = False,
         ddof: builtins.float = 0,
         dtype: DTypeLike | None = None,
+    ) -> Tensor: ...
+    @overload
+    def std(
+        self,
+        dim: Axis | builtins.bool = None,
+        unbiased: builtins.bool | None = None,
         keepdim: builtins.bool = False,
-        correction: builtins.float = 0,
-        unbiased: builtins.bool = False,
+        *,
+        correction: builtins.float | None = None,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
     ) -> Tensor: ...
     @overload
     def amax(
@@ -1036,8 +1043,16 @@ class Methods:
         kind: Any = None,
         stable: Any = None,
     ) -> Tensor: ...
-    def sort(self, axis: builtins.int = -1, *flags: Any, **settings: Any) -> NoReturn:
-        """Refused, since NumPy and PyTorch disagree on it. Use `tg.sort`, `argsort` or `topk`."""
+    @overload
+    def sort(self, axis: builtins.int = -1, kind: Any = None, *, stable: Any = None) -> None:
+        """Sort this tensor in place, as in NumPy. The axis must be named.
+
+        As in PyTorch too. With `dim` or `descending`, the pair `(values, indices)`.
+        """
+    @overload
+    def sort(
+        self, dim: builtins.int = -1, descending: builtins.bool = False, *, stable: builtins.bool = False
+    ) -> ValuesAndIndices: ...
     def topk(
         self,
         k: builtins.int,
@@ -1191,8 +1206,14 @@ class Methods:
         """A view that repeats `x` along new axes, and along those of size 1."""
     def expand_as(self, other: Tensor) -> Tensor:
         """`broadcast_to` with the shape of `other`."""
+    @overload
     def transpose(self, *order: Any, axes: Any = None) -> Tensor:
-        """As in NumPy: reverse the axes, or put them in the given order."""
+        """As in NumPy: reverse the axes, or put them in the given order.
+
+        As in PyTorch too. Two separate axes are swapped.
+        """
+    @overload
+    def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: ...
     def permute(self, *order: Any, axes: Any = None) -> Tensor:
         """A view with the axes in a new order.
 
@@ -1227,8 +1248,11 @@ class Methods:
     def unflatten(self, *, dim: builtins.int, sizes: Any) -> Tensor: ...
     @overload
     def unflatten(self, *, dims: builtins.int, sizes: Any) -> Tensor: ...
-    def squeeze(self, axis: Any = None, *, dim: Any = None, dims: Any = None) -> Tensor:
+    @overload
+    def squeeze(self, axis: Any = None, *, dims: Any = None) -> Tensor:
         """A view without axes of size 1.
+
+        As in PyTorch too. An axis that is longer than 1 stays, unless it is given as `axis`.
 
         Args:
             x: The values.
@@ -1241,6 +1265,8 @@ class Methods:
             >>> tg.squeeze(tg.zeros(1, 3, 1), 0).shape
             (3, 1)
         """
+    @overload
+    def squeeze(self, dim: builtins.int | Sequence[builtins.int], *more: builtins.int) -> Tensor: ...
     @overload
     def unsqueeze(self, axis: Any) -> Tensor:
         """A view with a new axis of size 1. PyTorch calls this `unsqueeze`.
@@ -1274,8 +1300,10 @@ class Methods:
     def unfold(self, *, dim: builtins.int, size: builtins.int, step: builtins.int) -> Tensor: ...
     @overload
     def unfold(self, *, dims: builtins.int, size: builtins.int, step: builtins.int) -> Tensor: ...
-    def split(self, parts: Any = None, axis: builtins.int = 0, **settings: Any) -> NoReturn:
-        """Refused, since NumPy and PyTorch disagree on it. Use `split_with_sizes`, `chunk` or `tg.split`."""
+    def split(
+        self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int = 0, *, axis: None = None
+    ) -> list[Tensor]:
+        """As in PyTorch: views of the listed sizes, or all of one size but for a short last one."""
     def split_with_sizes(
         self, sizes: Any, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
     ) -> list[Tensor]:
@@ -1306,15 +1334,18 @@ class Methods:
     def roll(self, *, shifts: Any, axis: Axis = None, dim: Axis = None, dims: Axis = None) -> Tensor: ...
     def tile(self, reps: Any, *more: builtins.int) -> Tensor:
         """Repeat the whole tensor along each axis. PyTorch calls this `repeat`."""
-    def repeat(self, repeats: Any, axis: builtins.int | None = None) -> Tensor:
-        """Repeat each element, as in NumPy. `axis` must be named, since PyTorch's `repeat` is our `tile`."""
+    @overload
+    def repeat(
+        self, repeats: Any, axis: builtins.int | None = None, *, dim: builtins.int | None = None
+    ) -> Tensor:
+        """Repeat each element. PyTorch calls this `repeat_interleave`.
+
+        As in PyTorch too. With a count for each axis, the whole tensor is repeated, as by `tile`.
+        """
+    @overload
+    def repeat(self, repeats: builtins.int | Sequence[builtins.int], *more: builtins.int) -> Tensor: ...
     def repeat_interleave(
-        self,
-        repeats: Any,
-        axis: builtins.int | None = None,
-        *,
-        dim: builtins.int | None = None,
-        dims: builtins.int | None = None,
+        self, repeats: Any, axis: builtins.int | None = None, *, dim: builtins.int | None = None
     ) -> Tensor:
         """Repeat each element. PyTorch calls this `repeat_interleave`."""
     def take(
@@ -1486,8 +1517,8 @@ class Methods:
 
         The result is written to this tensor, which is returned.
         """
-    def div_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-        """`x / y` for each element.
+    def div_(self, other: TensorLike, *, rounding_mode: str | None = None) -> Tensor:
+        """`x / other`. A `rounding_mode` of "floor" rounds it down, and "trunc" towards zero.
 
         The result is written to this tensor, which is returned.
         """

@@ -13,7 +13,7 @@ from ..core.writes import stop_gradient
 from ..ops.elementwise import cast
 
 SYMBOLS: dict[Any, str] = {
-    ops.add: "+", ops.subtract: "-", ops.multiply: "*", ops.divide: "/", ops.floor_divide: "//",
+    ops.elementwise.add: "+", ops.subtract: "-", ops.multiply: "*", ops.divide: "/", ops.floor_divide: "//",
     ops.remainder: "%", ops.power: "**", ops.matmul: "@", ops.less: "<", ops.less_equal: "<=",
     ops.greater: ">", ops.greater_equal: ">=", ops.equal: "==", ops.not_equal: "!=", ops.bitwise_and: "&",
     ops.bitwise_or: "|", ops.bitwise_xor: "^",
@@ -21,7 +21,7 @@ SYMBOLS: dict[Any, str] = {
 
 # Their edges need not say which operand they are.
 COMMUTATIVE: set[Any] = {
-    ops.add, ops.multiply, ops.maximum, ops.minimum, ops.equal, ops.not_equal, ops.bitwise_and,
+    ops.elementwise.add, ops.multiply, ops.maximum, ops.minimum, ops.equal, ops.not_equal, ops.bitwise_and,
     ops.bitwise_or, ops.bitwise_xor, ops.logical_and, ops.logical_or,
 }  # fmt: skip
 

@@ -5,7 +5,7 @@ from ..core.methods import Methods
 from . import aliases, linalg, numpy_defaults  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
 from .aliases import *  # noqa: F403
-from .ambiguous import max, min, sort, split, std, var
+from .ambiguous import add, max, min, nonzero, sort, split, squeeze, std, transpose, var
 from .contraction import einsum
 from .creation import (
     arange,
@@ -26,7 +26,6 @@ from .cumulative import cumprod, cumsum, diff, logcumsumexp, prod
 from .diagonals import diag, diag_embed, diagonal, trace, tril, triu
 from .elementwise import (
     absolute,
-    add,
     astype,
     bitwise_and,
     bitwise_or,
@@ -71,7 +70,7 @@ from .elementwise import (
     tanh,
     where,
 )
-from .gathering import argwhere, gather, index_select, nonzero, take, take_along_axis
+from .gathering import argwhere, gather, index_select, take, take_along_axis
 from .indexing import getitem, setitem
 from .logits import log, log2, log10, subtract
 from .mathematics import (
@@ -142,10 +141,8 @@ from .shape import (
     permute_dims,
     ravel,
     reshape,
-    squeeze,
     stack,
     swapaxes,
-    transpose,
 )
 from .sorting import argsort, searchsorted, topk
 from .special import digamma, erfinv, lgamma, logit, polygamma, xlogy

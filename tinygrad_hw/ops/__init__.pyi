@@ -10,6 +10,7 @@ from typing import Any, Unpack, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..core.pairs import ValuesAndIndices
 from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
 from ..ops.random import Generator
 from ..ops.reductions import Axis
@@ -304,9 +305,15 @@ uint8 = np.uint8
 def absolute(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The absolute value of each element. The gradient at 0 is 0."""
 
+@overload
 def add(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-    """`x + y` for each element."""
+    """`x + y` for each element.
 
+    As in PyTorch too. `x + other`, or with `alpha`, `x + alpha * other`.
+    """
+
+@overload
+def add(x: TensorLike, other: TensorLike, alpha: TensorLike | None = None) -> Tensor: ...
 @overload
 def all(
     x: TensorLike,
@@ -370,11 +377,23 @@ def append(
 ) -> Tensor:
     """A new tensor with `values` after `x` along an axis. With no axis, both are flattened."""
 
-def arange(*bounds: builtins.float, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+def arange(
+    *bounds: builtins.float,
+    start: builtins.float | None = None,
+    stop: builtins.float | None = None,
+    end: builtins.float | None = None,
+    step: builtins.float | None = None,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
     """Evenly spaced numbers from a start up to, but not including, a stop.
 
     Args:
         *bounds: `stop`, or `start, stop`, or `start, stop, step`.
+        start: The first number, by keyword. It is 0 by default.
+        stop: The stop, by keyword.
+        end: PyTorch's name for `stop`.
+        step: The spacing, by keyword. It is 1 by default.
         dtype: By default int64 for whole numbers, and otherwise float32.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
@@ -1120,16 +1139,10 @@ def matmul(a: TensorLike, b: TensorLike) -> Tensor:
     """
 
 @overload
-def max(
-    x: TensorLike,
-    axis: Axis = None,
-    keepdims: builtins.bool = False,
-    *,
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Tensor:
+def max(x: TensorLike, axis: Axis = None, keepdims: builtins.bool = False, *, dims: Axis = None) -> Tensor:
     """The largest values along some axes. Elements that tie share the gradient equally.
+
+    As in PyTorch too. With `dim` or `keepdim`, the pair `(values, indices)`; of two tensors, their `maximum`.
 
     Unlike PyTorch's, it does not also return their positions: see `argmax`.
 
@@ -1154,8 +1167,11 @@ def max(
     /,
     *more: Any,
     keepdims: builtins.bool = False,
-    keepdim: builtins.bool = False,
 ) -> Tensor: ...
+@overload
+def max(x: TensorLike, other: Tensor, /) -> Tensor: ...
+@overload
+def max(x: TensorLike, dim: builtins.int, keepdim: builtins.bool = False) -> ValuesAndIndices: ...
 def maximum(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The larger of each pair of elements. A tie shares the gradient equally."""
 
@@ -1204,16 +1220,10 @@ def meshgrid(*vectors: TensorLike, indexing: str | None = None) -> tuple[Tensor,
     """
 
 @overload
-def min(
-    x: TensorLike,
-    axis: Axis = None,
-    keepdims: builtins.bool = False,
-    *,
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Tensor:
+def min(x: TensorLike, axis: Axis = None, keepdims: builtins.bool = False, *, dims: Axis = None) -> Tensor:
     """The smallest values along some axes. Elements that tie share the gradient equally.
+
+    As in PyTorch too. With `dim` or `keepdim`, the pair `(values, indices)`; of two tensors, their `minimum`.
 
     Unlike PyTorch's, it does not also return their positions: see `argmin`.
 
@@ -1238,8 +1248,11 @@ def min(
     /,
     *more: Any,
     keepdims: builtins.bool = False,
-    keepdim: builtins.bool = False,
 ) -> Tensor: ...
+@overload
+def min(x: TensorLike, other: Tensor, /) -> Tensor: ...
+@overload
+def min(x: TensorLike, dim: builtins.int, keepdim: builtins.bool = False) -> ValuesAndIndices: ...
 def minimum(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The smaller of each pair of elements. A tie shares the gradient equally."""
 
@@ -1346,9 +1359,15 @@ def narrow(
 def negative(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`-x` for each element."""
 
+@overload
 def nonzero(x: TensorLike) -> tuple[Tensor, ...]:
-    """As in NumPy: the positions of the elements that are not zero, as one tensor for each axis."""
+    """As in NumPy: the positions of the elements that are not zero, as one tensor for each axis.
 
+    As in PyTorch too. With `as_tuple=False`, one matrix with a position in each row.
+    """
+
+@overload
+def nonzero(x: TensorLike, *, as_tuple: builtins.bool) -> Any: ...
 def norm(
     x: TensorLike,
     p: Any = 2,
@@ -1374,11 +1393,14 @@ def normal(
 def not_equal(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x != y` for each element."""
 
-def ones(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+def ones(
+    *shape: Any, size: Any = None, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
+) -> Tensor:
     """A tensor of ones.
 
     Args:
         *shape: The sizes, one by one or as one sequence.
+        size: The same, by keyword.
         dtype: The dtype of the elements.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
@@ -1570,12 +1592,7 @@ def remainder(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None
     """`x % y` for each element. The result has the sign of `y`."""
 
 def repeat(
-    x: TensorLike,
-    repeats: Any,
-    axis: builtins.int | None = None,
-    *,
-    dim: builtins.int | None = None,
-    dims: builtins.int | None = None,
+    x: TensorLike, repeats: Any, axis: builtins.int | None = None, *, dim: builtins.int | None = None
 ) -> Tensor:
     """Repeat each element. PyTorch calls this `repeat_interleave`."""
 
@@ -1736,10 +1753,12 @@ def sort(
     *,
     kind: Any = None,
     stable: Any = None,
-    dim: builtins.int | None = -1,
     dims: builtins.int | None = -1,
 ) -> Tensor:
-    """The sorted values. The sort is stable, as in `argsort`."""
+    """The sorted values. The sort is stable, as in `argsort`.
+
+    As in PyTorch too. With `dim` or `descending`, the pair `(values, indices)`.
+    """
 
 @overload
 def sort(
@@ -1752,9 +1771,21 @@ def sort(
     kind: Any = None,
     stable: Any = None,
 ) -> Tensor: ...
+@overload
+def sort(
+    x: TensorLike, dim: builtins.int = -1, descending: builtins.bool = False, *, stable: builtins.bool = False
+) -> ValuesAndIndices: ...
+@overload
 def split(x: TensorLike, indices_or_sections: Any, axis: builtins.int = 0) -> list[Tensor]:
-    """As in NumPy: cut at the given positions, or into that many equal parts."""
+    """As in NumPy: cut at the given positions, or into that many equal parts.
 
+    As in PyTorch too. With `dim`, parts of the given size or sizes.
+    """
+
+@overload
+def split(
+    x: TensorLike, split_size_or_sections: builtins.int | Sequence[builtins.int], dim: builtins.int = 0
+) -> list[Tensor]: ...
 def split_with_sizes(
     x: TensorLike, sizes: Any, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
 ) -> list[Tensor]:
@@ -1766,8 +1797,11 @@ def sqrt(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
 def square(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x * x` for each element."""
 
-def squeeze(x: TensorLike, axis: Any = None, *, dim: Any = None, dims: Any = None) -> Tensor:
+@overload
+def squeeze(x: TensorLike, axis: Any = None, *, dims: Any = None) -> Tensor:
     """A view without axes of size 1.
+
+    As in PyTorch too. An axis that is longer than 1 stays, unless it is given as `axis`.
 
     Args:
         x: The values.
@@ -1781,6 +1815,8 @@ def squeeze(x: TensorLike, axis: Any = None, *, dim: Any = None, dims: Any = Non
         (3, 1)
     """
 
+@overload
+def squeeze(x: TensorLike, dim: builtins.int | Sequence[builtins.int], *more: builtins.int) -> Tensor: ...
 def stack(
     tensors: Sequence[TensorLike], axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
 ) -> Tensor:
@@ -1806,13 +1842,11 @@ def std(
     keepdims: builtins.bool = False,
     ddof: builtins.float = 0,
     dtype: DTypeLike | None = None,
-    dim: Axis = None,
     dims: Axis = None,
-    keepdim: builtins.bool = False,
-    correction: builtins.float = 0,
-    unbiased: builtins.bool = False,
 ) -> Tensor:
     """The standard deviation along some axes: the square root of `var`.
+
+    As in PyTorch too. With `dim`, `keepdim` or `unbiased`, the divisor is by default the count less one.
 
     Args:
         x: The values.
@@ -1839,9 +1873,17 @@ def std(
     keepdims: builtins.bool = False,
     ddof: builtins.float = 0,
     dtype: DTypeLike | None = None,
+) -> Tensor: ...
+@overload
+def std(
+    x: TensorLike,
+    dim: Axis | builtins.bool = None,
+    unbiased: builtins.bool | None = None,
     keepdim: builtins.bool = False,
-    correction: builtins.float = 0,
-    unbiased: builtins.bool = False,
+    *,
+    correction: builtins.float | None = None,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
 ) -> Tensor: ...
 def subtract(x: Any, y: Any) -> Tensor:
     """`x - y`. One minus a sigmoid is the sigmoid of the negated logits."""
@@ -1993,9 +2035,15 @@ def trace(
 ) -> Tensor:
     """The sum along a diagonal of two axes. A positive `offset` is above the main diagonal."""
 
+@overload
 def transpose(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
-    """As in NumPy: reverse the axes, or put them in the given order."""
+    """As in NumPy: reverse the axes, or put them in the given order.
 
+    As in PyTorch too. Two separate axes are swapped.
+    """
+
+@overload
+def transpose(x: TensorLike, dim0: builtins.int, dim1: builtins.int) -> Tensor: ...
 def tril(x: TensorLike, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
     """The last two axes, with zeros above diagonal `k`."""
 
@@ -2036,13 +2084,11 @@ def var(
     keepdims: builtins.bool = False,
     ddof: builtins.float = 0,
     dtype: DTypeLike | None = None,
-    dim: Axis = None,
     dims: Axis = None,
-    keepdim: builtins.bool = False,
-    correction: builtins.float = 0,
-    unbiased: builtins.bool = False,
 ) -> Tensor:
     """The variance along some axes. As in NumPy, the divisor is by default the count.
+
+    As in PyTorch too. With `dim`, `keepdim` or `unbiased`, the divisor is by default the count less one.
 
     Args:
         x: The values.
@@ -2071,9 +2117,17 @@ def var(
     keepdims: builtins.bool = False,
     ddof: builtins.float = 0,
     dtype: DTypeLike | None = None,
+) -> Tensor: ...
+@overload
+def var(
+    x: TensorLike,
+    dim: Axis | builtins.bool = None,
+    unbiased: builtins.bool | None = None,
     keepdim: builtins.bool = False,
-    correction: builtins.float = 0,
-    unbiased: builtins.bool = False,
+    *,
+    correction: builtins.float | None = None,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
 ) -> Tensor: ...
 def vecdot(
     a: TensorLike, b: TensorLike, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
@@ -2103,11 +2157,14 @@ def where(condition: TensorLike, x: TensorLike | None = None, y: TensorLike | No
 def xlogy(x: TensorLike, y: TensorLike) -> Tensor:
     """`x * log(y)`, and 0 where both are 0."""
 
-def zeros(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+def zeros(
+    *shape: Any, size: Any = None, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
+) -> Tensor:
     """A tensor of zeros.
 
     Args:
         *shape: The sizes, one by one or as one sequence.
+        size: The same, by keyword.
         dtype: The dtype of the elements.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
@@ -2226,7 +2283,10 @@ bmm = matmul
 cat = concatenate
 clamp = clip
 concat = concatenate
-div = divide
+
+def div(x: TensorLike, other: TensorLike, *, rounding_mode: str | None = None) -> Tensor:
+    """`x / other`. A `rounding_mode` of "floor" rounds it down, and "trunc" towards zero."""
+
 empty = zeros
 empty_like = zeros_like
 eq = equal
@@ -2244,7 +2304,9 @@ neg = negative
 permute = permute_dims
 pow = power
 repeat_interleave = repeat
-sub = subtract
+
+def sub(x: TensorLike, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+    """`x - other`, or with `alpha`, `x - alpha * other`."""
 
 def take_along_dim(
     x: TensorLike,

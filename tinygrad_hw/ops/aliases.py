@@ -6,7 +6,6 @@ from .creation import asarray, tensor, zeros, zeros_like
 from .elementwise import (
     absolute,
     clip,
-    divide,
     equal,
     greater,
     greater_equal,
@@ -18,15 +17,15 @@ from .elementwise import (
     power,
 )
 from .gathering import take_along_dim
-from .logits import subtract
 from .mathematics import arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh
 from .products import matmul
+from .pytorch import div, sub
 from .reductions import max, min
 from .repetition import repeat
 from .shape import concatenate, expand_dims, moveaxis, permute_dims
 from .splitting import array_split, unstack
 
-abs, neg, sub, mul, div, pow, clamp = absolute, negative, subtract, multiply, divide, power, clip
+abs, neg, mul, pow, clamp = absolute, negative, multiply, power, clip
 eq, ne, lt, le, gt, ge = equal, not_equal, less, less_equal, greater, greater_equal
 asin, acos, atan, atan2, asinh, acosh, atanh = arcsin, arccos, arctan, arctan2, arcsinh, arccosh, arctanh
 amax, amin = max, min

@@ -1,20 +1,30 @@
-"""Spellings that mean one thing in NumPy and another in PyTorch. They refuse to guess.
+"""Names that NumPy and PyTorch both have, with different meanings. The table at the end lists them.
 
-`tg.name` and the methods come here. `np.name(tensor)` can only mean one thing, and does not.
+A call that only one library could mean gets that library's meaning. One that both could mean keeps NumPy's
+or raises, as docs/from-pytorch.md shows. `np.name(tensor)` can only mean one thing, and does not come here.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
-from typing import Any, NoReturn, cast
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ..core.dispatch import F, register, register_as, takes_arguments_of
-from ..core.tensor import Tensor, TensorLike
-from . import diagonals, elementwise, gathering, products, reductions, repetition, sorting, splitting
-from .creation import as_floats
+from ..core.dispatch import OPS, register
+from ..core.tensor import Tensor
+from . import elementwise, gathering, namesakes, pytorch, reductions, repetition, shape, sorting, splitting
+
+Function: TypeAlias = Callable[..., Any]
+Arguments: TypeAlias = tuple[Any, ...]
+Keywords: TypeAlias = dict[str, Any]
+
+# The readings of a call.
+NUMPY = "NumPy"
+PYTORCH = "PyTorch"
+UNPAIRED = "NumPy, though PyTorch would give values and indices"
 
 
 class Unpaired(Tensor):
@@ -24,12 +34,12 @@ class Unpaired(Tensor):
 
     def _refuse(self) -> NoReturn:
         raise TypeError(
-            "max, min and sort return only values, as in NumPy, not PyTorch's (values, indices). "
-            "Get the indices from argmax, argmin or argsort, or both from topk. "
-            "To index, unpack or loop over the values, name the axis: x.max(axis=1)."
+            "with a bare axis, max, min and sort give the values in NumPy, but (values, indices) in PyTorch. "
+            "Name the axis: x.max(dim=1) for the pair, or x.max(axis=1) for the values."
         )
 
-    values = indices = property(lambda self: self._refuse())
+    values = property(lambda self: self.copy())
+    indices = property(_refuse)
 
     def __getitem__(self, index: Any) -> Tensor:
         return self._refuse() if type(index) is int and index in (0, 1) else Tensor.__getitem__(self, index)
@@ -38,111 +48,153 @@ class Unpaired(Tensor):
         self._refuse()  # A loop over the values cannot be told from `values, indices = ...`.
 
 
-def _values_only(function: F) -> F:
-    @functools.wraps(function)
-    def call(x: Any, *args: Any, **kwargs: Any) -> Tensor:
-        if args and isinstance(args[0], Tensor):
-            raise TypeError(f"{function.__name__} takes an axis; compare two tensors with maximum or minimum")
-        result: Tensor = function(x, *args, **kwargs)
-        has_bare_axis = bool(args) and isinstance(args[0], int | np.integer)
-        has_pytorch_keyword = "dim" in kwargs or ("descending" in kwargs and "axis" not in kwargs)
-        if has_bare_axis or has_pytorch_keyword:
+def _is_axis(value: Any) -> bool:
+    return isinstance(value, int | np.integer) and type(value) is not bool
+
+
+def _has_flag(args: Arguments) -> bool:
+    """NumPy has no boolean among the first arguments of these functions."""
+    return any(type(value) is bool for value in args[:2])
+
+
+# Each of these reads a call. It gets the tensor, and the arguments after it.
+
+
+def _read_extreme(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    first = args[0] if args else kwargs.get("dim")
+    if isinstance(first, Tensor) or (isinstance(first, np.ndarray) and first.ndim):
+        return PYTORCH
+    if not _is_axis(first):
+        return NUMPY
+    return PYTORCH if "dim" in kwargs or "keepdim" in kwargs or _has_flag(args) else UNPAIRED
+
+
+def _read_spread(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    if "ddof" in kwargs or "dtype" in kwargs:
+        return NUMPY
+    return PYTORCH if kwargs.keys() & {"dim", "keepdim", "unbiased"} or _has_flag(args) else NUMPY
+
+
+def _read_sort(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    if "axis" in kwargs or "kind" in kwargs:
+        return NUMPY
+    if "dim" in kwargs or "descending" in kwargs or _has_flag(args):
+        return PYTORCH
+    return UNPAIRED if len(args) == 1 and _is_axis(args[0]) else NUMPY
+
+
+def _read_sort_method(x: Tensor, args: Arguments, kwargs: Keywords) -> str:
+    reading = _read_sort(x, args, kwargs)
+    is_numpys = ("axis" in kwargs or "kind" in kwargs or len(args) > 1) and "descending" not in kwargs
+    if reading is not PYTORCH and not is_numpys:
+        raise TypeError(
+            "this x.sort sorts in place in NumPy, but returns values and indices in PyTorch. "
+            "Name the axis: x.sort(dim=-1) for PyTorch's, or x.sort(axis=-1) for NumPy's."
+        )
+    return reading
+
+
+def _read_transpose(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    """NumPy's function takes the order as one sequence."""
+    return PYTORCH if len(args) == 2 or "dim1" in kwargs else NUMPY
+
+
+def _read_transpose_method(x: Tensor, args: Arguments, kwargs: Keywords) -> str:
+    if len(args) == 2 and x.ndim == 2 and args[0] in (0, -2) and args[1] in (1, -1):
+        first, second = args
+        raise ValueError(
+            f"on a matrix, x.transpose{args} changes nothing in NumPy, but swaps the axes in PyTorch. "
+            f"Write x.transpose({second}, {first}) or x.swapaxes{args} to swap them."
+        )
+    return _read_transpose(x, args, kwargs)
+
+
+def _read_split(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    return PYTORCH if "dim" in kwargs or "split_size_or_sections" in kwargs else NUMPY
+
+
+def _read_repeat(x: Tensor, args: Arguments, kwargs: Keywords) -> str:
+    if "axis" in kwargs or not (args or "repeats" in kwargs):
+        return NUMPY
+    first, *others = args or [kwargs["repeats"]]
+    if isinstance(first, tuple | list):
+        counts = first
+        suits_numpy = bool(others) or len(counts) in (1, x.size)
+        suits_pytorch = not others and len(counts) >= x.ndim
+    else:
+        counts = [first, *others]
+        suits_numpy = not others or (len(others) == 1 and (others[0] is None or others[0] < x.ndim))
+        suits_pytorch = len(counts) >= x.ndim and all(np.ndim(n) == 0 and n is not None for n in counts)
+        if suits_numpy and others and suits_pytorch:
+            suits_pytorch = others[0] >= 0
+    if not (suits_numpy and suits_pytorch):
+        return PYTORCH if suits_pytorch else NUMPY
+    if len(counts) == (x.ndim or 1) and (all(n == 1 for n in counts) or (x.ndim < 2 and x.size == 1)):
+        return PYTORCH  # They agree.
+    raise TypeError(
+        "this x.repeat repeats each element in NumPy, but the whole tensor in PyTorch. "
+        "Write x.tile(...) for PyTorch's, or x.repeat(count, axis=...) for NumPy's."
+    )
+
+
+def _read_nonzero(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    return PYTORCH if "as_tuple" in kwargs else NUMPY
+
+
+def _read_squeeze(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    """They agree wherever NumPy gives a result."""
+    return PYTORCH if (args and args[0] is not None) or kwargs.get("dim") is not None else NUMPY
+
+
+def _read_add(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    return PYTORCH if "alpha" in kwargs else NUMPY
+
+
+def _sort_in_place(x: Tensor, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+    """Sort this tensor in place, as in NumPy. The axis must be named."""
+    OPS["write"](x, sorting.sort(x, axis, kind=kind, stable=stable))
+
+
+def _either(numpys: Function, pytorchs: Function, read: Callable[..., str]) -> Function:
+    """The function that gives each call to the library that `read` names."""
+
+    @functools.wraps(numpys, updated=())
+    def call(x: Any, *args: Any, **kwargs: Any) -> Any:
+        reading = read(x, args, kwargs)
+        if reading is PYTORCH:
+            return pytorchs(x, *args, **kwargs)
+        result = numpys(x, *args, **kwargs)
+        if reading is UNPAIRED:
             result.__class__ = Unpaired
         return result
 
-    return cast(F, call)
+    summary, _, details = inspect.cleandoc(numpys.__doc__ or "").partition("\n")
+    call.__doc__ = f"{summary}\n\nAs in PyTorch too. {inspect.getdoc(pytorchs)}\n{details}".rstrip()
+    vars(call)["dialects"] = numpys, pytorchs  # For the stubs.
+    return call
 
 
-def _with_divisor(function: F) -> F:
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        # Only PyTorch takes booleans by position: (x, unbiased), or (x, dim, unbiased, keepdim).
-        for position, value in enumerate(args[:3]):
-            if type(value) is bool:
-                flags = args[position:]
-                names = ("unbiased", "keepdim")[: len(flags)]
-                return call(*args[:position], **dict(zip(names, flags, strict=True)), **kwargs)
-        if "unbiased" in kwargs:
-            unbiased = kwargs.pop("unbiased")
-            return function(*args, ddof=int(unbiased), **kwargs)
-        if {"dim", "keepdim"} & set(kwargs) and not {"ddof", "correction"} & set(kwargs):
-            raise TypeError(
-                f"{function.__name__} divides by n in NumPy, but by n - 1 in PyTorch, whose keywords this "
-                "call has. Add correction=1 for PyTorch's result, or correction=0 for NumPy's."
-            )
-        return function(*args, **kwargs)
+# NumPy's function, PyTorch's, and how to tell their calls apart.
+add = _either(elementwise.add, pytorch.add, _read_add)
+max = _either(reductions.max, namesakes.max, _read_extreme)
+min = _either(reductions.min, namesakes.min, _read_extreme)
+var = _either(reductions.var, namesakes.var, _read_spread)
+std = _either(reductions.std, namesakes.std, _read_spread)
+sort = _either(sorting.sort, namesakes.sort, _read_sort)
+split = _either(splitting.split, namesakes.split, _read_split)
+squeeze = _either(shape.squeeze, namesakes.squeeze, _read_squeeze)
+transpose = _either(shape.transpose, namesakes.transpose, _read_transpose)
+nonzero = _either(gathering.nonzero, namesakes.nonzero, _read_nonzero)
 
-    return cast(F, call)
-
-
-max = register(_values_only(reductions.max), "Tensor.max")
-min = register(_values_only(reductions.min), "Tensor.min")
-var = register(_with_divisor(reductions.var), "Tensor.var")
-std = register(_with_divisor(reductions.std), "Tensor.std")
-sort = _values_only(sorting.sort)
-
-
-@register_as("Tensor.split")
-def _refuse_split(x: Tensor, parts: Any = None, axis: int = 0, **settings: Any) -> NoReturn:
-    """Refused, since NumPy and PyTorch disagree on it. Use `split_with_sizes`, `chunk` or `tg.split`."""
-    raise TypeError(
-        "split takes the number of parts, or the places to cut, in NumPy, but the parts' sizes in PyTorch. "
-        "Write x.split_with_sizes(sizes, dim) for PyTorch's, or tg.split(x, parts, axis=...) for NumPy's."
-    )
-
-
-@functools.wraps(splitting.split)
-def split(x: Any, *args: Any, **kwargs: Any) -> list[Tensor]:
-    if "dim" in kwargs:
-        _refuse_split(x)
-    return splitting.split(x, *args, **kwargs)
-
-
-@register_as("Tensor.repeat")
-@takes_arguments_of(repetition.repeat)
-def _repeat(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """Repeat each element, as in NumPy. `axis` must be named, since PyTorch's `repeat` is our `tile`."""
-    if "axis" not in kwargs:
-        raise TypeError(
-            "x.repeat repeats each element in NumPy, but the whole tensor in PyTorch. "
-            "Write x.tile(counts) for PyTorch's, or x.repeat(count, axis=...) for NumPy's."
-        )
-    return repetition.repeat(x, *args, **kwargs)
-
-
-@register_as("Tensor.sort")
-def _sort(x: Tensor, axis: int = -1, *flags: Any, **settings: Any) -> NoReturn:
-    """Refused, since NumPy and PyTorch disagree on it. Use `tg.sort`, `argsort` or `topk`."""
-    raise TypeError(
-        "x.sort sorts in place in NumPy, but returns values and indices in PyTorch. "
-        "Write tg.sort(x) for the values, x.argsort() for the indices, or x.topk(k) for both."
-    )
-
-
-@register_as("Tensor.nonzero")
-def _nonzero(x: Tensor, *, as_tuple: bool | None = None) -> Any:
-    """The positions that are not zero. `as_tuple` must choose: a tensor for each axis, or one matrix."""
-    if as_tuple is None:
-        raise TypeError(
-            "x.nonzero gives a tuple in NumPy, but a matrix in PyTorch. Pass as_tuple=True or as_tuple=False."
-        )
-    return gathering.nonzero(x) if as_tuple else gathering.argwhere(x)
-
-
-@register_as("Tensor.cross")
-def _cross(x: Tensor, other: TensorLike, dim: int | None = None) -> Tensor:
-    """The cross products along an axis. As in PyTorch, it is by default the first of size 3."""
-    first = x.shape.index(3) - x.ndim if 3 in x.shape else -1
-    return products.cross(x, other, axis=first if dim is None else dim)
-
-
-@register_as("Tensor.diag")
-def _diag(x: Tensor, diagonal: int = 0) -> Tensor:
-    """A vector as a diagonal matrix, or a matrix's diagonal. As in PyTorch, it is a copy."""
-    return diagonals.diag(x, diagonal).copy()
-
-
-@register_as("Tensor.reciprocal")
-def _reciprocal(x: Tensor) -> Tensor:
-    """`1 / x` for each element. As in PyTorch, integers give floats."""
-    return elementwise.reciprocal(as_floats(x))
+_METHODS = {
+    "max": max,
+    "min": min,
+    "var": var,
+    "std": std,
+    "squeeze": squeeze,
+    "sort": _either(_sort_in_place, namesakes.sort, _read_sort_method),
+    "transpose": _either(shape.transpose, namesakes.transpose, _read_transpose_method),
+    "repeat": _either(repetition.repeat, namesakes.repeat, _read_repeat),
+}
+for _name, _method in _METHODS.items():
+    register(_method, f"Tensor.{_name}")

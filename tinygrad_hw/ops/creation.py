@@ -15,6 +15,7 @@ from ..core.dtypes import is_complex, is_floating, is_inexact
 from ..core.graph import Shape, state
 from ..core.marks import is_marked
 from ..core.methods import check_device
+from ..core.pairs import ValuesAndIndices
 from ..core.primitive import to_array
 from ..core.tensor import LeafOptions, Tensor, wrap
 
@@ -23,7 +24,14 @@ from ..core.tensor import LeafOptions, Tensor, wrap
 def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     """A tensor as it is, or anything else as a new one. A list of tensors is stacked, and keeps its graph."""
     if not isinstance(data, Tensor):
+        if isinstance(dtype, int):
+            raise TypeError(
+                "a tensor is made from values and a dtype, not from sizes. "
+                f"For PyTorch's Tensor({data}, {dtype}), write tg.empty({data}, {dtype})."
+            )
         if isinstance(data, (list, tuple)) and any(isinstance(leaf, Tensor) for leaf in tree.leaves(data)):
+            if isinstance(data, ValuesAndIndices):
+                data.refuse()
             data = OPS["stack"](data)
         else:
             is_refused = isinstance(data, (np.ndarray, np.generic)) and is_complex(data.dtype)
@@ -88,6 +96,13 @@ def as_shape(*sizes: Any) -> Shape:
     return tuple(map(operator.index, sizes))
 
 
+def _given_shape(sizes: tuple[Any, ...], size: Any) -> Shape:
+    """A shape given by position, or by PyTorch's keyword."""
+    if sizes and size is not None:
+        raise TypeError("the shape was given both by position and as `size`; pass only one")
+    return as_shape(*sizes) if size is None else as_shape(size)
+
+
 @op
 def full(
     shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
@@ -98,11 +113,14 @@ def full(
 
 
 @op
-def zeros(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+def zeros(
+    *shape: Any, size: Any = None, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
+) -> Tensor:
     """A tensor of zeros.
 
     Args:
         *shape: The sizes, one by one or as one sequence.
+        size: The same, by keyword.
         dtype: The dtype of the elements.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
@@ -114,15 +132,18 @@ def zeros(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[Leaf
         tensor([[0., 0., 0.],
                 [0., 0., 0.]], dtype=float32)
     """
-    return full(as_shape(*shape), 0, dtype, **leaf)
+    return full(_given_shape(shape, size), 0, dtype, **leaf)
 
 
 @op
-def ones(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]) -> Tensor:
+def ones(
+    *shape: Any, size: Any = None, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
+) -> Tensor:
     """A tensor of ones.
 
     Args:
         *shape: The sizes, one by one or as one sequence.
+        size: The same, by keyword.
         dtype: The dtype of the elements.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
@@ -133,7 +154,7 @@ def ones(*shape: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafO
         >>> tg.ones((3,), dtype=tg.int64)
         tensor([1, 1, 1], dtype=int64)
     """
-    return full(as_shape(*shape), 1, dtype, **leaf)
+    return full(_given_shape(shape, size), 1, dtype, **leaf)
 
 
 @op
@@ -156,11 +177,23 @@ def ones_like(x: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions
 
 
 @composed
-def arange(*bounds: float, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+def arange(
+    *bounds: float,
+    start: float | None = None,
+    stop: float | None = None,
+    end: float | None = None,
+    step: float | None = None,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
     """Evenly spaced numbers from a start up to, but not including, a stop.
 
     Args:
         *bounds: `stop`, or `start, stop`, or `start, stop, step`.
+        start: The first number, by keyword. It is 0 by default.
+        stop: The stop, by keyword.
+        end: PyTorch's name for `stop`.
+        step: The spacing, by keyword. It is 1 by default.
         dtype: By default int64 for whole numbers, and otherwise float32.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
 
@@ -173,6 +206,12 @@ def arange(*bounds: float, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOp
     """
     if len(bounds) > 3:
         raise TypeError("arange takes a start, a stop and a step by position; pass dtype by keyword")
+    stops = [bound for bound in (stop, end) if bound is not None]
+    if stops or start is not None or step is not None:
+        ends = [*([] if start is None else [start]), *bounds, *stops]
+        if len(ends) not in (1, 2) or (start is not None and (bounds or not stops)):
+            raise TypeError("arange takes one stop, and at most one start and one step")
+        bounds = (ends[0] if len(ends) == 2 else 0, ends[-1], 1 if step is None else step)
     values = np.arange(*bounds)
     return Tensor(values, dtype or (np.float32 if is_floating(values.dtype) else np.int64), **leaf)
 

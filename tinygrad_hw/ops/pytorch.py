@@ -10,14 +10,16 @@ from ..core.dispatch import op, register, register_as, takes_arguments_of
 from ..core.methods import check_device
 from ..core.tensor import Tensor, TensorLike
 from ..core.views import returns_views, strides_of
-from . import convolution
+from . import convolution, elementwise
 from .creation import as_floats, as_shape, asarray
 from .cumulative import one_axis
+from .diagonals import diag
 from .elementwise import where
-from .gathering import take
+from .gathering import argwhere, nonzero, take
+from .logits import subtract
 from .matrices import matrix_norm
 from .norms import vector_norm
-from .products import squared_distances
+from .products import cross, squared_distances
 from .reductions import Axis
 from .repetition import flip
 from .shape import broadcast_to, moveaxis, view_of
@@ -106,19 +108,38 @@ def masked_select(x: TensorLike, mask: TensorLike) -> Tensor:
 
 
 def _times(factor: Any, x: TensorLike) -> TensorLike:
-    return x if factor is None else factor * asarray(x)
+    if factor is None:
+        return x
+    product: TensorLike = factor * (x if isinstance(x, int | float) else asarray(x))  # Numbers never promote.
+    return product
 
 
 @register_as("Tensor.add")
-def _add(x: Tensor, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+def add(x: TensorLike, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
     """`x + other`, or with `alpha`, `x + alpha * other`."""
-    return x + _times(alpha, other)
+    return elementwise.add(x, _times(alpha, other))
 
 
 @register_as("Tensor.sub")
-def _sub(x: Tensor, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+def sub(x: TensorLike, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
     """`x - other`, or with `alpha`, `x - alpha * other`."""
-    return x - _times(alpha, other)
+    return subtract(x, _times(alpha, other))
+
+
+@register_as("Tensor.div")
+def div(x: TensorLike, other: TensorLike, *, rounding_mode: str | None = None) -> Tensor:
+    """`x / other`. A `rounding_mode` of "floor" rounds it down, and "trunc" towards zero."""
+    if rounding_mode is None:
+        return elementwise.divide(x, other)
+    if rounding_mode not in ("floor", "trunc"):
+        raise ValueError(f"div's rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}")
+    floored = elementwise.floor_divide(x, other)
+    if rounding_mode == "floor":
+        return floored
+    if floored.is_floating_point():
+        return elementwise.divide(x, other).trunc()
+    # Large whole numbers would not survive a division in floats.
+    return where((floored < 0) & (elementwise.remainder(x, other) != 0), floored + 1, floored)
 
 
 @register_as("Tensor.addcmul")
@@ -146,3 +167,32 @@ def _where(x: Tensor, condition: TensorLike, other: TensorLike) -> Tensor:
 def _flip(x: Tensor, *axes: Any, **named: Any) -> Tensor:
     """A copy with the elements in reverse order along some axes. `tg.flip` gives a view, as in NumPy."""
     return flip(x, *axes, **named).copy()
+
+
+@register_as("Tensor.nonzero")
+def _nonzero(x: Tensor, *, as_tuple: bool | None = None) -> Any:
+    """The positions that are not zero. `as_tuple` must choose: a tensor for each axis, or one matrix."""
+    if as_tuple is None:
+        raise TypeError(
+            "x.nonzero gives a tuple in NumPy, but a matrix in PyTorch. Pass as_tuple=True or as_tuple=False."
+        )
+    return nonzero(x) if as_tuple else argwhere(x)
+
+
+@register_as("Tensor.cross")
+def _cross(x: Tensor, other: TensorLike, dim: int | None = None) -> Tensor:
+    """The cross products along an axis. As in PyTorch, it is by default the first of size 3."""
+    first = x.shape.index(3) - x.ndim if 3 in x.shape else -1
+    return cross(x, other, axis=first if dim is None else dim)
+
+
+@register_as("Tensor.diag")
+def _diag(x: Tensor, diagonal: int = 0) -> Tensor:
+    """A vector as a diagonal matrix, or a matrix's diagonal. As in PyTorch, it is a copy."""
+    return diag(x, diagonal).copy()
+
+
+@register_as("Tensor.reciprocal")
+def _reciprocal(x: Tensor) -> Tensor:
+    """`1 / x` for each element. As in PyTorch, integers give floats."""
+    return elementwise.reciprocal(as_floats(x))

@@ -149,7 +149,7 @@ def test_nan_to_num_without_a_copy_writes():
 
 @pytest.mark.parametrize("rows", [1, 2, 3])
 def test_maxima_never_pass_for_values_and_indices(rows):
-    with pytest.raises(TypeError, match="argmax"):
+    with pytest.raises(TypeError, match="dim=1"):
         _values, _indices = tg.ones(rows, 4).max(1)
 
 

@@ -57,7 +57,7 @@ def test_help_shows_the_parameters():
     def shown(function):
         return pydoc.render_doc(function, renderer=pydoc.plaintext)
 
-    assert "add(x, y, /, *, dtype=None)" in shown(tg.add)
+    assert "multiply(x, y, /, *, dtype=None)" in shown(tg.multiply)
     assert "`x + y` for each element." in shown(tg.add)
     assert "keepdims" in shown(tg.ones(2).sum)
     assert list(inspect.signature(tg.ones(2).clamp_).parameters) == ["min", "max"]

@@ -39,8 +39,8 @@ def test_size_is_a_number_and_a_method(x, run):
         (lambda x: x.where(x.gt(4), 0), [[0, 5, 0], [0, 0, 6]]),
         (lambda x: x.var(dim=1, unbiased=True), [4, 4]),
         (lambda x: x.std(dim=0, correction=0), [1.5, 1.5, 1.5]),
-        (lambda x: x.max(dim=1, keepdim=True), [[5], [6]]),
-        (lambda x: tg.sort(x[0], descending=True), [5, 3, 1]),
+        (lambda x: x.max(dim=1, keepdim=True).values, [[5], [6]]),
+        (lambda x: tg.sort(x[0], descending=True).values, [5, 3, 1]),
         (lambda x: (x > 4).nonzero(as_tuple=False), [[0, 1], [1, 2]]),
         (lambda x: x.new_ones(2) + x.new_full((1,), 2) + x.new_tensor([1, 2]), [4, 5]),
         (lambda x: tg.arange(2, device=x.device).to(x.device), [0, 1]),
@@ -70,17 +70,20 @@ def test_in_place_methods_write_and_return_the_tensor(x):
 @pytest.mark.parametrize(
     ("habit", "message"),
     [
-        (lambda x: x.split(2, dim=1), "split_with_sizes"),
-        (lambda x: tg.split(x, 1, dim=1), "split_with_sizes"),
+        (lambda x: x.split(2, axis=1), "tg.split"),
+        (lambda x: x.transpose(-2, -1), "swapaxes"),
+        (lambda x: x[0].repeat(3), r"x\.tile"),
+        (lambda x: x[0].repeat([3]), r"x\.tile"),
+        (lambda x: x.sort(0), r"dim=-1"),
         (lambda x: x.repeat(2, 1), r"x\.tile"),
-        (lambda x: x.sort(), r"tg\.sort"),
+        (lambda x: x.sort(), "dim=-1"),
         (lambda x: x.nonzero(), "as_tuple"),
-        (lambda x: x.var(dim=1), "correction=1"),
-        (lambda x: tg.std(x, -1, keepdim=True), "correction=1"),
-        (lambda x: x.max(1)[1], "argmax"),
-        (lambda x: x.min(dim=1).values, "argmin"),
-        (lambda x: tg.sort(x, dim=1)[0], "argsort"),
-        (lambda x: tg.max(x, x), "maximum"),
+        (lambda x: x.max(1)[1], "dim=1"),
+        (lambda x: x.min(1).indices, "dim=1"),
+        (lambda x: tg.sort(x, 1)[0], "dim=1"),
+        (lambda x: tg.Tensor(4, 16), r"tg\.empty\(4, 16\)"),
+        (lambda x: tg.arange(1, start=0, end=3), "one start"),
+        (lambda x: x.div(2, rounding_mode="up"), "'floor' or 'trunc'"),
         (lambda x: x.to("cuda:0"), "CPU only"),
         (lambda x: x.cuda(), "CPU only"),
         (lambda x: tg.zeros(2, device="mps"), "CPU only"),
@@ -98,6 +101,34 @@ def test_two_maxima_do_not_pass_for_values_and_indices(x):
     first, second = x.max(axis=1)
     assert [first, second] == x.max(1).tolist() == [np.max(x, 1)[0], x.max(1)[-1]] == [5, 6]
     assert copy.deepcopy(x.max(1)).tolist() == tg.jit(lambda y: y + 0)(x.max(1)).tolist() == [5, 6]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, pair: x.T - pair,
+        lambda x, pair: x.T.eq(pair),
+        lambda x, pair: pair * 2,
+        lambda x, pair: pair == 5,
+        lambda x, pair: pair.sum(),
+        lambda x, pair: tg.exp(pair),
+        lambda x, pair: tg.sum(pair),
+        lambda x, pair: tg.stack([pair, pair]),
+        lambda x, pair: np.mean(pair),
+        lambda x, pair: np.ones(2) + pair,
+    ],
+)
+def test_a_pair_is_not_an_array(x, use):
+    with pytest.raises((TypeError, AttributeError), match="amax"):
+        use(x, x.max(dim=1))
+
+
+def test_what_only_numpy_could_mean(x):
+    array = x.numpy()
+    for call in (lambda a: a.repeat(3), lambda a: a.repeat(2, -1), lambda a: a[None].repeat(2, 1)):
+        assert call(x).tolist() == call(array).tolist()
+    assert x.repeat([1, 2], 0).tolist() == array.repeat([1, 2], 0).tolist()
+    assert x.sort(axis=1) is None and x.tolist() == [[1, 3, 5], [2, 4, 6]]
 
 
 def test_dlpack_copies_both_ways(x):

@@ -1,0 +1,74 @@
+"""The same line of code, run on our tensors and on PyTorch's."""
+
+import numpy as np
+import pytest
+
+import tinygrad_hw as tg
+
+torch = pytest.importorskip("torch")
+
+# It has ties, where PyTorch gives the whole gradient to one element.
+ARRAY = np.random.default_rng(0).integers(-4, 5, (2, 3, 4)).astype(np.float32)
+
+LINES = """
+x.transpose(1, 2)
+x.transpose(dim0=0, dim1=-1)
+x[0].transpose(1, 0)
+x[0].transpose(1, 1)
+x[0, 0].transpose(0, -1)
+t.transpose(x[0], 0, 1)
+x.split(3, dim=2)
+x.split([1, 2], 1)
+x.split(1)
+t.split(x, 2, dim=1)
+t.split(x, split_size_or_sections=1)
+x.repeat(1, 4, 1)
+x.repeat((2, 1, 1, 2))
+x[0].repeat(1, 2)
+x[0].repeat(1, 1)
+x[0, 0].repeat(2, 1)
+x[0, 0, :1].repeat(3)
+x.max(dim=1)
+x.min(-1, keepdim=True)
+x.max(1, True)
+x.max(dim=1, keepdims=True)
+x[0, 0, 0].max(dim=0)
+t.max(x, x.flip(0))
+x.min(x[0])
+x.sort(dim=0, stable=True)
+t.sort(x, dim=1, descending=True, stable=True)
+x.var(dim=1)
+x.var(1, keepdim=True)
+t.var(x, dim=(0, 2), unbiased=False)
+(x + t.arange(4) / 8).float().std(dim=-1, correction=0)
+x.var(False)
+x.squeeze(1)
+x[:1].squeeze(0, 2)
+t.squeeze(x[:, :1], dim=1)
+t.add(x, x[0], alpha=2)
+t.sub(x, 1, alpha=3)
+x.div(3, rounding_mode="trunc")
+t.div(x.long(), -3, rounding_mode="trunc")
+t.div(x.long(), 3, rounding_mode="floor")
+t.zeros(size=(2, 3)) + t.ones(size=[3])
+t.arange(1, 9, step=3)
+t.arange(start=2, end=5)
+t.arange(end=3)
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("line", LINES)
+@pytest.mark.parametrize("wrap", [lambda f: f, tg.jit], ids=["eager", "compiled"])
+def test_a_call_that_only_pytorch_could_mean(line, wrap):
+    call = eval(f"lambda t, x: {line}")
+
+    def step(library, x):
+        result = call(library, x)
+        parts = list(result) if isinstance(result, tuple | list) else [result]
+        sum(((part * part + part).sum() for part in parts), (x * 0).sum()).backward()
+        return [*parts, x.grad]
+
+    ours = wrap(lambda x: step(tg, x))(tg.tensor(ARRAY, requires_grad=True))
+    theirs = step(torch, torch.tensor(ARRAY, requires_grad=True))
+    for found, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(found.numpy(), expected.detach().numpy(), 1e-5, 1e-5, strict=True)
