@@ -1,6 +1,6 @@
 """A readable autodiff engine that compiles whole training steps to native CPU code."""
 
-from numpy import float32, float64, int32, int64
+from numpy import complex64, complex128, float32, float64, int32, int64
 
 from . import nn, ops, optim, transforms
 from .compiler import RecompileWarning, TraceError, VerificationError, jit
@@ -27,6 +27,6 @@ __all__ = [
     "float32", "float64", "get_num_threads", "gradients", "int32", "int64", "is_grad_enabled", "jit", "load",
     "nn", "no_grad", "optim", "primitive", "profile", "save", "set_num_threads", "summary",
 ]  # fmt: skip
-__all__ += ["CheckError", "Generator", "callback", "check"]
+__all__ += ["CheckError", "Generator", "callback", "check", "complex64", "complex128"]
 __all__ += ops.__all__
 __all__ += transforms.__all__

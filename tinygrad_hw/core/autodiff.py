@@ -1,4 +1,7 @@
-"""The backward pass."""
+"""The backward pass.
+
+The gradient of a real loss for `z = x + iy` is `dL/dx + i dL/dy`, as in PyTorch, so descent subtracts it.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ import numpy as np
 from . import kernels, tree
 from .bytecode import unread_values
 from .dispatch import OPS, register
-from .dtypes import NUMBERS
+from .dtypes import NUMBERS, conjugated, is_complex
 from .graph import SEVERAL, Array, Node, Shape, state, switched, topological_order, untraced
 from .marks import LOST_GRAPH
 from .primitive import Primitive, Rule, pick, results
@@ -28,7 +31,9 @@ def _refuse_lost_graph(g: Any, out: Any, x: Any) -> Any:
 
 
 # A marked array enters the graph through this op. It has no gradient to test, so it is not registered.
-lost_graph = Primitive(lambda x: x, _refuse_lost_graph, name="lost_graph", scalar=lambda x: x)
+lost_graph = Primitive(
+    lambda x: x, _refuse_lost_graph, name="lost_graph", scalar=lambda x: x, takes_complex=True
+)
 lost_graph.builtin = True
 
 
@@ -215,6 +220,10 @@ def _seed(output: Node, gradient: TensorLike | None, on_tensors: bool) -> Any:
                 f"the output has shape {output.shape}, not one element. "
                 "Reduce it first, as with .sum(), or pass `gradient=`."
             )
+        if is_complex(output.dtype):
+            raise TypeError(
+                "a loss must be real, and this one is complex. Take .real or .abs(), or pass `gradient=`."
+            )
         gradient = np.array(1, output.dtype, ndmin=len(output.shape))
         if not on_tensors:
             return gradient
@@ -235,7 +244,10 @@ def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) 
             "backward() has already freed this graph. "
             "Pass retain_graph=True to the first call, or compute the forward pass again."
         )
-    if type(g) is np.ndarray and g.size >= kernels.LARGE and (found := _by_kernels(node, g, needed)):
+    conjugates = primitive.holomorphic and (type(g) is dict or g.dtype.kind == "c")
+    if conjugates:  # The rule multiplies by the derivative, where the gradient needs its conjugate.
+        g = tree.map_leaves(conjugated, g)
+    elif type(g) is np.ndarray and g.size >= kernels.LARGE and (found := _by_kernels(node, g, needed)):
         return found
     if on_tensors or primitive.reads_metadata:
         values = _for_rule(node, values, on_tensors)
@@ -257,7 +269,7 @@ def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) 
             if part is not None:
                 if part.shape != source.shape or part.dtype is not source.dtype:
                     part = _fit(part, source, primitive)
-                found.append((source, part))
+                found.append((source, conjugated(part) if conjugates else part))
     return found
 
 
@@ -335,4 +347,6 @@ def _fit(gradient: Any, operand: Node, primitive: Primitive) -> Any:
                 f"shape {operand.shape}. If the op broadcasts, declare it with elementwise=True."
             )
         gradient = summed
+    if is_complex(gradient.dtype) and not is_complex(operand.dtype):
+        gradient = gradient.real.copy()  # A real operand cannot move along the imaginary axis.
     return gradient if gradient.dtype == operand.dtype else gradient.astype(operand.dtype)

@@ -52,6 +52,14 @@ class Conversions:
             )
         return float(self._concrete("float() of a tensor").item())
 
+    def __complex__(self) -> complex:
+        if state.transforms and self.requires_grad and state.grad_enabled:
+            raise TypeError(
+                "complex() of a tensor, as `cmath.exp` takes, would drop its gradient. "
+                "Use tg.exp and the like, or .item() if no gradient is wanted."
+            )
+        return complex(self._concrete("complex() of a tensor").item())
+
     def __int__(self) -> int:
         return int(self._concrete("int() of a tensor").item())
 

@@ -153,8 +153,6 @@ def _call_on_arrays(
         if not is_tensor(value):
             return value
         if value.requires_grad and state.grad_enabled:
-            if name.startswith(("fft.", "linalg.eig")):
-                raise TypeError(f"np.{name} works with complex numbers, which tinygrad_hw does not have")
             how = f"with the argument `{unsupported}`" if unsupported else "as it was called"
             if "out" in (unsupported, *kwargs):
                 how = "into an ndarray (write `a = a + tensor`)"

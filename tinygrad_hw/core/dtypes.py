@@ -15,7 +15,7 @@ import numpy as np
 from .graph import Node
 from .size import Size
 
-NUMBERS = frozenset({float, int, bool, Size})
+NUMBERS = frozenset({float, int, bool, complex, Size})
 
 
 def is_floating(dtype: np.dtype[Any]) -> bool:
@@ -51,7 +51,22 @@ def is_boolean(dtype: np.dtype[Any]) -> bool:
 
 def is_numeric(dtype: np.dtype[Any]) -> bool:
     """Whether it is of a kind that tensors hold."""
-    return dtype.kind in "fiub"
+    return dtype.kind in "fiubc"
+
+
+def real_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """That of a complex dtype's parts. Any other stays as it is."""
+    return np.finfo(dtype).dtype if is_complex(dtype) else dtype
+
+
+def complex_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The narrowest complex dtype that holds this one's values."""
+    return np.promote_types(dtype, np.complex64)
+
+
+def conjugated(x: Any) -> Any:
+    """The conjugate of an array or a tensor, for rules. A real one costs nothing, and is itself."""
+    return np.conjugate(x) if x.dtype.kind == "c" else x
 
 
 def to_number(value: Any) -> Any:

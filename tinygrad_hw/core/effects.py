@@ -109,7 +109,9 @@ def _calling(pinned: Pinned) -> Primitive:
     def batch(node: Node, size: int, *operands: Batch) -> Tensor:
         return primitive(*[x.stacked(size) for x in operands])
 
-    primitive = Primitive(forward, name="callback", shape=_one_flag, batch=batch, can_fail=True)
+    primitive = Primitive(
+        forward, name="callback", shape=_one_flag, batch=batch, can_fail=True, takes_complex=True
+    )
     return primitive
 
 

@@ -86,7 +86,7 @@ def compiled(
         if type(x) is np.ndarray:
             types.append((x.shape, x.dtype, x.strides))
             arrays.append(x)
-        elif x is not None and type(x) not in NUMBERS:
+        elif x is not None and (type(x) not in NUMBERS or type(x) is complex):
             return None
         elif x in CONSTANTS and (x != 0 or math.copysign(1, x) > 0):
             types.append(Constant(type(x), x))
@@ -176,9 +176,9 @@ def _call(
 
 
 def _has_native_dtypes(types: tuple[Any, ...]) -> bool:
-    """Float16 has no native form, and only NumPy refuses a whole number that an array's dtype cannot hold."""
+    """Kernels take no float16 or complex arrays. Only NumPy refuses an int that a dtype cannot hold."""
     chars = {kind[1].char for kind in types if type(kind) is tuple}
-    return "e" not in chars and (int not in types or chars <= {"f", "d", "?"})
+    return chars.isdisjoint("eFD") and (int not in types or chars <= {"f", "d", "?"})
 
 
 class _Layout:

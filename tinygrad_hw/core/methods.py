@@ -154,6 +154,15 @@ class Methods:
     logical_not = method("logical_not")
     logical_xor = method("logical_xor")
 
+    # Complex numbers.
+
+    conj = conjugate = conj_physical = method("conjugate")
+    adjoint = method("adjoint")
+    angle = method("angle")
+    sgn = method("sgn")
+    isreal = method("isreal")
+    resolve_conj = resolve_neg = method("copy")
+
     # Along axes. Those registered under "Tensor." mean different things in NumPy and in PyTorch.
 
     sum = method("sum")
@@ -306,6 +315,8 @@ class Methods:
     half = cast_to(np.float16)
     float = cast_to(np.float32)
     double = cast_to(np.float64)
+    cfloat = cast_to(np.complex64)
+    cdouble = cast_to(np.complex128)
     bool = cast_to(np.bool_)
     int = cast_to(np.int32)
     long = cast_to(np.int64)

@@ -123,7 +123,7 @@ class Methods:
     def abs(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """The absolute value of each element. The gradient at 0 is 0."""
     def sign(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
-        """-1, 0 or 1, by the sign of each element. The gradient is 0."""
+        """-1, 0 or 1, by the sign of each element, with a gradient of 0. A complex one gives `x / abs(x)`."""
     def reciprocal(self) -> Tensor:
         """`1 / x` for each element. As in PyTorch, integers give floats."""
     def sqrt(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
@@ -378,6 +378,21 @@ class Methods:
         """True where the element is zero."""
     def logical_xor(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """True where exactly one element is not zero."""
+    def conj(self) -> Tensor:
+        """The complex conjugate of each element, as a new tensor."""
+    conjugate = conj
+    conj_physical = conj
+    def adjoint(self) -> Tensor:
+        """The conjugate transpose of each matrix in a batch, which is also `x.mH`."""
+    def angle(self, deg: builtins.bool = False) -> Tensor:
+        """The angle of each element in the complex plane, from -pi to pi, or in degrees with `deg`."""
+    def sgn(self) -> Tensor:
+        """`x / abs(x)` for each element, and 0 at 0. It is the same as `sign`."""
+    def isreal(self) -> Tensor:
+        """True where the imaginary part is 0."""
+    def resolve_conj(self) -> Tensor:
+        """A tensor of its own, with the same value and history. Data moves only to free a slice's base."""
+    resolve_neg = resolve_conj
     @overload
     def sum(
         self,
@@ -1543,7 +1558,7 @@ class Methods:
         The result is written to this tensor, which is returned.
         """
     def sign_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
-        """-1, 0 or 1, by the sign of each element. The gradient is 0.
+        """-1, 0 or 1, by the sign of each element, with a gradient of 0. A complex one gives `x / abs(x)`.
 
         The result is written to this tensor, which is returned.
         """
@@ -1718,7 +1733,7 @@ class Methods:
         `deliberate`, or `surrogate` as for a rule, has the gradient checker report the cut and not fail it.
         """
     def astype(self, dtype: DTypeLike) -> Tensor:
-        """A copy in another dtype. Gradients pass through a cast between floats."""
+        """A copy in another dtype. Gradients pass through a cast between floats, real or complex."""
     def to(
         self, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: builtins.bool = False
     ) -> Tensor:
@@ -1735,6 +1750,10 @@ class Methods:
         """The tensor as float32, or itself if it has that dtype."""
     def double(self) -> Tensor:
         """The tensor as float64, or itself if it has that dtype."""
+    def cfloat(self) -> Tensor:
+        """The tensor as complex64, or itself if it has that dtype."""
+    def cdouble(self) -> Tensor:
+        """The tensor as complex128, or itself if it has that dtype."""
     def bool(self) -> Tensor:
         """The tensor as bool, or itself if it has that dtype."""
     def int(self) -> Tensor:

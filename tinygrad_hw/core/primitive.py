@@ -31,7 +31,11 @@ PRIMITIVES: dict[str, Primitive] = {}  # The built-in ones. The test suite is ge
 
 
 class Domain(NamedTuple):
-    """Where tests draw an operand from. `kinds` are NumPy's: f for floats, i for integers, b for booleans."""
+    """Where tests draw an operand from. `kinds` are NumPy's: f for floats, i for integers, b for booleans.
+
+    An op that takes complex numbers gets them wherever it gets floats, with the real part in the range.
+    The kind c alone is for an operand that must be complex.
+    """
 
     low: float = -math.inf
     high: float = math.inf
@@ -64,6 +68,9 @@ class Primitive:
         exact: bool = False,
         random: bool = False,
         surrogate: bool = False,
+        holomorphic: bool = False,
+        takes_complex: bool = False,
+        complex_form: Callable[..., Any] | None = None,
         domain: Domain | Sequence[Domain] = Domain(),  # noqa: B008
         example: Callable[[Any], Any] | None = None,
         builtin: bool = False,
@@ -94,6 +101,9 @@ class Primitive:
         self.exact = exact or identity
         self.random = random
         self.surrogate = surrogate
+        self.holomorphic = holomorphic
+        self.takes_complex = takes_complex or holomorphic or (builtin and (view or identity))
+        self.complex_form = complex_form
         self.domain = domain
         self.example = example
         self.builtin = builtin
@@ -127,6 +137,10 @@ class Primitive:
         """Apply the op. One that has several results returns a tuple of tensors."""
         if not self.builtin:
             settings = copy.deepcopy(settings)
+        if not self.takes_complex:
+            for x in operands:
+                if is_complex(x.dtype) if isinstance(x, Tensor) else _holds_complex(x):
+                    return self._call_on_complex(operands, settings)
         if state.innermost is not None:
             if state.trace is not None:
                 return state.trace.apply(self, operands, settings)  # type: ignore[no-any-return]
@@ -153,6 +167,18 @@ class Primitive:
         node = self.record(result, inputs, values, settings)
         return results(node, result) if type(result) is tuple else wrap(result, node)
 
+    def _call_on_complex(self, operands: Sequence[Any], settings: dict[str, Any]) -> Tensor:
+        if self.complex_form is None:
+            raise self._refusal("take")
+        return self.complex_form(*map(_as_operand, operands), **settings)  # type: ignore[no-any-return]
+
+    def _refusal(self, verb: str) -> TypeError:
+        fix = "Use .real, .imag or .abs() first"
+        if not self.builtin:
+            fix = "Declare it with holomorphic=True or takes_complex=True"
+        place = f", which {state.scope.name} calls," if state.scope and state.scope.name != self.name else ""
+        return TypeError(f"{self.name}{place} does not {verb} complex numbers. {fix}.")
+
     def apply(self, *operands: Any, **settings: Any) -> Any:
         """Call as a NumPy function would be: arrays give an array, tensors a tensor. Rules call this."""
         for operand in operands:
@@ -176,6 +202,8 @@ class Primitive:
 
     def _check_declaration(self, values: Sequence[Any], settings: dict[str, Any], result: Any) -> None:
         """Compiled code trusts what a user declares, so each real result is compared with that."""
+        if not self.takes_complex and _holds_complex(result):
+            raise self._refusal("give")
         if self.shape is not None:
             check_shape_rule(self, values, settings, result)
         if self.identity and not _is_same(result, np.asarray(values[0])):
@@ -237,6 +265,9 @@ class PrimitiveOptions(TypedDict, total=False):
     exact: bool
     random: bool
     surrogate: bool
+    holomorphic: bool
+    takes_complex: bool
+    complex_form: Callable[..., Any] | None
     domain: Domain | Sequence[Domain]
     example: Callable[[Any], Any] | None
 
@@ -276,6 +307,12 @@ def primitive(
         exact: The `scalar` form rounds just as the forward function does, so `verify=True` allows it nothing.
         random: It turns random bits or draws in its operands into samples, so ONNX export refuses it.
         surrogate: The rule is not the true derivative, on purpose.
+        holomorphic: It takes complex numbers, and has a complex derivative, as `exp` and products do. Write
+            the rule as for real numbers: the engine conjugates `g` before it, and its result after it.
+        takes_complex: It takes complex numbers, and its rule is used as it stands. There, `g` and the result
+            are each the gradient for the real part plus `1j` times that for the imaginary part.
+        complex_form: A function of tensors that is called in the op's place if an operand is complex.
+            An op with none of these three refuses complex numbers.
         domain: Where tests draw the operands from; one `Domain`, or one for each operand.
         example: `example(draw)` draws operands and settings, where broadcastable shapes are not enough.
 
@@ -318,6 +355,18 @@ def fused_op(op: Primitive) -> Primitive:
     return op
 
 
+def _holds_complex(operand: Any) -> bool:
+    if type(operand) in NUMBERS:
+        return type(operand) is complex
+    if isinstance(operand, list | tuple):
+        return any(map(_holds_complex, operand))
+    return is_complex((operand if isinstance(operand, Tensor) else np.asarray(operand)).dtype)
+
+
+def _as_operand(x: Any) -> Any:
+    return x if type(x) in NUMBERS else OPS["asarray"](x)
+
+
 def _default_name(forward: Callable[..., Any], builtin: bool) -> str:
     """The library calls a primitive `sum_p` where `sum` is the public function that is built on it."""
     name = forward.__name__.lstrip("_")
@@ -335,13 +384,13 @@ def _built_in(name: str) -> Primitive:
 
 
 def to_array(data: Any, dtype: Any = None) -> Array:
-    """A private copy of real, numeric data."""
+    """A private copy of numeric data."""
     array = np.array(data, dtype)
-    if not is_numeric(array.dtype) or array.itemsize > 8:
-        what = (
-            "complex numbers" if is_complex(array.dtype) else f"{type(data).__name__} of dtype {array.dtype}"
+    if not is_numeric(array.dtype) or array.dtype.char in "gG":
+        raise TypeError(
+            "a tensor holds real or complex floats of up to 64 bits a part, integers or booleans, "
+            f"not {type(data).__name__} of dtype {array.dtype}"
         )
-        raise TypeError(f"a tensor holds floats of up to 64 bits, integers or booleans, not {what}")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 ArrayType: TypeAlias = tuple[Shape, DTypeLike]  # What a shape rule gives for each result.
 
-_ZERO = np.zeros(1)
+_ZERO = np.zeros(2)  # As wide as the widest dtype.
 
 
 def abstract(shape: Shape, dtype: DTypeLike) -> Array:

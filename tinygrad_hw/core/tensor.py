@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .conversions import Conversions
 from .dispatch import OPS
-from .dtypes import is_floating
+from .dtypes import is_complex, is_floating
 from .graph import Array, Node, Shape, state
 from .methods import Methods, check_device
 from .shapes import is_abstract
@@ -161,8 +161,12 @@ class Tensor(Methods, Conversions):
         return math.prod(self.shape)
 
     def is_floating_point(self) -> bool:
-        """Whether the elements are floats."""
+        """Whether the elements are real floats."""
         return is_floating(self.dtype)
+
+    def is_complex(self) -> bool:
+        """Whether the elements are complex numbers."""
+        return is_complex(self.dtype)
 
     def cuda(self, device: Any = None, non_blocking: bool = False) -> None:
         """Refused, since tinygrad_hw runs on the CPU only."""
@@ -177,6 +181,38 @@ class Tensor(Methods, Conversions):
     def mT(self) -> Tensor:
         """A view with the last two axes exchanged: the transpose of each matrix in a batch."""
         return self.swapaxes(-1, -2)
+
+    @property
+    def H(self) -> Tensor:
+        """The conjugate of `T`."""
+        return self.conj().T
+
+    @property
+    def mH(self) -> Tensor:
+        """The conjugate transpose of each matrix in a batch."""
+        return self.adjoint()
+
+    @property
+    def real(self) -> Tensor:
+        """A view of the real parts. Setting it writes them."""
+        part: Tensor = OPS["real"](self)
+        return part
+
+    @real.setter
+    def real(self, value: TensorLike) -> None:
+        self.real.copy_(value)
+
+    @property
+    def imag(self) -> Tensor:
+        """A view of the imaginary parts, or zeros for a real tensor. Setting it writes them."""
+        part: Tensor = OPS["imag"](self)
+        return part
+
+    @imag.setter
+    def imag(self, value: TensorLike) -> None:
+        if not self.is_complex():
+            raise TypeError(f"a tensor of {self.dtype} has no imaginary part to set")
+        self.imag.copy_(value)
 
     def __len__(self) -> int:
         if not self.ndim:

@@ -64,5 +64,5 @@ def _run(rule: Rule, node: Node, arguments: tuple[Any, ...], on_tensors: bool) -
 
     tensors = [x for x in tree.leaves(arguments) if isinstance(x, Tensor)]
     template = tree.map_leaves(lambda x: _OPERAND if isinstance(x, Tensor) else x, arguments)
-    parts = Primitive(forward, refuse, name=f"{name}_gradient")(*tensors)
+    parts = Primitive(forward, refuse, name=f"{name}_gradient", takes_complex=True)(*tensors)
     return unpack([None if i in absent else part for i, part in enumerate(parts)])

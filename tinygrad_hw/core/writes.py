@@ -26,7 +26,13 @@ def deliberate_detach(x: Array) -> Array:
     return x
 
 
-@primitive([lambda g, out, old, new: g, None], scalar=lambda old, new: new, surrogate=True, exact=True)
+@primitive(
+    [lambda g, out, old, new: g, None],
+    scalar=lambda old, new: new,
+    surrogate=True,
+    exact=True,
+    takes_complex=True,
+)
 def overwrite_p(old: Array, new: Array) -> Array:
     """A write that autodiff is not to see: the new value, with the old one's history."""
     return np.broadcast_arrays(old, new)[1]

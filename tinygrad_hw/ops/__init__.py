@@ -6,6 +6,21 @@ from . import aliases, linalg, numpy_defaults  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
 from .aliases import *  # noqa: F403
 from .ambiguous import add, max, min, nonzero, sort, split, squeeze, std, transpose, var
+from .complex_numbers import (
+    adjoint,
+    angle,
+    complex,
+    conj,
+    conjugate,
+    imag,
+    is_complex,
+    isreal,
+    polar,
+    real,
+    sgn,
+    view_as_complex,
+    view_as_real,
+)
 from .contraction import einsum
 from .creation import (
     arange,
@@ -187,6 +202,8 @@ __all__ = [
     "tensordot", "tile", "topk", "trace", "transpose", "tril", "triu", "trunc", "unflatten", "uniform",
     "unstack", "var", "vecdot", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]  # fmt: skip
+__all__ += ["adjoint", "angle", "complex", "conj", "conjugate", "imag", "is_complex", "isreal", "polar"]
+__all__ += ["real", "sgn", "view_as_complex", "view_as_real"]
 __all__ += ["get_rng_state", "set_rng_state"]
 __all__ += aliases.__all__
 

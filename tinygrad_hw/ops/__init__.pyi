@@ -24,10 +24,12 @@ __all__ = [
     "acos",
     "acosh",
     "add",
+    "adjoint",
     "all",
     "allclose",
     "amax",
     "amin",
+    "angle",
     "any",
     "append",
     "arange",
@@ -66,13 +68,18 @@ __all__ = [
     "cat",
     "cbrt",
     "cdist",
+    "cdouble",
     "ceil",
+    "cfloat",
     "chunk",
     "clamp",
     "clip",
     "column_stack",
+    "complex",
     "concat",
     "concatenate",
+    "conj",
+    "conjugate",
     "copy",
     "copysign",
     "corrcoef",
@@ -131,6 +138,7 @@ __all__ = [
     "hstack",
     "hypot",
     "iinfo",
+    "imag",
     "index_add",
     "index_select",
     "inf",
@@ -138,10 +146,12 @@ __all__ = [
     "int16",
     "int8",
     "invert",
+    "is_complex",
     "isclose",
     "isfinite",
     "isinf",
     "isnan",
+    "isreal",
     "kron",
     "le",
     "lerp",
@@ -203,6 +213,7 @@ __all__ = [
     "permute",
     "permute_dims",
     "pi",
+    "polar",
     "polygamma",
     "pow",
     "power",
@@ -217,6 +228,7 @@ __all__ = [
     "randn_like",
     "randperm",
     "ravel",
+    "real",
     "reciprocal",
     "relu",
     "remainder",
@@ -237,6 +249,7 @@ __all__ = [
     "segment_sum",
     "set_rng_state",
     "setitem",
+    "sgn",
     "sigmoid",
     "sign",
     "sin",
@@ -279,6 +292,8 @@ __all__ = [
     "unstack",
     "var",
     "vecdot",
+    "view_as_complex",
+    "view_as_real",
     "vstack",
     "where",
     "xlogy",
@@ -286,6 +301,8 @@ __all__ = [
     "zeros_like",
 ]
 bool = np.bool
+cdouble = np.complex128
+cfloat = np.complex64
 double = np.float64
 e: builtins.float
 finfo = np.finfo
@@ -543,7 +560,7 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     """A tensor as it is, or anything else as a new one. A list of tensors is stacked, and keeps its graph."""
 
 def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
-    """A copy in another dtype. Gradients pass through a cast between floats."""
+    """A copy in another dtype. Gradients pass through a cast between floats, real or complex."""
 
 def atleast_1d(x: TensorLike) -> Tensor:
     """A view in which a single number has one axis. Other shapes stay as they are."""
@@ -1712,7 +1729,7 @@ def sigmoid(x: TensorLike) -> Tensor:
     """
 
 def sign(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-    """-1, 0 or 1, by the sign of each element. The gradient is 0."""
+    """-1, 0 or 1, by the sign of each element, with a gradient of 0. A complex one gives `x / abs(x)`."""
 
 def sin(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The sine of each angle, given in radians."""
@@ -2179,6 +2196,49 @@ def zeros(
 
 def zeros_like(x: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
     """Zeros in the shape, and by default the dtype, of `x`."""
+
+def adjoint(x: TensorLike) -> Tensor:
+    """The conjugate transpose of each matrix in a batch, which is also `x.mH`."""
+
+def angle(x: TensorLike, deg: builtins.bool = False) -> Tensor:
+    """The angle of each element in the complex plane, from -pi to pi, or in degrees with `deg`."""
+
+def complex(real: TensorLike, imag: TensorLike) -> Tensor:
+    """The complex numbers with these real and imaginary parts, which broadcast.
+
+    Examples:
+        >>> tg.complex(tg.ones(2), tg.arange(2.0))
+        tensor([1.+0.j, 1.+1.j], dtype=complex64)
+    """
+
+def conj(x: TensorLike) -> Tensor:
+    """The complex conjugate of each element, as a new tensor."""
+
+conjugate = conj
+
+def imag(x: TensorLike) -> Tensor:
+    """A view of the imaginary part of each element. A real tensor gives zeros."""
+
+def is_complex(x: TensorLike) -> builtins.bool:
+    """Whether the dtype is complex."""
+
+def isreal(x: TensorLike) -> Tensor:
+    """True where the imaginary part is 0."""
+
+def polar(abs: TensorLike, angle: TensorLike) -> Tensor:
+    """The complex numbers with these absolute values and angles, which broadcast."""
+
+def real(x: TensorLike) -> Tensor:
+    """A view of the real part of each element. A real tensor is its own."""
+
+def sgn(x: TensorLike) -> Tensor:
+    """`x / abs(x)` for each element, and 0 at 0. It is the same as `sign`."""
+
+def view_as_complex(x: TensorLike) -> Tensor:
+    """A view of real numbers as complex ones, whose two parts lie along the last axis."""
+
+def view_as_real(x: TensorLike) -> Tensor:
+    """A view of complex numbers as real ones, with a new last axis for the real and the imaginary part."""
 
 def get_rng_state() -> Tensor:
     """The state of the default generator, for `set_rng_state`.

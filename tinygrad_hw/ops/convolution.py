@@ -84,6 +84,7 @@ def _windows_example(draw: Any, adjoint: bool = False) -> Any:
 
 @primitive(
     lambda g, out, x, window: _put_back(g, window, x.shape[-len(window.size) :]),
+    takes_complex=True,
     example=_windows_example,
     core=(0,),
 )
@@ -103,6 +104,7 @@ def _overlap_shape(parts: Any, window: Window, sides: Shape) -> ArrayType:
     lambda g, out, parts, window, sides: windows_p.apply(g, window=window),
     shape=_overlap_shape,
     sums=True,
+    takes_complex=True,
     example=lambda draw: _windows_example(draw, adjoint=True),
     core=(0,),
 )
@@ -248,6 +250,7 @@ def _batch_weights(node: Node, size: int, y: Batch, x: Batch, geometry: Geometry
     shape=_output_shape,
     batch=_batch_images,
     sums=True,
+    holomorphic=True,
     example=lambda draw: _convolution_example(draw, "output"),
 )
 def convolution_p(x: Any, w: Any, *, geometry: Geometry) -> Any:
@@ -271,6 +274,7 @@ def convolution_p(x: Any, w: Any, *, geometry: Geometry) -> Any:
     shape=_input_shape,
     batch=_batch_images,
     sums=True,
+    holomorphic=True,
     example=lambda draw: _convolution_example(draw, "input"),
 )
 def convolution_transposed_p(y: Any, w: Any, *, geometry: Geometry, sides: Shape) -> Any:
@@ -299,6 +303,7 @@ def convolution_transposed_p(y: Any, w: Any, *, geometry: Geometry, sides: Shape
     shape=_weight_shape,
     batch=_batch_weights,
     sums=True,
+    holomorphic=True,
     example=lambda draw: _convolution_example(draw, "weight"),
 )
 def convolution_weight_p(y: Any, x: Any, *, geometry: Geometry) -> Any:

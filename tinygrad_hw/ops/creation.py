@@ -34,8 +34,9 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
                 data.refuse()
             data = OPS["stack"](data)
         else:
-            is_refused = isinstance(data, (np.ndarray, np.generic)) and is_complex(data.dtype)
-            array = to_array(data, None if is_refused else dtype)  # Refused, where NumPy would cast.
+            if dtype is not None and isinstance(data, np.ndarray | np.generic) and is_complex(data.dtype):
+                return asarray(asarray(data), dtype)  # NumPy's cast would drop imaginary parts.
+            array = to_array(data, dtype)
             if state.grad_enabled and is_inexact(array.dtype) and is_marked(data):
                 return from_marked(array)
             return wrap(array) if state.trace is None else state.trace.constant(array)

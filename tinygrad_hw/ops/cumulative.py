@@ -57,7 +57,14 @@ def _running_shape(x: Any, axis: int) -> ArrayType:
     return x.shape, sum_dtype(x.dtype)
 
 
-@primitive(_cumsum_gradient, shape=_running_shape, batch=along_axes, domain=ANY, example=axis_example)
+@primitive(
+    _cumsum_gradient,
+    shape=_running_shape,
+    batch=along_axes,
+    takes_complex=True,
+    domain=ANY,
+    example=axis_example,
+)
 def cumsum_p(x: Any, *, axis: int) -> Any:
     return _running(np.cumsum, x, axis)
 
@@ -71,7 +78,14 @@ def _cumprod_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
     return scale(np.flip(total, axis), _delayed(out, 1, axis, 1))
 
 
-@primitive(_cumprod_gradient, shape=_running_shape, batch=along_axes, domain=_NEAR_ONE, example=axis_example)
+@primitive(
+    _cumprod_gradient,
+    shape=_running_shape,
+    batch=along_axes,
+    holomorphic=True,
+    domain=_NEAR_ONE,
+    example=axis_example,
+)
 def cumprod_p(x: Any, *, axis: int) -> Any:
     return _running(np.cumprod, x, axis)
 
@@ -91,6 +105,7 @@ def _product_shape(x: Any, axis: int) -> ArrayType:
     lambda g, out, x, axis: scale(g, product_of_others(x, axis)),
     shape=_product_shape,
     batch=along_axes,
+    holomorphic=True,
     domain=_NEAR_ONE,
     example=axis_example,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.dispatch import OPS, composed, op, register
-from ..core.dtypes import NUMBERS, is_floating, is_inexact, is_numeric
+from ..core.dtypes import NUMBERS, is_boolean, is_complex, is_floating, is_inexact, is_numeric
 from ..core.graph import state
 from ..core.kernels import LARGE, compiled, fused
 from ..core.primitive import Domain, fused_op, primitive
@@ -34,7 +35,10 @@ def _scale_form(g: Any, slope: Any) -> Any:
 
 
 @primitive(
-    [lambda g, out, a, b: scale(g, b), lambda g, out, a, b: scale(g, a)], scalar=_scale_form, exact=True
+    [lambda g, out, a, b: scale(g, b), lambda g, out, a, b: scale(g, a)],
+    scalar=_scale_form,
+    exact=True,
+    holomorphic=True,
 )
 def scale_p(g: Any, slope: Any) -> Any:
     """A product in which 0 times anything is 0, so that a branch not taken leaks no NaN into gradients."""
@@ -43,7 +47,7 @@ def scale_p(g: Any, slope: Any) -> Any:
 
 def scale(g: Any, slope: Any) -> Any:
     """An upstream gradient times a slope that may be infinite or NaN."""
-    if type(slope) in NUMBERS and slope and math.isfinite(slope):
+    if type(slope) in NUMBERS and slope and cmath.isfinite(slope):
         return g * slope
     if isinstance(g, Tensor) or isinstance(slope, Tensor):
         return scale_p(g, slope)
@@ -53,7 +57,7 @@ def scale(g: Any, slope: Any) -> Any:
     product = np.multiply(g, slope)
     flat = product.ravel("K") if product.ndim > 1 else product
     # The quickest test for NaN is `argmax`, which picks it.
-    return _scale_form(g, slope) if flat.size and math.isnan(flat.item(flat.argmax())) else product
+    return _scale_form(g, slope) if flat.size and cmath.isnan(flat.item(flat.argmax())) else product
 
 
 def inverse(x: Any) -> Any:
@@ -67,7 +71,10 @@ def _share(g: Any, mine: Any, other: Any) -> Any:
 
 def _exponent_gradient(g: Any, out: Any, x: Any, y: Any) -> Any:
     """At `0 ** 0` it is 0, the limit from the side where the power is finite."""
-    base = x if type(x) in NUMBERS or x.dtype == out.dtype else x.astype(out.dtype)
+    if type(x) in NUMBERS:
+        base = complex(x) if is_complex(out.dtype) else x
+    else:
+        base = x if x.dtype == out.dtype else x.astype(out.dtype)
     return scale(g, select((base == 0) & (y == 0), 0, scale(out, np.log(base))))
 
 
@@ -82,15 +89,25 @@ def _power_form(x: Any, y: Any) -> Any:
 
 
 add: Ufunc = declare_ufunc(
-    np.add, [lambda g, out, x, y: g] * 2, exact=True, domain=ANY, doc="`x + y` for each element."
+    np.add,
+    [lambda g, out, x, y: g] * 2,
+    exact=True,
+    takes_complex=True,
+    domain=ANY,
+    doc="`x + y` for each element.",
 )
 difference: Ufunc = ufunc_primitive(
-    np.subtract, [lambda g, out, x, y: g, lambda g, out, x, y: -g], exact=True, domain=NUMERIC
+    np.subtract,
+    [lambda g, out, x, y: g, lambda g, out, x, y: -g],
+    exact=True,
+    takes_complex=True,
+    domain=NUMERIC,
 )
 multiply = declare_ufunc(
     np.multiply,
     [lambda g, out, x, y: scale(g, y), lambda g, out, x, y: scale(g, x)],
     exact=True,
+    holomorphic=True,
     domain=ANY,
     doc="`x * y` for each element.",
 )
@@ -98,6 +115,7 @@ divide = declare_ufunc(
     np.divide,
     [lambda g, out, x, y: scale(g, inverse(y)), lambda g, out, x, y: -scale(g, out / y)],
     exact=True,
+    holomorphic=True,
     domain=[NUMERIC, POSITIVE],
     doc="`x / y` for each element.",
 )
@@ -108,6 +126,7 @@ power_p = ufunc_primitive(
         _exponent_gradient,
     ],
     _power_form,
+    holomorphic=True,
     domain=[POSITIVE, Domain(-3, 3)],
 )
 
@@ -153,12 +172,18 @@ minimum = declare_ufunc(
 )
 
 negative: Ufunc = declare_ufunc(
-    np.negative, lambda g, out, x: -g, exact=True, domain=NUMERIC, doc="`-x` for each element."
+    np.negative,
+    lambda g, out, x: -g,
+    exact=True,
+    takes_complex=True,
+    domain=NUMERIC,
+    doc="`-x` for each element.",
 )
 absolute = declare_ufunc(
     np.absolute,
     lambda g, out, x: scale(g, np.sign(x)),
     exact=True,
+    takes_complex=True,
     domain=ANY,
     doc="The absolute value of each element. The gradient at 0 is 0.",
 )
@@ -166,6 +191,7 @@ reciprocal = declare_ufunc(
     np.reciprocal,
     lambda g, out, x: -scale(g, out * out),
     exact=True,
+    holomorphic=True,
     domain=POSITIVE,
     doc="`1 / x` for each element. As in NumPy, integers give integers.",
 )
@@ -174,6 +200,7 @@ square = declare_ufunc(
     lambda g, out, x: scale(g, 2 * x),
     lambda x: x * x,
     exact=True,
+    holomorphic=True,
     domain=NUMERIC,
     doc="`x * x` for each element.",
 )
@@ -181,6 +208,7 @@ sqrt = declare_ufunc(
     np.sqrt,
     lambda g, out, x: scale(g, 0.5 / out),
     exact=True,
+    holomorphic=True,
     domain=POSITIVE,
     doc="The square root of each element.",
 )
@@ -188,6 +216,7 @@ exp = declare_ufunc(
     np.exp,
     lambda g, out, x: scale(g, out),
     approximations.exp,
+    holomorphic=True,
     domain=Domain(-20, 20),
     doc="""`e ** x` for each element.
 
@@ -206,35 +235,52 @@ expm1 = declare_ufunc(
     np.expm1,
     lambda g, out, x: scale(g, np.exp(x)),
     approximations.expm1,
+    holomorphic=True,
     domain=Domain(-20, 20),
     doc="`exp(x) - 1`, which stays accurate near 0.",
 )
-natural_log = ufunc_primitive(np.log, lambda g, out, x: scale(g, 1 / x), approximations.log, domain=POSITIVE)
+natural_log = ufunc_primitive(
+    np.log, lambda g, out, x: scale(g, 1 / x), approximations.log, holomorphic=True, domain=POSITIVE
+)
 binary_log = ufunc_primitive(
-    np.log2, lambda g, out, x: scale(g, 1 / math.log(2) / x), approximations.log2, domain=POSITIVE
+    np.log2,
+    lambda g, out, x: scale(g, 1 / math.log(2) / x),
+    approximations.log2,
+    holomorphic=True,
+    domain=POSITIVE,
 )
 decimal_log = ufunc_primitive(
     np.log10,
     lambda g, out, x: scale(g, 1 / math.log(10) / x),
     lambda x: np.log(x) / math.log(10),
+    holomorphic=True,
     domain=POSITIVE,
 )
 log1p = declare_ufunc(
     np.log1p,
     lambda g, out, x: scale(g, 1 / (1 + x)),
     approximations.log1p,
+    holomorphic=True,
     domain=Domain(low=-1),
     doc="`log(1 + x)`, which stays accurate near 0.",
 )
 sin = declare_ufunc(
-    np.sin, lambda g, out, x: scale(g, np.cos(x)), doc="The sine of each angle, given in radians."
+    np.sin,
+    lambda g, out, x: scale(g, np.cos(x)),
+    holomorphic=True,
+    doc="The sine of each angle, given in radians.",
 )
 cos = declare_ufunc(
-    np.cos, lambda g, out, x: -scale(g, np.sin(x)), doc="The cosine of each angle, given in radians."
+    np.cos,
+    lambda g, out, x: -scale(g, np.sin(x)),
+    holomorphic=True,
+    doc="The cosine of each angle, given in radians.",
 )
 
 
-@primitive(lambda g, out, x: scale(g, -2 * np.tanh(x) * out), scalar=approximations.sech_squared)
+@primitive(
+    lambda g, out, x: scale(g, -2 * np.tanh(x) * out), scalar=approximations.sech_squared, holomorphic=True
+)
 def sech_squared(x: Any) -> Any:
     """The derivative of tanh. In the tails, `1 - tanh(x) ** 2` would be all rounding error."""
     return 1 / np.square(np.cosh(x))
@@ -244,22 +290,28 @@ tanh = declare_ufunc(
     np.tanh,
     lambda g, out, x: scale(g, sech_squared.apply(x)),
     approximations.tanh,
+    holomorphic=True,
     doc="The hyperbolic tangent of each element, between -1 and 1.",
 )
+
+
+def _direction(z: Tensor) -> Tensor:
+    return where(z == 0, 0, z / where(z == 0, 1, abs(z)))
 
 
 sign = declare_ufunc(
     np.sign,
     zero_slope,
+    complex_form=_direction,
     exact=True,
     domain=NUMERIC,
-    doc="-1, 0 or 1, by the sign of each element. The gradient is 0.",
+    doc="-1, 0 or 1, by the sign of each element, with a gradient of 0. A complex one gives `x / abs(x)`.",
 )
 floor = declare_ufunc(np.floor, zero_slope, exact=True, doc="Round each element down. The gradient is 0.")
 ceil = declare_ufunc(np.ceil, zero_slope, exact=True, doc="Round each element up. The gradient is 0.")
 
-equal = declare_ufunc(np.equal, domain=ANY, doc="`x == y` for each element.")
-not_equal = declare_ufunc(np.not_equal, domain=ANY, doc="`x != y` for each element.")
+equal = declare_ufunc(np.equal, takes_complex=True, domain=ANY, doc="`x == y` for each element.")
+not_equal = declare_ufunc(np.not_equal, takes_complex=True, domain=ANY, doc="`x != y` for each element.")
 less = declare_ufunc(np.less, domain=ANY, doc="`x < y` for each element.")
 less_equal = declare_ufunc(np.less_equal, domain=ANY, doc="`x <= y` for each element.")
 greater = declare_ufunc(np.greater, domain=ANY, doc="`x > y` for each element.")
@@ -268,6 +320,7 @@ logical_and = declare_ufunc(
     np.logical_and,
     None,
     lambda x, y: (x != 0) & (y != 0),
+    takes_complex=True,
     domain=ANY,
     doc="True where neither element is zero.",
 )
@@ -275,20 +328,38 @@ logical_or = declare_ufunc(
     np.logical_or,
     None,
     lambda x, y: (x != 0) | (y != 0),
+    takes_complex=True,
     domain=ANY,
     doc="True where at least one element is not zero.",
 )
 logical_not = declare_ufunc(
-    np.logical_not, None, lambda x: x == 0, domain=ANY, doc="True where the element is zero."
+    np.logical_not,
+    None,
+    lambda x: x == 0,
+    takes_complex=True,
+    domain=ANY,
+    doc="True where the element is zero.",
 )
 bitwise_and = declare_ufunc(np.bitwise_and, domain=BITS, doc="`x & y` for each element.")
 bitwise_or = declare_ufunc(np.bitwise_or, domain=BITS, doc="`x | y` for each element.")
 bitwise_xor = declare_ufunc(np.bitwise_xor, domain=BITS, doc="`x ^ y` for each element.")
 invert = declare_ufunc(np.invert, domain=BITS, doc="`~x` for each element.")
-isnan = declare_ufunc(np.isnan, None, lambda x: x != x, doc="True where the element is NaN.")
-isinf = declare_ufunc(np.isinf, None, lambda x: abs(x) == math.inf, doc="True where the element is infinite.")
+isnan = declare_ufunc(
+    np.isnan, None, lambda x: x != x, takes_complex=True, doc="True where the element is NaN."
+)
+isinf = declare_ufunc(
+    np.isinf,
+    None,
+    lambda x: abs(x) == math.inf,
+    takes_complex=True,
+    doc="True where the element is infinite.",
+)
 isfinite = declare_ufunc(
-    np.isfinite, None, lambda x: abs(x) < math.inf, doc="True where the element is neither infinite nor NaN."
+    np.isfinite,
+    None,
+    lambda x: abs(x) < math.inf,
+    takes_complex=True,
+    doc="True where the element is neither infinite nor NaN.",
 )
 
 
@@ -337,6 +408,7 @@ def select(condition: Any, x: Any, y: Any) -> Any:
     [None, lambda g, out, c, x, y: select(c, g, 0), lambda g, out, c, x, y: select(c, 0, g)],
     scalar=np.where,
     exact=True,
+    takes_complex=True,
     domain=[Domain(kinds="b"), ANY, ANY],
 )
 def where_p(condition: Any, x: Any, y: Any) -> Any:
@@ -369,6 +441,7 @@ def where(condition: TensorLike, x: TensorLike | None = None, y: TensorLike | No
     lambda g, out, x, dtype: g,
     scalar=lambda x, dtype: x.astype(dtype),
     exact=True,
+    takes_complex=True,
     domain=ANY,
     example=lambda draw: draw.call(draw.array(), dtype=np.dtype(draw.choice("f8", "f4", "i8", "i4", "?"))),
 )
@@ -378,9 +451,16 @@ def cast(x: Any, *, dtype: np.dtype[Any]) -> Any:
 
 @register
 def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
-    """A copy in another dtype. Gradients pass through a cast between floats."""
+    """A copy in another dtype. Gradients pass through a cast between floats, real or complex."""
     if not is_numeric(np.dtype(dtype)):
         raise TypeError(f"a tensor holds floats, integers or booleans, not {np.dtype(dtype)}")
+    x = asarray(x)
+    if is_complex(x.dtype) and not is_complex(np.dtype(dtype)):
+        if is_boolean(np.dtype(dtype)):
+            return x != 0
+        raise TypeError(
+            f"casting {x.dtype} to {np.dtype(dtype)} would drop the imaginary parts. Take .real or .abs()."
+        )
     return cast(x, dtype=np.dtype(dtype))
 
 

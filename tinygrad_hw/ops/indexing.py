@@ -70,6 +70,7 @@ def _outside_slice(g: Any, out: Any, x: Any, part: Any, index: tuple[Any, ...]) 
     [_outside_slice, lambda g, out, x, part, index: slice_p.apply(g, index=index)],
     shape=like_first,
     batch=_batch_slices,
+    takes_complex=True,
     domain=ANY,
     example=_set_slice_example,
 )
@@ -114,6 +115,7 @@ def _batch_rows(node: Node, size: int, x: Batch, rows: Batch, *values: Batch) ->
     [_rows_gradient, None],
     shape=lambda x, rows: (np.shape(rows) + x.shape[1:], x.dtype),
     batch=_batch_rows,
+    takes_complex=True,
     domain=ANY,
     example=lambda draw: _rows_example(draw, with_values=False),
 )
@@ -127,6 +129,7 @@ def take_rows_p(x: Any, rows: Any) -> Any:
     shape=like_first,
     batch=_batch_rows,
     sums=True,
+    takes_complex=True,
     domain=NUMERIC,
     example=_rows_example,
 )
@@ -161,6 +164,7 @@ def _outside_rows(g: Any, out: Any, x: Any, rows: Any, values: Any) -> Any:
     [_outside_rows, None, _surviving_gradient],
     shape=like_first,
     batch=_batch_rows,
+    takes_complex=True,
     domain=ANY,
     example=_rows_example,
 )

@@ -79,24 +79,28 @@ tan = declare_ufunc(
     np.tan,
     lambda g, out, x: scale(g, 1 + out * out),
     lambda x: np.sin(x) / np.cos(x),
+    holomorphic=True,
     domain=Domain(-1.5, 1.5),
     doc="The tangent of each angle, given in radians.",
 )
 arcsin = declare_ufunc(
     np.arcsin,
     lambda g, out, x: scale(g, 1 / _cosine_of_arcsin(x)),
+    holomorphic=True,
     domain=_UNIT,
     doc="The inverse sine of each element, from -pi/2 to pi/2.",
 )
 arccos = declare_ufunc(
     np.arccos,
     lambda g, out, x: scale(g, -1 / _cosine_of_arcsin(x)),
+    holomorphic=True,
     domain=_UNIT,
     doc="The inverse cosine of each element, from 0 to pi.",
 )
 arctan = declare_ufunc(
     np.arctan,
     lambda g, out, x: scale(g, 1 / (1 + x * x)),
+    holomorphic=True,
     doc="The inverse tangent of each element, from -pi/2 to pi/2.",
 )
 arctan2 = declare_ufunc(
@@ -109,6 +113,7 @@ sinh = declare_ufunc(
     np.sinh,
     lambda g, out, x: scale(g, np.cosh(x)),
     _sinh_form,
+    holomorphic=True,
     domain=_MODEST,
     doc="The hyperbolic sine of each element.",
 )
@@ -116,6 +121,7 @@ cosh = declare_ufunc(
     np.cosh,
     lambda g, out, x: scale(g, np.sinh(x)),
     _cosh_form,
+    holomorphic=True,
     domain=_MODEST,
     doc="The hyperbolic cosine of each element.",
 )
@@ -126,6 +132,7 @@ arccosh = declare_ufunc(
     np.arccosh,
     lambda g, out, x: scale(g, 1 / (np.sqrt(x - 1) * np.sqrt(x + 1))),
     _arccosh_form,
+    holomorphic=True,
     domain=Domain(low=1),
     doc="The inverse of `cosh`, for elements from 1 up.",
 )
@@ -133,6 +140,7 @@ arctanh = declare_ufunc(
     np.arctanh,
     lambda g, out, x: scale(g, 1 / ((1 - x) * (1 + x))),
     lambda x: np.copysign(0.5 * np.log1p(2 * abs(x) / (1 - abs(x))), x),
+    holomorphic=True,
     domain=_UNIT,
     doc="The inverse of `tanh`, for elements between -1 and 1.",
 )
@@ -153,6 +161,7 @@ exp2 = declare_ufunc(
     np.exp2,
     lambda g, out, x: scale(g, out * _LN2),
     lambda x: 2**x,
+    holomorphic=True,
     domain=_MODEST,
     doc="`2 ** x` for each element.",
 )
@@ -195,6 +204,7 @@ rint = declare_ufunc(
     zero_slope,
     _rint_form,
     exact=True,
+    takes_complex=True,
     doc="Round to whole numbers, with halves to the even one. The gradient is 0.",
 )
 trunc = declare_ufunc(
@@ -208,6 +218,7 @@ logical_xor = declare_ufunc(
     np.logical_xor,
     None,
     lambda x, y: (x != 0) != (y != 0),
+    takes_complex=True,
     domain=ANY,
     doc="True where exactly one element is not zero.",
 )

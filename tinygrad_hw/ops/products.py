@@ -45,6 +45,7 @@ def _product_shape(a: Any, b: Any) -> ArrayType:
     shape=_product_shape,
     batch=lambda node, size, a, b: matmul(*aligned(node, (a, b), cores=(2, 2))),
     sums=True,
+    holomorphic=True,
     domain=ANY,
     example=_matrices_example,
 )

@@ -70,6 +70,7 @@ def sum_dtype(dtype: np.dtype[Any]) -> DTypeLike:
     shape=lambda x, axes, keepdims: (_reduced(x.shape, axes, keepdims), sum_dtype(x.dtype)),
     batch=along_axes,
     sums=True,
+    takes_complex=True,
     domain=ANY,
     example=lambda draw: draw.call(
         x := draw.array(), axes=draw.axes(x.ndim), keepdims=draw.choice(False, True)
@@ -123,6 +124,7 @@ def _broadcast_axes(shape: Shape, whole: Shape) -> tuple[int, ...] | None:
         lambda g, out, x, count: -scale(g, out / count),
     ],
     expand=True,
+    takes_complex=True,
     example=lambda draw: draw.call(draw.array(), draw.array((), Domain(1, 9))),
 )
 def averaged(x: Any, count: Any) -> Any:

@@ -87,7 +87,14 @@ def _joined_shape(*parts: Any, axis: int, sizes: tuple[int, ...]) -> ArrayType:
     return (*empty.shape[:axis], sum(sizes), *empty.shape[axis + 1 :]), empty.dtype
 
 
-@primitive(_split_gradient, shape=_joined_shape, batch=along_axes, domain=ANY, example=_parts_example)
+@primitive(
+    _split_gradient,
+    shape=_joined_shape,
+    batch=along_axes,
+    takes_complex=True,
+    domain=ANY,
+    example=_parts_example,
+)
 def concatenate_p(*parts: Any, axis: int, sizes: tuple[int, ...]) -> Any:
     """`sizes` are the parts' lengths, so that the rule need not keep the parts."""
     largest = parts[sizes.index(max(sizes))]

@@ -37,6 +37,7 @@ class Composite(Primitive):
             return parts if len(parts) > 1 else parts[0]
 
         super().__init__(lambda *arrays: tuple(forward(*arrays)), vjp, **options)
+        self.takes_complex = True  # The ops inside it decide.
         self.builtin = True  # It is trusted not to change its operands.
 
 
