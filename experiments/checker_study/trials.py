@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 import tinygrad_hw as tg
 from tinygrad_hw.core import tree
+from tinygrad_hw.core.dtypes import is_inexact
 from tinygrad_hw.core.primitive import PRIMITIVES, Primitive
 from tinygrad_hw.testing import GradientError, InconclusiveError, check_gradients, strategies
 from tinygrad_hw.testing.strategies import Call
@@ -29,7 +30,7 @@ def true_rules() -> list[Primitive]:
 
 
 def _is_floating(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    return isinstance(value, np.ndarray) and is_inexact(value.dtype)
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Example:
         supply = iter(inputs)
         operands = [next(supply) if _is_floating(x) else x for x in self.call.operands]
         with np.errstate(all="ignore"):
-            return [y for y in tree.leaves(self.op(*operands, **self.call.settings)) if y.dtype.kind == "f"]
+            return [y for y in tree.leaves(self.op(*operands, **self.call.settings)) if is_inexact(y.dtype)]
 
     def pull_back(self, inputs: Sequence[Array], seeds: Sequence[Array]) -> list[Array]:
         gradients = tg.vjp(self, *inputs)[1](list(seeds))

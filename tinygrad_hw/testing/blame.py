@@ -17,6 +17,7 @@ from ..ops.elementwise import copy_p
 from .comparison import Probe, scales
 from .findings import GradientError
 from .narrowing import hint, narrowed
+from .pairs import subscript
 from .subject import REFUSALS, Evaluation
 from .variables import modules_around
 
@@ -83,7 +84,7 @@ def mismatch(probe: Probe, rng: np.random.Generator) -> tuple[list[str], dict[st
     if len(elements := np.argwhere(shift)) == 1:
         element, unit = tuple(elements[0].tolist()), float(shift.sum())
         value = run.point[probe.variable][element]
-        by = f"in {run.name(probe.variable)}{list(element) or ''} = {value:.6g}"
+        by = f"in {run.element_name(probe.variable, element)} = {value:.6g}"
     if len(results := np.flatnonzero(weights)) == 1:
         of, unit = result_name(run, results[0]), unit * float(weights.sum())
     analytic, numeric = probe.claimed / unit + 0.0, probe.measured.slope / unit + 0.0
@@ -115,7 +116,8 @@ def _is_flipped(whole: Probe, part: Probe) -> bool:
 def result_name(run: Evaluation, position: int) -> str:
     parts = run.split(np.arange(run.results.size) == position)
     which, part = next((i, part) for i, part in enumerate(parts) if part.any())
-    return f"result{f' {which}' * (len(parts) > 1)}{np.argwhere(part)[0].tolist() or ''}"
+    name = f"result {which}" if len(parts) > 1 else "result"
+    return name + subscript(np.argwhere(part)[0].tolist(), run.outputs[which])
 
 
 def cuts(run: Evaluation, leaves: Sequence[Node]) -> list[Node]:

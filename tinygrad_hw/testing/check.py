@@ -21,7 +21,7 @@ from ..drawing.labels import counted
 from ..ops.elementwise import cast, copy_p
 from ..ops.shape import reshape_p
 from .blame import cut_graph, is_detach, op_name, place
-from .comparison import Verdict, compare, nearby, random_signed, unseen
+from .comparison import Verdict, compare, nearby, random_like, unseen
 from .differences import EPSILON
 from .findings import GradientError, InconclusiveError, Report
 from .foreign import own_subject
@@ -149,7 +149,7 @@ def _derivative(subject: Subject, seed: int) -> Subject:
     def gradient() -> Any:
         rng, variables = np.random.default_rng(seed), list(subject.variables.values())
         total = sum(
-            (result * (random_signed(rng, result.shape) * np.isfinite(value_of(result)))).sum()
+            (result * (random_like(rng, result) * np.isfinite(value_of(result)))).real.sum()
             for result in floating_results(subject.function())
         )
         assert isinstance(total, Tensor)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.graph import Array
 from .differences import EPSILON, Estimate, Line, norm
+from .pairs import from_pairs, pair_shape
 from .subject import REFUSALS, Claim, Direction, Evaluation
 
 DECISIVE = 5e-5  # An error above this share of the gradient's size could hide a fault of 0.01%.
@@ -27,6 +28,11 @@ def random_signed(rng: np.random.Generator, shape: Any) -> Array:
     """Random factors, none of which is so small that it hides its element."""
     values = rng.uniform(-0.5, 0.5, shape)
     return np.asarray(values + np.copysign(0.5, values))
+
+
+def random_like(rng: np.random.Generator, like: Any) -> Array:
+    """Such factors in the shape of an array, and complex if it is."""
+    return from_pairs(random_signed(rng, pair_shape(like)), like)
 
 
 def scales(values: Array) -> Array:

@@ -36,9 +36,14 @@ class RecordedOp(NamedTuple):
         return not (self.primitive.is_registered or self.primitive.subgraphs)
 
 
+def widest(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """float64, or complex128."""
+    return np.promote_types(dtype, np.float64)
+
+
 def promoted(value: Any) -> Any:
     is_float_array = isinstance(value, np.ndarray) and is_inexact(value.dtype)
-    return value.astype(np.float64, copy=False) if is_float_array else value
+    return value.astype(widest(value.dtype), copy=False) if is_float_array else value
 
 
 class Float64Trace(Trace):
@@ -89,7 +94,7 @@ class Float64Trace(Trace):
 
     def configure(self, primitive: Primitive, settings: dict[str, Any]) -> dict[str, Any]:
         is_float_cast = primitive is cast and is_inexact(settings["dtype"])
-        return {"dtype": np.dtype(np.float64)} if is_float_cast else settings
+        return {"dtype": widest(settings["dtype"])} if is_float_cast else settings
 
     def read_value(self, tensor: Tensor, action: str) -> None:
         super().read_value(tensor, action)

@@ -57,8 +57,8 @@ def check_property(
     Args:
         signature: The inputs' shapes, as for a NumPy gufunc, "(n,k),(k,m)". Elementwise functions need none.
         domain: One for all inputs, or a list with one for each. It is `(low, high)` with both ends left out,
-            `range(n)` for integers, the name of an axis for indices along it, or None. `domains` is another
-            name for it.
+            `range(n)` for integers, the name of an axis for indices along it, `complex`, or None.
+            `domains` is another name for it.
         max_examples: How many to draw. `examples` is another name for it.
         max_side: The longest axis that is drawn.
         broadcast: Whether inputs also get leading axes. By default they do if the function takes them.
@@ -115,6 +115,8 @@ class _Trial:
         from . import strategies
 
         function = self.function
+        if isinstance(function, Primitive) and domain is complex and signature is None:
+            return strategies.calls(function, np.complex128, max_side)
         if isinstance(function, Primitive) and domain is None:
             if function.example is not None and signature is None:
                 return strategies.calls(function, max_side=max_side)

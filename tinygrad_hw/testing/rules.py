@@ -15,7 +15,17 @@ from ..core.autodiff import contributions
 from ..core.graph import Array
 from ..transforms.composite import Composite
 from .blame import failure, mismatch, place, result_name
-from .comparison import Probe, compare, drowned, faint_fault, nearby, random_signed, result_weights, unseen
+from .comparison import (
+    Probe,
+    compare,
+    drowned,
+    faint_fault,
+    nearby,
+    random_like,
+    random_signed,
+    result_weights,
+    unseen,
+)
 from .differences import norm
 from .findings import GradientError, InconclusiveError
 from .float64_trace import RecordedOp
@@ -50,7 +60,7 @@ def wrong_rule(
 
 def _result_and_gradient(op: RecordedOp, rng: np.random.Generator) -> tuple[Any, Any]:
     result = op.primitive.evaluate(op.operands, op.node.settings)
-    return result, tree.map_leaves(lambda part: random_signed(rng, part.shape), result)
+    return result, tree.map_leaves(lambda part: random_like(rng, part), result)
 
 
 def check_runs(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> None:
@@ -155,7 +165,7 @@ def _check_on_kink(run: Evaluation, op: RecordedOp, centre: Evaluation, rng: np.
     if len(outside.direction) == 1 == len(elements := np.argwhere(gradients[variable])):
         element = tuple(elements[0].tolist())
         unit = float(outside.direction[variable][element])
-        along = f"in {centre.name(variable)}{list(element) or ''} = {centre.point[variable][element]:.6g}"
+        along = f"in {centre.element_name(variable, element)} = {centre.point[variable][element]:.6g}"
     claimed, left, right = (float(x / unit + 0.0) for x in (outside.claimed, outside.left, outside.right))
     raise wrong_rule(
         run, op, op.tracked[variable], "is wrong",

@@ -55,7 +55,9 @@ def _is_interval(value: Any) -> bool:
 
 
 def as_domain(value: Any) -> Domain:
-    """From a `Domain`, a pair `(low, high)`, a `range` of integers, `bool`, or None for any float."""
+    """From a `Domain`, a pair `(low, high)`, a `range` of integers, `bool`, `complex`, or None."""
+    if value is complex:
+        return Domain(kinds="c")
     if value is None or value is bool:
         return Domain(kinds="f" if value is None else "b")
     if isinstance(value, range) and value.step == 1 and value:
@@ -66,7 +68,7 @@ def as_domain(value: Any) -> Domain:
     if not isinstance(value, Domain) or not value.low < value.high:
         raise ValueError(
             f"{value!r} is not a domain. Give (low, high) with low < high, range(n) for whole numbers, "
-            "the name of an axis for indices along it, or None."
+            "the name of an axis for indices along it, complex, or None."
         )
     return value
 

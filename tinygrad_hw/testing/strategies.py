@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as numpy_strategies
 from numpy.typing import DTypeLike
 
-from ..core.dtypes import is_boolean, is_inexact, is_unsigned
+from ..core.dtypes import complex_dtype, is_boolean, is_complex, is_inexact, is_unsigned
 from ..core.graph import Array, Shape
 from ..core.primitive import Domain, Primitive
 from .signatures import Signature, as_domain, domains_for
@@ -35,6 +35,7 @@ __all__ = [
 T = TypeVar("T")
 
 REAL = Domain()
+_IMAGINARY = Domain(-0.9, 0.9)  # Short of the branch points at i and -i.
 _LARGEST_INTEGER = 9
 _LARGEST_SIZE = 5000
 _MOST_DRAWN = 200  # A larger array gets its values from one seed.
@@ -126,6 +127,8 @@ class Draw:
         """Values strictly inside the domain, some with ties and zeros, in any memory layout."""
         shape = self.shape() if shape is None else shape
         domain, dtype = domain or self.domain, np.dtype(dtype or self.dtype)
+        if domain.kinds == "c":
+            dtype = complex_dtype(dtype)
         rng = self._generator()
         if is_boolean(dtype):
             return self.laid_out(np.asarray(rng.random(shape) < 0.5))
@@ -137,14 +140,25 @@ class Draw:
         if self.choice(False, False, False, True):
             whole = np.round(values)
             values = np.where((domain.low < whole) & (whole < domain.high), whole, values)
+        if is_complex(dtype):
+            values = values + 1j * _floats(rng, shape, _IMAGINARY, 1.0)
         return self.laid_out(np.asarray(values, dtype))
 
     def matrices(self, shape: Shape, positive: bool = False) -> Array:
         """Well-conditioned matrices with distinct singular values; if asked, positive definite."""
         rng, rank = self._generator(), min(shape[-2:])
-        left, right = (np.linalg.qr(rng.standard_normal((*shape[:-2], n, rank)))[0] for n in shape[-2:])
+
+        def orthonormal(rows: int) -> Any:
+            x = rng.standard_normal((*shape[:-2], rows, rank))
+            if is_complex(np.dtype(self.dtype)):
+                x = x + 1j * rng.standard_normal(x.shape)
+            return np.linalg.qr(x)[0]
+
+        left, right = map(orthonormal, shape[-2:])
         values = 0.5 + (np.arange(rank) + rng.uniform(0, 0.5, (*shape[:-2], 1, rank))) / max(rank, 1)
-        return self.laid_out(np.asarray((left * values) @ (left if positive else right).mT, self.dtype))
+        return self.laid_out(
+            np.asarray((left * values) @ (left if positive else right).mT.conj(), self.dtype)
+        )
 
     def _generator(self) -> np.random.Generator:
         """Hypothesis draws one seed for each array, which is far faster than drawing every element."""
@@ -164,7 +178,7 @@ class Draw:
         operands = []
         for i, domain in enumerate(domains):
             allowed = _allowed(domain)
-            preferred = [self.dtype] * 3 * len(allowed) if np.dtype(self.dtype).kind in domain.kinds else []
+            preferred = [self.dtype] * 3 * len(allowed) if admits(domain, self.dtype) else []
             dtype = self.dtype if i == main and preferred else self.choice(*preferred, *allowed)
             if i != main and self.choice(False, False, False, True):
                 operands.append(self.array((), domain, dtype).item())
@@ -186,13 +200,20 @@ def _floats(rng: np.random.Generator, shape: Shape, domain: Domain, spread: floa
 def values_inside(shape: Shape, domain: Any) -> Array:
     """Some fixed values inside a domain."""
     domain = as_domain(domain)
-    if "f" in domain.kinds:
-        return np.asarray(_floats(np.random.default_rng(0), shape, domain, 1.0))
+    if "f" in domain.kinds or "c" in domain.kinds:
+        floats = np.asarray(_floats(np.random.default_rng(0), shape, domain, 1.0))
+        return floats if "f" in domain.kinds else np.asarray(floats + 0.5j)
     return np.full(shape, int(np.clip(0, domain.low + 1, domain.high - 1)) if "i" in domain.kinds else True)
 
 
+def admits(domain: Domain, dtype: DTypeLike) -> bool:
+    """Whether an operand can be drawn in a dtype. Complex numbers go wherever floats do."""
+    return np.dtype(dtype).kind in domain.kinds.replace("f", "fc")
+
+
 def _allowed(domain: Domain) -> list[np.dtype[Any]]:
-    return [dtype for dtype in map(np.dtype, ("f8", "f4", "i8", "i4", "?")) if dtype.kind in domain.kinds]
+    dtypes = map(np.dtype, ("f8", "f4", "c16", "c8", "i8", "i4", "?"))
+    return [dtype for dtype in dtypes if dtype.kind in domain.kinds]
 
 
 def operand_domains(primitive: Primitive) -> Sequence[Domain]:
@@ -265,6 +286,9 @@ def _elements(domain: Domain, spread: float) -> st.SearchStrategy[Any]:
 def values(draw: st.DrawFn, shape: Shape, domain: Any = REAL) -> Array:
     """An array in any memory layout, whose elements shrink one by one. `arrays` is faster for large ones."""
     domain = as_domain(domain)
+    if domain.kinds == "c":
+        real = draw(values(shape, domain._replace(kinds="f")))
+        return Draw(draw).laid_out(np.asarray(real + 1j * draw(values(shape))))
     dtype = np.float64 if "f" in domain.kinds else np.int64 if "i" in domain.kinds else np.bool_
     if math.prod(shape) > _MOST_DRAWN:
         """Arrays with elements from `domain`, in the given shape or else in one that is drawn too."""

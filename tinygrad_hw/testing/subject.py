@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from ..nn import Module
 from ..ops import asarray
 from .differences import EPSILON, norm
 from .float64_trace import Float64Trace, RecordedOp
+from .pairs import as_pairs, from_pairs, pair_shape, subscript
 
 Point = Sequence[Array]
 Direction = Mapping[int, Array]  # A shift for some of the variables, by position.
@@ -34,7 +36,7 @@ def floating_results(result: Any) -> list[Tensor]:
 
 def _numeric_parts(result: Any) -> Iterator[Any]:
     """Dataclasses and every kind of mapping are opened too, so that no result goes unchecked."""
-    if isinstance(result, Tensor | np.ndarray | np.generic | float):
+    if isinstance(result, Tensor | np.ndarray | np.generic | float | complex):
         yield result
     for _, item in (
         result.items() if isinstance(result, Mapping) else tree.children(result, records=True) or ()
@@ -56,7 +58,7 @@ class Subject:
 
     @property
     def point(self) -> Point:
-        return [value_of(tensor).astype(np.float64) for tensor in self.variables.values()]
+        return [as_pairs(value_of(tensor)) for tensor in self.variables.values()]
 
 
 class Named(Primitive):
@@ -135,13 +137,18 @@ class Evaluation:
             centre.trace if centre else None, subject.opened, subject.cutting, frozen
         )
         with self.trace as trace, enable_grad(), np.errstate(all="ignore"):
-            self.leaves = list(map(trace.vary, subject.variables.values(), self.point))
+            variables = zip(subject.variables.values(), self.point, strict=True)
+            self.leaves = [trace.vary(tensor, from_pairs(x, tensor)) for tensor, x in variables]
             outputs = floating_results(subject.function()) + trace.outputs
             self.outputs = [wrap(node=output.node, data=value_of(output)) for output in outputs]
-        self.results = np.concatenate([np.empty(0), *(value_of(output).ravel() for output in self.outputs)])
+        parts = [as_pairs(value_of(output)).ravel() for output in self.outputs]
+        self.results = np.concatenate([np.empty(0), *parts])
 
     def name(self, variable: int) -> str:
         return list(self.subject.variables)[variable]
+
+    def element_name(self, variable: int, element: Sequence[int]) -> str:
+        return self.name(variable) + subscript(element, self.leaves[variable])
 
     def shifted(self, direction: Direction, distance: float) -> Point:
         return [
@@ -160,19 +167,24 @@ class Evaluation:
 
     def split(self, vector: Array) -> list[Array]:
         """A vector with an entry for each result, in the shapes of the outputs."""
-        parts = np.split(vector, np.cumsum([output.size for output in self.outputs], dtype=int))
-        return [part.reshape(output.shape) for part, output in zip(parts, self.outputs, strict=False)]
+        shapes = list(map(pair_shape, self.outputs))
+        parts = np.split(vector, np.cumsum(list(map(math.prod, shapes)), dtype=int))
+        return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
+
+    def seeds(self, weights: Array) -> list[Array]:
+        """The outputs' gradients, for a sum of the results with these weights."""
+        return list(map(from_pairs, self.split(weights), self.outputs))
 
     def backward(self, weights: Array) -> Claim:
         found: dict[Node, Any] = {}
-        for output, seed in zip(self.outputs, self.split(weights), strict=True):
+        for output, seed in zip(self.outputs, self.seeds(weights), strict=True):
             for node, g in propagate([(output.node, seed)], on_tensors=False, retain_graph=True):
                 if type(g) is not dict:
                     found[node] = found[node] + g if node in found else g
         # A node's rounding error reaches the sum multiplied by the node's gradient.
         values = self.trace.values
         effects = [norm(g * values[node]) for node, g in found.items() if node in values]
-        gradients = [np.asarray(found.get(leaf, np.zeros(leaf.shape))) for leaf in self.leaves]
+        gradients = [as_pairs(found.get(leaf, np.zeros(leaf.shape, leaf.dtype))) for leaf in self.leaves]
         total = norm(np.array(effects))
         # What a low-precision op computes inside is out of sight, and taken to be of size 1 at least.
         coarseness = self.subject.precision * max(total, norm(weights)) if self.subject.lenient else 0.0

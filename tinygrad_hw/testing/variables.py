@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
-from ..core.dtypes import NUMBERS, is_complex, is_inexact
+from ..core.dtypes import NUMBERS, is_inexact
 from ..core.graph import Node, switched
 from ..core.tensor import Tensor
 from ..drawing.calls import enclosing
@@ -29,7 +29,7 @@ def holds_floats(value: Any) -> bool:
     """Whether an input is a float, an array of floats, or a list that spells out such an array."""
     if spells_array(value):
         return any(map(holds_floats, tree.leaves(value)))
-    return isinstance(value, float | np.ndarray | np.floating) and is_inexact(np.result_type(value))
+    return isinstance(value, float | complex | np.ndarray | np.inexact) and is_inexact(np.result_type(value))
 
 
 @contextmanager
@@ -55,7 +55,7 @@ def subject_of(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
     names: dict[Tensor, str] = {}
 
     def prepare(value: Any, name: str) -> Any:
-        if holds_floats(value) or (isinstance(value, np.ndarray) and is_complex(value.dtype)):
+        if holds_floats(value):
             value = Tensor(value)
         elif (items := tree.children(value)) is not None:
             return tree.rebuild(value, [prepare(item, f"{name}[{key!r}]") for key, item in items])

@@ -76,7 +76,7 @@ def bypassed(x):
         (lambda x: setattr(x, "grad", np.ones(3)), ValueError, r"\(3,\).*\(2, 2\)"),
         (lambda x: (x * 2).requires_grad_(False), RuntimeError, r"\.detach\(\)"),
         (lambda x: tg.tensor([1], requires_grad=True), TypeError, "write 1.0 for 1"),
-        (lambda x: tg.tensor([1j]), TypeError, "complex"),
+        (lambda x: tg.tensor(["1"]), TypeError, "a tensor holds"),
         (lambda x: tg.tensor(["a"]), TypeError, "floats.*integers or booleans"),
         (lambda x: tg.tensor([x, x]), TypeError, "tg.stack"),
         (np.asarray, TypeError, r"drop its graph.*\.numpy\(\)"),

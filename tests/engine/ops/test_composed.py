@@ -264,11 +264,9 @@ def test_a_result_that_numpy_would_copy_is_no_view(function):
         (lambda x: la.cholesky(-x[:, :2]), la.LinAlgError, "positive definite.*multiple of the identity"),
         (lambda x: la.solve(x[:, :2], x[0]), ValueError, r"\(2, 2\) for shape \(3,\)"),
         (lambda x: la.norm(x, 3), ValueError, "vector_norm"),
-        (lambda x: x * 1j, TypeError, "complex"),
-        (lambda x: x.astype(complex), TypeError, "complex"),
+        (lambda x: (x * 1j).relu(), TypeError, "relu does not take complex"),
+        (lambda x: (x * 1j).float(), TypeError, "drop the imaginary"),
         (lambda x: tg.tensor(np.array([1j]), np.float32), TypeError, "complex"),
-        (np.fft.fft, TypeError, "complex"),
-        (la.eig, TypeError, "complex"),
     ],
 )
 def test_misuse_is_explained(misuse, error, message):

@@ -36,12 +36,17 @@ def of_arrays(primitive, call):
 
 
 def has_gradient(function, arrays):
-    return any(x.dtype.kind == "f" for x in arrays) and function(*arrays).dtype.kind == "f"
+    return any(x.dtype.kind in "fc" for x in arrays) and function(*arrays).dtype.kind in "fc"
 
 
 @pytest.mark.parametrize("name", TRUE_RULES)
 def test_first_and_second_derivatives(name):
     assert check_property(PRIMITIVES[name], order=2, max_examples=8).order == 2
+
+
+@pytest.mark.parametrize("name", [name for name in TRUE_RULES if PRIMITIVES[name].takes_complex])
+def test_first_and_second_derivatives_on_complex_numbers(name):
+    assert check_property(PRIMITIVES[name], domain=complex, order=2, max_examples=4).order == 2
 
 
 @pytest.mark.parametrize("name", TRUE_RULES)
@@ -61,7 +66,7 @@ def test_planted_faults_are_caught_and_blamed(name):
 def test_rules_change_nothing_and_agree_on_arrays_and_tensors(name, data, dtype):
     function, arrays = of_arrays(PRIMITIVES[name], data.draw(calls(PRIMITIVES[name], dtype)))
     assume(has_gradient(function, arrays))
-    inputs = [tg.tensor(array, requires_grad=array.dtype.kind == "f") for array in arrays]
+    inputs = [tg.tensor(array, requires_grad=array.dtype.kind in "fc") for array in arrays]
     tracked = [x for x in inputs if x.requires_grad]
     result = function(*inputs)
     seed = tg.randn_like(result)

@@ -20,26 +20,27 @@ from tinygrad_hw.testing.strategies import calls
 @settings(max_examples=8)
 @given(st.data())
 def test_every_primitive_maps_like_a_loop(close, name, data):
-    operands, options = data.draw(calls(PRIMITIVES[name]))
+    dtype = data.draw(st.sampled_from([float, complex])) if PRIMITIVES[name].takes_complex else float
+    operands, options = data.draw(calls(PRIMITIVES[name], dtype))
     mapped = [isinstance(x, np.ndarray) and data.draw(st.booleans()) for x in operands]
     assume(any(mapped))
 
     def cases(x):  # Close to the drawn values, so within the op's domain.
-        return np.stack([x * (1 - i / 1000) if x.dtype.kind == "f" else np.roll(x, i) for i in range(3)])
+        return np.stack([x * (1 - i / 1000) if x.dtype.kind in "fc" else np.roll(x, i) for i in range(3)])
 
     inputs = [
-        tg.tensor(cases(x) if flag else x, requires_grad=x.dtype.kind == "f")
+        tg.tensor(cases(x) if flag else x, requires_grad=x.dtype.kind in "fc")
         if isinstance(x, np.ndarray)
         else x
         for x, flag in zip(operands, mapped, strict=True)
     ]
-    assume(all(x.dtype != np.float32 for x in tree.select(inputs, tg.Tensor)))
+    assume(all(x.dtype not in (np.float32, np.complex64) for x in tree.select(inputs, tg.Tensor)))
 
     def function(*values):
         return tree.leaves(PRIMITIVES[name](*values, **options))
 
     def with_gradients(results):
-        total = sum((y * np.cos(np.arange(y.size)).reshape(y.shape)).sum() for y in results)
+        total = sum((y * np.exp(1j * np.arange(y.size)).reshape(y.shape)).real.sum() for y in results)
         tracked = [x for x in tree.select(inputs, tg.Tensor) if x.requires_grad]
         return results, tg.gradients(total, tracked) if total.requires_grad else []
 
