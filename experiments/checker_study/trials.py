@@ -153,7 +153,7 @@ class Fault(NamedTuple):
 
 def _gradient(example: Example) -> Array:
     rng = np.random.default_rng(0)
-    seeds = [rng.uniform(1, 2, y.shape).astype(y.dtype) for y in example(*example.inputs)]
+    seeds = [rng.uniform(1, 2, y.shape) * (1 + 2j if y.is_complex() else 1) for y in example(*example.inputs)]
     return np.concatenate([part.ravel() for part in example.pull_back(example.inputs, seeds)])
 
 
@@ -170,7 +170,7 @@ def _changes(fault: Fault) -> bool:
 def _is_plain(example: Example) -> bool:
     """Whether every checker can be given it: in float64, and away from kinks and ties."""
     arrays = [*example.inputs, *(y.numpy() for y in example(*example.inputs))]
-    if not all(x.size and x.dtype == np.float64 and np.isfinite(x).all() for x in arrays):
+    if not all(x.size and x.dtype in (np.float64, np.complex128) and np.isfinite(x).all() for x in arrays):
         return False
     return not any((x == np.round(x)).any() for x in example.inputs)
 

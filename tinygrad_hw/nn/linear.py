@@ -39,6 +39,7 @@ def _linear_example(draw: Any) -> Any:
         lambda g, out, x, weight, bias: total(_as_rows(g), (0,), keepdims=False),
     ],
     expand=True,
+    holomorphic=True,
     example=_linear_example,
 )
 def _linear(x: Any, weight: Any, bias: Any) -> Any:

@@ -26,8 +26,12 @@ def real_p(z: Any) -> Any:
     return np.array(z.real)
 
 
+def _imaginary(y: Any) -> Any:
+    return complex_p.apply(0.0, y)
+
+
 @primitive(
-    lambda g, out, z: complex_p.apply(0.0, g),
+    lambda g, out, z: _imaginary(g),
     elementwise=True,
     exact=True,
     takes_complex=True,

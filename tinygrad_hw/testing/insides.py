@@ -16,7 +16,8 @@ from ..core.tensor import Tensor
 from ..transforms.composite import Composite
 from .comparison import result_weights, scales
 from .differences import EPSILON
-from .float64_trace import RecordedOp
+from .float64_trace import RecordedOp, promoted
+from .pairs import as_pairs, from_pairs, pair_shape
 from .subject import Evaluation, Subject
 
 _CHOICES = frozenset({
@@ -40,7 +41,7 @@ class _Log:
 
     def see_call(self, name: str, method: str, operands: Any, axis: Any) -> None:
         if name in _KINKED_AT_ZERO:
-            self.gaps.append(np.ravel(operands[0]).copy())
+            self.gaps.append(np.array(operands[0]).ravel())
         elif name in _CHOICES and method == "__call__":
             self.gaps += [np.subtract(operands[0], x, dtype=float).ravel() for x in operands[1:]]
         elif name in _CHOICES and method == "reduce":
@@ -124,7 +125,7 @@ def precision(op: RecordedOp) -> float:
     if isinstance(op.primitive, Composite):
         return log.precision
     result = op.primitive.evaluate(op.operands, settings)
-    arguments = tree.map_leaves(lambda x: x.astype(float), (tree.map_leaves(np.ones_like, result), result))
+    arguments = tree.map_leaves(promoted, (tree.map_leaves(np.ones_like, result), result))
     for rule in [rules] if callable(rules) else filter(None, rules or ()):
         with suppress(Exception):  # The check itself reports a rule that fails.
             log.call(rule, [*arguments, *op.operands], settings)
@@ -139,14 +140,15 @@ def _acts_as_float32(op: RecordedOp) -> bool:
     rng = np.random.default_rng(0)
     inputs = {i: op.operands[i] for i in op.tracked}
     # Of size 1, where few functions are flat and the stairs of `floor` are wide.
-    point = {i: np.copysign(rng.uniform(0.3, 0.9, x.shape), x) for i, x in inputs.items()}
+    point = {i: np.copysign(rng.uniform(0.3, 0.9, pair_shape(x)), as_pairs(x)) for i, x in inputs.items()}
 
     def results(change: Callable[[Array], Array]) -> Array:
         operands = [
-            np.asarray(change(point[i]), float) if i in point else x for i, x in enumerate(op.operands)
+            from_pairs(np.asarray(change(point[i]), float), x) if i in point else x
+            for i, x in enumerate(op.operands)
         ]
         parts = tree.leaves(op.primitive.evaluate(operands, op.node.settings))
-        return np.concatenate([part.ravel() for part in parts], dtype=float)
+        return np.concatenate([as_pairs(part).ravel() for part in parts])
 
     plain = results(lambda x: x)
     if not (np.abs(results(lambda x: x * (1 + 1e-5)) - plain) > 1e-7 * np.abs(plain)).any():
@@ -174,8 +176,9 @@ def kinks_meet(op: RecordedOp, centre: Evaluation, near: Evaluation, rng: np.ran
         for element in np.argsort(-np.abs(here - there), axis=None)[:_MOST_ELEMENTS]:
             for sign in (-1, 1):
                 operands = list(op.operands)
-                operands[argument] = moved = operands[argument].copy()
+                moved = as_pairs(operands[argument])
                 moved.flat[element] += sign * _SHIFT * max(1, abs(moved.flat[element]))
+                operands[argument] = from_pairs(moved, operands[argument])
                 after = np.concatenate([np.empty(0), *_watch_forward(op, operands).gaps])
                 if after.shape != gaps.shape or np.count_nonzero(tied & (after != gaps)) > 1:
                     return True

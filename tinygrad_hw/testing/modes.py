@@ -17,6 +17,7 @@ from .blame import failure, place
 from .comparison import NEGLIGIBLE, random_signed, result_weights
 from .differences import norm
 from .float64_trace import RecordedOp
+from .pairs import as_pairs, from_pairs
 from .rules import check_steps
 from .subject import Claim, Evaluation, alone
 
@@ -44,7 +45,8 @@ def _as_function(run: Evaluation) -> tuple[Callable[..., list[Tensor]], list[Ten
     others = [x for x in topological_order(outputs) if x.primitive is None and x in values]
     fixed = {node: wrap(values[node]) for node in others if node not in run.leaves}
     graph, constants = Replay([*run.leaves, *fixed], outputs), list(fixed.values())
-    return lambda *variables: graph(*variables, *constants), [wrap(x.copy()) for x in run.point]
+    point = [wrap(x.copy()) for x in map(from_pairs, run.point, run.leaves)]
+    return lambda *variables: graph(*variables, *constants), point
 
 
 def _forward_pairs(run: Evaluation, claim: Claim, rng: np.random.Generator) -> Iterator[Pair]:
@@ -57,9 +59,9 @@ def _forward_pairs(run: Evaluation, claim: Claim, rng: np.random.Generator) -> I
     }
     if not largest:
         tangents = {i: np.sign(tangent) for i, tangent in tangents.items()}
-    slopes = jvp(function, point, [wrap(np.asarray(tangent)) for tangent in tangents.values()])[1]
+    slopes = jvp(function, point, [wrap(np.asarray(x)) for x in map(from_pairs, tangents.values(), point)])[1]
     terms = np.where(
-        claim.weights == 0, 0, np.concatenate([value_of(x).ravel() for x in slopes]) * claim.weights
+        claim.weights == 0, 0, np.concatenate([as_pairs(value_of(x)).ravel() for x in slopes]) * claim.weights
     )
     what, size = "the slope along a random direction", max(norm(terms), norm(claim.terms(tangents)))
     yield Pair(what, None, np.asarray(terms.sum()), np.asarray(claim.slope(tangents)), size)
@@ -72,11 +74,11 @@ def _compiled_pairs(run: Evaluation, claim: Claim, rng: np.random.Generator) -> 
         results, pull_back = vjp(function, *point)
         return results, pull_back(seeds)
 
-    results, gradients = jit(both)(point, [Tensor(seed) for seed in run.split(claim.weights)])
+    results, gradients = jit(both)(point, [Tensor(seed) for seed in run.seeds(claim.weights)])
     for ours, eager in zip(results, run.outputs, strict=True):
-        yield Pair("result", None, value_of(ours), value_of(eager), norm(value_of(eager)))
+        yield Pair("result", None, as_pairs(value_of(ours)), as_pairs(value_of(eager)), norm(value_of(eager)))
     for i, (ours, expected) in enumerate(zip(gradients, claim.gradients, strict=True)):
-        yield Pair(f"the gradient of {run.name(i)}", i, value_of(ours), expected, norm(expected))
+        yield Pair(f"the gradient of {run.name(i)}", i, as_pairs(value_of(ours)), expected, norm(expected))
 
 
 FORWARD, COMPILED = Mode("forward mode", _forward_pairs), Mode("compiled code", _compiled_pairs)

@@ -10,9 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.dtypes import conjugated, is_complex
 from ..core.graph import Array
 from .comparison import Probe, random_signed, result_weights, scales
 from .differences import Line
+from .pairs import as_pairs, from_pairs
 from .subject import REFUSALS, Evaluation
 
 # A cheap function has each of many elements tried, and a costly one is searched by halves.
@@ -120,6 +122,14 @@ def _guesses(probe: Probe, ratio: float) -> Iterator[tuple[str, float]]:
     run, claim, shift = probe.run, probe.claim, probe.direction[probe.variable]
     gradient = claim.gradients[probe.variable]
     yield "the sign is wrong", -probe.claimed
+    if is_complex(run.leaves[probe.variable].dtype):
+        yield "the gradient is the conjugate of the true one", float((gradient * [1, -1] * shift).sum())
+    if any(output.is_complex() for output in run.outputs):
+        weights = [as_pairs(conjugated(seed)).ravel() for seed in run.seeds(claim.weights)]
+        mended = run.backward(np.concatenate(weights)).gradients[probe.variable]
+        mended = as_pairs(conjugated(from_pairs(mended, run.leaves[probe.variable])))
+        text = "a conjugate is missing: multiply the incoming gradient by the conjugate of the derivative"
+        yield text, float((mended * shift).sum())
     if ratio:
         yield (
             f"off by a constant factor: backward gives {ratio:.6g} times the true value",

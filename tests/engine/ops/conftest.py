@@ -7,11 +7,12 @@ from tinygrad_hw.core import tree
 
 def values_and_gradients(function, arrays, compiled):
     """The results for these inputs, then the gradient of a weighted sum of them for each floating input."""
-    inputs = [tg.tensor(array, requires_grad=array.dtype.kind == "f") for array in arrays]
+    inputs = [tg.tensor(array, requires_grad=array.dtype.kind in "fc") for array in arrays]
 
     def step():
         results = tree.leaves(function(*inputs))
         total = sum((y * np.cos(np.arange(y.size), dtype="f4").reshape(y.shape)).sum() for y in results)
+        total = total.real + 2 * total.imag if total.is_complex() else total
         tracked = [x for x in inputs if x.requires_grad]
         return results + (tg.gradients(total, tracked) if total.requires_grad else [])
 
@@ -30,11 +31,11 @@ def assert_compiled_matches_eager():
         """
         with np.errstate(all="ignore"):
             eager, compiled = (values_and_gradients(function, arrays, mode) for mode in (False, True))
-        floats = [x for x in (*arrays, *eager) if x.dtype.kind == "f"]
+        floats = [x for x in (*arrays, *eager) if x.dtype.kind in "fc"]
         tolerance = ulps * max((np.finfo(x.dtype).eps for x in floats), default=0)
         longest = max(x.size for x in (*arrays, *eager))
         for ours, expected in zip(compiled, eager, strict=True):
-            if expected.dtype.kind == "f":
+            if expected.dtype.kind in "fc":
                 terms = longest / max(expected.size, 1)
                 size = np.abs(expected[np.isfinite(expected)]).max(initial=np.sqrt(terms))
                 np.testing.assert_allclose(ours, expected, rtol=0, atol=tolerance * size, strict=True)

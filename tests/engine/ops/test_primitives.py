@@ -69,7 +69,7 @@ def test_rules_change_nothing_and_agree_on_arrays_and_tensors(name, data, dtype)
     inputs = [tg.tensor(array, requires_grad=array.dtype.kind in "fc") for array in arrays]
     tracked = [x for x in inputs if x.requires_grad]
     result = function(*inputs)
-    seed = tg.randn_like(result)
+    seed = tg.randn_like(result.real) * (1 - 2j if result.is_complex() else 1)
     watched = [*inputs, result, seed]
     before = [*arrays, result.numpy(), seed.numpy()]
     on_arrays, on_tensors = (tg.gradients(result, tracked, seed, create_graph=mode) for mode in (False, True))
@@ -127,10 +127,13 @@ def test_compiled_matches_eager_on_every_combination_of_extreme_values(name, dty
     def step():
         result = primitive(*inputs)
         tracked = [x for x in inputs if x.requires_grad]
-        return [result, *(tg.gradients(result.sum(), tracked) if result.requires_grad else [])]
+        return [
+            result,
+            *(tg.gradients(result, tracked, tg.ones_like(result)) if result.requires_grad else []),
+        ]
 
     for part, (ours, expected) in enumerate(zip(tg.jit(step)(), step(), strict=True)):
-        if expected.dtype.kind == "f":
+        if expected.dtype.kind in "fc":
             tolerance = 16 * np.finfo(expected.dtype).eps
             floor = tolerance if part else 0  # Slopes such as 1 - tanh(x) ** 2 are only that exact.
             np.testing.assert_allclose(ours.numpy(), expected.numpy(), tolerance, floor, strict=True)
