@@ -49,7 +49,9 @@ def jax_fails(example: Example) -> bool:
     from jax.test_util import check_grads
 
     def backward(inputs: Any, seeds: Any) -> Any:
-        return tuple(example.pull_back(list(map(np.array, inputs)), list(map(np.array, seeds))))
+        # JAX's complex gradients are the conjugates of ours.
+        ours = example.pull_back(list(map(np.array, inputs)), [np.array(g).conj() for g in seeds])
+        return tuple(g.conj() for g in ours)
 
     function: Any = jax.custom_vjp(lambda *inputs: _results(example, inputs))
     function.defvjp(lambda *inputs: (_results(example, inputs), inputs), backward)

@@ -124,7 +124,7 @@ def _broadcast_axes(shape: Shape, whole: Shape) -> tuple[int, ...] | None:
         lambda g, out, x, count: -scale(g, out / count),
     ],
     expand=True,
-    takes_complex=True,
+    holomorphic=True,
     example=lambda draw: draw.call(draw.array(), draw.array((), Domain(1, 9))),
 )
 def averaged(x: Any, count: Any) -> Any:
