@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.dtypes import is_numeric
+from ..core.dtypes import is_complex, is_numeric
 from ..core.graph import Array
 from ..core.tensor import Tensor
+from ..ops import view_as_complex
 
 _PLAIN = bool | int | float | str | None
 
@@ -21,6 +22,8 @@ def flatten(value: Any, arrays: dict[str, Array], path: tuple[Any, ...] = ()) ->
         value = value.item()
     if isinstance(value, _PLAIN):
         return value
+    if isinstance(value, complex):
+        return {"complex number": [value.real, value.imag]}
     if isinstance(value, Mapping):
         if odd := [key for key in value if not isinstance(key, _PLAIN)]:
             raise TypeError(
@@ -40,9 +43,19 @@ def flatten(value: Any, arrays: dict[str, Array], path: tuple[Any, ...] = ()) ->
     # safetensors writes an array's memory as it lies, whatever the strides.
     array = np.asarray(value.numpy() if isinstance(value, Tensor) else value, order="C")
     if not is_numeric(array.dtype):
-        raise TypeError(f"cannot save {name}, of dtype {array.dtype}: tensors hold booleans or real numbers")
+        raise TypeError(f"cannot save {name}, of dtype {array.dtype}: tensors hold booleans or numbers")
+    if is_complex(array.dtype):  # safetensors has no complex128.
+        arrays[name] = np.stack([array.real, array.imag], -1)
+        return {"complex tensor": name}
     arrays[name] = array
     return {"tensor": name}
+
+
+def holds_complex(outline: Any) -> bool:
+    """Whether an outline has complex tensors or numbers anywhere."""
+    if isinstance(outline, dict):
+        return any(kind.startswith("complex") or holds_complex(item) for kind, item in outline.items())
+    return isinstance(outline, list) and any(map(holds_complex, outline))
 
 
 def unflatten(outline: Any, tensors: dict[str, Tensor]) -> Any:
@@ -50,6 +63,10 @@ def unflatten(outline: Any, tensors: dict[str, Tensor]) -> Any:
     match outline:
         case {"tensor": name}:
             return tensors.pop(name)
+        case {"complex tensor": name}:
+            return Tensor(view_as_complex(tensors.pop(name)))
+        case {"complex number": [real, imag]}:
+            return complex(real, imag)
         case {"dict": pairs}:
             return {key: unflatten(item, tensors) for key, item in pairs}
         case {"list": items}:

@@ -13,12 +13,13 @@ import numpy as np
 from ..core.graph import Array
 from ..core.tensor import Tensor
 from .atomic import write_whole
-from .nesting import flatten, unflatten
+from .nesting import flatten, holds_complex, unflatten
 
-FORMAT_VERSION = "1"
+REAL_VERSION, FORMAT_VERSION = "1", "2"  # Only a file with complex numbers needs the second.
 VERSION_KEY, OUTLINE_KEY = "tinygrad_hw.format_version", "tinygrad_hw.outline"
 
 _READABLE = {"BOOL", "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "BF16", "F16", "F32", "F64"}
+_READABLE |= {"C64"}
 
 
 def save(state: Any, path: str | os.PathLike[str]) -> None:
@@ -35,7 +36,9 @@ def save(state: Any, path: str | os.PathLike[str]) -> None:
 
     path = Path(path)
     arrays: dict[str, Array] = {}
-    metadata = {VERSION_KEY: FORMAT_VERSION, OUTLINE_KEY: json.dumps(flatten(state, arrays))}
+    outline = flatten(state, arrays)
+    version = FORMAT_VERSION if holds_complex(outline) else REAL_VERSION
+    metadata = {VERSION_KEY: version, OUTLINE_KEY: json.dumps(outline)}
     write_whole(path, safetensors.numpy.save(arrays, metadata))
 
 
@@ -49,9 +52,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
-            if (version := metadata.get(VERSION_KEY, FORMAT_VERSION)) != FORMAT_VERSION:
+            if (version := metadata.get(VERSION_KEY, REAL_VERSION)) not in (REAL_VERSION, FORMAT_VERSION):
                 raise ValueError(
-                    f"{path} has format version {version}, but this tinygrad_hw reads version "
+                    f"{path} has format version {version}, but this tinygrad_hw reads up to version "
                     f"{FORMAT_VERSION}; use the release that wrote it"
                 )
             tensors = _tensors(file, path)

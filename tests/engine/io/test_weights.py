@@ -95,8 +95,8 @@ def test_a_file_of_format_version_1_opens():
 
 
 def test_a_later_format_is_refused(path):
-    safetensors.numpy.save_file({}, path, {VERSION_KEY: "2"})
-    with pytest.raises(ValueError, match=r"weights\.safetensors has format version 2, .* reads version 1"):
+    safetensors.numpy.save_file({}, path, {VERSION_KEY: "3"})
+    with pytest.raises(ValueError, match=r"weights\.safetensors has format version 3, .* reads version 1"):
         tg.load(path)
 
 
@@ -163,7 +163,7 @@ def test_weights_that_do_not_fit_change_nothing(path, other, fault):
         ({"model": nn.ReLU()}, r"model, of type ReLU: pass its state_dict\(\)"),
         ({"a": [{1, 2}]}, "a.0, of type set"),
         ({(1, 2): 0}, r"the key \(1, 2\)"),
-        ({"z": np.ones(1, complex)}, "z, of dtype complex128"),
+        ({"z": np.array(["a"])}, "z, of dtype <U1"),
         ({"a.b": np.ones(1), "a": {"b": np.ones(1)}}, "'a.b', since that name is taken"),
         ({"__metadata__": np.ones(1)}, "that name is taken"),
     ],
