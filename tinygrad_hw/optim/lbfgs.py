@@ -8,13 +8,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ..core.dtypes import real_dtype
 from ..core.graph import enable_grad, no_grad
 from ..core.live import assign, operand
 from ..core.tensor import Tensor
 from ..ops import zeros_like
 from .line_search import Point, strong_wolfe
 from .optimizer import Optimizer
-from .parts import repeat, update_if
+from .parts import from_pairs, repeat, to_pairs, update_if
 
 _LEAST_CURVATURE = 1e-10  # A pair with less would make the estimate singular or indefinite.
 
@@ -97,9 +98,11 @@ class _Objective:
         return _flattened(self._parameters)
 
     def move_to(self, weights: Any) -> None:
-        ends = [0, *itertools.accumulate(parameter.numel() for parameter in self._parameters)]
+        ends = [0, *itertools.accumulate(map(_length, self._parameters))]
         for parameter, (start, end) in zip(self._parameters, itertools.pairwise(ends), strict=True):
-            assign(parameter, weights[start:end].reshape(parameter.shape).copy())
+            part = weights[start:end].copy()
+            value = from_pairs(part.reshape(-1, 2)) if parameter.is_complex() else part
+            assign(parameter, value.reshape(parameter.shape))
 
     def evaluate(self) -> tuple[Any, Any, Any]:
         """What the closure returns at the present weights, that as a number, and the gradient."""
@@ -112,7 +115,13 @@ class _Objective:
 
 
 def _flattened(tensors: list[Tensor]) -> Any:
-    return np.concatenate([operand(tensor).reshape(-1) for tensor in tensors])
+    values = [to_pairs(operand(x)) if x.is_complex() else operand(x) for x in tensors]
+    return np.concatenate([value.reshape(-1) for value in values])
+
+
+def _length(tensor: Tensor) -> int:
+    """The number of real values in it."""
+    return tensor.numel() * (2 if tensor.is_complex() else 1)
 
 
 class LBFGS(Optimizer):
@@ -184,8 +193,8 @@ class LBFGS(Optimizer):
         """The memory's tensors. They start afresh if the weights' size or dtype has changed."""
         group = self.param_groups[0]
         parameters, history = group["params"], int(group["history_size"])
-        size = sum(parameter.numel() for parameter in parameters)
-        dtype = np.result_type(*[parameter.dtype for parameter in parameters])
+        size = sum(map(_length, parameters))
+        dtype = real_dtype(np.result_type(*[parameter.dtype for parameter in parameters]))
         own = self.state[parameters[0]]
         if not own or (own["moves"].shape, own["moves"].dtype) != ((history + 1, size), dtype):
             own.update(zip(_Memory._fields, map(Tensor, _blank(size, history, dtype)), strict=True))

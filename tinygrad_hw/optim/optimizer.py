@@ -10,13 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core import kernels
-from ..core.dtypes import is_floating
+from ..core.dtypes import is_complex, is_inexact
 from ..core.graph import enable_grad, no_grad, state, untraced
 from ..core.live import assign, operand
 from ..core.ownership import is_library_module
 from ..core.tensor import Tensor
 from ..nn.module import clear_gradients
 from .group import Group
+from .parts import from_pairs, to_pairs
 from .state import SCALARS, State, copied
 
 _LATER_SETTINGS = {"maximize", "decoupled_weight_decay"}  # Older snapshots lack these.
@@ -99,7 +100,7 @@ class Optimizer:
         self._allocate(added)
 
     def _check_trainable(self, parameter: Any) -> None:
-        if not isinstance(parameter, Tensor) or not parameter.is_leaf or not is_floating(parameter.dtype):
+        if not isinstance(parameter, Tensor) or not parameter.is_leaf or not is_inexact(parameter.dtype):
             raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
 
     def _allocate(self, group: Group) -> None:
@@ -173,12 +174,26 @@ class Optimizer:
                 held[name] = operand(self._state_of(parameter)[name])
         if settings.get("maximize"):
             g = -g
-        is_large = type(w) is np.ndarray and w.size >= kernels.LARGE
-        stepped = self._update_by_kernel(w, g, held, settings) if is_large else None
-        new, changed = stepped or self.update(w, g, held, settings)
+        update = self._update_pairs if is_complex(w.dtype) else self._update_real
+        new, changed = update(w, g, held, settings)
         assign(parameter, new)
         for name in changed:
             assign(own[name], changed[name])
+
+    def _update_pairs(
+        self, w: Any, g: Any, held: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, Any]]:
+        """A complex weight is two real ones, each with its own mean square, as in PyTorch."""
+        held = {name: x if name in SCALARS else to_pairs(x) for name, x in held.items()}
+        new, changed = self._update_real(to_pairs(w), to_pairs(g), held, settings)
+        return from_pairs(new), {name: x if name in SCALARS else from_pairs(x) for name, x in changed.items()}
+
+    def _update_real(
+        self, w: Any, g: Any, held: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, Any]]:
+        is_large = type(w) is np.ndarray and w.size >= kernels.LARGE
+        stepped = self._update_by_kernel(w, g, held, settings) if is_large else None
+        return stepped or self.update(w, g, held, settings)
 
     def _update_by_kernel(
         self, w: Any, g: Any, held: Mapping[str, Any], settings: Mapping[str, Any]
@@ -212,7 +227,7 @@ class Optimizer:
         """Compute one parameter's step. It gets arrays in eager code, and tensors when traced.
 
         Args:
-            w: The parameter's value.
+            w: The parameter's value. If that is complex, a last axis holds its two parts.
             g: Its gradient.
             state: Its buffers, by name.
             settings: Those of its group.

@@ -8,8 +8,10 @@ from typing import Any, TypedDict, TypeVar, cast
 import numpy as np
 
 from ..core import tree
+from ..core.dtypes import complex_dtype
 from ..core.graph import state
 from ..core.tensor import Tensor
+from ..ops import view_as_complex, view_as_real
 from ..transforms import cond, while_loop
 
 Record = TypeVar("Record")
@@ -47,6 +49,20 @@ def in_dtype_of(w: Any, number: Any) -> Any:
 def subtract(w: Any, step: Any) -> Any:
     """`w - step`. An array `step` is overwritten, which keeps one array less in the cache."""
     return np.subtract(w, step, out=step) if type(step) is np.ndarray else w - step
+
+
+def to_pairs(z: Any) -> Any:
+    """Complex numbers as real ones, with a last axis for their two parts."""
+    if isinstance(z, Tensor):
+        return view_as_real(z)
+    return np.asarray(z)[..., None].view(z.real.dtype)
+
+
+def from_pairs(pairs: Any) -> Any:
+    """The reverse of `to_pairs`."""
+    if isinstance(pairs, Tensor):
+        return view_as_complex(pairs)
+    return np.ascontiguousarray(pairs).view(complex_dtype(pairs.dtype))[..., 0]
 
 
 def select(condition: Any, if_true: Record, if_false: Record) -> Record:
