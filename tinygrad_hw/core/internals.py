@@ -110,6 +110,16 @@ def store_array(x: Tensor, array: Array) -> None:
     x._array = array
 
 
+def store_grad(x: Tensor, grad: Tensor | Callable[[], Tensor] | None) -> None:
+    """Make this very handle the `.grad`, where setting that would copy it."""
+    x._grad = grad
+
+
+def store_link(x: Tensor, link: Snapshot) -> None:
+    """Tie a new handle to the tensor that it is to count as taken from."""
+    x._link = link
+
+
 def expect_overwrite(x: Tensor) -> None:
     """Drop all that was derived from the stored array, which is about to be overwritten in place."""
     x._logits = x._version = None

@@ -5,6 +5,7 @@ Eager code makes it anew on each call, but compiled calls all share the trace's.
 
 from __future__ import annotations
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -18,8 +19,7 @@ from ...core.ownership import is_library
 from ...core.tensor import Tensor
 from ...core.user_hooks import NodeHooks, hooks_of
 from ..errors import Line, TraceError
-from .objects import contents, is_plain_object, own_attributes
-from .owners import Owner, owner_of_class
+from .objects import CODE, Sort, contents, is_plain_object, native_base, own_attributes, sort_of
 from .places import Attribute, Contents, Place, Values
 
 if TYPE_CHECKING:
@@ -34,6 +34,19 @@ class _Unusable(Place):
 
     def get(self) -> Any:
         return object()
+
+    def put(self, value: Any) -> None:
+        pass
+
+
+class _Hidden(Place):
+    """The state that compiled code keeps in an object, as far as pickling shows it."""
+
+    def get(self) -> Any:
+        try:
+            return pickle.dumps(self.holder)
+        except Exception:  # Only one that is known to hold nothing more can count as unchanged.
+            return None if sort_of(type(self.holder)) is Sort.OBJECT else object()
 
     def put(self, value: Any) -> None:
         pass
@@ -76,7 +89,7 @@ def _made_places(values: list[Any], trace: StepTrace, ignored: Sequence[int] = (
             continue
         seen[id(value)], kind = value, type(value)
         if kind is FunctionType and not is_library(value.__code__.co_filename):
-            values += [value.__closure__, value.__defaults__, value.__kwdefaults__]
+            values += [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
         elif kind is partial:
             values += [value.func, value.args, value.keywords]
         elif kind in (MethodType, BuiltinMethodType):
@@ -95,7 +108,12 @@ def _made_places(values: list[Any], trace: StepTrace, ignored: Sequence[int] = (
             yield _Unusable(value)
         elif kind is SimpleNamespace or is_plain_object(value):
             values.append(own_attributes(value))
-        elif owner_of_class(kind) in (Owner.USER, Owner.INSTALLED):
+        elif issubclass(kind, CODE) or sort_of(kind) in (Sort.PLAIN, Sort.TENSOR) or kind is np.ndarray:
+            continue
+        elif native_base(kind) is not object:
+            yield _Hidden(value)
+        else:
+            values.append(own_attributes(value))
             for place in _slots(value):
                 yield place
                 values.append(place.get())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +14,18 @@ import numpy as np
 from ...core import logits, tree
 from ...core.closures import held_by
 from ...core.graph import Node, untraced
-from ...core.internals import frozen, leaf, stored_grad, stored_link, value_of, view_again
+from ...core.internals import (
+    frozen,
+    leaf,
+    store_grad,
+    store_link,
+    stored_grad,
+    stored_link,
+    value_of,
+    view_again,
+)
 from ...core.live import Number
+from ...core.strides import Strides
 from ...core.tensor import Tensor, wrap
 from ...core.user_hooks import NodeHooks, hooks_of, registered_in
 from ...core.views import Path, Snapshot, View, base_of, link_element, link_snapshot, steps, version_of
@@ -58,6 +69,13 @@ class Passed:
     path: str
 
 
+@dataclass
+class Earlier:
+    """Stands for the `.grad` that a tensor has before the call."""
+
+    owner: Passed | Outside
+
+
 @dataclass(eq=False)
 class Once:
     """Stands for one object, however many places it is stored in."""
@@ -97,7 +115,7 @@ class Describer:
             self._stored[id(value)] = value, Once(self._existing(value) or self._new(value))
         return self._stored[id(value)][1]
 
-    def _existing(self, value: Any) -> Passed | Outside | Assembled | None:
+    def _existing(self, value: Any) -> Passed | Outside | Earlier | Assembled | None:
         arguments = self._watcher.arguments
         paths = (x.path for x in arguments.arrays if x.stand_in is value)
         if path := arguments.copies.get(id(value)) or next(paths, None):
@@ -107,14 +125,20 @@ class Describer:
             return Outside(value)
         if not isinstance(value, Tensor) or self._watcher.disguises.hides(value):
             return None
-        if id(value) in self._grad_owners and not value.requires_grad:
-            owner = self._grad_owners[id(value)]
-            return Assembled(getattr, (self._existing(owner) or Outside(owner), "grad"))
+        if id(value) in self._grad_owners:
+            return Assembled(getattr, (self._owner(self._grad_owners[id(value)]), "grad"))
+        if id(value) in self._earlier_owners:
+            self.needs_python = True
+            return Earlier(self._owner(self._earlier_owners[id(value)]))
         link = stored_link(frozen(value))
         if not isinstance(link, View) or link.base in self._trace.arrays:
             return None
         base = self._existing(link.base)
         return base and self._view(base, link)
+
+    def _owner(self, tensor: Tensor) -> Passed | Outside:
+        described = self._existing(tensor)
+        return described if isinstance(described, Passed) else Outside(tensor)
 
     @cached_property
     def _outside_bases(self) -> set[int]:
@@ -125,6 +149,11 @@ class Describer:
     def _grad_owners(self) -> dict[int, Tensor]:
         """The tensors from outside, by the id of the `.grad` that the step leaves each with."""
         return {id(stored_grad(capture.shadow)): x for x, capture in self._trace.captures.items()}
+
+    @cached_property
+    def _earlier_owners(self) -> dict[int, Tensor]:
+        """The same, by the id of the `.grad` that the step found each with."""
+        return {id(capture.grad_before): x for x, capture in self._trace.captures.items()}
 
     def link_snapshots(self) -> None:
         """Once all stores are described: a write to a stored `.detach()` must reach a base that lasts."""
@@ -141,13 +170,16 @@ class Describer:
         if (found := base_of(frozen(value))) is None:
             return None
         base, link = found
-        if base in self._trace.arrays or link.version() is not version_of(base):
+        is_outdated = link.version() is not version_of(base)
+        if base in self._trace.arrays or (is_outdated and (copy is None or isinstance(link, View))):
             return None
         described = self._describe(base) if id(base) in self._stored else self._existing(base)
         if not (described := described or self._linked(base)):
             return None
         if isinstance(link, View):
             return self._view(described, link)
+        if is_outdated:
+            return Assembled(_outdated_snapshot, (copy, described, Outside(link.strides)))
         self._refuse_moving(link)
         bare = link._replace(base=lambda: None, beyond=None)
         return Assembled(_snapshot_again, (copy, described, Outside(bare)))
@@ -251,7 +283,10 @@ class Describer:
             source = self._describe(known.compute().copy())
             described = Assembled(logits.with_logits, (output, source, known.binary))
         if is_new and isinstance(gradient := stored_grad(frozen(value)), Tensor):
+            was_stored = self._is_stored
+            self._is_stored |= is_new_leaf  # The step may store this very handle too.
             described = Assembled(_with_grad, (described, self._describe(gradient)))
+            self._is_stored = was_stored
         return described
 
 
@@ -270,6 +305,12 @@ def _snapshot_again(value: Tensor | None, base: Tensor, link: Snapshot) -> Tenso
     return link_snapshot(part(link.path), value)
 
 
+def _outdated_snapshot(value: Tensor, base: Tensor, strides: Strides) -> Tensor:
+    """Its base has changed since it was taken, so a write to it raises."""
+    store_link(value, Snapshot(weakref.ref(base), lambda: None, None, strides))
+    return value
+
+
 def _with_grad(value: Tensor, gradient: Tensor) -> Tensor:
-    value.grad = gradient
+    store_grad(value, gradient)
     return value

@@ -29,7 +29,7 @@ from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard, Guards
 from ..capture.places import Place
-from ..capture.results import Assembled, Once, Output, Outside, Passed
+from ..capture.results import Assembled, Earlier, Once, Output, Outside, Passed
 from ..capture.step_trace import Condition
 from ..capture.tracing import Traced
 from ..errors import Overlap
@@ -149,7 +149,9 @@ class Compiled:
             self._watch_callbacks(self.program, traced)
         slots = [name(self.program.once)]
         slots += [f"empty({output.node.shape}, {name(output.node.dtype)})" for output in self.outputs]
-        slots += [f"contiguous({x.array}, {name(node.dtype)})" for node, x in passed.items()]
+        for node, x in passed.items():  # A callback might change an ndarray that has been read.
+            is_copied = calls_back and isinstance(x.value, np.ndarray)
+            slots.append(f"contiguous({x.array}, {name(node.dtype)})" + ".copy()" * is_copied)
         slots += [array for _, _, array in self._state] + [name(array) for array in self.program.own]
         source = _SOURCE.format(
             tests=" and ".join(f"({test})" for test in guards.all),
@@ -200,14 +202,21 @@ class Compiled:
             ]
             for callback, read in traced.read_later.items()
         }
-        program.graded = [(x.capture.tensor, self._path(x.capture.tensor)) for x in found if x.new_grad]
+        graded = [x for x in traced.touched if x.capture.grad_written or x.rewritten_grad]
+        program.graded = [(x.capture.tensor, self._path(x.capture.tensor)) for x in graded if not x.argument]
         program.find_changed = _finder_of_changes(self._guards, traced.read_after_effect)
         read = set().union(*traced.read_later.values())
-        passed = [x for x in traced.touched if x.argument and isinstance(x.argument.value, Tensor)]
-        paths = [x.argument.path for x in passed if x.argument and (x.new_value or x.capture.node in read)]
+        used = [x for x in traced.touched if x.new_value or x.capture.node in read]
+        self._hand_arguments(program, "arguments", used, Tensor)
+        self._hand_arguments(program, "arrays", used, np.ndarray)
+        self._hand_arguments(program, "graded_arguments", graded, Tensor)
+
+    def _hand_arguments(self, program: Program, attribute: str, entries: list[Touched], kind: type) -> None:
+        """For the length of each call, the program knows these of its arguments, with their paths."""
+        paths = [x.argument.path for x in entries if x.argument and isinstance(x.argument.value, kind)]
         if pairs := ", ".join(f"({path}, {path!r})" for path in paths):
-            self._prepare.append(f"{self._guards.name(program)}.arguments = [{pairs}]")
-            self._update.append(f"{self._guards.name(program)}.arguments = ()")
+            self._prepare.append(f"{self._guards.name(program)}.{attribute} = [{pairs}]")
+            self._update.append(f"{self._guards.name(program)}.{attribute} = ()")
 
     def _guard_condition(self, condition: Condition, paths: dict[Node, str]) -> None:
         sources = [node for node in topological_order([condition.node]) if node in paths]
@@ -400,6 +409,10 @@ class Compiled:
             return f"({variable} := {self._result(value.value)})"
         if isinstance(value, Passed):
             return value.path
+        if isinstance(value, Earlier):  # It is fetched before the program overwrites it.
+            held = self._guards.name([None])
+            self._prepare.append(f"{held}[:] = [{self._result(value.owner)}.grad]")
+            return f"{held}.pop()"
         if isinstance(value, Output):
             array = self._arrays[value]
             if value.kind != "tensor":  # A loop stacks every kind of result into a tensor.

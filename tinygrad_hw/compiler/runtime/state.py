@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import operator
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import NoReturn
 
 import numpy as np
 
 from ...core.effects import is_callback
-from ...core.graph import Array, Node, no_grad, topological_order, untraced
+from ...core.graph import Array, Node, enable_grad, no_grad, topological_order, untraced
 from ...core.internals import (
     expect_overwrite,
     forget_history,
+    leaf,
     owns_array,
     store_array,
+    store_grad,
     stored_array,
     stored_grad,
     stored_link,
@@ -22,6 +26,7 @@ from ...core.internals import (
     value_of,
 )
 from ...core.live import assign
+from ...core.primitive import Primitive
 from ...core.replay import replay
 from ...core.tensor import Tensor, wrap
 from ...core.user_hooks import hooks_of, registry
@@ -139,7 +144,9 @@ class CallingProgram(Program):
 
     watched: Mapping[Node | None, list[tuple[Tensor, str]]] = {}  # With their paths, as in `read_later`.
     arguments: Sequence[tuple[Tensor, str]] = ()  # Those of the present call that are watched too.
+    arrays: Sequence[tuple[Array, str]] = ()  # The same for its ndarrays.
     graded: Sequence[tuple[Tensor, str]] = ()  # Tensors whose `.grad` the step sets.
+    graded_arguments: Sequence[tuple[Tensor, str]] = ()
     find_changed: Callable[[], str | None]  # Names a changed Python value that the step reads later.
 
     def _call(self, number: int, slots: Slots) -> None:
@@ -148,15 +155,11 @@ class CallingProgram(Program):
             return super()._call(number, slots)
         watched = [*self.watched.get(node, self.watched[None]), *self.arguments]
         before = [value_of(tensor) for tensor, _ in watched]
-        grads = [_grad_state(tensor) for tensor, _ in self.graded]
-        super()._call(number, slots)
-        for (tensor, path), grad in zip(self.graded, grads, strict=True):
-            if not all(map(operator.is_, _grad_state(tensor), grad)):
-                cause = f"its callback uses {path}.grad, which the step has not set yet"
-                raise TraceError(
-                    cause, "Pass the gradient to tg.callback, or change it in the step.", node.source
-                )
-        if changed := self.find_changed():
+        contents = [array.tobytes() for array, _ in self.arrays]
+        with _grads_withheld([*self.graded, *self.graded_arguments], node):
+            super()._call(number, slots)
+        written = (path for (x, path), old in zip(self.arrays, contents, strict=True) if x.tobytes() != old)
+        if changed := self.find_changed() or next(written, None):
             cause = f"its callback changes {changed}, which the step may read afterwards"
             raise TraceError(cause, "Make that change between calls, or put the callback last.", node.source)
         for (tensor, path), array in zip(watched, before, strict=True):
@@ -169,10 +172,28 @@ class CallingProgram(Program):
                 raise TraceError(cause, "Make that write in the step, or between calls.", node.source)
 
 
-def _grad_state(tensor: Tensor) -> tuple[object, object]:
-    """It changes when `.grad` is set or written to, or is fetched from a compiled step."""
-    grad = stored_grad(tensor)
-    return grad, stored_array(grad) if isinstance(grad, Tensor) else None
+@contextmanager
+def _grads_withheld(tensors: Sequence[tuple[Tensor, str]], callback: Node) -> Iterator[None]:
+    """Refuse a block that reads or sets the `.grad` of one of these, which is still an earlier call's."""
+
+    def refuse(path: str) -> NoReturn:
+        cause = f"its callback uses {path}.grad, which the step has not set yet"
+        raise TraceError(
+            cause, "Pass the gradient to tg.callback, or change it in the step.", callback.source
+        )
+
+    grads = [stored_grad(tensor) for tensor, _ in tensors]
+    traps = [partial(refuse, path) for _, path in tensors]
+    for (tensor, _), trap in zip(tensors, traps, strict=True):
+        store_grad(tensor, trap)
+    try:
+        yield
+        for (tensor, path), trap in zip(tensors, traps, strict=True):
+            if stored_grad(tensor) is not trap:
+                refuse(path)
+    finally:
+        for (tensor, _), grad in zip(tensors, grads, strict=True):
+            store_grad(tensor, grad)
 
 
 class DrawingProgram(CallingProgram):
@@ -194,6 +215,17 @@ class DrawingProgram(CallingProgram):
                     assign(counter, own.copy())
 
 
+def _refuse_backward(g: object, out: object, x: object) -> NoReturn:
+    raise RuntimeError(
+        "backward cannot go through a .grad that a compiled step made with create_graph=True, since its "
+        "graph ended with the step. Use it inside the step, return tg.gradients(...), or take its .detach()."
+    )
+
+
+_ended_graph = Primitive(lambda x: x, _refuse_backward, name="ended_graph", scalar=lambda x: x)
+_ended_graph.builtin = True
+
+
 class Gradient:
     """A `.grad` that waits in a step's own memory. `Tensor.grad` calls it to fetch a copy.
 
@@ -208,7 +240,11 @@ class Gradient:
     def __call__(self) -> Tensor:
         given = {part: wrap(array.copy()) for part, array in zip(self.parts, self.arrays, strict=True)}
         with untraced(), no_grad(), np.errstate(all="ignore"):
-            return wrap(value_of(replay([self.node], given)[0]))
+            value = value_of(replay([self.node], given)[0])
+        if not self.node.requires_grad:
+            return wrap(value)
+        with untraced(), enable_grad():
+            return _ended_graph(leaf(value, requires_grad=True))
 
     def load(self, tensor: Tensor) -> None:
         """Put in a gradient that came from elsewhere, for the step to read."""

@@ -16,6 +16,7 @@ from ..capture.arguments import Argument
 from ..capture.changes import Touched
 from ..runtime.compiled import Compiled
 from ..runtime.program import Slots
+from ..runtime.state import CallingProgram
 from .calls import Call, Sizes
 from .formulas import Formulas, Unsupported, Values, value
 from .general import filled, generalise
@@ -92,6 +93,12 @@ class Bucket:
         args, kwargs = self.variables.resized(call, self.sizes)
         if (slots := self.compiled.bind(args, kwargs)) is None:
             return None
+        if isinstance(program := self.compiled.program, CallingProgram) and program.arrays:
+            originals = (call.leaves[i] for i in self.variables.leaves)  # Those that a callback can reach.
+            program.arrays = [
+                *program.arrays,
+                *((x, "an argument") for x in originals if type(x) is np.ndarray),
+            ]
         passed = self.compiled.argument_values(args, kwargs) if self._writes_arguments else []
         tensors = [x for x in passed if isinstance(x, Tensor)]
         written = [*tensors, *map(stored_grad, [*tensors, *self._graded])]
