@@ -16,6 +16,7 @@ from .closures import Pinned, held_by
 from .dispatch import OPS
 from .graph import Array, Node, no_grad, state
 from .primitive import Primitive
+from .shapes import like_first
 from .tensor import Tensor, TensorLike, wrap
 from .trace import active_traces
 
@@ -61,15 +62,18 @@ def _raise_if(failed: Array, *, message: str) -> Array:
     return failed
 
 
-# It has no values to test, so it is not registered.
-check_p: Primitive = Primitive(
-    _raise_if,
-    name="check",
-    shape=_one_flag,
-    batch=lambda node, size, failed, message: check_p(failed.value, message=message),
-    can_fail=True,
-)
-check_p.builtin = True
+def assertion(name: str, forward: Callable[..., Array]) -> Primitive:
+    """An op that raises, or else passes on its operand. It has no values to test, so it is not registered."""
+
+    def batch(node: Node, size: int, x: Batch, **settings: Any) -> Tensor:
+        return primitive(x.value, **settings)
+
+    primitive = Primitive(forward, name=name, shape=like_first, batch=batch, can_fail=True)
+    primitive.builtin = True
+    return primitive
+
+
+check_p = assertion("check", _raise_if)
 
 
 def check(predicate: TensorLike, message: str = "a check failed") -> None:

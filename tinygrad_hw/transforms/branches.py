@@ -25,6 +25,7 @@ from .composite import HigherOrder, Runner
 from .pullback import pull_through
 from .rehearsal import rehearse
 from .subgraph import Subgraph, as_tensors, write_back
+from .untaken import may_use_others, with_zero_gradients
 from .vectorize import run_batched
 
 
@@ -133,8 +134,8 @@ def cond(
 ) -> Any:
     """`if_true(*operands) if predicate else if_false(*operands)`, in a form that can be compiled and mapped.
 
-    Both functions are traced, but only the one that is taken runs. It alone can fail, draw random numbers
-    or write to tensors, as an optimiser's step does.
+    Only the function that is taken runs. It alone can fail, draw random numbers or write to tensors, as an
+    optimiser's step does. Under `jit`, `vmap` and the like, both are traced first.
 
     Args:
         predicate: One boolean.
@@ -160,9 +161,22 @@ def cond(
     operands = as_tensors(operands)
     results = _Results()
 
+    def arguments() -> Any:
+        return tree.map_leaves(lambda leaf: leaf, operands)  # The containers are each function's own.
+
     def branch(function: Callable[..., Any]) -> list[Tensor]:
-        arguments = tree.map_leaves(lambda leaf: leaf, operands)  # The containers are its own.
-        return results.flattened(as_tensors(call_body("cond", function, *arguments)))
+        return results.flattened(as_tensors(call_body("cond", function, *arguments())))
+
+    if state.innermost is None:
+        taken, other = (if_true, if_false) if chosen else (if_false, if_true)
+        result = as_tensors(taken(*arguments()))
+        leaves = tree.select(result, Tensor | int | float)
+        if any(map(is_number, leaves)) or may_use_others(other, operands, leaves):
+            results.flattened(result)
+            (untaken,) = rehearse("cond", [partial(branch, other)])
+            results.settle()
+            leaves = with_zero_gradients(results.flattened(result), untaken.found)
+        return tree.replace(result, Tensor | int | float, [x.copy() for x in leaves])
 
     functions = [partial(branch, if_true), partial(branch, if_false)]
     traced = rehearse("cond", functions)
@@ -183,8 +197,8 @@ class _Results:
         """A function may be traced several times, so the structure is that of the first call."""
         if not self._seen:
             self.structure = result
-        pairs = tree.pairs(self.structure, result, "the result of if_false")
-        tree.pairs(result, self.structure, "the result of if_true")
+        pairs = tree.pairs(self.structure, result, "the result of one function")
+        tree.pairs(result, self.structure, "the result of the other function")
         if len(pairs) != len(tree.leaves(result)):
             raise ValueError("cond's functions must return the same structure, but only one returns None")
         leaves = []

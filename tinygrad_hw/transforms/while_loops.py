@@ -12,12 +12,12 @@ import numpy as np
 
 from ..core import tree
 from ..core.batching import Batch
+from ..core.effects import assertion
 from ..core.graph import Array, Node, state
 from ..core.internals import value_of
 from ..core.live import as_number
-from ..core.primitive import Primitive
 from ..core.replay import Replay
-from ..core.shapes import ArrayType, like_first
+from ..core.shapes import ArrayType
 from ..core.tensor import Tensor
 from ..core.writes import fit
 from ..ops import asarray, zeros_like
@@ -30,6 +30,7 @@ from .pullback import pull_through, quietly
 from .rehearsal import rehearse
 from .stepper import Stepper
 from .subgraph import Subgraph, as_tensors, example
+from .untaken import may_use_others, with_zero_gradients
 
 
 def _within_limit(steps: Array, *, limit: int) -> Array:
@@ -41,15 +42,7 @@ def _within_limit(steps: Array, *, limit: int) -> Array:
     return steps
 
 
-# It passes on the number of iterations so far. It has no values to test, so it is not registered.
-max_steps_p: Primitive = Primitive(
-    _within_limit,
-    name="max_steps",
-    shape=like_first,
-    batch=lambda node, size, steps, limit: max_steps_p(steps.value, limit=limit),
-    can_fail=True,
-)
-max_steps_p.builtin = True
+max_steps_p = assertion("max_steps", _within_limit)  # Of the number of iterations so far.
 
 
 class While(HigherOrder):
@@ -146,11 +139,11 @@ def while_loop(
 
     Args:
         condition: It gives one boolean.
-        body: It gives the next carry, with the same structure, shapes and dtypes. Both functions are traced.
+        body: It gives the next carry, with the same structure, shapes and dtypes.
         carry: The first carry, which may be nested. A Python number takes the shape and dtype that the body
             gives it.
-        max_steps: The most iterations that the loop may need. A gradient sets aside memory for so many
-            carries, and cannot be taken without it.
+        max_steps: The most iterations that the loop may need. A compiled or mapped gradient sets aside
+            memory for so many carries, and cannot be taken without it.
 
     Returns:
         The last carry.
@@ -173,12 +166,17 @@ def while_loop(
     def structured(leaves: Sequence[Any]) -> Any:
         return tree.replace(carry, Tensor | int | float, leaves)
 
+    def call(function: Callable[[Any], Any], leaves: Sequence[Any]) -> Any:
+        if state.innermost is None:
+            return function(structured(leaves))
+        return call_body("while_loop", function, structured(leaves))
+
     def goes_on(leaves: Sequence[Tensor]) -> Tensor:
-        holds = call_body("while_loop", condition, structured([x.copy() for x in leaves]))
+        holds = call(condition, [x.copy() for x in leaves])
         return as_predicate(holds, "the result of while_loop's condition")
 
     def advance(leaves: Sequence[Any]) -> list[Any]:
-        return _new_leaves(carry, call_body("while_loop", body, structured(leaves)))
+        return _new_leaves(carry, call(body, leaves))
 
     def step(flag: Tensor, steps: Tensor, *leaves: Tensor) -> list[Tensor]:
         if max_steps is not None:
@@ -190,6 +188,8 @@ def while_loop(
         return [goes_on(new), steps + 1, *new]
 
     first: list[Any] = tree.select(carry, Tensor | int | float)
+    if state.innermost is None:
+        return structured(_iterate(goes_on, advance, first, max_steps, body))
     if has_numbers := any(map(is_number, first)):
         first = _typed(first, advance)
     first = [_first_flag(goes_on, first), asarray(0), *first]
@@ -198,6 +198,40 @@ def while_loop(
     if not is_tracked and any(node.requires_grad for node in traced.graph.outputs[: len(first)]):
         (traced,) = rehearse("while_loop", [step], _examples(first, tracked=True))
     return structured(_run(traced, first, max_steps)[2:])
+
+
+def _iterate(
+    goes_on: Callable[[Sequence[Tensor]], Tensor],
+    advance: Callable[[Sequence[Any]], list[Any]],
+    first: list[Any],
+    max_steps: int | None,
+    body: Callable[[Any], Any],
+) -> list[Tensor]:
+    """The loop in plain Python. The body is traced only to learn what running it does not show."""
+    has_numbers = any(map(is_number, first))
+    is_typed = any(isinstance(x, float) for x in first)  # An int is usually a counter, which stays one.
+    leaves = [asarray(x).copy() for x in (_typed(first, advance) if is_typed else first)]
+    steps = 0
+    while goes_on(leaves):
+        if max_steps is not None:
+            _within_limit(np.array(steps), limit=max_steps)
+        new = advance([x.copy() for x in leaves])
+        if not (is_typed or steps or all(map(_keeps_type, first, new))):
+            leaves = _typed(first, advance)
+        leaves = [_like(*pair, casts=has_numbers).copy() for pair in zip(leaves, new, strict=True)]
+        steps += 1
+    if steps:
+        return leaves
+    if not may_use_others(body, leaves, leaves):
+        return leaves
+    (traced,) = rehearse("while_loop", [lambda *xs: advance(xs)], _examples(leaves, tracked=False))
+    return with_zero_gradients(leaves, traced.found)
+
+
+def _keeps_type(old: Any, new: Any) -> bool:
+    """Whether a number of the first carry has come back from the body as the like of itself."""
+    before, after = asarray(old), asarray(new)
+    return not is_number(old) or (before.shape, before.dtype) == (after.shape, after.dtype)
 
 
 def _first_flag(goes_on: Callable[[Sequence[Tensor]], Tensor], first: list[Tensor]) -> Tensor:

@@ -65,10 +65,10 @@ def test_python_may_not_read_what_a_loop_goes_on_to_write():
         return y
 
     with pytest.raises(TypeError, match="stands for many values"):
-        tg.while_loop(lambda y: count < 3, body, tg.ones(()))
+        tg.vmap(lambda x: tg.while_loop(lambda y: count < 3, body, x))(tg.ones(1))
 
 
-def test_code_that_may_not_run_stores_no_flag(mode):
+def test_code_that_may_not_run_stores_no_flag():
     flags, layer = {"diverged": False}, nn.Dropout()
     for effect in (lambda: flags.update(diverged=True), layer.eval):
 
@@ -78,22 +78,54 @@ def test_code_that_may_not_run_stores_no_flag(mode):
 
         for f in (lambda x: tg.cond(x < 0, body, abs, x), lambda x: tg.while_loop(lambda y: y < 0, body, x)):
             with pytest.raises(tg.TraceError):
-                mode(f)(tg.ones(()))
+                tg.jit(f)(tg.ones(()))
             assert layer.training and not flags["diverged"]
-    evaluate = mode(lambda x: tg.cond(x > 0, lambda: [layer.eval()(x), layer.train()][0], lambda: -x))
+    evaluate = tg.jit(lambda x: tg.cond(x > 0, lambda: [layer.eval()(x), layer.train()][0], lambda: -x))
     assert evaluate(tg.ones(())).item() == 1 and layer.training
     w = tg.ones((), requires_grad=True)
     with pytest.raises(RuntimeError, match="requires_grad cannot be set"):
-        mode(lambda: tg.cond(w > 0, lambda: w.requires_grad_(False), lambda: w))()
+        tg.jit(lambda: tg.cond(w > 0, lambda: w.requires_grad_(False), lambda: w))()
 
 
-def test_a_cache_that_a_branch_fills_holds_true_values(mode):
+def test_a_cache_that_a_branch_fills_holds_true_values():
     w = tg.ones(3)
     ramp, doubled = functools.cache(lambda: tg.arange(3.0) + 1), functools.cache(lambda: 2 * w)
-    assert mode(lambda x: tg.cond(x[0] > 0, lambda: x * ramp(), lambda: x * ramp()))(w).sum().item() == 6
+    assert tg.jit(lambda x: tg.cond(x[0] > 0, lambda: x * ramp(), lambda: x * ramp()))(w).sum().item() == 6
     with pytest.raises(tg.TraceError, match="fills the cache"):
-        mode(lambda x: tg.cond(x[0] > 0, lambda: x * doubled(), lambda: x))(w)
+        tg.jit(lambda x: tg.cond(x[0] > 0, lambda: x * doubled(), lambda: x))(w)
     assert (ramp().tolist(), doubled().tolist()) == ([1, 2, 3], [2, 2, 2])
+
+
+def test_eager_code_calls_only_what_python_would():
+    calls, w = [], tg.ones(2, requires_grad=True)
+
+    def noting(name, function):
+        return lambda x: calls.append(name) or function(x)
+
+    x = tg.cond(w.sum() > 0, noting("true", lambda x: x * w), noting("false", lambda x: x + w), tg.ones(2))
+    count, x = tg.while_loop(lambda c: c[0] < 2, noting("body", lambda c: (c[0] + 1, c[1] * w)), (0, x))
+    x = tg.while_loop(lambda x: x.sum() < 0, noting("never", lambda x: x * w), x)
+    x.sum().backward()
+    assert (calls, count.item(), w.grad.tolist()) == (["true", "body", "body"], 2, [3, 3])
+
+
+@pytest.mark.parametrize("start", [0, 0.0])
+def test_a_number_that_starts_a_sum_takes_its_type(mode, start):
+    _, total = mode(lambda x: tg.while_loop(lambda c: c[0] < 3, lambda c: (c[0] + 1, c[1] + x), (0, start)))(
+        tg.ones(2)
+    )
+    assert (total.tolist(), total.dtype) == ([3, 3], tg.float32)
+
+
+def test_weights_of_code_that_did_not_run_get_zeros(mode):
+    taken, other, body = layers = [nn.Linear(2, 2) for _ in range(3)]
+
+    def step(x):
+        y = tg.cond(x.sum() > 0, taken, lambda x: other(x), x)
+        tg.while_loop(lambda y: y.isnan().any(), body, y, max_steps=1).sum().backward()
+
+    mode(step)(tg.ones(2))
+    assert [layer.bias.grad.tolist() for layer in layers] == [[1, 1], [0, 0], [0, 0]]
 
 
 def test_a_float_argument_decides(mode):
@@ -101,12 +133,12 @@ def test_a_float_argument_decides(mode):
     assert [f(tg.ones(()), rate).item() for rate in (0.5, -0.5)] == [0.5, 1]
 
 
-def test_a_backward_pass_may_not_leave_its_branch_or_its_iteration(mode):
+def test_a_backward_pass_may_not_leave_its_branch_or_its_iteration():
     w = tg.tensor(2.0, requires_grad=True)
     with pytest.raises(RuntimeError, match="before the cond"):
-        mode(lambda: tg.cond(w > 0, (w * w).backward, nothing))()
+        tg.jit(lambda: tg.cond(w > 0, (w * w).backward, nothing))()
     with pytest.raises(RuntimeError, match="after the loop"):
-        mode(lambda: tg.while_loop(lambda y: y < 9, lambda y: (y * w).backward() or y + 1, w * w))()
+        tg.jit(lambda: tg.while_loop(lambda y: y < 9, lambda y: (y * w).backward() or y + 1, w * w))()
 
 
 def test_only_the_branch_that_is_taken_fails(mode):
@@ -139,7 +171,7 @@ def test_python_may_read_constants_in_a_branch(mode):
     assert f(tg.tensor(2.0)).item() == 12
 
 
-def test_going_past_max_steps_raises_and_changes_nothing(mode):
+def test_going_past_max_steps_raises_and_a_compiled_step_changes_nothing(mode):
     count = tg.zeros(())
 
     def body(y):
@@ -150,14 +182,14 @@ def test_going_past_max_steps_raises_and_changes_nothing(mode):
     assert (f(tg.tensor(1.0)).item(), count.item()) == (8, 3)
     with pytest.raises(RuntimeError, match="max_steps=3"):
         f(tg.tensor(0.9))
-    assert count.item() == 3
+    assert count.item() == (3 if mode is tg.jit else 6)
     with pytest.raises(RuntimeError, match="max_steps=8"):
         mode(tg.vmap(power))(tg.tensor([2.0, 1.0]))
 
 
-def test_only_a_gradient_needs_max_steps(mode):
+def test_only_a_gradient_needs_max_steps():
     x = tg.tensor(3.0, requires_grad=True)
-    y = mode(lambda x: power(x, None))(x)
+    y = tg.jit(lambda x: power(x, None))(x)
     assert y.item() == 27
     with pytest.raises(ValueError, match="needs max_steps"):
         y.backward()
@@ -371,7 +403,7 @@ def test_the_tools_see_inside():
     assert tg.jit(tg.grad(f), verify=True)(x).item() == pytest.approx(tg.grad(f)(x).item())
     drawing = tg.draw(f, x).svg
     assert all(word in drawing for word in ("cond", "while_loop", "log"))
-    assert "while_loop" in str(tg.profile(tg.jit(f), x)) and "while_loop" in str(tg.profile(f, x))
+    assert "while_loop" in str(tg.profile(tg.jit(f), x))
 
 
 @pytest.mark.parametrize(
@@ -388,9 +420,9 @@ def test_the_tools_see_inside():
         (lambda x: tg.cond(x[0] > 0, lambda: SEEN.append(x * 2), nothing), "Return the value"),
     ],
 )
-def test_mistakes_are_named(mode, f, message):
+def test_mistakes_are_named(f, message):
     with pytest.raises((TypeError, ValueError, tg.TraceError), match=message):
-        mode(f)(tg.ones(2))
+        tg.jit(f)(tg.ones(2))
 
 
 SEEN = []
