@@ -75,6 +75,7 @@ class Ledger(SizeReader):
     """Gives out symbols within a `with` block, and is told what becomes of them."""
 
     is_running = False
+    follows_engine = False  # Whether it records the engine's arithmetic too.
 
     def __enter__(self) -> None:
         self.is_running = True
@@ -142,7 +143,7 @@ def _compute(function: Callable[..., Any], *operands: Any) -> Any:
     ledger = next((x._ledger for x in operands if is_live(x)), None)
     if not all(map(is_number, operands)):
         return ledger.combine(function, operands) if ledger else NotImplemented
-    if ledger and users_frame():
+    if ledger and (ledger.follows_engine or users_frame()):
         return ledger.record(function, tuple(x if is_live(x) else plain(x) for x in operands))
     return function(*map(handed, operands))
 
