@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .step_trace import StepTrace
 
 _SHARES = "changes an object, or holds a tensor or an iterator, that the step made and all calls would share"
+_COMPILER = "tinygrad_hw.compiler."  # Its objects, such as a symbol for a size, lead to the whole trace.
 _WAY_OUT = "Make that outside the step, and pass tensors after the function."
 
 
@@ -112,7 +113,7 @@ def _made_places(values: list[Any], trace: StepTrace, ignored: Sequence[int] = (
             continue
         elif native_base(kind) is not object:
             yield _Hidden(value)
-        else:
+        elif not kind.__module__.startswith(_COMPILER):
             values.append(own_attributes(value))
             for place in _slots(value):
                 yield place
