@@ -19,6 +19,16 @@ FOLD_GROWTH = 2
 RECOMPUTED_SIZE = 2**15  # Elements. A larger value that is computed twice is not shared...
 RECOMPUTED_DISTANCE = 100  # ...if more than this many values were made in between.
 
+# lower: Fourier transforms.
+
+# Basis: timed on two Zen 5 cores against SciPy 1.17, at lengths from 16 to 1,024.
+FFT_COST = 16  # Terms of a product that take as long as SciPy does for one real number and one factor of 2.
+FFT_CALL_COST = 2**19  # Terms that take as long as returning to Python, and calling SciPy.
+FEWEST_LINES = 8  # With fewer lines to transform, a product's time goes on reading its table.
+LARGEST_FOURIER_TABLE = 2**19  # Elements.
+# Basis: Adam's update, on the parts of a complex weight, is a chain of about ten.
+NARROWING_DEPTH = 24  # Elementwise values through which a slice is followed to the piece that it came from.
+
 # lower: products and convolutions.
 
 # Basis: not known.

@@ -2,7 +2,7 @@
 
 from ..core.binding import describe_methods
 from ..core.methods import Methods
-from . import aliases, linalg, numpy_defaults  # noqa: F401
+from . import aliases, fft, linalg, numpy_defaults  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
 from .aliases import *  # noqa: F403
 from .ambiguous import add, max, min, nonzero, sort, split, squeeze, std, transpose, var
@@ -204,7 +204,7 @@ __all__ = [
 ]  # fmt: skip
 __all__ += ["adjoint", "angle", "complex", "conj", "conjugate", "imag", "is_complex", "isreal", "polar"]
 __all__ += ["real", "sgn", "view_as_complex", "view_as_real"]
-__all__ += ["get_rng_state", "set_rng_state"]
+__all__ += ["fft", "get_rng_state", "set_rng_state"]
 __all__ += aliases.__all__
 
 describe_methods(Methods)  # Only now are all their functions registered.

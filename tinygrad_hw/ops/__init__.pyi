@@ -16,7 +16,7 @@ from ..ops.random import Generator
 from ..ops.reductions import Axis
 from ..ops.running_maximum import CumulativeMaximum
 from ..ops.sorting import TopK
-from . import linalg
+from . import fft, linalg
 
 __all__ = [
     "abs",
@@ -115,6 +115,7 @@ __all__ = [
     "expand_dims",
     "expm1",
     "eye",
+    "fft",
     "finfo",
     "flatten",
     "flip",

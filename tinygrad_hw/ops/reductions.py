@@ -286,7 +286,7 @@ def mean(x: TensorLike, axis: Axis = None, keepdims: bool = False, dtype: DTypeL
         tensor([1.5, 3.5], dtype=float64)
     """
     x = asarray(x, dtype)
-    if x.dtype.char in "fd":
+    if x.dtype.char in "fdFD":
         return _reduce(sum_p, x, axis, keepdims) / _count(x, axis)
     return _like(x, mean(widened(x), axis, keepdims=keepdims), dtype)
 

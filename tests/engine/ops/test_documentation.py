@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[3]
 def public():
     found = {f"tg.{name}": getattr(tg, name) for name in tg.__all__}
     found |= {f"tg.linalg.{name}": getattr(tg.linalg, name) for name in tg.linalg.__all__}
+    found |= {f"tg.fft.{name}": getattr(tg.fft, name) for name in tg.fft.__all__}
     found |= {f"Tensor.{name}": getattr(tg.Tensor, name) for name in dir(tg.Tensor) if name[0] != "_"}
     return {name: value for name, value in found.items() if callable(value) or isinstance(value, property)}
 

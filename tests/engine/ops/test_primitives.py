@@ -86,7 +86,6 @@ def with_constant(function, place, constant):
 
 def with_dtypes(names):
     dtypes = ("float32", "float64", "int64", "bool")
-    names = [name for name in names if name != "complex"]  # The compiler takes no complex numbers.
     return [(name, dtype) for name in names for dtype in dtypes if np.dtype(dtype).kind in kinds(name)]
 
 

@@ -209,7 +209,7 @@ class KernelWriter:
             self.function.assign(f"getelementptr {element_type(dtype)}, ptr {corner}, i64 {i * stride}")
             for i in range(lanes)
         ]
-        rows = [start.emit(f"load {start.type}, ptr {place}, align {dtype.itemsize}") for place in places]
+        rows = [start.emit(f"load {start.type}, ptr {place}, align {dtype.alignment}") for place in places]
         half = lanes // 2
         for _ in range(half.bit_length()):  # Each round interleaves the rows of the two halves.
             rows = [
@@ -331,7 +331,7 @@ class KernelWriter:
     def _load(self, access: Access, point: Point, values: dict[Term, Lanes]) -> Lanes:
         dtype, function, lanes = _in_memory(access.value.dtype), self.function, self.nest.lanes
         pointers, run = self._pointers(access, point, values)
-        kind, align = register_type(dtype, lanes), dtype.itemsize
+        kind, align = register_type(dtype, lanes), dtype.alignment
         if run == 1:
             names = [function.assign(f"load {element_type(dtype)}, ptr {p}, align {align}") for p in pointers]
             name, lanes = (names[0], 1) if len(names) == 1 else ("zeroinitializer", lanes)
@@ -357,7 +357,7 @@ class KernelWriter:
     def _store(self, access: Access, point: Point, values: dict[Term, Lanes], value: Lanes) -> None:
         dtype, function, lanes = _in_memory(access.value.dtype), self.function, self.nest.lanes
         pointers, run = self._pointers(access, point, values)
-        value, align = value.astype(dtype).splat(value.count if run == 1 else lanes), dtype.itemsize
+        value, align = value.astype(dtype).splat(value.count if run == 1 else lanes), dtype.alignment
         if run == 1:
             for lane, pointer in enumerate(pointers):
                 function.line(f"store {value.part(lane, 1)}, ptr {pointer}, align {align}")

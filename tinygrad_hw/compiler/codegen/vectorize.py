@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 
-from ...core.dtypes import is_floating
+from ...core.dtypes import is_inexact, real_dtype
 from .. import tuning
 from ..ir.integers import ceil_div, ceil_power_of_two, floor_power_of_two
 from ..ir.values import Value
@@ -61,7 +61,7 @@ class Vectorizer:
         return nest
 
     def lanes(self, kernel: Kernel, loop: Loop | None) -> int:
-        widest = max([term.dtype.itemsize for term in kernel.terms if is_floating(term.dtype)] + [4])
+        widest = max([real_dtype(x.dtype).itemsize for x in kernel.terms if is_inexact(x.dtype)] + [4])
         return 1 if loop is None else min(self.vector_bytes // widest, ceil_power_of_two(loop.size))
 
     def innermost(self, nest: Nest, vector: Loop | None) -> Loop | None:

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import functools
 import struct
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from ...core.dtypes import common_dtype, is_floating, is_signed, is_unsigned
+from ...core.dtypes import (
+    common_dtype,
+    complex_dtype,
+    is_complex,
+    is_floating,
+    is_signed,
+    is_unsigned,
+    real_dtype,
+)
 from ...core.primitive import PRIMITIVES
+from . import trigonometry
 from .values import Form
 
 BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
@@ -37,12 +47,12 @@ _INSTRUCTIONS: dict[np.ufunc, tuple[str | None, ...]] = {
 }
 _FLOAT_INTRINSICS: dict[np.ufunc, str] = {
     np.sqrt: "sqrt", np.absolute: "fabs", np.floor: "floor", np.ceil: "ceil", np.copysign: "copysign",
-    np.sin: "sin", np.cos: "cos", np.power: "pow",
+    np.power: "pow",
 }  # fmt: skip
 
 
 def element_type(dtype: np.dtype[Any]) -> str:
-    """As it is in memory. In a register, a boolean is one bit."""
+    """As it is in memory. In a register, a boolean is one bit. A complex number passes for an integer."""
     return (
         {2: "half", 4: "float", 8: "double"}[dtype.itemsize]
         if is_floating(dtype)
@@ -82,6 +92,9 @@ class Function:
 
     def literal(self, number: Any, dtype: np.dtype[Any]) -> Lanes:
         number = np.array(number).astype(dtype).item()
+        if is_complex(dtype):
+            bits = int.from_bytes(np.array(number, dtype).tobytes(), sys.byteorder, signed=True)
+            return Lanes(self, str(bits), dtype, 1, number)
         text = f"0x{struct.pack('>d', number).hex()}" if is_floating(dtype) else str(number).lower()
         return Lanes(self, text, dtype, 1, number)
 
@@ -188,17 +201,48 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
             return self
         if count == 1:
             return self.emit(f"extractelement {self}, i32 {start}", count=1)
-        chosen = ", ".join(f"i32 {lane}" for lane in range(start, start + count))
-        return self.emit(f"shufflevector {self}, {self.type} poison, <{count} x i32> <{chosen}>", count=count)
+        return self._shuffled(self, range(start, start + count))
 
     def interleaved(self, other: Lanes, first: int) -> Lanes:
         """Half the lanes of each, from `first` on, in turn."""
-        lanes = (first + i // 2 + i % 2 * self.count for i in range(self.count))
-        mixed = self.emit(
-            f"shufflevector {self}, {other}, <{self.count} x i32> <{', '.join(f'i32 {i}' for i in lanes)}>"
-        )
+        mixed = self._shuffled(other, [first + i // 2 + i % 2 * self.count for i in range(self.count)])
         # Or LLVM spends milliseconds on looking for a shorter chain of shuffles, and finds none.
         return mixed.intrinsic("arithmetic.fence") if is_floating(self.dtype) else mixed
+
+    @property
+    def real(self) -> Lanes:
+        return self._every_other(0)
+
+    @property
+    def imag(self) -> Lanes:
+        return self._every_other(1)
+
+    def _every_other(self, first: int) -> Lanes:
+        dtype, count = real_dtype(self.dtype), 2 * self.count
+        parts = self.emit(f"bitcast {self} to {register_type(dtype, count)}", dtype, count)
+        return parts.part(first, 1) if count == 2 else parts._shuffled(parts, range(first, count, 2))
+
+    def with_imag(self, imag: Lanes) -> Lanes:
+        """The complex numbers that have these real parts."""
+        real, imag = _widened([self, imag])
+        dtype, count = complex_dtype(self.dtype), real.count
+        if count == 1:
+            real, imag = real.splat(2), imag.splat(2)
+        parts = real._shuffled(imag, [i + side for i in range(count) for side in (0, real.count)])
+        return parts.emit(f"bitcast {parts} to {register_type(dtype, count)}", dtype, count)
+
+    def _shuffled(self, other: Lanes, lanes: Sequence[int]) -> Lanes:
+        """The lanes of `other` are numbered after these."""
+        chosen = ", ".join(f"i32 {lane}" for lane in lanes)
+        return self.emit(f"shufflevector {self}, {other}, <{len(lanes)} x i32> <{chosen}>", count=len(lanes))
+
+    def patched(self, condition: Lanes, slow: Callable[[], Lanes]) -> Lanes:
+        """With the lanes of `slow()` where the condition holds. That runs only if there are any."""
+        flags = f"i{condition.count} {self.function.assign(f'bitcast {condition} to i{condition.count}')}"
+        before = self.function.block
+        with self.function.only_if(self.emit(f"icmp ne {flags}, 0", BOOL, 1)):
+            mended, inside = condition.select(slow(), self), self.function.block
+        return self.emit(f"phi {self.type} [{self.name}, %{before}], [{mended.name}, %{inside}]")
 
     def multiply_add(self, factor: Any, addend: Any) -> Lanes:
         """Rounded once, where the processor can."""
@@ -257,7 +301,7 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         kinds = tuple(x.dtype if hasattr(x, "dtype") else BOOL if type(x) is bool else type(x) for x in args)
         dtype, *others, result = ufunc.resolve_dtypes((*kinds, None))
-        if method != "__call__" or kwargs or any(other != dtype for other in others):
+        if method != "__call__" or kwargs or is_complex(dtype) or any(other != dtype for other in others):
             return NotImplemented
         operands = [self.coerce(x, dtype) for x in args]
         if ufunc in _INSTRUCTIONS and (instruction := _INSTRUCTIONS[ufunc]["fiub".index(dtype.kind)]):
@@ -313,6 +357,10 @@ _COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
     np.sign: lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
     np.reciprocal: lambda x: 1 / x if is_floating(x.dtype) else NotImplemented,
     np.invert: lambda x: x ^ x.function.literal(-1, x.dtype),
+    np.sin: trigonometry.sin,
+    np.cos: trigonometry.cos,
+    np.arctan: lambda x: trigonometry.arctan2(x, x.coerce(1, x.dtype)),
+    np.arctan2: trigonometry.arctan2,
     np.maximum: _extreme(np.greater),
     np.minimum: _extreme(np.less),
     np.floor_divide: lambda x, y: _divmod(x, y)[0],

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.dtypes import is_floating, is_integer, is_signed, operand_dtypes, with_numbers
+from ...core.dtypes import is_complex, is_floating, is_integer, is_signed, operand_dtypes, with_numbers
 from ...core.effects import check_p
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.primitive import Primitive, pick
@@ -23,6 +23,7 @@ from ...ops.convolution import (
 from ...ops.cumulative import cumprod_p, cumsum_p, prod_p
 from ...ops.elementwise import cast as cast_p
 from ...ops.elementwise import multiply, scale_p
+from ...ops.fourier import TRANSFORMS
 from ...ops.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
 from ...ops.products import matmul_p, squared_distances
 from ...ops.reductions import max_p, min_p, sum_p
@@ -32,9 +33,12 @@ from ...ops.sorting import argsort_p, searchsorted_p, top_positions_p
 from ...transforms.custom import barrier_p
 from ...transforms.while_loops import max_steps_p
 from .. import tuning
-from . import convolutions, indices, ordering, products, windows
+from . import convolutions, fourier, indices, ordering, products, windows
 from . import values as ir
+from .bands import Bands
+from .complex_ops import lower_complex
 from .lanes import measure
+from .pieces import narrowed
 from .reshapes import unmerged
 from .values import Piece, Value
 
@@ -78,7 +82,7 @@ def lower(traced: TracedGraph) -> ir.ValueGraph:
 class Lowering(ir.Builder):
     """`self[node]` is the value of any node that the roots depend on."""
 
-    def __init__(self, inputs: Iterable[Node], roots: Iterable[Node]) -> None:
+    def __init__(self, inputs: Sequence[Node], roots: Sequence[Node]) -> None:
         super().__init__()
         self.calls: list[ir.Call] = []  # Those that must run even if nothing reads them.
         self._values: dict[Node, Value] = {
@@ -86,6 +90,8 @@ class Lowering(ir.Builder):
         }
         order = topological_order(roots, lambda node: () if node in self._values else expanded_inputs(node))
         self._uses = Counter(source for node in order for source in expanded_inputs(node))
+        has_transforms = any(node.primitive in TRANSFORMS for node in order)
+        self.bands = Bands(order, set(inputs), roots) if has_transforms else None
         wholes = _composed_ops(order)
         with np.errstate(all="ignore"):
             for node in order:
@@ -117,12 +123,21 @@ class Lowering(ir.Builder):
             return operands[0]
         if not primitive.view and np.float16 in [x.dtype for x in (node, *node.inputs)]:
             return self._call(node, operands)  # Many processors cannot even convert it.
-        lowered = None
-        if has_rule(primitive):
-            lowered = _RULES[primitive](self, node, *operands, **node.settings)
-        elif primitive.scalar is not None:
-            lowered = self._elementwise(node, operands)
+        if self.bands and primitive in TRANSFORMS:
+            lowered = fourier.transform(self, node, operands[0], self.bands)
+        elif any(is_complex(x.dtype) for x in (node, *node.inputs)):
+            lowered = lower_complex(self, node, operands)
+        else:
+            lowered = self.translate(node, operands)
         return lowered or self._call(node, operands)
+
+    def translate(self, node: Node, operands: list[Value]) -> Value | None:
+        """The native form of an op on real operands, if it has one."""
+        primitive = node.primitive
+        assert primitive is not None
+        if has_rule(primitive):
+            return _RULES[primitive](self, node, *operands, **node.settings)
+        return None if primitive.scalar is None else self._elementwise(node, operands)
 
     def _fold(self, node: Node, operands: list[Value]) -> Value | None:
         """Compute now what depends on constants alone, unless that would store a broadcast."""
@@ -195,6 +210,11 @@ def _composed_ops(order: list[Node]) -> dict[Node, Node]:
 
             wholes.update(dict.fromkeys(topological_order(edges(node), edges), node))
     return wholes
+
+
+def _slice(build: Lowering, node: Node, x: Value, index: tuple[Any, ...]) -> Value:
+    view = build.slice(x, index)
+    return narrowed(build, view) if build.bands and node.inputs[0] in build.bands.spectra else view
 
 
 def _transpose(build: Lowering, node: Node, x: Value, axes: tuple[int, ...]) -> Value:
@@ -311,7 +331,7 @@ def _check(build: Lowering, node: Node, x: Value, failed: Value) -> Value:
 _RULES: dict[Primitive, Callable[..., Value | None]] = {
     reshape_p: lambda build, node, x, shape: build.reshape(x, node.shape),
     broadcast_to_p: lambda build, node, x, shape: build.broadcast(x, node.shape),
-    slice_p: lambda build, node, x, index: build.slice(x, index),
+    slice_p: _slice,
     transpose_p: _transpose,
     sum_p: _reduction(np.add),
     max_p: _reduction(np.maximum),

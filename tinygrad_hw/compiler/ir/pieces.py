@@ -13,11 +13,12 @@ from typing import TypeAlias
 import numpy as np
 
 from ...core.graph import Array, Shape
+from .. import tuning
 from . import indices
 from . import values as ir
 from .indices import Index
 from .rewriting import Rewriter
-from .values import Piece, Value, ValueGraph
+from .values import Builder, Piece, Value, ValueGraph
 
 _Place: TypeAlias = tuple[Value, Index]  # Some elements of a value.
 _Box: TypeAlias = tuple[tuple[int, int], ...]  # The lowest and the highest position on each axis.
@@ -96,6 +97,36 @@ def join_writes(graph: ValueGraph) -> ValueGraph:
         return build.assemble(value.shape, value.dtype, _visible(value.shape, pieces))
 
     return build.apply(rule)
+
+
+def narrowed(build: Builder, view: Value, depth: int = tuning.NARROWING_DEPTH) -> Value:
+    """A slice of an elementwise function of arrays in pieces, as that function of the pieces.
+
+    If all its readers take it so, the whole array is never made.
+    """
+    source, index = ir.unviewed(view)
+
+    def part(value: Value, index: Index = index) -> Value:
+        inner = build.view(value, view.shape, index)
+        return build.once((narrowed, inner), lambda: narrowed(build, inner, depth - 1))
+
+    if not depth or view.size >= source.size:
+        return view
+    if len(places := _written_at(source, view.shape, index)) == 1:
+        return part(*places[0])
+    if isinstance(source, ir.Map) and _is_made_of_pieces(source, depth):
+        return build.map(source.form, source.dtype, *map(part, source.operands))
+    return view
+
+
+def _is_made_of_pieces(value: Value, depth: int) -> bool:
+    level = {value}
+    for _ in range(depth):
+        maps = [x for x in level if isinstance(x, ir.Map) and x.form is not ir.OPTIMIZATION_BARRIER]
+        level = {x for each in maps for x in each.operands}
+        if any(isinstance(x, ir.Assemble) for x in level):
+            return True
+    return False
 
 
 def _background(value: Value) -> Value | None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from ...core.dtypes import is_complex
 from ...core.graph import Array, Node, Shape
 from .. import tuning
 from . import indices
@@ -156,6 +157,14 @@ def unwidened(value: Value) -> Value:
     return value
 
 
+def _is_uniform(array: Array) -> bool:
+    """Whether all its elements have the same bits."""
+    if is_complex(array.dtype):
+        return _is_uniform(array.real) and _is_uniform(array.imag)
+    bits = array.view(f"u{array.itemsize}")
+    return bool(bits.min() == bits.max())
+
+
 class Builder:
     """Makes values, each distinct one once. `values` lists them with operands first."""
 
@@ -190,8 +199,7 @@ class Builder:
 
     def constant(self, array: Array) -> Value:
         """The array may be large, and nothing will change it, so it is not copied."""
-        bits = array.view(f"u{array.itemsize}")
-        if array.ndim and array.size and bits.min() == bits.max():
+        if array.ndim and array.size and _is_uniform(array):
             return self.broadcast(self.constant(np.asarray(array.flat[0])), array.shape)
         array = np.asarray(array, order="C")
         digest = hashlib.blake2b(array.data).digest()

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from ...core.dtypes import is_complex
 from ...core.primitive import Primitive
 from ...ops.cumulative import cumprod_p, cumsum_p, prod_p
 from ...ops.quick import accumulator
@@ -43,7 +44,7 @@ def expand_sequential(plan: Plan) -> Plan:
 
 def is_sequential(statement: Fallback) -> bool:
     node = statement.call.node
-    is_plain = all(x.size and x.dtype != np.float16 for x in (node, *node.inputs))
+    is_plain = all(x.size and x.dtype != np.float16 and not is_complex(x.dtype) for x in (node, *node.inputs))
     is_one_product = node.primitive is prod_p and node.size == 1 < node.inputs[0].size
     return node.primitive in _EXPANSIONS and is_plain and not is_one_product
 

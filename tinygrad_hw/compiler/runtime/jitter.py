@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from ...core.dtypes import is_inexact
+from ...core.dtypes import is_complex, is_inexact
 from ...core.graph import Array, no_grad, untraced
 from ...core.primitive import Primitive
 from ...core.replay import Replay
 from ...core.tensor import Tensor, wrap
 from ...core.trace import Trace
+from ...ops.fourier import TRANSFORMS
 from ...transforms.composite import HigherOrder
 from ..ir.lower import has_rule
 from ..tuning import LONGEST_SUM
 
 # Each like term can move a sum by a quarter of its last place. `verify` allows 32 times the jitter.
 _DRIFT = 1 / 128
+_STEPS = [-1.5, -1, 1, 1.5]  # Units in the last place.
 
 
 class Jittered(Trace):
@@ -38,18 +40,23 @@ class Jittered(Trace):
         result = super().evaluate(primitive, values, settings)
         if isinstance(result, tuple) or not is_inexact(result.dtype):
             return result
+        if primitive in TRANSFORMS:  # Every term of a line reaches every frequency.
+            return self._jitter(result, 2 * abs(result).max(settings["axis"], keepdims=True))
         if primitive.sums:
             sizes = super().evaluate(primitive, [_mapped(np.abs, x) for x in values], settings)
             count = super().evaluate(primitive, [_mapped(np.ones_like, x) for x in values], settings)
             return self._jitter(result, sizes + abs(result) * np.minimum(count, LONGEST_SUM) * _DRIFT)
-        if primitive.expand or (primitive.scalar and not primitive.exact):
-            return self._jitter(result, result)
+        is_exact = primitive.exact and not any(is_complex(np.result_type(x)) for x in values)
+        if primitive.expand or (primitive.scalar and not is_exact and not primitive.identity):
+            return self._jitter(result, abs(result))
         return result
 
     def _jitter(self, result: Array, size: Array) -> Array:
         last_place = np.nan_to_num(size, posinf=0, neginf=0) * np.finfo(result.dtype).eps
-        noise = last_place * self.random.choice([-1.5, -1, 1, 1.5], result.shape)
-        return np.asarray(result + noise, result.dtype)
+        noise = self.random.choice(_STEPS, result.shape)
+        if is_complex(result.dtype):
+            noise = noise + 1j * self.random.choice(_STEPS, result.shape)
+        return np.asarray(result + last_place * noise, result.dtype)
 
     def _run(self, subgraph: Replay, *operands: Tensor) -> list[Tensor]:
         """Each run gets a trace of its own, so that a long loop keeps no long graph."""

@@ -81,6 +81,10 @@ def _outcome(
     }
 
 
+def _wide(x: Array) -> np.dtype[Any]:
+    return np.promote_types(x.dtype, np.float64)
+
+
 def _largest(x: Array) -> float:
     return float(np.max(abs(x), initial=0, where=np.isfinite(x)))
 
@@ -91,7 +95,7 @@ def _last_place(x: Array) -> float:
 
 @np.errstate(invalid="ignore")
 def _moved(expected: Array, jittered: Array | None) -> float:
-    return 0 if jittered is None else _largest(np.subtract(expected, jittered, dtype=np.float64))
+    return 0 if jittered is None else _largest(np.subtract(expected, jittered, dtype=_wide(expected)))
 
 
 def _is_sensitive(expected: Array | None, jittered: Array | None) -> bool:
@@ -107,7 +111,7 @@ def _difference(expected: Array | None, actual: Array | None, jittered: list[Arr
     allowed = MARGIN * (max(_moved(expected, x) for x in jittered) + _last_place(expected))
     with np.errstate(invalid="ignore"):
         wrong = ~np.isclose(
-            actual.astype(float), expected.astype(float), rtol=0, atol=allowed, equal_nan=True
+            actual.astype(_wide(actual)), expected.astype(_wide(actual)), rtol=0, atol=allowed, equal_nan=True
         )
     if not wrong.any():
         return None
