@@ -2,7 +2,9 @@
 
 from numpy import complex64, complex128, float32, float64, int32, int64
 
-from . import nn, ops, optim, transforms
+from . import autograd, bridges, nn, ops, optim, transforms
+from .bridges import namespace
+from .bridges.namespace import *  # noqa: F403
 from .compiler import RecompileWarning, TraceError, VerificationError, jit
 from .core.anomaly import AnomalyError, detect_anomaly
 from .core.autodiff import gradients
@@ -30,3 +32,8 @@ __all__ = [
 __all__ += ["CheckError", "Generator", "callback", "check", "complex64", "complex128"]
 __all__ += ops.__all__
 __all__ += transforms.__all__
+__all__ += ["autograd"]
+__all__ += namespace.__all__
+
+namespace.install(__name__)
+bridges.follow_imports()

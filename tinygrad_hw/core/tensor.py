@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .conversions import Conversions
+from .device import Device
 from .dispatch import OPS
 from .dtypes import is_complex, is_floating
 from .graph import Array, Node, Shape, state
@@ -64,7 +65,7 @@ class Tensor(Methods, Conversions):
     _requires_grad: bool
     _version: Version | None
 
-    device = "cpu"
+    device = Device()
 
     def __init__(
         self,

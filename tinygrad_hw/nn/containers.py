@@ -21,7 +21,7 @@ class _Container(Module, Generic[T]):
     def _checked(self, item: Any) -> Any:
         if not callable(item) or isinstance(item, type):
             raise TypeError(f"{type(self).__name__} holds modules, such as nn.ReLU(), not {item!r}")
-        return item
+        return self._adopted(item, str(len(self)))
 
     def _members(self) -> Iterator[tuple[str, Any]]:
         return ((name.removeprefix("_items."), value) for name, value in super()._members())
@@ -35,6 +35,7 @@ class _Container(Module, Generic[T]):
         return self._items[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
+        value = self._adopted(value, name)
         if isinstance(value, Module) or name in vars(self).get("_items", ()):
             self._items[name] = self._checked(value)
         else:
@@ -134,7 +135,7 @@ class _Dict(_Container[T]):
 
 class _OfParameters(_Container[Tensor]):
     def _checked(self, item: Any) -> Any:
-        return item if isinstance(item, Parameter) else Parameter(item)
+        return item if isinstance(item, Parameter) else Parameter(self._adopted(item, str(len(self))))
 
 
 class ModuleList(_List[Module]):

@@ -10,16 +10,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, ParamSpec, Protocol, Self, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from ..core import tree
+from ..core import foreign, tree
 from ..core.dtypes import is_floating, is_signed
 from ..core.graph import Scope, no_grad, state
 from ..core.internals import stored_link
 from ..core.methods import check_device
+from ..core.ownership import is_library_module
 from ..core.tensor import Tensor, TensorLike
 from ..core.user_hooks import Hook, RemovableHandle, add_hook
 from ..ops import asarray, zeros_like
+from ..ops.pytorch import target_dtype
 from .hooks import call_with_hooks
 
 P = ParamSpec("P")
@@ -54,6 +55,9 @@ class Parameter(Tensor):
                 "a Parameter holds floats, not a whole number. For PyTorch's Tensor(n), write tg.empty(n)."
             )
         super().__init__(data, None, requires_grad, name)
+
+
+_COMMON = frozenset({Parameter, Tensor, bool, int, float, str, type(None)})  # Attributes that hold nothing.
 
 
 class IncompatibleKeys(NamedTuple):
@@ -92,6 +96,30 @@ class Module:
     _unsaved: tuple[str, ...] = ()  # The buffers that `state_dict` leaves out.
     _registered_hooks: tuple[Hook, ...] = ()
     forward: Callable[..., Any]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Look at what a user's `__init__` has stored. A `__setattr__` would slow every later write."""
+        super().__init_subclass__(**options)
+        initialize = vars(cls).get("__init__")
+        if not inspect.isfunction(initialize) or is_library_module(cls.__module__):
+            return
+
+        @functools.wraps(initialize)
+        def initialize_and_adopt(self: Module, /, *args: Any, **kwargs: Any) -> None:
+            initialize(self, *args, **kwargs)
+            for name, value in list(vars(self).items()):
+                if foreign.is_pytorchs(type(value)):
+                    setattr(self, name, self._adopted(value, name))
+
+        cls.__init__ = initialize_and_adopt  # type: ignore[method-assign, assignment]
+
+    def _adopted(self, value: Any, name: str) -> Any:
+        """What to hold for `value`. A PyTorch module or parameter is refused, unless we have its like."""
+        if foreign.is_pytorchs(type(value)):
+            if replacement := foreign.REPLACEMENTS.get(foreign.full_name(type(value))):
+                return replacement(value)
+            raise foreign.refusal(type(value), f"{type(self).__name__}.{name}")
+        return value
 
     def __call__(self: _HasForward[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run `forward`, and any hooks. A shape error from it gains the layer's path in the model."""
@@ -185,11 +213,16 @@ class Module:
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter, as assigning it to the attribute `name` does."""
-        setattr(self, name, param)
+        setattr(self, name, self._adopted(param, name))
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a child module, as assigning it to the attribute `name` does."""
-        setattr(self, name, module)
+        setattr(self, name, self._adopted(module, name))
+
+    @property
+    def _modules(self) -> dict[str, Module]:
+        """The children by name. PyTorch programs read this private attribute."""
+        return dict(self.named_children())
 
     def get_submodule(self, target: str) -> Module:
         """The module at a dotted path, such as "blocks.0.attention"."""
@@ -203,7 +236,11 @@ class Module:
         pending = [item for item in reversed(vars(self).items()) if item[0] != "_registered_hooks"]
         while pending:
             name, value = pending.pop()
-            if (items := tree.children(value)) is None:
+            if type(value) in _COMMON:
+                yield name, value
+            elif (items := tree.children(value)) is None:
+                if not isinstance(value, Module) and foreign.is_pytorchs(type(value)):
+                    raise foreign.refusal(type(value), f"{type(self).__name__}.{name}")
                 yield name, value
             else:
                 pending += [(f"{name}.{key}", item) for key, item in reversed(items)]
@@ -321,17 +358,19 @@ class Module:
         """Set every parameter's gradient to None, or without `set_to_none` to zeros."""
         clear_gradients(self.parameters(), set_to_none)
 
-    def to(self, dtype: DTypeLike | None = None, device: Any = None) -> Self:
-        """Cast the floating parameters and buffers, in place. The only device is "cpu"."""
-        if isinstance(dtype, str) and dtype.startswith(("cpu", "cuda", "mps")):
-            dtype, device = device, dtype
-        check_device(device)
+    def to(self, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: bool = False) -> Self:
+        """Cast the floating parameters and buffers, in place. The targets are those of `Tensor.to`."""
+        dtype = target_dtype(targets, dtype, device)
         if dtype is None:
             return self
         for _, tensor in self._named_tensors():
             if is_floating(tensor.dtype) and tensor.dtype != dtype:
                 tensor.data = tensor.detach().astype(dtype)
         return self
+
+    def cuda(self, device: Any = None) -> None:
+        """Refused, since tinygrad_hw runs on the CPU only."""
+        check_device("cuda")
 
     def cpu(self) -> Self:
         """Return this module, which is always on the CPU."""
@@ -393,16 +432,19 @@ class Module:
                 own[name].copy_(value)
         return IncompatibleKeys(missing, unexpected)
 
-    @reprlib.recursive_repr()
-    def __repr__(self) -> str:
-        settings = [
+    def extra_repr(self) -> str:
+        """What printing the module shows before its children. By default, its plain attributes."""
+        return ", ".join(
             f"{name}={value!r}"
             for name, value in vars(self).items()
             if name != "training" and not name.startswith("_") and _is_plain(value)
-        ]
+        )
+
+    @reprlib.recursive_repr()
+    def __repr__(self) -> str:
         children = "".join(f"\n({name}): {child!r}" for name, child in self.named_children())
         indented = children.replace("\n", "\n  ") + "\n" if children else ""
-        return f"{type(self).__name__}({', '.join(settings)}{indented})"
+        return f"{type(self).__name__}({self.extra_repr()}{indented})"
 
 
 def _join(path: str, name: str) -> str:

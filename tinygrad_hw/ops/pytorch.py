@@ -31,13 +31,18 @@ def to(x: Tensor, *targets: Any, dtype: Any = None, device: Any = None, non_bloc
 
     Each target is a dtype, a tensor whose dtype is wanted, or the device "cpu".
     """
+    return asarray(x, target_dtype(targets, dtype, device))
+
+
+def target_dtype(targets: tuple[Any, ...], dtype: Any, device: Any) -> Any:
+    """The dtype that the arguments of a `to` ask for, if any."""
     check_device(device)
     for target in targets:
         if isinstance(target, str) and target not in np.sctypeDict:
             check_device(target)
-        else:
+        elif target is not None:
             dtype = target.dtype if isinstance(target, Tensor) else target
-    return asarray(x, dtype)
+    return dtype
 
 
 @returns_views

@@ -32,6 +32,8 @@ _SETTINGS = (
     "scipy.fft._pocketfft.helper",
     "scipy.fft._duccfft.helper",  # The same module, in newer versions of SciPy.
 )
+# The engine's modules that read attributes of the user's objects and classes.
+_WATCHED = ("nn.", "optim.", "autograd.function", "bridges.einops")
 
 
 class Owner(enum.Enum):
@@ -72,7 +74,7 @@ def is_engines(function: Any) -> bool:
 def _owner(name: str, file: str) -> Owner:
     package, _, rest = name.partition(".")
     if is_library(file):
-        return Owner.LAYERS if rest.startswith(("nn.", "optim.")) else Owner.ENGINE
+        return Owner.LAYERS if rest.startswith(_WATCHED) else Owner.ENGINE
     if package.startswith("namedtuple_"):  # The generated constructor only makes a tuple.
         return Owner.ENGINE
     path = _resolved(file)

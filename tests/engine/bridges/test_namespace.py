@@ -1,0 +1,58 @@
+"""PyTorch's names that are not array functions."""
+
+import pytest
+
+import tinygrad_hw as tg
+from tinygrad_hw import nn
+
+
+def test_the_usual_first_lines_of_a_script():
+    import tinygrad_hw.backends.cudnn as cudnn
+    from tinygrad_hw.nn.parameter import Parameter
+    from tinygrad_hw.utils.checkpoint import checkpoint
+    from tinygrad_hw.utils.data import DataLoader
+
+    device = tg.device("cuda" if tg.cuda.is_available() else "cpu")
+    layer = nn.Linear(2, 2).to(device)
+    x = tg.ones(2, device=device).to(device)
+    assert device == x.device == "cpu" and x.device.type == "cpu" and not cudnn.is_available()
+    assert tg.is_tensor(x) and not tg.is_tensor(x.numpy()) and isinstance(layer.weight, Parameter)
+    assert isinstance(x.shape, tg.Size) and x.shape == tg.Size([2])
+    with tg.autocast("cpu", enabled=False):
+        assert checkpoint(layer, x, use_reentrant=False).equal(tg.jit.script(layer)(x))
+    with pytest.raises(NotImplementedError, match="from_dlpack"):
+        DataLoader([])
+
+
+def test_the_old_constructors():
+    assert tg.FloatTensor(2, 3).shape == (2, 3) and tg.FloatTensor().shape == (0,)
+    assert tg.LongTensor([2, 3]).tolist() == [2, 3]
+    cast = tg.ones(1).type(tg.LongTensor)
+    assert cast.dtype == tg.long and isinstance(cast, tg.LongTensor) and not isinstance(cast, tg.FloatTensor)
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda: tg.compile, r"tg\.jit"),
+        (lambda: tg.device("cuda:0"), "CPU only"),
+        (lambda: nn.ReLU().cuda(), "CPU only"),
+        (lambda: tg.cuda.current_device(), "CPU only"),
+        (lambda: tg.autocast("cpu"), "mixed precision"),
+        (lambda: tg.amp.GradScaler(), "mixed precision"),
+        (lambda: tg.autograd.gradcheck, "check_gradients"),
+        (lambda: tg.expand_as, r"x\.expand_as"),
+        (lambda: nn.Linaer, "did you mean Linear"),
+    ],
+)
+def test_what_is_missing_says_what_to_write(use, message):
+    with pytest.raises((AttributeError, NotImplementedError, ValueError), match=message):
+        use()
+
+
+def test_extra_repr():
+    class Scale(nn.Module):
+        def extra_repr(self):
+            return "by two"
+
+    assert repr(Scale()) == "Scale(by two)"

@@ -1,0 +1,233 @@
+"""PyTorch's names that are not array functions: switches, devices, types, and what cannot work here.
+
+The tables at the end give `tinygrad_hw` its small namespaces, and say what to write for a name that it lacks.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NoReturn, TypeGuard
+
+import numpy as np
+
+from .. import nn, ops
+from ..compiler import jit
+from ..core.device import Device as device
+from ..core.dispatch import F
+from ..core.graph import state, switched
+from ..core.tensor import Tensor
+from ..transforms import checkpoint
+
+__all__ = [
+    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "Size", "autocast",
+    "device", "dtype", "get_default_dtype", "inference_mode", "is_tensor", "set_grad_enabled",
+]  # fmt: skip
+
+if TYPE_CHECKING:
+    Size = tuple[int, ...]
+else:
+    Size = tuple  # Shapes are plain tuples, and `isinstance` takes no subscript.
+dtype = np.dtype
+
+
+def is_tensor(value: object) -> TypeGuard[Tensor]:
+    """Whether a value is one of our tensors."""
+    return isinstance(value, Tensor)
+
+
+def get_default_dtype() -> type[np.float32]:
+    """The dtype of `zeros`, `randn` and new layers, which is always float32."""
+    return np.float32
+
+
+def inference_mode(mode: Any = True) -> Any:
+    """`no_grad`, as a context manager or a decorator. With False, gradients are recorded."""
+    return switched("grad_enabled", False)(mode) if callable(mode) else switched("grad_enabled", not mode)
+
+
+class set_grad_enabled:
+    """Record gradients or not: from now on, for the length of a `with` block, or in a decorated function."""
+
+    def __init__(self, mode: bool) -> None:
+        self._mode, self._before = bool(mode), state.grad_enabled
+        state.grad_enabled = self._mode
+
+    def __enter__(self) -> None:
+        state.grad_enabled = self._mode
+
+    def __exit__(self, *exception: object) -> None:
+        state.grad_enabled = self._before
+
+    def __call__(self, function: F) -> F:
+        state.grad_enabled = self._before
+        return switched("grad_enabled", self._mode)(function)
+
+
+class autocast(contextlib.ContextDecorator):
+    """Accepted only where PyTorch changes nothing: when it is off, or is for a missing GPU."""
+
+    def __init__(
+        self, device_type: str = "cuda", dtype: Any = None, enabled: bool = True, cache_enabled: Any = None
+    ) -> None:
+        if enabled and device_type == "cpu":
+            raise NotImplementedError(f"autocast: {_MIXED_PRECISION}")
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+
+class _OfOneDtype(type):
+    """PyTorch's old constructors. They take values or sizes, and `x.type(...)` takes them as dtypes."""
+
+    dtype: np.dtype[Any]
+
+    def __call__(cls, *data: Any) -> Tensor:
+        if all(isinstance(size, int | np.integer) for size in data):
+            return ops.zeros(data or 0, dtype=cls.dtype)
+        (values,) = data
+        return ops.tensor(values, cls.dtype)
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, Tensor) and value.dtype == cls.dtype
+
+
+def _constructor(name: str, kind: type) -> _OfOneDtype:
+    doc = f"A {np.dtype(kind)} tensor of the given values, or of zeros with the given sizes."
+    return _OfOneDtype(name, (), {"dtype": np.dtype(kind), "__doc__": doc, "__module__": __name__})
+
+
+FloatTensor = _constructor("FloatTensor", np.float32)
+DoubleTensor = _constructor("DoubleTensor", np.float64)
+LongTensor = _constructor("LongTensor", np.int64)
+IntTensor = _constructor("IntTensor", np.int32)
+ByteTensor = _constructor("ByteTensor", np.uint8)
+BoolTensor = _constructor("BoolTensor", np.bool_)
+
+
+def _checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: Any = None,
+    preserve_rng_state: Any = None,
+    **kwargs: Any,
+) -> Any:
+    return checkpoint(function)(*args, **kwargs)
+
+
+def _unchanged(function: Any = None, **options: Any) -> Any:
+    """A decorator, with or without options, that has nothing to do here."""
+    return _unchanged if function is None else function
+
+
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    """A request to a GPU. Without one, PyTorch ignores it too."""
+
+
+def _refused(name: str, advice: str) -> type:
+    """A class that can be imported, as files often do without using it, but not used."""
+
+    def refuse(self: object, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(f"tinygrad_hw has no {name}: {advice}")
+
+    return type(name, (), {"__init__": refuse})
+
+
+def _repeated(count: int) -> Callable[[Any], tuple[Any, ...]]:
+    return lambda value: tuple(value) if np.iterable(value) else (value,) * count
+
+
+_CPU_ONLY = "it runs on the CPU only. Leave the call out, or guard it with cuda.is_available()."
+_MIXED_PRECISION = "there is no mixed precision here. Leave it out, and train in float32."
+_BATCHES = "slice arrays in a loop, or keep PyTorch's loader and convert each batch with tg.from_dlpack."
+_ONE_PROCESS = "a compiled step already uses every core. Use the module itself."
+_COMPILE = "write tg.jit(model), or put @tg.jit on the whole training step."
+_DEFAULTS = "new tensors and layers are float32, on the CPU. Pass dtype=, or call model.double()."
+
+# What to write instead, by the name under `torch`.
+_ADVICE = {
+    "compile": _COMPILE,
+    "bfloat16": "NumPy has no such dtype. Use float32, or float16 for storage.",
+    "set_default_dtype": _DEFAULTS,
+    "set_default_device": _DEFAULTS,
+    "set_default_tensor_type": _DEFAULTS,
+    "func": "write tg.grad, tg.vmap, tg.jacobian, tg.jvp or tg.functional_call.",
+    "hub": "save the weights as safetensors, and read them with tg.load.",
+    "onnx": "write tg.export_onnx.",
+    "profiler": "write tg.profile(step, *arguments).",
+    "sparse": "tensors are dense. For sums over a graph's edges, write tg.segment_sum.",
+    "autograd.gradcheck": "write tinygrad_hw.testing.check_gradients(function, *inputs).",
+    "autograd.gradgradcheck": "write tinygrad_hw.testing.check_gradients(function, *inputs, order=2).",
+    "autograd.set_detect_anomaly": "write `with tg.detect_anomaly():`.",
+    "nn.DataParallel": _ONE_PROCESS,
+    "nn.parallel": _ONE_PROCESS,
+    "amp": _MIXED_PRECISION,
+    "cuda": _CPU_ONLY,
+    "distributed": _ONE_PROCESS,
+    "utils.data": _BATCHES,
+}
+
+_SCALER = _refused("GradScaler", _MIXED_PRECISION)
+_AMP = {"GradScaler": _SCALER, "custom_fwd": _unchanged, "custom_bwd": _unchanged}
+
+# Small namespaces, and all that each holds. A parent comes before its children.
+_NAMESPACES: dict[str, dict[str, Any]] = {
+    "amp": {**_AMP, "autocast": autocast},
+    "cuda": {
+        "is_available": lambda: False,
+        "device_count": lambda: 0,
+        **dict.fromkeys(["manual_seed", "manual_seed_all", "empty_cache"], _nothing),
+    },
+    "cuda.amp": {**_AMP, "autocast": lambda enabled=True, **options: autocast("cuda")},
+    "backends": {},
+    "backends.cudnn": {"is_available": lambda: False, "enabled": False},
+    "backends.mps": {"is_available": lambda: False},
+    "distributed": {"is_available": lambda: False, "is_initialized": lambda: False},
+    "utils": {},
+    "utils.checkpoint": {"checkpoint": _checkpoint},
+    "utils.data": {
+        "Dataset": type("Dataset", (), {}),
+        **{name: _refused(name, _BATCHES) for name in ("DataLoader", "TensorDataset")},
+    },
+    "nn.parameter": {"Parameter": nn.Parameter},
+    "nn.modules": {name: getattr(nn, name) for name in nn.__all__},
+    "nn.modules.module": {"Module": nn.Module},
+    "nn.modules.utils": {"_single": _repeated(1), "_pair": _repeated(2), "_triple": _repeated(3)},
+}
+
+# TorchScript's decorators change no result.
+_SCRIPT = {
+    **dict.fromkeys(["script", "ignore", "unused", "export"], _unchanged),
+    **dict.fromkeys(["is_scripting", "is_tracing"], lambda: False),
+}
+
+
+def _explain_missing(module: ModuleType, path: str) -> None:
+    def refuse(name: str) -> NoReturn:
+        advice = _ADVICE.get(f"{path}.{name}".lstrip(".")) or _ADVICE.get(path)
+        if advice is None and not path and not name.startswith("_") and callable(getattr(Tensor, name, None)):
+            advice = f"write it as a method, x.{name}(...)."
+        if advice is None:
+            close = difflib.get_close_matches(name, [x for x in vars(module) if x[0] != "_"], 1, 0.8)
+            advice = f"did you mean {close[0]}?" if close else "docs/from-pytorch.md says what there is."
+        raise AttributeError(f"{module.__name__} has no {name!r}: {advice}")
+
+    vars(module)["__getattr__"] = refuse
+
+
+def install(package: str) -> None:
+    """Add the small namespaces to the package, where `import` finds them too."""
+    for path, names in _NAMESPACES.items():
+        module = sys.modules[f"{package}.{path}"] = ModuleType(f"{package}.{path}")
+        vars(module).update(names, __path__=[])
+        parent, _, name = module.__name__.rpartition(".")
+        setattr(sys.modules[parent], name, module)
+    for path in ("", "autograd", "nn", "nn.functional", "nn.init", "optim", *_NAMESPACES):
+        _explain_missing(sys.modules[f"{package}.{path}".rstrip(".")], path)
+    vars(jit).update(_SCRIPT)
