@@ -99,6 +99,25 @@ def test_steps_agree_and_state_moves_both_ways(name, options, wrap, torch, to_to
     take_steps(ours, new_theirs)
 
 
+@pytest.mark.parametrize(("name", "options"), [*OPTIMISERS[1::3], ("LBFGS", {"max_iter": 2, "lr": 0.1})])
+def test_complex_weights(name, options, wrap, torch, assert_same):
+    def trained(library, wrap):
+        starts = [STARTS[0] + 1j * STARTS[0].T, np.array(0.5 - 1j), STARTS[1]]
+        weights = [library.tensor(start, requires_grad=True) for start in starts]
+        optimizer = getattr(library.optim, name)(weights, **options)
+
+        def closure():
+            optimizer.zero_grad()
+            loss = sum((w * w - 1j).abs().sum() for w in weights)
+            loss.backward()
+            return loss
+
+        step = wrap(lambda: optimizer.step(closure))
+        return [step() for _ in range(3)], weights
+
+    assert_same(trained(tg, wrap), trained(torch, lambda step: step))
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"nesterov": False, "ns_steps": 2, "adjust_lr_fn": "match_rms_adamw"}]
 )
