@@ -2,7 +2,7 @@
 
 from numpy import complex64, complex128, float32, float64, int32, int64
 
-from . import autograd, bridges, nn, ops, optim, transforms
+from . import autograd, bridges, distributions, nn, ops, optim, transforms
 from .bridges import namespace
 from .bridges.namespace import *  # noqa: F403
 from .compiler import RecompileWarning, TraceError, VerificationError, jit
@@ -29,7 +29,7 @@ __all__ = [
     "float32", "float64", "get_num_threads", "gradients", "int32", "int64", "is_grad_enabled", "jit", "load",
     "nn", "no_grad", "optim", "primitive", "profile", "save", "set_num_threads", "summary",
 ]  # fmt: skip
-__all__ += ["CheckError", "Generator", "callback", "check", "complex64", "complex128"]
+__all__ += ["CheckError", "Generator", "callback", "check", "complex64", "complex128", "distributions"]
 __all__ += ops.__all__
 __all__ += transforms.__all__
 __all__ += ["autograd"]

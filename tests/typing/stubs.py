@@ -205,6 +205,7 @@ def stubs() -> dict[Path, str]:
     """What each stub should hold, before ruff lays it out."""
     return {
         PACKAGE / "ops/__init__.pyi": _with_imports(ops, _module(ops)),
+        PACKAGE / "ops/special.pyi": _with_imports(ops.special, _module(ops.special)),
         PACKAGE / "ops/linalg.pyi": _with_imports(ops.linalg, _module(ops.linalg)),
         PACKAGE / "core/methods.pyi": _with_imports(methods, _methods()),
     }

@@ -23,7 +23,7 @@ from .trace import active_traces
 enabled = Tensor(True, name="effects enabled")
 
 
-class CheckError(AssertionError):
+class CheckError(AssertionError, ValueError):
     """The predicate of a `tg.check` was false."""
 
 

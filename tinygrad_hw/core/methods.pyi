@@ -212,6 +212,14 @@ class Methods:
         """The logarithm of the absolute value of the gamma function."""
     def digamma(self) -> Tensor:
         """The derivative of `lgamma`."""
+    def mvlgamma(self, p: builtins.int) -> Tensor:
+        """The logarithm of the multivariate gamma function of dimension `p`, for elements above `(p - 1) / 2`."""
+    def igamma(self, x: TensorLike) -> Tensor:
+        """The regularised lower incomplete gamma function: the probability that Gamma(a, 1) is below `x`."""
+    def igammac(self, x: TensorLike) -> Tensor:
+        """`1 - gammainc(a, x)`, which stays accurate for large `x`."""
+    def i0(self) -> Tensor:
+        """The modified Bessel function of the first kind, of order 0."""
     def floor(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """Round each element down. The gradient is 0."""
     def ceil(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
@@ -1643,6 +1651,42 @@ class Methods:
         """
     def addcdiv_(self, a: Any, b: Any, value: Any = None) -> Tensor:
         """`x + a / b`, or with `value`, `x + value * a / b`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def exponential_(self, lambd: builtins.float = 1.0, *, generator: Generator | None = None) -> Tensor:
+        """Draws from the exponential distribution of rate `lambd`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def cauchy_(
+        self, median: builtins.float = 0.0, sigma: builtins.float = 1.0, *, generator: Generator | None = None
+    ) -> Tensor:
+        """Draws from the Cauchy distribution, half of which are within `sigma` of the median.
+
+        The result is written to this tensor, which is returned.
+        """
+    def log_normal_(
+        self, mean: builtins.float = 1.0, std: builtins.float = 2.0, *, generator: Generator | None = None
+    ) -> Tensor:
+        """Draws whose logarithms are normal, with this mean and standard deviation.
+
+        The result is written to this tensor, which is returned.
+        """
+    def geometric_(self, p: builtins.float, *, generator: Generator | None = None) -> Tensor:
+        """Numbers of trials up to and including the first success, which has the probability `p`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def random_(
+        self,
+        low: builtins.int | None = None,
+        /,
+        to: builtins.int | None = None,
+        *,
+        generator: Generator | None = None,
+    ) -> Tensor:
+        """Whole numbers from `low` up to, but not including, `to`. One bound alone is the upper one.
 
         The result is written to this tensor, which is returned.
         """

@@ -2,10 +2,11 @@
 
 from ..core.binding import describe_methods
 from ..core.methods import Methods
-from . import aliases, fft, linalg, numpy_defaults  # noqa: F401
+from . import aliases, fft, linalg, numpy_defaults, special  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
 from .aliases import *  # noqa: F403
 from .ambiguous import add, max, min, nonzero, sort, split, squeeze, std, transpose, var
+from .bessel import i0
 from .complex_numbers import (
     adjoint,
     angle,
@@ -85,6 +86,10 @@ from .elementwise import (
     tanh,
     where,
 )
+from .gamma_functions import digamma, lgamma, polygamma
+from .gamma_functions import gammainc as igamma
+from .gamma_functions import gammaincc as igammac
+from .gamma_functions import multigammaln as mvlgamma
 from .gathering import argwhere, gather, index_select, take, take_along_axis
 from .indexing import getitem, setitem
 from .logits import log, log2, log10, subtract
@@ -135,7 +140,7 @@ from .random import (
 from .reductions import all, any, argmax, argmin, logsumexp, mean, sum
 from .repetition import broadcast_arrays, flip, meshgrid, pad, repeat, roll, tile
 from .running_maximum import cummax
-from .sampling import bernoulli, multinomial, normal, uniform
+from .sampling import bernoulli, binomial, multinomial, normal, poisson, randint_like, uniform
 from .scattering import (
     index_add,
     put_along_axis,
@@ -160,7 +165,7 @@ from .shape import (
     swapaxes,
 )
 from .sorting import argsort, searchsorted, topk
-from .special import digamma, erfinv, lgamma, logit, polygamma, xlogy
+from .special import erfinv, logit, xlogy
 from .splitting import (
     append,
     array_split,
@@ -208,3 +213,4 @@ __all__ += ["fft", "get_rng_state", "set_rng_state"]
 __all__ += aliases.__all__
 
 describe_methods(Methods)  # Only now are all their functions registered.
+__all__ += ["binomial", "i0", "igamma", "igammac", "mvlgamma", "poisson", "randint_like", "special"]

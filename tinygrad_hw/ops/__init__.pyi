@@ -16,7 +16,7 @@ from ..ops.random import Generator
 from ..ops.reductions import Axis
 from ..ops.running_maximum import CumulativeMaximum
 from ..ops.sorting import TopK
-from . import fft, linalg
+from . import fft, linalg, special
 
 __all__ = [
     "abs",
@@ -58,6 +58,7 @@ __all__ = [
     "atleast_2d",
     "average",
     "bernoulli",
+    "binomial",
     "bitwise_and",
     "bitwise_or",
     "bitwise_xor",
@@ -138,6 +139,9 @@ __all__ = [
     "half",
     "hstack",
     "hypot",
+    "i0",
+    "igamma",
+    "igammac",
     "iinfo",
     "imag",
     "index_add",
@@ -194,6 +198,7 @@ __all__ = [
     "multinomial",
     "multiply",
     "mv",
+    "mvlgamma",
     "nan",
     "nan_to_num",
     "nanmean",
@@ -214,6 +219,7 @@ __all__ = [
     "permute",
     "permute_dims",
     "pi",
+    "poisson",
     "polar",
     "polygamma",
     "pow",
@@ -225,6 +231,7 @@ __all__ = [
     "rand",
     "rand_like",
     "randint",
+    "randint_like",
     "randn",
     "randn_like",
     "randperm",
@@ -259,6 +266,7 @@ __all__ = [
     "softmax",
     "softplus",
     "sort",
+    "special",
     "split",
     "split_with_sizes",
     "sqrt",
@@ -1405,6 +1413,7 @@ def normal(
     dtype: DTypeLike | None = None,
     *,
     generator: Generator | None = None,
+    device: Any = None,
 ) -> Tensor:
     """Random floats from a normal distribution. By default, `size` is the shape of the parameters."""
 
@@ -2382,3 +2391,31 @@ def take_along_dim(
 tensor_split = array_split
 unbind = unstack
 unsqueeze = expand_dims
+
+def binomial(count: TensorLike, prob: TensorLike, generator: Generator | None = None) -> Tensor:
+    """The number of successes in `count` trials that each have the probability `prob`, as a float."""
+
+def i0(x: TensorLike) -> Tensor:
+    """The modified Bessel function of the first kind, of order 0."""
+
+def igamma(a: TensorLike, x: TensorLike) -> Tensor:
+    """The regularised lower incomplete gamma function: the probability that Gamma(a, 1) is below `x`."""
+
+def igammac(a: TensorLike, x: TensorLike) -> Tensor:
+    """`1 - gammainc(a, x)`, which stays accurate for large `x`."""
+
+def mvlgamma(x: TensorLike, p: builtins.int) -> Tensor:
+    """The logarithm of the multivariate gamma function of dimension `p`, for elements above `(p - 1) / 2`."""
+
+def poisson(rate: TensorLike, generator: Generator | None = None) -> Tensor:
+    """A count from the Poisson distribution of each rate, as a float."""
+
+def randint_like(
+    x: Tensor,
+    low: builtins.int = 0,
+    high: builtins.int | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[CreationOptions],
+) -> Tensor:
+    """`randint` in the shape, and by default the dtype, of `x`."""

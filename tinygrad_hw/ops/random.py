@@ -18,12 +18,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.dispatch import composed
+from ..core.dtypes import is_complex, real_dtype
 from ..core.graph import Array, Shape, state
 from ..core.live import assign
 from ..core.methods import check_device
 from ..core.primitive import Domain, fused_op, primitive
 from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
 from . import approximations
+from .complex_numbers import view_as_complex
 from .creation import as_shape, asarray
 from .sorting import argsort
 
@@ -223,6 +225,13 @@ def states(shape: Shape, ndim: int, generator: Generator | None = None) -> Tenso
     return first
 
 
+def _complex(
+    draw: Callable[..., Tensor], shape: Shape, dtype: DTypeLike, generator: Generator | None
+) -> Tensor:
+    """Numbers whose two parts are each drawn so."""
+    return view_as_complex(draw(*shape, 2, dtype=real_dtype(np.dtype(dtype)), generator=generator))
+
+
 def _draw(shape: Shape, dtype: DTypeLike, generator: Generator | None) -> Tensor:
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise TypeError(f"random floats are float32 or float64, not {np.dtype(dtype)}")
@@ -252,6 +261,8 @@ def rand(
         >>> x.shape, bool((x < 1).all())
         ((2, 3), True)
     """
+    if is_complex(np.dtype(dtype)):
+        return Tensor(_complex(rand, as_shape(*shape), dtype, generator), **leaf)
     return Tensor(_draw(as_shape(*shape), dtype, generator), **leaf)
 
 
@@ -278,6 +289,8 @@ def randn(
         >>> weights.shape, weights.dtype
         ((4, 2), dtype('float32'))
     """
+    if is_complex(np.dtype(dtype)):  # The two parts share a variance of 1.
+        return Tensor(_complex(randn, as_shape(*shape), dtype, generator) * math.sqrt(0.5), **leaf)
     u, v = (_draw(as_shape(*shape), dtype, generator) for _ in range(2))
     return Tensor(_normal(u, v), **leaf)
 

@@ -1,9 +1,8 @@
-"""Special functions. Several of SciPy's, such as `scipy.special.gammaln`, reach these given a tensor."""
+"""`tg.special`: special functions. Most of `scipy.special`'s own reach these when given a tensor."""
 
 from __future__ import annotations
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -11,51 +10,44 @@ import numpy as np
 from ..core.dispatch import op, register
 from ..core.primitive import Domain, primitive
 from ..core.tensor import Tensor, TensorLike
-from .activations import sigmoid
+from .activations import log_softmax, sigmoid, softmax
+from .bessel import (
+    airy_ai,
+    bessel_j0,
+    bessel_j1,
+    bessel_y0,
+    bessel_y1,
+    i0,
+    i0e,
+    i1,
+    i1e,
+    modified_bessel_k0,
+    modified_bessel_k1,
+    scaled_modified_bessel_k0,
+    scaled_modified_bessel_k1,
+    spherical_bessel_j0,
+)
 from .creation import as_floats
-from .elementwise import POSITIVE, as_precise_as, equal, scale, where
+from .elementwise import as_precise_as, equal, erf, erfc, expm1, log1p, scale, where
+from .gamma_functions import digamma, from_scipy, gammainc, gammaincc, lgamma, multigammaln, polygamma, zeta
+from .mathematics import exp2, round, sinc
+from .reductions import logsumexp
 from .ufuncs import register_unary
 
+__all__ = [
+    "airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1", "digamma", "entr", "erf", "erfc", "erfcx",
+    "erfinv", "exp2", "expit", "expm1", "gammainc", "gammaincc", "gammaln", "i0", "i0e", "i1", "i1e", "log1p",
+    "log_ndtr", "log_softmax", "logit", "logsumexp", "modified_bessel_i0", "modified_bessel_i1",
+    "modified_bessel_k0", "modified_bessel_k1", "multigammaln", "ndtr", "ndtri", "polygamma", "psi", "round",
+    "scaled_modified_bessel_k0", "scaled_modified_bessel_k1", "sinc", "softmax", "spherical_bessel_j0",
+    "xlog1py", "xlogy", "zeta",
+]  # fmt: skip
 
-def _polygamma_gradient(g: Any, out: Any, x: Any, order: int) -> Any:
-    return scale(g, _polygamma.apply(x, order=order + 1))
-
-
-@primitive(
-    _polygamma_gradient,
-    elementwise=True,
-    domain=POSITIVE,
-    example=lambda draw: draw.call(draw.array(), order=draw.integer(0, 2)),
-)
-def _polygamma(x: Any, *, order: int) -> Any:
-    from scipy import special
-
-    if order:
-        return special.polygamma(order, x).astype(np.result_type(x, 1.0))
-    return as_precise_as(x, special.digamma(x))
-
-
-@op
-def polygamma(n: int, x: TensorLike) -> Tensor:
-    """The `n`th derivative of `digamma`."""
-    if operator.index(n) < 0:
-        raise ValueError(f"polygamma's order must not be negative, and is {n}")
-    return _polygamma(x, order=n)
-
-
-@op
-def digamma(x: TensorLike) -> Tensor:
-    """The derivative of `lgamma`."""
-    return _polygamma(x, order=0)
-
-
-@register_unary
-@primitive(lambda g, out, x: _polygamma_gradient(g, None, x, -1), elementwise=True, domain=POSITIVE)
-def lgamma(x: Any) -> Any:
-    """The logarithm of the absolute value of the gamma function."""
-    from scipy import special
-
-    return as_precise_as(x, special.gammaln(x))
+expit = register(sigmoid, "expit")
+gammaln = lgamma
+psi = digamma
+modified_bessel_i0 = i0
+modified_bessel_i1 = i1
 
 
 @register_unary
@@ -85,5 +77,52 @@ def xlogy(x: TensorLike, y: TensorLike) -> Tensor:
     return where((y <= 0) & equal(x, 0), 1, y).log() * x
 
 
-register(lgamma, "gammaln")
-register(sigmoid, "expit")
+@op
+def xlog1py(x: TensorLike, y: TensorLike) -> Tensor:
+    """`x * log1p(y)`, and 0 where `x` is 0 and `y` is -1."""
+    y = as_floats(y)
+    return where((y <= -1) & equal(x, 0), 0, y).log1p() * x
+
+
+@op
+def entr(x: TensorLike) -> Tensor:
+    """`-x * log(x)`, a term of an entropy. It is 0 at 0, and -inf below."""
+    x = as_floats(x)
+    return where(x < 0, -math.inf, -xlogy(abs(x), abs(x)))
+
+
+@register_unary
+@primitive(
+    lambda g, out, x: scale(g, 2 * x * out - 2 / math.sqrt(math.pi)), elementwise=True, domain=Domain(-3, 10)
+)
+def erfcx(x: Any) -> Any:
+    """`exp(x * x) * erfc(x)`, which does not underflow for large `x`."""
+    return from_scipy("erfcx", x)
+
+
+@op
+def ndtr(x: TensorLike) -> Tensor:
+    """The standard normal distribution function, which stays accurate in the left tail."""
+    return 0.5 * erfc(as_floats(x) * -math.sqrt(0.5))
+
+
+@register_unary
+@primitive(
+    lambda g, out, x: scale(g, math.sqrt(2 / math.pi) / erfcx.apply(x * -math.sqrt(0.5))),
+    elementwise=True,
+    domain=Domain(-10, 5),
+)
+def log_ndtr(x: Any) -> Any:
+    """`log(ndtr(x))`, which stays accurate in both tails."""
+    return from_scipy("log_ndtr", x)
+
+
+@register_unary
+@primitive(
+    lambda g, out, p: scale(g, math.sqrt(2 * math.pi) * np.exp(out * out / 2)),
+    elementwise=True,
+    domain=Domain(0, 1),
+)
+def ndtri(p: Any) -> Any:
+    """The inverse of `ndtr`: the standard normal quantile of each probability."""
+    return from_scipy("ndtri", p)

@@ -33,12 +33,12 @@ _SETTINGS = (
     "scipy.fft._duccfft.helper",  # The same module, in newer versions of SciPy.
 )
 # The engine's modules that read attributes of the user's objects and classes.
-_WATCHED = ("nn.", "optim.", "autograd.function", "bridges.einops")
+_WATCHED = ("nn.", "optim.", "distributions.", "autograd.function", "bridges.einops")
 
 
 class Owner(enum.Enum):
     ENGINE = enum.auto()  # It is not watched. What it is handed counts as read.
-    LAYERS = enum.auto()  # Layers and optimisers, whose attributes are the user's.
+    LAYERS = enum.auto()  # Layers, optimisers and distributions, whose attributes are the user's.
     TRUSTED = enum.auto()  # All is watched but its globals.
     PYTHON = enum.auto()  # The standard library.
     INSTALLED = enum.auto()
