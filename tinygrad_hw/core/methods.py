@@ -224,6 +224,17 @@ class Methods:
     inverse = method("linalg.inv")
     matrix_power = method("linalg.matrix_power")
     slogdet = method("linalg.slogdet")
+    logdet = method("linalg.logdet")
+    matrix_exp = method("linalg.matrix_exp")
+    cholesky_solve = method("linalg.cholesky_solve")
+    cholesky_inverse = method("linalg.cholesky_inverse")
+    cholesky = method("cholesky")
+    qr = method("qr")
+    svd = method("svd")
+    pinverse = method("pinverse")
+    lu_solve = method("lu_solve")
+    triangular_solve = method("triangular_solve")
+    vdot = method("vdot")
 
     # Shapes and indices.
 

@@ -186,7 +186,7 @@ class Tensor(Methods, Conversions):
     @property
     def H(self) -> Tensor:
         """The conjugate of `T`."""
-        return self.conj().T
+        return self.conj().T if self.is_complex() else self.T
 
     @property
     def mH(self) -> Tensor:

@@ -2,7 +2,7 @@
 
 from ..core.binding import describe_methods
 from ..core.methods import Methods
-from . import aliases, fft, linalg, numpy_defaults, special  # noqa: F401
+from . import aliases, fft, linalg, linalg_names, numpy_defaults, special  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
 from .aliases import *  # noqa: F403
 from .ambiguous import add, max, min, nonzero, sort, split, squeeze, std, transpose, var
@@ -92,6 +92,7 @@ from .gamma_functions import gammaincc as igammac
 from .gamma_functions import multigammaln as mvlgamma
 from .gathering import argwhere, gather, index_select, take, take_along_axis
 from .indexing import getitem, setitem
+from .linalg_names import *  # noqa: F403
 from .logits import log, log2, log10, subtract
 from .mathematics import (
     allclose,
@@ -124,7 +125,7 @@ from .mathematics import (
     tan,
     trunc,
 )
-from .products import cross, dot, inner, kron, matmul, outer, tensordot, vecdot
+from .products import cross, dot, inner, kron, matmul, outer, tensordot, vdot, vecdot
 from .pytorch import cdist, masked_select, norm
 from .random import (
     get_rng_state,
@@ -208,9 +209,10 @@ __all__ = [
     "unstack", "var", "vecdot", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += ["adjoint", "angle", "complex", "conj", "conjugate", "imag", "is_complex", "isreal", "polar"]
-__all__ += ["real", "sgn", "view_as_complex", "view_as_real"]
+__all__ += ["real", "sgn", "vdot", "view_as_complex", "view_as_real"]
 __all__ += ["fft", "get_rng_state", "set_rng_state"]
 __all__ += aliases.__all__
+__all__ += linalg_names.__all__
 
 describe_methods(Methods)  # Only now are all their functions registered.
 __all__ += ["binomial", "i0", "igamma", "igammac", "mvlgamma", "poisson", "randint_like", "special"]

@@ -117,10 +117,11 @@ def conjugate(x: TensorLike) -> Tensor:
 conj = conjugate
 
 
+@returns_views
 @op
 def adjoint(x: TensorLike) -> Tensor:
-    """The conjugate transpose of each matrix in a batch, which is also `x.mH`."""
-    return conjugate(x).mT
+    """The conjugate transpose of each matrix in a batch, or `x.mH`. That of a real one is a view."""
+    return asarray(dtypes.conjugated(asarray(x)).mT)
 
 
 @op

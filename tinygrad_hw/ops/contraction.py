@@ -145,8 +145,9 @@ def einsum(*arguments: Any, optimize: Any = None) -> Tensor:
         equation, operands = arguments[0], arguments[1:]
     else:
         equation, operands = _spelled(arguments)
-    if "," in equation and len(operands) == 1 and isinstance(operands[0], list | tuple):
-        operands = operands[0]  # PyTorch also takes them as one list.
+    if len(operands) == 1 and isinstance(operands[0], list | tuple):  # PyTorch also takes them as one list.
+        holds_one = len(operands[0]) == 1 and isinstance(operands[0][0], Tensor)
+        operands = operands[0] if "," in equation or holds_one else operands
     left, arrow, right = equation.replace(" ", "").partition("->")
     words = left.split(",")
     if len(words) != len(operands):

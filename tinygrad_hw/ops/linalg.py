@@ -1,23 +1,28 @@
-"""`tg.linalg`: NumPy's linear algebra, on the last two axes of any batch of matrices."""
+"""`tg.linalg`: NumPy's and PyTorch's linear algebra, on the last two axes of any batch of matrices."""
 
 from numpy.linalg import LinAlgError
 
 from ..core.dispatch import register
+from .attempts import cholesky_ex, inv_ex, lu_factor_ex, solve_ex
+from .least_squares import LstsqResult, cond, lstsq, matrix_rank, pinv  # noqa: F401
+from .lu import LUFactorResult, LUResult, cholesky_inverse, cholesky_solve, lu, lu_factor, lu_solve, lu_unpack  # noqa: F401
 from .matrices import (  # noqa: F401
     EighResult,
+    EigResult,
     QRResult,
     SlogdetResult,
     SVDResult,
     cholesky,
     det,
+    eig,
     eigh,
+    eigvals,
     eigvalsh,
     inv,
     matrix_norm,
     matrix_power,
     multi_dot,
     norm,
-    pinv,
     qr,
     slogdet,
     solve,
@@ -25,13 +30,27 @@ from .matrices import (  # noqa: F401
     svd,
     svdvals,
 )
+from .matrix_functions import (
+    diagonal,
+    householder_product,
+    logdet,
+    matrix_exp,
+    matrix_transpose,
+    tensorinv,
+    tensorsolve,
+    trace,
+    vander,
+)
 from .norms import vector_norm
-from .products import cross, matmul, vecdot
+from .products import cross, matmul, outer, tensordot, vecdot
 
 __all__ = [
-    "LinAlgError", "cholesky", "cross", "det", "eigh", "eigvalsh", "inv", "matmul", "matrix_norm",
-    "matrix_power", "multi_dot", "norm", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd",
-    "svdvals", "vecdot", "vector_norm",
+    "LinAlgError", "cholesky", "cholesky_ex", "cholesky_inverse", "cholesky_solve", "cond", "cross", "det",
+    "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "householder_product", "inv", "inv_ex", "logdet",
+    "lstsq", "lu", "lu_factor", "lu_factor_ex", "lu_solve", "lu_unpack", "matmul", "matrix_exp",
+    "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "multi_dot", "norm", "outer", "pinv",
+    "qr", "slogdet", "solve", "solve_ex", "solve_triangular", "svd", "svdvals", "tensordot", "tensorinv",
+    "tensorsolve", "trace", "vander", "vecdot", "vector_norm",
 ]  # fmt: skip
 
 for _name in __all__:

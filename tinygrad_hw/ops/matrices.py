@@ -35,6 +35,13 @@ class EighResult(NamedTuple):
     eigenvectors: Tensor
 
 
+class EigResult(NamedTuple):
+    """Complex eigenvalues in no particular order, and the eigenvectors as columns in the same order."""
+
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
 class QRResult(NamedTuple):
     """The matrix is `Q @ R`, where `Q` has orthonormal columns and `R` is upper triangular."""
 
@@ -60,23 +67,26 @@ def as_matrices(a: TensorLike, function: str, square: bool = True) -> Tensor:
 
 def _solved(solver: Any, a: Tensor, b: TensorLike, **settings: Any) -> Tensor:
     b = as_floats(b)
-    columns = b[:, None] if b.ndim == 1 else b
+    # PyTorch also takes a vector for each matrix. Where `b` fits as matrices too, NumPy's reading holds.
+    is_vector = b.ndim == 1 or (b.shape == a.shape[:-1] and b.shape[-2] != a.shape[-1])
+    columns = b[..., None] if is_vector else b
     if columns.shape[-2:-1] != a.shape[-1:]:
         raise ValueError(
             f"cannot solve matrices of shape {a.shape} for shape {b.shape}: the numbers of rows must match. "
             "For a batch of vectors, pass b[..., None]."
         )
     solution: Tensor = solver(a, columns, **settings)
-    return solution[..., 0] if b.ndim == 1 else solution
+    return solution[..., 0] if is_vector else solution
 
 
 @composed
-def solve(a: TensorLike, b: TensorLike) -> Tensor:
+def solve(a: TensorLike, b: TensorLike, *, left: bool = True) -> Tensor:
     """The `x` with `a @ x == b`.
 
     Args:
         a: Square matrices of shape `(..., n, n)`.
-        b: One vector of shape `(n,)`, or matrices of shape `(..., n, k)`.
+        b: Matrices of shape `(..., n, k)`, or else one vector of shape `(n,)`, or one for each matrix.
+        left: If False, solve `x @ a == b` for matrices `b` instead.
 
     Returns:
         Shape `(..., n)` for a vector, and otherwise `(..., n, k)`.
@@ -85,32 +95,39 @@ def solve(a: TensorLike, b: TensorLike) -> Tensor:
         >>> tg.linalg.solve([[2.0, 0.0], [0.0, 4.0]], [2.0, 2.0])
         tensor([1. , 0.5], dtype=float64)
     """
-    return _solved(solvers.solve, as_matrices(a, "solve"), b)
+    a = as_matrices(a, "solve")
+    if not left:
+        return solve(a.mT, as_matrices(b, "solve", square=False).mT).mT
+    return _solved(solvers.solve, a, b)
 
 
 @composed
 def solve_triangular(
-    a: TensorLike, b: TensorLike, *, lower: bool = False, upper: bool = True, unit_diagonal: bool = False
+    a: TensorLike,
+    b: TensorLike,
+    *,
+    lower: bool = False,
+    upper: bool = True,
+    unit_diagonal: bool = False,
+    unitriangular: bool = False,
+    left: bool = True,
 ) -> Tensor:
-    """`solve`, reading only the upper triangle of `a`; or the lower, with `lower=True` or `upper=False`."""
-    a = as_matrices(a, "solve_triangular")
-    a = where(np.eye(a.shape[-1], dtype=bool), 1, a) if unit_diagonal else a
-    return _solved(solvers.solve_triangular, a, b, lower=lower or not upper)
+    """`solve`, reading only the upper triangle of `a`; or the lower, with `lower=True` or `upper=False`.
+
+    With `unit_diagonal`, or PyTorch's `unitriangular`, the diagonal counts as ones.
+    """
+    a, lower = as_matrices(a, "solve_triangular"), lower or not upper
+    if unit_diagonal or unitriangular:
+        a = where(np.eye(a.shape[-1], dtype=bool), 1, a)
+    if not left:
+        return solve_triangular(a.mT, as_matrices(b, "solve_triangular", square=False).mT, lower=not lower).mT
+    return _solved(solvers.solve_triangular, a, b, lower=lower)
 
 
 @composed
 def inv(a: TensorLike) -> Tensor:
     """The inverse of each square matrix. To apply an inverse, `solve` is faster and more accurate."""
     return asarray(solvers.inverse(as_matrices(a, "inv")))
-
-
-@composed
-def pinv(a: TensorLike, rtol: float | None = None) -> Tensor:
-    """The pseudo-inverse. Singular values below `rtol` times the largest count as 0."""
-    a = as_matrices(a, "pinv", square=False)
-    if rtol is None:
-        rtol = max(a.shape[-2:]) * float(np.finfo(a.dtype).eps)
-    return solvers.pinv(a, rtol=rtol)
 
 
 @composed
@@ -127,19 +144,19 @@ def slogdet(a: TensorLike) -> SlogdetResult:
 
 @composed
 def cholesky(a: TensorLike, *, upper: bool = False) -> Tensor:
-    """The lower triangular `L` with `L @ L.T` equal to the symmetric part of `a`."""
+    """The lower triangular `L` with `L @ L.mH` equal to the symmetric, or Hermitian, part of `a`."""
     factor = decompositions.cholesky(as_matrices(a, "cholesky"))
-    return factor.mT if upper else factor
+    return factor.mH if upper else factor
 
 
 @composed
 def eigh(a: TensorLike, UPLO: str | None = None) -> EighResult:
-    """Ascending eigenvalues and their vectors: of the symmetric part, or of triangle "L" or "U" mirrored."""
+    """Ascending eigenvalues and their vectors: of the Hermitian part, or of triangle "L" or "U" mirrored."""
     if UPLO not in (None, "L", "U"):
         raise ValueError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
     a = as_matrices(a, "eigh")
     if UPLO is not None:
-        a = decompositions.mirrored(a if UPLO == "L" else a.mT)
+        a = decompositions.mirrored(a if UPLO == "L" else a.mH)
     return EighResult(*decompositions.eigh(a))
 
 
@@ -149,14 +166,26 @@ def eigvalsh(a: TensorLike, UPLO: str | None = None) -> Tensor:
     return eigh(a, UPLO).eigenvalues
 
 
+@composed
+def eig(a: TensorLike) -> EigResult:
+    """The eigenvalues of each square matrix, and eigenvectors of length 1. Both are always complex."""
+    return EigResult(*decompositions.eig(as_matrices(a, "eig")))
+
+
+@composed
+def eigvals(a: TensorLike) -> Tensor:
+    """The eigenvalues that `eig` gives."""
+    return eig(a).eigenvalues
+
+
 def _completed(columns: Tensor) -> Tensor:
     """Orthonormal columns, with more added to make a square."""
     if columns.shape[-2] == columns.shape[-1]:
         return columns
     rest = decompositions.complement(columns)
     if columns.requires_grad:  # Orthonormalising again changes no value, but ties the rest to the columns.
-        rest = rest - columns @ (columns.mT @ rest)
-        rest = solve_triangular(cholesky(rest.mT @ rest), rest.mT, lower=True).mT
+        rest = rest - columns @ (columns.mH @ rest)
+        rest = solve_triangular(cholesky(rest.mH @ rest), rest.mH, lower=True).mH
     return concatenate([columns, rest], -1)
 
 
@@ -169,7 +198,7 @@ def qr(a: TensorLike, mode: str = "reduced") -> Any:
     rows, columns = a.shape[-2:]
     q, r = decompositions.qr(a[..., :rows])
     if rows < columns:
-        r = concatenate([r, q.mT @ a[..., rows:]], -1)
+        r = concatenate([r, q.mH @ a[..., rows:]], -1)
     elif mode == "complete":
         q, r = _completed(q), triu(concatenate([r, a[..., columns:, :]], -2))
     return r if mode == "r" else QRResult(q, r)
@@ -181,7 +210,7 @@ def svd(a: TensorLike, full_matrices: bool = True, compute_uv: bool = True) -> A
     u, s, vh = decompositions.svd(as_matrices(a, "svd", square=False))
     if not compute_uv:
         return s
-    return SVDResult(_completed(u), s, _completed(vh.mT).mT) if full_matrices else SVDResult(u, s, vh)
+    return SVDResult(_completed(u), s, _completed(vh.mH).mH) if full_matrices else SVDResult(u, s, vh)
 
 
 @composed
@@ -224,7 +253,10 @@ def matrix_norm(x: TensorLike, ord: Any = "fro", axis: Any = (-2, -1), keepdims:
     elif ord in (1, -1, 2, -2, math.inf, -math.inf):
         summed = -2 if abs(ord) == 1 else -1  # Each column for 1, and each row for infinity.
         candidates = svdvals(x) if abs(ord) == 2 else abs(x).sum(summed)
-        result = candidates.amax(-1) if ord > 0 else candidates.amin(-1)
+        if not candidates.shape[-1] and ord > 0:
+            result = candidates.sum(-1)
+        else:
+            result = candidates.amax(-1) if ord > 0 else candidates.amin(-1)
     else:
         raise ValueError(f"matrices have no norm of order {ord!r}; for their elements', use vector_norm")
     return expand_dims(result, axis) if keepdims else result

@@ -33,7 +33,9 @@ def vector_norm(x: TensorLike, ord: float = 2, axis: Axis = None, keepdims: bool
     unit = extreme(stop_gradient(sizes), axes, keepdims=True)  # Any constant gives the same function.
     unit = where((unit > 0) & (unit < math.inf), unit, 1)
     if ord == 2:  # Without `abs`, whose kink would hide the curvature at a zero element.
-        result = (x / unit).square().sum(axes, keepdims=True).sqrt() * unit
+        scaled = x / unit
+        squares = scaled.real.square() + scaled.imag.square() if x.is_complex() else scaled.square()
+        result = squares.sum(axes, keepdims=True).sqrt() * unit
     else:
         result = ((sizes / unit) ** ord).sum(axes, keepdims=True) ** (1 / ord) * unit
     return result if keepdims else result.squeeze(axes)

@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core.batching import aligned
 from ..core.dispatch import op
+from ..core.dtypes import conjugated
 from ..core.primitive import primitive
 from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
@@ -130,10 +131,16 @@ def inner(a: TensorLike, b: TensorLike) -> Tensor:
 
 @op
 def vecdot(a: TensorLike, b: TensorLike, axis: int = -1) -> Tensor:
-    """Dot products along one axis, with the others broadcast."""
-    rows = moveaxis(a, axis, -1)[..., None, :]
+    """Dot products along one axis, with the others broadcast. A complex `a` is conjugated."""
+    rows = moveaxis(conjugated(asarray(a)), axis, -1)[..., None, :]
     columns = moveaxis(b, axis, -1)[..., None]
     return (rows @ columns)[..., 0, 0]
+
+
+@op
+def vdot(a: TensorLike, b: TensorLike) -> Tensor:
+    """The dot product of two flattened tensors. A complex `a` is conjugated."""
+    return vecdot(asarray(a).ravel(), asarray(b).ravel())
 
 
 @op

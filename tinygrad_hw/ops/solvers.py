@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.dtypes import conjugated, is_complex
 from ..core.primitive import primitive
 from .cumulative import product_of_others
 from .elementwise import scale
@@ -15,6 +16,11 @@ from .reductions import unbroadcast
 
 def identity_like(a: Any) -> Any:
     return np.eye(a.shape[-1], dtype=a.dtype)
+
+
+def adjoint(a: Any) -> Any:
+    """The conjugate transpose of arrays or tensors."""
+    return conjugated(a).mT
 
 
 def triangle(a: Any, lower: bool) -> Any:
@@ -41,7 +47,7 @@ def _solve_gradients(g: Any, out: Any, a: Any, b: Any) -> Any:
     return -summed_product(back, out.mT, a.shape), unbroadcast(back, b.shape)
 
 
-@primitive(_solve_gradients, core=(2, 2), example=_system_example)
+@primitive(_solve_gradients, core=(2, 2), holomorphic=True, example=_system_example)
 def solve(a: Any, b: Any) -> Any:
     try:
         return np.linalg.solve(a, b)
@@ -60,6 +66,7 @@ def _triangular_gradients(g: Any, out: Any, a: Any, b: Any, lower: bool) -> Any:
 @primitive(
     _triangular_gradients,
     core=(2, 2),
+    holomorphic=True,
     example=lambda draw: _system_example(draw, lower=draw.choice(True, False)),
 )
 def solve_triangular(a: Any, b: Any, *, lower: bool) -> Any:
@@ -76,37 +83,53 @@ def _cofactor_gradient(g: Any, out: Any, a: Any) -> Any:
     return (g * out).sum(axis=(-2, -1), keepdims=True) * inverted - inverted @ g.mT @ out
 
 
-@primitive(_cofactor_gradient, core=(2,), example=square_example)
+@primitive(_cofactor_gradient, core=(2,), holomorphic=True, example=square_example)
 def _cofactors(a: Any) -> Any:
     """The determinant's gradient, by a route that a singular matrix can take too."""
     finite = np.isfinite(a).all(axis=(-2, -1), keepdims=True)
     u, s, vh = np.linalg.svd(np.where(finite, a, 0))
     with np.errstate(invalid="ignore"):
         weights = np.sign(np.linalg.det(u @ vh))[..., None] * product_of_others(s, s.ndim - 1)
-    return np.where(finite, (u * weights[..., None, :]) @ vh, np.nan)
+    return np.where(finite, (conjugated(u) * weights[..., None, :]) @ conjugated(vh), np.nan)
 
 
 @primitive(
-    lambda g, out, a: scale(g[..., None, None], _cofactors.apply(a)), core=(2,), example=square_example
+    lambda g, out, a: scale(g[..., None, None], _cofactors.apply(a)),
+    core=(2,),
+    holomorphic=True,
+    example=square_example,
 )
 def det(a: Any) -> Any:
     return np.linalg.det(a)
 
 
-@primitive(lambda g, out, a: scale(g[1][..., None, None], inverse(a).mT), core=(2,), example=square_example)
+def _slogdet_gradient(g: Any, out: Any, a: Any) -> Any:
+    weight = g[1]
+    if is_complex(a.dtype):  # Only then can the sign move.
+        weight = weight + 1j * (g[0] * conjugated(out[0])).imag
+    return scale(weight[..., None, None], adjoint(inverse(a)))
+
+
+@primitive(_slogdet_gradient, core=(2,), takes_complex=True, example=square_example)
 def slogdet(a: Any) -> Any:
     return tuple(np.linalg.slogdet(a))
 
 
-def rectangle_example(draw: Any, **settings: Any) -> Any:
-    return draw.call(draw.matrices((*draw.shape(max_dims=1), draw.side(), draw.side())), **settings)
+def rectangle_example(draw: Any) -> Any:
+    return draw.call(draw.matrices((*draw.shape(max_dims=1), draw.side(), draw.side())))
 
 
-def _pinv_gradient(g: Any, out: Any, a: Any, rtol: float) -> Any:
-    left, right = g.mT @ (out @ out.mT), (out.mT @ out) @ g.mT
-    return left - a @ (out @ left) + right - (right @ out) @ a - out.mT @ g @ out.mT
+def _pinv_gradient(g: Any, out: Any, a: Any, rtol: Any) -> Any:
+    back = adjoint(out)
+    left, right = adjoint(g) @ (out @ back), (back @ out) @ adjoint(g)
+    return unbroadcast(left - a @ (out @ left) + right - (right @ out) @ a - back @ g @ back, a.shape)
 
 
-@primitive(_pinv_gradient, core=(2,), example=lambda draw: rectangle_example(draw, rtol=1e-6))
-def pinv(a: Any, *, rtol: float) -> Any:
-    return np.linalg.pinv(a, rtol)
+def _pinv_example(draw: Any) -> Any:
+    return draw.call(*rectangle_example(draw).operands, 1e-6)
+
+
+@primitive([_pinv_gradient, None], core=(2, 0), takes_complex=True, example=_pinv_example)
+def pinv(a: Any, rtol: Any) -> Any:
+    batch = np.broadcast_shapes(a.shape[:-2], np.shape(rtol))
+    return np.linalg.pinv(np.broadcast_to(a, batch + a.shape[-2:]), rtol)

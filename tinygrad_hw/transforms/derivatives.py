@@ -12,7 +12,8 @@ from ..core import tree
 from ..core.dtypes import is_inexact
 from ..core.graph import state, switched
 from ..core.tensor import Tensor
-from ..ops import asarray, zeros_like
+from ..ops import asarray, complex, where, zeros_like
+from ..ops.checks import require
 from .pullback import Pullback, for_caller, map_given
 from .vectorize import vmap
 
@@ -60,6 +61,11 @@ def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = Fal
             raise ValueError(
                 f"grad needs a function that returns one number, not {what}. "
                 "Reduce it, pass has_aux=True, or use tg.jacobian."
+            )
+        if call.result.is_complex():
+            raise TypeError(
+                "grad needs a function that returns a real number, not a complex one. "
+                "Take .real or .abs(), or use tg.jacobian."
             )
         gradients = call(asarray(np.ones(call.result.shape, call.result.dtype)), last=True)
         value = (call.result, call.aux) if has_aux else call.result
@@ -167,8 +173,25 @@ def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> 
     return for_caller((call.result, derivative), (primals, tangents))
 
 
+def _joined(of_real: Tensor, of_imaginary: Tensor) -> Tensor:
+    """The derivative of a complex result, from the gradients of its two parts."""
+    if not of_real.is_complex():
+        return complex(of_real, of_imaginary)
+    if of_real.size:
+        gaps, sizes = abs(of_imaginary - 1j * of_real), abs(of_real)
+        largest = where(sizes < np.inf, sizes, 0).amax()
+        require(
+            ~(gaps > np.finfo(gaps.dtype).eps ** 0.5 * largest),
+            "a complex function of complex numbers has a Jacobian only if it is holomorphic, and this one is "
+            "not. Differentiate by tg.view_as_real(z), or use tg.jvp",
+        )
+    return of_real.conj()
+
+
 def jacobian(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """Turn a function into the one that gives every derivative of its result by an argument.
+
+    A complex result of a complex argument must be holomorphic in it.
 
     Args:
         function: The function to differentiate.
@@ -193,6 +216,9 @@ def jacobian(function: Function, argnums: Argnums = 0, has_aux: bool = False) ->
 
             basis = np.eye(output.size, dtype=output.dtype).reshape(output.size, *output.shape)
             rows = vmap(row)(asarray(basis))
+            if output.is_complex():
+                pairs = tree.pairs(rows, vmap(row)(asarray(1j * basis)))
+                rows = tree.replace(rows, Tensor, [_joined(*pair) for pair in pairs if pair[0] is not None])
             rows = map_given(lambda x: x.reshape((*output.shape, *x.shape[1:])), rows)
             return rows[0] if isinstance(argnums, int) else rows
 

@@ -96,7 +96,9 @@ def test_a_file_of_format_version_1_opens():
 
 def test_a_later_format_is_refused(path):
     safetensors.numpy.save_file({}, path, {VERSION_KEY: "3"})
-    with pytest.raises(ValueError, match=r"weights\.safetensors has format version 3, .* reads version 1"):
+    with pytest.raises(
+        ValueError, match=r"weights\.safetensors has format version 3, .* reads up to version 2"
+    ):
         tg.load(path)
 
 
