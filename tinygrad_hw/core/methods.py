@@ -160,7 +160,7 @@ class Methods:
 
     # Complex numbers.
 
-    conj = conjugate = conj_physical = method("conjugate")
+    conj = conjugate = conj_physical = method("conj")
     adjoint = method("adjoint")
     angle = method("angle")
     sgn = method("sgn")

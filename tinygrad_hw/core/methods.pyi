@@ -12,7 +12,8 @@ from numpy.typing import DTypeLike
 from ..core.pairs import ValuesAndIndices
 from ..core.tensor import LeafOptions, Tensor, TensorLike
 from ..core.user_hooks import RemovableHandle
-from ..ops.matrices import SlogdetResult
+from ..ops.linalg_names import SVDFactors, TriangularSolution
+from ..ops.matrices import QRResult, SlogdetResult
 from ..ops.random import Generator
 from ..ops.reductions import Axis
 from ..ops.running_maximum import CumulativeMaximum
@@ -391,7 +392,7 @@ class Methods:
     conjugate = conj
     conj_physical = conj
     def adjoint(self) -> Tensor:
-        """The conjugate transpose of each matrix in a batch, which is also `x.mH`."""
+        """The conjugate transpose of each matrix in a batch, or `x.mH`. That of a real one is a view."""
     def angle(self, deg: builtins.bool = False) -> Tensor:
         """The angle of each element in the complex plane, from -pi to pi, or in degrees with `deg`."""
     def sgn(self) -> Tensor:
@@ -1199,6 +1200,34 @@ class Methods:
         """Each square matrix to the whole power `n`. A negative power is that of the inverse."""
     def slogdet(self) -> SlogdetResult:
         """The sign of each determinant and the logarithm of its size, which does not overflow."""
+    def logdet(self) -> Tensor:
+        """The logarithm of each determinant, without overflow. It is NaN where a real one is negative."""
+    def matrix_exp(self) -> Tensor:
+        """The exponential of each square matrix: the sum of `matrix_power(a, k) / k!`."""
+    def cholesky_solve(self, factor: TensorLike, upper: builtins.bool = False) -> Tensor:
+        """`solve(a, b)`, given `cholesky(a, upper=upper)`. As in PyTorch, `b` comes first."""
+    def cholesky_inverse(self, upper: builtins.bool = False) -> Tensor:
+        """`inv(a)`, given `cholesky(a, upper=upper)`."""
+    def cholesky(self, upper: builtins.bool = False) -> Tensor:
+        """`linalg.cholesky`."""
+    def qr(self, some: builtins.bool = True) -> QRResult:
+        """`linalg.qr`, which is reduced with `some`, and otherwise complete."""
+    def svd(self, some: builtins.bool = True, compute_uv: builtins.bool = True) -> SVDFactors:
+        """Unlike `linalg.svd`, it is reduced by default, and gives `V`, not `Vh`. Unwanted vectors are 0."""
+    def pinverse(self, rcond: builtins.float = 1e-15) -> Tensor:
+        """`linalg.pinv`, with a fixed default for its tolerance."""
+    def lu_solve(self, LU: TensorLike, pivots: TensorLike) -> Tensor:
+        """`linalg.lu_solve`, with `b` first."""
+    def triangular_solve(
+        self,
+        a: TensorLike,
+        upper: builtins.bool = True,
+        transpose: builtins.bool = False,
+        unitriangular: builtins.bool = False,
+    ) -> TriangularSolution:
+        """`linalg.solve_triangular`, with `b` first. With `transpose`, it solves for `a.mT`."""
+    def vdot(self, b: TensorLike) -> Tensor:
+        """The dot product of two flattened tensors. A complex `a` is conjugated."""
     def reshape(self, *sizes: Any, shape: Any = None) -> Tensor:
         """The same elements in another shape: a view where NumPy gives one, and otherwise a copy.
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, ParamSpec, Protocol, Self, TypeVar
 import numpy as np
 
 from ..core import foreign, tree
-from ..core.dtypes import is_floating, is_signed
+from ..core.dtypes import complex_dtype, is_inexact, is_signed
 from ..core.graph import Scope, no_grad, state
 from ..core.internals import stored_link
 from ..core.methods import check_device
@@ -359,13 +359,17 @@ class Module:
         clear_gradients(self.parameters(), set_to_none)
 
     def to(self, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: bool = False) -> Self:
-        """Cast the floating parameters and buffers, in place. The targets are those of `Tensor.to`."""
+        """Cast the floating parameters and buffers, in place. The targets are those of `Tensor.to`.
+
+        Complex ones stay complex, and take the precision of the dtype.
+        """
         dtype = target_dtype(targets, dtype, device)
         if dtype is None:
             return self
         for _, tensor in self._named_tensors():
-            if is_floating(tensor.dtype) and tensor.dtype != dtype:
-                tensor.data = tensor.detach().astype(dtype)
+            wanted = complex_dtype(np.dtype(dtype)) if tensor.is_complex() else dtype
+            if is_inexact(tensor.dtype) and tensor.dtype != wanted:
+                tensor.data = tensor.detach().astype(wanted)
         return self
 
     def cuda(self, device: Any = None) -> None:

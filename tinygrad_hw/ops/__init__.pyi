@@ -12,6 +12,9 @@ from numpy.typing import DTypeLike
 
 from ..core.pairs import ValuesAndIndices
 from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
+from ..ops.linalg_names import SVDFactors, TriangularSolution
+from ..ops.lu import LUResult
+from ..ops.matrices import QRResult, SlogdetResult
 from ..ops.random import Generator
 from ..ops.reductions import Axis
 from ..ops.running_maximum import CumulativeMaximum
@@ -72,6 +75,9 @@ __all__ = [
     "cdouble",
     "ceil",
     "cfloat",
+    "cholesky",
+    "cholesky_inverse",
+    "cholesky_solve",
     "chunk",
     "clamp",
     "clip",
@@ -93,6 +99,7 @@ __all__ = [
     "cumprod",
     "cumsum",
     "deg2rad",
+    "det",
     "diag",
     "diag_embed",
     "diagonal",
@@ -150,6 +157,7 @@ __all__ = [
     "inner",
     "int16",
     "int8",
+    "inverse",
     "invert",
     "is_complex",
     "isclose",
@@ -172,6 +180,7 @@ __all__ = [
     "log_softmax",
     "logaddexp",
     "logcumsumexp",
+    "logdet",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -181,10 +190,14 @@ __all__ = [
     "logsumexp",
     "long",
     "lt",
+    "lu_solve",
+    "lu_unpack",
     "manual_seed",
     "masked_fill",
     "masked_select",
     "matmul",
+    "matrix_exp",
+    "matrix_power",
     "max",
     "maximum",
     "mean",
@@ -219,6 +232,7 @@ __all__ = [
     "permute",
     "permute_dims",
     "pi",
+    "pinverse",
     "poisson",
     "polar",
     "polygamma",
@@ -227,6 +241,7 @@ __all__ = [
     "prod",
     "ptp",
     "put_along_axis",
+    "qr",
     "rad2deg",
     "rand",
     "rand_like",
@@ -263,6 +278,7 @@ __all__ = [
     "sin",
     "sinc",
     "sinh",
+    "slogdet",
     "softmax",
     "softplus",
     "sort",
@@ -277,6 +293,7 @@ __all__ = [
     "sub",
     "subtract",
     "sum",
+    "svd",
     "swapaxes",
     "take",
     "take_along_axis",
@@ -290,6 +307,7 @@ __all__ = [
     "topk",
     "trace",
     "transpose",
+    "triangular_solve",
     "tril",
     "triu",
     "trunc",
@@ -300,6 +318,7 @@ __all__ = [
     "unsqueeze",
     "unstack",
     "var",
+    "vdot",
     "vecdot",
     "view_as_complex",
     "view_as_real",
@@ -2159,7 +2178,7 @@ def var(
 def vecdot(
     a: TensorLike, b: TensorLike, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
 ) -> Tensor:
-    """Dot products along one axis, with the others broadcast."""
+    """Dot products along one axis, with the others broadcast. A complex `a` is conjugated."""
 
 def vstack(tensors: Sequence[TensorLike]) -> Tensor:
     """Join tensors along their first axis. A vector counts as one row."""
@@ -2208,7 +2227,7 @@ def zeros_like(x: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOption
     """Zeros in the shape, and by default the dtype, of `x`."""
 
 def adjoint(x: TensorLike) -> Tensor:
-    """The conjugate transpose of each matrix in a batch, which is also `x.mH`."""
+    """The conjugate transpose of each matrix in a batch, or `x.mH`. That of a real one is a view."""
 
 def angle(x: TensorLike, deg: builtins.bool = False) -> Tensor:
     """The angle of each element in the complex plane, from -pi to pi, or in degrees with `deg`."""
@@ -2224,7 +2243,8 @@ def complex(real: TensorLike, imag: TensorLike) -> Tensor:
 def conj(x: TensorLike) -> Tensor:
     """The complex conjugate of each element, as a new tensor."""
 
-conjugate = conj
+def conjugate(x: TensorLike) -> Tensor:
+    """`conj`, by the name of NumPy's ufunc. Like that, it turns booleans into int8."""
 
 def imag(x: TensorLike) -> Tensor:
     """A view of the imaginary part of each element. A real tensor gives zeros."""
@@ -2243,6 +2263,9 @@ def real(x: TensorLike) -> Tensor:
 
 def sgn(x: TensorLike) -> Tensor:
     """`x / abs(x)` for each element, and 0 at 0. It is the same as `sign`."""
+
+def vdot(a: TensorLike, b: TensorLike) -> Tensor:
+    """The dot product of two flattened tensors. A complex `a` is conjugated."""
 
 def view_as_complex(x: TensorLike) -> Tensor:
     """A view of real numbers as complex ones, whose two parts lie along the last axis."""
@@ -2391,6 +2414,57 @@ def take_along_dim(
 tensor_split = array_split
 unbind = unstack
 unsqueeze = expand_dims
+
+def cholesky(a: TensorLike, upper: builtins.bool = False) -> Tensor:
+    """`linalg.cholesky`."""
+
+def cholesky_inverse(factor: TensorLike, upper: builtins.bool = False) -> Tensor:
+    """`inv(a)`, given `cholesky(a, upper=upper)`."""
+
+def cholesky_solve(b: TensorLike, factor: TensorLike, upper: builtins.bool = False) -> Tensor:
+    """`solve(a, b)`, given `cholesky(a, upper=upper)`. As in PyTorch, `b` comes first."""
+
+def det(a: TensorLike) -> Tensor:
+    """The determinant of each square matrix."""
+
+def inverse(a: TensorLike) -> Tensor:
+    """The inverse of each square matrix. To apply an inverse, `solve` is faster and more accurate."""
+
+def logdet(a: TensorLike) -> Tensor:
+    """The logarithm of each determinant, without overflow. It is NaN where a real one is negative."""
+
+def lu_solve(b: TensorLike, LU: TensorLike, pivots: TensorLike) -> Tensor:
+    """`linalg.lu_solve`, with `b` first."""
+
+def lu_unpack(LU: TensorLike, pivots: TensorLike) -> LUResult:
+    """The three factors, from what `lu_factor` gives."""
+
+def matrix_exp(a: TensorLike) -> Tensor:
+    """The exponential of each square matrix: the sum of `matrix_power(a, k) / k!`."""
+
+def matrix_power(a: TensorLike, n: builtins.int) -> Tensor:
+    """Each square matrix to the whole power `n`. A negative power is that of the inverse."""
+
+def pinverse(a: TensorLike, rcond: builtins.float = 1e-15) -> Tensor:
+    """`linalg.pinv`, with a fixed default for its tolerance."""
+
+def qr(a: TensorLike, some: builtins.bool = True) -> QRResult:
+    """`linalg.qr`, which is reduced with `some`, and otherwise complete."""
+
+def slogdet(a: TensorLike) -> SlogdetResult:
+    """The sign of each determinant and the logarithm of its size, which does not overflow."""
+
+def svd(a: TensorLike, some: builtins.bool = True, compute_uv: builtins.bool = True) -> SVDFactors:
+    """Unlike `linalg.svd`, it is reduced by default, and gives `V`, not `Vh`. Unwanted vectors are 0."""
+
+def triangular_solve(
+    b: TensorLike,
+    a: TensorLike,
+    upper: builtins.bool = True,
+    transpose: builtins.bool = False,
+    unitriangular: builtins.bool = False,
+) -> TriangularSolution:
+    """`linalg.solve_triangular`, with `b` first. With `transpose`, it solves for `a.mT`."""
 
 def binomial(count: TensorLike, prob: TensorLike, generator: Generator | None = None) -> Tensor:
     """The number of successes in `count` trials that each have the probability `prob`, as a float."""

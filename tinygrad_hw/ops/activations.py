@@ -65,8 +65,18 @@ def _logistic_density(x: Any) -> Any:
     return 0.5 / (1 + np.cosh(x))
 
 
+def _complex_sigmoid(z: Tensor) -> Any:
+    is_left = z.real < 0
+    small = np.exp(select(is_left, z, -z))  # It cannot overflow.
+    return select(is_left, small, 1) / (1 + small)
+
+
 @fused_op
-@primitive(lambda g, out, x: scale(g, _logistic_density.apply(x)), scalar=approximations.sigmoid)
+@primitive(
+    lambda g, out, x: scale(g, _logistic_density.apply(x)),
+    scalar=approximations.sigmoid,
+    complex_form=_complex_sigmoid,
+)
 @np.errstate(over="ignore")  # It overflows only where the result would be subnormal.
 def sigmoid_p(x: Any) -> Any:
     if x.dtype == np.float16:  # There that would be from -11 down.
@@ -120,7 +130,12 @@ def _silu_gradient(g: Any, x: Any) -> Any:
     return scale(g, gate + scale(x, gate * (1 - gate)))
 
 
-@primitive(lambda g, out, x: _silu_gradient(g, x), elementwise=True, expand=True)
+@primitive(
+    lambda g, out, x: _silu_gradient(g, x),
+    elementwise=True,
+    expand=True,
+    complex_form=lambda z: _complex_sigmoid(z) * z,
+)
 @fused
 def _silu(x: Any) -> Any:
     return sigmoid_p.apply(x) * x

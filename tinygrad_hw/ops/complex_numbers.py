@@ -108,13 +108,17 @@ def imag(x: TensorLike) -> Tensor:
 
 
 @op
-def conjugate(x: TensorLike) -> Tensor:
+def conj(x: TensorLike) -> Tensor:
     """The complex conjugate of each element, as a new tensor."""
     x = asarray(x)
     return conjugate_p(x) if x.is_complex() else copy(x)
 
 
-conj = conjugate
+@op
+def conjugate(x: TensorLike) -> Tensor:
+    """`conj`, by the name of NumPy's ufunc. Like that, it turns booleans into int8."""
+    x = asarray(x)
+    return x.astype(np.int8) if dtypes.is_boolean(x.dtype) else conj(x)
 
 
 @returns_views

@@ -204,6 +204,13 @@ square = declare_ufunc(
     domain=NUMERIC,
     doc="`x * x` for each element.",
 )
+
+
+def squared_size(x: Tensor) -> Tensor:
+    """`abs(x) ** 2`, without the kink of `abs`, which would hide the curvature at 0."""
+    return square(x.real) + square(x.imag) if x.is_complex() else square(x)
+
+
 sqrt = declare_ufunc(
     np.sqrt,
     lambda g, out, x: scale(g, 0.5 / out),

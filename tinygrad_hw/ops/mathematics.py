@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.dispatch import op, op_in_two_orders
-from ..core.dtypes import is_inexact
+from ..core.dispatch import OPS, op, op_in_two_orders
+from ..core.dtypes import is_complex, is_inexact
 from ..core.primitive import Domain
 from ..core.tensor import Tensor, TensorLike
 from .creation import as_floats, asarray
@@ -56,6 +56,16 @@ def _rint_form(x: Any) -> Any:
 
 def _cosine_of_arcsin(x: Any) -> Any:
     return np.sqrt((1 - x) * (1 + x))
+
+
+def _cosh_of_arcsinh(x: Any) -> Any:
+    return np.sqrt(1 + x * x) if is_complex(x.dtype) else np.hypot(x, 1)
+
+
+def _complex_logaddexp(x: Any, y: Any) -> Tensor:
+    is_less = np.real(x) < np.real(y)
+    larger, smaller = where(is_less, y, x), where(is_less, x, y)
+    return larger + (smaller - where(larger.isinf(), 0, larger)).exp().log1p()
 
 
 def _over_length(side: Any, length: Any) -> Any:
@@ -126,7 +136,11 @@ cosh = declare_ufunc(
     doc="The hyperbolic cosine of each element.",
 )
 arcsinh = declare_ufunc(
-    np.arcsinh, lambda g, out, x: scale(g, 1 / np.hypot(x, 1)), _arcsinh_form, doc="The inverse of `sinh`."
+    np.arcsinh,
+    lambda g, out, x: scale(g, 1 / _cosh_of_arcsinh(x)),
+    _arcsinh_form,
+    holomorphic=True,
+    doc="The inverse of `sinh`.",
 )
 arccosh = declare_ufunc(
     np.arccosh,
@@ -184,6 +198,7 @@ logaddexp = declare_ufunc(
     np.logaddexp,
     [lambda g, out, x, y: _share_of_sum(g, x, y), lambda g, out, x, y: _share_of_sum(g, y, x)],
     _logaddexp_form,
+    complex_form=_complex_logaddexp,
     doc="`log(exp(x) + exp(y))`, without overflow or underflow.",
 )
 copysign = declare_ufunc(
@@ -273,7 +288,7 @@ def lerp(start: TensorLike, end: TensorLike, weight: TensorLike) -> Tensor:
     if isinstance(weight, int | float) and not isinstance(weight, Tensor):
         return start + span * weight if weight < 0.5 else end - span * (1 - weight)
     share = weight if isinstance(weight, Tensor) else asarray(weight)
-    return where(share < 0.5, start + span * share, end - span * (1 - share))
+    return where(share.real < 0.5, start + span * share, end - span * (1 - share))
 
 
 @op_in_two_orders(1, flag_is_numpys=True)
@@ -294,6 +309,9 @@ def nan_to_num(
         return x.copy_(nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf))
     if not is_inexact(x.dtype):
         return x.copy()
+    if x.is_complex():
+        parts = (nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf) for part in (x.real, x.imag))
+        return asarray(OPS["complex"](*parts))
     largest = float(np.finfo(x.dtype).max)
     finite = where(x == math.inf, largest if posinf is None else posinf, x)
     finite = where(x == -math.inf, -largest if neginf is None else neginf, finite)

@@ -10,7 +10,7 @@ from ..core.dispatch import composed
 from ..core.tensor import Tensor, TensorLike
 from ..core.writes import stop_gradient
 from .creation import as_floats
-from .elementwise import where
+from .elementwise import squared_size, where
 from .reductions import Axis, as_axes, widened
 
 
@@ -32,10 +32,8 @@ def vector_norm(x: TensorLike, ord: float = 2, axis: Axis = None, keepdims: bool
         return extreme(sizes, axes, keepdims=keepdims)
     unit = extreme(stop_gradient(sizes), axes, keepdims=True)  # Any constant gives the same function.
     unit = where((unit > 0) & (unit < math.inf), unit, 1)
-    if ord == 2:  # Without `abs`, whose kink would hide the curvature at a zero element.
-        scaled = x / unit
-        squares = scaled.real.square() + scaled.imag.square() if x.is_complex() else scaled.square()
-        result = squares.sum(axes, keepdims=True).sqrt() * unit
+    if ord == 2:
+        result = squared_size(x / unit).sum(axes, keepdims=True).sqrt() * unit
     else:
         result = ((sizes / unit) ** ord).sum(axes, keepdims=True) ** (1 / ord) * unit
     return result if keepdims else result.squeeze(axes)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.dispatch import register_as
 from ..core.tensor import Tensor
-from . import creation, matrices
+from . import creation, least_squares, matrices
 from .decompositions import mirrored
 
 
@@ -14,12 +14,12 @@ from .decompositions import mirrored
 def _cholesky(a: Tensor, *, upper: bool = False) -> Tensor:
     """NumPy reads one triangle."""
     a = matrices.as_matrices(a, "cholesky")
-    return matrices.cholesky(mirrored(a.mT if upper else a), upper=upper)
+    return matrices.cholesky(mirrored(a.mH if upper else a), upper=upper)
 
 
 @register_as("numpy.linalg.pinv")
 def _pinv(a: Tensor, rcond: Any = 1e-15, *, rtol: Any = ...) -> Tensor:
-    return matrices.pinv(a, rcond if rtol is ... else rtol)
+    return least_squares.pinv(a, rcond if rtol is ... else rtol)
 
 
 @register_as("numpy.full")
@@ -45,3 +45,17 @@ def _eigh(a: Tensor, UPLO: str = "L") -> matrices.EighResult:
 @register_as("numpy.linalg.eigvalsh")
 def _eigvalsh(a: Tensor, UPLO: str = "L") -> Tensor:
     return matrices.eigvalsh(a, UPLO.upper())
+
+
+@register_as("numpy.linalg.eig")
+def _eig(a: Tensor) -> matrices.EigResult:
+    """NumPy's results are real if the matrix and all its eigenvalues are."""
+    values, vectors = matrices.eig(a)
+    if a.is_complex() or values.imag.any():
+        return matrices.EigResult(values, vectors)
+    return matrices.EigResult(values.real.copy(), vectors.real.copy())
+
+
+@register_as("numpy.linalg.eigvals")
+def _eigvals(a: Tensor) -> Tensor:
+    return _eig(a).eigenvalues

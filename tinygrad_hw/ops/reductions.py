@@ -22,7 +22,7 @@ from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import as_floats, asarray
-from .elementwise import ANY, inverse, scale, select
+from .elementwise import ANY, inverse, scale, select, squared_size
 
 Axis: TypeAlias = int | Sequence[int] | None
 
@@ -217,7 +217,14 @@ def _logsumexp_gradient(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
     return scale(g, weights / total(weights, axes))  # A large `out` is too coarse to make them add up to 1.
 
 
-@primitive(_logsumexp_gradient, expand=True, batch=along_axes, example=axes_example)
+def _complex_logsumexp(z: Tensor, axes: tuple[int, ...]) -> Any:
+    top = shifted(z.real, axes)[1]
+    return np.log(total(np.exp(z - top), axes)) + top
+
+
+@primitive(
+    _logsumexp_gradient, expand=True, complex_form=_complex_logsumexp, batch=along_axes, example=axes_example
+)
 def _logsumexp(x: Any, *, axes: tuple[int, ...]) -> Any:
     rest, top = shifted(x, axes)
     with np.errstate(divide="ignore", over="ignore"):
@@ -236,6 +243,8 @@ def widened(x: Tensor) -> Tensor:
 
 def _like(x: Tensor, result: Tensor, dtype: Any) -> Tensor:
     """A statistic of `widened(x)`, back in the dtype that was asked for, or else in that of floats `x`."""
+    if x.is_complex():  # A variance is real.
+        return result
     return asarray(result, x.dtype if is_inexact(x.dtype) else dtype)
 
 
@@ -323,7 +332,7 @@ def var(
     deviations = wide - mean(wide, axis, keepdims=True)
     deviations = deviations - mean(deviations, axis, keepdims=True)  # What rounding left of a large mean.
     divisor = builtins.max(_count(x, axis) - ddof, 0)
-    return _like(x, sum(deviations.square(), axis, keepdims=keepdims) / divisor, dtype)
+    return _like(x, sum(squared_size(deviations), axis, keepdims=keepdims) / divisor, dtype)
 
 
 @reduction

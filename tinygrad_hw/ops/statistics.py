@@ -76,7 +76,7 @@ def cov(x: TensorLike, y: TensorLike | None = None, rowvar: bool = True, *, ddof
         raise ValueError(f"cov takes vectors and matrices, not shapes {[part.shape for part in parts]}")
     variables = vstack([part if rowvar else part.T for part in parts])
     deviations = variables - variables.mean(1, keepdims=True)
-    return (deviations @ deviations.T / max(variables.shape[1] - ddof, 0)).squeeze()
+    return (deviations @ deviations.H / max(variables.shape[1] - ddof, 0)).squeeze()
 
 
 @op
