@@ -176,10 +176,10 @@ def run(op, library, function, sample, convert):
 
 def mismatch(ours, theirs, is_single):
     rtol, atol = (1e-3, 1e-4) if is_single else (1e-6, 1e-8)
-    for a, b in zip(ours, theirs, strict=True):
+    for position, (a, b) in enumerate(zip(ours, theirs, strict=True)):
         wrong = ~np.isclose(a, b, rtol, atol, equal_nan=True)
         if wrong.any():
-            return f"{a[wrong][:3]} for {b[wrong][:3]}, in {wrong.sum()} of {wrong.size}"
+            return f"#{position} has {a[wrong][:3]} for {b[wrong][:3]}, in {wrong.sum()} of {wrong.size}"
     return ""
 
 
@@ -197,7 +197,7 @@ def compare(op, ours, theirs, sample):
         got, our_gradients = run(op, tg, ours, sample, to_ours)
         if [x.shape for x in got] != [x.shape for x in wanted]:
             return "shape", f"{[x.shape for x in got]} for {[x.shape for x in wanted]}"
-        operands = [x for x in leaves((sample.input, sample.args)) if torch.is_tensor(x)]
+        operands = [x for x in leaves((sample.input, sample.args, sample.kwargs)) if torch.is_tensor(x)]
         is_single = any(x.dtype in (np.float16, np.float32, np.complex64) for x in [*got, *wanted])
         is_single = is_single or any(x.dtype == torch.float32 for x in operands)
         if not is_arbitrary:

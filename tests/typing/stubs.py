@@ -38,12 +38,13 @@ IMPORTS = {
     "..ops.least_squares": ["LstsqResult"],
     "..ops.lu": ["LUFactorResult", "LUResult"],
     "..ops.linalg_names": ["SVDFactors", "TriangularSolution"],
+    "..ops.counting": ["Histogram"],
+    "..ops.floats": ["Frexp"],
     "..ops.matrices": ["EigResult", "EighResult", "QRResult", "SlogdetResult"],
     "..ops.random": ["Generator"],
     "..core.user_hooks": ["RemovableHandle"],
     "..ops.reductions": ["Axis"],
-    "..ops.running_maximum": ["CumulativeMaximum"],
-    "..ops.sorting": ["TopK"],
+    "..ops.statistics": ["Extremes"],
 }
 
 # Spellings that are refused as ambiguous, or that work only by accident.

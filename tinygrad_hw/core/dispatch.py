@@ -134,10 +134,9 @@ def dispatch_function(tensor: Any, function: Any, types: Any, args: Any, kwargs:
         return signature.ours(*args)
     try:
         operands, settings = signature.restate(args, kwargs)
+        return signature.ours(*operands, **settings)
     except UnsupportedArgument as error:
         unsupported = error.parameter
-    else:
-        return signature.ours(*operands, **settings)
     return _call_on_arrays(function, name, args, kwargs, unsupported)
 
 

@@ -12,12 +12,13 @@ from numpy.typing import DTypeLike
 from ..core.pairs import ValuesAndIndices
 from ..core.tensor import LeafOptions, Tensor, TensorLike
 from ..core.user_hooks import RemovableHandle
+from ..ops.counting import Histogram
+from ..ops.floats import Frexp
 from ..ops.linalg_names import SVDFactors, TriangularSolution
 from ..ops.matrices import QRResult, SlogdetResult
 from ..ops.random import Generator
 from ..ops.reductions import Axis
-from ..ops.running_maximum import CumulativeMaximum
-from ..ops.sorting import TopK
+from ..ops.statistics import Extremes
 
 def check_device(device: object) -> None:
     """Refuse any device but the CPU."""
@@ -68,6 +69,14 @@ class Methods:
     def __xor__(self, other: TensorLike) -> Tensor:
         """`x ^ y` for each element."""
     __rxor__ = __xor__
+    def __lshift__(self, other: TensorLike) -> Tensor:
+        """`x << y` for each element."""
+    def __rlshift__(self, other: TensorLike) -> Tensor:
+        """`x << y` for each element."""
+    def __rshift__(self, other: TensorLike) -> Tensor:
+        """`x >> y` for each element."""
+    def __rrshift__(self, other: TensorLike) -> Tensor:
+        """`x >> y` for each element."""
     def __lt__(self, other: TensorLike) -> Tensor:
         """`x < y` for each element."""
     def __le__(self, other: TensorLike) -> Tensor:
@@ -377,6 +386,40 @@ class Methods:
         """True where the element is NaN."""
     def isinf(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """True where the element is infinite."""
+    def isposinf(self) -> Tensor:
+        """True where the element is positive infinity."""
+    def isneginf(self) -> Tensor:
+        """True where the element is negative infinity."""
+    def signbit(self) -> Tensor:
+        """True where the sign is negative, as it is for -0.0."""
+    def fmax(self, y: TensorLike) -> Tensor:
+        """`maximum`, but where one element is NaN it gives the other."""
+    def fmin(self, y: TensorLike) -> Tensor:
+        """`minimum`, but where one element is NaN it gives the other."""
+    def frac(self) -> Tensor:
+        """What `trunc` takes off each element: its fractional part, with its sign."""
+    def frexp(self) -> Frexp:
+        """Each element as `mantissa * 2 ** exponent`, with a mantissa whose size is from 0.5 up to 1."""
+    def ldexp(self, exponent: TensorLike) -> Tensor:
+        """`x * 2 ** exponent`."""
+    def float_power(self, y: TensorLike) -> Tensor:
+        """`x ** y`, computed in double precision."""
+    def logaddexp2(self, y: TensorLike) -> Tensor:
+        """`log2(2 ** x + 2 ** y)`, without overflow or underflow."""
+    def heaviside(self, values: TensorLike) -> Tensor:
+        """0 where `x` is negative, 1 where it is positive, and `values` where it is 0. NaN stays NaN."""
+    def nextafter(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The float next to `x` in the direction of `y`."""
+    def positive(self) -> Tensor:
+        """`+x`, which is a copy."""
+    def gcd(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The greatest common divisor of each pair of elements."""
+    def lcm(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The least common multiple of each pair of elements."""
+    def bitwise_left_shift(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x << y` for each element."""
+    def bitwise_right_shift(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x >> y` for each element."""
     def isfinite(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """True where the element is neither infinite nor NaN."""
     def logical_and(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
@@ -543,8 +586,6 @@ class Methods:
 
         As in PyTorch too. With `dim` or `keepdim`, the pair `(values, indices)`; of two tensors, their `maximum`.
 
-        Unlike PyTorch's, it does not also return their positions: see `argmax`.
-
         Args:
             x: The values.
             axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
@@ -575,8 +616,6 @@ class Methods:
         """The smallest values along some axes. Elements that tie share the gradient equally.
 
         As in PyTorch too. With `dim` or `keepdim`, the pair `(values, indices)`; of two tensors, their `minimum`.
-
-        Unlike PyTorch's, it does not also return their positions: see `argmin`.
 
         Args:
             x: The values.
@@ -717,8 +756,6 @@ class Methods:
     ) -> Tensor:
         """The largest values along some axes. Elements that tie share the gradient equally.
 
-        Unlike PyTorch's, it does not also return their positions: see `argmax`.
-
         Args:
             x: The values.
             axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
@@ -752,8 +789,6 @@ class Methods:
         keepdim: builtins.bool = False,
     ) -> Tensor:
         """The smallest values along some axes. Elements that tie share the gradient equally.
-
-        Unlike PyTorch's, it does not also return their positions: see `argmin`.
 
         Args:
             x: The values.
@@ -976,7 +1011,7 @@ class Methods:
         """The running products along an axis, or along the flattened tensor if none is given."""
     def cummax(
         self, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
-    ) -> CumulativeMaximum:
+    ) -> ValuesAndIndices:
         """The largest value so far along an axis, and its position.
 
         As in PyTorch, the last of tied elements is chosen and gets the gradient. From a NaN on, all are NaN.
@@ -993,6 +1028,223 @@ class Methods:
             >>> values.tolist(), indices.tolist()
             ([1, 3, 3, 3, 5], [0, 1, 1, 3, 4])
         """
+    def cummin(
+        self, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
+    ) -> ValuesAndIndices:
+        """The smallest value so far along an axis, and its position. Ties and NaN are as in `cummax`."""
+    def aminmax(
+        self,
+        *,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Extremes:
+        """The smallest and the largest values along some axes."""
+    def median(self, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Any:
+        """The lower of two middle values, and along `dim` the pair `(values, indices)`."""
+    def nanmedian(self, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Any:
+        """The lower of two middle values that are not NaN, and along `dim` the pair `(values, indices)`."""
+    @overload
+    def quantile(
+        self,
+        q: TensorLike,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        method: str = "linear",
+        interpolation: str | None = None,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The value below which a fraction `q` of the elements lie. It is NaN if any element is.
+
+        Args:
+            x: The values.
+            q: One fraction or several, from 0 to 1.
+            axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+            keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+            method: What to take between two elements: "linear", "lower", "higher", "nearest" or "midpoint".
+            interpolation: PyTorch's name for `method`.
+
+        Returns:
+            The axes of `q`, followed by those of `x` that are not reduced.
+
+        Examples:
+            >>> tg.quantile(tg.tensor([4.0, 1.0, 2.0]), [0.5, 0.75]).tolist()
+            [2.0, 3.0]
+        """
+    @overload
+    def quantile(
+        self,
+        q: TensorLike,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        method: str = "linear",
+        interpolation: str | None = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def nanquantile(
+        self,
+        q: TensorLike,
+        axis: Axis = None,
+        keepdims: builtins.bool = False,
+        *,
+        method: str = "linear",
+        interpolation: str | None = None,
+        dim: Axis = None,
+        dims: Axis = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor:
+        """The `quantile` of the elements that are not NaN."""
+    @overload
+    def nanquantile(
+        self,
+        q: TensorLike,
+        axis: Axis,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        keepdims: builtins.bool = False,
+        method: str = "linear",
+        interpolation: str | None = None,
+        keepdim: builtins.bool = False,
+    ) -> Tensor: ...
+    @overload
+    def kthvalue(
+        self,
+        k: builtins.int,
+        axis: builtins.int = -1,
+        keepdims: builtins.bool = False,
+        *,
+        dim: builtins.int = -1,
+        dims: builtins.int = -1,
+        keepdim: builtins.bool = False,
+    ) -> ValuesAndIndices:
+        """The `k`th smallest value along an axis, counted from 1, and its position."""
+    @overload
+    def kthvalue(
+        self,
+        *,
+        diagonal: builtins.int,
+        axis: builtins.int = -1,
+        keepdims: builtins.bool = False,
+        dim: builtins.int = -1,
+        dims: builtins.int = -1,
+        keepdim: builtins.bool = False,
+    ) -> ValuesAndIndices: ...
+    def mode(
+        self,
+        axis: builtins.int = -1,
+        keepdims: builtins.bool = False,
+        *,
+        dim: builtins.int = -1,
+        dims: builtins.int = -1,
+        keepdim: builtins.bool = False,
+    ) -> ValuesAndIndices:
+        """The commonest value along an axis, and its last position. Of values that tie, the smallest wins."""
+    def msort(self) -> Tensor:
+        """The values sorted along the first axis."""
+    def unique(
+        self,
+        *,
+        sorted: builtins.bool = True,
+        return_index: builtins.bool = False,
+        return_inverse: builtins.bool = False,
+        return_counts: builtins.bool = False,
+        axis: builtins.int | None = None,
+        equal_nan: builtins.bool = False,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Any:
+        """The distinct elements, or the distinct slices along an axis, in ascending order.
+
+        Args:
+            x: The values. The first of several that are equal gets the gradient.
+            sorted: Has no effect, since the result is always in order.
+            return_index: Also return where each first occurs.
+            return_inverse: Also return, for each element or slice of `x`, its position in the result.
+            return_counts: Also return how often each occurs.
+            axis: The axis whose slices are compared, or None for single elements. Also spelled `dim`.
+            equal_nan: Whether all NaNs count as one value, as they do in `np.unique`.
+
+        Returns:
+            The values, or a tuple of them and of what else was asked for.
+
+        Examples:
+            >>> values, counts = tg.unique(tg.tensor([3, 1, 3]), return_counts=True)
+            >>> values.tolist(), counts.tolist()
+            ([1, 3], [1, 2])
+        """
+    def unique_consecutive(
+        self,
+        return_inverse: builtins.bool = False,
+        return_counts: builtins.bool = False,
+        axis: builtins.int | None = None,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Any:
+        """The first of each run of equal elements, or of equal slices along an axis. See `unique`."""
+    def bincount(self, weights: TensorLike | None = None, minlength: builtins.int = 0) -> Tensor:
+        """How often each whole number from 0 up occurs in a vector, or the sum of its weights.
+
+        The result's length depends on the largest number. Under `jit` and `vmap` it is `minlength`, which must
+        then be given, and a number that does not fit raises.
+
+        Examples:
+            >>> tg.bincount(tg.tensor([1, 1, 3]), minlength=5).tolist()
+            [0, 2, 0, 1, 0]
+        """
+    def histc(
+        self,
+        bins: builtins.int = 100,
+        min: builtins.float = 0,
+        max: builtins.float = 0,
+        *,
+        a_min: builtins.float = 0,
+        a_max: builtins.float = 0,
+    ) -> Tensor:
+        """The counts in equal bins from `min` to `max`, or over the range of the values if those are equal."""
+    def histogram(
+        self,
+        bins: TensorLike,
+        range: tuple[builtins.float, builtins.float] | None = None,
+        density: builtins.bool = False,
+        weights: TensorLike | None = None,
+        *,
+        weight: TensorLike | None = None,
+    ) -> Histogram:
+        """How many values lie in each bin. A bin holds its lower edge, and the last also its upper edge.
+
+        Args:
+            x: The values.
+            bins: The number of equal bins, or a vector of ascending edges.
+            range: The outer edges of equal bins. By default they are the smallest and the largest value.
+            density: Whether to scale the result so that its integral is 1.
+            weights: What each value counts for. The result is differentiable in these.
+            weight: PyTorch's name for `weights`.
+
+        Returns:
+            `(hist, bin_edges)`, both as floats.
+        """
+    def sum_to_size(self, *size: Any) -> Tensor:
+        """Sum over the axes along which a tensor of the given shape would be broadcast to that of `x`."""
+    def dist(self, other: TensorLike, p: builtins.float = 2) -> Tensor:
+        """The p-norm of `x - other`, over all the elements."""
+    @overload
+    def renorm(self, p: builtins.float, axis: builtins.int, maxnorm: builtins.float) -> Tensor:
+        """Scale down each slice along an axis whose p-norm exceeds `maxnorm`, so that it has that norm."""
+    @overload
+    def renorm(self, p: builtins.float, *, dim: builtins.int, maxnorm: builtins.float) -> Tensor: ...
+    @overload
+    def renorm(self, p: builtins.float, *, dims: builtins.int, maxnorm: builtins.float) -> Tensor: ...
     def logcumsumexp(
         self,
         axis: builtins.int | None = None,
@@ -1002,9 +1254,16 @@ class Methods:
     ) -> Tensor:
         """`log(cumsum(exp(x)))`, without overflow or underflow."""
     def diff(
-        self, n: builtins.int = 1, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
+        self,
+        n: builtins.int = 1,
+        axis: builtins.int = -1,
+        prepend: TensorLike | None = None,
+        append: TensorLike | None = None,
+        *,
+        dim: builtins.int = -1,
+        dims: builtins.int = -1,
     ) -> Tensor:
-        """The differences between neighbours, taken `n` times."""
+        """The differences between neighbours, taken `n` times, after values are put before and after `x`."""
     def softmax(
         self, axis: Axis = -1, *, dtype: DTypeLike | None = None, dim: Axis = -1, dims: Axis = -1
     ) -> Tensor:
@@ -1086,7 +1345,7 @@ class Methods:
         *,
         dim: builtins.int = -1,
         dims: builtins.int = -1,
-    ) -> TopK:
+    ) -> ValuesAndIndices:
         """The `k` largest or smallest values along an axis, and their positions.
 
         Args:
@@ -1108,8 +1367,28 @@ class Methods:
         """
     def nonzero(self, *, as_tuple: builtins.bool | None = None) -> Any:
         """The positions that are not zero. `as_tuple` must choose: a tensor for each axis, or one matrix."""
-    def searchsorted(self, sought: TensorLike, side: str = "left", *, right: builtins.bool = False) -> Tensor:
-        """Where each sought value belongs in an ascending vector; or row by row, in a batch of them."""
+    def searchsorted(
+        self,
+        sought: TensorLike,
+        side: str | None = None,
+        sorter: TensorLike | None = None,
+        *,
+        right: builtins.bool = False,
+        out_int32: builtins.bool = False,
+    ) -> Tensor:
+        """Where each sought value belongs in an ascending vector; or row by row, in a batch of them.
+
+        Args:
+            known: The values to search among.
+            sought: The values to place.
+            side: "left", the default, places a value before its equals, and "right" after them.
+            sorter: The positions that sort `known`, if it is not in order.
+            right: PyTorch's way to say `side="right"`.
+            out_int32: Whether the result is int32, and not int64.
+
+        Returns:
+            Positions, in the shape of `sought`.
+        """
     def argwhere(self) -> Tensor:
         """The positions of the elements that are not zero, one to a row. PyTorch calls this `nonzero`."""
     def cov(
@@ -1118,9 +1397,14 @@ class Methods:
         rowvar: builtins.bool = True,
         *,
         ddof: builtins.int = 1,
+        fweights: TensorLike | None = None,
+        aweights: TensorLike | None = None,
         correction: builtins.int = 1,
     ) -> Tensor:
-        """The covariances between the rows of `x` and `y`, or with `rowvar=False` between their columns."""
+        """The covariances between the rows of `x` and `y`, or with `rowvar=False` between their columns.
+
+        `fweights` says how often each observation was made, and `aweights` how much it is to count.
+        """
     def corrcoef(self, y: TensorLike | None = None, rowvar: builtins.bool = True) -> Tensor:
         """Pearson's correlations between the rows of `x` and `y`, or with `rowvar=False` their columns."""
     def multinomial(
@@ -1164,6 +1448,30 @@ class Methods:
         """The Kronecker product: a block `a[i, j] * b` for each element of `a`."""
     def diag(self, diagonal: builtins.int = 0) -> Tensor:
         """A vector as a diagonal matrix, or a matrix's diagonal. As in PyTorch, it is a copy."""
+    def addmm(
+        self, mat1: TensorLike, mat2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`beta * x + alpha * (mat1 @ mat2)`, for two matrices. With `beta=0`, the values of `x` are not read."""
+    def addmv(
+        self, mat: TensorLike, vec: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`addmm` for a matrix and a vector."""
+    def addr(
+        self, vec1: TensorLike, vec2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`addmm` with the outer product of two vectors."""
+    def addbmm(
+        self, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`addmm` with the sum of the products of two batches of matrices."""
+    def baddbmm(
+        self, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`addmm` for each pair from two batches of matrices."""
+    def diagflat(
+        self, k: builtins.int = 0, *, offset: builtins.int = 0, diagonal: builtins.int = 0
+    ) -> Tensor:
+        """A square matrix with all the elements of `x` on diagonal `k`, which PyTorch calls `offset`."""
     def diag_embed(self, offset: builtins.int = 0) -> Tensor:
         """Square matrices with the last axis of `x` on a diagonal, and zeros elsewhere."""
     def diagonal(
@@ -1449,19 +1757,165 @@ class Methods:
     def masked_select(self, mask: TensorLike) -> Tensor:
         """A vector of the elements where the mask holds. `x` and the mask broadcast."""
     @overload
-    def index_add(self, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
-        """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names."""
+    def select(self, axis: builtins.int, index: builtins.int | Tensor) -> Tensor:
+        """As in PyTorch: a view of the slice at one position along an axis."""
     @overload
-    def index_add(self, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    def select(self, *, dim: builtins.int, index: builtins.int | Tensor) -> Tensor: ...
     @overload
-    def index_add(self, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    def select(self, *, dims: builtins.int, index: builtins.int | Tensor) -> Tensor: ...
+    def hsplit(self, indices_or_sections: Any) -> list[Tensor]:
+        """`split` along the second axis, or along the only one of a vector."""
+    def vsplit(self, indices_or_sections: Any) -> list[Tensor]:
+        """`split` along the first axis."""
+    def dsplit(self, indices_or_sections: Any) -> list[Tensor]:
+        """`split` along the third axis."""
+    def fliplr(self) -> Tensor:
+        """A copy with the columns in reverse order."""
+    def flipud(self) -> Tensor:
+        """A copy with the rows in reverse order."""
+    def rot90(self, k: builtins.int = 1, dims: Sequence[builtins.int] = (0, 1)) -> Tensor:
+        """A copy turned by `k` right angles, from the first of two axes towards the second."""
+    def as_strided(
+        self,
+        size: Sequence[builtins.int],
+        stride: Sequence[builtins.int],
+        storage_offset: builtins.int | None = None,
+    ) -> Tensor:
+        """A view, for reading, that moves `stride[i]` elements through a contiguous tensor along its axis `i`."""
     @overload
-    def scatter(self, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
-        """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins."""
+    def index_fill(self, axis: builtins.int, index: TensorLike, value: TensorLike) -> Tensor:
+        """`x`, with `value` throughout the slices along an axis that the vector `index` names."""
     @overload
-    def scatter(self, *, dim: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    def index_fill(self, *, dim: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
     @overload
-    def scatter(self, *, dims: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    def index_fill(self, *, dims: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
+    @overload
+    def index_copy(self, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
+        """`x`, with each slice of `source` along an axis in place of the slice that the vector `index` names."""
+    @overload
+    def index_copy(self, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    @overload
+    def index_copy(self, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    def index_put(
+        self, indices: Sequence[TensorLike], values: TensorLike, accumulate: builtins.bool = False
+    ) -> Tensor:
+        """`x` after `x[tuple(indices)] = values`. With `accumulate`, all values that go to a place are added."""
+    @overload
+    def index_reduce(
+        self,
+        axis: builtins.int,
+        index: TensorLike,
+        source: TensorLike,
+        reduce: str,
+        *,
+        include_self: builtins.bool = True,
+    ) -> Tensor:
+        """`index_add`, with the slices combined by prod, mean, amax or amin. See `scatter_reduce`."""
+    @overload
+    def index_reduce(
+        self,
+        *,
+        dim: builtins.int,
+        index: TensorLike,
+        source: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor: ...
+    @overload
+    def index_reduce(
+        self,
+        *,
+        dims: builtins.int,
+        index: TensorLike,
+        source: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor: ...
+    def masked_scatter(self, mask: TensorLike, source: TensorLike) -> Tensor:
+        """`x`, with the first elements of `source`, in order, in the places where the mask holds.
+
+        Unlike `x[mask] = source`, it has no shape that depends on the data, and so works under `jit` and `vmap`.
+        """
+    @overload
+    def select_scatter(self, src: TensorLike, axis: builtins.int, index: builtins.int) -> Tensor:
+        """`x`, with `src` in place of the slice at one position along an axis."""
+    @overload
+    def select_scatter(self, src: TensorLike, *, dim: builtins.int, index: builtins.int) -> Tensor: ...
+    @overload
+    def select_scatter(self, src: TensorLike, *, dims: builtins.int, index: builtins.int) -> Tensor: ...
+    def slice_scatter(
+        self,
+        src: TensorLike,
+        axis: builtins.int = 0,
+        start: builtins.int | None = None,
+        end: builtins.int | None = None,
+        step: builtins.int = 1,
+        *,
+        dim: builtins.int = 0,
+        dims: builtins.int = 0,
+    ) -> Tensor:
+        """`x`, with `src` in place of `start:end:step` along an axis."""
+    def diagonal_scatter(
+        self,
+        src: TensorLike,
+        offset: builtins.int = 0,
+        axis1: builtins.int = 0,
+        axis2: builtins.int = 1,
+        *,
+        dim1: builtins.int = 0,
+        dim2: builtins.int = 1,
+    ) -> Tensor:
+        """`x`, with `src` in place of a `diagonal`."""
+    @overload
+    def index_add(
+        self, axis: builtins.int, index: TensorLike, source: TensorLike, *, alpha: TensorLike | None = None
+    ) -> Tensor:
+        """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names.
+
+        With `alpha`, the source is first multiplied by it.
+        """
+    @overload
+    def index_add(
+        self, *, dim: builtins.int, index: TensorLike, source: TensorLike, alpha: TensorLike | None = None
+    ) -> Tensor: ...
+    @overload
+    def index_add(
+        self, *, dims: builtins.int, index: TensorLike, source: TensorLike, alpha: TensorLike | None = None
+    ) -> Tensor: ...
+    @overload
+    def scatter(
+        self,
+        axis: builtins.int,
+        index: TensorLike,
+        src: TensorLike | None = None,
+        *,
+        value: TensorLike | None = None,
+        reduce: str | None = None,
+    ) -> Tensor:
+        """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins.
+
+        `value` is PyTorch's name for a source that is a number. `reduce` may be "add" or "multiply".
+        """
+    @overload
+    def scatter(
+        self,
+        *,
+        dim: builtins.int,
+        index: TensorLike,
+        src: TensorLike | None = None,
+        value: TensorLike | None = None,
+        reduce: str | None = None,
+    ) -> Tensor: ...
+    @overload
+    def scatter(
+        self,
+        *,
+        dims: builtins.int,
+        index: TensorLike,
+        src: TensorLike | None = None,
+        value: TensorLike | None = None,
+        reduce: str | None = None,
+    ) -> Tensor: ...
     @overload
     def scatter_add(self, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
         """`x`, with `src` added along an axis at `index`. Values that go to one place add up."""
@@ -1478,7 +1932,7 @@ class Methods:
         reduce: str,
         include_self: builtins.bool = True,
     ) -> Tensor:
-        """Combine all that goes to each place by sum, mean, amax or amin. Other places keep their value."""
+        """Combine all that goes to each place by sum, prod, mean, amax or amin. Other places keep their value."""
     @overload
     def scatter_reduce(
         self,
@@ -1546,6 +2000,16 @@ class Methods:
         """
     def __ior__(self, other: TensorLike) -> Tensor:
         """`x | y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __ilshift__(self, other: TensorLike) -> Tensor:
+        """`x << y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def __irshift__(self, other: TensorLike) -> Tensor:
+        """`x >> y` for each element.
 
         The result is written to this tensor, which is returned.
         """
@@ -1735,25 +2199,181 @@ class Methods:
         The result is written to this tensor, which is returned.
         """
     @overload
-    def index_add_(self, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
+    def index_add_(
+        self, axis: builtins.int, index: TensorLike, source: TensorLike, *, alpha: TensorLike | None = None
+    ) -> Tensor:
         """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names.
 
         The result is written to this tensor, which is returned.
         """
     @overload
-    def index_add_(self, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    def index_add_(
+        self, *, dim: builtins.int, index: TensorLike, source: TensorLike, alpha: TensorLike | None = None
+    ) -> Tensor: ...
     @overload
-    def index_add_(self, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    def index_add_(
+        self, *, dims: builtins.int, index: TensorLike, source: TensorLike, alpha: TensorLike | None = None
+    ) -> Tensor: ...
     @overload
-    def scatter_(self, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
+    def scatter_(
+        self,
+        axis: builtins.int,
+        index: TensorLike,
+        src: TensorLike | None = None,
+        *,
+        value: TensorLike | None = None,
+        reduce: str | None = None,
+    ) -> Tensor:
         """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins.
 
         The result is written to this tensor, which is returned.
         """
     @overload
-    def scatter_(self, *, dim: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    def scatter_(
+        self,
+        *,
+        dim: builtins.int,
+        index: TensorLike,
+        src: TensorLike | None = None,
+        value: TensorLike | None = None,
+        reduce: str | None = None,
+    ) -> Tensor: ...
     @overload
-    def scatter_(self, *, dims: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+    def scatter_(
+        self,
+        *,
+        dims: builtins.int,
+        index: TensorLike,
+        src: TensorLike | None = None,
+        value: TensorLike | None = None,
+        reduce: str | None = None,
+    ) -> Tensor: ...
+    @overload
+    def index_fill_(self, axis: builtins.int, index: TensorLike, value: TensorLike) -> Tensor:
+        """`x`, with `value` throughout the slices along an axis that the vector `index` names.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def index_fill_(self, *, dim: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
+    @overload
+    def index_fill_(self, *, dims: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
+    @overload
+    def index_copy_(self, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
+        """`x`, with each slice of `source` along an axis in place of the slice that the vector `index` names.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def index_copy_(self, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    @overload
+    def index_copy_(self, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+    def index_put_(
+        self, indices: Sequence[TensorLike], values: TensorLike, accumulate: builtins.bool = False
+    ) -> Tensor:
+        """`x` after `x[tuple(indices)] = values`. With `accumulate`, all values that go to a place are added.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def index_reduce_(
+        self,
+        axis: builtins.int,
+        index: TensorLike,
+        source: TensorLike,
+        reduce: str,
+        *,
+        include_self: builtins.bool = True,
+    ) -> Tensor:
+        """`index_add`, with the slices combined by prod, mean, amax or amin. See `scatter_reduce`.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def index_reduce_(
+        self,
+        *,
+        dim: builtins.int,
+        index: TensorLike,
+        source: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor: ...
+    @overload
+    def index_reduce_(
+        self,
+        *,
+        dims: builtins.int,
+        index: TensorLike,
+        source: TensorLike,
+        reduce: str,
+        include_self: builtins.bool = True,
+    ) -> Tensor: ...
+    def masked_scatter_(self, mask: TensorLike, source: TensorLike) -> Tensor:
+        """`x`, with the first elements of `source`, in order, in the places where the mask holds.
+
+        The result is written to this tensor, which is returned.
+        """
+    def put_(self, index: TensorLike, source: TensorLike, accumulate: builtins.bool = False) -> Tensor:
+        """Put the elements of `source` at the positions `index` of the flattened tensor, or add them there.
+
+        The result is written to this tensor, which is returned.
+        """
+    def fill_diagonal_(self, fill_value: TensorLike, wrap: builtins.bool = False) -> Tensor:
+        """Put a value in each place whose indices are all equal. With `wrap`, a tall matrix starts over.
+
+        The result is written to this tensor, which is returned.
+        """
+    def addmm_(
+        self, mat1: TensorLike, mat2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`beta * x + alpha * (mat1 @ mat2)`, for two matrices. With `beta=0`, the values of `x` are not read.
+
+        The result is written to this tensor, which is returned.
+        """
+    def addmv_(
+        self, mat: TensorLike, vec: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`addmm` for a matrix and a vector.
+
+        The result is written to this tensor, which is returned.
+        """
+    def addr_(
+        self, vec1: TensorLike, vec2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`addmm` with the outer product of two vectors.
+
+        The result is written to this tensor, which is returned.
+        """
+    def addbmm_(
+        self, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`addmm` with the sum of the products of two batches of matrices.
+
+        The result is written to this tensor, which is returned.
+        """
+    def baddbmm_(
+        self, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
+        """`addmm` for each pair from two batches of matrices.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def renorm_(self, p: builtins.float, axis: builtins.int, maxnorm: builtins.float) -> Tensor:
+        """Scale down each slice along an axis whose p-norm exceeds `maxnorm`, so that it has that norm.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def renorm_(self, p: builtins.float, *, dim: builtins.int, maxnorm: builtins.float) -> Tensor: ...
+    @overload
+    def renorm_(self, p: builtins.float, *, dims: builtins.int, maxnorm: builtins.float) -> Tensor: ...
+    def frac_(self) -> Tensor:
+        """What `trunc` takes off each element: its fractional part, with its sign.
+
+        The result is written to this tensor, which is returned.
+        """
     @overload
     def scatter_add_(self, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
         """`x`, with `src` added along an axis at `index`. Values that go to one place add up.
@@ -1773,7 +2393,7 @@ class Methods:
         reduce: str,
         include_self: builtins.bool = True,
     ) -> Tensor:
-        """Combine all that goes to each place by sum, mean, amax or amin. Other places keep their value.
+        """Combine all that goes to each place by sum, prod, mean, amax or amin. Other places keep their value.
 
         The result is written to this tensor, which is returned.
         """

@@ -17,6 +17,7 @@ SYNONYMS = {
 # These are written in C, and have no signature to inspect before NumPy 2.4.
 _STAND_INS: dict[Any, Callable[..., None]] = {
     np.asarray: lambda a, dtype=None, order=None: None,
+    np.bincount: lambda x, weights=None, minlength=0: None,
     np.concatenate: lambda arrays, axis=0, out=None, *, dtype=None, casting="same_kind": None,
     np.dot: lambda a, b, out=None: None,
     np.inner: lambda a, b: None,
@@ -24,14 +25,16 @@ _STAND_INS: dict[Any, Callable[..., None]] = {
     np.zeros: lambda shape, dtype=None, order="C": None,
 }
 
+_BY_KEYWORD = "Pass several axes as one tuple, and other settings by keyword."
+
 
 class UnsupportedArgument(TypeError):
-    """A call sets a parameter of NumPy's that our function lacks."""
+    """A call sets a parameter of NumPy's that our function lacks, or to a value that it lacks."""
 
-    def __init__(self, function: str, parameter: str, value: Any) -> None:
+    def __init__(self, function: str, parameter: str, value: Any, advice: str = _BY_KEYWORD) -> None:
         super().__init__(
             f"{function} got a value of type {type(value).__name__} for NumPy's `{parameter}`, which it does "
-            "not support. Pass several axes as one tuple, and other settings by keyword."
+            f"not support. {advice}"
         )
         self.parameter = parameter
 

@@ -4,9 +4,28 @@ from ..core.binding import describe_methods
 from ..core.methods import Methods
 from . import aliases, fft, linalg, linalg_names, numpy_defaults, special  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
+from .added_products import addbmm, addmm, addmv, addr, baddbmm, matvec, vecmat
 from .aliases import *  # noqa: F403
-from .ambiguous import add, max, min, nonzero, sort, split, squeeze, std, transpose, var
+from .ambiguous import (
+    add,
+    gradient,
+    max,
+    median,
+    min,
+    nanmedian,
+    nonzero,
+    sort,
+    split,
+    squeeze,
+    std,
+    transpose,
+    tril_indices,
+    triu_indices,
+    var,
+)
+from .assembling import block, block_diag, cartesian_prod, combinations, delete, diagflat, insert, resize
 from .bessel import i0
+from .calculus import cumulative_trapezoid, ediff1d, interp, trapezoid, trapz, unwrap
 from .complex_numbers import (
     adjoint,
     angle,
@@ -23,6 +42,8 @@ from .complex_numbers import (
     view_as_real,
 )
 from .contraction import einsum
+from .coordinates import unravel_index
+from .counting import bincount, histc, histogram, isin, unique, unique_consecutive
 from .creation import (
     arange,
     asarray,
@@ -40,6 +61,7 @@ from .creation import (
 )
 from .cumulative import cumprod, cumsum, diff, logcumsumexp, prod
 from .diagonals import diag, diag_embed, diagonal, trace, tril, triu
+from .distances import dist, renorm
 from .elementwise import (
     absolute,
     astype,
@@ -86,12 +108,35 @@ from .elementwise import (
     tanh,
     where,
 )
+from .floats import (
+    around,
+    degrees,
+    divmod,
+    fabs,
+    fix,
+    float_power,
+    fmax,
+    fmin,
+    frac,
+    frexp,
+    heaviside,
+    isneginf,
+    isposinf,
+    ldexp,
+    logaddexp2,
+    modf,
+    nextafter,
+    positive,
+    radians,
+    signbit,
+)
 from .gamma_functions import digamma, lgamma, polygamma
 from .gamma_functions import gammainc as igamma
 from .gamma_functions import gammaincc as igammac
 from .gamma_functions import multigammaln as mvlgamma
 from .gathering import argwhere, gather, index_select, take, take_along_axis
 from .indexing import getitem, setitem
+from .integers import bitwise_left_shift, bitwise_right_shift, gcd, lcm, left_shift, right_shift
 from .linalg_names import *  # noqa: F403
 from .logits import log, log2, log10, subtract
 from .mathematics import (
@@ -125,6 +170,10 @@ from .mathematics import (
     tan,
     trunc,
 )
+from .missing_values import nancumprod, nancumsum, nanmax, nanmean, nanmin, nanprod, nanstd, nansum, nanvar
+from .order_statistics import kthvalue, mode, msort, nanpercentile, nanquantile, percentile, quantile
+from .orientation import as_strided, fliplr, flipud, matrix_transpose, rot90
+from .polynomials import convolve, correlate, polyadd, polyder, polyint, polysub, polyval, vander
 from .products import cross, dot, inner, kron, matmul, outer, tensordot, vdot, vecdot
 from .pytorch import cdist, masked_select, norm
 from .random import (
@@ -140,7 +189,17 @@ from .random import (
 )
 from .reductions import all, any, argmax, argmin, logsumexp, mean, sum
 from .repetition import broadcast_arrays, flip, meshgrid, pad, repeat, roll, tile
-from .running_maximum import cummax
+from .replacing import (
+    diagonal_scatter,
+    index_copy,
+    index_fill,
+    index_put,
+    index_reduce,
+    masked_scatter,
+    select_scatter,
+    slice_scatter,
+)
+from .running_maximum import cummax, cummin
 from .sampling import bernoulli, binomial, multinomial, normal, poisson, randint_like, uniform
 from .scattering import (
     index_add,
@@ -165,23 +224,29 @@ from .shape import (
     stack,
     swapaxes,
 )
-from .sorting import argsort, searchsorted, topk
-from .special import erfinv, logit, xlogy
+from .sorting import argsort, bucketize, searchsorted, topk
+from .special import digamma, erfinv, lgamma, logit, polygamma, xlogy
 from .splitting import (
     append,
     array_split,
     atleast_1d,
     atleast_2d,
+    atleast_3d,
     chunk,
     column_stack,
+    dsplit,
+    dstack,
+    hsplit,
     hstack,
     narrow,
+    select,
     split_with_sizes,
     unflatten,
     unstack,
+    vsplit,
     vstack,
 )
-from .statistics import average, corrcoef, count_nonzero, cov, nanmean, nansum, ptp
+from .statistics import aminmax, average, corrcoef, count_nonzero, cov, ptp, std_mean, var_mean
 
 __all__ = [
     "absolute", "add", "all", "allclose", "any", "append", "arange", "arccos", "arccosh", "arcsin",
@@ -211,6 +276,22 @@ __all__ = [
 __all__ += ["adjoint", "angle", "complex", "conj", "conjugate", "imag", "is_complex", "isreal", "polar"]
 __all__ += ["real", "sgn", "vdot", "view_as_complex", "view_as_real"]
 __all__ += ["fft", "get_rng_state", "set_rng_state"]
+__all__ += [
+    "addbmm", "addmm", "addmv", "addr", "aminmax", "around", "as_strided", "atleast_3d", "baddbmm",
+    "bincount", "bitwise_left_shift", "bitwise_right_shift", "block", "block_diag", "bucketize",
+    "cartesian_prod", "combinations", "convolve", "correlate", "cummin", "cumulative_trapezoid", "degrees",
+    "delete", "diagflat", "diagonal_scatter", "dist", "divmod", "dsplit", "dstack", "ediff1d", "fabs",
+    "fix", "fliplr", "flipud", "float_power", "fmax", "fmin", "frac", "frexp", "gcd", "gradient",
+    "heaviside", "histc", "histogram", "hsplit", "index_copy", "index_fill", "index_put", "index_reduce",
+    "insert", "interp", "isin", "isneginf", "isposinf", "kthvalue", "lcm", "ldexp", "left_shift",
+    "logaddexp2", "masked_scatter", "matrix_transpose", "matvec", "median", "mode", "modf", "msort",
+    "nancumprod", "nancumsum", "nanmax", "nanmedian", "nanmin", "nanpercentile", "nanprod", "nanquantile",
+    "nanstd", "nanvar", "nextafter", "percentile", "polyadd", "polyder", "polyint", "polysub", "polyval",
+    "positive", "quantile", "radians", "renorm", "resize", "right_shift", "rot90", "select",
+    "select_scatter", "signbit", "slice_scatter", "std_mean", "trapezoid", "trapz", "tril_indices",
+    "triu_indices", "unique", "unique_consecutive", "unravel_index", "unwrap", "vander", "var_mean",
+    "vecmat", "vsplit",
+]  # fmt: skip
 __all__ += aliases.__all__
 __all__ += linalg_names.__all__
 

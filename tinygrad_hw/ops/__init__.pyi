@@ -12,13 +12,14 @@ from numpy.typing import DTypeLike
 
 from ..core.pairs import ValuesAndIndices
 from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
+from ..ops.counting import Histogram
+from ..ops.floats import Frexp
 from ..ops.linalg_names import SVDFactors, TriangularSolution
 from ..ops.lu import LUResult
 from ..ops.matrices import QRResult, SlogdetResult
 from ..ops.random import Generator
 from ..ops.reductions import Axis
-from ..ops.running_maximum import CumulativeMaximum
-from ..ops.sorting import TopK
+from ..ops.statistics import Extremes
 from . import fft, linalg, special
 
 __all__ = [
@@ -27,11 +28,16 @@ __all__ = [
     "acos",
     "acosh",
     "add",
+    "addbmm",
+    "addmm",
+    "addmv",
+    "addr",
     "adjoint",
     "all",
     "allclose",
     "amax",
     "amin",
+    "aminmax",
     "angle",
     "any",
     "append",
@@ -47,8 +53,10 @@ __all__ = [
     "argmin",
     "argsort",
     "argwhere",
+    "around",
     "array_equal",
     "array_split",
+    "as_strided",
     "as_tensor",
     "asarray",
     "asin",
@@ -59,16 +67,25 @@ __all__ = [
     "atanh",
     "atleast_1d",
     "atleast_2d",
+    "atleast_3d",
     "average",
+    "baddbmm",
     "bernoulli",
+    "bincount",
     "binomial",
     "bitwise_and",
+    "bitwise_left_shift",
     "bitwise_or",
+    "bitwise_right_shift",
     "bitwise_xor",
+    "block",
+    "block_diag",
     "bmm",
     "bool",
     "broadcast_arrays",
     "broadcast_to",
+    "bucketize",
+    "cartesian_prod",
     "cat",
     "cbrt",
     "cdist",
@@ -82,34 +99,48 @@ __all__ = [
     "clamp",
     "clip",
     "column_stack",
+    "combinations",
     "complex",
     "concat",
     "concatenate",
     "conj",
     "conjugate",
+    "convolve",
     "copy",
     "copysign",
     "corrcoef",
+    "correlate",
     "cos",
     "cosh",
     "count_nonzero",
     "cov",
     "cross",
     "cummax",
+    "cummin",
     "cumprod",
     "cumsum",
+    "cumulative_trapezoid",
     "deg2rad",
+    "degrees",
+    "delete",
     "det",
     "diag",
     "diag_embed",
+    "diagflat",
     "diagonal",
+    "diagonal_scatter",
     "diff",
     "digamma",
+    "dist",
     "div",
     "divide",
+    "divmod",
     "dot",
     "double",
+    "dsplit",
+    "dstack",
     "e",
+    "ediff1d",
     "einsum",
     "empty",
     "empty_like",
@@ -123,27 +154,42 @@ __all__ = [
     "expand_dims",
     "expm1",
     "eye",
+    "fabs",
     "fft",
     "finfo",
+    "fix",
     "flatten",
     "flip",
+    "fliplr",
+    "flipud",
     "float",
     "float16",
+    "float_power",
     "floor",
     "floor_divide",
+    "fmax",
+    "fmin",
     "fmod",
+    "frac",
+    "frexp",
     "from_dlpack",
     "from_numpy",
     "full",
     "full_like",
     "gather",
+    "gcd",
     "ge",
     "get_rng_state",
     "getitem",
+    "gradient",
     "greater",
     "greater_equal",
     "gt",
     "half",
+    "heaviside",
+    "histc",
+    "histogram",
+    "hsplit",
     "hstack",
     "hypot",
     "i0",
@@ -152,21 +198,34 @@ __all__ = [
     "iinfo",
     "imag",
     "index_add",
+    "index_copy",
+    "index_fill",
+    "index_put",
+    "index_reduce",
     "index_select",
     "inf",
     "inner",
+    "insert",
     "int16",
     "int8",
+    "interp",
     "inverse",
     "invert",
     "is_complex",
     "isclose",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
+    "isneginf",
+    "isposinf",
     "isreal",
     "kron",
+    "kthvalue",
+    "lcm",
+    "ldexp",
     "le",
+    "left_shift",
     "lerp",
     "less",
     "less_equal",
@@ -179,6 +238,7 @@ __all__ = [
     "log2",
     "log_softmax",
     "logaddexp",
+    "logaddexp2",
     "logcumsumexp",
     "logdet",
     "logical_and",
@@ -194,19 +254,26 @@ __all__ = [
     "lu_unpack",
     "manual_seed",
     "masked_fill",
+    "masked_scatter",
     "masked_select",
     "matmul",
     "matrix_exp",
     "matrix_power",
+    "matrix_transpose",
+    "matvec",
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
     "mm",
+    "mode",
+    "modf",
     "moveaxis",
     "movedim",
+    "msort",
     "mul",
     "multinomial",
     "multiply",
@@ -214,13 +281,24 @@ __all__ = [
     "mvlgamma",
     "nan",
     "nan_to_num",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
     "nanmean",
+    "nanmedian",
+    "nanmin",
+    "nanpercentile",
+    "nanprod",
+    "nanquantile",
+    "nanstd",
     "nansum",
+    "nanvar",
     "narrow",
     "ne",
     "neg",
     "negative",
     "newaxis",
+    "nextafter",
     "nonzero",
     "norm",
     "normal",
@@ -229,20 +307,29 @@ __all__ = [
     "ones_like",
     "outer",
     "pad",
+    "percentile",
     "permute",
     "permute_dims",
     "pi",
     "pinverse",
     "poisson",
     "polar",
+    "polyadd",
+    "polyder",
     "polygamma",
+    "polyint",
+    "polysub",
+    "polyval",
+    "positive",
     "pow",
     "power",
     "prod",
     "ptp",
     "put_along_axis",
     "qr",
+    "quantile",
     "rad2deg",
+    "radians",
     "rand",
     "rand_like",
     "randint",
@@ -255,11 +342,15 @@ __all__ = [
     "reciprocal",
     "relu",
     "remainder",
+    "renorm",
     "repeat",
     "repeat_interleave",
     "reshape",
+    "resize",
+    "right_shift",
     "rint",
     "roll",
+    "rot90",
     "round",
     "rsqrt",
     "scatter",
@@ -270,14 +361,18 @@ __all__ = [
     "segment_mean",
     "segment_min",
     "segment_sum",
+    "select",
+    "select_scatter",
     "set_rng_state",
     "setitem",
     "sgn",
     "sigmoid",
     "sign",
+    "signbit",
     "sin",
     "sinc",
     "sinh",
+    "slice_scatter",
     "slogdet",
     "softmax",
     "softplus",
@@ -290,6 +385,7 @@ __all__ = [
     "squeeze",
     "stack",
     "std",
+    "std_mean",
     "sub",
     "subtract",
     "sum",
@@ -307,21 +403,33 @@ __all__ = [
     "topk",
     "trace",
     "transpose",
+    "trapezoid",
+    "trapz",
     "triangular_solve",
     "tril",
+    "tril_indices",
     "triu",
+    "triu_indices",
     "trunc",
     "uint8",
     "unbind",
     "unflatten",
     "uniform",
+    "unique",
+    "unique_consecutive",
+    "unravel_index",
     "unsqueeze",
     "unstack",
+    "unwrap",
+    "vander",
     "var",
+    "var_mean",
     "vdot",
     "vecdot",
+    "vecmat",
     "view_as_complex",
     "view_as_real",
+    "vsplit",
     "vstack",
     "where",
     "xlogy",
@@ -726,9 +834,14 @@ def cov(
     rowvar: builtins.bool = True,
     *,
     ddof: builtins.int = 1,
+    fweights: TensorLike | None = None,
+    aweights: TensorLike | None = None,
     correction: builtins.int = 1,
 ) -> Tensor:
-    """The covariances between the rows of `x` and `y`, or with `rowvar=False` between their columns."""
+    """The covariances between the rows of `x` and `y`, or with `rowvar=False` between their columns.
+
+    `fweights` says how often each observation was made, and `aweights` how much it is to count.
+    """
 
 def cross(
     a: TensorLike, b: TensorLike, *, axis: builtins.int = -1, dim: builtins.int = -1, dims: builtins.int = -1
@@ -737,7 +850,7 @@ def cross(
 
 def cummax(
     x: TensorLike, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
-) -> CumulativeMaximum:
+) -> ValuesAndIndices:
     """The largest value so far along an axis, and its position.
 
     As in PyTorch, the last of tied elements is chosen and gets the gradient. From a NaN on, all are NaN.
@@ -812,11 +925,13 @@ def diff(
     x: TensorLike,
     n: builtins.int = 1,
     axis: builtins.int = -1,
+    prepend: TensorLike | None = None,
+    append: TensorLike | None = None,
     *,
     dim: builtins.int = -1,
     dims: builtins.int = -1,
 ) -> Tensor:
-    """The differences between neighbours, taken `n` times."""
+    """The differences between neighbours, taken `n` times, after values are put before and after `x`."""
 
 def digamma(x: TensorLike) -> Tensor:
     """The derivative of `lgamma`."""
@@ -970,13 +1085,37 @@ def hypot(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) ->
     """`sqrt(x * x + y * y)`, without overflow on the way."""
 
 @overload
-def index_add(x: TensorLike, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
-    """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names."""
+def index_add(
+    x: TensorLike,
+    axis: builtins.int,
+    index: TensorLike,
+    source: TensorLike,
+    *,
+    alpha: TensorLike | None = None,
+) -> Tensor:
+    """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names.
+
+    With `alpha`, the source is first multiplied by it.
+    """
 
 @overload
-def index_add(x: TensorLike, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+def index_add(
+    x: TensorLike,
+    *,
+    dim: builtins.int,
+    index: TensorLike,
+    source: TensorLike,
+    alpha: TensorLike | None = None,
+) -> Tensor: ...
 @overload
-def index_add(x: TensorLike, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+def index_add(
+    x: TensorLike,
+    *,
+    dims: builtins.int,
+    index: TensorLike,
+    source: TensorLike,
+    alpha: TensorLike | None = None,
+) -> Tensor: ...
 @overload
 def index_select(x: TensorLike, axis: builtins.int, index: TensorLike) -> Tensor:
     """The slices along an axis that a vector of indices names."""
@@ -1189,8 +1328,6 @@ def max(x: TensorLike, axis: Axis = None, keepdims: builtins.bool = False, *, di
 
     As in PyTorch too. With `dim` or `keepdim`, the pair `(values, indices)`; of two tensors, their `maximum`.
 
-    Unlike PyTorch's, it does not also return their positions: see `argmax`.
-
     Args:
         x: The values.
         axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
@@ -1269,8 +1406,6 @@ def min(x: TensorLike, axis: Axis = None, keepdims: builtins.bool = False, *, di
     """The smallest values along some axes. Elements that tie share the gradient equally.
 
     As in PyTorch too. With `dim` or `keepdim`, the pair `(values, indices)`; of two tensors, their `minimum`.
-
-    Unlike PyTorch's, it does not also return their positions: see `argmin`.
 
     Args:
         x: The values.
@@ -1675,13 +1810,40 @@ def rsqrt(x: TensorLike) -> Tensor:
     """`1 / sqrt(x)` for each element."""
 
 @overload
-def scatter(x: TensorLike, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
-    """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins."""
+def scatter(
+    x: TensorLike,
+    axis: builtins.int,
+    index: TensorLike,
+    src: TensorLike | None = None,
+    *,
+    value: TensorLike | None = None,
+    reduce: str | None = None,
+) -> Tensor:
+    """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins.
+
+    `value` is PyTorch's name for a source that is a number. `reduce` may be "add" or "multiply".
+    """
 
 @overload
-def scatter(x: TensorLike, *, dim: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+def scatter(
+    x: TensorLike,
+    *,
+    dim: builtins.int,
+    index: TensorLike,
+    src: TensorLike | None = None,
+    value: TensorLike | None = None,
+    reduce: str | None = None,
+) -> Tensor: ...
 @overload
-def scatter(x: TensorLike, *, dims: builtins.int, index: TensorLike, src: TensorLike) -> Tensor: ...
+def scatter(
+    x: TensorLike,
+    *,
+    dims: builtins.int,
+    index: TensorLike,
+    src: TensorLike | None = None,
+    value: TensorLike | None = None,
+    reduce: str | None = None,
+) -> Tensor: ...
 @overload
 def scatter_add(x: TensorLike, axis: builtins.int, index: TensorLike, src: TensorLike) -> Tensor:
     """`x`, with `src` added along an axis at `index`. Values that go to one place add up."""
@@ -1699,7 +1861,7 @@ def scatter_reduce(
     reduce: str,
     include_self: builtins.bool = True,
 ) -> Tensor:
-    """Combine all that goes to each place by sum, mean, amax or amin. Other places keep their value."""
+    """Combine all that goes to each place by sum, prod, mean, amax or amin. Other places keep their value."""
 
 @overload
 def scatter_reduce(
@@ -1722,9 +1884,27 @@ def scatter_reduce(
     include_self: builtins.bool = True,
 ) -> Tensor: ...
 def searchsorted(
-    known: TensorLike, sought: TensorLike, side: str = "left", *, right: builtins.bool = False
+    known: TensorLike,
+    sought: TensorLike,
+    side: str | None = None,
+    sorter: TensorLike | None = None,
+    *,
+    right: builtins.bool = False,
+    out_int32: builtins.bool = False,
 ) -> Tensor:
-    """Where each sought value belongs in an ascending vector; or row by row, in a batch of them."""
+    """Where each sought value belongs in an ascending vector; or row by row, in a batch of them.
+
+    Args:
+        known: The values to search among.
+        sought: The values to place.
+        side: "left", the default, places a value before its equals, and "right" after them.
+        sorter: The positions that sort `known`, if it is not in order.
+        right: PyTorch's way to say `side="right"`.
+        out_int32: Whether the result is int32, and not int64.
+
+    Returns:
+        Positions, in the shape of `sought`.
+    """
 
 def segment_max(values: TensorLike, segments: TensorLike, count: builtins.int) -> Tensor:
     """Row `i` of the result is the maximum of the rows whose segment is `i`. An empty segment gives 0."""
@@ -2049,7 +2229,7 @@ def topk(
     *,
     dim: builtins.int = -1,
     dims: builtins.int = -1,
-) -> TopK:
+) -> ValuesAndIndices:
     """The `k` largest or smallest values along an axis, and their positions.
 
     Args:
@@ -2287,6 +2467,858 @@ def get_rng_state() -> Tensor:
 def set_rng_state(new_state: TensorLike) -> None:
     """Put the default generator back to what `get_rng_state` gave."""
 
+def addbmm(
+    x: TensorLike, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`addmm` with the sum of the products of two batches of matrices."""
+
+def addmm(
+    x: TensorLike, mat1: TensorLike, mat2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`beta * x + alpha * (mat1 @ mat2)`, for two matrices. With `beta=0`, the values of `x` are not read."""
+
+def addmv(
+    x: TensorLike, mat: TensorLike, vec: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`addmm` for a matrix and a vector."""
+
+def addr(
+    x: TensorLike, vec1: TensorLike, vec2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`addmm` with the outer product of two vectors."""
+
+def aminmax(
+    x: TensorLike,
+    *,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Extremes:
+    """The smallest and the largest values along some axes."""
+
+around = round
+
+def as_strided(
+    x: TensorLike,
+    size: Sequence[builtins.int],
+    stride: Sequence[builtins.int],
+    storage_offset: builtins.int | None = None,
+) -> Tensor:
+    """A view, for reading, that moves `stride[i]` elements through a contiguous tensor along its axis `i`."""
+
+def atleast_3d(x: TensorLike) -> Tensor:
+    """`atleast_2d`, and then with a last axis of size 1 added to a matrix."""
+
+def baddbmm(
+    x: TensorLike, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`addmm` for each pair from two batches of matrices."""
+
+def bincount(x: TensorLike, weights: TensorLike | None = None, minlength: builtins.int = 0) -> Tensor:
+    """How often each whole number from 0 up occurs in a vector, or the sum of its weights.
+
+    The result's length depends on the largest number. Under `jit` and `vmap` it is `minlength`, which must
+    then be given, and a number that does not fit raises.
+
+    Examples:
+        >>> tg.bincount(tg.tensor([1, 1, 3]), minlength=5).tolist()
+        [0, 2, 0, 1, 0]
+    """
+
+def bitwise_left_shift(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x << y` for each element."""
+
+def bitwise_right_shift(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x >> y` for each element."""
+
+def block(arrays: Any) -> Tensor:
+    """Join nested lists of tensors: the innermost along the last axis, the next along the one before."""
+
+def block_diag(*tensors: TensorLike) -> Tensor:
+    """A matrix with the given ones along its diagonal, and zeros elsewhere. A vector counts as one row."""
+
+def bucketize(
+    x: TensorLike, boundaries: TensorLike, *, out_int32: builtins.bool = False, right: builtins.bool = False
+) -> Tensor:
+    """For each element, how many of the ascending boundaries are below it, or with `right` not above it."""
+
+def cartesian_prod(*tensors: TensorLike) -> Tensor:
+    """A row for each way to choose one element from each vector. A single vector gives itself."""
+
+def combinations(x: TensorLike, r: builtins.int = 2, with_replacement: builtins.bool = False) -> Tensor:
+    """A row for each way to choose `r` elements of a vector, in the order of `itertools.combinations`."""
+
+def convolve(a: TensorLike, v: TensorLike, mode: str = "full") -> Tensor:
+    """The convolution of two vectors. For batches and channels, see `nn.functional.conv1d`.
+
+    Args:
+        a: A vector.
+        v: Another.
+        mode: "full" for each shift at which they overlap, "valid" for those at which they overlap wholly,
+            or "same" for the middle ones, as many as the longer vector has elements.
+
+    Returns:
+        A vector.
+
+    Examples:
+        >>> tg.convolve(tg.tensor([1, 2, 3]), [1, 10]).tolist()
+        [1, 12, 23, 30]
+    """
+
+def correlate(a: TensorLike, v: TensorLike, mode: str = "valid") -> Tensor:
+    """The sums of `a[n + k] * conj(v[n])` for each shift `k`. The modes are those of `convolve`."""
+
+def cummin(
+    x: TensorLike, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
+) -> ValuesAndIndices:
+    """The smallest value so far along an axis, and its position. Ties and NaN are as in `cummax`."""
+
+def cumulative_trapezoid(
+    y: TensorLike,
+    x: TensorLike | None = None,
+    dx: TensorLike = 1.0,
+    axis: builtins.int = -1,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+) -> Tensor:
+    """`trapezoid` up to each sample but the first."""
+
+degrees = rad2deg
+
+def delete(
+    x: TensorLike,
+    obj: Any,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """Without the slices along an axis that an index, a slice or a mask names."""
+
+def diagflat(
+    x: TensorLike, k: builtins.int = 0, *, offset: builtins.int = 0, diagonal: builtins.int = 0
+) -> Tensor:
+    """A square matrix with all the elements of `x` on diagonal `k`, which PyTorch calls `offset`."""
+
+def diagonal_scatter(
+    x: TensorLike,
+    src: TensorLike,
+    offset: builtins.int = 0,
+    axis1: builtins.int = 0,
+    axis2: builtins.int = 1,
+    *,
+    dim1: builtins.int = 0,
+    dim2: builtins.int = 1,
+) -> Tensor:
+    """`x`, with `src` in place of a `diagonal`."""
+
+def dist(x: TensorLike, other: TensorLike, p: builtins.float = 2) -> Tensor:
+    """The p-norm of `x - other`, over all the elements."""
+
+def divmod(x: TensorLike, y: TensorLike) -> tuple[Tensor, Tensor]:
+    """`(x // y, x % y)`."""
+
+def dsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
+    """`split` along the third axis."""
+
+def dstack(tensors: Sequence[TensorLike]) -> Tensor:
+    """Join tensors along their third axis, which `atleast_3d` gives them."""
+
+def ediff1d(x: TensorLike, to_end: TensorLike | None = None, to_begin: TensorLike | None = None) -> Tensor:
+    """The differences between neighbours in the flattened tensor, with values put after and before them."""
+
+def fabs(x: TensorLike) -> Tensor:
+    """The absolute value of each element, as a float."""
+
+fix = trunc
+
+def fliplr(x: TensorLike) -> Tensor:
+    """A view with the columns in reverse order."""
+
+def flipud(x: TensorLike) -> Tensor:
+    """A view with the rows in reverse order."""
+
+def float_power(x: TensorLike, y: TensorLike) -> Tensor:
+    """`x ** y`, computed in double precision."""
+
+def fmax(x: TensorLike, y: TensorLike) -> Tensor:
+    """`maximum`, but where one element is NaN it gives the other."""
+
+def fmin(x: TensorLike, y: TensorLike) -> Tensor:
+    """`minimum`, but where one element is NaN it gives the other."""
+
+def frac(x: TensorLike) -> Tensor:
+    """What `trunc` takes off each element: its fractional part, with its sign."""
+
+def frexp(x: TensorLike) -> Frexp:
+    """Each element as `mantissa * 2 ** exponent`, with a mantissa whose size is from 0.5 up to 1."""
+
+def gcd(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The greatest common divisor of each pair of elements."""
+
+@overload
+def gradient(f: TensorLike, *spacings: TensorLike, axis: Axis = None, edge_order: builtins.int = 1) -> Any:
+    """Estimate the derivatives of sampled values by finite differences. For autodiff, see `gradients`.
+
+    As in PyTorch too. With `spacing` or `dim`, the result is always a tuple.
+
+    Args:
+        f: The samples.
+        *spacings: The distance between samples; or for each axis, a distance or the coordinates.
+        axis: The axes to differentiate along, by default all.
+        edge_order: The order of accuracy at the two ends, 1 or 2.
+
+    Returns:
+        A tuple with a tensor for each axis, or for one axis that tensor.
+    """
+
+@overload
+def gradient(
+    f: TensorLike, *, spacing: Any = None, dim: Axis = None, edge_order: builtins.int = 1
+) -> tuple[Tensor, ...]: ...
+def heaviside(x: TensorLike, values: TensorLike) -> Tensor:
+    """0 where `x` is negative, 1 where it is positive, and `values` where it is 0. NaN stays NaN."""
+
+def histc(
+    x: TensorLike,
+    bins: builtins.int = 100,
+    min: builtins.float = 0,
+    max: builtins.float = 0,
+    *,
+    a_min: builtins.float = 0,
+    a_max: builtins.float = 0,
+) -> Tensor:
+    """The counts in equal bins from `min` to `max`, or over the range of the values if those are equal."""
+
+def histogram(
+    x: TensorLike,
+    bins: TensorLike,
+    range: tuple[builtins.float, builtins.float] | None = None,
+    density: builtins.bool = False,
+    weights: TensorLike | None = None,
+    *,
+    weight: TensorLike | None = None,
+) -> Histogram:
+    """How many values lie in each bin. A bin holds its lower edge, and the last also its upper edge.
+
+    Args:
+        x: The values.
+        bins: The number of equal bins, or a vector of ascending edges.
+        range: The outer edges of equal bins. By default they are the smallest and the largest value.
+        density: Whether to scale the result so that its integral is 1.
+        weights: What each value counts for. The result is differentiable in these.
+        weight: PyTorch's name for `weights`.
+
+    Returns:
+        `(hist, bin_edges)`, both as floats.
+    """
+
+def hsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
+    """`split` along the second axis, or along the only one of a vector."""
+
+@overload
+def index_copy(x: TensorLike, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
+    """`x`, with each slice of `source` along an axis in place of the slice that the vector `index` names."""
+
+@overload
+def index_copy(x: TensorLike, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+@overload
+def index_copy(x: TensorLike, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+@overload
+def index_fill(x: TensorLike, axis: builtins.int, index: TensorLike, value: TensorLike) -> Tensor:
+    """`x`, with `value` throughout the slices along an axis that the vector `index` names."""
+
+@overload
+def index_fill(x: TensorLike, *, dim: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
+@overload
+def index_fill(x: TensorLike, *, dims: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
+def index_put(
+    x: TensorLike, indices: Sequence[TensorLike], values: TensorLike, accumulate: builtins.bool = False
+) -> Tensor:
+    """`x` after `x[tuple(indices)] = values`. With `accumulate`, all values that go to a place are added."""
+
+@overload
+def index_reduce(
+    x: TensorLike,
+    axis: builtins.int,
+    index: TensorLike,
+    source: TensorLike,
+    reduce: str,
+    *,
+    include_self: builtins.bool = True,
+) -> Tensor:
+    """`index_add`, with the slices combined by prod, mean, amax or amin. See `scatter_reduce`."""
+
+@overload
+def index_reduce(
+    x: TensorLike,
+    *,
+    dim: builtins.int,
+    index: TensorLike,
+    source: TensorLike,
+    reduce: str,
+    include_self: builtins.bool = True,
+) -> Tensor: ...
+@overload
+def index_reduce(
+    x: TensorLike,
+    *,
+    dims: builtins.int,
+    index: TensorLike,
+    source: TensorLike,
+    reduce: str,
+    include_self: builtins.bool = True,
+) -> Tensor: ...
+def insert(
+    x: TensorLike,
+    obj: Any,
+    values: TensorLike,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """With `values` put in before the given positions along an axis, by NumPy's rules."""
+
+def interp(
+    x: TensorLike,
+    xp: TensorLike,
+    fp: TensorLike,
+    left: TensorLike | None = None,
+    right: TensorLike | None = None,
+    period: builtins.float | None = None,
+) -> Tensor:
+    """The piecewise linear function through the points `(xp, fp)`, at `x`. It is differentiable in all three.
+
+    Args:
+        x: Where to evaluate it.
+        xp: A vector of ascending positions.
+        fp: The value at each of them.
+        left: The value below `xp[0]`. By default it is `fp[0]`.
+        right: The value above `xp[-1]`. By default it is `fp[-1]`.
+        period: The function repeats after this distance, and so has no ends.
+
+    Returns:
+        The shape of `x`, in double precision as in NumPy.
+
+    Examples:
+        >>> tg.interp(tg.tensor([0.5, 3.0]), [0, 1, 2], [10, 20, 0]).tolist()
+        [15.0, 0.0]
+    """
+
+def isin(
+    elements: TensorLike,
+    test_elements: TensorLike,
+    assume_unique: builtins.bool = False,
+    invert: builtins.bool = False,
+) -> Tensor:
+    """For each element, whether it is among `test_elements`. `assume_unique` has no effect."""
+
+def isneginf(x: TensorLike) -> Tensor:
+    """True where the element is negative infinity."""
+
+def isposinf(x: TensorLike) -> Tensor:
+    """True where the element is positive infinity."""
+
+@overload
+def kthvalue(
+    x: TensorLike,
+    k: builtins.int,
+    axis: builtins.int = -1,
+    keepdims: builtins.bool = False,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+    keepdim: builtins.bool = False,
+) -> ValuesAndIndices:
+    """The `k`th smallest value along an axis, counted from 1, and its position."""
+
+@overload
+def kthvalue(
+    x: TensorLike,
+    *,
+    diagonal: builtins.int,
+    axis: builtins.int = -1,
+    keepdims: builtins.bool = False,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+    keepdim: builtins.bool = False,
+) -> ValuesAndIndices: ...
+def lcm(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The least common multiple of each pair of elements."""
+
+def ldexp(x: TensorLike, exponent: TensorLike) -> Tensor:
+    """`x * 2 ** exponent`."""
+
+left_shift = bitwise_left_shift
+
+def logaddexp2(x: TensorLike, y: TensorLike) -> Tensor:
+    """`log2(2 ** x + 2 ** y)`, without overflow or underflow."""
+
+def masked_scatter(x: TensorLike, mask: TensorLike, source: TensorLike) -> Tensor:
+    """`x`, with the first elements of `source`, in order, in the places where the mask holds.
+
+    Unlike `x[mask] = source`, it has no shape that depends on the data, and so works under `jit` and `vmap`.
+    """
+
+def matrix_transpose(x: TensorLike) -> Tensor:
+    """A view with the last two axes exchanged."""
+
+def matvec(a: TensorLike, v: TensorLike) -> Tensor:
+    """The product of each matrix in a batch with its vector. The batches broadcast."""
+
+@overload
+def median(x: TensorLike, axis: Axis = None, *, keepdims: builtins.bool = False, dims: Axis = None) -> Tensor:
+    """The middle value along `axis`, or of two middle values their mean. It is NaN if any element is.
+
+    As in PyTorch too. The lower of two middle values, and along `dim` the pair `(values, indices)`.
+
+    Examples:
+        >>> x = tg.tensor([4.0, 1.0, 2.0, 9.0])
+        >>> tg.median(x, axis=0).item(), tg.median(x, dim=0).values.item(), x.median().item()
+        (3.0, 2.0, 2.0)
+    """
+
+@overload
+def median(x: TensorLike, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Any: ...
+def mode(
+    x: TensorLike,
+    axis: builtins.int = -1,
+    keepdims: builtins.bool = False,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+    keepdim: builtins.bool = False,
+) -> ValuesAndIndices:
+    """The commonest value along an axis, and its last position. Of values that tie, the smallest wins."""
+
+def modf(x: TensorLike) -> tuple[Tensor, Tensor]:
+    """The fractional and the whole part of each element. An infinity has no fraction."""
+
+def msort(x: TensorLike) -> Tensor:
+    """The values sorted along the first axis."""
+
+def nancumprod(
+    x: TensorLike,
+    axis: builtins.int | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """`cumprod`, with NaN counted as 1."""
+
+def nancumsum(
+    x: TensorLike,
+    axis: builtins.int | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """`cumsum`, with NaN counted as 0."""
+
+def nanmax(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The largest of the elements that are not NaN, or NaN if there is none."""
+
+@overload
+def nanmedian(
+    x: TensorLike, axis: Axis = None, *, keepdims: builtins.bool = False, dims: Axis = None
+) -> Tensor:
+    """The `median` of the elements that are not NaN.
+
+    As in PyTorch too. The lower of two middle values that are not NaN, and along `dim` the pair `(values, indices)`.
+    """
+
+@overload
+def nanmedian(x: TensorLike, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Any: ...
+def nanmin(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The smallest of the elements that are not NaN, or NaN if there is none."""
+
+def nanpercentile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    method: str = "linear",
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The `percentile` of the elements that are not NaN."""
+
+def nanprod(
+    x: TensorLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """`prod`, with NaN counted as 1."""
+
+@overload
+def nanquantile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    method: str = "linear",
+    interpolation: str | None = None,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The `quantile` of the elements that are not NaN."""
+
+@overload
+def nanquantile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    method: str = "linear",
+    interpolation: str | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+def nanstd(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    ddof: builtins.float = 0,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    correction: builtins.float = 0,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The square root of `nanvar`."""
+
+def nanvar(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    ddof: builtins.float = 0,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    correction: builtins.float = 0,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The `var` of the elements that are not NaN. It is NaN where there are at most `ddof` of them."""
+
+def nextafter(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The float next to `x` in the direction of `y`."""
+
+def percentile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    method: str = "linear",
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """`quantile`, with `q` from 0 to 100."""
+
+def polyadd(a: TensorLike, b: TensorLike) -> Tensor:
+    """The coefficients of the sum of two polynomials."""
+
+def polyder(p: TensorLike, m: builtins.int = 1) -> Tensor:
+    """The coefficients of a polynomial's `m`th derivative."""
+
+def polyint(p: TensorLike, m: builtins.int = 1) -> Tensor:
+    """The coefficients of a polynomial's `m`th antiderivative, whose constants are 0."""
+
+def polysub(a: TensorLike, b: TensorLike) -> Tensor:
+    """The coefficients of the difference of two polynomials."""
+
+def polyval(p: TensorLike, x: TensorLike) -> Tensor:
+    """The polynomial with the coefficients `p`, highest power first, at `x`."""
+
+def positive(x: TensorLike) -> Tensor:
+    """`+x`, which is a copy."""
+
+@overload
+def quantile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    method: str = "linear",
+    interpolation: str | None = None,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The value below which a fraction `q` of the elements lie. It is NaN if any element is.
+
+    Args:
+        x: The values.
+        q: One fraction or several, from 0 to 1.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        method: What to take between two elements: "linear", "lower", "higher", "nearest" or "midpoint".
+        interpolation: PyTorch's name for `method`.
+
+    Returns:
+        The axes of `q`, followed by those of `x` that are not reduced.
+
+    Examples:
+        >>> tg.quantile(tg.tensor([4.0, 1.0, 2.0]), [0.5, 0.75]).tolist()
+        [2.0, 3.0]
+    """
+
+@overload
+def quantile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    method: str = "linear",
+    interpolation: str | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+
+radians = deg2rad
+
+@overload
+def renorm(x: TensorLike, p: builtins.float, axis: builtins.int, maxnorm: builtins.float) -> Tensor:
+    """Scale down each slice along an axis whose p-norm exceeds `maxnorm`, so that it has that norm."""
+
+@overload
+def renorm(x: TensorLike, p: builtins.float, *, dim: builtins.int, maxnorm: builtins.float) -> Tensor: ...
+@overload
+def renorm(x: TensorLike, p: builtins.float, *, dims: builtins.int, maxnorm: builtins.float) -> Tensor: ...
+def resize(x: TensorLike, new_shape: Any) -> Tensor:
+    """The elements in order, repeated or cut short so as to fill a new shape."""
+
+right_shift = bitwise_right_shift
+
+def rot90(
+    x: TensorLike,
+    k: builtins.int = 1,
+    axes: Sequence[builtins.int] = (0, 1),
+    *,
+    dims: Sequence[builtins.int] | None = None,
+    diagonal: builtins.int = 1,
+) -> Tensor:
+    """A view turned by `k` right angles, from the first of two axes towards the second."""
+
+@overload
+def select(x: TensorLike, axis: builtins.int, index: builtins.int | Tensor) -> Tensor:
+    """As in PyTorch: a view of the slice at one position along an axis."""
+
+@overload
+def select(x: TensorLike, *, dim: builtins.int, index: builtins.int | Tensor) -> Tensor: ...
+@overload
+def select(x: TensorLike, *, dims: builtins.int, index: builtins.int | Tensor) -> Tensor: ...
+@overload
+def select_scatter(x: TensorLike, src: TensorLike, axis: builtins.int, index: builtins.int) -> Tensor:
+    """`x`, with `src` in place of the slice at one position along an axis."""
+
+@overload
+def select_scatter(x: TensorLike, src: TensorLike, *, dim: builtins.int, index: builtins.int) -> Tensor: ...
+@overload
+def select_scatter(x: TensorLike, src: TensorLike, *, dims: builtins.int, index: builtins.int) -> Tensor: ...
+def signbit(x: TensorLike) -> Tensor:
+    """True where the sign is negative, as it is for -0.0."""
+
+def slice_scatter(
+    x: TensorLike,
+    src: TensorLike,
+    axis: builtins.int = 0,
+    start: builtins.int | None = None,
+    end: builtins.int | None = None,
+    step: builtins.int = 1,
+    *,
+    dim: builtins.int = 0,
+    dims: builtins.int = 0,
+) -> Tensor:
+    """`x`, with `src` in place of `start:end:step` along an axis."""
+
+def std_mean(
+    x: TensorLike,
+    axis: Axis | builtins.bool = None,
+    unbiased: builtins.bool = True,
+    keepdims: builtins.bool = False,
+    *,
+    ddof: builtins.float | None = None,
+    dim: Axis | builtins.bool = None,
+    dims: Axis | builtins.bool = None,
+    keepdim: builtins.bool = False,
+    correction: builtins.float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The standard deviation and the mean. The arguments are those of `var_mean`."""
+
+def trapezoid(
+    y: TensorLike,
+    x: TensorLike | None = None,
+    dx: TensorLike = 1.0,
+    axis: builtins.int = -1,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+) -> Tensor:
+    """The integral along an axis by the trapezoidal rule, of samples taken at `x`, or else `dx` apart."""
+
+trapz = trapezoid
+
+@overload
+def tril_indices(n: builtins.int, k: builtins.int = 0, m: builtins.int | None = None) -> tuple[Tensor, ...]:
+    """The rows and the columns of the places on and below diagonal `k` of an `n` by `m` matrix.
+
+    As in PyTorch too. Given `(row, col, offset)`, the result is one tensor with two rows.
+    """
+
+@overload
+def tril_indices(
+    row: builtins.int,
+    col: builtins.int,
+    offset: builtins.int = 0,
+    *,
+    dtype: DTypeLike = np.int64,
+    device: Any = None,
+) -> Tensor: ...
+@overload
+def triu_indices(n: builtins.int, k: builtins.int = 0, m: builtins.int | None = None) -> tuple[Tensor, ...]:
+    """The rows and the columns of the places on and above diagonal `k` of an `n` by `m` matrix.
+
+    As in PyTorch too. Given `(row, col, offset)`, the result is one tensor with two rows.
+    """
+
+@overload
+def triu_indices(
+    row: builtins.int,
+    col: builtins.int,
+    offset: builtins.int = 0,
+    *,
+    dtype: DTypeLike = np.int64,
+    device: Any = None,
+) -> Tensor: ...
+def unique(
+    x: TensorLike,
+    *,
+    sorted: builtins.bool = True,
+    return_index: builtins.bool = False,
+    return_inverse: builtins.bool = False,
+    return_counts: builtins.bool = False,
+    axis: builtins.int | None = None,
+    equal_nan: builtins.bool = False,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Any:
+    """The distinct elements, or the distinct slices along an axis, in ascending order.
+
+    Args:
+        x: The values. The first of several that are equal gets the gradient.
+        sorted: Has no effect, since the result is always in order.
+        return_index: Also return where each first occurs.
+        return_inverse: Also return, for each element or slice of `x`, its position in the result.
+        return_counts: Also return how often each occurs.
+        axis: The axis whose slices are compared, or None for single elements. Also spelled `dim`.
+        equal_nan: Whether all NaNs count as one value, as they do in `np.unique`.
+
+    Returns:
+        The values, or a tuple of them and of what else was asked for.
+
+    Examples:
+        >>> values, counts = tg.unique(tg.tensor([3, 1, 3]), return_counts=True)
+        >>> values.tolist(), counts.tolist()
+        ([1, 3], [1, 2])
+    """
+
+def unique_consecutive(
+    x: TensorLike,
+    return_inverse: builtins.bool = False,
+    return_counts: builtins.bool = False,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Any:
+    """The first of each run of equal elements, or of equal slices along an axis. See `unique`."""
+
+def unravel_index(indices: TensorLike, shape: Any) -> tuple[Tensor, ...]:
+    """For positions in the flattened tensor of a shape, their indices along each axis."""
+
+def unwrap(
+    x: TensorLike,
+    discont: builtins.float | None = None,
+    axis: builtins.int = -1,
+    *,
+    period: builtins.float = 6.283185307179586,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+) -> Tensor:
+    """Add whole periods to the elements, so that no jump along an axis exceeds half a period or `discont`."""
+
+def vander(x: TensorLike, N: builtins.int | None = None, increasing: builtins.bool = False) -> Tensor:
+    """A matrix with `N` powers of each element of a vector in a row. By default it is square."""
+
+def var_mean(
+    x: TensorLike,
+    axis: Axis | builtins.bool = None,
+    unbiased: builtins.bool = True,
+    keepdims: builtins.bool = False,
+    *,
+    ddof: builtins.float | None = None,
+    dim: Axis | builtins.bool = None,
+    dims: Axis | builtins.bool = None,
+    keepdim: builtins.bool = False,
+    correction: builtins.float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The variance and the mean. As in PyTorch, the divisor is by default the count less one.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        unbiased: If False, the divisor is the count.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        ddof: What is taken off the count, in place of `unbiased`. Also spelled `correction`.
+
+    Returns:
+        `(variance, mean)`.
+    """
+
+def vecmat(v: TensorLike, a: TensorLike) -> Tensor:
+    """The product of each vector in a batch, conjugated, with its matrix. The batches broadcast."""
+
+def vsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
+    """`split` along the first axis."""
+
 abs = absolute
 acos = arccos
 acosh = arccosh
@@ -2302,8 +3334,6 @@ def amax(
     keepdim: builtins.bool = False,
 ) -> Tensor:
     """The largest values along some axes. Elements that tie share the gradient equally.
-
-    Unlike PyTorch's, it does not also return their positions: see `argmax`.
 
     Args:
         x: The values.
@@ -2339,8 +3369,6 @@ def amin(
     keepdim: builtins.bool = False,
 ) -> Tensor:
     """The smallest values along some axes. Elements that tie share the gradient equally.
-
-    Unlike PyTorch's, it does not also return their positions: see `argmin`.
 
     Args:
         x: The values.

@@ -15,7 +15,20 @@ import numpy as np
 
 from ..core.dispatch import OPS, register
 from ..core.tensor import Tensor
-from . import elementwise, gathering, namesakes, pytorch, reductions, repetition, shape, sorting, splitting
+from . import (
+    calculus,
+    coordinates,
+    elementwise,
+    gathering,
+    namesakes,
+    order_statistics,
+    pytorch,
+    reductions,
+    repetition,
+    shape,
+    sorting,
+    splitting,
+)
 
 Function: TypeAlias = Callable[..., Any]
 Arguments: TypeAlias = tuple[Any, ...]
@@ -150,6 +163,45 @@ def _read_add(x: Any, args: Arguments, kwargs: Keywords) -> str:
     return PYTORCH if "alpha" in kwargs else NUMPY
 
 
+def _read_nanmedian(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    if "dim" in kwargs or "keepdim" in kwargs or _has_flag(args):
+        return PYTORCH
+    if kwargs or (args and not _is_axis(args[0])):
+        return NUMPY
+    raise TypeError(
+        "a median is the mean of the two middle values in NumPy, but the lower one in PyTorch. "
+        "Call the method, or pass dim=, for PyTorch's; pass axis=, which may be None, for NumPy's."
+    )
+
+
+def _read_median(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    they_agree = not (args or kwargs) and np.size(x) % 2
+    return PYTORCH if they_agree else _read_nanmedian(x, args, kwargs)
+
+
+def _read_gradient(x: Any, args: Arguments, kwargs: Keywords) -> str:
+    if "spacing" in kwargs or "dim" in kwargs:
+        return PYTORCH
+    if np.ndim(x) == 1 and not args and "axis" not in kwargs:
+        raise TypeError(
+            "the gradient of a vector is a tensor in NumPy, but a tuple of one in PyTorch. "
+            "Pass axis=0 for NumPy's, or dim=0 for PyTorch's."
+        )
+    return NUMPY
+
+
+def _read_triangle(rows: int, args: Arguments, kwargs: Keywords) -> str:
+    if "k" in kwargs or "m" in kwargs or not (args or kwargs):
+        return NUMPY
+    columns = args[1] if len(args) > 1 else rows
+    if kwargs or args[0] >= columns:  # As NumPy's `k`, it would name no diagonal of the matrix.
+        return PYTORCH
+    raise TypeError(
+        "the indices of a triangle take (n, k, m) in NumPy, but (row, col, offset) in PyTorch. "
+        "Name the diagonal: offset= for PyTorch's, or k= for NumPy's."
+    )
+
+
 def _sort_in_place(x: Tensor, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
     """Sort this tensor in place, as in NumPy. The axis must be named."""
     OPS["write"](x, sorting.sort(x, axis, kind=kind, stable=stable))
@@ -185,6 +237,11 @@ split = _either(splitting.split, namesakes.split, _read_split)
 squeeze = _either(shape.squeeze, namesakes.squeeze, _read_squeeze)
 transpose = _either(shape.transpose, namesakes.transpose, _read_transpose)
 nonzero = _either(gathering.nonzero, namesakes.nonzero, _read_nonzero)
+median = _either(order_statistics.median, order_statistics.lower_median, _read_median)
+nanmedian = _either(order_statistics.nanmedian, order_statistics.lower_nanmedian, _read_nanmedian)
+gradient = _either(calculus.gradient, calculus.gradient_tuple, _read_gradient)
+tril_indices = _either(coordinates.tril_indices, coordinates.stacked(np.tril_indices), _read_triangle)
+triu_indices = _either(coordinates.triu_indices, coordinates.stacked(np.triu_indices), _read_triangle)
 
 _METHODS = {
     "max": max,

@@ -19,8 +19,8 @@ from ..core.tensor import Tensor, TensorLike
 from . import quick
 from .creation import as_floats, asarray
 from .elementwise import ANY, scale
-from .reductions import Axis, as_axes, reduction, sum_dtype
-from .shape import moveaxis
+from .reductions import Axis, as_axes, reduced_shape, reduction, sum_dtype
+from .shape import concatenate, moveaxis
 from .splitting import along, axis_length
 
 _NEAR_ONE = Domain(-1.5, 1.5, "fib")  # Long products of these do not overflow.
@@ -162,11 +162,21 @@ def logcumsumexp(x: TensorLike, axis: int | None = None) -> Tensor:
 
 
 @op
-def diff(x: TensorLike, n: int = 1, axis: int = -1) -> Tensor:
-    """The differences between neighbours, taken `n` times."""
+def diff(
+    x: TensorLike,
+    n: int = 1,
+    axis: int = -1,
+    prepend: TensorLike | None = None,
+    append: TensorLike | None = None,
+) -> Tensor:
+    """The differences between neighbours, taken `n` times, after values are put before and after `x`."""
     if n < 0:
         raise ValueError(f"diff's order must not be negative, and is {n}")
     result = asarray(x).copy()
+    if n and (prepend is not None or append is not None):
+        edge = reduced_shape(result.shape, as_axes(axis, result.ndim), keepdims=True)
+        parts = [asarray(part) for part in (prepend, result, append) if part is not None]
+        result = concatenate([part if part.ndim else part.broadcast_to(edge) for part in parts], axis)
     for _ in range(n):
         later = along(result, axis, slice(1, None))
         earlier = along(result, axis, slice(-1))

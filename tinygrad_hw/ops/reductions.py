@@ -21,7 +21,7 @@ from ..core.primitive import Domain, primitive
 from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
 from . import quick
-from .creation import as_floats, asarray
+from .creation import as_floats, as_shape, asarray
 from .elementwise import ANY, inverse, scale, select, squared_size
 
 Axis: TypeAlias = int | Sequence[int] | None
@@ -54,7 +54,7 @@ def _spread(g: Any, shape: Shape) -> Any:
     return np.broadcast_to(g, shape) if isinstance(g, Tensor) else quick.broadcast_to(g, shape)
 
 
-def _reduced(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape:
+def reduced_shape(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape:
     if keepdims:
         return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
     return tuple(size for axis, size in enumerate(shape) if axis not in axes)
@@ -67,7 +67,7 @@ def sum_dtype(dtype: np.dtype[Any]) -> DTypeLike:
 
 @primitive(
     lambda g, out, x, axes, keepdims: _spread(_kept(g, x.shape, axes), x.shape),
-    shape=lambda x, axes, keepdims: (_reduced(x.shape, axes, keepdims), sum_dtype(x.dtype)),
+    shape=lambda x, axes, keepdims: (reduced_shape(x.shape, axes, keepdims), sum_dtype(x.dtype)),
     batch=along_axes,
     sums=True,
     takes_complex=True,
@@ -84,7 +84,7 @@ def sum_p(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
 
 def _compiled_sum(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
     """NumPy pays dearly for short rows and for columns, but not for the sum of a whole array."""
-    shape = _reduced(x.shape, axes, keepdims)
+    shape = reduced_shape(x.shape, axes, keepdims)
     if not is_floating(x.dtype) or math.prod(shape) in (1, x.size):
         return None
     sums = compiled(total, [x], {"axes": axes}, sums=True)
@@ -108,6 +108,16 @@ def unbroadcast(gradient: Any, shape: Shape) -> Any:
         return gradient
     axes = _broadcast_axes(shape, gradient.shape)
     return None if axes is None else total(gradient, axes, keepdims=False).reshape(shape)
+
+
+@op
+def sum_to_size(x: TensorLike, *size: Any) -> Tensor:
+    """Sum over the axes along which a tensor of the given shape would be broadcast to that of `x`."""
+    x, shape = asarray(x), as_shape(*size)
+    axes = _broadcast_axes(shape, x.shape)
+    if axes is None:
+        raise ValueError(f"cannot sum shape {x.shape} to {shape}, which does not broadcast to it")
+    return sum(x, axes).reshape(shape)
 
 
 @functools.lru_cache(1024)
@@ -150,7 +160,7 @@ def _to_extremes(g: Any, out: Any, x: Any, axes: tuple[int, ...], keepdims: bool
 
 
 def _extreme_shape(x: Any, axes: tuple[int, ...], keepdims: bool) -> ArrayType:
-    return _reduced(x.shape, axes, keepdims), x.dtype
+    return reduced_shape(x.shape, axes, keepdims), x.dtype
 
 
 @primitive(_to_extremes, shape=_extreme_shape, batch=along_axes, domain=ANY, example=_reduction_example)
@@ -195,7 +205,7 @@ def _position_example(draw: Any) -> Any:
 
 
 def _position_shape(x: Any, axis: int, keepdims: bool, largest: bool) -> ArrayType:
-    return _reduced(x.shape, (axis,), keepdims), np.intp
+    return reduced_shape(x.shape, (axis,), keepdims), np.intp
 
 
 @primitive(
@@ -368,8 +378,6 @@ def std(
 def max(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """The largest values along some axes. Elements that tie share the gradient equally.
 
-    Unlike PyTorch's, it does not also return their positions: see `argmax`.
-
     Args:
         x: The values.
         axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
@@ -388,8 +396,6 @@ def max(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
 @reduction
 def min(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """The smallest values along some axes. Elements that tie share the gradient equally.
-
-    Unlike PyTorch's, it does not also return their positions: see `argmin`.
 
     Args:
         x: The values.

@@ -1,30 +1,25 @@
-"""The cumulative maximum. A primitive finds its positions, and gathering them gives the gradient."""
+"""The cumulative maximum and minimum. A primitive finds the positions, and the values are gathered."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..core.batching import along_axes
 from ..core.dispatch import op
+from ..core.dtypes import is_inexact
 from ..core.graph import Array
+from ..core.pairs import ValuesAndIndices
 from ..core.primitive import primitive
-from ..core.tensor import Tensor, TensorLike
+from ..core.tensor import TensorLike
 from .creation import asarray
 from .elementwise import ANY
 from .gathering import take_along_axis
 
 if TYPE_CHECKING:
     from ..testing.strategies import Call, Draw
-
-
-class CumulativeMaximum(NamedTuple):
-    """What `cummax` returns."""
-
-    values: Tensor
-    indices: Tensor
 
 
 def _cumargmax_example(draw: Draw) -> Call:
@@ -46,7 +41,7 @@ def cumargmax_p(x: Array, *, axis: int) -> Array:
 
 
 @op
-def cummax(x: TensorLike, axis: int = -1) -> CumulativeMaximum:
+def cummax(x: TensorLike, axis: int = -1) -> ValuesAndIndices:
     """The largest value so far along an axis, and its position.
 
     As in PyTorch, the last of tied elements is chosen and gets the gradient. From a NaN on, all are NaN.
@@ -66,7 +61,16 @@ def cummax(x: TensorLike, axis: int = -1) -> CumulativeMaximum:
     x = asarray(x)
     if x.ndim == 0:  # PyTorch gives a single number one axis to run along.
         values, indices = cummax(x.reshape(1), axis)
-        return CumulativeMaximum(values.reshape(()), indices.reshape(()))
+        return ValuesAndIndices(values.reshape(()), indices.reshape(()))
     axis = normalize_axis_index(axis, x.ndim)
     indices = cumargmax_p(x, axis=axis)
-    return CumulativeMaximum(take_along_axis(x, indices, axis), indices)
+    return ValuesAndIndices(take_along_axis(x, indices, axis), indices)
+
+
+@op
+def cummin(x: TensorLike, axis: int = -1) -> ValuesAndIndices:
+    """The smallest value so far along an axis, and its position. Ties and NaN are as in `cummax`."""
+    x = asarray(x)
+    reverse = np.negative if is_inexact(x.dtype) else np.invert  # The latter cannot overflow.
+    values, indices = cummax(reverse(x), axis)
+    return ValuesAndIndices(asarray(reverse(values)), indices)

@@ -16,15 +16,16 @@ from ..core.shapes import like_first
 from ..core.tensor import Tensor, TensorLike
 from ..core.writes import fit
 from . import quick
-from .creation import as_floats, asarray, zeros
+from .creation import as_floats, asarray, ones_like, zeros
 from .cumulative import one_axis
 from .elementwise import NUMERIC, where
 from .gathering import as_indices, check_fits, full_index, index_vector
 from .indexing import add_at, checked_positions
 from .reductions import widened, worst
-from .shape import broadcast_to, moveaxis
+from .shape import broadcast_to, concatenate, moveaxis
+from .sorting import argsort
 
-_REDUCTIONS = ("sum", "mean", "amax", "amin", "max", "min")
+_REDUCTIONS = ("sum", "prod", "mean", "amax", "amin", "max", "min")
 
 
 def _flat_positions(x: Any, index: Any, axis: int) -> Any:
@@ -43,6 +44,20 @@ def _accumulate(x: Any, rows: Any, values: Any) -> Any:
 
 def _add_along(x: Any, index: Any, values: Any, axis: int) -> Any:
     return _accumulate(x.ravel(), _flat_positions(x, index, axis), values.ravel()).reshape(x.shape)
+
+
+def _multiply_along(x: Tensor, index: Tensor, values: Tensor, axis: int) -> Tensor:
+    """Sorted by place, the values form runs. Each round doubles how far back in its run a product reaches."""
+    places = _flat_positions(x, index, axis)
+    order = argsort(places)
+    places, products = places[order], values.ravel()[order]
+    for level in range(max(index.shape[axis] - 1, 0).bit_length()):
+        reach = 2**level
+        earlier = where(places[reach:] == places[:-reach], products[:-reach], True)
+        products = concatenate([products[:reach], products[reach:] * earlier])
+    factors = ones_like(x).ravel()
+    factors[places] = products  # The last of each run wins.
+    return x * factors.reshape(x.shape)
 
 
 def _to_winners(g: Any, out: Any, x: Any, index: Any, values: Any, axis: int, largest: bool) -> Any:
@@ -86,8 +101,24 @@ def _operands(
 
 
 @op
-def scatter(x: TensorLike, axis: int, index: TensorLike, src: TensorLike) -> Tensor:
-    """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins."""
+def scatter(
+    x: TensorLike,
+    axis: int,
+    index: TensorLike,
+    src: TensorLike | None = None,
+    *,
+    value: TensorLike | None = None,
+    reduce: str | None = None,
+) -> Tensor:
+    """`x`, with `src` written along an axis at `index`. Of several writes to one place, the last wins.
+
+    `value` is PyTorch's name for a source that is a number. `reduce` may be "add" or "multiply".
+    """
+    src = value if src is None else src
+    if src is None or reduce not in (None, "add", "multiply"):
+        raise TypeError("scatter needs `src` or `value`, and its `reduce` may only be 'add' or 'multiply'")
+    if reduce:
+        return scatter_reduce(x, axis, index, src, "sum" if reduce == "add" else "prod")
     x, axis, index, src = _operands(x, axis, index, src)
     result = x.copy()
     result[full_index(index.shape, index, axis)] = src
@@ -113,7 +144,7 @@ def scatter_add(x: TensorLike, axis: int, index: TensorLike, src: TensorLike) ->
 def scatter_reduce(
     x: TensorLike, axis: int, index: TensorLike, src: TensorLike, reduce: str, include_self: bool = True
 ) -> Tensor:
-    """Combine all that goes to each place by sum, mean, amax or amin. Other places keep their value."""
+    """Combine all that goes to each place by sum, prod, mean, amax or amin. Other places keep their value."""
     if reduce not in _REDUCTIONS:
         raise ValueError(f"reduce must be one of {', '.join(_REDUCTIONS)}; not {reduce!r}")
     x, axis, index, src = _operands(x, axis, index, src)
@@ -128,6 +159,8 @@ def scatter_reduce(
             return (total // (counts + kept)).astype(x.dtype)
         total = scatter_add(widened(start), axis, index, src)
         return asarray(total / (counts + kept).astype(total.dtype), x.dtype)
+    if reduce == "prod":
+        return _multiply_along(where(kept, x, True), index, src, axis)
     largest = reduce.endswith("max")
     result = where(kept, x, worst(x.dtype, largest))
     reached = tuple(slice(None if i == axis else size) for i, size in enumerate(index.shape))
@@ -136,11 +169,18 @@ def scatter_reduce(
 
 
 @op
-def index_add(x: TensorLike, axis: int, index: TensorLike, source: TensorLike) -> Tensor:
-    """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names."""
+def index_add(
+    x: TensorLike, axis: int, index: TensorLike, source: TensorLike, *, alpha: TensorLike | None = None
+) -> Tensor:
+    """`x`, with each slice of `source` along an axis added to the slice that the vector `index` names.
+
+    With `alpha`, the source is first multiplied by it.
+    """
+    if not np.ndim(x):  # PyTorch gives a single number one axis.
+        return index_add(asarray(x)[None], axis, index, source, alpha=alpha).reshape(())
     x, axis = one_axis(asarray(x), axis)
     rows = checked_positions(index_vector(index), axis, x.shape[axis])
-    source = asarray(source)
+    source = asarray(source) if alpha is None else asarray(source) * alpha
     shape = (*x.shape[:axis], len(rows), *x.shape[axis + 1 :])
     if source.ndim and source.shape != shape:
         raise ValueError(

@@ -204,11 +204,6 @@ def _permuted(x: Tensor, axes: tuple[int, ...]) -> Tensor:
 def transpose(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
     """As in NumPy: reverse the axes, or put them in the given order."""
     x = asarray(x)
-    if len(order) == 2 and (x.ndim != 2 or [axis % 2 for axis in order] == [0, 1]):
-        raise ValueError(
-            f"transpose{order} lists the new order of all axes in NumPy, but swaps two axes in PyTorch. "
-            f"Write swapaxes{order} to swap them, or permute(...) to reorder them."
-        )
     if axes is None and order in ((), (None,)):
         return _permuted(x, tuple(range(x.ndim))[::-1])
     return permute_dims(x, *order, axes=axes)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..core.batching import along_axes
 from ..core.dispatch import op, op_in_two_orders
+from ..core.pairs import ValuesAndIndices
 from ..core.primitive import primitive
 from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
@@ -16,13 +17,6 @@ from .cumulative import axis_example, one_axis
 from .elementwise import ANY, NUMERIC
 from .gathering import take_along_axis
 from .splitting import along
-
-
-class TopK(NamedTuple):
-    """The values that `topk` chose, and their positions."""
-
-    values: Tensor
-    indices: Tensor
 
 
 @primitive(shape=lambda x, axis: (x.shape, np.intp), batch=along_axes, domain=ANY, example=axis_example)
@@ -72,7 +66,9 @@ def top_positions_p(x: Any, *, axis: int, count: int, largest: bool) -> Any:
 
 
 @op
-def topk(x: TensorLike, k: int, axis: int = -1, largest: bool = True, sorted: bool = True) -> TopK:
+def topk(
+    x: TensorLike, k: int, axis: int = -1, largest: bool = True, sorted: bool = True
+) -> ValuesAndIndices:
     """The `k` largest or smallest values along an axis, and their positions.
 
     Args:
@@ -93,12 +89,12 @@ def topk(x: TensorLike, k: int, axis: int = -1, largest: bool = True, sorted: bo
         tensor([1, 2], dtype=int64)
     """
     if not np.ndim(x) and k == 1:
-        return TopK(asarray(x).copy(), asarray(0))
+        return ValuesAndIndices(asarray(x).copy(), asarray(0))
     x, axis = one_axis(asarray(x), axis)
     if not 0 <= k <= x.shape[axis]:
         raise ValueError(f"topk cannot take {k} elements from axis {axis} of shape {x.shape}")
     indices = top_positions_p(x, axis=axis, count=int(k), largest=bool(largest))
-    return TopK(take_along_axis(x, indices, axis), indices)
+    return ValuesAndIndices(take_along_axis(x, indices, axis), indices)
 
 
 def _search_example(draw: Any) -> Any:
@@ -118,11 +114,42 @@ def searchsorted_p(known: Any, sought: Any, *, side: Any) -> Any:
 
 
 @op
-def searchsorted(known: TensorLike, sought: TensorLike, side: str = "left", *, right: bool = False) -> Tensor:
-    """Where each sought value belongs in an ascending vector; or row by row, in a batch of them."""
+def searchsorted(
+    known: TensorLike,
+    sought: TensorLike,
+    side: str | None = None,
+    sorter: TensorLike | None = None,
+    *,
+    right: bool = False,
+    out_int32: bool = False,
+) -> Tensor:
+    """Where each sought value belongs in an ascending vector; or row by row, in a batch of them.
+
+    Args:
+        known: The values to search among.
+        sought: The values to place.
+        side: "left", the default, places a value before its equals, and "right" after them.
+        sorter: The positions that sort `known`, if it is not in order.
+        right: PyTorch's way to say `side="right"`.
+        out_int32: Whether the result is int32, and not int64.
+
+    Returns:
+        Positions, in the shape of `sought`.
+    """
     known, sought = asarray(known), asarray(sought)
-    if right:
-        side = "right"
+    side = "right" if right else side or "left"
+    if sorter is not None:
+        known = take_along_axis(known, sorter)
     if known.ndim > 1:
-        return searchsorted_p(known, sought, side=side)
-    return searchsorted_p(known, sought.ravel(), side=side).reshape(sought.shape)
+        found = searchsorted_p(known, sought, side=side)
+    else:
+        found = searchsorted_p(known, sought.ravel(), side=side).reshape(sought.shape)
+    return found.astype(np.int32) if out_int32 else found
+
+
+@op
+def bucketize(
+    x: TensorLike, boundaries: TensorLike, *, out_int32: bool = False, right: bool = False
+) -> Tensor:
+    """For each element, how many of the ascending boundaries are below it, or with `right` not above it."""
+    return searchsorted(boundaries, x, right=right, out_int32=out_int32)

@@ -140,6 +140,49 @@ def atleast_2d(x: TensorLike) -> Tensor:
     return with_axes(x, 2)
 
 
+@returns_views
+@op
+def atleast_3d(x: TensorLike) -> Tensor:
+    """`atleast_2d`, and then with a last axis of size 1 added to a matrix."""
+    x = atleast_2d(x)
+    return x[..., None] if x.ndim == 2 else x
+
+
+@returns_views
+@op
+def hsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
+    """`split` along the second axis, or along the only one of a vector."""
+    return split(x, indices_or_sections, 0 if np.ndim(x) == 1 else 1)
+
+
+@returns_views
+@op
+def vsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
+    """`split` along the first axis."""
+    return split(x, indices_or_sections, 0)
+
+
+@returns_views
+@op
+def dsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
+    """`split` along the third axis."""
+    return split(x, indices_or_sections, 2)
+
+
+@returns_views
+@op
+def select(x: TensorLike, axis: int, index: int | Tensor) -> Tensor:
+    """As in PyTorch: a view of the slice at one position along an axis."""
+    x = asarray(x)
+    return x[(*[slice(None)] * normalize_axis_index(axis, x.ndim), index, ...)]
+
+
+@op
+def dstack(tensors: Sequence[TensorLike]) -> Tensor:
+    """Join tensors along their third axis, which `atleast_3d` gives them."""
+    return concatenate([atleast_3d(part) for part in tensors], 2)
+
+
 @op
 def vstack(tensors: Sequence[TensorLike]) -> Tensor:
     """Join tensors along their first axis. A vector counts as one row."""

@@ -52,7 +52,7 @@ MISDEEDS = [
     (lambda loss, world: f"{loss:.3f}", "formatting"),
     (lambda loss, world: f"{loss}", r"str\(\) of a tensor"),
     (lambda loss, world: tg.vmap(lambda x: x * len(repr(x)))(loss[None]), r"str\(\)"),
-    (lambda loss, world: np.median(loss.detach()), "np.median"),
+    (lambda loss, world: np.spacing(loss.detach()), "np.spacing"),
     (lambda loss, world: tg.ones(3)[tg.ones(3) > loss], "shape that depends on the data"),
     (lambda loss, world: tg.zeros((loss > 0).sum()), "Python integer"),
     (lambda loss, world: np.random.rand(), "random numbers from np.random"),

@@ -55,7 +55,7 @@ def test_backward_can_build_a_graph():
 
 
 def test_numpy_functions_that_we_lack_work_on_untracked_tensors(x):
-    assert np.median(x.detach()) == 2.5
+    assert np.spacing(x.detach()).max() < 1e-6
     with pytest.raises(ValueError, match="read-only"):
         np.fill_diagonal(x.detach(), 0)
 
@@ -80,7 +80,7 @@ def bypassed(x):
         (lambda x: tg.tensor(["a"]), TypeError, "floats.*integers or booleans"),
         (lambda x: tg.tensor([x, x]), TypeError, "tg.stack"),
         (np.asarray, TypeError, r"drop its graph.*\.numpy\(\)"),
-        (np.median, TypeError, "np.median cannot be differentiated.*tg.primitive"),
+        (np.spacing, TypeError, "np.spacing cannot be differentiated.*tg.primitive"),
         (np.add.reduce, TypeError, "cannot be differentiated"),
         (lambda x: np.zeros((2, 2)).__iadd__(x), TypeError, r"a = a \+ tensor"),
         (lambda x: x.transpose(0, 1), ValueError, "swapaxes"),

@@ -16,7 +16,11 @@ from tinygrad_hw.testing.strategies import Draw
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 DTYPES = (np.float64, np.float32, np.int64, np.int32, np.bool_)
-UFUNCS = sorted(name for name in OPS if isinstance(getattr(np, name, None), np.ufunc) and name != "matmul")
+UFUNCS = sorted(
+    name
+    for name in OPS.keys() - {"ldexp"}  # It also takes float exponents, as in PyTorch.
+    if isinstance(ufunc := getattr(np, name, None), np.ufunc) and ufunc.nout == 1 and not ufunc.signature
+)
 OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lt le gt ge eq ne".split()  # noqa: SIM905
 
 

@@ -252,7 +252,7 @@ def test_a_result_that_numpy_would_copy_is_no_view(function):
         (lambda x: x.take([0.5]), IndexError, "whole numbers"),
         (lambda x: tg.segment_sum(x, [0, 2], 2), IndexError, "index 2 is out of range"),
         (lambda x: tg.segment_max(x, [0], 2), ValueError, "one segment a row"),
-        (lambda x: x.scatter_reduce(0, ROWS, x, "prod"), ValueError, "not 'prod'"),
+        (lambda x: x.scatter_reduce(0, ROWS, x, "xor"), ValueError, "not 'xor'"),
         (lambda x: tg.einsum("ij,jk", x, x), ValueError, r"'j' has sizes 3 and 2.*\(2, 3\)"),
         (lambda x: tg.einsum("i", x), ValueError, r"'i' do not fit.*\(2, 3\)"),
         (lambda x: tg.einsum("ij->k", x), ValueError, "only the operands'"),

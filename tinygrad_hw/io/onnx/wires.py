@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from ...core.dtypes import common_dtype, is_boolean, is_floating, operand_dtypes
 from ...core.primitive import PRIMITIVES, Primitive
-from ...ops import approximations, mathematics
+from ...ops import approximations, integers, mathematics
 from ...ops import elementwise as basic
 from ...ops.activations import gelu_p, sigmoid_p
 from .draft import Draft
@@ -187,8 +187,10 @@ _GATES: dict[Primitive, Callable[..., Any]] = {
 }
 
 # Any other elementwise primitive is written as its `scalar` form.
-FORMS: dict[Primitive, Callable[..., Any]] = {
+FORMS: dict[Primitive, Callable[..., Any] | None] = {
     **_GATES,
+    integers.left_shift: None,  # BitShift takes no signed numbers.
+    integers.right_shift: None,
     basic.add: _operator("Add"),
     basic.difference: _operator("Sub"),
     basic.multiply: _operator("Mul"),
