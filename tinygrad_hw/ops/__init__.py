@@ -225,7 +225,7 @@ from .shape import (
     swapaxes,
 )
 from .sorting import argsort, bucketize, searchsorted, topk
-from .special import digamma, erfinv, lgamma, logit, polygamma, xlogy
+from .special import erfinv, logit, xlogy
 from .splitting import (
     append,
     array_split,
