@@ -1,4 +1,4 @@
-"""A Fourier neural operator, which maps one function on a periodic grid to another."""
+"""Fourier neural operators, which map one function on a periodic grid to another."""
 
 from __future__ import annotations
 
@@ -45,3 +45,47 @@ def fourier_operator(
     """From functions (batch, inputs, points) to functions (batch, outputs, points)."""
     body = (FourierLayer(channels, points, modes) for _ in range(layers))
     return nn.Sequential(nn.Conv1d(inputs, channels, 1), *body, nn.Conv1d(channels, outputs, 1))
+
+
+class SpectralConv2d(nn.Module):
+    """Mixes the channels at each of the lowest frequencies of a grid, and drops the higher ones."""
+
+    def __init__(self, channels: int, modes: int) -> None:
+        super().__init__()
+        self.modes = modes
+        # For the positive and the negative frequencies of the rows. Those of the columns are symmetric.
+        self.positive, self.negative = (
+            nn.Parameter(tg.view_as_complex(tg.randn(channels, channels, modes, modes, 2) / channels))
+            for _ in range(2)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Transform `x`, of shape (batch, channels, rows, columns). Any grid of twice the modes will do."""
+        spectrum, m = tg.fft.rfft2(x), self.modes
+        mixed = tg.zeros_like(spectrum)
+        mixed[:, :, :m, :m] = tg.einsum("bixy,ioxy->boxy", spectrum[:, :, :m, :m], self.positive)
+        mixed[:, :, -m:, :m] = tg.einsum("bixy,ioxy->boxy", spectrum[:, :, -m:, :m], self.negative)
+        return tg.fft.irfft2(mixed, s=x.shape[-2:])
+
+
+class FourierOperator2d(nn.Module):
+    """From functions (batch, inputs, rows, columns) to functions (batch, outputs, rows, columns).
+
+    Its weights are complex, and do not depend on the grid, so it can be run on a finer one than it learnt on.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, channels: int = 32, modes: int = 12, layers: int = 4
+    ) -> None:
+        super().__init__()
+        self.lift = nn.Conv2d(inputs, channels, 1)
+        self.spectral = nn.ModuleList([SpectralConv2d(channels, modes) for _ in range(layers)])
+        self.pointwise = nn.ModuleList([nn.Conv2d(channels, channels, 1) for _ in range(layers)])
+        self.project = nn.Conv2d(channels, outputs, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """The output functions, on the grid of `x`."""
+        x = self.lift(x)
+        for spectral, pointwise in zip(self.spectral, self.pointwise, strict=True):
+            x = F.gelu(spectral(x) + pointwise(x))
+        return self.project(x)

@@ -13,7 +13,7 @@ from . import small, wide
 from .machine import limit_to_avx2
 from .page import publish
 
-SUITES = {"wide": wide.ROWS, "small": small.ROWS}
+SUITES = {"wide": wide.ROWS, "spectral": wide.SPECTRAL_ROWS, "small": small.ROWS}
 CHOICES = "; ".join(f"{suite}, or of its rows {', '.join(rows)}" for suite, rows in SUITES.items())
 
 
@@ -37,11 +37,12 @@ def main(
     rounds: Annotated[int, typer.Option(min=1, help="Turns that each engine takes.")] = 7,
     avx2: Annotated[bool, typer.Option("--avx2", help="Keep every engine from using AVX-512.")] = False,
 ) -> None:
-    """Time training steps against PyTorch and JAX. Both suites together take some fifteen minutes."""
+    """Time training steps against PyTorch and JAX. All suites together take some fifteen minutes."""
     os.environ["TINYGRAD_HW_CACHE"] = ""  # First calls are timed cold.
     if avx2:
         limit_to_avx2()
-    runs = {"wide": partial(wide.run, rounds=rounds), "small": partial(small.run, rounds=rounds, seed=seed)}
+    runs = dict.fromkeys(["wide", "spectral"], partial(wide.run, rounds=rounds))
+    runs["small"] = partial(small.run, rounds=rounds, seed=seed)
     for suite, rows in chosen_rows(names or []).items():
         report = runs[suite](rows)
         print(report.text)

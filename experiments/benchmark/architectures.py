@@ -1,4 +1,4 @@
-"""What the wide suite times: one step of each of fifteen research architectures."""
+"""What the wide and the spectral suite time: one step of each research architecture."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tinygrad_hw as tg
-from tinygrad_hw.models import bert, fno, gpt, kan, llama, mamba, moe, resnet, unet
+from tinygrad_hw.models import bert, fno, gpt, kan, llama, mamba, moe, resnet, s4d, unet
 
 from . import networks
 from .memory import on_pytorch
@@ -166,6 +166,21 @@ def _decode_small(kit: Kit) -> Problem:
     return Problem(model, next_token, ())
 
 
+def _fno2d(kit: Kit) -> Problem:
+    model = kit.load(fno).FourierOperator2d(3, 1, channels=32, modes=12, layers=4)
+    return _supervised(model, kit.functional.mse_loss, kit.floats(8, 3, 64, 64), kit.floats(8, 1, 64, 64))
+
+
+def _s4d(kit: Kit) -> Problem:
+    model = kit.load(s4d).S4D(3, 10, width=128, states=64, layers=2)
+    return _supervised(model, kit.functional.cross_entropy, kit.floats(8, 1024, 3), kit.integers(10, 8))
+
+
+# These have complex weights, and each library uses its own FFT.
+SPECTRAL = {
+    "fno2d": Architecture("Fourier operator, 8 grids of 64x64", _fno2d, 4),
+    "s4d": Architecture("S4D, 8 sequences of 1,024", _s4d, 2),
+}
 ARCHITECTURES = {
     "resnet18": Architecture("ResNet-18, 32 images of 32x32", _resnet18, 2),
     "minilm": Architecture("MiniLM, 16 texts of 64 tokens", _minilm, 1),

@@ -115,6 +115,12 @@ def _with_jax(engine: str, work: Workload) -> Run:
     return run
 
 
+def _groups(model: Any) -> list[dict[str, Any]]:
+    """PyTorch's fused optimisers refuse complex weights, so only the real ones take them."""
+    kinds = {fused: [w for w in model.parameters() if w.is_complex() != fused] for fused in (True, False)}
+    return [{"params": weights, "fused": fused} for fused, weights in kinds.items() if weights]
+
+
 def _repeated(engine: str, work: Architecture) -> Run:
     """Every step takes the same batch, and every engine the weights that we draw."""
     library = _library(engine)
@@ -123,7 +129,7 @@ def _repeated(engine: str, work: Architecture) -> Run:
     weights = work.build(Kit(tg)).model.state_dict()
     model.load_state_dict({name: library.tensor(value.numpy()) for name, value in weights.items()})
     if work.trains:
-        step = _training_step(engine, function, library.optim.AdamW(model.parameters(), lr=1e-4, fused=True))
+        step = _training_step(engine, function, library.optim.AdamW(_groups(model), lr=1e-4))
     else:
         step = library.no_grad()(_forward(engine, function))
     call = tg.jit(step) if engine == "call" else step

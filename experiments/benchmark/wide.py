@@ -1,17 +1,18 @@
-"""The wide suite: fifteen research architectures, against eager and compiled PyTorch."""
+"""The wide and the spectral suite: research architectures, against eager and compiled PyTorch."""
 
 from __future__ import annotations
 
 import statistics
 from collections.abc import Collection
 
-from .architectures import ARCHITECTURES
+from .architectures import ARCHITECTURES, SPECTRAL
 from .arithmetic import blas_rate, operations
 from .machine import describe, fresh_process
 from .page import Report, chart, table
 from .timing import Results, Timing, compare
 
-ROWS = tuple(ARCHITECTURES)
+ROWS, SPECTRAL_ROWS = tuple(ARCHITECTURES), tuple(SPECTRAL)
+_ALL = ARCHITECTURES | SPECTRAL
 PEERS = ("PyTorch", "torch.compile")
 ENGINES = ("call", "eager", *PEERS)
 
@@ -45,18 +46,18 @@ def cost_table(results: Results, counts: dict[str, int], blas: float) -> str:
         rate = counts[name] / t["call"].step
         waits = (f"{t[x].compiling:.1f} s" for x in compilers)
         arithmetic = f"{counts[name] / 1e9:.3g}", f"{rate / 1e9:.0f}", f"{rate / blas:.0%}"
-        rows[name] = [ARCHITECTURES[name].title, *arithmetic, *waits]
+        rows[name] = [_ALL[name].title, *arithmetic, *waits]
     return table(["model", "GFLOP", "GFLOP/s", "of BLAS", *(f"first step, {x}" for x in compilers)], rows)
 
 
 def run(rows: Collection[str], rounds: int) -> Report:
     results: Results = {}
-    for name in filter(rows.__contains__, ROWS):
-        timings = results[name] = compare(ARCHITECTURES[name], ENGINES, rounds)
+    for name in filter(rows.__contains__, _ALL):
+        timings = results[name] = compare(_ALL[name], ENGINES, rounds)
         print(f"{name}: {speedup(timings):.2f}x, eager {eager_speedup(timings):.2f}x", flush=True)
     with fresh_process() as process:
         blas = process.submit(blas_rate).result()
-        counts = {name: process.submit(operations, ARCHITECTURES[name]).result() for name in results}
+        counts = {name: process.submit(operations, _ALL[name]).result() for name in results}
     text = f"""
 {describe("torch")}
 

@@ -10,7 +10,8 @@ from scipy.interpolate import BSpline
 import tinygrad_hw as tg
 from tinygrad_hw import models, optim
 from tinygrad_hw.experiments.benchmark import networks
-from tinygrad_hw.models.fno import FourierLayer
+from tinygrad_hw.models.fno import FourierLayer, SpectralConv2d
+from tinygrad_hw.models.s4d import DiagonalStateSpace
 from tinygrad_hw.nn import functional as F
 
 
@@ -40,6 +41,8 @@ CASES = {
     "unet": lambda: (models.DiffusionUNet(16, times=7), tg.randn(2, 3, 4, 4), tokens(2)),
     "moe": lambda: (models.MixtureOfExperts(3, 5, experts=4), tg.randn(8, 3)),
     "fno": lambda: (models.fourier_operator(2, 1, 8, channels=3, modes=2, layers=1), tg.randn(2, 2, 8)),
+    "fno2d": lambda: (models.FourierOperator2d(2, 1, channels=3, modes=2, layers=1), tg.randn(2, 2, 5, 6)),
+    "s4d": lambda: (models.S4D(2, 3, width=4, states=4, layers=1), tg.randn(2, 7, 2)),
     "lstm_lm": lambda: (networks.WordLSTM(7, 4), tokens(3, 2)),
     "lstm_cells": lambda: (networks.StackedCells(3), tg.randn(2, 2, 1)),
     "neural_ode": lambda: (networks.NeuralODE((2, 4, 2), steps=1), tg.randn(3, 2)),
@@ -122,6 +125,22 @@ def test_a_fourier_layer_mixes_the_lowest_frequencies():
     spectrum = np.einsum("bim,mio->bom", np.fft.fft(x.numpy())[..., :3], weights)
     expected = F.gelu(layer.pointwise(x) + tg.tensor(np.fft.ifft(spectrum, 8).real))
     np.testing.assert_allclose(layer(x), expected, atol=1e-5)
+
+
+def test_a_spectral_convolution_gives_the_same_function_on_a_finer_grid():
+    layer = SpectralConv2d(2, modes=3).requires_grad_(False)
+    rows, columns = np.mgrid[:16, :16] * np.pi / 8
+    x = tg.tensor([[np.sin(rows - 2 * columns), np.cos(2 * rows + columns)]], tg.float32)
+    np.testing.assert_allclose(layer(x[..., ::2, ::2]), layer(x)[..., ::2, ::2], atol=1e-5)
+
+
+def test_a_state_space_layer_follows_its_recurrence():
+    layer, x = DiagonalStateSpace(3, states=4).requires_grad_(False), tg.randn(2, 3, 9)
+    poles = tg.complex(-layer.log_damping.exp(), layer.frequency)
+    decay, state = (poles * layer.log_step.exp()).exp(), 0
+    for u, y in zip(x.unbind(-1), (layer(x) - layer.skip * x).unbind(-1), strict=True):
+        state = decay * state + (decay - 1) / poles * u[..., None]
+        np.testing.assert_allclose(y, 2 * (layer.readout * state).sum(-1).real, atol=1e-5)
 
 
 def test_a_denoiser_that_finds_no_noise_has_a_loss_of_one():

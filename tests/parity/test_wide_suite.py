@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 
-from tinygrad_hw.experiments.benchmark.architectures import ARCHITECTURES, Architecture, Problem
+from tinygrad_hw.experiments.benchmark.architectures import ARCHITECTURES, SPECTRAL, Architecture, Problem
 from tinygrad_hw.experiments.benchmark.arithmetic import operations
 from tinygrad_hw.experiments.benchmark.engines import prepare
 
 
-@pytest.mark.parametrize("name", ["mamba", "kan", "moe", "fno", "pinn", "decode_small"])
+@pytest.mark.parametrize("name", ["mamba", "kan", "moe", "fno", "pinn", "decode_small", "fno2d"])
 def test_the_losses_are_those_of_pytorch(name):
-    ours, theirs = ([float(x) for x in prepare(e, ARCHITECTURES[name])(2)] for e in ("eager", "PyTorch"))
+    work = (ARCHITECTURES | SPECTRAL)[name]
+    ours, theirs = ([float(x) for x in prepare(e, work)(2)] for e in ("eager", "PyTorch"))
     np.testing.assert_allclose(ours, theirs, rtol=1e-4)
 
 

@@ -224,6 +224,7 @@ from .shape import (
     stack,
     swapaxes,
 )
+from .signal import bartlett_window, blackman_window, hamming_window, hann_window, istft, kaiser_window, stft
 from .sorting import argsort, bucketize, searchsorted, topk
 from .special import erfinv, logit, xlogy
 from .splitting import (
@@ -292,6 +293,8 @@ __all__ += [
     "triu_indices", "unique", "unique_consecutive", "unravel_index", "unwrap", "vander", "var_mean",
     "vecmat", "vsplit",
 ]  # fmt: skip
+__all__ += ["bartlett_window", "blackman_window", "hamming_window", "hann_window", "kaiser_window"]
+__all__ += ["istft", "stft"]
 __all__ += aliases.__all__
 __all__ += linalg_names.__all__
 

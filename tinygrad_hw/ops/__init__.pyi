@@ -70,6 +70,7 @@ __all__ = [
     "atleast_3d",
     "average",
     "baddbmm",
+    "bartlett_window",
     "bernoulli",
     "bincount",
     "binomial",
@@ -78,6 +79,7 @@ __all__ = [
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "blackman_window",
     "block",
     "block_diag",
     "bmm",
@@ -186,6 +188,8 @@ __all__ = [
     "greater_equal",
     "gt",
     "half",
+    "hamming_window",
+    "hann_window",
     "heaviside",
     "histc",
     "histogram",
@@ -220,6 +224,8 @@ __all__ = [
     "isneginf",
     "isposinf",
     "isreal",
+    "istft",
+    "kaiser_window",
     "kron",
     "kthvalue",
     "lcm",
@@ -386,6 +392,7 @@ __all__ = [
     "stack",
     "std",
     "std_mean",
+    "stft",
     "sub",
     "subtract",
     "sum",
@@ -3318,6 +3325,105 @@ def vecmat(v: TensorLike, a: TensorLike) -> Tensor:
 
 def vsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
     """`split` along the first axis."""
+
+def bartlett_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A triangle. See `hann_window`."""
+
+def blackman_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A sum of three cosines, with low side lobes. See `hann_window`."""
+
+def hamming_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    alpha: builtins.float = 0.54,
+    beta: builtins.float = 0.46,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """`alpha - beta * cos(angle)` over one turn. See `hann_window`."""
+
+def hann_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A raised cosine. A `periodic` window suits `stft`, and a symmetric one the design of filters."""
+
+def kaiser_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    beta: builtins.float = 12.0,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A Bessel function's bell, which a larger `beta` makes narrower. See `hann_window`."""
+
+def istft(
+    x: TensorLike,
+    n_fft: builtins.int,
+    hop_length: builtins.int | None = None,
+    win_length: builtins.int | None = None,
+    window: TensorLike | None = None,
+    center: builtins.bool = True,
+    normalized: builtins.bool = False,
+    onesided: builtins.bool | None = None,
+    length: builtins.int | None = None,
+    return_complex: builtins.bool = False,
+) -> Tensor:
+    """The signal whose `stft` is nearest to `x`, by least squares. It takes the arguments of `stft`.
+
+    The signal is cut, or padded with zeros, to `length`. It is real unless `return_complex` is set.
+    """
+
+def stft(
+    x: TensorLike,
+    n_fft: builtins.int,
+    hop_length: builtins.int | None = None,
+    win_length: builtins.int | None = None,
+    window: TensorLike | None = None,
+    center: builtins.bool = True,
+    pad_mode: str = "reflect",
+    normalized: builtins.bool = False,
+    onesided: builtins.bool | None = None,
+    return_complex: builtins.bool | None = None,
+) -> Tensor:
+    """The Fourier transforms of overlapping frames of a signal.
+
+    Args:
+        x: Signals along the last axis.
+        n_fft: The points in a frame.
+        hop_length: The points from one frame to the next; by default a quarter of `n_fft`.
+        win_length: The points in the window, which is padded to `n_fft` on both sides.
+        window: What each frame is multiplied by; by default ones.
+        center: Whether to pad the signal, so that frame `t` has its middle at `t * hop_length`.
+        pad_mode: "reflect", "constant", "replicate" or "circular".
+        normalized: Whether to divide by the square root of `n_fft`.
+        onesided: Whether to leave out the negative frequencies, as by default for a real signal.
+        return_complex: With False, the real and imaginary parts lie along one more axis.
+
+    Returns:
+        Complex numbers of shape (..., frequencies, frames).
+
+    Examples:
+        >>> tg.stft(tg.randn(2, 160), 32, window=tg.hann_window(32)).shape
+        (2, 17, 21)
+    """
 
 abs = absolute
 acos = arccos

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.signal
 
 import tinygrad_hw as tg
 from tinygrad_hw.testing import check_gradients
@@ -83,3 +84,28 @@ def test_integers_and_empty_batches():
 def test_bad_arguments(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(tg.ones(2, 3))
+
+
+@pytest.mark.parametrize("name", ["hann", "hamming", "blackman", "bartlett", "kaiser"])
+@pytest.mark.parametrize("length", [0, 1, 2, 9])
+@pytest.mark.parametrize("periodic", [False, True])
+def test_windows(name, length, periodic):
+    kind = (name, 12.0) if name == "kaiser" else name
+    expected = scipy.signal.get_window(kind, length, periodic) if length else []
+    np.testing.assert_allclose(getattr(tg, f"{name}_window")(length, periodic), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, tg.jit], ids=["eager", "compiled"])
+def test_stft_transforms_each_frame_and_istft_undoes_it(wrap):
+    x, window = signal("rfft", shape=(2, 50)), tg.hann_window(16, dtype=np.float64)
+
+    @wrap
+    def both(x):
+        spectra = tg.stft(x, 16, 4, window=window)
+        return spectra, tg.istft(spectra, 16, 4, window=window, length=50)
+
+    spectra, again = both(tg.tensor(x))
+    np.testing.assert_allclose(spectra[..., 3], np.fft.rfft(x[:, 4:20] * window.numpy()), atol=1e-13)
+    np.testing.assert_allclose(again, x, atol=1e-13)
+    with pytest.raises(tg.CheckError, match="overlap"):
+        wrap(tg.istft)(spectra, 16, 16, window=window)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
+from ...core.dtypes import is_complex
 from ..ir import values as ir
 from ..ir.values import Value
 from .branches import can_overwrite, is_cond, is_safe_cond
@@ -96,7 +97,7 @@ def _updates_last(
     ):  # What only the updates use joins them, so that it can be fused into them.
         if (
             statement not in late
-            and _holds_little(statement, state)
+            and (_holds_little(statement, state) or _updates_a_part(statement, replaced))
             and read_early.isdisjoint(statement.writes)
         ):
             late.add(statement)
@@ -105,6 +106,13 @@ def _updates_last(
     return [statement for statement in statements if statement not in late], [
         statement for statement in statements if statement in late
     ]
+
+
+def _updates_a_part(statement: Statement, replaced: Container[Value | None]) -> bool:
+    """Whether it works on the real or imaginary part of state, element by element."""
+    return isinstance(statement, Kernel) and any(
+        x.value in replaced and is_complex(x.value.dtype) and statement.walks(x) for x in statement.loads
+    )
 
 
 def _holds_little(statement: Statement, state: Container[Value]) -> bool:
