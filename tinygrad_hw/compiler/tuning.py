@@ -21,8 +21,8 @@ RECOMPUTED_DISTANCE = 100  # ...if more than this many values were made in betwe
 
 # lower: Fourier transforms.
 
-# Basis: timed on two Zen 5 cores against SciPy 1.17, at lengths from 16 to 1,024.
-FFT_COST = 16  # Terms of a product that take as long as SciPy does for one real number and one factor of 2.
+# Basis: on two Zen 5 cores with AVX-512, a product and SciPy 1.17 broke even at 30 to 40. AVX2 is narrower.
+FFT_COST = 24  # Terms of a product that take as long as SciPy does for one real number and one factor of 2.
 FFT_CALL_COST = 2**19  # Terms that take as long as returning to Python, and calling SciPy.
 FEWEST_LINES = 8  # With fewer lines to transform, a product's time goes on reading its table.
 LARGEST_FOURIER_TABLE = 2**19  # Elements.

@@ -245,10 +245,11 @@ def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) 
             "Pass retain_graph=True to the first call, or compute the forward pass again."
         )
     conjugates = primitive.holomorphic and (type(g) is dict or g.dtype.kind == "c")
+    is_large = type(g) is np.ndarray and g.size >= kernels.LARGE
+    if is_large and (found := _by_kernels(node, g, needed, conjugates)):
+        return found
     if conjugates:  # The rule multiplies by the derivative, where the gradient needs its conjugate.
         g = tree.map_leaves(conjugated, g)
-    elif type(g) is np.ndarray and g.size >= kernels.LARGE and (found := _by_kernels(node, g, needed)):
-        return found
     if on_tensors or primitive.reads_metadata:
         values = _for_rule(node, values, on_tensors)
     if type(g) is dict:
@@ -273,7 +274,9 @@ def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) 
     return found
 
 
-def _by_kernels(node: Node, g: Array, needed: Sequence[bool]) -> list[tuple[Node, Any]] | None:
+def _by_kernels(
+    node: Node, g: Array, needed: Sequence[bool], conjugates: bool
+) -> list[tuple[Node, Any]] | None:
     """The contributions of an elementwise op of the library's, each with its sum over the broadcast axes."""
     primitive, saved = node.primitive, node.saved
     assert primitive is not None and saved is not None
@@ -284,6 +287,7 @@ def _by_kernels(node: Node, g: Array, needed: Sequence[bool]) -> list[tuple[Node
     found = []
     for i, rule, reads in rules:
         source, part = node.inputs[i], None
+        rule = _between_conjugates(rule) if conjugates else rule
         values = [value if is_read else None for value, is_read in zip(saved, reads, strict=True)]
         if True in reads:  # Or else NumPy needs one pass at most.
             axes = () if source.shape == g.shape else _grown_axes(source.shape, g.shape)
@@ -306,6 +310,11 @@ def _rules_apart(primitive: Primitive, needed: tuple[bool, ...]) -> list[tuple[i
             unread = unread_values([rule], len(needed))
             found.append((i, rule, [position not in unread for position in range(len(needed) + 1)]))
     return found
+
+
+@lru_cache(1024)
+def _between_conjugates(rule: Rule) -> Rule:
+    return lambda g, *values: conjugated(rule(conjugated(g), *values))
 
 
 @lru_cache(1024)

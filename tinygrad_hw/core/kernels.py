@@ -176,9 +176,9 @@ def _call(
 
 
 def _has_native_dtypes(types: tuple[Any, ...]) -> bool:
-    """Kernels take no float16 or complex arrays. Only NumPy refuses an int that a dtype cannot hold."""
+    """Kernels take no float16 arrays. Only NumPy refuses an int that a dtype cannot hold."""
     chars = {kind[1].char for kind in types if type(kind) is tuple}
-    return chars.isdisjoint("eFD") and (int not in types or chars <= {"f", "d", "?"})
+    return "e" not in chars and (int not in types or chars <= {"f", "d", "?"})
 
 
 class _Layout:

@@ -38,7 +38,7 @@ class RowBlocks(NamedTuple):
             kernel.run(control, each, *arrays)
             parts.append(each[control[0] :])
         each = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        wide = np.float64 if len(each) > _LONGEST_CHAIN else None
+        wide = np.promote_types(dtype, np.float64) if len(each) > _LONGEST_CHAIN else None
         total: Array = each[0] if len(each) == 1 else np.add.reduce(each, 0, wide).astype(dtype, copy=False)
         return total
 

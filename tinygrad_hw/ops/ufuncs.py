@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.dispatch import register
-from ..core.dtypes import NUMBERS, common_dtype
+from ..core.dtypes import NUMBERS, common_dtype, is_complex
 from ..core.graph import state
 from ..core.kernels import LARGE, compiled
 from ..core.primitive import Primitive
@@ -21,6 +21,8 @@ from .creation import asarray
 _SLOW_TO_BROADCAST = frozenset(
     {np.add, np.subtract, np.multiply, np.equal, np.less, np.less_equal, np.greater, np.greater_equal}
 )
+# On complex numbers, NumPy calls C's function for one element at a time.
+_SLOW_ON_COMPLEX = frozenset({np.exp, np.log, np.sqrt, np.sin, np.cos, np.tan, np.sinh, np.cosh, np.tanh})
 
 
 class Ufunc(Primitive):
@@ -41,6 +43,11 @@ class Ufunc(Primitive):
             a, b = values
             is_large = type(a) is type(b) is np.ndarray and (a.size >= LARGE or b.size >= LARGE)
             if is_large and (result := self._broadcast_by_kernel(a, b)) is not None:
+                return result
+        elif self.forward in _SLOW_ON_COMPLEX and values and not settings:
+            z = values[0]
+            is_large = type(z) is np.ndarray and z.size >= LARGE and is_complex(z.dtype)
+            if is_large and (result := compiled(self, (z,), {})) is not None:
                 return result
         return np.asarray(self.forward(*values, **settings))
 

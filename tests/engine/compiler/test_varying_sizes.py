@@ -122,6 +122,15 @@ def test_one_version_serves_every_length(name, eager_calls):
     assert step.compilations == 2 and len(eager_calls) == 4
 
 
+def test_complex_numbers_and_transforms_of_a_fixed_length(eager_calls):
+    def function(x):
+        z = tg.fft.rfft(x)[..., :2]
+        return tg.fft.irfft((z @ z.mH @ z / 100).tanh() + (1j * z).mean(1, keepdims=True), 4)
+
+    step = agree(lambda: with_gradient(function), sequences)
+    assert step.compilations == 2 and len(eager_calls) == 4
+
+
 def looks_at_a_constant(x):
     return x * float(tg.arange(x.shape[1]).sum() % 7 == 0)
 
@@ -134,6 +143,7 @@ def catches(x):
 
 
 IRREGULAR = {
+    "transform": lambda x: abs(tg.fft.fft(x, axis=1)),
     "caught error": catches,
     "branch": lambda x: x * 2 if x.shape[1] == 13 else x,
     "threshold": lambda x: x.sum(1) if x.shape[1] > 12 else x.mean(1),

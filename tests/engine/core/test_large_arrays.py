@@ -64,6 +64,7 @@ CASES = {
     "dropout": (lambda x: F.dropout(x, 0.3), draw(301, 203)),
     "repeated operand": (lambda x, y: (x * y.expand(700, 48)).sum(-1), draw(700, 48), draw(48)),
     "outer": (lambda x, y: x * y - y, draw(9, 4001, 1), draw(9, 1, 1).reshape(9)),
+    "complex": (lambda x, y: abs((tg.complex(x, y) * (y + 1j)).exp().sqrt()), draw(4001, 12), draw(12)),
     "middle axis": (lambda x, y: (x * y).sum(1), draw(301, 12, 10), draw(301, 1, 10)),
     "softmax": (lambda x: x.softmax(1), draw(333, 12, 10)),
     "softmax of columns": (lambda x: x.softmax(0), draw(640, 64)),

@@ -24,6 +24,7 @@ from ...ops.convolution import (
     windows_p,
 )
 from ...ops.cumulative import cumprod_p, cumsum_p, prod_p
+from ...ops.fourier import TRANSFORMS
 from ...ops.products import matmul_p, squared_distances
 from ...ops.reductions import max_p, min_p, sum_p, worst
 from ...ops.shape import broadcast_to_p, reshape_p, transpose_p
@@ -137,6 +138,13 @@ def _running(pad: Padding, node: Node, x: Node, axis: int) -> Sequence[Axis]:
     return pad.axes[x]
 
 
+def _transform(pad: Padding, node: Node, x: Node, axis: int, **_: Any) -> Sequence[Axis]:
+    """Each line is transformed by itself, so those in the padding do no harm."""
+    if axis in pad.varying(x):
+        raise Unsupported("the length of a Fourier transform varies")
+    return [pad.axis(node.shape[axis]) if i == axis else a for i, a in enumerate(pad.axes[x])]
+
+
 def _ordering(
     pad: Padding, node: Node, x: Node, axis: int, count: Any = None, largest: bool = False
 ) -> Sequence[Axis]:
@@ -237,6 +245,7 @@ RULES: dict[Primitive, Rule] = {
     cumprod_p: _running,
     argsort_p: _ordering,
     top_positions_p: _ordering,
+    **dict.fromkeys(TRANSFORMS, _transform),
     matmul_p: _matmul,
     squared_distances: _squared_distances,
     windows_p: _windows,
