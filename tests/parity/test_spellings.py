@@ -54,6 +54,12 @@ t.zeros(size=(2, 3)) + t.ones(size=[3])
 t.arange(1, 9, step=3)
 t.arange(start=2, end=5)
 t.arange(end=3)
+t.linspace(start=0, end=1, steps=3, dtype=None) + t.full(size=(3,), fill_value=1.0)
+x.new(x.size()).fill_(1) + x.data.new(3, 4).zero_() + x.new([1, 2, 3, 4]) + t.FloatTensor(x.shape).zero_()
+t.rsub(x, 1, alpha=2) + t.addcmul(x, x, x, value=2) + t.clamp_min(x, 0.5) + t.scalar_tensor(t.numel(x))
+x.expand(size=(2, 2, 3, 4)).to(t.float, copy=True).floor_()
+x[0, 0, 0].unfold(0, 1, 1)
+t.tensor([x.is_contiguous(), x.mT.is_contiguous(), x.grad_fn is None, (x * 2).grad_fn is None, x.is_cuda])
 """.strip().splitlines()
 
 

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import enum
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NoReturn, TypeGuard
+from typing import TYPE_CHECKING, Any, Final, NoReturn, TypeGuard
 
 import numpy as np
 
@@ -20,11 +21,27 @@ from ..core.device import Device as device
 from ..core.dispatch import F
 from ..core.graph import state, switched
 from ..core.tensor import Tensor
+from ..ops.pytorch import of_sizes_or_values
 from ..transforms import checkpoint
 
 __all__ = [
-    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "Size", "autocast",
-    "device", "dtype", "get_default_dtype", "inference_mode", "is_tensor", "set_grad_enabled",
+    "BoolTensor",
+    "ByteTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "IntTensor",
+    "LongTensor",
+    "Size",
+    "autocast",
+    "channels_last",
+    "contiguous_format",
+    "device",
+    "dtype",
+    "get_default_dtype",
+    "inference_mode",
+    "is_tensor",
+    "preserve_format",
+    "set_grad_enabled",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -32,6 +49,8 @@ if TYPE_CHECKING:
 else:
     Size = tuple  # Shapes are plain tuples, and `isinstance` takes no subscript.
 dtype = np.dtype
+# Values for `memory_format`, which has no effect.
+channels_last, contiguous_format, preserve_format = "channels_last", "contiguous_format", "preserve_format"
 
 
 def is_tensor(value: object) -> TypeGuard[Tensor]:
@@ -89,10 +108,7 @@ class _OfOneDtype(type):
     dtype: np.dtype[Any]
 
     def __call__(cls, *data: Any) -> Tensor:
-        if all(isinstance(size, int | np.integer) for size in data):
-            return ops.zeros(data or 0, dtype=cls.dtype)
-        (values,) = data
-        return ops.tensor(values, cls.dtype)
+        return of_sizes_or_values(data, cls.dtype)
 
     def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, Tensor) and value.dtype == cls.dtype
@@ -126,12 +142,17 @@ def _unchanged(function: Any = None, **options: Any) -> Any:
     return _unchanged if function is None else function
 
 
+def _assert(condition: Any, message: str) -> None:
+    if not condition:
+        raise AssertionError(message)
+
+
 def _nothing(*args: Any, **kwargs: Any) -> None:
     """A request to a GPU. Without one, PyTorch ignores it too."""
 
 
 def _refused(name: str, advice: str) -> type:
-    """A class that can be imported, as files often do without using it, but not used."""
+    """A class that can be imported, but not used."""
 
     def refuse(self: object, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(f"tinygrad_hw has no {name}: {advice}")
@@ -148,6 +169,7 @@ _MIXED_PRECISION = "there is no mixed precision here. Leave it out, and train in
 _BATCHES = "slice arrays in a loop, or keep PyTorch's loader and convert each batch with tg.from_dlpack."
 _ONE_PROCESS = "a compiled step already uses every core. Use the module itself."
 _COMPILE = "write tg.jit(model), or put @tg.jit on the whole training step."
+_DOWNLOADS = "save the weights as safetensors, and read them with tg.load."
 _DEFAULTS = "new tensors and layers are float32, on the CPU. Pass dtype=, or call model.double()."
 
 # What to write instead, by the name under `torch`.
@@ -158,7 +180,6 @@ _ADVICE = {
     "set_default_device": _DEFAULTS,
     "set_default_tensor_type": _DEFAULTS,
     "func": "write tg.grad, tg.vmap, tg.jacobian, tg.jvp or tg.functional_call.",
-    "hub": "save the weights as safetensors, and read them with tg.load.",
     "onnx": "write tg.export_onnx.",
     "profiler": "write tg.profile(step, *arguments).",
     "sparse": "tensors are dense. For sums over a graph's edges, write tg.segment_sum.",
@@ -166,11 +187,19 @@ _ADVICE = {
     "autograd.gradgradcheck": "write tinygrad_hw.testing.check_gradients(function, *inputs, order=2).",
     "autograd.set_detect_anomaly": "write `with tg.detect_anomaly():`.",
     "nn.DataParallel": _ONE_PROCESS,
-    "nn.parallel": _ONE_PROCESS,
     "amp": _MIXED_PRECISION,
     "cuda": _CPU_ONLY,
     "distributed": _ONE_PROCESS,
-    "utils.data": _BATCHES,
+}
+
+# Files often import from these without using them in the model. Any name can be imported, and raises if called.
+_ABSENT = {
+    "hub": _DOWNLOADS,
+    "nn.parallel": _ONE_PROCESS,
+    "utils.model_zoo": _DOWNLOADS,
+    "utils.tensorboard": "import SummaryWriter from PyTorch or tensorboardX, and give it numbers.",
+    **dict.fromkeys(["utils.data", "utils.data.dataloader", "utils.data.dataset"], _BATCHES),
+    **dict.fromkeys(["utils.data.distributed", "utils.data.sampler"], _BATCHES),
 }
 
 _SCALER = _refused("GradScaler", _MIXED_PRECISION)
@@ -186,15 +215,16 @@ _NAMESPACES: dict[str, dict[str, Any]] = {
     },
     "cuda.amp": {**_AMP, "autocast": lambda enabled=True, **options: autocast("cuda")},
     "backends": {},
+    "backends.cuda": {"sdp_kernel": lambda **options: contextlib.nullcontext()},
     "backends.cudnn": {"is_available": lambda: False, "enabled": False},
     "backends.mps": {"is_available": lambda: False},
     "distributed": {"is_available": lambda: False, "is_initialized": lambda: False},
     "utils": {},
     "utils.checkpoint": {"checkpoint": _checkpoint},
-    "utils.data": {
-        "Dataset": type("Dataset", (), {}),
-        **{name: _refused(name, _BATCHES) for name in ("DataLoader", "TensorDataset")},
-    },
+    **{path: {} for path in _ABSENT},
+    "utils.data": {"Dataset": type("Dataset", (), {})},
+    "fx": {"wrap": _unchanged},
+    "random": {"manual_seed": ops.manual_seed},
     "nn.parameter": {"Parameter": nn.Parameter},
     "nn.modules": {name: getattr(nn, name) for name in nn.__all__},
     "nn.modules.module": {"Module": nn.Module},
@@ -203,13 +233,24 @@ _NAMESPACES: dict[str, dict[str, Any]] = {
 
 # TorchScript's decorators change no result.
 _SCRIPT = {
-    **dict.fromkeys(["script", "ignore", "unused", "export"], _unchanged),
+    "annotate": lambda kind, value: value,
+    "Final": Final,
+    **dict.fromkeys(["script", "ignore", "unused", "export", "_overload_method"], _unchanged),
     **dict.fromkeys(["is_scripting", "is_tracing"], lambda: False),
 }
 
 
+# They choose among a GPU's kernels for attention, which all give one result.
+_ATTENTION = {
+    "SDPBackend": enum.Enum("SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION"),
+    "sdpa_kernel": lambda *backends, **options: contextlib.nullcontext(),
+}
+
+
 def _explain_missing(module: ModuleType, path: str) -> None:
-    def refuse(name: str) -> NoReturn:
+    def refuse(name: str) -> type:
+        if path in _ABSENT and not name.startswith("_"):
+            return _refused(f"{path}.{name}", _ABSENT[path])
         advice = _ADVICE.get(f"{path}.{name}".lstrip(".")) or _ADVICE.get(path)
         if advice is None and not path and not name.startswith("_") and callable(getattr(Tensor, name, None)):
             advice = f"write it as a method, x.{name}(...)."
@@ -230,4 +271,9 @@ def install(package: str) -> None:
         setattr(sys.modules[parent], name, module)
     for path in ("", "autograd", "nn", "nn.functional", "nn.init", "optim", *_NAMESPACES):
         _explain_missing(sys.modules[f"{package}.{path}".rstrip(".")], path)
+    for name in ops.__all__:  # As in `from tinygrad_hw.fft import rfft`.
+        if isinstance(family := getattr(ops, name), ModuleType):
+            sys.modules[f"{package}.{name}"] = family
     vars(jit).update(_SCRIPT)
+    vars(sys.modules[package]).update(_assert=_assert, int=np.int32)  # `import *` must not hide `int`.
+    vars(nn.attention).update(_ATTENTION)

@@ -84,7 +84,7 @@ def augmented(name: str) -> Method:
 def cast_to(dtype: type[np.generic]) -> Method:
     """A method such as `x.float()`."""
 
-    def call(self: Tensor) -> Tensor:
+    def call(self: Tensor, *, memory_format: Any = None) -> Tensor:
         return OPS["asarray"](self, dtype)  # type: ignore[no-any-return]
 
     doc = f"The tensor as {np.dtype(dtype)}, or itself if it has that dtype."

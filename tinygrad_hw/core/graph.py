@@ -9,7 +9,7 @@ import math
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 
@@ -194,9 +194,14 @@ class _Resumed(Generator[Any, Any, Any]):
         return self
 
 
-def no_grad() -> switched:
+@overload
+def no_grad() -> switched: ...
+@overload
+def no_grad(function: F, /) -> F: ...
+def no_grad(function: Any = None, /) -> Any:
     """A context manager, or decorator, under which results need no gradient."""
-    return switched("grad_enabled", False)
+    switch = switched("grad_enabled", False)
+    return switch if function is None else switch(function)
 
 
 def enable_grad() -> switched:

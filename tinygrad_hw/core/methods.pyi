@@ -122,16 +122,22 @@ class Methods:
         """`x + other`, or with `alpha`, `x + alpha * other`."""
     def sub(self, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
         """`x - other`, or with `alpha`, `x - alpha * other`."""
+    subtract = sub
     def mul(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """`x * y` for each element."""
+    multiply = mul
     def div(self, other: TensorLike, *, rounding_mode: str | None = None) -> Tensor:
         """`x / other`. A `rounding_mode` of "floor" rounds it down, and "trunc" towards zero."""
+    divide = div
+    true_divide = div
     def pow(self, y: Any) -> Tensor:
         """`x ** y` for each element, with broadcasting."""
     def neg(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """`-x` for each element."""
+    negative = neg
     def abs(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """The absolute value of each element. The gradient at 0 is 0."""
+    absolute = abs
     def sign(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """-1, 0 or 1, by the sign of each element, with a gradient of 0. A complex one gives `x / abs(x)`."""
     def reciprocal(self) -> Tensor:
@@ -1536,7 +1542,7 @@ class Methods:
         """`linalg.solve_triangular`, with `b` first. With `transpose`, it solves for `a.mT`."""
     def vdot(self, b: TensorLike) -> Tensor:
         """The dot product of two flattened tensors. A complex `a` is conjugated."""
-    def reshape(self, *sizes: Any, shape: Any = None) -> Tensor:
+    def reshape(self, *sizes: Any, shape: Any = None, size: Any = None) -> Tensor:
         """The same elements in another shape: a view where NumPy gives one, and otherwise a copy.
 
         Args:
@@ -1560,10 +1566,13 @@ class Methods:
         """`reshape` with the shape of `other`."""
     def view_as(self, other: Tensor) -> Tensor:
         """`view` with the shape of `other`."""
-    def expand(self, *sizes: Any) -> Tensor:
+    def expand(self, *sizes: Any, size: Any = None) -> Tensor:
         """`broadcast_to`, where -1 keeps an axis's size."""
+    @overload
     def broadcast_to(self, shape: Any) -> Tensor:
         """A view that repeats `x` along new axes, and along those of size 1."""
+    @overload
+    def broadcast_to(self, *, size: Any) -> Tensor: ...
     def expand_as(self, other: Tensor) -> Tensor:
         """`broadcast_to` with the shape of `other`."""
     @overload
@@ -1662,7 +1671,7 @@ class Methods:
     def unfold(self, *, dims: builtins.int, size: builtins.int, step: builtins.int) -> Tensor: ...
     def split(
         self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int = 0, *, axis: None = None
-    ) -> list[Tensor]:
+    ) -> tuple[Tensor, ...]:
         """As in PyTorch: views of the listed sizes, or all of one size but for a short last one."""
     def split_with_sizes(
         self, sizes: Any, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
@@ -2073,6 +2082,75 @@ class Methods:
 
         The result is written to this tensor, which is returned.
         """
+    def rsqrt_(self) -> Tensor:
+        """`1 / sqrt(x)` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def square_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x * x` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def reciprocal_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`1 / x` for each element. As in NumPy, integers give integers.
+
+        The result is written to this tensor, which is returned.
+        """
+    def floor_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """Round each element down. The gradient is 0.
+
+        The result is written to this tensor, which is returned.
+        """
+    def ceil_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """Round each element up. The gradient is 0.
+
+        The result is written to this tensor, which is returned.
+        """
+    def sin_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The sine of each angle, given in radians.
+
+        The result is written to this tensor, which is returned.
+        """
+    def cos_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The cosine of each angle, given in radians.
+
+        The result is written to this tensor, which is returned.
+        """
+    def log1p_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`log(1 + x)`, which stays accurate near 0.
+
+        The result is written to this tensor, which is returned.
+        """
+    def erfinv_(self, /) -> Tensor:
+        """The inverse of `erf`, for elements between -1 and 1.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def nan_to_num_(
+        self,
+        nan: builtins.float | None = 0.0,
+        posinf: builtins.float | None = None,
+        neginf: builtins.float | None = None,
+        *,
+        copy: builtins.bool = True,
+    ) -> Tensor:
+        """Replace NaN and the infinities, by default with 0 and the largest finite numbers.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def nan_to_num_(
+        self,
+        setting: DTypeLike | builtins.bool | None,
+        /,
+        *more: Any,
+        nan: builtins.float | None = 0.0,
+        posinf: builtins.float | None = None,
+        neginf: builtins.float | None = None,
+        copy: builtins.bool = True,
+    ) -> Tensor: ...
     def exp_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """`e ** x` for each element.
 
@@ -2428,28 +2506,47 @@ class Methods:
     def astype(self, dtype: DTypeLike) -> Tensor:
         """A copy in another dtype. Gradients pass through a cast between floats, real or complex."""
     def to(
-        self, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: builtins.bool = False
+        self,
+        *targets: Any,
+        dtype: Any = None,
+        device: Any = None,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+        memory_format: Any = None,
     ) -> Tensor:
         """The tensor in another dtype, or itself if it has that dtype.
 
-        Each target is a dtype, a tensor whose dtype is wanted, or the device "cpu".
+        Each target is a dtype, a tensor whose dtype is wanted, or the device "cpu". With `copy`, the result is
+        always a new tensor. `non_blocking` and `memory_format` have no effect.
         """
     type = to
     type_as = to
     cpu = to
-    def half(self) -> Tensor:
+    def half(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as float16, or itself if it has that dtype."""
-    def float(self) -> Tensor:
+    def float(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as float32, or itself if it has that dtype."""
-    def double(self) -> Tensor:
+    def double(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as float64, or itself if it has that dtype."""
-    def cfloat(self) -> Tensor:
+    def cfloat(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as complex64, or itself if it has that dtype."""
-    def cdouble(self) -> Tensor:
+    def cdouble(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as complex128, or itself if it has that dtype."""
-    def bool(self) -> Tensor:
+    def bool(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as bool, or itself if it has that dtype."""
-    def int(self) -> Tensor:
+    def int(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as int32, or itself if it has that dtype."""
-    def long(self) -> Tensor:
+    def long(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as int64, or itself if it has that dtype."""
+    def short(self, *, memory_format: Any = None) -> Tensor:
+        """The tensor as int16, or itself if it has that dtype."""
+    def char(self, *, memory_format: Any = None) -> Tensor:
+        """The tensor as int8, or itself if it has that dtype."""
+    def byte(self, *, memory_format: Any = None) -> Tensor:
+        """The tensor as uint8, or itself if it has that dtype."""
+    def new(self, *data: Any) -> Tensor:
+        """A tensor of this one's dtype: of the given values, or of zeros with the given sizes or shape."""
+    def nelement(self) -> builtins.int:
+        """The number of elements."""
+    def is_contiguous(self) -> builtins.bool:
+        """Whether the elements lie in row-major order with no gaps. A computed result's always do."""

@@ -12,6 +12,7 @@ import numpy as np
 SYNONYMS = {
     "dim": "axis", "dims": "axis", "dim1": "axis1", "dim2": "axis2", "keepdim": "keepdims", "diagonal": "k",
     "shifts": "shift", "steps": "num", "a_min": "min", "a_max": "max", "correction": "ddof",
+    "end": "stop", "size": "shape",
 }  # fmt: skip
 
 # These are written in C, and have no signature to inspect before NumPy 2.4.

@@ -66,6 +66,7 @@ class Tensor(Methods, Conversions):
     _version: Version | None
 
     device = Device()
+    is_cuda = is_sparse = False
 
     def __init__(
         self,
@@ -156,6 +157,8 @@ class Tensor(Methods, Conversions):
     def dim(self) -> int:
         """The number of axes, like `ndim`."""
         return len(self.shape)
+
+    ndimension = dim
 
     def numel(self) -> int:
         """The number of elements."""
@@ -303,9 +306,9 @@ class Tensor(Methods, Conversions):
         if required != self.requires_grad:
             OPS["set_requires_grad"](self, bool(required))
 
-    def requires_grad_(self, required: bool = True) -> Self:
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Set `requires_grad`, and return this tensor."""
-        self.requires_grad = required
+        self.requires_grad = requires_grad
         return self
 
     @property
@@ -313,6 +316,11 @@ class Tensor(Methods, Conversions):
         """Whether no recorded operation computed this tensor, so that gradients stop here."""
         node = self._now()._node
         return node is None or not node.is_result
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The node of the recorded operation that computed this tensor, or None for a leaf."""
+        return None if self.is_leaf else self.node
 
     @property
     def grad(self) -> Tensor | None:

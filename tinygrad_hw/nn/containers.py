@@ -19,7 +19,7 @@ class _Container(Module, Generic[T]):
         self._items: dict[str, T] = {}
 
     def _checked(self, item: Any) -> Any:
-        if not callable(item) or isinstance(item, type):
+        if item is not None and (not callable(item) or isinstance(item, type)):
             raise TypeError(f"{type(self).__name__} holds modules, such as nn.ReLU(), not {item!r}")
         return self._adopted(item, str(len(self)))
 
@@ -60,6 +60,9 @@ class _List(_Container[T]):
         return self
 
     __iadd__ = extend
+
+    def __add__(self, other: Iterable[T]) -> Self:
+        return self[:].extend(other)  # type: ignore[no-any-return]
 
     def insert(self, index: int, item: T) -> None:
         """Add an item before position `index`. All items are then named by their new positions."""
@@ -123,6 +126,9 @@ class _Dict(_Container[T]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._items)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._items
+
     def __getitem__(self, name: str) -> T:
         return self._items[name]
 
@@ -142,7 +148,7 @@ class ModuleList(_List[Module]):
     """A list of modules, whose weights are named by position.
 
     Args:
-        items: The first modules.
+        modules: The first modules. None can hold a place.
 
     Examples:
         >>> layers = nn.ModuleList(nn.Linear(2, 2, bias=False) for _ in range(2))
@@ -150,13 +156,19 @@ class ModuleList(_List[Module]):
         ['0.weight', '1.weight']
     """
 
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        super().__init__(modules)
+
 
 class ModuleDict(_Dict[Module]):
     """A dict of modules, whose weights are named by key.
 
     Args:
-        items: The first modules, as a mapping or as (name, module) pairs.
+        modules: The first modules, as a mapping or as (name, module) pairs.
     """
+
+    def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
+        super().__init__(modules)
 
 
 class ParameterList(_OfParameters, _List[Tensor]):

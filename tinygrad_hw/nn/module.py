@@ -47,8 +47,6 @@ class Parameter(Tensor):
         True
     """
 
-    __slots__ = ()
-
     def __init__(self, data: Any, requires_grad: bool = True, name: str | None = None) -> None:
         if requires_grad and isinstance(data, Tensor) and not data.ndim and is_signed(data.dtype):
             raise TypeError(
@@ -231,6 +229,13 @@ class Module:
             raise AttributeError(f"{type(self).__name__} has no module {target!r}; see named_modules()")
         return found[target]
 
+    def get_parameter(self, target: str) -> Parameter:
+        """The parameter at a dotted path, such as "blocks.0.weight"."""
+        found = dict(self.named_parameters(remove_duplicate=False))
+        if target not in found:
+            raise AttributeError(f"{type(self).__name__} has no parameter {target!r}; see named_parameters()")
+        return found[target]
+
     def _members(self) -> Iterator[tuple[str, Any]]:
         """The attributes, with lists and dicts opened up, under dotted names."""
         pending = [item for item in reversed(vars(self).items()) if item[0] != "_registered_hooks"]
@@ -348,10 +353,10 @@ class Module:
         """
         return self.train(False)
 
-    def requires_grad_(self, required: bool = True) -> Self:
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Unfreeze every parameter, or with False freeze them, and return this module."""
         for parameter in self.parameters():
-            parameter.requires_grad = required
+            parameter.requires_grad = requires_grad
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
@@ -383,6 +388,10 @@ class Module:
     def float(self) -> Self:
         """Cast the floating parameters and buffers to float32, in place."""
         return self.to(np.float32)
+
+    def half(self) -> Self:
+        """Cast the floating parameters and buffers to float16, in place."""
+        return self.to(np.float16)
 
     def double(self) -> Self:
         """Cast the floating parameters and buffers to float64, in place."""

@@ -29,6 +29,8 @@ __all__ = [
     "acosh",
     "add",
     "addbmm",
+    "addcdiv",
+    "addcmul",
     "addmm",
     "addmv",
     "addr",
@@ -76,6 +78,7 @@ __all__ = [
     "binomial",
     "bitwise_and",
     "bitwise_left_shift",
+    "bitwise_not",
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
@@ -85,6 +88,8 @@ __all__ = [
     "bmm",
     "bool",
     "broadcast_arrays",
+    "broadcast_shapes",
+    "broadcast_tensors",
     "broadcast_to",
     "bucketize",
     "cartesian_prod",
@@ -99,7 +104,10 @@ __all__ = [
     "cholesky_solve",
     "chunk",
     "clamp",
+    "clamp_max",
+    "clamp_min",
     "clip",
+    "clone",
     "column_stack",
     "combinations",
     "complex",
@@ -181,6 +189,7 @@ __all__ = [
     "gather",
     "gcd",
     "ge",
+    "ger",
     "get_rng_state",
     "getitem",
     "gradient",
@@ -216,6 +225,7 @@ __all__ = [
     "inverse",
     "invert",
     "is_complex",
+    "is_floating_point",
     "isclose",
     "isfinite",
     "isin",
@@ -309,6 +319,7 @@ __all__ = [
     "norm",
     "normal",
     "not_equal",
+    "numel",
     "ones",
     "ones_like",
     "outer",
@@ -359,6 +370,8 @@ __all__ = [
     "rot90",
     "round",
     "rsqrt",
+    "rsub",
+    "scalar_tensor",
     "scatter",
     "scatter_add",
     "scatter_reduce",
@@ -372,6 +385,7 @@ __all__ = [
     "set_rng_state",
     "setitem",
     "sgn",
+    "short",
     "sigmoid",
     "sign",
     "signbit",
@@ -398,6 +412,8 @@ __all__ = [
     "sum",
     "svd",
     "swapaxes",
+    "swapdims",
+    "t",
     "take",
     "take_along_axis",
     "take_along_dim",
@@ -417,6 +433,7 @@ __all__ = [
     "tril_indices",
     "triu",
     "triu_indices",
+    "true_divide",
     "trunc",
     "uint8",
     "unbind",
@@ -460,6 +477,7 @@ long = np.int64
 nan: builtins.float
 newaxis: None
 pi: builtins.float
+short = np.int16
 uint8 = np.uint8
 
 def absolute(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
@@ -740,14 +758,17 @@ def bitwise_xor(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = No
 def broadcast_arrays(*tensors: TensorLike) -> tuple[Tensor, ...]:
     """A view of each tensor, in the shape that they all broadcast to."""
 
+@overload
 def broadcast_to(x: TensorLike, shape: Any) -> Tensor:
     """A view that repeats `x` along new axes, and along those of size 1."""
 
+@overload
+def broadcast_to(x: TensorLike, *, size: Any) -> Tensor: ...
 def cbrt(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The cube root of each element."""
 
-def cdist(x: TensorLike, y: TensorLike, p: builtins.float = 2) -> Tensor:
-    """The distances from each row of `x` to each row of `y`, from their differences."""
+def cdist(x: TensorLike, y: TensorLike, p: builtins.float = 2, compute_mode: str | None = None) -> Tensor:
+    """The distances from each row of `x` to each row of `y`, from differences in any `compute_mode`."""
 
 def ceil(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """Round each element up. The gradient is 0."""
@@ -1019,7 +1040,7 @@ def expm1(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
 def eye(
     rows: builtins.int,
     columns: builtins.int | None = None,
-    dtype: DTypeLike = np.float32,
+    dtype: DTypeLike | None = np.float32,
     **leaf: Unpack[LeafOptions],
 ) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere. It is square unless `columns` is given."""
@@ -1046,11 +1067,16 @@ def fmod(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> 
 def from_dlpack(source: Any) -> Tensor:
     """A copy of another library's array."""
 
+@overload
 def full(
     shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
 ) -> Tensor:
     """A tensor with `fill_value` in every place. It is float32 unless `dtype` says otherwise."""
 
+@overload
+def full(
+    *, size: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
+) -> Tensor: ...
 def full_like(x: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
     """A tensor with `fill_value` in every place, in the shape and by default the dtype of `x`."""
 
@@ -1170,11 +1196,12 @@ def less_equal(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = Non
 def lgamma(x: TensorLike, /) -> Tensor:
     """The logarithm of the absolute value of the gamma function."""
 
+@overload
 def linspace(
     start: builtins.float,
     stop: builtins.float,
     num: builtins.int = 50,
-    dtype: DTypeLike = np.float32,
+    dtype: DTypeLike | None = np.float32,
     endpoint: builtins.bool = True,
     *,
     steps: builtins.int = 50,
@@ -1198,6 +1225,17 @@ def linspace(
         tensor([0.  , 0.25, 0.5 , 0.75, 1.  ], dtype=float32)
     """
 
+@overload
+def linspace(
+    start: builtins.float,
+    *,
+    end: builtins.float,
+    num: builtins.int = 50,
+    dtype: DTypeLike | None = np.float32,
+    endpoint: builtins.bool = True,
+    steps: builtins.int = 50,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor: ...
 def log(x: TensorLike) -> Tensor:
     """The natural logarithm of each element. That of a sigmoid or softmax uses its logits."""
 
@@ -1256,18 +1294,30 @@ def logical_xor(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = No
 def logit(p: TensorLike, eps: builtins.float | None = None) -> Tensor:
     """The inverse of `sigmoid`. With `eps`, `p` is first clipped to [eps, 1 - eps]."""
 
+@overload
 def logspace(
     start: builtins.float,
     stop: builtins.float,
     num: builtins.int = 50,
     base: builtins.float = 10.0,
-    dtype: DTypeLike = np.float32,
+    dtype: DTypeLike | None = np.float32,
     *,
     steps: builtins.int = 50,
     **leaf: Unpack[LeafOptions],
 ) -> Tensor:
     """`base` to the powers `linspace(start, stop, num)`."""
 
+@overload
+def logspace(
+    start: builtins.float,
+    *,
+    end: builtins.float,
+    num: builtins.int = 50,
+    base: builtins.float = 10.0,
+    dtype: DTypeLike | None = np.float32,
+    steps: builtins.int = 50,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor: ...
 def logsumexp(
     x: TensorLike,
     axis: Axis = None,
@@ -1688,6 +1738,7 @@ def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, *, dims: 
 def rad2deg(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """Radians as degrees."""
 
+@overload
 def rand(
     *shape: Any,
     dtype: DTypeLike = np.float32,
@@ -1711,6 +1762,14 @@ def rand(
         ((2, 3), True)
     """
 
+@overload
+def rand(
+    *,
+    size: Any,
+    dtype: DTypeLike = np.float32,
+    generator: Generator | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor: ...
 def rand_like(x: Tensor, *, generator: Generator | None = None, **options: Unpack[CreationOptions]) -> Tensor:
     """`rand` in the shape, and by default the dtype, of `x`."""
 
@@ -1725,6 +1784,7 @@ def randint(
 ) -> Tensor:
     """Whole numbers from `low` up to, but not including, `high`. One bound alone is the upper one."""
 
+@overload
 def randn(
     *shape: Any,
     dtype: DTypeLike = np.float32,
@@ -1748,6 +1808,14 @@ def randn(
         ((4, 2), dtype('float32'))
     """
 
+@overload
+def randn(
+    *,
+    size: Any,
+    dtype: DTypeLike = np.float32,
+    generator: Generator | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor: ...
 def randn_like(
     x: Tensor, *, generator: Generator | None = None, **options: Unpack[CreationOptions]
 ) -> Tensor:
@@ -1784,7 +1852,7 @@ def repeat(
 ) -> Tensor:
     """Repeat each element. PyTorch calls this `repeat_interleave`."""
 
-def reshape(x: TensorLike, *sizes: Any, shape: Any = None) -> Tensor:
+def reshape(x: TensorLike, *sizes: Any, shape: Any = None, size: Any = None) -> Tensor:
     """The same elements in another shape: a view where NumPy gives one, and otherwise a copy.
 
     Args:
@@ -2018,7 +2086,7 @@ def split(x: TensorLike, indices_or_sections: Any, axis: builtins.int = 0) -> li
 @overload
 def split(
     x: TensorLike, split_size_or_sections: builtins.int | Sequence[builtins.int], dim: builtins.int = 0
-) -> list[Tensor]: ...
+) -> tuple[Tensor, ...]: ...
 def split_with_sizes(
     x: TensorLike, sizes: Any, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
 ) -> list[Tensor]:
@@ -3278,9 +3346,12 @@ def unique_consecutive(
 ) -> Any:
     """The first of each run of equal elements, or of equal slices along an axis. See `unique`."""
 
+@overload
 def unravel_index(indices: TensorLike, shape: Any) -> tuple[Tensor, ...]:
     """For positions in the flattened tensor of a shape, their indices along each axis."""
 
+@overload
+def unravel_index(indices: TensorLike, *, size: Any) -> tuple[Tensor, ...]: ...
 def unwrap(
     x: TensorLike,
     discont: builtins.float | None = None,
@@ -3429,6 +3500,12 @@ abs = absolute
 acos = arccos
 acosh = arccosh
 
+def addcdiv(x: Tensor, a: Any, b: Any, value: Any = None) -> Tensor:
+    """`x + a / b`, or with `value`, `x + value * a / b`."""
+
+def addcmul(x: Tensor, a: Any, b: Any, value: Any = None) -> Tensor:
+    """`x + a * b`, or with `value`, `x + value * a * b`."""
+
 @overload
 def amax(
     x: TensorLike,
@@ -3499,16 +3576,26 @@ def amin(
     keepdims: builtins.bool = False,
     keepdim: builtins.bool = False,
 ) -> Tensor: ...
+def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+    """`asarray`: a tensor as it is, or anything else as a new one."""
 
-as_tensor = asarray
 asin = arcsin
 asinh = arcsinh
 atan = arctan
 atan2 = arctan2
 atanh = arctanh
+bitwise_not = invert
 bmm = matmul
+
+def broadcast_shapes(*shapes: Any) -> tuple[builtins.int, ...]:
+    """The shape that all of these broadcast to."""
+
+broadcast_tensors = broadcast_arrays
 cat = concatenate
 clamp = clip
+clamp_max = minimum
+clamp_min = maximum
+clone = copy
 concat = concatenate
 
 def div(x: TensorLike, other: TensorLike, *, rounding_mode: str | None = None) -> Tensor:
@@ -3519,7 +3606,12 @@ empty_like = zeros_like
 eq = equal
 from_numpy = tensor
 ge = greater_equal
+ger = outer
 gt = greater
+
+def is_floating_point(x: Tensor) -> builtins.bool:
+    """Whether the elements are real floats."""
+
 le = less_equal
 lt = less
 mm = matmul
@@ -3528,12 +3620,27 @@ mul = multiply
 mv = matmul
 ne = not_equal
 neg = negative
+
+def numel(x: Tensor) -> builtins.int:
+    """The number of elements."""
+
 permute = permute_dims
 pow = power
 repeat_interleave = repeat
 
+def rsub(x: TensorLike, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+    """`other - x`, or with `alpha`, `other - alpha * x`."""
+
+def scalar_tensor(value: builtins.float, dtype: Any = None, device: Any = None) -> Tensor:
+    """A number as a tensor with no axes. It is float32 unless `dtype` says otherwise."""
+
 def sub(x: TensorLike, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
     """`x - other`, or with `alpha`, `x - alpha * other`."""
+
+swapdims = swapaxes
+
+def t(x: Tensor) -> Tensor:
+    """The transpose of a matrix, as a view. A vector or a number stays as it is."""
 
 def take_along_dim(
     x: TensorLike,
@@ -3546,6 +3653,7 @@ def take_along_dim(
     """PyTorch's name for `take_along_axis`. With no axis, it flattens both the tensor and the indices."""
 
 tensor_split = array_split
+true_divide = divide
 unbind = unstack
 unsqueeze = expand_dims
 

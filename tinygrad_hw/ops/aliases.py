@@ -2,15 +2,20 @@
 
 import numpy as np
 
-from .creation import asarray, tensor, zeros, zeros_like
+from .creation import tensor, zeros, zeros_like
 from .elementwise import (
     absolute,
     clip,
+    copy,
+    divide,
     equal,
     greater,
     greater_equal,
+    invert,
     less,
     less_equal,
+    maximum,
+    minimum,
     multiply,
     negative,
     not_equal,
@@ -18,11 +23,23 @@ from .elementwise import (
 )
 from .gathering import take_along_dim
 from .mathematics import arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh
-from .products import matmul
-from .pytorch import div, sub
+from .products import matmul, outer
+from .pytorch import (
+    addcdiv,
+    addcmul,
+    as_tensor,
+    broadcast_shapes,
+    div,
+    is_floating_point,
+    numel,
+    rsub,
+    scalar_tensor,
+    sub,
+    t,
+)
 from .reductions import max, min
-from .repetition import repeat
-from .shape import concatenate, expand_dims, moveaxis, permute_dims
+from .repetition import broadcast_arrays, repeat
+from .shape import concatenate, expand_dims, moveaxis, permute_dims, swapaxes
 from .splitting import array_split, unstack
 
 abs, neg, mul, pow, clamp = absolute, negative, multiply, power, clip
@@ -33,9 +50,12 @@ mm = bmm = mv = matmul
 cat = concat = concatenate
 permute, unsqueeze, movedim = permute_dims, expand_dims, moveaxis
 unbind, tensor_split, repeat_interleave = unstack, array_split, repeat
-empty, empty_like, as_tensor, from_numpy = zeros, zeros_like, asarray, tensor
+empty, empty_like, from_numpy, clone = zeros, zeros_like, tensor, copy
+clamp_min, clamp_max, true_divide, bitwise_not = maximum, minimum, divide, invert
+ger, swapdims, broadcast_tensors = outer, swapaxes, broadcast_arrays
 
 bool, uint8, int8, int16, long = np.bool_, np.uint8, np.int8, np.int16, np.int64
+short = np.int16
 half = float16 = np.float16
 float, double = np.float32, np.float64
 cfloat, cdouble = np.complex64, np.complex128
@@ -46,6 +66,8 @@ __all__ = [
     "abs",
     "acos",
     "acosh",
+    "addcdiv",
+    "addcmul",
     "amax",
     "amin",
     "as_tensor",
@@ -54,12 +76,18 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bitwise_not",
     "bmm",
     "bool",
+    "broadcast_shapes",
+    "broadcast_tensors",
     "cat",
     "cdouble",
     "cfloat",
     "clamp",
+    "clamp_max",
+    "clamp_min",
+    "clone",
     "concat",
     "div",
     "double",
@@ -72,12 +100,14 @@ __all__ = [
     "float16",
     "from_numpy",
     "ge",
+    "ger",
     "gt",
     "half",
     "iinfo",
     "inf",
     "int8",
     "int16",
+    "is_floating_point",
     "le",
     "long",
     "lt",
@@ -89,13 +119,20 @@ __all__ = [
     "ne",
     "neg",
     "newaxis",
+    "numel",
     "permute",
     "pi",
     "pow",
     "repeat_interleave",
+    "rsub",
+    "scalar_tensor",
+    "short",
     "sub",
+    "swapdims",
+    "t",
     "take_along_dim",
     "tensor_split",
+    "true_divide",
     "uint8",
     "unbind",
     "unsqueeze",

@@ -97,7 +97,7 @@ def as_shape(*sizes: Any) -> Shape:
     return tuple(map(operator.index, sizes))
 
 
-def _given_shape(sizes: tuple[Any, ...], size: Any) -> Shape:
+def given_shape(sizes: tuple[Any, ...], size: Any) -> Shape:
     """A shape given by position, or by PyTorch's keyword."""
     if sizes and size is not None:
         raise TypeError("the shape was given both by position and as `size`; pass only one")
@@ -133,7 +133,7 @@ def zeros(
         tensor([[0., 0., 0.],
                 [0., 0., 0.]], dtype=float32)
     """
-    return full(_given_shape(shape, size), 0, dtype, **leaf)
+    return full(given_shape(shape, size), 0, dtype, **leaf)
 
 
 @op
@@ -155,7 +155,7 @@ def ones(
         >>> tg.ones((3,), dtype=tg.int64)
         tensor([1, 1, 1], dtype=int64)
     """
-    return full(_given_shape(shape, size), 1, dtype, **leaf)
+    return full(given_shape(shape, size), 1, dtype, **leaf)
 
 
 @op
@@ -222,7 +222,7 @@ def linspace(
     start: float,
     stop: float,
     num: int = 50,
-    dtype: DTypeLike = np.float32,
+    dtype: DTypeLike | None = np.float32,
     endpoint: bool = True,
     **leaf: Unpack[LeafOptions],
 ) -> Tensor:
@@ -243,7 +243,7 @@ def linspace(
         >>> tg.linspace(0, 1, 5)
         tensor([0.  , 0.25, 0.5 , 0.75, 1.  ], dtype=float32)
     """
-    return Tensor(np.linspace(start, stop, num, endpoint), dtype, **leaf)
+    return Tensor(np.linspace(start, stop, num, endpoint), dtype or np.float32, **leaf)
 
 
 @composed
@@ -252,21 +252,21 @@ def logspace(
     stop: float,
     num: int = 50,
     base: float = 10.0,
-    dtype: DTypeLike = np.float32,
+    dtype: DTypeLike | None = np.float32,
     **leaf: Unpack[LeafOptions],
 ) -> Tensor:
     """`base` to the powers `linspace(start, stop, num)`."""
     if isinstance(base, bool | np.bool_):
         raise TypeError("logspace has no `endpoint`, which NumPy takes here; write base ** tg.linspace(...)")
-    return Tensor(np.logspace(start, stop, num, base=base), dtype, **leaf)
+    return Tensor(np.logspace(start, stop, num, base=base), dtype or np.float32, **leaf)
 
 
 @composed
 def eye(
-    rows: int, columns: int | None = None, dtype: DTypeLike = np.float32, **leaf: Unpack[LeafOptions]
+    rows: int, columns: int | None = None, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
 ) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere. It is square unless `columns` is given."""
-    return Tensor(np.eye(rows, columns), dtype, **leaf)
+    return Tensor(np.eye(rows, columns), dtype or np.float32, **leaf)
 
 
 @composed

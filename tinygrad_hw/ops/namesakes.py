@@ -88,20 +88,22 @@ def sort(x: TensorLike, dim: int = -1, descending: bool = False, *, stable: bool
     return ValuesAndIndices(gathering.take_along_axis(x, indices, dim), indices)
 
 
-def split(x: TensorLike, split_size_or_sections: int | Sequence[int], dim: int = 0) -> list[Tensor]:
+def split(x: TensorLike, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
     """With `dim`, parts of the given size or sizes."""
-    return splitting.split_with_sizes(x, split_size_or_sections, dim)
+    return tuple(splitting.split_with_sizes(x, split_size_or_sections, dim))
 
 
 @register_as("Tensor.split")
-def _split(x: Tensor, split_size: int | Sequence[int], dim: int = 0, *, axis: None = None) -> list[Tensor]:
+def _split(
+    x: Tensor, split_size: int | Sequence[int], dim: int = 0, *, axis: None = None
+) -> tuple[Tensor, ...]:
     """As in PyTorch: views of the listed sizes, or all of one size but for a short last one."""
     if axis is not None:
         raise TypeError(
             "x.split takes the parts' sizes and `dim`, as in PyTorch. "
             "For NumPy's number of parts, write tg.split(x, parts, axis=...)."
         )
-    return splitting.split_with_sizes(x, split_size, dim)
+    return split(x, split_size, dim)
 
 
 @returns_views

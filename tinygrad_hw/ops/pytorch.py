@@ -11,7 +11,7 @@ from ..core.methods import check_device
 from ..core.tensor import Tensor, TensorLike
 from ..core.views import returns_views, strides_of
 from . import convolution, elementwise
-from .creation import as_floats, as_shape, asarray
+from .creation import as_floats, asarray, given_shape, tensor, zeros
 from .cumulative import one_axis
 from .diagonals import diag
 from .elementwise import where
@@ -26,12 +26,71 @@ from .shape import broadcast_to, moveaxis, view_of
 
 
 @register
-def to(x: Tensor, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: bool = False) -> Tensor:
+def to(
+    x: Tensor,
+    *targets: Any,
+    dtype: Any = None,
+    device: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: Any = None,
+) -> Tensor:
     """The tensor in another dtype, or itself if it has that dtype.
 
-    Each target is a dtype, a tensor whose dtype is wanted, or the device "cpu".
+    Each target is a dtype, a tensor whose dtype is wanted, or the device "cpu". With `copy`, the result is
+    always a new tensor. `non_blocking` and `memory_format` have no effect.
     """
-    return asarray(x, target_dtype(targets, dtype, device))
+    result = asarray(x, target_dtype(targets, dtype, device))
+    return result.copy() if copy else result
+
+
+def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+    """`asarray`: a tensor as it is, or anything else as a new one."""
+    check_device(device)
+    return asarray(data, dtype)
+
+
+def scalar_tensor(value: float, dtype: Any = None, device: Any = None) -> Tensor:
+    """A number as a tensor with no axes. It is float32 unless `dtype` says otherwise."""
+    return as_tensor(value, dtype or np.float32, device)
+
+
+@register_as("Tensor.new")
+def _new(x: Tensor, *data: Any) -> Tensor:
+    """A tensor of this one's dtype: of the given values, or of zeros with the given sizes or shape."""
+    return of_sizes_or_values(data, x.dtype)
+
+
+def of_sizes_or_values(data: tuple[Any, ...], dtype: Any) -> Tensor:
+    """What PyTorch's old constructors make of their arguments. A tuple of whole numbers is a shape."""
+    sizes = data[0] if len(data) == 1 and isinstance(data[0], tuple) else data
+    if all(isinstance(size, int | np.integer) for size in sizes):
+        return zeros(sizes if data else 0, dtype=dtype)
+    if len(data) > 1:
+        raise TypeError(f"pass whole numbers as the sizes, or one sequence as the values, not {data}")
+    return tensor(data[0], dtype)
+
+
+@register_as("Tensor.numel")
+def numel(x: Tensor) -> int:
+    """The number of elements."""
+    return x.numel()
+
+
+@register
+def is_contiguous(x: Tensor) -> bool:
+    """Whether the elements lie in row-major order with no gaps. A computed result's always do."""
+    return x.contiguous() is x
+
+
+def is_floating_point(x: Tensor) -> bool:
+    """Whether the elements are real floats."""
+    return x.is_floating_point()
+
+
+def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
+    """The shape that all of these broadcast to."""
+    return np.broadcast_shapes(*shapes)
 
 
 def target_dtype(targets: tuple[Any, ...], dtype: Any, device: Any) -> Any:
@@ -47,9 +106,9 @@ def target_dtype(targets: tuple[Any, ...], dtype: Any, device: Any) -> Any:
 
 @returns_views
 @op
-def expand(x: TensorLike, *sizes: Any) -> Tensor:
+def expand(x: TensorLike, *sizes: Any, size: Any = None) -> Tensor:
     """`broadcast_to`, where -1 keeps an axis's size."""
-    x, shape = asarray(x), as_shape(*sizes)
+    x, shape = asarray(x), given_shape(sizes, size)
     present = dict(enumerate(x.shape, len(shape) - x.ndim))
     return broadcast_to(x, [present.get(i, n) if n == -1 else n for i, n in enumerate(shape)])
 
@@ -72,8 +131,8 @@ def norm(x: TensorLike, p: Any = 2, axis: Axis = None, keepdims: bool = False) -
 
 
 @op
-def cdist(x: TensorLike, y: TensorLike, p: float = 2) -> Tensor:
-    """The distances from each row of `x` to each row of `y`, from their differences."""
+def cdist(x: TensorLike, y: TensorLike, p: float = 2, compute_mode: str | None = None) -> Tensor:
+    """The distances from each row of `x` to each row of `y`, from differences in any `compute_mode`."""
     x, y = as_floats(x), as_floats(y)
     if p < 0 or min(x.ndim, y.ndim) < 2 or x.shape[-1] != y.shape[-1]:
         raise ValueError(
@@ -89,6 +148,8 @@ def cdist(x: TensorLike, y: TensorLike, p: float = 2) -> Tensor:
 @op
 def unfold(x: TensorLike, axis: int, size: int, step: int) -> Tensor:
     """A view of windows along an axis, whose elements make a new last axis."""
+    if not np.ndim(x):
+        return unfold(asarray(x)[None], axis, size, step)[0]
     x, axis = one_axis(asarray(x), axis)
     if not (0 <= size <= x.shape[axis] and step > 0):
         raise ValueError(f"windows of {size}, {step} apart, do not fit axis {axis} of shape {x.shape}")
@@ -131,6 +192,11 @@ def sub(x: TensorLike, other: TensorLike, alpha: TensorLike | None = None) -> Te
     return subtract(x, _times(alpha, other))
 
 
+def rsub(x: TensorLike, other: TensorLike, alpha: TensorLike | None = None) -> Tensor:
+    """`other - x`, or with `alpha`, `other - alpha * x`."""
+    return sub(other, x, alpha)
+
+
 @register_as("Tensor.div")
 def div(x: TensorLike, other: TensorLike, *, rounding_mode: str | None = None) -> Tensor:
     """`x / other`. A `rounding_mode` of "floor" rounds it down, and "trunc" towards zero."""
@@ -148,13 +214,13 @@ def div(x: TensorLike, other: TensorLike, *, rounding_mode: str | None = None) -
 
 
 @register_as("Tensor.addcmul")
-def _addcmul(x: Tensor, a: Any, b: Any, value: Any = None) -> Tensor:
+def addcmul(x: Tensor, a: Any, b: Any, value: Any = None) -> Tensor:
     """`x + a * b`, or with `value`, `x + value * a * b`."""
     return x + _times(value, a * b)
 
 
 @register_as("Tensor.addcdiv")
-def _addcdiv(x: Tensor, a: Any, b: Any, value: Any = None) -> Tensor:
+def addcdiv(x: Tensor, a: Any, b: Any, value: Any = None) -> Tensor:
     """`x + a / b`, or with `value`, `x + value * a / b`."""
     if isinstance(a, int | float) and value is not None and not isinstance(value, int | float):
         value, a, b = a, b, value  # PyTorch still takes its old order, with the factor first.

@@ -56,3 +56,18 @@ def test_extra_repr():
             return "by two"
 
     assert repr(Scale()) == "Scale(by two)"
+
+
+def test_a_compiled_step_follows_a_parameters_own_attribute():
+    weight = nn.Parameter(tg.ones(1))
+    step = tg.jit(lambda x: x * weight * getattr(weight, "scale", 1))
+    assert step(tg.ones(1)).item() == 1
+    for weight.scale in (2, 3):
+        assert step(tg.ones(1)).item() == weight.scale
+
+
+def test_containers_as_models_use_them():
+    layers = nn.ModuleList(modules=[None, nn.Linear(1, 1, bias=False)]) + nn.ModuleList([nn.ReLU()])
+    assert layers[0] is None and len(layers) == 3 and list(layers.state_dict()) == ["1.weight"]
+    assert layers.get_parameter("1.weight") is layers[1].weight
+    assert (nn.Sequential(tg.neg) + nn.Sequential(nn.ReLU()))(tg.tensor(-2)).item() == 2
