@@ -192,7 +192,7 @@ _ADVICE = {
     "distributed": _ONE_PROCESS,
 }
 
-# Files often import from these without using them in the model. Any name can be imported, and raises if called.
+# Files often import from these and never use them. Any name can be imported, and raises if called.
 _ABSENT = {
     "hub": _DOWNLOADS,
     "nn.parallel": _ONE_PROCESS,

@@ -179,7 +179,7 @@ class Tensor(Methods, Conversions):
     @property
     def T(self) -> Tensor:
         """A view with the axes in reverse order."""
-        return self.transpose()
+        return OPS["transpose"](self)  # type: ignore[no-any-return]
 
     @property
     def mT(self) -> Tensor:

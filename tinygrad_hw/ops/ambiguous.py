@@ -77,8 +77,8 @@ def _read_extreme(x: Any, args: Arguments, kwargs: Keywords) -> str:
     first = args[0] if args else kwargs.get("dim")
     if isinstance(first, Tensor) or (isinstance(first, np.ndarray) and first.ndim):
         return PYTORCH
-    if not _is_axis(first):
-        return NUMPY
+    if not _is_axis(first):  # PyTorch also takes `axis` for `dim`.
+        return UNPAIRED if "keepdim" in kwargs and _is_axis(kwargs.get("axis")) else NUMPY
     return PYTORCH if "dim" in kwargs or "keepdim" in kwargs or _has_flag(args) else UNPAIRED
 
 

@@ -11,7 +11,7 @@ from ..core import tree
 from ..core.batching import Batch
 from ..core.effects import is_switch
 from ..core.graph import Array, Node, state
-from ..core.internals import lent
+from ..core.internals import lent, value_of
 from ..core.primitive import PrimitiveOptions, primitive
 from ..core.replay import Replay
 from ..core.tensor import Tensor
@@ -190,7 +190,10 @@ def custom_gradient(
 
         def flat_rule(g: Any, out: Any, *values: Tensor) -> Any:
             closed = dict(zip(found + extra, values[given:], strict=True))
-            with lent({x: value for x, value in closed.items() if x not in written}):
+            earlier = {x: value for x, value in closed.items() if x not in written}
+            if state.trace is None:  # An unchanged tensor keeps its graph, for a rule that runs backward.
+                earlier = {x: value for x, value in earlier.items() if value_of(x) is not value_of(value)}
+            with lent(earlier):
                 return call_rule(g, out, values) + [None] * len(closed)
 
         return _one_node(

@@ -126,6 +126,31 @@ def test_a_compiled_step_sees_a_changed_argument_and_a_changed_rule():
     assert step(tg.ones(1)).item() == 1
 
 
+@pytest.mark.parametrize("wrap", [lambda f: f, tg.jit])
+def test_a_backward_may_run_backward_through_a_layer(wrap):
+    class Recomputed(Function):
+        @staticmethod
+        def forward(ctx, x, layer):
+            ctx.x, ctx.layer = x.detach(), layer
+            return layer(x)
+
+        @staticmethod
+        def backward(ctx, g):
+            with tg.enable_grad():
+                x = ctx.x.detach().requires_grad_()
+                tg.autograd.backward(ctx.layer(x), g)
+            return x.grad, None
+
+    def step(x):
+        layer.zero_grad()
+        Recomputed.apply(x, layer).sum().backward()
+
+    layer, step = tg.nn.Linear(1, 1), wrap(step)
+    for value in (2.0, 3.0):
+        step(x := tg.full((1,), value, requires_grad=True))
+        assert (layer.weight.grad.item(), x.grad.item()) == (value, layer.weight.item())
+
+
 def test_eager_code_may_leave_for_numpy():
     class Sinh(Function):
         @staticmethod

@@ -78,6 +78,7 @@ def test_in_place_methods_write_and_return_the_tensor(x):
         (lambda x: x.repeat(2, 1), r"x\.tile"),
         (lambda x: x.sort(), "dim=-1"),
         (lambda x: x.nonzero(), "as_tuple"),
+        (lambda x: x.max(axis=1, keepdim=True)[0], "dim=1"),
         (lambda x: x.max(1)[1], "dim=1"),
         (lambda x: x.min(1).indices, "dim=1"),
         (lambda x: tg.sort(x, 1)[0], "dim=1"),
