@@ -431,3 +431,19 @@ def test_no_range_returns_what_a_mask_chooses(eager_calls):
         lambda n: (tg.randn(n),),
         [5, *range(40, 8, -2)],
     )
+
+
+@pytest.mark.filterwarnings("ignore::tinygrad_hw.RecompileWarning")
+@pytest.mark.parametrize(
+    ("function", "first"),
+    [
+        (lambda x: F.avg_pool1d(x, 2, 8, ceil_mode=True).sum(-1), [27, 13, 30, 19, 20, 11, 31]),
+        (
+            lambda x: x.chunk(4, -1)[0].sum(-1) + x[..., : (x.shape[-1] + 2) // 4].sum(-1),
+            [31, 29, 28, 23, 25, 16, 15],
+        ),
+    ],
+    ids=["a remainder that no probe has", "a rounded size that equals another at every probe"],
+)
+def test_the_engines_rounding_holds_between_the_probes(eager_calls, function, first):
+    agree(lambda: function, lambda n: (tg.randn(1, 2, n),), [*first, *range(9, 33)])

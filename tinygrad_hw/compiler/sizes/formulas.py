@@ -56,7 +56,7 @@ class Formulas:
         self._known: dict[Hashable, Number] = {}
         self._applied: dict[Hashable, Number] = {}
         self._steps: list[tuple[Number, Callable[..., Any], tuple[Number, ...]]] = []
-        self._lengths: list[Formula] = []
+        self.lengths: list[Formula] = []
         self.catch_up: Callable[[], None] = lambda: None  # Adds the numbers that the user's code computed.
         self.variables = [self._intern(values) for values in zip(*probes, strict=True)]
 
@@ -88,11 +88,11 @@ class Formulas:
 
     def add_length(self, number: Number) -> None:
         """An axis has this length, which must stay within those that were traced."""
-        if varies(number) and number not in self._lengths:
+        if varies(number) and number not in self.lengths:
             if bound(number) < max(number.values) or not min(number.values):
                 raise Unsupported("an axis is empty, or shrinks as the arguments grow")
             self.require(_is_between, number, min(number.values), bound(number))
-            self._lengths.append(number)
+            self.lengths.append(number)
 
     def keep_among_probes(self, number: Number) -> None:
         """The engine may treat a number in another way past those that it was given, or if it is zero."""
@@ -175,8 +175,8 @@ class Formulas:
     def _candidates(self) -> Iterator[tuple[Sequence[Formula], list[Any]]]:
         """Products, with their values. Two points fit any line, so each has at least three values."""
         singles = [(x,) for x in self._known.values()]
-        products = (itertools.combinations_with_replacement(self._lengths[:8], n) for n in (2, 3))
-        scaled = itertools.product(self._lengths[:1], list(self._known.values()))
+        products = (itertools.combinations_with_replacement(self.lengths[:8], n) for n in (2, 3))
+        scaled = itertools.product(self.lengths[:1], list(self._known.values()))
         for factors in itertools.chain(singles, *products, scaled):
             sizes = [math.prod(column) for column in zip(*(x.values for x in factors), strict=True)]
             if len(set(sizes)) > 2:

@@ -12,6 +12,7 @@ from ...core.graph import Array
 from ..capture.batches import parts_of, with_parts
 from ..capture.guards import same, snapshot
 from ..capture.results import Assembled, Once, Output, Outside, Passed
+from .audit import audit
 from .formulas import Formulas, Unsupported, Values, value
 from .padding import Padding, Table
 from .probes import Probe
@@ -39,6 +40,7 @@ def generalise(probes: Sequence[Probe], formulas: Formulas, values: Values) -> P
         (*stores[0][:2], results.merged([store[2] for store in stores]))
         for stores in zip(*(probe.traced.stores for probe in probes), strict=True)
     ]
+    audit(probes, pad)
     return pad
 
 

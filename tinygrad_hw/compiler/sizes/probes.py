@@ -35,6 +35,7 @@ class Probe(NamedTuple):
     tape: Tape
     nodes: list[Node]  # In order, with composed ops replaced by their parts.
     outline: list[Any]  # All of the graph that does not depend on sizes.
+    again: Callable[[Tape], Traced]  # Traces the same call under another tape.
 
 
 def in_order(ends: Iterable[Node], inputs: Collection[Node] = ()) -> list[Node]:
@@ -67,12 +68,14 @@ def take_probe(
     tape: Tape,
     count: int,
 ) -> Probe:
-    masks = Selector(count, tape)
-    with tape:
-        traced = trace_step(function, args, kwargs, masks.start)
+    def trace(tape: Tape, masks: Selector | None = None) -> Traced:
+        with tape:
+            return trace_step(function, args, kwargs, (masks or Selector(count, tape)).start)
+
+    traced = trace(tape, masks := Selector(count, tape))
     nodes = in_order([*roots(traced), *tape.nodes])
     form = [*outline(nodes, roots(traced)), len(tape.reads), len(tape.seen)]
-    return Probe(point, tuple(masks.lengths), masks.counts, traced, tape, nodes, form)
+    return Probe(point, tuple(masks.lengths), masks.counts, traced, tape, nodes, form, trace)
 
 
 class Search:

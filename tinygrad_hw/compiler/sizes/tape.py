@@ -61,7 +61,7 @@ class Tape(Ledger):
 
     def __init__(self, symbolic: bool, ints: Collection[int | str] = ()) -> None:
         """`ints` are the positions and keywords of the int arguments that vary."""
-        self.is_symbolic, self._ints = symbolic, ints
+        self.is_symbolic, self.ints = symbolic, ints
 
     def start(self, trace: StepTrace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         """Begin afresh. Returns the arguments that the step is to get."""
@@ -76,8 +76,8 @@ class Tape(Ledger):
         trace.observer, trace.for_any_size = self, True
         trace.watcher.listeners += [self._step, SizedArrays(trace.watcher).step][: 1 + self.is_symbolic]
         trace.watcher.identity_listeners.append(self._identify)
-        args = tuple(self._read(x) if i in self._ints else x for i, x in enumerate(args))
-        return args, {key: self._read(x) if key in self._ints else x for key, x in kwargs.items()}
+        args = tuple(self._read(x) if i in self.ints else x for i, x in enumerate(args))
+        return args, {key: self._read(x) if key in self.ints else x for key, x in kwargs.items()}
 
     def _read(self, size: int) -> Any:
         self.reads.append(Symbol(self, size) if self.is_symbolic else size)
