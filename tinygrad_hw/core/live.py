@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import math
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -92,13 +95,44 @@ def as_number(tensor: Tensor) -> Tensor:
     return wrap(tensor._data, node, Number)
 
 
+def _in_math(name: str, ufunc: Callable[..., Any]) -> Callable[..., Tensor]:
+    def apply(*numbers: Any) -> Tensor:
+        floats = [_as_float(x) for x in numbers]
+        result = as_number(ufunc(*floats))
+        is_due = functools.reduce(operator.or_, [~np.isfinite(x) for x in floats])
+        check(np.isfinite(result) | is_due, f"math.{name} got a number outside its domain or range")
+        return result
+
+    return apply
+
+
+def _as_float(number: Any) -> Any:
+    return as_number(number.astype(np.float64)) if type(number) is Number else float(number)
+
+
+_MATH = ("sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tanh")
+
+# What the watcher calls in place of a function that would read a `Number`, by its id and its arity.
+ON_NUMBERS: dict[tuple[int, int], Callable[..., Tensor]] = {
+    **{(id(getattr(math, name)), 1): _in_math(name, getattr(np, name)) for name in _MATH},
+    (id(math.pow), 2): _in_math("pow", np.power),
+    (id(float), 1): _as_float,
+}
+
+
+class LiveValue(Tensor):
+    """What a `Live` holds. Python may test it in a compiled step, as it may a float argument."""
+
+    __slots__ = ()
+
+
 class Live:
     """A float, such as a learning rate, that can change without recompiling the steps that use it."""
 
     __slots__ = ("tensor",)
 
     def __init__(self, value: float) -> None:
-        self.tensor = Tensor(value, np.float64)
+        self.tensor = LiveValue(value, np.float64)
 
     def get(self) -> Any:
         """A Python float, or under a trace a `Number`."""

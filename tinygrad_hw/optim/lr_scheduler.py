@@ -6,11 +6,11 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from ..core.live import Live
+from ..core.live import Live, as_number
 from ..core.tensor import Tensor
 from ..nn.settings import check_choice
 from .optimizer import Optimizer
@@ -81,7 +81,8 @@ class LRScheduler:
     @property
     def last_epoch(self) -> int:
         """The number of steps taken."""
-        return int(self._count.get())
+        count = self._count.get()
+        return cast(int, as_number(count.astype(np.int64))) if isinstance(count, Tensor) else int(count)
 
     @last_epoch.setter
     def last_epoch(self, count: int) -> None:

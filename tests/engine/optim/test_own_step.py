@@ -1,6 +1,7 @@
 """Optimisers and schedules that are written in PyTorch's way, and LBFGS, which has a `step` of its own."""
 
 import copy
+import math
 
 import numpy as np
 import pytest
@@ -96,6 +97,61 @@ def test_own_state_is_saved_loaded_and_cleared(kind, settings, wrap):
     optimizer.state.clear()
     np.testing.assert_allclose(after_two_steps_from(start), first, rtol=1e-12)
     assert len(copy.deepcopy(optimizer).state) == len(optimizer.state)
+
+
+class Published(optim.Optimizer):
+    """It branches on its settings and on its count, and computes with `math`."""
+
+    def __init__(self, params):
+        super().__init__(params, {"lr": 0.1, "beta": 0.9, "weight_decay": 0.0})
+
+    @tg.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            for p in group["params"]:
+                state = self.state[p]
+                state["step"] = state.get("step", 0) + 1
+                if group["weight_decay"] != 0:
+                    p.mul_(1 - group["weight_decay"] * float(group["lr"]))
+                size = math.sqrt(1 - math.pow(group["beta"], state["step"])) if state["step"] >= 3 else 1
+                p.sub_(p.grad * size * group["lr"])
+
+
+class WarmCosine(optim.lr_scheduler._LRScheduler):
+    def get_lr(self):
+        if self.last_epoch < 6:
+            return [rate * (self.last_epoch + 1) / 6 for rate in self.base_lrs]
+        return [rate * max(0.5, math.cos(self.last_epoch / 12)) for rate in self.base_lrs]
+
+
+def scheduled():
+    weights, optimizer, step = training(Published)
+    schedule = WarmCosine(optimizer)
+    return weights, optimizer, lambda: step() or schedule.step()
+
+
+@pytest.mark.parametrize("in_loop", [False, True])
+def test_branches_on_settings_and_counts_need_a_version_for_each_outcome(in_loop):
+    (expected, eager_optimizer, eager), (weights, optimizer, step) = scheduled(), scheduled()
+    step = tg.jit(step)
+    for decay in (0.0, 0.1, 0.2, 0.0):
+        eager_optimizer.param_groups[0]["weight_decay"] = optimizer.param_groups[0]["weight_decay"] = decay
+        for _ in range(8):
+            eager()
+            in_loop or step()
+        in_loop and step.loop(times=8)
+        np.testing.assert_allclose(flat(weights), flat(expected), rtol=1e-12)
+    assert step.compilations <= 8
+
+
+def test_the_value_of_a_setting_cannot_be_read_and_math_keeps_its_domain():
+    optimizer = training(Published)[1]
+    with pytest.raises(tg.TraceError, match="known only when the step runs"):
+        tg.jit(lambda: tg.zeros(int(optimizer.param_groups[0]["lr"] * 100)))()
+    root = tg.jit(lambda x: tg.ones(()) * math.sqrt(x))
+    assert [root(4.0).item(), root(9.0).item(), root.compilations] == [2, 3, 1]
+    with pytest.raises(tg.CheckError, match=r"math\.sqrt"):
+        root(-1.0)
 
 
 def test_defaults_may_be_anything():

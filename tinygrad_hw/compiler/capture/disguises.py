@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.live import Number
+from ...core.live import ON_NUMBERS, Number
 from ...core.tensor import Tensor
 from .interpreter import CALLS, Effect, Instruction, call_of
 from .natives import unbound
@@ -63,6 +63,8 @@ class Disguises:
         self._methods.discard(place)
         if len(operands) > 1 and (function is isinstance or function is type or function is hasattr):
             self._show(operands[1])
+        elif any(type(x) is Number for x in operands[1:]) and (own := _on_numbers(instruction, operands)):
+            watcher.replace(function, own)
         elif is_method or self._converts(instruction, operands):
             watcher.afterwards(self.add)
         elif is_engines(function):
@@ -110,6 +112,13 @@ class Disguises:
         """`tg.asarray` hands a tensor back as it is, but makes a new one of an array."""
         if isinstance(result, Tensor) and any(result is x for x in operands) and self._are_arrays([result]):
             self._watcher.replace_result(result, result.copy())
+
+
+def _on_numbers(instruction: Instruction, operands: list[Any]) -> Any:
+    """What to call in place of a function of `math`, which would ask a traced number for its value."""
+    function, args, kwargs = call_of(instruction, operands)
+    are_numbers = all(type(x) in (Number, int, float) for x in args)
+    return ON_NUMBERS.get((id(function), len(args))) if are_numbers and not kwargs else None
 
 
 def _convert(array: Tensor, dtype: Any = None) -> Tensor:

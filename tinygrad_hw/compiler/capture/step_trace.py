@@ -9,7 +9,7 @@ from ...core import effects, tree
 from ...core.closures import Pinned, held_by
 from ...core.graph import Node, state, switched, topological_order, untraced
 from ...core.internals import stored_array, value_of
-from ...core.live import as_number
+from ...core.live import LiveValue, as_number
 from ...core.ownership import users_line
 from ...core.primitive import Primitive
 from ...core.tensor import Tensor
@@ -35,7 +35,7 @@ _KEEP_SHAPE = (
 
 
 class Condition(NamedTuple):
-    """A value that Python read, and that float arguments alone decide."""
+    """A value that Python read, and that float arguments and live settings alone decide."""
 
     node: Node
     expected: bytes
@@ -60,6 +60,7 @@ class StepTrace(Trace):
         self.conditions: list[Condition] = []
         self.caught: TraceError | None = None  # Raised if the function goes on after an op has failed.
         self._readable: dict[Node, bool] = {}  # What Python may read, and whether it depends on an argument.
+        self._live: set[Node] = set()  # The live settings, and what Python has read that depends on one.
 
     def add_argument(self, argument: Argument) -> Tensor:
         """Make it an input of the graph. Returns what the step is given for it."""
@@ -82,6 +83,9 @@ class StepTrace(Trace):
     def add_capture(self, tensor: Tensor) -> None:
         super().add_capture(tensor)
         self.inputs.add(self.captures[tensor].node)
+        if type(tensor) is LiveValue:
+            self._readable[self.captures[tensor].node] = True
+            self._live.add(self.captures[tensor].node)
         if self.placeholders:
             self.placeholders.add_input(stored_array(self.captures[tensor].before))
         if self.captures[tensor].node.requires_grad:
@@ -114,7 +118,10 @@ class StepTrace(Trace):
         return not has_rule(primitive)
 
     def read_value(self, tensor: Tensor, action: str) -> None:
-        """Python may read constants, and what float arguments alone decide: every call checks that."""
+        """Python may read constants, and what float arguments alone decide: every call checks that.
+
+        A live setting may only be tested, since each of its values would need a version.
+        """
         readable = self._readable
         for node in topological_order([tensor.node], lambda node: () if node in readable else node.inputs):
             if node in readable:
@@ -122,6 +129,10 @@ class StepTrace(Trace):
             if node in self.inputs or (node.primitive and not node.primitive.builtin):
                 raise self._unreadable(action)
             readable[node] = any(readable[source] for source in node.inputs)
+            if not self._live.isdisjoint(node.inputs):
+                self._live.add(node)
+        if tensor.node in self._live and (tensor.dtype != bool or tensor.size != 1):
+            raise self._unreadable(action)
         if self.observer is not None:
             self.observer.look(tensor.node)
         if readable[tensor.node]:

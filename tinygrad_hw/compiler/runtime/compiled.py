@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 import sys
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,6 @@ import numpy as np
 from ...core.graph import Array, Node, state, topological_order
 from ...core.internals import SOLE_OWNER, Fields, stored_link, value_of
 from ...core.marks import mark
-from ...core.replay import replay
 from ...core.strides import is_row_major
 from ...core.tensor import Tensor, wrap
 from ...core.user_hooks import registry
@@ -30,10 +29,10 @@ from ..capture.changes import Touched
 from ..capture.guards import MISSES, Guard, Guards
 from ..capture.places import Place
 from ..capture.results import Assembled, Earlier, Once, Output, Outside, Passed
-from ..capture.step_trace import Condition
 from ..capture.tracing import Traced
 from ..errors import Overlap
 from .alignment import aligned_empty
+from .conditions import Recheck
 from .differentiable import Differentiable
 from .program import Program, Slots
 from .state import (
@@ -124,9 +123,7 @@ class Compiled:
             topological_order([output.node for output in traced.outputs] + traced.effects + changed)
         )
         passed = {entry.capture.node: entry.argument for entry in traced.touched if entry.argument}
-        paths = {node: argument.path for node, argument in passed.items()}
-        for condition in traced.conditions:
-            self._guard_condition(condition, paths)
+        self._guard_conditions(traced)
         for entry in traced.touched:
             self._connect(entry)
         self._guard_aliases(traced.touched)
@@ -194,11 +191,12 @@ class Compiled:
 
     def _watch_callbacks(self, program: CallingProgram, traced: Traced) -> None:
         found = [x for x in traced.touched if not x.argument]
+        needed = self._used.union(topological_order([condition.node for condition in traced.conditions]))
         program.watched = {
             callback: [
                 (x.capture.tensor, self._path(x.capture.tensor))
                 for x in found
-                if x.new_value or (x.capture.node in read and x.capture.node in self._used)
+                if x.new_value or (x.capture.node in read and x.capture.node in needed)
             ]
             for callback, read in traced.read_later.items()
         }
@@ -218,17 +216,19 @@ class Compiled:
             self._prepare.append(f"{self._guards.name(program)}.{attribute} = [{pairs}]")
             self._update.append(f"{self._guards.name(program)}.{attribute} = ()")
 
-    def _guard_condition(self, condition: Condition, paths: dict[Node, str]) -> None:
-        sources = [node for node in topological_order([condition.node]) if node in paths]
-
-        def holds(*values: float) -> bool:
-            given = {source: wrap(np.array(value)) for source, value in zip(sources, values, strict=True)}
-            return value_of(replay([condition.node], given)[0]).tobytes() == condition.expected
-
-        values = ", ".join(paths[source] for source in sources)
-        self._guards.add(
-            f"{self._guards.name(holds)}({values})", f"{values}, which Python reads,", condition.line
-        )
+    def _guard_conditions(self, traced: Traced) -> None:
+        entries = {entry.capture.node: entry for entry in traced.touched}
+        tests: dict[Hashable, Recheck] = {}  # An optimiser makes the same test for each of its parameters.
+        for condition in traced.conditions:
+            test = Recheck(condition, entries)
+            sources = [entries[node] for node in test.sources]
+            self.repeats &= not any(x.new_value for x in sources)  # Python must look before each step.
+            values = ", ".join(
+                x.argument.path if x.argument else Fields(self._source(x)).array for x in sources
+            )
+            paths = ", ".join(x.argument.path if x.argument else "a setting" for x in sources)
+            name = self._guards.name(tests.setdefault(test.form, test).holds)
+            self._guards.add(f"{name}({values})", f"{paths}, which Python reads,", condition.line)
 
     def _guard_aliases(self, touched: list[Touched]) -> None:
         """Tensors that the trace took to be different ones must be so, if the step may change either."""
