@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_FOLLOWED = ("einops",)  # Each has a module of its name here, which is imported right after it.
+# Each has a module of its name here, which is imported right after it.
+_FOLLOWED = ("einops", "scipy.sparse")
 
 
 class _Follower:
-    """An import hook. einops has no other way to learn of a new kind of tensor."""
+    """An import hook. These libraries have no other way to learn of a new kind of tensor."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -34,7 +35,7 @@ class _Follower:
 
 def _follow(name: str) -> None:
     if name in _FOLLOWED:
-        importlib.import_module(f"{__name__}.{name}")
+        importlib.import_module(f"{__name__}.{name.replace('.', '_')}")
 
 
 def follow_imports() -> None:

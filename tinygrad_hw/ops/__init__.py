@@ -2,7 +2,7 @@
 
 from ..core.binding import describe_methods
 from ..core.methods import Methods
-from . import aliases, fft, linalg, linalg_names, numpy_defaults, special  # noqa: F401
+from . import aliases, fft, linalg, linalg_names, numpy_defaults, sparse, special  # noqa: F401
 from .activations import log_softmax, relu, sigmoid, softmax, softplus
 from .added_products import addbmm, addmm, addmv, addr, baddbmm, matvec, vecmat
 from .aliases import *  # noqa: F403
@@ -226,6 +226,7 @@ from .shape import (
 )
 from .signal import bartlett_window, blackman_window, hamming_window, hann_window, istft, kaiser_window, stft
 from .sorting import argsort, bucketize, searchsorted, topk
+from .sparse_products import spmm
 from .special import erfinv, logit, xlogy
 from .splitting import (
     append,
@@ -295,6 +296,7 @@ __all__ += [
 ]  # fmt: skip
 __all__ += ["bartlett_window", "blackman_window", "hamming_window", "hann_window", "kaiser_window"]
 __all__ += ["istft", "stft"]
+__all__ += ["sparse", "spmm"]
 __all__ += aliases.__all__
 __all__ += linalg_names.__all__
 

@@ -20,7 +20,7 @@ from ..ops.matrices import QRResult, SlogdetResult
 from ..ops.random import Generator
 from ..ops.reductions import Axis
 from ..ops.statistics import Extremes
-from . import fft, linalg, special
+from . import fft, linalg, sparse, special
 
 __all__ = [
     "abs",
@@ -397,9 +397,11 @@ __all__ = [
     "softmax",
     "softplus",
     "sort",
+    "sparse",
     "special",
     "split",
     "split_with_sizes",
+    "spmm",
     "sqrt",
     "square",
     "squeeze",
@@ -3494,6 +3496,22 @@ def stft(
     Examples:
         >>> tg.stft(tg.randn(2, 160), 32, window=tg.hann_window(32)).shape
         (2, 17, 21)
+    """
+
+def spmm(a: Any, b: Any) -> Tensor:
+    """`a @ b`, where one is a SciPy sparse matrix or array. The operator and `matmul` come here too.
+
+    Args:
+        a: Sparse, of shape `(n, k)`; or dense, of shape `(..., k)`.
+        b: Dense, of shape `(k,)` or `(..., k, m)`; or sparse, of shape `(k, m)`.
+
+    Returns:
+        A dense tensor, in the shape that `matmul` gives. The gradient flows to the dense operand.
+
+    Examples:
+        >>> from scipy.sparse import csr_array
+        >>> (csr_array([[0, 2], [1, 0]]) @ tg.tensor([3, 4])).tolist()
+        [8, 3]
     """
 
 abs = absolute

@@ -19,6 +19,7 @@ from .creation import asarray
 from .elementwise import ANY
 from .reductions import unbroadcast
 from .shape import moveaxis, stack
+from .sparse_products import is_sparse, spmm
 from .splitting import with_axes
 
 
@@ -75,6 +76,8 @@ def matmul(a: TensorLike, b: TensorLike) -> Tensor:
         >>> tg.matmul(tg.ones(5, 2, 3), tg.ones(3, 4)).shape
         (5, 2, 4)
     """
+    if is_sparse(a) or is_sparse(b):
+        return spmm(a, b)
     a, b = asarray(a), asarray(b)
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
         raise ValueError(
