@@ -27,6 +27,10 @@ class CheckError(AssertionError, ValueError):
     """The predicate of a `tg.check` was false."""
 
 
+class Unexpected(CheckError):
+    """The predicate of an `expect` was false. A compiled call then runs eagerly."""
+
+
 def is_switch(node: Node) -> bool:
     """Whether a graph's node stands for `enabled`."""
     return node.owner is not None and node.owner() is enabled
@@ -56,9 +60,9 @@ def _one_flag(*operands: Any, **settings: Any) -> Any:
     return np.shape(operands[0]), np.bool_
 
 
-def _raise_if(failed: Array, *, message: str) -> Array:
+def _raise_if(failed: Array, *, message: str, error: type[CheckError] = CheckError) -> Array:
     if failed.any() and _is_in_earnest():
-        raise CheckError(message)
+        raise error(message)
     return failed
 
 
@@ -99,6 +103,13 @@ def check(predicate: TensorLike, message: str = "a check failed") -> None:
         raise TypeError(f"tg.check takes booleans, such as `x > 0`, not {holds.dtype}")
     if _is_wanted():
         check_p(enabled & ~holds.all(), message=str(message))
+
+
+def expect(holds: Tensor, message: str) -> None:
+    """A `check` of what the traced graph takes for granted, but eager code does not need."""
+    # The eager call would repeat a callback that has already run.
+    is_too_late = any(is_callback(node) for trace in active_traces() for node in trace.nodes)
+    check_p(enabled & ~holds, message=message, error=CheckError if is_too_late else Unexpected)
 
 
 def _calling(pinned: Pinned) -> Primitive:

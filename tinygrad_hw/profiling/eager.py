@@ -13,6 +13,7 @@ import numpy as np
 from ..compiler.errors import Overlap
 from ..core import tree
 from ..core.autodiff import contributions
+from ..core.effects import Unexpected
 from ..core.graph import Node, state, switched
 from ..core.inspector import Contributions, Inspector
 from ..core.ownership import users_line
@@ -124,7 +125,7 @@ class Stopwatch(Inspector):
         try:
             with switched("inspector", None):
                 return self._jitted[function].run(args, kwargs)
-        except Overlap:  # Such a call runs eagerly.
+        except (Overlap, Unexpected):  # Such a call runs eagerly.
             pass
         return super().call_jitted(function, args, kwargs)
 

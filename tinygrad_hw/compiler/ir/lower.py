@@ -342,7 +342,7 @@ _RULES: dict[Primitive, Callable[..., Value | None]] = {
     add_rows_p: _scatter(accumulate=True),
     set_rows_p: _scatter(accumulate=False),
     check_range: _check_range,
-    check_p: lambda build, node, failed, message: _check(build, node, failed, failed),
+    check_p: lambda build, node, failed, **settings: _check(build, node, failed, failed),
     max_steps_p: lambda build, node, x, limit: _check_range(build, node, x, 0, limit, ""),
     cumsum_p: _running,
     cumprod_p: _running,

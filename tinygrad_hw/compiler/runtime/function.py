@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
+from ...core.effects import Unexpected
 from ...core.graph import state
 from ...core.ownership import users_line
 from ...nn import Module
@@ -88,7 +89,7 @@ class Jit(Generic[P, R]):
 
                     return verified_call(self, args, kwargs)  # type: ignore[no-any-return]
                 return self.run(args, kwargs)  # type: ignore[no-any-return]
-        except Overlap:
+        except (Overlap, Unexpected):
             pass
         return self._varying.run_eagerly(args, kwargs) if self._varying else self.__wrapped__(*args, **kwargs)
 
