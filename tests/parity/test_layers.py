@@ -11,6 +11,7 @@ import tinygrad_hw as tg
 from tinygrad_hw import nn
 from tinygrad_hw.core import tree
 from tinygrad_hw.nn import functional as F
+from tinygrad_hw.testing import check_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -31,6 +32,7 @@ LINE, IMAGE, VOLUME = normal(2, 4, 9), normal(2, 4, 7, 6), normal(2, 4, 3, 5, 4)
 SHARES, LABELS, WEIGHT = RNG.dirichlet(np.ones(6), 4), np.array([5, 0, 2, 2]), RNG.random(6) + 0.5
 SEQUENCE, MEMORY, TOKENS = normal(5, 2, 6), normal(3, 2, 6), np.array([[1, 4, 4], [0, 2, 1]])
 SPATIAL = {"1d": LINE, "2d": IMAGE, "3d": VOLUME}
+GRID, LENGTHS = RNG.uniform(-1.6, 1.6, (2, 3, 5, 2)), np.array([2, 4])
 
 
 @dataclass
@@ -50,7 +52,54 @@ def in_all_ranks(source):
     return [case(source.format(rank), x) for rank, x in SPATIAL.items()]
 
 
+# Each way in which a layer is composed from lookups, loops or writes. These also go through the transforms.
+COMPOSED = [
+    *(
+        case(source, IMAGE)
+        for source in [
+            "Unfold((2, 3), (2, 1), 1, 2)", "PixelShuffle(2)", "ChannelShuffle(2)", "CircularPad2d(1)",
+            "AdaptiveMaxPool2d((3, 4), True)", "LPPool2d(2, 3, 2, True)", "LocalResponseNorm(2, 0.5)",
+            "Upsample((9, 4), mode='bicubic')", "Upsample((3, 8), mode='area')",
+            "Sequential(Threshold(-1.0, 3.0), Hardshrink(0.2), Softshrink(0.3), Tanhshrink(), Softmax2d())",
+            "utils.weight_norm(Conv2d(4, 2, 3))",
+            "utils.parametrizations.weight_norm(Linear(6, 2), dim=None)",
+        ]
+    ),
+    case("Fold((4, 5), 2, padding=(0, 1), stride=(1, 2))", normal(2, 8, 9)),
+    case("PixelUnshuffle(2)", normal(2, 4, 6)),
+    case("MaxUnpool1d(2)", LINE[..., :3], np.tile([1, 2, 5], (2, 4, 1))),
+    case("FractionalMaxPool2d(2, (4, 3), _random_samples=WEIGHT.reshape(1, 3, 2) - 0.5)", IMAGE[:1, :3]),
+    case("F.interpolate", IMAGE, (3, 4), mode="bicubic", antialias=True),
+    case("F.grid_sample", IMAGE, GRID, align_corners=False),
+    case("F.grid_sample", IMAGE, GRID, "bicubic", "reflection", True),
+    case("F.affine_grid", normal(2, 2, 3), (2, 1, 3, 4), False),
+    case("lambda x, *y: CTCLoss()(x.log_softmax(2), *y)", SEQUENCE, TOKENS + 1, LENGTHS + 1, LENGTHS - 1),
+    case("EmbeddingBag(5, 3, padding_idx=2)", TOKENS.ravel(), np.array([0, 2, 2])),
+    case("Bilinear(6, 6, 3)", ROWS, OTHER),
+    case("MultiMarginLoss(2, weight=WEIGHT)", ROWS, LABELS),
+    case("MultiLabelMarginLoss()", ROWS[:2, :3], np.array([[2, 0, -1], [1, -1, 2]])),
+    case("PoissonNLLLoss(full=True)", OTHER, 9 * SHARES),
+]  # fmt: skip
+
 CASES = [
+    *(
+        case(source, IMAGE)
+        for source in [
+            "UpsamplingNearest2d(9)", "UpsamplingBilinear2d(scale_factor=2)", "Dropout3d(1.0)",
+            "AlphaDropout(1.0)", "FeatureAlphaDropout(1.0)", "RReLU(0.2, 0.2)",
+            "utils.spectral_norm(ConvTranspose2d(4, 2, 3))",
+            "utils.parametrizations.spectral_norm(Conv2d(4, 2, 3))",
+        ]
+    ),
+    case("MaxUnpool2d(2)", IMAGE[..., :1, :2], np.tile([5, 2], (2, 4, 1, 1))),
+    case("MaxUnpool3d(2)", VOLUME[..., :1, :1, :1], np.full((2, 4, 1, 1, 1), 6)),
+    case("Embedding(5, 3, scale_grad_by_freq=True)", TOKENS),
+    case("PairwiseDistance(3.0)", ROWS, OTHER),
+    case("TripletMarginWithDistanceLoss(distance_function=CosineSimilarity())", ROWS, OTHER, THIRD),
+    case(
+        "F.multi_head_attention_forward", SEQUENCE, MEMORY, -MEMORY, 6, 2, normal(18, 6), normal(18), None,
+        None, True, 0.0, normal(6, 6), None, static_k=normal(4, 3, 3), key_padding_mask=hidden(2, 3),
+    ),
     *(
         case(source, ROWS)
         for source in [
@@ -156,6 +205,7 @@ CASES = [
     case("F.scaled_dot_product_attention", IMAGE, IMAGE[..., :5, :], -IMAGE[..., :5, :], is_causal=True),
     case("F.scaled_dot_product_attention", IMAGE, -IMAGE, IMAGE, np.tri(7, k=-1, dtype=bool)),
     case("F.scaled_dot_product_attention", IMAGE, IMAGE[:, :2], IMAGE[:, 2:], normal(7, 7), enable_gqa=True),
+    *COMPOSED,
 ]  # fmt: skip
 
 EXEMPT = {
@@ -223,6 +273,7 @@ def test_values_gradients_and_state(case, wrap, torch, to_torch, to_numpy, asser
     run = wrap(differentiated(ours, case, to_ours, tg.gradients))
     expected = differentiated(theirs, case, to_torch, their_gradients)
     has_modes = "Dropout" in case.source or "dropout" in case.source or "running_mean" in state
+    has_modes |= "spectral_norm" in case.source
     for training in (True, True, False) if has_modes else (True,):
         if has_modes:
             ours.train(training)
@@ -230,6 +281,24 @@ def test_values_gradients_and_state(case, wrap, torch, to_torch, to_numpy, asser
         assert_same(run(), expected())
         if state:
             assert_same(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("case", COMPOSED, ids=lambda case: case.source)
+def test_a_composed_layer_is_native_mapped_drawn_and_checked_to_second_order(case, assert_same):
+    layer = build(case.source, nn)
+    layer = layer.double() if isinstance(layer, nn.Module) else layer
+    tensors = tree.select(given := to_ours((case.args, case.kwargs)), tg.Tensor)
+
+    def call(*tensors):
+        args, kwargs = tree.replace(given, tg.Tensor, tensors)
+        return layer(*args, **kwargs)
+
+    assert "numpy" not in tg.jit(differentiated(layer, case, to_ours, tg.gradients)).kernels()
+    others = [0.9 * x if is_float(x) else x for x in tensors]
+    mapped = tg.vmap(call)(*map(tg.stack, zip(tensors, others, strict=True)))
+    assert_same(tree.map_leaves(lambda y: y[1], mapped), call(*others))
+    assert "digraph" in tg.draw(call, *tensors).dot
+    assert check_gradients(call, *tensors, order=2)
 
 
 def test_hardsigmoid(torch):
@@ -272,6 +341,7 @@ def assert_alike_in_distribution(ours, theirs):
 @pytest.mark.parametrize(
     "source",
     [
+        "Bilinear(9, 4, 200)", "EmbeddingBag(4, 500, padding_idx=1)",
         "Linear(30, 200)", "Conv2d(8, 200, 3, groups=2)", "ConvTranspose1d(8, 200, 3, groups=2)",
         "Embedding(4, 500, 1)", "LSTM(9, 60, proj_size=20)", "GRUCell(9, 60)", "BatchNorm1d(50)",
         "LayerNorm(50)", "RMSNorm(50)", "GroupNorm(2, 50)", "PReLU(50)", "MultiheadAttention(64, 2)",
@@ -289,23 +359,25 @@ def test_initial_weights(source, torch, to_numpy):
 INITIALISERS = {
     "constant_": (3,), "zeros_": (), "ones_": (), "eye_": (), "uniform_": (-1, 3), "normal_": (1, 2),
     "trunc_normal_": (1, 2, -1, 2), "orthogonal_": (2,), "xavier_uniform_": (2,), "xavier_normal_": (),
-    "kaiming_uniform_": (2,), "kaiming_normal_": (0, "fan_out", "tanh"),
+    "dirac_": (2,), "sparse_": (0.3, 2), "kaiming_uniform_": (2,), "kaiming_normal_": (0, "fan_out", "tanh"),
 }  # fmt: skip
 
 
 @pytest.mark.parametrize("name", [name for name in vars(nn.init) if name.endswith("_") and name[0] != "_"])
 def test_initialisers(name, torch):
     torch.manual_seed(0)
-    shape = (100, 60) if name == "eye_" else (100, 12, 5)
+    shape = (100, 60) if name in ("eye_", "sparse_") else (100, 12, 5)
     ours = getattr(nn.init, name)(tg.zeros(shape), *INITIALISERS[name])
     theirs = getattr(torch.nn.init, name)(torch.zeros(shape), *INITIALISERS[name])
     assert_alike_in_distribution(ours.numpy(), theirs.numpy())
 
 
 def test_every_public_layer_has_a_case_or_an_exemption():
+    """Or else PyTorch has samples of it, which `test_module_samples` runs."""
+    sampled = pytest.importorskip("torch.testing._internal.common_modules").module_db
     public = {name for name in nn.__all__ if inspect.isclass(getattr(nn, name))}
     compared = {name for case in CASES for name in compile(case.source, "case", "eval").co_names}
-    assert public - compared == set(EXEMPT)
+    assert public - compared - {info.module_cls.__name__ for info in sampled} == set(EXEMPT)
 
 
 def defaults(function):

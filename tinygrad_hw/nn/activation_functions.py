@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from typing import Any, overload
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from ..core.dispatch import composed
 from ..core.kernels import fused
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
-from ..ops import activations, asarray, chunk, where
+from ..ops import activations, arange, asarray, chunk, rand, where
 from ..ops.checks import require
 from ..ops.creation import as_floats
 from ..ops.elementwise import select
 from ..ops.reductions import Axis
 from .weights import floating, misfit
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def written_back(input: TensorLike, result: Tensor, inplace: bool) -> Tensor:
@@ -40,6 +43,16 @@ def relu(input: TensorLike, inplace: bool = False) -> Tensor:
 def leaky_relu(input: TensorLike, negative_slope: TensorLike = 0.01, inplace: bool = False) -> Tensor:
     """`x` where it is positive, and `negative_slope * x` elsewhere."""
     return written_back(input, activations.leaky_relu(input, negative_slope), inplace)
+
+
+def relu_(input: Tensor) -> Tensor:
+    """`relu`, in place."""
+    return relu(input, inplace=True)
+
+
+def leaky_relu_(input: Tensor, negative_slope: TensorLike = 0.01) -> Tensor:
+    """`leaky_relu`, in place."""
+    return leaky_relu(input, negative_slope, inplace=True)
 
 
 def elu(input: TensorLike, alpha: float = 1.0, inplace: bool = False) -> Tensor:
@@ -81,7 +94,7 @@ def celu(input: TensorLike, alpha: float = 1.0, inplace: bool = False) -> Tensor
 @composed
 def selu(input: TensorLike, inplace: bool = False) -> Tensor:
     """`1.0507 * elu(x, alpha=1.6733)`, whose constants preserve a mean of 0 and a variance of 1."""
-    return written_back(input, _SELU_SCALE * activations.elu(input, _SELU_ALPHA), inplace)
+    return written_back(input, SELU_SCALE * activations.elu(input, SELU_ALPHA), inplace)
 
 
 @composed
@@ -141,13 +154,13 @@ def softsign(input: TensorLike) -> Tensor:
 
 # `composed` also takes PyTorch's `dim`. The overloads tell type checkers so.
 @overload
-def softmin(input: TensorLike, axis: Axis = -1) -> Tensor: ...
+def softmin(input: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor: ...
 @overload
-def softmin(input: TensorLike, *, dim: Axis) -> Tensor: ...
+def softmin(input: TensorLike, *, dim: Axis, dtype: DTypeLike | None = None) -> Tensor: ...
 @composed  # type: ignore[misc]
-def softmin(input: TensorLike, axis: Axis = -1) -> Tensor:
+def softmin(input: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor:
     """`softmax(-x)` along an axis: the smallest element gets the largest probability."""
-    return activations.softmax(-as_floats(input), axis)
+    return activations.softmax(-as_floats(asarray(input, dtype)), axis)
 
 
 @overload
@@ -162,3 +175,46 @@ def glu(input: TensorLike, axis: int = -1) -> Tensor:
         raise ValueError(f"glu halves axis {axis}, but its size in an input of shape {x.shape} is odd")
     values, gates = chunk(x, 2, axis)
     return values * activations.sigmoid(gates)
+
+
+@composed
+def rrelu(
+    input: TensorLike,
+    lower: float = 1 / 8,
+    upper: float = 1 / 3,
+    training: bool = False,
+    inplace: bool = False,
+) -> Tensor:
+    """A leaky ReLU. In training each slope is uniform between the bounds, and otherwise it is their mean."""
+    require(lower <= upper, "rrelu's lower bound must not be above its upper")
+    x = as_floats(input)
+    slope = lower + (upper - lower) * (rand(x.shape).astype(x.dtype) if training else 0.5)
+    return written_back(input, activations.leaky_relu(x, slope), inplace)
+
+
+@composed
+def gumbel_softmax(
+    logits: TensorLike, tau: float | Tensor = 1.0, hard: bool = False, eps: float = 1e-10, dim: int = -1
+) -> Tensor:
+    """A differentiable draw of a class: `softmax((logits + g) / tau)`, where `g = -log(-log(uniform))`.
+
+    Args:
+        logits: Unnormalised log-probabilities.
+        tau: The temperature. The lower it is, the nearer the result is to one-hot.
+        hard: Give the one-hot vector of the largest entry, with the gradient of the soft result.
+        eps: It has no effect, as in PyTorch.
+        dim: The axis of the classes.
+
+    Examples:
+        >>> F.gumbel_softmax(tg.tensor([0.0, 50.0]), hard=True).tolist()
+        [0.0, 1.0]
+    """
+    x = as_floats(logits)
+    uniform = rand(x.shape, dtype=np.promote_types(x.dtype, np.float32))
+    noise = -(-uniform.clip(1e-30).log()).log()  # A draw of 0 would rule its class out.
+    soft = activations.softmax(((x + noise) / tau).astype(x.dtype), dim)
+    if not hard:
+        return soft
+    classes = arange(x.shape[dim]).reshape(-1, *[1] * (x.ndim - 1 - dim % x.ndim))
+    chosen = classes == soft.argmax(axis=dim, keepdims=True)
+    return chosen.astype(x.dtype) + (soft - soft.detach(deliberate=True))

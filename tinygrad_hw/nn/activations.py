@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from ..core.tensor import Tensor, TensorLike
+from ..ops import asarray
 from . import functional as F
 from . import init
 from .module import Module
+from .settings import check_spatial
 from .weights import Placement, new_parameter
 
 
@@ -315,6 +317,35 @@ class GLU(Module):
     def forward(self, x: TensorLike) -> Tensor:
         """Apply the gate. The axis `dim` of the result is half as long as that of `x`."""
         return F.glu(x, self.dim)
+
+
+class Softmax2d(Module):
+    """A softmax over the channels at each place of an image."""
+
+    def forward(self, x: TensorLike) -> Tensor:
+        """Apply it to `x`, of shape (batch, channels, height, width). The batch may be left out."""
+        x = asarray(x)
+        check_spatial(x, 2)
+        return F.softmax(x, -3)
+
+
+@dataclass(eq=False)
+class RReLU(Module):
+    """A leaky ReLU. In training each slope is uniform between the bounds, and in evaluation it is their mean.
+
+    Args:
+        lower: The least slope.
+        upper: The greatest slope.
+        inplace: Also write the result to the input. This saves no memory.
+    """
+
+    lower: float = 1 / 8
+    upper: float = 1 / 3
+    inplace: bool = False
+
+    def forward(self, x: TensorLike) -> Tensor:
+        """Apply the activation. The result has the shape of `x`."""
+        return F.rrelu(x, self.lower, self.upper, self.training, self.inplace)
 
 
 class PReLU(Module):

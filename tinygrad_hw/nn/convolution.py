@@ -15,7 +15,7 @@ from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
 from ..ops.convolution import Window, convolve, convolve_transposed
 from .module import Module
-from .reshaping import pad_last_axes
+from .padding import pad_last_axes
 from .settings import Sizes, check_choice, check_divides, check_spatial, per_axis
 from .weights import Placement, fill_uniform, floating, misfit, new_parameter
 
@@ -267,15 +267,16 @@ class _Filters(Module):
 class _Conv(_Filters):
     def forward(self, x: TensorLike) -> Tensor:
         """From (batch, in_channels, ...) to (batch, out_channels, ...). The batch may be left out."""
+        weight = self.weight  # Once, since it may be computed.
         padding: Sizes | str = self.padding
         if self.padding_mode != "zeros":
             x = asarray(x)
             check_spatial(x, self._spatial)
-            pairs = _padding(padding, _window(self.weight, self.stride, self.dilation))
+            pairs = _padding(padding, _window(weight, self.stride, self.dilation))
             x = pad_last_axes(x, pairs, self.padding_mode)
             padding = 0
-        conv = _CONV[self.weight.ndim - 3]
-        return conv(x, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
+        conv = _CONV[self._spatial - 1]
+        return conv(x, weight, self.bias, self.stride, padding, self.dilation, self.groups)
 
 
 class _ConvTranspose(_Filters):
@@ -311,12 +312,12 @@ class _ConvTranspose(_Filters):
         grow back to, and takes the place of `output_padding`.
         """
         extra = self.output_padding if output_size is None else self._padding_for(asarray(x), output_size)
-        conv = _TRANSPOSED[self.weight.ndim - 3]
+        conv = _TRANSPOSED[self._spatial - 1]
         return conv(x, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation)
 
     def _padding_for(self, x: Tensor, output_size: Sequence[int]) -> Shape:
         count = self._spatial
-        window = _window(self.weight, self.stride, self.dilation)
+        window = Window(self.kernel_size, self.stride, self.dilation)
         axes = zip(x.shape[-count:], window.stride, window.span, _padding(self.padding, window), strict=True)
         least = tuple((n - 1) * step + span - sum(pair) for n, step, span, pair in axes)
         extra = tuple(wanted - n for wanted, n in zip(output_size[-count:], least, strict=True))

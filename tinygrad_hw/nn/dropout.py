@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..core.dispatch import composed
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, rand, where
-from .activation_functions import written_back
+from .activation_functions import SELU_ALPHA, SELU_SCALE, written_back
 from .module import Module
 from .settings import check_spatial
 
@@ -47,6 +47,42 @@ def dropout1d(input: TensorLike, p: float = 0.5, training: bool = True, inplace:
 def dropout2d(input: TensorLike, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Like `dropout`, for whole channels of (batch, channels, height, width). The batch may be left out."""
     return _drop(asarray(input), p, training, inplace, 2)
+
+
+@composed
+def dropout3d(input: TensorLike, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Like `dropout`, for whole channels of (batch, channels, depth, height, width), batched or not."""
+    return _drop(asarray(input), p, training, inplace, 3)
+
+
+def _saturate(x: Tensor, p: float, training: bool, inplace: bool, drawn_axes: int) -> Tensor:
+    """One draw decides for all that follows the first `drawn_axes` axes."""
+    check_probability(p)
+    if not training or p == 0:
+        return x
+    floor = -SELU_ALPHA * SELU_SCALE
+    scale = ((1 - p) * (1 + p * floor**2)) ** -0.5 if p < 1 else 0.0
+    dropped = rand(x.shape[:drawn_axes] + (1,) * (x.ndim - drawn_axes)) < p
+    return written_back(x, (where(dropped, floor, x) - p * floor) * scale, inplace)
+
+
+@composed
+def alpha_dropout(input: TensorLike, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
+    """Dropout for SELU networks, which keeps a mean of 0 and a variance of 1.
+
+    Dropped elements become SELU's lower limit `c`, and then `x` becomes
+    `(x - p * c) / sqrt((1 - p) * (1 + p * c ** 2))`.
+    """
+    x = asarray(input)
+    return _saturate(x, p, training, inplace, x.ndim)
+
+
+@composed
+def feature_alpha_dropout(
+    input: TensorLike, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    """Like `alpha_dropout`, for whole channels of (batch, channels, ...)."""
+    return _saturate(asarray(input), p, training, inplace, 2)
 
 
 @dataclass(eq=False)
@@ -90,3 +126,27 @@ class Dropout2d(Dropout):
     def forward(self, x: TensorLike) -> Tensor:
         """Apply a fresh random mask in training. In evaluation, return `x` as it is."""
         return dropout2d(x, self.p, self.training, self.inplace)
+
+
+class Dropout3d(Dropout):
+    """Like `Dropout`, but it zeroes whole channels of (batch, channels, depth, height, width)."""
+
+    def forward(self, x: TensorLike) -> Tensor:
+        """Apply a fresh random mask in training. In evaluation, return `x` as it is."""
+        return dropout3d(x, self.p, self.training, self.inplace)
+
+
+class AlphaDropout(Dropout):
+    """Dropout for SELU networks, which keeps a mean of 0 and a variance of 1. See `F.alpha_dropout`."""
+
+    def forward(self, x: TensorLike) -> Tensor:
+        """Apply a fresh random mask in training. In evaluation, return `x` as it is."""
+        return alpha_dropout(x, self.p, self.training, self.inplace)
+
+
+class FeatureAlphaDropout(Dropout):
+    """Like `AlphaDropout`, for whole channels of (batch, channels, ...)."""
+
+    def forward(self, x: TensorLike) -> Tensor:
+        """Apply a fresh random mask in training. In evaluation, return `x` as it is."""
+        return feature_alpha_dropout(x, self.p, self.training, self.inplace)

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from typing import Any, Self, Unpack
 
+import numpy as np
+
 from ..core.dispatch import composed
 from ..core.dtypes import is_integer
 from ..core.graph import no_grad
 from ..core.tensor import Tensor, TensorLike
-from ..ops import asarray, linalg, where
+from ..ops import asarray, index_add, linalg, where, zeros
 from ..ops.indexing import check_range
 from . import init
 from .module import Module, Parameter
 from .weights import Placement, new_parameter
 
 
-def _padding_row(padding_idx: int | None, rows: int) -> int | None:
+def padding_row(padding_idx: int | None, rows: int) -> int | None:
     if padding_idx is not None and not -rows <= padding_idx < rows:
         raise ValueError(f"padding_idx is {padding_idx}, but the table has only {rows} rows")
     return None if padding_idx is None else padding_idx % rows
@@ -28,6 +30,8 @@ def embedding(
     padding_idx: int | None = None,
     max_norm: float | None = None,
     norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
 ) -> Tensor:
     """Look up rows of a table: `weight[input]`.
 
@@ -37,6 +41,8 @@ def embedding(
         padding_idx: A row that gets no gradient.
         max_norm: Rows that are read and have a larger norm are scaled down to this, in the table itself.
         norm_type: The order of that norm.
+        scale_grad_by_freq: Divide a row's gradient by the number of times that the input names it.
+        sparse: It has no effect: the gradient has the same values, and is always dense.
 
     Returns:
         Shape (..., features), where the leading axes are those of `input`.
@@ -54,12 +60,48 @@ def embedding(
             norms = linalg.norm(rows, norm_type, axis=-1, keepdims=True)
             table[indices] = where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
     rows = table[indices]
-    if (padding := _padding_row(padding_idx, len(table))) is None:
+    if scale_grad_by_freq:
+        counts = index_add(zeros(len(table), dtype=np.int64), 0, indices.ravel(), 1)[indices]
+        fixed = rows.detach(deliberate=True)
+        rows = fixed + (rows - fixed) / counts[..., None].astype(rows.dtype)
+    if (padding := padding_row(padding_idx, len(table))) is None:
         return rows
     return where((indices == padding)[..., None], rows.detach(deliberate=True), rows)
 
 
-class Embedding(Module):
+class Table(Module):
+    """What `Embedding` and `EmbeddingBag` share."""
+
+    def __init__(
+        self, shape: tuple[int, int], padding_idx: int | None, start: TensorLike | None, placement: Placement
+    ) -> None:
+        self.num_embeddings, self.embedding_dim = shape
+        self.padding_idx = padding_row(padding_idx, self.num_embeddings)
+        self.weight = new_parameter(*shape, **placement) if start is None else Parameter(start)
+        if self.weight.shape != shape:
+            raise ValueError(f"_weight must have shape {shape}, not {self.weight.shape}")
+        if start is None:
+            self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(cls, embeddings: TensorLike, freeze: bool = True, **settings: Any) -> Self:
+        """A layer whose table starts as the matrix `embeddings`. With `freeze`, it is not trained."""
+        table = Parameter(embeddings, requires_grad=not freeze)
+        if table.ndim != 2:
+            raise ValueError(f"the embeddings must be a matrix, not of shape {table.shape}")
+        make: Any = cls  # Each kind of table takes its two sizes first.
+        layer: Self = make(*table.shape, **settings)
+        layer.weight = table
+        return layer
+
+    def reset_parameters(self) -> None:
+        """Draw the rows from the standard normal, and zero the row `padding_idx`."""
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            init.zeros_(self.weight[self.padding_idx])
+
+
+class Embedding(Table):
     """A table of learned vectors, `weight[x]`. The rows start standard normal.
 
     Args:
@@ -68,6 +110,10 @@ class Embedding(Module):
         padding_idx: A row that starts at 0 and gets no gradient.
         max_norm: Rows that are read and have a larger norm are scaled down to this, in the table itself.
         norm_type: The order of that norm.
+        scale_grad_by_freq: Divide a row's gradient by the number of times that the input names it.
+        sparse: It has no effect: the gradient has the same values, and is always dense.
+        _weight: A table to start from.
+        _freeze: Do not train that table.
         **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
 
     Examples:
@@ -82,30 +128,19 @@ class Embedding(Module):
         padding_idx: int | None = None,
         max_norm: float | None = None,
         norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: TensorLike | None = None,
+        _freeze: bool = False,
         **placement: Unpack[Placement],
     ) -> None:
-        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
-        self.padding_idx = _padding_row(padding_idx, num_embeddings)
-        self.max_norm, self.norm_type = max_norm, norm_type
-        self.weight = new_parameter(num_embeddings, embedding_dim, **placement)
-        self.reset_parameters()
-
-    @classmethod
-    def from_pretrained(cls, embeddings: TensorLike, freeze: bool = True, **settings: Any) -> Self:
-        """A layer whose table starts as the matrix `embeddings`. With `freeze`, it is not trained."""
-        table = Parameter(embeddings, requires_grad=not freeze)
-        if table.ndim != 2:
-            raise ValueError(f"the embeddings must be a matrix, not of shape {table.shape}")
-        layer = cls(len(table), table.shape[1], **settings)
-        layer.weight = table
-        return layer
-
-    def reset_parameters(self) -> None:
-        """Draw the rows from the standard normal, and zero the row `padding_idx`."""
-        init.normal_(self.weight)
-        if self.padding_idx is not None:
-            init.zeros_(self.weight[self.padding_idx])
+        super().__init__((num_embeddings, embedding_dim), padding_idx, _weight, placement)
+        self.max_norm, self.norm_type, self.scale_grad_by_freq = max_norm, norm_type, scale_grad_by_freq
+        if _freeze:
+            self.requires_grad_(False)
 
     def forward(self, x: TensorLike) -> Tensor:
         """From whole numbers of any shape to their rows, along a new last axis."""
-        return embedding(x, self.weight, self.padding_idx, self.max_norm, self.norm_type)
+        return embedding(
+            x, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq
+        )

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from ..core.dtypes import is_complex
 from ..core.graph import no_grad
 from ..core.tensor import Tensor, TensorLike
 from ..ops import rand, rand_like, randn, randn_like
 from ..ops.checks import require
 from ..ops.random import Generator
-from .settings import check_choice
+from .settings import check_choice, check_divides
 
 T = TypeVar("T", bound=Tensor)
 
@@ -44,7 +45,8 @@ def ones_(tensor: T) -> T:
 def uniform_(tensor: T, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> T:
     """Fill a tensor with uniform draws between `a` and `b`, and return it."""
     require(a <= b, "uniform_ needs its lower bound first")
-    return constant_(tensor, a + (b - a) * rand_like(tensor, generator=generator))
+    low = a * (1 + 1j) if is_complex(tensor.dtype) else a
+    return constant_(tensor, low + (b - a) * rand_like(tensor, generator=generator))
 
 
 def normal_(tensor: T, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None) -> T:
@@ -74,6 +76,27 @@ def eye_(tensor: T) -> T:
     if tensor.ndim != 2:
         raise ValueError(f"eye_ fills a matrix, not a tensor of shape {tensor.shape}")
     return constant_(tensor, np.eye(len(tensor), tensor.shape[1]))
+
+
+def dirac_(tensor: T, groups: int = 1) -> T:
+    """Fill a convolution's weight so that it passes on as many channels of each group as it can."""
+    if tensor.ndim < 3:
+        raise ValueError(f"dirac_ fills a convolution's weight, not a tensor of shape {tensor.shape}")
+    outputs, inputs, *kernel = tensor.shape
+    check_divides(groups=groups, out_channels=outputs)
+    values = np.zeros(tensor.shape)
+    centre: Any = [size // 2 for size in kernel]
+    values[:, :, *centre] = np.tile(np.eye(outputs // groups, inputs), (groups, 1))
+    return constant_(tensor, values)
+
+
+def sparse_(tensor: T, sparsity: float, std: float = 0.01, generator: Generator | None = None) -> T:
+    """Fill a matrix with normal draws, but for a random fraction `sparsity` of each column, which is 0."""
+    if tensor.ndim != 2:
+        raise ValueError(f"sparse_ fills a matrix, not a tensor of shape {tensor.shape}")
+    shuffled = rand(tensor.shape, dtype=np.float64, generator=generator).numpy().argsort(axis=0)
+    kept = shuffled >= math.ceil(sparsity * len(tensor))
+    return constant_(tensor, normal_(tensor, 0.0, std, generator) * kept)
 
 
 def orthogonal_(tensor: T, gain: float = 1.0, generator: Generator | None = None) -> T:
@@ -158,3 +181,9 @@ def kaiming_normal_(
         generator: The stream to draw from, if not the default one.
     """
     return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+# PyTorch's older names, which many published models still use.
+constant, normal, orthogonal, uniform = constant_, normal_, orthogonal_, uniform_
+kaiming_normal, kaiming_uniform = kaiming_normal_, kaiming_uniform_
+xavier_normal, xavier_uniform = xavier_normal_, xavier_uniform_

@@ -14,7 +14,7 @@ from ..ops import asarray
 from ..ops.products import product
 from ..ops.reductions import total
 from .module import Module
-from .weights import Placement, fill_uniform, new_parameter, rows_for
+from .weights import Placement, fill_uniform, floating, new_parameter, rows_for
 
 
 def _as_rows(x: Any) -> Any:
@@ -113,3 +113,68 @@ class Linear(Module):
     def forward(self, x: TensorLike) -> Tensor:
         """From (..., in_features) to (..., out_features)."""
         return linear(x, self.weight, self.bias)
+
+
+@composed
+def bilinear(
+    input1: TensorLike, input2: TensorLike, weight: TensorLike, bias: TensorLike | None = None
+) -> Tensor:
+    """`out[..., k] = input1 @ weight[k] @ input2 + bias[k]`.
+
+    Args:
+        input1: Shape (..., in1_features).
+        input2: Shape (..., in2_features), with the same leading axes.
+        weight: Shape (out_features, in1_features, in2_features).
+        bias: Shape (out_features,).
+    """
+    weight = asarray(weight)
+    x1, x2 = floating(input1, weight), floating(input2, weight)
+    if (
+        weight.ndim != 3
+        or x1.shape[:-1] != x2.shape[:-1]
+        or x1.shape[-1:] + x2.shape[-1:] != weight.shape[1:]
+    ):
+        raise ValueError(
+            f"inputs of shapes {x1.shape} and {x2.shape} do not fit a weight of shape {weight.shape}: "
+            "they must be (..., m), (..., n) and (outputs, m, n)"
+        )
+    halfway = linear(x2, weight.flatten(0, 1)).reshape(*x2.shape[:-1], *weight.shape[:2])
+    result = (halfway * x1[..., None, :]).sum(axis=-1)
+    return result if bias is None else result + asarray(bias, result.dtype)
+
+
+class Bilinear(Module):
+    """A bilinear form for each output, `x1 @ weight[k] @ x2 + bias[k]`.
+
+    The weight and the bias start uniform in +-1/sqrt(in1_features).
+
+    Args:
+        in1_features: The size of the first input's last axis.
+        in2_features: The size of the second input's last axis.
+        out_features: The size of the result's last axis.
+        bias: Whether to add a learned bias.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
+    """
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        if min(sizes := (out_features, in1_features, in2_features)) < 1:
+            raise ValueError(f"Bilinear needs at least one feature everywhere, not a weight of shape {sizes}")
+        self.in1_features, self.in2_features, self.out_features = in1_features, in2_features, out_features
+        self.weight = new_parameter(*sizes, **placement)
+        self.bias = new_parameter(out_features, **placement) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly from +-1/sqrt(in1_features)."""
+        fill_uniform(self.in1_features, self.weight, self.bias)
+
+    def forward(self, input1: TensorLike, input2: TensorLike) -> Tensor:
+        """From (..., in1_features) and (..., in2_features) to (..., out_features)."""
+        return bilinear(input1, input2, self.weight, self.bias)

@@ -12,18 +12,19 @@ from ..core.dispatch import composed
 from ..core.dtypes import is_floating, is_inexact
 from ..core.live import operand
 from ..core.tensor import Tensor, TensorLike
-from ..ops import asarray, log, maximum, minimum, moveaxis, relu, where
+from ..ops import asarray, log, maximum, moveaxis, where
 from ..ops.activations import log_softmax_p
 from ..ops.checks import require
 from ..ops.creation import as_floats
+from ..ops.elementwise import squared_size
 from ..ops.indexing import check_range
 from ..ops.reductions import as_axes, averaged
-from .distances import cosine_similarity, pairwise_distance
 from .likelihoods import logistic_loss, mean_logistic_loss, mean_nll, negative_log_likelihood, weighted
+from .linear import linear
 from .settings import check_choice
 
 
-def _reduce(losses: Tensor, reduction: str) -> Tensor:
+def reduced(losses: Tensor, reduction: str) -> Tensor:
     """With nothing to average, the mean is 0."""
     if reduction == "mean":
         return averaged(losses, math.prod(losses.shape) or 1)
@@ -31,7 +32,7 @@ def _reduce(losses: Tensor, reduction: str) -> Tensor:
     return losses if reduction == "none" else losses.sum()
 
 
-def _pair(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
+def paired(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
     prediction = asarray(prediction)
     dtype = prediction.dtype
     if not is_inexact(dtype):  # Differences of whole numbers could wrap round.
@@ -85,28 +86,42 @@ def _check_labels(scores: Tensor, labels: Tensor) -> None:
         )
 
 
+def _weighted_mean(losses: Tensor, weight: TensorLike | None, reduction: str) -> Tensor:
+    if weight is None:
+        return reduced(losses, reduction)
+    losses, weight = paired(losses, weight)
+    if reduction == "mean":
+        return (losses * weight).sum() / weight.sum()
+    return reduced(losses * weight, reduction)
+
+
 @composed
-def mse_loss(input: TensorLike, target: TensorLike, reduction: str = "mean") -> Tensor:
+def mse_loss(
+    input: TensorLike, target: TensorLike, reduction: str = "mean", *, weight: TensorLike | None = None
+) -> Tensor:
     """The squared error, `(input - target) ** 2`.
 
     Args:
         input: The prediction, of any shape.
         target: The same shape. It is never broadcast.
         reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+        weight: A factor on each loss, of the same shape. The mean then divides by their sum.
 
     Examples:
         >>> F.mse_loss(tg.tensor([1.0, 2.0]), tg.tensor([1.0, 4.0])).item()
         2.0
     """
-    input, target = _pair(input, target)
-    return _reduce((input - target).square(), reduction)
+    input, target = paired(input, target)
+    return _weighted_mean(squared_size(input - target), weight, reduction)
 
 
 @composed
-def l1_loss(input: TensorLike, target: TensorLike, reduction: str = "mean") -> Tensor:
+def l1_loss(
+    input: TensorLike, target: TensorLike, reduction: str = "mean", *, weight: TensorLike | None = None
+) -> Tensor:
     """The absolute error, `abs(input - target)`. The arguments are those of `mse_loss`."""
-    input, target = _pair(input, target)
-    return _reduce(abs(input - target), reduction)
+    input, target = paired(input, target)
+    return _weighted_mean(abs(input - target), weight, reduction)
 
 
 def _rounded_abs(difference: Tensor, radius: float) -> Tensor:
@@ -117,7 +132,7 @@ def _rounded_abs(difference: Tensor, radius: float) -> Tensor:
     if radius == 0:
         return size
     near = size < radius
-    parabola = where(near, difference, 0).square() / (2 * radius)  # A far difference's square could overflow.
+    parabola = squared_size(where(near, difference, 0)) / (2 * radius)  # A far one's square could overflow.
     return where(near, parabola, size - radius / 2)
 
 
@@ -126,15 +141,22 @@ def smooth_l1_loss(
     input: TensorLike, target: TensorLike, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
     """For a difference `d`: `d ** 2 / (2 * beta)` within `beta` of 0, and `abs(d) - beta / 2` beyond."""
-    input, target = _pair(input, target)
-    return _reduce(_rounded_abs(input - target, beta), reduction)
+    input, target = paired(input, target)
+    return reduced(_rounded_abs(input - target, beta), reduction)
 
 
 @composed
-def huber_loss(input: TensorLike, target: TensorLike, reduction: str = "mean", delta: float = 1.0) -> Tensor:
+def huber_loss(
+    input: TensorLike,
+    target: TensorLike,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: TensorLike | None = None,
+) -> Tensor:
     """For a difference `d`: `d ** 2 / 2` within `delta` of 0, and `delta * (abs(d) - delta / 2)` beyond."""
     require(delta > 0, "huber_loss needs a delta above 0", delta)
-    return delta * smooth_l1_loss(input, target, reduction, delta)
+    input, target = paired(input, target)
+    return delta * reduced(times(_rounded_abs(input - target, delta), weight, "weight"), reduction)
 
 
 @composed
@@ -145,14 +167,14 @@ def kl_div(
 
     `input` holds log-probabilities. The reduction "batchmean" gives the mean divergence of a row.
     """
-    input, target = _pair(input, target)
+    input, target = paired(input, target)
     with np.errstate(divide="ignore", invalid="ignore"):
         probabilities = target.exp() if log_target else target
         log_probabilities = target if log_target else log(target)
         losses: Tensor = weighted(probabilities, log_probabilities - input)
     if reduction == "batchmean":
         return losses.sum() / max(len(losses) if losses.ndim else 1, 1)
-    return _reduce(losses, reduction)
+    return reduced(losses, reduction)
 
 
 @composed
@@ -166,59 +188,40 @@ def gaussian_nll_loss(
 ) -> Tensor:
     """A normal's negative log-likelihood, `(log(var) + (input - target) ** 2 / var) / 2`.
 
-    `var` is one number, or has an entry for each row or element. See `nn.GaussianNLLLoss`.
+    `var` is one number, or has the input's shape, in which one axis may be 1 or the last left out.
+    See `nn.GaussianNLLLoss`.
     """
-    input, target = _pair(input, target)
+    input, target = paired(input, target)
     var = asarray(var)
-    if var.ndim and var.shape not in (input.shape, input.shape[:-1], (*input.shape[:-1], 1)):
-        raise ValueError(f"a variance of shape {var.shape} does not fit a prediction of shape {input.shape}")
-    var = asarray(var[..., None] if 0 < var.ndim < input.ndim else var, input.dtype)
+    shape = var.shape
+    var = asarray(var[..., None] if var.ndim and shape == input.shape[:-1] else var, input.dtype)
+    repeated = [n for n, size in zip(var.shape, input.shape, strict=False) if n != size]
+    if var.ndim and (var.ndim != input.ndim or repeated not in ([], [1])):
+        raise ValueError(f"a variance of shape {shape} does not fit a prediction of shape {input.shape}")
     require(~(var < 0), "a variance must not be negative; pass its exp or softplus")
     # A variance that is too small can still learn to grow.
     var = var + (maximum(var, eps) - var).detach(deliberate=True)
     losses = 0.5 * (log(var) + (input - target).square() / var + full * math.log(2 * math.pi))
-    return _reduce(losses, reduction)
+    return reduced(losses, reduction)
 
 
 @composed
-def margin_ranking_loss(
-    input1: TensorLike, input2: TensorLike, target: TensorLike, margin: float = 0.0, reduction: str = "mean"
-) -> Tensor:
-    """`max(0, margin - target * (input1 - input2))`, where each target is 1 or -1."""
-    input1, input2 = _pair(input1, input2)
-    lead, target = _pair(input1 - input2, target)
-    return _reduce(relu(margin - target * lead), reduction)
-
-
-@composed
-def cosine_embedding_loss(
-    input1: TensorLike, input2: TensorLike, target: TensorLike, margin: float = 0.0, reduction: str = "mean"
-) -> Tensor:
-    """For two rows, `1 - cosine` where the target is 1, and `max(0, cosine - margin)` where it is -1."""
-    cosine, target = _pair(cosine_similarity(*_pair(input1, input2), axis=-1), target)
-    return _reduce(where(target == 1, 1 - cosine, relu(cosine - margin) * (target == -1)), reduction)
-
-
-@composed
-def triplet_margin_loss(
-    anchor: TensorLike,
-    positive: TensorLike,
-    negative: TensorLike,
-    margin: float = 1.0,
-    p: float = 2.0,
-    eps: float = 1e-6,
-    swap: bool = False,
+def poisson_nll_loss(
+    input: TensorLike,
+    target: TensorLike,
+    log_input: bool = True,
+    full: bool = False,
+    *,
+    eps: float = 1e-8,
     reduction: str = "mean",
 ) -> Tensor:
-    """`max(0, margin + distance(anchor, positive) - distance(anchor, negative))`, for each row.
-
-    See `nn.TripletMarginLoss`.
-    """
-    require(margin > 0, "triplet_margin_loss needs a margin above 0", margin)
-    near, far = (pairwise_distance(*_pair(anchor, other), p, eps) for other in (positive, negative))
-    if swap:
-        far = minimum(far, pairwise_distance(positive, negative, p, eps))
-    return _reduce(relu(margin + near - far), reduction)
+    """A Poisson's negative log-likelihood, `rate - target * log(rate)`. See `nn.PoissonNLLLoss`."""
+    input, target = paired(input, target)
+    losses = input.exp() - target * input if log_input else input - target * log(input + eps)
+    if full:
+        n = where(target > 1, target, 1)
+        losses = losses + where(target > 1, n * log(n) - n + 0.5 * log(2 * math.pi * n), 0)
+    return reduced(losses, reduction)
 
 
 @composed
@@ -227,11 +230,11 @@ def euclidean_loss(input: TensorLike, target: TensorLike, reduction: str = "mean
     input, target = asarray(input), asarray(target)
     if not is_floating(target.dtype) and target.shape == input.shape[:-1]:
         target = is_class(target, input.shape[-1])
-    input, target = _pair(input, target)
-    return _reduce(0.5 * (input - target).square().sum(axis=-1), reduction)
+    input, target = paired(input, target)
+    return reduced(0.5 * (input - target).square().sum(axis=-1), reduction)
 
 
-def _times(values: Tensor, weight: TensorLike | None, name: str) -> Tensor:
+def times(values: Tensor, weight: TensorLike | None, name: str) -> Tensor:
     if weight is None:
         return values
     weight = asarray(weight, values.dtype)
@@ -263,11 +266,11 @@ def binary_cross_entropy_with_logits(
         >>> round(F.binary_cross_entropy_with_logits(tg.zeros(2), tg.tensor([0.0, 1.0])).item(), 4)
         0.6931
     """
-    input, target = _pair(input, target)
+    input, target = paired(input, target)
     if weight is None and pos_weight is None and reduction == "mean":
         return mean_logistic_loss(input, target)
-    losses = logistic_loss(input, _times(target, pos_weight, "pos_weight"), 1 - target)
-    return _reduce(_times(losses, weight, "weight"), reduction)
+    losses = logistic_loss(input, times(target, pos_weight, "pos_weight"), 1 - target)
+    return reduced(times(losses, weight, "weight"), reduction)
 
 
 def _require_probabilities(x: Tensor, what: str) -> None:
@@ -288,14 +291,14 @@ def binary_cross_entropy(
     For the result of a sigmoid, the loss is computed from the logits, and so is exact. For other
     probabilities, the logarithms stop at -100, as in PyTorch.
     """
-    input, target = _pair(input, target)
+    input, target = paired(input, target)
     _require_probabilities(target, "targets")
     if (known := logits.recall(input)) is not None and known.binary:
         return binary_cross_entropy_with_logits(known.compute(), target, weight, reduction)
     _require_probabilities(input, "predictions")
     with np.errstate(divide="ignore"):
         losses = -target * maximum(log(input), -100) - (1 - target) * maximum((-input).log1p(), -100)
-    return _reduce(_times(losses, weight, "weight"), reduction)
+    return reduced(times(losses, weight, "weight"), reduction)
 
 
 def _likelihood_loss(
@@ -334,7 +337,7 @@ def _likelihood_loss(
     if weight is not None:
         targets = targets * weight
     if reduction != "mean":
-        return _reduce(negative_log_likelihood(targets, scores), reduction)
+        return reduced(negative_log_likelihood(targets, scores), reduction)
     if counted is None:
         return mean_nll(targets, scores, math.prod(scores.shape[:-1]) or 1)
     divisor = counted.sum()
@@ -391,6 +394,37 @@ def cross_entropy(
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
     log_probabilities = log_softmax_p(input, axes=as_axes(int(input.ndim > 1), input.ndim))
     return _likelihood_loss(log_probabilities, target, weight, ignore_index, reduction, label_smoothing)
+
+
+@composed
+def linear_cross_entropy(
+    input: TensorLike,
+    linear_weight: TensorLike,
+    target: TensorLike,
+    *,
+    linear_bias: TensorLike | None = None,
+    weight: TensorLike | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: object = None,
+) -> Tensor:
+    """`cross_entropy(linear(input, linear_weight, linear_bias), target)`. See `nn.LinearCrossEntropyLoss`.
+
+    `linear_weight` has shape (classes, ..., in_features), and `linear_bias` (classes, ...).
+    """
+    x, matrix = asarray(input), asarray(linear_weight)
+    if x.ndim > 2:
+        raise ValueError(f"the input must have shape (batch, in_features), not {x.shape}; flatten it")
+    scores = linear(x, matrix.flatten(0, -2), None if linear_bias is None else asarray(linear_bias).ravel())
+    return cross_entropy(
+        scores.reshape(*x.shape[:-1], *matrix.shape[:-1]),
+        target,
+        weight,
+        ignore_index=-100 if ignore_index is None else ignore_index,
+        reduction=reduction,
+        label_smoothing=label_smoothing,
+    )
 
 
 @composed

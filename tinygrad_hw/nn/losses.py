@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import KW_ONLY, dataclass
+from typing import Unpack
 
 from ..core.tensor import Tensor, TensorLike
 from . import functional as F
+from .linear import Linear
 from .module import Module
+from .weights import Placement
 
 
 @dataclass(eq=False)
@@ -66,7 +70,7 @@ class CrossEntropyBitsLoss(_Reduced):
         return F.cross_entropy_bits(input, target, self.reduction)
 
 
-class _Weighted(Module):
+class WeightedLoss(Module):
     """Weights that need no gradient are buffers, so they are saved with a model and cast with it."""
 
     def __post_init__(self) -> None:
@@ -76,7 +80,7 @@ class _Weighted(Module):
 
 
 @dataclass(eq=False)
-class BCELoss(_Weighted):
+class BCELoss(WeightedLoss):
     """The binary cross-entropy of probabilities `p`, `-(y * log(p) + (1 - y) * log(1 - p))`.
 
     Args:
@@ -93,7 +97,7 @@ class BCELoss(_Weighted):
 
 
 @dataclass(eq=False)
-class BCEWithLogitsLoss(_Weighted):
+class BCEWithLogitsLoss(WeightedLoss):
     """The binary cross-entropy of logits: `BCELoss` of `sigmoid(input)`, computed without overflow.
 
     Args:
@@ -116,7 +120,7 @@ class BCEWithLogitsLoss(_Weighted):
 
 
 @dataclass(eq=False)
-class NLLLoss(_Weighted):
+class NLLLoss(WeightedLoss):
     """The negative log-likelihood, `-input[label]`, of log-probabilities such as `LogSoftmax` gives.
 
     Args:
@@ -138,7 +142,7 @@ class NLLLoss(_Weighted):
 
 
 @dataclass(eq=False)
-class CrossEntropyLoss(_Weighted):
+class CrossEntropyLoss(WeightedLoss):
     """The cross-entropy of logits against labels, `-log_softmax(input)[label]`.
 
     Args:
@@ -239,57 +243,75 @@ class GaussianNLLLoss(Module):
 
 
 @dataclass(eq=False)
-class _WithMargin(Module):
-    margin: float = 0.0
+class PoissonNLLLoss(Module):
+    """A Poisson's negative log-likelihood, `rate - target * log(rate)`.
+
+    Args:
+        log_input: Whether the input is the logarithm of the rate, or the rate itself.
+        full: Add Stirling's approximation of `log(target!)`, where the target is above 1.
+        eps: It is added to a rate before its logarithm is taken.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+    """
+
+    log_input: bool = True
+    full: bool = False
+    _: KW_ONLY  # PyTorch's `size_average` comes next.
+    eps: float = 1e-8
     reduction: str = "mean"
 
-
-class MarginRankingLoss(_WithMargin):
-    """`max(0, margin - target * (input1 - input2))`.
-
-    Args:
-        margin: The lead from which a pair costs nothing.
-        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
-    """
-
-    def forward(self, input1: TensorLike, input2: TensorLike, target: TensorLike) -> Tensor:
-        """A target of 1 asks for `input1` to be the larger, and one of -1 for `input2`."""
-        return F.margin_ranking_loss(input1, input2, target, self.margin, self.reduction)
+    def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of a prediction against counts of the same shape."""
+        return F.poisson_nll_loss(
+            input, target, self.log_input, self.full, eps=self.eps, reduction=self.reduction
+        )
 
 
-class CosineEmbeddingLoss(_WithMargin):
-    """For two rows, `1 - cosine` where the target is 1, and `max(0, cosine - margin)` where it is -1.
+class LinearCrossEntropyLoss(WeightedLoss):
+    """A model's last layer and its loss in one: `cross_entropy(linear(input), target)`.
 
     Args:
-        margin: The cosine below which a dissimilar pair costs nothing.
-        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+        in_features: The size of the input's last axis.
+        num_classes: The number of classes.
+        out_features: The shape of each case's labels, if it has more than one.
+        bias: Whether the layer adds a bias.
+        reduction: As in `CrossEntropyLoss`.
+        weight: As in `CrossEntropyLoss`.
+        ignore_index: As in `CrossEntropyLoss`. None stands for -100.
+        label_smoothing: As in `CrossEntropyLoss`.
+        options: It has no effect. In PyTorch, it chooses how the work is split.
+        **placement: `dtype`, which is float32 unless given, and `device`, which can only be "cpu".
     """
 
-    def forward(self, input1: TensorLike, input2: TensorLike, target: TensorLike) -> Tensor:
-        """The loss of two inputs of shape (batch, features), against targets of shape (batch,)."""
-        return F.cosine_embedding_loss(input1, input2, target, self.margin, self.reduction)
+    def __init__(
+        self,
+        in_features: int,
+        num_classes: int,
+        *,
+        out_features: tuple[int, ...] = (),
+        bias: bool = False,
+        reduction: str = "mean",
+        weight: TensorLike | None = None,
+        ignore_index: int | None = None,
+        label_smoothing: float = 0.0,
+        options: object = None,
+        **placement: Unpack[Placement],
+    ) -> None:
+        self.num_classes, self.out_features = num_classes, out_features
+        self.reduction, self.weight = reduction, weight
+        self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
+        self.linear = Linear(in_features, num_classes * math.prod(out_features), bias, **placement)
+        self.__post_init__()
 
-
-@dataclass(eq=False)
-class TripletMarginLoss(Module):
-    """`max(0, margin + distance(anchor, positive) - distance(anchor, negative))`.
-
-    Args:
-        margin: How much further than the positive the negative must be to cost nothing.
-        p: The order of the norm that measures distance.
-        eps: It is added to each difference before the norm.
-        swap: Measure the negative from the nearer of the anchor and the positive.
-        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
-    """
-
-    margin: float = 1.0
-    p: float = 2.0
-    eps: float = 1e-6
-    swap: bool = False
-    reduction: str = "mean"
-
-    def forward(self, anchor: TensorLike, positive: TensorLike, negative: TensorLike) -> Tensor:
-        """The loss of three inputs of shape (batch, features)."""
-        return F.triplet_margin_loss(
-            anchor, positive, negative, self.margin, self.p, self.eps, self.swap, self.reduction
+    def forward(self, input: TensorLike, target: TensorLike) -> Tensor:
+        """The loss of features (batch, in_features) against labels (batch, ...), or against probabilities."""
+        shape, bias = (self.num_classes, *self.out_features), self.linear.bias
+        return F.linear_cross_entropy(
+            input,
+            self.linear.weight.reshape(*shape, -1),
+            target,
+            linear_bias=None if bias is None else bias.reshape(shape),
+            weight=self.weight,
+            reduction=self.reduction,
+            ignore_index=self.ignore_index,
+            label_smoothing=self.label_smoothing,
         )

@@ -206,6 +206,8 @@ def _by_channel(
         return _affine(centred, factor, bias)
     spatial = tuple(range(2, x.ndim))
     axes = (0, *spatial) if across_batch else spatial
+    if not x.size:  # It has nothing to measure, so the running statistics stay.
+        return _affine(x.copy(), weight, bias)
     if (count := _count(x.shape, axes)) < 2:
         raise ValueError(
             f"a variance needs more than one value for each channel, but the input has shape {x.shape}. "

@@ -1,4 +1,4 @@
-"""Max, average and adaptive pooling, over one, two or three spatial axes."""
+"""Max and average pooling, over one, two or three spatial axes."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..core.batching import along_axes
 from ..core.dispatch import composed
 from ..core.dtypes import is_inexact
-from ..core.graph import Array
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, quick, where
@@ -23,10 +22,8 @@ from ..ops.convolution import Window, windows
 from ..ops.reductions import _to_extremes, axes_example, worst
 from ..transforms.large_layers import as_one_op
 from .module import Module
-from .reshaping import pad_last_axes
+from .padding import pad_last_axes
 from .settings import Sizes, check_spatial, per_axis
-
-OutputSize: TypeAlias = int | Sequence[int | None] | None
 
 
 def _in_front(parts: Any, axes: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:
@@ -58,6 +55,7 @@ def _window_max(parts: Any, *, axes: tuple[int, ...]) -> Any:
     lambda g, out, parts, axes: np.broadcast_to(np.expand_dims(g, axes), parts.shape),
     expand=lambda parts, axes: parts.sum(axis=axes),
     batch=along_axes,
+    takes_complex=True,
     example=axes_example,
 )
 def _window_sum(parts: Any, *, axes: tuple[int, ...]) -> Any:
@@ -90,7 +88,11 @@ class _Tiling:
         check_spatial(x, count)
         self.window = window = Window(
             per_axis("kernel_size", size, count),
-            per_axis("stride", size if stride is None else stride, count),
+            per_axis(
+                "stride",
+                size if stride is None or (isinstance(stride, Sequence) and not stride) else stride,
+                count,
+            ),
             per_axis("dilation", dilation, count),
         )
         self.sides = x.shape[-count:]
@@ -160,7 +162,7 @@ def _max_pool(
     return largest, tiling.first_places(hits)  # type: ignore[return-value]
 
 
-def _averageable(input: TensorLike) -> Tensor:
+def averageable(input: TensorLike) -> Tensor:
     """Floats that hold the input exactly: float32 rounds whole numbers above 2 ** 24."""
     x = asarray(input)
     return x if is_inexact(x.dtype) else x.astype(np.promote_types(x.dtype, np.float32))
@@ -178,37 +180,10 @@ def _avg_pool(
 ) -> Tensor:
     if divisor_override == 0:
         raise ValueError("divisor_override must not be 0; pass None to divide by the window's size")
-    x = _averageable(input)
+    x = averageable(input)
     tiling = _Tiling(x, count, kernel_size, stride, padding, 1, ceil_mode)
     divisor = np.asarray(divisor_override or tiling.counts(count_include_pad), x.dtype)
     return tiling.pool(x, largest=False) / divisor
-
-
-def _shrink(x: Tensor, axis: int, size: int, average: bool) -> Tensor:
-    """Pool one axis over `size` windows that cover it. Where they are uneven, they overlap."""
-    side = x.shape[axis]
-    if side % size == 0:
-        parts = x.reshape(*x.shape[:axis], size, side // size, *x.shape[axis + 1 :])
-        return parts.mean(axis=axis + 1) if average else parts.max(axis=axis + 1)
-    edges = np.arange(size + 1)[:, None] * side
-    starts = edges[:-1] // size
-    stops = (edges[1:] + size - 1) // size  # Rounded up.
-    places = starts + np.arange((stops - starts).max())
-    inside = (places < stops).reshape(*places.shape, *[1] * (x.ndim - axis - 1))
-    parts = x[(*[slice(None)] * axis, np.minimum(places, side - 1))]
-    if average:
-        counts: Array = inside.sum(axis=1, dtype=x.dtype)
-        return where(inside, parts, 0).sum(axis=axis + 1) / counts
-    return where(inside, parts, worst(x.dtype, largest=True)).max(axis=axis + 1)
-
-
-def _adaptive_pool(count: int, x: Tensor, output_size: OutputSize, average: bool) -> Tensor:
-    check_spatial(x, count)
-    wanted = output_size if isinstance(output_size, Sequence) else [output_size] * count
-    sides = [x.shape[axis - len(wanted)] if n is None else n for axis, n in enumerate(wanted)]
-    for axis, size in enumerate(per_axis("output_size", sides, count), x.ndim - count):
-        x = _shrink(x, axis, size, average)
-    return x
 
 
 @composed
@@ -319,42 +294,6 @@ def avg_pool3d(
     return _avg_pool(3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
 
 
-@composed
-def adaptive_avg_pool1d(input: TensorLike, output_size: OutputSize) -> Tensor:
-    """Average (length) down to `output_size`, in which None leaves an axis as it is."""
-    return _adaptive_pool(1, _averageable(input), output_size, average=True)
-
-
-@composed
-def adaptive_avg_pool2d(input: TensorLike, output_size: OutputSize) -> Tensor:
-    """Average (height, width) down to `output_size`, in which None leaves an axis as it is."""
-    return _adaptive_pool(2, _averageable(input), output_size, average=True)
-
-
-@composed
-def adaptive_avg_pool3d(input: TensorLike, output_size: OutputSize) -> Tensor:
-    """Average (depth, height, width) down to `output_size`, in which None leaves an axis as it is."""
-    return _adaptive_pool(3, _averageable(input), output_size, average=True)
-
-
-@composed
-def adaptive_max_pool1d(input: TensorLike, output_size: OutputSize) -> Tensor:
-    """Max-pool (length) down to `output_size`, in which None leaves an axis as it is."""
-    return _adaptive_pool(1, asarray(input), output_size, average=False)
-
-
-@composed
-def adaptive_max_pool2d(input: TensorLike, output_size: OutputSize) -> Tensor:
-    """Max-pool (height, width) down to `output_size`, in which None leaves an axis as it is."""
-    return _adaptive_pool(2, asarray(input), output_size, average=False)
-
-
-@composed
-def adaptive_max_pool3d(input: TensorLike, output_size: OutputSize) -> Tensor:
-    """Max-pool (depth, height, width) down to `output_size`, in which None leaves an axis as it is."""
-    return _adaptive_pool(3, asarray(input), output_size, average=False)
-
-
 class _Pool(Module):
     _pool: ClassVar[Callable[..., Tensor]]
 
@@ -388,15 +327,6 @@ class _AvgPool(_Pool):
         """Pool each channel of `x`, of shape (batch, channels, ...). The batch may be left out."""
         settings = (self.padding, self.ceil_mode, self.count_include_pad, self.divisor_override)
         return type(self)._pool(x, self.kernel_size, self.stride, *settings)
-
-
-@dataclass(eq=False)
-class _AdaptivePool(_Pool):
-    output_size: OutputSize
-
-    def forward(self, x: TensorLike) -> Tensor:
-        """Pool each channel of `x`, of shape (batch, channels, ...). The batch may be left out."""
-        return type(self)._pool(x, self.output_size)
 
 
 class MaxPool1d(_MaxPool):
@@ -459,55 +389,3 @@ class AvgPool3d(_AvgPool):
     """The mean of each window of (batch, channels, depth, height, width). See `AvgPool2d`."""
 
     _pool = avg_pool3d
-
-
-class AdaptiveAvgPool1d(_AdaptivePool):
-    """Averages (batch, channels, length) to a fixed size. See `AdaptiveAvgPool2d`."""
-
-    _pool = adaptive_avg_pool1d
-
-
-class AdaptiveAvgPool2d(_AdaptivePool):
-    """Averages (batch, channels, height, width) to a fixed size, whatever the input's.
-
-    Of `m` windows on a side of `n`, window `i` runs from `floor(i * n / m)` up to `ceil((i + 1) * n / m)`.
-
-    Args:
-        output_size: One size, or one for each spatial axis. None leaves an axis as it is.
-
-    Examples:
-        >>> nn.AdaptiveAvgPool2d(1)(tg.randn(4, 3, 7, 5)).shape
-        (4, 3, 1, 1)
-    """
-
-    _pool = adaptive_avg_pool2d
-
-
-class AdaptiveAvgPool3d(_AdaptivePool):
-    """Averages (batch, channels, depth, height, width) to a fixed size. See `AdaptiveAvgPool2d`."""
-
-    _pool = adaptive_avg_pool3d
-
-
-class AdaptiveMaxPool1d(_AdaptivePool):
-    """Max-pools (batch, channels, length) to a fixed size. See `AdaptiveMaxPool2d`."""
-
-    _pool = adaptive_max_pool1d
-
-
-class AdaptiveMaxPool2d(_AdaptivePool):
-    """Max-pools (batch, channels, height, width) to a fixed size, whatever the input's.
-
-    Of `m` windows on a side of `n`, window `i` runs from `floor(i * n / m)` up to `ceil((i + 1) * n / m)`.
-
-    Args:
-        output_size: One size, or one for each spatial axis. None leaves an axis as it is.
-    """
-
-    _pool = adaptive_max_pool2d
-
-
-class AdaptiveMaxPool3d(_AdaptivePool):
-    """Max-pools (batch, channels, depth, height, width) to a fixed size. See `AdaptiveMaxPool2d`."""
-
-    _pool = adaptive_max_pool3d

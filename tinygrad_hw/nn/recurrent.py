@@ -6,16 +6,18 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, Unpack
 
 from ..core.tensor import Tensor, TensorLike
-from ..ops import asarray, concatenate, relu, sigmoid, stack, tanh, zeros
+from ..ops import asarray, concatenate, relu, sigmoid, stack, tanh, where, zeros
 from ..transforms import scan
 from ..transforms.large_layers import as_one_op
 from .dropout import check_probability, dropout
 from .linear import linear
 from .module import Module
 from .settings import check_choice
+from .utils.rnn import PackedSequence
 from .weights import Placement, fill_uniform, new_parameter
 
 State: TypeAlias = tuple[Tensor, ...]
+Step: TypeAlias = Callable[[State, Any], tuple[State, Tensor]]
 Hidden = TypeVar("Hidden")  # The state as users see it: a tensor, or an LSTM's pair.
 
 _NONLINEARITIES: dict[str, Callable[[Tensor], Tensor]] = {"tanh": tanh, "relu": relu}
@@ -57,7 +59,7 @@ class _Recurrence(Module):
     def _incoming(self, x: TensorLike, suffix: str) -> Tensor:
         return linear(x, getattr(self, f"weight_ih{suffix}"), getattr(self, f"bias_ih{suffix}"))
 
-    def _stepper(self, suffix: str) -> Callable[[State, Tensor], tuple[State, Tensor]]:
+    def _stepper(self, suffix: str) -> Step:
         weight, bias = getattr(self, f"weight_hh{suffix}"), getattr(self, f"bias_hh{suffix}")
         projection = getattr(self, f"weight_hr{suffix}")
 
@@ -123,6 +125,18 @@ class _LongShortTerm(_Recurrence):
         return _lstm_gates(incoming, recurrent, state[1])
 
 
+def _masked(step: Step) -> Step:
+    """A step that leaves a sequence's state as it is outside the sequence, whichever way time runs."""
+
+    def masked(state: State, now: tuple[Tensor, Tensor]) -> tuple[State, Tensor]:
+        incoming, within = now
+        new, _ = step(state, incoming)
+        kept = tuple(where(within, after, before) for after, before in zip(new, state, strict=True))
+        return kept, kept[0]
+
+    return masked
+
+
 def _unpacked(state: State) -> Any:
     return state[0] if len(state) == 1 else state
 
@@ -185,11 +199,12 @@ class _Layers(_Recurrence, Generic[Hidden]):
     def flatten_parameters(self) -> None:
         """It does nothing: PyTorch models call it for the sake of GPUs."""
 
-    def forward(self, input: TensorLike, hx: Any = None) -> tuple[Tensor, Hidden]:
+    def forward(self, input: TensorLike | PackedSequence, hx: Any = None) -> tuple[Any, Hidden]:
         """Run over a sequence. The batch axis may be left out.
 
         Args:
             input: Shape (time, batch, input_size), or with `batch_first` (batch, time, input_size).
+                A `PackedSequence` gives one as its output, and the state at each sequence's own end.
             hx: The first state, of shape (num_layers * directions, batch, hidden_size), or for an LSTM a
                 pair of those. It is zeros unless given.
 
@@ -197,8 +212,16 @@ class _Layers(_Recurrence, Generic[Hidden]):
             The last layer's output at each time, shaped like `input` but with `directions * hidden_size`
             features, and the final state, shaped like `hx`.
         """
-        x = given = asarray(input)
-        swapped = self.batch_first and x.ndim == 3
+        if isinstance(input, PackedSequence):
+            if input.padded.ndim != 3:
+                raise ValueError(f"each element of a packed sequence must be a vector of {self.input_size}")
+            output, final = self._run(input.padded, hx, False, input.within)
+            return PackedSequence.of(output, input.lengths, input.sorted_indices), final
+        x = asarray(input)
+        return self._run(x, hx, self.batch_first and x.ndim == 3, None)
+
+    def _run(self, given: Tensor, hx: Any, swapped: bool, within: Tensor | None) -> tuple[Tensor, Hidden]:
+        x = given
         time_axis = 1 if swapped else 0
         if x.ndim not in (2, 3) or x.shape[-1] != self.input_size or not x.shape[time_axis]:
             order = "batch, time" if self.batch_first else "time, batch"
@@ -217,7 +240,11 @@ class _Layers(_Recurrence, Generic[Hidden]):
             for suffix, direction in zip(self._suffixes(layer), (1, -1), strict=False):
                 start = tuple(part[len(finals)] for part in starts)
                 # The input's part in the gates needs no loop: it is one product for all times.
-                final, output = scan(self._stepper(suffix), start, self._incoming(x, suffix)[::direction])
+                step, incoming = self._stepper(suffix), self._incoming(x, suffix)[::direction]
+                if within is None:
+                    final, output = scan(step, start, incoming)
+                else:
+                    final, output = scan(_masked(step), start, (incoming, within[::direction]))
                 finals.append(final)
                 outputs.append(output[::direction])
             x = concatenate(outputs, -1) if self.bidirectional else outputs[0]

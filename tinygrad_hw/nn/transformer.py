@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from ..core.dispatch import composed
 from ..core.methods import check_device
@@ -12,11 +12,12 @@ from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
 from . import functional as F
 from . import init
-from .attention import MultiheadAttention, causal_bias
+from .attention import causal_bias
 from .containers import ModuleList
 from .dropout import Dropout
 from .linear import Linear
 from .module import Module
+from .multihead import MultiheadAttention
 from .normalization import LayerNorm
 from .settings import check_choice
 from .weights import Placement
@@ -170,6 +171,7 @@ class TransformerEncoder(_Stack):
         num_layers: The number of copies.
         norm: A module to apply after the last layer.
         enable_nested_tensor: It picks an implementation in PyTorch, and has no effect here.
+        mask_check: Likewise.
     """
 
     def __init__(
@@ -178,8 +180,8 @@ class TransformerEncoder(_Stack):
         num_layers: int,
         norm: Module | None = None,
         enable_nested_tensor: bool = True,
+        mask_check: bool = True,
     ) -> None:
-        """`enable_nested_tensor` picks an implementation in PyTorch, and has no effect here."""
         super().__init__(encoder_layer, num_layers, norm)
 
     def forward(
@@ -221,6 +223,8 @@ class Transformer(Module):
         dim_feedforward: The width of the feed-forward network's hidden layer.
         dropout: The probability of dropout, in training.
         activation: That of the hidden layer: "relu", "gelu" or a function.
+        custom_encoder: A module to use in place of the encoder.
+        custom_decoder: A module to use in place of the decoder.
         **named_settings: Further arguments of `TransformerEncoderLayer`, for every layer.
     """
 
@@ -233,14 +237,22 @@ class Transformer(Module):
         dim_feedforward: int = 2048,
         dropout: float = 0.1,
         activation: str | Callable[[Tensor], Tensor] = F.relu,
+        custom_encoder: Module | None = None,
+        custom_decoder: Module | None = None,
         **named_settings: Any,
     ) -> None:
         settings = (dim_feedforward, dropout, activation)
         self.d_model, self.nhead = d_model, nhead
-        block: _Block = TransformerEncoderLayer(d_model, nhead, *settings, **named_settings)
-        self.encoder = TransformerEncoder(block, num_encoder_layers, copy.deepcopy(block.norm1))
-        block = TransformerDecoderLayer(d_model, nhead, *settings, **named_settings)
-        self.decoder = TransformerDecoder(block, num_decoder_layers, copy.deepcopy(block.norm1))
+        if custom_encoder is None:
+            block: _Block = TransformerEncoderLayer(d_model, nhead, *settings, **named_settings)
+            custom_encoder = TransformerEncoder(block, num_encoder_layers, copy.deepcopy(block.norm1))
+        if custom_decoder is None:
+            block = TransformerDecoderLayer(d_model, nhead, *settings, **named_settings)
+            custom_decoder = TransformerDecoder(block, num_decoder_layers, copy.deepcopy(block.norm1))
+        self.encoder, self.decoder = (
+            cast(TransformerEncoder, custom_encoder),
+            cast(TransformerDecoder, custom_decoder),
+        )
         for weight in self.parameters():
             if weight.ndim > 1:
                 init.xavier_uniform_(weight)

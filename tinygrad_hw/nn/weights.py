@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.dtypes import is_inexact
+from ..core.dtypes import is_complex, is_inexact
 from ..core.methods import check_device
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, full, rand_like
@@ -32,7 +32,8 @@ def fill_uniform(fan: int, *parameters: Tensor | None) -> None:
     """The start of most layers' weights: uniform in +-1/sqrt(fan)."""
     for parameter in parameters:
         if parameter is not None:
-            constant_(parameter, (2 * rand_like(parameter) - 1) * float(fan) ** -0.5)
+            shift = 1 + 1j if is_complex(parameter.dtype) else 1
+            constant_(parameter, (2 * rand_like(parameter) - shift) * float(fan) ** -0.5)
 
 
 def floating(x: TensorLike, weight: TensorLike | None = None) -> Tensor:

@@ -273,6 +273,11 @@ def log_softmax_p(x: Any, *, axes: tuple[int, ...]) -> Any:
     return rest - np.log(total(np.exp(rest), axes))
 
 
+def _class_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
+    """A single number is one class."""
+    return () if not ndim and axis in (0, -1) else as_axes(axis, ndim)
+
+
 @op
 def softmax(x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None) -> Tensor:
     """Probabilities in proportion to `exp(x)`, without overflow.
@@ -291,7 +296,7 @@ def softmax(x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None) -
                 [0.25, 0.75]], dtype=float64)
     """
     x = as_floats(x if dtype is None else asarray(x, dtype))
-    result = softmax_p(x, axes=as_axes(axis, x.ndim))
+    result = softmax_p(x, axes=_class_axes(axis, x.ndim))
     kept = logits.snapshot(x)
     return logits.remember(result, lambda: log_softmax(kept, axis), binary=False)
 
@@ -314,4 +319,4 @@ def log_softmax(x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = Non
                 [-1.39, -0.29]], dtype=float64)
     """
     x = as_floats(x if dtype is None else asarray(x, dtype))
-    return log_softmax_p(x, axes=as_axes(axis, x.ndim))
+    return log_softmax_p(x, axes=_class_axes(axis, x.ndim))

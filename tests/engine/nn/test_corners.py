@@ -120,3 +120,13 @@ def test_a_column_against_a_vector_is_refused(loss):
 )
 def test_an_empty_batch_gives_an_empty_result(slope, layer):
     assert slope(layer, np.zeros((0, 2, 3))).shape == (0, 2, 3)
+
+
+def test_complex_layers_start_centred_and_give_real_errors():
+    layer = nn.Linear(4, 500, dtype=np.complex64)
+    for weight in (layer.weight, nn.init.uniform_(layer.bias, -0.5, 0.5)):
+        assert abs(weight.detach().numpy().mean()) < 0.05
+    z = tg.tensor([[[3 + 4j, 1j]]])
+    assert F.mse_loss(z, 0 * z).item() == pytest.approx(13)
+    assert F.cosine_similarity(z, z, -1).item() == pytest.approx(1)
+    assert F.avg_pool1d(z, 2).item() == 1.5 + 2.5j

@@ -4,17 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..core.graph import no_grad
-from ..core.tensor import Tensor, TensorLike
-from ..ops import asarray, concatenate, linalg, minimum, stack, zeros
-
-__all__ = [
-    "clip_grad_norm_",
-    "clip_grad_value_",
-    "get_total_norm",
-    "parameters_to_vector",
-    "vector_to_parameters",
-]
+from ...core.graph import no_grad
+from ...core.tensor import Tensor, TensorLike
+from ...ops import asarray, concatenate, linalg, minimum, stack, zeros
 
 
 def _listed(tensors: Tensor | Iterable[Tensor]) -> list[Tensor]:
