@@ -125,7 +125,7 @@ def as_predicate(value: Any, role: str) -> Tensor:
 
 def is_number(value: Any) -> bool:
     """Whether it is a Python number, or stands for one in a trace."""
-    return isinstance(value, int | float) or (isinstance(value, Tensor) and value.node.weak)
+    return isinstance(value, int | float | complex) or (isinstance(value, Tensor) and value.node.weak)
 
 
 @keeping_draws
@@ -170,19 +170,19 @@ def cond(
     if state.innermost is None:
         taken, other = (if_true, if_false) if chosen else (if_false, if_true)
         result = as_tensors(taken(*arguments()))
-        leaves = tree.select(result, Tensor | int | float)
+        leaves = tree.select(result, Tensor | int | float | complex)
         if any(map(is_number, leaves)) or may_use_others(other, operands, leaves):
             results.flattened(result)
             (untaken,) = rehearse("cond", [partial(branch, other)])
             results.settle()
             leaves = with_zero_gradients(results.flattened(result), untaken.found)
-        return tree.replace(result, Tensor | int | float, [x.copy() for x in leaves])
+        return tree.replace(result, Tensor | int | float | complex, [x.copy() for x in leaves])
 
     functions = [partial(branch, if_true), partial(branch, if_false)]
     traced = rehearse("cond", functions)
     if results.settle():
         traced = rehearse("cond", functions)
-    return tree.replace(results.structure, Tensor | int | float, _run(chosen, traced))
+    return tree.replace(results.structure, Tensor | int | float | complex, _run(chosen, traced))
 
 
 class _Results:
@@ -203,7 +203,9 @@ class _Results:
             raise ValueError("cond's functions must return the same structure, but only one returns None")
         leaves = []
         for first, leaf in pairs:
-            if isinstance(first, Tensor | int | float) and isinstance(leaf, Tensor | int | float):
+            if isinstance(first, Tensor | int | float | complex) and isinstance(
+                leaf, Tensor | int | float | complex
+            ):
                 leaves.append(leaf)
             elif not (isinstance(leaf, str | None) and type(first) is type(leaf) and first == leaf):
                 raise TypeError(

@@ -164,7 +164,7 @@ def while_loop(
     carry = as_tensors(carry)
 
     def structured(leaves: Sequence[Any]) -> Any:
-        return tree.replace(carry, Tensor | int | float, leaves)
+        return tree.replace(carry, Tensor | int | float | complex, leaves)
 
     def call(function: Callable[[Any], Any], leaves: Sequence[Any]) -> Any:
         if state.innermost is None:
@@ -187,7 +187,7 @@ def while_loop(
         new = [_like(*pair, casts=has_numbers) for pair in zip(leaves, new, strict=True)]
         return [goes_on(new), steps + 1, *new]
 
-    first: list[Any] = tree.select(carry, Tensor | int | float)
+    first: list[Any] = tree.select(carry, Tensor | int | float | complex)
     if state.innermost is None:
         return structured(_iterate(goes_on, advance, first, max_steps, body))
     if has_numbers := any(map(is_number, first)):
@@ -209,7 +209,9 @@ def _iterate(
 ) -> list[Tensor]:
     """The loop in plain Python. The body is traced only to learn what running it does not show."""
     has_numbers = any(map(is_number, first))
-    is_typed = any(isinstance(x, float) for x in first)  # An int is usually a counter, which stays one.
+    is_typed = any(
+        isinstance(x, float | complex) for x in first
+    )  # An int is usually a counter, which stays one.
     leaves = [asarray(x).copy() for x in (_typed(first, advance) if is_typed else first)]
     steps = 0
     while goes_on(leaves):
@@ -249,7 +251,7 @@ def _new_leaves(old: Any, new: Any) -> list[Any]:
     """The tensors and numbers of the body's result, in the order of the first carry's."""
     pairs = tree.pairs(old, as_tensors(new), "the new carry")
     for before, after in pairs:
-        are_values = all(isinstance(x, Tensor | int | float) for x in (before, after))
+        are_values = all(isinstance(x, Tensor | int | float | complex) for x in (before, after))
         if not (are_values or before is after is None):
             raise TypeError(
                 "while_loop's carry must keep its structure, and hold only tensors, numbers or None; "

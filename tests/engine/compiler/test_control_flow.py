@@ -117,6 +117,14 @@ def test_a_number_that_starts_a_sum_takes_its_type(mode, start):
     assert (total.tolist(), total.dtype) == ([3, 3], tg.float32)
 
 
+def test_complex_numbers(mode):
+    def f(x):
+        _, z = tg.while_loop(lambda c: c[0] < 2, lambda c: (c[0] + 1, c[1] * 1j * x), (0, 1j))
+        return tg.cond(x > 0, lambda: 2j, lambda: z) + z
+
+    assert mode(f)(tg.tensor(1.0)).item() == 1j
+
+
 def test_weights_of_code_that_did_not_run_get_zeros(mode):
     taken, other, body = layers = [nn.Linear(2, 2) for _ in range(3)]
 

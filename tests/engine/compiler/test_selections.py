@@ -75,3 +75,15 @@ def test_a_callback_is_called_once_whatever_the_count():
 def test_refusals(function, cause):
     with pytest.raises(tg.TraceError, match=cause):
         tg.jit(function)(tg.randn(9))
+
+
+def test_a_step_that_selects_may_count_its_calls():
+    seen = {"calls": 0}
+
+    @tg.jit
+    def step(x):
+        seen["calls"] += 1
+        return x[x > 0].mean() * seen["calls"]
+
+    assert [step(tg.tensor([1.0, -1.0, 3.0])).item() for _ in range(4)] == [2, 4, 6, 8]
+    assert step.compilations == 1

@@ -105,7 +105,7 @@ def _try_next_call(function: Callable[..., Any], arguments: Arguments, attempt: 
     attempt.untried = []
     with carried_out(attempt.stores), StepTrace(arguments, attempt.on_shapes, None, ()) as trace:
         try:
-            _run(function, arguments, trace)
+            _run(function, arguments, trace, attempt.begin)
         except Exception:  # If the next call really does this, it will say so.
             return
         watcher = trace.watcher
