@@ -77,13 +77,13 @@ def test_refusals(function, cause):
         tg.jit(function)(tg.randn(9))
 
 
-def test_a_step_that_selects_may_count_its_calls():
+def test_a_step_that_selects_may_count_its_calls_and_test_the_count():
     seen = {"calls": 0}
 
     @tg.jit
     def step(x):
         seen["calls"] += 1
-        return x[x > 0].mean() * seen["calls"]
+        return x[x > 0].mean() * min(3, seen["calls"])
 
-    assert [step(tg.tensor([1.0, -1.0, 3.0])).item() for _ in range(4)] == [2, 4, 6, 8]
-    assert step.compilations == 1
+    assert [step(tg.tensor([1.0, -1.0, 3.0])).item() for _ in range(4)] == [2, 4, 6, 6]
+    assert step.compilations == 2

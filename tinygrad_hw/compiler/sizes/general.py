@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.graph import Array
+from ...core.graph import Array, topological_order
 from ..capture.batches import parts_of, with_parts
 from ..capture.guards import same, snapshot
 from ..capture.results import Assembled, Once, Output, Outside, Passed
 from .audit import audit
 from .formulas import Formulas, Unsupported, Values, value
-from .padding import Padding, Table
+from .padding import Padding, Table, renumber
 from .probes import Probe
 from .rewriting import rewrite
 from .symbols import plain
@@ -29,7 +29,11 @@ def generalise(probes: Sequence[Probe], formulas: Formulas, values: Values) -> P
     _add_inputs(pad, probes)
     playback = Playback([probe.tape for probe in probes], formulas)
     formulas.catch_up = playback.advance
+    read = topological_order([condition.node for condition in traced.conditions])
     rewrite(pad, [probe.nodes for probe in probes])
+    for node in read:  # What only Python reads must still come after its operands.
+        if node not in pad.axes:
+            renumber(node)
     playback.finish()
 
     if len({tuple(place.identity for place, _, _ in probe.traced.stores) for probe in probes}) > 1:

@@ -73,7 +73,7 @@ def fill_tables_in_step(probe: Probe, pad: Padding, values: Values, sizes: list[
         table.node.primitive, table.node.inputs, table.node.settings = pick, (call,), {"index": i}
     traced.effects.insert(0, call)
     traced.needs_python = True  # A step that must run eagerly ends a native loop.
-    _restore_order(call, roots(traced))
+    _restore_order(call, [*roots(traced), *(condition.node for condition in traced.conditions)])
     return others
 
 
