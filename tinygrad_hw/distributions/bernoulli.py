@@ -10,7 +10,7 @@ from ..core.tensor import Tensor, TensorLike
 from ..ops.elementwise import where
 from ..ops.sampling import open_uniform
 from . import constraints
-from .families import Trials
+from .families import Trials, log_likelihood
 
 
 class Bernoulli(Trials):
@@ -37,11 +37,11 @@ class Bernoulli(Trials):
         return (open_uniform(self._extended_shape(sample_shape)) < probs).astype(probs.dtype)
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        x = self._value(value, self._param)
-        return self._log_likelihood(x, 1 - x)
+        x = self._value(value)
+        return log_likelihood(self.logits, x, 1 - x)
 
     def entropy(self) -> Tensor:
-        return -self._log_likelihood(self.probs, self._failure)
+        return -log_likelihood(self.logits, self.probs, self._failure)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         return self._enumerated(ops.arange(2, dtype=self._param.dtype), expand)

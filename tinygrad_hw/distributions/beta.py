@@ -16,9 +16,14 @@ from .dirichlet import Dirichlet
 from .distribution import Distribution, Ranges
 from .utils import (
     broadcast_all,
+    in_float64,
     inside_unit_interval,
     log_beta,
 )
+
+
+def _log_density(a: Tensor, b: Tensor, x: Tensor) -> Tensor:
+    return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - log_beta(a, b)
 
 
 class Beta(Distribution):
@@ -61,9 +66,7 @@ class Beta(Distribution):
         return inside_unit_interval(log_odds.sigmoid(), np.result_type(a.dtype, b.dtype))
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        a, b = self.concentration1, self.concentration0
-        x = self._value(value, a)
-        return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - log_beta(a, b)
+        return in_float64(_log_density, self.concentration1, self.concentration0, self._value(value))
 
     def entropy(self) -> Tensor:
         return self._dirichlet.entropy()

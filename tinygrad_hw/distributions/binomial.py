@@ -9,14 +9,19 @@ from .. import ops
 from ..core.tensor import Tensor, TensorLike
 from . import constraints
 from .distribution import Ranges
-from .families import Trials, one_of
+from .families import Trials, log_likelihood, one_of
 from .utils import (
     broadcast_all,
     derived,
     expanded,
+    in_float64,
     log_beta,
     weighted,
 )
+
+
+def _log_mass(logits: Tensor, n: Tensor, k: Tensor) -> Tensor:
+    return log_likelihood(logits, k, n - k) - log_beta(k + 1, n - k + 1) - n.log1p()
 
 
 class Binomial(Trials):
@@ -59,11 +64,10 @@ class Binomial(Trials):
         return ops.binomial(self.total_count, probs)
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        return self._log_prob(self._value(value, self._param))
+        return self._log_prob(self._value(value))
 
     def _log_prob(self, k: Tensor) -> Tensor:
-        n = self.total_count
-        return self._log_likelihood(k, n - k) - log_beta(k + 1, n - k + 1) - n.log1p()
+        return in_float64(_log_mass, self.logits, self.total_count, k)
 
     def entropy(self) -> Tensor:
         log_probs = self._log_prob(self.enumerate_support(expand=False))

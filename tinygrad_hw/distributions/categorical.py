@@ -50,7 +50,7 @@ class Categorical(Choices):
         return self._classes(sample_shape)
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        classes = asarray(self._value(value), np.int64)
+        classes = asarray(self._checked(asarray(value)), np.int64)
         shape = np.broadcast_shapes(classes.shape, self._batch_shape)
         logits = self.logits[(None,) * (len(shape) - len(self._batch_shape))]
         return ops.take_along_axis(logits, expanded(classes, shape)[..., None], -1)[..., 0].copy()
@@ -60,3 +60,13 @@ class Categorical(Choices):
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         return self._enumerated(ops.arange(self._num_events), expand)
+
+    # For mixtures. A compiled step guards the attributes that an object from outside reads of itself.
+
+    def _average(self, x: Tensor, axis: int) -> Tensor:
+        """The expectation of `x`, which has the classes along a negative `axis`."""
+        return (self.probs[(..., *[None] * (-1 - axis))] * x).sum(axis)
+
+    def _log_average(self, logs: Tensor) -> Tensor:
+        """`log(_average(exp(logs), -1))`."""
+        return (logs + self.logits.log_softmax(-1)).logsumexp(-1)

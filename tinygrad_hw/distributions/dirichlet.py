@@ -15,6 +15,7 @@ from . import constraints
 from .distribution import Distribution, Ranges
 from .utils import (
     broadcast_all,
+    in_float64,
     inside_unit_interval,
 )
 
@@ -54,15 +55,21 @@ class Dirichlet(Distribution):
         return inside_unit_interval(logs.softmax(-1), self.concentration.dtype)
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        a = self.concentration
-        return special.xlogy(a - 1, self._value(value, a)).sum(-1) - self._log_normaliser()
+        return in_float64(_log_density, self.concentration, self._value(value))
 
     def entropy(self) -> Tensor:
-        return self._log_normaliser() - ((self.concentration - 1) * self._mean_logs()).sum(-1)
+        return in_float64(lambda a: cross_entropy(a, a), self.concentration)
 
-    def _log_normaliser(self) -> Tensor:
-        return self.concentration.lgamma().sum(-1) - self.concentration.sum(-1).lgamma()
 
-    def _mean_logs(self) -> Tensor:
-        """The expected logarithm of each element."""
-        return self.concentration.digamma() - self.concentration.sum(-1, keepdims=True).digamma()
+def _log_normaliser(a: Tensor) -> Tensor:
+    return a.lgamma().sum(-1) - a.sum(-1).lgamma()
+
+
+def _log_density(a: Tensor, x: Tensor) -> Tensor:
+    return special.xlogy(a - 1, x).sum(-1) - _log_normaliser(a)
+
+
+def cross_entropy(a: Tensor, b: Tensor) -> Tensor:
+    """Minus the mean log-density for the concentration `b`, over draws for the concentration `a`."""
+    mean_logs = a.digamma() - a.sum(-1, keepdims=True).digamma()
+    return _log_normaliser(b) - ((b - 1) * mean_logs).sum(-1)

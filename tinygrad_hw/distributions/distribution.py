@@ -175,11 +175,23 @@ class Distribution:
         if self.support is not None:
             self._require(self.support, value, "a value")
 
-    def _value(self, value: TensorLike, like: Tensor | None = None) -> Tensor:
-        """A checked tensor. Numbers, integers and booleans take the dtype of `like`."""
+    def _float_dtype(self) -> np.dtype[Any]:
+        """That of the first parameter."""
+        if self._parts:
+            part: Distribution = getattr(self, self._parts[0])
+            return part._float_dtype()
+        given = [asarray(getattr(self, name)).dtype for name in self.arg_constraints if name in self.__dict__]
+        return next((dtype for dtype in given if dtype.kind == "f"), np.dtype(np.float32))
+
+    def _floats(self, value: TensorLike) -> Tensor:
+        """Numbers, integers and booleans take the dtype of the parameters."""
         x = asarray(value)
-        if like is not None and (isinstance(value, float) or x.dtype.kind != "f"):
-            x = asarray(x, like.dtype)
+        return asarray(x, self._float_dtype()) if isinstance(value, float) or x.dtype.kind != "f" else x
+
+    def _value(self, value: TensorLike) -> Tensor:
+        return self._checked(self._floats(value))
+
+    def _checked(self, x: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(x)
         return x

@@ -42,13 +42,13 @@ class Exponential(Distribution):
         return -open_uniform(self._extended_shape(sample_shape)).log().astype(self.rate.dtype) / self.rate
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        return self.rate.log() - self.rate * self._value(value, self.rate)
+        return self.rate.log() - self.rate * self._value(value)
 
     def cdf(self, value: TensorLike) -> Tensor:
-        return -(-self.rate * self._value(value, self.rate)).expm1()
+        return -(-self.rate * self._value(value)).expm1()
 
     def icdf(self, value: TensorLike) -> Tensor:
-        return -(-broadcast_all(value, self.rate)[0]).log1p() / self.rate
+        return -(-self._floats(value)).log1p() / self.rate
 
     def entropy(self) -> Tensor:
         return 1 - self.rate.log()

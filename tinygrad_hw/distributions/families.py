@@ -68,14 +68,14 @@ class LocationScale(Distribution):
         return self.loc + self._standard_draw(self._extended_shape(sample_shape)) * self.scale
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        z = (self._value(value, self.loc) - self.loc) / self.scale
+        z = (self._value(value) - self.loc) / self.scale
         return self._standard_log_prob(z) - self.scale.log()
 
     def cdf(self, value: TensorLike) -> Tensor:
-        return self._standard_cdf((self._value(value, self.loc) - self.loc) / self.scale)
+        return self._standard_cdf((self._value(value) - self.loc) / self.scale)
 
     def icdf(self, value: TensorLike) -> Tensor:
-        return self.loc + self.scale * self._standard_icdf(broadcast_all(value, self.loc)[0])
+        return self.loc + self.scale * self._standard_icdf(self._floats(value))
 
     def entropy(self) -> Tensor:
         return self.scale.log() + self._standard_entropy
@@ -136,10 +136,11 @@ class Trials(Distribution):
         """`1 - probs`, without its rounding where there are logits."""
         return (-self.logits).sigmoid() if self._has_logits else 1 - self.probs
 
-    def _log_likelihood(self, successes: Tensor, failures: Tensor) -> Tensor:
-        """Of one sequence of trials with these counts."""
-        with np.errstate(invalid="ignore"):
-            return -logistic_loss(self.logits, successes, failures)
+
+def log_likelihood(logits: Tensor, successes: Tensor, failures: Tensor) -> Tensor:
+    """Of one sequence of trials with these counts."""
+    with np.errstate(invalid="ignore"):
+        return -logistic_loss(logits, successes, failures)
 
 
 class Choices(Distribution):

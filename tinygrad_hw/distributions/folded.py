@@ -1,4 +1,4 @@
-"""The absolute values of normal and Cauchy draws."""
+"""The base of the half-normal and half-Cauchy distributions."""
 
 from __future__ import annotations
 
@@ -9,16 +9,11 @@ from .. import ops
 from ..core.tensor import Tensor, TensorLike
 from ..ops.elementwise import where
 from . import constraints
-from .cauchy import Cauchy
 from .distribution import Distribution
 from .families import LocationScale
-from .normal import Normal
-from .utils import (
-    broadcast_all,
-)
 
 
-class _Folded(Distribution):
+class Folded(Distribution):
     """The distribution of `abs(x)`, where that of `x` is symmetric about 0."""
 
     support = constraints.nonnegative
@@ -43,48 +38,8 @@ class _Folded(Distribution):
         return abs(self.base_dist.rsample(sample_shape))
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        x = self._value(value, self.scale)
+        x = self._value(value)
         return where(x < 0, -math.inf, self.base_dist.log_prob(x) + math.log(2))
 
     def entropy(self) -> Tensor:
         return self.base_dist.entropy() - math.log(2)
-
-
-class HalfNormal(_Folded):
-    """The distribution of `abs(x)`, where `x` is normal with mean 0 and standard deviation `scale`."""
-
-    _family = Normal
-
-    @property
-    def mean(self) -> Tensor:
-        return self.scale * math.sqrt(2 / math.pi)
-
-    @property
-    def variance(self) -> Tensor:
-        return self.scale.square() * (1 - 2 / math.pi)
-
-    def cdf(self, value: TensorLike) -> Tensor:
-        return (self._value(value, self.scale) / (self.scale * math.sqrt(2))).erf()
-
-    def icdf(self, value: TensorLike) -> Tensor:
-        return broadcast_all(value, self.scale)[0].erfinv() * self.scale * math.sqrt(2)
-
-
-class HalfCauchy(_Folded):
-    """The distribution of `abs(x)`, where `x` is from `Cauchy(0, scale)`."""
-
-    _family = Cauchy
-
-    @property
-    def mean(self) -> Tensor:
-        return self.scale * math.inf
-
-    @property
-    def variance(self) -> Tensor:
-        return self.mean
-
-    def cdf(self, value: TensorLike) -> Tensor:
-        return (self._value(value, self.scale) / self.scale).atan() * (2 / math.pi)
-
-    def icdf(self, value: TensorLike) -> Tensor:
-        return abs((broadcast_all(value, self.scale)[0] * (math.pi / 2)).tan()) * self.scale

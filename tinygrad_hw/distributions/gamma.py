@@ -1,4 +1,4 @@
-"""The gamma distribution, and chi-squared, which is a case of it."""
+"""The gamma distribution."""
 
 from __future__ import annotations
 
@@ -14,7 +14,16 @@ from . import constraints
 from .distribution import Distribution, Ranges
 from .utils import (
     broadcast_all,
+    in_float64,
 )
+
+
+def _log_density(a: Tensor, rate: Tensor, x: Tensor) -> Tensor:
+    return a * rate.log() + special.xlogy(a - 1, x) - rate * x - a.lgamma()
+
+
+def _standard_entropy(a: Tensor) -> Tensor:
+    return a + a.lgamma() + (1 - a) * a.digamma()
 
 
 class Gamma(Distribution):
@@ -48,24 +57,10 @@ class Gamma(Distribution):
         return draw.astype(dtype).maximum(float(np.finfo(dtype).tiny))
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        a, x = self.concentration, self._value(value, self.rate)
-        return a * self.rate.log() + special.xlogy(a - 1, x) - self.rate * x - a.lgamma()
+        return in_float64(_log_density, self.concentration, self.rate, self._value(value))
 
     def cdf(self, value: TensorLike) -> Tensor:
-        return special.gammainc(self.concentration, self.rate * self._value(value, self.rate))
+        return special.gammainc(self.concentration, self.rate * self._value(value))
 
     def entropy(self) -> Tensor:
-        a = self.concentration
-        return a + a.lgamma() + (1 - a) * a.digamma() - self.rate.log()
-
-
-class Chi2(Gamma):
-    """The distribution of a sum of `df` squares of standard normal draws."""
-
-    def __init__(self, df: TensorLike, validate_args: bool | None = None) -> None:
-        super().__init__(broadcast_all(df)[0] / 2, 0.5, validate_args)
-
-    @property
-    def df(self) -> Tensor:
-        """The degrees of freedom."""
-        return 2 * self.concentration
+        return in_float64(_standard_entropy, self.concentration) - self.rate.log()

@@ -11,7 +11,7 @@ from ..core.tensor import Tensor, TensorLike
 from ..ops import special
 from ..ops.sampling import open_uniform
 from . import constraints
-from .families import Trials
+from .families import Trials, log_likelihood
 
 
 class Geometric(Trials):
@@ -48,12 +48,12 @@ class Geometric(Trials):
         return waits.floor().astype(probs.dtype)
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        return self._log_prob(self._value(value, self._param))
+        return self._log_prob(self._value(value))
 
     def entropy(self) -> Tensor:
         return -self._log_prob(self.mean)  # It is linear in the count.
 
     def _log_prob(self, count: Tensor) -> Tensor:
         if self._has_logits:
-            return self._log_likelihood(count.new_ones(()), count)
+            return log_likelihood(self.logits, count.new_ones(()), count)
         return special.xlog1py(count, -self.probs) + self.probs.log()

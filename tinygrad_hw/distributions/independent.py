@@ -38,9 +38,12 @@ class Independent(Distribution):
             )
         self.base_dist = base_distribution
         self.reinterpreted_batch_ndims = reinterpreted_batch_ndims
-        self.has_rsample = base_distribution.has_rsample
         split = len(batch) - reinterpreted_batch_ndims
         super().__init__(batch[:split], batch[split:] + base_distribution.event_shape, validate_args)
+
+    @derived
+    def has_rsample(self) -> bool:  # type: ignore[override]
+        return self.base_dist.has_rsample
 
     @derived
     def support(self) -> constraints.Constraint:

@@ -18,13 +18,14 @@ from .beta import Beta
 from .binomial import Binomial
 from .categorical import Categorical
 from .cauchy import Cauchy
-from .dirichlet import Dirichlet
+from .dirichlet import Dirichlet, cross_entropy
 from .distribution import Distribution
 from .exponential import Exponential
-from .folded import HalfNormal
+from .families import log_likelihood
 from .gamma import Gamma
 from .geometric import Geometric
 from .gumbel import Gumbel
+from .half_normal import HalfNormal
 from .independent import Independent
 from .laplace import Laplace
 from .multivariate_normal import MultivariateNormal, squared_length
@@ -34,6 +35,7 @@ from .poisson import Poisson
 from .transformed_distribution import TransformedDistribution
 from .uniform import Uniform
 from .utils import (
+    in_float64,
     sum_rightmost,
 )
 
@@ -134,8 +136,11 @@ def _as_gamma(p: Gamma | Exponential) -> Gamma:
 @register_kl(Gamma, Exponential)
 @register_kl(Exponential, Gamma)
 def _gammas(p: Gamma | Exponential, q: Gamma | Exponential) -> Tensor:
-    a, b, ratio = _as_gamma(p).concentration, _as_gamma(q).concentration, q.rate / p.rate
-    return (a - b) * a.digamma() + b.lgamma() - a.lgamma() - b * ratio.log() + a * (ratio - 1)
+    def divergence(a: Tensor, b: Tensor, p_rate: Tensor, q_rate: Tensor) -> Tensor:
+        ratio = q_rate / p_rate
+        return (a - b) * a.digamma() + b.lgamma() - a.lgamma() - b * ratio.log() + a * (ratio - 1)
+
+    return in_float64(divergence, _as_gamma(p).concentration, _as_gamma(q).concentration, p.rate, q.rate)
 
 
 @register_kl(Exponential, Exponential)
@@ -147,8 +152,9 @@ def _exponentials(p: Exponential, q: Exponential) -> Tensor:
 @register_kl(Dirichlet, Dirichlet)
 def _dirichlets(p: Dirichlet, q: Dirichlet) -> Tensor:
     _require_same_events(p, q)
-    moved = ((p.concentration - q.concentration) * p._mean_logs()).sum(-1)
-    return moved + q._log_normaliser() - p._log_normaliser()
+    return in_float64(
+        lambda a, b: cross_entropy(a, b) - cross_entropy(a, a), p.concentration, q.concentration
+    )
 
 
 @register_kl(Beta, Beta)
@@ -158,13 +164,13 @@ def _betas(p: Beta, q: Beta) -> Tensor:
 
 @register_kl(Poisson, Poisson)
 def _poissons(p: Poisson, q: Poisson) -> Tensor:
-    return special.xlogy(p.rate, p.rate) - special.xlogy(p.rate, q.rate) + q.rate - p.rate
+    return in_float64(lambda a, b: special.xlogy(a, a) - special.xlogy(a, b) + b - a, p.rate, q.rate)
 
 
 @register_kl(Bernoulli, Bernoulli)
 def _one_trial(p: Bernoulli | Binomial, q: Bernoulli | Binomial) -> Tensor:
     success, failure = p.probs, p._failure
-    divergence = p._log_likelihood(success, failure) - q._log_likelihood(success, failure)
+    divergence = log_likelihood(p.logits, success, failure) - log_likelihood(q.logits, success, failure)
     if q._has_logits:
         return divergence
     return where(((q.probs == 0) & (success > 0)) | ((q.probs == 1) & (failure > 0)), math.inf, divergence)

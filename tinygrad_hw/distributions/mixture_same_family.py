@@ -37,7 +37,7 @@ class MixtureSameFamily(Distribution):
         validate_args: As for `Distribution`.
     """
 
-    _parts = ("mixture_distribution", "component_distribution")
+    _parts = ("component_distribution", "mixture_distribution")
 
     def __init__(
         self,
@@ -67,8 +67,7 @@ class MixtureSameFamily(Distribution):
         return _InSomeComponent(self.component_distribution.support)
 
     def _average(self, x: Tensor) -> Tensor:
-        weights = self.mixture_distribution.probs[(..., *[None] * len(self._event_shape))]
-        return (weights * x).sum(self._axis)
+        return self.mixture_distribution._average(x, self._axis)
 
     @property
     def mean(self) -> Tensor:
@@ -86,10 +85,10 @@ class MixtureSameFamily(Distribution):
 
     def log_prob(self, value: TensorLike) -> Tensor:
         log_probs = self.component_distribution.log_prob(self._for_components(value))
-        return (log_probs + self.mixture_distribution.logits.log_softmax(-1)).logsumexp(-1)
+        return self.mixture_distribution._log_average(log_probs)
 
     def cdf(self, value: TensorLike) -> Tensor:
         return self._average(self.component_distribution.cdf(self._for_components(value)))
 
     def _for_components(self, value: TensorLike) -> Tensor:
-        return self._value(value, self.mixture_distribution._param).unsqueeze(self._axis)
+        return self._value(value).unsqueeze(self._axis)

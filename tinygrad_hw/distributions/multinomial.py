@@ -14,8 +14,14 @@ from .binomial import Binomial
 from .families import Choices
 from .utils import (
     derived,
+    in_float64,
     weighted,
 )
+
+
+def _log_mass(logits: Tensor, counts: Tensor) -> Tensor:
+    orders = (counts.sum(-1) + 1).lgamma() - (counts + 1).lgamma().sum(-1)
+    return orders + weighted(counts, logits.log_softmax(-1)).sum(-1)
 
 
 class Multinomial(Choices):
@@ -51,9 +57,7 @@ class Multinomial(Choices):
         return counts.scatter_add(-1, classes, ops.ones_like(classes)).astype(self._param.dtype)
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        counts = self._value(value, self._param)
-        orders = (counts.sum(-1) + 1).lgamma() - (counts + 1).lgamma().sum(-1)
-        return orders + weighted(counts, self.logits).sum(-1)
+        return in_float64(_log_mass, self.logits, self._value(value))
 
     def entropy(self) -> Tensor:
         n, probs = self.total_count, self.probs

@@ -15,10 +15,10 @@ from . import constraints
 from .distribution import Distribution, Ranges
 from .normal import LOG_ROOT_TWO_PI
 from .utils import (
+    _standard_normal,
     broadcast_all,
     derived,
     expanded,
-    standard_normal,
 )
 
 
@@ -128,11 +128,11 @@ class MultivariateNormal(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         factor = self._unbroadcasted_scale_tril
-        noise = standard_normal(self._extended_shape(sample_shape), self.loc.dtype)
+        noise = _standard_normal(self._extended_shape(sample_shape), self.loc.dtype)
         return self.loc + (noise @ factor.mT if factor.ndim == 2 else (factor @ noise[..., None])[..., 0])
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        distance = squared_length(self._unbroadcasted_scale_tril, self._value(value, self.loc) - self.loc)
+        distance = squared_length(self._unbroadcasted_scale_tril, self._value(value) - self.loc)
         return -0.5 * distance - self._log_normaliser()
 
     def entropy(self) -> Tensor:

@@ -11,11 +11,17 @@ from ..ops.elementwise import where
 from ..ops.gamma_sampling import log_standard_gamma
 from . import constraints
 from .distribution import Ranges
-from .families import Trials, one_of
+from .families import Trials, log_likelihood, one_of
 from .utils import (
     broadcast_all,
+    in_float64,
     log_beta,
 )
+
+
+def _log_mass(logits: Tensor, n: Tensor, k: Tensor) -> Tensor:
+    n_or_one = where(k == 0, 1, n)  # No successes come in one order, also where n is 0.
+    return log_likelihood(logits, k, n) - log_beta(k + 1, n_or_one) - (n_or_one + k).log()
 
 
 class NegativeBinomial(Trials):
@@ -55,6 +61,4 @@ class NegativeBinomial(Trials):
         return ops.poisson(log_rate.exp().detach(deliberate=True)).astype(self._param.dtype)
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        k, n = self._value(value, self._param), self.total_count
-        n_or_one = where(k == 0, 1, n)  # No successes come in one order, also where n is 0.
-        return self._log_likelihood(k, n) - log_beta(k + 1, n_or_one) - (n_or_one + k).log()
+        return in_float64(_log_mass, self.logits, self.total_count, self._value(value))

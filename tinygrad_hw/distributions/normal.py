@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from ..core.graph import Shape
 from ..core.tensor import Tensor
 from ..ops import special
 from .families import LocationScale
 from .utils import (
-    standard_normal,
+    _standard_normal,
 )
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -31,8 +32,12 @@ class Normal(LocationScale):
     def stddev(self) -> Tensor:
         return self.scale
 
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        # Not by way of `self.rsample`, which a subclass may build on `sample`.
+        return super().rsample(sample_shape).detach(deliberate=True).copy()
+
     def _standard_draw(self, shape: Shape) -> Tensor:
-        return standard_normal(shape, self.loc.dtype)
+        return _standard_normal(shape, self.loc.dtype)
 
     def _standard_log_prob(self, z: Tensor) -> Tensor:
         return -0.5 * z.square() - LOG_ROOT_TWO_PI

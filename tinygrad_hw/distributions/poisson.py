@@ -13,7 +13,12 @@ from .distribution import Distribution, Ranges
 from .utils import (
     broadcast_all,
     expanded,
+    in_float64,
 )
+
+
+def _log_mass(rate: Tensor, count: Tensor) -> Tensor:
+    return special.xlogy(count, rate) - rate - (count + 1).lgamma()
 
 
 class Poisson(Distribution):
@@ -42,5 +47,4 @@ class Poisson(Distribution):
         return ops.poisson(expanded(self.rate.detach(deliberate=True), self._extended_shape(sample_shape)))
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        count = self._value(value, self.rate)
-        return special.xlogy(count, self.rate) - self.rate - (count + 1).lgamma()
+        return in_float64(_log_mass, self.rate, self._value(value))

@@ -36,7 +36,7 @@ class RelaxedBernoulli(Trials):
         return inside_unit_interval(((self.logits + noise) / self.temperature).sigmoid(), noise.dtype)
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        x = self._value(value, self._param)
+        x = self._value(value)
         x = inside_unit_interval(x, x.dtype)
         log_x, log_rest = x.log(), (-x).log1p()
         noise = self.temperature * (log_x - log_rest) - self.logits

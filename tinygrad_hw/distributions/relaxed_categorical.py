@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from ..ops.elementwise import where
 from ..core.tensor import Tensor, TensorLike
 from ..ops.creation import asarray
 from ..ops.sampling import open_uniform
@@ -34,6 +37,8 @@ class RelaxedOneHotCategorical(Choices):
         return ((self.logits + noise.astype(self._param.dtype)) / self.temperature).softmax(-1)
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        log_x, count = self._value(value, self._param).log(), self._num_events
+        with np.errstate(divide="ignore"):
+            log_x, count = self._value(value).log(), self._num_events
+        log_x = where(log_x == -math.inf, math.log(np.finfo(log_x.dtype).tiny), log_x)  # It has underflowed.
         terms = (self.logits - self.temperature * log_x).log_softmax(-1) - log_x
         return (terms + (count - 1) / count * self.temperature.log()).sum(-1) + math.lgamma(count)

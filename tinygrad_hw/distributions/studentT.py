@@ -15,8 +15,8 @@ from . import constraints
 from .distribution import Ranges
 from .families import LocationScale
 from .utils import (
+    _standard_normal,
     broadcast_all,
-    standard_normal,
 )
 
 
@@ -57,7 +57,7 @@ class StudentT(LocationScale):
     def _standard_draw(self, shape: Shape) -> Tensor:
         half = self.df / 2
         stretch = ((half.log() - log_standard_gamma(half, shape)) / 2).exp()
-        return standard_normal(shape, self.df.dtype) * stretch.astype(self.df.dtype)
+        return _standard_normal(shape, self.df.dtype) * stretch.astype(self.df.dtype)
 
     def _standard_log_prob(self, z: Tensor) -> Tensor:
         return -(self.df + 1) / 2 * (z.square() / self.df).log1p() - self._log_normaliser()

@@ -14,7 +14,6 @@ from .distribution import Distribution
 from .independent import Independent
 from .transforms import ComposeTransform, Transform
 from .utils import (
-    broadcast_all,
     derived,
     sum_rightmost,
 )
@@ -51,9 +50,12 @@ class TransformedDistribution(Distribution):
         if mixed > len(base.event_shape):
             base = Independent(base, mixed - len(base.event_shape))
         self.base_dist = base
-        self.has_rsample = base.has_rsample
         split = len(base.batch_shape)
         super().__init__(shape[:split], shape[split:], validate_args)
+
+    @derived
+    def has_rsample(self) -> bool:  # type: ignore[override]
+        return self.base_dist.has_rsample
 
     @derived
     def support(self) -> constraints.Constraint:
@@ -76,7 +78,7 @@ class TransformedDistribution(Distribution):
         return self._transformed(self.base_dist.rsample(sample_shape))
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        y, event_dim = self._value(broadcast_all(value)[0]), len(self._event_shape)
+        y, event_dim = self._value(value), len(self._event_shape)
         stretches = []
         for transform in reversed(self.transforms):
             x = transform.inv(y)
@@ -86,11 +88,11 @@ class TransformedDistribution(Distribution):
         return functools.reduce(ops.subtract, stretches, self.base_dist.log_prob(y))
 
     def cdf(self, value: TensorLike) -> Tensor:
-        x = ComposeTransform(self.transforms).inv(broadcast_all(value)[0])
+        x = ComposeTransform(self.transforms).inv(self._floats(value))
         return self._flipped(self.base_dist.cdf(x))
 
     def icdf(self, value: TensorLike) -> Tensor:
-        return self._transformed(self.base_dist.icdf(self._flipped(broadcast_all(value)[0])))
+        return self._transformed(self.base_dist.icdf(self._flipped(self._floats(value))))
 
     def _flipped(self, p: Tensor) -> Tensor:
         """A falling function turns a probability into its complement."""

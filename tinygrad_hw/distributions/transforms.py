@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import ops
 from ..core.graph import Shape
+from ..core.internals import frozen, value_of
 from ..core.tensor import Tensor, TensorLike
 from ..ops.activations import softplus
 from ..ops.creation import as_floats, asarray
@@ -32,7 +33,7 @@ class Transform:
     """An invertible function. A subclass defines `_call`, `_inverse` and `log_abs_det_jacobian`.
 
     Args:
-        cache_size: With 1, the inverse of the latest result is the very tensor that it came from. That is
+        cache_size: With 1, the inverse of the latest result is the input that it came from. That is
             exact where the function saturates, as tanh does.
 
     Attributes:
@@ -45,7 +46,7 @@ class Transform:
     codomain: constraints.Constraint = constraints.real
     bijective = False
     _cache_size = 0
-    _cached_x_y: tuple[Tensor | None, Tensor | None] = (None, None)
+    _cached: tuple[Tensor, Tensor, Tensor] | None = None  # An input, its result, and that before any write.
 
     def __init__(self, cache_size: int = 0) -> None:
         if cache_size not in (0, 1):
@@ -71,20 +72,20 @@ class Transform:
     def with_cache(self, cache_size: int = 1) -> Transform:
         """The same transform, with this `cache_size`."""
         new = copy.copy(self)
-        new._cache_size = cache_size
+        new._cache_size, new._cached = cache_size, None
         return new
 
     def __call__(self, x: Tensor) -> Tensor:
         """Apply the function."""
         y = self._call(x)
         if self._cache_size:
-            self._cached_x_y = x, y
+            self._cached = x.copy(), y, frozen(y)
         return y
 
     def _inv_call(self, y: Tensor) -> Tensor:
-        if self._cache_size:
-            x, latest = self._cached_x_y
-            if y is latest and x is not None:
+        if self._cached is not None:
+            x, latest, unchanged = self._cached
+            if y is latest and value_of(y) is value_of(unchanged):
                 return x
         return self._inverse(y)
 

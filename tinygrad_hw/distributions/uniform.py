@@ -50,11 +50,11 @@ class Uniform(Distribution):
         return where(draw < self.high, draw, self.low)  # Rounding can reach `high`, which has no density.
 
     def log_prob(self, value: TensorLike) -> Tensor:
-        x = self._value(value, self.low)
+        x = self._value(value)
         return where((self.low <= x) & (x < self.high), -self.entropy(), -math.inf)
 
     def cdf(self, value: TensorLike) -> Tensor:
-        return ((self._value(value, self.low) - self.low) / (self.high - self.low)).clip(0, 1)
+        return ((self._value(value) - self.low) / (self.high - self.low)).clip(0, 1)
 
     def icdf(self, value: TensorLike) -> Tensor:
         return self.low + (self.high - self.low) * value

@@ -81,14 +81,20 @@ def weighted(weight: Tensor, value: Tensor) -> Tensor:
     return product
 
 
+def in_float64(formula: Callable[..., Tensor], *operands: Tensor) -> Tensor:
+    """A formula whose terms grow with its operands and then cancel. The result has the operands' dtype."""
+    result = formula(*[asarray(x, np.float64) for x in operands])
+    return asarray(result, np.result_type(*[x.dtype for x in operands]))
+
+
 def log_beta(a: Tensor, b: Tensor) -> Tensor:
     """The logarithm of the beta function."""
     return a.lgamma() + b.lgamma() - (a + b).lgamma()
 
 
-def standard_normal(shape: Shape, dtype: np.dtype[Any]) -> Tensor:
+def _standard_normal(shape: Shape, dtype: np.dtype[Any], device: Any = None) -> Tensor:
     """Standard normal draws in any dtype of floats."""
-    return asarray(ops.randn(shape, dtype=np.result_type(dtype, np.float32)), dtype)
+    return asarray(ops.randn(shape, dtype=np.result_type(dtype, np.float32), device=device), dtype)
 
 
 def inside_unit_interval(x: Tensor, dtype: np.dtype[Any]) -> Tensor:

@@ -26,7 +26,7 @@ from ..core.primitive import Domain, fused_op, primitive
 from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
 from . import approximations
 from .complex_numbers import view_as_complex
-from .creation import as_shape, asarray
+from .creation import as_shape, asarray, given_shape
 from .sorting import argsort
 
 P = ParamSpec("P")
@@ -241,6 +241,7 @@ def _draw(shape: Shape, dtype: DTypeLike, generator: Generator | None) -> Tensor
 @composed
 def rand(
     *shape: Any,
+    size: Any = None,
     dtype: DTypeLike = np.float32,
     generator: Generator | None = None,
     **leaf: Unpack[LeafOptions],
@@ -249,6 +250,7 @@ def rand(
 
     Args:
         *shape: The sizes, one by one or as one sequence.
+        size: The same, by keyword.
         dtype: The dtype of the elements.
         generator: The stream to draw from, if not the default one.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
@@ -261,14 +263,16 @@ def rand(
         >>> x.shape, bool((x < 1).all())
         ((2, 3), True)
     """
+    shape = given_shape(shape, size)
     if is_complex(np.dtype(dtype)):
-        return Tensor(_complex(rand, as_shape(*shape), dtype, generator), **leaf)
-    return Tensor(_draw(as_shape(*shape), dtype, generator), **leaf)
+        return Tensor(_complex(rand, shape, dtype, generator), **leaf)
+    return Tensor(_draw(shape, dtype, generator), **leaf)
 
 
 @composed
 def randn(
     *shape: Any,
+    size: Any = None,
     dtype: DTypeLike = np.float32,
     generator: Generator | None = None,
     **leaf: Unpack[LeafOptions],
@@ -277,6 +281,7 @@ def randn(
 
     Args:
         *shape: The sizes, one by one or as one sequence.
+        size: The same, by keyword.
         dtype: The dtype of the elements.
         generator: The stream to draw from, if not the default one.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
@@ -289,15 +294,16 @@ def randn(
         >>> weights.shape, weights.dtype
         ((4, 2), dtype('float32'))
     """
+    shape = given_shape(shape, size)
     if is_complex(np.dtype(dtype)):  # The two parts share a variance of 1.
-        return Tensor(_complex(randn, as_shape(*shape), dtype, generator) * math.sqrt(0.5), **leaf)
-    u, v = (_draw(as_shape(*shape), dtype, generator) for _ in range(2))
+        return Tensor(_complex(randn, shape, dtype, generator) * math.sqrt(0.5), **leaf)
+    u, v = (_draw(shape, dtype, generator) for _ in range(2))
     return Tensor(_normal(u, v), **leaf)
 
 
 @composed
 def randint(
-    low: int,
+    low: int = 0,
     high: Any = None,
     size: Any = (),
     dtype: DTypeLike = np.int64,

@@ -16,6 +16,10 @@ __all__ = [
     "bessel_j1",
     "bessel_y0",
     "bessel_y1",
+    "chebyshev_polynomial_t",
+    "chebyshev_polynomial_u",
+    "chebyshev_polynomial_v",
+    "chebyshev_polynomial_w",
     "digamma",
     "entr",
     "erf",
@@ -28,10 +32,14 @@ __all__ = [
     "gammainc",
     "gammaincc",
     "gammaln",
+    "hermite_polynomial_h",
+    "hermite_polynomial_he",
     "i0",
     "i0e",
     "i1",
     "i1e",
+    "laguerre_polynomial_l",
+    "legendre_polynomial_p",
     "log1p",
     "log_ndtr",
     "log_softmax",
@@ -49,6 +57,10 @@ __all__ = [
     "round",
     "scaled_modified_bessel_k0",
     "scaled_modified_bessel_k1",
+    "shifted_chebyshev_polynomial_t",
+    "shifted_chebyshev_polynomial_u",
+    "shifted_chebyshev_polynomial_v",
+    "shifted_chebyshev_polynomial_w",
     "sinc",
     "softmax",
     "spherical_bessel_j0",
@@ -71,6 +83,18 @@ def bessel_y0(x: TensorLike) -> Tensor:
 
 def bessel_y1(x: TensorLike) -> Tensor:
     """The Bessel function of the second kind, of order 1."""
+
+def chebyshev_polynomial_t(x: TensorLike, n: TensorLike) -> Tensor:
+    """Chebyshev's polynomial of the first kind, of degree `n`."""
+
+def chebyshev_polynomial_u(x: TensorLike, n: TensorLike) -> Tensor:
+    """Chebyshev's polynomial of the second kind, of degree `n`."""
+
+def chebyshev_polynomial_v(x: TensorLike, n: TensorLike) -> Tensor:
+    """Chebyshev's polynomial of the third kind, of degree `n`."""
+
+def chebyshev_polynomial_w(x: TensorLike, n: TensorLike) -> Tensor:
+    """Chebyshev's polynomial of the fourth kind, of degree `n`."""
 
 def digamma(x: TensorLike) -> Tensor:
     """The derivative of `lgamma`."""
@@ -121,6 +145,12 @@ def gammaincc(a: TensorLike, x: TensorLike) -> Tensor:
 def gammaln(x: TensorLike, /) -> Tensor:
     """The logarithm of the absolute value of the gamma function."""
 
+def hermite_polynomial_h(x: TensorLike, n: TensorLike) -> Tensor:
+    """The physicists' Hermite polynomial of degree `n`."""
+
+def hermite_polynomial_he(x: TensorLike, n: TensorLike) -> Tensor:
+    """The probabilists' Hermite polynomial of degree `n`."""
+
 def i0(x: TensorLike) -> Tensor:
     """The modified Bessel function of the first kind, of order 0."""
 
@@ -132,6 +162,12 @@ def i1(x: TensorLike) -> Tensor:
 
 def i1e(x: TensorLike) -> Tensor:
     """`exp(-abs(x)) * i1(x)`, which does not overflow."""
+
+def laguerre_polynomial_l(x: TensorLike, n: TensorLike) -> Tensor:
+    """Laguerre's polynomial of degree `n`."""
+
+def legendre_polynomial_p(x: TensorLike, n: TensorLike) -> Tensor:
+    """Legendre's polynomial of degree `n`."""
 
 def log1p(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`log(1 + x)`, which stays accurate near 0."""
@@ -216,6 +252,18 @@ def scaled_modified_bessel_k0(x: TensorLike) -> Tensor:
 
 def scaled_modified_bessel_k1(x: TensorLike) -> Tensor:
     """`exp(x) * modified_bessel_k1(x)`, which does not underflow."""
+
+def shifted_chebyshev_polynomial_t(x: TensorLike, n: TensorLike) -> Tensor:
+    """`chebyshev_polynomial_t(2 * x - 1, n)`, for elements between 0 and 1."""
+
+def shifted_chebyshev_polynomial_u(x: TensorLike, n: TensorLike) -> Tensor:
+    """`chebyshev_polynomial_u(2 * x - 1, n)`, for elements between 0 and 1."""
+
+def shifted_chebyshev_polynomial_v(x: TensorLike, n: TensorLike) -> Tensor:
+    """`chebyshev_polynomial_v(2 * x - 1, n)`, for elements between 0 and 1."""
+
+def shifted_chebyshev_polynomial_w(x: TensorLike, n: TensorLike) -> Tensor:
+    """`chebyshev_polynomial_w(2 * x - 1, n)`, for elements between 0 and 1."""
 
 def sinc(x: TensorLike) -> Tensor:
     """`sin(pi x) / (pi x)`. Near 0 it is a series, since the quotient's derivatives cancel there."""

@@ -229,3 +229,24 @@ def test_copies(name):
     value = original.sample()
     for other in (copy.deepcopy(original), pickle.loads(pickle.dumps(original))):
         assert other.log_prob(other.sample()).shape == original.log_prob(value).shape
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tg.jit])
+def test_a_cache_is_exact_until_its_result_is_written_to(wrap):
+    squash = D.TanhTransform(cache_size=1)
+
+    @wrap
+    def step(x):
+        y = squash(x)
+        return squash.inv(y), squash.inv(y.mul_(0.5))
+
+    for x in (30.0, 40.0, 50.0):
+        assert [part.item() for part in step(tg.tensor(x))] == pytest.approx([x, math.atanh(0.5)])
+
+
+def test_a_compiled_mixture_follows_its_weights():
+    weights = D.Categorical(tg.tensor([0.5, 0.5]))
+    mean = tg.jit(lambda x: D.MixtureSameFamily(weights, D.Normal(x, 1.0)).mean)
+    assert mean(tg.tensor([0.0, 4.0])) == 2
+    weights.probs = tg.tensor([0.25, 0.75])
+    assert mean(tg.tensor([0.0, 4.0])) == 3

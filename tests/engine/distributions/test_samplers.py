@@ -151,3 +151,16 @@ def test_straight_through():
     assert ours.support.check(draw).all() and not ours.sample().requires_grad
     slopes = [tg.gradients(x[:, 0].sum(), [logits])[0].numpy() for x in (draw, logits.softmax(-1))]
     np.testing.assert_allclose(*slopes, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["Gamma 10000.0", "Poisson 1000000.0", "Binomial 5000 0.2"])
+def test_large_parameters_keep_their_precision_in_float32(name):
+    ours, reference = build(name, float)
+    x = reference.ppf([0.01, 0.5]).round()
+    expected = reference.logpdf(x) if name in CONTINUOUS else reference.logpmf(x)
+    np.testing.assert_allclose(ours.log_prob(x.astype("f4")).numpy(), expected, 1e-5)
+
+
+def test_a_number_takes_the_precision_of_the_parameters():
+    ours, reference = build("LogNormal")
+    assert ours.log_prob(0.1).item() == pytest.approx(reference.logpdf(0.1), 1e-13)

@@ -120,3 +120,26 @@ def test_complex_draws():
     assert z.dtype == np.complex64 and abs(z.numpy().imag.var() - 0.5) < 0.05
     for fill, mean in [(z.normal_, 2 + 2j), (z.uniform_, 2.5 + 2.5j)]:
         assert abs(fill(2, 3).numpy().mean() - mean) < 0.15
+
+
+def test_orthogonal_polynomials():
+    angle, n, ours = np.array([[0.3], [1.1], [2.9]]), np.arange(6), tg.special
+    x = np.cos(angle)
+    for function, expected in [
+        (ours.chebyshev_polynomial_t, np.cos(n * angle)),
+        (ours.chebyshev_polynomial_u, np.sin((n + 1) * angle) / np.sin(angle)),
+        (ours.chebyshev_polynomial_v, np.cos((n + 0.5) * angle) / np.cos(angle / 2)),
+        (ours.chebyshev_polynomial_w, np.sin((n + 0.5) * angle) / np.sin(angle / 2)),
+        (ours.shifted_chebyshev_polynomial_t, special.eval_sh_chebyt(n, x)),
+        (ours.hermite_polynomial_h, np.polynomial.hermite.hermvander(x[:, 0], 5)),
+        (ours.hermite_polynomial_he, np.polynomial.hermite_e.hermevander(x[:, 0], 5)),
+        (ours.laguerre_polynomial_l, special.eval_laguerre(n, x)),
+        (ours.legendre_polynomial_p, special.eval_legendre(n, x)),
+    ]:
+        np.testing.assert_allclose(function(x, n).numpy(), expected, 1e-10)
+        assert not function(x, -1).any()
+
+
+def test_sizes_by_keyword():
+    draws = tg.rand(size=(2, 3)), tg.randn(size=(2, 3)), tg.randint(high=4, size=(2, 3))
+    assert [x.shape for x in draws] == [(2, 3)] * 3
