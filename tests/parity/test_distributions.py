@@ -41,7 +41,7 @@ CASES = {
         name: plain(name, "real", "positive")
         for name in ("Normal", "Laplace", "Cauchy", "Gumbel", "LogNormal")
     },
-    **{name: plain(name, "positive", "positive") for name in ("Gamma", "Beta")},
+    **{name: plain(name, "positive", "positive") for name in ("Gamma", "Beta", "InverseGamma")},
     **{
         name: plain(name, "positive")
         for name in ("Exponential", "Poisson", "Dirichlet", "Chi2", "HalfNormal", "HalfCauchy")
@@ -62,6 +62,7 @@ CASES = {
         ]
     },
     **{keyword: multivariate(keyword) for keyword in ("covariance_matrix", "precision_matrix", "scale_tril")},
+    "Weibull": lambda D, make: D.Weibull(make("positive"), 1 + make("positive")),
     "StudentT": plain("StudentT", "positive", "real", "positive"),
     "Uniform": lambda D, make: D.Uniform(-make("positive"), make("positive")),
     "Independent": lambda D, make: D.Independent(D.Normal(make("real"), make("positive")), 1),
@@ -124,7 +125,7 @@ def test_values_and_gradients(name, expand):
     methods = {"log_prob": [draws.numpy()], "cdf": [draws.numpy()], "icdf": [np.array(0.3)]}
     methods |= {"entropy": [], "enumerate_support": []}
     attributes = "mean variance stddev mode probs logits covariance_matrix precision_matrix scale_tril"
-    if name == "Gamma" or name == "Chi2":  # PyTorch has no gradient of it.
+    if name in ("Gamma", "InverseGamma", "Chi2"):  # PyTorch has no gradient of it.
         del methods["cdf"]
     if name.startswith("Multinomial"):  # PyTorch takes one of its terms in float32.
         del methods["entropy"]

@@ -42,7 +42,7 @@ class Independent(Distribution):
         super().__init__(batch[:split], batch[split:] + base_distribution.event_shape, validate_args)
 
     @derived
-    def has_rsample(self) -> bool:  # type: ignore[override]
+    def has_rsample(self) -> bool:
         return self.base_dist.has_rsample
 
     @derived

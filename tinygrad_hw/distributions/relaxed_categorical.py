@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..ops.elementwise import where
 from ..core.tensor import Tensor, TensorLike
 from ..ops.creation import asarray
+from ..ops.elementwise import where
 from ..ops.sampling import open_uniform
 from . import constraints
 from .families import Choices

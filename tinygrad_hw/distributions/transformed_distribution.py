@@ -54,7 +54,7 @@ class TransformedDistribution(Distribution):
         super().__init__(shape[:split], shape[split:], validate_args)
 
     @derived
-    def has_rsample(self) -> bool:  # type: ignore[override]
+    def has_rsample(self) -> bool:
         return self.base_dist.has_rsample
 
     @derived

@@ -1743,6 +1743,7 @@ def rad2deg(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
 @overload
 def rand(
     *shape: Any,
+    size: Any = None,
     dtype: DTypeLike = np.float32,
     generator: Generator | None = None,
     **leaf: Unpack[LeafOptions],
@@ -1751,6 +1752,7 @@ def rand(
 
     Args:
         *shape: The sizes, one by one or as one sequence.
+        size: The same, by keyword.
         dtype: The dtype of the elements.
         generator: The stream to draw from, if not the default one.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.
@@ -1776,7 +1778,7 @@ def rand_like(x: Tensor, *, generator: Generator | None = None, **options: Unpac
     """`rand` in the shape, and by default the dtype, of `x`."""
 
 def randint(
-    low: builtins.int,
+    low: builtins.int = 0,
     high: Any = None,
     size: Any = (),
     dtype: DTypeLike = np.int64,
@@ -1789,6 +1791,7 @@ def randint(
 @overload
 def randn(
     *shape: Any,
+    size: Any = None,
     dtype: DTypeLike = np.float32,
     generator: Generator | None = None,
     **leaf: Unpack[LeafOptions],
@@ -1797,6 +1800,7 @@ def randn(
 
     Args:
         *shape: The sizes, one by one or as one sequence.
+        size: The same, by keyword.
         dtype: The dtype of the elements.
         generator: The stream to draw from, if not the default one.
         **leaf: `requires_grad`, `name` and `device`, as for `tensor`.

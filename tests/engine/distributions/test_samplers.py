@@ -24,6 +24,8 @@ CONTINUOUS = {
     "Exponential": ((2,), stats.expon(scale=0.5)),
     "HalfNormal": ((2,), stats.halfnorm(scale=2)),
     "HalfCauchy": ((2,), stats.halfcauchy(scale=2)),
+    "Weibull": ((2, 0.7), stats.weibull_min(0.7, scale=2)),
+    "InverseGamma": ((3, 2), stats.invgamma(3, scale=2)),
     "Chi2": ((3,), stats.chi2(3)),
     "StudentT": ((2.5, 1, 2), stats.t(2.5, 1, 2)),
     "Beta": ((0.5, 3), stats.beta(0.5, 3)),
@@ -75,7 +77,7 @@ def test_tails(name):
     np.testing.assert_allclose(ours.log_prob(x).numpy(), reference.logpdf(x), 1e-9)
     if name not in ("Beta", "StudentT"):
         np.testing.assert_allclose(ours.cdf(x).numpy(), reference.cdf(x), 1e-9)
-    if not name.startswith(("Beta", "StudentT", "Gamma", "Chi2", "Half")):
+    if not name.startswith(("Beta", "StudentT", "Gamma", "InverseGamma", "Chi2", "Half")):
         np.testing.assert_allclose(ours.icdf(p).numpy(), x, 1e-6)
 
 
