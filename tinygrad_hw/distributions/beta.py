@@ -14,12 +14,7 @@ from ..ops.gamma_sampling import log_standard_gamma
 from . import constraints
 from .dirichlet import Dirichlet
 from .distribution import Distribution, Ranges
-from .utils import (
-    broadcast_all,
-    in_float64,
-    inside_unit_interval,
-    log_beta,
-)
+from .utils import broadcast_all, in_float64, inside_unit_interval, log_beta
 
 
 def _log_density(a: Tensor, b: Tensor, x: Tensor) -> Tensor:

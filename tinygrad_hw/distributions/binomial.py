@@ -10,14 +10,7 @@ from ..core.tensor import Tensor, TensorLike
 from . import constraints
 from .distribution import Ranges
 from .families import Trials, log_likelihood, one_of
-from .utils import (
-    broadcast_all,
-    derived,
-    expanded,
-    in_float64,
-    log_beta,
-    weighted,
-)
+from .utils import broadcast_all, derived, expanded, in_float64, log_beta, weighted
 
 
 def _log_mass(logits: Tensor, n: Tensor, k: Tensor) -> Tensor:

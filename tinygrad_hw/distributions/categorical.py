@@ -12,10 +12,7 @@ from ..core.tensor import Tensor, TensorLike
 from ..ops.creation import asarray
 from . import constraints
 from .families import Choices
-from .utils import (
-    derived,
-    expanded,
-)
+from .utils import derived, expanded
 
 
 class Categorical(Choices):

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from ..core.tensor import Tensor, TensorLike
 from .gamma import Gamma
-from .utils import (
-    broadcast_all,
-)
+from .utils import broadcast_all
 
 
 class Chi2(Gamma):

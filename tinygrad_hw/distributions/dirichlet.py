@@ -13,11 +13,7 @@ from ..ops.elementwise import where
 from ..ops.gamma_sampling import log_standard_gamma
 from . import constraints
 from .distribution import Distribution, Ranges
-from .utils import (
-    broadcast_all,
-    in_float64,
-    inside_unit_interval,
-)
+from .utils import broadcast_all, in_float64, inside_unit_interval
 
 
 class Dirichlet(Distribution):

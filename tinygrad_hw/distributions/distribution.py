@@ -12,10 +12,7 @@ from ..core.graph import Shape, no_grad, state
 from ..core.tensor import Tensor, TensorLike
 from ..ops.creation import asarray
 from . import constraints
-from .utils import (
-    derived,
-    expanded,
-)
+from .utils import derived, expanded, lazy_property
 
 Ranges = dict[str, constraints.Constraint]
 
@@ -148,7 +145,8 @@ class Distribution:
                 f"to expand a {type(self).__name__}, list its parameters in `arg_constraints`"
             )
         new = self._get_checked_instance(type(self), _instance)
-        new.__dict__.update({**own, **new.__dict__, **changed, "_batch_shape": shape})
+        kept = {name: x for name, x in own.items() if not self._is_cached(name)}
+        new.__dict__.update({**kept, **new.__dict__, **changed, "_batch_shape": shape})
         return new
 
     def __repr__(self) -> str:
@@ -205,6 +203,9 @@ class Distribution:
         if state.trace is None:
             raise ValueError(f"{message}, but is\n{asarray(value)}")
         check(valid, message)
+
+    def _is_cached(self, name: str) -> bool:
+        return isinstance(getattr(type(self), name, None), lazy_property)
 
     def _enumerated(self, values: Tensor, expand: bool) -> Tensor:
         """Possible values, with the batch's axes after the first."""

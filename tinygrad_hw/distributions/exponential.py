@@ -10,9 +10,7 @@ from ..core.tensor import Tensor, TensorLike
 from ..ops.sampling import open_uniform
 from . import constraints
 from .distribution import Distribution, Ranges
-from .utils import (
-    broadcast_all,
-)
+from .utils import broadcast_all
 
 
 class Exponential(Distribution):

@@ -16,12 +16,7 @@ from ..ops.elementwise import where
 from ..ops.sampling import open_uniform
 from . import constraints
 from .distribution import Distribution, Ranges
-from .utils import (
-    broadcast_all,
-    derived,
-    logits_to_probs,
-    probs_to_logits,
-)
+from .utils import broadcast_all, derived, logits_to_probs, probs_to_logits
 
 
 class LocationScale(Distribution):

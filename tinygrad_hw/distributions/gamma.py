@@ -12,10 +12,7 @@ from ..ops import special
 from ..ops.gamma_sampling import log_standard_gamma
 from . import constraints
 from .distribution import Distribution, Ranges
-from .utils import (
-    broadcast_all,
-    in_float64,
-)
+from .utils import broadcast_all, in_float64
 
 
 def _log_density(a: Tensor, rate: Tensor, x: Tensor) -> Tensor:

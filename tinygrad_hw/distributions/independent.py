@@ -7,10 +7,7 @@ from collections.abc import Sequence
 from ..core.tensor import Tensor, TensorLike
 from . import constraints
 from .distribution import Distribution
-from .utils import (
-    derived,
-    sum_rightmost,
-)
+from .utils import derived, sum_rightmost
 
 
 class Independent(Distribution):

@@ -34,10 +34,7 @@ from .one_hot_categorical import OneHotCategorical
 from .poisson import Poisson
 from .transformed_distribution import TransformedDistribution
 from .uniform import Uniform
-from .utils import (
-    in_float64,
-    sum_rightmost,
-)
+from .utils import in_float64, sum_rightmost
 
 Rule = TypeVar("Rule", bound=Callable[[Any, Any], Tensor])
 

@@ -11,9 +11,7 @@ from ..core.tensor import Tensor, TensorLike
 from . import constraints
 from .categorical import Categorical
 from .distribution import Distribution
-from .utils import (
-    derived,
-)
+from .utils import derived
 
 
 class _InSomeComponent(constraints.Constraint):

@@ -12,11 +12,7 @@ from ..core.tensor import Tensor, TensorLike
 from . import constraints
 from .binomial import Binomial
 from .families import Choices
-from .utils import (
-    derived,
-    in_float64,
-    weighted,
-)
+from .utils import derived, in_float64, weighted
 
 
 def _log_mass(logits: Tensor, counts: Tensor) -> Tensor:

@@ -14,12 +14,7 @@ from ..ops import linalg
 from . import constraints
 from .distribution import Distribution, Ranges
 from .normal import LOG_ROOT_TWO_PI
-from .utils import (
-    _standard_normal,
-    broadcast_all,
-    derived,
-    expanded,
-)
+from .utils import _standard_normal, broadcast_all, derived, expanded
 
 
 def squared_length(factor: Tensor, x: Tensor) -> Tensor:

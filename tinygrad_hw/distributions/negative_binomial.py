@@ -12,11 +12,7 @@ from ..ops.gamma_sampling import log_standard_gamma
 from . import constraints
 from .distribution import Ranges
 from .families import Trials, log_likelihood, one_of
-from .utils import (
-    broadcast_all,
-    in_float64,
-    log_beta,
-)
+from .utils import broadcast_all, in_float64, log_beta
 
 
 def _log_mass(logits: Tensor, n: Tensor, k: Tensor) -> Tensor:

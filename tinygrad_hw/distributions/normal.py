@@ -9,9 +9,7 @@ from ..core.graph import Shape
 from ..core.tensor import Tensor
 from ..ops import special
 from .families import LocationScale
-from .utils import (
-    _standard_normal,
-)
+from .utils import _standard_normal
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 

@@ -10,11 +10,7 @@ from ..core.tensor import Tensor, TensorLike
 from ..ops import special
 from . import constraints
 from .distribution import Distribution, Ranges
-from .utils import (
-    broadcast_all,
-    expanded,
-    in_float64,
-)
+from .utils import broadcast_all, expanded, in_float64
 
 
 def _log_mass(rate: Tensor, count: Tensor) -> Tensor:

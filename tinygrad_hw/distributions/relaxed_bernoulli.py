@@ -10,9 +10,7 @@ from ..ops.creation import asarray
 from ..ops.sampling import open_uniform
 from . import constraints
 from .families import Trials
-from .utils import (
-    inside_unit_interval,
-)
+from .utils import inside_unit_interval
 
 
 class RelaxedBernoulli(Trials):

@@ -14,10 +14,7 @@ from ..ops.gamma_sampling import log_standard_gamma
 from . import constraints
 from .distribution import Ranges
 from .families import LocationScale
-from .utils import (
-    _standard_normal,
-    broadcast_all,
-)
+from .utils import _standard_normal, broadcast_all
 
 
 class StudentT(LocationScale):

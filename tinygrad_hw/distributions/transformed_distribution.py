@@ -6,17 +6,13 @@ import functools
 from collections.abc import Iterable, Sequence
 
 from .. import ops
-from ..core.graph import no_grad
 from ..core.tensor import Tensor, TensorLike
 from ..ops.elementwise import where
 from . import constraints
 from .distribution import Distribution
 from .independent import Independent
 from .transforms import ComposeTransform, Transform
-from .utils import (
-    derived,
-    sum_rightmost,
-)
+from .utils import derived, sum_rightmost
 
 
 class TransformedDistribution(Distribution):
@@ -71,8 +67,13 @@ class TransformedDistribution(Distribution):
         return x
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        with no_grad():  # A detached result would not be the one that a transform has cached.
-            return self._transformed(self.base_dist.sample(sample_shape))
+        x = self.base_dist.sample(sample_shape)
+        for transform in self.transforms:
+            x = transform(x)
+            # This also bypasses the cache of a transform with parameters, whose inverse has a gradient.
+            if x.requires_grad:
+                x = x.detach(deliberate=True)
+        return x
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self._transformed(self.base_dist.rsample(sample_shape))

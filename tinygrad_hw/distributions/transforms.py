@@ -16,12 +16,7 @@ from ..core.tensor import Tensor, TensorLike
 from ..ops.activations import softplus
 from ..ops.creation import as_floats, asarray
 from . import constraints
-from .utils import (
-    derived,
-    expanded,
-    inside_unit_interval,
-    sum_rightmost,
-)
+from .utils import derived, expanded, inside_unit_interval, sum_rightmost
 
 __all__ = [
     "AffineTransform", "ComposeTransform", "ExpTransform", "IndependentTransform", "PowerTransform",

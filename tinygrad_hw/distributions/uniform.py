@@ -11,10 +11,7 @@ from ..ops.elementwise import where
 from ..ops.sampling import open_uniform
 from . import constraints
 from .distribution import Distribution, Ranges
-from .utils import (
-    broadcast_all,
-    derived,
-)
+from .utils import broadcast_all, derived
 
 
 class Uniform(Distribution):

@@ -12,10 +12,7 @@ from ..ops import special
 from ..ops.sampling import open_uniform
 from . import constraints
 from .distribution import Distribution, Ranges
-from .utils import (
-    broadcast_all,
-    in_float64,
-)
+from .utils import broadcast_all, in_float64
 
 
 class Weibull(Distribution):

@@ -1740,7 +1740,6 @@ def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, *, dims: 
 def rad2deg(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """Radians as degrees."""
 
-@overload
 def rand(
     *shape: Any,
     size: Any = None,
@@ -1766,14 +1765,6 @@ def rand(
         ((2, 3), True)
     """
 
-@overload
-def rand(
-    *,
-    size: Any,
-    dtype: DTypeLike = np.float32,
-    generator: Generator | None = None,
-    **leaf: Unpack[LeafOptions],
-) -> Tensor: ...
 def rand_like(x: Tensor, *, generator: Generator | None = None, **options: Unpack[CreationOptions]) -> Tensor:
     """`rand` in the shape, and by default the dtype, of `x`."""
 
@@ -1788,7 +1779,6 @@ def randint(
 ) -> Tensor:
     """Whole numbers from `low` up to, but not including, `high`. One bound alone is the upper one."""
 
-@overload
 def randn(
     *shape: Any,
     size: Any = None,
@@ -1814,14 +1804,6 @@ def randn(
         ((4, 2), dtype('float32'))
     """
 
-@overload
-def randn(
-    *,
-    size: Any,
-    dtype: DTypeLike = np.float32,
-    generator: Generator | None = None,
-    **leaf: Unpack[LeafOptions],
-) -> Tensor: ...
 def randn_like(
     x: Tensor, *, generator: Generator | None = None, **options: Unpack[CreationOptions]
 ) -> Tensor:

@@ -250,3 +250,24 @@ def test_a_compiled_mixture_follows_its_weights():
     assert mean(tg.tensor([0.0, 4.0])) == 2
     weights.probs = tg.tensor([0.25, 0.75])
     assert mean(tg.tensor([0.0, 4.0])) == 3
+
+
+def test_the_score_of_a_sample_reaches_a_cached_transform():
+    def score(x):
+        parts = [D.AffineTransform(x + 30, x, cache_size=1), D.TanhTransform(cache_size=1)]
+        squashed = D.TransformedDistribution(D.Normal(0.0, 1.0), parts)
+        return squashed.log_prob(squashed.sample()).sum()
+
+    x = tg.tensor(X)
+    tg.manual_seed(0)
+    noise = tg.randn(3)
+    tg.manual_seed(0)
+    np.testing.assert_allclose(tg.grad(score)(x).numpy(), ((noise + noise * noise - 1) / x).numpy(), 1e-5)
+
+
+def test_expand_forgets_what_a_subclass_has_cached():
+    class Doubled(D.Normal):
+        twice = D.utils.lazy_property(lambda self: self.loc * 2)
+
+    doubled = Doubled(0.0, 1.0)
+    assert (doubled.twice.shape, doubled.expand((3,)).twice.shape) == ((), (3,))
