@@ -9,10 +9,10 @@ import numpy as np
 from ..core.dispatch import op
 from ..core.dtypes import is_integer
 from ..core.graph import Shape
-from ..core.internals import concrete_value
 from ..core.tensor import Tensor, TensorLike
 from .creation import asarray
 from .cumulative import one_axis
+from .indexing import chosen_by
 from .shape import stack
 from .splitting import along
 
@@ -99,8 +99,10 @@ def index_select(x: TensorLike, axis: int, index: TensorLike) -> Tensor:
 @op
 def nonzero(x: TensorLike) -> tuple[Tensor, ...]:
     """As in NumPy: the positions of the elements that are not zero, as one tensor for each axis."""
-    values = concrete_value(asarray(x), "nonzero, which gives a shape that depends on the data,")
-    return tuple(map(asarray, np.nonzero(values)))
+    x = asarray(x)
+    if not x.ndim:
+        raise ValueError("nonzero needs a tensor with at least one axis; use x.reshape(1)")
+    return tuple(positions.copy() for positions in chosen_by(x if x.dtype == np.bool_ else x != 0))
 
 
 @op

@@ -279,7 +279,7 @@ class _Rows(NamedTuple):
         return tuple(range(count)), tuple(range(self.place, self.place + count))
 
 
-def _chosen(mask: Tensor) -> list[Tensor]:
+def chosen_by(mask: Tensor) -> list[Tensor]:
     """For each axis of a mask, the positions where it holds."""
     if state.trace is not None and state.trace.select and (positions := state.trace.select(mask)):
         return positions
@@ -299,7 +299,7 @@ def _locate(x: Tensor, entries: list[Any]) -> _Rows:
         elif _is_mask(entry):
             if entry.shape != x.shape[axis : axis + count]:
                 raise IndexError(f"a mask of shape {entry.shape} does not fit axis {axis} of shape {x.shape}")
-            for positions in _chosen(entry):
+            for positions in chosen_by(entry):
                 indices[len(basic)] = positions
                 basic.append(slice(None) if count else None)  # A mask without axes adds one.
         elif isinstance(entry, Tensor | int):

@@ -87,3 +87,14 @@ def test_a_step_that_selects_may_count_its_calls_and_test_the_count():
 
     assert [step(tg.tensor([1.0, -1.0, 3.0])).item() for _ in range(4)] == [2, 4, 6, 6]
     assert step.compilations == 2
+
+
+def test_the_positions_that_a_mask_chooses():
+    def f(x):
+        rows, columns = tg.where(x > 0)
+        return (x[rows, columns] * columns).mean() + tg.nonzero(x[0].relu())[0].sum()
+
+    compiled = tg.jit(f)
+    for x in tg.randn(4, 3, 9):
+        assert compiled(x).item() == pytest.approx(f(x).item(), rel=1e-5)
+    assert compiled.compilations == 1
