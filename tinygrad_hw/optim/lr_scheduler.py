@@ -23,7 +23,7 @@ _CYCLE_START = "cycle_start_lr"  # As in PyTorch, schedules made after a `OneCyc
 class LRScheduler:
     """The base class of schedules. Call `step` after the optimiser's, once for each batch or each epoch.
 
-    A subclass writes `rate` in NumPy, with no `if` on the count, which is a tensor when traced. Or, as in
+    A subclass writes `rate`, best in NumPy, since an `if` on the count compiles for each outcome. Or, as in
     PyTorch, it writes `get_lr`, which gives all the groups' rates from `last_epoch` and `base_lrs`.
 
     Args:
@@ -318,8 +318,8 @@ class LambdaLR(LRScheduler):
 
     Args:
         optimizer: The optimiser whose learning rates are set.
-        lr_lambda: A function of the number of steps taken, or one for each group. In a compiled step it
-            gets a tensor, so write it with `np.where` and `np.minimum` in place of `if` and `min`.
+        lr_lambda: A function of the number of steps taken, or one for each group. In a compiled step,
+            each outcome of an `if` or a `min` in it needs a version; `np.where` and `np.minimum` need none.
         last_epoch: The index of the last step taken, to resume from; -1 starts afresh.
     """
 
