@@ -114,6 +114,8 @@ HEAVY_UNIT = (
 # Basis: the gradient of a 100,000 x 64 embedding took four times as long when cut by its columns.
 FAR_ARRAY = 2**21  # Elements of an array that comes from main memory...
 SHORTEST_RUN = 64  # ...and the fewest of them, side by side, that a chunk may write.
+# Basis: the update of a Fourier operator's weights took four times as long in runs of 12.
+SHORTEST_NEAR_RUN = 16  # The same for any array from SMALL_ARRAY up.
 # Basis: not known.
 MAX_CHUNKS = 64  # Chunks in one partition, whose sums are added one after another.
 MAX_CORES = 64  # Cores that work is divided for.

@@ -57,9 +57,11 @@ def _shreds_rows(cut: Cut, external: Collection[Value]) -> bool:
     for kernel, loop in cut.dimension.loops.items():
         for store, _ in kernel.stores:
             value = store.value
-            if value in external and value.size >= tuning.FAR_ARRAY and store.index[-1][loop]:
-                is_last_axis = len(store.index) > 1
-                if is_last_axis and value.shape[-1] * cut.chunk // cut.dimension.size < tuning.SHORTEST_RUN:
+            axis = max((axis for axis, row in enumerate(store.index) if row[loop]), default=0)
+            if axis and value in external and value.size >= tuning.SMALL_ARRAY:
+                is_far = value.size >= tuning.FAR_ARRAY and axis == len(value.shape) - 1
+                run = math.prod(value.shape[axis:]) * cut.chunk // cut.dimension.size
+                if run < (tuning.SHORTEST_RUN if is_far else tuning.SHORTEST_NEAR_RUN):
                     return True
     return False
 
