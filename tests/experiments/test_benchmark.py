@@ -81,7 +81,7 @@ def test_engines_take_turns_after_their_losses_are_checked(monkeypatch):
 
 
 def test_suites_and_rows_are_chosen_by_name():
-    assert benchmark.chosen_rows([]) == {"wide": wide.ROWS, "small": small.ROWS}
+    assert benchmark.chosen_rows([]) == {"wide": wide.ROWS, "spectral": ("fno2d", "s4d"), "small": small.ROWS}
     assert benchmark.chosen_rows(["moe", "small", "gpt"]) == {"wide": ("gpt", "moe"), "small": small.ROWS}
     with pytest.raises(typer.BadParameter, match=r"no gtp\. .*gpt"):
         benchmark.chosen_rows(["gtp"])
