@@ -36,11 +36,17 @@ _ACCESSORS = (
 _ACCESSOR_CODE = {id(function.__code__) for function in _ACCESSORS}
 
 
-def users_frame() -> FrameType | None:
-    """The frame that asks for the running operation, unless it is the engine's."""
+def asking_frame() -> FrameType:
+    """The frame that asks for the running operation."""
     frame = sys._getframe(1)
     while frame.f_back and _is_go_between(frame):
         frame = frame.f_back
+    return frame
+
+
+def users_frame() -> FrameType | None:
+    """The frame that asks for the running operation, unless it is the engine's."""
+    frame = asking_frame()
     return None if is_library(frame.f_code.co_filename) else frame
 
 
@@ -65,7 +71,7 @@ class SizeReader(ABC):
 
     def size(self, shape: Shape) -> Any:
         count: Any = math.prod(sides := self.shape(shape))
-        return Count(count, sides) if type(count) is Symbol else size_of(shape)
+        return Count(count, sides) if is_symbol(count) else size_of(shape)
 
     def plain(self, primitive: Primitive, arguments: Any) -> Any:
         return arguments

@@ -1,8 +1,8 @@
-"""Showing that a model's Python takes one path for every batch of two rows or more.
+"""Following what a model's Python does with sizes, and showing that it takes one path for all from 2 up.
 
-Plain traces at many sizes show which of the sizes that the model reads depend on the batch. It is then run
-with a `Symbol` for each of those, which reports every comparison. An outcome must be certain, or its
-opposite must make the model raise an error. A size that leaves our sight is refused.
+Plain traces show which of the sizes that the model reads vary. It is then run with a `Symbol` for each of
+those, which reports all arithmetic and every comparison. An outcome must be certain, or its opposite must
+make the model raise an error. A size that leaves our sight is refused.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import operator
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from numbers import Integral
 from types import FrameType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,6 +25,7 @@ from ...compiler.sizes.symbols import (
     SizeReader,
     Symbol,
     Symbolic,
+    asking_frame,
     conversion,
     handed,
     is_symbol,
@@ -39,7 +41,8 @@ from ...core.primitive import Primitive
 from ...core.tensor import Tensor
 from ...ops import asarray
 from .draft import ExportError, Line, not_free
-from .polynomial import BATCH, Polynomial, Unknown, applied
+from .polynomial import Polynomial, Unknown, applied
+from .sizes import Point, Rule, Seen, Sizes, new_sizes
 from .source import is_formatting, is_message
 
 GO_BETWEENS.add(__name__)
@@ -80,15 +83,43 @@ class Look(NamedTuple):
 
 LOOKS = "Python reads values that depend on it"
 
-Formulas: TypeAlias = Sequence[tuple[Polynomial, ...]]  # For each read, those of the shape's sides.
+
+Site: TypeAlias = tuple[str, int, int]  # A file and a line that read a shape, and its number of axes.
+
+
+def op_site(shape: Shape) -> Site | None:
+    """Where an op or a layer is asking for this shape, if one is."""
+    frame = asking_frame()
+    is_op = f"{frame.f_globals.get('__name__')}".startswith(("tinygrad_hw.ops.", "tinygrad_hw.nn."))
+    return (frame.f_code.co_filename, frame.f_lineno, len(shape)) if is_op else None
 
 
 class Survey(SizeReader):
-    """The reads of one plain trace."""
+    """The reads of one plain trace, and the sizes that its ops make."""
 
     def __init__(self) -> None:
         self.reads: list[Read] = []
+        self.op_reads: dict[Site, list[Shape]] = defaultdict(list)
         self.looks: list[Look] = []
+        self.slices: list[Line] = []  # Python can count them, as in `len(x.unbind())`.
+        self.made: dict[Rule, list[tuple[int, ...]]] = {}  # The arguments of each use.
+        self.order: list[tuple[Rule, int]] = []  # Of those uses.
+
+    def plain(self, primitive: Primitive, arguments: Any) -> Any:
+        operands, settings = arguments
+        if primitive.is_slice:
+            self.slices.append(users_line())
+        if operands and isinstance(operands[0], Tensor):
+            for function, *numbers in new_sizes(primitive, value_of(operands[0]), settings):
+                uses = self.made.setdefault(rule := Rule(function, users_line()), [])
+                self.order.append((rule, len(uses)))
+                uses.append(tuple(numbers))
+        return arguments
+
+    def shape(self, shape: Shape) -> Shape:
+        if site := op_site(shape):
+            self.op_reads[site].append(shape)
+        return super().shape(shape)
 
     def read(self, shape: Shape, frame: FrameType) -> Shape:
         self.reads.append(Read((frame.f_code.co_filename, frame.f_lineno), shape))
@@ -103,33 +134,26 @@ class Survey(SizeReader):
         self.looks.append(Look(users_line(), digest.digest()))
 
 
-def formulas(reads: Mapping[int, Sequence[Read]], size: int) -> Formulas:
-    """For the reads at one size, from all the traces that made the same reads."""
-
-    def path(size: int) -> list[tuple[Line, int]]:
-        return [(read.line, len(read.shape)) for read in reads[size]]
-
-    sizes = [n for n in reads if path(n) == path(size)]
-    if len(sizes) < len(reads):  # The paths part, so nothing is known. The audit will find where.
-        return [tuple(Polynomial.of(Unknown(object())) for _ in read.shape) for read in reads[size]]
+def sides_read(reads: Mapping[Point, Sequence[Read]]) -> list[list[Seen | None]]:
+    """Each side of each read, in all the traces. None if their paths part: the audit will find where."""
+    paths = {tuple((read.line, len(read.shape)) for read in each) for each in reads.values()}
+    if len(paths) > 1:
+        return [[None] * max(rank for path in paths for _, rank in path)] * max(map(len, paths))
     return [
-        tuple(_side(sizes, sides) for sides in zip(*(read.shape for read in same), strict=True))
+        [dict(zip(reads, sides, strict=True)) for sides in zip(*(read.shape for read in same), strict=True)]
         for same in zip(*reads.values(), strict=True)
     ]
-
-
-def _side(sizes: Sequence[int], sides: tuple[int, ...]) -> Polynomial:
-    slope = (sides[-1] - sides[0]) // (sizes[-1] - sizes[0])
-    offset = sides[0] - slope * sizes[0]
-    if any(side != slope * size + offset for size, side in zip(sizes, sides, strict=True)):
-        return Polynomial.of(Unknown(sides, least=min(sides)))
-    return Polynomial.of(BATCH) * Polynomial.of(slope) + Polynomial.of(offset)
 
 
 class Audit(Ledger):
     """One run with sizes. Faults are noted and not raised, since the model might catch an error."""
 
-    def __init__(self, reads: Sequence[Read], formulas: Formulas, flipped: Hashable = None) -> None:
+    symbol_type = Symbol
+
+    def __init__(
+        self, reads: Sequence[Read], sides: list[list[Seen | None]], sizes: Sizes, flipped: Hashable = None
+    ) -> None:
+        self._sizes = sizes
         self.flipped = flipped  # The decision that is to go the other way.
         self.decisions: dict[Hashable, Line] = {}  # Those that are not certain, in order.
         self.last_decision: Hashable = None
@@ -137,25 +161,30 @@ class Audit(Ledger):
         self._formulas: dict[object, Polynomial] = {}  # By the identity of the symbol.
         self.arrays: set[Node] = set()  # Tensors that stand for ndarrays.
         self.handed_over: set[Line] = set()  # The lines that gave the engine a size.
-        self.tests_for_empty = False  # Whether a certain comparison may go the other way with no rows.
-        self._expected: dict[Read, list[tuple[Polynomial, ...]]] = defaultdict(list)
-        for read, sides in zip(reads, formulas, strict=True):
-            self._expected[read].append(sides)
+        self._certain: set[tuple[Callable[..., Any], Polynomial, bool]] = set()  # Comparisons with 0.
+        self._expected: dict[Read, list[list[Seen | None]]] = defaultdict(list)
+        for read, seen in zip(reads, sides, strict=False):
+            self._expected[read].append(seen)
 
     def read(self, shape: Shape, frame: FrameType) -> tuple[Any, ...]:
         read = Read((frame.f_code.co_filename, frame.f_lineno), shape)
         if self._expected.get(read):
             sides = self._expected[read].pop(0)
         else:  # It was an ndarray in the plain traces.
-            sides = tuple(Polynomial.of(Unknown(object(), least=0)) for _ in shape)
+            sides = [None] * len(shape)
             if read in self._expected:
                 self.fault("one line reads the shapes of a tensor and of a like NumPy array")
-        return tuple(map(self._number, shape, sides))
+        return tuple(map(self._number, shape, map(self._side, sides)))
+
+    def _side(self, seen: Seen | None) -> Polynomial:
+        if seen is None:
+            return Polynomial.of(Unknown(object(), least=0))
+        return self._sizes.find(seen) or Polynomial.of(Unknown(frozenset(seen.items()), min(seen.values())))
 
     def _number(self, value: Any, formula: Polynomial) -> Any:
         if not formula.unknowns:
             return value
-        symbol = Symbol(self, value)
+        symbol = self.symbol_type(self, value)
         self._formulas[symbol.identity] = formula
         return symbol
 
@@ -167,7 +196,7 @@ class Audit(Ledger):
     def _formula(self, x: Any) -> Polynomial:
         if is_symbol(x):
             return self._formulas[x.identity]
-        return Polynomial.of(int(x) if self._is_whole(x) else Unknown(x, whole=False))
+        return Polynomial.of(int(x) if self._is_whole(x) else Unknown(float(x), whole=False))
 
     def _is_whole(self, x: Any) -> bool:
         """A float counts if it is whole at every size, and far too small for its arithmetic to round."""
@@ -180,7 +209,7 @@ class Audit(Ledger):
         value = function(*map(plain, operands))
         formulas, are_whole = list(map(self._formula, operands)), all(map(self._is_whole, operands))
         if not isinstance(value, bool | np.bool_):
-            return self._number(value, applied(function, formulas, are_whole))
+            return self._number(value, applied(function, formulas, are_whole, isinstance(value, Integral)))
         if function in _COMPARISONS and are_whole:
             return type(value)(self.compare(function, formulas[0] - formulas[1], bool(value)))
         return type(value)(self.decide((function, *formulas), bool(value)))
@@ -212,9 +241,15 @@ class Audit(Ledger):
     def compare(self, comparison: Callable[..., bool], difference: Polynomial, outcome: bool) -> bool:
         if not difference.always_compares_alike(comparison):
             return self.decide((comparison, difference), outcome)
-        if difference.unknowns - {BATCH} or comparison(difference.constant, 0) != outcome:
-            self.tests_for_empty = True
+        self._certain.add((comparison, difference, outcome))
         return outcome
+
+    def may_differ_at(self, points: Sequence[Point]) -> bool:
+        """Whether a certain comparison may go the other way at these points, which have a size below 2."""
+        return any(
+            difference.is_opaque or np.any(comparison(self._sizes.values(difference, points), 0) != outcome)
+            for comparison, difference, outcome in self._certain
+        )
 
     def decide(self, decision: Hashable, outcome: bool) -> bool:
         self.decisions.setdefault(decision, users_line())
@@ -223,7 +258,10 @@ class Audit(Ledger):
 
     def hand(self, symbol: Symbolic) -> None:
         self.handed_over.add(users_line())
-        if not self._formula(symbol).regular:
+        formula = self._formula(symbol)
+        if not formula.is_opaque:
+            self._sizes.add(formula, users_line())
+        elif any(x.whole and isinstance(x.key, tuple) for x in formula.unknowns):  # It has unseen steps.
             self.fault("a number changes with it by no rule that the exporter knows")
 
     def as_tensor(self, array: Any) -> Tensor:

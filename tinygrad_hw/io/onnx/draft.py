@@ -1,4 +1,4 @@
-"""An ONNX graph for one batch size, in plain Python. All that depends on a size is in its constants."""
+"""An ONNX graph for one set of sizes, in plain Python. All that depends on a size is in its constants."""
 
 from __future__ import annotations
 
@@ -30,11 +30,20 @@ class ExportError(ValueError):
         super().__init__(message + quoted(line))
 
 
-def not_free(cause: str, line: Line) -> ExportError:
+def not_free(
+    cause: str,
+    line: Line,
+    fix: str = "Compute it with tensor operations over the whole axis (tg.where chooses)",
+) -> ExportError:
     return ExportError(
-        f"cannot export a free batch size: {cause}. Compute it with tensor operations over the whole batch "
-        "(tg.where chooses), or pass batch_axis=None to fix the size.",
+        f"cannot export a free size: {cause}. {fix}, or pass batch_axis=None or length_axis=None to fix it.",
         line,
+    )
+
+
+def all_equal(first: Array, *others: Array) -> bool:
+    return all(
+        x is first or (x.dtype == first.dtype and np.array_equal(x, first, equal_nan=True)) for x in others
     )
 
 
@@ -65,7 +74,7 @@ class Body:
 
 
 class Draft:
-    """Names count up, so the drafts of one computation at two batch sizes have equal steps."""
+    """Names count up, so the drafts of one computation at two sizes have equal steps."""
 
     def __init__(self, prefix: str = "v") -> None:
         self.body = Body()
@@ -73,6 +82,10 @@ class Draft:
         self.origins: dict[str, Origin] = {}
         self.origin = Origin("the model")
         self._names = (f"{prefix}{i}" for i in itertools.count())
+
+    def is_like(self, other: Draft) -> bool:
+        """Whether they differ only in the values of their constants."""
+        return self.body == other.body and self.constants.keys() == other.constants.keys()
 
     def new_name(self) -> str:
         return next(self._names)

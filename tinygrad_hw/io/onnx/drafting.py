@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,32 +22,20 @@ from ...core.trace import SizeObserver, Trace
 from ...nn import Module
 from ...nn.dry_run import attributes_kept, refuse_class
 from ...ops import asarray, lerp
-from ...ops.indexing import set_slice_p, slice_p
 from .audit import Audit
-from .draft import Draft, ExportError, Line
-from .fitting import all_equal
+from .draft import Draft, ExportError, Line, all_equal
 from .rules import RULES
-from .translate import translate
+from .translate import check_dtype, translate
 from .wires import FORMS, Wire
-
-
-class AxisSlice(NamedTuple):
-    """A slice of one axis. It is clipped where a bound passes the length, so its size has a kink there."""
-
-    line: Line
-    length: int
-    bounds: tuple[int, ...]
-    of_input: bool
 
 
 class _ExportTrace(Trace):
     def __init__(self, observer: SizeObserver | None) -> None:
         super().__init__()
         self.observer, self.for_any_size = observer, True
-        self.cuts: list[AxisSlice] = []
         self.failures: list[Line] = []  # Of ops whose errors the model may have caught.
         self.inputs: list[Node] = []
-        self.elements = 0  # How many were stored in earnest, in constants and in results.
+        self.built: list[Shape] = []  # Of the constants and results that are stored in earnest.
 
     def expands(self, primitive: Primitive) -> bool:
         return primitive not in FORMS and primitive not in RULES and not primitive.random
@@ -64,12 +52,10 @@ class _ExportTrace(Trace):
         super().read_value(tensor, action)
 
     def convert(self, value: Any) -> Any:
-        self.elements += np.size(value)
+        self.built.append(np.shape(value))
         return value
 
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
-        if primitive in (slice_p, set_slice_p):
-            self.cuts += _cuts(values[0], settings["index"])
         with self._noting_failure():
             return self._evaluate(primitive, values, settings)
 
@@ -106,28 +92,15 @@ class _ExportTrace(Trace):
             with untraced():
                 return infer(primitive, values, settings)
         result = super().evaluate(primitive, values, settings)
-        self.elements += sum(x.size for x in tree.leaves(result) if x.flags.owndata)
+        self.built += [x.shape for x in tree.leaves(result) if x.flags.owndata]
         return result
-
-
-def _cuts(x: Array, index: tuple[Any, ...]) -> list[AxisSlice]:
-    entries = [entry for entry in index if entry is not None]
-    cuts = []
-    for i, entry in enumerate(entries):
-        if entry is not ...:
-            length = x.shape[i - len(entries) if ... in entries[:i] else i]
-            parts = (entry.start, entry.stop, entry.step) if isinstance(entry, slice) else (0, 0, 0)
-            start, stop, step = (abs(part or 0) for part in parts)
-            cuts.append(AxisSlice(users_line(), length, (start, stop, step, start + stop), is_abstract(x)))
-    return cuts
 
 
 @dataclass
 class Drafted:
     draft: Draft
     shapes: dict[str, Shape]  # Of the outputs, by name.
-    elements: int
-    cuts: list[AxisSlice]
+    built: list[Shape]
     failures: list[Line]
     values: list[Array]  # Of the outputs.
 
@@ -140,6 +113,8 @@ class ExportedModel:
         self.model, self.arguments = model, arguments
         self.examples = [value_of(x) for x in tree.select(arguments, Tensor)]
         self.input_names = list(_named(arguments[0] if len(arguments) == 1 else arguments, "input"))
+        for name, x in zip(self.input_names, self.examples, strict=True):
+            check_dtype(x.dtype, name)
         self._first_constants: dict[str, Array] = {}
         self.modules = _modules_of(model)
         self.weight_names = {
@@ -175,7 +150,7 @@ class ExportedModel:
             if all_equal(first := self._first_constants.setdefault(name, array), array):
                 draft.constants[name] = first
         shapes = {name: node.shape for name, node in outputs.items()}
-        return Drafted(draft, shapes, trace.elements, trace.cuts, trace.failures, values)
+        return Drafted(draft, shapes, trace.built, trace.failures, values)
 
 
 def _named(value: Any, name: str, numbers: bool = False) -> dict[str, Any]:

@@ -1,9 +1,9 @@
-"""`export_onnx`: trace a model at many batch sizes, and write the one graph that agrees with them all."""
+"""`export_onnx`: trace a model, and write the one graph that serves all sizes of its free axes."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from ...ops import asarray
 from ..atomic import write_whole
 from .draft import ExportError, Port
 from .drafting import ExportedModel
-from .freeing import resized, with_free_batch, with_free_length
+from .freeing import Free
+from .sizes import Point
 
 
 def export_onnx(
@@ -51,20 +52,16 @@ def export_onnx(
         )
     check_size(sum(value_of(tensor).nbytes for tensor in exported.weight_names))
     example = exported.record(exported.examples)
-    if any(axis is not None for axis in lengths):
-        draft, shapes = with_free_length(exported, axes, lengths)
-    elif any(axis is not None for axis in axes):
-        draft, shapes = with_free_batch(exported, axes)
-    else:
-        draft, shapes = example.draft, {(0, 0): example.shapes}
+    places = {"batch": axes, "length": lengths}
+    places = {name: each for name, each in places.items() if any(axis is not None for axis in each)}
+    free = Free(exported, places, exported.examples)
+    draft, shapes = free.draft() if places else (example.draft, {(): example.shapes})
     results = draft.body.outputs
-    draft.body.inputs = [
-        Port(name, x.dtype, resized(resized(x.shape, axis, "batch"), other, "length"))
-        for name, x, axis, other in zip(exported.input_names, exported.examples, axes, lengths, strict=True)
-    ]
+    inputs = zip(exported.input_names, exported.examples, free.sides({x: x for x in places}), strict=True)
+    draft.body.inputs = [Port(name, x.dtype, sides) for name, x, sides in inputs]
     draft.body.outputs = [
-        Port(name, result.dtype, _sides({size: each[name] for size, each in shapes.items() if name in each}))
-        for name, result in zip(example.shapes, results, strict=True)
+        Port(name, result.dtype, _sides(places, {point: each[name] for point, each in shapes.items()}))
+        for name, result in zip(next(iter(shapes.values())), results, strict=True)
     ]
     for result, output in zip(results, draft.body.outputs, strict=True):
         draft.add("Identity", [result.name], [output.name])
@@ -97,10 +94,7 @@ def _free_axes(exported: ExportedModel, given: Any, name: str) -> list[int | Non
     return axes
 
 
-def _sides(shapes: Mapping[tuple[int, int], Shape]) -> tuple[int | str | None, ...]:
-    """What an output's shapes at these batch sizes and lengths have in common."""
-    rank = len(shapes[max(shapes)])  # One row may give another rank, which ONNX has no way to declare.
-    shapes = {sizes: shape for sizes, shape in shapes.items() if len(shape) == rank}
-    batches, lengths = zip(*shapes, strict=True)
-    names = {batches: "batch", lengths: "length"}
+def _sides(axes: Iterable[str], shapes: Mapping[Point, Shape]) -> tuple[int | str | None, ...]:
+    """What an output's shapes in the traces have in common."""
+    names = dict(zip(zip(*shapes, strict=True), axes, strict=True))
     return tuple(x[0] if len(set(x)) == 1 else names.get(x) for x in zip(*shapes.values(), strict=True))

@@ -1,7 +1,8 @@
-"""What is known of a number that depends on the batch size, for all batches of two rows or more."""
+"""The formula of a number that depends on the free axes, and what follows from it if none is below 2."""
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections import Counter
@@ -11,31 +12,26 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-_LARGEST_DIVISOR = 8  # The smallest traced batches show the steps that such a division makes.
-_SMOOTH = (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "pow",
-    "sqrt",
-    "log",
-    "float",
-    "float32",
-    "float64",
-    "divide",
-    "multiply",
-    "subtract",
-)
-
 
 class Unknown(NamedTuple):
     """A factor that is not itself a polynomial. Those with equal keys have equal values."""
 
-    key: Hashable
+    key: Hashable  # An axis's name, a float, a function with its operands, or else something opaque.
     least: int | None = None  # A lower bound that is not negative, if there is one.
-    regular: bool = True  # It has no step or kink that the traced sizes could miss.
     whole: bool = True  # It is a whole number at every size, whatever its type.
+
+    @property
+    def is_opaque(self) -> bool:
+        if isinstance(self.key, tuple):
+            return any(x.is_opaque for x in self.key[1:])
+        return not isinstance(self.key, str | float)
+
+    def evaluate(self, values: dict[Unknown, Any]) -> Any:
+        if isinstance(self.key, tuple) and self not in values:
+            function, *operands = self.key
+            value = _array_form(function)(*(x.evaluate(values) for x in operands))
+            values[self] = value.astype(np.int64) if self.whole and hasattr(value, "astype") else value
+        return self.key if isinstance(self.key, float) else values[self]
 
 
 Monomial: TypeAlias = frozenset[tuple[Unknown, int]]  # Each factor with its power.
@@ -83,9 +79,17 @@ class Polynomial:
     def constant(self) -> int:
         return dict(self.terms).get(_ONE, 0)
 
+    def evaluate(self, values: dict[Unknown, Any]) -> Any:
+        """`values` has an array or a wire for each axis, and gains those of the other unknowns."""
+        terms = []
+        for monomial, factor in sorted(self.terms, key=_order):
+            factors = [x.evaluate(values) for x, power in sorted(monomial, key=_order) for _ in range(power)]
+            terms.append(functools.reduce(operator.mul, factors + [factor] * (factor != 1 or not factors)))
+        return functools.reduce(operator.add, terms) if terms else 0
+
     @property
-    def regular(self) -> bool:
-        return all(unknown.regular for unknown in self.unknowns)
+    def is_opaque(self) -> bool:
+        return any(unknown.is_opaque for unknown in self.unknowns)
 
     @property
     def whole(self) -> bool:
@@ -108,7 +112,11 @@ class Polynomial:
         return len({comparison(x, 0) for x in (low, high, min(max(low, 0), high))}) == 1
 
 
-BATCH = Unknown("batch", least=2)
+def _order(x: Any) -> str:
+    """The order of a set changes from one process to the next, and the file must not."""
+    if isinstance(x, Polynomial | frozenset):
+        return repr(sorted(map(_order, x.terms if isinstance(x, Polynomial) else x)))
+    return f"({', '.join(map(_order, x))})" if isinstance(x, tuple) else getattr(x, "__name__", repr(x))
 
 
 def _powers(monomial: Monomial) -> Counter[Unknown]:
@@ -123,20 +131,42 @@ def _total(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
 
 
 _OPERATORS: dict[Any, Any] = {np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul}
+_EXACT = (operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod)
 _ROUNDINGS = (int, np.int32, np.int64, round, math.floor, math.ceil, math.trunc)
+_ARRAY_FORMS: dict[Any, Callable[..., Any]] = {
+    **dict.fromkeys(
+        (int, np.int32, np.int64, math.trunc), lambda x: x
+    ),  # A whole result is cut short anyway.
+    **dict.fromkeys((float, np.float64), lambda x: x * 1.0),
+    **dict.fromkeys((operator.pow, math.pow, np.power), lambda x, y: (x * 1.0) ** y),
+    np.float32: lambda x: x.astype(np.float32).astype(np.float64),
+    round: lambda x, digits=0: np.rint(x * 10.0**digits) / 10.0**digits,
+    math.log: lambda x, *base: np.log(x) / np.log(*base) if base else np.log(x),
+    operator.lshift: lambda x, y: x * 2.0**y,
+    operator.rshift: lambda x, y: x // 2.0**y,
+}
 
 
-def applied(function: Callable[..., Any], operands: Sequence[Polynomial], are_whole: bool) -> Polynomial:
+def _array_form(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same function, for arrays and wires."""
+    is_maths = getattr(function, "__module__", None) == "math"
+    return _ARRAY_FORMS.get(function) or (getattr(np, function.__name__) if is_maths else function)
+
+
+def applied(
+    function: Callable[..., Any], operands: Sequence[Polynomial], are_whole: bool, gives_int: bool
+) -> Polynomial:
     """What is known of a function's result."""
+    function = _OPERATORS.get(function, function)
     if function in (operator.pos, np.generic.item):
         return operands[0]
-    if are_whole and len(operands) == 2:
-        return of_whole_numbers(_OPERATORS.get(function, function), *operands)
-    if are_whole and function in (float, np.float64, *_ROUNDINGS):
+    if are_whole and function in _EXACT:
+        return of_whole_numbers(function, *operands)
+    if are_whole and len(operands) == 1 and function in (float, np.float64, *_ROUNDINGS):
         return operands[0]
     if function in _ROUNDINGS and len(operands) == 1:
         return rounded(function, operands[0])
-    return of_any_numbers(function, *operands)
+    return Polynomial.of(Unknown((function, *operands), whole=gives_int))
 
 
 def of_whole_numbers(function: Callable[..., Any], a: Polynomial, b: Polynomial) -> Polynomial:
@@ -149,9 +179,8 @@ def of_whole_numbers(function: Callable[..., Any], a: Polynomial, b: Polynomial)
     if function in (operator.floordiv, operator.mod):
         if (quotient := a.exactly_over(b)) is not None:
             return quotient if function is operator.floordiv else Polynomial.of(0)
-        if not b.unknowns and 0 < b.constant <= _LARGEST_DIVISOR:
-            least = int(a.least) // b.constant if function is operator.floordiv and a.least >= 0 else None
-            return Polynomial.of(Unknown((function, a, b), least, a.regular))
+        is_bounded = function is operator.floordiv and not b.unknowns and b.constant > 0 and a.least >= 0
+        return Polynomial.of(Unknown((function, a, b), int(a.least) // b.constant if is_bounded else None))
     return of_any_numbers(function, a, b)
 
 
@@ -163,9 +192,8 @@ def rounded(function: Callable[..., Any], x: Polynomial) -> Polynomial:
                 if x == Polynomial.of(unknown) and a.least >= 0 and function is not round:
                     a = a + b - Polynomial.of(1) if function is math.ceil else a
                     return of_whole_numbers(operator.floordiv, a, b)
-    return x if x.whole else of_any_numbers(function, x)
+    return x if x.whole else Polynomial.of(Unknown((function, x)))
 
 
 def of_any_numbers(function: Callable[..., Any], *operands: Polynomial) -> Polynomial:
-    regular = function.__name__ in _SMOOTH and all(x.regular for x in operands)
-    return Polynomial.of(Unknown((function, *operands), regular=regular, whole=False))
+    return Polynomial.of(Unknown((function, *operands), whole=False))

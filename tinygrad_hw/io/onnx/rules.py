@@ -32,6 +32,7 @@ from ...ops.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
 from ...ops.sorting import argsort_p, searchsorted_p
 from ...transforms.while_loops import max_steps_p
 from .exact import contract, whole_power, whole_reduction
+from .sizes import forwards
 from .wires import Wire, constant, counting
 
 _END = np.iinfo(np.int64).max
@@ -107,13 +108,13 @@ def _slice(node: Node, x: Wire, index: tuple[Any, ...]) -> Wire:
 
 
 def _cut(x: Wire, axis: int, part: slice) -> Wire:
-    start, stop, step = part.start, part.stop, part.step or 1
-    if step < 0:  # Going backwards, ONNX and Python treat a start before the first element differently.
+    # Going backwards, ONNX and Python treat a start before the first element differently.
+    if (part.step or 1) < 0:
         x = x.then("Slice", [-1], [-_END], [axis], [-1])
-        start, stop, step = (None if start is None else ~start), (None if stop is None else ~stop), -step
     if part.start is part.stop is None and part.step in (None, -1):
         return x
-    return x.then("Slice", [start or 0], [_END if stop is None else stop], [axis], [step])
+    start, stop, step = forwards(part)
+    return x.then("Slice", [start], [stop], [axis], [step])
 
 
 def _positions(x: Wire) -> Wire:

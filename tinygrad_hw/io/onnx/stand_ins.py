@@ -31,13 +31,13 @@ def _making_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _counting(arange: Callable[..., Any]) -> Callable[..., Any]:
-    """The length of a range is a rounded quotient, which must be one that the exporter can follow."""
+    """The length of a range is a rounded quotient, whose formula the exporter must know."""
 
     def stand_in(*args: Any, **kwargs: Any) -> Any:
         if len(args) > 1 and tree.select(args, Symbol):
             start, stop, step = (*args, kwargs.get("step", 1))[:3]
             span = stop - start if step > 0 else start - stop
-            handed(max(span, 0) // abs(step))
+            handed(math.ceil(max(span, 0) / abs(step)))
         return arange(*args, **kwargs)
 
     return stand_in

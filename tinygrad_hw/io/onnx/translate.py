@@ -14,7 +14,7 @@ from ...ops.elementwise import cast
 from ...transforms.branches import Cond
 from ...transforms.loops import Scan
 from ...transforms.while_loops import While
-from .draft import Draft, ExportError, Origin, Port
+from .draft import Draft, ExportError, Line, Origin, Port
 from .layers import as_layer
 from .rules import RULES
 from .wires import Wire, constant, counting, elementwise, working_dtype
@@ -24,6 +24,7 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
     """Add the steps that lead from the given nodes to the results, and return the ports that hold those."""
     order = topological_order(results, lambda node: () if node in given else _sources(node))
     for node in order:
+        check_dtype(node.dtype, node.primitive.name if node.primitive else "a value", node.source)
         if node.primitive is not None and node.primitive.random:
             raise ExportError(
                 f"cannot export {node.primitive.name}: ONNX could not repeat its random numbers. "
@@ -45,7 +46,7 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
         elif node.primitive is None:
             draft.origin = Origin("a constant", node.source)
             wires[node] = constant(draft, node.value)
-        elif node.primitive.subgraphs:
+        elif type(node.primitive) in _CONTROL_FLOW:
             picked = {x.settings["index"] for x in needed if x.primitive is pick and x.inputs[0] is node}
             rule = _CONTROL_FLOW[type(node.primitive)]
             wires[node] = rule(draft, node, [wires[x] for x in node.inputs], picked)
@@ -53,6 +54,15 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
             draft.origin = Origin(node.primitive.name, node.source)
             wires[node] = _call(node, [wires[x] for x in node.inputs]).astype(node.dtype)
     return [_port(wires[node].then("Identity"), node) for node in results]
+
+
+def check_dtype(dtype: np.dtype[Any], what: str, line: Line = None) -> None:
+    if dtype.kind not in "fiub":
+        raise ExportError(
+            f"cannot export {what} of dtype {dtype}: ONNX has no arithmetic for it. "
+            "Compute with the real and imaginary parts as two real tensors.",
+            line,
+        )
 
 
 def _sources(node: Node) -> tuple[Node, ...]:

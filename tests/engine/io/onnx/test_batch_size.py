@@ -63,12 +63,34 @@ def test_the_graph_follows_the_size(exported, assert_matches, name):
         assert_matches(run(rows(count)), FOLLOWED[name](tg.tensor(rows(count))))
 
 
+STEPPED = {
+    "a mean of a slice": lambda x: x[:500].mean(0) + x[:3].mean(0),
+    "slices of slices": lambda x: x.sum(0) * len(x[100:][:5]) + len(x[499:][:5]),
+    "a slice from the end": lambda x: x[-500:].mean(0) + tg.zeros_like(x[400:-100]).sum(),
+    "a quotient": lambda x: x * (len(x) // 500) + len(x) % 167 + int(len(x) / 250),
+    "a distance": lambda x: x * abs(len(x) - 500),
+    "every seventh": lambda x: x[::7].mean(0) + x[::-250].mean(0),
+    "sparse ranges": lambda x: x[range(0, len(x), 500)].sum(0) + x[tg.arange(0, len(x), 499)].mean(0),
+    "joined slices": lambda x: tg.cat([x[:500], x, x[::3]]).mean(0),
+    "a roll": lambda x: x.roll(500, 0) + x.roll(-1, 0),
+    "diagonals": lambda x: ((x @ x.T).diagonal(), tg.diag_embed(x[:, 0], 2), x.chunk(2)[0]),
+    "a rise by the size": lambda x: tg.linspace(0, len(x), len(x)),
+    "functions": lambda x: x * math.cos(len(x)) + math.log(len(x), 3) + round(len(x) / 7) + (len(x) & 5),
+}
+
+
+@pytest.mark.parametrize("name", STEPPED)
+def test_a_number_may_change_its_rule_far_from_the_example(exported, assert_matches, name):
+    run = exported(STEPPED[name], rows(4))
+    for count in (1, 2, 5, 102, 499, 500, 501, 503, 1234):
+        assert_matches(run(rows(count)), STEPPED[name](tg.tensor(rows(count))))
+
+
 REFUSED = {
-    "other operations on 3 rows": lambda x: sum(row for row in x),
-    "other operations on 4099 rows": lambda x: x.exp() if len(x) < 2000 else x.sin(),
+    "other operations at batch 2 than at batch 4": lambda x: sum(row for row in x),
+    "other operations at batch 1048583": lambda x: x.exp() if len(x) < 2000 else x.sin(),
     "Python decides on it": lambda x: x.exp() if len(x) == 77 else x.sin(),
-    "a constant changes": lambda x: x[:500].mean(0),
-    "by no rule": lambda x: x * (len(x) // 10**9),
+    "by no rule": lambda x: tg.pad(x, ((2, 2), (0, 0)), mode="wrap"),
     "plain integer": lambda x: x[: math.isqrt(len(x))],
     "branching on a tensor": lambda x: x if x.sum() > 0 else -x,
     r"\.item\(\)": lambda x: x / x.max().item(),
@@ -89,9 +111,19 @@ def test_a_size_written_into_the_model_is_refused_unless_it_is_fixed(exported, a
     def model(x):
         return x.reshape(4, 2, 3)
 
-    with pytest.raises(tg.ExportError, match="fails on 3 rows"):
+    with pytest.raises(tg.ExportError, match="fails at batch 3"):
         exported(model, rows(4))
     assert_matches(exported(model, rows(4), batch_axis=None)(rows(4)), model(rows(4)))
+
+
+def test_an_op_that_takes_the_lesser_of_two_sizes_is_traced_on_both_sides(exported):
+    table = tg.randn(40, 6)
+
+    def model(x):
+        return ((x + table[: len(x)]) @ table[:30].T).diagonal().mean()
+
+    with pytest.raises(tg.ExportError, match="by no rule"):
+        exported(model, rows(4))
 
 
 def test_sizes_that_the_model_rejects_are_no_obstacle(exported, assert_matches):

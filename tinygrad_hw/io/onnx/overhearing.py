@@ -1,0 +1,57 @@
+"""Learning the formulas of the numbers that ops work out from shapes, such as the count of a mean.
+
+In this run the ops' own Python gets symbols too. It only adds to the known sizes: its graph is not kept.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Mapping
+
+from ...compiler.sizes.symbols import GO_BETWEENS, Symbol, users_frame
+from ...core.graph import Shape
+from ...core.ownership import users_line
+from .audit import Audit, Site, Survey, op_site
+from .polynomial import Polynomial, Unknown
+from .sizes import Point, Seen, Sizes
+
+GO_BETWEENS.add(__name__)
+
+
+class _Private(Symbol):
+    def __hash__(self) -> int:
+        """Unlike an int's, so that no cache of the engine gives a symbol to a later caller."""
+        return hash((self._value, self._ledger))
+
+
+class Overhearing(Audit):
+    follows_engine, symbol_type = True, _Private
+
+    def __init__(
+        self, surveys: Mapping[Point, Survey], point: Point, sides: list[list[Seen | None]], sizes: Sizes
+    ) -> None:
+        super().__init__(surveys[point].reads, sides, sizes)
+        self._surveys, self._own = surveys, surveys[point].op_reads
+        self._counts: Counter[Site] = Counter()
+
+    def shape(self, shape: Shape) -> Shape:
+        if (site := op_site(shape)) is None:
+            return super().shape(shape)
+        own, i = self._own[site], self._counts[site]
+        self._counts[site] += 1
+        if own[i : i + 1] != [shape] or any(
+            len(x.op_reads[site]) != len(own) for x in self._surveys.values()
+        ):
+            return shape  # The traces do not show which of its sides vary.
+        sides = zip(*(x.op_reads[site][i] for x in self._surveys.values()), strict=True)
+        formulas = (self._side(dict(zip(self._surveys, side, strict=True))) for side in sides)
+        return tuple(map(self._number, shape, formulas))
+
+    def compare(self, comparison: Callable[..., bool], difference: Polynomial, outcome: bool) -> bool:
+        """An op that takes the lesser of two sizes must be traced with each as the lesser."""
+        is_choice = comparison not in (operator.eq, operator.ne) and users_frame() is None
+        if is_choice and not difference.is_opaque and not difference.always_compares_alike(comparison):
+            test = Polynomial.of(Unknown((comparison, difference, Polynomial.of(0))))
+            self._sizes.rivals.setdefault((test, Polynomial.of(outcome)), users_line())
+        return outcome
