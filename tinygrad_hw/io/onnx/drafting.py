@@ -25,7 +25,7 @@ from ...ops import asarray, lerp
 from .audit import Audit
 from .draft import Draft, ExportError, Line, all_equal
 from .rules import RULES
-from .translate import check_dtype, translate
+from .translate import check_real, translate
 from .wires import FORMS, Wire
 
 
@@ -113,8 +113,6 @@ class ExportedModel:
         self.model, self.arguments = model, arguments
         self.examples = [value_of(x) for x in tree.select(arguments, Tensor)]
         self.input_names = list(_named(arguments[0] if len(arguments) == 1 else arguments, "input"))
-        for name, x in zip(self.input_names, self.examples, strict=True):
-            check_dtype(x.dtype, name)
         self._first_constants: dict[str, Array] = {}
         self.modules = _modules_of(model)
         self.weight_names = {
@@ -146,6 +144,7 @@ class ExportedModel:
                 name = draft.constant(stored_array(capture.before), self.weight_names.get(tensor))
                 given[node] = Wire(draft, name, node.dtype)
         draft.body.outputs = translate(draft, given, list(outputs.values()))
+        check_real((*trace.inputs, *outputs.values()), "a complex input or output")
         for name, array in draft.constants.items():  # Or else each draft would hold its own copy of a mask.
             if all_equal(first := self._first_constants.setdefault(name, array), array):
                 draft.constants[name] = first

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,9 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
     """Add the steps that lead from the given nodes to the results, and return the ports that hold those."""
     order = topological_order(results, lambda node: () if node in given else _sources(node))
     for node in order:
-        check_dtype(node.dtype, node.primitive.name if node.primitive else "a value", node.source)
+        call = node.inputs[0] if node.primitive is pick else node
+        if call.primitive is not None:
+            check_real((node, *node.inputs), call.primitive.name, node.source)
         if node.primitive is not None and node.primitive.random:
             raise ExportError(
                 f"cannot export {node.primitive.name}: ONNX could not repeat its random numbers. "
@@ -56,10 +58,10 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
     return [_port(wires[node].then("Identity"), node) for node in results]
 
 
-def check_dtype(dtype: np.dtype[Any], what: str, line: Line = None) -> None:
-    if dtype.kind not in "fiub":
+def check_real(nodes: Iterable[Node], what: str, line: Line = None) -> None:
+    if any(node.dtype.kind == "c" for node in nodes):
         raise ExportError(
-            f"cannot export {what} of dtype {dtype}: ONNX has no arithmetic for it. "
+            f"cannot export {what}: ONNX has no arithmetic for complex numbers. "
             "Compute with the real and imaginary parts as two real tensors.",
             line,
         )

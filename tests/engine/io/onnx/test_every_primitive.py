@@ -1,8 +1,5 @@
 """Generated from the declarations: each primitive exports correctly, or is refused by name."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,13 +9,23 @@ import tinygrad_hw as tg
 from tinygrad_hw.core import tree
 from tinygrad_hw.core.primitive import PRIMITIVES
 from tinygrad_hw.core.shapes import abstract, infer
+from tinygrad_hw.io.onnx.rules import RULES
+from tinygrad_hw.io.onnx.wires import FORMS
 from tinygrad_hw.testing.strategies import calls, operand_domains
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-PAGE = (Path(__file__).parents[4] / "docs" / "onnx.md").read_text(encoding="utf-8")
-REFUSED = set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\| no ONNX form \|.*|^\| random \|.*", PAGE))))
-EXPORTED = [name for name in PRIMITIVES if name not in REFUSED]
+
+def has_form(primitive):
+    """Whether it has a rule, or says how it is computed from simpler ops."""
+    is_written = primitive in RULES or primitive in FORMS or primitive.identity
+    is_its_own_form = isinstance(primitive.scalar, np.ufunc) or primitive.name.endswith("_shift")
+    has_parts = primitive.expand or (primitive.scalar and not is_its_own_form)
+    return bool(is_written or has_parts) and not primitive.random
+
+
+EXPORTED = [name for name, primitive in PRIMITIVES.items() if has_form(primitive)]
+REFUSED = PRIMITIVES.keys() - set(EXPORTED)
 
 EXTREMES = {
     "f": [0, 0.5, -0.5, 1, -1, 2.5, -3, 7.25, 1e-10, 1e30, -1e30, np.inf, -np.inf, np.nan],

@@ -73,6 +73,16 @@ def test_a_users_op_is_exported_by_its_parts_or_named_and_the_old_file_stays(
     assert path.read_text() == "the old model" and list(tmp_path.iterdir()) == [path]
 
 
+def test_complex_numbers_are_refused_wherever_they_come_from(exported):
+    weight = tg.tensor(np.full((3, 2), 1j, "c8"))
+    with pytest.raises(tg.ExportError, match=r"(?s)cannot export matmul: .*complex.*x @ weight"):
+        exported(lambda x: (x @ weight).abs(), X)
+    with pytest.raises(tg.ExportError, match="a complex input or output"):
+        exported(lambda x: (x, weight), X)
+    with pytest.raises(tg.ExportError, match="complex"):
+        exported(tg.abs, X.astype("c16"))
+
+
 def test_python_may_read_a_weight(exported, assert_matches):
     scale = tg.tensor([3.0, 4.0])
     assert_matches(exported(lambda x: x / tg.linalg.norm(scale).item(), X)(X[:2]), X[:2] / 5)
