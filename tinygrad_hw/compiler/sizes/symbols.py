@@ -31,7 +31,7 @@ from ...core.trace import Trace
 GO_BETWEENS = {"tinygrad_hw.core.dispatch", __name__}
 _ACCESSORS = (
     vars(Tensor)["shape"].fget, vars(Tensor)["size"].fget, Tensor.__len__, Tensor.numel, OPS["size"],
-    Trace.shape_of, Trace.size_of,
+    Tensor.nelement, OPS["Tensor.numel"], Trace.shape_of, Trace.size_of,
 )  # fmt: skip
 _ACCESSOR_CODE = {id(function.__code__) for function in _ACCESSORS}
 

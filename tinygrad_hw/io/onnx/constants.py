@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from ...core.graph import Array
 from .draft import Draft, all_equal, not_free
 from .polynomial import Unknown
@@ -89,7 +90,7 @@ class _Builder:
             return self.array(starts)
         steps: dict[int, dict[Point, Array]] = {axis: {} for axis in places}
         for point, x in arrays.items():
-            is_real = x.dtype.kind == "f"
+            is_real = is_floating(x.dtype)
             ramp = start = starts[point].astype(np.float64 if is_real else np.int64)
             for axis, step in steps.items():
                 if last := x.shape[axis] - 1:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...core.dtypes import is_floating
 from ...core.graph import Array
 from ...core.primitive import Primitive
 from ...ops.convolution import Window, convolution_p, windows_p
@@ -84,7 +85,7 @@ def forwards(part: slice) -> tuple[int, int, int]:
 
 def agree(ours: Any, theirs: Any) -> Array:
     """Where two formulas' values are the same."""
-    if np.result_type(ours, theirs).kind != "f":
+    if not is_floating(np.result_type(ours, theirs)):
         return np.asarray(ours == theirs)
     return np.asarray(np.isclose(ours, theirs, ROUNDING, 0, equal_nan=True))
 
@@ -137,7 +138,7 @@ class Sizes:
 
     def find(self, seen: Seen) -> Polynomial | None:
         """The formula of a number, if it is known."""
-        if np.result_type(*seen.values()).kind == "f":
+        if is_floating(np.result_type(*seen.values())):
             return self._real(seen)
         if (formula := self._whole(seen)) is None:
             self.apply_rules()

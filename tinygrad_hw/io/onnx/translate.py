@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.dtypes import common_dtype
+from ...core.dtypes import common_dtype, is_complex
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.primitive import Primitive, pick
 from ...ops.elementwise import cast
@@ -59,7 +59,7 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
 
 
 def check_real(nodes: Iterable[Node], what: str, line: Line = None) -> None:
-    if any(node.dtype.kind == "c" for node in nodes):
+    if any(is_complex(node.dtype) for node in nodes):
         raise ExportError(
             f"cannot export {what}: ONNX has no arithmetic for complex numbers. "
             "Compute with the real and imaginary parts as two real tensors.",

@@ -30,6 +30,8 @@ SIZES = {
     "size(0)": lambda x: x.size(0),
     "size": lambda x: x.size // 6,
     "numel": lambda x: x.numel() / 6,
+    "nelement": lambda x: x.nelement() // 6,
+    "tg.numel": lambda x: tg.numel(x) // 6,
     "np.shape": lambda x: np.shape(x)[0],
     "np.size": lambda x: np.size(x, 0),
     "a result": lambda x: (x @ x.T).sum(1).shape[-1],
@@ -68,7 +70,7 @@ def test_no_other_attribute_of_a_tensor_tells_the_size():
         return found
 
     few, many = numbers(tg.ones(3, 3)), numbers(tg.ones(4, 4))
-    assert {name for name in few if few[name] != many.get(name)} == {"shape", "size", "numel"}
+    assert {name for name in few if few[name] != many.get(name)} == {"shape", "size", "numel", "nelement"}
 
 
 @functools.cache

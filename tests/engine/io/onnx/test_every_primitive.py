@@ -18,10 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 def has_form(primitive):
     """Whether it has a rule, or says how it is computed from simpler ops."""
-    is_written = primitive in RULES or primitive in FORMS or primitive.identity
-    is_its_own_form = isinstance(primitive.scalar, np.ufunc) or primitive.name.endswith("_shift")
-    has_parts = primitive.expand or (primitive.scalar and not is_its_own_form)
-    return bool(is_written or has_parts) and not primitive.random
+    is_written = primitive in RULES or primitive.identity
+    form = FORMS.get(primitive, None if isinstance(primitive.scalar, np.ufunc) else primitive.scalar)
+    return bool(is_written or form or primitive.expand) and not primitive.random
 
 
 EXPORTED = [name for name, primitive in PRIMITIVES.items() if has_form(primitive)]
