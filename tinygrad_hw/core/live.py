@@ -78,6 +78,10 @@ class Number(Tensor):
     def __round__(self, digits: int | None = None) -> Any:
         return round(self.item(), digits)
 
+    def is_integer(self) -> bool:
+        """As for a Python float."""
+        return bool(self % 1 == 0)
+
     def __bool__(self) -> bool:
         return Tensor.__bool__(self != 0)
 

@@ -154,6 +154,11 @@ def test_the_value_of_a_setting_cannot_be_read_and_math_keeps_its_domain():
         root(-1.0)
 
 
+def test_a_traced_number_goes_where_a_float_does():
+    listed = tg.jit(lambda x: tg.tensor([math.sqrt(x), float(x).is_integer()]))
+    assert [listed(x).tolist() for x in (4.0, 2.25)] == [[2, 1], [1.5, 0]]
+
+
 def test_defaults_may_be_anything():
     defaults = {"lr": None, "betas": (0.9, 0.9, 0.99), "eps": (1e-30, 1e-3), "k": 5, "decay_rate": -0.8}
     group = optim.Optimizer([tg.ones(1, requires_grad=True)], defaults).param_groups[0]

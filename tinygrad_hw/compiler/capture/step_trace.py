@@ -9,7 +9,7 @@ from ...core import effects, tree
 from ...core.closures import Pinned, held_by
 from ...core.graph import Node, state, switched, topological_order, untraced
 from ...core.internals import stored_array, value_of
-from ...core.live import LiveValue, as_number
+from ...core.live import LiveValue, Number, as_number
 from ...core.ownership import users_line
 from ...core.primitive import Primitive
 from ...core.tensor import Tensor
@@ -150,6 +150,8 @@ class StepTrace(Trace):
     def apply(self, primitive: Primitive, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
         if not primitive.builtin:
             return super().apply(primitive, operands, settings)
+        if primitive.view and type(operands[0]) is Number:  # As in `tg.tensor([rate, 1])`. It needs an array.
+            operands = [operands[0].copy(), *operands[1:]]
         source, state.source = state.source, state.source or users_line()  # Once for all the op's parts.
         try:
             return unobserved(super().apply, primitive, operands, settings)  # It reads nothing from outside.
