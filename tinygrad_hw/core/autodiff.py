@@ -356,6 +356,6 @@ def _fit(gradient: Any, operand: Node, primitive: Primitive) -> Any:
                 f"shape {operand.shape}. If the op broadcasts, declare it with elementwise=True."
             )
         gradient = summed
-    if is_complex(gradient.dtype) and not is_complex(operand.dtype):
+    if gradient.dtype != operand.dtype and is_complex(gradient.dtype) and not is_complex(operand.dtype):
         gradient = gradient.real.copy()  # A real operand cannot move along the imaginary axis.
     return gradient if gradient.dtype == operand.dtype else gradient.astype(operand.dtype)

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import NUMBERS, is_signed
+from .dispatch import OPS
+from .dtypes import NUMBERS, is_complex, is_signed
 from .effects import check
 from .graph import no_grad, state
 from .ownership import is_library
@@ -63,6 +64,9 @@ class Number(Tensor):
     __lt__, __le__ = _closed(Tensor.__lt__), _closed(Tensor.__le__)
     __gt__, __ge__ = _closed(Tensor.__gt__), _closed(Tensor.__ge__)
     __abs__, __pos__ = _closed(Tensor.__abs__), _closed(Tensor.__pos__)
+    conjugate = _closed(lambda x: OPS["conj"](x))
+    real = property(_closed(lambda x: OPS["real"](x)))
+    imag = property(_closed(lambda x: OPS["imag"](x)))
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -70,6 +74,8 @@ class Number(Tensor):
 
         An int stays a tensor to the engine, which would otherwise compile it in as a size or an axis.
         """
+        if is_complex(self._array.dtype):
+            return complex
         return Number if is_signed(self._array.dtype) else float
 
     def __deepcopy__(self, memo: Any) -> Any:

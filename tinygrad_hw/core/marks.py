@@ -24,8 +24,8 @@ LOST_GRAPH = (
 # The derivative of these is 0, so their results have lost nothing.
 _FLAT = ("empty_like", "ones_like", "zeros_like", "sign", "floor", "ceil", "trunc", "rint", "round", "around")
 _SCALAR_METHODS = (
-    "__getitem__", "__repr__", "astype", "clip", "copy", "cumsum", "flatten", "max", "mean", "min", "prod",
-    "ravel", "reshape", "squeeze", "std", "sum", "take", "trace", "transpose", "var",
+    "__getitem__", "__repr__", "astype", "clip", "conj", "conjugate", "copy", "cumsum", "flatten", "max",
+    "mean", "min", "prod", "ravel", "reshape", "squeeze", "std", "sum", "take", "trace", "transpose", "var",
 )  # fmt: skip
 
 
@@ -85,12 +85,16 @@ def _scalar_class(kind: type) -> type:
     binary = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
     operators = [*binary, *(f"r{name}" for name in binary), "neg", "pos", "abs"]
     names = [*(f"__{name}__" for name in operators), *_SCALAR_METHODS]
-    members: dict[str, Any] = {name: _method(name) for name in names}
+    members: dict[str, Any] = {name: _method(name) for name in names if hasattr(kind, name)}
     members |= {"__array_function__": _array_function, "__array_ufunc__": _array_ufunc}
+    members["real"] = property(lambda self: mark(_plain(self).real))
+    members["imag"] = property(lambda self: mark(_plain(self).imag))
     return type(f"Marked_{kind.__name__}", (kind,), members)
 
 
-_SCALARS: dict[type, type] = {kind: _scalar_class(kind) for kind in (np.float16, np.float32, np.float64)}
+_SCALARS: dict[type, type] = {
+    kind: _scalar_class(kind) for kind in (np.float16, np.float32, np.float64, np.complex64, np.complex128)
+}
 MARKED = (MarkedArray, *_SCALARS.values())
 
 

@@ -137,12 +137,10 @@ class Primitive:
         """Apply the op. One that has several results returns a tuple of tensors."""
         if not self.builtin:
             settings = copy.deepcopy(settings)
-        if not self.takes_complex:
-            for x in operands:
-                if is_complex(x.dtype) if isinstance(x, Tensor) else _holds_complex(x):
-                    return self._call_on_complex(operands, settings)
         if state.innermost is not None:
             if state.trace is not None:
+                if not self.takes_complex and _holds_complex(operands):
+                    return self._call_on_complex(operands, settings)
                 return state.trace.apply(self, operands, settings)  # type: ignore[no-any-return]
             operands = tuple(x._now() if isinstance(x, Tensor) else x for x in operands)
         values, tracked = [], False
@@ -156,6 +154,10 @@ class Primitive:
                 return self(*[OPS["asarray"](x) if is_marked(x) else x for x in operands], **settings)
             else:
                 values.append(to_array(x))
+        if not self.takes_complex:
+            for x in values:  # `_holds_complex`, without the cost of its calls.
+                if x.dtype.kind == "c" if type(x) not in NUMBERS else type(x) is complex:
+                    return self._call_on_complex(operands, settings)
         result = self.evaluate(values, settings)
         if not (tracked and self.differentiable and state.grad_enabled):
             return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)  # type: ignore[return-value]
@@ -221,7 +223,7 @@ class Primitive:
         flags = []
         for source in inputs:
             flags.append(source.requires_grad)
-        if True in flags and self.differentiable and state.grad_enabled and is_inexact(node.dtype):
+        if True in flags and self.differentiable and state.grad_enabled and node.dtype.kind in "fc":
             tracked, saved = tuple(flags), [result, *values]
             if (unread := self._unread.get(tracked)) is None:
                 unread = self._unread[tracked] = self._find_unread(tracked)

@@ -54,7 +54,8 @@ def add_gradients(depiction: Depiction, sizes: dict[Node, float]) -> None:
         rounds = part.children if part.kind is Kind.OMITTED else part.instances
         shape.label.shades = [size for each in rounds if (size := _size(each, depiction, sizes)) is not None]
         if len(ops) == 1 and ops[0].result in outline.recording.ranges and not shape.label.values:
-            shape.label.details.append(labels.of_range(*outline.recording.ranges[ops[0].result], 2, "all"))
+            result = ops[0].result
+            shape.label.details.append(labels.of_range(outline.recording.ranges[result], result, 2, "all"))
         if part.result is not None and part.result.bypassed and not shape.label.shades:
             shape.label.details.append("gradient goes straight to its logits")
     for shape in diagram.shapes:

@@ -111,4 +111,4 @@ def size_of(gradient: Array) -> float:
     largest = float(np.abs(gradient).max(initial=0))
     if not 0 < largest < np.inf:
         return largest
-    return largest * float(np.sqrt(np.mean(np.square(gradient / largest, dtype=np.float64))))
+    return largest * float(np.sqrt(np.mean(np.square(np.abs(gradient) / largest, dtype=np.float64))))

@@ -84,6 +84,8 @@ def literal(value: Any) -> str:
         return ":".join(ends).removesuffix(":")
     if value is Ellipsis:
         return "..."
+    if type(value) is complex:
+        return repr(complex(f"{value:.4g}"))  # In brackets, if it has two parts.
     if type(value) is float:
         return f"{value:.4g}"
     if isinstance(value, np.dtype) or (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from typing import Any
 
@@ -56,7 +57,7 @@ def _seeds(recording: Recording) -> Seeds:
 
 
 def _fault(value: Any) -> str | None:
-    if math.isfinite(value) if np.ndim(value) == 0 else np.isfinite(value).all():
+    if cmath.isfinite(value) if np.ndim(value) == 0 else np.isfinite(value).all():
         return None
     return "NaN" if np.isnan(value).any() else "infinity"
 

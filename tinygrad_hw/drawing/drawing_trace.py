@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import transforms
 from ..core import tree
-from ..core.dtypes import NUMBERS
+from ..core.dtypes import NUMBERS, is_complex
 from ..core.graph import Array, Node, Scope, state, switched
 from ..core.internals import value_of
 from ..core.ownership import is_library
@@ -199,6 +199,8 @@ class DrawingTrace(Trace):
 
 
 def range_of(value: Array) -> tuple[float, float]:
+    """For complex numbers, that of their absolute values."""
+    value = np.abs(value) if is_complex(value.dtype) else value
     return value.min().item(), value.max().item()
 
 

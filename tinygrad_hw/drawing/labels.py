@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from ..core.dtypes import is_complex
 from ..core.graph import Array, Node
 from ..ops.indexing import getitem
 from ..transforms.composite import Composite
@@ -262,19 +263,22 @@ def _facts(node: Node, outline: Outline) -> list[str]:
     facts = [f"{node.dtype} {node.shape}"]
     values = kept_value(node), outline.recording.values.get(node), node.saved and node.saved[0]
     if node in outline.recording.ranges:
-        facts.append(of_range(*outline.recording.ranges[node]))
+        facts.append(of_range(outline.recording.ranges[node], node))
     elif node.size:
-        facts += [of_range(*range_of(value)) for value in values if isinstance(value, np.ndarray)][:1]
+        facts += [of_range(range_of(value), node) for value in values if isinstance(value, np.ndarray)][:1]
     if node.source is not None and (node.primitive is not None or node.owner is None):
         file, line = node.source
         facts.append(f"{os.path.basename(file)}:{line}")  # A whole path would differ between machines.
     return facts
 
 
-def of_range(low: float, high: float, digits: int = 4, constant: str = "value") -> str:
+def of_range(bounds: tuple[float, float], node: Node, digits: int = 4, constant: str = "value") -> str:
+    low, high = bounds
     if math.isnan(low):
         return "holds NaN"
     start, end = (_format(float(f"{x:.{digits}g}") if isinstance(x, float) else x) for x in (low, high))
+    if is_complex(node.dtype):
+        return f"abs from {start} to {end}" if low < high else f"abs {start}"
     return f"from {start} to {end}" if low < high else f"{constant} {start}"
 
 
@@ -302,8 +306,10 @@ def of_array(caption: str, array: Array | None) -> list[str]:
     return [f"{caption} {lines[0]}"] if len(lines) == 1 else [caption, *lines]
 
 
-def _format(number: float) -> str:
-    return f"{number + 0.0:.4g}" if isinstance(number, float) else str(number)  # Adding 0 turns -0 into 0.
+def _format(number: complex) -> str:
+    if not isinstance(number, float | complex):
+        return str(number)
+    return f"{number + type(number)(0):.4g}"  # Adding 0 turns -0 into 0.
 
 
 def counted(count: int, noun: str) -> str:

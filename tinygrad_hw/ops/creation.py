@@ -105,11 +105,10 @@ def given_shape(sizes: tuple[Any, ...], size: Any) -> Shape:
 
 
 @op
-def full(
-    shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
-) -> Tensor:
-    """A tensor with `fill_value` in every place. It is float32 unless `dtype` says otherwise."""
-    filled: Tensor = OPS["broadcast_to"](asarray(fill_value, dtype or np.float32), as_shape(shape))
+def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """A tensor with `fill_value` in every place. By default it is float32, or complex64 if need be."""
+    dtype = dtype or (np.complex64 if any(map(np.iscomplexobj, tree.leaves(fill_value))) else np.float32)
+    filled: Tensor = OPS["broadcast_to"](asarray(fill_value, dtype), as_shape(shape))
     return Tensor(filled, **leaf) if leaf else filled.copy()
 
 
@@ -282,3 +281,5 @@ def _size(x: Tensor, axis: int | None = None) -> int:
 
 register(operator.attrgetter("shape"), "shape")
 register(operator.attrgetter("ndim"), "ndim")
+register(Tensor.is_complex, "iscomplexobj")
+register(lambda x: not x.is_complex(), "isrealobj")

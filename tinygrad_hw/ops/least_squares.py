@@ -17,6 +17,7 @@ from .elementwise import maximum, where
 from .lu import is_singular
 from .matrices import as_matrices, inv, matrix_norm, svdvals
 from .shape import broadcast_to
+from .splitting import atleast_2d
 
 
 class LstsqResult(NamedTuple):
@@ -60,7 +61,7 @@ def matrix_rank(
 
     `hermitian` promises that `a` is, and changes no result.
     """
-    a = stop_gradient(as_matrices(a, "matrix_rank", square=hermitian))
+    a = stop_gradient(as_matrices(atleast_2d(a), "matrix_rank", square=hermitian))
     if tol is not None:
         atol, rtol = tol, 0.0 if rtol is None else rtol
     return _rank(svdvals(a), _relative_tolerance(a, rtol, atol), atol)

@@ -43,7 +43,7 @@ def matmul(a: Array, b: Array) -> Any:
     """`dot` is cheaper to call, and quick on outer products. But it takes a lone 0 to cancel NaN."""
     if a.shape[-1] > LONG * CHAIN:
         has_vector = a.shape[-2] == 1 or b.shape[-1] == 1
-        if has_vector and a.dtype == b.dtype == np.float32:
+        if has_vector and a.dtype == b.dtype and a.dtype.char in "fF":
             return _long_matmul(a, b)
     if a.ndim == b.ndim == 2 and a.size > 1 and b.size > 1:
         return a.dot(b)
@@ -57,9 +57,9 @@ def _long_matmul(a: Array, b: Array) -> Any:
     blocks, rest = divmod(a.shape[-1], FEW)
     left = a[..., rest:].reshape(*a.shape[:-1], blocks, FEW).swapaxes(-2, -3)
     right = b[..., rest:, :].reshape(*b.shape[:-2], blocks, FEW, b.shape[-1])
-    total = np.matmul(left, right).sum(-3, np.float64)
+    total = np.matmul(left, right).sum(-3, np.promote_types(a.dtype, np.float64))
     total += np.matmul(a[..., :rest], b[..., :rest, :])
-    return total.astype(np.float32)
+    return total.astype(a.dtype)
 
 
 class _Matrix(NamedTuple):
@@ -84,22 +84,22 @@ def _as_matrix(shape: Shape, strides: Shape, axes: Shape, keepdims: bool) -> _Ma
 
 def accumulator(dtype: np.dtype[Any], terms: int, limit: int = FEW) -> np.dtype[Any]:
     """The dtype in which terms can be added one after another without drifting."""
-    drifts = dtype == np.float16 or (dtype == np.float32 and terms > limit)
-    return np.dtype(np.float64) if drifts else dtype
+    drifts = dtype == np.float16 or (dtype.char in "fF" and terms > limit)
+    return np.promote_types(dtype, np.float64) if drifts else dtype
 
 
 def accurate_sum(x: Array, axes: Shape, keepdims: bool) -> Any:
     """NumPy's, which adds pairwise only along the innermost axis, and so needs float64 for long columns."""
-    drifts = x.size > CHAIN and x.dtype.char == "f" and _has_long_columns(x.shape, x.strides, axes)
+    is_single = x.size > CHAIN and x.dtype.char in "fF"
+    drifts = is_single and _has_long_columns(x.shape, x.strides, x.itemsize, axes)
     if drifts or x.dtype.char == "e":  # float16 drifts within a few terms.
-        return _sum(x, axes, np.float64, None, keepdims).astype(x.dtype)
+        return _sum(x, axes, np.promote_types(x.dtype, np.float64), None, keepdims).astype(x.dtype)
     return _sum(x, axes, None, None, keepdims)
 
 
 @functools.lru_cache(1024)
-def _has_long_columns(shape: Shape, strides: Shape, axes: Shape) -> bool:
+def _has_long_columns(shape: Shape, strides: Shape, itemsize: int, axes: Shape) -> bool:
     """Whether a float32 sum has many terms, apart from those that lie side by side in memory."""
-    itemsize = 4
     adjacent = 1
     for axis in sorted(axes, key=strides.__getitem__):
         if strides[axis] == itemsize * adjacent:

@@ -276,7 +276,7 @@ def handwritten_subject(
         forward = getattr(forward, "forward", forward)
     refuse_foreign_values(inputs)
     pair = _Pair(forward, backward, tuple(map(_as_arrays, inputs)))
-    op = Named(pair.evaluate, pair.rule, name=getattr(forward, "__name__", "forward"))
+    op = Named(pair.evaluate, pair.rule, name=getattr(forward, "__name__", "forward"), takes_complex=True)
     op.names = dict(enumerate(map(spelled, pair.parameters.paths), start=len(pair.leaves)))
     operands = [Tensor(x) if isinstance(x, np.ndarray) or holds_floats(x) else 0 for x in pair.operands()]
     varying = pair.varying() + [True] * len(op.names)

@@ -192,10 +192,12 @@ def scan(
         return Subgraph("scan", step, (tree.replace(carry, Tensor, examples), item), examples=True)
 
     traced = trace()
-    if tree.select(carry, int | float):  # A Python number takes the shape and dtype that the loop gives it.
+    if tree.select(
+        carry, int | float | complex
+    ):  # A Python number takes the shape and dtype that the loop gives it.
         first = zip([x for x in tree.leaves(carry) if x is not None], traced.graph.outputs, strict=False)
-        filled = [zeros_like(node) + x if isinstance(x, int | float) else x for x, node in first]
-        carry = tree.replace(carry, Tensor | int | float, filled)
+        filled = [zeros_like(node) + x if isinstance(x, int | float | complex) else x for x, node in first]
+        carry = tree.replace(carry, Tensor | int | float | complex, filled)
         traced = trace()
     for x, node in zip(tree.select(carry, Tensor), traced.graph.outputs, strict=False):
         if (x.shape, x.dtype) != (node.shape, node.dtype):

@@ -224,7 +224,7 @@ def _stand_in(given: Tensor, value: Tensor, node: Node) -> Tensor:
 def _check_result(title: str, result: Any) -> None:
     """Any other object could hide a tensor, which would keep the value that it had in the trace."""
     for item in tree.leaves(result):
-        if not isinstance(item, Tensor | int | float | str | None):
+        if not isinstance(item, Tensor | int | float | complex | str | None):
             raise TypeError(
                 f"the function given to {title} returned a {type(item).__name__}. "
                 "Return tensors, in plain lists, tuples, named tuples or dicts."
@@ -236,5 +236,5 @@ PLACE = wrap(np.empty(0))  # Marks where a tensor goes in a structure.
 
 def as_tensors(values: Any, numbers: bool = False) -> Any:
     """Arrays become tensors, and so do Python `numbers` if asked. Other objects stay as they are."""
-    kinds = (np.ndarray, np.generic, *((int, float) if numbers else ()))
+    kinds = (np.ndarray, np.generic, *((int, float, complex) if numbers else ()))
     return tree.map_leaves(lambda x: asarray(x) if isinstance(x, kinds) else x, values)

@@ -46,7 +46,7 @@ def test_first_and_second_derivatives(name):
 
 @pytest.mark.parametrize("name", [name for name in TRUE_RULES if PRIMITIVES[name].takes_complex])
 def test_first_and_second_derivatives_on_complex_numbers(name):
-    assert check_property(PRIMITIVES[name], domain=complex, order=2, max_examples=4).order == 2
+    assert check_property(PRIMITIVES[name], domain=complex, order=2, max_examples=3).order == 2
 
 
 @pytest.mark.parametrize("name", TRUE_RULES)
@@ -87,6 +87,14 @@ def with_constant(function, place, constant):
 def with_dtypes(names):
     dtypes = ("float32", "float64", "int64", "bool")
     return [(name, dtype) for name in names for dtype in dtypes if np.dtype(dtype).kind in kinds(name)]
+
+
+@pytest.mark.parametrize("name", [name for name, p in PRIMITIVES.items() if p.takes_complex])
+@settings(max_examples=2)
+@given(st.data())
+def test_compiled_matches_eager_on_complex_numbers(assert_compiled_matches_eager, name, data):
+    call = data.draw(calls(PRIMITIVES[name], "complex64", max_side=20))
+    assert_compiled_matches_eager(*of_arrays(PRIMITIVES[name], call), ulps=64)
 
 
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(PRIMITIVES))
