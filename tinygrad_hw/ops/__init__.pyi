@@ -1070,14 +1070,12 @@ def from_dlpack(source: Any) -> Tensor:
     """A copy of another library's array."""
 
 @overload
-def full(
-    shape: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
-) -> Tensor:
-    """A tensor with `fill_value` in every place. It is float32 unless `dtype` says otherwise."""
+def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
+    """A tensor with `fill_value` in every place. By default it is float32, or complex64 if need be."""
 
 @overload
 def full(
-    *, size: Any, fill_value: Any, dtype: DTypeLike | None = np.float32, **leaf: Unpack[LeafOptions]
+    *, size: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]
 ) -> Tensor: ...
 def full_like(x: Any, fill_value: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
     """A tensor with `fill_value` in every place, in the shape and by default the dtype of `x`."""

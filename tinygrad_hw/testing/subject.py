@@ -136,9 +136,9 @@ class Evaluation:
         self.trace: Float64Trace = _FloatTrace(
             centre.trace if centre else None, subject.opened, subject.cutting, frozen
         )
+        values = list(map(from_pairs, self.point, subject.variables.values()))
         with self.trace as trace, enable_grad(), np.errstate(all="ignore"):
-            variables = zip(subject.variables.values(), self.point, strict=True)
-            self.leaves = [trace.vary(tensor, from_pairs(x, tensor)) for tensor, x in variables]
+            self.leaves = list(map(trace.vary, subject.variables.values(), values))
             outputs = floating_results(subject.function()) + trace.outputs
             self.outputs = [wrap(node=output.node, data=value_of(output)) for output in outputs]
         parts = [as_pairs(value_of(output)).ravel() for output in self.outputs]
