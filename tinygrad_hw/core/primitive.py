@@ -143,7 +143,8 @@ class Primitive:
                     return self._call_on_complex(operands, settings)
                 return state.trace.apply(self, operands, settings)  # type: ignore[no-any-return]
             operands = tuple(x._now() if isinstance(x, Tensor) else x for x in operands)
-        values, tracked = [], False
+        values: list[Any] = []
+        tracked = False
         for x in operands:
             if isinstance(x, Tensor):
                 values.append(x._array if x._link is None else x._now()._array)
