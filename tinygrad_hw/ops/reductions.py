@@ -146,7 +146,7 @@ def averaged(x: Any, count: Any) -> Any:
 
 def worst(dtype: np.dtype[Any], largest: bool) -> Any:
     """The value that every other one beats."""
-    if is_floating(dtype):
+    if is_inexact(dtype):
         return -math.inf if largest else math.inf
     if is_boolean(dtype):
         return not largest
