@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.dispatch import OPS, op, op_in_two_orders
 from ..core.dtypes import is_complex, is_inexact
+from ..core.graph import state
 from ..core.primitive import Domain
 from ..core.tensor import Tensor, TensorLike
 from .creation import as_floats, asarray
@@ -286,6 +287,10 @@ def lerp(start: TensorLike, end: TensorLike, weight: TensorLike) -> Tensor:
     start = as_floats(start)
     span = end - start
     if isinstance(weight, int | float) and not isinstance(weight, Tensor):
+        if state.trace is not None and state.trace.for_any_size:  # The weight may follow a size.
+            share = asarray(weight, np.float64)
+            done, left = share.astype(span.dtype), (1 - share).astype(span.dtype)
+            return where(share < 0.5, start + span * done, end - span * left)
         return start + span * weight if weight < 0.5 else end - span * (1 - weight)
     share = weight if isinstance(weight, Tensor) else asarray(weight)
     return where(share.real < 0.5, start + span * share, end - span * (1 - share))

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ...compiler.sizes.symbols import handed
 from ...core import tree
 from ...core.graph import Array, Node, Shape, topological_order, untraced
 from ...core.internals import stored_array, value_of
@@ -21,7 +20,7 @@ from ...core.tensor import Tensor, wrap
 from ...core.trace import SizeObserver, Trace
 from ...nn import Module
 from ...nn.dry_run import attributes_kept, refuse_class
-from ...ops import asarray, lerp
+from ...ops import asarray
 from .audit import Audit
 from .draft import Draft, ExportError, Line, all_equal
 from .rules import RULES
@@ -67,17 +66,8 @@ class _ExportTrace(Trace):
         ):
             call = self.observer.with_plain_shapes(inspect.signature(function).bind(*args, **kwargs))
             args, kwargs = call.args, call.kwargs
-        if function is inspect.unwrap(lerp):
-            return self._lerp(*args, **kwargs)
         with self._noting_failure():
             return function(*args, **kwargs)
-
-    def _lerp(self, start: Any, end: Any, weight: Any) -> Any:
-        """A weight that is a number chooses one of two forms, perhaps by the size. A tensor keeps both."""
-        with self._noting_failure():
-            if isinstance(weight, int | float) and not isinstance(weight, Tensor):
-                weight = asarray(handed(weight), dtype=(asarray(start) * 1.0 - end).dtype)
-            return inspect.unwrap(lerp)(start, end, weight)
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
