@@ -8,8 +8,9 @@ from __future__ import annotations
 import contextlib
 import difflib
 import enum
+import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Final, NoReturn, TypeGuard
 
@@ -21,6 +22,7 @@ from ..core.device import Device as device
 from ..core.dispatch import F
 from ..core.graph import state, switched
 from ..core.tensor import Tensor
+from ..nn.normalization import _BatchNorm
 from ..ops.pytorch import of_sizes_or_values
 from ..transforms import checkpoint
 
@@ -137,6 +139,17 @@ def _checkpoint(
     return checkpoint(function)(*args, **kwargs)
 
 
+@contextlib.contextmanager
+def _fork_rng(devices: Any = None, enabled: bool = True) -> Iterator[None]:
+    """Put the random state back after a block."""
+    before = ops.get_rng_state()
+    try:
+        yield
+    finally:
+        if enabled:
+            ops.set_rng_state(before)
+
+
 def _unchanged(function: Any = None, **options: Any) -> Any:
     """A decorator, with or without options, that has nothing to do here."""
     return _unchanged if function is None else function
@@ -205,11 +218,19 @@ _ABSENT = {
 _SCALER = _refused("GradScaler", _MIXED_PRECISION)
 _AMP = {"GradScaler": _SCALER, "custom_fwd": _unchanged, "custom_bwd": _unchanged}
 
+# PyTorch's layers can also be imported from the file of their family.
+_LAYERS = {name: getattr(nn, name) for name in nn.__all__} | {"_BatchNorm": _BatchNorm}
+_FAMILIES = (
+    "activation", "batchnorm", "container", "conv", "dropout", "linear", "loss", "module", "normalization",
+    "pooling", "rnn", "transformer",
+)  # fmt: skip
+
 # Small namespaces, and all that each holds. A parent comes before its children.
 _NAMESPACES: dict[str, dict[str, Any]] = {
     "amp": {**_AMP, "autocast": autocast},
     "cuda": {
         "is_available": lambda: False,
+        "_initialized": False,
         "device_count": lambda: 0,
         **dict.fromkeys(["manual_seed", "manual_seed_all", "empty_cache"], _nothing),
     },
@@ -220,14 +241,18 @@ _NAMESPACES: dict[str, dict[str, Any]] = {
     "backends.mps": {"is_available": lambda: False},
     "distributed": {"is_available": lambda: False, "is_initialized": lambda: False},
     "utils": {},
-    "utils.checkpoint": {"checkpoint": _checkpoint},
+    "utils.checkpoint": {
+        "checkpoint": _checkpoint,
+        "get_device_states": lambda *tensors: ([], []),
+        "set_device_states": _nothing,
+    },
     **{path: {} for path in _ABSENT},
     "utils.data": {"Dataset": type("Dataset", (), {})},
     "fx": {"wrap": _unchanged},
-    "random": {"manual_seed": ops.manual_seed},
+    "random": {"manual_seed": ops.manual_seed, "fork_rng": _fork_rng},
     "nn.parameter": {"Parameter": nn.Parameter},
-    "nn.modules": {name: getattr(nn, name) for name in nn.__all__},
-    "nn.modules.module": {"Module": nn.Module},
+    "nn.modules": _LAYERS,
+    **{f"nn.modules.{family}": _LAYERS for family in _FAMILIES},
     "nn.modules.utils": {"_single": _repeated(1), "_pair": _repeated(2), "_triple": _repeated(3)},
 }
 
@@ -248,7 +273,9 @@ _ATTENTION = {
 
 
 def _explain_missing(module: ModuleType, path: str) -> None:
-    def refuse(name: str) -> type:
+    def refuse(name: str) -> Any:
+        if name == "__version__" and not path:  # Finding it is too slow for every import.
+            return importlib.import_module("importlib.metadata").version(module.__name__)
         if path in _ABSENT and not name.startswith("_"):
             return _refused(f"{path}.{name}", _ABSENT[path])
         advice = _ADVICE.get(f"{path}.{name}".lstrip(".")) or _ADVICE.get(path)
@@ -274,6 +301,9 @@ def install(package: str) -> None:
     for name in ops.__all__:  # As in `from tinygrad_hw.fft import rfft`.
         if isinstance(family := getattr(ops, name), ModuleType):
             sys.modules[f"{package}.{name}"] = family
-    vars(jit).update(_SCRIPT)
+    # `tg.jit` is a function, so it has these as attributes, and a module of its name has them for `import`.
+    sys.modules[f"{package}.jit"] = ModuleType(f"{package}.jit")
+    for holder in (jit, sys.modules[f"{package}.jit"]):
+        vars(holder).update(_SCRIPT)
     vars(sys.modules[package]).update(_assert=_assert, int=np.int32)  # `import *` must not hide `int`.
     vars(nn.attention).update(_ATTENTION)

@@ -8,6 +8,8 @@ from tinygrad_hw import nn
 
 def test_the_usual_first_lines_of_a_script():
     import tinygrad_hw.backends.cudnn as cudnn
+    from tinygrad_hw.jit import script
+    from tinygrad_hw.nn.modules.batchnorm import _BatchNorm
     from tinygrad_hw.nn.parameter import Parameter
     from tinygrad_hw.utils.checkpoint import checkpoint
     from tinygrad_hw.utils.data import DataLoader
@@ -18,10 +20,18 @@ def test_the_usual_first_lines_of_a_script():
     assert device == x.device == "cpu" and x.device.type == "cpu" and not cudnn.is_available()
     assert tg.is_tensor(x) and not tg.is_tensor(x.numpy()) and isinstance(layer.weight, Parameter)
     assert isinstance(x.shape, tg.Size) and x.shape == tg.Size([2])
+    assert script is tg.jit.script and isinstance(nn.BatchNorm2d(1), _BatchNorm)
+    assert tg.__version__[0].isdigit()
     with tg.autocast("cpu", enabled=False):
         assert checkpoint(layer, x, use_reentrant=False).equal(tg.jit.script(layer)(x))
     with pytest.raises(NotImplementedError, match="from_dlpack"):
         DataLoader([])
+
+
+def test_fork_rng_puts_the_random_state_back():
+    with tg.random.fork_rng():
+        inside = tg.rand(2)
+    assert inside.equal(tg.rand(2))
 
 
 def test_the_old_constructors():
