@@ -27,23 +27,9 @@ from ..ops.pytorch import of_sizes_or_values
 from ..transforms import checkpoint
 
 __all__ = [
-    "BoolTensor",
-    "ByteTensor",
-    "DoubleTensor",
-    "FloatTensor",
-    "IntTensor",
-    "LongTensor",
-    "Size",
-    "autocast",
-    "channels_last",
-    "contiguous_format",
-    "device",
-    "dtype",
-    "get_default_dtype",
-    "inference_mode",
-    "is_tensor",
-    "preserve_format",
-    "set_grad_enabled",
+    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "Size",
+    "autocast", "channels_last", "contiguous_format", "cuda", "device", "dtype", "get_default_dtype",
+    "inference_mode", "is_tensor", "preserve_format", "set_grad_enabled",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -51,6 +37,7 @@ if TYPE_CHECKING:
 else:
     Size = tuple  # Shapes are plain tuples, and `isinstance` takes no subscript.
 dtype = np.dtype
+cuda = ModuleType("tinygrad_hw.cuda")  # Nearly every script asks it, so type checkers know this one.
 # Values for `memory_format`, which has no effect.
 channels_last, contiguous_format, preserve_format = "channels_last", "contiguous_format", "preserve_format"
 
@@ -292,7 +279,8 @@ def _explain_missing(module: ModuleType, path: str) -> None:
 def install(package: str) -> None:
     """Add the small namespaces to the package, where `import` finds them too."""
     for path, names in _NAMESPACES.items():
-        module = sys.modules[f"{package}.{path}"] = ModuleType(f"{package}.{path}")
+        module = cuda if path == "cuda" else ModuleType(f"{package}.{path}")
+        sys.modules[module.__name__] = module
         vars(module).update(names, __path__=[])
         parent, _, name = module.__name__.rpartition(".")
         setattr(sys.modules[parent], name, module)
