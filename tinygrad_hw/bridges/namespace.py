@@ -262,7 +262,8 @@ _ATTENTION = {
 def _explain_missing(module: ModuleType, path: str) -> None:
     def refuse(name: str) -> Any:
         if name == "__version__" and not path:  # Finding it is too slow for every import.
-            return importlib.import_module("importlib.metadata").version(module.__name__)
+            with contextlib.suppress(ImportError):  # A source tree that is not installed has none.
+                return importlib.import_module("importlib.metadata").version(module.__name__)
         if path in _ABSENT and not name.startswith("_"):
             return _refused(f"{path}.{name}", _ABSENT[path])
         advice = _ADVICE.get(f"{path}.{name}".lstrip(".")) or _ADVICE.get(path)

@@ -21,7 +21,6 @@ def test_the_usual_first_lines_of_a_script():
     assert tg.is_tensor(x) and not tg.is_tensor(x.numpy()) and isinstance(layer.weight, Parameter)
     assert isinstance(x.shape, tg.Size) and x.shape == tg.Size([2])
     assert script is tg.jit.script and isinstance(nn.BatchNorm2d(1), _BatchNorm)
-    assert tg.__version__[0].isdigit()
     with tg.autocast("cpu", enabled=False):
         assert checkpoint(layer, x, use_reentrant=False).equal(tg.jit.script(layer)(x))
     with pytest.raises(NotImplementedError, match="from_dlpack"):
