@@ -53,6 +53,7 @@ class Architecture(NamedTuple):
     # The first steps, whose losses the engines must agree on. By the fifth, ResNet has learnt its batch by
     # heart, and rounding alone moves the loss that is left by 0.1%.
     checked: int = 3
+    inductor_options: dict[str, Any] | None = None  # For `torch.compile`.
 
 
 def _supervised(model: Any, criterion: Callable[..., Any], *batch: Any) -> Problem:
@@ -178,7 +179,10 @@ def _s4d(kit: Kit) -> Problem:
 
 # These have complex weights, and each library uses its own FFT.
 SPECTRAL = {
-    "fno2d": Architecture("Fourier operator, 8 grids of 64x64", _fno2d, 4),
+    # Inductor fails on a sum of complex gradients once it has put the channels last.
+    "fno2d": Architecture(
+        "Fourier operator, 8 grids of 64x64", _fno2d, 4, inductor_options={"layout_optimization": False}
+    ),
     "s4d": Architecture("S4D, 8 sequences of 1,024", _s4d, 2),
 }
 ARCHITECTURES = {

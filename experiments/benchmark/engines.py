@@ -27,17 +27,15 @@ def _library(engine: str) -> Any:
     return tg if engine in OURS else importlib.import_module("torch")
 
 
-def _forward(engine: str, function: Callable[..., Any]) -> Any:
+def _forward(engine: str, function: Callable[..., Any], options: dict[str, Any] | None = None) -> Any:
     if engine != "torch.compile":
         return function
     dynamo: Any = importlib.import_module("torch._dynamo")
     dynamo.config.trace_autograd_ops = True  # Without it, a loss that holds a gradient is refused.
-    return _library(engine).compile(function)
+    return _library(engine).compile(function, options=options)
 
 
-def _training_step(engine: str, loss: Callable[..., Any], optimizer: Any) -> Callable[..., Any]:
-    forward = _forward(engine, loss)
-
+def _training_step(forward: Callable[..., Any], optimizer: Any) -> Callable[..., Any]:
     def step(*batch: Any) -> Any:
         optimizer.zero_grad()
         value = forward(*batch)
@@ -76,7 +74,7 @@ def _with_modules(engine: str, work: Workload) -> Run:
             return functional.binary_cross_entropy_with_logits(model(x), y)
         return functional.cross_entropy(model(x).reshape(-1, work.classes), y.reshape(-1))
 
-    step = _training_step(engine, loss, optimizer)
+    step = _training_step(_forward(engine, loss), optimizer)
     if engine == "loop":
         looped, (xs, ys) = tg.jit(step), work.batches()
         return lambda n: (
@@ -128,10 +126,11 @@ def _repeated(engine: str, work: Architecture) -> Run:
     tg.manual_seed(0)
     weights = work.build(Kit(tg)).model.state_dict()
     model.load_state_dict({name: library.tensor(value.numpy()) for name, value in weights.items()})
+    forward = _forward(engine, function, work.inductor_options)
     if work.trains:
-        step = _training_step(engine, function, library.optim.AdamW(_groups(model), lr=1e-4))
+        step = _training_step(forward, library.optim.AdamW(_groups(model), lr=1e-4))
     else:
-        step = library.no_grad()(_forward(engine, function))
+        step = library.no_grad()(forward)
     call = tg.jit(step) if engine == "call" else step
     return lambda n: [call(*batch) for _ in range(n)]
 
