@@ -55,7 +55,7 @@ class SpectralConv2d(nn.Module):
         self.modes = modes
         # For the positive and the negative frequencies of the rows. Those of the columns are symmetric.
         self.positive, self.negative = (
-            nn.Parameter(tg.view_as_complex(tg.randn(channels, channels, modes, modes, 2) / channels))
+            nn.Parameter(tg.randn(channels, channels, modes, modes, dtype=tg.complex64) / channels)
             for _ in range(2)
         )
 

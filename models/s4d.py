@@ -21,7 +21,7 @@ class DiagonalStateSpace(nn.Module):
         self.log_step = nn.Parameter(math.log(1e-3) + math.log(100) * tg.rand(channels, 1))
         self.log_damping = nn.Parameter(tg.full((channels, modes), math.log(0.5)).float())
         self.frequency = nn.Parameter(math.pi * tg.arange(modes).float() * tg.ones(channels, 1))
-        self.readout = nn.Parameter(tg.view_as_complex(tg.randn(channels, modes, 2) * 0.5**0.5))
+        self.readout = nn.Parameter(tg.randn(channels, modes, dtype=tg.complex64))
         self.skip = nn.Parameter(tg.randn(channels, 1))
 
     def kernel(self, length: int) -> Tensor:
