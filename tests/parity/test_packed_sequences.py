@@ -44,13 +44,28 @@ def test_one_compilation_serves_all_lengths(padding, torch, assert_same):
     assert "numpy" not in compiled.kernels(tg.tensor(X), tg.tensor(lengths))
 
 
-def test_lengths_in_a_list_and_batches_of_many_sizes(torch, assert_same):
+def test_lengths_in_an_array_and_batches_of_many_sizes(torch, assert_same):
     ours, theirs = twins(torch, "GRU")
     step = tg.jit(tg.no_grad()(lambda x, lengths: run(nn, ours, x, lengths)[1]))
     for time in range(3, 40):
         x, lengths = RNG.standard_normal((3, time, 2)), [time // 2, time, time - 2]
-        assert_same(step(tg.tensor(x), lengths), run(torch.nn, theirs, torch.tensor(x), lengths)[1])
+        assert_same(step(tg.tensor(x), np.array(lengths)), run(torch.nn, theirs, torch.tensor(x), lengths)[1])
     assert step.compilations <= 3
+
+
+@pytest.mark.filterwarnings("error::tinygrad_hw.RecompileWarning")
+def test_a_training_step_on_batches_of_many_sizes(assert_same):
+    layer = nn.GRU(2, 3, bidirectional=True).double()
+
+    def gradient(x, lengths):
+        (output, _), _ = run(nn, layer, x, lengths)
+        return tg.gradients(output.square().mean(), [layer.weight_hh_l0_reverse])
+
+    step = tg.jit(gradient)
+    for time in range(4, 30):
+        batch = tg.tensor(RNG.standard_normal((3, time, 2))), tg.tensor([2, time - (time % 5 == 0), 3])
+        assert_same(step(*batch), gradient(*batch))
+    assert 2 <= step.compilations <= 3
 
 
 def test_a_packed_batch_as_the_argument_of_a_step(torch, assert_same):

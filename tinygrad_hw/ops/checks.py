@@ -17,7 +17,8 @@ def require(condition: Any, rule: str, value: Any = None) -> None:
         return
     if isinstance(condition, Tensor):
         if state.trace is not None:
-            check_range(condition.astype(np.int32), low=1, high=2, message=rule)
+            # Failures are counted, since the zeros of a trace on shapes alone must pass.
+            check_range((condition == 0).astype(np.int32), low=0, high=1, message=rule)
             return
         condition = condition.numpy()
     if not np.all(condition):
