@@ -208,7 +208,9 @@ CASES = [
     *COMPOSED,
 ]  # fmt: skip
 
+LAZY = [f"Lazy{kind}{rank}" for kind in ("BatchNorm", "InstanceNorm") for rank in SPATIAL] + ["LazyLinear"]
 EXEMPT = {
+    **dict.fromkeys(LAZY, "it has no weights to load until it is called; test_lazy_layers covers it"),
     "Hardsigmoid": "PyTorch rounds its slope to float32, so test_hardsigmoid compares it in that dtype",
     **dict.fromkeys(
         ["Bias", "RBF", "NegExp", "BetaSoftmax", "EuclideanLoss", "CrossEntropyBitsLoss"],
@@ -299,6 +301,20 @@ def test_a_composed_layer_is_native_mapped_drawn_and_checked_to_second_order(cas
     assert_same(tree.map_leaves(lambda y: y[1], mapped), call(*others))
     assert "digraph" in tg.draw(call, *tensors).dot
     assert check_gradients(call, *tensors, order=2)
+
+
+@pytest.mark.parametrize("name", LAZY)
+def test_lazy_layers(name, torch):
+    x = SPATIAL.get(name[-2:], ROWS).astype(np.float32)
+    ours, theirs = (getattr(library, name)(3).eval() for library in (nn, torch.nn))
+    for too_early in (lambda: list(nn.Sequential(ours).parameters()), lambda: tg.jit(lambda: ours(x))()):
+        with pytest.raises(RuntimeError, match="Call the model once"):
+            too_early()
+    assert ours(x).shape == theirs(torch.tensor(x)).shape
+    assert (type(ours).__name__, ours.training) == (type(theirs).__name__, False)
+    assert {k: v.shape for k, v in ours.state_dict().items()} == {
+        k: v.shape for k, v in theirs.state_dict().items()
+    }
 
 
 def test_hardsigmoid(torch):

@@ -85,14 +85,18 @@ class Sample:
         self.kwargs = dict(call.kwargs)
         self.args = (self.kwargs.pop("input"), *call.args) if "input" in call.kwargs else call.args
         self.theirs = getattr(torch.nn, name)(*self.settings.args, **self.settings.kwargs).double()
+        if name.startswith("Lazy"):
+            self.theirs(*self.args)
         for parameter in self.theirs.parameters():  # Starts of 0 and 1 would hide a weight that is misplaced.
             torch.nn.init.normal_(parameter, std=0.5)
         self.state = copy.deepcopy(self.theirs.state_dict())
 
     def ours(self):
         args, kwargs = translate((self.settings.args, self.settings.kwargs), {})
-        layer = getattr(nn, self.name)(*args, **kwargs).double()
-        layer.load_state_dict({key: value.numpy() for key, value in self.state.items()})
+        layer = getattr(nn, self.name)(*args, **kwargs)
+        if self.name.startswith("Lazy"):
+            layer(*translate(self.args, {}))
+        layer.double().load_state_dict({key: value.numpy() for key, value in self.state.items()})
         for module in [*layer.modules(), *self.theirs.modules()]:  # The two libraries draw other masks.
             for rate in ("p", "dropout"):
                 if type(getattr(module, rate, None)) is float and "Loss" not in self.name:
@@ -149,9 +153,8 @@ DIFFERENCES = {
 
 
 def test_the_count_of_modules():
-    assert len(PRESENT) >= 108
-    assert all(name.startswith("Lazy") for name in MODULES.keys() - PRESENT)
-    assert f"{len(PRESENT)} of the {len(MODULES)} modules" in MANUAL
+    assert len(PRESENT) >= 114
+    assert "for 114 modules" in MANUAL
 
 
 @pytest.mark.parametrize("name", PRESENT)

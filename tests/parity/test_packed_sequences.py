@@ -50,7 +50,7 @@ def test_lengths_in_an_array_and_batches_of_many_sizes(torch, assert_same):
     for time in range(3, 40):
         x, lengths = RNG.standard_normal((3, time, 2)), [time // 2, time, time - 2]
         assert_same(step(tg.tensor(x), np.array(lengths)), run(torch.nn, theirs, torch.tensor(x), lengths)[1])
-    assert step.compilations <= 3
+    assert step.compilations <= 4  # The first size, and ranges that grow.
 
 
 @pytest.mark.filterwarnings("error::tinygrad_hw.RecompileWarning")

@@ -274,12 +274,16 @@ class Module:
                 children = reversed(list(module.named_children()))
                 pending += [(_join(path, name), child, ancestors | {id(module)}) for name, child in children]
 
+    def _require_weights(self) -> None:
+        """A lazy layer raises here, so that its weights are never silently left out."""
+
     def _named_tensors(
         self, remove_duplicate: bool = True, prefix: str = "", recurse: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         seen: set[Tensor] = set()
         modules = self.named_modules(remove_duplicate, prefix) if recurse else [(prefix, self)]
         for path, module in modules:
+            module._require_weights()
             for name, value in module._members():
                 is_state = isinstance(value, Parameter) or (
                     name in module._buffers and isinstance(value, Tensor)
