@@ -111,3 +111,16 @@ def test_the_fields_and_the_other_functions(torch, assert_same):
 def test_bad_lengths(lengths, message):
     with pytest.raises(ValueError, match=message):
         nn.utils.rnn.pack_padded_sequence(X, lengths, batch_first=True)
+
+
+def test_a_short_batch_never_repeats_a_callback():
+    layer, seen = nn.GRU(2, 3), []
+
+    @tg.jit
+    def step(x, lengths):
+        tg.callback(seen.append, lengths)
+        return run(nn, layer, x, lengths)[0][0].detach()
+
+    with pytest.raises(AssertionError, match="total_length"):
+        step(tg.tensor(X), tg.tensor([2, 3, 1]))
+    assert len(seen) <= 1
