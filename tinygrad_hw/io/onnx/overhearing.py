@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from ...compiler.sizes.symbols import GO_BETWEENS, Symbol, users_frame
 from ...core.graph import Shape
@@ -49,9 +50,21 @@ class Overhearing(Audit):
         return tuple(map(self._number, shape, formulas))
 
     def compare(self, comparison: Callable[..., bool], difference: Polynomial, outcome: bool) -> bool:
-        """An op that takes the lesser of two sizes must be traced with each as the lesser."""
-        is_choice = comparison not in (operator.eq, operator.ne) and users_frame() is None
-        if is_choice and not difference.is_opaque and not difference.always_compares_alike(comparison):
-            test = Polynomial.of(Unknown((comparison, difference, Polynomial.of(0))))
-            self._sizes.rivals.setdefault((test, Polynomial.of(outcome)), users_line())
+        """Symbols show one path through an op, so each of its other paths must be among the traces."""
+        if users_frame() is None and not (
+            difference.is_opaque or difference.always_compares_alike(comparison)
+        ):
+            for case in _cases(comparison, difference):
+                self._sizes.rivals.setdefault((Polynomial.of(Unknown(case)), Polynomial.of(0)), users_line())
         return outcome
+
+
+def _cases(comparison: Callable[..., bool], difference: Polynomial) -> Iterator[tuple[Any, ...]]:
+    """Each of two sizes as the lesser, and each value of a remainder that is tested."""
+    if comparison not in (operator.eq, operator.ne):
+        yield from ((order, difference, Polynomial.of(0)) for order in (operator.lt, operator.gt))
+    for unknown in difference.unknowns:
+        match unknown.key:
+            case (operator.mod, _, Polynomial() as divisor) if not divisor.unknowns:
+                for rest in range(divisor.constant):
+                    yield operator.eq, Polynomial.of(unknown), Polynomial.of(rest)

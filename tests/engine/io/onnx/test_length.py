@@ -68,6 +68,7 @@ def test_the_length_alone(exported):
     "function",
     [
         lambda x: x * (x.shape[1] == 50),
+        lambda x: F.max_pool1d(x[:, None], 3, 5, 1, ceil_mode=True),
         lambda x: x * 2 if len(x) == 1 and x.shape[1] > 1000 else x,
         lambda x: x * 2 if x.shape[1] == 1 and len(x) == 50 else x,
         lambda x: x.sum(0) + (len(x) == 0 and x.shape[1] == 50),
