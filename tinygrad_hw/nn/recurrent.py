@@ -199,7 +199,7 @@ class _Layers(_Recurrence, Generic[Hidden]):
     def flatten_parameters(self) -> None:
         """It does nothing: PyTorch models call it for the sake of GPUs."""
 
-    def forward(self, input: TensorLike | PackedSequence, hx: Any = None) -> tuple[Any, Hidden]:
+    def forward(self, input: TensorLike | PackedSequence, hx: Any = None) -> tuple[Tensor, Hidden]:
         """Run over a sequence. The batch axis may be left out.
 
         Args:
@@ -216,7 +216,9 @@ class _Layers(_Recurrence, Generic[Hidden]):
             if input.padded.ndim != 3:
                 raise ValueError(f"each element of a packed sequence must be a vector of {self.input_size}")
             output, final = self._run(input.padded, hx, False, input.within)
-            return PackedSequence.of(output, input.lengths, input.sorted_indices), final
+            # It is typed as a tensor, so that the usual call needs no cast.
+            packed: Any = PackedSequence.of(output, input.lengths, input.sorted_indices)
+            return packed, final
         x = asarray(input)
         return self._run(x, hx, self.batch_first and x.ndim == 3, None)
 

@@ -169,7 +169,7 @@ def pack_padded_sequence(
 
 
 def pad_packed_sequence(
-    sequence: PackedSequence,
+    sequence: PackedSequence | Tensor,  # A recurrent layer's output is typed as a tensor.
     batch_first: bool = False,
     padding_value: float = 0.0,
     total_length: int | None = None,
@@ -183,6 +183,8 @@ def pad_packed_sequence(
         total_length: The length of the axis of time, by default that of the longest sequence. Without it, a
             compiled step runs a call eagerly if no sequence is as long as the batch that it packed.
     """
+    if not isinstance(sequence, PackedSequence):
+        raise TypeError("pad_packed_sequence takes a PackedSequence; call pack_padded_sequence first")
     if total_length is not None:
         require(
             sequence.lengths <= total_length, "total_length must be at least that of the longest sequence"
