@@ -33,21 +33,26 @@ class Outcome:
     dtype: str
     args: tuple
     kwargs: dict
+    process: object  # It leaves out of the results what is arbitrary, such as a vector's sign.
     verdict: str = (
         "agrees"  # Or "raises", "crashes", or what differs: "shape", "dtype", "values", "gradient".
     )
     detail: str = ""
+    is_repeatable: bool = True  # Or else it is random, and only its shapes and dtypes are compared.
 
     @property
     def differs(self):
         return self.verdict not in ("agrees", "raises")
 
-    def __str__(self):
+    @property
+    def call(self):
         def brief(x):
             return f"{str(x.dtype)[6:]}{list(x.shape)}" if torch.is_tensor(x) else x
 
-        call = f"{walk(brief, self.args)} {walk(brief, self.kwargs) or ''}".replace("'", "")
-        return f"{self.op} ({self.form}) {call}: {self.verdict}: {' '.join(self.detail.split())[:200]}"
+        return f"{walk(brief, self.args)} {walk(brief, self.kwargs) or ''}".replace("'", "")
+
+    def __str__(self):
+        return f"{self.op} ({self.form}) {self.call}: {self.verdict}: {' '.join(self.detail.split())[:200]}"
 
 
 def walk(function, nested):
@@ -134,8 +139,8 @@ def _on_copy(method):
     return call
 
 
-def samples(op, dtype, limit=None):
-    """At most `limit` of an op's samples, from all over its list."""
+def samples(op, dtype, limit):
+    """All of an op's samples, or so many from all over its list."""
     if not op.supports_dtype(dtype, "cpu"):
         return []
     torch.manual_seed(0)
@@ -144,11 +149,11 @@ def samples(op, dtype, limit=None):
     tracked = op.supports_autograd and dtype in (torch.float64, torch.complex128)
     tracked = tracked and dtype in op.supported_backward_dtypes("cpu")
     found = list(op.sample_inputs_func(op, "cpu", dtype, tracked))
-    return found if limit is None or len(found) <= limit else random.sample(found, limit)
+    return random.sample(found, limit) if limit and limit < len(found) else found
 
 
-def gradients(library, results, inputs):
-    """Those of a fixed weighted sum of the results."""
+def weighted_sum(library, results):
+    """With fixed, unequal weights."""
     generator = np.random.default_rng(0)
     total = 0
     for result in results:
@@ -158,6 +163,11 @@ def gradients(library, results, inputs):
         for part in (result.real, result.imag) if array.dtype.kind == "c" else (result,):
             weights = np.asarray(generator.uniform(0.5, 1.5, array.shape))
             total = total + (part * library.tensor(weights)).sum()
+    return total
+
+
+def gradients(library, results, inputs):
+    total = weighted_sum(library, results)
     if getattr(total, "requires_grad", False):
         total.backward()
     return [np.zeros_like(to_numpy(x)) if x.grad is None else to_numpy(x.grad) for x in inputs]
@@ -168,7 +178,7 @@ def run(op, library, function, sample, convert):
     args, kwargs = walk(convert, ((sample.input, *sample.args), sample.kwargs))
     result = function(*args, **kwargs)
     inputs = [x for x in leaves((args, kwargs)) if getattr(x, "requires_grad", False)]
-    if inputs or re.search("svd|eig", op.name):  # Leave out what is arbitrary, such as a vector's sign.
+    if inputs or re.search("svd|eig", op.name):
         result = rebound(sample.output_process_fn_grad, library)(result)
     results = [x for x in leaves(result) if x is not None]
     return [to_numpy(x) for x in results], lambda: gradients(library, results, inputs) if inputs else []
@@ -178,6 +188,8 @@ def mismatch(ours, theirs, is_single):
     rtol, atol = (1e-3, 1e-4) if is_single else (1e-6, 1e-8)
     for position, (a, b) in enumerate(zip(ours, theirs, strict=True)):
         wrong = ~np.isclose(a, b, rtol, atol, equal_nan=True)
+        if a.dtype.kind == "c":  # Which part of an overflow is NaN depends on the order of the arithmetic.
+            wrong &= np.isfinite(a) | np.isfinite(b)
         if wrong.any():
             return f"#{position} has {a[wrong][:3]} for {b[wrong][:3]}, in {wrong.sum()} of {wrong.size}"
     return ""
@@ -218,7 +230,7 @@ def compare(op, ours, theirs, sample):
         if isinstance(error, AttributeError) and error.obj is tg:  # A wrapper needs what we lack.
             return None
         return "crashes", f"{type(error).__name__}: {error}"
-    return "agrees", ""
+    return "agrees", "", not is_arbitrary
 
 
 def outcomes(op, limits=None):
@@ -226,9 +238,14 @@ def outcomes(op, limits=None):
     spellings = forms(op)
     found = []
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        for dtype, limit in zip(DTYPES, limits or [None] * len(DTYPES), strict=True):
-            for sample in samples(op, dtype, limit) if spellings and limit != 0 else []:
-                call = str(dtype)[6:], (sample.input, *sample.args), sample.kwargs
+        for dtype in DTYPES if spellings else ():
+            for sample in samples(op, dtype, limits and limits[dtype]):
+                call = (
+                    str(dtype)[6:],
+                    (sample.input, *sample.args),
+                    sample.kwargs,
+                    sample.output_process_fn_grad,
+                )
                 verdicts = {
                     form: compare(op, *pair, sample)
                     for form, pair in spellings.items()
@@ -245,9 +262,7 @@ def is_had(by_sample):
     return max(agreeing["function"], agreeing["method"]) > len(first) / 2
 
 
-def report(pattern=None):
-    from differences import listed
-
+def report(listed, pattern=None):
     chosen = [op for name, op in OPS.items() if re.search(pattern or "", name)]
     missing, weak = [], []
     for op in chosen:
@@ -267,5 +282,7 @@ def report(pattern=None):
 
 
 if __name__ == "__main__":
+    from differences import listed
+
     torch.set_num_threads(1)
-    report(*sys.argv[1:])
+    report(listed, *sys.argv[1:])

@@ -1583,13 +1583,14 @@ class Methods:
         """
     @overload
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: ...
-    def permute(self, *order: Any, axes: Any = None) -> Tensor:
+    def permute(self, *order: Any, axes: Any = None, dims: Any = None) -> Tensor:
         """A view with the axes in a new order.
 
         Args:
             x: The values.
             *order: For each axis of the result, the axis of `x` that it is.
             axes: The same, by keyword.
+            dims: PyTorch's name for `axes`.
 
         Returns:
             A view whose axis `i` has the size `x.shape[order[i]]`.
@@ -1701,8 +1702,8 @@ class Methods:
         """Move the elements `shift` places along an axis, or the flattened tensor. The last come round first."""
     @overload
     def roll(self, *, shifts: Any, axis: Axis = None, dim: Axis = None, dims: Axis = None) -> Tensor: ...
-    def tile(self, reps: Any, *more: builtins.int) -> Tensor:
-        """Repeat the whole tensor along each axis. PyTorch calls this `repeat`."""
+    def tile(self, reps: Any = None, *more: builtins.int, dims: Any = None) -> Tensor:
+        """Repeat the whole tensor along each axis. PyTorch calls this `repeat`, and the counts `dims`."""
     @overload
     def repeat(
         self, repeats: Any, axis: builtins.int | None = None, *, dim: builtins.int | None = None

@@ -1659,13 +1659,14 @@ def outer(a: TensorLike, b: TensorLike) -> Tensor:
 def pad(x: TensorLike, pad_width: Any, mode: str = "constant", constant_values: TensorLike = 0) -> Tensor:
     """As in NumPy, with the modes constant, edge, reflect, symmetric and wrap."""
 
-def permute_dims(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
+def permute_dims(x: TensorLike, *order: Any, axes: Any = None, dims: Any = None) -> Tensor:
     """A view with the axes in a new order.
 
     Args:
         x: The values.
         *order: For each axis of the result, the axis of `x` that it is.
         axes: The same, by keyword.
+        dims: PyTorch's name for `axes`.
 
     Returns:
         A view whose axis `i` has the size `x.shape[order[i]]`.
@@ -2278,8 +2279,8 @@ def tensor(
 def tensordot(a: TensorLike, b: TensorLike, axes: Any = 2, *, dims: Any = None) -> Tensor:
     """Sum over the last `axes` axes of `a` and the first of `b`, or over two lists of axes."""
 
-def tile(x: TensorLike, reps: Any, *more: builtins.int) -> Tensor:
-    """Repeat the whole tensor along each axis. PyTorch calls this `repeat`."""
+def tile(x: TensorLike, reps: Any = None, *more: builtins.int, dims: Any = None) -> Tensor:
+    """Repeat the whole tensor along each axis. PyTorch calls this `repeat`, and the counts `dims`."""
 
 def topk(
     x: TensorLike,

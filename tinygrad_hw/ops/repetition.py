@@ -42,9 +42,9 @@ def roll(x: TensorLike, shift: Any, axis: Axis = None) -> Tensor:
 
 
 @op
-def tile(x: TensorLike, reps: Any, *more: int) -> Tensor:
-    """Repeat the whole tensor along each axis. PyTorch calls this `repeat`."""
-    counts = as_shape(reps, *more)
+def tile(x: TensorLike, reps: Any = None, *more: int, dims: Any = None) -> Tensor:
+    """Repeat the whole tensor along each axis. PyTorch calls this `repeat`, and the counts `dims`."""
+    counts = as_shape(dims if reps is None else reps, *more)
     x = with_axes(x, len(counts))
     pairs = list(zip((1,) * (x.ndim - len(counts)) + counts, x.shape, strict=True))
     spaced = x.reshape([n for size in x.shape for n in (1, size)])

@@ -170,13 +170,14 @@ def contiguous(x: Tensor) -> Tensor:
 
 @returns_views
 @op
-def permute_dims(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
+def permute_dims(x: TensorLike, *order: Any, axes: Any = None, dims: Any = None) -> Tensor:
     """A view with the axes in a new order.
 
     Args:
         x: The values.
         *order: For each axis of the result, the axis of `x` that it is.
         axes: The same, by keyword.
+        dims: PyTorch's name for `axes`.
 
     Returns:
         A view whose axis `i` has the size `x.shape[order[i]]`.
@@ -186,6 +187,7 @@ def permute_dims(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
         (4, 2, 3)
     """
     x = asarray(x)
+    axes = dims if axes is None else axes
     axes = normalize_axis_tuple(as_shape(*order) if axes is None else axes, x.ndim)
     return _permuted(x, axes)
 
