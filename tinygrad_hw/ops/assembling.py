@@ -81,11 +81,16 @@ def combinations(x: TensorLike, r: int = 2, with_replacement: bool = False) -> T
     return take(x, np.array(list(choose(range(len(x)), r)), int).reshape(-1, r)) if r else x[:0]
 
 
+def _plain(places: Any) -> Any:
+    """They decide the result's shape, so their values must be known."""
+    return np.asarray(places) if isinstance(places, Tensor) else places
+
+
 @op
 def delete(x: TensorLike, obj: Any, axis: int | None = None) -> Tensor:
     """Without the slices along an axis that an index, a slice or a mask names."""
     x, axis = one_axis(asarray(x), axis)
-    return take(x, np.delete(np.arange(x.shape[axis]), obj), axis)
+    return take(x, np.delete(np.arange(x.shape[axis]), _plain(obj)), axis)
 
 
 @op
@@ -95,7 +100,7 @@ def insert(x: TensorLike, obj: Any, values: TensorLike, axis: int | None = None)
     # NumPy arranges the elements' numbers, and those say what to gather.
     numbers = np.arange(x.numel() + values.numel())
     own, added = np.split(numbers, [x.numel()])
-    places = np.insert(own.reshape(x.shape), obj, added.reshape(values.shape), axis)
+    places = np.insert(own.reshape(x.shape), _plain(obj), added.reshape(values.shape), axis)
     return take(concatenate([x, asarray(values, x.dtype)], None), places)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core.dispatch import op, register_as
+from ..core.dtypes import is_unsigned
 from ..core.tensor import Tensor, TensorLike
 from .creation import as_floats, asarray
 from .cumulative import cumsum, diff
@@ -74,7 +75,7 @@ def _trapezoids(y: TensorLike, x: TensorLike | None, dx: TensorLike, axis: int) 
     y = as_floats(y)
     widths = dx
     if x is not None:
-        x = asarray(x)
+        x = as_floats(x) if is_unsigned(asarray(x).dtype) else asarray(x)  # A step back must not wrap round.
         x = x if x.ndim == 1 else moveaxis(x[(None,) * (y.ndim - x.ndim)], axis, -1)
         widths = diff(x)
     elif np.ndim(dx):

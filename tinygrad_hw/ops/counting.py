@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.dispatch import composed, op, register_as
 from ..core.dtypes import is_boolean, is_floating, is_integer
+from ..core.effects import check
 from ..core.internals import concrete_value
 from ..core.tensor import Tensor, TensorLike
 from ..core.writes import stop_gradient
@@ -129,6 +130,9 @@ def _limits(values: Tensor, low: float | None, high: float | None) -> tuple[Tens
     if low is None or high is None:
         known = values if len(values) else asarray([0, 1], values.dtype)
         start, stop = known.amin(), known.amax()
+        check(
+            start.isfinite() & stop.isfinite(), "a histogram of NaN or infinities needs to be given a range"
+        )
     elif not -math.inf < low <= high < math.inf:
         raise ValueError(f"a histogram's range must be finite and ascending, not from {low} to {high}")
     else:

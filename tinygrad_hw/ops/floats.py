@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.dispatch import op, register
-from ..core.dtypes import NUMBERS, common_dtype, is_boolean, is_inexact
+from ..core.dtypes import NUMBERS, is_boolean, is_inexact
 from ..core.primitive import Domain, primitive
 from ..core.tensor import Tensor, TensorLike
-from .creation import as_floats, asarray
+from .creation import as_floats, asarray, zeros
 from .elementwise import floor_divide, maximum, minimum, power, remainder, where
-from .mathematics import copysign, deg2rad, logaddexp, rad2deg, round, trunc
+from .mathematics import copysign, deg2rad, hypot, logaddexp, rad2deg, round, trunc
 from .ufuncs import declare_ufunc
 
 
@@ -24,19 +24,16 @@ class Frexp(NamedTuple):
     exponent: Tensor
 
 
-def _operands(*given: TensorLike) -> list[Tensor]:
-    """In their common dtype, which a Python number does not widen."""
-    operands = [x if type(x) in NUMBERS else asarray(x) for x in given]
-    return [asarray(x, common_dtype(operands)) for x in operands]
+def _operands(*given: TensorLike) -> list[Any]:
+    """A Python number stays one, so that it widens no dtype."""
+    return [x if type(x) in NUMBERS else asarray(x) for x in given]
 
 
 def _floats(*given: TensorLike) -> list[Tensor]:
     """In the float dtype that a function such as `hypot` would give."""
-    operands = [x if type(x) in NUMBERS else asarray(x) for x in given]
-    empty = [np.zeros(0, x.dtype) if isinstance(x, Tensor) else x for x in operands]
-    dtype = np.hypot(empty[0], empty[-1]).dtype
-    if dtype == np.float16 and common_dtype(operands) != np.float16:  # Bytes and booleans.
-        dtype = np.dtype(np.float32)
+    operands = _operands(*given)
+    small = [zeros((), dtype=x.dtype) if np.ndim(x) else x for x in operands]
+    dtype = hypot(small[0], small[-1]).dtype
     return [asarray(x, dtype) for x in operands]
 
 

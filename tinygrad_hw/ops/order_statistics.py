@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..core.dispatch import composed, op, op_in_two_orders, register_as
-from ..core.dtypes import NUMBERS, common_dtype, is_complex
+from ..core.dtypes import is_complex
 from ..core.effects import check
 from ..core.graph import Shape
 from ..core.pairs import ValuesAndIndices
 from ..core.signatures import UnsupportedArgument
 from ..core.tensor import Tensor, TensorLike
-from .creation import as_floats, asarray, full
+from .creation import as_floats, asarray, full, zeros
 from .elementwise import ceil, floor, where
 from .gathering import take_along_axis
 from .mathematics import lerp, rint
@@ -120,7 +120,7 @@ def _quantiles(
         between = lerp(low, high, share) if method == "linear" else low / 2 + high / 2
         # Two equal infinities have no difference to interpolate by.
         result = where((low == high) & low.isinf(), low, between)
-        dtype = common_dtype([as_floats(x), q if type(q) in NUMBERS else asarray(q)])
+        dtype = (zeros((), dtype=as_floats(x).dtype) * q).dtype  # A Python number does not widen it.
         result = asarray(result, dtype)
     else:
         result = at(_ROUNDINGS[method](ranks))

@@ -118,6 +118,7 @@ def vander(x: TensorLike, N: int | None = None, increasing: bool = False) -> Ten
     x = asarray(x)
     if x.ndim != 1:
         raise ValueError(f"vander takes a vector, not shape {x.shape}")
+    x = asarray(x, np.promote_types(x.dtype, np.int64))
     columns = len(x) if N is None else N
     factors = [ones(len(x), 1, dtype=x.dtype), x[:, None].broadcast_to((len(x), max(columns - 1, 0)))]
     powers = cumprod(concatenate(factors, 1), 1)[:, :columns]

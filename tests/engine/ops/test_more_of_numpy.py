@@ -155,6 +155,34 @@ def test_dtypes(dtype):
         np.testing.assert_allclose(ours.numpy(), theirs, rtol=1e-6, strict=True)
 
 
+def test_a_float_argument_of_a_compiled_step_widens_nothing():
+    def function(x, a):
+        return [
+            tg.quantile(x, a),
+            tg.fmax(x, a),
+            tg.heaviside(x, a),
+            tg.logaddexp2(a, x),
+            tg.trapezoid(x, dx=a),
+        ]
+
+    x = tg.tensor(LONG, tg.float32)
+    for ours, eager in zip(tg.jit(function)(x, 0.3), function(x, 0.3), strict=True):
+        assert ours.dtype == eager.dtype == np.float32 and tg.allclose(ours, eager)
+
+
+def test_positions_given_as_a_tensor():
+    x = tg.tensor(LONG)
+    assert_same(np.delete(x, x > 0), LONG[LONG <= 0])
+    assert_same(np.insert(x, tg.tensor([1, 3]), 0), np.insert(LONG, [1, 3], 0))
+
+
+def test_a_histogram_of_nan_needs_a_range():
+    x = tg.tensor([0.5, np.nan])
+    assert tg.histc(x, 2, 0, 1).tolist() == [0, 1]
+    with pytest.raises(tg.CheckError, match="range"):
+        tg.histc(x, 2)
+
+
 def test_whole_numbers():
     def function(x, y):
         return [x << y, x >> y, 1 << y, np.gcd(x, y), np.lcm(x, y)]
