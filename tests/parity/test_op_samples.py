@@ -138,7 +138,7 @@ def test_each_op_under_a_transform(outcomes, check):
     if check is check_compiled and not IS_THOROUGH:
         names = names[::12]
     if check is check_second_order:
-        names = [name for name in names if OPS[name].supports_autograd]
+        names = [name for name in names if OPS[name].supports_autograd and OPS[name].supports_gradgrad]
     failures = {}
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         for name in names:

@@ -15,8 +15,9 @@ from .creation import as_shape, asarray, zeros
 from .cumulative import one_axis
 from .diagonals import diag_embed
 from .elementwise import where
-from .gathering import take
-from .repetition import meshgrid, pad
+from .gathering import as_indices, take, take_along_axis
+from .indexing import check_range
+from .repetition import broadcast_arrays, meshgrid, pad
 from .shape import concatenate, stack
 from .splitting import atleast_2d, with_axes
 
@@ -121,6 +122,16 @@ def _select(condlist: Sequence[TensorLike], choicelist: Sequence[TensorLike], de
     for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=True):
         result = where(condition, choice, result)
     return result
+
+
+@register_as("numpy.choose")
+def _choose(indices: TensorLike, choices: Any) -> Tensor:
+    chosen, *options = broadcast_arrays(
+        as_indices(asarray(indices) + 0), *choices
+    )  # Booleans count as 0 and 1.
+    message = f"index {{}} is out of range for {len(options)} choices"
+    chosen = check_range(chosen, low=0, high=len(options), message=message)
+    return take_along_axis(stack(options), chosen[None], 0)[0, ...].copy()
 
 
 @register_as("numpy.compress")

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
 from ..core.batching import along_axes
-from ..core.dispatch import op
+from ..core.dispatch import op, register_as
 from ..core.primitive import Domain, primitive
 from ..core.shapes import ArrayType
 from ..core.tensor import Tensor, TensorLike
@@ -138,6 +138,27 @@ def cumprod(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = No
     """The running products along an axis, or along the flattened tensor if none is given."""
     x, axis = one_axis(asarray(x, dtype), axis)
     return asarray(cumprod_p(x, axis=axis), dtype)
+
+
+@register_as("numpy.cumulative_sum")
+def _cumulative_sum(
+    x: Tensor, *, axis: int | None = None, dtype: DTypeLike | None = None, include_initial: bool = False
+) -> Tensor:
+    sums = cumsum(x, axis, dtype)
+    return _after(0, sums, axis or 0) if include_initial else sums
+
+
+@register_as("numpy.cumulative_prod")
+def _cumulative_prod(
+    x: Tensor, *, axis: int | None = None, dtype: DTypeLike | None = None, include_initial: bool = False
+) -> Tensor:
+    products = cumprod(x, axis, dtype)
+    return _after(1, products, axis or 0) if include_initial else products
+
+
+def _after(initial: int, x: Tensor, axis: int) -> Tensor:
+    edge = reduced_shape(x.shape, as_axes(axis, x.ndim), keepdims=True)
+    return concatenate([np.full(edge, initial, x.dtype), x], axis)
 
 
 @reduction

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.batching import along_axes
-from ..core.dispatch import op, op_in_two_orders
+from ..core.dispatch import op, op_in_two_orders, register_as
 from ..core.pairs import ValuesAndIndices
 from ..core.primitive import primitive
 from ..core.shapes import ArrayType
@@ -44,6 +44,12 @@ def sort(
 ) -> Tensor:
     """The sorted values. The sort is stable, as in `argsort`."""
     return take_along_axis(x, argsort(x, axis, descending=descending), axis)
+
+
+@register_as("numpy.partition")
+def _partition(x: Tensor, kth: Any, axis: int | None = -1) -> Tensor:
+    """A sorted tensor is partitioned at every position."""
+    return sort(x, axis)
 
 
 def _top_example(draw: Any) -> Any:

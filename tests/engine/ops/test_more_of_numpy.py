@@ -88,6 +88,13 @@ CALLS = [
     ),
     ("delete", lambda x: [np.delete(x, 1, 0), np.delete(x, slice(0, 9, 2)), np.resize(x, (5, 3))], A),
     ("select", lambda x, y: [np.select([x > 1, x > 0], [x, y], 3), np.compress([1, 0, 1], x, 1)], A, B),
+    ("choose", lambda x, y: [np.choose([1, 0, 2, 1], [x, y, 5.0]), np.choose(x > 0, [x, y])], A, B),
+    (
+        "cumulative_sum",
+        lambda x: [np.cumulative_sum(x, axis=1, include_initial=True), np.cumulative_prod(x[0])],
+        A,
+    ),
+    ("partition", lambda x: np.partition(x, 2)[:, 2], A),
     ("bincount", lambda w: np.bincount([3, 0, 3, 1], w, 6), EVEN),
     ("cov", lambda x, w: np.cov(x, fweights=[1, 2, 1, 3], aweights=w**2), A, EVEN),
     ("isin", lambda x: [np.isin(x, x[0]), np.isin(x, x[:2], invert=True)], CUBE),
