@@ -26,6 +26,8 @@ PAGE = (Path(__file__).parents[2] / "docs/operations.md").read_text()
 
 # The result's shape, or a Python value, depends on the data.
 EAGER_ONLY = "allclose|equal|item|masked_select|nonzero|argwhere|unique.*"
+# Its second derivative there disagrees with differences of its own gradient.
+WRONG_IN_PYTORCH = "nn.functional.linear_cross_entropy.chunked"
 SIZED_BY_A_TENSOR = ("narrow", "tensor_split", "repeat_interleave")  # In some of their samples.
 
 
@@ -138,7 +140,7 @@ def test_each_op_under_a_transform(outcomes, check):
     if check is check_compiled and not IS_THOROUGH:
         names = names[::12]
     if check is check_second_order:
-        names = [name for name in names if OPS[name].supports_autograd and OPS[name].supports_gradgrad]
+        names = [name for name in names if OPS[name].supports_autograd and name != WRONG_IN_PYTORCH]
     failures = {}
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         for name in names:
