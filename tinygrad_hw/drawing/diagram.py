@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from .style import Style
+
 
 class Kind(StrEnum):
     INPUT = "input"
@@ -85,6 +87,7 @@ class Diagram:
     caption: Slot | None = None
     has_scale: bool = False  # Whether colours stand for gradient sizes, and not for kinds.
     is_backward: bool = False  # Whether arrows point from target to source.
+    style: Style = field(default_factory=Style)
 
     def add(self, kind: Kind, label: Label, parent: Shape | None = None, is_box: bool = False) -> Shape:
         self.shapes.append(Shape(f"n{len(self.shapes)}", kind, label, parent, is_box))

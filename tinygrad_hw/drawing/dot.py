@@ -65,6 +65,7 @@ def _source(
 
     is_flat = not any(shape.is_box or shape.kind is Kind.MODULE for shape in diagram.shapes)
     across = is_flat and max(diagram.rows().values(), default=0) < _MOST_ROWS_ACROSS
+    across = across if diagram.style.direction is None else diagram.style.direction == "LR"
     font = {"fontname": ",".join(FONTS)}
     # An opaque background keeps the picture legible on a dark page.
     page = {"rankdir": "LR" if across else "TB", "bgcolor": "#ffffff", "pad": f"{PAD / POINTS_PER_INCH:g}"}

@@ -18,6 +18,8 @@ from .options import Options
 from .outline import build_outline
 from .picture import Picture
 from .recording import Recording, record_call, record_tensors
+from .style import Direction, Style, Theme
+from .styling import styled
 
 ViewName = Literal["forward", "backward", "kernels"]
 
@@ -35,6 +37,11 @@ def draw(
     gradients: bool = False,
     view: ViewName = "forward",
     marked: Mapping[Node, str] | None = None,
+    direction: Direction | None = None,
+    title: str = "",
+    show_parameters: bool = True,
+    rename: Mapping[str, str] | None = None,
+    theme: Theme = "light",
 ) -> Picture:
     """Draw the graph behind a tensor (or a list or dict of them), or a model or function run on `inputs`.
 
@@ -48,15 +55,20 @@ def draw(
         gradients: Colour by gradient size, and mark the first NaN or infinity, and weights with no gradient.
         view: "backward" for the backward pass; "kernels" for what the compiler fuses a function into.
         marked: A text to flag each of some nodes with, as in `{hidden.node: "look here"}`.
+        direction: "TB" runs from top to bottom, "LR" from left to right. By default, whichever suits a page.
+        title: A text to write above the picture.
+        show_parameters: Whether weights are drawn beside the ops that read them.
+        rename: Texts to show in place of names, module paths or classes, as in `{"fc": "Classifier"}`.
+        theme: "light" or "dark".
 
     Example:
         >>> "10 parameters" in tg.draw(nn.Linear(4, 2), tg.ones(3, 4)).svg
         True
     """
-    options = Options.checked(depth, expand, fold)
+    options = Options.checked(depth, expand, fold, Style(direction, title, show_parameters, rename, theme))
     _check(subject, inputs, gradients, view, marked)
     if view == "kernels":
-        return Picture(depict_kernels(subject, inputs, options).diagram)
+        return Picture(styled(depict_kernels(subject, inputs, options).diagram, options.style))
     with collector_paused():
         recording = _record(subject, inputs, gradients, view == "backward")
         for node, text in (marked or {}).items():
@@ -70,6 +82,7 @@ def draw(
             add_gradients(drawn, recording.gradient_sizes)
         if recording.is_backward:
             turn_backward(drawn)
+        styled(drawn.diagram, options.style)
     if (failure := recording.failure) is None:
         return Picture(drawn.diagram)
     message = f"drawn only up to the op that failed. {failure.text}{quoted(failure.node.source)}"

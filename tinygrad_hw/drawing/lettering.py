@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import textwrap
+
 from . import scale
 from .diagram import Diagram, Edge, Label, Shape, Slot
 from .text import Block, Cell, printable
@@ -9,6 +11,7 @@ from .text import Block, Cell, printable
 INK, SOFT_INK, GRADIENT_INK, ALARM = "#1f2328", "#4b535d", "#9a3f00", "#b3101c"
 _NOTE_INK = "#8a3a64"
 _OPERATOR, _TITLE, _VALUE, _DETAIL = 15, 11, 10, 9
+_HEADING, _TITLE_LINE = 14, 56  # The title over a picture, and the characters in a line of it.
 _STRIP_CELLS = 12
 
 
@@ -34,6 +37,12 @@ def of_edge(edge: Edge) -> Block:
     cells = [_cell(edge.text, _DETAIL, SOFT_INK)] if edge.text else []
     cells += [_cell(note, _DETAIL, _NOTE_INK) for note in edge.notes]
     return [[cell._replace(least_width=cell.width + 4)] for cell in cells] + _slot(edge.slot, _DETAIL)
+
+
+def of_title(diagram: Diagram) -> Block:
+    lines = textwrap.wrap(diagram.style.title, _TITLE_LINE, max_lines=3, placeholder=" …")
+    block = [[_cell(line, _HEADING, INK)._replace(is_bold=True)] for line in lines]
+    return [*block, [Cell("", 6, INK)]] if block else []
 
 
 def of_footer(diagram: Diagram) -> Block:

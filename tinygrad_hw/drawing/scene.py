@@ -12,6 +12,7 @@ from . import lettering
 from .diagram import Diagram, Shape
 from .dot import PAD, box_fill, to_outlines_dot
 from .layout import lay_out
+from .style import Style
 from .text import Block, Cell, block_size, row_size
 
 Point: TypeAlias = tuple[float, float]
@@ -69,7 +70,43 @@ def scene_of(diagram: Diagram) -> Scene:
         groups.append(SceneGroup(name, "edge", [*reader.strokes(placed[name]), *words]))
     for shape in diagram.shapes:
         groups.append((reader.caption if shape.is_box else reader.vertex)(shape, placed[shape.id]))
-    return Scene(width, height, page, groups)
+    return _themed(_titled(Scene(width, height, page, groups), lettering.of_title(diagram)), diagram.style)
+
+
+def _titled(scene: Scene, title: Block) -> Scene:
+    if not title:
+        return scene
+    room, drop = block_size(title)
+    width, height = max(scene.width, room + 2 * PAD), scene.height + drop
+    page, *groups = (_moved(group, (width - scene.width) / 2, drop) for group in (scene.page, *scene.groups))
+    words = _Reader(0, 0).words({"lp": f"{width / 2},{-PAD - drop / 2}"}, "lp", title)
+    items = [_rectangle(0, 0, width, height, "#ffffff"), *words, *page.items[1:]]
+    return Scene(width, height, page._replace(items=items), groups)
+
+
+def _moved(group: SceneGroup, right: float, down: float) -> SceneGroup:
+    def moved(item: Stroke | Words) -> Stroke | Words:
+        if isinstance(item, Words):
+            return item._replace(anchor=(item.anchor[0] + right, item.anchor[1] + down))
+        count = 1 if item.form == "ellipse" else len(item.points)
+        return item._replace(
+            points=[(x + right, y + down) for x, y in item.points[:count]] + item.points[count:]
+        )
+
+    return group._replace(items=list(map(moved, group.items)))
+
+
+def _themed(scene: Scene, style: Style) -> Scene:
+    def themed(item: Stroke | Words) -> Stroke | Words:
+        if isinstance(item, Words):
+            return item._replace(cell=item.cell._replace(color=style.color(item.cell.color)))
+        fill, color = (each and style.color(each) for each in (item.fill, item.color))
+        return item._replace(fill=fill, color=color)
+
+    page, *groups = (
+        each._replace(items=list(map(themed, each.items))) for each in (scene.page, *scene.groups)
+    )
+    return scene._replace(page=page, groups=groups)
 
 
 class _Reader(NamedTuple):

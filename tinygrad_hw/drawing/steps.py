@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from .outline import Outline, Part, build_outline
 from .picture import Picture
 from .recording import record_tensors
 from .storyboard import Contribution, Storyboard
+from .style import Direction, Style, Theme
 
 
 @dataclass(eq=False, repr=False)
@@ -67,10 +68,15 @@ def backward_steps(
     depth: int | None = None,
     expand: str | Iterable[str] = (),
     fold: bool = True,
+    direction: Direction | None = None,
+    title: str = "",
+    show_parameters: bool = True,
+    rename: Mapping[str, str] | None = None,
+    theme: Theme = "light",
 ) -> list[Step]:
     """The backward pass from `loss`: a step for each op and leaf, in order. No `.grad` changes.
 
-    `depth`, `expand` and `fold` are those of `draw`.
+    The keyword options are those of `draw`.
 
     Args:
         gradient: That of `loss`, if it has more than one element.
@@ -84,7 +90,7 @@ def backward_steps(
         raise TypeError(f"backward_steps takes a tensor, such as a loss, not a {type(loss).__name__}")
     if not loss.requires_grad:
         raise ValueError("this tensor depends on nothing with requires_grad=True, so it has no backward pass")
-    options = Options.checked(depth, expand, fold)
+    options = Options.checked(depth, expand, fold, Style(direction, title, show_parameters, rename, theme))
     recording, seeds = record_tensors(loss), [(loss.node, gradient)]
     values = recover_values([loss.node], recording.values)
     if not can_walk(seeds, values):

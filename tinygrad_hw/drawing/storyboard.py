@@ -19,6 +19,7 @@ from .diagram import Kind, Shape, Slot
 from .options import Options
 from .outline import Outline
 from .picture import Picture
+from .styling import styled
 from .text import ems, printable
 
 Place: TypeAlias = str  # The id of a vertex or an edge.
@@ -103,4 +104,4 @@ class Storyboard:
             shape.label.is_current = shape.id == current
         diagram.edges = [edge._replace(slot=slots.get(name)) for name, edge in diagram.edges_by_id().items()]
         diagram.caption = slots[_CAPTION]
-        return Picture(diagram)
+        return Picture(styled(diagram, self.options.style))
