@@ -28,6 +28,7 @@ from .foreign import own_subject
 from .handwritten import handwritten_subject
 from .insides import precision
 from .modes import COMPILED, FORWARD, check_mode
+from .reporting import public_check
 from .rules import check_purity, check_rule, check_runs, check_steps, opened
 from .subject import Evaluation, Subject, floating_results
 from .variables import subject_of
@@ -42,6 +43,7 @@ def checking() -> Iterator[None]:
         yield
 
 
+@public_check
 def check_gradients(
     fn_or_module: Callable[..., Any],
     *inputs: Any,

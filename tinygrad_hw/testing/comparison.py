@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,13 +21,15 @@ _SHORTEST_STEP = 1e-13
 _CLOSE = 5e-6  # A rule this close is right: it has a shortened constant, or leaves out a guard such as 1e-9.
 _DWARFED = 1e-3
 _NUDGE = 1e-3
+_LARGE = 100_000  # Elements, beyond which a variable's directions are not kept.
 _FAINT = 1e-6  # Rounding coarser than this share of a variable could hide that a result depends on it.
 
 
 def random_signed(rng: np.random.Generator, shape: Any) -> Array:
     """Random factors, none of which is so small that it hides its element."""
     values = rng.uniform(-0.5, 0.5, shape)
-    return np.asarray(values + np.copysign(0.5, values))
+    values += np.copysign(0.5, values, dtype=np.float32)
+    return np.asarray(values)
 
 
 def random_like(rng: np.random.Generator, like: Any) -> Array:
@@ -37,8 +39,28 @@ def random_like(rng: np.random.Generator, like: Any) -> Array:
 
 def scales(values: Array) -> Array:
     """The size of each element. Zeros take that of the largest, and infinities do not move."""
-    sizes = np.where(np.isfinite(values), np.abs(values), 0)
-    return np.where(values == 0, sizes.max(initial=0) or 1, sizes)
+    sizes = np.asarray(np.abs(values))
+    sizes[~np.isfinite(sizes)] = 0
+    sizes[values == 0] = sizes.max(initial=0) or 1
+    return sizes
+
+
+class _Redrawn(Mapping[int, Array]):
+    """A direction of one large variable. It is drawn again from a seed, which saves keeping it."""
+
+    def __init__(self, variable: int, draw: Callable[[np.random.Generator], Array], seed: int) -> None:
+        self._variable, self._draw, self._seed = variable, draw, seed
+
+    def __getitem__(self, variable: int) -> Array:
+        if variable != self._variable:
+            raise KeyError(variable)
+        return self._draw(np.random.default_rng(self._seed))
+
+    def __iter__(self) -> Iterator[int]:
+        yield self._variable
+
+    def __len__(self) -> int:
+        return 1
 
 
 @dataclass
@@ -56,16 +78,20 @@ class Probe:
         return variable
 
     @functools.cached_property
-    def claimed(self) -> float:
-        return self.claim.slope(self.direction)
+    def _slope_and_size(self) -> tuple[float, float]:
+        return self.claim.slope_and_size(self.direction)
 
-    @functools.cached_property
+    @property
+    def claimed(self) -> float:
+        return self._slope_and_size[0]
+
+    @property
     def size(self) -> float:
-        return norm(self.claim.terms(self.direction))
+        return self._slope_and_size[1]
 
     @functools.cached_property
     def line(self) -> Line:
-        results = functools.partial(self.run.moved, self.direction)
+        results = functools.partial(self.run.moved, dict(self.direction))
         return Line(
             results, self.run.results, self.claim.weights, self.claim.rounding, self.run.subject.precision
         )
@@ -155,15 +181,19 @@ def _probes(
     plain = run.backward(among * result_weights(run, rng))
     relative = run.backward(among * result_weights(run, rng) / np.where(sizes > 1e-150, sizes, 1))
 
-    def probe(claim: Claim, variable: int, lengths: Array) -> Probe:
-        if not (np.isfinite(sizes) & among).all():  # A result that is left out needs no finite gradient.
-            lengths = lengths * np.isfinite(claim.gradients[variable])
-        return Probe(run, claim, {variable: np.asarray(random_signed(rng, lengths.shape) * lengths)})
+    def probe(claim: Claim, variable: int, lengths: Callable[[Array], Array]) -> Probe:
+        def draw(rng: np.random.Generator) -> Array:
+            shift = random_signed(rng, run.point[variable].shape)
+            shift *= lengths(run.point[variable])
+            if not (np.isfinite(sizes) & among).all():  # A result that is left out needs no finite gradient.
+                shift *= np.isfinite(claim.gradients[variable])
+            return shift
 
-    return {
-        i: (probe(plain, i, np.isfinite(run.point[i])), probe(relative, i, scales(run.point[i])))
-        for i in variables
-    }
+        if run.point[variable].size > _LARGE:
+            return Probe(run, claim, _Redrawn(variable, draw, int(rng.integers(2**63))))
+        return Probe(run, claim, {variable: draw(rng)})
+
+    return {i: (probe(plain, i, np.isfinite), probe(relative, i, scales)) for i in variables}
 
 
 def _together(probes: Sequence[Probe]) -> Array:
@@ -176,6 +206,21 @@ def _together(probes: Sequence[Probe]) -> Array:
     return np.asarray(error / (sizes * factors))
 
 
+def _vanish_together(pairs: Sequence[tuple[Probe, Probe]]) -> bool:
+    """Whether several variables, each said to have no slope beyond rounding, have none when all move."""
+    even, relative = (
+        replace(probes[0], direction={p.variable: p.direction[p.variable] for p in probes})
+        for probes in zip(*pairs, strict=True)
+    )
+    is_flat = even.measured.smooth and even.confirms(_negligible(even))
+    return is_flat and not (even.wrong or relative.wrong)
+
+
+def _negligible(probe: Probe) -> float:
+    """The slope that counts as zero."""
+    return NEGLIGIBLE * max([1.0, *map(norm, probe.claim.gradients)])
+
+
 def compare(
     run: Evaluation, variables: Sequence[int], rng: np.random.Generator, among: Array | bool = True
 ) -> Verdict:
@@ -185,6 +230,12 @@ def compare(
     """
     verdict, probes = Verdict(), _probes(run, variables, rng, among)
     steep = [i for i, pair in probes.items() if all(p.size and np.isfinite(p.claimed) for p in pair)]
+    # Such as the biases of attention's keys. Each would take a search through all the steps.
+    vanishing = [i for i in steep if all(p.size < p.claim.rounding for p in probes[i])]
+    if len(vanishing) > 2 and _vanish_together([probes[i] for i in vanishing]):
+        verdict.negligible = vanishing
+        variables = [i for i in variables if i not in vanishing]
+        steep = [i for i in steep if i not in vanishing]
     groups = [*([i] for i in variables if i not in steep), steep]
     while groups:
         if len(group := groups.pop()) > 2:
@@ -205,7 +256,7 @@ def compare(
                 verdict.undecided.append(variable)
             elif sharp := [probe for probe in pair if probe.confirms()]:
                 verdict.error = max(verdict.error, min(p.error / (p.size or 1) for p in sharp))
-            elif even.confirms(NEGLIGIBLE * max([1.0, *map(norm, even.claim.gradients)])):
+            elif even.confirms(_negligible(even)):
                 verdict.negligible.append(variable)
             else:
                 verdict.undecided.append(variable)

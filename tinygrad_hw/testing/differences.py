@@ -61,6 +61,8 @@ def _unknown(step: float) -> Estimate:
 
 def norm(values: Array) -> float:
     """The Euclidean norm of the finite entries, safe from overflow and underflow."""
+    if 1e-15 < (plain := float(np.linalg.norm(values))) < np.inf:
+        return plain
     sizes = np.abs(values[np.isfinite(values)])
     largest = sizes.max(initial=0.0)
     return float(largest and largest * np.linalg.norm(sizes / largest))

@@ -77,7 +77,8 @@ class Float64Trace(Trace):
 
     def vary(self, tensor: Tensor, value: Array) -> Node:
         """Make a tensor a tracked leaf with this value, until the trace ends."""
-        self.capture(tensor)
+        if not self.owns(tensor):
+            super().add_capture(tensor)  # Its own value is not promoted, since it is replaced.
         self._hold(tensor, value)
         make_variable(tensor)
         return tensor.node

@@ -14,7 +14,7 @@ from ..core.graph import Array
 def as_pairs(x: Any) -> Array:
     """In float64, with the two parts of a complex number side by side."""
     x = np.asarray(x)
-    return (np.stack([x.real, x.imag], -1) if is_complex(x.dtype) else x).astype(np.float64)
+    return (np.stack([x.real, x.imag], -1) if is_complex(x.dtype) else x).astype(np.float64, copy=False)
 
 
 def from_pairs(x: Array, like: Any) -> Array:

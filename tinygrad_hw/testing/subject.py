@@ -21,6 +21,7 @@ from ..ops import asarray
 from .differences import EPSILON, norm
 from .float64_trace import Float64Trace, RecordedOp
 from .pairs import as_pairs, from_pairs, pair_shape, subscript
+from .reporting import progress
 
 Point = Sequence[Array]
 Direction = Mapping[int, Array]  # A shift for some of the variables, by position.
@@ -100,13 +101,22 @@ class Claim(NamedTuple):
         longest = max(np.abs(shift).max(initial=1) for shift in direction.values())
         return float(16 * self.coarseness * longest)
 
+    def _terms_by_variable(self, direction: Direction) -> Iterator[Array]:
+        for i, shift in direction.items():
+            terms = np.zeros(shift.shape)
+            yield np.multiply(self.gradients[i], shift, out=terms, where=shift != 0).ravel()
+
     def terms(self, direction: Direction) -> Array:
         """What each element adds to the slope along a direction."""
-        parts = [np.where(shift == 0, 0, self.gradients[i] * shift).ravel() for i, shift in direction.items()]
-        return np.concatenate(parts)
+        return np.concatenate(list(self._terms_by_variable(direction)))
+
+    def slope_and_size(self, direction: Direction) -> tuple[float, float]:
+        """The sum of the terms, and their norm."""
+        totals = np.array([(terms.sum(), norm(terms)) for terms in self._terms_by_variable(direction)])
+        return float(totals[:, 0].sum()), norm(totals[:, 1])
 
     def slope(self, direction: Direction) -> float:
-        return float(self.terms(direction).sum())
+        return self.slope_and_size(direction)[0]
 
 
 class _FloatTrace(Float64Trace):
@@ -132,6 +142,7 @@ class Evaluation:
         centre: Evaluation | None = None,
         frozen: Mapping[int, Array] | None = None,
     ) -> None:
+        progress().evaluations += 1
         self.subject, self.point = subject, subject.point if point is None else point
         self.trace: Float64Trace = _FloatTrace(
             centre.trace if centre else None, subject.opened, subject.cutting, frozen
@@ -139,7 +150,12 @@ class Evaluation:
         values = list(map(from_pairs, self.point, subject.variables.values()))
         with self.trace as trace, enable_grad(), np.errstate(all="ignore"):
             self.leaves = list(map(trace.vary, subject.variables.values(), values))
-            outputs = floating_results(subject.function()) + trace.outputs
+            returned = subject.function()
+            outputs = floating_results(returned) + trace.outputs
+            # Integer results too, which have no gradient but can be compared.
+            self.returned = [
+                value_of(x) if isinstance(x, Tensor) else np.asarray(x) for x in _numeric_parts(returned)
+            ]
             self.outputs = [wrap(node=output.node, data=value_of(output)) for output in outputs]
         parts = [as_pairs(value_of(output)).ravel() for output in self.outputs]
         self.results = np.concatenate([np.empty(0), *parts])
@@ -151,9 +167,11 @@ class Evaluation:
         return self.name(variable) + subscript(element, self.leaves[variable])
 
     def shifted(self, direction: Direction, distance: float) -> Point:
-        return [
-            np.asarray(x + distance * direction[i]) if i in direction else x for i, x in enumerate(self.point)
-        ]
+        point = list(self.point)
+        for i, shift in direction.items():
+            moved = np.multiply(shift, distance, out=np.empty_like(point[i]), dtype=np.float64)
+            point[i] = np.add(moved, point[i], out=moved)
+        return point
 
     def moved(
         self, direction: Direction, distance: float, frozen: Mapping[int, Array] | None = None
@@ -184,7 +202,7 @@ class Evaluation:
         # A node's rounding error reaches the sum multiplied by the node's gradient.
         values = self.trace.values
         effects = [norm(g * values[node]) for node, g in found.items() if node in values]
-        gradients = [as_pairs(found.get(leaf, np.zeros(leaf.shape, leaf.dtype))) for leaf in self.leaves]
+        gradients = [as_pairs(found[x] if x in found else np.zeros(x.shape, x.dtype)) for x in self.leaves]
         total = norm(np.array(effects))
         # What a low-precision op computes inside is out of sight, and taken to be of size 1 at least.
         coarseness = self.subject.precision * max(total, norm(weights)) if self.subject.lenient else 0.0
