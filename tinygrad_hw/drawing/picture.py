@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..io.atomic import write_whole
+from .depiction import Depiction
 from .diagram import Diagram
 from .dot import to_dot
 from .scene import Scene, scene_of
@@ -60,3 +61,8 @@ class Picture:
 
     def __repr__(self) -> str:
         return f"<Picture of {len(self._diagram.shapes)} shapes; write it to a file with .save(path)>"
+
+
+def picture_of(depiction: Depiction, error: Exception | None = None) -> Picture:
+    """Call it last, when the diagram has its marks and its style."""
+    return Picture(depiction.diagram, error)
