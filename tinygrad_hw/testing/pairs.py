@@ -11,10 +11,10 @@ from ..core.dtypes import is_complex
 from ..core.graph import Array
 
 
-def as_pairs(x: Any) -> Array:
+def as_pairs(x: Any, copy: bool = True) -> Array:
     """In float64, with the two parts of a complex number side by side."""
     x = np.asarray(x)
-    return (np.stack([x.real, x.imag], -1) if is_complex(x.dtype) else x).astype(np.float64, copy=False)
+    return (np.stack([x.real, x.imag], -1) if is_complex(x.dtype) else x).astype(np.float64, copy=copy)
 
 
 def from_pairs(x: Array, like: Any) -> Array:

@@ -202,7 +202,9 @@ class Evaluation:
         # A node's rounding error reaches the sum multiplied by the node's gradient.
         values = self.trace.values
         effects = [norm(g * values[node]) for node, g in found.items() if node in values]
-        gradients = [as_pairs(found[x] if x in found else np.zeros(x.shape, x.dtype)) for x in self.leaves]
+        gradients = [
+            as_pairs(found[x] if x in found else np.zeros(x.shape, x.dtype), copy=False) for x in self.leaves
+        ]
         total = norm(np.array(effects))
         # What a low-precision op computes inside is out of sight, and taken to be of size 1 at least.
         coarseness = self.subject.precision * max(total, norm(weights)) if self.subject.lenient else 0.0
