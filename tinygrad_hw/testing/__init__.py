@@ -3,10 +3,14 @@
 from ..core.primitive import Domain
 from .architecture import check_batch_independence, check_causality, check_gradient_flow
 from .check import check_gradients
+from .equivalence import check_equivalence
+from .equivariance import check_equivariance
 from .findings import ArchitectureError, GradientError, InconclusiveError, Report
 from .properties import check_property
+from .symmetries import ImageRotation, Permutation, Rotation, Shift, Translation
 
 __all__ = [
-    "ArchitectureError", "Domain", "GradientError", "InconclusiveError", "Report", "check_batch_independence",
-    "check_causality", "check_gradient_flow", "check_gradients", "check_property",
+    "ArchitectureError", "Domain", "GradientError", "ImageRotation", "InconclusiveError", "Permutation",
+    "Report", "Rotation", "Shift", "Translation", "check_batch_independence", "check_causality",
+    "check_equivalence", "check_equivariance", "check_gradient_flow", "check_gradients", "check_property",
 ]  # fmt: skip

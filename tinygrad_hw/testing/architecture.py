@@ -10,35 +10,58 @@ import numpy as np
 
 from ..core import tree
 from ..core.dtypes import is_boolean, is_inexact
+from ..core.foreign import adopted
 from ..core.graph import Array, Node, Shape
 from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
+from ..nn import Parameter
 from .blame import causes, cuts, failure, op_name, place
 from .check import checking, require_repeatable
 from .comparison import nearby, result_weights, scales
 from .differences import norm
 from .findings import ArchitectureError, InconclusiveError, Report
+from .reporting import public_check
 from .rules import opened
-from .subject import Evaluation
+from .subject import Evaluation, Subject
 from .variables import spells_array, subject_of
 
 _ROUNDING = 1e-11  # A smaller share of a value's size than this is put down to rounding.
 _MOST_CUTS = 128
 
 
-def _run(model: Callable[..., Any], inputs: Sequence[Any]) -> Evaluation:
-    run = Evaluation(replace(subject_of(model, inputs), cutting=False))
+def traced_subject(model: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
+    return replace(subject_of(model, inputs), cutting=False)
+
+
+def evaluated(model: Callable[..., Any], inputs: Sequence[Any], trained: bool = True) -> Evaluation:
+    """With `trained`, parameters that start at zero get small values, as the first step would give them.
+
+    Until then a gate, a last layer or a table of positions hides whatever passes through it.
+    """
+    subject, rng = traced_subject(model, inputs), np.random.default_rng(0)
+    point = list(subject.point)
+    for i in zero_parameters(subject).values() if trained else ():
+        point[i] = 0.1 * rng.standard_normal(point[i].shape)
+    run = Evaluation(subject, point)
     if not run.outputs:
         raise ValueError("there is nothing to check: the model returns no floating tensor")
     return run
 
 
+def zero_parameters(subject: Subject) -> dict[str, int]:
+    """The position of each among the variables, by its name."""
+    variables = enumerate(subject.variables.items())
+    return {name: i for i, (name, x) in variables if isinstance(x, Parameter) and not value_of(x).any()}
+
+
+@public_check
 def check_gradient_flow(model: Callable[..., Any], *inputs: Any, seed: int = 0) -> Report:
     """Check that every parameter that requires a gradient receives one that is finite and not all zeros."""
     rng = np.random.default_rng(seed)
+    model, inputs = adopted(model, inputs)
     with checking():
-        run = opened(_run(model, inputs))
+        run = opened(evaluated(model, inputs, trained=False))
         held = {tensor: name for module in run.subject.models for name, tensor in module.named_parameters()}
         given = set(tree.select(inputs, Tensor))
         positions = {tensor: i for i, tensor in enumerate(run.subject.variables.values())}
@@ -78,6 +101,7 @@ def check_gradient_flow(model: Callable[..., Any], *inputs: Any, seed: int = 0) 
     return Report(summary, shapes, sum(tensor.size for tensor in names), tuple(notes))
 
 
+@public_check
 def check_batch_independence(model: Callable[..., Any], *inputs: Any, axis: int = 0, seed: int = 0) -> Report:
     """Check that changing some rows of the inputs leaves the other rows of the results as they were."""
 
@@ -89,6 +113,7 @@ def check_batch_independence(model: Callable[..., Any], *inputs: Any, axis: int 
     return _check_isolation(model, inputs, axis, seed, halves, "row", "rows do not affect each other", advice)
 
 
+@public_check
 def check_causality(model: Callable[..., Any], *inputs: Any, axis: int = 1, seed: int = 0) -> Report:
     """Check that changing the inputs from some position on leaves the results before it as they were."""
 
@@ -102,13 +127,13 @@ def check_causality(model: Callable[..., Any], *inputs: Any, axis: int = 1, seed
     )
 
 
-def _as_array(value: Any) -> Array | None:
+def as_array(value: Any) -> Array | None:
     if isinstance(value, Tensor):
         return value_of(value)
     return np.asarray(value) if isinstance(value, np.ndarray) or spells_array(value) else None
 
 
-def _other_values(array: Array, rng: np.random.Generator) -> Array:
+def other_values(array: Array, rng: np.random.Generator) -> Array:
     """Integers stay within the range that they had, so tokens and labels remain valid."""
     if is_inexact(array.dtype):
         return np.asarray(array + scales(array).mean() * rng.standard_normal(array.shape), array.dtype)
@@ -136,7 +161,8 @@ def _check_isolation(
 ) -> Report:
     """Values are changed, and not only differentiated, so leaks through tokens or a `detach` show too."""
     rng, inputs = np.random.default_rng(seed), [np.array(x) if spells_array(x) else x for x in inputs]
-    arrays = {i: x for i, x in enumerate(map(_as_array, tree.leaves(inputs))) if x is not None}
+    model, inputs = adopted(model, inputs)
+    arrays = {i: x for i, x in enumerate(map(as_array, tree.leaves(inputs))) if x is not None}
     shape: Shape = next((x.shape for x in arrays.values()), ())
     if not -len(shape) <= axis < len(shape) or (length := shape[axis]) < 2:
         raise ValueError(
@@ -149,14 +175,14 @@ def _check_isolation(
         return bool(x.shape[: axis + 1] == shape[: axis + 1])
 
     moving = {i: x for i, x in arrays.items() if lines_up(x) and not is_boolean(x.dtype)}
-    others = {i: _other_values(x, rng) for i, x in moving.items()}
+    others = {i: other_values(x, rng) for i, x in moving.items()}
 
     def run_with(selected: Array) -> Evaluation:
         leaves = tree.leaves(inputs)
         for i, x in moving.items():
             value = np.where(selected.reshape(-1, *[1] * (x.ndim - axis - 1)), others[i], x)
             leaves[i] = Tensor(value) if isinstance(leaves[i], Tensor) else value
-        return _run(model, tree.replace(inputs, object, leaves))
+        return evaluated(model, tree.replace(inputs, object, leaves))
 
     def affected(run: Evaluation) -> Array:
         changes = [_changed(value_of(centre.outputs[i]), value_of(run.outputs[i]), axis) for i in watched]

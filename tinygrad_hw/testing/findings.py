@@ -40,6 +40,7 @@ class GradientError(AssertionError):
     numeric: float | None = None
     hint: str | None = None
     example: tuple[Any, ...] | None = None  # The smallest failing inputs that `check_property` found.
+    settings: dict[str, Any] | None = None  # The settings that it drew with them.
     code: str | None = None  # A program that fails on them.
     _picture: Callable[[], Picture] | None = None
 

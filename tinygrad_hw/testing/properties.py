@@ -1,44 +1,46 @@
-"""`check_property`: `check_gradients` on inputs that Hypothesis draws, and shrinks if they fail."""
+"""`check_property`: a check on inputs and settings that Hypothesis draws, and shrinks if they fail."""
 
 from __future__ import annotations
 
-import functools
+import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from random import Random
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.primitive import Primitive
 from ..drawing.labels import counted
-from ..nn import Module
-from .check import check_subject, checking, subject_for, what_matches
+from .check import check_gradients, what_matches
+from .equivalence import check_equivalence
 from .findings import GradientError, InconclusiveError, Report
-from .forms import input_names
-from .pasting import as_code
-from .signatures import Signature, domains_for
-from .subject import REFUSALS, Evaluation, Subject
+from .reporting import progress, public_check
+from .trial import Trial
 
 if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
-
+    from .cases import Cases
     from .strategies import Call
 
 _MOST_SHRINKS, _SHRINKING_SECONDS = 300, 3.0
+_LONGEST_WAIT = 15.0  # Seconds by the clock, for a function that waits and so uses no CPU time.
+_MOST_NAMED = 8
 
 
 class _StopSearchError(BaseException):
     """Ends the search at once. Hypothesis would catch an ordinary exception, and shrink that."""
 
 
+@public_check
 def check_property(
     fn: Callable[..., Any],
-    signature: str | None = None,
+    signature: str | Callable[..., str] | None = None,
     domain: Any = None,
     *,
+    settings: Mapping[str, Any] | None = None,
+    reference: Callable[..., Any] | None = None,
+    check: Callable[..., Report] | None = None,
     order: int = 1,
     backward: Callable[..., Any] | None = None,
     seed: int = 0,
@@ -47,18 +49,23 @@ def check_property(
     broadcast: bool | None = None,
     domains: Any = None,
     examples: int | None = None,
-    **options: bool,
+    **options: Any,
 ) -> Report:
-    """Check a function or module on drawn shapes, broadcasts, memory layouts and values.
+    """Check a function or module on drawn shapes, broadcasts, memory layouts, values and settings.
 
     A failure is shrunk, and `GradientError` shows it as code to paste. Rules must also leave their inputs and
-    the incoming gradient unchanged. `order`, `backward`, `seed` and `options` are `check_gradients`'s.
+    the incoming gradient unchanged. `order`, `backward`, `seed` and `options` are passed to the check.
 
     Args:
         signature: The inputs' shapes, as for a NumPy gufunc, "(n,k),(k,m)". Elementwise functions need none.
+            It may name settings, as in "(n,heads*size)", or be a function of them that returns the text.
         domain: One for all inputs, or a list with one for each. It is `(low, high)` with both ends left out,
-            `range(n)` for integers, the name of an axis for indices along it, `complex`, or None.
-            `domains` is another name for it.
+            `range(n)` for integers, the name of an axis or a setting for indices below it, `complex`, or
+            None. `domains` is another name for it.
+        settings: For each keyword argument of `fn`, a list, a range or a Hypothesis strategy to draw from,
+            or one value. `fn` may then be a class, or a function that builds a layer.
+        reference: A plain implementation to hold `fn` against, by `check_equivalence`.
+        check: The check to run in place of `check_gradients`, such as `check_causality`.
         max_examples: How many to draw. `examples` is another name for it.
         max_side: The longest axis that is drawn.
         broadcast: Whether inputs also get leading axes. By default they do if the function takes them.
@@ -67,218 +74,190 @@ def check_property(
         >>> check_property(tg.log, domain=(0, 10), max_examples=5).order
         1
     """
-    from hypothesis import Phase, Verbosity, find, settings
-    from hypothesis.errors import NoSuchExample
+    from .cases import Cases  # It imports Hypothesis, which is slow.
 
-    if not callable(fn):
+    if not callable(fn) and not hasattr(fn, "forward"):
         raise TypeError(f"check_property takes a function or a module, not a {type(fn).__name__}")
     if (count := max_examples if examples is None else examples) < 1 or max_side < 1:
         raise ValueError(f"max_examples and max_side must be at least 1, not {count} and {max_side}")
-    chosen = {"order": order if order != 1 else None, "backward": backward, "seed": seed, "pure": True}
-    trial = _Trial(fn, {key: value for key, value in chosen.items() if value is not None} | options)
-    drawn = trial.calls(signature, domains if domain is None else domain, broadcast, max_side)
-    search = settings(
-        max_examples=count, deadline=None, database=None, derandomize=False, verbosity=Verbosity.quiet,
-        phases=[Phase.generate, Phase.shrink],
-    )  # fmt: skip
-    with suppress(NoSuchExample, _StopSearchError):
-        find(drawn, trial.fails, settings=search, random=Random(seed))
-    if trial.crash is not None:
-        raise trial.crash
-    if trial.failed:
-        with suppress(_StopSearchError):
-            trial.shorten()
-        raise trial.failure()
-    return trial.report(order)
+    if not isinstance(settings, Mapping | None):
+        raise TypeError(f"settings is a dict of choices, such as {{'stride': [1, 2]}}, not {settings!r}")
+    check = check or (check_gradients if reference is None else check_equivalence)
+    if (check is check_equivalence) == (reference is None):
+        raise ValueError("check_equivalence needs a `reference`, and no other check takes one")
+    chosen = {"order": order if order != 1 else None, "backward": backward, "seed": seed or None}
+    options = {key: value for key, value in chosen.items() if value is not None} | options
+    if check is check_gradients:
+        options.setdefault("pure", True)
+    trial = Trial(fn, reference, check, options, seed, draws_settings=bool(settings))
+    shortest = 1 if check in (check_gradients, check_equivalence) else min(2, max_side)
+    sides = range(shortest, max_side + 1)
+    cases = Cases(trial, signature, domains if domain is None else domain, settings or {}, broadcast, sides)
+    return _Search(trial, cases, count).run()
+
+
+def _key(call: Call) -> bytes:
+    """Equal for calls that are the same, down to the arrays' layout."""
+
+    def described(x: Any) -> Any:
+        return (x.dtype, x.shape, x.flags.fnc, x.tobytes()) if isinstance(x, np.ndarray) else x
+
+    parts = [*map(described, call.operands), *map(described, call.settings.values())]
+    return hashlib.sha256(repr(parts).encode()).digest()
+
+
+def _in_brief(call: Call) -> str:
+    with np.printoptions(threshold=20):
+        return ", ".join([*map(repr, call.operands), *_settings_of(call)])
+
+
+def _settings_of(call: Call) -> list[str]:
+    return [f"{name}={value!r}" for name, value in call.settings.items()]
 
 
 @dataclass
-class _Trial:
-    """The examples tried so far, each under the code that repeats it."""
+class _Search:
+    """The examples tried so far, by their outcome."""
 
-    function: Callable[..., Any]
-    options: dict[str, Any]
-    passed: dict[str, Report] = field(default_factory=dict)
-    failed: dict[str, Call] = field(default_factory=dict)
-    undecided: dict[str, InconclusiveError] = field(default_factory=dict)
-    refused: dict[str, Exception] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    trial: Trial
+    cases: Cases
+    count: int
+    passed: dict[bytes, tuple[Call, Report]] = field(default_factory=dict)
+    failed: dict[bytes, Call] = field(default_factory=dict)
+    undecided: dict[bytes, tuple[Call, InconclusiveError]] = field(default_factory=dict)
+    refused: dict[bytes, tuple[Call, Exception]] = field(default_factory=dict)
     crash: Exception | None = None
-    signature: Signature | None = None
-    free_axes: list[str] = field(default_factory=list)  # The named axes that no input holds indices of.
     shrinks: int = 0
-    shrinking_since: float = 0.0
+    deadlines: tuple[float, float] = (0.0, 0.0)  # For shrinking, in CPU time and by the clock.
 
-    def calls(
-        self, signature: str | None, domain: Any, broadcast: bool | None, max_side: int
-    ) -> SearchStrategy[Call]:
-        from . import strategies
+    def run(self) -> Report:
+        import hypothesis
+        from hypothesis.errors import NoSuchExample, Unsatisfiable
 
-        function = self.function
-        if isinstance(function, Primitive) and domain is complex and signature is None:
-            return strategies.calls(function, np.complex128, max_side)
-        if isinstance(function, Primitive) and domain is None:
-            if function.example is not None and signature is None:
-                return strategies.calls(function, max_side=max_side)
-            domain = function.domain
-        if isinstance(domain, dict):
-            names = input_names(function)
-            domain = {names.index(key) if key in names else key: value for key, value in domain.items()}
-        parsed = Signature.parse(
-            signature := _implied_signature(function) if signature is None else signature
-        )
-        domains = domains_for(domain, parsed)
-        self.signature, self.free_axes = parsed, [name for name in parsed.names if name not in domains]
-        if broadcast is None and any(parsed.cores):
-            broadcast = self._takes_leading_axes(parsed, domains, max_side)
-        elif broadcast is None:
-            broadcast = not self._takes_only_numbers(domains)
-        drawn = strategies.inputs(signature, domains, broadcast, max_side)
-        return drawn.map(lambda operands: strategies.Call(operands, {}))
+        def fails(call: Call) -> bool:
+            is_failure = self._fails(call)
+            if self.trial.draws_settings:  # Many combinations may be invalid, so others take their place.
+                hypothesis.assume(_key(call) not in self.refused)
+            return is_failure
 
-    def _takes_only_numbers(self, domains: Sequence[Any]) -> bool:
-        """As a function does that calls `float` or `math.exp`, or branches on its input."""
-        from .strategies import values_inside
+        settings = hypothesis.settings(
+            max_examples=self.count, deadline=None, database=None, derandomize=False,
+            verbosity=hypothesis.Verbosity.quiet, phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+        )  # fmt: skip
+        with suppress(NoSuchExample, Unsatisfiable, _StopSearchError):
+            hypothesis.find(self.cases.strategy(), fails, settings=settings, random=Random(self.trial.seed))
+        if self.crash is not None:
+            raise self.crash
+        if self.failed:
+            with suppress(_StopSearchError):
+                self._shorten()
+            raise self._failure()
+        self._require_enough_passes()
+        return self._report()
 
-        def runs(shape: tuple[int, ...]) -> bool:
-            operands = [np.full(shape, values_inside((), domain)) for domain in domains]
-            with suppress(*REFUSALS, TypeError), checking():
-                Evaluation(self._subject(self.function, operands))
-                return True
-            return False
+    def _start_shrinking(self) -> None:
+        self.shrinks = 0
+        self.deadlines = time.process_time() + _SHRINKING_SECONDS, time.monotonic() + _LONGEST_WAIT
 
-        if runs((2,)) or not runs(()):
-            return False
-        self.notes.append("the function takes only single numbers, so no arrays were drawn")
-        return True
-
-    def _takes_leading_axes(self, signature: Signature, domains: Sequence[Any], max_side: int) -> bool:
-        """A rule for plain matrices fails loudly on a stack of them, and is then not given any."""
-        from .strategies import values_inside
-
-        if "backward" in self.options or any(signature.batched):
-            return False
-        if isinstance(self.function, Primitive) and (self.function.core or self.function.elementwise):
-            return True
-        sides = {name: 2 + i for i, name in enumerate(signature.names)}
-        shapes = [[sides.get(side) or int(side) for side in core] for core in signature.cores]
-        batch = 1 + max(max_side, *(side for shape in shapes for side in shape))  # Like no other side.
-        operands = [
-            values_inside((batch, *shape), range(1) if isinstance(domain, str) else domain)
-            for shape, domain in zip(shapes, domains, strict=True)
-        ]
-        with suppress(*REFUSALS, TypeError), checking():
-            run = Evaluation(self._subject(self.function, operands))
-            run.backward(np.ones_like(run.results))
-            return True
-        self.notes.append("the function or its rule takes no leading axes, so none were drawn")
-        return False
-
-    def _code(self, call: Call) -> str:
-        return as_code(self.function, call.operands, call.settings, self.options)
-
-    def _subject(self, function: Callable[..., Any], operands: Sequence[Any]) -> Subject:
-        return subject_for(
-            function, operands, self.options.get("backward"), self.options.get("traced", False)
-        )
-
-    def fails(self, call: Call) -> bool:
-        if not self.failed:
-            self.shrinking_since = time.process_time()
-        elif self.shrinks >= _MOST_SHRINKS or time.process_time() > self.shrinking_since + _SHRINKING_SECONDS:
+    def _fails(self, call: Call) -> bool:
+        is_late = time.process_time() > self.deadlines[0] or time.monotonic() > self.deadlines[1]
+        if self.failed and (is_late or self.shrinks >= _MOST_SHRINKS):
             raise _StopSearchError
-        code = self._code(call)
-        if not any(code in seen for seen in (self.passed, self.failed, self.undecided, self.refused)):
-            self.shrinks += bool(self.failed)
-            try:
-                self._try(call, code, explained=False)
-            except GradientError:
-                self.failed[code] = call
-            except Exception as error:  # No fault of a gradient, so there is nothing to shrink.
-                if not self.failed:
-                    error.add_note(f"It came from this example:\n\n{code}")
-                    self.crash = error
-                    raise _StopSearchError from None
-        return code in self.failed
-
-    def _try(self, call: Call, code: str, explained: bool) -> None:
-        function = functools.partial(self.function, **call.settings) if call.settings else self.function
+        key = _key(call)
+        if any(key in seen for seen in (self.passed, self.failed, self.undecided, self.refused)):
+            return key in self.failed
+        progress().stage = "shrinking" if self.failed else f"example {len(self.passed) + 1} of {self.count}"
+        self.shrinks += 1
         try:
-            with checking():
-                if not Evaluation(subject := self._subject(function, call.operands)).outputs:
-                    raise ValueError("there is nothing to check: the function returns no floating tensor")
-        except REFUSALS as error:
-            self.refused[code] = error
-            return
-        options = {key: value for key, value in self.options.items() if key not in ("backward", "traced")}
-        try:
-            self.passed[code] = check_subject(replace(subject, explained=explained), **options)
+            outcome = self.trial.run(call)
+        except GradientError:
+            if not self.failed:
+                self._start_shrinking()
+            self.failed[key] = call
         except InconclusiveError as error:
-            self.undecided[code] = error
+            self.undecided[key] = call, error.with_traceback(None)
+        except Exception as error:  # No finding of the check, so there is nothing to shrink.
+            if not self.failed:
+                error.add_note(f"It came from this example: {_in_brief(call)}")
+                self.crash = error
+                raise _StopSearchError from None
+        else:
+            if isinstance(outcome, Report):
+                self.passed[key] = call, outcome
+            else:
+                self.refused[key] = call, outcome
+        return key in self.failed
 
     def _smallest(self) -> Call:
         """Of failures of one size, the last is the furthest shrunk."""
-        return min(reversed(self.failed.values()), key=lambda call: sum(map(np.size, call.operands)))
+        return min(reversed(self.failed.values()), key=self.cases.size)
 
-    def shorten(self) -> None:
-        """Cut rows and columns out of the smallest failure, which Hypothesis is slow to do."""
-        self.shrinks, self.shrinking_since = 0, time.process_time()
-        for name in self.free_axes:
-            assert self.signature is not None
-            while any(
-                self.fails(self._smallest()._replace(operands=operands))
-                for operands in self.signature.shortened(self._smallest().operands, name)
-            ):
+    def _shorten(self) -> None:
+        """Make each setting simpler and each axis shorter in turn, which Hypothesis is slow to do."""
+
+        def shortens(name: str) -> bool:
+            size = self.cases.size(call := self._smallest())
+            return any(self.cases.size(x) < size and self._fails(x) for x in self.cases.smaller(call, name))
+
+        self._start_shrinking()
+        for name in 2 * self.cases.names(self._smallest()):  # A shorter axis may allow a simpler setting.
+            while shortens(name):
                 pass
 
-    def failure(self) -> GradientError:
-        code = self._code(call := self._smallest())
+    def _failure(self) -> GradientError:
+        code = self.trial.code(call := self._smallest())
         try:
-            self._try(call, code, explained=True)
-        except GradientError as failure:
-            error = failure
-        else:
-            raise InconclusiveError(f"this example failed once, but not when it was repeated:\n\n{code}")
-        error.example, error.code = call.operands, code
-        error.args = (f"{error}\n\nThe smallest failing example, to paste:\n\n{code}",)
-        return error
+            self.trial.run(call, explained=True)
+        except GradientError as error:
+            error.example, error.settings, error.code = call.operands, call.settings, code
+            error.args = (f"{error}\n\nThe smallest failing example, to paste:\n\n{code}",)
+            return error
+        raise InconclusiveError(f"this example failed once, but not when it was repeated:\n\n{code}")
 
-    def report(self, order: int) -> Report:
+    def _require_enough_passes(self) -> None:
         if len(self.undecided) > len(self.passed):
-            code, reason = next(iter(self.undecided.items()))
+            call, reason = next(iter(self.undecided.values()))
             raise InconclusiveError(
                 f"{len(self.undecided)} of {len(self.undecided) + len(self.passed)} examples could not be "
-                f"decided; a `domain` may help. In this one, {reason}\n\n{code}"
+                f"decided; a `domain` may help. In this one, {reason}\n\n{self.trial.code(call)}"
             )
-        if not self.passed:
-            code, error = list(self.refused.items())[-1]
-            error.add_note(
-                f"The function refused every example. Does the signature fit it? The last:\n\n{code}"
-            )
-            raise error
-        reports = list(self.passed.values())
-        notes = self.notes + [note for report in reports for note in report.notes if "left out" not in note]
-        for skipped, why in (
-            (self.undecided, "could not be decided"),
-            (self.refused, "the function refused"),
-        ):
-            notes += [f"not counted: {counted(len(skipped), 'example')} that {why}"] * bool(skipped)
-        largest, error_bound = max(reports, key=lambda r: r.elements), max(r.error for r in reports)
-        summary = f"{what_matches(order)} finite differences on {counted(len(reports), 'example')}"
-        elements = sum(report.elements for report in reports)
+        if self.passed:
+            return
+        if not self.refused:
+            raise InconclusiveError("no example could be drawn: a setting's strategy filters out every value")
+        call, error = list(self.refused.values())[-1]
+        error.add_note("The function refused every example. Does the signature fit it?")
+        error.add_note(f"The last: {_in_brief(call)}")
+        raise error
+
+    def _report(self) -> Report:
+        reports = [report for _, report in self.passed.values()]
+        largest, roughest = max(reports, key=lambda r: r.elements), max(reports, key=lambda r: r.error)
+        notes = self.cases.notes + [
+            note
+            for report in reports
+            for note in report.notes
+            if "left out" not in note and (report is roughest or not note.startswith("computes in"))
+        ]
+        skipped = {"could not be decided": self.undecided, "the function refused": self.refused}
+        notes += [f"not counted: {counted(len(x), 'example')} that {why}" for why, x in skipped.items() if x]
+        notes += self._unchecked_settings()
+        claim = largest.summary.partition(":")[0]
+        if self.trial.check is check_gradients:
+            claim = f"{what_matches(largest.order)} finite differences"
+        summary = f"{claim} on {counted(len(reports), 'example')}"
+        elements, notes = sum(report.elements for report in reports), list(dict.fromkeys(notes))
         return Report(
-            summary, largest.shapes, elements, tuple(dict.fromkeys(notes)), order, error_bound, len(reports)
+            summary, largest.shapes, elements, tuple(notes), largest.order, roughest.error, len(reports)
         )
 
-
-def _implied_signature(function: Callable[..., Any]) -> str:
-    """Rows for a module that starts with a linear layer; any other function is taken as elementwise."""
-    if isinstance(function, Module):
-        first = next((m for m in function.modules() if list(m.parameters(recurse=False))), None)
-        if features := getattr(first, "in_features", None):
-            return f"(n,{features})"
-    if isinstance(function, Primitive) and any(function.core or ()):
-        raise ValueError(f"{function.name} is not elementwise, so it needs a signature such as '(n,k),(k,m)'")
-    forward = getattr(function, "forward", function)
-    count = forward.nin if isinstance(forward, np.ufunc) else len(input_names(forward))
-    return ",".join(["()"] * max(count, 1))
+    def _unchecked_settings(self) -> list[str]:
+        """The values that were drawn, but never in a call that the function accepted."""
+        checked = {value for call, _ in self.passed.values() for value in _settings_of(call)}
+        missed = {
+            value: f"never checked with {value}: {type(error).__name__}: {error}"
+            for call, error in self.refused.values()
+            for value in _settings_of(call)
+            if self.trial.draws_settings and value not in checked
+        }
+        return list(missed.values())[:_MOST_NAMED]

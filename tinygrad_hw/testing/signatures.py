@@ -34,6 +34,16 @@ class Signature(NamedTuple):
     def names(self) -> list[str]:
         return list(dict.fromkeys(side for core in self.cores for side in core if not side.isdigit()))
 
+    def fitted(self, arrays: Sequence[Array]) -> tuple[Array, ...]:
+        """The inputs, cut or repeated along each axis whose length is a number."""
+        results = []
+        for array, core in zip(arrays, self.cores, strict=False):
+            for axis, side in enumerate(core, -len(core)):
+                if side.isdigit() and array.ndim >= len(core):
+                    array = array.take(range(int(side)), axis, mode="wrap")
+            results.append(array)
+        return tuple(results)
+
     def shortened(self, arrays: Sequence[Array], name: str) -> Iterator[tuple[Array, ...]]:
         """The inputs with each place along a named axis left out in turn."""
         axes = [[i - len(core) for i, side in enumerate(core) if side == name] for core in self.cores]

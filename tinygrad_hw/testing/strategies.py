@@ -291,8 +291,7 @@ def values(draw: st.DrawFn, shape: Shape, domain: Any = REAL) -> Array:
         return Draw(draw).laid_out(np.asarray(real + 1j * draw(values(shape))))
     dtype = np.float64 if "f" in domain.kinds else np.int64 if "i" in domain.kinds else np.bool_
     if math.prod(shape) > _MOST_DRAWN:
-        """Arrays with elements from `domain`, in the given shape or else in one that is drawn too."""
-    return Draw(draw, dtype, domain).array(shape)
+        return Draw(draw, dtype, domain).array(shape)
     elements = _elements(domain, draw(st.sampled_from(_SPREADS)))
     return Draw(draw).laid_out(
         draw(numpy_strategies.arrays(dtype, shape, elements=elements, fill=st.nothing()))
@@ -301,16 +300,21 @@ def values(draw: st.DrawFn, shape: Shape, domain: Any = REAL) -> Array:
 
 @st.composite
 def inputs(
-    draw: st.DrawFn, signature: str, domain: Any = None, broadcast: bool = True, max_side: int = 4
+    draw: st.DrawFn,
+    signature: str,
+    domain: Any = None,
+    broadcast: bool = True,
+    max_side: int = 4,
+    min_side: int = 1,
 ) -> tuple[Array, ...]:
     """An array for each input of a gufunc signature, such as "(n,k),(k,m)".
 
     With `broadcast`, they may also get leading axes that broadcast together.
     """
     parsed, source = Signature.parse(signature), Draw(draw, max_side=max_side)
-    sides = {name: source.side() for name in parsed.names}
+    sides = {name: source.integer(min_side, max_side) for name in parsed.names}
     is_batched = broadcast or any(parsed.batched)
-    batch = source.shape(max_dims=2 if any(parsed.cores) else 3, min_side=1) if is_batched else ()
+    batch = source.shape(max_dims=2 if any(parsed.cores) else 3, min_side=min_side) if is_batched else ()
     all_shapes = []  # Before any value, so that Hypothesis can shrink one without upsetting the others.
     for core, batched in zip(parsed.cores, parsed.batched, strict=True):
         leading = batch if broadcast or batched else ()

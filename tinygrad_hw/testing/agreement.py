@@ -1,0 +1,94 @@
+"""Comparing two runs that should agree: the worst element, and the op at which they part."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.dtypes import is_inexact
+from ..core.graph import Array, Node
+from .insides import precision
+from .subject import Evaluation
+
+ROUNDING = 1e-12  # Results that cancel to nothing are left with this share of what they were made from.
+_MASK = 1e8  # A value this many times the small ones is a mask such as -1e30, and sets no scale.
+
+
+class Difference(NamedTuple):
+    element: tuple[int, ...]
+    found: float | complex
+    expected: float | complex
+    count: int
+    total: int
+
+    def lines(self, name: str, found_by: str, expected_by: str) -> list[str]:
+        width = max(len(found_by), len(expected_by))
+        return [
+            f"{name}{list(self.element) or ''} differs by {abs(self.found - self.expected):.3g}"
+            f" ({self.count:,} of {self.total:,} elements differ):",
+            f"  {found_by:{width}} {self.found:.9g}",
+            f"  {expected_by:{width}} {self.expected:.9g}",
+        ]
+
+
+def typical(values: Array) -> float:
+    """The mean size of the finite elements that are neither zero nor a mask."""
+    sizes = np.abs(1.0 * values[np.isfinite(values) & (values != 0)])
+    ordinary = sizes[sizes < _MASK * max(1, sizes.min(initial=np.inf))]
+    return float(ordinary.mean()) if ordinary.size else 0.0
+
+
+def difference(found: Array, expected: Array, tolerance: float, floor: float) -> Difference | None:
+    """The worst element that is out by more than a share of its size and the typical size together."""
+    if is_inexact(found.dtype) or is_inexact(expected.dtype):
+        least = tolerance * typical(expected) + floor
+        differs = ~np.isclose(found, expected, rtol=tolerance, atol=least, equal_nan=True)
+    else:
+        differs = found != expected
+    if not differs.any():
+        return None
+    gaps = np.where(differs, np.nan_to_num(np.abs(1.0 * found - expected), nan=np.inf), -1)
+    element = tuple(map(int, np.unravel_index(np.argmax(gaps), gaps.shape)))
+    return Difference(element, found[element].item(), expected[element].item(), int(differs.sum()), gaps.size)
+
+
+def tolerance_for(given: float | None, *runs: Evaluation) -> float:
+    """The default allows for constants that were made in float32, and for ops that compute in it."""
+    if given is not None:
+        if not 0 <= given < 1:
+            raise ValueError(f"tolerance is a share of the values' size, such as 1e-4, not {given!r}")
+        return given
+    ops = [op for run in runs for op in run.trace.ops if op.is_users and op.node.requires_grad]
+    return max([1e-6, *(min(100 * precision(op), 0.05) for op in ops)])
+
+
+def parting(run: Evaluation, other: Evaluation, measure: Callable[[Array], float]) -> Node | None:
+    """The first op of a run that leads to its results, and from which it never agrees with the other again.
+
+    Values are compared by a measure that ignores their order, and with any value of the other run.
+    """
+    known: dict[int, list[float]] = {}
+    for value in other.trace.values.values():
+        if is_inexact(value.dtype):
+            known.setdefault(value.size, []).append(measure(value))
+    values, suspects = run.trace.values, {output.node for output in run.outputs}
+    found, cleared = None, set()
+    for node in reversed(run.trace.nodes):
+        value = values.get(node)
+        is_comparable = value is not None and is_inexact(value.dtype) and value.any()
+        if node in cleared or (
+            value is not None
+            and is_comparable
+            and np.isclose(known.get(value.size, []), measure(value), rtol=1e-9, atol=0).any()
+        ):
+            cleared.update(node.inputs)
+        elif node in suspects:
+            suspects.update(node.inputs)
+            found = node if is_comparable and node.primitive and node.requires_grad else found
+    return found.inputs[0] if found and found.inputs[0].several else found
+
+
+def absolute_sum(values: Array) -> float:
+    return float(np.abs(values[np.isfinite(values)]).sum())

@@ -1,0 +1,191 @@
+"""`check_equivalence`: a fast implementation against a plain one, in values and gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..compiler.runtime.function import Jit
+from ..core.graph import Array
+from ..core.internals import value_of
+from ..core.tensor import Tensor
+from ..drawing.labels import counted
+from .agreement import ROUNDING, absolute_sum, difference, parting, tolerance_for, typical
+from .blame import failure, op_name, place
+from .check import check_subject, checking, require_repeatable, subject_for
+from .comparison import nearby, result_weights
+from .findings import ArchitectureError, GradientError, InconclusiveError, Report
+from .modes import COMPILED, check_mode
+from .pairs import from_pairs
+from .reporting import public_check
+from .rules import opened
+from .subject import Evaluation, Subject
+
+_SOURCES = "the fast one gives", "the reference gives"
+
+
+@public_check
+def check_equivalence(
+    fast: Callable[..., Any],
+    reference: Callable[..., Any],
+    *inputs: Any,
+    tolerance: float | None = None,
+    seed: int = 0,
+) -> Report:
+    """Check that two functions or modules give the same results, and the same gradients.
+
+    Both run in float64, and neither is changed. Their parameters are paired if they are the same tensor or
+    have the same name, and the rest in order. The fast one is run with the reference's weights.
+
+    Args:
+        fast: The implementation in doubt.
+        reference: The plain one.
+        *inputs: The arguments of both.
+        tolerance: The share of its size by which a value may differ. By default it is 1e-6, or more for
+            code that computes in low precision.
+        seed: Picks the weighted sum of the results that is differentiated.
+
+    Example:
+        >>> check_equivalence(tg.sigmoid, lambda x: 1 / (1 + (-x).exp()), tg.randn(5)).elements
+        5
+    """
+    rng = np.random.default_rng(seed)
+    with checking():
+        pair = _Pair.of(*(subject_for(each, inputs, None, False) for each in (fast, reference)))
+        plain = Evaluation(pair.reference)
+        if not np.isfinite(plain.results).any():
+            raise ValueError("there is nothing to check: the reference returns no finite floating value")
+        require_repeatable(plain)
+        run = pair.beside(plain)
+        allowed, notes = tolerance_for(tolerance, opened(run), opened(plain)), pair.notes()
+        if error := _values_differ(run, plain, allowed):
+            raise error
+        if lines := pair.gradients_differ(run, plain, allowed, rng):
+            # At a kink or a tie, each may rightly take another slope.
+            near = next(nearby(plain, rng), None)
+            if near is None or pair.gradients_differ(pair.beside(near), near, allowed, rng):
+                raise _gradient_error(run, plain, *lines, seed)
+            if not all(np.isfinite(g).all() for g in run.backward(result_weights(run, rng)).gradients):
+                raise _gradient_error(run, plain, *lines, seed)
+            notes.append(
+                f"the gradients of {lines[0]} differ at a kink or a tie, and agree at a point nearby"
+            )
+        if isinstance(fast, Jit) or isinstance(getattr(fast, "__wrapped__", None), Jit):
+            check_mode(run, COMPILED, rng)  # Under a check it ran as plain Python.
+            notes.append("compiled code agrees")
+    shapes = {run.name(i): x.shape for i, x in enumerate(run.leaves) if i in pair.partners}
+    elements = sum(x.size for i, x in enumerate(run.leaves) if i in pair.partners)
+    summary = f"results and gradients agree to {allowed:.0e}: {counted(len(shapes), 'tensor')}"
+    return Report(summary, shapes, elements, (*run.subject.notes, *notes))
+
+
+@dataclass
+class _Pair:
+    fast: Subject
+    reference: Subject
+    partners: dict[int, int]  # From the positions of the fast one's variables to those of the reference's.
+
+    @classmethod
+    def of(cls, fast: Subject, reference: Subject) -> _Pair:
+        ours, theirs = (dict(enumerate(x.variables.items())) for x in (fast, reference))
+        partners = {}
+        keys: list[Callable[[str, Tensor], Any]] = [lambda _, x: id(x), lambda name, x: (name, x.shape)]
+        for key in keys:
+            places = {key(*item): j for j, item in theirs.items()}
+            for i, item in list(ours.items()):
+                if (j := places.pop(key(*item), None)) is not None:
+                    partners[i] = j
+                    del ours[i], theirs[j]
+        if [x.shape for _, x in ours.values()] == [x.shape for _, x in theirs.values()]:
+            partners.update(zip(ours, theirs, strict=True))
+        return cls(replace(fast, cutting=False), replace(reference, cutting=False), partners)
+
+    def beside(self, plain: Evaluation) -> Evaluation:
+        """The fast one, at the reference's point."""
+        point = list(self.fast.point)
+        for i, j in self.partners.items():
+            point[i] = plain.point[j]
+        return Evaluation(self.fast, point)
+
+    def _unpaired(self) -> tuple[list[int], list[int]]:
+        ours = [i for i in range(len(self.fast.variables)) if i not in self.partners]
+        return ours, sorted(set(range(len(self.reference.variables))) - set(self.partners.values()))
+
+    def notes(self) -> list[str]:
+        notes, (ours, theirs) = [], self._unpaired()
+        own, other = list(self.fast.variables.values()), list(self.reference.variables.values())
+        if not all(np.array_equal(value_of(own[i]), value_of(other[j])) for i, j in self.partners.items()):
+            notes.append("their weights differ, so both were run with the reference's")
+        if ours and theirs:
+            names = [list(self.fast.variables)[i] for i in ours]
+            names += [list(self.reference.variables)[j] for j in theirs]
+            notes.append(f"these have no partner, so their gradients were not compared: {', '.join(names)}")
+        return notes
+
+    def gradients_differ(
+        self, run: Evaluation, plain: Evaluation, tolerance: float, rng: np.random.Generator
+    ) -> tuple[str, list[str], tuple[int, ...]] | None:
+        """The first variable whose gradients differ: its name, the finding, and the worst element."""
+        weights = result_weights(plain, rng)
+        found, expected = (
+            list(map(from_pairs, each.backward(weights).gradients, each.leaves)) for each in (run, plain)
+        )
+        pairs = [(run.name(i), found[i], expected[j]) for i, j in sorted(self.partners.items())]
+        ours, theirs = self._unpaired()
+        if not (ours and theirs):  # What only one of them reads, the other gives no gradient.
+            pairs += [(run.name(i), found[i], np.zeros_like(found[i])) for i in ours]
+            pairs += [(plain.name(j), np.zeros_like(expected[j]), expected[j]) for j in theirs]
+        floor = ROUNDING * max([typical(plain.results), *map(typical, expected)])
+        for name, fast, right in pairs:
+            # A plain formula can overflow where a careful one does not.
+            if worst := difference(fast, np.where(np.isfinite(right), right, fast), tolerance, floor):
+                return name, worst.lines(f"the gradient of {name}", *_SOURCES), worst.element
+        return None
+
+
+def _values_differ(run: Evaluation, plain: Evaluation, tolerance: float) -> GradientError | None:
+    found, expected = ([np.asarray(x) for x in each.returned] for each in (run, plain))
+    shapes = [[x.shape for x in each] for each in (found, expected)]
+    if shapes[0] != shapes[1]:
+        lines = [f"{source} {', '.join(map(str, x))}" for source, x in zip(_SOURCES, shapes, strict=True)]
+        return failure(run, None, ["the results differ in shape", *lines], ArchitectureError)
+    floor = ROUNDING * max(map(typical, plain.point), default=1)
+    for i, (fast, right) in enumerate(zip(found, expected, strict=True)):
+        if worst := difference(fast, right, tolerance, floor):
+            lines = worst.lines(f"result {i}" if len(found) > 1 else "result", *_SOURCES)
+            run, plain = opened(run), opened(plain)
+            if node := parting(run, plain, absolute_sum):
+                lines.append(f"they probably part at {op_name(node)}{place(run, node)}")
+            elif other := parting(plain, run, absolute_sum):
+                lines.append(f"the reference probably goes on with {op_name(other)}{place(plain, other)}")
+            hint = (
+                "the sizes are the same: look for a sign, or a wrong order" if _alike(fast, right) else None
+            )
+            lines = ["the two implementations give different results", *lines]
+            return failure(run, node, lines, ArchitectureError, element=worst.element, hint=hint)
+    return None
+
+
+def _alike(first: Array, second: Array) -> bool:
+    return bool(np.allclose(*(np.sort(np.abs(1.0 * x), axis=None) for x in (first, second)), atol=0))
+
+
+def _gradient_error(
+    run: Evaluation, plain: Evaluation, name: str, lines: list[str], element: tuple[int, ...], seed: int
+) -> GradientError:
+    """Finite differences say which of the two is wrong, and where."""
+    lines = ["the two implementations give the same results, but different gradients", *lines]
+    for each, which in ((run, "the fast one"), (plain, "the reference")):
+        try:
+            check_subject(replace(each.subject, cutting=True), seed=seed)
+        except InconclusiveError:
+            continue
+        except GradientError as cause:
+            error = ArchitectureError("\n  ".join([*lines, f"in {which}, {cause}"]))
+            vars(error).update(vars(cause), parameters=(name,), element=element)
+            return error
+    hint = "neither has a wrong rule: look for a term that is zero at this point, or a surrogate rule"
+    return failure(run, None, lines, ArchitectureError, parameters=(name,), element=element, hint=hint)

@@ -1,0 +1,235 @@
+"""`check_equivariance`: a model commutes with a transformation, or ignores it."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core import tree
+from ..core.dtypes import is_boolean, is_inexact
+from ..core.foreign import adopted
+from ..core.graph import Array
+from ..core.tensor import Tensor
+from ..drawing.labels import counted
+from .agreement import ROUNDING, Difference, absolute_sum, difference, parting, tolerance_for, typical
+from .architecture import as_array, evaluated, other_values
+from .blame import failure, op_name, place
+from .check import checking, require_repeatable
+from .differences import norm
+from .findings import ArchitectureError, GradientError, InconclusiveError, Report
+from .float64_trace import promoted
+from .reporting import public_check
+from .rules import opened
+from .subject import Evaluation
+from .symmetries import Symmetry
+from .variables import spells_array
+
+
+class _Move(NamedTuple):
+    """One transformation: the arrays that the inputs become, and those that the results should."""
+
+    description: str
+    inputs: list[Array]
+    results: list[Array]
+
+
+@public_check
+def check_equivariance(
+    model: Callable[..., Any],
+    *inputs: Any,
+    transform: Symmetry | Callable[..., Any],
+    output: Symmetry | Callable[..., Any] | None = None,
+    invariant: bool = False,
+    tolerance: float | None = None,
+    seed: int = 0,
+) -> Report:
+    """Check that transforming a model's inputs transforms its results in the same way, or not at all.
+
+    The model runs in float64, and is left as it was.
+
+    Args:
+        model: A module or a function.
+        *inputs: Its arguments.
+        transform: A `Permutation`, `Shift`, `ImageRotation`, `Rotation` or `Translation`. Or else a function
+            that takes the inputs that are arrays, and returns them transformed.
+        output: How the results move, if not as the inputs do: the same kind of transformation with the
+            results' axes, or a function of the results. By default a lone result moves as the first input.
+        invariant: The results should not change.
+        tolerance: The share of its size by which a value may differ. By default it is 1e-6, or more for
+            code that computes in low precision.
+        seed: Picks the transformations.
+
+    Example:
+        >>> from tinygrad_hw.testing import Permutation
+        >>> check_equivariance(nn.Linear(3, 2), tg.randn(5, 3), transform=Permutation(0)).elements
+        15
+    """
+    _check_arguments(transform, output, invariant)
+    rng, inputs = np.random.default_rng(seed), tuple(np.array(x) if spells_array(x) else x for x in inputs)
+    kinds = [x for x in tree.leaves(inputs) if hasattr(x, "shape") and not np.isscalar(x)]
+    model, inputs = adopted(model, inputs)
+    leaves = tree.leaves(inputs)
+    places = [i for i, leaf in enumerate(leaves) if as_array(leaf) is not None]
+    arrays = [promoted(as_array(leaves[i])) for i in places]
+    if not arrays:
+        raise ValueError("there is nothing to transform: pass the model's inputs, as arrays or tensors")
+
+    def run_on(values: Sequence[Array]) -> Evaluation:
+        given = list(leaves)
+        for i, value in zip(places, values, strict=True):
+            given[i] = Tensor(value) if isinstance(leaves[i], Tensor) else value
+        return evaluated(model, tree.replace(inputs, object, given))
+
+    with checking():
+        require_repeatable(centre := run_on(arrays))
+        results, count = centre.returned, 0
+        allowed, floor = tolerance_for(tolerance, opened(centre)), ROUNDING * max(map(typical, arrays))
+        if isinstance(transform, Symmetry):
+            moves = _group_moves(transform, output, invariant, arrays, results, rng)
+        else:
+            moves = _own_move(transform, output, invariant, arrays, results, kinds)
+        for move in moves:
+            is_still = all(map(np.array_equal, arrays, move.inputs))
+            if is_still or not any(np.ma.count(np.ma.masked_invalid(x)) for x in move.results):
+                continue
+            run, count = run_on(move.inputs), count + 1
+            for i, (found, expected) in enumerate(zip(run.returned, move.results, strict=True)):
+                name = f"result {i}" if len(results) > 1 else "result"
+                if found.shape != expected.shape:
+                    lines = [f"{move.description} gives {name} the shape {found.shape}, not {expected.shape}"]
+                    raise failure(run, None, lines, ArchitectureError)
+                expected = np.where(np.ma.getmaskarray(expected), found, np.ma.getdata(expected))
+                if worst := difference(found, expected, allowed, floor):
+                    raise _broken(centre, run, arrays, move, name, worst, invariant, transform)
+        if not count:
+            raise InconclusiveError(
+                "nothing was compared: the transformation left the inputs as they were, or no finite result "
+                "lies inside the border. Pass larger inputs, with distinct values."
+            )
+        others = run_on([x if is_boolean(x.dtype) or not x.size else other_values(x, rng) for x in arrays])
+        if all(map(np.array_equal, results, others.returned)):
+            raise InconclusiveError("the results did not respond to the inputs at all; try other weights")
+    summary = f"{'invariant' if invariant else 'equivariant'} to {allowed:.0e}"
+    shapes = {f"input {i}": x.shape for i, x in zip(places, arrays, strict=True)}
+    return Report(f"{summary}: {counted(count, 'transformation')}", shapes, sum(x.size for x in arrays))
+
+
+def _check_arguments(transform: Any, output: Any, invariant: bool) -> None:
+    if isinstance(transform, type) or not (isinstance(transform, Symmetry) or callable(transform)):
+        raise TypeError(f"transform is a function, or an object such as Permutation(0), not {transform!r}")
+    if invariant and output is not None:
+        raise ValueError("invariant=True says that the results stay as they are, so leave out `output`")
+    is_group = isinstance(transform, Symmetry)
+    if output is not None and not (type(output) is type(transform) if is_group else callable(output)):
+        kind = type(transform).__name__ if is_group else "function"
+        raise TypeError(f"output must be a {kind}, as transform is, not {output!r}")
+
+
+def _group_moves(
+    group: Symmetry,
+    output: Any,
+    invariant: bool,
+    arrays: list[Array],
+    results: list[Array],
+    rng: np.random.Generator,
+) -> Iterator[_Move]:
+    axes = group.axes_of(arrays, "input")
+    moving = [(x, own) for x, own in zip(arrays, axes, strict=True) if isinstance(own, tuple)]
+    if not moving:
+        raise ValueError(f"{group!r} names no axis of any input")
+    if invariant:
+        result_axes: list[Any] = [None] * len(results)
+    elif output is not None:
+        result_axes = output.axes_of(results, "result")
+    else:
+        entries = group.axes[:1] if len(results) == 1 else group.axes
+        if entries == (None,):
+            raise ValueError(
+                f"say how the result moves, with output={type(group).__name__}(...) or invariant=True"
+            )
+        result_axes = type(group)(*entries).axes_of(results, "result")
+    # The options, such as a shift's border, may be given with either.
+    on_results = output if getattr(output, "border", None) is not None else group
+    first, first_axes = moving[0]
+    for description, element in group.elements([first.shape[axis] for axis in first_axes], rng):
+        yield _Move(
+            description,
+            [x if own is None else group.apply(element, x, own) for x, own in zip(arrays, axes, strict=True)],
+            [
+                x if own is None else on_results.expect(element, x, own)
+                for x, own in zip(results, result_axes, strict=True)
+            ],
+        )
+
+
+def _own_move(
+    transform: Callable[..., Any],
+    output: Any,
+    invariant: bool,
+    arrays: list[Array],
+    results: list[Array],
+    kinds: list[Any],
+) -> Iterator[_Move]:
+    def applied(function: Callable[..., Any], values: list[Array], likes: Sequence[Any]) -> list[Array]:
+        moved = function(*map(_like, values, likes))
+        parts = tree.leaves(moved)
+        if len(parts) != len(values):
+            raise ValueError(f"the transformation was given {len(values)} arrays, but returned {len(parts)}")
+        return [promoted(np.asarray(x.detach() if hasattr(x, "detach") else x)) for x in parts]
+
+    if not invariant and output is None and len(results) != len(arrays):
+        raise ValueError(
+            f"there are {len(arrays)} inputs but {counted(len(results), 'result')}, so say how the results "
+            "move, with output= or invariant=True"
+        )
+    expected = results if invariant else applied(output or transform, results, kinds[:1] * len(results))
+    yield _Move("the transformation", applied(transform, arrays, kinds), expected)
+
+
+def _like(array: Array, kind: Any) -> Any:
+    """A user's transformation gets the kind of array that the user gave: ours, NumPy's or PyTorch's."""
+    if isinstance(kind, Tensor):
+        return Tensor(array)
+    is_torch = type(kind).__module__.startswith("torch")
+    return sys.modules["torch"].from_numpy(array.copy()) if is_torch else array.copy()
+
+
+def _broken(
+    centre: Evaluation,
+    run: Evaluation,
+    arrays: list[Array],
+    move: _Move,
+    name: str,
+    worst: Difference,
+    invariant: bool,
+    transform: Any,
+) -> GradientError:
+    kind, effect = ("invariant", "changes") if invariant else ("equivariant", "does not do the same to")
+    lines = [
+        f"the model is not {kind}: {move.description} in the inputs {effect} the results",
+        *worst.lines(name, "with the inputs transformed it is", "it should be"),
+    ]
+    node, hint = None, None
+    before, after = opened(centre), opened(run)
+    # A permutation keeps the sum of the sizes, and a rotation that of their squares. So does a sound layer.
+    kept = functools.partial(_is_kept, arrays, move.inputs)
+    if getattr(transform, "border", None) is None and (
+        measure := next(filter(kept, (absolute_sum, norm)), None)
+    ):
+        node = parting(after, before, measure)
+    if node is not None:
+        lines.append(f"the symmetry is probably lost at {op_name(node)}{place(after, node)}")
+    if any(op.primitive.random for op in after.trace.ops):
+        hint = "the model draws random numbers, as dropout does; call .eval() first"
+    elif hasattr(transform, "border") and transform.border is None:
+        hint = "a shift wraps round: for zero padding give Shift a `border`, and for pooling a `stride`"
+    return failure(after, node, lines, ArchitectureError, element=worst.element, hint=hint)
+
+
+def _is_kept(before: list[Array], after: list[Array], measure: Callable[[Array], float]) -> bool:
+    pairs = [(x, y) for x, y in zip(before, after, strict=True) if is_inexact(x.dtype)]
+    return all(np.isclose(measure(x), measure(y), rtol=1e-9) for x, y in pairs)

@@ -1,0 +1,106 @@
+"""Building a layer, and the shapes of its inputs, from drawn settings."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..core.primitive import Primitive
+from ..ops.random import default_generator, manual_seed
+from .pasting import Program
+from .subject import REFUSALS
+from .variables import numpy_draws_repeated
+
+# How a layer turns down a combination of settings and shapes. PyTorch's way is RuntimeError.
+REJECTIONS = (*REFUSALS, RuntimeError)
+
+
+def named_by(function: Callable[..., Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that a function has parameters for."""
+    parameters = inspect.signature(function).parameters
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return {name: value for name, value in settings.items() if takes_all or name in parameters}
+
+
+def signature_for(signature: str | Callable[..., str], settings: Mapping[str, Any]) -> str:
+    """An axis that is named after a setting takes its value, and products and sums are worked out."""
+    text = signature(**named_by(signature, settings)) if callable(signature) else signature
+    if not (settings and isinstance(text, str)):
+        return text
+    text = re.sub(r"[^\W\d]\w*", lambda name: str(settings.get(name[0], name[0])), text)
+
+    def total(terms: re.Match[str]) -> str:
+        return str(sum(math.prod(map(int, term.split("*"))) for term in terms[0].split("+")))
+
+    return re.sub(r"\b\d+(\s*[*+]\s*\d+)+", total, text)
+
+
+def is_factory(function: Callable[..., Any], settings: Mapping[str, Any]) -> bool:
+    """Whether it builds a layer from the settings, and does not take inputs beside them."""
+    if inspect.isclass(function) or isinstance(function, Primitive):
+        return inspect.isclass(function)
+    parameters = inspect.signature(function).parameters.values()
+    return all(
+        p.name in settings or p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in parameters
+    ) and any(p.name in settings or p.kind is p.VAR_KEYWORD for p in list(parameters)[:1])
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """The generators that weights are drawn from start at a seed, and are put back afterwards."""
+    with ExitStack() as stack:
+        stack.callback(default_generator.set_state, default_generator.get_state())
+        stack.callback(manual_seed, default_generator.initial_seed())
+        stack.enter_context(numpy_draws_repeated())
+        manual_seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            stack.enter_context(torch.random.fork_rng(devices=[]))
+            torch.manual_seed(seed)
+        yield
+
+
+def built(function: Callable[..., Any], settings: Mapping[str, Any], seed: int) -> Any:
+    """The layer or function that the settings make."""
+    if not settings:
+        return function
+    if not is_factory(function, settings):
+        return functools.partial(function, **settings)
+    with _seeded(seed):
+        return function(**settings)
+
+
+def write_built(
+    program: Program, name: str, function: Callable[..., Any], settings: Mapping[str, Any], seed: int
+) -> str:
+    """An expression for what `built` gives."""
+    if not (settings and is_factory(function, settings)):
+        return program.spell(built(function, settings, seed), name)
+    call = program.call(program.callee(function, f"build_{name}"), [], settings)
+    with _seeded(seed):
+        before = {library: state() for library, state in _generators().items()}
+        function(**settings)
+        used = [library for library, state in _generators().items() if state() != before[library]]
+    for library in used:
+        seeding = "random.seed" if library == "numpy" else "manual_seed"
+        program.add(f"{program.spell(sys.modules[library])}.{seeding}({seed})")
+    return program.assign(name, call)
+
+
+def _generators() -> dict[str, Callable[[], Any]]:
+    """For each library, a function that gives the state of its generator."""
+    states: dict[str, Callable[[], Any]] = {
+        "tinygrad_hw": lambda: default_generator.get_state().tolist(),
+        "numpy": lambda: repr(np.random.get_state()),
+    }
+    if torch := sys.modules.get("torch"):
+        states["torch"] = lambda: torch.get_rng_state().tolist()
+    return states
