@@ -3,55 +3,34 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import TypeAlias
 
 from ..core.graph import TINY, Node
 from . import labels
+from .contents import Contents
 from .diagram import Diagram, Kind, Shape, common_box
 from .folding import fold_repeats, shorten
+from .opening import by_default, to_depth, visible
 from .options import Options
 from .outline import Outline, Part, is_parameter, open_the_way_to
 from .recording import owner_of
 from .wiring import Wiring
 
-READABLE_SHAPES = 36
+MOST_WITH_VALUES = 36
 MOST_SHAPES = 800
 MOST_ROWS_CROSSED = 5000
 MOST_STRAYS = 4
+LONGEST_PREFIX = 8  # A longer path is not repeated in the names inside its box.
 MOST_LIKE_LEAVES = 8  # More that go to the same places become one vertex.
 
 Use: TypeAlias = tuple[Shape, int | None]  # A vertex that reads a value, and as which operand.
 
 
-def _visible(root: Part, depth: int) -> Iterator[tuple[Part, Part, bool]]:
-    """Each part that shows, with the box that it is in and whether it is open."""
-    pending = [(child, root, 0) for child in reversed(root.children)]
-    while pending:
-        part, parent, level = pending.pop()
-        is_module = part.kind is Kind.MODULE
-        is_open = part.kind is Kind.REPEAT or (is_module and (level < depth or part.expanded))
-        yield part, parent, is_open
-        if is_open:
-            pending += [(child, part, level + is_module) for child in reversed(part.children)]
-
-
-def readable_depth(outline: Outline) -> int:
-    """The greatest depth at which the picture stays small, but at least the outline's least."""
-
-    def size(depth: int) -> int:
-        parts = [part for part, _, _ in _visible(outline.root, depth)]
-        return len(parts) + sum(is_parameter(node) for part in parts for node in part.operands)
-
-    depth = outline.least_depth
-    while size(depth) < size(depth + 1) <= READABLE_SHAPES:
-        depth += 1
-    return depth
-
-
 def depict(outline: Outline, options: Options) -> Depiction:
     """It folds the outline in place."""
+    nesting = {part: tuple(part.children) for part in outline.root.walk() if part.children}
     first_marked = next(iter(outline.recording.marks), None)
     if options.depth is None and first_marked in outline.producers:
         open_the_way_to(outline.producers[first_marked], outline.root)
@@ -59,18 +38,26 @@ def depict(outline: Outline, options: Options) -> Depiction:
         fold_repeats(outline)
     if options.fold and options.depth is None:
         shorten(outline.root)
-    depth = readable_depth(outline) if options.depth is None else options.depth
-    visible = list(_visible(outline.root, depth))
-    _refuse_above(MOST_SHAPES, len(visible), "ops and boxes", depth)
-    depiction = Depiction(outline, _largest_value_shown(outline, [part for part, _, _ in visible]))
-    depiction.add_parts(visible)
+    opened = by_default(outline) if options.depth is None else to_depth(outline.root, options.depth)
+    depiction = depict_open(outline, opened)
+    depiction.nesting = nesting
+    return depiction
+
+
+def depict_open(outline: Outline, opened: Collection[Part]) -> Depiction:
+    """An outline as it stands, with these modules open."""
+    shown = list(visible(outline.root, opened))
+    _refuse_above(MOST_SHAPES, len(shown), "ops and boxes")
+    depiction = Depiction(outline, _largest_value_shown(outline, [part for part, _, _ in shown]))
+    depiction.add_parts(shown)
+    depiction.add_likenesses()
     depiction.add_leaves()
     depiction.add_outputs()
     depiction.add_edges()
     depiction.add_strays()
     diagram = depiction.diagram
-    _refuse_above(MOST_SHAPES, len(diagram.shapes), "ops, tensors and boxes", depth)
-    _refuse_above(MOST_ROWS_CROSSED, diagram.rows_crossed(), "rows crossed by edges", depth)
+    _refuse_above(MOST_SHAPES, len(diagram.shapes), "ops, tensors and boxes")
+    _refuse_above(MOST_ROWS_CROSSED, diagram.rows_crossed(), "rows crossed by edges")
     return depiction
 
 
@@ -80,13 +67,13 @@ def _largest_value_shown(outline: Outline, parts: list[Part]) -> int:
         return 0
     has_modules = any(part.module_type for part in parts)
     all_tiny = all(node.size <= TINY for part in parts for node in part.operands)
-    return TINY if len(parts) <= READABLE_SHAPES and (all_tiny or not has_modules) else 1
+    return TINY if len(parts) <= MOST_WITH_VALUES and (all_tiny or not has_modules) else 1
 
 
-def _refuse_above(limit: int, count: int, what: str, depth: int) -> None:
+def _refuse_above(limit: int, count: int, what: str) -> None:
     if count > limit:
         raise ValueError(
-            f"this picture is too large to lay out: at depth {depth} it has {count:,} {what}, and the limit "
+            f"this picture is too large to lay out: it has {count:,} {what}, and the limit "
             f"is {limit:,}. Leave depth= and fold= at their defaults, open only the module that you need "
             "with expand='its.path', or draw a submodule or an earlier tensor."
         )
@@ -103,6 +90,8 @@ class Depiction:
     def __init__(self, outline: Outline, largest_value: int) -> None:
         self.outline, self.largest_value = outline, largest_value
         self.diagram = Diagram(notes=list(outline.recording.notes))
+        self.contents = Contents(outline)
+        self.nesting: dict[Part, tuple[Part, ...]] = {}  # What each box held before anything was folded.
         self.parts: dict[Shape, Part] = {}
         self.ops: dict[Shape, list[Part]] = {}  # What each vertex stands for, in the order of running.
         self.repeats: dict[Shape, tuple[Part, ...]] = {}  # Those around a vertex, the outermost first.
@@ -121,21 +110,22 @@ class Depiction:
             source: self.drawn_as[op] for node, op in producers for source in (*node.inputs, *op.operands)
         }
 
-    def add_parts(self, visible: Iterable[tuple[Part, Part, bool]]) -> None:
+    def add_parts(self, shown: Iterable[tuple[Part, Part, bool]]) -> None:
         boxes: dict[Part, Shape | None] = {self.outline.root: None}
         repeats: dict[Part, tuple[Part, ...]] = {self.outline.root: ()}
-        for part, parent, is_open in visible:
+        for part, parent, is_open in shown:
             repeats[part] = (*repeats[parent], part) if part.kind is Kind.REPEAT else repeats[parent]
             if _is_lone_repeat(part):
                 boxes[part] = boxes[parent]
                 continue
             # In a repeat, a whole path would carry the range of its rounds into every name.
             box = self._module_around(boxes[parent])
-            within = box.path if box.copies else ""
-            kind, label = part.kind, labels.of_part(part, self.outline, within, is_open, self.largest_value)
+            within = box.path if box.copies or len(box.path) > LONGEST_PREFIX else ""
+            kind = part.kind
+            label = labels.of_part(part, self.outline, self.contents, within, is_open, self.largest_value)
             if _is_lone_repeat(parent):
                 kind, label.times = Kind.REPEAT, parent.times
-                label.details += labels.of_repeat(parent)
+                label.details += labels.of_repeat(parent) + ([] if is_open else labels.of_widths(part))
             shape = self.diagram.add(kind, label, boxes[parent], is_open)
             self.parts[shape] = part
             if is_open:
@@ -143,6 +133,19 @@ class Depiction:
             else:
                 self.ops[shape], self.repeats[shape] = part.ops(), repeats[part]
                 self.drawn_as.update(dict.fromkeys(self.ops[shape], shape))
+
+    def add_likenesses(self) -> None:
+        """A closed module names the open one that shows how it is built."""
+        modules = {
+            shape: part for shape, part in self.parts.items() if part.kind is Kind.MODULE and part.path
+        }
+        shown = {self.contents.structure(part): part for shape, part in modules.items() if shape.is_box}
+        classes = {part.module_type for part in shown.values()}
+        for shape, part in modules.items():
+            if shape.is_box or part.module_type not in classes or self.contents.is_listed(part):
+                continue
+            if (like := shown.get(self.contents.structure(part))) is not None:
+                shape.label.details.insert(0, f"built like {like.path}")
 
     def add_leaves(self) -> None:
         uses: dict[Node, dict[Use, None]] = defaultdict(dict)

@@ -7,17 +7,18 @@ import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from . import settings
 from .diagram import Kind
-from .outline import Outline, Part, is_frozen
+from .likeness import Signature, but_for_widths, exactly, is_block, signatures_in
+from .outline import Outline, Part
 from .regularity import Rounds
 
 FEWEST_REPEATS = 4
+FEWEST_BLOCKS = 2  # Modules that are built of others take more room, and so fold sooner.
 LONGEST_PERIOD = 256
 MOST_TRIES = 4  # Of periods, for one stretch.
 FEW_OPS = 30  # A graph of no more ops keeps them all, for the sake of their values.
@@ -36,17 +37,19 @@ class Repetition(NamedTuple):
 
 
 def find_runs(
-    sequence: Sequence[int], regular: Callable[[Repetition], Iterable[Repetition]] = lambda run: [run]
+    sequence: Sequence[int],
+    regular: Callable[[Repetition], Iterable[Repetition]] = lambda run: [run],
+    fewest: int = FEWEST_REPEATS,
 ) -> list[Repetition]:
     """Stretches that repeat a pattern back to back, in order. Where two overlap, the longer wins.
 
     regular: the parts of a run that may fold. What it leaves is tried with longer periods.
     """
     items, candidates = np.array(sequence), []
-    for period in range(1, min(LONGEST_PERIOD, len(items) // FEWEST_REPEATS) + 1):
+    for period in range(1, min(LONGEST_PERIOD, len(items) // fewest) + 1):
         same = np.concatenate([[False], items[period:] == items[:-period], [False]])
         spans = np.flatnonzero(same[1:] != same[:-1]).reshape(-1, 2)
-        spans = spans[spans[:, 1] - spans[:, 0] >= period * (FEWEST_REPEATS - 1)]
+        spans = spans[spans[:, 1] - spans[:, 0] >= period * (fewest - 1)]
         candidates += [(stop + period - start, period, start) for start, stop in spans.tolist()]
     runs, taken, tries = [], bytearray(len(items)), np.zeros(len(items), int)
     for length, period, first in sorted(candidates, key=lambda candidate: -candidate[0]):
@@ -55,7 +58,7 @@ def find_runs(
         for gap in re.finditer(b"\0+", taken[first : first + length]):
             times, stop = len(gap[0]) // period, first + gap.end()
             start = stop - times * period  # From the end, since a loop's first step tends to differ.
-            if times < FEWEST_REPEATS or tries[start:stop].min() >= MOST_TRIES:
+            if times < fewest or tries[start:stop].min() >= MOST_TRIES:
                 continue
             tries[start:stop] += 1
             for run in regular(Repetition(start, period, times)):
@@ -67,23 +70,61 @@ def find_runs(
 def fold_repeats(outline: Outline) -> None:
     """Replace each run of like parts by one repeat, which holds the first round merged with the others."""
     _lift_starting_values(outline.root)
-    signatures = _signatures(outline.root)
+    signatures = signatures_in(outline.root)
     few_ops = sum(part.kind is Kind.OP for part in signatures) <= FEW_OPS
     for box in outline.root.walk():  # It reads a box's children only after this body has replaced them.
-        if len(box.children) < FEWEST_REPEATS:
+        if len(box.children) < FEWEST_BLOCKS:
             continue
         children = list(box.children)
-        regular = functools.partial(_regular_runs, children, outline)
-        for run in reversed(find_runs([signatures[child] for child in children], regular)):
+        for run in reversed(_runs_among(children, [signatures[x] for x in children], outline, few_ops)):
             body = children[run.start : run.start + run.period]
             if not few_ops or any(part.module_type for part in body):
                 repeat = Part(Kind.REPEAT, "", body, times=run.times)
                 repeat.expanded = any(part.expanded for part in body)
-                repeat.is_parallel = _wiring(children, run._replace(times=2), outline).are_independent()
+                repeat.contents = _parallelism(children, run, outline)
+                repeat.is_parallel = bool(repeat.contents)
                 for place in range(run.start, run.start + run.period):
                     _merge(children[place : run.stop : run.period])
                 children[run.start : run.stop] = [repeat]
         box.children = children
+
+
+def _runs_among(
+    parts: list[Part], signatures: list[Signature], outline: Outline, few_ops: bool
+) -> list[Repetition]:
+    """Each pass takes what the ones before have left."""
+    exact, loose = exactly(signatures), but_for_widths(signatures)
+    regular = functools.partial(_regular_runs, parts, outline)
+
+    def hides_nothing(run: Repetition) -> bool:
+        """The levels of a U-Net are alike but for their widths, yet its skips are what there is to see."""
+        return bool(_parallelism(parts, run, outline)) or not _wiring(parts, run, outline).have_skips()
+
+    def of_any_widths(fewest: int, run: Repetition) -> list[Repetition]:
+        has_block = any(map(is_block, parts[run.start : run.start + run.period]))
+        if not has_block and (few_ops or fewest < FEWEST_REPEATS):
+            return []
+        return list(filter(hides_nothing, regular(run, fewest)))
+
+    passes: list[tuple[list[int], Callable[[Repetition], list[Repetition]], int]] = []
+    if loose != exact:
+        passes.append((loose, functools.partial(of_any_widths, FEWEST_REPEATS), FEWEST_REPEATS))
+    passes.append((exact, regular, FEWEST_REPEATS))
+    if not few_ops and any(map(is_block, parts)):
+        passes.append((loose, functools.partial(of_any_widths, FEWEST_BLOCKS), FEWEST_BLOCKS))
+    runs: list[Repetition] = []
+    for sequence, foldable, fewest in passes:
+        for run in runs:
+            sequence[run.start : run.stop] = range(-run.stop, -run.start)  # Like nothing else.
+        runs += find_runs(sequence, foldable, fewest)
+    return sorted(runs)
+
+
+def _parallelism(parts: list[Part], run: Repetition, outline: Outline) -> str:
+    rounds = _wiring(parts, run._replace(times=2), outline)
+    if rounds.are_independent():
+        return "side by side"
+    return "side by side, added up" if rounds.are_added_up() else ""
 
 
 def _wiring(parts: list[Part], run: Repetition, outline: Outline) -> Rounds:
@@ -93,8 +134,10 @@ def _wiring(parts: list[Part], run: Repetition, outline: Outline) -> Rounds:
     return Rounds(ops, run.times, outline)
 
 
-def _regular_runs(parts: list[Part], outline: Outline, run: Repetition) -> list[Repetition]:
-    stretches = _wiring(parts, run, outline).regular_stretches(FEWEST_REPEATS)
+def _regular_runs(
+    parts: list[Part], outline: Outline, run: Repetition, fewest: int = FEWEST_REPEATS
+) -> list[Repetition]:
+    stretches = _wiring(parts, run, outline).regular_stretches(fewest)
     runs = [Repetition(run.start + each.start * run.period, run.period, len(each)) for each in stretches]
     spacings = {after.start - before.start for before, after in itertools.pairwise(runs[1:])}
     if len(runs) >= FEWEST_REPEATS and len(spacings) == 1:  # They may be the rounds of an outer loop.
@@ -117,34 +160,6 @@ def _lift_starting_values(root: Part) -> None:
             if starts and len(first.children) - len(starts) == len(second.children):
                 first.children = [part for part in first.children if part not in starts]
                 box.children = [*starts, *box.children]
-
-
-def _signatures(root: Part) -> dict[Part, int]:
-    """Equal numbers for parts that run the same ops on the same shapes, under paths alike but for digits.
-
-    The same weights must be frozen, and modules must agree in all their settings. A bare op can list the
-    numbers that it has in each round.
-    """
-    numbers: dict[Hashable, int] = {}
-    signatures: dict[Part, int] = {}
-    for part in reversed(list(root.walk())[1:]):  # The root has no like, and may hold a great many ops.
-        if part.result is None:
-            contents: Hashable = tuple([(signatures[child], _settings(child)) for child in part.children])
-        else:
-            contents = (
-                part.result.shape,
-                *[(node.shape, node.weak, is_frozen(node)) for node in part.operands],
-            )
-            contents = (contents, _settings(part)) if part.module_type else contents
-        path = part.path and re.sub(r"\d+", "", part.path)
-        key = part.name, part.module_type, path, part.expanded, part.contents, part.inside, contents
-        signatures[part] = numbers.setdefault(key, len(numbers))
-    return signatures
-
-
-def _settings(part: Part) -> Hashable:
-    is_op = part.result is not None
-    return is_op and part.call and part.call.written, *settings.of_primitives(part.members)
 
 
 def _merge(rounds: Sequence[Part]) -> None:

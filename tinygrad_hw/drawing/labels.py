@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import textwrap
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..ops.indexing import getitem
 from ..transforms.composite import Composite
 from . import series, settings
 from .calls import BLANK, enclosing
+from .contents import Contents, in_order, settings_of, settings_within, weights_of
 from .diagram import Kind, Label
 from .drawing_trace import NO_OP, READ, range_of
 from .notation import COMMUTATIVE, ORDERED_CALLS, SYMBOLS
@@ -34,7 +36,9 @@ _MOST_LINES = 4  # Of one fact on a shape. Its tooltip has more room.
 _TOOLTIP_WIDTH, _TOOLTIP_LINES = 100, 40
 
 
-def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_value: int) -> Label:
+def of_part(
+    part: Part, outline: Outline, contents: Contents, within: str, is_open: bool, largest_value: int
+) -> Label:
     if part.kind is Kind.OP:
         return _of_op(part, outline, within, largest_value)
     ops = part.ops()
@@ -42,61 +46,75 @@ def of_part(part: Part, outline: Outline, within: str, is_open: bool, largest_va
     if part.kind is Kind.REPEAT:
         return Label("", of_repeat(part), [f"repeated {part.times:,} times", *summary], times=part.times)
     if part.remark:
-        contents = [] if is_open else _wrapped(part.contents)
-        return Label(_module_title(part), contents, [_module_title(part), part.remark, *summary])
+        details = [] if is_open else _wrapped(part.contents)
+        return Label(_module_title(part), details, [_module_title(part), part.remark, *summary])
     read = {node for op in ops for node in op.operands}
     frozen = sum(node.size for node in read if is_frozen(node))
-    count = _parameter_count(sum(node.size for node in read if is_parameter(node)), frozen)
+    count = parameter_count(sum(node.size for node in read if is_parameter(node)), frozen)
     if part.kind is Kind.OMITTED:
         return Label(counted(len(ops), "more op"), count, summary)
-    weights = [] if part.module is None else list(part.module.named_parameters())
+    weights = weights_of(part)
     if weights:  # A module that is still alive also knows of parameters that did not run.
-        each = " each" * any(copy.module is not part.module for copy in part.copies)
-        frozen = sum(weight.size for _, weight in weights if not weight.requires_grad)
-        count = _parameter_count(sum(weight.size for _, weight in weights), frozen, each)
-    listed = [f"{name} {weight.shape or '(scalar)'}" for name, weight in weights[:_MOST_LISTED]]
-    if len(weights) > _MOST_LISTED:
-        listed.append(f"and {len(weights) - _MOST_LISTED:,} more")
-    own = [] if is_open or any("." in name for name, _ in weights) else listed
-    title, chosen = _module_title(part, within), _settings_of(part)
+        count = _parameters_held(part)
+    listed = [f"{name} {series.of_shapes(x) if x[0] else '(scalar)'}" for name, x in weights.items()]
+    if len(listed) > _MOST_LISTED:
+        listed[_MOST_LISTED:] = [f"and {len(weights) - _MOST_LISTED:,} more"]
+    title, chosen = _module_title(part, within), settings_of(part)
     tooltip = [_module_title(part), *count, *listed, *summary, *_in_tooltip([chosen])]
     if is_open:
         return Label(title, count + _wrapped(chosen), tooltip)
     inner = [each for each in part.walk() if each is not part]
     tooltip += _in_tooltip([line for each in inner for line in _inner_settings(each)])
-    return Label(title, own + count + _wrapped(_settings_within(part)), tooltip)
+    if layers := contents.listing(part):
+        return Label(
+            title, [x for line in layers for x in _wrapped(line)] + count + _wrapped(chosen), tooltip
+        )
+    return Label(title, _own_weights(weights) + count + _wrapped(settings_within(part)), tooltip)
+
+
+def _parameters_held(part: Part) -> list[str]:
+    modules = {id(each.module): each.module for each in part.instances if each.module is not None}
+    held = [list(module.parameters()) for module in modules.values()]
+    is_even = len({sum(weight.size for weight in weights) for weights in held}) == 1
+    weights = held[0] if is_even else list({weight for weights in held for weight in weights})
+    suffix = "" if len(held) == 1 else " each" if is_even else " in all"
+    frozen = sum(weight.size for weight in weights if not weight.requires_grad)
+    return parameter_count(sum(weight.size for weight in weights), frozen, suffix)
+
+
+def _own_weights(weights: dict[str, list[tuple[int, ...]]]) -> list[str]:
+    """`weight, bias (8,)`: those of one shape share a line. A module that holds others lists none."""
+    names: dict[str, list[str]] = {}
+    for name, shapes in weights.items():
+        if "." in name:
+            return []
+        names.setdefault(series.of_shapes(shapes) if shapes[0] else "(scalar)", []).append(name)
+    lines = [
+        f"{', '.join(same) if len(same) <= 2 else f'{same[0]} and {len(same) - 1:,} more'} {shape}"
+        for shape, same in names.items()
+    ]
+    return lines[:_MOST_LISTED] + ["…"] * (len(lines) > _MOST_LISTED)
 
 
 def of_repeat(repeat: Part) -> list[str]:
-    return ["side by side"] if repeat.is_parallel else []
+    return [repeat.contents] if repeat.contents else []
 
 
-def _settings_of(part: Part) -> str:
-    """A layer's, as `stride=2, padding=1`."""
-    modules = {id(each.module): each.module for each in part.instances if each.module is not None}
-    return _joined(map(settings.of_module, modules.values()))
-
-
-def _settings_within(part: Part) -> str:
-    """Those of a closed module and of all the layers that it hides."""
-    modules = {id(x.module): x.module for each in part.walk() for x in each.instances if x.module is not None}
-    return _joined(map(settings.of_module, modules.values()))
-
-
-def _joined(chosen: Iterable[dict[str, str]]) -> str:
-    values: dict[str, dict[str, None]] = defaultdict(dict)
-    for name, text in (item for each in chosen for item in each.items()):
-        values[name][text] = None
-    return ", ".join(f"{name}={series.of_values(list(texts))}" for name, texts in values.items())
+def of_widths(part: Part) -> list[str]:
+    """What a closed repeat gives in each round, if that changes. No edge shows it."""
+    last = [each for each in part.walk() if each.kind is Kind.OP][-1]
+    by_round = {op.round[: len(part.round)]: op.result.shape for op in in_order(last) if op.result}
+    shapes = list(by_round.values())
+    return [f"gives {series.of_shapes(shapes)}"] if len(set(shapes)) > 1 else []
 
 
 def _inner_settings(part: Part) -> list[str]:
     """What a closed module's tooltip says of one thing in it."""
-    if chosen := _settings_of(part):
+    if chosen := settings_of(part):
         return [f"{_module_title(part)}, {chosen}"]
-    if part.kind is not Kind.OP or not (_has_numbers(part) or _arguments(part)):
+    if part.kind is not Kind.OP or not (_has_numbers(part) or arguments_of(part)):
         return []
-    formula, by_round = _in_all_rounds(lambda op: _arguments(op) or _formula(op), part)
+    formula, by_round = _in_all_rounds(lambda op: arguments_of(op) or formula_of(op), part)
     return [formula, *by_round]
 
 
@@ -114,7 +132,7 @@ def _module_title(part: Part, within: str = "") -> str:
     return f"{path}: {part.module_type}" if path else part.module_type
 
 
-def _parameter_count(count: int, frozen: int, suffix: str = "") -> list[str]:
+def parameter_count(count: int, frozen: int, suffix: str = "") -> list[str]:
     return [", ".join([counted(count, "parameter") + suffix, *_frozen(frozen, count)])] if count else []
 
 
@@ -129,7 +147,7 @@ def _census(ops: list[Part]) -> str:
 
 def _of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label:
     assert op.result is not None
-    formula, by_round = _in_all_rounds(_formula, op)
+    formula, by_round = _in_all_rounds(formula_of, op)
     label = Label(formula, tooltip=[op.name, *_facts(op.result, outline)])
     failure = outline.recording.failure
     if (op.result.primitive is READ and not op.composed) or (failure and op.result is failure.node):
@@ -140,15 +158,15 @@ def _of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label
     if op.module_type:
         says_more = op.name.replace("_", "") not in op.module_type.lower()
         label.details = [label.title, *label.details] if says_more else []
-        label.details += _wrapped(_settings_of(op))
+        label.details += _wrapped(settings_of(op))
         label.title = _module_title(op, within)
         label.tooltip.insert(0, _module_title(op))
     label.details += [line for text in by_round for line in _wrapped(text)]
     if not op.composed:
         label.details += _of_transform(op.result)
         if any(node.primitive is not None and not node.primitive.builtin for node in op.members):
-            label.details += _wrapped(_arguments(op))
-    arguments, by_round = _in_all_rounds(_arguments, op)
+            label.details += _wrapped(arguments_of(op))
+    arguments, by_round = _in_all_rounds(arguments_of, op)
     label.tooltip += _in_tooltip([arguments] * (arguments != label.title) + by_round)
     label.tooltip += _in_tooltip(["; ".join(op.inside)])
     if op.copies:
@@ -177,7 +195,7 @@ def name_of(node: Node, outline: Outline) -> str:
     return (node.name or op.name) + f" in {path}" * bool(path)
 
 
-def _formula(op: Part) -> str:
+def formula_of(op: Part) -> str:
     """The op with the numbers that it was given: `tanh`, `*`, `** 2`, `1 -`, `maximum(·, 0)`."""
     if op.call is not None and op.call.is_users and op.call.written:
         return op.call.written
@@ -199,7 +217,7 @@ def _has_numbers(op: Part) -> bool:
     return any(node.weak for node in op.operands)
 
 
-def _arguments(op: Part) -> str:
+def arguments_of(op: Part) -> str:
     """A call as it was written. Where that was not recorded, the settings of its primitives."""
     if op.call is not None:
         return op.call.written
@@ -213,7 +231,9 @@ def of_leaves(kind: Kind, leaves: Sequence[Node], outline: Outline, within: str,
     label = _of_tensors(kind, names, leaves, outline, largest_value)
     label.title = _merged(names, within) or kind
     if kind is Kind.PARAMETER:
-        if len({leaf.shape for leaf in leaves}) > 1:
+        if _are_one_weight(names, leaves):
+            label.details = [series.of_shapes([leaf.shape for leaf in leaves])]
+        elif len({leaf.shape for leaf in leaves}) > 1:
             label.details.append(counted(sum(leaf.size for leaf in leaves), "value"))
         elif leaves[0].ndim > 1:
             label.details.append(f"{leaves[0].shape} = {leaves[0].size:,}")
@@ -221,6 +241,12 @@ def of_leaves(kind: Kind, leaves: Sequence[Node], outline: Outline, within: str,
             label.details.append(str(leaves[0].shape) if leaves[0].ndim else "scalar")
         label.details += _frozen(sum(x.size for x in leaves if is_frozen(x)), sum(x.size for x in leaves))
     return label
+
+
+def _are_one_weight(names: Sequence[str], leaves: Sequence[Node]) -> bool:
+    """Whether they are one layer's weight, at the widths of several rounds."""
+    kinds = {(re.sub(r"\d+", "", name), leaf.ndim) for name, leaf in zip(names, leaves, strict=True)}
+    return len(kinds) == 1 and len({leaf.shape for leaf in leaves}) > 1
 
 
 def of_outputs(outputs: Sequence[tuple[str, Node]], outline: Outline, largest_value: int) -> Label:

@@ -8,11 +8,15 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from ..core.graph import Node
-from .outline import Outline, Part
+from ..ops import elementwise, index_add, scatter_add
+from ..ops.indexing import getitem, setitem
+from .outline import Outline, Part, is_parameter
 
 # Where an operand comes from: the place of an op, counted from the start of the reader's round and so
 # negative in the round before. For anything further off, the node.
 Source: TypeAlias = int | Node
+
+_ADDING = (elementwise.add, index_add, scatter_add, getitem, setitem)  # The last two make `total[rows] += x`.
 
 
 class Rounds:
@@ -25,7 +29,7 @@ class Rounds:
 
     def __init__(self, ops: Sequence[Part], times: int, outline: Outline) -> None:
         """ops: those of all the rounds, in order."""
-        self.length, self.outline = len(ops) // times, outline
+        self.ops, self.length, self.outline = ops, len(ops) // times, outline
         self.places: dict[Part | None, int] = dict(zip(ops, itertools.count()))
         length, places, producers = self.length, self.places, outline.producers
         self.sources: list[tuple[Source, ...]] = []
@@ -57,6 +61,26 @@ class Rounds:
         """Whether they read something, but nothing of one another's."""
         sources = self.sources[1]
         return bool(sources) and all(isinstance(source, Node) or source >= 0 for source in sources)
+
+    def are_added_up(self) -> bool:
+        """Whether each runs a module by itself, and all that they share is a running total."""
+        ops, producers = self.ops[self.length : 2 * self.length], self.outline.producers
+        later = set(self.ops[: self.length])  # What cannot run until the first round has.
+        for op in ops:
+            if any(producers.get(node) in later for node in op.operands):
+                if op.function not in _ADDING:
+                    return False
+                later.add(op)
+        return not later.isdisjoint(ops) and any(is_parameter(x) for op in ops for x in op.operands)
+
+    def have_skips(self) -> bool:
+        """Whether a round's results go further than the next round, or each round reads another op's."""
+        first, *_, last = self.sources
+        reads_others = any(
+            isinstance(node, Node) and node.primitive is not None and node != before
+            for before, node in zip(first, last, strict=True)
+        )
+        return reads_others or any(self.tapped[:-1])
 
     def _end_of_stretch(self, start: int) -> int:
         first, second = self.sources[start : start + 2]

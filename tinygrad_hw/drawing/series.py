@@ -6,6 +6,8 @@ import itertools
 import re
 from collections.abc import Sequence
 
+_MOST_ROUNDS = 12  # Whose sizes a shape lists.
+
 
 def of_integers(numbers: Sequence[int]) -> str:
     """`3`, `0…11`, `0,2…10` or `0,2,1,3`."""
@@ -31,6 +33,38 @@ def of_values(texts: Sequence[str]) -> str:
     if len(texts) > 3 and all(text.isdigit() for text in texts):
         return of_integers([*map(int, texts)])
     return ",".join(texts)
+
+
+def of_rounds(texts: Sequence[str]) -> str:
+    """What one number is in each round: `16`, `16/32/64`, `0…11`, `8/12…52` or `8/16 (11 times)`."""
+    runs = [(text, len(list(same))) for text, same in itertools.groupby(_one_period(texts))]
+    if len({count for _, count in runs}) > 1:
+        items = [x for text, n in runs for x in ([text] * n if n <= 3 else [f"{text} ({n:,} times)"])]
+    else:
+        items = [text for text, _ in runs]
+    if len(items) > 3 and all(item.isdigit() for item in items):
+        return of_integers([*map(int, items)]).replace(",", "/")
+    return "/".join(items)
+
+
+def of_shapes(shapes: Sequence[tuple[int, ...]], as_ranges: bool = False) -> str:
+    """One shape for several rounds, as `(2, 16/32/64)`. Many sizes `as_ranges` are `(7 to 14, 16)`."""
+    if len(set(shapes)) == 1:
+        return str(shapes[0])
+    if len({len(shape) for shape in shapes}) > 1:
+        return _shortened(of_rounds([*map(str, shapes)]))
+    sizes = [_of_sizes(sizes, as_ranges) for sizes in zip(*shapes, strict=True)]
+    return f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"
+
+
+def _of_sizes(sizes: Sequence[int], as_range: bool) -> str:
+    text = of_rounds([*map(str, sizes)])
+    return f"{min(sizes)} to {max(sizes)}" if as_range and text.count("/") >= 4 else _shortened(text)
+
+
+def _shortened(rounds: str) -> str:
+    items = rounds.split("/")
+    return "/".join(items if len(items) <= _MOST_ROUNDS else [*items[: _MOST_ROUNDS - 2], "…", items[-1]])
 
 
 def of_texts(texts: Sequence[str]) -> tuple[str, list[str]]:

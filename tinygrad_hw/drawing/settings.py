@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from ..core.graph import Node
 from ..core.primitive import Primitive
+from ..nn import functional
 from ..nn.module import Module
 from .calls import BLANK, literal
 
+if TYPE_CHECKING:
+    from .outline import Part
+
 _LONGEST_SETTING = 24  # Anything longer is data.
+_IDLE = {"inplace", "training"}  # They say nothing of how a model is built.
 
 
 def of_module(module: Module) -> dict[str, str]:
     """The constructor's arguments that it keeps as attributes, unless they go without saying."""
     settings = {}
-    for name, default in _defaults(type(module).__init__).items():
-        if (value := _once(vars(module).get(name))) is None or value is default:
+    for name, default in defaults_of(type(module).__init__).items():
+        if (value := _once(vars(module).get(name))) is None or value is default or name in _IDLE:
             continue
         text = value.__name__ if inspect.isfunction(value) else literal(value)
         if BLANK in text or len(text) > _LONGEST_SETTING or text == literal(_once(default)):
@@ -28,6 +35,37 @@ def of_module(module: Module) -> dict[str, str]:
         if has_default or not _shows_in_weights(value, default, module):
             settings[name] = text
     return settings
+
+
+def layer_function(op: Part) -> Callable[..., Any] | None:
+    """The function of `nn.functional` that an op is a call of, unless it is an array op too."""
+    is_layer = op.composed and op.function is None and op.name in functional.__all__
+    return getattr(functional, op.name) if is_layer else None
+
+
+@functools.lru_cache(maxsize=1024)
+def of_written(function: Callable[..., Any], written: str) -> dict[str, str]:
+    """The options of a call such as `conv2d(·, ·, None, 2)` that are not their defaults."""
+    try:
+        call = ast.parse(written.replace(BLANK, "_"), mode="eval").body
+    except SyntaxError:  # It has no options, or a slice among them.
+        return {}
+    assert isinstance(call, ast.Call)
+    defaults = defaults_of(function)
+    given = dict(zip(defaults, call.args, strict=False)) | {str(x.arg): x.value for x in call.keywords}
+    settings = {}
+    for name, expression in given.items():
+        with suppress(ValueError):  # It is a tensor.
+            value, default = _once(ast.literal_eval(expression)), defaults.get(name)
+            if default is not inspect.Parameter.empty and value not in (default, None) and name not in _IDLE:
+                settings[name] = literal(value)
+    return settings
+
+
+def unstated(defaults: dict[str, Any], name: str) -> str:
+    """The value of a setting in a round that does not state it."""
+    default = defaults.get(name)
+    return "…" if default is None or default is inspect.Parameter.empty else literal(_once(default))
 
 
 def _shows_in_weights(value: Any, default: Any, module: Module) -> bool:
@@ -39,8 +77,8 @@ def _shows_in_weights(value: Any, default: Any, module: Module) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
-    return {name: parameter.default for name, parameter in inspect.signature(constructor).parameters.items()}
+def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in inspect.signature(function).parameters.items()}
 
 
 def _once(value: Any) -> Any:

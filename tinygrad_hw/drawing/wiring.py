@@ -26,7 +26,7 @@ class Link(NamedTuple):
     """What the reads that share one edge have in common."""
 
     source: Shape
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # In the first round.
     target: Shape
     position: int | None  # Among an op's operands.
     argument: str  # Of a closed module, where shapes do not tell.
@@ -67,8 +67,38 @@ class Wiring:
             carried_by = ours[level] if start[level] != end[level] else None
             level += 1
         argument = self._arguments(target).get((reader.drawn, position), "") if reader else ""
-        link = Link(source, node.shape, target, position if has_place else None, argument, carried_by)
+        shape = self._first_shape(node, source)
+        link = Link(source, shape, target, position if has_place else None, argument, carried_by)
         self.reads[link].append(Reading(end[level:], position, start[level:], node, reader))
+
+    def _first_shape(self, node: Node, source: Shape) -> tuple[int, ...]:
+        """That of the node's twin in the first round, so that rounds of different widths share an edge."""
+        outline = self.depiction.outline
+        if (producer := outline.producers.get(node)) is None:
+            return self.depiction.leaves[source][0].shape
+        own, first = outline.exports[producer], outline.exports[producer.drawn]
+        if producer is producer.drawn or len(own) != len(first):
+            return node.shape
+        return first[own.index(node)].shape
+
+    def _size(self, link: Link) -> str:
+        reads = sorted(self.reads[link], key=lambda read: read.reader.round if read.reader else ())
+        repeats = self.depiction.repeats.get(link.target, ())
+        depth = len(repeats)
+        values = dict.fromkeys((read.reader and read.reader.round[:depth], read.node) for read in reads)
+        shapes = [node.shape for _, node in values]
+        # Branches, such as experts, differ in the rows that they get, which is no part of the model.
+        return series.of_shapes(shapes, any(x.is_parallel for x in repeats)) if any(shapes) else ""
+
+    def _skips(self, order: dict[Shape, float]) -> set[Link]:
+        """The links that go round other vertices, by way of which their source reaches their target too."""
+        forward = [x for x in self.reads if order.get(x.source, -1) < order[x.target]]
+        above: dict[Shape, set[Shape]] = defaultdict(set)
+        far_above: dict[Shape, set[Shape]] = defaultdict(set)
+        for link in sorted(forward, key=lambda link: order[link.target]):
+            far_above[link.target] |= above[link.source]
+            above[link.target] |= above[link.source] | {link.source}
+        return {link for link in forward if link.source in far_above[link.target]}
 
     def edges(self) -> list[Edge]:
         """It adds the junctions to the diagram."""
@@ -80,18 +110,20 @@ class Wiring:
         self._results = self._number_results()
         junctions = self._junctions(order)
         edges: list[Edge] = []
-        written = set()  # A shape is written once for each value, and a parameter has it on itself.
+        skips = self._skips(order)
+        written = set()  # A shape is written once for each value and on each skip. A parameter has its own.
         joined: set[object] = set()
         for link in self.reads:
             source, target, place = link.source, link.target, self._place(link)
             start, end = self._about_start(link), self._about_end(link)
-            value = source, link.shape
-            is_known = source.kind is Kind.PARAMETER or (value in written and target.kind is not Kind.OUTPUT)
-            size = "" if is_known else str(link.shape or "")
+            size = self._size(link)
+            value, is_skip = (source, size), link in skips and source.kind is not Kind.CONSTANT
+            is_known = value in written and target.kind is not Kind.OUTPUT and not is_skip
+            size = "" if is_known or source.kind is Kind.PARAMETER else size
             written.add(value)
             if (junction := junctions.get(link)) is not None:
                 if (way_out := (junction, target, link.position, place)) not in joined:
-                    edges.append(Edge(junction, target, place))
+                    edges.append(Edge(junction, target, f"{place} {size * is_skip}".strip()))
                 is_drawn = (way_in := (junction, source, link.carried_by, start)) in joined
                 joined |= {way_in, way_out}
                 if is_drawn:

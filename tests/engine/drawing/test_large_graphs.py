@@ -45,7 +45,7 @@ def test_repeated_blocks_are_drawn_once(drawn):
     assert picture.titles("parameter") == ["bias", "bias", "weight", "weight"]
     # The input and the residual sum meet at one junction, which feeds both of their readers.
     assert picture.dashed_edges == {("+", "")}
-    assert picture.edges >= {("x", "", "(7, 5)"), ("", "linear", ""), ("", "+", "")}
+    assert picture.edges >= {("x", "", "(7, 5)"), ("", "linear", ""), ("", "+", "(7, 5)")}
 
 
 def test_expanding_one_block_takes_it_out_of_the_repeat(drawn):
@@ -59,10 +59,10 @@ def test_expanding_a_part_of_every_block_keeps_the_repeat(drawn):
     assert picture.boxes() == ["Tower", "blocks.0…11: Block x12", "up: Linear"]
 
 
-def test_without_folding_the_depth_is_lower(drawn):
+def test_without_folding_one_block_is_open(drawn):
     picture = drawn(Tower(), ROWS, fold=False)
-    assert picture.boxes() == ["Tower"]
-    assert len(picture.titles("module")) == 13
+    assert picture.boxes() == ["Tower", "blocks.0: Block"]
+    assert len(picture.saying("built like blocks.0")) == 11
 
 
 def test_layers_of_different_shapes_do_not_fold(drawn):
@@ -148,7 +148,10 @@ def test_any_wiring_of_a_loop_leaves_no_vertex_loose(drawn, body):
 def test_a_12_layer_gpt_is_one_block_with_its_tied_matrix_once(drawn):
     picture = drawn(models.GPT(11, width=8, heads=2, layers=12), np.ones((2, 4), int))
     assert picture.titles("repeat") == ["blocks.0…11: Block x12"] and len(picture.shapes) < 36
-    assert {edge[1] for edge in picture.edges if edge[0] == "tokens.weight"} == {"embedding", "linear"}
+    assert {edge[1] for edge in picture.edges if edge[0] == "tokens.weight"} == {
+        "tokens: Embedding",
+        "linear",
+    }
 
 
 def test_an_lstm_of_200_steps_is_one_loop_whether_scanned_or_unrolled(drawn):

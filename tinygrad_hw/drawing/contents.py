@@ -1,0 +1,160 @@
+"""What a closed module hides: its wiring, its layers and their settings."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from ..core.graph import Node
+from . import series, settings
+from .diagram import Kind
+from .likeness import is_block, units_of
+from .outline import Outline, Part, is_parameter
+
+MOST_STEPS = 8  # That the label of a closed module lists.
+_LONGEST_LINE = 30
+
+
+class Contents:
+    """Facts about the modules of a folded outline."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.producers = outline.producers
+        self.sources = functools.cache(self._sources)
+        self.steps = functools.cache(self._steps)
+        self.structure = functools.cache(self._structure)
+
+    def _sources(self, box: Part) -> list[set[int | Node]]:
+        """What each unit of a box reads in its first round: the places of other units, or values from outside."""
+        units = [[op for op in unit.walk() if op.kind is Kind.OP] for unit in units_of(box)]
+        places = {op: place for place, ops in enumerate(units) for op in ops}
+
+        def source(node: Node) -> int | Node:
+            producer = self.producers.get(node)
+            return node if producer is None else places.get(producer.drawn, node)
+
+        given = set(box.call.tensors if box.call else ())
+        return [
+            {source(x) for op in ops for x in op.operands if _is_data(x, given)} - {place}
+            for place, ops in enumerate(units)
+        ]
+
+    def joins(self, box: Part) -> int:
+        """How often two flows of data meet in a box, as where a skip edge ends. A chain has none."""
+        return sum(max(len(sources) - 1, 0) for sources in self.sources(box))
+
+    def _structure(self, box: Part) -> Hashable:
+        """Equal for modules that run the same ops, wired in the same way, whatever their widths."""
+        ops = [op for op in box.walk() if op.kind is Kind.OP]
+        places: dict[Part | Node, int] = dict(zip(ops, itertools.count()))
+
+        def place(node: Node) -> int:
+            op = self.producers.get(node)
+            return places.setdefault(op.drawn if op and op.drawn in places else node, len(places))
+
+        wiring = [(op.name, *[place(node) for node in op.operands if not node.weak]) for op in ops]
+        return tuple(wiring), tuple((part.module_type, part.times) for part in box.walk())
+
+    def _is_chain(self, box: Part) -> bool:
+        """Whether each unit reads the one before it, and nothing else."""
+        later = self.sources(box)[1:]
+        is_parallel = any(part.is_parallel for part in box.children)
+        return not is_parallel and all(sources == {place} for place, sources in enumerate(later))
+
+    def _steps(self, box: Part) -> list[Part]:
+        """The layers of a chain, with chains in it spelt out if there is room. Nothing for any other box."""
+        if not (is_block(box) and self._is_chain(box)) or any(map(_is_long_repeat, box.children)):
+            return []
+        spelt = [
+            x for part in box.children for x in (part.kind is Kind.MODULE and self.steps(part)) or [part]
+        ]
+        return next((x for x in (spelt, list(box.children)) if len(x) <= MOST_STEPS), [])
+
+    def is_listed(self, box: Part) -> bool:
+        return bool(self.steps(box))
+
+    def listing(self, box: Part) -> list[str]:
+        """A chain's layers in order. Those without weights or settings to state share a line."""
+        lines: list[str] = []
+        for text in map(_of_step, self.steps(box)):
+            if lines and " " not in text and len(lines[-1]) + len(text) < _LONGEST_LINE:
+                lines[-1] += f" → {text}"
+            else:
+                lines.append(f"→ {text}" if lines else text)
+        return lines
+
+
+def _is_data(node: Node, given: set[Node]) -> bool:
+    return node.primitive is not None or node in given or (node.requires_grad and not is_parameter(node))
+
+
+def _is_long_repeat(part: Part) -> bool:
+    is_nested = any(child.kind is Kind.REPEAT for child in part.children)
+    return part.kind is Kind.OMITTED or (part.kind is Kind.REPEAT and (is_nested or len(part.children) > 1))
+
+
+def _of_step(part: Part) -> str:
+    """`Conv2d (8, 4, 3, 3) padding=1`, or `Block x4`."""
+    if part.kind is Kind.REPEAT:
+        name, _, rest = _of_step(part.children[0]).partition(" ")
+        return f"{name} x{part.times:,} {rest}".strip()
+    matrices = [x for x in weights_of(part).values() if len(x[0]) > 1]
+    shape = series.of_shapes(matrices[0]) if len(matrices) == 1 and not is_block(part) else ""
+    return " ".join(filter(None, [part.module_type or part.name, shape, settings_within(part)]))
+
+
+def in_order(part: Part) -> list[Part]:
+    """All that a part stands for, in the order of their rounds."""
+    return sorted(part.instances, key=lambda each: each.round)
+
+
+def weights_of(part: Part) -> dict[str, list[tuple[int, ...]]]:
+    """The shape of each of a module's weights, in each round."""
+    shapes = defaultdict(list)
+    for module in {id(x.module): x.module for x in in_order(part) if x.module is not None}.values():
+        for name, weight in module.named_parameters():
+            shapes[name].append(weight.shape)
+    return shapes
+
+
+def settings_of(part: Part) -> str:
+    """A layer's, as `stride=2, padding=1`. One that changes has a value for each round: `stride=1/2/2`."""
+    return _joined([_by_round(part)])
+
+
+def settings_within(part: Part) -> str:
+    """Those of a closed module, and of all the layers and layer functions that it hides."""
+    return _joined(_by_round(each, calls=each is not part) for each in _with_settings(part))
+
+
+def _with_settings(part: Part) -> list[Part]:
+    """A layer speaks for the one op that it runs."""
+    spoken_for = {x.children[0] for x in part.walk() if x.module is not None and len(x.children) == 1}
+    return [x for x in part.walk() if x.module is not None or x not in spoken_for]
+
+
+def _by_round(part: Part, calls: bool = False) -> dict[str, str]:
+    rounds: Sequence[dict[str, str]]
+    if part.module is not None:
+        modules = {id(x.module): x.module for x in in_order(part) if x.module is not None}
+        rounds = [settings.of_module(module) for module in modules.values()]
+        defaults = settings.defaults_of(type(part.module).__init__)
+    elif calls and (function := settings.layer_function(part)) is not None:
+        rounds = [settings.of_written(function, x.call.written) for x in in_order(part) if x.call]
+        defaults = settings.defaults_of(function)
+    else:
+        return {}
+    names = dict.fromkeys(name for chosen in rounds for name in chosen)
+    return {
+        name: series.of_rounds([each.get(name) or settings.unstated(defaults, name) for each in rounds])
+        for name in names
+    }
+
+
+def _joined(chosen: Iterable[dict[str, str]]) -> str:
+    values: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, text in (item for each in chosen for item in each.items()):
+        values[name][text] = None
+    return ", ".join(f"{name}={series.of_values(list(texts))}" for name, texts in values.items())

@@ -1,0 +1,78 @@
+"""When two parts count as the same: exactly, or but for their widths."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from . import settings
+from .diagram import Kind
+from .outline import Part, is_frozen
+
+
+class Signature(NamedTuple):
+    """Numbers that are equal for parts that are alike in that respect."""
+
+    structure: int  # The ops, their frozen weights, and paths without their digits.
+    shapes: int
+    settings: int  # Of a module. A bare op can list the numbers that it has in each round.
+
+
+def signatures_in(root: Part) -> dict[Part, Signature]:
+    numbers: dict[Hashable, int] = {}
+    signatures: dict[Part, Signature] = {}
+    for part in reversed(list(root.walk())[1:]):  # The root has no like, and may hold a great many ops.
+        structure: Hashable
+        if part.result is None:
+            inner = [signatures[child] for child in part.children]
+            structure, shapes, chosen = zip(*inner, strict=True) if inner else ((), (), ())
+            chosen = (chosen, *map(_settings, part.children))
+        else:
+            structure = part.result.ndim, *[(x.ndim, x.weak, is_frozen(x)) for x in part.operands]
+            shapes = part.result.shape, *[x.shape for x in part.operands]
+            chosen = _settings(part) if part.module_type else ()
+        path = part.path and re.sub(r"\d+", "", part.path)
+        structure = part.name, part.module_type, path, part.expanded, part.contents, part.inside, structure
+        signatures[part] = Signature(
+            numbers.setdefault(structure, len(numbers)),
+            numbers.setdefault(shapes, len(numbers)),
+            numbers.setdefault(chosen, len(numbers)),
+        )
+    return signatures
+
+
+def _settings(part: Part) -> tuple[Hashable, ...]:
+    is_op = part.result is not None
+    return is_op and part.call and part.call.written, *settings.of_primitives(part.members)
+
+
+def exactly(signatures: Sequence[Signature]) -> list[int]:
+    """Equal numbers for equal signatures."""
+    return _numbered(signatures)
+
+
+def but_for_widths(signatures: Sequence[Signature]) -> list[int]:
+    """Equal numbers for one structure. Settings may follow the shapes, as `groups` does, but no more."""
+    variants: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
+    keys = []
+    for structure, shapes, chosen in signatures:
+        seen = variants[structure, shapes]
+        keys.append((structure, seen.setdefault(chosen, len(seen))))
+    return _numbered(keys)
+
+
+def _numbered(keys: Sequence[Hashable]) -> list[int]:
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+
+def is_block(part: Part) -> bool:
+    """Whether it is a module that is built of other modules."""
+    return part.kind is Kind.MODULE and any(each.module_type for each in units_of(part))
+
+
+def units_of(box: Part) -> list[Part]:
+    """The ops and modules directly in a box, or in its repeats."""
+    return [x for part in box.children for x in (units_of(part) if part.kind is Kind.REPEAT else [part])]

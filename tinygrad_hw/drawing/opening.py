@@ -1,0 +1,145 @@
+"""Which modules are open. By default, those that tell the most for the room that they take."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Hashable, Iterator
+from typing import NamedTuple
+
+from .. import nn
+from .contents import Contents
+from .diagram import Kind
+from .likeness import is_block, units_of
+from .outline import Outline, Part, is_parameter
+
+PAGE = 32  # The shapes in a chain that one page holds.
+SMALL = 24  # A picture of no more shapes shows all that there is, down to each weight.
+SPARSE = 16  # A picture of no more shapes has room for modules that tell little.
+LEAST_WORTH = 0.02
+KIN_SHARE = 0.4  # What a module is worth once another of its class is open.
+
+
+def visible(root: Part, opened: Collection[Part]) -> Iterator[tuple[Part, Part, bool]]:
+    """Each part that shows, with the box that it is in and whether it is open."""
+    pending = [(child, root) for child in reversed(root.children)]
+    while pending:
+        part, parent = pending.pop()
+        is_open = part.kind is Kind.REPEAT or (part.kind is Kind.MODULE and (part in opened or part.expanded))
+        yield part, parent, is_open
+        if is_open:
+            pending += [(child, part) for child in reversed(part.children)]
+
+
+def to_depth(root: Part, depth: int) -> set[Part]:
+    opened, level = set[Part](), [root]
+    while depth and (level := [x for box in level for x in _modules_in(box)]):
+        opened.update(level)
+        depth -= 1
+    return opened
+
+
+def by_default(outline: Outline) -> set[Part]:
+    """Everything, if that fits. Otherwise one module of each structure, the most telling first."""
+    root = outline.root
+    everything = {part for part in root.walk() if part.kind is Kind.MODULE and part.opens is not False}
+    if _size(root, everything) <= SMALL:
+        return everything
+    opened = {part for part in to_depth(root, outline.least_depth) & everything if not _is_layer(part)}
+    opened |= {part for part in everything if part.expanded}
+    if outline.least_depth and len(root.children) == 1:
+        opened |= everything & {*root.children}
+    for part in root.walk():
+        if part.opens and _size(root, opened | {part}) <= 2 * PAGE:
+            opened.add(part)
+    return _filled(root, _Chooser(outline).added_to(opened))
+
+
+def _filled(root: Part, opened: set[Part]) -> set[Part]:
+    """A picture that is nearly empty gains whole levels."""
+    while closed := {x for x, _, is_open in visible(root, opened) if not is_open and _may_open(x)}:
+        if _size(root, opened | closed) > SPARSE:
+            break
+        opened = opened | closed
+    return opened
+
+
+class _Offer(NamedTuple):
+    worth: float  # For each shape that it adds.
+    room: int
+    way: tuple[Part, ...]  # A module, after the closed ones around it.
+
+
+class _Chooser:
+    def __init__(self, outline: Outline) -> None:
+        self.root, self.contents = outline.root, Contents(outline)
+        self.kinds: dict[Hashable, list[Part]] = {}
+        self.ways: dict[Part, tuple[Part, ...]] = {}
+        pending: list[tuple[Part, ...]] = [(part,) for part in reversed(_modules_in(self.root))]
+        while pending:
+            part = (way := pending.pop())[-1]
+            if part.expanded or _may_open(part):
+                self.ways[part] = way
+                self.kinds.setdefault(self.contents.structure(part), []).append(part)
+                pending += [(*way, inner) for inner in reversed(_modules_in(part))]
+        self.tells = {x: tell for kind in self.kinds.values() for x in kind for tell in [self._tell(kind)]}
+        self.room = functools.cache(self._room)
+
+    def added_to(self, opened: set[Part]) -> set[Part]:
+        room = PAGE - _size(self.root, opened)
+        while offers := [x for x in self._offers(opened) if x.room <= room and x.worth >= LEAST_WORTH]:
+            best = max(offers, key=lambda offer: offer.worth)
+            opened, room = opened | {*best.way}, room - best.room
+        return opened
+
+    def _offers(self, opened: set[Part]) -> Iterator[_Offer]:
+        shown = {part.module_type for part in opened}
+        unseen = {x for kind in self.kinds.values() if opened.isdisjoint(kind) for x in kind}
+        for part, way in self.ways.items():
+            if part in unseen:
+                way = tuple(box for box in way if box not in opened)
+                room = sum(map(self.room, way))
+                tell = self.tells[part] * (KIN_SHARE if part.module_type in shown else 1)
+                yield _Offer(tell / room, room, way)
+
+    def _tell(self, kind: list[Part]) -> float:
+        """What a closed box hides, weighed by the share of the model that has its structure."""
+        part = kind[0]
+        hidden = self.contents.joins(part) or (is_block(part) and not self.contents.is_listed(part))
+        if not hidden:
+            return 0
+        ops, weights = self._bulk(kind)
+        return float(hidden * ((ops / self._whole[0] + weights / max(self._whole[1], 1)) / 2) ** 0.5)
+
+    @functools.cached_property
+    def _whole(self) -> tuple[int, int]:
+        return self._bulk([self.root])
+
+    def _bulk(self, parts: list[Part]) -> tuple[int, int]:
+        ops = [op for part in parts for op in part.ops()]
+        return len(ops), sum(x.size for x in {x for op in ops for x in op.operands} if is_parameter(x))
+
+    def _room(self, part: Part) -> int:
+        """The shapes that opening it adds. Edges take room too, where they outnumber the shapes."""
+        shapes = _size(part, ())
+        return shapes + max(self.contents.joins(part) - shapes, 0) // 2
+
+
+def _modules_in(box: Part) -> list[Part]:
+    return [part for part in units_of(box) if part.kind is Kind.MODULE]
+
+
+def _may_open(part: Part) -> bool:
+    return part.kind is Kind.MODULE and part.opens is not False and not part.remark and not _is_layer(part)
+
+
+def _is_layer(part: Part) -> bool:
+    """Whether its label says it all: it runs one op, or is one of the library's and holds no others."""
+    if part.remark or is_block(part):
+        return False
+    is_known = type(part.module).__module__.startswith(f"{nn.__name__}.")
+    return is_known or (len(part.children) == 1 and part.children[0].kind is Kind.OP)
+
+
+def _size(root: Part, opened: Collection[Part]) -> int:
+    parts = [part for part, _, _ in visible(root, opened)]
+    return len(parts) + sum(is_parameter(node) for part in parts for node in part.operands)
