@@ -27,7 +27,7 @@ class Contents:
         self.structure = functools.cache(self._structure)
 
     def _sources(self, box: Part) -> list[set[int | Node]]:
-        """What each unit of a box reads in its first round: the places of other units, or values from outside."""
+        """What each unit of a box reads in its first round: other units, by place, or values from outside."""
         units = [[op for op in unit.walk() if op.kind is Kind.OP] for unit in units_of(box)]
         places = {op: place for place, ops in enumerate(units) for op in ops}
 
@@ -156,5 +156,6 @@ def _by_round(part: Part, calls: bool = False) -> dict[str, str]:
 def _joined(chosen: Iterable[dict[str, str]]) -> str:
     values: dict[str, dict[str, None]] = defaultdict(dict)
     for name, text in (item for each in chosen for item in each.items()):
-        values[name][text] = None
+        if not any(name != other and name.startswith(other) and text in values[other] for other in values):
+            values[name][text] = None  # A layer's `dropout` is its function's `dropout_p`.
     return ", ".join(f"{name}={series.of_values(list(texts))}" for name, texts in values.items())

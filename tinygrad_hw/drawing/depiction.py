@@ -219,7 +219,7 @@ class Depiction:
         producers, drawn_as = self.outline.producers, self.drawn_as
         for shape, ops in self.ops.items():
             part = self.parts[shape]
-            has_places = part.kind is Kind.OP and len(part.operands) <= MOST_LIKE_LEAVES
+            has_places = part.kind is Kind.OP and not self._gathers(part)
             depth = len(self.repeats[shape]) - (shape.kind is Kind.REPEAT)  # Of the repeats that are open.
             for op in ops:
                 for position, node in enumerate(op.operands):
@@ -233,6 +233,13 @@ class Depiction:
                     if not node.weak and (shows_all or node.requires_grad):
                         reads.append((node, op, shape, position, has_places))
         return reads
+
+    def _gathers(self, op: Part) -> bool:
+        """Whether it takes a great many operands, or one from each round of a repeat."""
+        producers = [self.outline.producers.get(node) for node in op.operands]
+        drawn = {producer and producer.drawn for producer in producers}
+        is_one_repeat = len(set(producers)) == len(producers) > 2 and len(drawn) == 1
+        return is_one_repeat or len(producers) > MOST_LIKE_LEAVES
 
     def add_edges(self) -> None:
         wiring = Wiring(self)

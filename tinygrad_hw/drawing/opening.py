@@ -13,6 +13,7 @@ from .likeness import is_block, units_of
 from .outline import Outline, Part, is_parameter
 
 PAGE = 32  # The shapes in a chain that one page holds.
+CROWDED = 52  # What a picture may grow to, so that each stack of blocks shows one.
 SMALL = 24  # A picture of no more shapes shows all that there is, down to each weight.
 SPARSE = 16  # A picture of no more shapes has room for modules that tell little.
 LEAST_WORTH = 0.02
@@ -85,20 +86,28 @@ class _Chooser:
         self.room = functools.cache(self._room)
 
     def added_to(self, opened: set[Part]) -> set[Part]:
-        room = PAGE - _size(self.root, opened)
-        while offers := [x for x in self._offers(opened) if x.room <= room and x.worth >= LEAST_WORTH]:
-            best = max(offers, key=lambda offer: offer.worth)
-            opened, room = opened | {*best.way}, room - best.room
+        size = _size(self.root, opened)
+        stacks = {
+            x for *around, x in self.ways.values() if x.copies and not any(box.copies for box in around)
+        }
+        for candidates, limit, kin_share in ((stacks, CROWDED, 0), (self.ways, PAGE, KIN_SHARE)):
+            while offers := [
+                offer
+                for offer in self._offers(candidates, opened, kin_share)
+                if size + offer.room <= limit and offer.worth >= LEAST_WORTH
+            ]:
+                best = max(offers, key=lambda offer: offer.worth)
+                opened, size = opened | {*best.way}, size + best.room
         return opened
 
-    def _offers(self, opened: set[Part]) -> Iterator[_Offer]:
+    def _offers(self, candidates: Collection[Part], opened: set[Part], kin_share: float) -> Iterator[_Offer]:
         shown = {part.module_type for part in opened}
         unseen = {x for kind in self.kinds.values() if opened.isdisjoint(kind) for x in kind}
         for part, way in self.ways.items():
-            if part in unseen:
+            if part in unseen and part in candidates:
                 way = tuple(box for box in way if box not in opened)
                 room = sum(map(self.room, way))
-                tell = self.tells[part] * (KIN_SHARE if part.module_type in shown else 1)
+                tell = self.tells[part] * (kin_share if part.module_type in shown else 1)
                 yield _Offer(tell / room, room, way)
 
     def _tell(self, kind: list[Part]) -> float:
