@@ -27,6 +27,7 @@ Point = Sequence[Array]
 Direction = Mapping[int, Array]  # A shift for some of the variables, by position.
 
 REFUSALS = (ArithmeticError, AssertionError, LookupError, ValueError)  # How functions turn inputs down.
+_LARGE = 1_000_000
 
 
 def floating_results(result: Any) -> list[Tensor]:
@@ -119,6 +120,15 @@ class Claim(NamedTuple):
         return self.slope_and_size(direction)[0]
 
 
+def _compact(gradient: Any) -> Any:
+    """An embedding's gradient is large and nearly all zeros, which take no memory until they are written."""
+    if np.size(gradient) < _LARGE or np.count_nonzero(gradient) > gradient.size / 100:
+        return gradient
+    compact = np.zeros(gradient.shape, gradient.dtype)
+    np.copyto(compact, gradient, where=gradient != 0)
+    return compact
+
+
 class _FloatTrace(Float64Trace):
     """A user's op that returns a whole number, as `max(0, x)` can, still has its rule run."""
 
@@ -198,7 +208,7 @@ class Evaluation:
         for output, seed in zip(self.outputs, self.seeds(weights), strict=True):
             for node, g in propagate([(output.node, seed)], on_tensors=False, retain_graph=True):
                 if type(g) is not dict:
-                    found[node] = found[node] + g if node in found else g
+                    found[node] = _compact(found[node] + g if node in found else g)
         # A node's rounding error reaches the sum multiplied by the node's gradient.
         values = self.trace.values
         effects = [norm(g * values[node]) for node, g in found.items() if node in values]
