@@ -20,6 +20,8 @@ class Kind(StrEnum):
     MODULE = "module"
     REPEAT = "repeat"
     OMITTED = "omitted"
+    BACKWARD = "backward"  # A whole backward pass of a training step.
+    UPDATE = "update"  # An optimiser, or anything else that changes weights or gradients.
     JUNCTION = "junction"  # Where a loop's first value and its later ones meet.
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import html
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from . import lettering, scale
+from .course import Course, is_tangled, plain_course
 from .diagram import Diagram, Edge, Kind, Shape
 from .lettering import ALARM, GRADIENT_INK, INK, SOFT_INK
 from .text import FONTS, POINTS_PER_INCH, Block, Cell, block_size
@@ -20,12 +22,11 @@ _LINE = "#6e7781"
 _LEAST_WIDTH, _LEAST_HEIGHT, _MARGIN = 0.5, 0.3, "0.1,0.05"  # Of a vertex, in inches.
 _FILLER = {"fontname": "Courier", "fontsize": "2"}
 _FILLER_WIDTH, _FILLER_HEIGHT = 1.2, 2.4  # Of one of its characters, in points.
-_MOST_ROWS_ACROSS = 9  # A longer graph runs down the page.
-_TANGLED = 1000  # Rows crossed by edges. Beyond this, a careful layout can take half a minute.
+_SKIP_GAPS = 5  # How far a skip holds the arms of a U apart, in gaps between vertices.
 _HURRIED = {"nslimit": "2", "splines": "line"}
 
 # The hues are Okabe and Ito's, for colour-blind readers, and each kind also has an outline of its own.
-_VERTICES = {
+VERTICES = {
     Kind.INPUT: {"shape": "box", "style": "filled", "fillcolor": "#dcedf9", "color": "#0072b2"},
     Kind.PARAMETER: {"shape": "note", "style": "filled", "fillcolor": "#fdf0d0", "color": "#b87f00"},
     Kind.CONSTANT: {"shape": "box", "style": "filled,dashed", "fillcolor": "#ffffff", "color": _LINE},
@@ -40,69 +41,114 @@ _VERTICES = {
         "color": "#a8527f",
     },
     Kind.OMITTED: {"style": "filled,rounded,dotted", "fillcolor": "#ffffff", "color": SOFT_INK},
+    Kind.BACKWARD: {
+        "shape": "octagon",
+        "margin": "0.2,0.08",
+        "style": "filled",
+        "fillcolor": "#fde3d3",
+        "color": "#b84f00",
+    },
+    Kind.UPDATE: {
+        "shape": "component",
+        "margin": "0.16,0.05",
+        "style": "filled",
+        "fillcolor": "#e8e2f7",
+        "color": "#5f4aa0",
+    },
     Kind.JUNCTION: {"shape": "point", "width": "0.1", "height": "0.1", "color": "#a8527f"},
 }
+_PORT = {"width": "0.01", "height": "0.01"}
 _CURRENT = "#ffd56b"
 _BOX_FILLS = ("#f6f8fa", "#ebeff3")  # Nested boxes alternate.
 
 
 def to_dot(diagram: Diagram) -> str:
-    """The whole picture, for any Graphviz that reads HTML labels."""
-    return _source(diagram, _as_table, lambda block, _: _as_table(block))
+    """The whole picture in one piece, for any Graphviz that reads HTML labels."""
+    words = lettering.of_title(diagram) + lettering.of_footer(diagram)
+    page = _as_table(words) | {"labelloc": "t" if diagram.style.title else "b"} if words else {}
+    source = _source(diagram, plain_course(diagram), page, _as_table, lambda block, _: _as_table(block))
+    # A quotation mark in a user's text has been escaped, so only our own colours match.
+    return re.sub(r'(?<=color=")#\w{6}', lambda color: diagram.style.color(color[0]), source)
 
 
-def to_outlines_dot(diagram: Diagram) -> str:
-    """The picture with blank room in place of its text. Our Graphviz has neither fonts nor HTML labels."""
-    return _source(diagram, _as_filler, _as_size)
+def to_outlines_dot(diagram: Diagram, course: Course) -> str:
+    """The graph with blank room in place of its text. Our Graphviz has neither fonts nor HTML labels."""
+    return _source(diagram, course, {"newrank": "true"} if course.levels else {}, _as_filler, _as_size)
 
 
 def _source(
     diagram: Diagram,
+    course: Course,
+    page: Attributes,
     label: Callable[[Block], Attributes],
     vertex_label: Callable[[Block, Attributes], Attributes],
 ) -> str:
     import graphviz
 
-    is_flat = not any(shape.is_box or shape.kind is Kind.MODULE for shape in diagram.shapes)
-    across = is_flat and max(diagram.rows().values(), default=0) < _MOST_ROWS_ACROSS
-    across = across if diagram.style.direction is None else diagram.style.direction == "LR"
     font = {"fontname": ",".join(FONTS)}
+    page = page | {"rankdir": "LR" if course.across else "TB", "ranksep": "0.25", "nodesep": "0.25", **font}
     # An opaque background keeps the picture legible on a dark page.
-    page = {"rankdir": "LR" if across else "TB", "bgcolor": "#ffffff", "pad": f"{PAD / POINTS_PER_INCH:g}"}
-    page |= {"ranksep": "0.3", "nodesep": "0.25", **font}
-    if footer := lettering.of_footer(diagram):
-        page |= label(footer) | {"labelloc": "b"}
+    page |= {"bgcolor": "#ffffff", "pad": f"{PAD / POINTS_PER_INCH:g}"}
     least = {"width": str(_LEAST_WIDTH), "height": str(_LEAST_HEIGHT), "margin": _MARGIN}
     top = graphviz.Digraph(
-        graph_attr=page | (_HURRIED if diagram.rows_crossed() > _TANGLED else {}),
+        graph_attr=page | (_HURRIED if is_tangled(diagram) else {}),
         node_attr={"shape": "box", **least, **font},
         edge_attr={"color": _LINE, "arrowsize": "0.6", **font},
     )
-    graphs: dict[Shape | None, Any] = {None: top}
+    graphs: dict[str, Any] = {}
+
+    def around(shape: Shape) -> Any:
+        return graphs.get(shape.parent.id, top) if shape.parent else top
+
+    ports = {*course.entries, *course.exits}
     for shape in diagram.shapes:
         common, block = {"id": shape.id, "class": shape.kind}, lettering.of_shape(shape)
         if shape.is_box:
-            looks = _box_looks(shape) | label(block)
-            graphs[shape] = graphviz.Digraph(f"cluster_{shape.id}", graph_attr=common | looks)
+            looks = box_looks(shape) | label(block)
+            graphs[shape.id] = graphviz.Digraph(f"cluster_{shape.id}", graph_attr=common | looks)
         else:
             looks = _vertex_looks(shape, diagram.has_scale)
             looks |= {} if shape.kind is Kind.JUNCTION else vertex_label(block, looks)
-            graphs[shape.parent].node(shape.id, **common, **looks)
+            looks |= _PORT if shape in ports else {}
+            around(shape).node(shape.id, **common, **looks)
     for shape in reversed(diagram.shapes):  # A subgraph is copied into its parent, so it must be complete.
         if shape.is_box:
-            graphs[shape.parent].subgraph(graphs[shape])
-    left, right = ([], []) if across else _flanking_edges(diagram)
+            around(shape).subgraph(graphs[shape.id])
+    ranks = [("source", course.entries), ("sink", course.exits), *(("same", each) for each in course.levels)]
+    for rank, vertices in ranks:
+        if vertices:
+            top.subgraph(graphviz.Digraph(graph_attr={"rank": rank}, body=[f"{x.id}\n" for x in vertices]))
+    left, right = ([], []) if course.across else _flanking_edges(diagram, course)
     for name, edge in diagram.edges_by_id().items():
         looks = {"id": name} | _edge_looks(edge) | ({"minlen": "0"} if edge in left or edge in right else {})
         if block := lettering.of_edge(edge):
             looks |= label(block)
+        looks |= _bend_looks(edge, course) if course.levels else {}
         # Graphviz puts an edge's tail above its head, or in one row to the left of it.
-        is_turned = edge.loops_back or edge in right
+        is_turned = edge in right or (
+            edge.loops_back != (edge.source in course.returning) and edge not in left
+        )
         tail, head = (edge.target, edge.source) if is_turned else (edge.source, edge.target)
-        top.edge(tail.id, head.id, **looks, **({"dir": "back"} if is_turned != diagram.is_backward else {}))
+        looks |= {"dir": "back"} if is_turned != diagram.is_backward else {}
+        if tail in ports:
+            looks |= {"arrowtail": "none", "tailport": "e" if course.across else "s"}
+        if head in ports:
+            looks |= {"arrowhead": "none", "headport": "w" if course.across else "n"}
+        top.edge(tail.id, head.id, **looks)
     for above, below in _stacked(diagram):
-        top.edge(above.id, below.id, style="invis")
+        if below not in course.returning:
+            top.edge(above.id, below.id, style="invis")
     return str(top.source)
+
+
+def _bend_looks(edge: Edge, course: Course) -> Attributes:
+    """Straight arms, well apart, and nothing but the skips to say which rows are level."""
+    ends = {edge.source, edge.target}
+    if level := next((level for level in course.levels if ends <= set(level)), None):
+        return {"minlen": str(_SKIP_GAPS // (len(level) - 1) ** 2)}
+    if edge.target in course.returning and edge.source not in course.returning:
+        return {} if ends <= course.spine else {"constraint": "false"}
+    return {"weight": "20"} if ends <= course.spine else {}
 
 
 def _stacked(diagram: Diagram) -> list[tuple[Shape, Shape]]:
@@ -117,7 +163,7 @@ def _stacked(diagram: Diagram) -> list[tuple[Shape, Shape]]:
     return [(entries[op.parent], op) for op in weighted if op not in fed and op.parent in entries]
 
 
-def _flanking_edges(diagram: Diagram) -> tuple[list[Edge], list[Edge]]:
+def _flanking_edges(diagram: Diagram, course: Course) -> tuple[list[Edge], list[Edge]]:
     """Edges from the weights that sit left and right of their op, so that the data runs straight down."""
     readers = Counter(edge.source for edge in diagram.edges)
     weights: dict[Shape, list[Edge]] = defaultdict(list)
@@ -126,6 +172,8 @@ def _flanking_edges(diagram: Diagram) -> tuple[list[Edge], list[Edge]]:
         if edge.source.kind is Kind.PARAMETER and is_private and not lettering.of_edge(edge):
             weights[edge.target].append(edge)
     # Edges within a row arch over whatever gets between their ends.
+    for vertex in (vertex for level in course.levels for vertex in level):
+        weights.pop(vertex, None)
     rows, crowded = diagram.rows(), {shape.parent for shape in diagram.shapes if shape.is_box}
     places = {op: {(op.parent, rows[op])} for op in weights}
     for edge in diagram.edges:
@@ -141,7 +189,7 @@ def _flanking_edges(diagram: Diagram) -> tuple[list[Edge], list[Edge]]:
 
 
 def _vertex_looks(shape: Shape, has_scale: bool) -> Attributes:
-    label, looks = shape.label, dict(_VERTICES[shape.kind])
+    label, looks = shape.label, dict(VERTICES[shape.kind])
     if has_scale and shape.kind is not Kind.JUNCTION:
         looks["fillcolor"] = scale.color_of(scale.most_extreme(label.shades)) if label.shades else "#ffffff"
     if label.is_current:  # A wider pen would move the edges.
@@ -150,7 +198,7 @@ def _vertex_looks(shape: Shape, has_scale: bool) -> Attributes:
 
 
 def _edge_looks(edge: Edge) -> Attributes:
-    looks = {"style": "dashed", "color": _VERTICES[Kind.REPEAT]["color"]} if edge.is_carried else {}
+    looks = {"style": "dashed", "color": VERTICES[Kind.REPEAT]["color"]} if edge.is_carried else {}
     return looks | ({"color": GRADIENT_INK} if edge.slot is not None and edge.slot.is_new else {})
 
 
@@ -158,11 +206,11 @@ def box_fill(box: Shape) -> str:
     return "#fcf4f9" if box.kind is Kind.REPEAT else _BOX_FILLS[(len(box.boxes()) - 1) % 2]
 
 
-def _box_looks(box: Shape) -> Attributes:
+def box_looks(box: Shape) -> Attributes:
     looks = {"style": "filled,rounded", "fillcolor": box_fill(box), "margin": "10"}
     looks |= {"labelloc": "t", "labeljust": "l"}
     if box.kind is Kind.REPEAT:
-        return looks | {"color": _VERTICES[Kind.REPEAT]["color"], "penwidth": "1.6"}
+        return looks | {"color": VERTICES[Kind.REPEAT]["color"], "penwidth": "1.6"}
     return looks | {"color": "#afb8c1", "penwidth": "1"}
 
 

@@ -21,7 +21,7 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 
-from .scene import Scene, Stroke, Words
+from .geometry import Scene, Stroke, Words
 from .text import FONTS, POINTS_PER_INCH
 
 _PNG_DPI = 144

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from .diagram import Diagram
-from .scene import Scene, SceneGroup, Stroke, Words
+from .geometry import Scene, SceneGroup, Stroke, Words
 from .text import FONTS, printable
 
 

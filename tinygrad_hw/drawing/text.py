@@ -50,8 +50,8 @@ def row_size(row: Row) -> tuple[float, float]:
 
 
 def block_size(block: Block) -> tuple[float, float]:
-    widths, heights = zip(*map(row_size, block), strict=True)
-    return max(widths), sum(heights)
+    sizes = list(map(row_size, block))
+    return max((width for width, _ in sizes), default=0), sum(height for _, height in sizes)
 
 
 def printable(text: str) -> str:

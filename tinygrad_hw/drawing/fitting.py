@@ -1,0 +1,72 @@
+"""Choosing the layout that suits a page: straight, bent into a U, or wrapped."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from .bending import bent_course
+from .course import Course, is_tangled, plain_course
+from .diagram import Diagram
+from .dot import PAD
+from .frames import framed, unframed
+from .geometry import Sheet
+from .lanes import Cutter
+from .sheet import sheet_of
+from .wrapping import wrapped_sheet
+
+MOST_OBLONG = 3
+_PAGE = 539, 785  # A4 within margins of 1 cm, in points.
+_READABLE = 7 / 9  # The scale at which the smallest text has 7 points.
+# How much larger a layout's text must be than that of a straight one, for it to be chosen.
+_BENT, _TURNED, _WRAPPED, _EACH_LANE = 0.6, 1.1, 1.06, 1.01
+
+
+def fitted_sheet(diagram: Diagram) -> Sheet:
+    course, is_free = plain_course(diagram), diagram.style.direction is None
+    is_quick = not is_tangled(diagram)
+    straight = {course.across: sheet_of(diagram, course)}
+    choices = [(straight[course.across], 1.0)]
+
+    def merit(choice: tuple[Sheet, float]) -> float:
+        return _merit(choice[0], diagram) / choice[1]
+
+    def is_settled() -> bool:
+        return max(map(merit, choices)) >= _READABLE
+
+    inside, frames = unframed(diagram)
+    if is_free and is_quick and (bent := bent_course(inside)):
+        choices.append((framed(sheet_of(inside, bent), frames), _BENT))
+    if is_free and is_quick and not is_settled():
+        straight[not course.across] = sheet_of(diagram, Course(not course.across))
+        choices.append((straight[not course.across], _TURNED if not course.across else 1.0))
+    if not is_settled():
+        for across, sheet in straight.items():
+            choices += [(framed(x, frames), y) for x, y in _wrappings(inside, sheet, across, is_quick)]
+    return max(choices, key=merit)[0]
+
+
+def _merit(sheet: Sheet, diagram: Diagram) -> float:
+    """Its scale on a page, up to one that is readable, and less if it has the wrong proportions."""
+    width, height = sheet.width + 2 * PAD, sheet.height + 2 * PAD
+    short, long = sorted((width, height))
+    scale = min(_PAGE[0] / short, _PAGE[1] / long, _READABLE)
+    if diagram.style.direction is None:
+        return scale * min(1, MOST_OBLONG * short / long)
+    is_as_asked = (width >= height) == (diagram.style.direction == "LR")
+    return scale if is_as_asked or scale == _READABLE else scale * short / long / 1.2
+
+
+def _wrappings(
+    diagram: Diagram, straight: Sheet, across: bool, is_quick: bool
+) -> Iterator[tuple[Sheet, float]]:
+    """Those with about the number of lanes that would make a square."""
+    length, breadth = (straight.width, straight.height) if across else (straight.height, straight.width)
+    by_breadth = breadth > length
+    square = math.sqrt(max(length, breadth) / max(1, min(length, breadth)))
+    cutter = Cutter(diagram, across, by_breadth)
+    counts = {max(2, round(square * factor)) for factor in ((0.85, 1, 1.25, 1.55) if is_quick else (1,))}
+    for count in sorted(counts):
+        if len(lanes := cutter.lanes(count)) > 1:
+            handicap = _WRAPPED * _EACH_LANE ** len(lanes) * (_TURNED if across else 1)
+            yield wrapped_sheet(diagram, lanes, across, by_breadth), handicap
