@@ -100,7 +100,8 @@ def _source(
     def around(shape: Shape) -> Any:
         return graphs.get(shape.parent.id, top) if shape.parent else top
 
-    ports = {*course.entries, *course.exits}
+    ends = Counter(vertex for edge in diagram.edges for vertex in edge[:2])
+    ports = {port: ends[port] for port in (*course.entries, *course.exits)}
     for shape in diagram.shapes:
         common, block = {"id": shape.id, "class": shape.kind}, lettering.of_shape(shape)
         if shape.is_box:
@@ -130,10 +131,11 @@ def _source(
         )
         tail, head = (edge.target, edge.source) if is_turned else (edge.source, edge.target)
         looks |= {"dir": "back"} if is_turned != diagram.is_backward else {}
-        if tail in ports:
-            looks |= {"arrowtail": "none", "tailport": "e" if course.across else "s"}
-        if head in ports:
-            looks |= {"arrowhead": "none", "headport": "w" if course.across else "n"}
+        for end, vertex, sides in (("tail", tail, "se"), ("head", head, "nw")):
+            if vertex in ports:  # One edge meets it head on. A fan needs room to spread.
+                fan = ports[vertex]
+                looks |= {f"{end}port": sides[course.across]} if fan < 3 else {"minlen": str(2 + fan // 8)}
+                looks[f"arrow{end}"] = "none"
         top.edge(tail.id, head.id, **looks)
     for above, below in _stacked(diagram):
         if below not in course.returning:

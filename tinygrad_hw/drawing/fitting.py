@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from .bending import bent_course
 from .course import Course, is_tangled, plain_course
@@ -15,6 +16,8 @@ from .lanes import Cutter
 from .sheet import sheet_of
 from .wrapping import wrapped_sheet
 
+Choice: TypeAlias = tuple[Sheet, float]  # And its handicap.
+
 MOST_OBLONG = 3
 _PAGE = 539, 785  # A4 within margins of 1 cm, in points.
 _READABLE = 7 / 9  # The scale at which the smallest text has 7 points.
@@ -23,27 +26,28 @@ _BENT, _TURNED, _WRAPPED, _EACH_LANE = 0.6, 1.1, 1.06, 1.01
 
 
 def fitted_sheet(diagram: Diagram) -> Sheet:
-    course, is_free = plain_course(diagram), diagram.style.direction is None
-    is_quick = not is_tangled(diagram)
-    straight = {course.across: sheet_of(diagram, course)}
-    choices = [(straight[course.across], 1.0)]
+    choices = []
+    for batch in _batches(diagram):
+        choices += [(_merit(sheet, diagram) / handicap, sheet) for sheet, handicap in batch]
+        merit, best = max(choices, key=lambda choice: choice[0])
+        if merit >= _READABLE:
+            break
+    return best
 
-    def merit(choice: tuple[Sheet, float]) -> float:
-        return _merit(choice[0], diagram) / choice[1]
 
-    def is_settled() -> bool:
-        return max(map(merit, choices)) >= _READABLE
-
-    inside, frames = unframed(diagram)
-    if is_free and is_quick and (bent := bent_course(inside)):
-        choices.append((framed(sheet_of(inside, bent), frames), _BENT))
-    if is_free and is_quick and not is_settled():
-        straight[not course.across] = sheet_of(diagram, Course(not course.across))
-        choices.append((straight[not course.across], _TURNED if not course.across else 1.0))
-    if not is_settled():
-        for across, sheet in straight.items():
-            choices += [(framed(x, frames), y) for x, y in _wrappings(inside, sheet, across, is_quick)]
-    return max(choices, key=merit)[0]
+def _batches(diagram: Diagram) -> Iterator[list[Choice]]:
+    """Layouts to choose from, the plainest first."""
+    across, (inside, frames) = plain_course(diagram).across, unframed(diagram)
+    is_free = diagram.style.direction is None and not is_tangled(diagram)
+    straight = {across: sheet_of(diagram, Course(across))}
+    bent = bent_course(inside) if is_free else None
+    yield [(straight[across], 1), *([(framed(sheet_of(inside, bent), frames), _BENT)] if bent else [])]
+    # Words run across, so a chain is shorter downwards, and a fan is narrower across.
+    if is_free and straight[across].width > straight[across].height:
+        straight[not across] = sheet_of(diagram, Course(not across))
+        yield [(straight[not across], 1 if across else _TURNED)]
+    for across, sheet in straight.items():
+        yield [(framed(each, frames), handicap) for each, handicap in _wrappings(inside, sheet, across)]
 
 
 def _merit(sheet: Sheet, diagram: Diagram) -> float:
@@ -57,15 +61,16 @@ def _merit(sheet: Sheet, diagram: Diagram) -> float:
     return scale if is_as_asked or scale == _READABLE else scale * short / long / 1.2
 
 
-def _wrappings(
-    diagram: Diagram, straight: Sheet, across: bool, is_quick: bool
-) -> Iterator[tuple[Sheet, float]]:
+def _wrappings(diagram: Diagram, straight: Sheet, across: bool) -> Iterator[Choice]:
     """Those with about the number of lanes that would make a square."""
     length, breadth = (straight.width, straight.height) if across else (straight.height, straight.width)
     by_breadth = breadth > length
     square = math.sqrt(max(length, breadth) / max(1, min(length, breadth)))
     cutter = Cutter(diagram, across, by_breadth)
-    counts = {max(2, round(square * factor)) for factor in ((0.85, 1, 1.25, 1.55) if is_quick else (1,))}
+    counts = {
+        max(2, round(square * factor))
+        for factor in ((1.1,) if is_tangled(diagram) else (0.85, 1, 1.25, 1.55))
+    }
     for count in sorted(counts):
         if len(lanes := cutter.lanes(count)) > 1:
             handicap = _WRAPPED * _EACH_LANE ** len(lanes) * (_TURNED if across else 1)

@@ -62,6 +62,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in joiners else ascii(c)[1:-1] for c in text)
 
 
+@functools.lru_cache(maxsize=4096)
 def ems(text: str, is_bold: bool) -> float:
     """The width of a text, as a multiple of its size."""
     return sum(_advance(character, is_bold) for character in text)

@@ -63,7 +63,7 @@ def _line(items: list[Item]) -> Stroke:
 
 
 def _bundles(cut: dict[str, Edge]) -> dict[str, Bundle]:
-    """Edges run together if they share an end. A line that is shared at both would join the wrong vertices."""
+    """Edges run together if they share an end. A line shared at both would join the wrong vertices."""
     leaving = Counter(edge.source for edge in cut.values())
     arriving = Counter(edge.target for edge in cut.values())
     bundles = {}
