@@ -14,6 +14,7 @@ import numpy as np
 
 from . import kernels, tree
 from .bytecode import unread_values
+from .derivatives import Derivative, next_serial, order_after, tag
 from .dispatch import OPS, register
 from .dtypes import NUMBERS, conjugated, is_complex
 from .graph import SEVERAL, Array, Node, Shape, state, switched, topological_order, untraced
@@ -53,6 +54,7 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
         )
     _keep_freed_memory()
     on_tensors = create_graph or state.trace is not None
+    start = _begin_graph() if on_tensors else 0
     totals: dict[Tensor, Any] = {}
     with switched("grad_enabled", create_graph):
         for node, g in propagate([(output.node, gradient)], on_tensors, retain_graph or create_graph):
@@ -66,6 +68,18 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
                 owner.grad = g if before is None else before + g
             else:
                 owner._now()._grad = wrap(np.asarray(g if before is None else before._data + g))
+    if on_tensors:
+        order = order_after(topological_order([output.node])) if create_graph else 1
+        by = [owner.node.serial for owner in totals]
+        gradients = [gradient.node for owner in totals if (gradient := owner.grad) is not None]
+        tag(gradients, Derivative(order, [output.node.serial], by, is_for_grad=not create_graph), start)
+
+
+def _begin_graph() -> int:
+    """Announce a pass whose ops are recorded. They will all come after the serial that this returns."""
+    if state.trace is not None:
+        state.trace.begin_backward()
+    return next_serial()
 
 
 @cache
@@ -116,16 +130,22 @@ def pull(
         if node.requires_grad and (node in targets or not descendants.isdisjoint(node.inputs)):
             descendants.add(node)
     on_tensors = create_graph or state.trace is not None
+    start = _begin_graph() if on_tensors else 0
     found: dict[Node, Any] = {}
     with switched("grad_enabled", create_graph):
         for node, g in propagate(seeds, on_tensors, retain_graph or create_graph, descendants):
             if node in targets:
                 _accumulate(found, targets[node], g)
         zeros = {node: OPS["zeros_like"](node) for node in inputs if node not in found}
-        return [
+        gradients = [
             zeros[x] if x in zeros else found[x].copy() if on_tensors else wrap(np.asarray(found[x]))
             for x in inputs
         ]
+    if on_tensors:
+        of, by = [root.serial for root, _ in seeds], [node.serial for node in inputs]
+        order = order_after(descendants.difference(inputs))
+        tag([gradient.node for gradient in gradients], Derivative(order, of, by), start)
+    return gradients
 
 
 def _accumulate(totals: dict[Any, Any], key: Any, g: Any) -> None:

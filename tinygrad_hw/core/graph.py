@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast, ove
 import numpy as np
 
 if TYPE_CHECKING:
+    from .derivatives import Tag
     from .inspector import Inspector
     from .primitive import Primitive
     from .tensor import Tensor
@@ -66,6 +67,7 @@ class Node:
     hooks: NodeHooks | None = None
     weak = False  # A Python number, which never promotes the dtype of an array.
     bypassed = False  # A probability whose logarithm was taken from its logits.
+    tag: Tag | None = None  # On the result of a backward pass that built a graph.
     # These are filled in under a trace only.
     trace_id = 0
     expansion: Node | None = None  # The same value, computed from simpler primitives.

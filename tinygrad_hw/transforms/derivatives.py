@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
+from ..core.derivatives import next_serial
 from ..core.dtypes import is_inexact
 from ..core.graph import state, switched
 from ..core.tensor import Tensor
@@ -163,9 +164,12 @@ def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> 
         cotangent = tree.map_leaves(lambda x: next(supply) if _is_floating(x) else x, call.result)
         return call(cotangent)
 
+    start = next_serial()
     tracked = call.tracked or any(v.requires_grad for v in tree.select(tangents, Tensor))
     with switched("grad_enabled", state.grad_enabled and tracked):
         (output_tangents,) = Pullback(backward, [[zeros_like(x) for x in floats]])(tuple(tangents))
+    if state.trace is not None or tracked:  # The two passes make one derivative.
+        call.tag(output_tangents, start)
     by_output = dict(zip(floats, output_tangents, strict=True))
     derivative = tree.map_leaves(
         lambda x: by_output.get(x, zeros_like(x)) if isinstance(x, Tensor) else x, call.result

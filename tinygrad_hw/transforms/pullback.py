@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ..core import tree
 from ..core.autodiff import lost_graph, pull
+from ..core.derivatives import Derivative, next_serial, order_after, tag
 from ..core.dtypes import is_inexact
 from ..core.effects import is_switch, switched_off
 from ..core.graph import Node, enable_grad, state, switched, topological_order
@@ -31,7 +30,7 @@ class Pullback:
     """
 
     def __init__(self, function: Callable[..., Any], arguments: Sequence[Any], has_aux: bool = False) -> None:
-        recording, start = state.grad_enabled, Node(np.empty(0)).serial
+        recording, start = state.grad_enabled, next_serial()
         with enable_grad(), switched("transforms", state.transforms + 1):
             variables = map_given(lambda x: _variable(x, recording), tuple(arguments))
             self._inputs = map_given(lambda x: x.node, variables)
@@ -73,6 +72,13 @@ class Pullback:
         gradients = unwatched(dict(seeds), partial(pull, seeds, inputs, create_graph, retain_graph))
         found: tuple[Any, ...] = tree.replace(self._inputs, Node, gradients)
         return found
+
+    def tag(self, results: Sequence[Tensor], start: int) -> None:
+        """Count all that has led to these results since `start` as one derivative of the call."""
+        outputs, inputs = tree.select(self._outputs, Node), tree.select(self._inputs, Node)
+        order = order_after(topological_order(outputs, lambda node: () if node in inputs else node.inputs))
+        derivative = Derivative(order, [x.serial for x in outputs], [x.serial for x in inputs])
+        tag([x.node for x in results], derivative, start)
 
 
 def map_given(function: Callable[[Any], Any], values: Any) -> Any:

@@ -11,8 +11,9 @@ import numpy as np
 from ..core import tree
 from ..core.batching import Batch
 from ..core.effects import is_switch, switched_off
+from ..core.derivatives import derivatives_in, next_serial, tag
 from ..core.graph import Node, topological_order
-from ..core.internals import value_of
+from ..core.internals import stored_node, value_of
 from ..core.replay import Replay, call_again, constant_tensor
 from ..core.shapes import is_abstract
 from ..core.tensor import Tensor, wrap
@@ -117,6 +118,8 @@ def _depends_on_data(nodes: Sequence[Node]) -> bool:
 
 
 def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Batch]:
+    derivatives = derivatives_in(graph.nodes)
+
     def call(node: Node, inputs: list[Batch]) -> Any:
         flags = [x.mapped for x in inputs]
 
@@ -128,7 +131,11 @@ def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Bat
                 _check_batched(node, size, result)
             return result
 
+        start = next_serial() if node in derivatives else 0
         result = call_again(node, [x.value for x in inputs], batched if any(flags) else None)
+        if start:
+            made = [stored_node(x) for x in tree.select(result, Tensor)]
+            tag(filter(None, made), derivatives[node], start)
         return tree.map_leaves(lambda x: Batch(x, any(flags)), result)
 
     run = functools.partial(graph.run, operands, lambda node: Batch(constant_tensor(node), False), call)

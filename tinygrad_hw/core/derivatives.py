@@ -1,0 +1,54 @@
+"""Which nodes a backward pass has made, so that a picture can group them.
+
+Only the results of a pass that builds a graph are tagged. The rest of it is what lies behind them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .graph import Node
+
+
+@dataclass(eq=False)
+class Derivative:
+    """One pass. It knows nodes by their serials, and so keeps no graph alive."""
+
+    order: int
+    of: list[int]
+    by: list[int]
+    is_for_grad: bool = False  # Whether all that it does is fill `.grad`, which is then no graph.
+
+
+class Tag(NamedTuple):
+    derivative: Derivative
+    start: int  # What the tagged node depends on belongs to the pass, if its serial is greater.
+
+
+def next_serial() -> int:
+    return Node(np.empty(0)).serial
+
+
+def order_after(differentiated: Iterable[Node]) -> int:
+    """The order of a pass through these nodes."""
+    return 1 + max((node.tag.derivative.order for node in differentiated if node.tag), default=0)
+
+
+def tag(results: Iterable[Node], derivative: Derivative, start: int) -> None:
+    for node in results:
+        if node.serial > start:
+            node.tag = Tag(derivative, start)
+
+
+def derivatives_in(nodes: Sequence[Node]) -> dict[Node, Derivative]:
+    """For nodes in topological order, the outermost pass that made each."""
+    tags: dict[Node, Tag] = {}
+    for node in reversed(nodes):
+        if found := tags.get(node) or node.tag:
+            tags[node] = found
+            tags |= {source: found for source in node.inputs if source.serial > found.start}
+    return {node: found.derivative for node, found in tags.items()}
