@@ -16,6 +16,7 @@ from .backward import can_walk, recover_values, size_of, walk_backward
 from .drawing_trace import range_of
 from .outline import Outline, is_parameter
 from .recording import Recording, kept_gradient, owner_of
+from .samples import sample_of
 
 
 def diagnose(outline: Outline) -> None:
@@ -26,7 +27,7 @@ def diagnose(outline: Outline) -> None:
     shown = {node for op in outline.root.ops() for node in op.operands} | outline.results
     for node in shown:
         if node.value is None and node in values:
-            recording.ranges[node] = range_of(values[node])
+            recording.ranges[node], recording.samples[node] = range_of(values[node]), sample_of(values[node])
     _mark_first_bad_value(nodes, values, shown, recording)
     sizes: dict[Node, float] = {}
     recording.gradient_sizes = sizes
@@ -84,6 +85,7 @@ def _measure(seeds: Seeds, values: dict[Node, Any], recording: Recording, sizes:
     def visit(node: Node, gradient: Array, contributions: Contributions) -> None:
         if not node.several:
             sizes[node] = size_of(gradient)
+            recording.gradient_samples[node] = sample_of(np.asarray(gradient))
             if node.value is not None:
                 recording.gradients[node] = np.asarray(gradient)
         # A sum of finite contributions can overflow too.

@@ -16,7 +16,7 @@ from .diagnosis import diagnose
 from .kernels import depict_kernels
 from .options import Options
 from .outline import build_outline
-from .picture import Picture
+from .picture import Picture, picture_of
 from .recording import Recording, record_call, record_tensors
 from .style import Direction, Style, Theme
 from .styling import styled
@@ -68,7 +68,9 @@ def draw(
     options = Options.checked(depth, expand, fold, Style(direction, title, show_parameters, rename, theme))
     _check(subject, inputs, gradients, view, marked)
     if view == "kernels":
-        return Picture(styled(depict_kernels(subject, inputs, options).diagram, options.style))
+        drawn = depict_kernels(subject, inputs, options)
+        styled(drawn.diagram, options.style)
+        return picture_of(drawn)
     with collector_paused():
         recording = _record(subject, inputs, gradients, view == "backward")
         for node, text in (marked or {}).items():
@@ -84,10 +86,10 @@ def draw(
             turn_backward(drawn)
         styled(drawn.diagram, options.style)
     if (failure := recording.failure) is None:
-        return Picture(drawn.diagram)
+        return picture_of(drawn)
     message = f"drawn only up to the op that failed. {failure.text}{quoted(failure.node.source)}"
     warnings.warn(message, DrawingWarning, stacklevel=2)
-    return Picture(drawn.diagram, failure.error)
+    return picture_of(drawn, failure.error)
 
 
 def _check(subject: Any, inputs: tuple[Any, ...], gradients: bool, view: str, marked: Any) -> None:

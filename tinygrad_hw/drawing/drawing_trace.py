@@ -22,6 +22,7 @@ from ..core.trace import Trace
 from ..transforms.composite import Composite
 from ..transforms.subgraph import Subtrace
 from .calls import NotedCall, data_in, is_array, outermost_call, written
+from .samples import sample_of
 from .settings import of_call
 
 # What Python does with a tensor's values is no op, but it is a step on the way of the data.
@@ -49,6 +50,7 @@ class DrawingTrace(Trace):
         self.keeps_values = keeps_values
         self.ranges: dict[Node, tuple[float, float]] = {}
         self.values: dict[Node, Array] = {}
+        self.samples: dict[Node, Array] = {}
         self.calls: dict[int, NotedCall] = {}  # By the scope's id.
         self.read_by_python: dict[Node, Node] = {}  # A last node for each value that leaves the graph.
         self.unused: dict[Node, None] = {}  # Inputs and results that no op has taken yet.
@@ -60,7 +62,7 @@ class DrawingTrace(Trace):
 
     def measure(self, node: Node, value: Array) -> None:
         if node.value is None:
-            self.ranges[node] = range_of(value)
+            self.ranges[node], self.samples[node] = range_of(value), sample_of(value)
             if self.keeps_values:
                 self.values[node] = value
 

@@ -39,7 +39,7 @@ class Part:
     module_type: str = ""  # Also set on an op that is all that its module does.
     path: str = ""
     expanded: bool = False  # It is, holds, or is inside a module that `expand` names.
-    opens: bool | None = None
+    opens: bool | None = None  # Whether it is open by default, where that is not a matter of room.
     times: int = 1  # How often a repeat runs its children.
     is_parallel: bool = False  # Whether a repeat's rounds are independent.
     round: tuple[int, ...] = ()  # Its number in each repeat around it, the outermost first.

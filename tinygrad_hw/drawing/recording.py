@@ -37,6 +37,7 @@ class Recording:
     model: Module | None = None
     ranges: dict[Node, tuple[float, float]] = field(default_factory=dict)
     values: dict[Node, Any] = field(default_factory=dict)  # Beyond those that the nodes keep.
+    samples: dict[Node, Array] = field(default_factory=dict)  # Of the values, for histograms.
     calls: dict[int, NotedCall] = field(default_factory=dict)  # By the scope's id.
     insides: dict[Node, tuple[str, ...]] = field(default_factory=dict)  # What a `scan` and the like run.
     read_by_python: list[Node] = field(default_factory=list)  # A last node for each value that it read.
@@ -48,6 +49,7 @@ class Recording:
     # What a diagnosis finds.
     gradient_sizes: dict[Node, float] | None = None
     gradients: dict[Node, Array] = field(default_factory=dict)  # Of tiny tensors.
+    gradient_samples: dict[Node, Array] = field(default_factory=dict)
     flags: dict[Node, str] = field(default_factory=dict)  # Marks on parameters, which open no box.
     strays: list[Node] = field(default_factory=list)  # Parameters that the outputs do not depend on.
     is_finite: bool = True
@@ -132,7 +134,7 @@ def record_call(
     for capture in trace.captures.values():
         trace.measure(capture.node, stored_array(capture.before))
     recording.ranges, recording.values, recording.calls = trace.ranges, trace.values, trace.calls
-    recording.insides = trace.insides
+    recording.insides, recording.samples = trace.insides, trace.samples
     recording.read_by_python = list(trace.read_by_python.values())
     return recording
 

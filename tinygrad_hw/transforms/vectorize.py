@@ -10,8 +10,8 @@ import numpy as np
 
 from ..core import tree
 from ..core.batching import Batch
-from ..core.effects import is_switch, switched_off
 from ..core.derivatives import derivatives_in, next_serial, tag
+from ..core.effects import is_switch, switched_off
 from ..core.graph import Node, topological_order
 from ..core.internals import stored_node, value_of
 from ..core.replay import Replay, call_again, constant_tensor
