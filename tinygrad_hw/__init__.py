@@ -5,6 +5,7 @@ from numpy import complex64, complex128, float32, float64, int32, int64
 from . import autograd, bridges, distributions, nn, ops, optim, transforms
 from .bridges import namespace
 from .bridges.namespace import *  # noqa: F403
+from .bridges.pytorch import FallbackWarning, TorchImportError, from_torch
 from .compiler import RecompileWarning, TraceError, VerificationError, jit
 from .core.anomaly import AnomalyError, detect_anomaly
 from .core.autodiff import gradients
@@ -32,7 +33,7 @@ __all__ = [
 __all__ += ["CheckError", "Generator", "callback", "check", "complex64", "complex128", "distributions"]
 __all__ += ops.__all__
 __all__ += transforms.__all__
-__all__ += ["autograd"]
+__all__ += ["FallbackWarning", "TorchImportError", "autograd", "from_torch"]
 __all__ += namespace.__all__
 
 namespace.install(__name__)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -38,3 +38,9 @@ class Kernel(Protocol):
 # type is `(shape, dtype)`, `float` or `int` for a number that may change, or a `Constant`. The result is
 # None if the function fails, or if NumPy would have to do a part of its work.
 kernel: Callable[[Callable[..., Any], tuple[Any, ...], tuple[tuple[str, Any], ...]], Kernel | None]
+
+Call: TypeAlias = tuple[Any, tuple[Any, ...], dict[str, Any]]  # A function, its arguments and its keywords.
+
+# `as_ours(function, args, kwargs)` imports a PyTorch module, and turns the PyTorch tensors among the
+# arguments into ours. Any other call comes back as it is.
+as_ours: Callable[[Any, tuple[Any, ...], dict[str, Any]], Call]

@@ -33,7 +33,14 @@ _SETTINGS = (
     "scipy.fft._duccfft.helper",  # The same module, in newer versions of SciPy.
 )
 # The engine's modules that read attributes of the user's objects and classes.
-_WATCHED = ("nn.", "optim.", "distributions.", "autograd.function", "bridges.einops")
+_WATCHED = (
+    "nn.",
+    "optim.",
+    "distributions.",
+    "autograd.function",
+    "bridges.einops",
+    "bridges.pytorch.module",
+)
 
 
 class Owner(enum.Enum):

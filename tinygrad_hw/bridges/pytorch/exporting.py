@@ -1,0 +1,91 @@
+"""Exporting one call of a PyTorch module."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import torch
+
+from ...core.graph import Shape
+from .errors import TorchImportError
+from .marks import SYMBOLS, Marks
+from .program import Program
+from .refusals import Attributes, explained, refuse_memory, without_pythons_randomness
+from .sizes import Sizes
+from .structure import Structure, flatten, unflatten
+from .translation import translate
+
+
+def export(
+    model: torch.nn.Module, arguments: Structure, inputs: list[torch.Tensor], earlier: list[list[Shape]]
+) -> tuple[Sizes, Program]:
+    """The program for a call, and the sizes that it serves.
+
+    An axis whose size differs from that in an `earlier` export is left free, as far as the model allows.
+    """
+    free = [
+        {axis for shapes in earlier for axis, size in enumerate(x.shape) if shapes[i][axis] != size > 1}
+        for i, x in enumerate(inputs)
+    ]
+    with explained(model), torch.random.fork_rng(devices=[]):
+        if any(free):
+            with contextlib.suppress(Exception):  # Code that fails on symbolic sizes may still take numbers.
+                return _Export(model, arguments, inputs, free).translated()
+        return _Export(model, arguments, inputs, [set() for _ in inputs]).translated()
+
+
+class _Export:
+    """One run of `torch.export`. It sees a function from a list of tensors to a list of tensors."""
+
+    def __init__(
+        self, model: torch.nn.Module, arguments: Structure, inputs: list[torch.Tensor], free: list[set[int]]
+    ) -> None:
+        self._model, self._arguments, self._inputs, self._free = model, arguments, inputs, free
+        self._marks = Marks()
+        self._returned: Structure = None
+        self._assigned: dict[Any, Any] = {}  # What the call has stored in the modules' attributes.
+        axes = [dict.fromkeys(axes, torch.export.Dim.AUTO) for axes in free]
+        with self._marks.active(), without_pythons_randomness():
+            caller = _Caller(model, self._call)
+            self._exported = torch.export.export(caller, (inputs,), dynamic_shapes=(axes,), strict=False)
+
+    def _call(self, inputs: list[torch.Tensor]) -> list[Any]:
+        args, kwargs = unflatten(self._arguments, inputs)
+        given = [x for x in (*args, *kwargs.values()) if not isinstance(x, torch.Tensor)]
+        before = [_identities(x) for x in given]
+        with self._marks.around(self._model), Attributes(self._model) as attributes:
+            result = self._model(*args, **kwargs)
+            self._assigned = attributes.changes()
+        leaves, self._returned = flatten(result, torch.Tensor | SYMBOLS)
+        for argument, held in zip(given, before, strict=True):
+            if not set(_identities(argument)) <= {*held, *map(id, leaves)}:
+                raise TorchImportError(
+                    f"the model stores tensors in its argument, a {type(argument).__name__}, which would not "
+                    "reach the caller. Have it return them."
+                )
+        return leaves
+
+    def translated(self) -> tuple[Sizes, Program]:
+        if self._assigned:
+            with Attributes(self._model) as attributes:
+                attributes.assign(self._assigned)
+                following = _Export(self._model, self._arguments, self._inputs, self._free)
+            is_same = following._exported.graph_module.code == self._exported.graph_module.code
+            refuse_memory(self._assigned, following._assigned, is_same)
+        with self._marks.active():
+            program = translate(self._exported, self._marks.entries, self._returned)
+        return Sizes(self._exported, [tuple(x.shape) for x in self._inputs]), program
+
+
+class _Caller(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module, call: Any) -> None:
+        super().__init__()
+        self.model, self.call = model, call
+
+    def forward(self, inputs: list[torch.Tensor]) -> Any:
+        return self.call(inputs)
+
+
+def _identities(value: Any) -> list[int]:
+    return [id(x) for x in flatten(value, torch.Tensor)[0]]

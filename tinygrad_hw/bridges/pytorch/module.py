@@ -1,0 +1,109 @@
+"""Our module for each of a PyTorch model's. A compiled step watches this file, to learn what a call reads."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from ...core.tensor import Tensor
+from ...nn import Module, Parameter, Sequential
+from .errors import TorchImportError
+from .program import take_pending
+from .values import Weight
+
+if TYPE_CHECKING:
+    from .original import Original
+
+
+class Imported(Module):
+    """A module that came from PyTorch. Its class has the name of PyTorch's."""
+
+    _original: Original
+
+    def forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run its part of the model's program or, when it is called on its own, a program of its own."""
+        if (pending := take_pending(self)) is not None:
+            return pending(args, kwargs)
+        return self._original.prepare(self._contents(), args, kwargs)()
+
+    def _contents(self) -> dict[str, Any]:
+        """By path, what now stands in the place of each module, tensor and setting of the original."""
+        found: dict[str, Any] = {"": self}
+        for path, holder, name in self._original.places():
+            found[path] = getattr(found[holder], name, None)
+        return found
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """As for any module. The PyTorch model's `load_state_dict` takes it too."""
+        entries = super().state_dict()
+        for entry in entries.values():
+            entry.__class__ = Weight
+        return entries
+
+    def extra_repr(self) -> str:
+        """PyTorch's description of the settings."""
+        return self._original.describe(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return new_module, (type(self).__name__, type(self).__base__), vars(self)
+
+
+class ImportedList(Imported):
+    """A `Sequential`, a `ModuleList` or a `ParameterList`."""
+
+    def _entries(self) -> dict[str, Any]:
+        return {name: x for name, x in vars(self).items() if isinstance(x, Module | Parameter)}
+
+    def _name(self, key: int | str) -> str:
+        return key if isinstance(key, str) else list(self._entries())[key]
+
+    def __len__(self) -> int:
+        return len(self._entries())
+
+    def __iter__(self) -> Any:
+        return iter(self._entries().values())
+
+    def __getitem__(self, key: int | str | slice) -> Any:
+        if isinstance(key, slice):
+            return Sequential(*list(self)[key])
+        return self._entries()[self._name(key)]
+
+    def __setitem__(self, key: int | str, value: Any) -> None:
+        setattr(self, self._name(key), value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, Module | Parameter) and name not in vars(self):
+            raise TorchImportError(
+                f"an imported {type(self).__name__} would never call a new entry. Add {name} in PyTorch and "
+                "import again, or write nn.Sequential(imported, layer)."
+            )
+        super().__setattr__(name, value)
+
+
+class ImportedDict(ImportedList):
+    """A `ModuleDict` or a `ParameterDict`."""
+
+    def __iter__(self) -> Any:
+        return iter(self._entries())
+
+    def keys(self) -> Any:
+        """The names of the entries."""
+        return self._entries().keys()
+
+    def values(self) -> Any:
+        """The entries."""
+        return self._entries().values()
+
+    def items(self) -> Any:
+        """The entries, with their names."""
+        return self._entries().items()
+
+
+@functools.cache
+def _class_named(name: str, base: type[Imported]) -> type[Imported]:
+    return type(name, (base,), {"__module__": __name__})
+
+
+def new_module(name: str, base: type[Imported]) -> Imported:
+    """An empty module, whose class has this name."""
+    return _class_named(name, base)()

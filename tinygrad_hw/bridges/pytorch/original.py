@@ -1,0 +1,163 @@
+"""The PyTorch module behind one of ours, and the choice of a program for each call."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ...core.graph import Shape
+from ...core.tensor import Tensor
+from ...ops import asarray
+from .errors import changed
+from .exporting import export
+from .fallback import announce
+from .program import Program
+from .sizes import Sizes
+from .structure import Structure, flatten
+from .values import aside, blank, to_tensor
+
+_KEPT_SIGNATURES = 64
+_PLAIN = frozenset({bool, int, float, str, type(None)})
+_lock = threading.Lock()  # `torch.export` changes global state.
+
+
+class TensorType(NamedTuple):
+    """All that a graph knows of a parameter or a buffer."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+
+
+class Signature(NamedTuple):
+    """All that a graph depends on, but for the sizes of the inputs."""
+
+    arguments: Structure
+    inputs: tuple[tuple[int, np.dtype[Any]], ...]  # The number of axes and the dtype of each.
+    states: tuple[tuple[Any, ...], ...]  # For each module, its settings and the types of its tensors.
+
+
+def settings_of(module: torch.nn.Module) -> dict[str, Any]:
+    """The public attributes that are numbers, strings or tuples of them, such as `training` and `p`."""
+    return {name: value for name, value in vars(module).items() if name[0] != "_" and _is_plain(value)}
+
+
+def _is_plain(value: Any) -> bool:
+    return all(map(_is_plain, value)) if type(value) is tuple else type(value) in _PLAIN
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+class Original:
+    """A private copy of a PyTorch module, without its weights, and the programs that came from it."""
+
+    def __init__(self, module: torch.nn.Module, children: dict[str, Original], ours: Any) -> None:
+        self._module, self._children = module, children
+        self._names = (*settings_of(module), *module._parameters, *module._buffers)
+        self._imported_state = self._state(ours)
+        self._programs: dict[Signature, list[tuple[Sizes, Program]]] = {}
+        self._announced: set[str] = set()
+
+    def __deepcopy__(self, memo: Any) -> Original:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_programs": {}}
+
+    def _walk(self, path: str = "") -> Iterator[tuple[str, Original]]:
+        yield path, self
+        for name, child in self._children.items():
+            yield from child._walk(_join(path, name))
+
+    @functools.cached_property
+    def _tree(self) -> list[tuple[str, Original]]:
+        return list(self._walk())
+
+    @functools.cached_property
+    def _places(self) -> tuple[tuple[str, str, str], ...]:
+        names = [(path, name) for path, part in self._tree for name in (*part._names, *part._children)]
+        return tuple((_join(path, name), path, name) for path, name in names)
+
+    def places(self) -> tuple[tuple[str, str, str], ...]:
+        """Each module, tensor and setting below this module: its path, its holder's path, and its name."""
+        return self._places
+
+    def _state(self, ours: Any) -> tuple[Any, ...]:
+        values = [getattr(ours, name, None) for name in self._names]
+        return tuple(TensorType(x.shape, x.dtype) if isinstance(x, Tensor) else x for x in values)
+
+    def _adopt(self, state: tuple[Any, ...]) -> None:
+        """Make the private module like ours."""
+        for name, value in zip(self._names, state, strict=True):
+            if isinstance(value, TensorType):
+                value = blank(*value)
+                if name in self._module._parameters or name not in self._module._buffers:
+                    value = torch.nn.Parameter(value, value.is_floating_point() or value.is_complex())
+            setattr(self._module, name, value)
+
+    def describe(self, ours: Any) -> str:
+        """PyTorch's `extra_repr`, for the present settings of our module."""
+        state = self._state(ours)
+
+        def describe() -> str:
+            with _lock:
+                self._adopt(state)
+                return self._module.extra_repr()
+
+        return aside(describe)
+
+    def prepare(self, contents: dict[str, Any], args: Any, kwargs: Any) -> Callable[[], Any]:
+        """Find or export the program for a call, and give the function that runs it."""
+        leaves, structure = flatten((args, kwargs), Tensor | np.ndarray | np.generic | torch.Tensor)
+        inputs = [to_tensor(x) if issubclass(type(x), torch.Tensor) else asarray(x) for x in leaves]
+        states, replaced = self._survey(contents)
+        signature = Signature(structure, tuple((x.ndim, x.dtype) for x in inputs), states)
+        program = self._program(signature, [x.shape for x in inputs])
+        return functools.partial(program.run, contents, replaced, inputs)
+
+    def _survey(self, contents: dict[str, Any]) -> tuple[tuple[Any, ...], set[str]]:
+        """The state of each module, and the paths where another module now stands."""
+        states: list[tuple[Any, ...]] = []
+        replaced: set[str] = set()
+        shared: dict[Original, Any] = {}
+        for path, part in self._tree:
+            ours = contents[path]
+            if replaced and path.rpartition(".")[0] in replaced:
+                replaced.add(path)
+                states.append(part._imported_state)
+                continue
+            if shared.setdefault(part, ours) is not ours:
+                raise changed(path, "the model holds that module in several places, which must stay alike")
+            if getattr(ours, "_original", None) is not part:
+                replaced.add(path)
+            # With a new `Linear` for a `Linear`, the graph around it can be exported for its new size.
+            is_alike = type(ours).__name__ == type(part._module).__name__ == "Linear"
+            states.append(part._state(ours) if is_alike or path not in replaced else part._imported_state)
+        return tuple(states), replaced
+
+    def _program(self, signature: Signature, shapes: Sequence[Shape]) -> Program:
+        known = self._programs.get(signature, [])
+        for sizes, program in known:
+            if sizes.admit(shapes):
+                return program
+        exact = [tuple(map(int, shape)) for shape in shapes]
+        sizes, program = aside(lambda: self._export(signature, exact, [sizes.example for sizes, _ in known]))
+        self._programs[signature] = [*known, (sizes, program)]
+        if len(self._programs) > _KEPT_SIGNATURES:
+            del self._programs[next(iter(self._programs))]
+        announce(type(self._module).__name__, program.fallbacks - self._announced)
+        self._announced |= program.fallbacks
+        return program
+
+    def _export(self, signature: Signature, shapes: list[Shape], earlier: list[Any]) -> tuple[Sizes, Program]:
+        inputs = [blank(shape, dtype) for shape, (_, dtype) in zip(shapes, signature.inputs, strict=True)]
+        with _lock:
+            for (_, part), state in zip(self._tree, signature.states, strict=True):
+                part._adopt(state)
+            return export(self._module, signature.arguments, inputs, earlier)
