@@ -21,9 +21,12 @@ class _Skip(NamedTuple):
 def bent_course(diagram: Diagram) -> Course | None:
     """Down the encoder and up the decoder, if the graph has them."""
     edges = [edge for edge in diagram.edges if not edge.loops_back]
-    spine = _longest_path([edge for edge in edges if edge.source.kind not in (Kind.PARAMETER, Kind.CONSTANT)])
-    nest = _deepest_nest(_skips(spine, edges))
-    if len(nest) < 2 or 2 * (nest[0].end - nest[0].start) < len(spine) - 2:
+    spine = diagram.spine()
+    skips = _skips(spine, edges)
+    nest = _deepest_nest(skips)
+    # Two may nest by chance, as a residual block's does in a longer skip.
+    is_plain_pair = len(nest) == len(skips) == 2 and all(len(skip.vertices) == 2 for skip in nest)
+    if not (len(nest) > 2 or is_plain_pair) or 2 * (nest[0].end - nest[0].start) < len(spine) - 4:
         return None
     inner = nest[-1]
     box = common_box([inner.vertices[0], inner.vertices[-1]])
@@ -40,18 +43,11 @@ def bent_course(diagram: Diagram) -> Course | None:
     if inner.start + 1 < turn < inner.end:
         levels.append(spine[turn - 1 : turn + 1])
     returning = _returning(spine[:turn], spine[turn], edges, levels)
-    return Course(across=False, returning=returning, spine=set(spine), levels=levels)
+    return Course(across=False, returning=returning, levels=levels)
 
 
 def _depth(box: Shape | None) -> int:
     return 0 if box is None else len(box.boxes())
-
-
-def _longest_path(edges: list[Edge]) -> list[Shape]:
-    paths: dict[Shape, list[Shape]] = {}
-    for source, target, *_ in edges:
-        paths[target] = max(paths.get(target, []), [*paths.get(source, [source]), target], key=len)
-    return max(paths.values(), key=len, default=[])
 
 
 def _skips(spine: list[Shape], edges: list[Edge]) -> list[_Skip]:
@@ -64,7 +60,7 @@ def _skips(spine: list[Shape], edges: list[Edge]) -> list[_Skip]:
         way, start = [*ways[source], target], places[ways[source][0]]
         if target not in places and len(way) <= _MOST_ON_A_SKIP + 1:
             ways.setdefault(target, way)
-        elif target in places and places[target] > start + 1:
+        elif target in places and places[target] - start >= len(way):
             skips[start][places[target]] = _Skip(start, places[target], way)
     return [skip for ends in skips.values() if len(ends) <= _MOST_SKIPS_EACH for skip in ends.values()]
 

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import pairwise
 
 from . import lettering
 from .diagram import Shape
 from .dot import box_fill
 from .geometry import Item, Point, along, rectangle, written
-from .text import Row, row_size
+from .text import Row, block_size, row_size
 
 _INSET, _CLEARANCE = 6, 2  # From the box's outline, and from an edge.
 
 
-def caption_of(box: Shape, left: float, right: float, y: float, paths: Iterable[list[Point]]) -> list[Item]:
+def caption_of(box: Shape, left: float, right: float, y: float, paths: Sequence[list[Point]]) -> list[Item]:
     """The words step aside for edges. If there is no room for that, they are opaque, and hide the edges."""
-    (row,) = lettering.of_shape(box)
-    width, height = row_size(row)
-    left, right = left + _INSET, right - _INSET
-    starts = _starts(row, left, _crossings(paths, y - height / 2, y + height / 2))
-    if starts[-1] + row[-1].width > right:
-        backing = rectangle(left, y - height / 2, width, height, box_fill(box))
-        return [backing, *written([row], (left + width / 2, y))]
-    cells = zip(row, starts, strict=True)
-    return [item for cell, x in cells for item in written([[cell]], (x + cell.width / 2, y))]
+    block, items = lettering.of_shape(box), list[Item]()
+    left, right, top = left + _INSET, right - _INSET, y - block_size(block)[1] / 2
+    for row in block:
+        width, height = row_size(row)
+        starts = _starts(row, left, _crossings(paths, top, top + height))
+        if starts[-1] + row[-1].width > right:
+            items.append(rectangle(left, top, width, height, box_fill(box)))
+            starts = _starts(row, left, [])
+        for cell, x in zip(row, starts, strict=True):
+            items += written([[cell]], (x + cell.width / 2, top + height / 2))
+        top += height
+    return items
 
 
 def _starts(row: Row, x: float, crossings: list[tuple[float, float]]) -> list[float]:
@@ -38,7 +41,7 @@ def _starts(row: Row, x: float, crossings: list[tuple[float, float]]) -> list[fl
     return starts
 
 
-def _crossings(paths: Iterable[list[Point]], top: float, bottom: float) -> list[tuple[float, float]]:
+def _crossings(paths: Sequence[list[Point]], top: float, bottom: float) -> list[tuple[float, float]]:
     """The stretches of a level band that paths take up, from left to right."""
     stretches = []
     for path in paths:

@@ -17,7 +17,6 @@ class Course(NamedTuple):
     entries: Sequence[Shape] = ()  # Points before everything else, where edges come from another sheet.
     exits: Sequence[Shape] = ()
     returning: AbstractSet[Shape] = frozenset()  # The arm of a U that runs back up.
-    spine: AbstractSet[Shape] = frozenset()  # The longest path, which makes up both arms.
     levels: Sequence[Sequence[Shape]] = ()  # The vertices along each skip from one arm to the other.
 
 

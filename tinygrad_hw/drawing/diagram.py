@@ -110,6 +110,14 @@ class Diagram:
                 rows[edge.source] = rows[edge.target] - 1
         return rows
 
+    def spine(self) -> list[Shape]:
+        """The longest path that the data takes."""
+        paths: dict[Shape, list[Shape]] = {}
+        for source, target, *_ in (edge for edge in self.edges if not edge.loops_back):
+            if source.kind not in (Kind.PARAMETER, Kind.CONSTANT):
+                paths[target] = max(paths.get(target, []), [*paths.get(source, [source]), target], key=len)
+        return max(paths.values(), key=len, default=[])
+
     def rows_crossed(self) -> int:
         """By all edges together. The time for a layout grows fastest with this."""
         rows = self.rows()

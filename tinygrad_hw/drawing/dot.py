@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from . import lettering, scale
@@ -17,12 +18,12 @@ from .text import FONTS, POINTS_PER_INCH, Block, Cell, block_size
 
 Attributes: TypeAlias = dict[str, str]
 
-PAD = 14.4  # Round the picture, in points.
+PAD = 9.0  # Round the picture, in points.
 _LINE = "#6e7781"
-_LEAST_WIDTH, _LEAST_HEIGHT, _MARGIN = 0.5, 0.3, "0.1,0.05"  # Of a vertex, in inches.
+_LEAST_WIDTH, _LEAST_HEIGHT, _MARGIN = 0.42, 0.27, "0.08,0.04"  # Of a vertex, in inches.
 _FILLER = {"fontname": "Courier", "fontsize": "2"}
 _FILLER_WIDTH, _FILLER_HEIGHT = 1.2, 2.4  # Of one of its characters, in points.
-_SKIP_GAPS = 5  # How far a skip holds the arms of a U apart, in gaps between vertices.
+_SKIP_GAPS = 6  # How far a skip holds the arms of a U apart, in gaps between vertices.
 _HURRIED = {"nslimit": "2", "splines": "line"}
 
 # The hues are Okabe and Ito's, for colour-blind readers, and each kind also has an outline of its own.
@@ -86,7 +87,7 @@ def _source(
     import graphviz
 
     font = {"fontname": ",".join(FONTS)}
-    page = page | {"rankdir": "LR" if course.across else "TB", "ranksep": "0.25", "nodesep": "0.25", **font}
+    page = page | {"rankdir": "LR" if course.across else "TB", "ranksep": "0.18", "nodesep": "0.18", **font}
     # An opaque background keeps the picture legible on a dark page.
     page |= {"bgcolor": "#ffffff", "pad": f"{PAD / POINTS_PER_INCH:g}"}
     least = {"width": str(_LEAST_WIDTH), "height": str(_LEAST_HEIGHT), "margin": _MARGIN}
@@ -105,7 +106,7 @@ def _source(
     for shape in diagram.shapes:
         common, block = {"id": shape.id, "class": shape.kind}, lettering.of_shape(shape)
         if shape.is_box:
-            looks = box_looks(shape) | label(block)
+            looks = box_looks(shape) | label(block if course.across else lettering.with_gap(block))
             graphs[shape.id] = graphviz.Digraph(f"cluster_{shape.id}", graph_attr=common | looks)
         else:
             looks = _vertex_looks(shape, diagram.has_scale)
@@ -119,12 +120,13 @@ def _source(
     for rank, vertices in ranks:
         if vertices:
             top.subgraph(graphviz.Digraph(graph_attr={"rank": rank}, body=[f"{x.id}\n" for x in vertices]))
+    spine = set(pairwise(diagram.spine()))  # Heavy edges are kept straight.
     left, right = ([], []) if course.across else _flanking_edges(diagram, course)
     for name, edge in diagram.edges_by_id().items():
         looks = {"id": name} | _edge_looks(edge) | ({"minlen": "0"} if edge in left or edge in right else {})
         if block := lettering.of_edge(edge):
             looks |= label(block)
-        looks |= _bend_looks(edge, course) if course.levels else {}
+        looks |= {"weight": "8"} if edge[:2] in spine else _bend_looks(edge, course)
         # Graphviz puts an edge's tail above its head, or in one row to the left of it.
         is_turned = edge in right or (
             edge.loops_back != (edge.source in course.returning) and edge not in left
@@ -144,13 +146,11 @@ def _source(
 
 
 def _bend_looks(edge: Edge, course: Course) -> Attributes:
-    """Straight arms, well apart, and nothing but the skips to say which rows are level."""
-    ends = {edge.source, edge.target}
-    if level := next((level for level in course.levels if ends <= set(level)), None):
+    """The skips hold the arms of a U apart. Any other edge between the arms must not pull on their rows."""
+    if level := next((level for level in course.levels if {edge.source, edge.target} <= {*level}), None):
         return {"minlen": str(_SKIP_GAPS // (len(level) - 1) ** 2)}
-    if edge.target in course.returning and edge.source not in course.returning:
-        return {} if ends <= course.spine else {"constraint": "false"}
-    return {"weight": "20"} if ends <= course.spine else {}
+    joins_arms = edge.target in course.returning and edge.source not in course.returning
+    return {"constraint": "false"} if joins_arms else {}
 
 
 def _stacked(diagram: Diagram) -> list[tuple[Shape, Shape]]:
@@ -209,7 +209,7 @@ def box_fill(box: Shape) -> str:
 
 
 def box_looks(box: Shape) -> Attributes:
-    looks = {"style": "filled,rounded", "fillcolor": box_fill(box), "margin": "10"}
+    looks = {"style": "filled,rounded", "fillcolor": box_fill(box), "margin": "8"}
     looks |= {"labelloc": "t", "labeljust": "l"}
     if box.kind is Kind.REPEAT:
         return looks | {"color": VERTICES[Kind.REPEAT]["color"], "penwidth": "1.6"}

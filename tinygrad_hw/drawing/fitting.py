@@ -20,9 +20,9 @@ Choice: TypeAlias = tuple[Sheet, float]  # And its handicap.
 
 MOST_OBLONG = 3
 _PAGE = 539, 785  # A4 within margins of 1 cm, in points.
-_READABLE = 7 / 9  # The scale at which the smallest text has 7 points.
+_READABLE = 0.75  # The scale at which the smallest text has 7.5 points.
 # How much larger a layout's text must be than that of a straight one, for it to be chosen.
-_BENT, _TURNED, _WRAPPED, _EACH_LANE = 0.6, 1.1, 1.06, 1.01
+_BENT, _TURNED, _WRAPPED, _DAMAGE = 0.6, 1.05, 1.04, 0.12
 
 
 def fitted_sheet(diagram: Diagram) -> Sheet:
@@ -56,22 +56,28 @@ def _merit(sheet: Sheet, diagram: Diagram) -> float:
     short, long = sorted((width, height))
     scale = min(_PAGE[0] / short, _PAGE[1] / long, _READABLE)
     if diagram.style.direction is None:
-        return scale * min(1, MOST_OBLONG * short / long)
+        return scale * math.sqrt(min(1, MOST_OBLONG * short / long))
     is_as_asked = (width >= height) == (diagram.style.direction == "LR")
     return scale if is_as_asked or scale == _READABLE else scale * short / long / 1.2
 
 
 def _wrappings(diagram: Diagram, straight: Sheet, across: bool) -> Iterator[Choice]:
-    """Those with about the number of lanes that would make a square."""
-    length, breadth = (straight.width, straight.height) if across else (straight.height, straight.width)
-    by_breadth = breadth > length
-    square = math.sqrt(max(length, breadth) / max(1, min(length, breadth)))
+    """The one that should be square, and from its true shape, those that should suit a page either way up."""
+    by_breadth = (straight.width > straight.height) != across
     cutter = Cutter(diagram, across, by_breadth)
-    counts = {
-        max(2, round(square * factor))
-        for factor in ((1.1,) if is_tangled(diagram) else (0.85, 1, 1.25, 1.55))
-    }
-    for count in sorted(counts):
-        if len(lanes := cutter.lanes(count)) > 1:
-            handicap = _WRAPPED * _EACH_LANE ** len(lanes) * (_TURNED if across else 1)
-            yield wrapped_sheet(diagram, lanes, across, by_breadth), handicap
+
+    def wrapped(count: int) -> Choice:
+        lanes = cutter.lanes(count)
+        handicap = (_WRAPPED + _DAMAGE * cutter.damage(lanes)) * (_TURNED if across else 1)
+        return wrapped_sheet(diagram, lanes, across, by_breadth), handicap
+
+    def counts_for_a_square(sheet: Sheet) -> float:
+        """As a multiple of the sheet's own count. Each new lane both shortens it and widens it."""
+        ratio = max(1, sheet.width) / max(1, sheet.height)
+        return math.sqrt(ratio if straight.width > straight.height else 1 / ratio)
+
+    first = max(2, round(counts_for_a_square(straight)))
+    yield (square := wrapped(first))
+    count, stretch = first * counts_for_a_square(square[0]), math.sqrt(_PAGE[1] / _PAGE[0])
+    counts = {round(count / stretch), round(count * stretch), math.ceil(count * stretch)} - {0, 1, first}
+    yield from map(wrapped, [] if is_tangled(diagram) else sorted(counts))

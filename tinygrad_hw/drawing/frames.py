@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from . import lettering
+from .captions import caption_of
 from .diagram import Diagram, Kind, Shape
 from .dot import box_looks
-from .geometry import Sheet, Stroke, rounded, written
+from .geometry import Sheet, Stroke, rounded
 from .text import block_size
 
-_MARGIN = 10
+_MARGIN = 8
 
 
 def unframed(diagram: Diagram) -> tuple[Diagram, list[Shape]]:
@@ -37,6 +38,6 @@ def _framed(sheet: Sheet, box: Shape) -> Sheet:
     width, height = max(sheet.width, room) + 2 * _MARGIN, sheet.height + drop + 2 * _MARGIN
     corners = [(width / 2, 0), (width, 0), (width, height), (0, height), (0, 0), (width / 2, 0)]
     outline = Stroke("path", rounded(corners), looks["fillcolor"], looks["color"])
-    words = list(written(caption, (_MARGIN + room / 2, (_MARGIN + drop) / 2)))
+    words = caption_of(box, 0, width, (_MARGIN + drop) / 2, paths=[])
     inside = sheet.moved((width - sheet.width) / 2, drop + _MARGIN)
     return Sheet(width, height, inside.items | {box.id: [outline], f"{box.id}_caption": words})

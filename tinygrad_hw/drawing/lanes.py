@@ -13,12 +13,12 @@ from .text import block_size
 
 Lane: TypeAlias = list[Shape]
 
-_GAPS = 40, 75  # About what a layout leaves after a vertex, downwards and across, in points.
-_CAPTION = 34  # And what an open box adds.
+_GAPS = 32, 75  # About what a layout leaves after a vertex, downwards and across, in points.
+_CAPTION = 30  # And what an open box adds.
 _MOST_OPERANDS = 4  # Of a vertex that is not where a fan ends.
 _SLACK = 1.35  # How much longer than planned a lane may grow, to end at a better place.
 # What it costs to cut something, as a share of a lane's length.
-_EDGE_COST, _BOX_COST, _REPEAT_COST = 0.16, 0.1, 0.3
+_EDGE_COST, _BOX_COST, _REPEAT_COST = 0.16, 0.08, 0.3
 
 
 class Cutter:
@@ -47,6 +47,11 @@ class Cutter:
             lanes.append([vertex for unit in self.units[start:end] for vertex in unit])
             start = end
         return lanes
+
+    def damage(self, lanes: list[Lane]) -> float:
+        """What the cuts between some lanes cost."""
+        lasts = {lane[-1] for lane in lanes[:-1]}
+        return sum(cost for unit, cost in zip(self.units, self.costs, strict=True) if unit[-1] in lasts)
 
     def _units(self, diagram: Diagram) -> list[Lane]:
         """A leaf or a junction stays with its first reader, and an output with its source."""

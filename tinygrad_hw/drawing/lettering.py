@@ -6,21 +6,20 @@ import textwrap
 
 from . import scale
 from .diagram import Diagram, Edge, Label, Shape, Slot
-from .text import Block, Cell, printable
+from .text import Block, Cell, printable, row_size
 
 INK, SOFT_INK, GRADIENT_INK, ALARM = "#1f2328", "#4b535d", "#9a3f00", "#b3101c"
 _NOTE_INK = "#8a3a64"
-_OPERATOR, _TITLE, _VALUE, _DETAIL = 15, 11, 10, 9
+_OPERATOR, _TITLE, _VALUE, _DETAIL = 14, 11, 10, 10
 _HEADING, _TITLE_LINE = 14, 56  # The title over a picture, and the characters in a line of it.
+_CAPTION_GAP, _WIDEST_CAPTION = 12, 250  # In points.
 _STRIP_CELLS = 12
 
 
 def of_shape(shape: Shape) -> Block:
     label = shape.label
     if shape.is_box:
-        heading = [_title(label, _TITLE)]
-        heading += [_cell(detail, _DETAIL, SOFT_INK)._replace(padding=4) for detail in label.details]
-        return [heading]
+        return _caption(label)
     is_operator = label.title and not label.title.strip("+-*/%@<>=!&|^")
     soft_ink, gradient_ink = (INK, INK) if label.shades else (SOFT_INK, GRADIENT_INK)
     block = [[_title(label, _OPERATOR if is_operator else _TITLE)]]
@@ -31,6 +30,25 @@ def of_shape(shape: Shape) -> Block:
         colors = scale.strip(label.shades, _STRIP_CELLS)
         block.append([Cell("", 6, INK, fill=color, border=SOFT_INK, least_width=9) for color in colors])
     return block + _slot(label.slot, _VALUE) + _marks(label.marks)
+
+
+def _caption(label: Label) -> Block:
+    """On one line, or on two if that would widen the box."""
+    title = _title(label, _TITLE)
+    details = [_cell(detail, _DETAIL, SOFT_INK)._replace(padding=3) for detail in label.details]
+    is_short = not details or row_size([title, *details])[0] < _WIDEST_CAPTION
+    return [[title, *details]] if is_short else [[title], details]
+
+
+def with_gap(caption: Block) -> Block:
+    """Room for an edge to pass down the middle of a box, beside its title, unless that makes it too wide."""
+    needed = 2 * max(cell.width for row in caption for cell in row) + _CAPTION_GAP
+    room = needed if needed < _WIDEST_CAPTION + 4 * _CAPTION_GAP else 0
+    first, *others = caption
+    return [
+        [*first, Cell("", _DETAIL, INK, least_width=max(_CAPTION_GAP, room - row_size(first)[0]))],
+        *others,
+    ]
 
 
 def of_edge(edge: Edge) -> Block:

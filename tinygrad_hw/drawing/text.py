@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 FONTS = ("DejaVu Sans", "Verdana", "sans-serif")
 POINTS_PER_INCH = 72
 _UNITS_PER_EM = 2048
-_LINE_HEIGHT = 1.3
+_LINE_HEIGHT = 1.1
 _LONGEST_TEXT = 200
 
 
