@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from ..core.graph import Node
 from . import series, settings
 from .diagram import Kind
-from .likeness import is_block, units_of
+from .likeness import is_block, is_library_layer, units_of
 from .outline import Outline, Part, is_parameter
 
 MOST_STEPS = 8  # That the label of a closed module lists.
+_MOST_KINDS = 4
 _LONGEST_LINE = 30
 
 
@@ -21,7 +22,8 @@ class Contents:
     """Facts about the modules of a folded outline."""
 
     def __init__(self, outline: Outline) -> None:
-        self.producers = outline.producers
+        self.outline, self.producers = outline, outline.producers
+        self.likes: dict[Part, Part] = {}  # For a closed module, the open one that shows how it is built.
         self.sources = functools.cache(self._sources)
         self.steps = functools.cache(self._steps)
         self.structure = functools.cache(self._structure)
@@ -72,6 +74,13 @@ class Contents:
         ]
         return next((x for x in (spelt, list(box.children)) if len(x) <= MOST_STEPS), [])
 
+    def find_likes(self, opened: Iterable[Part], closed: Iterable[Part]) -> None:
+        shown = {self.structure(part): part for part in opened if part.path}
+        classes = {part.module_type for part in shown.values()}
+        for part in closed:
+            if part.module_type in classes and self.structure(part) in shown:
+                self.likes[part] = shown[self.structure(part)]
+
     def is_listed(self, box: Part) -> bool:
         return bool(self.steps(box))
 
@@ -84,6 +93,18 @@ class Contents:
             else:
                 lines.append(f"→ {text}" if lines else text)
         return lines
+
+    def census(self, box: Part) -> list[str]:
+        """The layers with matrices, and the blocks, in a box that is no chain: `2 x Linear (16, 16)`."""
+        counts, pending = Counter[str](), units_of(box)[::-1]
+        while pending:
+            if is_library_layer(part := pending.pop()) and self.is_listed(part):  # `Sequential` says nothing.
+                pending += units_of(part)[::-1]
+            elif (shape := _matrix(part)) or is_block(part):
+                counts[f"{part.module_type} {shape}".strip()] += len(part.instances) // len(box.instances)
+        if counts.total() < 2 or len(counts) > _MOST_KINDS:
+            return []
+        return [f"{count:,} x {text}" if count > 1 else text for text, count in counts.items()]
 
 
 def _is_data(node: Node, given: set[Node]) -> bool:
@@ -100,9 +121,13 @@ def _of_step(part: Part) -> str:
     if part.kind is Kind.REPEAT:
         name, _, rest = _of_step(part.children[0]).partition(" ")
         return f"{name} x{part.times:,} {rest}".strip()
-    matrices = [x for x in weights_of(part).values() if len(x[0]) > 1]
-    shape = series.of_shapes(matrices[0]) if len(matrices) == 1 and not is_block(part) else ""
-    return " ".join(filter(None, [part.module_type or part.name, shape, settings_within(part)]))
+    return " ".join(filter(None, [part.module_type or part.name, _matrix(part), settings_within(part)]))
+
+
+def _matrix(layer: Part) -> str:
+    """The shape of a layer's one weight of several axes, which gives its widths and its kernel."""
+    matrices = [] if is_block(layer) else [x for x in weights_of(layer).values() if len(x[0]) > 1]
+    return series.of_shapes(matrices[0]) if len(matrices) == 1 else ""
 
 
 def in_order(part: Part) -> list[Part]:
@@ -121,27 +146,30 @@ def weights_of(part: Part) -> dict[str, list[tuple[int, ...]]]:
 
 def settings_of(part: Part) -> str:
     """A layer's, as `stride=2, padding=1`. One that changes has a value for each round: `stride=1/2/2`."""
-    return _joined([_by_round(part)])
+    return "" if part.module is None else _joined([_by_round(part)])
 
 
 def settings_within(part: Part) -> str:
     """Those of a closed module, and of all the layers and layer functions that it hides."""
-    return _joined(_by_round(each, calls=each is not part) for each in _with_settings(part))
+    chosen, pending = [], [(part, False)]
+    while pending:
+        each, in_layer = pending.pop()
+        found = _by_round(each)
+        if in_layer and each.module is None:  # A layer has stated what it passes on, but for its flags.
+            found = {name: text for name, text in found.items() if text == "True" and name.startswith("is_")}
+        chosen.append(found)
+        is_layer = is_library_layer(each) or (len(each.children) == 1 and bool(found))
+        pending += [(child, is_layer) for child in reversed(each.children)]
+    return _joined(chosen)
 
 
-def _with_settings(part: Part) -> list[Part]:
-    """A layer speaks for the one op that it runs."""
-    spoken_for = {x.children[0] for x in part.walk() if x.module is not None and len(x.children) == 1}
-    return [x for x in part.walk() if x.module is not None or x not in spoken_for]
-
-
-def _by_round(part: Part, calls: bool = False) -> dict[str, str]:
+def _by_round(part: Part) -> dict[str, str]:
     rounds: Sequence[dict[str, str]]
     if part.module is not None:
         modules = {id(x.module): x.module for x in in_order(part) if x.module is not None}
         rounds = [settings.of_module(module) for module in modules.values()]
         defaults = settings.defaults_of(type(part.module).__init__)
-    elif calls and (function := settings.layer_function(part)) is not None:
+    elif (function := settings.layer_function(part)) is not None:
         rounds = [settings.of_written(function, x.call.written) for x in in_order(part) if x.call]
         defaults = settings.defaults_of(function)
     else:
@@ -156,6 +184,5 @@ def _by_round(part: Part, calls: bool = False) -> dict[str, str]:
 def _joined(chosen: Iterable[dict[str, str]]) -> str:
     values: dict[str, dict[str, None]] = defaultdict(dict)
     for name, text in (item for each in chosen for item in each.items()):
-        if not any(name != other and name.startswith(other) and text in values[other] for other in values):
-            values[name][text] = None  # A layer's `dropout` is its function's `dropout_p`.
+        values[name][text] = None
     return ", ".join(f"{name}={series.of_values(list(texts))}" for name, texts in values.items())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -50,7 +50,6 @@ def depict_open(outline: Outline, opened: Collection[Part]) -> Depiction:
     _refuse_above(MOST_SHAPES, len(shown), "ops and boxes")
     depiction = Depiction(outline, _largest_value_shown(outline, [part for part, _, _ in shown]))
     depiction.add_parts(shown)
-    depiction.add_likenesses()
     depiction.add_leaves()
     depiction.add_outputs()
     depiction.add_edges()
@@ -110,7 +109,9 @@ class Depiction:
             source: self.drawn_as[op] for node, op in producers for source in (*node.inputs, *op.operands)
         }
 
-    def add_parts(self, shown: Iterable[tuple[Part, Part, bool]]) -> None:
+    def add_parts(self, shown: Sequence[tuple[Part, Part, bool]]) -> None:
+        modules = {part: is_open for part, _, is_open in shown if part.kind is Kind.MODULE}
+        self.contents.find_likes([x for x in modules if modules[x]], [x for x in modules if not modules[x]])
         boxes: dict[Part, Shape | None] = {self.outline.root: None}
         repeats: dict[Part, tuple[Part, ...]] = {self.outline.root: ()}
         for part, parent, is_open in shown:
@@ -122,7 +123,7 @@ class Depiction:
             box = self._module_around(boxes[parent])
             within = box.path if box.copies or len(box.path) > LONGEST_PREFIX else ""
             kind = part.kind
-            label = labels.of_part(part, self.outline, self.contents, within, is_open, self.largest_value)
+            label = labels.of_part(part, self.contents, within, is_open, self.largest_value)
             if _is_lone_repeat(parent):
                 kind, label.times = Kind.REPEAT, parent.times
                 label.details += labels.of_repeat(parent) + ([] if is_open else labels.of_widths(part))
@@ -133,19 +134,6 @@ class Depiction:
             else:
                 self.ops[shape], self.repeats[shape] = part.ops(), repeats[part]
                 self.drawn_as.update(dict.fromkeys(self.ops[shape], shape))
-
-    def add_likenesses(self) -> None:
-        """A closed module names the open one that shows how it is built."""
-        modules = {
-            shape: part for shape, part in self.parts.items() if part.kind is Kind.MODULE and part.path
-        }
-        shown = {self.contents.structure(part): part for shape, part in modules.items() if shape.is_box}
-        classes = {part.module_type for part in shown.values()}
-        for shape, part in modules.items():
-            if shape.is_box or part.module_type not in classes or self.contents.is_listed(part):
-                continue
-            if (like := shown.get(self.contents.structure(part))) is not None:
-                shape.label.details.insert(0, f"built like {like.path}")
 
     def add_leaves(self) -> None:
         uses: dict[Node, dict[Use, None]] = defaultdict(dict)

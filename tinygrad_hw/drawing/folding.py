@@ -18,7 +18,8 @@ from .outline import Outline, Part
 from .regularity import Rounds
 
 FEWEST_REPEATS = 4
-FEWEST_BLOCKS = 2  # Modules that are built of others take more room, and so fold sooner.
+# Blocks take more room than single layers, and so fold sooner: if they are the same, or but for widths.
+FEWEST_BLOCKS, FEWEST_OF_ANY_WIDTHS = 2, 3
 LONGEST_PERIOD = 256
 MOST_TRIES = 4  # Of periods, for one stretch.
 FEW_OPS = 30  # A graph of no more ops keeps them all, for the sake of their values.
@@ -96,28 +97,40 @@ def _runs_among(
     exact, loose = exactly(signatures), but_for_widths(signatures)
     regular = functools.partial(_regular_runs, parts, outline)
 
+    def of_layers(run: Repetition) -> list[Repetition]:
+        runs = filter(hides_nothing, regular(run))
+        return [x for x in runs if not few_ops or _holds_block(parts, x) or _parallelism(parts, x, outline)]
+
+    def of_blocks(run: Repetition) -> list[Repetition]:
+        runs = regular(run, FEWEST_BLOCKS) if _holds_block(parts, run) else []
+        return [x for x in runs if (x.times >= FEWEST_OF_ANY_WIDTHS or is_exact(x)) and hides_nothing(x)]
+
+    def is_exact(run: Repetition) -> bool:
+        return signatures[run.start : run.stop - run.period] == signatures[run.start + run.period : run.stop]
+
     def hides_nothing(run: Repetition) -> bool:
         """The levels of a U-Net are alike but for their widths, yet its skips are what there is to see."""
         return bool(_parallelism(parts, run, outline)) or not _wiring(parts, run, outline).have_skips()
 
-    def of_any_widths(fewest: int, run: Repetition) -> list[Repetition]:
-        has_block = any(map(is_block, parts[run.start : run.start + run.period]))
-        if not has_block and (few_ops or fewest < FEWEST_REPEATS):
-            return []
-        return list(filter(hides_nothing, regular(run, fewest)))
-
     passes: list[tuple[list[int], Callable[[Repetition], list[Repetition]], int]] = []
     if loose != exact:
-        passes.append((loose, functools.partial(of_any_widths, FEWEST_REPEATS), FEWEST_REPEATS))
+        passes.append((loose, of_layers, FEWEST_REPEATS))
     passes.append((exact, regular, FEWEST_REPEATS))
-    if not few_ops and any(map(is_block, parts)):
-        passes.append((loose, functools.partial(of_any_widths, FEWEST_BLOCKS), FEWEST_BLOCKS))
+    if not few_ops and any(part.kind is Kind.MODULE for part in parts):
+        passes.append((loose, of_blocks, FEWEST_BLOCKS))
     runs: list[Repetition] = []
     for sequence, foldable, fewest in passes:
         for run in runs:
             sequence[run.start : run.stop] = range(-run.stop, -run.start)  # Like nothing else.
         runs += find_runs(sequence, foldable, fewest)
     return sorted(runs)
+
+
+def _holds_block(parts: list[Part], run: Repetition) -> bool:
+    """Whether a round has a module that is built of others, or is itself long enough to be one."""
+    body = parts[run.start : run.start + run.period]
+    is_long = len(body) >= FEWEST_REPEATS and sum(part.kind is Kind.MODULE for part in body) > 1
+    return is_long or any(map(is_block, body))
 
 
 def _parallelism(parts: list[Part], run: Repetition, outline: Outline) -> str:

@@ -24,6 +24,7 @@ from .calls import BLANK, enclosing
 from .contents import Contents, in_order, settings_of, settings_within, weights_of
 from .diagram import Kind, Label
 from .drawing_trace import NO_OP, READ, range_of
+from .likeness import starts_a_sum
 from .notation import COMMUTATIVE, ORDERED_CALLS, SYMBOLS
 from .outline import Outline, Part, is_frozen, is_parameter
 from .recording import kept_gradient, kept_value
@@ -36,9 +37,8 @@ _MOST_LINES = 4  # Of one fact on a shape. Its tooltip has more room.
 _TOOLTIP_WIDTH, _TOOLTIP_LINES = 100, 40
 
 
-def of_part(
-    part: Part, outline: Outline, contents: Contents, within: str, is_open: bool, largest_value: int
-) -> Label:
+def of_part(part: Part, contents: Contents, within: str, is_open: bool, largest_value: int) -> Label:
+    outline = contents.outline
     if part.kind is Kind.OP:
         return _of_op(part, outline, within, largest_value)
     ops = part.ops()
@@ -69,7 +69,10 @@ def of_part(
         return Label(
             title, [x for line in layers for x in _wrapped(line)] + count + _wrapped(chosen), tooltip
         )
-    return Label(title, _own_weights(weights) + count + _wrapped(settings_within(part)), tooltip)
+    like = contents.likes.get(part)
+    texts = contents.census(part) if like is None else [f"built like {_reference_to(like)}"]
+    held = [line for text in texts for line in _wrapped(text)]
+    return Label(title, held + _own_weights(weights) + count + _wrapped(settings_within(part)), tooltip)
 
 
 def _parameters_held(part: Part) -> list[str]:
@@ -94,6 +97,12 @@ def _own_weights(weights: dict[str, list[tuple[int, ...]]]) -> list[str]:
         for shape, same in names.items()
     ]
     return lines[:_MOST_LISTED] + ["…"] * (len(lines) > _MOST_LISTED)
+
+
+def _reference_to(part: Part) -> str:
+    """A bare number would not read as a name."""
+    path = _merged([call.path for call in part.instances])
+    return f"{path}: {part.module_type}" if part.path.isdigit() else path
 
 
 def of_repeat(repeat: Part) -> list[str]:
@@ -210,7 +219,10 @@ def formula_of(op: Part) -> str:
 
 def _in_all_rounds(describe: Callable[[Part], str], op: Part) -> tuple[str, list[str]]:
     can_differ = op.composed or _has_numbers(op) or any(node.settings for node in op.members)
-    return series.of_texts([describe(each) for each in (op.instances if can_differ else [op])])
+    rounds = op.instances if can_differ else [op]
+    later = [each for each in rounds if not starts_a_sum(each)]
+    text, by_round = series.of_texts([describe(each) for each in later or rounds])
+    return text, by_round + ["starts from 0"] * (0 < len(later) < len(rounds))
 
 
 def _has_numbers(op: Part) -> bool:

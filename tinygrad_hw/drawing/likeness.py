@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from .. import nn
+from ..ops import elementwise
 from . import settings
 from .diagram import Kind
 from .outline import Part, is_frozen
@@ -30,8 +32,9 @@ def signatures_in(root: Part) -> dict[Part, Signature]:
             structure, shapes, chosen = zip(*inner, strict=True) if inner else ((), (), ())
             chosen = (chosen, *map(_settings, part.children))
         else:
-            structure = part.result.ndim, *[(x.ndim, x.weak, is_frozen(x)) for x in part.operands]
-            shapes = part.result.shape, *[x.shape for x in part.operands]
+            operands = [part.result, *part.operands[1:]] if starts_a_sum(part) else part.operands
+            structure = part.result.ndim, *[(x.ndim, x.weak, is_frozen(x)) for x in operands]
+            shapes = part.result.shape, *[x.shape for x in operands]
             chosen = _settings(part) if part.module_type else ()
         path = part.path and re.sub(r"\d+", "", part.path)
         structure = part.name, part.module_type, path, part.expanded, part.contents, part.inside, structure
@@ -66,6 +69,17 @@ def but_for_widths(signatures: Sequence[Signature]) -> list[int]:
 def _numbered(keys: Sequence[Hashable]) -> list[int]:
     numbers: dict[Hashable, int] = {}
     return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+
+def starts_a_sum(op: Part) -> bool:
+    """Whether it is the `0 + x` with which Python's `sum` begins. It is like the additions that follow."""
+    if len(op.operands) != 2 or not op.operands[0].weak:
+        return False
+    return op.function is elementwise.add and op.operands[0].value == 0
+
+
+def is_library_layer(part: Part) -> bool:
+    return type(part.module).__module__.startswith(f"{nn.__name__}.")
 
 
 def is_block(part: Part) -> bool:

@@ -6,16 +6,16 @@ import functools
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
-from .. import nn
 from .contents import Contents
 from .diagram import Kind
-from .likeness import is_block, units_of
+from .likeness import is_block, is_library_layer, units_of
 from .outline import Outline, Part, is_parameter
 
 PAGE = 32  # The shapes in a chain that one page holds.
 CROWDED = 52  # What a picture may grow to, so that each stack of blocks shows one.
 SMALL = 24  # A picture of no more shapes shows all that there is, down to each weight.
 SPARSE = 16  # A picture of no more shapes has room for modules that tell little.
+MOST_JOINS = 3  # More of them make a tangle, and tell no more.
 LEAST_WORTH = 0.02
 KIN_SHARE = 0.4  # What a module is worth once another of its class is open.
 
@@ -82,23 +82,31 @@ class _Chooser:
                 self.ways[part] = way
                 self.kinds.setdefault(self.contents.structure(part), []).append(part)
                 pending += [(*way, inner) for inner in reversed(_modules_in(part))]
-        self.tells = {x: tell for kind in self.kinds.values() for x in kind for tell in [self._tell(kind)]}
+        self.tells: dict[Part, float] = {}
+        for kind in self.kinds.values():
+            self.tells |= dict.fromkeys(kind, self._tell(kind))
         self.room = functools.cache(self._room)
 
     def added_to(self, opened: set[Part]) -> set[Part]:
-        size = _size(self.root, opened)
-        stacks = {
-            x for *around, x in self.ways.values() if x.copies and not any(box.copies for box in around)
-        }
-        for candidates, limit, kin_share in ((stacks, CROWDED, 0), (self.ways, PAGE, KIN_SHARE)):
-            while offers := [
-                offer
-                for offer in self._offers(candidates, opened, kin_share)
-                if size + offer.room <= limit and offer.worth >= LEAST_WORTH
-            ]:
-                best = max(offers, key=lambda offer: offer.worth)
-                opened, size = opened | {*best.way}, size + best.room
+        outermost = [x for *around, x in self.ways.values() if not any(box.copies for box in around)]
+        opened = self._grown(opened, {part for part in outermost if part.copies}, CROWDED, kin_share=0)
+        opened = self._grown(opened, self.ways, PAGE, KIN_SHARE)
+        # Rather a full page than an empty one.
+        while _size(self.root, opened) <= SPARSE // 2 and (best := self._best(opened, self.ways, CROWDED, 0)):
+            opened = opened | {*best.way}
         return opened
+
+    def _grown(self, opened: set[Part], among: Collection[Part], limit: int, kin_share: float) -> set[Part]:
+        while (best := self._best(opened, among, limit, kin_share)) and best.worth >= LEAST_WORTH:
+            opened = opened | {*best.way}
+        return opened
+
+    def _best(
+        self, opened: set[Part], among: Collection[Part], limit: int, kin_share: float
+    ) -> _Offer | None:
+        room = limit - _size(self.root, opened)
+        offers = [x for x in self._offers(among, opened, kin_share) if x.worth and x.room <= room]
+        return max(offers, key=lambda offer: offer.worth, default=None)
 
     def _offers(self, candidates: Collection[Part], opened: set[Part], kin_share: float) -> Iterator[_Offer]:
         shown = {part.module_type for part in opened}
@@ -113,9 +121,9 @@ class _Chooser:
     def _tell(self, kind: list[Part]) -> float:
         """What a closed box hides, weighed by the share of the model that has its structure."""
         part = kind[0]
-        hidden = self.contents.joins(part) or (is_block(part) and not self.contents.is_listed(part))
-        if not hidden:
+        if self.contents.is_listed(part):
             return 0
+        hidden = min(self.contents.joins(part), MOST_JOINS) or 1
         ops, weights = self._bulk(kind)
         return float(hidden * ((ops / self._whole[0] + weights / max(self._whole[1], 1)) / 2) ** 0.5)
 
@@ -145,8 +153,7 @@ def _is_layer(part: Part) -> bool:
     """Whether its label says it all: it runs one op, or is one of the library's and holds no others."""
     if part.remark or is_block(part):
         return False
-    is_known = type(part.module).__module__.startswith(f"{nn.__name__}.")
-    return is_known or (len(part.children) == 1 and part.children[0].kind is Kind.OP)
+    return is_library_layer(part) or (len(part.children) == 1 and part.children[0].kind is Kind.OP)
 
 
 def _size(root: Part, opened: Collection[Part]) -> int:

@@ -10,11 +10,12 @@ from typing import TypeAlias
 from ..core.graph import Node
 from ..ops import elementwise, index_add, scatter_add
 from ..ops.indexing import getitem, setitem
+from .likeness import starts_a_sum
 from .outline import Outline, Part, is_parameter
 
 # Where an operand comes from: the place of an op, counted from the start of the reader's round and so
-# negative in the round before. For anything further off, the node.
-Source: TypeAlias = int | Node
+# negative in the round before. For anything further off, the node. None for the 0 that starts a sum.
+Source: TypeAlias = int | Node | None
 
 _ADDING = (elementwise.add, index_add, scatter_add, getitem, setitem)  # The last two make `total[rows] += x`.
 
@@ -44,6 +45,8 @@ class Rounds:
                         sources.append(place - start)
                     elif not node.weak:
                         sources.append(node)
+                    elif starts_a_sum(op):
+                        sources.append(None)
             self.sources.append(tuple(sources))
         self.tapped: list[tuple[int, ...]] = [()] * times  # The ops whose results go further.
         for place in itertools.compress(itertools.count(), far_reads):
@@ -60,7 +63,7 @@ class Rounds:
     def are_independent(self) -> bool:
         """Whether they read something, but nothing of one another's."""
         sources = self.sources[1]
-        return bool(sources) and all(isinstance(source, Node) or source >= 0 for source in sources)
+        return bool(sources) and not any(isinstance(source, int) and source < 0 for source in sources)
 
     def are_added_up(self) -> bool:
         """Whether each runs a module by itself, and all that they share is a running total."""
@@ -88,7 +91,12 @@ class Rounds:
         for slot, (before, source) in enumerate(zip(first, second, strict=True)):
             if before == source:
                 continue
-            if _is_own(before) or _is_own(source):
+            if (
+                _is_own(before)
+                or _is_own(source)
+                or source is None
+                or (before is None and type(source) is Node)
+            ):
                 return start + 1
             if isinstance(source, Node):
                 changing[slot] = {before}

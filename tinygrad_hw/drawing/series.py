@@ -38,10 +38,7 @@ def of_values(texts: Sequence[str]) -> str:
 def of_rounds(texts: Sequence[str]) -> str:
     """What one number is in each round: `16`, `16/32/64`, `0…11`, `8/12…52` or `8/16 (11 times)`."""
     runs = [(text, len(list(same))) for text, same in itertools.groupby(_one_period(texts))]
-    if len({count for _, count in runs}) > 1:
-        items = [x for text, n in runs for x in ([text] * n if n <= 3 else [f"{text} ({n:,} times)"])]
-    else:
-        items = [text for text, _ in runs]
+    items = [x for text, n in runs for x in ([text] * n if n <= 3 else [f"{text} ({n:,} times)"])]
     if len(items) > 3 and all(item.isdigit() for item in items):
         return of_integers([*map(int, items)]).replace(",", "/")
     return "/".join(items)

@@ -257,6 +257,8 @@ def _argument_names(depiction: Depiction, shape: Shape) -> dict[tuple[Part, int]
     for key, node in call.arguments:
         if counts[node.shape] > 1:
             passed_as[node][names[key] if isinstance(key, int) else key] = None
+    if len({name for each in passed_as.values() for name in each}) < 2:  # They are the items of one list.
+        return {}
     ops = [op for op in depiction.ops[shape] if op.round[: len(copy.round)] == copy.round]
     return {(op.drawn, i): ", ".join(passed_as[node]) for op in ops for i, node in enumerate(op.operands)}
 

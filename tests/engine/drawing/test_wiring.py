@@ -95,6 +95,8 @@ def numbers_in(text):
 class Unfolded:
     """The edges between single layers that a reader gets from an SVG."""
 
+    counted = ("module", "repeat")
+
     def __init__(self, parsed):
         self.shapes, self.names, self.loops, self.edges = parsed.by_id, {}, {}, set()
         self.children, self.count = defaultdict(list), itertools.count()
@@ -131,7 +133,7 @@ class Unfolded:
                 if shape.is_box:
                     self.run(name, self.loops[name], turns + turn)
                 elif shape.kind != "junction":
-                    is_layer = shape.kind in ("module", "repeat")
+                    is_layer = shape.kind in self.counted
                     self.names[name, turns + turn] = next(self.count) if is_layer else shape.title
 
     def rounds(self, loops, notes, word, default):
