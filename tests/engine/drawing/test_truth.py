@@ -75,7 +75,7 @@ class Group(nn.Module):
         self._join, body, times, odd = plan
         self._log, self.parts = log, nn.ModuleList()
         for n in range(1 if self._join in ("chain", "residual") else times):
-            plans = body + [odd[1]] if odd and odd[0] == n else body
+            plans = [*body, odd[1]] if odd and odd[0] == n else body
             own_width = width + n * (self._join == "widening")
             self.parts.append(nn.Sequential(*(built(each, own_width, log) for each in plans)))
 
