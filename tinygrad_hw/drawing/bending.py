@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .course import Course
 from .diagram import Diagram, Edge, Kind, Shape, common_box
+from .geometry import Sheet, along, bounds_of
 
 _MOST_ON_A_SKIP = 2  # Vertices, such as a feature pyramid's lateral layer, or a crop.
 _MOST_SKIPS_EACH = 2  # What goes to more places, as a time embedding does, belongs to no level.
@@ -33,17 +34,21 @@ def bent_course(diagram: Diagram) -> Course | None:
     if box is not None and any(each and each.kind is Kind.REPEAT for each in (box, *box.boxes())):
         return None
     turn = min(
-        range(inner.start + 1, inner.end + 1),
+        range(inner.start + 1, inner.end),
         key=lambda at: (
             _depth(common_box(spine[at - 1 : at + 1])),
             abs(2 * at - inner.start - inner.end - 1.1),
         ),
     )
     levels = [skip.vertices for skip in nest]
-    if inner.start + 1 < turn < inner.end:
+    if turn > inner.start + 1:
         levels.append(spine[turn - 1 : turn + 1])
-    returning = _returning(spine[:turn], spine[turn], edges, levels)
-    return Course(across=False, returning=returning, levels=levels)
+    returning = _after({spine[turn]}, edges)
+    falling = _after({levels[0][0]}, edges) - returning
+    returning |= _before(returning, edges) - _before({*spine[:turn], *falling}, edges)
+    descent = _before({spine[turn - 1], *(level[-2] for level in levels)}, edges)
+    arms = [_with_boxes(arm, diagram) for arm in (descent, returning)]
+    return Course(across=False, returning=returning, falling=falling, arms=arms, levels=levels)
 
 
 def _depth(box: Shape | None) -> int:
@@ -70,20 +75,46 @@ def _deepest_nest(skips: list[_Skip]) -> list[_Skip]:
     nests: list[list[_Skip]] = []
     for skip in sorted(skips, key=lambda skip: skip.start - skip.end):
         around = [nest for nest in nests if nest[-1].start < skip.start and skip.end < nest[-1].end]
-        nests.append([*max(around, key=len, default=[]), skip])
-    return max(nests, key=len, default=[])
+        nests.append([*max(around, key=_worth, default=[]), skip])
+    nest = max(nests, key=_worth, default=[])
+    depths = [_depth(common_box(skip.vertices)) for skip in nest[-3:]]
+    is_residual = len(depths) == 3 and depths[0] == depths[1] < depths[2]  # In a block at the bottom.
+    return nest[:-1] if is_residual else nest
 
 
-def _returning(descent: list[Shape], turn: Shape, edges: list[Edge], levels: list[list[Shape]]) -> set[Shape]:
-    """What comes after the turn, and the side inputs that only it reads."""
-    returning, falling = {turn}, {*descent, *(vertex for level in levels for vertex in level[:-1])}
+def _worth(nest: list[_Skip]) -> tuple[int, int]:
+    """A skip between blocks is a level sooner than one inside a block."""
+    return len(nest), -sum(_depth(common_box(skip.vertices)) for skip in nest)
+
+
+def _after(starts: set[Shape], edges: list[Edge]) -> set[Shape]:
+    reached = set(starts)
     for source, target, *_ in edges:
-        if source in returning:
-            returning.add(target)
-        elif source in falling:
-            falling.add(target)
-    falling -= returning
-    for source, target, *_ in reversed(edges):
-        if target in falling:
-            falling.add(source)
-    return {vertex for edge in edges for vertex in edge[:2]} - falling
+        if source in reached:
+            reached.add(target)
+    return reached
+
+
+def _before(ends: set[Shape], edges: list[Edge]) -> set[Shape]:
+    return _after(ends, [Edge(edge.target, edge.source) for edge in reversed(edges)])
+
+
+def _with_boxes(vertices: set[Shape], diagram: Diagram) -> set[Shape]:
+    """And the boxes that hold no others."""
+    others = {shape for shape in diagram.shapes if not shape.is_box} - vertices
+    return set(diagram.shapes) - others - {box for vertex in others for box in vertex.boxes()}
+
+
+def is_tidy(sheet: Sheet, diagram: Diagram, course: Course) -> bool:
+    """Graphviz may cross the arms over, or run an edge between them through a vertex."""
+    bounds = {shape: bounds_of(sheet.outline(shape.id)) for shape in diagram.shapes if not shape.is_box}
+    if any(bounds[level[0]] > bounds[level[-1]] for level in course.levels):
+        return False
+    return not any(
+        left < x < right and top < y < bottom
+        for name, edge in diagram.edges_by_id().items()
+        if edge.target in course.returning and edge.source not in course.returning
+        for x, y in along(sheet.outline(name).points, samples=24)
+        for vertex, (left, top, right, bottom) in bounds.items()
+        if vertex not in edge[:2]
+    )

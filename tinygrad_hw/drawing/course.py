@@ -17,6 +17,8 @@ class Course(NamedTuple):
     entries: Sequence[Shape] = ()  # Points before everything else, where edges come from another sheet.
     exits: Sequence[Shape] = ()
     returning: AbstractSet[Shape] = frozenset()  # The arm of a U that runs back up.
+    falling: AbstractSet[Shape] = frozenset()  # Its other arm, from the first skip down.
+    arms: Sequence[AbstractSet[Shape]] = ()  # The vertices and boxes that lie wholly in each.
     levels: Sequence[Sequence[Shape]] = ()  # The vertices along each skip from one arm to the other.
 
 

@@ -97,9 +97,13 @@ def _source(
         edge_attr={"color": _LINE, "arrowsize": "0.6", **font},
     )
     graphs: dict[str, Any] = {}
+    unseen = {"style": "invis", "margin": "0"}  # A cluster for each arm of a U keeps them from crossing over.
+    arms = [graphviz.Digraph(f"cluster_arm{side}", graph_attr=unseen) for side in range(len(course.arms))]
 
     def around(shape: Shape) -> Any:
-        return graphs.get(shape.parent.id, top) if shape.parent else top
+        if shape.parent is not None and shape.parent.id in graphs:
+            return graphs[shape.parent.id]
+        return next((graph for graph, arm in zip(arms, course.arms, strict=True) if shape in arm), top)
 
     ends = Counter(vertex for edge in diagram.edges for vertex in edge[:2])
     ports = {port: ends[port] for port in (*course.entries, *course.exits)}
@@ -116,17 +120,19 @@ def _source(
     for shape in reversed(diagram.shapes):  # A subgraph is copied into its parent, so it must be complete.
         if shape.is_box:
             around(shape).subgraph(graphs[shape.id])
+    for arm in arms:
+        top.subgraph(arm)
     ranks = [("source", course.entries), ("sink", course.exits), *(("same", each) for each in course.levels)]
     for rank, vertices in ranks:
         if vertices:
             top.subgraph(graphviz.Digraph(graph_attr={"rank": rank}, body=[f"{x.id}\n" for x in vertices]))
-    spine = set(pairwise(diagram.spine()))  # Heavy edges are kept straight.
+    spine = set(pairwise(diagram.spine()))
     left, right = ([], []) if course.across else _flanking_edges(diagram, course)
     for name, edge in diagram.edges_by_id().items():
         looks = {"id": name} | _edge_looks(edge) | ({"minlen": "0"} if edge in left or edge in right else {})
         if block := lettering.of_edge(edge):
             looks |= label(block)
-        looks |= {"weight": "8"} if edge[:2] in spine else _bend_looks(edge, course)
+        looks |= _pull_of(edge, course, is_spine=edge[:2] in spine)
         # Graphviz puts an edge's tail above its head, or in one row to the left of it.
         is_turned = edge in right or (
             edge.loops_back != (edge.source in course.returning) and edge not in left
@@ -145,11 +151,13 @@ def _source(
     return str(top.source)
 
 
-def _bend_looks(edge: Edge, course: Course) -> Attributes:
+def _pull_of(edge: Edge, course: Course, is_spine: bool) -> Attributes:
     """The skips hold the arms of a U apart. Any other edge between the arms must not pull on their rows."""
     if level := next((level for level in course.levels if {edge.source, edge.target} <= {*level}), None):
         return {"minlen": str(_SKIP_GAPS // (len(level) - 1) ** 2)}
-    joins_arms = edge.target in course.returning and edge.source not in course.returning
+    if is_spine:  # A heavy edge is kept straight.
+        return {"weight": "8"}
+    joins_arms = edge.target in course.returning and edge.source in course.falling
     return {"constraint": "false"} if joins_arms else {}
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import TypeAlias
 
-from .bending import bent_course
+from .bending import bent_course, is_tidy
 from .course import Course, is_tangled, plain_course
 from .diagram import Diagram
 from .dot import PAD
@@ -40,14 +41,21 @@ def _batches(diagram: Diagram) -> Iterator[list[Choice]]:
     across, (inside, frames) = plain_course(diagram).across, unframed(diagram)
     is_free = diagram.style.direction is None and not is_tangled(diagram)
     straight = {across: sheet_of(diagram, Course(across))}
-    bent = bent_course(inside) if is_free else None
-    yield [(straight[across], 1), *([(framed(sheet_of(inside, bent), frames), _BENT)] if bent else [])]
+    bent = _bent(inside) if is_free else ()
+    yield [(straight[across], 1), *((framed(each, frames), _BENT) for each in bent)]
     # Words run across, so a chain is shorter downwards, and a fan is narrower across.
     if is_free and straight[across].width > straight[across].height:
         straight[not across] = sheet_of(diagram, Course(not across))
         yield [(straight[not across], 1 if across else _TURNED)]
     for across, sheet in straight.items():
         yield [(framed(each, frames), handicap) for each, handicap in _wrappings(inside, sheet, across)]
+
+
+def _bent(diagram: Diagram) -> Iterator[Sheet]:
+    """Holding each arm together usually keeps them from crossing, but not always."""
+    if course := bent_course(diagram):
+        sheets = (sheet_of(diagram, each) for each in (course, course._replace(arms=())))
+        yield from islice((sheet for sheet in sheets if is_tidy(sheet, diagram, course)), 1)
 
 
 def _merit(sheet: Sheet, diagram: Diagram) -> float:

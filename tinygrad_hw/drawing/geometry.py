@@ -67,6 +67,12 @@ class Sheet(NamedTuple):
     height: float
     items: dict[str, list[Item]]  # By the id of a vertex, a box, a box's caption or an edge.
 
+    def outline(self, name: str) -> Stroke:
+        """Or an edge's line."""
+        first = self.items[name][0]
+        assert isinstance(first, Stroke)
+        return first
+
     def moved(self, right: float, down: float) -> Sheet:
         items = {name: [item.moved(right, down) for item in items] for name, items in self.items.items()}
         return self._replace(items=items)
@@ -74,6 +80,12 @@ class Sheet(NamedTuple):
 
 def rectangle(x: float, y: float, width: float, height: float, fill: str) -> Stroke:
     return Stroke("polygon", [(x, y), (x + width, y), (x + width, y + height), (x, y + height)], fill)
+
+
+def bounds_of(stroke: Stroke) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom. An ellipse counts as its centre."""
+    xs, ys = zip(*stroke.points[: 1 if stroke.form == "ellipse" else None], strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
 
 
 def written(block: Block, middle: Point) -> Iterator[Item]:

@@ -10,7 +10,7 @@ from .captions import caption_of
 from .course import Course
 from .diagram import Diagram
 from .dot import to_outlines_dot
-from .geometry import Form, Item, Point, Sheet, Stroke, written
+from .geometry import Form, Item, Point, Sheet, Stroke, bounds_of, written
 from .layout import lay_out
 from .text import Block
 
@@ -24,20 +24,27 @@ def sheet_of(diagram: Diagram, course: Course) -> Sheet:
         item["id"]: item for item in (*graph.get("objects", ()), *graph.get("edges", ())) if "id" in item
     }
     left, bottom, right, top = _numbers(graph["bb"])
-    reader, items = _Reader(left, top), dict[str, list[Item]]()
+    # Graphviz may as well put the first arm of a U on the right.
+    xs = [_numbers(placed[vertex.id]["pos"])[0] for level in course.levels[:1] for vertex in level]
+    reader = _Reader(right, top, sign=-1) if xs and xs[0] > xs[-1] else _Reader(left, top)
+    items: dict[str, list[Item]] = {}
     for name, edge in diagram.edges_by_id().items():
         words = reader.words(placed[name], "lp", lettering.of_edge(edge))
         items[name] = [*reader.strokes(placed[name]), *words]
     paths = [item.points for first in items.values() for item in first[:1] if isinstance(item, Stroke)]
     for shape in diagram.shapes:
         item = placed[shape.id]
-        items[shape.id] = [*reader.strokes(item)]
         if shape.is_box:
-            start, _, end, _ = _numbers(item["bb"])
-            _, y = reader.point(*_numbers(item["lp"]))
-            items[f"{shape.id}_caption"] = caption_of(shape, start - left, end - left, y, paths)
+            items[shape.id] = [outline := next(reader.strokes(item))]
+            (start, _, end, _), (_, y) = bounds_of(outline), reader.point(*_numbers(item["lp"]))
+            items[f"{shape.id}_caption"] = caption_of(shape, start, end, y, paths)
         else:
-            items[shape.id] += reader.words(item, "pos", lettering.of_shape(shape))
+            x, y = _numbers(item["pos"])
+            unmirrored = _Reader(x - reader.point(x, y)[0], top)
+            items[shape.id] = [
+                *unmirrored.strokes(item),
+                *reader.words(item, "pos", lettering.of_shape(shape)),
+            ]
     return Sheet(right - left, top - bottom, items)
 
 
@@ -46,9 +53,10 @@ class _Reader(NamedTuple):
 
     left: float
     top: float
+    sign: int = 1  # Negative to read a mirror image.
 
     def point(self, x: float, y: float) -> Point:
-        return x - self.left, self.top - y
+        return self.sign * (x - self.left), self.top - y
 
     def words(self, item: dict[str, Any], place: str, block: Block) -> list[Item]:
         return list(written(block, self.point(*_numbers(item[place])))) if block else []

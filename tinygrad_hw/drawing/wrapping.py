@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .course import Course
 from .diagram import Diagram, Edge, Kind, Label, Shape
-from .geometry import Item, Point, Sheet, Stroke, rounded
+from .geometry import Item, Point, Sheet, rounded
 from .gutters import Bundle, Link, side_by_side, stacked
 from .lanes import Lane
 from .sheet import sheet_of
@@ -35,7 +35,7 @@ def wrapped_sheet(diagram: Diagram, lanes: list[Lane], across: bool, by_breadth:
     links = {}
     for name, edge in cut.items():
         first_lane, second_lane = numbers[edge.source], numbers[edge.target]
-        start, end = _line(sheets[first_lane].items[name]), _line(sheets[second_lane].items[name])
+        start, end = sheets[first_lane].outline(name), sheets[second_lane].outline(name)
         links[name] = Link(
             bundles[name], first_lane, turned(start.points[-1]), second_lane, turned(end.points[0])
         )
@@ -47,19 +47,14 @@ def wrapped_sheet(diagram: Diagram, lanes: list[Lane], across: bool, by_breadth:
         for name, its_items in sheet.items.items():
             items[name] += its_items
     for name, link in links.items():
-        start_items, end_items = sheets[link.source].items[name], sheets[link.target].items[name]
-        start, end = _line(start_items), _line(end_items)
+        before, after = sheets[link.source], sheets[link.target]
+        start, end = before.outline(name), after.outline(name)
         way = rounded([start.points[-1], *map(turned, plan.ways[name]), end.points[0]])
         line = (start if link.bundle.gathers else end)._replace(
             points=start.points + way[1:] + end.points[1:]
         )
-        items[name] = [line, *start_items[1:], *end_items[1:]]
+        items[name] = [line, *before.items[name][1:], *after.items[name][1:]]
     return Sheet(*turned(plan.size), dict(items))
-
-
-def _line(items: list[Item]) -> Stroke:
-    assert isinstance(items[0], Stroke)
-    return items[0]
 
 
 def _bundles(cut: dict[str, Edge]) -> dict[str, Bundle]:
