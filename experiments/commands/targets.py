@@ -20,6 +20,7 @@ import typer
 
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, models, nn
+from tinygrad_hw.core.foreign import is_pytorchs
 from tinygrad_hw.core.ownership import is_library
 from tinygrad_hw.models import isolet
 
@@ -62,8 +63,8 @@ Target = Annotated[
     str,
     typer.Argument(
         metavar="TARGET",
-        help="`file.py:Name` for a Module class, an instance, a function that builds one, or a function of "
-        f"tensors. Or one of {', '.join(KNOWN_MODELS)}.",
+        help="`file.py:Name` for a Module class (ours or PyTorch's), an instance, a function that builds "
+        f"one, or a function of tensors. Or one of {', '.join(KNOWN_MODELS)}.",
     ),
 ]
 Shapes = Annotated[
@@ -99,7 +100,9 @@ def load_target(target: str, settings: Mapping[str, Any] | None = None, seed: in
     tg.manual_seed(seed)
     found = KNOWN_MODELS[target].build if target in KNOWN_MODELS else from_file(target)
     settings = settings or {}
-    if isinstance(found, nn.Module):
+    if torch := sys.modules.get("torch"):  # The file has imported it.
+        torch.manual_seed(seed)
+    if isinstance(found, nn.Module) or is_pytorchs(type(found)):
         if settings:
             raise ValueError(f"{target} is already built, so --set cannot change it; name its class instead")
         return found

@@ -5,9 +5,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+import tinygrad_hw as tg
 from tinygrad_hw.experiments import gallery
 from tinygrad_hw.experiments.cli import main
-from tinygrad_hw.experiments.commands.targets import KNOWN_MODELS, example_inputs
+from tinygrad_hw.experiments.commands.targets import KNOWN_MODELS, example_inputs, load_target
 
 SOURCE = """
 from tinygrad_hw import nn
@@ -53,6 +54,15 @@ def test_any_kind_of_target_is_drawn_the_same_each_time(name):
     for out in ("a.svg", "b.svg"):
         assert main(["draw", f"net.py:{name}", "8,4", "-o", out]) == 0
     assert "(8, 3)" in words("a.svg") and Path("a.svg").read_bytes() == Path("b.svg").read_bytes()
+
+
+def test_flags_style_the_picture():
+    flags = "--direction LR --title Small --no-parameters --rename layer=Head --theme dark --depth 2"
+    assert main(["draw", "net.py:Net", "8,4", *flags.split(), "-o", "a.dot"]) == 0
+    options = {"direction": "LR", "title": "Small", "show_parameters": False, "theme": "dark", "depth": 2}
+    expected = tg.draw(load_target("net.py:Net"), tg.ones(8, 4), rename={"layer": "Head"}, **options).dot
+    assert Path("a.dot").read_text() == expected and "Head" in expected
+    assert main(["draw", "net.py:Net", "8,4", "--rename", "layer"]) == 1
 
 
 @pytest.mark.parametrize("name", KNOWN_MODELS)

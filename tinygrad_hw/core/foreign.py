@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 _WEIGHTED = {"torch.nn.modules.module.Module", "torch.nn.parameter.Parameter"}
@@ -24,11 +24,6 @@ def _is_pytorchs(kind: type) -> bool:
 def is_pytorchs(kind: type) -> bool:
     """Whether this is a class of PyTorch's modules or parameters."""
     return _is_pytorchs(kind)  # A compiled step would call a cached function again before each run.
-
-
-def adopted(model: Any, inputs: Sequence[Any]) -> tuple[Any, tuple[Any, ...]]:
-    """A model and its inputs as the drawer and the checks take them: those of PyTorch become ours."""
-    return model, tuple(inputs)
 
 
 def refusal(kind: type, place: str) -> TypeError:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..core import tree
+from ..core import hooks, tree
 from ..core.graph import Shape
 from ..core.tensor import Tensor
 from ..core.trace import Trace
@@ -49,13 +50,13 @@ class Summary:
         return "\n".join([lines[0], rule, *lines[1:], rule, totals])
 
 
-def summary(model: Module, *inputs: Any, depth: int | None = None, **keywords: Any) -> Summary:
+def summary(model: Callable[..., Any], *inputs: Any, depth: int | None = None, **keywords: Any) -> Summary:
     """Run a model once, and list its layers with their shapes and parameter counts.
 
     The model, its gradients and the random state are left as they were.
 
     Args:
-        model: The module to describe.
+        model: The module to describe, ours or PyTorch's.
         *inputs: Its arguments.
         depth: The number of levels of modules to list, by default all.
         **keywords: Its keyword arguments.
@@ -67,6 +68,7 @@ def summary(model: Module, *inputs: Any, depth: int | None = None, **keywords: A
         >>> tg.summary(nn.Linear(3, 2), tg.randn(5, 3)).parameters
         8
     """
+    model, inputs, keywords = hooks.as_ours(model, inputs, keywords)
     if not isinstance(model, Module):
         raise TypeError(f"summary takes an nn.Module, not a {type(model).__name__}; tg.draw takes functions")
     if depth is not None and depth < 0:

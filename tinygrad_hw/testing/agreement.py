@@ -64,6 +64,12 @@ def tolerance_for(given: float | None, *runs: Evaluation) -> float:
     return max([1e-6, *(min(100 * precision(op), 0.05) for op in ops)])
 
 
+def rounding_hint(worst: Difference) -> str | None:
+    if abs(worst.found - worst.expected) < 1e-5 * abs(worst.expected):
+        return "this is little: look for an epsilon, or allow for constants made in float32 with `tolerance`"
+    return None
+
+
 def parting(run: Evaluation, other: Evaluation, measure: Callable[[Array], float]) -> Node | None:
     """The first op of a run that leads to its results, and from which it never agrees with the other again.
 
@@ -75,14 +81,12 @@ def parting(run: Evaluation, other: Evaluation, measure: Callable[[Array], float
             known.setdefault(value.size, []).append(measure(value))
     values, suspects = run.trace.values, {output.node for output in run.outputs}
     found, cleared = None, set()
-    for node in reversed(run.trace.nodes):
-        value = values.get(node)
-        is_comparable = value is not None and is_inexact(value.dtype) and value.any()
-        if node in cleared or (
-            value is not None
-            and is_comparable
-            and np.isclose(known.get(value.size, []), measure(value), rtol=1e-9, atol=0).any()
-        ):
+    nodes = {*values, *(source for node in values for source in node.inputs)}
+    for node in sorted(nodes, key=lambda node: -node.serial):
+        value = values.get(node, np.zeros(0))
+        is_comparable = is_inexact(value.dtype) and value.any()
+        agrees = is_comparable and np.isclose(known.get(value.size, []), measure(value), 1e-9, 0).any()
+        if agrees or node in cleared:
             cleared.update(node.inputs)
         elif node in suspects:
             suspects.update(node.inputs)
@@ -90,5 +94,6 @@ def parting(run: Evaluation, other: Evaluation, measure: Callable[[Array], float
     return found.inputs[0] if found and found.inputs[0].several else found
 
 
-def absolute_sum(values: Array) -> float:
-    return float(np.abs(values[np.isfinite(values)]).sum())
+def fingerprint(values: Array) -> float:
+    """It ignores order. A softmax would fix the sum of the sizes, and a normalisation that of the squares."""
+    return float((np.abs(values[np.isfinite(values)]) ** 1.5).sum())

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core import tree
+from ..core import hooks, tree
 from ..core.dtypes import is_boolean, is_inexact
-from ..core.foreign import adopted
 from ..core.graph import Array, Node, Shape
 from ..core.internals import value_of
 from ..core.tensor import Tensor
@@ -41,7 +40,7 @@ def evaluated(model: Callable[..., Any], inputs: Sequence[Any], trained: bool = 
     """
     subject, rng = traced_subject(model, inputs), np.random.default_rng(0)
     point = list(subject.point)
-    for i in zero_parameters(subject).values() if trained else ():
+    for i in _zero_parameters(subject).values() if trained else ():
         point[i] = 0.1 * rng.standard_normal(point[i].shape)
     run = Evaluation(subject, point)
     if not run.outputs:
@@ -49,7 +48,14 @@ def evaluated(model: Callable[..., Any], inputs: Sequence[Any], trained: bool = 
     return run
 
 
-def zero_parameters(subject: Subject) -> dict[str, int]:
+def said_of_zeros(run: Evaluation) -> list[str]:
+    """A line for a failure, whose numbers the model as it stands would not repeat."""
+    names = list(_zero_parameters(run.subject))
+    listed = ", ".join([*names[:3], "..."] if len(names) > 3 else names)
+    return [f"parameters that are all zeros were given small values: {listed}"] if names else []
+
+
+def _zero_parameters(subject: Subject) -> dict[str, int]:
     """The position of each among the variables, by its name."""
     variables = enumerate(subject.variables.items())
     return {name: i for i, (name, x) in variables if isinstance(x, Parameter) and not value_of(x).any()}
@@ -59,7 +65,7 @@ def zero_parameters(subject: Subject) -> dict[str, int]:
 def check_gradient_flow(model: Callable[..., Any], *inputs: Any, seed: int = 0) -> Report:
     """Check that every parameter that requires a gradient receives one that is finite and not all zeros."""
     rng = np.random.default_rng(seed)
-    model, inputs = adopted(model, inputs)
+    model, inputs, _ = hooks.as_ours(model, inputs, {})
     with checking():
         run = opened(evaluated(model, inputs, trained=False))
         held = {tensor: name for module in run.subject.models for name, tensor in module.named_parameters()}
@@ -160,8 +166,8 @@ def _check_isolation(
     advice: str,
 ) -> Report:
     """Values are changed, and not only differentiated, so leaks through tokens or a `detach` show too."""
-    rng, inputs = np.random.default_rng(seed), [np.array(x) if spells_array(x) else x for x in inputs]
-    model, inputs = adopted(model, inputs)
+    rng, inputs = np.random.default_rng(seed), tuple(np.array(x) if spells_array(x) else x for x in inputs)
+    model, inputs, _ = hooks.as_ours(model, inputs, {})
     arrays = {i: x for i, x in enumerate(map(as_array, tree.leaves(inputs))) if x is not None}
     shape: Shape = next((x.shape for x in arrays.values()), ())
     if not -len(shape) <= axis < len(shape) or (length := shape[axis]) < 2:
@@ -210,6 +216,7 @@ def _check_isolation(
             cause = f"changing {noun} {culprit}" if culprit is not None else f"changing {noun}s {suspects}"
             lines = [f"{cause} of the input changes {noun} {victim} of the result"]
             lines += [] if node is None else [f"it first shows in {op_name(node)}{place(before, node)}"]
+            lines += said_of_zeros(centre)
             raise failure(before, node, lines, ArchitectureError, moved=culprit, affected=victim, hint=advice)
         if not (responds or affected(run_with(places >= 0)).any()):
             raise InconclusiveError("the results did not respond to the inputs at all; try other weights")

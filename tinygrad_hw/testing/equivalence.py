@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from ..compiler.runtime.function import Jit
-from ..core.graph import Array
+from ..core.graph import Array, Shape
 from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
-from .agreement import ROUNDING, absolute_sum, difference, parting, tolerance_for, typical
+from .agreement import ROUNDING, difference, fingerprint, parting, rounding_hint, tolerance_for, typical
 from .blame import failure, op_name, place
 from .check import check_subject, checking, require_repeatable, subject_for
 from .comparison import nearby, result_weights
 from .findings import ArchitectureError, GradientError, InconclusiveError, Report
 from .modes import COMPILED, check_mode
-from .pairs import from_pairs
+from .pairs import as_pairs, from_pairs
 from .reporting import public_check
 from .rules import opened
 from .subject import Evaluation, Subject
@@ -37,8 +39,8 @@ def check_equivalence(
 ) -> Report:
     """Check that two functions or modules give the same results, and the same gradients.
 
-    Both run in float64, and neither is changed. Their parameters are paired if they are the same tensor or
-    have the same name, and the rest in order. The fast one is run with the reference's weights.
+    Both run in float64, and neither is changed. Their parameters are paired by name and then in order, and
+    both run with the reference's weights. Weights that you have matched in another layout are left so.
 
     Args:
         fast: The implementation in doubt.
@@ -54,15 +56,20 @@ def check_equivalence(
     """
     rng = np.random.default_rng(seed)
     with checking():
-        pair = _Pair.of(*(subject_for(each, inputs, None, False) for each in (fast, reference)))
-        plain = Evaluation(pair.reference)
+        subjects = [replace(subject_for(x, inputs, None, False), cutting=False) for x in (fast, reference)]
+        plain = Evaluation(subjects[1])
         if not np.isfinite(plain.results).any():
             raise ValueError("there is nothing to check: the reference returns no finite floating value")
         require_repeatable(plain)
+        pair = _Pair.by(np.shape, *subjects)
         run = pair.beside(plain)
-        allowed, notes = tolerance_for(tolerance, opened(run), opened(plain)), pair.notes()
+        allowed = tolerance_for(tolerance, opened(run), opened(plain))
         if error := _values_differ(run, plain, allowed):
-            raise error
+            # The user may have matched the weights already, in another order or layout.
+            pair = _Pair.by(_values, *subjects)
+            if _values_differ(run := pair.beside(plain), plain, allowed):
+                raise error
+        notes = pair.notes()
         if lines := pair.gradients_differ(run, plain, allowed, rng):
             # At a kink or a tie, each may rightly take another slope.
             near = next(nearby(plain, rng), None)
@@ -89,19 +96,21 @@ class _Pair:
     partners: dict[int, int]  # From the positions of the fast one's variables to those of the reference's.
 
     @classmethod
-    def of(cls, fast: Subject, reference: Subject) -> _Pair:
+    def by(cls, likeness: Callable[[Tensor], Any], fast: Subject, reference: Subject) -> _Pair:
+        """Variables that are alike are paired: first those of one name, and at last all in order."""
         ours, theirs = (dict(enumerate(x.variables.items())) for x in (fast, reference))
         partners = {}
-        keys: list[Callable[[str, Tensor], Any]] = [lambda _, x: id(x), lambda name, x: (name, x.shape)]
+        keys: list[Callable[[str, Tensor], Any]] = [lambda _, x: id(x), lambda name, x: (name, likeness(x))]
+        if likeness is _values:
+            keys.append(lambda _, x: likeness(x))
         for key in keys:
-            places = {key(*item): j for j, item in theirs.items()}
-            for i, item in list(ours.items()):
-                if (j := places.pop(key(*item), None)) is not None:
-                    partners[i] = j
-                    del ours[i], theirs[j]
-        if [x.shape for _, x in ours.values()] == [x.shape for _, x in theirs.values()]:
+            own, other = _by_unique(key, ours), _by_unique(key, theirs)
+            for shared in own.keys() & other.keys():
+                partners[own[shared]] = other[shared]
+                del ours[own[shared]], theirs[other[shared]]
+        if [likeness(x) for _, x in ours.values()] == [likeness(x) for _, x in theirs.values()]:
             partners.update(zip(ours, theirs, strict=True))
-        return cls(replace(fast, cutting=False), replace(reference, cutting=False), partners)
+        return cls(fast, reference, partners)
 
     def beside(self, plain: Evaluation) -> Evaluation:
         """The fast one, at the reference's point."""
@@ -146,6 +155,17 @@ class _Pair:
         return None
 
 
+def _values(tensor: Tensor) -> tuple[Shape, bytes]:
+    return tensor.shape, hashlib.sha256(as_pairs(value_of(tensor)).tobytes()).digest()
+
+
+def _by_unique(key: Callable[[str, Tensor], Any], variables: dict[int, tuple[str, Tensor]]) -> dict[Any, int]:
+    """The positions of the variables that no other shares a key with."""
+    keys = {i: key(*variable) for i, variable in variables.items()}
+    counts = Counter(keys.values())
+    return {found: i for i, found in keys.items() if counts[found] == 1}
+
+
 def _values_differ(run: Evaluation, plain: Evaluation, tolerance: float) -> GradientError | None:
     found, expected = ([np.asarray(x) for x in each.returned] for each in (run, plain))
     shapes = [[x.shape for x in each] for each in (found, expected)]
@@ -157,16 +177,21 @@ def _values_differ(run: Evaluation, plain: Evaluation, tolerance: float) -> Grad
         if worst := difference(fast, right, tolerance, floor):
             lines = worst.lines(f"result {i}" if len(found) > 1 else "result", *_SOURCES)
             run, plain = opened(run), opened(plain)
-            if node := parting(run, plain, absolute_sum):
+            node = parting(run, plain, fingerprint) if _take_similar_steps(run, plain) else None
+            if node is not None:
                 lines.append(f"they probably part at {op_name(node)}{place(run, node)}")
-            elif other := parting(plain, run, absolute_sum):
-                lines.append(f"the reference probably goes on with {op_name(other)}{place(plain, other)}")
-            hint = (
-                "the sizes are the same: look for a sign, or a wrong order" if _alike(fast, right) else None
-            )
+            hint = rounding_hint(worst)
+            if hint is None and _alike(fast, right):
+                hint = "the sizes are the same: look for a sign, or a wrong order"
             lines = ["the two implementations give different results", *lines]
             return failure(run, node, lines, ArchitectureError, element=worst.element, hint=hint)
     return None
+
+
+def _take_similar_steps(run: Evaluation, plain: Evaluation) -> bool:
+    """Two different algorithms part at once, which says nothing of the fault."""
+    own, other = (Counter(op.primitive.name for op in each.trace.ops) for each in (run, plain))
+    return (own & other).total() >= 0.7 * max(own.total(), other.total())
 
 
 def _alike(first: Array, second: Array) -> bool:

@@ -9,14 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import tree
+from ..core import hooks, tree
 from ..core.dtypes import is_boolean, is_inexact
-from ..core.foreign import adopted
 from ..core.graph import Array
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
-from .agreement import ROUNDING, Difference, absolute_sum, difference, parting, tolerance_for, typical
-from .architecture import as_array, evaluated, other_values
+from .agreement import (
+    ROUNDING,
+    Difference,
+    difference,
+    fingerprint,
+    parting,
+    rounding_hint,
+    tolerance_for,
+    typical,
+)
+from .architecture import as_array, evaluated, other_values, said_of_zeros
 from .blame import failure, op_name, place
 from .check import checking, require_repeatable
 from .differences import norm
@@ -24,8 +32,9 @@ from .findings import ArchitectureError, GradientError, InconclusiveError, Repor
 from .float64_trace import promoted
 from .reporting import public_check
 from .rules import opened
+from .settings import seeded
 from .subject import Evaluation
-from .symmetries import Symmetry
+from .symmetries import RANDOM_TRIES, Symmetry
 from .variables import spells_array
 
 
@@ -57,7 +66,7 @@ def check_equivariance(
         transform: A `Permutation`, `Shift`, `ImageRotation`, `Rotation` or `Translation`. Or else a function
             that takes the inputs that are arrays, and returns them transformed.
         output: How the results move, if not as the inputs do: the same kind of transformation with the
-            results' axes, or a function of the results. By default a lone result moves as the first input.
+            results' axes, or a function of the results. A lone result follows the first input that moves.
         invariant: The results should not change.
         tolerance: The share of its size by which a value may differ. By default it is 1e-6, or more for
             code that computes in low precision.
@@ -71,7 +80,7 @@ def check_equivariance(
     _check_arguments(transform, output, invariant)
     rng, inputs = np.random.default_rng(seed), tuple(np.array(x) if spells_array(x) else x for x in inputs)
     kinds = [x for x in tree.leaves(inputs) if hasattr(x, "shape") and not np.isscalar(x)]
-    model, inputs = adopted(model, inputs)
+    model, inputs, _ = hooks.as_ours(model, inputs, {})
     leaves = tree.leaves(inputs)
     places = [i for i, leaf in enumerate(leaves) if as_array(leaf) is not None]
     arrays = [promoted(as_array(leaves[i])) for i in places]
@@ -91,10 +100,10 @@ def check_equivariance(
         if isinstance(transform, Symmetry):
             moves = _group_moves(transform, output, invariant, arrays, results, rng)
         else:
-            moves = _own_move(transform, output, invariant, arrays, results, kinds)
+            moves = _own_moves(transform, output, invariant, arrays, results, kinds, seed)
         for move in moves:
-            is_still = all(map(np.array_equal, arrays, move.inputs))
-            if is_still or not any(np.ma.count(np.ma.masked_invalid(x)) for x in move.results):
+            is_visible = any(np.ma.count(np.ma.masked_invalid(x)) for x in move.results)
+            if _same(arrays, move.inputs) or not is_visible:
                 continue
             run, count = run_on(move.inputs), count + 1
             for i, (found, expected) in enumerate(zip(run.returned, move.results, strict=True)):
@@ -111,7 +120,7 @@ def check_equivariance(
                 "lies inside the border. Pass larger inputs, with distinct values."
             )
         others = run_on([x if is_boolean(x.dtype) or not x.size else other_values(x, rng) for x in arrays])
-        if all(map(np.array_equal, results, others.returned)):
+        if _same(results, others.returned):
             raise InconclusiveError("the results did not respond to the inputs at all; try other weights")
     summary = f"{'invariant' if invariant else 'equivariant'} to {allowed:.0e}"
     shapes = {f"input {i}": x.shape for i, x in zip(places, arrays, strict=True)}
@@ -146,11 +155,7 @@ def _group_moves(
     elif output is not None:
         result_axes = output.axes_of(results, "result")
     else:
-        entries = group.axes[:1] if len(results) == 1 else group.axes
-        if entries == (None,):
-            raise ValueError(
-                f"say how the result moves, with output={type(group).__name__}(...) or invariant=True"
-            )
+        entries = [moving[0][1]] if len(results) == 1 else group.axes
         result_axes = type(group)(*entries).axes_of(results, "result")
     # The options, such as a shift's border, may be given with either.
     on_results = output if getattr(output, "border", None) is not None else group
@@ -166,17 +171,21 @@ def _group_moves(
         )
 
 
-def _own_move(
+def _own_moves(
     transform: Callable[..., Any],
     output: Any,
     invariant: bool,
     arrays: list[Array],
     results: list[Array],
     kinds: list[Any],
+    seed: int,
 ) -> Iterator[_Move]:
-    def applied(function: Callable[..., Any], values: list[Array], likes: Sequence[Any]) -> list[Array]:
-        moved = function(*map(_like, values, likes))
-        parts = tree.leaves(moved)
+    """A transformation may be random. It gets the same draws for the results as for the inputs."""
+
+    def applied(function: Callable[..., Any], values: list[Array], draw: int) -> list[Array]:
+        likes = kinds if values is arrays else kinds[:1] * len(values)
+        with seeded(seed + draw):
+            parts = tree.leaves(function(*map(_like, values, likes)))
         if len(parts) != len(values):
             raise ValueError(f"the transformation was given {len(values)} arrays, but returned {len(parts)}")
         return [promoted(np.asarray(x.detach() if hasattr(x, "detach") else x)) for x in parts]
@@ -186,8 +195,19 @@ def _own_move(
             f"there are {len(arrays)} inputs but {counted(len(results), 'result')}, so say how the results "
             "move, with output= or invariant=True"
         )
-    expected = results if invariant else applied(output or transform, results, kinds[:1] * len(results))
-    yield _Move("the transformation", applied(transform, arrays, kinds), expected)
+    first = applied(transform, arrays, 0)
+    if not (invariant or _same(first, applied(transform, arrays, 0))):
+        raise ValueError(
+            "the transformation differs from call to call, so the results cannot move as the inputs did. "
+            "Draw it outside the function, or from the global generator of this engine, NumPy or PyTorch."
+        )
+    for draw in range(1 if _same(first, applied(transform, arrays, 1)) else RANDOM_TRIES):
+        expected = results if invariant else applied(output or transform, results, draw)
+        yield _Move("the transformation", applied(transform, arrays, draw), expected)
+
+
+def _same(first: Sequence[Array], second: Sequence[Array]) -> bool:
+    return all(np.array_equal(x, y, equal_nan=True) for x, y in zip(first, second, strict=True))
 
 
 def _like(array: Array, kind: Any) -> Any:
@@ -208,25 +228,28 @@ def _broken(
     invariant: bool,
     transform: Any,
 ) -> GradientError:
-    kind, effect = ("invariant", "changes") if invariant else ("equivariant", "does not do the same to")
+    kind = "invariant" if invariant else "equivariant"
     lines = [
-        f"the model is not {kind}: {move.description} in the inputs {effect} the results",
+        f"the model is not {kind} under {move.description}",
         *worst.lines(name, "with the inputs transformed it is", "it should be"),
     ]
     node, hint = None, None
     before, after = opened(centre), opened(run)
-    # A permutation keeps the sum of the sizes, and a rotation that of their squares. So does a sound layer.
+    # A permutation keeps the fingerprint, and a rotation the norm. So does a sound layer.
     kept = functools.partial(_is_kept, arrays, move.inputs)
     if getattr(transform, "border", None) is None and (
-        measure := next(filter(kept, (absolute_sum, norm)), None)
+        measure := next(filter(kept, (fingerprint, norm)), None)
     ):
         node = parting(after, before, measure)
     if node is not None:
         lines.append(f"the symmetry is probably lost at {op_name(node)}{place(after, node)}")
+    lines += said_of_zeros(centre)
     if any(op.primitive.random for op in after.trace.ops):
         hint = "the model draws random numbers, as dropout does; call .eval() first"
     elif hasattr(transform, "border") and transform.border is None:
         hint = "a shift wraps round: for zero padding give Shift a `border`, and for pooling a `stride`"
+    else:
+        hint = rounding_hint(worst)
     return failure(after, node, lines, ArchitectureError, element=worst.element, hint=hint)
 
 

@@ -17,6 +17,7 @@ from .check import check_gradients, what_matches
 from .equivalence import check_equivalence
 from .findings import GradientError, InconclusiveError, Report
 from .reporting import progress, public_check
+from .settings import require_used
 from .trial import Trial
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ def check_property(
     options = {key: value for key, value in chosen.items() if value is not None} | options
     if check is check_gradients:
         options.setdefault("pure", True)
+    require_used(settings or {}, fn, reference, signature, domain, domains)
     trial = Trial(fn, reference, check, options, seed, draws_settings=bool(settings))
     shortest = 1 if check in (check_gradients, check_equivalence) else min(2, max_side)
     sides = range(shortest, max_side + 1)

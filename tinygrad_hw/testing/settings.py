@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import math
+import random
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core import tree
 from ..core.primitive import Primitive
 from ..ops.random import default_generator, manual_seed
 from .pasting import Program
@@ -25,9 +27,30 @@ REJECTIONS = (*REFUSALS, RuntimeError)
 
 def named_by(function: Callable[..., Any], settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that a function has parameters for."""
-    parameters = inspect.signature(function).parameters
+    parameters = _parameters(function)
     takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     return {name: value for name, value in settings.items() if takes_all or name in parameters}
+
+
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except ValueError:  # It is written in C.
+        return inspect.signature(lambda *inputs, **settings: None).parameters
+
+
+def require_used(settings: Mapping[str, Any], *users: Any) -> None:
+    """Each setting must be named by a function, a signature or a domain, or it is probably misspelt."""
+    used: set[str] = set()
+    for user in tree.leaves(users):
+        if isinstance(user, str):
+            used.update(re.findall(r"\w+", user))
+        elif callable(user) and user not in (bool, complex):
+            used.update(named_by(user, settings))
+    if unused := [name for name in settings if name not in used]:
+        raise TypeError(
+            f"the setting {unused[0]} is no parameter of the function, and is not in the signature"
+        )
 
 
 def signature_for(signature: str | Callable[..., str], settings: Mapping[str, Any]) -> str:
@@ -47,20 +70,21 @@ def is_factory(function: Callable[..., Any], settings: Mapping[str, Any]) -> boo
     """Whether it builds a layer from the settings, and does not take inputs beside them."""
     if inspect.isclass(function) or isinstance(function, Primitive):
         return inspect.isclass(function)
-    parameters = inspect.signature(function).parameters.values()
-    return all(
-        p.name in settings or p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in parameters
-    ) and any(p.name in settings or p.kind is p.VAR_KEYWORD for p in list(parameters)[:1])
+    parameters = list(_parameters(function).values())
+    unset = [p for p in parameters if p.name not in settings and p.kind is not p.VAR_KEYWORD]
+    return not any(p is parameters[0] or p.default is p.empty for p in unset)
 
 
 @contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """The generators that weights are drawn from start at a seed, and are put back afterwards."""
+def seeded(seed: int) -> Iterator[None]:
+    """The global generators start at a seed, and are put back afterwards."""
     with ExitStack() as stack:
         stack.callback(default_generator.set_state, default_generator.get_state())
         stack.callback(manual_seed, default_generator.initial_seed())
         stack.enter_context(numpy_draws_repeated())
+        stack.callback(random.setstate, random.getstate())
         manual_seed(seed)
+        random.seed(seed)
         np.random.seed(seed)
         if torch := sys.modules.get("torch"):
             stack.enter_context(torch.random.fork_rng(devices=[]))
@@ -72,10 +96,11 @@ def built(function: Callable[..., Any], settings: Mapping[str, Any], seed: int) 
     """The layer or function that the settings make."""
     if not settings:
         return function
+    named = named_by(function, settings)
     if not is_factory(function, settings):
-        return functools.partial(function, **settings)
-    with _seeded(seed):
-        return function(**settings)
+        return functools.partial(function, **named) if named else function
+    with seeded(seed):
+        return function(**named)
 
 
 def write_built(
@@ -84,8 +109,9 @@ def write_built(
     """An expression for what `built` gives."""
     if not (settings and is_factory(function, settings)):
         return program.spell(built(function, settings, seed), name)
+    settings = named_by(function, settings)
     call = program.call(program.callee(function, f"build_{name}"), [], settings)
-    with _seeded(seed):
+    with seeded(seed):
         before = {library: state() for library, state in _generators().items()}
         function(**settings)
         used = [library for library, state in _generators().items() if state() != before[library]]

@@ -13,7 +13,7 @@ from ..core.graph import Array
 
 Axes: TypeAlias = int | Sequence[int] | str | None
 
-_RANDOM_TRIES = 4
+RANDOM_TRIES = 12  # Behind a maximum, many transformations leave a fault unseen.
 
 
 class Symmetry(ABC):
@@ -95,7 +95,7 @@ class Permutation(Symmetry):
         if (count := sides[0]) > 1:  # These two generate all the others.
             yield "swapping items 0 and 1", np.r_[1, 0, 2:count]
             yield "moving the last item to the front", np.roll(np.arange(count), 1)
-            for order in (rng.permutation(count) for _ in range(_RANDOM_TRIES)):
+            for order in (rng.permutation(count) for _ in range(RANDOM_TRIES)):
                 yield f"putting the items in the order {np.array2string(order, threshold=12)}", order
 
     def apply(self, element: Any, array: Array, axes: Any) -> Array:
@@ -128,7 +128,7 @@ class Shift(Symmetry):
     def elements(self, sides: Sequence[int], rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
         limits = np.maximum(np.array(sides) // self.stride, 1)
         drawn = [
-            rng.integers(0, limits if self.border is None else limits // 2 + 1) for _ in range(_RANDOM_TRIES)
+            rng.integers(0, limits if self.border is None else limits // 2 + 1) for _ in range(RANDOM_TRIES)
         ]
         for steps in [*np.eye(len(sides), dtype=int), *drawn]:
             yield f"shifting by {', '.join(map(str, steps * self.stride))}", steps
@@ -195,7 +195,7 @@ class Rotation(Symmetry):
             quarter = np.eye(size)
             quarter[:2, :2] = [[0, -1], [1, 0]]
             yield "turning coordinates (0, 1) by 90 degrees", quarter
-            for _ in range(_RANDOM_TRIES):
+            for _ in range(RANDOM_TRIES):
                 matrix = np.linalg.qr(rng.standard_normal((size, size)))[0]
                 matrix[0] *= np.sign(np.linalg.det(matrix))
                 yield f"rotating by {matrix.round(3).tolist() if size < 4 else 'a random matrix'}", matrix
@@ -217,7 +217,7 @@ class Translation(Symmetry):
     default = -1
 
     def elements(self, sides: Sequence[int], rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
-        for vector in rng.standard_normal((_RANDOM_TRIES, sides[0])).round(2):
+        for vector in rng.standard_normal((RANDOM_TRIES, sides[0])).round(2):
             yield f"adding {np.array2string(vector, threshold=12)}", vector
 
     def apply(self, element: Any, array: Array, axes: Any) -> Array:

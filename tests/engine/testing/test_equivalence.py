@@ -4,7 +4,7 @@ import pytest
 import tinygrad_hw as tg
 from tinygrad_hw import nn
 from tinygrad_hw.nn import functional as F
-from tinygrad_hw.testing import ArchitectureError, check_equivalence
+from tinygrad_hw.testing import ArchitectureError, check_equivalence, check_property
 
 Q, K, V = np.random.default_rng(0).normal(size=(3, 2, 4, 6))
 
@@ -83,3 +83,23 @@ def test_shapes_and_integer_results_count():
 
 def test_a_jitted_function_is_compiled():
     assert "compiled code agrees" in check_equivalence(tg.jit(lambda x: x * x), tg.square, Q).notes
+
+
+def test_weights_that_were_matched_in_another_layout_are_left_so():
+    plain, fast = nn.Linear(6, 6), Dense(lambda x, w, b: x @ w + b)
+    fast.w, fast.b = (nn.Parameter(x.numpy().T) for x in plain.parameters())
+    report = check_equivalence(fast, plain, Q)
+    assert list(report.shapes) == ["input 0", "b"] and report.notes[0].endswith("w, weight")
+
+
+def test_the_fast_one_may_refuse_an_input_but_not_crash_on_it():
+    def blocked(x, block, careful):
+        assert not (careful and len(x) % block)
+        return x.reshape(-1, block).sum(1).sum()
+
+    options = {"reference": lambda x: x.sum(), "max_examples": 8}
+    assert check_property(blocked, "(n)", settings={"block": [1, 2], "careful": True}, **options)
+    with pytest.raises(ArchitectureError, match="fails where the reference gives a result"):
+        check_property(blocked, "(n)", settings={"block": 3, "careful": False}, **options)
+    with pytest.raises(TypeError, match="setting blok"):
+        check_property(blocked, "(n)", settings={"blok": 3}, **options)

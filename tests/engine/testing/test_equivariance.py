@@ -142,3 +142,24 @@ def test_a_result_that_does_not_fit_says_what_to_give():
         check_equivariance(lambda x: x.sum(0), X, transform=Permutation())
     with pytest.raises(TypeError, match=r"Permutation\(0\)"):
         check_equivariance(tg.sin, X, transform=Permutation)
+
+
+def test_a_random_transformation_moves_the_results_as_it_moved_the_inputs():
+    assert "12 transformations" in check_equivariance(tg.sin, IMAGE, transform=shuffled(np.random)).summary
+    with pytest.raises(ValueError, match="from call to call"):
+        check_equivariance(tg.sin, IMAGE, transform=shuffled(np.random.default_rng(0)))
+
+
+def shuffled(generator):
+    return lambda x: x[..., generator.permutation(x.shape[-1])]
+
+
+def test_a_parameter_that_starts_at_zero_hides_no_fault():
+    positions = nn.Parameter(tg.zeros(5, 3), name="positions")
+    with pytest.raises(ArchitectureError, match="small values: positions") as caught:
+        check_equivariance(
+            lambda x: F.layer_norm((x + positions).softmax(0), (3,)), X, transform=Permutation()
+        )
+    assert caught.value.primitive == "add" and not positions.any()
+    with pytest.raises(ArchitectureError):
+        tg.testing.check_batch_independence(lambda x: x + positions * x.sum(), X)
