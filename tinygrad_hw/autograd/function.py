@@ -10,6 +10,8 @@ from ..core import tree
 from ..core.dispatch import F
 from ..core.graph import no_grad, state, switched
 from ..core.tensor import Tensor
+from ..core.writes import stop_gradient
+from ..nn import Parameter
 from ..ops import asarray
 from ..ops.reductions import unbroadcast
 from ..transforms import custom_gradient
@@ -136,6 +138,7 @@ class _Call:
     def __init__(self, function: _Parts, args: tuple[Any, ...]) -> None:
         self.function, self.name = function, function.name
         self.given = [x for x in args if isinstance(x, Tensor)]
+        self.weights = {i: x for i, x in enumerate(self.given) if isinstance(x, Parameter)}
         self.args = [PLACE if isinstance(x, Tensor) else x for x in args]
         self.needs = tuple(isinstance(x, Tensor) and x.requires_grad and state.grad_enabled for x in args)
 
@@ -196,13 +199,17 @@ class _Call:
         for tensor in tree.select(kept, Tensor):
             place = _position(tensor, unchanged)
             self.places.append(len(inputs) + place_of(tensor) if place is None else place)
+        # `backward` gets a kept weight itself, to differentiate a layer by. Reading it here has
+        # `custom_gradient` restore its present value for the rule.
+        self.weights = {i: x for i, x in self.weights.items() if i in self.places}
+        outputs += map(stop_gradient, self.weights.values())
         self.kept = {name: _emptied(value) for name, value in kept.items()}
         return outputs
 
     def _backward(self, g: list[Tensor], out: list[Tensor], *inputs: Tensor) -> list[Tensor | None]:
         outputs = [x if i < self.count and i not in self.constants else x.detach() for i, x in enumerate(out)]
         values = [*inputs, *outputs]
-        saved = iter([values[place] for place in self.places])
+        saved = iter([self.weights.get(place, values[place]) for place in self.places])
         ctx = FunctionCtx()
         for name, value in self.kept.items():
             vars(ctx)[name] = tree.replace(value, Tensor, saved) if tree.select(value, Tensor) else value

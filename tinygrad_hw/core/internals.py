@@ -160,6 +160,7 @@ def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
         for own, source in zip(holders, during, strict=True):
             stack.callback(_take_fields, own, twin(own))
             _take_fields(own, source)
+        gradients = [own._grad for own in holders]
         taken: list[Tensor] = []
         for own in holders:
             own._version = Version(own._array)
@@ -167,6 +168,9 @@ def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
         yield
         for view in taken:  # It keeps the lent value, and must not follow the key back to its own.
             view._now()._link = None
+    for x, own, before in zip(values, holders, gradients, strict=True):
+        if own._grad is not before:  # A backward pass within the block left it on the shadow.
+            x._now()._grad = own._grad
 
 
 def _take_fields(own: Tensor, source: Tensor) -> None:

@@ -14,7 +14,7 @@ from ..core.graph import Array, Node, state
 from ..core.internals import lent, value_of
 from ..core.primitive import PrimitiveOptions, primitive
 from ..core.replay import Replay
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, wrap
 from ..core.writes import stop_gradient
 from ..ops import asarray, ones_like
 from ..ops.random import keeping_draws
@@ -188,11 +188,14 @@ def custom_gradient(
             written |= set(probe.written)
             extra = [x for x in probe.found if x not in set(found)]
 
+        # A rule may run backward through what it closes over, and so needs its graph as well as its value.
+        recorded = {x: x.node for x in found if state.trace is None and x.requires_grad}
+
         def flat_rule(g: Any, out: Any, *values: Tensor) -> Any:
             closed = dict(zip(found + extra, values[given:], strict=True))
             earlier = {x: value for x, value in closed.items() if x not in written}
-            if state.trace is None:  # An unchanged tensor keeps its graph, for a rule that runs backward.
-                earlier = {x: value for x, value in earlier.items() if value_of(x) is not value_of(value)}
+            if state.trace is None:
+                earlier = _changed(earlier, recorded)
             with lent(earlier):
                 return call_rule(g, out, values) + [None] * len(closed)
 
@@ -201,6 +204,16 @@ def custom_gradient(
         )
 
     return with_rule
+
+
+def _changed(values: dict[Tensor, Tensor], nodes: dict[Tensor, Node]) -> dict[Tensor, Tensor]:
+    """For each tensor that no longer has its earlier value and node, a handle that has them."""
+    changed = {}
+    for x, value in values.items():
+        node = nodes.get(x)
+        if value_of(x) is not value_of(value) or (node is not None and node is not x.node):
+            changed[x] = value if node is None else wrap(value_of(value), node)
+    return changed
 
 
 def _for_each_tensor(name: str, inputs: tuple[Any, ...], parts: Any, alone: bool) -> list[Tensor | None]:

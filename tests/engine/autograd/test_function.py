@@ -230,3 +230,67 @@ def test_the_checker_passes_a_true_rule_and_blames_a_false_one():
 
 def test_a_drawing_names_it():
     assert "Relu" in tg.draw(lambda x: Relu.apply(x).sum(), tg.randn(3, requires_grad=True)).dot
+
+
+class Rerun(Function):
+    """A hand-written checkpoint. It differentiates by the weights that it is given, or else runs backward."""
+
+    @staticmethod
+    def forward(ctx, layer, x, *weights):
+        ctx.layer, ctx.x, ctx.weights = layer, x, weights
+        return layer(x)
+
+    @staticmethod
+    def backward(ctx, g):
+        with tg.enable_grad():
+            x = ctx.x.detach().requires_grad_()
+            if ctx.weights:
+                return None, *tg.autograd.grad(ctx.layer(x), (x, *ctx.weights), g, allow_unused=True)
+            ctx.layer(x).backward(g)
+        return None, x.grad
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tg.jit])
+@pytest.mark.parametrize("is_written", [False, True])
+@pytest.mark.parametrize("passes_weights", [False, True])
+def test_a_layer_that_backward_runs_again_gets_its_gradient(wrap, is_written, passes_weights):
+    layer = tg.nn.Linear(1, 1)
+
+    @wrap
+    def step(x):
+        layer.zero_grad()
+        y = Rerun.apply(layer, x, *(layer.parameters() if passes_weights else ()))
+        if is_written:
+            layer.weight.data += 1
+        y.sum().backward()
+
+    for value in (2.0, 3.0):
+        weight = layer.weight.item()
+        step(x := tg.full((1,), value, requires_grad=True))
+        assert (layer.weight.grad.item(), layer.bias.grad.item(), x.grad.item()) == (value, 1, weight)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tg.jit])
+def test_a_saved_weight_is_the_one_that_the_call_had(wrap):
+    class Cube(Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x**3
+
+        @staticmethod
+        def backward(ctx, g):
+            return g * 3 * ctx.saved_tensors[0] ** 2
+
+    class Cubed(tg.nn.Module):
+        def __init__(self):
+            self.weight = tg.nn.Parameter(tg.ones(()))
+
+        def forward(self):
+            return Cube.apply(self.weight)
+
+    model = Cubed()
+    first = tg.grad(lambda w: tg.functional_call(model, {"weight": w}))
+    assert wrap(tg.vmap(first))(tg.tensor([2.0, 3.0], tg.float32)).tolist() == [12, 27]
+    assert wrap(tg.grad(first))(tg.full((), 2.0)).item() == 12
+    assert wrap(tg.grad(first))(model.weight).item() == 6
