@@ -210,6 +210,7 @@ CASES = [
 
 LAZY = [f"Lazy{kind}{rank}" for kind in ("BatchNorm", "InstanceNorm") for rank in SPATIAL] + ["LazyLinear"]
 EXEMPT = {
+    "Buffer": "it computes nothing; test_an_assigned_buffer_is_registered covers it",
     **dict.fromkeys(LAZY, "it has no weights to load until it is called; test_lazy_layers covers it"),
     "Hardsigmoid": "PyTorch rounds its slope to float32, so test_hardsigmoid compares it in that dtype",
     **dict.fromkeys(

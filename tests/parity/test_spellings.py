@@ -58,6 +58,13 @@ t.linspace(start=0, end=1, steps=3, dtype=None) + t.full(size=(3,), fill_value=1
 x.new(x.size()).fill_(1) + x.data.new(3, 4).zero_() + x.new([1, 2, 3, 4]) + t.FloatTensor(x.shape).zero_()
 t.rsub(x, 1, alpha=2) + t.addcmul(x, x, x, value=2) + t.clamp_min(x, 0.5) + t.scalar_tensor(t.numel(x))
 x.expand(size=(2, 2, 3, 4)).to(t.float, copy=True).floor_()
+t.sum(input=x, dim=1) + t.var(input=x, dim=1) + t.nn.functional.softmax(input=x, dim=1)[:, 0]
+x.chunk(2) + (x,)
+(x * 2).unsqueeze_(1).transpose_(0, 2).squeeze_().cumsum_(0)
+((y := x * 2), (z := y[0].t_()), z[1].mul_(3), y.add_(1))
+((y := x.detach().clone()), y.data.unsqueeze_(0)[0, 1].zero_())
+((y := x * 2) * 3, y.detach_() * x)
+x.detach().clone().ge_(1) + x.greater(0).bitwise_not()
 x[0, 0, 0].unfold(0, 1, 1)
 t.tensor([x.is_contiguous(), x.mT.is_contiguous(), x.grad_fn is None, (x * 2).grad_fn is None, x.is_cuda])
 """.strip().splitlines()

@@ -154,7 +154,9 @@ class _Call:
             outputs[i] = outputs[i].detach()
         for i, place, is_dirty in self.writes:
             with switched("grad_enabled", state.grad_enabled and is_dirty):
-                outputs[place] = given[i].copy_(outputs[place])
+                given[i].copy_(outputs[place])
+            if is_dirty:  # Or else the argument keeps its history, and only the result has this op's.
+                outputs[place] = given[i]
         supply = iter(outputs)
         results = [next(supply) if x is PLACE else x for x in self.results]
         return tuple(results) if self.is_tuple else results[0]

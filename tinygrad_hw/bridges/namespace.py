@@ -11,7 +11,7 @@ import enum
 import importlib
 import sys
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, Final, NoReturn, TypeGuard
 
 import numpy as np
@@ -25,6 +25,7 @@ from ..core.tensor import Tensor
 from ..nn.normalization import _BatchNorm
 from ..ops.pytorch import of_sizes_or_values
 from ..transforms import checkpoint
+from . import data
 
 __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "Size",
@@ -91,13 +92,35 @@ class autocast(contextlib.ContextDecorator):
         pass
 
 
+class _GradScaler:
+    """Accepted where `autocast` is. It then scales nothing."""
+
+    def __init__(self, device: Any = "cuda", *settings: Any, enabled: bool = True, **options: Any) -> None:
+        if enabled and device == "cpu":
+            raise NotImplementedError(f"GradScaler: {_MIXED_PRECISION}")
+
+    def scale(self, loss: Any) -> Any:
+        return loss
+
+    def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        return optimizer.step(*args, **kwargs)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    unscale_ = load_state_dict = update
+
+
 class _OfOneDtype(type):
     """PyTorch's old constructors. They take values or sizes, and `x.type(...)` takes them as dtypes."""
 
     dtype: np.dtype[Any]
 
-    def __call__(cls, *data: Any) -> Tensor:
-        return of_sizes_or_values(data, cls.dtype)
+    def __call__(cls, *given: Any) -> Tensor:
+        return of_sizes_or_values(given, cls.dtype)
 
     def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, Tensor) and value.dtype == cls.dtype
@@ -166,7 +189,8 @@ def _repeated(count: int) -> Callable[[Any], tuple[Any, ...]]:
 
 _CPU_ONLY = "it runs on the CPU only. Leave the call out, or guard it with cuda.is_available()."
 _MIXED_PRECISION = "there is no mixed precision here. Leave it out, and train in float32."
-_BATCHES = "slice arrays in a loop, or keep PyTorch's loader and convert each batch with tg.from_dlpack."
+_BATCHES = "use PyTorch's, which our DataLoader takes as its data set or its sampler."
+_SPARSE = "tensors are dense. Use a SciPy sparse matrix, which tg.spmm and @ take, or tg.segment_sum."
 _ONE_PROCESS = "a compiled step already uses every core. Use the module itself."
 _COMPILE = "write tg.jit(model), or put @tg.jit on the whole training step."
 _DOWNLOADS = "save the weights as safetensors, and read them with tg.load."
@@ -182,7 +206,7 @@ _ADVICE = {
     "func": "write tg.grad, tg.vmap, tg.jacobian, tg.jvp or tg.functional_call.",
     "onnx": "write tg.export_onnx.",
     "profiler": "write tg.profile(step, *arguments).",
-    "sparse": "tensors are dense. For sums over a graph's edges, write tg.segment_sum.",
+    **dict.fromkeys(["sparse", "sparse_coo_tensor", "sparse_csr_tensor"], _SPARSE),
     "autograd.gradcheck": "write tinygrad_hw.testing.check_gradients(function, *inputs).",
     "autograd.gradgradcheck": "write tinygrad_hw.testing.check_gradients(function, *inputs, order=2).",
     "autograd.set_detect_anomaly": "write `with tg.detect_anomaly():`.",
@@ -192,18 +216,20 @@ _ADVICE = {
     "distributed": _ONE_PROCESS,
 }
 
+_DATA_PATHS = ("utils.data", "utils.data.dataloader", "utils.data.dataset", "utils.data.sampler")
+
 # Files often import from these and never use them. Any name can be imported, and raises if called.
 _ABSENT = {
     "hub": _DOWNLOADS,
     "nn.parallel": _ONE_PROCESS,
     "utils.model_zoo": _DOWNLOADS,
     "utils.tensorboard": "import SummaryWriter from PyTorch or tensorboardX, and give it numbers.",
-    **dict.fromkeys(["utils.data", "utils.data.dataloader", "utils.data.dataset"], _BATCHES),
-    **dict.fromkeys(["utils.data.distributed", "utils.data.sampler"], _BATCHES),
+    **dict.fromkeys(_DATA_PATHS, _BATCHES),
+    "utils.data.distributed": _ONE_PROCESS,
 }
 
-_SCALER = _refused("GradScaler", _MIXED_PRECISION)
-_AMP = {"GradScaler": _SCALER, "custom_fwd": _unchanged, "custom_bwd": _unchanged}
+_AMP = {"GradScaler": _GradScaler, "custom_fwd": _unchanged, "custom_bwd": _unchanged}
+_DATA = {name: getattr(data, name) for name in data.__all__}
 
 # PyTorch's layers can also be imported from the file of their family.
 _LAYERS = {name: getattr(nn, name) for name in nn.__all__} | {"_BatchNorm": _BatchNorm}
@@ -223,7 +249,10 @@ _NAMESPACES: dict[str, dict[str, Any]] = {
     },
     "cuda.amp": {**_AMP, "autocast": lambda enabled=True, **options: autocast("cuda")},
     "backends": {},
-    "backends.cuda": {"sdp_kernel": lambda **options: contextlib.nullcontext()},
+    "backends.cuda": {
+        "sdp_kernel": lambda **options: contextlib.nullcontext(),
+        "matmul": SimpleNamespace(allow_tf32=False),
+    },
     "backends.cudnn": {"is_available": lambda: False, "enabled": False},
     "backends.mps": {"is_available": lambda: False},
     "distributed": {"is_available": lambda: False, "is_initialized": lambda: False},
@@ -234,13 +263,23 @@ _NAMESPACES: dict[str, dict[str, Any]] = {
         "set_device_states": _nothing,
     },
     **{path: {} for path in _ABSENT},
-    "utils.data": {"Dataset": type("Dataset", (), {})},
+    **dict.fromkeys(_DATA_PATHS, _DATA),
     "fx": {"wrap": _unchanged},
     "random": {"manual_seed": ops.manual_seed, "fork_rng": _fork_rng},
     "nn.parameter": {"Parameter": nn.Parameter},
     "nn.modules": _LAYERS,
     **{f"nn.modules.{family}": _LAYERS for family in _FAMILIES},
     "nn.modules.utils": {"_single": _repeated(1), "_pair": _repeated(2), "_triple": _repeated(3)},
+}
+
+# Names directly under the package that `import *` leaves out.
+_TOP_LEVEL = {
+    "_assert": _assert,
+    "int": np.int32,
+    "cosine_similarity": nn.functional.cosine_similarity,
+    "is_autocast_enabled": lambda device_type="cuda": False,
+    "promote_types": np.promote_types,
+    **dict.fromkeys(["use_deterministic_algorithms", "set_float32_matmul_precision"], _nothing),
 }
 
 # TorchScript's decorators change no result.
@@ -285,14 +324,14 @@ def install(package: str) -> None:
         vars(module).update(names, __path__=[])
         parent, _, name = module.__name__.rpartition(".")
         setattr(sys.modules[parent], name, module)
-    for path in ("", "autograd", "nn", "nn.functional", "nn.init", "optim", *_NAMESPACES):
-        _explain_missing(sys.modules[f"{package}.{path}".rstrip(".")], path)
     for name in ops.__all__:  # As in `from tinygrad_hw.fft import rfft`.
         if isinstance(family := getattr(ops, name), ModuleType):
             sys.modules[f"{package}.{name}"] = family
+    for path in ("", "autograd", "nn", "nn.functional", "nn.init", "optim", "sparse", *_NAMESPACES):
+        _explain_missing(sys.modules[f"{package}.{path}".rstrip(".")], path)
     # `tg.jit` is a function, so it has these as attributes, and a module of its name has them for `import`.
     sys.modules[f"{package}.jit"] = ModuleType(f"{package}.jit")
     for holder in (jit, sys.modules[f"{package}.jit"]):
         vars(holder).update(_SCRIPT)
-    vars(sys.modules[package]).update(_assert=_assert, int=np.int32)  # `import *` must not hide `int`.
+    vars(sys.modules[package]).update(_TOP_LEVEL)
     vars(nn.attention).update(_ATTENTION)

@@ -49,6 +49,16 @@ def in_place(name: str) -> Method:
     return call
 
 
+def rearranging(name: str) -> Method:
+    """The same, for a function that gives a view in another shape."""
+
+    def call(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+        return OPS["rearrange"](self, OPS[name](self, *args, **kwargs))
+
+    _ORIGINS[call] = _Origin(name, _WRITES, takes_same_arguments=True)
+    return call
+
+
 def unary(name: str) -> Method:
     """An operator such as `-x`."""
 

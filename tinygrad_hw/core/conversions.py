@@ -29,8 +29,8 @@ class Conversions:
             state.trace.read_value(self, action)
         return self._data  # type: ignore[no-any-return]
 
-    def numpy(self) -> Array:
-        """A copy of the values as a NumPy array, through which no gradient flows."""
+    def numpy(self, *, force: bool = False) -> Array:
+        """A copy of the values as a NumPy array, through which no gradient flows. `force` has no effect."""
         return self._concrete(".numpy()").copy()
 
     def item(self) -> Any:

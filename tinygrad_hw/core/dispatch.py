@@ -29,6 +29,8 @@ def composed(function: F) -> F:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if kwargs:
+            if not args and "input" in kwargs and "input" not in own:  # PyTorch's name for the first.
+                args = (kwargs.pop("input"),)
             given, kwargs = kwargs, {}
             for key in given:
                 kwargs[synonyms.get(key, key)] = given[key]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .binding import augmented, cast_to, in_place, method, operator, shaped_as, unary
+from .binding import augmented, cast_to, in_place, method, operator, rearranging, shaped_as, unary
 from .dispatch import dispatch_function, dispatch_ufunc
 
 
@@ -146,11 +146,11 @@ class Methods:
     addcmul = method("Tensor.addcmul")
     addcdiv = method("Tensor.addcdiv")
     eq = method("equal")
-    ne = method("not_equal")
-    lt = method("less")
-    le = method("less_equal")
-    gt = method("greater")
-    ge = method("greater_equal")
+    ne = not_equal = method("not_equal")
+    lt = less = method("less")
+    le = less_equal = method("less_equal")
+    gt = greater = method("greater")
+    ge = greater_equal = method("greater_equal")
     isclose = method("isclose")
     equal = method("array_equal")
     allclose = method("allclose")
@@ -178,6 +178,10 @@ class Methods:
     logical_or = method("logical_or")
     logical_not = method("logical_not")
     logical_xor = method("logical_xor")
+    bitwise_and = method("bitwise_and")
+    bitwise_or = method("bitwise_or")
+    bitwise_xor = method("bitwise_xor")
+    bitwise_not = method("invert")
 
     # Complex numbers.
 
@@ -411,11 +415,35 @@ class Methods:
     frac_ = in_place("frac")
     scatter_add_ = in_place("scatter_add")
     scatter_reduce_ = in_place("scatter_reduce")
+    cumsum_ = in_place("cumsum")
+    cumprod_ = in_place("cumprod")
+    erf_ = in_place("erf")
+    expm1_ = in_place("expm1")
+    log2_ = in_place("log2")
+    log10_ = in_place("log10")
+    trunc_ = in_place("trunc")
+    remainder_ = in_place("remainder")
+    fmod_ = in_place("fmod")
+    floor_divide_ = in_place("floor_divide")
+    eq_ = in_place("equal")
+    ne_ = in_place("not_equal")
+    lt_ = in_place("less")
+    le_ = in_place("less_equal")
+    gt_ = in_place("greater")
+    ge_ = in_place("greater_equal")
+    logical_and_ = in_place("logical_and")
+    logical_or_ = in_place("logical_or")
+    logical_not_ = in_place("logical_not")
+    unsqueeze_ = rearranging("expand_dims")
+    squeeze_ = rearranging("Tensor.squeeze")
+    transpose_ = rearranging("swapaxes")
+    t_ = rearranging("t")
 
     # Copies, dtypes and devices.
 
     copy = clone = method("copy")
     detach = method("detach")
+    detach_ = method("detach_")
     astype = method("astype")
     to = type = type_as = cpu = method("to")
     half = cast_to(np.float16)

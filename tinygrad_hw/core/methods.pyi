@@ -362,14 +362,19 @@ class Methods:
         """`x == y` for each element."""
     def ne(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """`x != y` for each element."""
+    not_equal = ne
     def lt(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """`x < y` for each element."""
+    less = lt
     def le(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """`x <= y` for each element."""
+    less_equal = le
     def gt(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """`x > y` for each element."""
+    greater = gt
     def ge(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """`x >= y` for each element."""
+    greater_equal = ge
     def isclose(
         self,
         y: TensorLike,
@@ -436,6 +441,14 @@ class Methods:
         """True where the element is zero."""
     def logical_xor(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
         """True where exactly one element is not zero."""
+    def bitwise_and(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x & y` for each element."""
+    def bitwise_or(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x | y` for each element."""
+    def bitwise_xor(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x ^ y` for each element."""
+    def bitwise_not(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`~x` for each element."""
     def conj(self) -> Tensor:
         """The complex conjugate of each element, as a new tensor."""
     conjugate = conj
@@ -1165,7 +1178,7 @@ class Methods:
         return_inverse: builtins.bool = False,
         return_counts: builtins.bool = False,
         axis: builtins.int | None = None,
-        equal_nan: builtins.bool = False,
+        equal_nan: builtins.bool | None = None,
         dim: builtins.int | None = None,
         dims: builtins.int | None = None,
     ) -> Any:
@@ -1178,7 +1191,8 @@ class Methods:
             return_inverse: Also return, for each element or slice of `x`, its position in the result.
             return_counts: Also return how often each occurs.
             axis: The axis whose slices are compared, or None for single elements. Also spelled `dim`.
-            equal_nan: Whether all NaNs count as one value, as they do in `np.unique`.
+            equal_nan: Whether all NaNs count as one value, as in NumPy, or each as its own, as in PyTorch.
+                It must be given if there are several.
 
         Returns:
             The values, or a tuple of them and of what else was asked for.
@@ -1680,7 +1694,7 @@ class Methods:
         """PyTorch's `split`: parts of the listed sizes, or all of one size but for a short last one."""
     def chunk(
         self, chunks: builtins.int, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
-    ) -> list[Tensor]:
+    ) -> tuple[Tensor, ...]:
         """As in PyTorch: at most `chunks` parts, all of one size but for a short last one."""
     def tensor_split(
         self,
@@ -2496,6 +2510,146 @@ class Methods:
         reduce: str,
         include_self: builtins.bool = True,
     ) -> Tensor: ...
+    def cumsum_(
+        self,
+        axis: builtins.int | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Tensor:
+        """The running sums along an axis.
+
+        The result is written to this tensor, which is returned.
+        """
+    def cumprod_(
+        self,
+        axis: builtins.int | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        dim: builtins.int | None = None,
+        dims: builtins.int | None = None,
+    ) -> Tensor:
+        """The running products along an axis, or along the flattened tensor if none is given.
+
+        The result is written to this tensor, which is returned.
+        """
+    def erf_(self, /) -> Tensor:
+        """The error function of each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def expm1_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`exp(x) - 1`, which stays accurate near 0.
+
+        The result is written to this tensor, which is returned.
+        """
+    def log2_(self) -> Tensor:
+        """The base-2 logarithm of each element. That of a sigmoid or softmax uses its logits.
+
+        The result is written to this tensor, which is returned.
+        """
+    def log10_(self) -> Tensor:
+        """The base-10 logarithm of each element. That of a sigmoid or softmax uses its logits.
+
+        The result is written to this tensor, which is returned.
+        """
+    def trunc_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """Round each element towards 0. The gradient is 0.
+
+        The result is written to this tensor, which is returned.
+        """
+    def remainder_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x % y` for each element. The result has the sign of `y`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def fmod_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """The remainder of `x / y` that has the sign of `x`.
+
+        The result is written to this tensor, which is returned.
+        """
+    def floor_divide_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x // y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def eq_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x == y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def ne_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x != y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def lt_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x < y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def le_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x <= y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def gt_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x > y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def ge_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """`x >= y` for each element.
+
+        The result is written to this tensor, which is returned.
+        """
+    def logical_and_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where neither element is zero.
+
+        The result is written to this tensor, which is returned.
+        """
+    def logical_or_(self, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where at least one element is not zero.
+
+        The result is written to this tensor, which is returned.
+        """
+    def logical_not_(self, /, *, dtype: DTypeLike | None = None) -> Tensor:
+        """True where the element is zero.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def unsqueeze_(self, axis: Any) -> Tensor:
+        """A view with a new axis of size 1. PyTorch calls this `unsqueeze`.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def unsqueeze_(self, *, dim: Any) -> Tensor: ...
+    @overload
+    def unsqueeze_(self, *, dims: Any) -> Tensor: ...
+    @overload
+    def squeeze_(self, axis: Any = None, *, dims: Any = None) -> Tensor:
+        """A view without axes of size 1.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def squeeze_(self, dim: builtins.int | Sequence[builtins.int], *more: builtins.int) -> Tensor: ...
+    @overload
+    def transpose_(self, axis1: builtins.int, axis2: builtins.int) -> Tensor:
+        """A view with two axes exchanged. PyTorch calls this `transpose`.
+
+        The result is written to this tensor, which is returned.
+        """
+    @overload
+    def transpose_(self, *, dim1: builtins.int, dim2: builtins.int) -> Tensor: ...
+    def t_(self) -> Tensor:
+        """The transpose of a matrix, as a view. A vector or a number stays as it is.
+
+        The result is written to this tensor, which is returned.
+        """
     def copy(self) -> Tensor:
         """A tensor of its own, with the same value and history. Data moves only to free a slice's base."""
     clone = copy
@@ -2504,6 +2658,8 @@ class Methods:
 
         `deliberate`, or `surrogate` as for a rule, has the gradient checker report the cut and not fail it.
         """
+    def detach_(self) -> Tensor:
+        """Drop this tensor's history, so that no gradient flows through its later uses, and return it."""
     def astype(self, dtype: DTypeLike) -> Tensor:
         """A copy in another dtype. Gradients pass through a cast between floats, real or complex."""
     def to(

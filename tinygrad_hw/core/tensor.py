@@ -164,6 +164,10 @@ class Tensor(Methods, Conversions):
         """The number of elements."""
         return math.prod(self.shape)
 
+    def element_size(self) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
     def is_floating_point(self) -> bool:
         """Whether the elements are real floats."""
         return is_floating(self.dtype)

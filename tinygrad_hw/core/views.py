@@ -181,9 +181,7 @@ def _living(link: Any) -> Any:
     while type(link) is Snapshot and link.base() is None:
         if (beyond := link.beyond) is None:
             return None
-        path = beyond.path
-        for step in steps(link.path):
-            path = step._replace(before=path)
+        path = joined(beyond.path, link.path)
         link = beyond._replace(path=path, strides=link.strides, recorded=link.recorded and beyond.recorded)
     return link
 
@@ -210,3 +208,10 @@ def steps(path: Path | None) -> list[Path]:
         found.append(path)
         path = path.before
     return found[::-1]
+
+
+def joined(first: Path | None, second: Path | None) -> Any:
+    """The steps of one path, and then those of another."""
+    for step in steps(second):
+        first = step._replace(before=first)
+    return first

@@ -12,7 +12,13 @@ from .dtypes import is_inexact
 from .graph import Array, Node, Shape, enable_grad, state, switched, untraced
 from .primitive import primitive
 from .tensor import Tensor, TensorLike
-from .views import Path, Snapshot, View, base_of, link_snapshot, steps, version_of, view_link
+from .views import Path, Snapshot, View, base_of, joined, link_snapshot, steps, version_of, view_link
+
+_NEW_VIEW = "Use the method without its underscore, as in x = x.unsqueeze(0)."
+_LEAF_WRITE = (
+    "cannot write to a leaf that requires a gradient while gradients are recorded. "
+    "Do it under `with tg.no_grad():`."
+)
 
 
 @register
@@ -105,10 +111,7 @@ def _changes(tensor: Tensor, new: Tensor) -> list[_Change]:
     recorded = state.grad_enabled
     while True:
         if recorded and tensor.requires_grad and tensor.is_leaf:
-            raise RuntimeError(
-                "cannot write to a leaf that requires a gradient while gradients are recorded. "
-                "Do it under `with tg.no_grad():`."
-            )
+            raise RuntimeError(_LEAF_WRITE)
         if (found := base_of(tensor._captured())) is None:
             return [*changes, _Change(tensor, new, recorded)]
         base, link = found
@@ -202,8 +205,8 @@ def catch_up(tensor: Tensor, own: Tensor) -> None:
         own._link = None
     else:
         raise RuntimeError(
-            "this view cannot follow the tensor that it came from, which `.data =` has given "
-            "another shape. Take the view again, or take a .clone() before that change."
+            "this view cannot follow the tensor that it came from, which `.data =` or a method such as "
+            "unsqueeze_ has given another shape. Take the view again, or take a .clone() before that change."
         )
 
 
@@ -230,6 +233,31 @@ def replace(tensor: Tensor, value: TensorLike) -> None:
         version_of(tensor).predecessor = weakref.ref(before)
 
 
+@register
+def rearrange(tensor: Tensor, view: Tensor) -> Tensor:
+    """Make a tensor into `view`, which is its own elements in another shape, as `unsqueeze_` does."""
+    if view is tensor:
+        return tensor
+    if state.grad_enabled and tensor.requires_grad and tensor.is_leaf:
+        raise RuntimeError(_LEAF_WRITE)
+    own, link = tensor._captured(), view._now()._link
+    if not (state.grad_enabled or tensor.is_leaf):
+        raise RuntimeError(f"under no_grad, a computed tensor cannot be rearranged in place. {_NEW_VIEW}")
+    if state.trace is not None and isinstance(own._link, View) and tensor in state.trace.captures:
+        raise RuntimeError(f"a traced function cannot rearrange a view from outside in place. {_NEW_VIEW}")
+    if isinstance(link, View) and link.base is tensor:  # A write must still go wherever it went before.
+        path, strides, link = link.path, link.strides, own._link
+        if link is not None:
+            link = link._replace(path=joined(link.path, path), strides=strides)
+    if state.trace is not None and not isinstance(link, View):
+        state.trace.write_value(tensor, replaces=True)
+    if view.shape != tensor.shape and tensor.requires_grad:
+        tensor.grad = None
+    _bind(tensor, view, state.grad_enabled)
+    own._link = link
+    return tensor
+
+
 def _is_current(snapshot: Snapshot, tensor: Tensor) -> bool:
     """Whether a snapshot is of this very tensor, and has its present value."""
     base, view = snapshot.base(), tensor._now()._link
@@ -245,6 +273,18 @@ def set_requires_grad(tensor: Tensor, required: bool) -> None:
     if not tensor.is_leaf:
         raise RuntimeError("only a leaf's requires_grad can be changed; use .detach() to leave the graph")
     _check_differentiable(tensor, required)
+    _make_leaf(tensor, required)
+
+
+@register
+def detach_(tensor: Tensor) -> Tensor:
+    """Drop this tensor's history, so that no gradient flows through its later uses, and return it."""
+    if tensor.requires_grad:
+        _make_leaf(tensor, False)
+    return tensor
+
+
+def _make_leaf(tensor: Tensor, required: bool) -> None:
     own = tensor._captured()
     own._requires_grad = required
     if own._link is not None:  # It still shares its values, but gradients stop here.

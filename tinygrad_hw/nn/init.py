@@ -130,6 +130,12 @@ def _fans(tensor: Tensor) -> dict[str, int]:
     return {"fan_in": inputs * math.prod(kernel), "fan_out": outputs * math.prod(kernel)}
 
 
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
+    """PyTorch's private name, which many layers call to bound their bias."""
+    fans = _fans(tensor)
+    return fans["fan_in"], fans["fan_out"]
+
+
 def _uniform_with_std(tensor: T, std: float, generator: Generator | None = None) -> T:
     return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
 

@@ -55,6 +55,19 @@ class Parameter(Tensor):
         super().__init__(data, None, requires_grad, name)
 
 
+class Buffer(Tensor):
+    """A tensor that a module keeps but does not train. Assigning one does what `register_buffer` does.
+
+    Args:
+        data: The initial values.
+        persistent: Whether it is saved with the weights.
+    """
+
+    def __init__(self, data: Any, *, persistent: bool = True) -> None:
+        super().__init__(data)
+        self.persistent = persistent
+
+
 _COMMON = frozenset({Parameter, Tensor, bool, int, float, str, type(None)})  # Attributes that hold nothing.
 
 
@@ -108,6 +121,8 @@ class Module:
             for name, value in list(vars(self).items()):
                 if foreign.is_pytorchs(type(value)):
                     setattr(self, name, self._adopted(value, name))
+                elif isinstance(value, Buffer):  # The name stays a buffer's when it gets another tensor.
+                    self.register_buffer(name, value, value.persistent)
 
         cls.__init__ = initialize_and_adopt  # type: ignore[method-assign, assignment]
 
@@ -217,6 +232,8 @@ class Module:
         """Add a child module, as assigning it to the attribute `name` does."""
         setattr(self, name, self._adopted(module, name))
 
+    register_module = add_module
+
     @property
     def _modules(self) -> dict[str, Module]:
         """The children by name. PyTorch programs read this private attribute."""
@@ -285,7 +302,7 @@ class Module:
         for path, module in modules:
             module._require_weights()
             for name, value in module._members():
-                is_state = isinstance(value, Parameter) or (
+                is_state = isinstance(value, Parameter | Buffer) or (
                     name in module._buffers and isinstance(value, Tensor)
                 )
                 if is_state and not (remove_duplicate and value in seen):
@@ -404,7 +421,9 @@ class Module:
     def _saved_tensors(self) -> dict[str, Tensor]:
         modules = self.named_modules(remove_duplicate=False)
         unsaved = {_join(path, name) for path, module in modules for name in module._unsaved}
-        return {name: t for name, t in self._named_tensors(remove_duplicate=False) if name not in unsaved}
+        tensors = dict(self._named_tensors(remove_duplicate=False))
+        unsaved |= {name for name, t in tensors.items() if isinstance(t, Buffer) and not t.persistent}
+        return {name: t for name, t in tensors.items() if name not in unsaved}
 
     def state_dict(self) -> dict[str, Tensor]:
         """A snapshot of the parameters and persistent buffers, under PyTorch's keys.

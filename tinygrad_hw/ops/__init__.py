@@ -251,54 +251,48 @@ from .splitting import (
 from .statistics import aminmax, average, corrcoef, count_nonzero, cov, ptp, std_mean, var_mean
 
 __all__ = [
-    "absolute", "add", "all", "allclose", "any", "append", "arange", "arccos", "arccosh", "arcsin",
-    "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "argwhere", "array_equal",
-    "array_split", "asarray", "astype", "atleast_1d", "atleast_2d", "average", "bernoulli", "bitwise_and",
-    "bitwise_or", "bitwise_xor", "broadcast_arrays", "broadcast_to", "cbrt", "cdist", "ceil", "chunk",
-    "clip", "column_stack", "concatenate", "copy", "copysign", "corrcoef", "cos", "cosh", "count_nonzero",
-    "cov", "cross", "cummax", "cumprod", "cumsum", "deg2rad", "diag", "diag_embed", "diagonal", "diff",
-    "digamma", "divide", "dot", "einsum", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand_dims",
-    "expm1", "eye", "flatten", "flip", "floor", "floor_divide", "fmod", "from_dlpack", "full", "full_like",
-    "gather", "getitem", "greater", "greater_equal", "hstack", "hypot", "index_add", "index_select",
-    "inner", "invert", "isclose", "isfinite", "isinf", "isnan", "kron", "lerp", "less", "less_equal",
-    "lgamma", "linalg", "linspace", "log", "log1p", "log2", "log10", "log_softmax", "logaddexp",
+    "absolute", "add", "addbmm", "addmm", "addmv", "addr", "adjoint", "all", "allclose", "aminmax", "angle",
+    "any", "append", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
+    "argmax", "argmin", "argsort", "argwhere", "around", "array_equal", "array_split", "as_strided",
+    "asarray", "astype", "atleast_1d", "atleast_2d", "atleast_3d", "average", "baddbmm", "bartlett_window",
+    "bernoulli", "bincount", "binomial", "bitwise_and", "bitwise_left_shift", "bitwise_or",
+    "bitwise_right_shift", "bitwise_xor", "blackman_window", "block", "block_diag", "broadcast_arrays",
+    "broadcast_to", "bucketize", "cartesian_prod", "cbrt", "cdist", "ceil", "chunk", "clip", "column_stack",
+    "combinations", "complex", "concatenate", "conj", "conjugate", "convolve", "copy", "copysign", "corrcoef",
+    "correlate", "cos", "cosh", "count_nonzero", "cov", "cross", "cummax", "cummin", "cumprod", "cumsum",
+    "cumulative_trapezoid", "deg2rad", "degrees", "delete", "diag", "diag_embed", "diagflat", "diagonal",
+    "diagonal_scatter", "diff", "digamma", "dist", "divide", "divmod", "dot", "dsplit", "dstack", "ediff1d",
+    "einsum", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand_dims", "expm1", "eye", "fabs", "fft",
+    "fix", "flatten", "flip", "fliplr", "flipud", "float_power", "floor", "floor_divide", "fmax", "fmin",
+    "fmod", "frac", "frexp", "from_dlpack", "full", "full_like", "gather", "gcd", "get_rng_state", "getitem",
+    "gradient", "greater", "greater_equal", "hamming_window", "hann_window", "heaviside", "histc",
+    "histogram", "hsplit", "hstack", "hypot", "i0", "igamma", "igammac", "imag", "index_add", "index_copy",
+    "index_fill", "index_put", "index_reduce", "index_select", "inner", "insert", "interp", "invert",
+    "is_complex", "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "istft",
+    "kaiser_window", "kron", "kthvalue", "lcm", "ldexp", "left_shift", "lerp", "less", "less_equal", "lgamma",
+    "linalg", "linspace", "log", "log1p", "log2", "log10", "log_softmax", "logaddexp", "logaddexp2",
     "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logspace",
-    "logsumexp", "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean",
-    "meshgrid", "min", "minimum", "moveaxis", "multinomial", "multiply", "nan_to_num", "nanmean", "nansum",
-    "narrow", "negative", "nonzero", "norm", "normal", "not_equal", "ones", "ones_like", "outer", "pad",
-    "permute_dims", "polygamma", "power", "prod", "ptp", "put_along_axis", "rad2deg", "rand", "rand_like",
-    "randint", "randn", "randn_like", "randperm", "ravel", "reciprocal", "relu", "remainder", "repeat",
-    "reshape", "rint", "roll", "round", "rsqrt", "scatter", "scatter_add", "scatter_reduce", "searchsorted",
-    "segment_max", "segment_mean", "segment_min", "segment_sum", "setitem", "sigmoid", "sign", "sin",
-    "sinc", "sinh", "softmax", "softplus", "sort", "split", "split_with_sizes", "sqrt", "square", "squeeze",
-    "stack", "std", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensor",
-    "tensordot", "tile", "topk", "trace", "transpose", "tril", "triu", "trunc", "unflatten", "uniform",
-    "unstack", "var", "vecdot", "vstack", "where", "xlogy", "zeros", "zeros_like",
+    "logsumexp", "manual_seed", "masked_fill", "masked_scatter", "masked_select", "matmul",
+    "matrix_transpose", "matvec", "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mode",
+    "modf", "moveaxis", "msort", "multinomial", "multiply", "mvlgamma", "nan_to_num", "nancumprod",
+    "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin", "nanpercentile", "nanprod", "nanquantile",
+    "nanstd", "nansum", "nanvar", "narrow", "negative", "nextafter", "nonzero", "norm", "normal", "not_equal",
+    "ones", "ones_like", "outer", "pad", "percentile", "permute_dims", "poisson", "polar", "polyadd",
+    "polyder", "polygamma", "polyint", "polysub", "polyval", "positive", "power", "prod", "ptp",
+    "put_along_axis", "quantile", "rad2deg", "radians", "rand", "rand_like", "randint", "randint_like",
+    "randn", "randn_like", "randperm", "ravel", "real", "reciprocal", "relu", "remainder", "renorm", "repeat",
+    "reshape", "resize", "right_shift", "rint", "roll", "rot90", "round", "rsqrt", "scatter", "scatter_add",
+    "scatter_reduce", "searchsorted", "segment_max", "segment_mean", "segment_min", "segment_sum", "select",
+    "select_scatter", "set_rng_state", "setitem", "sgn", "sigmoid", "sign", "signbit", "sin", "sinc", "sinh",
+    "slice_scatter", "softmax", "softplus", "sort", "sparse", "special", "split", "split_with_sizes", "spmm",
+    "sqrt", "square", "squeeze", "stack", "std", "std_mean", "stft", "subtract", "sum", "swapaxes", "take",
+    "take_along_axis", "tan", "tanh", "tensor", "tensordot", "tile", "topk", "trace", "transpose",
+    "trapezoid", "trapz", "tril", "tril_indices", "triu", "triu_indices", "trunc", "unflatten", "uniform",
+    "unique", "unique_consecutive", "unravel_index", "unstack", "unwrap", "vander", "var", "var_mean", "vdot",
+    "vecdot", "vecmat", "view_as_complex", "view_as_real", "vsplit", "vstack", "where", "xlogy", "zeros",
+    "zeros_like",
 ]  # fmt: skip
-__all__ += ["adjoint", "angle", "complex", "conj", "conjugate", "imag", "is_complex", "isreal", "polar"]
-__all__ += ["real", "sgn", "vdot", "view_as_complex", "view_as_real"]
-__all__ += ["fft", "get_rng_state", "set_rng_state"]
-__all__ += [
-    "addbmm", "addmm", "addmv", "addr", "aminmax", "around", "as_strided", "atleast_3d", "baddbmm",
-    "bincount", "bitwise_left_shift", "bitwise_right_shift", "block", "block_diag", "bucketize",
-    "cartesian_prod", "combinations", "convolve", "correlate", "cummin", "cumulative_trapezoid", "degrees",
-    "delete", "diagflat", "diagonal_scatter", "dist", "divmod", "dsplit", "dstack", "ediff1d", "fabs",
-    "fix", "fliplr", "flipud", "float_power", "fmax", "fmin", "frac", "frexp", "gcd", "gradient",
-    "heaviside", "histc", "histogram", "hsplit", "index_copy", "index_fill", "index_put", "index_reduce",
-    "insert", "interp", "isin", "isneginf", "isposinf", "kthvalue", "lcm", "ldexp", "left_shift",
-    "logaddexp2", "masked_scatter", "matrix_transpose", "matvec", "median", "mode", "modf", "msort",
-    "nancumprod", "nancumsum", "nanmax", "nanmedian", "nanmin", "nanpercentile", "nanprod", "nanquantile",
-    "nanstd", "nanvar", "nextafter", "percentile", "polyadd", "polyder", "polyint", "polysub", "polyval",
-    "positive", "quantile", "radians", "renorm", "resize", "right_shift", "rot90", "select",
-    "select_scatter", "signbit", "slice_scatter", "std_mean", "trapezoid", "trapz", "tril_indices",
-    "triu_indices", "unique", "unique_consecutive", "unravel_index", "unwrap", "vander", "var_mean",
-    "vecmat", "vsplit",
-]  # fmt: skip
-__all__ += ["bartlett_window", "blackman_window", "hamming_window", "hann_window", "kaiser_window"]
-__all__ += ["istft", "stft"]
-__all__ += ["sparse", "spmm"]
 __all__ += aliases.__all__
 __all__ += linalg_names.__all__
 
 describe_methods(Methods)  # Only now are all their functions registered.
-__all__ += ["binomial", "i0", "igamma", "igammac", "mvlgamma", "poisson", "randint_like", "special"]

@@ -494,6 +494,29 @@ def add(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> T
 
 @overload
 def add(x: TensorLike, other: TensorLike, alpha: TensorLike | None = None) -> Tensor: ...
+def addbmm(
+    x: TensorLike, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`addmm` with the sum of the products of two batches of matrices."""
+
+def addmm(
+    x: TensorLike, mat1: TensorLike, mat2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`beta * x + alpha * (mat1 @ mat2)`, for two matrices. With `beta=0`, the values of `x` are not read."""
+
+def addmv(
+    x: TensorLike, mat: TensorLike, vec: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`addmm` for a matrix and a vector."""
+
+def addr(
+    x: TensorLike, vec1: TensorLike, vec2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`addmm` with the outer product of two vectors."""
+
+def adjoint(x: TensorLike) -> Tensor:
+    """The conjugate transpose of each matrix in a batch, or `x.mH`. That of a real one is a view."""
+
 @overload
 def all(
     x: TensorLike,
@@ -524,6 +547,20 @@ def allclose(
     equal_nan: builtins.bool = False,
 ) -> builtins.bool:
     """Whether `isclose` holds for every element, as a Python boolean."""
+
+def aminmax(
+    x: TensorLike,
+    *,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Extremes:
+    """The smallest and the largest values along some axes."""
+
+def angle(x: TensorLike, deg: builtins.bool = False) -> Tensor:
+    """The angle of each element in the complex plane, from -pi to pi, or in degrees with `deg`."""
 
 @overload
 def any(
@@ -706,6 +743,9 @@ def argsort(
 def argwhere(x: TensorLike) -> Tensor:
     """The positions of the elements that are not zero, one to a row. PyTorch calls this `nonzero`."""
 
+def around(x: TensorLike, decimals: builtins.int = 0) -> Tensor:
+    """Round to a number of decimal places, which may be negative. Halves go to the even neighbour."""
+
 def array_equal(x: TensorLike, y: TensorLike, equal_nan: builtins.bool = False) -> builtins.bool:
     """Whether the shapes and all elements are equal, as a Python boolean."""
 
@@ -719,6 +759,14 @@ def array_split(
 ) -> list[Tensor]:
     """Cut at the given positions, or into that many parts whose lengths differ by at most 1."""
 
+def as_strided(
+    x: TensorLike,
+    size: Sequence[builtins.int],
+    stride: Sequence[builtins.int],
+    storage_offset: builtins.int | None = None,
+) -> Tensor:
+    """A view, for reading, that moves `stride[i]` elements through a contiguous tensor along its axis `i`."""
+
 def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     """A tensor as it is, or anything else as a new one. A list of tensors is stacked, and keeps its graph."""
 
@@ -730,6 +778,9 @@ def atleast_1d(x: TensorLike) -> Tensor:
 
 def atleast_2d(x: TensorLike) -> Tensor:
     """A view with leading axes of size 1 added until there are at least two."""
+
+def atleast_3d(x: TensorLike) -> Tensor:
+    """`atleast_2d`, and then with a last axis of size 1 added to a matrix."""
 
 def average(
     x: TensorLike,
@@ -743,19 +794,68 @@ def average(
 ) -> Tensor:
     """A weighted mean. The weights have the shape of `x`, or of the axes that are averaged."""
 
+def baddbmm(
+    x: TensorLike, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+) -> Tensor:
+    """`addmm` for each pair from two batches of matrices."""
+
+def bartlett_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A triangle. See `hann_window`."""
+
 def bernoulli(
     p: Any, size: Any = None, dtype: DTypeLike | None = None, *, generator: Generator | None = None
 ) -> Tensor:
     """1 with probability `p`, and otherwise 0."""
 
+def bincount(x: TensorLike, weights: TensorLike | None = None, minlength: builtins.int = 0) -> Tensor:
+    """How often each whole number from 0 up occurs in a vector, or the sum of its weights.
+
+    The result's length depends on the largest number. Under `jit` and `vmap` it is `minlength`, which must
+    then be given, and a number that does not fit raises.
+
+    Examples:
+        >>> tg.bincount(tg.tensor([1, 1, 3]), minlength=5).tolist()
+        [0, 2, 0, 1, 0]
+    """
+
+def binomial(count: TensorLike, prob: TensorLike, generator: Generator | None = None) -> Tensor:
+    """The number of successes in `count` trials that each have the probability `prob`, as a float."""
+
 def bitwise_and(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x & y` for each element."""
+
+def bitwise_left_shift(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x << y` for each element."""
 
 def bitwise_or(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x | y` for each element."""
 
+def bitwise_right_shift(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`x >> y` for each element."""
+
 def bitwise_xor(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x ^ y` for each element."""
+
+def blackman_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A sum of three cosines, with low side lobes. See `hann_window`."""
+
+def block(arrays: Any) -> Tensor:
+    """Join nested lists of tensors: the innermost along the last axis, the next along the one before."""
+
+def block_diag(*tensors: TensorLike) -> Tensor:
+    """A matrix with the given ones along its diagonal, and zeros elsewhere. A vector counts as one row."""
 
 def broadcast_arrays(*tensors: TensorLike) -> tuple[Tensor, ...]:
     """A view of each tensor, in the shape that they all broadcast to."""
@@ -766,6 +866,14 @@ def broadcast_to(x: TensorLike, shape: Any) -> Tensor:
 
 @overload
 def broadcast_to(x: TensorLike, *, size: Any) -> Tensor: ...
+def bucketize(
+    x: TensorLike, boundaries: TensorLike, *, out_int32: builtins.bool = False, right: builtins.bool = False
+) -> Tensor:
+    """For each element, how many of the ascending boundaries are below it, or with `right` not above it."""
+
+def cartesian_prod(*tensors: TensorLike) -> Tensor:
+    """A row for each way to choose one element from each vector. A single vector gives itself."""
+
 def cbrt(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The cube root of each element."""
 
@@ -782,7 +890,7 @@ def chunk(
     *,
     dim: builtins.int = 0,
     dims: builtins.int = 0,
-) -> list[Tensor]:
+) -> tuple[Tensor, ...]:
     """As in PyTorch: at most `chunks` parts, all of one size but for a short last one."""
 
 def clip(
@@ -811,6 +919,17 @@ def clip(
 def column_stack(tensors: Sequence[TensorLike]) -> Tensor:
     """Join tensors along their second axis. A vector counts as one column."""
 
+def combinations(x: TensorLike, r: builtins.int = 2, with_replacement: builtins.bool = False) -> Tensor:
+    """A row for each way to choose `r` elements of a vector, in the order of `itertools.combinations`."""
+
+def complex(real: TensorLike, imag: TensorLike) -> Tensor:
+    """The complex numbers with these real and imaginary parts, which broadcast.
+
+    Examples:
+        >>> tg.complex(tg.ones(2), tg.arange(2.0))
+        tensor([1.+0.j, 1.+1.j], dtype=complex64)
+    """
+
 def concatenate(
     tensors: Sequence[TensorLike],
     axis: builtins.int | None = 0,
@@ -832,6 +951,29 @@ def concatenate(
         (2, 4)
     """
 
+def conj(x: TensorLike) -> Tensor:
+    """The complex conjugate of each element, as a new tensor."""
+
+def conjugate(x: TensorLike) -> Tensor:
+    """`conj`, by the name of NumPy's ufunc. Like that, it turns booleans into int8."""
+
+def convolve(a: TensorLike, v: TensorLike, mode: str = "full") -> Tensor:
+    """The convolution of two vectors. For batches and channels, see `nn.functional.conv1d`.
+
+    Args:
+        a: A vector.
+        v: Another.
+        mode: "full" for each shift at which they overlap, "valid" for those at which they overlap wholly,
+            or "same" for the middle ones, as many as the longer vector has elements.
+
+    Returns:
+        A vector.
+
+    Examples:
+        >>> tg.convolve(tg.tensor([1, 2, 3]), [1, 10]).tolist()
+        [1, 12, 23, 30]
+    """
+
 def copy(x: TensorLike) -> Tensor:
     """A tensor of its own, with the same value and history. Data moves only to free a slice's base."""
 
@@ -840,6 +982,9 @@ def copysign(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None)
 
 def corrcoef(x: TensorLike, y: TensorLike | None = None, rowvar: builtins.bool = True) -> Tensor:
     """Pearson's correlations between the rows of `x` and `y`, or with `rowvar=False` their columns."""
+
+def correlate(a: TensorLike, v: TensorLike, mode: str = "valid") -> Tensor:
+    """The sums of `a[n + k] * conj(v[n])` for each shift `k`. The modes are those of `convolve`."""
 
 def cos(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The cosine of each angle, given in radians."""
@@ -898,6 +1043,11 @@ def cummax(
         ([1, 3, 3, 3, 5], [0, 1, 1, 3, 4])
     """
 
+def cummin(
+    x: TensorLike, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
+) -> ValuesAndIndices:
+    """The smallest value so far along an axis, and its position. Ties and NaN are as in `cummax`."""
+
 def cumprod(
     x: TensorLike,
     axis: builtins.int | None = None,
@@ -931,14 +1081,43 @@ def cumsum(
         tensor([1, 3, 6], dtype=int64)
     """
 
+def cumulative_trapezoid(
+    y: TensorLike,
+    x: TensorLike | None = None,
+    dx: TensorLike = 1.0,
+    axis: builtins.int = -1,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+) -> Tensor:
+    """`trapezoid` up to each sample but the first."""
+
 def deg2rad(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """Degrees as radians."""
+
+def degrees(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Radians as degrees."""
+
+def delete(
+    x: TensorLike,
+    obj: Any,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """Without the slices along an axis that an index, a slice or a mask names."""
 
 def diag(x: TensorLike, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
     """A vector as a diagonal matrix, or a matrix's diagonal."""
 
 def diag_embed(x: TensorLike, offset: builtins.int = 0) -> Tensor:
     """Square matrices with the last axis of `x` on a diagonal, and zeros elsewhere."""
+
+def diagflat(
+    x: TensorLike, k: builtins.int = 0, *, offset: builtins.int = 0, diagonal: builtins.int = 0
+) -> Tensor:
+    """A square matrix with all the elements of `x` on diagonal `k`, which PyTorch calls `offset`."""
 
 def diagonal(
     x: TensorLike,
@@ -950,6 +1129,18 @@ def diagonal(
     dim2: builtins.int = 1,
 ) -> Tensor:
     """A view in which the two axes give way to a last one that runs along the diagonal."""
+
+def diagonal_scatter(
+    x: TensorLike,
+    src: TensorLike,
+    offset: builtins.int = 0,
+    axis1: builtins.int = 0,
+    axis2: builtins.int = 1,
+    *,
+    dim1: builtins.int = 0,
+    dim2: builtins.int = 1,
+) -> Tensor:
+    """`x`, with `src` in place of a `diagonal`."""
 
 def diff(
     x: TensorLike,
@@ -966,11 +1157,26 @@ def diff(
 def digamma(x: TensorLike) -> Tensor:
     """The derivative of `lgamma`."""
 
+def dist(x: TensorLike, other: TensorLike, p: builtins.float = 2) -> Tensor:
+    """The p-norm of `x - other`, over all the elements."""
+
 def divide(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x / y` for each element."""
 
+def divmod(x: TensorLike, y: TensorLike) -> tuple[Tensor, Tensor]:
+    """`(x // y, x % y)`."""
+
 def dot(a: TensorLike, b: TensorLike) -> Tensor:
     """As in NumPy: sum over the last axis of `a` and the second last, or only, axis of `b`."""
+
+def dsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
+    """`split` along the third axis."""
+
+def dstack(tensors: Sequence[TensorLike]) -> Tensor:
+    """Join tensors along their third axis, which `atleast_3d` gives them."""
+
+def ediff1d(x: TensorLike, to_end: TensorLike | None = None, to_begin: TensorLike | None = None) -> Tensor:
+    """The differences between neighbours in the flattened tensor, with values put after and before them."""
 
 def einsum(*arguments: Any, optimize: Any = None) -> Tensor:
     """Sums of products, written in Einstein's notation as in NumPy.
@@ -1047,6 +1253,12 @@ def eye(
 ) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere. It is square unless `columns` is given."""
 
+def fabs(x: TensorLike) -> Tensor:
+    """The absolute value of each element, as a float."""
+
+def fix(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Round each element towards 0. The gradient is 0."""
+
 def flatten(
     x: TensorLike, start_dim: builtins.int | None = None, end_dim: builtins.int | None = None
 ) -> Tensor:
@@ -1057,14 +1269,35 @@ def flip(
 ) -> Tensor:
     """A view with the elements in reverse order along some axes, or along all."""
 
+def fliplr(x: TensorLike) -> Tensor:
+    """A view with the columns in reverse order."""
+
+def flipud(x: TensorLike) -> Tensor:
+    """A view with the rows in reverse order."""
+
+def float_power(x: TensorLike, y: TensorLike) -> Tensor:
+    """`x ** y`, computed in double precision."""
+
 def floor(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """Round each element down. The gradient is 0."""
 
 def floor_divide(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x // y` for each element."""
 
+def fmax(x: TensorLike, y: TensorLike) -> Tensor:
+    """`maximum`, but where one element is NaN it gives the other."""
+
+def fmin(x: TensorLike, y: TensorLike) -> Tensor:
+    """`minimum`, but where one element is NaN it gives the other."""
+
 def fmod(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The remainder of `x / y` that has the sign of `x`."""
+
+def frac(x: TensorLike) -> Tensor:
+    """What `trunc` takes off each element: its fractional part, with its sign."""
+
+def frexp(x: TensorLike) -> Frexp:
+    """Each element as `mantissa * 2 ** exponent`, with a mantissa whose size is from 0.5 up to 1."""
 
 def from_dlpack(source: Any) -> Tensor:
     """A copy of another library's array."""
@@ -1102,20 +1335,126 @@ def gather(x: TensorLike, axis: builtins.int, index: TensorLike) -> Tensor:
 def gather(x: TensorLike, *, dim: builtins.int, index: TensorLike) -> Tensor: ...
 @overload
 def gather(x: TensorLike, *, dims: builtins.int, index: TensorLike) -> Tensor: ...
+def gcd(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The greatest common divisor of each pair of elements."""
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator, for `set_rng_state`.
+
+    Examples:
+        >>> saved = tg.get_rng_state()
+        >>> first = tg.rand(3).tolist()
+        >>> tg.set_rng_state(saved)
+        >>> tg.rand(3).tolist() == first
+        True
+    """
+
 def getitem(x: Tensor, index: Any) -> Tensor:
     """`x[index]`, by NumPy's rules: slices give a view, and index arrays and masks give a copy."""
 
+@overload
+def gradient(f: TensorLike, *spacings: TensorLike, axis: Axis = None, edge_order: builtins.int = 1) -> Any:
+    """Estimate the derivatives of sampled values by finite differences. For autodiff, see `gradients`.
+
+    As in PyTorch too. With `spacing` or `dim`, the result is always a tuple.
+
+    Args:
+        f: The samples.
+        *spacings: The distance between samples; or for each axis, a distance or the coordinates.
+        axis: The axes to differentiate along, by default all.
+        edge_order: The order of accuracy at the two ends, 1 or 2.
+
+    Returns:
+        A tuple with a tensor for each axis, or for one axis that tensor.
+    """
+
+@overload
+def gradient(
+    f: TensorLike, *, spacing: Any = None, dim: Axis = None, edge_order: builtins.int = 1
+) -> tuple[Tensor, ...]: ...
 def greater(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x > y` for each element."""
 
 def greater_equal(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x >= y` for each element."""
 
+def hamming_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    alpha: builtins.float = 0.54,
+    beta: builtins.float = 0.46,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """`alpha - beta * cos(angle)` over one turn. See `hann_window`."""
+
+def hann_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A raised cosine. A `periodic` window suits `stft`, and a symmetric one the design of filters."""
+
+def heaviside(x: TensorLike, values: TensorLike) -> Tensor:
+    """0 where `x` is negative, 1 where it is positive, and `values` where it is 0. NaN stays NaN."""
+
+def histc(
+    x: TensorLike,
+    bins: builtins.int = 100,
+    min: builtins.float = 0,
+    max: builtins.float = 0,
+    *,
+    a_min: builtins.float = 0,
+    a_max: builtins.float = 0,
+) -> Tensor:
+    """The counts in equal bins from `min` to `max`, or over the range of the values if those are equal."""
+
+def histogram(
+    x: TensorLike,
+    bins: TensorLike,
+    range: tuple[builtins.float, builtins.float] | None = None,
+    density: builtins.bool = False,
+    weights: TensorLike | None = None,
+    *,
+    weight: TensorLike | None = None,
+) -> Histogram:
+    """How many values lie in each bin. A bin holds its lower edge, and the last also its upper edge.
+
+    Args:
+        x: The values.
+        bins: The number of equal bins, or a vector of ascending edges.
+        range: The outer edges of equal bins. By default they are the smallest and the largest value.
+        density: Whether to scale the result so that its integral is 1.
+        weights: What each value counts for. The result is differentiable in these.
+        weight: PyTorch's name for `weights`.
+
+    Returns:
+        `(hist, bin_edges)`, both as floats.
+    """
+
+def hsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
+    """`split` along the second axis, or along the only one of a vector."""
+
 def hstack(tensors: Sequence[TensorLike]) -> Tensor:
     """Join tensors along their second axis, or vectors end to end."""
 
 def hypot(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`sqrt(x * x + y * y)`, without overflow on the way."""
+
+def i0(x: TensorLike) -> Tensor:
+    """The modified Bessel function of the first kind, of order 0."""
+
+def igamma(a: TensorLike, x: TensorLike) -> Tensor:
+    """The regularised lower incomplete gamma function: the probability that Gamma(a, 1) is below `x`."""
+
+def igammac(a: TensorLike, x: TensorLike) -> Tensor:
+    """`1 - gammainc(a, x)`, which stays accurate for large `x`."""
+
+def imag(x: TensorLike) -> Tensor:
+    """A view of the imaginary part of each element. A real tensor gives zeros."""
 
 @overload
 def index_add(
@@ -1150,6 +1489,59 @@ def index_add(
     alpha: TensorLike | None = None,
 ) -> Tensor: ...
 @overload
+def index_copy(x: TensorLike, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
+    """`x`, with each slice of `source` along an axis in place of the slice that the vector `index` names."""
+
+@overload
+def index_copy(x: TensorLike, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+@overload
+def index_copy(x: TensorLike, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
+@overload
+def index_fill(x: TensorLike, axis: builtins.int, index: TensorLike, value: TensorLike) -> Tensor:
+    """`x`, with `value` throughout the slices along an axis that the vector `index` names."""
+
+@overload
+def index_fill(x: TensorLike, *, dim: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
+@overload
+def index_fill(x: TensorLike, *, dims: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
+def index_put(
+    x: TensorLike, indices: Sequence[TensorLike], values: TensorLike, accumulate: builtins.bool = False
+) -> Tensor:
+    """`x` after `x[tuple(indices)] = values`. With `accumulate`, all values that go to a place are added."""
+
+@overload
+def index_reduce(
+    x: TensorLike,
+    axis: builtins.int,
+    index: TensorLike,
+    source: TensorLike,
+    reduce: str,
+    *,
+    include_self: builtins.bool = True,
+) -> Tensor:
+    """`index_add`, with the slices combined by prod, mean, amax or amin. See `scatter_reduce`."""
+
+@overload
+def index_reduce(
+    x: TensorLike,
+    *,
+    dim: builtins.int,
+    index: TensorLike,
+    source: TensorLike,
+    reduce: str,
+    include_self: builtins.bool = True,
+) -> Tensor: ...
+@overload
+def index_reduce(
+    x: TensorLike,
+    *,
+    dims: builtins.int,
+    index: TensorLike,
+    source: TensorLike,
+    reduce: str,
+    include_self: builtins.bool = True,
+) -> Tensor: ...
+@overload
 def index_select(x: TensorLike, axis: builtins.int, index: TensorLike) -> Tensor:
     """The slices along an axis that a vector of indices names."""
 
@@ -1160,8 +1552,48 @@ def index_select(x: TensorLike, *, dims: builtins.int, index: TensorLike) -> Ten
 def inner(a: TensorLike, b: TensorLike) -> Tensor:
     """Sum products over the last axes of `a` and `b`. The other axes of `a` come first in the result."""
 
+def insert(
+    x: TensorLike,
+    obj: Any,
+    values: TensorLike,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """With `values` put in before the given positions along an axis, by NumPy's rules."""
+
+def interp(
+    x: TensorLike,
+    xp: TensorLike,
+    fp: TensorLike,
+    left: TensorLike | None = None,
+    right: TensorLike | None = None,
+    period: builtins.float | None = None,
+) -> Tensor:
+    """The piecewise linear function through the points `(xp, fp)`, at `x`. It is differentiable in all three.
+
+    Args:
+        x: Where to evaluate it.
+        xp: A vector of ascending positions.
+        fp: The value at each of them.
+        left: The value below `xp[0]`. By default it is `fp[0]`.
+        right: The value above `xp[-1]`. By default it is `fp[-1]`.
+        period: The function repeats after this distance, and so has no ends.
+
+    Returns:
+        The shape of `x`, in double precision as in NumPy.
+
+    Examples:
+        >>> tg.interp(tg.tensor([0.5, 3.0]), [0, 1, 2], [10, 20, 0]).tolist()
+        [15.0, 0.0]
+    """
+
 def invert(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`~x` for each element."""
+
+def is_complex(x: TensorLike) -> builtins.bool:
+    """Whether the dtype is complex."""
 
 def isclose(
     x: TensorLike,
@@ -1175,14 +1607,90 @@ def isclose(
 def isfinite(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """True where the element is neither infinite nor NaN."""
 
+def isin(
+    elements: TensorLike,
+    test_elements: TensorLike,
+    assume_unique: builtins.bool = False,
+    invert: builtins.bool = False,
+) -> Tensor:
+    """For each element, whether it is among `test_elements`. `assume_unique` has no effect."""
+
 def isinf(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """True where the element is infinite."""
 
 def isnan(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """True where the element is NaN."""
 
+def isneginf(x: TensorLike) -> Tensor:
+    """True where the element is negative infinity."""
+
+def isposinf(x: TensorLike) -> Tensor:
+    """True where the element is positive infinity."""
+
+def isreal(x: TensorLike) -> Tensor:
+    """True where the imaginary part is 0."""
+
+def istft(
+    x: TensorLike,
+    n_fft: builtins.int,
+    hop_length: builtins.int | None = None,
+    win_length: builtins.int | None = None,
+    window: TensorLike | None = None,
+    center: builtins.bool = True,
+    normalized: builtins.bool = False,
+    onesided: builtins.bool | None = None,
+    length: builtins.int | None = None,
+    return_complex: builtins.bool = False,
+) -> Tensor:
+    """The signal whose `stft` is nearest to `x`, by least squares. It takes the arguments of `stft`.
+
+    The signal is cut, or padded with zeros, to `length`. It is real unless `return_complex` is set.
+    """
+
+def kaiser_window(
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    beta: builtins.float = 12.0,
+    *,
+    dtype: DTypeLike | None = None,
+    **leaf: Unpack[LeafOptions],
+) -> Tensor:
+    """A Bessel function's bell, which a larger `beta` makes narrower. See `hann_window`."""
+
 def kron(a: TensorLike, b: TensorLike) -> Tensor:
     """The Kronecker product: a block `a[i, j] * b` for each element of `a`."""
+
+@overload
+def kthvalue(
+    x: TensorLike,
+    k: builtins.int,
+    axis: builtins.int = -1,
+    keepdims: builtins.bool = False,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+    keepdim: builtins.bool = False,
+) -> ValuesAndIndices:
+    """The `k`th smallest value along an axis, counted from 1, and its position."""
+
+@overload
+def kthvalue(
+    x: TensorLike,
+    *,
+    diagonal: builtins.int,
+    axis: builtins.int = -1,
+    keepdims: builtins.bool = False,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+    keepdim: builtins.bool = False,
+) -> ValuesAndIndices: ...
+def lcm(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The least common multiple of each pair of elements."""
+
+def ldexp(x: TensorLike, exponent: TensorLike) -> Tensor:
+    """`x * 2 ** exponent`."""
+
+left_shift = bitwise_left_shift
 
 def lerp(start: TensorLike, end: TensorLike, weight: TensorLike) -> Tensor:
     """`start + (end - start) * weight`, measured from the nearer end, so that both ends are exact."""
@@ -1269,6 +1777,9 @@ def log_softmax(
 
 def logaddexp(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`log(exp(x) + exp(y))`, without overflow or underflow."""
+
+def logaddexp2(x: TensorLike, y: TensorLike) -> Tensor:
+    """`log2(2 ** x + 2 ** y)`, without overflow or underflow."""
 
 def logcumsumexp(
     x: TensorLike,
@@ -1361,6 +1872,12 @@ def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
         tensor([  1.,   1., -inf], dtype=float32)
     """
 
+def masked_scatter(x: TensorLike, mask: TensorLike, source: TensorLike) -> Tensor:
+    """`x`, with the first elements of `source`, in order, in the places where the mask holds.
+
+    Unlike `x[mask] = source`, it has no shape that depends on the data, and so works under `jit` and `vmap`.
+    """
+
 def masked_select(x: TensorLike, mask: TensorLike) -> Tensor:
     """A vector of the elements where the mask holds. `x` and the mask broadcast."""
 
@@ -1378,6 +1895,12 @@ def matmul(a: TensorLike, b: TensorLike) -> Tensor:
         >>> tg.matmul(tg.ones(5, 2, 3), tg.ones(3, 4)).shape
         (5, 2, 4)
     """
+
+def matrix_transpose(x: TensorLike) -> Tensor:
+    """A view with the last two axes exchanged."""
+
+def matvec(a: TensorLike, v: TensorLike) -> Tensor:
+    """The product of each matrix in a batch with its vector. The batches broadcast."""
 
 @overload
 def max(x: TensorLike, axis: Axis = None, keepdims: builtins.bool = False, *, dims: Axis = None) -> Tensor:
@@ -1452,6 +1975,20 @@ def mean(
     dtype: DTypeLike | None = None,
     keepdim: builtins.bool = False,
 ) -> Tensor: ...
+@overload
+def median(x: TensorLike, axis: Axis = None, *, keepdims: builtins.bool = False, dims: Axis = None) -> Tensor:
+    """The middle value along `axis`, or of two middle values their mean. It is NaN if any element is.
+
+    As in PyTorch too. The lower of two middle values, and along `dim` the pair `(values, indices)`.
+
+    Examples:
+        >>> x = tg.tensor([4.0, 1.0, 2.0, 9.0])
+        >>> tg.median(x, axis=0).item(), tg.median(x, dim=0).values.item(), x.median().item()
+        (3.0, 2.0, 2.0)
+    """
+
+@overload
+def median(x: TensorLike, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Any: ...
 def meshgrid(*vectors: TensorLike, indexing: str | None = None) -> tuple[Tensor, ...]:
     """One grid of coordinates for each vector.
 
@@ -1493,8 +2030,25 @@ def min(x: TensorLike, dim: builtins.int, keepdim: builtins.bool = False) -> Val
 def minimum(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The smaller of each pair of elements. A tie shares the gradient equally."""
 
+def mode(
+    x: TensorLike,
+    axis: builtins.int = -1,
+    keepdims: builtins.bool = False,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+    keepdim: builtins.bool = False,
+) -> ValuesAndIndices:
+    """The commonest value along an axis, and its last position. Of values that tie, the smallest wins."""
+
+def modf(x: TensorLike) -> tuple[Tensor, Tensor]:
+    """The fractional and the whole part of each element. An infinity has no fraction."""
+
 def moveaxis(x: TensorLike, source: Any, destination: Any) -> Tensor:
     """A view with the axes `source` moved to the places `destination`. The others keep their order."""
+
+def msort(x: TensorLike) -> Tensor:
+    """The values sorted along the first axis."""
 
 def multinomial(
     weights: TensorLike,
@@ -1507,6 +2061,9 @@ def multinomial(
 
 def multiply(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x * y` for each element."""
+
+def mvlgamma(x: TensorLike, p: builtins.int) -> Tensor:
+    """The logarithm of the multivariate gamma function of dimension `p`, for elements above `(p - 1) / 2`."""
 
 @overload
 def nan_to_num(
@@ -1533,6 +2090,37 @@ def nan_to_num(
     neginf: builtins.float | None = None,
     copy: builtins.bool = True,
 ) -> Tensor: ...
+def nancumprod(
+    x: TensorLike,
+    axis: builtins.int | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """`cumprod`, with NaN counted as 1."""
+
+def nancumsum(
+    x: TensorLike,
+    axis: builtins.int | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Tensor:
+    """`cumsum`, with NaN counted as 0."""
+
+def nanmax(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The largest of the elements that are not NaN, or NaN if there is none."""
+
 @overload
 def nanmean(
     x: TensorLike,
@@ -1558,6 +2146,94 @@ def nanmean(
     keepdim: builtins.bool = False,
 ) -> Tensor: ...
 @overload
+def nanmedian(
+    x: TensorLike, axis: Axis = None, *, keepdims: builtins.bool = False, dims: Axis = None
+) -> Tensor:
+    """The `median` of the elements that are not NaN.
+
+    As in PyTorch too. The lower of two middle values that are not NaN, and along `dim` the pair `(values, indices)`.
+    """
+
+@overload
+def nanmedian(x: TensorLike, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Any: ...
+def nanmin(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The smallest of the elements that are not NaN, or NaN if there is none."""
+
+def nanpercentile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    method: str = "linear",
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The `percentile` of the elements that are not NaN."""
+
+def nanprod(
+    x: TensorLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """`prod`, with NaN counted as 1."""
+
+@overload
+def nanquantile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    method: str = "linear",
+    interpolation: str | None = None,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The `quantile` of the elements that are not NaN."""
+
+@overload
+def nanquantile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    method: str = "linear",
+    interpolation: str | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+def nanstd(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    ddof: builtins.float = 0,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    correction: builtins.float = 0,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The square root of `nanvar`."""
+
+@overload
 def nansum(
     x: TensorLike,
     axis: Axis = None,
@@ -1581,6 +2257,19 @@ def nansum(
     dtype: DTypeLike | None = None,
     keepdim: builtins.bool = False,
 ) -> Tensor: ...
+def nanvar(
+    x: TensorLike,
+    axis: Axis = None,
+    *,
+    ddof: builtins.float = 0,
+    keepdims: builtins.bool = False,
+    dim: Axis = None,
+    dims: Axis = None,
+    correction: builtins.float = 0,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The `var` of the elements that are not NaN. It is NaN where there are at most `ddof` of them."""
+
 @overload
 def narrow(x: TensorLike, axis: builtins.int, start: builtins.int | Tensor, length: builtins.int) -> Tensor:
     """A view of `length` positions along an axis, from `start` on."""
@@ -1595,6 +2284,9 @@ def narrow(
 ) -> Tensor: ...
 def negative(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`-x` for each element."""
+
+def nextafter(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The float next to `x` in the direction of `y`."""
 
 @overload
 def nonzero(x: TensorLike) -> tuple[Tensor, ...]:
@@ -1659,6 +2351,19 @@ def outer(a: TensorLike, b: TensorLike) -> Tensor:
 def pad(x: TensorLike, pad_width: Any, mode: str = "constant", constant_values: TensorLike = 0) -> Tensor:
     """As in NumPy, with the modes constant, edge, reflect, symmetric and wrap."""
 
+def percentile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis = None,
+    *,
+    keepdims: builtins.bool = False,
+    method: str = "linear",
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """`quantile`, with `q` from 0 to 100."""
+
 def permute_dims(x: TensorLike, *order: Any, axes: Any = None, dims: Any = None) -> Tensor:
     """A view with the axes in a new order.
 
@@ -1676,8 +2381,32 @@ def permute_dims(x: TensorLike, *order: Any, axes: Any = None, dims: Any = None)
         (4, 2, 3)
     """
 
+def poisson(rate: TensorLike, generator: Generator | None = None) -> Tensor:
+    """A count from the Poisson distribution of each rate, as a float."""
+
+def polar(abs: TensorLike, angle: TensorLike) -> Tensor:
+    """The complex numbers with these absolute values and angles, which broadcast."""
+
+def polyadd(a: TensorLike, b: TensorLike) -> Tensor:
+    """The coefficients of the sum of two polynomials."""
+
+def polyder(p: TensorLike, m: builtins.int = 1) -> Tensor:
+    """The coefficients of a polynomial's `m`th derivative."""
+
 def polygamma(n: builtins.int, x: TensorLike) -> Tensor:
     """The `n`th derivative of `digamma`."""
+
+def polyint(p: TensorLike, m: builtins.int = 1) -> Tensor:
+    """The coefficients of a polynomial's `m`th antiderivative, whose constants are 0."""
+
+def polysub(a: TensorLike, b: TensorLike) -> Tensor:
+    """The coefficients of the difference of two polynomials."""
+
+def polyval(p: TensorLike, x: TensorLike) -> Tensor:
+    """The polynomial with the coefficients `p`, highest power first, at `x`."""
+
+def positive(x: TensorLike) -> Tensor:
+    """`+x`, which is a copy."""
 
 def power(x: Any, y: Any) -> Tensor:
     """`x ** y` for each element, with broadcasting."""
@@ -1736,8 +2465,53 @@ def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, axis: bui
 def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, *, dim: builtins.int) -> None: ...
 @overload
 def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, *, dims: builtins.int) -> None: ...
-def rad2deg(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-    """Radians as degrees."""
+@overload
+def quantile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis = None,
+    keepdims: builtins.bool = False,
+    *,
+    method: str = "linear",
+    interpolation: str | None = None,
+    dim: Axis = None,
+    dims: Axis = None,
+    keepdim: builtins.bool = False,
+) -> Tensor:
+    """The value below which a fraction `q` of the elements lie. It is NaN if any element is.
+
+    Args:
+        x: The values.
+        q: One fraction or several, from 0 to 1.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        method: What to take between two elements: "linear", "lower", "higher", "nearest" or "midpoint".
+        interpolation: PyTorch's name for `method`.
+
+    Returns:
+        The axes of `q`, followed by those of `x` that are not reduced.
+
+    Examples:
+        >>> tg.quantile(tg.tensor([4.0, 1.0, 2.0]), [0.5, 0.75]).tolist()
+        [2.0, 3.0]
+    """
+
+@overload
+def quantile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Axis,
+    setting: DTypeLike | builtins.bool | None,
+    /,
+    *more: Any,
+    keepdims: builtins.bool = False,
+    method: str = "linear",
+    interpolation: str | None = None,
+    keepdim: builtins.bool = False,
+) -> Tensor: ...
+
+rad2deg = degrees
+radians = deg2rad
 
 def rand(
     *shape: Any,
@@ -1778,6 +2552,16 @@ def randint(
 ) -> Tensor:
     """Whole numbers from `low` up to, but not including, `high`. One bound alone is the upper one."""
 
+def randint_like(
+    x: Tensor,
+    low: builtins.int = 0,
+    high: builtins.int | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[CreationOptions],
+) -> Tensor:
+    """`randint` in the shape, and by default the dtype, of `x`."""
+
 def randn(
     *shape: Any,
     size: Any = None,
@@ -1814,6 +2598,9 @@ def randperm(n: builtins.int, *, generator: Generator | None = None, **leaf: Unp
 def ravel(x: TensorLike) -> Tensor:
     """The elements along one axis: a view of a contiguous tensor, and otherwise a copy."""
 
+def real(x: TensorLike) -> Tensor:
+    """A view of the real part of each element. A real tensor is its own."""
+
 def reciprocal(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`1 / x` for each element. As in NumPy, integers give integers."""
 
@@ -1834,6 +2621,14 @@ def relu(x: TensorLike, /) -> Tensor:
 def remainder(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """`x % y` for each element. The result has the sign of `y`."""
 
+@overload
+def renorm(x: TensorLike, p: builtins.float, axis: builtins.int, maxnorm: builtins.float) -> Tensor:
+    """Scale down each slice along an axis whose p-norm exceeds `maxnorm`, so that it has that norm."""
+
+@overload
+def renorm(x: TensorLike, p: builtins.float, *, dim: builtins.int, maxnorm: builtins.float) -> Tensor: ...
+@overload
+def renorm(x: TensorLike, p: builtins.float, *, dims: builtins.int, maxnorm: builtins.float) -> Tensor: ...
 def repeat(
     x: TensorLike, repeats: Any, axis: builtins.int | None = None, *, dim: builtins.int | None = None
 ) -> Tensor:
@@ -1856,6 +2651,11 @@ def reshape(x: TensorLike, *sizes: Any, shape: Any = None, size: Any = None) -> 
                 [3, 4, 5]], dtype=int64)
     """
 
+def resize(x: TensorLike, new_shape: Any) -> Tensor:
+    """The elements in order, repeated or cut short so as to fill a new shape."""
+
+right_shift = bitwise_right_shift
+
 def rint(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """Round to whole numbers, with halves to the even one. The gradient is 0."""
 
@@ -1865,8 +2665,17 @@ def roll(x: TensorLike, shift: Any, axis: Axis = None, *, dim: Axis = None, dims
 
 @overload
 def roll(x: TensorLike, *, shifts: Any, axis: Axis = None, dim: Axis = None, dims: Axis = None) -> Tensor: ...
-def round(x: TensorLike, decimals: builtins.int = 0) -> Tensor:
-    """Round to a number of decimal places, which may be negative. Halves go to the even neighbour."""
+def rot90(
+    x: TensorLike,
+    k: builtins.int = 1,
+    axes: Sequence[builtins.int] = (0, 1),
+    *,
+    dims: Sequence[builtins.int] | None = None,
+    diagonal: builtins.int = 1,
+) -> Tensor:
+    """A view turned by `k` right angles, from the first of two axes towards the second."""
+
+round = around
 
 def rsqrt(x: TensorLike) -> Tensor:
     """`1 / sqrt(x)` for each element."""
@@ -1980,8 +2789,30 @@ def segment_min(values: TensorLike, segments: TensorLike, count: builtins.int) -
 def segment_sum(values: TensorLike, segments: TensorLike, count: builtins.int) -> Tensor:
     """Row `i` of the result is the sum of the rows whose segment is `i`, for `i` below `count`."""
 
+@overload
+def select(x: TensorLike, axis: builtins.int, index: builtins.int | Tensor) -> Tensor:
+    """As in PyTorch: a view of the slice at one position along an axis."""
+
+@overload
+def select(x: TensorLike, *, dim: builtins.int, index: builtins.int | Tensor) -> Tensor: ...
+@overload
+def select(x: TensorLike, *, dims: builtins.int, index: builtins.int | Tensor) -> Tensor: ...
+@overload
+def select_scatter(x: TensorLike, src: TensorLike, axis: builtins.int, index: builtins.int) -> Tensor:
+    """`x`, with `src` in place of the slice at one position along an axis."""
+
+@overload
+def select_scatter(x: TensorLike, src: TensorLike, *, dim: builtins.int, index: builtins.int) -> Tensor: ...
+@overload
+def select_scatter(x: TensorLike, src: TensorLike, *, dims: builtins.int, index: builtins.int) -> Tensor: ...
+def set_rng_state(new_state: TensorLike) -> None:
+    """Put the default generator back to what `get_rng_state` gave."""
+
 def setitem(x: Tensor, index: Any, value: TensorLike) -> None:
     """`x[index] = value`. The value is broadcast, and a graph recorded earlier keeps the values it saw."""
+
+def sgn(x: TensorLike) -> Tensor:
+    """`x / abs(x)` for each element, and 0 at 0. It is the same as `sign`."""
 
 def sigmoid(x: TensorLike) -> Tensor:
     """`1 / (1 + exp(-x))` for each element. Its `log` stays exact where it saturates.
@@ -2002,6 +2833,9 @@ def sigmoid(x: TensorLike) -> Tensor:
 def sign(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """-1, 0 or 1, by the sign of each element, with a gradient of 0. A complex one gives `x / abs(x)`."""
 
+def signbit(x: TensorLike) -> Tensor:
+    """True where the sign is negative, as it is for -0.0."""
+
 def sin(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The sine of each angle, given in radians."""
 
@@ -2010,6 +2844,19 @@ def sinc(x: TensorLike) -> Tensor:
 
 def sinh(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The hyperbolic sine of each element."""
+
+def slice_scatter(
+    x: TensorLike,
+    src: TensorLike,
+    axis: builtins.int = 0,
+    start: builtins.int | None = None,
+    end: builtins.int | None = None,
+    step: builtins.int = 1,
+    *,
+    dim: builtins.int = 0,
+    dims: builtins.int = 0,
+) -> Tensor:
+    """`x`, with `src` in place of `start:end:step` along an axis."""
 
 def softmax(
     x: TensorLike, axis: Axis = -1, *, dtype: DTypeLike | None = None, dim: Axis = -1, dims: Axis = -1
@@ -2078,6 +2925,22 @@ def split_with_sizes(
     x: TensorLike, sizes: Any, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
 ) -> list[Tensor]:
     """PyTorch's `split`: parts of the listed sizes, or all of one size but for a short last one."""
+
+def spmm(a: Any, b: Any) -> Tensor:
+    """`a @ b`, where one is a SciPy sparse matrix or array. The operator and `matmul` come here too.
+
+    Args:
+        a: Sparse, of shape `(n, k)`; or dense, of shape `(..., k)`.
+        b: Dense, of shape `(k,)` or `(..., k, m)`; or sparse, of shape `(k, m)`.
+
+    Returns:
+        A dense tensor, in the shape that `matmul` gives. The gradient flows to the dense operand.
+
+    Examples:
+        >>> from scipy.sparse import csr_array
+        >>> (csr_array([[0, 2], [1, 0]]) @ tg.tensor([3, 4])).tolist()
+        [8, 3]
+    """
 
 def sqrt(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
     """The square root of each element."""
@@ -2173,6 +3036,54 @@ def std(
     axis: Axis = None,
     keepdims: builtins.bool = False,
 ) -> Tensor: ...
+def std_mean(
+    x: TensorLike,
+    axis: Axis | builtins.bool = None,
+    unbiased: builtins.bool = True,
+    keepdims: builtins.bool = False,
+    *,
+    ddof: builtins.float | None = None,
+    dim: Axis | builtins.bool = None,
+    dims: Axis | builtins.bool = None,
+    keepdim: builtins.bool = False,
+    correction: builtins.float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The standard deviation and the mean. The arguments are those of `var_mean`."""
+
+def stft(
+    x: TensorLike,
+    n_fft: builtins.int,
+    hop_length: builtins.int | None = None,
+    win_length: builtins.int | None = None,
+    window: TensorLike | None = None,
+    center: builtins.bool = True,
+    pad_mode: str = "reflect",
+    normalized: builtins.bool = False,
+    onesided: builtins.bool | None = None,
+    return_complex: builtins.bool | None = None,
+) -> Tensor:
+    """The Fourier transforms of overlapping frames of a signal.
+
+    Args:
+        x: Signals along the last axis.
+        n_fft: The points in a frame.
+        hop_length: The points from one frame to the next; by default a quarter of `n_fft`.
+        win_length: The points in the window, which is padded to `n_fft` on both sides.
+        window: What each frame is multiplied by; by default ones.
+        center: Whether to pad the signal, so that frame `t` has its middle at `t * hop_length`.
+        pad_mode: "reflect", "constant", "replicate" or "circular".
+        normalized: Whether to divide by the square root of `n_fft`.
+        onesided: Whether to leave out the negative frequencies, as by default for a real signal.
+        return_complex: With False, the real and imaginary parts lie along one more axis.
+
+    Returns:
+        Complex numbers of shape (..., frequencies, frames).
+
+    Examples:
+        >>> tg.stft(tg.randn(2, 160), 32, window=tg.hann_window(32)).shape
+        (2, 17, 21)
+    """
+
 def subtract(x: Any, y: Any) -> Tensor:
     """`x - y`. One minus a sigmoid is the sigmoid of the negated logits."""
 
@@ -2332,14 +3243,59 @@ def transpose(x: TensorLike, *order: Any, axes: Any = None) -> Tensor:
 
 @overload
 def transpose(x: TensorLike, dim0: builtins.int, dim1: builtins.int) -> Tensor: ...
+def trapezoid(
+    y: TensorLike,
+    x: TensorLike | None = None,
+    dx: TensorLike = 1.0,
+    axis: builtins.int = -1,
+    *,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+) -> Tensor:
+    """The integral along an axis by the trapezoidal rule, of samples taken at `x`, or else `dx` apart."""
+
+trapz = trapezoid
+
 def tril(x: TensorLike, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
     """The last two axes, with zeros above diagonal `k`."""
 
+@overload
+def tril_indices(n: builtins.int, k: builtins.int = 0, m: builtins.int | None = None) -> tuple[Tensor, ...]:
+    """The rows and the columns of the places on and below diagonal `k` of an `n` by `m` matrix.
+
+    As in PyTorch too. Given `(row, col, offset)`, the result is one tensor with two rows.
+    """
+
+@overload
+def tril_indices(
+    row: builtins.int,
+    col: builtins.int,
+    offset: builtins.int = 0,
+    *,
+    dtype: DTypeLike = np.int64,
+    device: Any = None,
+) -> Tensor: ...
 def triu(x: TensorLike, k: builtins.int = 0, *, diagonal: builtins.int = 0) -> Tensor:
     """The last two axes, with zeros below diagonal `k`."""
 
-def trunc(x: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-    """Round each element towards 0. The gradient is 0."""
+@overload
+def triu_indices(n: builtins.int, k: builtins.int = 0, m: builtins.int | None = None) -> tuple[Tensor, ...]:
+    """The rows and the columns of the places on and above diagonal `k` of an `n` by `m` matrix.
+
+    As in PyTorch too. Given `(row, col, offset)`, the result is one tensor with two rows.
+    """
+
+@overload
+def triu_indices(
+    row: builtins.int,
+    col: builtins.int,
+    offset: builtins.int = 0,
+    *,
+    dtype: DTypeLike = np.int64,
+    device: Any = None,
+) -> Tensor: ...
+
+trunc = fix
 
 @overload
 def unflatten(x: TensorLike, axis: builtins.int, sizes: Any) -> Tensor:
@@ -2359,10 +3315,74 @@ def uniform(
 ) -> Tensor:
     """Random floats between `low` and `high`. By default, `size` is the shape that those broadcast to."""
 
+def unique(
+    x: TensorLike,
+    *,
+    sorted: builtins.bool = True,
+    return_index: builtins.bool = False,
+    return_inverse: builtins.bool = False,
+    return_counts: builtins.bool = False,
+    axis: builtins.int | None = None,
+    equal_nan: builtins.bool | None = None,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Any:
+    """The distinct elements, or the distinct slices along an axis, in ascending order.
+
+    Args:
+        x: The values. The first of several that are equal gets the gradient.
+        sorted: Has no effect, since the result is always in order.
+        return_index: Also return where each first occurs.
+        return_inverse: Also return, for each element or slice of `x`, its position in the result.
+        return_counts: Also return how often each occurs.
+        axis: The axis whose slices are compared, or None for single elements. Also spelled `dim`.
+        equal_nan: Whether all NaNs count as one value, as in NumPy, or each as its own, as in PyTorch.
+            It must be given if there are several.
+
+    Returns:
+        The values, or a tuple of them and of what else was asked for.
+
+    Examples:
+        >>> values, counts = tg.unique(tg.tensor([3, 1, 3]), return_counts=True)
+        >>> values.tolist(), counts.tolist()
+        ([1, 3], [1, 2])
+    """
+
+def unique_consecutive(
+    x: TensorLike,
+    return_inverse: builtins.bool = False,
+    return_counts: builtins.bool = False,
+    axis: builtins.int | None = None,
+    *,
+    dim: builtins.int | None = None,
+    dims: builtins.int | None = None,
+) -> Any:
+    """The first of each run of equal elements, or of equal slices along an axis. See `unique`."""
+
+@overload
+def unravel_index(indices: TensorLike, shape: Any) -> tuple[Tensor, ...]:
+    """For positions in the flattened tensor of a shape, their indices along each axis."""
+
+@overload
+def unravel_index(indices: TensorLike, *, size: Any) -> tuple[Tensor, ...]: ...
 def unstack(
     x: TensorLike, axis: builtins.int = 0, *, dim: builtins.int = 0, dims: builtins.int = 0
 ) -> tuple[Tensor, ...]:
     """A view for each position along an axis."""
+
+def unwrap(
+    x: TensorLike,
+    discont: builtins.float | None = None,
+    axis: builtins.int = -1,
+    *,
+    period: builtins.float = 6.283185307179586,
+    dim: builtins.int = -1,
+    dims: builtins.int = -1,
+) -> Tensor:
+    """Add whole periods to the elements, so that no jump along an axis exceeds half a period or `discont`."""
+
+def vander(x: TensorLike, N: builtins.int | None = None, increasing: builtins.bool = False) -> Tensor:
+    """A matrix with `N` powers of each element of a vector in a row. By default it is square."""
 
 @overload
 def var(
@@ -2417,10 +3437,50 @@ def var(
     axis: Axis = None,
     keepdims: builtins.bool = False,
 ) -> Tensor: ...
+def var_mean(
+    x: TensorLike,
+    axis: Axis | builtins.bool = None,
+    unbiased: builtins.bool = True,
+    keepdims: builtins.bool = False,
+    *,
+    ddof: builtins.float | None = None,
+    dim: Axis | builtins.bool = None,
+    dims: Axis | builtins.bool = None,
+    keepdim: builtins.bool = False,
+    correction: builtins.float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The variance and the mean. As in PyTorch, the divisor is by default the count less one.
+
+    Args:
+        x: The values.
+        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
+        unbiased: If False, the divisor is the count.
+        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
+        ddof: What is taken off the count, in place of `unbiased`. Also spelled `correction`.
+
+    Returns:
+        `(variance, mean)`.
+    """
+
+def vdot(a: TensorLike, b: TensorLike) -> Tensor:
+    """The dot product of two flattened tensors. A complex `a` is conjugated."""
+
 def vecdot(
     a: TensorLike, b: TensorLike, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
 ) -> Tensor:
     """Dot products along one axis, with the others broadcast. A complex `a` is conjugated."""
+
+def vecmat(v: TensorLike, a: TensorLike) -> Tensor:
+    """The product of each vector in a batch, conjugated, with its matrix. The batches broadcast."""
+
+def view_as_complex(x: TensorLike) -> Tensor:
+    """A view of real numbers as complex ones, whose two parts lie along the last axis."""
+
+def view_as_real(x: TensorLike) -> Tensor:
+    """A view of complex numbers as real ones, with a new last axis for the real and the imaginary part."""
+
+def vsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
+    """`split` along the first axis."""
 
 def vstack(tensors: Sequence[TensorLike]) -> Tensor:
     """Join tensors along their first axis. A vector counts as one row."""
@@ -2467,1037 +3527,6 @@ def zeros(
 
 def zeros_like(x: Any, dtype: DTypeLike | None = None, **leaf: Unpack[LeafOptions]) -> Tensor:
     """Zeros in the shape, and by default the dtype, of `x`."""
-
-def adjoint(x: TensorLike) -> Tensor:
-    """The conjugate transpose of each matrix in a batch, or `x.mH`. That of a real one is a view."""
-
-def angle(x: TensorLike, deg: builtins.bool = False) -> Tensor:
-    """The angle of each element in the complex plane, from -pi to pi, or in degrees with `deg`."""
-
-def complex(real: TensorLike, imag: TensorLike) -> Tensor:
-    """The complex numbers with these real and imaginary parts, which broadcast.
-
-    Examples:
-        >>> tg.complex(tg.ones(2), tg.arange(2.0))
-        tensor([1.+0.j, 1.+1.j], dtype=complex64)
-    """
-
-def conj(x: TensorLike) -> Tensor:
-    """The complex conjugate of each element, as a new tensor."""
-
-def conjugate(x: TensorLike) -> Tensor:
-    """`conj`, by the name of NumPy's ufunc. Like that, it turns booleans into int8."""
-
-def imag(x: TensorLike) -> Tensor:
-    """A view of the imaginary part of each element. A real tensor gives zeros."""
-
-def is_complex(x: TensorLike) -> builtins.bool:
-    """Whether the dtype is complex."""
-
-def isreal(x: TensorLike) -> Tensor:
-    """True where the imaginary part is 0."""
-
-def polar(abs: TensorLike, angle: TensorLike) -> Tensor:
-    """The complex numbers with these absolute values and angles, which broadcast."""
-
-def real(x: TensorLike) -> Tensor:
-    """A view of the real part of each element. A real tensor is its own."""
-
-def sgn(x: TensorLike) -> Tensor:
-    """`x / abs(x)` for each element, and 0 at 0. It is the same as `sign`."""
-
-def vdot(a: TensorLike, b: TensorLike) -> Tensor:
-    """The dot product of two flattened tensors. A complex `a` is conjugated."""
-
-def view_as_complex(x: TensorLike) -> Tensor:
-    """A view of real numbers as complex ones, whose two parts lie along the last axis."""
-
-def view_as_real(x: TensorLike) -> Tensor:
-    """A view of complex numbers as real ones, with a new last axis for the real and the imaginary part."""
-
-def get_rng_state() -> Tensor:
-    """The state of the default generator, for `set_rng_state`.
-
-    Examples:
-        >>> saved = tg.get_rng_state()
-        >>> first = tg.rand(3).tolist()
-        >>> tg.set_rng_state(saved)
-        >>> tg.rand(3).tolist() == first
-        True
-    """
-
-def set_rng_state(new_state: TensorLike) -> None:
-    """Put the default generator back to what `get_rng_state` gave."""
-
-def addbmm(
-    x: TensorLike, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
-) -> Tensor:
-    """`addmm` with the sum of the products of two batches of matrices."""
-
-def addmm(
-    x: TensorLike, mat1: TensorLike, mat2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
-) -> Tensor:
-    """`beta * x + alpha * (mat1 @ mat2)`, for two matrices. With `beta=0`, the values of `x` are not read."""
-
-def addmv(
-    x: TensorLike, mat: TensorLike, vec: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
-) -> Tensor:
-    """`addmm` for a matrix and a vector."""
-
-def addr(
-    x: TensorLike, vec1: TensorLike, vec2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
-) -> Tensor:
-    """`addmm` with the outer product of two vectors."""
-
-def aminmax(
-    x: TensorLike,
-    *,
-    axis: Axis = None,
-    keepdims: builtins.bool = False,
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Extremes:
-    """The smallest and the largest values along some axes."""
-
-around = round
-
-def as_strided(
-    x: TensorLike,
-    size: Sequence[builtins.int],
-    stride: Sequence[builtins.int],
-    storage_offset: builtins.int | None = None,
-) -> Tensor:
-    """A view, for reading, that moves `stride[i]` elements through a contiguous tensor along its axis `i`."""
-
-def atleast_3d(x: TensorLike) -> Tensor:
-    """`atleast_2d`, and then with a last axis of size 1 added to a matrix."""
-
-def baddbmm(
-    x: TensorLike, batch1: TensorLike, batch2: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
-) -> Tensor:
-    """`addmm` for each pair from two batches of matrices."""
-
-def bincount(x: TensorLike, weights: TensorLike | None = None, minlength: builtins.int = 0) -> Tensor:
-    """How often each whole number from 0 up occurs in a vector, or the sum of its weights.
-
-    The result's length depends on the largest number. Under `jit` and `vmap` it is `minlength`, which must
-    then be given, and a number that does not fit raises.
-
-    Examples:
-        >>> tg.bincount(tg.tensor([1, 1, 3]), minlength=5).tolist()
-        [0, 2, 0, 1, 0]
-    """
-
-def bitwise_left_shift(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-    """`x << y` for each element."""
-
-def bitwise_right_shift(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-    """`x >> y` for each element."""
-
-def block(arrays: Any) -> Tensor:
-    """Join nested lists of tensors: the innermost along the last axis, the next along the one before."""
-
-def block_diag(*tensors: TensorLike) -> Tensor:
-    """A matrix with the given ones along its diagonal, and zeros elsewhere. A vector counts as one row."""
-
-def bucketize(
-    x: TensorLike, boundaries: TensorLike, *, out_int32: builtins.bool = False, right: builtins.bool = False
-) -> Tensor:
-    """For each element, how many of the ascending boundaries are below it, or with `right` not above it."""
-
-def cartesian_prod(*tensors: TensorLike) -> Tensor:
-    """A row for each way to choose one element from each vector. A single vector gives itself."""
-
-def combinations(x: TensorLike, r: builtins.int = 2, with_replacement: builtins.bool = False) -> Tensor:
-    """A row for each way to choose `r` elements of a vector, in the order of `itertools.combinations`."""
-
-def convolve(a: TensorLike, v: TensorLike, mode: str = "full") -> Tensor:
-    """The convolution of two vectors. For batches and channels, see `nn.functional.conv1d`.
-
-    Args:
-        a: A vector.
-        v: Another.
-        mode: "full" for each shift at which they overlap, "valid" for those at which they overlap wholly,
-            or "same" for the middle ones, as many as the longer vector has elements.
-
-    Returns:
-        A vector.
-
-    Examples:
-        >>> tg.convolve(tg.tensor([1, 2, 3]), [1, 10]).tolist()
-        [1, 12, 23, 30]
-    """
-
-def correlate(a: TensorLike, v: TensorLike, mode: str = "valid") -> Tensor:
-    """The sums of `a[n + k] * conj(v[n])` for each shift `k`. The modes are those of `convolve`."""
-
-def cummin(
-    x: TensorLike, axis: builtins.int = -1, *, dim: builtins.int = -1, dims: builtins.int = -1
-) -> ValuesAndIndices:
-    """The smallest value so far along an axis, and its position. Ties and NaN are as in `cummax`."""
-
-def cumulative_trapezoid(
-    y: TensorLike,
-    x: TensorLike | None = None,
-    dx: TensorLike = 1.0,
-    axis: builtins.int = -1,
-    *,
-    dim: builtins.int = -1,
-    dims: builtins.int = -1,
-) -> Tensor:
-    """`trapezoid` up to each sample but the first."""
-
-degrees = rad2deg
-
-def delete(
-    x: TensorLike,
-    obj: Any,
-    axis: builtins.int | None = None,
-    *,
-    dim: builtins.int | None = None,
-    dims: builtins.int | None = None,
-) -> Tensor:
-    """Without the slices along an axis that an index, a slice or a mask names."""
-
-def diagflat(
-    x: TensorLike, k: builtins.int = 0, *, offset: builtins.int = 0, diagonal: builtins.int = 0
-) -> Tensor:
-    """A square matrix with all the elements of `x` on diagonal `k`, which PyTorch calls `offset`."""
-
-def diagonal_scatter(
-    x: TensorLike,
-    src: TensorLike,
-    offset: builtins.int = 0,
-    axis1: builtins.int = 0,
-    axis2: builtins.int = 1,
-    *,
-    dim1: builtins.int = 0,
-    dim2: builtins.int = 1,
-) -> Tensor:
-    """`x`, with `src` in place of a `diagonal`."""
-
-def dist(x: TensorLike, other: TensorLike, p: builtins.float = 2) -> Tensor:
-    """The p-norm of `x - other`, over all the elements."""
-
-def divmod(x: TensorLike, y: TensorLike) -> tuple[Tensor, Tensor]:
-    """`(x // y, x % y)`."""
-
-def dsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
-    """`split` along the third axis."""
-
-def dstack(tensors: Sequence[TensorLike]) -> Tensor:
-    """Join tensors along their third axis, which `atleast_3d` gives them."""
-
-def ediff1d(x: TensorLike, to_end: TensorLike | None = None, to_begin: TensorLike | None = None) -> Tensor:
-    """The differences between neighbours in the flattened tensor, with values put after and before them."""
-
-def fabs(x: TensorLike) -> Tensor:
-    """The absolute value of each element, as a float."""
-
-fix = trunc
-
-def fliplr(x: TensorLike) -> Tensor:
-    """A view with the columns in reverse order."""
-
-def flipud(x: TensorLike) -> Tensor:
-    """A view with the rows in reverse order."""
-
-def float_power(x: TensorLike, y: TensorLike) -> Tensor:
-    """`x ** y`, computed in double precision."""
-
-def fmax(x: TensorLike, y: TensorLike) -> Tensor:
-    """`maximum`, but where one element is NaN it gives the other."""
-
-def fmin(x: TensorLike, y: TensorLike) -> Tensor:
-    """`minimum`, but where one element is NaN it gives the other."""
-
-def frac(x: TensorLike) -> Tensor:
-    """What `trunc` takes off each element: its fractional part, with its sign."""
-
-def frexp(x: TensorLike) -> Frexp:
-    """Each element as `mantissa * 2 ** exponent`, with a mantissa whose size is from 0.5 up to 1."""
-
-def gcd(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-    """The greatest common divisor of each pair of elements."""
-
-@overload
-def gradient(f: TensorLike, *spacings: TensorLike, axis: Axis = None, edge_order: builtins.int = 1) -> Any:
-    """Estimate the derivatives of sampled values by finite differences. For autodiff, see `gradients`.
-
-    As in PyTorch too. With `spacing` or `dim`, the result is always a tuple.
-
-    Args:
-        f: The samples.
-        *spacings: The distance between samples; or for each axis, a distance or the coordinates.
-        axis: The axes to differentiate along, by default all.
-        edge_order: The order of accuracy at the two ends, 1 or 2.
-
-    Returns:
-        A tuple with a tensor for each axis, or for one axis that tensor.
-    """
-
-@overload
-def gradient(
-    f: TensorLike, *, spacing: Any = None, dim: Axis = None, edge_order: builtins.int = 1
-) -> tuple[Tensor, ...]: ...
-def heaviside(x: TensorLike, values: TensorLike) -> Tensor:
-    """0 where `x` is negative, 1 where it is positive, and `values` where it is 0. NaN stays NaN."""
-
-def histc(
-    x: TensorLike,
-    bins: builtins.int = 100,
-    min: builtins.float = 0,
-    max: builtins.float = 0,
-    *,
-    a_min: builtins.float = 0,
-    a_max: builtins.float = 0,
-) -> Tensor:
-    """The counts in equal bins from `min` to `max`, or over the range of the values if those are equal."""
-
-def histogram(
-    x: TensorLike,
-    bins: TensorLike,
-    range: tuple[builtins.float, builtins.float] | None = None,
-    density: builtins.bool = False,
-    weights: TensorLike | None = None,
-    *,
-    weight: TensorLike | None = None,
-) -> Histogram:
-    """How many values lie in each bin. A bin holds its lower edge, and the last also its upper edge.
-
-    Args:
-        x: The values.
-        bins: The number of equal bins, or a vector of ascending edges.
-        range: The outer edges of equal bins. By default they are the smallest and the largest value.
-        density: Whether to scale the result so that its integral is 1.
-        weights: What each value counts for. The result is differentiable in these.
-        weight: PyTorch's name for `weights`.
-
-    Returns:
-        `(hist, bin_edges)`, both as floats.
-    """
-
-def hsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
-    """`split` along the second axis, or along the only one of a vector."""
-
-@overload
-def index_copy(x: TensorLike, axis: builtins.int, index: TensorLike, source: TensorLike) -> Tensor:
-    """`x`, with each slice of `source` along an axis in place of the slice that the vector `index` names."""
-
-@overload
-def index_copy(x: TensorLike, *, dim: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
-@overload
-def index_copy(x: TensorLike, *, dims: builtins.int, index: TensorLike, source: TensorLike) -> Tensor: ...
-@overload
-def index_fill(x: TensorLike, axis: builtins.int, index: TensorLike, value: TensorLike) -> Tensor:
-    """`x`, with `value` throughout the slices along an axis that the vector `index` names."""
-
-@overload
-def index_fill(x: TensorLike, *, dim: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
-@overload
-def index_fill(x: TensorLike, *, dims: builtins.int, index: TensorLike, value: TensorLike) -> Tensor: ...
-def index_put(
-    x: TensorLike, indices: Sequence[TensorLike], values: TensorLike, accumulate: builtins.bool = False
-) -> Tensor:
-    """`x` after `x[tuple(indices)] = values`. With `accumulate`, all values that go to a place are added."""
-
-@overload
-def index_reduce(
-    x: TensorLike,
-    axis: builtins.int,
-    index: TensorLike,
-    source: TensorLike,
-    reduce: str,
-    *,
-    include_self: builtins.bool = True,
-) -> Tensor:
-    """`index_add`, with the slices combined by prod, mean, amax or amin. See `scatter_reduce`."""
-
-@overload
-def index_reduce(
-    x: TensorLike,
-    *,
-    dim: builtins.int,
-    index: TensorLike,
-    source: TensorLike,
-    reduce: str,
-    include_self: builtins.bool = True,
-) -> Tensor: ...
-@overload
-def index_reduce(
-    x: TensorLike,
-    *,
-    dims: builtins.int,
-    index: TensorLike,
-    source: TensorLike,
-    reduce: str,
-    include_self: builtins.bool = True,
-) -> Tensor: ...
-def insert(
-    x: TensorLike,
-    obj: Any,
-    values: TensorLike,
-    axis: builtins.int | None = None,
-    *,
-    dim: builtins.int | None = None,
-    dims: builtins.int | None = None,
-) -> Tensor:
-    """With `values` put in before the given positions along an axis, by NumPy's rules."""
-
-def interp(
-    x: TensorLike,
-    xp: TensorLike,
-    fp: TensorLike,
-    left: TensorLike | None = None,
-    right: TensorLike | None = None,
-    period: builtins.float | None = None,
-) -> Tensor:
-    """The piecewise linear function through the points `(xp, fp)`, at `x`. It is differentiable in all three.
-
-    Args:
-        x: Where to evaluate it.
-        xp: A vector of ascending positions.
-        fp: The value at each of them.
-        left: The value below `xp[0]`. By default it is `fp[0]`.
-        right: The value above `xp[-1]`. By default it is `fp[-1]`.
-        period: The function repeats after this distance, and so has no ends.
-
-    Returns:
-        The shape of `x`, in double precision as in NumPy.
-
-    Examples:
-        >>> tg.interp(tg.tensor([0.5, 3.0]), [0, 1, 2], [10, 20, 0]).tolist()
-        [15.0, 0.0]
-    """
-
-def isin(
-    elements: TensorLike,
-    test_elements: TensorLike,
-    assume_unique: builtins.bool = False,
-    invert: builtins.bool = False,
-) -> Tensor:
-    """For each element, whether it is among `test_elements`. `assume_unique` has no effect."""
-
-def isneginf(x: TensorLike) -> Tensor:
-    """True where the element is negative infinity."""
-
-def isposinf(x: TensorLike) -> Tensor:
-    """True where the element is positive infinity."""
-
-@overload
-def kthvalue(
-    x: TensorLike,
-    k: builtins.int,
-    axis: builtins.int = -1,
-    keepdims: builtins.bool = False,
-    *,
-    dim: builtins.int = -1,
-    dims: builtins.int = -1,
-    keepdim: builtins.bool = False,
-) -> ValuesAndIndices:
-    """The `k`th smallest value along an axis, counted from 1, and its position."""
-
-@overload
-def kthvalue(
-    x: TensorLike,
-    *,
-    diagonal: builtins.int,
-    axis: builtins.int = -1,
-    keepdims: builtins.bool = False,
-    dim: builtins.int = -1,
-    dims: builtins.int = -1,
-    keepdim: builtins.bool = False,
-) -> ValuesAndIndices: ...
-def lcm(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-    """The least common multiple of each pair of elements."""
-
-def ldexp(x: TensorLike, exponent: TensorLike) -> Tensor:
-    """`x * 2 ** exponent`."""
-
-left_shift = bitwise_left_shift
-
-def logaddexp2(x: TensorLike, y: TensorLike) -> Tensor:
-    """`log2(2 ** x + 2 ** y)`, without overflow or underflow."""
-
-def masked_scatter(x: TensorLike, mask: TensorLike, source: TensorLike) -> Tensor:
-    """`x`, with the first elements of `source`, in order, in the places where the mask holds.
-
-    Unlike `x[mask] = source`, it has no shape that depends on the data, and so works under `jit` and `vmap`.
-    """
-
-def matrix_transpose(x: TensorLike) -> Tensor:
-    """A view with the last two axes exchanged."""
-
-def matvec(a: TensorLike, v: TensorLike) -> Tensor:
-    """The product of each matrix in a batch with its vector. The batches broadcast."""
-
-@overload
-def median(x: TensorLike, axis: Axis = None, *, keepdims: builtins.bool = False, dims: Axis = None) -> Tensor:
-    """The middle value along `axis`, or of two middle values their mean. It is NaN if any element is.
-
-    As in PyTorch too. The lower of two middle values, and along `dim` the pair `(values, indices)`.
-
-    Examples:
-        >>> x = tg.tensor([4.0, 1.0, 2.0, 9.0])
-        >>> tg.median(x, axis=0).item(), tg.median(x, dim=0).values.item(), x.median().item()
-        (3.0, 2.0, 2.0)
-    """
-
-@overload
-def median(x: TensorLike, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Any: ...
-def mode(
-    x: TensorLike,
-    axis: builtins.int = -1,
-    keepdims: builtins.bool = False,
-    *,
-    dim: builtins.int = -1,
-    dims: builtins.int = -1,
-    keepdim: builtins.bool = False,
-) -> ValuesAndIndices:
-    """The commonest value along an axis, and its last position. Of values that tie, the smallest wins."""
-
-def modf(x: TensorLike) -> tuple[Tensor, Tensor]:
-    """The fractional and the whole part of each element. An infinity has no fraction."""
-
-def msort(x: TensorLike) -> Tensor:
-    """The values sorted along the first axis."""
-
-def nancumprod(
-    x: TensorLike,
-    axis: builtins.int | None = None,
-    dtype: DTypeLike | None = None,
-    *,
-    dim: builtins.int | None = None,
-    dims: builtins.int | None = None,
-) -> Tensor:
-    """`cumprod`, with NaN counted as 1."""
-
-def nancumsum(
-    x: TensorLike,
-    axis: builtins.int | None = None,
-    dtype: DTypeLike | None = None,
-    *,
-    dim: builtins.int | None = None,
-    dims: builtins.int | None = None,
-) -> Tensor:
-    """`cumsum`, with NaN counted as 0."""
-
-def nanmax(
-    x: TensorLike,
-    axis: Axis = None,
-    *,
-    keepdims: builtins.bool = False,
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Tensor:
-    """The largest of the elements that are not NaN, or NaN if there is none."""
-
-@overload
-def nanmedian(
-    x: TensorLike, axis: Axis = None, *, keepdims: builtins.bool = False, dims: Axis = None
-) -> Tensor:
-    """The `median` of the elements that are not NaN.
-
-    As in PyTorch too. The lower of two middle values that are not NaN, and along `dim` the pair `(values, indices)`.
-    """
-
-@overload
-def nanmedian(x: TensorLike, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Any: ...
-def nanmin(
-    x: TensorLike,
-    axis: Axis = None,
-    *,
-    keepdims: builtins.bool = False,
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Tensor:
-    """The smallest of the elements that are not NaN, or NaN if there is none."""
-
-def nanpercentile(
-    x: TensorLike,
-    q: TensorLike,
-    axis: Axis = None,
-    *,
-    keepdims: builtins.bool = False,
-    method: str = "linear",
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Tensor:
-    """The `percentile` of the elements that are not NaN."""
-
-def nanprod(
-    x: TensorLike,
-    axis: Axis = None,
-    dtype: DTypeLike | None = None,
-    *,
-    keepdims: builtins.bool = False,
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Tensor:
-    """`prod`, with NaN counted as 1."""
-
-@overload
-def nanquantile(
-    x: TensorLike,
-    q: TensorLike,
-    axis: Axis = None,
-    keepdims: builtins.bool = False,
-    *,
-    method: str = "linear",
-    interpolation: str | None = None,
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Tensor:
-    """The `quantile` of the elements that are not NaN."""
-
-@overload
-def nanquantile(
-    x: TensorLike,
-    q: TensorLike,
-    axis: Axis,
-    setting: DTypeLike | builtins.bool | None,
-    /,
-    *more: Any,
-    keepdims: builtins.bool = False,
-    method: str = "linear",
-    interpolation: str | None = None,
-    keepdim: builtins.bool = False,
-) -> Tensor: ...
-def nanstd(
-    x: TensorLike,
-    axis: Axis = None,
-    *,
-    ddof: builtins.float = 0,
-    keepdims: builtins.bool = False,
-    dim: Axis = None,
-    dims: Axis = None,
-    correction: builtins.float = 0,
-    keepdim: builtins.bool = False,
-) -> Tensor:
-    """The square root of `nanvar`."""
-
-def nanvar(
-    x: TensorLike,
-    axis: Axis = None,
-    *,
-    ddof: builtins.float = 0,
-    keepdims: builtins.bool = False,
-    dim: Axis = None,
-    dims: Axis = None,
-    correction: builtins.float = 0,
-    keepdim: builtins.bool = False,
-) -> Tensor:
-    """The `var` of the elements that are not NaN. It is NaN where there are at most `ddof` of them."""
-
-def nextafter(x: TensorLike, y: TensorLike, /, *, dtype: DTypeLike | None = None) -> Tensor:
-    """The float next to `x` in the direction of `y`."""
-
-def percentile(
-    x: TensorLike,
-    q: TensorLike,
-    axis: Axis = None,
-    *,
-    keepdims: builtins.bool = False,
-    method: str = "linear",
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Tensor:
-    """`quantile`, with `q` from 0 to 100."""
-
-def polyadd(a: TensorLike, b: TensorLike) -> Tensor:
-    """The coefficients of the sum of two polynomials."""
-
-def polyder(p: TensorLike, m: builtins.int = 1) -> Tensor:
-    """The coefficients of a polynomial's `m`th derivative."""
-
-def polyint(p: TensorLike, m: builtins.int = 1) -> Tensor:
-    """The coefficients of a polynomial's `m`th antiderivative, whose constants are 0."""
-
-def polysub(a: TensorLike, b: TensorLike) -> Tensor:
-    """The coefficients of the difference of two polynomials."""
-
-def polyval(p: TensorLike, x: TensorLike) -> Tensor:
-    """The polynomial with the coefficients `p`, highest power first, at `x`."""
-
-def positive(x: TensorLike) -> Tensor:
-    """`+x`, which is a copy."""
-
-@overload
-def quantile(
-    x: TensorLike,
-    q: TensorLike,
-    axis: Axis = None,
-    keepdims: builtins.bool = False,
-    *,
-    method: str = "linear",
-    interpolation: str | None = None,
-    dim: Axis = None,
-    dims: Axis = None,
-    keepdim: builtins.bool = False,
-) -> Tensor:
-    """The value below which a fraction `q` of the elements lie. It is NaN if any element is.
-
-    Args:
-        x: The values.
-        q: One fraction or several, from 0 to 1.
-        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
-        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
-        method: What to take between two elements: "linear", "lower", "higher", "nearest" or "midpoint".
-        interpolation: PyTorch's name for `method`.
-
-    Returns:
-        The axes of `q`, followed by those of `x` that are not reduced.
-
-    Examples:
-        >>> tg.quantile(tg.tensor([4.0, 1.0, 2.0]), [0.5, 0.75]).tolist()
-        [2.0, 3.0]
-    """
-
-@overload
-def quantile(
-    x: TensorLike,
-    q: TensorLike,
-    axis: Axis,
-    setting: DTypeLike | builtins.bool | None,
-    /,
-    *more: Any,
-    keepdims: builtins.bool = False,
-    method: str = "linear",
-    interpolation: str | None = None,
-    keepdim: builtins.bool = False,
-) -> Tensor: ...
-
-radians = deg2rad
-
-@overload
-def renorm(x: TensorLike, p: builtins.float, axis: builtins.int, maxnorm: builtins.float) -> Tensor:
-    """Scale down each slice along an axis whose p-norm exceeds `maxnorm`, so that it has that norm."""
-
-@overload
-def renorm(x: TensorLike, p: builtins.float, *, dim: builtins.int, maxnorm: builtins.float) -> Tensor: ...
-@overload
-def renorm(x: TensorLike, p: builtins.float, *, dims: builtins.int, maxnorm: builtins.float) -> Tensor: ...
-def resize(x: TensorLike, new_shape: Any) -> Tensor:
-    """The elements in order, repeated or cut short so as to fill a new shape."""
-
-right_shift = bitwise_right_shift
-
-def rot90(
-    x: TensorLike,
-    k: builtins.int = 1,
-    axes: Sequence[builtins.int] = (0, 1),
-    *,
-    dims: Sequence[builtins.int] | None = None,
-    diagonal: builtins.int = 1,
-) -> Tensor:
-    """A view turned by `k` right angles, from the first of two axes towards the second."""
-
-@overload
-def select(x: TensorLike, axis: builtins.int, index: builtins.int | Tensor) -> Tensor:
-    """As in PyTorch: a view of the slice at one position along an axis."""
-
-@overload
-def select(x: TensorLike, *, dim: builtins.int, index: builtins.int | Tensor) -> Tensor: ...
-@overload
-def select(x: TensorLike, *, dims: builtins.int, index: builtins.int | Tensor) -> Tensor: ...
-@overload
-def select_scatter(x: TensorLike, src: TensorLike, axis: builtins.int, index: builtins.int) -> Tensor:
-    """`x`, with `src` in place of the slice at one position along an axis."""
-
-@overload
-def select_scatter(x: TensorLike, src: TensorLike, *, dim: builtins.int, index: builtins.int) -> Tensor: ...
-@overload
-def select_scatter(x: TensorLike, src: TensorLike, *, dims: builtins.int, index: builtins.int) -> Tensor: ...
-def signbit(x: TensorLike) -> Tensor:
-    """True where the sign is negative, as it is for -0.0."""
-
-def slice_scatter(
-    x: TensorLike,
-    src: TensorLike,
-    axis: builtins.int = 0,
-    start: builtins.int | None = None,
-    end: builtins.int | None = None,
-    step: builtins.int = 1,
-    *,
-    dim: builtins.int = 0,
-    dims: builtins.int = 0,
-) -> Tensor:
-    """`x`, with `src` in place of `start:end:step` along an axis."""
-
-def std_mean(
-    x: TensorLike,
-    axis: Axis | builtins.bool = None,
-    unbiased: builtins.bool = True,
-    keepdims: builtins.bool = False,
-    *,
-    ddof: builtins.float | None = None,
-    dim: Axis | builtins.bool = None,
-    dims: Axis | builtins.bool = None,
-    keepdim: builtins.bool = False,
-    correction: builtins.float | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The standard deviation and the mean. The arguments are those of `var_mean`."""
-
-def trapezoid(
-    y: TensorLike,
-    x: TensorLike | None = None,
-    dx: TensorLike = 1.0,
-    axis: builtins.int = -1,
-    *,
-    dim: builtins.int = -1,
-    dims: builtins.int = -1,
-) -> Tensor:
-    """The integral along an axis by the trapezoidal rule, of samples taken at `x`, or else `dx` apart."""
-
-trapz = trapezoid
-
-@overload
-def tril_indices(n: builtins.int, k: builtins.int = 0, m: builtins.int | None = None) -> tuple[Tensor, ...]:
-    """The rows and the columns of the places on and below diagonal `k` of an `n` by `m` matrix.
-
-    As in PyTorch too. Given `(row, col, offset)`, the result is one tensor with two rows.
-    """
-
-@overload
-def tril_indices(
-    row: builtins.int,
-    col: builtins.int,
-    offset: builtins.int = 0,
-    *,
-    dtype: DTypeLike = np.int64,
-    device: Any = None,
-) -> Tensor: ...
-@overload
-def triu_indices(n: builtins.int, k: builtins.int = 0, m: builtins.int | None = None) -> tuple[Tensor, ...]:
-    """The rows and the columns of the places on and above diagonal `k` of an `n` by `m` matrix.
-
-    As in PyTorch too. Given `(row, col, offset)`, the result is one tensor with two rows.
-    """
-
-@overload
-def triu_indices(
-    row: builtins.int,
-    col: builtins.int,
-    offset: builtins.int = 0,
-    *,
-    dtype: DTypeLike = np.int64,
-    device: Any = None,
-) -> Tensor: ...
-def unique(
-    x: TensorLike,
-    *,
-    sorted: builtins.bool = True,
-    return_index: builtins.bool = False,
-    return_inverse: builtins.bool = False,
-    return_counts: builtins.bool = False,
-    axis: builtins.int | None = None,
-    equal_nan: builtins.bool = False,
-    dim: builtins.int | None = None,
-    dims: builtins.int | None = None,
-) -> Any:
-    """The distinct elements, or the distinct slices along an axis, in ascending order.
-
-    Args:
-        x: The values. The first of several that are equal gets the gradient.
-        sorted: Has no effect, since the result is always in order.
-        return_index: Also return where each first occurs.
-        return_inverse: Also return, for each element or slice of `x`, its position in the result.
-        return_counts: Also return how often each occurs.
-        axis: The axis whose slices are compared, or None for single elements. Also spelled `dim`.
-        equal_nan: Whether all NaNs count as one value, as they do in `np.unique`.
-
-    Returns:
-        The values, or a tuple of them and of what else was asked for.
-
-    Examples:
-        >>> values, counts = tg.unique(tg.tensor([3, 1, 3]), return_counts=True)
-        >>> values.tolist(), counts.tolist()
-        ([1, 3], [1, 2])
-    """
-
-def unique_consecutive(
-    x: TensorLike,
-    return_inverse: builtins.bool = False,
-    return_counts: builtins.bool = False,
-    axis: builtins.int | None = None,
-    *,
-    dim: builtins.int | None = None,
-    dims: builtins.int | None = None,
-) -> Any:
-    """The first of each run of equal elements, or of equal slices along an axis. See `unique`."""
-
-@overload
-def unravel_index(indices: TensorLike, shape: Any) -> tuple[Tensor, ...]:
-    """For positions in the flattened tensor of a shape, their indices along each axis."""
-
-@overload
-def unravel_index(indices: TensorLike, *, size: Any) -> tuple[Tensor, ...]: ...
-def unwrap(
-    x: TensorLike,
-    discont: builtins.float | None = None,
-    axis: builtins.int = -1,
-    *,
-    period: builtins.float = 6.283185307179586,
-    dim: builtins.int = -1,
-    dims: builtins.int = -1,
-) -> Tensor:
-    """Add whole periods to the elements, so that no jump along an axis exceeds half a period or `discont`."""
-
-def vander(x: TensorLike, N: builtins.int | None = None, increasing: builtins.bool = False) -> Tensor:
-    """A matrix with `N` powers of each element of a vector in a row. By default it is square."""
-
-def var_mean(
-    x: TensorLike,
-    axis: Axis | builtins.bool = None,
-    unbiased: builtins.bool = True,
-    keepdims: builtins.bool = False,
-    *,
-    ddof: builtins.float | None = None,
-    dim: Axis | builtins.bool = None,
-    dims: Axis | builtins.bool = None,
-    keepdim: builtins.bool = False,
-    correction: builtins.float | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The variance and the mean. As in PyTorch, the divisor is by default the count less one.
-
-    Args:
-        x: The values.
-        axis: The axis or axes to reduce, or None for all. Also spelled `dim`.
-        unbiased: If False, the divisor is the count.
-        keepdims: Whether the reduced axes stay, with size 1. Also spelled `keepdim`.
-        ddof: What is taken off the count, in place of `unbiased`. Also spelled `correction`.
-
-    Returns:
-        `(variance, mean)`.
-    """
-
-def vecmat(v: TensorLike, a: TensorLike) -> Tensor:
-    """The product of each vector in a batch, conjugated, with its matrix. The batches broadcast."""
-
-def vsplit(x: TensorLike, indices_or_sections: Any) -> list[Tensor]:
-    """`split` along the first axis."""
-
-def bartlett_window(
-    window_length: builtins.int,
-    periodic: builtins.bool = True,
-    *,
-    dtype: DTypeLike | None = None,
-    **leaf: Unpack[LeafOptions],
-) -> Tensor:
-    """A triangle. See `hann_window`."""
-
-def blackman_window(
-    window_length: builtins.int,
-    periodic: builtins.bool = True,
-    *,
-    dtype: DTypeLike | None = None,
-    **leaf: Unpack[LeafOptions],
-) -> Tensor:
-    """A sum of three cosines, with low side lobes. See `hann_window`."""
-
-def hamming_window(
-    window_length: builtins.int,
-    periodic: builtins.bool = True,
-    alpha: builtins.float = 0.54,
-    beta: builtins.float = 0.46,
-    *,
-    dtype: DTypeLike | None = None,
-    **leaf: Unpack[LeafOptions],
-) -> Tensor:
-    """`alpha - beta * cos(angle)` over one turn. See `hann_window`."""
-
-def hann_window(
-    window_length: builtins.int,
-    periodic: builtins.bool = True,
-    *,
-    dtype: DTypeLike | None = None,
-    **leaf: Unpack[LeafOptions],
-) -> Tensor:
-    """A raised cosine. A `periodic` window suits `stft`, and a symmetric one the design of filters."""
-
-def kaiser_window(
-    window_length: builtins.int,
-    periodic: builtins.bool = True,
-    beta: builtins.float = 12.0,
-    *,
-    dtype: DTypeLike | None = None,
-    **leaf: Unpack[LeafOptions],
-) -> Tensor:
-    """A Bessel function's bell, which a larger `beta` makes narrower. See `hann_window`."""
-
-def istft(
-    x: TensorLike,
-    n_fft: builtins.int,
-    hop_length: builtins.int | None = None,
-    win_length: builtins.int | None = None,
-    window: TensorLike | None = None,
-    center: builtins.bool = True,
-    normalized: builtins.bool = False,
-    onesided: builtins.bool | None = None,
-    length: builtins.int | None = None,
-    return_complex: builtins.bool = False,
-) -> Tensor:
-    """The signal whose `stft` is nearest to `x`, by least squares. It takes the arguments of `stft`.
-
-    The signal is cut, or padded with zeros, to `length`. It is real unless `return_complex` is set.
-    """
-
-def stft(
-    x: TensorLike,
-    n_fft: builtins.int,
-    hop_length: builtins.int | None = None,
-    win_length: builtins.int | None = None,
-    window: TensorLike | None = None,
-    center: builtins.bool = True,
-    pad_mode: str = "reflect",
-    normalized: builtins.bool = False,
-    onesided: builtins.bool | None = None,
-    return_complex: builtins.bool | None = None,
-) -> Tensor:
-    """The Fourier transforms of overlapping frames of a signal.
-
-    Args:
-        x: Signals along the last axis.
-        n_fft: The points in a frame.
-        hop_length: The points from one frame to the next; by default a quarter of `n_fft`.
-        win_length: The points in the window, which is padded to `n_fft` on both sides.
-        window: What each frame is multiplied by; by default ones.
-        center: Whether to pad the signal, so that frame `t` has its middle at `t * hop_length`.
-        pad_mode: "reflect", "constant", "replicate" or "circular".
-        normalized: Whether to divide by the square root of `n_fft`.
-        onesided: Whether to leave out the negative frequencies, as by default for a real signal.
-        return_complex: With False, the real and imaginary parts lie along one more axis.
-
-    Returns:
-        Complex numbers of shape (..., frequencies, frames).
-
-    Examples:
-        >>> tg.stft(tg.randn(2, 160), 32, window=tg.hann_window(32)).shape
-        (2, 17, 21)
-    """
-
-def spmm(a: Any, b: Any) -> Tensor:
-    """`a @ b`, where one is a SciPy sparse matrix or array. The operator and `matmul` come here too.
-
-    Args:
-        a: Sparse, of shape `(n, k)`; or dense, of shape `(..., k)`.
-        b: Dense, of shape `(k,)` or `(..., k, m)`; or sparse, of shape `(k, m)`.
-
-    Returns:
-        A dense tensor, in the shape that `matmul` gives. The gradient flows to the dense operand.
-
-    Examples:
-        >>> from scipy.sparse import csr_array
-        >>> (csr_array([[0, 2], [1, 0]]) @ tg.tensor([3, 4])).tolist()
-        [8, 3]
-    """
 
 abs = absolute
 acos = arccos
@@ -3710,31 +3739,3 @@ def triangular_solve(
     unitriangular: builtins.bool = False,
 ) -> TriangularSolution:
     """`linalg.solve_triangular`, with `b` first. With `transpose`, it solves for `a.mT`."""
-
-def binomial(count: TensorLike, prob: TensorLike, generator: Generator | None = None) -> Tensor:
-    """The number of successes in `count` trials that each have the probability `prob`, as a float."""
-
-def i0(x: TensorLike) -> Tensor:
-    """The modified Bessel function of the first kind, of order 0."""
-
-def igamma(a: TensorLike, x: TensorLike) -> Tensor:
-    """The regularised lower incomplete gamma function: the probability that Gamma(a, 1) is below `x`."""
-
-def igammac(a: TensorLike, x: TensorLike) -> Tensor:
-    """`1 - gammainc(a, x)`, which stays accurate for large `x`."""
-
-def mvlgamma(x: TensorLike, p: builtins.int) -> Tensor:
-    """The logarithm of the multivariate gamma function of dimension `p`, for elements above `(p - 1) / 2`."""
-
-def poisson(rate: TensorLike, generator: Generator | None = None) -> Tensor:
-    """A count from the Poisson distribution of each rate, as a float."""
-
-def randint_like(
-    x: Tensor,
-    low: builtins.int = 0,
-    high: builtins.int | None = None,
-    *,
-    generator: Generator | None = None,
-    **options: Unpack[CreationOptions],
-) -> Tensor:
-    """`randint` in the shape, and by default the dtype, of `x`."""

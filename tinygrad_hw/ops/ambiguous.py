@@ -211,7 +211,9 @@ def _either(numpys: Function, pytorchs: Function, read: Callable[..., str]) -> F
     """The function that gives each call to the library that `read` names."""
 
     @functools.wraps(numpys, updated=())
-    def call(x: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if x is None and (x := kwargs.pop("input", None)) is None:
+            raise TypeError(f"{numpys.__name__} needs its first argument")
         reading = read(x, args, kwargs)
         if reading is PYTORCH:
             return pytorchs(x, *args, **kwargs)

@@ -51,7 +51,7 @@ def unique(
     return_inverse: bool = False,
     return_counts: bool = False,
     axis: int | None = None,
-    equal_nan: bool = False,
+    equal_nan: bool | None = None,
 ) -> Any:
     """The distinct elements, or the distinct slices along an axis, in ascending order.
 
@@ -62,7 +62,8 @@ def unique(
         return_inverse: Also return, for each element or slice of `x`, its position in the result.
         return_counts: Also return how often each occurs.
         axis: The axis whose slices are compared, or None for single elements. Also spelled `dim`.
-        equal_nan: Whether all NaNs count as one value, as they do in `np.unique`.
+        equal_nan: Whether all NaNs count as one value, as in NumPy, or each as its own, as in PyTorch.
+            It must be given if there are several.
 
     Returns:
         The values, or a tuple of them and of what else was asked for.
@@ -75,7 +76,12 @@ def unique(
     x = asarray(x)
     array = concrete_value(x, "unique, which gives a shape that depends on the data,")
     array = array if axis is None else np.atleast_1d(array)
-    _, first, inverse, counts = np.unique(array, True, True, True, axis, equal_nan=equal_nan)
+    if equal_nan is None and axis is None and np.isnan(array).sum() > 1:
+        raise ValueError(
+            "unique counts all NaNs as one value in NumPy, but each as its own in PyTorch. "
+            "Pass equal_nan=True for NumPy's, or equal_nan=False for PyTorch's."
+        )
+    _, first, inverse, counts = np.unique(array, True, True, True, axis, equal_nan=bool(equal_nan))
     inverse = inverse.reshape(x.shape if axis is None else -1)
     extras = (return_index, first), (return_inverse, inverse), (return_counts, counts)
     return _with_extras(take(x, first, axis), *extras)

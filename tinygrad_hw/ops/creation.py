@@ -19,6 +19,8 @@ from ..core.pairs import ValuesAndIndices
 from ..core.primitive import to_array
 from ..core.tensor import LeafOptions, Tensor, wrap
 
+_ARRAYS = (np.ndarray, np.generic)
+
 
 @register
 def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
@@ -29,12 +31,13 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
                 "a tensor is made from values and a dtype, not from sizes. "
                 f"For PyTorch's Tensor({data}, {dtype}), write tg.empty({data}, {dtype})."
             )
-        if isinstance(data, (list, tuple)) and any(isinstance(leaf, Tensor) for leaf in tree.leaves(data)):
+        leaves = tree.leaves(data) if isinstance(data, (list, tuple)) else [data]
+        if any(isinstance(leaf, Tensor) for leaf in leaves):
             if isinstance(data, ValuesAndIndices):
                 data.refuse()
             data = OPS["stack"](data)
         else:
-            if dtype is not None and isinstance(data, np.ndarray | np.generic) and is_complex(data.dtype):
+            if dtype is not None and any(map(_is_complex_array, leaves)):
                 return asarray(asarray(data), dtype)  # NumPy's cast would drop imaginary parts.
             array = to_array(data, dtype)
             if state.grad_enabled and is_inexact(array.dtype) and is_marked(data):
@@ -42,6 +45,10 @@ def asarray(data: Any, dtype: DTypeLike | None = None) -> Tensor:
             return wrap(array) if state.trace is None else state.trace.constant(array)
     result: Tensor = data if dtype is None or data.dtype == dtype else data.astype(dtype)
     return result
+
+
+def _is_complex_array(value: Any) -> bool:
+    return isinstance(value, _ARRAYS) and is_complex(value.dtype)
 
 
 def as_floats(data: Any) -> Tensor:

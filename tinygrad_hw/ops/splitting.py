@@ -79,11 +79,11 @@ def split_with_sizes(x: TensorLike, sizes: Any, axis: int = 0) -> list[Tensor]:
 
 @returns_views
 @op
-def chunk(x: TensorLike, chunks: int, axis: int = 0) -> list[Tensor]:
+def chunk(x: TensorLike, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
     """As in PyTorch: at most `chunks` parts, all of one size but for a short last one."""
     length = axis_length(asarray(x), axis)
     size = -(-length // _positive(chunks, "chunks"))  # Rounded up.
-    return split_with_sizes(x, size or [0] * chunks, axis)
+    return tuple(split_with_sizes(x, size or [0] * chunks, axis))
 
 
 @returns_views

@@ -294,3 +294,23 @@ def test_a_saved_weight_is_the_one_that_the_call_had(wrap):
     assert wrap(tg.vmap(first))(tg.tensor([2.0, 3.0], tg.float32)).tolist() == [12, 27]
     assert wrap(tg.grad(first))(tg.full((), 2.0)).item() == 12
     assert wrap(tg.grad(first))(model.weight).item() == 6
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tg.jit])
+def test_an_argument_that_is_written_through_data_and_returned_has_a_gradient(wrap):
+    class Assign(Function):
+        @staticmethod
+        def forward(ctx, scratch, value, index):
+            ctx.index = index
+            scratch.data[index] = value
+            return scratch
+
+        @staticmethod
+        def backward(ctx, g):
+            return g, g[ctx.index], None
+
+    def loss(x):
+        stages = Assign.apply(Assign.apply(tg.zeros(2), x, 0), x * x, 1)
+        return stages.sum()
+
+    assert wrap(tg.grad(loss))(tg.full((), 3.0)).item() == 7

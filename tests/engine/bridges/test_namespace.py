@@ -12,7 +12,7 @@ def test_the_usual_first_lines_of_a_script():
     from tinygrad_hw.nn.modules.batchnorm import _BatchNorm
     from tinygrad_hw.nn.parameter import Parameter
     from tinygrad_hw.utils.checkpoint import checkpoint
-    from tinygrad_hw.utils.data import DataLoader
+    from tinygrad_hw.utils.data import WeightedRandomSampler
 
     device = tg.device("cuda" if tg.cuda.is_available() else "cpu")
     layer = nn.Linear(2, 2).to(device)
@@ -23,8 +23,20 @@ def test_the_usual_first_lines_of_a_script():
     assert script is tg.jit.script and isinstance(nn.BatchNorm2d(1), _BatchNorm)
     with tg.autocast("cpu", enabled=False):
         assert checkpoint(layer, x, use_reentrant=False).equal(tg.jit.script(layer)(x))
-    with pytest.raises(NotImplementedError, match="from_dlpack"):
-        DataLoader([])
+    with pytest.raises(NotImplementedError, match="use PyTorch's"):
+        WeightedRandomSampler([])
+
+
+def test_a_scaler_for_a_missing_gpu_only_steps():
+    tg.backends.cuda.matmul.allow_tf32 = True
+    tg.set_float32_matmul_precision("high")
+    weight = nn.Parameter(tg.ones(()))
+    optimizer, scaler = tg.optim.SGD([weight], lr=1), tg.cuda.amp.GradScaler()
+    scaler.scale(3 * weight).backward()
+    scaler.unscale_(optimizer)
+    scaler.step(optimizer)
+    scaler.update()
+    assert weight.item() == -2
 
 
 def test_fork_rng_puts_the_random_state_back():
@@ -48,7 +60,8 @@ def test_the_old_constructors():
         (lambda: nn.ReLU().cuda(), "CPU only"),
         (lambda: tg.cuda.current_device(), "CPU only"),
         (lambda: tg.autocast("cpu"), "mixed precision"),
-        (lambda: tg.amp.GradScaler(), "mixed precision"),
+        (lambda: tg.amp.GradScaler("cpu"), "mixed precision"),
+        (lambda: tg.sparse.FloatTensor, "SciPy"),
         (lambda: tg.autograd.gradcheck, "check_gradients"),
         (lambda: tg.expand_as, r"x\.expand_as"),
         (lambda: nn.Linaer, "did you mean Linear"),
@@ -80,3 +93,16 @@ def test_containers_as_models_use_them():
     assert layers[0] is None and len(layers) == 3 and list(layers.state_dict()) == ["1.weight"]
     assert layers.get_parameter("1.weight") is layers[1].weight
     assert (nn.Sequential(tg.neg) + nn.Sequential(nn.ReLU()))(tg.tensor(-2)).item() == 2
+
+
+def test_an_assigned_buffer_is_registered():
+    class Counter(nn.Module):
+        def __init__(self):
+            self.total = nn.Buffer(tg.zeros(()))
+            self.scratch = nn.Buffer(tg.zeros(()), persistent=False)
+
+    model = Counter()
+    model.total = model.total + 1
+    model.late, model.late_scratch = nn.Buffer(2.0), nn.Buffer(3.0, persistent=False)
+    assert len(list(model.buffers())) == 4 and not list(model.parameters())
+    assert {name: x.item() for name, x in model.state_dict().items()} == {"total": 1, "late": 2}

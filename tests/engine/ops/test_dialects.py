@@ -176,3 +176,16 @@ def test_what_numpy_copies_can_be_written_and_shares_nothing(copy):
     assert x.tolist() == ARRAY.tolist()
     x.zero_()
     assert (result == 9).all()
+
+
+def test_unique_asks_what_several_nans_count_as():
+    x = tg.tensor([np.nan, 1, np.nan])
+    assert [len(tg.unique(x, equal_nan=equal)) for equal in (True, False)] == [2, 3]
+    with pytest.raises(ValueError, match="equal_nan"):
+        tg.unique(x)
+
+
+@pytest.mark.parametrize("data", [[np.complex64(1j)], [[1.0], np.array([1j])]])
+def test_a_list_never_loses_its_imaginary_parts(data):
+    with pytest.raises(TypeError, match="imag"):
+        tg.tensor(data, tg.float32)
