@@ -10,18 +10,13 @@ import re
 import textwrap
 import warnings
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import typer
 
 import tinygrad_hw as tg
 
-
-class Exhibit(NamedTuple):
-    title: str
-    text: str
-    code: str  # Every `.save("name.svg")` in it becomes a picture on the page.
-
+from .gallery_models import MODELS, Exhibit
 
 INTRODUCTION = """# Gallery
 
@@ -32,22 +27,18 @@ tooltips. [Drawing graphs](drawing.md) explains the shapes and the options.
 """
 
 EXHIBITS = [
+    *MODELS,
     Exhibit(
         "A scalar expression",
         "This is one neuron and its squared error, drawn after `backward()`.",
         """
-        import tinygrad_hw as tg
-        from tinygrad_hw import models, nn, optim
-        from tinygrad_hw.models import isolet
-
-        tg.manual_seed(0)
         x = tg.tensor(2.0, requires_grad=True, name="x")
         w = tg.tensor(-3.0, requires_grad=True, name="w")
         b = tg.tensor(6.5, requires_grad=True, name="b")
         loss = ((w * x + b).tanh() - 1) ** 2
         loss.name = "loss"
         loss.backward()
-        tg.draw(loss).save("expression.svg")
+        tg.draw(loss, direction="LR").save("expression.svg")
         """,
     ),
     Exhibit(
@@ -55,8 +46,8 @@ EXHIBITS = [
         "The first picture shows the whole backward pass, with the values that each rule needs from the "
         "forward pass. The second shows its fourth step.",
         """
-        tg.draw(loss, view="backward").save("backward.svg")
-        tg.backward_steps(loss)[3].save("step.svg")
+        tg.draw(loss, view="backward", direction="LR").save("backward.svg")
+        tg.backward_steps(loss, direction="LR")[3].save("step.svg")
         """,
     ),
     Exhibit(
@@ -67,10 +58,27 @@ EXHIBITS = [
         """,
     ),
     Exhibit(
+        "A style of your own",
+        "This is the same classifier, from left to right, in the dark theme, with a title and other names.",
+        """
+        tg.draw(
+            models.HeartClassifier(),
+            tg.randn(32, 13),
+            direction="LR",
+            title="Predicting heart disease",
+            show_parameters=False,
+            rename={"x": "patients", "output": "risk", "Linear": "Dense"},
+            theme="dark",
+        ).save("styled.svg")
+        """,
+    ),
+    Exhibit(
         "The ISOLET architectures",
         "In order, these are logistic regression, the single, double and triple layer, the RBF hybrid and "
         "the SVM-like network.",
         """
+        from tinygrad_hw.models import isolet
+
         rows = tg.randn(32, 617)
         tg.draw(isolet.logistic_regression(), rows, depth=1).save("logistic-regression.svg")
         tg.draw(isolet.single_layer(), rows, depth=1).save("single-layer.svg")
@@ -139,7 +147,7 @@ EXHIBITS = [
         "Skips and masks",
         "An arrow between repeats says which rounds it joins. A mask leads back to what it was made from.",
         """
-        class UNet(nn.Module):
+        class Hourglass(nn.Module):
             def __init__(self):
                 self.down = nn.ModuleList(nn.Conv2d(8, 8, 3, padding=1) for _ in range(5))
                 self.up = nn.ModuleList(nn.Conv2d(16, 8, 3, padding=1) for _ in range(5))
@@ -158,7 +166,7 @@ EXHIBITS = [
             return losses[labels != -100].mean()
 
 
-        tg.draw(UNet(), tg.randn(1, 8, 32, 32), depth=1).save("skips.svg")
+        tg.draw(Hourglass(), tg.randn(1, 8, 32, 32), depth=1).save("skips.svg")
         tg.draw(mean_loss, tg.rand(4, 16), tg.randint(0, 9, (4, 16))).save("mask.svg")
         """,
     ),

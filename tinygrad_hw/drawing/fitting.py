@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
 from typing import TypeAlias
 
 from .bending import bent_course, is_tidy
@@ -41,7 +41,7 @@ def _batches(diagram: Diagram) -> Iterator[list[Choice]]:
     across, (inside, frames) = plain_course(diagram).across, unframed(diagram)
     is_free = diagram.style.direction is None and not is_tangled(diagram)
     straight = {across: sheet_of(diagram, Course(across))}
-    bent = _bent(inside) if is_free else ()
+    bent = _bent(inside) if is_free else []
     yield [(straight[across], 1), *((framed(each, frames), _BENT) for each in bent)]
     # Words run across, so a chain is shorter downwards, and a fan is narrower across.
     if is_free and straight[across].width > straight[across].height:
@@ -51,11 +51,14 @@ def _batches(diagram: Diagram) -> Iterator[list[Choice]]:
         yield [(framed(each, frames), handicap) for each, handicap in _wrappings(inside, sheet, across)]
 
 
-def _bent(diagram: Diagram) -> Iterator[Sheet]:
+def _bent(diagram: Diagram) -> list[Sheet]:
     """Holding each arm together usually keeps them from crossing, but not always."""
     if course := bent_course(diagram):
-        sheets = (sheet_of(diagram, each) for each in (course, course._replace(arms=())))
-        yield from islice((sheet for sheet in sheets if is_tidy(sheet, diagram, course)), 1)
+        for each in (course, course._replace(arms=())):
+            with suppress(ValueError):  # Graphviz is less sure with rows that run across boxes.
+                if is_tidy(sheet := sheet_of(diagram, each), diagram, course):
+                    return [sheet]
+    return []
 
 
 def _merit(sheet: Sheet, diagram: Diagram) -> float:

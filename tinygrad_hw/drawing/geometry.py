@@ -69,9 +69,10 @@ class Sheet(NamedTuple):
 
     def outline(self, name: str) -> Stroke:
         """Or an edge's line."""
-        first = self.items[name][0]
-        assert isinstance(first, Stroke)
-        return first
+        match self.items[name]:
+            case [Stroke() as first, *_]:
+                return first
+        raise ValueError("Graphviz found no way for an edge. Show less of the graph, with depth= or expand=.")
 
     def moved(self, right: float, down: float) -> Sheet:
         items = {name: [item.moved(right, down) for item in items] for name, items in self.items.items()}

@@ -32,7 +32,9 @@ def lay_out(dot: str) -> dict[str, Any]:
         return address
 
     length_at = copied_in(bytes(4))
-    start = exports["graphviz_render"](store, *map(copied_in, [dot.encode(), b"json", b"dot"]), length_at)
+    arguments, start = map(copied_in, [dot.encode(), b"json", b"dot"]), 0
+    with suppress(wasmtime.Trap):  # Graphviz crashed.
+        start = exports["graphviz_render"](store, *arguments, length_at)
     if not start:
         raise ValueError("Graphviz could not lay out this picture. Show less of it, with depth= or expand=.")
     length = int.from_bytes(memory.read(store, length_at, length_at + 4), "little")
