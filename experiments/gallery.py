@@ -64,9 +64,9 @@ EXHIBITS = [
         tg.draw(
             models.HeartClassifier(),
             tg.randn(32, 13),
+            depth=1,
             direction="LR",
             title="Predicting heart disease",
-            show_parameters=False,
             rename={"x": "patients", "output": "risk", "Linear": "Dense"},
             theme="dark",
         ).save("styled.svg")

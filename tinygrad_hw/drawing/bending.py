@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .course import Course
 from .diagram import Diagram, Edge, Kind, Shape, common_box
-from .geometry import Sheet, along, bounds_of
+from .geometry import Sheet, along, bounds_of, within
 
 _MOST_ON_A_SKIP = 2  # Vertices, such as a feature pyramid's lateral layer, or a crop.
 _MOST_SKIPS_EACH = 2  # What goes to more places, as a time embedding does, belongs to no level.
@@ -25,8 +25,9 @@ def bent_course(diagram: Diagram) -> Course | None:
     spine = diagram.spine()
     skips = _skips(spine, edges)
     nest = _deepest_nest(skips)
-    # Two may nest by chance, as a residual block's does in a longer skip.
-    is_plain_pair = len(nest) == len(skips) == 2 and all(len(skip.vertices) == 2 for skip in nest)
+    # Two skips may nest by chance, so they count only in a graph that has no other branch.
+    has_branches = not {*spine} >= {edge.target for edge in edges if edge.target.kind is not Kind.OUTPUT}
+    is_plain_pair = len(nest) == len(skips) == 2 and not has_branches
     if not (len(nest) > 2 or is_plain_pair) or 2 * (nest[0].end - nest[0].start) < len(spine) - 4:
         return None
     inner = nest[-1]
@@ -110,11 +111,11 @@ def is_tidy(sheet: Sheet, diagram: Diagram, course: Course) -> bool:
     bounds = {shape: bounds_of(sheet.outline(shape.id)) for shape in diagram.shapes if not shape.is_box}
     if any(bounds[level[0]] > bounds[level[-1]] for level in course.levels):
         return False
-    return not any(
-        left < x < right and top < y < bottom
+    lines = {
+        edge[:2]: along(sheet.outline(name).points)
         for name, edge in diagram.edges_by_id().items()
         if edge.target in course.returning and edge.source not in course.returning
-        for x, y in along(sheet.outline(name).points, samples=24)
-        for vertex, (left, top, right, bottom) in bounds.items()
-        if vertex not in edge[:2]
+    }
+    return not any(
+        len(within(line, room)) for ends, line in lines.items() for x, room in bounds.items() if x not in ends
     )

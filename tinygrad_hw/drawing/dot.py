@@ -97,7 +97,7 @@ def _source(
         edge_attr={"color": _LINE, "arrowsize": "0.6", **font},
     )
     graphs: dict[str, Any] = {}
-    unseen = {"style": "invis", "margin": "0"}  # A cluster for each arm of a U keeps them from crossing over.
+    unseen = {"style": "invis", "margin": "6"}  # A cluster for each arm of a U keeps them from crossing over.
     arms = [graphviz.Digraph(f"cluster_arm{side}", graph_attr=unseen) for side in range(len(course.arms))]
 
     def around(shape: Shape) -> Any:

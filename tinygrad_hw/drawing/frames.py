@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from . import lettering
-from .captions import caption_of
+from .clearing import caption_of
 from .diagram import Diagram, Kind, Shape
 from .dot import box_looks
 from .geometry import Sheet, Stroke, rounded
@@ -38,6 +40,6 @@ def _framed(sheet: Sheet, box: Shape) -> Sheet:
     width, height = max(sheet.width, room) + 2 * _MARGIN, sheet.height + drop + 2 * _MARGIN
     corners = [(width / 2, 0), (width, 0), (width, height), (0, height), (0, 0), (width / 2, 0)]
     outline = Stroke("path", rounded(corners), looks["fillcolor"], looks["color"])
-    words = caption_of(box, 0, width, (_MARGIN + drop) / 2, paths=[])
+    words = caption_of(box, 0, width, (_MARGIN + drop) / 2, lines=np.empty((0, 2)))
     inside = sheet.moved((width - sheet.width) / 2, drop + _MARGIN)
     return Sheet(width, height, inside.items | {box.id: [outline], f"{box.id}_caption": words})

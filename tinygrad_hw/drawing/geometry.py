@@ -10,12 +10,18 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
+import numpy.typing as npt
+
 from .text import Block, Cell, block_size, row_size
 
 Point: TypeAlias = tuple[float, float]
+Points: TypeAlias = npt.NDArray[np.float64]  # One in each row.
+Bounds: TypeAlias = tuple[float, float, float, float]  # Left, top, right and bottom.
 Form: TypeAlias = Literal["polygon", "polyline", "path", "ellipse"]
 
 _BASELINE = 0.35  # How far below the middle of its line a text stands, in ems.
+_SPACING = 3
 _CORNER = 10  # The radius of a rounded corner.
 
 
@@ -83,8 +89,8 @@ def rectangle(x: float, y: float, width: float, height: float, fill: str) -> Str
     return Stroke("polygon", [(x, y), (x + width, y), (x + width, y + height), (x, y + height)], fill)
 
 
-def bounds_of(stroke: Stroke) -> tuple[float, float, float, float]:
-    """Left, top, right and bottom. An ellipse counts as its centre."""
+def bounds_of(stroke: Stroke) -> Bounds:
+    """An ellipse counts as its centre."""
     xs, ys = zip(*stroke.points[: 1 if stroke.form == "ellipse" else None], strict=True)
     return min(xs), min(ys), max(xs), max(ys)
 
@@ -120,12 +126,17 @@ def _between(start: Point, end: Point, share: float) -> Point:
     return start[0] + share * (end[0] - start[0]), start[1] + share * (end[1] - start[1])
 
 
-def along(path: list[Point], samples: int = 8) -> Iterator[Point]:
-    """Points on a path, from its start to its end."""
-    yield path[0]
+def along(path: list[Point]) -> Points:
+    """Points on a path, a few points apart."""
+    curves = []
     for start in range(0, len(path) - 3, 3):
-        for step in range(1, samples + 1):
-            points = path[start : start + 4]
-            while len(points) > 1:
-                points = [_between(*pair, step / samples) for pair in pairwise(points)]
-            yield points[0]
+        controls = path[start : start + 4]
+        length = sum(math.dist(*pair) for pair in pairwise(controls))
+        t = np.linspace(0, 1, 2 + int(length / _SPACING))[:, None]
+        curves.append(np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3]) @ controls)
+    return np.vstack([path[:1], *curves]).round(3)  # So that no machine's last bits decide a layout.
+
+
+def within(points: Points, bounds: Bounds) -> Points:
+    (xs, ys), (left, top, right, bottom) = points.T, bounds
+    return points[(left < xs) & (xs < right) & (top < ys) & (ys < bottom)]

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from . import lettering
-from .captions import caption_of
-from .course import Course
+from .clearing import Clearing, caption_of, room_of
+from .course import Course, is_tangled
 from .diagram import Diagram
 from .dot import to_outlines_dot
-from .geometry import Form, Item, Point, Sheet, Stroke, bounds_of, written
+from .geometry import Form, Point, Sheet, Stroke, along, bounds_of, written
 from .layout import lay_out
-from .text import Block
+from .text import block_size
 
 _FORMS: dict[str, Form] = {"p": "polygon", "l": "polyline", "b": "path", "e": "ellipse"}  # By xdot's letters.
 _DASHES = {"dashed": (5.0, 2.0), "dotted": (1.0, 5.0), "solid": ()}
@@ -27,25 +29,31 @@ def sheet_of(diagram: Diagram, course: Course) -> Sheet:
     # Graphviz may as well put the first arm of a U on the right.
     xs = [_numbers(placed[vertex.id]["pos"])[0] for level in course.levels[:1] for vertex in level]
     reader = _Reader(right, top, sign=-1) if xs and xs[0] > xs[-1] else _Reader(left, top)
-    items: dict[str, list[Item]] = {}
-    for name, edge in diagram.edges_by_id().items():
-        words = reader.words(placed[name], "lp", lettering.of_edge(edge))
-        items[name] = [*reader.strokes(placed[name]), *words]
-    paths = [item.points for first in items.values() for item in first[:1] if isinstance(item, Stroke)]
+    edges, is_crowded = diagram.edges_by_id(), is_tangled(diagram)
+    sheet = Sheet(right - left, top - bottom, {name: [*reader.strokes(placed[name])] for name in edges})
+    lines = {name: along(sheet.outline(name).points) for name in edges}
+    all_lines, outlines, taken = np.vstack([np.empty((0, 2)), *lines.values()]), [], []
     for shape in diagram.shapes:
-        item = placed[shape.id]
+        item, block = placed[shape.id], lettering.of_shape(shape)
         if shape.is_box:
-            items[shape.id] = [outline := next(reader.strokes(item))]
-            (start, _, end, _), (_, y) = bounds_of(outline), reader.point(*_numbers(item["lp"]))
-            items[f"{shape.id}_caption"] = caption_of(shape, start, end, y, paths)
+            sheet.items[shape.id] = [outline := next(reader.strokes(item))]
+            (start, above, end, _), (_, y) = bounds_of(outline), reader.place(item, "lp")
+            sheet.items[f"{shape.id}_caption"] = caption_of(shape, start, end, y, all_lines)
+            outlines.append(along(outline.points))
+            taken.append((start, above, end, y + block_size(block)[1] / 2))
         else:
-            x, y = _numbers(item["pos"])
-            unmirrored = _Reader(x - reader.point(x, y)[0], top)
-            items[shape.id] = [
-                *unmirrored.strokes(item),
-                *reader.words(item, "pos", lettering.of_shape(shape)),
-            ]
-    return Sheet(right - left, top - bottom, items)
+            middle = reader.place(item, "pos")
+            unmirrored = _Reader(_numbers(item["pos"])[0] - middle[0], top)
+            sheet.items[shape.id] = [*unmirrored.strokes(item), *written(block, middle)]
+            taken.append(bounds_of(sheet.outline(shape.id)))
+    blocks = {name: block for name, edge in edges.items() if (block := lettering.of_edge(edge))}
+    middles = {name: reader.place(placed[name], "lp") for name in blocks}
+    taken += map(room_of, blocks.values(), middles.values())
+    clearing = Clearing(sheet[:2], np.vstack([all_lines, *outlines]), taken)
+    for name, block in blocks.items():
+        middle = middles[name] if is_crowded else clearing.place(block, middles[name], lines[name])
+        sheet.items[name] += written(block, middle)
+    return sheet
 
 
 class _Reader(NamedTuple):
@@ -58,8 +66,8 @@ class _Reader(NamedTuple):
     def point(self, x: float, y: float) -> Point:
         return self.sign * (x - self.left), self.top - y
 
-    def words(self, item: dict[str, Any], place: str, block: Block) -> list[Item]:
-        return list(written(block, self.point(*_numbers(item[place])))) if block else []
+    def place(self, item: dict[str, Any], name: str) -> Point:
+        return self.point(*_numbers(item[name]))
 
     def strokes(self, item: dict[str, Any]) -> Iterator[Stroke]:
         for name in ("_draw_", "_hdraw_", "_tdraw_"):  # The body, and the arrowheads at its two ends.
