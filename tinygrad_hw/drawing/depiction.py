@@ -8,11 +8,12 @@ from functools import cached_property
 from typing import TypeAlias
 
 from ..core.graph import TINY, Node
-from . import labels
+from . import box_labels, labels
 from .contents import Contents
 from .diagram import Diagram, Kind, Shape, common_box
 from .folding import fold_repeats, shorten
-from .opening import by_default, to_depth, visible
+from .likeness import is_library_layer
+from .opening import SPARSE, by_default, to_depth, visible
 from .options import Options
 from .outline import Outline, Part, is_parameter, open_the_way_to
 from .recording import owner_of
@@ -22,7 +23,6 @@ MOST_WITH_VALUES = 36
 MOST_SHAPES = 800
 MOST_ROWS_CROSSED = 5000
 MOST_STRAYS = 4
-LONGEST_PREFIX = 8  # A longer path is not repeated in the names inside its box.
 MOST_LIKE_LEAVES = 8  # More that go to the same places become one vertex.
 
 Use: TypeAlias = tuple[Shape, int | None]  # A vertex that reads a value, and as which operand.
@@ -83,6 +83,12 @@ def _is_lone_repeat(part: Part) -> bool:
     return part.kind is Kind.REPEAT and len(part.children) == 1 and part.children[0].kind is not Kind.REPEAT
 
 
+def _is_wrapper(part: Part) -> bool:
+    """A container round one repeat needs no frame of its own: the repeat's name has its path."""
+    is_container = is_library_layer(part) and bool(part.path) and not part.copies
+    return is_container and len(part.children) == 1 and _is_lone_repeat(part.children[0])
+
+
 class Depiction:
     """A diagram, and what each of its shapes stands for."""
 
@@ -91,6 +97,7 @@ class Depiction:
         self.diagram = Diagram(notes=list(outline.recording.notes))
         self.contents = Contents(outline)
         self.nesting: dict[Part, tuple[Part, ...]] = {}  # What each box held before anything was folded.
+        self.opened: list[Part] = []  # The open modules, even those that need no frame.
         self.parts: dict[Shape, Part] = {}
         self.ops: dict[Shape, list[Part]] = {}  # What each vertex stands for, in the order of running.
         self.repeats: dict[Shape, tuple[Part, ...]] = {}  # Those around a vertex, the outermost first.
@@ -111,22 +118,29 @@ class Depiction:
 
     def add_parts(self, shown: Sequence[tuple[Part, Part, bool]]) -> None:
         modules = {part: is_open for part, _, is_open in shown if part.kind is Kind.MODULE}
-        self.contents.find_likes([x for x in modules if modules[x]], [x for x in modules if not modules[x]])
+        self.opened = [part for part, is_open in modules.items() if is_open]
+        self.contents.find_likes(self.opened, [part for part, is_open in modules.items() if not is_open])
+        is_terse = len(shown) > SPARSE
         boxes: dict[Part, Shape | None] = {self.outline.root: None}
         repeats: dict[Part, tuple[Part, ...]] = {self.outline.root: ()}
         for part, parent, is_open in shown:
             repeats[part] = (*repeats[parent], part) if part.kind is Kind.REPEAT else repeats[parent]
-            if _is_lone_repeat(part):
+            if _is_lone_repeat(part) or (is_terse and is_open and _is_wrapper(part)):
                 boxes[part] = boxes[parent]
                 continue
             # In a repeat, a whole path would carry the range of its rounds into every name.
             box = self._module_around(boxes[parent])
-            within = box.path if box.copies or len(box.path) > LONGEST_PREFIX else ""
-            kind = part.kind
-            label = labels.of_part(part, self.contents, within, is_open, self.largest_value)
+            is_named = not part.path.removeprefix(f"{box.path}.")[:1].isdigit()
+            within, kind = box.path if box.copies or (is_terse and is_named) else "", part.kind
+            if kind is Kind.OP:
+                label = labels.of_op(part, self.outline, within, self.largest_value)
+            else:
+                label = box_labels.of_box(part, self.contents, within, is_open, is_terse)
             if _is_lone_repeat(parent):
                 kind, label.times = Kind.REPEAT, parent.times
-                label.details += labels.of_repeat(parent) + ([] if is_open else labels.of_widths(part))
+                label.details += box_labels.of_repeat(parent) + (
+                    [] if is_open else box_labels.of_widths(part)
+                )
             shape = self.diagram.add(kind, label, boxes[parent], is_open)
             self.parts[shape] = part
             if is_open:

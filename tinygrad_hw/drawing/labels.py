@@ -1,4 +1,4 @@
-"""The words on vertices, boxes and edges, and in their tooltips.
+"""The words on ops, tensors and edges, and in their tooltips.
 
 A label gives the value and gradient of a tensor that has at most `largest_value` elements.
 `within` is the path of an enclosing box, which names need not repeat.
@@ -10,7 +10,6 @@ import math
 import os
 import re
 import textwrap
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -21,7 +20,7 @@ from ..ops.indexing import getitem
 from ..transforms.composite import Composite
 from . import series, settings
 from .calls import BLANK, enclosing
-from .contents import Contents, in_order, settings_of, settings_within, weights_of
+from .contents import settings_of
 from .diagram import Kind, Label
 from .drawing_trace import NO_OP, READ, range_of
 from .likeness import starts_a_sum
@@ -30,154 +29,68 @@ from .outline import Outline, Part, is_frozen, is_parameter
 from .recording import kept_gradient, kept_value
 
 _ORDINALS = {0: "1st", 1: "2nd", 2: "3rd"}
-_LONGEST_LINE = 36
+LONGEST_LINE = 36
 _NUMBERS_PER_LINE = 4
-_MOST_LISTED = 8
 _MOST_LINES = 4  # Of one fact on a shape. Its tooltip has more room.
 _TOOLTIP_WIDTH, _TOOLTIP_LINES = 100, 40
 
 
-def of_part(part: Part, contents: Contents, within: str, is_open: bool, largest_value: int) -> Label:
-    outline = contents.outline
-    if part.kind is Kind.OP:
-        return _of_op(part, outline, within, largest_value)
-    ops = part.ops()
-    summary = [counted(len(ops), "op"), _census(ops)]
-    if part.kind is Kind.REPEAT:
-        return Label("", of_repeat(part), [f"repeated {part.times:,} times", *summary], times=part.times)
-    if part.remark:
-        details = [] if is_open else _wrapped(part.contents)
-        return Label(_module_title(part), details, [_module_title(part), part.remark, *summary])
-    read = {node for op in ops for node in op.operands}
-    frozen = sum(node.size for node in read if is_frozen(node))
-    count = parameter_count(sum(node.size for node in read if is_parameter(node)), frozen)
-    if part.kind is Kind.OMITTED:
-        return Label(counted(len(ops), "more op"), count, summary)
-    weights = weights_of(part)
-    if weights:  # A module that is still alive also knows of parameters that did not run.
-        count = _parameters_held(part)
-    listed = [f"{name} {series.of_shapes(x) if x[0] else '(scalar)'}" for name, x in weights.items()]
-    if len(listed) > _MOST_LISTED:
-        listed[_MOST_LISTED:] = [f"and {len(weights) - _MOST_LISTED:,} more"]
-    title, chosen = _module_title(part, within), settings_of(part)
-    tooltip = [_module_title(part), *count, *listed, *summary, *_in_tooltip([chosen])]
-    if is_open:
-        return Label(title, count + _wrapped(chosen), tooltip)
-    inner = [each for each in part.walk() if each is not part]
-    tooltip += _in_tooltip([line for each in inner for line in _inner_settings(each)])
-    if layers := contents.listing(part):
-        return Label(
-            title, [x for line in layers for x in _wrapped(line)] + count + _wrapped(chosen), tooltip
-        )
-    like = contents.likes.get(part)
-    texts = contents.census(part) if like is None else [f"built like {_reference_to(like)}"]
-    held = [line for text in texts for line in _wrapped(text)]
-    return Label(title, held + _own_weights(weights) + count + _wrapped(settings_within(part)), tooltip)
-
-
-def _parameters_held(part: Part) -> list[str]:
-    modules = {id(each.module): each.module for each in part.instances if each.module is not None}
-    held = [list(module.parameters()) for module in modules.values()]
-    is_even = len({sum(weight.size for weight in weights) for weights in held}) == 1
-    weights = held[0] if is_even else list({weight for weights in held for weight in weights})
-    suffix = "" if len(held) == 1 else " each" if is_even else " in all"
-    frozen = sum(weight.size for weight in weights if not weight.requires_grad)
-    return parameter_count(sum(weight.size for weight in weights), frozen, suffix)
-
-
-def _own_weights(weights: dict[str, list[tuple[int, ...]]]) -> list[str]:
-    """`weight, bias (8,)`: those of one shape share a line. A module that holds others lists none."""
-    names: dict[str, list[str]] = {}
-    for name, shapes in weights.items():
-        if "." in name:
-            return []
-        names.setdefault(series.of_shapes(shapes) if shapes[0] else "(scalar)", []).append(name)
-    lines = [
-        f"{', '.join(same) if len(same) <= 2 else f'{same[0]} and {len(same) - 1:,} more'} {shape}"
-        for shape, same in names.items()
-    ]
-    return lines[:_MOST_LISTED] + ["…"] * (len(lines) > _MOST_LISTED)
-
-
-def _reference_to(part: Part) -> str:
-    """A bare number would not read as a name."""
-    path = _merged([call.path for call in part.instances])
-    return f"{path}: {part.module_type}" if part.path.isdigit() else path
-
-
-def of_repeat(repeat: Part) -> list[str]:
-    return [repeat.contents] if repeat.contents else []
-
-
-def of_widths(part: Part) -> list[str]:
-    """What a closed repeat gives in each round, if that changes. No edge shows it."""
-    last = [each for each in part.walk() if each.kind is Kind.OP][-1]
-    by_round = {op.round[: len(part.round)]: op.result.shape for op in in_order(last) if op.result}
-    shapes = list(by_round.values())
-    return [f"gives {series.of_shapes(shapes)}"] if len(set(shapes)) > 1 else []
-
-
-def _inner_settings(part: Part) -> list[str]:
+def inner_settings(part: Part) -> list[str]:
     """What a closed module's tooltip says of one thing in it."""
     if chosen := settings_of(part):
-        return [f"{_module_title(part)}, {chosen}"]
+        return [f"{module_title(part)}, {chosen}"]
     if part.kind is not Kind.OP or not (_has_numbers(part) or arguments_of(part)):
         return []
     formula, by_round = _in_all_rounds(lambda op: arguments_of(op) or formula_of(op), part)
     return [formula, *by_round]
 
 
-def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, _LONGEST_LINE, max_lines=_MOST_LINES, placeholder=" …", break_on_hyphens=False)
+def wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, LONGEST_LINE, max_lines=_MOST_LINES, placeholder=" …", break_on_hyphens=False)
 
 
-def _in_tooltip(texts: Iterable[str]) -> list[str]:
+def in_tooltip(texts: Iterable[str]) -> list[str]:
     lines = [line for text in texts for line in textwrap.wrap(text, _TOOLTIP_WIDTH, break_on_hyphens=False)]
     return lines[:_TOOLTIP_LINES] + ["…"] * (len(lines) > _TOOLTIP_LINES)
 
 
-def _module_title(part: Part, within: str = "") -> str:
-    path = _merged([call.path for call in part.instances], within)
+def module_title(part: Part, within: str = "") -> str:
+    path = merged([call.path for call in part.instances], within)
     return f"{path}: {part.module_type}" if path else part.module_type
 
 
 def parameter_count(count: int, frozen: int, suffix: str = "") -> list[str]:
-    return [", ".join([counted(count, "parameter") + suffix, *_frozen(frozen, count)])] if count else []
+    return [", ".join([counted(count, "parameter") + suffix, *frozen_note(frozen, count)])] if count else []
 
 
-def _frozen(count: int, total: int) -> list[str]:
+def frozen_note(count: int, total: int) -> list[str]:
     return ["frozen" if count == total else f"{count:,} frozen"] if count else []
 
 
-def _census(ops: list[Part]) -> str:
-    counts = Counter(op.name for op in ops).most_common(_MOST_LISTED)
-    return ", ".join(f"{count:,} {name}" for name, count in counts)
-
-
-def _of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label:
+def of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label:
     assert op.result is not None
     formula, by_round = _in_all_rounds(formula_of, op)
     label = Label(formula, tooltip=[op.name, *_facts(op.result, outline)])
     failure = outline.recording.failure
     if (op.result.primitive is READ and not op.composed) or (failure and op.result is failure.node):
         label.tooltip[1:2] = []  # It has no dtype or shape.
-    if len(formula) > _LONGEST_LINE or formula == "…":
+    if len(formula) > LONGEST_LINE or formula == "…":
         label.title = "[…]" if op.function is getitem else op.name
-        label.details += _wrapped(formula.removeprefix(op.name).strip("…"))
+        label.details += wrapped(formula.removeprefix(op.name).strip("…"))
     if op.module_type:
         says_more = op.name.replace("_", "") not in op.module_type.lower()
         label.details = [label.title, *label.details] if says_more else []
-        label.details += _wrapped(settings_of(op))
-        label.title = _module_title(op, within)
-        label.tooltip.insert(0, _module_title(op))
-    label.details += [line for text in by_round for line in _wrapped(text)]
+        label.details += wrapped(settings_of(op))
+        label.title = module_title(op, within)
+        label.tooltip.insert(0, module_title(op))
+    label.details += [line for text in by_round for line in wrapped(text)]
     if not op.composed:
         label.details += _of_transform(op.result)
         if any(node.primitive is not None and not node.primitive.builtin for node in op.members):
-            label.details += _wrapped(arguments_of(op))
+            label.details += wrapped(arguments_of(op))
     arguments, by_round = _in_all_rounds(arguments_of, op)
-    label.tooltip += _in_tooltip([arguments] * (arguments != label.title) + by_round)
-    label.tooltip += _in_tooltip(["; ".join(op.inside)])
+    label.tooltip += in_tooltip([arguments] * (arguments != label.title) + by_round)
+    label.tooltip += in_tooltip(["; ".join(op.inside)])
     if op.copies:
         label.tooltip.append(f"the first of {len(op.instances):,}")
     elif op.result in outline.results:
@@ -241,7 +154,7 @@ def arguments_of(op: Part) -> str:
 def of_leaves(kind: Kind, leaves: Sequence[Node], outline: Outline, within: str, largest_value: int) -> Label:
     names = [outline.leaf_name(leaf) for leaf in leaves]
     label = _of_tensors(kind, names, leaves, outline, largest_value)
-    label.title = _merged(names, within) or kind
+    label.title = merged(names, within) or kind
     if kind is Kind.PARAMETER:
         if _are_one_weight(names, leaves):
             label.details = [series.of_shapes([leaf.shape for leaf in leaves])]
@@ -251,7 +164,7 @@ def of_leaves(kind: Kind, leaves: Sequence[Node], outline: Outline, within: str,
             label.details.append(f"{leaves[0].shape} = {leaves[0].size:,}")
         elif not label.values:
             label.details.append(str(leaves[0].shape) if leaves[0].ndim else "scalar")
-        label.details += _frozen(sum(x.size for x in leaves if is_frozen(x)), sum(x.size for x in leaves))
+        label.details += frozen_note(sum(x.size for x in leaves if is_frozen(x)), sum(x.size for x in leaves))
     return label
 
 
@@ -269,7 +182,7 @@ def of_outputs(outputs: Sequence[tuple[str, Node]], outline: Outline, largest_va
 def _of_tensors(
     kind: Kind, names: Sequence[str], nodes: Sequence[Node], outline: Outline, largest_value: int
 ) -> Label:
-    name = _merged(names)
+    name = merged(names)
     label = Label(name or kind, tooltip=[f"{kind} {name}" if name else kind, *_facts(nodes[0], outline)])
     if len(nodes) > 1:
         label.tooltip.append(f"the first of {len(nodes):,}")
@@ -354,7 +267,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _merged(names: Sequence[str], within: str = "") -> str:
+def merged(names: Sequence[str], within: str = "") -> str:
     """One name for several, without the path of the box that they are in."""
     if within and names[0].startswith(f"{within}."):
         names = [name.split(".", within.count(".") + 1)[-1] for name in names]

@@ -111,14 +111,17 @@ class Wiring:
         junctions = self._junctions(order)
         edges: list[Edge] = []
         skips = self._skips(order)
+        sizes = {link: self._size(link) for link in self.reads}
+        entering = {(link.target, size) for link, size in sizes.items() if link.carried_by is None}
         written = set()  # A shape is written once for each value and on each skip. A parameter has its own.
         joined: set[object] = set()
         for link in self.reads:
             source, target, place = link.source, link.target, self._place(link)
             start, end = self._about_start(link), self._about_end(link)
-            size = self._size(link)
+            size = sizes[link]
             value, is_skip = (source, size), link in skips and source.kind is not Kind.CONSTANT
             is_known = value in written and target.kind is not Kind.OUTPUT and not is_skip
+            is_known |= link.carried_by is not None and (target, size) in entering
             size = "" if is_known or source.kind is Kind.PARAMETER else size
             written.add(value)
             if (junction := junctions.get(link)) is not None:
