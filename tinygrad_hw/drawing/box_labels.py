@@ -35,6 +35,9 @@ def of_box(part: Part, contents: Contents, within: str, is_open: bool, is_terse:
     weights = weights_of(part)
     # A module that is still alive also knows of parameters that did not run.
     count = _parameters_held(part) if weights else _parameters_read(ops)
+    if part.kind is Kind.OMITTED and part.contents:
+        names = ", ".join(dict.fromkeys(op.name for op in ops))
+        return Label(f"{counted(len(part.children), 'op')} {part.contents}", wrapped(names), summary)
     if part.kind is Kind.OMITTED:
         return Label(counted(len(ops), "more op"), count, summary)
     listed = [f"{name} {_of_weight(shapes)}" for name, shapes in weights.items()]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 
 from ..core.graph import Node
 from . import series, settings
@@ -164,16 +164,17 @@ def settings_within(part: Part) -> str:
 
 
 def _by_round(part: Part) -> dict[str, str]:
-    rounds: Sequence[dict[str, str]]
+    rounds: list[dict[str, str]] = []
     if part.module is not None:
         modules = {id(x.module): x.module for x in in_order(part) if x.module is not None}
         rounds = [settings.of_module(module) for module in modules.values()]
         defaults = settings.defaults_of(type(part.module).__init__)
-    elif (function := settings.layer_function(part)) is not None:
-        rounds = [settings.of_written(function, x.call.written) for x in in_order(part) if x.call]
+    if not (any(rounds) or is_library_layer(part)) and (function := settings.layer_function(part)):
+        has_weights = any(map(is_parameter, part.operands))
+        rounds = [
+            settings.of_written(function, x.call.written, has_weights) for x in in_order(part) if x.call
+        ]
         defaults = settings.defaults_of(function)
-    else:
-        return {}
     names = dict.fromkeys(name for chosen in rounds for name in chosen)
     return {
         name: series.of_rounds([each.get(name) or settings.unstated(defaults, name) for each in rounds])

@@ -11,8 +11,9 @@ from ..core.graph import TINY, Node
 from . import box_labels, labels
 from .contents import Contents
 from .diagram import Diagram, Kind, Shape, common_box
-from .folding import fold_repeats, shorten
+from .folding import fold_repeats
 from .likeness import is_library_layer
+from .omitting import omit_preparations, shorten
 from .opening import SPARSE, by_default, to_depth, visible
 from .options import Options
 from .outline import Outline, Part, is_parameter, open_the_way_to
@@ -37,6 +38,7 @@ def depict(outline: Outline, options: Options) -> Depiction:
     if options.fold:
         fold_repeats(outline)
     if options.fold and options.depth is None:
+        omit_preparations(outline)
         shorten(outline.root)
     opened = by_default(outline) if options.depth is None else to_depth(outline.root, options.depth)
     depiction = depict_open(outline, opened)

@@ -1,8 +1,7 @@
-"""Making an outline short: repeats are merged, and the middle of what is still too long is omitted."""
+"""Making an outline short: each run of like parts is merged into one repeat."""
 
 from __future__ import annotations
 
-import bisect
 import functools
 import itertools
 import re
@@ -23,8 +22,6 @@ FEWEST_BLOCKS, FEWEST_OF_ANY_WIDTHS = 2, 3
 LONGEST_PERIOD = 256
 MOST_TRIES = 4  # Of periods, for one stretch.
 FEW_OPS = 30  # A graph of no more ops keeps them all, for the sake of their values.
-LONGEST_BOX = 80
-KEPT_AT_EACH_END = 8
 
 
 class Repetition(NamedTuple):
@@ -188,24 +185,3 @@ def _merge(rounds: Sequence[Part]) -> None:
             instances += outer
         first.copies, first.folded_into = instances[1:], None
         pending += [[twin.children[i] for twin in twins] for i in range(len(first.children))]
-
-
-def shorten(root: Part) -> None:
-    """Keep the two ends of each overlong box, and put the rest in one closed part."""
-    lengths: dict[Part, int] = {}  # Repeats are always open, so they are as long as what they hold.
-
-    def fitting(parts: Sequence[Part]) -> int:
-        totals = list(itertools.accumulate(lengths.get(part, 1) for part in parts))
-        return bisect.bisect_right(totals, KEPT_AT_EACH_END)
-
-    for box in reversed([part for part in root.walk() if part.children]):
-        parts = box.children
-        if sum(lengths.get(part, 1) for part in parts) > LONGEST_BOX:
-            start, stop = fitting(parts), len(parts) - fitting(parts[::-1])
-            box.children = list(parts[:start])
-            for expanded, group in itertools.groupby(parts[start:stop], lambda part: part.expanded):
-                stretch = list(group)
-                box.children += stretch if expanded else [Part(Kind.OMITTED, "", stretch)]
-            box.children += parts[stop:]
-        if box.kind is Kind.REPEAT:
-            lengths[box] = sum(lengths.get(part, 1) for part in box.children)

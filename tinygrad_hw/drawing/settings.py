@@ -44,8 +44,11 @@ def layer_function(op: Part) -> Callable[..., Any] | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def of_written(function: Callable[..., Any], written: str) -> dict[str, str]:
-    """The options of a call such as `conv2d(·, ·, None, 2)` that are not their defaults."""
+def of_written(function: Callable[..., Any], written: str, has_weights: bool) -> dict[str, str]:
+    """The options of a call such as `conv2d(·, ·, None, 2)` that are not their defaults.
+
+    has_weights: if so, the sizes that the function requires show in those.
+    """
     try:
         call = ast.parse(written.replace(BLANK, "_"), mode="eval").body
     except SyntaxError:  # It has no options, or a slice among them.
@@ -57,7 +60,8 @@ def of_written(function: Callable[..., Any], written: str) -> dict[str, str]:
     for name, expression in given.items():
         with suppress(ValueError):  # It is a tensor.
             value, default = _once(ast.literal_eval(expression)), defaults.get(name)
-            if default is not inspect.Parameter.empty and value not in (default, None) and name not in _IDLE:
+            shows = has_weights and default is inspect.Parameter.empty
+            if not shows and value not in (default, None) and name not in _IDLE:
                 settings[name] = literal(value)
     return settings
 

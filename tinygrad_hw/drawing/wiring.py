@@ -51,7 +51,6 @@ class Wiring:
         self.reads: dict[Link, list[Reading]] = defaultdict(list)
         self._results: dict[Node, int] = {}
         self._arguments = functools.cache(functools.partial(_argument_names, depiction))
-        self._copies: dict[Shape, dict[Round, Part]] = {}
         self._from, self._to = ("to", "from") if depiction.outline.recording.is_backward else ("from", "to")
 
     def add(self, node: Node, reader: Part | None, target: Shape, position: int, has_place: bool) -> None:
@@ -172,13 +171,6 @@ class Wiring:
         position, *others = {read.position for read in self.reads[link]}
         return labels.of_operand(part, None if others else position)
 
-    def _copy_at(self, shape: Shape, op: Part) -> Part:
-        """Of all that a vertex stands for, the copy that holds an op."""
-        depth = len(self.depiction.repeats[shape])
-        if shape not in self._copies:
-            self._copies[shape] = {copy.round[:depth]: copy for copy in self.depiction.parts[shape].instances}
-        return self._copies[shape][op.round[:depth]]
-
     def _number_results(self) -> dict[Node, int]:
         """The place of each value among its vertex's results, where its shape does not tell."""
         given: dict[Shape, dict[Node, None]] = defaultdict(dict)
@@ -187,10 +179,13 @@ class Wiring:
                 given[link.source].update(dict.fromkeys(read.node for read in reads))
         numbers: dict[Node, int] = {}
         for shape, nodes in given.items():
-            by_copy = defaultdict(list)
+            part, depth = self.depiction.parts[shape], len(self.depiction.repeats[shape])
+            copies = {copy.round[:depth]: copy for copy in part.instances}
+            by_round = defaultdict(list)
             for node in nodes:
-                by_copy[self._copy_at(shape, self.depiction.outline.producers[node])].append(node)
-            for copy, used in by_copy.items():
+                by_round[self.depiction.outline.producers[node].round[:depth]].append(node)
+            for round_, used in by_round.items():
+                copy = copies.get(round_, part)  # An omitted stretch has no copies.
                 if copy.kind is Kind.OP and not copy.composed and used[0].primitive is pick:
                     numbers |= {node: node.settings["index"] for node in used}
                     continue

@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.drawing import depiction, drawer, folding, opening
+from tinygrad_hw.drawing import depiction, drawer, folding, omitting, opening
 from tinygrad_hw.nn import functional as F
 
 from .test_wiring import Unfolded
 
-STEPS = st.sampled_from(["layer", "layer", "shared", "tanh", "keep", "last kept", "first kept", "all kept"])
+STEPS = st.sampled_from(
+    ["layer", "layer", "shared", "tanh", "table", "keep", "last kept", "first kept", "all kept"]
+)
 JOINS = ["chain", "loop", "widening", "residual", "concatenated", "summed"]
 PLANS = st.recursive(
     STEPS,
@@ -53,6 +55,7 @@ class Log:
 class Step(nn.Module):
     def __init__(self, name, width, log):
         self.step, self._width, self._log, self.weight = name, width, log, None
+        self.inner = Step("layer", width, log) if name == "table" else None
 
     def forward(self, x):
         log = self._log
@@ -62,6 +65,9 @@ class Step(nn.Module):
         if "kept" in self.step and log.kept:
             taken = log.kept[-3:] if "all" in self.step else [log.kept.pop(-("last" in self.step))]
             x = log.join(x, *taken)
+        if self.step == "table":
+            x = log.join(x, log.run(tg.sin, log.run(tg.cos, log.run(tg.ones, (2, 1)))))
+            return self.inner(x)
         if self.step == "tanh":
             return log.run(tg.tanh, x)
         if self.weight is None:
@@ -133,7 +139,7 @@ def reachable(edges):
 
 
 @settings(max_examples=120, deadline=None)
-@given(models(120), st.sampled_from([0, 8, 16, 32]), st.sampled_from([0, 30]), st.sampled_from([20, 80]))
+@given(models(120), st.sampled_from([0, 8, 16, 32]), st.sampled_from([0, 30]), st.sampled_from([3, 80]))
 def test_whatever_opens_or_folds_each_edge_exists_and_none_is_missing(plans, page, few_ops, longest):
     model, made = Model(plans), []
 
@@ -144,7 +150,8 @@ def test_whatever_opens_or_folds_each_edge_exists_and_none_is_missing(plans, pag
     with (
         mock.patch.object(drawer, "depict", depict),
         mock.patch.multiple(opening, PAGE=page, SMALL=page, SPARSE=page // 2, CROWDED=2 * page),
-        mock.patch.multiple(folding, FEW_OPS=few_ops, LONGEST_BOX=longest),
+        mock.patch.object(folding, "FEW_OPS", few_ops),
+        mock.patch.multiple(omitting, LONGEST_BOX=longest, KEPT_AT_EACH_END=1, FEWEST_PREPARATIONS=2),
     ):
         tg.draw(model, tg.zeros(2, 3))
     (shown,), log = made, model._log
