@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -24,6 +24,7 @@ MOST_WITH_VALUES = 36
 MOST_SHAPES = 800
 MOST_ROWS_CROSSED = 5000
 MOST_STRAYS = 4
+MOST_SHARED_SHOWN = 2  # A closed module with more weights keeps them inside, however often it is called.
 MOST_LIKE_LEAVES = 8  # More that go to the same places become one vertex.
 
 Use: TypeAlias = tuple[Shape, int | None]  # A vertex that reads a value, and as which operand.
@@ -41,17 +42,11 @@ def depict(outline: Outline, options: Options) -> Depiction:
         omit_preparations(outline)
         shorten(outline.root)
     opened = by_default(outline) if options.depth is None else to_depth(outline.root, options.depth)
-    depiction = depict_open(outline, opened)
-    depiction.nesting = nesting
-    return depiction
-
-
-def depict_open(outline: Outline, opened: Collection[Part]) -> Depiction:
-    """An outline as it stands, with these modules open."""
     shown = list(visible(outline.root, opened))
     _refuse_above(MOST_SHAPES, len(shown), "ops and boxes")
     depiction = Depiction(outline, _largest_value_shown(outline, [part for part, _, _ in shown]))
-    depiction.add_parts(shown)
+    depiction.nesting = nesting
+    depiction.add_parts(shown, is_terse=options.depth is None and len(shown) > SPARSE)
     depiction.add_leaves()
     depiction.add_outputs()
     depiction.add_edges()
@@ -118,11 +113,11 @@ class Depiction:
             source: self.drawn_as[op] for node, op in producers for source in (*node.inputs, *op.operands)
         }
 
-    def add_parts(self, shown: Sequence[tuple[Part, Part, bool]]) -> None:
+    def add_parts(self, shown: Sequence[tuple[Part, Part, bool]], is_terse: bool) -> None:
+        """is_terse: whether to save room on names, counts and frames."""
         modules = {part: is_open for part, _, is_open in shown if part.kind is Kind.MODULE}
         self.opened = [part for part, is_open in modules.items() if is_open]
         self.contents.find_likes(self.opened, [part for part, is_open in modules.items() if not is_open])
-        is_terse = len(shown) > SPARSE
         boxes: dict[Part, Shape | None] = {self.outline.root: None}
         repeats: dict[Part, tuple[Part, ...]] = {self.outline.root: ()}
         for part, parent, is_open in shown:
@@ -168,12 +163,20 @@ class Depiction:
             readers = {shape for shape, _ in places}
             if kind is not Kind.INPUT and len(readers) == 1:
                 leaves = self._given_to(places[0][0], leaves)
+            elif kind is Kind.PARAMETER and len(leaves) > MOST_SHARED_SHOWN and self._are_one_module(readers):
+                leaves = self._given_to(places[0][0], leaves)
+                for shape in readers:
+                    shape.label.details.append(f"same weights in {len(readers):,} calls")
             by_slot = defaultdict(list)  # Leaves in one operand's place are that operand in each round.
             for leaf in leaves:
                 by_slot[frozenset(slots[leaf])].append(leaf)
             box = None if kind is Kind.INPUT else common_box(readers)
             for group in [leaves] if len(by_slot) > MOST_LIKE_LEAVES else by_slot.values():
                 self._add_leaf(kind, group, box)
+
+    def _are_one_module(self, shapes: set[Shape]) -> bool:
+        modules = {id(copy.module): copy.module for shape in shapes for copy in self.parts[shape].instances}
+        return len(modules) == 1 and None not in modules.values()
 
     def _given_to(self, shape: Shape, leaves: list[Node]) -> list[Node]:
         """Those leaves that a vertex gets from outside. The others live inside its closed box."""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ..core.dtypes import is_inexact
 from ..core.graph import Node
 from .diagram import Kind
+from .folding import FEW_OPS
 from .likeness import units_of
 from .outline import Outline, Part, is_parameter
 
@@ -19,6 +20,8 @@ FEWEST_PREPARATIONS = 6
 
 def omit_preparations(outline: Outline) -> None:
     """Ops that only prepare masks, positions or tables for the layers beside them become one part."""
+    if len(set(outline.producers.values())) <= FEW_OPS:
+        return
     signal = _signal(outline)
     for box in [part for part in outline.root.walk() if part.kind is Kind.MODULE and not part.expanded]:
         if not any(part.kind is Kind.MODULE for part in units_of(box)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
@@ -45,10 +46,9 @@ def by_default(outline: Outline) -> set[Part]:
     everything = {part for part in root.walk() if part.kind is Kind.MODULE and part.opens is not False}
     if _size(root, everything) <= SMALL:
         return everything
-    opened = {part for part in to_depth(root, outline.least_depth) & everything if not _is_layer(part)}
-    opened |= {part for part in everything if part.expanded}
-    if outline.least_depth and len(root.children) == 1:
-        opened |= everything & {*root.children}
+    opened = {part for part in everything if part.expanded}
+    if outline.least_depth and len(models := _modules_in(root)) == 1:
+        opened |= {x for x in everything & {*models} if len(root.children) == 1 or not _is_layer(x)}
     for part in root.walk():
         if part.opens and _size(root, opened | {part}) <= 2 * PAGE:
             opened.add(part)
@@ -125,7 +125,11 @@ class _Chooser:
             return 0
         hidden = min(self.contents.joins(part), MOST_JOINS) or 1
         ops, weights = self._bulk(kind)
-        return float(hidden * ((ops / self._whole[0] + weights / max(self._whole[1], 1)) / 2) ** 0.5)
+        all_ops, all_weights = self._whole
+        by_weights = weights / all_weights if all_weights else ops / all_ops
+        # A normalisation that is written out has many ops, but is a small part of any model.
+        share = (by_weights + ops / all_ops) / 2 if is_block(part) else by_weights / 2
+        return hidden * math.sqrt(share)
 
     @functools.cached_property
     def _whole(self) -> tuple[int, int]:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Round: TypeAlias = tuple[int, ...]  # A number for each of some nested repeats, the outermost first.
 
+_MOST_SKIPS = 3  # A value that has more, as in a dense block, has its shape written once.
+
 
 class Link(NamedTuple):
     """What the reads that share one edge have in common."""
@@ -97,7 +99,9 @@ class Wiring:
         for link in sorted(forward, key=lambda link: order[link.target]):
             far_above[link.target] |= above[link.source]
             above[link.target] |= above[link.source] | {link.source}
-        return {link for link in forward if link.source in far_above[link.target]}
+        skips = [link for link in forward if link.source in far_above[link.target]]
+        counts = Counter(link.source for link in skips)
+        return {link for link in skips if counts[link.source] <= _MOST_SKIPS}
 
     def edges(self) -> list[Edge]:
         """It adds the junctions to the diagram."""

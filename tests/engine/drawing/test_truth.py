@@ -151,7 +151,9 @@ def test_whatever_opens_or_folds_each_edge_exists_and_none_is_missing(plans, pag
         mock.patch.object(drawer, "depict", depict),
         mock.patch.multiple(opening, PAGE=page, SMALL=page, SPARSE=page // 2, CROWDED=2 * page),
         mock.patch.object(folding, "FEW_OPS", few_ops),
-        mock.patch.multiple(omitting, LONGEST_BOX=longest, KEPT_AT_EACH_END=1, FEWEST_PREPARATIONS=2),
+        mock.patch.multiple(
+            omitting, FEW_OPS=few_ops, LONGEST_BOX=longest, KEPT_AT_EACH_END=1, FEWEST_PREPARATIONS=2
+        ),
     ):
         tg.draw(model, tg.zeros(2, 3))
     (shown,), log = made, model._log
