@@ -155,5 +155,5 @@ def test_a_closed_module_states_the_options_of_the_functions_that_it_calls(drawn
 
 def test_a_module_that_is_called_again_keeps_its_many_weights_inside(drawn):
     tower = nn.Sequential(convolutions(3, 4), convolutions(4, 5))
-    picture = drawn(lambda a, b: tower(a) - tower(b.tanh()), IMAGES, IMAGES + 1)
+    picture = drawn(lambda a, b: tower(a) - tower(b.tanh()), IMAGES, IMAGES + 1, depth=0)
     assert len(picture.saying("same weights in 2 calls")) == 2 and picture.titles("parameter") == []
