@@ -16,6 +16,7 @@ from ..drawing import Picture, draw
 from ..ops.elementwise import copy_p
 from .comparison import Probe, scales
 from .findings import GradientError
+from .frameworks import foreign_op, foreign_rule, lossy_detaches, spelled
 from .narrowing import hint, narrowed
 from .pairs import subscript
 from .subject import REFUSALS, Evaluation
@@ -25,6 +26,8 @@ _MOST_CAUSES = 5
 
 
 def module_path(run: Evaluation, node: Node) -> str | None:
+    if rule := foreign_rule(node):
+        return rule.module
     paths = {id(vars(module)): path for model in run.subject.models for path, module in model.named_modules()}
     return next((paths.get(id(vars(m))) or type(m).__name__ for m in modules_around(node)), None)
 
@@ -144,6 +147,30 @@ def _cutter(node: Node) -> str:
     if node.primitive.differentiable:
         return f"{op_name(node)} under no_grad"
     return op_name(node) if is_detach(node) else f"{op_name(node)}, which has no gradient rule,"
+
+
+def foreign_fault(probe: Probe, rng: np.random.Generator) -> GradientError:
+    """The error for a wrong gradient in another framework, whose custom rules are all right."""
+    run = probe.run
+    found = foreign_op(run.trace.ops)
+    assert found is not None
+    op, operands = found
+    detaches = lossy_detaches(op.program, op.variables(operands), lambda i: i not in op.held)
+    leaks, hooks = (list(dict.fromkeys(x))[:_MOST_CAUSES] for x in (op.program.leaks, op.program.hooks))
+    lines, findings = mismatch(probe, rng)
+    if detaches:
+        findings["hint"] = (
+            "if no gradient is meant to flow there, as in a straight-through estimator, pass deliberate=True"
+        )
+    if suspects := [*detaches, *leaks, *hooks]:
+        findings["primitive"], findings["source"] = suspects[0]
+    heading = f"the gradient of {run.name(probe.variable)} is wrong, and no custom rule is wrong by itself"
+    reasons = [
+        *(f"the graph is cut by {spelled(x)}" for x in detaches),
+        *(f"a value leaves the graph through {spelled(x)}" for x in leaks),
+        *(f"gradients pass through the hook {spelled(x)}" for x in hooks),
+    ]
+    return failure(run, None, [heading, *reasons, *lines], **findings)
 
 
 def cut_graph(probe: Probe, rng: np.random.Generator) -> GradientError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from ..bridges.gradients import bridge_among, bridge_of
+from ..bridges.gradients.program import Call
 from ..core.autodiff import gradients
 from ..core.dtypes import is_inexact
 from ..core.graph import switched
@@ -21,12 +23,15 @@ from ..drawing.labels import counted
 from ..ops.elementwise import cast, copy_p
 from ..ops.shape import reshape_p
 from .blame import cut_graph, is_detach, op_name, place
-from .comparison import Verdict, compare, nearby, random_like, unseen
+from .comparison import Verdict, compare, faint_fault, nearby, random_like, unseen
 from .differences import EPSILON
 from .findings import GradientError, InconclusiveError, Report
-from .foreign import own_subject
+from .foreign import OtherFramework, own_subject
+from .forms import parameter_names
+from .frameworks import ForeignOp, Detached, custom_rules, foreign_op, foreign_subject
 from .handwritten import handwritten_subject
-from .insides import precision
+from .judging import judge
+from .layers import passes_of
 from .modes import COMPILED, FORWARD, check_mode
 from .reporting import public_check
 from .rules import check_purity, check_rule, check_runs, check_steps, opened
@@ -54,32 +59,39 @@ def check_gradients(
     compiled: bool = False,
     pure: bool = False,
     traced: bool = False,
+    nondiff: Collection[int | str] | int | str = (),
+    kwargs: Mapping[str, Any] | None = None,
+    deliberate: bool = False,
     forward_mode: bool = False,
     jit: bool = False,
 ) -> Report:
     """Check the gradient of every floating input, and of every parameter that the call reads.
 
     The check runs in float64, and leaves weights, gradients and the random state as they were. It returns a
-    report, or raises `GradientError`, which names the faulty op, or `InconclusiveError`.
+    report, or raises `GradientError`, which names the faulty op, or `InconclusiveError`. PyTorch and JAX code is
+    differentiated by its own framework.
 
     Args:
         order: Check derivatives up to this order.
         backward: The hand-written gradient of a plain NumPy function or layer. It is `backward(g, *inputs)`,
             `backward(g, out, *inputs)`, `backward(g, cache)` if the function returns `(out, cache)`, or a
-            layer's `backward(g)`, whose parameters are then checked too.
+            layer's `backward(g)`, whose parameters are then checked too. A layer's own is found.
         seed: Picks the random directions.
         forward: Check `jvp` too. `forward_mode` is another name for it.
         compiled: Check the compiled result and gradient too. `jit` is another name for it.
         pure: Also fail a rule that writes to its inputs or to the incoming gradient.
         traced: Check the engine's own gradient of code that has another, such as a `backward` method. Without
             this, a check that would leave such code unrun raises TypeError.
+        nondiff: The floating inputs that have no gradient, such as targets, by position or by name.
+        kwargs: Keyword arguments for the function.
+        deliberate: In PyTorch or JAX code, take each `detach`, `no_grad` and `stop_gradient` as meant.
 
     Example:
         >>> check_gradients(nn.Linear(4, 2), tg.ones(3, 4)).elements
         22
     """
     with checking():
-        subject = subject_for(fn_or_module, inputs, backward, traced)
+        subject = subject_for(fn_or_module, inputs, backward, traced, nondiff, kwargs, deliberate)
     return check_subject(
         subject,
         order=order,
@@ -109,28 +121,47 @@ def check_subject(
     with checking():
         run = Evaluation(subject)
         _require_checkable(run)
-        judged, error = _judge_at_its_precision(run, rng)
-        notes = [*subject.notes, *_notes(run, judged)]
+        if modes and (foreign := foreign_op(run.trace.ops)):
+            raise ValueError(
+                f"forward=True and compiled=True test this engine, and the function is "
+                f"{foreign[0].program.framework}'s. Leave them out."
+            )
+        judged, error = judge(run, rng)
+        notes, coarsest = [*subject.notes, *_notes(run, judged)], subject.precision
         if pure:
+            for rule in custom_rules(run.trace.ops, samples=True):
+                check_steps(Evaluation(rule), check_purity, rng)
             check_steps(run, check_purity, rng)
         for mode in modes:
             check_mode(judged, mode, rng)
         for level in range(2, order + 1):
             subject = _derivative(subject, int(rng.integers(2**32)))
             try:
-                judged, higher = _judge_at_its_precision(run := Evaluation(subject), rng)
+                judged, higher = judge(run := Evaluation(subject), rng)
             except GradientError as failure:
                 failure.args = (f"in derivatives of order {level}, {failure}",)
                 raise
             notes, error = notes + _notes(run, judged), max(error, higher)
+            coarsest = max(coarsest, subject.precision)
     shapes = {name: tensor.shape for name, tensor in subject.variables.items()}
     elements = sum(tensor.size for tensor in subject.variables.values())
     summary = (
         f"{what_matches(order)} finite differences to {error:.0e}: "
         f"{counted(elements, 'value')} in {counted(len(shapes), 'tensor')}"
     )
+    if coarsest > EPSILON:
+        notes.append(_precision_note(coarsest, error))
     notes += [f"{mode.name} agrees" for mode in modes]
     return Report(summary, shapes, elements, tuple(dict.fromkeys(notes)), order, error)
+
+
+def _precision_note(rounding: float, error: float) -> str:
+    """A slope is wrong if it is further out than its error, and the measurement may be as far off again."""
+    name = "float32" if rounding < 1e-6 else "16 bits or fewer"
+    smallest = float(f"{max(300 * error, 0.001):.1g}")
+    return (
+        f"computes in {name}, and was judged at that precision: a fault under {smallest:g}% could go unseen"
+    )
 
 
 def what_matches(order: int) -> str:
@@ -138,11 +169,39 @@ def what_matches(order: int) -> str:
 
 
 def subject_for(
-    function: Callable[..., Any], inputs: Sequence[Any], backward: Callable[..., Any] | None, traced: bool
+    function: Callable[..., Any],
+    inputs: Sequence[Any],
+    backward: Callable[..., Any] | None = None,
+    traced: bool = False,
+    nondiff: Collection[int | str] | int | str = (),
+    kwargs: Mapping[str, Any] | None = None,
+    deliberate: bool = False,
 ) -> Subject:
+    if backward is None and not traced:
+        function, backward = passes_of(function)
+    call = Call(function, tuple(inputs), dict(kwargs or {}), _positions(nondiff, function, len(inputs)))
     if backward is not None:
-        return handwritten_subject(function, backward, inputs)
-    return subject_of(function, inputs) if traced else own_subject(function, inputs)
+        return handwritten_subject(call, backward)
+    if traced:
+        return subject_of(*call)
+    if bridge := bridge_of(function) or bridge_among(call.arguments, floats_only=True):
+        return foreign_subject(bridge, call, deliberate)
+    try:
+        return own_subject(call)
+    except OtherFramework as found:
+        bridge = found.bridge
+    return foreign_subject(bridge, call, deliberate)
+
+
+def _positions(nondiff: Collection[int | str] | int | str, function: Any, count: int) -> set[int | str]:
+    """A positional input may be named as the function's parameter, or counted from the end."""
+    keys = [nondiff] if isinstance(nondiff, int | str) else list(nondiff)
+    if outside := [key for key in keys if isinstance(key, int) and not -count <= key < count]:
+        raise ValueError(f"nondiff lists input {outside[0]}, but the call has {counted(count, 'input')}")
+    names = parameter_names(function)[:count] if keys else []
+    return {
+        key % count if isinstance(key, int) else names.index(key) if key in names else key for key in keys
+    }
 
 
 def _derivative(subject: Subject, seed: int) -> Subject:
@@ -165,89 +224,13 @@ def _notes(run: Evaluation, judged: Evaluation) -> list[str]:
         ("a deliberate detach" if is_detach(node) else f"{op_name(node)} has a surrogate rule")
         + f"{place(run, node)}; the rest was checked"
         for node, _ in run.trace.surrogates
+        if not isinstance(node.primitive, Detached)
     ]
     if judged is not run:
         notes.append("on or beside a kink or an edge, so judged at a smooth point nearby")
     if skipped := int(np.count_nonzero(~np.isfinite(judged.results))):
         notes.append(f"left out as infinite or NaN: {counted(skipped, 'result')}")
     return notes
-
-
-def _compare(run: Evaluation, variables: Sequence[int], rng: np.random.Generator) -> Verdict:
-    try:
-        return compare(run, variables, rng)
-    except NotImplementedError:
-        raise
-    except Exception:
-        check_steps(run, check_runs, rng)
-        raise
-
-
-def _judge_at_its_precision(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:
-    """Where a user's op computes in low precision, a fault counts only if rounding cannot explain it."""
-    ops = [op for op in opened(centre).trace.ops if op.is_users and op.node.requires_grad]
-    subject = centre.subject
-    subject.precision, subject.lenient = max(map(precision, ops), default=EPSILON), False
-    if subject.precision == EPSILON:
-        return _judge(centre, rng)
-    with suppress(GradientError, InconclusiveError):
-        return _judge(centre, rng)
-    subject.lenient = True
-    try:
-        return _judge(centre, rng)
-    except InconclusiveError:
-        raise InconclusiveError(
-            "finite differences cannot decide: a custom op or its rule computes in low precision, whose "
-            f"rounding of {subject.precision:.0e} hides the slope here. Compute in the inputs' dtype."
-        ) from None
-
-
-def _judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:
-    """Check first derivatives. Returns the run at which they were confirmed, and the comparison's error."""
-    # Users' rules are always checked alone too: in the whole, a fault could hide behind larger terms.
-    check_steps(centre, check_rule, rng, users_only=True)
-    pending, error = list(range(len(centre.point))), 0.0
-    for run in itertools.chain([centre], nearby(centre, rng)):
-        verdict = _compare(run, pending, rng)
-        if verdict.wrong or (verdict.undecided and run is centre and _is_one_op(run)):
-            check_steps(run, check_rule, rng)
-        if not verdict.wrong:
-            pending, error = verdict.undecided or _cut_off_unseen(run, rng), max(error, verdict.error)
-            if not pending:
-                return run, max(error, EPSILON)
-        elif run is not centre:  # On a kink, right rules can add up to a wrong slope; off it they cannot.
-            raise _unexplained(verdict, centre, rng)
-    raise InconclusiveError(
-        f"finite differences cannot decide the gradient of {', '.join(map(centre.name, pending))}, here or "
-        "nearby: rounding or noise hides the slope. Remove any large constant from the result, keep custom "
-        "ops in the dtype that they are given, or try other inputs."
-    )
-
-
-def _cut_off_unseen(run: Evaluation, rng: np.random.Generator) -> list[int]:
-    """The variables whose gradient a cut in the graph may have lost, without the results showing it."""
-    is_cut = any(
-        op.tracked and is_inexact(op.node.dtype) and not op.node.requires_grad for op in run.trace.ops
-    )
-    return unseen(run, rng) if is_cut or run.trace.reads else []
-
-
-def _is_one_op(run: Evaluation) -> bool:
-    ops = [op.primitive for op in run.trace.ops if op.node.requires_grad]
-    return sum(op not in (copy_p, cast, reshape_p) for op in ops) == 1
-
-
-def _unexplained(verdict: Verdict, centre: Evaluation, rng: np.random.Generator) -> GradientError:
-    """No op is wrong by itself, so the graph was cut, or else a scan or checkpoint is at fault."""
-    assert verdict.wrong is not None
-    run, variable = verdict.wrong.run, verdict.wrong.variable
-    for candidate in (centre, run):  # The user's own point makes the better example.
-        if (probe := compare(opened(candidate), [variable], rng).wrong) is not None:
-            return cut_graph(probe, rng)
-    for op in run.trace.ops:
-        if op.node.requires_grad and op.primitive.subgraphs:
-            check_rule(run, op, rng)
-    return cut_graph(verdict.wrong, rng)
 
 
 def _require_checkable(run: Evaluation) -> None:

@@ -17,6 +17,7 @@ from .subject import REFUSALS, Claim, Direction, Evaluation
 DECISIVE = 5e-5  # An error above this share of the gradient's size could hide a fault of 0.01%.
 NEGLIGIBLE = 1e-9  # A slope that is zero to within this much, or this share of the largest, needs no more.
 _DECISIVE_IN_COMPANY = 2e-6
+_DECISIVE_IN_LOW_PRECISION = 0.02  # The report then says how small a fault could be seen.
 _SHORTEST_STEP = 1e-13
 _CLOSE = 5e-6  # A rule this close is right: it has a shortened constant, or leaves out a guard such as 1e-9.
 _DWARFED = 1e-3
@@ -151,7 +152,8 @@ class Probe:
             return False
         if flat and measured.smooth and measured.slope == 0:
             return True  # Nothing moved, and nothing was said to.
-        allowed = max(DECISIVE * self.size, negligible if flat or measured.smooth else 0)
+        decisive = _DECISIVE_IN_LOW_PRECISION if self.run.subject.lenient else DECISIVE
+        allowed = max(decisive * self.size, negligible if flat or measured.smooth else 0)
         return self.error <= allowed and (measured.admits(self.claimed) or self._is_close)
 
     @property
@@ -261,6 +263,13 @@ def compare(
             else:
                 verdict.undecided.append(variable)
     return verdict
+
+
+def _negligible(probe: Probe) -> float:
+    """The slope that counts as zero."""
+    largest = max(map(norm, probe.claim.gradients))
+    coarse = 1e4 * probe.run.subject.precision * largest if probe.run.subject.lenient else 0.0
+    return max(NEGLIGIBLE * max(1.0, largest), min(coarse, _DECISIVE_IN_LOW_PRECISION * largest))
 
 
 def faint_fault(run: Evaluation, rng: np.random.Generator) -> Probe | None:

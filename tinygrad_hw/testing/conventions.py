@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+FORWARD = re.compile(r"_*(forwards?|feed_?forward|fprop|fwd)(_pass|_prop\w*|_step|_fn)?")
+
 # Methods that hold gradient code: those that take the result's gradient, and those that may give a slope.
 BACKWARD = re.compile(r"_*(backwards?|back_?prop\w*|bprop|bwd|(def)?(vjp|jvp))(_pass|_prop\w*|_step|_fn)?_*")
 DERIVATIVE = re.compile(r"_*(grad|gradient|deriv|derivative|prime)(_fn)?")

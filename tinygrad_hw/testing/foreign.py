@@ -1,7 +1,8 @@
-"""Refusing a check that would leave the user's own gradient code unrun.
+"""Noticing gradient code that a check with the engine's tensors would leave unrun.
 
 Our tensors can flow through the forward half of a `torch.autograd.Function` or of a NumPy layer. The engine
-then differentiates that itself, and a pass would say nothing of the backward half.
+then differentiates that itself, and a pass would say nothing of the backward half. A function that turns out
+to be PyTorch's or JAX's goes to that framework, and any other such code is refused.
 """
 
 from __future__ import annotations
@@ -9,9 +10,8 @@ from __future__ import annotations
 import functools
 import inspect
 import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import CodeType, FrameType
@@ -19,6 +19,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..bridges.gradients import bridge_for
+from ..bridges.gradients.program import Call, Line, profiler
 from ..core import tree
 from ..core.graph import state
 from ..core.ownership import is_library, is_library_module, quoted
@@ -36,7 +38,12 @@ _FRAMEWORKS = {
 _OUR_DERIVATIVES = frozenset({"grad", "value_and_grad", "gradients", "vjp", "jvp", "jacobian", "hessian"})
 _QUESTION = re.compile(r"_*is_\w+|__(instance|subclass)check__")  # As `torch.is_tensor`, it computes nothing.
 
-Line = tuple[str, int]
+
+class OtherFramework(BaseException):
+    """The function is PyTorch's or JAX's. No handler in the code that finds this out should catch it."""
+
+    def __init__(self, bridge: str) -> None:
+        self.bridge = bridge
 
 
 class _Unrun(NamedTuple):
@@ -45,8 +52,11 @@ class _Unrun(NamedTuple):
     name: str
     line: Line | None
     code: CodeType | None = None
+    bridge: str | None = None
 
-    def refusal(self) -> TypeError:
+    def refusal(self) -> BaseException:
+        if self.bridge is not None:
+            return OtherFramework(self.bridge)
         if self.code is None:
             return TypeError(
                 f"this check would never run {self.name}'s backward pass, so it cannot judge it."
@@ -184,23 +194,14 @@ class _Watcher:
         if framework := _framework(module):
             if _QUESTION.fullmatch(frame.f_code.co_name):
                 return
-            found = [_Unrun(framework, _callers_line(frame))]
+            found = [_Unrun(framework, _callers_line(frame), bridge=bridge_for(str(module)))]
             self.beside = self.beside or found
         else:
             found = [_users(code) for code in _companions(frame) if code is not None]
         if found and any(x.requires_grad for x in tree.select([value, *frame.f_locals.values()], Tensor)):
             self.unrun += found
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        before: Any = sys.getprofile()
-        sys.setprofile(self)
-        try:
-            yield
-        finally:
-            sys.setprofile(before if callable(before) else None)
-            if hasattr(before, "enable"):  # That of cProfile is not callable.
-                before.enable()
+            if found[0].bridge:  # At once, before that code changes any state of its own.
+                raise found[0].refusal()
 
 
 def refuse_foreign_values(values: Any) -> None:
@@ -211,10 +212,10 @@ def refuse_foreign_values(values: Any) -> None:
             raise _Unrun(framework, _callers_line(inspect.currentframe())).refusal()
 
 
-def own_subject(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
+def own_subject(call: Call) -> Subject:
     """The subject of a call that only the engine's rules, and those declared to it, differentiate."""
-    watcher = _Watcher()
-    refuse_foreign_values(inputs)
+    watcher, function = _Watcher(), call.function
+    refuse_foreign_values(call.arguments)
     if not callable(function) and (code := gradient_code(function)):
         raise _users(code).refusal()
 
@@ -223,9 +224,10 @@ def own_subject(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
             raise unrun.refusal()
 
     try:
-        with watcher.watching():
-            subject = subject_of(function, inputs)
+        with profiler(watcher):
+            subject = subject_of(*call)
     except Exception:  # Code that is not written for our tensors often fails on them.
+        watcher.unrun += [x for x in watcher.beside if x.bridge]
         refuse_unrun()
         raise
     if inspect.isfunction(function) and (code := gradient_code(function)):
@@ -234,7 +236,7 @@ def own_subject(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
         run = Evaluation(replace(subject, cutting=False))  # So that surrogate rules run too.
         if run.trace.reads or not run.outputs:  # The values went round by way of arrays.
             watcher.unrun += watcher.beside
-        with watcher.watching(), suppress(Exception):  # The check itself reports a rule that fails.
+        with profiler(watcher), suppress(Exception):  # The check itself reports a rule that fails.
             run.backward(np.ones_like(run.results))
         refuse_unrun()
     return subject

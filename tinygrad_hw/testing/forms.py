@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..bridges.gradients import wrapped_function
 from .conventions import BACKWARD, CACHE, GRADIENT, INPUT, RATE, RESULT
 
 Role = str | int  # "g", "out", "cache", "rate", or an input's position.
@@ -28,8 +29,19 @@ def takes_context(forward: Callable[..., Any]) -> bool:
 
 def input_names(function: Callable[..., Any]) -> list[str]:
     """The parameters that a call of a function or a layer must fill, and `*args`."""
-    forward = getattr(function, "forward", function)
-    return [p.name for p in _parameters(forward)[takes_context(forward) :] if p.default is p.empty]
+    return [p.name for p in _inputs(function) if p.default is p.empty]
+
+
+def parameter_names(function: Callable[..., Any]) -> list[str]:
+    """All that a call can fill by position."""
+    return [p.name for p in _inputs(function)]
+
+
+def _inputs(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    if getattr(function, "__name__", "") == "apply":  # Of an `autograd.Function`.
+        function = getattr(function, "__self__", function)
+    forward = getattr(function, "forward", None) or wrapped_function(function)
+    return _parameters(forward)[takes_context(forward) :]
 
 
 def form_of(forward: Callable[..., Any], backward: Callable[..., Any], count: int, result: Any) -> list[Role]:

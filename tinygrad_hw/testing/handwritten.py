@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from ..bridges.gradients.program import Call
 from ..core import tree
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
@@ -52,7 +53,14 @@ class _Pair:
     Its operands are the leaves of the inputs, and then the parameters of any layers.
     """
 
-    def __init__(self, forward: Callable[..., Any], backward: Callable[..., Any], inputs: tuple[Any, ...]):
+    def __init__(
+        self,
+        forward: Callable[..., Any],
+        backward: Callable[..., Any],
+        inputs: tuple[Any, ...],
+        nondiff: Collection[int | str],
+    ):
+        self.nondiff = [i for i in range(len(inputs)) if i in nondiff]
         self.forward, self.backward, self.inputs = forward, backward, inputs
         self.leaves, self.names = tree.leaves(inputs), input_names(forward)[: len(inputs)]
         self.has_context = takes_context(forward)
@@ -211,18 +219,23 @@ class _Pair:
             i for i, name in enumerate(self.names)
             if TARGET.fullmatch(name) or (name.lower() in ("y", "t") and is_loss)
         ]  # fmt: skip
-        return targets + [i for i, x in enumerate(self.inputs) if isinstance(x, dict) and tree.select(x, str)]
+        settings = [i for i, x in enumerate(self.inputs) if isinstance(x, dict) and tree.select(x, str)]
+        return [*self.nondiff, *targets, *settings]
 
     def _answered(self, count: int) -> list[int]:
         """Which inputs so many gradients are for: all, those with floats, or those with floating arrays."""
         kinds: list[Callable[[Any], bool]] = [lambda x: True, holds_floats, _is_floating_array]
         choices = [[i for i, x in enumerate(self.inputs) if any(map(kind, tree.leaves(x)))] for kind in kinds]
-        choices += [[i for i in choice if i not in self.fixed] for choice in choices[1:]]
+        choices += [
+            [i for i in choice if i not in left_out]
+            for left_out in (self.nondiff, self.fixed)
+            for choice in choices[1:]
+        ]
         if answered := next((choice for choice in choices if len(choice) == count), None):
             return answered
         raise ValueError(
             f"backward returned {counted(count, 'gradient')} for {counted(len(choices[1]), 'floating input')}"
-            ". Return one for each, or fix an input that needs none with functools.partial."
+            ". Return one for each, or list an input that needs none in `nondiff`."
         )
 
     def _gradients(self, g: Any, operands: Sequence[Any], out: Any = None) -> list[Any]:
@@ -267,25 +280,33 @@ class _Pair:
         return self.parameters.unchecked(lambda values: self._result(_copied(self.inputs), values))
 
 
-def handwritten_subject(
-    forward: Callable[..., Any], backward: Callable[..., Any], inputs: Sequence[Any]
-) -> Subject:
+def handwritten_subject(call: Call, backward: Callable[..., Any]) -> Subject:
+    forward, inputs = call.function, call.args
     if not callable(backward):
         raise TypeError(f"backward must be a function, not {backward!r}")
     if isinstance(forward, type) or not callable(forward):
         forward = getattr(forward, "forward", forward)
     refuse_foreign_values(inputs)
-    pair = _Pair(forward, backward, tuple(map(_as_arrays, inputs)))
-    op = Named(pair.evaluate, pair.rule, name=getattr(forward, "__name__", "forward"), takes_complex=True)
+    name = getattr(forward, "__name__", "forward")
+    if call.kwargs:
+        forward = functools.partial(forward, **call.kwargs)
+    pair = _Pair(forward, backward, tuple(map(_as_arrays, inputs)), call.nondiff)
+    op = Named(pair.evaluate, pair.rule, name=name, takes_complex=True)
     op.names = dict(enumerate(map(spelled, pair.parameters.paths), start=len(pair.leaves)))
     operands = [Tensor(x) if isinstance(x, np.ndarray) or holds_floats(x) else 0 for x in pair.operands()]
+    marked = [i in pair.nondiff for i, x in enumerate(pair.inputs) for _ in tree.leaves(x)]
+    marked += [name in call.nondiff for name in op.names.values()]
     varying = pair.varying() + [True] * len(op.names)
     variables = {
         op.names.get(i, f"input {i}"): x
         for i, x in enumerate(operands)
-        if varying[i] and isinstance(x, Tensor)
+        if varying[i] and not marked[i] and isinstance(x, Tensor)
     }
-    skipped = [f"input {i}" for i, x in enumerate(pair.leaves) if _is_floating_array(x) and not varying[i]]
+    skipped = [
+        f"input {i}"
+        for i, x in enumerate(pair.leaves)
+        if _is_floating_array(x) and not (varying[i] or marked[i])
+    ]
     notes = [
         f"not checked, since no gradient was found for it: {x}"
         for x in (*skipped, *map(spelled, pair.unchecked()))

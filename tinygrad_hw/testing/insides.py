@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..bridges.gradients.program import rounding_of
 from ..core import tree
 from ..core.dtypes import is_inexact
 from ..core.graph import Array
@@ -17,6 +18,7 @@ from ..transforms.composite import Composite
 from .comparison import result_weights, scales
 from .differences import EPSILON
 from .float64_trace import RecordedOp, promoted
+from .frameworks import ForeignOp
 from .pairs import as_pairs, from_pairs, pair_shape
 from .subject import Evaluation, Subject
 
@@ -107,6 +109,8 @@ def _plain(value: Any) -> Any:
 
 def _watch_forward(op: RecordedOp, operands: list[Any]) -> _Log:
     log, primitive = _Log(), op.primitive
+    if isinstance(primitive, ForeignOp):
+        return _Log(in_sight=False)
     try:
         if isinstance(primitive, Composite) and (body := primitive.expand) is not None:
             for inner in Evaluation(Subject(lambda: body(*map(Tensor, operands)), {})).trace.ops:
@@ -121,6 +125,12 @@ def _watch_forward(op: RecordedOp, operands: list[Any]) -> _Log:
 
 def precision(op: RecordedOp) -> float:
     """The relative rounding of the coarsest floats that an op or its rule computes in."""
+    if isinstance(op.primitive, ForeignOp):
+        seen = rounding_of(op.primitive.program.precision)
+        with suppress(Exception):  # A kernel may cast out of its framework's sight.
+            if seen == EPSILON and op.is_users and _acts_as_float32(op):
+                return rounding_of("float32")
+        return seen
     log, rules, settings = _watch_forward(op, op.operands), op.primitive.vjp, op.node.settings
     if isinstance(op.primitive, Composite):
         return log.precision

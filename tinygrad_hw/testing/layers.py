@@ -8,7 +8,7 @@ import inspect
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.tensor import Tensor
+from .conventions import BACKWARD, DERIVATIVE, FORWARD
 from .foreign import gradient_code, is_frameworks
 from .variables import holds_floats
 
@@ -32,6 +33,32 @@ def _is_record(value: Any) -> bool:
     )
     is_standard = type(value).__module__.partition(".")[0] in _STANDARD
     return hasattr(value, "__dict__") and not (is_code or is_standard or is_frameworks(type(value)))
+
+
+def passes_of(function: Any) -> tuple[Any, Callable[..., Any] | None]:
+    """A NumPy layer's forward and backward methods, given it or the first. Any other function has no second."""
+    layer = function.__self__ if inspect.ismethod(function) else function
+    kind = layer if isinstance(layer, type) else type(layer)
+    if inspect.isroutine(layer) or any(map(is_frameworks, kind.__mro__)) or not gradient_code(layer):
+        return function, None
+    names = dir(layer)
+    backward = _method(layer, [x for x in names if BACKWARD.fullmatch(x)] or filter(DERIVATIVE.fullmatch, names))
+    forward = _method(layer, filter(FORWARD.fullmatch, names))
+    if layer is not function:
+        is_forward = function == forward or function.__name__ == "__call__"
+        return function, backward if is_forward else None
+    if isinstance(layer, type) and inspect.isfunction(inspect.getattr_static(layer, "forward", None)):
+        raise TypeError(f"pass a layer, such as {layer.__name__}(...), and not its class")
+    is_callable = callable(layer) and layer is not kind
+    return (forward or layer, backward) if forward or is_callable else (function, None)
+
+
+def _method(layer: Any, names: Iterable[str]) -> Any:
+    """The one method among these attributes. Of several, one that is public."""
+    methods = {name: getattr(layer, name) for name in names if callable(getattr(layer, name, None))}
+    public = [method for name, method in methods.items() if not name.startswith("_")]
+    candidates = public or list(methods.values())
+    return candidates[0] if len(candidates) == 1 else methods.get("forward") or methods.get("backward")
 
 
 def layers_of(function: Any, depth: int = 2) -> Iterator[Any]:

@@ -29,11 +29,19 @@ from .comparison import (
 from .differences import norm
 from .findings import GradientError, InconclusiveError
 from .float64_trace import RecordedOp
+from .frameworks import foreign_rule
 from .insides import kinks_meet
 from .kinks import outside_slopes, slopes_around_span, smooth_results
 from .subject import Evaluation, alone, operand_name
 
 Check = Callable[[Evaluation, RecordedOp, np.random.Generator], None]
+
+_STRAIGHT_THROUGH = (
+    "the result is flat here, so the rule looks like a straight-through estimator or another surrogate, "
+    "which finite differences cannot confirm. To check the rest, "
+)
+_HOW_HERE = "declare it with surrogate=True"
+_HOW_ELSEWHERE = "write it as x + (f(x) - x).detach(), or with stop_gradient, and pass deliberate=True"
 
 
 def opened(run: Evaluation) -> Evaluation:
@@ -55,6 +63,8 @@ def wrong_rule(
 ) -> GradientError:
     which = "" if argument is None else f" for {operand_name(op, argument)}"
     heading = f"the gradient rule of {op.primitive.name} {fault}{which}{place(run, op.node)}"
+    if argument is not None and (rule := foreign_rule(op.node)):
+        argument = dict(enumerate(rule.positions)).get(argument)
     return failure(run, op.node, [heading, *lines], argument=argument, **found)
 
 
@@ -108,9 +118,20 @@ def check_rule(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> Non
         probe = next(filter(None, (_fault(near, op, rng) for near in nearby(centre, rng))), None)
     if probe is not None:
         lines, found = mismatch(probe, rng)
+        if lines and op.is_users and _is_piecewise_constant(probe):
+            found["hint"] = _STRAIGHT_THROUGH + (_HOW_ELSEWHERE if foreign_rule(op.node) else _HOW_HERE)
         raise wrong_rule(run, op, op.tracked[probe.variable], "is wrong", *lines, **found)
     if not is_composition:
         _check_on_kink(run, op, centre, rng)
+
+
+def _is_piecewise_constant(probe: Probe) -> bool:
+    """Whether no result moves with the variable, here or at any of several points further off."""
+    distances = np.array([0.0, -3.1, -1.3, -0.4, 0.4, 1.3, 3.1])
+    direction = {probe.variable: probe.run.point[probe.variable] * 0 + 1}
+    levels = [probe.run.moved(direction, t + 0.0123) for t in distances]
+    beside = [probe.run.moved(direction, t + 0.0123 + 1e-6) for t in distances]
+    return np.array_equal(levels, beside) and not np.array_equal(levels[1:], levels[:-1])
 
 
 def _fault(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> Probe | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -48,33 +48,46 @@ def modules_around(node: Node) -> list[Module]:
     return [module for module in modules if module is not None]
 
 
-def subject_of(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
+def subject_of(
+    function: Callable[..., Any],
+    inputs: Sequence[Any],
+    kwargs: Mapping[str, Any] | None = None,
+    nondiff: Collection[int | str] = (),
+) -> Subject:
     if not callable(function):
         raise TypeError(f"pass a function or a module, and then its inputs, not a {type(function).__name__}")
     refuse_class(function)
     names: dict[Tensor, str] = {}
 
-    def prepare(value: Any, name: str) -> Any:
+    def prepare(value: Any, name: str, is_fixed: bool) -> Any:
+        is_fixed = is_fixed or name in nondiff
         if holds_floats(value):
             value = Tensor(value)
         elif (items := tree.children(value)) is not None:
-            return tree.rebuild(value, [prepare(item, f"{name}[{key!r}]") for key, item in items])
+            return tree.rebuild(value, [prepare(item, f"{name}[{key!r}]", is_fixed) for key, item in items])
         if isinstance(value, Tensor) and is_inexact(value.dtype):
+            if is_fixed:
+                return value.detach()
             names.setdefault(value, value.name or name)
         return value
 
     def call() -> Any:
         with attributes_kept(models), numpy_draws_repeated(), switched("scope", None):
             # On copies, so that the function may write to its arguments.
-            return function(*tree.map_leaves(_copied, arguments))
+            return function(*tree.map_leaves(_copied, arguments), **tree.map_leaves(_copied, keywords))
 
     def named() -> Subject:
         distinct = len(set(names.values())) == len(names)
         variables = {n if distinct else f"{n} ({i})": t for i, (t, n) in enumerate(names.items())}
-        return Subject(call, variables, models)
+        return Subject(call, {n: t for n, t in variables.items() if n not in nondiff}, models)
 
-    arguments = [prepare(value, f"input {i}") for i, value in enumerate(inputs)]
-    models = _outermost(_given_modules(function, arguments))
+    arguments = [prepare(value, f"input {i}", i in nondiff) for i, value in enumerate(inputs)]
+    # By keyword, a Python number is a setting.
+    keywords = {
+        key: value if type(value) in NUMBERS else prepare(value, key, False)
+        for key, value in (kwargs or {}).items()
+    }
+    models = _outermost(_given_modules(function, [*arguments, keywords]))
     if isinstance(function, Module):
         names.update((tensor, name) for name, tensor in function.named_parameters() if tensor.requires_grad)
     trace = Evaluation(named()).trace

@@ -17,7 +17,7 @@ def sine_and_cosine(x):
     return np.sin(x), np.cos(x), np.argsort(x)
 
 
-@tg.primitive(lambda g, out, x: g * special.digamma(x))
+@tg.primitive(lambda g, out, x: g * special.digamma(np.asarray(x)))
 def log_gamma(x):
     return special.gammaln(x)
 

@@ -81,15 +81,13 @@ def with_callback(x):
 
 
 UNRUN = {
-    "a layer": Cube(),
-    "its method": Cube().forward,
     "a wrapper": lambda x: Cube().forward(2 * x).sum(),
     "a partial": functools.partial(Cube.forward, Cube()),
     "in a scan": lambda x: tg.scan(lambda total, item: (Cube().forward(total + item), None), 0.5, x)[0],
     "in a checkpoint": tg.checkpoint(Cube().forward),
     "under jit": tg.jit(lambda x: Cube().forward(x)),
     "no op at all": lambda x: Reversal()(x) * 2,
-    "a derivative": Sigmoid(),
+    "a derivative": lambda x: Sigmoid()(x),
     "static methods": Static.forward,
     "a module": nn.Sequential(nn.Linear(3, 2), Ported()),
     "another engine's value": lambda x: Value(x).data ** 2,
@@ -106,8 +104,14 @@ def test_a_backward_that_would_not_run_is_refused(case):
 
 def test_drawn_inputs_are_refused_too_unless_the_engines_gradient_is_meant():
     with pytest.raises(TypeError, match=r"Cube\.backward"):
-        check_property(Cube().forward)
+        check_property(lambda x: Cube().forward(x))
     assert check_property(Cube().forward, traced=True, max_examples=3).examples
+
+
+@pytest.mark.parametrize("layer", [Cube(), Cube().forward, Sigmoid(), Static])
+def test_a_layers_own_backward_is_found(layer):
+    with pytest.raises(GradientError):
+        check_gradients(layer, X)
 
 
 def test_other_methods_of_that_name_are_no_gradients():
@@ -177,19 +181,17 @@ def test_pytorch():
     calls = [
         (cube, X),
         (cube, torch.tensor(X, requires_grad=True)),
-        (lambda x: same(x) * 2, X),
-        (tg.vmap(lambda x: cube(x).sin()), X),
-        (lambda x: sign(torch.from_numpy(x.numpy())).numpy(), X),
+        (lambda x: cube(same(x)) * 2, X),
+        (lambda x: sign(x), X),
         (lambda x, t: (x * 2, cube(t)), X, torch.ones(3)),
-        (torch.nn.Identity(), X),
-        (torch.nn.Linear(3, 2), X),
-        (lambda x: torch.sin(x), X),
     ]
     for call in calls:
-        with pytest.raises(TypeError, match=r"(?s)never run PyTorch's.*test_foreign\.py"):
+        with pytest.raises(GradientError, match=r"Wrong.*test_foreign\.py"):
             check_gradients(*call)
-    with pytest.raises(TypeError, match=r"test_foreign\.py"):
-        check_property(cube, "(n)", broadcast=False)
+    # With our tensors on both sides, neither framework's backward pass would get through.
+    for mixed in (tg.vmap(lambda x: cube(x).sin()), lambda x: sign(torch.from_numpy(x.numpy())).numpy()):
+        with pytest.raises((TypeError, ValueError)):
+            check_gradients(mixed, X)
     # As a source of constants, or inside an op, it hides nothing.
     assert check_gradients(lambda x: x * torch.nn.functional.relu(torch.ones(3)).numpy(), X).elements == 3
     sine = tg.primitive(lambda g, out, x: g * np.cos(x))(lambda x: torch.sin(torch.tensor(x)).numpy())
@@ -201,7 +203,7 @@ def test_jax():
     cube = jax.custom_vjp(lambda x: x**3)
     cube.defvjp(lambda x: (x**3, x), lambda x, g: (g,))
     for call in [(cube, X), (lambda x: cube(x) * 2, X), (cube, jax.numpy.ones(3))]:
-        with pytest.raises(TypeError, match="never run JAX's"):
+        with pytest.raises(GradientError):
             check_gradients(*call)
 
 

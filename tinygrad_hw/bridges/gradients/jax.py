@@ -1,0 +1,227 @@
+"""A call of JAX code, differentiated by JAX."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from ...core.graph import Array
+from .jaxprs import Interpreter, bind, float_types, is_inexact, jax, located, rule_of
+from .program import (
+    Call,
+    Held,
+    Place,
+    Program,
+    Rule,
+    Seeds,
+    draws_repeated,
+    first_that_runs,
+    input_name,
+    line_of,
+    profiled,
+    rounding_of,
+    widened,
+)
+
+
+def load(call: Call) -> Program:
+    """In float64 if the code can run so, and through its jaxpr if it can be traced."""
+    function: Any = call.function
+    rule = None
+    if isinstance(function, jax.custom_vjp | jax.custom_jvp):
+        rule = _rule_of_function(function)
+        call = call._replace(nondiff={*call.nondiff, *function.nondiff_argnums})
+    # A Python float is a variable unless the function needs it to be static.
+    choices = [True, False] if any(type(x) is float for x in jax.tree.leaves(call.arguments)) else [True]
+    program = first_that_runs(
+        functools.partial(JaxProgram, call, rule, is_wide, is_traced, floats_vary)
+        for is_wide in (True, False)
+        for is_traced in (True, False)
+        for floats_vary in choices
+    )
+    assert isinstance(program, JaxProgram)
+    if settings := program.settings():
+        return load(call._replace(nondiff={*call.nondiff, *settings}))
+    return program
+
+
+def _rule_of_function(function: Any) -> Rule:
+    name = getattr(function, "__name__", "the function")
+    parts = filter(None, (getattr(function, role, None) for role in ("bwd", "jvp", "fun")))
+    return located(name, list(filter(None, map(line_of, parts))))
+
+
+class JaxProgram(Program):
+    framework = "JAX"
+
+    def __init__(
+        self, call: Call, rule: Rule | None, is_wide: bool, is_traced: bool, floats_vary: bool
+    ) -> None:
+        self.is_wide, self.jaxpr = is_wide, None
+        self.compiled: dict[int, Callable[..., Any]] = {}  # By the order of the derivative.
+        self.names, self.values, self.notes = [], [], []
+        self.numbers: list[int] = []  # The variables that were given as Python floats.
+        # The function is a tree too, if it is a model that holds its parameters.
+        found, self.structure = jax.tree.flatten_with_path((call.args, dict(call.kwargs), call.function))
+        self.leaves: list[Any] = []
+        self.places: list[int] = []
+        keys: list[int | str | None] = []
+        for (part, *path), leaf in found:
+            key = None if part.idx == 2 else path[0].key if part.idx else path[0].idx
+            name = jax.tree_util.keystr(path).removeprefix(".")
+            if key is not None:
+                name = input_name(key) + jax.tree_util.keystr(path[1:])
+            is_number = type(leaf) is float and key is not None
+            is_wanted = key not in call.nondiff and name not in call.nondiff
+            if is_wanted and (is_inexact(leaf) or (is_number and floats_vary)):
+                self.numbers += [len(self.values)] * is_number
+                self.places.append(len(self.leaves))
+                self.names.append(name)
+                self.values.append(widened(leaf))
+                keys.append(key)
+            self.leaves.append(leaf)
+        if rule is not None:
+            positions = [key if isinstance(key, int) else i for i, key in enumerate(keys)]
+            labels = [name.replace("input", "argument", 1) for name in self.names]
+            self.rule = replace(rule, positions=positions, labels=labels)
+        with jax.enable_x64(is_wide), draws_repeated():
+            self.leaves = [_converted(x) if isinstance(x, np.ndarray | jax.Array) else x for x in self.leaves]
+            if is_traced:
+                self.jaxpr = jax.make_jaxpr(self._call)(*map(_converted, self.values))
+        self.run(self.values)
+
+    def _call(self, *variables: Any) -> list[Any]:
+        leaves = list(self.leaves)
+        for place, variable in zip(self.places, variables, strict=True):
+            leaves[place] = variable
+        args, kwargs, function = jax.tree.unflatten(self.structure, leaves)
+        return list(filter(is_inexact, jax.tree.leaves(function(*args, **kwargs))))
+
+    def _function(self, held: Held) -> Callable[..., Any]:
+        if self.jaxpr is None:
+            return self._call
+        if not held:
+            return jax.extend.core.jaxpr_as_fun(self.jaxpr)  # type: ignore[no-any-return]
+        return lambda *variables: Interpreter(held).run(self.jaxpr, variables)
+
+    def run(self, values: Sequence[Array], held: Held = {}, seeds: Seeds = ()) -> list[Array]:
+        function, arguments = self._function(held), list(values)
+        for arrays in seeds:
+            function = _derivative(function, len(arguments))
+            arguments += arrays
+        if self.jaxpr is not None and not held:
+            function = self.compiled.setdefault(len(seeds), jax.jit(function))
+        with jax.enable_x64(self.is_wide), draws_repeated():
+            return list(map(widened, function(*map(_converted, arguments))))
+
+    def rehearse(self) -> None:
+        seeds = list(map(np.ones_like, self.run(self.values)))
+        with jax.enable_x64(self.is_wide), draws_repeated():
+            both = _derivative(self._function({}), len(self.values))
+            try:
+                types = float_types(jax.make_jaxpr(both)(*map(_converted, [*self.values, *seeds])).jaxpr)
+            except Exception:  # If it cannot be traced, its results tell.
+                types = {x.dtype.name for x in self._call(*map(_converted, self.values))}
+        self.precision = max(["float64" if self.is_wide else "float32", *types], key=rounding_of)
+        self.run(self.values, seeds=[seeds])
+
+    def settings(self) -> list[str]:
+        """The Python floats beside the arrays that get no gradient, as a rate or an epsilon does not."""
+        if len(self.numbers) in (0, len(self.values)):
+            return []
+        rng = np.random.default_rng(0)
+        with suppress(Exception):  # The check itself reports a backward pass that fails.
+            seeds = [x * 0 + rng.uniform(1, 2, x.shape) for x in self.run(self.values)]
+            gradients = self.run(self.values, seeds=[seeds])
+            return [self.names[i] for i in self.numbers if not gradients[i].any()]
+        return []
+
+    def _interpret(self, interpreter: Interpreter, values: Sequence[Array]) -> None:
+        with jax.enable_x64(self.is_wide), draws_repeated():
+            interpreter.run(self.jaxpr, list(map(_converted, values)))
+
+    def detached(self, values: Sequence[Array]) -> list[tuple[Place, Array]]:
+        if self.jaxpr is None:
+            return []
+        self._interpret(interpreter := Interpreter(), values)
+        return [(place, widened(value)) for place, value in interpreter.detached]
+
+    def custom_calls(self, values: Sequence[Array]) -> list[tuple[Rule, Callable[[], Program]]]:
+        if self.jaxpr is None:
+            return self._untraced_calls(values)
+        self._interpret(interpreter := Interpreter(), values)
+        return [
+            (rule_of(call[0]), functools.partial(self._alone, *call)) for call in interpreter.custom_calls
+        ]
+
+    def _untraced_calls(self, values: Sequence[Array]) -> list[tuple[Rule, Callable[[], Program]]]:
+        """Code that branches on values has no jaxpr, but under `vjp` its tracers know their values."""
+        found: list[tuple[Rule, Callable[[], Program]]] = []
+        entries = [inspect.unwrap(kind.__call__).__code__ for kind in (jax.custom_vjp, jax.custom_jvp)]
+
+        def see_call(frame: FrameType) -> None:
+            if frame.f_code not in entries:
+                return
+            call = Call(*(frame.f_locals[name] for name in ("self", "args", "kwargs")))
+            tracers = {key: list(filter(_is_tracer, jax.tree.leaves(x))) for key, x in call.arguments.items()}
+            known = [x.to_concrete_value() is not None for group in tracers.values() for x in group]
+            if known and all(known):
+                args, kwargs = jax.tree.map(_concrete, (call.args, call.kwargs))
+                alone = Call(call.function, args, kwargs, [key for key in tracers if not tracers[key]])
+                found.append((_rule_of_function(call.function), functools.partial(load, alone)))
+
+        with suppress(Exception), jax.enable_x64(self.is_wide), draws_repeated(), profiled(see_call):
+            jax.vjp(self._call, *map(_converted, values))
+        return found
+
+    def _alone(self, equation: Any, operands: Sequence[Any], tracked: Sequence[bool]) -> Program:
+        constants = equation.params["num_consts"]
+
+        def function(*arguments: Any) -> Any:
+            pairs = zip(arguments, operands[constants:], strict=True)
+            typed = [x.astype(like.dtype) if is_inexact(x) else x for x, like in pairs]
+            return bind(equation, [*operands[:constants], *typed])
+
+        fixed = [i for i, is_tracked in enumerate(tracked[constants:]) if not is_tracked]
+        call = Call(function, tuple(operands[constants:]), {}, fixed)
+        program = first_that_runs(
+            [functools.partial(JaxProgram, call, rule_of(equation), self.is_wide, False, False)]
+        )
+        names = equation.params["call_jaxpr"].jaxpr.debug_info.arg_names
+        if program.rule and names and len(names) == len(call.args) and all(names):
+            program.rule.labels = [f"argument {i} ({names[i]})" for i in program.rule.positions]
+        return program
+
+
+def _is_tracer(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer)
+
+
+def _concrete(value: Any) -> Any:
+    return value.to_concrete_value() if _is_tracer(value) else value
+
+
+def _converted(value: Any) -> Any:
+    """In the widest floats that JAX's x64 flag allows at present."""
+    if is_inexact(value):
+        return jax.numpy.asarray(widened(value))
+    return jax.numpy.asarray(value) if isinstance(value, np.ndarray) and value.dtype.kind in "biu" else value
+
+
+def _derivative(function: Callable[..., Any], count: int) -> Callable[..., Any]:
+    """It takes the function's arguments, and then a seed for each result."""
+
+    def derivative(*arguments: Any) -> list[Any]:
+        results, pull_back = jax.vjp(function, *arguments[:count])
+        # JAX's complex gradients are the conjugates of the engine's.
+        seeds = [g.conj().astype(x.dtype) for g, x in zip(arguments[count:], results, strict=True)]
+        return [g.conj() for g in pull_back(seeds)]
+
+    return derivative

@@ -1,0 +1,157 @@
+"""What the gradient checker needs to know of a call in another framework."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import random
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.graph import Array
+
+Line = tuple[str, int]
+Place = tuple[str, Line | None]  # Something that the code does, and where.
+Held = Mapping[int, Array]  # Constants in place of some of the values that a call detaches, by their order.
+Seeds = Sequence[Sequence[Array]]  # For each order of derivative, a weight for each result of the order below.
+
+
+class Call(NamedTuple):
+    """A function with its arguments. `nondiff` has the positions and keywords that get no gradient."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+    nondiff: Collection[int | str] = ()
+
+    @property
+    def arguments(self) -> dict[int | str, Any]:
+        return dict([*enumerate(self.args), *self.kwargs.items()])
+
+
+def input_name(key: int | str) -> str:
+    return f"input {key}" if isinstance(key, int) else key
+
+
+def line_of(function: Any) -> Line | None:
+    """Where a function was defined, whatever partials and decorators are around it."""
+    while isinstance(function := inspect.unwrap(function), functools.partial):
+        function = function.func
+    code = getattr(function, "__code__", None)
+    return (code.co_filename, code.co_firstlineno) if code else None
+
+
+@dataclass
+class Rule:
+    """Whose custom gradient a call has."""
+
+    name: str
+    line: Line | None
+    is_builtin: bool  # Whether it comes with the framework.
+    module: str | None = None
+    positions: list[int] = field(default_factory=list)  # Of the argument that each input is,
+    labels: list[str] = field(default_factory=list)  # and what messages call it.
+
+
+class Program(ABC):
+    """A call, as a pure function of its variables: its floating inputs and its parameters."""
+
+    framework: str
+    names: list[str]
+    values: list[Array]  # In float64 or complex128.
+    notes: list[str]
+    rule: Rule | None = None  # If the call is just one of a custom rule.
+    precision: str = "float64"  # The coarsest floats that it computes in.
+    leaks: Sequence[Place] = ()  # Where a value leaves the framework's graph.
+    hooks: Sequence[Place] = ()  # The functions that may replace a gradient on its way.
+    own_detaches: Sequence[int] = ()  # Those that the framework's layers make, as spectral norm does.
+
+    @abstractmethod
+    def run(self, values: Sequence[Array], held: Held = {}, seeds: Seeds = ()) -> list[Array]:
+        """The floating results, or a derivative of the order `len(seeds)`.
+
+        Each set of seeds pulls back the results of the order below it, which are a function of the values and
+        of the earlier seeds. Complex gradients have the engine's convention.
+        """
+
+    @abstractmethod
+    def detached(self, values: Sequence[Array]) -> list[tuple[Place, Array]]:
+        """Each value whose gradient the call stops, and where."""
+
+    @abstractmethod
+    def custom_calls(self, values: Sequence[Array]) -> list[tuple[Rule, Callable[[], Program]]]:
+        """The calls of custom rules inside this one. Each can be loaded, with the arguments that it had."""
+
+    @abstractmethod
+    def rehearse(self) -> None:
+        """Run both passes once to find their precision. It raises if either cannot take these dtypes."""
+
+
+def first_that_runs(attempts: Iterable[Callable[[], Program]]) -> Program:
+    """If no backward pass runs, it is the first whose forward pass does, so that the check reports it."""
+    loaded: list[Program] = []
+    errors: list[Exception] = []
+    for attempt in attempts:
+        try:
+            loaded.append(attempt())
+            loaded[-1].rehearse()
+        except Exception as error:
+            errors.append(error)
+        else:
+            return loaded[-1]
+    if not loaded:
+        raise errors[0]
+    return loaded[0]
+
+
+def widened(value: Any) -> Array:
+    array = np.asarray(value)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+@functools.cache
+def rounding_of(dtype: str) -> float:
+    """The relative rounding of a type of floats, by the name that NumPy, PyTorch and JAX share."""
+    if dtype == "bfloat16" or dtype.startswith(("float8", "float4")):
+        return 2.0**-7 if dtype == "bfloat16" else 2.0**-2
+    return float(np.finfo("float16" if dtype == "complex32" else dtype).eps)
+
+
+@contextmanager
+def profiled(see_call: Callable[[FrameType], None] | None) -> Iterator[None]:
+    """Show a function the frame of each Python call that starts."""
+    if see_call is None:
+        yield
+        return
+    with profiler(lambda frame, event, value: see_call(frame) if event == "call" else None):
+        yield
+
+
+@contextmanager
+def profiler(function: Callable[[FrameType, str, Any], None]) -> Iterator[None]:
+    before: Any = sys.getprofile()
+    sys.setprofile(function)
+    try:
+        yield
+    finally:
+        sys.setprofile(before if callable(before) else None)
+        if hasattr(before, "enable"):  # That of cProfile is not callable.
+            before.enable()
+
+
+@contextmanager
+def draws_repeated() -> Iterator[None]:
+    """Put back Python's and NumPy's global generators, so that every run draws the same."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

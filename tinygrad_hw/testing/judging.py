@@ -1,0 +1,125 @@
+"""Deciding whether the first derivatives of a run are right, and whom to blame if they are not."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from ..core.dtypes import is_inexact
+from ..ops.elementwise import cast, copy_p
+from ..ops.shape import reshape_p
+from .blame import cut_graph, foreign_fault
+from .comparison import Verdict, compare, faint_fault, nearby, unseen
+from .differences import EPSILON
+from .findings import GradientError, InconclusiveError
+from .frameworks import ForeignOp, custom_rules, foreign_op
+from .insides import precision
+from .rules import check_rule, check_runs, check_steps, opened
+from .subject import Evaluation
+
+_FEW_VARIABLES = 4
+
+
+def judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:
+    """Where a user's op computes in low precision, a fault counts only if rounding cannot explain it."""
+    ops = [op for op in opened(centre).trace.ops if op.is_users or isinstance(op.primitive, ForeignOp)]
+    ops += [op for rule in custom_rules(ops, samples=True) for op in Evaluation(rule).trace.ops]
+    ops = [op for op in ops if op.node.requires_grad]
+    subject = centre.subject
+    subject.precision, subject.lenient = max(map(precision, ops), default=EPSILON), False
+    if subject.precision == EPSILON:
+        return _judge(centre, rng)
+    with suppress(GradientError, InconclusiveError):
+        return _judge(centre, rng)
+    subject.lenient = True
+    try:
+        return _judge(centre, rng)
+    except InconclusiveError:
+        raise InconclusiveError(
+            "finite differences cannot decide: a custom op or its rule computes in low precision, whose "
+            f"rounding of {subject.precision:.0e} hides the slope here. Compute in the inputs' dtype."
+        ) from None
+
+
+def _judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:
+    """Check first derivatives. Returns the run at which they were confirmed, and the comparison's error."""
+    # Users' rules are always checked alone too: in the whole, a fault could hide behind larger terms.
+    check_steps(centre, check_rule, rng, users_only=True)
+    pending, error = list(range(len(centre.point))), 0.0
+    is_program = (foreign := foreign_op(centre.trace.ops)) is not None and foreign[0].program.rule is None
+    for run in itertools.chain([centre], nearby(centre, rng)):
+        verdict = _compare(run, pending, rng)
+        if is_program:
+            _blame_custom_rules(run, verdict, rng)
+        elif verdict.wrong or (verdict.undecided and run is centre and _is_one_op(run)):
+            check_steps(run, check_rule, rng)
+        if not verdict.wrong:
+            pending, error = verdict.undecided or _cut_off_unseen(run, rng), max(error, verdict.error)
+            if not pending:
+                return run, max(error, EPSILON)
+        elif run is not centre:  # On a kink, right rules can add up to a wrong slope; off it they cannot.
+            raise _unexplained(verdict, centre, rng)
+    raise InconclusiveError(
+        f"finite differences cannot decide the gradient of {', '.join(map(centre.name, pending))}, here or "
+        "nearby: rounding or noise hides the slope. Remove any large constant from the result, keep custom "
+        "ops in the dtype that they are given, or try other inputs."
+    )
+
+
+def _compare(run: Evaluation, variables: Sequence[int], rng: np.random.Generator) -> Verdict:
+    try:
+        return compare(run, variables, rng)
+    except NotImplementedError:
+        raise
+    except Exception:
+        for rule in custom_rules(run.trace.ops):
+            check_steps(Evaluation(rule), check_runs, rng)
+        check_steps(run, check_runs, rng)
+        raise
+
+
+def _blame_custom_rules(run: Evaluation, verdict: Verdict, rng: np.random.Generator) -> None:
+    """In another framework's program, a rule is tried alone only if the whole is in doubt.
+
+    Many are right only as they are used: on symmetric matrices, or with no gradient for a second result.
+    """
+    is_small = len(run.point) <= _FEW_VARIABLES
+    if not (verdict.wrong or verdict.undecided or (is_small and faint_fault(run, rng))):
+        return
+    rules = map(Evaluation, custom_rules(run.trace.ops, samples=not verdict.wrong))
+    for rule in sorted(rules, key=lambda rule: len(rule.outputs) > 1):
+        rule.subject.explained = run.subject.explained
+        with suppress(InconclusiveError):
+            if rule.outputs and (verdict.wrong or len(rule.outputs) == 1):
+                judge(rule, rng)
+
+
+def _cut_off_unseen(run: Evaluation, rng: np.random.Generator) -> list[int]:
+    """The variables whose gradient a cut in the graph may have lost, without the results showing it."""
+    is_cut = any(
+        op.tracked and is_inexact(op.node.dtype) and not op.node.requires_grad for op in run.trace.ops
+    )
+    return unseen(run, rng) if is_cut or run.trace.reads else []
+
+
+def _is_one_op(run: Evaluation) -> bool:
+    ops = [op.primitive for op in run.trace.ops if op.node.requires_grad]
+    return sum(op not in (copy_p, cast, reshape_p) for op in ops) == 1
+
+
+def _unexplained(verdict: Verdict, centre: Evaluation, rng: np.random.Generator) -> GradientError:
+    """No op is wrong by itself, so the graph was cut, or else a scan or checkpoint is at fault."""
+    assert verdict.wrong is not None
+    if foreign_op(centre.trace.ops):
+        return foreign_fault(compare(centre, [verdict.wrong.variable], rng).wrong or verdict.wrong, rng)
+    run, variable = verdict.wrong.run, verdict.wrong.variable
+    for candidate in (centre, run):  # The user's own point makes the better example.
+        if (probe := compare(opened(candidate), [variable], rng).wrong) is not None:
+            return cut_graph(probe, rng)
+    for op in run.trace.ops:
+        if op.node.requires_grad and op.primitive.subgraphs:
+            check_rule(run, op, rng)
+    return cut_graph(verdict.wrong, rng)
