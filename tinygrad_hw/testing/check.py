@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -15,26 +14,23 @@ from threadpoolctl import ThreadpoolController
 from ..bridges.gradients import bridge_among, bridge_of
 from ..bridges.gradients.program import Call
 from ..core.autodiff import gradients
-from ..core.dtypes import is_inexact
 from ..core.graph import switched
 from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
-from ..ops.elementwise import cast, copy_p
-from ..ops.shape import reshape_p
-from .blame import cut_graph, is_detach, op_name, place
-from .comparison import Verdict, compare, faint_fault, nearby, random_like, unseen
+from .blame import is_detach, op_name, place
+from .comparison import random_like
 from .differences import EPSILON
 from .findings import GradientError, InconclusiveError, Report
 from .foreign import OtherFramework, own_subject
 from .forms import parameter_names
-from .frameworks import ForeignOp, Detached, custom_rules, foreign_op, foreign_subject
+from .frameworks import Detached, custom_rules, foreign_derivative, foreign_op, foreign_subject
 from .handwritten import handwritten_subject
 from .judging import judge
 from .layers import passes_of
 from .modes import COMPILED, FORWARD, check_mode
 from .reporting import public_check
-from .rules import check_purity, check_rule, check_runs, check_steps, opened
+from .rules import check_purity, check_steps
 from .subject import Evaluation, Subject, floating_results
 from .variables import subject_of
 
@@ -68,8 +64,8 @@ def check_gradients(
     """Check the gradient of every floating input, and of every parameter that the call reads.
 
     The check runs in float64, and leaves weights, gradients and the random state as they were. It returns a
-    report, or raises `GradientError`, which names the faulty op, or `InconclusiveError`. PyTorch and JAX code is
-    differentiated by its own framework.
+    report, or raises `GradientError`, which names the faulty op, or `InconclusiveError`. PyTorch and JAX
+    code is differentiated by its own framework.
 
     Args:
         order: Check derivatives up to this order.
@@ -116,6 +112,8 @@ def check_subject(
 ) -> Report:
     if not isinstance(order, int | np.integer) or order < 1:
         raise ValueError(f"order must be a whole number of at least 1, not {order!r}")
+    shapes = {name: tensor.shape for name, tensor in subject.variables.items()}
+    elements = sum(tensor.size for tensor in subject.variables.values())
     rng = np.random.default_rng(seed)
     modes = [FORWARD] * bool(forward or forward_mode) + [COMPILED] * bool(compiled or jit)
     with checking():
@@ -129,13 +127,13 @@ def check_subject(
         judged, error = judge(run, rng)
         notes, coarsest = [*subject.notes, *_notes(run, judged)], subject.precision
         if pure:
-            for rule in custom_rules(run.trace.ops, samples=True):
+            for _, rule in custom_rules(run.trace.ops, samples=True):
                 check_steps(Evaluation(rule), check_purity, rng)
             check_steps(run, check_purity, rng)
         for mode in modes:
             check_mode(judged, mode, rng)
         for level in range(2, order + 1):
-            subject = _derivative(subject, int(rng.integers(2**32)))
+            subject = _derivative(run, int(rng.integers(2**32)))
             try:
                 judged, higher = judge(run := Evaluation(subject), rng)
             except GradientError as failure:
@@ -143,8 +141,6 @@ def check_subject(
                 raise
             notes, error = notes + _notes(run, judged), max(error, higher)
             coarsest = max(coarsest, subject.precision)
-    shapes = {name: tensor.shape for name, tensor in subject.variables.items()}
-    elements = sum(tensor.size for tensor in subject.variables.values())
     summary = (
         f"{what_matches(order)} finite differences to {error:.0e}: "
         f"{counted(elements, 'value')} in {counted(len(shapes), 'tensor')}"
@@ -204,8 +200,11 @@ def _positions(nondiff: Collection[int | str] | int | str, function: Any, count:
     }
 
 
-def _derivative(subject: Subject, seed: int) -> Subject:
+def _derivative(run: Evaluation, seed: int) -> Subject:
     """The gradient of a fixed, randomly weighted sum of the subject's results."""
+    if foreign := foreign_op(run.trace.ops):
+        return foreign_derivative(foreign[0], seed)
+    subject = run.subject
 
     def gradient() -> Any:
         rng, variables = np.random.default_rng(seed), list(subject.variables.values())

@@ -218,11 +218,6 @@ def _vanish_together(pairs: Sequence[tuple[Probe, Probe]]) -> bool:
     return is_flat and not (even.wrong or relative.wrong)
 
 
-def _negligible(probe: Probe) -> float:
-    """The slope that counts as zero."""
-    return NEGLIGIBLE * max([1.0, *map(norm, probe.claim.gradients)])
-
-
 def compare(
     run: Evaluation, variables: Sequence[int], rng: np.random.Generator, among: Array | bool = True
 ) -> Verdict:
@@ -267,7 +262,7 @@ def compare(
 
 def _negligible(probe: Probe) -> float:
     """The slope that counts as zero."""
-    largest = max(map(norm, probe.claim.gradients))
+    largest = max(map(norm, probe.claim.gradients), default=0.0)
     coarse = 1e4 * probe.run.subject.precision * largest if probe.run.subject.lenient else 0.0
     return max(NEGLIGIBLE * max(1.0, largest), min(coarse, _DECISIVE_IN_LOW_PRECISION * largest))
 

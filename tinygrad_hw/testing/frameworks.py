@@ -18,23 +18,26 @@ from ..core.tensor import Tensor
 from .comparison import random_like, scales
 from .differences import norm
 from .float64_trace import Float64Trace, RecordedOp
-from .subject import Named, Subject
+from .pairs import as_pairs
+from .subject import REFUSALS, Direction, Named, Subject
 from .variables import holds_floats, spells_array
 
 _MOST_PLACES = 5
 
 
 class Detached(Primitive):
-    """Gives what a program detaches on purpose. As a surrogate's result, that stays as it was at the centre."""
+    """Gives what a program detaches on purpose. It is a surrogate, so its result stays as at the centre."""
 
 
 class ForeignOp(Named):
     """A program, or one of its derivatives.
 
-    Its operands are a value for each detach that is `held`, the variables, and so many `seeds` for each order.
+    Its operands are a value for each `held` detach, the variables, and so many `seeds` for each order.
     """
 
-    def __init__(self, program: Program, name: str, held: Sequence[int] = (), seeds: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, program: Program, name: str, held: Sequence[int] = (), seeds: tuple[int, ...] = ()
+    ) -> None:
         super().__init__(self._forward, self._backward, name=name, takes_complex=True)
         self.program, self.held, self.seeds = program, held, seeds
         names = program.names.copy()
@@ -126,9 +129,16 @@ def foreign_subject(bridge: str, call: Call, deliberate: bool) -> Subject:
     return _program_subject(program, name if name.isidentifier() else "the function", held)
 
 
-def _program_subject(program: Program, name: str, held: Sequence[int] = (), order: int = 0) -> Subject:
+def foreign_derivative(op: ForeignOp, seed: int) -> Subject:
+    """The next derivative. The incoming gradient is a variable too, since a rule may detach it."""
+    return _program_subject(op.program, op.name, op.held, len(op.seeds) + 1, seed)
+
+
+def _program_subject(
+    program: Program, name: str, held: Sequence[int] = (), order: int = 0, seed: int = 0
+) -> Subject:
     """With `order`, that derivative, as a function of the variables and of random seeds."""
-    rng, seeds = np.random.default_rng(0), list[list[Array]]()
+    rng, seeds = np.random.default_rng(seed), list[list[Array]]()
     for _ in range(order):
         seeds.append([random_like(rng, x) for x in program.run(program.values, seeds=seeds)])
     rule = program.rule
@@ -172,22 +182,40 @@ def lossy_detaches(program: Program, values: Sequence[Array], counts: Callable[[
     return list(itertools.islice(filter(matters, by_place), _MOST_PLACES))
 
 
-def custom_rules(ops: Sequence[RecordedOp], samples: bool = False) -> Iterator[Subject]:
-    """Each call of a custom rule inside a foreign program, by itself. The user's come first.
+def custom_rules(ops: Sequence[RecordedOp], samples: bool = False) -> Iterator[tuple[int, Subject]]:
+    """Each call of a custom rule inside a foreign program, by itself, with its place among those calls.
 
-    With `samples`, only the first call of each of the user's rules.
+    The user's rules come first. With `samples`, there is only the first call of each of those.
     """
     if (found := foreign_op(ops)) is None or found[0].program.rule is not None:
         return
     op, operands = found
-    calls = sorted(op.program.custom_calls(op.variables(operands)), key=lambda call: call[0].is_builtin)
-    if samples:
-        calls = list(
-            {(rule.name, rule.line): (rule, x) for rule, x in calls[::-1] if not rule.is_builtin}.values()
-        )
-    for _, load in calls:
-        subject = None
-        with suppress(Exception):  # One that cannot run out of its context is judged as part of the whole.
-            subject = _program_subject(load(), "", order=len(op.seeds))
-        if subject is not None and subject.variables:
-            yield subject
+    calls, seen = op.program.custom_calls(op.variables(operands)), set()
+    for i, (rule, load) in sorted(enumerate(calls), key=lambda item: item[1][0].is_builtin):
+        if samples and (rule.is_builtin or (rule.name, rule.line) in seen):
+            continue
+        seen.add((rule.name, rule.line))
+        try:
+            subject = _program_subject(load(), rule.name, order=len(op.seeds))
+        except Exception:  # One that cannot run out of its context is judged as part of the whole.
+            continue
+        if subject.variables:
+            yield i, subject
+
+
+def direction_of_use(ops: Sequence[RecordedOp], call: int, rng: np.random.Generator) -> Direction | None:
+    """How the arguments of a custom rule's call move, when the program's variables move at random."""
+    found = foreign_op(ops)
+    assert found is not None
+    program, values = found[0].program, found[0].variables(found[1])
+    step = rounding_of(program.precision) ** (1 / 3)
+    shifts = [step * scales(x) * random_like(rng, x) for x in values]
+
+    def arguments(sign: int) -> list[Array]:
+        moved = [np.asarray(x + sign * shift) for x, shift in zip(values, shifts, strict=True)]
+        return program.custom_calls(moved)[call][1]().values
+
+    with suppress(*REFUSALS):  # The program may take another branch there.
+        pairs = zip(arguments(1), arguments(-1), strict=True)
+        return {i: as_pairs(np.asarray((a - b) / (2 * step))) for i, (a, b) in enumerate(pairs)}
+    return None

@@ -12,21 +12,19 @@ from ..core.dtypes import is_inexact
 from ..ops.elementwise import cast, copy_p
 from ..ops.shape import reshape_p
 from .blame import cut_graph, foreign_fault
-from .comparison import Verdict, compare, faint_fault, nearby, unseen
+from .comparison import Probe, Verdict, compare, nearby, result_weights, unseen
 from .differences import EPSILON
 from .findings import GradientError, InconclusiveError
-from .frameworks import ForeignOp, custom_rules, foreign_op
+from .frameworks import ForeignOp, custom_rules, direction_of_use, foreign_op
 from .insides import precision
 from .rules import check_rule, check_runs, check_steps, opened
 from .subject import Evaluation
-
-_FEW_VARIABLES = 4
 
 
 def judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:
     """Where a user's op computes in low precision, a fault counts only if rounding cannot explain it."""
     ops = [op for op in opened(centre).trace.ops if op.is_users or isinstance(op.primitive, ForeignOp)]
-    ops += [op for rule in custom_rules(ops, samples=True) for op in Evaluation(rule).trace.ops]
+    ops += [op for _, rule in custom_rules(ops, samples=True) for op in Evaluation(rule).trace.ops]
     ops = [op for op in ops if op.node.requires_grad]
     subject = centre.subject
     subject.precision, subject.lenient = max(map(precision, ops), default=EPSILON), False
@@ -53,7 +51,8 @@ def _judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, fl
     for run in itertools.chain([centre], nearby(centre, rng)):
         verdict = _compare(run, pending, rng)
         if is_program:
-            _blame_custom_rules(run, verdict, rng)
+            if run is centre or verdict.wrong:
+                _judge_custom_rules(run, verdict, rng)
         elif verdict.wrong or (verdict.undecided and run is centre and _is_one_op(run)):
             check_steps(run, check_rule, rng)
         if not verdict.wrong:
@@ -75,26 +74,37 @@ def _compare(run: Evaluation, variables: Sequence[int], rng: np.random.Generator
     except NotImplementedError:
         raise
     except Exception:
-        for rule in custom_rules(run.trace.ops):
+        for _, rule in custom_rules(run.trace.ops):
             check_steps(Evaluation(rule), check_runs, rng)
         check_steps(run, check_runs, rng)
         raise
 
 
-def _blame_custom_rules(run: Evaluation, verdict: Verdict, rng: np.random.Generator) -> None:
-    """In another framework's program, a rule is tried alone only if the whole is in doubt.
+def _judge_custom_rules(run: Evaluation, verdict: Verdict, rng: np.random.Generator) -> None:
+    """Each custom rule in another framework's program, by itself.
 
-    Many are right only as they are used: on symmetric matrices, or with no gradient for a second result.
+    Many are right only as they are used: on symmetric matrices, or with no gradient for a second result. So
+    if the whole is not wrong, a rule must have one result, and be wrong in a way that its arguments can move.
     """
-    is_small = len(run.point) <= _FEW_VARIABLES
-    if not (verdict.wrong or verdict.undecided or (is_small and faint_fault(run, rng))):
-        return
-    rules = map(Evaluation, custom_rules(run.trace.ops, samples=not verdict.wrong))
-    for rule in sorted(rules, key=lambda rule: len(rule.outputs) > 1):
+    rules = [(i, Evaluation(rule)) for i, rule in custom_rules(run.trace.ops, samples=not verdict.wrong)]
+    for call, rule in sorted(rules, key=lambda item: len(item[1].outputs) > 1):
+        if not rule.outputs or (len(rule.outputs) > 1 and not verdict.wrong):
+            continue
         rule.subject.explained = run.subject.explained
-        with suppress(InconclusiveError):
-            if rule.outputs and (verdict.wrong or len(rule.outputs) == 1):
-                judge(rule, rng)
+        try:
+            judge(rule, rng)
+        except InconclusiveError:
+            continue
+        except GradientError:
+            if verdict.wrong or _is_wrong_as_used(run, call, rule, rng):
+                raise
+
+
+def _is_wrong_as_used(run: Evaluation, call: int, rule: Evaluation, rng: np.random.Generator) -> bool:
+    direction = direction_of_use(run.trace.ops, call, rng)
+    if not direction or not any(map(np.any, direction.values())):
+        return False
+    return Probe(rule, rule.backward(result_weights(rule, rng)), direction).wrong
 
 
 def _cut_off_unseen(run: Evaluation, rng: np.random.Generator) -> list[int]:

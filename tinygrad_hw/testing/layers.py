@@ -36,13 +36,15 @@ def _is_record(value: Any) -> bool:
 
 
 def passes_of(function: Any) -> tuple[Any, Callable[..., Any] | None]:
-    """A NumPy layer's forward and backward methods, given it or the first. Any other function has no second."""
+    """A NumPy layer's forward and backward methods, given it or the first. Anything else has no backward."""
     layer = function.__self__ if inspect.ismethod(function) else function
     kind = layer if isinstance(layer, type) else type(layer)
     if inspect.isroutine(layer) or any(map(is_frameworks, kind.__mro__)) or not gradient_code(layer):
         return function, None
     names = dir(layer)
-    backward = _method(layer, [x for x in names if BACKWARD.fullmatch(x)] or filter(DERIVATIVE.fullmatch, names))
+    backward = _method(
+        layer, [x for x in names if BACKWARD.fullmatch(x)] or filter(DERIVATIVE.fullmatch, names)
+    )
     forward = _method(layer, filter(FORWARD.fullmatch, names))
     if layer is not function:
         is_forward = function == forward or function.__name__ == "__call__"

@@ -29,7 +29,7 @@ from .comparison import (
 from .differences import norm
 from .findings import GradientError, InconclusiveError
 from .float64_trace import RecordedOp
-from .frameworks import foreign_rule
+from .frameworks import ForeignOp, foreign_rule
 from .insides import kinks_meet
 from .kinks import outside_slopes, slopes_around_span, smooth_results
 from .subject import Evaluation, alone, operand_name
@@ -89,12 +89,17 @@ def check_runs(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> Non
                 if advice
                 else None
             )
+            if isinstance(op.primitive, ForeignOp):  # It gives all gradients at once.
+                raise wrong_rule(run, op, None, "fails", text) from error
             raise wrong_rule(run, op, argument, "fails", text, hint=hint) from error
 
 
 def check_rule(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> None:
     """On the values that the call had. On a kink, against the one-sided slopes, and on each side."""
     check_runs(run, op, rng)
+    if (rule := foreign_rule(op.node)) and rule.changes_result:
+        advice = "the rule's forward half must give the same result as the function"
+        raise wrong_rule(run, op, None, "changes its result", hint=advice)
     centre, everything = Evaluation(alone(op, run.subject)), range(len(op.tracked))
     verdict = compare(centre, everything, rng)
     is_flat = len(verdict.negligible) == len(everything)

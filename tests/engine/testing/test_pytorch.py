@@ -186,7 +186,9 @@ def scaled(x):
     return x / scale
 
 
-@pytest.mark.parametrize("cut", [scaled, lambda x: (x + (x.round() - x).detach()).sin(), lambda x: x * x.data])
+@pytest.mark.parametrize(
+    "cut", [scaled, lambda x: (x + (x.round() - x).detach()).sin(), lambda x: x * x.data]
+)
 def test_a_detach_is_named_and_may_be_deliberate(cut):
     error = failure(cut, torch.tensor(X))
     assert "cut by" in str(error) and error.source[0] == __file__ and "deliberate=True" in error.hint
@@ -263,5 +265,6 @@ def test_a_rule_that_writes_to_its_gradient_is_impure():
 
 
 def test_no_framework_is_imported_for_our_own_functions():
-    code = "import sys, tinygrad_hw.testing as t; t.check_gradients(abs, 1.0); print({'torch', 'jax'} & {*sys.modules})"
+    code = "import sys, tinygrad_hw.testing as t; t.check_gradients(abs, 1.0)\n"
+    code += "print({'torch', 'jax'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import inspect
 import re
 from collections.abc import Callable
 from typing import Any
@@ -27,7 +28,8 @@ def bridge_of(value: Any) -> str | None:
     if owner is not None and (bridge := bridge_of(owner)):
         return bridge
     kind = value if isinstance(value, type) else type(value)
-    return next(filter(None, (bridge_for(str(base.__module__)) for base in kind.__mro__)), None)
+    owners = [value] if inspect.isroutine(value) else kind.__mro__
+    return next(filter(None, (bridge_for(str(getattr(x, "__module__", ""))) for x in owners)), None)
 
 
 def bridge_among(values: Any, floats_only: bool = False) -> str | None:

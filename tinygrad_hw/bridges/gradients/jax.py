@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from ...core.graph import Array
-from .jaxprs import Interpreter, bind, float_types, is_inexact, jax, located, rule_of
+from .jaxprs import Interpreter, argument_names, bind, float_types, is_inexact, jax, located, rule_of
 from .program import (
+    NOTHING_HELD,
     Call,
     Held,
     Place,
@@ -54,6 +56,10 @@ def load(call: Call) -> Program:
 
 def _rule_of_function(function: Any) -> Rule:
     name = getattr(function, "__name__", "the function")
+    if name == "wrapped_fun" and (inner := inspect.getclosurevars(function.fun).nonlocals.get("fun")):
+        return Rule(
+            getattr(inner, "__name__", name), line_of(inner), is_builtin=False
+        )  # A `custom_gradient`.
     parts = filter(None, (getattr(function, role, None) for role in ("bwd", "jvp", "fun")))
     return located(name, list(filter(None, map(line_of, parts))))
 
@@ -111,7 +117,7 @@ class JaxProgram(Program):
             return jax.extend.core.jaxpr_as_fun(self.jaxpr)  # type: ignore[no-any-return]
         return lambda *variables: Interpreter(held).run(self.jaxpr, variables)
 
-    def run(self, values: Sequence[Array], held: Held = {}, seeds: Seeds = ()) -> list[Array]:
+    def run(self, values: Sequence[Array], held: Held = NOTHING_HELD, seeds: Seeds = ()) -> list[Array]:
         function, arguments = self._function(held), list(values)
         for arrays in seeds:
             function = _derivative(function, len(arguments))
@@ -124,13 +130,23 @@ class JaxProgram(Program):
     def rehearse(self) -> None:
         seeds = list(map(np.ones_like, self.run(self.values)))
         with jax.enable_x64(self.is_wide), draws_repeated():
-            both = _derivative(self._function({}), len(self.values))
+            both = _derivative(self._function(NOTHING_HELD), len(self.values))
             try:
                 types = float_types(jax.make_jaxpr(both)(*map(_converted, [*self.values, *seeds])).jaxpr)
             except Exception:  # If it cannot be traced, its results tell.
                 types = {x.dtype.name for x in self._call(*map(_converted, self.values))}
         self.precision = max(["float64" if self.is_wide else "float32", *types], key=rounding_of)
         self.run(self.values, seeds=[seeds])
+        if self.rule is not None:
+            self.rule.changes_result = self._changes_result()
+
+    def _changes_result(self) -> bool:
+        """A custom rule computes the result again, and JAX uses that one whenever it differentiates."""
+        with jax.enable_x64(self.is_wide), draws_repeated():
+            results = jax.vjp(self._function(NOTHING_HELD), *map(_converted, self.values))[0]
+        tolerance = max(1e-4, 100 * rounding_of(self.precision))
+        pairs = zip(self.run(self.values), map(widened, results), strict=True)
+        return any(np.linalg.norm(a - b) > tolerance * (1 + np.linalg.norm(a)) for a, b in pairs)
 
     def settings(self) -> list[str]:
         """The Python floats beside the arrays that get no gradient, as a rate or an epsilon does not."""
@@ -194,9 +210,16 @@ class JaxProgram(Program):
         program = first_that_runs(
             [functools.partial(JaxProgram, call, rule_of(equation), self.is_wide, False, False)]
         )
-        names = equation.params["call_jaxpr"].jaxpr.debug_info.arg_names
-        if program.rule and names and len(names) == len(call.args) and all(names):
-            program.rule.labels = [f"argument {i} ({names[i]})" for i in program.rule.positions]
+        names = argument_names(equation)
+        if program.rule and len(names) == len(call.args):
+            # A jaxpr has the leaves of the arguments, with names such as "params['w']".
+            wholes = [re.split(r"[.\[]", name)[0] for name in names]
+            leaves = program.rule.positions
+            program.rule.positions = [list(dict.fromkeys(wholes)).index(wholes[i]) for i in leaves]
+            program.rule.labels = [
+                f"argument {position} ({names[i]})"
+                for position, i in zip(program.rule.positions, leaves, strict=True)
+            ]
         return program
 
 

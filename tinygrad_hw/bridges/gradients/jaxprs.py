@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...core.ownership import is_library
-from .program import Held, Line, Place, Rule
+from .program import NOTHING_HELD, Held, Line, Place, Rule
 
 jax: Any = importlib.import_module("jax")
 core: Any = importlib.import_module("jax.extend.core")
@@ -40,7 +40,16 @@ def located(name: str, lines: Sequence[Line]) -> Rule:
 def rule_of(equation: Any) -> Rule:
     parts = equation.params[_CUSTOM[equation.primitive.name]], equation.params["call_jaxpr"].jaxpr
     infos = [part.debug_info for part in parts]
-    return located(infos[1].func_name, [(x.func_filename, x.func_lineno) for x in infos if x.func_filename])
+    rule = located(infos[1].func_name, [(x.func_filename, x.func_lineno) for x in infos if x.func_filename])
+    if rule.is_builtin and rule.name == "wrapped_fun":  # This wrapper hides the user's function.
+        return Rule("the custom_gradient function", _users_line(equation), is_builtin=False)
+    return rule
+
+
+def argument_names(equation: Any) -> Sequence[str]:
+    function = equation.params.get("fwd_jaxpr_thunk") or equation.params["call_jaxpr"].jaxpr
+    names = function.debug_info.arg_names or ()
+    return names if all(names) else ()
 
 
 def _users_line(equation: Any) -> Line | None:
@@ -83,7 +92,7 @@ Values = tuple[list[Any], list[bool]]  # With whether each depends on the variab
 class Interpreter:
     """Runs a jaxpr op by op, also inside jit, scan and cond. `held` replaces what `stop_gradient` gives."""
 
-    def __init__(self, held: Held = {}) -> None:
+    def __init__(self, held: Held = NOTHING_HELD) -> None:
         self.custom_calls: list[tuple[Any, list[Any], list[bool]]] = []
         self.detached: list[tuple[Place, Any]] = []
         self._held = held

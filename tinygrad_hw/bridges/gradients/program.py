@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from types import FrameType
+from types import FrameType, MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,9 @@ from ...core.graph import Array
 Line = tuple[str, int]
 Place = tuple[str, Line | None]  # Something that the code does, and where.
 Held = Mapping[int, Array]  # Constants in place of some of the values that a call detaches, by their order.
-Seeds = Sequence[Sequence[Array]]  # For each order of derivative, a weight for each result of the order below.
+Seeds = Sequence[Sequence[Array]]  # For each order, a weight for each result of the order below.
+
+NOTHING_HELD: Held = MappingProxyType({})
 
 
 class Call(NamedTuple):
@@ -56,6 +58,7 @@ class Rule:
     line: Line | None
     is_builtin: bool  # Whether it comes with the framework.
     module: str | None = None
+    changes_result: bool = False  # Whether the result is another when it is differentiated.
     positions: list[int] = field(default_factory=list)  # Of the argument that each input is,
     labels: list[str] = field(default_factory=list)  # and what messages call it.
 
@@ -74,7 +77,7 @@ class Program(ABC):
     own_detaches: Sequence[int] = ()  # Those that the framework's layers make, as spectral norm does.
 
     @abstractmethod
-    def run(self, values: Sequence[Array], held: Held = {}, seeds: Seeds = ()) -> list[Array]:
+    def run(self, values: Sequence[Array], held: Held = NOTHING_HELD, seeds: Seeds = ()) -> list[Array]:
         """The floating results, or a derivative of the order `len(seeds)`.
 
         Each set of seeds pulls back the results of the order below it, which are a function of the values and

@@ -16,7 +16,21 @@ import numpy as np
 
 from ...core import tree
 from ...core.graph import Array
-from .program import Call, Held, Place, Program, Rule, Seeds, first_that_runs, input_name, line_of, profiled, rounding_of, widened
+from .program import (
+    NOTHING_HELD,
+    Call,
+    Held,
+    Place,
+    Program,
+    Rule,
+    Seeds,
+    first_that_runs,
+    input_name,
+    line_of,
+    profiled,
+    rounding_of,
+    widened,
+)
 from .torch_sandbox import APPLY, Sandbox, Survey, dtype_for, frames, is_inexact, tensors_in, torch
 
 
@@ -205,7 +219,7 @@ class TorchProgram(Program):
                 with box.watching(False):
                     yield [*leaves, *self.parameters], list(filter(is_inexact, tensors_in(result)))
 
-    def run(self, values: Sequence[Array], held: Held = {}, seeds: Seeds = ()) -> list[Array]:
+    def run(self, values: Sequence[Array], held: Held = NOTHING_HELD, seeds: Seeds = ()) -> list[Array]:
         return self._run(Sandbox(self.dtype, held), values, seeds)
 
     def _run(

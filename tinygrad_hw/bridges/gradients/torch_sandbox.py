@@ -13,7 +13,7 @@ from typing import Any
 
 from ...core import tree
 from ...core.ownership import is_library
-from .program import Held, Line, Place, draws_repeated, line_of
+from .program import NOTHING_HELD, Held, Line, Place, draws_repeated, line_of
 
 torch: Any = importlib.import_module("torch")
 
@@ -24,6 +24,7 @@ _DETACHES = {torch.detach, torch.Tensor.detach, torch.Tensor.data.__get__}
 _CASTS = {torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16}
 _EXITS = {"item", "tolist", "numpy", "__array__", "__float__", "__complex__", "tensor"}
 _PASSES_ON = re.compile(r"torch\.(nn\.functional|functional|_tensor|overrides|_jit_internal|nn\.modules)")
+_REDISPATCH = getattr(torch.overrides, "redispatch_function", None)
 _NARROW = (torch.float32, torch.float16, torch.bfloat16)
 
 
@@ -63,18 +64,29 @@ def _is_inside_rule() -> bool:
 def _callers() -> Iterator[tuple[str, Line]]:
     """The module and the line of each running call outside this package, the innermost first."""
     for frame in frames():
-        if not is_library(frame.f_code.co_filename):
-            yield frame.f_globals.get("__name__", ""), (frame.f_code.co_filename, frame.f_lineno)
+        module = frame.f_globals.get("__name__", "")
+        if not (is_library(frame.f_code.co_filename) or module == "contextlib"):
+            yield module, (frame.f_code.co_filename, frame.f_lineno)
 
 
 def _users_line() -> Line | None:
     return next((line for module, line in _callers() if module.partition(".")[0] != "torch"), None)
 
 
-def _is_pytorchs_doing() -> bool:
-    """Whether one of PyTorch's own layers made the call. A function in `functional` only passes it on."""
-    modules = (module for module, _ in _callers() if not _PASSES_ON.match(module))
-    return next(modules, "").startswith("torch.")
+def _pytorchs_line() -> Line | None:
+    """Where the call was made, if one of PyTorch's own layers made it."""
+    module, line = next((x for x in _callers() if not _PASSES_ON.match(x[0])), ("", None))
+    return line if module.startswith("torch.") else None
+
+
+def _cut_by(function: Any, kwargs: Mapping[str, Any]) -> str | None:
+    """What keeps a gradient from this call's result, or from a part of it."""
+    if function in _DETACHES:
+        return "detach"
+    if not torch.is_grad_enabled():
+        return "no_grad"
+    is_padded = function is torch.nn.functional.embedding and kwargs.get("padding_idx") is not None
+    return "padding_idx" if is_padded else None
 
 
 def _is_transformed(tensor: Any) -> bool:
@@ -85,11 +97,11 @@ def _is_transformed(tensor: Any) -> bool:
 class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """One run. It sees each of PyTorch's functions that is called, and undoes what they did to outside state.
 
-    Outside a custom Function, casts to narrower floats keep the run's dtype, and `held` values replace what is
-    detached, so that finite differences take it for the constant that backward does.
+    Outside a custom Function, casts to narrower floats keep the run's dtype, and `held` values replace what
+    is detached, so that finite differences take it for the constant that backward does.
     """
 
-    def __init__(self, dtype: Any, held: Held = {}) -> None:
+    def __init__(self, dtype: Any, held: Held = NOTHING_HELD) -> None:
         super().__init__()
         self.dtype = dtype
         self.lent: dict[int, Any] = {}
@@ -175,6 +187,9 @@ class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if not self.is_watching:
             return function(*args, **kwargs)
+        if function is torch.nn.functional.gumbel_softmax and _REDISPATCH:
+            with self:  # To see the detach inside it.
+                return _REDISPATCH(function, types, args, kwargs)
         given = list(tensors_in((args, kwargs)))
         for tensor in given:
             self.meet(tensor)
@@ -197,9 +212,8 @@ class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if self.dtype is torch.float64 and given:
             function, args, kwargs = self._without_narrowing(function, args, kwargs)
         result = function(*args, **kwargs)
-        if is_tracked and (function in _DETACHES or not torch.is_grad_enabled()) and not _is_inside_rule():
-            what = "detach" if function in _DETACHES else "no_grad"
-            result = self._hold(result, given, what)
+        if is_tracked and (what := _cut_by(function, kwargs)) and not _is_inside_rule():
+            result = self._cut(what, result, args, kwargs)
         for tensor in tensors_in(result):
             self.made(tensor)
             if is_inexact(tensor) and any(map(is_inexact, given)):
@@ -230,15 +244,29 @@ class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         )
         return function, args, kwargs
 
-    def _hold(self, result: Any, given: list[Any], what: str) -> Any:
+    def _cut(self, what: str, result: Any, args: Any, kwargs: Any) -> Any:
+        """The same result, in which the part that gets no gradient can be held."""
+        if what == "padding_idx":
+            is_padding = args[0] == kwargs[what] % len(args[1])
+            return torch.where(is_padding[..., None], self._hold(result.detach(), what, is_own=True), result)
         if isinstance(result, tuple) and any(map(is_inexact, result)):
-            return type(result)([self._hold(part, given, what) for part in result])
-        if not is_inexact(result) or any(result is x for x in given) or _is_transformed(result):
+            return type(result)([self._cut(what, part, args, kwargs) for part in result])
+        # Under no_grad, a view still requires a gradient, and so what is computed from it is held instead.
+        if (
+            not is_inexact(result)
+            or result.requires_grad
+            or any(result is x for x in tensors_in((args, kwargs)))
+        ):
+            return result
+        return self._hold(result, what, is_own=_pytorchs_line() is not None)
+
+    def _hold(self, result: Any, what: str, is_own: bool) -> Any:
+        if _is_transformed(result):
             return result
         held = self._held.get(len(self.detached))
-        if _is_pytorchs_doing():
+        if is_own:
             self.own_detaches.append(len(self.detached))
-        self.detached.append(((what, _users_line()), result.detach().clone()))
+        self.detached.append(((what, _pytorchs_line() or _users_line()), result.detach().clone()))
         stand_in = result if held is None else torch.tensor(held, dtype=result.dtype).reshape(result.shape)
         self._live[id(stand_in)] = stand_in, result
         return stand_in
