@@ -9,13 +9,14 @@ Each stage feeds the next:
   The labels use `notation` and `series`.
 - `dot`: the looks, with `lettering`, `text` and the `scale`.
 - `scene`: all that in its place, which Graphviz finds in `layout`.
-- `picture`: the files, from `svg` and `painting`.
+- `picture`: the files, from `svg` and `painting`, and the web page, from `explorer` and its `samples`.
 
 `drawer` drives them, and so do `steps` and their `storyboard`.
 """
 
 from .drawer import DrawingWarning, draw
+from .explorer import Explorer
 from .picture import Picture
-from .steps import Step, backward_steps
+from .steps import Step, Steps, backward_steps
 
-__all__ = ["DrawingWarning", "Picture", "Step", "backward_steps", "draw"]
+__all__ = ["DrawingWarning", "Explorer", "Picture", "Step", "Steps", "backward_steps", "draw"]

@@ -3,28 +3,40 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 
 from ..io.atomic import write_whole
+from ..profiling import Profile
 from .depiction import Depiction
 from .diagram import Diagram
 from .dot import to_dot
-from .scene import Scene, scene_of
+from .explorer import Explorer
+from .explorer.survey import Surveyor
+from .geometry import Scene
+from .scene import scene_of
 from .svg import to_svg
 
 
 def format_of(path: Path) -> str:
-    if (file_format := path.suffix.lower()[1:]) not in ("svg", "dot", "png", "pdf"):
-        raise ValueError(f"cannot tell a format from {path.name!r}: end it in .svg, .dot, .png or .pdf")
+    if (file_format := path.suffix.lower()[1:]) not in ("svg", "html", "dot", "png", "pdf"):
+        raise ValueError(
+            f"cannot tell a format from {path.name!r}: end it in .html, .svg, .dot, .png or .pdf"
+        )
     return file_format
 
 
 class Picture:
-    """What `draw` returns. Unless it has an `error`, it holds only text, and keeps no graph alive."""
+    """What `draw` returns. Unless it has an `error`, it keeps no graph, model or large array alive."""
 
-    def __init__(self, diagram: Diagram, error: Exception | None = None) -> None:
-        self._diagram = diagram
+    def __init__(
+        self,
+        diagram: Diagram,
+        explorer: Callable[[Profile | None, int], Explorer],
+        error: Exception | None = None,
+    ) -> None:
+        self._diagram, self._explorer = diagram, explorer
         self.error = error  # What the model raised, if it is drawn only up to that point.
 
     @cached_property
@@ -41,10 +53,32 @@ class Picture:
     def _scene(self) -> Scene:
         return scene_of(self._diagram)
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write an .svg, .dot, .png or .pdf file, as the name says. Missing folders are made."""
+    @cached_property
+    def html(self) -> str:
+        """The page of `explore`."""
+        return self.explore().html
+
+    def explore(self, *, profile: Profile | None = None, height: int = 640) -> Explorer:
+        """The graph as a web page in which every box opens. Jupyter shows it inline.
+
+        Args:
+            profile: What `tg.profile` gave for the same model, to colour the graph by time.
+            height: That of the page in a notebook, in pixels.
+        """
+        return self._explorer(profile, height)
+
+    def save(self, path: str | os.PathLike[str], *, profile: Profile | None = None) -> Path:
+        """Write an .svg, .html, .dot, .png or .pdf file, as the name says. Missing folders are made.
+
+        Args:
+            profile: For an .html file, as in `explore`.
+        """
         path = Path(path)
         match format_of(path):
+            case "html":
+                return self.explore(profile=profile).save(path)
+            case _ if profile is not None:
+                raise ValueError(f"only a web page shows a profile, so end {path.name!r} in .html")
             case "svg":
                 contents = self.svg.encode()
             case "dot":
@@ -65,4 +99,4 @@ class Picture:
 
 def picture_of(depiction: Depiction, error: Exception | None = None) -> Picture:
     """Call it last, when the diagram has its marks and its style."""
-    return Picture(depiction.diagram, error)
+    return Picture(depiction.diagram, partial(Explorer, Surveyor(depiction).survey), error)

@@ -53,6 +53,17 @@ class Step:
         return f"{self.name} has gradient {' and '.join(map(_brief, incoming))}{gives}"
 
 
+class Steps(list[Step]):
+    """What `backward_steps` returns. Jupyter shows it as one picture with a slider."""
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write all the steps to one .html file, which has a slider."""
+        return self[0].picture.explore().save(path)
+
+    def _repr_html_(self) -> str:
+        return self[0].picture.explore()._repr_html_()
+
+
 def _brief(gradient: Tensor) -> str:
     if 0 < gradient.size <= 4:
         return " ".join(
@@ -73,7 +84,7 @@ def backward_steps(
     show_parameters: bool = True,
     rename: Mapping[str, str] | None = None,
     theme: Theme = "light",
-) -> list[Step]:
+) -> Steps:
     """The backward pass from `loss`: a step for each op and leaf, in order. No `.grad` changes.
 
     The keyword options are those of `draw`.
@@ -113,7 +124,7 @@ def backward_steps(
     storyboard = Storyboard(outline, options, [(s.node, s.name, s.gradient, s.contributions) for s in steps])
     for number, step in enumerate(steps):
         step._number, step._storyboard = number, storyboard
-    return steps
+    return Steps(steps)
 
 
 def _step(subject: Part | Node, incoming: dict[Node, Array], given: Contributions, outline: Outline) -> Step:

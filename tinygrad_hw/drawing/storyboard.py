@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,9 +16,13 @@ from . import labels
 from .backward import size_of
 from .depiction import Depiction, depict
 from .diagram import Kind, Shape, Slot
+from .explorer import Explorer
+from .explorer.contents import Frame
+from .explorer.survey import Surveyor
 from .options import Options
 from .outline import Outline
 from .picture import Picture
+from .samples import sample_of
 from .styling import styled
 from .text import ems, printable
 
@@ -34,6 +38,15 @@ class Contribution(NamedTuple):
     gradient: Tensor
 
 
+class _Writing(NamedTuple):
+    """The words of one step."""
+
+    node: Node
+    caption: str
+    gradient: list[str]
+    passed: list[tuple[Node, list[str], list[str]]]  # Each operand, what it is given, and its total so far.
+
+
 class Storyboard:
     """One diagram for all steps. Each text that changes has room for its largest form, so nothing moves."""
 
@@ -47,12 +60,28 @@ class Storyboard:
 
     @cached_property
     def depiction(self) -> Depiction:
-        return depict(self.outline, self.options)
+        depiction = depict(self.outline, self.options)
+        styled(depiction.diagram, self.options.style)
+        return depiction
 
     def _lines(self, caption: str, gradient: Array) -> list[str]:
         if 0 < gradient.size <= max(1, self.depiction.largest_value):
             return labels.of_array(caption, gradient)
         return [f"{caption} size {size_of(gradient):.2g}"]
+
+    @cached_property
+    def writings(self) -> list[_Writing]:
+        totals: dict[Node, Array] = {}
+        writings = []
+        for number, (node, name, gradient, contributions) in enumerate(self.steps, 1):
+            own = self._lines("grad", value_of(gradient)) if isinstance(gradient, Tensor) else []
+            writings.append(_Writing(node, f"Step {number:,} of {len(self.steps):,}: {name}", own, []))
+            for part in contributions:
+                totals[part.node] = totals.get(part.node, 0) + (added := value_of(part.gradient))
+                total = self._lines("grad", np.asarray(totals[part.node]))
+                writings[-1].passed.append((part.node, self._lines("adds", added), total))
+            totals.pop(node, None)
+        return writings
 
     @cached_property
     def changes(self) -> list[dict[Place, list[str]]]:
@@ -61,25 +90,34 @@ class Storyboard:
         edges: dict[tuple[Shape, Shape], list[Place]] = defaultdict(list)
         for place, edge in depiction.diagram.edges_by_id().items():
             edges[edge.source, edge.target].append(place)
-        totals: dict[Node, Array] = {}
-        changes = []
-        for number, (node, name, gradient, contributions) in enumerate(self.steps, 1):
-            shape = depiction.shape_of(node)
-            texts = {_CAPTION: [f"Step {number:,} of {len(self.steps):,}: {name}"]}
-            if isinstance(gradient, Tensor) and (shape.kind is Kind.OP or shape in depiction.leaves):
-                texts[shape.id] = self._lines("grad", value_of(gradient))
-                if number == 1:
-                    texts |= {output.id: texts[shape.id] for output in depiction.outputs}
-            sources = [depiction.shape_of(part.node) for part in contributions]
-            for index, (source, part) in enumerate(zip(sources, contributions, strict=True)):
-                totals[part.node] = totals.get(part.node, 0) + value_of(part.gradient)
+        changes: list[dict[Place, list[str]]] = []
+        for node, caption, own, passed in self.writings:
+            shape, texts = depiction.shape_of(node), {_CAPTION: [caption]}
+            if own and (shape.kind is Kind.OP or shape in depiction.leaves):
+                texts[shape.id] = own
+                if not changes:
+                    texts |= {output.id: own for output in depiction.outputs}
+            sources = [depiction.shape_of(operand) for operand, _, _ in passed]
+            for index, (source, (_, added, total)) in enumerate(zip(sources, passed, strict=True)):
                 if source is not shape:
-                    texts[source.id] = self._lines("grad", np.asarray(totals[part.node]))
+                    texts[source.id] = total
                 for place in edges[source, shape][sources[:index].count(source) :][:1]:
-                    texts[place] = self._lines("adds", value_of(part.gradient))
-            totals.pop(node, None)
+                    texts[place] = added
             changes.append(texts)
         return changes
+
+    @cached_property
+    def explorer(self) -> partial[Explorer]:
+        """Makes the page with the slider. It does not keep the storyboard alive."""
+        surveyor, frames = Surveyor(self.depiction), []
+        for (node, caption, own, passed), (_, _, gradient, _) in zip(self.writings, self.steps, strict=True):
+            arrays = map(value_of, gradient if isinstance(gradient, tuple) else [gradient])
+            samples = [(sample_of(array), array.size) for array in arrays]
+            texts = {surveyor.entry_of(operand): total for operand, _, total in passed}
+            texts |= {surveyor.entry_of(node): own} if own else {}
+            added = [(surveyor.entry_of(operand), " ".join(lines)) for operand, lines, _ in passed]
+            frames.append(Frame(surveyor.entry_of(node), caption, samples, texts, added))
+        return partial(Explorer, surveyor.survey, steps=frames)
 
     @cached_property
     def rooms(self) -> dict[Place, tuple[float, int]]:
@@ -104,4 +142,4 @@ class Storyboard:
             shape.label.is_current = shape.id == current
         diagram.edges = [edge._replace(slot=slots.get(name)) for name, edge in diagram.edges_by_id().items()]
         diagram.caption = slots[_CAPTION]
-        return Picture(styled(diagram, self.options.style))
+        return Picture(diagram, partial(self.explorer, step=number))

@@ -73,7 +73,7 @@ class Profile:
         phases = _grouped(self.rows, lambda row: [row.phase or row.op.strip("()")])
         rate = f", {self.operations / 1e9:.3g} GFLOP at {_rate(self.rows)} GFLOP/s" * bool(self.operations)
         heading = [
-            f"{_time(self.seconds)} a call (mean of {self.calls}){rate}",
+            f"{written_time(self.seconds)} a call (mean of {self.calls}){rate}",
             ", ".join(f"{phase} {_share(rows)}" for phase, rows in phases.items()),
         ]
         modules = _grouped(self.rows, lambda row: _enclosing(row, row.group))
@@ -94,7 +94,14 @@ class Profile:
         if rest := [row for _, rows in groups[_ROWS:] for row in rows]:
             groups[_ROWS:] = [((f"({len(groups) - _ROWS} more)", "", ""), rest)]
         lines = [
-            [path, op * (op != path), phase, _time(_seconds(rows)), _share(rows), _rate(rows) * bool(op)]
+            [
+                path,
+                op * (op != path),
+                phase,
+                written_time(_seconds(rows)),
+                _share(rows),
+                _rate(rows) * bool(op),
+            ]
             for (path, op, phase), rows in groups
         ]
         return _table([["path", "op", "phase", "time", "share", "GFLOP/s"], *lines], names=3)
@@ -119,7 +126,7 @@ def _totals(title: str, groups: dict[str, list[Row]]) -> str:
     lines = [[title, "time", "share", "forward", "backward", "GFLOP/s"]]
     for name, rows in list(groups.items())[:_TOTALS]:
         phases = [[row for row in rows if row.phase == phase] for phase in ("forward", "backward")]
-        lines.append([name, _time(_seconds(rows)), _share(rows), *map(_share, phases), _rate(rows)])
+        lines.append([name, written_time(_seconds(rows)), _share(rows), *map(_share, phases), _rate(rows)])
     return _table(lines, names=1)
 
 
@@ -134,7 +141,7 @@ def _seconds(rows: Iterable[Row]) -> float:
     return sum(row.seconds for row in rows)
 
 
-def _time(seconds: float) -> str:
+def written_time(seconds: float) -> str:
     unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("us", 1e-6)
     return f"{_figure(seconds / size)} {unit}"
 

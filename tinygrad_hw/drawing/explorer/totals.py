@@ -1,0 +1,100 @@
+"""What adds up over each box: its ops, parameters, time and marks, and the values that leave it."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from ...profiling import Profile
+from .. import scale
+from ..backward import size_of
+from ..diagram import Kind
+from .grouping import Tree
+from .survey import Entry, Flow, Value
+
+
+@dataclass
+class Totals:
+    ops: Counter[str] = field(default_factory=Counter)
+    weights: dict[int, Entry] = field(default_factory=dict)  # Those that it is or reads, by the value's id.
+    seconds: dict[str, float] = field(default_factory=dict)  # By phase.
+    inputs: dict[int, Flow] = field(default_factory=dict)  # By the value's id.
+    outputs: dict[int, Value] = field(default_factory=dict)
+    marked: list[Entry] = field(default_factory=list)
+    gradient_size: float | None = None
+
+    @property
+    def parameters(self) -> int:
+        return sum(map(size, self.weights.values()))
+
+    @property
+    def frozen(self) -> int:
+        return sum(size(weight) for weight in self.weights.values() if weight.is_frozen)
+
+
+def size(tensor: Entry) -> int:
+    return math.prod(tensor.results[0].shape)
+
+
+def totals_of(tree: Tree, profile: Profile | None) -> dict[Entry, Totals]:
+    totals = {entry: Totals() for entry in tree.entries}
+    times = {} if profile is None else _times(tree, profile)
+    for entry in tree.entries:
+        if entry.children:
+            continue
+        totals[entry].outputs = {id(value): value for value in entry.results}
+        tensors = [entry] if entry.kind is not Kind.OP else [flow.source for flow in entry.reads]
+        weights = {id(tensor.results[0]): tensor for tensor in tensors if tensor.kind is Kind.PARAMETER}
+        for box in tree.chains[entry]:
+            total = totals[box]
+            total.weights |= weights
+            if entry.kind is Kind.OP:
+                total.ops[entry.name] += 1
+            for phase, seconds in times.get(entry, {}).items():
+                total.seconds[phase] = total.seconds.get(phase, 0) + seconds
+            if entry.marks:
+                total.marked.append(entry)
+        for flow in entry.reads:
+            if flow.source in tree.chains:
+                depth = tree.shared_depth(flow.source, entry)
+                for box in tree.chains[entry][depth:]:
+                    totals[box].inputs.setdefault(id(flow.value), flow)
+                for box in tree.chains[flow.source][depth:]:
+                    totals[box].outputs[id(flow.value)] = flow.value
+    for entry in reversed(tree.entries):
+        totals[entry].gradient_size = _gradient_size(entry, totals)
+    return totals
+
+
+def gradient_size(value: Value) -> float | None:
+    if value.gradient_size is None and value.gradient_sample is not None:
+        return size_of(value.gradient_sample)
+    return value.gradient_size
+
+
+def _gradient_size(entry: Entry, totals: dict[Entry, Totals]) -> float | None:
+    """That of what it gives. A repeat or a stretch takes that of its worst part."""
+    sizes = [gradient_size(value) for value in totals[entry].outputs.values()]
+    if entry.children and (entry.kind is not Kind.MODULE or all(size is None for size in sizes)):
+        sizes = [totals[child].gradient_size for child in entry.children]
+    known = [size for size in sizes if size is not None]
+    return scale.most_extreme(known) if known else None
+
+
+def _times(tree: Tree, profile: Profile) -> dict[Entry, dict[str, float]]:
+    """A profile has a row for each kind of op in each module. The ops of one row share its time equally."""
+    ops = defaultdict(list)
+    for entry in tree.entries:
+        if entry.site is not None:
+            ops[entry.site.path, entry.site.op].append(entry)
+    times: dict[Entry, dict[str, float]] = defaultdict(dict)
+    for row in profile.rows:
+        for op in (sharing := ops.get((row.path, row.op), [])):
+            times[op][row.phase] = row.seconds / len(sharing)
+    if not times:
+        raise ValueError(
+            "this profile has no time for any op in the picture. Draw and profile the same model, as in "
+            "tg.draw(model, x).save('model.html', profile=tg.profile(model, x))."
+        )
+    return times
