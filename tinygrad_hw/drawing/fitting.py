@@ -12,18 +12,19 @@ from .course import Course, is_tangled, plain_course
 from .diagram import Diagram
 from .dot import PAD
 from .frames import framed, unframed
-from .geometry import Sheet
+from .geometry import Point, Sheet
 from .lanes import Cutter
 from .sheet import sheet_of
 from .wrapping import wrapped_sheet
 
 Choice: TypeAlias = tuple[Sheet, float]  # And its handicap.
 
-MOST_OBLONG = 3
+_MOST_OBLONG = 3
 _PAGE = 539, 785  # A4 within margins of 1 cm, in points.
 _READABLE = 0.75  # The scale at which the smallest text has 7.5 points.
 # How much larger a layout's text must be than that of a straight one, for it to be chosen.
-_BENT, _TURNED, _WRAPPED, _DAMAGE = 0.6, 1.05, 1.04, 0.12
+_BENT, _TURNED, _WRAPPED, _AGAINST = 0.6, 1.05, 1.04, 1.2
+_DAMAGE = 0.12  # And how much more, for each unit that its cuts cost.
 
 
 def fitted_sheet(diagram: Diagram) -> Sheet:
@@ -61,15 +62,21 @@ def _bent(diagram: Diagram) -> list[Sheet]:
     return []
 
 
+def with_margins(width: float, height: float, diagram: Diagram) -> Point:
+    """The size that brings a sliver within the proportions. A small one in the user's direction may stay."""
+    if diagram.style.direction is not None and max(width, height) <= _PAGE[1]:
+        return width, height
+    return max(width, height // _MOST_OBLONG + 1), max(height, width // _MOST_OBLONG + 1)
+
+
 def _merit(sheet: Sheet, diagram: Diagram) -> float:
     """Its scale on a page, up to one that is readable, and less if it has the wrong proportions."""
     width, height = sheet.width + 2 * PAD, sheet.height + 2 * PAD
     short, long = sorted((width, height))
-    scale = min(_PAGE[0] / short, _PAGE[1] / long, _READABLE)
-    if diagram.style.direction is None:
-        return scale * math.sqrt(min(1, MOST_OBLONG * short / long))
-    is_as_asked = (width >= height) == (diagram.style.direction == "LR")
-    return scale if is_as_asked or scale == _READABLE else scale * short / long / 1.2
+    excess = math.prod(with_margins(width, height, diagram)) / (width * height)
+    merit = min(_PAGE[0] / short, _PAGE[1] / long, _READABLE) / math.sqrt(excess)
+    is_as_asked = diagram.style.direction in (None, "LR" if width >= height else "TB")
+    return merit if is_as_asked or long <= _PAGE[0] else merit * short / long / _AGAINST
 
 
 def _wrappings(diagram: Diagram, straight: Sheet, across: bool) -> Iterator[Choice]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import TypeAlias
 
 from . import lettering
@@ -36,11 +37,11 @@ class Cutter:
 
     def lanes(self, count: int) -> list[Lane]:
         """At most so many, of about one size."""
-        lanes, start = [], 0
+        lanes, start = list[Lane](), 0
         while start < len(self.units):
             extents = list(self._extents(start))
             goal = extents[-1] / (count - len(lanes))
-            near = list(takewhile(lambda extent: extent <= _SLACK * goal, extents)) or extents[:1]  # noqa: B023
+            near = extents[: max(1, bisect(extents, _SLACK * goal))]
             costs = [abs(extent / goal - 1) + self.costs[start + at] for at, extent in enumerate(near)]
             is_last = len(lanes) == count - 1
             end = len(self.units) if is_last else start + len(costs) - costs[::-1].index(min(costs))

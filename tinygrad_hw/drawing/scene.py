@@ -5,25 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from . import lettering
-from .course import plain_course
 from .diagram import Diagram
 from .dot import PAD
-from .fitting import MOST_OBLONG, fitted_sheet
+from .fitting import fitted_sheet, with_margins
 from .geometry import Item, Scene, SceneGroup, Sheet, Words, rectangle, written
-from .sheet import sheet_of
 from .style import Style
 from .text import block_size
 
 
-def scene_of(diagram: Diagram, fitted: bool = True) -> Scene:
-    """Unless it is `fitted` to a page, the graph runs straight on, however long it is."""
-    sheet = fitted_sheet(diagram) if fitted else sheet_of(diagram, plain_course(diagram))
+def scene_of(diagram: Diagram) -> Scene:
+    sheet = fitted_sheet(diagram)
     title, footer = lettering.of_title(diagram), lettering.of_footer(diagram)
     (title_width, above), (footer_width, below) = block_size(title), block_size(footer)
     filled = above + sheet.height + below
     width, height = max(title_width, sheet.width, footer_width) + 2 * PAD, filled + 2 * PAD
-    if fitted and diagram.style.direction is None:  # A sliver that is too small to wrap gets wider margins.
-        width, height = max(width, height // MOST_OBLONG + 1), max(height, width // MOST_OBLONG + 1)
+    width, height = with_margins(width, height, diagram)
     top = (height - filled) / 2
     page: list[Item] = [rectangle(0, 0, width, height, "#ffffff")]
     page += written(title, (width / 2, top + above / 2))
