@@ -11,10 +11,10 @@ from ..core.graph import Node
 from . import series, settings
 from .diagram import Kind
 from .likeness import is_block, is_library_layer, units_of
-from .outline import Outline, Part, is_parameter
+from .outline import Outline, Part, is_frozen, is_parameter
 
 MOST_STEPS = 8  # That the label of a closed module lists.
-_MOST_KINDS = 4
+_MOST_KINDS = 6
 _LONGEST_LINE = 30
 
 
@@ -87,7 +87,8 @@ class Contents:
     def listing(self, box: Part) -> list[str]:
         """A chain's layers in order. Those without weights or settings to state share a line."""
         lines: list[str] = []
-        for text in map(_of_step, self.steps(box)):
+        for step in self.steps(box):
+            text = _of_step(step) + " frozen" * (_is_frozen(step) and not _is_frozen(box))
             if lines and " " not in text and len(lines[-1]) + len(text) < _LONGEST_LINE:
                 lines[-1] += f" → {text}"
             else:
@@ -109,6 +110,11 @@ class Contents:
 
 def _is_data(node: Node, given: set[Node]) -> bool:
     return node.primitive is not None or node in given or (node.requires_grad and not is_parameter(node))
+
+
+def _is_frozen(part: Part) -> bool:
+    weights = [node for op in part.walk() for node in op.operands if is_parameter(node)]
+    return bool(weights) and all(map(is_frozen, weights))
 
 
 def _is_long_repeat(part: Part) -> bool:

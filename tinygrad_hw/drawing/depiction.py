@@ -165,8 +165,9 @@ class Depiction:
                 leaves = self._given_to(places[0][0], leaves)
             elif kind is Kind.PARAMETER and len(leaves) > MOST_SHARED_SHOWN and self._are_one_module(readers):
                 leaves = self._given_to(places[0][0], leaves)
+                calls = sum(len(self.parts[shape].instances) for shape in readers)
                 for shape in readers:
-                    shape.label.details.append(f"same weights in {len(readers):,} calls")
+                    shape.label.details.append(f"same weights in {calls:,} calls")
             by_slot = defaultdict(list)  # Leaves in one operand's place are that operand in each round.
             for leaf in leaves:
                 by_slot[frozenset(slots[leaf])].append(leaf)

@@ -107,7 +107,8 @@ def _runs_among(
 
     def hides_nothing(run: Repetition) -> bool:
         """The levels of a U-Net are alike but for their widths, yet its skips are what there is to see."""
-        return bool(_parallelism(parts, run, outline)) or not _wiring(parts, run, outline).have_skips()
+        rounds = _wiring(parts, run, outline)
+        return not (rounds.read_levels() if _parallelism(parts, run, outline) else rounds.have_skips())
 
     passes: list[tuple[list[int], Callable[[Repetition], list[Repetition]], int]] = []
     if loose != exact:

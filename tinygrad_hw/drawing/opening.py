@@ -16,6 +16,8 @@ PAGE = 32  # The shapes in a chain that one page holds.
 CROWDED = 52  # What a picture may grow to, so that each stack of blocks shows one.
 SMALL = 24  # A picture of no more shapes shows all that there is, down to each weight.
 SPARSE = 16  # A picture of no more shapes has room for modules that tell little.
+NEARLY_EMPTY = 12
+MAIN_PART = 0.5  # What a chain tells if it is a quarter of the model.
 MOST_JOINS = 3  # More of them make a tangle, and tell no more.
 LEAST_WORTH = 0.02
 KIN_SHARE = 0.4  # What a module is worth once another of its class is open.
@@ -92,8 +94,10 @@ class _Chooser:
         opened = self._grown(opened, {part for part in outermost if part.copies}, CROWDED, kin_share=0)
         opened = self._grown(opened, self.ways, PAGE, KIN_SHARE)
         # Rather a full page than an empty one.
-        while _size(self.root, opened) <= SPARSE // 2 and (best := self._best(opened, self.ways, CROWDED, 0)):
-            opened = opened | {*best.way}
+        if _size(self.root, opened) <= NEARLY_EMPTY:
+            main = {part for part, tell in self.tells.items() if tell >= MAIN_PART}
+            if best := self._best(opened, main, 2 * PAGE, kin_share=0):
+                return opened | {*best.way}
         return opened
 
     def _grown(self, opened: set[Part], among: Collection[Part], limit: int, kin_share: float) -> set[Part]:

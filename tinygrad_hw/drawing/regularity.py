@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from ..core.graph import Node
+from ..core.graph import Node, topological_order
 from ..ops import elementwise, index_add, scatter_add
 from ..ops.indexing import getitem, setitem
 from .likeness import starts_a_sum
@@ -78,12 +78,19 @@ class Rounds:
 
     def have_skips(self) -> bool:
         """Whether a round's results go further than the next round, or each round reads another op's."""
-        first, *_, last = self.sources
-        reads_others = any(
-            isinstance(node, Node) and node.primitive is not None and node != before
-            for before, node in zip(first, last, strict=True)
+        return any(self.tapped[:-1]) or any(self._changing_results())
+
+    def read_levels(self) -> bool:
+        """Whether they read results that follow from one another, as the branches of a feature pyramid do."""
+        return any(
+            _leads_to(*sorted(pair, key=lambda node: node.serial)) for pair in self._changing_results()
         )
-        return reads_others or any(self.tapped[:-1])
+
+    def _changing_results(self) -> Iterator[tuple[Node, Node]]:
+        """What the first two rounds read from outside in one place, if those are different results."""
+        for before, node in zip(*self.sources[:2], strict=True):
+            if isinstance(before, Node) and isinstance(node, Node) and node.primitive and node is not before:
+                yield before, node
 
     def _end_of_stretch(self, start: int) -> int:
         first, second = self.sources[start : start + 2]
@@ -126,6 +133,10 @@ class Rounds:
     def _kind(self, node: Node) -> tuple[bool, str]:
         op = self.outline.producers.get(node)
         return op is None, re.sub(r"\d+", "", self.outline.leaf_name(node)) if op is None else op.name
+
+
+def _leads_to(earlier: Node, later: Node) -> bool:
+    return earlier in topological_order([later], lambda x: x.inputs if x.serial > earlier.serial else ())
 
 
 def _is_own(source: Source) -> bool:

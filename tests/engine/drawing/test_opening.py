@@ -61,6 +61,22 @@ def test_a_u_net_keeps_its_levels_and_each_skip_has_its_shape(drawn):
     assert texts_into(picture, "concatenate(·, 1)") >= skips
 
 
+def test_the_branches_of_a_pyramid_stay_at_their_levels(drawn):
+    down, lateral = UNet().down, [convolutions(n, 2) for n in range(4, 9)]
+
+    def pyramid(x):
+        levels = [x := level(x) for level in down]
+        return [branch(level) for branch, level in zip(lateral, levels, strict=True)]
+
+    assert drawn(pyramid, IMAGES).titles("repeat") == []
+
+
+def test_a_closed_chain_says_which_of_its_layers_are_frozen(drawn):
+    model = convolutions(3, 4)
+    model[1].requires_grad_(False)
+    assert "→ BatchNorm2d frozen → ReLU" in drawn(model, IMAGES, depth=0)["Sequential"].lines
+
+
 class Mixture(nn.Module):
     def __init__(self, combine):
         self.gate, self._combine = nn.Linear(4, 6), combine
