@@ -120,7 +120,7 @@ def of_widths(part: Part) -> list[str]:
     last = [each for each in part.walk() if each.kind is Kind.OP][-1]
     by_round = {op.round[: len(part.round)]: op.result.shape for op in in_order(last) if op.result}
     shapes = list(by_round.values())
-    return [f"gives {series.of_shapes(shapes)}"] if len(set(shapes)) > 1 else []
+    return wrapped(f"gives {series.of_shapes(shapes)}") if len(set(shapes)) > 1 else []
 
 
 def _census(ops: list[Part]) -> str:

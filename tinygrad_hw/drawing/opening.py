@@ -96,7 +96,7 @@ class _Chooser:
         # Rather a full page than an empty one.
         if _size(self.root, opened) <= NEARLY_EMPTY:
             main = {part for part, tell in self.tells.items() if tell >= MAIN_PART}
-            if best := self._best(opened, main, 2 * PAGE, kin_share=0):
+            if best := self._best(opened, main, CROWDED, kin_share=0):
                 return opened | {*best.way}
         return opened
 
