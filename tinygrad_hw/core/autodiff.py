@@ -54,7 +54,7 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
         )
     _keep_freed_memory()
     on_tensors = create_graph or state.trace is not None
-    start = _begin_graph() if on_tensors else 0
+    start = _begin_graph(not create_graph) if on_tensors else 0
     totals: dict[Tensor, Any] = {}
     with switched("grad_enabled", create_graph):
         for node, g in propagate([(output.node, gradient)], on_tensors, retain_graph or create_graph):
@@ -75,10 +75,10 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
         tag(gradients, Derivative(order, [output.node.serial], by, is_for_grad=not create_graph), start)
 
 
-def _begin_graph() -> int:
+def _begin_graph(is_for_grad: bool) -> int:
     """Announce a pass whose ops are recorded. They will all come after the serial that this returns."""
     if state.trace is not None:
-        state.trace.begin_backward()
+        state.trace.begin_backward(is_for_grad)
     return next_serial()
 
 
@@ -130,7 +130,7 @@ def pull(
         if node.requires_grad and (node in targets or not descendants.isdisjoint(node.inputs)):
             descendants.add(node)
     on_tensors = create_graph or state.trace is not None
-    start = _begin_graph() if on_tensors else 0
+    start = _begin_graph(False) if on_tensors else 0
     found: dict[Node, Any] = {}
     with switched("grad_enabled", create_graph):
         for node, g in propagate(seeds, on_tensors, retain_graph or create_graph, descendants):

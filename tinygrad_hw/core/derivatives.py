@@ -50,5 +50,7 @@ def derivatives_in(nodes: Sequence[Node]) -> dict[Node, Derivative]:
     for node in reversed(nodes):
         if found := tags.get(node) or node.tag:
             tags[node] = found
-            tags |= {source: found for source in node.inputs if source.serial > found.start}
+            for source in node.inputs:
+                if found.start < (tags[source].start if source in tags else source.serial):
+                    tags[source] = found
     return {node: found.derivative for node, found in tags.items()}

@@ -198,8 +198,8 @@ class Trace:
         """Run a module's `forward` or a composed function. `state.scope` is that of the call."""
         return function(*args, **kwargs)
 
-    def begin_backward(self) -> None:
-        """Called before a backward pass of any kind."""
+    def begin_backward(self, is_for_grad: bool) -> None:
+        """Called before a backward pass of any kind. `is_for_grad`: all that it does is fill `.grad`."""
 
     def add(self, node: Node) -> Node:
         node.trace_id, node.source = self.id, state.source or users_line()

@@ -6,18 +6,23 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args
 
+from ..core import hooks
 from ..core.collector import collector_paused
 from ..core.graph import Node
 from ..core.ownership import quoted
 from ..nn.dry_run import refuse_class
 from .annotations import add_gradients, add_marks, turn_backward
+from .broadcasts import flag_broadcasts
 from .depiction import depict
 from .diagnosis import diagnose
+from .grouping import group
 from .kernels import depict_kernels
 from .options import Options
 from .outline import build_outline
+from .overview import give_overview
 from .picture import Picture, picture_of
 from .recording import Recording, record_call, record_tensors
+from .story import story_of_tensors
 from .style import Direction, Style, Theme
 from .styling import styled
 
@@ -30,6 +35,7 @@ class DrawingWarning(UserWarning):
 
 def draw(
     subject: Any,
+    /,
     *inputs: Any,
     depth: int | None = None,
     expand: str | Iterable[str] = (),
@@ -42,6 +48,8 @@ def draw(
     show_parameters: bool = True,
     rename: Mapping[str, str] | None = None,
     theme: Theme = "light",
+    kwargs: Mapping[str, Any] | None = None,
+    **keywords: Any,
 ) -> Picture:
     """Draw the graph behind a tensor (or a list or dict of them), or a model or function run on `inputs`.
 
@@ -60,25 +68,32 @@ def draw(
         show_parameters: Whether weights are drawn beside the ops that read them.
         rename: Texts to show in place of names, module paths or classes, as in `{"fc": "Classifier"}`.
         theme: "light" or "dark".
+        kwargs: Keyword inputs whose names are also options of `draw`, as in `{"depth": depth_map}`.
+        **keywords: The other keyword inputs of the model, as in `mask=mask`.
 
     Example:
         >>> "10 parameters" in tg.draw(nn.Linear(4, 2), tg.ones(3, 4)).svg
         True
     """
     options = Options.checked(depth, expand, fold, Style(direction, title, show_parameters, rename, theme))
-    _check(subject, inputs, gradients, view, marked)
+    keywords |= kwargs or {}
+    subject, inputs, keywords = hooks.as_ours(subject, inputs, keywords)
+    _check(subject, inputs, keywords, gradients, view, marked)
     if view == "kernels":
-        drawn = depict_kernels(subject, inputs, options)
+        drawn = depict_kernels(subject, inputs, keywords, options)
         styled(drawn.diagram, options.style)
         return picture_of(drawn)
     with collector_paused():
-        recording = _record(subject, inputs, gradients, view == "backward")
+        recording = _record(subject, inputs, keywords, gradients, view == "backward")
         for node, text in (marked or {}).items():
-            recording.mark(node, text)
+            recording.mark(recording.story.shown(node), text)
         outline = build_outline(recording, options.patterns)
         if gradients:
             diagnose(outline)
+        flag_broadcasts(outline)
+        group(outline)
         drawn = depict(outline, options)
+        give_overview(drawn)
         add_marks(drawn)
         if recording.gradient_sizes is not None:
             add_gradients(drawn, recording.gradient_sizes)
@@ -92,8 +107,12 @@ def draw(
     return picture_of(drawn, failure.error)
 
 
-def _check(subject: Any, inputs: tuple[Any, ...], gradients: bool, view: str, marked: Any) -> None:
+def _check(
+    subject: Any, inputs: tuple[Any, ...], keywords: dict[str, Any], gradients: bool, view: str, marked: Any
+) -> None:
     refuse_class(subject)
+    if keywords and not callable(subject):
+        raise TypeError(f"draw has no option {min(keywords)!r}, and only a model or function takes inputs")
     if inputs and not callable(subject):
         raise TypeError(
             f"only a model or function takes inputs, not a {type(subject).__name__}. "
@@ -111,13 +130,16 @@ def _check(subject: Any, inputs: tuple[Any, ...], gradients: bool, view: str, ma
         raise TypeError("marked maps nodes to texts, as in marked={hidden.node: 'look here'}")
 
 
-def _record(subject: Any, inputs: tuple[Any, ...], gradients: bool, backward: bool) -> Recording:
+def _record(
+    subject: Any, inputs: tuple[Any, ...], keywords: dict[str, Any], gradients: bool, backward: bool
+) -> Recording:
     if not callable(subject):
         recording = record_tensors(subject)
+        recording.tell(story_of_tensors([node for _, node in recording.outputs]))
     else:
-        recording = record_call(subject, inputs, for_gradients=gradients or backward)
+        recording = record_call(subject, inputs, keywords, for_gradients=gradients or backward)
         if (gradients or backward) and not (recording.failure or recording.has_gradients):
-            recording = record_call(subject, inputs, for_gradients=True, track_inputs=True)
+            recording = record_call(subject, inputs, keywords, for_gradients=True, track_inputs=True)
     if backward and recording.failure is None:
         if not recording.has_gradients:
             raise ValueError(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from types import FrameType
 from typing import Any, Literal
 
@@ -14,14 +15,18 @@ from .. import transforms
 from ..core import tree
 from ..core.dtypes import NUMBERS, is_complex
 from ..core.graph import Array, Node, Scope, state, switched
-from ..core.internals import value_of
+from ..core.internals import stored_node, value_of
 from ..core.ownership import is_library
 from ..core.primitive import Primitive, to_array
+from ..core.replay import call_again
 from ..core.tensor import Tensor, wrap
 from ..core.trace import Trace
+from ..core.writes import stop_gradient
+from ..transforms import pullback
 from ..transforms.composite import Composite
 from ..transforms.subgraph import Subtrace
-from .calls import NotedCall, data_in, is_array, outermost_call, written
+from .callers import Caller, Callers, frames
+from .calls import NotedCall, data_in, enclosing, is_array, outermost_call, written
 from .samples import sample_of
 from .settings import of_call
 
@@ -55,10 +60,63 @@ class DrawingTrace(Trace):
         self.read_by_python: dict[Node, Node] = {}  # A last node for each value that leaves the graph.
         self.unused: dict[Node, None] = {}  # Inputs and results that no op has taken yet.
         self.insides: dict[Node, tuple[str, ...]] = {}  # What each `scan` or `checkpoint` runs.
+        self.inputs: dict[Node, str] = {}
+        self.callers: dict[Node, list[Caller]] = {}  # For each op outside the modules.
+        self.callers_of_passes: list[list[Caller]] = []  # For each backward pass.
+        self.steps: dict[int, Scope] = {}  # By id, the calls of modules that are training steps themselves.
+        self.variables: dict[Node, str] = {}  # What the user's code called values when it differentiated.
+        self.internal: set[Node] = set()  # Each `detach` that a transform has made.
+        self._stack = Callers()
+        self._outside: FrameType | None = None  # The frame that calls the function.
+        self._outermost: FrameType | None = None  # The function's own, if it has differentiated.
         self._inside: list[str] = []
         self._running: list[NotedCall] = []
         self._arrays: dict[int, Node] = {}  # By the array's id.
         self._blame: _Blame | None = None
+
+    @property
+    def trains(self) -> bool:
+        """Whether it has seen a backward pass or an update."""
+        return bool(self.callers_of_passes) or any(x.updates for each in self.callers.values() for x in each)
+
+    def run(self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        self._outside, self.unused = sys._getframe(), dict.fromkeys(self.inputs)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            if self._outermost is not None:
+                self._learn_variables(self._outermost)
+            self._stack, self._outside, self._outermost = Callers(), None, None  # They hold its tensors.
+
+    def add(self, node: Node) -> Node:
+        if node.primitive is stop_gradient:
+            own = takewhile(lambda frame: is_library(frame.f_code.co_filename), self._frames())
+            if any(map(_makes_variables, own)):
+                self.internal.add(node)
+        if node.primitive is not None and not self.is_in_module(node):
+            self.callers[node] = self._stack.on(self._frames())
+        return super().add(node)
+
+    def is_in_module(self, node: Node) -> bool:
+        return any(x.module is not None and id(x) not in self.steps for x in enclosing(node.scope))
+
+    def begin_backward(self, is_for_grad: bool) -> None:
+        if is_for_grad:
+            self.steps |= {id(scope): scope for scope in enclosing(state.scope) if scope.module is not None}
+        self.callers_of_passes.append(self._stack.on(self._frames()))
+        users = [frame for frame in self._frames() if not is_library(frame.f_code.co_filename)]
+        for frame in users:
+            self._learn_variables(frame)
+            self._outermost = frame
+
+    def _frames(self) -> Iterator[FrameType]:
+        return frames(sys._getframe(1), self._outside)
+
+    def _learn_variables(self, frame: FrameType) -> None:
+        """A later name wins, as does that of an outer function, since a helper's own say less."""
+        for name, value in frame.f_locals.items():
+            if issubclass(type(value), Tensor) and (node := stored_node(self.shadow(value))) is not None:
+                self.variables[node] = name
 
     def measure(self, node: Node, value: Array) -> None:
         if node.value is None:
@@ -204,6 +262,13 @@ def range_of(value: Array) -> tuple[float, float]:
     """For complex numbers, that of their absolute values."""
     value = np.abs(value) if is_complex(value.dtype) else value
     return value.min().item(), value.max().item()
+
+
+def _makes_variables(frame: FrameType) -> bool:
+    """Whether a `detach` in this frame is a transform's own, or is one of those that `vmap` runs again."""
+    if frame.f_code is call_again.__code__:
+        return bool(frame.f_locals["node"].requires_grad)
+    return frame.f_globals is vars(pullback)
 
 
 def _holds(constant: Node, array: Array) -> bool:

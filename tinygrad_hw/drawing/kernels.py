@@ -20,7 +20,8 @@ from .labels import counted
 from .notation import public_name
 from .options import Options
 from .outline import Outline, Part, mark_expanded
-from .recording import Recording, argument_names
+from .recording import Recording
+from .surroundings import argument_names
 
 if TYPE_CHECKING:
     from ..compiler.capture.tracing import Traced
@@ -44,8 +45,10 @@ class _RuleNamer(Inspector):
             return super().backward(node, g, rule)
 
 
-def depict_kernels(function: Callable[..., Any], inputs: tuple[Any, ...], options: Options) -> Depiction:
-    outline = _outline(function, inputs)
+def depict_kernels(
+    function: Callable[..., Any], inputs: tuple[Any, ...], keywords: dict[str, Any], options: Options
+) -> Depiction:
+    outline = _outline(function, inputs, keywords)
     kernels = outline.root.children
     mark_expanded([outline.root, *kernels], options.patterns)
     if len(kernels) <= MOST_WIRED:
@@ -68,15 +71,15 @@ def depict_kernels(function: Callable[..., Any], inputs: tuple[Any, ...], option
     return depiction
 
 
-def _outline(function: Callable[..., Any], inputs: tuple[Any, ...]) -> Outline:
+def _outline(function: Callable[..., Any], inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Outline:
     from ..compiler.capture.tracing import trace_step
     from ..compiler.runtime.compiled import Compiled  # LLVM is slow to import.
 
     with switched("scope", None), switched("inspector", _RuleNamer()):
-        traced = trace_step(function, inputs, {})
+        traced = trace_step(function, inputs, keywords)
     steps = _work(Compiled(traced, "drawing").program)
     outline = Outline(Recording([], {}, shows_values=False), Part(Kind.MODULE, "", []), least_depth=0)
-    _learn_names(outline, traced, function, inputs)
+    _learn_names(outline, traced, function, inputs, keywords)
     builder = _Builder(outline, _hyperparameters(traced, outline))
     outline.root.children = [builder.add_kernel(i, *step) for i, step in enumerate(steps) if step[1]]
 
@@ -114,7 +117,9 @@ def _work(program: Program) -> list[tuple[str, list[Node]]]:
     return work
 
 
-def _learn_names(outline: Outline, traced: Traced, function: Any, inputs: tuple[Any, ...]) -> None:
+def _learn_names(
+    outline: Outline, traced: Traced, function: Any, inputs: tuple[Any, ...], keywords: dict[str, Any]
+) -> None:
     roots = [output.node for output in traced.outputs]
     roots += [node for entry in traced.touched for node in (entry.new_value, entry.new_grad) if node]
     for node in topological_order(roots):
@@ -122,12 +127,13 @@ def _learn_names(outline: Outline, traced: Traced, function: Any, inputs: tuple[
             if scope.module is not None and isinstance(module := scope.module(), Module):
                 outline.learn_names(module)
     outline.tensor_paths = dict(traced.reach.tensors) | outline.tensor_paths
-    names = argument_names(function, len(inputs))
+    names = {f"args[{i}]": name for i, name in enumerate(argument_names(function, len(inputs)))}
+    names |= {f"kwargs[{name!r}]": name for name in keywords}
     outline.recording.inputs = {
-        entry.capture.node: name + entry.argument.path.removeprefix(f"args[{i}]")
+        entry.capture.node: name + entry.argument.path.removeprefix(place)
         for entry in traced.touched
-        for i, name in enumerate(names)
-        if entry.argument is not None and entry.argument.path.startswith(f"args[{i}]")
+        for place, name in names.items()
+        if entry.argument is not None and entry.argument.path.startswith(place)
     }
 
 

@@ -8,9 +8,10 @@ from __future__ import annotations
 from typing import Any
 
 from .. import ops
+from ..core.dispatch import OPS
 from ..core.graph import Node
 from ..core.writes import stop_gradient
-from ..ops.elementwise import cast
+from ..ops.elementwise import cast, scale_p
 
 SYMBOLS: dict[Any, str] = {
     ops.elementwise.add: "+", ops.subtract: "-", ops.multiply: "*", ops.divide: "/", ops.floor_divide: "//",
@@ -28,7 +29,12 @@ COMMUTATIVE: set[Any] = {
 # Composed functions whose operands are known to reach the graph in the order of the arguments.
 ORDERED_CALLS: set[Any] = {ops.concatenate, ops.dot, ops.matmul, ops.outer, ops.stack}
 
-_PUBLIC_NAMES = {cast: "astype", stop_gradient: "detach"}
+_PUBLIC_NAMES = {cast: "astype", stop_gradient: "detach", scale_p: "multiply"}
+
+
+def function_of(node: Node) -> object:
+    """The library's function that a node's op goes by, if any."""
+    return OPS.get(public_name(node)) if node.primitive is not None and node.primitive.builtin else None
 
 
 def public_name(node: Node) -> str:

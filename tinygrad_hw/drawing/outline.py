@@ -19,6 +19,7 @@ from .calls import NotedCall, enclosing
 from .diagram import Kind
 from .notation import ORDERED_CALLS, public_name
 from .recording import Recording, owner_of
+from .units import Unit
 
 
 @dataclass(eq=False, slots=True)
@@ -35,6 +36,8 @@ class Part:
     inside: tuple[str, ...] = ()  # The primitives in its own graph, if it has one, as `scan` does.
     call: NotedCall | None = None  # Its arguments, where they are known.
     bypassed: Node | None = None  # The sigmoid or softmax that it was given, and went round.
+    is_derivative: bool = False  # A box round the ops of one.
+    unit: Unit | None = None  # The backward pass or the update that this op stands for.
     module: Module | None = None
     module_type: str = ""  # Also set on an op that is all that its module does.
     path: str = ""
@@ -89,6 +92,7 @@ class Outline:
     module_paths: dict[int, str] = field(default_factory=dict)  # By the module's id.
     tensor_paths: dict[Tensor, str] = field(default_factory=dict)
     least_depth: int = 1
+    prefixes: list[str] = field(default_factory=list)  # The names that paths start with.
 
     @cached_property
     def results(self) -> set[Node]:
@@ -110,18 +114,20 @@ class Outline:
         reads = [node for op in dict.fromkeys(self.producers.values()) for node in op.operands]
         return Counter(map(self.producers.get, [*reads, *self.results]))
 
-    def learn_names(self, model: Module) -> None:
+    def learn_names(self, model: Module, prefix: str = "") -> None:
         """Paths start at the outermost module that holds a thing."""
         if id(model) not in self.module_paths:
             for path, module in model.named_modules():
-                self.module_paths.setdefault(id(module), path)
+                self.module_paths.setdefault(id(module), f"{prefix}.{path}".strip("."))
             for path, tensor in (*model.named_parameters(), *model.named_buffers()):
-                self.tensor_paths.setdefault(tensor, path)
+                self.tensor_paths.setdefault(tensor, f"{prefix}.{path}".strip("."))
 
     def leaf_name(self, leaf: Node) -> str:
         tensor = owner_of(leaf)
         path = None if tensor is None else self.tensor_paths.get(tensor)
-        return (self.recording.inputs or {}).get(leaf) or path or leaf.name or ""
+        surroundings = self.recording.surroundings
+        variable = surroundings.name_of(tensor) if surroundings and tensor is not None else ""
+        return (self.recording.inputs or {}).get(leaf) or path or leaf.name or variable
 
 
 def is_parameter(node: Node) -> bool:
@@ -148,13 +154,18 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
     outline = Outline(recording, Part(Kind.MODULE, "", []))
     if recording.model is not None:
         outline.learn_names(recording.model)
-    calls: dict[int, Part] = {}  # By the scope's id: two calls of one function have equal scopes.
+    _learn_variables(outline)
+    story, units = recording.story, dict[Unit, Part]()
+    # By the scope's id: two calls of one function have equal scopes.
+    calls = dict.fromkeys(story.steps, outline.root)
     members: dict[Part, list[Node]] = defaultdict(list)  # The nodes of each composed call.
     bypassed: dict[int, Node] = {}
     looked_at = {node: call.read for call in recording.calls.values() if call.read for node in call.results}
 
     def sources(node: Node) -> Sequence[Node]:
-        inputs = _data_inputs(node)
+        if node in story.units:
+            return [] if recording.is_backward else [story.shown(x) for x in story.units[node].operands]
+        inputs = _data_inputs(node, recording)
         if recording.is_backward:
             return [source for source in inputs if source.requires_grad]
         if node in looked_at:
@@ -164,12 +175,22 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
             return [*inputs, probabilities]
         return inputs
 
-    for node in topological_order([*outline.results, *recording.marks, *recording.read_by_python], sources):
+    ends = [*outline.results, *recording.marks, *recording.read_by_python]
+    if not recording.is_backward:
+        ends += [*story.differentiated, *(unit.result for unit in story.all_units)]
+    for node in topological_order(ends, sources):
         if node.primitive is None:
+            continue
+        if (unit := story.units.get(node)) is not None:
+            if unit not in units:
+                part = Part(Kind.OP, unit.title, (), unit.result, sources(node), True, unit=unit)
+                units[unit] = _add(outline.root, part)
+            outline.producers[node] = units[unit]
             continue
         part = outline.producers[node.inputs[0]] if node.primitive is pick else _enter(node, outline, calls)
         if part.kind is not Kind.OP:
-            part = _add(part, Part(Kind.OP, public_name(node), operands=_data_inputs(node), members=(node,)))
+            operands = _data_inputs(node, recording)
+            part = _add(part, Part(Kind.OP, public_name(node), operands=operands, members=(node,)))
         elif part.composed:
             members[part].append(node)
             part.bypassed = part.bypassed or bypassed.get(node.serial)
@@ -177,15 +198,40 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
         part.inside += recording.insides.get(node, ())
         outline.producers[node] = part
     for part, nodes in members.items():
-        part.members, part.operands = nodes, _operands_of_call(part, nodes, outline.producers)
+        part.members, part.operands = nodes, _operands_of_call(part, nodes, outline)
     if recording.failure is not None:  # Its operands are in order, which weights need not be told.
         failed = outline.producers[recording.failure.node]
         failed.composed = any(map(is_parameter, failed.operands))
-    boxes = [outline.root, *(part for part in calls.values() if part.kind is Kind.MODULE)]
-    mark_expanded(boxes, expand)
+    boxes = list(dict.fromkeys([outline.root, *(x for x in calls.values() if x.kind is Kind.MODULE)]))
+    mark_expanded(boxes, expand, outline.prefixes)
     for box in boxes:
         box.children = [_unboxed(child) for child in box.children]
     return outline
+
+
+def _learn_variables(outline: Outline) -> None:
+    """The outermost modules take the names that the user's code has for them.
+
+    Their parts' paths start with those too, if there are several to tell apart.
+    """
+    recording = outline.recording
+    if recording.surroundings is None:
+        return
+    called = {id(call.scope.module()) for call in recording.calls.values() if call.scope.module is not None}
+    called -= outline.module_paths.keys()
+    named = [
+        (name, module, set(map(id, module.modules()))) for name, module in recording.surroundings.modules
+    ]
+    outermost = []
+    for name, module, held in named:
+        if not called.isdisjoint(held):
+            outermost.append((name, module))
+            called -= held
+    are_several = len(outermost) + (recording.model is not None) > 1
+    for name, module in outermost:
+        outline.learn_names(module, name if are_several else "")
+        outline.module_paths[id(module)] = name
+        outline.prefixes += [name] * are_several
 
 
 def _bypassed(scope: Scope | None) -> Node | None:
@@ -201,12 +247,13 @@ def open_the_way_to(op: Part, root: Part) -> None:
     mark_expanded([part for part in root.walk() if part.children], ())
 
 
-def _data_inputs(node: Node) -> Sequence[Node]:
+def _data_inputs(node: Node, recording: Recording) -> Sequence[Node]:
     """Without the generator's counter, which would chain each dropout to the one before."""
+    inputs = recording.story.shown.inputs_of(node)
     for source in node.inputs:
         if source.owner is not None and source.owner() is counter:
-            return [other for other in node.inputs if owner_of(other) is not counter]
-    return node.inputs
+            return [x for x, given in zip(inputs, node.inputs, strict=True) if owner_of(given) is not counter]
+    return inputs
 
 
 def _add(box: Part, part: Part) -> Part:
@@ -237,8 +284,9 @@ def _enter(node: Node, outline: Outline, calls: dict[int, Part]) -> Part:
     return part
 
 
-def _operands_of_call(call: Part, members: list[Node], producers: dict[Node, Part]) -> list[Node]:
+def _operands_of_call(call: Part, members: list[Node], outline: Outline) -> list[Node]:
     """What a composed call read from outside, left to right, without its own helper constants."""
+    producers = outline.producers
     operands, seen, pending = [], set(), [*(call.call.read if call.call else ()), *members]
     while pending:
         node = pending.pop()
@@ -247,7 +295,7 @@ def _operands_of_call(call: Part, members: list[Node], producers: dict[Node, Par
                 operands.append(node)
         elif node not in seen:
             seen.add(node)
-            pending += reversed(_data_inputs(node))
+            pending += reversed(_data_inputs(node, outline.recording))
     if (given := call.bypassed) is not None:  # It read the logits, but it was given the probabilities.
 
         def on_the_way(node: Node) -> Sequence[Node]:
@@ -272,17 +320,19 @@ def _is_helper(node: Node, call: Part) -> bool:
     return not node.ndim or not (node.owner or is_inexact(node.dtype))
 
 
-def mark_expanded(boxes: list[Part], patterns: Sequence[str]) -> None:
+def mark_expanded(boxes: list[Part], patterns: Sequence[str], prefixes: Sequence[str] = ()) -> None:
+    """A pattern may leave out the name of an outermost module."""
     for pattern in patterns:
-        matches = [box for box in boxes if box.path and _is_within(box.path, pattern)]
+        forms = [pattern, *(f"{prefix}.{pattern}" for prefix in prefixes)]
+        matches = [box for box in boxes if box.path and any(_is_within(box.path, form) for form in forms)]
         if not matches:
             paths = list(dict.fromkeys(box.path for box in boxes if box.path))
             raise ValueError(
                 f"expand={pattern!r} names no module in this graph. "
                 + (f"Its paths include {', '.join(paths[:12])}." if paths else "It has no submodules.")
             )
-        for box in matches:
-            box.expanded = True
+        for part in (part for box in matches for part in box.walk() if part.kind is Kind.MODULE):
+            part.expanded = True
     for box in reversed(boxes):
         box.expanded = box.expanded or any(child.expanded for child in box.children)
 
@@ -295,7 +345,7 @@ def _unboxed(part: Part) -> Part:
     """A box round one op without weights, such as `nn.ReLU`, says no more than the op with its name."""
     if len(part.children) != 1 or (op := part.children[0]).kind is not Kind.OP or op.module_type:
         return part
-    if any(map(is_parameter, op.operands)):
+    if any(is_parameter(node) or isinstance(owner_of(node), Parameter) for node in op.operands):
         return part
     op.module_type, op.module, op.path, op.expanded = part.module_type, part.module, part.path, part.expanded
     return op

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from ..nn.dry_run import attributes_kept, with_tensors
 from ..nn.module import Module
 from .calls import NotedCall
 from .drawing_trace import DrawingTrace
+from .story import Story, story_of_call
+from .surroundings import Surroundings, argument_names
 
 _MISMATCHES = (ValueError, IndexError, AssertionError)  # What wrong shapes and indices raise.
 
@@ -35,6 +38,8 @@ class Recording:
     outputs: list[tuple[str, Node]]
     inputs: dict[Node, str] | None = None  # None where there was no call, so they have to be inferred.
     model: Module | None = None
+    surroundings: Surroundings | None = None
+    story: Story = field(default_factory=Story)
     ranges: dict[Node, tuple[float, float]] = field(default_factory=dict)
     values: dict[Node, Any] = field(default_factory=dict)  # Beyond those that the nodes keep.
     samples: dict[Node, Array] = field(default_factory=dict)  # Of the values, for histograms.
@@ -58,8 +63,23 @@ class Recording:
     def has_gradients(self) -> bool:
         return any(node.requires_grad for _, node in self.outputs)
 
+    def tell(self, story: Story) -> None:
+        """Take on a story's names, and go round what it leaves out."""
+        self.story, shown = story, story.shown
+        self.outputs = [
+            (story.variables.get(shown(node), name) if _is_placeholder(name) else name, shown(node))
+            for name, node in self.outputs
+        ]
+        for call in self.calls.values():
+            call.arguments = [(key, shown(node)) for key, node in call.arguments]
+            call.read, call.results = list(map(shown, call.read)), list(map(shown, call.results))
+
     def mark(self, node: Node, text: str) -> None:
         self.marks[node] = f"{self.marks[node]}; {text}" if node in self.marks else text
+
+
+def _is_placeholder(name: str) -> bool:
+    return re.fullmatch(r"output(\[\d+\])*", name) is not None
 
 
 def owner_of(node: Node) -> Tensor | None:
@@ -90,53 +110,71 @@ def record_tensors(tensors: Any) -> Recording:
         raise TypeError(
             f"draw needs a tensor, or a model or function and its inputs; got a {type(tensors).__name__}"
         )
-    return Recording(outputs, values={x.node: value_of(x) for x in tree.select(tensors, Tensor)})
+    return Recording(outputs, values={x.node: value_of(x) for _, x in _tensors_in(tensors, "")})
 
 
 def record_call(
     function: Callable[..., Any],
     arguments: tuple[Any, ...],
+    keywords: Mapping[str, Any],
     for_gradients: bool = False,
     track_inputs: bool = False,
 ) -> Recording:
     owner = getattr(function, "__self__", function)
-    if isinstance(owner, Module):  # Of a compiled twin, it is the original that runs.
-        owner = inspect.unwrap(owner)
-    names = argument_names(function, len(arguments))
-    arguments = tuple(map(with_tensors, arguments))
-    models = [value for value in (owner, *arguments) if isinstance(value, Module)]
-    model = owner if isinstance(owner, Module) else None
-    recording = Recording([], model=model, shows_values=model is None)
+    # Of a compiled twin, it is the original that runs.
+    model = inspect.unwrap(owner) if isinstance(owner, Module) else None
+    names = [*argument_names(function, len(arguments)), *keywords]
+    given = [with_tensors(value) for value in (*arguments, *keywords.values())]
+    surroundings = Surroundings(function, zip(names, given, strict=True))
+    recording = Recording([], model=model, surroundings=surroundings, shows_values=model is None)
+    trace, result = DrawingTrace(keeps_values=for_gradients), None
     with (
-        attributes_kept(models),
+        _state_kept(surroundings, trace),
         switched("scope", None),
         switched("grad_enabled", for_gradients or state.grad_enabled),
-        DrawingTrace(keeps_values=for_gradients) as trace,
+        trace,
     ):
         if track_inputs:
-            arguments = tree.map_leaves(_tracked, arguments)
-        recording.inputs = {
+            given = tree.map_leaves(_tracked, given)
+        recording.inputs = trace.inputs = {
             tensor.node: tensor.name or path
-            for name, argument in zip(names, arguments, strict=True)
-            for path, tensor in _tensors_in(argument, name)
+            for name, value in zip(names, given, strict=True)
+            for path, tensor in _tensors_in(value, name)
         }
-        trace.unused = dict.fromkeys(recording.inputs)
+        count = len(arguments)
         try:
-            recording.outputs = _outputs(result := function(*arguments))
+            result = trace.run(function, given[:count], dict(zip(keywords, given[count:], strict=True)))
+            recording.outputs = _outputs(result)
         except _MISMATCHES as error:
             recording.failure = Failure(trace.failed_op(error), error)
             recording.mark(recording.failure.node, recording.failure.text)
-    if not (recording.outputs or recording.failure):
-        raise TypeError(
-            f"{getattr(function, '__name__', type(function).__name__)} returned a {type(result).__name__}, "
-            "with no tensor to draw. Give it tensors or arrays, and have it return a tensor."
-        )
     for capture in trace.captures.values():
         trace.measure(capture.node, stored_array(capture.before))
     recording.ranges, recording.values, recording.calls = trace.ranges, trace.values, trace.calls
     recording.insides, recording.samples = trace.insides, trace.samples
     recording.read_by_python = list(trace.read_by_python.values())
+    ends = [*(node for _, node in recording.outputs), *recording.read_by_python, *recording.marks]
+    recording.tell(story_of_call(trace, ends, surroundings))
+    if for_gradients and not recording.has_gradients:  # A training step need not return its loss.
+        recording.outputs += [(recording.story.variables.get(x, "loss"), x) for x in recording.story.losses]
+    if not (recording.outputs or recording.failure or recording.story.units):
+        raise TypeError(
+            f"{getattr(function, '__name__', type(function).__name__)} returned a {type(result).__name__}, "
+            "with no tensor to draw. Give it tensors or arrays, and have it return a tensor."
+        )
     return recording
+
+
+@contextmanager
+def _state_kept(surroundings: Surroundings, trace: DrawingTrace) -> Iterator[None]:
+    """A model's attributes are always put back. After a training step, so is all that it can reach."""
+    restore = surroundings.restorer()
+    try:
+        with attributes_kept(surroundings.all(Module)):
+            yield
+    finally:
+        if trace.trains:
+            restore()
 
 
 def _tracked(argument: Any) -> Any:
@@ -152,13 +190,10 @@ def _outputs(result: Any) -> list[tuple[str, Node]]:
 def _tensors_in(value: Any, path: str) -> Iterator[tuple[str, Tensor]]:
     if isinstance(value, Tensor):
         yield path, value
-    for key, item in tree.children(value) or ():
-        yield from _tensors_in(item, f"{path}[{key!r}]")
-
-
-def argument_names(function: Callable[..., Any], count: int) -> list[str]:
-    names = []
-    with suppress(TypeError, ValueError):  # No signature, or a wrong call, which then reports itself.
-        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
-        names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    return [names[i] if i < len(names) else f"input {i}" for i in range(count)]
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _tensors_in(item, f"{path}[{key!r}]")
+    else:
+        for key, item in tree.children(value, records=True) or ():
+            field = value._fields[key] if hasattr(value, "_fields") else key
+            yield from _tensors_in(item, f"{path}.{field}" if isinstance(field, str) else f"{path}[{key}]")

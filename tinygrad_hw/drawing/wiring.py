@@ -14,7 +14,7 @@ from ..core.primitive import pick
 from . import labels, series
 from .diagram import Edge, Kind, Label, Shape, common_box
 from .outline import Part
-from .recording import argument_names
+from .surroundings import argument_names
 
 if TYPE_CHECKING:
     from .depiction import Depiction

@@ -163,4 +163,4 @@ def test_an_lstm_of_200_steps_is_one_loop_whether_scanned_or_unrolled(drawn):
         return state
 
     assert drawn(nn.LSTM(5, 3), sequence)["scan"].lines == ["scan", "loop x200"]
-    assert drawn(unrolled, sequence).boxes() == ["LSTMCell", "x200"]
+    assert drawn(unrolled, sequence).boxes() == ["cell: LSTMCell", "x200"]

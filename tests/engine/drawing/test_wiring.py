@@ -250,7 +250,7 @@ def test_a_loop_that_ends_in_a_loop_keeps_both_counts(drawn):
             kept.append(x)
         return tg.stack(kept)
 
-    assert drawn(sampled, ROWS, depth=0).box_of("One x4") == "x5"
+    assert drawn(sampled, ROWS, depth=0).box_of("layer: One x4") == "x5"
 
 
 def test_a_closed_module_hides_its_own_weights_but_not_those_that_it_is_given(drawn):
