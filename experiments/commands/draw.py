@@ -37,7 +37,8 @@ def draw(
     target: Target,
     shapes: Shapes = None,
     out: Annotated[
-        Path, typer.Option("--out", "-o", dir_okay=False, help="An .svg, .html, .dot, .png or .pdf file.")
+        Path,
+        typer.Option("--out", "-o", dir_okay=False, help="An .svg, .html, .dot, .png or .pdf file to write."),
     ] = Path("graph.svg"),
     settings: Settings = None,
     depth: Annotated[int | None, typer.Option(min=0, help="How many levels of modules to open.")] = None,

@@ -108,4 +108,6 @@ def _watched(path: str, module: Module) -> Layer:
 
 
 def _shapes(nested: Any) -> tuple[Shape, ...]:
-    return tuple(tensor.shape for tensor in tree.select(nested, Tensor))
+    if isinstance(nested, Tensor):
+        return (nested.shape,)
+    return tuple(shape for _, item in tree.children(nested, records=True) or () for shape in _shapes(item))

@@ -20,14 +20,14 @@ class Difference(NamedTuple):
     element: tuple[int, ...]
     found: float | complex
     expected: float | complex
-    count: int
+    differing: int
     total: int
 
     def lines(self, name: str, found_by: str, expected_by: str) -> list[str]:
         width = max(len(found_by), len(expected_by))
         return [
             f"{name}{list(self.element) or ''} differs by {abs(self.found - self.expected):.3g}"
-            f" ({self.count:,} of {self.total:,} elements differ):",
+            f" ({self.differing:,} of {self.total:,} elements differ):",
             f"  {found_by:{width}} {self.found:.9g}",
             f"  {expected_by:{width}} {self.expected:.9g}",
         ]
@@ -80,7 +80,7 @@ def parting(run: Evaluation, other: Evaluation, measure: Callable[[Array], float
         if is_inexact(value.dtype):
             known.setdefault(value.size, []).append(measure(value))
     values, suspects = run.trace.values, {output.node for output in run.outputs}
-    found, cleared = None, set()
+    found, cleared = None, set[Node]()
     nodes = {*values, *(source for node in values for source in node.inputs)}
     for node in sorted(nodes, key=lambda node: -node.serial):
         value = values.get(node, np.zeros(0))

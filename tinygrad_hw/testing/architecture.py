@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..core import hooks, tree
 from ..core.dtypes import is_boolean, is_inexact
 from ..core.graph import Array, Node, Shape
 from ..core.internals import value_of
-from ..core.tensor import Tensor
 from ..drawing.labels import counted
-from ..nn import Parameter
 from .blame import causes, cuts, failure, op_name, place
 from .check import checking, require_repeatable
 from .comparison import nearby, result_weights, scales
@@ -22,56 +18,22 @@ from .differences import norm
 from .findings import ArchitectureError, InconclusiveError, Report
 from .reporting import public_check
 from .rules import opened
-from .subject import Evaluation, Subject
-from .variables import spells_array, subject_of
+from .specimen import Specimen
+from .subject import Evaluation
 
 _ROUNDING = 1e-11  # A smaller share of a value's size than this is put down to rounding.
 _MOST_CUTS = 128
 
 
-def traced_subject(model: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
-    return replace(subject_of(model, inputs), cutting=False)
-
-
-def evaluated(model: Callable[..., Any], inputs: Sequence[Any], trained: bool = True) -> Evaluation:
-    """With `trained`, parameters that start at zero get small values, as the first step would give them.
-
-    Until then a gate, a last layer or a table of positions hides whatever passes through it.
-    """
-    subject, rng = traced_subject(model, inputs), np.random.default_rng(0)
-    point = list(subject.point)
-    for i in _zero_parameters(subject).values() if trained else ():
-        point[i] = 0.1 * rng.standard_normal(point[i].shape)
-    run = Evaluation(subject, point)
-    if not run.outputs:
-        raise ValueError("there is nothing to check: the model returns no floating tensor")
-    return run
-
-
-def said_of_zeros(run: Evaluation) -> list[str]:
-    """A line for a failure, whose numbers the model as it stands would not repeat."""
-    names = list(_zero_parameters(run.subject))
-    listed = ", ".join([*names[:3], "..."] if len(names) > 3 else names)
-    return [f"parameters that are all zeros were given small values: {listed}"] if names else []
-
-
-def _zero_parameters(subject: Subject) -> dict[str, int]:
-    """The position of each among the variables, by its name."""
-    variables = enumerate(subject.variables.items())
-    return {name: i for i, (name, x) in variables if isinstance(x, Parameter) and not value_of(x).any()}
-
-
 @public_check
 def check_gradient_flow(model: Callable[..., Any], *inputs: Any, seed: int = 0) -> Report:
     """Check that every parameter that requires a gradient receives one that is finite and not all zeros."""
-    rng = np.random.default_rng(seed)
-    model, inputs, _ = hooks.as_ours(model, inputs, {})
+    rng, specimen = np.random.default_rng(seed), Specimen(model, inputs)
     with checking():
-        run = opened(evaluated(model, inputs, trained=False))
+        run = opened(specimen.run(trained=False))
         held = {tensor: name for module in run.subject.models for name, tensor in module.named_parameters()}
-        given = set(tree.select(inputs, Tensor))
         positions = {tensor: i for i, tensor in enumerate(run.subject.variables.values())}
-        names = {x: run.name(i) for x, i in positions.items() if x.requires_grad and x not in given}
+        names = {run.subject.variables[name]: name for name in specimen.parameters(run.subject)}
         names |= {
             tensor: name for tensor, name in held.items() if tensor.requires_grad and tensor not in names
         }
@@ -133,12 +95,6 @@ def check_causality(model: Callable[..., Any], *inputs: Any, axis: int = 1, seed
     )
 
 
-def as_array(value: Any) -> Array | None:
-    if isinstance(value, Tensor):
-        return value_of(value)
-    return np.asarray(value) if isinstance(value, np.ndarray) or spells_array(value) else None
-
-
 def other_values(array: Array, rng: np.random.Generator) -> Array:
     """Integers stay within the range that they had, so tokens and labels remain valid."""
     if is_inexact(array.dtype):
@@ -166,9 +122,8 @@ def _check_isolation(
     advice: str,
 ) -> Report:
     """Values are changed, and not only differentiated, so leaks through tokens or a `detach` show too."""
-    rng, inputs = np.random.default_rng(seed), tuple(np.array(x) if spells_array(x) else x for x in inputs)
-    model, inputs, _ = hooks.as_ours(model, inputs, {})
-    arrays = {i: x for i, x in enumerate(map(as_array, tree.leaves(inputs))) if x is not None}
+    rng, specimen = np.random.default_rng(seed), Specimen(model, inputs)
+    arrays = specimen.arrays
     shape: Shape = next((x.shape for x in arrays.values()), ())
     if not -len(shape) <= axis < len(shape) or (length := shape[axis]) < 2:
         raise ValueError(
@@ -184,11 +139,8 @@ def _check_isolation(
     others = {i: other_values(x, rng) for i, x in moving.items()}
 
     def run_with(selected: Array) -> Evaluation:
-        leaves = tree.leaves(inputs)
-        for i, x in moving.items():
-            value = np.where(selected.reshape(-1, *[1] * (x.ndim - axis - 1)), others[i], x)
-            leaves[i] = Tensor(value) if isinstance(leaves[i], Tensor) else value
-        return evaluated(model, tree.replace(inputs, object, leaves))
+        where = {i: selected.reshape(-1, *[1] * (x.ndim - axis - 1)) for i, x in moving.items()}
+        return specimen.run({i: np.where(where[i], others[i], x) for i, x in moving.items()})
 
     def affected(run: Evaluation) -> Array:
         changes = [_changed(value_of(centre.outputs[i]), value_of(run.outputs[i]), axis) for i in watched]
@@ -212,11 +164,11 @@ def _check_isolation(
             victim, suspects = int(leaks[0]), places[selected]
             culprit = next((int(i) for i in suspects if affected(run_with(places == i))[victim]), None)
             before, after = opened(centre), opened(run)
-            node = _first_leak(before, after, lines_up, axis, victim)
+            node = None if specimen.bridge else _first_leak(before, after, lines_up, axis, victim)
             cause = f"changing {noun} {culprit}" if culprit is not None else f"changing {noun}s {suspects}"
             lines = [f"{cause} of the input changes {noun} {victim} of the result"]
             lines += [] if node is None else [f"it first shows in {op_name(node)}{place(before, node)}"]
-            lines += said_of_zeros(centre)
+            lines += specimen.caveats(centre)
             raise failure(before, node, lines, ArchitectureError, moved=culprit, affected=victim, hint=advice)
         if not (responds or affected(run_with(places >= 0)).any()):
             raise InconclusiveError("the results did not respond to the inputs at all; try other weights")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..core.graph import Array, Shape
 from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
+from ..nn import Module
 from .agreement import ROUNDING, difference, fingerprint, parting, rounding_hint, tolerance_for, typical
 from .blame import failure, op_name, place
 from .check import check_subject, checking, require_repeatable, subject_for
@@ -24,6 +25,7 @@ from .modes import COMPILED, check_mode
 from .pairs import as_pairs, from_pairs
 from .reporting import public_check
 from .rules import opened
+from .specimen import with_our_tensors
 from .subject import Evaluation, Subject
 
 _SOURCES = "the fast one gives", "the reference gives"
@@ -56,7 +58,7 @@ def check_equivalence(
     """
     rng = np.random.default_rng(seed)
     with checking():
-        subjects = [replace(subject_for(x, inputs, None, False), cutting=False) for x in (fast, reference)]
+        subjects = [_subject(fast, inputs), _subject(reference, inputs)]
         plain = Evaluation(subjects[1])
         if not np.isfinite(plain.results).any():
             raise ValueError("there is nothing to check: the reference returns no finite floating value")
@@ -87,6 +89,12 @@ def check_equivalence(
     elements = sum(x.size for i, x in enumerate(run.leaves) if i in pair.partners)
     summary = f"results and gradients agree to {allowed:.0e}: {counted(len(shapes), 'tensor')}"
     return Report(summary, shapes, elements, (*run.subject.notes, *notes))
+
+
+def _subject(function: Callable[..., Any], inputs: Sequence[Any]) -> Subject:
+    """One of the two may be our module, and the other PyTorch's."""
+    inputs = with_our_tensors(inputs) if isinstance(function, Module) else inputs
+    return replace(subject_for(function, inputs), cutting=False)
 
 
 @dataclass
@@ -191,11 +199,12 @@ def _values_differ(run: Evaluation, plain: Evaluation, tolerance: float) -> Grad
 def _take_similar_steps(run: Evaluation, plain: Evaluation) -> bool:
     """Two different algorithms part at once, which says nothing of the fault."""
     own, other = (Counter(op.primitive.name for op in each.trace.ops) for each in (run, plain))
-    return (own & other).total() >= 0.7 * max(own.total(), other.total())
+    return own.total() > 1 and (own & other).total() >= 0.7 * max(own.total(), other.total())
 
 
 def _alike(first: Array, second: Array) -> bool:
-    return bool(np.allclose(*(np.sort(np.abs(1.0 * x), axis=None) for x in (first, second)), atol=0))
+    first, second = (np.sort(np.abs(1.0 * x), axis=None) for x in (first, second))
+    return bool(np.allclose(first, second, atol=0))
 
 
 def _gradient_error(

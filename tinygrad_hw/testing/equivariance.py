@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import hooks, tree
+from ..bridges.gradients import bridge_of
+from ..core import tree
 from ..core.dtypes import is_boolean, is_inexact
 from ..core.graph import Array
 from ..core.tensor import Tensor
@@ -24,7 +25,7 @@ from .agreement import (
     tolerance_for,
     typical,
 )
-from .architecture import as_array, evaluated, other_values, said_of_zeros
+from .architecture import other_values
 from .blame import failure, op_name, place
 from .check import checking, require_repeatable
 from .differences import norm
@@ -33,9 +34,9 @@ from .float64_trace import promoted
 from .reporting import public_check
 from .rules import opened
 from .settings import seeded
+from .specimen import Specimen, as_array
 from .subject import Evaluation
 from .symmetries import RANDOM_TRIES, Symmetry
-from .variables import spells_array
 
 
 class _Move(NamedTuple):
@@ -78,20 +79,14 @@ def check_equivariance(
         15
     """
     _check_arguments(transform, output, invariant)
-    rng, inputs = np.random.default_rng(seed), tuple(np.array(x) if spells_array(x) else x for x in inputs)
-    kinds = [x for x in tree.leaves(inputs) if hasattr(x, "shape") and not np.isscalar(x)]
-    model, inputs, _ = hooks.as_ours(model, inputs, {})
-    leaves = tree.leaves(inputs)
-    places = [i for i, leaf in enumerate(leaves) if as_array(leaf) is not None]
-    arrays = [promoted(as_array(leaves[i])) for i in places]
+    rng, specimen = np.random.default_rng(seed), Specimen(model, inputs)
+    places, arrays = list(specimen.arrays), list(map(promoted, specimen.arrays.values()))
+    kinds = [specimen.given[i] for i in places]
     if not arrays:
         raise ValueError("there is nothing to transform: pass the model's inputs, as arrays or tensors")
 
     def run_on(values: Sequence[Array]) -> Evaluation:
-        given = list(leaves)
-        for i, value in zip(places, values, strict=True):
-            given[i] = Tensor(value) if isinstance(leaves[i], Tensor) else value
-        return evaluated(model, tree.replace(inputs, object, given))
+        return specimen.run(dict(zip(places, values, strict=True)))
 
     with checking():
         require_repeatable(centre := run_on(arrays))
@@ -101,6 +96,8 @@ def check_equivariance(
             moves = _group_moves(transform, output, invariant, arrays, results, rng)
         else:
             moves = _own_moves(transform, output, invariant, arrays, results, kinds, seed)
+            if tolerance is None and any("float32" in str(x.dtype) for x in kinds):
+                allowed = max(allowed, 1e-5)  # The transformation's own numbers are probably that coarse.
         for move in moves:
             is_visible = any(np.ma.count(np.ma.masked_invalid(x)) for x in move.results)
             if _same(arrays, move.inputs) or not is_visible:
@@ -113,7 +110,7 @@ def check_equivariance(
                     raise failure(run, None, lines, ArchitectureError)
                 expected = np.where(np.ma.getmaskarray(expected), found, np.ma.getdata(expected))
                 if worst := difference(found, expected, allowed, floor):
-                    raise _broken(centre, run, arrays, move, name, worst, invariant, transform)
+                    raise _broken(specimen, centre, run, arrays, move, name, worst, invariant, transform)
         if not count:
             raise InconclusiveError(
                 "nothing was compared: the transformation left the inputs as they were, or no finite result "
@@ -185,10 +182,10 @@ def _own_moves(
     def applied(function: Callable[..., Any], values: list[Array], draw: int) -> list[Array]:
         likes = kinds if values is arrays else kinds[:1] * len(values)
         with seeded(seed + draw):
-            parts = tree.leaves(function(*map(_like, values, likes)))
+            parts = _applied(function, values, likes)
         if len(parts) != len(values):
             raise ValueError(f"the transformation was given {len(values)} arrays, but returned {len(parts)}")
-        return [promoted(np.asarray(x.detach() if hasattr(x, "detach") else x)) for x in parts]
+        return parts
 
     if not invariant and output is None and len(results) != len(arrays):
         raise ValueError(
@@ -210,15 +207,29 @@ def _same(first: Sequence[Array], second: Sequence[Array]) -> bool:
     return all(np.array_equal(x, y, equal_nan=True) for x, y in zip(first, second, strict=True))
 
 
-def _like(array: Array, kind: Any) -> Any:
-    """A user's transformation gets the kind of array that the user gave: ours, NumPy's or PyTorch's."""
-    if isinstance(kind, Tensor):
-        return Tensor(array)
-    is_torch = type(kind).__module__.startswith("torch")
-    return sys.modules["torch"].from_numpy(array.copy()) if is_torch else array.copy()
+def _applied(function: Callable[..., Any], arrays: Sequence[Array], kinds: Sequence[Any]) -> list[Array]:
+    """A user's transformation gets the kind of array that the user gave, in float64 if it takes that."""
+
+    def like(array: Array, kind: Any, is_wide: bool) -> Any:
+        if isinstance(kind, Tensor):
+            return Tensor(array)
+        if bridge_of(kind) != "pytorch":
+            return kind.__array_namespace__().asarray(array.copy())
+        tensor = sys.modules["torch"].from_numpy(array.copy())
+        return tensor if is_wide or not tensor.is_floating_point() else tensor.float()
+
+    def results(is_wide: bool) -> list[Array]:
+        moved = function(*(like(x, kind, is_wide) for x, kind in zip(arrays, kinds, strict=True)))
+        return [promoted(np.asarray(x if (y := as_array(x)) is None else y)) for x in tree.leaves(moved)]
+
+    try:
+        return results(is_wide=True)
+    except RuntimeError:  # PyTorch multiplies no float64 matrix by one of float32.
+        return results(is_wide=False)
 
 
 def _broken(
+    specimen: Specimen,
     centre: Evaluation,
     run: Evaluation,
     arrays: list[Array],
@@ -237,13 +248,12 @@ def _broken(
     before, after = opened(centre), opened(run)
     # A permutation keeps the fingerprint, and a rotation the norm. So does a sound layer.
     kept = functools.partial(_is_kept, arrays, move.inputs)
-    if getattr(transform, "border", None) is None and (
-        measure := next(filter(kept, (fingerprint, norm)), None)
-    ):
+    measure = next(filter(kept, (fingerprint, norm)), None)
+    if measure and not specimen.bridge and getattr(transform, "border", None) is None:
         node = parting(after, before, measure)
     if node is not None:
         lines.append(f"the symmetry is probably lost at {op_name(node)}{place(after, node)}")
-    lines += said_of_zeros(centre)
+    lines += specimen.caveats(centre)
     if any(op.primitive.random for op in after.trace.ops):
         hint = "the model draws random numbers, as dropout does; call .eval() first"
     elif hasattr(transform, "border") and transform.border is None:

@@ -222,9 +222,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self._can_import(value.__module__ or "__main__")
         elif isinstance(value, ModuleType):
             self._can_import(value.__name__)
-        elif isinstance(value, Primitive) and not value.is_registered:
+        elif (isinstance(value, Primitive) and not value.is_registered) or _needs_its_function(value):
             return object.__new__, (type(value),), vars(value)
         return super().reducer_override(value)
+
+
+def _needs_its_function(value: Any) -> bool:
+    """A decorator such as JAX's `custom_vjp` has a `__new__` that pickle would call without arguments."""
+    return inspect.isfunction(type(value).__new__) and "__wrapped__" in getattr(value, "__dict__", ())
 
 
 def _homes(value: Any) -> Iterator[tuple[str, str]]:
@@ -251,7 +256,7 @@ def _definition(code: CodeType) -> ast.FunctionDef | ast.Lambda:
 
     def fits(node: ast.FunctionDef | ast.Lambda) -> bool:
         if isinstance(node, ast.FunctionDef):
-            first = min(x.lineno for x in [node, *node.decorator_list])
+            first = min([node.lineno, *(x.lineno for x in node.decorator_list)])
             return (node.name, first) == (code.co_name, code.co_firstlineno)
         body = node.body
         start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
@@ -266,7 +271,8 @@ def _definition(code: CodeType) -> ast.FunctionDef | ast.Lambda:
 
 def _reads(function: FunctionType) -> dict[str, Any]:
     """The globals and the variables of enclosing functions that it reads, in inner functions too."""
-    found, pending = {}, [function.__code__]
+    found: dict[str, Any] = {}
+    pending = [function.__code__]
     while pending:
         code = pending.pop()
         pending += filter(inspect.iscode, code.co_consts)

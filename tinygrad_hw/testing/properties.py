@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from .cases import Cases
     from .strategies import Call
 
-_MOST_SHRINKS, _SHRINKING_SECONDS = 300, 3.0
-_LONGEST_WAIT = 15.0  # Seconds by the clock, for a function that waits and so uses no CPU time.
+_MOST_SHRINKS = 300
+_SHRINKING_SECONDS, _SHORTENING_SECONDS = 3.0, 7.0  # Of CPU time: Hypothesis's turn, and then ours.
+_PATIENCE = 5  # The limit by the clock is this much longer, for a function that waits and uses no CPU time.
 _MOST_NAMED = 8
 
 
@@ -157,9 +158,9 @@ class _Search:
         self._require_enough_passes()
         return self._report()
 
-    def _start_shrinking(self) -> None:
+    def _start_shrinking(self, seconds: float) -> None:
         self.shrinks = 0
-        self.deadlines = time.process_time() + _SHRINKING_SECONDS, time.monotonic() + _LONGEST_WAIT
+        self.deadlines = time.process_time() + seconds, time.monotonic() + _PATIENCE * seconds
 
     def _fails(self, call: Call) -> bool:
         is_late = time.process_time() > self.deadlines[0] or time.monotonic() > self.deadlines[1]
@@ -174,7 +175,7 @@ class _Search:
             outcome = self.trial.run(call)
         except GradientError:
             if not self.failed:
-                self._start_shrinking()
+                self._start_shrinking(_SHRINKING_SECONDS)
             self.failed[key] = call
         except InconclusiveError as error:
             self.undecided[key] = call, error.with_traceback(None)
@@ -201,7 +202,7 @@ class _Search:
             size = self.cases.size(call := self._smallest())
             return any(self.cases.size(x) < size and self._fails(x) for x in self.cases.smaller(call, name))
 
-        self._start_shrinking()
+        self._start_shrinking(_SHORTENING_SECONDS)
         for name in 2 * self.cases.names(self._smallest()):  # A shorter axis may allow a simpler setting.
             while shortens(name):
                 pass
@@ -241,8 +242,8 @@ class _Search:
             for note in report.notes
             if "left out" not in note and (report is roughest or not note.startswith("computes in"))
         ]
-        skipped = {"could not be decided": self.undecided, "the function refused": self.refused}
-        notes += [f"not counted: {counted(len(x), 'example')} that {why}" for why, x in skipped.items() if x]
+        skipped = {"could not be decided": len(self.undecided), "the function refused": len(self.refused)}
+        notes += [f"not counted: {counted(x, 'example')} that {why}" for why, x in skipped.items() if x]
         notes += self._unchecked_settings()
         claim = largest.summary.partition(":")[0]
         if self.trial.check is check_gradients:

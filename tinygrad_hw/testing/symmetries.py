@@ -222,4 +222,4 @@ class Translation(Symmetry):
 
     def apply(self, element: Any, array: Array, axes: Any) -> Array:
         _require_length(array, axes, len(element), "translation in a space")
-        return np.moveaxis(np.moveaxis(array, axes[0], -1) + element, -1, axes[0])
+        return np.asarray(np.moveaxis(np.moveaxis(array, axes[0], -1) + element, -1, axes[0]))

@@ -10,18 +10,18 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ..core.ownership import is_library
-from .architecture import traced_subject
 from .check import check_gradients, check_subject, checking, subject_for
 from .equivalence import check_equivalence
 from .findings import ArchitectureError, Report
 from .pasting import Program
 from .settings import REJECTIONS, built, named_by, write_built
+from .specimen import Specimen
 from .subject import REFUSALS, Evaluation, Subject
 
 if TYPE_CHECKING:
     from .strategies import Call
 
-_OF_THE_SUBJECT = ("backward", "traced", "nondiff", "kwargs")  # The options that `subject_for` takes.
+_OF_THE_SUBJECT = ("backward", "traced", "nondiff", "kwargs", "deliberate")  # For `subject_for`.
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Trial:
 
     def subject(self, function: Any, operands: Sequence[Any], settings: Mapping[str, Any]) -> Subject:
         if self.check not in (check_gradients, check_equivalence):
-            return traced_subject(function, operands)
+            return Specimen(function, operands, imported=False).subject()
         options = {key: self.options[key] for key in _OF_THE_SUBJECT if key in self.options}
         backward, traced = options.pop("backward", None), options.pop("traced", False)
         if self._has_backward_method():

@@ -21,7 +21,7 @@ from tinygrad_hw import nn
 from tinygrad_hw.testing import GradientError, check_property, properties
 from neighbour import Imported
 
-properties._MOST_SHRINKS = 3
+properties._MOST_SHRINKS = 0
 
 @tg.primitive(lambda g, out, x: g * x, elementwise=True)
 def square(x):
@@ -118,7 +118,8 @@ def broken(x):
         lambda: tg.testing.check_equivalence(tg.sin, tg.cos, 1.0),
     ],
 )
-def test_pytest_shows_none_of_our_frames(call):
+def test_pytest_shows_none_of_our_frames(call, monkeypatch):
+    monkeypatch.setattr(properties, "_MOST_SHRINKS", 3)
     with pytest.raises((GradientError, AttributeError)) as caught:
         call()
     shown = str(caught.getrepr(style="short", tbfilter=True))

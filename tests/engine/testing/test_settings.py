@@ -10,15 +10,19 @@ from tinygrad_hw.testing import (
     check_causality,
     check_equivariance,
     check_property,
+    properties,
 )
 
 CONVOLUTION = {"in_channels": range(1, 4), "out_channels": 2, "kernel_size": range(1, 5), "stride": [1, 2, 3]}
 
 
+leak = tg.primitive(lambda g, out, x: 2 * g, elementwise=True, name="leak")(np.copy)
+
+
 class Leaky(nn.Conv1d):
     def forward(self, x):
         is_faulty = self.kernel_size[0] > 2 and self.stride[0] > 1
-        return super().forward(x.detach() if is_faulty else x)
+        return super().forward(leak(x) if is_faulty else x)
 
 
 class Heads(nn.Module):
@@ -42,6 +46,13 @@ class Scaled:
     def backward(self, g):
         self.dw = (g * self.x).sum(0)[::-1]
         return g * self.w
+
+
+@pytest.fixture(autouse=True)
+def brief_shrinking(monkeypatch):
+    monkeypatch.setattr(properties, "_MOST_SHRINKS", 25)
+    monkeypatch.setattr(properties, "_SHRINKING_SECONDS", 0)
+    monkeypatch.setattr(properties, "_SHORTENING_SECONDS", np.inf)
 
 
 def failure(*arguments, **options):
@@ -69,11 +80,11 @@ def test_settings_and_inputs_shrink():
 
 def test_rejected_combinations_are_passed_over_and_named():
     report = check_property(
-        Heads, "(n,t,width)", settings={"width": [2, 4], "heads": [1, 2, 3]}, max_examples=8
+        Heads, "(n,t,width)", settings={"width": [2, 4], "heads": [1, 2, 3]}, max_examples=4, max_side=2
     )
     assert any(note.startswith("never checked with heads=3") for note in report.notes)
     with pytest.raises(ValueError, match="refused every example"):
-        check_property(Heads, "(n,t,width)", settings={"width": [2, 4], "heads": 3})
+        check_property(Heads, "(n,t,width)", settings={"width": [2, 4], "heads": 3}, max_examples=3)
 
 
 @pytest.mark.parametrize(
