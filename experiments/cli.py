@@ -10,13 +10,27 @@ from typing import Annotated
 
 import typer
 
-from .commands import check, demo, draw, gpt2, heart, isolet, mnist, poisson, predict, shakespeare, train
+from .commands import (
+    check,
+    demo,
+    draw,
+    finetune,
+    gpt2,
+    heart,
+    isolet,
+    mnist,
+    poisson,
+    predict,
+    shakespeare,
+    train,
+)
 from .training import DivergenceError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (
     demo.demo, train.train, predict.predict, draw.draw, check.check,
     heart.heart, isolet.isolet, mnist.mnist, shakespeare.shakespeare, poisson.poisson, gpt2.gpt2,
+    finetune.finetune,
 ):  # fmt: skip
     app.command()(command)
 

@@ -44,20 +44,34 @@ class _Export:
         self._model, self._arguments, self._inputs, self._free = model, arguments, inputs, free
         self._marks = Marks()
         self._returned: Structure = None
+        self._error: Exception | None = None
         self._assigned: dict[Any, Any] = {}  # What the call has stored in the modules' attributes.
         axes = [dict.fromkeys(axes, torch.export.Dim.AUTO) for axes in free]
         with self._marks.active(), without_pythons_randomness():
             caller = _Caller(model, self._call)
-            self._exported = torch.export.export(caller, (inputs,), dynamic_shapes=(axes,), strict=False)
+            try:
+                self._exported = torch.export.export(caller, (inputs,), dynamic_shapes=(axes,), strict=False)
+            finally:
+                if self._error is not None:
+                    raise self._error
 
     def _call(self, inputs: list[torch.Tensor]) -> list[Any]:
+        try:
+            return self._results(inputs)
+        except Exception as error:  # If export saw it, it would print the whole graph so far.
+            self._error = error
+            return []
+
+    def _results(self, inputs: list[torch.Tensor]) -> list[Any]:
         args, kwargs = unflatten(self._arguments, inputs)
         given = [x for x in (*args, *kwargs.values()) if not isinstance(x, torch.Tensor)]
         before = [_identities(x) for x in given]
-        with self._marks.around(self._model), Attributes(self._model) as attributes:
+        buffers = set(map(id, self._model.buffers()))
+        with Attributes(self._model) as attributes, self._marks.around(self._model):
             result = self._model(*args, **kwargs)
             self._assigned = attributes.changes()
-        leaves, self._returned = flatten(result, torch.Tensor | SYMBOLS)
+            leaves, self._returned = flatten(result, torch.Tensor | SYMBOLS)
+            leaves = [x.clone() if id(x) in buffers else x for x in leaves]  # It may be about to be assigned.
         for argument, held in zip(given, before, strict=True):
             if not set(_identities(argument)) <= {*held, *map(id, leaves)}:
                 raise TorchImportError(

@@ -1,4 +1,4 @@
-"""Keeping in the graph what `torch.export` would drop: calls of modules, custom backward rules and hooks.
+"""Keeping in the graph what `torch.export` would drop: module calls, backward rules, hooks and assignments.
 
 Each becomes a call of an op of ours, whose first argument is an index into the `Marks` of that export.
 """
@@ -9,10 +9,12 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+from unittest.mock import patch
 
 import torch
 from torch.autograd.function import _SingleLevelFunction
+from torch.nn.modules import transformer
 from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import CheckpointFunction
 
@@ -42,6 +44,10 @@ class Hook(NamedTuple):
     function: Callable[..., Any]
 
 
+class Assign(NamedTuple):
+    """The mark's first tensor gets the values of its second, as by `.data =`."""
+
+
 class Apply(NamedTuple):
     """An `autograd.Function` is applied. `call` takes the mark's tensors, and gives a list like `results`."""
 
@@ -49,6 +55,8 @@ class Apply(NamedTuple):
     call: Callable[..., list[torch.Tensor]]
     results: list[tuple[torch.Size, torch.dtype]]
 
+
+Mark: TypeAlias = Enter | Leave | Hook | Assign | Apply
 
 _exporting = threading.local()
 _library = torch.library.Library("tinygrad_hw", "FRAGMENT")  # type: ignore[no-untyped-call]
@@ -71,16 +79,17 @@ class Marks(TorchFunctionMode):
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.entries: list[Enter | Leave | Hook | Apply] = []
+        self.entries: list[Mark] = []
         self._latest_draw: torch.Tensor | None = None
 
-    def add(self, mark: Enter | Leave | Hook | Apply, tensors: list[torch.Tensor]) -> Any:
+    def add(self, mark: Mark, tensors: list[torch.Tensor]) -> Any:
         self.entries.append(mark)
         return MARK(len(self.entries) - 1, tensors)
 
     @contextmanager
     def around(self, model: torch.nn.Module) -> Iterator[None]:
         """Mark what the model does in this block."""
+        buffers = dict(model.named_buffers(remove_duplicate=False))
         with ExitStack() as stack:
             for path, module in model.named_modules():
                 if path:
@@ -88,8 +97,13 @@ class Marks(TorchFunctionMode):
             # Programs keep `Function.apply` under names of their own. It calls this base class's.
             _SingleLevelFunction.apply = classmethod(_apply)  # type: ignore[attr-defined]
             stack.callback(delattr, _SingleLevelFunction, "apply")
+            # This looks at a mask's values, only to choose a faster way to the same result.
+            stack.enter_context(patch.object(transformer, "_detect_is_causal_mask", _is_declared_causal))
             with self:
                 yield
+        for path, buffer in model.named_buffers(remove_duplicate=False):
+            if buffers.get(path, buffer) is not buffer:
+                self.add(Assign(), [buffers[path], buffer])
 
     @contextmanager
     def _marking_calls(self, path: str, module: torch.nn.Module) -> Iterator[None]:
@@ -125,6 +139,17 @@ class Marks(TorchFunctionMode):
             _exporting.marks = None
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if torch.compiler.is_dynamo_compiling():  # Inside `torch.cond`.
+            return function(*args, **kwargs or {})
+        if function == torch.Tensor.data.__set__:  # type: ignore[attr-defined]
+            if args[0].shape != args[1].shape or args[0].dtype != args[1].dtype:
+                raise TorchImportError(
+                    "the model sets .data to another shape or dtype. Make a new tensor there."
+                )
+            self.add(Assign(), list(args))
+            return None
+        if function == torch.Tensor.data.__get__:  # type: ignore[attr-defined]
+            return args[0].detach()
         if function is torch.Tensor.register_hook:
             self.add(Hook(args[1]), [args[0]])
             return torch.utils.hooks.RemovableHandle(OrderedDict())
@@ -139,11 +164,19 @@ class Marks(TorchFunctionMode):
         return tensor is self._latest_draw and type(bound) in (int, float) and bound <= 0
 
 
+def _is_declared_causal(mask: Any, is_causal: bool | None = None, size: Any = None) -> bool:
+    return is_causal is True
+
+
 def _apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Takes the place of `Function.apply` during an export."""
     apply = super(_SingleLevelFunction, function).apply  # type: ignore[misc]
     marks = getattr(_exporting, "marks", None)
-    if marks is None:
+    # PyTorch wraps custom ops and `torch.cond` in functions of its own. The graph keeps those whole.
+    is_wrapper = function.__name__.startswith("GeneratedBackwardFor_") or function.__module__.startswith(
+        "torch._"
+    )
+    if marks is None or is_wrapper:
         return apply(*args, **kwargs)
     if function is CheckpointFunction:  # It saves memory, and changes no gradient.
         return args[0](*args[2:])

@@ -22,6 +22,7 @@ from .values import aside, blank, numpy_dtype
 
 _NUMBERS = (bool, int, float)
 _PYTORCH = os.path.dirname(torch.__file__) + os.sep
+_PYTHON = os.path.dirname(os.__file__) + os.sep
 _ON_VALUES = (
     "Its Python depends on a tensor's values, which one graph cannot hold. Write the choice with torch.where "
     "or torch.cond, or import the parts on either side of it and choose in your own code."
@@ -48,7 +49,8 @@ def explained(model: torch.nn.Module) -> Iterator[None]:
 
 
 def _is_the_models(file: str) -> bool:
-    return not (is_library(file) or file.startswith((_PYTORCH, "<frozen")) or file.endswith("contextlib.py"))
+    is_standard = file.startswith(_PYTHON) and "-packages" not in file
+    return not (is_standard or is_library(file) or file.startswith((_PYTORCH, "<string>", "<frozen")))
 
 
 @contextmanager
@@ -69,11 +71,12 @@ def without_pythons_randomness() -> Iterator[None]:
 
 
 class Attributes:
-    """A block after which the plain attributes of a model's modules are put back."""
+    """A block after which the attributes and buffers of a model's modules are put back."""
 
     def __init__(self, model: torch.nn.Module) -> None:
         self._modules = dict(model.named_modules())
         self._before = {path: dict(vars(module)) for path, module in self._modules.items()}
+        self._buffers = {path: dict(module._buffers) for path, module in self._modules.items()}
 
     def __enter__(self) -> Self:
         return self
@@ -82,12 +85,17 @@ class Attributes:
         for path, module in self._modules.items():
             vars(module).clear()
             vars(module).update(self._before[path])
+            module._buffers.clear()
+            module._buffers.update(self._buffers[path])
 
     def changes(self) -> dict[tuple[str, str], Any]:
         """The new values, by the module's path and the name. Zeros stand for the graph's tensors."""
         found = {}
         for path, module in self._modules.items():
-            for name, value in vars(module).items():
+            new_buffers = {
+                name: x for name, x in module._buffers.items() if self._buffers[path].get(name) is None
+            }
+            for name, value in (vars(module) | new_buffers).items():
                 before = self._before[path].get(name)
                 is_same = value is before or (type(value) is type(before) in _NUMBERS and value == before)
                 if not is_same and not name.startswith("_flat_weight"):  # A recurrent layer's own list.

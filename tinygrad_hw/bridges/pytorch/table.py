@@ -6,10 +6,12 @@ op that works in place uses the entry of the one that does not. Layers stay whol
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
 
+from ... import nn
 from ... import ops as _ops
 from ...core.effects import check
 from ...core.tensor import Tensor
@@ -68,7 +70,9 @@ def _index_put(x: Any, indices: list[Any], values: Any, accumulate: bool) -> Any
     if values.numel() == 1 and len(indices) == 1 and indices[0].dtype == bool:  # Its shape is then fixed.
         mask = indices[0].reshape(indices[0].shape + (1,) * (x.ndim - indices[0].ndim))
         return ops.where(mask, values.reshape(()), x)
-    return ops.setitem(x, _index(indices), values)
+    result = x.clone()
+    result[_index(indices)] = values
+    return result
 
 
 def _cat(tensors: list[Any], dim: int) -> Any:
@@ -101,8 +105,44 @@ def _resize(mode: str, antialias: bool = False) -> Callable[..., Any]:
     return resize
 
 
-def _loss(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, target, reduction, *rest: function(x, target, _REDUCTIONS[reduction], *rest)
+def _weight_norm(v: Any, g: Any, dim: int) -> Any:
+    others = tuple(axis for axis in range(v.ndim) if axis != dim)
+    return v * (g / ops.sqrt(ops.sum(v * v, axis=others, keepdims=True)))
+
+
+def _loss(function: Callable[..., Any], names: str) -> Callable[..., Any]:
+    def loss(x: Any, target: Any, *values: Any) -> Any:
+        settings = dict(zip(names.split(), values, strict=True))
+        return function(x, target, **settings | {"reduction": _REDUCTIONS[settings["reduction"]]})
+
+    return loss
+
+
+def _recurrent(kind: Any, **options: Any) -> Callable[..., Any]:
+    """Our layer, around the given weights. PyTorch's decomposition would unroll the loop over time."""
+
+    def run(x: Any, start: Any, weights: list[Any], has_bias: bool, *settings: Any) -> tuple[Any, ...]:
+        layer = kind.__new__(kind)  # Its `__init__` would draw weights.
+        names = ("num_layers", "dropout", "training", "bidirectional", "batch_first")
+        vars(layer).update(zip(names, settings, strict=True), **options)
+        states = start if isinstance(start, list) else [start]
+        layer.input_size, layer.hidden_size = weights[0].shape[1], states[-1].shape[-1]
+        layer.proj_size = states[0].shape[-1] if states[0].shape[-1] != layer.hidden_size else 0
+        held = {
+            "weight_ih": True,
+            "weight_hh": True,
+            "bias_ih": has_bias,
+            "bias_hh": has_bias,
+            "weight_hr": layer.proj_size,
+        }
+        supply = iter(weights)
+        for depth in range(layer.num_layers):
+            for suffix, name in itertools.product(layer._suffixes(depth), held):
+                setattr(layer, name + suffix, next(supply) if held[name] else None)
+        output, final = layer.forward(x, start)
+        return output, *(final if isinstance(start, list) else [final])
+
+    return run
 
 
 def _assert(condition: Any, message: str = "an assertion of the model has failed") -> None:
@@ -160,9 +200,7 @@ _SHAPES: dict[str, Callable[..., Any]] = {
     **_methods(
         "permute expand expand_as unsqueeze select.int unflatten.int flatten.using_ints narrow unfold"
     ),
-    **_methods(
-        "reshape_as t contiguous clone detach chunk unbind.int split_with_sizes tril triu flip diag_embed"
-    ),
+    **_methods("reshape_as t contiguous clone detach chunk unbind.int split_with_sizes tril triu flip"),
     **_methods(
         "gather index_select masked_fill masked_scatter masked_select scatter_add scatter.src scatter.value"
     ),
@@ -171,11 +209,13 @@ _SHAPES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["squeeze", "squeeze.dim", "squeeze.dims"], _squeeze),
     **dict.fromkeys(["cat", "concat", "concatenate"], _cat),
     **dict.fromkeys(["alias", "lift_fresh", "resolve_conj", "resolve_neg"], lambda x: x),
+    "diag_embed": lambda x, offset, a, b: ops.diag_embed(x, offset, dim1=a, dim2=b),
     "view_as": Tensor.reshape_as,
     "detach_": Tensor.detach,
     "lift_fresh_copy": ops.clone,
     "transpose.int": lambda x, a, b: ops.swapaxes(x, a, b) if x.ndim else x,
     "split": lambda x, size, dim: x.split(size, dim=dim),
+    "unsafe_split": lambda x, size, dim: x.split(size, dim=dim),
     "stack": lambda tensors, dim: ops.stack(tensors, dim),
     "repeat": lambda x, counts: ops.tile(x, tuple(counts)),
     "repeat_interleave.self_int": lambda x, count, dim, size: ops.repeat_interleave(x, count, dim),
@@ -220,8 +260,8 @@ _MATHEMATICS: dict[str, Callable[..., Any]] = {
     "topk": lambda x, k, dim, largest, ordered: tuple(x.topk(k, dim=dim, largest=largest)),
     "sort": lambda x, dim, descending: tuple(x.sort(dim=dim, descending=descending)),
     "sort.stable": lambda x, stable, dim, descending: tuple(x.sort(dim=dim, descending=descending)),
-    "cumsum": lambda x, dim: x.cumsum(dim=dim),
-    "cumprod": lambda x, dim: x.cumprod(dim=dim),
+    "cumsum": lambda x, dim: x.cumsum(dim=dim).reshape(x.shape),
+    "cumprod": lambda x, dim: x.cumprod(dim=dim).reshape(x.shape),
     "einsum": lambda equation, tensors, path: ops.einsum(equation, *tensors),
     "addmm": lambda x, a, b, beta, alpha: ops.addmm(x, a, b, beta=beta, alpha=alpha),
     "baddbmm": lambda x, a, b, beta, alpha: ops.baddbmm(x, a, b, beta=beta, alpha=alpha),
@@ -279,6 +319,7 @@ _LAYERS: dict[str, Callable[..., Any]] = {
     ),
     "_softmax": lambda x, dim, half_to_float: F.softmax(x, dim),
     "_log_softmax": lambda x, dim, half_to_float: F.log_softmax(x, dim),
+    "_weight_norm": _weight_norm,
     "log_sigmoid": F.logsigmoid,
     "elu": lambda x, alpha, scale, inner: _scaled(F.elu(_scaled(x, inner), alpha), scale),
     "embedding": lambda weight, x, padding, by_frequency, sparse: F.embedding(
@@ -288,22 +329,21 @@ _LAYERS: dict[str, Callable[..., Any]] = {
     "instance_norm": lambda x, weight, bias, mean, var, *rest: F.instance_norm(
         x, mean, var, weight, bias, *rest
     ),
-    "cross_entropy_loss": lambda x, target, weight, reduction, ignored, smoothing: F.cross_entropy(
-        x, target, weight, ignored, _REDUCTIONS[reduction], smoothing
+    "cross_entropy_loss": _loss(F.cross_entropy, "weight reduction ignore_index label_smoothing"),
+    "nll_loss_nd": _loss(F.nll_loss, "weight reduction ignore_index"),
+    "binary_cross_entropy": _loss(F.binary_cross_entropy, "weight reduction"),
+    "binary_cross_entropy_with_logits": _loss(
+        F.binary_cross_entropy_with_logits, "weight pos_weight reduction"
     ),
-    "nll_loss_nd": lambda x, target, weight, reduction, ignored: F.nll_loss(
-        x, target, weight, ignored, _REDUCTIONS[reduction]
-    ),
-    "binary_cross_entropy": lambda x, target, weight, reduction: F.binary_cross_entropy(
-        x, target, weight, _REDUCTIONS[reduction]
-    ),
-    "binary_cross_entropy_with_logits": lambda x, target, weight, positive, reduction: (
-        F.binary_cross_entropy_with_logits(x, target, weight, _REDUCTIONS[reduction], positive)
-    ),
-    **{
-        name: _loss(function)
-        for name, function in _same(F, "mse_loss l1_loss smooth_l1_loss huber_loss kl_div").items()
-    },
+    "mse_loss": _loss(F.mse_loss, "reduction"),
+    "l1_loss": _loss(F.l1_loss, "reduction"),
+    "smooth_l1_loss": _loss(F.smooth_l1_loss, "reduction beta"),
+    "huber_loss": _loss(F.huber_loss, "reduction delta"),
+    "kl_div": _loss(F.kl_div, "reduction log_target"),
+    "lstm.input": _recurrent(nn.LSTM),
+    "gru.input": _recurrent(nn.GRU),
+    "rnn_tanh.input": _recurrent(nn.RNN, nonlinearity="tanh"),
+    "rnn_relu.input": _recurrent(nn.RNN, nonlinearity="relu"),
 }
 
 _BOOKKEEPING: dict[str, Callable[..., Any]] = {

@@ -23,7 +23,7 @@ from ...core.tensor import Tensor
 from ...transforms import cond
 from . import aten
 from .fallback import adapted_hook, calling_pytorch
-from .marks import MARK, Apply, Enter, Hook, Leave
+from .marks import MARK, Apply, Assign, Enter, Hook, Mark
 from .program import Call, Crossing, Load, Op, Program, Slot, Step
 from .structure import Structure, flatten, unflatten
 from .values import to_array
@@ -171,10 +171,12 @@ class _Translator:
         self._fallbacks |= inner._fallbacks
         return inner.program(inputs, outputs, flatten(tuple(outputs), Slot | torch.Tensor)[1])
 
-    def _mark(self, mark: Enter | Leave | Hook | Apply, values: list[Any], sources: Any) -> Any:
+    def _mark(self, mark: Mark, values: list[Any], sources: Any) -> Any:
         if isinstance(mark, Apply):
             self._fallbacks.add(mark.name)
             return self._emit(calling_pytorch(mark.name, mark.call), *values)
+        if isinstance(mark, Assign):
+            return self._emit(_assign, *values)
         if isinstance(mark, Hook):
             return self._emit(functools.partial(_register, adapted_hook(mark.function)), *values)
         names = {value: self.new_slot() for value in values}
@@ -238,7 +240,7 @@ def _decomposition(node: Node) -> GraphModule | None:
             detect_fake_mode([examples, node.meta.get("val")]),
             torch._dispatch.python.enable_python_dispatcher(),
         ):  # type: ignore[union-attr]
-            return make_fx(_bound(node, function), pre_dispatch=True)(*examples)
+            return make_fx(_bound(node, function))(*examples)
     except Exception:  # A decomposition need not cover every call of its op.
         return None
 
@@ -272,6 +274,10 @@ def _cond(branches: list[Program], predicate: Any, operands: list[Any]) -> Any:
     if not isinstance(predicate, Tensor):
         return if_true() if predicate else if_false()
     return cond(predicate.reshape(()), if_true, if_false)
+
+
+def _assign(tensor: Tensor, value: Tensor) -> None:
+    tensor.data = value.detach()
 
 
 def _register(hook: Callable[..., Any], tensor: Tensor) -> None:
