@@ -8,10 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
 from ..core.graph import Node
+from ..nn.module import Parameter
 from . import series, settings
 from .diagram import Kind
 from .likeness import is_block, is_library_layer, units_of
 from .outline import Outline, Part, is_frozen, is_parameter
+from .recording import owner_of
 
 MOST_STEPS = 8  # That the label of a closed module lists.
 _MOST_KINDS = 6
@@ -109,6 +111,8 @@ class Contents:
 
 
 def _is_data(node: Node, given: set[Node]) -> bool:
+    if isinstance(owner_of(node), Parameter):  # An optimiser's step makes it the result of an op.
+        return node in given
     return node.primitive is not None or node in given or (node.requires_grad and not is_parameter(node))
 
 

@@ -16,10 +16,10 @@ PAGE = 32  # The shapes in a chain that one page holds.
 CROWDED = 52  # What a picture may grow to, so that each stack of blocks shows one.
 SMALL = 24  # A picture of no more shapes shows all that there is, down to each weight.
 SPARSE = 16  # A picture of no more shapes has room for modules that tell little.
-NEARLY_EMPTY = 12
+NEARLY_EMPTY = 12  # One of no more opens a main part of the model, even if that crowds it.
 MAIN_PART = 0.5  # What a chain tells if it is a quarter of the model.
 MOST_JOINS = 3  # More of them make a tangle, and tell no more.
-LEAST_WORTH = 0.02
+LEAST_WORTH = 0.02  # For each shape. Below it are such things as a normalisation that is written out.
 KIN_SHARE = 0.4  # What a module is worth once another of its class is open.
 
 
@@ -96,7 +96,7 @@ class _Chooser:
         # Rather a full page than an empty one.
         if _size(self.root, opened) <= NEARLY_EMPTY:
             main = {part for part, tell in self.tells.items() if tell >= MAIN_PART}
-            if best := self._best(opened, main, CROWDED, kin_share=0):
+            if best := self._best(opened, main, CROWDED, kin_share=1):
                 return opened | {*best.way}
         return opened
 

@@ -48,7 +48,7 @@ class Part:
     round: tuple[int, ...] = ()  # Its number in each repeat around it, the outermost first.
     folded_into: Part | None = None
     copies: Sequence[Part] = ()  # The like parts that were folded into this one.
-    contents: str = ""  # What a kernel says of itself when closed,
+    contents: str = ""  # What a kernel, a repeat or an omitted stretch says of itself,
     remark: str = ""  # and in its tooltip.
 
     @property
