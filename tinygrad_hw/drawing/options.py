@@ -17,7 +17,10 @@ class Options(NamedTuple):
     @classmethod
     def checked(cls, depth: int | None, expand: Any, fold: bool, style: Style) -> Options:
         if depth is not None and (type(depth) is not int or depth < 0):
-            raise ValueError(f"depth is the number of module levels to open, 0 or more, not {depth!r}")
+            raise ValueError(
+                f"depth is the number of module levels to open, 0 or more, not {depth!r}. "
+                "If it is an input of the model, pass kwargs={'depth': ...}."
+            )
         patterns = list(expand) if isinstance(expand, Iterable) and not isinstance(expand, str) else [expand]
         if not all(isinstance(pattern, str) for pattern in patterns):
             raise TypeError(f"expand takes attribute paths, such as 'blocks.0' or ['head'], not {expand!r}")

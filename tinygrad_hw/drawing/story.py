@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,8 +13,9 @@ from ..core.graph import Node, Scope, topological_order
 from ..core.tensor import Tensor
 from ..nn.module import Module
 from ..optim.optimizer import Optimizer
-from .calls import BLANK, literal
+from .calls import BLANK, literal, outermost_call
 from .drawing_trace import DrawingTrace
+from .notation import public_name
 from .plumbing import Shortcuts
 from .surroundings import STEPPERS, Surroundings
 from .units import Unit, find_units
@@ -65,7 +67,7 @@ def story_of_call(trace: DrawingTrace, ends: Sequence[Node], surroundings: Surro
         story.variables.setdefault(story.shown(node), name)
     _add_captions(story, nodes, trace.inputs)
     for unit in units:
-        _describe(unit, surroundings, trace.inputs)
+        _describe(unit, surroundings, trace.variables)
     return story
 
 
@@ -74,8 +76,8 @@ def _add_captions(story: Story, nodes: Sequence[Node], inputs: dict[Node, str]) 
 
     def names(serials: list[int]) -> str:
         found = [shown.get(serial) for serial in serials]
-        texts = [x and (x.name or inputs.get(x) or story.variables.get(x)) for x in found]
-        return _listed(list(filter(None, texts))) if all(texts) else ""
+        texts = [(x.name or inputs.get(x) or story.variables.get(x, "")) if x else "" for x in found]
+        return _listed(texts) if all(texts) else ""
 
     words: dict[Derivative | None, tuple[str, list[str]]] = {}  # What each is of, and by what in turn.
     for derivative in dict.fromkeys(story.derivatives[x] for x in nodes if x in story.derivatives):
@@ -88,9 +90,13 @@ def _add_captions(story: Story, nodes: Sequence[Node], inputs: dict[Node, str]) 
         story.captions[derivative] = f" of {of}" * bool(of) + f" by {in_turn}" * bool(in_turn)
 
 
-def _describe(unit: Unit, surroundings: Surroundings, inputs: dict[Node, str]) -> None:
-    changed = _listed(_names_of(unit.changed, surroundings))
+def _describe(unit: Unit, surroundings: Surroundings, variables: dict[Node, str]) -> None:
+    names = _names_of(unit.changed, surroundings)
+    changed = _listed(names)
     if unit.derivative is not None:
+        by = set(unit.derivative.by)
+        own = [name for node, name in variables.items() if node.serial in by and not surroundings.has(node)]
+        changed = _listed(list(dict.fromkeys(names + own)))
         unit.title, unit.details = "backward", [f"gradients of {changed}" if changed else ""]
     elif (caller := unit.caller) is None:
         unit.title, unit.details = (
@@ -111,7 +117,13 @@ def _describe(unit: Unit, surroundings: Surroundings, inputs: dict[Node, str]) -
             unit.details.append(f"sets the rate of {surroundings.name_of(optimizer) or 'the optimiser'}")
         elif changed:
             unit.details.append(f"updates {changed}")
-    unit.details = list(filter(None, unit.details))
+    unit.details = list(filter(None, unit.details)) or [_commonest_ops(unit)] * (unit.caller is None)
+
+
+def _commonest_ops(unit: Unit) -> str:
+    calls = [(outermost_call(node.scope), node) for node in unit.members]
+    counts = Counter(call.name if call else public_name(node) for call, node in calls if node.primitive)
+    return _listed([name for name, _ in counts.most_common() if name not in ("detach", "copy")])
 
 
 def _settings(optimizer: Optimizer) -> str:

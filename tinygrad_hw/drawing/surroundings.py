@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..core.dtypes import NUMBERS
+from ..core.graph import Node
 from ..core.ownership import is_library, is_packaged
 from ..core.tensor import Tensor
 from ..nn.module import Module
@@ -50,6 +51,10 @@ class Surroundings:
 
     def name_of(self, thing: Any) -> str:
         return self._names.get(id(thing), "")
+
+    def has(self, node: Node) -> bool:
+        """Whether a node's tensor was there before the function ran."""
+        return node.owner is not None and isinstance(self._things.get(id(node.owner())), Tensor)
 
     def all(self, kind: Any) -> list[Any]:
         return [thing for thing in self._things.values() if issubclass(type(thing), kind)]

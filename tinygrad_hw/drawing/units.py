@@ -210,7 +210,9 @@ class _Step:
             # A pass reads the values on the way to its loss, and an optimiser the weights behind that.
             passes = {unit, *(unit_of[x] for x in read if x in self.gradients)}
             implied = set(topological_order(loss for each in passes for loss in each.losses))
-            read = [x for x in read if x not in implied and self._is_data(x, unit_of)]
+            updates = {unit_of[x] for x in implied if x in unit_of and x not in self.gradients}
+            read = [x for x in read if x not in implied and unit_of.get(x) not in updates]
+            read = [x for x in read if self._is_data(x, unit_of)]
             unit.operands = [*unit.losses, *(unit_of[x].result if x in unit_of else x for x in read)]
         for node in [*self.ends, *(x for op in self.ops if op not in unit_of for x in op.inputs)]:
             for old in list(summands(node))[1:]:  # An op has no place for a second edge.
@@ -220,10 +222,10 @@ class _Step:
 
     def _is_data(self, node: Node, unit_of: Collection[Node]) -> bool:
         """Not a number, an optimiser's state, or the zeros that a gradient starts from."""
-        behind = [node] if node in unit_of else topological_order([node], lambda x: x.inputs)
-        return any(x in unit_of or x in self.trace.inputs or x.requires_grad for x in behind) and (
-            node.primitive is not None or node in self.trace.inputs
-        )
+        if node.primitive is None or node in unit_of:
+            return node in unit_of or node in self.trace.inputs
+        behind = topological_order([node])
+        return any(x in unit_of or x in self.trace.inputs or x.requires_grad for x in behind)
 
 
 def _accumulated_on(gradient: Node) -> Node | None:

@@ -236,3 +236,18 @@ def test_a_module_may_be_the_step(drawn):
             self.opt.step()
 
     assert arrows(drawn(Learner(), X)) == chain("x", "net: Sequential", "sum", "backward", "opt: Adam")
+
+
+def test_a_loop_of_updates_hands_its_weights_to_the_next_round(drawn):
+    model = mlp(6, 3)
+    opt = optim.Adam(model.parameters())
+
+    def step(x):
+        for _ in range(5):
+            opt.zero_grad()
+            (model(x) * model(-x)).sum().backward()
+            opt.step()
+
+    picture = drawn(step, X)
+    assert picture.boxes() == ["x5"] and picture.titles("parameter") == []
+    assert picture.dashed_edges == {("opt: Adam", "")} and len(picture.titles("junction")) == 1
