@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from ..core.graph import Node, topological_order
 from ..ops import matmul
@@ -19,40 +19,46 @@ def flag_broadcasts(outline: Outline) -> None:
     for node in nodes:
         for source in node.inputs:
             readers[source].append(node)
-    for node in filter(_is_elementwise, nodes):
-        for column, vector in _crossings(node):
-            is_given = all(outline.producers.get(x) is not outline.producers[node] for x in (column, vector))
-            if is_given and not _is_meant(column, vector, node, readers):
-                outline.recording.flags[node] = (
-                    f"{column.shape} with {vector.shape} broadcasts to {node.shape}"
-                )
+    crossings = {node: pair for node in nodes if (pair := _crossing(node)) is not None}
+
+    def spread(starts: Iterable[Node]) -> set[Node]:
+        return set(topological_order(starts, lambda node: filter(_keeps_shape, readers[node])))
+
+    squares = spread(crossings)
+
+    def meets_matrix(node: Node) -> bool:
+        """A matrix of another origin, as the scores that a mask is for, shows that one was expected."""
+        return any(
+            function_of(reader) is matmul
+            or any(x.shape == node.shape and x not in squares for x in reader.inputs)
+            for value in spread([node])
+            for reader in readers[value]
+        )
+
+    for node, (column, vector) in crossings.items():
+        is_given = all(outline.producers.get(x) is not outline.producers[node] for x in (column, vector))
+        if is_given and not (_is_written_as_pairs(column, vector) or meets_matrix(node)):
+            outline.recording.flags[node] = f"{column.shape} with {vector.shape} broadcasts to {node.shape}"
 
 
 def _is_elementwise(node: Node) -> bool:
     return node.primitive is not None and bool(node.primitive.elementwise)
 
 
-def _crossings(node: Node) -> Iterator[tuple[Node, Node]]:
-    """Operands of (n, 1) and (n,), where no other is as large as the result."""
-    if node.ndim == 2 and 1 < (n := node.shape[0]) == node.shape[1]:
+def _crossing(node: Node) -> tuple[Node, Node] | None:
+    """Its operands of (n, 1) and (n,), if no other is as large as the result."""
+    if _is_elementwise(node) and node.ndim == 2 and 1 < (n := node.shape[0]) == node.shape[1]:
         by_shape = {source.shape: source for source in node.inputs}
         if (n, 1) in by_shape and (n,) in by_shape and (n, n) not in by_shape:
-            yield by_shape[n, 1], by_shape[n,]
+            return by_shape[n, 1], by_shape[n,]
+    return None
 
 
-def _is_meant(column: Node, vector: Node, result: Node, readers: dict[Node, list[Node]]) -> bool:
-    made_from = _rearranged(column)
-    if not made_from.isdisjoint(_rearranged(vector)):  # All pairs, as in `x.view(-1, 1) - x`.
-        return True
-    if any(map(_adds_axis, made_from)):  # As in `a[:, None] * b`.
-        return True
-    square = set(topological_order([result], lambda x: filter(_keeps_shape, readers[x])))
-    # A matrix of its own, as the scores that a mask is for, shows that one was expected.
-    return any(
-        function_of(node) is matmul or any(x.shape == result.shape and x not in square for x in node.inputs)
-        for value in square
-        for node in readers[value]
-    )
+def _is_written_as_pairs(column: Node, vector: Node) -> bool:
+    """As `x.view(-1, 1) - x` and `a[:, None] * b` are, but not `a.unsqueeze(1) - b.squeeze()`."""
+    of_column, of_vector = _rearranged(column), _rearranged(vector)
+    was_column = any(node.shape == column.shape for node in of_vector)
+    return not of_column.isdisjoint(of_vector) or (any(map(_adds_axis, of_column)) and not was_column)
 
 
 def _keeps_shape(node: Node) -> bool:

@@ -9,15 +9,14 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from ..core.dispatch import OPS
-from ..core.dtypes import is_inexact
 from ..core.graph import Node, Scope, topological_order
 from ..core.primitive import pick
 from ..core.tensor import Tensor
 from ..nn.module import Module, Parameter
-from ..ops.random import counter
 from .calls import NotedCall, enclosing
 from .diagram import Kind
-from .notation import ORDERED_CALLS, public_name
+from .notation import public_name
+from .operands import bypassed_in, data_inputs, operands_of_call
 from .recording import Recording, owner_of
 from .units import Unit
 
@@ -165,12 +164,12 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
     def sources(node: Node) -> Sequence[Node]:
         if node in story.units:
             return [] if recording.is_backward else [story.shown(x) for x in story.units[node].operands]
-        inputs = _data_inputs(node, recording)
+        inputs = data_inputs(node, recording)
         if recording.is_backward:
             return [source for source in inputs if source.requires_grad]
         if node in looked_at:
             inputs = [*inputs, *looked_at[node]]
-        if node.scope is not None and (probabilities := _bypassed(node.scope)) is not None:
+        if node.scope is not None and (probabilities := bypassed_in(node.scope)) is not None:
             bypassed[node.serial] = probabilities
             return [*inputs, probabilities]
         return inputs
@@ -189,7 +188,7 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
             continue
         part = outline.producers[node.inputs[0]] if node.primitive is pick else _enter(node, outline, calls)
         if part.kind is not Kind.OP:
-            operands = _data_inputs(node, recording)
+            operands = data_inputs(node, recording)
             part = _add(part, Part(Kind.OP, public_name(node), operands=operands, members=(node,)))
         elif part.composed:
             members[part].append(node)
@@ -198,7 +197,7 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
         part.inside += recording.insides.get(node, ())
         outline.producers[node] = part
     for part, nodes in members.items():
-        part.members, part.operands = nodes, _operands_of_call(part, nodes, outline)
+        part.members, part.operands = nodes, operands_of_call(part, nodes, outline)
     if recording.failure is not None:  # Its operands are in order, which weights need not be told.
         failed = outline.producers[recording.failure.node]
         failed.composed = any(map(is_parameter, failed.operands))
@@ -234,26 +233,10 @@ def _learn_variables(outline: Outline) -> None:
         outline.prefixes += [name] * are_several
 
 
-def _bypassed(scope: Scope | None) -> Node | None:
-    found = None
-    while scope is not None and scope.module is None:
-        found, scope = scope.bypassed or found, scope.parent
-    return found
-
-
 def open_the_way_to(op: Part, root: Part) -> None:
     """Open the boxes round an op, and keep it out of repeats and omitted stretches."""
     op.expanded = True
     mark_expanded([part for part in root.walk() if part.children], ())
-
-
-def _data_inputs(node: Node, recording: Recording) -> Sequence[Node]:
-    """Without the generator's counter, which would chain each dropout to the one before."""
-    inputs = recording.story.shown.inputs_of(node)
-    for source in node.inputs:
-        if source.owner is not None and source.owner() is counter:
-            return [x for x, given in zip(inputs, node.inputs, strict=True) if owner_of(given) is not counter]
-    return inputs
 
 
 def _add(box: Part, part: Part) -> Part:
@@ -282,42 +265,6 @@ def _enter(node: Node, outline: Outline, calls: dict[int, Part]) -> Part:
                 part.module, part.path = module, outline.module_paths[id(module)]
         calls[id(scope)] = part
     return part
-
-
-def _operands_of_call(call: Part, members: list[Node], outline: Outline) -> list[Node]:
-    """What a composed call read from outside, left to right, without its own helper constants."""
-    producers = outline.producers
-    operands, seen, pending = [], set(), [*(call.call.read if call.call else ()), *members]
-    while pending:
-        node = pending.pop()
-        if producers.get(node) is not call:
-            if not _is_helper(node, call):
-                operands.append(node)
-        elif node not in seen:
-            seen.add(node)
-            pending += reversed(_data_inputs(node, outline.recording))
-    if (given := call.bypassed) is not None:  # It read the logits, but it was given the probabilities.
-
-        def on_the_way(node: Node) -> Sequence[Node]:
-            op = producers.get(node)
-            return node.inputs if node.bypassed or (op and op.result and op.result.bypassed) else ()
-
-        behind = set(topological_order([given], on_the_way))
-        operands = [given, *(node for node in operands if node not in behind)]
-    if call.call is not None:
-        read, passed = {*operands, *call.call.arrays}, set(call.call.tensors)
-        inner = dict.fromkeys(node for node in operands if node not in passed)
-        return [node for node in call.call.tensors if node in read] + list(inner)
-    return operands if call.function in ORDERED_CALLS else list(dict.fromkeys(operands))
-
-
-def _is_helper(node: Node, call: Part) -> bool:
-    """Whether a node is a constant that a composed call made for itself."""
-    if node.primitive or node.requires_grad or node.name or owner_of(node) is not None:
-        return False
-    if call.call is not None:
-        return node not in call.call.tensors
-    return not node.ndim or not (node.owner or is_inexact(node.dtype))
 
 
 def mark_expanded(boxes: list[Part], patterns: Sequence[str], prefixes: Sequence[str] = ()) -> None:

@@ -25,6 +25,7 @@ from ..optim.optimizer import Optimizer
 STEPPERS = (Optimizer, LRScheduler, ReduceLROnPlateau)
 
 _CONTAINERS = (dict, list, set, deque)
+_MOST_ITEMS = 10_000  # A longer container is a data set, which is not searched.
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 Named = tuple[str | None, Any]  # The name is "" for `self`, and None where the user has given none.
@@ -74,6 +75,8 @@ class Surroundings:
         elif kind is functools.partial:
             yield from [(name, thing.func), *thing.keywords.items()]
             yield from zip(argument_names(thing.func, len(thing.args)), thing.args, strict=True)
+        elif issubclass(kind, (*_CONTAINERS, tuple)) and len(thing) > _MOST_ITEMS:
+            pass
         elif issubclass(kind, dict):
             yield from ((_joined(name, key), item) for key, item in dict.items(thing))
         elif issubclass(kind, (*_CONTAINERS, tuple)):

@@ -15,6 +15,7 @@ FLAG = "(20, 1) with (20,) broadcasts to (20, 20)"
         lambda c, v: ((c - v) ** 2).mean(),
         lambda c, v: ((c > 0) == v).float().mean(),
         lambda c, v: (v.exp() * c.relu()).sum(1),
+        lambda c, v: c.squeeze() - v.unsqueeze(1),
         lambda c, v: tg.where(v > 0, c, 0.0),
     ],
 )
@@ -36,6 +37,10 @@ def test_a_slip_is_flagged(drawn, function):
 )
 def test_a_deliberate_matrix_is_not(drawn, function):
     assert not drawn(function, VECTOR, VECTOR + 1).saying("broadcasts")
+
+
+def test_one_slip_does_not_excuse_another(drawn):
+    assert drawn(lambda c, v: (c - v) * (c + v), COLUMN, VECTOR).saying(FLAG) == ["+", "-"]
 
 
 def test_a_closed_box_bears_the_flag(drawn):
