@@ -19,7 +19,11 @@ def flag_broadcasts(outline: Outline) -> None:
     for node in nodes:
         for source in node.inputs:
             readers[source].append(node)
-    crossings = {node: pair for node in nodes if (pair := _crossing(node)) is not None}
+    crossings = {  # Without those that a function of the library makes for itself.
+        node: pair
+        for node in nodes
+        if (pair := _crossing(node)) and outline.producers[node] not in map(outline.producers.get, pair)
+    }
 
     def spread(starts: Iterable[Node]) -> set[Node]:
         return set(topological_order(starts, lambda node: filter(_keeps_shape, readers[node])))
@@ -36,8 +40,7 @@ def flag_broadcasts(outline: Outline) -> None:
         )
 
     for node, (column, vector) in crossings.items():
-        is_given = all(outline.producers.get(x) is not outline.producers[node] for x in (column, vector))
-        if is_given and not (_is_written_as_pairs(column, vector) or meets_matrix(node)):
+        if not (_is_written_as_pairs(column, vector) or meets_matrix(node)):
             outline.recording.flags[node] = f"{column.shape} with {vector.shape} broadcasts to {node.shape}"
 
 

@@ -21,7 +21,7 @@ from .options import Options
 from .outline import build_outline
 from .overview import give_overview
 from .picture import Picture, picture_of
-from .recording import Recording, record_call, record_tensors
+from .recording import Recording, owner_of, record_call, record_tensors
 from .story import story_of_tensors
 from .style import Direction, Style, Theme
 from .styling import styled
@@ -86,7 +86,7 @@ def draw(
     with collector_paused():
         recording = _record(subject, inputs, keywords, gradients, view == "backward")
         for node, text in (marked or {}).items():
-            recording.mark(recording.story.shown(node), text)
+            recording.mark(recording.story.shown(recording.captured.get(owner_of(node), node)), text)
         outline = build_outline(recording, options.patterns)
         if gradients:
             diagnose(outline)

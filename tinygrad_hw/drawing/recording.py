@@ -39,6 +39,7 @@ class Recording:
     inputs: dict[Node, str] | None = None  # None where there was no call, so they have to be inferred.
     model: Module | None = None
     surroundings: Surroundings | None = None
+    captured: dict[Tensor | None, Node] = field(default_factory=dict)  # The call's nodes for outside tensors.
     story: Story = field(default_factory=Story)
     ranges: dict[Node, tuple[float, float]] = field(default_factory=dict)
     values: dict[Node, Any] = field(default_factory=dict)  # Beyond those that the nodes keep.
@@ -150,6 +151,7 @@ def record_call(
             recording.mark(recording.failure.node, recording.failure.text)
     for capture in trace.captures.values():
         trace.measure(capture.node, stored_array(capture.before))
+        recording.captured[capture.tensor] = capture.node
     recording.ranges, recording.values, recording.calls = trace.ranges, trace.values, trace.calls
     recording.insides, recording.samples = trace.insides, trace.samples
     recording.read_by_python = list(trace.read_by_python.values())

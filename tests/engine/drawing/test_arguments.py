@@ -64,3 +64,9 @@ def test_a_pytorch_module_is_drawn_as_it_is(drawn):
     picture = drawn(model, torch.ones(20, 4), gradients=True)
     assert picture.saying("x5") and picture.saying("Tanh") and picture.saying("grad size")
     assert all(weight.grad is None for weight in model.parameters())
+
+
+def test_a_weight_can_be_marked_before_the_model_runs(drawn):
+    layer = nn.Linear(4, 2)
+    picture = drawn(layer, X, marked={layer.bias.node: "look"})
+    assert picture.saying("look") == ["bias"] and picture.titles("parameter") == ["bias", "weight"]
