@@ -156,9 +156,9 @@ def _pull_of(edge: Edge, course: Course, is_spine: bool) -> Attributes:
     if level := next((level for level in course.levels if {edge.source, edge.target} <= {*level}), None):
         return {"minlen": str(_SKIP_GAPS // (len(level) - 1) ** 2)}
     if is_spine:  # A heavy edge is kept straight.
-        return {"weight": "8"}
+        return {"weight": "64"}
     joins_arms = edge.target in course.returning and edge.source in course.falling
-    return {"constraint": "false"} if joins_arms else {}
+    return {"constraint": "false"} if joins_arms else {"weight": "12"}
 
 
 def _stacked(diagram: Diagram) -> list[tuple[Shape, Shape]]:
@@ -204,7 +204,7 @@ def _vertex_looks(shape: Shape, has_scale: bool) -> Attributes:
         looks["fillcolor"] = scale.color_of(scale.most_extreme(label.shades)) if label.shades else "#ffffff"
     if label.is_current:  # A wider pen would move the edges.
         looks |= {"fillcolor": _CURRENT, "color": INK}
-    return looks | ({"color": ALARM, "penwidth": "2.5"} if label.marks else {})
+    return looks | ({"color": ALARM, "penwidth": "2.5", "margin": "0.13,0.08"} if label.marks else {})
 
 
 def _edge_looks(edge: Edge) -> Attributes:

@@ -97,7 +97,7 @@ def _wrappings(diagram: Diagram, straight: Sheet, across: bool) -> Iterator[Choi
     first = max(2, round(counts_for_a_square(straight)))
     yield (square := wrapped(first))
     count, stretch = first * counts_for_a_square(square[0]), math.sqrt(_PAGE[1] / _PAGE[0])
-    fewest = math.ceil(max(straight[:2]) * _READABLE / _PAGE[1])  # That are each no longer than a page.
-    counts = {round(count / stretch), round(count * stretch), math.ceil(count * stretch)}
-    counts = {each for each in (*counts, min(fewest, first)) if 1 < each != first}
-    yield from map(wrapped, [] if is_tangled(diagram) else sorted(counts))
+    fewest = max(2, math.ceil(max(straight[:2]) * _READABLE / _PAGE[1]))  # If each is as long as a page.
+    counts = {round(count / stretch), round(count * stretch), math.ceil(count * stretch), min(fewest, first)}
+    counts = {round(count)} if is_tangled(diagram) else counts
+    yield from map(wrapped, sorted(counts - {0, 1, first}))
