@@ -162,7 +162,7 @@ MODELS = [
             return ((slope.norm(dim=1) - 1) ** 2).mean()
 
 
-        tg.draw(penalty, tg.randn(32, 2), tg.randn(32, 2)).save("penalty.svg")
+        tg.draw(penalty, tg.randn(32, 2), tg.randn(32, 2), depth=1).save("penalty.svg")
         """,
     ),
 ]

@@ -25,10 +25,8 @@ def bent_course(diagram: Diagram) -> Course | None:
     spine = diagram.spine()
     skips = _skips(spine, edges)
     nest = _deepest_nest(skips)
-    # Two skips may nest by chance, so they count only in a graph that has no other branch.
-    has_branches = not {*spine} >= {edge.target for edge in edges if edge.target.kind is not Kind.OUTPUT}
-    is_plain_pair = len(nest) == len(skips) == 2 and not has_branches
-    if not (len(nest) > 2 or is_plain_pair) or 2 * (nest[0].end - nest[0].start) < len(spine) - 4:
+    is_deep = len(nest) > 2 or (len(nest) == 2 and _are_levels(nest[0], nest[1], skips))
+    if not is_deep or 2 * (nest[0].end - nest[0].start) < len(spine) - 4:
         return None
     inner = nest[-1]
     box = common_box([inner.vertices[0], inner.vertices[-1]])
@@ -81,6 +79,16 @@ def _deepest_nest(skips: list[_Skip]) -> list[_Skip]:
     depths = [_depth(common_box(skip.vertices)) for skip in nest[-3:]]
     is_residual = len(depths) == 3 and depths[0] == depths[1] < depths[2]  # In a block at the bottom.
     return nest[:-1] if is_residual else nest
+
+
+def _are_levels(outer: _Skip, inner: _Skip, skips: list[_Skip]) -> bool:
+    """Two skips may nest by chance. Levels end alike, and the inner one is not one of a row of residuals."""
+    box = common_box(outer.vertices)
+    between = [skip for skip in skips if outer.start < skip.start and skip.end < outer.end]
+    beside = [skip for skip in between if common_box(skip.vertices) is box]
+    joins = [skip.vertices[-1] for skip in (outer, inner)]
+    kinds = {join.label.title if join.kind is Kind.OP and join.parent is box else None for join in joins}
+    return outer.start > 0 and beside == [inner] and len(kinds) == 1
 
 
 def _worth(nest: list[_Skip]) -> tuple[int, int]:

@@ -44,7 +44,7 @@ VERTICES = {
     Kind.OMITTED: {"style": "filled,rounded,dotted", "fillcolor": "#ffffff", "color": SOFT_INK},
     Kind.BACKWARD: {
         "shape": "octagon",
-        "margin": "0.2,0.08",
+        "margin": "0.28,0.1",
         "style": "filled",
         "fillcolor": "#fde3d3",
         "color": "#b84f00",
@@ -156,9 +156,9 @@ def _pull_of(edge: Edge, course: Course, is_spine: bool) -> Attributes:
     if level := next((level for level in course.levels if {edge.source, edge.target} <= {*level}), None):
         return {"minlen": str(_SKIP_GAPS // (len(level) - 1) ** 2)}
     if is_spine:  # A heavy edge is kept straight.
-        return {"weight": "64"}
+        return {"weight": "8"}
     joins_arms = edge.target in course.returning and edge.source in course.falling
-    return {"constraint": "false"} if joins_arms else {"weight": "12"}
+    return {"constraint": "false"} if joins_arms else {}
 
 
 def _stacked(diagram: Diagram) -> list[tuple[Shape, Shape]]:

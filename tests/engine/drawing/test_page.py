@@ -1,14 +1,20 @@
 import math
+import pathlib
 import random
 from itertools import pairwise
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
+from tinygrad_hw.drawing.clearing import Clearing
+from tinygrad_hw.drawing.geometry import along, rounded
+from tinygrad_hw.drawing.text import Cell
 
 
 def points_of(element):
@@ -134,6 +140,43 @@ def test_residual_blocks_under_a_long_skip_make_no_u():
 
     page = Page(tg.draw(residual, tg.ones(40), fold=False))
     assert all(a[1] < b[1] for a, b in zip(page.middles("sin"), page.middles("cos"), strict=True))
+
+
+def test_two_levels_make_a_u_and_an_embedding_for_all_does_not_spoil_it():
+    def conditioned(x, time):
+        time, skips = time.exp(), []
+        for _ in range(2):
+            skips.append(x := (x.cos() * time).sin())
+        x = x.sqrt().tanh()
+        for _ in range(2):
+            x = tg.maximum(x, skips.pop()).abs() * time
+        return x
+
+    page = Page(tg.draw(conditioned, tg.ones(40), tg.ones(40), fold=False))
+    page.check()
+    down, up = page.middles("sin"), page.middles("maximum")[::-1]
+    assert [y for _, y in down] == pytest.approx([y for _, y in up], abs=1)
+
+
+def test_a_label_moves_away_from_a_line():
+    block, line = [[Cell("(3, 4)", 10, "#000000")]], along(rounded([(50, 0), (50, 200)]))
+    lines = np.vstack([line, along(rounded([(0, 100), (200, 100)]))])
+    clearing = Clearing((200, 200), lines, taken=[])
+    assert clearing.place(block, (70, 40), line) == (70, 40)
+    x, y = clearing.place(block, (70, 100), line)
+    assert 60 < x < 75 and 6 < abs(y - 100) < 20
+
+
+def test_the_dot_text_has_the_title_and_the_theme():
+    name = 'color="#ffffff"'
+    dot = tg.draw(tg.ones(2, name=name), title="Heading", theme="dark").dot
+    assert ">Heading<" in dot and 'bgcolor="#ffffff"' not in dot and "color=&quot;#ffffff&quot;" in dot
+
+
+def test_the_gallery_is_readable_on_a4():
+    files = sorted(pathlib.Path(__file__).parents[3].glob("docs/images/gallery/*.svg"))
+    pages = {file.name: Page(SimpleNamespace(svg=file.read_text(encoding="utf-8"))) for file in files}
+    assert pages and [name for name, page in pages.items() if page.points_on_a4 < 6] == []
 
 
 def test_wrapped_steps_share_one_layout():
