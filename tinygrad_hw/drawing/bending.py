@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 from .course import Course
@@ -117,7 +118,7 @@ def _with_boxes(vertices: set[Shape], diagram: Diagram) -> set[Shape]:
 def is_tidy(sheet: Sheet, diagram: Diagram, course: Course) -> bool:
     """Graphviz may cross the arms over, or run an edge between them through a vertex."""
     bounds = {shape: bounds_of(sheet.outline(shape.id)) for shape in diagram.shapes if not shape.is_box}
-    if any(bounds[level[0]] > bounds[level[-1]] for level in course.levels):
+    if any(bounds[one] > bounds[other] for level in course.levels for one, other in pairwise(level)):
         return False
     lines = {
         edge[:2]: along(sheet.outline(name).points)

@@ -12,7 +12,7 @@ from .dot import box_fill
 from .geometry import Bounds, Item, Point, Points, rectangle, within, written
 from .text import Block, Row, block_size, row_size
 
-_INSET, _CLEARANCE = 6, 2  # From a box's outline, and from an edge.
+_INSET, _CLEARANCE = 5, 1  # From a box's outline, and from an edge.
 _ENDS, _STRIDE = 4, 2  # Among the points along an edge: those left to its ends, and from one try to the next.
 _MOST_TRIES = 120
 
@@ -20,7 +20,7 @@ _MOST_TRIES = 120
 def caption_of(box: Shape, left: float, right: float, y: float, lines: Points) -> list[Item]:
     """The words step aside for edges. If there is no room for that, they are opaque, and hide the edges."""
     block, items = lettering.of_shape(box), list[Item]()
-    left, right, top = left + _INSET, right - _INSET, y - block_size(block)[1] / 2
+    left, right, top = left + _INSET, right - _CLEARANCE, y - block_size(block)[1] / 2
     for row in block:
         width, height = row_size(row)
         starts = _starts(row, left, sorted(within(lines, (left, top, right, top + height))[:, 0].tolist()))
