@@ -7,8 +7,11 @@ Each stage feeds the next:
 - `folding`: repeats merged, where `regularity` and their `settings` allow.
 - `depiction`: what is open, as a `diagram` with `wiring`, `labels` and `annotations`.
   The labels use `notation` and `series`.
-- `dot`: the looks, with `lettering`, `text` and the `scale`.
-- `scene`: all that in its place, which Graphviz finds in `layout`.
+- `dot`: the looks, with `lettering`, `text` and the `scale`, and the `course` that the graph takes.
+- `sheet`: one `layout` by Graphviz, as `geometry`, with `clearing` for its words.
+- `fitting`: the sheet that suits a page, by `bending`, or by `wrapping` into `lanes` with `gutters`, in
+  `frames`.
+- `scene`: that with its title, footer and theme.
 - `picture`: the files, from `svg` and `painting`, and the web page, from `explorer` and its `samples`.
 
 `drawer` drives them, and so do `steps` and their `storyboard`.

@@ -10,6 +10,7 @@ export class Camera {
   // onClick(target, event) is called for a press that is no drag.
   constructor(stage, picture, onClick) {
     Object.assign(this, { stage, picture, x: 0, y: 0, scale: NATURAL });
+    this.measure();
     const pointers = new Map();
     let press = null;
     stage.onpointerdown = (event) => {
@@ -36,6 +37,11 @@ export class Camera {
     stage.addEventListener("wheel", (event) => this.turnWheel(event), { passive: false });
   }
 
+  // Measuring after each change to the picture would make the browser lay it out twice.
+  measure() {
+    this.room = this.stage.getBoundingClientRect();
+  }
+
   // A pinch on a trackpad arrives as a wheel with the control key.
   turnWheel(event) {
     const isZoom = event.ctrlKey || event.metaKey;
@@ -54,7 +60,7 @@ export class Camera {
 
   // The point of the window that is given stays in its place. By default that is the middle.
   zoom(factor, point) {
-    const room = this.stage.getBoundingClientRect();
+    const { room } = this;
     const [x, y] = point ? [point.x - room.x, point.y - room.y] : [room.width / 2, room.height / 2];
     const scale = Math.min(LARGEST, Math.max(0.002, this.scale * factor));
     const growth = scale / this.scale - 1;
@@ -64,7 +70,7 @@ export class Camera {
 
   // What does not fit at the least scale is shown from its start.
   fit({ width, height }, least = 0.002) {
-    const room = this.stage.getBoundingClientRect();
+    const { room } = this;
     const fitting = Math.min((room.width - 2 * EDGE) / width, (room.height - EDGE) / height);
     this.scale = Math.max(least, Math.min(NATURAL, fitting));
     const left = (room.width - width * this.scale) / 2;
@@ -79,14 +85,14 @@ export class Camera {
 
   // Moves as little as will show it, or its start if it is too large.
   reach({ x, y, width, height }) {
-    const room = this.stage.getBoundingClientRect();
+    const { room } = this;
     const shift = (start, length, end) => Math.max(EDGE - start, Math.min(0, end - EDGE - start - length));
     const right = shift(this.x + x * this.scale, width * this.scale, room.width);
     this.pan(right, shift(this.y + y * this.scale, height * this.scale, room.height));
   }
 
   centre(bounds) {
-    const room = this.stage.getBoundingClientRect();
+    const { room } = this;
     this.scale = Math.max(this.scale, READABLE);
     this.x = room.width / 2 - (bounds.x + bounds.width / 2) * this.scale;
     this.y = room.height / 2 - (bounds.y + bounds.height / 2) * this.scale;

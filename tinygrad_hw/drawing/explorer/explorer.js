@@ -229,11 +229,10 @@ byId("steps").hidden = !steps.length;
 Object.assign(slider, { max: Math.max(0, steps.length - 1), value: graph.step });
 restart();
 // A notebook may show an output long after it has loaded it, and until then the stage has no size.
-const sized = new ResizeObserver(() => {
-  if (!stage.clientWidth) return;
-  sized.disconnect();
+new ResizeObserver(() => {
+  camera.measure();
+  if (!stage.clientWidth || document.body.ariaBusy === "false") return;
   camera.begin(canvas.boundsOf(root));
   if (steps.length) goToStep(graph.step);
-  document.body.setAttribute("aria-busy", false);
-});
-sized.observe(stage);
+  document.body.ariaBusy = "false";
+}).observe(stage);

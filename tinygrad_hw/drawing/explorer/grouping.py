@@ -79,7 +79,7 @@ def _regrouped(entry: Entry) -> Entry:
         and children[0].rounds
         and children[0].is_open == entry.is_open
     ):
-        children = children[0].children  # One frame is enough.
+        children = list(children[0].children)  # One frame is enough.
     return dataclasses.replace(entry, children=children)
 
 

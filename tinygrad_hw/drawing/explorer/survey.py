@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import linecache
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ...core.collector import collector_paused
 from ...core.graph import Array, Node, Shape
 from ...nn.module import Module
 from ...profiling.sites import Site, Sites
@@ -54,9 +54,9 @@ class Entry:
     path: str = ""
     module_type: str = ""
     settings: str = ""
-    children: list[Entry] = field(default_factory=list)
-    reads: list[Flow] = field(default_factory=list)
-    results: list[Value] = field(default_factory=list)
+    children: Sequence[Entry] = ()
+    reads: Sequence[Flow] = ()
+    results: Sequence[Value] = ()
     marks: tuple[str, ...] = ()
     source: str = ""  # `net.py:12`, and on a second line the code.
     site: Site | None = None  # Where a profile has its time.
@@ -91,16 +91,18 @@ class Surveyor:
         self._depiction, self._outline = depiction, depiction.outline
         self._recording = self._outline.recording
         self._shapes = {part: shape for shape, part in depiction.parts.items()}
-        self._sites = Sites(self._outermost_modules())
+        self._opened = set(depiction.opened)
+        self._sites = Sites({id(module): module for module in self._outermost_modules()}.values())
+        self._origins: dict[Hashable, tuple[str, Site]] = {}
         self._values: dict[Node, Value] = {}
         self._likes: dict[Part, int] = {}
         self._settings: dict[int, str] = {}  # By the module's id.
-        self._source = functools.cache(_source)
         self._ops: dict[Part, Entry] = {}
         self._parts: dict[Entry, Part] = {}
         self._leaves: dict[Node, Entry] = {}
         self._twins: list[Entry] = []
-        self.survey = self._survey()
+        with collector_paused():
+            self.survey = self._survey()
 
     def entry_of(self, node: Node) -> Entry:
         if (op := self._outline.producers.get(node)) is not None:
@@ -113,10 +115,10 @@ class Surveyor:
         recording, diagram = self._recording, self._depiction.diagram
         root = self._part(self._outline.root)
         for box in root.walk():
-            twins: dict[Node, Entry] = {}
+            near: dict[Node, Entry] = {}
             for entry in box.children:
                 if (op := self._parts.get(entry)) is not None:
-                    entry.reads = list(self._reads(op, twins))
+                    entry.reads = list(self._reads(op, near))
         for node in recording.strays:
             self.entry_of(node)
         outputs = [self._output(name, node) for name, node in recording.outputs]
@@ -131,28 +133,26 @@ class Surveyor:
             for output, (_, node) in zip(outputs, recording.outputs, strict=True):
                 output.label = alone[node]
         tensors = [*self._leaves.values(), *self._twins, *outputs]
-        facts = (
-            diagram.style,
-            diagram.notes,
-            diagram.has_scale,
-            diagram.is_backward,
-            plain_course(diagram).across,
+        is_across = plain_course(diagram).across
+        return Survey(
+            root, tensors, diagram.style, diagram.notes, diagram.has_scale, diagram.is_backward, is_across
         )
-        return Survey(root, tensors, *facts)
 
-    def _reads(self, op: Part, twins: dict[Node, Entry]) -> Iterator[Flow]:
-        """twins: the leaves that the op's box has so far, of those that the picture leaves inside boxes."""
+    def _reads(self, op: Part, near: dict[Node, Entry]) -> Iterator[Flow]:
+        """A weight that the picture leaves inside its layer gets a twin in each further call of that.
+
+        near: what the op's box has read so far.
+        """
         for position, node in enumerate(op.operands):
             if node.weak or (self._recording.is_backward and not node.requires_grad):
                 continue
-            is_inside = node not in self._outline.producers and node not in self._depiction.drawn_as
-            if (
-                is_inside and node not in twins and node in self._leaves
-            ):  # Each call of a layer shows it again.
-                twins[node] = dataclasses.replace(self._leaves[node])
-                self._twins.append(twins[node])
-            source = twins.setdefault(node, self.entry_of(node)) if is_inside else self.entry_of(node)
-            place = labels.of_operand(op, position) if len(op.operands) <= _MOST_PLACES else ""
+            source = near.get(node)
+            if source is None and node in self._leaves and node not in self._depiction.drawn_as:
+                source = near[node] = dataclasses.replace(self._leaves[node])
+                self._twins.append(source)
+            elif source is None:
+                source = near[node] = self.entry_of(node)
+            place = labels.of_operand(op, position) if 1 < len(op.operands) <= _MOST_PLACES else ""
             yield Flow(source, self._value(node), place)
 
     def _outermost_modules(self) -> Iterator[Module]:
@@ -163,7 +163,8 @@ class Surveyor:
             else:
                 pending += self._depiction.nesting.get(part, ())
 
-    def _part(self, part: Part) -> Entry:
+    def _part(self, part: Part, holder: Module | None = None) -> Entry:
+        """holder: the innermost module round it."""
         entry = Entry(part.kind, part.name, path=part.path, module_type=part.module_type)
         drawn = part
         while drawn.folded_into is not None:
@@ -174,6 +175,7 @@ class Surveyor:
             entry.is_shown = shape.is_box or shape.kind is not Kind.REPEAT
             entry.label = None if shape.is_box or part.copies else shape.label
         if (module := part.module) is not None:
+            holder = module
             if id(module) not in self._settings:
                 chosen = settings.of_module(module).items()
                 self._settings[id(module)] = ", ".join(f"{name}={text}" for name, text in chosen)
@@ -181,14 +183,17 @@ class Surveyor:
         if part.kind is not Kind.OP or part.result is None:
             entry.settings = entry.settings or part.remark
             children = self._depiction.nesting.get(part, ())
-            entry.children = [self._part(child) for child in children]
-            if any(child in self._shapes for child in children):  # The picture may have left out its frame.
+            entry.children = [self._part(child, holder) for child in children]
+            if part in self._opened:  # The picture may have left out its frame.
                 entry.is_open = entry.is_shown = True
             return entry
         entry.formula = labels.formula_of(part)
         entry.settings = entry.settings or labels.arguments_of(part)
         entry.results = [self._value(node) for node in self._outline.exports.get(part, ())]
-        entry.source, entry.site = self._source(part.result.source), self._sites.of(part.result, "forward")
+        origin = id(holder), part.name, part.result.source
+        if origin not in self._origins:
+            self._origins[origin] = _source(part.result.source), self._sites.of(part.result, "forward")
+        entry.source, entry.site = self._origins[origin]
         self._ops[part], self._parts[entry] = entry, part
         return entry
 
@@ -197,7 +202,7 @@ class Surveyor:
         kind = Kind.PARAMETER if is_parameter(node) else Kind.INPUT if is_input else Kind.CONSTANT
         leaf = Entry(kind, self._outline.leaf_name(node) or kind, results=[self._value(node)])
         leaf.is_frozen = is_frozen(node)
-        leaf.source = self._source(node.source if node.owner is None else None)
+        leaf.source = _source(node.source if node.owner is None else None)
         return leaf
 
     def _output(self, name: str, node: Node) -> Entry:
