@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.dtypes import is_inexact
 from ..core.graph import Array, Node
+from .findings import InconclusiveError
 from .insides import precision
 from .subject import Evaluation
 
-ROUNDING = 1e-12  # Results that cancel to nothing are left with this share of what they were made from.
+_ROUNDING = 1e-12  # Results that cancel to nothing are left with this share of what they were made from.
 _MASK = 1e8  # A value this many times the small ones is a mask such as -1e30, and sets no scale.
 
 
@@ -38,6 +39,20 @@ def typical(values: Array) -> float:
     sizes = np.abs(1.0 * values[np.isfinite(values) & (values != 0)])
     ordinary = sizes[sizes < _MASK * max(1, sizes.min(initial=np.inf))]
     return float(ordinary.mean()) if ordinary.size else 0.0
+
+
+def rounding_floor(sources: Iterable[Array]) -> float:
+    """The difference that rounding explains in what is computed from these arrays."""
+    return _ROUNDING * max(map(typical, sources), default=1)
+
+
+def require_above_rounding(run: Evaluation) -> None:
+    largest = np.abs(run.results[np.isfinite(run.results)]).max(initial=0)
+    if 0 < largest < 100 * rounding_floor(run.point):
+        raise InconclusiveError(
+            f"no result exceeds {largest:.0e}, which cannot be told from the rounding of the inputs; "
+            "scale the results up, or try other inputs"
+        )
 
 
 def difference(found: Array, expected: Array, tolerance: float, floor: float) -> Difference | None:

@@ -16,7 +16,15 @@ from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
 from ..nn import Module
-from .agreement import ROUNDING, difference, fingerprint, parting, rounding_hint, tolerance_for, typical
+from .agreement import (
+    difference,
+    fingerprint,
+    parting,
+    require_above_rounding,
+    rounding_floor,
+    rounding_hint,
+    tolerance_for,
+)
 from .blame import failure, op_name, place
 from .check import check_subject, checking, require_repeatable, subject_for
 from .comparison import nearby, result_weights
@@ -71,6 +79,7 @@ def check_equivalence(
             pair = _Pair.by(_values, *subjects)
             if _values_differ(run := pair.beside(plain), plain, allowed):
                 raise error
+        require_above_rounding(plain)
         notes = pair.notes()
         if lines := pair.gradients_differ(run, plain, allowed, rng):
             # At a kink or a tie, each may rightly take another slope.
@@ -155,7 +164,7 @@ class _Pair:
         if not (ours and theirs):  # What only one of them reads, the other gives no gradient.
             pairs += [(run.name(i), found[i], np.zeros_like(found[i])) for i in ours]
             pairs += [(plain.name(j), np.zeros_like(expected[j]), expected[j]) for j in theirs]
-        floor = ROUNDING * max([typical(plain.results), *map(typical, expected)])
+        floor = rounding_floor([plain.results, *plain.point, *expected])
         for name, fast, right in pairs:
             # A plain formula can overflow where a careful one does not.
             if worst := difference(fast, np.where(np.isfinite(right), right, fast), tolerance, floor):
@@ -180,7 +189,7 @@ def _values_differ(run: Evaluation, plain: Evaluation, tolerance: float) -> Grad
     if shapes[0] != shapes[1]:
         lines = [f"{source} {', '.join(map(str, x))}" for source, x in zip(_SOURCES, shapes, strict=True)]
         return failure(run, None, ["the results differ in shape", *lines], ArchitectureError)
-    floor = ROUNDING * max(map(typical, plain.point), default=1)
+    floor = rounding_floor(plain.point)
     for i, (fast, right) in enumerate(zip(found, expected, strict=True)):
         if worst := difference(fast, right, tolerance, floor):
             lines = worst.lines(f"result {i}" if len(found) > 1 else "result", *_SOURCES)

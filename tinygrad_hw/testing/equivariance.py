@@ -16,14 +16,14 @@ from ..core.graph import Array
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
 from .agreement import (
-    ROUNDING,
     Difference,
     difference,
     fingerprint,
     parting,
+    require_above_rounding,
+    rounding_floor,
     rounding_hint,
     tolerance_for,
-    typical,
 )
 from .architecture import other_values
 from .blame import failure, op_name, place
@@ -91,7 +91,7 @@ def check_equivariance(
     with checking():
         require_repeatable(centre := run_on(arrays))
         results, count = centre.returned, 0
-        allowed, floor = tolerance_for(tolerance, opened(centre)), ROUNDING * max(map(typical, arrays))
+        allowed = tolerance_for(tolerance, opened(centre))
         if isinstance(transform, Symmetry):
             moves = _group_moves(transform, output, invariant, arrays, results, rng)
         else:
@@ -103,6 +103,7 @@ def check_equivariance(
             if _same(arrays, move.inputs) or not is_visible:
                 continue
             run, count = run_on(move.inputs), count + 1
+            floor = rounding_floor([*arrays, *move.inputs])
             for i, (found, expected) in enumerate(zip(run.returned, move.results, strict=True)):
                 name = f"result {i}" if len(results) > 1 else "result"
                 if found.shape != expected.shape:
@@ -116,6 +117,7 @@ def check_equivariance(
                 "nothing was compared: the transformation left the inputs as they were, or no finite result "
                 "lies inside the border. Pass larger inputs, with distinct values."
             )
+        require_above_rounding(centre)
         others = run_on([x if is_boolean(x.dtype) or not x.size else other_values(x, rng) for x in arrays])
         if _same(results, others.returned):
             raise InconclusiveError("the results did not respond to the inputs at all; try other weights")

@@ -103,3 +103,12 @@ def test_the_fast_one_may_refuse_an_input_but_not_crash_on_it():
         check_property(blocked, "(n)", settings={"block": 3, "careful": False}, **options)
     with pytest.raises(TypeError, match="setting blok"):
         check_property(blocked, "(n)", settings={"blok": 3}, **options)
+
+
+def test_rounding_is_no_fault_and_tiny_results_do_not_pass_unseen():
+    def by_products(x):
+        return (x * x).sum(1)[:, None] + (x * x).sum(1) - 2 * x @ x.T
+
+    assert check_equivalence(by_products, lambda x: ((x[:, None] - x) ** 2).sum(-1), np.array([[1.1]]))
+    with pytest.raises(tg.testing.InconclusiveError, match="scale the results up"):
+        check_equivalence(lambda x: 2e-19 * x, lambda x: 1e-19 * x, Q)

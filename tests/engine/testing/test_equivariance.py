@@ -128,6 +128,7 @@ def test_dropout_gets_a_hint():
         (tg.sin, X[:1], Permutation()),
         (tg.sin, X, Shift(0, border=3)),
         (tg.sin, X, lambda x: x),
+        (lambda x: 1e-19 * x.cumsum(0), X, Permutation()),
         (lambda x: 0 * x, X, Rotation()),
         (lambda x: np.nan * x, X, Rotation()),
     ],
