@@ -211,7 +211,7 @@ def build_outline(recording: Recording, expand: Sequence[str]) -> Outline:
 def _learn_variables(outline: Outline) -> None:
     """The outermost modules take the names that the user's code has for them.
 
-    Their parts' paths start with those too, if there are several to tell apart.
+    Their parts' paths start with those too, if there are several, or if derivatives read their weights.
     """
     recording = outline.recording
     if recording.surroundings is None:
@@ -226,11 +226,11 @@ def _learn_variables(outline: Outline) -> None:
         if not called.isdisjoint(held):
             outermost.append((name, module))
             called -= held
-    are_several = len(outermost) + (recording.model is not None) > 1
+    has_prefix = len(outermost) + (recording.model is not None) > 1 or bool(recording.story.derivatives)
     for name, module in outermost:
-        outline.learn_names(module, name if are_several else "")
+        outline.learn_names(module, name if has_prefix else "")
         outline.module_paths[id(module)] = name
-        outline.prefixes += [name] * are_several
+        outline.prefixes += [name] * has_prefix
 
 
 def open_the_way_to(op: Part, root: Part) -> None:

@@ -30,6 +30,13 @@ def _is_one(node: Node) -> bool:
     return node.weak and not node.inputs and bool(node.value == 1)
 
 
+def _filled(like: Node, number: Node) -> Node:
+    assert number.value is not None
+    leaf, value = Node(np.broadcast_to(number.value.astype(like.dtype), like.shape)), number.value.item()
+    leaf.name = {0: "zeros", 1: "ones"}.get(value, f"all {value:.4g}")
+    return leaf
+
+
 class Shortcuts:
     """What stands in the picture for each node that it leaves out."""
 
@@ -68,6 +75,10 @@ class Shortcuts:
         for node in nodes:
             if (number := self._number(node, ranges)) is not None:
                 self._numbers[node] = number
+                if node in derived and node.primitive is not None:  # The steps that spread a seed out.
+                    self._sources[node] = filled = _filled(node, number)
+                    self._numbers[filled] = number
+                    continue
             if outermost_call(node.scope) is not None and node.primitive not in _COPIES:
                 continue
             if node.primitive in _COPIES or (

@@ -57,3 +57,10 @@ def test_the_derivatives_of_a_network_are_closed_and_named(drawn):
     assert picture.titles("module") == [*derivatives, "net: Sequential"]
     assert picture.titles("op") == ["-", "concatenate(·, 1)"]
     assert picture.titles("parameter") == []
+
+
+def test_a_seed_is_one_constant(drawn):
+    layer = nn.Linear(3, 1)
+    picture = drawn(tg.grad(lambda x: layer(x).sum()), tg.ones(20, 3))
+    assert {edge[0] for edge in picture.edges if edge[1] == "@"} == {"ones", "layer.weight"}
+    assert picture.titles("constant") == ["ones"]
