@@ -10,6 +10,7 @@ import typer
 
 from ..commands.options import Seed
 from ..commands.terminal import print_table, progress_bar
+from . import frameworks
 from . import trials as trials
 from .peers import CHECKERS
 
@@ -18,7 +19,7 @@ def main(
     examples: Annotated[int, typer.Option(min=0, help="How many to draw for the true rules.")] = 100_000,
     faults: Annotated[bool, typer.Option(help="Plant faults in every rule.")] = True,
     peers: Annotated[
-        bool, typer.Option("--peers", help="Give the faults to PyTorch's and JAX's checkers too.")
+        bool, typer.Option("--peers", help="Try PyTorch's and JAX's checkers and rules too.")
     ] = False,
     seed: Seed = 0,
 ) -> None:
@@ -37,6 +38,11 @@ def main(
         print(f"Planted {len(planted)} faults in the rules of {len({f.example.op for f in planted})} ops")
         print_table(["fault", "cases", *list(CHECKERS)[: len(counts)]], rows)
         missed = len(planted) - sum(counts[0][kind] for kind in totals)
+    for name, framework in frameworks.FRAMEWORKS.items() if faults and peers else ():
+        table = frameworks.tally(framework(), seed=seed)
+        print(f"Planted faults in {len(frameworks.RULES)} custom rules written in {name}")
+        rows = [[row, count["cases"], count["ours"], count["theirs"]] for row, count in table.items()]
+        print_table(["fault", "cases", "tinygrad_hw", name], rows)
     verdicts: Counter[str] = Counter()
     with progress_bar("True rules", examples) as advance:
         for example, verdict in trials.false_alarms(examples, seed):

@@ -14,7 +14,7 @@ def _results(example: Example, inputs: Any) -> tuple[Any, ...]:
     return tuple(y.numpy() for y in example(*map(np.array, inputs)))
 
 
-def _raises(check: Callable[[], object]) -> bool:
+def raises(check: Callable[[], object]) -> bool:
     """A rule that crashes counts as caught."""
     try:
         check()
@@ -41,7 +41,7 @@ def pytorch_fails(example: Example) -> bool:
             return tuple(map(torch.from_numpy, example.pull_back(context.inputs, [g.numpy() for g in seeds])))
 
     inputs = [torch.tensor(x.copy(), requires_grad=True) for x in example.inputs]
-    return _raises(lambda: torch.autograd.gradcheck(Function.apply, inputs))
+    return raises(lambda: torch.autograd.gradcheck(Function.apply, inputs))
 
 
 def jax_fails(example: Example) -> bool:
@@ -57,7 +57,7 @@ def jax_fails(example: Example) -> bool:
     function.defvjp(lambda *inputs: (_results(example, inputs), inputs), backward)
     check: Any = check_grads
     with jax.enable_x64(True):
-        return _raises(lambda: check(function, tuple(example.inputs), order=1, modes=["rev"]))
+        return raises(lambda: check(function, tuple(example.inputs), order=1, modes=["rev"]))
 
 
 CHECKERS = {"tinygrad_hw": ours_blames, "PyTorch": pytorch_fails, "JAX": jax_fails}

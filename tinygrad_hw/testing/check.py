@@ -19,7 +19,7 @@ from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..drawing.labels import counted
 from .blame import is_detach, op_name, place
-from .comparison import random_like
+from .comparison import excused_by_rounding, random_like
 from .differences import EPSILON
 from .findings import GradientError, InconclusiveError, Report
 from .foreign import OtherFramework, own_subject
@@ -125,7 +125,7 @@ def check_subject(
                 f"{foreign[0].program.framework}'s. Leave them out."
             )
         judged, error = judge(run, rng)
-        notes, coarsest = [*subject.notes, *_notes(run, judged)], subject.precision
+        notes, points = [*subject.notes, *_notes(run, judged)], [judged]
         if pure:
             for _, rule in custom_rules(run.trace.ops, samples=True):
                 check_steps(Evaluation(rule), check_purity, rng)
@@ -140,24 +140,23 @@ def check_subject(
                 failure.args = (f"in derivatives of order {level}, {failure}",)
                 raise
             notes, error = notes + _notes(run, judged), max(error, higher)
-            coarsest = max(coarsest, subject.precision)
+            points.append(judged)
+        if coarse := [point for point in points if point.subject.precision > EPSILON]:
+            notes.append(_precision_note(coarse, error, rng))
     summary = (
         f"{what_matches(order)} finite differences to {error:.0e}: "
         f"{counted(elements, 'value')} in {counted(len(shapes), 'tensor')}"
     )
-    if coarsest > EPSILON:
-        notes.append(_precision_note(coarsest, error))
     notes += [f"{mode.name} agrees" for mode in modes]
     return Report(summary, shapes, elements, tuple(dict.fromkeys(notes)), order, error)
 
 
-def _precision_note(rounding: float, error: float) -> str:
-    """A slope is wrong if it is further out than its error, and the measurement may be as far off again."""
-    name = "float32" if rounding < 1e-6 else "16 bits or fewer"
-    smallest = float(f"{max(300 * error, 0.001):.1g}")
-    return (
-        f"computes in {name}, and was judged at that precision: a fault under {smallest:g}% could go unseen"
-    )
+def _precision_note(runs: Sequence[Evaluation], error: float, rng: np.random.Generator) -> str:
+    name = "float32" if max(run.subject.precision for run in runs) < 1e-6 else "16 bits or fewer"
+    # Both the rounding and a fault's effect vary severalfold from one random direction to the next.
+    share = 10 * max(error, *(excused_by_rounding(run, rng) for run in runs))
+    percent = float(f"{max(100 * share, 0.001):.1g}")
+    return f"computes in {name}, and was judged so: a fault under about {percent:g}% could go unseen"
 
 
 def what_matches(order: int) -> str:

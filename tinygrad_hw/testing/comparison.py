@@ -22,6 +22,7 @@ _SHORTEST_STEP = 1e-13
 _CLOSE = 5e-6  # A rule this close is right: it has a shortened constant, or leaves out a guard such as 1e-9.
 _DWARFED = 1e-3
 _NUDGE = 1e-3
+_MOST_MEASURED = 4  # Rounding blurs the faintest gradients most, so a few of those tell for all.
 _LARGE = 100_000  # Elements, beyond which a variable's directions are not kept.
 _FAINT = 1e-6  # Rounding coarser than this share of a variable could hide that a result depends on it.
 
@@ -198,11 +199,22 @@ def _probes(
     return {i: (probe(plain, i, np.isfinite), probe(relative, i, scales)) for i in variables}
 
 
+def _narrowed(shift: Array) -> Array:
+    """A large direction takes half the memory in float32. It is random, so rounding does it no harm."""
+    if shift.size <= _LARGE:
+        return shift
+    narrow = shift.astype(np.float32)
+    is_in_range = np.isfinite(narrow).all() and np.count_nonzero(narrow) == np.count_nonzero(shift)
+    return narrow if is_in_range else shift
+
+
 def _together(probes: Sequence[Probe]) -> Array:
     """Move several variables at once. Returns the error as a share of each one's gradient, if all agrees."""
     sizes = np.array([probe.size for probe in probes])
     factors = np.minimum(1, np.median(sizes) / sizes)  # The steepest would drown out the others.
-    direction = {p.variable: p.direction[p.variable] * f for p, f in zip(probes, factors, strict=True)}
+    direction = {
+        p.variable: _narrowed(p.direction[p.variable] * f) for p, f in zip(probes, factors, strict=True)
+    }
     joint = Probe(probes[0].run, probes[0].claim, direction)
     error = joint.measured.error if joint.measured.admits(joint.claimed) else np.inf
     return np.asarray(error / (sizes * factors))
@@ -265,6 +277,15 @@ def _negligible(probe: Probe) -> float:
     largest = max(map(norm, probe.claim.gradients), default=0.0)
     coarse = 1e4 * probe.run.subject.precision * largest if probe.run.subject.lenient else 0.0
     return max(NEGLIGIBLE * max(1.0, largest), min(coarse, _DECISIVE_IN_LOW_PRECISION * largest))
+
+
+def excused_by_rounding(run: Evaluation, rng: np.random.Generator) -> float:
+    """The largest share of a variable's gradient that is put down to low precision, and not to a fault."""
+    lenient = Evaluation(replace(run.subject, lenient=True), run.point)
+    probes = [even for even, _ in _probes(lenient, range(len(run.point)), rng, True).values()]
+    faintest = sorted((p for p in probes if p.size > _negligible(p)), key=lambda p: p.size)[:_MOST_MEASURED]
+    shares = ((p.measured.doubt + p.claim.slack(p.direction)) / p.size for p in faintest)
+    return max(filter(np.isfinite, shares), default=0.0)
 
 
 def faint_fault(run: Evaluation, rng: np.random.Generator) -> Probe | None:

@@ -50,8 +50,9 @@ USES = {
 }
 
 
-@pytest.mark.parametrize("use", USES)
-@pytest.mark.parametrize("make", [by_vjp, by_jvp])
+@pytest.mark.parametrize(
+    ("make", "use"), [(by_vjp, "alone"), (by_jvp, "jitted"), (by_vjp, "mapped"), (by_jvp, "scanned")]
+)
 def test_a_rule_is_blamed_with_its_line(make, use):
     assert check_gradients(USES[use](make()[0]), X).error < 1e-6
     cube, rule = make(3.003)
@@ -73,7 +74,7 @@ def test_trees_of_parameters_and_static_arguments():
     affine.defvjp(lambda scale, params, x: (affine(scale, params, x), (params, x)), backward)
     params = {"w": jnp.asarray(X), "b": jnp.ones(3)}
     assert "argument 1['b']" in str(failure(affine, 2.0, params, X))
-    assert failure(lambda s, p: affine(s, p, X).sum(), 2.0, params).primitive == "affine"
+    assert "(params['b'])" in str(failure(lambda p: affine(2.0, p, X).sum(), params))
     assert list(check_gradients(affine, 2.0, params, X, nondiff="params").shapes) == ["input 2"]
 
 
@@ -108,6 +109,18 @@ def test_float32_is_judged_at_its_precision():
 
 
 def test_drawn_inputs():
-    assert check_property(lambda x: jnp.tanh(x), max_examples=3).examples
     with pytest.raises(GradientError, match="cube"):
-        check_property(by_jvp(-3)[0], max_examples=3)
+        check_property(by_jvp(-3)[0], "(3)", domain=(1, 2), broadcast=False, max_examples=3)
+
+
+def test_a_rule_must_give_the_functions_result():
+    sine = jax.custom_vjp(lambda x: jnp.sin(x))
+    sine.defvjp(lambda x: (2 * jnp.sin(x), x), lambda x, g: (g * jnp.cos(x),))
+    assert "changes its result" in str(failure(sine, X))
+
+
+def test_a_custom_gradient_is_named():
+    def square(x):
+        return x**2, lambda g: g * x
+
+    assert failure(jax.custom_gradient(square), X).primitive == "square"

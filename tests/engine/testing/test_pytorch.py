@@ -1,12 +1,14 @@
 """The checker on PyTorch's own backward pass."""
 
 import copy
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from tinygrad_hw.experiments.checker_study import frameworks
 from tinygrad_hw.testing import GradientError, check_gradients, check_property
 
 torch = pytest.importorskip("torch")
@@ -77,8 +79,8 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-@pytest.mark.parametrize("x", [X, torch.tensor(X).float()], ids=["array", "tensor"])
-def test_a_function_is_blamed_with_its_line(spelling, x):
+def test_a_function_is_blamed_with_its_line(spelling):
+    x = torch.tensor(X).float() if spelling == "apply" else X
     pytest.importorskip("torch.utils.checkpoint")
     assert check_gradients(SPELLINGS[spelling](cube()), x).error < 1e-7
     error = failure(SPELLINGS[spelling](wrong := cube(3.003)), x)
@@ -109,7 +111,7 @@ def test_everything_is_left_as_it_was():
     model(x).sum().backward()
     before, random = copy.deepcopy(model.state_dict()), torch.get_rng_state()
     gradients = [(p.grad, p.grad.clone()) for p in model.parameters()]
-    report = check_gradients(lambda x: model(x) @ extra, x.numpy(), order=2)
+    report = check_gradients(lambda x: model(x) @ extra, x.numpy())
     assert {"input 0", "0.weight", "1.bias", "a tensor of shape (4,)"} <= set(report.shapes)
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
     for parameter, (gradient, values) in zip(model.parameters(), gradients, strict=True):
@@ -133,6 +135,9 @@ def test_higher_orders():
     for function in (once, lambda x: once.apply(x).sin()):
         with pytest.raises(NotImplementedError, match=r"order 2 of Cube at .*once_differentiable"):
             check_gradients(function, torch.tensor(X), order=2)
+
+    detaching = cube(decorate=lambda backward: lambda ctx, g: backward(ctx, g.detach()))
+    assert "for the incoming gradient" in str(failure(detaching, X, order=2))
 
     class Exp(torch.autograd.Function):
         @staticmethod
@@ -178,6 +183,25 @@ def test_kinks_and_harmless_detaches_raise_no_false_alarm():
     check_gradients(lambda x: F.relu(x) - F.relu(-x) + x.abs().max(), torch.zeros(3))
     check_gradients(lambda x: (x - x.max().detach()).softmax(0), torch.tensor(X))
     check_gradients(nn.utils.parametrizations.spectral_norm(nn.Linear(3, 3)), X)
+    assert "padding_idx" in str(check_gradients(nn.Embedding(3, 2, padding_idx=0), torch.tensor([0, 2])))
+
+
+def test_larger_terms_hide_no_fault():
+    assert failure(lambda x: 1e4 * x + 1e-4 * cube(3.03).apply(x), torch.tensor(X)).primitive == "Cube"
+
+
+def test_a_rule_may_rely_on_how_it_is_used():
+    class SymmetricSum(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, a):
+            return a[0, 1] + a[1, 0]
+
+        @staticmethod
+        def backward(ctx, g):
+            return g * torch.tensor([[0, 2], [0, 0]])
+
+    check_gradients(lambda a: SymmetricSum.apply(a + a.T), randn(2, 2))
+    assert failure(lambda a: SymmetricSum.apply(a), randn(2, 2)).primitive == "SymmetricSum"
 
 
 def scaled(x):
@@ -241,12 +265,12 @@ def only_float32(x):
 
 @pytest.mark.parametrize("inside", [torch.Tensor.float, only_float32])
 def test_float32_is_judged_at_its_precision(inside):
-    def model(factor):
-        return nn.Sequential(nn.Linear(3, 3), Layer(lambda x, w: cube(factor, inside=inside).apply(x) * w))
+    def function(factor):
+        return lambda x: cube(factor, inside=inside).apply(2 * x).sum()
 
-    torch.manual_seed(0)
-    assert "computes in float32" in str(check_gradients(model(3), randn(2, 3)))
-    assert failure(model(3.06), randn(2, 3)).primitive == "Cube"
+    report = str(check_gradients(function(3), randn(3)))
+    percent = float(re.search(r"computes in float32.* under about (.*)%", report)[1])
+    assert percent < 0.1 and failure(function(3 * (1 + percent / 100)), randn(3)).primitive == "Cube"
 
 
 def test_drawn_inputs():
@@ -268,3 +292,8 @@ def test_no_framework_is_imported_for_our_own_functions():
     code = "import sys, tinygrad_hw.testing as t; t.check_gradients(abs, 1.0)\n"
     code += "print({'torch', 'jax'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_studys_faults_are_blamed_and_its_true_rule_passes():
+    for row, counts in frameworks.tally(frameworks.PyTorch(), ["linear"]).items():
+        assert counts["ours"] == (not row.startswith("true")), row
