@@ -3,9 +3,12 @@
 Each stage feeds the next:
 
 - `recording`: the nodes and their names. `drawing_trace` runs a model, and notes its `calls`.
-- `outline`: ops nested in modules, or in `kernels`. `diagnosis` watches a `backward` pass over it.
+- `story`: the `units` of a training step, and derivatives without their `plumbing`. Names come from the
+  `surroundings` and the `callers`.
+- `outline`: ops nested in modules, in `kernels`, or by `grouping`, with `broadcasts` marked.
+  `diagnosis` watches a `backward` pass over it.
 - `folding`: repeats merged, where `regularity` and their `settings` allow.
-- `depiction`: what is open, as a `diagram` with `wiring`, `labels` and `annotations`.
+- `depiction`: what is open, as a `diagram` with `wiring`, `labels`, `annotations` and an `overview`.
   The labels use `notation` and `series`.
 - `dot`: the looks, with `lettering`, `text` and the `scale`, and the `course` that the graph takes.
 - `sheet`: one `layout` by Graphviz, as `geometry`, with `clearing` for its words.

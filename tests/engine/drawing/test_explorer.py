@@ -220,8 +220,10 @@ def test_the_panel_gives_shapes_settings_source_and_histograms(show):
 
 def test_colours_follow_gradients_parameters_and_time(show):
     model, x = Tower(), tg.randn(4, 8)
-    rows = [("Tower.side", "linear", "forward", 0.009), ("Tower.head", "linear", "backward", 0.00001)]
-    profile = tg.profiling.Profile([tg.profiling.Row(*row, 0, 0, None, "") for row in rows], 1)
+    rows = [(model.side, "forward", 0.009), (model.head, "backward", 0.00001)]
+    profile = tg.profiling.Profile(
+        [tg.profiling.Row("", "linear", *row, 0, 0, layer, "") for layer, *row in rows], 1
+    )
     page = show(tg.draw(model, x, depth=1, gradients=True), profile=profile)
 
     def band(name):
@@ -245,6 +247,23 @@ def test_a_real_profile_of_a_jitted_step_finds_its_modules(show):
     page = show(tg.draw(model, x), profile=profile)
     go_to(page, "0: Linear")
     assert "s forward" in page.inner_text("#panel") and "s backward" in page.inner_text("#panel")
+
+
+def test_a_training_steps_profile_goes_to_the_right_model_and_to_the_optimiser(show):
+    first, second, x = nn.Linear(4, 4), nn.Linear(4, 1), tg.ones(2, 4)
+    optimizer = tg.optim.SGD(second.parameters(), lr=0.1)
+
+    def step(x):
+        (loss := second(first(x)).sum()).backward()
+        optimizer.step()
+        return loss
+
+    rows = tg.profile(step, x).rows
+    seconds = [2.0 if row.module is second else 3.0 if row.phase == "update" else 0.0 for row in rows]
+    profile = tg.profiling.Profile([row._replace(seconds=n) for row, n in zip(rows, seconds, strict=True)], 1)
+    assert "2.00 s forward" in show(tg.draw(second, x), profile=profile).inner_text("#panel")
+    go_to(page := show(tg.draw(step, x), profile=profile), "SGD")
+    assert "3.00 s update" in page.inner_text("#panel") and page.locator("#panel figure").count() == 0
 
 
 def test_the_present_view_is_saved_as_svg(show):
@@ -375,7 +394,7 @@ def test_a_sample_sees_every_channel():
 
 
 def test_wrong_arguments_are_explained(tmp_path):
-    picture, other = tower(), tg.profile(nn.Tanh(), tg.ones(2))
+    picture, other = tower(), tg.profile(Tower(), tg.ones(2, 8))
     with pytest.raises(ValueError, match="Draw and profile the same model"):
         picture.save(tmp_path / "a.html", profile=other)
     with pytest.raises(ValueError, match=r"end 'a\.svg' in \.html"):

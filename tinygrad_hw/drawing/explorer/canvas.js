@@ -156,7 +156,8 @@ export class Canvas {
     const [x, y] = isAcross ? [width + 3, height / 2 - 4] : [width / 2 + 5, height + 11];
     const looks = { ...this.halo, "text-anchor": "start", "pointer-events": "none" };
     if (item.shapes) add(group, "text", { ...looks, x, y, fill: colors.softInk }, item.shapes);
-    const badge = add(group, "text", { ...looks, x: width - 6, y: -3, fill: colors.ink });
+    const corner = width > 100 ? { x: width, "text-anchor": "end" } : { x: width - 6 }; // Clear of the edges.
+    const badge = add(group, "text", { ...looks, ...corner, y: -3, fill: colors.ink });
     return { group, outline, stroke, badge };
   }
 

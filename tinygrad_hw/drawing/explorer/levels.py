@@ -128,11 +128,15 @@ def _rows(box: Entry, pairs: list[tuple[Entry | Port, Entry | Port]]) -> dict[Sl
         targets[source].append(target)
     rows: dict[Slot, int] = {slot: 0 for slot in targets if isinstance(slot, Port)}
     has_data = set(rows)
-    children = _in_order(box.children, sources)
+    children = _in_order(list(box.children), sources)
     for child in children:
         rows[child] = 1 + max((rows.get(source, 0) for source in sources[child]), default=0)
         if child.kind is Kind.INPUT or not has_data.isdisjoint(sources[child]):
             has_data.add(child)
+    loose = [child for child in children if not (sources[child] or targets[child] or is_tensor(child))]
+    rows.update(
+        {child: row for row, child in enumerate(loose, 1)}
+    )  # No edge orders them, so they are listed.
     rows |= dict.fromkeys((slot for slot in sources if isinstance(slot, Port)), max(rows.values()) + 1)
     for child in reversed(children):
         if targets[child] and not (child in has_data and sources[child]):

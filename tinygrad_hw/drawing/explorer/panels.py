@@ -45,7 +45,10 @@ def panel_of(entry: Entry, total: Totals, tree: Tree, values: dict[int, int]) ->
         "facts": [[name, "\n".join(map(printable, texts))] for name, texts in facts.items() if any(texts)],
         "marks": list(map(printable, entry.marks)),
         "source": [list(map(printable, line.split("\n", 1))) for line in list(lines)[:_MOST_LISTED]],
-        "reads": [[tree.numbers.get(x), printable(x.name), str(value.shape)] for x, value in tensors],
+        "reads": [
+            [tree.numbers.get(x), printable(x.name), str(value.shape) if x.results else ""]
+            for x, value in tensors
+        ],
         "unlisted": len(flows) + len(weights) - len(tensors),
         "results": [values[id(value)] for value in results[:_MOST_RESULTS]],
     }

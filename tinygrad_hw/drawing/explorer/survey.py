@@ -14,7 +14,7 @@ import numpy as np
 from ...core.collector import collector_paused
 from ...core.graph import Array, Node, Shape
 from ...nn.module import Module
-from ...profiling.sites import Site, Sites
+from ...profiling.sites import Sites
 from .. import labels, settings
 from ..course import plain_course
 from ..depiction import Depiction
@@ -23,6 +23,7 @@ from ..outline import Part, is_frozen, is_parameter
 from ..recording import kept_gradient, kept_value
 from ..samples import sample_of
 from ..style import Style
+from .timing import Account, account_of
 
 _MOST_PLACES = 3  # Among more operands, the panel gives the order.
 
@@ -59,7 +60,7 @@ class Entry:
     results: Sequence[Value] = ()
     marks: tuple[str, ...] = ()
     source: str = ""  # `net.py:12`, and on a second line the code.
-    site: Site | None = None  # Where a profile has its time.
+    account: Account | None = None  # Where a profile has its time.
     is_frozen: bool = False
     rounds: int = 0  # Of a repeat.
     like: int = 0  # The same for entries that the picture draws as one.
@@ -93,7 +94,7 @@ class Surveyor:
         self._shapes = {part: shape for shape, part in depiction.parts.items()}
         self._opened = set(depiction.opened)
         self._sites = Sites({id(module): module for module in self._outermost_modules()}.values())
-        self._origins: dict[Hashable, tuple[str, Site]] = {}
+        self._origins: dict[Hashable, tuple[str, Account | None]] = {}
         self._values: dict[Node, Value] = {}
         self._likes: dict[Part, int] = {}
         self._settings: dict[int, str] = {}  # By the module's id.
@@ -188,12 +189,15 @@ class Surveyor:
                 entry.is_open = entry.is_shown = True
             return entry
         entry.formula = labels.formula_of(part)
-        entry.settings = entry.settings or labels.arguments_of(part)
-        entry.results = [self._value(node) for node in self._outline.exports.get(part, ())]
+        if part.unit is None:
+            entry.settings = entry.settings or labels.arguments_of(part)
+            entry.results = [self._value(node) for node in self._outline.exports.get(part, ())]
+        else:  # One of its nodes stands for them all, and says nothing of the others.
+            entry.settings = ", ".join(filter(None, part.unit.details))
         origin = id(holder), part.name, part.result.source
         if origin not in self._origins:
-            self._origins[origin] = _source(part.result.source), self._sites.of(part.result, "forward")
-        entry.source, entry.site = self._origins[origin]
+            self._origins[origin] = _source(part.result.source), account_of(part, self._sites)
+        entry.source, entry.account = self._origins[origin]
         self._ops[part], self._parts[entry] = entry, part
         return entry
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 
 from ...profiling import Profile
@@ -12,6 +12,7 @@ from ..backward import size_of
 from ..diagram import Kind
 from .grouping import Tree
 from .survey import Entry, Flow, Value
+from .timing import times_of
 
 
 @dataclass
@@ -39,7 +40,8 @@ def size(tensor: Entry) -> int:
 
 def totals_of(tree: Tree, profile: Profile | None) -> dict[Entry, Totals]:
     totals = {entry: Totals() for entry in tree.entries}
-    times = {} if profile is None else _times(tree, profile)
+    accounts = {entry: entry.account for entry in tree.entries if entry.account is not None}
+    times = {} if profile is None else times_of(accounts, profile)
     for entry in tree.entries:
         if entry.children:
             continue
@@ -60,7 +62,7 @@ def totals_of(tree: Tree, profile: Profile | None) -> dict[Entry, Totals]:
                 depth = tree.shared_depth(flow.source, entry)
                 for box in tree.chains[entry][depth:]:
                     totals[box].inputs.setdefault(id(flow.value), flow)
-                for box in tree.chains[flow.source][depth:]:
+                for box in tree.chains[flow.source][depth:] if flow.source.results else ():
                     totals[box].outputs[id(flow.value)] = flow.value
     for entry in reversed(tree.entries):
         totals[entry].gradient_size = _gradient_size(entry, totals)
@@ -80,21 +82,3 @@ def _gradient_size(entry: Entry, totals: dict[Entry, Totals]) -> float | None:
         sizes = [totals[child].gradient_size for child in entry.children]
     known = [size for size in sizes if size is not None]
     return scale.most_extreme(known) if known else None
-
-
-def _times(tree: Tree, profile: Profile) -> dict[Entry, dict[str, float]]:
-    """A profile has a row for each kind of op in each module. The ops of one row share its time equally."""
-    ops = defaultdict(list)
-    for entry in tree.entries:
-        if entry.site is not None:
-            ops[entry.site.path, entry.site.op].append(entry)
-    times: dict[Entry, dict[str, float]] = defaultdict(dict)
-    for row in profile.rows:
-        for op in (sharing := ops.get((row.path, row.op), [])):
-            times[op][row.phase] = row.seconds / len(sharing)
-    if not times:
-        raise ValueError(
-            "this profile has no time for any op in the picture. Draw and profile the same model, as in "
-            "tg.draw(model, x).save('model.html', profile=tg.profile(model, x))."
-        )
-    return times
