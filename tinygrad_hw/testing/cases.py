@@ -15,6 +15,7 @@ from ..core.primitive import Primitive
 from . import strategies
 from .check import check_gradients, checking
 from .forms import input_names
+from .layers import passes_of
 from .settings import REJECTIONS, built, signature_for
 from .signatures import Signature, domains_for
 from .strategies import Call, values_inside
@@ -101,8 +102,9 @@ class Cases:
 
     def _takes_leading_axes(self, signature: Signature, domains: Sequence[Any], max_side: int) -> bool:
         """A rule for plain matrices fails loudly on a stack of them, and is then not given any."""
-        is_plain = self.trial.check is check_gradients and "backward" not in self.trial.options
-        if self.settings or any(signature.batched) or not is_plain:
+        if self.settings or any(signature.batched) or self.trial.check is not check_gradients:
+            return False
+        if "backward" in self.trial.options or passes_of(self.function)[1] is not None:
             return False
         if isinstance(self.function, Primitive) and (self.function.core or self.function.elementwise):
             return True
