@@ -5,15 +5,14 @@ from __future__ import annotations
 import html
 import math
 import re
-from collections import Counter, defaultdict
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, TypeAlias
 
 from . import lettering, scale
 from .course import Course, is_tangled, plain_course
 from .diagram import Diagram, Edge, Kind, Shape
 from .lettering import ALARM, GRADIENT_INK, INK, SOFT_INK
+from .steering import Steering
 from .text import FONTS, POINTS_PER_INCH, Block, Cell, block_size
 
 Attributes: TypeAlias = dict[str, str]
@@ -23,7 +22,6 @@ _LINE = "#6e7781"
 _LEAST_WIDTH, _LEAST_HEIGHT, _MARGIN = 0.42, 0.27, "0.08,0.04"  # Of a vertex, in inches.
 _FILLER = {"fontname": "Courier", "fontsize": "2"}
 _FILLER_WIDTH, _FILLER_HEIGHT = 1.2, 2.4  # Of one of its characters, in points.
-_SKIP_GAPS = 6  # How far a skip holds the arms of a U apart, in gaps between vertices.
 _HURRIED = {"nslimit": "2", "splines": "line"}
 
 # The hues are Okabe and Ito's, for colour-blind readers, and each kind also has an outline of its own.
@@ -105,8 +103,7 @@ def _source(
             return graphs[shape.parent.id]
         return next((graph for graph, arm in zip(arms, course.arms, strict=True) if shape in arm), top)
 
-    ends = Counter(vertex for edge in diagram.edges for vertex in edge[:2])
-    ports = {port: ends[port] for port in (*course.entries, *course.exits)}
+    ports = {*course.entries, *course.exits}
     for shape in diagram.shapes:
         common, block = {"id": shape.id, "class": shape.kind}, lettering.of_shape(shape)
         if shape.is_box:
@@ -126,76 +123,14 @@ def _source(
     for rank, vertices in ranks:
         if vertices:
             top.subgraph(graphviz.Digraph(graph_attr={"rank": rank}, body=[f"{x.id}\n" for x in vertices]))
-    spine = set(pairwise(diagram.spine()))
-    left, right = ([], []) if course.across else _flanking_edges(diagram, course)
+    steering = Steering(diagram, course)
     for name, edge in diagram.edges_by_id().items():
-        looks = {"id": name} | _edge_looks(edge) | ({"minlen": "0"} if edge in left or edge in right else {})
-        if block := lettering.of_edge(edge):
-            looks |= label(block)
-        looks |= _pull_of(edge, course, is_spine=edge[:2] in spine)
-        # Graphviz puts an edge's tail above its head, or in one row to the left of it.
-        is_turned = edge in right or (
-            edge.loops_back != (edge.source in course.returning) and edge not in left
-        )
-        tail, head = (edge.target, edge.source) if is_turned else (edge.source, edge.target)
-        looks |= {"dir": "back"} if is_turned != diagram.is_backward else {}
-        for end, vertex, sides in (("tail", tail, "se"), ("head", head, "nw")):
-            if vertex in ports:  # One edge meets it head on. A fan needs room to spread.
-                fan = ports[vertex]
-                looks |= {f"{end}port": sides[course.across]} if fan < 3 else {"minlen": str(2 + fan // 8)}
-                looks[f"arrow{end}"] = "none"
-        top.edge(tail.id, head.id, **looks)
-    for above, below in _stacked(diagram):
-        if below not in course.returning:
-            top.edge(above.id, below.id, style="invis")
+        tail, head, attributes = steering.tie(edge)
+        words = label(block) if (block := lettering.of_edge(edge)) else {}
+        top.edge(tail.id, head.id, id=name, **_edge_looks(edge), **words, **attributes)
+    for tail, head, attributes in steering.unseen_ties():
+        top.edge(tail.id, head.id, **attributes)
     return str(top.source)
-
-
-def _pull_of(edge: Edge, course: Course, is_spine: bool) -> Attributes:
-    """The skips hold the arms of a U apart. Any other edge between the arms must not pull on their rows."""
-    if level := next((level for level in course.levels if {edge.source, edge.target} <= {*level}), None):
-        return {"minlen": str(_SKIP_GAPS // (len(level) - 1) ** 2)}
-    if is_spine:  # A heavy edge is kept straight.
-        return {"weight": "8"}
-    joins_arms = edge.target in course.returning and edge.source in course.falling
-    return {"constraint": "false"} if joins_arms else {}
-
-
-def _stacked(diagram: Diagram) -> list[tuple[Shape, Shape]]:
-    """An op on weights alone would rise, and lift its box up beside the one before. These pairs stop that."""
-    fed, entries = set(), dict[Shape | None, Shape]()
-    for source, target, *_ in (edge for edge in diagram.edges if not edge.loops_back):
-        if source.kind is not Kind.PARAMETER:
-            fed.add(target)
-            if target.parent is not None and target.parent not in source.boxes():
-                entries.setdefault(target.parent, source)
-    weighted = dict.fromkeys(edge.target for edge in diagram.edges if edge.source.kind is Kind.PARAMETER)
-    return [(entries[op.parent], op) for op in weighted if op not in fed and op.parent in entries]
-
-
-def _flanking_edges(diagram: Diagram, course: Course) -> tuple[list[Edge], list[Edge]]:
-    """Edges from the weights that sit left and right of their op, so that the data runs straight down."""
-    readers = Counter(edge.source for edge in diagram.edges)
-    weights: dict[Shape, list[Edge]] = defaultdict(list)
-    for edge in diagram.edges:
-        is_private = readers[edge.source] == 1 and edge.source.parent is edge.target.parent
-        if edge.source.kind is Kind.PARAMETER and is_private and not lettering.of_edge(edge):
-            weights[edge.target].append(edge)
-    # Edges within a row arch over whatever gets between their ends.
-    for vertex in (vertex for level in course.levels for vertex in level):
-        weights.pop(vertex, None)
-    rows, crowded = diagram.rows(), {shape.parent for shape in diagram.shapes if shape.is_box}
-    places = {op: {(op.parent, rows[op])} for op in weights}
-    for edge in diagram.edges:
-        if edge.source in places:  # The layout draws an op down to just above its reader.
-            places[edge.source].add((edge.source.parent, rows[edge.target] - 1))
-    sharing = Counter(place for its_places in places.values() for place in its_places)
-    pairs = [
-        edges
-        for op, edges in weights.items()
-        if len(edges) <= (1 if op.parent in crowded else 2) and all(sharing[x] == 1 for x in places[op])
-    ]
-    return [edges[0] for edges in pairs], [edge for edges in pairs for edge in edges[1:]]
 
 
 def _vertex_looks(shape: Shape, has_scale: bool) -> Attributes:
