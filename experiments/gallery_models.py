@@ -146,7 +146,7 @@ MODELS = [
             generator_adam.zero_grad()
             generator_loss.backward()
             generator_adam.step()
-            return {"critic_loss": critic_loss, "generator_loss": generator_loss}
+            return critic_loss, generator_loss
 
 
         tg.draw(gan_step, tg.randn(32, 2), tg.randn(32, 8)).save("gan.svg")

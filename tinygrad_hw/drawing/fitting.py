@@ -24,7 +24,7 @@ _PAGE = 539, 785  # A4 within margins of 1 cm, in points.
 _READABLE = 0.75  # The scale at which the smallest text has 7.5 points.
 # How much larger a layout's text must be than that of a straight one, for it to be chosen.
 _BENT, _TURNED, _WRAPPED, _AGAINST = 0.6, 1.05, 1.04, 1.2
-_DAMAGE = 0.12  # And how much more, for each unit that its cuts cost.
+_DAMAGE = 0.07  # And how much more, for each unit that its cuts cost.
 
 
 def fitted_sheet(diagram: Diagram) -> Sheet:

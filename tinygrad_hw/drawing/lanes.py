@@ -19,7 +19,7 @@ _CAPTION = 30  # And what an open box adds.
 _MOST_OPERANDS = 4  # Of a vertex that is not where a fan ends.
 _SLACK = 1.35  # How much longer than planned a lane may grow, to end at a better place.
 # What it costs to cut something, as a share of a lane's length.
-_EDGE_COST, _BOX_COST, _REPEAT_COST = 0.16, 0.08, 0.3
+_EDGE_COST, _BOX_COST, _REPEAT_COST = 0.16, 0.2, 0.3
 
 
 class Cutter:

@@ -51,10 +51,10 @@ class Steering:
 
     def unseen_ties(self) -> list[Tie]:
         pairs = [pair for pair in _stacked(self.diagram) if pair[1] not in self.course.returning]
-        return [Tie(above, below, {"style": "invis"}) for above, below in pairs]
+        return [Tie(above, below, {"style": "invis", "weight": self.weights[1]}) for above, below in pairs]
 
     def _pull(self, edge: Edge) -> dict[str, str]:
-        """The skips hold the arms of a U apart. Any other edge between the arms must not pull on their rows."""
+        """The skips hold the arms of a U apart. Other edges between them must not pull on their rows."""
         course = self.course
         if level := next((level for level in course.levels if {edge.source, edge.target} <= {*level}), None):
             return {"minlen": str(_SKIP_GAPS // (len(level) - 1) ** 2)}
