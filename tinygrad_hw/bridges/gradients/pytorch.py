@@ -41,7 +41,7 @@ def load(call: Call) -> Program:
         function = type(function)
     if isinstance(function, type) and issubclass(function, torch.nn.Module):
         raise TypeError(f"pass a module, such as {function.__name__}(...), and not its class")
-    if isinstance(function, type) and issubclass(function, torch.autograd.Function):
+    if isinstance(function, type(torch.autograd.Function)):
         function = function.apply
     is_apply = getattr(function, "__func__", None) is APPLY
     rule = _rule_of(function.__self__) if is_apply else None
@@ -97,7 +97,7 @@ def _array(tensor: Any) -> Array:
 
 def _tensor(value: Array, dtype: Any) -> Any:
     """It shares the array's memory if it can, so that a rule which writes to its gradient is found out."""
-    return torch.from_numpy(np.require(value, requirements="CW")).to(dtype)
+    return torch.from_numpy(np.require(value, requirements=["C", "W"])).to(dtype)
 
 
 class TorchProgram(Program):
