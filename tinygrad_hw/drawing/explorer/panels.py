@@ -28,7 +28,7 @@ def panel_of(entry: Entry, total: Totals, tree: Tree, values: dict[int, int]) ->
     counts = labels.parameter_count(total.parameters, total.frozen)
     facts = {
         "op": [entry.formula if entry.module_type else ""],
-        "settings": [entry.settings],
+        "settings": [entry.settings if entry.settings != entry.formula else ""],
         "parameters": [re.sub(" parameters?", "", text) for text in counts],
         "ops": [f"{n:,} {op}" for op, n in total.ops.most_common(_MOST_LISTED) if entry.children],
         "time": [f"{written_time(time)} {phase}" for phase, time in sorted(total.seconds.items())[::-1]],

@@ -6,6 +6,8 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ...profiling import Profile
 from .. import scale
 from ..backward import size_of
@@ -76,9 +78,9 @@ def gradient_size(value: Value) -> float | None:
 
 
 def _gradient_size(entry: Entry, totals: dict[Entry, Totals]) -> float | None:
-    """That of what it gives. A repeat or a stretch takes that of its worst part."""
-    sizes = [gradient_size(value) for value in totals[entry].outputs.values()]
-    if entry.children and (entry.kind is not Kind.MODULE or all(size is None for size in sizes)):
-        sizes = [totals[child].gradient_size for child in entry.children]
-    known = [size for size in sizes if size is not None]
-    return scale.most_extreme(known) if known else None
+    """The largest among what it gives. A repeat or a stretch takes that of its worst part."""
+    sizes = [size for value in totals[entry].outputs.values() if (size := gradient_size(value)) is not None]
+    if sizes and entry.kind not in (Kind.REPEAT, Kind.OMITTED):
+        return float(np.max(sizes))  # Unlike `max`, it never passes over NaN.
+    sizes = [size for child in entry.children if (size := totals[child].gradient_size) is not None]
+    return scale.most_extreme(sizes) if sizes else None
