@@ -1,39 +1,26 @@
 """Our function for each ATen op. It takes the op's arguments by position, in the order of its schema.
 
 A key is an op's name, or `name.overload`. Devices, layouts and `dtype` are left out of the arguments, and an
-op that works in place uses the entry of the one that does not. Layers stay whole, to keep their fast forms.
+op that works in place uses the entry of the one that does not. `layers.py` has the entries for layers.
 """
 
 from __future__ import annotations
 
-import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from ... import nn
 from ... import ops as _ops
 from ...core.effects import check
 from ...core.tensor import Tensor
-from ...nn import functional as _functional
+from .layers import LAYERS, same, scaled
 
 ops: Any = _ops  # The arguments come from a graph, so no type checker can follow them.
-F: Any = _functional
-_REDUCTIONS = ("none", "mean", "sum")
 _END = 2**62  # A slice to the end stops at the largest integer.
 
 
-def _same(owner: Any, names: str) -> dict[str, Callable[..., Any]]:
-    """Ops whose arguments are those of our function of the same name."""
-    return {name: getattr(owner, name.partition(".")[0]) for name in names.split()}
-
-
 def _methods(names: str) -> dict[str, Callable[..., Any]]:
-    return _same(Tensor, names)
-
-
-def _scaled(x: Any, alpha: Any) -> Any:
-    return x if alpha == 1 else x * alpha
+    return same(Tensor, names)
 
 
 def _axes(dim: Any) -> Any:
@@ -89,62 +76,6 @@ def _to(x: Any, copy: bool = False, *, dtype: Any) -> Any:
     return x.astype(dtype) if copy or x.dtype != dtype else x
 
 
-def _convolution(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The settings come as lists, in which one number may stand for every axis."""
-    return lambda *args: function(
-        *[(x[0] if len(x) == 1 else tuple(x) or None) if type(x) is list else x for x in args]
-    )
-
-
-def _resize(mode: str, antialias: bool = False) -> Callable[..., Any]:
-    def resize(x: Any, size: Any, *settings: Any) -> Any:
-        *corners, scales = settings
-        size, scales = size and tuple(size), scales and tuple(scales)
-        return F.interpolate(x, size, scales, mode, *corners, antialias=antialias)
-
-    return resize
-
-
-def _weight_norm(v: Any, g: Any, dim: int) -> Any:
-    others = tuple(axis for axis in range(v.ndim) if axis != dim)
-    return v * (g / ops.sqrt(ops.sum(v * v, axis=others, keepdims=True)))
-
-
-def _loss(function: Callable[..., Any], names: str) -> Callable[..., Any]:
-    def loss(x: Any, target: Any, *values: Any) -> Any:
-        settings = dict(zip(names.split(), values, strict=True))
-        return function(x, target, **settings | {"reduction": _REDUCTIONS[settings["reduction"]]})
-
-    return loss
-
-
-def _recurrent(kind: Any, **options: Any) -> Callable[..., Any]:
-    """Our layer, around the given weights. PyTorch's decomposition would unroll the loop over time."""
-
-    def run(x: Any, start: Any, weights: list[Any], has_bias: bool, *settings: Any) -> tuple[Any, ...]:
-        layer = kind.__new__(kind)  # Its `__init__` would draw weights.
-        names = ("num_layers", "dropout", "training", "bidirectional", "batch_first")
-        vars(layer).update(zip(names, settings, strict=True), **options)
-        states = start if isinstance(start, list) else [start]
-        layer.input_size, layer.hidden_size = weights[0].shape[1], states[-1].shape[-1]
-        layer.proj_size = states[0].shape[-1] if states[0].shape[-1] != layer.hidden_size else 0
-        held = {
-            "weight_ih": True,
-            "weight_hh": True,
-            "bias_ih": has_bias,
-            "bias_hh": has_bias,
-            "weight_hr": layer.proj_size,
-        }
-        supply = iter(weights)
-        for depth in range(layer.num_layers):
-            for suffix, name in itertools.product(layer._suffixes(depth), held):
-                setattr(layer, name + suffix, next(supply) if held[name] else None)
-        output, final = layer.forward(x, start)
-        return output, *(final if isinstance(start, list) else [final])
-
-    return run
-
-
 def _assert(condition: Any, message: str = "an assertion of the model has failed") -> None:
     if isinstance(condition, Tensor):
         check(condition.astype(bool), message)
@@ -154,17 +85,14 @@ def _assert(condition: Any, message: str = "an assertion of the model has failed
 
 # The operands of these are cast to their common dtype.
 PROMOTING: dict[str, Callable[..., Any]] = {
-    **_same(ops, "abs acos acosh asin asinh atan atan2 atanh ceil cos cosh erf erfc erfinv exp exp2 expm1"),
-    **_same(
-        ops, "floor log log10 log1p log2 neg reciprocal rsqrt sigmoid sign sin sinh sqrt square tan tanh"
-    ),
-    **_same(ops, "trunc relu maximum minimum remainder fmod floor_divide pow lerp lgamma digamma logaddexp"),
-    **_same(ops, "eq ne lt le gt ge bitwise_and bitwise_or bitwise_xor bitwise_not xlogy hypot"),
-    **_same(ops, "clamp clip clamp_min clamp_max where.self where.ScalarSelf where.ScalarOther"),
-    "pow.Scalar": ops.pow,
-    "add": lambda x, y, alpha: x + _scaled(y, alpha),
-    "sub": lambda x, y, alpha: x - _scaled(y, alpha),
-    "rsub": lambda x, y, alpha: y - _scaled(x, alpha),
+    **same(ops, "acos acosh asin asinh atan atan2 atanh ceil cos cosh erf erfc erfinv exp exp2 expm1"),
+    **same(ops, "floor log log10 log1p log2 neg reciprocal rsqrt sigmoid sign sin sinh sqrt square tan tanh"),
+    **same(ops, "trunc relu maximum minimum remainder fmod floor_divide pow lerp lgamma digamma logaddexp"),
+    **same(ops, "eq ne lt le gt ge bitwise_and bitwise_or bitwise_xor bitwise_not xlogy hypot"),
+    **same(ops, "clamp clip clamp_min clamp_max where.self where.ScalarSelf where.ScalarOther"),
+    "add": lambda x, y, alpha: x + scaled(y, alpha),
+    "sub": lambda x, y, alpha: x - scaled(y, alpha),
+    "rsub": lambda x, y, alpha: y - scaled(x, alpha),
     "mul": operator.mul,
     "div": operator.truediv,
     "div.Tensor_mode": lambda x, y, mode: ops.div(x, y, rounding_mode=mode),
@@ -176,13 +104,12 @@ PROMOTING: dict[str, Callable[..., Any]] = {
     "__or__": operator.or_,
     "__xor__": operator.xor,
 }
-del PROMOTING["abs"]  # That of a complex number is real.
 
 # These are told the dtype of their result.
 CREATORS: dict[str, Callable[..., Any]] = {
-    **_same(ops, "zeros ones full arange arange.start arange.start_step linspace eye eye.m rand randn"),
-    **_same(ops, "zeros_like ones_like full_like rand_like randn_like scalar_tensor randperm"),
-    **dict.fromkeys(["empty.memory_format"], ops.zeros),
+    **same(ops, "zeros ones full arange arange.start arange.start_step linspace eye eye.m rand randn"),
+    **same(ops, "zeros_like ones_like full_like rand_like randn_like scalar_tensor randperm"),
+    "empty.memory_format": ops.zeros,
     **dict.fromkeys(["to.dtype", "to.device", "to.dtype_layout"], _to),
     "_to_copy": lambda x, dtype: x.astype(dtype),
     "type_as": lambda x, other, dtype: _to(x, dtype=dtype),
@@ -225,7 +152,7 @@ _SHAPES: dict[str, Callable[..., Any]] = {
     "index": lambda x, indices: x[_index(indices)],
     "_unsafe_index": lambda x, indices: x[_index(indices)],
     "index_put": _index_put,
-    "index_add": lambda x, dim, index, source, alpha: x.index_add(dim, index, _scaled(source, alpha)),
+    "index_add": lambda x, dim, index, source, alpha: x.index_add(dim, index, scaled(source, alpha)),
     "index_copy": ops.index_copy,
     "scatter_reduce.two": lambda x, dim, index, source, how, own: x.scatter_reduce(
         dim, index, source, how, include_self=own
@@ -234,15 +161,13 @@ _SHAPES: dict[str, Callable[..., Any]] = {
     "copy_": Tensor.copy_,
     "fill": lambda x, value: ops.zeros_like(x).fill_(value),
     "zero": ops.zeros_like,
-    "pad": F.pad,
-    "constant_pad_nd": lambda x, pad, value: F.pad(x, pad, value=value),
 }
 
 _MATHEMATICS: dict[str, Callable[..., Any]] = {
-    **_same(
+    **same(
         ops, "abs matmul mm bmm mv dot outer isnan isinf isfinite polar complex view_as_real view_as_complex"
     ),
-    **_same(ops, "logical_and logical_or logical_not logical_xor real imag angle"),
+    **same(ops, "logical_and logical_or logical_not logical_xor real imag angle"),
     **dict.fromkeys(["sum", "sum.dim_IntList"], _reduction(ops.sum)),
     **dict.fromkeys(["mean", "mean.dim"], _reduction(ops.mean)),
     **dict.fromkeys(["prod", "prod.dim_int"], _reduction(ops.prod)),
@@ -283,69 +208,6 @@ _MATHEMATICS: dict[str, Callable[..., Any]] = {
     "multinomial": ops.multinomial,
 }
 
-_WINDOWED = "conv{}d conv{}d.padding avg_pool{}d max_pool{}d".replace("{}", "{0}")
-_LAYERS: dict[str, Callable[..., Any]] = {
-    **_same(
-        F, "linear bilinear layer_norm group_norm rms_norm dropout alpha_dropout scaled_dot_product_attention"
-    ),
-    **_same(F, "gelu silu mish relu6 hardtanh hardswish hardsigmoid leaky_relu selu celu prelu softplus glu"),
-    **_same(
-        F, "softmax.int log_softmax.int pixel_shuffle pixel_unshuffle one_hot threshold cosine_similarity"
-    ),
-    **_same(F, "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d"),
-    **{
-        name: _convolution(function)
-        for n in "123"
-        for name, function in _same(F, _WINDOWED.format(n)).items()
-    },
-    "conv_transpose1d": _convolution(F.conv_transpose1d),
-    "conv_transpose2d.input": _convolution(F.conv_transpose2d),
-    "conv_transpose3d.input": _convolution(F.conv_transpose3d),
-    "im2col": _convolution(F.unfold),
-    "col2im": _convolution(F.fold),
-    **{
-        f"adaptive_max_pool{n}d": lambda x, size, n=n: getattr(F, f"adaptive_max_pool{n}d")(x, size, True)
-        for n in "123"
-    },
-    **{f"upsample_nearest{n}d.vec": _resize("nearest") for n in "123"},
-    "upsample_linear1d.vec": _resize("linear"),
-    "upsample_bilinear2d.vec": _resize("bilinear"),
-    "upsample_bicubic2d.vec": _resize("bicubic"),
-    "upsample_trilinear3d.vec": _resize("trilinear"),
-    "_upsample_bilinear2d_aa.vec": _resize("bilinear", antialias=True),
-    "_upsample_bicubic2d_aa.vec": _resize("bicubic", antialias=True),
-    "grid_sampler": lambda x, grid, mode, padding, corners: F.grid_sample(
-        x, grid, ("bilinear", "nearest", "bicubic")[mode], ("zeros", "border", "reflection")[padding], corners
-    ),
-    "_softmax": lambda x, dim, half_to_float: F.softmax(x, dim),
-    "_log_softmax": lambda x, dim, half_to_float: F.log_softmax(x, dim),
-    "_weight_norm": _weight_norm,
-    "log_sigmoid": F.logsigmoid,
-    "elu": lambda x, alpha, scale, inner: _scaled(F.elu(_scaled(x, inner), alpha), scale),
-    "embedding": lambda weight, x, padding, by_frequency, sparse: F.embedding(
-        x, weight, None if padding < 0 else padding, scale_grad_by_freq=by_frequency
-    ),
-    "batch_norm": lambda x, weight, bias, mean, var, *rest: F.batch_norm(x, mean, var, weight, bias, *rest),
-    "instance_norm": lambda x, weight, bias, mean, var, *rest: F.instance_norm(
-        x, mean, var, weight, bias, *rest
-    ),
-    "cross_entropy_loss": _loss(F.cross_entropy, "weight reduction ignore_index label_smoothing"),
-    "nll_loss_nd": _loss(F.nll_loss, "weight reduction ignore_index"),
-    "binary_cross_entropy": _loss(F.binary_cross_entropy, "weight reduction"),
-    "binary_cross_entropy_with_logits": _loss(
-        F.binary_cross_entropy_with_logits, "weight pos_weight reduction"
-    ),
-    "mse_loss": _loss(F.mse_loss, "reduction"),
-    "l1_loss": _loss(F.l1_loss, "reduction"),
-    "smooth_l1_loss": _loss(F.smooth_l1_loss, "reduction beta"),
-    "huber_loss": _loss(F.huber_loss, "reduction delta"),
-    "kl_div": _loss(F.kl_div, "reduction log_target"),
-    "lstm.input": _recurrent(nn.LSTM),
-    "gru.input": _recurrent(nn.GRU),
-    "rnn_tanh.input": _recurrent(nn.RNN, nonlinearity="tanh"),
-    "rnn_relu.input": _recurrent(nn.RNN, nonlinearity="relu"),
-}
-
 _BOOKKEEPING: dict[str, Callable[..., Any]] = {
     "sym_size.int": lambda x, dim: x.shape[dim],
     "sym_numel": Tensor.numel,
@@ -354,4 +216,4 @@ _BOOKKEEPING: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["_assert_tensor_metadata", "sym_constrain_range_for_size"], lambda *args: None),
 }
 
-TABLE = {**PROMOTING, **CREATORS, **_SHAPES, **_MATHEMATICS, **_LAYERS, **_BOOKKEEPING}
+TABLE = {**PROMOTING, **CREATORS, **_SHAPES, **_MATHEMATICS, **LAYERS, **_BOOKKEEPING}
