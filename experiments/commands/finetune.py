@@ -26,7 +26,7 @@ ENLARGEMENT = 4  # From 8 x 8 pixels to 32 x 32.
 def finetune(
     source: Annotated[
         str, typer.Option("--model", help="An image classifier on huggingface.co, or a folder with one.")
-    ] = "microsoft/resnet-50",
+    ] = "microsoft/resnet-18",
     epochs: Epochs = 2,
     seed: Seed = 0,
     eager: Eager = False,

@@ -77,6 +77,16 @@ def test_shakespeare_reaches_a_loss_under_1_9(needs, command):
     assert figure(command("shakespeare"), "Validation loss") < 1.9
 
 
+def test_finetuning_trains_an_imported_model_as_pytorch_does(command, monkeypatch):
+    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    torch.manual_seed(0)
+    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], layer_type="basic")
+    transformers.ResNetForImageClassification(config).save_pretrained("small")
+    printed = command("finetune --model small --epochs 1 --eager")
+    assert figure(printed, "tinygrad_hw") == pytest.approx(figure(printed, "PyTorch:"), abs=1)
+
+
 @in_full
 def test_distilgpt2_matches_transformers(command):
     pytest.importorskip("transformers")
@@ -89,6 +99,7 @@ def test_distilgpt2_matches_transformers(command):
         ("mnist --epochs 0", "--epochs"),
         ("shakespeare --temperature 0", "--temperature"),
         ("shakespeare --prompt ROMEO?", "no '?'"),
+        ("finetune", "pip install torch transformers"),
         ("gpt2 --length -1", "--length"),
         ("gpt2", "pip install torch transformers"),
     ],

@@ -43,13 +43,14 @@ def translation(node: Node, args: Any, kwargs: Any) -> tuple[Any, ...] | None:
         return None
     examples = _by_name(op, *torch.fx.node.map_arg((node.args, node.kwargs), lambda x: x.meta.get("val")))
     arguments = {name: x for name, x in _by_name(op, args, kwargs).items() if name not in _IGNORED}
-    function, result = TABLE[key], node.meta.get("val")
+    function = TABLE[key]
+    result: Any = node.meta.get("val")
     if key in CREATORS:
         function = functools.partial(function, dtype=numpy_dtype(result.dtype))
     casts = _casts(key, examples, result)
     if casts:
         function = _on_cast(function, [casts.get(name) for name in arguments])
-    if is_in_place:
+    if is_in_place and torch.Tag.inplace_view not in op.tags:  # After `x.t_()`, the graph uses the result.
         function = _in_place(function)
     elif isinstance(result, torch.Tensor):
         function = _giving(function, numpy_dtype(result.dtype))

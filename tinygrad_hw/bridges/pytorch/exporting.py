@@ -7,27 +7,18 @@ from typing import Any
 
 import torch
 
-from ...core.graph import Shape
 from .errors import TorchImportError
 from .marks import SYMBOLS, Marks
 from .program import Program
 from .refusals import Attributes, explained, refuse_memory, without_pythons_randomness
-from .sizes import Sizes
 from .structure import Structure, flatten, unflatten
 from .translation import translate
 
 
 def export(
-    model: torch.nn.Module, arguments: Structure, inputs: list[torch.Tensor], earlier: list[list[Shape]]
-) -> tuple[Sizes, Program]:
-    """The program for a call, and the sizes that it serves.
-
-    An axis whose size differs from that in an `earlier` export is left free, as far as the model allows.
-    """
-    free = [
-        {axis for shapes in earlier for axis, size in enumerate(x.shape) if shapes[i][axis] != size > 1}
-        for i, x in enumerate(inputs)
-    ]
+    model: torch.nn.Module, arguments: Structure, inputs: list[torch.Tensor], free: list[set[int]]
+) -> tuple[Program, torch.export.ExportedProgram]:
+    """The program for a call. The `free` axes of each input may have any size, as far as the model allows."""
     with explained(model), torch.random.fork_rng(devices=[]):
         if any(free):
             with contextlib.suppress(Exception):  # Code that fails on symbolic sizes may still take numbers.
@@ -80,7 +71,7 @@ class _Export:
                 )
         return leaves
 
-    def translated(self) -> tuple[Sizes, Program]:
+    def translated(self) -> tuple[Program, torch.export.ExportedProgram]:
         if self._assigned:
             with Attributes(self._model) as attributes:
                 attributes.assign(self._assigned)
@@ -89,7 +80,7 @@ class _Export:
             refuse_memory(self._assigned, following._assigned, is_same)
         with self._marks.active():
             program = translate(self._exported, self._marks.entries, self._returned)
-        return Sizes(self._exported, [tuple(x.shape) for x in self._inputs]), program
+        return program, self._exported
 
 
 class _Caller(torch.nn.Module):

@@ -29,7 +29,7 @@ def calling_pytorch(name: str, function: Function) -> Callable[..., tuple[Tensor
     """Our op for a function of PyTorch's tensors, which gives a list of them."""
     op = _primitive(name, function)
     # Backward calls the function again. With the seed, it draws the same random numbers.
-    return lambda *tensors: op(ops.randint(0, 2**31, ()), *tensors)  # type: ignore[return-value]
+    return lambda *tensors: op(ops.randint(0, 2**31, ()), *tensors)
 
 
 def _primitive(name: str, function: Function) -> Primitive:
@@ -55,7 +55,7 @@ def _backward(function: Function, count: int) -> Function:
     def backward(*tensors: torch.Tensor) -> list[torch.Tensor]:
         is_differentiated = any(x.requires_grad for x in tensors)
         operands = [x.requires_grad_(x.is_floating_point() or x.is_complex()) for x in tensors[:count]]
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             results = function(*[x.clone() for x in operands])  # It may write to them.
         pairs = [(y, g) for y, g in zip(results, tensors[count:], strict=True) if y.requires_grad]
         found: dict[torch.Tensor, Any] = {}

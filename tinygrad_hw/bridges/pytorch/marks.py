@@ -59,8 +59,8 @@ class Apply(NamedTuple):
 Mark: TypeAlias = Enter | Leave | Hook | Assign | Apply
 
 _exporting = threading.local()
-_library = torch.library.Library("tinygrad_hw", "FRAGMENT")  # type: ignore[no-untyped-call]
-_library.define("mark(int index, Tensor[] tensors) -> Tensor[]")  # type: ignore[no-untyped-call]
+_library = torch.library.Library("tinygrad_hw", "FRAGMENT")
+_library.define("mark(int index, Tensor[] tensors) -> Tensor[]")
 
 
 def _results(index: int, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
@@ -68,7 +68,7 @@ def _results(index: int, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
     return [torch.empty(shape, dtype=dtype) for shape, dtype in getattr(mark, "results", ())]
 
 
-_library.impl("mark", _results, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+_library.impl("mark", _results, "CompositeExplicitAutograd")
 torch.library.register_fake("tinygrad_hw::mark", _results, lib=_library)
 MARK = torch.ops.tinygrad_hw.mark.default
 torch.fx.node.has_side_effect(MARK)
@@ -78,7 +78,7 @@ class Marks(TorchFunctionMode):
     """The marks of one export."""
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.entries: list[Mark] = []
         self._latest_draw: torch.Tensor | None = None
 
@@ -95,7 +95,7 @@ class Marks(TorchFunctionMode):
                 if path:
                     stack.enter_context(self._marking_calls(path, module))
             # Programs keep `Function.apply` under names of their own. It calls this base class's.
-            _SingleLevelFunction.apply = classmethod(_apply)  # type: ignore[attr-defined]
+            _SingleLevelFunction.apply = classmethod(_apply)
             stack.callback(delattr, _SingleLevelFunction, "apply")
             # This looks at a mask's values, only to choose a faster way to the same result.
             stack.enter_context(patch.object(transformer, "_detect_is_causal_mask", _is_declared_causal))
@@ -141,14 +141,14 @@ class Marks(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if torch.compiler.is_dynamo_compiling():  # Inside `torch.cond`.
             return function(*args, **kwargs or {})
-        if function == torch.Tensor.data.__set__:  # type: ignore[attr-defined]
+        if function == torch.Tensor.data.__set__:
             if args[0].shape != args[1].shape or args[0].dtype != args[1].dtype:
                 raise TorchImportError(
                     "the model sets .data to another shape or dtype. Make a new tensor there."
                 )
             self.add(Assign(), list(args))
             return None
-        if function == torch.Tensor.data.__get__:  # type: ignore[attr-defined]
+        if function == torch.Tensor.data.__get__:
             return args[0].detach()
         if function is torch.Tensor.register_hook:
             self.add(Hook(args[1]), [args[0]])
@@ -170,7 +170,7 @@ def _is_declared_causal(mask: Any, is_causal: bool | None = None, size: Any = No
 
 def _apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Takes the place of `Function.apply` during an export."""
-    apply = super(_SingleLevelFunction, function).apply  # type: ignore[misc]
+    apply = super(_SingleLevelFunction, function).apply
     marks = getattr(_exporting, "marks", None)
     # PyTorch wraps custom ops and `torch.cond` in functions of its own. The graph keeps those whole.
     is_wrapper = function.__name__.startswith("GeneratedBackwardFor_") or function.__module__.startswith(

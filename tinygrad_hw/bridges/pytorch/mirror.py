@@ -20,7 +20,7 @@ from .values import aside, blank, numpy_dtype, to_tensor
 
 def mirrored(model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Imported:
     """Our module for a model. Any example call is exported now, so that its faults show at once."""
-    ours = aside(lambda: _mirror(model, _without_weights(model), {}))
+    ours: Imported = aside(lambda: _mirror(model, _without_weights(model), {}))
     if args or kwargs:
         ours._original.prepare(ours._contents(), args, kwargs)
     return ours
@@ -29,8 +29,10 @@ def mirrored(model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, An
 def _without_weights(model: torch.nn.Module) -> torch.nn.Module:
     """A private copy of the model's code and settings, from which graphs are exported."""
     memo: dict[int, Any] = {}
+    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
+        raise TorchImportError("PyTorch cannot export TorchScript. Import the module that it was made from.")
     for tensor in (*model.parameters(), *model.buffers()):
-        if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):
+        if torch.nn.parameter.is_lazy(tensor):
             raise TorchImportError("a lazy layer has no weights yet. Call the model once in PyTorch first.")
         stand_in = blank(tensor.shape, numpy_dtype(tensor.dtype))
         is_parameter = isinstance(tensor, torch.nn.Parameter)

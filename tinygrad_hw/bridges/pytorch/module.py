@@ -100,10 +100,10 @@ class ImportedDict(ImportedList):
 
 
 @functools.cache
-def _class_named(name: str, base: type[Imported]) -> type[Imported]:
+def _class_named(name: str, base: type) -> type[Imported]:
     return type(name, (base,), {"__module__": __name__})
 
 
-def new_module(name: str, base: type[Imported]) -> Imported:
+def new_module(name: str, base: type) -> Imported:
     """An empty module, whose class has this name."""
     return _class_named(name, base)()

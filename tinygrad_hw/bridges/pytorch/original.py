@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from ...core.graph import Shape
+from ...core.internals import value_of
 from ...core.tensor import Tensor
 from ...ops import asarray
 from .errors import changed
@@ -118,7 +119,7 @@ class Original:
         inputs = [to_tensor(x) if issubclass(type(x), torch.Tensor) else asarray(x) for x in leaves]
         states, replaced = self._survey(contents)
         signature = Signature(structure, tuple((x.ndim, x.dtype) for x in inputs), states)
-        program = self._program(signature, [x.shape for x in inputs])
+        program = self._program(signature, inputs)
         return functools.partial(program.run, contents, replaced, inputs)
 
     def _survey(self, contents: dict[str, Any]) -> tuple[tuple[Any, ...], set[str]]:
@@ -141,23 +142,36 @@ class Original:
             states.append(part._state(ours) if is_alike or path not in replaced else part._imported_state)
         return tuple(states), replaced
 
-    def _program(self, signature: Signature, shapes: Sequence[Shape]) -> Program:
-        known = self._programs.get(signature, [])
+    def _program(self, signature: Signature, inputs: list[Tensor]) -> Program:
+        shapes, known = [x.shape for x in inputs], self._programs.get(signature, [])
+        exact = [value_of(x).shape for x in inputs]
+        # `jit` and the ONNX writer give symbolic sizes where they need one graph for many.
+        free = [
+            {axis for axis, size in enumerate(shape) if type(size) is not int and numbers[axis] > 1}
+            for shape, numbers in zip(shapes, exact, strict=True)
+        ]
         for sizes, program in known:
-            if sizes.admit(shapes):
+            if all(map(set.issubset, free, sizes.free)) and sizes.admit(exact):
+                sizes.admit(shapes)  # Symbolic sizes note what the graph assumes of them.
                 return program
-        exact = [tuple(map(int, shape)) for shape in shapes]
-        sizes, program = aside(lambda: self._export(signature, exact, [sizes.example for sizes, _ in known]))
-        self._programs[signature] = [*known, (sizes, program)]
+        for sizes, _ in known:
+            for axes, shape, earlier in zip(free, exact, sizes.example, strict=True):
+                axes.update(axis for axis, size in enumerate(shape) if size > 1 and size != earlier[axis])
+        sizes, program = aside(lambda: self._export(signature, exact, free))
+        sizes.admit(shapes)
+        self._programs[signature] = [(sizes, program), *known]
         if len(self._programs) > _KEPT_SIGNATURES:
             del self._programs[next(iter(self._programs))]
         announce(type(self._module).__name__, program.fallbacks - self._announced)
         self._announced |= program.fallbacks
         return program
 
-    def _export(self, signature: Signature, shapes: list[Shape], earlier: list[Any]) -> tuple[Sizes, Program]:
+    def _export(
+        self, signature: Signature, shapes: list[Shape], free: list[set[int]]
+    ) -> tuple[Sizes, Program]:
         inputs = [blank(shape, dtype) for shape, (_, dtype) in zip(shapes, signature.inputs, strict=True)]
         with _lock:
             for (_, part), state in zip(self._tree, signature.states, strict=True):
                 part._adopt(state)
-            return export(self._module, signature.arguments, inputs, earlier)
+            program, exported = export(self._module, signature.arguments, inputs, free)
+            return Sizes(exported, shapes, free), program

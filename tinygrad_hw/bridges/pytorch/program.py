@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +13,8 @@ from ...core.tensor import Tensor
 from ...core.user_hooks import hooks_of
 from .errors import changed
 from .structure import Structure, flatten, unflatten
+
+_ONE_ARGUMENT = flatten(((0,), {}), int)[1]
 
 
 class Slot(int):
@@ -29,7 +31,10 @@ class Run(NamedTuple):
     def read(self, argument: Any) -> Any:
         if type(argument) is Slot:
             return self.values[argument]
-        return [self.read(item) for item in argument] if type(argument) is list else argument
+        if type(argument) is not list:
+            return argument
+        values = self.values
+        return [values[x] if type(x) is Slot else self.read(x) if type(x) is list else x for x in argument]
 
 
 @dataclass
@@ -74,10 +79,15 @@ class Crossing(NamedTuple):
     shapes: list[tuple[int | None, ...] | None]  # What later ops rely on. None is anything.
 
     def give(self, run: Run) -> Any:
+        if self.structure is None:
+            return run.values[self.before[0]]
+        if self.structure == _ONE_ARGUMENT:  # Most calls are of this kind.
+            return (run.values[self.before[0]],), {}
         return unflatten(self.structure, run.read(self.before))
 
     def take(self, run: Run, value: Any) -> None:
-        run.values.update(zip(self.after, flatten(value, Tensor)[0], strict=True))
+        tensors = [value] if type(value) is Tensor else flatten(value, Tensor)[0]
+        run.values.update(zip(self.after, tensors, strict=True))
 
     def check(self, value: Any, path: str) -> None:
         tensors = flatten(value, Tensor)[0]
@@ -150,13 +160,25 @@ class Program:
         fallbacks: set[str],
     ) -> None:
         self._inputs, self._steps, self._outputs, self._returned = inputs, steps, outputs, returned
+        self._called = {call.path for call in _calls(steps)}
         self.fallbacks = fallbacks  # The ops that call PyTorch.
         _analyse(steps, set(flatten(outputs, Slot)[0]), set())
 
-    def run(self, contents: dict[str, Any], replaced: Container[str], inputs: Sequence[Any]) -> Any:
+    def run(self, contents: dict[str, Any], replaced: Collection[str], inputs: Sequence[Any]) -> Any:
+        for path in replaced:
+            is_skipped = path not in self._called and path.rpartition(".")[0] not in replaced
+            if is_skipped and any(called.startswith(f"{path}.") for called in self._called):
+                raise changed(path, "the model calls its parts one by one")
         run = Run(dict(zip(self._inputs, inputs, strict=True)), contents, replaced)
         _execute(self._steps, run)
         return unflatten(self._returned, run.read(self._outputs))
+
+
+def _calls(steps: list[Step]) -> Iterator[Call]:
+    for step in steps:
+        if isinstance(step, Call):
+            yield step
+            yield from _calls(step.steps)
 
 
 def _execute(steps: list[Step], run: Run) -> None:
@@ -207,4 +229,4 @@ def take_pending(module: Any) -> Callable[..., Any] | None:
     if call is None or call[0] is not module:
         return None
     _pending.call = None
-    return call[1]  # type: ignore[no-any-return]
+    return call[1]

@@ -12,12 +12,18 @@ from torch.utils._sympy.printers import PythonPrinter
 
 from ...core.graph import Shape
 
+# With this file's name, `jit` knows the test for the engine's code.
+_NAMESPACE = {**SYMPY_INTERP, "math": math, "__name__": __name__, "__file__": __file__}
+
 
 class Sizes:
     """What export assumed about sizes, each time that the model's Python or an op looked at one."""
 
-    def __init__(self, exported: torch.export.ExportedProgram, example: list[Shape]) -> None:
+    def __init__(
+        self, exported: torch.export.ExportedProgram, example: list[Shape], free: list[set[int]]
+    ) -> None:
         self.example = example
+        self.free = free  # The axes of each input that export was asked to leave free.
         names = exported.graph_signature.user_inputs
         inputs = [
             node.meta["val"] for node in exported.graph.find_nodes(op="placeholder") if node.name in names
@@ -28,13 +34,13 @@ class Sizes:
         conditions = [f"sizes[{i}] == {_python(size)}" for i, size in enumerate(sizes)]
         if symbolic:
             conditions += _assumptions(symbolic[0].shape_env, {node._expr for node in symbolic})
-        self._test = compile(" and ".join(conditions) or "True", "<sizes>", "eval")
+        self._test = compile(" and ".join(conditions) or "True", __file__, "eval")
 
     def admit(self, shapes: Sequence[Shape]) -> bool:
         """Whether the graph is valid for inputs of these shapes."""
         sizes = [size for shape in shapes for size in shape]
         symbols = dict(zip(self._names, sizes, strict=True))
-        return bool(eval(self._test, {**SYMPY_INTERP, "math": math, "sizes": sizes, **symbols}))
+        return bool(eval(self._test, _NAMESPACE, {"sizes": sizes, **symbols}))
 
 
 def _assumptions(environment: Any, symbols: set[Any]) -> list[str]:

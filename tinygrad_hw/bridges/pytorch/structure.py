@@ -60,12 +60,16 @@ def _can_open(value: Any) -> bool:
     if isinstance(value, list | tuple | dict):
         return True
     is_atom = callable(value) or isinstance(value, ModuleType | enum.Enum)
-    return not is_atom and hasattr(value, "__dict__") and type(value).__new__ is object.__new__
+    return not is_atom and hasattr(value, "__dict__") and _has_plain_new(type(value))
+
+
+def _has_plain_new(kind: Any) -> bool:
+    return kind.__new__ is object.__new__
 
 
 def _items(value: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(value, dict):
-        return (OrderedDict if isinstance(value, OrderedDict) else dict).items(value)  # type: ignore[arg-type]
+        return (OrderedDict if isinstance(value, OrderedDict) else dict).items(value)
     return enumerate(value) if isinstance(value, list | tuple) else ()
 
 

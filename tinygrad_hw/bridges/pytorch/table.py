@@ -43,6 +43,8 @@ def _spread(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _slice(x: Any, dim: int, start: Any, end: Any, step: Any) -> Any:
     end = None if type(end) is int and end > _END else end
+    if end is None and step == 1 and (start is None or (type(start) is int and start == 0)):
+        return x
     return x[(slice(None),) * (dim % x.ndim) + (slice(start, end, None if step == 1 else step),)]
 
 
@@ -139,6 +141,7 @@ _SHAPES: dict[str, Callable[..., Any]] = {
     "diag_embed": lambda x, offset, a, b: ops.diag_embed(x, offset, dim1=a, dim2=b),
     "view_as": Tensor.reshape_as,
     "detach_": Tensor.detach,
+    "transpose_": ops.swapaxes,
     "lift_fresh_copy": ops.clone,
     "transpose.int": lambda x, a, b: ops.swapaxes(x, a, b) if x.ndim else x,
     "split": lambda x, size, dim: x.split(size, dim=dim),
@@ -200,7 +203,7 @@ _MATHEMATICS: dict[str, Callable[..., Any]] = {
         for name in ("fft", "ifft", "rfft", "irfft")
         for axes in ("", "2", "n")
     },
-    "bernoulli": ops.bernoulli,
+    "bernoulli.default": ops.bernoulli,
     "bernoulli_.float": Tensor.bernoulli_,
     "uniform_": Tensor.uniform_,
     "normal_": Tensor.normal_,

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
+from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
 from torch._ops import OpOverload
 from torch.export.graph_signature import InputKind
@@ -37,7 +38,7 @@ _ON_NUMBERS: dict[Any, Callable[..., Any]] = {
     torch.sym_not: operator.not_,
     torch.sym_sum: sum,
     torch.sym_ite: lambda condition, a, b: a if condition else b,
-    torch._sym_sqrt: math.sqrt,  # type: ignore[attr-defined]
+    torch._sym_sqrt: math.sqrt,
 }
 
 
@@ -83,7 +84,7 @@ class _Translator:
         """Add the steps of a graph, and give its outputs."""
         values: dict[Node, Any] = dict(zip(graph.graph.find_nodes(op="placeholder"), inputs, strict=True))
         for node in graph.graph.nodes:
-            args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)  # type: ignore[misc]
+            args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
             if node.op == "get_attr":
                 values[node] = operator.attrgetter(node.target)(graph)
             elif node.op == "call_function":
@@ -120,7 +121,7 @@ class _Translator:
         if target is torch._C._set_grad_enabled:
             self._records = args[0]
             return None
-        if target in (torch.amp._enter_autocast, torch.amp._exit_autocast):  # type: ignore[attr-defined]
+        if target in (torch.amp._enter_autocast, torch.amp._exit_autocast):
             return None
         return self._emit(_ON_NUMBERS.get(target, target), *args)
 
@@ -151,7 +152,7 @@ class _Translator:
         return self._emit(_calling(node), _given(node, args, kwargs))
 
     def _higher_order(self, node: Node, args: Any, kwargs: Any) -> Any:
-        name = node.target.name()  # type: ignore[union-attr]
+        name = node.target.name()
         if name == "wrap_with_autocast":
             return self.inline(args[4], args[5:])
         if name == "wrap_with_set_grad_enabled":
@@ -198,7 +199,7 @@ class _Translator:
 def _nodes_in(node: Node) -> list[Node]:
     """The nodes among a node's arguments, each as often as it stands there."""
     found: list[Node] = []
-    map_arg((node.args, node.kwargs), found.append)  # type: ignore[arg-type]
+    map_arg((node.args, node.kwargs), found.append)
     return found
 
 
@@ -222,7 +223,7 @@ def _bound(node: Node, function: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*values: Any) -> Any:
         supply = iter(values)
-        args, kwargs = arguments(blanked, lambda x: next(supply) if isinstance(x, _Stored) else x)  # type: ignore[misc]
+        args, kwargs = arguments(blanked, lambda x: next(supply) if isinstance(x, _Stored) else x)
         return function(*args, **kwargs)
 
     return call
@@ -235,11 +236,12 @@ def _decomposition(node: Node) -> GraphModule | None:
         return None
     examples = [source.meta["val"] for source in _nodes_in(node)]
     examples = [x.detach() if isinstance(x, torch.Tensor) else x for x in examples]
+    fake_mode: Any = detect_fake_mode([examples, node.meta.get("val")])
     try:
         with (
-            detect_fake_mode([examples, node.meta.get("val")]),
-            torch._dispatch.python.enable_python_dispatcher(),
-        ):  # type: ignore[union-attr]
+            fake_mode,
+            enable_python_dispatcher(),
+        ):
             return make_fx(_bound(node, function))(*examples)
     except Exception:  # A decomposition need not cover every call of its op.
         return None

@@ -56,7 +56,7 @@ def to_tensor(tensor: torch.Tensor, kind: type[Tensor] = Tensor) -> Tensor:
 def from_pytorch(value: T) -> T:
     """The same value, with our tensors in place of PyTorch's."""
     leaves, structure = flatten(value, torch.Tensor)
-    return unflatten(structure, map(functools.cache(to_tensor), leaves)) if leaves else value  # type: ignore[no-any-return]
+    return unflatten(structure, map(functools.cache(to_tensor), leaves)) if leaves else value
 
 
 def blank(shape: tuple[int, ...], dtype: Any) -> torch.Tensor:

@@ -48,7 +48,7 @@ def assert_agree(theirs, ours, *args, compiled=False, **kwargs):
     state = ours.state_dict()
     assert list(state) == list(theirs.state_dict())
     for name, value in theirs.state_dict().items():
-        assert_close(state[name], value, name)
+        assert_close(state[name], value, name, 1e-6)  # So does a running mean of normalised values.
 
 
 @pytest.fixture

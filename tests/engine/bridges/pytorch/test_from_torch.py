@@ -159,6 +159,12 @@ def test_a_change_that_the_graph_cannot_follow_is_refused():
     ours.layer = tg.nn.Sequential(tg.nn.Linear(4, 2))
     with pytest.raises(tg.TorchImportError, match=r"layer was replaced.*shape \(5, 4\)"):
         ours(x)
+    theirs = Lambda(lambda self, y: self.blocks[0](y))
+    theirs.blocks = nn.ModuleList([nn.Tanh()])
+    ours = tg.from_torch(theirs, x)
+    ours.blocks = tg.nn.ModuleList([tg.nn.ReLU(), tg.nn.ReLU()])
+    with pytest.raises(tg.TorchImportError, match="one by one"):
+        ours(x)
     with pytest.raises(tg.TorchImportError, match="new entry"):
         tg.from_torch(Net()).body.add_module("more", tg.nn.ReLU())
 
@@ -264,6 +270,7 @@ def _records(self, y):
         lambda self, y: y * torch.arange(4) / torch.tensor([1, 2, 3, 4]),
         lambda self, y: nn.functional.softshrink(y, 0.1).addcmul(y, y, value=2),
         lambda self, y: y.T.multiply(2).tensor_split([1])[1].index_put((torch.tensor([0]),), y[:, 0]),
+        lambda self, y: y[:4].clone().t_().unsqueeze_(0).transpose_(0, 1),
         lambda self, y: torch.cond(y.sum() > 0, torch.sin, torch.cos, (y,)),
         lambda self, y: torch.utils.checkpoint.checkpoint(self.layer, y, use_reentrant=True),
         lambda self, y: torch.utils.checkpoint.checkpoint(self.layer, y, use_reentrant=False),
@@ -315,6 +322,14 @@ def test_a_refusal_gives_the_reason_and_the_way_out(model, message, capsys):
     with pytest.raises(tg.TorchImportError, match=message):
         pair(model)
     assert "def forward" not in capsys.readouterr().err
+
+
+def test_a_compiled_step_takes_lengths_that_vary(close):
+    theirs, ours, _ = pair(Lambda(lambda self, y: y.sum(0) / y.shape[0] * (1 if y.shape[0] < 9 else -1)))
+    compiled = tg.jit(ours)
+    for rows in (5, 6, 7, 8, 3, 9, 1, 12, 4, 10):
+        x = torch.randn(rows, 4)
+        close(compiled(tg.tensor(x.numpy())), theirs(x))
 
 
 def test_pytorch_is_not_imported_before_a_model_is_given():
