@@ -80,11 +80,12 @@ def test_shakespeare_reaches_a_loss_under_1_9(needs, command):
 def test_finetuning_trains_an_imported_model_as_pytorch_does(command, monkeypatch):
     transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
     monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    transformers.logging.disable_progress_bar()
     torch.manual_seed(0)
     config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], layer_type="basic")
     transformers.ResNetForImageClassification(config).save_pretrained("small")
     printed = command("finetune --model small --epochs 1 --eager")
-    assert figure(printed, "tinygrad_hw") == pytest.approx(figure(printed, "PyTorch:"), abs=1)
+    assert figure(printed, "tinygrad_hw") == pytest.approx(figure(printed, "PyTorch"), abs=1)
 
 
 @in_full
