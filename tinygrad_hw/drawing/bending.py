@@ -12,6 +12,7 @@ from .geometry import Sheet, along, bounds_of, within
 
 _MOST_ON_A_SKIP = 2  # Vertices, such as a feature pyramid's lateral layer, or a crop.
 _MOST_SKIPS_EACH = 2  # What goes to more places, as a time embedding does, belongs to no level.
+_ENDS = 2  # A U spans about half of the longest path or more. A short one is excused its input and output.
 
 
 class _Skip(NamedTuple):
@@ -27,19 +28,16 @@ def bent_course(diagram: Diagram) -> Course | None:
     skips = _skips(spine, edges)
     nest = _deepest_nest(skips)
     is_deep = len(nest) > 2 or (len(nest) == 2 and _are_levels(nest[0], nest[1], skips))
-    if not is_deep or 2 * (nest[0].end - nest[0].start) < len(spine) - 4:
+    if not is_deep or nest[0].end - nest[0].start < len(spine) / 2 - _ENDS:
         return None
     inner = nest[-1]
     box = common_box([inner.vertices[0], inner.vertices[-1]])
     if box is not None and any(each and each.kind is Kind.REPEAT for each in (box, *box.boxes())):
         return None
-    turn = min(
-        range(inner.start + 1, inner.end),
-        key=lambda at: (
-            _depth(common_box(spine[at - 1 : at + 1])),
-            abs(2 * at - inner.start - inner.end - 1.1),
-        ),
-    )
+    middle = (inner.start + inner.end + 1) / 2
+    # The turn is where it cuts the fewest boxes, and then nearest the middle.
+    places = sorted(range(inner.end - 1, inner.start, -1), key=lambda at: abs(at - middle))
+    turn = min(places, key=lambda at: _depth(common_box(spine[at - 1 : at + 1])))
     levels = [skip.vertices for skip in nest]
     if turn > inner.start + 1:
         levels.append(spine[turn - 1 : turn + 1])

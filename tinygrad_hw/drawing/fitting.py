@@ -49,7 +49,8 @@ def _batches(diagram: Diagram) -> Iterator[list[Choice]]:
         straight[not across] = sheet_of(diagram, Course(not across))
         yield [(straight[not across], 1 if across else _TURNED)]
     for across, sheet in straight.items():
-        yield [(framed(each, frames), handicap) for each, handicap in _wrappings(inside, sheet, across)]
+        with suppress(ValueError):  # Should Graphviz fail on a lane, the other layouts remain.
+            yield [(framed(each, frames), cost) for each, cost in _wrappings(inside, sheet, across)]
 
 
 def _bent(diagram: Diagram) -> list[Sheet]:

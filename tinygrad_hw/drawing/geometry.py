@@ -139,4 +139,4 @@ def along(path: list[Point]) -> Points:
 
 def within(points: Points, bounds: Bounds) -> Points:
     (xs, ys), (left, top, right, bottom) = points.T, bounds
-    return points[(left < xs) & (xs < right) & (top < ys) & (ys < bottom)]
+    return points.compress((left < xs) & (xs < right) & (top < ys) & (ys < bottom), axis=0)
