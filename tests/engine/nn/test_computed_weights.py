@@ -98,3 +98,12 @@ def test_a_change_of_shape_is_refused():
     with pytest.raises(ValueError, match="unsafe=True"):
         parametrize.register_parametrization(layer := nn.Linear(2, 3), "weight", nn.Flatten(0))
     assert type(layer) is nn.Linear
+
+
+@pytest.mark.parametrize("add", [nn.utils.spectral_norm, parametrizations.spectral_norm])
+def test_a_complex_weight_is_divided_by_its_largest_singular_value(add):
+    layer = nn.Linear(4, 3)
+    weight = tg.randn(3, 4, dtype=tg.complex64)
+    layer.weight = nn.Parameter(weight)
+    add(layer, n_power_iterations=100)(tg.ones(4).cfloat())
+    assert tg.allclose(layer.weight, weight / np.linalg.norm(weight.numpy(), 2), atol=1e-4)

@@ -15,6 +15,7 @@ from .weight_norms import (
     lengths,
     output_axis,
     random_directions,
+    singular_value,
     with_lengths,
 )
 
@@ -49,14 +50,14 @@ class _SpectralNorm(_ReadOnly):
             module._was_called = True
         if module.training:
             weight, u, v = self._parts(module)
-            iterate_power(as_matrix(weight, self.dim).T, v, u, self.iterations, self.eps)
+            iterate_power(as_matrix(weight, self.dim).mH, v, u, self.iterations, self.eps)
 
     def _parts(self, module: Any) -> list[Tensor]:
         return [getattr(module, f"{self.name}_{part}") for part in ("orig", "u", "v")]
 
     def normalized(self, module: Any) -> Tensor:
         weight, u, v = self._parts(module)
-        return weight / (u @ (as_matrix(weight, self.dim) @ v))
+        return weight / singular_value(as_matrix(weight, self.dim), u, v)
 
     def read(self, module: Any, name: str) -> Tensor:
         # As in PyTorch, it is the original until the first call, so that it can still be initialised.

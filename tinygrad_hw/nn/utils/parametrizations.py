@@ -15,6 +15,7 @@ from .weight_norms import (
     lengths,
     output_axis,
     random_directions,
+    singular_value,
     unit,
     with_lengths,
 )
@@ -57,7 +58,7 @@ class _SpectralNorm(Module):
         matrix = as_matrix(weight, self.dim)
         if self.training:
             iterate_power(matrix, self._u, self._v, self.n_power_iterations, self.eps)
-        return weight / (self._u @ (matrix @ self._v))
+        return weight / singular_value(matrix, self._u, self._v)
 
     def right_inverse(self, weight: Tensor) -> Tensor:
         return weight

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from numpy.lib.array_utils import normalize_axis_index
 
+from ...core.dtypes import conjugated
 from ...core.graph import no_grad
 from ...core.tensor import Tensor
 from ...ops import linalg, moveaxis, randn
@@ -47,7 +48,13 @@ def iterate_power(matrix: Tensor, first: Tensor, second: Tensor, times: int, eps
     with no_grad():
         for _ in range(times):
             first.copy_(unit(matrix @ second, eps))
-            second.copy_(unit(first @ matrix, eps))
+            second.copy_(unit(conjugated(conjugated(first) @ matrix), eps))
+
+
+def singular_value(matrix: Tensor, u: Tensor, v: Tensor) -> Tensor:
+    """The estimate from guesses at its left and right vectors."""
+    value: Tensor = conjugated(u) @ (matrix @ v)
+    return value
 
 
 def check_iterations(count: int) -> None:
