@@ -257,3 +257,25 @@ def test_every_optimiser_and_schedule_has_a_case():
 
     assert classes(optim) - {name for name, _ in OPTIMISERS} == {"Optimizer", "LBFGS", "Muon"}
     assert classes(optim.lr_scheduler) - {source.partition("(")[0] for source in SCHEDULES} == {"LRScheduler"}
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(("name", "settings"), [("SGD", {"dampening": 0.3}), ("RMSprop", {})])
+def test_the_velocity_rests_while_the_momentum_is_zero(torch, name, settings, compiled):
+    def trained(library, wrap):
+        w = library.tensor(STARTS[1], requires_grad=True)
+        optimiser = getattr(library.optim, name)([w], lr=0.1, momentum=0.9, **settings)
+
+        @wrap
+        def step():
+            optimiser.zero_grad()
+            (w * w).sum().backward()
+            optimiser.step()
+
+        for momentum in (0.9, 0.9, 0, 0, 0.5, 0.5):
+            optimiser.param_groups[0]["momentum"] = momentum
+            step()
+        return w.tolist()
+
+    ours = trained(tg, tg.jit if compiled else lambda step: step)
+    np.testing.assert_allclose(ours, trained(torch, lambda step: step), rtol=1e-12)

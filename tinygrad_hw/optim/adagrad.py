@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 
 from .optimizer import Optimizer
-from .parts import Hints, count, decayed, held_settings, in_dtype_of, subtract
+from .parts import Hints, count, decayed, held_settings, if_moving, in_dtype_of, subtract
 
 
 class Adagrad(Optimizer):
@@ -143,5 +143,5 @@ class RMSprop(Optimizer):
         direction = g / (np.sqrt(square) + settings["eps"])
         if "momentum_buffer" in state:
             direction = settings["momentum"] * state["momentum_buffer"] + direction
-            changed["momentum_buffer"] = direction
+            changed["momentum_buffer"] = if_moving(settings["momentum"], direction, state["momentum_buffer"])
         return subtract(w, settings["lr"] * direction), changed

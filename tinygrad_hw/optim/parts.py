@@ -36,6 +36,13 @@ def decayed(g: Any, w: Any, decay: Any) -> Any:
     return g + decay * w if isinstance(decay, Tensor) or decay else g
 
 
+def if_moving(momentum: Any, new: Any, old: Any) -> Any:
+    """While the momentum is 0, its state rests, as in PyTorch."""
+    if isinstance(momentum, Tensor):
+        return np.where(momentum > 0, new, old)
+    return new if momentum else old
+
+
 def count(step: Any) -> Any:
     """In eager code a Python number, whose arithmetic is many times faster than NumPy's."""
     return step.item() if type(step) is np.ndarray else step

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Unpack
 
 from .optimizer import Optimizer
-from .parts import Hints, decayed, held_settings, subtract
+from .parts import Hints, decayed, held_settings, if_moving, subtract
 
 
 class SGD(Optimizer):
@@ -64,6 +64,6 @@ class SGD(Optimizer):
         velocity = momentum * state["momentum_buffer"] + undamped.astype(w.dtype) * g
         direction = g + momentum * velocity if settings["nesterov"] else velocity
         return subtract(w, settings["lr"] * direction), {
-            "momentum_buffer": velocity,
-            "step": state["step"] + 1,
+            "momentum_buffer": if_moving(momentum, velocity, state["momentum_buffer"]),
+            "step": state["step"] + (momentum > 0),
         }
