@@ -280,6 +280,7 @@ class Methods:
     qr = method("qr")
     svd = method("svd")
     pinverse = method("pinverse")
+    lu = method("lu")
     lu_solve = method("lu_solve")
     triangular_solve = method("triangular_solve")
     vdot = method("vdot")

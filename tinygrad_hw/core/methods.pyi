@@ -15,6 +15,7 @@ from ..core.user_hooks import RemovableHandle
 from ..ops.counting import Histogram
 from ..ops.floats import Frexp
 from ..ops.linalg_names import SVDFactors, TriangularSolution
+from ..ops.lu import LUFactorResult
 from ..ops.matrices import QRResult, SlogdetResult
 from ..ops.random import Generator
 from ..ops.reductions import Axis
@@ -454,7 +455,7 @@ class Methods:
     conjugate = conj
     conj_physical = conj
     def adjoint(self) -> Tensor:
-        """The conjugate transpose of each matrix in a batch, or `x.mH`. That of a real one is a view."""
+        """A view of the conjugate transpose of each matrix in a batch, or `x.mH`."""
     def angle(self, deg: builtins.bool = False) -> Tensor:
         """The angle of each element in the complex plane, from -pi to pi, or in degrees with `deg`."""
     def sgn(self) -> Tensor:
@@ -1544,6 +1545,8 @@ class Methods:
         """Unlike `linalg.svd`, it is reduced by default, and gives `V`, not `Vh`. Unwanted vectors are 0."""
     def pinverse(self, rcond: builtins.float = 1e-15) -> Tensor:
         """`linalg.pinv`, with a fixed default for its tolerance."""
+    def lu(self, pivot: builtins.bool = True, get_infos: builtins.bool = False) -> LUFactorResult:
+        """`linalg.lu_factor`. For the three factors, use `linalg.lu`."""
     def lu_solve(self, LU: TensorLike, pivots: TensorLike) -> Tensor:
         """`linalg.lu_solve`, with `b` first."""
     def triangular_solve(

@@ -193,6 +193,8 @@ class Tensor(Methods, Conversions):
     @property
     def H(self) -> Tensor:
         """The conjugate of `T`."""
+        if self.ndim == 2:
+            return self.mH
         return self.conj().T if self.is_complex() else self.T
 
     @property

@@ -15,7 +15,7 @@ from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
 from ..ops.counting import Histogram
 from ..ops.floats import Frexp
 from ..ops.linalg_names import SVDFactors, TriangularSolution
-from ..ops.lu import LUResult
+from ..ops.lu import LUFactorResult, LUResult
 from ..ops.matrices import QRResult, SlogdetResult
 from ..ops.random import Generator
 from ..ops.reductions import Axis
@@ -266,6 +266,7 @@ __all__ = [
     "logsumexp",
     "long",
     "lt",
+    "lu",
     "lu_solve",
     "lu_unpack",
     "manual_seed",
@@ -515,7 +516,7 @@ def addr(
     """`addmm` with the outer product of two vectors."""
 
 def adjoint(x: TensorLike) -> Tensor:
-    """The conjugate transpose of each matrix in a batch, or `x.mH`. That of a real one is a view."""
+    """A view of the conjugate transpose of each matrix in a batch, or `x.mH`."""
 
 @overload
 def all(
@@ -3706,6 +3707,9 @@ def inverse(a: TensorLike) -> Tensor:
 
 def logdet(a: TensorLike) -> Tensor:
     """The logarithm of each determinant, without overflow. It is NaN where a real one is negative."""
+
+def lu(a: TensorLike, pivot: builtins.bool = True, get_infos: builtins.bool = False) -> LUFactorResult:
+    """`linalg.lu_factor`. For the three factors, use `linalg.lu`."""
 
 def lu_solve(b: TensorLike, LU: TensorLike, pivots: TensorLike) -> Tensor:
     """`linalg.lu_solve`, with `b` first."""

@@ -17,7 +17,7 @@ from ..core.writes import stop_gradient
 from .checks import require
 from .decompositions import hermitian_part
 from .elementwise import where
-from .lu import first_zero_pivot, lu_factor
+from .lu_factors import first_zero_pivot, lu_factor
 from .matrices import as_matrices, cholesky, inv, solve
 from .solvers import identity_like, square_example
 

@@ -124,8 +124,11 @@ def conjugate(x: TensorLike) -> Tensor:
 @returns_views
 @op
 def adjoint(x: TensorLike) -> Tensor:
-    """The conjugate transpose of each matrix in a batch, or `x.mH`. That of a real one is a view."""
-    return asarray(dtypes.conjugated(asarray(x)).mT)
+    """A view of the conjugate transpose of each matrix in a batch, or `x.mH`."""
+    x = asarray(x)
+    if x.is_complex():
+        x = link_view(x, conj(x), conj, lambda z, new: conj(new), strides_of(x))
+    return x.mT
 
 
 @op

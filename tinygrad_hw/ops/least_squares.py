@@ -14,7 +14,7 @@ from ..core.writes import stop_gradient
 from . import solvers
 from .creation import as_floats, asarray, zeros
 from .elementwise import maximum, where
-from .lu import is_singular
+from .lu_factors import is_singular
 from .matrices import as_matrices, inv, matrix_norm, svdvals
 from .shape import broadcast_to
 from .splitting import atleast_2d

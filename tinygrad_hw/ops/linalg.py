@@ -5,7 +5,16 @@ from numpy.linalg import LinAlgError
 from ..core.dispatch import register
 from .attempts import cholesky_ex, inv_ex, lu_factor_ex, solve_ex
 from .least_squares import LstsqResult, cond, lstsq, matrix_rank, pinv  # noqa: F401
-from .lu import LUFactorResult, LUResult, cholesky_inverse, cholesky_solve, lu, lu_factor, lu_solve, lu_unpack  # noqa: F401
+from .lu_factors import (  # noqa: F401
+    LUFactorResult,
+    LUResult,
+    cholesky_inverse,
+    cholesky_solve,
+    lu,
+    lu_factor,
+    lu_solve,
+    lu_unpack,
+)
 from .matrices import (  # noqa: F401
     EighResult,
     EigResult,

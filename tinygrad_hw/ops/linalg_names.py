@@ -19,12 +19,13 @@ from .linalg import (
     slogdet,
 )
 from .linalg import inv as inverse
+from .lu_factors import LUFactorResult
 from .matrices import QRResult, as_matrices
 from .shape import broadcast_to
 
 __all__ = [
-    "cholesky", "cholesky_inverse", "cholesky_solve", "det", "inverse", "logdet", "lu_solve", "lu_unpack",
-    "matrix_exp", "matrix_power", "pinverse", "qr", "slogdet", "svd", "triangular_solve",
+    "cholesky", "cholesky_inverse", "cholesky_solve", "det", "inverse", "logdet", "lu", "lu_solve",
+    "lu_unpack", "matrix_exp", "matrix_power", "pinverse", "qr", "slogdet", "svd", "triangular_solve",
 ]  # fmt: skip
 
 
@@ -70,6 +71,14 @@ def svd(a: TensorLike, some: bool = True, compute_uv: bool = True) -> SVDFactors
 def pinverse(a: TensorLike, rcond: float = 1e-15) -> Tensor:
     """`linalg.pinv`, with a fixed default for its tolerance."""
     return linalg.pinv(a, rcond)
+
+
+@op
+def lu(a: TensorLike, pivot: bool = True, get_infos: bool = False) -> LUFactorResult:
+    """`linalg.lu_factor`. For the three factors, use `linalg.lu`."""
+    if get_infos:
+        raise ValueError("lu gives only the factors and the pivots; for the infos, use linalg.lu_factor_ex")
+    return linalg.lu_factor(a, pivot=pivot)
 
 
 @op

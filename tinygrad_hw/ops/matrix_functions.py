@@ -27,8 +27,10 @@ from .solvers import square_example
 def _exp_gradient(g: Any, out: Any, a: Any) -> Any:
     """The exponential of `[[x, e], [0, x]]` holds, at the top right, that of `x` differentiated along `e`."""
     side = a.shape[-1]
-    top, bottom = np.concatenate([a.mT, g], axis=-1), np.concatenate([np.zeros_like(g), a.mT], axis=-1)
-    return matrix_exp_p.apply(np.concatenate([top, bottom], axis=-2))[..., :side, side:]
+    # A large `e` would be scaled down together with `x`, which would then be lost to rounding.
+    size = 2 ** np.floor(np.log2(1 + abs(g).sum(axis=(-2, -1), keepdims=True)))
+    top, bottom = np.concatenate([a.mT, g / size], axis=-1), np.concatenate([np.zeros_like(g), a.mT], axis=-1)
+    return matrix_exp_p.apply(np.concatenate([top, bottom], axis=-2))[..., :side, side:] * size
 
 
 @primitive(_exp_gradient, core=(2,), shape=like_first, holomorphic=True, example=square_example)

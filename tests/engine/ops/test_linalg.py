@@ -82,3 +82,28 @@ def test_under_vmap_and_jit(dtype):
 
     a = matrices(dtype, 2, 3, 3)
     assert_close(tg.jit(tg.vmap(tg.grad(loss)))(tg.tensor(a)), [tg.grad(loss)(x) for x in a])
+
+
+@pytest.mark.parametrize("scale", [1e12, 1e25])
+def test_the_gradient_of_the_exponential_is_exact_for_a_large_loss(dtype, scale):
+    a = matrices(dtype, 4, 4)
+    gradient = tg.grad(lambda a: la.matrix_exp(a).real.sum() * scale)(tg.tensor(a))
+    assert_close(gradient / scale, scipy.linalg.expm_frechet(a.conj().T, np.ones((4, 4)))[1])
+
+
+def test_the_method_lu_gives_packed_factors(dtype):
+    a, b = tg.tensor(matrices(dtype, 3, 3)), tg.tensor(matrices(dtype, 2, 3, 1))
+    assert_close(b.lu_solve(*a.lu()), np.linalg.solve(a.numpy(), b.numpy()))
+
+
+@pytest.mark.parametrize("name", ["H", "mH"])
+def test_a_write_to_the_adjoint_reaches_the_matrix(dtype, name):
+    def overwritten(a, row):
+        a = a.copy()
+        getattr(a, name)[0] = row
+        return a
+
+    a, row = matrices(dtype, 3, 3), matrices(dtype, 3)
+    for function in (overwritten, tg.jit(overwritten)):
+        assert_close(function(tg.tensor(a), tg.tensor(row)), np.column_stack([row.conj(), a[:, 1:]]))
+    check_gradients(overwritten, a, row)
