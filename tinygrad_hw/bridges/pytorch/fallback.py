@@ -27,7 +27,7 @@ _seeding = threading.RLock()
 
 def calling_pytorch(name: str, function: Function) -> Callable[..., tuple[Tensor, ...]]:
     """Our op for a function of PyTorch's tensors, which gives a list of them."""
-    op = _primitive(name, function)
+    op: Any = _primitive(name, function)
     # Backward calls the function again. With the seed, it draws the same random numbers.
     return lambda *tensors: op(ops.randint(0, 2**31, ()), *tensors)
 

@@ -97,8 +97,9 @@ class Marks(TorchFunctionMode):
             # Programs keep `Function.apply` under names of their own. It calls this base class's.
             _SingleLevelFunction.apply = classmethod(_apply)
             stack.callback(delattr, _SingleLevelFunction, "apply")
-            # This looks at a mask's values, only to choose a faster way to the same result.
+            # These look at values, but only to choose a faster way or to check arguments.
             stack.enter_context(patch.object(transformer, "_detect_is_causal_mask", _is_declared_causal))
+            stack.enter_context(patch.object(torch.distributions.Distribution, "_validate_args", False))
             with self:
                 yield
         for path, buffer in model.named_buffers(remove_duplicate=False):

@@ -225,7 +225,7 @@ _pending = threading.local()
 
 def take_pending(module: Any) -> Callable[..., Any] | None:
     """If a program is calling this module, the function of `(args, kwargs)` that runs its steps."""
-    call = getattr(_pending, "call", None)
+    call: tuple[Any, Callable[..., Any]] | None = getattr(_pending, "call", None)
     if call is None or call[0] is not module:
         return None
     _pending.call = None
