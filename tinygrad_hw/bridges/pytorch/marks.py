@@ -59,7 +59,8 @@ class Apply(NamedTuple):
 Mark: TypeAlias = Enter | Leave | Hook | Assign | Apply
 
 _exporting = threading.local()
-_library = torch.library.Library("tinygrad_hw", "FRAGMENT")
+_untyped: Any = torch  # These parts of PyTorch have no types.
+_library = _untyped.library.Library("tinygrad_hw", "FRAGMENT")
 _library.define("mark(int index, Tensor[] tensors) -> Tensor[]")
 
 
@@ -95,8 +96,7 @@ class Marks(TorchFunctionMode):
                 if path:
                     stack.enter_context(self._marking_calls(path, module))
             # Programs keep `Function.apply` under names of their own. It calls this base class's.
-            _SingleLevelFunction.apply = classmethod(_apply)
-            stack.callback(delattr, _SingleLevelFunction, "apply")
+            stack.enter_context(patch.object(_SingleLevelFunction, "apply", classmethod(_apply)))
             # These look at values, but only to choose a faster way or to check arguments.
             stack.enter_context(patch.object(transformer, "_detect_is_causal_mask", _is_declared_causal))
             stack.enter_context(patch.object(torch.distributions.Distribution, "_validate_args", False))
@@ -142,14 +142,14 @@ class Marks(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if torch.compiler.is_dynamo_compiling():  # Inside `torch.cond`.
             return function(*args, **kwargs or {})
-        if function == torch.Tensor.data.__set__:
+        if function == _untyped.Tensor.data.__set__:
             if args[0].shape != args[1].shape or args[0].dtype != args[1].dtype:
                 raise TorchImportError(
                     "the model sets .data to another shape or dtype. Make a new tensor there."
                 )
             self.add(Assign(), list(args))
             return None
-        if function == torch.Tensor.data.__get__:
+        if function == _untyped.Tensor.data.__get__:
             return args[0].detach()
         if function is torch.Tensor.register_hook:
             self.add(Hook(args[1]), [args[0]])

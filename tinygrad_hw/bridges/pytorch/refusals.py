@@ -116,7 +116,7 @@ class Attributes:
             return False  # The graph updates it.
         if value is not before:
             return not (type(value) is type(before) in _NUMBERS and value == before)
-        if place in self._versions and value._version != self._versions[place]:
+        if place in self._versions and self._before[place]._version != self._versions[place]:
             raise _remembers(place)
         return id(value) in self._contents and _identities(value) != _identities(self._contents[id(value)][1])
 

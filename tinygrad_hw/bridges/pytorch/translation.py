@@ -14,6 +14,7 @@ from torch._decomp import decomposition_table
 from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
 from torch._ops import OpOverload
+from torch.amp.autocast_mode import _enter_autocast, _exit_autocast
 from torch.export.graph_signature import InputKind
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -38,7 +39,7 @@ _ON_NUMBERS: dict[Any, Callable[..., Any]] = {
     torch.sym_not: operator.not_,
     torch.sym_sum: sum,
     torch.sym_ite: lambda condition, a, b: a if condition else b,
-    torch._sym_sqrt: math.sqrt,
+    torch.sym_sqrt: math.sqrt,
 }
 
 
@@ -121,7 +122,7 @@ class _Translator:
         if target is torch._C._set_grad_enabled:
             self._records = args[0]
             return None
-        if target in (torch.amp._enter_autocast, torch.amp._exit_autocast):
+        if target in (_enter_autocast, _exit_autocast):
             return None
         return self._emit(_ON_NUMBERS.get(target, target), *args)
 
@@ -152,7 +153,7 @@ class _Translator:
         return self._emit(_calling(node), _given(node, args, kwargs))
 
     def _higher_order(self, node: Node, args: Any, kwargs: Any) -> Any:
-        name = node.target.name()
+        name = str(node.target)
         if name == "wrap_with_autocast":
             return self.inline(args[4], args[5:])
         if name == "wrap_with_set_grad_enabled":
