@@ -17,6 +17,8 @@ from ..core.tensor import Tensor
 from ..ops import zeros
 from ..ops.indexing import add_rows_p, take_rows_p
 
+_NARROW = 4  # NumPy is slow along rows this short, such as the colours of a pixel.
+
 
 def _sparse_product(weights: Array, to: Array, of: Array, length: int, table: Array) -> Any:
     from scipy.sparse import coo_array
@@ -40,6 +42,9 @@ def _weights_gradient(table: Any, rows: Any, results: Any) -> Any:
     if isinstance(table, Tensor) or isinstance(results, Tensor):
         return (take_rows_p(table, rows) * results).sum(axis=tuple(range(2, table.ndim + 1)))
     table, results = (x.reshape(len(x), math.prod(x.shape[1:])) for x in (table, results))
+    if 0 < table.shape[1] <= _NARROW:
+        columns = zip(np.ascontiguousarray(table.T), np.ascontiguousarray(results.T), strict=True)
+        return sum(column.take(rows) * result for column, result in columns)
     table, results = np.ascontiguousarray(table), np.ascontiguousarray(results)
     return np.stack([np.einsum("ij,ij->i", table.take(tap, axis=0), results) for tap in rows])
 

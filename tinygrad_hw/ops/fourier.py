@@ -6,6 +6,7 @@ longer than that.
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from ..core.batching import along_axes
 from ..core.dtypes import complex_dtype, real_dtype
 from ..core.graph import Array
-from ..core.parallelism import get_num_threads
+from ..core.parallelism import get_num_threads, on_change
 from ..core.primitive import primitive
 from ..core.shapes import ArrayType
 from .splitting import along
@@ -23,9 +24,12 @@ OPPOSITE_NORM = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 _SHARED = 2**16  # Elements from which SciPy's threads save more than it takes to wake them.
 
+_threads = functools.cache(get_num_threads)  # It reads the CPU quota from several files.
+on_change.append(_threads.cache_clear)
+
 
 def _workers(x: Array) -> int:
-    return get_num_threads() if x.size >= _SHARED else 1
+    return _threads() if x.size >= _SHARED else 1
 
 
 def _resized(x: Any, axis: int, length: int) -> tuple[int, ...]:
