@@ -36,7 +36,7 @@ IMPORTS = {
     "..core.pairs": ["ValuesAndIndices"],
     "..ops.attempts": ["CholeskyAttempt", "InverseAttempt", "LUAttempt", "SolveAttempt"],
     "..ops.least_squares": ["LstsqResult"],
-    "..ops.lu": ["LUFactorResult", "LUResult"],
+    "..ops.lu_factors": ["LUFactorResult", "LUResult"],
     "..ops.linalg_names": ["SVDFactors", "TriangularSolution"],
     "..ops.counting": ["Histogram"],
     "..ops.floats": ["Frexp"],

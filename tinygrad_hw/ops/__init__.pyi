@@ -15,7 +15,7 @@ from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
 from ..ops.counting import Histogram
 from ..ops.floats import Frexp
 from ..ops.linalg_names import SVDFactors, TriangularSolution
-from ..ops.lu import LUFactorResult, LUResult
+from ..ops.lu_factors import LUFactorResult, LUResult
 from ..ops.matrices import QRResult, SlogdetResult
 from ..ops.random import Generator
 from ..ops.reductions import Axis

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.tensor import Tensor, TensorLike
 from ..ops.attempts import CholeskyAttempt, InverseAttempt, LUAttempt, SolveAttempt
 from ..ops.least_squares import LstsqResult
-from ..ops.lu import LUFactorResult, LUResult
+from ..ops.lu_factors import LUFactorResult, LUResult
 from ..ops.matrices import EighResult, EigResult, SlogdetResult
 from ..ops.reductions import Axis
 
