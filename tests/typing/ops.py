@@ -43,7 +43,7 @@ def accepted(x: Tensor) -> None:
     assert_type(1 - x @ x.T / np.ones(len(x)), Tensor)
     assert_type(-x[0] == 1, Tensor)
     assert_type(x.topk(1, dim=0).indices, Tensor)
-    assert_type(x.chunk(2), list[Tensor])
+    assert_type(x.chunk(2), tuple[Tensor, ...])
     assert_type(x.allclose(x), bool)
     assert_type(x.clamp(max=1).mm(x), Tensor)
     assert_type(x.size(0), int)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import difflib
 import enum
-import importlib
+import importlib.util
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType, SimpleNamespace
@@ -25,7 +25,6 @@ from ..core.tensor import Tensor
 from ..nn.normalization import _BatchNorm
 from ..ops.pytorch import of_sizes_or_values
 from ..transforms import checkpoint
-from . import data
 
 __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "Size",
@@ -189,7 +188,7 @@ def _repeated(count: int) -> Callable[[Any], tuple[Any, ...]]:
 
 _CPU_ONLY = "it runs on the CPU only. Leave the call out, or guard it with cuda.is_available()."
 _MIXED_PRECISION = "there is no mixed precision here. Leave it out, and train in float32."
-_BATCHES = "use PyTorch's, which our DataLoader takes as its data set or its sampler."
+_BATCHES = "data sets and loaders are PyTorch's. Install it, or slice arrays in a loop."
 _SPARSE = "tensors are dense. Use a SciPy sparse matrix, which tg.spmm and @ take, or tg.segment_sum."
 _ONE_PROCESS = "a compiled step already uses every core. Use the module itself."
 _COMPILE = "write tg.jit(model), or put @tg.jit on the whole training step."
@@ -229,7 +228,6 @@ _ABSENT = {
 }
 
 _AMP = {"GradScaler": _GradScaler, "custom_fwd": _unchanged, "custom_bwd": _unchanged}
-_DATA = {name: getattr(data, name) for name in data.__all__}
 
 # PyTorch's layers can also be imported from the file of their family.
 _LAYERS = {name: getattr(nn, name) for name in nn.__all__} | {"_BatchNorm": _BatchNorm}
@@ -263,7 +261,6 @@ _NAMESPACES: dict[str, dict[str, Any]] = {
         "set_device_states": _nothing,
     },
     **{path: {} for path in _ABSENT},
-    **dict.fromkeys(_DATA_PATHS, _DATA),
     "fx": {"wrap": _unchanged},
     "random": {"manual_seed": ops.manual_seed, "fork_rng": _fork_rng},
     "nn.parameter": {"Parameter": nn.Parameter},
@@ -303,6 +300,8 @@ def _explain_missing(module: ModuleType, path: str) -> None:
         if name == "__version__" and not path:  # Finding it is too slow for every import.
             with contextlib.suppress(ImportError):  # A source tree that is not installed has none.
                 return importlib.import_module("importlib.metadata").version(module.__name__)
+        if path in _DATA_PATHS and not name.startswith("_") and importlib.util.find_spec("torch"):
+            return getattr(importlib.import_module(f"{__package__}.data"), name)
         if path in _ABSENT and not name.startswith("_"):
             return _refused(f"{path}.{name}", _ABSENT[path])
         advice = _ADVICE.get(f"{path}.{name}".lstrip(".")) or _ADVICE.get(path)

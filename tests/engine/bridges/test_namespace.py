@@ -1,5 +1,7 @@
 """PyTorch's names that are not array functions."""
 
+import sys
+
 import pytest
 
 import tinygrad_hw as tg
@@ -12,7 +14,6 @@ def test_the_usual_first_lines_of_a_script():
     from tinygrad_hw.nn.modules.batchnorm import _BatchNorm
     from tinygrad_hw.nn.parameter import Parameter
     from tinygrad_hw.utils.checkpoint import checkpoint
-    from tinygrad_hw.utils.data import WeightedRandomSampler
 
     device = tg.device("cuda" if tg.cuda.is_available() else "cpu")
     layer = nn.Linear(2, 2).to(device)
@@ -23,8 +24,14 @@ def test_the_usual_first_lines_of_a_script():
     assert script is tg.jit.script and isinstance(nn.BatchNorm2d(1), _BatchNorm)
     with tg.autocast("cpu", enabled=False):
         assert checkpoint(layer, x, use_reentrant=False).equal(tg.jit.script(layer)(x))
-    with pytest.raises(NotImplementedError, match="use PyTorch's"):
-        WeightedRandomSampler([])
+
+
+def test_a_loader_needs_pytorch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    from tinygrad_hw.utils.data import DataLoader
+
+    with pytest.raises(NotImplementedError, match="Install it"):
+        DataLoader([])
 
 
 def test_a_scaler_for_a_missing_gpu_only_steps():
