@@ -138,7 +138,6 @@ _SHAPES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["squeeze", "squeeze.dim", "squeeze.dims"], _squeeze),
     **dict.fromkeys(["cat", "concat", "concatenate"], _cat),
     **dict.fromkeys(["alias", "lift_fresh", "resolve_conj", "resolve_neg"], lambda x: x),
-    "diag_embed": lambda x, offset, a, b: ops.diag_embed(x, offset, dim1=a, dim2=b),
     "view_as": Tensor.reshape_as,
     "detach_": Tensor.detach,
     "transpose_": ops.swapaxes,
