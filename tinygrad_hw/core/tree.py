@@ -30,13 +30,16 @@ def children(tree: Any, records: bool = False) -> list[tuple[Any, Any]] | None:
 def rebuild(container: Any, items: Iterable[Any]) -> Any:
     """A container like the given one, holding other items."""
     kind = type(container)
-    if isinstance(container, dict):
+    is_dict = isinstance(container, dict)
+    if is_dict and not dataclasses.is_dataclass(kind):
         return kind(zip(container, items, strict=True))
     if isinstance(container, list | tuple):
         return getattr(kind, "_make", kind)(items)
-    record = copy.copy(container)
+    record = kind.__new__(kind) if is_dict else copy.copy(container)
     for (name, _), item in zip(children(container, records=True) or (), items, strict=True):
         object.__setattr__(record, name, item)
+    for name in container if is_dict else ():  # A `ModelOutput` holds each field as an item too.
+        record[name] = getattr(record, name)
     return record
 
 

@@ -79,6 +79,16 @@ def test_language_models(agree, name):
     check(agree, name, small(name), tokens, attention_mask=mask, labels=tokens.flip(1))
 
 
+def test_a_compiled_model_returns_its_model_output(close):
+    theirs, tokens = small("BertForMaskedLM"), torch.randint(2, 40, (2, 6))
+    compiled = tg.jit(tg.from_torch(theirs, tokens))
+    for batch in (tokens, tokens.flip(1)):
+        result, expected = compiled(tg.tensor(batch.numpy())), theirs(batch)
+        assert type(result) is type(expected) and list(result) == ["logits"] and result.loss is None
+        close(result.logits, expected.logits)
+        close(result[0], expected.logits)
+
+
 @pytest.fixture
 def timm(monkeypatch):
     """timm imports torchvision, which these models never use, and whose build must match PyTorch's."""
