@@ -21,6 +21,7 @@ fuzz: site-packages
 lint: site-packages
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
+	cd tinygrad_hw/drawing/explorer && npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings .
 	"$(BIN)/python" tests/typing/pages.py "$(SITE)/pages"
 	cd "$(SITE)" && "$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" tinygrad_hw pages "$(CURDIR)"/tests/typing/layers.py "$(CURDIR)"/tests/typing/ops.py
 	cd "$(SITE)" && "$(BIN)/lint-imports" --config "$(CURDIR)/pyproject.toml" --no-cache

@@ -25,15 +25,15 @@ from .profiling import profile
 from .transforms import *  # noqa: F403
 
 __all__ = [
-    "AnomalyError", "Domain", "DrawingWarning", "ExportError", "RecompileWarning", "Tensor", "TraceError",
-    "VerificationError", "backward_steps", "detach", "detect_anomaly", "draw", "enable_grad", "export_onnx",
-    "float32", "float64", "get_num_threads", "gradients", "int32", "int64", "is_grad_enabled", "jit", "load",
-    "nn", "no_grad", "optim", "primitive", "profile", "save", "set_num_threads", "summary",
+    "AnomalyError", "CheckError", "Domain", "DrawingWarning", "ExportError", "FallbackWarning", "Generator",
+    "RecompileWarning", "Tensor", "TorchImportError", "TraceError", "VerificationError", "autograd",
+    "backward_steps", "callback", "check", "complex64", "complex128", "detach", "detect_anomaly",
+    "distributions", "draw", "enable_grad", "export_onnx", "float32", "float64", "from_torch",
+    "get_num_threads", "gradients", "int32", "int64", "is_grad_enabled", "jit", "load", "nn", "no_grad",
+    "optim", "primitive", "profile", "save", "set_num_threads", "summary",
 ]  # fmt: skip
-__all__ += ["CheckError", "Generator", "callback", "check", "complex64", "complex128", "distributions"]
 __all__ += ops.__all__
 __all__ += transforms.__all__
-__all__ += ["FallbackWarning", "TorchImportError", "autograd", "from_torch"]
 __all__ += namespace.__all__
 
 namespace.install(__name__)

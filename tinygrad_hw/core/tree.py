@@ -30,16 +30,16 @@ def children(tree: Any, records: bool = False) -> list[tuple[Any, Any]] | None:
 def rebuild(container: Any, items: Iterable[Any]) -> Any:
     """A container like the given one, holding other items."""
     kind = type(container)
-    is_dict = isinstance(container, dict)
-    if is_dict and not dataclasses.is_dataclass(kind):
+    if isinstance(container, dict) and not dataclasses.is_dataclass(kind):
         return kind(zip(container, items, strict=True))
     if isinstance(container, list | tuple):
         return getattr(kind, "_make", kind)(items)
-    record = kind.__new__(kind) if is_dict else copy.copy(container)
+    record: Any = dict.__new__(kind) if isinstance(container, dict) else copy.copy(container)
     for (name, _), item in zip(children(container, records=True) or (), items, strict=True):
         object.__setattr__(record, name, item)
-    for name in container if is_dict else ():  # A `ModelOutput` holds each field as an item too.
-        record[name] = getattr(record, name)
+    if isinstance(container, dict):  # transformers' `ModelOutput` holds each field as an item too.
+        for name in container:
+            record[name] = getattr(record, name)
     return record
 
 
