@@ -20,7 +20,7 @@ from .io import load, save
 from .io.onnx import ExportError, export_onnx
 from .nn.summary import summary
 from .ops import *  # noqa: F403
-from .ops.random import Generator
+from .ops.rng.random import Generator
 from .profiling import profile
 from .transforms import *  # noqa: F403
 

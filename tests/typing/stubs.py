@@ -32,19 +32,19 @@ IMPORTS = {
     "collections.abc": ["Callable", "Sequence"],
     "typing": ["Any", "NoReturn", "Unpack", "overload"],
     "numpy.typing": ["DTypeLike"],
-    "..core.tensor": ["CreationOptions", "LeafOptions", "Tensor", "TensorLike"],
-    "..core.pairs": ["ValuesAndIndices"],
-    "..ops.attempts": ["CholeskyAttempt", "InverseAttempt", "LUAttempt", "SolveAttempt"],
-    "..ops.least_squares": ["LstsqResult"],
-    "..ops.lu_factors": ["LUFactorResult", "LUResult"],
-    "..ops.linalg_names": ["SVDFactors", "TriangularSolution"],
-    "..ops.counting": ["Histogram"],
-    "..ops.floats": ["Frexp"],
-    "..ops.matrices": ["EigResult", "EighResult", "QRResult", "SlogdetResult"],
-    "..ops.random": ["Generator"],
-    "..core.user_hooks": ["RemovableHandle"],
-    "..ops.reductions": ["Axis"],
-    "..ops.statistics": ["Extremes"],
+    "tinygrad_hw.core.tensor": ["CreationOptions", "LeafOptions", "Tensor", "TensorLike"],
+    "tinygrad_hw.core.pairs": ["ValuesAndIndices"],
+    "tinygrad_hw.ops.linalg.attempts": ["CholeskyAttempt", "InverseAttempt", "LUAttempt", "SolveAttempt"],
+    "tinygrad_hw.ops.linalg.least_squares": ["LstsqResult"],
+    "tinygrad_hw.ops.linalg.lu_factors": ["LUFactorResult", "LUResult"],
+    "tinygrad_hw.ops.dialects.linalg_names": ["SVDFactors", "TriangularSolution"],
+    "tinygrad_hw.ops.reducing.counting": ["Histogram"],
+    "tinygrad_hw.ops.pointwise.floats": ["Frexp"],
+    "tinygrad_hw.ops.linalg.matrices": ["EigResult", "EighResult", "QRResult", "SlogdetResult"],
+    "tinygrad_hw.ops.rng.random": ["Generator"],
+    "tinygrad_hw.core.user_hooks": ["RemovableHandle"],
+    "tinygrad_hw.ops.reducing.reductions": ["Axis"],
+    "tinygrad_hw.ops.reducing.statistics": ["Extremes"],
 }
 
 # Spellings that are refused as ambiguous, or that work only by accident.
@@ -210,8 +210,8 @@ def stubs() -> dict[Path, str]:
     """What each stub should hold, before ruff lays it out."""
     return {
         PACKAGE / "ops/__init__.pyi": _with_imports(ops, _module(ops)),
-        PACKAGE / "ops/special.pyi": _with_imports(ops.special, _module(ops.special)),
-        PACKAGE / "ops/linalg.pyi": _with_imports(ops.linalg, _module(ops.linalg)),
+        PACKAGE / "ops/special/__init__.pyi": _with_imports(ops.special, _module(ops.special)),
+        PACKAGE / "ops/linalg/__init__.pyi": _with_imports(ops.linalg, _module(ops.linalg)),
         PACKAGE / "core/methods.pyi": _with_imports(methods, _methods()),
     }
 

@@ -13,7 +13,7 @@ from ..core.tensor import Tensor
 from ..core.writes import stop_gradient
 from ..nn import Parameter
 from ..ops import asarray
-from ..ops.reductions import unbroadcast
+from ..ops.reducing.reductions import unbroadcast
 from ..transforms import custom_gradient
 from ..transforms.composite import Composite
 from ..transforms.subgraph import PLACE

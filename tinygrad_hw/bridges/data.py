@@ -12,7 +12,7 @@ from torch.utils.data._utils.collate import default_collate_fn_map
 from .. import ops
 from ..core import tree
 from ..core.tensor import Tensor
-from ..ops.random import Generator
+from ..ops.rng.random import Generator
 
 
 class DataLoader(data.DataLoader):  # type: ignore[misc]

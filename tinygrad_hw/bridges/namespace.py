@@ -23,7 +23,7 @@ from ..core.dispatch import F
 from ..core.graph import state, switched
 from ..core.tensor import Tensor
 from ..nn.normalization import _BatchNorm
-from ..ops.pytorch import of_sizes_or_values
+from ..ops.dialects.pytorch import of_sizes_or_values
 from ..transforms import checkpoint
 
 __all__ = [

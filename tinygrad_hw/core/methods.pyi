@@ -9,17 +9,17 @@ from typing import Any, Unpack, overload
 
 from numpy.typing import DTypeLike
 
-from ..core.pairs import ValuesAndIndices
-from ..core.tensor import LeafOptions, Tensor, TensorLike
-from ..core.user_hooks import RemovableHandle
-from ..ops.counting import Histogram
-from ..ops.floats import Frexp
-from ..ops.linalg_names import SVDFactors, TriangularSolution
-from ..ops.lu_factors import LUFactorResult
-from ..ops.matrices import QRResult, SlogdetResult
-from ..ops.random import Generator
-from ..ops.reductions import Axis
-from ..ops.statistics import Extremes
+from tinygrad_hw.core.pairs import ValuesAndIndices
+from tinygrad_hw.core.tensor import LeafOptions, Tensor, TensorLike
+from tinygrad_hw.core.user_hooks import RemovableHandle
+from tinygrad_hw.ops.dialects.linalg_names import SVDFactors, TriangularSolution
+from tinygrad_hw.ops.linalg.lu_factors import LUFactorResult
+from tinygrad_hw.ops.linalg.matrices import QRResult, SlogdetResult
+from tinygrad_hw.ops.pointwise.floats import Frexp
+from tinygrad_hw.ops.reducing.counting import Histogram
+from tinygrad_hw.ops.reducing.reductions import Axis
+from tinygrad_hw.ops.reducing.statistics import Extremes
+from tinygrad_hw.ops.rng.random import Generator
 
 def check_device(device: object) -> None:
     """Refuse any device but the CPU."""

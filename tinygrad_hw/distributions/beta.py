@@ -10,7 +10,7 @@ import numpy as np
 from .. import ops
 from ..core.tensor import Tensor, TensorLike
 from ..ops import special
-from ..ops.gamma_sampling import log_standard_gamma
+from ..ops.rng.gamma_sampling import log_standard_gamma
 from . import constraints
 from .dirichlet import Dirichlet
 from .distribution import Distribution, Ranges

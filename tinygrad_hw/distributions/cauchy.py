@@ -6,7 +6,7 @@ import math
 
 from .. import ops
 from ..core.tensor import Tensor
-from ..ops.elementwise import where
+from ..ops.pointwise.elementwise import where
 from .families import LocationScale
 
 

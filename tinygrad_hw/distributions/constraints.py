@@ -12,7 +12,7 @@ from .. import ops
 from ..core.tensor import Tensor
 from ..ops import linalg
 from ..ops.creation import asarray
-from ..ops.elementwise import where
+from ..ops.pointwise.elementwise import where
 
 
 class Constraint:

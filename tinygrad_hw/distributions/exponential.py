@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from .. import ops
 from ..core.tensor import Tensor, TensorLike
-from ..ops.sampling import open_uniform
+from ..ops.rng.sampling import open_uniform
 from . import constraints
 from .distribution import Distribution, Ranges
 from .utils import broadcast_all

@@ -11,9 +11,9 @@ import numpy as np
 from .. import ops
 from ..core.graph import Shape
 from ..core.tensor import Tensor, TensorLike
-from ..nn.likelihoods import logistic_loss
-from ..ops.elementwise import where
-from ..ops.sampling import open_uniform
+from ..nn.losses.likelihoods import logistic_loss
+from ..ops.pointwise.elementwise import where
+from ..ops.rng.sampling import open_uniform
 from . import constraints
 from .distribution import Distribution, Ranges
 from .utils import broadcast_all, derived, logits_to_probs, probs_to_logits

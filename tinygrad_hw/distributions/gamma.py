@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.tensor import Tensor, TensorLike
 from ..ops import special
-from ..ops.gamma_sampling import log_standard_gamma
+from ..ops.rng.gamma_sampling import log_standard_gamma
 from . import constraints
 from .distribution import Distribution, Ranges
 from .utils import broadcast_all, in_float64

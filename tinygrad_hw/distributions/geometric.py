@@ -9,7 +9,7 @@ import numpy as np
 from .. import ops
 from ..core.tensor import Tensor, TensorLike
 from ..ops import special
-from ..ops.sampling import open_uniform
+from ..ops.rng.sampling import open_uniform
 from . import constraints
 from .families import Trials, log_likelihood
 

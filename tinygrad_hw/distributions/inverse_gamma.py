@@ -6,7 +6,7 @@ import math
 
 from ..core.tensor import Tensor, TensorLike
 from ..ops import special
-from ..ops.elementwise import where
+from ..ops.pointwise.elementwise import where
 from .gamma import Gamma
 from .transformed_distribution import TransformedDistribution
 from .transforms import PowerTransform

@@ -11,7 +11,7 @@ import numpy as np
 from .. import ops
 from ..core.tensor import Tensor
 from ..ops import linalg, special
-from ..ops.elementwise import where
+from ..ops.pointwise.elementwise import where
 from . import constraints
 from .bernoulli import Bernoulli
 from .beta import Beta

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..core.tensor import Tensor
-from ..ops.elementwise import where
+from ..ops.pointwise.elementwise import where
 from .families import LocationScale
 
 

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from .. import ops
 from ..core.tensor import Tensor, TensorLike
-from ..ops.elementwise import where
-from ..ops.gamma_sampling import log_standard_gamma
+from ..ops.pointwise.elementwise import where
+from ..ops.rng.gamma_sampling import log_standard_gamma
 from . import constraints
 from .distribution import Ranges
 from .families import Trials, log_likelihood, one_of

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .. import ops
 from ..core.tensor import Tensor, TensorLike
-from ..ops.elementwise import where
+from ..ops.pointwise.elementwise import where
 from . import constraints
 from .families import Choices
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..core.tensor import Tensor, TensorLike
-from ..ops.activations import softplus
 from ..ops.creation import asarray
-from ..ops.sampling import open_uniform
+from ..ops.pointwise.activations import softplus
+from ..ops.rng.sampling import open_uniform
 from . import constraints
 from .families import Trials
 from .utils import inside_unit_interval

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..core.tensor import Tensor, TensorLike
 from ..ops.creation import asarray
-from ..ops.elementwise import where
-from ..ops.sampling import open_uniform
+from ..ops.pointwise.elementwise import where
+from ..ops.rng.sampling import open_uniform
 from . import constraints
 from .families import Choices
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..core.graph import Shape
 from ..core.tensor import Tensor, TensorLike
-from ..ops.elementwise import where
-from ..ops.gamma_sampling import log_standard_gamma
+from ..ops.pointwise.elementwise import where
+from ..ops.rng.gamma_sampling import log_standard_gamma
 from . import constraints
 from .distribution import Ranges
 from .families import LocationScale

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from .. import ops
 from ..core.tensor import Tensor, TensorLike
-from ..ops.elementwise import where
+from ..ops.pointwise.elementwise import where
 from . import constraints
 from .distribution import Distribution
 from .independent import Independent

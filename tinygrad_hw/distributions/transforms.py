@@ -13,8 +13,8 @@ from .. import ops
 from ..core.graph import Shape
 from ..core.internals import frozen, value_of
 from ..core.tensor import Tensor, TensorLike
-from ..ops.activations import softplus
 from ..ops.creation import as_floats, asarray
+from ..ops.pointwise.activations import softplus
 from . import constraints
 from .utils import derived, expanded, inside_unit_interval, sum_rightmost
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ..core.tensor import Tensor, TensorLike
-from ..ops.elementwise import where
-from ..ops.sampling import open_uniform
+from ..ops.pointwise.elementwise import where
+from ..ops.rng.sampling import open_uniform
 from . import constraints
 from .distribution import Distribution, Ranges
 from .utils import broadcast_all, derived

@@ -12,7 +12,7 @@ from .. import ops
 from ..core.graph import Shape
 from ..core.tensor import Tensor, TensorLike
 from ..ops.creation import asarray
-from ..ops.elementwise import scale
+from ..ops.pointwise.elementwise import scale
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.tensor import Tensor, TensorLike
 from ..ops import special
-from ..ops.sampling import open_uniform
+from ..ops.rng.sampling import open_uniform
 from . import constraints
 from .distribution import Distribution, Ranges
 from .utils import broadcast_all, in_float64

@@ -12,8 +12,8 @@ from ..core import tree
 from ..core.dispatch import OPS
 from ..core.dtypes import NUMBERS, is_numeric
 from ..core.graph import Node, Scope
-from ..ops.indexing import getitem
-from ..ops.shape import reshape
+from ..ops.movement.indexing import getitem
+from ..ops.movement.shape import reshape
 
 BLANK = "·"  # Stands for an operand that arrives along an edge.
 

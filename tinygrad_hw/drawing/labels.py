@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core.dtypes import is_complex
 from ..core.graph import Array, Node
-from ..ops.indexing import getitem
+from ..ops.movement.indexing import getitem
 from ..transforms.composite import Composite
 from . import series, settings
 from .calls import BLANK, enclosing

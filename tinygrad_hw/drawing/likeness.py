@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from .. import nn
-from ..ops import elementwise
+from ..ops.pointwise import elementwise
 from . import settings
 from .diagram import Kind
 from .outline import Part, is_frozen

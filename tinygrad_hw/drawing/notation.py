@@ -11,10 +11,10 @@ from .. import ops
 from ..core.dispatch import OPS
 from ..core.graph import Node
 from ..core.writes import stop_gradient
-from ..ops.elementwise import cast, scale_p
+from ..ops.pointwise.elementwise import add, cast, scale_p
 
 SYMBOLS: dict[Any, str] = {
-    ops.elementwise.add: "+", ops.subtract: "-", ops.multiply: "*", ops.divide: "/", ops.floor_divide: "//",
+    add: "+", ops.subtract: "-", ops.multiply: "*", ops.divide: "/", ops.floor_divide: "//",
     ops.remainder: "%", ops.power: "**", ops.matmul: "@", ops.less: "<", ops.less_equal: "<=",
     ops.greater: ">", ops.greater_equal: ">=", ops.equal: "==", ops.not_equal: "!=", ops.bitwise_and: "&",
     ops.bitwise_or: "|", ops.bitwise_xor: "^",
@@ -22,7 +22,7 @@ SYMBOLS: dict[Any, str] = {
 
 # Their edges need not say which operand they are.
 COMMUTATIVE: set[Any] = {
-    ops.elementwise.add, ops.multiply, ops.maximum, ops.minimum, ops.equal, ops.not_equal, ops.bitwise_and,
+    add, ops.multiply, ops.maximum, ops.minimum, ops.equal, ops.not_equal, ops.bitwise_and,
     ops.bitwise_or, ops.bitwise_xor, ops.logical_and, ops.logical_or,
 }  # fmt: skip
 

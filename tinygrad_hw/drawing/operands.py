@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..core.dtypes import is_inexact
 from ..core.graph import Node, Scope, topological_order
-from ..ops.random import counter
+from ..ops.rng.random import counter
 from .notation import ORDERED_CALLS
 from .recording import Recording, owner_of
 

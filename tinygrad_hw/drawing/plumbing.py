@@ -9,7 +9,7 @@ import numpy as np
 from ..core.graph import Node
 from ..core.writes import stop_gradient
 from ..ops import multiply, power
-from ..ops.elementwise import copy_p
+from ..ops.pointwise.elementwise import copy_p
 from ..transforms.custom import barrier_p
 from .calls import outermost_call
 from .notation import function_of

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from ..core.graph import Node, topological_order
-from ..ops import elementwise, index_add, scatter_add
-from ..ops.indexing import getitem, setitem
+from ..ops import index_add, scatter_add
+from ..ops.movement.indexing import getitem, setitem
+from ..ops.pointwise import elementwise
 from .likeness import starts_a_sum
 from .outline import Outline, Part, is_parameter
 

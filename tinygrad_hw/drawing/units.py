@@ -16,8 +16,8 @@ from ..core.primitive import pick
 from ..core.tensor import Tensor
 from ..core.writes import stop_gradient
 from ..ops import multiply, subtract
-from ..ops.elementwise import add
-from ..ops.random import counter
+from ..ops.pointwise.elementwise import add
+from ..ops.rng.random import counter
 from .callers import Caller
 from .drawing_trace import DrawingTrace
 from .notation import function_of

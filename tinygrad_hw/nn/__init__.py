@@ -1,7 +1,7 @@
 """Modules, layers and losses, with PyTorch's names, arguments and weight layouts."""
 
 from . import functional, init, utils
-from .activations import (
+from .activations.modules import (
     CELU,
     ELU,
     GELU,
@@ -28,22 +28,21 @@ from .activations import (
     Softsign,
     Tanh,
 )
-from .adaptive_pooling import (
-    AdaptiveAvgPool1d,
-    AdaptiveAvgPool2d,
-    AdaptiveAvgPool3d,
-    AdaptiveMaxPool1d,
-    AdaptiveMaxPool2d,
-    AdaptiveMaxPool3d,
+from .activations.thresholds import Hardshrink, Softshrink, Tanhshrink, Threshold
+from .attention.multihead import MultiheadAttention
+from .attention.transformer import (
+    Transformer,
+    TransformerDecoder,
+    TransformerDecoderLayer,
+    TransformerEncoder,
+    TransformerEncoderLayer,
 )
 from .bags import EmbeddingBag
 from .containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
 from .convolution import Conv1d, Conv2d, Conv3d, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d
-from .ctc import CTCLoss
 from .distances import CosineSimilarity, PairwiseDistance
 from .dropout import AlphaDropout, Dropout, Dropout1d, Dropout2d, Dropout3d, FeatureAlphaDropout
 from .embedding import Embedding
-from .fractional_pooling import FractionalMaxPool2d, FractionalMaxPool3d
 from .isolet import RBF, BetaSoftmax, Bias, NegExp
 from .lazy import (
     LazyBatchNorm1d,
@@ -61,7 +60,19 @@ from .lazy import (
     LazyLinear,
 )
 from .linear import Bilinear, Linear
-from .losses import (
+from .losses.ctc import CTCLoss
+from .losses.margin_modules import (
+    CosineEmbeddingLoss,
+    HingeEmbeddingLoss,
+    MarginRankingLoss,
+    MultiLabelMarginLoss,
+    MultiLabelSoftMarginLoss,
+    MultiMarginLoss,
+    SoftMarginLoss,
+    TripletMarginLoss,
+    TripletMarginWithDistanceLoss,
+)
+from .losses.modules import (
     BCELoss,
     BCEWithLogitsLoss,
     CrossEntropyBitsLoss,
@@ -77,19 +88,7 @@ from .losses import (
     PoissonNLLLoss,
     SmoothL1Loss,
 )
-from .margin_losses import (
-    CosineEmbeddingLoss,
-    HingeEmbeddingLoss,
-    MarginRankingLoss,
-    MultiLabelMarginLoss,
-    MultiLabelSoftMarginLoss,
-    MultiMarginLoss,
-    SoftMarginLoss,
-    TripletMarginLoss,
-    TripletMarginWithDistanceLoss,
-)
 from .module import Buffer, Module, Parameter
-from .multihead import MultiheadAttention
 from .normalization import (
     BatchNorm1d,
     BatchNorm2d,
@@ -101,7 +100,20 @@ from .normalization import (
     LayerNorm,
     RMSNorm,
 )
-from .padding import (
+from .pooling.adaptive import (
+    AdaptiveAvgPool1d,
+    AdaptiveAvgPool2d,
+    AdaptiveAvgPool3d,
+    AdaptiveMaxPool1d,
+    AdaptiveMaxPool2d,
+    AdaptiveMaxPool3d,
+)
+from .pooling.fractional import FractionalMaxPool2d, FractionalMaxPool3d
+from .pooling.power import LocalResponseNorm, LPPool1d, LPPool2d, LPPool3d
+from .pooling.sliding import AvgPool1d, AvgPool2d, AvgPool3d, MaxPool1d, MaxPool2d, MaxPool3d
+from .pooling.unpooling import MaxUnpool1d, MaxUnpool2d, MaxUnpool3d
+from .recurrent import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
+from .spatial.padding import (
     CircularPad1d,
     CircularPad2d,
     CircularPad3d,
@@ -118,21 +130,9 @@ from .padding import (
     ZeroPad2d,
     ZeroPad3d,
 )
-from .patches import Fold, Unfold
-from .pooling import AvgPool1d, AvgPool2d, AvgPool3d, MaxPool1d, MaxPool2d, MaxPool3d
-from .power_pooling import LocalResponseNorm, LPPool1d, LPPool2d, LPPool3d
-from .recurrent import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
-from .resampling import Upsample, UpsamplingBilinear2d, UpsamplingNearest2d
-from .reshaping import ChannelShuffle, Flatten, PixelShuffle, PixelUnshuffle, Unflatten
-from .thresholds import Hardshrink, Softshrink, Tanhshrink, Threshold
-from .transformer import (
-    Transformer,
-    TransformerDecoder,
-    TransformerDecoderLayer,
-    TransformerEncoder,
-    TransformerEncoderLayer,
-)
-from .unpooling import MaxUnpool1d, MaxUnpool2d, MaxUnpool3d
+from .spatial.patches import Fold, Unfold
+from .spatial.resampling import Upsample, UpsamplingBilinear2d, UpsamplingNearest2d
+from .spatial.reshaping import ChannelShuffle, Flatten, PixelShuffle, PixelUnshuffle, Unflatten
 
 __all__ = [
     "CELU", "ELU", "GELU", "GLU", "GRU", "LSTM", "RBF", "RNN", "SELU", "AdaptiveAvgPool1d",

@@ -20,7 +20,7 @@ from ..ops import (
     zeros,
 )
 from ..ops.checks import require
-from ..ops.gathering import as_indices
+from ..ops.movement.gathering import as_indices
 from .embedding import Table, embedding, padding_row
 from .settings import check_choice
 from .weights import Placement

@@ -13,10 +13,10 @@ from ..core.dtypes import is_inexact
 from ..core.graph import Shape
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
-from ..ops.convolution import Window, convolve, convolve_transposed
+from ..ops.contractions.convolution import Window, convolve, convolve_transposed
 from .module import Module
-from .padding import pad_last_axes
 from .settings import Sizes, check_choice, check_divides, check_spatial, per_axis
+from .spatial.padding import pad_last_axes
 from .weights import Placement, fill_uniform, floating, misfit, new_parameter
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..core.dispatch import composed
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, rand, where
-from .activation_functions import SELU_ALPHA, SELU_SCALE, written_back
+from .activations.functions import SELU_ALPHA, SELU_SCALE, written_back
 from .module import Module
 from .settings import check_spatial
 

@@ -11,7 +11,7 @@ from ..core.dtypes import is_integer
 from ..core.graph import no_grad
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, index_add, linalg, where, zeros
-from ..ops.indexing import check_range
+from ..ops.movement.indexing import check_range
 from . import init
 from .module import Module, Parameter
 from .weights import Placement, new_parameter

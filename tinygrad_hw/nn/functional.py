@@ -1,8 +1,8 @@
 """The layers and losses as functions, by PyTorch's names."""
 
 from ..ops import log_softmax, sigmoid, softmax, tanh
-from ..ops.activations import gelu, logsigmoid
-from .activation_functions import (
+from ..ops.pointwise.activations import gelu, logsigmoid
+from .activations.functions import (
     celu,
     elu,
     glu,
@@ -24,18 +24,11 @@ from .activation_functions import (
     softplus,
     softsign,
 )
-from .adaptive_pooling import (
-    adaptive_avg_pool1d,
-    adaptive_avg_pool2d,
-    adaptive_avg_pool3d,
-    adaptive_max_pool1d,
-    adaptive_max_pool2d,
-    adaptive_max_pool3d,
-)
-from .attention import scaled_dot_product_attention
+from .activations.thresholds import hardshrink, softshrink, tanhshrink, threshold
+from .attention.dot_product import scaled_dot_product_attention
+from .attention.multihead import multi_head_attention_forward
 from .bags import embedding_bag
 from .convolution import conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d
-from .ctc import ctc_loss
 from .distances import (
     cosine_similarity,
     normalize,
@@ -44,10 +37,10 @@ from .distances import (
 )
 from .dropout import alpha_dropout, dropout, dropout1d, dropout2d, dropout3d, feature_alpha_dropout
 from .embedding import embedding
-from .fractional_pooling import fractional_max_pool2d, fractional_max_pool3d
 from .isolet import rbf
 from .linear import bilinear, linear
-from .loss_functions import (
+from .losses.ctc import ctc_loss
+from .losses.functions import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
     cross_entropy,
@@ -64,7 +57,7 @@ from .loss_functions import (
     poisson_nll_loss,
     smooth_l1_loss,
 )
-from .margin_functions import (
+from .losses.margin_functions import (
     cosine_embedding_loss,
     hinge_embedding_loss,
     margin_ranking_loss,
@@ -75,17 +68,24 @@ from .margin_functions import (
     triplet_margin_loss,
     triplet_margin_with_distance_loss,
 )
-from .multihead import multi_head_attention_forward
 from .normalization import batch_norm, group_norm, instance_norm, layer_norm, rms_norm
-from .padding import pad
-from .patches import fold, unfold
-from .pooling import avg_pool1d, avg_pool2d, avg_pool3d, max_pool1d, max_pool2d, max_pool3d
-from .power_pooling import local_response_norm, lp_pool1d, lp_pool2d, lp_pool3d
-from .resampling import interpolate, upsample, upsample_bilinear, upsample_nearest
-from .reshaping import channel_shuffle, pixel_shuffle, pixel_unshuffle
-from .thresholds import hardshrink, softshrink, tanhshrink, threshold
-from .unpooling import max_unpool1d, max_unpool2d, max_unpool3d
-from .warping import affine_grid, grid_sample
+from .pooling.adaptive import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+)
+from .pooling.fractional import fractional_max_pool2d, fractional_max_pool3d
+from .pooling.power import local_response_norm, lp_pool1d, lp_pool2d, lp_pool3d
+from .pooling.sliding import avg_pool1d, avg_pool2d, avg_pool3d, max_pool1d, max_pool2d, max_pool3d
+from .pooling.unpooling import max_unpool1d, max_unpool2d, max_unpool3d
+from .spatial.padding import pad
+from .spatial.patches import fold, unfold
+from .spatial.resampling import interpolate, upsample, upsample_bilinear, upsample_nearest
+from .spatial.reshaping import channel_shuffle, pixel_shuffle, pixel_unshuffle
+from .spatial.warping import affine_grid, grid_sample
 
 __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",

@@ -12,7 +12,7 @@ from ..core.graph import no_grad
 from ..core.tensor import Tensor, TensorLike
 from ..ops import rand, rand_like, randn, randn_like
 from ..ops.checks import require
-from ..ops.random import Generator
+from ..ops.rng.random import Generator
 from .settings import check_choice, check_divides
 
 T = TypeVar("T", bound=Tensor)

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from ..core.dispatch import composed
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, rand, randn, softmax
-from ..ops.products import squared_distances
+from ..ops.contractions.products import squared_distances
 from .module import Module, Parameter
 from .weights import rows_for
 

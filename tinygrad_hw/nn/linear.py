@@ -11,8 +11,8 @@ from ..core.dispatch import composed
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray
-from ..ops.products import product
-from ..ops.reductions import total
+from ..ops.contractions.products import product
+from ..ops.reducing.reductions import total
 from .module import Module
 from .weights import Placement, fill_uniform, floating, new_parameter, rows_for
 

@@ -20,7 +20,7 @@ from ..core.ownership import is_library_module
 from ..core.tensor import Tensor, TensorLike
 from ..core.user_hooks import Hook, RemovableHandle, add_hook
 from ..ops import asarray, zeros_like
-from ..ops.pytorch import target_dtype
+from ..ops.dialects.pytorch import target_dtype
 from .hooks import call_with_hooks
 
 P = ParamSpec("P")

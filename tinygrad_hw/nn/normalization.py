@@ -16,8 +16,8 @@ from ..core.live import operand
 from ..core.primitive import primitive
 from ..core.tensor import Tensor, TensorLike
 from ..ops import asarray, ones_like, zeros, zeros_like
-from ..ops.elementwise import scale
-from ..ops.reductions import total, widened
+from ..ops.pointwise.elementwise import scale
+from ..ops.reducing.reductions import total, widened
 from . import init
 from .module import Module
 from .settings import Sizes, check_divides, check_spatial

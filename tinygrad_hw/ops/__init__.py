@@ -2,11 +2,29 @@
 
 from ..core.binding import describe_methods
 from ..core.methods import Methods
-from . import aliases, fft, linalg, linalg_names, numpy_defaults, sparse, special  # noqa: F401
-from .activations import log_softmax, relu, sigmoid, softmax, softplus
-from .added_products import addbmm, addmm, addmv, addr, baddbmm, matvec, vecmat
-from .aliases import *  # noqa: F403
-from .ambiguous import (
+from . import fft, linalg, sparse, special
+from .contractions.added_products import addbmm, addmm, addmv, addr, baddbmm, matvec, vecmat
+from .contractions.einsum import einsum
+from .contractions.products import cross, dot, inner, kron, matmul, outer, tensordot, vdot, vecdot
+from .contractions.sparse_products import spmm
+from .creation import (
+    arange,
+    asarray,
+    eye,
+    from_dlpack,
+    full,
+    full_like,
+    linspace,
+    logspace,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from .dialects import aliases, linalg_names, numpy_defaults  # noqa: F401
+from .dialects.aliases import *  # noqa: F403
+from .dialects.ambiguous import (
     add,
     gradient,
     max,
@@ -23,10 +41,79 @@ from .ambiguous import (
     triu_indices,
     var,
 )
-from .assembling import block, block_diag, cartesian_prod, combinations, delete, diagflat, insert, resize
-from .bessel import i0
-from .calculus import cumulative_trapezoid, ediff1d, interp, trapezoid, trapz, unwrap
-from .complex_numbers import (
+from .dialects.linalg_names import *  # noqa: F403
+from .dialects.pytorch import cdist, masked_select, norm
+from .movement.assembling import (
+    block,
+    block_diag,
+    cartesian_prod,
+    combinations,
+    delete,
+    diagflat,
+    insert,
+    resize,
+)
+from .movement.coordinates import unravel_index
+from .movement.diagonals import diag, diag_embed, diagonal, trace, tril, triu
+from .movement.gathering import argwhere, gather, index_select, take, take_along_axis
+from .movement.indexing import getitem, setitem
+from .movement.orientation import as_strided, fliplr, flipud, matrix_transpose, rot90
+from .movement.repetition import broadcast_arrays, flip, meshgrid, pad, repeat, roll, tile
+from .movement.replacing import (
+    diagonal_scatter,
+    index_copy,
+    index_fill,
+    index_put,
+    index_reduce,
+    masked_scatter,
+    select_scatter,
+    slice_scatter,
+)
+from .movement.scattering import (
+    index_add,
+    put_along_axis,
+    scatter,
+    scatter_add,
+    scatter_reduce,
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_sum,
+)
+from .movement.shape import (
+    broadcast_to,
+    concatenate,
+    expand_dims,
+    flatten,
+    moveaxis,
+    permute_dims,
+    ravel,
+    reshape,
+    stack,
+    swapaxes,
+)
+from .movement.splitting import (
+    append,
+    array_split,
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    chunk,
+    column_stack,
+    dsplit,
+    dstack,
+    hsplit,
+    hstack,
+    narrow,
+    select,
+    split_with_sizes,
+    unflatten,
+    unstack,
+    vsplit,
+    vstack,
+)
+from .pointwise.activations import log_softmax, relu, sigmoid, softmax, softplus
+from .pointwise.complex_numbers import (
     adjoint,
     angle,
     complex,
@@ -41,28 +128,7 @@ from .complex_numbers import (
     view_as_complex,
     view_as_real,
 )
-from .contraction import einsum
-from .coordinates import unravel_index
-from .counting import bincount, histc, histogram, isin, unique, unique_consecutive
-from .creation import (
-    arange,
-    asarray,
-    eye,
-    from_dlpack,
-    full,
-    full_like,
-    linspace,
-    logspace,
-    ones,
-    ones_like,
-    tensor,
-    zeros,
-    zeros_like,
-)
-from .cumulative import cumprod, cumsum, diff, logcumsumexp, prod
-from .diagonals import diag, diag_embed, diagonal, trace, tril, triu
-from .distances import dist, renorm
-from .elementwise import (
+from .pointwise.elementwise import (
     absolute,
     astype,
     bitwise_and,
@@ -108,7 +174,7 @@ from .elementwise import (
     tanh,
     where,
 )
-from .floats import (
+from .pointwise.floats import (
     around,
     degrees,
     divmod,
@@ -130,16 +196,9 @@ from .floats import (
     radians,
     signbit,
 )
-from .gamma_functions import digamma, lgamma, polygamma
-from .gamma_functions import gammainc as igamma
-from .gamma_functions import gammaincc as igammac
-from .gamma_functions import multigammaln as mvlgamma
-from .gathering import argwhere, gather, index_select, take, take_along_axis
-from .indexing import getitem, setitem
-from .integers import bitwise_left_shift, bitwise_right_shift, gcd, lcm, left_shift, right_shift
-from .linalg_names import *  # noqa: F403
-from .logits import log, log2, log10, subtract
-from .mathematics import (
+from .pointwise.integers import bitwise_left_shift, bitwise_right_shift, gcd, lcm, left_shift, right_shift
+from .pointwise.logits import log, log2, log10, subtract
+from .pointwise.mathematics import (
     allclose,
     arccos,
     arccosh,
@@ -170,13 +229,26 @@ from .mathematics import (
     tan,
     trunc,
 )
-from .missing_values import nancumprod, nancumsum, nanmax, nanmean, nanmin, nanprod, nanstd, nansum, nanvar
-from .order_statistics import kthvalue, mode, msort, nanpercentile, nanquantile, percentile, quantile
-from .orientation import as_strided, fliplr, flipud, matrix_transpose, rot90
-from .polynomials import convolve, correlate, polyadd, polyder, polyint, polysub, polyval, vander
-from .products import cross, dot, inner, kron, matmul, outer, tensordot, vdot, vecdot
-from .pytorch import cdist, masked_select, norm
-from .random import (
+from .reducing.counting import bincount, histc, histogram, isin, unique, unique_consecutive
+from .reducing.cumulative import cumprod, cumsum, diff, logcumsumexp, prod
+from .reducing.distances import dist, renorm
+from .reducing.missing_values import (
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
+from .reducing.order_statistics import kthvalue, mode, msort, nanpercentile, nanquantile, percentile, quantile
+from .reducing.reductions import all, any, argmax, argmin, logsumexp, mean, sum
+from .reducing.running_maximum import cummax, cummin
+from .reducing.sorting import argsort, bucketize, searchsorted, topk
+from .reducing.statistics import aminmax, average, corrcoef, count_nonzero, cov, ptp, std_mean, var_mean
+from .rng.random import (
     get_rng_state,
     manual_seed,
     rand,
@@ -187,68 +259,24 @@ from .random import (
     randperm,
     set_rng_state,
 )
-from .reductions import all, any, argmax, argmin, logsumexp, mean, sum
-from .repetition import broadcast_arrays, flip, meshgrid, pad, repeat, roll, tile
-from .replacing import (
-    diagonal_scatter,
-    index_copy,
-    index_fill,
-    index_put,
-    index_reduce,
-    masked_scatter,
-    select_scatter,
-    slice_scatter,
+from .rng.sampling import bernoulli, binomial, multinomial, normal, poisson, randint_like, uniform
+from .signals.calculus import cumulative_trapezoid, ediff1d, interp, trapezoid, trapz, unwrap
+from .signals.polynomials import convolve, correlate, polyadd, polyder, polyint, polysub, polyval, vander
+from .signals.short_time import (
+    bartlett_window,
+    blackman_window,
+    hamming_window,
+    hann_window,
+    istft,
+    kaiser_window,
+    stft,
 )
-from .running_maximum import cummax, cummin
-from .sampling import bernoulli, binomial, multinomial, normal, poisson, randint_like, uniform
-from .scattering import (
-    index_add,
-    put_along_axis,
-    scatter,
-    scatter_add,
-    scatter_reduce,
-    segment_max,
-    segment_mean,
-    segment_min,
-    segment_sum,
-)
-from .shape import (
-    broadcast_to,
-    concatenate,
-    expand_dims,
-    flatten,
-    moveaxis,
-    permute_dims,
-    ravel,
-    reshape,
-    stack,
-    swapaxes,
-)
-from .signal import bartlett_window, blackman_window, hamming_window, hann_window, istft, kaiser_window, stft
-from .sorting import argsort, bucketize, searchsorted, topk
-from .sparse_products import spmm
 from .special import erfinv, logit, xlogy
-from .splitting import (
-    append,
-    array_split,
-    atleast_1d,
-    atleast_2d,
-    atleast_3d,
-    chunk,
-    column_stack,
-    dsplit,
-    dstack,
-    hsplit,
-    hstack,
-    narrow,
-    select,
-    split_with_sizes,
-    unflatten,
-    unstack,
-    vsplit,
-    vstack,
-)
-from .statistics import aminmax, average, corrcoef, count_nonzero, cov, ptp, std_mean, var_mean
+from .special.bessel import i0
+from .special.gamma_functions import digamma, lgamma, polygamma
+from .special.gamma_functions import gammainc as igamma
+from .special.gamma_functions import gammaincc as igammac
+from .special.gamma_functions import multigammaln as mvlgamma
 
 __all__ = [
     "absolute", "add", "addbmm", "addmm", "addmv", "addr", "adjoint", "all", "allclose", "aminmax", "angle",

@@ -10,16 +10,17 @@ from typing import Any, Unpack, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.pairs import ValuesAndIndices
-from ..core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
-from ..ops.counting import Histogram
-from ..ops.floats import Frexp
-from ..ops.linalg_names import SVDFactors, TriangularSolution
-from ..ops.lu_factors import LUFactorResult, LUResult
-from ..ops.matrices import QRResult, SlogdetResult
-from ..ops.random import Generator
-from ..ops.reductions import Axis
-from ..ops.statistics import Extremes
+from tinygrad_hw.core.pairs import ValuesAndIndices
+from tinygrad_hw.core.tensor import CreationOptions, LeafOptions, Tensor, TensorLike
+from tinygrad_hw.ops.dialects.linalg_names import SVDFactors, TriangularSolution
+from tinygrad_hw.ops.linalg.lu_factors import LUFactorResult, LUResult
+from tinygrad_hw.ops.linalg.matrices import QRResult, SlogdetResult
+from tinygrad_hw.ops.pointwise.floats import Frexp
+from tinygrad_hw.ops.reducing.counting import Histogram
+from tinygrad_hw.ops.reducing.reductions import Axis
+from tinygrad_hw.ops.reducing.statistics import Extremes
+from tinygrad_hw.ops.rng.random import Generator
+
 from . import fft, linalg, sparse, special
 
 __all__ = [

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.graph import state
 from ..core.tensor import Tensor
-from .indexing import check_range
+from .movement.indexing import check_range
 
 
 def require(condition: Any, rule: str, value: Any = None) -> None:

@@ -13,11 +13,11 @@ from numpy.typing import DTypeLike
 from ..core.dispatch import composed, register
 from ..core.dtypes import is_inexact
 from ..core.tensor import LeafOptions, Tensor, TensorLike
-from .complex_numbers import conjugate
 from .creation import asarray, tensor
-from .fourier import OPPOSITE_NORM, fft_p, irfft_p, rfft_p
-from .repetition import roll
-from .splitting import along
+from .movement.repetition import roll
+from .movement.splitting import along
+from .pointwise.complex_numbers import conjugate
+from .signals.fourier import OPPOSITE_NORM, fft_p, irfft_p, rfft_p
 
 __all__ = [
     "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "hfft2", "hfftn", "ifft", "ifft2", "ifftn",

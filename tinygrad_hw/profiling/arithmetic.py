@@ -17,8 +17,8 @@ from ..core.primitive import Primitive
 from ..core.replay import call_again
 from ..core.tensor import Tensor, wrap
 from ..core.trace import Trace
-from ..ops.convolution import convolution_p, convolution_transposed_p, convolution_weight_p
-from ..ops.products import matmul_p
+from ..ops.contractions.convolution import convolution_p, convolution_transposed_p, convolution_weight_p
+from ..ops.contractions.products import matmul_p
 from ..transforms.loops import Scan
 
 

@@ -20,7 +20,7 @@ from ..compiler.runtime.program import Slots
 from ..core.graph import SEVERAL, Node, switched
 from ..core.inspector import Contributions, Inspector
 from ..core.ownership import users_line
-from ..ops.elementwise import add
+from ..ops.pointwise.elementwise import add
 from .arithmetic import operations
 from .sites import COPIES, WAITING, Line, Site, Sites, updating
 

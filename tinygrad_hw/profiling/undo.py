@@ -16,7 +16,7 @@ from ..core.tensor import Tensor
 from ..core.undo import tensors_kept
 from ..nn.dry_run import contents_kept
 from ..nn.module import Module
-from ..ops.random import counter
+from ..ops.rng.random import counter
 from ..optim.group import Group
 from ..optim.lr_scheduler import LRScheduler
 from ..optim.optimizer import Optimizer

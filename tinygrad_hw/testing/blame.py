@@ -13,7 +13,7 @@ from ..core.dtypes import is_inexact
 from ..core.graph import Node, topological_order
 from ..core.writes import deliberate_detach, stop_gradient
 from ..drawing import Picture, draw
-from ..ops.elementwise import copy_p
+from ..ops.pointwise.elementwise import copy_p
 from .comparison import Probe, scales
 from .findings import GradientError
 from .frameworks import foreign_op, foreign_rule, lossy_detaches, spelled

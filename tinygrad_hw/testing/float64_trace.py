@@ -15,7 +15,7 @@ from ..core.ownership import users_line
 from ..core.primitive import Primitive
 from ..core.tensor import Tensor
 from ..core.trace import Trace
-from ..ops.elementwise import cast
+from ..ops.pointwise.elementwise import cast
 from ..transforms.composite import HigherOrder
 
 

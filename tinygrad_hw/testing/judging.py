@@ -9,8 +9,8 @@ from contextlib import suppress
 import numpy as np
 
 from ..core.dtypes import is_inexact
-from ..ops.elementwise import cast, copy_p
-from ..ops.shape import reshape_p
+from ..ops.movement.shape import reshape_p
+from ..ops.pointwise.elementwise import cast, copy_p
 from .blame import cut_graph, foreign_fault
 from .comparison import Probe, Verdict, compare, nearby, result_weights, unseen
 from .differences import EPSILON

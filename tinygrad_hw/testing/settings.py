@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core import tree
 from ..core.primitive import Primitive
-from ..ops.random import default_generator, manual_seed
+from ..ops.rng.random import default_generator, manual_seed
 from .pasting import Program
 from .subject import REFUSALS
 from .variables import numpy_draws_repeated

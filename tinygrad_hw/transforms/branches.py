@@ -18,8 +18,8 @@ from ..core.shapes import ArrayType, abstract
 from ..core.tensor import Tensor, TensorLike
 from ..core.writes import fit, stop_gradient
 from ..ops import asarray, where, zeros
-from ..ops.indexing import take_rows_p
-from ..ops.random import keeping_draws
+from ..ops.movement.indexing import take_rows_p
+from ..ops.rng.random import keeping_draws
 from .bodies import call_body
 from .composite import HigherOrder, Runner
 from .pullback import pull_through

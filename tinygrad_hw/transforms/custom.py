@@ -17,7 +17,7 @@ from ..core.replay import Replay
 from ..core.tensor import Tensor, wrap
 from ..core.writes import stop_gradient
 from ..ops import asarray, ones_like
-from ..ops.random import keeping_draws
+from ..ops.rng.random import keeping_draws
 from .bodies import CheckpointCall
 from .composite import Composite, HigherOrder, Runner
 from .pullback import pull_through

@@ -15,7 +15,7 @@ from ..core.replay import Replay
 from ..core.shapes import ArrayType
 from ..core.tensor import Tensor
 from ..ops import asarray, moveaxis, stack, zeros, zeros_like
-from ..ops.random import keeping_draws
+from ..ops.rng.random import keeping_draws
 from .bodies import call_body
 from .composite import HigherOrder, Runner
 from .large_loops import run_by_kernels

@@ -13,11 +13,11 @@ from ..core.graph import Node
 from ..core.primitive import pick
 from ..core.replay import call_again
 from ..core.tensor import Tensor, wrap
-from ..ops.elementwise import copy_p
-from ..ops.indexing import slice_p
-from ..ops.products import matmul_p
-from ..ops.reductions import sum_p
-from ..ops.shape import transpose_p
+from ..ops.contractions.products import matmul_p
+from ..ops.movement.indexing import slice_p
+from ..ops.movement.shape import transpose_p
+from ..ops.pointwise.elementwise import copy_p
+from ..ops.reducing.reductions import sum_p
 from .subgraph import Subgraph
 
 _MOST_KEPT = 4  # Times the size of a step's carry and items.

@@ -17,7 +17,8 @@ from ..core.internals import stored_node, value_of
 from ..core.replay import Replay, call_again, constant_tensor
 from ..core.shapes import is_abstract
 from ..core.tensor import Tensor, wrap
-from ..ops import asarray, moveaxis, random
+from ..ops import asarray, moveaxis
+from ..ops.rng import random
 from .bodies import call_body
 from .composite import Composite, HigherOrder
 from .pullback import Pullback, for_caller

@@ -21,7 +21,7 @@ from ..core.shapes import ArrayType
 from ..core.tensor import Tensor
 from ..core.writes import fit
 from ..ops import asarray, zeros_like
-from ..ops.random import keeping_draws
+from ..ops.rng.random import keeping_draws
 from .bodies import call_body
 from .branches import as_predicate, by_case, cond, is_number, run_where
 from .composite import HigherOrder, Runner

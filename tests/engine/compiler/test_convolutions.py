@@ -10,7 +10,7 @@ from tinygrad_hw import nn
 from tinygrad_hw.compiler import debug
 from tinygrad_hw.compiler.passes.channels import channels_last
 from tinygrad_hw.nn import functional as F
-from tinygrad_hw.ops.convolution import convolve
+from tinygrad_hw.ops.contractions.convolution import convolve
 
 
 def with_gradients(function):

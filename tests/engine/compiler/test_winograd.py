@@ -10,7 +10,7 @@ from tinygrad_hw import nn, optim
 from tinygrad_hw.compiler import debug, tuning
 from tinygrad_hw.compiler.codegen import native
 from tinygrad_hw.nn import functional as F
-from tinygrad_hw.ops.convolution import convolve
+from tinygrad_hw.ops.contractions.convolution import convolve
 
 EPSILON = np.finfo(np.float32).eps
 

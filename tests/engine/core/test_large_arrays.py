@@ -269,7 +269,7 @@ def test_small_work_does_not_import_llvm():
 def test_slices_add_their_gradients_in_place_and_spare_shared_arrays(monkeypatch):
     x, y = (tg.zeros(50, 3, requires_grad=True) for _ in "xy")
     loss = sum(t * row.sum() for t, row in enumerate(x.unbind(0))) + x[::2].sum() + 2 * (x + y).sum()
-    monkeypatch.setattr(tg.ops.indexing.set_slice_p, "forward", None)  # It would fill a whole array.
+    monkeypatch.setattr(tg.ops.movement.indexing.set_slice_p, "forward", None)  # It would fill a whole array.
     loss.backward()  # The sum's gradient reaches `x` first, and `y` holds the same array.
     assert x.grad[:, 0].tolist() == [t + 3 - t % 2 for t in range(50)]
     assert (y.grad == 2).all()

@@ -9,8 +9,8 @@ import tinygrad_hw as tg
 from tinygrad_hw import nn
 from tinygrad_hw.compiler import debug
 from tinygrad_hw.core import kernels
-from tinygrad_hw.nn import blockwise, tiles
 from tinygrad_hw.nn import functional as F
+from tinygrad_hw.nn.attention import blockwise, tiles
 from tinygrad_hw.testing import check_gradients
 
 attention = F.scaled_dot_product_attention

@@ -9,7 +9,7 @@ from scipy import special
 
 import tinygrad_hw as tg
 from tinygrad_hw.nn import functional as F
-from tinygrad_hw.ops import approximations
+from tinygrad_hw.ops.pointwise import approximations
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

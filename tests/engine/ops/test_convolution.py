@@ -5,7 +5,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw.nn import functional as F
-from tinygrad_hw.ops import convolution
+from tinygrad_hw.ops.contractions import convolution
 
 
 @pytest.mark.parametrize("columns", [1, 5, 40, 10**6])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import tinygrad_hw as tg
 from tinygrad_hw.core.primitive import PRIMITIVES
 from tinygrad_hw.experiments.checker_study.trials import faults
-from tinygrad_hw.ops.elementwise import zero_slope
+from tinygrad_hw.ops.pointwise.elementwise import zero_slope
 from tinygrad_hw.testing import GradientError, check_gradients, check_property
 from tinygrad_hw.testing.strategies import calls, operand_domains
 

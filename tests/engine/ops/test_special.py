@@ -99,7 +99,7 @@ def test_whole_numbers_fill_their_dtype():
 
 @pytest.mark.parametrize("rate", [0, 1e-9, 0.7, 12, 3000])
 def test_a_count_is_the_quantile_of_its_uniform_draw(rate):
-    from tinygrad_hw.ops.sampling import _binomial, _poisson
+    from tinygrad_hw.ops.rng.sampling import _binomial, _poisson
 
     u = np.array([2.0**-54, 1e-9, 0.01, 0.4, 0.77, 0.999, 1 - 1e-9])
     assert _poisson(u, float(rate)).tolist() == np.maximum(stats.poisson.ppf(u, rate), 0).tolist()

@@ -14,7 +14,7 @@ from ...core.ownership import users_line
 from ...core.primitive import Primitive
 from ...core.tensor import Tensor
 from ...core.trace import Trace
-from ...ops.indexing import BY_MASK
+from ...ops.movement.indexing import BY_MASK
 from ...transforms.subgraph import Subtrace
 from ..errors import Line, TraceError
 from ..ir.lower import has_rule

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...core.dtypes import is_floating
-from ...ops.elementwise import multiply, square
+from ...ops.pointwise.elementwise import multiply, square
 from ..ir.integers import ceil_div
 from ..ir.lanes import (
     BOOL,

@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...core.graph import Array, Node, Shape, expanded_inputs
-from ...ops.complex_numbers import conjugate_p, imag_p, real_p
-from ...ops.elementwise import add, cast, copy_p, difference, multiply, negative
-from ...ops.fourier import TRANSFORMS
-from ...ops.indexing import set_slice_p, slice_p
-from ...ops.shape import concatenate_p
+from ...ops.movement.indexing import set_slice_p, slice_p
+from ...ops.movement.shape import concatenate_p
+from ...ops.pointwise.complex_numbers import conjugate_p, imag_p, real_p
+from ...ops.pointwise.elementwise import add, cast, copy_p, difference, multiply, negative
+from ...ops.signals.fourier import TRANSFORMS
 from . import indices
 
 Band: TypeAlias = list[Array]  # A mask for each axis. An element is inside if all its positions are.

@@ -16,10 +16,12 @@ import numpy as np
 from ...core.dtypes import common_dtype, is_boolean, is_complex, real_dtype
 from ...core.graph import Node
 from ...core.primitive import Primitive
-from ...ops import complex_numbers, convolution, elementwise, indexing, shape
-from ...ops.cumulative import cumsum_p
-from ...ops.products import matmul_p
-from ...ops.reductions import sum_p
+from ...ops.contractions import convolution
+from ...ops.contractions.products import matmul_p
+from ...ops.movement import indexing, shape
+from ...ops.pointwise import complex_numbers, elementwise
+from ...ops.reducing.cumulative import cumsum_p
+from ...ops.reducing.reductions import sum_p
 from ...transforms.custom import barrier_p
 from . import complex_forms as forms
 from . import values as ir

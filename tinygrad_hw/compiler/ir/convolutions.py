@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...core.graph import Node, Shape
-from ...ops.convolution import Geometry, Window
+from ...ops.contractions.convolution import Geometry, Window
 from .. import tuning
 from . import indices, winograd
 from .taps import meetings, mostly_meets_padding, phases_along, sees_everything, trimmed

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...core.dtypes import is_complex, real_dtype
 from ...core.graph import Array, Node, Shape
-from ...ops.fourier import irfft_p, multiplicities
+from ...ops.signals.fourier import irfft_p, multiplicities
 from .. import tuning
 from . import indices
 from .bands import Bands, runs

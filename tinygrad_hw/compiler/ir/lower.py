@@ -13,23 +13,23 @@ from ...core.dtypes import is_complex, is_floating, is_integer, is_signed, opera
 from ...core.effects import check_p
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.primitive import Primitive, pick
-from ...ops.convolution import (
+from ...ops.contractions.convolution import (
     convolution_p,
     convolution_transposed_p,
     convolution_weight_p,
     overlap_add_p,
     windows_p,
 )
-from ...ops.cumulative import cumprod_p, cumsum_p, prod_p
-from ...ops.elementwise import cast as cast_p
-from ...ops.elementwise import multiply, scale_p
-from ...ops.fourier import TRANSFORMS
-from ...ops.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
-from ...ops.products import matmul_p, squared_distances
-from ...ops.reductions import max_p, min_p, sum_p
-from ...ops.scattering import scatter_extreme_p
-from ...ops.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
-from ...ops.sorting import argsort_p, searchsorted_p, top_positions_p
+from ...ops.contractions.products import matmul_p, squared_distances
+from ...ops.movement.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
+from ...ops.movement.scattering import scatter_extreme_p
+from ...ops.movement.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
+from ...ops.pointwise.elementwise import cast as cast_p
+from ...ops.pointwise.elementwise import multiply, scale_p
+from ...ops.reducing.cumulative import cumprod_p, cumsum_p, prod_p
+from ...ops.reducing.reductions import max_p, min_p, sum_p
+from ...ops.reducing.sorting import argsort_p, searchsorted_p, top_positions_p
+from ...ops.signals.fourier import TRANSFORMS
 from ...transforms.custom import barrier_p
 from ...transforms.while_loops import max_steps_p
 from .. import tuning

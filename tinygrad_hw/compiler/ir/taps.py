@@ -6,7 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 from ...core.graph import Shape
-from ...ops.convolution import Geometry
+from ...ops.contractions.convolution import Geometry
 from .integers import ceil_div
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...core.graph import Node, Shape
-from ...ops.convolution import Window
+from ...ops.contractions.convolution import Window
 from .. import tuning
 from . import indices
 from .values import Builder, Piece, Value

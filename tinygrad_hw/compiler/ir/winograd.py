@@ -23,7 +23,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ...core.graph import Array, Shape
-from ...ops.convolution import Geometry, Window
+from ...ops.contractions.convolution import Geometry, Window
 from .. import tuning
 from .integers import ceil_div
 from .values import Assemble, Builder, Form, Value

@@ -10,9 +10,9 @@ import numpy as np
 
 from ...core.dtypes import is_complex
 from ...core.primitive import Primitive
-from ...ops.cumulative import cumprod_p, cumsum_p, prod_p
+from ...ops.movement.scattering import scatter_extreme_p
 from ...ops.quick import accumulator
-from ...ops.scattering import scatter_extreme_p
+from ...ops.reducing.cumulative import cumprod_p, cumsum_p, prod_p
 from ..ir import indices
 from ..ir import values as ir
 from ..ir.values import Value

@@ -22,7 +22,8 @@ from ...core.strides import is_row_major
 from ...core.tensor import Tensor, wrap
 from ...core.user_hooks import registry
 from ...core.views import View
-from ...ops import asarray, random
+from ...ops import asarray
+from ...ops.rng import random
 from ..capture.arguments import Argument
 from ..capture.batches import parts_of, with_parts
 from ..capture.changes import Touched

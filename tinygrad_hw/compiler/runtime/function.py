@@ -16,7 +16,7 @@ from ...core.effects import Unexpected
 from ...core.graph import state
 from ...core.ownership import users_line
 from ...nn import Module
-from ...ops.indexing import BY_MASK
+from ...ops.movement.indexing import BY_MASK
 from ..errors import Overlap, TraceError, warn_of_recompiling
 from ..locks import compiling, renew_after_fork
 from .module import compiled_module

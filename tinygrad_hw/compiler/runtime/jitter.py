@@ -12,7 +12,7 @@ from ...core.primitive import Primitive
 from ...core.replay import Replay
 from ...core.tensor import Tensor, wrap
 from ...core.trace import Trace
-from ...ops.fourier import TRANSFORMS
+from ...ops.signals.fourier import TRANSFORMS
 from ...transforms.composite import HigherOrder
 from ..ir.lower import has_rule
 from ..tuning import LONGEST_SUM

@@ -32,9 +32,9 @@ from ...core.tensor import Tensor, wrap
 from ...core.user_hooks import hooks_of, registry
 from ...core.views import bases
 from ...core.writes import can_write, set_requires_grad
-from ...ops import random
-from ...ops.products import matmul_p
-from ...ops.shape import reshape_p, transpose_p
+from ...ops.contractions.products import matmul_p
+from ...ops.movement.shape import reshape_p, transpose_p
+from ...ops.rng import random
 from ..errors import Overlap, TraceError
 from .alignment import aligned_empty, is_aligned_owner
 from .program import Program, Slots

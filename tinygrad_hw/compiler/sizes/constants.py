@@ -9,8 +9,8 @@ import numpy as np
 
 from ...core.dtypes import is_boolean, is_floating, is_signed
 from ...core.graph import Array, Node
-from ...ops import random
-from ...ops.shape import broadcast_to_p
+from ...ops.movement.shape import broadcast_to_p
+from ...ops.rng import random
 from .formulas import Formulas, Number, Unsupported, varies
 from .padding import Axis, Padding, become, corner
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...core.graph import Node, topological_order
-from ...ops.convolution import convolution_p, convolution_transposed_p, convolution_weight_p
-from ...ops.products import matmul_p
+from ...ops.contractions.convolution import convolution_p, convolution_transposed_p, convolution_weight_p
+from ...ops.contractions.products import matmul_p
 from ...transforms.loops import Scan
 from ..capture.tracing import Traced
 

@@ -12,9 +12,18 @@ import numpy as np
 from ...core.graph import Array, Node
 from ...core.primitive import Primitive
 from ...core.shapes import abstract
-from ...ops.elementwise import add, cast, floor_divide, greater_equal, less, logical_or, multiply, where_p
-from ...ops.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
-from ...ops.shape import concatenate_p, reshape_p
+from ...ops.movement.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
+from ...ops.movement.shape import concatenate_p, reshape_p
+from ...ops.pointwise.elementwise import (
+    add,
+    cast,
+    floor_divide,
+    greater_equal,
+    less,
+    logical_or,
+    multiply,
+    where_p,
+)
 from .formulas import Number, Unsupported, bound, varies
 from .padding import Axis, Padding, become, bounds, mask
 from .rules import Rule

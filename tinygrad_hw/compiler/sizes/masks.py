@@ -11,7 +11,7 @@ import numpy as np
 from ...core.graph import Node, no_grad, topological_order
 from ...core.tensor import Tensor
 from ...ops import arange, where, zeros
-from ...ops.indexing import set_rows_p, slice_p
+from ...ops.movement.indexing import set_rows_p, slice_p
 from ..capture.step_trace import StepTrace
 from .tape import Tape
 

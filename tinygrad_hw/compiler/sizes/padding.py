@@ -16,9 +16,9 @@ import numpy as np
 from ...core.graph import SEVERAL, Array, Node, Shape
 from ...core.primitive import Primitive, constant
 from ...core.shapes import abstract, infer
-from ...ops.elementwise import copy_p, where_p
-from ...ops.indexing import take_rows_p
-from ...ops.shape import reshape_p, transpose_p
+from ...ops.movement.indexing import take_rows_p
+from ...ops.movement.shape import reshape_p, transpose_p
+from ...ops.pointwise.elementwise import copy_p, where_p
 from .formulas import Formulas, Number, Unsupported, bound, varies
 
 

@@ -11,7 +11,7 @@ from ...core.graph import Node, expanded_inputs
 from ...core.primitive import Primitive, pick
 from ...core.replay import Replay
 from ...core.shapes import abstract
-from ...ops.elementwise import where_p
+from ...ops.pointwise.elementwise import where_p
 from ...transforms.branches import Cond
 from ...transforms.loops import Scan
 from ..capture.guards import same, snapshot

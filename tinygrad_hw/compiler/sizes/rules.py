@@ -15,7 +15,7 @@ import numpy as np
 from ...core.dtypes import is_floating
 from ...core.graph import Node
 from ...core.primitive import Primitive
-from ...ops.convolution import (
+from ...ops.contractions.convolution import (
     Window,
     convolution_p,
     convolution_transposed_p,
@@ -23,12 +23,12 @@ from ...ops.convolution import (
     overlap_add_p,
     windows_p,
 )
-from ...ops.cumulative import cumprod_p, cumsum_p, prod_p
-from ...ops.fourier import TRANSFORMS
-from ...ops.products import matmul_p, squared_distances
-from ...ops.reductions import max_p, min_p, sum_p, worst
-from ...ops.shape import broadcast_to_p, reshape_p, transpose_p
-from ...ops.sorting import argsort_p, top_positions_p
+from ...ops.contractions.products import matmul_p, squared_distances
+from ...ops.movement.shape import broadcast_to_p, reshape_p, transpose_p
+from ...ops.reducing.cumulative import cumprod_p, cumsum_p, prod_p
+from ...ops.reducing.reductions import max_p, min_p, sum_p, worst
+from ...ops.reducing.sorting import argsort_p, top_positions_p
+from ...ops.signals.fourier import TRANSFORMS
 from .formulas import Number, Unsupported, bound, varies
 from .padding import Axis, Padding
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...core.graph import SEVERAL, Array, Node, topological_order
 from ...core.primitive import Primitive, pick
-from ...ops.indexing import BY_MASK
+from ...ops.movement.indexing import BY_MASK
 from ..capture.tracing import Traced
 from ..errors import Overlap, TraceError
 from .costs import roots

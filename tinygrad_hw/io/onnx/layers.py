@@ -14,8 +14,8 @@ import numpy as np
 from ...core.graph import Node
 from ...core.primitive import Primitive, pick
 from ...nn.normalization import multiply_add_p, standardize_p
-from ...ops.activations import leaky_relu_p, log_softmax_p, relu, softmax_p, softplus_p
-from ...ops.elementwise import multiply
+from ...ops.pointwise.activations import leaky_relu_p, log_softmax_p, relu, softmax_p, softplus_p
+from ...ops.pointwise.elementwise import multiply
 from .wires import Wire, constant
 
 

@@ -14,7 +14,7 @@ from ...core.dtypes import is_floating
 from ...core.graph import Node, Shape
 from ...core.primitive import Primitive
 from ...core.writes import overwrite_p
-from ...ops.convolution import (
+from ...ops.contractions.convolution import (
     Geometry,
     Window,
     convolution_p,
@@ -22,14 +22,14 @@ from ...ops.convolution import (
     overlap_add_p,
     windows_p,
 )
-from ...ops.cumulative import cumsum_p, prod_p
-from ...ops.elementwise import cast, power_p
-from ...ops.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
-from ...ops.products import matmul_p
-from ...ops.reductions import arg_extreme_p, max_p, min_p, sum_p
-from ...ops.scattering import scatter_extreme_p
-from ...ops.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
-from ...ops.sorting import argsort_p, searchsorted_p
+from ...ops.contractions.products import matmul_p
+from ...ops.movement.indexing import add_rows_p, check_range, set_rows_p, set_slice_p, slice_p, take_rows_p
+from ...ops.movement.scattering import scatter_extreme_p
+from ...ops.movement.shape import broadcast_to_p, concatenate_p, reshape_p, transpose_p
+from ...ops.pointwise.elementwise import cast, power_p
+from ...ops.reducing.cumulative import cumsum_p, prod_p
+from ...ops.reducing.reductions import arg_extreme_p, max_p, min_p, sum_p
+from ...ops.reducing.sorting import argsort_p, searchsorted_p
 from ...transforms.while_loops import max_steps_p
 from .exact import contract, whole_power, whole_reduction
 from .sizes import forwards

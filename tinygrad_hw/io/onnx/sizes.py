@@ -19,9 +19,9 @@ import numpy as np
 from ...core.dtypes import is_floating
 from ...core.graph import Array
 from ...core.primitive import Primitive
-from ...ops.convolution import Window, convolution_p, windows_p
-from ...ops.indexing import set_slice_p, slice_p
-from ...ops.shape import concatenate_p, reshape_p
+from ...ops.contractions.convolution import Window, convolution_p, windows_p
+from ...ops.movement.indexing import set_slice_p, slice_p
+from ...ops.movement.shape import concatenate_p, reshape_p
 from .draft import Line
 from .polynomial import Polynomial, Unknown, of_any_numbers
 

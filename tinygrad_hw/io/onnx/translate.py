@@ -10,7 +10,7 @@ import numpy as np
 from ...core.dtypes import common_dtype, is_complex
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.primitive import Primitive, pick
-from ...ops.elementwise import cast
+from ...ops.pointwise.elementwise import cast
 from ...transforms.branches import Cond
 from ...transforms.loops import Scan
 from ...transforms.while_loops import While

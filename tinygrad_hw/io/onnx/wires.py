@@ -11,9 +11,9 @@ from numpy.typing import DTypeLike
 
 from ...core.dtypes import common_dtype, is_boolean, is_floating, operand_dtypes
 from ...core.primitive import PRIMITIVES, Primitive
-from ...ops import approximations, integers, mathematics
-from ...ops import elementwise as basic
-from ...ops.activations import gelu_p, sigmoid_p
+from ...ops.pointwise import approximations, integers, mathematics
+from ...ops.pointwise import elementwise as basic
+from ...ops.pointwise.activations import gelu_p, sigmoid_p
 from .draft import Draft
 
 

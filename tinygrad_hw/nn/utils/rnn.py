@@ -13,7 +13,7 @@ from ...core.tensor import Tensor, TensorLike
 from ...core.trace import active_traces
 from ...ops import arange, argsort, asarray, pad, stack, where, zeros
 from ...ops.checks import require
-from ...ops.gathering import as_indices
+from ...ops.movement.gathering import as_indices
 from ..settings import check_choice
 
 __all__ = [

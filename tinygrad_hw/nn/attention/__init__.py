@@ -1,0 +1,1 @@
+"""Attention, from the arithmetic of one tile up to transformers."""

@@ -1,0 +1,1 @@
+"""Layers that pad, cut, resize or rearrange the spatial axes."""

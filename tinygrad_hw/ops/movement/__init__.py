@@ -1,0 +1,1 @@
+"""Moving elements without computing on them: shapes, joins, indices, gathers and scatters."""

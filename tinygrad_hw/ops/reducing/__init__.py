@@ -1,0 +1,1 @@
+"""Functions of whole axes: reductions, running totals, statistics, norms and sorting."""

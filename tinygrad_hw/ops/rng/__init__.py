@@ -1,0 +1,1 @@
+"""Random generators, and the draws that are made from them."""

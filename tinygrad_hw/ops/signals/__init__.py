@@ -1,0 +1,1 @@
+"""Sampled signals: Fourier transforms, finite differences, interpolation and polynomials."""
