@@ -22,6 +22,7 @@ from ..core.device import Device as device
 from ..core.dispatch import F
 from ..core.graph import state, switched
 from ..core.tensor import Tensor
+from ..nn import attention
 from ..nn.normalization import _BatchNorm
 from ..ops.dialects.pytorch import of_sizes_or_values
 from ..transforms import checkpoint
@@ -333,4 +334,4 @@ def install(package: str) -> None:
     for holder in (jit, sys.modules[f"{package}.jit"]):
         vars(holder).update(_SCRIPT)
     vars(sys.modules[package]).update(_TOP_LEVEL)
-    vars(nn.attention).update(_ATTENTION)
+    vars(attention).update(_ATTENTION)
