@@ -47,6 +47,7 @@ def predict(
     columns = read_columns(table, kinds)
     report.print_unmatched_codes(table, format.missing)
     report.print_empty_rows(table)
+    report.print_gap_codes(columns)
     report.print_new_categories(columns, model.features)
     report.print_far_dates(columns, model.features)
     write_predictions(out, model, model.estimates(columns, np.arange(len(table))), table, kept)

@@ -45,7 +45,12 @@ Decimal = Annotated[
 ]
 Encoding = Annotated[
     str | None,
-    Option(callback=_text_encoding, help="Such as cp1252.", show_default="UTF-8", rich_help_panel=_READING),
+    Option(
+        callback=_text_encoding,
+        help="Such as cp1252. The model remembers it.",
+        show_default="UTF-8",
+        rich_help_panel=_READING,
+    ),
 ]
 Missing = Annotated[
     list[str] | None,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..tables.features import MAX_CATEGORIES, DateFeature, Features, Rows
-from ..tables.learning import Learned
+from ..tables.gap_codes import likely_gap_codes
 from ..tables.problem import Problem
 from ..tables.reading.categories import Categories
 from ..tables.reading.cells import shown
@@ -18,18 +18,7 @@ from ..tables.reading.dates import ORDER_NAMES, Dates
 from ..tables.reading.kinds import Reading
 from ..tables.reading.layout import SEPARATORS
 from ..tables.reading.table import Table
-from .terminal import print_table
 
-_SCORES = {
-    "accuracy": ("accuracy", ".2%"),
-    "balanced_accuracy": ("balanced accuracy", ".2%"),
-    "macro_f1": ("macro F1", ".4f"),
-    "log_loss": ("log loss", ".4f"),
-    "roc_auc": ("ROC AUC", ".4f"),
-    "rmse": ("RMSE", ".5g"),
-    "mae": ("MAE", ".5g"),
-    "r2": ("R2", ".4f"),
-}
 _MOST_LISTED = 12
 _MOST_NAMED = 3
 
@@ -39,6 +28,8 @@ def print_file(table: Table, by_position: bool = False) -> None:
     facts = [f"{len(table):,} rows of {len(table.names):,} columns"]
     if table.separator and layout.width > 1:
         facts.append(f"separated by {SEPARATORS[table.separator]}")
+    if table.separator and table.format.encoding:
+        facts.append(f"encoded as {table.format.encoding}")
     if table.has_decimal_commas:
         facts.append("decimal commas")
     facts.append(f"header on line {layout.first.line}" if layout.has_header else "no header")
@@ -78,7 +69,10 @@ def print_task(problem: Problem) -> None:
     if classes:
         counts = np.bincount(problem.y[problem.rows])
         listed = [f"{shown(label)} ({count:,})" for label, count in zip(classes.labels, counts, strict=True)]
-        print(f"Classes: {_some(listed, 30)}")
+        print(f"Classes: {some(listed, 30)}")
+        return
+    known = problem.y[problem.rows]
+    print(f"Range: {known.min():.7g} to {known.max():.7g}, median {np.median(known):.7g}")
 
 
 def print_columns(readings: Mapping[str, Reading], features: Features) -> None:
@@ -101,6 +95,18 @@ def print_columns(readings: Mapping[str, Reading], features: Features) -> None:
     print()
 
 
+def print_gap_codes(columns: Mapping[str, Values]) -> None:
+    places: dict[float, list[str]] = {}
+    for name, values in columns.items():
+        for code, count in likely_gap_codes(values).items() if isinstance(values, np.ndarray) else ():
+            places.setdefault(code, []).append(f"'{shown(name)}' ({count:,} of the rows)")
+    for code, found in places.items():
+        print(
+            f"{code:.15g} stands apart from the other values in {some(found)}. If it means a missing value, "
+            f"pass --missing {code:.15g}, which applies to every column"
+        )
+
+
 def print_new_categories(columns: Mapping[str, Values], features: Features) -> None:
     for feature in features.categories:
         values = columns[feature.name]
@@ -109,7 +115,7 @@ def print_new_categories(columns: Mapping[str, Values], features: Features) -> N
             new = [f"'{shown(values.spellings[code])}'" for code in np.unique(values.codes[is_new])]
             print(
                 f"Column '{shown(feature.name)}': {is_new.sum():,} of the rows have a category that the "
-                f"model does not know ({_some(new, 3)}), which counts as none"
+                f"model does not know ({some(new, 3)}), which counts as none"
             )
 
 
@@ -125,33 +131,6 @@ def print_far_dates(columns: Mapping[str, Values], features: Features) -> None:
             print(f"{values.place(row)}: {cell} lies far from the training rows{effect}; check it")
         if len(rows) > _MOST_NAMED:
             print(f"So do {len(rows) - _MOST_NAMED:,} more in column '{shown(feature.name)}'")
-
-
-def print_run(learned: Learned, test_rows: int) -> None:
-    history, model = learned.history, learned.model
-    print(f"Rows: {len(learned.training):,} train, {len(learned.validation):,} validate, {test_rows:,} test")
-    ending = "until the validation loss levelled off" if history.stopped_early else "the most allowed"
-    print(f"Ran {history.epochs} epochs, {ending}, and kept the weights of epoch {learned.best_epoch}")
-    if getattr(model.target, "is_binary", False):
-        how = "chosen on the validation rows" if model.settings.threshold is None else "as asked"
-        print(f"Threshold: {model.threshold:g}, {how}")
-
-
-def print_untested(labels: Sequence[str], actual: NDArray[np.intp]) -> None:
-    if absent := [f"'{shown(labels[code])}'" for code in np.setdiff1d(range(len(labels)), actual)]:
-        print(f"No test row is of class {_some(absent, _MOST_LISTED)}, so the scores say nothing of that")
-
-
-def print_scores(ours: Mapping[str, float], baseline: Mapping[str, float], guess: str) -> None:
-    print_table(
-        ["on the test rows", "model", "baseline"],
-        [
-            (label, format(ours[name], style), format(baseline[name], style))
-            for name, (label, style) in _SCORES.items()
-            if name in ours
-        ],
-    )
-    print(f"The baseline always answers {guess}")
 
 
 def _present(values: Values) -> NDArray[np.bool_]:
@@ -195,8 +174,8 @@ def _date_facts(feature: DateFeature) -> list[str]:
 
 
 def _lines(numbers: Sequence[int]) -> str:
-    return f"line{'s' * (len(numbers) > 1)} {_some(list(map(str, numbers)), _MOST_LISTED)}"
+    return f"line{'s' * (len(numbers) > 1)} {some(list(map(str, numbers)))}"
 
 
-def _some(items: Sequence[str], most: int) -> str:
+def some(items: Sequence[str], most: int = _MOST_LISTED) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -30,7 +30,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     )
     for row in rows:
         table.add_row(*map(str, row))
-    Console(width=200).print("", table, "")  # To fit a narrow terminal, it would cut names and figures short.
+    # To fit a narrow terminal, it would cut names and figures short. Names may hold brackets and colons.
+    Console(width=200, markup=False, emoji=False).print("", table, "")
 
 
 def print_written(folder: Path, *names: str) -> None:

@@ -22,6 +22,7 @@ from ..tables.problem import Choices, Problem, pose_problem
 from ..tables.reading.cells import plain_name, shown
 from ..tables.reading.header import Expected
 from ..tables.reading.table import Format, read_table
+from ..tables.scores import Metric
 from ..tables.settings import Activation, Settings
 from ..tables.splitting import hold_out
 from ..training import DivergenceError
@@ -74,6 +75,13 @@ def train(
             show_default="chosen on the validation rows",
         ),
     ] = None,
+    metric: Annotated[
+        Metric | None,
+        Option(
+            help="The score to choose the threshold by, or among more classes how far to favour rare ones.",
+            show_default="f1 if a class is rare, else accuracy",
+        ),
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
     restart: Annotated[bool, Option("--restart", help="Give up a run that was stopped.")] = False,
     ignore: Annotated[list[str] | None, _columns("Leave it out")] = None,
@@ -100,6 +108,7 @@ def train(
         batch_size=batch_size,
         patience=patience,
         threshold=threshold,
+        metric=metric,
         compiled=not eager,
         seed=seed,
     )
@@ -115,6 +124,8 @@ def train(
     problem, origin = _read_training_file(file, format, choices, own_name)
     if threshold is not None and not (problem.classes and problem.classes.is_binary):
         raise typer.BadParameter("it needs a target with two classes.", param_hint="'--threshold'")
+    if metric and not problem.classes:
+        raise typer.BadParameter("it needs a target with classes; see --task.", param_hint="'--metric'")
     test = test or (file if test_sheet else None)
     if test is None:
         rows, test_rows = hold_out(problem.rows, problem.y, TEST_SHARE, seed, checkpoint.stratum)
@@ -122,10 +133,8 @@ def train(
             raise ValueError(f"{file} has too few rows of each class to test on; add rows, or pass --test")
         held_out = HeldOut(problem.columns, problem.y, test_rows)
     else:
-        rows, held_out = (
-            problem.rows,
-            _read_test_file(test, replace(format, sheet=test_sheet), problem, origin),
-        )
+        rows = problem.rows
+        held_out = _read_test_file(test, replace(format, sheet=test_sheet, encoding=None), problem, origin)
 
     try:
         with progress_bar("Training", iterations) as show:
@@ -152,7 +161,6 @@ def train(
     report.print_far_dates(problem.columns, learned.model.features)
     if test is not None:
         report.print_far_dates(held_out.columns, learned.model.features)
-    report.print_run(learned, len(held_out.rows))
     written = write_results(out, problem, learned, held_out)
     checkpoint.path.unlink(missing_ok=True)
     print_written(out.parent.resolve(), out.name, *written)
@@ -188,6 +196,7 @@ def _read_training_file(
     report.print_unmatched_codes(table, format.missing)
     report.print_unlabelled(table, problem.rows)
     report.print_task(problem)
+    report.print_gap_codes({problem.target: problem.target_numbers, **problem.columns})
     return problem, Origin(
         table.names,
         problem.target,
@@ -195,6 +204,7 @@ def _read_training_file(
         format.missing,
         own_model,
         table.has_decimal_commas,
+        encoding=format.encoding,
     )
 
 

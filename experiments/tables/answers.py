@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from .reading.categories import Categories
 from .reading.cells import shown
 from .reading.column import TextColumn
 from .reading.kinds import read_values
-from .target import Classes
+from .target import Classes, key_number
 
 Task = Literal["classification", "regression"]
 
@@ -98,10 +99,6 @@ def _classes(categories: Categories, where: str) -> Classes:
             f"{MAX_CLASSES:,} and to half of the rows; choose another --target"
         )
     keys = sorted(label_of)
-    if all(_is_float(key) for key in keys):
-        keys.sort(key=float)
+    if not any(math.isnan(key_number(key)) for key in keys):
+        keys.sort(key=key_number)
     return Classes(keys, [label_of[key] for key in keys])
-
-
-def _is_float(key: str) -> bool:
-    return key.removeprefix("-").replace(".", "", 1).isdecimal()

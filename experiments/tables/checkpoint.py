@@ -52,6 +52,11 @@ class Checkpoint:
         """A run keeps the split that it began with. In format 1, each row was a stratum of its own."""
         return int(self._saved.get("stratum", 1)) if self._saved else STRATUM
 
+    @property
+    def began_in_format_1(self) -> bool:
+        """Such a run ends as it would have: it chooses classes by accuracy, and never clips a quantity."""
+        return self.stratum == 1
+
     def load(self, run: Mapping[str, Any]) -> dict[str, Any] | None:
         """The state to go on from, if any. `run` holds all that the weights depend on."""
         if (saved := self._saved) is None:

@@ -18,6 +18,7 @@ from .learning import learn
 from .network import Architecture
 from .reading.column import Numbers
 from .reading.timestamps import ORDERS, Order
+from .scores import Metric
 from .settings import Activation, Settings
 from .target import Classes
 
@@ -48,8 +49,8 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _learn(self, x: NDArray[Any], y: NDArray[Any], classes: Classes | None) -> Self:
-        given = self.get_params(deep=False)
+    def _learn(self, x: NDArray[Any], y: NDArray[Any], classes: Classes | None, **overrides: Any) -> Self:
+        given = self.get_params(deep=False) | overrides
         architecture, state = given.pop("architecture"), given.pop("random_state")
         if given.pop("date_order") not in (None, *ORDERS):
             raise ValueError(f"date_order must be None or one of {ORDERS}, not {self.date_order!r}")
@@ -74,9 +75,14 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
-    """A network for two or more classes. It scales numbers, fills gaps, and encodes text and dates."""
+    """A network for two or more classes. It scales numbers, fills gaps, and encodes text and dates.
 
-    threshold: float | None = 0.5  # scikit-learn expects `predict` to pick the likeliest class.
+    `predict` gives the likeliest class, as scikit-learn expects. To favour rare classes, name a `metric` such
+    as "f1", or pass `threshold=None` for one that suits the classes. `predict_proba` stays the same.
+    """
+
+    threshold: float | None = 0.5
+    metric: Metric | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, labels = validate_data(self, with_own_cells(X), y, ensure_min_samples=2, **_ANY_CELLS)
@@ -85,14 +91,17 @@ class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
         if len(self.classes_) < 2:
             raise ValueError(f"y has only one class, {self.classes_[0]}; a classifier needs two or more")
         names = list(map(str, self.classes_))
-        return self._learn(x, codes, Classes(names, names))
+        threshold = None if self.metric and self.threshold == 0.5 else self.threshold
+        self._learn(x, codes, Classes(names, names), threshold=threshold)
+        self.threshold_ = self.model_.decision.threshold
+        return self
 
     def predict_proba(self, X: ArrayLike) -> Numbers:
         return self._estimates(X)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         probabilities = self._estimates(X)
-        return np.asarray(self.classes_[self.model_.classes(probabilities)])
+        return np.asarray(self.classes_[self.model_.decision(probabilities)])
 
 
 class TableRegressor(RegressorMixin, _TableEstimator):  # type: ignore[misc]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,7 @@ Kinds = Mapping[str, Kind]
 
 _QUANTILES = 64
 _FARTHEST = 1e4  # In standard deviations. It keeps a wild value from overflowing float32.
+_CHUNK = 16_384  # Rows that are encoded at once, so that the work stays in the cache.
 _YEAR = 365.2425
 # In standard deviations. Evenly spread dates end at 1.7, so these lie 1.2 and 8 times their span further on.
 _FAR_DATE, _TRENDS_REACH = 6, 30
@@ -36,6 +39,15 @@ def read_as(kind: Kind, column: TextColumn) -> Values:
     if isinstance(kind, DateStyle):
         return column.date_cells.dates(kind)
     return column.numbers() if kind is None else column.categories(kind)
+
+
+def _interpolate(x: Numbers, knots: Numbers, heights: Numbers) -> Numbers:
+    """The same as `np.interp`, whose binary search takes three times as long as comparing with every knot."""
+    x = np.clip(x, knots[0], knots[-1])
+    segment = (knots[1:, None] <= x).view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)
+    with np.errstate(over="ignore"):
+        slopes = np.nan_to_num(np.r_[np.diff(heights) / np.diff(knots), 0])
+    return np.asarray(slopes[segment] * (x - knots[segment]) + heights[segment])
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,7 @@ class NumberFeature:
         filled = np.where(gaps, self.median, values)
         inputs = [np.clip((filled - self.mean) / self.deviation, -_FARTHEST, _FARTHEST)]
         if self.knots:
-            inputs.append(np.interp(filled, self.knots, self.ranks))
+            inputs.append(_interpolate(filled, np.array(self.knots), np.array(self.ranks)))
         return [*inputs, gaps.astype(float)] if self.has_gaps else inputs
 
 
@@ -150,6 +162,17 @@ class CategoryFeature:
         commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_CATEGORIES)]
         return cls(name, [values.keys[code] for code in sorted(commonest)]) if len(commonest) > 1 else None
 
+    @property
+    def width(self) -> int:
+        """Its code takes one place, which the network spreads into flags."""
+        return 1
+
+    def encode(self, codes: Numbers) -> list[Numbers]:
+        return [codes]
+
+
+Feature = NumberFeature | DateFeature | CategoryFeature
+
 
 @dataclass(frozen=True)
 class Features:
@@ -189,20 +212,34 @@ class Features:
     def inputs(self) -> int:
         return self.number_inputs + sum(self.category_sizes)
 
+    @property
+    def spans(self) -> dict[str, slice]:
+        """Where each column stands in an encoded row."""
+        ends = accumulate(feature.width for feature in self)
+        return {
+            feature.name: slice(end - feature.width, end) for feature, end in zip(self, ends, strict=True)
+        }
+
+    def __iter__(self) -> Iterator[Feature]:
+        return chain(self.numbers, self.dates, self.categories)
+
     def encode(self, columns: Mapping[str, Values], rows: Rows) -> NDArray[np.float32]:
-        """The number inputs, then one code for each category column, which the network spreads into flags."""
-        x = np.empty((self.number_inputs + len(self.categories), len(rows)), np.float32)
-        filled = 0
-        for number in self.numbers:
-            values = columns[number.name]
-            assert isinstance(values, np.ndarray)
-            x[filled : (filled := filled + number.width)] = number.encode(values[rows])
-        for date in self.dates:
-            values = columns[date.name]
-            assert isinstance(values, Dates)
-            x[filled : (filled := filled + date.width)] = date.encode(values.days[rows])
-        for position, category in enumerate(self.categories, filled):
-            values = columns[category.name]
-            assert isinstance(values, Categories)
-            x[position] = values.positions_in(category.keys)[rows]
-        return np.ascontiguousarray(x.T)
+        """The number inputs, then one code for each category column."""
+        sources = [_as_array(feature, columns[feature.name]) for feature in self]
+        spans = self.spans
+        x = np.empty((len(rows), self.number_inputs + len(self.categories)), np.float32)
+        order = rows.argsort(kind="stable")  # Columns are read faster in order than at random.
+        for start in range(0, len(rows), _CHUNK):
+            places = order[start : start + _CHUNK]
+            chunk, inputs = rows[places], np.empty((x.shape[1], len(places)), np.float32)
+            for feature, source in zip(self, sources, strict=True):
+                inputs[spans[feature.name]] = feature.encode(source[chunk])
+            x[places] = inputs.T
+        return x
+
+
+def _as_array(feature: Feature, values: Values) -> NDArray[Any]:
+    if isinstance(values, Categories):
+        assert isinstance(feature, CategoryFeature)
+        return values.positions_in(feature.keys)
+    return values.days if isinstance(values, Dates) else values

@@ -16,11 +16,12 @@ from tinygrad_hw import optim
 
 from ..training import DivergenceError, History, evaluate, fit
 from .checkpoint import Checkpoint, fingerprint
+from .decision import Decision, best_decision
 from .features import Features, Rows
 from .model import TableModel
 from .network import Architecture, build_network
 from .reading.column import Values
-from .scores import best_threshold
+from .scores import Objective
 from .settings import Settings
 from .splitting import STRATUM, hold_out
 from .target import Classes, Quantity
@@ -39,6 +40,7 @@ class Learned:
     history: History
     training: Rows
     validation: Rows
+    objective: Objective | None  # None for regression.
 
     @property
     def best_epoch(self) -> int:
@@ -56,8 +58,9 @@ def learn(
     on_features: Callable[[Features], object] = lambda features: None,
     on_progress: Callable[[History], object] = lambda history: None,
 ) -> Learned:
-    """Train on some of `rows`, and let the rest choose the epoch to keep and the threshold."""
+    """Train on some of `rows`, and let the rest choose the epoch to keep and the decision."""
     stratum = checkpoint.stratum if checkpoint else STRATUM
+    is_format_1 = checkpoint is not None and checkpoint.began_in_format_1
     training, validation = hold_out(rows, y, settings.validation_share, settings.seed, stratum)
     if not len(validation):
         validation = training
@@ -67,7 +70,7 @@ def learn(
         raise ValueError(
             "no column that is used varies among the training rows, so there is nothing to learn"
         )
-    target = classes or Quantity.learn(y[training])
+    target = classes or Quantity.learn(y[training], bool(y[rows].min() >= 0) and not is_format_1)
     trained_on, held_out = (
         (features.encode(columns, part), target.encode(y[part])) for part in (training, validation)
     )
@@ -76,11 +79,16 @@ def learn(
         network = build_network(features, target, settings, architecture)
         model = TableModel(features, target, settings, network)
         history = _train(model, trained_on, held_out, checkpoint, on_progress)
-    if settings.threshold is not None:
-        model.threshold = settings.threshold
-    elif classes and classes.is_binary:
-        model.threshold = best_threshold(target.decode(model.outputs(held_out[0]))[:, 1], y[validation])
-    return Learned(model, history, training, validation)
+    if classes is None:
+        return Learned(model, history, training, validation, None)
+    shares = classes.shares(y[training])
+    objective = Objective.suited_to(shares, settings.metric or ("accuracy" if is_format_1 else None))
+    if settings.threshold is None:
+        probabilities = classes.decode(model.outputs(held_out[0]))
+        model.decision = best_decision(objective, probabilities, y[validation], shares)
+    else:
+        model.decision = Decision(settings.threshold)
+    return Learned(model, history, training, validation, objective)
 
 
 def _train(

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from .features import Kinds, read_as
 from .model import Origin
-from .reading.cells import plain_name, shown
+from .reading.cells import plain, plain_name, shown
 from .reading.column import Values
 from .reading.dates import DateStyle
 from .reading.header import Expected
 from .reading.table import Format, Table, read_table
+from .text_encoding import choose_encoding
 
 
 def read_like(origin: Origin, path: Path, format: Format, kinds: Kinds) -> Table:
@@ -23,6 +24,9 @@ def read_like(origin: Origin, path: Path, format: Format, kinds: Kinds) -> Table
     format = replace(format, missing=missing, missing_as_written=origin.missing_as_written)
     keys = (kind for kind in kinds.values() if kind and not isinstance(kind, DateStyle))
     categories = frozenset(filter(None, chain.from_iterable(keys)))
+    if origin.encoding and not format.encoding:
+        words = {*map(plain, origin.names), *categories}
+        format = replace(format, encoding=choose_encoding(path, origin.encoding, words))
     table = read_table(path, format, Expected(names, categories, origin.decimal_commas))
     if not is_by_position(origin, table):
         return table

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import tinygrad_hw as tg
 
-from ..training import predict
+from .decision import Decision
 from .features import CategoryFeature, DateFeature, Features, NumberFeature, Rows
 from .network import Architecture, TableNetwork, build_network, in_float64
 from .reading.column import Numbers, Values
@@ -20,9 +20,10 @@ from .reading.dates import DateStyle
 from .settings import Settings
 from .target import Classes, Quantity, Target
 
-FORMAT, FORMAT_VERSION = "tinygrad_hw table model", 2
+FORMAT, FORMAT_VERSION = "tinygrad_hw table model", 3
 
 _BATCH_ROWS = 1024
+_WORTH_COMPILING = 200_000  # Rows.
 
 
 @dataclass
@@ -31,21 +32,24 @@ class TableModel:
     target: Target
     settings: Settings
     network: TableNetwork
-    threshold: float = 0.5
+    decision: Decision = field(default_factory=Decision)
 
     def estimates(self, columns: Mapping[str, Values], rows: Rows) -> Numbers:
         """For each row, the probability of each class, or the quantity."""
         return self.target.decode(self.outputs(self.features.encode(columns, rows)))
 
-    def classes(self, probabilities: Numbers) -> NDArray[np.intp]:
-        if probabilities.shape[1] == 2:
-            return (probabilities[:, 1] >= self.threshold).astype(np.intp)
-        return np.asarray(probabilities.argmax(axis=1))
-
     def outputs(self, x: NDArray[np.float32]) -> Numbers:
-        network = in_float64(self.network)
-        batches = (x[start : start + _BATCH_ROWS].astype(float) for start in range(0, len(x), _BATCH_ROWS))
-        return np.concatenate([predict(network, batch) for batch in batches])
+        network = in_float64(self.network).eval()
+        # The user's own code may not compile, and `predict` has no flag to say so.
+        compiles = len(x) >= _WORTH_COMPILING and self.settings.compiled and not network.is_own
+        on_full_batch = tg.jit(network) if compiles else network
+        outputs = []
+        with tg.no_grad():
+            for start in range(0, len(x), _BATCH_ROWS):
+                batch = tg.asarray(x[start : start + _BATCH_ROWS].astype(float))
+                forward = on_full_batch if len(batch) == _BATCH_ROWS else network
+                outputs.append(forward(batch).numpy())
+        return np.concatenate(outputs)
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Origin:
     architecture: str | None  # The user's own, as `file.py:Name`. It is only ever shown, and never imported.
     decimal_commas: bool = False
     missing_as_written: tuple[str, ...] = ()
+    encoding: str | None = None  # If the user named it.
 
 
 def save_model(path: Path, model: TableModel, origin: Origin) -> None:
@@ -70,7 +75,8 @@ def save_model(path: Path, model: TableModel, origin: Origin) -> None:
         "settings": asdict(model.settings),
         "features": asdict(model.features),
         "classes" if isinstance(model.target, Classes) else "quantity": asdict(model.target),
-        "threshold": model.threshold,
+        "threshold": model.decision.threshold,
+        "class_factors": model.decision.factors,
         "weights": model.network.body.state_dict(),
         "probe": {"inputs": probe, "outputs": model.outputs(probe)},
     }
@@ -82,7 +88,7 @@ def load_model(path: Path, architecture: Architecture | None = None) -> tuple[Ta
     state = tg.load(path)
     if not isinstance(state, dict) or not isinstance(name := state.get("format"), str) or name != FORMAT:
         raise ValueError(f"{path} is not a model that `tinygrad-hw train` wrote; train one with that command")
-    if (version := state.get("format_version")) not in (1, FORMAT_VERSION):
+    if (version := state.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
             f"{path} has model format {version}, but this tinygrad_hw reads 1 to {FORMAT_VERSION}; "
             "use the release that wrote it"
@@ -132,4 +138,5 @@ def _rebuilt(state: Mapping[str, Any], architecture: Architecture | None) -> Tab
     settings = Settings(**state["settings"])
     network = build_network(features, target, settings, architecture)
     network.body.load_state_dict(state["weights"])
-    return TableModel(features, target, settings, network, state["threshold"])
+    decision = Decision(state["threshold"], state.get("class_factors", ()))  # Those came with version 3.
+    return TableModel(features, target, settings, network, decision)

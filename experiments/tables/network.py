@@ -25,12 +25,12 @@ Architecture = Callable[[int, int], nn.Module]  # From the numbers of inputs and
 class TableNetwork(nn.Module):
     """Codes become flags a batch at a time, so many categories take no more memory than few."""
 
-    def __init__(self, features: Features, body: nn.Module, classifies: bool) -> None:
+    def __init__(self, features: Features, body: nn.Module, classifies: bool, is_own: bool) -> None:
         self.numbers, sizes = features.number_inputs, features.category_sizes
         self.width = self.numbers + len(sizes)
         self.sources = np.repeat(np.arange(self.numbers, self.width), sizes)
         self.codes = np.array([code for size in sizes for code in range(size)], np.float32)
-        self.body, self.classifies = body, classifies
+        self.body, self.classifies, self.is_own = body, classifies, is_own
 
     def forward(self, x: Tensor) -> Tensor:
         if self.width > self.numbers:
@@ -75,13 +75,15 @@ def build_network(
         )
     outputs, classifies = target.outputs, isinstance(target, Classes)
     if architecture is None:
-        return TableNetwork(features, perceptron(settings, features.inputs, outputs), classifies)
+        return TableNetwork(
+            features, perceptron(settings, features.inputs, outputs), classifies, is_own=False
+        )
     contract = (
         f"your architecture is called with the numbers of inputs and outputs, here ({features.inputs}, "
         f"{outputs}), and must give an nn.Module from (rows, inputs) to (rows, outputs)"
     )
     try:
-        network = TableNetwork(features, architecture(features.inputs, outputs), classifies)
+        network = TableNetwork(features, architecture(features.inputs, outputs), classifies, is_own=True)
         shape = predict(in_float64(network), np.zeros((3, network.width))).shape
     except Exception as error:
         raise ValueError(f"{contract}, but it raised {type(error).__name__}: {error}") from error

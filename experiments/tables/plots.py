@@ -10,14 +10,13 @@ import numpy as np
 from ..training.plots import saved_figure
 from .reading.cells import shown
 from .reading.column import Numbers
-from .scores import Labels, confusion, roc_curve
+from .scores import Counts, Labels, precision_recall_curve, roc_curve
 
 _MOST_CLASSES = 30  # Of more, the commonest are shown.
 _MOST_POINTS = 5000
 
 
-def plot_confusion(path: Path, actual: Labels, predicted: Labels, labels: Sequence[str], title: str) -> None:
-    counts = confusion(actual, predicted, len(labels))
+def plot_confusion(path: Path, counts: Counts, labels: Sequence[str], title: str) -> None:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
     if len(kept) < len(labels):
@@ -37,14 +36,20 @@ def plot_confusion(path: Path, actual: Labels, predicted: Labels, labels: Sequen
                 axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour, size=size)
 
 
-def plot_roc(path: Path, actual: Labels, scores: Numbers, threshold: float, title: str) -> None:
-    with saved_figure(path, title, (4.8, 4.8)) as figure:
-        axes = figure.add_subplot(xlabel="false positive rate", ylabel="true positive rate", aspect=1)
-        axes.plot(*roc_curve(actual, scores), label="model")
-        rates = [(scores[actual == label] >= threshold).mean() for label in (0, 1)]
-        axes.plot(*rates, "o", label=f"threshold {threshold:g}")
-        axes.plot([0, 1], [0, 1], "--", color="grey", linewidth=1, label="chance")
-        axes.legend(frameon=False, loc="lower right")
+def plot_roc(path: Path, is_positive: Labels, scores: Numbers, is_chosen: Labels, title: str) -> None:
+    """The ROC curve, and precision against recall. A dot marks the predictions that were made."""
+    false_rate, recall = is_chosen[~is_positive].mean(), is_chosen[is_positive].mean()
+    precision = is_positive[is_chosen].mean() if is_chosen.any() else np.nan
+    with saved_figure(path, title, (9, 4.6)) as figure:
+        roc = figure.add_subplot(1, 2, 1, xlabel="false positive rate", ylabel="true positive rate")
+        roc.plot(*roc_curve(is_positive, scores), label="model")
+        roc.plot(false_rate, recall, "o", label="at the threshold")
+        roc.plot([0, 1], [0, 1], "--", color="grey", linewidth=1, label="chance")
+        roc.legend(frameon=False, loc="lower right")
+        found = figure.add_subplot(1, 2, 2, xlabel="recall", ylabel="precision", sharex=roc, sharey=roc)
+        found.step(*precision_recall_curve(is_positive, scores))
+        found.plot(recall, precision, "o")
+        found.plot([0, 1], [is_positive.mean()] * 2, "--", color="grey", linewidth=1)
 
 
 def plot_fit(path: Path, actual: Numbers, predicted: Numbers, title: str) -> None:

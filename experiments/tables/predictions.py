@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import csv
-import heapq
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from tinygrad_hw.io import replacing
@@ -17,7 +16,9 @@ from .reading.column import Numbers
 from .reading.table import Table
 from .target import Classes
 
-_FORMULA = re.compile(r"[=@]|[+-](?![\d.,]*\Z)")  # A signed number, or a sign alone, is none.
+_FORMULA = re.compile(
+    r"[=@]|[+-](?![\d.,]*(\d[eE][+-]?\d+)?\Z)"
+)  # A signed number, or a sign alone, is none.
 _OTHER_SEPARATORS = re.compile("[;\t]")
 
 
@@ -38,28 +39,33 @@ def write_predictions(
             f"--keep: the predictions have a column '{min(taken)}' too; rename it in {table.source}"
         )
     copies = [[as_text(cell.strip()) for cell in table.column(position)] for position in kept]
-    rows = ([*cells, *answer] for *cells, answer in zip(*copies, _answers(model, estimates), strict=True))
     # A spreadsheet that splits at semicolons would find a new cell, perhaps a formula, inside a label.
-    quote_all = any(map(_OTHER_SEPARATORS.search, chain(labels, names, *copies)))
+    quote_all = any(_OTHER_SEPARATORS.search("".join(cells)) for cells in (labels, names, *copies))
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(
             file, lineterminator="\n", quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
         )
         writer.writerow([*map(as_text, names), *answers])
+        rows = zip(*copies, *_answers(model, estimates), strict=True)
         writer.writerows(_in_step(rows, table, len(names) + len(answers)))
 
 
-def _answers(model: TableModel, estimates: Numbers) -> Iterator[list[str]]:
+def _answers(model: TableModel, estimates: Numbers) -> list[Iterator[str]]:
+    """The cells of each column. An array's `data` yields plain floats, which are the fastest to format."""
     if not isinstance(model.target, Classes):
-        yield from ([repr(value)] for value in estimates.tolist())
-        return
+        return [map(repr, estimates.data)]
     labels = [as_text(label) for label in model.target.labels]
-    for chosen, probabilities in zip(model.classes(estimates), estimates, strict=True):
-        yield [labels[chosen], *(f"{share:.9g}" for share in probabilities.tolist())]
+    chosen = map(labels.__getitem__, model.decision(estimates).tolist())
+    return [chosen, *(map("%.9g".__mod__, probabilities.data) for probabilities in estimates.T)]
 
 
-def _in_step(rows: Iterable[list[str]], table: Table, width: int) -> Iterator[list[str]]:
+def _in_step(rows: Iterator[Sequence[str]], table: Table, width: int) -> Iterator[Sequence[str]]:
     """Programs differ in which empty rows they count, so each is answered with one of its own kind."""
-    empty = ((record.line, [""] * width if record.cells else []) for record in table.skipped)
-    return (cells for _, cells in heapq.merge(zip(table.lines.tolist(), rows, strict=True), empty))
+    done = 0
+    for record in table.skipped:
+        before = int(table.lines.searchsorted(record.line))
+        yield from islice(rows, before - done)
+        yield [""] * width if record.cells else []
+        done = before
+    yield from rows

@@ -7,15 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .answers import Task, read_target
 from .features import Rows
 from .reading.cells import plain_name, shown
-from .reading.column import Values
+from .reading.column import Numbers, Values
 from .reading.kinds import Reading, read_feature
 from .reading.table import Table
-from .target import Classes
+from .target import Classes, key_number
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,15 @@ class Problem:
     @property
     def columns(self) -> dict[str, Values]:
         return {name: read.values for name, read in self.readings.items() if read.values is not None}
+
+    @property
+    def target_numbers(self) -> Numbers:
+        """Each row's target, or NaN if it has none or it is no number."""
+        if self.classes is None:
+            return self.y
+        return np.array([*map(key_number, self.classes.keys), np.nan])[
+            self.y
+        ]  # A row without a class has -1.
 
 
 def pose_problem(table: Table, choices: Choices) -> Problem:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal, get_args
 
+from .scores import Metric
+
 Activation = Literal["leaky-relu", "relu", "gelu", "tanh", "sigmoid"]
 
 
@@ -20,6 +22,7 @@ class Settings:
     batch_size: int | None = None  # None suits it to the number of rows.
     patience: int | None = None  # None suits it to the number of rows, and 0 never stops early.
     threshold: float | None = None  # None chooses it on the validation rows.
+    metric: Metric | None = None  # What that choice is to raise. None suits it to the classes.
     validation_share: float = 0.15
     compiled: bool = True
     seed: int = 0
@@ -37,11 +40,14 @@ class Settings:
             ),
             "patience": (self.patience is None or _is_count(self.patience, 0), "a whole number from 0"),
             "threshold": (self.threshold in (None, 0, 1) or _is_within(self.threshold, 0, 1), "from 0 to 1"),
+            "metric": (self.metric in (None, *get_args(Metric)), f"one of {get_args(Metric)}"),
             "validation_share": (_is_within(self.validation_share, 0, 1), "between 0 and 1"),
         }
         for name, (is_met, need) in needs.items():
             if not is_met:
                 raise ValueError(f"{name} must be {need}, not {getattr(self, name)!r}")
+        if self.metric and self.threshold is not None:
+            raise ValueError("the metric serves to choose the threshold, so give only one of the two")
 
 
 def _is_count(value: object, least: int) -> bool:

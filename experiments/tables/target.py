@@ -12,6 +12,12 @@ from tinygrad_hw import nn
 
 from ..training.metrics import Loss
 from .reading.column import Numbers
+from .scores import log_losses
+
+
+def key_number(key: str) -> float:
+    """The number that a class stands for, or NaN if it is a word."""
+    return float(key) if key.removeprefix("-").replace(".", "", 1).isdecimal() else np.nan
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,16 @@ class Classes:
         weights = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
+    def shares(self, y: NDArray[Any]) -> Numbers:
+        return np.bincount(y, minlength=len(self.keys)) / len(y)
+
+    def best_constant(self, y: NDArray[Any]) -> Numbers:
+        """The estimates that know nothing of a row."""
+        return np.broadcast_to(self.shares(y), (len(y), len(self.keys)))
+
+    def losses(self, estimates: Numbers, y: NDArray[Any]) -> Numbers:
+        return log_losses(y, estimates)
+
 
 @dataclass(frozen=True)
 class Quantity:
@@ -49,10 +65,11 @@ class Quantity:
 
     mean: float
     deviation: float
+    is_never_negative: bool = False
 
     @classmethod
-    def learn(cls, y: Numbers) -> Quantity:
-        return cls(float(y.mean()), float(y.std()) or 1.0)
+    def learn(cls, y: Numbers, is_never_negative: bool) -> Quantity:
+        return cls(float(y.mean()), float(y.std()) or 1.0, is_never_negative)
 
     @property
     def outputs(self) -> int:
@@ -66,7 +83,15 @@ class Quantity:
         return np.asarray(np.clip((y - self.mean) / self.deviation, -1e12, 1e12), np.float32)[:, None]
 
     def decode(self, output: Numbers) -> Numbers:
-        return output[:, 0] * self.deviation + self.mean
+        values = output[:, 0] * self.deviation + self.mean
+        return np.maximum(values, 0) if self.is_never_negative else values
+
+    def best_constant(self, y: NDArray[Any]) -> Numbers:
+        """The estimates that know nothing of a row."""
+        return np.full(len(y), y.mean())
+
+    def losses(self, estimates: Numbers, y: NDArray[Any]) -> Numbers:
+        return np.asarray((estimates - y) ** 2)
 
 
 Target = Classes | Quantity

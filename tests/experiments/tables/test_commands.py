@@ -123,6 +123,8 @@ def test_flags_reach_the_model(fruit, train, predicted):
         ("train fruit.csv --target price --task classification", "classes are limited"),
         ("train fruit.csv --target kind --threshold 0.4", "two classes"),
         ("train fruit.csv --threshold nan", "threshold"),
+        ("train fruit.csv --threshold 0.4 --metric f1", "only one of the two"),
+        ("train fruit.csv --target price --metric f1", "a target with classes"),
         ("train fruit.csv --hidden 8,x", "--hidden"),
         ("train fruit.csv --hidden 99999,99999", "over the limit"),
         ("train fruit.csv --encoding nonsense", "--encoding"),
@@ -173,25 +175,6 @@ def test_an_own_architecture_may_end_in_probabilities(fruit, train, write):
     assert train("fruit.csv --model own.py:Squashed --rate 0.03")["test"]["log_loss"] < 0.25
 
 
-def test_a_model_of_format_1_still_predicts(samples, write, predicted, refused):
-    write((samples / "table_model_v1.safetensors").read_bytes(), "old.safetensors")
-    write("weight,colour,noise\n150,red,\n150,green,0.5\n")
-    rows = predicted("old.safetensors table.csv")
-    assert [row["prediction"] for row in rows] == ["Yes", "No"]
-    assert [float(row["probability_Yes"]) for row in rows] == pytest.approx(
-        [0.999247915, 0.00169562739], rel=1e-5
-    )
-
-    state = tg.load("old.safetensors")
-    for changed, named in (
-        ({**state, "format_version": 3}, "model format 3"),
-        ({**state, "features": {}}, "damaged"),
-        (state["weights"], "not a model"),
-    ):
-        tg.save(changed, "other.safetensors")
-        assert named in refused("predict other.safetensors table.csv")
-
-
 @pytest.mark.parametrize("rate", ["1e3", "1e30"])
 def test_divergence_keeps_the_good_model(fruit, train, refused, rate):
     train("fruit.csv")
@@ -229,24 +212,6 @@ def test_resuming_after_ctrl_c(fruit, train, write, command, refused, monkeypatc
     assert train(f"{line} --resume") == unbroken and weights() == expected
     assert len(epochs_run) == len(unbroken["history"]["loss"]) - stop_at
     assert not Path("model.safetensors.checkpoint").exists()
-
-
-def test_a_checkpoint_of_format_1_is_read(samples):
-    saved = checkpoint.Checkpoint(samples / "table_checkpoint_v1.safetensors", resume=True).load({"seed": 0})
-    assert set(saved) == {"network", "optimizer", "best", "history"} and len(saved["history"]["loss"]) == 1
-
-
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_stopped_regression_goes_on_with_its_own_split(samples, write, train, version):
-    write([["x", "y"], *([i % 7, i / 8] for i in range(60))])
-    write(
-        (samples / f"regression_checkpoint_v{version}.safetensors").read_bytes(),
-        "model.safetensors.checkpoint",
-    )
-    losses = train("table.csv --hidden 2 --epochs 3 --eager --resume")["history"]["validation_loss"]
-    assert losses == pytest.approx(
-        {1: [1.400111, 1.396374, 1.392473], 2: [1.426838, 1.421624, 1.415451]}[version], rel=1e-4
-    )  # Those of an unbroken run.
 
 
 def test_resuming_after_kill_9(fruit, train):
@@ -332,10 +297,3 @@ def test_labels_that_look_like_a_gap_or_like_each_other_stay_apart(command, writ
     write([["version", "region"], ["1.10", "NA"]], "one.csv")
     assert "100.00%" in command("train table.csv --test one.csv --eager --epochs 40").out
     assert [row["prediction"] for row in predicted("model.safetensors one.csv")] == ["NA"]
-
-
-def test_a_model_of_format_2_still_predicts(samples, write, predicted):
-    write((samples / "table_model_v2.safetensors").read_bytes(), "old.safetensors")
-    write("sold,weight,colour\n5/3/21 10:00,150,red\n2021-05-03T23:30Z,-200.0,green\n")
-    answers = [float(row["prediction"]) for row in predicted("old.safetensors table.csv")]
-    assert answers == pytest.approx([221.45800207426078, 175.5436572609318], rel=1e-5)

@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 
 import tinygrad_hw as tg
-from tinygrad_hw.experiments.tables import scores
+from tinygrad_hw.experiments.tables import features, model, scores
 from tinygrad_hw.experiments.tables.learning import learn
 from tinygrad_hw.experiments.tables.reading.categories import Categories
 from tinygrad_hw.experiments.tables.settings import Settings
@@ -52,10 +52,30 @@ def test_runs_with_one_seed_leave_the_caller_fresh_random_numbers():
     assert len(draws) == 2
 
 
-def test_the_threshold_moves_only_on_evidence():
-    probabilities = np.linspace(0, 1, 2000)
-    assert scores.best_threshold(probabilities, probabilities >= 0.3) == 0.3
-    assert scores.best_threshold(probabilities[::100], probabilities[::100] >= 0.42) == 0.5
+def test_ranks_are_those_of_np_interp_in_any_order_of_rows(monkeypatch):
+    random = np.random.default_rng(0)
+    x, rows = random.normal(size=500).round(1), random.permutation(500)
+    learned = features.Features.learn({"x": x}, np.arange(200))
+    monkeypatch.setattr(features, "_CHUNK", 64)
+    expected = np.interp(x[rows], learned.numbers[0].knots, learned.numbers[0].ranks)
+    np.testing.assert_array_equal(learned.encode({"x": x}, rows)[:, 1], expected.astype(np.float32))
+
+
+def test_many_rows_are_predicted_as_few_are(monkeypatch):
+    x, rows = np.linspace(0, 1, 2500), np.arange(2500)
+    columns = {"x": x, "c": Categories(rows % 2, ["a", "b"], ["a", "b"])}
+    trained = learn(columns, x + 1, rows[::50], None, Settings(hidden=(4,), iterations=1)).model
+    expected = trained.estimates(columns, rows)
+    monkeypatch.setattr(model, "_WORTH_COMPILING", 0)
+    np.testing.assert_allclose(trained.estimates(columns, rows), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("lowest", "goes_negative"), [(0, False), (-0.1, True)])
+def test_only_a_target_that_is_never_negative_is_clipped(lowest, goes_negative):
+    x, rows = np.linspace(-1, 1, 60), np.arange(60)
+    settings = Settings(hidden=(), rate=0.1, iterations=20, compiled=False)
+    trained = learn({"x": x}, np.maximum(x, lowest), rows, None, settings).model
+    assert (trained.estimates({"x": 3 * x}, rows).min() < 0) == goes_negative
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -72,7 +92,15 @@ def test_class_scores_match_scikit_learn(classes):
     }
     if classes == 2:
         expected["roc_auc"] = metrics.roc_auc_score(actual, probabilities[:, 1])
-    assert scores.class_scores(actual, predicted, probabilities) == pytest.approx(expected)
+        expected["average_precision"] = metrics.average_precision_score(actual, probabilities[:, 1])
+        expected["precision"] = metrics.precision_score(actual, predicted)
+        expected["recall"] = metrics.recall_score(actual, predicted)
+        expected["f1"] = metrics.f1_score(actual, predicted)
+        expected["f2"] = metrics.fbeta_score(actual, predicted, beta=2)
+    else:
+        expected["macro_f2"] = metrics.fbeta_score(actual, predicted, beta=2, average="macro")
+    objective = scores.Objective.suited_to(np.ones(classes), "f2")
+    assert scores.class_scores(actual, predicted, probabilities, objective) == pytest.approx(expected)
 
 
 def test_quantity_scores_match_scikit_learn():

@@ -53,3 +53,31 @@ def test_kept_columns_come_first_and_stay_text(lines, write, refused):
     assert "did you mean 'mass'" in refused("predict model.safetensors new.csv --keep mas")
     write("prediction,mass,colour\n1,1,red\n", "new.csv")
     assert "column 'prediction' too" in refused("predict model.safetensors new.csv --keep prediction")
+
+
+def test_kept_cells_stay_as_written(lines):
+    ids = ["007", "1e5", "-1e5", "1.50", "NA", "", "12345678901234567891", "3/4/2021"]
+    written = lines(1, "id,mass\n" + "".join(f"{cell},1\n" for cell in ids), "--keep id")
+    assert [line.split(",")[0] for line in written[1:]] == ids
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1252", ["grün", "weiß"]),
+        ("gbk", ["女", "男"]),
+        ("iso2022_jp", ["赤", "青"]),
+        ("utf-16-le", ["é", "e"]),
+    ],
+)
+def test_a_named_encoding_is_remembered_and_unicode_is_still_read(write, train, predicted, encoding, labels):
+    text = "kind,y\n" + f"{labels[0]},first\n{labels[1]},second\n" * 20
+    write(text.encode(encoding))
+    write(text, "test.csv")
+    results = train(f"table.csv --test test.csv --encoding {encoding} --rate 0.1 --epochs 5 --eager")
+    assert results["test"]["accuracy"] == 1
+    for label, answer in zip(labels, ["first", "second"], strict=True):
+        for saved_as in (encoding, "utf-8", "utf-8-sig", "utf-16"):
+            write(f"id,kind\n{labels[0]},{label}\n".encode(saved_as), "new.csv")  # In GBK, 女 is valid UTF-8.
+            (row,) = predicted("model.safetensors new.csv --keep id")
+            assert (row["id"], row["prediction"]) == (labels[0], answer)
