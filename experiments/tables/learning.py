@@ -19,7 +19,7 @@ from .checkpoint import Checkpoint, fingerprint
 from .decision import Decision, best_decision
 from .features import Features, Rows
 from .model import TableModel
-from .network import Architecture, build_network
+from .network import Architecture, build_network, start_from_shares
 from .reading.column import Values
 from .scores import Objective
 from .settings import Settings
@@ -77,6 +77,8 @@ def learn(
     with _own_random_stream():
         tg.manual_seed(settings.seed)
         network = build_network(features, target, settings, architecture)
+        if classes and not architecture:
+            start_from_shares(network, classes.shares(y[training]))
         model = TableModel(features, target, settings, network)
         history = _train(model, trained_on, held_out, checkpoint, on_progress)
     if classes is None:

@@ -16,6 +16,7 @@ from tinygrad_hw.core.logits import recall
 from ..training import predict
 from .features import Features
 from .limits import MAX_INPUTS, MAX_WEIGHTS
+from .reading.column import Numbers
 from .settings import Settings
 from .target import Classes, Target
 
@@ -63,6 +64,13 @@ def perceptron(settings: Settings, inputs: int, outputs: int) -> nn.Module:
     }
     layers = [layer for n, m in sizes for layer in (nn.Linear(n, m), activations[settings.activation]())]
     return nn.Sequential(*layers[:-1])
+
+
+def start_from_shares(network: TableNetwork, shares: Numbers) -> None:
+    """Sets the last bias, or else the first epochs would go to learning that a class is rare."""
+    assert isinstance(network.body, nn.Sequential)
+    logits = np.log(shares[1:] / shares[0]) if len(shares) == 2 else np.log(shares * len(shares))
+    network.body[-1].load_state_dict({"bias": tg.tensor(logits, tg.float32)}, strict=False)
 
 
 def build_network(

@@ -60,12 +60,15 @@ def test_a_rare_class_among_several_is_found_by_default(write, train, predicted)
 
 
 @pytest.mark.parametrize("rows", [100, 50_000])
-def test_balanced_accuracy_puts_the_threshold_at_the_share_of_the_class(rows):
+def test_balanced_accuracy_is_nearly_that_of_the_ideal_threshold(rows):
     _, chance, actual = rare_rows(rows)
     probabilities = np.c_[1 - chance, chance]
     shares = probabilities.mean(axis=0)
     decision = best_decision(Objective("balanced-accuracy", 1), probabilities, actual.astype(int), shares)
-    assert decision.threshold == pytest.approx(shares[1], rel=0.25)
+
+    _, chance, actual = rare_rows(50_000, seed=1)
+    ideal = metrics.balanced_accuracy_score(actual, chance >= chance.mean())
+    assert metrics.balanced_accuracy_score(actual, chance >= decision.threshold) > ideal - 0.01
 
 
 def test_many_labels_overrule_probabilities_that_are_wrong():

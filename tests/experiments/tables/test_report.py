@@ -54,7 +54,7 @@ def test_the_range_and_each_columns_importance_are_reported(fruit, write, comman
     assert results["range"] == [min(prices), max(prices)]
     assert list(results["importance"]) == ["weight", "colour", "[/noise] :cat:"]
     said = " ".join(command(f"train {line}").out.split())
-    assert f"Range: {min(prices)} to {max(prices)}" in said
+    assert f"Range: {min(prices):g} to {max(prices):g}" in said
     assert all(f"{name} {value:z.3f}" in said for name, value in results["importance"].items())
 
 
