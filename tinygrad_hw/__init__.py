@@ -4,6 +4,7 @@ from numpy import complex64, complex128, float32, float64, int32, int64
 
 from . import autograd, bridges, distributions, nn, ops, optim, transforms
 from .bridges import namespace
+from .bridges.mpi import RankError, Ranks
 from .bridges.namespace import *  # noqa: F403
 from .bridges.pytorch import FallbackWarning, TorchImportError, from_torch
 from .compiler import RecompileWarning, TraceError, VerificationError, jit
@@ -26,8 +27,8 @@ from .transforms import *  # noqa: F403
 
 __all__ = [
     "AnomalyError", "CheckError", "Domain", "DrawingWarning", "ExportError", "FallbackWarning", "Generator",
-    "RecompileWarning", "Tensor", "TorchImportError", "TraceError", "VerificationError", "autograd",
-    "backward_steps", "callback", "check", "complex64", "complex128", "detach", "detect_anomaly",
+    "RankError", "Ranks", "RecompileWarning", "Tensor", "TorchImportError", "TraceError", "VerificationError",
+    "autograd", "backward_steps", "callback", "check", "complex64", "complex128", "detach", "detect_anomaly",
     "distributions", "draw", "enable_grad", "export_onnx", "float32", "float64", "from_torch",
     "get_num_threads", "gradients", "int32", "int64", "is_grad_enabled", "jit", "load", "nn", "no_grad",
     "optim", "primitive", "profile", "save", "set_num_threads", "summary",

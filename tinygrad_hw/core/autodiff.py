@@ -21,6 +21,7 @@ from .graph import SEVERAL, Array, Node, Shape, state, switched, topological_ord
 from .marks import LOST_GRAPH
 from .primitive import Primitive, Rule, pick, results
 from .tensor import Tensor, TensorLike, wrap
+from .trace import take_gradient_condition
 from .user_hooks import registry, run_hooks
 from .user_rules import guarded_rules
 
@@ -66,6 +67,7 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
             before = owner.grad
             if on_tensors:
                 owner.grad = g if before is None else before + g
+                take_gradient_condition(owner)  # It now has one on every call.
             else:
                 owner._now()._grad = wrap(np.asarray(g if before is None else before._data + g))
     if on_tensors:

@@ -41,6 +41,19 @@ def is_callback(node: Node) -> bool:
     return node.primitive is not None and node.primitive.name == "callback"
 
 
+def communicates(node: Node) -> bool:
+    """Whether other processes take part in a node, or in one within it."""
+    if node.primitive is None:
+        return False
+    inner = (x for subgraph in node.primitive.subgraphs for x in subgraph.nodes)
+    return node.primitive.communicates or any(map(communicates, inner))
+
+
+def may_communicate() -> bool:
+    """Whether the program is running as the other processes expect, and is not being traced or timed."""
+    return _is_in_earnest() and not state.is_alone
+
+
 def switched_off() -> Tensor:
     """What to give a graph in place of `enabled`, so that it has no effects."""
     return wrap(np.array(False)) if state.trace is None else state.trace.constant(np.array(False))
@@ -107,8 +120,8 @@ def check(predicate: TensorLike, message: str = "a check failed") -> None:
 
 def expect(holds: Tensor, message: str) -> None:
     """A `check` of what the traced graph takes for granted, but eager code does not need."""
-    # The eager call would repeat a callback that has already run.
-    is_too_late = any(is_callback(node) for trace in active_traces() for node in trace.nodes)
+    # The eager call would repeat a callback or an exchange that has already run.
+    is_too_late = any(is_callback(x) or communicates(x) for trace in active_traces() for x in trace.nodes)
     check_p(enabled & ~holds, message=message, error=CheckError if is_too_late else Unexpected)
 
 

@@ -49,6 +49,7 @@ class _State(threading.local):
     inspector: Inspector | None = None  # Set by `detect_anomaly` and `profile`.
     transforms: int = 0  # How many transforms, such as `grad`, are running.
     source: tuple[str, int] | None = None  # While a node is replayed: the line that first made it.
+    is_alone: bool = False  # Whether a step is only being tried out, so that other ranks must not notice.
     sealed: bool = False  # Whether reading a tracked value into Python is an error.
 
 

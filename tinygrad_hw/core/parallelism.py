@@ -14,13 +14,37 @@ _OWN_CGROUPS, _CGROUPS = "/proc/self/cgroup", "/sys/fs/cgroup"
 
 on_change: list[Callable[[], None]] = []
 _limit: int | None = None
+_sharers = 1  # The processes that work on the same cores, with this one.
 
 
 def get_num_threads() -> int:
-    """The limit that was set, or else `OMP_NUM_THREADS`; at most what CPU affinity and quota allow."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The limit that was set, or else `OMP_NUM_THREADS`, or else this rank's share of the cores.
+
+    It is at most what CPU affinity and quota allow.
+    """
+    cores = min([len(allowed_cores()), *_quotas()])
     usual = os.environ.get("OMP_NUM_THREADS", "")
-    return min(_limit or (usual.isdecimal() and int(usual)) or cores, cores, MAX_THREADS, *_quotas())
+    share = max(cores // _sharers, 1)
+    return min(_limit or (usual.isdecimal() and int(usual)) or share, cores, MAX_THREADS)
+
+
+def allowed_cores() -> set[int]:
+    """The cores that this process may run on."""
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
+def share_cores(processes: int) -> None:
+    """So many processes work on these cores. Unless a limit is set, each takes its share, in BLAS too."""
+    global _sharers
+    if processes <= _sharers:
+        return
+    import threadpoolctl
+
+    _sharers = processes
+    for react in on_change:
+        react()
+    for library in threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers:
+        library.set_num_threads(min(library.num_threads, get_num_threads()))
 
 
 def _quotas() -> Iterator[int]:

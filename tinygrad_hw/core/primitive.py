@@ -47,6 +47,7 @@ class Primitive:
 
     __signature__: inspect.Signature  # Only those that are public functions have one.
     is_slice = False  # Whether its result is `x[index]`, so that backward can add its gradient in place.
+    communicates = False  # Whether other processes take part in each call, so that none may be repeated.
     subgraphs: tuple[Replay, ...] = ()  # The graphs that it runs, as a scan does its body.
 
     def __init__(

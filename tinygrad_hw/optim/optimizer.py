@@ -15,6 +15,7 @@ from ..core.graph import enable_grad, no_grad, state, untraced
 from ..core.live import assign, operand
 from ..core.ownership import is_library_module
 from ..core.tensor import Tensor
+from ..core.trace import take_gradient_condition
 from ..nn.module import clear_gradients
 from .group import Group
 from .parts import from_pairs, to_pairs
@@ -176,6 +177,10 @@ class Optimizer:
             g = -g
         update = self._update_pairs if is_complex(w.dtype) else self._update_real
         new, changed = update(w, g, held, settings)
+        if (has_gradient := take_gradient_condition(parameter)) is not None:  # Another rank may have had one.
+            new = np.where(has_gradient, new, w)
+            changed = {name: np.where(has_gradient, x, held[name]) for name, x in changed.items()}
+            parameter.grad = None
         assign(parameter, new)
         for name in changed:
             assign(own[name], changed[name])

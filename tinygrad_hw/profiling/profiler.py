@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..core.graph import state
+from ..core.graph import state, switched
 from ..nn.dry_run import refuse_class
 from .report import Profile
 
@@ -48,7 +48,7 @@ def profile(step: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Profile:
         )
     if state.trace is not None:
         raise RuntimeError("tg.profile cannot time a step that is being traced; call it from plain Python")
-    with undone((step, args, kwargs)) as modules:
+    with undone((step, args, kwargs)) as modules, switched("is_alone", True):
         stopwatch = Stopwatch(Sites(modules))
         for _ in range(WARM_UP):
             stopwatch.call(step, args, kwargs)

@@ -39,6 +39,7 @@ _WATCHED = (
     "distributions.",
     "autograd.function",
     "bridges.einops",
+    "bridges.mpi.ranks",
     "bridges.pytorch.module",
 )
 

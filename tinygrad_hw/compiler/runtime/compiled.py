@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...core.effects import communicates
 from ...core.graph import Array, Node, state, topological_order
 from ...core.internals import SOLE_OWNER, Fields, stored_link, value_of
 from ...core.marks import mark
@@ -90,6 +91,7 @@ class Compiled:
         self.trains = any(
             entry.new_grad or (entry.new_value and entry.requires_grad) for entry in traced.touched
         )
+        self.communicates = any(map(communicates, traced.effects))
         self._guards = guards = traced.reach.guards
         name = guards.name
         watched, guards.all = guards.all, {}  # The arguments go first: they differ most often.

@@ -11,11 +11,12 @@ from ...core import tree
 from ...core.dtypes import is_inexact
 from ...core.graph import Array
 from ...core.internals import value_of
+from ...core.ownership import users_line
 from ...core.tensor import Tensor
 from ...core.trace import Trace
 from ..capture.places import Place
 from ..capture.stores import places_kept
-from ..errors import VerificationError
+from ..errors import TraceError, VerificationError
 from .jitter import Jittered
 
 if TYPE_CHECKING:
@@ -29,6 +30,12 @@ _FEW, _SENSITIVE, _MORE_RUNS = 16, 64, 7  # Elements; units in the last place; r
 
 def verified_call(function: Jit[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     compiled = function.find(args, kwargs)[0]  # First, to refuse what cannot be compiled before it runs.
+    if compiled.communicates:
+        raise TraceError(
+            "verify=True runs a step many times, which the other ranks would have to join",
+            "Verify the step without its average_gradients line.",
+            users_line(),
+        )
     places = dict(zip(compiled.places(args, kwargs), compiled.stored_paths, strict=True))
 
     def eagerly(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.effects import communicates
 from ...core.graph import Array, Node, Shape
 from ...core.internals import stored_grad
 from ...core.tensor import Tensor, wrap
@@ -68,7 +69,8 @@ class Bucket:
                 raise Unsupported("it stores a tensor whose shape varies, and reads it in the next call")
             output.is_stored = False  # So it has a slot, which can be cut.
         self._setups: dict[Sizes, _Setup | None] = {}
-        self.calls_users = any(x.primitive and not x.primitive.builtin for x in probes[0].nodes)
+        calls_users = any(x.primitive and not x.primitive.builtin for x in probes[0].nodes)
+        self.can_run_again = not (calls_users or any(map(communicates, traced.effects)))  # After an error.
         self._writes_arguments = any(x.argument and (x.new_value or x.rewritten_grad) for x in traced.touched)
         self._graded = [x.capture.tensor for x in traced.touched if x.rewritten_grad and not x.argument]
         self.compiled = Compiled(traced, title)

@@ -91,7 +91,7 @@ class Varying:
         try:
             bucket.compiled.program.run(slots)
         except Exception:
-            if bucket.calls_users:
+            if not bucket.can_run_again:
                 raise
         else:
             return Served(bucket.finish(call, slots, padded_args, padded_kwargs))

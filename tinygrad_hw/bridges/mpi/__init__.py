@@ -1,0 +1,6 @@
+"""Data-parallel training on MPI. mpi4py is imported only when the first `Ranks` is made."""
+
+from .channel import RankError
+from .ranks import Ranks
+
+__all__ = ["RankError", "Ranks"]
