@@ -41,6 +41,7 @@ class RecompileWarning(UserWarning):
 
 
 def warn_of_recompiling(title: str, count: int, cause: str, line: Line) -> None:
+    """Warn at the user's line that a function keeps being compiled, and say why."""
     message = (
         f"{title} has been compiled again {count} times, because {cause} keeps changing. "
         "Pass a value that changes as a float argument, or as an array or tensor of one shape."

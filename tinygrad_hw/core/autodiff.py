@@ -48,6 +48,7 @@ def from_marked(array: Array) -> Tensor:
 @register
 @np.errstate(all="ignore")
 def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, create_graph: bool) -> None:
+    """`Tensor.backward`: add the gradient of `output` to the `.grad` of each leaf."""
     if not output.requires_grad:
         raise RuntimeError(
             "backward() of a tensor that depends on nothing with requires_grad=True. "

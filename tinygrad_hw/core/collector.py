@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
+    """Run a block without Python's cycle collector."""
     with ExitStack() as afterwards:
         if gc.isenabled():
             afterwards.callback(gc.enable)

@@ -25,11 +25,14 @@ class Derivative:
 
 
 class Tag(NamedTuple):
+    """The mark on a result of a pass."""
+
     derivative: Derivative
     start: int  # What the tagged node depends on belongs to the pass, if its serial is greater.
 
 
 def next_serial() -> int:
+    """A serial that is greater than that of every node so far, and less than that of any later one."""
     return Node(np.empty(0)).serial
 
 
@@ -39,6 +42,7 @@ def order_after(differentiated: Iterable[Node]) -> int:
 
 
 def tag(results: Iterable[Node], derivative: Derivative, start: int) -> None:
+    """Mark those results that the pass made, which began at the serial `start`."""
     for node in results:
         if node.serial > start:
             node.tag = Tag(derivative, start)

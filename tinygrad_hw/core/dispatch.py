@@ -114,6 +114,7 @@ def op_in_two_orders(shared: int, *, flag_is_numpys: bool = False) -> Callable[[
 
 
 def dispatch_ufunc(tensor: Any, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+    """`Tensor.__array_ufunc__`: our op of the ufunc's name, or else NumPy's on the values."""
     if method == "__call__" and not kwargs and ufunc.__name__ in OPS:
         return OPS[ufunc.__name__](*args)
     return _call_on_arrays(getattr(ufunc, method), ufunc.__name__, args, kwargs)
@@ -129,6 +130,7 @@ def _counterpart(function: Any) -> tuple[str, NumpySignature | None]:
 
 
 def dispatch_function(tensor: Any, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """`Tensor.__array_function__`: the same for NumPy's other functions, in NumPy's order of arguments."""
     name, signature = _counterpart(function)
     if signature is None:
         return _call_on_arrays(function, name, args, kwargs)

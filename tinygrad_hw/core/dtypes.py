@@ -24,6 +24,7 @@ def is_floating(dtype: np.dtype[Any]) -> bool:
 
 
 def is_complex(dtype: np.dtype[Any]) -> bool:
+    """Whether it holds complex floats."""
     return dtype.kind == "c"
 
 
@@ -33,6 +34,7 @@ def is_inexact(dtype: np.dtype[Any]) -> bool:
 
 
 def is_integer(dtype: np.dtype[Any]) -> bool:
+    """Whether it holds integers, signed or not. Booleans do not count."""
     return dtype.kind in "iu"
 
 
@@ -42,10 +44,12 @@ def is_signed(dtype: np.dtype[Any]) -> bool:
 
 
 def is_unsigned(dtype: np.dtype[Any]) -> bool:
+    """Whether it holds unsigned integers."""
     return dtype.kind == "u"
 
 
 def is_boolean(dtype: np.dtype[Any]) -> bool:
+    """Whether it holds booleans."""
     return dtype.kind == "b"
 
 

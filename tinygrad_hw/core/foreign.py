@@ -13,6 +13,7 @@ REPLACEMENTS: dict[str, Callable[[Any], Any]] = {}
 
 
 def full_name(kind: type) -> str:
+    """A class's name after that of its module, by which it is known without importing that."""
     return f"{kind.__module__}.{kind.__qualname__}"
 
 

@@ -100,6 +100,7 @@ class Number(Tensor):
 
 
 def as_number(tensor: Tensor) -> Tensor:
+    """A tensor's value as a weak one, which widens no dtype, just as a Python number would not."""
     node = stop_gradient(tensor).node
     node.weak = True
     return wrap(tensor._data, node, Number)

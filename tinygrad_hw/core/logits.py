@@ -53,6 +53,7 @@ def snapshot(x: Tensor) -> Tensor:
 def remember(
     probabilities: Tensor, derive: Callable[..., Tensor], binary: bool, source: Logits | None = None
 ) -> Tensor:
+    """Have probabilities carry the way to their logits, and return them."""
     own = probabilities._now()
     own._logits = Logits(derive, binary, _current_trace(), own._node, source)
     return probabilities

@@ -399,6 +399,7 @@ def to_array(data: Any, dtype: Any = None) -> Array:
 
 
 def constant(value: Any) -> Node:
+    """The leaf for an operand that is no tensor."""
     node = Node(np.asarray(value))
     node.weak = type(value) in NUMBERS
     return node

@@ -65,6 +65,7 @@ class Replay:
 
 
 def constant_tensor(node: Node) -> Any:
+    """The operand that a constant's node stands for: a Python number if it is weak, or else a tensor."""
     assert node.value is not None
     if node.weak:
         return node.value.item()
@@ -96,4 +97,5 @@ def _evaluate(node: Node, operands: list[Any]) -> Any:
 
 
 def replay(outputs: Sequence[Node], given: Mapping[Node, Tensor]) -> list[Tensor]:
+    """Compute the outputs again, with the given tensors in place of their nodes."""
     return Replay(list(given), outputs)(*given.values())

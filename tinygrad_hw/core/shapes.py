@@ -24,10 +24,12 @@ _ZERO = np.zeros(2)  # As wide as the widest dtype.
 
 
 def abstract(shape: Shape, dtype: DTypeLike) -> Array:
+    """An abstract value of this shape and dtype."""
     return np.broadcast_to(_ZERO.view(np.dtype(dtype))[:1].reshape(()), shape)
 
 
 def is_abstract(value: Any) -> bool:
+    """Whether an array is an abstract value, or a view of one."""
     return np.may_share_memory(value, _ZERO)
 
 

@@ -44,6 +44,7 @@ def rebuild(container: Any, items: Iterable[Any]) -> Any:
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    """A tree of the same containers, with `function` of each leaf."""
     items = children(tree)
     if items is None:
         return function(tree)
@@ -51,6 +52,7 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def leaves(tree: Any) -> list[Any]:
+    """The leaves, from left to right."""
     found: list[Any] = []
     map_leaves(found.append, tree)
     return found

@@ -31,6 +31,8 @@ registered_in: weakref.WeakKeyDictionary[Trace, list[NodeHooks]] = weakref.WeakK
 
 
 class Hook(NamedTuple):
+    """A user's function, and when and how to call it."""
+
     function: Callable[..., Any]
     kind: str = "gradient"
     with_kwargs: bool = False
@@ -60,6 +62,7 @@ def hooks_of(holder: Any) -> tuple[Hook, ...]:
 
 
 def add_hook(holder: Any, hook: Hook, prepend: bool = False) -> RemovableHandle:
+    """Register a hook on a module, a leaf or a node's hooks, after the others or before them."""
     _set_hooks(holder, (hook, *hooks_of(holder)) if prepend else (*hooks_of(holder), hook))
     return RemovableHandle(_Removal(holder, hook))
 
@@ -118,6 +121,7 @@ class NodeHooks:
 
 
 def hook_node(node: Node, function: Callable[..., Any]) -> RemovableHandle:
+    """Register a hook on the gradient of a computed tensor's node."""
     registry.has_gradient_hooks = True
     node.hooks = hooks = node.hooks or NodeHooks()
     for trace in active_traces():

@@ -24,11 +24,13 @@ _LEAF_WRITE = (
 @register
 @primitive(scalar=lambda x: x, identity=True)
 def stop_gradient(x: Array) -> Array:
+    """The same value, with no gradient and no link."""
     return x
 
 
 @primitive(scalar=lambda x: x, surrogate=True, name="detach", identity=True)
 def deliberate_detach(x: Array) -> Array:
+    """`stop_gradient`, where the user has told the gradient checker that the cut is meant."""
     return x
 
 
@@ -270,6 +272,7 @@ def _is_current(snapshot: Snapshot, tensor: Tensor) -> bool:
 
 @register
 def set_requires_grad(tensor: Tensor, required: bool) -> None:
+    """The setter of `Tensor.requires_grad`."""
     if not tensor.is_leaf:
         raise RuntimeError("only a leaf's requires_grad can be changed; use .detach() to leave the graph")
     _check_differentiable(tensor, required)

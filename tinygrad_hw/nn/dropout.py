@@ -13,6 +13,7 @@ from .settings import check_spatial
 
 
 def check_probability(p: float) -> None:
+    """Raise unless `p` is from 0 to 1."""
     if not 0 <= p <= 1:
         raise ValueError(f"the dropout probability must be between 0 and 1, not {p}")
 

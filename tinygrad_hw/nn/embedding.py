@@ -18,6 +18,7 @@ from .weights import Placement, new_parameter
 
 
 def padding_row(padding_idx: int | None, rows: int) -> int | None:
+    """The row that `padding_idx` names, counted from 0."""
     if padding_idx is not None and not -rows <= padding_idx < rows:
         raise ValueError(f"padding_idx is {padding_idx}, but the table has only {rows} rows")
     return None if padding_idx is None else padding_idx % rows

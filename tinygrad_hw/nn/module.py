@@ -492,6 +492,7 @@ def _is_plain(value: Any) -> bool:
 
 
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    """Set each `.grad` to None, or those that there are to zeros."""
     for parameter in parameters:
         parameter.grad = None if set_to_none or parameter.grad is None else zeros_like(parameter)
 

@@ -111,6 +111,7 @@ def _standardized(x: Tensor, axes: tuple[int, ...], eps: float, centred: bool) -
 )
 @fused
 def multiply_add_p(x: Any, weight: Any, bias: Any) -> Any:
+    """`x * weight + bias` as one op: the affine step after a normalisation."""
     return x * weight + bias
 
 

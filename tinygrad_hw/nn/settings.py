@@ -21,6 +21,7 @@ def per_axis(name: str, sizes: Sizes, count: int, least: int = 1) -> Shape:
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """Raise, and list the choices, unless a setting is one of them."""
     if value not in choices:
         *others, last = map(repr, choices)
         raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}")
@@ -34,6 +35,7 @@ def check_divides(**pair: int) -> None:
 
 
 def check_spatial(x: Tensor, count: int) -> None:
+    """Raise unless an input has channels and `count` spatial axes, with or without a batch."""
     if x.ndim - count not in (1, 2):
         raise ValueError(
             f"a {count}d layer takes an input of {count + 2} axes (batch, channels, then space), "

@@ -46,6 +46,7 @@ def floating(x: TensorLike, weight: TensorLike | None = None) -> Tensor:
 
 
 def misfit(x: Tensor, weight: Tensor, requirement: str) -> ValueError:
+    """The error for an input that does not suit a layer's weight."""
     return ValueError(
         f"an input of shape {x.shape} does not fit a weight of shape {weight.shape}: {requirement}"
     )

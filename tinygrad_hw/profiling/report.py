@@ -142,6 +142,7 @@ def _seconds(rows: Iterable[Row]) -> float:
 
 
 def written_time(seconds: float) -> str:
+    """A duration in the unit that suits it."""
     unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("us", 1e-6)
     return f"{_figure(seconds / size)} {unit}"
 

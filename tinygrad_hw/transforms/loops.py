@@ -247,6 +247,7 @@ def _run(traced: Subgraph, first: list[Tensor], sequences: list[Tensor], length:
 
 
 def refuse_lost_gradient(title: str, old_state: Sequence[Node], new_state: Sequence[Node]) -> None:
+    """Raise if a loop's body writes a value that needs a gradient to an outside tensor that has none."""
     for old, new in zip(old_state, new_state, strict=True):
         if new.requires_grad and not old.requires_grad:
             raise RuntimeError(

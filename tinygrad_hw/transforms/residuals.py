@@ -103,6 +103,7 @@ def deferred_factors(
 
 
 def summed_over_steps(factors: Sequence[Tensor]) -> Tensor:
+    """Over all steps and rows: the sum of one factor, or of the outer products of two."""
     a, *b = (x.flatten(0, 1) for x in factors)
     return a.T @ b[0] if b else a.sum(axis=0)
 

@@ -119,6 +119,7 @@ def _depends_on_data(nodes: Sequence[Node]) -> bool:
 
 
 def run_batched(graph: Replay, operands: Sequence[Batch], size: int) -> list[Batch]:
+    """Replay a graph on `size` cases at once, by the batching rule of each op."""
     derivatives = derivatives_in(graph.nodes)
 
     def call(node: Node, inputs: list[Batch]) -> Any:

@@ -22,6 +22,8 @@ _OPEN_FLAGS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 
 
 class Folder:
+    """The cache on disk, with one file for each key."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 

@@ -56,6 +56,8 @@ def _remembers(tensor: Tensor) -> bool | None:
 
 
 class Arguments:
+    """One call's arguments: the arrays that are inputs of the graph, and the others, which are guarded."""
+
     def __init__(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], pinned: Collection[Tensor] = ()
     ) -> None:

@@ -40,6 +40,8 @@ class _NoSource(Exception):
 
 
 class ArrayLikes:
+    """Follows a step's uses of such arguments, and makes inputs of the arrays that it takes from them."""
+
     def __init__(
         self, watcher: StepWatcher, arguments: Arguments, add_argument: Callable[[Argument], Tensor]
     ) -> None:

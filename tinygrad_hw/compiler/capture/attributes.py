@@ -35,6 +35,8 @@ _METADATA = {"shape", "ndim", "size", "dtype"}
 
 
 class Attributes:
+    """Repeats each attribute lookup of the traced code, and guards what decides its result."""
+
     def __init__(self, reach: Reach) -> None:
         self._reach, self._guards = reach, reach.guards
         self._seen: dict[tuple[int, Any], Any] = {}

@@ -59,6 +59,8 @@ if TYPE_CHECKING:
 
 
 class Calls:
+    """Decides for each call whether it is pure, must be repeated before each step, or is refused."""
+
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self._reach = watcher, watcher.reach
         self._attributes, self._writes = watcher.attributes, watcher.writes

@@ -21,6 +21,8 @@ _COMPUTES = (Effect.OPERATOR, Effect.IN_PLACE, Effect.INSPECT, Effect.ITEM, Effe
 
 
 class Disguises:
+    """The tensors that stand for ndarrays and floats, each with the type that it must seem to have."""
+
     def __init__(self, watcher: Watcher) -> None:
         self._watcher = watcher
         self._arrays: dict[

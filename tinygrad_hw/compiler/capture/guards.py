@@ -37,6 +37,8 @@ _METHODS = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 
 
 class Guard(NamedTuple):
+    """One test that must hold before a compiled version is used."""
+
     test: str
     path: str  # The value, as the user would write it.
     line: Line = None
@@ -58,6 +60,7 @@ def same(a: Any, b: Any) -> bool:
 
 
 def same_items(now: list[Any], before: list[Any]) -> bool:
+    """Whether two lists have one length, and each pair of items is the `same`."""
     return len(now) == len(before) and (all(map(operator.is_, now, before)) or all(map(same, now, before)))
 
 

@@ -79,6 +79,7 @@ class Native(NamedTuple):
 
 
 def describe(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Native:
+    """A call of compiled code, with the package and the name by which it is known."""
     kind = type(function)
     if issubclass(kind, type):
         native = native_base(function)

@@ -49,6 +49,8 @@ def _by_class(function: Callable[[type], T]) -> Callable[[type], T]:
 
 
 class Sort(enum.Enum):
+    """The kinds of object that need different guards."""
+
     PLAIN = enum.auto()  # A number, a string or the like.
     TENSOR = enum.auto()
     CONTAINER = enum.auto()
@@ -62,6 +64,7 @@ class Sort(enum.Enum):
 
 @_by_class
 def sort_of(kind: type) -> Sort:
+    """The kind of a type's instances."""
     native = native_base(kind)
     package = package_of_class(native)
     if issubclass(kind, Tensor):
@@ -87,11 +90,13 @@ def sort_of(kind: type) -> Sort:
 
 @_by_class
 def is_pandas(kind: type) -> bool:
+    """Whether a type is one of pandas', or derives from one."""
     return any(package_of(x.__module__) == "pandas" for x in kind.__mro__)
 
 
 @_by_class
 def is_picture(kind: type) -> bool:
+    """Whether a type is PIL's image, or derives from it."""
     return any((x.__module__, x.__name__) == ("PIL.Image", "Image") for x in kind.__mro__)
 
 
@@ -130,6 +135,7 @@ def is_plain_object(value: Any) -> bool:
 
 
 def is_proxy(value: Any) -> bool:
+    """Whether a value is a `weakref.proxy`."""
     return type(value) in weakref.ProxyTypes
 
 
@@ -143,6 +149,7 @@ def reads_as(kind: type) -> type:
 
 
 def can_change(kind: type) -> bool:
+    """Whether a class's attributes can be set, as those of `int` cannot."""
     return not kind.__flags__ & _IMMUTABLE_TYPE
 
 
@@ -175,6 +182,7 @@ def own_attributes(value: Any) -> Any:
 
 
 def unproxied(value: Any) -> Any:
+    """The mapping behind a read-only view. Any other value stays as it is."""
     while type(value) is types.MappingProxyType:
         (value,) = gc.get_referents(value)
     return value
@@ -263,6 +271,7 @@ def tensors_in(value: Any) -> list[Tensor]:
 
 
 def content_of(cell: types.CellType) -> Any:
+    """The value of a closure's variable, or `MISSING` if it has none yet."""
     try:
         return cell.cell_contents
     except ValueError:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class Operations:
+    """Turns instructions into the reads, writes and calls that the watcher must know of."""
+
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self._reach, self._calls = watcher, watcher.reach, watcher.calls
         self._attributes, self._writes = watcher.attributes, watcher.writes

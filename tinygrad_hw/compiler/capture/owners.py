@@ -45,6 +45,8 @@ _WATCHED = (
 
 
 class Owner(enum.Enum):
+    """Who wrote a piece of code."""
+
     ENGINE = enum.auto()  # It is not watched. What it is handed counts as read.
     LAYERS = enum.auto()  # Layers, optimisers and distributions, whose attributes are the user's.
     TRUSTED = enum.auto()  # All is watched but its globals.
@@ -59,6 +61,7 @@ def owner_of(namespace: dict[str, Any]) -> Owner:
 
 
 def owner_of_class(kind: type) -> Owner:
+    """The owner of the module that defines a class."""
     return owner_of(getattr(sys.modules.get(str(kind.__module__)), "__dict__", {}))
 
 

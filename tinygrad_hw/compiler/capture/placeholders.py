@@ -21,6 +21,8 @@ class NeedsValues(BaseException):
 
 
 class Placeholders:
+    """Gives abstract results to the ops whose operands depend on a step's inputs."""
+
     def __init__(self) -> None:
         self.failed = False  # Kept, since the function may catch even a `BaseException`.
         self._inputs: dict[int, Array] = {}  # By id, which holding them keeps their own.

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class Reach:
+    """The outside objects that traced code holds, each with the path by which the user would name it."""
+
     def __init__(self, guards: Guards) -> None:
         self.guards = guards
         self.line: Line = None  # The user's line that ran last.

@@ -25,6 +25,7 @@ _EXPECTED = {"number", "cell", "holder.read", "items[0]", "holder.named", "sized
 
 @functools.cache
 def check_interpreter() -> None:
+    """Raise if the watcher misses any read or write of a small test program."""
     if missed := unobserved(_missed):
         cause = (
             f"on Python {sys.version.split()[0]}, a self-test missed the use of {', '.join(sorted(missed))}"

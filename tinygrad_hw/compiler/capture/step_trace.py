@@ -47,6 +47,8 @@ def _is_in_vmap(trace: Trace | None) -> bool:
 
 
 class StepTrace(Trace):
+    """Records a step's graph, and refuses to let Python read a value that a later call could change."""
+
     is_replayed, has_true_values = True, False
 
     def __init__(

@@ -39,6 +39,8 @@ _CALL = eval("lambda function, args, kwargs: function(*args, **kwargs)", {})
 
 
 class StepWatcher(Watcher):
+    """The watcher of a compiled step, which collects its guards and its stores."""
+
     way_out = f"{_OUTSIDE} State can live in a tensor that is updated in place, as with `+=` or `.copy_()`."
 
     def __init__(

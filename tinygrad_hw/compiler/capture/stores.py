@@ -240,6 +240,7 @@ class Stores:
 
 
 def is_count(value: Any) -> bool:
+    """Whether a value is an `int` that is small enough to be treated as a counter."""
     return type(value) is int and abs(value) < LARGEST_COUNT
 
 

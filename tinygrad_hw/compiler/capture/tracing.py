@@ -36,6 +36,8 @@ _COUNTING = "Use a counter only in arithmetic, comparisons and NumPy's functions
 
 @dataclass(eq=False)
 class Traced:
+    """All that one trace of a step has found: its graph, its guards and its effects."""
+
     arguments: Arguments
     reach: Reach
     touched: list[Touched]
@@ -76,6 +78,7 @@ def trace_step(
     kwargs: dict[str, Any],
     begin: Callable[..., Any] | None = None,
 ) -> Traced:
+    """Trace one call, and again for as long as a trace shows that it must be made in another way."""
     attempt = _Attempt(begin)
     while True:
         try:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Write:
+    """One change to a Python object, with what is needed to undo it."""
+
     place: Place
     path: str
     line: Line

@@ -75,6 +75,7 @@ def shared_rows(nest: Nest, columns: Access) -> Loop:
 
 
 def batch_loops(nest: Nest, columns: Access) -> list[Loop]:
+    """The loops of a product that choose another matrix of its `columns` operand."""
     return [loop for loop in nest.loops_of(columns) if not loop.reduced and loop is not nest.vector]
 
 

@@ -75,6 +75,8 @@ def signature(nest: Nest) -> Hashable:
 
 
 class KernelWriter:
+    """Writes the loops, loads, arithmetic and stores of one nest."""
+
     def __init__(self, nest: Nest) -> None:
         self.nest, self.kernel, self.function = nest, nest.kernel, Function()
         self.varying = dependencies(nest)

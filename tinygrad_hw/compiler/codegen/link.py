@@ -32,6 +32,7 @@ _THREAD = RESUME  # A task has such words of its own. It never returns to Python
 
 
 def header_bytes(statements: Sequence[Nest | Fallback]) -> int:
+    """The size of the header: its fixed words, and a counter for each depth of repeat."""
     return 8 * (_FIRST_COUNTER + max((len(statement.within) for statement in statements), default=0))
 
 

@@ -22,6 +22,8 @@ _lock = threading.Lock()
 
 
 class Target(NamedTuple):
+    """The facts about a processor that the passes depend on."""
+
     triple: str
     cpu: str
     features: str
@@ -48,6 +50,7 @@ class Target(NamedTuple):
 
 @functools.cache
 def host() -> Target:
+    """The processor that this process runs on."""
     features = llvm.get_host_cpu_features().flatten()
     cores = min(max(os.cpu_count() or 1, 2), tuning.MAX_CORES)
     target = Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, cores)

@@ -79,6 +79,8 @@ class Address(NamedTuple):
 
 @dataclass(eq=False)
 class Loop:
+    """One loop of a nest, as it will run."""
+
     size: int
     merged: list[int]  # The kernel's loops that this one runs as one, outermost first.
     reduced: bool
@@ -216,6 +218,7 @@ class NestedPlan:
 
 
 def address(access: Access, buffer: Buffer, loops: int) -> Address:
+    """Where an access lies in memory, as a linear function of the kernel's loops and its repeats."""
     index = ((1, 0),) if access.flat else ((*buffer.strides, 0),)
     ((*strides, offset),) = indices.compose(index, access.index, loops)
     (row_stride,) = indices.moved(index, access.row_step) if access.rows else (0,)

@@ -8,6 +8,7 @@ from .nests import Buffer, Loop, Nest, NestedPlan, Team
 
 
 def format_nests(plan: NestedPlan) -> str:
+    """The whole plan as text."""
     printer = StatementPrinter()
     teams: dict[Team, int] = {}
 

@@ -15,6 +15,8 @@ from .nests import Buffer, Loop, Nest, address, collapse, dependencies
 
 
 class Vectorizer:
+    """Estimates what each choice of vector loop would cost, with the copies that it needs."""
+
     def __init__(
         self, buffers: Mapping[Value, Buffer], vector_bytes: int, statements: Sequence[Statement]
     ) -> None:

@@ -14,6 +14,7 @@ from .nests import Buffer, Nest, NestedPlan, Team, address
 
 
 def verify_nests(plan: NestedPlan) -> None:
+    """Raise `InvalidIR` unless the loops, the addresses and the threads' partitions are sound."""
     statements = [
         statement.kernel if isinstance(statement, Nest) else statement for statement in plan.everything
     ]
@@ -32,6 +33,7 @@ def verify_nests(plan: NestedPlan) -> None:
 
 
 def verify_module(module: LinkedModule) -> None:
+    """Raise `InvalidIR` unless LLVM accepts the text."""
     try:
         with llvm.create_context() as context, llvm.parse_assembly(module.text, context) as parsed:
             parsed.verify()

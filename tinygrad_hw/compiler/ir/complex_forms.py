@@ -12,6 +12,8 @@ import numpy as np
 
 
 class Complex(NamedTuple):
+    """A complex number as two registers. The functions below are NumPy's of the same names."""
+
     real: Any
     imag: Any
 
@@ -34,34 +36,42 @@ def _is_zero(z: Complex) -> Any:
 
 
 def is_nonzero(z: Complex) -> Any:
+    """`z != 0`."""
     return ~_is_zero(z)
 
 
 def equal(z: Complex, w: Complex) -> Any:
+    """`z == w`."""
     return (z.real == w.real) & (z.imag == w.imag)
 
 
 def not_equal(z: Complex, w: Complex) -> Any:
+    """`z != w`."""
     return ~equal(z, w)
 
 
 def isnan(z: Complex) -> Any:
+    """Whether either part is NaN."""
     return np.isnan(z.real) | np.isnan(z.imag)
 
 
 def isinf(z: Complex) -> Any:
+    """Whether either part is infinite."""
     return np.isinf(z.real) | np.isinf(z.imag)
 
 
 def isfinite(z: Complex) -> Any:
+    """Whether both parts are finite."""
     return np.isfinite(z.real) & np.isfinite(z.imag)
 
 
 def absolute(z: Complex) -> Any:
+    """The modulus, without overflow."""
     return np.hypot(z.real, z.imag)
 
 
 def angle(z: Complex) -> Any:
+    """The argument, from -pi to pi."""
     return np.arctan2(z.imag, z.real)
 
 
@@ -78,6 +88,7 @@ def scale(z: Complex, w: Complex) -> Complex:
 
 
 def square(z: Complex) -> Complex:
+    """`z * z`."""
     return multiply(z, z)
 
 
@@ -92,6 +103,7 @@ def divide(z: Complex, w: Complex) -> Complex:
 
 
 def reciprocal(z: Complex) -> Complex:
+    """`1 / z` by Smith's method, which does not square the parts."""
     is_flat = abs(z.real) >= abs(z.imag)
     larger, smaller = _where(is_flat, z, Complex(z.imag, z.real))
     ratio = smaller / larger
@@ -100,6 +112,7 @@ def reciprocal(z: Complex) -> Complex:
 
 
 def sqrt(z: Complex) -> Complex:
+    """The root whose real part is not negative."""
     # Scaled, so that the sum neither overflows nor loses digits among the subnormal numbers.
     up = z.real.coerce(2.0**32, z.real.dtype)
     factor = np.where((abs(z.real) > 1) | (abs(z.imag) > 1), 1 / up, up)
@@ -111,6 +124,7 @@ def sqrt(z: Complex) -> Complex:
 
 
 def exp(z: Complex) -> Complex:
+    """`e ** x * (cos y + i sin y)`."""
     # In two factors, since a part can be finite where the modulus is not.
     is_large = z.real > 80
     size = np.exp(np.where(is_large, z.real / 2, z.real))
@@ -121,6 +135,7 @@ def exp(z: Complex) -> Complex:
 
 
 def log(z: Complex) -> Complex:
+    """`log |z| + i angle(z)`."""
     larger, smaller = np.maximum(abs(z.real), abs(z.imag)), np.minimum(abs(z.real), abs(z.imag))
     ratio = np.where(smaller == 0, 0, smaller / larger)
     # Near the unit circle, the logarithm of a rounded modulus would be all rounding error.
@@ -131,6 +146,7 @@ def log(z: Complex) -> Complex:
 
 
 def power(z: Complex, w: Complex) -> Complex:
+    """`z ** w`: by multiplying for a small whole constant, and otherwise as `exp(w * log(z))`."""
     exponent = w.real.literal if w.imag.literal == 0 else None
     if exponent is not None and 0 < abs(exponent) < 100 and exponent % 1 == 0:
         result = _whole_power(z, int(abs(exponent)))
@@ -166,11 +182,13 @@ def _infinite_for(z: Complex, part: Any) -> Any:
 
 
 def sinh(z: Complex) -> Complex:
+    """`sinh x cos y + i cosh x sin y`."""
     real = _hyperbolic(z.real, np.cos(z.imag), is_odd=True)
     return Complex(_infinite_for(z, real), _hyperbolic(z.real, np.sin(z.imag), is_odd=False))
 
 
 def cosh(z: Complex) -> Complex:
+    """`cosh x cos y + i sinh x sin y`."""
     real = _hyperbolic(z.real, np.cos(z.imag), is_odd=False)
     return Complex(_infinite_for(z, real), _hyperbolic(z.real, np.sin(z.imag), is_odd=True))
 
@@ -186,16 +204,20 @@ def tanh(z: Complex) -> Complex:
 
 
 def sech_squared(z: Complex) -> Complex:
+    """The derivative of `tanh`."""
     return reciprocal(square(cosh(z)))
 
 
 def sin(z: Complex) -> Complex:
+    """`i sinh(-iz)`."""
     return _turned(sinh(_turned_back(z)))
 
 
 def cos(z: Complex) -> Complex:
+    """`cosh(iz)`."""
     return cosh(_turned(z))
 
 
 def tan(z: Complex) -> Complex:
+    """`-i tanh(iz)`."""
     return _turned_back(tanh(_turned(z)))

@@ -24,6 +24,7 @@ _ALL, _REVERSED = slice(None), slice(None, None, -1)
 
 
 def convolution(build: Builder, node: Node, x: Value, w: Value, geometry: Geometry) -> Value:
+    """The result: a dense product, Winograd's method, or a sum over the input's windows."""
     if not x.size or not w.size:
         return zeros(build, node.shape, node.dtype)
     geometry, taps = trimmed(geometry, x.shape[2:])
@@ -38,6 +39,7 @@ def convolution(build: Builder, node: Node, x: Value, w: Value, geometry: Geomet
 
 
 def convolution_weight(build: Builder, node: Node, y: Value, x: Value, geometry: Geometry) -> Value:
+    """The weight's gradient, from the result's gradient `y` and the input `x`."""
     if not x.size or not y.size:
         return zeros(build, node.shape, node.dtype)
     if math.prod(node.shape[2:]) <= tuning.MAX_SEPARATE_TAPS and mostly_meets_padding(geometry, x.shape[2:]):
@@ -61,6 +63,7 @@ def convolution_weight(build: Builder, node: Node, y: Value, x: Value, geometry:
 def convolution_transposed(
     build: Builder, node: Node, y: Value, w: Value, geometry: Geometry, sides: Shape
 ) -> Value:
+    """The input's gradient, from the result's gradient `y`. `sides` are the input's."""
     if not y.size or not w.size:
         return zeros(build, node.shape, node.dtype)
     geometry, taps = trimmed(geometry, sides)

@@ -24,16 +24,20 @@ def equal_runs(length: int, size: int) -> list[Run]:
 
 
 def ceil_div(number: int, divisor: int) -> int:
+    """`number / divisor`, rounded up."""
     return -(-number // divisor)
 
 
 def round_up(number: int, unit: int) -> int:
+    """The least multiple of `unit` that is at least `number`."""
     return ceil_div(number, unit) * unit
 
 
 def floor_power_of_two(number: int) -> int:
+    """The greatest power of two that is at most `number`."""
     return 1 << (number.bit_length() - 1)
 
 
 def ceil_power_of_two(number: int) -> int:
+    """The least power of two that is at least `number`."""
     return 1 << (number - 1).bit_length()

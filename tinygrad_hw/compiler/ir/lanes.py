@@ -61,11 +61,13 @@ def element_type(dtype: np.dtype[Any]) -> str:
 
 
 def register_type(dtype: np.dtype[Any], count: int) -> str:
+    """LLVM's type for `count` elements in a register, where a boolean is one bit."""
     element = "i1" if dtype == BOOL else element_type(dtype)
     return element if count == 1 else f"<{count} x {element}>"
 
 
 def intrinsic_suffix(dtype: np.dtype[Any], count: int) -> str:
+    """The end of an overloaded intrinsic's name, such as the `v8f32` of `llvm.sqrt.v8f32`."""
     return f"v{count}" * (count > 1) + ("f" if is_floating(dtype) else "i") + str(8 * dtype.itemsize)
 
 
@@ -369,6 +371,7 @@ _COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
 
 
 def apply(form: Form, operands: Sequence[Lanes], dtype: np.dtype[Any]) -> Lanes:
+    """Write the instructions of an elementwise form, and cast its result to `dtype`."""
     return operands[0].coerce(form.function(*operands, **dict(form.settings)), dtype)
 
 

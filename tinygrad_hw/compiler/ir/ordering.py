@@ -18,6 +18,7 @@ _ALL = slice(None)
 
 
 def argsort(build: Builder, node: Node, x: Value, axis: int) -> Value | None:
+    """All the positions in ascending order, or None where NumPy is to sort."""
     return top_positions(build, node, x, axis, x.shape[axis], largest=False)
 
 

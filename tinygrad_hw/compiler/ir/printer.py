@@ -44,6 +44,7 @@ def format_graph(graph: ir.ValueGraph) -> str:
 
 
 def format_type(value: Value) -> str:
+    """As in `float32[16, 8]`."""
     return f"{value.dtype}{list(value.shape)}"
 
 
@@ -61,11 +62,13 @@ def loop_terms(factors: Sequence[int]) -> list[tuple[int, str]]:
 
 
 def format_form(form: ir.Form, operands: Iterable[str]) -> str:
+    """As in `multiply(%4, %7)`."""
     settings = [f"{key}={setting!r}" for key, setting in form.settings]
     return f"{form.name}({', '.join([*operands, *settings])})"
 
 
 def op_name(call: ir.Call) -> str:
+    """The name of the primitive that a call of NumPy runs."""
     assert call.node.primitive is not None
     return call.node.primitive.name
 

@@ -19,6 +19,7 @@ def _sum_of_products(build: Builder, node: Node, a: Value, b: Value, count: int)
 
 
 def matmul(build: Builder, node: Node, a: Value, b: Value) -> Value | None:
+    """The rows of `a` and the columns of `b`, broadcast against each other, multiplied and summed."""
     rank = len(b.shape)
     rows = build.slice(build.cast(a, node.dtype), (..., None, _ALL))
     columns = build.permute(build.cast(b, node.dtype), (*range(rank - 2), rank - 1, rank - 2))
@@ -29,6 +30,7 @@ def matmul(build: Builder, node: Node, a: Value, b: Value) -> Value | None:
 
 
 def squared_distances(build: Builder, node: Node, x: Value, y: Value) -> Value | None:
+    """The squared distance from each row of `x` to each row of `y`, or None for integers."""
     if not is_floating(node.dtype):
         return None
     differences = build.ufunc(np.subtract, build.slice(x, (_ALL, None)), y)

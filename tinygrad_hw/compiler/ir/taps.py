@@ -56,6 +56,7 @@ def meetings(geometry: Geometry, sides: Shape) -> list[list[tuple[slice, slice]]
 
 
 def mostly_meets_padding(geometry: Geometry, sides: Shape) -> bool:
+    """Whether more than half of a convolution's products would be with padding."""
     window = geometry.window
     met = math.prod(
         sum(places.stop - places.start for places, _ in axis) for axis in meetings(geometry, sides)

@@ -45,14 +45,17 @@ def _shifted_sine(x: Any, quarters: int) -> Any:
 
 
 def sin(x: Any) -> Any:
+    """By a series. Only angles too large to reduce accurately go to C."""
     return _shifted_sine(x, 0).patched(abs(x) > _FARTHEST, lambda: x.intrinsic("sin"))
 
 
 def cos(x: Any) -> Any:
+    """The sine, a quarter of a turn on."""
     return _shifted_sine(x, 1).patched(abs(x) > _FARTHEST, lambda: x.intrinsic("cos"))
 
 
 def arctan2(y: Any, x: Any) -> Any:
+    """By a series in the smaller operand over the larger, which is then moved to its octant."""
     smaller, larger = np.minimum(abs(x), abs(y)), np.maximum(abs(x), abs(y))
     ratio: Any = np.where(smaller == larger, (larger != 0).astype(x.dtype), smaller / larger)
     # Turned back by a twelfth of a turn, the tangent is within tan(pi / 12) of 0, where the series is quick.

@@ -35,6 +35,8 @@ CAST = Form("cast", lambda x: x)  # Every result is cast to its value's dtype.
 
 @dataclass(eq=False)
 class Value:
+    """An array in the compiler's graph. Its subclass says how it is computed from its operands."""
+
     shape: Shape
     dtype: np.dtype[Any]
     operands: tuple[Value, ...]
@@ -54,6 +56,8 @@ class Input(Value):
 
 @dataclass(eq=False)
 class Constant(Value):
+    """An array that is known when the step is compiled."""
+
     array: Array
 
 
@@ -88,6 +92,8 @@ class Gather(Value):
 
 
 class Piece(NamedTuple):
+    """An array that is written into a part of a larger one."""
+
     source: Value
     place: Index  # Where each element of the source goes.
     rows: Value | None = None  # Added to the position on `axis`.
@@ -137,6 +143,7 @@ class ValueGraph:
 
 
 def unviewed(value: Value) -> tuple[Value, Index]:
+    """The value behind a `Reindex`, and the index into it. Any other value is behind itself."""
     if isinstance(value, Reindex):
         return value.operands[0], value.index
     return value, indices.identity(value.shape, value.shape)

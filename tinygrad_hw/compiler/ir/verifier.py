@@ -14,6 +14,7 @@ class InvalidIR(Exception):
 
 
 def require(condition: object, place: str, problem: str) -> None:
+    """Raise `InvalidIR` unless a rule holds."""
     if not condition:
         raise InvalidIR(f"{place} {problem}")
 
@@ -30,6 +31,7 @@ def verify_index(index: Index, loops: Shape, shape: Shape, place: str) -> None:
 
 
 def verify_graph(graph: ir.ValueGraph) -> None:
+    """Raise `InvalidIR` unless each value follows its operands and fits them, and outputs are stored."""
     defined: set[Value] = set()
     for value in graph.values:
         place = f"%{value.serial}"

@@ -16,10 +16,12 @@ from .values import Builder, Piece, Value
 
 
 def windows(build: Builder, node: Node, x: Value, window: Window) -> Value:
+    """The lowering of `windows_p`."""
     return slide(build, x, window)
 
 
 def overlap_add(build: Builder, node: Node, parts: Value, window: Window, sides: Shape) -> Value:
+    """The lowering of `overlap_add_p`."""
     return put_back(build, parts, window, sides)
 
 
@@ -65,6 +67,7 @@ def _borders(shape: Shape, padding: Sequence[tuple[int, int]]) -> Iterator[tuple
 
 
 def zeros(build: Builder, shape: Shape, dtype: np.dtype[Any]) -> Value:
+    """One constant 0, broadcast to a shape."""
     return build.broadcast(build.constant(np.zeros((), dtype)), shape)
 
 

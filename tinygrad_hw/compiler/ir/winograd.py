@@ -55,6 +55,7 @@ def pays(geometry: Geometry, x: Shape, y: Shape, *operands: Value) -> bool:
 
 
 def convolution(build: Builder, x: Value, w: Value, padding: Padding) -> Value:
+    """The convolution's result. Ask `pays` first."""
     return _correlated(build, x, _taps(build, w, last=0), padding)
 
 

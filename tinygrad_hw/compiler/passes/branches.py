@@ -18,6 +18,8 @@ from .statements import Access, Break, Fallback, Plan, Repeat, Statement, all_of
 
 
 class Planner(Protocol):
+    """The pipeline's first passes, which a branch or a loop's body goes through by itself."""
+
     def __call__(self, body: TracedGraph, atomic: bool = True) -> Plan:
         """Take a subgraph through the passes so far. See `schedule` for `atomic`."""
 
@@ -37,6 +39,7 @@ def expand_branches(plan: Plan, plan_body: Planner) -> Plan:
 
 
 def is_cond(statement: Statement) -> bool:
+    """Whether a statement is a `cond` that has not been expanded yet."""
     return type(statement) is Fallback and isinstance(statement.call.node.primitive, Cond)
 
 

@@ -53,6 +53,8 @@ def in_chunks(
 
 @dataclass
 class Chunk:
+    """The range of a dimension that one iteration of a repeat works on."""
+
     whole: int
     start: int
     size: int

@@ -15,6 +15,8 @@ _Side: TypeAlias = tuple[Kernel | Value, int]  # A loop, or an axis.
 
 
 class Dimension(NamedTuple):
+    """A dimension's size, and for each kernel that has it, the loop that runs along it."""
+
     size: int  # A loop along it may be a multiple of this, where a reshape has merged it with later axes.
     loops: dict[Kernel, int]
 

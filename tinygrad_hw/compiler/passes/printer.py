@@ -9,6 +9,7 @@ from .statements import Access, Break, Fallback, Kernel, Plan, Repeat, Statement
 
 
 def format_plan(plan: Plan) -> str:
+    """The whole plan as text."""
     printer = StatementPrinter()
     name = printer.name
     lines = [f"result {name(x)}: {format_type(x)}" for x in plan.results]
@@ -27,10 +28,12 @@ def format_plan(plan: Plan) -> str:
 
 
 def indented(lines: Iterable[str], depth: int = 1) -> list[str]:
+    """The lines, moved right by `depth` levels."""
     return ["  " * depth + line for line in lines]
 
 
 def before_first_step(prologue: list[str]) -> list[str]:
+    """The lines of a prologue under their heading, or none if it is empty."""
     return ["before the first step:", *indented(prologue)] if prologue else []
 
 

@@ -43,6 +43,7 @@ def expand_sequential(plan: Plan) -> Plan:
 
 
 def is_sequential(statement: Fallback) -> bool:
+    """Whether a call of NumPy is one that this pass can write kernels for."""
     node = statement.call.node
     is_plain = all(x.size and x.dtype != np.float16 and not is_complex(x.dtype) for x in (node, *node.inputs))
     is_one_product = node.primitive is prod_p and node.size == 1 < node.inputs[0].size

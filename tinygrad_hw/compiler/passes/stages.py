@@ -23,6 +23,8 @@ _ERRORS = "errors"  # Stands for the order of all that can fail, and of writes t
 
 
 class Touch(NamedTuple):
+    """A statement's read or write of some memory."""
+
     memory: Hashable
     writes: bool
     axis: int | None = None  # Where each chunk touches only its own range of this axis.
@@ -52,6 +54,8 @@ class Unit:
 
 
 class Stages:
+    """Gives each statement a stage, between which and the next there is a barrier."""
+
     def __init__(
         self,
         statements: Sequence[Statement],
@@ -138,6 +142,7 @@ class Stages:
 
 
 def is_divisible(stage: int) -> bool:
+    """Stages alternate: the odd ones are divided among the threads, and the even ones are not."""
     return stage % 2 == 1
 
 

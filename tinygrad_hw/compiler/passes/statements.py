@@ -55,6 +55,8 @@ class Term:
 
 @dataclass(eq=False)
 class Kernel:
+    """One loop nest: it loads elements, computes terms from them, and stores or reduces those."""
+
     loops: Shape
     reduced: int = 0  # How many of the last loops `combine` runs over.
     combine: np.ufunc | None = None
@@ -189,10 +191,12 @@ def iterations(repeats: Sequence[Repeat]) -> int:
 
 
 def loops_over(shape: Shape) -> Shape:
+    """The loops that cover an array. An axis of size 1 needs none."""
     return tuple(size for size in shape if size != 1)
 
 
 def access_to(value: Value, index: Index) -> Access:
+    """An access at `index`. That of a `Flat` goes straight to the memory of its operand."""
     return Access(value.operands[0], index, flat=True) if isinstance(value, ir.Flat) else Access(value, index)
 
 
@@ -241,6 +245,7 @@ def sum_kernel(shape: Shape, source: Access, target: Access) -> Kernel:
 
 
 def all_of(value: Value) -> Access:
+    """An access to each element of a value, in the loops over its shape."""
     return Access(value, indices.identity(value.shape, value.shape))
 
 

@@ -11,6 +11,7 @@ from .statements import Access, Kernel, Plan, Repeat, Statement, Term
 
 
 def verify_plan(plan: Plan) -> None:
+    """Raise `InvalidIR` unless all that is read has been written, and nothing is overwritten too soon."""
     statements = [*plan.prologue, *plan.statements]
     before = [values[0] for values in plan.state if values and isinstance(values[0], Input)]
     verify_statements(statements, given={*plan.arguments, *plan.upcoming.values(), *before})

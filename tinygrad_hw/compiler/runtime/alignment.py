@@ -18,6 +18,7 @@ class _Memory(np.ndarray[Any, Any]):
 
 
 def aligned_empty(shape: Shape, dtype: np.dtype[Any], boundary: int = ALIGNMENT) -> Array:
+    """`np.empty`, at an address that is a multiple of `boundary`."""
     memory = _Memory(math.prod(shape) * dtype.itemsize + boundary, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % boundary)
 

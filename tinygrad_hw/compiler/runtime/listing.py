@@ -8,6 +8,7 @@ from ..passes.statements import Break, Fallback, Repeat
 
 
 def describe(statement: Nest | Fallback) -> str:
+    """One line of `.kernels()`: the statement's kind, its loops and its ops."""
     if isinstance(statement, Fallback):
         assert statement.call.node.primitive is not None
         kind = "test" if isinstance(statement, Break) else "check" if statement.call.only_if else "numpy"

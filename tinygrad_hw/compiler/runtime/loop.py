@@ -63,6 +63,7 @@ class Feed:
 
 
 def run_loop(function: Jit[..., Any], feed: Feed) -> Any:
+    """Run a step on each item of a feed: in native code where a run of them allows, or else one by one."""
     runs, done = [], 0  # The stacked results of each run of steps.
     previous = None
     while done < feed.steps:

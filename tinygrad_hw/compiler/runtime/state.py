@@ -95,6 +95,7 @@ class Unhooked:
 
 
 def are_distinct(changing: list[object], others: list[object]) -> bool:
+    """Whether each object that a step changes is there only once, among these and the `others`."""
     ids = set(map(id, changing))
     return len(ids) == len(changing) and ids.isdisjoint(map(id, others))
 

@@ -29,6 +29,7 @@ _FEW, _SENSITIVE, _MORE_RUNS = 16, 64, 7  # Elements; units in the last place; r
 
 
 def verified_call(function: Jit[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Make a call both eagerly and compiled, and raise if they differ by more than rounding explains."""
     compiled = function.find(args, kwargs)[0]  # First, to refuse what cannot be compiled before it runs.
     if compiled.communicates:
         raise TraceError(

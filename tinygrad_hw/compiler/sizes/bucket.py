@@ -41,6 +41,8 @@ class _Setup(NamedTuple):
 
 
 class Bucket:
+    """The graph for a range of sizes, with what each call needs to pad its arguments and cut its results."""
+
     def __init__(self, probes: Sequence[Probe], variables: Variables, title: str) -> None:
         traced, self.variables = probes[0].traced, variables
         self.sizes = variables.sizes(probes[0].point)  # The bounds.

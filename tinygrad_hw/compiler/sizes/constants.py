@@ -19,6 +19,7 @@ _PER_STEP = pow(_STEP, -1, 2**64)
 
 
 def rewrite_constant(pad: Padding, node: Node) -> Sequence[Axis]:
+    """Make a constant hold at every size, from its value at each probe, and give its axes."""
     arrays = [np.asarray(twin.value) for twin in pad.twins[node]]
     largest = arrays[0]
     if all(x.shape == largest.shape and x.tobytes() == largest.tobytes() for x in arrays[1:]):

@@ -24,6 +24,8 @@ class Unsupported(Exception):
 
 @dataclass(eq=False)
 class Formula:
+    """A number that each call computes from its sizes."""
+
     values: tuple[Any, ...]  # At each probe.
 
 
@@ -32,14 +34,17 @@ Values: TypeAlias = dict[Formula, Any]  # Those of one call.
 
 
 def bound(number: Number) -> Any:
+    """A number's value at the largest sizes."""
     return number.values[0] if type(number) is Formula else number
 
 
 def value(number: Number, values: Values) -> Any:
+    """A number's value in one call, whose formulas have these `values`."""
     return values[number] if type(number) is Formula else number
 
 
 def varies(number: Number) -> bool:
+    """Whether a number depends on the sizes."""
     return type(number) is Formula
 
 

@@ -49,6 +49,7 @@ def generalise(probes: Sequence[Probe], formulas: Formulas, values: Values) -> P
 
 
 def filled(tables: Sequence[Table], values: Values) -> list[Array]:
+    """The arrays of these tables for one call."""
     return [np.asarray(x.function(*[value(n, values) for n in x.operands]), x.node.dtype) for x in tables]
 
 

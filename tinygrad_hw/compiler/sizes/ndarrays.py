@@ -28,6 +28,8 @@ _WRITES = (Effect.SET_ITEM, Effect.SET_SLICE)
 
 
 class SizedArrays:
+    """Follows the ndarrays that were made from symbolic sizes, through the user's instructions."""
+
     def __init__(self, watcher: Watcher) -> None:
         self._watcher = watcher
         self._arrays: dict[int, tuple[Any, list[Any]]] = {}  # By id, each with the symbols that it came from.

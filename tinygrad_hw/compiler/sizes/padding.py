@@ -42,10 +42,12 @@ class Table(NamedTuple):
 
 
 def corner(shape: Sequence[int]) -> tuple[slice, ...]:
+    """The index of the first `shape` elements of a padded array."""
     return tuple(map(slice, shape))
 
 
 def mask(bounds: Shape, *sizes: int) -> Array:
+    """For a flattened array of shape `bounds`, which elements are not padding."""
     result = np.zeros(bounds, bool)
     result[corner(sizes)] = True
     return result.reshape(-1)
@@ -60,6 +62,7 @@ def _moves(source: Shape, target: Shape, *sizes: int) -> Array:
 
 
 def bounds(factors: Sequence[Number]) -> Shape:
+    """The `bound` of each factor."""
     return tuple(map(bound, factors))
 
 

@@ -28,6 +28,8 @@ PERIOD = 32  # How many sizes are looked through for one at which Python decides
 
 
 class Probe(NamedTuple):
+    """One trace of a step, at one point of a range of sizes."""
+
     point: Point
     lengths: Point  # How many elements each mask is taken to choose.
     counts: list[Node]  # How many it does.
@@ -39,10 +41,12 @@ class Probe(NamedTuple):
 
 
 def in_order(ends: Iterable[Node], inputs: Collection[Node] = ()) -> list[Node]:
+    """The nodes from `inputs` to `ends`, with composed ops replaced by their parts."""
     return topological_order([*ends, *inputs], lambda x: () if x in inputs else expanded_inputs(x))
 
 
 def outline(nodes: Sequence[Node], ends: Iterable[Node]) -> list[Any]:
+    """A graph's ops, dtypes and edges without its sizes. Probes must agree on it."""
     position = {node: i for i, node in enumerate(nodes)}
     return [
         *(
@@ -68,6 +72,8 @@ def take_probe(
     tape: Tape,
     count: int,
 ) -> Probe:
+    """Trace a call at one point, where each mask is taken to choose `count` elements."""
+
     def trace(tape: Tape, masks: Selector | None = None) -> Traced:
         with tape:
             return trace_step(function, args, kwargs, (masks or Selector(count, tape)).start)

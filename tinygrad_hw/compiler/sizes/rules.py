@@ -48,12 +48,14 @@ def broadcast(pad: Padding, operands: Sequence[Node], skip: int = 0) -> tuple[li
 
 
 def elementwise(pad: Padding, node: Node, *operands: Node, **settings: Any) -> Sequence[Axis]:
+    """Padding gives only padding, so the result has the axes that its operands broadcast to."""
     inputs, axes = broadcast(pad, operands)
     node.inputs = tuple(inputs)
     return axes
 
 
 def lengths(pad: Padding, node: Node, position: int) -> list[int]:
+    """The size of one of a node's axes at each probe."""
     return [twin.shape[position] for twin in pad.twins[node]]
 
 

@@ -111,14 +111,17 @@ class Ledger(SizeReader):
 
 
 def is_symbol(x: Any) -> bool:
+    """Whether a value is a symbolic size, whatever class it claims to have."""
     return issubclass(type(x), Symbolic)
 
 
 def is_live(x: Any) -> bool:
+    """Whether a value is a symbol whose trace is still running."""
     return is_symbol(x) and x._ledger.is_running
 
 
 def is_number(x: Any) -> bool:
+    """Whether a value is a real number of Python's or of NumPy's."""
     return isinstance(x, int | float | np.number | np.bool_)
 
 
@@ -128,6 +131,7 @@ def ledger_of(value: Any) -> Any:
 
 
 def plain(x: Any) -> Any:
+    """The number that a symbol stands for. Any other value stays as it is."""
     return x._value if is_symbol(x) else x
 
 

@@ -29,6 +29,8 @@ _Found: TypeAlias = "tuple[Bucket, Any]"  # A version for a range, and what its 
 
 
 class Served(NamedTuple):
+    """The result of a call that has been served, which may itself be None."""
+
     result: Any
 
 

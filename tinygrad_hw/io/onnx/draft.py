@@ -35,6 +35,7 @@ def not_free(
     line: Line,
     fix: str = "Compute it with tensor operations over the whole axis (tg.where chooses)",
 ) -> ExportError:
+    """The error for a model that cannot be written for all sizes of its free axes."""
     return ExportError(
         f"cannot export a free size: {cause}. {fix}, or pass batch_axis=None or length_axis=None to fix it.",
         line,
@@ -42,6 +43,7 @@ def not_free(
 
 
 def all_equal(first: Array, *others: Array) -> bool:
+    """Whether the arrays have one dtype, one shape and the same elements. NaN equals NaN."""
     return all(
         x is first or (x.dtype == first.dtype and np.array_equal(x, first, equal_nan=True)) for x in others
     )
@@ -57,6 +59,8 @@ class Port(NamedTuple):
 
 @dataclass
 class Operator:
+    """One node of the ONNX graph. Its inputs and outputs are names."""
+
     op: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]

@@ -88,6 +88,8 @@ class _ExportTrace(Trace):
 
 @dataclass
 class Drafted:
+    """The draft of one call, with what that call gave."""
+
     draft: Draft
     shapes: dict[str, Shape]  # Of the outputs, by name.
     built: list[Shape]

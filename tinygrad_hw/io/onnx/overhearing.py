@@ -27,6 +27,8 @@ class _Private(Symbol):
 
 
 class Overhearing(Audit):
+    """An audit that gives symbolic sizes to the engine's ops too, and not only to the user's code."""
+
     follows_engine, symbol_type = True, _Private
 
     def __init__(

@@ -196,4 +196,5 @@ def rounded(function: Callable[..., Any], x: Polynomial) -> Polynomial:
 
 
 def of_any_numbers(function: Callable[..., Any], *operands: Polynomial) -> Polynomial:
+    """A function's result as a new unknown, which is not known to be a whole number."""
     return Polynomial.of(Unknown((function, *operands), whole=False))

@@ -40,6 +40,7 @@ class Rule(NamedTuple):
 
 
 def slice_length(side: Any, start: Any, stop: Any, step: Any) -> Any:
+    """The length of `start:stop:step` along an axis of `side`, for a positive step."""
     first, end = (np.where(x < 0, np.maximum(x + side, 0), np.minimum(x, side)) for x in (start, stop))
     return np.maximum((end - first + step - 1) // step, 0)
 

@@ -59,6 +59,7 @@ def translate(draft: Draft, given: Mapping[Node, Wire], results: Sequence[Node])
 
 
 def check_real(nodes: Iterable[Node], what: str, line: Line = None) -> None:
+    """Raise if any of these nodes is complex."""
     if any(is_complex(node.dtype) for node in nodes):
         raise ExportError(
             f"cannot export {what}: ONNX has no arithmetic for complex numbers. "

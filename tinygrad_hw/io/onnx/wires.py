@@ -18,6 +18,8 @@ from .draft import Draft
 
 
 class Wire(np.lib.mixins.NDArrayOperatorsMixin):
+    """A named value of a draft. NumPy's operators and functions on it add ONNX operators."""
+
     literal = None  # As a `scalar` form may ask: no wire is a known number.
 
     def __init__(self, draft: Draft, name: str, dtype: DTypeLike) -> None:
@@ -55,11 +57,13 @@ class Wire(np.lib.mixins.NDArrayOperatorsMixin):
 
 
 def constant(draft: Draft, value: Any, dtype: DTypeLike | None = None) -> Wire:
+    """A wire for a fixed value. Lists and tuples become int64, as ONNX wants shapes and axes."""
     array = np.asarray(value, np.int64 if dtype is None and isinstance(value, list | tuple) else dtype)
     return Wire(draft, draft.constant(array), array.dtype)
 
 
 def counting(stop: Wire) -> Wire:
+    """`arange(stop)`."""
     return constant(stop.draft, 0).then("Range", stop, 1)
 
 

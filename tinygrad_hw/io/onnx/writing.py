@@ -20,6 +20,7 @@ LARGEST_FILE = 2**31 - 2**24  # Protocol buffers end at 2 GiB, and the steps nee
 
 
 def check_size(size: int) -> None:
+    """Raise if so many bytes of weights do not fit in one file."""
     if size > LARGEST_FILE:
         raise ExportError(
             f"the weights take {size / 2**30:.2f} GiB, but an ONNX file holds under 2; export it in parts"
@@ -27,6 +28,7 @@ def check_size(size: int) -> None:
 
 
 def serialise(draft: Draft) -> bytes:
+    """The file's bytes. Constants that nothing reads are left out."""
     read: set[str] = set()
     graph = _graph(draft.body, read)
     arrays = {name: array for name, array in draft.constants.items() if name in read}

@@ -29,6 +29,7 @@ def as_bias(mask: TensorLike, like: Tensor, true_blocks: bool) -> Tensor:
 
 
 def causal_bias(queries: int, keys: int, dtype: Any) -> Tensor:
+    """What to add to the scores: 0 up to each query's own position, and -inf after it."""
     return asarray(np.where(np.tri(queries, keys, dtype=bool), 0, -math.inf), dtype)
 
 

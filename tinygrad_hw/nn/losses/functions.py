@@ -33,6 +33,7 @@ def reduced(losses: Tensor, reduction: str) -> Tensor:
 
 
 def paired(prediction: TensorLike, target: TensorLike) -> tuple[Tensor, Tensor]:
+    """A prediction and its target in one float dtype. They must have one shape, and do not broadcast."""
     prediction = asarray(prediction)
     dtype = prediction.dtype
     if not is_inexact(dtype):  # Differences of whole numbers could wrap round.
@@ -235,6 +236,7 @@ def euclidean_loss(input: TensorLike, target: TensorLike, reduction: str = "mean
 
 
 def times(values: Tensor, weight: TensorLike | None, name: str) -> Tensor:
+    """The values times a weight, if there is one. It may broadcast, but must not repeat them."""
     if weight is None:
         return values
     weight = asarray(weight, values.dtype)

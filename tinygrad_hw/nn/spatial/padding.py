@@ -20,6 +20,7 @@ _NUMPY_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge
 def pad_last_axes(
     x: Tensor, pairs: Sequence[tuple[int, int]], mode: str = "constant", value: float = 0
 ) -> Tensor:
+    """Add `(before, after)` elements to each of the last axes, in one of PyTorch's modes."""
     if not any(map(any, pairs)):
         return x
     for side, pair in zip(x.shape[-len(pairs) :], pairs, strict=True):

@@ -82,6 +82,7 @@ def _spread_by_adding(results: Tensor, rows: Tensor, weights: Tensor, length: in
     example=_example,
 )
 def mix_rows_p(table: Any, rows: Any, weights: Any) -> Any:
+    """For each result, the sum of some rows of the table, each times its weight."""
     return _sparse_product(weights, _results(rows), rows, rows.shape[1], table)
 
 

@@ -23,10 +23,12 @@ class Rule(Hashable, Protocol):
 
 
 def rules_of(module: Module) -> Mapping[str, Rule]:
+    """The rule of each of a module's computed attributes, by name."""
     return getattr(module, "_rules", {})
 
 
 def plain_class(module: Module) -> Any:
+    """The class that a module had before any attribute was computed."""
     return getattr(module, "_plain_class", type(module))
 
 
@@ -70,5 +72,6 @@ def compute(module: Module, name: str, rule: Rule) -> None:
 
 
 def stop_computing(module: Module, name: str) -> None:
+    """Drop the rule of one attribute, so that it can be set again."""
     others = tuple(item for item in rules_of(module).items() if item[0] != name)
     module.__class__ = _subclass(plain_class(module), others)

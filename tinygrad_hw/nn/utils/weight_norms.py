@@ -22,6 +22,7 @@ def lengths(weight: Tensor, dim: int | None) -> Tensor:
 
 
 def with_lengths(g: Tensor, v: Tensor, dim: int | None) -> Tensor:
+    """The directions `v`, scaled to the lengths `g`."""
     return v * (g / lengths(v, dim))
 
 
@@ -31,6 +32,7 @@ def output_axis(module: Module, dim: int | None) -> int:
 
 
 def as_matrix(weight: Tensor, dim: int) -> Tensor:
+    """A weight with one row for each position along `dim`."""
     return moveaxis(weight, dim, 0).reshape(weight.shape[dim], -1)
 
 
@@ -40,6 +42,7 @@ def random_directions(matrix: Tensor, eps: float) -> list[Tensor]:
 
 
 def unit(vector: Tensor, eps: float) -> Tensor:
+    """A vector divided by its length, or by `eps` if that is more."""
     return normalize(vector, 2.0, 0, eps)
 
 
@@ -58,5 +61,6 @@ def singular_value(matrix: Tensor, u: Tensor, v: Tensor) -> Tensor:
 
 
 def check_iterations(count: int) -> None:
+    """Raise unless the power method is to take at least one step."""
     if count < 1:
         raise ValueError(f"n_power_iterations must be at least 1, not {count}")

@@ -56,6 +56,8 @@ class Window(NamedTuple):
 
 
 class Geometry(NamedTuple):
+    """All the settings of a convolution. `padding` has a pair `(before, after)` for each spatial axis."""
+
     window: Window
     padding: tuple[tuple[int, int], ...]
     groups: int
@@ -89,6 +91,7 @@ def _windows_example(draw: Any, adjoint: bool = False) -> Any:
     core=(0,),
 )
 def windows_p(x: Any, *, window: Window) -> Any:
+    """Sliding windows over the last axes, as `(..., *places, *offsets)`."""
     axes: Any = tuple(range(-len(window.size), 0))
     view: Any = np.lib.stride_tricks.sliding_window_view(x, window.span, axes)
     # The view has every place and every offset. The stride thins the first, and the dilation the second.
@@ -254,6 +257,7 @@ def _batch_weights(node: Node, size: int, y: Batch, x: Batch, geometry: Geometry
     example=lambda draw: _convolution_example(draw, "output"),
 )
 def convolution_p(x: Any, w: Any, *, geometry: Geometry) -> Any:
+    """The cross-correlation of `x` with the filters `w`, as matrix products over its windows (im2col)."""
     if (result := large_product(convolution_p, "output", x, w, geometry=geometry)) is not None:
         return result
     if _is_short(x, geometry):
@@ -278,6 +282,7 @@ def convolution_p(x: Any, w: Any, *, geometry: Geometry) -> Any:
     example=lambda draw: _convolution_example(draw, "input"),
 )
 def convolution_transposed_p(y: Any, w: Any, *, geometry: Geometry, sides: Shape) -> Any:
+    """The input's gradient, from the result's gradient `y`. `sides` are the input's."""
     result = large_product(convolution_transposed_p, "input", y, w, geometry=geometry, sides=sides)
     if result is not None:
         return result
@@ -307,6 +312,7 @@ def convolution_transposed_p(y: Any, w: Any, *, geometry: Geometry, sides: Shape
     example=lambda draw: _convolution_example(draw, "weight"),
 )
 def convolution_weight_p(y: Any, x: Any, *, geometry: Geometry) -> Any:
+    """The weight's gradient, from the result's gradient `y` and the input `x`."""
     if (result := large_product(convolution_weight_p, "weight", y, x, geometry=geometry)) is not None:
         return result
     if _is_short(x, geometry):

@@ -24,6 +24,7 @@ from .sparse_products import is_sparse, spmm
 
 
 def summed_product(a: Any, b: Any, shape: tuple[int, ...]) -> Any:
+    """`a @ b`, summed over the batch axes along which an operand of this shape was broadcast."""
     return unbroadcast(product(a, b), shape)
 
 

@@ -158,6 +158,7 @@ def _svd_gradient(g: Any, out: Any, a: Any) -> Any:
 
 @primitive(_svd_gradient, core=(2,), takes_complex=True, example=rectangle_example)
 def svd(a: Any) -> Any:
+    """The reduced singular value decomposition. Complex vectors get a fixed phase."""
     u, s, vh = np.linalg.svd(a, full_matrices=False)
     if not _has_phases(u):
         return u, s, vh

@@ -96,6 +96,7 @@ def _lu_shape(a: Any) -> Any:
 
 @primitive(_lu_gradient, core=(2,), shape=_lu_shape, holomorphic=True, example=_lu_example)
 def lu_p(a: Any) -> Any:
+    """LAPACK's packed factors, and its pivots, counted from 1."""
     from scipy.linalg import get_lapack_funcs
 
     packed, pivots = (np.zeros(*kind) for kind in _lu_shape(a))

@@ -58,6 +58,7 @@ class SVDResult(NamedTuple):
 
 
 def as_matrices(a: TensorLike, function: str, square: bool = True) -> Tensor:
+    """An operand as floats, whose last two axes must be matrices. Errors name the `function`."""
     a = as_floats(a)
     if a.ndim < 2 or (square and a.shape[-2] != a.shape[-1]):
         kind = "square matrices" if square else "matrices"

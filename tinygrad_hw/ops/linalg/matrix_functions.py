@@ -35,6 +35,7 @@ def _exp_gradient(g: Any, out: Any, a: Any) -> Any:
 
 @primitive(_exp_gradient, core=(2,), shape=like_first, holomorphic=True, example=square_example)
 def matrix_exp_p(a: Any) -> Any:
+    """SciPy's `expm`. A matrix that is not finite gives NaN."""
     from scipy.linalg import expm
 
     finite = np.isfinite(a).all(axis=(-2, -1), keepdims=True)

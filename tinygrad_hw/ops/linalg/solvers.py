@@ -15,6 +15,7 @@ from ..reducing.reductions import unbroadcast
 
 
 def identity_like(a: Any) -> Any:
+    """One identity matrix, with the dtype of `a` and as many columns."""
     return np.eye(a.shape[-1], dtype=a.dtype)
 
 
@@ -24,10 +25,12 @@ def adjoint(a: Any) -> Any:
 
 
 def triangle(a: Any, lower: bool) -> Any:
+    """The lower or the upper triangle, with the diagonal."""
     return np.tril(a) if lower else np.triu(a)
 
 
 def inverse(a: Any) -> Any:
+    """The inverse of arrays or of tensors, for rules."""
     return solve.apply(a, identity_like(a))
 
 
@@ -38,6 +41,7 @@ def _system_example(draw: Any, **settings: Any) -> Any:
 
 
 def square_example(draw: Any, positive: bool = False) -> Any:
+    """Draw a test call on square matrices."""
     side = draw.side()
     return draw.call(draw.matrices((*draw.shape(max_dims=1), side, side), positive))
 
@@ -49,6 +53,7 @@ def _solve_gradients(g: Any, out: Any, a: Any, b: Any) -> Any:
 
 @primitive(_solve_gradients, core=(2, 2), holomorphic=True, example=_system_example)
 def solve(a: Any, b: Any) -> Any:
+    """The `x` with `a @ x == b`, for matrices `b`."""
     try:
         return np.linalg.solve(a, b)
     except np.linalg.LinAlgError:
@@ -100,6 +105,7 @@ def _cofactors(a: Any) -> Any:
     example=square_example,
 )
 def det(a: Any) -> Any:
+    """The determinant of each matrix."""
     return np.linalg.det(a)
 
 
@@ -112,10 +118,12 @@ def _slogdet_gradient(g: Any, out: Any, a: Any) -> Any:
 
 @primitive(_slogdet_gradient, core=(2,), takes_complex=True, example=square_example)
 def slogdet(a: Any) -> Any:
+    """The sign of each determinant, and the logarithm of its size."""
     return tuple(np.linalg.slogdet(a))
 
 
 def rectangle_example(draw: Any) -> Any:
+    """Draw a test call on matrices of any shape."""
     return draw.call(draw.matrices((*draw.shape(max_dims=1), draw.side(), draw.side())))
 
 
@@ -131,5 +139,6 @@ def _pinv_example(draw: Any) -> Any:
 
 @primitive([_pinv_gradient, None], core=(2, 0), takes_complex=True, example=_pinv_example)
 def pinv(a: Any, rtol: Any) -> Any:
+    """The pseudo-inverse, where singular values up to `rtol` times the largest count as 0."""
     batch = np.broadcast_shapes(a.shape[:-2], np.shape(rtol))
     return np.linalg.pinv(np.broadcast_to(a, batch + a.shape[-2:]), rtol)

@@ -18,6 +18,7 @@ from .splitting import along
 
 
 def as_indices(indices: TensorLike) -> Tensor:
+    """A tensor of whole numbers. An empty list counts as one."""
     indices = asarray(indices, None if np.size(indices) else np.int64)
     if not is_integer(indices.dtype):
         raise IndexError(f"indices must be whole numbers, not {indices.dtype}; use .astype(int)")
@@ -25,6 +26,7 @@ def as_indices(indices: TensorLike) -> Tensor:
 
 
 def index_vector(indices: TensorLike) -> Tensor:
+    """`as_indices`, for a vector or a single index."""
     indices = as_indices(indices)
     if indices.ndim > 1:
         raise IndexError(f"the index must be a vector, not of shape {indices.shape}; use .ravel()")

@@ -75,6 +75,7 @@ def _outside_slice(g: Any, out: Any, x: Any, part: Any, index: tuple[Any, ...]) 
     example=_set_slice_example,
 )
 def set_slice_p(x: Any, part: Any, *, index: tuple[Any, ...]) -> Any:
+    """`x`, with `part` in place of `x[index]`."""
     result = np.array(x, order="C")
     result[index] = part
     return result
@@ -134,6 +135,7 @@ def take_rows_p(x: Any, rows: Any) -> Any:
     example=_rows_example,
 )
 def add_rows_p(x: Any, rows: Any, values: Any) -> Any:
+    """`x`, with each of the values added to its row. A row that is named twice gets both."""
     result = np.array(x, order="C")
     # `add.at` is several times faster on single elements than on rows. Their places are made in blocks.
     width = math.prod(x.shape[1:])
@@ -169,6 +171,7 @@ def _outside_rows(g: Any, out: Any, x: Any, rows: Any, values: Any) -> Any:
     example=_rows_example,
 )
 def set_rows_p(x: Any, rows: Any, values: Any) -> Any:
+    """`x`, with each of the values in place of its row."""
     result = np.array(x, order="C")
     # Flat, so that the last write wins.
     result[np.ravel(rows)] = np.reshape(values, (np.size(rows), *x.shape[1:]))

@@ -33,6 +33,7 @@ from ..pointwise.elementwise import ANY, copy
     example=lambda draw: draw.call(x := draw.array(), shape=draw.reshaped(x.shape)),
 )
 def reshape_p(x: Any, *, shape: tuple[int, ...]) -> Any:
+    """The elements, in row-major order, in another shape."""
     return x.reshape(shape)
 
 
@@ -52,6 +53,7 @@ def _transpose_back(g: Any, out: Any, x: Any, axes: tuple[int, ...]) -> Any:
     example=lambda draw: draw.call(x := draw.array(), axes=draw.permutation(x.ndim)),
 )
 def transpose_p(x: Any, *, axes: tuple[int, ...]) -> Any:
+    """The axes in the order `axes`."""
     return x.transpose(axes)
 
 
@@ -64,6 +66,7 @@ def transpose_p(x: Any, *, axes: tuple[int, ...]) -> Any:
     example=lambda draw: draw.call(draw.array(draw.broadcastable_to(shape := draw.shape())), shape=shape),
 )
 def broadcast_to_p(x: Any, *, shape: tuple[int, ...]) -> Any:
+    """The elements, repeated so as to fill a shape."""
     return np.broadcast_to(x, shape)
 
 

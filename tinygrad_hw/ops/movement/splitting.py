@@ -26,6 +26,7 @@ def along(x: Any, axis: int, entry: Any) -> Any:
 
 
 def axis_length(x: Tensor, axis: int) -> int:
+    """The size of an axis, with NumPy's error if there is no such axis."""
     return x.shape[normalize_axis_index(axis, x.ndim)]
 
 

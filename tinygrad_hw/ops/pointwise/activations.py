@@ -52,6 +52,7 @@ def relu(x: Any) -> Any:
 )
 @fused
 def leaky_relu_p(x: Any, slope: Any) -> Any:
+    """`x` where it is positive, and `slope * x` elsewhere."""
     return select(x > 0, x, x * slope)
 
 
@@ -80,6 +81,7 @@ def _complex_sigmoid(z: Tensor) -> Any:
 )
 @np.errstate(over="ignore")  # It overflows only where the result would be subnormal.
 def sigmoid_p(x: Any) -> Any:
+    """`1 / (1 + exp(-x))`."""
     if x.dtype == np.float16:  # There that would be from -11 down.
         return sigmoid_p.apply(x.astype(np.float32)).astype(np.float16)
     return 1 / (1 + np.exp(x * -1.0))
@@ -110,6 +112,7 @@ def sigmoid(x: TensorLike) -> Tensor:
 @primitive(lambda g, out, x: scale(g, sigmoid_p.apply(x)), elementwise=True, expand=True)
 @fused
 def softplus_p(x: Any) -> Any:
+    """`log(1 + exp(x))`, without overflow."""
     return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
 
 
@@ -203,6 +206,7 @@ def _gelu_slope(x: Any) -> Any:
     domain=Domain(-10, 10),
 )
 def gelu_p(x: Any) -> Any:
+    """`x` times the normal distribution function of `x`."""
     return _gelu_form(x).astype(x.dtype, copy=False)
 
 
@@ -257,6 +261,7 @@ def _log_softmax_gradient(g: Any, out: Any, axes: tuple[int, ...]) -> Any:
 )
 @fused
 def softmax_p(x: Any, *, axes: tuple[int, ...]) -> Any:
+    """`exp(x)` over its sum along the axes, without overflow."""
     weights = np.exp(shifted(x, axes)[0])
     return weights / total(weights, axes)
 
@@ -270,6 +275,7 @@ def softmax_p(x: Any, *, axes: tuple[int, ...]) -> Any:
 @fused
 @np.errstate(divide="ignore", invalid="ignore")  # A row of -inf, which a loss goes on to ignore.
 def log_softmax_p(x: Any, *, axes: tuple[int, ...]) -> Any:
+    """`x` less the logarithm of the sum of `exp(x)` along the axes, without overflow."""
     rest = shifted(x, axes)[0]
     return rest - np.log(total(np.exp(rest), axes))
 

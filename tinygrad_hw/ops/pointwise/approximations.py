@@ -80,6 +80,7 @@ def _limit(x: Any, low: float, high: float) -> Any:
 
 
 def exp(x: Any) -> Any:
+    """`2 ** k` times a polynomial in what is left of `x` after `k * log(2)`."""
     # Two factors, so that the result can overflow, or underflow gradually. At the lower limit, as in a mask,
     # they are 0. Really underflowing to 0 would be slow on many processors.
     reach = 2 * _bias(x) * math.log(2)
@@ -105,12 +106,14 @@ def decay(x: Any) -> Any:
 
 
 def expm1(x: Any) -> Any:
+    """`exp(x) - 1`, which near 0 is the polynomial itself."""
     k, p = _reduce(_limit(x, -40, _terms(x, 89, 710)), _bias(x) - 1)
     half = _power_of_two(k, x.dtype)
     return np.where(half == 0.5, p, 2 * (half * p + (half - 0.5)))
 
 
 def tanh(x: Any) -> Any:
+    """From `expm1(-2 * abs(x))`, which neither overflows nor cancels."""
     power, p, constant = _lifted(-2 * abs(x))
     scale = power * constant
     lost = _fused(scale, p, scale - 1)
@@ -131,6 +134,7 @@ def _odds(x: Any) -> tuple[Any, Any]:
 
 
 def sigmoid(x: Any) -> Any:
+    """From one exponential, of `-abs(x)`, which cannot overflow."""
     return np.where(x < 0, *_odds(x))
 
 
@@ -159,17 +163,20 @@ def _with_log_limits(x: Any, result: Any) -> Any:
 
 
 def log(x: Any) -> Any:
+    """`k * log(2)` for the exponent `k` of `x`, plus a series for its mantissa."""
     high, low = _LN2[x.dtype.itemsize]
     k, rest = _split(x)
     return _with_log_limits(x, k * high + (rest + k * low))
 
 
 def log2(x: Any) -> Any:
+    """As `log`, so that a power of two gives its exponent exactly."""
     k, rest = _split(x)
     return _with_log_limits(x, k + rest * (1 / math.log(2)))
 
 
 def log1p(x: Any) -> Any:
+    """`log(1 + x)`, corrected for the rounding of the sum."""
     whole = 1 + x
     lost = (x - (whole - 1)) / whole  # What rounding took from 1 + x, to first order.
     return log(whole) + np.where((whole > 0) & (whole < math.inf), lost, 0)
@@ -200,12 +207,14 @@ def scaled_erfc(x: Any, unit: float = 1.0, factor: float = 1.0) -> Any:
 
 
 def erfc(x: Any) -> Any:
+    """`exp(-x * x)` times the scaled function, so that the tail keeps its digits."""
     size = np.minimum(abs(x), 30)
     tail = decay(-size * size) * scaled_erfc(size)
     return np.where(x < 0, 2 - tail, np.where(x == 0, 1, tail))
 
 
 def erf(x: Any) -> Any:
+    """Its Taylor series below 1, and from `erfc` beyond."""
     series = [
         2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1))
         for n in range(_terms(x, 11, 19))

@@ -23,6 +23,7 @@ COMPLEX: Domain = Domain(kinds="c")
 
 @primitive(lambda g, out, z: g, elementwise=True, exact=True, takes_complex=True, domain=COMPLEX)
 def real_p(z: Any) -> Any:
+    """The real parts, as a copy."""
     return np.array(z.real)
 
 
@@ -38,6 +39,7 @@ def _imaginary(y: Any) -> Any:
     domain=COMPLEX,
 )
 def imag_p(z: Any) -> Any:
+    """The imaginary parts, as a copy."""
     return np.array(z.imag)
 
 

@@ -62,6 +62,7 @@ def scale(g: Any, slope: Any) -> Any:
 
 
 def inverse(x: Any) -> Any:
+    """`1 / x`, for rules. A Python 0 gives infinity, as an array's would."""
     return math.inf if type(x) in NUMBERS and x == 0 else 1 / x
 
 
@@ -420,6 +421,7 @@ def select(condition: Any, x: Any, y: Any) -> Any:
     domain=[Domain(kinds="b"), ANY, ANY],
 )
 def where_p(condition: Any, x: Any, y: Any) -> Any:
+    """`x` where the condition holds, and `y` elsewhere."""
     return select(condition, x, y)
 
 
@@ -454,6 +456,7 @@ def where(condition: TensorLike, x: TensorLike | None = None, y: TensorLike | No
     example=lambda draw: draw.call(draw.array(), dtype=np.dtype(draw.choice("f8", "f4", "i8", "i4", "?"))),
 )
 def cast(x: Any, *, dtype: np.dtype[Any]) -> Any:
+    """The values in another dtype."""
     return np.asarray(x).astype(dtype)
 
 
@@ -474,6 +477,7 @@ def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
 
 @primitive(lambda g, out, x: g, scalar=lambda x: x, identity=True, domain=ANY)
 def copy_p(x: Any) -> Any:
+    """The same value as a node of its own. Values are immutable, so no memory is copied."""
     return x
 
 

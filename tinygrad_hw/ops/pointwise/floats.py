@@ -143,6 +143,7 @@ def ldexp(x: TensorLike, exponent: TensorLike) -> Tensor:
 
 @primitive(elementwise=True)
 def exponent_p(x: Any) -> Any:
+    """The exponent that `frexp` gives."""
     return np.frexp(x)[1]
 
 

@@ -27,6 +27,7 @@ _NEAR_ONE = Domain(-1.5, 1.5, "fib")  # Long products of these do not overflow.
 
 
 def axis_example(draw: Any) -> Any:
+    """Draw a test call with one `axis`."""
     x = draw.array(draw.shape(min_dims=1))
     return draw.call(x, axis=draw.integer(0, x.ndim - 1))
 
@@ -66,6 +67,7 @@ def _running_shape(x: Any, axis: int) -> ArrayType:
     example=axis_example,
 )
 def cumsum_p(x: Any, *, axis: int) -> Any:
+    """The running sums along an axis."""
     return _running(np.cumsum, x, axis)
 
 
@@ -87,6 +89,7 @@ def _cumprod_gradient(g: Any, out: Any, x: Any, axis: int) -> Any:
     example=axis_example,
 )
 def cumprod_p(x: Any, *, axis: int) -> Any:
+    """The running products along an axis."""
     return _running(np.cumprod, x, axis)
 
 
@@ -110,6 +113,7 @@ def _product_shape(x: Any, axis: int) -> ArrayType:
     example=axis_example,
 )
 def prod_p(x: Any, *, axis: int) -> Any:
+    """The product along one axis, which stays with size 1."""
     return _running(functools.partial(np.prod, keepdims=True), x, axis)
 
 

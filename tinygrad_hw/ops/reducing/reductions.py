@@ -30,12 +30,14 @@ reduction = op_in_two_orders(2)  # After the axis comes `keepdim` in PyTorch, bu
 
 
 def as_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
+    """An `axis` argument as axes in ascending order, counted from 0. None means all of them."""
     if type(axis) is int:  # The usual case, for which NumPy's general function is slow.
         return (normalize_axis_index(axis, ndim),)
     return tuple(range(ndim)) if axis is None else tuple(sorted(normalize_axis_tuple(axis, ndim)))
 
 
 def axes_example(draw: Any) -> Any:
+    """Draw a test call with some `axes`."""
     return draw.call(x := draw.array(draw.shape(min_side=1)), axes=draw.axes(x.ndim))
 
 
@@ -55,6 +57,7 @@ def _spread(g: Any, shape: Shape) -> Any:
 
 
 def reduced_shape(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape:
+    """The shape of a reduction's result."""
     if keepdims:
         return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
     return tuple(size for axis, size in enumerate(shape) if axis not in axes)
@@ -77,6 +80,7 @@ def sum_dtype(dtype: np.dtype[Any]) -> DTypeLike:
     ),
 )
 def sum_p(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """The sum over some axes."""
     if x.size >= LARGE and (sums := _compiled_sum(x, axes, keepdims)) is not None:
         return sums
     return quick.accurate_sum(x, axes, keepdims)
@@ -165,11 +169,13 @@ def _extreme_shape(x: Any, axes: tuple[int, ...], keepdims: bool) -> ArrayType:
 
 @primitive(_to_extremes, shape=_extreme_shape, batch=along_axes, domain=ANY, example=_reduction_example)
 def max_p(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """The maximum over some axes."""
     return quick.max(x, axes, keepdims)
 
 
 @primitive(_to_extremes, shape=_extreme_shape, batch=along_axes, domain=ANY, example=_reduction_example)
 def min_p(x: Any, *, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """The minimum over some axes."""
     return x.min(axes, keepdims=keepdims)
 
 
@@ -212,6 +218,7 @@ def _position_shape(x: Any, axis: int, keepdims: bool, largest: bool) -> ArrayTy
     expand=_first_extreme, shape=_position_shape, batch=along_axes, domain=ANY, example=_position_example
 )
 def arg_extreme_p(x: Any, *, axis: int, keepdims: bool, largest: bool) -> Any:
+    """The position of the first maximum along an axis, or of the first minimum."""
     return (x.argmax if largest else x.argmin)(axis=axis, keepdims=keepdims)
 
 

@@ -21,6 +21,7 @@ from .cumulative import axis_example, one_axis
 
 @primitive(shape=lambda x, axis: (x.shape, np.intp), batch=along_axes, domain=ANY, example=axis_example)
 def argsort_p(x: Any, *, axis: int) -> Any:
+    """The positions in ascending order of their values. Ties keep their order."""
     return np.argsort(x, axis, kind="stable")
 
 
@@ -115,6 +116,7 @@ def _search_shape(known: Any, sought: Any, side: str) -> ArrayType:
 
 @primitive(core=(1, 1), shape=_search_shape, domain=NUMERIC, example=_search_example)
 def searchsorted_p(known: Any, sought: Any, *, side: Any) -> Any:
+    """For each sorted row of `known`, where the values in its row of `sought` would go."""
     search = np.vectorize(lambda a, v: a.searchsorted(v, side), [np.intp], signature="(n),(m)->(m)")
     return search(known, sought)
 

@@ -99,6 +99,7 @@ def _uniform_form(z: Any, *, dtype: np.dtype[Any]) -> Any:
 @fused_op
 @primitive(scalar=_uniform_form, exact=True, random=True, domain=Domain(kinds="i"), example=_counters_example)
 def uniform_p(z: Any, *, dtype: np.dtype[Any]) -> Any:
+    """A float from 0 up to 1 for each state of the generator."""
     return _uniform_form(z.reshape(-1), dtype=dtype).reshape(z.shape)  # NumPy warns when scalars wrap round.
 
 

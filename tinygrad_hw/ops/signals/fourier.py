@@ -76,6 +76,7 @@ def _fft_shape(x: Any, n: int, axis: int, **_: Any) -> ArrayType:
     example=lambda draw: _example(draw, inverse=draw.choice(False, True)),
 )
 def fft_p(x: Any, *, n: int, axis: int, norm: str, inverse: bool) -> Any:
+    """The complex transform of `n` points, or its inverse."""
     from scipy import fft
 
     return (fft.ifft if inverse else fft.fft)(x, n, axis, norm, workers=_workers(x))
@@ -92,6 +93,7 @@ def _rfft_shape(x: Any, n: int, axis: int, **_: Any) -> ArrayType:
 
 @primitive(_rfft_gradient, shape=_rfft_shape, batch=along_axes, example=_example)
 def rfft_p(x: Any, *, n: int, axis: int, norm: str) -> Any:
+    """The `n // 2 + 1` distinct frequencies of a real signal."""
     from scipy import fft
 
     return fft.rfft(x, n, axis, norm, workers=_workers(x))
@@ -114,6 +116,7 @@ def _irfft_shape(x: Any, n: int, axis: int, **_: Any) -> ArrayType:
     example=lambda draw: _example(draw, is_half=True),
 )
 def irfft_p(x: Any, *, n: int, axis: int, norm: str) -> Any:
+    """The real signal of `n` points that has these frequencies."""
     from scipy import fft
 
     return fft.irfft(x, n, axis, norm, workers=_workers(x))

@@ -42,6 +42,8 @@ class Effect(enum.IntEnum):
 
 
 class Instruction(NamedTuple):
+    """What a bytecode instruction does, and where its operands and its result lie in the frame."""
+
     kind: Effect
     name: Any
     line: tuple[str, int]

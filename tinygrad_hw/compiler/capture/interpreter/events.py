@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 
 class Follower(Protocol):
+    """Is told of each instruction of one frame."""
+
     def step(self, frame: FrameType, offset: int) -> None:
         """The instruction at this offset is about to run."""
 
@@ -29,6 +31,8 @@ class Follower(Protocol):
 
 
 class Observer(Protocol):
+    """Is told of each frame that starts in its thread, and may give a `Follower` for it."""
+
     def ignores(self, frame: FrameType) -> bool:
         """Whether no observer ever needs to hear of this frame's code."""
 
