@@ -23,13 +23,13 @@ from .observers import observers
 from .passes.branches import expand_branches
 from .passes.channels import channels_last
 from .passes.constants import collect_constants
+from .passes.derivatives import keep_derivatives
 from .passes.divide import divide
 from .passes.fuse import inline
 from .passes.lookahead import look_ahead
 from .passes.scan import expand_scans
 from .passes.schedule import schedule
 from .passes.sequential import expand_sequential
-from .passes.slopes import keep_slopes
 from .passes.statements import Plan
 from .passes.strips import cut_strips
 from .passes.sums import block_sums
@@ -43,7 +43,7 @@ def passes(target: Target) -> dict[str, Pass]:
     """Every pass from a traced graph to LLVM text, by name."""
     return {
         **_front_end(),
-        "keep_slopes": keep_slopes,
+        "keep_derivatives": keep_derivatives,
         "channels_last": channels_last,
         "collect_constants": collect_constants,
         "divide": partial(divide, cores=target.cores, lanes=target.vector_bytes // 4),

@@ -76,7 +76,7 @@ SHORTEST_ROW = 16  # Elements in the rows of a table that each reader gathers ag
 MERGE_DISTANCE = 4  # Statements by which a kernel may move up to join another...
 MERGE_SIZE = 4096  # ...unless it has at most this many iterations, and may then move any distance.
 
-# keep_slopes.
+# keep_derivatives.
 
 # Basis: about what it costs to store a vector and load it again. An exponential takes 14 or more.
 SHARED_WORK = 12  # Instructions that two functions must have in common to be computed together.
@@ -109,7 +109,7 @@ CORES_AT_FULL_BANDWIDTH = 8  # Cores. More must share what the caches and the me
 SPILL_PENALTY = 0.12  # Fraction of its time that a chunk loses with each doubling past CHUNK_FOOTPRINT.
 # Basis: 0.02 of the whole program's cost at first, and changed so that deep models are divided too.
 HEAVY_UNIT = (
-    0.05  # Fraction of the dearest unit's cost. A lighter one joins a divided stage, but starts none.
+    0.05  # Fraction of the costliest unit's cost. A lighter one joins a divided stage, but starts none.
 )
 # Basis: the gradient of a 100,000 x 64 embedding took four times as long when cut by its columns.
 FAR_ARRAY = 2**21  # Elements of an array that comes from main memory...

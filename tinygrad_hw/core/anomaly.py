@@ -9,9 +9,10 @@ import numpy as np
 
 from . import tree
 from .graph import Node, Scope, state, switched
-from .inspector import Contributions, Inspector
+from .inspector import Inspector
 from .ownership import quoted, users_line
 from .primitive import Primitive
+from .rules import Contributions
 
 
 class AnomalyError(FloatingPointError):

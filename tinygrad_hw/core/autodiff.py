@@ -6,24 +6,23 @@ The gradient of a real loss for `z = x + iy` is `dL/dx + i dL/dy`, as in PyTorch
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from heapq import heappop, heappush
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import kernels, tree
-from .bytecode import unread_values
 from .derivatives import Derivative, next_serial, order_after, tag
 from .dispatch import OPS, register
-from .dtypes import NUMBERS, conjugated, is_complex
-from .graph import SEVERAL, Array, Node, Shape, state, switched, topological_order, untraced
+from .dtypes import is_complex
+from .graph import SEVERAL, Array, Node, state, switched, topological_order, untraced
 from .marks import LOST_GRAPH
-from .primitive import Primitive, Rule, pick, results
+from .primitive import Primitive
+from .rules import Contributions, contributions
 from .tensor import Tensor, TensorLike, wrap
 from .trace import take_gradient_condition
 from .user_hooks import registry, run_hooks
-from .user_rules import guarded_rules
 
 Seeds: TypeAlias = "Sequence[tuple[Node, TensorLike | None]]"  # Outputs, with their gradients.
 
@@ -60,7 +59,7 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
     totals: dict[Tensor, Any] = {}
     with switched("grad_enabled", create_graph):
         for node, g in propagate([(output.node, gradient)], on_tensors, retain_graph or create_graph):
-            if node.value is not None and node.value is not SEVERAL:
+            if node.value is not None and node.value is not SEVERAL:  # It is tiny, and kept for drawing.
                 node.grad = g._data if on_tensors else g
             if node.owner is not None and (owner := node.owner()) is not None:
                 _accumulate(totals, owner, g)
@@ -104,13 +103,13 @@ def gradients(
     if not isinstance(inputs, Tensor) and tree.children(inputs) is None:
         inputs = list(inputs)
     wanted = {tensor: _target(tensor, output) for tensor in tree.leaves(inputs)}
-    found = pull([(output.node, gradient)], list(wanted.values()), create_graph, complete=True)
+    found = gradients_between([(output.node, gradient)], list(wanted.values()), create_graph, complete=True)
     by_tensor = dict(zip(wanted, found, strict=True))
     return tree.map_leaves(by_tensor.__getitem__, inputs)
 
 
 @np.errstate(all="ignore")
-def pull(
+def gradients_between(
     seeds: Seeds,
     inputs: Sequence[Node],
     create_graph: bool,
@@ -123,6 +122,7 @@ def pull(
     """
     targets = {node: node for node in inputs}
     owners = {node.owner(): node for node in inputs if node.owner is not None}
+    # Nothing older than the inputs depends on them, unless it is an earlier value of one of their tensors.
     oldest = 0 if owners else min((node.serial for node in inputs), default=0)
     descendants = set(targets)
     for node in topological_order(dict(seeds), lambda node: node.inputs if node.serial > oldest else ()):
@@ -139,16 +139,20 @@ def pull(
         for node, g in propagate(seeds, on_tensors, retain_graph or create_graph, descendants):
             if node in targets:
                 _accumulate(found, targets[node], g)
-        zeros = {node: OPS["zeros_like"](node) for node in inputs if node not in found}
-        gradients = [
-            zeros[x] if x in zeros else found[x].copy() if on_tensors else wrap(np.asarray(found[x]))
-            for x in inputs
-        ]
+        gradients = [_as_result(found.get(node), node, on_tensors) for node in inputs]
     if on_tensors:
-        of, by = [root.serial for root, _ in seeds], [node.serial for node in inputs]
+        of = [root.serial for root, _ in seeds]
+        by = [node.serial for node in inputs]
         order = order_after(descendants.difference(inputs))
         tag([gradient.node for gradient in gradients], Derivative(order, of, by), start)
     return gradients
+
+
+def _as_result(g: Any, node: Node, on_tensors: bool) -> Tensor:
+    """A node's gradient as a tensor of its own. One that the pass never reached has zeros."""
+    if g is None:
+        return OPS["zeros_like"](node)  # type: ignore[no-any-return]
+    return g.copy() if on_tensors else wrap(np.asarray(g))  # type: ignore[no-any-return]
 
 
 def _accumulate(totals: dict[Any, Any], key: Any, g: Any) -> None:
@@ -225,7 +229,8 @@ def propagate(
             node.saved = None
 
 
-def _unchanged(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) -> list[tuple[Node, Any]]:
+def _unchanged(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) -> Contributions:
+    """In place of a slice's rule. `propagate` adds the gradient to its part of the whole."""
     return [(node.inputs[0], g)]
 
 
@@ -237,6 +242,7 @@ def _zeros_for(whole: Node, part: Array) -> Array:
 
 
 def _seed(output: Node, gradient: TensorLike | None, on_tensors: bool) -> Any:
+    """The gradient that a pass starts from, which for a single number is 1 by default."""
     if gradient is None:
         if output.size != 1:
             raise ValueError(
@@ -254,131 +260,3 @@ def _seed(output: Node, gradient: TensorLike | None, on_tensors: bool) -> Any:
     if seed.shape != output.shape:
         raise ValueError(f"`gradient` has shape {seed.shape}, but the output has shape {output.shape}")
     return seed if on_tensors else seed._data
-
-
-def contributions(node: Node, g: Any, needed: Sequence[bool], on_tensors: bool) -> list[tuple[Node, Any]]:
-    """Apply a node's rule: what its gradient `g` adds to each of the needed inputs."""
-    primitive, values, settings = node.primitive, node.saved, node.settings
-    assert primitive is not None
-    if primitive is pick:
-        return [(node.inputs[0], {settings["index"]: g})]
-    if values is None:
-        raise RuntimeError(
-            "backward() has already freed this graph. "
-            "Pass retain_graph=True to the first call, or compute the forward pass again."
-        )
-    conjugates = primitive.holomorphic and (type(g) is dict or g.dtype.kind == "c")
-    is_large = type(g) is np.ndarray and g.size >= kernels.LARGE
-    if is_large and (found := _by_kernels(node, g, needed, conjugates)):
-        return found
-    if conjugates:  # The rule multiplies by the derivative, where the gradient needs its conjugate.
-        g = tree.map_leaves(conjugated, g)
-    if on_tensors or primitive.reads_metadata:
-        values = _for_rule(node, values, on_tensors)
-    if type(g) is dict:
-        g = _with_zeros(g, values[0])
-    arguments = g, *values
-    rules: Any = primitive.vjp if primitive.builtin else guarded_rules(node, on_tensors)
-    parts = None
-    if callable(rules):
-        parts = rules(*arguments, **settings)
-        if type(parts) is not tuple and type(parts) is not list:
-            parts = (parts,)
-        if len(parts) != len(needed):
-            raise ValueError(f"the rule of {primitive.name} gave {len(parts)} gradients, not {len(needed)}")
-    found = []
-    for i, source in enumerate(node.inputs):
-        if needed[i]:
-            part = parts[i] if parts else rules[i] and rules[i](*arguments, **settings)
-            if part is not None:
-                if part.shape != source.shape or part.dtype is not source.dtype:
-                    part = _fit(part, source, primitive)
-                found.append((source, conjugated(part) if conjugates else part))
-    return found
-
-
-def _by_kernels(
-    node: Node, g: Array, needed: Sequence[bool], conjugates: bool
-) -> list[tuple[Node, Any]] | None:
-    """The contributions of an elementwise op of the library's, each with its sum over the broadcast axes."""
-    primitive, saved = node.primitive, node.saved
-    assert primitive is not None and saved is not None
-    if not (primitive.elementwise and primitive.builtin) or primitive.reads_metadata or node.settings:
-        return None
-    if not (rules := _rules_apart(primitive, tuple(needed))):
-        return None
-    found = []
-    for i, rule, reads in rules:
-        source, part = node.inputs[i], None
-        rule = _between_conjugates(rule) if conjugates else rule
-        values = [value if is_read else None for value, is_read in zip(saved, reads, strict=True)]
-        if True in reads:  # Or else NumPy needs one pass at most.
-            axes = () if source.shape == g.shape else _grown_axes(source.shape, g.shape)
-            part = kernels.compiled(_summed, (g, *values), {"rule": rule, "axes": axes}, sums=True)
-        if part is None:
-            part = rule(g, *values)
-        elif part.ndim != len(source.shape):
-            part = part.reshape(source.shape)
-        found.append((source, _fit(part, source, primitive)))
-    return found
-
-
-@lru_cache(1024)
-def _rules_apart(primitive: Primitive, needed: tuple[bool, ...]) -> list[tuple[int, Rule, list[bool]]]:
-    """For each needed operand that has a rule of its own: which of (result, *operands) that reads."""
-    rules: Any = [primitive.vjp] if callable(primitive.vjp) else primitive.vjp
-    found = []
-    for i, rule in enumerate(rules if len(rules) == len(needed) else ()):
-        if needed[i] and rule:
-            unread = unread_values([rule], len(needed))
-            found.append((i, rule, [position not in unread for position in range(len(needed) + 1)]))
-    return found
-
-
-@lru_cache(1024)
-def _between_conjugates(rule: Rule) -> Rule:
-    return lambda g, *values: conjugated(rule(conjugated(g), *values))
-
-
-@lru_cache(1024)
-def _grown_axes(shape: Shape, whole: Shape) -> Shape:
-    padded = (1,) * (len(whole) - len(shape)) + shape
-    return tuple(axis for axis, size in enumerate(padded) if size != whole[axis])
-
-
-def _summed(*arguments: Any, rule: Rule, axes: Shape) -> Any:
-    whole = np.broadcast_shapes(*(x.shape for x in arguments if hasattr(x, "shape")))
-    part = rule(*arguments)
-    part = part if part.shape == whole else np.broadcast_to(part, whole)
-    return OPS["total"](part, axes) if axes else part
-
-
-def _for_rule(node: Node, saved: Sequence[Any], on_tensors: bool) -> list[Any]:
-    """The result and the operands. For a value that was not kept, its node gives the shape and dtype."""
-    values = [node, *node.inputs]
-    for i, value in enumerate(saved):
-        if value is not None:
-            values[i] = results(values[i], value) if on_tensors and type(value) not in NUMBERS else value
-    return values
-
-
-def _with_zeros(g: dict[int, Any], parts: Sequence[Any]) -> tuple[Any, ...]:
-    """Of a call's several results, those that were not used have a gradient of zeros."""
-    return tuple(g[i] if i in g else np.zeros_like(part) for i, part in enumerate(parts))
-
-
-def _fit(gradient: Any, operand: Node, primitive: Primitive) -> Any:
-    """Give a gradient its operand's shape and dtype."""
-    if gradient.shape != operand.shape:
-        summed = (
-            OPS["unbroadcast"](gradient, operand.shape) if primitive.elementwise or primitive.core else None
-        )
-        if summed is None:
-            raise ValueError(
-                f"the rule of {primitive.name} gave a gradient of shape {gradient.shape} for an operand of "
-                f"shape {operand.shape}. If the op broadcasts, declare it with elementwise=True."
-            )
-        gradient = summed
-    if gradient.dtype != operand.dtype and is_complex(gradient.dtype) and not is_complex(operand.dtype):
-        gradient = gradient.real.copy()  # A real operand cannot move along the imaginary axis.
-    return gradient if gradient.dtype == operand.dtype else gradient.astype(operand.dtype)

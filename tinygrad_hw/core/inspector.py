@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from .graph import Node, switched
 from .primitive import Primitive
-
-Contributions: TypeAlias = list[tuple[Node, Any]]  # What a gradient rule adds to each input.
+from .rules import Contributions
 
 
 class Inspector:

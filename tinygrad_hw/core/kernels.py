@@ -17,6 +17,7 @@ import numpy as np
 from .dtypes import NUMBERS
 from .graph import Array, Shape, state
 from .hooks import Constant
+from .memory_order import Layout
 from .row_blocks import RowBlocks, block_sizes, row_blocks
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,7 +34,8 @@ CONSTANTS = frozenset({None, *(n / 2 for n in range(-8, 9))})
 
 def is_round(size: int) -> bool:
     """Whether it has four significant bits, or one digit. A length that keeps changing meets few such."""
-    return size <= 15 * (size & -size) or len(str(size).rstrip("0")) == 1
+    lowest_bit = size & -size
+    return size <= 15 * lowest_bit or len(str(size).rstrip("0")) == 1
 
 
 def are_steady(sides: Shape) -> bool:
@@ -88,7 +90,7 @@ def compiled(
             arrays.append(x)
         elif x is not None and (type(x) not in NUMBERS or type(x) is complex):
             return None
-        elif x in CONSTANTS and (x != 0 or math.copysign(1, x) > 0):
+        elif x in CONSTANTS and (x != 0 or math.copysign(1, x) > 0):  # As a key, -0.0 would equal 0.0.
             types.append(Constant(type(x), x))
         elif type(x) is float or abs(x) < 2**63:
             types.append(float if type(x) is float else int)
@@ -131,7 +133,7 @@ def _call(
     arrays = {i: kind for i, kind in enumerate(types) if type(kind) is tuple and kind[0]}
     axes = dict(settings).get("axes", ())
     try:
-        layout = _Layout({i: (shape, strides) for i, (shape, _, strides) in arrays.items()}, axes, sums)
+        layout = Layout({i: (shape, strides) for i, (shape, _, strides) in arrays.items()}, axes, sums)
     except ValueError:  # The shapes do not broadcast, as NumPy will say.
         return None
     inner = [axis for group in layout.groups[1:] for axis in group]
@@ -153,9 +155,9 @@ def _call(
     own = tuple((seen.get(i, ()), kind[1]) if type(kind) is tuple else kind for i, kind in enumerate(types))
     rows, *sides = layout.merged(layout.whole)
     has_rows = tuple(i in seen and seen[i][0] == rows for i in range(len(types)))
-    fewest = _FEWEST_SUMMED if 0 in merged_axes else 1
-    sizes = block_sizes(math.prod(sides), fewest)
-    blocks = row_blocks(function, own, has_rows, settings, sizes, 0 in merged_axes)
+    sums_rows = 0 in merged_axes
+    sizes = block_sizes(math.prod(sides), _FEWEST_SUMMED if sums_rows else 1)
+    blocks = row_blocks(function, own, has_rows, settings, sizes, sums_rows)
     if blocks is None:
         return None
 
@@ -172,73 +174,10 @@ def _call(
     results = [
         (layout.stored(shape), dtype, back) if shape else ((), dtype, ()) for shape, dtype in blocks.results
     ]
-    return _Call(blocks, copies, results, rest if 0 in merged_axes else None)
+    return _Call(blocks, copies, results, rest if sums_rows else None)
 
 
 def _has_native_dtypes(types: tuple[Any, ...]) -> bool:
     """Kernels take no float16 arrays. Only NumPy refuses an int that a dtype cannot hold."""
     chars = {kind[1].char for kind in types if type(kind) is tuple}
     return "e" not in chars and (int not in types or chars <= {"f", "d", "?"})
-
-
-class _Layout:
-    """The axes of arrays that broadcast, in the order of their memory, and in groups that can be merged."""
-
-    def __init__(self, arrays: dict[int, tuple[Shape, Shape]], axes: Shape, sums: bool) -> None:
-        self._arrays = arrays
-        self.whole = whole = np.broadcast_shapes(*(shape for shape, _ in arrays.values()))
-        distinct = {
-            i: tuple(size if stride else 1 for size, stride in zip(shape, strides, strict=True))
-            for i, (shape, strides) in arrays.items()
-        }
-        # The others follow the last whole one: for a rule that is the forward pass's, and not the gradient.
-        leading = [strides for i, (_, strides) in arrays.items() if distinct[i] == whole]
-        if not (leading and sums):  # Only a sum is known to be of terms that have the whole shape.
-            distinct = {i: shape for i, (shape, _) in arrays.items()}
-        self.shapes = {i: (1,) * (len(whole) - len(shape)) + shape for i, shape in distinct.items()}
-        self.order = sorted(range(len(whole)), key=lambda axis: -abs(leading[-1][axis]) if leading else 0)
-        self.groups: list[list[int]] = []
-        kind = None
-        for axis in self.order:
-            if whole[axis] > 1:
-                before, kind = kind, (axis in axes, [shape[axis] > 1 for shape in self.shapes.values()])
-                if kind != before:
-                    self.groups.append([])
-                self.groups[-1].append(axis)
-        if self.groups[0][0] in axes and not sums:  # Rows depend on each other, so all of them make one row.
-            self.groups.insert(0, [])
-
-    def merged(self, shape: Shape) -> Shape:
-        return tuple(math.prod(shape[axis] for axis in group) for group in self.groups)
-
-    def stored(self, merged: Shape) -> Shape:
-        """A result's shape with its axes apart again, in the order of memory."""
-        kept = {axis for group, size in zip(self.groups, merged, strict=True) if size > 1 for axis in group}
-        return tuple(self.whole[axis] if axis in kept else 1 for axis in self.order)
-
-    def distinct(self, i: int) -> tuple[slice, ...]:
-        """The index of an array that leaves out what only repeats."""
-        return tuple(map(slice, self.shapes[i][-len(self._arrays[i][0]) :]))
-
-    def own_order(self, i: int) -> Shape:
-        added = len(self.whole) - len(self._arrays[i][0])
-        return tuple(axis - added for axis in self.order if axis >= added)
-
-    def overlaps(self, i: int) -> bool:
-        """Whether an array has more elements than its memory holds."""
-        strides = self._arrays[i][1]
-        axes = sorted(
-            (abs(x), n) for x, n in zip(strides, self.shapes[i][-len(strides) :], strict=True) if n > 1
-        )
-        span = sum(stride * (size - 1) for stride, size in axes)
-        return not axes[0][0] or span < axes[0][0] * (math.prod(size for _, size in axes) - 1)
-
-    def is_dense(self, i: int, itemsize: int) -> bool:
-        """Whether an array lies in this order, with no gaps."""
-        strides = self._arrays[i][1]
-        shape, expected = self.shapes[i][-len(strides) :], itemsize
-        for axis in reversed(self.own_order(i)):
-            if shape[axis] > 1 and strides[axis] != expected:
-                return False
-            expected *= shape[axis]
-        return True

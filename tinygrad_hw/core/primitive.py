@@ -158,16 +158,17 @@ class Primitive:
                 values.append(to_array(x))
         if not self.takes_complex:
             for x in values:  # `_holds_complex`, without the cost of its calls.
-                if x.dtype.kind == "c" if type(x) not in NUMBERS else type(x) is complex:
+                if type(x) is complex or (type(x) not in NUMBERS and x.dtype.kind == "c"):
                     return self._call_on_complex(operands, settings)
         result = self.evaluate(values, settings)
         if not (tracked and self.differentiable and state.grad_enabled):
             return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)  # type: ignore[return-value]
         inputs: list[Node] = []
         for x in operands:
-            inputs.append(
-                x._node or x._new_leaf() if isinstance(x, Tensor) else constant(values[len(inputs)])
-            )
+            if isinstance(x, Tensor):
+                inputs.append(x._node or x._new_leaf())
+            else:
+                inputs.append(constant(values[len(inputs)]))
         node = self.record(result, inputs, values, settings)
         return results(node, result) if type(result) is tuple else wrap(result, node)
 
@@ -222,7 +223,7 @@ class Primitive:
         """The node for one call. It keeps only the values that the needed rules read."""
         several = type(result) is tuple
         node = Node(SEVERAL if several else result, False, self, tuple(inputs), settings)
-        flags = []
+        flags = []  # Every eager op comes this way, and on Python 3.11 a comprehension costs a call.
         for source in inputs:
             flags.append(source.requires_grad)
         if True in flags and self.differentiable and state.grad_enabled and node.dtype.kind in "fc":
@@ -241,6 +242,7 @@ class Primitive:
         return node
 
     def _find_unread(self, tracked: tuple[bool, ...]) -> list[int]:
+        """Which of the result and the operands no needed rule reads."""
         assert self.vjp is not None
         if callable(self.vjp):
             return unread_values([self.vjp], len(tracked))

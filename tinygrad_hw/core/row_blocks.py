@@ -71,7 +71,8 @@ def row_blocks(
         sums: The function's one result is a sum over the rows instead.
     """
     rows = types[has_rows.index(True)][0][0]
-    spans, start = [], 0  # The rows in a block, the first step, the step to stop at, and the rows in a step.
+    spans = []  # The rows in a block, the first step, the step to stop at, and the rows in a step.
+    start = 0
     for size in blocks:
         if start + size <= rows:
             spans.append((size, start // size, rows // size, size))

@@ -19,7 +19,7 @@ class Laplace(LocationScale):
         return -abs(z) - math.log(2)
 
     def _standard_cdf(self, z: Tensor) -> Tensor:
-        tail = where(z < 0, z, -z).exp() / 2  # Unlike abs, this has a slope at 0.
+        tail = where(z < 0, z, -z).exp() / 2  # Unlike abs, this has a gradient at 0.
         return where(z < 0, tail, 1 - tail)
 
     def _standard_icdf(self, p: Tensor) -> Tensor:

@@ -11,8 +11,9 @@ import numpy as np
 from ..core.autodiff import Seeds, propagate
 from ..core.dtypes import to_number
 from ..core.graph import Array, Node, switched, topological_order
-from ..core.inspector import Contributions, Inspector
+from ..core.inspector import Inspector
 from ..core.primitive import pick
+from ..core.rules import Contributions
 from .recording import kept_value
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.autodiff import Seeds
 from ..core.graph import Array, Node, topological_order
-from ..core.inspector import Contributions
+from ..core.rules import Contributions
 from ..nn.module import Parameter
 from .backward import can_walk, recover_values, size_of, walk_backward
 from .drawing_trace import range_of

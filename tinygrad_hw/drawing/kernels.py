@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..core.graph import Node, Scope, switched, topological_order
-from ..core.inspector import Contributions, Inspector
+from ..core.inspector import Inspector
 from ..core.internals import stored_array
 from ..core.primitive import constant
+from ..core.rules import Contributions
 from ..nn.module import Module
 from .calls import enclosing, outermost_call
 from .depiction import Depiction, depict

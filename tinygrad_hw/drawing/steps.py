@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from ..core.graph import Array, Node
-from ..core.inspector import Contributions
 from ..core.internals import value_of
+from ..core.rules import Contributions
 from ..core.tensor import Tensor, TensorLike, wrap
 from . import labels
 from .backward import can_walk, recover_values, size_of, walk_backward

@@ -43,7 +43,7 @@ class _Run(NamedTuple):
     is_done: Any
 
 
-def _blank(size: int, history: int, dtype: Any) -> _Memory:
+def _empty_memory(size: int, history: int, dtype: Any) -> _Memory:
     rings = [np.zeros((history + 1, size), dtype), np.zeros((history + 1, size), dtype)]
     vector, count = np.zeros(size, dtype), np.int64(0)
     return _Memory(rings[0], rings[1], np.zeros(history + 1, dtype), count, vector, vector, count, count)
@@ -197,7 +197,7 @@ class LBFGS(Optimizer):
         dtype = real_dtype(np.result_type(*[parameter.dtype for parameter in parameters]))
         own = self.state[parameters[0]]
         if not own or (own["moves"].shape, own["moves"].dtype) != ((history + 1, size), dtype):
-            own.update(zip(_Memory._fields, map(Tensor, _blank(size, history, dtype)), strict=True))
+            own.update(zip(_Memory._fields, map(Tensor, _empty_memory(size, history, dtype)), strict=True))
         return [own[name] for name in _Memory._fields]
 
     @no_grad()

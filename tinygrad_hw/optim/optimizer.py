@@ -319,8 +319,8 @@ class Optimizer:
         # PyTorch's SGD counts no steps, but has state only once it has taken one.
         values = {"step": Tensor(found.pop("step", bool(found)), np.float64)}
         for name in found.keys() & set(names):
-            blank = State.blank(name, parameter)
-            values[name] = Tensor(found[name], blank.dtype)
-            if (shape := values[name].shape) != blank.shape:
-                raise ValueError(f"{name} of parameter {position} has shape {shape}, not {blank.shape}")
+            initial = State.initial(name, parameter)
+            values[name] = Tensor(found[name], initial.dtype)
+            if (shape := values[name].shape) != initial.shape:
+                raise ValueError(f"{name} of parameter {position} has shape {shape}, not {initial.shape}")
         return values

@@ -50,11 +50,11 @@ class State(dict[Any, Any]):
             own = self.setdefault(parameter, State())
             for name in names:
                 if name not in own:
-                    own.setdefault("step", self.blank("step", parameter))
-                    own[name] = self.blank(name, parameter)
+                    own.setdefault("step", self.initial("step", parameter))
+                    own[name] = self.initial(name, parameter)
 
     @staticmethod
-    def blank(name: str, parameter: Tensor) -> Tensor:
+    def initial(name: str, parameter: Tensor) -> Tensor:
         """A buffer as it is before the first step."""
         return zeros(dtype=np.float64) if name in SCALARS else zeros_like(parameter)
 

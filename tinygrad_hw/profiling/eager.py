@@ -12,12 +12,12 @@ import numpy as np
 
 from ..compiler.errors import Overlap
 from ..core import tree
-from ..core.autodiff import contributions
 from ..core.effects import Unexpected
 from ..core.graph import Node, state, switched
-from ..core.inspector import Contributions, Inspector
+from ..core.inspector import Inspector
 from ..core.ownership import users_line
 from ..core.primitive import Primitive, pick
+from ..core.rules import Contributions, contributions
 from ..core.tensor import wrap
 from ..transforms.composite import Composite
 from ..transforms.subgraph import Subtrace

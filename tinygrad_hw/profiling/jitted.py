@@ -18,8 +18,9 @@ from ..compiler.runtime.compiled import Compiled
 from ..compiler.runtime.function import Jit
 from ..compiler.runtime.program import Slots
 from ..core.graph import SEVERAL, Node, switched
-from ..core.inspector import Contributions, Inspector
+from ..core.inspector import Inspector
 from ..core.ownership import users_line
+from ..core.rules import Contributions
 from ..ops.pointwise.elementwise import add
 from .arithmetic import operations
 from .sites import COPIES, WAITING, Line, Site, Sites, updating

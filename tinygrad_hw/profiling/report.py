@@ -48,7 +48,7 @@ class Profile:
     """Where the time of one call goes. It prints as three short tables.
 
     Attributes:
-        rows: Every row, the dearest first. Their shares add up to 1.
+        rows: Every row, the costliest first. Their shares add up to 1.
         calls: The number of calls that the rows are the mean of.
         seconds: The time of one call.
         operations: The arithmetic of one call's matrix products and convolutions.
@@ -61,12 +61,12 @@ class Profile:
         self.operations = sum(row.operations for row in self.rows)
 
     def by_module(self) -> dict[str, float]:
-        """The seconds under each path, the dearest first. A module's include those of its children."""
+        """The seconds under each path, the costliest first. A module's include those of its children."""
         groups = _grouped(self.rows, lambda row: _enclosing(row, row.path))
         return {path: _seconds(rows) for path, rows in groups.items()}
 
     def by_op(self) -> dict[str, float]:
-        """The seconds of each op, the dearest first."""
+        """The seconds of each op, the costliest first."""
         return {op: _seconds(rows) for op, rows in _grouped(self.rows, lambda row: [row.op]).items()}
 
     def __repr__(self) -> str:
@@ -114,7 +114,7 @@ def _enclosing(row: Row, path: str) -> list[str]:
 
 
 def _grouped(rows: Iterable[Row], keys: Callable[[Row], Iterable[K]]) -> dict[K, list[Row]]:
-    """The dearest group comes first."""
+    """The costliest group comes first."""
     groups: dict[K, list[Row]] = defaultdict(list)
     for row in rows:
         for key in keys(row):

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..core import tree
-from ..core.autodiff import contributions
 from ..core.graph import Array
+from ..core.rules import contributions
 from ..transforms.composite import Composite
 from .blame import failure, mismatch, place, result_name
 from .comparison import (

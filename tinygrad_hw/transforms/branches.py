@@ -22,7 +22,7 @@ from ..ops.movement.indexing import take_rows_p
 from ..ops.rng.random import keeping_draws
 from .bodies import call_body
 from .composite import HigherOrder, Runner
-from .pullback import pull_through
+from .pullback import replay_vjp
 from .rehearsal import rehearse
 from .subgraph import Subgraph, as_tensors, write_back
 from .untaken import may_use_others, with_zero_gradients
@@ -60,7 +60,7 @@ class _Branches:
         return cond(chosen, lambda: function(self.if_true), lambda: function(self.if_false))
 
     def rule(self, g: Sequence[Tensor], out: Any, predicate: Tensor, *operands: Tensor) -> list[Any]:
-        return [None, *self._choose(predicate, lambda branch: pull_through(branch, operands, g))]
+        return [None, *self._choose(predicate, lambda branch: replay_vjp(branch, operands, g))]
 
     def batch(self, node: Node, size: int, predicate: Batch, *operands: Batch) -> tuple[Tensor, ...]:
         """If the cases choose for themselves, each branch runs provided that one of them takes it."""

@@ -20,7 +20,7 @@ from ..ops import asarray, ones_like
 from ..ops.rng.random import keeping_draws
 from .bodies import CheckpointCall
 from .composite import Composite, HigherOrder, Runner
-from .pullback import pull_through
+from .pullback import replay_vjp
 from .subgraph import PLACE, Subgraph, Subtrace, as_tensors
 from .vectorize import vmap
 
@@ -115,7 +115,7 @@ def _call_checkpointed(function: Callable[..., Any], /, *args: Any, **kwargs: An
 
     def rule(g: Any, out: Any, *values: Tensor) -> Any:
         inputs = [barrier_p(x) if new else x for x, new in zip(values, renewed, strict=True)]
-        return pull_through(graph, inputs, g)
+        return replay_vjp(graph, inputs, g)
 
     def batch(node: Node, size: int, *operands: Batch) -> Any:
         mapped = vmap(graph, [0 if x.mapped else None for x in operands])

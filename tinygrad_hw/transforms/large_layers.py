@@ -28,8 +28,8 @@ def as_one_op(function: Layer) -> Layer:
     """
 
     def gradients(*tensors: Tensor, results: int, **settings: Any) -> tuple[Tensor, ...]:
-        _, pull = vjp(functools.partial(function, **settings), *tensors[results:])
-        return tuple(pull(tensors[:results]))
+        _, pull_back = vjp(functools.partial(function, **settings), *tensors[results:])
+        return tuple(pull_back(tensors[:results]))
 
     def rule(g: Any, out: Any, *operands: Any, **settings: Any) -> Any:
         if isinstance(operands[0], Tensor):

@@ -19,7 +19,7 @@ from ..ops.rng.random import keeping_draws
 from .bodies import call_body
 from .composite import HigherOrder, Runner
 from .large_loops import run_by_kernels
-from .pullback import pull_through
+from .pullback import replay_vjp
 from .residuals import deferred_factors, original, recalling, residuals, summed_over_steps
 from .stepper import Stepper
 from .subgraph import Subgraph, as_tensors, example, first_of
@@ -76,7 +76,7 @@ class Loop(NamedTuple):
             gradients = [*g_carry, *g_items, *[None] * self.kept]
             with recalling(dict(zip(self.body.outputs[end:], known, strict=False))) as call:
                 g_carry, g_xs, parts = self.split(
-                    pull_through(self.body, [*carry, *xs, *shared], gradients, call)
+                    replay_vjp(self.body, [*carry, *xs, *shared], gradients, call)
                 )
             later = deferred_factors(parts, g_xs, [*carry, *xs, *known])
             g_shared = [
@@ -192,9 +192,8 @@ def scan(
         return Subgraph("scan", step, (tree.replace(carry, Tensor, examples), item), examples=True)
 
     traced = trace()
-    if tree.select(
-        carry, int | float | complex
-    ):  # A Python number takes the shape and dtype that the loop gives it.
+    # A Python number takes the shape and dtype that the loop gives it.
+    if tree.select(carry, int | float | complex):
         first = zip([x for x in tree.leaves(carry) if x is not None], traced.graph.outputs, strict=False)
         filled = [zeros_like(node) + x if isinstance(x, int | float | complex) else x for x, node in first]
         carry = tree.replace(carry, Tensor | int | float | complex, filled)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..core import tree
-from ..core.autodiff import lost_graph, pull
+from ..core.autodiff import gradients_between, lost_graph
 from ..core.derivatives import Derivative, next_serial, order_after, tag
 from ..core.dtypes import is_inexact
 from ..core.effects import is_switch, switched_off
@@ -69,7 +69,9 @@ class Pullback:
         ]
         create_graph = state.grad_enabled and (self.tracked or any(seed.requires_grad for _, seed in seeds))
         inputs, retain_graph = tree.select(self._inputs, Node), self.tracked or not last
-        gradients = unwatched(dict(seeds), partial(pull, seeds, inputs, create_graph, retain_graph))
+        gradients = unwatched(
+            dict(seeds), partial(gradients_between, seeds, inputs, create_graph, retain_graph)
+        )
         found: tuple[Any, ...] = tree.replace(self._inputs, Node, gradients)
         return found
 
@@ -128,7 +130,7 @@ def quietly(graph: Replay, operands: Sequence[Tensor]) -> list[Tensor]:
     return graph.without_effects()(*_switched_off(graph, operands))
 
 
-def pull_through(
+def replay_vjp(
     graph: Replay, operands: Sequence[Tensor], gradients: Sequence[Any], call: Callable[..., Any] = call_again
 ) -> list[Tensor | None]:
     """Run a graph again, and carry gradients back to the inputs that were tracked in its trace."""

@@ -179,9 +179,8 @@ class Subgraph:
             self.written = [x for x in self.found if trace.captures[x].is_written]
             nodes_out += [tensor.node for tensor in self.written]
             self.keeps_graph = {tensor: not tensor.is_leaf for tensor in self.written}
-            self.values = tuple(
-                value_of(tensor) for tensor in outputs + self.written
-            )  # As the trace saw them.
+            # As the trace saw them.
+            self.values = tuple(value_of(tensor) for tensor in outputs + self.written)
         self.result = tree.replace(result, Tensor, [PLACE] * len(outputs))
         self.count = len(outputs)
         inputs += [trace.captures[tensor].node for tensor in self.found]

@@ -26,7 +26,7 @@ from .bodies import call_body
 from .branches import as_predicate, by_case, cond, is_number, run_where
 from .composite import HigherOrder, Runner
 from .loops import refuse_lost_gradient, scan
-from .pullback import pull_through, quietly
+from .pullback import quietly, replay_vjp
 from .rehearsal import rehearse
 from .stepper import Stepper
 from .subgraph import Subgraph, as_tensors, example
@@ -102,7 +102,7 @@ class _Iteration:
 
         def retreat(totals: Any, carry: list[Tensor]) -> Any:
             def step(g_carry: list[Any], g_shared: list[Any]) -> Any:
-                g_carry, parts = _split(self.body, pull_through(self.body, [*carry, *shared], g_carry))
+                g_carry, parts = _split(self.body, replay_vjp(self.body, [*carry, *shared], g_carry))
                 return g_carry, [
                     x if x is None else x + part for x, part in zip(g_shared, parts, strict=True)
                 ]
@@ -209,9 +209,8 @@ def _iterate(
 ) -> list[Tensor]:
     """The loop in plain Python. The body is traced only to learn what running it does not show."""
     has_numbers = any(map(is_number, first))
-    is_typed = any(
-        isinstance(x, float | complex) for x in first
-    )  # An int is usually a counter, which stays one.
+    # An int is usually a counter, which stays one.
+    is_typed = any(isinstance(x, float | complex) for x in first)
     leaves = [asarray(x).copy() for x in (_typed(first, advance) if is_typed else first)]
     steps = 0
     while goes_on(leaves):

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -91,3 +93,33 @@ def like_eager():
         return outcomes[1]
 
     return check
+
+
+@pytest.fixture(scope="session")
+def plan_of():
+    """A function's kernels as they are first made. The later passes do not run."""
+
+    class Planned(Exception):
+        pass
+
+    def stop(name, plan):
+        if name == "schedule":
+            raise Planned(plan)
+
+    def plan(function, *arguments):
+        with debug.after_each_pass(stop), pytest.raises(Planned) as caught:
+            tg.jit(function)(*arguments)
+        return caught.value.args[0]
+
+    return plan
+
+
+@pytest.fixture(scope="session")
+def multiplications(plan_of):
+    """How many terms the products in a function have."""
+
+    def count(function, *arguments):
+        statements = plan_of(function, *arguments).statements
+        return sum(math.prod(x.loops) for x in statements if x.reduced and len(x.loads) > 1)
+
+    return count

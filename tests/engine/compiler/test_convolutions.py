@@ -17,8 +17,8 @@ def with_gradients(function):
     """The result, and the gradients that `g` gives to the input and the weight."""
 
     def all_three(x, w, g):
-        y, pull = tg.vjp(function, x, w)
-        return [y, *pull(g)]
+        y, pull_back = tg.vjp(function, x, w)
+        return [y, *pull_back(g)]
 
     return all_three
 
@@ -33,26 +33,6 @@ def both_ways(function, arrays):
     """Compiled, and eager."""
     step = with_gradients(function)
     return [[y.numpy() for y in f(*map(tg.tensor, arrays))] for f in (tg.jit(step), step)]
-
-
-def plan_of(function, *arguments):
-    """The kernels as they are first made."""
-
-    class Planned(Exception):
-        pass
-
-    def stop(name, plan):
-        if name == "schedule":
-            raise Planned(plan)
-
-    with debug.after_each_pass(stop), pytest.raises(Planned) as caught:
-        tg.jit(function)(*arguments)
-    return caught.value.args[0]
-
-
-def multiplications(function, *shapes):
-    plan = plan_of(function, *map(tg.zeros, shapes))
-    return sum(math.prod(x.loops) for x in plan.statements if x.reduced and len(x.loads) > 1)
 
 
 def random_convolution(seed):
@@ -85,22 +65,23 @@ def test_any_geometry_agrees_with_eager_code(same, seed):
         (4, 3, {"padding": 6, "dilation": 6}, 16),
     ],
 )
-def test_a_small_map_multiplies_no_padding(same, side, size, settings, pairs):
+def test_a_small_map_multiplies_no_padding(multiplications, same, side, size, settings, pairs):
     def function(x, w):
         return F.conv2d(x, w, **settings)
 
     shapes = (3, 5, side, side), (7, 5, size, size)
-    assert multiplications(function, *shapes) == 3 * 5 * 7 * pairs
-    slope = tg.grad(lambda x, w: function(x, w).square().sum())
-    assert multiplications(slope, *shapes) == 2 * 3 * 5 * 7 * pairs
+    assert multiplications(function, *map(tg.zeros, shapes)) == 3 * 5 * 7 * pairs
+    gradient = tg.grad(lambda x, w: function(x, w).square().sum())
+    assert multiplications(gradient, *map(tg.zeros, shapes)) == 2 * 3 * 5 * 7 * pairs
     if size == 3:
-        slope = tg.grad(lambda w, x: function(x, w).square().sum())
-        assert multiplications(slope, *shapes[::-1]) == 2 * 3 * 5 * 7 * pairs
+        gradient = tg.grad(lambda w, x: function(x, w).square().sum())
+        assert multiplications(gradient, *map(tg.zeros, shapes[::-1])) == 2 * 3 * 5 * 7 * pairs
     same(*both_ways(function, operands(function, *shapes)))
 
 
-def test_a_strided_transposed_convolution_multiplies_no_zeros_between_places():
-    count = multiplications(lambda x, w: F.conv_transpose2d(x, w, None, 2, 1), (2, 8, 6, 6), (8, 9, 4, 4))
+def test_a_strided_transposed_convolution_multiplies_no_zeros_between_places(multiplications):
+    x, w = tg.zeros(2, 8, 6, 6), tg.zeros(8, 9, 4, 4)
+    count = multiplications(lambda x, w: F.conv_transpose2d(x, w, None, 2, 1), x, w)
     assert count == (2 * 8 * 6 * 6) * (9 * 4 * 4)
 
 
@@ -145,7 +126,7 @@ def test_only_a_product_of_padding_and_nan_may_be_left_out(same, operand, side, 
         assert np.isnan(result).mean() <= 0.5  # At most one row, or one channel.
 
 
-def test_large_padding_is_cleared_at_the_borders_alone(same):
+def test_large_padding_is_cleared_at_the_borders_alone(plan_of, same):
     def function(x, w):
         return convolve(x, w, (1, 1), [(1, 1), (2, 0)], (1, 1), 1)
 
@@ -155,7 +136,7 @@ def test_large_padding_is_cleared_at_the_borders_alone(same):
     same(*both_ways(function, arrays))
 
 
-def test_channels_stay_last_from_one_convolution_to_the_next():
+def test_channels_stay_last_from_one_convolution_to_the_next(plan_of):
     model = nn.Sequential(
         nn.Conv2d(3, 11, 3), nn.BatchNorm2d(11), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(11, 2, 3, 1, 1)
     )
@@ -184,7 +165,7 @@ def test_whatever_follows_a_convolution_finds_its_channels(same, middle):
     same(*both_ways(function, operands(function, (2, 9, 5, 5), (9, 9, 3, 3))))
 
 
-def test_a_batch_norm_stores_nothing_large_but_its_result():
+def test_a_batch_norm_stores_nothing_large_but_its_result(plan_of):
     x = tg.randn(8, 16, 20, 20)
     plan = plan_of(lambda x: F.relu6(F.batch_norm(x, None, None, training=True)), x)
     large = [value for kernel in plan.statements for value in kernel.writes if value.size >= x.size]

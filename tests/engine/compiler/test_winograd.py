@@ -26,8 +26,8 @@ def three_products(padding):
     ones = (1,) * len(padding)
 
     def step(x, w, g):
-        y, pull = tg.vjp(lambda x, w: convolve(x, w, ones, padding, ones, 1), x, w)
-        return [y, *pull(g)]
+        y, pull_back = tg.vjp(lambda x, w: convolve(x, w, ones, padding, ones, 1), x, w)
+        return [y, *pull_back(g)]
 
     return step
 
@@ -40,19 +40,6 @@ def operands(draw, sides, padding, rows=2, inputs=5, outputs=19):
 
 def run(step, arrays, dtype=np.float32):
     return [y.numpy() for y in step(*(tg.tensor(x.astype(dtype)) for x in arrays))]
-
-
-def multiplications(function, *arguments):
-    class Planned(Exception):
-        pass
-
-    def stop(name, plan):
-        if name == "schedule":
-            raise Planned(plan)
-
-    with debug.after_each_pass(stop), pytest.raises(Planned) as caught:
-        tg.jit(function)(*arguments)
-    return sum(math.prod(x.loops) for x in caught.value.args[0].statements if x.reduced and len(x.loads) > 1)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +109,7 @@ def test_just_those_results_are_finite_that_a_direct_sum_leaves_finite(always, b
     ("channels", "side", "dtype", "share"),
     [(64, 16, np.float32, 16 / 36), (64, 16, np.float64, 1), (8, 64, np.float32, 1), (512, 4, np.float32, 1)],
 )
-def test_it_is_used_only_where_it_pays(channels, side, dtype, share):
+def test_it_is_used_only_where_it_pays(multiplications, channels, side, dtype, share):
     x, w = tg.zeros((4, channels, side, side), dtype=dtype), tg.zeros((channels, channels, 3, 3), dtype=dtype)
     direct = x.size * channels * 9
     assert multiplications(three_products([(1, 1), (1, 1)]), x, w, x) == pytest.approx(3 * direct * share)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import tinygrad_hw as tg
 from tinygrad_hw.core.primitive import PRIMITIVES
 from tinygrad_hw.experiments.checker_study.trials import faults
-from tinygrad_hw.ops.pointwise.elementwise import zero_slope
+from tinygrad_hw.ops.pointwise.elementwise import zero_gradient
 from tinygrad_hw.testing import GradientError, check_gradients, check_property
 from tinygrad_hw.testing.strategies import calls, operand_domains
 
@@ -52,7 +52,9 @@ def test_first_and_second_derivatives_on_complex_numbers(name):
 @pytest.mark.parametrize("name", TRUE_RULES)
 def test_planted_faults_are_caught_and_blamed(name):
     planted = faults(PRIMITIVES[name])
-    assert planted or PRIMITIVES[name].vjp is zero_slope  # Any multiple of a step's zero slope is right.
+    assert (
+        planted or PRIMITIVES[name].vjp is zero_gradient
+    )  # Any multiple of a step's zero gradient is right.
     for fault in planted:
         with fault.planted(), pytest.raises(GradientError) as caught:
             check_gradients(fault.example, *fault.example.inputs)

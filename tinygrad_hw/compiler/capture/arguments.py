@@ -64,9 +64,8 @@ class Arguments:
         """Tensors in `pinned` are passed as they are, and the step is compiled for those very tensors."""
         self.arrays: list[Argument] = []
         self.others: list[tuple[str, Any]] = []
-        self.array_likes: list[
-            tuple[str, Any]
-        ] = []  # Such as DataFrames. `array_likes.py` makes inputs of them.
+        # Such as DataFrames. `array_likes.py` makes inputs of them.
+        self.array_likes: list[tuple[str, Any]] = []
         self.copies: dict[int, str] = {}  # By id, the containers that the step is given, with their paths.
         self._variables = {"args": args, "kwargs": kwargs}
         self._expected: list[tuple[str, Any, Line]] = []

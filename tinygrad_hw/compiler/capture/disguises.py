@@ -25,12 +25,10 @@ class Disguises:
 
     def __init__(self, watcher: Watcher) -> None:
         self._watcher = watcher
-        self._arrays: dict[
-            int, tuple[Tensor, Any]
-        ] = {}  # By id, with an object of the type that it stands for.
-        self._methods: set[tuple[int, int]] = (
-            set()
-        )  # The frame and slot of an array's method, until its call.
+        # By id, with an object of the type that it stands for.
+        self._arrays: dict[int, tuple[Tensor, Any]] = {}
+        # The frame and slot of an array's method, until its call.
+        self._methods: set[tuple[int, int]] = set()
 
     def add(self, tensor: Any, example: Any = None) -> None:
         if type(tensor) in (list, tuple):

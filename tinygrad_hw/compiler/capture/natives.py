@@ -44,9 +44,8 @@ _WRITE = _names("""
 _WRITE_VALUES = _names(
     "__setitem__ __iadd__ __isub__ __imul__ setitem iadd isub imul copyto put putmask place"
 )
-_WRITING_METHODS = _names(
-    "fill sort partition resize itemset setfield"
-)  # NumPy's functions of these names copy.
+# NumPy's functions of these names copy.
+_WRITING_METHODS = _names("fill sort partition resize itemset setfield")
 SETTINGS = _names("""
     getpid getcwd cpu_count sched_getaffinity getrecursionlimit isenabled locked getcontext __subclasses__
     sysconf digest hexdigest

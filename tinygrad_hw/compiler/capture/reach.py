@@ -32,9 +32,8 @@ class Reach:
         self.line: Line = None  # The user's line that ran last.
         self.paths: dict[int, str] = {}  # By id, what the user calls each object.
         self.tensors: dict[Tensor, str] = {}
-        self.written: set[tuple[int, Any]] = (
-            set()
-        )  # By id and key, the entries that hold what the code put there.
+        # By id and key, the entries that hold what the code put there.
+        self.written: set[tuple[int, Any]] = set()
         self.unhooked: dict[int, Any] = {}  # By id, modules and leaves that must stay without hooks.
         self.stores: Stores | None = None  # Set if the code is known to store something.
         self._memory: dict[int, Any] = {}  # The arrays, by the id of what owns their memory.
@@ -218,9 +217,8 @@ class Reach:
         if path.endswith("._items") and str(key).isdigit():
             key = int(key)
         label = repr(key) if sort_of(type(key)) is Sort.PLAIN else "..."
-        holder = path.removesuffix("._items").removesuffix(
-            "._entries"
-        )  # In a Sequential, or a parameter group.
+        # In a Sequential, or a parameter group.
+        holder = path.removesuffix("._items").removesuffix("._entries")
         return f"{holder}[{label}]"
 
     def is_lasting(self, key: Any) -> bool:

@@ -87,7 +87,7 @@ def trace_step(
             traced = _trace(function, Arguments(args, kwargs, attempt.pinned), attempt)
         except _Again:
             continue
-        except (NeedsValues, Exception) as error:  # The step's own error must hold true values, not blanks.
+        except (NeedsValues, Exception) as error:  # The step's own error must not show abstract values.
             if not attempt.on_shapes or isinstance(error, TraceError):
                 raise
             attempt.on_shapes, attempt.earlier, attempt.outline = False, None, None

@@ -22,12 +22,12 @@ def _where(condition: Any, z: Complex, w: Complex) -> Complex:
     return Complex(np.where(condition, z.real, w.real), np.where(condition, z.imag, w.imag))
 
 
-def _turned(z: Complex) -> Complex:
-    """Times i, exactly."""
+def _times_i(z: Complex) -> Complex:
+    """Exactly, where a product would make NaN of an infinity."""
     return Complex(-z.imag, z.real)
 
 
-def _turned_back(z: Complex) -> Complex:
+def _times_minus_i(z: Complex) -> Complex:
     return Complex(z.imag, -z.real)
 
 
@@ -95,7 +95,7 @@ def square(z: Complex) -> Complex:
 def divide(z: Complex, w: Complex) -> Complex:
     """Smith's method, which divides by the larger part first, so that no square overflows."""
     is_flat = abs(w.real) >= abs(w.imag)
-    top, (larger, smaller) = _where(is_flat, z, _turned_back(z)), _where(is_flat, w, _turned_back(w))
+    top, (larger, smaller) = _where(is_flat, z, _times_minus_i(z)), _where(is_flat, w, _times_minus_i(w))
     ratio = smaller / larger
     factor = 1 / (larger + smaller * ratio)
     quotient = Complex((top.real + top.imag * ratio) * factor, (top.imag - top.real * ratio) * factor)
@@ -210,14 +210,14 @@ def sech_squared(z: Complex) -> Complex:
 
 def sin(z: Complex) -> Complex:
     """`i sinh(-iz)`."""
-    return _turned(sinh(_turned_back(z)))
+    return _times_i(sinh(_times_minus_i(z)))
 
 
 def cos(z: Complex) -> Complex:
     """`cosh(iz)`."""
-    return cosh(_turned(z))
+    return cosh(_times_i(z))
 
 
 def tan(z: Complex) -> Complex:
     """`-i tanh(iz)`."""
-    return _turned_back(tanh(_turned(z)))
+    return _times_minus_i(tanh(_times_i(z)))

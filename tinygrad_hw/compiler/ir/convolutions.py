@@ -16,7 +16,7 @@ from ...core.graph import Node, Shape
 from ...ops.contractions.convolution import Geometry, Window
 from .. import tuning
 from . import indices, winograd
-from .taps import meetings, mostly_meets_padding, phases_along, sees_everything, trimmed
+from .taps import mostly_meets_padding, overlaps, phases_along, sees_everything, trimmed
 from .values import Builder, Flat, Piece, Value, unviewed
 from .windows import padded, put_back, slide, zeros
 
@@ -97,7 +97,7 @@ def _taken(build: Builder, w: Value, taps: tuple[Any, ...]) -> Value:
 def _tap_by_tap(build: Builder, node: Node, y: Value, x: Value, geometry: Geometry) -> Value:
     """The weight's gradient, from a product for each tap over just the places where it meets the input."""
     matrix, parts = node.shape[:2], []
-    for tap in itertools.product(*meetings(geometry, x.shape[2:])):
+    for tap in itertools.product(*overlaps(geometry, x.shape[2:])):
         places, elements = zip(*tap, strict=True)
         if any(run.start == run.stop for run in places):
             parts.append(zeros(build, matrix, node.dtype))

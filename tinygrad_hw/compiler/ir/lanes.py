@@ -68,7 +68,8 @@ def register_type(dtype: np.dtype[Any], count: int) -> str:
 
 def intrinsic_suffix(dtype: np.dtype[Any], count: int) -> str:
     """The end of an overloaded intrinsic's name, such as the `v8f32` of `llvm.sqrt.v8f32`."""
-    return f"v{count}" * (count > 1) + ("f" if is_floating(dtype) else "i") + str(8 * dtype.itemsize)
+    element = f"{'f' if is_floating(dtype) else 'i'}{8 * dtype.itemsize}"
+    return f"v{count}{element}" if count > 1 else element
 
 
 class Function:

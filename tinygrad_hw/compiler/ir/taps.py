@@ -39,7 +39,7 @@ def sees_everything(geometry: Geometry, sides: Shape) -> bool:
     )
 
 
-def meetings(geometry: Geometry, sides: Shape) -> list[list[tuple[slice, slice]]]:
+def overlaps(geometry: Geometry, sides: Shape) -> list[list[tuple[slice, slice]]]:
     """For each axis and tap: the places at which it meets the input, and the elements that it meets."""
     window, axes = geometry.window, []
     places = window.places(geometry.padded(sides))
@@ -59,7 +59,7 @@ def mostly_meets_padding(geometry: Geometry, sides: Shape) -> bool:
     """Whether more than half of a convolution's products would be with padding."""
     window = geometry.window
     met = math.prod(
-        sum(places.stop - places.start for places, _ in axis) for axis in meetings(geometry, sides)
+        sum(places.stop - places.start for places, _ in axis) for axis in overlaps(geometry, sides)
     )
     return 2 * met < math.prod((*window.size, *window.places(geometry.padded(sides))))
 

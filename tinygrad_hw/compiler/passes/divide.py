@@ -177,7 +177,7 @@ class _Division:
             if isinstance(statement, Kernel)
         ]
         touched = {touch.memory for unit in self.stages[stage] for touch in unit.touches} & self.written
-        # What a scan makes anew in each turn would change cores in each turn.
+        # What a scan makes anew in each iteration would change cores in each iteration.
         turns = {
             access.value: iterations(kernel.within)
             for kernel in kernels

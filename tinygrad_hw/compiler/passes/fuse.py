@@ -140,9 +140,8 @@ def merge(statements: Sequence[Statement]) -> list[Statement]:
     """Join elementwise kernels that run over the same loops, where one feeds the other."""
     position: dict[Statement, int] = {}
     writer: dict[Value, Statement] = {}
-    read: set[Statement] = (
-        set()
-    )  # Statements that another placed statement depends on, and so cannot move down.
+    # Statements that another placed statement depends on, and so cannot move down.
+    read: set[Statement] = set()
     last_scalar: Statement | None = None
 
     def sources(statement: Statement) -> list[Statement]:

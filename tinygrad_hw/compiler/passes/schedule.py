@@ -92,9 +92,8 @@ def _updates_last(
             late.add(statement)
             delayed.update(statement.writes)
     read_early: set[Value] = set()
-    for statement in reversed(
-        statements
-    ):  # What only the updates use joins them, so that it can be fused into them.
+    # What only the updates use joins them, so that it can be fused into them.
+    for statement in reversed(statements):
         if (
             statement not in late
             and (_holds_little(statement, state) or _updates_a_part(statement, replaced))

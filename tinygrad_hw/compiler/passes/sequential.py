@@ -46,7 +46,7 @@ def is_sequential(statement: Fallback) -> bool:
     """Whether a call of NumPy is one that this pass can write kernels for."""
     node = statement.call.node
     is_plain = all(x.size and x.dtype != np.float16 and not is_complex(x.dtype) for x in (node, *node.inputs))
-    is_one_product = node.primitive is prod_p and node.size == 1 < node.inputs[0].size
+    is_one_product = node.primitive is prod_p and node.size == 1 and node.inputs[0].size > 1
     return node.primitive in _EXPANSIONS and is_plain and not is_one_product
 
 

@@ -111,7 +111,7 @@ class Stages:
     def _place_early(self) -> None:
         """Put each unit in the earliest stage of its kind that its dependences allow."""
         costs = [unit.cost for unit in self.units]
-        # Half the work is in units of at least this cost. The dearest would hide a long chain of small ones.
+        # Half the work is in units of at least this cost. The maximum would hide a long chain of small ones.
         heavy = tuning.HEAVY_UNIT * np.quantile(costs, 0.5, weights=costs, method="inverted_cdf")
         placed = _Placed()
         for unit in self.units:

@@ -105,9 +105,8 @@ class Compiled:
             unhooked = name(Unhooked(list(traced.reach.unhooked.values())))
             guards.add(f"{name(registry)}.edition == {unhooked}.edition or {unhooked}()", "a hook")
         guards.namespace |= _NAMES
-        weakref.finalize(
-            self, guards.namespace.clear
-        ).atexit = False  # It is in cycles, and holds the buffers.
+        # It is in cycles, and holds the buffers.
+        weakref.finalize(self, guards.namespace.clear).atexit = False
 
         self._counters: dict[Tensor, Array] = {}  # The step's copy of each generator's state.
         self._prepare: list[str] = []

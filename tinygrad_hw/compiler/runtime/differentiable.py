@@ -10,7 +10,7 @@ from ...core.primitive import results
 from ...core.replay import Replay
 from ...core.tensor import Tensor
 from ...transforms.composite import Composite
-from ...transforms.pullback import pull_through
+from ...transforms.pullback import replay_vjp
 
 
 class Differentiable:
@@ -18,9 +18,7 @@ class Differentiable:
 
     def __init__(self, name: str, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
         graph = Replay(inputs, outputs)
-        self._primitive = Composite(
-            graph.on_arrays, lambda g, out, *xs: pull_through(graph, xs, g), name=name
-        )
+        self._primitive = Composite(graph.on_arrays, lambda g, out, *xs: replay_vjp(graph, xs, g), name=name)
 
     def attach(self, operands: Sequence[Tensor], arrays: Sequence[Array]) -> Sequence[Tensor]:
         """Tensors for results that were computed from `operands`."""

@@ -113,9 +113,8 @@ class Aliases:
 
     def check(self, written: list[Tensor], others: list[Tensor], replaced: list[Tensor]) -> None:
         """Raise `Overlap` unless the arguments that the step writes to, and the others, are apart."""
-        if any(
-            stored_link(tensor) is not None for tensor in replaced
-        ):  # The write is not to reach their bases.
+        # The write is not to reach their bases.
+        if any(stored_link(tensor) is not None for tensor in replaced):
             raise Overlap
         if any(map(self.is_written, others)):
             raise Overlap

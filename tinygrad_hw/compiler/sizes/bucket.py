@@ -35,9 +35,8 @@ class _Setup(NamedTuple):
     point: Point
     values: Values
     tables: list[Array]
-    cuts: list[
-        tuple[int, Shape, tuple[slice, ...], Shape]
-    ]  # A slot, its factors, their true part, its shape.
+    # A slot, its factors, their true part, its shape.
+    cuts: list[tuple[int, Shape, tuple[slice, ...], Shape]]
 
 
 class Bucket:

@@ -28,9 +28,8 @@ class History:
         self._eager = self._padded = 0  # Calls since the last attempt.
         self._streak = 0  # Eager calls since the last padded one.
         self._lost = 0.0  # By the eager calls.
-        self._served: Counter[tuple[Sizes, Sizes]] = (
-            Counter()
-        )  # By their sizes, rounded up, and by their bounds.
+        # By their sizes, rounded up, and by their bounds.
+        self._served: Counter[tuple[Sizes, Sizes]] = Counter()
 
     def add(self, sizes: Sizes, loss: float = 0.0) -> None:
         self.losses[sizes] = self.losses.pop(sizes, 0.0) + loss

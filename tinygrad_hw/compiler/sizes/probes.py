@@ -89,7 +89,7 @@ class Search:
 
     def __init__(self, function: Callable[..., Any], call: Call, variables: Variables) -> None:
         self._function, self._call, self._variables = function, call, variables
-        self._blank = Call(*call.with_leaves(_without_indices(call.leaves)))
+        self._zeroed = Call(*call.with_leaves(_without_indices(call.leaves)))
         named: list[tuple[int | str, Any]] = [*enumerate(call.args), *call.kwargs.items()]
         moved = variables.resized(call, variables.sizes([x + 1 for x in variables.point(call.sizes)]))
         others = [*moved[0], *moved[1].values()]
@@ -100,7 +100,7 @@ class Search:
         self._tried: dict[Point, Probe | None] = {self.first.point: self.first}
 
     def _trace(self, point: Point, count: int, symbolic: bool = False) -> Probe:
-        call = self._call if symbolic else self._blank
+        call = self._call if symbolic else self._zeroed
         args, kwargs = self._variables.resized(call, self._variables.sizes(point))
         return take_probe(self._function, args, kwargs, point, Tape(symbolic, self._ints), count)
 
@@ -226,12 +226,12 @@ class Search:
 
 def _without_indices(leaves: Sequence[Any]) -> list[Any]:
     """With zeros for whole numbers, which as indices might be out of range at another size."""
-    blanks = {}
+    zeroed = {}
     for x in leaves:
         if isinstance(x, Tensor | np.ndarray) and is_signed(x.dtype):
             zeros = np.zeros(x.shape, x.dtype)
-            blanks[id(x)] = wrap(zeros) if isinstance(x, Tensor) else zeros
-    return [blanks.get(id(x), x) for x in leaves]
+            zeroed[id(x)] = wrap(zeros) if isinstance(x, Tensor) else zeros
+    return [zeroed.get(id(x), x) for x in leaves]
 
 
 def _towards(end: Point, present: Point, points: Sequence[Point]) -> Iterator[Point]:

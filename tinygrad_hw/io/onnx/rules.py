@@ -151,9 +151,8 @@ def _scatter_extreme(node: Node, x: Any, index: Wire, values: Any, axis: int, la
         return x.then("ScatterElements", index.widened(), values, axis=axis, reduction=reduction)
 
     x, values = x.widened(), values.astype(x.dtype).widened()
-    nans = scatter(
-        np.where(x != x, x, 0), np.where(values != values, values, 0), "add"
-    )  # Extremes skip them.
+    # Extremes skip them.
+    nans = scatter(np.where(x != x, x, 0), np.where(values != values, values, 0), "add")
     return scatter(x, values, "max" if largest else "min") + nans
 
 

@@ -79,9 +79,8 @@ def grid_sample(
         1.5
     """
     x = floating(input)
-    points = asarray(
-        grid, np.promote_types(x.dtype, np.float32)
-    )  # Float16 cannot count a large image's columns.
+    # Float16 cannot count a large image's columns.
+    points = asarray(grid, np.promote_types(x.dtype, np.float32))
     check_choice("mode", mode, ("bilinear", "nearest", "bicubic"))
     check_choice("padding_mode", padding_mode, ("zeros", "border", "reflection"))
     rank = x.ndim - 2

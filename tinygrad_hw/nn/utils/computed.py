@@ -36,7 +36,7 @@ def _property(name: str, rule: Rule) -> property:
     return property(lambda self: rule.read(self, name), lambda self, value: rule.write(self, name, value))
 
 
-def _blank(plain: Any, rules: tuple[tuple[str, Rule], ...]) -> Any:
+def _uninitialised(plain: Any, rules: tuple[tuple[str, Rule], ...]) -> Any:
     return object.__new__(_subclass(plain, rules))
 
 
@@ -45,7 +45,7 @@ def _subclass(plain: Any, rules: tuple[tuple[str, Rule], ...]) -> Any:
     members: dict[str, Any] = {name: _property(name, rule) for name, rule in rules}
     members |= {"_rules": MappingProxyType(dict(rules)), "_plain_class": plain}
     # Pickle cannot find this class by its name.
-    members["__reduce__"] = lambda self: (_blank, (plain, rules), self.__getstate__())
+    members["__reduce__"] = lambda self: (_uninitialised, (plain, rules), self.__getstate__())
     return type(plain.__name__, (plain,), members) if rules else plain
 
 

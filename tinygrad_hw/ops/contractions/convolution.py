@@ -116,9 +116,8 @@ def overlap_add_p(parts: Any, *, window: Window, sides: Shape) -> Any:
     rank = len(sides)
     places = window.places(sides)
     leading = parts.shape[: -2 * rank]
-    total: Any = np.zeros_like(
-        parts[..., *[0] * rank], shape=(*leading, *sides)
-    )  # In the parts' memory order.
+    # In the parts' memory order.
+    total: Any = np.zeros_like(parts[..., *[0] * rank], shape=(*leading, *sides))
     if math.prod(places) < math.prod(window.size):
         # Places and offsets are interchangeable, so swap them to loop over the fewer.
         axes = zip(places, window.stride, window.span, strict=True)

@@ -164,7 +164,7 @@ def cross(a: TensorLike, b: TensorLike, *, axis: int = -1) -> Tensor:
     return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))], axis)
 
 
-def _pull(g: Any, points: Any, others: Any) -> Any:
+def _distance_gradient(g: Any, points: Any, others: Any) -> Any:
     """2 * sum over j of g[i, j] * (points[i] - others[j]), centred so that a large offset does not cancel."""
     centre = points.sum(axis=0) / max(len(points), 1)
     return 2 * (g.sum(axis=1, keepdims=True) * (points - centre) - product(g, others - centre))
@@ -176,7 +176,7 @@ def _points_example(draw: Any) -> Any:
 
 
 @primitive(
-    [lambda g, out, x, y: _pull(g, x, y), lambda g, out, x, y: _pull(g.T, y, x)],
+    [lambda g, out, x, y: _distance_gradient(g, x, y), lambda g, out, x, y: _distance_gradient(g.T, y, x)],
     expand=lambda x, y: np.square(x[:, None] - y).sum(axis=2),
     shape=lambda x, y: ((len(x), len(y)), np.result_type(x, y)),
     example=_points_example,

@@ -141,7 +141,7 @@ def cdist(x: TensorLike, y: TensorLike, p: float = 2, compute_mode: str | None =
         )
     if p == 2 and x.ndim == 2 and y.ndim == 2:
         squares = squared_distances(x, y)
-        return where(squares == 0, 0, squares).sqrt()  # The root's infinite slope at 0 must go no further.
+        return where(squares == 0, 0, squares).sqrt()  # The root's derivative is infinite at 0.
     return vector_norm(x[..., :, None, :] - y[..., None, :, :], p, -1)
 
 

@@ -62,12 +62,12 @@ def cholesky_info(a: Any) -> Any:
     return info
 
 
-def _mended(a: Tensor, info: Tensor, check_errors: bool) -> Tensor:
+def _with_identities(a: Tensor, info: Tensor, check_errors: bool) -> Tensor:
     """With the identity for each matrix that would raise, unless it is meant to."""
     return a if check_errors else where(info[..., None, None] == 0, a, identity_like(a))
 
 
-def _spoiled(result: Tensor, info: Tensor, axes: int = 2) -> Tensor:
+def _nan_where_failed(result: Tensor, info: Tensor, axes: int = 2) -> Tensor:
     return where(info[..., *[None] * axes] == 0, result, math.nan)
 
 
@@ -80,7 +80,9 @@ def cholesky_ex(a: TensorLike, *, upper: bool = False, check_errors: bool = Fals
     """`cholesky`, with an `info` that is not 0 for each matrix that is not positive definite."""
     a = as_matrices(a, "cholesky_ex")
     info = cholesky_info(a)
-    return CholeskyAttempt(_spoiled(cholesky(_mended(a, info, check_errors), upper=upper), info), info)
+    return CholeskyAttempt(
+        _nan_where_failed(cholesky(_with_identities(a, info, check_errors), upper=upper), info), info
+    )
 
 
 @composed
@@ -88,7 +90,7 @@ def inv_ex(a: TensorLike, *, check_errors: bool = False) -> InverseAttempt:
     """`inv`, with an `info` that is not 0 for each singular matrix."""
     a = as_matrices(a, "inv_ex")
     info = _singularity(a)
-    return InverseAttempt(_spoiled(inv(_mended(a, info, check_errors)), info), info)
+    return InverseAttempt(_nan_where_failed(inv(_with_identities(a, info, check_errors)), info), info)
 
 
 @composed
@@ -96,9 +98,9 @@ def solve_ex(a: TensorLike, b: TensorLike, *, left: bool = True, check_errors: b
     """`solve`, with an `info` that is not 0 for each singular matrix."""
     a = as_matrices(a, "solve_ex")
     info = _singularity(a)
-    result = solve(_mended(a, info, check_errors), b, left=left)
+    result = solve(_with_identities(a, info, check_errors), b, left=left)
     is_vector = np.ndim(b) == 1 or result.ndim < a.ndim
-    return SolveAttempt(_spoiled(result, info, 1 if is_vector else 2), info)
+    return SolveAttempt(_nan_where_failed(result, info, 1 if is_vector else 2), info)
 
 
 @composed

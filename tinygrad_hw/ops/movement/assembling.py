@@ -126,9 +126,8 @@ def _select(condlist: Sequence[TensorLike], choicelist: Sequence[TensorLike], de
 
 @register_as("numpy.choose")
 def _choose(indices: TensorLike, choices: Any) -> Tensor:
-    chosen, *options = broadcast_arrays(
-        as_indices(asarray(indices) + 0), *choices
-    )  # Booleans count as 0 and 1.
+    positions = as_indices(asarray(indices) + 0)  # Booleans count as 0 and 1.
+    chosen, *options = broadcast_arrays(positions, *choices)
     message = f"index {{}} is out of range for {len(options)} choices"
     chosen = check_range(chosen, low=0, high=len(options), message=message)
     return take_along_axis(stack(options), chosen[None], 0)[0, ...].copy()

@@ -183,7 +183,7 @@ def _gelu_form(x: Any) -> Any:
     return x * _from_tail(x, _normal_tail)
 
 
-def _gelu_slope_form(x: Any) -> Any:
+def _gelu_derivative_form(x: Any) -> Any:
     """Its two terms, the distribution function and `x` times the density, share one exponential."""
     return _from_tail(x, lambda size: _normal_tail(size) - size * _PEAK)
 
@@ -193,14 +193,14 @@ def _gelu_curvature(g: Any, out: Any, x: Any) -> Any:
 
 
 @fused_op
-@primitive(_gelu_curvature, scalar=_gelu_slope_form, shape=like_first, domain=Domain(-10, 10))
-def _gelu_slope(x: Any) -> Any:
-    return _gelu_slope_form(x).astype(x.dtype, copy=False)
+@primitive(_gelu_curvature, scalar=_gelu_derivative_form, shape=like_first, domain=Domain(-10, 10))
+def _gelu_derivative(x: Any) -> Any:
+    return _gelu_derivative_form(x).astype(x.dtype, copy=False)
 
 
 @fused_op
 @primitive(
-    lambda g, out, x: scale(g, _gelu_slope.apply(x)),
+    lambda g, out, x: scale(g, _gelu_derivative.apply(x)),
     scalar=_gelu_form,
     shape=like_first,
     domain=Domain(-10, 10),

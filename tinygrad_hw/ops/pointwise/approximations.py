@@ -121,7 +121,7 @@ def tanh(x: Any) -> Any:
 
 
 def sech_squared(x: Any) -> Any:
-    """The slope of `tanh`. It takes the same exponential, which a kernel that has both computes once."""
+    """The derivative of `tanh`. It takes the same exponential, which a kernel that has both computes once."""
     small = decay(-2 * abs(x))
     return 4 * small / np.square(1 + small)
 
@@ -139,7 +139,7 @@ def sigmoid(x: Any) -> Any:
 
 
 def logistic_density(x: Any) -> Any:
-    """The slope of `sigmoid`."""
+    """The derivative of `sigmoid`."""
     unlikely, likely = _odds(x)
     return unlikely * likely
 

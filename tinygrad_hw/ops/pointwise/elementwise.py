@@ -26,13 +26,13 @@ NUMERIC: Domain = Domain(kinds="fi")
 BITS: Domain = Domain(kinds="ib")
 
 
-def zero_slope(g: Any, out: Any, x: Any) -> Any:
+def zero_gradient(g: Any, out: Any, x: Any) -> Any:
     """A step's rule. Its gradient is like any other: backward still runs through it."""
     return np.zeros_like(g)
 
 
-def _scale_form(g: Any, slope: Any) -> Any:
-    return np.where((g == 0) | (slope == 0), 0, g * slope)
+def _scale_form(g: Any, derivative: Any) -> Any:
+    return np.where((g == 0) | (derivative == 0), 0, g * derivative)
 
 
 @primitive(
@@ -41,24 +41,24 @@ def _scale_form(g: Any, slope: Any) -> Any:
     exact=True,
     holomorphic=True,
 )
-def scale_p(g: Any, slope: Any) -> Any:
+def scale_p(g: Any, derivative: Any) -> Any:
     """A product in which 0 times anything is 0, so that a branch not taken leaks no NaN into gradients."""
-    return scale(g, slope)
+    return scale(g, derivative)
 
 
-def scale(g: Any, slope: Any) -> Any:
-    """An upstream gradient times a slope that may be infinite or NaN."""
-    if type(slope) in NUMBERS and slope and cmath.isfinite(slope):
-        return g * slope
-    if isinstance(g, Tensor) or isinstance(slope, Tensor):
-        return scale_p(g, slope)
-    is_large = type(slope) is np.ndarray and slope.size >= LARGE
-    if is_large and (product := compiled(scale_p, (g, slope), {})) is not None:
+def scale(g: Any, derivative: Any) -> Any:
+    """An upstream gradient times a derivative that may be infinite or NaN."""
+    if type(derivative) in NUMBERS and derivative and cmath.isfinite(derivative):
+        return g * derivative
+    if isinstance(g, Tensor) or isinstance(derivative, Tensor):
+        return scale_p(g, derivative)
+    is_large = type(derivative) is np.ndarray and derivative.size >= LARGE
+    if is_large and (product := compiled(scale_p, (g, derivative), {})) is not None:
         return product
-    product = np.multiply(g, slope)
+    product = np.multiply(g, derivative)
     flat = product.ravel("K") if product.ndim > 1 else product
     # The quickest test for NaN is `argmax`, which picks it.
-    return _scale_form(g, slope) if flat.size and cmath.isnan(flat.item(flat.argmax())) else product
+    return _scale_form(g, derivative) if flat.size and cmath.isnan(flat.item(flat.argmax())) else product
 
 
 def inverse(x: Any) -> Any:
@@ -310,14 +310,14 @@ def _direction(z: Tensor) -> Tensor:
 
 sign = declare_ufunc(
     np.sign,
-    zero_slope,
+    zero_gradient,
     complex_form=_direction,
     exact=True,
     domain=NUMERIC,
     doc="-1, 0 or 1, by the sign of each element, with a gradient of 0. A complex one gives `x / abs(x)`.",
 )
-floor = declare_ufunc(np.floor, zero_slope, exact=True, doc="Round each element down. The gradient is 0.")
-ceil = declare_ufunc(np.ceil, zero_slope, exact=True, doc="Round each element up. The gradient is 0.")
+floor = declare_ufunc(np.floor, zero_gradient, exact=True, doc="Round each element down. The gradient is 0.")
+ceil = declare_ufunc(np.ceil, zero_gradient, exact=True, doc="Round each element up. The gradient is 0.")
 
 equal = declare_ufunc(np.equal, takes_complex=True, domain=ANY, doc="`x == y` for each element.")
 not_equal = declare_ufunc(np.not_equal, takes_complex=True, domain=ANY, doc="`x != y` for each element.")

@@ -14,7 +14,7 @@ from ...core.graph import state
 from ...core.primitive import Domain
 from ...core.tensor import Tensor, TensorLike
 from ..creation import as_floats, asarray
-from .elementwise import ANY, POSITIVE, scale, select, sqrt, where, zero_slope
+from .elementwise import ANY, POSITIVE, scale, select, sqrt, where, zero_gradient
 from .ufuncs import declare_ufunc
 
 _HUGE = 1e9  # Beyond this, x * x + 1 rounds to x * x.
@@ -217,7 +217,7 @@ fmod = declare_ufunc(
 )
 rint = declare_ufunc(
     np.rint,
-    zero_slope,
+    zero_gradient,
     _rint_form,
     exact=True,
     takes_complex=True,
@@ -225,7 +225,7 @@ rint = declare_ufunc(
 )
 trunc = declare_ufunc(
     np.trunc,
-    zero_slope,
+    zero_gradient,
     lambda x: np.where(x < 0, np.ceil(x), np.floor(x)),
     exact=True,
     doc="Round each element towards 0. The gradient is 0.",

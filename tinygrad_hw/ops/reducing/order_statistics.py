@@ -116,8 +116,8 @@ def _quantiles(
 
     if method in ("linear", "midpoint"):
         low, high = widened(at(ranks.floor())), widened(at(ranks.ceil()))
-        share = (ranks - ranks.floor()).astype(low.dtype)
-        between = lerp(low, high, share) if method == "linear" else low / 2 + high / 2
+        weight = (ranks - ranks.floor()).astype(low.dtype)
+        between = lerp(low, high, weight) if method == "linear" else low / 2 + high / 2
         # Two equal infinities have no difference to interpolate by.
         result = where((low == high) & low.isinf(), low, between)
         dtype = (zeros((), dtype=as_floats(x).dtype) * q).dtype  # A Python number does not widen it.
@@ -216,7 +216,7 @@ def _lower_median(x: TensorLike, dim: int | None, keepdim: bool, skip_nan: bool)
     pair = _chosen(rows, take_along_axis(argsort(rows), rank), shape)
     if dim is not None:
         return pair
-    # With no position to name, all the elements that tie share the gradient.
+    # With no position to name, all the elements that tie weight the gradient.
     value = pair.values.reshape(())
     ties = (rows == value) | ((rows != rows) & (value != value))
     return where(ties, rows, worst(rows.dtype, largest=True)).amax().reshape(shape).copy()

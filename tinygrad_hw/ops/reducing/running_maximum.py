@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -17,21 +15,14 @@ from ...core.tensor import TensorLike
 from ..creation import asarray
 from ..movement.gathering import take_along_axis
 from ..pointwise.elementwise import ANY
-
-if TYPE_CHECKING:
-    from ...testing.strategies import Call, Draw
-
-
-def _cumargmax_example(draw: Draw) -> Call:
-    x = draw.array(draw.shape(min_dims=1))
-    return draw.call(x, axis=draw.integer(0, x.ndim - 1))
+from .cumulative import axis_example
 
 
 @primitive(
     shape=lambda x, axis: (x.shape, np.dtype(np.int64)),
     batch=along_axes,
     domain=ANY,
-    example=_cumargmax_example,
+    example=axis_example,
 )
 def cumargmax_p(x: Array, *, axis: int) -> Array:
     """The position of the last maximum so far, where NaN is larger than any number."""

@@ -33,9 +33,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _STEP = 0x9E3779B97F4A7C15
-LONG_STRIDE = np.uint64(
-    _STEP * 2**36 % 2**64
-)  # Moves a counter on by more draws than a case of a batch takes.
+# Moves a counter on by more draws than a case of a batch takes.
+LONG_STRIDE = np.uint64(_STEP * 2**36 % 2**64)
 _FIRST_SEED = 67280421310721  # That of a new generator, as in PyTorch.
 
 lock = threading.RLock()  # Held from reading the counter until moving it on, or threads would repeat draws.

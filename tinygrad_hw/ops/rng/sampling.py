@@ -100,8 +100,8 @@ def multinomial(
         waits = -(-rand(weights.shape, dtype=np.float64, generator=generator)).log1p()
         return topk(weights / waits, num_samples).indices
     totals = weights.cumsum(-1)
-    marks = rand(*weights.shape[:-1], num_samples, dtype=np.float64, generator=generator) * totals[..., -1:]
-    return searchsorted(totals, marks, "right")
+    targets = rand(*weights.shape[:-1], num_samples, dtype=np.float64, generator=generator) * totals[..., -1:]
+    return searchsorted(totals, targets, "right")
 
 
 def open_uniform(shape: Any, generator: Generator | None = None) -> Tensor:

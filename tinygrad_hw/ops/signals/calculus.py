@@ -61,11 +61,11 @@ def interp(
     after = searchsorted(xp, x, "right").clip(1, len(xp) - 1)
     before = (after - 1).clip(0)
     width = xp[after] - xp[before]
-    share = where(width == 0, 1, (x - xp[before]) / width)
+    weight = where(width == 0, 1, (x - xp[before]) / width)
     low, high = fp[before], fp[after]
     # An infinite sample leaves no difference to interpolate by.
-    beside_infinity = where(share == 0, low, where(share == 1, high, low + high))
-    inside = where(low.isfinite() & high.isfinite(), lerp(low, high, share), beside_infinity)
+    beside_infinity = where(weight == 0, low, where(weight == 1, high, low + high))
+    inside = where(low.isfinite() & high.isfinite(), lerp(low, high, weight), beside_infinity)
     inside = where(x > xp[-1], fp[-1] if right is None else right, inside)
     return where(x < xp[0], fp[0] if left is None else left, inside)
 
@@ -98,7 +98,7 @@ def cumulative_trapezoid(
     return moveaxis(cumsum(_trapezoids(y, x, dx, axis), -1), -1, axis)
 
 
-def _slopes(f: Tensor, spacing: TensorLike, edge_order: int) -> Tensor:
+def _derivatives(f: Tensor, spacing: TensorLike, edge_order: int) -> Tensor:
     """Along the last axis, from the parabola through each sample and its two neighbours."""
     length = f.shape[-1]
     if edge_order not in (1, 2) or length <= edge_order:
@@ -130,7 +130,7 @@ def _gradients(f: TensorLike, spacings: Any, axis: Axis, edge_order: int) -> tup
             f"gradient needs one spacing, or one for each of {len(axes)} axes, not {len(spacings)}"
         )
     return tuple(
-        moveaxis(_slopes(moveaxis(f, each, -1), spacing, edge_order), -1, each).copy()
+        moveaxis(_derivatives(moveaxis(f, each, -1), spacing, edge_order), -1, each).copy()
         for each, spacing in zip(axes, spacings, strict=True)
     )
 
@@ -148,8 +148,8 @@ def gradient(f: TensorLike, *spacings: TensorLike, axis: Axis = None, edge_order
     Returns:
         A tuple with a tensor for each axis, or for one axis that tensor.
     """
-    slopes = _gradients(f, spacings, axis, edge_order)
-    return slopes[0] if len(slopes) == 1 else slopes
+    derivatives = _gradients(f, spacings, axis, edge_order)
+    return derivatives[0] if len(derivatives) == 1 else derivatives
 
 
 def gradient_tuple(

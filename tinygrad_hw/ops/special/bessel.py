@@ -119,27 +119,27 @@ def spherical_bessel_j0(x: TensorLike) -> Tensor:
     return where(x.isinf(), 0, sinc(where(x.isinf(), 0, x) / math.pi))
 
 
-def _airy_gradient(g: Any, out: Any, x: Any, slope: bool) -> Any:
-    other = _airy.apply(x, slope=not slope)
-    return scale(g, x * other if slope else other)
+def _airy_gradient(g: Any, out: Any, x: Any, derivative: bool) -> Any:
+    other = _airy.apply(x, derivative=not derivative)
+    return scale(g, x * other if derivative else other)
 
 
 @primitive(
     _airy_gradient,
     elementwise=True,
     domain=Domain(-5, 5),
-    example=lambda draw: draw.call(draw.array(), slope=draw.choice(False, True)),
+    example=lambda draw: draw.call(draw.array(), derivative=draw.choice(False, True)),
 )
-def _airy(x: Any, *, slope: bool) -> Any:
+def _airy(x: Any, *, derivative: bool) -> Any:
     from scipy import special
 
-    return special.airy(x)[slope].astype(np.result_type(x, 1.0))
+    return special.airy(x)[derivative].astype(np.result_type(x, 1.0))
 
 
 @op
 def airy_ai(x: TensorLike) -> Tensor:
     """Airy's function Ai, the solution of `y'' = x * y` that decays."""
-    return _airy(x, slope=False)
+    return _airy(x, derivative=False)
 
 
 # SciPy's names.

@@ -114,8 +114,10 @@ def _wide(x: Any) -> Any:
 def _incomplete_in_shape(g: Any, out: Any, a: Any, x: Any, upper: bool) -> Any:
     a, x = _wide(a), _wide(x)
     log_x = np.log(x)
-    slope = np.exp(a * log_x - x - lgamma.apply(a + 1)) * shape_sensitivity(a, log_x)
-    return scale(g, select((x == 0) | (x == math.inf), 0, -slope if upper else slope).astype(out.dtype))
+    derivative = np.exp(a * log_x - x - lgamma.apply(a + 1)) * shape_sensitivity(a, log_x)
+    return scale(
+        g, select((x == 0) | (x == math.inf), 0, -derivative if upper else derivative).astype(out.dtype)
+    )
 
 
 @np.errstate(all="ignore")
@@ -154,16 +156,16 @@ def _zeta_in_exponent(g: Any, out: Any, x: Any, q: Any) -> Any:
     """The derivative of twelve terms of the series, and of Euler and Maclaurin's formula for the rest."""
     x, q = _wide(x), _wide(q)
     bases = q[..., None] + np.arange(12.0)
-    slope = -(np.log(bases) * bases ** -x[..., None]).sum(-1)
+    derivative = -(np.log(bases) * bases ** -x[..., None]).sum(-1)
     end = q + 12
     power, log_end = end**-x, np.log(end)
-    slope = slope - power * (end / (x - 1) * (log_end + 1 / (x - 1)) + log_end / 2)
-    term, log_slope = power * x / end, 1 / x - log_end
+    derivative = derivative - power * (end / (x - 1) * (log_end + 1 / (x - 1)) + log_end / 2)
+    term, log_derivative = power * x / end, 1 / x - log_end
     for j, number in enumerate(_BERNOULLI_NUMBERS, 1):
-        slope = slope + number / math.factorial(2 * j) * term * log_slope
+        derivative = derivative + number / math.factorial(2 * j) * term * log_derivative
         term = term * (x + 2 * j - 1) * (x + 2 * j) / (end * end)
-        log_slope = log_slope + 1 / (x + 2 * j - 1) + 1 / (x + 2 * j)
-    return scale(g, slope.astype(out.dtype))
+        log_derivative = log_derivative + 1 / (x + 2 * j - 1) + 1 / (x + 2 * j)
+    return scale(g, derivative.astype(out.dtype))
 
 
 def _zeta_in_offset(g: Any, out: Any, x: Any, q: Any) -> Any:

@@ -1,4 +1,4 @@
-"""`keep_slopes` computes a slope beside its function, and only where both have the same operand."""
+"""`keep_derivatives` computes a derivative beside its function, if both have the same operand."""
 
 import pytest
 
@@ -8,15 +8,15 @@ from tinygrad_hw.compiler import debug
 from tinygrad_hw.compiler.passes.statements import Kernel
 from tinygrad_hw.nn import functional as F
 
-SLOPES = {"gelu_slope": "gelu", "sech_squared": "tanh", "logistic_density": "sigmoid"}
+DERIVATIVES = {"gelu_derivative": "gelu", "sech_squared": "tanh", "logistic_density": "sigmoid"}
 
 
 def apart(like_eager, loss, *shapes):
-    """The slopes whose kernels lack their function. The gradients are compared with eager code's."""
+    """The derivatives whose kernels lack their function. The gradients are compared with eager code's."""
     kernels = []
 
     def note(name, plan):
-        if name == "keep_slopes":
+        if name == "keep_derivatives":
             found = (x for x in plan.statements if isinstance(x, Kernel))
             kernels.extend({term.form.name for term in x.terms if term.form} for x in found)
 
@@ -26,12 +26,17 @@ def apart(like_eager, loss, *shapes):
 
     with debug.after_each_pass(note):
         like_eager(scenario)
-    assert any(names & SLOPES.keys() for names in kernels)
-    return {slope for names in kernels for slope in names & SLOPES.keys() if SLOPES[slope] not in names}
+    assert any(names & DERIVATIVES.keys() for names in kernels)
+    return {
+        derivative
+        for names in kernels
+        for derivative in names & DERIVATIVES.keys()
+        if DERIVATIVES[derivative] not in names
+    }
 
 
 @pytest.mark.parametrize("function", [F.gelu, tg.tanh, tg.sigmoid])
-def test_a_layer_keeps_its_slope(like_eager, function):
+def test_a_layer_keeps_its_derivative(like_eager, function):
     assert not apart(like_eager, lambda x, w, b: function(x @ w + b) @ w, (5, 19), (19, 19), (19,))
 
 
@@ -50,7 +55,7 @@ def test_recurrent_layers_agree_with_eager_code(like_eager, layer):
 
 
 @pytest.mark.parametrize("other", [lambda x: x.T, lambda x: x.flip(0), lambda x: x + 1])
-def test_the_slope_of_other_elements_is_not_taken_for_it(like_eager, other):
+def test_the_derivative_of_other_elements_is_not_taken_for_it(like_eager, other):
     apart(like_eager, lambda x: x.tanh() @ x + (x @ other(x).tanh()) @ other(x).sigmoid(), (4, 4))
 
 
@@ -62,7 +67,7 @@ def test_a_carry_is_not_taken_for_an_earlier_one(like_eager):
 
 
 @pytest.mark.parametrize("taken", [False, True])
-def test_a_slope_is_not_left_to_a_branch_that_may_not_run(same, taken):
+def test_a_derivative_is_not_left_to_a_branch_that_may_not_run(same, taken):
     def loss(x, flag):
         return tg.cond(flag, lambda: F.gelu(x).sum(), lambda: F.gelu(x).square().sum())
 

@@ -1,7 +1,7 @@
-"""Computing an activation's slope in the forward pass, where most of the work for it is already done.
+"""Computing an activation's derivative in the forward pass, where most of the work for it is already done.
 
-GELU, tanh and the sigmoid each share an exponential with their slope. A kernel writes each instruction once,
-so the slope costs little beside the function. It is then stored, as a rule in place of the function's input.
+GELU, tanh and the sigmoid each share an exponential with their derivative. A kernel writes each instruction
+once, so the derivative costs little beside the function. It is then stored, usually in place of the input.
 """
 
 from __future__ import annotations
@@ -23,15 +23,15 @@ from .statements import Access, Kernel, Plan, Repeat, Statement, Term
 
 
 class _Site(NamedTuple):
-    """Where a dear function of one operand is computed."""
+    """Where a costly function of one operand is computed."""
 
     kernel: Kernel
     term: Term
     form: Form
 
 
-def keep_slopes(plan: Plan) -> Plan:
-    """Move each dear function to an earlier kernel that does most of its work, on the same operand."""
+def keep_derivatives(plan: Plan) -> Plan:
+    """Move each costly function to an earlier kernel that does most of its work, on the same operand."""
     elements = _Elements(plan.statements)
     firsts: dict[int, _Site] = {}  # By the operand's number.
     relieved = set()
