@@ -9,11 +9,11 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 # Each has a module of its name here, which is imported right after it.
-_FOLLOWED = ("einops", "mpi4py.MPI", "scipy.sparse")
+_FOLLOWED = ("einops", "scipy.sparse")
 
 
 class _Follower:
-    """An import hook. These libraries have no other way to learn of the engine."""
+    """An import hook. These libraries have no other way to learn of a new kind of tensor."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

@@ -26,25 +26,28 @@ _RELATIVE, _ABSOLUTE = 1e-3, 1e-6
 
 
 def summing_op(channel: Channel) -> Primitive:
-    """The op for one channel. Nothing of the channel is compiled in, so all ranks can share cached code."""
+    """The op for one channel. Nothing of the channel is compiled in, so all ranks can share cached code.
+
+    After the buffer come any tensors that must be equal on all ranks, which have `names`, and then their
+    checksums. `needed` has the positions of flags that some rank must have set, with their names.
+    """
 
     def forward(
         is_enabled: Array,
         buffer: Array,
-        checksums: Array,
-        *tensors: Array,
+        *shared: Array,
         intent: str,
-        names: Sequence[str],
-        needed: Sequence[tuple[int, str]],
+        names: Sequence[str] = (),
+        needed: Sequence[tuple[int, str]] = (),
     ) -> Array:
         if not (is_enabled and effects.may_communicate()):
             return buffer
-        if not 0 <= buffer[-1] < np.inf:
-            raise ValueError(f"`rows` must be a finite number of at least 0, not {buffer[-1]}")
         channel.agree(intent)
-        bits = channel.stack(checksums).view(np.int64)
-        for i in np.flatnonzero((bits != bits[0]).any(axis=0)):
-            _reconcile(channel, names[i], tensors[i])
+        if shared:
+            *tensors, checksums = shared
+            bits = channel.stack(checksums).view(np.int64)
+            for i in np.flatnonzero((bits != bits[0]).any(axis=0)):
+                _reconcile(channel, names[i], tensors[i])
         total = channel.total(buffer)
         for flag, name in needed:
             if not total[flag]:
@@ -96,6 +99,12 @@ def describe(tensors: Mapping[str, Tensor]) -> str:
     return f"{count} numbers in {len(layout)} tensors (layout {zlib.crc32(repr(layout).encode()):08x})"
 
 
+def summed(op: Primitive, x: Tensor) -> Tensor:
+    """The sum of a tensor over the ranks, with no gradient."""
+    wide = x.detach().astype(np.promote_types(x.dtype, np.float32))  # MPI adds no halves or booleans.
+    return op(effects.enabled, wide, intent=f"joins {describe({'rows': x})}").astype(x.dtype)
+
+
 def average(
     op: Primitive,
     weight: Any,
@@ -117,6 +126,7 @@ def average(
     if weight.size != 1:
         raise ValueError(f"`rows` must be one number, such as len(x), but it has shape {weight.shape}")
     weight = weight.reshape(())
+    effects.check((weight >= 0) & (weight < np.inf), "`rows` must be a finite number of at least 0")
     parts = [
         _weighted(ops.zeros_like(like) if x is None else x, weight, dtype)
         for x, like in zip([*own, *values.values()], sent.values(), strict=True)
@@ -129,11 +139,10 @@ def average(
     total = op(
         effects.enabled,
         ops.concatenate([*parts, flags, weight.reshape(1)]),
-        ops.stack([_reals(x).sum(dtype=np.float64) for x in shared.values()]),
         *shared.values(),
-        intent=f"averages {describe(sent)}, of a model of {len(shared)} tensors",
+        ops.stack([_reals(x).sum(dtype=np.float64) for x in shared.values()]),
+        intent=f"averages {describe(sent)} and compares {len(shared)}",
         names=tuple(shared),
-        needed=(),
     )
 
     starts = np.cumsum([0, *(int(part.size) for part in parts)]).tolist()

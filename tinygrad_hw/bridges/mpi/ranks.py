@@ -10,12 +10,13 @@ from ... import ops
 from ...core.graph import no_grad, state
 from ...core.internals import value_of
 from ...core.live import assign
+from ...core.primitive import primitive
 from ...core.tensor import Tensor, TensorLike
 from ...nn import Module
 from ...ops.rng import random
 from ...optim import Optimizer
 from .channel import channel_of
-from .exchange import average, describe, summing_op
+from .exchange import average, describe, summed, summing_op
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _FEWEST_ROWS = 2  # For a rank, since batch norm needs as many.
+
+
+@primitive(lambda g, out, x, factor: g * factor, identity=True, elementwise=True, takes_complex=True)
+def _scale_gradient(x: Any, *, factor: float) -> Any:
+    return x
 
 
 class Ranks:
@@ -106,11 +112,39 @@ class Ranks:
         each of which goes to equally many ranks, so that every row still has the same weight.
         """
         whole: Any = batch
-        most = max(len(whole) // _FEWEST_ROWS, 1)
-        shares = max(n for n in range(1, self.size + 1) if self.size % n == 0 and n <= most)
-        own = self.rank % shares
-        rows: T = whole[len(whole) * own // shares : len(whole) * (own + 1) // shares]
+        start, stop, _ = self._bounds(len(whole))
+        rows: T = whole[start:stop]
         return rows
+
+    def join(self, output: Tensor, rows: int) -> Tensor:
+        """All ranks' outputs as one batch, for a loss that is no mean over rows, such as a contrastive one.
+
+        Compute that loss on every rank. After `average_gradients`, given the number of rows in this rank's
+        share, the gradients are then those of one process.
+
+        Args:
+            output: What was computed from this rank's `share`, with the same number of rows.
+            rows: The number of rows in the whole batch.
+        """
+        start, stop, shares = self._bounds(rows)
+        if not output.ndim or len(output) != stop - start:
+            raise ValueError(
+                f"join got shape {output.shape}, but this rank's share of {rows} rows has {stop - start}"
+            )
+        before, after = (ops.zeros((n, *output.shape[1:]), dtype=output.dtype) for n in (start, rows - stop))
+        own = output if self.rank < shares else ops.zeros_like(output)  # A repeated share counts once.
+        whole = summed(self._sum, ops.concatenate([before, own, after]))
+        # Only this rank has the gradient through these rows, and averaging will shrink it by their share.
+        amplified = _scale_gradient(output, factor=rows / max(stop - start, 1))
+        return ops.concatenate([whole[:start], amplified, whole[stop:]])
+
+    def _bounds(self, rows: int) -> tuple[int, int, int]:
+        """Where this rank's share starts and stops, and the number of different shares."""
+        shares = self.size
+        while shares > 1 and (self.size % shares or rows < shares * _FEWEST_ROWS):
+            shares -= 1
+        own = self.rank % shares
+        return rows * own // shares, rows * (own + 1) // shares, shares
 
     def broadcast(self, value: T) -> T:
         """Rank 0's value, such as an order of the rows or a decision to stop. It must be picklable."""
@@ -144,7 +178,7 @@ class Ranks:
 
     def _begin(self, intent: str) -> None:
         if state.trace is not None:
-            raise RuntimeError(f"a traced step {intent}, but it can call only average_gradients and share")
+            raise RuntimeError(f"a traced step {intent}, which must be done between steps")
         self._channel.agree(intent)
 
     def _tensors(self) -> dict[str, Tensor]:
