@@ -119,7 +119,14 @@ def train(
     scaling = Scaling.by_largest(data.x, settings.dtype)
     x, y = scaling(data.x), data.y.astype(settings.dtype)
     history = train_classifier(
-        model, x, y, settings.rate, settings.iterations, compiled=settings.compiled, on_progress=on_progress
+        model,
+        x,
+        y,
+        settings.rate,
+        settings.iterations,
+        compiled=settings.compiled,
+        progress=False,
+        on_progress=on_progress,
     )
     return Run(model, scaling, history, start)
 

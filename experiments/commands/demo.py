@@ -46,6 +46,7 @@ def demo(
             shuffle=True,
             validation=(test.x, test.y),
             compiled=not eager,
+            progress=False,
             on_progress=lambda history: show(history.epochs),
         )
     print(f"Accuracy on {len(test)} held-out digits: {history.validation_accuracy[-1]:.1%}")

@@ -54,6 +54,7 @@ def train_and_save(
             validation_batch_size=4 * batch_size,
             judge=judge,
             compiled=compiled,
+            progress=False,
             on_progress=lambda history: show(history.epochs),
         )
     print(f"\nTook {steps:,} steps in {time.perf_counter() - began:.0f} s")

@@ -44,6 +44,7 @@ class RowByRow:
             batch_size=1,
             stop=Convergence(self.tolerance, self.min_sweeps),
             compiled=compiled,
+            progress=False,
         )
 
 
@@ -85,6 +86,7 @@ class Minibatches:
             shuffle=True,
             scheduler=schedule,
             compiled=compiled,
+            progress=False,
         )
 
 

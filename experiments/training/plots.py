@@ -12,7 +12,7 @@ import numpy as np
 
 from tinygrad_hw.io import replacing
 
-from . import History
+from .history import History
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis

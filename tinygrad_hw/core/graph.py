@@ -51,6 +51,7 @@ class _State(threading.local):
     source: tuple[str, int] | None = None  # While a node is replayed: the line that first made it.
     is_alone: bool = False  # Whether a step is only being tried out, so that other ranks must not notice.
     sealed: bool = False  # Whether reading a tracked value into Python is an error.
+    on_native: Callable[[], None] | None = None  # Told when a step has only native code left to run.
 
 
 state = _State()

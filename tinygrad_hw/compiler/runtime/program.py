@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from ...core.dtypes import with_numbers
-from ...core.graph import Array, Node
+from ...core.graph import Array, Node, state
 from ..cache import cached
 from ..codegen import native, threads
 from ..errors import TraceError
@@ -76,6 +76,12 @@ class Program:
         """The plan, for people to read. A step that was found on disk is planned again for it."""
         return self._module().plan.everything
 
+    @cached_property
+    def _calls_users(self) -> bool:
+        """Whether it stops for Python that is not the engine's: a callback, or a primitive from outside."""
+        called = [taken.node.primitive for taken in self._exits if not taken.is_check]
+        return any(op is not None and not op.builtin for op in called)
+
     @staticmethod
     def control(strides: Sequence[int]) -> Array:
         """A control array for step 0 alone."""
@@ -83,6 +89,8 @@ class Program:
 
     def run(self, slots: Slots) -> None:
         """Run the steps that the control array asks for."""
+        if state.on_native is not None and not self._calls_users:
+            state.on_native()
         if number := self._native(slots):
             self._run_with_numpy(number, slots)
 

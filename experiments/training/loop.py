@@ -1,0 +1,177 @@
+"""`fit`: the loop over epochs."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tinygrad_hw import nn, optim
+from tinygrad_hw.optim.lr_scheduler import LRScheduler
+
+from .checkpoint import Checkpoint, describe_run
+from .evaluation import held_out, mean_score, mode
+from .history import DivergenceError, History, Score
+from .metrics import Judge, Loss
+from .progress import progress_bar
+from .scoring import reader_for
+from .sources import Data, Source, is_hugging_face, source_of
+from .state import RunState
+from .steps import Steps
+from .streams import Stream
+
+_REPORTS = 100  # How often a full-batch run that nothing can stop early returns to Python.
+
+
+def fit(
+    model: nn.Module,
+    loss: Loss | None,
+    optimizer: optim.Optimizer,
+    x: Data,
+    y: Data = None,
+    *,
+    epochs: int,
+    batch_size: int | None = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
+    scheduler: LRScheduler | None = None,
+    stop: Callable[[History], bool] | None = None,
+    validation: Data = None,
+    validation_batch_size: int | None = None,
+    keep_best: bool = False,
+    checkpoint: str | os.PathLike[str] | Checkpoint | None = None,
+    judge: Judge | None = None,
+    compiled: bool = True,
+    history: History | None = None,
+    progress: bool = True,
+    on_progress: Callable[[History], object] | None = None,
+) -> History:
+    """Train `model` in place, so that `loss(model(x), y)` falls, and return the history.
+
+    Args:
+        model: Any module.
+        loss: `loss(output, target)`, a mean over the batch. None if the model returns its own loss.
+        optimizer: Takes one step for each batch.
+        x: The inputs: an array, or a tuple or dict of them. Or, without `y`, the batches: an iterable such
+            as a `DataLoader`, or a function that makes one. A batch is `(*inputs, target)` or a dict.
+        y: The targets.
+        epochs: The most passes to make over the rows.
+        batch_size: Rows in each step, for arrays and Hugging Face data sets. None takes all of an array's.
+        shuffle: Whether each epoch takes the rows in a new order, drawn from `tg.manual_seed`'s generator.
+        drop_last: Whether each epoch leaves out the rows that do not fill a batch.
+        scheduler: A learning-rate schedule, advanced after every step.
+        stop: Asked after every epoch whether to end there, such as `Convergence(1e-3)`.
+        validation: What to score after every epoch: `(x, y)`, or batches.
+        validation_batch_size: How many of its rows to score at once, as in `evaluate`.
+        keep_best: Whether the model ends with the weights that had the lowest validation loss.
+        checkpoint: A file in which the run is saved after epochs. If it exists, the run goes on from it.
+        judge: Says which outputs are right, for the accuracy. Class labels and binary losses need none.
+        compiled: False runs the same steps eagerly, where a debugger can follow them.
+        history: That of an earlier call, to go on from. It is extended, and its epochs count in `epochs`.
+        progress: Whether to show a progress bar on a terminal or in a notebook.
+        on_progress: Called with the history so far, after each epoch or run of full-batch epochs.
+
+    Raises:
+        DivergenceError: The model, the optimiser and the schedule are then as they were before the call.
+    """
+    if epochs < 1:
+        raise ValueError(f"epochs must be at least 1, not {epochs}")
+    if keep_best and validation is None:
+        raise ValueError("keep_best chooses by the validation loss, so pass `validation` too")
+    history = history or History()
+    reader = reader_for(model, loss)
+    training = source_of(x, y, reader, "training", batch_size, shuffle, drop_last)
+    validating = None
+    if validation is not None:
+        if validation_batch_size is None and is_hugging_face(validation):
+            validation_batch_size = batch_size
+        validating = held_out(validation, None, reader, "validation", validation_batch_size)
+
+    state = RunState(model, optimizer, scheduler, history)
+    if isinstance(checkpoint, str | os.PathLike):
+        checkpoint = Checkpoint(checkpoint)
+    if checkpoint is not None:
+        run = describe_run(
+            model,
+            loss,
+            optimizer,
+            scheduler,
+            data=training.identity(),
+            batch_size=batch_size,
+            shuffle=shuffle,
+            drop_last=drop_last,
+            validation=validating and validating.identity(),
+            keep_best=keep_best,
+        )
+        _resume(state, checkpoint, run, epochs)
+    _check_repeatable(epochs - history.epochs, training=training, validation=validating)
+    if keep_best and validating and history.epochs and state.best is None:
+        state.offer_as_best(mean_score(model, loss, judge, validating).loss)
+
+    steps = Steps(model, loss, optimizer, scheduler, judge, compiled)
+    stride = math.ceil(epochs / _REPORTS) if stop is None and validating is None else 1
+    with (
+        mode(model, training=True),
+        state.undone_on_divergence(),
+        progress_bar(history, epochs, progress) as report,
+    ):
+        while history.epochs < epochs and not history.stopped_early:
+            if training.is_one_batch:
+                scores = steps.repeat(next(training.batches()), min(stride, epochs - history.epochs))
+            else:
+                scores = [steps.epoch(training, report)]
+            _record(scores, history.loss, history.accuracy)
+            _check_finite(history, len(scores), model)
+            if validating is not None:
+                latest = mean_score(model, loss, judge, validating)
+                _record([latest], history.validation_loss, history.validation_accuracy)
+                if keep_best:
+                    state.offer_as_best(latest.loss)
+            history.stopped_early = stop is not None and bool(stop(history))
+            is_last = history.stopped_early or history.epochs == epochs
+            if checkpoint is not None and (checkpoint.is_due() or is_last):
+                checkpoint.save(run, state.snapshot())
+            report(0, None, None)
+            if on_progress is not None:
+                on_progress(history)
+    if state.best is not None:
+        model.load_state_dict(state.best)
+    return history
+
+
+def _resume(state: RunState, checkpoint: Checkpoint, run: dict[str, str], epochs: int) -> None:
+    if (saved := checkpoint.load(run)) is None:
+        return
+    if (done := len(saved["history"]["loss"])) > epochs:
+        raise ValueError(
+            f"{checkpoint.path} has already done {done} epochs, more than {epochs}; raise `epochs`, "
+            "or name another file"
+        )
+    state.restore(saved)
+
+
+def _check_repeatable(passes: int, **sources: Source | None) -> None:
+    for role, source in sources.items():
+        if passes > 1 and isinstance(source, Stream) and source.is_one_shot:
+            raise ValueError(
+                f"the {role} batches are an iterator, which lasts for one epoch and not {passes}; "
+                "pass a function that makes a new one, such as `lambda: dataset.iter(32)`, or a list"
+            )
+
+
+def _record(scores: Sequence[Score], losses: list[float], accuracies: list[float]) -> None:
+    losses += [score.loss for score in scores]
+    accuracies += [score.accuracy for score in scores if score.accuracy is not None]
+
+
+def _check_finite(history: History, new_epochs: int, model: nn.Module) -> None:
+    if not (finite := np.isfinite(history.loss[-new_epochs:])).all():
+        epoch = history.epochs - new_epochs + int(finite.argmin()) + 1
+        fault = f"the loss was {history.loss[epoch - 1]} in epoch {epoch}"
+    elif spoilt := [name for name, p in model.named_parameters() if not np.isfinite(p.numpy()).all()]:
+        fault = f"{spoilt[0]} was not finite after epoch {history.epochs}"
+    else:
+        return
+    raise DivergenceError(f"training diverged: {fault}; lower the learning rate, or scale the inputs")
