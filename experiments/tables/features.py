@@ -22,7 +22,7 @@ Kinds = Mapping[str, Kind]
 
 _QUANTILES = 64
 _FARTHEST = 1e4  # In standard deviations. It keeps a wild value from overflowing float32.
-_CHUNK = 16_384  # Rows that are encoded at once, so that the work stays in the cache.
+_CHUNK = 32_768  # Rows that are encoded at once, so that the work stays in the cache.
 _YEAR = 365.2425
 # In standard deviations. Evenly spread dates end at 1.7, so these lie 1.2 and 8 times their span further on.
 _FAR_DATE, _TRENDS_REACH = 6, 30
@@ -184,6 +184,7 @@ class Features:
     def learn(cls, columns: Mapping[str, Values], rows: Rows) -> Features:
         """A column that is the same in all these rows is left out."""
         numbers, categories, dates = [], [], []
+        rows = np.sort(rows)  # Columns are read faster in order than at random.
         for name, values in columns.items():
             if isinstance(values, Categories):
                 categories.append(CategoryFeature.learn(name, values, rows))
@@ -228,7 +229,7 @@ class Features:
         sources = [_as_array(feature, columns[feature.name]) for feature in self]
         spans = self.spans
         x = np.empty((len(rows), self.number_inputs + len(self.categories)), np.float32)
-        order = rows.argsort(kind="stable")  # Columns are read faster in order than at random.
+        order = rows.argsort()  # As in `learn`.
         for start in range(0, len(rows), _CHUNK):
             places = order[start : start + _CHUNK]
             chunk, inputs = rows[places], np.empty((x.shape[1], len(places)), np.float32)
