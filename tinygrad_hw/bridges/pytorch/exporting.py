@@ -6,24 +6,38 @@ import contextlib
 from typing import Any
 
 import torch
+from torch._subclasses import FakeTensor
 
+from ...nn.utils.rnn import PackedSequence
+from . import marks
+from .copying import reachable
 from .errors import TorchImportError
-from .marks import SYMBOLS, Marks
+from .marks import SYMBOLS, Mark, Store
+from .memory import Attributes, refuse_memory, stored_from_values
+from .packing import Packing
 from .program import Program
-from .refusals import Attributes, explained, refuse_memory, without_pythons_randomness
-from .structure import Structure, flatten, unflatten
+from .refusals import explained, without_pythons_randomness
+from .structure import Structure, flatten, replace, unflatten
 from .translation import translate
+from .watching import watching
 
 
 def export(
-    model: torch.nn.Module, arguments: Structure, inputs: list[torch.Tensor], free: list[set[int]]
+    model: torch.nn.Module,
+    paths: dict[str, str],
+    arguments: Structure,
+    inputs: list[torch.Tensor],
+    free: list[set[int]],
 ) -> tuple[Program, torch.export.ExportedProgram]:
-    """The program for a call. The `free` axes of each input may have any size, as far as the model allows."""
+    """The program for a call. The `free` axes of each input may have any size, as far as the model allows.
+
+    `paths` says where in the model each weight is, by the origin of its stand-in.
+    """
     with explained(model), torch.random.fork_rng(devices=[]):
         if any(free):
             with contextlib.suppress(Exception):  # Code that fails on symbolic sizes may still take numbers.
-                return _Export(model, arguments, inputs, free).translated()
-        return _Export(model, arguments, inputs, [set() for _ in inputs]).translated()
+                return _Export(model, arguments, inputs, free).translated(paths)
+        return _Export(model, arguments, inputs, [set() for _ in inputs]).translated(paths)
 
 
 class _Export:
@@ -33,12 +47,12 @@ class _Export:
         self, model: torch.nn.Module, arguments: Structure, inputs: list[torch.Tensor], free: list[set[int]]
     ) -> None:
         self._model, self._arguments, self._inputs, self._free = model, arguments, inputs, free
-        self._marks = Marks()
+        self._marks: list[Mark] = []
         self._returned: Structure = None
         self._error: Exception | None = None
         self._assigned: dict[Any, Any] = {}  # What the call has stored in the modules' attributes.
         axes = [dict.fromkeys(axes, torch.export.Dim.AUTO) for axes in free]
-        with self._marks.active(), without_pythons_randomness():
+        with marks.collecting(self._marks), without_pythons_randomness():
             caller = _Caller(model, self._call)
             try:
                 self._exported = torch.export.export(caller, (inputs,), dynamic_shapes=(axes,), strict=False)
@@ -54,15 +68,26 @@ class _Export:
             return []
 
     def _results(self, inputs: list[torch.Tensor]) -> list[Any]:
-        args, kwargs = unflatten(self._arguments, inputs)
+        packing = Packing()
+        args, kwargs = replace(unflatten(self._arguments, inputs), PackedSequence, packing.to_pytorch)
         given = [x for x in (*args, *kwargs.values()) if not isinstance(x, torch.Tensor)]
         before = [_identities(x) for x in given]
         buffers = set(map(id, self._model.buffers()))
-        with Attributes(self._model) as attributes, self._marks.around(self._model):
-            result = self._model(*args, **kwargs)
+        with Attributes(self._model) as attributes:
+            with watching(self._model), packing:
+                result = self._model(*args, **kwargs)
+                # A buffer may be about to be assigned.
+                result = replace(result, torch.Tensor, lambda x: x.clone() if id(x) in buffers else x)
+            result = replace(result, torch.nn.utils.rnn.PackedSequence, packing.from_pytorch)
             self._assigned = attributes.changes()
+            for place, value in self._assigned.items():
+                marks.add(Store(place), flatten(value, torch.Tensor)[0])
             leaves, self._returned = flatten(result, torch.Tensor | SYMBOLS)
-            leaves = [x.clone() if id(x) in buffers else x for x in leaves]  # It may be about to be assigned.
+        if any(isinstance(x, FakeTensor) for x in reachable(self._returned)):
+            raise TorchImportError(
+                "the model returns a function or another object whose tensors cannot be taken out of it. "
+                "Have it return the tensors, in a tuple, a dict or a dataclass."
+            )
         for argument, held in zip(given, before, strict=True):
             if not set(_identities(argument)) <= {*held, *map(id, leaves)}:
                 raise TorchImportError(
@@ -71,15 +96,16 @@ class _Export:
                 )
         return leaves
 
-    def translated(self) -> tuple[Program, torch.export.ExportedProgram]:
+    def translated(self, paths: dict[str, str]) -> tuple[Program, torch.export.ExportedProgram]:
         if self._assigned:
             with Attributes(self._model) as attributes:
-                attributes.assign(self._assigned)
+                attributes.assign_examples(self._assigned)
                 following = _Export(self._model, self._arguments, self._inputs, self._free)
             is_same = following._exported.graph_module.code == self._exported.graph_module.code
-            refuse_memory(self._assigned, following._assigned, is_same)
-        with self._marks.active():
-            program = translate(self._exported, self._marks.entries, self._returned)
+            varying = stored_from_values(self._exported, self._marks)
+            refuse_memory(self._assigned, following._assigned, varying, is_same)
+        with marks.collecting(self._marks):
+            program = translate(self._exported, self._marks, paths, self._returned)
         return program, self._exported
 
 

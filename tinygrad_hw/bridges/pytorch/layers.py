@@ -58,7 +58,7 @@ def _recurrent(kind: Any, **options: Any) -> Callable[..., Any]:
         layer = kind.__new__(kind)  # Its `__init__` would draw weights.
         names = ("num_layers", "dropout", "training", "bidirectional", "batch_first")
         vars(layer).update(zip(names, settings, strict=True), **options)
-        states = start if isinstance(start, list) else [start]
+        states = start if isinstance(start, list | tuple) else [start]
         layer.input_size, layer.hidden_size = weights[0].shape[1], states[-1].shape[-1]
         layer.proj_size = states[0].shape[-1] if states[0].shape[-1] != layer.hidden_size else 0
         held = {
@@ -73,7 +73,7 @@ def _recurrent(kind: Any, **options: Any) -> Callable[..., Any]:
             for suffix, name in itertools.product(layer._suffixes(depth), held):
                 setattr(layer, name + suffix, next(supply) if held[name] else None)
         output, final = layer.forward(x, start)
-        return output, *(final if isinstance(start, list) else [final])
+        return output, *(final if states is start else [final])
 
     return run
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from ...core.tensor import Tensor
 from ...nn import Module, Parameter, Sequential
@@ -19,6 +19,7 @@ class Imported(Module):
     """A module that came from PyTorch. Its class has the name of PyTorch's."""
 
     _original: Original
+    _revision = 0  # It counts the changes to the private copy that no setting shows.
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run its part of the model's program or, when it is called on its own, a program of its own."""
@@ -33,6 +34,16 @@ class Imported(Module):
             found[path] = getattr(found[holder], name, None)
         return found
 
+    def train(self, mode: bool = True) -> Self:
+        """As for any module, and then whatever more the PyTorch module's own `train` does."""
+        assignments = self._original.train(self._contents(), mode) if self._original.has_own_train else []
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        for holder, name, value in assignments:
+            setattr(holder, name, value)
+        return self
+
     def state_dict(self) -> dict[str, Tensor]:
         """As for any module. The PyTorch model's `load_state_dict` takes it too."""
         entries = super().state_dict()
@@ -43,6 +54,14 @@ class Imported(Module):
     def extra_repr(self) -> str:
         """PyTorch's description of the settings."""
         return self._original.describe(self)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_original" in vars(self) and self._original.is_fixed(name):
+            raise TorchImportError(
+                f"{name} of an imported {type(self).__name__} is part of its graph. Change it in PyTorch, "
+                "and import again."
+            )
+        super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return new_module, (type(self).__name__, type(self).__base__), vars(self)

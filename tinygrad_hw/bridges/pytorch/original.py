@@ -14,16 +14,18 @@ from ...core.graph import Shape
 from ...core.internals import value_of
 from ...core.tensor import Tensor
 from ...ops import asarray
-from .errors import changed
+from .copying import origin_of, settings_of
+from .errors import TorchImportError, changed
 from .exporting import export
 from .fallback import announce
+from .modes import switch_mode
+from .packing import with_our_sequences
 from .program import Program
 from .sizes import Sizes
 from .structure import Structure, flatten
 from .values import aside, blank, to_tensor
 
 _KEPT_SIGNATURES = 64
-_PLAIN = frozenset({bool, int, float, str, type(None)})
 _lock = threading.Lock()  # `torch.export` changes global state.
 
 
@@ -42,15 +44,6 @@ class Signature(NamedTuple):
     states: tuple[tuple[Any, ...], ...]  # For each module, its settings and the types of its tensors.
 
 
-def settings_of(module: torch.nn.Module) -> dict[str, Any]:
-    """The public attributes that are numbers, strings or tuples of them, such as `training` and `p`."""
-    return {name: value for name, value in vars(module).items() if name[0] != "_" and _is_plain(value)}
-
-
-def _is_plain(value: Any) -> bool:
-    return all(map(_is_plain, value)) if type(value) is tuple else type(value) in _PLAIN
-
-
 def _join(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
@@ -60,7 +53,9 @@ class Original:
 
     def __init__(self, module: torch.nn.Module, children: dict[str, Original], ours: Any) -> None:
         self._module, self._children = module, children
-        self._names = (*settings_of(module), *module._parameters, *module._buffers)
+        self._names = ("_revision", *settings_of(module), *module._parameters, *module._buffers)
+        weights = module._parameters | module._buffers
+        self._origins = {origin: name for name, x in weights.items() if (origin := origin_of(x))}
         self._imported_state = self._state(ours)
         self._programs: dict[Signature, list[tuple[Sizes, Program]]] = {}
         self._announced: set[str] = set()
@@ -102,6 +97,10 @@ class Original:
                     value = torch.nn.Parameter(value, value.is_floating_point() or value.is_complex())
             setattr(self._module, name, value)
 
+    def _adopt_all(self, states: tuple[tuple[Any, ...], ...]) -> None:
+        for (_, part), state in zip(self._tree, states, strict=True):
+            part._adopt(state)
+
     def describe(self, ours: Any) -> str:
         """PyTorch's `extra_repr`, for the present settings of our module."""
         state = self._state(ours)
@@ -113,9 +112,29 @@ class Original:
 
         return aside(describe)
 
+    def is_fixed(self, name: str) -> bool:
+        """Whether this is an attribute of PyTorch's module that ours has no copy of."""
+        return name[0] != "_" and name in vars(self._module) and name not in self._names
+
+    @property
+    def has_own_train(self) -> bool:
+        return getattr(self._module.train, "__func__", None) is not torch.nn.Module.train
+
+    def train(self, contents: dict[str, Any], mode: bool) -> list[tuple[Any, str, Any]]:
+        """Run the model's own `train`. Give what ours must then be assigned, as (object, name, value)."""
+        states, replaced = self._survey(contents)
+        parts = [(part._module, contents[path]) for path, part in self._tree if path not in replaced]
+
+        def train() -> list[tuple[Any, str, Any]]:
+            with _lock:
+                self._adopt_all(states)
+                return switch_mode(self._module, mode, parts)
+
+        return aside(train)
+
     def prepare(self, contents: dict[str, Any], args: Any, kwargs: Any) -> Callable[[], Any]:
         """Find or export the program for a call, and give the function that runs it."""
-        leaves, structure = flatten((args, kwargs), Tensor | np.ndarray | np.generic | torch.Tensor)
+        leaves, structure = flatten(with_our_sequences((args, kwargs)), Tensor | np.ndarray | torch.Tensor)
         inputs = [to_tensor(x) if issubclass(type(x), torch.Tensor) else asarray(x) for x in leaves]
         states, replaced = self._survey(contents)
         signature = Signature(structure, tuple((x.ndim, x.dtype) for x in inputs), states)
@@ -143,7 +162,14 @@ class Original:
         return tuple(states), replaced
 
     def _program(self, signature: Signature, inputs: list[Tensor]) -> Program:
-        shapes, known = [x.shape for x in inputs], self._programs.get(signature, [])
+        try:
+            known = self._programs.get(signature, [])
+        except TypeError as error:
+            raise TorchImportError(
+                f"an argument or a setting cannot be compared with later ones ({error}). "
+                "Use tensors, numbers and strings, or tuples, dicts and dataclasses of them."
+            ) from None
+        shapes = [x.shape for x in inputs]
         exact = [value_of(x).shape for x in inputs]
         # `jit` and the ONNX writer give symbolic sizes where they need one graph for many.
         free = [
@@ -171,7 +197,11 @@ class Original:
     ) -> tuple[Sizes, Program]:
         inputs = [blank(shape, dtype) for shape, (_, dtype) in zip(shapes, signature.inputs, strict=True)]
         with _lock:
-            for (_, part), state in zip(self._tree, signature.states, strict=True):
-                part._adopt(state)
-            program, exported = export(self._module, signature.arguments, inputs, free)
+            self._adopt_all(signature.states)
+            paths = {
+                origin: _join(path, name)
+                for path, part in self._tree
+                for origin, name in part._origins.items()
+            }
+            program, exported = export(self._module, paths, signature.arguments, inputs, free)
             return Sizes(exported, shapes, free), program

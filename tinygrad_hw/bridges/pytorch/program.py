@@ -8,6 +8,8 @@ from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ...core.graph import no_grad, state, switched
 from ...core.tensor import Tensor
 from ...core.user_hooks import hooks_of
@@ -170,7 +172,8 @@ class Program:
             if is_skipped and any(called.startswith(f"{path}.") for called in self._called):
                 raise changed(path, "the model calls its parts one by one")
         run = Run(dict(zip(self._inputs, inputs, strict=True)), contents, replaced)
-        _execute(self._steps, run)
+        with np.errstate(all="ignore"):  # PyTorch's code counts on infinities coming silently.
+            _execute(self._steps, run)
         return unflatten(self._returned, run.read(self._outputs))
 
 

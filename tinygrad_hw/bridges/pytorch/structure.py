@@ -6,9 +6,10 @@ none of the object's own code, which may insist on PyTorch's tensors.
 
 from __future__ import annotations
 
+import dataclasses
 import enum
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType, UnionType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -40,11 +41,11 @@ def flatten(value: Any, leaf: type | UnionType) -> tuple[list[Any], Structure]:
         if isinstance(part, leaf):
             leaves.append(part)
             return None
-        if not _can_open(part) or id(part) in ancestors:
-            return Fixed(type(part), part)
+        if not can_open(part) or id(part) in ancestors:
+            return Fixed(type(part), frozenset(part) if type(part) is set else part)
         ancestors.add(id(part))
         items = tuple((key, visit(item)) for key, item in _items(part))
-        attributes = tuple((name, visit(item)) for name, item in getattr(part, "__dict__", {}).items())
+        attributes = tuple((name, visit(item)) for name, item in _attributes(part).items())
         ancestors.remove(id(part))
         return Branch(type(part), items, attributes)
 
@@ -56,11 +57,24 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
     return _build(structure, iter(leaves))
 
 
-def _can_open(value: Any) -> bool:
+def replace(value: Any, leaf: type, function: Callable[[Any], Any]) -> Any:
+    """The value, with a function applied to its leaves of one kind."""
+    leaves, structure = flatten(value, leaf)
+    return unflatten(structure, map(function, leaves)) if leaves else value
+
+
+def can_open(value: Any) -> bool:
     if isinstance(value, list | tuple | dict):
         return True
     is_atom = callable(value) or isinstance(value, ModuleType | enum.Enum)
-    return not is_atom and hasattr(value, "__dict__") and _has_plain_new(type(value))
+    has_attributes = hasattr(value, "__dict__") or dataclasses.is_dataclass(value)
+    return not is_atom and has_attributes and _has_plain_new(type(value))
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(value) and not hasattr(value, "__dict__"):  # It has slots.
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return getattr(value, "__dict__", {})
 
 
 def _has_plain_new(kind: Any) -> bool:
@@ -77,7 +91,7 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
     if isinstance(structure, Fixed):
-        return structure.value
+        return set(structure.value) if structure.kind is set else structure.value
     kind: Any = structure.kind
     items = [_build(item, leaves) for _, item in structure.items]
     if issubclass(kind, tuple):
@@ -91,5 +105,8 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
         for (key, _), item in zip(structure.items, items, strict=True):
             store(value, key, item)
     for name, attribute in structure.attributes:
-        vars(value)[name] = _build(attribute, leaves)
+        if hasattr(value, "__dict__"):
+            vars(value)[name] = _build(attribute, leaves)
+        else:
+            object.__setattr__(value, name, _build(attribute, leaves))
     return value

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import ops as _ops
+from ...core.dtypes import is_inexact
 from ...core.effects import check
 from ...core.tensor import Tensor
 from .layers import LAYERS, same, scaled
@@ -62,6 +63,11 @@ def _index_put(x: Any, indices: list[Any], values: Any, accumulate: bool) -> Any
     result = x.clone()
     result[_index(indices)] = values
     return result
+
+
+def _fill(x: Any, value: Any) -> Any:
+    """PyTorch rounds a float that is written into integers, which we would refuse."""
+    return ops.zeros_like(x).fill_(value if is_inexact(x.dtype) else ops.asarray(value).astype(x.dtype))
 
 
 def _cat(tensors: list[Any], dim: int) -> Any:
@@ -137,11 +143,10 @@ _SHAPES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["view", "reshape", "_unsafe_view"], ops.reshape),
     **dict.fromkeys(["squeeze", "squeeze.dim", "squeeze.dims"], _squeeze),
     **dict.fromkeys(["cat", "concat", "concatenate"], _cat),
-    **dict.fromkeys(["alias", "lift_fresh", "resolve_conj", "resolve_neg"], lambda x: x),
+    **dict.fromkeys(["alias", "lift_fresh", "lift_fresh_copy", "resolve_conj", "resolve_neg"], lambda x: x),
     "view_as": Tensor.reshape_as,
-    "detach_": Tensor.detach,
+    "detach_": Tensor.detach_,
     "transpose_": ops.swapaxes,
-    "lift_fresh_copy": ops.clone,
     "transpose.int": lambda x, a, b: ops.swapaxes(x, a, b) if x.ndim else x,
     "split": lambda x, size, dim: x.split(size, dim=dim),
     "unsafe_split": lambda x, size, dim: x.split(size, dim=dim),
@@ -160,8 +165,8 @@ _SHAPES: dict[str, Callable[..., Any]] = {
         dim, index, source, how, include_self=own
     ),
     "nonzero": lambda x: x.nonzero(as_tuple=False),
-    "copy_": Tensor.copy_,
-    "fill": lambda x, value: ops.zeros_like(x).fill_(value),
+    "copy_": lambda x, source: x.copy_(_to(source, dtype=x.dtype)),
+    "fill": _fill,
     "zero": ops.zeros_like,
 }
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 from torch._dispatch.python import enable_python_dispatcher
+from torch._functorch.predispatch import _vmap_increment_nesting
 from torch._guards import detect_fake_mode
 from torch._ops import OpOverload
 from torch.amp.autocast_mode import _enter_autocast, _exit_autocast
@@ -24,8 +25,11 @@ from ... import ops
 from ...core.tensor import Tensor
 from ...transforms import cond
 from . import aten
-from .fallback import adapted_hook, calling_pytorch
-from .marks import MARK, Apply, Assign, Enter, Hook, Mark
+from .aliases import Aliases
+from .copying import origin_of
+from .errors import TorchImportError
+from .fallback import calling_pytorch
+from .marks import MARK, Compute, Enter, Mark, Store
 from .program import Call, Crossing, Load, Op, Program, Slot, Step
 from .structure import Structure, flatten, unflatten
 from .values import to_array
@@ -43,7 +47,9 @@ _ON_NUMBERS: dict[Any, Callable[..., Any]] = {
 }
 
 
-def translate(exported: torch.export.ExportedProgram, marks: Sequence[Any], returned: Structure) -> Program:
+def translate(
+    exported: torch.export.ExportedProgram, marks: Sequence[Any], paths: dict[str, str], returned: Structure
+) -> Program:
     """The program for a graph, whose marks and whose result's structure are given."""
     translator = _Translator(marks)
     inputs: list[Slot] = []
@@ -55,7 +61,9 @@ def translate(exported: torch.export.ExportedProgram, marks: Sequence[Any], retu
         elif spec.kind in (InputKind.PARAMETER, InputKind.BUFFER):
             sources.append(_Stored(str(spec.target).removeprefix("model.")))
         else:
-            sources.append(exported.constants[str(spec.target)])
+            constant = exported.constants[str(spec.target)]
+            origin = origin_of(constant)  # A model may reach its own weights through a list as well.
+            sources.append(_Stored(paths[origin]) if origin in paths else constant)
     return translator.program(inputs, translator.inline(exported.graph_module, sources), returned)
 
 
@@ -84,13 +92,26 @@ class _Translator:
     def inline(self, graph: GraphModule, inputs: Sequence[Any]) -> Any:
         """Add the steps of a graph, and give its outputs."""
         values: dict[Node, Any] = dict(zip(graph.graph.find_nodes(op="placeholder"), inputs, strict=True))
+        aliases = Aliases()
+
+        def read(node: Node) -> Any:
+            if aliases.is_behind(node):
+                outer, self._records = self._records, aliases.records[node]
+                values[node] = read(node.all_input_nodes[0]) if aten.written(node) else compute(node)
+                aliases.note_taken(node, self._records)
+                self._records = outer
+            return values[node]
+
+        def compute(node: Node) -> Any:
+            return self._node(node, *map_arg((node.args, node.kwargs), read))
+
         for node in graph.graph.nodes:
-            args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
             if node.op == "get_attr":
                 values[node] = operator.attrgetter(node.target)(graph)
             elif node.op == "call_function":
-                values[node] = self._node(node, args, kwargs)
-        return args[0]
+                values[node] = compute(node)
+                aliases.note(node, self._records)
+        return map_arg(graph.graph.output_node().args[0], read)
 
     def _operand(self, value: Any) -> Any:
         """What a step is given for a value of the graph."""
@@ -102,6 +123,7 @@ class _Translator:
             self._steps.append(Load(str(value), slot := self.new_slot()))
             return slot
         if isinstance(value, torch.Tensor):
+            _refuse_weight(value)
             return self._emit(functools.partial(ops.asarray, to_array(value)))
         return value
 
@@ -124,6 +146,8 @@ class _Translator:
             return None
         if target in (_enter_autocast, _exit_autocast):
             return None
+        if target is _vmap_increment_nesting:
+            raise TorchImportError("vmap")
         return self._emit(_ON_NUMBERS.get(target, target), *args)
 
     def _op(self, node: Node, args: Any, kwargs: Any) -> Any:
@@ -174,13 +198,11 @@ class _Translator:
         return inner.program(inputs, outputs, flatten(tuple(outputs), Slot | torch.Tensor)[1])
 
     def _mark(self, mark: Mark, values: list[Any], sources: Any) -> Any:
-        if isinstance(mark, Apply):
-            self._fallbacks.add(mark.name)
-            return self._emit(calling_pytorch(mark.name, mark.call), *values)
-        if isinstance(mark, Assign):
-            return self._emit(_assign, *values)
-        if isinstance(mark, Hook):
-            return self._emit(functools.partial(_register, adapted_hook(mark.function)), *values)
+        if isinstance(mark, Compute):
+            self._fallbacks.update([mark.fallback] if mark.fallback else [])
+            return self._emit(mark.function, *values)
+        if isinstance(mark, Store):
+            return None
         names = {value: self.new_slot() for value in values}
         examples = [source.meta["val"] for source in sources]
         shapes: list[Any] = [tuple(n if type(n) is int else None for n in x.shape) for x in examples]
@@ -279,10 +301,11 @@ def _cond(branches: list[Program], predicate: Any, operands: list[Any]) -> Any:
     return cond(predicate.reshape(()), if_true, if_false)
 
 
-def _assign(tensor: Tensor, value: Tensor) -> None:
-    tensor.data = value.detach()
-
-
-def _register(hook: Callable[..., Any], tensor: Tensor) -> None:
-    if tensor.requires_grad:
-        tensor.register_hook(hook)
+def _refuse_weight(constant: torch.Tensor) -> None:
+    """A constant would neither get a gradient nor follow training."""
+    origin = origin_of(constant)
+    if origin is not None or (isinstance(constant, torch.nn.Parameter) and constant.requires_grad):
+        raise TorchImportError(
+            f"the model reads {origin or 'a parameter through a global or an argument'}, which would be a "
+            "constant here. Have forward reach its weights through self, or freeze those of another model."
+        )

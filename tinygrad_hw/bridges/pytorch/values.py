@@ -14,7 +14,7 @@ from ...core.graph import Array
 from ...core.internals import leaf
 from ...core.tensor import Tensor
 from .errors import TorchImportError
-from .structure import flatten, unflatten
+from .structure import replace
 
 T = TypeVar("T")
 
@@ -30,7 +30,10 @@ class Weight(Tensor):
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if function is not torch.Tensor.copy_:
             return NotImplemented
-        return args[0].copy_(torch.from_numpy(args[1].numpy()))
+        target, values = args[0], torch.from_numpy(args[1].numpy())
+        return target.copy_(
+            values if target.layout is torch.strided else values.to_sparse(layout=target.layout)
+        )
 
 
 def numpy_dtype(dtype: torch.dtype) -> np.dtype[Any]:
@@ -55,8 +58,8 @@ def to_tensor(tensor: torch.Tensor, kind: type[Tensor] = Tensor) -> Tensor:
 
 def from_pytorch(value: T) -> T:
     """The same value, with our tensors in place of PyTorch's."""
-    leaves, structure = flatten(value, torch.Tensor)
-    return unflatten(structure, map(functools.cache(to_tensor), leaves)) if leaves else value
+    converted: T = replace(value, torch.Tensor, functools.cache(to_tensor))
+    return converted
 
 
 def blank(shape: tuple[int, ...], dtype: Any) -> torch.Tensor:
