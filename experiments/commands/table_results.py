@@ -88,7 +88,8 @@ def _report_quantity(
     mean, known = problem.y[learned.training].mean(), problem.y[problem.rows]
     ours = scores.quantity_scores(actual, estimates)
     baseline = scores.quantity_scores(actual, np.full(len(actual), mean))
-    _print_scores(ours, baseline, f"{mean:.5g}, the mean in training")
+    _print_scores({"model": ours, "baseline": baseline})
+    print(f"The baseline always answers {mean:.5g}, the mean in training")
     plots.plot_fit(paths["fit"], actual, estimates, f"{shown(problem.target)}: RMSE {ours['rmse']:.4g}")
     return {
         "classes": None,
@@ -105,18 +106,21 @@ def _report_classes(
     classes, objective, decision = problem.classes, learned.objective, learned.model.decision
     assert classes and objective
     name, labels, positive = shown(problem.target), classes.labels, objective.positive
-    predicted, shares = decision(estimates), classes.shares(problem.y[learned.training])
+    predicted, known = decision(estimates), problem.y[learned.training]
     counts = scores.confusion(actual, predicted, len(labels))
     ours = scores.class_scores(actual, predicted, estimates, objective)
-    always = np.full(len(actual), shares.argmax()), np.broadcast_to(shares, estimates.shape)
-    baseline = scores.class_scores(actual, *always, objective)
+    likeliest = scores.class_scores(actual, estimates.argmax(axis=1), estimates, objective)
+    constant = classes.best_constant(known, len(actual))
+    baseline = scores.class_scores(actual, constant.argmax(axis=1), constant, objective)
 
     about = "" if positive is None else f" for '{shown(labels[positive], 20)}'"
     print(_describe_decision(learned, classes, _label(objective.name, about)))
     _print_classes(labels, counts)
-    _print_scores(
-        ours, baseline, f"'{shown(labels[shares.argmax()])}', the commonest class in training", about
-    )
+    # The scores of the likeliest class show what the decision gains and costs.
+    compared = {} if likeliest == ours else {"likeliest class": likeliest}
+    _print_scores({"model": ours, **compared, "baseline": baseline}, about)
+    commonest = shown(labels[constant[0].argmax()])
+    print(f"The baseline always answers '{commonest}', the commonest class in training")
 
     plots.plot_confusion(paths["confusion"], counts, labels, f"{name}: test rows")
     if positive is not None and "roc_auc" in ours:
@@ -138,7 +142,7 @@ def _print_run(learned: Learned, rows: Mapping[str, int]) -> None:
     history = learned.history
     print("Rows:", ", ".join(f"{count:,} {role}" for role, count in rows.items()))
     ending = "until the validation loss levelled off" if history.stopped_early else "the most allowed"
-    print(f"Ran {history.epochs} epochs, {ending}, and kept the weights of epoch {learned.best_epoch}")
+    print(f"Ran {history.epochs} epochs, {ending}, and kept the weights of epoch {history.best_epoch}")
 
 
 def _print_importance(importance: Mapping[str, float]) -> None:
@@ -178,18 +182,13 @@ def _print_unlisted(count: int, things: str) -> None:
         print(f"The results file has {count - _MOST_LISTED:,} more {things}")
 
 
-def _print_scores(
-    ours: Mapping[str, float], baseline: Mapping[str, float], guess: str, about: str = ""
-) -> None:
-    print_table(
-        ["on the test rows", "model", "baseline"],
-        [
-            (_label(name, about), format(ours[name], style), format(baseline[name], style))
-            for name, (_, style) in _SCORES.items()
-            if name in ours
-        ],
-    )
-    print(f"The baseline always answers {guess}")
+def _print_scores(columns: Mapping[str, Mapping[str, float]], about: str = "") -> None:
+    rows = [
+        (_label(name, about), *(format(column[name], style) for column in columns.values()))
+        for name, (_, style) in _SCORES.items()
+        if name in columns["model"]
+    ]
+    print_table(["on the test rows", *columns], rows)
 
 
 def _label(score: str, about: str) -> str:

@@ -13,7 +13,7 @@ from typer import Option
 import tinygrad_hw as tg
 
 from ..tables.answers import Task, read_answers
-from ..tables.checkpoint import Checkpoint
+from ..tables.checkpoint import TableCheckpoint
 from ..tables.features import kind_of
 from ..tables.learning import learn
 from ..tables.matching import is_by_position, positions, read_columns, read_like
@@ -30,7 +30,7 @@ from . import table_options as shared
 from . import table_report as report
 from .options import Eager, Seed, finite, positive
 from .table_results import HeldOut, write_results
-from .terminal import print_written, progress_bar
+from .terminal import print_written
 
 TEST_SHARE = 0.2
 
@@ -137,18 +137,17 @@ def train(
         held_out = _read_test_file(test, replace(format, sheet=test_sheet, encoding=None), problem, origin)
 
     try:
-        with progress_bar("Training", iterations) as show:
-            learned = learn(
-                problem.columns,
-                problem.y,
-                rows,
-                problem.classes,
-                settings,
-                architecture,
-                checkpoint,
-                on_features=lambda features: report.print_columns(problem.readings, features),
-                on_progress=lambda history: show(history.epochs),
-            )
+        learned = learn(
+            problem.columns,
+            problem.y,
+            rows,
+            problem.classes,
+            settings,
+            architecture,
+            checkpoint,
+            on_features=lambda features: report.print_columns(problem.readings, features),
+            progress=True,
+        )
     except DivergenceError as error:
         checkpoint.path.unlink(missing_ok=True)  # Resuming would only diverge again.
         raise DivergenceError(f"{error}. Nothing was written to {out}") from error
@@ -173,7 +172,7 @@ def _sizes(text: str) -> tuple[int, ...]:
     return tuple(map(int, sizes))
 
 
-def _checkpoint(out: Path, resume: bool, restart: bool, code: str) -> Checkpoint:
+def _checkpoint(out: Path, resume: bool, restart: bool, code: str) -> TableCheckpoint:
     path = out.with_name(f"{out.name}.checkpoint")
     if resume and restart:
         raise typer.BadParameter("it cannot go with --resume.", param_hint="'--restart'")
@@ -183,7 +182,7 @@ def _checkpoint(out: Path, resume: bool, restart: bool, code: str) -> Checkpoint
         )
     if resume:
         print(f"Resuming from {path}" if path.exists() else f"There is no {path}, so the run starts afresh")
-    return Checkpoint(path, resume, code)
+    return TableCheckpoint(path, resume, code)
 
 
 def _read_training_file(

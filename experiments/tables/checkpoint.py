@@ -1,12 +1,9 @@
-"""The state of an unfinished run, on disk."""
+"""The file that holds an unfinished run of `train`. `fit` decides what is in its state, and when to save."""
 
 from __future__ import annotations
 
 import hashlib
-import math
-import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,10 +13,10 @@ from numpy.typing import NDArray
 
 import tinygrad_hw as tg
 
+from ..training import Checkpoint
 from .splitting import STRATUM
 
 FORMAT_VERSION = 2
-SECONDS_BETWEEN = 1.0
 
 
 def fingerprint(arrays: Iterable[NDArray[Any]]) -> str:
@@ -29,16 +26,18 @@ def fingerprint(arrays: Iterable[NDArray[Any]]) -> str:
     return digest.hexdigest()
 
 
-@dataclass
-class Checkpoint:
-    path: Path
-    resume: bool
-    code: str = ""  # A fingerprint of the user's own architecture.
-    _saved_at: float = field(default=-math.inf, init=False)
+class TableCheckpoint(Checkpoint):
+    """It tells runs apart by the command's flags, and not by `fit`'s description, which format 1 lacks."""
+
+    def __init__(self, path: Path, resume: bool, code: str = "") -> None:
+        """`code` is a fingerprint of the user's own architecture."""
+        super().__init__(path)
+        self._resume = resume
+        self._run: dict[str, Any] = {"architecture": code}
 
     @cached_property
     def _saved(self) -> dict[str, Any] | None:
-        if not (self.resume and self.path.exists()):
+        if not (self._resume and self.path.exists()):
             return None
         saved = tg.load(self.path)
         if not isinstance(saved, dict) or saved.get("checkpoint_version") not in (1, FORMAT_VERSION):
@@ -57,28 +56,27 @@ class Checkpoint:
         """Such a run ends as it would have: it chooses classes by accuracy, and never clips a quantity."""
         return self.stratum == 1
 
-    def load(self, run: Mapping[str, Any]) -> dict[str, Any] | None:
-        """The state to go on from, if any. `run` holds all that the weights depend on."""
-        if (saved := self._saved) is None:
-            return None
-        for name, value in {**run, "architecture": self.code}.items():
-            if (theirs := saved["run"].get(name)) != value:
-                other = (
-                    f"other {name}" if name in ("rows", "architecture") else f"{name} {theirs}, not {value}"
-                )
+    @property
+    def epochs_done(self) -> int:
+        return len(self._saved["state"]["history"]["loss"]) if self._saved else 0
+
+    def belongs_to(self, run: Mapping[str, Any]) -> None:
+        """`run` holds all that the weights depend on. A file from another run is refused."""
+        self._run = {**run, **self._run}
+        if self._saved is None:
+            return
+        for name, ours in self._run.items():
+            if (theirs := self._saved["run"].get(name)) != ours:
+                is_hash = name in ("rows", "architecture")
+                other = f"other {name}" if is_hash else f"{name} {theirs}, not {ours}"
                 raise ValueError(
                     f"{self.path} is from a run with {other}; resume with that run's files and flags, "
                     "or pass --restart"
                 )
-        return dict(saved["state"])
 
-    @property
-    def is_due(self) -> bool:
-        """Small tables take many epochs a second, and writing each would cost more than redoing them."""
-        return time.monotonic() - self._saved_at >= SECONDS_BETWEEN
+    def load(self, run: Mapping[str, str]) -> Mapping[str, Any] | None:
+        return self._saved["state"] if self._saved else None
 
-    def save(self, run: Mapping[str, Any], state: Mapping[str, Any]) -> None:
-        run = {**run, "architecture": self.code}
-        saved = {"checkpoint_version": FORMAT_VERSION, "stratum": self.stratum, "run": run, "state": state}
-        tg.save(saved, self.path)
-        self._saved_at = time.monotonic()
+    def save(self, run: Mapping[str, str], state: Mapping[str, Any]) -> None:
+        header = {"checkpoint_version": FORMAT_VERSION, "stratum": self.stratum, "run": self._run}
+        tg.save({**header, "state": state}, self.path)

@@ -27,7 +27,7 @@ def permutation_importance(
     features, target = model.features, model.target
     weights = sum(parameter.size for parameter in model.network.parameters())
     count = int(np.clip(_BUDGET / (len(features.spans) * weights), _LEAST_ROWS, _MOST_ROWS))
-    constant_losses = target.losses(target.best_constant(y[rows]), y[rows])
+    constant_losses = target.losses(target.best_constant(y[rows], len(rows)), y[rows])
     unit = constant_losses.mean() or 1.0
 
     # Rare classes and extreme values carry much of the loss, so they are drawn more often and weighed less.

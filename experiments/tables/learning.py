@@ -15,7 +15,7 @@ import tinygrad_hw as tg
 from tinygrad_hw import optim
 
 from ..training import DivergenceError, History, evaluate, fit
-from .checkpoint import Checkpoint, fingerprint
+from .checkpoint import TableCheckpoint, fingerprint
 from .decision import Decision, best_decision
 from .features import Features, Rows
 from .model import TableModel
@@ -42,10 +42,6 @@ class Learned:
     validation: Rows
     objective: Objective | None  # None for regression.
 
-    @property
-    def best_epoch(self) -> int:
-        return _best_epoch(self.history)
-
 
 def learn(
     columns: Mapping[str, Values],
@@ -54,9 +50,9 @@ def learn(
     classes: Classes | None,
     settings: Settings,
     architecture: Architecture | None = None,
-    checkpoint: Checkpoint | None = None,
+    checkpoint: TableCheckpoint | None = None,
     on_features: Callable[[Features], object] = lambda features: None,
-    on_progress: Callable[[History], object] = lambda history: None,
+    progress: bool = False,
 ) -> Learned:
     """Train on some of `rows`, and let the rest choose the epoch to keep and the decision."""
     stratum = checkpoint.stratum if checkpoint else STRATUM
@@ -80,7 +76,7 @@ def learn(
         if classes and not architecture:
             start_from_shares(network, classes.shares(y[training]))
         model = TableModel(features, target, settings, network)
-        history = _train(model, trained_on, held_out, checkpoint, on_progress)
+        history = _train(model, trained_on, held_out, checkpoint, progress)
     if classes is None:
         return Learned(model, history, training, validation, None)
     shares = classes.shares(y[training])
@@ -97,8 +93,8 @@ def _train(
     model: TableModel,
     training: Examples,
     validation: Examples,
-    checkpoint: Checkpoint | None,
-    on_progress: Callable[[History], object],
+    checkpoint: TableCheckpoint | None,
+    progress: bool,
 ) -> History:
     network, settings, loss = model.network, model.settings, model.target.loss
     optimizer = optim.AdamW(network.parameters(), lr=settings.rate, weight_decay=_WEIGHT_DECAY)
@@ -108,32 +104,23 @@ def _train(
     def sample_loss() -> float:
         return evaluate(network, loss, *(part[:_SCORED_AT_ONCE] for part in training)).loss
 
-    untrained, history, best = sample_loss(), History(), network.state_dict()
-    run = {**asdict(settings), "rows": fingerprint([*training, *validation])} if checkpoint else {}
-    if checkpoint and (saved := checkpoint.load(run)):
-        network.load_state_dict(saved["network"])
-        optimizer.load_state_dict(saved["optimizer"])
-        history, best = History(**saved["history"]), saved["best"]
+    def seed_after(epochs: int) -> None:
+        """Each epoch has its own random stream, since a checkpoint of format 1 holds no generator."""
+        tg.manual_seed(settings.seed + ((epochs + 1) << 32))
 
-    def seed_epoch() -> None:
-        """Each epoch has its own random stream, so a checkpoint need not hold the generator."""
-        tg.manual_seed(settings.seed + ((history.epochs + 1) << 32))
-
-    def after_epoch(history: History) -> None:
-        nonlocal best
+    def end_epoch(history: History) -> bool:
+        """Returns whether to stop. It runs before the checkpoint is saved."""
         _check_loss(history.loss[-1], untrained, history.epochs)
         if not math.isfinite(history.validation_loss[-1]):
             _check_loss(history.validation_loss[-1], untrained, history.epochs)
-        if _best_epoch(history) == history.epochs:
-            best = network.state_dict()
-        if checkpoint and checkpoint.is_due:
-            state = {"network": network.state_dict(), "optimizer": optimizer.state_dict(), "best": best}
-            checkpoint.save(run, {**state, "history": asdict(history)})
-        seed_epoch()
-        on_progress(history)
+        seed_after(history.epochs)
+        return 0 < patience <= history.epochs and all(_stalls(history)[-patience:])
 
-    seed_epoch()
-    fit(
+    untrained = sample_loss()
+    if checkpoint:
+        checkpoint.belongs_to({**asdict(settings), "rows": fingerprint([*training, *validation])})
+    seed_after(checkpoint.epochs_done if checkpoint else 0)
+    history = fit(
         network,
         loss,
         optimizer,
@@ -142,16 +129,16 @@ def _train(
         batch_size=batch_size,
         shuffle=True,
         drop_last=True,  # A short batch would be compiled too, and batch normalisation fails on one row.
-        stop=lambda history: 0 < patience <= history.epochs and all(_stalls(history)[-patience:]),
+        stop=end_epoch,
         validation=validation,
         validation_batch_size=_SCORED_AT_ONCE,
+        keep_best=True,
+        checkpoint=checkpoint,
         compiled=settings.compiled,
-        history=history,
-        on_progress=after_epoch,
+        progress=progress,
     )
-    network.load_state_dict(best)
     network.zero_grad()
-    _check_loss(sample_loss(), untrained, _best_epoch(history))
+    _check_loss(sample_loss(), untrained, history.epochs)
     return history
 
 
@@ -170,10 +157,6 @@ def _stalls(history: History) -> list[bool]:
     """For each epoch, whether it failed to beat all before it."""
     losses = np.array(history.validation_loss)
     return list(losses > np.minimum.accumulate(np.r_[np.inf, losses])[:-1] - _LEAST_GAIN)
-
-
-def _best_epoch(history: History) -> int:
-    return int(np.argmin(history.validation_loss)) + 1
 
 
 def _check_loss(loss: float, untrained: float, epoch: int) -> None:

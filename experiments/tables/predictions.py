@@ -16,9 +16,8 @@ from .reading.column import Numbers
 from .reading.table import Table
 from .target import Classes
 
-_FORMULA = re.compile(
-    r"[=@]|[+-](?![\d.,]*(\d[eE][+-]?\d+)?\Z)"
-)  # A signed number, or a sign alone, is none.
+# A signed number, or a sign alone, is no formula.
+_FORMULA = re.compile(r"[=@]|[+-](?![\d.,]*(\d[eE][+-]?\d+)?\Z)")
 _OTHER_SEPARATORS = re.compile("[;\t]")
 
 

@@ -49,9 +49,8 @@ class Problem:
         """Each row's target, or NaN if it has none or it is no number."""
         if self.classes is None:
             return self.y
-        return np.array([*map(key_number, self.classes.keys), np.nan])[
-            self.y
-        ]  # A row without a class has -1.
+        numbers = np.array([*map(key_number, self.classes.keys), np.nan])  # A row without a class has -1.
+        return np.asarray(numbers[self.y])
 
 
 def pose_problem(table: Table, choices: Choices) -> Problem:

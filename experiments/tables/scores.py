@@ -119,9 +119,8 @@ def quantity_scores(actual: Numbers, predicted: Numbers) -> dict[str, float]:
 def _positives(is_positive: Labels, scores: Numbers) -> tuple[Numbers, Numbers]:
     """How many false and true positives there are, as the threshold falls past each score."""
     _, level = np.unique(-scores, return_inverse=True)
-    return np.bincount(level, ~is_positive).cumsum(dtype=float), np.bincount(level, is_positive).cumsum(
-        dtype=float
-    )
+    false, true = np.bincount(level, ~is_positive), np.bincount(level, is_positive)
+    return false.astype(np.float64).cumsum(), true.astype(np.float64).cumsum()
 
 
 def _ratio(part: Numbers, whole: Numbers) -> Numbers:

@@ -22,9 +22,8 @@ def hold_out(
     random = np.random.default_rng([seed, len(rows)])
     rows = random.permutation(rows)
     order = np.argsort(y[rows], kind="stable")
-    if (
-        y.dtype.kind != "i"
-    ):  # Every fifth row by value could be every Monday. Within a class, chance orders them.
+    if y.dtype.kind != "i":
+        # Every fifth row by value could be every Monday. Within a class, chance orders them.
         order = order[np.lexsort((order, np.arange(len(rows)) // stratum))]
     is_held = np.empty(len(rows), bool)
     is_held[order] = np.diff(np.floor(np.arange(len(rows) + 1) * share + random.random())) > 0

@@ -51,9 +51,9 @@ class Classes:
     def shares(self, y: NDArray[Any]) -> Numbers:
         return np.bincount(y, minlength=len(self.keys)) / len(y)
 
-    def best_constant(self, y: NDArray[Any]) -> Numbers:
+    def best_constant(self, y: NDArray[Any], rows: int) -> Numbers:
         """The estimates that know nothing of a row."""
-        return np.broadcast_to(self.shares(y), (len(y), len(self.keys)))
+        return np.broadcast_to(self.shares(y), (rows, len(self.keys)))
 
     def losses(self, estimates: Numbers, y: NDArray[Any]) -> Numbers:
         return log_losses(y, estimates)
@@ -86,9 +86,9 @@ class Quantity:
         values = output[:, 0] * self.deviation + self.mean
         return np.maximum(values, 0) if self.is_never_negative else values
 
-    def best_constant(self, y: NDArray[Any]) -> Numbers:
+    def best_constant(self, y: NDArray[Any], rows: int) -> Numbers:
         """The estimates that know nothing of a row."""
-        return np.full(len(y), y.mean())
+        return np.full(rows, y.mean())
 
     def losses(self, estimates: Numbers, y: NDArray[Any]) -> Numbers:
         return np.asarray((estimates - y) ** 2)

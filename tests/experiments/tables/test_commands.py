@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.experiments.commands import train as train_command
 from tinygrad_hw.experiments.datasets.downloads import FOLDER_VARIABLE
-from tinygrad_hw.experiments.tables import checkpoint, learning
+from tinygrad_hw.experiments.tables.checkpoint import TableCheckpoint
 from tinygrad_hw.experiments.tables.predictions import as_text
+from tinygrad_hw.experiments.training import checkpoint
 
 OWN = """
 from pathlib import Path
@@ -190,27 +190,24 @@ def test_resuming_after_ctrl_c(fruit, train, write, command, refused, monkeypatc
     unbroken, expected = train(line), weights()
     stop_at = len(unbroken["history"]["loss"]) if epoch == "last" else epoch
 
-    def interrupt(history):
-        if history.epochs == stop_at:
+    saved_epochs, save = [], TableCheckpoint.save
+
+    def save_and_interrupt(self, run, state):
+        save(self, run, state)
+        saved_epochs.append(len(state["history"]["loss"]))
+        if saved_epochs[-1] == stop_at:
             raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch:
-        patch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
-        patch.setattr(
-            train_command, "learn", lambda *a, **k: learning.learn(*a, **{**k, "on_progress": interrupt})
-        )
-        stopped = command(f"train {line}")
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+    monkeypatch.setattr(TableCheckpoint, "save", save_and_interrupt)
+    stopped = command(f"train {line}")
     assert stopped.status == 130 and "--resume" in stopped.err
     assert "unfinished run" in refused(f"train {line}")
     assert "seed 0, not 1" in refused(f"train {line} --resume --seed 1")
     assert "other rows" in refused(f"train {line} --resume --ignore noise")
 
-    epochs_run = []
-    monkeypatch.setattr(
-        train_command, "learn", lambda *a, **k: learning.learn(*a, **{**k, "on_progress": epochs_run.append})
-    )
     assert train(f"{line} --resume") == unbroken and weights() == expected
-    assert len(epochs_run) == len(unbroken["history"]["loss"]) - stop_at
+    assert saved_epochs == list(range(1, len(unbroken["history"]["loss"]) + 1))
     assert not Path("model.safetensors.checkpoint").exists()
 
 
@@ -233,8 +230,8 @@ def test_resuming_after_kill_9(fruit, train):
     [
         ("adult.data --test adult.test", 32_561 + 16_281, 0.855),
         ("penguins.csv --target species", 344, 0.95),
-        ("processed.cleveland.data", 303, 0.55),
-        ("winequality-red.csv", 1599, 0.55),
+        ("processed.cleveland.data --metric accuracy", 303, 0.55),
+        ("winequality-red.csv --metric accuracy", 1599, 0.55),
     ],
 )
 def test_real_files(train, arguments, rows, accuracy):

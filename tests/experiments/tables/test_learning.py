@@ -38,7 +38,7 @@ def test_the_best_epoch_is_kept():
     random = np.random.default_rng(0)
     columns, y = {str(i): random.normal(size=100) for i in range(10)}, random.normal(size=100)
     learned = learn(columns, y, np.arange(100), None, Settings(patience=8))
-    assert learned.history.stopped_early and learned.history.epochs == learned.best_epoch + 8
+    assert learned.history.stopped_early and learned.history.epochs == learned.history.best_epoch + 8
     errors = learned.model.estimates(columns, learned.validation) - y[learned.validation]
     loss = np.mean((errors / learned.model.target.deviation) ** 2)
     assert loss == pytest.approx(min(learned.history.validation_loss), rel=1e-4)

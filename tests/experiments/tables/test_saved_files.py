@@ -3,7 +3,7 @@
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.experiments.tables import checkpoint
+from tinygrad_hw.experiments.tables.checkpoint import TableCheckpoint
 
 X = [i / 20 for i in range(200)]
 TARGETS = {
@@ -81,5 +81,5 @@ def test_a_stopped_regression_goes_on_with_its_own_split(samples, write, train, 
 
 
 def test_a_checkpoint_of_format_1_is_read(samples):
-    saved = checkpoint.Checkpoint(samples / "table_checkpoint_v1.safetensors", resume=True).load({"seed": 0})
+    saved = TableCheckpoint(samples / "table_checkpoint_v1.safetensors", resume=True).load({})
     assert set(saved) == {"network", "optimizer", "best", "history"} and len(saved["history"]["loss"]) == 1
