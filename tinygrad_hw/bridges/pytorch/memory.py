@@ -82,7 +82,7 @@ class Attributes:
 
 
 def _containers(values: dict[Place, Any], seen: set[int]) -> Iterator[tuple[str, Any]]:
-    """The lists and dicts in these values, with their paths. An object counts as the dict of its attributes."""
+    """The lists and dicts in these values, by path. An object counts as the dict of its attributes."""
     for place, value in values.items():
         if id(value) in seen or not (can_open(value) or isinstance(value, deque)):
             continue

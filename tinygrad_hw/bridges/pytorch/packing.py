@@ -28,7 +28,7 @@ def with_our_sequences(value: Any) -> Any:
 
 
 class _Longest(torch.SymInt):
-    """The longest length. `pad_packed_sequence` asks if it exceeds `total_length`, which export cannot tell."""
+    """The longest length. Export cannot tell `pad_packed_sequence` whether it exceeds `total_length`."""
 
     def __gt__(self, other: Any) -> Any:
         torch._check(torch.SymInt(self.node) <= other)
