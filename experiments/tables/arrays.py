@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .features import Features, read_as
-from .reading.column import LARGEST, Numbers, TextColumn, Values, pack
+from .reading.column import LARGEST, Numbers, TextColumn, Values
 from .reading.kinds import read_feature
 from .reading.timestamps import Order
 
@@ -62,10 +62,12 @@ def _is_gap(cell: object) -> bool:
 
 
 def _text(name: str, cells: NDArray[Any], order: Order | None = None) -> TextColumn:
+    import polars as pl
+
     starts = (getattr(cell, "start_time", cell) for cell in cells)  # A week of pandas prints as two dates.
     texts = ("" if _is_gap(cell) else str(cell).replace("\0", "") for cell in starts)
     return TextColumn(
-        [pack(texts)],
+        pl.Series(texts, dtype=pl.String),
         place=lambda row: f"X, row {row}, column {name}",
         date_order=order,
         decimal=".",

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import MISSING, number, plain
+from .cells import MISSING, number
+from .distinct import Distinct
 from .gaps import DeclaredGaps
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _PADDED = re.compile(r"[+-]?(0\d.*|.*\.\d*[1-9]0+|.*e.*)")  # As in 01, 1.10 and 1e3, but not 1.0.
 _WRITTEN_BY_PROGRAMS = {"nan", "NaN", "null", "NULL"}
@@ -46,24 +49,27 @@ class Keys(NamedTuple):
 class Spellings:
     """The different cells of a column, and what they show of each other's meaning."""
 
-    def __init__(self, cells: Iterable[str], mark: str, gaps: DeclaredGaps) -> None:
-        self.counts = Counter(cells)
+    def __init__(self, distinct: Distinct, mark: str, gaps: DeclaredGaps) -> None:
+        self._distinct = distinct
+        self._counts = np.bincount(distinct.codes)
+        is_declared = gaps.covered(distinct, mark)
+        is_usual_gap = distinct.plain.is_in(MISSING).to_numpy()
+        # The key of any other cell is its plain text.
+        self._special = np.flatnonzero(is_declared | is_usual_gap | distinct.may_be_numbers)
+        cells, texts = distinct.cells.gather(self._special), distinct.plain.gather(self._special)
         self.keys = {
-            cell: Keys("", "") if gaps and gaps.covers(cell, mark) else _keys(plain(cell), mark)
-            for cell in self.counts
+            cell: Keys("", "") if is_gap else _keys(text, mark)
+            for cell, text, is_gap in zip(cells, texts, is_declared[self._special], strict=True)
         }
 
-    def categories(self, cells: Iterable[str], literal: Collection[str]) -> Categories:
+    def categories(self, literal: Collection[str]) -> Categories:
         """A cell is read literally if that gives one of these keys."""
-        key_of = {cell: own if own in literal else usual for cell, (usual, own) in self.keys.items()}
-        spelling = {key_of[cell]: cell for cell, _ in reversed(self.counts.most_common())}
-        position = {key: index for index, key in enumerate(sorted(spelling))}
-        code_of = {cell: position[key] for cell, key in key_of.items()}
-        return Categories(
-            np.fromiter(map(code_of.__getitem__, cells), np.intp),
-            list(position),
-            [unicodedata.normalize("NFC", spelling[key].strip()) for key in position],
-        )
+        keys = self._all_keys(literal)
+        codes = keys.rank("dense").to_numpy().astype(np.intp) - 1
+        by_count = np.lexsort((-self._counts, codes))
+        commonest = by_count[np.diff(codes[by_count], prepend=-1) > 0]
+        spellings = self._distinct.cells.gather(commonest).str.strip_chars().str.normalize("NFC")
+        return Categories(codes[self._distinct.codes], keys.gather(commonest).to_list(), spellings.to_list())
 
     def meant_literally(self) -> set[str]:
         """The keys of the cells that the rest of the column shows to be labels in their own right."""
@@ -92,12 +98,19 @@ class Spellings:
 
     def is_common(self, word: str) -> bool:
         """Whether it has at least half as many rows as the average label."""
-        labels = {self.keys[cell].usual for cell in self._labels}
-        return 2 * self.counts[word] * len(labels) >= self._labels.total() > 0
+        labels = set(self._all_keys()) - {""}
+        count = self._counts[self._distinct.cells.index_of(word)]
+        return bool(2 * count * len(labels) >= self._labels.total() > 0)
+
+    def _all_keys(self, literal: Collection[str] = ()) -> pl.Series:
+        keys = self._distinct.plain.clone()
+        chosen = [own if own in literal else usual for usual, own in self.keys.values()]
+        return keys.scatter(self._special, chosen) if chosen else keys
 
     @cached_property
     def _labels(self) -> Counter[str]:
-        return Counter({cell: count for cell, count in self.counts.items() if self.keys[cell].usual})
+        cells = zip(self._distinct.cells, self._counts.tolist(), self._all_keys(), strict=True)
+        return Counter({cell: count for cell, count, key in cells if key})
 
 
 def _keys(text: str, mark: str) -> Keys:

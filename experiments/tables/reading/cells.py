@@ -1,9 +1,13 @@
-"""What one cell means: a gap, a number or a word."""
+"""What a cell means: a gap, a number or a word."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 
@@ -13,21 +17,23 @@ _GROUPED = {
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '\u2019]\d{3})+(,\d*)?"),
 }
 _MINUS_SIGNS = str.maketrans(dict.fromkeys("\u2212\u2010\u2012\u2013\u2014", "-"))
-CURRENCY = re.compile(
-    r"(?:\b(?:us|ca?|au?|nz|hk|mx|r|s))?\$|[¢-¥฿\u20a0-\u20c0]"
-    r"|\b(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|brl|kr\.?|zł|kč)(?!\w)",
-    re.IGNORECASE,
-)
-# Quick ways past the costlier patterns, for most numbers and most words.
-# The underscore matters: Python would read 2024_01 as a number.
-_SIMPLE = re.compile(r"[$€£]?(-?\d[\d.,]*%?)")
-_NO_NUMBER = re.compile(r"[:/_]|\b(?!infinity)[a-z]{4}", re.IGNORECASE)
+_DOLLARS = "us|ca?|au?|nz|hk|mx|r|s"
+_CURRENCY_NAMES = r"usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|brl|kr\.?|zł|kč"
+CURRENCY = re.compile(rf"(?:\b(?:{_DOLLARS}))?\$|[¢-¥฿\u20a0-\u20c0]|\b(?:{_CURRENCY_NAMES})(?!\w)", re.I)
+_SIMPLE = re.compile(r"-?\d[\d.,]*")  # A quick way past the costlier patterns.
 _NEGATIVE = re.compile(r"\((.+)\)|-(.+)|(.+)-")
 
 
 def plain(cell: str) -> str:
     """The same for spellings that differ in letter case, spacing, Unicode form or a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(". ")
+
+
+def plain_cells(cells: pl.Series) -> pl.Series:
+    """`plain` of each. Most need only lower case."""
+    unusual = cells.str.contains("[^ -~€£À-Þà-ÿ]|  ").arg_true()
+    texts = cells.str.to_lowercase().str.strip_chars_start(" ").str.strip_chars_end(". ")
+    return texts.scatter(unusual, list(map(plain, cells.gather(unusual)))) if len(unusual) else texts
 
 
 def plain_name(name: str) -> str:
@@ -39,11 +45,9 @@ def number(cell: str, decimal: str) -> float | None:
     """None unless the cell is a number when read with this decimal mark."""
     other = "," if decimal == "." else "."
     text = unicodedata.normalize("NFKC", cell).strip()
-    if simple := _SIMPLE.fullmatch(text):
-        text = simple[1]
-    elif _NO_NUMBER.search(text):
+    if "_" in text:  # Python would read 2024_01 as a number.
         return None
-    else:
+    if not _SIMPLE.fullmatch(text):
         text = _plain_amount(text)
     text, unit = (text[:-1].rstrip(), 100) if text.endswith("%") else (text, 1)
     if _GROUPED[decimal].fullmatch(text):
@@ -64,6 +68,31 @@ def _plain_amount(text: str) -> str:
         return "0"
     negative = _NEGATIVE.fullmatch(text)
     return f"-{''.join(negative.groups('')).strip()}" if negative else text
+
+
+def bare_numbers(cells: pl.Series, decimal: str) -> pl.Series:
+    """`number` of each cell that is written as a program would write it, and null for the others."""
+    if decimal == ",":
+        cells = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+    return cells.cast(float, strict=False)
+
+
+def amounts(cells: pl.Series, decimal: str) -> pl.Series:
+    """`number` of each cell in one of the commonest forms, such as $1,234.50, and null for the others."""
+    other = "," if decimal == "." else "."
+    digits = rf"[+-]?(?:[1-9][0-9]{{0,2}}(?:[{other} ][0-9]{{3}})+|[0-9]+)(?:[{decimal}][0-9]*)?"
+    fits = cells.str.contains(rf"^\s*(?:[$€£]\s?{digits}|{digits}\s?[$€£%]?)\s*$")
+    found = cells.zip_with(fits, cells.clear(1))
+    values = bare_numbers(found.str.replace_all(f"[^0-9{decimal}-]", ""), decimal)
+    return values / (1 + 99 * found.str.contains("%", literal=True).cast(int))
+
+
+def are_surely_words(texts: pl.Series) -> pl.Series:
+    """Which `plain` cells are no numbers, at a glance: most names, ids and dates. `number` tells the rest."""
+    letters = (
+        rf"^(?:[^a-z:/_]|[\d.,]e[\d+\-\u2010-\u2212]|nan|inf|inity|(?:{_DOLLARS})\$|{_CURRENCY_NAMES})*$"
+    )
+    return ~texts.str.contains(letters) | texts.str.contains(r"\d-\d|\.\d\d?\.\d")
 
 
 def decimal_marks(cell: str) -> list[str]:

@@ -2,73 +2,92 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, compress, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .categories import Categories, Spellings
-from .cells import CURRENCY, MISSING, decimal_marks, number, plain, shown
+from .cells import CURRENCY, amounts, bare_numbers, decimal_marks, number, shown
 from .dates import DateCells, Dates
+from .distinct import Distinct
 from .gaps import DeclaredGaps
 from .timestamps import Order
 
+if TYPE_CHECKING:
+    import polars as pl
+
 Numbers = NDArray[np.float64]  # NaN where a value is missing.
-
-_JOINT = "\0"
-_USUAL_GAPS = dict.fromkeys([*MISSING, *map(str.upper, MISSING)], "nan")
-LARGEST = 1e100  # Squares of larger numbers could overflow.
-
-
-def pack(cells: Iterable[str]) -> str:
-    """Many cells as one string, which takes an eighth of the memory."""
-    return _JOINT.join(cells)
-
-
-def unpack(blocks: Iterable[str]) -> Iterator[str]:
-    return chain.from_iterable(block.split(_JOINT) for block in blocks)
-
-
-def proven_marks(blocks: Sequence[str]) -> set[str]:
-    """The decimal mark, if any, of most cells that read in one way only, in the first block that has some."""
-    for block in blocks:
-        if "," in block or "." in block:
-            readings = (
-                decimal_marks(cell) for cell in set(block.split(_JOINT)) if "," in cell or "." in cell
-            )
-            if votes := Counter(marks[0] for marks in readings if len(marks) == 1):
-                return {votes.most_common(1)[0][0]}
-    return set()
-
-
 Values = Numbers | Dates | Categories
+
+LARGEST = 1e100  # Squares of larger numbers could overflow.
+_VOTING_ROWS = 512
+
+
+def is_text(stored: pl.Series) -> bool:
+    import polars as pl
+
+    return stored.dtype == pl.String
+
+
+def as_text(stored: pl.Series) -> pl.Series:
+    """As a CSV file would have it. A duration gives its seconds."""
+    if stored.dtype.is_temporal():
+        stored = stored.dt.total_seconds(fractional=True)
+    if stored.dtype.is_float():
+        stored = stored.fill_nan(None)
+    return stored.cast(str).fill_null("")
+
+
+def proven_marks(stored: pl.Series) -> set[str]:
+    """The decimal mark, if any, of most cells that read in one way only, near the first such cell."""
+    for part in (stored[:_VOTING_ROWS], stored[_VOTING_ROWS:]):  # The first rows nearly always settle it.
+        cells = as_text(part)
+        marked = Distinct(cells.filter(cells.str.contains("[.,]")))
+        if not len(marked.cells):
+            continue
+        proofs = (
+            cell for cell in marked.cells.filter(marked.may_be_numbers) if len(decimal_marks(cell)) == 1
+        )
+        if proof := next(proofs, None):
+            readings = map(
+                decimal_marks,
+                cells.slice(cells.index_of(proof) or 0, _VOTING_ROWS).unique(maintain_order=True),
+            )
+            votes = Counter(marks[0] for marks in readings if len(marks) == 1)
+            return {votes.most_common(1)[0][0]}
+    return set()
 
 
 @dataclass(frozen=True)
 class TextColumn:
-    blocks: Sequence[str]
+    stored: pl.Series  # Text, or a Parquet file's numbers or durations, which stand for their text.
     place: Callable[[int], str]  # Names a row's cell, for a message.
     gaps: DeclaredGaps = field(default_factory=DeclaredGaps)
     date_order: Order | None = None
     decimal: str | None = None
-    marks_nearby: frozenset[str] = frozenset(".")  # The decimal marks that the other columns prove.
+    marks_nearby: frozenset[str] = frozenset()  # The decimal marks that this column and the others prove.
     doubtful: str = ","  # The marks that are not taken for decimal ones without such proof.
     offers_flags: bool = True  # Whether messages are for the command line.
 
     def __iter__(self) -> Iterator[str]:
-        return unpack(self.blocks)
+        return iter(self.cells)
+
+    @cached_property
+    def cells(self) -> pl.Series:
+        """As they are written."""
+        return as_text(self.stored)
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        return Distinct(self.cells)
 
     def cell(self, row: int) -> str:
-        return next(islice(self, row, None)).strip()
-
-    def is_gap(self, cell: str) -> bool:
-        return bool(self.gaps and self.gaps.covers(cell, self.mark or ".")) or plain(cell) in MISSING
+        return str(self.cells[row]).strip()
 
     def fault(self, row: int, cause: str) -> ValueError:
         return ValueError(f"{self.place(row)}: '{shown(self.cell(row))}' {cause}")
@@ -76,16 +95,23 @@ class TextColumn:
     @cached_property
     def mark(self) -> str | None:
         """The decimal mark, or None if nothing shows which it is."""
-        if self.decimal or (self.marks_nearby == {"."} and not any("," in block for block in self.blocks)):
-            return self.decimal or "."
-        marks = proven_marks(self.blocks) or self.marks_nearby
+        if self.decimal:
+            return self.decimal
+        marks = self.marks_nearby
+        if len(marks) != 1:
+            marks = frozenset(proven_marks(self.stored)) or marks
         return next(iter(marks)) if len(marks) == 1 else None
 
     @cached_property
     def parsed(self) -> tuple[Numbers, NDArray[np.bool_]]:
         """The numbers, and which cells are words. A word or a gap is NaN."""
-        values, words = zip(*map(self._parse, self.blocks), strict=True)
-        return np.concatenate(values), np.concatenate(words)
+        values = self._bare.to_numpy(writable=True)
+        words = np.zeros(len(values), bool)
+        rows, others = self._others
+        if len(rows):
+            other_values, other_words = self._read_others(others)
+            values[rows], words[rows] = other_values[others.codes], other_words[others.codes]
+        return values, words
 
     def numbers(self, fix: str = "") -> Numbers:
         values, words = self.parsed
@@ -106,54 +132,59 @@ class TextColumn:
 
     @cached_property
     def spellings(self) -> Spellings:
-        return Spellings(self, self.mark or ".", self.gaps)
+        return Spellings(self.distinct, self.mark or ".", self.gaps)
 
     def categories(self, known: Iterable[str] | None = None) -> Categories:
         """`known` are the keys that training found, so that a cell means here what it meant there."""
         literal = self.spellings.meant_literally() if known is None else set(known)
-        return self.spellings.categories(self, literal)
+        return self.spellings.categories(literal)
 
-    def _parse(self, block: str) -> tuple[Numbers, NDArray[np.bool_]]:
+    @cached_property
+    def _bare(self) -> pl.Series:
+        import polars as pl
+
+        if self.stored.dtype == pl.Float64 or self.stored.dtype.is_integer():  # Their text says the same.
+            return self.stored.cast(float)
+        return bare_numbers(self.cells, self.mark or ".")
+
+    @cached_property
+    def _others(self) -> tuple[NDArray[np.intp], Distinct]:
+        """The rows that are no bare numbers or may be codes for a gap, and their cells."""
+        values = self._bare.to_numpy()
+        rows = np.flatnonzero(np.isnan(values) | np.isin(values, self.gaps.numbers(self.mark or ".")))
+        return rows, self.distinct if len(rows) == len(values) else Distinct(
+            as_text(self.stored.gather(rows))
+        )
+
+    def _read_others(self, others: Distinct) -> tuple[Numbers, NDArray[np.bool_]]:
         mark = self.mark or "."
-        # Most blocks hold only what `float` reads and a few kinds of gap, which is many times faster to read.
-        if "_" not in block and (mark == "." or "." not in block):
-            cells = block.replace(mark, ".").split(_JOINT)
-            with suppress(ValueError):
-                values = np.array(list(map(_USUAL_GAPS.get, cells, cells)), np.float64)
-                if self.gaps:
-                    self._blank_codes(values, block.split(_JOINT))
-                return values, np.zeros(len(values), bool)
-        cells = block.split(_JOINT)
-        read = {cell: math.nan if self.is_gap(cell) else number(cell, mark) for cell in set(cells)}
-        found = [read[cell] for cell in cells]
-        return np.array(found, np.float64), np.array([value is None for value in found])
-
-    def _blank_codes(self, values: Numbers, cells: Sequence[str]) -> None:
-        suspects = np.isnan(values) | np.isin(values, self.gaps.numbers(self.mark or "."))
-        texts = list(compress(cells, suspects.tolist()))
-        gaps = {text for text in set(texts) if self.is_gap(text)}
-        values[suspects] = np.where([text in gaps for text in texts], np.nan, values[suspects])
+        is_gap = self.gaps.missing(others, mark)
+        values, words = np.full(len(is_gap), np.nan), ~is_gap
+        if (hopeful := others.may_be_numbers & ~is_gap).any():
+            cells = others.cells.filter(hopeful)
+            found = zip(cells, amounts(cells, mark), strict=True)
+            numbers = [number(cell, mark) if value is None else value for cell, value in found]
+            values[hopeful], words[hopeful] = np.array(numbers, float), [value is None for value in numbers]
+        return values, words
 
     def _refuse_doubtful_marks(self) -> None:
-        suspects = (block for block in self.blocks if any(mark in block for mark in self.doubtful))
-        for cell in unpack(suspects):
-            has_mark = any(mark in cell for mark in self.doubtful)
-            if has_mark and len(decimal_marks(cell)) == 2 and not self.is_gap(cell):
+        suspects = Distinct(self.cells.filter(self.cells.str.contains(f"[{self.doubtful}]")))
+        for cell in suspects.cells:
+            if len(decimal_marks(cell)) == 2 and not self.gaps.covers(cell, "."):
                 cause = "may have a decimal mark or a thousands mark; pass --decimal"
                 raise self.fault(list(self).index(cell), cause)
 
     def _refuse_mixed_percentages(self, values: Numbers) -> None:
         """Beside 40%, a bare 0.5 is a fraction, but bare numbers up to 100 may have lost their sign."""
-        if any("%" in block for block in self.blocks):
-            bare = np.where(["%" in cell for cell in self], 0, np.abs(np.nan_to_num(values)))
+        if self._others[1].cells.str.contains("%").any():
+            bare = np.where(self.cells.str.contains("%").to_numpy(), 0, np.abs(np.nan_to_num(values)))
             if 1 < bare.max() <= 100:
                 cause = "has no % sign, unlike others in the column; write all with it, or all without"
                 raise self.fault(int((bare > 1).argmax()), cause)
 
     def _refuse_mixed_currencies(self, fix: str) -> None:
-        if all(map(str.isascii, self.blocks)) and not any(" " in block for block in self.blocks):
-            return  # Only the dollar can be there.
-        signs = list(dict.fromkeys(sign for block in self.blocks for sign in CURRENCY.findall(block)))
+        forms = self._others[1].cells.str.replace_all(r"\d+", "0").unique(maintain_order=True)
+        signs = list(dict.fromkeys(sign for form in forms for sign in CURRENCY.findall(form)))
         if len(signs) > 1:
             row = next(row for row, cell in enumerate(self) if signs[1] in CURRENCY.findall(cell))
             raise self.fault(row, f"is in another currency than the {signs[0]} above it; convert it{fix}")

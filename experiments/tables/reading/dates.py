@@ -13,7 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cells import shown
-from .timestamps import ORDERS, Day, Order, clock_parts, day_readings, split_timestamp
+from .distinct import Distinct
+from .timestamps import (
+    ORDERS,
+    Day,
+    Order,
+    clock_parts,
+    counted_moments,
+    day_readings,
+    split_timestamp,
+    take_minutes,
+)
 
 if TYPE_CHECKING:
     from .column import TextColumn
@@ -42,17 +52,23 @@ class DateCells:
     """Each cell of a column as a day, an hour and a zone, or else as a gap or a stray."""
 
     def __init__(self, column: TextColumn) -> None:
-        self.column, mark = column, column.mark or "."
-        cells: dict[str, int] = {}
-        rows = np.fromiter((cells.setdefault(cell, len(cells)) for cell in column), np.intp)
-        stamps = [split_timestamp(cell, mark) for cell in cells]
+        self.column, distinct = column, column.distinct
+        self.present = ~column.gaps.missing(distinct, column.mark or ".")[distinct.codes]
+        cells, numbers = distinct.cells, np.empty(len(distinct.cells))
+        numbers[distinct.codes] = column.parsed[0]
+        if not np.isnan(numbers).all():
+            moments = counted_moments(numbers)
+            cells = moments.zip_with(moments.is_not_null(), cells)
+        cells, minutes, seconds = take_minutes(cells)
+        on_the_hour = Distinct(cells)
+        stamps, rows = list(map(split_timestamp, on_the_hour.cells)), on_the_hour.codes[distinct.codes]
         # Many timestamps share a day, which is then read once.
         texts: dict[str, int] = {}
         self.codes = np.array([texts.setdefault(stamp.day, len(texts)) for stamp in stamps])[rows]
-        self.hours = np.array([stamp.hour for stamp in stamps])[rows]
+        hours = np.array([stamp.hour for stamp in stamps])[on_the_hour.codes]
+        self.hours = (hours + minutes / 60 + seconds / 3600)[distinct.codes]
         self.zones = np.array([stamp.zone for stamp in stamps], np.float64)[rows]
-        self.present = ~np.array([column.is_gap(cell) for cell in cells])[rows]
-        texts_in_use = set(self.codes[self.present].tolist())
+        texts_in_use = set(np.flatnonzero(np.bincount(self.codes[self.present])).tolist())
         self.readings = [day_readings(text) if code in texts_in_use else {} for text, code in texts.items()]
         self.has_day = self._rows([bool(reading) for reading in self.readings])
         self.is_time = self._rows([not text for text in texts])
@@ -64,12 +80,12 @@ class DateCells:
     @cached_property
     def seconds(self) -> NDArray[np.float64]:
         """Each cell as a duration, m:ss or h:mm:ss. NaN where it is none."""
-        parts = {cell: clock_parts(cell)[::-1] for cell in set(self.column)}
-        seconds = {
-            cell: sum(x * 60**i for i, x in enumerate(each)) if each else np.nan
-            for cell, each in parts.items()
-        }
-        return np.where(self.present, [seconds[cell] for cell in self.column], np.nan)
+        if self.column.stored.dtype.is_temporal():
+            return self.column.parsed[0]
+        distinct = self.column.distinct
+        parts = (clock_parts(cell)[::-1] for cell in distinct.cells)
+        seconds = np.array([sum(x * 60**i for i, x in enumerate(each)) if each else np.nan for each in parts])
+        return np.where(self.present, seconds[distinct.codes], np.nan)
 
     def dates(self, known: DateStyle | None = None, fix: str = "") -> Dates:
         """`known` is the style that training found. An error for a stray ends with `fix`."""

@@ -1,10 +1,14 @@
-"""The user's own words and codes for a missing value."""
+"""Which cells are missing values: the usual words, and the user's own words and codes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .cells import number, plain
+import numpy as np
+from numpy.typing import NDArray
+
+from .cells import MISSING, number, plain
+from .distinct import Distinct
 
 
 class DeclaredGaps:
@@ -27,6 +31,18 @@ class DeclaredGaps:
         else:
             return False
         return True
+
+    def covered(self, distinct: Distinct, mark: str) -> NDArray[np.bool_]:
+        """`covers` for each cell."""
+        found = np.zeros(len(distinct.cells), bool)
+        if self:
+            suspects = distinct.plain.is_in(self._words).to_numpy() | distinct.may_be_numbers
+            found[suspects] = [self.covers(cell, mark) for cell in distinct.cells.filter(suspects)]
+        return found
+
+    def missing(self, distinct: Distinct, mark: str) -> NDArray[np.bool_]:
+        """Which cells are gaps, declared or usual."""
+        return self.covered(distinct, mark) | distinct.plain.is_in(MISSING).to_numpy()
 
     def numbers(self, mark: str) -> list[float]:
         """No other number can be covered."""

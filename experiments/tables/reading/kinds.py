@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .categories import Categories
 from .cells import decimal_marks, plain, shown
-from .column import Numbers, TextColumn, Values, unpack
+from .column import Numbers, TextColumn, Values
 from .dates import DateCells
 from .timestamps import is_date, is_part_of_date
 
@@ -63,7 +62,7 @@ def _are_strays(others: NDArray[np.intp], values: NDArray[np.float64] | NDArray[
 def _refuse_near_misses(column: TextColumn, categories: Categories, fix: str) -> None:
     """As categories, measurements such as `39.1 mm` would lose their order."""
     words = column.parsed[1]
-    keys = [categories.keys[code] for code in np.unique(categories.codes[words])]
+    keys = [categories.keys[code] for code in np.flatnonzero(np.bincount(categories.codes[words])).tolist()]
     if len(keys) <= _FEW:
         return
     if all(map(_MEASUREMENT.fullmatch, keys)) and len({key.lstrip("+-0123456789., ") for key in keys}) <= 3:
@@ -109,8 +108,7 @@ def _may_hold_dates(name: str, column: TextColumn) -> bool:
     values, words = column.parsed
     numbers, name = values[~np.isnan(values)], _words(name)
     if words.sum() > len(numbers) or (words.any() and _DATE_NAME.fullmatch(name)):
-        different = (cell for block in column.blocks for cell in dict.fromkeys(unpack([block])))
-        return any(map(is_date, islice(different, _SAMPLE)))
+        return any(map(is_date, column.distinct.cells[:_SAMPLE]))
     if not len(numbers) or _ID_NAME.fullmatch(name):
         return False
     middle = np.median(numbers[:1000])
@@ -125,9 +123,9 @@ def _are_versions(name: str, column: TextColumn) -> bool:
     if _DATE_NAME.fullmatch(name := _words(name)) or _MOMENT_NAME.fullmatch(name):
         return False
     form = _DOTTED if _VERSION_NAME.fullmatch(name) else _BARE_DOTTED
-    if not column.parsed[1].any() or not any(form.fullmatch(cell.strip()) for cell in islice(column, 1000)):
+    if not column.parsed[1].any() or not any(form.fullmatch(cell.strip()) for cell in column.cells[:1000]):
         return False
-    cells = {cell.strip() for cell in column}
+    cells = {cell.strip() for cell in column.distinct.cells}
     if not all(form.fullmatch(cell) or not is_date(cell) for cell in cells):
         return False
     return form is _DOTTED or len(cells) <= _FEW

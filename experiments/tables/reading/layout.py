@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import csv
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import mode
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ..limits import MAX_COLUMNS
 from .header import Expected, first_of_table, is_header, lowest_heading
-from .records import Record, read_lines, split_records
+from .records import Record, Records, split_records
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # Commas come last and so lose ties, since they also stand inside numbers and sentences.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 
+_SAMPLE_LINES = 5_000
 _SAMPLE_RECORDS = 200
 _SAMPLE_CELLS = 20_000
 
@@ -28,22 +31,21 @@ class Layout:
     width: int
 
 
-def find_separator(path: Path, encoding: str | None) -> tuple[str, list[Record]]:
-    """The separator, and the first records as it splits them."""
-    samples = {separator: _try_sample(path, encoding, separator) for separator in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda separator: _regularity(samples[separator]))
-    if not _regularity(samples[separator]):
-        separator = ";"  # One column, where a comma can only be part of a cell.
-    records = split_records(read_lines(path, encoding), separator, path)
-    return separator, samples[separator] or list(sample(records))
+def first_records(lines: pl.Series) -> Records:
+    """As they are split by the separator that fits them best."""
+    # Quotes make no sense under the wrong separator, so its records stop early.
+    splits = {separator: split_records(lines[:_SAMPLE_LINES], separator) for separator in SEPARATORS}
+    best = max(splits.values(), key=_regularity)
+    return best if _regularity(best) else splits[";"]  # One column, where a comma can only be part of a cell.
 
 
-def find_layout(source: str, records: Sequence[Record], header: bool | None, expected: Expected) -> Layout:
-    if not records:
+def find_layout(source: str, first_records: Records, header: bool | None, expected: Expected) -> Layout:
+    if not len(sample := _sample(first_records)):
         raise ValueError(f"{source} is empty")
-    if (widest := max(record.reach for record in records)) > MAX_COLUMNS:
+    if (widest := sample.reaches.max()) > MAX_COLUMNS:
         raise ValueError(f"{source} has {widest:,} columns, over the limit of {MAX_COLUMNS:,}")
 
+    records = sample.one_by_one()
     start = first_of_table(records, expected)
     first, body = records[start], records[start + 1 :]
     if header is None:
@@ -59,29 +61,13 @@ def find_layout(source: str, records: Sequence[Record], header: bool | None, exp
     return Layout([record.line for record in records[:start]], first, header, width)
 
 
-def sample(records: Iterable[Record]) -> Iterator[Record]:
-    """The first records that are not empty."""
-    cells = 0
-    for count, record in enumerate((record for record in records if not record.is_empty), start=1):
-        yield record
-        cells += len(record.cells)
-        if count == _SAMPLE_RECORDS or (cells > _SAMPLE_CELLS and count > 10):
-            return
+def _sample(records: Records) -> Records:
+    """The first records that are not empty. Of wide ones, fewer will do."""
+    rows = np.flatnonzero(records.reaches)[:_SAMPLE_RECORDS]
+    enough = int(np.searchsorted(records.counts[rows].cumsum(), _SAMPLE_CELLS, "right"))
+    return records[np.isin(np.arange(len(records)), rows[: max(enough, 10) + 1])]
 
 
-def _try_sample(path: Path, encoding: str | None, separator: str) -> list[Record]:
-    records: list[Record] = []
-    try:
-        for record in sample(split_records(read_lines(path, encoding), separator, path)):
-            records.append(record)
-    except ValueError as error:
-        # Quotes make no sense under the wrong separator. Under the right one, reading the rows reports them.
-        if not isinstance(error.__cause__, csv.Error):
-            raise
-    return records
-
-
-def _regularity(records: Sequence[Record]) -> int:
-    """How many records are split into the commonest number of cells."""
-    widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
-    return max(widths.values(), default=0)
+def _regularity(records: Records) -> int:
+    """How many of the first records are split into the commonest number of cells."""
+    return int(np.bincount(_sample(records).counts)[2:].max(initial=0))

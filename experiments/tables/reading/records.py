@@ -1,22 +1,25 @@
-"""Splitting a file into records, each with its line number. The standard library's `csv` does the parsing."""
+"""A file's records, each with its line number, and their cells. `polars` does the parsing."""
 
 from __future__ import annotations
 
-import csv
-import json
-import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..limits import MAX_LINE_LENGTH
+import numpy as np
+from numpy.typing import NDArray
 
-_UNDECODED = re.compile("[\udc80-\udcff]")
+from .quoting import join_quoted_lines, quoted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_CELLS_AT_ONCE = 2**21
 
 
 class Record(NamedTuple):
     line: int
-    cells: list[str]
+    cells: list[str]  # A blank line has none.
 
     @property
     def reach(self) -> int:
@@ -24,49 +27,83 @@ class Record(NamedTuple):
         return next((end for end in range(len(self.cells), 0, -1) if self.cells[end - 1].strip()), 0)
 
     @property
-    def is_empty(self) -> bool:
-        return not any(map(str.strip, self.cells))
-
-    @property
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    with path.open("rb") as raw:
-        encoding = encoding or json.detect_encoding(raw.read(4))  # UTF-8, unless a byte-order mark says.
-    with path.open(encoding=encoding, errors="surrogateescape") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), start=1):
-            if not line.isascii() and (fault := _UNDECODED.search(line)):
-                raise ValueError(
-                    f"{path}, line {number}, character {fault.end()}: this is not {encoding} text; "
-                    "save the table as CSV in UTF-8, or name its encoding, as in --encoding cp1252"
-                )
-            if len(line) > MAX_LINE_LENGTH:
-                raise ValueError(f"{path}, line {number}: over the limit of {MAX_LINE_LENGTH:,} characters")
-            yield line.replace("\0", "")  # Fixed-width exports pad with it.
+@dataclass(frozen=True)
+class Records:
+    """Many records, measured but not yet parsed: the parser tells neither a row's line nor its length."""
+
+    texts: pl.Series  # With standard quotes.
+    separator: str
+    lines: NDArray[np.intp]
+    counts: NDArray[np.intp]  # Of cells.
+    reaches: NDArray[np.intp]  # As in `Record`.
+    open_quote: int | None = None  # The line where they stop early, because a quote is left open.
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, rows: NDArray[np.bool_]) -> Records:
+        texts = self.texts.filter(rows)
+        return Records(texts, self.separator, self.lines[rows], self.counts[rows], self.reaches[rows])
+
+    def columns(self, width: int) -> list[pl.Series]:
+        """The first `width` cells of each record."""
+        import polars as pl
+
+        step = _CELLS_AT_ONCE // width
+        parts = [self._parse(self.texts[start : start + step], width) for start in range(0, len(self), step)]
+        return pl.concat(parts).get_columns()
+
+    def one_by_one(self) -> list[Record]:
+        if not len(self):
+            return []
+        rows = self._parse(self.texts, max(self.reaches.max(), 1)).rows()
+        return [
+            Record(line, [*cells[:count], *[""] * (count - len(cells))])
+            for line, count, cells in zip(self.lines.tolist(), self.counts.tolist(), rows, strict=True)
+        ]
+
+    def _parse(self, texts: pl.Series, width: int) -> pl.DataFrame:
+        import polars as pl
+
+        header = self.separator.join(map(str, range(width))).encode()
+        body: bytes = texts.str.join("\n").cast(pl.Binary).item()
+        cells = pl.read_csv(
+            b"\n".join([header, body, b""]),
+            separator=self.separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        ).fill_null("")
+        is_padded = texts.str.contains(f"(?:^|[{self.separator}]) ").any()
+        return cells.select(pl.all().str.strip_chars_start(" ")) if is_padded else cells
 
 
-def split_records(lines: Iterable[str], separator: str, path: Path) -> Iterator[Record]:
-    """A blank line gives a record with no cells."""
-    pending: list[str] = []
+def split_records(lines: pl.Series, separator: str) -> Records:
+    starts, texts, open_quote = join_quoted_lines(lines, separator)
+    return _measured(texts, separator, starts, open_quote)
 
-    def remembered() -> Iterator[str]:
-        for line in lines:
-            pending.append(line)
-            yield line
 
-    start = 1
-    try:
-        for cells in csv.reader(remembered(), delimiter=separator, skipinitialspace=True):
-            # Strict parsing refuses a space after a closing quote, so it is kept for where an open quote
-            # may have swallowed rows.
-            if len(pending) > 1:
-                next(csv.reader(pending, delimiter=separator, skipinitialspace=True, strict=True))
-            yield Record(start, cells if len(cells) > 1 or pending[0].strip() else [])
-            start += len(pending)
-            pending.clear()
-    except csv.Error as error:
-        raise ValueError(
-            f"{path}, line {start}: a quote is left open, or a cell is too long ({error}); mend that line"
-        ) from error
+def from_rows(rows: Sequence[Sequence[str]], first_line: int) -> Records:
+    import polars as pl
+
+    texts = pl.Series([",".join(map(quoted, row)) for row in rows], dtype=pl.String)
+    return _measured(texts, ",", np.arange(len(rows)) + first_line)
+
+
+def _measured(
+    texts: pl.Series, separator: str, lines: NDArray[np.intp], open_quote: int | None = None
+) -> Records:
+    def separators(texts: pl.Series) -> NDArray[np.intp]:
+        return texts.str.count_matches(separator, literal=True).to_numpy().astype(np.intp)
+
+    has_quotes = texts.str.contains('"', literal=True).any()
+    counts = separators(texts.str.replace_all('"[^"]*"', "") if has_quotes else texts) + 1
+    blank = rf"[\s--[{separator}]]*"
+    empty_end = texts.str.extract(rf'(?:(?:^|[{separator}])(?:{blank}|"\s*"))*$', 0)
+    is_empty = (empty_end == texts).to_numpy()
+    reaches = np.where(is_empty, 0, counts - separators(empty_end.str.replace_all('"[^"]*"', "")))
+    counts[(counts == 1) & texts.str.contains(r"^\s*$").to_numpy()] = 0
+    return Records(texts, separator, lines, counts, reaches, open_quote)

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..limits import MAX_BYTES, MAX_CELLS, MAX_LINES
-from .cells import plain, plain_name, shown
-from .column import TextColumn, pack, proven_marks, unpack
+from .cells import plain_name, shown
+from .column import TextColumn, as_text, is_text, proven_marks
 from .gaps import DeclaredGaps
 from .header import Expected
-from .layout import Layout, find_layout, find_separator, sample
-from .records import Record, read_lines, split_records
+from .layout import Layout, find_layout, first_records
+from .parquet import holds_cells, is_parquet, read_parquet
+from .records import Record, Records, split_records
+from .rows import find_rows, refuse_misfits, refuse_totals
+from .text import read_lines
 from .timestamps import Order
 from .workbook import is_workbook, read_sheet
 
-_BLOCK_ROWS = 512
-_TOTALS = re.compile(r"(grand |sub)?totals?:?|(sum|summe|gesamt):?")
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,17 @@ class Format:
 @dataclass(frozen=True)
 class Table:
     source: str  # The file, and the sheet if it is a workbook.
-    separator: str | None  # None for a workbook.
+    separator: str | None  # None unless the file is text.
     format: Format
     layout: Layout
     names: list[str]
-    lines: NDArray[np.int64]  # Where each row starts.
-    blocks: list[list[str]]  # For each column, its packed cells.
-    doubts_points: bool  # Whether 1.234 may well mean over a thousand.
+    lines: NDArray[np.intp]  # Where each row starts.
+    stored: list[pl.Series]  # The cells of each column.
     skipped: list[Record]  # What lies between the rows, and is none.
-    uncomputed: dict[int, int]  # For a column with formulas that have no result, the first one's line.
+    doubts_points: bool = False  # Whether 1.234 may well mean over a thousand.
+    is_workbook: bool = False
+    unit: str = "line"  # What `lines` count. A Parquet file has only rows.
+    faults: dict[int, str] = field(default_factory=dict)  # Why a column cannot be used, by its position.
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -67,18 +71,16 @@ class Table:
         return found[0] if found else None
 
     def column(self, position: int) -> TextColumn:
-        source, name, lines = self.source, self.names[position], self.lines
-        if position in self.uncomputed:
-            raise ValueError(
-                f"{source}, line {self.uncomputed[position]}, column '{shown(name)}': this formula was saved "
-                "without its result; open the workbook in a spreadsheet program and save it, or write values"
-            )
+        if position in self.faults:
+            raise ValueError(self.faults[position])
+        source, name, lines, unit = self.source, self.names[position], self.lines, self.unit
+        stored = self.stored[position]
         return TextColumn(
-            self.blocks[position],
-            place=lambda row: f"{source}, line {lines[row]}, column '{shown(name)}'",
+            stored,
+            place=lambda row: f"{source}, {unit} {lines[row]}, column '{shown(name)}'",
             gaps=self.gaps,
             date_order=self.format.date_order,
-            decimal=self.format.decimal,
+            decimal=self.format.decimal if is_text(stored) else ".",
             marks_nearby=self.decimal_marks,
             doubtful=",." if self.doubts_points else ",",
         )
@@ -90,11 +92,9 @@ class Table:
     @cached_property
     def decimal_marks(self) -> frozenset[str]:
         """Those that some cell proves. A workbook's stored numbers prove nothing of those typed as text."""
-        if self.separator is None:
+        if self.is_workbook:
             return frozenset()
-        if not (self.doubts_points or any("," in block for blocks in self.blocks for block in blocks)):
-            return frozenset(".")
-        return frozenset(mark for blocks in self.blocks for mark in proven_marks(blocks))
+        return frozenset(mark for stored in self.stored if is_text(stored) for mark in proven_marks(stored))
 
     @property
     def has_decimal_commas(self) -> bool:
@@ -118,91 +118,101 @@ def read_table(path: Path, format: Format | None = None, expected: Expected | No
         raise ValueError(f"{path} has {size:,} bytes, over the limit of {MAX_BYTES:,}; use a part of it")
     if not path.is_file():
         raise ValueError(f"{path} is not a plain file; save the table as one")
-    records: Iterable[Record]
-    formulas: list[tuple[int, int]] = []
-    if is_workbook(path):
-        sheet, records, formulas = read_sheet(path, format.sheet, format.decimal or ".", expected)
-        source, separator = f"{path}, sheet '{shown(sheet)}'", None
-        layout = find_layout(source, list(sample(records)), format.header, expected)
+    if is_parquet(path):
+        table = _read_parquet(path, format)
+    elif is_workbook(path):
+        table = _read_workbook(path, format, expected)
     else:
-        source, (separator, first_records) = str(path), find_separator(path, format.encoding)
-        layout = find_layout(source, first_records, format.header, expected)
-        _check_length(path, format.encoding, layout)
-        records = split_records(read_lines(path, format.encoding), separator, path)
+        table = _read_text(path, format, expected)
+    refuse_totals(f"{table.source}, {table.unit} {table.lines[-1]}", table.stored, expected)
+    return table
 
-    lines: list[int] = []
-    skipped: list[Record] = []
-    blocks: list[list[str]] = [[] for _ in range(layout.width)]
-    rows = _checked(_rows(records, layout, skipped), layout.width, source, separator)
-    while batch := list(islice(rows, _BLOCK_ROWS)):
-        lines += [row.line for row in batch]
-        last = batch[-1]
-        for column, cells in zip(blocks, zip(*(row.cells for row in batch), strict=False), strict=False):
-            column.append(pack(cells))
-    if not lines:
-        raise ValueError(f"{source} has a header on line {layout.first.line}, but no rows below it")
-    if not last.is_empty:
-        _refuse_totals(source, last, blocks, expected)
-    titles = layout.first.cells if layout.has_header else [""] * layout.width
-    names = [title.strip() or unnamed(position) for position, title in enumerate(titles[: layout.width])]
+
+def _read_text(path: Path, format: Format, expected: Expected) -> Table:
+    import polars as pl
+
+    blocks = read_lines(path, format.encoding)
+    head = first_records(first_block := next(blocks))
+    separator = head.separator
+    if not head.reaches.any():
+        _refuse_open_quote(path, head)
+    layout = find_layout(str(path), head, format.header, expected)
+
+    most, kept = min(MAX_LINES, MAX_CELLS // layout.width), []
+    for block in chain([first_block], blocks):
+        kept.append(block)
+        if sum(map(len, kept)) > layout.first.line + most:
+            raise ValueError(
+                f"{path} has over {most:,} lines, the limit for {layout.width:,} columns; use a part of it"
+            )
+    records = split_records(pl.concat(kept), separator)
+    _refuse_open_quote(path, records)
     has_semicolons = separator == ";" and layout.width > 1
-    doubts_points = not separator or has_semicolons or (expected.decimal_commas and separator != ",")
-    uncomputed = {position: line for line, position in reversed(formulas) if lines[0] <= line <= lines[-1]}
+    doubts_points = has_semicolons or (expected.decimal_commas and separator != ",")
+    return replace(_gather(str(path), separator, format, layout, records), doubts_points=doubts_points)
+
+
+def _refuse_open_quote(path: Path, records: Records) -> None:
+    if records.open_quote:
+        raise ValueError(f"{path}, line {records.open_quote}: a quote is left open; mend that line")
+
+
+def _read_workbook(path: Path, format: Format, expected: Expected) -> Table:
+    sheet, records, formulas = read_sheet(path, format.sheet, format.decimal or ".", expected)
+    source = f"{path}, sheet '{shown(sheet)}'"
+    table = _gather(source, None, format, find_layout(source, records, format.header, expected), records)
+    faults = {
+        position: f"{source}, line {line}, column '{shown(table.names[position])}': this formula was saved "
+        "without its result; open the workbook in a spreadsheet program and save it, or write values"
+        for line, position in reversed(formulas)
+        if table.lines[0] <= line <= table.lines[-1] and 0 <= position < len(table.names)
+    }
+    return replace(table, doubts_points=True, is_workbook=True, faults=faults)
+
+
+def _gather(source: str, separator: str | None, format: Format, layout: Layout, records: Records) -> Table:
+    rows, skipped = find_rows(records, layout)
+    if not len(rows):
+        raise ValueError(f"{source} has a header on line {layout.first.line}, but no rows below it")
+    refuse_misfits(source, rows, layout.width, is_text=separator is not None)
     return Table(
-        source, separator, format, layout, names, np.array(lines), blocks, doubts_points, skipped, uncomputed
+        source, separator, format, layout, _names(layout), rows.lines, rows.columns(layout.width), skipped
     )
 
 
-def _check_length(path: Path, encoding: str | None, layout: Layout) -> None:
-    most = min(MAX_LINES, MAX_CELLS // layout.width)
-    if next(islice(read_lines(path, encoding), layout.first.line + most, None), None) is not None:
-        raise ValueError(
-            f"{path} has over {most:,} lines, the limit for {layout.width:,} columns; use a part of it"
-        )
+def _read_parquet(path: Path, format: Format) -> Table:
+    columns = read_parquet(path)
+    layout = Layout([], Record(0, [column.name for column in columns]), has_header=True, width=len(columns))
+    names = _names(layout)
+    lines = np.arange(1, len(columns[0]) + 1)
+    is_row = _are_filled(columns) | (len(columns) == 1)  # In a single column, an empty row is a gap.
+    if not is_row.any():
+        raise ValueError(f"{path} has no rows")
+    skipped = [
+        Record(line, [""] * len(columns)) for line in lines[~is_row & (lines < lines[is_row][-1])].tolist()
+    ]
+    faults = {
+        position: f"{path}, column '{shown(names[position])}' is of type {shown(str(column.dtype))}, "
+        "not numbers, dates or text; spread it over plain columns, or pass it to --ignore"
+        for position, column in enumerate(columns)
+        if not holds_cells(column)
+    }
+    stored = [column.filter(is_row) for column in columns]
+    return Table(
+        str(path), None, format, layout, names, lines[is_row], stored, skipped, unit="row", faults=faults
+    )
 
 
-def _rows(records: Iterable[Record], layout: Layout, skipped: list[Record]) -> Iterator[Record]:
-    """The rows. What else could be counted as one, up to the last of them, is added to `skipped`."""
-    first, is_narrow = layout.first.line, layout.width == 1
-    waiting: list[Record] = []
-    for record in records:
-        if layout.has_header and record.line <= first:
-            continue
-        if record.line in layout.titles:
-            # With no header to start from, a title that is as wide as a row may be taken for one.
-            waiting = [*waiting, record] if len(record.cells) >= layout.width else []
-        elif record.is_empty and not (is_narrow and len(record.cells) == 1):  # Programs write a gap as "".
-            waiting.append(record)
-        else:
-            for other in waiting:
-                if is_narrow and other.is_empty:  # In a single column, an empty line is a gap.
-                    yield Record(other.line, [""])
-                else:
-                    skipped.append(other)
-            waiting.clear()
-            yield record
+def _are_filled(columns: list[pl.Series]) -> NDArray[np.bool_]:
+    """Which rows have a cell that is not empty."""
+    filled = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        cells = column.filter(~filled)
+        found = as_text(cells).str.strip_chars() != "" if holds_cells(cells) else cells.is_not_null()
+        filled[~filled] = found.to_numpy()
+    return filled
 
 
-def _checked(rows: Iterable[Record], width: int, source: str, separator: str | None) -> Iterator[Record]:
-    for row in rows:
-        if (count := len(row.cells)) < width or (count > width and row.reach > width):
-            if count < width:
-                fix = "complete or remove the line"
-            elif separator:
-                fix = "put quotes around any cell that holds the separator"
-            else:
-                count, fix = row.reach, "remove what stands beside the table, or give its column a name"
-            raise ValueError(
-                f"{source}, line {row.line} ends at column {count}, but the table has {width}; {fix}"
-            )
-        yield row
-
-
-def _refuse_totals(source: str, last: Record, blocks: list[list[str]], expected: Expected) -> None:
-    position, label = next((i, cell) for i, cell in enumerate(last.cells) if cell.strip())
-    is_suspect = _TOTALS.fullmatch(plain(label)) and plain(label) not in expected.categories
-    if is_suspect and sum(cell == label for cell in unpack(blocks[position])) == 1:
-        raise ValueError(
-            f"{source}, line {last.line}: '{shown(label.strip())}' seems to start a line of totals; "
-            "remove it, or move it up if it is a row like the others"
-        )
+def _names(layout: Layout) -> list[str]:
+    titles = layout.first.cells if layout.has_header else [""] * layout.width
+    return [title.strip() or unnamed(position) for position, title in enumerate(titles[: layout.width])]

@@ -1,13 +1,19 @@
-"""What one cell says of a day, a time of day and a zone. What it leaves open, `dates` settles."""
+"""What a cell says of a day, a time of day and a zone. What it leaves open, `dates` settles."""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
-from typing import Literal, NamedTuple
+from datetime import date, datetime, timedelta
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .cells import number, plain
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Order = Literal["dmy", "mdy", "ymd"]
 
@@ -60,10 +66,12 @@ _MONTH_ALONE = re.compile(r"(?:19|20)\d\d[/m-]\d\d?|\d\d?[/-](?:19|20)\d\d")
 _QUARTER = re.compile(r"\d{4}[ -]?q[1-4]|q[1-4][ /-]?\d{4}")
 _NAMED = re.compile(r"[\w ,./'-]+")
 _DURATION = re.compile(r"(\d{1,6}):(?:([0-5]\d):)?([0-5]\d(?:[.,]\d+)?)")
-_COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})?")
+_MINUTES = (
+    r"^(?P<head>(?:[^:]*\d[ T])?(?:[01]?[0-9]|2[0-3])):(?P<minute>[0-5][0-9])"
+    r"(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))?(?P<tail>[ A-Z+-].*)?$"
+)
 
-_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_SPREADSHEET_EPOCH = -25_569 * 86_400  # 30 December 1899, in Unix time.
 
 
 class Day(NamedTuple):
@@ -78,12 +86,49 @@ class Timestamp(NamedTuple):
     zone: float | None = None  # In hours east of Greenwich.
 
 
-def split_timestamp(cell: str, mark: str = ".") -> Timestamp:
+def take_minutes(cells: pl.Series) -> tuple[pl.Series, NDArray[np.float64], NDArray[np.float64]]:
+    """The cells with their clocks set back to the full hour, and the minutes and seconds that were taken.
+
+    A million timestamps have only thousands of different hours, which are then quick to read.
+    """
+    head, minute, second, tail = cells.str.extract_groups(_MINUTES).struct.unnest().get_columns()
+    on_the_hour = (head + ":00" + tail.fill_null("")).zip_with(head.is_not_null(), cells)
+    return on_the_hour, minute.cast(float).fill_null(0).to_numpy(), second.cast(float).fill_null(0).to_numpy()
+
+
+def counted_moments(values: NDArray[np.float64]) -> pl.Series:
+    """Each number that stands for a moment as a timestamp, or else null. The usual ways do not overlap."""
+    import polars as pl
+
+    is_spreadsheets = (values >= 10_000) & (values < 80_000)
+    seconds = np.where(
+        is_spreadsheets, np.round(values.clip(0, 80_000) * 86_400) + _SPREADSHEET_EPOCH, np.nan
+    )
+    is_unix = np.zeros(len(values), bool)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        fits = (values / per_second >= 1e8) & (values / per_second < 5e9)
+        seconds[fits], is_unix[fits] = values[fits] / per_second, True
+    microseconds = pl.Series(np.round(seconds * 1e6), nan_to_null=True).cast(pl.Int64)
+    moments = microseconds.cast(pl.Datetime("us")).dt.to_string() + pl.Series(["", "Z"]).gather(
+        is_unix.astype(int)
+    )
+    # Digits such as 202103041230 come first, though they could also count milliseconds.
+    digits = (
+        pl.Series(np.where(values == np.floor(values), values, np.nan)).cast(pl.Int64, strict=False).cast(str)
+    )
+    is_compact = digits.str.contains(r"^(?:19|20)\d{6}(?:\d{4}|\d{6})?$").fill_null(False)
+    compact = digits.str.pad_end(14, "0").zip_with(is_compact, digits.clear(1))
+    dated = compact.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+    return dated.dt.to_string().zip_with(is_compact, moments)
+
+
+def split_timestamp(cell: str) -> Timestamp:
     """Takes the time of day and the zone out of a cell. The rest may or may not be a day."""
     text = plain(cell)
+    if ":" not in text and number(text, ".") is not None:  # Those that are moments have been written out.
+        return Timestamp(text)
     with suppress(ValueError):
-        value = None if ":" in text else number(text, mark)
-        moment = datetime.fromisoformat(text.upper()) if value is None else _counted(value)
+        moment = datetime.fromisoformat(text.upper())
         offset = moment.utcoffset()
         hour = _hours(moment.hour, moment.minute, moment.second + moment.microsecond / 1e6)
         return Timestamp(
@@ -144,18 +189,6 @@ def is_date(cell: str) -> bool:
 def is_part_of_date(text: str) -> bool:
     """As are 4 Mar and Mar-21, where the number could be the day or the year."""
     return bool(_named_month(text)) and [len(digits) for digits in re.findall(r"\d+", text)] in ([1], [2])
-
-
-def _counted(value: float) -> datetime:
-    """A moment that is written as one number. The ranges of the usual ways do not overlap."""
-    if compact := _COMPACT.fullmatch(f"{value:.15g}"):
-        return datetime.fromisoformat(f"{compact[1]}T{compact[2] or '00'}")
-    if 10_000 <= value < 80_000:
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(value * 86_400))
-    for per_second in (1, 1e3, 1e6, 1e9):
-        if 1e8 <= value / per_second < 5e9:
-            return _UNIX_EPOCH + timedelta(seconds=value / per_second)
-    raise ValueError(f"{value} is not a date")
 
 
 def _hours(hour: int, minute: int, second: float) -> float:

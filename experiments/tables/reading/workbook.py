@@ -12,7 +12,7 @@ from ..limits import LEAST_ROWS
 from .cells import decimal_marks, plain_name, shown
 from .formulas import uncomputed_cells
 from .header import Expected
-from .records import Record
+from .records import Records, from_rows
 
 _SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Of .xlsx, .xlsb and .ods; of .xls.
 _HEADER_ROWS = 50
@@ -25,7 +25,7 @@ def is_workbook(path: Path) -> bool:
 
 def read_sheet(
     path: Path, name: str | None, decimal: str, expected: Expected
-) -> tuple[str, list[Record], list[tuple[int, int]]]:
+) -> tuple[str, Records, list[tuple[int, int]]]:
     """The sheet's name, a record for each row, and the line and position of each formula that has no result.
 
     With no `name`, it is the one sheet that can be meant.
@@ -48,7 +48,7 @@ def read_sheet(
         if column == last_column and first >= top and 0 <= column - left < sheet.width:
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = rows[first - top][column - left]
-    records = [Record(line, cells) for line, cells in enumerate(rows, start=top + 1)]
+    records = from_rows(rows, first_line=top + 1)
     return sheet.name, records, [(line, column - left) for line, column in uncomputed_cells(path, sheet.name)]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tinygrad_hw.experiments.tables.problem import Choices, pose_problem
-from tinygrad_hw.experiments.tables.reading import layout, records, table
+from tinygrad_hw.experiments.tables.reading import layout, table, text
 from tinygrad_hw.experiments.tables.reading.categories import Categories
 from tinygrad_hw.experiments.tables.reading.header import Expected
 from tinygrad_hw.experiments.tables.reading.table import Format, read_table
@@ -211,7 +211,7 @@ def test_the_task_follows_the_target(pose, values, task, labels):
         (table, "MAX_LINES", 29),
         (table, "MAX_CELLS", 119),
         (layout, "MAX_COLUMNS", 3),
-        (records, "MAX_LINE_LENGTH", 10),
+        (text, "MAX_LINE_LENGTH", 10),
     ],
 )
 def test_limits_are_checked_before_the_rows_are_parsed(write, monkeypatch, module, limit, value):

@@ -1,0 +1,38 @@
+"""The different cells of a column, so that each is read once."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cells import are_surely_words, plain_cells
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Distinct:
+    def __init__(self, cells: pl.Series) -> None:
+        self.cells = cells.unique(maintain_order=True)  # In the order in which they first appear.
+        self._rows = cells
+
+    @cached_property
+    def codes(self) -> NDArray[np.intp]:
+        """For each row, a position in `cells`."""
+        import polars as pl
+
+        if len(self.cells) == len(self._rows):
+            return np.arange(len(self.cells))
+        codes = self._rows.replace_strict(self.cells, np.arange(len(self.cells)), return_dtype=pl.Int64)
+        return codes.to_numpy()
+
+    @cached_property
+    def plain(self) -> pl.Series:
+        return plain_cells(self.cells)
+
+    @cached_property
+    def may_be_numbers(self) -> NDArray[np.bool_]:
+        return ~are_surely_words(self.plain).to_numpy()
