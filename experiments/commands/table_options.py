@@ -28,7 +28,10 @@ def _text_encoding(name: str | None) -> str | None:
 
 
 TableFile = Annotated[
-    Path, typer.Argument(exists=True, dir_okay=False, metavar="FILE", help="A CSV file or a workbook.")
+    Path,
+    typer.Argument(
+        exists=True, dir_okay=False, metavar="FILE", help="A CSV file, a workbook or a Parquet file."
+    ),
 ]
 Header = Annotated[
     bool | None,

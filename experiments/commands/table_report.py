@@ -32,14 +32,15 @@ def print_file(table: Table, by_position: bool = False) -> None:
         facts.append(f"encoded as {table.format.encoding}")
     if table.has_decimal_commas:
         facts.append("decimal commas")
-    facts.append(f"header on line {layout.first.line}" if layout.has_header else "no header")
+    if table.unit == "line":
+        facts.append(f"header on line {layout.first.line}" if layout.has_header else "no header")
     if table.separator and len(layout.first.cells) > layout.width:
         facts.append("an empty last column left out")
     if by_position:
         facts.append("columns matched by position")
     print(f"Read {table.source}: {', '.join(facts)}")
     if layout.titles:
-        print(f"Left out {_lines(layout.titles)}: a title above the table")
+        print(f"Left out {_lines(table, layout.titles)}: a title above the table")
 
 
 def print_unmatched_codes(table: Table, codes: Sequence[str]) -> None:
@@ -50,14 +51,15 @@ def print_unmatched_codes(table: Table, codes: Sequence[str]) -> None:
 
 def print_empty_rows(table: Table) -> None:
     if lines := [record.line for record in table.skipped]:
-        print(f"No prediction for {_lines(lines)}: an empty row stands for each, to keep the rows in step")
+        empty = _lines(table, lines)
+        print(f"No prediction for {empty}: an empty row stands for each, to keep the rows in step")
     if table.layout.width == 1 and (is_empty := [not cell.strip() for cell in table.column(0)]).count(True):
-        print(f"Took {_lines(table.lines[is_empty].tolist())} for a missing value: it is empty")
+        print(f"Took {_lines(table, table.lines[is_empty].tolist())} for a missing value: it is empty")
 
 
 def print_unlabelled(table: Table, rows: Rows) -> None:
     if len(lines := np.delete(table.lines, rows)):
-        print(f"Left out {_lines(lines.tolist())}: no value for the target")
+        print(f"Left out {_lines(table, lines.tolist())}: no value for the target")
 
 
 def print_task(problem: Problem) -> None:
@@ -173,8 +175,8 @@ def _date_facts(feature: DateFeature) -> list[str]:
     return [order, f"used for {', '.join(part for part, is_used in parts.items() if is_used) or 'its gaps'}"]
 
 
-def _lines(numbers: Sequence[int]) -> str:
-    return f"line{'s' * (len(numbers) > 1)} {some(list(map(str, numbers)))}"
+def _lines(table: Table, numbers: Sequence[int]) -> str:
+    return f"{table.unit}{'s' * (len(numbers) > 1)} {some(list(map(str, numbers)))}"
 
 
 def some(items: Sequence[str], most: int = _MOST_LISTED) -> str:

@@ -39,7 +39,7 @@ def read_like(origin: Origin, path: Path, format: Format, kinds: Kinds) -> Table
         return replace(table, names=[name for name in origin.names if name != origin.target])
     empty = " before its empty ones" if len(table.layout.first.cells) > width else ""
     raise ValueError(
-        f"{table.source}, line {table.layout.first.line} has {width} columns{empty}, and no header to match "
+        f"{table.header_place} has {width} columns{empty}, and no header to match "
         f"them by; give the training file's {whole} columns in its order, with or without the target, "
         "and NA for a gap"
     )
@@ -56,7 +56,7 @@ def positions(table: Table, names: Sequence[str]) -> dict[str, int]:
     found = {name: at for name, at in found.items() if table.names[at] == name or at not in exact}
     if lacking := [f"'{shown(name)}'" for name in names if name not in found]:
         raise ValueError(
-            f"{table.source}, line {table.layout.first.line}: the header lacks "
+            f"{table.header_place}: the header lacks "
             f"{shown(', '.join(lacking), 400)}, which the model needs; add or rename the column"
         )
     return found

@@ -1,6 +1,10 @@
 """From a file to columns of numbers, dates and categories.
 
-`records` splits the lines of text, or `workbook` gives those of a sheet. `layout` finds the separator and the
-`header`, and `table` gathers each `column`. `kinds` decides whether that holds numbers, `dates` or
-`categories`. What one cell means is in `cells`, `timestamps` and `gaps`.
+The lines of `text` become `records` once their `quoting` is standard, and so do the rows of a `workbook`.
+`layout` finds the separator and the `header`, and `rows` picks the rows. A `parquet` file has its columns
+already. `table` gathers each `column`, and `kinds` decides whether that holds numbers, `dates` or
+`categories`. What a cell means is in `cells`, `timestamps` and `gaps`, and is worked out once for each
+`distinct` cell.
+
+`polars` is imported inside functions, so that the commands which read no table do not wait for it.
 """

@@ -53,9 +53,8 @@ class Spellings:
         self._distinct = distinct
         self._counts = np.bincount(distinct.codes)
         is_declared = gaps.covered(distinct, mark)
-        is_usual_gap = distinct.plain.is_in(MISSING).to_numpy()
         # The key of any other cell is its plain text.
-        self._special = np.flatnonzero(is_declared | is_usual_gap | distinct.may_be_numbers)
+        self._special = np.flatnonzero(is_declared | distinct.are_usual_gaps | distinct.may_be_numbers)
         cells, texts = distinct.cells.gather(self._special), distinct.plain.gather(self._special)
         self.keys = {
             cell: Keys("", "") if is_gap else _keys(text, mark)

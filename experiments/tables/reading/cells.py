@@ -87,6 +87,15 @@ def amounts(cells: pl.Series, decimal: str) -> pl.Series:
     return values / (1 + 99 * found.str.contains("%", literal=True).cast(int))
 
 
+def timedeltas(cells: pl.Series) -> pl.Series:
+    """The seconds in each cell that is a duration as pandas writes it, such as 2 days 03:04:05, or else null."""
+    parts = cells.str.extract_groups(r"^\s*(-?\d{1,5}) days? \+?(\d\d):(\d\d):(\d\d)(?:\.(\d{1,9}))?\s*$")
+    *clock, fraction = parts.struct.unnest().get_columns()
+    days, hours, minutes, seconds = (part.cast(float, strict=False) for part in clock)
+    nanoseconds = fraction.fill_null("").str.pad_end(9, "0").cast(float, strict=False)
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds + nanoseconds / 1e9
+
+
 def are_surely_words(texts: pl.Series) -> pl.Series:
     """Which `plain` cells are no numbers, at a glance: most names, ids and dates. `number` tells the rest."""
     letters = (

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .categories import Categories, Spellings
-from .cells import CURRENCY, amounts, bare_numbers, decimal_marks, number, shown
+from .cells import CURRENCY, amounts, bare_numbers, decimal_marks, number, shown, timedeltas
 from .dates import DateCells, Dates
 from .distinct import Distinct
 from .gaps import DeclaredGaps
@@ -159,7 +159,10 @@ class TextColumn:
     def _read_others(self, others: Distinct) -> tuple[Numbers, NDArray[np.bool_]]:
         mark = self.mark or "."
         is_gap = self.gaps.missing(others, mark)
-        values, words = np.full(len(is_gap), np.nan), ~is_gap
+        values = np.full(len(is_gap), np.nan)
+        if others.cells.str.contains(" day", literal=True).any():
+            values = np.where(is_gap, np.nan, timedeltas(others.cells).to_numpy())
+        words = ~is_gap & np.isnan(values)
         if (hopeful := others.may_be_numbers & ~is_gap).any():
             cells = others.cells.filter(hopeful)
             found = zip(cells, amounts(cells, mark), strict=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import are_surely_words, plain_cells
+from .cells import MISSING, are_surely_words, plain_cells
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,6 +32,10 @@ class Distinct:
     @cached_property
     def plain(self) -> pl.Series:
         return plain_cells(self.cells)
+
+    @cached_property
+    def are_usual_gaps(self) -> NDArray[np.bool_]:
+        return self.plain.is_in(MISSING).to_numpy()
 
     @cached_property
     def may_be_numbers(self) -> NDArray[np.bool_]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import MISSING, number, plain
+from .cells import number, plain
 from .distinct import Distinct
 
 
@@ -42,7 +42,7 @@ class DeclaredGaps:
 
     def missing(self, distinct: Distinct, mark: str) -> NDArray[np.bool_]:
         """Which cells are gaps, declared or usual."""
-        return self.covered(distinct, mark) | distinct.plain.is_in(MISSING).to_numpy()
+        return np.asarray(self.covered(distinct, mark) | distinct.are_usual_gaps)
 
     def numbers(self, mark: str) -> list[float]:
         """No other number can be covered."""

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from ..limits import MAX_CELLS, MAX_COLUMNS, MAX_LINES
+from .cells import shown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,8 +24,10 @@ def is_parquet(path: Path) -> bool:
         return path.suffix.lower() == ".parquet" or file.read(len(_SIGNATURE)) == _SIGNATURE
 
 
-def read_parquet(path: Path) -> list[pl.Series]:
-    """A column of a type that holds no cells, such as a list, keeps that type."""
+def read_parquet(path: Path) -> tuple[list[str], list[pl.Series]]:
+    """The names and the columns. A column of a type that holds no cells, such as a list, keeps that type."""
+    # Without this, polars cannot open a file with a zone such as +05:30.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     import polars as pl
 
     try:
@@ -29,9 +35,11 @@ def read_parquet(path: Path) -> list[pl.Series]:
             _check_size(path, file)
             frame = pl.read_parquet(file)
             pandas = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
-        return [_as_cells(column) for column in _index_first(frame, pandas)]
+        columns = _index_first(frame, pandas)
+        # polars takes a name such as * for a pattern.
+        return [column.name for column in columns], [_as_cells(column.alias("")) for column in columns]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, json.JSONDecodeError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = shown(str(error).partition("\n")[0], 200)
         raise ValueError(
             f"{path} cannot be read as a Parquet file ({cause}); copy it or write it again"
         ) from error
@@ -63,7 +71,7 @@ def _index_first(frame: pl.DataFrame, pandas: dict[str, Any]) -> list[pl.Series]
     for level in pandas.get("index_columns", ()):
         if isinstance(level, dict):  # A range, of which only the ends are stored.
             numbers = range(level["start"], level["stop"], level["step"])
-            if level["name"] and len(numbers) == len(frame):
+            if level["name"] not in (None, *frame.columns) and len(numbers) == len(frame):
                 index.append(pl.Series(str(level["name"]), numbers))
         elif level in frame.columns:
             column = frame.drop_in_place(level)
@@ -80,8 +88,14 @@ def _as_cells(column: pl.Series) -> pl.Series:
     match column.dtype:
         case pl.Boolean():
             return column.cast(pl.String).str.to_titlecase()
+        case pl.Datetime(time_unit=unit, time_zone=str(zone)) if zone.startswith(("+", "-")):
+            in_utc = column.to_physical().cast(pl.Datetime(unit))
+            return (in_utc + datetime.strptime(zone, "%z").utcoffset()).dt.to_string() + zone
         case pl.Date() | pl.Datetime() | pl.Time():
             return column.dt.to_string()
         case pl.Categorical() | pl.Enum() | pl.Null():
             return column.cast(pl.String)
+        case pl.Binary():  # Some writers do not mark their text as such.
+            with suppress(pl.exceptions.ComputeError):
+                return column.cast(pl.String)
     return column

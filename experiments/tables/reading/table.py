@@ -59,13 +59,18 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def header_place(self) -> str:
+        """For a message. A Parquet file's names stand on no line."""
+        return f"{self.source}, line {self.layout.first.line}" if self.layout.first.line else self.source
+
     def find(self, name: str) -> int | None:
         """The position of the column with this very name, or else with another spelling of it."""
         found = self._positions.get(plain_name(name), [])
         exact = [position for position in found if self.names[position] == name]
         if len(found := exact or found) > 1:
             raise ValueError(
-                f"{self.source}, line {self.layout.first.line}: columns {found[0] + 1} and {found[1] + 1} "
+                f"{self.header_place}: columns {found[0] + 1} and {found[1] + 1} "
                 f"are both named '{shown(name)}'; rename one"
             )
         return found[0] if found else None
@@ -181,8 +186,8 @@ def _gather(source: str, separator: str | None, format: Format, layout: Layout, 
 
 
 def _read_parquet(path: Path, format: Format) -> Table:
-    columns = read_parquet(path)
-    layout = Layout([], Record(0, [column.name for column in columns]), has_header=True, width=len(columns))
+    titles, columns = read_parquet(path)
+    layout = Layout([], Record(0, titles), has_header=True, width=len(columns))
     names = _names(layout)
     lines = np.arange(1, len(columns[0]) + 1)
     is_row = _are_filled(columns) | (len(columns) == 1)  # In a single column, an empty row is a gap.
@@ -193,7 +198,7 @@ def _read_parquet(path: Path, format: Format) -> Table:
     ]
     faults = {
         position: f"{path}, column '{shown(names[position])}' is of type {shown(str(column.dtype))}, "
-        "not numbers, dates or text; spread it over plain columns, or pass it to --ignore"
+        "not numbers, dates or text; convert it to such columns, or pass it to --ignore"
         for position, column in enumerate(columns)
         if not holds_cells(column)
     }
