@@ -88,7 +88,7 @@ def amounts(cells: pl.Series, decimal: str) -> pl.Series:
 
 
 def timedeltas(cells: pl.Series) -> pl.Series:
-    """The seconds in each cell that is a duration as pandas writes it, such as 2 days 03:04:05, or else null."""
+    """The seconds in each cell that is a duration as pandas writes it, such as 2 days 03:04:05, or null."""
     parts = cells.str.extract_groups(r"^\s*(-?\d{1,5}) days? \+?(\d\d):(\d\d):(\d\d)(?:\.(\d{1,9}))?\s*$")
     *clock, fraction = parts.struct.unnest().get_columns()
     days, hours, minutes, seconds = (part.cast(float, strict=False) for part in clock)
