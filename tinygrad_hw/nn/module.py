@@ -218,8 +218,11 @@ class Module:
 
     def register_buffer(self, name: str, tensor: TensorLike | None, persistent: bool = True) -> None:
         """Add a tensor that is not trained. A persistent one is saved with the weights."""
-        self._buffers = (*self._buffers, name)
-        if not persistent:
+        if name not in self._buffers:
+            self._buffers = (*self._buffers, name)
+        if persistent and name in self._unsaved:
+            self._unsaved = tuple(other for other in self._unsaved if other != name)
+        elif not persistent and name not in self._unsaved:
             self._unsaved = (*self._unsaved, name)
         shareable = type(tensor) is Tensor and not tensor.requires_grad and stored_link(tensor) is None
         setattr(self, name, tensor if tensor is None or shareable else Tensor(tensor))
@@ -360,11 +363,21 @@ class Module:
         return self
 
     def train(self, mode: bool = True) -> Self:
-        """Set `training` to `mode` on this module and all below it, and return this module."""
-        for module in reversed(list(self.modules())):  # Parents last, so that they can overrule their parts.
+        """Set `training` to `mode` on this module and all below it, and return this module.
+
+        A part that has a `train` of its own is left to that, with all that it holds. So it can stay frozen.
+        """
+        plain: list[Module] = [self]
+        special: list[Module] = []
+        seen = {id(self)}
+        for module in plain:
             module.training = mode
-            if module is not self and type(module).train is not Module.train:
-                module.train(mode)
+            for child in module.children():
+                if id(child) not in seen:
+                    seen.add(id(child))
+                    (special if _has_own_train(child) else plain).append(child)
+        for module in special:  # Last, so that they decide for any parts that they share.
+            module.train(mode)
         return self
 
     def eval(self) -> Self:
@@ -485,6 +498,11 @@ class Module:
 
 def _join(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
+
+
+def _has_own_train(module: Module) -> bool:
+    """Programs that freeze a part often assign a function to its `train`, in place of subclassing it."""
+    return type(module).train is not Module.train or inspect.isroutine(vars(module).get("train"))
 
 
 def _is_plain(value: Any) -> bool:

@@ -183,6 +183,26 @@ def test_a_part_may_have_its_own_train():
     assert [module.training for module in model.modules()] == [True, False, False, True]
 
 
+@pytest.mark.parametrize("by_subclass", [True, False])
+def test_a_part_whose_train_does_nothing_stays_frozen(by_subclass):
+    class Frozen(nn.Sequential):
+        def train(self, mode=True):
+            return self
+
+    part = nn.Module.train((Frozen if by_subclass else nn.Sequential)(nn.Dropout()), False)
+    if not by_subclass:
+        part.train = lambda mode=True: None
+    model = nn.Sequential(nn.Sequential(part), nn.Dropout()).eval().train()
+    assert [module.training for module in model.modules()] == [True, True, False, False, True]
+
+
+def test_a_buffer_that_is_registered_again_takes_its_new_persistence():
+    model = nn.Module()
+    for persistent in (False, True, False):
+        model.register_buffer("table", tg.ones(2), persistent)
+        assert ("table" in model.state_dict()) == persistent
+
+
 def test_parameters_go_to_one_vector_and_back():
     net, other = Net(), Net()
     nn.utils.vector_to_parameters(nn.utils.parameters_to_vector(other.parameters()), net.parameters())
