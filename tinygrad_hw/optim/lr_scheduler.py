@@ -32,6 +32,13 @@ class LRScheduler:
     """
 
     _chains = False  # Whether `rate` scales the current rate, so that several schedules can act together.
+    _uses_get_lr = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Of `rate` and `get_lr`, the one that was written last decides, also below a built-in schedule."""
+        super().__init_subclass__(**options)
+        latest = next(vars(base) for base in cls.__mro__ if vars(base).keys() & {"rate", "get_lr"})
+        cls._uses_get_lr = "rate" not in latest
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         self.optimizer = optimizer
@@ -59,16 +66,24 @@ class LRScheduler:
         """A group's rate once `step` has been called `count` times."""
         raise NotImplementedError
 
+    def get_lr(self) -> list[Any]:
+        """Each group's `rate` for the present step. A subclass that writes its own may build on this."""
+        return [self.rate(self._count.get(), group) for group in self.optimizer.param_groups]
+
     def changes(self, count: Any, group: Settings) -> dict[str, Any]:
         """All that the schedule sets in a group."""
-        return {"lr": self.rate(count, group)}
+        return {"lr": self.rate(count, group), **self._other_changes(count, group)}
+
+    def _other_changes(self, count: Any, group: Settings) -> dict[str, Any]:
+        """What it sets besides the rate."""
+        return {}
 
     def apply(self, count: Any) -> None:
         """Write the schedule's settings for step `count` to every parameter group."""
-        if hasattr(self, "get_lr") and type(self).rate is LRScheduler.rate:
+        if self._uses_get_lr:
             self._count.set(count)
             for group, rate in zip(self.optimizer.param_groups, self.get_lr(), strict=True):
-                group["lr"] = rate
+                group.update({**self._other_changes(count, group), "lr": rate})
             return
         for group in self.optimizer.param_groups:
             group.update(self.changes(count, group))
@@ -407,15 +422,11 @@ class OneCycleLR(LRScheduler):
     def rate(self, count: Any, group: Settings) -> Any:
         return setting_of(self.optimizer, self.max_lr, group) * self._cycle(count, self.fractions)
 
-    def changes(self, count: Any, group: Settings) -> dict[str, Any]:
-        changes = super().changes(count, group)
-        if self.momenta is not None:
-            momentum = self._cycle(count, [setting_of(self.optimizer, each, group) for each in self.momenta])
-            if "betas" in group:
-                changes["betas"] = (momentum, group["betas"][1])
-            else:
-                changes["momentum"] = momentum
-        return changes
+    def _other_changes(self, count: Any, group: Settings) -> dict[str, Any]:
+        if self.momenta is None:
+            return {}
+        momentum = self._cycle(count, [setting_of(self.optimizer, each, group) for each in self.momenta])
+        return {"betas": (momentum, group["betas"][1])} if "betas" in group else {"momentum": momentum}
 
 
 class SequentialLR(LRScheduler):
@@ -441,6 +452,8 @@ class SequentialLR(LRScheduler):
             )
         if any(not isinstance(x, LRScheduler) or x.optimizer is not optimizer for x in schedulers):
             raise ValueError("every schedule must belong to this optimiser, and be stepped without a metric")
+        if any(x._uses_get_lr for x in schedulers):
+            raise TypeError("SequentialLR needs schedules that write `rate(count, group)`, and not `get_lr`")
         self.stages = tuple(zip(schedulers, (0, *milestones), (*milestones, math.inf), strict=True))
         super().__init__(optimizer, last_epoch)
 

@@ -130,3 +130,18 @@ def test_complex_layers_start_centred_and_give_real_errors():
     assert F.mse_loss(z, 0 * z).item() == pytest.approx(13)
     assert F.cosine_similarity(z, z, -1).item() == pytest.approx(1)
     assert F.avg_pool1d(z, 2).item() == 1.5 + 2.5j
+
+
+def test_a_subclass_may_replace_the_branches_of_a_transformer_layer():
+    class Constant(nn.TransformerDecoderLayer):
+        def _sa_block(self, x, attn_mask, key_padding_mask, is_causal=False):
+            return 1
+
+        def _mha_block(self, x, mem, attn_mask, key_padding_mask, is_causal=False):
+            return 10
+
+        def _ff_block(self, x):
+            return 100
+
+    x = tg.zeros(1, 1, 2)
+    assert Constant(2, 1, 2, norm_first=True)(x, x).tolist() == [[[111, 111]]]

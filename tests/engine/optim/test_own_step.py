@@ -178,6 +178,24 @@ def test_a_schedule_may_write_get_lr():
 
 
 @pytest.mark.parametrize("wrap", [lambda step: step, tg.jit], ids=["eager", "compiled"])
+def test_get_lr_also_decides_below_a_built_in_schedule(wrap):
+    class WarmThenHalved(optim.lr_scheduler.ExponentialLR):
+        def get_lr(self):
+            if self.last_epoch < 2:
+                return [rate * (self.last_epoch + 1) / 2 for rate in self.base_lrs]
+            return super().get_lr()
+
+    schedule, rates = WarmThenHalved(training(optim.SGD, lr=1.0)[1], 0.5), []
+    step = wrap(schedule.step)
+    for _ in range(4):
+        rates += schedule.get_last_lr()
+        step()
+    assert rates == [0.5, 1, 0.5, 0.25]
+    with pytest.raises(TypeError, match="get_lr"):
+        optim.lr_scheduler.SequentialLR(schedule.optimizer, [schedule], [])
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, tg.jit], ids=["eager", "compiled"])
 def test_the_line_search_backs_away_from_a_loss_that_is_not_finite(wrap):
     w = tg.tensor([0.5], tg.float32, requires_grad=True)
     optimizer = optim.LBFGS([w], lr=100, line_search_fn="strong_wolfe")

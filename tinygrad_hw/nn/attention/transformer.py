@@ -65,21 +65,22 @@ class _Block(Module):
             self.norm3, self.dropout3 = norm(), Dropout(dropout)
         self.activation = activation
 
-    def _residual(
-        self, x: Tensor, norm: LayerNorm, dropout: Dropout, branch: Callable[[Tensor], Tensor]
-    ) -> Tensor:
-        if self.norm_first:
-            return x + dropout(branch(norm(x)))
-        return norm(x + dropout(branch(x)))
+    def _residual(self, x: Tensor, norm: LayerNorm, branch: Callable[[Tensor], Tensor]) -> Tensor:
+        return x + branch(norm(x)) if self.norm_first else norm(x + branch(x))
 
     def _attend_to_self(self, x: TensorLike, mask: Any, padding: Any, is_causal: bool) -> Tensor:
-        def branch(x: Tensor) -> Tensor:
-            return self.self_attn(x, x, x, padding, False, mask, is_causal=is_causal)[0]
+        x = asarray(x, self.linear1.weight.dtype)
+        return self._residual(x, self.norm1, lambda x: self._sa_block(x, mask, padding, is_causal=is_causal))
 
-        return self._residual(asarray(x, self.linear1.weight.dtype), self.norm1, self.dropout1, branch)
+    # The branches have PyTorch's private names, since published subclasses replace them.
 
-    def _feed_forward(self, x: Tensor) -> Tensor:
-        return self.linear2(self.dropout(self.activation(self.linear1(x))))
+    def _sa_block(self, x: Tensor, attn_mask: Any, key_padding_mask: Any, is_causal: bool = False) -> Tensor:
+        attended, _ = self.self_attn(x, x, x, key_padding_mask, False, attn_mask, is_causal=is_causal)
+        return self.dropout1(attended)
+
+    def _ff_block(self, x: Tensor) -> Tensor:
+        last_dropout = self.dropout3 if self._has_memory else self.dropout2
+        return last_dropout(self.linear2(self.dropout(self.activation(self.linear1(x)))))
 
 
 class TransformerEncoderLayer(_Block):
@@ -112,7 +113,7 @@ class TransformerEncoderLayer(_Block):
     ) -> Tensor:
         """Transform `src`, keeping its shape. The masks are as in `MultiheadAttention.forward`."""
         x = self._attend_to_self(src, src_mask, src_key_padding_mask, is_causal)
-        return self._residual(x, self.norm2, self.dropout2, self._feed_forward)
+        return self._residual(x, self.norm2, self._ff_block)
 
 
 class TransformerDecoderLayer(_Block):
@@ -141,12 +142,18 @@ class TransformerDecoderLayer(_Block):
         """
 
         def attend_to_memory(x: Tensor) -> Tensor:
-            padding, is_causal = memory_key_padding_mask, memory_is_causal
-            return self.multihead_attn(x, memory, memory, padding, False, memory_mask, is_causal=is_causal)[0]
+            return self._mha_block(x, memory, memory_mask, memory_key_padding_mask, memory_is_causal)
 
         x = self._attend_to_self(tgt, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
-        x = self._residual(x, self.norm2, self.dropout2, attend_to_memory)
-        return self._residual(x, self.norm3, self.dropout3, self._feed_forward)
+        x = self._residual(x, self.norm2, attend_to_memory)
+        return self._residual(x, self.norm3, self._ff_block)
+
+    def _mha_block(
+        self, x: Tensor, mem: TensorLike, attn_mask: Any, key_padding_mask: Any, is_causal: bool = False
+    ) -> Tensor:
+        attention = self.multihead_attn
+        attended, _ = attention(x, mem, mem, key_padding_mask, False, attn_mask, is_causal=is_causal)
+        return self.dropout2(attended)
 
 
 class _Stack(Module):
@@ -249,10 +256,8 @@ class Transformer(Module):
         if custom_decoder is None:
             block = TransformerDecoderLayer(d_model, nhead, *settings, **named_settings)
             custom_decoder = TransformerDecoder(block, num_decoder_layers, copy.deepcopy(block.norm1))
-        self.encoder, self.decoder = (
-            cast(TransformerEncoder, custom_encoder),
-            cast(TransformerDecoder, custom_decoder),
-        )
+        self.encoder = cast(TransformerEncoder, custom_encoder)
+        self.decoder = cast(TransformerDecoder, custom_decoder)
         for weight in self.parameters():
             if weight.ndim > 1:
                 init.xavier_uniform_(weight)
