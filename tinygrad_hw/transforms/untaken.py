@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from ..core.dtypes import is_inexact
 from ..core.graph import Node, state, topological_order
 from ..core.internals import stored_node
 from ..core.ownership import is_library
@@ -23,7 +24,7 @@ MOST_OBJECTS = 2000  # Looking through more would take longer than tracing.
 
 def may_use_others(function: Any, operands: Any, results: Sequence[Tensor]) -> bool:
     """Whether a function can reach a tensor that requires a gradient, and gets none from these results."""
-    if not state.grad_enabled or not any(x.is_floating_point() for x in results):
+    if not state.grad_enabled or not any(is_inexact(x.dtype) for x in results):
         return False
     nodes: list[Node] = []
     found = [function, operands]
@@ -66,7 +67,7 @@ def _names(code: CodeType) -> Iterator[str]:
 def with_zero_gradients(results: Sequence[Tensor], found: Sequence[Tensor]) -> list[Tensor]:
     """The same results, from which a backward pass gives zeros to those found that require a gradient."""
     weights = [x for x in found if x.requires_grad]
-    floats = [x for x in results if x.is_floating_point()]
+    floats = [x for x in results if is_inexact(x.dtype)]
     if not (weights and floats):
         return list(results)
     count = len(floats)
@@ -76,4 +77,4 @@ def with_zero_gradients(results: Sequence[Tensor], found: Sequence[Tensor]) -> l
 
     joined: Any = Composite(lambda *arrays: arrays[:count], rule, name="untaken")(*floats, *weights)
     supply = iter(joined)
-    return [next(supply) if x.is_floating_point() else x for x in results]
+    return [next(supply) if is_inexact(x.dtype) else x for x in results]

@@ -136,6 +136,12 @@ def test_weights_of_code_that_did_not_run_get_zeros(mode):
     assert [layer.bias.grad.tolist() for layer in layers] == [[1, 1], [0, 0], [0, 0]]
 
 
+def test_weights_of_a_complex_branch_that_did_not_run_get_zeros(mode):
+    used, unused = (tg.tensor(1 + 0j, requires_grad=True) for _ in range(2))
+    mode(lambda x: tg.cond(x > 0, lambda: x * used, lambda: x * unused).real.backward())(tg.tensor(2.0))
+    assert (used.grad.item(), unused.grad.item()) == (2, 0)
+
+
 def test_a_float_argument_decides(mode):
     f = mode(lambda x, rate: tg.cond(rate > 0, lambda: x * rate, lambda: x))
     assert [f(tg.ones(()), rate).item() for rate in (0.5, -0.5)] == [0.5, 1]
