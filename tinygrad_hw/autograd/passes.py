@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from ..core.autodiff import gradients
 from ..core.graph import Node, enable_grad, topological_order
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, tensor_list
 from ..ops import asarray, ones_like, stack, zeros
 from ..transforms import custom_gradient
 
@@ -18,10 +18,6 @@ Gradients: TypeAlias = Tensor | Sequence[Tensor | None] | None
 def Variable(data: Any, requires_grad: bool = False) -> Tensor:
     """A new leaf with the values of `data`. Old PyTorch programs wrap their tensors in this."""
     return Tensor(data, requires_grad=requires_grad)
-
-
-def _listed(tensors: Any) -> list[Any]:
-    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
 def _seed(output: Tensor, gradient: Tensor | None) -> Tensor:
@@ -40,7 +36,7 @@ def _seed(output: Tensor, gradient: Tensor | None) -> Tensor:
 
 def _root(outputs: list[Tensor], given: Gradients) -> tuple[Tensor, Tensor | None]:
     """One tensor, and its gradient, from which a pass gives each output its own."""
-    listed = [None] * len(outputs) if given is None else _listed(given)
+    listed = [None] * len(outputs) if given is None else tensor_list(given)
     if len(listed) != len(outputs):
         raise RuntimeError(f"there are {len(outputs)} outputs, but {len(listed)} gradients for them")
     seeds = list(map(_seed, outputs, listed))
@@ -95,14 +91,14 @@ def grad(
         >>> tg.autograd.grad(x * x, x)[0].item()
         6.0
     """
-    ends, starts = _listed(outputs), _listed(inputs)
+    ends, starts = tensor_list(outputs), tensor_list(inputs)
 
     def carry_back(given: Gradients) -> Any:
         root, seed = _root(ends, given)
         return gradients(root, starts, seed, create_graph)
 
     if is_grads_batched:
-        rows = [carry_back(row) for row in zip(*_listed(grad_outputs), strict=True)]
+        rows = [carry_back(row) for row in zip(*tensor_list(grad_outputs), strict=True)]
         found = [stack(column) for column in zip(*rows, strict=True)]
     else:
         found = carry_back(grad_outputs)
@@ -126,10 +122,10 @@ def backward(
 ) -> None:
     """`Tensor.backward` from several tensors in one pass. With `inputs`, only their `.grad` changes."""
     if inputs is None:
-        root, seed = _root(_listed(tensors), grad_tensors)
+        root, seed = _root(tensor_list(tensors), grad_tensors)
         root.backward(seed, bool(retain_graph), create_graph)
         return
-    leaves = list(dict.fromkeys(_listed(inputs)))
+    leaves = list(dict.fromkeys(tensor_list(inputs)))
     found = grad(tensors, leaves, grad_tensors, create_graph=create_graph, allow_unused=True)
     for leaf, gradient in zip(leaves, found, strict=True):
         if gradient is not None:

@@ -108,9 +108,7 @@ CORES_AT_FULL_BANDWIDTH = 8  # Cores. More must share what the caches and the me
 # Basis: lowered from 0.15 in a change made to favour small chunks.
 SPILL_PENALTY = 0.12  # Fraction of its time that a chunk loses with each doubling past CHUNK_FOOTPRINT.
 # Basis: 0.02 of the whole program's cost at first, and changed so that deep models are divided too.
-HEAVY_UNIT = (
-    0.05  # Fraction of the costliest unit's cost. A lighter one joins a divided stage, but starts none.
-)
+HEAVY_UNIT = 0.05  # Fraction of the weighted median cost. A lighter unit joins a divided stage, starts none.
 # Basis: the gradient of a 100,000 x 64 embedding took four times as long when cut by its columns.
 FAR_ARRAY = 2**21  # Elements of an array that comes from main memory...
 SHORTEST_RUN = 64  # ...and the fewest of them, side by side, that a chunk may write.

@@ -28,7 +28,7 @@ class _Detector(Inspector):
         # An infinity that was put in on purpose, as in a mask, may pass. NaN never may.
         given, made = _worst(values), _worst(result)
         if made == "NaN" or (made and not given):
-            cause = f"gave {made}" + f" from operands that held {given}" * bool(given)
+            cause = f"gave {made} from operands that held {given}" if given else f"gave {made}"
             raise AnomalyError(_message(primitive, state.scope, cause, users_line()))
         return result
 

@@ -51,7 +51,7 @@ def communicates(node: Node) -> bool:
 
 def may_communicate() -> bool:
     """Whether the program is running as the other processes expect, and is not being traced or timed."""
-    return _is_in_earnest() and not state.is_alone
+    return _is_real_run() and not state.is_alone
 
 
 def switched_off() -> Tensor:
@@ -59,7 +59,7 @@ def switched_off() -> Tensor:
     return wrap(np.array(False)) if state.trace is None else state.trace.constant(np.array(False))
 
 
-def _is_in_earnest() -> bool:
+def _is_real_run() -> bool:
     """A trace also computes, but only to learn what the function does."""
     return next(active_traces(), None) is None
 
@@ -74,7 +74,7 @@ def _one_flag(*operands: Any, **settings: Any) -> Any:
 
 
 def _raise_if(failed: Array, *, message: str, error: type[CheckError] = CheckError) -> Array:
-    if failed.any() and _is_in_earnest():
+    if failed.any() and _is_real_run():
         raise error(message)
     return failed
 
@@ -129,7 +129,7 @@ def _calling(pinned: Pinned) -> Primitive:
     """The op that calls one function. Under `vmap`, the first operand has an axis for the cases."""
 
     def forward(is_enabled: Array, *arrays: Any) -> Array:
-        if _is_in_earnest():
+        if _is_real_run():
             for case in map(tuple, np.argwhere(is_enabled)):
                 pinned.call([np.array(np.asarray(array)[case]) for array in arrays])
         return is_enabled

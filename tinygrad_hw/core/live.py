@@ -110,8 +110,10 @@ def _in_math(name: str, ufunc: Callable[..., Any]) -> Callable[..., Tensor]:
     def apply(*numbers: Any) -> Tensor:
         floats = [_as_float(x) for x in numbers]
         result = as_number(ufunc(*floats))
-        is_due = functools.reduce(operator.or_, [~np.isfinite(x) for x in floats])
-        check(np.isfinite(result) | is_due, f"math.{name} got a number outside its domain or range")
+        has_nonfinite_input = functools.reduce(operator.or_, [~np.isfinite(x) for x in floats])
+        check(
+            np.isfinite(result) | has_nonfinite_input, f"math.{name} got a number outside its domain or range"
+        )
         return result
 
     return apply

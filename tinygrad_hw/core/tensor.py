@@ -393,6 +393,11 @@ def wrap(data: Array, node: Node | None = None, kind: type[Tensor] = Tensor) -> 
     return tensor
 
 
+def tensor_list(tensors: Any) -> list[Any]:
+    """An argument that is one tensor or an iterable of them, as a list."""
+    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+
+
 def twin(own: Tensor) -> Tensor:
     """Another handle with the same fields."""
     other = wrap(own._array, own._node)

@@ -64,7 +64,7 @@ class Trace:
     """
 
     is_replayed = False  # Whether its graph will be run. Otherwise the function is only being looked at.
-    is_transparent = False  # It records nothing, and the function is running in earnest.
+    is_transparent = False  # It records nothing, and the function is really running.
     has_true_values = True  # Or else they are abstract, or examples.
     stands_for_many = False  # Whether one tensor stands for those of many iterations or cases.
 

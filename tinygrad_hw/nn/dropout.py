@@ -56,7 +56,7 @@ def dropout3d(input: TensorLike, p: float = 0.5, training: bool = True, inplace:
     return _drop(asarray(input), p, training, inplace, 3)
 
 
-def _saturate(x: Tensor, p: float, training: bool, inplace: bool, drawn_axes: int) -> Tensor:
+def _alpha_drop(x: Tensor, p: float, training: bool, inplace: bool, drawn_axes: int) -> Tensor:
     """One draw decides for all that follows the first `drawn_axes` axes."""
     check_probability(p)
     if not training or p == 0:
@@ -75,7 +75,7 @@ def alpha_dropout(input: TensorLike, p: float = 0.5, training: bool = False, inp
     `(x - p * c) / sqrt((1 - p) * (1 + p * c ** 2))`.
     """
     x = asarray(input)
-    return _saturate(x, p, training, inplace, x.ndim)
+    return _alpha_drop(x, p, training, inplace, x.ndim)
 
 
 @composed
@@ -83,7 +83,7 @@ def feature_alpha_dropout(
     input: TensorLike, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
     """Like `alpha_dropout`, for whole channels of (batch, channels, ...)."""
-    return _saturate(asarray(input), p, training, inplace, 2)
+    return _alpha_drop(asarray(input), p, training, inplace, 2)
 
 
 @dataclass(eq=False)

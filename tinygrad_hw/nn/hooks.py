@@ -32,7 +32,8 @@ def call_with_hooks(module: Any, forward: Callable[..., Any], /, *args: Any, **k
 
     def call_next() -> Any:
         hook = waiting.pop(0)
-        return call_hook(hook.function, module, args, *[kwargs] * hook.with_kwargs, result)
+        inputs = (args, kwargs) if hook.with_kwargs else (args,)
+        return call_hook(hook.function, module, *inputs, result)
 
     try:
         for hook in _of_kind(hooks, "forward_pre"):

@@ -46,7 +46,9 @@ def _either(axes: Axes, dim: Axes) -> Axes:
 
 
 def _steps(x: Tensor, s: Lengths, axes: Axes) -> _Steps:
-    lengths = None if s is None else list(s) if np.iterable(s) else [s]
+    lengths = None
+    if s is not None:
+        lengths = list(s) if np.iterable(s) else [s]
     if axes is None:
         axes = range(-(x.ndim if lengths is None else len(lengths)), 0)
     chosen = [normalize_axis_index(axis, x.ndim) for axis in (axes if np.iterable(axes) else [axes])]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 
 from .optimizer import Optimizer
-from .parts import Hints, count, decayed, held_settings, if_moving, in_dtype_of, subtract
+from .parts import Hints, checked_settings, count, decayed, if_momentum, in_dtype_of, subtract
 
 
 class Adagrad(Optimizer):
@@ -41,7 +41,7 @@ class Adagrad(Optimizer):
     ) -> None:
         settings = {"lr_decay": lr_decay, "weight_decay": weight_decay, "eps": eps}
         settings["initial_accumulator_value"] = initial_accumulator_value
-        super().__init__(params, **held_settings(maximize, hints, lr=lr, **settings))
+        super().__init__(params, **checked_settings(maximize, hints, lr=lr, **settings))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
@@ -82,7 +82,7 @@ class Adadelta(Optimizer):
         **hints: Unpack[Hints],
     ) -> None:
         settings = {"rho": rho, "eps": eps, "weight_decay": weight_decay}
-        super().__init__(params, **held_settings(maximize, hints, lr=lr, **settings))
+        super().__init__(params, **checked_settings(maximize, hints, lr=lr, **settings))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
@@ -128,7 +128,7 @@ class RMSprop(Optimizer):
         **hints: Unpack[Hints],
     ) -> None:
         settings = {"alpha": alpha, "eps": eps, "weight_decay": weight_decay, "momentum": momentum}
-        super().__init__(params, **held_settings(maximize, hints, lr=lr, **settings, centered=centered))
+        super().__init__(params, **checked_settings(maximize, hints, lr=lr, **settings, centered=centered))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
@@ -143,5 +143,7 @@ class RMSprop(Optimizer):
         direction = g / (np.sqrt(square) + settings["eps"])
         if "momentum_buffer" in state:
             direction = settings["momentum"] * state["momentum_buffer"] + direction
-            changed["momentum_buffer"] = if_moving(settings["momentum"], direction, state["momentum_buffer"])
+            changed["momentum_buffer"] = if_momentum(
+                settings["momentum"], direction, state["momentum_buffer"]
+            )
         return subtract(w, settings["lr"] * direction), changed

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 
 from .optimizer import Optimizer
-from .parts import Hints, count, decayed, held_settings, in_dtype_of, subtract
+from .parts import Hints, checked_settings, count, decayed, in_dtype_of, subtract
 
 
 def _decay(w: Any, g: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -73,7 +73,7 @@ class Adam(Optimizer):
     ) -> None:
         settings = {"betas": betas, "eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad}
         settings["decoupled_weight_decay"] = decoupled_weight_decay
-        super().__init__(params, **held_settings(maximize, hints, lr=lr, **settings))
+        super().__init__(params, **checked_settings(maximize, hints, lr=lr, **settings))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
@@ -163,7 +163,7 @@ class NAdam(Optimizer):
             "momentum_decay": momentum_decay,
         }
         settings["decoupled_weight_decay"] = decoupled_weight_decay
-        super().__init__(params, **held_settings(maximize, hints, lr=lr, **settings))
+        super().__init__(params, **checked_settings(maximize, hints, lr=lr, **settings))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
@@ -212,7 +212,7 @@ class RAdam(Optimizer):
     ) -> None:
         settings = {"betas": betas, "eps": eps, "weight_decay": weight_decay}
         settings["decoupled_weight_decay"] = decoupled_weight_decay
-        super().__init__(params, **held_settings(maximize, hints, lr=lr, **settings))
+        super().__init__(params, **checked_settings(maximize, hints, lr=lr, **settings))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
@@ -260,7 +260,7 @@ class Adamax(Optimizer):
         **hints: Unpack[Hints],
     ) -> None:
         settings = {"betas": betas, "eps": eps, "weight_decay": weight_decay}
-        super().__init__(params, **held_settings(maximize, hints, lr=lr, **settings))
+        super().__init__(params, **checked_settings(maximize, hints, lr=lr, **settings))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]

@@ -24,8 +24,8 @@ class Hints(TypedDict, total=False):
     fused: bool | None
 
 
-def held_settings(maximize: bool, hints: Hints, **settings: Any) -> dict[str, Any]:
-    """The settings that an optimiser holds."""
+def checked_settings(maximize: bool, hints: Hints, **settings: Any) -> dict[str, Any]:
+    """An optimiser's settings with `maximize`, and without the hints, whose names must be known."""
     if unknown := hints.keys() - Hints.__annotations__:
         raise TypeError(f"this optimiser has no setting {min(unknown)!r}; it has {', '.join(settings)}")
     return {**settings, "maximize": maximize}
@@ -36,7 +36,7 @@ def decayed(g: Any, w: Any, decay: Any) -> Any:
     return g + decay * w if isinstance(decay, Tensor) or decay else g
 
 
-def if_moving(momentum: Any, new: Any, old: Any) -> Any:
+def if_momentum(momentum: Any, new: Any, old: Any) -> Any:
     """While the momentum is 0, its state rests, as in PyTorch."""
     if isinstance(momentum, Tensor):
         return np.where(momentum > 0, new, old)

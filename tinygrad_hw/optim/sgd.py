@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Unpack
 
 from .optimizer import Optimizer
-from .parts import Hints, decayed, held_settings, if_moving, subtract
+from .parts import Hints, checked_settings, decayed, if_momentum, subtract
 
 
 class SGD(Optimizer):
@@ -50,7 +50,7 @@ class SGD(Optimizer):
         if nesterov and (momentum <= 0 or dampening):
             raise ValueError("nesterov=True needs a momentum above 0, and no dampening")
         settings = {"momentum": momentum, "dampening": dampening, "weight_decay": weight_decay}
-        super().__init__(params, **held_settings(maximize, hints, lr=lr, **settings, nesterov=nesterov))
+        super().__init__(params, **checked_settings(maximize, hints, lr=lr, **settings, nesterov=nesterov))
 
     def update(
         self, w: Any, g: Any, state: Mapping[str, Any], settings: Mapping[str, Any]
@@ -64,6 +64,6 @@ class SGD(Optimizer):
         velocity = momentum * state["momentum_buffer"] + undamped.astype(w.dtype) * g
         direction = g + momentum * velocity if settings["nesterov"] else velocity
         return subtract(w, settings["lr"] * direction), {
-            "momentum_buffer": if_moving(momentum, velocity, state["momentum_buffer"]),
+            "momentum_buffer": if_momentum(momentum, velocity, state["momentum_buffer"]),
             "step": state["step"] + (momentum > 0),
         }

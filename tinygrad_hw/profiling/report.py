@@ -71,7 +71,7 @@ class Profile:
 
     def __repr__(self) -> str:
         phases = _grouped(self.rows, lambda row: [row.phase or row.op.strip("()")])
-        rate = f", {self.operations / 1e9:.3g} GFLOP at {_rate(self.rows)} GFLOP/s" * bool(self.operations)
+        rate = f", {self.operations / 1e9:.3g} GFLOP at {_rate(self.rows)} GFLOP/s" if self.operations else ""
         heading = [
             f"{written_time(self.seconds)} a call (mean of {self.calls}){rate}",
             ", ".join(f"{phase} {_share(rows)}" for phase, rows in phases.items()),
@@ -143,8 +143,10 @@ def _seconds(rows: Iterable[Row]) -> float:
 
 def written_time(seconds: float) -> str:
     """A duration in the unit that suits it."""
-    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("us", 1e-6)
-    return f"{_figure(seconds / size)} {unit}"
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{_figure(seconds / size)} {unit}"
+    return f"{_figure(seconds / 1e-6)} us"
 
 
 def _share(rows: Sequence[Row]) -> str:
@@ -157,4 +159,6 @@ def _rate(rows: Sequence[Row]) -> str:
 
 
 def _figure(number: float) -> str:
-    return f"{number:.{0 if number >= 100 else 1 if number >= 10 else 2}f}"
+    if number >= 100:
+        return f"{number:.0f}"
+    return f"{number:.1f}" if number >= 10 else f"{number:.2f}"

@@ -28,6 +28,8 @@ from .subgraph import Subgraph, as_tensors, write_back
 from .untaken import may_use_others, with_zero_gradients
 from .vectorize import run_batched
 
+VALUE = Tensor | int | float | complex  # What a branch may return, or a loop may carry, in its containers.
+
 
 class Cond(HigherOrder):
     """Its operands are the predicate, and then the inputs of its two subgraphs, which are alike."""
@@ -170,19 +172,19 @@ def cond(
     if state.innermost is None:
         taken, other = (if_true, if_false) if chosen else (if_false, if_true)
         result = as_tensors(taken(*arguments()))
-        leaves = tree.select(result, Tensor | int | float | complex)
+        leaves: list[Any] = tree.select(result, VALUE)
         if any(map(is_number, leaves)) or may_use_others(other, operands, leaves):
             results.flattened(result)
             (untaken,) = rehearse("cond", [partial(branch, other)])
             results.settle()
             leaves = with_zero_gradients(results.flattened(result), untaken.found)
-        return tree.replace(result, Tensor | int | float | complex, [x.copy() for x in leaves])
+        return tree.replace(result, VALUE, [x.copy() for x in leaves])
 
     functions = [partial(branch, if_true), partial(branch, if_false)]
     traced = rehearse("cond", functions)
     if results.settle():
         traced = rehearse("cond", functions)
-    return tree.replace(results.structure, Tensor | int | float | complex, _run(chosen, traced))
+    return tree.replace(results.structure, VALUE, _run(chosen, traced))
 
 
 class _Results:
@@ -203,9 +205,7 @@ class _Results:
             raise ValueError("cond's functions must return the same structure, but only one returns None")
         leaves = []
         for first, leaf in pairs:
-            if isinstance(first, Tensor | int | float | complex) and isinstance(
-                leaf, Tensor | int | float | complex
-            ):
+            if isinstance(first, VALUE) and isinstance(leaf, VALUE):
                 leaves.append(leaf)
             elif not (isinstance(leaf, str | None) and type(first) is type(leaf) and first == leaf):
                 raise TypeError(

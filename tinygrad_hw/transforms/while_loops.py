@@ -23,7 +23,7 @@ from ..core.writes import fit
 from ..ops import asarray, zeros_like
 from ..ops.rng.random import keeping_draws
 from .bodies import call_body
-from .branches import as_predicate, by_case, cond, is_number, run_where
+from .branches import VALUE, as_predicate, by_case, cond, is_number, run_where
 from .composite import HigherOrder, Runner
 from .loops import refuse_lost_gradient, scan
 from .pullback import quietly, replay_vjp
@@ -100,7 +100,7 @@ class _Iteration:
         def advance(carry: list[Tensor], _: None) -> Any:
             return cond(carry[0], lambda: quietly(self.body, [*carry, *shared]), lambda: carry), carry
 
-        def retreat(totals: Any, carry: list[Tensor]) -> Any:
+        def go_back(totals: Any, carry: list[Tensor]) -> Any:
             def step(g_carry: list[Any], g_shared: list[Any]) -> Any:
                 g_carry, parts = _split(self.body, replay_vjp(self.body, [*carry, *shared], g_carry))
                 return g_carry, [
@@ -114,7 +114,7 @@ class _Iteration:
         carry_nodes, shared_nodes = _split(self.body, self.body.inputs)
         g_carry = [g[i] if node.requires_grad else None for i, node in enumerate(carry_nodes)]
         g_shared = [zeros_like(node) if node.requires_grad else None for node in shared_nodes]
-        (g_carry, g_shared), _ = scan(retreat, (g_carry, g_shared), history, reverse=True)
+        (g_carry, g_shared), _ = scan(go_back, (g_carry, g_shared), history, reverse=True)
         return [*g_carry, *g_shared]
 
     def batch(self, node: Node, size: int, *operands: Batch) -> tuple[Tensor, ...]:
@@ -164,7 +164,7 @@ def while_loop(
     carry = as_tensors(carry)
 
     def structured(leaves: Sequence[Any]) -> Any:
-        return tree.replace(carry, Tensor | int | float | complex, leaves)
+        return tree.replace(carry, VALUE, leaves)
 
     def call(function: Callable[[Any], Any], leaves: Sequence[Any]) -> Any:
         if state.innermost is None:
@@ -187,7 +187,7 @@ def while_loop(
         new = [_like(*pair, casts=has_numbers) for pair in zip(leaves, new, strict=True)]
         return [goes_on(new), steps + 1, *new]
 
-    first: list[Any] = tree.select(carry, Tensor | int | float | complex)
+    first: list[Any] = tree.select(carry, VALUE)
     if state.innermost is None:
         return structured(_iterate(goes_on, advance, first, max_steps, body))
     if has_numbers := any(map(is_number, first)):
@@ -250,7 +250,7 @@ def _new_leaves(old: Any, new: Any) -> list[Any]:
     """The tensors and numbers of the body's result, in the order of the first carry's."""
     pairs = tree.pairs(old, as_tensors(new), "the new carry")
     for before, after in pairs:
-        are_values = all(isinstance(x, Tensor | int | float | complex) for x in (before, after))
+        are_values = all(isinstance(x, VALUE) for x in (before, after))
         if not (are_values or before is after is None):
             raise TypeError(
                 "while_loop's carry must keep its structure, and hold only tensors, numbers or None; "

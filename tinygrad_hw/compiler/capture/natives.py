@@ -95,10 +95,9 @@ def describe(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Native:
             return Native(function, package_of(holder.__name__), name, args, kwargs, False)
         native = native_base(holder if issubclass(type(holder), type) else type(holder))
         return Native(function, package_of_class(native), name, [holder, *args], kwargs, True)
-    is_object = not hasattr(function, "__name__")  # Such as an `itemgetter`.
-    return Native(
-        function, package_of_class(native_base(kind)), name, [function] * is_object + args, kwargs, False
-    )
+    if not hasattr(function, "__name__"):  # An object, such as an `itemgetter`, is its own first argument.
+        args = [function, *args]
+    return Native(function, package_of_class(native_base(kind)), name, args, kwargs, False)
 
 
 def is_native(function: Any) -> bool:
@@ -141,7 +140,9 @@ def changed_by(name: str, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
     if args and (is_in_place or (name in _CHANGE_A_FRAME and is_pandas(type(args[0])))):
         return args[:1]
     out = kwargs.get("out")
-    return [] if out is None else list(out) if type(out) is tuple else [out]
+    if out is None:
+        return []
+    return list(out) if type(out) is tuple else [out]
 
 
 def given(call: Native) -> list[Any]:

@@ -1,7 +1,7 @@
 """Tracing on shapes alone, which takes neither the time nor the memory of an eager step.
 
 Python may not read what depends on a step's inputs, so an abstract value can stand for it. Constants are
-computed in earnest.
+really computed.
 """
 
 from __future__ import annotations

@@ -263,13 +263,13 @@ class Describer:
             kind = "marked" if value.requires_grad else "array"
         else:
             kind = "array" if self._is_stored and self._watcher.disguises.hides(value) else "tensor"
-        output = Output(
-            node, kind, kind == "tensor" and value.requires_grad and not is_new_leaf, self._is_stored
-        )
+        is_tracked = kind == "tensor" and value.requires_grad and not is_new_leaf
+        output = Output(node, kind, is_tracked, self._is_stored)
         self.outputs.append(output)
         if self._is_stored:
             self.by_tensor[value] = output
-            self.new_leaves += [self._line] * is_new_leaf
+            if is_new_leaf:
+                self.new_leaves.append(self._line)
         if kind != "tensor":
             return output
         link = stored_link(frozen(value))

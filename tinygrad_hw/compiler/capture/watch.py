@@ -103,7 +103,9 @@ class Watcher:
     def refuse_write(self, write: Write) -> TraceError:
         verb = "sets" if write.before is MISSING else "changes"
         path = write.path.partition("._")[0] if write.by_library else write.path
-        way_out = self.way_out + " If that is a cache, fill it beforehand." * write.only_grew
+        way_out = self.way_out
+        if write.only_grew:
+            way_out += " If that is a cache, fill it beforehand."
         return self.refuse(f"it {verb} {path}, {ONCE}", way_out, write.line)
 
     def stop(self, cause: str, way_out: str) -> NoReturn:

@@ -33,7 +33,9 @@ class Target(NamedTuple):
     @property
     def vector_bytes(self) -> int:
         features = self.features.split(",")
-        return 64 if "+avx512vl" in features else 32 if "+avx" in features else 16
+        if "+avx512vl" in features:
+            return 64
+        return 32 if "+avx" in features else 16
 
     @property
     def registers(self) -> int:

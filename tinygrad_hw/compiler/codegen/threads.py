@@ -72,7 +72,7 @@ FORK, _YIELD, _ACQUIRE, _RELEASE, _THREADS = range(5)
 _BUSY, _DONE = 8, 16
 _EPOCH, _TASK, _ARGUMENTS, _COUNT, _CHUNKS, _TEAM = range(24, 30)
 _UNCLAIMED = 32  # A line for each chunk.
-# A line for each: asleep, lock, pool, number.
+# A line for each worker: asleep, lock, pool, number.
 _WORKERS = _UNCLAIMED + 8 * tuning.CHUNKS_PER_THREAD * MAX_THREADS
 
 

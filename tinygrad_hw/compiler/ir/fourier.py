@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +31,8 @@ def transform(build: Builder, node: Node, x: Value, bands: Bands) -> Value | Non
     nonzero, read = bands.nonzero[node.inputs[0]], bands.read[node]
     taken, made = runs(nonzero[axis]), runs(read[axis])
     sides = [[slice(None)] if i == axis else runs(nonzero[i] & read[i]) for i in range(node.ndim)]
-    parts = list(split(build, x, dtype))[: 1 + is_complex(x.dtype)]
-    results: list[list[Piece]] = [[] for _ in range(1 + is_complex(node.dtype))]
+    parts = list(split(build, x, dtype))[: _part_count(x.dtype)]
+    results: list[list[Piece]] = [[] for _ in range(_part_count(node.dtype))]
     table_shape = len(results) * _length(made), len(parts) * _length(taken)
     lines = math.prod(_length(side) for i, side in enumerate(sides) if i != axis)
     if not _is_worth_it(node, lines, table_shape):
@@ -48,6 +49,11 @@ def transform(build: Builder, node: Node, x: Value, bands: Bands) -> Value | Non
     return join(build, *whole) if is_complex(node.dtype) else whole[0]
 
 
+def _part_count(dtype: np.dtype[Any]) -> int:
+    """The real numbers in one element."""
+    return 2 if is_complex(dtype) else 1
+
+
 def _length(slices: Sequence[slice]) -> int:
     return sum(run.stop - run.start for run in slices)
 
@@ -59,7 +65,7 @@ def _at(box: Box, axis: int, run: slice) -> Box:
 def _is_worth_it(node: Node, lines: int, table_shape: Shape) -> bool:
     """SciPy would transform every line, while the product leaves out those that are zero or unread."""
     n, table_size = node.settings["n"], math.prod(table_shape)
-    numbers = node.size * (1 + is_complex(node.dtype))
+    numbers = node.size * _part_count(node.dtype)
     scipy = tuning.FFT_CALL_COST + tuning.FFT_COST * numbers * math.log2(n)
     return (
         table_size <= tuning.LARGEST_FOURIER_TABLE and max(lines, tuning.FEWEST_LINES) * table_size <= scipy

@@ -15,7 +15,7 @@ from ..codegen.link import LinkedModule, link
 from ..codegen.nests import Nest, NestedPlan
 from ..passes.statements import Fallback
 
-_ROW = 8  # Words. Each kernel has a cache line of its own, so that threads seldom meet on one.
+_ROW = 8  # Words. Each kernel has a cache line of its own, so that threads seldom share one.
 
 _READ_CLOCK = """
 declare i64 @llvm.readcyclecounter()

@@ -94,18 +94,9 @@ class Compiled:
         self.communicates = any(map(communicates, traced.effects))
         self._guards = guards = traced.reach.guards
         name = guards.name
-        watched, guards.all = guards.all, {}  # The arguments go first: they differ most often.
-        traced.arguments.add_guards(guards)
-        guards.add(f"state.grad_enabled is {state.grad_enabled}", "no_grad")
-        for entry in traced.touched:
-            if not entry.argument:
-                self._guard_view(entry)
-        guards.all |= watched
-        if traced.reach.unhooked:
-            unhooked = name(Unhooked(list(traced.reach.unhooked.values())))
-            guards.add(f"{name(registry)}.edition == {unhooked}.edition or {unhooked}()", "a hook")
+        self._guard_call(traced)
         guards.namespace |= _NAMES
-        # It is in cycles, and holds the buffers.
+        # The namespace is in reference cycles, and would keep the buffers alive.
         weakref.finalize(self, guards.namespace.clear).atexit = False
 
         self._counters: dict[Tensor, Array] = {}  # The step's copy of each generator's state.
@@ -136,22 +127,8 @@ class Compiled:
         for tensor in self.paths.keys() - {entry.capture.tensor for entry in traced.touched}:
             self._guard_array(tensor, written=False)  # Its shape may have been read all the same.
 
-        pairs = [(old, new) for old, new, _ in self._state]
-        calls_back = bool(traced.read_later)
-        kind = DrawingProgram if self._counters else CallingProgram if calls_back else Program
-        results = [output.node for output in self.outputs]
-        self.program: Program = kind(results, list(passed), pairs, traced.effects, clocks)
-        if isinstance(self.program, DrawingProgram):
-            self.program.counters = self._counters
-            self.program.calls_users = any(x.primitive and not x.primitive.builtin for x in self._used)
-        if calls_back and isinstance(self.program, CallingProgram):
-            self._watch_callbacks(self.program, traced)
-        slots = [name(self.program.once)]
-        slots += [f"empty({output.node.shape}, {name(output.node.dtype)})" for output in self.outputs]
-        for node, x in passed.items():  # A callback might change an ndarray that has been read.
-            is_copied = calls_back and isinstance(x.value, np.ndarray)
-            slots.append(f"contiguous({x.array}, {name(node.dtype)})" + ".copy()" * is_copied)
-        slots += [array for _, _, array in self._state] + [name(array) for array in self.program.own]
+        self.program = self._compile(traced, list(passed), clocks)
+        slots = self._slots(passed, calls_back=bool(traced.read_later))
         source = _SOURCE.format(
             tests=" and ".join(f"({test})" for test in guards.all),
             prepare="\n    ".join(self._prepare),
@@ -190,6 +167,47 @@ class Compiled:
     def first_failing_guard(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Guard | None:
         guards = self._guards
         return next((x for x in guards.all.values() if not guards.holds(x, args=args, kwargs=kwargs)), None)
+
+    def _guard_call(self, traced: Traced) -> None:
+        """Add the guards of the arguments, the mode and the hooks to those that the watcher has made."""
+        guards, name = self._guards, self._guards.name
+        watched, guards.all = guards.all, {}  # The arguments go first: they differ most often.
+        traced.arguments.add_guards(guards)
+        guards.add(f"state.grad_enabled is {state.grad_enabled}", "no_grad")
+        for entry in traced.touched:
+            if not entry.argument:
+                self._guard_view(entry)
+        guards.all |= watched
+        if traced.reach.unhooked:
+            unhooked = name(Unhooked(list(traced.reach.unhooked.values())))
+            guards.add(f"{name(registry)}.edition == {unhooked}.edition or {unhooked}()", "a hook")
+
+    def _compile(self, traced: Traced, arguments: list[Node], clocks: Clocks | None) -> Program:
+        """The simplest kind of program that serves the step's random draws and its callbacks."""
+        pairs = [(old, new) for old, new, _ in self._state]
+        calls_back = bool(traced.read_later)
+        kind = CallingProgram if calls_back else Program
+        if self._counters:
+            kind = DrawingProgram
+        results = [output.node for output in self.outputs]
+        program = kind(results, arguments, pairs, traced.effects, clocks)
+        if isinstance(program, DrawingProgram):
+            program.counters = self._counters
+            program.calls_users = any(x.primitive and not x.primitive.builtin for x in self._used)
+        if calls_back and isinstance(program, CallingProgram):
+            self._watch_callbacks(program, traced)
+        return program
+
+    def _slots(self, passed: dict[Node, Argument], calls_back: bool) -> list[str]:
+        """Source for each of the arrays that the program runs on."""
+        name = self._guards.name
+        slots = [name(self.program.once)]
+        slots += [f"empty({output.node.shape}, {name(output.node.dtype)})" for output in self.outputs]
+        for node, x in passed.items():  # A callback might change an ndarray that has been read.
+            array = f"contiguous({x.array}, {name(node.dtype)})"
+            slots.append(f"{array}.copy()" if calls_back and isinstance(x.value, np.ndarray) else array)
+        slots += [array for _, _, array in self._state] + [name(array) for array in self.program.own]
+        return slots
 
     def _watch_callbacks(self, program: CallingProgram, traced: Traced) -> None:
         found = [x for x in traced.touched if not x.argument]
@@ -334,7 +352,8 @@ class Compiled:
         old, new, name = entry.old_grad, entry.new_grad, self._guards.name
         grad = Fields(tensor).grad
         if entry.capture.grad_read:
-            self._guards.add(f"{grad} is {'not ' * bool(old)}None", f"whether {path} has a gradient")
+            test = f"{grad} is not None" if old else f"{grad} is None"
+            self._guards.add(test, f"whether {path} has a gradient")
             self.repeats &= not entry.sets_grad or bool(old) == bool(new)
         self.repeats &= not (entry.argument and (old or entry.sets_grad))
         held = None
@@ -351,7 +370,8 @@ class Compiled:
         if rewritten := entry.rewritten_grad:  # Whoever holds the `.grad` sees the write.
             kept = held if rewritten is new else None
             array = kept.arrays[0] if kept else np.zeros(rewritten.shape, rewritten.dtype)
-            self._state += [] if kept else [(None, rewritten, name(array))]
+            if not kept:
+                self._state.append((None, rewritten, name(array)))
             is_held = f"not callable({grad}) and refs({grad}) > {SOLE_OWNER}"
             self._update.append(f"if held := {is_held}: overwrite({grad}, {name(array)})")
             value = f"{grad} if held else {value}" if kept else value
@@ -434,7 +454,8 @@ class Compiled:
         if isinstance(value, Outside):
             return self._guards.name(value.value)
         if (items := parts_of(value)) is None:
-            return self._guards.name(value) + ".copy()" * isinstance(value, np.ndarray)
+            name = self._guards.name(value)
+            return f"{name}.copy()" if isinstance(value, np.ndarray) else name
         parts = "".join(f"{self._result(item)}, " for _, item in items)
         return f"({parts})" if type(value) is tuple else f"rebuild({self._guards.name(value)}, [{parts}])"
 

@@ -11,7 +11,9 @@ def describe(statement: Nest | Fallback) -> str:
     """One line of `.kernels()`: the statement's kind, its loops and its ops."""
     if isinstance(statement, Fallback):
         assert statement.call.node.primitive is not None
-        kind = "test" if isinstance(statement, Break) else "check" if statement.call.only_if else "numpy"
+        kind = "check" if statement.call.only_if else "numpy"
+        if isinstance(statement, Break):
+            kind = "test"
         return f"{kind:7}{statement.call.node.primitive.name}"
     kernel = statement.kernel
     lanes = f"/{statement.lanes}"

@@ -147,8 +147,13 @@ class Search:
         below = tuple(
             x if is_int else max(x // 2, 2) for x, is_int in zip(least, self._variables.are_ints, strict=True)
         )
-        low = self._first_of([*[below] * is_bold, *_towards(least, present, alike)], FEWEST)
-        beyond = [top] if top else self._beyond(points, most, low) if is_bold else []
+        under = [below] if is_bold else []
+        low = self._first_of([*under, *_towards(least, present, alike)], FEWEST)
+        beyond: Iterable[Point] = []
+        if top:
+            beyond = [top]
+        elif is_bold:
+            beyond = self._beyond(points, most, low)
         high = self._first_of([*beyond, *_towards(most, present, alike)], ALL)
         is_doubled = high is None or not all(map(int.__ge__, high.point, present))
         if high is None or is_doubled:
@@ -158,15 +163,15 @@ class Search:
         chosen = {probe.point: probe for probe in (low, self.first, high) if probe}
         floor = tuple(map(min, zip(*chosen, strict=True)))
         inside = [x for x in alike if all(a <= b <= c for a, b, c in zip(floor, x, high.point, strict=True))]
-        while len(chosen) < 3 + len(present) + len(high.lengths) or _strides(chosen) != _strides(
-            [*chosen, *inside]
-        ):
+        fewest = 3 + len(present) + len(high.lengths)
+        while len(chosen) < fewest or _strides(chosen) != _strides([*chosen, *inside]):
             others = sorted(set(inside) - set(chosen), key=lambda x: (sum(_strides([*chosen, x])), x))
             if (probe := self._first_of(others, OTHERS[(len(chosen) + 1) % len(OTHERS)])) is None:
                 raise Unsupported(self._why_not())
             chosen[probe.point] = probe
         self._reach_extremes(chosen, inside)
-        return [high, *(probe for probe in chosen.values() if probe is not high)] + [self.first] * is_doubled
+        ordered = [high, *(probe for probe in chosen.values() if probe is not high)]
+        return [*ordered, self.first] if is_doubled else ordered
 
     def _reach_extremes(self, chosen: dict[Point, Probe], inside: Sequence[Point]) -> None:
         """A number such as `t % 50` is served only between its values at the probes, so probe its ends."""
@@ -191,18 +196,20 @@ class Search:
         targets = []
         for column, size in zip(zip(*points[-4:], strict=True), most, strict=True):
             grows = list(column) == sorted(set(column)) and column[-1] == size
-            targets.append(max(FAR, 16 * size) if is_counter else rung(max(2 * size, 128) if grows else size))
+            if is_counter:
+                targets.append(max(FAR, 16 * size))
+            else:
+                targets.append(rung(max(2 * size, 128) if grows else size))
         lengths = {n for node in self.first.tape.inputs for n in node.shape}
-        limits = [
-            max(targets),
-            *sorted((n for n in lengths if max(most) < n < max(targets)), reverse=True)[:3],
-        ]
-        limits += [2 * max(most)] * (2 * max(most) < min(limits))
+        between = sorted((n for n in lengths if max(most) < n < max(targets)), reverse=True)
+        limits = [max(targets), *between[:3]]
+        if 2 * max(most) < min(limits):
+            limits.append(2 * max(most))
         for i, limit in enumerate(limits):
-            for last in (limit, limit - 1)[: 1 + bool(i or limit in lengths)]:
-                yield self._furthest(
-                    most, tuple(max(min(x, last), y) for x, y in zip(targets, most, strict=True))
-                )
+            may_be_excluded = i > 0 or limit in lengths  # A table's length is one past its last position.
+            for last in (limit, limit - 1) if may_be_excluded else (limit,):
+                point = tuple(max(min(x, last), y) for x, y in zip(targets, most, strict=True))
+                yield self._furthest(most, point)
 
     def _furthest(self, start: Point, end: Point) -> Point:
         """The last point on the way at which Python decides alike. It may compare, or take remainders."""

@@ -16,7 +16,7 @@ from ...core.trace import SizeObserver
 from .audit import LOOKS, Audit, Survey, check_decisions, sides_read
 from .draft import Body, ExportError, Line, Operator, not_free
 from .drafting import Drafted
-from .overhearing import Overhearing
+from .op_audit import OpAudit
 from .polynomial import Polynomial, Unknown
 from .sizes import Point, Rule, Seen, Sizes, agree
 from .watching import watched
@@ -144,7 +144,7 @@ class Probes:
             sizes = Sizes(self.axes, list(self.traces), list(self._made()))
             sides = sides_read({point: survey.reads for point, survey in self._surveys.items()})
             run = _Runs(self.record, self._surveys, sides, sizes)
-            run.overhear(self.near[-1])
+            run.audit_ops(self.near[-1])
             is_read = any(seen is None or len(set(seen.values())) > 1 for read in sides for seen in read)
             audit = run.accepted(self.near[-1])[0] if is_read else None
             sizes.apply_rules()
@@ -198,8 +198,8 @@ class _Runs:
         except Exception as error:
             return audit, error
 
-    def overhear(self, point: Point) -> None:
-        ledger = Overhearing(self._surveys, point, self._sides, self._sizes)
+    def audit_ops(self, point: Point) -> None:
+        ledger = OpAudit(self._surveys, point, self._sides, self._sizes)
         with suppress(Exception):  # A number that then stays unknown is refused, if the graph needs it.
             watched(ledger, lambda: self._record(point, ledger, False))
 

@@ -164,7 +164,7 @@ def multi_head_attention_forward(
         if static is not None:
             inputs[place] = asarray(static).swapaxes(0, 1).reshape(-1, *inputs[0].shape[1:])
     out_proj = functools.partial(linear, weight=out_proj_weight, bias=out_proj_bias)
-    heads = _Heads(num_heads, bias_k, bias_v, add_zero_attn, dropout_p * training, out_proj, False)
+    heads = _Heads(num_heads, bias_k, bias_v, add_zero_attn, dropout_p if training else 0.0, out_proj, False)
     return heads.attend(inputs, key_padding_mask, need_weights, attn_mask, average_attn_weights, is_causal)
 
 
@@ -264,7 +264,8 @@ class MultiheadAttention(Module):
         separate = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight) if packed is None else ()
         inputs = _project((query, key, value), packed, separate, self.in_proj_bias)
         added = (self.bias_k, self.bias_v, self.add_zero_attn)
-        heads = _Heads(self.num_heads, *added, self.dropout * self.training, self.out_proj, self.batch_first)
+        dropout_p = self.dropout if self.training else 0.0
+        heads = _Heads(self.num_heads, *added, dropout_p, self.out_proj, self.batch_first)
         return heads.attend(
             inputs, key_padding_mask, need_weights, attn_mask, average_attn_weights, is_causal
         )

@@ -115,9 +115,9 @@ def ctc_loss(
     require(0 <= blank < classes, f"blank must be one of the {classes} classes", blank)
     steps = _lengths("input_lengths", input_lengths, batch, time)
     lengths = _lengths("target_lengths", target_lengths, batch, labels.shape[-1])
-    labels = _label_rows(
-        labels[None] if given.ndim == 2 and labels.ndim == 1 else labels, lengths, time, blank
-    )
+    if given.ndim == 2 and labels.ndim == 1:
+        labels = labels[None]
+    labels = _label_rows(labels, lengths, time, blank)
     message = f"label {{}} is out of range: with {classes} classes, labels run from 0 to {classes - 1}"
     labels = check_range(labels, low=0, high=classes, message=message)
     likelihoods = _log_likelihoods(scores, labels, steps, lengths, blank)

@@ -394,7 +394,8 @@ def cross_entropy(
     input = as_floats(input)
     if not isinstance(label_smoothing, Tensor) and not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
-    log_probabilities = log_softmax_p(input, axes=as_axes(int(input.ndim > 1), input.ndim))
+    class_axis = 1 if input.ndim > 1 else 0
+    log_probabilities = log_softmax_p(input, axes=as_axes(class_axis, input.ndim))
     return _likelihood_loss(log_probabilities, target, weight, ignore_index, reduction, label_smoothing)
 
 

@@ -152,7 +152,9 @@ def interpolate(
         raise ValueError("interpolate needs either `size` or `scale_factor`, and not both")
     # The last axis is the slowest to resample, so it is taken while the image is at its smallest.
     axes = list(enumerate(zip(sizes, steps, strict=True), 2))
-    for axis, (new, step) in axes[:: -1 if sizes[-1] > sides[-1] else 1]:
+    if sizes[-1] > sides[-1]:
+        axes.reverse()
+    for axis, (new, step) in axes:
         # PyTorch moves the samples of an axis that keeps its size only in the plain bicubic mode.
         if new != x.shape[axis] or (mode == "bicubic" and step != 1 and not antialias):
             x = _resample(x, axis, new, step, mode, bool(align_corners), antialias)

@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...core.graph import no_grad
-from ...core.tensor import Tensor, TensorLike
+from ...core.tensor import Tensor, TensorLike, tensor_list
 from ...ops import asarray, concatenate, linalg, minimum, stack, zeros
-
-
-def _listed(tensors: Tensor | Iterable[Tensor]) -> list[Tensor]:
-    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> dict[Tensor, Tensor]:
     """A parameter that is listed twice counts once."""
-    return {p: gradient for p in _listed(parameters) if (gradient := p.grad) is not None}
+    return {p: gradient for p in tensor_list(parameters) if (gradient := p.grad) is not None}
 
 
 def get_total_norm(
@@ -23,7 +19,7 @@ def get_total_norm(
 ) -> Tensor:
     """The norm of all their elements together. It is finite wherever the dtype can hold it."""
     order = float(norm_type)
-    norms = [linalg.norm(tensor.ravel(), order) for tensor in _listed(tensors) if tensor.size]
+    norms = [linalg.norm(tensor.ravel(), order) for tensor in tensor_list(tensors) if tensor.size]
     total = linalg.norm(stack(norms), order or 1) if norms else zeros()
     if error_if_nonfinite and not total.isfinite():
         raise RuntimeError(f"the total norm is {total.item()}; tg.detect_anomaly() finds where that began")
@@ -73,12 +69,12 @@ def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -
 
 def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
     """Their elements end to end. Gradients flow back through it."""
-    return concatenate([parameter.ravel() for parameter in _listed(parameters)])
+    return concatenate([parameter.ravel() for parameter in tensor_list(parameters)])
 
 
 def vector_to_parameters(vec: TensorLike, parameters: Iterable[Tensor]) -> None:
     """Copy a vector laid out by `parameters_to_vector` into the parameters, which keep their dtypes."""
-    vector, parameters = asarray(vec), _listed(parameters)
+    vector, parameters = asarray(vec), tensor_list(parameters)
     expected = (sum(parameter.size for parameter in parameters),)
     if vector.shape != expected:
         raise ValueError(f"these parameters need a vector of shape {expected}, not {vector.shape}")

@@ -19,8 +19,9 @@ def _is(factor: TensorLike, number: int) -> bool:
 def _added(x: TensorLike, product: Tensor, beta: TensorLike, alpha: TensorLike) -> Tensor:
     x = broadcast_to(x, product.shape)
     term = product if _is(alpha, 1) else product * alpha
-    # Without its factor, `x` may hold anything, even NaN.
-    total = term if _is(beta, 0) else term + (x if _is(beta, 1) else x * beta)
+    total = term
+    if not _is(beta, 0):  # Or else `x` may hold anything, even NaN.
+        total = term + (x if _is(beta, 1) else x * beta)
     if not is_inexact(product.dtype) and total.dtype != np.result_type(x.dtype, product.dtype):
         raise TypeError(
             f"beta and alpha do not fit tensors of {product.dtype}, and PyTorch would round them; "

@@ -145,7 +145,8 @@ def stft(
         raise ValueError(f"a frame of n_fft={n_fft} points does not fit a signal of shape {x.shape}")
     frames = windows_p(x, window=_frames(n_fft, hop_length)) * _taper(window, win_length, n_fft, x)
     is_half = not frames.is_complex() if onesided is None else onesided
-    spectra = (fft.rfft if is_half else fft.fft)(frames, norm="ortho" if normalized else None).mT
+    transform = fft.rfft if is_half else fft.fft
+    spectra = transform(frames, norm="ortho" if normalized else None).mT
     return view_as_real(spectra) if return_complex is False else spectra
 
 
@@ -174,7 +175,8 @@ def istft(
         raise ValueError(f"n_fft={n_fft} does not give the {x.shape[-2]} frequencies of the spectra")
     if is_half and return_complex:
         raise ValueError("one-sided spectra are those of a real signal; leave out return_complex")
-    frames = (fft.ifft if return_complex else fft.irfft)(x.mT, n_fft, norm="ortho" if normalized else None)
+    inverse = fft.ifft if return_complex else fft.irfft
+    frames = inverse(x.mT, n_fft, norm="ortho" if normalized else None)
     taper, places = _taper(window, win_length, n_fft, x), _frames(n_fft, hop_length)
     total = n_fft + places.stride[0] * (x.shape[-1] - 1)
     start = n_fft // 2 if center else 0

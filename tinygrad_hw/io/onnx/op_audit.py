@@ -26,7 +26,7 @@ class _Private(Symbol):
         return hash((self._value, self._ledger))
 
 
-class Overhearing(Audit):
+class OpAudit(Audit):
     """An audit that gives symbolic sizes to the engine's ops too, and not only to the user's code."""
 
     follows_engine, symbol_type = True, _Private
