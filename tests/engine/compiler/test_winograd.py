@@ -120,7 +120,7 @@ def test_it_is_used_only_where_it_pays(multiplications, channels, side, dtype, s
     [
         (1, (45, 20), [(1, 1)] * 2),
         (2, (26, 24), [(0, 0)] * 2),
-        (23, (12, 12), [(1, 1)] * 2),
+        (23, (16, 16), [(1, 1)] * 2),
         (2, (700,), [(2, 0)]),
     ],
 )

@@ -3,6 +3,7 @@
 import copy
 import gc
 import pickle
+import queue
 import threading
 import tracemalloc
 import weakref
@@ -523,10 +524,11 @@ def in_thread(function):
 
 
 def test_other_threads_see_and_keep_their_own_values_during_a_trace():
-    w, seen = tg.ones(3, requires_grad=True), []
+    w = tg.ones(3, requires_grad=True)
+    seen = queue.SimpleQueue()  # Drawing a step would undo what it appends to a list.
 
     def other():
-        seen.append((w.tolist(), w.grad))
+        seen.put((w.tolist(), w.grad))
         w.data += 10
 
     def function():
@@ -536,7 +538,7 @@ def test_other_threads_see_and_keep_their_own_values_during_a_trace():
         return w * 1
 
     tg.draw(function)
-    assert seen == [([1, 1, 1], None)] and w.tolist() == [11, 11, 11]
+    assert seen.get_nowait() == ([1, 1, 1], None) and w.tolist() == [11, 11, 11]
 
 
 @pytest.mark.parametrize(
