@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from typer import Argument, Option
 
 from ..tables.matching import is_by_position, read_columns, read_like
 from ..tables.model import load_model
-from ..tables.predictions import write_predictions
+from ..tables.predictions import is_formula, write_predictions
 from ..tables.problem import position_of
 from ..tables.reading.cells import shown
 from ..tables.reading.table import Format
@@ -43,7 +44,8 @@ def predict(
     format = Format(header, decimal, encoding, tuple(missing or ()), date_order, sheet)
     table = read_like(origin, file, format, kinds)
     report.print_file(table, is_by_position(origin, table))
-    kept = [position_of(table, name, "--keep") for name in keep or ()]
+    positions = [position_of(table, name, "--keep") for name in keep or ()]
+    kept = {position: list(table.column(position)) for position in positions}
     columns = read_columns(table, kinds)
     report.print_unmatched_codes(table, format.missing)
     report.print_empty_rows(table)
@@ -52,3 +54,14 @@ def predict(
     report.print_far_dates(columns, model.features)
     write_predictions(out, model, model.estimates(columns, np.arange(len(table))), table, kept)
     print(f"Wrote {len(table):,} predictions of '{shown(origin.target)}' to {out}")
+    for position, cells in kept.items():
+        _print_formulas(table.names[position], cells)
+
+
+def _print_formulas(name: str, cells: Sequence[str]) -> None:
+    """These are the only kept cells that differ from the input's, so a join would miss them."""
+    if formulas := list(filter(is_formula, cells)):
+        print(
+            f"Column '{shown(name)}': an apostrophe stands before {len(formulas):,} of the cells, such as "
+            f"'{shown(formulas[0])}', which a spreadsheet would run as a formula"
+        )

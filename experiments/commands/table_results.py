@@ -17,7 +17,7 @@ from ..tables.learning import Learned
 from ..tables.problem import Problem
 from ..tables.reading.cells import shown
 from ..tables.reading.column import Numbers, Values
-from ..tables.target import Classes
+from ..tables.target import Classes, Quantity
 from ..training.plots import plot_history
 from ..trials.storage import write_record
 from .table_report import some
@@ -90,6 +90,8 @@ def _report_quantity(
     baseline = scores.quantity_scores(actual, np.full(len(actual), mean))
     _print_scores({"model": ours, "baseline": baseline})
     print(f"The baseline always answers {mean:.5g}, the mean in training")
+    if isinstance(target := learned.model.target, Quantity) and target.is_never_negative:
+        print("The target is never negative in training, so a prediction below 0 becomes 0")
     plots.plot_fit(paths["fit"], actual, estimates, f"{shown(problem.target)}: RMSE {ours['rmse']:.4g}")
     return {
         "classes": None,

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+import tinygrad_hw as tg
 
 from .reading.categories import Categories
 from .reading.column import Numbers, TextColumn, Values
@@ -22,7 +25,8 @@ Kinds = Mapping[str, Kind]
 
 _QUANTILES = 64
 _FARTHEST = 1e4  # In standard deviations. It keeps a wild value from overflowing float32.
-_CHUNK = 32_768  # Rows that are encoded at once, so that the work stays in the cache.
+_CHUNK = 30_000  # Rows that are encoded at once. A power of two would make them collide in the cache.
+_MOST_THREADS = 4  # More would only wait for the GIL.
 _YEAR = 365.2425
 # In standard deviations. Evenly spread dates end at 1.7, so these lie 1.2 and 8 times their span further on.
 _FAR_DATE, _TRENDS_REACH = 6, 30
@@ -47,7 +51,7 @@ def _interpolate(x: Numbers, knots: Numbers, heights: Numbers) -> Numbers:
     segment = (knots[1:, None] <= x).view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)
     with np.errstate(over="ignore"):
         slopes = np.nan_to_num(np.r_[np.diff(heights) / np.diff(knots), 0])
-    return np.asarray(slopes[segment] * (x - knots[segment]) + heights[segment])
+    return np.asarray(slopes.take(segment) * (x - knots.take(segment)) + heights.take(segment))
 
 
 @dataclass(frozen=True)
@@ -230,12 +234,16 @@ class Features:
         spans = self.spans
         x = np.empty((len(rows), self.number_inputs + len(self.categories)), np.float32)
         order = rows.argsort()  # As in `learn`.
-        for start in range(0, len(rows), _CHUNK):
+
+        def encode_chunk(start: int) -> None:
             places = order[start : start + _CHUNK]
             chunk, inputs = rows[places], np.empty((x.shape[1], len(places)), np.float32)
             for feature, source in zip(self, sources, strict=True):
-                inputs[spans[feature.name]] = feature.encode(source[chunk])
+                inputs[spans[feature.name]] = feature.encode(source.take(chunk))
             x[places] = inputs.T
+
+        with ThreadPoolExecutor(min(tg.get_num_threads(), _MOST_THREADS)) as pool:
+            list(pool.map(encode_chunk, range(0, len(rows), _CHUNK)))
         return x
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -18,18 +18,23 @@ from .target import Classes
 
 # A signed number, or a sign alone, is no formula.
 _FORMULA = re.compile(r"[=@]|[+-](?![\d.,]*(\d[eE][+-]?\d+)?\Z)")
-_OTHER_SEPARATORS = re.compile("[;\t]")
+_OTHER_SEPARATORS = re.compile("[;\t\r]")  # Before Python 3.13, `csv` leaves a lone CR unquoted.
+
+
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet would run it."""
+    return bool(_FORMULA.match(unicodedata.normalize("NFKC", cell).lstrip()))
 
 
 def as_text(cell: str) -> str:
     """An apostrophe tells a spreadsheet that what follows is text."""
-    return f"'{cell}" if _FORMULA.match(unicodedata.normalize("NFKC", cell).lstrip()) else cell
+    return f"'{cell}" if is_formula(cell) else cell
 
 
 def write_predictions(
-    path: Path, model: TableModel, estimates: Numbers, table: Table, kept: Sequence[int]
+    path: Path, model: TableModel, estimates: Numbers, table: Table, kept: Mapping[int, Sequence[str]]
 ) -> None:
-    """A row for each of the table's, which starts with that row's cells in the `kept` columns."""
+    """A row for each of the table's, which starts with its `kept` cells. Those are by column position."""
     labels = model.target.labels if isinstance(model.target, Classes) else []
     names = [table.names[position] for position in kept]
     answers = ["prediction", *(f"probability_{label}" for label in labels)]
@@ -37,7 +42,7 @@ def write_predictions(
         raise ValueError(
             f"--keep: the predictions have a column '{min(taken)}' too; rename it in {table.source}"
         )
-    copies = [[as_text(cell.strip()) for cell in table.column(position)] for position in kept]
+    copies = [list(map(as_text, cells)) for cells in kept.values()]
     # A spreadsheet that splits at semicolons would find a new cell, perhaps a formula, inside a label.
     quote_all = any(_OTHER_SEPARATORS.search("".join(cells)) for cells in (labels, names, *copies))
     path.parent.mkdir(parents=True, exist_ok=True)

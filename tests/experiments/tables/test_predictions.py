@@ -56,9 +56,16 @@ def test_kept_columns_come_first_and_stay_text(lines, write, refused):
 
 
 def test_kept_cells_stay_as_written(lines):
-    ids = ["007", "1e5", "-1e5", "1.50", "NA", "", "12345678901234567891", "3/4/2021"]
+    ids = ["007", "1e5", "-1e5", "1.50", "NA", "", "12345678901234567891", "3/4/2021", "A1 "]
     written = lines(1, "id,mass\n" + "".join(f"{cell},1\n" for cell in ids), "--keep id")
     assert [line.split(",")[0] for line in written[1:]] == ids
+
+
+def test_kept_cells_stay_one_cell_and_a_marked_formula_is_reported(lines, command):
+    ids = ["a,b", 'a"b', "a\nb", "a;=1", "@home"]
+    lines(1, pd.DataFrame({"id": ids, "mass": 1}).to_csv(index=False, lineterminator="\r\n"), "--keep id")
+    assert pd.read_csv("predictions.csv")["id"].tolist() == [*ids[:-1], "'@home"]
+    assert "1 of the cells, such as '@home'" in command("predict model.safetensors new.csv --keep id").out
 
 
 @pytest.mark.parametrize(
