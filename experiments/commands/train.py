@@ -64,7 +64,7 @@ def train(
     batch_size: Annotated[int | None, Option(min=1, help="Rows in a step.", show_default="32 to 256")] = None,
     patience: Annotated[
         int | None,
-        Option(min=0, help="Stop after this many epochs without progress; 0 never.", show_default="5 to 30"),
+        Option(min=0, help="Stop after this many epochs without progress; 0 never.", show_default="2 to 30"),
     ] = None,
     threshold: Annotated[
         float | None,

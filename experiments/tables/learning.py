@@ -29,7 +29,8 @@ from .target import Classes, Quantity
 Examples = tuple[NDArray[Any], NDArray[Any]]
 
 _WEIGHT_DECAY = 0.01
-_SCORED_AT_ONCE = 1024
+_SCORED_AT_ONCE = 4096
+_SAMPLE = 1024  # Training rows whose loss shows whether a run has diverged.
 _LEAST_GAIN = 1e-4  # A fall in the validation loss that counts as progress.
 _RUNAWAY = 100  # A loss this many times the untrained one has diverged, though it is finite.
 
@@ -102,7 +103,7 @@ def _train(
     patience = _patience(len(training[0]) // batch_size, settings)
 
     def sample_loss() -> float:
-        return evaluate(network, loss, *(part[:_SCORED_AT_ONCE] for part in training)).loss
+        return evaluate(network, loss, *(part[:_SAMPLE] for part in training)).loss
 
     def seed_after(epochs: int) -> None:
         """Each epoch has its own random stream, since a checkpoint of format 1 holds no generator."""
@@ -150,7 +151,10 @@ def _batch_size(rows: int, settings: Settings) -> int:
 
 def _patience(steps_per_epoch: int, settings: Settings) -> int:
     """Short epochs make little progress each, so more of them must pass without any."""
-    return int(np.clip(600 // steps_per_epoch, 5, 30)) if settings.patience is None else settings.patience
+    if settings.patience is not None:
+        return settings.patience
+    least = np.clip(6000 // steps_per_epoch, 2, 5)  # Below 5 only from about 300,000 training rows on.
+    return int(np.clip(600 // steps_per_epoch, least, 30))
 
 
 def _stalls(history: History) -> list[bool]:
