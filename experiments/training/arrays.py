@@ -1,13 +1,15 @@
-"""Arrays as a source of batches. They are copied a block at a time, so they may be larger than memory."""
+"""Arrays as a source of batches. A mapped file is read a block at a time, so it may be larger than memory."""
 
 from __future__ import annotations
 
 import hashlib
 import math
 import mmap
+import sys
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import Any
+from operator import itemgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +20,8 @@ from .batch import Batch, check_finite
 
 BLOCK_BYTES = 2**23
 
+Rows: TypeAlias = slice | NDArray[np.int64]
+
 
 class Arrays:
     """Inputs and targets with the same rows, and the way in which an epoch goes through them."""
@@ -25,47 +29,36 @@ class Arrays:
     def __init__(
         self, whole: Batch, role: str, batch_size: int | None, shuffle: bool, drop_last: bool
     ) -> None:
-        self._whole, self._role, self._shuffle = whole, role, shuffle
+        _check_rows(whole, role, is_split=batch_size is not None)
+        self._whole, self._role, self._shuffle, self._drop_last = whole, role, shuffle, drop_last
         self._arrays: list[NDArray[Any]] = whole.inputs + whole.targets
-        if not whole.rows or any(array.shape[:1] != (whole.rows,) for array in self._arrays):
-            inputs, targets = (
-                ", ".join(str(x.shape) for x in part) for part in (whole.inputs, whole.targets)
-            )
-            raise ValueError(
-                f"the {role} inputs have shape {inputs}{targets and ' and the targets '}{targets}; "
-                "they need the same number of rows, and at least one"
-            )
+        self._block_rows = _rows_in_block(*self._arrays) if whole.is_by_rows else whole.rows
         self.rows = whole.rows
-        self.is_slow = any(_mapping_of(array) is not None for array in self._arrays)
-        self._block_rows = _rows_in_block(*self._arrays)
+        self.is_slow = any(_memmap_of(array) is not None for array in self._arrays)
         self.batch_size = min(batch_size or self.rows, self.rows)
-        self._used = self.rows - self.rows % self.batch_size if drop_last else self.rows
-        self.steps = math.ceil(self._used / self.batch_size)
 
     @property
     def is_one_batch(self) -> bool:
         return self.batch_size == self.rows
 
+    @property
+    def steps(self) -> int:
+        return self.rows // self.batch_size if self._drop_last else math.ceil(self.rows / self.batch_size)
+
     def bound_batches(self) -> None:
         """Take a file a block at a time, where the size of a batch has no bearing on the result."""
-        if self.is_slow and self.is_one_batch:
-            self.batch_size = min(self._block_rows, self.rows)
+        if self.is_slow:
+            self.batch_size = min(self._block_rows, self.batch_size)
 
     def blocks(self) -> Iterator[Batch]:
         """One epoch, in runs of whole batches. Only the last run can end in a short batch."""
         if self.is_one_batch:
-            yield self._tensors
-            return
+            return iter([self._tensors])
         order = tg.randperm(self.rows).numpy() if self._shuffle else None
         size = max(self._block_rows // self.batch_size, 1) * self.batch_size
-        for start in range(0, self._used, size):
-            rows = slice(start, min(start + size, self._used))
-            yield self._whole.map(partial(_take, rows=rows if order is None else order[rows])).as_tensors()
-
-    def batches(self) -> Iterator[Batch]:
-        """One epoch."""
-        for block in self.blocks():
-            yield from split(block, self.batch_size)
+        used = min(self.steps * self.batch_size, self.rows)
+        runs = (slice(start, min(start + size, used)) for start in range(0, used, size))
+        return (self._block(run if order is None else order[run]) for run in runs)
 
     def check_finite(self) -> None:
         for start, block in self._scan():
@@ -83,29 +76,50 @@ class Arrays:
     def _tensors(self) -> Batch:
         return self._whole.as_tensors()
 
+    def _block(self, rows: Rows) -> Batch:
+        if self.is_slow:
+            return self._whole.map(partial(_take, rows=rows)).as_tensors()
+        return self._tensors.map(lambda tensor: tensor[rows])
+
     def _scan(self) -> Iterator[tuple[int, Batch]]:
+        if not self._whole.is_by_rows:
+            yield 0, self._whole
+            return
         for start in range(0, self.rows, self._block_rows):
             yield start, self._whole.map(partial(_take, rows=slice(start, start + self._block_rows)))
 
 
-def split(block: Batch, batch_size: int) -> Iterator[Batch]:
+def split(block: Batch, batch_size: int | None) -> list[Batch]:
     """The batches of a block."""
-    if block.rows <= batch_size:
-        yield block
+    if batch_size is None or block.rows <= batch_size:
+        return [block]
+    runs = (slice(start, start + batch_size) for start in range(0, block.rows, batch_size))
+    return [block.map(itemgetter(run)) for run in runs]
+
+
+def _check_rows(whole: Batch, role: str, is_split: bool) -> None:
+    """Unless the rows are split up, further inputs may have any shape, as a graph's edges do."""
+    inputs, targets = ([array.shape for array in part] for part in (whole.inputs, whole.targets))
+    matches = [shape[:1] == (whole.rows,) for shape in inputs + targets]
+    if whole.rows and (all(matches) if is_split else any(matches[: len(inputs)])):
         return
-    for start in range(0, block.rows, batch_size):
-        yield block.map(lambda array, start=start: array[start : start + batch_size])  # type: ignore[misc]
+    found = f"the {role} inputs have shape {', '.join(map(str, inputs))}"
+    if targets:
+        found += f" and the targets {', '.join(map(str, targets))}"
+    raise ValueError(f"{found}; they need the same number of rows, and at least one")
 
 
 def _rows_in_block(*arrays: NDArray[Any]) -> int:
     """A column of a table is small, but reading it brings in the whole table's pages."""
-    row_bytes = sum(max(array[:1].nbytes, abs(array.strides[0])) for array in arrays)
+    row_bytes = sum(max(array[:1].nbytes, abs(array.strides[0])) for array in arrays if array.ndim)
     return max(BLOCK_BYTES // max(row_bytes, 1), 1)
 
 
-def _take(array: NDArray[Any], rows: slice | NDArray[np.int64]) -> NDArray[Any]:
+def _take(array: NDArray[Any], rows: Rows) -> NDArray[Any]:
     """Some rows. A file's pages would stay in this process once read, so they are handed back."""
-    if (mapping := _mapping_of(array)) is None:
+    if not array.ndim:
+        return array
+    if (mapped := _memmap_of(array)) is None:
         return array[rows]
     if isinstance(rows, slice):
         rows = np.arange(*rows.indices(len(array)))
@@ -115,14 +129,16 @@ def _take(array: NDArray[Any], rows: slice | NDArray[np.int64]) -> NDArray[Any]:
     regions = rows[order] // (4 * _rows_in_block(array))
     for places in np.split(order, np.flatnonzero(np.diff(regions)) + 1):
         taken[places] = array[rows[places]]
-        mapping.madvise(mmap.MADV_DONTNEED)
+        # In mode "c", the pages hold the user's changes. Windows takes pages back by itself.
+        if mapped.mode != "c" and sys.platform != "win32":
+            mapped.base.madvise(mmap.MADV_DONTNEED)
     return taken
 
 
-def _mapping_of(array: Any) -> mmap.mmap | None:
-    """The file behind an array. In mode "c", the pages hold the user's changes, and must stay."""
+def _memmap_of(array: Any) -> Any:
+    """The mapped file that an array is a view of, or None."""
     while isinstance(array, np.ndarray):
         if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
-            return None if array.mode == "c" else array.base
+            return array
         array = array.base
     return None

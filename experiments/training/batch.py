@@ -5,12 +5,13 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn
+from tinygrad_hw.core.foreign import is_pytorchs
 
 TARGET_KEYS = ("labels", "label", "targets", "target", "y")
 
@@ -43,17 +44,33 @@ class Batch(NamedTuple):
         """The targets decide, since an input may be a graph's edges, or have time as its first axis."""
         return next((len(array) for array in self.targets + self.inputs if array.ndim), 0)
 
+    @property
+    def is_by_rows(self) -> bool:
+        """Whether all its arrays have the rows along their first axis, so that it can be split."""
+        return len({len(array) for array in self.inputs + self.targets if array.ndim}) == 1
+
+    @property
+    def shapes(self) -> str:
+        return ", ".join(str(array.shape) for array in self.inputs + self.targets)
+
 
 @dataclass(frozen=True)
 class Reader:
     """Makes a `Batch` of a tuple, a dict or an array, to suit the parameters of the model's `forward`."""
 
     parameters: Mapping[str, inspect.Parameter]
-    purpose: str  # "loss" splits off a target, "own loss" hands all to the model, "predict" drops any target.
+    # "loss" splits off a target, "own loss" hands everything to the model, and "predict" drops any target.
+    purpose: Literal["loss", "own loss", "predict"]
 
     @classmethod
-    def of(cls, model: nn.Module, purpose: str) -> Reader:
-        return cls(inspect.signature(model.forward).parameters, purpose)
+    def to_predict(cls, model: nn.Module) -> Reader:
+        return cls(_parameters(model), "predict")
+
+    @classmethod
+    def to_score(cls, model: nn.Module, loss: object) -> Reader:
+        if is_pytorchs(type(loss)) or getattr(loss, "__module__", "").startswith("torch."):
+            raise TypeError("the loss is PyTorch's; take the one of the same name from tinygrad_hw.nn")
+        return cls(_parameters(model), "own loss" if loss is None else "loss")
 
     def read(self, given: Any) -> Batch:
         if isinstance(given, Mapping):
@@ -75,8 +92,8 @@ class Reader:
         target = _converted(last)
         if self.purpose == "loss":
             return batch._replace(target=target)
-        if batch.kwargs or "labels" in self.parameters:
-            return Batch(batch.args, {**batch.kwargs, "labels": target}, target)
+        if (name := self._target_name()) or batch.kwargs:
+            return Batch(batch.args, {**batch.kwargs, name or "labels": target}, target)
         return Batch((*batch.args, target), {}, target)
 
     def inputs(self, given: Any) -> Batch:
@@ -111,8 +128,8 @@ class Reader:
             return self._by_keyword(columns)
         target = columns[key]
         if self.purpose == "own loss":
-            if key == "label" and key not in self.parameters:  # As Hugging Face's collators rename it.
-                columns["labels"] = columns.pop(key)
+            if key not in self.parameters:  # Hugging Face's data sets say "label", and its models `labels`.
+                columns[self._target_name() or key] = columns.pop(key)
             return self._by_keyword(columns)._replace(target=target)
         del columns[key]
         return self._by_keyword(columns)._replace(target=target if self.purpose == "loss" else None)
@@ -122,7 +139,15 @@ class Reader:
             return Batch(tuple(columns.values()), {})
         if len(columns) > 1 and self._takes_one() and columns.keys().isdisjoint(self.parameters):
             return Batch((columns,), {})
+        if self._is_complete(columns):  # The other columns, such as an index, cannot be meant for the model.
+            return Batch((), {key: value for key, value in columns.items() if key in self.parameters})
         return Batch((), columns)
+
+    def _target_name(self) -> str | None:
+        return next((name for name in TARGET_KEYS if name in self.parameters), None)
+
+    def _is_complete(self, columns: dict[str, Any]) -> bool:
+        return all(name in columns or name in TARGET_KEYS for name in self.parameters)
 
     def _takes_one(self) -> bool:
         return len(self.parameters) == 1 and self._requires(1)
@@ -134,6 +159,15 @@ class Reader:
         found = self.parameters.get(name)
         is_variadic = found is None or found.kind in (found.VAR_POSITIONAL, found.VAR_KEYWORD)
         return not is_variadic and self.parameters[name].default is inspect.Parameter.empty
+
+
+def _parameters(model: nn.Module) -> Mapping[str, inspect.Parameter]:
+    if is_pytorchs(type(model)):
+        raise TypeError(
+            f"{type(model).__name__} is a PyTorch module; import it with tg.from_torch(model, *inputs), and "
+            "give the parameters of the result to one of tinygrad_hw.optim's optimisers"
+        )
+    return inspect.signature(model.forward).parameters
 
 
 def is_array(value: Any) -> bool:
@@ -168,9 +202,13 @@ def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 def check_finite(batch: Batch, role: str, first_row: int = 0) -> None:
+    """Raise at the first NaN or infinity. Inputs after the first may be masks, which can hold -inf."""
     for name, arrays in (("inputs", batch.inputs), ("targets", batch.targets)):
-        for array in arrays:
-            if array.dtype.kind in "fc" and not (finite := np.isfinite(array)).all():
+        for i, array in enumerate(arrays):
+            if array.dtype.kind not in "fc":
+                continue
+            finite = array < np.inf if i and name == "inputs" else np.isfinite(array)
+            if not finite.all():
                 place = np.argwhere(~finite)[0].tolist()
                 value = array[tuple(place)].item()
                 place[:1] = [row + first_row for row in place[:1]]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import os
 import re
 import time
@@ -15,16 +14,18 @@ import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
 from tinygrad_hw.optim.lr_scheduler import LRScheduler
 
+from .state import RunState
+
 FORMAT_VERSION = 1
-SECONDS_BETWEEN = 1.0
+
+# Saving may take this long in all, and this share of the run's time besides.
+FREE_SECONDS, SHARE_OF_TIME = 0.25, 0.1
 
 _VERSION_KEY = "fit_checkpoint_version"
 
 
 class Checkpoint:
     """The file in which `fit` keeps a run. A subclass can keep it elsewhere, by `load` and `save`."""
-
-    _saved_at = -math.inf
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -53,12 +54,35 @@ class Checkpoint:
         """Write the state. The earlier file is replaced only once the new one is whole."""
         tg.save({_VERSION_KEY: FORMAT_VERSION, "run": run, "state": state}, self.path)
 
-    def is_due(self) -> bool:
-        """Whether to save now. The quick epochs of a small model cost less to redo than to save."""
-        if (now := time.monotonic()) - self._saved_at < SECONDS_BETWEEN:
-            return False
-        self._saved_at = now
-        return True
+
+class Saver:
+    """Resumes and saves one call of `fit`. Of several ranks, only the first uses the file."""
+
+    def __init__(
+        self, checkpoint: str | os.PathLike[str] | Checkpoint, run: Mapping[str, str], state: RunState
+    ) -> None:
+        self._checkpoint = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
+        self._run, self._state, self._on_first = run, state, state.team.on_first
+        self._began, self._spent = time.monotonic(), 0.0
+
+    def resume(self, epochs: int) -> None:
+        if (saved := self._on_first(lambda: self._checkpoint.load(self._run))) is None:
+            return
+        if (done := len(saved["history"]["loss"])) > epochs:
+            raise ValueError(
+                f"{self._checkpoint.path} has already done {done} epochs, more than {epochs}; raise "
+                "`epochs`, or name another file"
+            )
+        self._state.restore(saved)
+
+    def save(self, is_last: bool) -> None:
+        """Some epochs of a small model are skipped, since they cost less to redo than to save."""
+        now = time.monotonic()
+        allowed = FREE_SECONDS + SHARE_OF_TIME * (now - self._began)
+        if is_last or self._on_first(lambda: self._spent <= allowed):
+            snapshot = self._state.snapshot()
+            self._on_first(lambda: self._checkpoint.save(self._run, snapshot))
+            self._spent += time.monotonic() - now
 
 
 def describe_run(
@@ -72,10 +96,12 @@ def describe_run(
     ]
     # A schedule changes the groups' settings, so those are then read from before it.
     groups = optimizer.param_groups if scheduler is None else [optimizer.defaults]
+    shapes = [[weight.shape for weight in group["params"]] for group in optimizer.param_groups]
     run = {
         "model": "\n".join(weights + layers),
         "loss": _described(loss),
         "optimiser": "\n".join([type(optimizer).__name__, *(_listed(group, "\n") for group in groups)]),
+        "optimiser's weights": "\n".join(f"group {i}: {x}" for i, group in enumerate(shapes) for x in group),
         "schedule": _described(scheduler),
     }
     return run | {name: str(value) for name, value in settings.items()}

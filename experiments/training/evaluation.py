@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,12 +11,13 @@ import numpy as np
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn
 
-from .arrays import Arrays
-from .batch import Reader
+from .arrays import Arrays, split
+from .batch import Batch, Reader
 from .history import Score
 from .metrics import Judge, Loss
-from .scoring import Means, as_table, logits_of, reader_for, score
-from .sources import Data, Source, source_of
+from .scoring import Means, Table, logits_of, score, tabulate
+from .sources import Data, Source, source_of, whole_of
+from .team import Portion, Team
 
 
 def evaluate(
@@ -38,7 +39,8 @@ def evaluate(
         batch_size: How many rows of arrays to take at once. None takes all, or 8 MB of a mapped file.
         judge: Says which outputs are right, as in `fit`.
     """
-    return mean_score(model, loss, judge, held_out(x, y, reader_for(model, loss), "held-out", batch_size))
+    source = held_out(x, y, Reader.to_score(model, loss), "held-out", batch_size)
+    return mean_score(model, loss, judge, source, Team())
 
 
 def predict(model: nn.Module, x: Data, *, batch_size: int | None = None) -> Any:
@@ -51,9 +53,15 @@ def predict(model: nn.Module, x: Data, *, batch_size: int | None = None) -> Any:
         x: The inputs, or batches in any form that `fit` takes. Their targets are left out.
         batch_size: How many rows of arrays to take at once. None takes all, or 8 MB of a mapped file.
     """
-    source = held_out(x, None, Reader.of(model, "predict"), "prediction", batch_size)
+    reader = Reader.to_predict(model)
+    whole = whole_of(x, None, reader)
+    if whole is not None and not whole.rows:  # A single number, or no rows.
+        batches: Iterable[Batch] = [whole.as_tensors()]
+    else:
+        source = held_out(x if whole is None else whole, None, reader, "prediction", batch_size)
+        batches = (batch for block in source.blocks() for batch in split(block, source.batch_size))
     with mode(model, training=False), tg.no_grad():
-        return _joined([logits_of(model(*batch.args, **batch.kwargs)) for batch in source.batches()])
+        return _joined([logits_of(model(*batch.args, **batch.kwargs)) for batch in batches])
 
 
 def held_out(x: Data, y: Data, reader: Reader, role: str, batch_size: int | None) -> Source:
@@ -63,11 +71,16 @@ def held_out(x: Data, y: Data, reader: Reader, role: str, batch_size: int | None
     return source
 
 
-def mean_score(model: nn.Module, loss: Loss | None, judge: Judge | None, source: Source) -> Score:
-    means = Means()
+def mean_score(model: nn.Module, loss: Loss | None, judge: Judge | None, source: Source, team: Team) -> Score:
+    def table_of(block: Batch, portion: Portion) -> Table:
+        batches = split(block, source.batch_size)
+        runs = [score(model, loss, judge, team.part_of(batch, portion)) for batch in batches]
+        return tabulate(runs, block, [batch.rows for batch in batches])
+
+    means = Means(by="weight")
     with mode(model, training=False), tg.no_grad(), np.errstate(all="ignore"):
-        for batch in source.batches():
-            means.add(as_table(score(model, loss, judge, batch)), [batch.rows])
+        for table in team.map(table_of, source):
+            means.add(table)
     return means.score
 
 

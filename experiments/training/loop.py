@@ -5,22 +5,30 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tinygrad_hw import nn, optim
 from tinygrad_hw.optim.lr_scheduler import LRScheduler
 
-from .checkpoint import Checkpoint, describe_run
+from .arrays import Arrays
+from .batch import Reader
+from .checkpoint import Checkpoint, Saver, describe_run
 from .evaluation import held_out, mean_score, mode
+from .generators import loader_states, restore_loader_states
 from .history import DivergenceError, History, Score
 from .metrics import Judge, Loss
 from .progress import progress_bar
-from .scoring import reader_for
 from .sources import Data, Source, is_hugging_face, source_of
 from .state import RunState
 from .steps import Steps
 from .streams import Stream
+from .team import RankTeam, Team
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 _REPORTS = 100  # How often a full-batch run that nothing can stop early returns to Python.
 
@@ -42,6 +50,7 @@ def fit(
     validation_batch_size: int | None = None,
     keep_best: bool = False,
     checkpoint: str | os.PathLike[str] | Checkpoint | None = None,
+    comm: MPI.Intracomm | None = None,
     judge: Judge | None = None,
     compiled: bool = True,
     history: History | None = None,
@@ -67,6 +76,7 @@ def fit(
         validation_batch_size: How many of its rows to score at once, as in `evaluate`.
         keep_best: Whether the model ends with the weights that had the lowest validation loss.
         checkpoint: A file in which the run is saved after epochs. If it exists, the run goes on from it.
+        comm: An mpi4py communicator, whose ranks divide each batch. All must make the same call.
         judge: Says which outputs are right, for the accuracy. Class labels and binary losses need none.
         compiled: False runs the same steps eagerly, where a debugger can follow them.
         history: That of an earlier call, to go on from. It is extended, and its epochs count in `epochs`.
@@ -80,8 +90,7 @@ def fit(
         raise ValueError(f"epochs must be at least 1, not {epochs}")
     if keep_best and validation is None:
         raise ValueError("keep_best chooses by the validation loss, so pass `validation` too")
-    history = history or History()
-    reader = reader_for(model, loss)
+    reader = Reader.to_score(model, loss)
     training = source_of(x, y, reader, "training", batch_size, shuffle, drop_last)
     validating = None
     if validation is not None:
@@ -89,50 +98,57 @@ def fit(
             validation_batch_size = batch_size
         validating = held_out(validation, None, reader, "validation", validation_batch_size)
 
-    state = RunState(model, optimizer, scheduler, history)
-    if isinstance(checkpoint, str | os.PathLike):
-        checkpoint = Checkpoint(checkpoint)
+    team = Team()
+    if comm is not None and getattr(comm, "size", None) != 1:
+        team = RankTeam(comm, model, optimizer, scheduler)
+        _check_divisible(team, loss, training=training, validation=validating)
+    loader = training.given if isinstance(training, Stream) else None
+    history = history or History()
+    state = RunState(model, optimizer, scheduler, history, team, loader)
+    if loader is not None and team.size > 1:  # So that the ranks' loaders shuffle alike.
+        restore_loader_states(loader, team.on_first(partial(loader_states, loader)))
+
+    saver = None
     if checkpoint is not None:
-        run = describe_run(
-            model,
-            loss,
-            optimizer,
-            scheduler,
-            data=training.identity(),
-            batch_size=batch_size,
-            shuffle=shuffle,
-            drop_last=drop_last,
-            validation=validating and validating.identity(),
-            keep_best=keep_best,
-        )
-        _resume(state, checkpoint, run, epochs)
+        settings = {
+            "data": training.identity(),
+            "batch_size": batch_size,
+            "shuffle": shuffle,
+            "drop_last": drop_last,
+            "validation": validating and validating.identity(),
+            "keep_best": keep_best,
+        }
+        saver = Saver(checkpoint, describe_run(model, loss, optimizer, scheduler, **settings), state)
+        saver.resume(epochs)
     _check_repeatable(epochs - history.epochs, training=training, validation=validating)
     if keep_best and validating and history.epochs and state.best is None:
-        state.offer_as_best(mean_score(model, loss, judge, validating).loss)
+        state.offer_as_best(mean_score(model, loss, judge, validating, team).loss)
 
-    steps = Steps(model, loss, optimizer, scheduler, judge, compiled)
+    steps = Steps(model, loss, optimizer, scheduler, judge, compiled, team)
     stride = math.ceil(epochs / _REPORTS) if stop is None and validating is None else 1
     with (
         mode(model, training=True),
         state.undone_on_divergence(),
-        progress_bar(history, epochs, progress) as report,
+        progress_bar(history, epochs, progress and team.rank == 0) as report,
     ):
         while history.epochs < epochs and not history.stopped_early:
+            if isinstance(training, Stream):
+                training.set_epoch(history.epochs)
             if training.is_one_batch:
-                scores = steps.repeat(next(training.batches()), min(stride, epochs - history.epochs))
+                scores = steps.repeat(training, min(stride, epochs - history.epochs))
             else:
                 scores = [steps.epoch(training, report)]
             _record(scores, history.loss, history.accuracy)
             _check_finite(history, len(scores), model)
             if validating is not None:
-                latest = mean_score(model, loss, judge, validating)
+                latest = mean_score(model, loss, judge, validating, team)
                 _record([latest], history.validation_loss, history.validation_accuracy)
                 if keep_best:
                     state.offer_as_best(latest.loss)
-            history.stopped_early = stop is not None and bool(stop(history))
-            is_last = history.stopped_early or history.epochs == epochs
-            if checkpoint is not None and (checkpoint.is_due() or is_last):
-                checkpoint.save(run, state.snapshot())
+            if stop is not None:
+                history.stopped_early = any(team.gather(bool(stop(history))))
+            if saver is not None:
+                saver.save(is_last=history.stopped_early or history.epochs == epochs)
             report(0, None, None)
             if on_progress is not None:
                 on_progress(history)
@@ -141,15 +157,15 @@ def fit(
     return history
 
 
-def _resume(state: RunState, checkpoint: Checkpoint, run: dict[str, str], epochs: int) -> None:
-    if (saved := checkpoint.load(run)) is None:
-        return
-    if (done := len(saved["history"]["loss"])) > epochs:
-        raise ValueError(
-            f"{checkpoint.path} has already done {done} epochs, more than {epochs}; raise `epochs`, "
-            "or name another file"
-        )
-    state.restore(saved)
+def _check_divisible(team: Team, loss: Loss | None, **sources: Source | None) -> None:
+    if getattr(loss, "reduction", None) == "sum":
+        raise ValueError("the ranks average their losses, so the loss must be a mean, not reduction='sum'")
+    for role, source in sources.items():
+        if isinstance(source, Arrays) and len(set(team.gather(source.identity()))) > 1:
+            raise ValueError(
+                f"the ranks have different {role} arrays. Give all the rows to every rank, and seed "
+                "whatever makes or splits them; or give each rank an iterable of its own batches"
+            )
 
 
 def _check_repeatable(passes: int, **sources: Source | None) -> None:

@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn
+from tinygrad_hw.nn.losses.divisors import with_divisor
 
-from .batch import Batch, Reader
+from .batch import Batch
 from .history import Score
 from .metrics import Judge, Loss, largest_score, usual_judge
+
+# A batch has a "loss", and the "weight" that this is the mean over. For classes, it also has the share of its
+# labels that are "right", and perhaps the share that are "counted" at all.
+Figures: TypeAlias = dict[str, Tensor]
+
+# Each of those figures for a run of batches, with their numbers of "rows" and of "labels".
+Table: TypeAlias = dict[str, NDArray[np.float64]]
 
 _IGNORED = -100  # The label that the losses skip, unless they are told another.
 
 
-def reader_for(model: nn.Module, loss: Loss | None) -> Reader:
-    return Reader.of(model, "own loss" if loss is None else "loss")
+def score(model: nn.Module, loss: Loss | None, judge: Judge | None, batch: Batch) -> Figures:
+    """Run the model on a batch."""
 
-
-def score(model: nn.Module, loss: Loss | None, judge: Judge | None, batch: Batch) -> tuple[Tensor, ...]:
-    """The loss. For classes, also the shares of the labels that are right, and that count at all."""
-    output = model(*batch.args, **batch.kwargs)
-    if loss is None:
-        value = _own_loss(output)
-    else:
+    def forward() -> tuple[Tensor, Any]:
+        output = model(*batch.args, **batch.kwargs)
+        if loss is None:
+            return _own_loss(output), output
         is_ours = getattr(loss, "__module__", "").startswith("tinygrad_hw.nn")
-        value = loss(logits_of(output) if is_ours else output, batch.target)
+        return loss(logits_of(output) if is_ours else output, batch.target), output
+
+    value, output, divisor = with_divisor(forward)
     if not isinstance(value, Tensor):
         raise TypeError(
             f"the loss must be a tensor, not {type(value).__name__}; if the model works out its own loss "
@@ -36,7 +45,9 @@ def score(model: nn.Module, loss: Loss | None, judge: Judge | None, batch: Batch
         )
     if value.size != 1:
         raise ValueError(f"the loss must be one number, but it has shape {value.shape}; take its mean")
-    return value, *(mask.astype(value.dtype).mean() for mask in _marks(loss, judge, output, batch.target))
+    marks = _marks(loss, judge, logits_of(output), batch.target)
+    shares = {name: mask.astype(value.dtype).mean() for name, mask in marks.items()}
+    return {"loss": value, "weight": tg.asarray(batch.rows if divisor is None else divisor), **shares}
 
 
 def logits_of(output: Any) -> Any:
@@ -64,52 +75,64 @@ def _own_loss(output: Any) -> Tensor:
     return numbers[0]
 
 
-def _marks(loss: Loss | None, judge: Judge | None, output: Any, target: Any) -> list[Tensor]:
+def _marks(loss: Loss | None, judge: Judge | None, scores: Any, target: Any) -> dict[str, Tensor]:
     """Which outputs are right, and which count if some may not."""
-    scores = logits_of(output)
     if judge is not None:
         right = judge(scores, target)
-        return [] if right is None else [right]
+        return {} if right is None else {"right": right}
     if not isinstance(scores, Tensor) or not isinstance(target, Tensor):
-        return []
+        return {}
     if loss is None and target.ndim > 1:  # Only the model knows how it lines its scores up with such labels.
-        return []
+        return {}
     judge = largest_score if loss is None else usual_judge(loss)
     if (right := judge(scores, target)) is None:
-        return []
+        return {}
     ignored = getattr(loss, "ignore_index", _IGNORED)
     if judge is not largest_score or ignored < np.iinfo(target.dtype).min:
-        return [right]
-    counts = target != ignored
-    return [right & counts, counts]
+        return {"right": right}
+    counted = target != ignored
+    return {"right": right & counted, "counted": counted}
+
+
+def tabulate(runs: list[Figures], block: Batch, rows: list[int] | NDArray[Any]) -> Table:
+    """The table of a block's batches, which have so many rows. A run's figures may be stacked."""
+    table = {
+        name: np.concatenate([run[name].numpy().ravel() for run in runs], dtype=np.float64)
+        for name in runs[0]
+    }
+    table["rows"] = np.asarray(rows, np.float64)
+    table["labels"] = table["rows"] * math.prod(block.targets[0].shape[1:] if block.targets else ())
+    return table
+
+
+def ratio(total: Any, count: Any) -> Any:
+    """With nothing to average, the mean is 0, as it is in the losses."""
+    return total / np.where(count == 0, 1, count)
 
 
 class Means:
-    """Running means of the steps' scores, in which each row has the same weight."""
+    """Running means over batches. `by` names the column that gives each batch's loss its weight."""
 
-    def __init__(self) -> None:
-        self.rows = 0
-        self._sums: NDArray[np.float64] = np.zeros(1)
+    def __init__(self, by: str) -> None:
+        self._by = by
+        self._sums = np.zeros(4)
+        self._has_classes = False
 
-    def add(self, scores: NDArray[np.float64], sizes: Sequence[int] | NDArray[Any]) -> None:
-        """`scores` has a row for each figure that `score` gives, and a column for each batch."""
-        self.rows += int(np.sum(sizes))
-        with np.errstate(all="ignore"):
-            self._sums = self._sums + (scores * sizes).sum(axis=1)
+    @np.errstate(all="ignore")
+    def add(self, table: Table) -> None:
+        weights, labels = table[self._by], table["labels"]
+        right, counted = table.get("right", 0) * labels, table.get("counted", 1) * labels
+        self._sums += [(table["loss"] * weights).sum(), weights.sum(), right.sum(), counted.sum()]
+        self._has_classes = "right" in table
 
     @property
     def score(self) -> Score:
-        return score_of((self._sums / self.rows).tolist())
+        loss, weight, right, counted = self._sums
+        return Score(float(ratio(loss, weight)), float(ratio(right, counted)) if self._has_classes else None)
 
 
-def score_of(means: Sequence[float]) -> Score:
-    """From the means of what `score` gives."""
-    if len(means) < 3:
-        return Score(*means)
-    loss, right, counted = means
-    return Score(loss, right / counted if counted else float("nan"))
-
-
-def as_table(scores: Sequence[Tensor]) -> NDArray[np.float64]:
-    """A row for each figure, and a column for each step."""
-    return np.array([figure.numpy().ravel() for figure in scores], np.float64)
+def each_score(table: Table) -> list[Score]:
+    """The score of each batch by itself."""
+    if "right" not in table:
+        return list(map(Score, table["loss"].tolist()))
+    return list(map(Score, table["loss"].tolist(), ratio(table["right"], table.get("counted", 1)).tolist()))

@@ -8,12 +8,11 @@ from typing import Any, TypeAlias
 import tinygrad_hw as tg
 
 from .arrays import Arrays
-from .batch import Reader, is_array, is_batch
+from .batch import Batch, Reader, is_array, is_batch
 from .streams import HOW_TO_BATCH, Stream
 
-Data: TypeAlias = (
-    Any  # Arrays, a tuple or dict of them, an iterable of batches, or a function that makes one.
-)
+# Arrays, a tuple or dict of them, an iterable of batches, or a function that makes one.
+Data: TypeAlias = Any
 Source: TypeAlias = Arrays | Stream
 
 
@@ -29,13 +28,7 @@ def source_of(
     """The source for `x` and `y`, or for `x` alone if `y` is None."""
     if batch_size is not None and batch_size < 1:
         raise ValueError(f"the {role} batch_size must be at least 1, not {batch_size}")
-    if y is not None and _is_loader(x):
-        raise TypeError("batches hold their own targets; leave out y, and pass `epochs=` by name")
-    if y is not None or _is_whole(x, reader):
-        if reader.purpose == "predict" and not isinstance(x, Mapping):
-            whole = reader.inputs(x)
-        else:
-            whole = reader.read(x if y is None else (x, y))
+    if (whole := whole_of(x, y, reader)) is not None:
         arrays = Arrays(whole, role, batch_size, shuffle, drop_last)
         if reader.purpose != "predict":
             arrays.check_finite()
@@ -55,6 +48,19 @@ def source_of(
     return Stream(x, reader, role, collated)
 
 
+def whole_of(x: Data, y: Data, reader: Reader) -> Batch | None:
+    """All the rows as one batch, or None if `x` is a series of batches."""
+    if isinstance(x, Batch):
+        return x
+    if y is not None:
+        if _is_loader(x):
+            raise TypeError("batches hold their own targets; leave out y, and pass `epochs=` by name")
+        return reader.read((x, y))
+    if not _is_whole(x, reader):
+        return None
+    return reader.inputs(x) if reader.purpose == "predict" and not isinstance(x, Mapping) else reader.read(x)
+
+
 def is_hugging_face(x: Data) -> bool:
     return _is_a(x, "datasets", "Dataset", "IterableDataset")
 
@@ -69,7 +75,7 @@ def _is_whole(x: Data, reader: Reader) -> bool:
     if _is_a(x, "datasets", "DatasetDict", "IterableDatasetDict"):
         raise TypeError(f"this data set has the splits {list(x)}; pass one of them")
     if not isinstance(x, tuple | list):
-        return isinstance(x, Mapping) or hasattr(x, "__array__")
+        return isinstance(x, Mapping | range | int | float) or hasattr(x, "__array__")
     if all(map(is_batch, x)):
         return False
     if isinstance(x, tuple) or reader.purpose == "predict":
@@ -99,6 +105,10 @@ class _HuggingFaceBatches:
     def __iter__(self) -> Any:
         rows = self._rows.shuffle(seed=int(tg.randint(2**32))) if self._shuffle else self._rows
         return iter(rows.iter(self._batch_size, drop_last_batch=self._drop_last))
+
+    def set_epoch(self, epoch: int) -> None:
+        if hasattr(self._rows, "set_epoch"):
+            self._rows.set_epoch(epoch)
 
     def __len__(self) -> int:
         batches, left = divmod(len(self._rows), self._batch_size)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -12,7 +12,9 @@ import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn, optim
 from tinygrad_hw.optim.lr_scheduler import LRScheduler
 
+from .generators import loader_states, restore_loader_states
 from .history import DivergenceError, History
+from .team import Team
 
 
 @dataclass
@@ -21,6 +23,8 @@ class RunState:
     optimizer: optim.Optimizer
     scheduler: LRScheduler | None
     history: History
+    team: Team
+    loader: Any = None  # The iterable of batches, if the data is one.
     best: Mapping[str, Tensor] | None = None  # The weights with the lowest validation loss, if they are kept.
     best_loss: float = math.inf
 
@@ -29,12 +33,16 @@ class RunState:
             self.best, self.best_loss = self.model.state_dict(), validation_loss
 
     def snapshot(self) -> dict[str, Any]:
-        """What a checkpoint holds."""
+        """What a checkpoint holds. Only the random streams differ between ranks."""
+        streams = [tg.get_rng_state(), *(generator.get_state() for generator in self._generators())]
+        first, *others = self.team.gather([stream.numpy() for stream in streams])
         return {
             **self._trained(),
             "history": asdict(self.history),
             "best": self.best,
-            "random": [tg.get_rng_state(), *(generator.get_state() for generator in self._generators())],
+            "random": first,
+            "random_of_other_ranks": others,
+            "loader": None if self.loader is None else loader_states(self.loader),
         }
 
     def restore(self, saved: Mapping[str, Any]) -> None:
@@ -44,11 +52,13 @@ class RunState:
         self.best = saved["best"]
         if self.best is not None:
             self.best_loss = min(loss for loss in self.history.validation_loss if not math.isnan(loss))
+        if saved.get("loader") is not None:
+            restore_loader_states(self.loader, saved["loader"])
         if "random" in saved:
-            default, *others = saved["random"]
-            tg.set_rng_state(default)
-            for generator, other in zip(self._generators(), others, strict=True):
-                generator.set_state(other)
+            self._load_streams(saved["random"])
+            self.team.synchronize()  # A rank that the saved run lacked gets a stream too.
+            if 0 < self.team.rank <= len(others := saved.get("random_of_other_ranks", ())):
+                self._load_streams(others[self.team.rank - 1])
 
     @contextmanager
     def undone_on_divergence(self) -> Iterator[None]:
@@ -75,6 +85,11 @@ class RunState:
             self.scheduler.load_state_dict(saved["scheduler"])
         for tensor, value in zip(self._others(), saved.get("others", ()), strict="others" in saved):
             tensor.data = value
+
+    def _load_streams(self, streams: Sequence[Tensor]) -> None:
+        tg.set_rng_state(streams[0])
+        for generator, stream in zip(self._generators(), streams[1:], strict=True):
+            generator.set_state(stream)
 
     def _others(self) -> list[Tensor]:
         """What the model's `state_dict` lacks: buffers that are not persistent, and a loss's own weights."""

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import tinygrad_hw as tg
-from tinygrad_hw import Tensor, nn, optim
-from tinygrad_hw.compiler.runtime.overlap import overlapped_map
+from tinygrad_hw import nn, optim
 from tinygrad_hw.optim.lr_scheduler import LRScheduler
 
 from .arrays import split
@@ -19,10 +16,9 @@ from .batch import Batch
 from .history import Score
 from .metrics import Judge, Loss
 from .progress import Report
-from .scoring import Means, as_table, score, score_of
+from .scoring import Figures, Means, Table, each_score, score, tabulate
 from .sources import Source
-
-Table = NDArray[np.float64]  # A row for each figure, and a column for each step.
+from .team import Portion, Team
 
 
 class Steps:
@@ -36,51 +32,56 @@ class Steps:
         scheduler: LRScheduler | None,
         judge: Judge | None,
         compiled: bool,
+        team: Team,
     ) -> None:
-        def step(args: tuple[Any, ...], kwargs: dict[str, Any], target: Any) -> tuple[Tensor, ...]:
+        def step(args: tuple[Any, ...], kwargs: dict[str, Any], target: Any, portion: Portion) -> Figures:
             optimizer.zero_grad()
-            scores = score(model, loss, judge, Batch(args, kwargs, target))
-            scores[0].backward()
+            figures = score(model, loss, judge, team.part_of(Batch(args, kwargs, target), portion))
+            figures["loss"].backward()
+            team.average_gradients(figures["weight"], portion)
             optimizer.step()
             if scheduler is not None:
                 scheduler.step()
-            return scores
+            return figures
 
-        self._step = step
+        self._step, self._team = step, team
         self._jitted = tg.jit(step) if compiled else None
 
-    def repeat(self, batch: Batch, times: int) -> list[Score]:
-        """Several epochs of one batch."""
-        if self._jitted is None:
-            table = np.hstack([self._one(batch) for _ in range(times)])
-        else:
-            table = as_table(self._jitted.loop(*batch, times=times))
-        return [score_of(column) for column in table.T.tolist()]
+    def repeat(self, source: Source, times: int) -> list[Score]:
+        """Several epochs of a source that has one batch."""
+
+        def train(batch: Batch, portion: Portion) -> Table:
+            if self._jitted is None:
+                runs = [self._one(batch, portion) for _ in range(times)]
+            else:
+                runs = [self._jitted.loop(*batch, portion, times=times)]
+            return tabulate(runs, batch, [batch.rows] * times)
+
+        (table,) = self._team.map(train, source)
+        return each_score(table)
 
     def epoch(self, source: Source, report: Report) -> Score:
         """One pass over the data. It ends early if the loss stops being finite."""
+        size = source.batch_size
 
-        def train(block: Batch) -> tuple[Table, NDArray[Any]]:
-            if source.batch_size is None:
-                return self._one(block), np.array([block.rows])
-            sizes = np.diff([*range(0, block.rows, source.batch_size), block.rows])
-            return self._many(block, source.batch_size), sizes
+        def train(block: Batch, portion: Portion) -> Table:
+            if size is None:
+                return tabulate([self._one(block, portion)], block, [block.rows])
+            if self._jitted is None:
+                runs = [self._one(batch, portion) for batch in split(block, size)]
+            else:
+                runs = [self._jitted.loop(*block, portion, batch_size=size)]
+            return tabulate(runs, block, np.diff(np.arange(0, block.rows, size), append=block.rows))
 
-        apply: Callable[..., Any] = overlapped_map if source.is_slow and self._jitted else map
-        means, done = Means(), 0
-        for table, sizes in apply(train, source.blocks()):
-            means.add(table, sizes)
-            done += len(sizes)
+        means, done = Means(by="rows"), 0
+        for table in self._team.map(train, source, overlap=self._jitted is not None):
+            means.add(table)
+            done += len(table["rows"])
             if not math.isfinite(loss := means.score.loss):
                 break
             report(done, source.steps, loss)
         return means.score
 
-    def _one(self, batch: Batch) -> Table:
-        with np.errstate(all="ignore"):  # Overflow is reported once, as divergence.
-            return as_table((self._jitted or self._step)(*batch))
-
-    def _many(self, block: Batch, batch_size: int) -> Table:
-        if self._jitted is None:
-            return np.hstack([self._one(batch) for batch in split(block, batch_size)])
-        return as_table(self._jitted.loop(*block, batch_size=batch_size))
+    @np.errstate(all="ignore")  # Overflow is reported once, as divergence.
+    def _one(self, batch: Batch, portion: Portion) -> Figures:
+        return (self._jitted or self._step)(*batch, portion)

@@ -27,7 +27,7 @@ class Stream:
     def __init__(
         self, given: Iterable[Any] | Callable[[], Iterable[Any]], reader: Reader, role: str, collated: bool
     ) -> None:
-        self._given, self._reader, self._role, self._collated = given, reader, role, collated
+        self.given, self._reader, self._role, self._collated = given, reader, role, collated
         self.is_slow = not isinstance(given, Sequence)
         self.is_one_shot = isinstance(given, Iterator)
         self.steps: int | None = None
@@ -35,15 +35,23 @@ class Stream:
             self.steps = len(given)  # type: ignore[arg-type]
         self._length = self.steps
 
-    def batches(self) -> Iterator[Batch]:
+    def set_epoch(self, epoch: int) -> None:
+        """A `DistributedSampler` or a streamed data set repeats its order, unless it is told the epoch."""
+        for owner in (self.given, getattr(self.given, "sampler", None), getattr(self.given, "dataset", None)):
+            if owner is not None and hasattr(owner, "set_epoch"):
+                owner.set_epoch(epoch)
+
+    def blocks(self) -> Iterator[Batch]:
         """One epoch."""
         count = 0
-        for count, item in enumerate(self._given if isinstance(self._given, Iterable) else self._given(), 1):
+        for item in self.given if isinstance(self.given, Iterable) else self.given():
             try:
                 batch = self._read(item)
             except (TypeError, ValueError) as error:
-                raise type(error)(f"{self._role} batch {count}: {error}") from None
+                kind = TypeError if isinstance(error, TypeError) else ValueError
+                raise kind(f"{self._role} batch {count + 1}: {error}") from None
             if batch.rows:
+                count += 1
                 yield batch
         if not count:
             raise ValueError(
@@ -52,8 +60,6 @@ class Stream:
             )
         self.steps = count
 
-    blocks = batches
-
     def identity(self) -> str:
         """All that is known of the data without using it up."""
         return "batches" if self._length is None else f"{self._length} batches"
@@ -61,10 +67,9 @@ class Stream:
     def _read(self, item: Any) -> Batch:
         batch = self._reader.read(item)
         if not self._collated and _is_single_row(batch):
-            shapes = ", ".join(str(array.shape) for array in batch.inputs + batch.targets)
             raise ValueError(
-                f"its shapes are {shapes}, so it looks like a single row: a batch has its rows along the "
-                f"first axis of the inputs and the targets. {HOW_TO_BATCH}"
+                f"its shapes are {batch.shapes}, so it looks like a single row: a batch has its rows along "
+                f"the first axis of the inputs and the targets. {HOW_TO_BATCH}"
             )
         if self._reader.purpose != "predict":
             check_finite(batch, self._role)
@@ -75,8 +80,7 @@ def _is_single_row(batch: Batch) -> bool:
     inputs = [array for array in batch.inputs if array.ndim]
     if not inputs or any(not target.ndim for target in batch.targets[:1]):
         return True
-    if all(batch.rows not in array.shape[:1] for array in inputs):
-        return True
-    # Whole numbers along one axis can be a batch of ids. Floats are one row's features.
-    is_one_vector = len(inputs) == 1 and inputs[0].ndim == 1 and inputs[0].dtype.kind == "f"
-    return is_one_vector or ("input_ids" in batch.kwargs and batch.kwargs["input_ids"].ndim == 1)
+    if "input_ids" in batch.kwargs:
+        return bool(batch.kwargs["input_ids"].ndim == 1)
+    # A sequence may have time as its first axis. Several inputs may be a graph, with any shapes.
+    return len(inputs) == 1 and batch.rows not in inputs[0].shape[:2]

@@ -27,6 +27,8 @@ class Conversions:
             raise TypeError(f"{action} would drop the graph")
         if state.trace is not None:
             state.trace.read_value(self, action)
+        if state.inspector is not None:
+            state.inspector.read()
         return self._data  # type: ignore[no-any-return]
 
     def numpy(self, *, force: bool = False) -> Array:

@@ -20,6 +20,9 @@ class Inspector:
         with switched("inspector", None):
             return primitive.evaluate(values, settings)
 
+    def read(self) -> None:
+        """Python is about to read a tensor's value, as `.item()` does."""
+
     def locate(self, node: Node) -> None:
         """A node has been recorded for the backward pass."""
 

@@ -198,7 +198,7 @@ def test_resuming_after_ctrl_c(fruit, train, write, command, refused, monkeypatc
         if saved_epochs[-1] == stop_at:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+    monkeypatch.setattr(checkpoint, "FREE_SECONDS", np.inf)
     monkeypatch.setattr(TableCheckpoint, "save", save_and_interrupt)
     stopped = command(f"train {line}")
     assert stopped.status == 130 and "--resume" in stopped.err

@@ -29,7 +29,7 @@ def overlapped_map(step: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         return
     with ThreadPoolExecutor(1, "tinygrad_hw step") as worker:
         item = barrier.fetch(iterator)
-        while item is not None and not barrier.was_reached:
+        while item is not None:
             is_native = threading.Event()
             barrier.step = worker.submit(_run, step, item, is_native)
             is_native.wait()
@@ -38,9 +38,6 @@ def overlapped_map(step: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             finally:
                 result = barrier.step.result()  # Its error comes first, as in a plain loop.
             yield result
-    if item is not None:  # The iterator computes with tensors, so it takes turns with the step.
-        yield step(item)
-        yield from map(step, iterator)
 
 
 def _run(step: Callable[[T], R], item: T, is_native: threading.Event) -> R:
@@ -56,11 +53,10 @@ def _run(step: Callable[[T], R], item: T, is_native: threading.Event) -> R:
 
 
 class _Barrier(Inspector):
-    """Holds the iterator's first op until the step has ended, since it may read what the step writes."""
+    """Holds the iterator's first use of a tensor until the step has ended, since it may read what the step writes."""
 
     def __init__(self) -> None:
         self.step: Future[Any] | None = None
-        self.was_reached = False
 
     def fetch(self, iterator: Iterator[T]) -> T | None:
         with switched("inspector", self):
@@ -70,11 +66,14 @@ class _Barrier(Inspector):
         self._wait()
         return primitive.evaluate(values, settings)
 
+    def read(self) -> None:
+        self._wait()
+
     def call_jitted(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self._wait()
         return function(*args, **kwargs)
 
     def _wait(self) -> None:
-        self.was_reached, state.inspector = True, None
+        state.inspector = None
         if self.step is not None:
             wait([self.step])

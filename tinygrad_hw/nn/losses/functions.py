@@ -21,6 +21,7 @@ from ...ops.pointwise.elementwise import squared_size
 from ...ops.reducing.reductions import as_axes, averaged
 from ..linear import linear
 from ..settings import check_choice
+from .divisors import note
 from .likelihoods import logistic_loss, mean_logistic_loss, mean_nll, negative_log_likelihood, weighted
 
 
@@ -341,9 +342,10 @@ def _likelihood_loss(
     if reduction != "mean":
         return reduced(negative_log_likelihood(targets, scores), reduction)
     if counted is None:
-        return mean_nll(targets, scores, math.prod(scores.shape[:-1]) or 1)
+        labels = math.prod(scores.shape[:-1])
+        return note(mean_nll(targets, scores, labels or 1), labels)
     divisor = counted.sum()
-    return mean_nll(targets, scores, np.where(divisor == 0, 1, divisor))
+    return note(mean_nll(targets, scores, np.where(divisor == 0, 1, divisor)), divisor)
 
 
 @composed
