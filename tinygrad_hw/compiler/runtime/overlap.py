@@ -53,7 +53,7 @@ def _run(step: Callable[[T], R], item: T, is_native: threading.Event) -> R:
 
 
 class _Barrier(Inspector):
-    """Holds the iterator's first use of a tensor until the step has ended, since it may read what the step writes."""
+    """Holds the iterator at its first use of a tensor until the step has ended, which may write to it."""
 
     def __init__(self) -> None:
         self.step: Future[Any] | None = None
