@@ -44,3 +44,7 @@ Call: TypeAlias = tuple[Any, tuple[Any, ...], dict[str, Any]]  # A function, its
 # `as_ours(function, args, kwargs)` imports a PyTorch module, and turns the PyTorch tensors among the
 # arguments into ours. Any other call comes back as it is.
 as_ours: Callable[[Any, tuple[Any, ...], dict[str, Any]], Call]
+
+# `written_class(module)` is the class that its author wrote, whose `__init__` and `forward` name its settings
+# and inputs. For a module that came from PyTorch, that is PyTorch's class.
+written_class: Callable[[Any], type[Any]] = type

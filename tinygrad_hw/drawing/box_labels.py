@@ -51,7 +51,7 @@ def of_box(part: Part, contents: Contents, within: str, is_open: bool, is_terse:
     if layers := contents.listing(part):
         return Label(title, _lines(layers) + count + wrapped(chosen), tooltip)
     like, own, chosen = contents.likes.get(part), _own_weights(weights), settings_within(part)
-    held = _lines(contents.census(part) if like is None else [f"built like {_reference_to(like)}"])
+    held = _lines(contents.census(part) if like is None else [_likeness(part, like)])
     if is_terse and own and not is_block(part) and "frozen" not in "".join(count):
         return Label(title, held + _packed(own + wrapped(chosen)), tooltip)
     return Label(title, held + own + count + wrapped(chosen), tooltip)
@@ -105,10 +105,12 @@ def _own_weights(weights: dict[str, list[tuple[int, ...]]]) -> list[str]:
     return lines[:_MOST_LISTED] + ["…"] * (len(lines) > _MOST_LISTED)
 
 
-def _reference_to(part: Part) -> str:
-    """A bare number would not read as a name."""
-    path = merged([call.path for call in part.instances])
-    return f"{path}: {part.module_type}" if part.path.isdigit() else path
+def _likeness(part: Part, like: Part) -> str:
+    """`built like layer1.0`, or `built like block1, but x12`."""
+    path = merged([call.path for call in like.instances])
+    name = f"{path}: {like.module_type}" if like.path.isdigit() else path  # A bare number is no name.
+    own, others = ([x.times for x in box.walk() if x.kind is Kind.REPEAT] for box in (part, like))
+    return f"built like {name}" + f", but {', '.join(f'x{times:,}' for times in own)}" * (own != others)
 
 
 def of_repeat(repeat: Part) -> list[str]:

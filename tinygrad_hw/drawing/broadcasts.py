@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ..core.graph import Node, topological_order
-from ..ops import matmul
+from ..ops import equal, matmul, subtract
 from .calls import outermost_call
 from .notation import function_of
 from .outline import Outline
@@ -30,17 +30,15 @@ def flag_broadcasts(outline: Outline) -> None:
 
     squares = spread(crossings)
 
-    def meets_matrix(node: Node) -> bool:
-        """A matrix of another origin, as the scores that a mask is for, shows that one was expected."""
-        return any(
-            function_of(reader) is matmul
-            or any(x.shape == node.shape and x not in squares for x in reader.inputs)
-            for value in spread([node])
-            for reader in readers[value]
-        )
-
     for node, (column, vector) in crossings.items():
-        if not (_is_written_as_pairs(column, vector) or meets_matrix(node)):
+        values = spread([node])
+        uses = {reader for value in values for reader in readers[value]}
+        # A matrix of another origin, as the scores that a mask is for, shows that one was expected.
+        meets_matrix = any(
+            function_of(use) is matmul or any(x.shape == node.shape and x not in squares for x in use.inputs)
+            for use in uses
+        )
+        if not (meets_matrix or _is_written_as_pairs(node, column, vector, uses - values)):
             outline.recording.flags[node] = f"{column.shape} with {vector.shape} broadcasts to {node.shape}"
 
 
@@ -57,11 +55,19 @@ def _crossing(node: Node) -> tuple[Node, Node] | None:
     return None
 
 
-def _is_written_as_pairs(column: Node, vector: Node) -> bool:
-    """As `x.view(-1, 1) - x` and `a[:, None] * b` are, but not `a.unsqueeze(1) - b.squeeze()`."""
+def _is_written_as_pairs(node: Node, column: Node, vector: Node, ends: set[Node]) -> bool:
+    """As `x.view(-1, 1) - x` and `a[:, None] * b` are, but not `(a - b.unsqueeze(1)).square().mean()`.
+
+    ends: the first ops after it that do not work element by element.
+    """
     of_column, of_vector = _rearranged(column), _rearranged(vector)
-    was_column = any(node.shape == column.shape for node in of_vector)
-    return not of_column.isdisjoint(of_vector) or (any(map(_adds_axis, of_column)) and not was_column)
+    if not of_column.isdisjoint(of_vector):
+        return True
+    was_column = any(x.shape == column.shape for x in of_vector)
+    if was_column or not any(map(_adds_axis, of_column)):
+        return False
+    # An axis is also added to targets, to suit a model. They are then compared, and summed up in a loss.
+    return any(end.size > 1 for end in ends) if ends else function_of(node) not in (subtract, equal)
 
 
 def _keeps_shape(node: Node) -> bool:

@@ -31,6 +31,7 @@ class NotedCall:
     is_users: bool  # Whether the user's own code made the call, and no built-in layer or transform.
     read: list[Node] = field(default_factory=list)  # The values that it looked at, as at those of a mask.
     results: list[Node] = field(default_factory=list)
+    fields: tuple[str, ...] = ()  # Their names, if they came in a named tuple.
 
     @property
     def tensors(self) -> list[Node]:

@@ -16,8 +16,9 @@ from .outline import Outline, Part, is_frozen, is_parameter
 from .recording import owner_of
 
 MOST_STEPS = 8  # That the label of a closed module lists.
-_MOST_KINDS = 6
-_LONGEST_LINE = 30
+_MOST_KINDS, _MOST_REPEATED = 6, 4
+_LONGEST_LINE = 33
+_FINE_POINTS = ("eps", "momentum")  # A closed block leaves them to its tooltip.
 
 
 class Contents:
@@ -50,7 +51,7 @@ class Contents:
         return sum(max(len(sources) - 1, 0) for sources in self.sources(box))
 
     def _structure(self, box: Part) -> Hashable:
-        """Equal for modules that run the same ops, wired in the same way, whatever their widths."""
+        """Equal for modules that run the same ops, wired in the same way, whatever their sizes."""
         ops = [op for op in box.walk() if op.kind is Kind.OP]
         places: dict[Part | Node, int] = dict(zip(ops, itertools.count()))
 
@@ -58,14 +59,19 @@ class Contents:
             op = self.producers.get(node)
             return places.setdefault(op.drawn if op and op.drawn in places else node, len(places))
 
-        wiring = [(op.name, *[place(node) for node in op.operands if not node.weak]) for op in ops]
-        return tuple(wiring), tuple((part.module_type, part.times) for part in box.walk())
+        def sources(op: Part) -> tuple[int, ...]:
+            """An op that gathers all the rounds of a repeat reads it once."""
+            reads = [place(node) for node in op.operands if not node.weak]
+            return tuple(dict.fromkeys(reads) if len(reads) > 2 else reads)
+
+        wiring = [(op.name, sources(op)) for op in ops]
+        return tuple(wiring), tuple((part.kind, part.module_type, part.contents) for part in box.walk())
 
     def _is_chain(self, box: Part) -> bool:
         """Whether each unit reads the one before it, and nothing else."""
         later = self.sources(box)[1:]
-        is_parallel = any(part.is_parallel for part in box.children)
-        return not is_parallel and all(sources == {place} for place, sources in enumerate(later))
+        has_branches = any(part.is_parallel or part.is_dense for part in box.children)
+        return not has_branches and all(sources == {place} for place, sources in enumerate(later))
 
     def _steps(self, box: Part) -> list[Part]:
         """The layers of a chain, with chains in it spelt out if there is room. Nothing for any other box."""
@@ -122,12 +128,14 @@ def _is_frozen(part: Part) -> bool:
 
 
 def _is_long_repeat(part: Part) -> bool:
-    is_nested = any(child.kind is Kind.REPEAT for child in part.children)
-    return part.kind is Kind.OMITTED or (part.kind is Kind.REPEAT and (is_nested or len(part.children) > 1))
+    is_long = len(part.children) > _MOST_REPEATED or any(x.kind is Kind.REPEAT for x in part.children)
+    return part.kind is Kind.OMITTED or (part.kind is Kind.REPEAT and is_long)
 
 
 def _of_step(part: Part) -> str:
-    """`Conv2d (8, 4, 3, 3) padding=1`, or `Block x4`."""
+    """`Conv2d (8, 4, 3, 3) padding=1`, `Block x4`, or `[Linear (8, 8) → Tanh] x4`."""
+    if part.kind is Kind.REPEAT and len(part.children) > 1:
+        return f"[{' → '.join(map(_of_step, part.children))}] x{part.times:,}"
     if part.kind is Kind.REPEAT:
         name, _, rest = _of_step(part.children[0]).partition(" ")
         return f"{name} x{part.times:,} {rest}".strip()
@@ -167,6 +175,8 @@ def settings_within(part: Part) -> str:
         found = _by_round(each)
         if in_layer and each.module is None:  # A layer has stated what it passes on, but for its flags.
             found = {name: text for name, text in found.items() if text == "True" and name.startswith("is_")}
+        if each is not part and is_block(part):
+            found = {name: text for name, text in found.items() if name not in _FINE_POINTS}
         chosen.append(found)
         is_layer = is_library_layer(each) or (len(each.children) == 1 and bool(found))
         pending += [(child, is_layer) for child in reversed(each.children)]
@@ -178,7 +188,7 @@ def _by_round(part: Part) -> dict[str, str]:
     if part.module is not None:
         modules = {id(x.module): x.module for x in in_order(part) if x.module is not None}
         rounds = [settings.of_module(module) for module in modules.values()]
-        defaults = settings.defaults_of(type(part.module).__init__)
+        defaults = settings.defaults_of_module(part.module)
     if not (any(rounds) or is_library_layer(part)) and (function := settings.layer_function(part)):
         has_weights = any(map(is_parameter, part.operands))
         rounds = [

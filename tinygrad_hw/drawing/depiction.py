@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
 from ..core.graph import TINY, Node
 from . import box_labels, labels
+from .chaining import find_chains
 from .contents import Contents
 from .diagram import Diagram, Kind, Shape, common_box
 from .folding import fold_repeats
 from .likeness import is_library_layer
 from .omitting import omit_preparations, shorten
-from .opening import SPARSE, by_default, to_depth, visible
+from .opening import SPARSE, by_default, fits_whole, to_depth, visible
 from .options import Options
 from .outline import Outline, Part, is_parameter, open_the_way_to
 from .recording import owner_of
@@ -31,7 +32,11 @@ Use: TypeAlias = tuple[Shape, int | None]  # A vertex that reads a value, and as
 
 
 def depict(outline: Outline, options: Options) -> Depiction:
-    """It folds the outline in place."""
+    return next(depictions(outline, options))
+
+
+def depictions(outline: Outline, options: Options) -> Iterator[Depiction]:
+    """The fullest first, and then any with fewer modules open. It folds the outline in place."""
     nesting = {part: tuple(part.children) for part in outline.root.walk() if part.children}
     first_marked = next(iter(outline.recording.marks), None)
     if options.depth is None and first_marked in outline.producers:
@@ -41,15 +46,23 @@ def depict(outline: Outline, options: Options) -> Depiction:
     if options.fold and options.depth is None:
         omit_preparations(outline)
         shorten(outline.root)
-    opened = by_default(outline) if options.depth is None else to_depth(outline.root, options.depth)
-    shown = list(visible(outline.root, opened))
+        if not (fits_whole(outline.root) or outline.recording.is_backward):
+            find_chains(outline)
+    choices = by_default(outline) if options.depth is None else [to_depth(outline.root, options.depth)]
+    for opened in choices:
+        shown = list(visible(outline.root, opened))
+        depiction = _depiction_of(shown, outline, is_terse=options.depth is None and len(shown) > SPARSE)
+        depiction.nesting, depiction.is_smallest = nesting, opened is choices[-1]
+        yield depiction
+
+
+def _depiction_of(shown: list[tuple[Part, Part, bool]], outline: Outline, is_terse: bool) -> Depiction:
     _refuse_above(MOST_SHAPES, len(shown), "ops and boxes")
     depiction = Depiction(outline, _largest_value_shown(outline, [part for part, _, _ in shown]))
-    depiction.nesting = nesting
-    depiction.add_parts(shown, is_terse=options.depth is None and len(shown) > SPARSE)
+    depiction.add_parts(shown, is_terse)
     depiction.add_leaves()
     depiction.add_outputs()
-    depiction.add_edges()
+    depiction.add_edges(is_terse)
     depiction.add_strays()
     diagram = depiction.diagram
     _refuse_above(MOST_SHAPES, len(diagram.shapes), "ops, tensors and boxes")
@@ -94,6 +107,7 @@ class Depiction:
         self.diagram = Diagram(notes=list(outline.recording.notes))
         self.contents = Contents(outline)
         self.nesting: dict[Part, tuple[Part, ...]] = {}  # What each box held before anything was folded.
+        self.is_smallest = True  # Whether the outline has no depiction with fewer modules open.
         self.opened: list[Part] = []  # The open modules, even those that need no frame.
         self.parts: dict[Shape, Part] = {}
         self.ops: dict[Shape, list[Part]] = {}  # What each vertex stands for, in the order of running.
@@ -131,6 +145,8 @@ class Depiction:
             within, kind = box.path if box.copies or (is_terse and is_named) else "", part.kind
             if kind is Kind.OP:
                 label = labels.of_op(part, self.outline, within, self.largest_value)
+            elif kind is Kind.CHAIN:
+                label = labels.of_chain(part, self.outline)
             else:
                 label = box_labels.of_box(part, self.contents, within, is_open, is_terse)
             if _is_lone_repeat(parent):
@@ -181,7 +197,7 @@ class Depiction:
 
     def _given_to(self, shape: Shape, leaves: list[Node]) -> list[Node]:
         """Those leaves that a vertex gets from outside. The others live inside its closed box."""
-        if (part := self.parts[shape]).kind is Kind.OP:
+        if (part := self.parts[shape]).kind in (Kind.OP, Kind.CHAIN):
             return leaves
         modules = {id(copy.module): copy.module for copy in part.instances if copy.module is not None}
         held = {x for module in modules.values() for x in (*module.parameters(), *module.buffers())}
@@ -243,14 +259,14 @@ class Depiction:
         return reads
 
     def _gathers(self, op: Part) -> bool:
-        """Whether it takes a great many operands, or one from each round of a repeat."""
-        producers = [self.outline.producers.get(node) for node in op.operands]
-        drawn = {producer and producer.drawn for producer in producers}
-        is_one_repeat = len(set(producers)) == len(producers) > 2 and len(drawn) == 1
-        return is_one_repeat or len(producers) > MOST_LIKE_LEAVES
+        """Whether it takes a great many operands, more in each round, or one from each round of a repeat."""
+        producers = set(filter(None, map(self.outline.producers.get, op.operands)))
+        rounds = Counter(producer.drawn for producer in producers)
+        is_growing = op.joins_list and bool(op.copies)
+        return is_growing or max(rounds.values(), default=0) > 2 or len(op.operands) > MOST_LIKE_LEAVES
 
-    def add_edges(self) -> None:
-        wiring = Wiring(self)
+    def add_edges(self, is_terse: bool) -> None:
+        wiring = Wiring(self, is_terse)
         for read in self._reads:
             wiring.add(*read)
         for shape, nodes in self.outputs.items():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.autodiff import Seeds
+from ..core.dtypes import is_inexact
 from ..core.graph import Array, Node, topological_order
 from ..core.rules import Contributions
 from ..nn.module import Parameter
@@ -67,12 +68,18 @@ def _mark_first_bad_value(
     nodes: list[Node], values: dict[Node, Any], shown: set[Node], recording: Recording
 ) -> None:
     on_purpose: set[Node] = set()  # An infinity that comes from a constant, as in a mask, is no fault.
+    from_data: set[Node] = set()  # Nor is anything in a table of positions, if the outputs are spared.
+    is_spared = all(node in values and not _fault(values[node]) for _, node in recording.outputs)
     for node in nodes:
+        is_given = is_parameter(node) or node.requires_grad or node in (recording.inputs or ())
+        if (is_given and not node.several and is_inexact(node.dtype)) or not from_data.isdisjoint(
+            node.inputs
+        ):
+            from_data.add(node)
         if node.several or node not in values or not (fault := _fault(values[node])):
             continue
-        is_given = is_parameter(node) or node.requires_grad or node in (recording.inputs or ())
         is_excused = not on_purpose.isdisjoint(node.inputs) if node.primitive else not is_given
-        if fault != "NaN" and is_excused:
+        if (fault != "NaN" and is_excused) or (is_spared and node.primitive and node not in from_data):
             on_purpose.add(node)
         elif node in shown and not node.weak:
             is_sure = all(source in values for source in node.inputs)

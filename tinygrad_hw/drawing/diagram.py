@@ -16,6 +16,7 @@ class Kind(StrEnum):
     PARAMETER = "parameter"
     CONSTANT = "constant"
     OP = "op"
+    CHAIN = "chain"  # A few ops in a row.
     OUTPUT = "output"
     MODULE = "module"
     REPEAT = "repeat"

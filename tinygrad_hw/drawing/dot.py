@@ -30,6 +30,7 @@ VERTICES = {
     Kind.PARAMETER: {"shape": "note", "style": "filled", "fillcolor": "#fdf0d0", "color": "#b87f00"},
     Kind.CONSTANT: {"shape": "box", "style": "filled,dashed", "fillcolor": "#ffffff", "color": _LINE},
     Kind.OP: {"shape": "box", "style": "filled,rounded", "fillcolor": "#ffffff", "color": SOFT_INK},
+    Kind.CHAIN: {"style": "filled,rounded", "fillcolor": "#ffffff", "color": SOFT_INK},
     Kind.OUTPUT: {"style": "filled", "peripheries": "2", "fillcolor": "#d6f2e8", "color": "#007a59"},
     Kind.MODULE: {"shape": "tab", "style": "filled", "fillcolor": "#e6e9ee", "color": SOFT_INK},
     Kind.REPEAT: {

@@ -13,15 +13,18 @@ from ..core.ownership import quoted
 from ..nn.dry_run import refuse_class
 from .annotations import add_gradients, add_marks, turn_backward
 from .broadcasts import flag_broadcasts
-from .depiction import depict
+from .depiction import Depiction, depictions
 from .diagnosis import diagnose
+from .fitting import is_legible
+from .geometry import Scene
 from .grouping import group
 from .kernels import depict_kernels
 from .options import Options
-from .outline import build_outline
+from .outline import Outline, build_outline
 from .overview import give_overview
 from .picture import Picture, picture_of
 from .recording import Recording, owner_of, record_call, record_tensors
+from .scene import scene_of
 from .story import story_of_tensors
 from .style import Direction, Style, Theme
 from .styling import styled
@@ -92,7 +95,18 @@ def draw(
             diagnose(outline)
         flag_broadcasts(outline)
         group(outline)
-        drawn = depict(outline, options)
+        drawn, scene = _legible(outline, options)
+    if (failure := recording.failure) is None:
+        return picture_of(drawn, scene)
+    message = f"drawn only up to the op that failed. {failure.text}{quoted(failure.node.source)}"
+    warnings.warn(message, DrawingWarning, stacklevel=2)
+    return picture_of(drawn, scene, failure.error)
+
+
+def _legible(outline: Outline, options: Options) -> tuple[Depiction, Scene | None]:
+    """The fullest depiction that can be read on a page, and its scene if it had to be laid out to tell."""
+    recording = outline.recording
+    for drawn in depictions(outline, options):
         give_overview(drawn)
         add_marks(drawn)
         if recording.gradient_sizes is not None:
@@ -100,11 +114,9 @@ def draw(
         if recording.is_backward:
             turn_backward(drawn)
         styled(drawn.diagram, options.style)
-    if (failure := recording.failure) is None:
-        return picture_of(drawn)
-    message = f"drawn only up to the op that failed. {failure.text}{quoted(failure.node.source)}"
-    warnings.warn(message, DrawingWarning, stacklevel=2)
-    return picture_of(drawn, failure.error)
+        if not drawn.is_smallest and is_legible((scene := scene_of(drawn.diagram)).width, scene.height):
+            return drawn, scene
+    return drawn, None
 
 
 def _check(

@@ -167,6 +167,8 @@ class DrawingTrace(Trace):
         try:
             result = function(*args, **kwargs)
             call.results = [tensor.node for tensor in tree.select(result, Tensor)]
+            if isinstance(result, tuple) and all(isinstance(item, Tensor) for item in result):
+                call.fields = getattr(result, "_fields", ())
         except Exception as error:
             blame = self._blame_for(error)
             if scope.module is None:

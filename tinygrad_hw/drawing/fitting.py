@@ -22,6 +22,7 @@ Choice: TypeAlias = tuple[Sheet, float]  # And its handicap.
 _MOST_OBLONG = 3
 _PAGE = 539, 785  # A4 within margins of 1 cm, in points.
 _READABLE = 0.75  # The scale at which the smallest text has 7.5 points.
+_LEGIBLE, _SQUINT = 0.6, 0.75  # That for 6 points, and what a layout is worth if it has less.
 # How much larger a layout's text must be than that of a straight one, for it to be chosen.
 _BENT, _TURNED, _WRAPPED, _AGAINST = 0.6, 1.05, 1.04, 1.2
 _DAMAGE = 0.07  # And how much more, for each unit that its cuts cost.
@@ -70,12 +71,22 @@ def with_margins(width: float, height: float, diagram: Diagram) -> Point:
     return max(width, height // _MOST_OBLONG + 1), max(height, width // _MOST_OBLONG + 1)
 
 
+def is_legible(width: float, height: float) -> bool:
+    return _scale(width, height) >= _LEGIBLE
+
+
+def _scale(width: float, height: float) -> float:
+    """That at which it fills a page, upright or on its side."""
+    return min(_PAGE[0] / min(width, height), _PAGE[1] / max(width, height))
+
+
 def _merit(sheet: Sheet, diagram: Diagram) -> float:
     """Its scale on a page, up to one that is readable, and less if it has the wrong proportions."""
     width, height = sheet.width + 2 * PAD, sheet.height + 2 * PAD
     short, long = sorted((width, height))
     excess = math.prod(with_margins(width, height, diagram)) / (width * height)
-    merit = min(_PAGE[0] / short, _PAGE[1] / long, _READABLE) / math.sqrt(excess)
+    merit = min(_scale(width, height), _READABLE) / math.sqrt(excess)
+    merit *= 1 if is_legible(width, height) else _SQUINT
     is_as_asked = diagram.style.direction in (None, "LR" if width >= height else "TB")
     return merit if is_as_asked or long <= _PAGE[0] else merit * short / long / _AGAINST
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .diagram import Kind
-from .likeness import Signature, but_for_widths, exactly, is_block, signatures_in
+from .likeness import Signature, but_for_widths, exactly, find_growing_lists, is_block, signatures_in
 from .outline import Outline, Part
 from .regularity import Rounds
 
@@ -68,6 +68,7 @@ def find_runs(
 def fold_repeats(outline: Outline) -> None:
     """Replace each run of like parts by one repeat, which holds the first round merged with the others."""
     _lift_starting_values(outline.root)
+    find_growing_lists(outline.root)
     signatures = signatures_in(outline.root)
     few_ops = sum(part.kind is Kind.OP for part in signatures) <= FEW_OPS
     for box in outline.root.walk():  # It reads a box's children only after this body has replaced them.
@@ -79,8 +80,10 @@ def fold_repeats(outline: Outline) -> None:
             if not few_ops or any(part.module_type for part in body):
                 repeat = Part(Kind.REPEAT, "", body, times=run.times)
                 repeat.expanded = any(part.expanded for part in body)
-                repeat.contents = _parallelism(children, run, outline)
-                repeat.is_parallel = bool(repeat.contents)
+                first_two = _wiring(children, run._replace(times=2), outline)
+                parallelism = first_two.parallelism()
+                repeat.is_parallel, repeat.is_dense = bool(parallelism), bool(first_two.growing)
+                repeat.contents = "each reads all before it" if repeat.is_dense else parallelism
                 for place in range(run.start, run.start + run.period):
                     _merge(children[place : run.stop : run.period])
                 children[run.start : run.stop] = [repeat]
@@ -96,7 +99,10 @@ def _runs_among(
 
     def of_layers(run: Repetition) -> list[Repetition]:
         runs = filter(hides_nothing, regular(run))
-        return [x for x in runs if not few_ops or _holds_block(parts, x) or _parallelism(parts, x, outline)]
+        return [x for x in runs if not few_ops or _holds_block(parts, x) or is_parallel(x)]
+
+    def is_parallel(run: Repetition) -> bool:
+        return bool(_wiring(parts, run._replace(times=2), outline).parallelism())
 
     def of_blocks(run: Repetition) -> list[Repetition]:
         runs = regular(run, FEWEST_BLOCKS) if _holds_block(parts, run) else []
@@ -108,7 +114,9 @@ def _runs_among(
     def hides_nothing(run: Repetition) -> bool:
         """The levels of a U-Net are alike but for their widths, yet its skips are what there is to see."""
         rounds = _wiring(parts, run, outline)
-        return not (rounds.read_levels() if _parallelism(parts, run, outline) else rounds.have_skips())
+        if rounds.parallelism():
+            return not rounds.read_levels()
+        return bool(rounds.growing) or not rounds.have_skips()
 
     passes: list[tuple[list[int], Callable[[Repetition], list[Repetition]], int]] = []
     if loose != exact:
@@ -129,13 +137,6 @@ def _holds_block(parts: list[Part], run: Repetition) -> bool:
     body = parts[run.start : run.start + run.period]
     is_long = len(body) >= FEWEST_REPEATS and sum(part.kind is Kind.MODULE for part in body) > 1
     return is_long or any(map(is_block, body))
-
-
-def _parallelism(parts: list[Part], run: Repetition, outline: Outline) -> str:
-    rounds = _wiring(parts, run._replace(times=2), outline)
-    if rounds.are_independent():
-        return "side by side"
-    return "side by side, added up" if rounds.are_added_up() else ""
 
 
 def _wiring(parts: list[Part], run: Repetition, outline: Outline) -> Rounds:

@@ -16,11 +16,12 @@ import numpy as np
 
 from ..core.dtypes import is_complex
 from ..core.graph import Array, Node
+from ..ops import reshape
 from ..ops.movement.indexing import getitem
 from ..transforms.composite import Composite
 from . import series, settings
 from .calls import BLANK, enclosing
-from .contents import settings_of
+from .contents import in_order, settings_of
 from .diagram import Kind, Label
 from .drawing_trace import NO_OP, READ, range_of
 from .likeness import starts_a_sum
@@ -30,6 +31,8 @@ from .recording import kept_gradient, kept_value
 
 _ORDINALS = {0: "1st", 1: "2nd", 2: "3rd"}
 LONGEST_LINE = 36
+_SHAPE = re.compile(rf"\([\d/…, ]{{1,{LONGEST_LINE - 3}}}\)")
+_GLUE = "\N{NO-BREAK SPACE}"
 _NUMBERS_PER_LINE = 4
 _MOST_LINES = 4  # Of one fact on a shape. Its tooltip has more room.
 _TOOLTIP_WIDTH, _TOOLTIP_LINES = 100, 40
@@ -46,7 +49,12 @@ def inner_settings(part: Part) -> list[str]:
 
 
 def wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, LONGEST_LINE, max_lines=_MOST_LINES, placeholder=" …", break_on_hyphens=False)
+    """The lines of a text. A shape stays on one, if it can."""
+    glued = _SHAPE.sub(lambda shape: shape[0].replace(" ", _GLUE), text)
+    lines = textwrap.wrap(
+        glued, LONGEST_LINE, max_lines=_MOST_LINES, placeholder=" …", break_on_hyphens=False
+    )
+    return [line.replace(_GLUE, " ") for line in lines]
 
 
 def in_tooltip(texts: Iterable[str]) -> list[str]:
@@ -100,6 +108,19 @@ def of_op(op: Part, outline: Outline, within: str, largest_value: int) -> Label:
     elif op.result.name:
         label.details.append(op.result.name)
     return label
+
+
+def of_chain(chain: Part, outline: Outline) -> Label:
+    """A line for each op. No edge shows what a reshape in the middle gives, so its line does."""
+    lines, tooltip = list[str](), []
+    for op in chain.children:
+        label = of_op(op, outline, within="", largest_value=0)
+        words = [label.title, *label.details]
+        if op.function is reshape and op is not chain.children[-1]:
+            words.append(series.of_shapes([each.result.shape for each in in_order(op) if each.result]))
+        lines += wrapped(" ".join(["→", *words] if lines else words))
+        tooltip += label.tooltip
+    return Label(lines[0], lines[1:], tooltip)
 
 
 def _of_transform(result: Node) -> list[str]:
@@ -261,10 +282,6 @@ def _format(number: complex) -> str:
     if not isinstance(number, float | complex):
         return str(number)
     return f"{number + type(number)(0):.4g}"  # Adding 0 turns -0 into 0.
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def merged(names: Sequence[str], within: str = "") -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 
 from . import scale
-from .diagram import Diagram, Edge, Label, Shape, Slot
+from .diagram import Diagram, Edge, Kind, Label, Shape, Slot
 from .text import Block, Cell, printable, row_size
 
 INK, SOFT_INK, GRADIENT_INK, ALARM = "#1f2328", "#4b535d", "#9a3f00", "#b3101c"
@@ -23,7 +23,10 @@ def of_shape(shape: Shape) -> Block:
     is_operator = label.title and not label.title.strip("+-*/%@<>=!&|^")
     soft_ink, gradient_ink = (INK, INK) if label.shades else (SOFT_INK, GRADIENT_INK)
     block = [[_title(label, _OPERATOR if is_operator else _TITLE)]]
-    block += _lines(label.details, _DETAIL, soft_ink)
+    if shape.kind is Kind.CHAIN:  # Each line is an op.
+        block += [[_cell(line, _TITLE, INK)._replace(is_bold=True)] for line in label.details]
+    else:
+        block += _lines(label.details, _DETAIL, soft_ink)
     block += _lines(label.values, _VALUE, INK)
     block += _lines(label.gradients, _VALUE, gradient_ink)
     if len(label.shades) > 1:

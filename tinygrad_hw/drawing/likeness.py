@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from .. import nn
+from ..ops import concatenate, stack
 from ..ops.pointwise import elementwise
 from . import settings
 from .diagram import Kind
@@ -22,6 +23,16 @@ class Signature(NamedTuple):
     settings: int  # Of a module. A bare op can list the numbers that it has in each round.
 
 
+def find_growing_lists(root: Part) -> None:
+    """A dense block joins one list again and again, each time with a tensor more. Those ops are alike."""
+    joins: dict[tuple[object, ...], Part] = {}
+    for op in root.walk():
+        if op.kind is Kind.OP and op.composed and op.function in (concatenate, stack):
+            if (before := joins.get((op.function, *op.operands[:-1]))) is not None:
+                op.extends, op.joins_list, before.joins_list = before, True, True
+            joins[op.function, *op.operands] = op
+
+
 def signatures_in(root: Part) -> dict[Part, Signature]:
     numbers: dict[Hashable, int] = {}
     signatures: dict[Part, Signature] = {}
@@ -33,11 +44,13 @@ def signatures_in(root: Part) -> dict[Part, Signature]:
             chosen = (chosen, *map(_settings, part.children))
         else:
             operands = [part.result, *part.operands[1:]] if starts_a_sum(part) else part.operands
+            operands = operands[-1:] if part.joins_list else operands
             structure = part.result.ndim, *[(x.ndim, x.weak, is_frozen(x)) for x in operands]
             shapes = part.result.shape, *[x.shape for x in operands]
             chosen = _settings(part) if part.module_type else ()
         path = part.path and re.sub(r"\d+", "", part.path)
         structure = part.name, part.module_type, path, part.expanded, part.contents, part.inside, structure
+        structure = structure, part.joins_list
         signatures[part] = Signature(
             numbers.setdefault(structure, len(numbers)),
             numbers.setdefault(shapes, len(numbers)),

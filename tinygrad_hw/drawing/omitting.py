@@ -19,46 +19,64 @@ FEWEST_PREPARATIONS = 6
 
 
 def omit_preparations(outline: Outline) -> None:
-    """Ops that only prepare masks, positions or tables for the layers beside them become one part."""
+    """Ops that only prepare masks, positions or indices for the layers beside them become one part."""
     if len(set(outline.producers.values())) <= FEW_OPS:
         return
-    signal = _signal(outline)
+    on_signal = _ops_on_signal(outline)
     for box in [part for part in outline.root.walk() if part.kind is Kind.MODULE and not part.expanded]:
-        if not any(part.kind is Kind.MODULE for part in units_of(box)):
-            continue
-        inside = {op for part in box.children for op in part.walk()}
-        groups: dict[Part, list[Part]] = {}  # For each such op, those that it is connected to.
-        for op in box.children:
-            if op.kind is not Kind.OP or op.module_type or any(x.result in signal for x in op.instances):
-                continue
-            producers = [outline.producers[x].drawn for x in op.operands if x in outline.producers]
-            sources = [source for source in producers if source in inside]
-            if all(source in groups for source in sources):
-                joined = {groups[source][0]: groups[source] for source in sources}.values()
-                group, *others = sorted(joined, key=len, reverse=True) or [[]]
-                for member in (*itertools.chain(*others), op):
-                    group.append(member)
-                    groups[member] = group
-        large = {group[0]: group for group in groups.values() if len(group) >= FEWEST_PREPARATIONS}
-        rest = [part for part in box.children if len(groups.get(part, ())) < FEWEST_PREPARATIONS]
-        omitted = [Part(Kind.OMITTED, "", group, contents="without weights") for group in large.values()]
-        box.children = [*omitted, *rest]
+        bare = {x for x in box.children if x.kind is Kind.OP and not (x.module_type or x.unit)}
+        preparing = {op for op in bare if on_signal.isdisjoint(op.instances)}
+        has_layers = any(part.kind is Kind.MODULE for part in units_of(box))
+        if has_layers and len(preparing) >= FEWEST_PREPARATIONS:
+            box.children = _with_groups(box.children, preparing, outline)
 
 
-def _signal(outline: Outline) -> set[Node]:
-    """The results that depend on a weight, or on an input that holds more than indices or flags."""
-    inputs, signal = outline.recording.inputs, set[Node]()
+def _with_groups(parts: Sequence[Part], preparing: set[Part], outline: Outline) -> Sequence[Part]:
+    """Connected ops join if they are of one stage, so that no path leaves a group and comes back to it."""
+    holders = {op: part for part in parts for op in part.walk()}
+    stages: dict[Part, int] = {}  # How often the way to a part passes from other parts to preparing ones.
+    groups: dict[Part, list[Part]] = {}
+    for part in parts:
+        producers = (outline.producers.get(node) for op in part.ops() for node in op.operands)
+        read = dict.fromkeys(holders.get(producer.drawn) for producer in producers if producer)
+        sources = [source for source in read if source is not None and source in stages]
+        stages[part] = max(
+            (stages[x] + (part in preparing and x not in preparing) for x in sources), default=0
+        )
+        if part in preparing:
+            joined = {groups[x][0]: groups[x] for x in sources if x in groups and stages[x] == stages[part]}
+            group, *others = sorted(joined.values(), key=len, reverse=True) or [[]]
+            for member in (*itertools.chain(*others), part):
+                group.append(member)
+                groups[member] = group
+    large = {group[0]: group for group in groups.values() if len(group) >= FEWEST_PREPARATIONS}
+    if not large:
+        return parts
+    omitted = [Part(Kind.OMITTED, "", group, contents=_purpose(group)) for group in large.values()]
+    stages |= {part: stages[part.children[0]] for part in omitted}
+    rest = [part for part in parts if len(groups.get(part, ())) < FEWEST_PREPARATIONS]
+    return sorted([*omitted, *rest], key=stages.__getitem__)
 
-    def carries(node: Node) -> bool:
+
+def _purpose(ops: list[Part]) -> str:
+    is_exact = not any(is_inexact(node.dtype) for op in ops for node in op.operands)
+    return "on indices and masks" if is_exact else "without weights"
+
+
+def _ops_on_signal(outline: Outline) -> set[Part]:
+    """Those that read a weight or an input, or real numbers that come from one."""
+    inputs, ops = outline.recording.inputs, set[Part]()
+
+    def is_signal(node: Node) -> bool:
         if node in outline.producers:
-            return node in signal
+            return is_inexact(node.dtype) and outline.producers[node] in ops
         is_input = not node.weak if inputs is None else node in inputs
         return node.requires_grad or is_parameter(node) or (is_input and is_inexact(node.dtype))
 
-    for node, op in outline.producers.items():
-        if any(map(carries, op.operands)):
-            signal.add(node)
-    return signal
+    for op in outline.producers.values():
+        if any(map(is_signal, op.operands)):
+            ops.add(op)
+    return ops
 
 
 def shorten(root: Part) -> None:

@@ -13,6 +13,7 @@ from .likeness import is_block, is_library_layer, units_of
 from .outline import Outline, Part, is_parameter
 
 PAGE = 32  # The shapes in a chain that one page holds.
+FULL_PAGE = 40  # What a picture may grow to, so that it shows a second form of a stack's block.
 CROWDED = 52  # What a picture may grow to, so that each stack of blocks shows one.
 SMALL = 24  # A picture of no more shapes shows all that there is, down to each weight.
 SPARSE = 16  # A picture of no more shapes has room for modules that tell little.
@@ -28,6 +29,10 @@ def visible(root: Part, opened: Collection[Part]) -> Iterator[tuple[Part, Part, 
     pending = [(child, root) for child in reversed(root.children)]
     while pending:
         part, parent = pending.pop()
+        if part.chain is not None:
+            if part is part.chain.children[0]:
+                yield part.chain, parent, False
+            continue
         is_open = part.kind is Kind.REPEAT or (part.kind is Kind.MODULE and (part in opened or part.expanded))
         yield part, parent, is_open
         if is_open:
@@ -42,19 +47,31 @@ def to_depth(root: Part, depth: int) -> set[Part]:
     return opened
 
 
-def by_default(outline: Outline) -> set[Part]:
-    """Everything, if that fits. Otherwise one module of each structure, the most telling first."""
+def fits_whole(root: Part) -> bool:
+    return _size(root, _all_that_opens(root)) <= SMALL
+
+
+def _all_that_opens(root: Part) -> set[Part]:
+    return {part for part in root.walk() if part.kind is Kind.MODULE and part.opens is not False}
+
+
+def by_default(outline: Outline) -> list[set[Part]]:
+    """Everything, if that fits. Otherwise one module of each structure, the most telling first.
+
+    After that choice come smaller ones, in case it proves too large for a page.
+    """
     root = outline.root
-    everything = {part for part in root.walk() if part.kind is Kind.MODULE and part.opens is not False}
-    if _size(root, everything) <= SMALL:
-        return everything
+    everything = _all_that_opens(root)
+    if fits_whole(root) and not any(part.chain for part in root.walk()):
+        return [everything]
     opened = {part for part in everything if part.expanded}
     if outline.least_depth and len(models := _modules_in(root)) == 1:
         opened |= {x for x in everything & {*models} if len(root.children) == 1 or not _is_layer(x)}
     for part in root.walk():
         if part.opens and _size(root, opened | {part}) <= 2 * PAGE:
             opened.add(part)
-    return _filled(root, _Chooser(outline).added_to(opened))
+    *smaller, fullest = _Chooser(outline).choices(opened)
+    return [_filled(root, fullest), *(x for x in reversed(smaller) if _size(root, x) > NEARLY_EMPTY)]
 
 
 def _filled(root: Part, opened: set[Part]) -> set[Part]:
@@ -89,21 +106,31 @@ class _Chooser:
             self.tells |= dict.fromkeys(kind, self._tell(kind))
         self.room = functools.cache(self._room)
 
-    def added_to(self, opened: set[Part]) -> set[Part]:
-        outermost = [x for *around, x in self.ways.values() if not any(box.copies for box in around)]
-        opened = self._grown(opened, {part for part in outermost if part.copies}, CROWDED, kin_share=0)
-        opened = self._grown(opened, self.ways, PAGE, KIN_SHARE)
-        # Rather a full page than an empty one.
-        if _size(self.root, opened) <= NEARLY_EMPTY:
+    def choices(self, opened: set[Part]) -> list[set[Part]]:
+        """From the least that shows a block of each stack, to the most that there may be room for."""
+        stacked = {
+            x for *around, x in self.ways.values() if x.copies and not any(box.copies for box in around)
+        }
+        least = self._grown(opened, stacked, CROWDED, kin_share=0)[-1]
+        choices = self._grown(least, self.ways, PAGE, KIN_SHARE)
+        opened = choices[-1]
+        if _size(self.root, opened) <= NEARLY_EMPTY:  # Rather a full page than an empty one.
             main = {part for part, tell in self.tells.items() if tell >= MAIN_PART}
-            if best := self._best(opened, main, CROWDED, kin_share=1):
-                return opened | {*best.way}
-        return opened
+            last = self._best(opened, main, CROWDED, kin_share=1)
+        else:  # The first block of a stack often differs, as by a projection on its shortcut.
+            classes = {part.module_type for part in stacked & least if is_block(part)}
+            variants = {x for x in self.ways if x.module_type in classes and not is_library_layer(x)}
+            last = self._best(opened, variants, FULL_PAGE, kin_share=1)
+        return [*choices, opened | {*last.way}] if last else choices
 
-    def _grown(self, opened: set[Part], among: Collection[Part], limit: int, kin_share: float) -> set[Part]:
-        while (best := self._best(opened, among, limit, kin_share)) and best.worth >= LEAST_WORTH:
-            opened = opened | {*best.way}
-        return opened
+    def _grown(
+        self, opened: set[Part], among: Collection[Part], limit: int, kin_share: float
+    ) -> list[set[Part]]:
+        """What is open at first, and after each further module."""
+        steps = [opened]
+        while (best := self._best(steps[-1], among, limit, kin_share)) and best.worth >= LEAST_WORTH:
+            steps.append(steps[-1] | {*best.way})
+        return steps
 
     def _best(
         self, opened: set[Part], among: Collection[Part], limit: int, kin_share: float

@@ -23,7 +23,7 @@ from .units import Unit
 
 @dataclass(eq=False, slots=True)
 class Part:
-    """One op, or a box of parts: a module call, a repeat or an omitted stretch."""
+    """One op, or a box of parts: a module call, a repeat, a chain or an omitted stretch."""
 
     kind: Kind
     name: str
@@ -44,8 +44,12 @@ class Part:
     opens: bool | None = None  # Whether it is open by default, where that is not a matter of room.
     times: int = 1  # How often a repeat runs its children.
     is_parallel: bool = False  # Whether a repeat's rounds are independent.
+    is_dense: bool = False  # Whether each of its rounds joins the results of all the earlier ones.
     round: tuple[int, ...] = ()  # Its number in each repeat around it, the outermost first.
     folded_into: Part | None = None
+    chain: Part | None = None  # What is drawn in place of this op and its neighbours.
+    extends: Part | None = None  # The op that joined the same list of tensors, but for the last.
+    joins_list: bool = False  # Whether it extends an op, or is extended.
     copies: Sequence[Part] = ()  # The like parts that were folded into this one.
     contents: str = ""  # What a kernel, a repeat or an omitted stretch says of itself,
     remark: str = ""  # and in its tooltip.

@@ -34,9 +34,10 @@ class Picture:
         self,
         diagram: Diagram,
         explorer: Callable[[Profile | None, int], Explorer],
+        scene: Scene | None = None,
         error: Exception | None = None,
     ) -> None:
-        self._diagram, self._explorer = diagram, explorer
+        self._diagram, self._explorer, self._laid_out = diagram, explorer, scene
         self.error = error  # What the model raised, if it is drawn only up to that point.
 
     @cached_property
@@ -51,7 +52,7 @@ class Picture:
 
     @cached_property
     def _scene(self) -> Scene:
-        return scene_of(self._diagram)
+        return self._laid_out or scene_of(self._diagram)
 
     @cached_property
     def html(self) -> str:
@@ -97,6 +98,6 @@ class Picture:
         return f"<Picture of {len(self._diagram.shapes)} shapes; write it to a file with .save(path)>"
 
 
-def picture_of(depiction: Depiction, error: Exception | None = None) -> Picture:
+def picture_of(depiction: Depiction, scene: Scene | None = None, error: Exception | None = None) -> Picture:
     """Call it last, when the diagram has its marks and its style."""
-    return Picture(depiction.diagram, partial(Explorer, Surveyor(depiction).survey), error)
+    return Picture(depiction.diagram, partial(Explorer, Surveyor(depiction).survey), scene, error)

@@ -26,7 +26,8 @@ class Rounds:
 
     the same op of its own round; the same op of the round before, except in the first round; one value from
     outside; or a different value of one kind from outside in each round. And whatever else reads the results
-    of a round before the last, the same results are read from each.
+    of a round before the last, the same results are read from each. An op may also join the list that it
+    joined in the round before, with one more result of that round or of its own.
     """
 
     def __init__(self, ops: Sequence[Part], times: int, outline: Outline) -> None:
@@ -35,11 +36,14 @@ class Rounds:
         self.places: dict[Part | None, int] = dict(zip(ops, itertools.count()))
         length, places, producers = self.length, self.places, outline.producers
         self.sources: list[tuple[Source, ...]] = []
+        # The places in a round of the ops that join lists, and of those whose lists grow by the round.
+        self.lists = [place for place, op in enumerate(ops[:length]) if op.joins_list]
+        self.growing = {place for place in self.lists if ops[length + place].extends is ops[place]}
         far_reads = [outline.read_counts[op] for op in ops]
         for start in range(0, len(ops), length):
             sources: list[Source] = []
-            for op in ops[start : start + length]:
-                for node in op.operands:
+            for number, op in enumerate(ops[start : start + length]):
+                for node in op.operands[-1:] if number in self.growing else op.operands:
                     place = places.get(producers.get(node))
                     if place is not None and start - length <= place < start + length:
                         far_reads[place] -= 1
@@ -61,12 +65,20 @@ class Rounds:
                 yield stretch
             start = stretch.stop if len(stretch) >= fewest else start + 1
 
-    def are_independent(self) -> bool:
+    def parallelism(self) -> str:
+        """The words for rounds that could run at once, or else nothing."""
+        if self.growing:
+            return ""
+        if self._are_independent():
+            return "side by side"
+        return "side by side, added up" if self._are_added_up() else ""
+
+    def _are_independent(self) -> bool:
         """Whether they read something, but nothing of one another's."""
         sources = self.sources[1]
         return bool(sources) and not any(isinstance(source, int) and source < 0 for source in sources)
 
-    def are_added_up(self) -> bool:
+    def _are_added_up(self) -> bool:
         """Whether each runs a module by itself, and all that they share is a running total."""
         ops, producers = self.ops[self.length : 2 * self.length], self.outline.producers
         later = set(self.ops[: self.length])  # What cannot run until the first round has.
@@ -94,6 +106,8 @@ class Rounds:
                 yield before, node
 
     def _end_of_stretch(self, start: int) -> int:
+        if not self._lists_follow(start + 1):
+            return start + 1
         first, second = self.sources[start : start + 2]
         changing: dict[int, set[Source]] = {}  # For each operand that is new in each round, those so far.
         for slot, (before, source) in enumerate(zip(first, second, strict=True)):
@@ -110,7 +124,7 @@ class Rounds:
                 changing[slot] = {before}
         for number in range(start + 1, len(self.sources)):
             sources = self.sources[number]
-            if self.tapped[number - 1] != self.tapped[start]:
+            if self.tapped[number - 1] != self.tapped[start] or not self._lists_follow(number):
                 return number
             if sources == second and not changing:
                 continue
@@ -123,6 +137,19 @@ class Rounds:
                 else:
                     seen.add(source)
         return len(self.sources)
+
+    def _lists_follow(self, number: int) -> bool:
+        """Whether each list that a round joins is as long as in the round before, or grows regularly."""
+        start = number * self.length
+        for place in self.lists:
+            before, op = self.ops[start - self.length + place], self.ops[start + place]
+            if place in self.growing:
+                newest = self.places.get(self.outline.producers.get(op.operands[-1]), -1)
+                if op.extends is not before or newest < start - self.length:
+                    return False
+            elif len(op.operands) != len(before.operands):
+                return False
+        return True
 
     def _is_like(self, source: Source, first: Source, start: int) -> bool:
         """Whether a value comes from before the stretch, as the next of a series such as `steps[0…199]`."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from ..core import hooks
 from ..core.graph import Node
 from ..core.primitive import Primitive
 from ..nn import functional
@@ -25,7 +26,7 @@ _IDLE = {"inplace", "training"}  # They say nothing of how a model is built.
 def of_module(module: Module) -> dict[str, str]:
     """The constructor's arguments that it keeps as attributes, unless they go without saying."""
     settings = {}
-    for name, default in defaults_of(type(module).__init__).items():
+    for name, default in defaults_of_module(module).items():
         if (value := _once(vars(module).get(name))) is None or value is default or name in _IDLE:
             continue
         text = value.__name__ if inspect.isfunction(value) else literal(value)
@@ -78,6 +79,10 @@ def _shows_in_weights(value: Any, default: Any, module: Module) -> bool:
         return default is None and any(True for _ in (*module.parameters(), *module.buffers()))
     numbers = value if type(value) is tuple else [value]
     return all(type(n) is int and any(n in weight.shape for weight in module.parameters()) for n in numbers)
+
+
+def defaults_of_module(module: Module) -> dict[str, Any]:
+    return defaults_of(hooks.written_class(module).__init__)
 
 
 @functools.lru_cache(maxsize=256)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core import hooks
 from ..core.dtypes import NUMBERS
 from ..core.graph import Node
 from ..core.ownership import is_library, is_packaged
@@ -205,8 +206,12 @@ def _is_users(module: ModuleType | None) -> bool:
 
 
 def argument_names(function: Callable[..., Any], count: int) -> list[str]:
+    is_imported = isinstance(function, Module) and hooks.written_class(function) is not type(function)
+    forward = getattr(function, "forward", function)
+    if is_imported:
+        forward = MethodType(hooks.written_class(function).forward, function)
     try:
-        parameters: Mapping[str, Any] = inspect.signature(getattr(function, "forward", function)).parameters
+        parameters: Mapping[str, Any] = inspect.signature(forward).parameters
     except (TypeError, ValueError):  # No signature, or a wrong call, which then reports itself.
         parameters = {}
     names = [p.name for p in parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ..core.graph import Node
 from ..core.primitive import pick
+from ..ops import matmul
 from . import labels, series
 from .diagram import Edge, Kind, Label, Shape, common_box
+from .notation import SYMBOLS
 from .outline import Part
 from .surroundings import argument_names
 
@@ -48,8 +50,9 @@ class Reading(NamedTuple):
 class Wiring:
     """Collects what each vertex reads, and then makes the edges."""
 
-    def __init__(self, depiction: Depiction) -> None:
-        self.depiction = depiction
+    def __init__(self, depiction: Depiction, is_terse: bool) -> None:
+        """is_terse: whether to write a shape only where it changes, and on skips."""
+        self.depiction, self.is_terse = depiction, is_terse
         self.reads: dict[Link, list[Reading]] = defaultdict(list)
         self._results: dict[Node, int] = {}
         self._arguments = functools.cache(functools.partial(_argument_names, depiction))
@@ -91,6 +94,28 @@ class Wiring:
         # Branches, such as experts, differ in the rows that they get, which is no part of the model.
         return series.of_shapes(shapes, any(x.is_parallel for x in repeats)) if any(shapes) else ""
 
+    def _unchanged(self) -> set[Link]:
+        """The links that stay in their repeats, and whose values have the shape that their source got."""
+        given: dict[tuple[Shape, Round], set[tuple[int, ...]]] = defaultdict(set)
+        repeats, producers = self.depiction.repeats, self.depiction.outline.producers
+        for link, reads in self.reads.items():
+            for read in reads if link.source.kind is not Kind.PARAMETER else ():
+                if read.reader is not None:
+                    given[link.target, read.reader.round[: len(repeats[link.target])]].add(read.node.shape)
+
+        def is_unchanged(source: Shape, node: Node) -> bool:
+            shapes = given[source, producers[node].round[: len(repeats[source])]]
+            broadcasts = self.depiction.parts[source].function in SYMBOLS.keys() - {matmul}
+            return node.shape in shapes and (len(shapes) == 1 or broadcasts)
+
+        return {
+            link
+            for link, reads in self.reads.items()
+            if link.source in repeats
+            and repeats[link.source] == repeats.get(link.target)
+            and all(is_unchanged(link.source, read.node) for read in reads)
+        }
+
     def _skips(self, order: dict[Shape, float]) -> set[Link]:
         """The links that go round other vertices, by way of which their source reaches their target too."""
         forward = [x for x in self.reads if order.get(x.source, -1) < order[x.target]]
@@ -116,6 +141,7 @@ class Wiring:
         skips = self._skips(order)
         sizes = {link: self._size(link) for link in self.reads}
         entering = {(link.target, size) for link, size in sizes.items() if link.carried_by is None}
+        unchanged = self._unchanged() if self.is_terse else set()
         written = set()  # A shape is written once for each value and on each skip. A parameter has its own.
         joined: set[object] = set()
         for link in self.reads:
@@ -123,7 +149,9 @@ class Wiring:
             start, end = self._about_start(link), self._about_end(link)
             size = sizes[link]
             value, is_skip = (source, size), link in skips and source.kind is not Kind.CONSTANT
-            is_known = value in written and target.kind is not Kind.OUTPUT and not is_skip
+            is_known = (
+                (value in written or link in unchanged) and target.kind is not Kind.OUTPUT and not is_skip
+            )
             is_known |= link.carried_by is not None and (target, size) in entering
             size = "" if is_known or source.kind is Kind.PARAMETER else size
             written.add(value)
@@ -206,18 +234,28 @@ class Wiring:
             if taken != sorted(taken):
                 notes.append(f"in the order {series.of_integers([n + 1 for n in taken])}")
         elif numbers := dict.fromkeys(self._results[x.node] + 1 for x in reads if x.node in self._results):
-            notes.append(f"result{'s' * (len(numbers) > 1)} {series.of_integers(list(numbers))}")
+            notes.append(_of_results(self.depiction.parts[link.source], list(numbers)))
         rounds = [start for _, start in dict.fromkeys((read.to_round, read.from_round) for read in reads)]
         times = self._times(link.source, len(rounds[0]))
         if set(rounds) != {tuple(count - 1 for count in times)}:
             notes.append(f"{self._from} {_of(rounds, times)}")
         if link.carried_by is not None:
+            if link.carried_by.is_dense and self._passes_over_rounds(link):
+                notes.append(f"{self._from} all earlier rounds")
             around_both = [
                 x for x in self.depiction.repeats[link.source] if x in self.depiction.repeats[link.target]
             ]
             if outwards := len(around_both) - 1 - around_both.index(link.carried_by):
                 notes.append(f"{labels.counted(outwards, 'loop')} further out")
         return tuple(notes)
+
+    def _passes_over_rounds(self, link: Link) -> bool:
+        """Whether a carried value is still read after the next round, as only a growing list reads it."""
+        level = self.depiction.repeats[link.source].index(link.carried_by)
+        producers = self.depiction.outline.producers
+        return any(
+            x.reader and x.reader.round[level] > producers[x.node].round[level] + 1 for x in self.reads[link]
+        )
 
     def _about_end(self, link: Link) -> tuple[str, ...]:
         source, target = link.source, link.target
@@ -235,6 +273,13 @@ class Wiring:
     def _times(self, shape: Shape, count: int) -> list[int]:
         """How many rounds each of the innermost repeats round a vertex has."""
         return [repeat.times for repeat in self.depiction.repeats[shape][-count:]] if count else []
+
+
+def _of_results(part: Part, numbers: list[int]) -> str:
+    """`indices` for the field of a named tuple, and otherwise `result 2`."""
+    if part.call is not None and len(part.call.fields) == len(part.call.results) > 0:
+        return ", ".join(part.call.fields[number - 1] for number in numbers)
+    return f"result{'s' * (len(numbers) > 1)} {series.of_integers(numbers)}"
 
 
 def _has_one_result(part: Part) -> bool:

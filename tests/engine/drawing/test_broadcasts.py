@@ -17,6 +17,7 @@ FLAG = "(20, 1) with (20,) broadcasts to (20, 20)"
         lambda c, v: (v.exp() * c.relu()).sum(1),
         lambda c, v: c.squeeze() - v.unsqueeze(1),
         lambda c, v: tg.where(v > 0, c, 0.0),
+        lambda c, v: (v - (v + c[:, 0]).unsqueeze(1)).square().mean(),
     ],
 )
 def test_a_slip_is_flagged(drawn, function):
@@ -27,7 +28,7 @@ def test_a_slip_is_flagged(drawn, function):
     "function",
     [
         lambda a, b: a[:, None] * b,
-        lambda a, b: a.unsqueeze(1).exp() - b,
+        lambda a, b: (a.unsqueeze(1).exp() - b).abs().min(1),
         lambda a, b: a.view(-1, 1) == a,
         lambda a, b: a.view(-1, 1) - b[None],
         lambda a, b: tg.outer(a, b),

@@ -20,7 +20,7 @@ def test_a_resnet_opens_its_residual_blocks_and_not_its_stem(drawn):
     assert picture["stem: Sequential"].lines[1].startswith("Conv2d (4, 3, 7, 7) stride=2")
     assert "stages.1…3: Sequential x3" in picture.titles("repeat")
     assert picture.saying("Conv2d (8/16/32, 4/8/16, 3, 3) stride=2")
-    assert texts_into(picture, "+") == {"(2, 4, 8, 8)", "(2, 8/16/32, 4/2/1, 4/2/1)"}
+    assert texts_into(picture, "+") == {"", "(2, 4, 8, 8)", "(2, 8/16/32, 4/2/1, 4/2/1)"}
     assert picture.saying("built like stages.0.0…1") == ["1: ResidualBlock"]
 
 
@@ -161,7 +161,7 @@ class Masked(nn.Module):
 
 
 def test_the_making_of_a_mask_is_one_box_unless_a_depth_is_given(drawn):
-    assert drawn(Masked(), tg.ones(4, 4)).titles("omitted") == ["8 ops without weights"]
+    assert drawn(Masked(), tg.ones(4, 4)).titles("omitted") == ["8 ops on indices and masks"]
     assert drawn(Masked(), tg.ones(4, 4), depth=1).titles("omitted") == []
 
 

@@ -17,7 +17,7 @@ from .test_wiring import Unfolded
 STEPS = st.sampled_from(
     ["layer", "layer", "shared", "tanh", "table", "keep", "last kept", "first kept", "all kept"]
 )
-JOINS = ["chain", "loop", "widening", "residual", "concatenated", "summed"]
+JOINS = ["chain", "loop", "widening", "residual", "concatenated", "summed", "dense"]
 PLANS = st.recursive(
     STEPS,
     lambda inner: st.tuples(
@@ -90,6 +90,11 @@ class Group(nn.Module):
             for part in self.parts:
                 x = part(x)
             return x
+        if self._join == "dense":
+            features = [x]
+            for part in self.parts:
+                features.append(part(self._log.join(*features)))
+            return self._log.join(*features)
         if self._join == "summed":
             total = 0
             for part in self.parts:
@@ -143,20 +148,26 @@ def reachable(edges):
 def test_whatever_opens_or_folds_each_edge_exists_and_none_is_missing(plans, page, few_ops, longest):
     model, made = Model(plans), []
 
-    def depict(*arguments):
-        made.append(depiction.depict(*arguments))
-        return made[-1]
+    def depictions(*arguments):
+        made.extend(depiction.depictions(*arguments))
+        return made[-1:]
 
     with (
-        mock.patch.object(drawer, "depict", depict),
-        mock.patch.multiple(opening, PAGE=page, SMALL=page, SPARSE=page // 2, CROWDED=2 * page),
+        mock.patch.object(drawer, "depictions", depictions),
+        mock.patch.multiple(
+            opening, PAGE=page, SMALL=page, SPARSE=page // 2, FULL_PAGE=page, CROWDED=2 * page
+        ),
         mock.patch.object(folding, "FEW_OPS", few_ops),
         mock.patch.multiple(
             omitting, FEW_OPS=few_ops, LONGEST_BOX=longest, KEPT_AT_EACH_END=1, FEWEST_PREPARATIONS=2
         ),
     ):
         tg.draw(model, tg.zeros(2, 3))
-    (shown,), log = made, model._log
+    for shown in made:
+        check_edges(shown, model._log)
+
+
+def check_edges(shown, log):
     (output,) = shown.outputs
     true, hidden = {(shown.shape_of(log.output), output)}, defaultdict(set)
     for result, operands in log.behind(log.output).items():

@@ -154,6 +154,8 @@ class Unfolded:
         return named
 
     def join(self, source, target, is_dashed, notes):
+        is_dense = "from all earlier rounds" in notes
+        notes = [note for note in notes if note != "from all earlier rounds"]
         shared = [loop for loop in self.loops[source] if loop in self.loops[target]]
         outwards = re.search(r"(\d+) loops? further out", " ".join(notes))
         shared = shared[: len(shared) - int(outwards[1])] if outwards else shared
@@ -165,7 +167,8 @@ class Unfolded:
         turns = itertools.product(*(range(self.times(loop)) for loop in shared))
         for (start, end), turn in itertools.product(pairs, turns):
             before = (*turn[:-1], turn[-1] - 1) if is_dashed else turn
-            if min(before, default=0) >= 0:
+            befores = [(*turn[:-1], n) for n in range(turn[-1])] if is_dense else [before]
+            for before in befores if min(before, default=0) >= 0 else ():
                 self.edges.add((self.names[source, before + start], self.names[target, turn + end]))
 
 

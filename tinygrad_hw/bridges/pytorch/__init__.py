@@ -54,4 +54,10 @@ def _as_ours(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ho
     return from_torch(function, *args, **kwargs), args, kwargs
 
 
+def _written_class(module: Any) -> type[Any]:
+    is_imported = type(module).__module__ == f"{__name__}.module"
+    return type(module._original._module if is_imported else module)
+
+
 hooks.as_ours = _as_ours
+hooks.written_class = _written_class
