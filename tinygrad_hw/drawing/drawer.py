@@ -11,23 +11,23 @@ from ..core.collector import collector_paused
 from ..core.graph import Node
 from ..core.ownership import quoted
 from ..nn.dry_run import refuse_class
-from .annotations import add_gradients, add_marks, turn_backward
-from .broadcasts import flag_broadcasts
-from .depiction import Depiction, depictions
-from .diagnosis import diagnose
-from .fitting import is_legible
-from .geometry import Scene
-from .grouping import group
-from .kernels import depict_kernels
+from .depicting.annotations import add_gradients, add_marks, turn_backward
+from .depicting.depiction import Depiction, depictions
+from .depicting.kernels import depict_kernels
+from .depicting.overview import give_overview
+from .depicting.styling import styled
+from .layout.geometry import Scene
 from .options import Options
-from .outline import Outline, build_outline
-from .overview import give_overview
+from .outlining.broadcasts import flag_broadcasts
+from .outlining.diagnosis import diagnose
+from .outlining.grouping import group
+from .outlining.outline import Outline, build_outline
+from .page.fitting import is_legible
+from .page.scene import scene_of
 from .picture import Picture, picture_of
-from .recording import Recording, owner_of, record_call, record_tensors
-from .scene import scene_of
-from .story import story_of_tensors
 from .style import Direction, Style, Theme
-from .styling import styled
+from .tracing.recording import Recording, owner_of, record_call, record_tensors
+from .tracing.story import story_of_tensors
 
 ViewName = Literal["forward", "backward", "kernels"]
 

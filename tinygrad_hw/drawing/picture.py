@@ -9,14 +9,14 @@ from pathlib import Path
 
 from ..io.atomic import write_whole
 from ..profiling import Profile
-from .depiction import Depiction
+from .depicting.depiction import Depiction
 from .diagram import Diagram
-from .dot import to_dot
 from .explorer import Explorer
 from .explorer.survey import Surveyor
-from .geometry import Scene
-from .scene import scene_of
-from .svg import to_svg
+from .layout.dot import to_dot
+from .layout.geometry import Scene
+from .page.scene import scene_of
+from .page.svg import to_svg
 
 
 def format_of(path: Path) -> str:
@@ -85,7 +85,7 @@ class Picture:
             case "dot":
                 contents = self.dot.encode()
             case file_format:
-                from .painting import painted
+                from .page.painting import painted
 
                 contents = painted(self._scene, file_format)
         write_whole(path, contents)

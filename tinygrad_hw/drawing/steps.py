@@ -14,14 +14,14 @@ from ..core.graph import Array, Node
 from ..core.internals import value_of
 from ..core.rules import Contributions
 from ..core.tensor import Tensor, TensorLike, wrap
-from . import labels
-from .backward import can_walk, recover_values, size_of, walk_backward
+from .depicting import labels
 from .options import Options
-from .outline import Outline, Part, build_outline
+from .outlining.outline import Outline, Part, build_outline
 from .picture import Picture
-from .recording import record_tensors
 from .storyboard import Contribution, Storyboard
 from .style import Direction, Style, Theme
+from .tracing.backward import can_walk, recover_values, size_of, walk_backward
+from .tracing.recording import record_tensors
 
 
 @dataclass(eq=False, repr=False)

@@ -12,19 +12,19 @@ import numpy as np
 from ..core.graph import Array, Node
 from ..core.internals import value_of
 from ..core.tensor import Tensor
-from . import labels
-from .backward import size_of
-from .depiction import Depiction, depict
+from .depicting import labels
+from .depicting.depiction import Depiction, depict
+from .depicting.styling import styled
 from .diagram import Kind, Shape, Slot
 from .explorer import Explorer
 from .explorer.contents import Frame
 from .explorer.survey import Surveyor
+from .layout.text import ems, printable
 from .options import Options
-from .outline import Outline
+from .outlining.outline import Outline
 from .picture import Picture
-from .samples import sample_of
-from .styling import styled
-from .text import ems, printable
+from .tracing.backward import size_of
+from .tracing.samples import sample_of
 
 Place: TypeAlias = str  # The id of a vertex or an edge.
 _CAPTION = "caption"

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.dtypes import is_boolean, is_inexact
 from ..core.graph import Array, Node, Shape
 from ..core.internals import value_of
-from ..drawing.labels import counted
+from ..core.wording import counted
 from .blame import causes, cuts, failure, op_name, place
 from .check import checking, require_repeatable
 from .comparison import nearby, result_weights, scales

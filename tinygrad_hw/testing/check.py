@@ -17,7 +17,7 @@ from ..core.autodiff import gradients
 from ..core.graph import switched
 from ..core.internals import value_of
 from ..core.tensor import Tensor
-from ..drawing.labels import counted
+from ..core.wording import counted
 from .blame import is_detach, op_name, place
 from .comparison import excused_by_rounding, random_like
 from .differences import EPSILON

@@ -14,7 +14,7 @@ from ..compiler.runtime.function import Jit
 from ..core.graph import Array, Shape
 from ..core.internals import value_of
 from ..core.tensor import Tensor
-from ..drawing.labels import counted
+from ..core.wording import counted
 from ..nn import Module
 from .agreement import (
     difference,

@@ -14,7 +14,7 @@ from ..core import tree
 from ..core.dtypes import is_boolean, is_inexact
 from ..core.graph import Array
 from ..core.tensor import Tensor
-from ..drawing.labels import counted
+from ..core.wording import counted
 from .agreement import (
     Difference,
     difference,

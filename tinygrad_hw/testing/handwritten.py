@@ -14,7 +14,7 @@ import numpy as np
 from ..bridges.gradients.program import Call
 from ..core import tree
 from ..core.tensor import Tensor
-from ..drawing.labels import counted
+from ..core.wording import counted
 from .conventions import BACKWARD, LOSS, RESULT, TARGET, names_gradient_of
 from .float64_trace import promoted
 from .foreign import refuse_foreign_values

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..drawing.labels import counted
+from ..core.wording import counted
 from .check import check_gradients, what_matches
 from .equivalence import check_equivalence
 from .findings import GradientError, InconclusiveError, Report

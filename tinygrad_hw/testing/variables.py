@@ -12,7 +12,7 @@ from ..core import tree
 from ..core.dtypes import NUMBERS, is_inexact
 from ..core.graph import Node, switched
 from ..core.tensor import Tensor
-from ..drawing.calls import enclosing
+from ..drawing.tracing.calls import enclosing
 from ..nn import Module
 from ..nn.dry_run import attributes_kept, refuse_class
 from .subject import Evaluation, Subject

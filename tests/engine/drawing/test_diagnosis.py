@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.drawing import scale
-from tinygrad_hw.drawing.backward import size_of
+from tinygrad_hw.drawing.layout import scale
+from tinygrad_hw.drawing.tracing.backward import size_of
 from tinygrad_hw.nn import functional as F
 
 ROWS = np.random.default_rng(0).standard_normal((7, 5)).astype(np.float32)

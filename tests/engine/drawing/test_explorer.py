@@ -13,7 +13,7 @@ import pytest
 import tinygrad_hw as tg
 from tinygrad_hw import nn
 from tinygrad_hw.drawing.explorer.panels import histogram
-from tinygrad_hw.drawing.samples import sample_of
+from tinygrad_hw.drawing.tracing.samples import sample_of
 
 OFFLINE = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
 

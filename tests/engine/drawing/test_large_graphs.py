@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw import models, nn
-from tinygrad_hw.drawing.folding import FEWEST_REPEATS, find_runs
+from tinygrad_hw.drawing.summarising.folding import FEWEST_REPEATS, find_runs
 
 ROWS = np.ones((7, 5), np.float32)
 

@@ -4,7 +4,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import models, nn
-from tinygrad_hw.drawing import series
+from tinygrad_hw.drawing.summarising import series
 from tinygrad_hw.nn import functional as F
 
 IMAGES = tg.zeros(2, 3, 32, 32)

@@ -12,9 +12,9 @@ from matplotlib.transforms import Bbox
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.drawing.clearing import Clearing
-from tinygrad_hw.drawing.geometry import along, rounded
-from tinygrad_hw.drawing.text import Cell
+from tinygrad_hw.drawing.layout.clearing import Clearing
+from tinygrad_hw.drawing.layout.geometry import along, rounded
+from tinygrad_hw.drawing.layout.text import Cell
 
 
 def points_of(element):

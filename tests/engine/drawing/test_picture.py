@@ -14,7 +14,7 @@ from PIL import Image, ImageFont
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.drawing.text import printable
+from tinygrad_hw.drawing.layout.text import printable
 
 MARKUP = [
     "\\",
@@ -107,7 +107,7 @@ model = tg.nn.Sequential(*(tg.nn.Linear(3, 3) for _ in range(5)), tg.nn.Tanh())
 for extension in ("svg", "dot", "png", "pdf"):
     tg.draw(model, tg.ones(2, 3)).save(f"{sys.argv[1]}/graph.{extension}")
 # Modules that are still held at exit are emptied one by one, Wasmtime before the one that uses it.
-sys.held = sys.modules["tinygrad_hw.drawing.layout"], sys.modules["wasmtime._ffi"]
+sys.held = sys.modules["tinygrad_hw.drawing.layout.graphviz"], sys.modules["wasmtime._ffi"]
 """
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.drawing import series
+from tinygrad_hw.drawing.summarising import series
 from tinygrad_hw.nn import functional as F
 
 SIGNAL = np.ones((2, 4, 12), np.float32)

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.drawing import depiction, drawer, folding, omitting, opening
+from tinygrad_hw.drawing import drawer
+from tinygrad_hw.drawing.depicting import depiction
+from tinygrad_hw.drawing.summarising import folding, omitting, opening
 from tinygrad_hw.nn import functional as F
 
 from .test_wiring import Unfolded

@@ -168,8 +168,8 @@ class Unfolded:
         for (start, end), turn in itertools.product(pairs, turns):
             before = (*turn[:-1], turn[-1] - 1) if is_dashed else turn
             befores = [(*turn[:-1], n) for n in range(turn[-1])] if is_dense else [before]
-            for before in befores if min(before, default=0) >= 0 else ():
-                self.edges.add((self.names[source, before + start], self.names[target, turn + end]))
+            for earlier in befores if min(before, default=0) >= 0 else ():
+                self.edges.add((self.names[source, earlier + start], self.names[target, turn + end]))
 
 
 @pytest.mark.parametrize("seeds", [range(start, start + 30) for start in (0, 30, 60, 1050)], ids=str)

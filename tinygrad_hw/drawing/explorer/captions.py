@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 import textwrap
 
-from .. import labels, series
+from ...core.wording import counted
+from ..depicting import labels
 from ..diagram import Kind, Label
+from ..summarising import series
 from .grouping import Tree, is_tensor
 from .survey import Entry, Survey
 from .totals import Totals
@@ -72,7 +74,7 @@ class Captions:
         if not entry.children:
             return entry.formula or short(entry.name)
         if entry.kind is Kind.OMITTED:
-            return labels.counted(self._totals[entry].ops.total(), "op")
+            return counted(self._totals[entry].ops.total(), "op")
         if is_tensor(entry):
             return series.of_names([short(each.name) for each in entry.walk() if not each.children])
         if entry.kind is Kind.MODULE:
@@ -93,7 +95,7 @@ class Captions:
         """What a closed box says that it holds."""
         total = self._totals[box]
         if is_tensor(box):
-            return [labels.counted(sum(not each.children for each in box.walk()), "tensor")]
+            return [counted(sum(not each.children for each in box.walk()), "tensor")]
         if not box.module_type and not (box.kind is Kind.REPEAT and _rounds(box)[0].module_type):
             names = [name for name, _ in total.ops.most_common(_MOST_WEIGHTS + 1)]
             return _wrapped(", ".join(names[:_MOST_WEIGHTS] + ["…"] * (len(names) > _MOST_WEIGHTS)))

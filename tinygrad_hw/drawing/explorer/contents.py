@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from ...core.graph import Array
 from ...profiling import Profile
 from ...profiling.report import written_time
-from .. import labels, lettering, scale
+from ..depicting import labels
 from ..diagram import Kind, Label, Shape
-from ..dot import VERTICES
+from ..layout import lettering, scale
+from ..layout.dot import VERTICES
+from ..layout.text import FONTS, Block, block_size, ems, printable, row_size
 from ..style import Style
-from ..text import FONTS, Block, block_size, ems, printable, row_size
 from .captions import Captions
 from .grouping import Tree
 from .levels import levels_of, links_of

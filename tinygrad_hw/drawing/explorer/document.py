@@ -17,7 +17,7 @@ from typing import Any
 
 from ...io.atomic import write_whole
 from ...profiling import Profile
-from ..text import printable
+from ..layout.text import printable
 from .contents import Frame, contents_of
 from .survey import Survey
 

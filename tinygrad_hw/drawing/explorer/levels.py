@@ -14,8 +14,8 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeAlias
 
 from ..diagram import Kind
-from ..layout import lay_out
-from ..text import POINTS_PER_INCH
+from ..layout.graphviz import lay_out
+from ..layout.text import POINTS_PER_INCH
 from .grouping import Tree, is_tensor
 from .survey import Entry
 

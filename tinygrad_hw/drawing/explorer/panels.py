@@ -10,9 +10,9 @@ import numpy as np
 
 from ...core.graph import Array
 from ...profiling.report import written_time
-from .. import labels
+from ..depicting import labels
 from ..diagram import Kind
-from ..text import printable
+from ..layout.text import printable
 from .grouping import Tree
 from .survey import Entry, Value
 from .totals import Totals, gradient_size

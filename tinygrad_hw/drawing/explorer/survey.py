@@ -15,14 +15,15 @@ from ...core.collector import collector_paused
 from ...core.graph import Array, Node, Shape
 from ...nn.module import Module
 from ...profiling.sites import Sites
-from .. import labels, settings
-from ..course import plain_course
-from ..depiction import Depiction
+from ..depicting import labels
+from ..depicting.depiction import Depiction
 from ..diagram import Kind, Label
-from ..outline import Part, is_frozen, is_parameter
-from ..recording import kept_gradient, kept_value
-from ..samples import sample_of
+from ..layout.course import plain_course
+from ..outlining.outline import Part, is_frozen, is_parameter
 from ..style import Style
+from ..tracing import settings
+from ..tracing.recording import kept_gradient, kept_value
+from ..tracing.samples import sample_of
 from .timing import Account, account_of
 
 _MOST_PLACES = 3  # Among more operands, the panel gives the order.

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ...nn.module import Module
 from ...profiling import Profile
 from ...profiling.sites import Sites, updating
-from ..outline import Part
+from ..outlining.outline import Part
 
 K = TypeVar("K")
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...profiling import Profile
-from .. import scale
-from ..backward import size_of
 from ..diagram import Kind
+from ..layout import scale
+from ..tracing.backward import size_of
 from .grouping import Tree
 from .survey import Entry, Flow, Value
 from .timing import times_of
