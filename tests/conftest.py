@@ -1,7 +1,10 @@
 import math
 import os
 import signal
+import subprocess
+import sys
 from itertools import groupby
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -47,6 +50,20 @@ def pytest_itemcollected(item):
 def random_seed(pytestconfig):
     """The seed for a test that generates its own cases, and must pass whatever they are."""
     return int(pytestconfig.getoption("hypothesis_seed") or 0)
+
+
+@pytest.fixture(scope="session")
+def mpiexec():
+    """Runs Python on some ranks, which talk over the loopback alone. A deadlock ends at the time limit."""
+    pytest.importorskip("mpi4py")
+
+    def launch(ranks, *arguments, **variables):
+        launcher = [Path(sys.executable).with_name("mpiexec"), "-iface", "lo", "-n", ranks]
+        command = [*map(str, [*launcher, sys.executable, *arguments])]
+        limits = {"UCX_NET_DEVICES": "lo", "MPIEXEC_TIMEOUT": "240"}
+        return subprocess.run(command, env=os.environ | limits | variables, capture_output=True, text=True)
+
+    return launch
 
 
 @pytest.fixture(autouse=True)

@@ -21,7 +21,6 @@ from .marks import LOST_GRAPH
 from .primitive import Primitive
 from .rules import Contributions, contributions
 from .tensor import Tensor, TensorLike, wrap
-from .trace import take_gradient_condition
 from .user_hooks import registry, run_hooks
 
 Seeds: TypeAlias = "Sequence[tuple[Node, TensorLike | None]]"  # Outputs, with their gradients.
@@ -67,7 +66,8 @@ def backward(output: Tensor, gradient: TensorLike | None, retain_graph: bool, cr
             before = owner.grad
             if on_tensors:
                 owner.grad = g if before is None else before + g
-                take_gradient_condition(owner)  # It now has one on every call.
+                if state.trace is not None:  # It now has one on every call.
+                    state.trace.optional_gradients.pop(owner, None)
             else:
                 owner._now()._grad = wrap(np.asarray(g if before is None else before._data + g))
     if on_tensors:
@@ -152,7 +152,7 @@ def _as_result(g: Any, node: Node, on_tensors: bool) -> Tensor:
     """A node's gradient as a tensor of its own. One that the pass never reached has zeros."""
     if g is None:
         return OPS["zeros_like"](node)  # type: ignore[no-any-return]
-    return g.copy() if on_tensors else wrap(np.asarray(g))  # type: ignore[no-any-return]
+    return g.copy() if on_tensors else wrap(np.asarray(g))
 
 
 def _accumulate(totals: dict[Any, Any], key: Any, g: Any) -> None:

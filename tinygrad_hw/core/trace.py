@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from .primitive import Primitive, constant, results
 from .size import Size, size_of
 from .tensor import Tensor, twin, wrap
 from .views import View, bases
+
+if TYPE_CHECKING:
+    from .optional_gradients import OptionalGradient
 
 _ids = itertools.count(1)
 
@@ -80,8 +83,7 @@ class Trace:
         self.for_any_size: bool = state.innermost is not None and state.innermost.for_any_size
         # For a mask whose values are unknown, it may give the positions that it chooses along each axis.
         self.select: Callable[[Tensor], list[Tensor] | None] | None = None
-        # For a `.grad` that eager code has only on some calls: whether it does. An optimiser takes these out.
-        self.gradient_conditions: dict[Tensor, Tensor] = {}
+        self.optional_gradients: dict[Tensor, OptionalGradient] = {}  # By parameter.
         self.at_end: list[Callable[[], None]] = []
         self._shadows: dict[int, Tensor] = {}  # By the id of the captured tensor.
 
@@ -261,11 +263,6 @@ class Trace:
     def evaluate(self, primitive: Primitive, values: list[Any], settings: dict[str, Any]) -> Any:
         with untraced():
             return primitive.evaluate(values, settings)
-
-
-def take_gradient_condition(parameter: Tensor) -> Tensor | None:
-    """Whether a traced `.grad` exists, if only the running step can tell. The caller must heed that."""
-    return None if state.trace is None else state.trace.gradient_conditions.pop(parameter, None)
 
 
 def active_traces() -> Iterator[Trace]:

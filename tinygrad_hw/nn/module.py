@@ -16,6 +16,7 @@ from ..core.dtypes import complex_dtype, is_inexact, is_signed
 from ..core.graph import Scope, no_grad, state
 from ..core.internals import stored_link
 from ..core.methods import check_device
+from ..core.optional_gradients import gradient_exists, make_optional
 from ..core.ownership import is_library_module
 from ..core.tensor import Tensor, TensorLike
 from ..core.user_hooks import Hook, RemovableHandle, add_hook
@@ -512,7 +513,13 @@ def _is_plain(value: Any) -> bool:
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
     """Set each `.grad` to None, or those that there are to zeros."""
     for parameter in parameters:
-        parameter.grad = None if set_to_none or parameter.grad is None else zeros_like(parameter)
+        if set_to_none or parameter.grad is None:
+            parameter.grad = None
+            continue
+        exists = gradient_exists(parameter)
+        parameter.grad = zeros_like(parameter)
+        if exists is not None:
+            make_optional(parameter, exists)
 
 
 def _name_the_layer(error: ValueError, layer: object) -> None:

@@ -13,9 +13,9 @@ from ..core import kernels
 from ..core.dtypes import is_complex, is_inexact
 from ..core.graph import enable_grad, no_grad, state, untraced
 from ..core.live import assign, operand
+from ..core.optional_gradients import heed_optional
 from ..core.ownership import is_library_module
 from ..core.tensor import Tensor
-from ..core.trace import take_gradient_condition
 from ..nn.module import clear_gradients
 from .group import Group
 from .parts import from_pairs, to_pairs
@@ -177,10 +177,9 @@ class Optimizer:
             g = -g
         update = self._update_pairs if is_complex(w.dtype) else self._update_real
         new, changed = update(w, g, held, settings)
-        if (has_gradient := take_gradient_condition(parameter)) is not None:  # Another rank may have had one.
-            new = np.where(has_gradient, new, w)
-            changed = {name: np.where(has_gradient, x, held[name]) for name, x in changed.items()}
-            parameter.grad = None
+        if (exists := heed_optional(parameter)) is not None:
+            new = np.where(exists, new, w)
+            changed = {name: np.where(exists, x, held[name]) for name, x in changed.items()}
         assign(parameter, new)
         for name in changed:
             assign(own[name], changed[name])

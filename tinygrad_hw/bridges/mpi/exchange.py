@@ -16,9 +16,9 @@ from ... import ops
 from ...core import effects
 from ...core.dtypes import is_complex, is_inexact
 from ...core.graph import Array, state
+from ...core.optional_gradients import gradient_exists, make_optional
 from ...core.primitive import Primitive
 from ...core.tensor import Tensor
-from ...core.trace import take_gradient_condition
 from .channel import Channel, RankError
 
 # How far a tensor may be from rank 0's after one step: a fraction of its largest element, and a floor.
@@ -29,7 +29,7 @@ def summing_op(channel: Channel) -> Primitive:
     """The op for one channel. Nothing of the channel is compiled in, so all ranks can share cached code.
 
     After the buffer come any tensors that must be equal on all ranks, which have `names`, and then their
-    checksums. `needed` has the positions of flags that some rank must have set, with their names.
+    checksums.
     """
 
     def forward(
@@ -38,25 +38,22 @@ def summing_op(channel: Channel) -> Primitive:
         *shared: Array,
         intent: str,
         names: Sequence[str] = (),
-        needed: Sequence[tuple[int, str]] = (),
     ) -> Array:
-        if not (is_enabled and effects.may_communicate()):
+        if not effects.may_communicate():
             return buffer
+        if not is_enabled:
+            raise RankError(
+                "the backward pass would have to repeat an exchange between the ranks. Call join and "
+                "average_gradients outside tg.checkpoint, and outside a jitted function unless it calls "
+                "backward itself."
+            )
         channel.agree(intent)
         if shared:
             *tensors, checksums = shared
             bits = channel.stack(checksums).view(np.int64)
-            for i in np.flatnonzero((bits != bits[0]).any(axis=0)):
+            for i in np.flatnonzero((bits != bits[0]).any(axis=0)).tolist():
                 _reconcile(channel, names[i], tensors[i])
-        total = channel.total(buffer)
-        for flag, name in needed:
-            if not total[flag]:
-                raise RankError(
-                    f"no rank has a gradient for {name}, and a compiled step can leave such a parameter "
-                    "alone only in one of tg.optim's updates, within the same step. Call "
-                    "average_gradients just before that update, or freeze it with requires_grad_(False)."
-                )
-        return total
+        return channel.total(buffer)
 
     def shape(is_enabled: Any, buffer: Any, *others: Any, **settings: Any) -> Any:
         return buffer.shape, buffer.dtype
@@ -75,7 +72,8 @@ def _reconcile(channel: Channel, name: str, own: Array) -> None:
         raise RankError(
             f"{name} differs between rank 0 and rank {strays[0]}. Every rank must make the same updates, "
             "with the same settings. After loading or changing weights, call ranks.synchronize(). A buffer "
-            "that follows the data is averaged over the ranks if its name starts with `running_`."
+            "that follows the data needs a name that starts with `running_`, to be averaged, or else "
+            "persistent=False, to stay each rank's own."
         )
     # Values are otherwise immutable. But this is the memory that a native step goes on to update, and
     # whoever else holds it sees no more than another rounding.
@@ -111,8 +109,8 @@ def average(
     parameters: Mapping[str, Tensor],
     values: Mapping[str, Tensor],
     shared: Mapping[str, Tensor],
-) -> list[Tensor]:
-    """Average the parameters' gradients in place, and return the averages of the values.
+) -> tuple[list[Tensor], Tensor]:
+    """Average the parameters' gradients in place. It returns the values' averages, and the total weight.
 
     The buffer holds the weighted gradients, the weighted values, a flag for each parameter that says
     whether this rank has its gradient, and the weight. The `shared` tensors must be equal on all ranks.
@@ -131,17 +129,18 @@ def average(
         _weighted(ops.zeros_like(like) if x is None else x, weight, dtype)
         for x, like in zip([*own, *values.values()], sent.values(), strict=True)
     ]
-    conditions = [take_gradient_condition(parameter) for parameter in parameters.values()]
+    conditions = [gradient_exists(parameter) for parameter in parameters.values()]
     flags = ops.asarray(np.array([gradient is not None for gradient in own], dtype))
     for i, condition in enumerate(conditions):
         if condition is not None:  # This step has exchanged before.
             flags[i] *= condition
+    buffer = ops.concatenate([*parts, flags, weight.reshape(1)])
     total = op(
         effects.enabled,
-        ops.concatenate([*parts, flags, weight.reshape(1)]),
+        buffer,
         *shared.values(),
         ops.stack([_reals(x).sum(dtype=np.float64) for x in shared.values()]),
-        intent=f"averages {describe(sent)} and compares {len(shared)}",
+        intent=f"averages {int(buffer.size)} values for a model of {describe(shared)}",
         names=tuple(shared),
     )
 
@@ -151,35 +150,19 @@ def average(
         _shaped_like(like, total[start:stop] / divisor)
         for like, start, stop in zip(sent.values(), starts, starts[1:], strict=False)
     ]
-    unsure = {}
-    for i, (name, parameter) in enumerate(parameters.items()):
-        flag = starts[-1] + i
-        if state.trace is None:
-            parameter.grad = means[i] if own[i] is not None or total[flag] else None
-            continue
+    for i, parameter in enumerate(parameters.values()):
         parameter.grad = means[i]
         if own[i] is None or conditions[i] is not None:
-            unsure[parameter] = flag, name
-    if unsure:
-        _add_conditions(total, unsure)
-    return means[len(parameters) :]
+            _keep_if(parameter, total[starts[-1] + i] > 0)
+    return means[len(parameters) :], total[-1]
 
 
-def _add_conditions(total: Tensor, unsure: Mapping[Tensor, tuple[int, str]]) -> None:
-    """A traced `.grad` cannot be None on some calls only, so it is zeros, with a condition.
-
-    A condition that no optimiser has heeded by the end of the trace must hold on every call.
-    """
-    assert state.trace is not None
-    node, unheeded = total.node, state.trace.gradient_conditions
-    added = {parameter: total[flag] > 0 for parameter, (flag, _) in unsure.items()}
-    unheeded.update(added)
-
-    def settle() -> None:
-        needed = tuple(unsure[x] for x, condition in added.items() if unheeded.get(x) is condition)
-        node.settings = {**node.settings, "needed": needed}
-
-    state.trace.at_end.append(settle)
+def _keep_if(parameter: Tensor, exists: Tensor) -> None:
+    """A parameter that no rank has used gets no gradient, so that weight decay and momentum pass it by."""
+    if state.trace is not None:
+        make_optional(parameter, exists)
+    elif not exists:
+        parameter.grad = None
 
 
 def _reals(x: Tensor) -> Tensor:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from ... import ops
+from ...core import tree
 from ...core.graph import no_grad, state
 from ...core.internals import value_of
 from ...core.live import assign
-from ...core.primitive import primitive
 from ...core.tensor import Tensor, TensorLike
 from ...nn import Module
 from ...ops.rng import random
@@ -24,11 +25,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _FEWEST_ROWS = 2  # For a rank, since batch norm needs as many.
-
-
-@primitive(lambda g, out, x, factor: g * factor, identity=True, elementwise=True, takes_complex=True)
-def _scale_gradient(x: Any, *, factor: float) -> Any:
-    return x
 
 
 class Ranks:
@@ -89,32 +85,38 @@ class Ranks:
         Raises:
             RankError: The ranks' weights differ by more than rounding.
         """
-        tensors, running = self._tensors(), self._running_statistics()
+        tensors, running, own = self._tensors(), self._running_statistics(), self._unshared_buffers()
         parameters = {name: x for name, x in tensors.items() if x.requires_grad}
         averaged = {name: x for name, x in tensors.items() if x in running}
-        # Ranks that take different branches count different numbers of batches.
-        shared = {
-            name: x
-            for name, x in tensors.items()
-            if x not in running and not name.endswith("num_batches_tracked")
-        }
+        shared = {name: x for name, x in tensors.items() if x not in running and x not in own}
         with no_grad():
             given = {f"value {i}": ops.asarray(value) for i, value in enumerate(values)}
-            means = average(self._sum, rows, parameters, averaged | given, shared)
+            means, total_rows = average(self._sum, rows, parameters, averaged | given, shared)
             for buffer, mean in zip(averaged.values(), means, strict=False):
-                buffer.copy_(mean)
+                buffer.copy_(ops.where(total_rows > 0, mean, buffer))
         return tuple(means[len(averaged) :])
 
     def share(self, batch: T) -> T:
-        """This rank's rows of a whole batch, which is anything with a length that can be sliced.
+        """This rank's rows of a whole batch: anything that can be sliced, or a tuple or dict of such.
 
         Shares differ by one row at most. Too few rows to give each rank two are cut into fewer shares,
         each of which goes to equally many ranks, so that every row still has the same weight.
         """
-        whole: Any = batch
-        start, stop, _ = self._bounds(len(whole))
-        rows: T = whole[start:stop]
+        rows: T = self._rows_of(batch)
         return rows
+
+    def _rows_of(self, whole: Any) -> Any:
+        if isinstance(whole, Mapping):
+            return {key: self._rows_of(part) for key, part in whole.items()}
+        if isinstance(whole, tuple):
+            return tree.rebuild(whole, [self._rows_of(part) for part in whole])
+        if isinstance(whole, list) and any(getattr(item, "ndim", 0) for item in whole):
+            raise TypeError(
+                "a list of arrays could be a batch's rows, or its inputs and targets. For the latter, as a "
+                "DataLoader gives them, write share(tuple(batch)); for rows, share(range(len(batch)))"
+            )
+        start, stop, _ = self._bounds(len(whole))
+        return whole[start:stop]
 
     def join(self, output: Tensor, rows: int) -> Tensor:
         """All ranks' outputs as one batch, for a loss that is no mean over rows, such as a contrastive one.
@@ -134,9 +136,12 @@ class Ranks:
         before, after = (ops.zeros((n, *output.shape[1:]), dtype=output.dtype) for n in (start, rows - stop))
         own = output if self.rank < shares else ops.zeros_like(output)  # A repeated share counts once.
         whole = summed(self._sum, ops.concatenate([before, own, after]))
+        if not output.requires_grad:
+            return whole
         # Only this rank has the gradient through these rows, and averaging will shrink it by their share.
-        amplified = _scale_gradient(output, factor=rows / max(stop - start, 1))
-        return ops.concatenate([whole[:start], amplified, whole[stop:]])
+        zeros_with_gradient = ops.where(ops.isfinite(output), output - output.detach(), 0)
+        amplified = zeros_with_gradient * (rows / max(stop - start, 1))
+        return whole + ops.concatenate([before, amplified, after])
 
     def _bounds(self, rows: int) -> tuple[int, int, int]:
         """Where this rank's share starts and stops, and the number of different shares."""
@@ -199,6 +204,17 @@ class Ranks:
             if module.training
             for name, buffer in module.named_buffers(recurse=False)
             if name.startswith("running_")
+        }
+
+    def _unshared_buffers(self) -> set[Tensor]:
+        """Those that are not saved, such as caches, and counts of batches, which branches can skip."""
+        modules = [part for part in self._parts if isinstance(part, Module)]
+        saved = {x for module in modules for x in module._saved_tensors().values()}
+        return {
+            buffer
+            for module in modules
+            for name, buffer in module.named_buffers()
+            if buffer not in saved or name.endswith("num_batches_tracked")
         }
 
 

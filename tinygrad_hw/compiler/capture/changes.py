@@ -9,6 +9,7 @@ from ...core.autodiff import lost_graph
 from ...core.graph import Node, topological_order
 from ...core.internals import stored_grad, stored_link, stored_node
 from ...core.marks import LOST_GRAPH
+from ...core.optional_gradients import check_updates, gradient_exists
 from ...core.primitive import pick
 from ...core.tensor import Tensor
 from ...core.trace import Capture, Trace
@@ -31,6 +32,7 @@ class Touched:
     new_grad: Node | None
     rewritten_grad: Node | None  # What the step wrote in place to the `.grad` that it found.
     is_followed: bool  # It is a view, which the step takes from its base.
+    grad_exists: Node | None = None  # If `new_grad` stands for None on some calls: whether it does not.
 
 
 def views_with_gradients(trace: Trace) -> set[Tensor]:
@@ -46,6 +48,7 @@ def views_with_gradients(trace: Trace) -> set[Tensor]:
 
 def find_changes(trace: Trace, arguments: Arguments, definition: Line) -> list[Touched]:
     """Call this while the trace is still active."""
+    check_updates()
     by_stand_in = {argument.stand_in: argument for argument in arguments.arrays}
     grads = {capture.grad_before for capture in trace.captures.values()}
     touched = [
@@ -85,9 +88,12 @@ def _touched(trace: Trace, capture: Capture, argument: Argument | None) -> Touch
         requires_grad = capture.node.requires_grad
     new_grad = grad if sets_grad else None
     is_followed = tensor in trace.followed
-    return Touched(
+    entry = Touched(
         capture, argument, value, requires_grad, old_grad, sets_grad, new_grad, rewritten, is_followed
     )
+    if (exists := gradient_exists(tensor)) is not None:
+        entry.grad_exists = exists.node
+    return entry
 
 
 def _written(capture: Capture) -> Node | None:

@@ -375,6 +375,11 @@ class Compiled:
             is_held = f"not callable({grad}) and refs({grad}) > {SOLE_OWNER}"
             self._update.append(f"if held := {is_held}: overwrite({grad}, {name(array)})")
             value = f"{grad} if held else {value}" if kept else value
+        if entry.grad_exists:
+            exists = name(np.zeros((), bool))
+            self._state.append((None, entry.grad_exists, exists))
+            value = f"({value}) if {exists} else None"
+            self.repeats &= not entry.capture.grad_read
         if entry.sets_grad:
             self._update.append(f"{grad} = {value}")
 
