@@ -121,6 +121,9 @@ def train(
 
     format = Format(header, decimal, encoding, tuple(missing or ()), date_order, sheet)
     choices = Choices(target, task, ignore or (), categorical or (), numeric or (), date or ())
+    if checkpoint.began_in_format_1:  # Its weights fit only the inputs that the file gave then.
+        format = replace(format, missing=(), missing_as_written=format.missing)
+        choices = replace(choices, finds_dates=False)
     problem, origin = _read_training_file(file, format, choices, own_name)
     if threshold is not None and not (problem.classes and problem.classes.is_binary):
         raise typer.BadParameter("it needs a target with two classes.", param_hint="'--threshold'")
@@ -203,7 +206,8 @@ def _read_training_file(
         format.missing,
         own_model,
         table.has_decimal_commas,
-        encoding=format.encoding,
+        format.missing_as_written,
+        format.encoding,
     )
 
 

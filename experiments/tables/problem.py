@@ -29,6 +29,7 @@ class Choices:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     date: Sequence[str] = ()
+    finds_dates: bool = True  # Whether a column that `date` does not name may be read as dates.
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def pose_problem(table: Table, choices: Choices) -> Problem:
             return Reading(column.numbers())
         if position in dated:
             return Reading(column.date_cells.dates())
-        return read_feature(table.names[position], column, is_alone=len(table.names) == 2)
+        is_alone = len(table.names) == 2
+        return read_feature(table.names[position], column, is_alone, choices.finds_dates)
 
     readings = {name: read(position) for position, name in enumerate(table.names) if position != target}
     if all(reading.values is None for reading in readings.values()):

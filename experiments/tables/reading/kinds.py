@@ -76,10 +76,10 @@ def _refuse_near_misses(column: TextColumn, categories: Categories, fix: str) ->
     raise column.fault(int(words.argmax()), cause + fix * column.offers_flags)
 
 
-def read_feature(name: str, column: TextColumn, is_alone: bool) -> Reading:
+def read_feature(name: str, column: TextColumn, is_alone: bool, finds_dates: bool = True) -> Reading:
     """As `read_values`, but it may find dates, and a column that only tells the rows apart is left out."""
     fix, remark = ", or pass the column to --categorical or --ignore", ""
-    may_hold_dates = _may_hold_dates(name, column)
+    may_hold_dates = finds_dates and _may_hold_dates(name, column)
     if may_hold_dates and _are_versions(name, column):
         return Reading(column.categories(), "taken for version numbers (--date reads them as dates)")
     if may_hold_dates:

@@ -35,6 +35,23 @@ def test_the_releases_files_get_no_new_threshold_and_no_clipping(
     assert classes is None or {row["prediction"] for row in rows} == classes
 
 
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_the_releases_files_see_no_dates_and_match_codes_by_spelling(
+    samples, write, train, predicted, is_resumed
+):
+    rows = [
+        [f"2021-03-{i % 9 + 1:02}", 20210301 + i % 7, ("-200", "-200.0", i)[min(i % 6, 2)], i / 8]
+        for i in range(60)
+    ]
+    write([["day", "sold", "x", "y"], *rows])
+    suffix = ".safetensors.checkpoint" if is_resumed else ".safetensors"
+    write((samples / "tables_v1" / f"dated{suffix}").read_bytes(), f"model{suffix}")
+    if is_resumed:
+        train("table.csv --hidden 0 --rate 0.05 --epochs 8 --eager --missing -200 --resume")
+    answers = [float(row["prediction"]) for row in predicted("model.safetensors table.csv")]
+    assert answers[:3] == pytest.approx([3.206748, 2.725763, 1.130538], rel=1e-4)
+
+
 def test_a_model_of_format_3_still_predicts(samples, write, predicted):
     write((samples / "table_model_v3.safetensors").read_bytes(), "old.safetensors")
     write("x,größe\n1,groß\n6,groß\n9.9,groß\n".encode("cp1252"))
