@@ -1,4 +1,4 @@
-"""Calls of `fit`, for `mpiexec -n 3 python fits_on_ranks.py FOLDER`. The first launch ends with a rank killed."""
+"""Calls of `fit`, for three ranks. Its argument is a folder. The first launch ends with a rank killed."""
 
 import os
 import signal
