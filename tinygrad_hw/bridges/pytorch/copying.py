@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from .errors import TorchImportError
-from .values import blank, numpy_dtype
+from .values import blank, numpy_dtype, plain
 
 _PLAIN = frozenset({bool, int, float, str, type(None)})
 _DERIVED = "a tensor that was made from its weights before the call"
@@ -30,7 +30,7 @@ def without_weights(model: torch.nn.Module) -> torch.nn.Module:
     storages = {_storage(x) for x in weights.values()} - {0}
     for x in parts:
         if isinstance(x, torch.Tensor) and id(x) not in memo:
-            memo[id(x)] = x.detach().clone()
+            memo[id(x)] = plain(x).clone()
             if not x.is_leaf or _storage(x) in storages:
                 memo[id(x)].origin = _DERIVED
     try:
@@ -43,11 +43,11 @@ def without_weights(model: torch.nn.Module) -> torch.nn.Module:
 
 def settings_of(module: torch.nn.Module) -> dict[str, Any]:
     """The public attributes that are numbers, strings or tuples of them, such as `training` and `p`."""
-    return {name: value for name, value in vars(module).items() if name[0] != "_" and _is_plain(value)}
+    return {name: value for name, value in vars(module).items() if name[0] != "_" and is_plain(value)}
 
 
-def _is_plain(value: Any) -> bool:
-    return all(map(_is_plain, value)) if type(value) is tuple else type(value) in _PLAIN
+def is_plain(value: Any) -> bool:
+    return all(map(is_plain, value)) if type(value) is tuple else type(value) in _PLAIN
 
 
 def origin_of(tensor: Any) -> str | None:
@@ -73,7 +73,7 @@ def reachable(root: Any) -> list[Any]:
 def _stand_in(tensor: torch.Tensor, path: str) -> torch.Tensor:
     if torch.nn.parameter.is_lazy(tensor):
         raise TorchImportError("a lazy layer has no weights yet. Call the model once in PyTorch first.")
-    zeros: Any = blank(tensor.shape, numpy_dtype(tensor.dtype))
+    zeros: Any = blank(tensor.shape, numpy_dtype(plain(tensor).dtype))
     if isinstance(tensor, torch.nn.Parameter):
         zeros = torch.nn.Parameter(zeros, tensor.requires_grad)
     zeros.origin = path

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import torch
 from torch._subclasses import FakeTensor
@@ -12,20 +13,22 @@ from ...nn.utils.rnn import PackedSequence
 from . import marks
 from .copying import reachable
 from .errors import TorchImportError
-from .marks import SYMBOLS, Mark, Store
+from .marks import Mark, Store
 from .memory import Attributes, refuse_memory, stored_from_values
 from .packing import Packing
 from .program import Program
 from .refusals import explained, without_pythons_randomness
-from .structure import Structure, flatten, replace, unflatten
+from .structure import SYMBOLS, Structure, flatten, replace
 from .translation import translate
 from .watching import watching
+
+Arguments: TypeAlias = Callable[[list[torch.Tensor]], Any]  # It gives `(args, kwargs)` for the inputs.
 
 
 def export(
     model: torch.nn.Module,
     paths: dict[str, str],
-    arguments: Structure,
+    arguments: Arguments,
     inputs: list[torch.Tensor],
     free: list[set[int]],
 ) -> tuple[Program, torch.export.ExportedProgram]:
@@ -44,7 +47,7 @@ class _Export:
     """One run of `torch.export`. It sees a function from a list of tensors to a list of tensors."""
 
     def __init__(
-        self, model: torch.nn.Module, arguments: Structure, inputs: list[torch.Tensor], free: list[set[int]]
+        self, model: torch.nn.Module, arguments: Arguments, inputs: list[torch.Tensor], free: list[set[int]]
     ) -> None:
         self._model, self._arguments, self._inputs, self._free = model, arguments, inputs, free
         self._marks: list[Mark] = []
@@ -69,7 +72,7 @@ class _Export:
 
     def _results(self, inputs: list[torch.Tensor]) -> list[Any]:
         packing = Packing()
-        args, kwargs = replace(unflatten(self._arguments, inputs), PackedSequence, packing.to_pytorch)
+        args, kwargs = replace(self._arguments(inputs), PackedSequence, packing.to_pytorch)
         given = [x for x in (*args, *kwargs.values()) if not isinstance(x, torch.Tensor)]
         before = [_identities(x) for x in given]
         buffers = set(map(id, self._model.buffers()))

@@ -14,8 +14,8 @@ from . import marks
 from .copying import reachable
 from .errors import TorchImportError
 from .fallback import calling_pytorch
-from .marks import SYMBOLS, Compute, Results
-from .structure import Structure, flatten, unflatten
+from .marks import Compute, Results
+from .structure import SYMBOLS, Structure, flatten, unflatten
 from .values import aside
 
 

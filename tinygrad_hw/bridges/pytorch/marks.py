@@ -14,8 +14,6 @@ import torch
 
 from .structure import Structure
 
-SYMBOLS = torch.SymInt | torch.SymFloat | torch.SymBool
-
 Results: TypeAlias = list[tuple[Sequence[Any], torch.dtype]]  # The shape and the dtype of each.
 
 
@@ -41,12 +39,20 @@ class Compute(NamedTuple):
 
 
 class Store(NamedTuple):
-    """The model leaves the mark's tensors in an attribute."""
+    """The call leaves the mark's tensors somewhere in the model, where the next call may read them."""
 
     place: tuple[str, Any]
 
 
-Mark: TypeAlias = Enter | Leave | Compute | Store
+class Assign(NamedTuple):
+    """A module sets a public attribute, which ours must have too, to a value with the mark's tensors."""
+
+    path: str
+    name: str
+    structure: Structure
+
+
+Mark: TypeAlias = Enter | Leave | Compute | Store | Assign
 
 
 class _Exporting(threading.local):

@@ -10,8 +10,8 @@ import torch
 from torch.fx.experimental.symbolic_shapes import optimization_hint
 
 from .errors import TorchImportError
-from .marks import MARK, SYMBOLS, Mark, Store
-from .structure import can_open, flatten, unflatten
+from .marks import MARK, Mark, Store
+from .structure import SYMBOLS, can_open, flatten, unflatten
 from .values import aside, blank, numpy_dtype
 
 Place = tuple[str, Any]  # The path of a module, or of an object or a dict in one, and a name there.

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import torch
 
 from ...core.tensor import Tensor
 from ...nn import Parameter
-from .copying import settings_of, without_weights
+from .copying import is_plain, settings_of, without_weights
 from .fallback import adapted_hook
 from .module import Imported, ImportedDict, ImportedList, new_module
 from .original import Original
@@ -29,11 +30,20 @@ def _base(module: torch.nn.Module) -> type[Imported]:
     return ImportedDict if isinstance(module, torch.nn.ModuleDict | torch.nn.ParameterDict) else Imported
 
 
+def _signature(module: torch.nn.Module) -> inspect.Signature:
+    """That of `forward`, without what is PyTorch's: the annotations, and defaults that are objects."""
+    parameters = []
+    for x in inspect.signature(type(module).forward).parameters.values():
+        default = x.default if x.default is x.empty or is_plain(x.default) else ...
+        parameters.append(inspect.Parameter(x.name, x.kind, default=default))
+    return inspect.Signature(parameters)
+
+
 def _mirror(module: Any, private: Any, made: dict[int, Any]) -> Any:
     """`made` has our module or tensor for each of PyTorch's, so that what was shared stays shared."""
     if module is None or id(module) in made:
         return made.get(id(module))
-    ours = made[id(module)] = new_module(type(module).__name__, _base(module))
+    ours = made[id(module)] = new_module(type(module).__name__, _base(module), _signature(module))
     vars(ours).update(settings_of(private))
     for name, tensor in module._parameters.items():
         vars(ours)[name] = _tensor(tensor, Parameter, made)

@@ -31,8 +31,6 @@ def switch_mode(model: torch.nn.Module, mode: bool, parts: list[tuple[Any, Any]]
         for name, x in (theirs._parameters | theirs._buffers).items()
         if x is not None
     ]
-    for theirs, name, weight in weights:
-        getattr(theirs, name).requires_grad = weight.requires_grad
     attributes = Attributes(model)
     assignments: list[Assignment] = []
     try:

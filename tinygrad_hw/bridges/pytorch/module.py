@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import inspect
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Self
 
 from ...core.tensor import Tensor
@@ -34,6 +36,11 @@ class Imported(Module):
             found[path] = getattr(found[holder], name, None)
         return found
 
+    def _keep(self, name: str, value: Any) -> None:
+        """Hold a result that the PyTorch module would have left in this attribute."""
+        self._original.note_result(name)
+        setattr(self, name, value)
+
     def train(self, mode: bool = True) -> Self:
         """As for any module, and then whatever more the PyTorch module's own `train` does."""
         assignments = self._original.train(self._contents(), mode) if self._original.has_own_train else []
@@ -64,7 +71,8 @@ class Imported(Module):
         super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return new_module, (type(self).__name__, type(self).__base__), vars(self)
+        kind = type(self)
+        return new_module, (kind.__name__, kind.__base__, inspect.signature(kind.forward)), vars(self)
 
 
 class ImportedList(Imported):
@@ -119,10 +127,12 @@ class ImportedDict(ImportedList):
 
 
 @functools.cache
-def _class_named(name: str, base: type) -> type[Imported]:
-    return type(name, (base,), {"__module__": __name__})
+def _class_named(name: str, base: type, signature: inspect.Signature) -> type[Imported]:
+    forward: Any = FunctionType(Imported.forward.__code__, globals())  # A copy, to bear the signature.
+    forward.__signature__ = signature
+    return type(name, (base,), {"__module__": __name__, "forward": forward})
 
 
-def new_module(name: str, base: type) -> Imported:
-    """An empty module, whose class has this name."""
-    return _class_named(name, base)()
+def new_module(name: str, base: type, signature: inspect.Signature) -> Imported:
+    """An empty module, whose class has this name, and whose `forward` shows this signature."""
+    return _class_named(name, base, signature)()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ...core.graph import Shape
+from ...core.graph import Shape, state
 from ...core.internals import value_of
 from ...core.tensor import Tensor
 from ...ops import asarray
@@ -22,7 +22,7 @@ from .modes import switch_mode
 from .packing import with_our_sequences
 from .program import Program
 from .sizes import Sizes
-from .structure import Structure, flatten
+from .structure import Structure, flatten, unflatten
 from .values import aside, blank, to_tensor
 
 _KEPT_SIGNATURES = 64
@@ -34,14 +34,17 @@ class TensorType(NamedTuple):
 
     shape: Shape
     dtype: np.dtype[Any]
+    requires_grad: bool
 
 
 class Signature(NamedTuple):
     """All that a graph depends on, but for the sizes of the inputs."""
 
     arguments: Structure
-    inputs: tuple[tuple[int, np.dtype[Any]], ...]  # The number of axes and the dtype of each.
+    places: tuple[int, ...]  # Which input stands at each leaf of the arguments. One may stand at several.
+    inputs: tuple[tuple[int, np.dtype[Any], bool], ...]  # The `ndim`, `dtype` and `requires_grad` of each.
     states: tuple[tuple[Any, ...], ...]  # For each module, its settings and the types of its tensors.
+    grad_enabled: bool
 
 
 def _join(path: str, name: str) -> str:
@@ -56,6 +59,7 @@ class Original:
         self._names = ("_revision", *settings_of(module), *module._parameters, *module._buffers)
         weights = module._parameters | module._buffers
         self._origins = {origin: name for name, x in weights.items() if (origin := origin_of(x))}
+        self._results: set[str] = set()  # The attributes in which a call leaves tensors.
         self._imported_state = self._state(ours)
         self._programs: dict[Signature, list[tuple[Sizes, Program]]] = {}
         self._announced: set[str] = set()
@@ -86,35 +90,44 @@ class Original:
 
     def _state(self, ours: Any) -> tuple[Any, ...]:
         values = [getattr(ours, name, None) for name in self._names]
-        return tuple(TensorType(x.shape, x.dtype) if isinstance(x, Tensor) else x for x in values)
+        for name in self._results.intersection(self._names):
+            place = self._names.index(name)
+            values[place] = self._imported_state[place]
+        return tuple(
+            TensorType(x.shape, x.dtype, x.requires_grad) if isinstance(x, Tensor) else x for x in values
+        )
 
-    def _adopt(self, state: tuple[Any, ...]) -> None:
+    def _adopt(self, values: tuple[Any, ...]) -> None:
         """Make the private module like ours."""
-        for name, value in zip(self._names, state, strict=True):
+        for name, value in zip(self._names, values, strict=True):
             if isinstance(value, TensorType):
-                value = blank(*value)
-                if name in self._module._parameters or name not in self._module._buffers:
-                    value = torch.nn.Parameter(value, value.is_floating_point() or value.is_complex())
+                zeros = blank(value.shape, value.dtype)
+                is_buffer = name in self._module._buffers
+                value = zeros if is_buffer else torch.nn.Parameter(zeros, value.requires_grad)
             setattr(self._module, name, value)
 
     def _adopt_all(self, states: tuple[tuple[Any, ...], ...]) -> None:
-        for (_, part), state in zip(self._tree, states, strict=True):
-            part._adopt(state)
+        for (_, part), values in zip(self._tree, states, strict=True):
+            part._adopt(values)
 
     def describe(self, ours: Any) -> str:
         """PyTorch's `extra_repr`, for the present settings of our module."""
-        state = self._state(ours)
+        values = self._state(ours)
 
         def describe() -> str:
             with _lock:
-                self._adopt(state)
+                self._adopt(values)
                 return self._module.extra_repr()
 
         return aside(describe)
 
+    def note_result(self, name: str) -> None:
+        """From now on, what ours holds in this attribute is no setting."""
+        self._results.add(name)
+
     def is_fixed(self, name: str) -> bool:
         """Whether this is an attribute of PyTorch's module that ours has no copy of."""
-        return name[0] != "_" and name in vars(self._module) and name not in self._names
+        return name[0] != "_" and name in vars(self._module) and name not in (*self._names, *self._results)
 
     @property
     def has_own_train(self) -> bool:
@@ -135,9 +148,15 @@ class Original:
     def prepare(self, contents: dict[str, Any], args: Any, kwargs: Any) -> Callable[[], Any]:
         """Find or export the program for a call, and give the function that runs it."""
         leaves, structure = flatten(with_our_sequences((args, kwargs)), Tensor | np.ndarray | torch.Tensor)
-        inputs = [to_tensor(x) if issubclass(type(x), torch.Tensor) else asarray(x) for x in leaves]
+        distinct = {id(x): x for x in leaves}
+        numbers = {key: i for i, key in enumerate(distinct)}
+        places = tuple(numbers[id(x)] for x in leaves)
+        inputs = [
+            to_tensor(x) if issubclass(type(x), torch.Tensor) else asarray(x) for x in distinct.values()
+        ]
+        types = tuple((x.ndim, x.dtype, x.requires_grad) for x in inputs)
         states, replaced = self._survey(contents)
-        signature = Signature(structure, tuple((x.ndim, x.dtype) for x in inputs), states)
+        signature = Signature(structure, places, types, states, state.grad_enabled)
         program = self._program(signature, inputs)
         return functools.partial(program.run, contents, replaced, inputs)
 
@@ -195,13 +214,20 @@ class Original:
     def _export(
         self, signature: Signature, shapes: list[Shape], free: list[set[int]]
     ) -> tuple[Sizes, Program]:
-        inputs = [blank(shape, dtype) for shape, (_, dtype) in zip(shapes, signature.inputs, strict=True)]
-        with _lock:
+        inputs = [  # The clones are no leaves, so that the model may write to them.
+            blank(shape, dtype).requires_grad_(requires_grad).clone()
+            for shape, (_, dtype, requires_grad) in zip(shapes, signature.inputs, strict=True)
+        ]
+
+        def arguments(inputs: list[torch.Tensor]) -> Any:
+            return unflatten(signature.arguments, [inputs[i] for i in signature.places])
+
+        with _lock, torch.set_grad_enabled(signature.grad_enabled):
             self._adopt_all(signature.states)
             paths = {
                 origin: _join(path, name)
                 for path, part in self._tree
                 for origin, name in part._origins.items()
             }
-            program, exported = export(self._module, paths, signature.arguments, inputs, free)
+            program, exported = export(self._module, paths, arguments, inputs, free)
             return Sizes(exported, shapes, free), program

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...core.graph import no_grad, state, switched
+from ...core.graph import state, switched
 from ...core.tensor import Tensor
 from ...core.user_hooks import hooks_of
 from .errors import changed
@@ -21,6 +21,9 @@ _ONE_ARGUMENT = flatten(((0,), {}), int)[1]
 
 class Slot(int):
     """Where a value is kept while a program runs."""
+
+
+CONTENTS = Slot(-1)  # It holds the modules and tensors, by path.
 
 
 class Run(NamedTuple):
@@ -46,14 +49,14 @@ class Op:
     function: Callable[..., Any]
     arguments: list[Any]
     result: Slot
-    records: bool  # False inside the model's own `no_grad`.
+    records: bool | None  # What the model's own `no_grad` or `enable_grad` says, if it is inside one.
     last_uses: list[Slot] = field(default_factory=list)
 
     def execute(self, run: Run) -> None:
-        if self.records:
+        if self.records is None:
             run.values[self.result] = self.function(*run.read(self.arguments))
         else:
-            with no_grad():
+            with switched("grad_enabled", self.records):
                 run.values[self.result] = self.function(*run.read(self.arguments))
 
 
@@ -115,7 +118,7 @@ class Call:
 
     path: str
     arguments: Crossing
-    records: bool
+    records: bool | None
     steps: list[Step] = field(default_factory=list)
     result: Crossing = field(init=False)
     leaks: bool = False  # Whether the model uses a value from inside that the module does not return.
@@ -129,7 +132,7 @@ class Call:
         is_hooked = bool(hooks_of(module))
         _pending.call = None if is_replaced else (module, functools.partial(self._forward, run, is_hooked))
         try:
-            with switched("grad_enabled", state.grad_enabled and self.records):
+            with switched("grad_enabled", state.grad_enabled if self.records is None else self.records):
                 result = module(*args, **kwargs)
         finally:
             _pending.call = None
@@ -171,7 +174,7 @@ class Program:
             is_skipped = path not in self._called and path.rpartition(".")[0] not in replaced
             if is_skipped and any(called.startswith(f"{path}.") for called in self._called):
                 raise changed(path, "the model calls its parts one by one")
-        run = Run(dict(zip(self._inputs, inputs, strict=True)), contents, replaced)
+        run = Run({CONTENTS: contents, **dict(zip(self._inputs, inputs, strict=True))}, contents, replaced)
         with np.errstate(all="ignore"):  # PyTorch's code counts on infinities coming silently.
             _execute(self._steps, run)
         return unflatten(self._returned, run.read(self._outputs))

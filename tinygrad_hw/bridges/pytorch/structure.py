@@ -13,6 +13,10 @@ from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType, UnionType
 from typing import Any, NamedTuple, TypeAlias
 
+import torch
+
+SYMBOLS = torch.SymInt | torch.SymFloat | torch.SymBool  # The numbers that vary in an exported graph.
+
 
 class Fixed(NamedTuple):
     """A value that holds no tensor. Its class tells 1 from 1.0 and True."""
@@ -66,7 +70,7 @@ def replace(value: Any, leaf: type, function: Callable[[Any], Any]) -> Any:
 def can_open(value: Any) -> bool:
     if isinstance(value, list | tuple | dict):
         return True
-    is_atom = callable(value) or isinstance(value, ModuleType | enum.Enum)
+    is_atom = callable(value) or isinstance(value, ModuleType | enum.Enum | SYMBOLS)
     has_attributes = hasattr(value, "__dict__") or dataclasses.is_dataclass(value)
     return not is_atom and has_attributes and _has_plain_new(type(value))
 

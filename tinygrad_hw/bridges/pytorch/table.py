@@ -70,6 +70,13 @@ def _fill(x: Any, value: Any) -> Any:
     return ops.zeros_like(x).fill_(value if is_inexact(x.dtype) else ops.asarray(value).astype(x.dtype))
 
 
+def _clamp(x: Any, low: Any, high: Any = None) -> Any:
+    """An element at a limit keeps all of its gradient, where our `clip` would give half to the limit."""
+    if low is not None:
+        x = ops.where(x >= low, x, ops.maximum(x, low))
+    return x if high is None else ops.where(x <= high, x, ops.minimum(x, high))
+
+
 def _cat(tensors: list[Any], dim: int) -> Any:
     """PyTorch passes over an empty vector, whatever the shape of the others."""
     return ops.cat([x for x in tensors if x.ndim != 1 or x.shape[0]] or tensors[:1], dim=dim)
@@ -97,7 +104,9 @@ PROMOTING: dict[str, Callable[..., Any]] = {
     **same(ops, "floor log log10 log1p log2 neg reciprocal rsqrt sigmoid sign sin sinh sqrt square tan tanh"),
     **same(ops, "trunc relu maximum minimum remainder fmod floor_divide pow lerp lgamma digamma logaddexp"),
     **same(ops, "eq ne lt le gt ge bitwise_and bitwise_or bitwise_xor bitwise_not xlogy hypot"),
-    **same(ops, "clamp clip clamp_min clamp_max where.self where.ScalarSelf where.ScalarOther"),
+    **same(ops, "where.self where.ScalarSelf where.ScalarOther"),
+    **dict.fromkeys(["clamp", "clip", "clamp_min"], _clamp),
+    "clamp_max": lambda x, high: _clamp(x, None, high),
     "add": lambda x, y, alpha: x + scaled(y, alpha),
     "sub": lambda x, y, alpha: x - scaled(y, alpha),
     "rsub": lambda x, y, alpha: y - scaled(x, alpha),
@@ -202,6 +211,12 @@ _MATHEMATICS: dict[str, Callable[..., Any]] = {
     ),
     "nan_to_num": lambda x, nan, high, low: ops.nan_to_num(x, nan=nan or 0.0, posinf=high, neginf=low),
     "histc": ops.histc,
+    "div.out": lambda x, y, out: out.copy_(x / y),  # Spectral norm writes its vectors so.
+    "cdist": lambda x, y, p, mode: ops.cdist(x, y, p),
+    **dict.fromkeys(["inverse", "linalg_inv"], ops.linalg.inv),
+    **dict.fromkeys(["det", "linalg_det"], ops.linalg.det),
+    **dict.fromkeys(["slogdet", "linalg_slogdet"], lambda x: tuple(ops.linalg.slogdet(x))),
+    **dict.fromkeys(["matrix_exp", "linalg_matrix_exp"], ops.linalg.matrix_exp),
     **{
         f"fft_{name}{axes}": getattr(ops.fft, name + axes)
         for name in ("fft", "ifft", "rfft", "irfft")

@@ -10,27 +10,23 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from torch._decomp import decomposition_table
-from torch._dispatch.python import enable_python_dispatcher
-from torch._functorch.predispatch import _vmap_increment_nesting
-from torch._guards import detect_fake_mode
 from torch._ops import OpOverload
 from torch.amp.autocast_mode import _enter_autocast, _exit_autocast
 from torch.export.graph_signature import InputKind
 from torch.fx import GraphModule, Node
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 
 from ... import ops
 from ...core.tensor import Tensor
 from ...transforms import cond
 from . import aten
-from .aliases import Aliases
+from .aliases import Aliases, laid_out
 from .copying import origin_of
 from .errors import TorchImportError
 from .fallback import calling_pytorch
-from .marks import MARK, Compute, Enter, Mark, Store
-from .program import Call, Crossing, Load, Op, Program, Slot, Step
+from .lowering import bound, decomposition, inlined, lower_transforms, nodes_in
+from .marks import MARK, Assign, Compute, Enter, Mark, Store
+from .program import CONTENTS, Call, Crossing, Load, Op, Program, Slot, Step
 from .structure import Structure, flatten, unflatten
 from .values import to_array
 
@@ -51,6 +47,7 @@ def translate(
     exported: torch.export.ExportedProgram, marks: Sequence[Any], paths: dict[str, str], returned: Structure
 ) -> Program:
     """The program for a graph, whose marks and whose result's structure are given."""
+    lower_transforms(exported.graph_module)
     translator = _Translator(marks)
     inputs: list[Slot] = []
     sources: list[Any] = []
@@ -78,7 +75,7 @@ class _Translator:
         self._steps: list[Step] = []
         self._calls: list[tuple[Call, list[Step], dict[Any, Slot]]] = []  # With the caller's steps and names.
         self._names: dict[Any, Slot] = {}  # A value has a new slot once it has entered or left a call.
-        self._records = True
+        self._records: bool | None = None
         self._depth = 0
         self._fallbacks: set[str] = set()
 
@@ -92,7 +89,7 @@ class _Translator:
     def inline(self, graph: GraphModule, inputs: Sequence[Any]) -> Any:
         """Add the steps of a graph, and give its outputs."""
         values: dict[Node, Any] = dict(zip(graph.graph.find_nodes(op="placeholder"), inputs, strict=True))
-        aliases = Aliases()
+        aliases = Aliases(graph.graph)
 
         def read(node: Node) -> Any:
             if aliases.is_behind(node):
@@ -103,7 +100,9 @@ class _Translator:
             return values[node]
 
         def compute(node: Node) -> Any:
-            return self._node(node, *map_arg((node.args, node.kwargs), read))
+            value = self._node(node, *map_arg((node.args, node.kwargs), read))
+            order = aliases.layout(node)
+            return value if order is None else self._emit(laid_out, value, order)
 
         for node in graph.graph.nodes:
             if node.op == "get_attr":
@@ -146,8 +145,8 @@ class _Translator:
             return None
         if target in (_enter_autocast, _exit_autocast):
             return None
-        if target is _vmap_increment_nesting:
-            raise TorchImportError("vmap")
+        if target is inlined:
+            return self.inline(args[0], args[1:])
         return self._emit(_ON_NUMBERS.get(target, target), *args)
 
     def _op(self, node: Node, args: Any, kwargs: Any) -> Any:
@@ -159,7 +158,7 @@ class _Translator:
 
     def _decomposed(self, node: Node, args: Any, kwargs: Any) -> Any:
         """The result of PyTorch's decomposition of an op, or None if that would not do without PyTorch."""
-        if self._depth == _DEEPEST_DECOMPOSITION or (graph := _decomposition(node)) is None:
+        if self._depth == _DEEPEST_DECOMPOSITION or (graph := decomposition(node)) is None:
             return None
         count, fallbacks = len(self._steps), self._fallbacks
         self._fallbacks = set()
@@ -201,6 +200,8 @@ class _Translator:
         if isinstance(mark, Compute):
             self._fallbacks.update([mark.fallback] if mark.fallback else [])
             return self._emit(mark.function, *values)
+        if isinstance(mark, Assign):
+            return self._emit(functools.partial(_assign, mark), CONTENTS, values)
         if isinstance(mark, Store):
             return None
         names = {value: self.new_slot() for value in values}
@@ -219,15 +220,8 @@ class _Translator:
         return None
 
 
-def _nodes_in(node: Node) -> list[Node]:
-    """The nodes among a node's arguments, each as often as it stands there."""
-    found: list[Node] = []
-    map_arg((node.args, node.kwargs), found.append)
-    return found
-
-
 def _given(node: Node, args: Any, kwargs: Any) -> list[Any]:
-    """What stands in the translated arguments at the place of each of `_nodes_in`."""
+    """What stands in the translated arguments at the place of each of `nodes_in`."""
 
     def walk(original: Any, translated: Any) -> Iterator[Any]:
         if isinstance(original, Node):
@@ -239,45 +233,14 @@ def _given(node: Node, args: Any, kwargs: Any) -> list[Any]:
     return list(walk((node.args, list(node.kwargs.values())), (args, list(kwargs.values()))))
 
 
-def _bound(node: Node, function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function with a node's constant arguments. It takes a value for each of `_nodes_in`."""
-    blanked = map_arg((node.args, node.kwargs), lambda _: _Stored())
-    arguments = torch.fx.node.map_aggregate
-
-    def call(*values: Any) -> Any:
-        supply = iter(values)
-        args, kwargs = arguments(blanked, lambda x: next(supply) if isinstance(x, _Stored) else x)
-        return function(*args, **kwargs)
-
-    return call
-
-
-def _decomposition(node: Node) -> GraphModule | None:
-    op: Any = node.target
-    function = op.decompose if op._can_decompose() else decomposition_table.get(op)
-    if function is None or op.namespace == "prims":
-        return None
-    examples = [source.meta["val"] for source in _nodes_in(node)]
-    examples = [x.detach() if isinstance(x, torch.Tensor) else x for x in examples]
-    fake_mode: Any = detect_fake_mode([examples, node.meta.get("val")])
-    try:
-        with (
-            fake_mode,
-            enable_python_dispatcher(),
-        ):
-            return make_fx(_bound(node, function))(*examples)
-    except Exception:  # A decomposition need not cover every call of its op.
-        return None
-
-
 def _calling(node: Node) -> Callable[..., Any]:
-    """Our function for a node that PyTorch is to run. It takes a list of values for `_nodes_in`."""
+    """Our function for a node that PyTorch is to run. It takes a list of values for `nodes_in`."""
     op: Any = node.target
-    call, name = _bound(node, op), str(op)
+    call, name = bound(node, op), str(op)
     examples, returned = flatten(node.meta.get("val"), torch.Tensor)
     count = len(examples)
     written = aten.written(node)
-    is_written = [source in written for source in _nodes_in(node)]
+    is_written = [source in written for source in nodes_in(node)]
 
     def apply(values: list[Any]) -> Any:
         tensors, structure = flatten(values, Tensor)
@@ -292,6 +255,10 @@ def _calling(node: Node) -> Callable[..., Any]:
         return unflatten(returned, results)
 
     return apply
+
+
+def _assign(mark: Assign, contents: dict[str, Any], tensors: list[Tensor]) -> None:
+    contents[mark.path]._keep(mark.name, unflatten(mark.structure, tensors))
 
 
 def _cond(branches: list[Program], predicate: Any, operands: list[Any]) -> Any:

@@ -39,17 +39,24 @@ class Weight(Tensor):
 def numpy_dtype(dtype: torch.dtype) -> np.dtype[Any]:
     if dtype not in _NUMPYS:
         raise TorchImportError(
-            f"there is no {dtype} here. Cast the model and its inputs with .float(), and leave out autocast."
+            f"there is no {dtype} here. Have the model compute in float32, and leave out autocast."
         )
     return _NUMPYS[dtype]
 
 
+def plain(tensor: torch.Tensor) -> torch.Tensor:
+    """The same values in a form that we have: dense, and with float32 for bfloat16."""
+    dense = tensor.detach().to_dense()
+    return dense.float() if dense.dtype is torch.bfloat16 else dense
+
+
 def to_array(tensor: torch.Tensor) -> Array:
     """A copy of the values."""
+    tensor = plain(tensor)
     numpy_dtype(tensor.dtype)
     if tensor.is_meta:
         raise TorchImportError("a tensor on the meta device has no values. Load the model's weights first.")
-    return np.array(tensor.detach().to_dense().numpy(force=True), order="C")
+    return np.array(tensor.numpy(force=True), order="C")
 
 
 def to_tensor(tensor: torch.Tensor, kind: type[Tensor] = Tensor) -> Tensor:

@@ -19,8 +19,8 @@ from ...core.tensor import Tensor
 from . import functions, marks
 from .errors import TorchImportError
 from .fallback import adapted_hook
-from .marks import SYMBOLS, Compute, Enter, Leave
-from .structure import flatten, unflatten
+from .marks import Assign, Compute, Enter, Leave
+from .structure import SYMBOLS, flatten, unflatten
 
 _untyped: Any = torch  # These parts of PyTorch have no types.
 _UNLIKELY_SEED = 0x5EED_0F_E4902
@@ -30,10 +30,11 @@ _UNLIKELY_SEED = 0x5EED_0F_E4902
 def watching(model: torch.nn.Module) -> Iterator[None]:
     """Mark what the model does in this block."""
     buffers = dict(model.named_buffers(remove_duplicate=False))
+    known = {module: dict(vars(module)) for module in model.modules()}
     with ExitStack() as stack:
         for path, module in model.named_modules():
             if path:
-                stack.enter_context(_marking_calls(path, module))
+                stack.enter_context(_marking_calls(path, module, known[module]))
             stack.enter_context(patch.object(module, "_apply", functools.partial(_convert, module)))
         # Programs keep `Function.apply` under names of their own. It calls this base class's.
         stack.enter_context(patch.object(_SingleLevelFunction, "apply", classmethod(functions.apply)))
@@ -43,25 +44,43 @@ def watching(model: torch.nn.Module) -> Iterator[None]:
         torch.default_generator.manual_seed(_UNLIKELY_SEED)  # So that a seed of the model's own shows.
         with _Watcher():
             yield
+    for path, module in model.named_modules():
+        _mark_assignments(path, module, known.get(module, {}))
     after = dict(model.named_buffers(remove_duplicate=False))
     paths = [path for path in after if buffers.get(path, after[path]) is not after[path]]
     if paths:
         marks.add(Compute(_assign, []), [x for path in paths for x in (buffers[path], after[path])])
 
 
+def _mark_assignments(path: str, module: torch.nn.Module, known: dict[str, Any]) -> None:
+    """A module may leave a result in an attribute, as in `self.kl = ...`, for the training loop to read."""
+    for name, value in vars(module).items():
+        if name[0] != "_" and value is not known.get(name):
+            known[name] = value
+            leaves, structure = flatten(value, torch.Tensor | torch.SymFloat)
+            if leaves and not any(isinstance(x, torch.nn.Parameter) for x in leaves):
+                tensors = [x if torch.is_tensor(x) else torch.scalar_tensor(x) for x in leaves]
+                marks.add(Assign(path, name, structure), tensors)
+
+
 @contextmanager
-def _marking_calls(path: str, module: torch.nn.Module) -> Iterator[None]:
+def _marking_calls(path: str, module: torch.nn.Module, known: dict[str, Any]) -> Iterator[None]:
     def enter(module: Any, args: Any, kwargs: Any) -> None:
+        if _is_transformed():
+            return
         tensors, structure = flatten((args, kwargs), torch.Tensor)
         marks.add(Enter(path, structure), tensors)
 
     def leave(module: Any, args: Any, kwargs: Any, result: Any) -> Any:
+        if _is_transformed():
+            return result
         given = {id(x) for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)}
 
         def apart(x: Any) -> Any:
             """A hook on the result must not reach the caller's other uses of an argument."""
             return torch.ops.aten.alias(x) if id(x) in given else x
 
+        _mark_assignments(path, module, known)
         result = tuple(map(apart, result)) if type(result) is tuple else apart(result)
         tensors, structure = flatten(result, torch.Tensor)
         marks.add(Leave(structure), tensors)
@@ -72,6 +91,11 @@ def _marking_calls(path: str, module: torch.nn.Module) -> Iterator[None]:
         module.register_forward_hook(leave, with_kwargs=True),
     ):
         yield
+
+
+def _is_transformed() -> bool:
+    """Whether this is inside `torch.vmap` or its like, where a mark cannot stand."""
+    return bool(torch._C._are_functorch_transforms_active())
 
 
 def _convert(module: torch.nn.Module, convert: Callable[..., Any], recurse: bool = True) -> torch.nn.Module:
@@ -92,7 +116,7 @@ class _Watcher(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if torch.compiler.is_dynamo_compiling():  # Inside `torch.cond`.
+        if torch.compiler.is_dynamo_compiling() or _is_transformed():  # The first is inside `torch.cond`.
             return function(*args, **kwargs)
         if kwargs.get("generator") is not None or torch.initial_seed() != _UNLIKELY_SEED:
             raise TorchImportError(

@@ -1,6 +1,7 @@
 """What an imported model keeps of PyTorch's, and what it does with later changes."""
 
 import copy
+import inspect
 import pickle
 import random
 import subprocess
@@ -258,6 +259,21 @@ def _records(self, y):
     return y
 
 
+def _sees_a_later_write(self, y):
+    z = y.clone()
+    detached, corner = z.detach(), z[0, 0]
+    return z.mul_(2) * detached + corner
+
+
+def _writes_to_a_copy(self, y):
+    z = y.t() * 2  # It stays transposed, so `reshape` and `contiguous` copy it.
+    return z, z.reshape(-1).add_(1), z.contiguous().mul_(3)
+
+
+def _takes_a_derivative(self, y):
+    return torch.autograd.grad(self.layer(y).tanh().sum(), y, create_graph=True)[0]
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -266,6 +282,12 @@ def _records(self, y):
         _writes,
         _binarises,
         _records,
+        _sees_a_later_write,
+        _writes_to_a_copy,
+        _takes_a_derivative,
+        lambda self, y: (y - y.detach()).clamp(0, 1) + y.clamp(max=0.1),
+        lambda self, y: torch.vmap(lambda row: self.layer(row.outer(row)))(y),
+        lambda self, y: (torch.cdist(y, -y), self.layer.weight.inverse(), y[:4].slogdet()[1]),
         lambda self, y: y[y[:, 0] > y[:, 0].mean()],
         lambda self, y: y * torch.arange(4) / torch.tensor([1, 2, 3, 4]),
         lambda self, y: nn.functional.softshrink(y, 0.1).addcmul(y, y, value=2),
@@ -297,6 +319,106 @@ def test_backward_hooks_and_assigned_buffers_are_kept(agree):
     agree(theirs, ours, x)
 
 
+def test_a_result_left_in_an_attribute_reaches_the_training_loop(close):
+    theirs, ours, _ = pair(nn.Sequential(Lambda(_records, latest=0), Lambda(_records)))
+
+    def penalty(model, x):
+        model.zero_grad()
+        model(x)
+        (model[0].latest * model[1].latest).sum().backward()
+
+    compiled = tg.jit(lambda x: penalty(ours, x))
+    for x in torch.randn(3, 5, 4):
+        penalty(theirs, x)
+        compiled(tg.tensor(x.numpy()))
+        close(ours[0].latest, theirs[0].latest)
+        close(ours[0].layer.weight.grad, theirs[0].layer.weight.grad)
+    assert list(ours.state_dict()) == list(theirs.state_dict())
+
+
+def test_what_the_model_asks_of_autograd_and_of_its_arguments_is_true():
+    def answers(self, y, a, b):
+        return torch.is_grad_enabled(), self.layer.bias.requires_grad, a.requires_grad, a is b
+
+    ours, x = tg.from_torch(Lambda(answers)), tg.ones(4)
+    assert ours(x, x, x) == (True, True, False, True)
+    ours.layer.bias.requires_grad = False
+    with tg.no_grad():
+        assert ours(x, tg.ones(4, requires_grad=True), x) == (False, False, True, False)
+
+
+def test_a_model_may_enable_gradients_for_itself(close):
+    def force(self, y):
+        with torch.enable_grad():
+            return _takes_a_derivative(self, y.requires_grad_())
+
+    theirs, ours, x = pair(Lambda(force))
+    with torch.no_grad(), tg.no_grad():
+        close(ours(x), theirs(x))
+
+
+def test_packed_sequences(agree):
+    def encode(self, y, lengths):
+        packed = nn.utils.rnn.pack_padded_sequence(y, lengths, enforce_sorted=False)
+        output, final = self.gru(packed)
+        return nn.utils.rnn.pad_packed_sequence(output)[0], final
+
+    theirs = Lambda(encode)
+    theirs.gru = nn.GRU(4, 3, bidirectional=True)
+    ours = tg.from_torch(theirs)
+    for lengths in ([2, 4, 1], [5, 3, 3]):
+        agree(theirs, ours, torch.randn(5, 3, 4), torch.tensor(lengths))
+
+
+class Merging(nn.Linear):
+    """As LoRA does, it adds an update to its weight for evaluation."""
+
+    def train(self, mode=True):
+        if mode != self.training:
+            self.weight.data += -1 if mode else 1
+        return super().train(mode)
+
+
+class FrozenStatistics(Net):
+    def train(self, mode=True):
+        super().train(mode).body[1].eval()
+        return self
+
+
+def test_a_models_own_train_method_is_followed(agree):
+    theirs, ours, x = pair(nn.Sequential(Merging(4, 4), FrozenStatistics()))
+    for mode in (False, True):
+        agree(theirs.train(mode), ours.train(mode), x)
+
+
+def test_a_closure_reaches_the_imported_layers(agree):
+    theirs = Lambda(None)
+    theirs.function = lambda self, y: theirs.layer(y)
+    agree(*pair(theirs))
+
+
+def test_bfloat16_weights_become_float32(close):
+    theirs, x = nn.Linear(4, 4).bfloat16(), torch.randn(5, 4).bfloat16()
+    ours = tg.from_torch(theirs, x)
+    theirs.load_state_dict(ours.state_dict())
+    close(ours(x), theirs.float()(x.float()))
+
+
+def test_forward_shows_pytorchs_signature():
+    ours = copy.deepcopy(tg.from_torch(nn.GRU(2, 2)))
+    assert str(inspect.signature(ours.forward)) == "(input, hx=None)"
+
+
+def test_a_size_inside_a_returned_object_may_vary():
+    ours = tg.from_torch(Lambda(lambda self, y: Cache(y)))
+    assert [ours(tg.ones(rows, 4)).length for rows in (2, 3, 4)] == [2, 3, 4]
+
+
+class Cache:
+    def __init__(self, keys):
+        self.keys, self.length = keys, keys.shape[0]
+
+
 def _counts(self, y):
     self.state += 1
     return y if self.state < 100 else -y
@@ -321,7 +443,9 @@ def _carries(self, y):
             "keeps state",
         ),
         (nn.LazyLinear(3), "Call the model once"),
-        (nn.Linear(4, 4).bfloat16(), r"\.float\(\)"),
+        (Lambda(lambda self, y: y.bfloat16().float()), "compute in float32"),
+        (Lambda(lambda self, y: y * torch.rand(4, generator=torch.Generator())), "generator of its own"),
+        (Lambda(lambda self, y: lambda: y), "returns a function"),
     ],
 )
 def test_a_refusal_gives_the_reason_and_the_way_out(model, message, capsys):
