@@ -10,6 +10,7 @@ from tinygrad_hw import Tensor
 ROOT = Path(__file__).parents[3]
 METHODS = ["_captured", "_concrete", "_data", "_new_leaf", "_now"]
 SHARED = ["__weakref__", "_registered_hooks"]  # Modules have these too.
+PYTORCHS = ["tinygrad_hw/bridges/pytorch/values.py"]  # It reads the `_version` of PyTorch's tensors.
 PRIVATE = "|".join(name for name in (*Tensor.__slots__, *METHODS) if name not in SHARED)
 # It reads text, so that generated source and `getattr` count too. Another class may use a name on `self`.
 USE = re.compile(rf"""(?<!\bself)\.({PRIVATE})\b|["']({PRIVATE})["']""")
@@ -26,7 +27,7 @@ def lines_outside_the_core():
 def test_no_private_field_is_used_outside_the_core():
     lines = dict(lines_outside_the_core())
     assert lines and all(hasattr(Tensor, name) for name in METHODS)
-    assert [place for place, line in lines.items() if USE.search(line)] == []
+    assert [place.partition(":")[0] for place, line in lines.items() if USE.search(line)] == PYTORCHS
 
 
 @pytest.mark.parametrize("line", ["x._now()", 'f"{path}._link"', 'getattr(x, "_data")', "self.tensor._array"])

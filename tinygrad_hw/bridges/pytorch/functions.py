@@ -16,7 +16,7 @@ from .errors import TorchImportError
 from .fallback import calling_pytorch
 from .marks import Compute, Results
 from .structure import SYMBOLS, Structure, flatten, unflatten
-from .values import aside
+from .values import aside, version_of
 
 
 class Outcome(NamedTuple):
@@ -92,7 +92,7 @@ def _rehearse(call: Callable[..., Any], kinds: Results) -> Outcome:
 
 
 def _observe(call: Callable[..., Any], tensors: Any) -> tuple[list[torch.Tensor], Outcome]:
-    before = [(x._version, x.detach().clone()) for x in tensors]
+    before = [(version_of(x), x.detach().clone()) for x in tensors]
     results, returned = flatten(call(*tensors), torch.Tensor)
     written = [i for i, x in enumerate(tensors) if _has_changed(x, *before[i])]
     return results, Outcome(returned, marks.like(results), written)
@@ -100,6 +100,6 @@ def _observe(call: Callable[..., Any], tensors: Any) -> tuple[list[torch.Tensor]
 
 def _has_changed(tensor: torch.Tensor, version: int, values: torch.Tensor) -> bool:
     """A write through `.data` leaves the version as it was."""
-    if tensor._version != version:
+    if version_of(tensor) != version:
         return True
     return not tensor.is_meta and tensor.numpy(force=True).tobytes() != values.numpy(force=True).tobytes()

@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import optimization_hint
 from .errors import TorchImportError
 from .marks import MARK, Mark, Store
 from .structure import SYMBOLS, can_open, flatten, unflatten
-from .values import aside, blank, numpy_dtype
+from .values import aside, blank, numpy_dtype, version_of
 
 Place = tuple[str, Any]  # The path of a module, or of an object or a dict in one, and a name there.
 
@@ -34,7 +34,7 @@ class Attributes:
             x for x in containers.values() if type(x) in (list, dict, deque, OrderedDict, defaultdict)
         ]
         self._contents = {id(holder): (holder, holder.copy()) for holder in holders}
-        self._versions = {place: x._version for place, x in self._before.items() if torch.is_tensor(x)}
+        self._versions = {place: version_of(x) for place, x in self._before.items() if torch.is_tensor(x)}
 
     def __enter__(self) -> Self:
         return self
@@ -69,7 +69,7 @@ class Attributes:
             return False  # The graph updates it.
         if value is not before:
             return not (type(value) is type(before) in _NUMBERS and value == before)
-        if place in self._versions and self._before[place]._version != self._versions[place]:
+        if place in self._versions and version_of(self._before[place]) != self._versions[place]:
             raise _remembers(place)
         return id(value) in self._contents and _identities(value) != _identities(self._contents[id(value)][1])
 

@@ -69,6 +69,11 @@ def from_pytorch(value: T) -> T:
     return converted
 
 
+def version_of(tensor: torch.Tensor) -> int:
+    """How often a tensor's storage has been written to."""
+    return int(tensor._version)
+
+
 def blank(shape: tuple[int, ...], dtype: Any) -> torch.Tensor:
     """Zeros that take no memory until they are written to."""
     return torch.from_numpy(np.zeros(shape, dtype))
