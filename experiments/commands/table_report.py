@@ -28,8 +28,8 @@ def print_file(table: Table, by_position: bool = False) -> None:
     facts = [f"{len(table):,} rows of {len(table.names):,} columns"]
     if table.separator and layout.width > 1:
         facts.append(f"separated by {SEPARATORS[table.separator]}")
-    if table.separator and table.format.encoding:
-        facts.append(f"encoded as {table.format.encoding}")
+    if table.encoding:
+        facts.append(f"encoded as {table.encoding} (if not, pass --encoding)")
     if table.has_decimal_commas:
         facts.append("decimal commas")
     if table.unit == "line":

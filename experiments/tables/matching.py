@@ -9,24 +9,21 @@ from pathlib import Path
 
 from .features import Kinds, read_as
 from .model import Origin
-from .reading.cells import plain, plain_name, shown
+from .reading.cells import plain_name, shown
 from .reading.column import Values
 from .reading.dates import DateStyle
 from .reading.header import Expected
 from .reading.table import Format, Table, read_table
-from .text_encoding import choose_encoding
 
 
 def read_like(origin: Origin, path: Path, format: Format, kinds: Kinds) -> Table:
     """If either file has no header, the columns are taken to be in the training file's order."""
     names = frozenset(map(plain_name, origin.names))
     missing = (*origin.missing, *format.missing)
-    format = replace(format, missing=missing, missing_as_written=origin.missing_as_written)
+    encoding = format.encoding or origin.encoding
+    format = replace(format, encoding=encoding, missing=missing, missing_as_written=origin.missing_as_written)
     keys = (kind for kind in kinds.values() if kind and not isinstance(kind, DateStyle))
     categories = frozenset(filter(None, chain.from_iterable(keys)))
-    if origin.encoding and not format.encoding:
-        words = {*map(plain, origin.names), *categories}
-        format = replace(format, encoding=choose_encoding(path, origin.encoding, words))
     table = read_table(path, format, Expected(names, categories, origin.decimal_commas))
     if not is_by_position(origin, table):
         return table
@@ -55,9 +52,10 @@ def positions(table: Table, names: Sequence[str]) -> dict[str, int]:
     exact = {position for name, position in found.items() if table.names[position] == name}
     found = {name: at for name, at in found.items() if table.names[at] == name or at not in exact}
     if lacking := [f"'{shown(name)}'" for name in names if name not in found]:
+        encoding = f", or pass --encoding if the file is not in {table.encoding}" if table.encoding else ""
         raise ValueError(
             f"{table.header_place}: the header lacks "
-            f"{shown(', '.join(lacking), 400)}, which the model needs; add or rename the column"
+            f"{shown(', '.join(lacking), 400)}, which the model needs; add or rename the column{encoding}"
         )
     return found
 

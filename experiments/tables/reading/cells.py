@@ -72,9 +72,13 @@ def _plain_amount(text: str) -> str:
 
 def bare_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """`number` of each cell that is written as a program would write it, and null for the others."""
+    import polars as pl
+
+    text = pl.first()
     if decimal == ",":
-        cells = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
-    return cells.cast(float, strict=False)
+        text = text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+    # A query runs on all cores, where a method of the series would use one.
+    return cells.to_frame().lazy().select(text.cast(float, strict=False)).collect().to_series()
 
 
 def amounts(cells: pl.Series, decimal: str) -> pl.Series:

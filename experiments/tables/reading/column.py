@@ -26,6 +26,7 @@ Values = Numbers | Dates | Categories
 
 LARGEST = 1e100  # Squares of larger numbers could overflow.
 _VOTING_ROWS = 512
+_READS_BOTH_WAYS = "^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # As 1.234 does, and often its whole column.
 
 
 def is_text(stored: pl.Series) -> bool:
@@ -36,8 +37,10 @@ def is_text(stored: pl.Series) -> bool:
 
 def as_text(stored: pl.Series) -> pl.Series:
     """As a CSV file would have it. A duration gives its seconds."""
+    import polars as pl
+
     if stored.dtype.is_temporal():
-        stored = stored.dt.total_seconds(fractional=True)
+        stored = pl.Series(stored.to_numpy() / np.timedelta64(1, "s"))  # Rounds better than `total_seconds`.
     if stored.dtype.is_float():
         stored = stored.fill_nan(None)
     return stored.cast(str).fill_null("")
@@ -47,17 +50,12 @@ def proven_marks(stored: pl.Series) -> set[str]:
     """The decimal mark, if any, of most cells that read in one way only, near the first such cell."""
     for part in (stored[:_VOTING_ROWS], stored[_VOTING_ROWS:]):  # The first rows nearly always settle it.
         cells = as_text(part)
-        marked = Distinct(cells.filter(cells.str.contains("[.,]")))
-        if not len(marked.cells):
-            continue
-        proofs = (
-            cell for cell in marked.cells.filter(marked.may_be_numbers) if len(decimal_marks(cell)) == 1
-        )
-        if proof := next(proofs, None):
-            readings = map(
-                decimal_marks,
-                cells.slice(cells.index_of(proof) or 0, _VOTING_ROWS).unique(maintain_order=True),
-            )
+        marked = cells.filter(cells.str.contains("[.,]"))
+        telling = Distinct(marked.filter(~marked.str.contains(_READS_BOTH_WAYS)))
+        suspects = telling.cells.filter(telling.may_be_numbers)
+        if proof := next((cell for cell in suspects if len(decimal_marks(cell)) == 1), None):
+            voters = cells.slice(cells.index_of(proof) or 0, _VOTING_ROWS).unique(maintain_order=True)
+            readings = map(decimal_marks, voters)
             votes = Counter(marks[0] for marks in readings if len(marks) == 1)
             return {votes.most_common(1)[0][0]}
     return set()
@@ -152,9 +150,9 @@ class TextColumn:
         """The rows that are no bare numbers or may be codes for a gap, and their cells."""
         values = self._bare.to_numpy()
         rows = np.flatnonzero(np.isnan(values) | np.isin(values, self.gaps.numbers(self.mark or ".")))
-        return rows, self.distinct if len(rows) == len(values) else Distinct(
-            as_text(self.stored.gather(rows))
-        )
+        if len(rows) == len(values):
+            return rows, self.distinct
+        return rows, Distinct(as_text(self.stored.gather(rows)))
 
     def _read_others(self, others: Distinct) -> tuple[Numbers, NDArray[np.bool_]]:
         mark = self.mark or "."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .quoting import join_quoted_lines, quoted
+from .quoting import quoted, standard_records
 
 if TYPE_CHECKING:
     import polars as pl
@@ -75,35 +75,45 @@ class Records:
             b"\n".join([header, body, b""]),
             separator=self.separator,
             infer_schema=False,
+            empty_string_is_null=False,
             truncate_ragged_lines=True,
-        ).fill_null("")
+        )
         is_padded = texts.str.contains(f"(?:^|[{self.separator}]) ").any()
         return cells.select(pl.all().str.strip_chars_start(" ")) if is_padded else cells
 
 
 def split_records(lines: pl.Series, separator: str) -> Records:
-    starts, texts, open_quote = join_quoted_lines(lines, separator)
+    starts, texts, open_quote = standard_records(lines, separator)
     return _measured(texts, separator, starts, open_quote)
 
 
 def from_rows(rows: Sequence[Sequence[str]], first_line: int) -> Records:
     import polars as pl
 
-    texts = pl.Series([",".join(map(quoted, row)) for row in rows], dtype=pl.String)
+    texts = pl.Series([quoted(row, ",") for row in rows], dtype=pl.String)
     return _measured(texts, ",", np.arange(len(rows)) + first_line)
 
 
 def _measured(
     texts: pl.Series, separator: str, lines: NDArray[np.intp], open_quote: int | None = None
 ) -> Records:
-    def separators(texts: pl.Series) -> NDArray[np.intp]:
-        return texts.str.count_matches(separator, literal=True).to_numpy().astype(np.intp)
+    import polars as pl
+
+    def separators(text: pl.Expr) -> pl.Expr:
+        unquoted = text.str.replace_all('"[^"]*"', "") if has_quotes else text
+        return unquoted.str.count_matches(separator, literal=True).cast(int)
 
     has_quotes = texts.str.contains('"', literal=True).any()
-    counts = separators(texts.str.replace_all('"[^"]*"', "") if has_quotes else texts) + 1
-    blank = rf"[\s--[{separator}]]*"
-    empty_end = texts.str.extract(rf'(?:(?:^|[{separator}])(?:{blank}|"\s*"))*$', 0)
-    is_empty = (empty_end == texts).to_numpy()
-    reaches = np.where(is_empty, 0, counts - separators(empty_end.str.replace_all('"[^"]*"', "")))
-    counts[(counts == 1) & texts.str.contains(r"^\s*$").to_numpy()] = 0
-    return Records(texts, separator, lines, counts, reaches, open_quote)
+    text, count = pl.col("text"), pl.col("count")
+    empty_end = text.str.extract(rf'(?:(?:^|[{separator}])(?:[\s--[{separator}]]*|"\s*"))*$', 0)
+    is_blank = (count == 1) & text.str.contains(r"^\s*$")
+    counts, reaches = (
+        pl.LazyFrame({"text": texts})
+        .with_columns(count=separators(text) + 1)
+        .select(
+            count=pl.when(is_blank).then(0).otherwise(count),
+            reach=pl.when(empty_end == text).then(0).otherwise(count - separators(empty_end)),
+        )
+        .collect()
+    )
+    return Records(texts, separator, lines, counts.to_numpy(), reaches.to_numpy(), open_quote)

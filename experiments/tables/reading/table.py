@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,8 @@ from .workbook import is_workbook, read_sheet
 
 if TYPE_CHECKING:
     import polars as pl
+
+_HEAD_BLOCKS = 8  # They hold several lines even of the greatest length.
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def encoding(self) -> str | None:
+        """That of a text file, if it was named."""
+        return self.format.encoding if self.separator else None
 
     @property
     def header_place(self) -> str:
@@ -137,14 +144,16 @@ def _read_text(path: Path, format: Format, expected: Expected) -> Table:
     import polars as pl
 
     blocks = read_lines(path, format.encoding)
-    head = first_records(first_block := next(blocks))
+    if not (first_blocks := list(islice(blocks, _HEAD_BLOCKS))):
+        raise ValueError(f"{path} is empty")
+    head = first_records(pl.concat(first_blocks))
     separator = head.separator
     if not head.reaches.any():
         _refuse_open_quote(path, head)
     layout = find_layout(str(path), head, format.header, expected)
 
     most, kept = min(MAX_LINES, MAX_CELLS // layout.width), []
-    for block in chain([first_block], blocks):
+    for block in chain(first_blocks, blocks):
         kept.append(block)
         if sum(map(len, kept)) > layout.first.line + most:
             raise ValueError(
@@ -159,7 +168,9 @@ def _read_text(path: Path, format: Format, expected: Expected) -> Table:
 
 def _refuse_open_quote(path: Path, records: Records) -> None:
     if records.open_quote:
-        raise ValueError(f"{path}, line {records.open_quote}: a quote is left open; mend that line")
+        raise ValueError(
+            f"{path}, line {records.open_quote}: a quote is left open, or a cell is too long; mend that line"
+        )
 
 
 def _read_workbook(path: Path, format: Format, expected: Expected) -> Table:

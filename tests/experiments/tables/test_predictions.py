@@ -66,25 +66,3 @@ def test_kept_cells_stay_one_cell_and_a_marked_formula_is_reported(lines, comman
     lines(1, pd.DataFrame({"id": ids, "mass": 1}).to_csv(index=False, lineterminator="\r\n"), "--keep id")
     assert pd.read_csv("predictions.csv")["id"].tolist() == [*ids[:-1], "'@home"]
     assert "1 of the cells, such as '@home'" in command("predict model.safetensors new.csv --keep id").out
-
-
-@pytest.mark.parametrize(
-    ("encoding", "labels"),
-    [
-        ("cp1252", ["grün", "weiß"]),
-        ("gbk", ["女", "男"]),
-        ("iso2022_jp", ["赤", "青"]),
-        ("utf-16-le", ["é", "e"]),
-    ],
-)
-def test_a_named_encoding_is_remembered_and_unicode_is_still_read(write, train, predicted, encoding, labels):
-    text = "kind,y\n" + f"{labels[0]},first\n{labels[1]},second\n" * 20
-    write(text.encode(encoding))
-    write(text, "test.csv")
-    results = train(f"table.csv --test test.csv --encoding {encoding} --rate 0.1 --epochs 5 --eager")
-    assert results["test"]["accuracy"] == 1
-    for label, answer in zip(labels, ["first", "second"], strict=True):
-        for saved_as in (encoding, "utf-8", "utf-8-sig", "utf-16"):
-            write(f"id,kind\n{labels[0]},{label}\n".encode(saved_as), "new.csv")  # In GBK, 女 is valid UTF-8.
-            (row,) = predicted("model.safetensors new.csv --keep id")
-            assert (row["id"], row["prediction"]) == (labels[0], answer)
