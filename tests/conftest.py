@@ -17,6 +17,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # No test, and no process that one starts, uses the user's cache of compiled code.
 os.environ["TINYGRAD_HW_CACHE"] = ""
 
+# MPI uses no network but the loopback.
+os.environ["UCX_NET_DEVICES"] = "lo"
+
 
 def pytest_addoption(parser):
     parser.addoption("--cases", type=int, help="run at most this many cases of each test, evenly spread")
@@ -60,8 +63,8 @@ def mpiexec():
     def launch(ranks, *arguments, **variables):
         launcher = [Path(sys.executable).with_name("mpiexec"), "-iface", "lo", "-n", ranks]
         command = [*map(str, [*launcher, sys.executable, *arguments])]
-        limits = {"UCX_NET_DEVICES": "lo", "MPIEXEC_TIMEOUT": "240"}
-        return subprocess.run(command, env=os.environ | limits | variables, capture_output=True, text=True)
+        environment = os.environ | {"MPIEXEC_TIMEOUT": "240"} | variables
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
 
     return launch
 
