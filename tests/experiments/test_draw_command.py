@@ -105,7 +105,7 @@ def test_a_mismatch_writes_the_picture_and_fails(capsys):
         ("net.py:Net 8,four", "not a shape"),
         ("net.py:Net 100000,100000", "a small batch is enough"),
         ("heart --set leak", "NAME=VALUE"),
-        ("heart -o graph.gif", "end it in .svg"),
+        ("heart -o graph.gif", "end it in .html, .svg"),
         ("heart --expand tail", "names no module"),
     ],
 )

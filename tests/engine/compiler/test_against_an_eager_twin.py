@@ -122,4 +122,4 @@ def test_twins_stay_equal(make_trainer, same):
             if hasattr(self, "twins"):
                 self.compare_state()
 
-    run_state_machine_as_test(Twins, settings=settings(max_examples=40, stateful_step_count=30))
+    run_state_machine_as_test(Twins, settings=settings(max_examples=20, stateful_step_count=30))

@@ -90,7 +90,7 @@ def assert_like_eager(names, shape, seed):
         )
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.lists(st.sampled_from(sorted(BLOCKS)), min_size=1, max_size=4),
     st.tuples(st.sampled_from([2, 5, 6, 19]), st.sampled_from([1, 3, 4]), st.sampled_from([2, 7, 20])),

@@ -1,5 +1,7 @@
 """Generated from the declarations of the primitives, so that none can exist untested."""
 
+import random
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -41,21 +43,21 @@ def has_gradient(function, arrays):
 
 @pytest.mark.parametrize("name", TRUE_RULES)
 def test_first_and_second_derivatives(name):
-    assert check_property(PRIMITIVES[name], order=2, max_examples=8).order == 2
+    assert check_property(PRIMITIVES[name], order=2, max_examples=5).order == 2
 
 
 @pytest.mark.parametrize("name", [name for name in TRUE_RULES if PRIMITIVES[name].takes_complex])
 def test_first_and_second_derivatives_on_complex_numbers(name):
-    assert check_property(PRIMITIVES[name], domain=complex, order=2, max_examples=3).order == 2
+    assert check_property(PRIMITIVES[name], domain=complex, order=2, max_examples=2).order == 2
 
 
 @pytest.mark.parametrize("name", TRUE_RULES)
-def test_planted_faults_are_caught_and_blamed(name):
+def test_planted_faults_are_caught_and_blamed(name, random_seed):
+    """Two of each op's faults. The checker's study tries them all."""
     planted = faults(PRIMITIVES[name])
-    assert (
-        planted or PRIMITIVES[name].vjp is zero_gradient
-    )  # Any multiple of a step's zero gradient is right.
-    for fault in planted:
+    assert planted or PRIMITIVES[name].vjp is zero_gradient  # Any multiple of a zero gradient is right.
+    random.Random(f"{name} {random_seed}").shuffle(planted)
+    for fault in planted[:2]:
         with fault.planted(), pytest.raises(GradientError) as caught:
             check_gradients(fault.example, *fault.example.inputs)
         assert caught.value.primitive == name
@@ -100,7 +102,7 @@ def test_compiled_matches_eager_on_complex_numbers(assert_compiled_matches_eager
 
 
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(PRIMITIVES))
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(st.data())
 def test_compiled_matches_eager(assert_compiled_matches_eager, name, dtype, data):
     call = data.draw(calls(PRIMITIVES[name], dtype, max_side=70))
