@@ -83,7 +83,8 @@ class Reader:
                 "there are inputs but no targets; give (x, y), or pass None as the loss if the model "
                 "returns its own"
             )
-        if len(parts) == 1 or (self.purpose == "predict" and self._requires(len(parts))):
+        is_all_inputs = self.purpose == "predict" and self._requires(len(parts)) and not is_batch(parts[0])
+        if len(parts) == 1 or is_all_inputs:
             return self.inputs(parts[0] if len(parts) == 1 else tuple(parts))
         *inputs, last = parts
         batch = self.inputs(inputs[0] if len(inputs) == 1 else tuple(inputs))
@@ -92,7 +93,8 @@ class Reader:
         target = _converted(last)
         if self.purpose == "loss":
             return batch._replace(target=target)
-        if (name := self._target_name()) or batch.kwargs:
+        name = self._target_name()
+        if batch.kwargs or name in self.parameters:
             return Batch(batch.args, {**batch.kwargs, name or "labels": target}, target)
         return Batch((*batch.args, target), {}, target)
 
@@ -128,8 +130,9 @@ class Reader:
             return self._by_keyword(columns)
         target = columns[key]
         if self.purpose == "own loss":
-            if key not in self.parameters:  # Hugging Face's data sets say "label", and its models `labels`.
-                columns[self._target_name() or key] = columns.pop(key)
+            name = self._target_name()
+            if name and key not in self.parameters and (name in self.parameters or key == "label"):
+                columns[name] = columns.pop(key)  # Hugging Face's data say "label", and its models `labels`.
             return self._by_keyword(columns)._replace(target=target)
         del columns[key]
         return self._by_keyword(columns)._replace(target=target if self.purpose == "loss" else None)
@@ -144,7 +147,10 @@ class Reader:
         return Batch((), columns)
 
     def _target_name(self) -> str | None:
-        return next((name for name in TARGET_KEYS if name in self.parameters), None)
+        """The keyword by which a model takes its target. A wrapper with `**kwargs` gets Hugging Face's."""
+        named = next((name for name in TARGET_KEYS if name in self.parameters), None)
+        takes_any = any(found.kind is found.VAR_KEYWORD for found in self.parameters.values())
+        return named or ("labels" if takes_any else None)
 
     def _is_complete(self, columns: dict[str, Any]) -> bool:
         return all(name in columns or name in TARGET_KEYS for name in self.parameters)
@@ -179,7 +185,7 @@ def is_batch(value: Any) -> bool:
     """Whether it is a dict, or holds arrays side by side. A list of ndarrays is an array, by its rows."""
     if isinstance(value, tuple | list) and value:
         first = value[0]
-        is_part = is_array(first) if isinstance(value, tuple) else _is_torch(first) and is_array(first)
+        is_part = is_array(first) and (isinstance(value, tuple) or _is_torch(first))
         return is_part or is_batch(first)
     return isinstance(value, Mapping)
 

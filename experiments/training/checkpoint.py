@@ -12,9 +12,8 @@ from typing import Any
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
-from tinygrad_hw.optim.lr_scheduler import LRScheduler
 
-from .state import RunState
+from .state import RunState, Schedule
 
 FORMAT_VERSION = 1
 
@@ -86,7 +85,7 @@ class Saver:
 
 
 def describe_run(
-    model: nn.Module, loss: Any, optimizer: optim.Optimizer, scheduler: LRScheduler | None, **settings: Any
+    model: nn.Module, loss: Any, optimizer: optim.Optimizer, scheduler: Schedule | None, **settings: Any
 ) -> dict[str, str]:
     """Text that differs between runs, but not between the times that one program is started."""
     layers = [f"{name} {type(layer).__name__}{_settings(layer)}" for name, layer in model.named_modules()]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tinygrad_hw import nn, optim
-from tinygrad_hw.optim.lr_scheduler import LRScheduler
+from tinygrad_hw.optim.lr_scheduler import ReduceLROnPlateau
 
 from .arrays import Arrays
 from .batch import Reader
@@ -22,7 +22,7 @@ from .history import DivergenceError, History, Score
 from .metrics import Judge, Loss
 from .progress import progress_bar
 from .sources import Data, Source, is_hugging_face, source_of
-from .state import RunState
+from .state import RunState, Schedule
 from .steps import Steps
 from .streams import Stream
 from .team import RankTeam, Team
@@ -44,7 +44,7 @@ def fit(
     batch_size: int | None = None,
     shuffle: bool = False,
     drop_last: bool = False,
-    scheduler: LRScheduler | None = None,
+    scheduler: Schedule | None = None,
     stop: Callable[[History], bool] | None = None,
     validation: Data = None,
     validation_batch_size: int | None = None,
@@ -70,7 +70,8 @@ def fit(
         batch_size: Rows in each step, for arrays and Hugging Face data sets. None takes all of an array's.
         shuffle: Whether each epoch takes the rows in a new order, drawn from `tg.manual_seed`'s generator.
         drop_last: Whether each epoch leaves out the rows that do not fill a batch.
-        scheduler: A learning-rate schedule, advanced after every step.
+        scheduler: A learning-rate schedule, advanced after every step. A `ReduceLROnPlateau` is given
+            each epoch's validation loss, or else its training loss.
         stop: Asked after every epoch whether to end there, such as `Convergence(1e-3)`.
         validation: What to score after every epoch: `(x, y)`, or batches.
         validation_batch_size: How many of its rows to score at once, as in `evaluate`.
@@ -91,6 +92,9 @@ def fit(
     if keep_best and validation is None:
         raise ValueError("keep_best chooses by the validation loss, so pass `validation` too")
     reader = Reader.to_score(model, loss)
+    for part in (optimizer, scheduler):
+        if type(part).__module__.startswith("torch."):
+            raise TypeError(f"this {type(part).__name__} is PyTorch's; take it from tinygrad_hw.optim")
     training = source_of(x, y, reader, "training", batch_size, shuffle, drop_last)
     validating = None
     if validation is not None:
@@ -124,8 +128,10 @@ def fit(
     if keep_best and validating and history.epochs and state.best is None:
         state.offer_as_best(mean_score(model, loss, judge, validating, team).loss)
 
-    steps = Steps(model, loss, optimizer, scheduler, judge, compiled, team)
-    stride = math.ceil(epochs / _REPORTS) if stop is None and validating is None else 1
+    plateau = scheduler if isinstance(scheduler, ReduceLROnPlateau) else None
+    each_step = None if isinstance(scheduler, ReduceLROnPlateau) else scheduler
+    steps = Steps(model, loss, optimizer, each_step, judge, compiled, team)
+    stride = math.ceil(epochs / _REPORTS) if (stop, validating, plateau) == (None, None, None) else 1
     with (
         mode(model, training=True),
         state.undone_on_divergence(),
@@ -145,6 +151,8 @@ def fit(
                 _record([latest], history.validation_loss, history.validation_accuracy)
                 if keep_best:
                     state.offer_as_best(latest.loss)
+            if plateau is not None:
+                plateau.step(history.loss[-1] if validating is None else history.validation_loss[-1])
             if stop is not None:
                 history.stopped_early = any(team.gather(bool(stop(history))))
             if saver is not None:

@@ -76,12 +76,19 @@ def _is_whole(x: Data, reader: Reader) -> bool:
         raise TypeError(f"this data set has the splits {list(x)}; pass one of them")
     if not isinstance(x, tuple | list):
         return isinstance(x, Mapping | range | int | float) or hasattr(x, "__array__")
-    if all(map(is_batch, x)):
+    if all(is_batch(item) or _is_pair(item) for item in x):
         return False
     if isinstance(x, tuple) or reader.purpose == "predict":
         return True
     # The list `[x, y]`, as against `[[x, y], [x, y]]`.
-    return reader.purpose == "loss" and len(x) == 2 and any(map(is_array, x))
+    if reader.purpose != "loss" or len(x) != 2:
+        return False
+    return any(map(is_array, x)) or (isinstance(x[1], list) and not any(map(is_array, x[1])))
+
+
+def _is_pair(item: Any) -> bool:
+    """Whether it is a batch written as the list `[x, y]`, and not one of an array's nested lists."""
+    return isinstance(item, list) and len({part.shape for part in item[:2] if is_array(part)}) == 2
 
 
 def _is_a(value: Any, package: str, *names: str) -> bool:

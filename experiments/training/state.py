@@ -6,22 +6,24 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn, optim
-from tinygrad_hw.optim.lr_scheduler import LRScheduler
+from tinygrad_hw.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from .generators import loader_states, restore_loader_states
 from .history import DivergenceError, History
 from .team import Team
+
+Schedule: TypeAlias = LRScheduler | ReduceLROnPlateau
 
 
 @dataclass
 class RunState:
     model: nn.Module
     optimizer: optim.Optimizer
-    scheduler: LRScheduler | None
+    scheduler: Schedule | None
     history: History
     team: Team
     loader: Any = None  # The iterable of batches, if the data is one.
