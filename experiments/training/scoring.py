@@ -37,7 +37,7 @@ def score(model: nn.Module, loss: Loss | None, judge: Judge | None, batch: Batch
         is_ours = getattr(loss, "__module__", "").startswith("tinygrad_hw.nn")
         return loss(logits_of(output) if is_ours else output, batch.target), output
 
-    value, output, divisor = with_divisor(forward)
+    (value, output), divisor = with_divisor(forward)
     if not isinstance(value, Tensor):
         raise TypeError(
             f"the loss must be a tensor, not {type(value).__name__}; if the model works out its own loss "

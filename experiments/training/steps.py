@@ -84,4 +84,6 @@ class Steps:
 
     @np.errstate(all="ignore")  # Overflow is reported once, as divergence.
     def _one(self, batch: Batch, portion: Portion) -> Figures:
-        return (self._jitted or self._step)(*batch, portion)
+        # A share is cut out here, since a step that cut its own could serve no range of sizes.
+        own = self._team.part_of(batch, portion)
+        return (self._jitted or self._step)(*own, "all" if portion == "share" else portion)

@@ -163,7 +163,7 @@ def test_an_imported_model_takes_its_labels_by_name():
 @pytest.mark.parametrize("compiled", [False, True])
 def test_padded_batches_of_varying_length_are_weighed_by_their_labels(compiled):
     def loss(scores, labels):
-        return F.cross_entropy(scores.flatten(0, 1), labels.flatten(), ignore_index=0)
+        return 2 * F.cross_entropy(scores.flatten(0, 1), labels.flatten(), ignore_index=0)
 
     tokens = np.tril(np.random.default_rng(0).integers(1, 5, (7, 7)))
     batches = [(tokens[a:b, :b], tokens[a:b, :b]) for a, b in [(0, 3), (3, 6), (6, 7)]]
@@ -275,14 +275,15 @@ from tinygrad_hw import nn, optim
 from tinygrad_hw.experiments.training import fit, predict
 
 def peak_after(rows):
-    x, y = np.memmap("x", np.float32, "w+", shape=(rows, 2048)), np.zeros((rows, 1), np.float32)
-    model = nn.Linear(2048, 1)
+    x, y = np.memmap("x", np.float32, "w+", shape=(rows, 1024)), np.zeros((rows, 1), np.float32)
+    model = nn.Linear(1024, 1)
     options = dict(epochs=1, batch_size=256, shuffle=True, compiled=False, validation=(x, y))
     fit(model, nn.MSELoss(), optim.SGD(model.parameters(), 0.1), x, y, **options)
     predict(model, x)
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 
-print(-peak_after(8192) + peak_after(32768))
+smaller = peak_after(16384)
+print(peak_after(65536) - smaller)
 """
     run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True)
     (tmp_path / "x").unlink()

@@ -8,30 +8,33 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
-from ...core.tensor import Tensor
+from ...core.graph import state
+
+T = TypeVar("T")
 
 
 class _Noted(threading.local):
-    means: list[tuple[Tensor, Any]] | None = None
+    divisors: list[tuple[object, Any]] | None = None  # Each with the trace that it belongs to.
 
 
 _noted = _Noted()
 
 
-def note(mean: Tensor, divisor: Any) -> Tensor:
-    """Tell any `with_divisor` that is running what this mean was divided by, and return the mean."""
-    if _noted.means is not None:
-        _noted.means.append((mean, divisor))
-    return mean
+def note_divisor(divisor: Any) -> None:
+    """Tell any `with_divisor` that is running what a mean is divided by."""
+    if _noted.divisors is not None:
+        _noted.divisors.append((state.innermost, divisor))
 
 
-def with_divisor(function: Callable[[], tuple[Tensor, Any]]) -> tuple[Tensor, Any, Any]:
-    """Call a function that returns a loss and one more value, and add the loss's divisor, or None."""
-    outer, _noted.means = _noted.means, []
+def with_divisor(function: Callable[[], T]) -> tuple[T, Any]:
+    """A function's result, and the divisor of its cross-entropy, or None unless it has exactly one."""
+    outer, _noted.divisors = _noted.divisors, []
     try:
-        loss, other = function()
-        return loss, other, next((divisor for mean, divisor in _noted.means if mean is loss), None)
+        result = function()
+        traces = [trace for trace, _ in _noted.divisors]
+        # One from inside a transform, such as `vmap`, has no value out here.
+        return result, _noted.divisors[0][1] if traces == [state.innermost] else None
     finally:
-        _noted.means = outer
+        _noted.divisors = outer

@@ -21,7 +21,7 @@ from ...ops.pointwise.elementwise import squared_size
 from ...ops.reducing.reductions import as_axes, averaged
 from ..linear import linear
 from ..settings import check_choice
-from .divisors import note
+from .divisors import note_divisor
 from .likelihoods import logistic_loss, mean_logistic_loss, mean_nll, negative_log_likelihood, weighted
 
 
@@ -341,11 +341,11 @@ def _likelihood_loss(
         targets = targets * weight
     if reduction != "mean":
         return reduced(negative_log_likelihood(targets, scores), reduction)
+    divisor = math.prod(scores.shape[:-1]) if counted is None else counted.sum()
+    note_divisor(divisor)
     if counted is None:
-        labels = math.prod(scores.shape[:-1])
-        return note(mean_nll(targets, scores, labels or 1), labels)
-    divisor = counted.sum()
-    return note(mean_nll(targets, scores, np.where(divisor == 0, 1, divisor)), divisor)
+        return mean_nll(targets, scores, divisor or 1)
+    return mean_nll(targets, scores, np.where(divisor == 0, 1, divisor))
 
 
 @composed
