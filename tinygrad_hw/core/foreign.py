@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 _WEIGHTED = {"torch.nn.modules.module.Module", "torch.nn.parameter.Parameter"}
+CONSTANTS = {"torch.dtype", "torch.device"}  # Classes whose objects never change.
 
 # By the full name of a class of PyTorch modules, how to make our module from one of them.
 REPLACEMENTS: dict[str, Callable[[Any], Any]] = {}

@@ -67,7 +67,7 @@ def _index_put(x: Any, indices: list[Any], values: Any, accumulate: bool) -> Any
 
 def _fill(x: Any, value: Any) -> Any:
     """PyTorch rounds a float that is written into integers, which we would refuse."""
-    return ops.zeros_like(x).fill_(value if is_inexact(x.dtype) else ops.asarray(value).astype(x.dtype))
+    return x.fill_(value if is_inexact(x.dtype) else ops.asarray(value).astype(x.dtype))
 
 
 def _clamp(x: Any, low: Any, high: Any = None) -> Any:
@@ -175,7 +175,8 @@ _SHAPES: dict[str, Callable[..., Any]] = {
     ),
     "nonzero": lambda x: x.nonzero(as_tuple=False),
     "copy_": lambda x, source: x.copy_(_to(source, dtype=x.dtype)),
-    "fill": _fill,
+    "fill_": _fill,
+    "fill": lambda x, value: _fill(ops.zeros_like(x), value),
     "zero": ops.zeros_like,
 }
 

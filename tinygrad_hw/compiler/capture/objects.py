@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...core import foreign
 from ...core.primitive import Primitive
 from ...core.tensor import Tensor
 from .owners import TRUSTED_PACKAGES, Owner, owner_of, owner_of_class
@@ -124,6 +125,13 @@ def _is_native(kind: type) -> bool:
     return not kind.__flags__ & _HEAP_TYPE or any(
         getattr(x, "__objclass__", None) is kind or getattr(x, "__self__", None) is kind for x in functions
     )
+
+
+def is_constant(value: Any) -> bool:
+    """Whether every call may hand out this very object: an immutable value, or a class of a module."""
+    if isinstance(value, type):
+        return "<locals>" not in value.__qualname__
+    return isinstance(value, IMMUTABLE) or foreign.full_name(type(value)) in foreign.CONSTANTS
 
 
 def is_plain_object(value: Any) -> bool:

@@ -31,7 +31,7 @@ from ...core.user_hooks import NodeHooks, hooks_of, registered_in
 from ...core.views import Path, Snapshot, View, base_of, link_element, link_snapshot, steps, version_of
 from ..errors import Line, TraceError
 from .batches import parts_of, with_parts
-from .objects import IMMUTABLE, is_plain_object
+from .objects import IMMUTABLE, is_constant, is_plain_object
 
 if TYPE_CHECKING:
     from .step_trace import StepTrace
@@ -224,7 +224,7 @@ class Describer:
         if (items := parts_of(value) if is_passed else tree.children(value, records=True)) is not None:
             self._watcher.read_new(value, "__dict__")
             return with_parts(value, [self._describe(item) for _, item in items])
-        if isinstance(value, (*IMMUTABLE, np.ndarray)):
+        if isinstance(value, np.ndarray) or is_constant(value):
             return value
         if self._watcher.stores.can_build(value) and is_plain_object(value):
             self.needs_python |= not self._is_stored

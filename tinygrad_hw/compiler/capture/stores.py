@@ -21,7 +21,7 @@ from ..errors import Line
 from .arguments import Argument
 from .batches import leaves_of, parts_of
 from .guards import same
-from .objects import IMMUTABLE, MISSING, is_plain_object, tensors_in
+from .objects import IMMUTABLE, MISSING, is_constant, is_plain_object, tensors_in
 from .places import Attribute, Contents, Element, Item, Place, Whole
 from .writes import Write
 
@@ -228,7 +228,7 @@ class Stores:
     def can_build(self, value: Any, within: tuple[int, ...] = ()) -> bool:
         """Whether a compiled call could make this value again."""
         reach = self._watcher.reach
-        if isinstance(value, (Tensor, np.ndarray, *IMMUTABLE)) or value in reach:
+        if isinstance(value, Tensor | np.ndarray) or is_constant(value) or value in reach:
             return True
         if id(value) in self._watcher.arguments.copies:
             return True

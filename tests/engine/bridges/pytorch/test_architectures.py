@@ -80,13 +80,14 @@ def test_language_models(agree, name):
 
 
 def test_a_compiled_model_returns_its_model_output(close):
-    theirs, tokens = small("BertForMaskedLM"), torch.randint(2, 40, (2, 6))
+    theirs, tokens = small("GPT2LMHeadModel"), torch.randint(2, 40, (2, 6))
     compiled = tg.jit(tg.from_torch(theirs, tokens))
     for batch in (tokens, tokens.flip(1)):
         result, expected = compiled(tg.tensor(batch.numpy())), theirs(batch)
-        assert type(result) is type(expected) and list(result) == ["logits"] and result.loss is None
+        assert type(result) is type(expected) and list(result) == list(expected) and result.loss is None
         close(result.logits, expected.logits)
         close(result[0], expected.logits)
+        close(result.past_key_values.layers[0].keys, expected.past_key_values.layers[0].keys)
 
 
 @pytest.fixture
