@@ -34,6 +34,7 @@ def export(
 ) -> tuple[Program, torch.export.ExportedProgram]:
     """The program for a call. The `free` axes of each input may have any size, as far as the model allows.
 
+    It returns the result, and by position or keyword, the new state of each argument that the model changes.
     `paths` says where in the model each weight is, by the origin of its stand-in.
     """
     with explained(model), torch.random.fork_rng(devices=[]):
@@ -73,8 +74,8 @@ class _Export:
     def _results(self, inputs: list[torch.Tensor]) -> list[Any]:
         packing = Packing()
         args, kwargs = replace(self._arguments(inputs), PackedSequence, packing.to_pytorch)
-        given = [x for x in (*args, *kwargs.values()) if not isinstance(x, torch.Tensor)]
-        before = [_identities(x) for x in given]
+        given = dict(enumerate(args)) | kwargs
+        before = {key: _contents(x) for key, x in given.items()}
         buffers = set(map(id, self._model.buffers()))
         with Attributes(self._model) as attributes:
             with watching(self._model), packing:
@@ -85,18 +86,13 @@ class _Export:
             self._assigned = attributes.changes()
             for place, value in self._assigned.items():
                 marks.add(Store(place), flatten(value, torch.Tensor)[0])
-            leaves, self._returned = flatten(result, torch.Tensor | SYMBOLS)
+            changed = {key: x for key, x in given.items() if _contents(x) != before[key]}
+            leaves, self._returned = flatten((result, changed), torch.Tensor | SYMBOLS)
         if any(isinstance(x, FakeTensor) for x in reachable(self._returned)):
             raise TorchImportError(
                 "the model returns a function or another object whose tensors cannot be taken out of it. "
                 "Have it return the tensors, in a tuple, a dict or a dataclass."
             )
-        for argument, held in zip(given, before, strict=True):
-            if not set(_identities(argument)) <= {*held, *map(id, leaves)}:
-                raise TorchImportError(
-                    f"the model stores tensors in its argument, a {type(argument).__name__}, which would not "
-                    "reach the caller. Have it return them."
-                )
         return leaves
 
     def translated(self, paths: dict[str, str]) -> tuple[Program, torch.export.ExportedProgram]:
@@ -121,5 +117,6 @@ class _Caller(torch.nn.Module):
         return self.call(inputs)
 
 
-def _identities(value: Any) -> list[int]:
-    return [id(x) for x in flatten(value, torch.Tensor)[0]]
+def _contents(value: Any) -> tuple[list[int], Structure]:
+    tensors, structure = flatten(value, torch.Tensor)
+    return list(map(id, tensors)), structure

@@ -11,6 +11,7 @@ from ...core.tensor import Tensor
 from ...nn import Module, Parameter, Sequential
 from .errors import TorchImportError
 from .program import take_pending
+from .structure import attributes_of, can_open
 from .values import Weight
 
 if TYPE_CHECKING:
@@ -27,7 +28,10 @@ class Imported(Module):
         """Run its part of the model's program or, when it is called on its own, a program of its own."""
         if (pending := take_pending(self)) is not None:
             return pending(args, kwargs)
-        return self._original.prepare(self._contents(), args, kwargs)()
+        result, changed = self._original.prepare(self._contents(), args, kwargs)()
+        for key, value in changed.items():
+            _update(kwargs[key] if isinstance(key, str) else args[key], value)
+        return result
 
     def _contents(self) -> dict[str, Any]:
         """By path, what now stands in the place of each module, tensor and setting of the original."""
@@ -124,6 +128,26 @@ class ImportedDict(ImportedList):
     def items(self) -> Any:
         """The entries, with their names."""
         return self._entries().items()
+
+
+def _update(old: Any, new: Any) -> Any:
+    """Make an argument, such as a cache, like its new state. Give what must now stand in its place."""
+    if type(old) is not type(new) or not can_open(old):
+        return new
+    if isinstance(old, list | tuple):
+        items = [*map(_update, old, new), *new[len(old) :]]
+        if isinstance(old, tuple):
+            return new
+        old[:] = items
+    elif isinstance(old, dict):
+        for key in old.keys() - new.keys():
+            del old[key]
+        for key, item in new.items():
+            old[key] = _update(old.get(key), item)
+    else:
+        for name, item in attributes_of(new).items():
+            setattr(old, name, _update(getattr(old, name, None), item))
+    return old
 
 
 @functools.cache

@@ -49,7 +49,7 @@ def flatten(value: Any, leaf: type | UnionType) -> tuple[list[Any], Structure]:
             return Fixed(type(part), frozenset(part) if type(part) is set else part)
         ancestors.add(id(part))
         items = tuple((key, visit(item)) for key, item in _items(part))
-        attributes = tuple((name, visit(item)) for name, item in _attributes(part).items())
+        attributes = tuple((name, visit(item)) for name, item in attributes_of(part).items())
         ancestors.remove(id(part))
         return Branch(type(part), items, attributes)
 
@@ -75,7 +75,7 @@ def can_open(value: Any) -> bool:
     return not is_atom and has_attributes and _has_plain_new(type(value))
 
 
-def _attributes(value: Any) -> dict[str, Any]:
+def attributes_of(value: Any) -> dict[str, Any]:
     if dataclasses.is_dataclass(value) and not hasattr(value, "__dict__"):  # It has slots.
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return getattr(value, "__dict__", {})

@@ -414,6 +414,21 @@ def test_a_size_inside_a_returned_object_may_vary():
     assert [ours(tg.ones(rows, 4)).length for rows in (2, 3, 4)] == [2, 3, 4]
 
 
+@pytest.mark.parametrize("wrap", [lambda model: model, tg.jit])
+def test_an_argument_that_the_model_changes_is_changed(close, wrap):
+    def remember(self, y, caches):
+        caches[0].keys = torch.cat([caches[0].keys, y])
+        return caches[0].keys.sum(0)
+
+    theirs, x = Lambda(remember), torch.randn(2, 4)
+    ours = tg.from_torch(theirs)
+    expected, cache = Cache(x), Cache(tg.tensor(x.numpy()))
+    step = wrap(lambda x: ours(x, caches=[cache]))
+    for _ in range(3):
+        close(step(tg.tensor(x.numpy())), theirs(x, [expected]))
+        close(cache.keys, expected.keys)
+
+
 class Cache:
     def __init__(self, keys):
         self.keys, self.length = keys, keys.shape[0]
