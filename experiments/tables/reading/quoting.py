@@ -1,7 +1,7 @@
 """Quotes as people write them, put into the standard form that `polars` needs.
 
 The standard library's `csv` reads the lines that are in no such form: those with a quote inside a cell, as in
-`5" nail`, with spaces around quotes, or with a cell that goes on in the next line.
+`5" nail`, with both quotes and padding, or with a cell that goes on in the next line.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ def standard_records(lines: pl.Series, separator: str) -> tuple[NDArray[np.intp]
     """
     import polars as pl
 
-    cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
+    cell = f'(?:"(?:[^"]|"")*"|[^ "{separator}][^"{separator}]*)?'
     with_quotes = lines.str.contains('"', literal=True).arg_true()
     odd = with_quotes.filter(~lines.gather(with_quotes).str.contains(f"^(?:{cell}[{separator}])*{cell}$"))
     if not len(odd):
@@ -40,6 +40,14 @@ def standard_records(lines: pl.Series, separator: str) -> tuple[NDArray[np.intp]
         texts[start] = quoted(cells, separator)
         is_start[start + 1 : end] = False
     return np.flatnonzero(is_start) + 1, pl.Series(texts).filter(is_start), open_quote
+
+
+def without_padding(texts: pl.Series, separator: str) -> pl.Series:
+    """Without the spaces before cells. In a standard record with quotes, any such space is inside them."""
+    if not texts.str.contains(f"(?:^|[{separator}]) ").any():
+        return texts
+    stripped = texts.str.replace_all(f"[{separator}] +", separator).str.strip_chars_start(" ")
+    return texts.zip_with(texts.str.contains('"', literal=True), stripped)
 
 
 def quoted(cells: Iterable[str], separator: str) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .quoting import quoted, standard_records
+from .quoting import quoted, standard_records, without_padding
 
 if TYPE_CHECKING:
     import polars as pl
@@ -71,20 +71,18 @@ class Records:
 
         header = self.separator.join(map(str, range(width))).encode()
         body: bytes = texts.str.join("\n").cast(pl.Binary).item()
-        cells = pl.read_csv(
+        return pl.read_csv(
             b"\n".join([header, body, b""]),
             separator=self.separator,
             infer_schema=False,
             empty_string_is_null=False,
             truncate_ragged_lines=True,
         )
-        is_padded = texts.str.contains(f"(?:^|[{self.separator}]) ").any()
-        return cells.select(pl.all().str.strip_chars_start(" ")) if is_padded else cells
 
 
 def split_records(lines: pl.Series, separator: str) -> Records:
     starts, texts, open_quote = standard_records(lines, separator)
-    return _measured(texts, separator, starts, open_quote)
+    return _measured(without_padding(texts, separator), separator, starts, open_quote)
 
 
 def from_rows(rows: Sequence[Sequence[str]], first_line: int) -> Records:

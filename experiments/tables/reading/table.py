@@ -20,7 +20,7 @@ from .layout import Layout, find_layout, first_records
 from .parquet import holds_cells, is_parquet, read_parquet
 from .records import Record, Records, split_records
 from .rows import find_rows, refuse_misfits, refuse_totals
-from .text import read_lines
+from .text import encoding_of, read_lines
 from .timestamps import Order
 from .workbook import is_workbook, read_sheet
 
@@ -143,7 +143,10 @@ def read_table(path: Path, format: Format | None = None, expected: Expected | No
 def _read_text(path: Path, format: Format, expected: Expected) -> Table:
     import polars as pl
 
-    blocks = read_lines(path, format.encoding)
+    encoding = encoding_of(path, format.encoding)
+    if format.encoding:  # The report names the one that is used.
+        format = replace(format, encoding=encoding)
+    blocks = read_lines(path, encoding)
     if not (first_blocks := list(islice(blocks, _HEAD_BLOCKS))):
         raise ValueError(f"{path} is empty")
     head = first_records(pl.concat(first_blocks))

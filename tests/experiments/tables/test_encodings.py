@@ -11,7 +11,7 @@ def test_a_named_encoding_is_remembered_until_another_is_named(write, train, pre
     write(("kind,y\n" + f"{labels[0]},first\n{labels[1]},second\n" * 20).encode(encoding))
     results = train(f"table.csv --test table.csv --encoding {encoding} --rate 0.1 --epochs 5 --eager")
     assert results["test"]["accuracy"] == 1
-    for saved_as, flag in ((encoding, ""), ("utf-8", "--encoding utf-8"), ("utf-8-sig", "--encoding utf-8")):
+    for saved_as, flag in ((encoding, ""), ("utf-8", "--encoding utf-8"), ("utf-8-sig", "")):
         write("\n".join(["kind", *labels]).encode(saved_as), "new.csv")
         rows = predicted(f"model.safetensors new.csv --keep kind {flag}")
         assert [(row["kind"], row["prediction"]) for row in rows] == [

@@ -321,3 +321,11 @@ def test_numbers_with_units_are_refused(pose):
     with pytest.raises(ValueError, match=re.escape("line 2, column 'size': '0.5 mm' is a number with a")):
         pose(with_units)
     assert "size" not in pose(with_units, ignore=["size"]).columns
+
+
+def test_spaces_before_a_cell_are_kept_only_inside_quotes(write):
+    read = read_table(write('id, note\n" 007", a\n 008,  b \n009,"c,\n d,  e\n"\n'), Format(header=True))
+    assert [list(read.column(0)), list(read.column(1))] == [
+        [" 007", "008", "009"],
+        ["a", "b ", "c,\n d,  e\n"],
+    ]
