@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.dtypes import is_inexact
 from ..core.graph import Array, Node
+from .comparison import random_signed, scales
 from .findings import InconclusiveError
-from .insides import precision
-from .subject import Evaluation
+from .insides import coarsest_precision
+from .subject import REFUSALS, Evaluation
 
 _ROUNDING = 1e-12  # Results that cancel to nothing are left with this share of what they were made from.
 _MASK = 1e8  # A value this many times the small ones is a mask such as -1e30, and sets no scale.
+_NUDGES = 4
+
+
+class Tolerance(NamedTuple):
+    share: float  # Of an element's own size.
+    precision: float  # The relative rounding of the coarsest floats that either run computes in.
 
 
 class Difference(NamedTuple):
@@ -55,11 +63,51 @@ def require_above_rounding(run: Evaluation) -> None:
         )
 
 
-def difference(found: Array, expected: Array, tolerance: float, floor: float) -> Difference | None:
-    """The worst element that is out by more than a share of its size and the typical size together."""
+def first_difference(
+    found: Sequence[Array],
+    expected: Sequence[Array],
+    tolerance: Tolerance,
+    floor: float,
+    run: Evaluation,
+    measure: Callable[[Evaluation], Sequence[Array]],
+) -> tuple[int, Difference] | None:
+    """The position of the first pair of arrays that differ, and their worst element.
+
+    Each element is held to its own size, so that a fault in the small ones shows. One that is small because
+    terms cancel may also be out by as much as it moves when the variables change by the tolerance.
+    `measure` gives the arrays of `run`, or of the same subject at another point.
+    """
+    movements: list[Array] = []
+    for i, (ours, theirs) in enumerate(zip(found, expected, strict=True)):
+        size = typical(theirs)
+        noise = floor + 50 * tolerance.precision * size
+        if _difference(ours, theirs, tolerance.share, noise):
+            movements = movements or _movements(run, measure, tolerance.share)
+            leeway = np.fmin(movements[i], tolerance.share * size)  # A jump excuses no more than this.
+            if worst := _difference(ours, theirs, tolerance.share, noise + leeway):
+                return i, worst
+    return None
+
+
+def _movements(
+    run: Evaluation, measure: Callable[[Evaluation], Sequence[Array]], share: float
+) -> list[Array]:
+    """How far each element moves when all the variables change by a share of their size."""
+    rng, centre = np.random.default_rng(0), measure(run)
+    largest = [np.zeros(x.shape) for x in centre]
+    for _ in range(_NUDGES):
+        direction = {i: scales(x) * random_signed(rng, x.shape) for i, x in enumerate(run.point)}
+        with suppress(*REFUSALS):
+            moved = measure(Evaluation(run.subject, run.shifted(direction, share)))
+            largest = [
+                np.fmax(x, np.abs(1.0 * a - b)) for x, a, b in zip(largest, moved, centre, strict=True)
+            ]
+    return largest
+
+
+def _difference(found: Array, expected: Array, share: float, least: float | Array) -> Difference | None:
     if is_inexact(found.dtype) or is_inexact(expected.dtype):
-        least = tolerance * typical(expected) + floor
-        differs = ~np.isclose(found, expected, rtol=tolerance, atol=least, equal_nan=True)
+        differs = ~np.isclose(found, expected, rtol=share, atol=least, equal_nan=True)
     else:
         differs = found != expected
     if not differs.any():
@@ -69,14 +117,13 @@ def difference(found: Array, expected: Array, tolerance: float, floor: float) ->
     return Difference(element, found[element].item(), expected[element].item(), int(differs.sum()), gaps.size)
 
 
-def tolerance_for(given: float | None, *runs: Evaluation) -> float:
+def tolerance_for(given: float | None, *runs: Evaluation) -> Tolerance:
     """The default allows for constants that were made in float32, and for ops that compute in it."""
-    if given is not None:
-        if not 0 <= given < 1:
-            raise ValueError(f"tolerance is a share of the values' size, such as 1e-4, not {given!r}")
-        return given
-    ops = [op for run in runs for op in run.trace.ops if op.is_users and op.node.requires_grad]
-    return max([1e-6, *(min(100 * precision(op), 0.05) for op in ops)])
+    if given is not None and not 0 <= given < 1:
+        raise ValueError(f"tolerance is a share of the values' size, such as 1e-4, not {given!r}")
+    precision = max(map(coarsest_precision, runs))
+    share = float(np.clip(100 * precision, 1e-6, 0.05)) if given is None else given
+    return Tolerance(share, min(precision, 1e-3))
 
 
 def rounding_hint(worst: Difference) -> str | None:

@@ -11,6 +11,7 @@ from ..core.dtypes import is_boolean, is_inexact
 from ..core.graph import Array, Node, Shape
 from ..core.internals import value_of
 from ..core.wording import counted
+from .agreement import typical
 from .blame import causes, cuts, failure, op_name, place
 from .check import checking, require_repeatable
 from .comparison import nearby, result_weights, scales
@@ -106,8 +107,7 @@ def other_values(array: Array, rng: np.random.Generator) -> Array:
 
 def _changed(before: Array, after: Array, axis: int) -> Array:
     """For each place along an axis, whether anything there differs by more than rounding."""
-    size = np.abs(before[np.isfinite(before)]).max(initial=0)
-    differs = ~np.isclose(after, before, rtol=0, atol=_ROUNDING * size, equal_nan=True)
+    differs = ~np.isclose(after, before, rtol=_ROUNDING, atol=_ROUNDING * typical(before), equal_nan=True)
     return np.asarray(np.moveaxis(differs, axis, 0).reshape(before.shape[axis], -1).any(axis=1))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..bridges.gradients import bridge_among, bridge_of
-from ..bridges.gradients.program import Call
+from ..bridges.gradients.program import Call, input_name
 from ..core.autodiff import gradients
 from ..core.graph import switched
 from ..core.internals import value_of
@@ -34,6 +35,7 @@ from .rules import check_purity, check_steps
 from .subject import Evaluation, Subject, floating_results
 from .variables import subject_of
 
+_MOST_NAMED = 12
 _thread_pools = functools.cache(ThreadpoolController)  # Finding the loaded libraries is slow.
 
 
@@ -46,7 +48,7 @@ def checking() -> Iterator[None]:
 
 @public_check
 def check_gradients(
-    fn_or_module: Callable[..., Any],
+    fn_or_module: Any,
     *inputs: Any,
     order: int = 1,
     backward: Callable[..., Any] | None = None,
@@ -58,6 +60,7 @@ def check_gradients(
     nondiff: Collection[int | str] | int | str = (),
     kwargs: Mapping[str, Any] | None = None,
     deliberate: bool = False,
+    surrogate: Any = (),
     forward_mode: bool = False,
     jit: bool = False,
 ) -> Report:
@@ -81,13 +84,15 @@ def check_gradients(
         nondiff: The floating inputs that have no gradient, such as targets, by position or by name.
         kwargs: Keyword arguments for the function.
         deliberate: In PyTorch or JAX code, take each `detach`, `no_grad` and `stop_gradient` as meant.
+        surrogate: An `autograd.Function`, a `custom_vjp` or a `custom_jvp`, or a list of them, whose gradient
+            differs from the true one on purpose. The rest is checked.
 
     Example:
         >>> check_gradients(nn.Linear(4, 2), tg.ones(3, 4)).elements
         22
     """
     with checking():
-        subject = subject_for(fn_or_module, inputs, backward, traced, nondiff, kwargs, deliberate)
+        subject = subject_for(fn_or_module, inputs, backward, traced, nondiff, kwargs, deliberate, surrogate)
     return check_subject(
         subject,
         order=order,
@@ -125,6 +130,7 @@ def check_subject(
                 f"{foreign[0].program.framework}'s. Leave them out."
             )
         judged, error = judge(run, rng)
+        _require_all_found(subject)
         notes, points = [*subject.notes, *_notes(run, judged)], [judged]
         if pure:
             for _, rule in custom_rules(run.trace.ops, samples=True):
@@ -171,15 +177,37 @@ def subject_for(
     nondiff: Collection[int | str] | int | str = (),
     kwargs: Mapping[str, Any] | None = None,
     deliberate: bool = False,
+    surrogate: Any = (),
 ) -> Subject:
-    if backward is None and not traced:
-        function, backward = passes_of(function)
-    call = Call(function, tuple(inputs), dict(kwargs or {}), _positions(nondiff, function, len(inputs)))
+    call = Call(function, tuple(inputs), dict(kwargs or {}), surrogates=_listed(surrogate))
+    forward = function if backward is not None or traced else passes_of(function)[0]
+    fixed = _positions(nondiff, forward, len(inputs))
+    # Only a subject that holds nothing fixed by name can tell which names there are.
+    if names := {key for key in fixed if isinstance(key, str) and key not in call.kwargs}:
+        whole = _subject(call._replace(nondiff=fixed - names), backward, traced, deliberate)
+        _require_known(names, [*parameter_names(forward), *call.kwargs], whole)
+    return _subject(call._replace(nondiff=fixed), backward, traced, deliberate)
+
+
+def _require_known(names: set[str], inputs: list[str], whole: Subject) -> None:
+    known = [*inputs, *whole.variables, *whole.unchecked]
+    if unknown := sorted(names - set(known)):
+        choices = difflib.get_close_matches(unknown[0], known) or known[:_MOST_NAMED]
+        raise TypeError(
+            f"nondiff lists {unknown[0]!r}, which is no input or parameter. Did you mean one of {choices}?"
+        )
+
+
+def _subject(call: Call, backward: Callable[..., Any] | None, traced: bool, deliberate: bool) -> Subject:
+    is_given = backward is not None
+    if not (is_given or traced):
+        forward, backward = passes_of(call.function)
+        call = call._replace(function=forward)
     if backward is not None:
-        return handwritten_subject(call, backward)
+        return handwritten_subject(call, backward, is_layer=not is_given)
     if traced:
-        return subject_of(*call)
-    if bridge := bridge_of(function) or bridge_among(call.arguments, floats_only=True):
+        return subject_of(call.function, call.args, call.kwargs, call.nondiff)
+    if bridge := bridge_of(call.function) or bridge_among(call.arguments, floats_only=True):
         return foreign_subject(bridge, call, deliberate)
     try:
         return own_subject(call)
@@ -188,15 +216,19 @@ def subject_for(
     return foreign_subject(bridge, call, deliberate)
 
 
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Collection) and not isinstance(value, str) else [value]
+
+
 def _positions(nondiff: Collection[int | str] | int | str, function: Any, count: int) -> set[int | str]:
     """A positional input may be named as the function's parameter, or counted from the end."""
-    keys = [nondiff] if isinstance(nondiff, int | str) else list(nondiff)
+    keys = _listed(nondiff)
     if outside := [key for key in keys if isinstance(key, int) and not -count <= key < count]:
         raise ValueError(f"nondiff lists input {outside[0]}, but the call has {counted(count, 'input')}")
     names = parameter_names(function)[:count] if keys else []
-    return {
-        key % count if isinstance(key, int) else names.index(key) if key in names else key for key in keys
-    }
+    positions: dict[Any, int] = {name: i for i, name in enumerate(names)}
+    positions |= {alias: i for i in range(count) for alias in (i - count, input_name(i))}
+    return {positions.get(key, key) for key in keys}
 
 
 def _derivative(run: Evaluation, seed: int) -> Subject:
@@ -231,8 +263,19 @@ def _notes(run: Evaluation, judged: Evaluation) -> list[str]:
     return notes
 
 
+def _require_all_found(subject: Subject) -> None:
+    if subject.missing:
+        name = subject.missing[0]
+        raise InconclusiveError(
+            f"backward leaves no gradient that the check can find for {', '.join(subject.missing)}, on which "
+            f"the result depends. Compute it under a name such as `dW` for `W`. If it is not meant to be "
+            f"trained, pass nondiff={name!r}."
+        )
+
+
 def _require_checkable(run: Evaluation) -> None:
     if not run.point:
+        _require_all_found(run.subject)
         raise ValueError("there is nothing to check: pass a floating input, such as 1.0 for 1, or a module")
     if not run.outputs:
         raise ValueError("there is nothing to check: the function returns no floating tensor")

@@ -21,7 +21,10 @@ GRADIENT = re.compile(
 INPUT = re.compile(r"x|z|inputs?", re.IGNORECASE)
 RESULT = re.compile(r"out|outputs?|result|ans|y")
 CACHE = re.compile(r"\w*caches?|ctx|context|memory|saved|residuals")
-RATE = re.compile(r"lr|eta|learn(ing)?_?rate|step_size")
+RATE = re.compile(r"lr|eta|l(earn(ing)?)?_?rate|step_size")
+# As attributes, `alpha` and `rate` often mean other things.
+RATE_ARGUMENT = re.compile(rf"{RATE.pattern}|alpha|rate")
+WEIGHT = re.compile(r"_?([wu][a-z]{0,2}|b[a-z]?|weights?|bias(es)?|kernels?|gamma|beta)(_\w+|\d+)?", re.I)
 MOMENTUM = re.compile(r"momentum|beta_?1?|mu|rho")
 TARGET = re.compile(r"targets?|labels?|mask|(y|t)_?(true|target|onehot|one_hot)|truth", re.IGNORECASE)
 LOSS = re.compile(r"loss|cost|mse|entropy|pred|logit|score|prob|hat", re.IGNORECASE)

@@ -17,8 +17,9 @@ from ..core.tensor import Tensor
 from ..core.wording import counted
 from ..nn import Module
 from .agreement import (
-    difference,
+    Tolerance,
     fingerprint,
+    first_difference,
     parting,
     require_above_rounding,
     rounding_floor,
@@ -96,7 +97,7 @@ def check_equivalence(
             notes.append("compiled code agrees")
     shapes = {run.name(i): x.shape for i, x in enumerate(run.leaves) if i in pair.partners}
     elements = sum(x.size for i, x in enumerate(run.leaves) if i in pair.partners)
-    summary = f"results and gradients agree to {allowed:.0e}: {counted(len(shapes), 'tensor')}"
+    summary = f"results and gradients agree to {allowed.share:.0e}: {counted(len(shapes), 'tensor')}"
     return Report(summary, shapes, elements, (*run.subject.notes, *notes))
 
 
@@ -127,7 +128,7 @@ class _Pair:
                 del ours[own[shared]], theirs[other[shared]]
         if [likeness(x) for _, x in ours.values()] == [likeness(x) for _, x in theirs.values()]:
             partners.update(zip(ours, theirs, strict=True))
-        return cls(fast, reference, partners)
+        return cls(fast, reference, dict(sorted(partners.items())))
 
     def beside(self, plain: Evaluation) -> Evaluation:
         """The fast one, at the reference's point."""
@@ -152,24 +153,36 @@ class _Pair:
         return notes
 
     def gradients_differ(
-        self, run: Evaluation, plain: Evaluation, tolerance: float, rng: np.random.Generator
+        self, run: Evaluation, plain: Evaluation, tolerance: Tolerance, rng: np.random.Generator
     ) -> tuple[str, list[str], tuple[int, ...]] | None:
         """The first variable whose gradients differ: its name, the finding, and the worst element."""
         weights = result_weights(plain, rng)
-        found, expected = (
-            list(map(from_pairs, each.backward(weights).gradients, each.leaves)) for each in (run, plain)
-        )
-        pairs = [(run.name(i), found[i], expected[j]) for i, j in sorted(self.partners.items())]
+
+        def gradients(each: Evaluation) -> list[Array]:
+            return list(map(from_pairs, each.backward(weights).gradients, each.leaves))
+
         ours, theirs = self._unpaired()
-        if not (ours and theirs):  # What only one of them reads, the other gives no gradient.
-            pairs += [(run.name(i), found[i], np.zeros_like(found[i])) for i in ours]
-            pairs += [(plain.name(j), np.zeros_like(expected[j]), expected[j]) for j in theirs]
-        floor = rounding_floor([plain.results, *plain.point, *expected])
-        for name, fast, right in pairs:
-            # A plain formula can overflow where a careful one does not.
-            if worst := difference(fast, np.where(np.isfinite(right), right, fast), tolerance, floor):
-                return name, worst.lines(f"the gradient of {name}", *_SOURCES), worst.element
-        return None
+        own, other = gradients(run), gradients(plain)
+        if ours and theirs:
+            ours, theirs = [], []
+        # What only one of them reads, the other gives no gradient.
+        names = [*map(run.name, [*self.partners, *ours]), *map(plain.name, theirs)]
+        found = [*(own[i] for i in (*self.partners, *ours)), *(np.zeros_like(other[j]) for j in theirs)]
+
+        def lined_up(values: list[Array]) -> list[Array]:
+            shared = [values[j] for j in self.partners.values()]
+            return [*shared, *(np.zeros_like(own[i]) for i in ours), *(values[j] for j in theirs)]
+
+        # A plain formula can overflow where a careful one does not.
+        expected = [np.where(np.isfinite(x), x, fast) for x, fast in zip(lined_up(other), found, strict=True)]
+        floor = rounding_floor([plain.results, *plain.point, *other])
+        differing = first_difference(
+            found, expected, tolerance, floor, plain, lambda x: lined_up(gradients(x))
+        )
+        if differing is None:
+            return None
+        name, worst = names[differing[0]], differing[1]
+        return name, worst.lines(f"the gradient of {name}", *_SOURCES), worst.element
 
 
 def _values(tensor: Tensor) -> tuple[Shape, bytes]:
@@ -183,26 +196,27 @@ def _by_unique(key: Callable[[str, Tensor], Any], variables: dict[int, tuple[str
     return {found: i for i, found in keys.items() if counts[found] == 1}
 
 
-def _values_differ(run: Evaluation, plain: Evaluation, tolerance: float) -> GradientError | None:
+def _values_differ(run: Evaluation, plain: Evaluation, tolerance: Tolerance) -> GradientError | None:
     found, expected = ([np.asarray(x) for x in each.returned] for each in (run, plain))
     shapes = [[x.shape for x in each] for each in (found, expected)]
     if shapes[0] != shapes[1]:
         lines = [f"{source} {', '.join(map(str, x))}" for source, x in zip(_SOURCES, shapes, strict=True)]
         return failure(run, None, ["the results differ in shape", *lines], ArchitectureError)
     floor = rounding_floor(plain.point)
-    for i, (fast, right) in enumerate(zip(found, expected, strict=True)):
-        if worst := difference(fast, right, tolerance, floor):
-            lines = worst.lines(f"result {i}" if len(found) > 1 else "result", *_SOURCES)
-            run, plain = opened(run), opened(plain)
-            node = parting(run, plain, fingerprint) if _take_similar_steps(run, plain) else None
-            if node is not None:
-                lines.append(f"they probably part at {op_name(node)}{place(run, node)}")
-            hint = rounding_hint(worst)
-            if hint is None and _alike(fast, right):
-                hint = "the sizes are the same: look for a sign, or a wrong order"
-            lines = ["the two implementations give different results", *lines]
-            return failure(run, node, lines, ArchitectureError, element=worst.element, hint=hint)
-    return None
+    differing = first_difference(found, expected, tolerance, floor, plain, lambda each: each.returned)
+    if differing is None:
+        return None
+    i, worst = differing
+    lines = worst.lines(f"result {i}" if len(found) > 1 else "result", *_SOURCES)
+    run, plain = opened(run), opened(plain)
+    node = parting(run, plain, fingerprint) if _take_similar_steps(run, plain) else None
+    if node is not None:
+        lines.append(f"they probably part at {op_name(node)}{place(run, node)}")
+    hint = rounding_hint(worst)
+    if hint is None and _alike(found[i], expected[i]):
+        hint = "the sizes are the same: look for a sign, or a wrong order"
+    lines = ["the two implementations give different results", *lines]
+    return failure(run, node, lines, ArchitectureError, element=worst.element, hint=hint)
 
 
 def _take_similar_steps(run: Evaluation, plain: Evaluation) -> bool:

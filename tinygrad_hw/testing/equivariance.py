@@ -17,8 +17,9 @@ from ..core.tensor import Tensor
 from ..core.wording import counted
 from .agreement import (
     Difference,
-    difference,
+    Tolerance,
     fingerprint,
+    first_difference,
     parting,
     require_above_rounding,
     rounding_floor,
@@ -97,21 +98,16 @@ def check_equivariance(
         else:
             moves = _own_moves(transform, output, invariant, arrays, results, kinds, seed)
             if tolerance is None and any("float32" in str(x.dtype) for x in kinds):
-                allowed = max(allowed, 1e-5)  # The transformation's own numbers are probably that coarse.
+                # The transformation's own numbers are probably that coarse.
+                allowed = allowed._replace(share=max(allowed.share, 1e-5))
         for move in moves:
             is_visible = any(np.ma.count(np.ma.masked_invalid(x)) for x in move.results)
             if _same(arrays, move.inputs) or not is_visible:
                 continue
             run, count = run_on(move.inputs), count + 1
             floor = rounding_floor([*arrays, *move.inputs])
-            for i, (found, expected) in enumerate(zip(run.returned, move.results, strict=True)):
-                name = f"result {i}" if len(results) > 1 else "result"
-                if found.shape != expected.shape:
-                    lines = [f"{move.description} gives {name} the shape {found.shape}, not {expected.shape}"]
-                    raise failure(run, None, lines, ArchitectureError)
-                expected = np.where(np.ma.getmaskarray(expected), found, np.ma.getdata(expected))
-                if worst := difference(found, expected, allowed, floor):
-                    raise _broken(specimen, centre, run, arrays, move, name, worst, invariant, transform)
+            if differing := _first_difference(run, move, allowed, floor):
+                raise _broken(specimen, centre, run, arrays, move, *differing, invariant, transform)
         if not count:
             raise InconclusiveError(
                 "nothing was compared: the transformation left the inputs as they were, or no finite result "
@@ -121,9 +117,24 @@ def check_equivariance(
         others = run_on([x if is_boolean(x.dtype) or not x.size else other_values(x, rng) for x in arrays])
         if _same(results, others.returned):
             raise InconclusiveError("the results did not respond to the inputs at all; try other weights")
-    summary = f"{'invariant' if invariant else 'equivariant'} to {allowed:.0e}"
+    summary = f"{'invariant' if invariant else 'equivariant'} to {allowed.share:.0e}"
     shapes = {f"input {i}": x.shape for i, x in zip(places, arrays, strict=True)}
     return Report(f"{summary}: {counted(count, 'transformation')}", shapes, sum(x.size for x in arrays))
+
+
+def _first_difference(
+    run: Evaluation, move: _Move, tolerance: Tolerance, floor: float
+) -> tuple[str, Difference] | None:
+    """The name of a result that did not move as it should, and its worst element."""
+    names = ["result"] if len(move.results) == 1 else [f"result {i}" for i in range(len(move.results))]
+    expected = []
+    for name, found, moved in zip(names, run.returned, move.results, strict=True):
+        if found.shape != moved.shape:
+            lines = [f"{move.description} gives {name} the shape {found.shape}, not {moved.shape}"]
+            raise failure(run, None, lines, ArchitectureError)
+        expected.append(np.where(np.ma.getmaskarray(moved), found, np.ma.getdata(moved)))
+    differing = first_difference(run.returned, expected, tolerance, floor, run, lambda each: each.returned)
+    return None if differing is None else (names[differing[0]], differing[1])
 
 
 def _check_arguments(transform: Any, output: Any, invariant: bool) -> None:

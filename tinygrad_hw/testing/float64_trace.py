@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..bridges.gradients.program import folded
 from ..core import tree
 from ..core.dtypes import is_inexact
 from ..core.graph import Array, Node, state
@@ -15,6 +16,7 @@ from ..core.ownership import users_line
 from ..core.primitive import Primitive
 from ..core.tensor import Tensor
 from ..core.trace import Trace
+from ..ops import nan_to_num
 from ..ops.pointwise.elementwise import cast
 from ..transforms.composite import HigherOrder
 
@@ -51,7 +53,7 @@ class Float64Trace(Trace):
 
     opened: run the bodies of scans and checkpoints op by op, so that each is recorded.
     cutting: cut the graph at each surrogate rule, so that both sides are checked and the rule is not. The
-        operands become outputs, and the result is a constant, the one that it had in the run at the `centre`.
+        operands become outputs. The result is what it was at the `centre`, plus their `folded` change.
     frozen: results to put in place of those of some ops, by position.
     """
 
@@ -124,8 +126,19 @@ class Float64Trace(Trace):
         return output
 
     def _cut(self, node: Node, operands: Sequence[Any], output: Any) -> Any:
-        if node.requires_grad:
-            self.outputs += [x.copy() for x in operands if isinstance(x, Tensor) and x.requires_grad]
-        own = node, tree.map_leaves(lambda part: value_of(part), output)
+        sources = [x for x in operands if isinstance(x, Tensor) and x.requires_grad and node.requires_grad]
+        self.outputs += [x.copy() for x in sources]
+        parts = tree.leaves(output)
+        finite = [nan_to_num(x.real, posinf=0, neginf=0) for x in sources]
+        linear = {
+            i: sum(folded(x, part.shape) for x in finite)
+            for i, part in enumerate(parts)
+            if sources and is_inexact(part.dtype)
+        }
+        own = node, (list(map(value_of, parts)), {i: value_of(x) for i, x in linear.items()})
         self.surrogates.append(next(self._held, own))
-        return tree.map_leaves(self.constant, self.surrogates[-1][1])
+        values, starts = self.surrogates[-1][1]
+        results = list(map(self.constant, values))
+        for i, x in linear.items():
+            results[i] = results[i] + (x - starts[i])
+        return tree.replace(output, Tensor, results)

@@ -20,7 +20,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..bridges.gradients import bridge_for
-from ..bridges.gradients.program import Call, Line, profiler
+from ..bridges.gradients.introspection import Line, profiler
+from ..bridges.gradients.program import Call
 from ..core import tree
 from ..core.graph import state
 from ..core.ownership import is_library, is_library_module, quoted
@@ -225,7 +226,7 @@ def own_subject(call: Call) -> Subject:
 
     try:
         with profiler(watcher):
-            subject = subject_of(*call)
+            subject = subject_of(function, call.args, call.kwargs, call.nondiff)
     except Exception:  # Code that is not written for our tensors often fails on them.
         watcher.unrun += [x for x in watcher.beside if x.bridge]
         refuse_unrun()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..bridges.gradients import wrapped_function
-from .conventions import BACKWARD, CACHE, GRADIENT, INPUT, RATE, RESULT
+from .conventions import BACKWARD, CACHE, GRADIENT, INPUT, RATE, RATE_ARGUMENT, RESULT
 
 Role = str | int  # "g", "out", "cache", "rate", or an input's position.
 
@@ -48,7 +48,7 @@ def form_of(forward: Callable[..., Any], backward: Callable[..., Any], count: in
     """What to pass for each of `backward`'s parameters. Several "g" take a result's gradient each."""
     own, inputs = input_names(forward)[:count], list(range(count))
     parameters = _parameters(backward)
-    while parameters and _is_optional(parameters[-1], len(parameters) == 1, result):
+    while parameters and _is_optional(parameters[-1], len(parameters) == 1, result, backward):
         parameters.pop()
     names = [p.name for p in parameters if p.kind is not p.VAR_POSITIONAL]
     if len(names) < len(parameters):
@@ -56,7 +56,7 @@ def form_of(forward: Callable[..., Any], backward: Callable[..., Any], count: in
             return ["cache", "g"]
         is_layer = inspect.ismethod(backward) and not names
         return ["g"] if is_layer else [*["g", "out"][: len(names) or 1], *inputs]
-    rate: list[Role] = ["rate"] if names and names[-1] not in own and RATE.fullmatch(names[-1]) else []
+    rate: list[Role] = ["rate"] if names and names[-1] not in own and _is_rate(names[-1], backward) else []
     names = names[: len(names) - len(rate)]
     others = [name for name in names if name not in own]
     has_cache = takes_context(forward) or (isinstance(result, tuple) and len(result) > 1)
@@ -75,13 +75,20 @@ def form_of(forward: Callable[..., Any], backward: Callable[..., Any], count: in
     )
 
 
-def _is_optional(parameter: inspect.Parameter, is_first: bool, result: Any) -> bool:
+def _is_rate(name: str, backward: Callable[..., Any]) -> bool:
+    """Only a layer can take a step. To a plain function, `alpha` is a setting."""
+    return bool((RATE_ARGUMENT if inspect.ismethod(backward) else RATE).fullmatch(name))
+
+
+def _is_optional(
+    parameter: inspect.Parameter, is_first: bool, result: Any, backward: Callable[..., Any]
+) -> bool:
     """Whether a parameter keeps its default. The gradient does only in a loss's `backward(self, dout=1)`."""
     is_loss = parameter.default is not None and np.isscalar(result)
-    is_needed = (is_first and GRADIENT.fullmatch(parameter.name) and not is_loss) or RATE.fullmatch(
-        parameter.name
+    is_gradient = is_first and GRADIENT.fullmatch(parameter.name) and not is_loss
+    return parameter.default is not parameter.empty and not (
+        is_gradient or _is_rate(parameter.name, backward)
     )
-    return parameter.default is not parameter.empty and not is_needed
 
 
 def _is_gradient(name: str, backward: Callable[..., Any]) -> bool:

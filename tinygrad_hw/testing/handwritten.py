@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from ..bridges.gradients.introspection import line_of
 from ..bridges.gradients.program import Call
 from ..core import tree
+from ..core.graph import switched
 from ..core.tensor import Tensor
 from ..core.wording import counted
 from .conventions import BACKWARD, LOSS, RESULT, TARGET, names_gradient_of
@@ -41,6 +44,10 @@ def _as_arrays(value: Any) -> Any:
 
 def _is_floating_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and holds_floats(value)
+
+
+def _is_nothing(gradients: list[Any]) -> bool:
+    return all(x is None for x in gradients)
 
 
 def _copied(arguments: Any) -> Any:
@@ -163,7 +170,8 @@ class _Pair:
             before = _copied(self.layers.values())
             known: dict[Any, Any] = {"out": out, "cache": cache, "rate": rate, **dict(enumerate(arguments))}
             seeds = iter(g if self.form.count("g") > 1 else [g])
-            with numpy_draws_repeated():
+            watching = self.layers.locals_seen() if self.parameters.watches_locals else nullcontext({})
+            with numpy_draws_repeated(), watching as local:
                 returned = self.backward(*(next(seeds) if role == "g" else known[role] for role in self.form))
             after = self.layers.values()
         if returned is None:
@@ -173,7 +181,7 @@ class _Pair:
                 *self._by_input({(key,): x for key, x in returned.items()}),
                 *[returned] * bool(before),
             ]
-        return Pass(*self._sorted(returned, has_parameters=bool(before)), before, after)
+        return Pass(*self._sorted(returned, has_parameters=bool(before)), before, after, local)
 
     def _by_input(self, gradients: Mapping[Path, Any]) -> list[Any]:
         """Those that are named for the inputs, as `dx` is."""
@@ -244,7 +252,7 @@ class _Pair:
         parts, learned = self.parameters.gradients(
             functools.partial(self._backprop, g, arguments, out=out), values
         )
-        needs_some = any(map(holds_floats, self.leaves))
+        needs_some = any(map(holds_floats, self.leaves)) and not (learned and _is_nothing(parts))
         given = dict(zip(self._answered(len(parts)), parts, strict=True)) if needs_some else {}
         return [part for i, x in enumerate(self.inputs) for _, part in tree.pairs(x, given.get(i))] + learned
 
@@ -266,10 +274,12 @@ class _Pair:
             for i, x in enumerate(self.inputs)
             for leaf in tree.leaves(x)
         ]
-        if any(is_optional):
+        if any(is_optional) or self.parameters.paths:
             with suppress(Exception):  # The check itself reports a backward that fails.
                 operands = [np.array(x) if holds_floats(x) else copy.copy(x) for x in self.operands()]
                 parts = self._gradients(tree.map_leaves(np.ones_like, self.out), operands)
+                if self.parameters.paths and _is_nothing(parts[: len(self.leaves)]):
+                    return [False] * len(self.leaves)  # A whole network has no use for its input's gradient.
                 return [
                     holds_floats(leaf) and not (optional and part is None)
                     for leaf, optional, part in zip(self.leaves, is_optional, parts, strict=False)
@@ -280,14 +290,15 @@ class _Pair:
         return self.parameters.unchecked(lambda values: self._result(_copied(self.inputs), values))
 
 
-def handwritten_subject(call: Call, backward: Callable[..., Any]) -> Subject:
+def handwritten_subject(call: Call, backward: Callable[..., Any], is_layer: bool) -> Subject:
+    """With `is_layer`, the user gave a whole layer, and so expects its weights to be checked."""
     forward, inputs = call.function, call.args
     if not callable(backward):
         raise TypeError(f"backward must be a function, not {backward!r}")
     if isinstance(forward, type) or not callable(forward):
         forward = getattr(forward, "forward", forward)
     refuse_foreign_values(inputs)
-    name = getattr(forward, "__name__", "forward")
+    name, line = _name(forward), line_of(backward)
     if call.kwargs:
         forward = functools.partial(forward, **call.kwargs)
     pair = _Pair(forward, backward, tuple(map(_as_arrays, inputs)), call.nondiff)
@@ -307,8 +318,23 @@ def handwritten_subject(call: Call, backward: Callable[..., Any]) -> Subject:
         for i, x in enumerate(pair.leaves)
         if _is_floating_array(x) and not (varying[i] or marked[i])
     ]
+    unchecked = [path for path in pair.unchecked() if spelled(path) not in call.nondiff]
     notes = [
-        f"not checked, since no gradient was found for it: {x}"
-        for x in (*skipped, *map(spelled, pair.unchecked()))
+        f"not checked, since no gradient was found for it: {x}" for x in (*skipped, *map(spelled, unchecked))
     ]
-    return Subject(lambda: op(*operands), variables, notes=notes)
+    expects_all = is_layer or pair.parameters.paths or pair.parameters.moved
+    missing = [spelled(path) for path in unchecked if expects_all and pair.parameters.seems_trained(path)]
+
+    def function() -> Any:
+        with switched("source", line):
+            return op(*operands)
+
+    return Subject(function, variables, notes=notes, unchecked=list(map(spelled, unchecked)), missing=missing)
+
+
+def _name(forward: Callable[..., Any]) -> str:
+    """A layer goes by the name of its class."""
+    owner = getattr(forward, "__self__", None) if inspect.ismethod(forward) else None
+    if owner is not None:
+        return owner.__name__ if isinstance(owner, type) else type(owner).__name__
+    return getattr(forward, "__name__", "forward")

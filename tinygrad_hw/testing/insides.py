@@ -18,7 +18,7 @@ from ..transforms.composite import Composite
 from .comparison import result_weights, scales
 from .differences import EPSILON
 from .float64_trace import RecordedOp, promoted
-from .frameworks import ForeignOp
+from .frameworks import ForeignOp, custom_rules
 from .pairs import as_pairs, from_pairs, pair_shape
 from .subject import Evaluation, Subject
 
@@ -123,7 +123,14 @@ def _watch_forward(op: RecordedOp, operands: list[Any]) -> _Log:
     return log
 
 
-def precision(op: RecordedOp) -> float:
+def coarsest_precision(run: Evaluation) -> float:
+    """The relative rounding of the coarsest floats in the ops of a run that are not the engine's."""
+    ops = [op for op in run.trace.ops if op.is_users or isinstance(op.primitive, ForeignOp)]
+    ops += [op for _, rule in custom_rules(ops, samples=True) for op in Evaluation(rule).trace.ops]
+    return max((_precision(op) for op in ops if op.node.requires_grad), default=EPSILON)
+
+
+def _precision(op: RecordedOp) -> float:
     """The relative rounding of the coarsest floats that an op or its rule computes in."""
     if isinstance(op.primitive, ForeignOp):
         seen = rounding_of(op.primitive.program.precision)

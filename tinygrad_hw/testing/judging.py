@@ -15,27 +15,25 @@ from .blame import cut_graph, foreign_fault
 from .comparison import Probe, Verdict, compare, nearby, result_weights, unseen
 from .differences import EPSILON
 from .findings import GradientError, InconclusiveError
-from .frameworks import ForeignOp, custom_rules, direction_of_use, foreign_op
-from .insides import precision
+from .frameworks import custom_rules, direction_of_use, foreign_op, foreign_rule
+from .insides import coarsest_precision
 from .rules import check_rule, check_runs, check_steps, opened
 from .subject import Evaluation
 
 
 def judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:
     """Where a user's op computes in low precision, a fault counts only if rounding cannot explain it."""
-    ops = [op for op in opened(centre).trace.ops if op.is_users or isinstance(op.primitive, ForeignOp)]
-    ops += [op for _, rule in custom_rules(ops, samples=True) for op in Evaluation(rule).trace.ops]
-    ops = [op for op in ops if op.node.requires_grad]
     subject = centre.subject
-    subject.precision, subject.lenient = max(map(precision, ops), default=EPSILON), False
+    subject.precision, subject.lenient = coarsest_precision(opened(centre)), False
     if subject.precision == EPSILON:
         return _judge(centre, rng)
-    with suppress(GradientError, InconclusiveError):
-        return _judge(centre, rng)
     subject.lenient = True
+    with suppress(InconclusiveError):
+        return _judge(centre, rng)
+    subject.lenient = False  # The coarse floats may hardly touch the results.
     try:
         return _judge(centre, rng)
-    except InconclusiveError:
+    except (GradientError, InconclusiveError):
         raise InconclusiveError(
             "finite differences cannot decide: a custom op or its rule computes in low precision, whose "
             f"rounding of {subject.precision:.0e} hides the slope here. Compute in the inputs' dtype."
@@ -87,7 +85,7 @@ def _judge_custom_rules(run: Evaluation, verdict: Verdict, rng: np.random.Genera
     if the whole is not wrong, a rule must have one result, and be wrong in a way that its arguments can move.
     """
     rules = [(i, Evaluation(rule)) for i, rule in custom_rules(run.trace.ops, samples=not verdict.wrong)]
-    for call, rule in sorted(rules, key=lambda item: len(item[1].outputs) > 1):
+    for call, rule in sorted(rules, key=lambda item: _innocence(item[1])):
         if not rule.outputs or (len(rule.outputs) > 1 and not verdict.wrong):
             continue
         rule.subject.explained = run.subject.explained
@@ -98,6 +96,12 @@ def _judge_custom_rules(run: Evaluation, verdict: Verdict, rng: np.random.Genera
         except GradientError:
             if verdict.wrong or _is_wrong_as_used(run, call, rule, rng):
                 raise
+
+
+def _innocence(rule: Evaluation) -> tuple[bool, bool]:
+    """The framework's own rules come last, since one such as a checkpoint is as wrong as what it runs."""
+    known = (foreign_rule(op.node) for op in rule.trace.ops)
+    return any(x.is_builtin for x in known if x), len(rule.outputs) > 1
 
 
 def _is_wrong_as_used(run: Evaluation, call: int, rule: Evaluation, rng: np.random.Generator) -> bool:

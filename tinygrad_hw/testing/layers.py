@@ -7,13 +7,15 @@ import functools
 import inspect
 import random
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
+from ..bridges.gradients.introspection import globals_of, nonlocals_of, profiler
 from ..core import tree
 from ..core.tensor import Tensor
 from .conventions import BACKWARD, DERIVATIVE, FORWARD
@@ -32,7 +34,34 @@ def _is_record(value: Any) -> bool:
         inspect.isroutine(value) or inspect.ismodule(value) or isinstance(value, type | functools.partial)
     )
     is_standard = type(value).__module__.partition(".")[0] in _STANDARD
-    return hasattr(value, "__dict__") and not (is_code or is_standard or is_frameworks(type(value)))
+    has_attributes = hasattr(value, "__dict__") or bool(getattr(value, "__slots__", ()))
+    return has_attributes and not (is_code or is_standard or is_frameworks(type(value)))
+
+
+def _attributes(record: Any) -> dict[str, Any]:
+    """Those in its `__dict__`, and those in its slots."""
+    members = (item for kind in type(record).__mro__ for item in vars(kind).items())
+    slots = [name for name, member in members if inspect.ismemberdescriptor(member) and hasattr(record, name)]
+    return getattr(record, "__dict__", {}) | {name: getattr(record, name) for name in slots}
+
+
+def _store(holder: Any, key: Any, value: Any) -> None:
+    """Set an item or an attribute, without running any of the user's code."""
+    if not _is_record(holder):
+        holder[key] = value
+    elif inspect.ismemberdescriptor(getattr(type(holder), key, None)):
+        object.__setattr__(holder, key, value)
+    else:
+        vars(holder)[key] = value
+
+
+def _install(records: list[Any], states: list[dict[str, Any]]) -> None:
+    for record, attributes in zip(records, states, strict=True):
+        getattr(record, "__dict__", {}).clear()
+        for slot in _attributes(record):
+            object.__delattr__(record, slot)
+        for name, value in attributes.items():
+            _store(record, name, value)
 
 
 def passes_of(function: Any) -> tuple[Any, Callable[..., Any] | None]:
@@ -71,8 +100,7 @@ def layers_of(function: Any, depth: int = 2) -> Iterator[Any]:
     elif _is_record(owner := getattr(function, "__self__", function)):
         yield owner
     elif inspect.isfunction(function) and depth:
-        known = inspect.getclosurevars(function)
-        for value in tree.leaves([*known.nonlocals.values(), *known.globals.values()]):
+        for value in tree.leaves([nonlocals_of(function), globals_of(function)]):
             if inspect.isroutine(value) or (_is_record(value) and gradient_code(value)):
                 yield from layers_of(value, depth - 1)
 
@@ -90,7 +118,7 @@ class Layers:
         seen: set[int] = set()
         while pending:
             path, value = pending.popleft()
-            items = vars(value).items() if _is_record(value) else _entries(value)
+            items = _attributes(value).items() if _is_record(value) else _entries(value)
             if items is None or id(value) not in seen:
                 seen.add(id(value))
                 yield path, value
@@ -100,7 +128,7 @@ class Layers:
         held = [value for _, value in self._walk()]
         self._objects = list(filter(_is_record, held))
         self._shared = {id(x): x for x in held if not (isinstance(x, _COPIED) or _entries(x) is not None)}
-        self._start = [vars(x).copy() for x in self._objects]
+        self._start = list(map(_attributes, self._objects))
         self.start = self.values()
 
     def values(self) -> dict[Path, Any]:
@@ -118,22 +146,34 @@ class Layers:
         numbers = {path: x for path, x in values.items() if id(self.start[path]) not in arrays}
         arrays |= {id(self.start[path]): x for path, x in values.items() if path not in numbers}
         memo = self._shared | {key: x.astype(np.float64) for key, x in arrays.items()}
-        objects, theirs = self._objects, [vars(x).copy() for x in self._objects]
-        self._install(objects, copy.deepcopy(self._start, memo))
+        objects, theirs = self._objects, list(map(_attributes, self._objects))
+        _install(objects, copy.deepcopy(self._start, memo))
         try:
             holders = dict(self._walk()) if numbers else {}
             for path, number in numbers.items():
-                holder = holders[path[:-1]]
-                (vars(holder) if _is_record(holder) else holder)[path[-1]] = number
+                _store(holders[path[:-1]], path[-1], number)
             yield
         finally:
-            self._install(objects, theirs)
+            _install(objects, theirs)
 
-    @staticmethod
-    def _install(objects: list[Any], states: list[dict[str, Any]]) -> None:
-        for owner, attributes in zip(objects, states, strict=True):
-            vars(owner).clear()
-            vars(owner).update(attributes)
+    @contextmanager
+    def locals_seen(self) -> Iterator[dict[Path, Any]]:
+        """Gives the arrays that the objects' methods had in local variables, as if they were attributes."""
+        owners = {id(x): path for path, x in self._walk() if _is_record(x)}
+        seen: dict[Path, list[Any]] = defaultdict(list)
+
+        def see(frame: FrameType, event: str, value: Any) -> None:
+            variables = frame.f_locals if event == "return" else {}
+            if (owner := owners.get(id(next(iter(variables.values()), None)))) is not None:
+                for name, x in variables.items():
+                    if isinstance(x, np.ndarray):
+                        seen[*owner, name].append(x)
+
+        found: dict[Path, Any] = {}
+        with profiler(see):
+            yield found
+        for path, arrays in seen.items():  # A method that ran several times has its calls numbered.
+            found |= {(*path, i) if len(arrays) > 1 else path: x for i, x in enumerate(arrays)}
 
     def constants(self, forward: Callable[[], object]) -> list[Path]:
         """The values that a forward call does not write. Those that the first call makes are kept."""
@@ -143,11 +183,14 @@ class Layers:
             first = self.values()
             for cache in caches:
                 cache.clear()
-            initialised = self._objects, copy.deepcopy([vars(x) for x in self._objects], dict(self._shared))
+            initialised = (
+                self._objects,
+                copy.deepcopy(list(map(_attributes, self._objects)), dict(self._shared)),
+            )
             forward()
             kept = [path for path, x in self.values().items() if first.get(path) is x]
             if not self.start.keys() >= set(kept):
-                self._install(*initialised)
+                _install(*initialised)
                 self._keep_state()
         kept = [path for path in kept if path in self.start]
         marked = {path: np.nextafter(x, 1, dtype=float) for path in kept if np.ndim(x := self.start[path])}

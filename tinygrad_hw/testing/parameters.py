@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import tree
-from .conventions import MOMENTUM, RATE, names_gradient_of
+from .conventions import MOMENTUM, RATE, WEIGHT, names_gradient_of
+from .differences import norm
 from .layers import Layers, Path
 
 # With this learning rate, a parameter's own value is lost in the rounding of its update.
 _HUGE_RATE = 2.0**100
+_CLOSE = 0.1  # An array within this share of a parameter's gradient is meant to be that gradient.
 
 
 class Pass(NamedTuple):
@@ -24,6 +26,7 @@ class Pass(NamedTuple):
     spare: dict[Path, Any]  # Any further gradients that backward returned.
     before: dict[Path, Any]  # The layers' values between the two halves,
     after: dict[Path, Any]  # and at the end.
+    local: dict[Path, Any]  # The arrays in backward's local variables, if they were watched.
 
 
 Backprop = Callable[[Mapping[Path, Any], float], Pass]  # Given some of the layers' values, and a rate.
@@ -36,7 +39,7 @@ def spelled(path: Path) -> str:
 
 
 class Parameters:
-    """A gradient is stored under a name such as `dW`, returned, or subtracted from its parameter."""
+    """A gradient is stored, returned, subtracted from its parameter, or left in a local variable."""
 
     def __init__(self, layers: Layers, constants: list[Path]) -> None:
         self.layers = layers
@@ -44,11 +47,14 @@ class Parameters:
         self.stored: dict[Path, Path] = {}
         self.returned: dict[Path, Path] = {}
         self.updated: list[Path] = []
-        self.rows = 1  # What an update is divided by, if it is a mean over the batch.
+        self.local: dict[Path, Path] = {}
+        self.moved: list[Path] = []  # Those that backward changes.
+        self.factors: dict[Path, int] = {}  # The number of rows, where a step takes the mean over the batch.
+        self.watches_locals = False
 
     @property
     def paths(self) -> list[Path]:
-        return [*self.stored, *self.returned, *self.updated]
+        return [*self.stored, *self.returned, *self.updated, *self.local]
 
     def _drop_paired(self) -> None:
         """An array may go by several names."""
@@ -61,56 +67,102 @@ class Parameters:
 
     def find(self, backprop: Callable[..., Pass], total: Total, rows: int) -> None:
         """`backprop` also takes a `factor` for the result's gradient, and differentiates `total`."""
-        trial = backprop({}, 1)
+        self.watches_locals = True
+        trial, doubled = backprop({}, 1), backprop({}, 1, factor=2)
+        self.watches_locals = False
         written = {
             path: x for path, x in trial.after.items() if not np.array_equal(x, trial.before.get(path, ()))
         }
-        self._match_names(trial, written)
+        # A gradient that stays all zeros counts too, since it may have been forgotten.
+        zeros = {path: x for path, x in trial.after.items() if isinstance(x, np.ndarray) and not x.any()}
+        self._match_names(self.stored, self.unpaired, written | zeros, written)
         self._match_returned(trial.spare)
-        if moved := [path for path in self.unpaired if path in written]:
-            self._match_updates(backprop, total, moved, rows)
-        elif not self.paths:
-            inputs = tree.leaves(trial.inputs)
-            self._match_shapes({p: x for p, x in written.items() if not any(x is y for y in inputs)}, total)
+        self.moved = [path for path in self.unpaired if path in written]
+        found = self._match_updates(backprop)
+        local = _linear(trial.local, doubled.local)
+        self._match_names(self.local, self.moved, trial.local, {})
+        self._match_values(self.local, self.moved, local, total, [1, rows], must_be_close=True)
+        found |= {path: trial.local[home] for path, home in self.local.items()}
+        self._find_factors(found, total, rows)
+        self.watches_locals = bool(self.local)
+        inputs = tree.leaves(trial.inputs)
+        unnamed = {
+            path: x
+            for path, x in written.items()
+            if not (
+                path in self.moved
+                or any(x is y for y in inputs)
+                or np.array_equal(x, doubled.after.get(path, ()))
+            )
+        }
+        still = [path for path in self.unpaired if path not in self.moved]
+        # Beside layers whose gradients were found, one with none may just hold constants.
+        likely = [path for path in still if not self.paths or self._has_trained_sibling(path)]
+        self._match_values(self.stored, still, unnamed, total, [1], must_be_close=True)
+        self._match_values(self.stored, likely, unnamed, total, [1], must_be_close=False)
 
-    def _match_names(self, trial: Pass, written: dict[Path, Any]) -> None:
-        """A gradient that stays all zeros counts too, since it may have been forgotten."""
-        zeros = [path for path, x in trial.after.items() if isinstance(x, np.ndarray) and not x.any()]
-        for path in self.unpaired:
-            homes = [*written, *zeros] if isinstance(self.layers.start[path], np.ndarray) else written
-            home = next((home for home in homes if names_gradient_of(home, path)), None)
+    def _has_trained_sibling(self, path: Path) -> bool:
+        return any(other[:-1] == path[:-1] for other in self.paths)
+
+    def _match_names(
+        self,
+        homes: dict[Path, Path],
+        paths: list[Path],
+        for_arrays: Collection[Path],
+        for_numbers: Collection[Path],
+    ) -> None:
+        for path in paths:
+            candidates = for_arrays if isinstance(self.layers.start[path], np.ndarray) else for_numbers
+            home = next((home for home in candidates if names_gradient_of(home, path)), None)
             if home is not None and path in self.unpaired:
-                self.stored[path] = home
+                homes[path] = home
                 self._drop_paired()
 
-    def _match_shapes(self, written: dict[Path, Any], total: Total) -> None:
-        """Where no name tells, a parameter gets the array of its shape that comes closest to its slope."""
-        for path in self.unpaired:
-            value = self.layers.start[path]
-            homes = [
-                p
-                for p, x in written.items()
-                if np.shape(x) == np.shape(value) and p not in self.stored.values()
-            ]
-            if homes and np.ndim(value) and path in self.unpaired:
-                shift = np.random.default_rng(0).standard_normal(value.shape)
-                if slope := self._slope(total, {path: shift}):
-                    gaps = {home: abs(np.sum(written[home] * shift) - slope) for home in homes}
-                    self.stored[path] = min(gaps, key=gaps.__getitem__)
-                    self._drop_paired()
-
-    def _match_updates(
-        self, backprop: Callable[..., Pass], total: Total, moved: list[Path], rows: int
+    def _match_values(
+        self,
+        homes: dict[Path, Path],
+        paths: list[Path],
+        arrays: Mapping[Path, Any],
+        total: Total,
+        factors: list[int],
+        must_be_close: bool,
     ) -> None:
-        """With momentum or weight decay, a step is no multiple of the gradient, and so does not show it."""
-        if any(MOMENTUM.fullmatch(str(path[-1])) and np.any(x) for path, x in self.layers.start.items()):
-            return
-        once, twice = (self._steps(partial(backprop, factor=k), {}, moved) for k in (1, 2))
-        self.updated = [p for p in moved if np.any(once[p]) and np.allclose(twice[p], 2 * once[p], 1e-9, 0)]
+        """Where no name tells, a parameter gets the array of its size that comes closest to its gradient."""
+        for path in paths:
+            value = self.layers.start[path]
+            free = [p for p, x in arrays.items() if _sides(x) == _sides(value) and p not in homes.values()]
+            if not (free and np.ndim(value) and path in self.unpaired):
+                continue
+            shifts = np.random.default_rng(0).standard_normal((3, *value.shape))
+            slopes = np.array([self._slope(total, {path: shift}) for shift in shifts])
+            claims = {home: shifts.reshape(3, -1) @ np.ravel(arrays[home]) for home in free}
+            gaps = {home: min(norm(k * claim - slopes) for k in factors) for home, claim in claims.items()}
+            best = min(gaps, key=gaps.__getitem__)
+            if slopes.any() and (gaps[best] < _CLOSE * norm(slopes) or not must_be_close):
+                homes[path] = best
+                self._drop_paired()
+
+    def _match_updates(self, backprop: Callable[..., Pass]) -> dict[Path, Any]:
+        """Returns the steps that show a gradient. With momentum or weight decay, none is a multiple of it."""
+        has_momentum = any(MOMENTUM.fullmatch(str(p[-1])) and np.any(x) for p, x in self.layers.start.items())
+        if has_momentum or not self.moved:
+            return {}
+        steps = _linear(*(self._steps(partial(backprop, factor=k), {}, self.moved) for k in (1, 2)))
+        self.updated = list(steps)
         self._drop_paired()
-        length = np.sqrt(sum(np.sum(once[path] ** 2) for path in self.updated))
-        slope = self._slope(total, {path: once[path] / length for path in self.updated})
-        self.rows = rows if np.isclose(slope, rows * length, rtol=0.1, atol=0) else 1
+        return steps
+
+    def _find_factors(self, gradients: Mapping[Path, Any], total: Total, rows: int) -> None:
+        """A layer's step may take the mean over the batch, but then for all its parameters."""
+        start = self.layers.start
+        fitting = {p: _shaped(g, np.shape(start[p])) for p, g in gradients.items()}
+        fitting = {p: g for p, g in fitting.items() if np.shape(g) == np.shape(start[p]) and np.any(g)}
+        for owner in {path[:-1] for path in fitting}:
+            own = {path: g for path, g in fitting.items() if path[:-1] == owner}
+            length = norm(np.array(list(map(norm, own.values()))))
+            slope = self._slope(total, {path: g / length for path, g in own.items()})
+            if np.isclose(slope, rows * length, rtol=_CLOSE, atol=0):
+                self.factors |= dict.fromkeys(own, rows)
 
     def _slope(self, total: Total, direction: Mapping[Path, Any]) -> float:
         """A rough one, by a single centred difference."""
@@ -143,8 +195,10 @@ class Parameters:
         done = backprop({**cleared, **values}, 1)
         found = {path: done.after.get(home) for path, home in self.stored.items()}
         found |= {path: done.spare.get(place) for path, place in self.returned.items()}
+        found |= {path: done.local.get(home) for path, home in self.local.items()}
         if self.updated:
-            found |= {p: self.rows * step for p, step in self._steps(backprop, values, self.updated).items()}
+            found |= self._steps(backprop, values, self.updated)
+        found |= {path: rows * found[path] for path, rows in self.factors.items()}
         return done.inputs, [_shaped(found[path], np.shape(start[path])) for path in self.paths]
 
     def unchecked(self, forward: Callable[[Mapping[Path, Any]], Any]) -> list[Path]:
@@ -153,9 +207,25 @@ class Parameters:
         for path in self.unpaired:
             with suppress(Exception):
                 if isinstance(start[path], np.ndarray):
-                    results = (tree.leaves(forward(x)) for x in ({}, {path: 1.1 * start[path] + 0.1}))
-                    found += [path] * (not all(map(np.array_equal, *results)))
+                    before, after = (tree.leaves(forward(x)) for x in ({}, {path: 1.1 * start[path] + 0.1}))
+                    if not all(map(np.array_equal, before, after)):
+                        found.append(path)
         return found
+
+    def seems_trained(self, path: Path) -> bool:
+        """Whether an array with no gradient is a parameter, and no constant such as a running mean."""
+        return path in self.moved or any(WEIGHT.fullmatch(str(key)) for key in path[-2:])
+
+
+def _linear(once: Mapping[Path, Any], twice: Mapping[Path, Any]) -> dict[Path, Any]:
+    """The arrays that doubled when the result's gradient did."""
+    alike = {path: x for path, x in once.items() if np.shape(twice.get(path)) == np.shape(x)}
+    return {path: x for path, x in alike.items() if np.any(x) and np.allclose(twice[path], 2 * x, 1e-9, 0)}
+
+
+def _sides(array: Any) -> list[int]:
+    """Its shape, whatever the order of the axes, and without those of length 1."""
+    return sorted(np.squeeze(array).shape)
 
 
 def _shaped(gradient: Any, shape: tuple[int, ...]) -> Any:

@@ -13,7 +13,6 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -22,6 +21,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from ..bridges.gradients.introspection import globals_of, is_installed, nonlocals_of
 from ..core.ownership import is_library_module, is_packaged
 from ..core.primitive import Primitive
 from ..core.tensor import Tensor
@@ -143,7 +143,7 @@ class Program:
         if isinstance(node, ast.FunctionDef):
             node.name = self._claim(self._unused(node.name), function)
             node.decorator_list, node.returns = [], None
-        for name, value in _reads(function).items():
+        for name, value in (globals_of(function) | nonlocals_of(function)).items():
             self._bind(name, value)
         # Defaults and annotations were evaluated in a scope that is gone.
         for argument in ast.walk(node.args):
@@ -192,7 +192,7 @@ class Program:
             return True
         if top == "__main__" or not (file := getattr(sys.modules.get(top), "__file__", None)):
             return False
-        if is_packaged(file) or file.startswith((sys.prefix, sys.base_prefix)) or "-packages" in file:
+        if is_packaged(file) or is_installed(file):
             return True
         found = next((folder for folder in sys.path if PathFinder.find_spec(top, [folder])), None)
         if found is not None:
@@ -267,18 +267,3 @@ def _definition(code: CodeType) -> ast.FunctionDef | ast.Lambda:
     if not found:
         raise _NoSourceError
     return found[-1]
-
-
-def _reads(function: FunctionType) -> dict[str, Any]:
-    """The globals and the variables of enclosing functions that it reads, in inner functions too."""
-    found: dict[str, Any] = {}
-    pending = [function.__code__]
-    while pending:
-        code = pending.pop()
-        pending += filter(inspect.iscode, code.co_consts)
-        names = [x.argval for x in dis.get_instructions(code) if x.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-        found |= {name: function.__globals__[name] for name in names if name in function.__globals__}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # It has no value yet.
-            found[name] = cell.cell_contents
-    return found

@@ -36,7 +36,7 @@ class _StopSearchError(BaseException):
 
 @public_check
 def check_property(
-    fn: Callable[..., Any],
+    fn: Any,
     signature: str | Callable[..., str] | None = None,
     domain: Any = None,
     *,

@@ -41,7 +41,7 @@ _STRAIGHT_THROUGH = (
     "which finite differences cannot confirm. To check the rest, "
 )
 _HOW_HERE = "declare it with surrogate=True"
-_HOW_ELSEWHERE = "write it as x + (f(x) - x).detach(), or with stop_gradient, and pass deliberate=True"
+_HOW_ELSEWHERE = "pass it as `surrogate=`"
 
 
 def opened(run: Evaluation) -> Evaluation:

@@ -55,6 +55,8 @@ class Subject:
     cutting: bool = True
     explained: bool = True  # Whether a failure is narrowed to one element, which is slow.
     notes: Sequence[str] = ()  # For the report.
+    unchecked: Sequence[str] = ()  # The arrays that the result depends on, but that are no variables.
+    missing: Sequence[str] = ()  # Those of them that are weights, whose gradient was not found.
     precision: float = EPSILON  # The relative rounding of its coarsest floats.
     lenient: bool = False  # Whether to allow for the worst that this rounding could do.
 

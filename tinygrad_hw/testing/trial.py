@@ -21,7 +21,7 @@ from .subject import REFUSALS, Evaluation, Subject
 if TYPE_CHECKING:
     from .strategies import Call
 
-_OF_THE_SUBJECT = ("backward", "traced", "nondiff", "kwargs", "deliberate")  # For `subject_for`.
+_OF_THE_SUBJECT = ("backward", "traced", "nondiff", "kwargs", "deliberate", "surrogate")  # For `subject_for`.
 
 
 @dataclass

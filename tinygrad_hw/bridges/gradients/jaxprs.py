@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...core.ownership import is_library
-from .program import NOTHING_HELD, Held, Line, Place, Rule
+from .introspection import Line
+from .program import NOTHING_HELD, Held, Place, Rule, folded
 
 jax: Any = importlib.import_module("jax")
 core: Any = importlib.import_module("jax.extend.core")
@@ -92,10 +94,12 @@ Values = tuple[list[Any], list[bool]]  # With whether each depends on the variab
 class Interpreter:
     """Runs a jaxpr op by op, also inside jit, scan and cond. `held` replaces what `stop_gradient` gives."""
 
-    def __init__(self, held: Held = NOTHING_HELD) -> None:
+    def __init__(self, held: Held = NOTHING_HELD, surrogates: Sequence[Line | None] = ()) -> None:
+        """`surrogates` has the lines of the rules that are to be bypassed."""
         self.custom_calls: list[tuple[Any, list[Any], list[bool]]] = []
         self.detached: list[tuple[Place, Any]] = []
-        self._held = held
+        self.own_detaches: list[int] = []
+        self._held, self._surrogates = held, surrogates
 
     def run(self, jaxpr: Any, arguments: Sequence[Any]) -> list[Any]:
         return self._run(jaxpr, arguments, [True] * len(arguments))[0]
@@ -120,11 +124,12 @@ class Interpreter:
     def _step(self, equation: Any, operands: list[Any], tracked: list[bool]) -> Values:
         name, params = equation.primitive.name, equation.params
         if name == "stop_gradient" and tracked[0]:
-            (value,) = bind(equation, operands)
-            held = self._held.get(len(self.detached))
-            self.detached.append(((name, _users_line(equation)), value))
-            return [value if held is None else jax.numpy.asarray(held, value.dtype)], [False]
+            return [self._hold(operands[0], (name, _users_line(equation)))], [False]
         if name in _CUSTOM and any(tracked):
+            if (rule := rule_of(equation)).line in self._surrogates:
+                sources = list(itertools.compress(operands, tracked))
+                results = bind(equation, list(map(jax.lax.stop_gradient, operands)))
+                return [self._bypassed(x, sources, rule) for x in results], [True] * len(results)
             self.custom_calls.append((equation, list(map(jax.numpy.asarray, operands)), tracked))
         elif any(tracked) and _is_worth_opening(equation):
             if name in _CALLS:
@@ -134,6 +139,20 @@ class Interpreter:
             if name == "scan" and params["length"]:
                 return self._scan(params, operands, tracked)
         return bind(equation, operands), [any(tracked)] * len(equation.outvars)
+
+    def _hold(self, value: Any, place: Place) -> Any:
+        held = self._held.get(len(self.detached))
+        self.detached.append((place, value := jax.lax.stop_gradient(value)))
+        return value if held is None else jax.numpy.asarray(held, value.dtype)
+
+    def _bypassed(self, result: Any, sources: list[Any], rule: Rule) -> Any:
+        if not is_inexact(result):
+            return result
+        finite = (jax.numpy.nan_to_num(x.real, posinf=0, neginf=0) for x in sources)
+        linear = sum(folded(x, result.shape).astype(result.dtype) for x in finite)
+        self.own_detaches += [len(self.detached), len(self.detached) + 1]
+        place = rule.name, rule.line
+        return self._hold(result, place) + (linear - self._hold(linear, place))
 
     def _scan(self, params: Any, operands: list[Any], tracked: list[bool]) -> Values:
         start, count = params["num_consts"], params["num_carry"]

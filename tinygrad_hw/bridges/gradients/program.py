@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import functools
-import inspect
+import math
 import random
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from types import FrameType, MappingProxyType
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.graph import Array
+from .introspection import Line
 
-Line = tuple[str, int]
 Place = tuple[str, Line | None]  # Something that the code does, and where.
 Held = Mapping[int, Array]  # Constants in place of some of the values that a call detaches, by their order.
 Seeds = Sequence[Sequence[Array]]  # For each order, a weight for each result of the order below.
@@ -32,6 +31,7 @@ class Call(NamedTuple):
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
     nondiff: Collection[int | str] = ()
+    surrogates: Sequence[Any] = ()  # The custom rules whose gradient differs from the true one on purpose.
 
     @property
     def arguments(self) -> dict[int | str, Any]:
@@ -40,14 +40,6 @@ class Call(NamedTuple):
 
 def input_name(key: int | str) -> str:
     return f"input {key}" if isinstance(key, int) else key
-
-
-def line_of(function: Any) -> Line | None:
-    """Where a function was defined, whatever partials and decorators are around it."""
-    while isinstance(function := inspect.unwrap(function), functools.partial):
-        function = function.func
-    code = getattr(function, "__code__", None)
-    return (code.co_filename, code.co_firstlineno) if code else None
 
 
 @dataclass
@@ -74,7 +66,9 @@ class Program(ABC):
     precision: str = "float64"  # The coarsest floats that it computes in.
     leaks: Sequence[Place] = ()  # Where a value leaves the framework's graph.
     hooks: Sequence[Place] = ()  # The functions that may replace a gradient on its way.
-    own_detaches: Sequence[int] = ()  # Those that the framework's layers make, as spectral norm does.
+    own_detaches: Sequence[
+        int
+    ] = ()  # Those of surrogates, and of the framework's layers such as spectral norm.
 
     @abstractmethod
     def run(self, values: Sequence[Array], held: Held = NOTHING_HELD, seeds: Seeds = ()) -> list[Array]:
@@ -114,6 +108,26 @@ def first_that_runs(attempts: Iterable[Callable[[], Program]]) -> Program:
     return loaded[0]
 
 
+def folded(x: Any, shape: tuple[int, ...]) -> Any:
+    """A linear map of an array into another shape, which leaves out no element of either.
+
+    It stands in for a surrogate rule. The result keeps its value at the centre and then moves as this does,
+    so that a gradient still passes through all that comes before the rule and after it.
+    """
+    size, count = math.prod(x.shape), math.prod(shape)
+    rounds = math.ceil(size / count) if count else 0
+    places = np.arange(rounds * count).reshape(rounds, *shape) % max(size, 1)
+    return x.reshape(-1)[places].sum(0)
+
+
+def never_called(surrogate: Any) -> TypeError:
+    name = getattr(surrogate, "__name__", surrogate)
+    return TypeError(
+        f"surrogate lists {name!r}, but the function calls no such custom rule on a value with a gradient. "
+        "List an autograd.Function, or a custom_vjp or custom_jvp in code that jit could trace."
+    )
+
+
 def widened(value: Any) -> Array:
     array = np.asarray(value)
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
@@ -125,28 +139,6 @@ def rounding_of(dtype: str) -> float:
     if dtype == "bfloat16" or dtype.startswith(("float8", "float4")):
         return 2.0**-7 if dtype == "bfloat16" else 2.0**-2
     return float(np.finfo("float16" if dtype == "complex32" else dtype).eps)
-
-
-@contextmanager
-def profiled(see_call: Callable[[FrameType], None] | None) -> Iterator[None]:
-    """Show a function the frame of each Python call that starts."""
-    if see_call is None:
-        yield
-        return
-    with profiler(lambda frame, event, value: see_call(frame) if event == "call" else None):
-        yield
-
-
-@contextmanager
-def profiler(function: Callable[[FrameType, str, Any], None]) -> Iterator[None]:
-    before: Any = sys.getprofile()
-    sys.setprofile(function)
-    try:
-        yield
-    finally:
-        sys.setprofile(before if callable(before) else None)
-        if hasattr(before, "enable"):  # That of cProfile is not callable.
-            before.enable()
 
 
 @contextmanager

@@ -16,6 +16,7 @@ import numpy as np
 
 from ...core import tree
 from ...core.graph import Array
+from .introspection import line_of, profiled
 from .program import (
     NOTHING_HELD,
     Call,
@@ -26,8 +27,7 @@ from .program import (
     Seeds,
     first_that_runs,
     input_name,
-    line_of,
-    profiled,
+    never_called,
     rounding_of,
     widened,
 )
@@ -44,8 +44,12 @@ def load(call: Call) -> Program:
     if isinstance(function, type(torch.autograd.Function)):
         function = function.apply
     is_apply = getattr(function, "__func__", None) is APPLY
-    rule = _rule_of(function.__self__) if is_apply else None
-    return _loaded(call._replace(function=function), rule)
+    surrogates = [getattr(x, "__self__", x) for x in call.surrogates]  # A Function, or its `apply`.
+    for surrogate in surrogates:
+        if not isinstance(surrogate, type(torch.autograd.Function)):
+            raise never_called(surrogate)
+    rule = _rule_of(function.__self__) if is_apply and function.__self__ not in surrogates else None
+    return _loaded(call._replace(function=function, surrogates=surrogates), rule)
 
 
 def _loaded(call: Call, rule: Rule | None) -> Program:
@@ -108,14 +112,21 @@ class TorchProgram(Program):
         self.modules: list[Any] = []
         self.outside: list[Any] = []
         self.parameters: list[Any] = []
+        rules = {kind: _rule_of(kind) for kind in call.surrogates}
+        self.surrogates = {kind: (rule.name, rule.line) for kind, rule in rules.items()}
         self._read_arguments(call, rule)
         self._survey()
         self._name_parameters(call)
-        box = Sandbox(dtype)
+        box = self._sandbox()
         with self._running(box, self.values) as (_, results):
             tracked = [x.requires_grad for x in results]
+        for kind, place in self.surrogates.items():
+            if place not in dict(box.detached):
+                raise never_called(kind)
         # A result that is detached, or marked as not differentiable, makes no claim.
-        self.kept = tracked if any(tracked) else None
+        self.kept: list[bool] | None = None
+        if any(tracked):
+            self.kept = self._moving(tracked) if box.leaks and not all(tracked) else tracked
         self.notes += [
             f"not checked, since it does not require a gradient: result {i}"
             for i, is_kept in enumerate(self.kept or ())
@@ -124,6 +135,15 @@ class TorchProgram(Program):
         self.leaks, self.hooks, self.own_detaches = box.leaks, box.hooks, box.own_detaches
         casts = sorted(str(x).removeprefix("torch.") for x in box.widened)
         self.notes += [f"casts to {name} were left out, so that the check ran in float64" for name in casts]
+
+    def _sandbox(self, held: Held = NOTHING_HELD) -> Sandbox:
+        return Sandbox(self.dtype, held, self.surrogates)
+
+    def _moving(self, tracked: list[bool]) -> list[bool]:
+        """The tracked results, and those that no detach explains, whose graph was lost by way of Python."""
+        held = {i: value for i, (_, value) in enumerate(self.detached(self.values))}
+        before, after = (self.run([x * factor for x in self.values], held) for factor in (1, 0.999))
+        return [x or not np.array_equal(a, b) for x, a, b in zip(tracked, before, after, strict=True)]
 
     def _read_arguments(self, call: Call, rule: Rule | None) -> None:
         """If some inputs require a gradient, the others are constants, as they are to PyTorch."""
@@ -220,7 +240,7 @@ class TorchProgram(Program):
                     yield [*leaves, *self.parameters], list(filter(is_inexact, tensors_in(result)))
 
     def run(self, values: Sequence[Array], held: Held = NOTHING_HELD, seeds: Seeds = ()) -> list[Array]:
-        return self._run(Sandbox(self.dtype, held), values, seeds)
+        return self._run(self._sandbox(held), values, seeds)
 
     def _run(
         self,
@@ -244,7 +264,7 @@ class TorchProgram(Program):
             return list(map(_array, results))
 
     def rehearse(self) -> None:
-        box, results = Sandbox(self.dtype), self.run(self.values)
+        box, results = self._sandbox(), self.run(self.values)
         try:
             self._run(box, self.values, [list(map(np.ones_like, results))])
         finally:
@@ -252,12 +272,12 @@ class TorchProgram(Program):
             self.precision = max(names, key=rounding_of)
 
     def detached(self, values: Sequence[Array]) -> list[tuple[Place, Array]]:
-        self._run(box := Sandbox(self.dtype), values, ())
+        self._run(box := self._sandbox(), values, ())
         return [(place, _array(value)) for place, value in box.detached]
 
     def custom_calls(self, values: Sequence[Array]) -> list[tuple[Rule, Callable[[], Program]]]:
         found: list[tuple[Rule, Callable[[], Program]]] = []
-        box = Sandbox(self.dtype)
+        box = self._sandbox()
 
         def copied(value: Any, name: str) -> Any:
             if not isinstance(value, torch.Tensor):
@@ -269,7 +289,8 @@ class TorchProgram(Program):
                 return
             kind, args, kwargs = (frame.f_locals[name] for name in ("cls", "args", "kwargs"))
             with box.watching(False):
-                if torch.is_grad_enabled() and any(x.requires_grad for x in tensors_in((args, kwargs))):
+                is_tracked = any(x.requires_grad for x in tensors_in((args, kwargs)))
+                if torch.is_grad_enabled() and is_tracked and kind not in self.surrogates:
                     call = Call(functools.partial(APPLY, kind), *_mapped(copied, (args, kwargs)))
                     rule = replace(_rule_of(kind), module=self._running_module())
                     found.append((rule, functools.partial(_loaded, call, rule)))

@@ -13,11 +13,13 @@ from typing import Any
 
 from ...core import tree
 from ...core.ownership import is_library
-from .program import NOTHING_HELD, Held, Line, Place, draws_repeated, line_of
+from .introspection import Line, line_of
+from .program import NOTHING_HELD, Held, Place, draws_repeated, folded
 
 torch: Any = importlib.import_module("torch")
 
 APPLY = torch.autograd.Function.apply.__func__
+_BASE = torch.autograd.Function.__base__
 _BACKWARD = torch.autograd.function.BackwardCFunction
 _RULE_CALLERS = {APPLY.__code__} | {x.__code__ for name, x in vars(_BACKWARD).items() if "apply" in name}
 _DETACHES = {torch.detach, torch.Tensor.detach, torch.Tensor.data.__get__}
@@ -101,7 +103,10 @@ class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     is detached, so that finite differences take it for the constant that backward does.
     """
 
-    def __init__(self, dtype: Any, held: Held = NOTHING_HELD) -> None:
+    def __init__(
+        self, dtype: Any, held: Held = NOTHING_HELD, surrogates: Mapping[Any, Place] | None = None
+    ) -> None:
+        """`surrogates` has the Functions whose rules are to be bypassed."""
         super().__init__()
         self.dtype = dtype
         self.lent: dict[int, Any] = {}
@@ -113,7 +118,7 @@ class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         self.hooks: list[Place] = []
         self.leaks: list[Place] = []
         self.is_watching = True
-        self._held = held
+        self._held, self._surrogates = held, surrogates or {}
         self._live: dict[int, tuple[Any, Any]] = {}  # Each stand-in by its id, with the value that it hides.
         self._generators: set[Any] = set()
         self._undo = ExitStack()
@@ -125,8 +130,30 @@ class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             self._keep_generator(torch.default_generator)
             self._undo.callback(torch.set_default_dtype, torch.get_default_dtype())
             torch.set_default_dtype(self.dtype)
+            if self._surrogates:  # `Function.apply` ends by calling that of its base.
+                _BASE.apply = classmethod(lambda kind, *args, **kwargs: self._apply(kind, args, kwargs))
+                self._undo.callback(delattr, _BASE, "apply")
             with self:
                 yield
+
+    def _apply(self, kind: Any, args: Any, kwargs: Any) -> Any:
+        sources = [x.clone() for x in tensors_in(args) if x.requires_grad and kind in self._surrogates]
+        results = super(_BASE, kind).apply(*args, **kwargs)
+        if not (sources and torch.is_grad_enabled()):
+            return results
+
+        def bypassed(result: Any) -> Any:
+            if not is_inexact(result):
+                return result
+            finite = (x.real.nan_to_num(posinf=0, neginf=0) for x in sources)
+            linear = sum(folded(x, result.shape).to(result.dtype) for x in finite)
+            value, start = (
+                self._hold(x.detach(), self._surrogates[kind], is_own=True) for x in (result, linear)
+            )
+            return value + (linear - start)
+
+        with self.watching(False):
+            return tree.map_leaves(bypassed, results)
 
     @contextmanager
     def watching(self, is_on: bool) -> Iterator[None]:
@@ -248,7 +275,8 @@ class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         """The same result, in which the part that gets no gradient can be held."""
         if what == "padding_idx":
             is_padding = args[0] == kwargs[what] % len(args[1])
-            return torch.where(is_padding[..., None], self._hold(result.detach(), what, is_own=True), result)
+            held = self._hold(result.detach(), (what, _users_line()), is_own=True)
+            return torch.where(is_padding[..., None], held, result)
         if isinstance(result, tuple) and any(map(is_inexact, result)):
             return type(result)([self._cut(what, part, args, kwargs) for part in result])
         # Under no_grad, a view still requires a gradient, and so what is computed from it is held instead.
@@ -258,15 +286,16 @@ class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             or any(result is x for x in tensors_in((args, kwargs)))
         ):
             return result
-        return self._hold(result, what, is_own=_pytorchs_line() is not None)
+        own_line = _pytorchs_line()
+        return self._hold(result, (what, own_line or _users_line()), is_own=own_line is not None)
 
-    def _hold(self, result: Any, what: str, is_own: bool) -> Any:
+    def _hold(self, result: Any, place: Place, is_own: bool) -> Any:
         if _is_transformed(result):
             return result
         held = self._held.get(len(self.detached))
         if is_own:
             self.own_detaches.append(len(self.detached))
-        self.detached.append(((what, _pytorchs_line() or _users_line()), result.detach().clone()))
+        self.detached.append((place, result.detach().clone()))
         stand_in = result if held is None else torch.tensor(held, dtype=result.dtype).reshape(result.shape)
         self._live[id(stand_in)] = stand_in, result
         return stand_in
