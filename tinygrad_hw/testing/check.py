@@ -27,7 +27,7 @@ from .foreign import OtherFramework, own_subject
 from .forms import parameter_names
 from .frameworks import Detached, custom_rules, foreign_derivative, foreign_op, foreign_subject
 from .handwritten import handwritten_subject
-from .judging import judge
+from .judging import blame_inner_layer, judge
 from .layers import passes_of
 from .modes import COMPILED, FORWARD, check_mode
 from .reporting import public_check
@@ -129,7 +129,12 @@ def check_subject(
                 f"forward=True and compiled=True test this engine, and the function is "
                 f"{foreign[0].program.framework}'s. Leave them out."
             )
-        judged, error = judge(run, rng)
+        try:
+            judged, error = judge(run, rng)
+        except GradientError as failure:
+            if subject.explained:
+                blame_inner_layer(failure, subject, rng)
+            raise
         _require_all_found(subject)
         notes, points = [*subject.notes, *_notes(run, judged)], [judged]
         if pure:

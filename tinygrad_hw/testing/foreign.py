@@ -11,7 +11,7 @@ import functools
 import inspect
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import CodeType, FrameType
@@ -23,6 +23,7 @@ from ..bridges.gradients import bridge_for
 from ..bridges.gradients.introspection import Line, profiler
 from ..bridges.gradients.program import Call
 from ..core import tree
+from ..core.collector import collector_paused
 from ..core.graph import state
 from ..core.ownership import is_library, is_library_module, quoted
 from ..core.tensor import Tensor
@@ -185,6 +186,12 @@ class _Watcher:
         self.unrun: list[_Unrun] = []
         self.beside: list[_Unrun] = []  # Frameworks that ran on values other than our tensors.
 
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """A garbage collection would run JAX's callback, as if the function had called JAX."""
+        with collector_paused(), profiler(self):
+            yield
+
     def __call__(self, frame: FrameType, event: str, value: Any) -> None:
         if event not in ("call", "return", "c_exception") or is_library(frame.f_code.co_filename):
             return
@@ -225,7 +232,7 @@ def own_subject(call: Call) -> Subject:
             raise unrun.refusal()
 
     try:
-        with profiler(watcher):
+        with watcher.watching():
             subject = subject_of(function, call.args, call.kwargs, call.nondiff)
     except Exception:  # Code that is not written for our tensors often fails on them.
         watcher.unrun += [x for x in watcher.beside if x.bridge]
@@ -237,7 +244,7 @@ def own_subject(call: Call) -> Subject:
         run = Evaluation(replace(subject, cutting=False))  # So that surrogate rules run too.
         if run.trace.reads or not run.outputs:  # The values went round by way of arrays.
             watcher.unrun += watcher.beside
-        with profiler(watcher), suppress(Exception):  # The check itself reports a rule that fails.
+        with watcher.watching(), suppress(Exception):  # The check itself reports a rule that fails.
             run.backward(np.ones_like(run.results))
         refuse_unrun()
     return subject

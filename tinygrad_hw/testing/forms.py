@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..bridges.gradients import wrapped_function
-from .conventions import BACKWARD, CACHE, GRADIENT, INPUT, RATE, RATE_ARGUMENT, RESULT
+from .conventions import BACKWARD, CACHE, GRADIENT, INPUT, RATE, RATE_ARGUMENT, RESULT, TARGET
 
 Role = str | int  # "g", "out", "cache", "rate", or an input's position.
 
@@ -46,6 +46,26 @@ def _inputs(function: Callable[..., Any]) -> list[inspect.Parameter]:
 
 def form_of(forward: Callable[..., Any], backward: Callable[..., Any], count: int, result: Any) -> list[Role]:
     """What to pass for each of `backward`'s parameters. Several "g" take a result's gradient each."""
+    form = _form(forward, backward, count, result)
+    if inspect.ismethod(backward) and "g" in form:
+        _refuse_targets(dict(zip((p.name for p in _parameters(backward)), form, strict=False)))
+    return form
+
+
+def _refuse_targets(roles: dict[str, Role]) -> None:
+    """A network's `backward(self, X, y)` differentiates a loss that its forward method does not compute."""
+    unfilled = [name for name, role in roles.items() if role in ("g", "out")]
+    targets = [name for name in unfilled if name.lower() == "y" or TARGET.fullmatch(name)]
+    if targets and not any(map(GRADIENT.fullmatch, roles)):
+        raise TypeError(
+            f"backward takes `{targets[0]}` and no gradient, so it seems to differentiate a loss that "
+            "the forward function does not compute. Check that loss, as in check_gradients(lambda X, y: "
+            "loss(net.forward(X), y), X, y, backward=lambda X, y: net.backward(X, y)). "
+            f"If `{targets[0]}` is the result's gradient, call it `grad`."
+        )
+
+
+def _form(forward: Callable[..., Any], backward: Callable[..., Any], count: int, result: Any) -> list[Role]:
     own, inputs = input_names(forward)[:count], list(range(count))
     parameters = _parameters(backward)
     while parameters and _is_optional(parameters[-1], len(parameters) == 1, result, backward):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 from typing import Any
@@ -21,8 +21,8 @@ from ..core.wording import counted
 from .conventions import BACKWARD, LOSS, RESULT, TARGET, names_gradient_of
 from .float64_trace import promoted
 from .foreign import refuse_foreign_values
-from .forms import form_of, input_names, takes_context
-from .layers import Layers, Path, layers_of
+from .forms import form_of, input_names, parameter_names, takes_context
+from .layers import Layers, Path, layers_of, passes_of
 from .parameters import Parameters, Pass, spelled
 from .subject import Named, Subject
 from .variables import holds_floats, numpy_draws_repeated, spells_array
@@ -48,6 +48,10 @@ def _is_floating_array(value: Any) -> bool:
 
 def _is_nothing(gradients: list[Any]) -> bool:
     return all(x is None for x in gradients)
+
+
+def _is_among(gradient: Any, gradients: list[Any]) -> bool:
+    return any(gradient is x for x in gradients)
 
 
 def _copied(arguments: Any) -> Any:
@@ -177,10 +181,9 @@ class _Pair:
         if returned is None:
             returned = self._by_input(after) or None
         elif isinstance(returned, dict) and not any(isinstance(x, dict) for x in self.inputs[:1]):
-            returned = [
-                *self._by_input({(key,): x for key, x in returned.items()}),
-                *[returned] * bool(before),
-            ]
+            of_inputs = self._by_input({(key,): x for key, x in returned.items()})
+            spare = {(0, key): x for key, x in returned.items() if not _is_among(x, [None, *of_inputs])}
+            return Pass(of_inputs, spare, before, after, local)
         return Pass(*self._sorted(returned, has_parameters=bool(before)), before, after, local)
 
     def _by_input(self, gradients: Mapping[Path, Any]) -> list[Any]:
@@ -286,6 +289,17 @@ class _Pair:
                 ]
         return list(map(holds_floats, self.leaves))
 
+    def inner_layers(self) -> Iterator[tuple[str, Subject]]:
+        """Each by itself, on the inputs that it gets."""
+        for path, layer, inputs in self.layers.inner_calls(lambda: self._run(_copied(self.inputs))):
+            forward, backward = passes_of(layer)
+            count = len(input_names(forward))
+            options = dict(zip(parameter_names(forward)[count:], inputs[count:], strict=False))
+            call = Call(forward, tuple(inputs[:count]), options)
+            assert backward is not None
+            with suppress(Exception):  # It may not run out of its network.
+                yield spelled(path), handwritten_subject(call, backward, is_layer=False)
+
     def unchecked(self) -> list[Path]:
         return self.parameters.unchecked(lambda values: self._result(_copied(self.inputs), values))
 
@@ -329,7 +343,14 @@ def handwritten_subject(call: Call, backward: Callable[..., Any], is_layer: bool
         with switched("source", line):
             return op(*operands)
 
-    return Subject(function, variables, notes=notes, unchecked=list(map(spelled, unchecked)), missing=missing)
+    return Subject(
+        function,
+        variables,
+        notes=notes,
+        unchecked=list(map(spelled, unchecked)),
+        missing=missing,
+        inner_layers=pair.inner_layers,
+    )
 
 
 def _name(forward: Callable[..., Any]) -> str:

@@ -18,7 +18,7 @@ from .findings import GradientError, InconclusiveError
 from .frameworks import custom_rules, direction_of_use, foreign_op, foreign_rule
 from .insides import coarsest_precision
 from .rules import check_rule, check_runs, check_steps, opened
-from .subject import Evaluation
+from .subject import Evaluation, Subject
 
 
 def judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:
@@ -38,6 +38,20 @@ def judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, flo
             "finite differences cannot decide: a custom op or its rule computes in low precision, whose "
             f"rounding of {subject.precision:.0e} hides the slope here. Compute in the inputs' dtype."
         ) from None
+
+
+def blame_inner_layer(failure: GradientError, network: Subject, rng: np.random.Generator) -> None:
+    """Add to the failure of a hand-written network the first of its layers that is wrong by itself."""
+    for path, layer in network.inner_layers():
+        try:
+            judge(Evaluation(layer), rng)
+        except GradientError as own:
+            if own.numeric is not None:  # One that merely cannot run alone is no suspect.
+                failure.args = (f"{failure}\nIn {path}, checked by itself, {own}",)
+                vars(failure).update(vars(own), module=path)
+                return
+        except Exception:
+            continue
 
 
 def _judge(centre: Evaluation, rng: np.random.Generator) -> tuple[Evaluation, float]:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..bridges.gradients.introspection import globals_of, nonlocals_of, profiler
+from ..bridges.gradients.introspection import globals_of, nonlocals_of, profiled, profiler
 from ..core import tree
 from ..core.tensor import Tensor
 from .conventions import BACKWARD, DERIVATIVE, FORWARD
@@ -25,22 +25,22 @@ from .variables import holds_floats
 Path = tuple[Any, ...]  # Attributes and keys, from a layer down to one of its values.
 
 _COPIED = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random, set, deque)
+_CODE = (type, functools.partial, np.ufunc)
 _STANDARD = sys.stdlib_module_names - {"builtins", "types"}
 
 
 def _is_record(value: Any) -> bool:
     """Whether it is a plain object, whose state is its attributes."""
-    is_code = (
-        inspect.isroutine(value) or inspect.ismodule(value) or isinstance(value, type | functools.partial)
-    )
+    is_code = inspect.isroutine(value) or inspect.ismodule(value) or isinstance(value, _CODE)
     is_standard = type(value).__module__.partition(".")[0] in _STANDARD
-    has_attributes = hasattr(value, "__dict__") or bool(getattr(value, "__slots__", ()))
+    has_attributes = hasattr(value, "__dict__") or any(vars(x).get("__slots__") for x in type(value).__mro__)
     return has_attributes and not (is_code or is_standard or is_frameworks(type(value)))
 
 
 def _attributes(record: Any) -> dict[str, Any]:
     """Those in its `__dict__`, and those in its slots."""
-    members = (item for kind in type(record).__mro__ for item in vars(kind).items())
+    kinds = (kind for kind in type(record).__mro__ if "__slots__" in vars(kind))
+    members = (item for kind in kinds for item in vars(kind).items())
     slots = [name for name, member in members if inspect.ismemberdescriptor(member) and hasattr(record, name)]
     return getattr(record, "__dict__", {}) | {name: getattr(record, name) for name in slots}
 
@@ -174,6 +174,27 @@ class Layers:
             yield found
         for path, arrays in seen.items():  # A method that ran several times has its calls numbered.
             found |= {(*path, i) if len(arrays) > 1 else path: x for i, x in enumerate(arrays)}
+
+    def inner_calls(self, forward: Callable[[], object]) -> list[tuple[Path, Any, list[Any]]]:
+        """Each layer that the objects hold, with the inputs of its first call. The innermost come first."""
+        layers = {
+            id(x): (path, x, passes[0])
+            for path, x in self._walk()
+            if _is_record(x) and all(x is not root for root in self.roots) and (passes := passes_of(x))[1]
+        }
+        calls: dict[int, tuple[Path, Any, list[Any]]] = {}
+
+        def see_call(frame: FrameType) -> None:
+            code = frame.f_code
+            owner, *inputs = [frame.f_locals.get(x) for x in code.co_varnames[: code.co_argcount]] or [None]
+            if id(owner) in layers and id(owner) not in calls:
+                path, layer, method = layers[id(owner)]
+                if code is getattr(method if inspect.ismethod(method) else method.__call__, "__code__", None):
+                    calls[id(owner)] = path, layer, copy.deepcopy(inputs)
+
+        with self.lent({}), profiled(see_call):
+            forward()
+        return sorted(calls.values(), key=lambda call: -len(call[0]))
 
     def constants(self, forward: Callable[[], object]) -> list[Path]:
         """The values that a forward call does not write. Those that the first call makes are kept."""

@@ -210,7 +210,9 @@ def check_purity(run: Evaluation, op: RecordedOp, rng: np.random.Generator) -> N
         return
     result, g = _result_and_gradient(op, rng)
     operands = {f"its input {i}": operand for i, operand in enumerate(op.operands)}
-    advice = "make a new array, as with `a = a * b` for `a *= b`, or write to a copy"
+    advice = (
+        "make a new array, as with `a = a * b` for `a *= b`, or write to a copy. To allow it, pass pure=False"
+    )
     if changed := _changed_by(primitive.forward, operands, settings):
         heading = f"the forward function of {primitive.name} changes {changed}{place(run, op.node)}"
         raise failure(run, op.node, [heading], argument=list(operands).index(changed), hint=advice)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -57,6 +57,7 @@ class Subject:
     notes: Sequence[str] = ()  # For the report.
     unchecked: Sequence[str] = ()  # The arrays that the result depends on, but that are no variables.
     missing: Sequence[str] = ()  # Those of them that are weights, whose gradient was not found.
+    inner_layers: Callable[[], Iterable[tuple[str, Subject]]] = list  # Of a NumPy network, by path.
     precision: float = EPSILON  # The relative rounding of its coarsest floats.
     lenient: bool = False  # Whether to allow for the worst that this rounding could do.
 

@@ -86,3 +86,8 @@ def test_inputs_that_could_show_nothing_are_refused():
         check_causality(tg.sum, X)
     with pytest.raises(ValueError, match="no parameter"):
         check_gradient_flow(tg.sin, X)
+
+
+def test_a_masked_result_hides_no_leak():
+    with pytest.raises(ArchitectureError):
+        check_batch_independence(lambda x: x + 1e-4 * x.mean(0) + np.array([0, -1e9]), tg.ones(3, 2))

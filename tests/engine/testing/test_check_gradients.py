@@ -360,3 +360,16 @@ def test_compiled_code_is_checked_on_request():
     with pytest.raises(GradientError, match="compiled code disagrees") as caught:
         check_gradients(lambda x: op(x * 2).sin(), X, compiled=True)
     assert caught.value.primitive == "square"
+
+
+def test_what_follows_a_surrogate_is_checked():
+    rounded = tg.custom_gradient(tg.round, lambda g, out, x: g, surrogate=True)
+    halved = tg.primitive(lambda g, out, x: g * x, name="halved")(np.square)
+    with pytest.raises(GradientError, match="rule of halved is wrong"):
+        check_gradients(lambda x: halved(rounded(x)), [1.2, 2.9])
+
+
+def test_a_misspelt_nondiff_is_refused():
+    with pytest.raises(TypeError, match=r"nondiff lists 'traget'.*'target'"):
+        check_gradients(lambda x, target: x * target, [1.0], [2.0], nondiff="traget")
+    assert list(check_gradients(nn.Linear(1, 1), [[1.0]], nondiff=["input 0", "bias"]).shapes) == ["weight"]

@@ -112,3 +112,17 @@ def test_rounding_is_no_fault_and_tiny_results_do_not_pass_unseen():
     assert check_equivalence(by_products, lambda x: ((x[:, None] - x) ** 2).sum(-1), np.array([[1.1]]))
     with pytest.raises(tg.testing.InconclusiveError, match="scale the results up"):
         check_equivalence(lambda x: 2e-19 * x, lambda x: 1e-19 * x, Q)
+
+
+def test_a_fault_in_the_small_elements_shows():
+    x = np.array([-15.0, 0.0, 5.0])
+    with pytest.raises(ArchitectureError, match=r"result\[0\] differs"):
+        check_equivalence(lambda x: x.exp() * np.array([1.01, 1, 1]), tg.exp, x)
+    slipped = tg.custom_gradient(tg.exp, lambda g, out, x: g * out * np.array([1.01, 1, 1]))
+    with pytest.raises(ArchitectureError, match="different gradients"):
+        check_equivalence(slipped, tg.exp, x)
+
+
+def test_an_element_that_is_small_by_cancellation_may_carry_a_rounded_constant():
+    third, x = float(np.float32(1 / 3)), np.array([3.0001, 6.0, -2.0])
+    assert check_equivalence(lambda x: x * third - 1, lambda x: x / 3 - 1, x).elements == 3

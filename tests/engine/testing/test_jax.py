@@ -1,6 +1,7 @@
 """The checker on JAX's own backward pass."""
 
 import functools
+import gc
 
 import numpy as np
 import pytest
@@ -124,3 +125,32 @@ def test_a_custom_gradient_is_named():
         return x**2, lambda g: g * x
 
     assert failure(jax.custom_gradient(square), X).primitive == "square"
+
+
+def test_arrays_in_a_closure_are_checked_unless_they_get_no_gradient():
+    weights, labels = {"w": jnp.array([0.5, 0.7, 0.9])}, jnp.ones(3)
+
+    def model(cube):
+        return jax.jit(lambda x: x * cube(weights["w"]) - jax.lax.stop_gradient(labels))
+
+    report = check_gradients(model(by_vjp()[0]), X)
+    assert list(report.shapes) == ["input 0", "weights['w']"] and "no gradient: labels" in str(report)
+    assert failure(model(by_vjp(2.0)[0]), X).primitive == "cube"
+    assert weights["w"].dtype == jnp.float32
+
+
+def test_a_surrogate_is_bypassed_and_what_follows_it_is_checked():
+    rounded = by_vjp(inside=jnp.round)[0]
+    assert "deliberate" in str(check_gradients(lambda x: by_jvp()[0](rounded(x)), X, surrogate=rounded))
+    wrong, rule = by_jvp(2.0)
+    error = failure(lambda x: wrong(rounded(x)), X, surrogate=rounded)
+    assert error.source[1] == rule.__code__.co_firstlineno
+
+
+def test_a_garbage_collection_does_not_make_our_function_jaxs():
+    def refuses(x):
+        litter = [[] for _ in range(2 * gc.get_threshold()[0])]
+        raise ValueError(f"{len(litter)} lists and a {type(x).__name__}")
+
+    with pytest.raises(ValueError, match="a Tensor"):
+        check_gradients(refuses, 1.0)

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 
-from tinygrad_hw.testing import GradientError, check_gradients, check_property
+from tinygrad_hw.testing import GradientError, InconclusiveError, check_gradients, check_property
 
 
 def normal(*shape):
@@ -385,3 +385,135 @@ def test_layers_on_drawn_inputs():
     with pytest.raises(GradientError, match="wrong for b") as caught:
         check_property(forward, "(n,3)", backward=backward, max_side=2)
     assert caught.value.example[0].shape == (2, 3)
+
+
+class Adam:
+    def __init__(self):
+        self.mean = self.square = 0
+
+    def update(self, value, gradient):
+        self.mean, self.square = 0.9 * self.mean + gradient, 0.99 * self.square + gradient**2
+        return value - 0.01 * self.mean / (np.sqrt(self.square) + 1e-8)
+
+
+class Affine:
+    __slots__ = ("W", "bias", "dW", "factor", "optimizer", "shift", "x")
+
+    def __init__(self, factor=1.0):
+        self.W, self.bias, self.factor, self.optimizer = normal(3, 2), normal(2), factor, Adam()
+
+    def forward(self, x):
+        self.x = x
+        return x @ self.W + self.bias
+
+
+def by_an_optimizer(self, g):
+    grad_w, dx = self.x.T @ g, g @ self.W.T
+    self.W = Adam().update(self.W, grad_w)
+    self.bias = self.optimizer.update(self.bias, self.factor * g.sum(0))
+    return dx
+
+
+def by_a_fixed_rate(self, g):
+    dW, db, dx = self.x.T @ g / len(g), self.factor * g.mean(0), g @ self.W.T
+    self.W, self.bias = self.W - 0.01 * dW, self.bias - 0.01 * db
+    return dx
+
+
+def by_alpha(self, g, alpha):
+    dx = g @ self.W.T
+    self.W -= alpha * self.x.T @ g
+    self.bias -= alpha * self.factor * g.sum(0)
+    return dx
+
+
+def with_one_odd_name(self, g):
+    self.dW, self.shift = self.x.T @ g, self.factor * g.sum(0)
+    return g @ self.W.T
+
+
+def as_a_whole_network(self, g):
+    with_one_odd_name(self, g)
+
+
+@pytest.mark.parametrize(
+    "backward", [by_an_optimizer, by_a_fixed_rate, by_alpha, with_one_odd_name, as_a_whole_network]
+)
+def test_a_gradient_is_found_wherever_backward_leaves_it(backward):
+    kind = type("Dense", (Affine,), {"backward": backward, "__slots__": ()})
+    assert {"W", "bias"} <= set(check_gradients(layer := kind(), X).shapes)
+    assert np.array_equal(layer.W, normal(3, 2)) and not hasattr(layer, "x")
+    with pytest.raises(GradientError, match="rule of Dense is wrong for bias") as caught:
+        check_gradients(kind(1.01), X)
+    assert caught.value.source == (__file__, backward.__code__.co_firstlineno)
+
+
+def test_a_weight_with_no_gradient_does_not_pass_unless_it_is_listed():
+    class Forgetful(Affine):
+        def backward(self, g):
+            self.dW = self.x.T @ g
+            return g @ self.W.T
+
+    with pytest.raises(InconclusiveError, match="nondiff='bias'"):
+        check_gradients(Forgetful(), X)
+    assert list(check_gradients(Forgetful(), X, nondiff="bias").shapes) == ["input 0", "W"]
+    with pytest.raises(TypeError, match=r"nondiff lists 'bais'.*'bias'"):
+        check_gradients(Forgetful(), X, nondiff="bais")
+
+
+def test_a_ufunc_is_no_layer():
+    assert check_gradients(np.sin, X, backward=lambda g, x: g * np.cos(x)).elements == X.size
+
+
+def test_a_network_may_return_a_dict_of_its_parameters_gradients_alone():
+    class Network(Affine):
+        def backward(self, g):
+            return {"dW": self.x.T @ g, "bias": self.factor * g.sum(0)}
+
+    assert list(check_gradients(Network(), X).shapes) == ["W", "bias"]
+    with pytest.raises(GradientError, match="wrong for bias"):
+        check_gradients(Network(1.01), X)
+
+
+def test_targets_are_not_taken_for_a_gradient():
+    class Network(Affine):
+        def backward(self, x, y):
+            with_one_odd_name(self, self.forward(x) - y)
+
+    def check(net):
+        def loss(x, y):
+            return ((net.forward(x) - y) ** 2).sum() / 2
+
+        return check_gradients(loss, X, normal(len(X), 2), backward=lambda x, y: net.backward(x, y))
+
+    with pytest.raises(TypeError, match="takes `y` and no gradient"):
+        check_gradients(Network(), X)
+    assert list(check(Network()).shapes) == ["W", "bias"]
+    with pytest.raises(GradientError, match="wrong for bias"):
+        check(Network(1.01))
+
+
+def test_the_faulty_layer_of_a_network_is_blamed():
+    class Tanh:
+        def forward(self, x, training=True):
+            self.y = np.tanh(x)
+            return self.y
+
+        def backward(self, g):
+            return g * (1 - self.y)
+
+    class Network:
+        def __init__(self, *layers):
+            self.layers = layers
+
+        def forward(self, x):
+            return self.layers[1].forward(self.layers[0].forward(x))
+
+        def backward(self, g):
+            return self.layers[0].backward(self.layers[1].backward(g))
+
+    dense = type("Dense", (Affine,), {"backward": with_one_odd_name})()
+    with pytest.raises(GradientError, match=r"In layers\[1\], checked by itself") as caught:
+        check_gradients(Network(dense, Tanh()), X)
+    assert (caught.value.module, caught.value.primitive) == ("layers[1]", "Tanh")
+    assert caught.value.source == (__file__, Tanh.backward.__code__.co_firstlineno)

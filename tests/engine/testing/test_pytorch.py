@@ -297,3 +297,33 @@ def test_no_framework_is_imported_for_our_own_functions():
 def test_the_studys_faults_are_blamed_and_its_true_rule_passes():
     for row, counts in frameworks.tally(frameworks.PyTorch(), ["linear"]).items():
         assert counts["ours"] == (not row.startswith("true")), row
+
+
+def test_a_surrogate_is_bypassed_and_both_sides_of_it_are_checked():
+    rounded = cube(inside=torch.round)
+    report = check_gradients(lambda x: cube().apply(rounded.apply(x.sin())), X, surrogate=rounded, order=2)
+    assert "deliberate" in str(report) and "apply" not in vars(torch.autograd.Function.__base__)
+    for function in (lambda x: (y := rounded.apply(x)) * y.detach(), lambda x: rounded.apply(x * x.detach())):
+        assert failure(function, X, surrogate=rounded.apply).primitive == "detach"
+    with pytest.raises(TypeError, match="calls no such custom rule"):
+        check_gradients(cube(), X, surrogate=rounded)
+
+
+def test_a_result_that_lost_its_graph_through_python_fails():
+    assert failure(lambda x: (x.sin(), torch.tensor(x.sum().item())), randn(3)).primitive == "item()"
+    assert check_gradients(lambda x: (x.sin(), x.detach(), x.sum().item()), randn(3)).elements == 3
+
+
+def test_a_checkpoint_is_not_blamed_for_a_rule_inside_it():
+    class Both(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: (2 * x, 3 * x))
+        backward = staticmethod(lambda ctx, first, second: 2 * (first + second))
+
+    def function(x):
+        return torch.utils.checkpoint.checkpoint(lambda y: Both.apply(y)[1], x, use_reentrant=True)
+
+    assert failure(function, randn(2)).primitive == "Both"
+
+
+def test_a_parameter_among_the_inputs_leaves_the_others_checked():
+    assert failure(lambda x, w: cube(2.0).apply(x) * w, randn(3), nn.Parameter(randn(3))).primitive == "Cube"

@@ -160,7 +160,8 @@ class TorchProgram(Program):
             key: _mapped(functools.partial(converted, key), value, input_name(key))
             for key, value in call.arguments.items()
         }
-        has_flags = any(x.requires_grad for _, _, x in found)
+        # A parameter requires one unasked, so it says nothing of what the user wants checked.
+        has_flags = any(x.requires_grad and not isinstance(x, torch.nn.Parameter) for _, _, x in found)
         self.names, self.values, self.varies, keys = [], [], [], []
         for key, name, x in found:
             is_wanted = is_inexact(x) and key not in call.nondiff and name not in call.nondiff
