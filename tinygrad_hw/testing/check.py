@@ -19,21 +19,21 @@ from ..core.graph import switched
 from ..core.internals import value_of
 from ..core.tensor import Tensor
 from ..core.wording import counted
-from .blame import is_detach, op_name, place
-from .comparison import excused_by_rounding, random_like
-from .differences import EPSILON
+from .diagnosis.blame import is_detach, op_name, place
+from .diagnosis.judging import blame_inner_layer, judge
+from .diagnosis.modes import COMPILED, FORWARD, check_mode
+from .diagnosis.rules import check_purity, check_steps
 from .findings import GradientError, InconclusiveError, Report
-from .foreign import OtherFramework, own_subject
-from .forms import parameter_names
-from .frameworks import Detached, custom_rules, foreign_derivative, foreign_op, foreign_subject
-from .handwritten import handwritten_subject
-from .judging import blame_inner_layer, judge
-from .layers import passes_of
-from .modes import COMPILED, FORWARD, check_mode
+from .numerics.comparison import excused_by_rounding, random_like
+from .numerics.differences import EPSILON
+from .numerics.subject import Evaluation, Subject, floating_results
 from .reporting import public_check
-from .rules import check_purity, check_steps
-from .subject import Evaluation, Subject, floating_results
-from .variables import subject_of
+from .subjects.foreign import OtherFramework, own_subject
+from .subjects.forms import parameter_names
+from .subjects.frameworks import Detached, custom_rules, foreign_derivative, foreign_op, foreign_subject
+from .subjects.handwritten import handwritten_subject
+from .subjects.layers import passes_of
+from .subjects.variables import subject_of
 
 _MOST_NAMED = 12
 _thread_pools = functools.cache(ThreadpoolController)  # Finding the loaded libraries is slow.

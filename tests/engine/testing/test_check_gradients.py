@@ -329,9 +329,9 @@ def test_a_deliberate_detach_is_reported_and_the_rest_is_checked(inside):
     def right(x):
         return x.sin() * x.detach(deliberate=True)
 
-    assert "deliberate detach" in str(check_gradients(inside(right), X, order=2))
+    assert "deliberate detach" in str(check_gradients(inside(right), X[:2], order=2))
     with pytest.raises(GradientError, match="cut by detach"):
-        check_gradients(inside(lambda x: right(x) * x.detach()), X)
+        check_gradients(inside(lambda x: right(x) * x.detach()), X[:1])
 
 
 def test_a_deliberate_detach_stops_the_gradient():

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.testing import GradientError, InconclusiveError, check_gradients, check_property, properties
+from tinygrad_hw.testing import GradientError, InconclusiveError, check_gradients, check_property
+from tinygrad_hw.testing.search import properties
 
 X = np.array([0.3, -1.2, 2.0])
 

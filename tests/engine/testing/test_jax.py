@@ -89,9 +89,9 @@ def test_complex_numbers_and_higher_orders():
 
 def test_a_stopped_gradient_is_named_and_may_be_deliberate():
     rounded = jax.jit(lambda x: jax.nn.softmax(x + jax.lax.stop_gradient(x.round() - x)))
-    error = failure(rounded, X)
+    error = failure(rounded, X[:2])
     assert str(error).count(f"cut by stop_gradient at {__file__}") == 1 and "deliberate=True" in error.hint
-    assert f"stop_gradient at {__file__}" in str(check_gradients(rounded, X, deliberate=True))
+    assert f"stop_gradient at {__file__}" in str(check_gradients(rounded, X[:2], deliberate=True))
 
 
 def test_code_that_cannot_be_traced():

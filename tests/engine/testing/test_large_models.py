@@ -3,7 +3,8 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.testing import GradientError, check_gradients, comparison, subject
+from tinygrad_hw.testing import GradientError, check_gradients
+from tinygrad_hw.testing.numerics import comparison, subject
 
 
 @pytest.mark.parametrize("loses_a_row", [False, True])

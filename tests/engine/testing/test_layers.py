@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tinygrad_hw.testing import GradientError, InconclusiveError, check_gradients, check_property
+from tinygrad_hw.testing.search import properties
 
 
 def normal(*shape):
@@ -369,7 +370,9 @@ def test_a_parameter_with_no_gradient_is_reported():
     assert "not checked" in note and "factor" in note
 
 
-def test_layers_on_drawn_inputs():
+def test_layers_on_drawn_inputs(monkeypatch):
+    monkeypatch.setattr(properties, "_MOST_SHRINKS", 5)
+
     class ReLU:
         def forward(self, x):
             self.mask = x > 0

@@ -10,15 +10,17 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.testing import GradientError, check_gradients, check_property, properties, reporting
-from tinygrad_hw.testing.pasting import Program
+from tinygrad_hw.testing import GradientError, check_gradients, check_property, reporting
+from tinygrad_hw.testing.search import properties
+from tinygrad_hw.testing.search.pasting import Program
 
 SCRIPT = """
 import pathlib
 import numpy as np
 import tinygrad_hw as tg
 from tinygrad_hw import nn
-from tinygrad_hw.testing import GradientError, check_property, properties
+from tinygrad_hw.testing import GradientError, check_property
+from tinygrad_hw.testing.search import properties
 from neighbour import Imported
 
 properties._MOST_SHRINKS = 0
