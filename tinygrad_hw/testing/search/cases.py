@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 from ...core import tree
 from ...core.primitive import Primitive
+from .. import strategies
 from ..check import check_gradients, checking
 from ..numerics.subject import REFUSALS, Evaluation
 from ..signatures import Signature, domains_for
 from ..strategies import Call, values_inside
 from ..subjects.forms import input_names
 from ..subjects.layers import passes_of
-from . import strategies
 from .settings import REJECTIONS, built, signature_for
 from .trial import Trial
 

@@ -27,6 +27,8 @@ from .layers import Layers, Path, layers_of, passes_of
 from .parameters import Parameters, Pass, spelled
 from .variables import holds_floats, numpy_draws_repeated, spells_array
 
+_FIRST_INPUT = ("inputs", "input", "x")  # Its usual names.
+
 
 class _Context(SimpleNamespace):
     """The `ctx` of `forward(ctx, *inputs)`."""
@@ -179,7 +181,10 @@ class _Pair:
                 returned = self.backward(*(next(seeds) if role == "g" else known[role] for role in self.form))
             after = self.layers.values()
         if returned is None:
-            returned = self._by_input(after) or None
+            # An attribute with an input's own name is that input, which forward has cached.
+            cached = [(name,) for name in (*self.names, *_FIRST_INPUT)]
+            stored = {path: x for path, x in after.items() if path not in cached}
+            returned = self._by_input(stored) or None
         elif isinstance(returned, dict) and not any(isinstance(x, dict) for x in self.inputs[:1]):
             of_inputs = self._by_input({(key,): x for key, x in returned.items()})
             spare = {(0, key): x for key, x in returned.items() if not _is_among(x, [None, *of_inputs])}
@@ -188,7 +193,7 @@ class _Pair:
 
     def _by_input(self, gradients: Mapping[Path, Any]) -> list[Any]:
         """Those that are named for the inputs, as `dx` is."""
-        names = [[name, "inputs", "input", "x"] if i == 0 else [name] for i, name in enumerate(self.names)]
+        names = [[name, *_FIRST_INPUT] if i == 0 else [name] for i, name in enumerate(self.names)]
         found = (
             [
                 x
