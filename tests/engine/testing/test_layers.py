@@ -478,10 +478,11 @@ def test_a_network_may_return_a_dict_of_its_parameters_gradients_alone():
         check_gradients(Network(1.01), X)
 
 
-def test_targets_are_not_taken_for_a_gradient():
+@pytest.mark.parametrize("step", [with_one_odd_name, by_a_fixed_rate])
+def test_targets_are_not_taken_for_a_gradient(step):
     class Network(Affine):
         def backward(self, x, y):
-            with_one_odd_name(self, self.forward(x) - y)
+            step(self, self.forward(x) - y)
 
     def check(net):
         def loss(x, y):

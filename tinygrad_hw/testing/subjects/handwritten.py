@@ -116,7 +116,8 @@ class _Pair:
 
     def _find_parameters(self) -> None:
         rng = np.random.default_rng(0)
-        g = tree.map_leaves(lambda x: rng.uniform(1, 2, np.shape(x)), self.out)
+        most = 2 if "g" in self.form else 1  # A backward that takes no gradient acts as if given ones.
+        g = tree.map_leaves(lambda x: rng.uniform(1, most, np.shape(x)), self.out)
 
         def backprop(values: Mapping[Path, Any], rate: float, factor: float = 1) -> Pass:
             seed = tree.map_leaves(lambda x: factor * x, g)
@@ -126,7 +127,7 @@ class _Pair:
             return sum(np.sum(a * b) for a, b in tree.pairs(g, self._result(_copied(self.inputs), values)))
 
         rows = next((len(x) for x in self.leaves if isinstance(x, np.ndarray) and x.ndim), 1)
-        self.parameters.find(backprop, total, rows)
+        self.parameters.find(backprop, total, rows, factor=most)
 
     def _split(self, operands: Sequence[Any]) -> tuple[Any, dict[Path, Any]]:
         """The inputs and the parameters with the operands' values. Other leaves stay as they were."""

@@ -65,10 +65,13 @@ class Parameters:
             path for path in self.unpaired if path not in taken and id(start[path]) not in arrays
         ]
 
-    def find(self, backprop: Callable[..., Pass], total: Total, rows: int) -> None:
-        """`backprop` also takes a `factor` for the result's gradient, and differentiates `total`."""
+    def find(self, backprop: Callable[..., Pass], total: Total, rows: int, factor: float) -> None:
+        """`backprop` differentiates `total`, and also takes a factor for the result's gradient.
+
+        What grows with that `factor` may be a gradient. It is 1 for a loss's backward, which takes none.
+        """
         self.watches_locals = True
-        trial, doubled = backprop({}, 1), backprop({}, 1, factor=2)
+        trial, scaled = backprop({}, 1), backprop({}, 1, factor=factor)
         self.watches_locals = False
         written = {
             path: x for path, x in trial.after.items() if not np.array_equal(x, trial.before.get(path, ()))
@@ -78,8 +81,8 @@ class Parameters:
         self._match_names(self.stored, self.unpaired, written | zeros, written)
         self._match_returned(trial.spare)
         self.moved = [path for path in self.unpaired if path in written]
-        found = self._match_updates(backprop)
-        local = _linear(trial.local, doubled.local)
+        found = self._match_updates(backprop, factor)
+        local = _linear(trial.local, scaled.local, factor)
         self._match_names(self.local, self.moved, trial.local, {})
         self._match_values(self.local, self.moved, local, total, [1, rows], must_be_close=True)
         found |= {path: trial.local[home] for path, home in self.local.items()}
@@ -92,7 +95,7 @@ class Parameters:
             if not (
                 path in self.moved
                 or any(x is y for y in inputs)
-                or np.array_equal(x, doubled.after.get(path, ()))
+                or (factor != 1 and np.array_equal(x, scaled.after.get(path, ())))
             )
         }
         still = [path for path in self.unpaired if path not in self.moved]
@@ -142,12 +145,13 @@ class Parameters:
                 homes[path] = best
                 self._drop_paired()
 
-    def _match_updates(self, backprop: Callable[..., Pass]) -> dict[Path, Any]:
+    def _match_updates(self, backprop: Callable[..., Pass], factor: float) -> dict[Path, Any]:
         """Returns the steps that show a gradient. With momentum or weight decay, none is a multiple of it."""
         has_momentum = any(MOMENTUM.fullmatch(str(p[-1])) and np.any(x) for p, x in self.layers.start.items())
         if has_momentum or not self.moved:
             return {}
-        steps = _linear(*(self._steps(partial(backprop, factor=k), {}, self.moved) for k in (1, 2)))
+        plain, scaled = (self._steps(partial(backprop, factor=k), {}, self.moved) for k in (1, factor))
+        steps = _linear(plain, scaled, factor)
         self.updated = list(steps)
         self._drop_paired()
         return steps
@@ -217,10 +221,10 @@ class Parameters:
         return path in self.moved or any(WEIGHT.fullmatch(str(key)) for key in path[-2:])
 
 
-def _linear(once: Mapping[Path, Any], twice: Mapping[Path, Any]) -> dict[Path, Any]:
-    """The arrays that doubled when the result's gradient did."""
-    alike = {path: x for path, x in once.items() if np.shape(twice.get(path)) == np.shape(x)}
-    return {path: x for path, x in alike.items() if np.any(x) and np.allclose(twice[path], 2 * x, 1e-9, 0)}
+def _linear(plain: Mapping[Path, Any], scaled: Mapping[Path, Any], factor: float) -> dict[Path, Any]:
+    """The arrays that grew by the same factor as the result's gradient."""
+    alike = {path: x for path, x in plain.items() if np.shape(scaled.get(path)) == np.shape(x) and np.any(x)}
+    return {path: x for path, x in alike.items() if np.allclose(scaled[path], factor * x, 1e-9, 0)}
 
 
 def _sides(array: Any) -> list[int]:
