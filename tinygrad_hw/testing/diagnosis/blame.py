@@ -155,7 +155,7 @@ def foreign_fault(probe: Probe, rng: np.random.Generator) -> GradientError:
     found = foreign_op(run.trace.ops)
     assert found is not None
     op, operands = found
-    detaches = lossy_detaches(op.program, op.variables(operands), lambda i: i not in op.held)
+    detaches = lossy_detaches(op.program, op.variables(operands), lambda i: i not in op.held, op.held)
     leaks, hooks = (list(dict.fromkeys(x))[:_MOST_CAUSES] for x in (op.program.leaks, op.program.hooks))
     lines, findings = mismatch(probe, rng)
     if detaches:

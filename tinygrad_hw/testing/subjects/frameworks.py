@@ -165,18 +165,25 @@ def _program_subject(
     return Subject(call, dict(zip(names, tensors, strict=True)), notes=notes)
 
 
-def lossy_detaches(program: Program, values: Sequence[Array], counts: Callable[[int], bool]) -> list[Place]:
-    """Where a detach changes a gradient. That of a running mean, or of the maximum in a softmax, does not."""
+def lossy_detaches(
+    program: Program, values: Sequence[Array], counts: Callable[[int], bool], held: Sequence[int] = ()
+) -> list[Place]:
+    """Where a detach changes a gradient. That of a running mean, or of the maximum in a softmax, does not.
+
+    Those `held` keep their values throughout, so that what follows a surrogate moves as it does in the check.
+    """
+    detached = program.detached(values)
+    kept = {i: value for i, (_, value) in enumerate(detached) if i in held}
     by_place: dict[Place, dict[int, Array]] = {}
-    for i, (place, value) in enumerate(program.detached(values)):
+    for i, (place, value) in enumerate(detached):
         if counts(i):
             by_place.setdefault(place, {})[i] = value
     rng = np.random.default_rng(0)
     moved = [x + 1e-3 * scales(x) * random_like(rng, x) for x in values]
-    free, tolerance = program.run(moved), 100 * rounding_of(program.precision)
+    free, tolerance = program.run(moved, kept), 100 * rounding_of(program.precision)
 
     def matters(place: Place) -> bool:
-        pairs = zip(free, program.run(moved, by_place[place]), strict=True)
+        pairs = zip(free, program.run(moved, kept | by_place[place]), strict=True)
         return any(norm(a - b) > tolerance * norm(a) for a, b in pairs)
 
     return list(itertools.islice(filter(matters, by_place), _MOST_PLACES))
