@@ -44,7 +44,9 @@ DIFFERENCES = {
         "argsort|topk|kthvalue|median|mode", "values", _is_tie
     ),
     "`heaviside` of NaN": None,
-    "integers that are divided, or meet floats": _of(".*", "dtype", _is_wider_float),
+    "integers that are divided, or meet floats; [other dtypes](from-pytorch.md#dtypes)": _of(
+        ".*", "dtype", _is_wider_float
+    ),
     "`tg.reciprocal` of integers": _of("reciprocal", "values dtype", lambda x: x.dtype in WHOLE),
     "`heaviside` of integers; `square` and `sum_to_size` of booleans": _of(
         "heaviside|square|sum_to_size", "dtype", lambda x: x.dtype in WHOLE
@@ -60,6 +62,7 @@ DIFFERENCES = {
     "`linalg.solve(a, b)`, where `b` fits both as vectors and as matrices": _of(
         r"linalg\.solve(_ex)?", "shape", lambda x: x.args[1].shape == x.args[0].shape[:-1]
     ),
+    "`linalg.lstsq(a, b)`, where `a` is a batch of one matrix and `b` a matrix": None,
     "`linalg.pinv(a, hermitian=True)`, where `a` is not": _of(r"linalg\.pinv\.hermitian", "values"),
     "the gradients of `eigh` and `eigvalsh` with `UPLO`, of `cholesky_solve` and of `cholesky_inverse`": _of(
         r"linalg\.eig(vals)?h|cholesky_(solve|inverse)", "gradient"
