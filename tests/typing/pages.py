@@ -11,7 +11,10 @@ ROOT = Path(__file__).parents[2]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 # Examples are written without annotations, and some use libraries that have none.
-SETTINGS = "# mypy: allow-untyped-defs, allow-untyped-calls, disable-error-code=import-untyped, allow-subclassing-any"
+SETTINGS = (
+    "# mypy: allow-untyped-defs, allow-untyped-calls, allow-subclassing-any, "
+    "disable-error-code=import-untyped"
+)
 
 
 def script(page):

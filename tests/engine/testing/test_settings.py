@@ -10,8 +10,8 @@ from tinygrad_hw.testing import (
     check_causality,
     check_equivariance,
     check_property,
-    properties,
 )
+from tinygrad_hw.testing.search import properties
 
 CONVOLUTION = {"in_channels": range(1, 4), "out_channels": 2, "kernel_size": range(1, 5), "stride": [1, 2, 3]}
 
