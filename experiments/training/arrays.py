@@ -15,10 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tinygrad_hw as tg
+from tinygrad_hw.core.internals import value_of
+from tinygrad_hw.core.tensor import wrap
 
 from .batch import Batch, check_finite
 
 BLOCK_BYTES = 2**23
+_BLOCK_PRODUCTS = 2**33  # Multiplications in a block's forward passes: a second or so of training.
 
 Rows: TypeAlias = slice | NDArray[np.int64]
 
@@ -50,10 +53,18 @@ class Arrays:
         if self.is_slow:
             self.batch_size = min(self._block_rows, self.batch_size)
 
+    def bound_blocks(self, parameters: int) -> None:
+        """Suit the blocks to a model of this size, since progress is reported only between them."""
+        if not (self.is_slow or self._shuffle):  # Nothing is copied.
+            self._block_rows *= 8
+        first = self._arrays[0]
+        uses = first[:1].size if first.ndim and first.dtype.kind == "i" else 1  # Once for each token.
+        self._block_rows = min(self._block_rows, _BLOCK_PRODUCTS // max(parameters * uses, 1))
+
     def blocks(self) -> Iterator[Batch]:
         """One epoch, in runs of whole batches. Only the last run can end in a short batch."""
         if self.is_one_batch:
-            return iter([self._tensors])
+            return iter([self._copy.map(wrap)])
         order = tg.randperm(self.rows).numpy() if self._shuffle else None
         size = max(self._block_rows // self.batch_size, 1) * self.batch_size
         used = min(self.steps * self.batch_size, self.rows)
@@ -73,13 +84,14 @@ class Arrays:
         return digest.hexdigest()
 
     @cached_property
-    def _tensors(self) -> Batch:
-        return self._whole.as_tensors()
+    def _copy(self) -> Batch:
+        """Arrays that nothing else can change, so that tensors may share them."""
+        return self._whole.as_tensors().map(value_of)
 
     def _block(self, rows: Rows) -> Batch:
         if self.is_slow:
             return self._whole.map(partial(_take, rows=rows)).as_tensors()
-        return self._tensors.map(lambda tensor: tensor[rows])
+        return self._copy.map(lambda array: wrap(_take(array, rows)))
 
     def _scan(self) -> Iterator[tuple[int, Batch]]:
         if not self._whole.is_by_rows:

@@ -15,8 +15,9 @@ from .arrays import Arrays, split
 from .batch import Batch, Reader
 from .history import Score
 from .metrics import Judge, Loss
-from .scoring import Means, Table, logits_of, score, tabulate
+from .scoring import Figures, Means, logits_of, score
 from .sources import Data, Source, source_of, whole_of
+from .steps import Steps
 from .team import Portion, Team
 
 
@@ -40,7 +41,7 @@ def evaluate(
         judge: Says which outputs are right, as in `fit`.
     """
     source = held_out(x, y, Reader.to_score(model, loss), "held-out", batch_size)
-    return mean_score(model, loss, judge, source, Team())
+    return mean_score(model, scoring_steps(model, loss, judge, Team(), compiled=False), source)
 
 
 def predict(model: nn.Module, x: Data, *, batch_size: int | None = None) -> Any:
@@ -71,15 +72,20 @@ def held_out(x: Data, y: Data, reader: Reader, role: str, batch_size: int | None
     return source
 
 
-def mean_score(model: nn.Module, loss: Loss | None, judge: Judge | None, source: Source, team: Team) -> Score:
-    def table_of(block: Batch, portion: Portion) -> Table:
-        batches = split(block, source.batch_size)
-        runs = [score(model, loss, judge, team.part_of(batch, portion)) for batch in batches]
-        return tabulate(runs, block, [batch.rows for batch in batches])
+def scoring_steps(
+    model: nn.Module, loss: Loss | None, judge: Judge | None, team: Team, compiled: bool
+) -> Steps:
+    def step(batch: Batch, portion: Portion) -> Figures:
+        with tg.no_grad():
+            return score(model, loss, judge, batch)
 
+    return Steps(step, team, compiled)
+
+
+def mean_score(model: nn.Module, steps: Steps, source: Source) -> Score:
     means = Means(by="weight")
-    with mode(model, training=False), tg.no_grad(), np.errstate(all="ignore"):
-        for table in team.map(table_of, source):
+    with mode(model, training=False):
+        for table in steps.tables(source):
             means.add(table)
     return means.score
 

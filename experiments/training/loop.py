@@ -11,21 +11,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tinygrad_hw import nn, optim
-from tinygrad_hw.optim.lr_scheduler import ReduceLROnPlateau
+from tinygrad_hw.core.internals import value_of
+from tinygrad_hw.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from .arrays import Arrays
-from .batch import Reader
+from .batch import Batch, Reader
 from .checkpoint import Checkpoint, Saver, describe_run
-from .evaluation import held_out, mean_score, mode
+from .evaluation import held_out, mode
 from .generators import loader_states, restore_loader_states
 from .history import DivergenceError, History, Score
 from .metrics import Judge, Loss
-from .progress import progress_bar
+from .progress import Report, progress_bar
+from .scoring import Figures, Means, each_score, score
 from .sources import Data, Source, is_hugging_face, source_of
 from .state import RunState, Schedule
 from .steps import Steps
 from .streams import Stream
-from .team import RankTeam, Team
+from .team import Portion, RankTeam, Team
+from .validation import Validation
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -125,12 +128,15 @@ def fit(
         saver = Saver(checkpoint, describe_run(model, loss, optimizer, scheduler, **settings), state)
         saver.resume(epochs)
     _check_repeatable(epochs - history.epochs, training=training, validation=validating)
-    if keep_best and validating and history.epochs and state.best is None:
-        state.offer_as_best(mean_score(model, loss, judge, validating, team).loss)
+    validator = validating and Validation(model, loss, judge, validating, team, compiled)
+    if keep_best and validator and history.epochs and state.best is None:
+        state.offer_as_best(validator.after(history.epochs).loss)
+    if isinstance(training, Arrays):
+        training.bound_blocks(sum(weight.size for weight in model.parameters()))
 
     plateau = scheduler if isinstance(scheduler, ReduceLROnPlateau) else None
     each_step = None if isinstance(scheduler, ReduceLROnPlateau) else scheduler
-    steps = Steps(model, loss, optimizer, each_step, judge, compiled, team)
+    steps = Steps(_training_step(model, loss, optimizer, each_step, judge, team), team, compiled)
     stride = math.ceil(epochs / _REPORTS) if (stop, validating, plateau) == (None, None, None) else 1
     with (
         mode(model, training=True),
@@ -141,13 +147,13 @@ def fit(
             if isinstance(training, Stream):
                 training.set_epoch(history.epochs)
             if training.is_one_batch:
-                scores = steps.repeat(training, min(stride, epochs - history.epochs))
+                scores = each_score(steps.repeat(training, min(stride, epochs - history.epochs)))
             else:
-                scores = [steps.epoch(training, report)]
+                scores = [_epoch(steps, training, report)]
             _record(scores, history.loss, history.accuracy)
-            _check_finite(history, len(scores), model)
-            if validating is not None:
-                latest = mean_score(model, loss, judge, validating, team)
+            _check_finite(history, len(scores), model, optimizer)
+            if validator is not None:
+                latest = validator.after(history.epochs)
                 _record([latest], history.validation_loss, history.validation_accuracy)
                 if keep_best:
                     state.offer_as_best(latest.loss)
@@ -160,9 +166,43 @@ def fit(
             report(0, None, None)
             if on_progress is not None:
                 on_progress(history)
+    team.synchronize()  # An eager step on one rank and a compiled one on another round differently.
     if state.best is not None:
         model.load_state_dict(state.best)
     return history
+
+
+def _training_step(
+    model: nn.Module,
+    loss: Loss | None,
+    optimizer: optim.Optimizer,
+    scheduler: LRScheduler | None,
+    judge: Judge | None,
+    team: Team,
+) -> Callable[[Batch, Portion], Figures]:
+    def step(batch: Batch, portion: Portion) -> Figures:
+        optimizer.zero_grad()
+        figures = score(model, loss, judge, batch)
+        figures["loss"].backward()
+        team.average_gradients(figures["weight"], portion)
+        optimizer.step()
+        if scheduler is not None:
+            scheduler.step()
+        return figures
+
+    return step
+
+
+def _epoch(steps: Steps, source: Source, report: Report) -> Score:
+    """One pass over the data. It ends early if the loss stops being finite."""
+    means, done = Means(by="rows"), 0
+    for table in steps.tables(source):
+        means.add(table)
+        done += len(table["rows"])
+        if not math.isfinite(loss := means.score.loss):
+            break
+        report(done, source.steps, loss)
+    return means.score
 
 
 def _check_divisible(team: Team, loss: Loss | None, **sources: Source | None) -> None:
@@ -190,12 +230,14 @@ def _record(scores: Sequence[Score], losses: list[float], accuracies: list[float
     accuracies += [score.accuracy for score in scores if score.accuracy is not None]
 
 
-def _check_finite(history: History, new_epochs: int, model: nn.Module) -> None:
+def _check_finite(history: History, new_epochs: int, model: nn.Module, optimizer: optim.Optimizer) -> None:
+    trained = (weight for group in optimizer.param_groups for weight in group["params"])
     if not (finite := np.isfinite(history.loss[-new_epochs:])).all():
         epoch = history.epochs - new_epochs + int(finite.argmin()) + 1
         fault = f"the loss was {history.loss[epoch - 1]} in epoch {epoch}"
-    elif spoilt := [name for name, p in model.named_parameters() if not np.isfinite(p.numpy()).all()]:
-        fault = f"{spoilt[0]} was not finite after epoch {history.epochs}"
+    elif spoilt := [weight for weight in trained if not np.isfinite(value_of(weight)).all()]:
+        names = {weight: name for name, weight in model.named_parameters()}
+        fault = f"{names.get(spoilt[0], 'a weight')} was not finite after epoch {history.epochs}"
     else:
         return
     raise DivergenceError(f"training diverged: {fault}; lower the learning rate, or scale the inputs")

@@ -8,7 +8,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
-from tinygrad_hw.experiments.training import checkpoint, evaluate, fit
+from tinygrad_hw.experiments.training import checkpoint, evaluate, fit, validation
 from tinygrad_hw.nn import functional as F
 
 X = np.random.default_rng(0).normal(size=(22, 3)).astype(np.float32)
@@ -58,9 +58,17 @@ def test_a_plateau_lowers_the_rate():
 
 
 @pytest.mark.parametrize(
-    "options", [{"compiled": True}, {"keep_best": True}, {"batch_size": None}, {"schedule": plateau}], ids=str
+    "options",
+    [
+        {"compiled": True, "validation_batch_size": 15},
+        {"keep_best": True},
+        {"batch_size": None},
+        {"schedule": plateau},
+    ],
+    ids=str,
 )
-def test_a_resumed_run_ends_with_the_same_bits(path, options):
+def test_a_resumed_run_ends_with_the_same_bits(path, options, monkeypatch):
+    monkeypatch.setattr(validation, "OPS_PER_COMPILATION", 1)
     with pytest.raises(KeyboardInterrupt):
         run(checkpoint=path, on_progress=interrupt, **options)
     seen = []

@@ -3,7 +3,7 @@ import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import nn, optim
-from tinygrad_hw.experiments.training import Convergence, DivergenceError, History, fit, predict
+from tinygrad_hw.experiments.training import Convergence, DivergenceError, History, fit, predict, validation
 from tinygrad_hw.experiments.training.metrics import at_least
 from tinygrad_hw.nn import functional as F
 
@@ -184,3 +184,29 @@ def test_a_history_is_carried_on():
     broken, unbroken = line(), line()
     unbroken.load_state_dict(broken.state_dict())
     assert fit_line(broken, epochs=5, history=fit_line(broken, epochs=2)) == fit_line(unbroken, epochs=5)
+
+
+@pytest.mark.parametrize("branches", [False, True])
+def test_validation_is_compiled_once_that_pays_if_it_can_be(branches, monkeypatch):
+    class Branching(nn.Linear):
+        def forward(self, x):
+            return -x if branches and not self.training and x.sum() > 1e9 else super().forward(x)
+
+    def losses(compiled):
+        tg.manual_seed(0)
+        model = Branching(3, 1, dtype=tg.float64)
+        return fit_line(model, epochs=6, validation=(X, QUANTITIES), compiled=compiled).validation_loss
+
+    made, jit = [], tg.jit
+    monkeypatch.setattr(validation, "OPS_PER_COMPILATION", 1)
+    monkeypatch.setattr(tg, "jit", lambda step: made.append(jit(step)) or made[-1])
+    np.testing.assert_allclose(losses(compiled=True), losses(compiled=False), rtol=1e-10)
+    assert sum(step.compilations for step in made) == (1 if branches else 2)
+
+
+@both_modes
+@pytest.mark.parametrize("batch_size", [None, 8])
+def test_a_model_that_writes_to_its_input_gets_the_same_rows_in_each_epoch(batch_size, compiled):
+    model = nn.Sequential(nn.LeakyReLU(0.5, inplace=True), line())
+    first, second = fit_line(model, 0, epochs=2, batch_size=batch_size, compiled=compiled).loss
+    assert first == second
