@@ -128,7 +128,7 @@ def fit(
         saver = Saver(checkpoint, describe_run(model, loss, optimizer, scheduler, **settings), state)
         saver.resume(epochs)
     _check_repeatable(epochs - history.epochs, training=training, validation=validating)
-    validator = validating and Validation(model, loss, judge, validating, team, compiled)
+    validator = None if validating is None else Validation(model, loss, judge, validating, team, compiled)
     if keep_best and validator and history.epochs and state.best is None:
         state.offer_as_best(validator.after(history.epochs).loss)
     if isinstance(training, Arrays):

@@ -28,7 +28,7 @@ class Conversions:
         if state.trace is not None:
             state.trace.read_value(self, action)
         if state.inspector is not None:
-            state.inspector.read()
+            state.inspector.before_read()
         return self._data  # type: ignore[no-any-return]
 
     def numpy(self, *, force: bool = False) -> Array:

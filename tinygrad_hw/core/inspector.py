@@ -20,7 +20,7 @@ class Inspector:
         with switched("inspector", None):
             return primitive.evaluate(values, settings)
 
-    def read(self) -> None:
+    def before_read(self) -> None:
         """Python is about to read a tensor's value, as `.item()` does."""
 
     def locate(self, node: Node) -> None:

@@ -66,7 +66,7 @@ class _Barrier(Inspector):
         self._wait()
         return primitive.evaluate(values, settings)
 
-    def read(self) -> None:
+    def before_read(self) -> None:
         self._wait()
 
     def call_jitted(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
