@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 ENTRY = "run"
 FIRST_STRIDE = 1  # Slot i has its stride at control[FIRST_STRIDE + i].
 RESUME = 0  # The word of the arena that says where to go on.
+ARENA = -1  # The arena is the last slot.
 
 
 class Region(NamedTuple):
@@ -28,7 +29,7 @@ class Region(NamedTuple):
 
     shape: Shape
     dtype: np.dtype[Any]
-    slot: int  # -1 is the arena.
+    slot: int
     offset: int
     strides: tuple[int, ...]
 

@@ -25,7 +25,7 @@ from .passes.channels import channels_last
 from .passes.constants import collect_constants
 from .passes.derivatives import keep_derivatives
 from .passes.divide import divide
-from .passes.fuse import inline
+from .passes.inline import inline
 from .passes.lookahead import look_ahead
 from .passes.scan import expand_scans
 from .passes.schedule import schedule

@@ -15,7 +15,7 @@ An "element operation" is one instruction's work on one element. A "vector instr
 # Basis: not known. A folded result is stored, so folding must not write out a large broadcast.
 FOLD_SLACK = 64  # Elements that a folded result may have, beyond FOLD_GROWTH times those of its operands.
 FOLD_GROWTH = 2
-# Basis: set while halving the peak memory of compiled steps. Why just these values is not known.
+# Basis: the peak memory of the benchmark's steps.
 RECOMPUTED_SIZE = 2**15  # Elements. A larger value that is computed twice is not shared...
 RECOMPUTED_DISTANCE = 100  # ...if more than this many values were made in between.
 
@@ -72,7 +72,7 @@ CHEAP_SIZE = 2**15  # Elements, beyond which a value may be computed again by ea
 CHEAP_COST = 8  # ...in at most this many instructions for each.
 SMALL_OPERAND = 0.25  # Fraction of its size, up to which an operand is taken to cost nothing to fetch.
 SHORTEST_ROW = 16  # Elements in the rows of a table that each reader gathers again.
-# Basis: set while halving the peak memory of compiled steps. Why just these values is not known.
+# Basis: the peak memory of the benchmark's steps.
 MERGE_DISTANCE = 4  # Statements by which a kernel may move up to join another...
 MERGE_SIZE = 4096  # ...unless it has at most this many iterations, and may then move any distance.
 
@@ -87,7 +87,7 @@ LARGEST_UNDONE = 1 / 32  # Fraction of the state's elements that such a patch ma
 
 # divide.
 
-# Basis: estimates for the cost model. How they were found is not known.
+# Basis: estimates for the cost model.
 BARRIER_COST = 400_000  # Element operations, for the threads to wait for each other once.
 TRANSFER_COST = 100  # Element operations, for an element to go from one core to another.
 RELOAD_COST = 3  # Element operations, for an element of a small array that every chunk reads or adds to.
@@ -97,17 +97,15 @@ CHUNK_FOOTPRINT = 2**21  # Elements that a chunk may write, one after another, a
 REMAINDER_PENALTY = 0.1  # Fraction of the time that it is worth to compile one size of chunk, not two.
 BREAK_EVEN = 0.1  # Fraction of its cost that a stage may lose, and still be divided like its neighbours.
 RECUT_TRANSFERS = 0.5  # Transfers for each element of a value that stages cut along different axes.
-FIXED_LAYOUT_TRANSFERS = (
-    0.1  # What a value that outlasts its stage loses by a fixed layout, in the same unit.
-)
+FIXED_LAYOUT_TRANSFERS = 0.1  # What a value that outlasts its stage loses by a fixed layout, in that unit.
 DIMENSIONS_TRIED = 3  # Dimensions, of those that cover the most work.
-# Basis: lowered from 0.5, since each network of a GAN may have less than half of the step. Not finely tuned.
+# Basis: each network of a GAN may have less than half of the step. Not finely tuned.
 LEAST_COVERED = 0.2  # Fraction of a stretch's work that a dimension must run through.
 # Basis: a guess at the hardware. With it, plans for 64 cores keep most of their speed on 2 threads.
 CORES_AT_FULL_BANDWIDTH = 8  # Cores. More must share what the caches and the memory can transfer.
-# Basis: lowered from 0.15 in a change made to favour small chunks.
+# Basis: an estimate. It favours small chunks.
 SPILL_PENALTY = 0.12  # Fraction of its time that a chunk loses with each doubling past CHUNK_FOOTPRINT.
-# Basis: 0.02 of the whole program's cost at first, and changed so that deep models are divided too.
+# Basis: an estimate. It goes by the median, not the total, so that deep models are divided too.
 HEAVY_UNIT = 0.05  # Fraction of the weighted median cost. A lighter unit joins a divided stage, starts none.
 # Basis: the gradient of a 100,000 x 64 embedding took four times as long when cut by its columns.
 FAR_ARRAY = 2**21  # Elements of an array that comes from main memory...
@@ -126,7 +124,7 @@ STRIP_REUSE = 2  # ...or else this many times the weights, which every strip rea
 
 # block_sums, and sums within a kernel.
 
-# Basis: they bound rounding error, which test_long_sums.py checks. Why just these values is not known.
+# Basis: they bound rounding error, which test_long_sums.py checks.
 LONGEST_SUM = 4096  # Terms that are added without blocks.
 LONGEST_BLOCK = 1024  # Rows in a block.
 LONGEST_CHAIN = 16  # Terms that a precise sum adds one after another in float32.
@@ -143,7 +141,7 @@ LOOK_AHEAD_ROW = 64  # Elements in a row of it, at least.
 
 # lay_out.
 
-# Basis: estimates for the cost model. How they were found is not known. All are in vector instructions.
+# Basis: estimates for the cost model. All are in vector instructions.
 LANE_MOVE_COST = 2.0  # To move one element to or from a lane by itself.
 BLOCK_MOVE_COST = 0.6  # To move it in a square block, which is transposed in registers.
 HORIZONTAL_COST = 8  # To combine the lanes of a register.
@@ -162,15 +160,13 @@ CONFLICT_REUSE = 64  # ...and reads of each of its elements.
 
 # tile.
 
-# Basis: raised from 8 when tiles began to be chosen by counting loads.
+# Basis: not timed. It only bounds the search, which counts each tile's loads.
 MAX_TILE_SIDE = 12  # Rows, or vectors.
 # Basis: not known.
 SUMS_IN_FLIGHT = 8  # Independent sums. With fewer, each addition waits for the one before it.
 TILE_REGISTERS = 0.75  # Fraction of the vector registers that may hold a tile's sums.
 MAX_TILE_WORK = 64  # Vector instructions in a tile's body. A long body hides its own latency.
-BROADCAST_LOAD_COST = (
-    0.4  # Vector loads. One number comes from the nearest cache, and a vector often does not.
-)
+BROADCAST_LOAD_COST = 0.4  # Vector loads. One number comes from the nearest cache, unlike many a vector.
 # Basis: a product whose tile took each row from another cache line ran at half the speed.
 LINE_COST = 0.5  # Vector loads, for each new cache line that a term of the sum touches.
 CACHE_LINE = 64  # Bytes.
@@ -204,8 +200,7 @@ PREFETCHED_ROWS = 2**19  # Bytes of any other operand, at least.
 
 # parallelize, and the thread pool.
 
-# Basis: 2,500 and 12,000 were both used. With those, a small step could lose more to moving data between
-# distant cores than it gained.
+# Basis: with 12,000, a small step could lose more to moving data between distant cores than it gained.
 GRAIN = 36_000  # Vector instructions: the least work that is worth handing to a thread.
 # Basis: about a core's own cache.
 CORE_CACHE = 2**20  # Bytes. Smaller state that one core has just read is updated by that core.
@@ -221,15 +216,13 @@ EARLY_BYTES = 2**16  # ...if it makes no more than this.
 MEMORY_ACCESS_COST = 4  # Vector instructions, to load or store a contiguous vector.
 STRIDED_ACCESS_COST = 2  # Vector instructions for each lane, if it is not contiguous.
 TRANSPOSE_SPEEDUP = 4  # How many times less a transposing copy pays for its accesses.
-ENOUGH_ITERATIONS = (
-    8  # Iterations of a loop, beyond which more do not make it a better one to run in parallel.
-)
+ENOUGH_ITERATIONS = 8  # Iterations, beyond which more do not make a loop a better one to run in parallel.
 CHUNKS_PER_THREAD = 4  # Chunks of a job, so that a slow thread's work can be taken by others.
 SPINS = 2000  # Times that an idle thread yields its core before it sleeps: about half a millisecond.
 
 # link, and loading.
 
-# Basis: LLVM's time grows faster than a function's length. Why just this value is not known.
+# Basis: LLVM's time grows faster than a function's length.
 MAX_CALLS = 48  # Calls of kernels in one function.
 # Basis: a shorter run takes LLVM a few milliseconds. A cell of a recurrent network has 10 to 40 kernels.
 FEWEST_ROLLED = 24  # Calls in all the iterations of a loop.

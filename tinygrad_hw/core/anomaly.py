@@ -57,7 +57,8 @@ def _worst(values: Any) -> str | None:
 def _message(primitive: Primitive, scope: Scope | None, cause: str, line: tuple[str, int] | None) -> str:
     callers = []
     while scope is not None:
-        callers += [scope.name] if scope.name != primitive.name else []
+        if scope.name != primitive.name:
+            callers.append(scope.name)
         scope = scope.parent
     where = f" (in {' > '.join(reversed(callers))})" if callers else ""
     advice = " Run the forward pass under detect_anomaly too, to see its line."

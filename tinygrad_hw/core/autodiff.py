@@ -151,8 +151,10 @@ def gradients_between(
 def _as_result(g: Any, node: Node, on_tensors: bool) -> Tensor:
     """A node's gradient as a tensor of its own. One that the pass never reached has zeros."""
     if g is None:
-        return OPS["zeros_like"](node)  # type: ignore[no-any-return]
-    return g.copy() if on_tensors else wrap(np.asarray(g))
+        result: Tensor = OPS["zeros_like"](node)
+    else:
+        result = g.copy() if on_tensors else wrap(np.asarray(g))
+    return result
 
 
 def _accumulate(totals: dict[Any, Any], key: Any, g: Any) -> None:

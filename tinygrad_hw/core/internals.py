@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from .graph import Array, Node, state, switched, untraced
 from .strides import Strides
-from .tensor import Tensor, twin, wrap
+from .tensor import Tensor, copy_value_fields, twin, wrap
 from .trace import Trace
 from .user_hooks import hooks_of
 from .views import Path, Snapshot, Version, View, steps, strides_alone, view_link
@@ -158,8 +158,8 @@ def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
         else:
             holders = [x._captured() for x in values]
         for own, source in zip(holders, during, strict=True):
-            stack.callback(_take_fields, own, twin(own))
-            _take_fields(own, source)
+            stack.callback(copy_value_fields, own, twin(own))
+            copy_value_fields(own, source)
         gradients = [own._grad for own in holders]
         taken: list[Tensor] = []
         for own in holders:
@@ -171,11 +171,6 @@ def lent(values: Mapping[Tensor, Tensor]) -> Iterator[None]:
     for x, own, before in zip(values, holders, gradients, strict=True):
         if own._grad is not before:  # A backward pass within the block left it on the shadow.
             x._now()._grad = own._grad
-
-
-def _take_fields(own: Tensor, source: Tensor) -> None:
-    own._array, own._node, own._requires_grad = source._array, source._node, source._requires_grad
-    own._link, own._logits, own._version = source._link, source._logits, source._version
 
 
 # Generated Python, which has no time for a call.

@@ -19,10 +19,10 @@ from .ownership import is_library
 from .tensor import Tensor, wrap
 from .writes import stop_gradient
 
-LARGEST_COUNT = 2**53
+LARGEST_COUNT = 2**53  # Below this, a float64 holds every int exactly.
 
 
-def _closed(operator: Callable[..., Tensor]) -> Callable[..., Any]:
+def _on_numbers(operator: Callable[..., Tensor]) -> Callable[..., Any]:
     """An operator under which numbers stay numbers, as Python's do."""
 
     def apply(*operands: Any) -> Any:
@@ -38,11 +38,11 @@ def _closed(operator: Callable[..., Tensor]) -> Callable[..., Any]:
 
 def _by_python(operator: Callable[..., Tensor], name: str) -> Callable[..., Any]:
     """An operator that NumPy's ints do not have as Python's do. Between ints, it needs their values."""
-    closed = _closed(operator)
+    on_numbers = _on_numbers(operator)
 
     def apply(a: Tensor, b: Any) -> Any:
         are_ints = all(type(x) is int or (type(x) is Number and is_signed(x.dtype)) for x in (a, b))
-        return getattr(int(a), name)(int(b)) if are_ints else closed(a, b)
+        return getattr(int(a), name)(int(b)) if are_ints else on_numbers(a, b)
 
     return apply
 
@@ -51,22 +51,22 @@ class Number(Tensor):
     """What a trace sees in place of a live Python number. Like one, it never promotes an array's dtype."""
 
     __slots__ = ()
-    __add__ = __iadd__ = __radd__ = _closed(Tensor.__add__)
-    __mul__ = __imul__ = __rmul__ = _closed(Tensor.__mul__)
-    __sub__ = __isub__ = _closed(Tensor.__sub__)
-    __truediv__ = __itruediv__ = _closed(Tensor.__truediv__)
-    __floordiv__ = __ifloordiv__ = _closed(Tensor.__floordiv__)
-    __mod__ = __imod__ = _closed(Tensor.__mod__)
+    __add__ = __iadd__ = __radd__ = _on_numbers(Tensor.__add__)
+    __mul__ = __imul__ = __rmul__ = _on_numbers(Tensor.__mul__)
+    __sub__ = __isub__ = _on_numbers(Tensor.__sub__)
+    __truediv__ = __itruediv__ = _on_numbers(Tensor.__truediv__)
+    __floordiv__ = __ifloordiv__ = _on_numbers(Tensor.__floordiv__)
+    __mod__ = __imod__ = _on_numbers(Tensor.__mod__)
     __pow__ = __ipow__ = _by_python(Tensor.__pow__, "__pow__")
-    __rsub__, __rtruediv__ = _closed(Tensor.__rsub__), _closed(Tensor.__rtruediv__)
-    __rfloordiv__, __rmod__ = _closed(Tensor.__rfloordiv__), _closed(Tensor.__rmod__)
-    __rpow__, __neg__ = _by_python(Tensor.__rpow__, "__rpow__"), _closed(Tensor.__neg__)
-    __lt__, __le__ = _closed(Tensor.__lt__), _closed(Tensor.__le__)
-    __gt__, __ge__ = _closed(Tensor.__gt__), _closed(Tensor.__ge__)
-    __abs__, __pos__ = _closed(Tensor.__abs__), _closed(Tensor.__pos__)
-    conjugate = _closed(lambda x: OPS["conj"](x))
-    real = property(_closed(lambda x: OPS["real"](x)))
-    imag = property(_closed(lambda x: OPS["imag"](x)))
+    __rsub__, __rtruediv__ = _on_numbers(Tensor.__rsub__), _on_numbers(Tensor.__rtruediv__)
+    __rfloordiv__, __rmod__ = _on_numbers(Tensor.__rfloordiv__), _on_numbers(Tensor.__rmod__)
+    __rpow__, __neg__ = _by_python(Tensor.__rpow__, "__rpow__"), _on_numbers(Tensor.__neg__)
+    __lt__, __le__ = _on_numbers(Tensor.__lt__), _on_numbers(Tensor.__le__)
+    __gt__, __ge__ = _on_numbers(Tensor.__gt__), _on_numbers(Tensor.__ge__)
+    __abs__, __pos__ = _on_numbers(Tensor.__abs__), _on_numbers(Tensor.__pos__)
+    conjugate = _on_numbers(lambda x: OPS["conj"](x))
+    real = property(_on_numbers(lambda x: OPS["real"](x)))
+    imag = property(_on_numbers(lambda x: OPS["imag"](x)))
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -111,9 +111,8 @@ def _in_math(name: str, ufunc: Callable[..., Any]) -> Callable[..., Tensor]:
         floats = [_as_float(x) for x in numbers]
         result = as_number(ufunc(*floats))
         has_nonfinite_input = functools.reduce(operator.or_, [~np.isfinite(x) for x in floats])
-        check(
-            np.isfinite(result) | has_nonfinite_input, f"math.{name} got a number outside its domain or range"
-        )
+        message = f"math.{name} got a number outside its domain or range"
+        check(np.isfinite(result) | has_nonfinite_input, message)
         return result
 
     return apply

@@ -13,7 +13,7 @@ import numpy as np
 
 _ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _USERS_OF_THE_ENGINE = (f"{_ROOT}models{os.sep}", f"{_ROOT}experiments{os.sep}")
-_GO_BETWEENS = ("contextlib", "copy", np.errstate.__call__.__module__)  # They call the engine back.
+_WRAPPER_MODULES = ("contextlib", "copy", np.errstate.__call__.__module__)  # They call the engine back.
 
 
 def is_packaged(filename: str) -> bool:
@@ -43,7 +43,7 @@ def users_line() -> tuple[str, int] | None:
     """The innermost running line that is outside the engine."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and (
-        is_library(frame.f_code.co_filename) or frame.f_globals.get("__name__") in _GO_BETWEENS
+        is_library(frame.f_code.co_filename) or frame.f_globals.get("__name__") in _WRAPPER_MODULES
     ):
         frame = frame.f_back
     return None if frame is None else (frame.f_code.co_filename, frame.f_lineno)
@@ -51,8 +51,7 @@ def users_line() -> tuple[str, int] | None:
 
 def quoted(line: tuple[str, int] | None) -> str:
     """A line of source, as a traceback shows it."""
-    return (
-        ""
-        if line is None
-        else f'\n  File "{line[0]}", line {line[1]}\n    {linecache.getline(*line).strip()}'
-    )
+    if line is None:
+        return ""
+    filename, number = line
+    return f'\n  File "{filename}", line {number}\n    {linecache.getline(filename, number).strip()}'

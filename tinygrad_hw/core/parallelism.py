@@ -23,9 +23,10 @@ def get_num_threads() -> int:
     It is at most what CPU affinity and quota allow.
     """
     cores = min([len(allowed_cores()), *_quotas()])
-    usual = os.environ.get("OMP_NUM_THREADS", "")
+    variable = os.environ.get("OMP_NUM_THREADS", "")
+    from_environment = int(variable) if variable.isdecimal() else None
     share = max(cores // _sharers, 1)
-    return min(_limit or (usual.isdecimal() and int(usual)) or share, cores, MAX_THREADS)
+    return min(_limit or from_environment or share, cores, MAX_THREADS)
 
 
 def allowed_cores() -> set[int]:

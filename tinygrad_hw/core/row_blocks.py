@@ -48,7 +48,7 @@ def block_sizes(row: int, fewest: int = 1, most: float = math.inf) -> Shape:
     """The rows in each size of block, for rows of so many elements. They are powers of two."""
     sizes = [max(size // row, fewest) for size in _BLOCKS]
     sizes[-1] = int(min(sizes[-1], most))
-    return tuple(dict.fromkeys(1 << (size.bit_length() - 1) for size in sizes))
+    return tuple(dict.fromkeys(2 ** (size.bit_length() - 1) for size in sizes))
 
 
 @functools.lru_cache(1024)

@@ -406,6 +406,12 @@ def twin(own: Tensor) -> Tensor:
     return other
 
 
+def copy_value_fields(own: Tensor, source: Tensor) -> None:
+    """Give a handle another's value, history and links. Its name and its `.grad` stay."""
+    own._array, own._node, own._requires_grad = source._array, source._node, source._requires_grad
+    own._link, own._logits, own._version = source._link, source._logits, source._version
+
+
 def compacted(new: Tensor) -> Tensor:
     """A fresh copy of a slice must not keep the whole array alive."""
     whole = new._array.base

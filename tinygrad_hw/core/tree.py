@@ -20,9 +20,7 @@ def children(tree: Any, records: bool = False) -> list[tuple[Any, Any]] | None:
     if kind is list or kind is tuple or (isinstance(tree, tuple) and hasattr(kind, "_make")):
         return list(enumerate(tree))
     if records and (kind is SimpleNamespace or dataclasses.is_dataclass(kind)) and not callable(tree):
-        names = (
-            vars(tree) if hasattr(tree, "__dict__") else [field.name for field in dataclasses.fields(tree)]
-        )
+        names = vars(tree) if hasattr(tree, "__dict__") else [x.name for x in dataclasses.fields(tree)]
         return [(name, getattr(tree, name)) for name in names]
     return None
 
@@ -49,6 +47,11 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     if items is None:
         return function(tree)
     return rebuild(tree, [map_leaves(function, item) for _, item in items])
+
+
+def copied(tree: Any) -> Any:
+    """New containers that hold the same leaves."""
+    return map_leaves(lambda leaf: leaf, tree)
 
 
 def leaves(tree: Any) -> list[Any]:

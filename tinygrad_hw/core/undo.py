@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from .tensor import Tensor, twin
+from .tensor import Tensor, copy_value_fields, twin
 
 
 def restorer(tensors: Iterable[Tensor]) -> Callable[[], None]:
@@ -17,9 +17,8 @@ def restorer(tensors: Iterable[Tensor]) -> Callable[[], None]:
 
     def restore() -> None:
         for own, old in saved:
-            own._array, own._node, own._grad = old._array, old._node, old._grad
-            own._link, own._logits, own._version = old._link, old._logits, old._version
-            own._requires_grad = old._requires_grad
+            copy_value_fields(own, old)
+            own._grad = old._grad
 
     return restore
 

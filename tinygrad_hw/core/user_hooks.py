@@ -22,7 +22,7 @@ call_hook: Callable[..., Any] = eval("lambda hook, *arguments: hook(*arguments)"
 class _Registry:
     """Spares all who have no hooks from looking for them."""
 
-    edition = 0  # It changes whenever the hooks of a module or of a leaf do.
+    version = 0  # It changes whenever the hooks of a module or of a leaf do.
     has_gradient_hooks = False  # Whether there has ever been one.
 
 
@@ -73,7 +73,7 @@ def _set_hooks(holder: Any, hooks: tuple[Hook, ...]) -> None:
     else:
         call_hook(delattr, holder, "_registered_hooks")
     if not isinstance(holder, NodeHooks):
-        registry.edition += 1
+        registry.version += 1
 
 
 class _Removal:

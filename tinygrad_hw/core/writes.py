@@ -65,10 +65,8 @@ def fit(value: Tensor, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
     if value.shape == shape:
         return value
     extra = max(value.ndim - len(shape), 0)
-    if any(
-        size not in (1, room)
-        for size, room in zip(value.shape[::-1], shape[::-1] + (1,) * extra, strict=False)
-    ):
+    padded = (1,) * extra + shape
+    if any(size not in (1, room) for size, room in zip(value.shape[::-1], padded[::-1], strict=False)):
         raise ValueError(f"cannot write a value of shape {value.shape} to a place of shape {shape}")
     fitted: Tensor = OPS["broadcast_to"](value.reshape(value.shape[extra:]), shape)
     return fitted

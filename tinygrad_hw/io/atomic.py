@@ -36,7 +36,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_whole(path: Path, contents: bytes) -> None:
-    """Missing folders are made."""
+    """Write a file so that an earlier one gives way only to a whole new one. Missing folders are made."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         draft.write_bytes(contents)

@@ -306,9 +306,8 @@ class Module:
         for path, module in modules:
             module._require_weights()
             for name, value in module._members():
-                is_state = isinstance(value, Parameter | Buffer) or (
-                    name in module._buffers and isinstance(value, Tensor)
-                )
+                is_registered = name in module._buffers and isinstance(value, Tensor)
+                is_state = is_registered or isinstance(value, Parameter | Buffer)
                 if is_state and not (remove_duplicate and value in seen):
                     seen.add(value)
                     yield _join(path, name), value
@@ -376,7 +375,8 @@ class Module:
             for child in module.children():
                 if id(child) not in seen:
                     seen.add(id(child))
-                    (special if _has_own_train(child) else plain).append(child)
+                    group = special if _has_own_train(child) else plain
+                    group.append(child)
         for module in special:  # Last, so that they decide for any parts that they share.
             module.train(mode)
         return self

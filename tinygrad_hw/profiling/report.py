@@ -100,7 +100,7 @@ class Profile:
                 phase,
                 written_time(_seconds(rows)),
                 _share(rows),
-                _rate(rows) * bool(op),
+                _rate(rows) if op else "",
             ]
             for (path, op, phase), rows in groups
         ]

@@ -17,9 +17,8 @@ from .subgraph import as_tensors
 def call_body(transform: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a transform's function. Unless it is the engine's own, the compiler's watcher looks on."""
     inner = inspect.unwrap(function)
-    if isinstance(inner, Primitive | Replay) or (
-        inspect.isfunction(inner) and is_library(inner.__code__.co_filename)
-    ):
+    is_ours = inspect.isfunction(inner) and is_library(inner.__code__.co_filename)
+    if is_ours or isinstance(inner, Primitive | Replay):
         return function(*args, **kwargs)
     return hooks.call_watched(transform, function, args, kwargs)
 
@@ -33,7 +32,7 @@ class CheckpointCall:
 
     def __call__(self) -> tuple[Any, list[Tensor]]:
         """The result, and the tensors that the function has put in its arguments."""
-        args, kwargs = copies = tree.map_leaves(lambda leaf: leaf, self.arguments)
+        args, kwargs = copies = tree.copied(self.arguments)
         self._parts = list(parts(copies))  # Kept, so that their ids stay their own.
         self._originals = dict(zip(map(id, self._parts), parts(self._given), strict=True))
         layouts = [(part, _layout(part)) for part in self._parts if isinstance(part, list | dict)]

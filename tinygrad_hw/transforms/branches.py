@@ -23,7 +23,7 @@ from ..ops.rng.random import keeping_draws
 from .bodies import call_body
 from .composite import HigherOrder, Runner
 from .pullback import replay_vjp
-from .rehearsal import rehearse
+from .speculation import trace_speculatively
 from .subgraph import Subgraph, as_tensors, write_back
 from .untaken import may_use_others, with_zero_gradients
 from .vectorize import run_batched
@@ -158,13 +158,13 @@ def cond(
                 "Write `lambda: value`, or choose between values with tg.where."
             )
     if type(predicate) is bool:
-        return (if_true if predicate else if_false)(*operands)
+        return if_true(*operands) if predicate else if_false(*operands)
     chosen = as_predicate(predicate, "cond's predicate")
     operands = as_tensors(operands)
     results = _Results()
 
     def arguments() -> Any:
-        return tree.map_leaves(lambda leaf: leaf, operands)  # The containers are each function's own.
+        return tree.copied(operands)  # The containers are each function's own.
 
     def branch(function: Callable[..., Any]) -> list[Tensor]:
         return results.flattened(as_tensors(call_body("cond", function, *arguments())))
@@ -175,15 +175,15 @@ def cond(
         leaves: list[Any] = tree.select(result, VALUE)
         if any(map(is_number, leaves)) or may_use_others(other, operands, leaves):
             results.flattened(result)
-            (untaken,) = rehearse("cond", [partial(branch, other)])
+            (untaken,) = trace_speculatively("cond", [partial(branch, other)])
             results.settle()
             leaves = with_zero_gradients(results.flattened(result), untaken.found)
         return tree.replace(result, VALUE, [x.copy() for x in leaves])
 
     functions = [partial(branch, if_true), partial(branch, if_false)]
-    traced = rehearse("cond", functions)
+    traced = trace_speculatively("cond", functions)
     if results.settle():
-        traced = rehearse("cond", functions)
+        traced = trace_speculatively("cond", functions)
     return tree.replace(results.structure, VALUE, _run(chosen, traced))
 
 

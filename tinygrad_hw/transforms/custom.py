@@ -96,10 +96,9 @@ def checkpoint(function: Callable[P, R]) -> Callable[P, R]:
         return _call_checkpointed(function, *args, **kwargs)
 
     # A function can decorate a method. A partial is copied and pickled with the module that it holds.
-    wrapper = (
-        checkpointed if inspect.isfunction(function) else functools.partial(_call_checkpointed, function)
-    )
-    return functools.update_wrapper(wrapper, function, updated=())
+    if inspect.isfunction(function):
+        return functools.update_wrapper(checkpointed, function, updated=())
+    return functools.update_wrapper(functools.partial(_call_checkpointed, function), function, updated=())
 
 
 @keeping_draws
@@ -176,15 +175,11 @@ def custom_gradient(
         found = traced.found
         written = set(traced.written)
         extra = []
-        if (
-            isinstance(state.trace, Subtrace)
-            and state.grad_enabled
-            and any(x.requires_grad for x in operands)
-        ):
+        needs_gradient = state.grad_enabled and any(x.requires_grad for x in operands)
+        if needs_gradient and isinstance(state.trace, Subtrace):
             out = [state.trace.constant(value) for value in traced.values[:count]]
-            probe = Subgraph(
-                "custom_gradient", call_rule, ([ones_like(x) for x in out], out, operands), examples=False
-            )
+            arguments = [ones_like(x) for x in out], out, operands
+            probe = Subgraph("custom_gradient", call_rule, arguments, examples=False)
             written |= set(probe.written)
             extra = [x for x in probe.found if x not in set(found)]
 

@@ -43,7 +43,7 @@ def as_one_op(function: Layer) -> Layer:
     @functools.wraps(function)
     def call(*tensors: Tensor, **settings: Any) -> Any:
         is_large = kernels.are_allowed() and _is_large([value_of(x) for x in tensors])
-        return (op if is_large else function)(*tensors, **settings)
+        return op(*tensors, **settings) if is_large else function(*tensors, **settings)
 
     return call
 
@@ -52,9 +52,8 @@ def _is_large(arrays: Sequence[Array]) -> bool:
     first = arrays[0]
     if first.ndim < 2 or sum([x.size for x in arrays]) < kernels.LARGE or first.dtype.char not in "fd":
         return False
-    return all(
-        x.dtype == first.dtype and x.shape[:1] == first.shape[:1] for x in arrays
-    ) and kernels.are_steady(first.shape[2:])
+    are_alike = all(x.dtype == first.dtype and x.shape[:1] == first.shape[:1] for x in arrays)
+    return are_alike and kernels.are_steady(first.shape[2:])
 
 
 def _by_rows(function: Layer, *arrays: Array, **settings: Any) -> tuple[Array, ...]:
@@ -65,9 +64,9 @@ def _by_rows(function: Layer, *arrays: Array, **settings: Any) -> tuple[Array, .
     types = tuple([(x.shape, x.dtype) for x in stored])
     sizes = block_sizes(math.prod(last.shape[1:]), most=len(last))
     fixed = (("function", function), ("order", order), *settings.items())
-    if not kernels.are_allowed() or not (
-        blocks := row_blocks(_as_stored, types, (True,) * len(types), fixed, sizes)
-    ):
+    has_rows = (True,) * len(types)
+    blocks = row_blocks(_as_stored, types, has_rows, fixed, sizes) if kernels.are_allowed() else None
+    if blocks is None:
         with no_grad():
             return tuple(map(value_of, function(*map(wrap, arrays), **settings)))
     results = [np.empty(shape, dtype) for shape, dtype in blocks.results]

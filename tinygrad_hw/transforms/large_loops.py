@@ -42,7 +42,7 @@ def _described(node: Node) -> tuple[Any, ...]:
 
 
 def _is_large(loop: Loop) -> bool:
-    """And made of the library's ops alone, none of which can fail."""
+    """Whether a loop is worth compiling, and has only the library's ops, none of which can fail."""
     calls = {node: node.primitive for node in loop.body.nodes if node.primitive}
     if loop.length * max((node.size for node in calls), default=0) < _LEAST_WORK or loop.body.effects:
         return False
@@ -51,9 +51,9 @@ def _is_large(loop: Loop) -> bool:
 
 def _may_change(node: Node) -> bool:
     """Whether it is a constant of this call, such as a rate or a mask, that the next call may not share."""
-    return node.primitive is None and (
-        node.ndim > 0 or np.asarray(node.value).item() not in kernels.CONSTANTS
-    )
+    if node.primitive is not None:
+        return False
+    return node.ndim > 0 or np.asarray(node.value).item() not in kernels.CONSTANTS
 
 
 def _are_steady(inputs: Sequence[Node], shared: Sequence[Node]) -> bool:
@@ -73,9 +73,8 @@ def run_by_kernels(loop: Loop, operands: Sequence[Any], scan: Callable[..., Any]
     operands = [*operands, *(node.value for node in constants)]
     body = _Body(Replay(nodes, loop.body.outputs))
     settings = {"scan": scan, "body": body, "roles": (loop.carried, loop.scanned), "reverse": loop.reverse}
-    carry, sequences, shared = loop.split(
-        [np.asarray(x, node.dtype, order="C") for x, node in zip(operands, nodes, strict=True)]
-    )
+    contiguous = [np.asarray(x, node.dtype, order="C") for x, node in zip(operands, nodes, strict=True)]
+    carry, sequences, shared = loop.split(contiguous)
     stacked = [np.empty(shape, dtype) for shape, dtype in loop.shape()[loop.carried :]]
     control = np.array([0, 1] + [0] * (len(loop.body.outputs) + len(operands)), np.int64)
     done = 0
@@ -86,9 +85,8 @@ def run_by_kernels(loop: Loop, operands: Sequence[Any], scan: Callable[..., Any]
                 block = slice(start, start + size)
                 arrays = [*carry, *(x[block] for x in sequences), *shared]
                 types = tuple((x.shape, x.dtype) for x in arrays)
-                if (
-                    kernel := hooks.kernel(_iterations, types, (*settings.items(), ("length", size)))
-                ) is None:
+                kernel = hooks.kernel(_iterations, types, (*settings.items(), ("length", size)))
+                if kernel is None:
                     return None
                 carry = [np.empty(x.shape, x.dtype) for x in carry]
                 kernel.run(control, *carry, *(x[block] for x in stacked), *arrays)

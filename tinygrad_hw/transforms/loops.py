@@ -75,9 +75,8 @@ class Loop(NamedTuple):
             carry, xs, g_items, known = items
             gradients = [*g_carry, *g_items, *[None] * self.kept]
             with recalling(dict(zip(self.body.outputs[end:], known, strict=False))) as call:
-                g_carry, g_xs, parts = self.split(
-                    replay_vjp(self.body, [*carry, *xs, *shared], gradients, call)
-                )
+                g_inputs = replay_vjp(self.body, [*carry, *xs, *shared], gradients, call)
+            g_carry, g_xs, parts = self.split(g_inputs)
             later = deferred_factors(parts, g_xs, [*carry, *xs, *known])
             g_shared = [
                 x if x is None or factors else x + part
@@ -89,9 +88,8 @@ class Loop(NamedTuple):
         g_carry = [g[i] if node.requires_grad else None for i, node in enumerate(carry_nodes)]
         g_shared = [zeros_like(node) if node.requires_grad else None for node in shared_nodes]
         items = list(out[end - self.carried : end]), sequences, list(g[self.carried : end]), kept
-        (g_carry, g_shared), (g_sequences, later) = scan(
-            step, (g_carry, g_shared), items, self.length, not self.reverse
-        )
+        totals, (g_sequences, later) = scan(step, (g_carry, g_shared), items, self.length, not self.reverse)
+        g_carry, g_shared = totals
         g_shared = [summed_over_steps(x) if x else total for total, x in zip(g_shared, later, strict=True)]
         return [*g_carry, *g_sequences, *g_shared]
 

@@ -48,9 +48,8 @@ class Pullback:
                 return [x for x in node.inputs if x.requires_grad and node.serial > start and not node.owner]
 
             reached = topological_order([x.node for x in tensors if x.requires_grad], edges)
-            return recording and any(
-                x.serial < start or x.owner or x.primitive is lost_graph for x in reached
-            )
+            is_outside = (x.serial < start or x.owner or x.primitive is lost_graph for x in reached)
+            return recording and any(is_outside)
 
         def outside_view(values: Any) -> Any:
             """A handle of its own for each tensor, which is tracked only if that matters outside."""
@@ -69,10 +68,8 @@ class Pullback:
         ]
         create_graph = state.grad_enabled and (self.tracked or any(seed.requires_grad for _, seed in seeds))
         inputs, retain_graph = tree.select(self._inputs, Node), self.tracked or not last
-        gradients = unwatched(
-            dict(seeds), partial(gradients_between, seeds, inputs, create_graph, retain_graph)
-        )
-        found: tuple[Any, ...] = tree.replace(self._inputs, Node, gradients)
+        backward = partial(gradients_between, seeds, inputs, create_graph, retain_graph)
+        found: tuple[Any, ...] = tree.replace(self._inputs, Node, unwatched(dict(seeds), backward))
         return found
 
     def tag(self, results: Sequence[Tensor], start: int) -> None:
@@ -125,7 +122,7 @@ def _switched_off(graph: Replay, operands: Sequence[Tensor]) -> list[Tensor]:
     return [switched_off() if is_switch(node) else x for node, x in zip(graph.inputs, operands, strict=True)]
 
 
-def quietly(graph: Replay, operands: Sequence[Tensor]) -> list[Tensor]:
+def replay_without_effects(graph: Replay, operands: Sequence[Tensor]) -> list[Tensor]:
     """Run a graph again, without its effects."""
     return graph.without_effects()(*_switched_off(graph, operands))
 

@@ -55,8 +55,12 @@ class Stepper:
             self._call(to_number, i) if x.weak else i for i, x in zip(sources, node.inputs, strict=True)
         ]
         each_time = any(map(is_switch, node.inputs))
-        if primitive.builtin and node.ndim and state.inspector is None:  # `evaluate` would add nothing.
-            return self._call(partial(primitive.forward, **node.settings), *sources, each_time=each_time)
-        return self._call(
-            lambda *values: primitive.evaluate(values, node.settings), *sources, each_time=each_time
-        )
+
+        def evaluate(*values: Any) -> Any:
+            return primitive.evaluate(values, node.settings)
+
+        is_plain = (
+            primitive.builtin and node.ndim and state.inspector is None
+        )  # `evaluate` would add nothing.
+        function = partial(primitive.forward, **node.settings) if is_plain else evaluate
+        return self._call(function, *sources, each_time=each_time)

@@ -26,8 +26,8 @@ from .bodies import call_body
 from .branches import VALUE, as_predicate, by_case, cond, is_number, run_where
 from .composite import HigherOrder, Runner
 from .loops import refuse_lost_gradient, scan
-from .pullback import quietly, replay_vjp
-from .rehearsal import rehearse
+from .pullback import replay_vjp, replay_without_effects
+from .speculation import trace_speculatively
 from .stepper import Stepper
 from .subgraph import Subgraph, as_tensors, example
 from .untaken import may_use_others, with_zero_gradients
@@ -98,14 +98,15 @@ class _Iteration:
         first, shared = _split(self.body, operands)
 
         def advance(carry: list[Tensor], _: None) -> Any:
-            return cond(carry[0], lambda: quietly(self.body, [*carry, *shared]), lambda: carry), carry
+            return cond(
+                carry[0], lambda: replay_without_effects(self.body, [*carry, *shared]), lambda: carry
+            ), carry
 
         def go_back(totals: Any, carry: list[Tensor]) -> Any:
             def step(g_carry: list[Any], g_shared: list[Any]) -> Any:
                 g_carry, parts = _split(self.body, replay_vjp(self.body, [*carry, *shared], g_carry))
-                return g_carry, [
-                    x if x is None else x + part for x, part in zip(g_shared, parts, strict=True)
-                ]
+                sums = [x if x is None else x + part for x, part in zip(g_shared, parts, strict=True)]
+                return g_carry, sums
 
             return cond(carry[0], step, lambda *same: same, *totals), None
 
@@ -194,9 +195,9 @@ def while_loop(
         first = _typed(first, advance)
     first = [_first_flag(goes_on, first), asarray(0), *first]
     is_tracked = any(x.requires_grad for x in first)
-    (traced,) = rehearse("while_loop", [step], _examples(first, is_tracked))
+    (traced,) = trace_speculatively("while_loop", [step], _examples(first, is_tracked))
     if not is_tracked and any(node.requires_grad for node in traced.graph.outputs[: len(first)]):
-        (traced,) = rehearse("while_loop", [step], _examples(first, tracked=True))
+        (traced,) = trace_speculatively("while_loop", [step], _examples(first, tracked=True))
     return structured(_run(traced, first, max_steps)[2:])
 
 
@@ -221,11 +222,9 @@ def _iterate(
             leaves = _typed(first, advance)
         leaves = [_like(*pair, casts=has_numbers).copy() for pair in zip(leaves, new, strict=True)]
         steps += 1
-    if steps:
+    if steps or not may_use_others(body, leaves, leaves):
         return leaves
-    if not may_use_others(body, leaves, leaves):
-        return leaves
-    (traced,) = rehearse("while_loop", [lambda *xs: advance(xs)], _examples(leaves, tracked=False))
+    (traced,) = trace_speculatively("while_loop", [lambda *xs: advance(xs)], _examples(leaves, tracked=False))
     return with_zero_gradients(leaves, traced.found)
 
 
@@ -272,9 +271,9 @@ def _typed(leaves: list[Any], advance: Callable[[Sequence[Any]], list[Any]]) -> 
 
     examples = _examples([x for x in leaves if not is_number(x)], tracked=False)
     try:  # Like a Python number, it promotes no dtype.
-        (traced,) = rehearse("while_loop", [partial(probe, as_number)], examples)
+        (traced,) = trace_speculatively("while_loop", [partial(probe, as_number)], examples)
     except (AttributeError, TypeError):  # The body needs a tensor, which it may reshape, say.
-        (traced,) = rehearse("while_loop", [partial(probe, Tensor.copy)], examples)
+        (traced,) = trace_speculatively("while_loop", [partial(probe, Tensor.copy)], examples)
     nodes = zip(leaves, traced.graph.outputs, strict=False)
     return [fit(asarray(x), node.shape, node.dtype).copy() if is_number(x) else x for x, node in nodes]
 

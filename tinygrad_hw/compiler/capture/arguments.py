@@ -1,4 +1,4 @@
-"""Sorting a call's arguments into data, which every call reads afresh, and values that are compiled in."""
+"""Dividing a call's arguments into data, which every call reads afresh, and values that are compiled in."""
 
 from __future__ import annotations
 
@@ -49,6 +49,12 @@ class Argument:
         return isinstance(self.value, float | int | np.generic)
 
 
+def _is_plain_array(value: Any) -> bool:
+    """Whether it is a NumPy array or scalar of numbers, with no mask."""
+    is_array = isinstance(value, np.ndarray | np.generic)
+    return is_array and is_numeric(value.dtype) and not hasattr(value, "mask")
+
+
 def _remembers(tensor: Tensor) -> bool | None:
     """True for a sigmoid's logits, False for a softmax's, and None for none."""
     known = logits.recall(tensor)
@@ -75,9 +81,9 @@ class Arguments:
         self._by_id: dict[int, Argument] = {}
         self._pinned = pinned
         self._apart: dict[str, str] = {}  # Tests, with the paths that they are about.
-        self._template = self._sort(args, "args"), self._sort(kwargs, "kwargs")
+        self._template = self._classify(args, "args"), self._classify(kwargs, "kwargs")
 
-    def _sort(self, value: Any, path: str, objects: bool = False) -> Any:
+    def _classify(self, value: Any, path: str, objects: bool = False) -> Any:
         items = tree.children(value)
         if batch := items is None and (objects or is_batch(value)):
             items = parts_of(value, objects)
@@ -85,7 +91,7 @@ class Arguments:
             layout = [*own_attributes(value)] if batch else [key for key, _ in items]
             self._containers.append((path, type(value), layout))
             parts = [
-                self._sort(item, f"{path}.{key}" if batch else f"{path}[{key!r}]", objects)
+                self._classify(item, f"{path}.{key}" if batch else f"{path}[{key!r}]", objects)
                 for key, item in items
             ]
             self._rebuilt[id(template := with_parts(value, parts))] = path
@@ -95,11 +101,7 @@ class Arguments:
                 self._repeats.append((path, earlier))
                 return earlier
             stand_in = stand_in_for(value)
-        elif type(value) is float or (
-            isinstance(value, np.ndarray | np.generic)
-            and is_numeric(value.dtype)
-            and not hasattr(value, "mask")
-        ):
+        elif type(value) is float or _is_plain_array(value):
             stand_in = asarray(value)
         else:
             (self.array_likes if is_array_like(value) else self.others).append((path, value))
@@ -107,10 +109,8 @@ class Arguments:
         self.arrays.append(argument := Argument(path, value, stand_in))
         self._by_id[id(value)] = argument
         if isinstance(value, Tensor) and (known := logits.recall(value)) is not None:
-            argument.logits = (
-                self._sort(known.compute().copy(), f"{Fields(path).logits}.compute().copy()"),
-                known.binary,
-            )
+            source = f"{Fields(path).logits}.compute().copy()"
+            argument.logits = self._classify(known.compute().copy(), source), known.binary
         return argument
 
     def read_beside(self, batch: Any, name: str) -> list[tuple[str, Any]]:
@@ -152,7 +152,7 @@ class Arguments:
         with untraced(), switched("innermost", None):
             if type(value) is int:
                 return self.derive(source, value)
-            return self._sort(value, source, objects=True)
+            return self._classify(value, source, objects=True)
 
     def filled(self, template: Any, values: Mapping[Argument, Any], new: list[Argument]) -> Any:
         """A template with these values in it. The `new` arguments have not been given out before."""
@@ -176,17 +176,7 @@ class Arguments:
         """Another call's arguments must be like these."""
         name = guards.name
         for path, kind, layout in self._containers:
-            test = (
-                f"[*{path}] == {name(layout)}"
-                if layout and issubclass(kind, dict)
-                else f"len({path}) == {len(layout)}"
-            )
-            if not issubclass(kind, dict | list | tuple):
-                test = f"[*{path}.__dict__] == {name(layout)}" if layout else "True"
-            guards.add(
-                test if path in ("args", "kwargs") else f"type({path}) is {name(kind)} and {test}",
-                f"the layout of {path}",
-            )
+            _guard_container(guards, path, kind, layout)
         first: dict[int, str] = {}
         for path, value in self.array_likes:
             guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
@@ -195,29 +185,51 @@ class Arguments:
         for source, state, line in self._expected:
             guards.add(f"same(snapshot({source}), {name(state)})", guards.readable(source), line)
         for argument in self.arrays:
-            path, value = argument.path, argument.value
-            guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
-            if type(value) is int:
-                guards.add(f"abs({path}) < {LARGEST_COUNT}", path)
-            if isinstance(value, Tensor):
-                fields, tracked = Fields(path), stored_requires_grad(value)
-                # This brings a view up to date, so the tests after it can read the tensor's own fields.
-                guards.add(f"{fields.link} is None or {fields.present.tensor} is not None", path)
-                leaf = f" and {path}.is_leaf is {value.is_leaf}" if tracked else ""
-                remembers = f"{fields.logits} and {name(_remembers)}({path})"
-                guards.add(f"({remembers}) is {_remembers(value)}", f"the origin of {path}")
-                guards.add(f"{fields.requires_grad} is {tracked}{leaf}", f"{path}.requires_grad")
-                if argument.hooks is not None:
-                    found = f"getattr({path}, '_registered_hooks', ())"
-                    guards.value(found, argument.hooks, f"the hooks of {path}")
-                if argument.strides_matter:
-                    guards.add(f"{name(strides_of)}({path}) == {strides_of(value)}", f"the strides of {path}")
-            if isinstance(value, Tensor | np.ndarray):
-                test = f"(x := {argument.array}).shape == {value.shape} and x.dtype == {name(value.dtype)}"
-                guards.add(test, f"the shape or dtype of {guards.readable(path)}")
+            _guard_data(guards, argument)
         for test, path in self._apart.items():
             guards.add(test, path)
         for path, earlier in self._repeats:
             guards.add(f"{path} is {earlier.path}", path)
         for path, value in self.others:
             guards.value(path, value, path)
+
+
+def _guard_container(guards: Guards, path: str, kind: type, layout: list[Any]) -> None:
+    """`layout` has its keys, or the names of its attributes."""
+    if not issubclass(kind, dict | list | tuple):
+        test = f"[*{path}.__dict__] == {guards.name(layout)}" if layout else "True"
+    elif layout and issubclass(kind, dict):
+        test = f"[*{path}] == {guards.name(layout)}"
+    else:
+        test = f"len({path}) == {len(layout)}"
+    if path not in ("args", "kwargs"):
+        test = f"type({path}) is {guards.name(kind)} and {test}"
+    guards.add(test, f"the layout of {path}")
+
+
+def _guard_data(guards: Guards, argument: Argument) -> None:
+    path, value, name = argument.path, argument.value, guards.name
+    guards.add(f"type({path}) is {name(type(value))}", f"the type of {path}")
+    if type(value) is int:
+        guards.add(f"abs({path}) < {LARGEST_COUNT}", path)
+    if isinstance(value, Tensor):
+        _guard_tensor(guards, argument)
+    if isinstance(value, Tensor | np.ndarray):
+        test = f"(x := {argument.array}).shape == {value.shape} and x.dtype == {name(value.dtype)}"
+        guards.add(test, f"the shape or dtype of {guards.readable(path)}")
+
+
+def _guard_tensor(guards: Guards, argument: Argument) -> None:
+    """Guard what a tensor has and an array lacks."""
+    path, value, name = argument.path, argument.value, guards.name
+    fields, tracked = Fields(path), stored_requires_grad(value)
+    # This brings a view up to date, so the tests after it can read the tensor's own fields.
+    guards.add(f"{fields.link} is None or {fields.present.tensor} is not None", path)
+    remembers = f"{fields.logits} and {name(_remembers)}({path})"
+    guards.add(f"({remembers}) is {_remembers(value)}", f"the origin of {path}")
+    leaf = f" and {path}.is_leaf is {value.is_leaf}" if tracked else ""
+    guards.add(f"{fields.requires_grad} is {tracked}{leaf}", f"{path}.requires_grad")
+    if argument.hooks is not None:
+        guards.value(f"getattr({path}, '_registered_hooks', ())", argument.hooks, f"the hooks of {path}")
+    if argument.strides_matter:
+        guards.add(f"{name(strides_of)}({path}) == {strides_of(value)}", f"the strides of {path}")

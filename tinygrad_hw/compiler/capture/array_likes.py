@@ -20,7 +20,7 @@ from ...core.trace import Trace
 from .guards import same, snapshot
 from .interpreter import CALLS, Effect, Instruction, call_of
 from .natives import changed_by, describe, draws, is_native, unbound, written_by
-from .objects import MISSING, Sort, as_array, is_array_like, is_pandas, sort_of
+from .objects import MISSING, Category, as_array, category_of, is_array_like, is_pandas
 from .owners import Owner, callers, is_engines, owner_of, owner_of_class
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class ArrayLikes:
         if kind in (Effect.ITERATE, Effect.CONTAINS):
             self._fix_labels(operands[-1])
         if kind in CALLS or kind in _COMPUTES:
-            self._reveal(instruction, operands)
+            self._restore_values(instruction, operands)
         if not self.sources:
             return False
         self._direct_callers.discard(id(frame))
@@ -100,7 +100,7 @@ class ArrayLikes:
         if id(value) in self.sources and is_pandas(type(value)) and type(value).__name__.endswith("Index"):
             self._arguments.expect(self.sources.pop(id(value))[1], value, self._watcher.users_line())
 
-    def _reveal(self, instruction: Instruction, operands: list[Any]) -> None:
+    def _restore_values(self, instruction: Instruction, operands: list[Any]) -> None:
         """A float or an array that meets a DataFrame must be itself, so that the arithmetic is pandas'."""
         values = operands
         if instruction.kind in CALLS:
@@ -120,7 +120,7 @@ class ArrayLikes:
             return
         reach = self._watcher.reach
         tensors = tree.select([x for x in values if x not in reach or isinstance(x, Tensor)], Tensor)
-        if tensors and all(map(self._watcher.disguises.hides, tensors)):
+        if tensors and all(map(self._watcher.apparent_types.is_array_or_float, tensors)):
             for position, old in enumerate(operands):
                 if old not in reach and tree.select(old, Tensor):
                     operands[position] = tree.map_leaves(self._value_of, old)
@@ -130,7 +130,7 @@ class ArrayLikes:
         """What stand-ins and numbers give has a source too, as in `frame / (frame.std().max() + 1e-8)`."""
         known, name = self.stand_ins, self._guards.name
         if any(id(x) in known for x in operands) and all(
-            id(x) in known or sort_of(type(x)) is Sort.PLAIN for x in operands
+            id(x) in known or category_of(type(x)) is Category.PLAIN for x in operands
         ):
             source = template.format(*(known[id(x)][1] if id(x) in known else name(x) for x in operands))
 
@@ -170,7 +170,7 @@ class ArrayLikes:
             self._inputs[source] = tensor = self._add_argument(self._arguments.derive(source, value))
             if isinstance(value, float | np.floating):
                 self.stand_ins[id(tensor)] = tensor, source
-                self._watcher.disguises.add(tensor, value)
+                self._watcher.apparent_types.add(tensor, value)
         return self._inputs[source]
 
     def _holds_any(self, values: list[Any]) -> bool:
@@ -253,10 +253,11 @@ class ArrayLikes:
     def _source(self, value: Any) -> str:
         if id(value) in self.sources:
             return self.sources[id(value)][1]
-        sort = sort_of(type(value))
-        if sort is Sort.PLAIN or issubclass(type(value), type):
+        category = category_of(type(value))
+        if category is Category.PLAIN or issubclass(type(value), type):
             return self._guards.name(value)
-        if value in self._watcher.reach and sort not in (Sort.TENSOR, Sort.RANDOM, Sort.ITERATOR):
+        has_hidden_state = category in (Category.TENSOR, Category.RANDOM, Category.ITERATOR)
+        if value in self._watcher.reach and not has_hidden_state:
             self._roots[self._guards.name(value)] = value
             return self._guards.name(value)
         if type(value) in (list, tuple):
@@ -270,9 +271,7 @@ class ArrayLikes:
             if result is MISSING:
                 return self.make_constant()
             is_compared = _is_data(result) or not is_pandas(type(result))  # Not so a `groupby` or an `iloc`.
-            if is_compared and not same(
-                snapshot(result), snapshot(self._arguments.evaluate(source, self._guards))
-            ):
+            if is_compared and not self._gives_again(source, result):
                 if _is_data(result):
                     self._watcher.stop_for_draw("another library")
                 self.make_constant()
@@ -284,19 +283,22 @@ class ArrayLikes:
                 self._arguments.expect(source, result, self._watcher.users_line())
 
         if not is_watched:
-            self._watcher.look_away()
+            self._watcher.pause()
         self._is_deriving = True
         self._watcher.afterwards(note)
         return True
 
+    def _gives_again(self, source: str, result: Any) -> bool:
+        return same(snapshot(result), snapshot(self._arguments.evaluate(source, self._guards)))
+
 
 def _is_data(value: Any) -> bool:
-    return sort_of(type(value)) is Sort.ARRAY or is_array_like(value)
+    return category_of(type(value)) is Category.ARRAY or is_array_like(value)
 
 
 def _is_foreign(value: Any) -> bool:
     """Whether it has arithmetic of its own, unlike NumPy's."""
-    return sort_of(type(value)) is Sort.ARRAY_LIKE or is_pandas(type(value))
+    return category_of(type(value)) is Category.ARRAY_LIKE or is_pandas(type(value))
 
 
 def _computes(function: Any, args: list[Any]) -> bool:

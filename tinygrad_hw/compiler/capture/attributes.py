@@ -14,8 +14,9 @@ from ...nn import Parameter
 from .objects import (
     CODE,
     MISSING,
-    Sort,
+    Category,
     can_change,
+    category_of,
     contents,
     is_pandas,
     is_proxy,
@@ -24,7 +25,6 @@ from .objects import (
     native_base,
     native_getattr,
     own_attributes,
-    sort_of,
     unproxied,
 )
 from .owners import Owner, owner_of_class
@@ -81,22 +81,22 @@ class Attributes:
 
     def _read_of_instance(self, value: Any, name: str) -> None:
         kind, reach = type(value), self._reach
-        sort, shared, own = sort_of(kind), lookup(kind, name), own_attributes(value)
+        category, shared, own = category_of(kind), lookup(kind, name), own_attributes(value)
         path = f"{reach.path(value)}.{name}"
         is_users = shared is MISSING and not name.startswith("_")
-        if sort is Sort.ARRAY and name in _METADATA:
+        if category is Category.ARRAY and name in _METADATA:
             reach.read_size(value)
-        elif sort in (Sort.ARRAY, Sort.ARRAY_LIKE) or (
-            sort is Sort.CONTAINER and _has_items_as_attributes(kind)
-        ):
+        elif category in (Category.ARRAY, Category.ARRAY_LIKE) or _has_items_as_attributes(kind):
             reach.read_whole(value)
         if name == "attrs" and is_pandas(kind):
             reach.add(own.get("_attrs"), path)
-        if (sort is Sort.ARRAY and name not in own) or (sort is Sort.ARRAY_LIKE and not is_users):
+        if category is Category.ARRAY and name not in own:
+            return
+        if category is Category.ARRAY_LIKE and not is_users:
             return
         if (id(own), name) in reach.written:
             return
-        if sort is Sort.TENSOR and name not in own and hasattr(Tensor, name):
+        if category is Category.TENSOR and name not in own and hasattr(Tensor, name):
             if name == "name":  # The trace itself knows all else about a tensor.
                 reach.follow(self._source(value, name), value.name, path)
         elif (
@@ -120,12 +120,12 @@ class Attributes:
             self._guards.add(
                 f"native_getattr({self._guards.name(value)}, {name!r}) is MISSING", path, reach.line
             )
-        elif type(lookup(type(value), name)) is not types.GetSetDescriptorType or found is native_getattr(
-            value, name
-        ):
-            reach.follow(self._source(value, name), found, path)
-        else:  # Compiled code makes a new value each time.
+            return
+        is_computed = type(lookup(type(value), name)) is types.GetSetDescriptorType
+        if is_computed and found is not native_getattr(value, name):  # It is a new object each time.
             reach.compare(self._source(value, name), found, path)
+        else:
+            reach.follow(self._source(value, name), found, path)
 
     def _source(self, value: Any, name: str) -> str:
         holder = self._guards.name(value)
@@ -135,11 +135,10 @@ class Attributes:
 
     def read_class(self, value: Any) -> None:
         kind = type(value)
-        if (
-            value in self._reach
-            and (can_change(kind) or kind is types.ModuleType)
-            and not issubclass(kind, type | Tensor)
-        ):
+        is_replaceable = (can_change(kind) or kind is types.ModuleType) and not issubclass(
+            kind, type | Tensor
+        )
+        if is_replaceable and value in self._reach:
             test = f"type({self._guards.name(value)}) is {self._guards.name(type(value))}"
             self._guards.add(test, f"the class of {self._reach.path(value)}", self._reach.line)
 
@@ -223,8 +222,8 @@ class Attributes:
         while pending:
             value, is_given = pending.pop()  # Perhaps in a container, but not as an attribute.
             value = unproxied(value)
-            sort = sort_of(type(value))
-            if sort in (Sort.PLAIN, Sort.TENSOR) or id(value) in seen:
+            category = category_of(type(value))
+            if category in (Category.PLAIN, Category.TENSOR) or id(value) in seen:
                 continue
             seen[id(value)] = value
             if value in self._reach:
@@ -233,22 +232,22 @@ class Attributes:
             if issubclass(type(value), CODE):
                 if everything and is_given:
                     self._read_all(value)
-            elif sort is Sort.ITERATOR and value not in self._reach:
+            elif category is Category.ITERATOR and value not in self._reach:
                 pending += [(part, is_given) for part in gc.get_referents(value)]
             elif everything or native_base(type(value)) is types.SimpleNamespace:
                 parts = self._read_all(value) if value in self._reach else gc.get_referents(value)
                 pending += [(part, False) for part in parts]
-            if sort is Sort.CONTAINER:
+            if category is Category.CONTAINER:
                 pending += [
-                    (item, is_given) for item in contents(value) if sort_of(type(item)) is not Sort.PLAIN
+                    (item, is_given)
+                    for item in contents(value)
+                    if category_of(type(item)) is not Category.PLAIN
                 ]
         return found
 
     def _read_all(self, value: Any) -> list[Any]:
-        if (
-            not (sort_of(type(value)) in (Sort.OBJECT, Sort.CONTAINER) or is_proxy(value))
-            or value not in self._reach
-        ):
+        has_attributes = category_of(type(value)) in (Category.OBJECT, Category.CONTAINER) or is_proxy(value)
+        if not has_attributes or value not in self._reach:
             return []
         self.read_class(value)
         self.read(value, "__dict__", natively=True)
@@ -271,7 +270,7 @@ class UnguardedAttributes(Attributes):
     def read(self, value: Any, name: str, natively: bool = False) -> None:
         kind, reach = type(value), self._reach
         shared = lookup(kind, name)
-        if shared is MISSING and sort_of(kind) is Sort.OBJECT and value in reach:
+        if shared is MISSING and category_of(kind) is Category.OBJECT and value in reach:
             own = own_attributes(value)
             if name in own and not issubclass(kind, type):
                 if (id(own), name) not in reach.written:
@@ -289,7 +288,8 @@ class UnguardedAttributes(Attributes):
 
 def _has_items_as_attributes(kind: type) -> bool:
     """As with `__getattr__ = dict.get`, which runs no Python."""
-    return hasattr(kind, "__getattr__") and not is_python(kind, "__getattr__")
+    is_container = category_of(kind) is Category.CONTAINER
+    return is_container and hasattr(kind, "__getattr__") and not is_python(kind, "__getattr__")
 
 
 def _is_stored(descriptor: Any) -> bool:

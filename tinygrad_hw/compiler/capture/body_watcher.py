@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import gc
 from collections.abc import Callable
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType
 from typing import Any
 
 from ...core import tree
+from ...core.collector import collector_paused
 from ...core.graph import state, topological_order
 from ...core.internals import stored_array
 from ...core.primitive import Primitive
@@ -96,7 +96,7 @@ class BodyWatcher(Watcher):
         return False
 
     def stop_for_effect(self, cause: str) -> None:
-        self.look_away()  # In a notebook, `print` runs Python that keeps state.
+        self.pause()  # In a notebook, `print` runs Python that keeps state.
 
     def note_foreign_call(self, title: str) -> None:
         self._foreign_call = self._foreign_call or (title, self.users_line())
@@ -254,23 +254,16 @@ def call_body(
     if isinstance(state.trace, Subtrace):
         state.trace.unobserved = unobserved
     # The function may update its carry, so a second call needs the containers as they are now.
-    arguments = args if transform == "checkpoint" else tuple(map(_copy_of_carry, args))
-    was_collecting = gc.isenabled()
-    gc.disable()  # The collector would run other people's callbacks, which are no part of the function.
+    arguments = args if transform == "checkpoint" else tree.copied(args)
     try:
-        result = watcher.watch(function, args, kwargs)
-        watcher.check(lambda other: other.watch(function, arguments, kwargs), result, (arguments, kwargs))
+        with collector_paused():  # It would run other people's callbacks, which are no part of the function.
+            result = watcher.watch(function, args, kwargs)
+            watcher.check(lambda other: other.watch(function, arguments, kwargs), result, (arguments, kwargs))
     except BaseException:
         if watcher.refusal is not None or transform != "checkpoint":
             watcher.writes.undo()
             watcher.writes.undo_modes()
         raise
     finally:
-        if was_collecting:
-            gc.enable()
         watcher.close()
     return result
-
-
-def _copy_of_carry(value: Any) -> Any:
-    return tree.map_leaves(lambda leaf: leaf, value)

@@ -43,11 +43,11 @@ from .natives import (
 from .objects import (
     MISSING,
     PURE_MODULES,
-    Sort,
+    Category,
+    category_of,
     is_global_generator,
     is_pandas,
     lookup,
-    sort_of,
     tensors_in,
     unproxied,
 )
@@ -101,12 +101,12 @@ class Calls:
         """A call that is not direct is made by other compiled code, on items of these arguments."""
         self._check_generators(call)
         if call.name == "RandomState" and any(type(x) is int for x in call.values):
-            return self._watcher.look_away()  # It draws a seed from the system, and then takes the given one.
+            return self._watcher.pause()  # It draws a seed from the system, and then takes the given one.
         if call.package in ("numpy", "scipy") and call.name in NUMERIC_SETTINGS:
             self._guard_settings(call)
         elif call.package in PURE_MODULES and call.name not in SETTINGS:
             self._check_exceptions(call)
-            if not (is_direct and self._precisely(call)):
+            if not (is_direct and self._as_instruction(call)):
                 self._pure(call)
         elif call.package not in sys.stdlib_module_names and self._watcher.owner is Owner.TRUSTED:
             self._pure(call)
@@ -119,9 +119,12 @@ class Calls:
         self._reach.compare(source, self._context.run(call.function), f"a setting of {call.package}")
 
     def _check_generators(self, call: Native) -> None:
-        has_generator = any(sort_of(type(value)) is Sort.RANDOM for value in call.values)
+        has_generator = any(category_of(type(value)) is Category.RANDOM for value in call.values)
         for value in call.values if has_generator else ():
-            if sort_of(type(value)) is Sort.RANDOM and call.name not in ASK_TYPE | {"getattr", "hasattr"}:
+            if category_of(type(value)) is Category.RANDOM and call.name not in ASK_TYPE | {
+                "getattr",
+                "hasattr",
+            }:
                 if is_global_generator(value):
                     self._watcher.stop_for_draw("random" if call.package == "random" else "np.random")
                 if value in self._reach and (call.name not in HAND_ON or call.package == "numpy"):
@@ -152,7 +155,7 @@ class Calls:
                 f"it calls {name}(), which hides what it reads", "Name the variables in the code."
             )
 
-    def _precisely(self, call: Native) -> bool:
+    def _as_instruction(self, call: Native) -> bool:
         """Deal with a built-in function that does what an instruction could. Says whether it is one."""
         watcher, reach, name = self._watcher, self._reach, call.name.lstrip("_").rstrip("_")
         first, second, *_ = [*call.args, MISSING, MISSING]
@@ -236,9 +239,9 @@ class Calls:
     def _check_indirect_use(self, call: Native) -> None:
         """Its operands are items, which no instruction sees."""
         for value in self._attributes.read_inside(call.values, everything=False):
-            if call.name in ("setattr", "delattr") and sort_of(type(value)) is Sort.OBJECT:
+            if call.name in ("setattr", "delattr") and category_of(type(value)) is Category.OBJECT:
                 self._watcher.stop_for_change(self._reach.path(value))
-            elif sort_of(type(value)) is Sort.ITERATOR and call.name not in ASK_TYPE:
+            elif category_of(type(value)) is Category.ITERATOR and call.name not in ASK_TYPE:
                 self._watcher.operations.use(value)
 
     def _impure(self, call: Native, is_direct: bool) -> None:
@@ -274,9 +277,11 @@ class Calls:
         if not is_direct:
             watcher.stop_unseen(f"it hands {title} to other compiled code, which hides what it does", way_out)
         for value in self._attributes.read_inside(call.values, everything=False):
-            if sort_of(type(value)) is Sort.ITERATOR:
+            if category_of(type(value)) is Category.ITERATOR:
                 watcher.operations.use(value)
-        if (targets and all(sort_of(type(x)) is Sort.ARRAY_LIKE for x in targets)) or self._is_paired():
+        if (
+            targets and all(category_of(type(x)) is Category.ARRAY_LIKE for x in targets)
+        ) or self._is_paired():
             return  # It changes only what the step has made, or what it puts back.
         if acts(call.name) and call.name not in SETTINGS:
             watcher.stop_unseen(effect, way_out)
@@ -332,7 +337,7 @@ class Calls:
             else:
                 reach.follow(source, result, path)
 
-        self._watcher.look_away()
+        self._watcher.pause()
         self._watcher.afterwards(follow)
 
     def _as_key(self, value: Any) -> Any:

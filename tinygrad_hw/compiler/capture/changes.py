@@ -25,13 +25,13 @@ class Touched:
 
     capture: Capture
     argument: Argument | None  # Otherwise the step found the tensor by itself.
-    new_value: Node | None
-    requires_grad: bool  # Afterwards.
-    old_grad: Node | None
-    sets_grad: bool  # To `new_grad`, or to None.
-    new_grad: Node | None
-    rewritten_grad: Node | None  # What the step wrote in place to the `.grad` that it found.
-    is_followed: bool  # It is a view, which the step takes from its base.
+    new_value: Node | None = None
+    requires_grad: bool = False  # Afterwards.
+    old_grad: Node | None = None
+    sets_grad: bool = False  # To `new_grad`, or to None.
+    new_grad: Node | None = None
+    rewritten_grad: Node | None = None  # What the step wrote in place to the `.grad` that it found.
+    is_followed: bool = False  # It is a view, which the step takes from its base.
     grad_exists: Node | None = None  # If `new_grad` stands for None on some calls: whether it does not.
 
 

@@ -18,14 +18,14 @@ from ..errors import Line
 from .objects import (
     MISSING,
     PLAIN_TYPES,
-    Sort,
+    Category,
     as_array,
+    category_of,
     contents,
     is_picture,
     native_getattr,
     own_attributes,
     reads_as,
-    sort_of,
     unproxied,
 )
 
@@ -66,16 +66,16 @@ def same_items(now: list[Any], before: list[Any]) -> bool:
 
 def snapshot(value: Any) -> Any:
     """A copy of all that a value holds. `same` tells whether two such copies are alike."""
-    sort = sort_of(type(value))
-    if sort is Sort.CONTAINER:
+    category = category_of(type(value))
+    if category is Category.CONTAINER:
         return type(value), *map(snapshot, contents(value))
-    if sort in (Sort.ARRAY, Sort.ARRAY_LIKE):
+    if category in (Category.ARRAY, Category.ARRAY_LIKE):
         array = as_array(value)
         data = tuple(array.flat) if array.dtype.hasobject else array.tobytes()
         return type(value), array.shape, array.dtype, data, _labels(value)
-    if sort is Sort.OBJECT and is_picture(type(value)):
+    if category is Category.OBJECT and is_picture(type(value)):
         return value.mode, value.size, value.tobytes(), bytes(value.getpalette() or ()), repr(value.info)
-    if sort is Sort.OPAQUE:
+    if category is Category.OPAQUE:
         with contextlib.suppress(Exception):
             return pickle.dumps(value)
     return value
@@ -83,10 +83,10 @@ def snapshot(value: Any) -> Any:
 
 def summary(value: Any) -> Any:
     """A snapshot of a foreign call's result. One that has no pickle, such as a match, goes by its fields."""
-    if (state := snapshot(value)) is not value or sort_of(type(value)) is not Sort.OPAQUE:
+    if (state := snapshot(value)) is not value or category_of(type(value)) is not Category.OPAQUE:
         return state
     fields = [native_getattr(value, name) for name in dir(value) if not name.startswith("_")]
-    return repr(value), *(field for field in fields if sort_of(type(field)) is Sort.PLAIN)
+    return repr(value), *(field for field in fields if category_of(type(field)) is Category.PLAIN)
 
 
 def _labels(value: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from types import FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, Self
 
-from .objects import Sort, is_picture, sort_of
+from .objects import Category, category_of, is_picture
 
 if TYPE_CHECKING:
     from .watch import Watcher
@@ -56,7 +56,7 @@ def guard_imaging(watcher: Watcher, frame: FrameType, module: str, arguments: li
         watcher.stop_for_change(watcher.reach.path(arguments[0]))
     others = [x for x in arguments if not is_picture(type(x))]
     found = watcher.attributes.read_inside(others, everything=True)
-    if any(type(x) is FunctionType or sort_of(type(x)) is Sort.OPAQUE for x in (*others, *found)):
+    if any(type(x) is FunctionType or category_of(type(x)) is Category.OPAQUE for x in (*others, *found)):
         return False
     reach = watcher.reach
     for picture in arguments:

@@ -12,13 +12,13 @@ import numpy as np
 
 from .objects import (
     MISSING,
-    Sort,
+    Category,
+    category_of,
     is_pandas,
     is_python,
     native_base,
     package_of,
     package_of_class,
-    sort_of,
 )
 
 
@@ -60,6 +60,7 @@ _DRAWS = re.compile(
 _ACTS = re.compile(r"_*(set|reset|clear|enable|disable|push|register|start|stop|close|write|send)(_|$|[A-Z])")
 _ASKS = re.compile(r"_*(get|is|has|find|search|match|fullmatch|lookup|peek|current)(_|$|[A-Z])")
 _CHANGE_A_FRAME = _names("pop insert update isetitem __setitem__ __delitem__")
+_TERMINAL_QUERIES = _names("fileno isatty get_terminal_size terminal_size")  # They only lay text out.
 
 
 class Native(NamedTuple):
@@ -155,12 +156,7 @@ def is_harmless(call: Native, from_outside: list[Any]) -> bool:
     """The functions of impure standard modules that have no effect on a result."""
     if call.package == "sys":
         return not call.name.startswith("set")
-    if call.name in (
-        "fileno",
-        "isatty",
-        "get_terminal_size",
-        "terminal_size",
-    ):  # They decide only how text is laid out.
+    if call.name in _TERMINAL_QUERIES:
         return True
     if call.package == "io":  # Text in memory.
         kind = type(call.args[0]) if call.is_method else call.function
@@ -170,14 +166,15 @@ def is_harmless(call: Native, from_outside: list[Any]) -> bool:
 
 def written_by(call: Native) -> Iterable[Any]:
     """The arguments that a pure function writes to."""
-    name, first = call.name.removeprefix("_") if not call.name.endswith("_") else call.name, call.args[:1]
+    name = call.name if call.name.endswith("_") else call.name.removeprefix("_")
+    first = call.args[:1]
     out = call.kwargs.get("out")
     yield from out if type(out) is tuple else [out]
     if type(call.function) is np.ufunc:
         yield from call.args[call.function.nin :]
     elif call.package == "numpy" and name in ("at", "shuffle"):
         yield from call.args[1:2]
-    elif first and sort_of(type(first[0])) is Sort.CONTAINER:
+    elif first and category_of(type(first[0])) is Category.CONTAINER:
         yield from first if name in _WRITE and call.package != "numpy" else ()
     elif name in _WRITE_VALUES or (call.is_method and name in _WRITING_METHODS):
         yield from first

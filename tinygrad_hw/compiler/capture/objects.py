@@ -49,7 +49,7 @@ def _by_class(function: Callable[[type], T]) -> Callable[[type], T]:
     return functools.lru_cache(maxsize=4096)(function)
 
 
-class Sort(enum.Enum):
+class Category(enum.Enum):
     """The kinds of object that need different guards."""
 
     PLAIN = enum.auto()  # A number, a string or the like.
@@ -64,29 +64,29 @@ class Sort(enum.Enum):
 
 
 @_by_class
-def sort_of(kind: type) -> Sort:
+def category_of(kind: type) -> Category:
     """The kind of a type's instances."""
     native = native_base(kind)
     package = package_of_class(native)
     if issubclass(kind, Tensor):
-        return Sort.TENSOR
+        return Category.TENSOR
     if issubclass(kind, PLAIN_TYPES) and not issubclass(kind, np.void):
-        return Sort.PLAIN if native is kind or owner_of_class(kind) is Owner.ENGINE else Sort.OBJECT
+        return Category.PLAIN if native is kind or owner_of_class(kind) is Owner.ENGINE else Category.OBJECT
     if issubclass(native, _CONTAINERS):
-        return Sort.CONTAINER
+        return Category.CONTAINER
     if issubclass(kind, np.ndarray | np.void | memoryview):
-        return Sort.ARRAY
+        return Category.ARRAY
     if package == "random" or (
         native.__module__.startswith("numpy.random") and "Seed" not in native.__name__
     ):
-        return Sort.RANDOM
+        return Category.RANDOM
     if lookup(kind, "__array__") is not MISSING and (is_pandas(kind) or package not in PURE_MODULES):
-        return Sort.ARRAY_LIKE
+        return Category.ARRAY_LIKE
     if kind in weakref.ProxyTypes:
-        return Sort.OPAQUE
+        return Category.OPAQUE
     if hasattr(native, "__next__"):
-        return Sort.ITERATOR
-    return Sort.OBJECT if package in PURE_MODULES and "Seed" not in native.__name__ else Sort.OPAQUE
+        return Category.ITERATOR
+    return Category.OBJECT if package in PURE_MODULES and "Seed" not in native.__name__ else Category.OPAQUE
 
 
 @_by_class
@@ -244,11 +244,11 @@ def is_global_generator(value: Any) -> bool:
 
 def is_array_like(value: Any) -> bool:
     """Whether NumPy can take an array from an object that is neither an array nor one of our tensors."""
-    sort = sort_of(type(value))
-    has_protocol = any(
-        lookup(type(value), name) is not MISSING for name in ("__array__", "__array_interface__")
-    )
-    return sort is Sort.ARRAY_LIKE or (sort is Sort.OBJECT and has_protocol and not callable(value))
+    category = category_of(type(value))
+    if category is not Category.OBJECT:
+        return category is Category.ARRAY_LIKE
+    protocols = (lookup(type(value), name) for name in ("__array__", "__array_interface__"))
+    return not callable(value) and any(x is not MISSING for x in protocols)
 
 
 def as_array(value: Any) -> np.ndarray[Any, Any]:

@@ -11,7 +11,7 @@ from ...core.user_hooks import hooks_of
 from ...nn import Module
 from ...optim import Optimizer
 from .interpreter import Effect, Instruction, call_of
-from .objects import MISSING, Sort, content_of, lookup, reads_as, sort_of, unproxied
+from .objects import MISSING, Category, category_of, content_of, lookup, reads_as, unproxied
 from .owners import Owner, owner_of_class
 from .places import Item
 
@@ -120,9 +120,10 @@ class Operations:
         ):
             return
         reach.read_variable(namespace, name)
-        builtin = self._watcher.frame.f_builtins.get(name, MISSING) if value is MISSING else print
-        if getattr(builtin, "__module__", None) != "builtins":
-            reach.read_variable(self._watcher.frame.f_builtins, name)
+        builtins = self._watcher.frame.f_builtins
+        # Python's own built-ins are taken to stay. One that a program has added or replaced is guarded.
+        if value is MISSING and getattr(builtins.get(name), "__module__", None) != "builtins":
+            reach.read_variable(builtins, name)
         if self._watcher.owner is Owner.USER:
             reach.rename(value, name)
 
@@ -185,9 +186,9 @@ class Operations:
 
     def test(self, value: Any) -> None:
         """The code asks for a value's length or truth."""
-        if reads_as(type(value)) in (list, dict) or sort_of(type(value)) is Sort.ARRAY:
+        if reads_as(type(value)) in (list, dict) or category_of(type(value)) is Category.ARRAY:
             self._reach.read_size(value)
-            if sort_of(type(value)) is Sort.ARRAY and getattr(value, "size", 1) == 1:
+            if category_of(type(value)) is Category.ARRAY and getattr(value, "size", 1) == 1:
                 self._reach.read_whole(value)
         elif hasattr(type(value), "__len__") or hasattr(type(value), "__bool__"):
             self.use(value)
@@ -200,17 +201,17 @@ class Operations:
         if value not in reach:
             return
         reach.read_whole(value)
-        sort = sort_of(type(value))
-        if sort is Sort.ITERATOR:
+        category = category_of(type(value))
+        if category is Category.ITERATOR:
             self._watcher.stop_for_change(reach.path(value), verb="advances")
-        elif sort is Sort.OPAQUE and not callable(value) and not reach.read_opaque(value):
+        elif category is Category.OPAQUE and not callable(value) and not reach.read_opaque(value):
             cause = f"it uses {reach.path(value)}, a {type(value).__name__} whose state cannot be seen"
             self._watcher.stop_unseen(cause, "Take what you need from it outside the step, and pass that in.")
 
 
 @functools.lru_cache(maxsize=4096)
 def _is_internal(kind: Any, name: str) -> bool:
-    """Whether an attribute that a layer reads is the engine's own affair. Every guard takes time."""
+    """Whether an attribute that a layer reads is internal to the engine. Every guard takes time."""
     if name == "__name__" or issubclass(kind, Tensor):
         return True
     is_method = type(lookup(kind, name)) in (types.FunctionType, types.MethodDescriptorType)

@@ -16,7 +16,17 @@ from ...core import tree
 from ...core.tensor import Tensor
 from ..errors import Line
 from .guards import Guards, snapshot
-from .objects import MISSING, Sort, as_array, contents, fixed_parts, is_pandas, reads_as, sort_of, unproxied
+from .objects import (
+    MISSING,
+    Category,
+    as_array,
+    category_of,
+    contents,
+    fixed_parts,
+    is_pandas,
+    reads_as,
+    unproxied,
+)
 from .owners import sees_arguments_of
 from .places import Contents
 
@@ -50,17 +60,19 @@ class Reach:
     def add(self, value: Any, path: str) -> None:
         """Note that a value comes from outside."""
         value = unproxied(value)
-        if id(value) in self.paths or value is MISSING or (sort := sort_of(type(value))) is Sort.PLAIN:
+        if id(value) in self.paths or value is MISSING:
+            return
+        if (category := category_of(type(value))) is Category.PLAIN:
             return
         if type(value) is tuple and not value:  # There is only one, for all code.
             return
         self.paths[id(value)] = path
         self._kept.append(value)
-        if sort is Sort.TENSOR:
+        if category is Category.TENSOR:
             self.tensors[value] = path
-        elif sort is Sort.ARRAY:
+        elif category is Category.ARRAY:
             self._memory.setdefault(id(_memory_owner(value)), value)
-        elif sort is Sort.OBJECT:
+        elif category is Category.OBJECT:
             for kind in value.__mro__ if issubclass(type(value), type) else [type(value)]:
                 self.add(kind, kind.__name__)
             for part in fixed_parts(value):
@@ -85,7 +97,7 @@ class Reach:
         """Guard that an expression gives a value like this one. What can only be the same is from outside."""
         self.guards.result(expression, value, path, self.line)
         for part in tree.leaves(value):
-            if sort_of(type(part)) is Sort.OBJECT:
+            if category_of(type(part)) is Category.OBJECT:
                 self.add(part, path)
 
     def sharing_memory(self, array: Any) -> Any:
@@ -95,9 +107,9 @@ class Reach:
     def overlapping(self, value: Any) -> Any:
         """What shares its memory from outside, if this is another library's tensor or an array from one."""
         kind = type(_memory_owner(value) if type(value) is np.ndarray else value)
-        if sort_of(kind) is not Sort.ARRAY_LIKE or is_pandas(kind):  # pandas copies before it writes.
+        if category_of(kind) is not Category.ARRAY_LIKE or is_pandas(kind):  # pandas copies before it writes.
             return None
-        arrays = (x for x in self._kept if sort_of(type(x)) in (Sort.ARRAY, Sort.ARRAY_LIKE))
+        arrays = (x for x in self._kept if category_of(type(x)) in (Category.ARRAY, Category.ARRAY_LIKE))
         others = (x for x in arrays if not is_pandas(type(x)))
         return next((x for x in others if np.may_share_memory(as_array(x), as_array(value))), None)
 
@@ -165,12 +177,12 @@ class Reach:
             if id(value) not in self.paths or id(value) in self._whole:
                 continue
             self._whole.add(id(value))
-            sort, path = sort_of(type(value)), self.path(value)
-            if sort is Sort.CONTAINER:
+            category, path = category_of(type(value)), self.path(value)
+            if category is Category.CONTAINER:
                 pending += self._read_container(value, path)
-            elif sort is Sort.ARRAY_LIKE:
+            elif category is Category.ARRAY_LIKE:
                 self.guards.state(self.guards.name(value), value, path, self.line)
-            elif sort is Sort.ARRAY:
+            elif category is Category.ARRAY:
                 array = np.asarray(value)
                 self.guards.array(array, path, self.line)
                 for item in array.flat if array.dtype.hasobject else ():
@@ -184,7 +196,7 @@ class Reach:
         items = contents(container)
         if not isinstance(container, tuple | frozenset):
             self.guards.container(container, items, path, self.line, partial(Contents(container).put, items))
-        if all(sort_of(kind) is Sort.PLAIN for kind in set(map(type, items))):
+        if all(category_of(kind) is Category.PLAIN for kind in set(map(type, items))):
             return []
         if isinstance(container, dict):
             keys = items[: len(items) // 2]
@@ -216,7 +228,7 @@ class Reach:
             return path.removesuffix("__dict__") + key
         if path.endswith("._items") and str(key).isdigit():
             key = int(key)
-        label = repr(key) if sort_of(type(key)) is Sort.PLAIN else "..."
+        label = repr(key) if category_of(type(key)) is Category.PLAIN else "..."
         # In a Sequential, or a parameter group.
         holder = path.removesuffix("._items").removesuffix("._entries")
         return f"{holder}[{label}]"
@@ -227,7 +239,7 @@ class Reach:
             return all(map(self.is_lasting, key))
         if type(key).__hash__ is None:
             return False
-        return sort_of(type(key)) is Sort.PLAIN or key in self or issubclass(type(key), type)
+        return category_of(type(key)) is Category.PLAIN or key in self or issubclass(type(key), type)
 
     def _source(self, key: Any) -> str:
         return repr(key) if type(key) in (str, int) else self.guards.name(key)

@@ -123,7 +123,7 @@ class Describer:
             return Passed(path)
         if value in self._watcher.reach or id(value) in self._outside_bases:
             return Outside(value)
-        if not isinstance(value, Tensor) or self._watcher.disguises.hides(value):
+        if not isinstance(value, Tensor) or self._watcher.apparent_types.is_array_or_float(value):
             return None
         if id(value) in self._grad_owners:
             return Assembled(getattr, (self._owner(self._grad_owners[id(value)]), "grad"))
@@ -262,7 +262,11 @@ class Describer:
         elif value in trace.results_as_arrays and not is_new_leaf:
             kind = "marked" if value.requires_grad else "array"
         else:
-            kind = "array" if self._is_stored and self._watcher.disguises.hides(value) else "tensor"
+            kind = (
+                "array"
+                if self._is_stored and self._watcher.apparent_types.is_array_or_float(value)
+                else "tensor"
+            )
         is_tracked = kind == "tensor" and value.requires_grad and not is_new_leaf
         output = Output(node, kind, is_tracked, self._is_stored)
         self.outputs.append(output)

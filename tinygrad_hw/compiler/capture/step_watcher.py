@@ -17,9 +17,9 @@ from ...core.tensor import Tensor
 from ...core.user_hooks import hooks_of
 from ...nn import Module
 from ..errors import Line, TraceError
+from .apparent_types import ApparentTypes
 from .arguments import Argument, Arguments
 from .array_likes import ArrayLikes
-from .disguises import Disguises
 from .guards import Guards
 from .interpreter import Effect, Instruction, unobserved
 from .natives import is_native, unbound
@@ -56,7 +56,7 @@ class StepWatcher(Watcher):
         self.reach.add(Tensor, "Tensor")
         self.modes: dict[Module, bool] = {}  # The modules that the step put in a mode, and which.
         self.is_settled = True  # If not, the step has filled a cache, and must be traced once more.
-        self.disguises = Disguises(self)
+        self.apparent_types = ApparentTypes(self)
         self.listeners: list[Callable[[Instruction, list[Any]], None]] = []  # For the user's instructions.
         self.identity_listeners: list[Callable[[list[Any]], None]] = []
         self.array_likes = ArrayLikes(self, arguments, add_argument)
@@ -87,7 +87,7 @@ class StepWatcher(Watcher):
         self.given[argument] = tensor
         if not isinstance(argument.value, Tensor):
             self.array_likes.stand_ins[id(tensor)] = tensor, argument.path
-            self.disguises.add(argument.stand_in, argument.value)
+            self.apparent_types.add(argument.stand_in, argument.value)
 
     def start(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Make the call, which no watched instruction does."""
@@ -116,7 +116,7 @@ class StepWatcher(Watcher):
                     operator.index(key)
         super().step(instruction, operands)
         if self.owner not in (Owner.LAYERS, Owner.TRUSTED):
-            self.disguises.step(instruction, operands)
+            self.apparent_types.step(instruction, operands)
             for listen in self.listeners:
                 listen(instruction, operands)
 
@@ -150,7 +150,7 @@ class StepWatcher(Watcher):
             self.stop(f"it starts a debugger, {_NO_VALUES}", _DEBUG)
         return super().is_exempt(frame, module)
 
-    def lose_sight(self) -> None:
+    def on_debugger(self) -> None:
         self.refuse(f"a debugger took over, {_NO_VALUES}", _DEBUG, self.reach.line)
 
     def show(self, tensor: Tensor) -> None:

@@ -69,8 +69,7 @@ class Store(NamedTuple):
 def _outline(value: Any, depth: int = 8) -> Any:
     if depth and (items := parts_of(value, objects=True)) is not None:
         return tuple((key, _outline(item, depth - 1)) for key, item in items)
-    is_data = _is_datum(value) or type(value) is bool
-    if is_data:
+    if _is_datum(value) or type(value) is bool:
         return None
     return value if isinstance(value, IMMUTABLE) else type(value)
 

@@ -20,12 +20,12 @@ from .arguments import Argument, Arguments
 from .batches import is_batch, leaves_of, parts_of
 from .changes import Touched, dead_ends, find_changes, views_with_gradients
 from .guards import Guard, same_items, snapshot
-from .leftovers import watch_callback, watch_hooks
 from .objects import IMMUTABLE, MISSING, tensors_in
 from .placeholders import NeedsValues
 from .places import Place, Whole
 from .reach import Reach
 from .results import Describer, Output, Outside
+from .shared_closures import watch_callback, watch_hooks
 from .step_trace import Condition, StepTrace
 from .step_watcher import PASSED, StepWatcher
 from .stores import Store, carried_out, is_count
@@ -51,6 +51,11 @@ class Traced:
     needs_python: bool  # Between the steps of a loop.
     read_later: dict[Node | None, set[Node]]  # The inputs read after each callback, and under None any one.
     read_after_effect: list[Guard]  # Those of the Python values that are read after the first one.
+
+    def roots(self) -> list[Node]:
+        """All that the step computes for its caller."""
+        changed = [node for x in self.touched for node in (x.new_value, x.new_grad, x.rewritten_grad) if node]
+        return [output.node for output in self.outputs] + changed + self.effects
 
 
 @dataclass
@@ -128,8 +133,12 @@ def _refuse_reading_counters(trace: StepTrace, attempt: _Attempt) -> None:
         for place, template in trace.watcher.stores.carried
         if place.identity in paths and isinstance(template, Argument) and type(template.value) is int
     }
-    for condition in trace.conditions if counters else ():
-        for node in topological_order([condition.node]) if not is_boolean(condition.node.dtype) else ():
+    if not counters:
+        return
+    for condition in trace.conditions:
+        if is_boolean(condition.node.dtype):
+            continue
+        for node in topological_order([condition.node]):
             if node in counters:
                 cause = f"it changes {counters[node]} on each call, and Python needs its value"
                 raise TraceError(cause, _COUNTING, condition.line)
@@ -191,18 +200,7 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         _refuse_reading_counters(trace, attempt)
         describer = Describer(trace)
         returned = describer.returned(returned, watcher.reach.line)  # That of the `return`.
-        stores = [(x.place, x.path, Outside(MISSING)) for x in watcher.stores.made if x.moves]
-        stores += [
-            (x.place, x.path, Outside(MISSING) if x.after is MISSING else describer.stored(x.after, x.line))
-            for x in watcher.stores.made
-        ]
-        describer.link_snapshots()
-        for store in watcher.stores.made:
-            if path := watcher.stores.passed(store.place):
-                describer.needs_python = True
-                if not arguments.is_apart(path, set(watcher.reach.paths), watcher.reach.guards):
-                    cause = f"it changes {store.path}, which it also reaches in another way"
-                    raise TraceError(cause, "Use one name for it.", store.line)
+        stores = _describe_stores(watcher, describer)
         outputs, carried = describer.outputs, _carried(watcher, describer)
         if views := trace.views_to_follow() | views_with_gradients(trace):
             attempt.followed |= views
@@ -218,20 +216,8 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         watch_callback(pinned, trace)
     for hooks in registered_in.pop(trace, ()):
         watch_hooks(hooks, trace)
-    training = [
-        x for entry in touched for x in (entry.new_grad, entry.requires_grad and entry.new_value) if x
-    ]
-    dead = dead_ends([output.node for output in outputs if output.tracked], set(topological_order(training)))
-    for output in outputs:
-        output.tracked = output.tracked and output.node not in dead
-    if describer.new_leaves and any(output.tracked for output in outputs):
-        cause = "it stores a new tensor that requires a gradient, which its results could not reach"
-        raise TraceError(cause, "Create it before the step, as by one eager call.", describer.new_leaves[0])
-    for node in trace.nodes:  # Only constants need their values from here on.
-        if node.saved is not None:  # Setting a new attribute would give every node a dict of its own.
-            node.saved = None
-        if not node.several and (node.primitive or node.owner):
-            node.value = None
+    _untrack_dead_ends(describer, touched)
+    _drop_values(trace.nodes)
     effects = [node for node in trace.nodes if must_run(node)]
     reach, modes = watcher.reach, watcher.modes
     watcher.close()
@@ -250,6 +236,45 @@ def _trace(function: Callable[..., Any], arguments: Arguments, attempt: _Attempt
         _read_after_callbacks(trace) if callbacks else {},
         later,
     )
+
+
+def _describe_stores(watcher: StepWatcher, describer: Describer) -> list[tuple[Place, str, Any]]:
+    """As `Traced.stores`. An entry that moves to the end of its dict is first removed."""
+    made, removed = watcher.stores.made, Outside(MISSING)
+    stores: list[tuple[Place, str, Any]] = [(x.place, x.path, removed) for x in made if x.moves]
+    for store in made:
+        value = removed if store.after is MISSING else describer.stored(store.after, store.line)
+        stores.append((store.place, store.path, value))
+    describer.link_snapshots()
+    for store in made:
+        if path := watcher.stores.passed(store.place):
+            describer.needs_python = True
+            if not watcher.arguments.is_apart(path, set(watcher.reach.paths), watcher.reach.guards):
+                cause = f"it changes {store.path}, which it also reaches in another way"
+                raise TraceError(cause, "Use one name for it.", store.line)
+    return stores
+
+
+def _untrack_dead_ends(describer: Describer, touched: list[Touched]) -> None:
+    """A result needs no gradient if the step's own backward pass has used its graph up."""
+    outputs = describer.outputs
+    training = [x.new_grad for x in touched if x.new_grad]
+    training += [x.new_value for x in touched if x.new_value and x.requires_grad]
+    dead = dead_ends([output.node for output in outputs if output.tracked], set(topological_order(training)))
+    for output in outputs:
+        output.tracked = output.tracked and output.node not in dead
+    if describer.new_leaves and any(output.tracked for output in outputs):
+        cause = "it stores a new tensor that requires a gradient, which its results could not reach"
+        raise TraceError(cause, "Create it before the step, as by one eager call.", describer.new_leaves[0])
+
+
+def _drop_values(nodes: list[Node]) -> None:
+    """Once a trace has ended, only its constants need their values."""
+    for node in nodes:
+        if node.saved is not None:  # Setting a new attribute would give every node a dict of its own.
+            node.saved = None
+        if not node.several and (node.primitive or node.owner):
+            node.value = None
 
 
 def _guards_after_callbacks(trace: StepTrace) -> list[Guard]:
@@ -309,10 +334,12 @@ def _outline(trace: StepTrace, returned: Any) -> list[Any]:
     """What a second trace must repeat: the ops, the values that Python gave them, and the result."""
     results = [x.node if isinstance(x, Tensor) else x for x in tree.leaves(returned)]
     position = {node: i for i, node in enumerate(trace.nodes)}
-    outline: list[Any] = [
-        position.get(x) if isinstance(x, Node) else snapshot(x) if isinstance(x, IMMUTABLE) else None
-        for x in results
-    ]
+    outline: list[Any] = []
+    for result in results:
+        if isinstance(result, Node):
+            outline.append(position.get(result))
+        else:
+            outline.append(snapshot(result) if isinstance(result, IMMUTABLE) else None)
     for node in trace.nodes:
         if node.primitive:
             outline.append((node.primitive.name, node.shape, *map(position.get, node.inputs)))

@@ -32,7 +32,7 @@ from .interpreter import (
     observing,
 )
 from .libraries import guard_imaging
-from .objects import MISSING, Sort, content_of, sort_of
+from .objects import MISSING, Category, category_of, content_of
 from .operations import Operations
 from .owners import Owner, callers, owner_of
 from .reach import Reach
@@ -75,7 +75,7 @@ class Watcher:
         self.frame: FrameType = sys._getframe()  # The one whose instruction is about to run.
         self.owner = Owner.ENGINE  # And whose code that is.
         self._current: _Frame
-        self._is_looking = True
+        self._is_watching = True
         self._passed_over: set[str] = set()  # The layers' functions whose latest call was not followed.
         self._updates: set[tuple[int, int]] = set()
 
@@ -134,7 +134,7 @@ class Watcher:
     def note_foreign_call(self, title: str) -> None:
         """The code calls a compiled function that may keep state of its own."""
 
-    def lose_sight(self) -> None:
+    def on_debugger(self) -> None:
         """A debugger has taken the watcher's place."""
 
     def close(self) -> None:
@@ -172,7 +172,7 @@ class Watcher:
         return owner_of(frame.f_globals) is Owner.ENGINE and frame.f_code is not Tensor.__repr__.__code__
 
     def enter(self, frame: FrameType) -> Follower | None:
-        if not self._is_looking or self.refusal is not None:
+        if not self._is_watching or self.refusal is not None:
             return None
         try:
             return self._follower(frame)
@@ -235,7 +235,7 @@ class Watcher:
         return False
 
     def _has_outside_object(self, values: list[Any]) -> bool:
-        return any(id(x) in self.reach.paths and sort_of(type(x)) is not Sort.TENSOR for x in values)
+        return any(id(x) in self.reach.paths and category_of(type(x)) is not Category.TENSOR for x in values)
 
     def is_exempt(self, frame: FrameType, module: str) -> bool:
         """Whether eager code would not repeat this either, as with an import or a warning."""
@@ -264,10 +264,10 @@ class Watcher:
     def replace_result(self, old: Any, new: Any) -> None:
         self._current.slots.replace(self._current.last.result, self._current.last.result + 1, old, new)
 
-    def look_away(self) -> None:
+    def pause(self) -> None:
         """Watch no frame that the instruction starts."""
-        self._is_looking = False
-        self._current.actions.insert(0, lambda result: setattr(self, "_is_looking", True))
+        self._is_watching = False
+        self._current.actions.insert(0, lambda result: setattr(self, "_is_watching", True))
 
     # Instructions.
 
@@ -333,7 +333,7 @@ class _Unwatched:
     """Nothing is watched until this frame ends."""
 
     def __init__(self, watcher: Watcher, is_traced: bool) -> None:
-        self._watcher, watcher._is_looking = watcher, False
+        self._watcher, watcher._is_watching = watcher, False
         self._untraced = None if is_traced else untraced()
         if self._untraced:
             self._untraced.__enter__()
@@ -342,7 +342,7 @@ class _Unwatched:
         pass
 
     def leave(self) -> None:
-        self._watcher._is_looking = True
+        self._watcher._is_watching = True
         if self._untraced:
             self._untraced.__exit__()
 

@@ -12,7 +12,16 @@ from ...core.graph import state
 from ...core.tensor import Tensor
 from ...nn import Module
 from ..errors import Line
-from .objects import MISSING, Sort, is_proxy, is_python, lookup, own_attributes, sort_of, written_through
+from .objects import (
+    MISSING,
+    Category,
+    category_of,
+    is_proxy,
+    is_python,
+    lookup,
+    own_attributes,
+    written_through,
+)
 from .owners import Owner
 from .places import Attribute, Contents, Item, Place, Values
 
@@ -27,7 +36,7 @@ class Write:
     place: Place
     path: str
     line: Line
-    by_library: bool  # It is a library's own affair, such as a cache.
+    by_library: bool  # It is internal to a library, as a cache is.
     before: Any
     after: Any
     in_custom_gradient: bool = False  # There, a tensor belongs to a trace that no watcher vouches for.
@@ -53,19 +62,18 @@ class Writes:
     def record(self, place: Place, path: str) -> None:
         watcher = self._watcher
         before = place.get()
-        self.log.append(
-            write := Write(place, path, watcher.users_line(), watcher.in_library(), before, before)
-        )
+        write = Write(place, path, watcher.users_line(), watcher.in_library(), before, before)
+        self.log.append(write)
         write.in_custom_gradient = getattr(state.trace, "title", None) == "custom_gradient"
         write.later_keys = place.later_keys()
         watcher.afterwards(lambda result: setattr(write, "after", place.get()))
 
     def attribute(self, value: Any, name: str, natively: bool = False) -> None:
         kind, path = type(value), self._path(value)
-        if path and sort_of(kind) is Sort.ARRAY_LIKE and self._watcher.owner is Owner.USER:
+        if path and category_of(kind) is Category.ARRAY_LIKE and self._watcher.owner is Owner.USER:
             self._watcher.stop_for_change(f"{path}.{name}")
         if path is None or (not natively and is_python(kind, "__setattr__")):
-            if path and sort_of(kind) is Sort.ARRAY_LIKE:
+            if path and category_of(kind) is Category.ARRAY_LIKE:
                 self._reach.read_whole(value)
             return
         descriptor = lookup(kind, name)
@@ -79,7 +87,8 @@ class Writes:
         elif is_proxy(value):
             self._watcher.stop(f"it sets {path}.{name} through a proxy", self._watcher.way_out)
         elif (
-            not (issubclass(kind, Tensor) and hasattr(Tensor, name)) and sort_of(kind) is not Sort.ARRAY_LIKE
+            not (issubclass(kind, Tensor) and hasattr(Tensor, name))
+            and category_of(kind) is not Category.ARRAY_LIKE
         ):
             place, stores = Attribute(value, name), self._reach.stores
             if stores and stores.overwrite(place.container, name):
@@ -103,14 +112,14 @@ class Writes:
 
     def contents(self, value: Any) -> None:
         value = written_through(value)
-        sort, path = sort_of(type(value)), self._path(value)
-        if sort is Sort.ARRAY and (shared := self._reach.sharing_memory(value)) is not None:
+        category, path = category_of(type(value)), self._path(value)
+        if category is Category.ARRAY and (shared := self._reach.sharing_memory(value)) is not None:
             self._reach.read_whole(shared)
             self.record(Values(np.asarray(value)), self._reach.path(shared))
-        elif path and sort is Sort.CONTAINER:
+        elif path and category is Category.CONTAINER:
             self._reach.read_whole(value)
             self.record(Contents(value), path)
-        elif path and sort in (Sort.ARRAY_LIKE, Sort.OPAQUE):
+        elif path and category in (Category.ARRAY_LIKE, Category.OPAQUE):
             self._watcher.stop_for_change(path)
         elif (shared := self._reach.overlapping(value)) is not None:
             self._watcher.stop_for_change(self._reach.path(shared))

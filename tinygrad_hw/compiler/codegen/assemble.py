@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ...core.graph import Shape
-from ..executable import Executable, Exit, Region
+from ..executable import ARENA, Executable, Exit, Region
 from ..ir.values import Value
 from ..passes.statements import Access, Fallback, all_of
 from . import native
@@ -36,8 +36,8 @@ def _exit(statement: Fallback, buffers: Mapping[Value, Buffer]) -> Exit:
 def _region(access: Access, shape: Shape, buffers: Mapping[Value, Buffer]) -> Region:
     dtype = access.value.dtype
     if 0 in shape:  # It has no buffer.
-        return Region(shape, dtype, -1, 0, (0,) * len(shape))
+        return Region(shape, dtype, ARENA, 0, (0,) * len(shape))
     buffer, strides, offset, *_ = address(access, buffers[access.value], len(shape))
-    slot = -1 if buffer.slot is None else buffer.slot
+    slot = ARENA if buffer.slot is None else buffer.slot
     start = buffer.offset + offset * dtype.itemsize
     return Region(shape, dtype, slot, start, tuple(stride * dtype.itemsize for stride in strides))

@@ -88,8 +88,8 @@ class KernelWriter:
                 self.function.line(f"%p{i} = load ptr, ptr {place}")
         if nest.parallel and nest.parallel.second:
             length = nest.parallel.iterations // nest.parallel.strips
-            first = _quotient(self._argument("%begin"), length)
-            last = _quotient(self._argument("%end") - 1, length)
+            first = self._argument("%begin").quotient(length)
+            last = (self._argument("%end") - 1).quotient(length)
             self.function.loop(first, last + 1, (), self._write_strip)
         else:
             self._write()
@@ -172,7 +172,7 @@ class KernelWriter:
             return begin, end
         if loop is parallel.loop:
             return (begin - strip * count).clipped(0, count), (end - strip * count).clipped(0, count)
-        return _quotient(strip * count, parallel.strips), _quotient((strip + 1) * count, parallel.strips)
+        return (strip * count).quotient(parallel.strips), ((strip + 1) * count).quotient(parallel.strips)
 
     def _argument(self, name: str) -> Lanes:
         return Lanes(self.function, name, INT64, 1)
@@ -263,9 +263,9 @@ class KernelWriter:
         return ()
 
     def _store_sum(self, access: Access, point: Point, total: Lanes) -> None:
-        self._store(
-            access, point, {}, self._load(access, point, {}) + total if self.kernel.accumulate else total
-        )
+        if self.kernel.accumulate:
+            total = self._load(access, point, {}) + total
+        self._store(access, point, {}, total)
 
     def _evaluate(self, point: Point, skip: Term | None = None) -> dict[Term, Lanes]:
         """Every term that the loops entered so far determine."""
@@ -289,9 +289,8 @@ class KernelWriter:
         kind = element_type(access.value.dtype)
 
         def advance(pointer: str, offset: Lanes | int) -> str:
-            return self.function.assign(
-                f"getelementptr {kind}, ptr {pointer}, i64 {getattr(offset, 'name', offset)}"
-            )
+            count = offset.name if isinstance(offset, Lanes) else offset
+            return self.function.assign(f"getelementptr {kind}, ptr {pointer}, i64 {count}")
 
         pointer, shift = f"%p{self.parameters.index((address.buffer, address.moves))}", address.offset
         for loop, place in point.items():
@@ -336,24 +335,18 @@ class KernelWriter:
         kind, align = register_type(dtype, lanes), dtype.alignment
         if run == 1:
             names = [function.assign(f"load {element_type(dtype)}, ptr {p}, align {align}") for p in pointers]
-            name, lanes = (names[0], 1) if len(names) == 1 else ("zeroinitializer", lanes)
-            for lane, element in enumerate(names if lanes > 1 else ()):
-                name = function.assign(
-                    f"insertelement {kind} {name}, {element_type(dtype)} {element}, i32 {lane}"
-                )
+            if len(names) == 1:
+                return Lanes(function, names[0], dtype, 1).astype(access.value.dtype)
+            name = "zeroinitializer"
+            for lane, element in enumerate(names):
+                operands = f"{kind} {name}, {element_type(dtype)} {element}, i32 {lane}"
+                name = function.assign(f"insertelement {operands}")
         elif run == lanes or self.nest.addresses[access].buffer.slot is None:
             name = function.assign(f"load {kind}, ptr {pointers[0]}, align {align}")
         else:
-            mask = self._mask(run)
-            arguments = (
-                ("ptr", pointers[0]),
-                ("i32", str(align)),
-                (mask.type, mask.name),
-                (kind, "zeroinitializer"),
-            )
-            name = function.assign(
-                function.call(kind, f"llvm.masked.load.{intrinsic_suffix(dtype, lanes)}.p0", *arguments)
-            )
+            intrinsic = f"llvm.masked.load.{intrinsic_suffix(dtype, lanes)}.p0"
+            place = self._masked_place(pointers[0], align, run)
+            name = function.assign(function.call(kind, intrinsic, *place, (kind, "zeroinitializer")))
         return Lanes(function, name, dtype, lanes).astype(access.value.dtype)
 
     def _store(self, access: Access, point: Point, values: dict[Term, Lanes], value: Lanes) -> None:
@@ -366,24 +359,18 @@ class KernelWriter:
         elif run == lanes or self.nest.addresses[access].buffer.padded:
             function.line(f"store {value}, ptr {pointers[0]}, align {align}")
         else:
-            mask = self._mask(run)
-            arguments = (
-                (value.type, value.name),
-                ("ptr", pointers[0]),
-                ("i32", str(align)),
-                (mask.type, mask.name),
-            )
-            function.line(
-                function.call("void", f"llvm.masked.store.{intrinsic_suffix(dtype, lanes)}.p0", *arguments)
-            )
+            intrinsic = f"llvm.masked.store.{intrinsic_suffix(dtype, lanes)}.p0"
+            place = self._masked_place(pointers[0], align, run)
+            function.line(function.call("void", intrinsic, (value.type, value.name), *place))
+
+    def _masked_place(self, pointer: str, align: int, active: int) -> list[tuple[str, str]]:
+        """The arguments with which a masked load or store reaches only the first lanes."""
+        mask = self._mask(active)
+        return [("ptr", pointer), ("i32", str(align)), (mask.type, mask.name)]
 
 
 def _in_memory(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.uint8) if dtype == BOOL else dtype
-
-
-def _quotient(number: Lanes, divisor: int) -> Lanes:
-    return number.emit(f"udiv {number}, {divisor}")
 
 
 def _times(index: Lanes, factor: int) -> Lanes:

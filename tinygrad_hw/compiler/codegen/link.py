@@ -63,7 +63,8 @@ class _Call(NamedTuple):
     def kind(self) -> Hashable:
         """Calls of one kind differ only in their offsets."""
         memories = [(x.slot, x.ahead, x.private, x.itemsize, moves) for x, moves in self.nest.parameters]
-        return self.function, self.nest.parallel and self.nest.parallel[1:3], *memories
+        parallel = self.nest.parallel
+        return self.function, parallel and (parallel.iterations, parallel.most), *memories
 
 
 class _Linker:
@@ -163,7 +164,7 @@ class _Caller(Function):
             call = self.linker.call(nest)
             if nest.parallel:
                 scaled = (x * nest.parallel.iterations for x in (begin, end))
-                first, stop = (x.emit(f"udiv {x}, {team.parts}") for x in scaled)
+                first, stop = (x.quotient(team.parts) for x in scaled)
                 with self.only_if(first < stop), self._timed(nest):
                     self._pass(self._pointers(nest, iter(call.offsets)))
                     self.line(f"call void {call.function}(ptr %buffers, {first}, {stop}, i64 0)")
@@ -177,6 +178,7 @@ class _Caller(Function):
         return self.assign(f"load ptr, ptr {self._offset('%given', 8)}")
 
     def part(self, calls: Sequence[_Call], times: int) -> str:
+        """A piece of a long run of calls, as a function of its own."""
         self._begin("%counters")
         self._kernels(calls, times)
         return self.definition("ptr %slots, ptr %counters")
@@ -187,16 +189,24 @@ class _Caller(Function):
 
     def _statements(self, statements: Sequence[Nest | Fallback]) -> None:
         depth = len(self.open)
-        for _, group in itertools.groupby(
-            statements, lambda x: x.within[depth : depth + 1] or (x.team if isinstance(x, Nest) else Fallback)
-        ):
+
+        def group_of(statement: Nest | Fallback) -> Hashable:
+            """The next repeat inwards, or else a kernel's team. Calls of NumPy make groups of their own."""
+            if len(statement.within) > depth:
+                return statement.within[depth]
+            return statement.team if isinstance(statement, Nest) else Fallback
+
+        for _, group in itertools.groupby(statements, group_of):
             run: list[Any] = list(group)
             if len(run[0].within) > depth:
                 self._repeat(run[0].within[depth], run)
             elif isinstance(run[0], Fallback):
                 for statement in run:
                     with self.scope():
-                        (self._break if isinstance(statement, Break) else self._fallback)(statement)
+                        if isinstance(statement, Break):
+                            self._break(statement)
+                        else:
+                            self._fallback(statement)
             elif team := run[0].team:
                 self._fork_task(_Caller(self.linker, self.open).team_task(team, run), team.parts)
             elif len(run) <= tuning.MAX_CALLS:
@@ -256,7 +266,7 @@ class _Caller(Function):
                 return self.literal(side * (sys.maxsize if repeat.kind == "while" else repeat.count), INT64)
             rounding = 0 if repeat.favours_last else repeat.among.count - 1
             scaled: Lanes = (self._counter(repeat.among) + side) * repeat.count + rounding
-            return scaled.emit(f"udiv {scaled}, {repeat.among.count}")
+            return scaled.quotient(repeat.among.count)
 
         with self._counting(_FIRST_COUNTER + len(self.open), partial(bound, 0), partial(bound, 1)):
             self.open.append(repeat)

@@ -28,11 +28,7 @@ def allocate(plan: NestedPlan) -> NestedPlan:
         for repeat in statement.within:
             first = spans[repeat][0] if repeat in spans else number
             spans[repeat] = first, number
-    lives = _lives(
-        [statement.kernel if isinstance(statement, Nest) else statement for statement in statements],
-        buffers,
-        spans,
-    )
+    lives = _lives(plan.unnested, buffers, spans)
     for number, statement in enumerate(statements):
         if isinstance(statement, Nest) and statement.blocks:
             threads = next((repeat for repeat in statement.within if repeat.parallel), None)

@@ -11,12 +11,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ...core.graph import Array
+from ...core.strides import row_major
 from .. import tuning
 from ..ir import indices
 from ..ir.integers import ceil_div, round_up
 from ..ir.values import Value
 from ..passes.dimensions import axis_along
-from ..passes.statements import Access, Fallback, Kernel, Repeat, Term
+from ..passes.statements import Access, Fallback, Kernel, Repeat, Statement, Term
 
 Moves: TypeAlias = tuple[tuple[Repeat, int], ...]  # How far each iteration of a repeat takes a pointer.
 
@@ -45,7 +46,7 @@ class Buffer:
 
     @classmethod
     def row_major(cls, value: Value, slot: int | None = None) -> Buffer:
-        return cls(indices.row_major(value.shape), value.size, value.dtype.itemsize, slot)
+        return cls(row_major(value.shape), value.size, value.dtype.itemsize, slot)
 
     @classmethod
     def ordered(cls, value: Value, axes: Sequence[int], row_axes: int = 1, lanes: int = 1) -> Buffer:
@@ -211,6 +212,11 @@ class NestedPlan:
     @property
     def everything(self) -> list[Nest | Fallback]:
         return self.prologue + self.statements
+
+    @property
+    def unnested(self) -> list[Statement]:
+        """Everything, with each nest's kernel in its place."""
+        return [x.kernel if isinstance(x, Nest) else x for x in self.everything]
 
     @property
     def nests(self) -> list[Nest]:

@@ -43,13 +43,13 @@ class BlockedWriter(KernelWriter):
         nest, digits = self.nest, []
         for count in self.counts:
             digits.append(job.emit(f"urem {job}, {count}"))
-            job = job.emit(f"udiv {job}, {count}")
+            job = job.quotient(count)
         part, block, *batch = digits
         point = dict(zip(batch_loops(nest, self.blocks.columns), map(Position, batch), strict=True))
         self._limit(self.vector, block, self.blocks.width)
         rows = shared_rows(nest, self.blocks.columns)
         scaled = [(part + side) * tile_count(nest, rows) for side in (0, 1)]
-        start, stop = (x.emit(f"udiv {x}, {self.blocks.parts}") for x in scaled)
+        start, stop = (x.quotient(self.blocks.parts) for x in scaled)
         self.ranges[rows] = start, stop
         blocks = ceil_div(nest.sums[0].size, self.blocks.depth)
         return self.function.loop(0, blocks, (), lambda number, _: self._block(point, number))

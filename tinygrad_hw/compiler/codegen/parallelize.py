@@ -19,47 +19,47 @@ from .waves import waves
 
 def parallelize(plan: NestedPlan, cores: int) -> NestedPlan:
     """Give parallel loops and teams to the kernels that are not inside a parallel repeat already."""
-    sharer = _Sharer(plan, cores)
-    plan.prologue = list(sharer.statements(plan.prologue))
-    plan.statements = list(sharer.statements(plan.statements))
+    parallelizer = _Parallelizer(plan, cores)
+    plan.prologue = list(parallelizer.statements(plan.prologue))
+    plan.statements = list(parallelizer.statements(plan.statements))
     return plan
 
 
-class _Sharer:
+class _Parallelizer:
     def __init__(self, plan: NestedPlan, cores: int) -> None:
         self.most_parts = tuning.CHUNKS_PER_THREAD * cores
         slots = {buffer for buffer in plan.buffers.values() if buffer.slot is not None}
         self.is_state_far = sum(buffer.nbytes for buffer in slots) > tuning.NEAR_STATE
-        self.kept_by_one: dict[Buffer, bool] = {}  # For each buffer that the step has used so far.
+        self.on_one_core: dict[Buffer, bool] = {}  # For each buffer that the step has used so far.
 
     def statements(self, statements: Sequence[Nest | Fallback]) -> Iterator[Nest | Fallback]:
         for _, group in itertools.groupby(statements, lambda x: x.within if _is_free(x) else x):
             run = list(group)
             nests = [x for x in run if isinstance(x, Nest)]
             if not _is_free(run[0]):
-                self.kept_by_one.update({x: False for nest in nests for x in nest.used})
+                self.on_one_core.update({x: False for nest in nests for x in nest.used})
                 yield from run
             elif sum(map(self._work, nests)) < 2 * tuning.GRAIN:
-                self.kept_by_one.update({x: True for nest in nests for x in nest.used})
+                self.on_one_core.update({x: True for nest in nests for x in nest.used})
                 yield from run
             else:
                 for wave in waves(nests):
-                    yield from self._shared(wave)
+                    yield from self._parallel_wave(wave)
 
-    def _shared(self, wave: list[Nest]) -> list[Nest]:
+    def _parallel_wave(self, wave: list[Nest]) -> list[Nest]:
         staying = [nest for nest in wave if self._stays(nest)]
         works = {nest: self._work(nest) for nest in wave if nest not in staying}
         parts = min(int(sum(works.values()) / tuning.GRAIN), self.most_parts)
         if parts > 1:
-            _share(works, parts)
+            _partition(works, parts)
         for nest in wave:
-            self.kept_by_one.update(dict.fromkeys(nest.used, not (nest.parallel or nest.team)))
+            self.on_one_core.update(dict.fromkeys(nest.used, not (nest.parallel or nest.team)))
         return [*staying, *works]
 
     def _stays(self, nest: Nest) -> bool:
         """To update state that one core has just read is to move all of it to and fro."""
         near = [
-            x for x in nest.written if self.kept_by_one.get(x) and x.slot and x.nbytes < tuning.CORE_CACHE
+            x for x in nest.written if self.on_one_core.get(x) and x.slot and x.nbytes < tuning.CORE_CACHE
         ]
         return not self.is_state_far and nest.kernel.cost < tuning.TRANSFER_COST * sum(x.size for x in near)
 
@@ -73,8 +73,8 @@ class _Sharer:
         return work(nest) + tuning.FETCH_COST * fetched / tuning.CACHE_LINE
 
     def _is_far(self, buffer: Buffer) -> bool:
-        if buffer in self.kept_by_one:
-            return not self.kept_by_one[buffer]
+        if buffer in self.on_one_core:
+            return not self.on_one_core[buffer]
         return self.is_state_far and buffer.slot is not None
 
 
@@ -84,7 +84,7 @@ def _is_free(statement: Nest | Fallback) -> bool:
     return isinstance(statement, Nest) and not (is_divided or statement.blocks)
 
 
-def _share(works: dict[Nest, float], parts: int) -> None:
+def _partition(works: dict[Nest, float], parts: int) -> None:
     """Cut the kernels that outweigh a part. Each of the others, largest first, goes to the lightest part."""
     total, loads = sum(works.values()), [0.0] * parts
     owners: dict[Nest, int] = {}
@@ -111,7 +111,7 @@ def _choose_parallel_loop(nest: Nest, parts: int) -> ParallelLoop | None:
     def merit(loop: Loop) -> tuple[int, int]:
         return min(iterations(loop), tuning.ENOUGH_ITERATIONS), loop.size if nest.tile else 0
 
-    loops = [x for x in nest.loops if not x.reduced and iterations(x) > 1 and _may_share(nest, x)]
+    loops = [x for x in nest.loops if not x.reduced and iterations(x) > 1 and _may_run_in_parallel(nest, x)]
     if not loops:
         return None
     first, *others = sorted(loops, key=merit, reverse=True)
@@ -122,7 +122,7 @@ def _choose_parallel_loop(nest: Nest, parts: int) -> ParallelLoop | None:
     return ParallelLoop(first, count * strips, parts, others[0], strips)
 
 
-def _may_share(nest: Nest, loop: Loop) -> bool:
+def _may_run_in_parallel(nest: Nest, loop: Loop) -> bool:
     """A scatter comes back to each row many times, so its threads must keep to cache lines of their own."""
     if not nest.kernel.may_collide:
         return True

@@ -101,11 +101,11 @@ try:
   %place = add i64 %first, %tried
   %chunk = urem i64 %place, %guess
   %flag = getelementptr [8 x i64], ptr %unclaimed, i64 %chunk
-  %looks = load atomic i64, ptr %flag monotonic, align 8
-  %looks.free = icmp ugt i64 %looks, %me
-  br i1 %looks.free, label %claim, label %next
+  %offered = load atomic i64, ptr %flag monotonic, align 8
+  %offered.free = icmp ugt i64 %offered, %me
+  br i1 %offered.free, label %claim, label %next
 claim:
-  %outcome = cmpxchg ptr %flag, i64 %looks, i64 0 acq_rel monotonic
+  %outcome = cmpxchg ptr %flag, i64 %offered, i64 0 acq_rel monotonic
   %claimed = extractvalue {{ i64, i1 }} %outcome, 1
   br i1 %claimed, label %run, label %next
 run: ; Only a claim makes sure which job is current, so the job is read now.
@@ -223,10 +223,10 @@ entry:
   {_field("acquire.at", _ACQUIRE)}
   %yield = load ptr, ptr %yield.at
   %acquire = load ptr, ptr %acquire.at
-  br label %look
-look:
-  %seen = phi i64 [0, %entry], [%epoch, %run], [%epoch, %pause], [%epoch, %doze]
-  %idle = phi i64 [0, %entry], [0, %run], [%idle.next, %pause], [0, %doze]
+  br label %poll
+poll:
+  %seen = phi i64 [0, %entry], [%epoch, %run], [%epoch, %pause], [%epoch, %sleep]
+  %idle = phi i64 [0, %entry], [0, %run], [%idle.next, %pause], [0, %sleep]
   %epoch = load atomic i64, ptr %epoch.at acquire, align 8
   %team = load atomic i64, ptr %team.at monotonic, align 8
   %new = icmp ne i64 %epoch, %seen
@@ -235,16 +235,16 @@ look:
   br i1 %wanted, label %run, label %pause
 run:
   call void @help(ptr %pool, i64 %me)
-  br label %look
+  br label %poll
 pause:
   call i32 %yield()
   %idle.next = add i64 %idle, 1
-  %patient = icmp ult i64 %idle.next, {tuning.SPINS}
-  br i1 %patient, label %look, label %doze
-doze: ; A job that is posted just now is simply done without this thread.
+  %keeps.spinning = icmp ult i64 %idle.next, {tuning.SPINS}
+  br i1 %keeps.spinning, label %poll, label %sleep
+sleep: ; A job that is posted just now is simply done without this thread.
   store atomic i64 1, ptr %asleep.at seq_cst, align 8
   call i32 %acquire(ptr %lock, i32 1)
-  br label %look
+  br label %poll
 }}
 
 declare i64 @llvm.umin.i64(i64, i64)
@@ -267,12 +267,19 @@ def pool() -> Array:
 @functools.cache
 def _create_pool() -> tuple[Array, Callable[[], None]]:
     memory = np.zeros(_WORKERS + 8 * MAX_THREADS + 8, np.int64)
-    words = memory[-memory.ctypes.data % 64 // 8 :]
+    words = memory[-memory.ctypes.data % 64 // 8 :]  # From the first whole cache line on.
     library, python = native.load(_RUNTIME, native.host()), ctypes.pythonapi
     python.Py_IncRef(ctypes.py_object((library, words)))  # The threads outlive the interpreter's clean-up.
-    give_way = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
-    functions = library.function("fork"), give_way, python.PyThread_acquire_lock, python.PyThread_release_lock
+    yield_core = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
+    functions = (
+        library.function("fork"),
+        yield_core,
+        python.PyThread_acquire_lock,
+        python.PyThread_release_lock,
+    )
     words[FORK : _RELEASE + 1] = list(map(_address, functions))
+    allocate_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", python))
+    work = library.function("work")
 
     def resize() -> None:
         """Start the threads that are missing. CPython's own C functions for that work on every system."""
@@ -281,14 +288,10 @@ def _create_pool() -> tuple[Array, Callable[[], None]]:
             for number in range(1, count):
                 line = words[_WORKERS + 8 * number :][:4]
                 if not line[1]:
-                    lock = ctypes.c_void_p(
-                        ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", python))()
-                    )
+                    lock = ctypes.c_void_p(allocate_lock())
                     python.PyThread_acquire_lock(lock, 1)
                     line[:] = 0, _address(lock), words.ctypes.data, number
-                    python.PyThread_start_new_thread(
-                        library.function("work"), ctypes.c_void_p(line.ctypes.data)
-                    )
+                    python.PyThread_start_new_thread(work, ctypes.c_void_p(line.ctypes.data))
             words[_THREADS] = count
 
     def after_fork() -> None:

@@ -49,15 +49,13 @@ class Vectorizer:
                 nest.lanes = min(self.lanes(kernel, along), floor_power_of_two(min(along.size, across.size)))
                 return nest
         varying = dependencies(nest)
-        # A store by row number may hit one element twice, except along a loop within the row.
-        candidates = [
-            loop
-            for loop in reversed(nest.loops)
-            if all(
-                not x.rows or (nest.stride(x, loop) and loop not in varying[x.rows]) for x, _ in kernel.stores
-            )
-        ]
-        candidates = [loop for loop in candidates if loop.reduced or not kernel.elementwise_stores]
+
+        def stores_apart(store: Access, loop: Loop) -> bool:
+            """A store by row number may hit one element twice, except along a loop within the row."""
+            return not store.rows or bool(nest.stride(store, loop) and loop not in varying[store.rows])
+
+        loops = [loop for loop in reversed(nest.loops) if loop.reduced or not kernel.elementwise_stores]
+        candidates = [loop for loop in loops if all(stores_apart(x, loop) for x, _ in kernel.stores)]
         nest.vector = min([*candidates, None], key=lambda loop: self._cost(nest, loop))
         nest.lanes = self.lanes(kernel, nest.vector)
         return nest
@@ -118,13 +116,13 @@ class Vectorizer:
             return math.inf
         whole = is_load and transposable_axis(nest, access, vector) is not None
         blockwise = vector.size >= tuning.SMALLEST_TRANSPOSE and _contiguous_loop(nest, access)
-        elements = (
-            one_iteration(access, nest.kernel.loops)[0].value.size if whole else _elements(nest, access)
-        )
+        if whole:
+            elements = one_iteration(access, nest.kernel.loops)[0].value.size
+        else:
+            elements = _elements(nest, access)
+        move_cost = tuning.BLOCK_MOVE_COST if blockwise else tuning.LANE_MOVE_COST
         fraction = iterations(self.copied_within(nest.kernel, access)) / iterations(nest.within)
-        return fraction * (
-            tuning.KERNEL_COST + (tuning.BLOCK_MOVE_COST if blockwise else tuning.LANE_MOVE_COST) * elements
-        )
+        return fraction * (tuning.KERNEL_COST + move_cost * elements)
 
 
 def only_axis(access: Access, loop: Loop) -> int | None:
@@ -155,6 +153,5 @@ def _elements(nest: Nest, access: Access) -> int:
 
 
 def _direct_cost(nest: Nest, access: Access) -> float:
-    return tuning.LANE_MOVE_COST * (
-        math.prod(nest.kernel.loops) if access in nest.kernel.loads else _elements(nest, access)
-    )
+    moves = math.prod(nest.kernel.loops) if access in nest.kernel.loads else _elements(nest, access)
+    return tuning.LANE_MOVE_COST * moves

@@ -15,12 +15,8 @@ from .nests import Buffer, Nest, NestedPlan, Team, address
 
 def verify_nests(plan: NestedPlan) -> None:
     """Raise `InvalidIR` unless the loops, the addresses and the threads' partitions are sound."""
-    statements = [
-        statement.kernel if isinstance(statement, Nest) else statement for statement in plan.everything
-    ]
-    verify_statements(
-        statements, given={value for value, buffer in plan.buffers.items() if buffer.slot is not None}
-    )
+    in_slots = {value for value, buffer in plan.buffers.items() if buffer.slot is not None}
+    verify_statements(plan.unnested, given=in_slots)
     for number, statement in enumerate(plan.everything):
         if isinstance(statement, Nest):
             place = f"statement {number}"

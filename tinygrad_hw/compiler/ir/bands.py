@@ -34,9 +34,8 @@ class Bands:
         self._inputs = inputs
         for node in order:
             self.nonzero[node] = _filled(node.shape, True) if node in inputs else self._nonzero(node)
-            if node.primitive in TRANSFORMS or (
-                node.primitive in _IN_PLACE and self.spectra & {*node.inputs}
-            ):
+            keeps_spectrum = node.primitive in _IN_PLACE and not self.spectra.isdisjoint(node.inputs)
+            if node.primitive in TRANSFORMS or keeps_spectrum:
                 self.spectra.add(node)
         for node in reversed(order):
             for source in () if node in inputs else expanded_inputs(node):

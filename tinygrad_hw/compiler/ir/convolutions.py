@@ -54,9 +54,8 @@ def convolution_weight(build: Builder, node: Node, y: Value, x: Value, geometry:
         unviewed(sums)[0].row_major = shape[-1] >= tuning.FEWEST_CHANNELS  # Then one transposition remains.
     used = build.permute(sums, (len(shape) - 1, *range(len(shape) - 1)))
     if used.shape != node.shape:
-        return padded(
-            build, used, [(x.start, n - x.stop) for x, n in zip(taps[1:], node.shape[2:], strict=True)]
-        )
+        unused = [(x.start, n - x.stop) for x, n in zip(taps[1:], node.shape[2:], strict=True)]
+        return padded(build, used, unused)
     return build.copy(used)  # Or else the optimiser would read it a few taps at a time.
 
 
@@ -166,9 +165,8 @@ def _gathered(build: Builder, shape: Shape, y: Value, w: Value, geometry: Geomet
             gap // math.gcd(gap, step) for gap, step in zip(window.dilation, window.stride, strict=True)
         )
         slid = slide(build, build.slice(y, (..., *reach)), Window(taps.shape[2:], (1,) * len(sides), gaps))
-        pieces.append(
-            Piece(_image(build, size, geometry, {"ngopk": slid, "goik": taps}, "ngip", "ok"), place)
-        )
+        part = _image(build, size, geometry, {"ngopk": slid, "goik": taps}, "ngip", "ok")
+        pieces.append(Piece(part, place))
     return pieces[0].source if len(pieces) == 1 else build.assemble(shape, dtype, pieces)
 
 
@@ -180,9 +178,8 @@ def _image(
     if not _has_channels_last(shape, next(iter(operands.values())), geometry):
         return _contract(build, shape, geometry, operands, kept, summed)
     moved = kept[0] + kept[3] + kept[1:3]
-    return _channels_first(
-        build, _contract(build, (rows, *sides, channels), geometry, operands, moved, summed)
-    )
+    channels_last = _contract(build, (rows, *sides, channels), geometry, operands, moved, summed)
+    return _channels_first(build, channels_last)
 
 
 def _has_channels_last(shape: Shape, source: Value, geometry: Geometry) -> bool:

@@ -66,10 +66,9 @@ def _is_worth_it(node: Node, lines: int, table_shape: Shape) -> bool:
     """SciPy would transform every line, while the product leaves out those that are zero or unread."""
     n, table_size = node.settings["n"], math.prod(table_shape)
     numbers = node.size * _part_count(node.dtype)
-    scipy = tuning.FFT_CALL_COST + tuning.FFT_COST * numbers * math.log2(n)
-    return (
-        table_size <= tuning.LARGEST_FOURIER_TABLE and max(lines, tuning.FEWEST_LINES) * table_size <= scipy
-    )
+    scipy_cost = tuning.FFT_CALL_COST + tuning.FFT_COST * numbers * math.log2(n)
+    product_cost = max(lines, tuning.FEWEST_LINES) * table_size
+    return table_size <= tuning.LARGEST_FOURIER_TABLE and product_cost <= scipy_cost
 
 
 def _table(node: Node, taken: Sequence[slice], made: Sequence[slice], parts: int) -> Array:
@@ -95,9 +94,8 @@ def _concatenated(build: Builder, blocks: Sequence[Value], axis: int) -> Value:
         return blocks[0]
     ends = [0, *itertools.accumulate(block.shape[axis] for block in blocks)]
     shape = (*blocks[0].shape[:axis], ends[-1], *blocks[0].shape[axis + 1 :])
-    places = [(*[slice(None)] * axis, slice(*pair)) for pair in itertools.pairwise(ends)]
-    pieces = [Piece(x, indices.slice_index(shape, at)[1]) for x, at in zip(blocks, places, strict=True)]
-    return build.assemble(shape, blocks[0].dtype, pieces)
+    places = [indices.range_along(shape, axis, *pair) for pair in itertools.pairwise(ends)]
+    return build.assemble(shape, blocks[0].dtype, list(map(Piece, blocks, places)))
 
 
 def _product(build: Builder, x: Value, table: Value, axis: int) -> Value:

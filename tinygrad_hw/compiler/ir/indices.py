@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...core.graph import Shape
+from ...core.strides import row_major
 
 # For each axis of an array: its position as a coefficient for each loop, and then a constant.
 Index: TypeAlias = tuple[tuple[int, ...], ...]
@@ -62,15 +63,12 @@ def permutation(index: Index, loops: Shape, shape: Shape) -> list[int] | None:
     return axes
 
 
-def row_major(shape: Shape) -> tuple[int, ...]:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-
-
 def slice_index(shape: Shape, index: Sequence[Any]) -> tuple[Shape, Index]:
     """The shape and positions that a basic index selects."""
     missing = [slice(None)] * (len(shape) - sum(entry is not None and entry is not ... for entry in index))
     entries = [part for entry in index for part in (missing if entry is ... else [entry])]
-    entries += [] if ... in index else missing
+    if ... not in index:
+        entries += missing
     sizes: list[int] = []
     # For each axis of the source: the result's axis, the step, the start.
     axes: list[tuple[int, int, int]] = []
@@ -83,9 +81,13 @@ def slice_index(shape: Shape, index: Sequence[Any]) -> tuple[Shape, Index]:
             sizes.append(len(chosen))
         else:
             axes.append((-1, 0, entry % shape[len(axes)]))
-    return tuple(sizes), tuple(
-        (*[step * (i == axis) for i in range(len(sizes))], start) for axis, step, start in axes
-    )
+    rows = [(*[step if i == axis else 0 for i in range(len(sizes))], start) for axis, step, start in axes]
+    return tuple(sizes), tuple(rows)
+
+
+def range_along(shape: Shape, axis: int, start: int, stop: int) -> Index:
+    """The positions of `start:stop` along one axis, with all of the others."""
+    return slice_index(shape, (*[slice(None)] * axis, slice(start, stop)))[1]
 
 
 def reshaped(index: Index, old: Shape, new: Shape) -> Index | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import struct
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -53,11 +54,9 @@ _FLOAT_INTRINSICS: dict[np.ufunc, str] = {
 
 def element_type(dtype: np.dtype[Any]) -> str:
     """As it is in memory. In a register, a boolean is one bit. A complex number passes for an integer."""
-    return (
-        {2: "half", 4: "float", 8: "double"}[dtype.itemsize]
-        if is_floating(dtype)
-        else f"i{8 * dtype.itemsize}"
-    )
+    if is_floating(dtype):
+        return {2: "half", 4: "float", 8: "double"}[dtype.itemsize]
+    return f"i{8 * dtype.itemsize}"
 
 
 def register_type(dtype: np.dtype[Any], count: int) -> str:
@@ -178,9 +177,8 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("a scalar form cannot branch on a value; use np.where")
 
     def emit(self, instruction: str, dtype: np.dtype[Any] | None = None, count: int | None = None) -> Lanes:
-        return Lanes(
-            self.function, self.function.assign(instruction), dtype or self.dtype, count or self.count
-        )
+        name = self.function.assign(instruction)
+        return Lanes(self.function, name, dtype or self.dtype, count or self.count)
 
     def intrinsic(self, name: str, *others: Lanes) -> Lanes:
         operands = _widened([self, *others])
@@ -193,9 +191,8 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
             return self
         if self.literal is not None:
             return Lanes(self.function, f"splat ({self})", self.dtype, count, self.literal)
-        single = self.emit(
-            f"insertelement {register_type(self.dtype, count)} poison, {self}, i32 0", count=count
-        )
+        vector = register_type(self.dtype, count)
+        single = self.emit(f"insertelement {vector} poison, {self}, i32 0", count=count)
         return single.emit(f"shufflevector {single}, {single.type} poison, <{count} x i32> zeroinitializer")
 
     def part(self, start: int, count: int) -> Lanes:
@@ -255,6 +252,10 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
         condition, chosen, other = _widened([self, chosen, other])
         return chosen.emit(f"select {condition}, {chosen}, {other}")
 
+    def quotient(self, divisor: int) -> Lanes:
+        """Integer division, of a number that is not negative."""
+        return self.emit(f"udiv {self}, {divisor}")
+
     def clipped(self, low: int, high: int) -> Lanes:
         """For int64."""
         return self.intrinsic("smax", self.coerce(low, INT64)).intrinsic("smin", self.coerce(high, INT64))
@@ -268,29 +269,12 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
             return self
         if self.literal is not None:
             return self.function.literal(self.literal, new).splat(self.count)
-        target, grows = register_type(new, self.count), new.itemsize > old.itemsize or old == BOOL
         if new == BOOL:
             return self.emit(f"{'fcmp une' if is_floating(old) else 'icmp ne'} {self}, zeroinitializer", new)
-        if old.kind == "f" != new.kind:  # Out of range, the result is arbitrary, as NumPy's is.
-            whole = self.emit(f"{'fptoui' if is_unsigned(new) else 'fptosi'} {self} to {target}", new)
-            return whole.emit(f"freeze {whole}")
-        if is_floating(new):
-            instruction = (
-                ("fpext" if grows else "fptrunc")
-                if is_floating(old)
-                else "sitofp"
-                if is_signed(old)
-                else "uitofp"
-            )
-        else:
-            instruction = (
-                ("sext" if is_signed(old) else "zext")
-                if grows
-                else "trunc"
-                if self.type != target
-                else "bitcast"
-            )
-        return self.emit(f"{instruction} {self} to {target}", new)
+        result = self.emit(f"{_conversion(old, new)} {self} to {register_type(new, self.count)}", new)
+        if is_floating(old) and not is_floating(new):  # Out of range, it is arbitrary, as NumPy's is.
+            return result.emit(f"freeze {result}")
+        return result
 
     def coerce(self, value: Any, dtype: np.dtype[Any]) -> Lanes:
         return value.astype(dtype) if isinstance(value, Lanes) else self.function.literal(value, dtype)
@@ -302,8 +286,7 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
         return self.coerce(args[0], BOOL).select(self.coerce(args[1], dtype), self.coerce(args[2], dtype))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        kinds = tuple(x.dtype if hasattr(x, "dtype") else BOOL if type(x) is bool else type(x) for x in args)
-        dtype, *others, result = ufunc.resolve_dtypes((*kinds, None))
+        dtype, *others, result = ufunc.resolve_dtypes((*map(_promotes_as, args), None))
         if method != "__call__" or kwargs or is_complex(dtype) or any(other != dtype for other in others):
             return NotImplemented
         operands = [self.coerce(x, dtype) for x in args]
@@ -320,6 +303,27 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
         return declared.scalar(*operands)
 
 
+def _conversion(old: np.dtype[Any], new: np.dtype[Any]) -> str:
+    """The instruction that casts to a dtype other than bool."""
+    grows = new.itemsize > old.itemsize or old == BOOL
+    if is_floating(old) and is_floating(new):
+        return "fpext" if grows else "fptrunc"
+    if is_floating(old):
+        return "fptoui" if is_unsigned(new) else "fptosi"
+    if is_floating(new):
+        return "sitofp" if is_signed(old) else "uitofp"
+    if grows:
+        return "sext" if is_signed(old) else "zext"
+    return "trunc" if new.itemsize < old.itemsize else "bitcast"
+
+
+def _promotes_as(x: Any) -> Any:
+    """What `resolve_dtypes` takes for an operand: its dtype, or the type of a Python int or float."""
+    if type(x) is bool:
+        return BOOL
+    return x.dtype if hasattr(x, "dtype") else type(x)
+
+
 def _widened(operands: list[Lanes]) -> list[Lanes]:
     count = max(operand.count for operand in operands)
     return [operand.splat(count) for operand in operands]
@@ -330,11 +334,8 @@ def _extreme(beats: np.ufunc) -> Callable[[Any, Any], Any]:
 
     def form(x: Any, y: Any) -> Any:
         chosen = np.where(beats(y, x), y, x)
-        return (
-            chosen
-            if not is_floating(y.dtype) or (y.literal is not None and y.literal == y.literal)
-            else np.where(y != y, y, chosen)
-        )
+        may_be_nan = is_floating(y.dtype) and (y.literal is None or math.isnan(y.literal))
+        return np.where(y != y, y, chosen) if may_be_nan else chosen
 
     return form
 

@@ -244,11 +244,7 @@ def _whole(x: Value) -> Piece:
 def _concatenate(build: Lowering, node: Node, *parts: Value, axis: int, sizes: tuple[int, ...]) -> Value:
     pieces, start = [], 0
     for part, size in zip(parts, sizes, strict=True):
-        pieces.append(
-            Piece(
-                part, indices.slice_index(node.shape, (*[slice(None)] * axis, slice(start, start + size)))[1]
-            )
-        )
+        pieces.append(Piece(part, indices.range_along(node.shape, axis, start, start + size)))
         start += size
     return build.assemble(node.shape, node.dtype, pieces)
 
@@ -262,9 +258,8 @@ def _set_slice(build: Lowering, node: Node, x: Value, part: Value, index: tuple[
 
 def _spread(build: Lowering, rows: Value, shape: tuple[int, ...]) -> Value:
     """Row numbers, repeated along the axes within a row."""
-    padded = build.slice(
-        build.cast(rows, np.dtype(np.int64)), (..., *[None] * (len(shape) - len(rows.shape)))
-    )
+    new_axes = [None] * (len(shape) - len(rows.shape))
+    padded = build.slice(build.cast(rows, np.dtype(np.int64)), (..., *new_axes))
     return build.broadcast(padded, shape)
 
 
@@ -296,9 +291,8 @@ def _running(build: Lowering, node: Node, x: Value, axis: int) -> Value | None:
     axes = [axis, *(i for i in range(len(x.shape)) if i != axis)]
     rows = build.permute(build.cast(x, node.dtype), axes)
     call = build.add(ir.Call((), node.dtype, (rows,), node))
-    totals = build.slice(
-        build.add(ir.Result(rows.shape, node.dtype, (call,))), [slice(-node.shape[axis], None)]
-    )
+    running = build.add(ir.Result(rows.shape, node.dtype, (call,)))
+    totals = build.slice(running, [slice(-node.shape[axis], None)])
     return build.permute(totals, np.argsort(axes).tolist())
 
 
@@ -307,7 +301,8 @@ def _scatter_extreme(build: Lowering, node: Node, x: Value, index: Value, values
     if not index.size:
         return x
     operands = x, build.map(ir.COPY, np.dtype(np.int64), index), build.cast(values, node.dtype)
-    return build.add(ir.Result(node.shape, node.dtype, (build.add(ir.Call((), node.dtype, operands, node)),)))
+    call = build.add(ir.Call((), node.dtype, operands, node))
+    return build.add(ir.Result(node.shape, node.dtype, (call,)))
 
 
 def _check_range(build: Lowering, node: Node, x: Value, low: int, high: int, message: str) -> Value:
@@ -315,10 +310,8 @@ def _check_range(build: Lowering, node: Node, x: Value, low: int, high: int, mes
         low = 0
     wide = build.cast(x, np.dtype(np.int64))
     below = build.ufunc(np.less, wide, build.constant(np.array(low)))
-    outside = build.ufunc(
-        np.bitwise_or, below, build.ufunc(np.greater_equal, wide, build.constant(np.array(high)))
-    )
-    return _check(build, node, x, outside)
+    above = build.ufunc(np.greater_equal, wide, build.constant(np.array(high)))
+    return _check(build, node, x, build.ufunc(np.bitwise_or, below, above))
 
 
 def _check(build: Lowering, node: Node, x: Value, failed: Value) -> Value:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from ...core.graph import Shape
-from .indices import row_major
+from ...core.strides import row_major
 from .values import Builder, Flat, Value, unviewed
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.graph import Shape
+from ...core.strides import row_major
 from .. import tuning
 from . import indices
 from . import values as ir
@@ -87,7 +88,7 @@ def _varying_axes(factors: Sequence[Value]) -> list[int]:
     """The axes along which some factor changes, in the order of their memory."""
     strides = np.zeros(len(factors[0].shape), np.int64)
     for source, index in map(ir.unviewed, factors):
-        (offsets,) = indices.compose(((*indices.row_major(source.shape), 0),), index, len(strides))
+        (offsets,) = indices.compose(((*row_major(source.shape), 0),), index, len(strides))
         strides = np.maximum(strides, np.abs(offsets[:-1]))
     return sorted(np.flatnonzero(strides).tolist(), key=lambda axis: -strides[axis])
 

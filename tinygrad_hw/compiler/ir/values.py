@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core.dtypes import is_complex
 from ...core.graph import Array, Node, Shape
+from ...core.strides import row_major
 from .. import tuning
 from . import indices
 from .indices import Index
@@ -251,7 +252,7 @@ class Builder:
         source, index = unviewed(value)
         reshaped = indices.reshaped(index, value.shape, shape)
         if reshaped is None:  # Axes merge, so their layout matters.
-            offsets = indices.compose(((*indices.row_major(source.shape), 0),), index, len(value.shape))
+            offsets = indices.compose(((*row_major(source.shape), 0),), index, len(value.shape))
             if (reshaped := indices.reshaped(offsets, value.shape, shape)) is None:
                 return self.reshape(self.map(COPY, value.dtype, value), shape)
             source = self.flat(source)

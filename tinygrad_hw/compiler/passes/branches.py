@@ -13,8 +13,8 @@ from ...transforms.while_loops import While
 from ..ir import values as ir
 from ..ir.lower import TracedGraph, lower, must_run
 from ..ir.values import Value
-from .scan import bound, repeat_body, traced_body
-from .statements import Access, Break, Fallback, Plan, Repeat, Statement, all_of, copy_kernel
+from .scan import bind_in_caller, repeat_body, traced_body
+from .statements import Access, Break, Fallback, Plan, Repeat, Statement, all_of, copy_kernel, rename_values
 
 
 class Planner(Protocol):
@@ -100,9 +100,10 @@ def _branches(call: Fallback, memory: Mapping[Value, Value], plan_body: Planner)
         same = {x: given.pop(x).value for x in body.arguments if _is_whole(given[x], x)}
         for (old, *changed), result in zip(body.state, overwritten, strict=True):
             same |= {old: memory[result]} | dict.fromkeys(changed, result)
-        for access in (access for statement in body.statements for access in statement.accesses):
-            access.value = same.get(access.value, access.value)
-        if work := bound(call, body.statements, given, dict(zip(body.results, results, strict=True))):
+        rename_values(body.statements, same)
+        if work := bind_in_caller(
+            call, body.statements, given, dict(zip(body.results, results, strict=True))
+        ):
             repeat = Repeat(1, kind="branch")
             for statement in (Break(call.call, [all_of(flag)], [], leaves_if=is_else), *work):
                 statement.within = (repeat, *statement.within)

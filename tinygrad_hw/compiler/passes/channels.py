@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from ...core import strides
 from ..ir import indices
 from ..ir.values import Value
 from .statements import Access, Fallback, Kernel, Plan, reindexed
@@ -58,7 +59,7 @@ def _keep_row_major(kernels: Sequence[Kernel], values: Collection[Value]) -> Non
     for kernel in kernels:
         for load in kernel.loads:
             if load.value in values and not (load.flat or load.rows or load.moves):
-                offsets = ((*indices.row_major(load.value.shape), 0),)
+                offsets = ((*strides.row_major(load.value.shape), 0),)
                 load.index, load.flat = indices.compose(offsets, load.index, len(kernel.loops)), True
 
 

@@ -39,7 +39,7 @@ def in_chunks(
         for kernel, loop in kernels.items()
         if loop >= kernel.kept
     }
-    yield from (x.cleared() for x in sums.values() if x.several)
+    yield from (x.cleared() for x in sums.values() if x.accumulates)
     for run in equal_runs(cut.dimension.size, cut.chunk):
         repeat = Repeat(run.count, among=partitions, favours_last=run.start > 0)
         chunk = Chunk(cut.dimension.size, run.start, run.size, repeat, is_private)
@@ -93,13 +93,12 @@ class _Sum:
 
     def __init__(self, kernel: Kernel, partitions: Repeat, chunks: int) -> None:
         self.result = result = kernel.writes[0]
-        self.partitions, self.several = partitions, chunks > partitions.count
-        widens = (
-            kernel.precise and result.dtype == np.float32 and chunks > tuning.LONGEST_CHAIN * partitions.count
-        )
-        self.parts = Value(
-            (partitions.count, *result.shape), np.dtype(np.float64) if widens else result.dtype, ()
-        )
+        self.partitions = partitions
+        self.accumulates = chunks > partitions.count  # Some partition has more than one chunk.
+        is_long = chunks > tuning.LONGEST_CHAIN * partitions.count
+        widens = is_long and kernel.precise and result.dtype == np.float32
+        dtype = np.dtype(np.float64) if widens else result.dtype
+        self.parts = Value((partitions.count, *result.shape), dtype, ())
         first = indices.slice_index(self.parts.shape, [0])[1]
         self.partial_sum = Access(self.parts, first, moves={partitions: (1, *[0] * len(result.shape))})
 
@@ -112,7 +111,7 @@ class _Sum:
         ((store, term),) = kernel.stores
         index = indices.compose(self.partial_sum.index, store.index, len(kernel.loops))
         stores = [(replace(self.partial_sum, index=index), term)]
-        return replace(kernel, stores=stores, partial=self.several, accumulate=self.several)
+        return replace(kernel, stores=stores, partial=self.accumulates, accumulate=self.accumulates)
 
     def total(self) -> Kernel:
         shape = (*self.result.shape, self.partitions.count)

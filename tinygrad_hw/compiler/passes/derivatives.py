@@ -18,7 +18,7 @@ from .. import tuning
 from ..ir import indices
 from ..ir.lanes import measure
 from ..ir.values import COPY, Form, Value
-from .fuse import drop_unread_stores
+from .merge import drop_unread_stores
 from .statements import Access, Kernel, Plan, Repeat, Statement, Term
 
 
@@ -34,17 +34,17 @@ def keep_derivatives(plan: Plan) -> Plan:
     """Move each costly function to an earlier kernel that does most of its work, on the same operand."""
     elements = _Elements(plan.statements)
     firsts: dict[int, _Site] = {}  # By the operand's number.
-    relieved = set()
+    changed = set()
     for site in elements.sites:
         operand = elements.numbers[site.term.operands[0]]
         if operand in firsts and (shared := _shared_work(firsts[operand], site)) >= tuning.SHARED_WORK:
             _move(site, firsts[operand], shared, elements.runs_back)
-            relieved.add(site.kernel)
+            changed.add(site.kernel)
         elif not (site.kernel.reduced or site.kernel.partial):
             firsts.setdefault(operand, site)
-    if not relieved:
+    if not changed:
         return plan
-    for kernel in relieved:
+    for kernel in changed:
         _drop_unused_terms(kernel)
     drop_unread_stores(plan.statements, plan.memory)
     return replace(plan, statements=[x for x in plan.statements if not isinstance(x, Kernel) or x.stores])

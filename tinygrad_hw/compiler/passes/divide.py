@@ -42,7 +42,7 @@ def divide(plan: Plan, cores: int, lanes: int) -> Plan:
         for dimension in found[-tuning.DIMENSIONS_TRIED :]:
             if covered(dimension) > tuning.LEAST_COVERED * total:
                 cut, waste = _best_cut(dimension, cores, lanes)
-                if _shreds_rows(cut, memory):
+                if _writes_short_runs(cut, memory):
                     continue
                 stages = Stages(statements, dimension, memory, state, cut.partitions)
                 divisions.append(_Division(stages, cut, waste, memory, shared, cores))
@@ -52,7 +52,7 @@ def divide(plan: Plan, cores: int, lanes: int) -> Plan:
     return replace(plan, statements=list(divided(plan.statements)))
 
 
-def _shreds_rows(cut: Cut, external: Collection[Value]) -> bool:
+def _writes_short_runs(cut: Cut, external: Collection[Value]) -> bool:
     """Whether each chunk would write a sliver of every row of a large array, whose layout is fixed."""
     for kernel, loop in cut.dimension.loops.items():
         for store, _ in kernel.stores:
@@ -73,14 +73,14 @@ def _count_uses(statements: Sequence[Statement]) -> Counter[Value]:
 def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]:
     """The cheapest cut, and the part of the cores' time that it wastes, or saves if that is negative."""
     size = dimension.size
-    work = along_lanes = reloading = made = 0
+    work = along_lanes = reloading = written = 0
     for kernel, loop in dimension.loops.items():
         kept = kernel.loops[: kernel.kept]
         longest_other = max((n for i, n in enumerate(kept) if i != loop), default=1)
         work += kernel.cost
         if kernel.loops[loop] == size and longest_other < min(2 * lanes, size):
             along_lanes += kernel.cost  # No other loop is long enough to be its vector loop.
-        made += sum(value.size for value in kernel.writes)
+        written += sum(value.size for value in kernel.writes)
         fixed = [x.value.size for x in kernel.accesses if not any(row[loop] for row in x.index)]
         # A scan comes back to its weights at once, and so finds even large ones in the cache.
         each_iteration = sum(
@@ -90,7 +90,7 @@ def _best_cut(dimension: Dimension, cores: int, lanes: int) -> tuple[Cut, float]
         reloading += iterations(kernel.within) * each_iteration
 
     def spills(chunk: float) -> float:
-        return 1 + tuning.SPILL_PENALTY * math.log2(1 + made * chunk / size / tuning.CHUNK_FOOTPRINT)
+        return 1 + tuning.SPILL_PENALTY * math.log2(1 + written * chunk / size / tuning.CHUNK_FOOTPRINT)
 
     def chunk_time(chunk: int) -> float:
         unit = lanes if 2 * along_lanes > work else 1  # Along the lanes, a chunk pays for whole vectors.
@@ -133,9 +133,8 @@ class _Division:
     ) -> None:
         """`external` values lie in slots, and `shared` ones are also used outside these stages."""
         self.cut, self.waste, self.external, self.cores = cut, waste, external, cores
-        self.stages = {
-            n: list(group) for n, group in itertools.groupby(stages.units, lambda unit: unit.stage)
-        }
+        by_stage = itertools.groupby(stages.units, lambda unit: unit.stage)
+        self.stages = {stage: list(units) for stage, units in by_stage}
         self.uses: dict[Hashable, set[tuple[int, int | None]]] = defaultdict(set)  # Stages, and axes.
         self.uses.update({external.get(value, value): {(-1, None)} for value in shared})
         self.written: set[Hashable] = set()
@@ -146,11 +145,8 @@ class _Division:
                 self.uses[touch.memory].add((unit.stage, touch.axis if is_divisible(unit.stage) else None))
         # A stage that about breaks even still leaves its values where the others want them.
         gains = {n: self._gain(n) for n in self.stages if is_divisible(n)}
-        self.gains = {
-            n: x
-            for n, x in gains.items()
-            if x > -tuning.BREAK_EVEN * sum(unit.cost for unit in self.stages[n])
-        }
+        costs = {n: sum(unit.cost for unit in self.stages[n]) for n in gains}
+        self.gains = {n: gain for n, gain in gains.items() if gain > -tuning.BREAK_EVEN * costs[n]}
         self.gain = sum(self.gains.values())
 
     def _is_private(self, value: Value) -> bool:
@@ -178,14 +174,14 @@ class _Division:
         ]
         touched = {touch.memory for unit in self.stages[stage] for touch in unit.touches} & self.written
         # What a scan makes anew in each iteration would change cores in each iteration.
-        turns = {
+        repetitions = {
             access.value: iterations(kernel.within)
             for kernel in kernels
             for access, _ in kernel.stores
             if self._is_private(access.value) and not access.moves
         }
         transfers = sum(
-            x.size * turns.get(x, 1) * self._transfers(x) for x in touched if isinstance(x, Value)
+            x.size * repetitions.get(x, 1) * self._transfers(x) for x in touched if isinstance(x, Value)
         )
         # A small kernel would run on one thread, and a large one would need a barrier of its own.
         barrier = tuning.BARRIER_COST * self.cores / 2

@@ -20,7 +20,7 @@ def hoist_pieces(statements: Sequence[Statement]) -> list[Statement]:
     movable = {
         kernel
         for value, kernels in pieces.items()
-        if len(kernels) >= tuning.FEWEST_HOISTED and _tile(value, kernels)
+        if len(kernels) >= tuning.FEWEST_HOISTED and _write_each_element_once(value, kernels)
         for kernel in kernels
     }
     positions: dict[Statement, int] = {}
@@ -34,7 +34,7 @@ def hoist_pieces(statements: Sequence[Statement]) -> list[Statement]:
     return sorted(statements, key=positions.__getitem__)
 
 
-def _tile(value: Value, pieces: Sequence[Kernel]) -> bool:
-    """Whether the pieces write each element once, so that their order does not matter."""
+def _write_each_element_once(value: Value, pieces: Sequence[Kernel]) -> bool:
+    """If so, the order of the pieces does not matter."""
     is_plain = not any(kernel.accumulate or kernel.stores[0][0].rows for kernel in pieces)
     return is_plain and sum(math.prod(kernel.loops) * len(kernel.stores) for kernel in pieces) == value.size

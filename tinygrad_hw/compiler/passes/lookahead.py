@@ -23,26 +23,20 @@ from .statements import Access, Kernel, Plan, Term
 def look_ahead(plan: Plan) -> Plan:
     """The product moves before the first step. In each, the update leaves its result for the next."""
     memory, arguments = plan.memory, set(plan.arguments)
-    kernels = [
-        statement for statement in plan.statements if isinstance(statement, Kernel) and not statement.within
-    ]
-    updates = {
+    kernels = [x for x in plan.statements if isinstance(x, Kernel) and not x.within]
+    updates = {  # By a piece of state: the kernel that overwrites it, and its new value.
         memory[x]: (kernel, x) for kernel in kernels for x in kernel.writes if memory.get(x, x) is not x
     }
     for product in kernels:
         weights = [load for load in product.loads if load.value not in arguments]
-        if (
-            len(weights) != 1
-            or weights[0].value not in updates
-            or not _is_product_by_rows(product, weights[0])
-        ):
+        has_one_weight = len(weights) == 1 and weights[0].value in updates
+        if not (has_one_weight and _is_product_by_rows(product, weights[0])):
             continue
         update, new_weight = updates[weights[0].value]
         (result,) = product.writes
         # The fused kernel overwrites the result with the next step's, so nothing may need it by then.
-        is_read_later = any(
-            result in statement.reads for statement in plan.statements[plan.statements.index(update) :]
-        )
+        from_update_on = plan.statements[plan.statements.index(update) :]
+        is_read_later = any(result in statement.reads for statement in from_update_on)
         has_temporaries = any(x not in memory for x in update.writes)  # A reduction cannot lay them out.
         # The product takes the update's terms as they are, and `channels_last` may have swapped its loops.
         is_in_step = all(update.walks(store) for store, _ in update.stores)
@@ -50,11 +44,7 @@ def look_ahead(plan: Plan) -> Plan:
             continue
         upcoming = {x: Value(x.shape, x.dtype, ()) for x in product.reads if x in arguments}
         fused = _fused(update, product, new_weight, upcoming)
-        statements = [
-            fused if statement is update else statement
-            for statement in plan.statements
-            if statement is not product
-        ]
+        statements = [fused if x is update else x for x in plan.statements if x is not product]
         own = plan.own | {result: np.zeros(result.shape, result.dtype)}
         return replace(plan, statements=statements, own=own, prologue=[product], upcoming=upcoming)
     return plan
@@ -75,9 +65,8 @@ def _fused(update: Kernel, product: Kernel, new_weight: Value, upcoming: Mapping
             terms[term] = Term(term.dtype, ir.COPY, (updated,))
         else:
             load = term.load and replace(term.load, value=upcoming[term.load.value])
-            terms[term] = Term(
-                term.dtype, term.form, tuple(terms[x] for x in term.operands), load, term.literal
-            )
+            operands = tuple(terms[x] for x in term.operands)
+            terms[term] = Term(term.dtype, term.form, operands, load, term.literal)
     ((store, total),) = product.stores
     return replace(
         product,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from ..ir import indices
 from ..ir.values import Value
-from .statements import Kernel, Statement, loops_over
+from .statements import Kernel, Statement, loops_over, rename_values
 
 
 def copied_whole(statement: Statement) -> Value | None:
@@ -38,6 +38,6 @@ def overwrite_dead_arrays(statements: Sequence[Statement], outputs: Collection[V
         kept.append(statement)
     for source in reversed(successors):
         successors[source] = successors.get(successors[source], successors[source])
-    for access in (access for statement in kept for access in statement.accesses) if successors else ():
-        access.value = successors.get(access.value, access.value)
+    if successors:
+        rename_values(kept, successors)
     return kept

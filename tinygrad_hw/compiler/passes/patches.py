@@ -45,8 +45,8 @@ def patch_in_place(
             assert isinstance(piece, Kernel)
             if later[0] <= last_reader[new] or len(pieces) > 1 or not _can_be_undone(piece):
                 continue
-            noting, patch, undo, again = _undoable(piece, old)
-            groups[pieces[0]][:1] = noting, patch
+            saving, patch, undo, again = _undoable(piece, old)
+            groups[pieces[0]][:1] = saving, patch
             groups[last_reader[new]].append(undo)
             groups[-1].append(again)
         del groups[copy][0]
@@ -59,17 +59,19 @@ def _can_be_undone(piece: Kernel) -> bool:
 
 
 def _undoable(piece: Kernel, old: Value) -> tuple[Kernel, Kernel, Kernel, Kernel]:
-    """Kernels that note the patch and what it covers, write it, take it back, and write it again."""
+    """Kernels that save the patch and what it covers, write it, take it back, and write it again."""
     ((place, term),) = piece.stores
     covered = Term(old.dtype, load=replace(place, value=old))
     index = indices.identity(piece.loops)
-    notes = {x: Value(piece.loops, x.dtype, ()) for x in (term, covered, place.rows) if x is not None}
-    stores = [(Access(note, index), x) for x, note in notes.items()]
-    noting = Kernel(piece.loops, terms=[*piece.terms, covered], stores=stores)
+    saved = {x: Value(piece.loops, x.dtype, ()) for x in (term, covered, place.rows) if x is not None}
+    stores = [(Access(value, index), x) for x, value in saved.items()]
+    saving = Kernel(piece.loops, terms=[*piece.terms, covered], stores=stores)
 
-    def writing(noted: Term) -> Kernel:
-        loads = {x: Term(x.dtype, load=Access(notes[x], index)) for x in (place.rows, noted) if x is not None}
+    def writing(written: Term) -> Kernel:
+        loads = {
+            x: Term(x.dtype, load=Access(saved[x], index)) for x in (place.rows, written) if x is not None
+        }
         store = replace(place, rows=place.rows and loads[place.rows])
-        return Kernel(piece.loops, partial=True, terms=list(loads.values()), stores=[(store, loads[noted])])
+        return Kernel(piece.loops, partial=True, terms=list(loads.values()), stores=[(store, loads[written])])
 
-    return noting, writing(term), writing(covered), writing(term)
+    return saving, writing(term), writing(covered), writing(term)

@@ -9,7 +9,18 @@ from ...transforms.loops import Loop, Scan
 from ..ir import indices
 from ..ir.lower import TracedGraph, must_run
 from ..ir.values import Value
-from .statements import Access, Fallback, Kernel, Plan, Repeat, Statement, Term, all_of, copy_kernel
+from .statements import (
+    Access,
+    Fallback,
+    Kernel,
+    Plan,
+    Repeat,
+    Statement,
+    Term,
+    all_of,
+    copy_kernel,
+    rename_values,
+)
 
 
 def expand_scans(plan: Plan, plan_body: Callable[[TracedGraph], Plan]) -> Plan:
@@ -52,9 +63,8 @@ def repeat_body(call: Fallback, loop: Loop, body: Plan, repeat: Repeat) -> list[
     given |= {old: start for old, start in starts.items() if old not in carry}
     returned = dict(zip(body.results, items[len(sequences) :], strict=True))
 
-    for access in (access for statement in body.statements for access in statement.accesses):
-        access.value = renewed.get(access.value, access.value)  # The new carry takes the old one's memory.
-    statements = bound(call, body.statements, given, returned)
+    rename_values(body.statements, renewed)  # The new carry takes the old one's memory.
+    statements = bind_in_caller(call, body.statements, given, returned)
     varying = _varying(statements, repeat, carry)
     for statement in varying:
         statement.within = (repeat, *statement.within)
@@ -65,7 +75,7 @@ def repeat_body(call: Fallback, loop: Loop, body: Plan, repeat: Repeat) -> list[
     return [*filter(_has_work, before), *hoisted, *varying, *filter(_has_work, after)]
 
 
-def bound(
+def bind_in_caller(
     call: Fallback, body: Sequence[Statement], given: dict[Value, Access], returned: dict[Value, Access]
 ) -> list[Statement]:
     """A subgraph's statements, working on the places where its arguments and results lie in the caller."""
@@ -84,11 +94,11 @@ def bound(
         *(_copy(x, all_of(x), place) for x, place in places.items() if x in apart and x not in given),
     ]
     statements = [statement for statement in statements if _has_work(statement)]
-    _credit(call, statements)
+    _set_origin(call, statements)
     return statements
 
 
-def _credit(call: Fallback, statements: Sequence[Statement]) -> None:
+def _set_origin(call: Fallback, statements: Sequence[Statement]) -> None:
     """In a drawing, the body's work is the scan's."""
     for statement in statements:
         parts: list[Term | Value] = [*statement.terms] if isinstance(statement, Kernel) else [statement.call]

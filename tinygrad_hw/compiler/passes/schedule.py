@@ -11,8 +11,8 @@ from ...core.dtypes import is_complex
 from ..ir import values as ir
 from ..ir.values import Value
 from .branches import can_overwrite, is_cond, is_safe_cond
-from .fuse import drop_unread_stores, merge
 from .hoist import hoist_pieces
+from .merge import drop_unread_stores, merge
 from .overwrite import copied_whole, overwrite_dead_arrays
 from .patches import patch_in_place
 from .sequential import is_sequential
@@ -102,9 +102,7 @@ def _updates_last(
             late.add(statement)
         if statement not in late:
             read_early.update(statement.reads)
-    return [statement for statement in statements if statement not in late], [
-        statement for statement in statements if statement in late
-    ]
+    return [x for x in statements if x not in late], [x for x in statements if x in late]
 
 
 def _updates_a_part(statement: Statement, replaced: Container[Value | None]) -> bool:

@@ -41,7 +41,7 @@ class Unit:
     stage: int = 0
 
     @property
-    def expands(self) -> bool:
+    def is_expansion(self) -> bool:
         """Whether it only lays its operands out again, in no less memory."""
         first = self.statements[0]
         if not isinstance(first, Kernel) or not first.partial or first.reduced or first.within:
@@ -71,7 +71,7 @@ class Stages:
         groups = itertools.groupby(statements, lambda statement: statement.within[:1] or statement)
         self.units = [self._unit(list(group)) for _, group in groups]
         self._place_early()
-        self._draw_in()
+        self._sink()
         self.units.sort(key=lambda unit: unit.stage)
 
     def _unit(self, statements: list[Statement]) -> Unit:
@@ -124,7 +124,7 @@ class Stages:
             is_partial_sum = unit.sums and is_divisible(unit.stage)
             placed.add(unit, reading=unit.stage, writing=unit.stage + 1 if is_partial_sum else unit.stage)
 
-    def _draw_in(self) -> None:
+    def _sink(self) -> None:
         """Light statements at the start, and those that expand, wait until their results are needed.
 
         This walks backwards, with the stages negated, so that the latest dependence is the earliest use.
@@ -132,11 +132,11 @@ class Stages:
         placed = _Placed()
         beyond_all = -2 * len(self.units) - 2
         for unit in reversed(self.units):
-            if (unit.divisible and unit.stage == 0 and not unit.sums) or unit.expands:
+            if (unit.divisible and unit.stage == 0 and not unit.sums) or unit.is_expansion:
                 last, last_barrier = placed.dependences(unit, default=beyond_all)
                 if unit.divisible and last > last_barrier and is_divisible(last):
                     unit.stage = -last
-                elif unit.expands and last > beyond_all:
+                elif unit.is_expansion and last > beyond_all:
                     unit.stage = max(unit.stage, -last - is_divisible(last))
             placed.add(unit, reading=-unit.stage, writing=-unit.stage)
 

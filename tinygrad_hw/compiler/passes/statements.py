@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -229,6 +229,13 @@ def reindexed(
         terms=list(terms.values()),
         stores=[(moved(access), terms[term]) for access, term in kernel.stores],
     )
+
+
+def rename_values(statements: Sequence[Statement], new: Mapping[Value, Value]) -> None:
+    """Point each access of one of these values at the value that takes its place."""
+    for statement in statements:
+        for access in statement.accesses:
+            access.value = new.get(access.value, access.value)
 
 
 def copy_kernel(shape: Shape, source: Access, target: Access) -> Kernel:

@@ -30,9 +30,10 @@ def cut_strips(plan: Plan, cores: int, cache_bytes: int) -> Plan:
             span = statements[first : last + 1]
             cut = _best_cut(kernels, passed, cores, cache_bytes)
             if cut and _can_go_last(kernels, passed, span, memory):
-                cutting = _one_after_another if kernels[0].within else in_chunks
+                cut_up = _one_after_another if kernels[0].within else in_chunks
+                strips = cut_up(kernels, cut, passed.__contains__)
                 others = [statement for statement in span if statement not in kernels]
-                statements[first : last + 1] = [*others, *cutting(kernels, cut, passed.__contains__)]
+                statements[first : last + 1] = [*others, *strips]
     return replace(plan, statements=statements)
 
 

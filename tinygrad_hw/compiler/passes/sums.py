@@ -34,7 +34,7 @@ def _blocked(statement: Statement) -> Iterator[Statement]:
     runs = equal_runs(rows, block)
     sums = Value((*kept, sum(run.count for run in runs)), total.dtype, ())
     if sums.size > tuning.MAX_STORED_SUMS and not statement.precise and sums.shape[-1] <= tuning.LONGEST_SUM:
-        for part in _added_in_turn(statement, block):
+        for part in _accumulated_by_block(statement, block):
             yield from _blocked(part)
         return
     for run in runs:
@@ -55,7 +55,7 @@ def _blocked(statement: Statement) -> Iterator[Statement]:
     )
 
 
-def _added_in_turn(kernel: Kernel, block: int) -> Iterator[Kernel]:
+def _accumulated_by_block(kernel: Kernel, block: int) -> Iterator[Kernel]:
     """The first rows give the result, and a repeat adds each further block's sums to it."""
     rows = kernel.loops[kernel.kept]
     first = rows % block or block

@@ -33,21 +33,14 @@ from ..capture.places import Place
 from ..capture.results import Assembled, Earlier, Once, Output, Outside, Passed
 from ..capture.tracing import Traced
 from ..errors import Overlap
+from .aliases import Aliases, are_distinct
 from .alignment import aligned_empty
 from .conditions import Recheck
 from .differentiable import Differentiable
+from .effects import CallbackProgram, RandomProgram
+from .gradients import Gradient
 from .program import Program, Slots
-from .state import (
-    Adopter,
-    Aliases,
-    CallingProgram,
-    DrawingProgram,
-    Gradient,
-    Unhooked,
-    are_distinct,
-    make_leaf,
-    overwrite,
-)
+from .state import ArrayGuard, NoHooksGuard, make_leaf, overwrite
 
 if TYPE_CHECKING:
     from .clocks import Clocks  # It would import the passes, which a cached step does not need.
@@ -109,12 +102,7 @@ class Compiled:
         # Whether the first step of a loop does what later ones do not: write to a `.grad` that it then drops.
         self.starts_alone = any(x.rewritten_grad not in (None, x.new_grad) for x in traced.touched)
 
-        changed = [
-            node for x in traced.touched for node in (x.new_value, x.new_grad, x.rewritten_grad) if node
-        ]
-        self._used = set(
-            topological_order([output.node for output in traced.outputs] + traced.effects + changed)
-        )
+        self._used = set(topological_order(traced.roots()))
         passed = {entry.capture.node: entry.argument for entry in traced.touched if entry.argument}
         self._guard_conditions(traced)
         for entry in traced.touched:
@@ -179,22 +167,22 @@ class Compiled:
                 self._guard_view(entry)
         guards.all |= watched
         if traced.reach.unhooked:
-            unhooked = name(Unhooked(list(traced.reach.unhooked.values())))
-            guards.add(f"{name(registry)}.edition == {unhooked}.edition or {unhooked}()", "a hook")
+            unhooked = name(NoHooksGuard(list(traced.reach.unhooked.values())))
+            guards.add(f"{name(registry)}.version == {unhooked}.version or {unhooked}()", "a hook")
 
     def _compile(self, traced: Traced, arguments: list[Node], clocks: Clocks | None) -> Program:
         """The simplest kind of program that serves the step's random draws and its callbacks."""
         pairs = [(old, new) for old, new, _ in self._state]
         calls_back = bool(traced.read_later)
-        kind = CallingProgram if calls_back else Program
+        kind = CallbackProgram if calls_back else Program
         if self._counters:
-            kind = DrawingProgram
+            kind = RandomProgram
         results = [output.node for output in self.outputs]
         program = kind(results, arguments, pairs, traced.effects, clocks)
-        if isinstance(program, DrawingProgram):
+        if isinstance(program, RandomProgram):
             program.counters = self._counters
             program.calls_users = any(x.primitive and not x.primitive.builtin for x in self._used)
-        if calls_back and isinstance(program, CallingProgram):
+        if calls_back and isinstance(program, CallbackProgram):
             self._watch_callbacks(program, traced)
         return program
 
@@ -209,7 +197,7 @@ class Compiled:
         slots += [array for _, _, array in self._state] + [name(array) for array in self.program.own]
         return slots
 
-    def _watch_callbacks(self, program: CallingProgram, traced: Traced) -> None:
+    def _watch_callbacks(self, program: CallbackProgram, traced: Traced) -> None:
         found = [x for x in traced.touched if not x.argument]
         needed = self._used.union(topological_order([condition.node for condition in traced.conditions]))
         program.watched = {
@@ -220,14 +208,16 @@ class Compiled:
             ]
             for callback, read in traced.read_later.items()
         }
-        graded = [x for x in traced.touched if x.capture.grad_written or x.rewritten_grad]
-        program.graded = [(x.capture.tensor, self._path(x.capture.tensor)) for x in graded if not x.argument]
+        with_new_grads = [x for x in traced.touched if x.capture.grad_written or x.rewritten_grad]
+        program.with_new_grads = [
+            (x.capture.tensor, self._path(x.capture.tensor)) for x in with_new_grads if not x.argument
+        ]
         program.find_changed = _finder_of_changes(self._guards, traced.read_after_effect)
         read = set().union(*traced.read_later.values())
         used = [x for x in traced.touched if x.new_value or x.capture.node in read]
         self._hand_arguments(program, "arguments", used, Tensor)
         self._hand_arguments(program, "arrays", used, np.ndarray)
-        self._hand_arguments(program, "graded_arguments", graded, Tensor)
+        self._hand_arguments(program, "arguments_with_new_grads", with_new_grads, Tensor)
 
     def _hand_arguments(self, program: Program, attribute: str, entries: list[Touched], kind: type) -> None:
         """For the length of each call, the program knows these of its arguments, with their paths."""
@@ -252,7 +242,7 @@ class Compiled:
 
     def _guard_aliases(self, touched: list[Touched]) -> None:
         """Tensors that the trace took to be different ones must be so, if the step may change either."""
-        busy = {
+        mutable = {
             x
             for x in touched
             if x.new_value or x.sets_grad or x.requires_grad or x.capture.node.requires_grad
@@ -260,11 +250,11 @@ class Compiled:
         passed = {x: x.argument.path for x in touched if x.argument and isinstance(x.argument.value, Tensor)}
         name, found = self._guards.name, [x for x in touched if not x.argument]
         all_ids = {id(x.capture.tensor) for x in found}
-        busy_ids = {id(x.capture.tensor) for x in found if x in busy}
+        mutable_ids = {id(x.capture.tensor) for x in found if x in mutable}
         for entry, path in passed.items():
-            if ids := all_ids if entry in busy else busy_ids:
+            if ids := all_ids if entry in mutable else mutable_ids:
                 self._guards.add(f"id({path}) not in {name(ids)}", path)
-        handles = {path: entry in busy for entry, path in passed.items()}
+        handles = {path: entry in mutable for entry, path in passed.items()}
         if passed:  # An argument might also be a `.grad`.
             handles |= {Fields(self._source(x)).grad: bool(x.rewritten_grad) for x in touched if x.old_grad}
         if len(handles) > 1 and any(handles.values()):
@@ -310,13 +300,13 @@ class Compiled:
 
     def _guard_array(self, tensor: Tensor, written: bool) -> None:
         name, namespace = self._guards.name(tensor), self._guards.namespace
-        adopter = Adopter(tensor, written, partial(namespace.__setitem__, f"{name}_array"))
+        guard = ArrayGuard(tensor, written, partial(namespace.__setitem__, f"{name}_array"))
         array = Fields(name).array
         test = f"{array} is {name}_array()"
         if written:
             test += f" and refs({array}) == {SOLE_OWNER}"
         self._guards.add(
-            f"{test} or {self._guards.name(adopter)}()", f"the shape or dtype of {self._path(tensor)}"
+            f"{test} or {self._guards.name(guard)}()", f"the shape or dtype of {self._path(tensor)}"
         )
 
     def _path(self, tensor: Tensor) -> str:

@@ -206,9 +206,8 @@ class Jit(Generic[P, R]):
         if cause is not None:
             self._causes[cause.path] += 1
             if self._causes[cause.path] == WARN_AFTER:
-                warn_of_recompiling(
-                    title, WARN_AFTER, _readable(cause.path, self.__wrapped__), cause.line or users_line()
-                )
+                path = _readable(cause.path, self.__wrapped__)
+                warn_of_recompiling(title, WARN_AFTER, path, cause.line or users_line())
         return compiled
 
     @overload
@@ -237,9 +236,8 @@ def _readable(path: str, function: Callable[..., Any]) -> str:
     with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
         for position, parameter in enumerate(inspect.signature(function).parameters.values()):
             if parameter.kind is not parameter.VAR_POSITIONAL:
-                path = path.replace(f"args[{position}]", parameter.name).replace(
-                    f"kwargs[{parameter.name!r}]", parameter.name
-                )
+                path = path.replace(f"args[{position}]", parameter.name)
+                path = path.replace(f"kwargs[{parameter.name!r}]", parameter.name)
     return path
 
 

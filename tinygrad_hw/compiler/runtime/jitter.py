@@ -52,11 +52,11 @@ class Jittered(Trace):
         return result
 
     def _jitter(self, result: Array, size: Array) -> Array:
-        last_place = np.nan_to_num(size, posinf=0, neginf=0) * np.finfo(result.dtype).eps
+        ulp = np.nan_to_num(size, posinf=0, neginf=0) * np.finfo(result.dtype).eps
         noise = self.random.choice(_STEPS, result.shape)
         if is_complex(result.dtype):
             noise = noise + 1j * self.random.choice(_STEPS, result.shape)
-        return np.asarray(result + last_place * noise, result.dtype)
+        return np.asarray(result + ulp * noise, result.dtype)
 
     def _run(self, subgraph: Replay, *operands: Tensor) -> list[Tensor]:
         """Each run gets a trace of its own, so that a long loop keeps no long graph."""

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .function import Jit
 
 RETURN_EVERY = 0.05  # Seconds. Python can act on Ctrl-C only between native calls.
+_MAX_GROWTH = 16  # Of the steps in one native call, over those in the last.
 
 
 def _is_data(value: Any) -> bool:
@@ -109,9 +110,8 @@ def _run_natively(compiled: Compiled, first: Slots, feed: Feed, start: int) -> A
     for whole, one in zip(compiled.argument_values(*feed.arguments), passed, strict=False):
         moves = feed.times is None and _is_data(whole)
         data: Array = value_of(whole) if isinstance(whole, Tensor) else whole
-        arguments.append(
-            np.ascontiguousarray(data[start * (feed.batch_size or 1) :], one.dtype) if moves else one
-        )
+        first_row = start * (feed.batch_size or 1)
+        arguments.append(np.ascontiguousarray(data[first_row:], one.dtype) if moves else one)
         strides.append(one.nbytes if moves else 0)
     control = program.control(strides)
     slots = (control, *results, *arguments, *first[1 + program.moving :])
@@ -119,10 +119,13 @@ def _run_natively(compiled: Compiled, first: Slots, feed: Feed, start: int) -> A
     done, chunk = 0, 1
     try:
         while done < count:
-            control[:2], began = (done, min(done + chunk, count)), time.perf_counter()
+            control[:2] = done, min(done + chunk, count)
+            began = time.perf_counter()
             program.run(slots)
             done = int(control[1])
-            chunk = max(int(chunk * min(RETURN_EVERY / (time.perf_counter() - began + 1e-9), 16)), 1)
+            seconds = time.perf_counter() - began + 1e-9
+            growth = min(RETURN_EVERY / seconds, _MAX_GROWTH)
+            chunk = max(int(chunk * growth), 1)
     finally:
         if done or control[0]:  # Also after an error, the steps that ran leave their gradients.
             stacked = compiled.finish(slots, *feed[start], stacked=True)

@@ -24,9 +24,8 @@ def _compiled_class(kind: Any) -> type[Module]:
 
         def __getattr__(self, name: str) -> Any:
             function = self.__wrapped__
-            return getattr(
-                function if name in ("loop", "kernels", "compilations") else function.__wrapped__, name
-            )
+            is_jits = name in ("loop", "kernels", "compilations")
+            return getattr(function if is_jits else function.__wrapped__, name)
 
     CompiledModule.__name__ = kind.__name__
     return CompiledModule

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 MARGIN = 32  # How many times the estimated effect of rounding a difference may be.
 
 # One jittered run can leave a few numbers nearly unmoved by chance. Where rounding matters, more are made.
-_FEW, _SENSITIVE, _MORE_RUNS = 16, 64, 7  # Elements; units in the last place; runs.
+_FEW = 16  # Elements.
+_SENSITIVE = 64  # Units in the last place.
+_MORE_RUNS = 7
 
 
 def verified_call(function: Jit[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -97,7 +99,7 @@ def _largest(x: Array) -> float:
     return float(np.max(abs(x), initial=0, where=np.isfinite(x)))
 
 
-def _last_place(x: Array) -> float:
+def _ulp(x: Array) -> float:
     return float(np.finfo(x.dtype).eps) * _largest(x) if is_inexact(x.dtype) else 0
 
 
@@ -109,18 +111,17 @@ def _moved(expected: Array, jittered: Array | None) -> float:
 def _is_sensitive(expected: Array | None, jittered: Array | None) -> bool:
     if expected is None or expected.size > _FEW:
         return False
-    return _moved(expected, jittered) > _SENSITIVE * _last_place(expected)
+    return _moved(expected, jittered) > _SENSITIVE * _ulp(expected)
 
 
 def _difference(expected: Array | None, actual: Array | None, jittered: list[Array | None]) -> str | None:
     if expected is None or actual is None or (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
         kinds = [x if x is None else f"{x.dtype}{list(x.shape)}" for x in (actual, expected)]
         return None if expected is actual else f"{kinds[0]} against {kinds[1]}"
-    allowed = MARGIN * (max(_moved(expected, x) for x in jittered) + _last_place(expected))
+    allowed = MARGIN * (max(_moved(expected, x) for x in jittered) + _ulp(expected))
+    wide = _wide(actual)
     with np.errstate(invalid="ignore"):
-        wrong = ~np.isclose(
-            actual.astype(_wide(actual)), expected.astype(_wide(actual)), rtol=0, atol=allowed, equal_nan=True
-        )
+        wrong = ~np.isclose(actual.astype(wide), expected.astype(wide), rtol=0, atol=allowed, equal_nan=True)
     if not wrong.any():
         return None
     place = tuple(map(int, np.argwhere(wrong)[0]))

@@ -21,12 +21,12 @@ from ...core.size import size_of
 from .formulas import Formulas, Number, varies
 from .padding import Padding
 from .probes import Probe
-from .symbols import GO_BETWEENS, Count, Symbol, Symbolic, is_number, is_symbol, plain, users_frame
+from .symbols import PASS_THROUGH_MODULES, Count, Symbol, Symbolic, is_number, is_symbol, plain, users_frame
 from .tape import Tape
 
 # These keep the graph. Their use of a size does not decide what an op computes.
 _BOOKKEEPERS = ("tinygrad_hw.core.", "tinygrad_hw.compiler.", "tinygrad_hw.transforms.")
-_ACCESSORS = {"tinygrad_hw.core.tensor", "tinygrad_hw.core.trace", __name__, *GO_BETWEENS}
+_ACCESSORS = {"tinygrad_hw.core.tensor", "tinygrad_hw.core.trace", __name__, *PASS_THROUGH_MODULES}
 
 
 def audit(probes: Sequence[Probe], pad: Padding) -> None:

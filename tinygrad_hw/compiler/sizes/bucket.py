@@ -16,8 +16,8 @@ from ...core.views import bases
 from ..capture.arguments import Argument
 from ..capture.changes import Touched
 from ..runtime.compiled import Compiled
+from ..runtime.effects import CallbackProgram
 from ..runtime.program import Slots
-from ..runtime.state import CallingProgram
 from .calls import Call, Sizes
 from .formulas import Formulas, Unsupported, Values, value
 from .general import filled, generalise
@@ -29,14 +29,22 @@ from .variables import Point, Variables
 REMEMBERED = 256  # Sets of sizes whose tables are kept.
 
 
+class _Cut(NamedTuple):
+    """How to take the true elements out of a padded result."""
+
+    slot: int
+    padded: Shape  # With an axis for each factor.
+    part: tuple[slice, ...]
+    shape: Shape
+
+
 class _Setup(NamedTuple):
     """What a call needs to know of its sizes."""
 
     point: Point
     values: Values
     tables: list[Array]
-    # A slot, its factors, their true part, its shape.
-    cuts: list[tuple[int, Shape, tuple[slice, ...], Shape]]
+    cuts: list[_Cut]
 
 
 class Bucket:
@@ -73,7 +81,9 @@ class Bucket:
         calls_users = any(x.primitive and not x.primitive.builtin for x in probes[0].nodes)
         self.can_run_again = not (calls_users or any(map(communicates, traced.effects)))  # After an error.
         self._writes_arguments = any(x.argument and (x.new_value or x.rewritten_grad) for x in traced.touched)
-        self._graded = [x.capture.tensor for x in traced.touched if x.rewritten_grad and not x.argument]
+        self._with_new_grads = [
+            x.capture.tensor for x in traced.touched if x.rewritten_grad and not x.argument
+        ]
         self.compiled = Compiled(traced, title)
         self._results = {1 + self.compiled.outputs.index(x): pad.layout(x.node) for x in varying}
 
@@ -96,23 +106,21 @@ class Bucket:
         args, kwargs = self.variables.resized(call, self.sizes)
         if (slots := self.compiled.bind(args, kwargs)) is None:
             return None
-        if isinstance(program := self.compiled.program, CallingProgram) and program.arrays:
+        if isinstance(program := self.compiled.program, CallbackProgram) and program.arrays:
             originals = (call.leaves[i] for i in self.variables.leaves)  # Those that a callback can reach.
-            program.arrays = [
-                *program.arrays,
-                *((x, "an argument") for x in originals if type(x) is np.ndarray),
-            ]
+            arrays = [(x, "an argument") for x in originals if type(x) is np.ndarray]
+            program.arrays = [*program.arrays, *arrays]
         passed = self.compiled.argument_values(args, kwargs) if self._writes_arguments else []
         tensors = [x for x in passed if isinstance(x, Tensor)]
-        written = [*tensors, *map(stored_grad, [*tensors, *self._graded])]
+        written = [*tensors, *map(stored_grad, [*tensors, *self._with_new_grads])]
         return None if written and _are_linked(padded, written) else (slots, args, kwargs)
 
     def finish(self, call: Call, slots: Slots, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The result, once the program has run."""
         setup, cut = self._setups[call.sizes], list(slots)
         assert setup is not None
-        for i, factors, part, shape in setup.cuts:
-            cut[i] = slots[i].reshape(factors)[part].copy().reshape(shape)
+        for i, padded, part, shape in setup.cuts:
+            cut[i] = slots[i].reshape(padded)[part].copy().reshape(shape)
         return self.compiled.finish(cut, args, kwargs)
 
     def _set_up(self, sizes: Sizes) -> _Setup | None:
@@ -125,7 +133,7 @@ class Bucket:
         for i, axes in self._results.items():
             factors = [factor for axis in axes for factor in axis.factors]
             shape = tuple(value(axis.length, values) for axis in axes)
-            cuts.append((i, bounds(factors), corner([value(x, values) for x in factors]), shape))
+            cuts.append(_Cut(i, bounds(factors), corner([value(x, values) for x in factors]), shape))
         return _Setup(point, values, filled(self._tables, values), cuts)
 
 
@@ -140,4 +148,4 @@ def _as_argument(node: Node, source: str) -> Touched:
     array = np.empty(0)
     tensor = wrap(array)
     capture = Capture(tensor, tensor, tensor, node, was_leaf=True)
-    return Touched(capture, Argument(source, array, tensor), None, False, None, False, None, None, False)
+    return Touched(capture, Argument(source, array, tensor))

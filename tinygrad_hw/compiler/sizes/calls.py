@@ -16,6 +16,11 @@ from ..capture.batches import is_batch, parts_of, with_parts
 Sizes: TypeAlias = tuple[int, ...]  # The length of each axis of each array, and each int, in order.
 
 
+def fits(sizes: Sizes, bounds: Sizes) -> bool:
+    """Whether no size is above its bound."""
+    return all(map(int.__le__, sizes, bounds))
+
+
 def _parts(value: Any) -> list[tuple[Any, Any]] | None:
     if isinstance(value, Tensor | np.ndarray):
         return None

@@ -14,8 +14,9 @@ from ...ops.rng import random
 from .formulas import Formulas, Number, Unsupported, varies
 from .padding import Axis, Padding, become, corner
 
-_STEP = int(random.steps(2)[1])
-_PER_STEP = pow(_STEP, -1, 2**64)
+_STEP = int(random.steps(2)[1])  # What one draw adds to the generator's state.
+_PER_STEP = pow(_STEP, -1, 2**64)  # Multiplying by this divides by that, modulo 2**64.
+_NO_RULE = "a constant array changes with the sizes by a rule that is not known"
 
 
 def rewrite_constant(pad: Padding, node: Node) -> Sequence[Axis]:
@@ -25,22 +26,22 @@ def rewrite_constant(pad: Padding, node: Node) -> Sequence[Axis]:
     if all(x.shape == largest.shape and x.tobytes() == largest.tobytes() for x in arrays[1:]):
         return [pad.axis(length) for length in node.shape]
     uniform = [pad.uniform(lengths) for lengths in zip(*(x.shape for x in arrays), strict=True)]
-    packed = [pad.axis(axis.length) for axis in uniform] if not _are_filled(arrays) else uniform
+    packed = uniform if _are_filled(arrays) else [pad.axis(axis.length) for axis in uniform]
     if all(x.tobytes() == largest[corner(x.shape)].tobytes() for x in arrays[1:]):
         return packed
-    first = _explain(pad.formulas, [x.flat[0] for x in arrays])
+    first = _formula_of(pad.formulas, [x.flat[0] for x in arrays])
     if _are_filled(arrays):
         if node.weak and is_signed(node.dtype):  # Eager code would raise where an int32 cannot hold it.
             pad.formulas.require(_fits_int32, first)
         become(node, pad.emit(broadcast_to_p, pad.scalar(first, node.dtype), shape=node.shape))
         return uniform
     if is_boolean(node.dtype) or any(x.size < 2 or x.size not in x.shape for x in arrays):
-        raise Unsupported("a constant array changes with the sizes by a rule that is not known")
+        raise Unsupported(_NO_RULE)
     steps = [np.diff(x.reshape(-1)[:2])[0] for x in arrays]
     for x, step in zip(arrays, steps, strict=True):
         if not np.array_equal(x, _progression(x.shape, x.dtype, x.flat[0], step)):
-            raise Unsupported("a constant array changes with the sizes by a rule that is not known")
-    step = _explain(pad.formulas, steps)
+            raise Unsupported(_NO_RULE)
+    step = _formula_of(pad.formulas, steps)
     become(node, pad.table(node.shape, node.dtype, _progression, node.shape, node.dtype, first, step))
     return packed
 
@@ -49,7 +50,7 @@ def _are_filled(arrays: Sequence[Array]) -> bool:
     return all(x.size and (x == x.flat[0]).all() for x in arrays)
 
 
-def _explain(formulas: Formulas, numbers: Sequence[Any]) -> Number:
+def _formula_of(formulas: Formulas, numbers: Sequence[Any]) -> Number:
     dtype, values = numbers[0].dtype, [x.item() for x in numbers]
     if is_floating(dtype):
         return formulas.real(values, dtype)

@@ -31,7 +31,7 @@ class Costs(NamedTuple):
 
     @classmethod
     def of(cls, traced: Traced) -> Costs:
-        nodes, ops, seconds = _work(topological_order(roots(traced)))
+        nodes, ops, seconds = _work(topological_order(traced.roots()))
         elements = sum(x.stand_in.size for x in traced.arguments.arrays if not x.is_scalar)
         return cls(COMPILE_STEP + COMPILE_OP * nodes, EAGER_OP * ops, seconds / max(elements, 1))
 
@@ -42,22 +42,20 @@ class Costs(NamedTuple):
         return NATIVE_SHARE * self.per_element * elements
 
 
-def roots(traced: Traced) -> list[Node]:
-    """All that a step computes for its caller."""
-    changed = [node for x in traced.touched for node in (x.new_value, x.new_grad, x.rewritten_grad) if node]
-    return [output.node for output in traced.outputs] + changed + traced.effects
-
-
 def _work(graph: Iterable[Node]) -> tuple[int, int, float]:
     """How many nodes there are, how many ops run, and the seconds that their elements take."""
     nodes, ops, seconds = 0, 0, 0.0
     for node in graph:
-        nodes, ops, seconds = nodes + 1, ops + 1, seconds + EAGER_ELEMENT * node.size
+        nodes += 1
+        ops += 1
+        seconds += EAGER_ELEMENT * node.size
         if node.primitive in _PRODUCTS:  # For matrices, the three sizes multiply to the square of the work.
             seconds += MULTIPLY_ADD * (node.size * node.inputs[0].size * node.inputs[1].size) ** 0.5
         elif node.primitive is not None:
             times = node.primitive.loop.length if isinstance(node.primitive, Scan) else 1
             for subgraph in node.primitive.subgraphs:
-                inner = _work(subgraph.nodes)
-                nodes, ops, seconds = nodes + inner[0], ops + times * inner[1], seconds + times * inner[2]
+                inner_nodes, inner_ops, inner_seconds = _work(subgraph.nodes)
+                nodes += inner_nodes
+                ops += times * inner_ops
+                seconds += times * inner_seconds
     return nodes, ops, seconds

@@ -39,14 +39,14 @@ class ArrayUse:
     as_tensor = False
 
     def start(self, trace: StepTrace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        hides = trace.watcher.disguises.hides
+        is_array_or_float = trace.watcher.apparent_types.is_array_or_float
 
         def listen(instruction: Instruction, operands: list[Any]) -> None:
             if instruction.kind is Effect.ATTRIBUTE:
-                self.as_tensor |= instruction.name in _ONLY_FOR_TENSORS and hides(operands[0])
+                self.as_tensor |= instruction.name in _ONLY_FOR_TENSORS and is_array_or_float(operands[0])
             elif instruction.kind in (Effect.CALL, Effect.CALL_NAMED) and len(operands) > 1:
                 names = instruction.name if instruction.kind is Effect.CALL else operands[-1]
-                self.as_tensor |= hides(operands[1]) and not _PYTORCHS_KEYWORDS.isdisjoint(names)
+                self.as_tensor |= is_array_or_float(operands[1]) and not _PYTORCHS_KEYWORDS.isdisjoint(names)
 
         if trace.arrays:
             trace.watcher.listeners.append(listen)
@@ -69,9 +69,8 @@ class Eager:
                 for x in traced.touched
                 if not x.argument and (x.new_value or x.sets_grad or x.rewritten_grad)
             ]
-            places = [place for place, _, _ in traced.stores] + [
-                Attribute(x, "training") for x in traced.modes
-            ]
+            places = [place for place, _, _ in traced.stores]
+            places += [Attribute(module, "training") for module in traced.modes]
             self._changes.append(_Changes(tensors, places))
 
     @contextmanager

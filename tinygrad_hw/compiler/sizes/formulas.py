@@ -112,7 +112,8 @@ class Formulas:
         for result, _, operands in self._steps:
             if varies(result) and result not in defined:
                 defined.add(result)
-                found |= {result} if any(varies(x) and x in found for x in operands) else set()
+                if any(varies(x) and x in found for x in operands):
+                    found.add(result)
         return found
 
     def evaluate(self, variables: Sequence[int]) -> Values | None:

@@ -78,14 +78,19 @@ def _runs(pad: Padding, node: Node, x: Node) -> list[Run]:
     for axis, entries in zip(pad.axes[x], columns, strict=True):
         if type(entries[0]) is not slice:
             start = formulas.apply(_position, axis.length, formulas.whole(entries))
-            runs.append(Run(start, 1, 1, False, False))
+            runs.append(Run(start, 1, 1, is_whole=False, is_kept=False))
             continue
         parts = [[getattr(entry, name) for entry in entries] for name in ("start", "stop", "step")]
         if any(None in part and len(set(part)) > 1 for part in parts):
             raise Unsupported("it indexes in other ways at other sizes")
-        entry = axis.length, *reversed([formulas.whole(x) for x in parts[::-1]])  # The end may use the step.
-        start, step, count = formulas.apply(_start, *entry), entry[-1] or 1, formulas.apply(_count, *entry)
-        runs.append(Run(start, step, count, (start, step, count) == (0, 1, axis.length), True))
+        given_step, given_stop, given_start = map(
+            formulas.whole, reversed(parts)
+        )  # The ends may use the step.
+        entry = axis.length, given_start, given_stop, given_step
+        start, count = formulas.apply(_start, *entry), formulas.apply(_count, *entry)
+        step = given_step or 1
+        is_whole = (start, step, count) == (0, 1, axis.length)
+        runs.append(Run(start, step, count, is_whole, is_kept=True))
     return runs
 
 
@@ -95,10 +100,13 @@ def _with_new_axes(index: list[Any], items: Sequence[Any], new: Any) -> list[Any
 
 
 def _sliced(pad: Padding, x: Node, index: list[Any], runs: list[Run]) -> list[Axis]:
-    axes = [
-        axis if run.is_whole else pad.axis(run.count) if run.is_kept else None
-        for axis, run in zip(pad.axes[x], runs, strict=True)
-    ]
+
+    def part(axis: Axis, run: Run) -> Axis | None:
+        if run.is_whole:
+            return axis
+        return pad.axis(run.count) if run.is_kept else None
+
+    axes = [part(axis, run) for axis, run in zip(pad.axes[x], runs, strict=True)]
     return [axis for axis in _with_new_axes(index, axes, pad.axis()) if axis is not None]
 
 
@@ -162,9 +170,9 @@ def _set_slice(pad: Padding, node: Node, x: Node, part: Node, index: tuple[Any, 
 
 
 def _joined(sizes: tuple[int, ...], *lengths: int) -> Array:
-    places = np.flatnonzero(
-        np.concatenate([mask((size,), n) for size, n in zip(sizes, lengths, strict=True)])
-    )
+    """Where the true elements of concatenated parts lie. Each part is padded to its size."""
+    masks = [mask((size,), length) for size, length in zip(sizes, lengths, strict=True)]
+    places = np.flatnonzero(np.concatenate(masks))
     return np.pad(places, (0, sum(sizes) - len(places)))
 
 

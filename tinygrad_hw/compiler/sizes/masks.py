@@ -44,9 +44,9 @@ class Selector:
                     return None
                 self._positions[key] = self._chosen(mask.flatten())
             flat, shape = self._positions[key], mask.shape or (1,)
-            return (
-                [flat // math.prod(shape[i + 1 :]) % n for i, n in enumerate(shape)] if shape[1:] else [flat]
-            )
+            if len(shape) == 1:
+                return [flat]
+            return [flat // math.prod(shape[i + 1 :]) % n for i, n in enumerate(shape)]
 
     def _number(self, sources: Sequence[Node]) -> int:
         """Equal computations get one number, so `a[y > 0] - b[y > 0]` has one length."""
@@ -67,7 +67,8 @@ class Selector:
         size, i = len(mask), len(self.counts)
         self.counts.append(mask.sum().node)
         spread = 0 if self._count == FEWEST else 2 * i
-        self.lengths.append(max(size * (self._count == ALL), self._count + spread))
+        length = self._count + spread
+        self.lengths.append(max(size, length) if self._count == ALL else length)
         room = size + ALL + 2 * i  # Those not chosen are all written to one more place.
         places = where(mask, mask.cumsum(0) - 1, room)
         positions = set_rows_p(zeros(room + 1, dtype=np.int64), places, arange(size))

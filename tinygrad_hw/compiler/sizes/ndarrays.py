@@ -57,9 +57,10 @@ class SizedArrays:
 
     def _make(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         # Only the lengths may follow the sizes. A range's is given by its end.
-        i = int(function is np.arange and len(args) > 1)
-        lengths = slice(i, i + 1 + (function in (np.tri, np.eye)))
-        self._follow(None, tree.leaves((args[:i], args[lengths.stop :], kwargs)))
+        first = 1 if function is np.arange and len(args) > 1 else 0
+        count = 2 if function in (np.tri, np.eye) else 1
+        lengths = slice(first, first + count)
+        self._follow(None, tree.leaves((args[:first], args[lengths.stop :], kwargs)))
         sources = list(filter(is_symbol, tree.leaves(args[lengths])))
         args, kwargs = tree.map_leaves(plain, (args, kwargs))
         self._follow(result := function(*args, **kwargs), sources)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from .calls import Call, Sizes
+from .calls import Call, Sizes, fits
 from .costs import Costs
 
 FEW = 8  # A step with no more sets of sizes than this, which repeat, is compiled for each.
@@ -67,7 +67,7 @@ class History:
 
     def deserves_bucket(self) -> bool:
         """Whether to try for a version that serves the sizes that now run eagerly. Each try waits longer."""
-        wait = FIRST_BUCKET << max(self.attempts - 1, 0)
+        wait = FIRST_BUCKET * 2 ** max(self.attempts - 1, 0)
         if len(self.losses) < FIRST_BUCKET or self._eager < wait:
             return False
         return self._streak >= wait or self._eager >= self._padded or self._lost >= self.costs.compiling
@@ -81,9 +81,9 @@ class History:
         def saving(top: Sizes) -> float:
             cost = self.costs.native(call.elements(top))
             served = self._served.items()
-            return sum(n * max(costs[bounds] - cost, 0) for (x, bounds), n in served if _fits(x, top))
+            return sum(n * max(costs[bounds] - cost, 0) for (x, bounds), n in served if fits(x, top))
 
-        tops = sorted({top for top, _ in self._served if _fits(call.sizes, top)})
+        tops = sorted({top for top, _ in self._served if fits(call.sizes, top)})
         best = max(tops, key=saving, default=None)
         return best if best and saving(best) >= self.costs.compiling * (1 + self.attempts / 2) else None
 
@@ -93,10 +93,6 @@ class History:
         self._lost = 0.0
         self._served.clear()
 
-    def forgive(self) -> None:
+    def reset_losses(self) -> None:
         """A new version serves many sizes better, so what they have lost says nothing of the future."""
         self.losses = dict.fromkeys(self.losses, 0.0)
-
-
-def _fits(sizes: Sizes, bounds: Sizes) -> bool:
-    return all(map(int.__le__, sizes, bounds))

@@ -13,13 +13,12 @@ from ...core.dtypes import is_signed
 from ...core.graph import Node, expanded_inputs, topological_order
 from ...core.tensor import Tensor, wrap
 from ..capture.tracing import Traced, trace_step
-from .calls import Call, Sizes
-from .costs import roots
+from .calls import Call, Sizes, fits
 from .formulas import Unsupported
 from .masks import ALL, FEWEST, OTHERS, SOME, Selector
 from .symbols import plain
 from .tape import Entry, Tape, replayed
-from .variables import Point, Variables, rung
+from .variables import Point, Variables, bucket_size
 
 MOST_TRACES = 20
 FAR = 2**20  # How far a counter is expected to go.
@@ -48,20 +47,13 @@ def in_order(ends: Iterable[Node], inputs: Collection[Node] = ()) -> list[Node]:
 def outline(nodes: Sequence[Node], ends: Iterable[Node]) -> list[Any]:
     """A graph's ops, dtypes and edges without its sizes. Probes must agree on it."""
     position = {node: i for i, node in enumerate(nodes)}
-    return [
-        *(
-            (
-                x.primitive and x.primitive.name,
-                x.dtype,
-                x.ndim,
-                x.weak,
-                0 in x.shape,
-                *map(position.get, expanded_inputs(x)),
-            )
-            for x in nodes
-        ),
-        *map(position.get, ends),
-    ]
+
+    def entry(node: Node) -> tuple[Any, ...]:
+        op = node.primitive and node.primitive.name
+        edges = map(position.get, expanded_inputs(node))
+        return op, node.dtype, node.ndim, node.weak, 0 in node.shape, *edges
+
+    return [*map(entry, nodes), *map(position.get, ends)]
 
 
 def take_probe(
@@ -79,8 +71,8 @@ def take_probe(
             return trace_step(function, args, kwargs, (masks or Selector(count, tape)).start)
 
     traced = trace(tape, masks := Selector(count, tape))
-    nodes = in_order([*roots(traced), *tape.nodes])
-    form = [*outline(nodes, roots(traced)), len(tape.reads), len(tape.seen)]
+    nodes = in_order([*traced.roots(), *tape.nodes])
+    form = [*outline(nodes, traced.roots()), len(tape.reads), len(tape.seen)]
     return Probe(point, tuple(masks.lengths), masks.counts, traced, tape, nodes, form, trace)
 
 
@@ -137,32 +129,32 @@ class Search:
             (probe for x in points if (probe := self._probe(x, count)) and probe is not self.first), None
         )
 
-    def probes(self, seen: Sequence[Sizes], top: Point | None, is_bold: bool) -> list[Probe]:
-        """The bounds come first. They are at most `top`, and if `is_bold` may pass all that was seen."""
+    def probes(self, seen: Sequence[Sizes], top: Point | None, extrapolates: bool) -> list[Probe]:
+        """The bounds come first. They are at most `top`, and pass all that was seen if it `extrapolates`."""
         present = self.first.point
         points = [self._variables.point(sizes) for sizes in seen]
-        alike = [x for x in points if all(map(int.__le__, x, top or x)) and self._decides_alike(x)]
+        alike = [x for x in points if fits(x, top or x) and self._decides_alike(x)]
         alike = alike or [present]
         least, most = tuple(map(min, zip(*alike, strict=True))), tuple(map(max, zip(*alike, strict=True)))
         below = tuple(
             x if is_int else max(x // 2, 2) for x, is_int in zip(least, self._variables.are_ints, strict=True)
         )
-        under = [below] if is_bold else []
+        under = [below] if extrapolates else []
         low = self._first_of([*under, *_towards(least, present, alike)], FEWEST)
         beyond: Iterable[Point] = []
         if top:
             beyond = [top]
-        elif is_bold:
+        elif extrapolates:
             beyond = self._beyond(points, most, low)
         high = self._first_of([*beyond, *_towards(most, present, alike)], ALL)
-        is_doubled = high is None or not all(map(int.__ge__, high.point, present))
+        is_doubled = high is None or not fits(present, high.point)
         if high is None or is_doubled:
             high = self._trace(present, ALL)  # The one that is compiled may hold no symbols.
-        if low and not all(map(int.__le__, low.point, present)):
+        if low and not fits(low.point, present):
             low = None
         chosen = {probe.point: probe for probe in (low, self.first, high) if probe}
         floor = tuple(map(min, zip(*chosen, strict=True)))
-        inside = [x for x in alike if all(a <= b <= c for a, b, c in zip(floor, x, high.point, strict=True))]
+        inside = [x for x in alike if fits(floor, x) and fits(x, high.point)]
         fewest = 3 + len(present) + len(high.lengths)
         while len(chosen) < fewest or _strides(chosen) != _strides([*chosen, *inside]):
             others = sorted(set(inside) - set(chosen), key=lambda x: (sum(_strides([*chosen, x])), x))
@@ -182,7 +174,7 @@ class Search:
             tuple(x + k * step for x, step in zip(self.first.point, strides, strict=True))
             for k in range(CYCLE)
         )
-        points = [*chosen, *inside, *itertools.takewhile(lambda x: all(map(int.__le__, x, top)), ahead)]
+        points = [*chosen, *inside, *itertools.takewhile(lambda x: fits(x, top), ahead)]
         given = {x: numbers for x in points if (numbers := self._replayed(x)[1])}
         for i, sign in itertools.product(range(len(self.first.tape.handed)), (1, -1)):
             by_value = {sign * numbers[i]: x for x, numbers in reversed(given.items())}
@@ -199,7 +191,7 @@ class Search:
             if is_counter:
                 targets.append(max(FAR, 16 * size))
             else:
-                targets.append(rung(max(2 * size, 128) if grows else size))
+                targets.append(bucket_size(max(2 * size, 128) if grows else size))
         lengths = {n for node in self.first.tape.inputs for n in node.shape}
         between = sorted((n for n in lengths if max(most) < n < max(targets)), reverse=True)
         limits = [max(targets), *between[:3]]

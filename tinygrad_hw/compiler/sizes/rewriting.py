@@ -70,13 +70,9 @@ def _rewrite(pad: Padding, node: Node) -> Sequence[Axis]:
 def _compare(pad: Padding, node: Node, ignored: Any = ()) -> None:
     """It must be the same op, with the same settings, at every probe."""
     for twin in pad.twins[node][1:]:
-        is_same = _is_same_op(_op(node), _op(twin))
-        for key, setting in node.settings.items():
-            other = twin.settings.get(key)
-            is_same = is_same and (
-                key in ignored or setting is other or same(snapshot(setting), snapshot(other))
-            )
-        if not is_same:
+        pairs = [(x, twin.settings.get(key)) for key, x in node.settings.items() if key not in ignored]
+        is_same_op = _is_same_op(_op(node), _op(twin))
+        if not (is_same_op and all(a is b or same(snapshot(a), snapshot(b)) for a, b in pairs)):
             raise Unsupported(f"the settings of {_name(node)} change with the sizes")
 
 
@@ -91,12 +87,14 @@ def _are_alike(a: Any, b: Any, depth: int = 6) -> bool:
         return same(a, b)
     if type(a) is Pinned:
         return _are_alike(a.function, b.function, depth - 1)
-    held = (
-        [*(x.__defaults__ or ()), x.__kwdefaults__, *map(content_of, x.__closure__ or ())] for x in (a, b)
-    )
-    return a is b or (
-        a.__code__ is b.__code__ and all(_are_alike(x, y, depth - 1) for x, y in zip(*held, strict=True))
-    )
+    if a is b or a.__code__ is not b.__code__:
+        return a is b
+    return all(_are_alike(x, y, depth - 1) for x, y in zip(_held(a), _held(b), strict=True))
+
+
+def _held(function: FunctionType) -> list[Any]:
+    variables = map(content_of, function.__closure__ or ())
+    return [*(function.__defaults__ or ()), function.__kwdefaults__, *variables]
 
 
 def _require_fixed(pad: Padding, node: Node) -> None:

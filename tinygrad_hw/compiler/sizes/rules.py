@@ -221,9 +221,10 @@ def _convolution(
     _refuse_varying(pad, w, range(w.ndim))
     node.inputs = x, w = _zero_padded(pad, x, range(2, x.ndim)), w
     axes = pad.axes[x]
-    new = (
-        _sides(pad, node, len(sides)) if sides else _places(pad, axes[2:], geometry.window, geometry.padding)
-    )
+    if sides:  # It is transposed, and is told its result's sides.
+        new = _sides(pad, node, len(sides))
+    else:
+        new = _places(pad, axes[2:], geometry.window, geometry.padding)
     return [axes[0], pad.axis(node.shape[1]), *new]
 
 

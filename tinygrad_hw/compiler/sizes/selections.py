@@ -15,7 +15,6 @@ from ...core.primitive import Primitive, pick
 from ...ops.movement.indexing import BY_MASK
 from ..capture.tracing import Traced
 from ..errors import Overlap, TraceError
-from .costs import roots
 from .formulas import Formulas, Unsupported, Values, varies
 from .general import filled, generalise
 from .masks import ALL, FEWEST, OTHERS, SOME
@@ -66,14 +65,13 @@ def fill_tables_in_step(probe: Probe, pad: Padding, values: Values, sizes: list[
     others = [x for x in pad.tables.values() if all(x is not table for table in tables)]
     if not {x.node for x in tables}.isdisjoint(topological_order(counts)):
         raise Unsupported("one mask depends on what another chooses")
-    call = Node(
-        SEVERAL, False, Primitive(_filler(pad.formulas, tables, values, sizes), name="sizes"), tuple(counts)
-    )
+    fill = Primitive(_filler(pad.formulas, tables, values, sizes), name="sizes")
+    call = Node(SEVERAL, primitive=fill, inputs=tuple(counts))
     for i, table in enumerate(tables):
         table.node.primitive, table.node.inputs, table.node.settings = pick, (call,), {"index": i}
     traced.effects.insert(0, call)
     traced.needs_python = True  # A step that must run eagerly ends a native loop.
-    _restore_order(call, [*roots(traced), *(condition.node for condition in traced.conditions)])
+    _restore_order(call, [*traced.roots(), *(condition.node for condition in traced.conditions)])
     return others
 
 

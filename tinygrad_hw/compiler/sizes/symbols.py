@@ -28,7 +28,7 @@ from ...core.tensor import Tensor
 from ...core.trace import Trace
 
 # These modules and functions only pass on what their caller asks for.
-GO_BETWEENS = {"tinygrad_hw.core.dispatch", __name__}
+PASS_THROUGH_MODULES = {"tinygrad_hw.core.dispatch", __name__}
 _ACCESSORS = (
     vars(Tensor)["shape"].fget, vars(Tensor)["size"].fget, Tensor.__len__, Tensor.numel, OPS["size"],
     Tensor.nelement, OPS["Tensor.numel"], Trace.shape_of, Trace.size_of,
@@ -39,7 +39,7 @@ _ACCESSOR_CODE = {id(function.__code__) for function in _ACCESSORS}
 def asking_frame() -> FrameType:
     """The frame that asks for the running operation."""
     frame = sys._getframe(1)
-    while frame.f_back and _is_go_between(frame):
+    while frame.f_back and _is_pass_through(frame):
         frame = frame.f_back
     return frame
 
@@ -50,9 +50,13 @@ def users_frame() -> FrameType | None:
     return None if is_library(frame.f_code.co_filename) else frame
 
 
-def _is_go_between(frame: FrameType) -> bool:
+def _is_pass_through(frame: FrameType) -> bool:
     module = f"{frame.f_globals.get('__name__')}"
-    return id(frame.f_code) in _ACCESSOR_CODE or module in GO_BETWEENS or module.partition(".")[0] == "numpy"
+    return (
+        id(frame.f_code) in _ACCESSOR_CODE
+        or module in PASS_THROUGH_MODULES
+        or module.partition(".")[0] == "numpy"
+    )
 
 
 class SizeReader(ABC):

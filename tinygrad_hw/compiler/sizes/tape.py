@@ -74,7 +74,9 @@ class Tape(Ledger):
         self.nodes, self.inputs = trace.nodes, trace.inputs
         self._watcher = trace.watcher
         trace.observer, trace.for_any_size = self, True
-        trace.watcher.listeners += [self._step, SizedArrays(trace.watcher).step][: 1 + self.is_symbolic]
+        trace.watcher.listeners.append(self._step)
+        if self.is_symbolic:
+            trace.watcher.listeners.append(SizedArrays(trace.watcher).step)
         trace.watcher.identity_listeners.append(self._identify)
         args = tuple(self._read(x) if i in self.ints else x for i, x in enumerate(args))
         return args, {key: self._read(x) if key in self.ints else x for key, x in kwargs.items()}

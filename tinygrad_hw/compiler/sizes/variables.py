@@ -11,15 +11,17 @@ from ...core import logits
 from ...core.dtypes import is_numeric
 from ...core.internals import value_of
 from ...core.tensor import Tensor, wrap
+from ..ir.integers import ceil_power_of_two
 from .calls import Call, Sizes
 
 Point: TypeAlias = tuple[int, ...]  # A value for each variable.
 
 
-def rung(size: int) -> int:
+def bucket_size(size: int) -> int:
     """The next of 8, 16, 32, 48, 64, 96, 128, 192 and so on. Kernels are fastest on such lengths."""
-    power = max(1 << (size - 1).bit_length(), 8)
-    return power * 3 // 4 if power > 32 and size <= power * 3 // 4 else power
+    power = max(ceil_power_of_two(size), 8)
+    between = power * 3 // 4
+    return between if power > 32 and size <= between else power
 
 
 class Variables:
@@ -49,7 +51,7 @@ class Variables:
         return tuple(sizes)
 
     def rounded(self, sizes: Sizes) -> Sizes:
-        return self.sizes(tuple(map(rung, self.point(sizes))))
+        return self.sizes(tuple(map(bucket_size, self.point(sizes))))
 
     def can_pad(self, call: Call) -> bool:
         return all(_can_copy(call.leaves[i]) for i in self.leaves)

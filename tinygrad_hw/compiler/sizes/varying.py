@@ -104,7 +104,8 @@ class Varying:
         from .probes import Search
 
         history = kind.history
-        is_bold = history.failures % 2 == 0  # If sizes that no call has had were the trouble, do without.
+        # Every other attempt keeps to the sizes that have been seen, in case the others were the trouble.
+        extrapolates = history.failures % 2 == 0
         seen = list(history.losses)[-RECENT:]
         variables = Variables(call, seen)
         history.note_attempt()
@@ -113,22 +114,21 @@ class Varying:
                 raise Unsupported("an argument whose shape varies needs a gradient, or is no plain array")
             with compiling():
                 search = Search(self._function, call, variables)
-                probes = search.probes(seen, top and variables.point(top), is_bold)
+                probes = search.probes(seen, top and variables.point(top), extrapolates)
                 bucket = Bucket(probes, variables, self._title)
             if any(map(bucket.covers, search.rejected)):
                 raise Unsupported("it acts otherwise at some size within the range")
         except Exception as error:  # Eager code can still run the call, and raises any error that is due.
             history.failures += 1
-            if not (is_bold or kind.buckets or self._has_warned):
+            if not (extrapolates or kind.buckets or self._has_warned):
                 self._has_warned = True
                 _warn(self._title, error, users_line())
         else:
             self.compilations += 1
             kind.eager.learn(probes[0].traced)
-            history.forgive()
-            kind.buckets = sorted(
-                [bucket, *kind.buckets[-MOST_BUCKETS:]], key=lambda x: call.elements(x.sizes)
-            )
+            history.reset_losses()
+            kind.buckets = [bucket, *kind.buckets[-MOST_BUCKETS:]]
+            kind.buckets.sort(key=lambda x: call.elements(x.sizes))
         return _find(kind, call)
 
     def run_eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...compiler.sizes.symbols import (
-    GO_BETWEENS,
+    PASS_THROUGH_MODULES,
     Ledger,
     SizeReader,
     Symbol,
@@ -45,7 +45,7 @@ from .polynomial import Polynomial, Unknown, applied
 from .sizes import Point, Rule, Seen, Sizes, new_sizes
 from .source import is_formatting, is_message
 
-GO_BETWEENS.add(__name__)
+PASS_THROUGH_MODULES.add(__name__)
 
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 _AS_TEXT = "makes text of it that is more than a message"
@@ -287,11 +287,8 @@ class Audit(Ledger):
         if type(symbol) is SizedSequence and action != _AS_TEXT:
             action = _WALKS
         frame = users_frame()
-        if (
-            frame
-            and (action == _AS_TEXT or is_formatting(frame))
-            and (self.flipped in self.decisions or is_message(frame))
-        ):
+        makes_text = frame is not None and (action == _AS_TEXT or is_formatting(frame))
+        if frame and makes_text and (self.flipped in self.decisions or is_message(frame)):
             return  # A message may name the size.
         self.fault(f"Python {action}, and what it does from there cannot be followed")
 

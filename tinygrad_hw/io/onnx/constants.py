@@ -96,7 +96,8 @@ class _Builder:
                 if last := x.shape[axis] - 1:
                     step[point] = ((_corner(x, places, axis) - start) / last).astype(start.dtype)
                     ramp = ramp + step[point] * np.indices(x.shape, sparse=True)[axis]
-            if not np.all(np.abs(ramp - x) <= is_real * ROUNDING * np.abs(ramp).max()):
+            tolerance = ROUNDING * np.abs(ramp).max() if is_real else 0
+            if not np.all(np.abs(ramp - x) <= tolerance):
                 raise _UnknownError
         # An axis of one element has no step, and its formula may divide by zero there.
         parts = [

@@ -34,7 +34,7 @@ class _ExportTrace(Trace):
         self.observer, self.for_any_size = observer, True
         self.failures: list[Line] = []  # Of ops whose errors the model may have caught.
         self.inputs: list[Node] = []
-        self.built: list[Shape] = []  # Of the constants and results that are stored in earnest.
+        self.built: list[Shape] = []  # Of the constants and results that take up real memory.
 
     def expands(self, primitive: Primitive) -> bool:
         return primitive not in FORMS and primitive not in RULES and not primitive.random
@@ -59,12 +59,9 @@ class _ExportTrace(Trace):
             return self._evaluate(primitive, values, settings)
 
     def call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if (
-            isinstance(self.observer, Audit)
-            and self.observer.arrays
-            and is_library_module(function.__module__)
-        ):
-            call = self.observer.with_plain_shapes(inspect.signature(function).bind(*args, **kwargs))
+        audit = self.observer
+        if isinstance(audit, Audit) and audit.arrays and is_library_module(function.__module__):
+            call = audit.with_plain_shapes(inspect.signature(function).bind(*args, **kwargs))
             args, kwargs = call.args, call.kwargs
         with self._noting_failure():
             return function(*args, **kwargs)
@@ -147,10 +144,8 @@ class ExportedModel:
 def _named(value: Any, name: str, numbers: bool = False) -> dict[str, Any]:
     """The tensors in a nest of containers, each under its dotted path."""
     if (items := tree.children(value, records=numbers)) is None:
-        wanted = isinstance(value, Tensor) or (
-            numbers and isinstance(value, np.ndarray | np.generic | int | float)
-        )
-        return {name: value} if wanted else {}
+        is_number = isinstance(value, np.ndarray | np.generic | int | float)
+        return {name: value} if isinstance(value, Tensor) or (numbers and is_number) else {}
     return {path: x for key, item in items for path, x in _named(item, f"{name}.{key}", numbers).items()}
 
 

@@ -35,8 +35,7 @@ def whole_power(node: Node, base: Any, exponent: Any) -> Any:
 def contract(node: Node, pattern: str, groups: int, x: Wire, x_shape: Any, w: Wire) -> Wire:
     """The products of a convolution. In `pattern`, P and K stand for all axes of places and of offsets."""
     rank, (outputs, *rest) = node.ndim - 2, node.inputs[1].shape
-    equation = pattern.replace("P", string.ascii_uppercase[:rank]).replace(
-        "K", string.ascii_uppercase[-rank:]
-    )
+    places, offsets = string.ascii_uppercase[:rank], string.ascii_uppercase[-rank:]
+    equation = pattern.replace("P", places).replace("K", offsets)
     grouped = x.reshape([x_shape[0], groups, x_shape[1] // groups, *x_shape[2:]])
     return grouped.then("Einsum", w.reshape([groups, outputs // groups, *rest]), equation=equation)

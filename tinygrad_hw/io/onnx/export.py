@@ -85,8 +85,10 @@ def _free_axes(exported: ExportedModel, given: Any, name: str) -> list[int | Non
         if isinstance(x, Tensor):
             if isinstance(given, int) and (not x.ndim or (sizes and sizes[0] not in x.shape[axis:][:1])):
                 axis = None
-            axes.append(None if axis is None else normalize_axis_index(axis, x.ndim, name))
-            sizes += [] if axis is None else [x.shape[axis]]
+            if axis is not None:
+                axis = normalize_axis_index(axis, x.ndim, name)
+                sizes.append(x.shape[axis])
+            axes.append(axis)
     if len(set(sizes)) > 1:
         raise ExportError(
             f"the inputs have the {name.split('_')[0]} sizes {sizes}; give them one, or correct {name}"

@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ...compiler.sizes.symbols import GO_BETWEENS, Symbol, users_frame
+from ...compiler.sizes.symbols import PASS_THROUGH_MODULES, Symbol, users_frame
 from ...core.graph import Shape
 from ...core.ownership import users_line
 from .audit import Audit, Site, Survey, op_site
 from .polynomial import Polynomial, Unknown
 from .sizes import Point, Seen, Sizes
 
-GO_BETWEENS.add(__name__)
+PASS_THROUGH_MODULES.add(__name__)
 
 
 class _Private(Symbol):
@@ -43,9 +43,8 @@ class OpAudit(Audit):
             return super().shape(shape)
         own, i = self._own[site], self._counts[site]
         self._counts[site] += 1
-        if own[i : i + 1] != [shape] or any(
-            len(x.op_reads[site]) != len(own) for x in self._surveys.values()
-        ):
+        is_read_alike = all(len(x.op_reads[site]) == len(own) for x in self._surveys.values())
+        if own[i : i + 1] != [shape] or not is_read_alike:
             return shape  # The traces do not show which of its sides vary.
         sides = zip(*(x.op_reads[site][i] for x in self._surveys.values()), strict=True)
         formulas = (self._side(dict(zip(self._surveys, side, strict=True))) for side in sides)
@@ -53,11 +52,13 @@ class OpAudit(Audit):
 
     def compare(self, comparison: Callable[..., bool], difference: Polynomial, outcome: bool) -> bool:
         """Symbols show one path through an op, so each of its other paths must be among the traces."""
-        if users_frame() is None and not (
-            difference.is_opaque or difference.always_compares_alike(comparison)
-        ):
+        if users_frame() or difference.is_opaque:
+            return outcome
+        if not difference.always_compares_alike(comparison):
             for case in _cases(comparison, difference):
-                self._sizes.rivals.setdefault((Polynomial.of(Unknown(case)), Polynomial.of(0)), users_line())
+                self._sizes.ambiguous.setdefault(
+                    (Polynomial.of(Unknown(case)), Polynomial.of(0)), users_line()
+                )
         return outcome
 
 

@@ -84,7 +84,9 @@ class Polynomial:
         terms = []
         for monomial, factor in sorted(self.terms, key=_order):
             factors = [x.evaluate(values) for x, power in sorted(monomial, key=_order) for _ in range(power)]
-            terms.append(functools.reduce(operator.mul, factors + [factor] * (factor != 1 or not factors)))
+            if factor != 1 or not factors:
+                factors.append(factor)
+            terms.append(functools.reduce(operator.mul, factors))
         return functools.reduce(operator.add, terms) if terms else 0
 
     @property
@@ -134,9 +136,8 @@ _OPERATORS: dict[Any, Any] = {np.add: operator.add, np.subtract: operator.sub, n
 _EXACT = (operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod)
 _ROUNDINGS = (int, np.int32, np.int64, round, math.floor, math.ceil, math.trunc)
 _ARRAY_FORMS: dict[Any, Callable[..., Any]] = {
-    **dict.fromkeys(
-        (int, np.int32, np.int64, math.trunc), lambda x: x
-    ),  # A whole result is cut short anyway.
+    # A whole result is cut short anyway.
+    **dict.fromkeys((int, np.int32, np.int64, math.trunc), lambda x: x),
     **dict.fromkeys((float, np.float64), lambda x: x * 1.0),
     **dict.fromkeys((operator.pow, math.pow, np.power), lambda x, y: (x * 1.0) ** y),
     np.float32: lambda x: x.astype(np.float32).astype(np.float64),

@@ -67,11 +67,11 @@ class Probes:
     def _add_near(self, own: Point) -> None:
         """All axes move at once, unless the model refuses that."""
         last = tuple(max(size, 2) for size in own)
-        for offer in (last, *zip(*itertools.starmap(_offers, enumerate(last)), strict=True)):
-            if self._add(offer):
-                last = offer
-            elif len(offer) > 1:
-                for axis, size in enumerate(offer):
+        for trial in (last, *zip(*itertools.starmap(_trial_sizes, enumerate(last)), strict=True)):
+            if self._add(trial):
+                last = trial
+            elif len(trial) > 1:
+                for axis, size in enumerate(trial):
                     if self._variety(axis) < _ENOUGH and self._add(point := _moved(last, axis, size)):
                         last = point
             if (variety := min(map(self._variety, range(len(own))))) >= _ENOUGH:
@@ -148,7 +148,7 @@ class Probes:
             is_read = any(seen is None or len(set(seen.values())) > 1 for read in sides for seen in read)
             audit = run.accepted(self.near[-1])[0] if is_read else None
             sizes.apply_rules()
-            for (a, b), line in sizes.rivals.items():
+            for (a, b), line in sizes.ambiguous.items():
                 self._tell_apart(sizes, a, b, line)
             if len(self.traces) == len(sizes.points):
                 break
@@ -227,7 +227,7 @@ class _Runs:
             raise not_free(_OTHERWISE, self._surveys[point].reads[0].line)
 
 
-def _offers(axis: int, own: int) -> tuple[int, ...]:
+def _trial_sizes(axis: int, own: int) -> tuple[int, ...]:
     """The small sizes to try. The later ones suit models that take only some."""
     first = ((2, 3, 7, 12), (3, 2, 6, 11))[axis]
     return (*first, 2 * own, 3 * own, own + 1, own + 2, 4, 5, 6, 8, 9, 10, 16, 17, 32, 64, 100, 128, 256)

@@ -125,9 +125,8 @@ def _positions(x: Wire) -> Wire:
 def _scatter(x: Wire, positions: Wire, values: Wire, **reduction: str) -> Wire:
     flat = x.widened().reshape([-1])
     values = values.astype(flat.dtype).then("Expand", positions.sides())
-    return flat.then("ScatterElements", positions.reshape([-1]), values.reshape([-1]), **reduction).reshape(
-        x.sides()
-    )
+    written = flat.then("ScatterElements", positions.reshape([-1]), values.reshape([-1]), **reduction)
+    return written.reshape(x.sides())
 
 
 def _take_rows(node: Node, x: Wire, rows: Wire) -> Wire:
@@ -151,7 +150,7 @@ def _scatter_extreme(node: Node, x: Any, index: Wire, values: Any, axis: int, la
         return x.then("ScatterElements", index.widened(), values, axis=axis, reduction=reduction)
 
     x, values = x.widened(), values.astype(x.dtype).widened()
-    # Extremes skip them.
+    # ONNX's extremes skip NaNs, so those are added afterwards.
     nans = scatter(np.where(x != x, x, 0), np.where(values != values, values, 0), "add")
     return scatter(x, values, "max" if largest else "min") + nans
 
@@ -229,6 +228,11 @@ def _convolution_transposed(node: Node, y: Wire, w: Wire, geometry: Geometry, si
     return whole
 
 
+def _concatenate(node: Node, *parts: Wire, axis: int, sizes: tuple[int, ...]) -> Wire:
+    first, *rest = (x.astype(node.dtype) for x in parts)
+    return first.then("Concat", *rest, axis=axis)
+
+
 def _common(node: Node, *operands: Wire) -> list[Wire]:
     return [x.astype(node.dtype).widened() for x in operands]
 
@@ -239,9 +243,7 @@ RULES: dict[Primitive, Callable[..., Any]] = {
     reshape_p: lambda node, x, shape: x.reshape([max(side, -1) for side in shape]),
     transpose_p: lambda node, x, axes: x.then("Transpose", perm=axes) if axes else x,
     broadcast_to_p: lambda node, x, shape: x.then("Expand", shape),
-    concatenate_p: lambda node, *parts, axis, sizes: Wire.then(
-        parts[0].astype(node.dtype), "Concat", *(x.astype(node.dtype) for x in parts[1:]), axis=axis
-    ),
+    concatenate_p: _concatenate,
     sum_p: _sum,
     prod_p: _prod,
     power_p: _power,

@@ -2,7 +2,7 @@
 
 Formulas come from the shape rules of the ops that make new sizes, and from the symbols with which the model's
 Python and the ops' own compute. A graph holds plain numbers, so each is looked up by its values in the
-traces. Two formulas with the same values are *rivals*, until a further trace tells them apart.
+traces. Two formulas with the same values are *ambiguous*, until a further trace tells them apart.
 """
 
 from __future__ import annotations
@@ -98,7 +98,7 @@ class Sizes:
         self, axes: Sequence[Unknown], points: Sequence[Point], made: Sequence[tuple[Rule, list[Seen]]]
     ) -> None:
         self.axes, self.points = axes, points
-        self.rivals: dict[tuple[Polynomial, Polynomial], Line] = {}
+        self.ambiguous: dict[tuple[Polynomial, Polynomial], Line] = {}
         self._waiting = list(made)
         self._known: dict[Polynomial, None] = {}  # The simplest come first.
         free = [Polynomial.of(axis) for axis in axes]
@@ -119,7 +119,7 @@ class Sizes:
             others = (_number(values[0]), *self._known)
             same = next((x for x in others if agree(self.values(x, self.points), values).all()), None)
         if same is not None and same != formula:
-            self.rivals.setdefault((formula, same), line)
+            self.ambiguous.setdefault((formula, same), line)
         self._known[formula if same is None or not same.unknowns else same] = None
 
     def apply_rules(self) -> None:
@@ -135,7 +135,7 @@ class Sizes:
             self.add(size := Polynomial.of(Unknown(key, least=int(values.min()))), rule.line)
             if rule.function is slice_length and 1 not in values:  # `squeeze` and others treat 1 apart.
                 is_one = Polynomial.of(Unknown((operator.eq, size, Polynomial.of(1))))
-                self.rivals.setdefault((is_one, Polynomial.of(0)), rule.line)
+                self.ambiguous.setdefault((is_one, Polynomial.of(0)), rule.line)
 
     def find(self, seen: Seen) -> Polynomial | None:
         """The formula of a number, if it is known."""

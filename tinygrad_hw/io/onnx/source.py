@@ -12,18 +12,8 @@ from types import FrameType
 from ...core.ownership import is_library
 
 _TEXT_FUNCTIONS = {
-    "str",
-    "repr",
-    "format",
-    "join",
-    "map",
-    "tuple",
-    "list",
-    "ljust",
-    "rjust",
-    "center",
-    "pformat",
-}
+    "str", "repr", "format", "join", "map", "tuple", "list", "ljust", "rjust", "center", "pformat",
+}  # fmt: skip
 _LOGGERS = {"debug", "info", "warning", "warn", "error", "critical", "print", "pprint"}
 _KEEPERS = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "put", "setattr"}
 _CARRIERS = (

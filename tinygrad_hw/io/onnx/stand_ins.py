@@ -15,7 +15,7 @@ from ...compiler.sizes.symbols import Symbol, handed, ledger_of, plain
 from ...core import tree
 from .audit import SizedSequence
 
-symbols.GO_BETWEENS.add(__name__)
+symbols.PASS_THROUGH_MODULES.add(__name__)
 
 
 def _making_arrays(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -41,7 +41,7 @@ class _Observer:
             return None
         return _Frame(self._audit, frame)
 
-    def lose_sight(self) -> None:
+    def on_debugger(self) -> None:
         self._audit.fault("a debugger hides what Python does with it")
 
 

@@ -26,9 +26,8 @@ def _lp_pool(count: int, x: Tensor, p: float, size: Sizes, stride: Sizes | None,
     if math.isinf(p):
         sign = math.copysign(1, p)
         return sign * _MAXIMA[count](sign * abs(x), size, stride, ceil_mode=ceil_mode)
-    sums = _AVERAGES[count](x**p, size, stride, 0, ceil_mode) * math.prod(
-        per_axis("kernel_size", size, count)
-    )
+    window = math.prod(per_axis("kernel_size", size, count))
+    sums = _AVERAGES[count](x**p, size, stride, 0, ceil_mode) * window
     zero = sums == 0  # The root has no gradient there, so it is given one of 0.
     return where(zero, 0, where(zero, 1, sums) ** (1 / p))
 
@@ -41,7 +40,7 @@ def lp_pool1d(
     stride: Sizes | None = None,
     ceil_mode: bool = False,
 ) -> Tensor:
-    """`sum(x ** p) ** (1 / p)` over each window of (length). See `nn.LPPool2d`."""
+    """The p-norm of each window of (batch, channels, length). See `nn.LPPool2d`."""
     return _lp_pool(1, floating(input), norm_type, kernel_size, stride, ceil_mode)
 
 
@@ -53,7 +52,7 @@ def lp_pool2d(
     stride: Sizes | None = None,
     ceil_mode: bool = False,
 ) -> Tensor:
-    """`sum(x ** p) ** (1 / p)` over each window of (height, width). See `nn.LPPool2d`."""
+    """The p-norm of each window of (batch, channels, height, width). See `nn.LPPool2d`."""
     return _lp_pool(2, floating(input), norm_type, kernel_size, stride, ceil_mode)
 
 
@@ -65,7 +64,7 @@ def lp_pool3d(
     stride: Sizes | None = None,
     ceil_mode: bool = False,
 ) -> Tensor:
-    """`sum(x ** p) ** (1 / p)` over each window of (depth, height, width). See `nn.LPPool2d`."""
+    """The p-norm of each window of (batch, channels, depth, height, width). See `nn.LPPool2d`."""
     return _lp_pool(3, floating(input), norm_type, kernel_size, stride, ceil_mode)
 
 
@@ -83,13 +82,13 @@ class _LPPool(Module):
 
 
 class LPPool1d(_LPPool):
-    """`sum(x ** p) ** (1 / p)` over each window of (length). See `LPPool2d`."""
+    """The p-norm of each window of (batch, channels, length). See `LPPool2d`."""
 
     _pool = lp_pool1d
 
 
 class LPPool2d(_LPPool):
-    """`sum(x ** p) ** (1 / p)` over each window of (height, width).
+    """The p-norm of each window of (batch, channels, height, width): `sum(x ** p) ** (1 / p)`.
 
     Args:
         norm_type: The power `p`.
@@ -102,7 +101,7 @@ class LPPool2d(_LPPool):
 
 
 class LPPool3d(_LPPool):
-    """`sum(x ** p) ** (1 / p)` over each window of (depth, height, width). See `LPPool2d`."""
+    """The p-norm of each window of (batch, channels, depth, height, width). See `LPPool2d`."""
 
     _pool = lp_pool3d
 

@@ -69,7 +69,8 @@ def _cut(x: Tensor, window: Window, pairs: Sequence[tuple[int, int]], largest: b
 @as_one_op
 def _pool(x: Tensor, *, window: Window, pairs: Sequence[tuple[int, int]], largest: bool) -> tuple[Tensor]:
     parts = _cut(x, window, pairs, largest)
-    return ((_window_max if largest else _window_sum)(parts, axes=tuple(range(x.ndim, parts.ndim))),)
+    reduce = _window_max if largest else _window_sum
+    return (reduce(parts, axes=tuple(range(x.ndim, parts.ndim))),)
 
 
 class _Tiling:

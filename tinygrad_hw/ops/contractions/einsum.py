@@ -60,7 +60,7 @@ def _output_labels(subscripts: str | None, used: list[Label]) -> list[Label]:
     if subscripts is None:
         return [*ellipsis, *sorted(x for x in used if isinstance(x, str) and used.count(x) == 1)]
     before, has_ellipsis, after = _split(subscripts)
-    labels: list[Label] = [*before, *ellipsis * has_ellipsis, *after]
+    labels: list[Label] = [*before, *(ellipsis if has_ellipsis else ()), *after]
     if len(set(labels)) < len(labels) or not set(labels) <= set(used):
         raise ValueError(f"einsum's result {subscripts!r} must use each letter once, and only the operands'")
     return labels

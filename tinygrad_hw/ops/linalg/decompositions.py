@@ -73,15 +73,15 @@ def _has_phases(vectors: Any) -> bool:
 
 def _rotation(vectors: Any, g: Any, values: Any) -> Any:
     """What turning each pair of vectors contributes. Equal values are harmless if that is nothing."""
-    turns = adjoint(vectors) @ g
+    rotation = adjoint(vectors) @ g
     gaps = values[..., None, :] - values[..., :, None]
-    return scale(turns - adjoint(turns), 1 / (gaps + identity_like(values)))
+    return scale(rotation - adjoint(rotation), 1 / (gaps + identity_like(values)))
 
 
 def _eigh_gradient(g: Any, out: Any, a: Any) -> Any:
     values, vectors = out
-    pulled = _without_turn(vectors, g[1], _turn(vectors, g[1])) if _has_phases(vectors) else g[1]
-    middle = g[0][..., None] * identity_like(values) + 0.5 * _rotation(vectors, pulled, values)
+    projected = _without_turn(vectors, g[1], _turn(vectors, g[1])) if _has_phases(vectors) else g[1]
+    middle = g[0][..., None] * identity_like(values) + 0.5 * _rotation(vectors, projected, values)
     return vectors @ middle @ adjoint(vectors)
 
 
@@ -96,12 +96,12 @@ def eigh(a: Any) -> Any:
 
 def _eig_gradient(g: Any, out: Any, a: Any) -> Any:
     values, vectors = out
-    pulled = _without_turn(vectors, g[1], _turn(vectors, g[1])) if _has_phases(vectors) else g[1]
-    stretch = (conjugated(vectors) * pulled).real.sum(axis=-2, keepdims=True)  # The vectors keep length 1.
-    turns = adjoint(vectors) @ (pulled - vectors * stretch)
+    projected = _without_turn(vectors, g[1], _turn(vectors, g[1])) if _has_phases(vectors) else g[1]
+    stretch = (conjugated(vectors) * projected).real.sum(axis=-2, keepdims=True)  # The vectors keep length 1.
+    rotation = adjoint(vectors) @ (projected - vectors * stretch)
     eye = identity_like(values)
     gaps = conjugated(values[..., None, :] - values[..., :, None])
-    middle = g[0][..., None] * eye + scale(turns, (1 - eye) / (gaps + eye))
+    middle = g[0][..., None] * eye + scale(rotation, (1 - eye) / (gaps + eye))
     return solve.apply(adjoint(vectors), middle @ adjoint(vectors))
 
 
@@ -119,8 +119,8 @@ def eig(a: Any) -> Any:
 
 def _qr_gradient(g: Any, out: Any, a: Any) -> Any:
     q, r = out
-    pulled = g[0] + q @ mirrored(r @ adjoint(g[1]) - adjoint(g[0]) @ q)
-    return adjoint(solve_triangular.apply(r, adjoint(pulled), lower=False))
+    projected = g[0] + q @ mirrored(r @ adjoint(g[1]) - adjoint(g[0]) @ q)
+    return adjoint(solve_triangular.apply(r, adjoint(projected), lower=False))
 
 
 def _tall_example(draw: Any) -> Any:

@@ -39,7 +39,7 @@ class Observer(Protocol):
     def enter(self, frame: FrameType) -> Follower | None:
         """The frame starts, or resumes."""
 
-    def lose_sight(self) -> None:
+    def on_debugger(self) -> None:
         """Some of the events were missed."""
 
 
@@ -112,7 +112,7 @@ if sys.version_info < (3, 12):
             yield
             if sys.gettrace() is not _on_call:
                 previous = sys.gettrace()
-                observer.lose_sight()
+                observer.on_debugger()
         finally:
             sys.settrace(previous)
             _thread.debugger = debugger

@@ -19,7 +19,7 @@ from ...core.ownership import is_library
 from ...core.tensor import Tensor
 from ...core.user_hooks import NodeHooks, hooks_of
 from ..errors import Line, TraceError
-from .objects import CODE, Sort, contents, is_plain_object, native_base, own_attributes, sort_of
+from .objects import CODE, Category, category_of, contents, is_plain_object, native_base, own_attributes
 from .places import Attribute, Contents, Place, Values
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class _Hidden(Place):
         try:
             return pickle.dumps(self.holder)
         except Exception:  # Only one that is known to hold nothing more can count as unchanged.
-            return None if sort_of(type(self.holder)) is Sort.OBJECT else object()
+            return None if category_of(type(self.holder)) is Category.OBJECT else object()
 
     def put(self, value: Any) -> None:
         pass
@@ -109,7 +109,11 @@ def _made_places(values: list[Any], trace: StepTrace, ignored: Sequence[int] = (
             yield _Unusable(value)
         elif kind is SimpleNamespace or is_plain_object(value):
             values.append(own_attributes(value))
-        elif issubclass(kind, CODE) or sort_of(kind) in (Sort.PLAIN, Sort.TENSOR) or kind is np.ndarray:
+        elif (
+            issubclass(kind, CODE)
+            or category_of(kind) in (Category.PLAIN, Category.TENSOR)
+            or kind is np.ndarray
+        ):
             continue
         elif native_base(kind) is not object:
             yield _Hidden(value)

@@ -1,10 +1,10 @@
-"""Grouping values into kernels: loop nests that keep intermediate results in registers."""
+"""Inlining values into kernels: loop nests that keep intermediate results in registers."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from .. import tuning
 from ..ir import indices
@@ -53,22 +53,21 @@ class _Inliner:
         return list(self._statements(value)) if value in self.stored and value.size else []
 
     def _worth_inlining(self, value: Value, kernels: list[Kernel]) -> bool:
-        if not isinstance(value, ir.Map | ir.Gather) or any(
-            len(kernel.terms) > tuning.MAX_TERMS for kernel in kernels
-        ):
+        if not isinstance(value, ir.Map | ir.Gather):
+            return False
+        if any(len(kernel.terms) > tuning.MAX_TERMS for kernel in kernels):
             return False
         counts = [math.prod(kernel.loops) for kernel in kernels]
         if sum(counts) <= value.size:  # Nothing is computed twice.
             return True
-        if value in self.cheap and max(counts) <= value.size:
+        if max(counts) > value.size:  # One kernel would compute it several times over.
+            return False
+        if value in self.cheap:
             return True
         # An outer product is cheaper to compute again than to fetch.
-        small = all(ir.unviewed(operand)[0].size < value.size for operand in value.operands)
+        has_small_operands = all(ir.unviewed(operand)[0].size < value.size for operand in value.operands)
         return (
-            isinstance(value, ir.Map)
-            and small
-            and value.form.cost <= tuning.MAX_RECOMPUTED_COST
-            and max(counts) <= value.size
+            isinstance(value, ir.Map) and has_small_operands and value.form.cost <= tuning.MAX_RECOMPUTED_COST
         )
 
     def _compute(self, term: Term, value: Value, kernel: Kernel, index: Index) -> Term:
@@ -88,9 +87,8 @@ class _Inliner:
     def _statements(self, value: Value) -> Iterator[Statement]:
         if isinstance(value, ir.Map | ir.Gather):
             kernel, index = Kernel(loops_over(value.shape)), indices.identity(value.shape)
-            kernel.stores.append(
-                (Access(value, index), self._compute(Term(value.dtype), value, kernel, index))
-            )
+            term = self._compute(Term(value.dtype), value, kernel, index)
+            kernel.stores.append((Access(value, index), term))
             yield kernel
         elif isinstance(value, ir.Reduce):
             source = value.operands[0]
@@ -106,10 +104,8 @@ class _Inliner:
                     yield kernel
                 place = Access(value, indices.compose(piece.place, index, len(loops)))
                 if piece.rows is not None:
-                    place.rows, place.row_count = (
-                        self.want(piece.rows, kernel, index),
-                        value.shape[piece.axis],
-                    )
+                    place.rows = self.want(piece.rows, kernel, index)
+                    place.row_count = value.shape[piece.axis]
                     place.row_step = tuple(int(axis == piece.axis) for axis in range(len(value.shape)))
                 kernel.stores.append((place, self.want(piece.source, kernel, index)))
         elif isinstance(value, ir.Result):
@@ -134,70 +130,3 @@ def inline(graph: ir.ValueGraph) -> Plan:
     state = [[old] if old else [] for old, _ in graph.state]
     uncommitted = {piece: new for piece, (_, new) in enumerate(graph.state) if new}
     return Plan(statements, graph.results, graph.arguments, state, uncommitted)
-
-
-def merge(statements: Sequence[Statement]) -> list[Statement]:
-    """Join elementwise kernels that run over the same loops, where one feeds the other."""
-    position: dict[Statement, int] = {}
-    writer: dict[Value, Statement] = {}
-    # Statements that another placed statement depends on, and so cannot move down.
-    read: set[Statement] = set()
-    last_scalar: Statement | None = None
-
-    def sources(statement: Statement) -> list[Statement]:
-        found = dict.fromkeys(writer[value] for value in statement.reads if value in writer)
-        return sorted((source for source in found if source in position), key=position.__getitem__)
-
-    for place, statement in enumerate(statements):
-        if isinstance(statement, Kernel):
-            for source in reversed(sources(statement)):
-                if source not in read and isinstance(source, Kernel) and _can_join(source, statement):
-                    statement = _join(source, statement)
-                    del position[statement]
-            # Single numbers join the last kernel of their kind in any case, to save calls.
-            spare = [last_scalar] if last_scalar in position and not statement.loops else []
-            latest = max(sources(statement) + spare, key=position.__getitem__, default=None)
-            if (
-                isinstance(latest, Kernel)
-                and _can_join(latest, statement)
-                and _may_run_early(statement, place - position[latest])
-            ):
-                statement, place = _join(latest, statement), position[latest]
-            if not (statement.loops or statement.partial):
-                last_scalar = statement
-        read.update(source for source in sources(statement) if source is not statement)
-        position[statement] = place
-        writer.update(dict.fromkeys(statement.writes, statement))
-    return sorted(position, key=position.__getitem__)
-
-
-def _may_run_early(kernel: Kernel, distance: int) -> bool:
-    """A large result that is computed long before its time takes up memory meanwhile."""
-    return distance <= tuning.MERGE_DISTANCE or math.prod(kernel.loops) <= tuning.MERGE_SIZE
-
-
-def _can_join(first: Kernel, second: Kernel) -> bool:
-    if first.loops != second.loops or len(first.terms) + len(second.terms) > tuning.MAX_TERMS:
-        return False
-    passed = [access for access in second.loads if access.value in first.writes]
-    return all(map(first.walks, passed + [access for access, _ in first.stores])) and not (
-        second.reduced or second.partial
-    )
-
-
-def _join(first: Kernel, second: Kernel) -> Kernel:
-    computed = {access.value: term for access, term in first.stores}
-    for term in second.terms:
-        if term.load and term.load.value in computed:
-            term.form, term.operands, term.load = ir.COPY, (computed[term.load.value],), None
-    first.terms += second.terms
-    first.stores += second.stores
-    return first
-
-
-def drop_unread_stores(statements: Sequence[Statement], needed: Collection[Value]) -> None:
-    """After merging, a value that only its own kernel used need not reach memory."""
-    read = {value for statement in statements for value in statement.reads}.union(needed)
-    for statement in statements:
-        if isinstance(statement, Kernel):
-            statement.stores = [(access, term) for access, term in statement.stores if access.value in read]

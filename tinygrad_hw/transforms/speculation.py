@@ -75,7 +75,7 @@ def _is_random_state(x: Any) -> bool:
     return bool(x.dtype == np.uint64 and not x.ndim)
 
 
-class Rehearsal(Subtrace):
+class SpeculativeTrace(Subtrace):
     """A trace in which nothing fails for its values, and in which `.grad` is state like any other."""
 
     has_true_values = False
@@ -138,11 +138,11 @@ class Rehearsal(Subtrace):
                     outer.copy_(0 if new is None else new)
 
 
-def rehearse(
+def trace_speculatively(
     title: str, functions: Sequence[Callable[..., Any]], arguments: tuple[Tensor, ...] = ()
 ) -> list[Subgraph]:
     """Trace each function, on shapes alone if that will do. The arguments are only examples."""
-    enclosing = next((trace for trace in active_traces() if isinstance(trace, Rehearsal)), None)
+    enclosing = next((trace for trace in active_traces() if isinstance(trace, SpeculativeTrace)), None)
     evaluator = enclosing.evaluator if enclosing else _Evaluator()
     for argument in arguments:
         evaluator.add_input(value_of(argument))
@@ -150,12 +150,12 @@ def rehearse(
 
     def call(function: Callable[..., Any], *given: Any) -> Any:
         result = function(*given)
-        assert isinstance(state.trace, Rehearsal)
+        assert isinstance(state.trace, SpeculativeTrace)
         state.trace.check_flags()
         state.trace.store_grads(renewed)
         return result
 
-    examples, kind = bool(arguments), partial(Rehearsal, evaluator)
+    examples, kind = bool(arguments), partial(SpeculativeTrace, evaluator)
     while True:
         try:
             return [Subgraph(title, partial(call, each), arguments, examples, kind) for each in functions]

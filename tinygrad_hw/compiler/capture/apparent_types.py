@@ -20,7 +20,7 @@ _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 _COMPUTES = (Effect.OPERATOR, Effect.IN_PLACE, Effect.INSPECT, Effect.ITEM, Effect.ATTRIBUTE)
 
 
-class Disguises:
+class ApparentTypes:
     """The tensors that stand for ndarrays and floats, each with the type that it must seem to have."""
 
     def __init__(self, watcher: Watcher) -> None:
@@ -69,7 +69,7 @@ class Disguises:
             watcher.afterwards(self.add)
         elif is_engines(function):
             if any(id(x) in self._arrays or type(x) is Number for x in operands[1:]):
-                watcher.afterwards(lambda result: self._unmask(result, operands))
+                watcher.afterwards(lambda result: self._copy_if_returned(result, operands))
         elif _is_numpys(function) and self._are_arrays(operands[1:]):
             watcher.afterwards(self.add)
 
@@ -87,9 +87,9 @@ class Disguises:
         """Whether eager code would have arrays or floats here, and no tensor."""
         items = [x for value in operands for x in (value if type(value) in (list, tuple) else [value])]
         tensors = [x for x in items if issubclass(type(x), Tensor)]
-        return bool(tensors) and all(map(self.hides, tensors))
+        return bool(tensors) and all(map(self.is_array_or_float, tensors))
 
-    def hides(self, tensor: Any) -> bool:
+    def is_array_or_float(self, tensor: Any) -> bool:
         """Whether eager code would have an array or a float in place of this."""
         return id(tensor) in self._arrays or type(tensor) is Number
 
@@ -108,7 +108,7 @@ class Disguises:
             self.add(row)
             yield row
 
-    def _unmask(self, result: Any, operands: list[Any]) -> None:
+    def _copy_if_returned(self, result: Any, operands: list[Any]) -> None:
         """`tg.asarray` hands a tensor back as it is, but makes a new one of an array."""
         if isinstance(result, Tensor) and any(result is x for x in operands) and self._are_arrays([result]):
             self._watcher.replace_result(result, result.copy())
