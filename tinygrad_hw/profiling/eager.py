@@ -94,7 +94,7 @@ class Stopwatch(Inspector):
         entered = perf_counter()
         if self._last_rule is not None:  # Since then, backward has been adding up what that rule gave.
             serial, site, ended = self._last_rule
-            self._seconds[site] += (entered - ended) * (node.serial < serial)
+            self._seconds[site] += entered - ended if node.serial < serial else 0.0
         self._last_rule = None
         assert node.primitive is not None
         if node.primitive is pick:

@@ -83,20 +83,20 @@ class Profile:
             if _seconds(rows) >= _NEARLY_ALL * _seconds(modules.get(parent := path.rpartition(".")[0], ()))
         }
         tables = [
-            self._dearest(),
+            self._costliest(),
             _totals("by module", {path: rows for path, rows in modules.items() if path not in repeats}),
             _totals("by op", _grouped(self.rows, lambda row: [row.op])),
         ]
         return "\n\n".join(["\n".join(heading), *tables])
 
-    def _dearest(self) -> str:
+    def _costliest(self) -> str:
         groups = list(_grouped(self.rows, lambda row: [(row.group, row.op, row.phase)]).items())
         if rest := [row for _, rows in groups[_ROWS:] for row in rows]:
             groups[_ROWS:] = [((f"({len(groups) - _ROWS} more)", "", ""), rest)]
         lines = [
             [
                 path,
-                op * (op != path),
+                "" if op == path else op,
                 phase,
                 written_time(_seconds(rows)),
                 _share(rows),
