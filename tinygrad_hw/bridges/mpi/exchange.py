@@ -18,7 +18,7 @@ from ...core.dtypes import is_complex, is_inexact
 from ...core.graph import Array, state
 from ...core.optional_gradients import gradient_exists, make_optional
 from ...core.primitive import Primitive
-from ...core.tensor import Tensor
+from ...core.tensor import Tensor, TensorLike
 from .channel import Channel, RankError
 
 # How far a tensor may be from rank 0's after one step: a fraction of its largest element, and a floor.
@@ -105,36 +105,23 @@ def summed(op: Primitive, x: Tensor) -> Tensor:
 
 def average(
     op: Primitive,
-    weight: Any,
-    parameters: Mapping[str, Tensor],
-    values: Mapping[str, Tensor],
+    rows: TensorLike,
+    parameters: Sequence[Tensor],
+    values: Sequence[Tensor],
     shared: Mapping[str, Tensor],
 ) -> tuple[list[Tensor], Tensor]:
     """Average the parameters' gradients in place. It returns the values' averages, and the total weight.
 
     The buffer holds the weighted gradients, the weighted values, a flag for each parameter that says
-    whether this rank has its gradient, and the weight. The `shared` tensors must be equal on all ranks.
+    whether this rank has its gradient, and the weight. `shared` must be equal on all ranks.
     """
-    sent = {**parameters, **values}
-    own = [parameter.grad for parameter in parameters.values()]
     # Half precision would overflow in the sum.
-    is_double = any(x.dtype in (np.float64, np.complex128) for x in parameters.values())
-    dtype = np.dtype(np.float64 if is_double else np.float32)
-    weight = ops.asarray(weight).astype(dtype)
-    if weight.size != 1:
-        raise ValueError(f"`rows` must be one number, such as len(x), but it has shape {weight.shape}")
-    weight = weight.reshape(())
-    effects.check((weight >= 0) & (weight < np.inf), "`rows` must be a finite number of at least 0")
-    parts = [
-        _weighted(ops.zeros_like(like) if x is None else x, weight, dtype)
-        for x, like in zip([*own, *values.values()], sent.values(), strict=True)
-    ]
-    conditions = [gradient_exists(parameter) for parameter in parameters.values()]
-    flags = ops.asarray(np.array([gradient is not None for gradient in own], dtype))
-    for i, condition in enumerate(conditions):
-        if condition is not None:  # This step has exchanged before.
-            flags[i] *= condition
-    buffer = ops.concatenate([*parts, flags, weight.reshape(1)])
+    is_double = any(x.dtype in (np.float64, np.complex128) for x in parameters)
+    weight = _as_weight(rows, np.dtype(np.float64 if is_double else np.float32))
+    is_sure = [x.grad is not None and gradient_exists(x) is None for x in parameters]
+    sent = [*(ops.zeros_like(x) if x.grad is None else x.grad for x in parameters), *values]
+    parts = [_weighted(x, weight) for x in sent]
+    buffer = ops.concatenate([*parts, _flags(parameters, weight.dtype), weight.reshape(1)])
     total = op(
         effects.enabled,
         buffer,
@@ -148,13 +135,30 @@ def average(
     divisor = ops.where(total[-1] > 0, total[-1], 1)
     means = [
         _shaped_like(like, total[start:stop] / divisor)
-        for like, start, stop in zip(sent.values(), starts, starts[1:], strict=False)
+        for like, start, stop in zip(sent, starts, starts[1:], strict=False)
     ]
-    for i, parameter in enumerate(parameters.values()):
+    for i, parameter in enumerate(parameters):
         parameter.grad = means[i]
-        if own[i] is None or conditions[i] is not None:
+        if not is_sure[i]:
             _keep_if(parameter, total[starts[-1] + i] > 0)
     return means[len(parameters) :], total[-1]
+
+
+def _as_weight(rows: TensorLike, dtype: np.dtype[Any]) -> Tensor:
+    weight: Tensor = ops.asarray(rows).astype(dtype)
+    if weight.size != 1:
+        raise ValueError(f"`rows` must be one number, such as len(x), but it has shape {weight.shape}")
+    effects.check((weight >= 0) & (weight < np.inf), "`rows` must be a finite number of at least 0")
+    return weight.reshape(())
+
+
+def _flags(parameters: Sequence[Tensor], dtype: np.dtype[Any]) -> Tensor:
+    """A 1 for each parameter that has a gradient on this rank."""
+    flags = ops.asarray(np.array([x.grad is not None for x in parameters], dtype))
+    for i, parameter in enumerate(parameters):
+        if (exists := gradient_exists(parameter)) is not None:  # This step has exchanged before.
+            flags[i] *= exists
+    return flags
 
 
 def _keep_if(parameter: Tensor, exists: Tensor) -> None:
@@ -169,9 +173,9 @@ def _reals(x: Tensor) -> Tensor:
     return ops.view_as_real(x) if is_complex(x.dtype) else x
 
 
-def _weighted(x: Tensor, weight: Tensor, dtype: np.dtype[Any]) -> Tensor:
+def _weighted(x: Tensor, weight: Tensor) -> Tensor:
     """A mean over no rows is NaN, and counts for nothing."""
-    return ops.where(weight > 0, _reals(x).astype(dtype) * weight, 0).reshape(-1)
+    return ops.where(weight > 0, _reals(x).astype(weight.dtype) * weight, 0).reshape(-1)
 
 
 def _shaped_like(like: Tensor, flat: Tensor) -> Tensor:

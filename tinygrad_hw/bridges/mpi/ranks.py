@@ -86,13 +86,13 @@ class Ranks:
             RankError: The ranks' weights differ by more than rounding.
         """
         tensors, running, own = self._tensors(), self._running_statistics(), self._unshared_buffers()
-        parameters = {name: x for name, x in tensors.items() if x.requires_grad}
-        averaged = {name: x for name, x in tensors.items() if x in running}
+        parameters = [x for x in tensors.values() if x.requires_grad]
+        averaged = [x for x in tensors.values() if x in running]
         shared = {name: x for name, x in tensors.items() if x not in running and x not in own}
         with no_grad():
-            given = {f"value {i}": ops.asarray(value) for i, value in enumerate(values)}
-            means, total_rows = average(self._sum, rows, parameters, averaged | given, shared)
-            for buffer, mean in zip(averaged.values(), means, strict=False):
+            given = [ops.asarray(value) for value in values]
+            means, total_rows = average(self._sum, rows, parameters, averaged + given, shared)
+            for buffer, mean in zip(averaged, means, strict=False):
                 buffer.copy_(ops.where(total_rows > 0, mean, buffer))
         return tuple(means[len(averaged) :])
 

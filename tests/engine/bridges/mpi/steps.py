@@ -1,5 +1,6 @@
 """Users' own steps, for `mpiexec -n 3`. The short batches are also tried on two ranks and on one."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -150,10 +151,8 @@ def branches_that_follow_the_data(Ranks, jit):
     @jit
     def step(x):
         optimizer.zero_grad()
-        tg.vmap(lambda row: tg.cond(row[0] > 0, model[0], model[1], row))(x[1:]).square().sum().div(
-            len(x)
-        ).backward()
-        tg.cond(x[0, 0] > 0, model[0], model[1], x[0]).square().sum().div(len(x)).backward()
+        outputs = [tg.cond(row[0] > 0, model[0], model[1], row) for row in x]
+        tg.stack(outputs).square().mean().backward()
         ranks.average_gradients(len(x))
         optimizer.step()
 
@@ -341,8 +340,12 @@ def ranks_out_of_step_all_raise(comm):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("error", tg.RecompileWarning)
     for check in CASES.values():
         check(WORLD)
     CASES["short_batches_with_clipping"](WORLD.Split(WORLD.rank // 2))
-    if WORLD.rank == 0:
+    ranks = tg.Ranks(network())
+    if WORLD.rank != 1:
+        with pytest.raises(tg.RankError, match="rank 1 has ended"):
+            ranks.average_gradients(1)
         print(len(CASES), "cases hold")

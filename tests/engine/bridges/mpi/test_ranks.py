@@ -8,18 +8,12 @@ import tinygrad_hw as tg
 from tinygrad_hw import nn
 
 FAILING = """
-import sys
 import tinygrad_hw as tg
 from mpi4py import MPI
 
-is_faulty = MPI.COMM_WORLD.rank == 1
-if is_faulty:
-    {before}
-ranks = tg.Ranks(tg.nn.Linear(2, 1))
-ranks.average_gradients(1)
-if is_faulty:
-    {between}
-ranks.average_gradients(1)
+if MPI.COMM_WORLD.rank == 1:
+    open("no-such-data")
+tg.Ranks(tg.nn.Linear(2, 1))
 print("went on")
 """
 
@@ -31,17 +25,10 @@ def test_users_own_steps(mpiexec, tmp_path):
     assert "cases hold" in run.stdout
 
 
-@pytest.mark.parametrize(
-    ("before", "between", "causes"),
-    [
-        ("open('no-such-data')", "pass", ["FileNotFoundError", "no-such-data", "on rank 1"]),
-        ("pass", "sys.exit('out of data')", ["out of data", "rank 1 has ended"]),
-    ],
-)
-def test_a_rank_that_fails_ends_the_others(mpiexec, before, between, causes):
-    run = mpiexec(2, "-c", FAILING.format(before=before, between=between))
+def test_an_error_on_one_rank_ends_the_others(mpiexec):
+    run = mpiexec(2, "-c", FAILING)
     assert run.returncode != 0 and "went on" not in run.stdout
-    assert [cause for cause in causes if cause not in run.stderr] == [], run.stderr
+    assert "no-such-data" in run.stderr and "on rank 1" in run.stderr
 
 
 @pytest.mark.parametrize(("parts", "error"), [((), ValueError), ((nn.Linear(2, 1).parameters(),), TypeError)])
