@@ -93,16 +93,16 @@ def class_scores(
     counts, positive = confusion(actual, predicted, probabilities.shape[1]), objective.positive
     usual = [Objective(metric, None) for metric in ("accuracy", "balanced-accuracy", "f1")]
     scores = {score.name: score(counts) for score in (*usual, objective)}
-    scores["log_loss"] = log_losses(actual, probabilities).mean()
+    scores["log_loss"] = float(log_losses(actual, probabilities).mean())
     if positive is not None:
         scores |= scores_by_class(counts)[positive]
     if positive is not None and counts.sum(axis=1).all():
         ranking = actual == positive, probabilities[:, positive]
         false, true = roc_curve(*ranking)
         recalls, precisions = precision_recall_curve(*ranking)
-        scores["roc_auc"] = np.trapezoid(true, false)
-        scores["average_precision"] = np.diff(recalls, prepend=0) @ precisions
-    return {name: float(value) for name, value in scores.items()}
+        scores["roc_auc"] = float(np.trapezoid(true, false))
+        scores["average_precision"] = float(np.diff(recalls, prepend=0) @ precisions)
+    return scores
 
 
 def scores_by_class(counts: Counts) -> list[dict[str, float]]:

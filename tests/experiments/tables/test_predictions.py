@@ -66,3 +66,7 @@ def test_kept_cells_stay_one_cell_and_a_marked_formula_is_reported(lines, comman
     lines(1, pd.DataFrame({"id": ids, "mass": 1}).to_csv(index=False, lineterminator="\r\n"), "--keep id")
     assert pd.read_csv("predictions.csv")["id"].tolist() == [*ids[:-1], "'@home"]
     assert "1 of the cells, such as '@home'" in command("predict model.safetensors new.csv --keep id").out
+
+    pd.DataFrame({"id": ["a\r=1"], "number": 2**62 + 1, "mass": 1}).to_parquet("new.parquet")
+    command("predict model.safetensors new.parquet --keep id --keep number")
+    assert pd.read_csv("predictions.csv")[["id", "number"]].values.tolist() == [["a\r=1", 2**62 + 1]]
