@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -83,6 +83,8 @@ class Reader:
                 "there are inputs but no targets; give (x, y), or pass None as the loss if the model "
                 "returns its own"
             )
+        if len(parts) == 2 and self._is_unzipped(*parts):
+            parts = [list(part) for part in parts]
         is_all_inputs = self.purpose == "predict" and self._requires(len(parts)) and not is_batch(parts[0])
         if len(parts) == 1 or is_all_inputs:
             return self.inputs(parts[0] if len(parts) == 1 else tuple(parts))
@@ -145,6 +147,12 @@ class Reader:
         if self._is_complete(columns):  # The other columns, such as an index, cannot be meant for the model.
             return Batch((), {key: value for key, value in columns.items() if key in self.parameters})
         return Batch((), columns)
+
+    def _is_unzipped(self, x: Any, y: Any) -> bool:
+        """Whether `x` is a tuple of rows, as `zip(*pairs)` gives, and not of several inputs."""
+        if not (isinstance(x, tuple) and x and self._takes_one() and isinstance(y, Sized)):
+            return False
+        return len(x) == len(y) and is_array(x[0]) and len(x[0]) != len(y)
 
     def _target_name(self) -> str | None:
         """The keyword by which a model takes its target. A wrapper with `**kwargs` gets Hugging Face's."""

@@ -19,7 +19,7 @@ from .sources import Source
 from .team import Team
 
 # Compiling takes about as long as this many small eager ops, and never less than a few passes.
-OPS_PER_COMPILATION, FEWEST_EAGER_PASSES = 20_000, 3
+OPS_PER_COMPILATION, FEWEST_EAGER_PASSES = 8_000, 3
 
 
 class Validation:

@@ -232,6 +232,7 @@ def test_a_whole_graph_is_one_batch():
 def test_lists_single_rows_and_no_rows_are_still_arrays():
     model, history = trained(X.tolist(), Y.tolist(), validation=[X.tolist(), Y.tolist()])
     assert history == trained(X, Y, validation=(X, Y))[1]
+    assert history == trained(tuple(X), tuple(Y), validation=(tuple(X), tuple(Y)))[1]
     assert [predict(model, x).shape for x in (list(X), X[0], X[:0])] == [X.shape, (3,), (0, 3)]
 
 
