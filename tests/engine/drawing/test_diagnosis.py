@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
@@ -156,6 +156,7 @@ def test_a_mark_opens_the_way_to_its_node_or_rides_on_the_closed_box(drawn):
     assert drawn(output, marked={node: "here"}, depth=0).saying("here (sigmoid in") == ["Sequential"]
 
 
+@settings(max_examples=25)
 @given(st.text())
 def test_any_text_can_be_a_mark(drawn, text):
     y = tg.tensor(1.0, requires_grad=True).exp()

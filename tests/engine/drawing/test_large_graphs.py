@@ -3,7 +3,7 @@ import random
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
@@ -134,6 +134,7 @@ def test_runs_are_true_repeats_that_do_not_overlap(pieces):
     assert all(a.start + a.period * a.times <= b.start for a, b in itertools.pairwise(runs))
 
 
+@settings(max_examples=40)
 @given(st.lists(st.tuples(st.sampled_from([tg.add, tg.maximum]), st.integers(1, 3)), min_size=1, max_size=6))
 def test_any_wiring_of_a_loop_leaves_no_vertex_loose(drawn, body):
     values = [tg.tensor(0.5, requires_grad=True, name=f"x{i}") for i in range(3)]

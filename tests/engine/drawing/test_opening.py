@@ -166,7 +166,7 @@ def test_the_making_of_a_mask_is_one_box_unless_a_depth_is_given(drawn):
 
 
 def test_a_closed_module_states_the_options_of_the_functions_that_it_calls(drawn):
-    assert drawn(Masked(), tg.ones(4, 4), depth=0).saying("p=0.25") == ["Masked"]
+    assert drawn(Masked(), tg.ones(4, 4), depth=0).saying("dropout=0.25") == ["Masked"]
 
 
 def test_a_module_that_is_called_again_keeps_its_many_weights_inside(drawn):

@@ -78,6 +78,23 @@ def test_a_gan_step(drawn):
     assert (len(picture.shapes), len(picture.arrows)) == (13, 13)
     assert ("opt_D: Adam", d, "new weights") in picture.edges
     assert picture.saying("gradients of D, G") == ["backward"]
+    assert picture.saying("mean(softplus(-a)) + mean(softplus(b))") == ["d_loss: loss"]
+
+
+@pytest.mark.parametrize(
+    ("loss_of", "text"),
+    [
+        (lambda y, x: ((x[:, :3] - y) ** 2).sum(1).mean(), "mean(sum((a - b) ** 2, 1))"),
+        (lambda y, x: (1 - (y + 2)[:, 0]).clip(0, 1).mean(), "mean(clip(1 - (a + 2)[:, 0], 0, 1))"),
+        (lambda y, x: (y * np.arange(3.0)).mean(), "multiply, mean"),  # No edge would explain the constant.
+    ],
+)
+def test_a_closed_loss_states_its_formula(drawn, loss_of, text):
+    model = mlp(6, 3)
+    picture = drawn(lambda x: loss_of(model(x), x).backward(), X)
+    assert picture.saying(text) == ["loss"]
+    letters = {source: text[0] for source, target, text in picture.edges if target == "loss"}
+    assert len(letters) == 1 or letters == {"[:, :3]": "a", "model: Sequential": "b"}
 
 
 def test_accumulated_passes_fold_and_each_reaches_the_optimiser(drawn):

@@ -292,6 +292,8 @@ def _has_one_result(part: Part) -> bool:
 def _argument_names(depiction: Depiction, shape: Shape) -> dict[tuple[Part, int], str]:
     """For the operands inside a closed module, which of its arguments they are, if several have one shape."""
     part = depiction.parts[shape]
+    if part.letters:
+        return _letters(depiction.ops[shape], part.letters)
     calls = {copy: copy.call for copy in part.instances if copy.call is not None}
     if part.kind is not Kind.MODULE or part.module is None or not calls:
         return {}
@@ -310,6 +312,16 @@ def _argument_names(depiction: Depiction, shape: Shape) -> dict[tuple[Part, int]
         return {}
     ops = [op for op in depiction.ops[shape] if op.round[: len(copy.round)] == copy.round]
     return {(op.drawn, i): ", ".join(passed_as[node]) for op in ops for i, node in enumerate(op.operands)}
+
+
+def _letters(ops: list[Part], letters: dict[Node, str]) -> dict[tuple[Part, int], str]:
+    """What a formula calls the operands of its ops. One in a repeat has a letter for each round."""
+    found = defaultdict(set)
+    for op in ops:
+        for position, node in enumerate(op.operands):
+            if node in letters:
+                found[op.drawn, position].add(letters[node])
+    return {slot: ", ".join(sorted(each)) for slot, each in found.items()}
 
 
 def _of(rounds: Sequence[Round], times: Sequence[int]) -> str:

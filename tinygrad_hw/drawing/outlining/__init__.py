@@ -1,4 +1,5 @@
 """Stage 2: the graph as its author wrote it, an `outline` of ops with their `operands`, nested in modules.
 
-`grouping` adds boxes round losses and derivatives. `broadcasts` and `diagnosis` mark faults.
+`grouping` adds boxes round derivatives, and round losses with their `formulas`. `broadcasts` and
+`diagnosis` mark faults.
 """

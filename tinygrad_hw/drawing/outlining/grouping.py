@@ -9,6 +9,7 @@ from ...core.derivatives import Derivative
 from ...core.graph import Node
 from ...core.wording import counted
 from ..diagram import Kind
+from .formulas import formula_of
 from .outline import Outline, Part
 
 MOST_DERIVED_OPS = 30  # If a model's derivatives have more, their boxes are closed.
@@ -87,8 +88,11 @@ def _box_loss(loss: Node, outline: Outline) -> None:
     name = outline.recording.story.variables.get(loss, "")
     box = _box("loss", ops, "what is differentiated")
     box.opens, box.path = has_derivative, name if name != "loss" else ""
-    counts = Counter(op.module_type or op.name for op in ops if op in after_modules)
-    box.contents = ", ".join(f"{count} {name}" if count > 1 else name for name, count in counts.items())
+    if formula := formula_of(ops, outline):
+        box.contents, box.letters = formula
+    else:
+        counts = Counter(op.module_type or op.name for op in ops if op in after_modules)
+        box.contents = ", ".join(f"{count} {name}" if count > 1 else name for name, count in counts.items())
     end = parts.index(ops[-1])
     later = _reached(ops, parts, readers)  # What reads a part of the loss has to come after all of it.
     before = [part for part in parts[:end] if part not in later]

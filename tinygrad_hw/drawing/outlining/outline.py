@@ -53,6 +53,7 @@ class Part:
     copies: Sequence[Part] = ()  # The like parts that were folded into this one.
     contents: str = ""  # What a kernel, a repeat or an omitted stretch says of itself,
     remark: str = ""  # and in its tooltip.
+    letters: dict[Node, str] | None = None  # If its contents are a formula, the values that that names.
 
     @property
     def instances(self) -> tuple[Part, ...]:

@@ -178,10 +178,16 @@ def settings_within(part: Part) -> str:
             found = {name: text for name, text in found.items() if text == "True" and name.startswith("is_")}
         if each is not part and is_block(part):
             found = {name: text for name, text in found.items() if name not in _FINE_POINTS}
-        chosen.append(found)
+        chosen.append(found if each is part else _out_of_place(found, each))
         is_layer = is_library_layer(each) or (len(each.children) == 1 and bool(found))
         pending += [(child, is_layer) for child in reversed(each.children)]
     return _joined(chosen)
+
+
+def _out_of_place(chosen: dict[str, str], layer: Part) -> dict[str, str]:
+    """Away from its layer's name, `p=0.1` would not say what it is the rate of."""
+    rate = "p" if "dropout" in (layer.module_type or layer.name).lower() else "dropout_p"
+    return {"dropout" if name == rate else name: text for name, text in chosen.items()}
 
 
 def _by_round(part: Part) -> dict[str, str]:

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from ... import nn
+from ...core import hooks
 from ...ops import concatenate, stack
 from ...ops.pointwise import elementwise
 from ..diagram import Kind
@@ -92,7 +93,8 @@ def starts_a_sum(op: Part) -> bool:
 
 
 def is_library_layer(part: Part) -> bool:
-    return type(part.module).__module__.startswith(f"{nn.__name__}.")
+    """Whether it is one of the modules of `nn`, ours or PyTorch's."""
+    return hooks.written_class(part.module).__module__.startswith((f"{nn.__name__}.", "torch.nn."))
 
 
 def is_block(part: Part) -> bool:

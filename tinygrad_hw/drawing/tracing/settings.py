@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..outlining.outline import Part
 
 _LONGEST_SETTING = 24  # Anything longer is data.
-_IDLE = {"inplace", "training"}  # They say nothing of how a model is built.
+_IDLE = {"inplace", "training", "layer_idx"}  # They say nothing of how a model is built.
 
 
 def of_module(module: Module) -> dict[str, str]:
