@@ -22,7 +22,7 @@ from .outlining.broadcasts import flag_broadcasts
 from .outlining.diagnosis import diagnose
 from .outlining.grouping import group
 from .outlining.outline import Outline, build_outline
-from .page.fitting import is_legible
+from .page.fitting import is_legible, page_scale
 from .page.scene import scene_of
 from .picture import Picture, picture_of
 from .style import Direction, Style, Theme
@@ -30,6 +30,8 @@ from .tracing.recording import Recording, owner_of, record_call, record_tensors
 from .tracing.story import story_of_tensors
 
 ViewName = Literal["forward", "backward", "kernels"]
+
+_LEAST_GAIN = 1.12  # How much larger its text must be, for a picture that shows less to be chosen.
 
 
 class DrawingWarning(UserWarning):
@@ -105,18 +107,28 @@ def draw(
 
 def _legible(outline: Outline, options: Options) -> tuple[Depiction, Scene | None]:
     """The fullest depiction that can be read on a page, and its scene if it had to be laid out to tell."""
-    recording = outline.recording
-    for drawn in depictions(outline, options):
-        give_overview(drawn)
-        add_marks(drawn)
-        if recording.gradient_sizes is not None:
-            add_gradients(drawn, recording.gradient_sizes)
-        if recording.is_backward:
-            turn_backward(drawn)
-        styled(drawn.diagram, options.style)
-        if not drawn.is_smallest and is_legible((scene := scene_of(drawn.diagram)).width, scene.height):
-            return drawn, scene
-    return drawn, None
+    candidates = (_finished(drawn, options.style) for drawn in depictions(outline, options))
+    best = next(candidates)
+    if best.is_smallest:
+        return best, None
+    scene = scene_of(best.diagram)
+    while not is_legible(scene.width, scene.height) and (smaller := next(candidates, None)):
+        other = scene_of(smaller.diagram)
+        if page_scale(other.width, other.height) > _LEAST_GAIN * page_scale(scene.width, scene.height):
+            best, scene = smaller, other
+    return best, scene
+
+
+def _finished(drawn: Depiction, style: Style) -> Depiction:
+    recording = drawn.outline.recording
+    give_overview(drawn)
+    add_marks(drawn)
+    if recording.gradient_sizes is not None:
+        add_gradients(drawn, recording.gradient_sizes)
+    if recording.is_backward:
+        turn_backward(drawn)
+    styled(drawn.diagram, style)
+    return drawn
 
 
 def _check(

@@ -165,3 +165,13 @@ def test_any_text_can_be_a_mark(drawn, text):
         "input",
         "output",
     ]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("floor", "tagged"), [(0.0, []), (-np.inf, ["log"])])
+def test_an_infinity_in_a_table_of_positions_is_tagged_only_if_it_does_harm(drawn, floor, tagged):
+    def biased(x):
+        return x + tg.arange(3.0).log().clip(floor, 9)
+
+    picture = drawn(biased, tg.ones(3), gradients=True)
+    assert picture.saying("first infinity") == tagged

@@ -1,9 +1,12 @@
 """What the default picture of a well-known kind of model opens, folds and states."""
 
+import itertools
+
 import pytest
 
 import tinygrad_hw as tg
 from tinygrad_hw import models, nn
+from tinygrad_hw.drawing import drawer
 from tinygrad_hw.drawing.summarising import series
 from tinygrad_hw.nn import functional as F
 
@@ -173,3 +176,52 @@ def test_a_module_that_is_called_again_keeps_its_many_weights_inside(drawn):
     tower = nn.Sequential(convolutions(3, 4), convolutions(4, 5))
     picture = drawn(lambda a, b: tower(a) - tower(b.tanh()), IMAGES, IMAGES + 1, depth=0)
     assert len(picture.saying("same weights in 2 calls")) == 2 and picture.titles("parameter") == []
+
+
+def test_a_dense_block_folds_although_its_list_grows(drawn):
+    layers = nn.ModuleList(convolutions(3 + 2 * n, 2) for n in range(6))
+
+    def dense_block(x):
+        features = [x]
+        for layer in layers:
+            features.append(layer(tg.cat(features, 1)))
+        return tg.cat(features, 1)
+
+    picture = drawn(dense_block, IMAGES, depth=0)
+    assert picture.saying("each reads all before it") == picture.titles("repeat") == ["x6"]
+    assert any("from all earlier rounds" in text for _, _, text in picture.edges)
+
+
+def test_in_a_large_picture_ops_in_a_row_share_a_vertex(drawn):
+    steps = [tg.sin, tg.cos, tg.tanh, tg.abs, tg.exp, tg.square, tg.sigmoid, tg.relu, tg.floor, tg.ceil]
+
+    def function(x):
+        for first, second in itertools.pairwise(steps):
+            x = x + second(first(x))
+        return x
+
+    assert drawn(function, IMAGES)["sin"].lines == ["sin", "→ cos"]
+    assert not drawn(function, IMAGES, fold=False).saying("→")
+
+
+def test_fewer_modules_open_if_the_text_would_be_too_small(drawn, monkeypatch):
+    model = models.ResNet(10, widths=(4, 8, 16, 32))
+    roomy = drawn(model, IMAGES).boxes()
+    monkeypatch.setattr(drawer, "is_legible", lambda width, height: False)
+    assert "stages.0.0…1: ResidualBlock x2" in drawn(model, IMAGES).boxes() != roomy
+
+
+def test_a_pytorch_model_names_its_inputs_and_states_its_settings(drawn):
+    torch = pytest.importorskip("torch")
+
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = torch.nn.Conv2d(3, 6, 3, dilation=2, groups=3)
+
+        def forward(self, image):
+            return self.conv(image).softmax(2)
+
+    picture = drawn(Net(), torch.zeros(1, 3, 8, 8), depth=1)
+    assert picture.titles("input") == ["image"] and picture.saying("softmax(·, 2")
+    assert picture.saying("dilation=2, groups=3") == ["conv: Conv2d"]

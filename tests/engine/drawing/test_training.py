@@ -86,6 +86,7 @@ def test_a_gan_step(drawn):
     [
         (lambda y, x: ((x[:, :3] - y) ** 2).sum(1).mean(), "mean(sum((a - b) ** 2, 1))"),
         (lambda y, x: (1 - (y + 2)[:, 0]).clip(0, 1).mean(), "mean(clip(1 - (a + 2)[:, 0], 0, 1))"),
+        (lambda y, x: (1 - (y - 2 * y) / 3 - (y + 1)).sum(), "sum(1 - (a - 2 * a) / 3 - (a + 1))"),
         (lambda y, x: (y * np.arange(3.0)).mean(), "multiply, mean"),  # No edge would explain the constant.
     ],
 )

@@ -15,6 +15,9 @@ from ..tracing.notation import SYMBOLS
 from .outline import Outline, Part
 
 _LONGEST = 100
+# How tightly operators bind, as in Python. The others always get brackets.
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "@": 2, "**": 4}
+_NEGATION, _ATOM = 3, 5
 
 
 class Formula(NamedTuple):
@@ -24,11 +27,11 @@ class Formula(NamedTuple):
 
 class _Term(NamedTuple):
     text: str
-    has_operator: bool = False
+    precedence: int = _ATOM
 
-    @property
-    def bracketed(self) -> str:
-        return f"({self.text})" if self.has_operator else self.text
+    def above(self, precedence: int) -> str:
+        """Its text as the operand of an operator."""
+        return self.text if self.precedence > precedence else f"({self.text})"
 
 
 def formula_of(ops: Sequence[Part], outline: Outline) -> Formula | None:
@@ -42,7 +45,7 @@ def formula_of(ops: Sequence[Part], outline: Outline) -> Formula | None:
                 continue
             if node.weak and node.value is not None:
                 number = literal(node.value.item())
-                terms[node] = _Term(number, has_operator=number.startswith("-"))
+                terms[node] = _Term(number, _NEGATION if number.startswith("-") else _ATOM)
             elif unused and _arrives_on_an_edge(node, ops, outline):
                 letters[node] = unused.pop(0)
                 terms[node] = _Term(letters[node])
@@ -66,15 +69,18 @@ def _term(op: Part, operands: list[_Term]) -> _Term | None:
     if op.module_type or op.inside or (op.composed and op.users_call is None):
         return None
     if (symbol := SYMBOLS.get(op.function)) and len(operands) == 2:
-        return _Term(f" {symbol} ".join(each.bracketed for each in operands), has_operator=True)
+        (left, right), precedence = operands, _PRECEDENCE.get(symbol, 0)
+        if symbol == "**" or not precedence:
+            return _Term(f"{left.above(_ATOM - 1)} {symbol} {right.above(_ATOM - 1)}", precedence)
+        return _Term(f"{left.above(precedence - 1)} {symbol} {right.above(precedence)}", precedence)
     if op.function is negative:
-        return _Term(f"-{operands[0].bracketed}", has_operator=True)
+        return _Term(f"-{operands[0].above(_NEGATION)}", _NEGATION)
     texts = [each.text for each in operands]
     if op.call is None or not op.call.written:
         return _Term(f"{op.name}({', '.join(texts)})")
     template = op.call.written
     if op.function is getitem:
-        template, texts[0] = BLANK + template, operands[0].bracketed
+        template, texts[0] = BLANK + template, operands[0].above(_ATOM - 1)
     if template.count(BLANK) != len(texts):
         return None
     return _Term(re.sub(BLANK, lambda _: texts.pop(0), template))

@@ -45,6 +45,9 @@ def _batches(diagram: Diagram) -> Iterator[list[Choice]]:
     straight = {across: sheet_of(diagram, Course(across))}
     bent = _bent(inside) if is_free else []
     yield [(straight[across], 1), *((framed(each, frames), _BENT) for each in bent)]
+    if frames and not is_legible(straight[across].width, straight[across].height):
+        # Inputs and outputs that stand beside a model's frame make it wider than they do inside it.
+        yield [(framed(sheet_of(inside, Course(across)), frames), 1)]
     # Words run across, so a chain is shorter downwards, and a fan is narrower across.
     if is_free and straight[across].width > straight[across].height:
         straight[not across] = sheet_of(diagram, Course(not across))
@@ -72,10 +75,10 @@ def with_margins(width: float, height: float, diagram: Diagram) -> Point:
 
 
 def is_legible(width: float, height: float) -> bool:
-    return _scale(width, height) >= _LEGIBLE
+    return page_scale(width, height) >= _LEGIBLE
 
 
-def _scale(width: float, height: float) -> float:
+def page_scale(width: float, height: float) -> float:
     """That at which it fills a page, upright or on its side."""
     return min(_PAGE[0] / min(width, height), _PAGE[1] / max(width, height))
 
@@ -85,7 +88,7 @@ def _merit(sheet: Sheet, diagram: Diagram) -> float:
     width, height = sheet.width + 2 * PAD, sheet.height + 2 * PAD
     short, long = sorted((width, height))
     excess = math.prod(with_margins(width, height, diagram)) / (width * height)
-    merit = min(_scale(width, height), _READABLE) / math.sqrt(excess)
+    merit = min(page_scale(width, height), _READABLE) / math.sqrt(excess)
     merit *= 1 if is_legible(width, height) else _SQUINT
     is_as_asked = diagram.style.direction in (None, "LR" if width >= height else "TB")
     return merit if is_as_asked or long <= _PAGE[0] else merit * short / long / _AGAINST

@@ -105,13 +105,18 @@ class Contents:
         return lines
 
     def census(self, box: Part) -> list[str]:
-        """The layers with matrices, and the blocks, in a box that is no chain: `2 x Linear (16, 16)`."""
+        """The layers with matrices, and the blocks, in a box that is no chain: `2 x Linear (16, 16)`.
+
+        A small block that has only one of those names all that it runs.
+        """
         counts, pending = Counter[str](), units_of(box)[::-1]
         while pending:
             if is_library_layer(part := pending.pop()) and self.is_listed(part):  # `Sequential` says nothing.
                 pending += units_of(part)[::-1]
             elif (shape := _matrix(part)) or is_block(part):
                 counts[f"{part.module_type} {shape}".strip()] += len(part.instances) // len(box.instances)
+        if counts.total() == 1 and is_block(box) and len(units := units_of(box)) <= MOST_STEPS:
+            return [", ".join(f"{x.module_type or x.name} {_matrix(x)}".strip() for x in units)]
         if counts.total() < 2 or len(counts) > _MOST_KINDS:
             return []
         return [f"{count:,} x {text}" if count > 1 else text for text, count in counts.items()]

@@ -7,8 +7,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from ... import nn
-from ...core import hooks
 from ...ops import concatenate, stack
 from ...ops.pointwise import elementwise
 from ..diagram import Kind
@@ -93,8 +91,7 @@ def starts_a_sum(op: Part) -> bool:
 
 
 def is_library_layer(part: Part) -> bool:
-    """Whether it is one of the modules of `nn`, ours or PyTorch's."""
-    return hooks.written_class(part.module).__module__.startswith((f"{nn.__name__}.", "torch.nn."))
+    return settings.is_built_in(part.module)
 
 
 def is_block(part: Part) -> bool:

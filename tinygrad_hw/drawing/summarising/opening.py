@@ -107,12 +107,12 @@ class _Chooser:
         self.room = functools.cache(self._room)
 
     def choices(self, opened: set[Part]) -> list[set[Part]]:
-        """From the least that shows a block of each stack, to the most that there may be room for."""
+        """From the least that shows a block of one stack, to the most that there may be room for."""
         stacked = {
             x for *around, x in self.ways.values() if x.copies and not any(box.copies for box in around)
         }
-        least = self._grown(opened, stacked, CROWDED, kin_share=0)[-1]
-        choices = self._grown(least, self.ways, PAGE, KIN_SHARE)
+        *some, least = self._grown(opened, stacked, CROWDED, kin_share=0)
+        choices = [*some[1:], *self._grown(least, self.ways, PAGE, KIN_SHARE)]
         opened = choices[-1]
         if _size(self.root, opened) <= NEARLY_EMPTY:  # Rather a full page than an empty one.
             main = {part for part, tell in self.tells.items() if tell >= MAIN_PART}

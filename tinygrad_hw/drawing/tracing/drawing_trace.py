@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ... import transforms
-from ...core import tree
+from ...core import hooks, tree
 from ...core.dtypes import NUMBERS, is_complex
 from ...core.graph import Array, Node, Scope, state, switched
 from ...core.internals import stored_node, value_of
@@ -28,7 +28,7 @@ from ...transforms.subgraph import Subtrace
 from .callers import Caller, Callers, frames
 from .calls import NotedCall, data_in, enclosing, is_array, outermost_call, written
 from .samples import sample_of
-from .settings import of_call
+from .settings import is_built_in, of_call
 
 # What Python does with a tensor's values is no op, but it is a step on the way of the data.
 READ = Primitive(np.empty, name="read by Python")
@@ -162,7 +162,8 @@ class DrawingTrace(Trace):
                 self._blame_transform(error)
                 raise
         caller = _caller(sys._getframe(1))
-        call = self.calls[id(scope)] = self._describe(scope, args, kwargs, is_users=caller == "user")
+        is_users = caller == "user" or (caller == "layer" and _was_written_by_user(scope.parent))
+        call = self.calls[id(scope)] = self._describe(scope, args, kwargs, is_users)
         self._running.append(call)
         try:
             result = function(*args, **kwargs)
@@ -276,6 +277,12 @@ def _makes_variables(frame: FrameType) -> bool:
 def _holds(constant: Node, array: Array) -> bool:
     value = constant.value
     return value is not None and value.dtype == array.dtype and np.array_equal(value, array, equal_nan=True)
+
+
+def _was_written_by_user(scope: Scope | None) -> bool:
+    """Whether it is the call of an imported module, whose ops we run on behalf of their author."""
+    module = None if scope is None or scope.module is None else scope.module()
+    return hooks.written_class(module) is not type(module) and not is_built_in(module)
 
 
 def _caller(frame: FrameType | None) -> Literal["user", "layer", "transform"]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from ... import nn
 from ...core import hooks
 from ...core.graph import Node
 from ...core.primitive import Primitive
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 
 _LONGEST_SETTING = 24  # Anything longer is data.
 _IDLE = {"inplace", "training", "layer_idx"}  # They say nothing of how a model is built.
+
+
+def is_built_in(module: Module | None) -> bool:
+    """Whether it is one of the modules of `nn`, ours or PyTorch's."""
+    return hooks.written_class(module).__module__.startswith((f"{nn.__name__}.", "torch.nn."))
 
 
 def of_module(module: Module) -> dict[str, str]:

@@ -66,6 +66,7 @@ def silu(input: TensorLike, inplace: bool = False) -> Tensor:
     return written_back(input, activations.silu(input), inplace)
 
 
+@composed
 def softplus(input: TensorLike, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """`log(1 + exp(beta * x)) / beta`, and `x` itself where `beta * x` is above the threshold."""
     x = as_floats(input)
