@@ -118,12 +118,10 @@ EXHIBITS = [
     ),
     Exhibit(
         "A 12-layer GPT",
-        "The blocks fold into one, and the token matrix, which is used at both ends, appears once. The "
-        "second picture is one block's attention.",
+        "The blocks fold into one, and the token matrix, which is used at both ends, appears once.",
         """
         gpt = models.GPT(vocabulary=65, layers=12)
         tg.draw(gpt, tg.randint(0, 65, (2, 64))).save("gpt.svg")
-        tg.draw(gpt.blocks[0].attention, tg.randn(2, 64, 96), depth=1).save("attention.svg")
         """,
     ),
     Exhibit(

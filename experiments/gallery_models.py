@@ -127,7 +127,7 @@ MODELS = [
     ),
     Exhibit(
         "A GAN's training step",
-        "Each backward pass and each optimiser is one unit.",
+        "Each backward pass and each optimiser is one unit, and each loss states its formula.",
         """
         generator = nn.Sequential(nn.Linear(8, 64), nn.ReLU(), nn.Linear(64, 2))
         critic = nn.Sequential(nn.Linear(2, 64), nn.Tanh(), nn.Linear(64, 1))

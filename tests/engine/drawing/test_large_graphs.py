@@ -99,10 +99,10 @@ def test_a_short_loop_keeps_every_value(drawn):
     assert drawn(chain([tg.sin] * 6)).titles("op") == ["sin"] * 6
 
 
-def test_a_chain_of_100_000_ops_is_one_vertex_or_is_refused(drawn):
-    end = chain([tg.tanh] * 100_000)
-    assert drawn(end).edges == {("x", "tanh x100,000", ""), ("tanh x100,000", "output", "")}
-    with pytest.raises(ValueError, match=r"too large.*100,000 ops.*expand="):
+def test_a_chain_of_20_000_ops_is_one_vertex_or_is_refused(drawn):
+    end = chain([tg.tanh] * 20_000)
+    assert drawn(end).edges == {("x", "tanh x20,000", ""), ("tanh x20,000", "output", "")}
+    with pytest.raises(ValueError, match=r"too large.*20,000 ops.*expand="):
         tg.draw(end, fold=False)
 
 

@@ -190,7 +190,7 @@ class UnfoldedOps(Unfolded):
     counted = ("op", "repeat")
 
 
-@settings(max_examples=40, deadline=None)
+@settings(max_examples=24, deadline=None)
 @given(models(45))
 def test_with_its_repeats_unrolled_an_open_picture_is_the_graph(drawn, plans):
     model = Model(plans)

@@ -84,7 +84,9 @@ class Contents:
         return next((x for x in (spelt, list(box.children)) if len(x) <= MOST_STEPS), [])
 
     def find_likes(self, opened: Iterable[Part], closed: Iterable[Part]) -> None:
-        shown = {self.structure(part): part for part in opened if part.path}
+        # That one `Linear` is built like another goes without saying.
+        telling = [part for part in opened if part.path and (is_block(part) or not is_library_layer(part))]
+        shown = {self.structure(part): part for part in telling}
         classes = {part.module_type for part in shown.values()}
         for part in closed:
             if part.module_type in classes and self.structure(part) in shown:
