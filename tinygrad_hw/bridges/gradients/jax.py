@@ -90,6 +90,7 @@ def _rule_of_function(function: Any) -> Rule:
 
 class JaxProgram(Program):
     framework = "JAX"
+    leaves: list[Any]  # Of the arguments and the function.
 
     def __init__(
         self,

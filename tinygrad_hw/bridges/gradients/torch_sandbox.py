@@ -146,7 +146,7 @@ class Sandbox(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             if not is_inexact(result):
                 return result
             finite = (x.real.nan_to_num(posinf=0, neginf=0) for x in sources)
-            linear = sum(folded(x, result.shape).to(result.dtype) for x in finite)
+            linear: Any = sum(folded(x, result.shape).to(result.dtype) for x in finite)
             value, start = (
                 self._hold(x.detach(), self._surrogates[kind], is_own=True) for x in (result, linear)
             )

@@ -130,7 +130,7 @@ class Float64Trace(Trace):
         self.outputs += [x.copy() for x in sources]
         parts = tree.leaves(output)
         finite = [nan_to_num(x.real, posinf=0, neginf=0) for x in sources]
-        linear = {
+        linear: dict[int, Any] = {
             i: sum(folded(x, part.shape) for x in finite)
             for i, part in enumerate(parts)
             if sources and is_inexact(part.dtype)

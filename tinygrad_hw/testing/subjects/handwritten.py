@@ -6,7 +6,7 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -177,7 +177,9 @@ class _Pair:
             before = _copied(self.layers.values())
             known: dict[Any, Any] = {"out": out, "cache": cache, "rate": rate, **dict(enumerate(arguments))}
             seeds = iter(g if self.form.count("g") > 1 else [g])
-            watching = self.layers.locals_seen() if self.parameters.watches_locals else nullcontext({})
+            watching: AbstractContextManager[dict[Path, Any]] = nullcontext({})
+            if self.parameters.watches_locals:
+                watching = self.layers.locals_seen()
             with numpy_draws_repeated(), watching as local:
                 returned = self.backward(*(next(seeds) if role == "g" else known[role] for role in self.form))
             after = self.layers.values()

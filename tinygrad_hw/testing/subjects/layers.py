@@ -114,7 +114,8 @@ class Layers:
 
     def _walk(self) -> Iterator[tuple[Path, Any]]:
         """Everything that the objects hold, the nearest first. An array comes under each of its names."""
-        pending = deque(((i,) * (len(self.roots) > 1), root) for i, root in enumerate(self.roots))
+        pending: deque[tuple[Path, Any]] = deque()
+        pending += [((i,) * (len(self.roots) > 1), root) for i, root in enumerate(self.roots)]
         seen: set[int] = set()
         while pending:
             path, value = pending.popleft()

@@ -197,7 +197,7 @@ class Parameters:
         start = self.layers.start
         cleared = {home: np.zeros_like(start[home]) for home in self.stored.values() if home in start}
         done = backprop({**cleared, **values}, 1)
-        found = {path: done.after.get(home) for path, home in self.stored.items()}
+        found: dict[Path, Any] = {path: done.after.get(home) for path, home in self.stored.items()}
         found |= {path: done.spare.get(place) for path, place in self.returned.items()}
         found |= {path: done.local.get(home) for path, home in self.local.items()}
         if self.updated:
@@ -223,8 +223,8 @@ class Parameters:
 
 def _linear(plain: Mapping[Path, Any], scaled: Mapping[Path, Any], factor: float) -> dict[Path, Any]:
     """The arrays that grew by the same factor as the result's gradient."""
-    alike = {path: x for path, x in plain.items() if np.shape(scaled.get(path)) == np.shape(x) and np.any(x)}
-    return {path: x for path, x in alike.items() if np.allclose(scaled[path], factor * x, 1e-9, 0)}
+    alike = {path: x for path, x in plain.items() if path in scaled and np.shape(scaled[path]) == np.shape(x)}
+    return {p: x for p, x in alike.items() if np.any(x) and np.allclose(scaled[p], factor * x, 1e-9, 0)}
 
 
 def _sides(array: Any) -> list[int]:
