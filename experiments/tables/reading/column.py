@@ -39,6 +39,8 @@ def as_text(stored: pl.Series) -> pl.Series:
     """As a CSV file would have it. A duration gives its seconds."""
     import polars as pl
 
+    if is_text(stored) and not stored.has_nulls():
+        return stored
     if stored.dtype.is_temporal():
         stored = pl.Series(stored.to_numpy() / np.timedelta64(1, "s"))  # Rounds better than `total_seconds`.
     if stored.dtype.is_float():
@@ -105,8 +107,8 @@ class TextColumn:
         """The numbers, and which cells are words. A word or a gap is NaN."""
         values = self._bare.to_numpy(writable=True)
         words = np.zeros(len(values), bool)
-        rows, others = self._others
-        if len(rows):
+        if len(rows := self._other_rows):
+            others = self._others
             other_values, other_words = self._read_others(others)
             values[rows], words[rows] = other_values[others.codes], other_words[others.codes]
         return values, words
@@ -120,8 +122,9 @@ class TextColumn:
             raise self.fault(int(huge.argmax()), "is too large to compute with; mend it, or empty the cell")
         if self.mark is None:
             self._refuse_doubtful_marks()
-        self._refuse_mixed_currencies(fix if self.offers_flags else "")
-        self._refuse_mixed_percentages(values)
+        if len(self._other_rows):
+            self._refuse_mixed_currencies(fix if self.offers_flags else "")
+            self._refuse_mixed_percentages(values)
         return values
 
     @cached_property
@@ -146,13 +149,17 @@ class TextColumn:
         return bare_numbers(self.cells, self.mark or ".")
 
     @cached_property
-    def _others(self) -> tuple[NDArray[np.intp], Distinct]:
-        """The rows that are no bare numbers or may be codes for a gap, and their cells."""
+    def _other_rows(self) -> NDArray[np.intp]:
+        """Those that hold no bare number, or perhaps a code for a gap."""
         values = self._bare.to_numpy()
-        rows = np.flatnonzero(np.isnan(values) | np.isin(values, self.gaps.numbers(self.mark or ".")))
-        if len(rows) == len(values):
-            return rows, self.distinct
-        return rows, Distinct(as_text(self.stored.gather(rows)))
+        return np.flatnonzero(np.isnan(values) | np.isin(values, self.gaps.numbers(self.mark or ".")))
+
+    @cached_property
+    def _others(self) -> Distinct:
+        """The cells of those rows."""
+        if len(self._other_rows) == len(self.stored):
+            return self.distinct
+        return Distinct(as_text(self.stored.gather(self._other_rows)))
 
     def _read_others(self, others: Distinct) -> tuple[Numbers, NDArray[np.bool_]]:
         mark = self.mark or "."
@@ -177,14 +184,14 @@ class TextColumn:
 
     def _refuse_mixed_percentages(self, values: Numbers) -> None:
         """Beside 40%, a bare 0.5 is a fraction, but bare numbers up to 100 may have lost their sign."""
-        if self._others[1].cells.str.contains("%").any():
+        if self._others.cells.str.contains("%").any():
             bare = np.where(self.cells.str.contains("%").to_numpy(), 0, np.abs(np.nan_to_num(values)))
             if 1 < bare.max() <= 100:
                 cause = "has no % sign, unlike others in the column; write all with it, or all without"
                 raise self.fault(int((bare > 1).argmax()), cause)
 
     def _refuse_mixed_currencies(self, fix: str) -> None:
-        forms = self._others[1].cells.str.replace_all(r"\d+", "0").unique(maintain_order=True)
+        forms = self._others.cells.str.replace_all(r"\d+", "0").unique(maintain_order=True)
         signs = list(dict.fromkeys(sign for form in forms for sign in CURRENCY.findall(form)))
         if len(signs) > 1:
             row = next(row for row, cell in enumerate(self) if signs[1] in CURRENCY.findall(cell))

@@ -106,7 +106,10 @@ class Table:
         """Those that some cell proves. A workbook's stored numbers prove nothing of those typed as text."""
         if self.is_workbook:
             return frozenset()
-        return frozenset(mark for stored in self.stored if is_text(stored) for mark in proven_marks(stored))
+        texts = list(filter(is_text, self.stored))
+        if not (self.doubts_points or any(cells.str.contains(",", literal=True).any() for cells in texts)):
+            return frozenset(".")
+        return frozenset(mark for cells in texts for mark in proven_marks(cells))
 
     @property
     def has_decimal_commas(self) -> bool:
