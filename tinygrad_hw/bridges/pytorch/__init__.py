@@ -2,8 +2,8 @@
 
 `mirror.py` makes one of our modules (`module.py`) for each of the model's, and keeps a private copy of
 PyTorch's (`original.py`). For each new kind of call, `exporting.py` takes a graph from `torch.export`, in
-which `marks.py` keeps what export would drop. `translation.py` turns that into a `program.py`, using our ops
-(`table.py`), PyTorch's decompositions, or else a call of PyTorch (`fallback.py`).
+which `watching.py` marks what export would drop. `translation.py` turns that into a `program.py`, using our
+ops (`table.py`), PyTorch's decompositions (`lowering.py`), or else a call of PyTorch (`fallback.py`).
 """
 
 from __future__ import annotations

@@ -108,7 +108,7 @@ class _Export:
         return program, self._exported
 
 
-class _Caller(torch.nn.Module):
+class _Caller(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: torch.nn.Module, call: Any) -> None:
         super().__init__()
         self.model, self.call = model, call

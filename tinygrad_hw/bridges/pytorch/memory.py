@@ -127,7 +127,8 @@ def _value_operands(node: torch.fx.Node) -> list[torch.fx.Node]:
     name = getattr(node.target, "__name__", "").partition(".")[0]
     if name.startswith(("sym_", "new_")) or name.endswith("_like"):
         return []
-    return node.all_input_nodes[:1] if name.endswith("_as") else node.all_input_nodes
+    operands: list[torch.fx.Node] = node.all_input_nodes
+    return operands[:1] if name.endswith("_as") else operands
 
 
 def refuse_memory(
@@ -147,5 +148,5 @@ def refuse_memory(
 def _remembers(place: Place) -> TorchImportError:
     return TorchImportError(
         f"the model keeps {_path(place)} from one call to the next, which a graph would "
-        "freeze. Make it a buffer, or pass it in and return it."
+        "freeze. Make it a buffer that starts as a tensor, or pass it in and return it."
     )

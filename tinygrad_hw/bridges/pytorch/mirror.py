@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import inspect
+import itertools
+from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import torch
 
 from ...core.tensor import Tensor
 from ...nn import Parameter
 from .copying import is_plain, settings_of, without_weights
+from .errors import TorchImportError
 from .fallback import adapted_hook
 from .module import Imported, ImportedDict, ImportedList, new_module
 from .original import Original
@@ -18,10 +22,34 @@ from .values import aside, to_tensor
 
 def mirrored(model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Imported:
     """Our module for a model. Any example call is exported now, so that its faults show at once."""
-    ours: Imported = aside(lambda: _mirror(model, without_weights(model), {}))
+    ours: Imported = aside(lambda: _mirror(model, without_weights(model), _tied_by_memory(model)))
     if args or kwargs:
         ours._original.prepare(ours._contents(), args, kwargs)
     return ours
+
+
+def _tied_by_memory(model: torch.nn.Module) -> dict[int, Any]:
+    """After `a.data = b.data`, training keeps two parameters equal. By the id of each, our one for both."""
+    by_storage = defaultdict(list)
+    for name, x in model.named_parameters():
+        if x.requires_grad and x.layout is torch.strided and x.is_cpu:
+            by_storage[x.untyped_storage().data_ptr()].append((name, x))
+    made: dict[int, Any] = {}
+    for parameters in by_storage.values():
+        for (first, a), (second, b) in itertools.combinations(parameters, 2):
+            if a.numel() and a.is_set_to(b):
+                made[id(b)] = _tensor(a, Parameter, made)
+            elif np.shares_memory(_as_bytes(a), _as_bytes(b)):
+                raise TorchImportError(
+                    f"{first} and {second} share memory, and training here would part them. Keep one of "
+                    "them, and take the other from it in forward, as in F.linear(x, weight.t())."
+                )
+    return made
+
+
+def _as_bytes(tensor: torch.Tensor) -> Any:
+    """An ndarray on the same memory. NumPy has no bfloat16."""
+    return tensor.detach().unsqueeze(-1).view(torch.uint8).numpy()
 
 
 def _base(module: torch.nn.Module) -> type[Imported]:

@@ -18,7 +18,7 @@ class _NeedsValuesError(Exception):
     """The method computes with tensors, so the private copy's zeros will not do."""
 
 
-class _WithoutValues(TorchDispatchMode):
+class _WithoutValues(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, *args: Any, **kwargs: Any) -> Any:
         raise _NeedsValuesError
 

@@ -117,7 +117,7 @@ class Original:
         def describe() -> str:
             with _lock:
                 self._adopt(values)
-                return self._module.extra_repr()
+                return str(self._module.extra_repr())
 
         return aside(describe)
 

@@ -27,7 +27,7 @@ def with_our_sequences(value: Any) -> Any:
     return replace(value, rnn.PackedSequence, lambda packed: PackedSequence(*from_pytorch(packed)))
 
 
-class _Longest(torch.SymInt):
+class _Longest(torch.SymInt):  # type: ignore[misc]
     """The longest length. Export cannot tell `pad_packed_sequence` whether it exceeds `total_length`."""
 
     def __gt__(self, other: Any) -> Any:
@@ -35,7 +35,7 @@ class _Longest(torch.SymInt):
         return False
 
 
-class Packing(TorchFunctionMode):
+class Packing(TorchFunctionMode):  # type: ignore[misc]
     """Stands in for PyTorch's ops on packed sequences during an export."""
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ from ...core.graph import state, switched
 from ...core.tensor import Tensor
 from ...core.user_hooks import hooks_of
 from .errors import changed
-from .structure import Structure, flatten, unflatten
+from .structure import SYMBOLS, Structure, flatten, unflatten
 
 _ONE_ARGUMENT = flatten(((0,), {}), int)[1]
 
@@ -128,6 +128,8 @@ class Call:
         module, is_replaced = run.contents[self.path], self.path in run.replaced
         if is_replaced and (self.leaks or module is None):
             raise changed(self.path, "the model needs what the original leaves behind")
+        if is_replaced and flatten([self.arguments.structure, self.result.structure], SYMBOLS)[0]:
+            raise changed(self.path, "it takes or returns a size that varies, which only the graph knows")
         args, kwargs = self.arguments.give(run)
         is_hooked = bool(hooks_of(module))
         _pending.call = None if is_replaced else (module, functools.partial(self._forward, run, is_hooked))

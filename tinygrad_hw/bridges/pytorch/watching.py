@@ -109,7 +109,7 @@ def _is_declared_causal(mask: Any, is_causal: bool | None = None, size: Any = No
     return is_causal is True
 
 
-class _Watcher(TorchFunctionMode):
+class _Watcher(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._latest_draw: torch.Tensor | None = None

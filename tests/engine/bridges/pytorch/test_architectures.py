@@ -70,7 +70,8 @@ def small(name):
     "name",
     cases(
         "BertForMaskedLM DistilBertForMaskedLM DebertaV2ForMaskedLM GPT2LMHeadModel LlamaForCausalLM "
-        "BloomForCausalLM MixtralForCausalLM T5ForConditionalGeneration BartForConditionalGeneration"
+        "BloomForCausalLM MixtralForCausalLM T5ForConditionalGeneration BartForConditionalGeneration "
+        "Gemma2ForCausalLM GPTNeoXForCausalLM MambaForCausalLM"
     ),
 )
 def test_language_models(agree, name):

@@ -123,6 +123,20 @@ def test_trained_weights_go_back(close):
     close(ours.eval()(x), theirs.eval()(x))
 
 
+def test_weights_that_share_memory_stay_tied_or_are_refused(close):
+    theirs = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4))
+    theirs[1].weight.data = theirs[0].weight.data
+    theirs[0].bias.data, theirs[1].bias.data = torch.randn(4, 2).unbind(1)  # These do not overlap.
+    theirs, ours, x = pair(theirs)
+    for library, model in ((torch, theirs), (tg, ours)):
+        model(x).sum().backward()
+        library.optim.SGD(model.parameters(), lr=0.1).step()
+    close(ours(x), theirs(x))
+    theirs[1].weight = nn.Parameter(theirs[0].weight.t())
+    with pytest.raises(tg.TorchImportError, match=r"0\.weight and 1\.weight share memory"):
+        tg.from_torch(theirs)
+
+
 def test_copies_files_and_onnx(tmp_path, close):
     theirs, ours, x = pair(Net().eval())
     tg.save(ours.state_dict(), tmp_path / "weights.safetensors")
@@ -168,6 +182,15 @@ def test_a_change_that_the_graph_cannot_follow_is_refused():
         ours(x)
     with pytest.raises(tg.TorchImportError, match="new entry"):
         tg.from_torch(Net()).body.add_module("more", tg.nn.ReLU())
+
+
+def test_a_replacement_is_never_handed_a_size_of_an_earlier_call():
+    theirs = Lambda(lambda self, y: self.inner(y, y.shape[0]))
+    theirs.inner = Lambda(lambda self, y, rows: y / rows)
+    _, ours, _ = pair(theirs)
+    ours.inner = lambda y, rows: y * rows
+    with pytest.raises(tg.TorchImportError, match="size that varies"):
+        ours(tg.ones(3, 4))
 
 
 class Reverse(torch.autograd.Function):
