@@ -54,6 +54,7 @@ class Table:
     stored: list[pl.Series]  # The cells of each column.
     skipped: list[Record]  # What lies between the rows, and is none.
     doubts_points: bool = False  # Whether 1.234 may well mean over a thousand.
+    allows_commas: bool = True  # No cell can hold one in a comma-separated file without quotes.
     is_workbook: bool = False
     unit: str = "line"  # What `lines` count. A Parquet file has only rows.
     faults: dict[int, str] = field(default_factory=dict)  # Why a column cannot be used, by its position.
@@ -107,7 +108,8 @@ class Table:
         if self.is_workbook:
             return frozenset()
         texts = list(filter(is_text, self.stored))
-        if not (self.doubts_points or any(cells.str.contains(",", literal=True).any() for cells in texts)):
+        has_commas = self.allows_commas and any(text.str.contains(",", literal=True).any() for text in texts)
+        if not (self.doubts_points or has_commas):
             return frozenset(".")
         return frozenset(mark for cells in texts for mark in proven_marks(cells))
 
@@ -169,7 +171,9 @@ def _read_text(path: Path, format: Format, expected: Expected) -> Table:
     _refuse_open_quote(path, records)
     has_semicolons = separator == ";" and layout.width > 1
     doubts_points = has_semicolons or (expected.decimal_commas and separator != ",")
-    return replace(_gather(str(path), separator, format, layout, records), doubts_points=doubts_points)
+    allows_commas = separator != "," or records.texts.str.contains('"', literal=True).any()
+    table = _gather(str(path), separator, format, layout, records)
+    return replace(table, doubts_points=doubts_points, allows_commas=allows_commas)
 
 
 def _refuse_open_quote(path: Path, records: Records) -> None:
