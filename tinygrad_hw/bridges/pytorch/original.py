@@ -25,6 +25,7 @@ from .sizes import Sizes
 from .structure import Structure, flatten, unflatten
 from .values import aside, blank, to_tensor
 
+_INPUTS = Tensor | np.ndarray | torch.Tensor
 _KEPT_SIGNATURES = 64
 _lock = threading.Lock()  # `torch.export` changes global state.
 
@@ -147,7 +148,9 @@ class Original:
 
     def prepare(self, contents: dict[str, Any], args: Any, kwargs: Any) -> Callable[[], Any]:
         """Find or export the program for a call, and give the function that runs it."""
-        leaves, structure = flatten(with_our_sequences((args, kwargs)), Tensor | np.ndarray | torch.Tensor)
+        leaves, structure = flatten((args, kwargs), _INPUTS)
+        if any(issubclass(type(x), torch.Tensor) for x in leaves):
+            leaves, structure = flatten(with_our_sequences((args, kwargs)), _INPUTS)
         distinct = {id(x): x for x in leaves}
         numbers = {key: i for i, key in enumerate(distinct)}
         places = tuple(numbers[id(x)] for x in leaves)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...core.graph import state, switched
+from ...core.graph import switched
 from ...core.tensor import Tensor
 from ...core.user_hooks import hooks_of
 from .errors import changed
@@ -134,8 +134,11 @@ class Call:
         is_hooked = bool(hooks_of(module))
         _pending.call = None if is_replaced else (module, functools.partial(self._forward, run, is_hooked))
         try:
-            with switched("grad_enabled", state.grad_enabled if self.records is None else self.records):
+            if self.records is None:
                 result = module(*args, **kwargs)
+            else:
+                with switched("grad_enabled", self.records):
+                    result = module(*args, **kwargs)
         finally:
             _pending.call = None
         if is_replaced or is_hooked:
