@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ...core.tensor import Tensor
 from .table import CREATORS, PROMOTING, TABLE
@@ -64,6 +66,20 @@ def written(node: Node) -> list[Any]:
         return []
     given = _by_name(op, node.args, node.kwargs)
     return [given[x.name] for x in op._schema.arguments if x.alias_info and x.alias_info.is_write]
+
+
+def is_idle_check(node: Node) -> bool:
+    """Whether this only asserts that `x[mask]` is no longer than its mask. Under `jit` it need not hold."""
+    if node.target is not torch.ops.aten._assert_scalar.default:
+        return False
+    match node.args[0]:
+        case Node(target=operator.le, args=(Node(target=torch.ops.aten.sym_size.int) as size, bound)):
+            match size.args:
+                case (Node(target=torch.ops.aten.index.Tensor, args=(_, [Node() as index])), 0):
+                    mask = index.meta["val"]
+                    bound = bound.meta["val"] if isinstance(bound, Node) else bound
+                    return bool(mask.dtype is torch.bool and statically_known_true(mask.numel() <= bound))
+    return False
 
 
 def _key(name: str, overload: str) -> str | None:

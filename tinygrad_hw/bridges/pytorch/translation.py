@@ -150,6 +150,8 @@ class _Translator:
         return self._emit(_ON_NUMBERS.get(target, target), *args)
 
     def _op(self, node: Node, args: Any, kwargs: Any) -> Any:
+        if aten.is_idle_check(node):
+            return None
         if (translation := aten.translation(node, args, kwargs)) is not None:
             return self._emit(*translation)
         if (parts := self._decomposed(node, args, kwargs)) is not None:

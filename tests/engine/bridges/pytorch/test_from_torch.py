@@ -384,13 +384,13 @@ def test_packed_sequences(agree):
     def encode(self, y, lengths):
         packed = nn.utils.rnn.pack_padded_sequence(y, lengths, enforce_sorted=False)
         output, final = self.gru(packed)
-        return nn.utils.rnn.pad_packed_sequence(output)[0], final
+        return nn.utils.rnn.pad_packed_sequence(output, total_length=5)[0], final
 
     theirs = Lambda(encode)
     theirs.gru = nn.GRU(4, 3, bidirectional=True)
     ours = tg.from_torch(theirs)
-    for lengths in ([2, 4, 1], [5, 3, 3]):
-        agree(theirs, ours, torch.randn(5, 3, 4), torch.tensor(lengths))
+    for lengths, compiled in (([2, 4, 1], False), ([5, 3, 3], False), ([3, 1, 4], True)):
+        agree(theirs, ours, torch.randn(5, 3, 4), torch.tensor(lengths), compiled=compiled)
 
 
 class Merging(nn.Linear):
