@@ -77,7 +77,7 @@ def scoring_steps(
 ) -> Steps:
     def step(batch: Batch, portion: Portion) -> Figures:
         with tg.no_grad():
-            return score(model, loss, judge, batch)
+            return score(lambda: team.forward(model, batch, portion), loss, judge, batch)
 
     return Steps(step, team, compiled)
 

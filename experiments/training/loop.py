@@ -22,7 +22,7 @@ from .generators import loader_states, restore_loader_states
 from .history import DivergenceError, History, Score
 from .metrics import Judge, Loss
 from .progress import Report, progress_bar
-from .scoring import Figures, Means, each_score, score
+from .scoring import Figures, Means, each_score, is_known_mean, score
 from .sources import Data, Source, is_hugging_face, source_of
 from .state import RunState, Schedule
 from .steps import Steps
@@ -107,8 +107,8 @@ def fit(
 
     team = Team()
     if comm is not None and getattr(comm, "size", None) != 1:
-        team = RankTeam(comm, model, optimizer, scheduler)
-        _check_divisible(team, loss, training=training, validation=validating)
+        team = RankTeam(comm, model, optimizer, scheduler, joins=not is_known_mean(loss))
+        _check_same_arrays(team, training=training, validation=validating)
     loader = training.given if isinstance(training, Stream) else None
     history = history or History()
     state = RunState(model, optimizer, scheduler, history, team, loader)
@@ -182,9 +182,9 @@ def _training_step(
 ) -> Callable[[Batch, Portion], Figures]:
     def step(batch: Batch, portion: Portion) -> Figures:
         optimizer.zero_grad()
-        figures = score(model, loss, judge, batch)
+        figures = score(lambda: team.forward(model, batch, portion), loss, judge, batch)
         figures["loss"].backward()
-        team.average_gradients(figures["weight"], portion)
+        team.average_gradients(figures["weight"], batch, portion)
         optimizer.step()
         if scheduler is not None:
             scheduler.step()
@@ -205,9 +205,7 @@ def _epoch(steps: Steps, source: Source, report: Report) -> Score:
     return means.score
 
 
-def _check_divisible(team: Team, loss: Loss | None, **sources: Source | None) -> None:
-    if getattr(loss, "reduction", None) == "sum":
-        raise ValueError("the ranks average their losses, so the loss must be a mean, not reduction='sum'")
+def _check_same_arrays(team: Team, **sources: Source | None) -> None:
     for role, source in sources.items():
         if isinstance(source, Arrays) and len(set(team.gather(source.identity()))) > 1:
             raise ValueError(

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 import tinygrad_hw as tg
-from tinygrad_hw import Tensor, nn
+from tinygrad_hw import Tensor
 from tinygrad_hw.nn.losses.divisors import with_divisor
 
 from .batch import Batch
@@ -27,17 +27,16 @@ Table: TypeAlias = dict[str, NDArray[np.float64]]
 _IGNORED = -100  # The label that the losses skip, unless they are told another.
 
 
-def score(model: nn.Module, loss: Loss | None, judge: Judge | None, batch: Batch) -> Figures:
-    """Run the model on a batch."""
+def score(forward: Callable[[], Any], loss: Loss | None, judge: Judge | None, batch: Batch) -> Figures:
+    """The figures of a batch, for which `forward` gives the model's output."""
 
-    def forward() -> tuple[Tensor, Any]:
-        output = model(*batch.args, **batch.kwargs)
+    def evaluated() -> tuple[Tensor, Any]:
+        output = forward()
         if loss is None:
             return _own_loss(output), output
-        is_ours = getattr(loss, "__module__", "").startswith("tinygrad_hw.nn")
-        return loss(logits_of(output) if is_ours else output, batch.target), output
+        return loss(logits_of(output) if _is_ours(loss) else output, batch.target), output
 
-    (value, output), divisor = with_divisor(forward)
+    (value, output), divisor = with_divisor(evaluated)
     if not isinstance(value, Tensor):
         raise TypeError(
             f"the loss must be a tensor, not {type(value).__name__}; if the model works out its own loss "
@@ -48,6 +47,15 @@ def score(model: nn.Module, loss: Loss | None, judge: Judge | None, batch: Batch
     marks = _marks(loss, judge, logits_of(output), batch.target)
     shares = {name: mask.astype(value.dtype).mean() for name, mask in marks.items()}
     return {"loss": value, "weight": tg.asarray(batch.rows if divisor is None else divisor), **shares}
+
+
+def is_known_mean(loss: Loss | None) -> bool:
+    """Whether the losses of a batch's parts are known to average to that of the whole."""
+    return loss is None or (_is_ours(loss) and getattr(loss, "reduction", None) != "sum")
+
+
+def _is_ours(loss: Loss) -> bool:
+    return getattr(loss, "__module__", "").startswith("tinygrad_hw.nn")
 
 
 def logits_of(output: Any) -> Any:

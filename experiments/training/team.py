@@ -9,8 +9,9 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 
 import tinygrad_hw as tg
-from tinygrad_hw import Tensor
+from tinygrad_hw import Tensor, nn
 from tinygrad_hw.compiler.runtime.overlap import overlapped_map
+from tinygrad_hw.core import tree
 
 from .arrays import Arrays
 from .batch import Batch
@@ -19,8 +20,9 @@ from .sources import Source
 
 T = TypeVar("T")
 
-# How much of a batch is this process's. With "none", its batches have run out, and it repeats the last.
-Portion: TypeAlias = Literal["all", "share", "none"]
+# How much of a batch is this process's. With "joined", it runs the model on a share, but the loss on the
+# whole batch. With "none", its batches have run out, and it repeats the last.
+Portion: TypeAlias = Literal["all", "share", "joined", "none"]
 Work: TypeAlias = Callable[[Batch, Portion], Table]
 
 
@@ -38,7 +40,11 @@ class Team:
         """The rows that this process runs the model on."""
         return batch
 
-    def average_gradients(self, weight: Tensor, portion: Portion) -> None:
+    def forward(self, model: nn.Module, batch: Batch, portion: Portion) -> Any:
+        """The model's output for a batch that `part_of` gave."""
+        return model(*batch.args, **batch.kwargs)
+
+    def average_gradients(self, weight: Tensor, batch: Batch, portion: Portion) -> None:
         """Give every process the gradients of the whole batch."""
 
     def synchronize(self) -> None:
@@ -54,9 +60,13 @@ class Team:
 
 
 class RankTeam(Team):
-    """The ranks of a communicator, and the parts of a run that they keep the same."""
+    """The ranks of a communicator, and the parts of a run that they keep the same.
 
-    def __init__(self, comm: Any, *parts: Any) -> None:
+    With `joins`, the loss may be no mean over rows, so it must see the outputs of a whole batch.
+    """
+
+    def __init__(self, comm: Any, *parts: Any, joins: bool) -> None:
+        self._joins = joins
         self._ranks = tg.Ranks(*(part for part in parts if part is not None), comm=comm)
         self.rank, self.size = self._ranks.rank, self._ranks.size
 
@@ -71,12 +81,18 @@ class RankTeam(Team):
             yield self._merged(work(block, portion), portion)
 
     def part_of(self, batch: Batch, portion: Portion) -> Batch:
-        if portion != "share":
-            return batch
-        return batch.map(lambda array: self._ranks.share(array) if array.ndim else array)
+        return self._share(batch) if portion == "share" else batch
 
-    def average_gradients(self, weight: Tensor, portion: Portion) -> None:
-        self._ranks.average_gradients(0 if portion == "none" else weight)
+    def forward(self, model: nn.Module, batch: Batch, portion: Portion) -> Any:
+        if portion != "joined":
+            return super().forward(model, batch, portion)
+        return self._joined(super().forward(model, self._share(batch), portion), batch.rows)
+
+    def average_gradients(self, weight: Tensor, batch: Batch, portion: Portion) -> None:
+        if portion == "joined":
+            self._ranks.average_gradients(self._own_rows(batch.rows))
+        else:
+            self._ranks.average_gradients(0 if portion == "none" else weight)
 
     def synchronize(self) -> None:
         self._ranks.synchronize()
@@ -96,6 +112,25 @@ class RankTeam(Team):
         if sent is not None:
             raise sent
         return result  # type: ignore[no-any-return]
+
+    def _share(self, batch: Batch) -> Batch:
+        return batch.map(lambda array: self._ranks.share(array) if array.ndim else array)
+
+    def _own_rows(self, rows: int) -> int:
+        return len(self._ranks.share(range(rows)))
+
+    def _joined(self, output: Any, rows: int) -> Any:
+        if (items := tree.children(output, records=True)) is not None:
+            return tree.rebuild(output, [self._joined(item, rows) for _, item in items])
+        if not isinstance(output, Tensor):
+            return output
+        if output.shape[:1] != (self._own_rows(rows),):
+            raise ValueError(
+                f"the model gave an output of shape {output.shape} for {self._own_rows(rows)} rows. Your "
+                "loss gets all ranks' outputs joined, so each needs the rows along its first axis. Reshape "
+                "or reduce it in the loss; or let the model return its mean loss, and pass None as the loss"
+            )
+        return self._ranks.join(output, rows)
 
     def _in_first_stream(self, function: Callable[[], T]) -> T:
         """Every rank shuffles as the first does, though each has its own stream for dropout."""
@@ -118,15 +153,17 @@ class RankTeam(Team):
                 f"arrays of shapes {block.shapes} cannot be divided among the ranks, since their first axes "
                 "differ; give each rank batches of its own"
             )
-        return "share"
+        return "joined" if self._joins else "share"
 
     @np.errstate(all="ignore")
     def _merged(self, table: Table, portion: Portion) -> Table:
         """The table that one process would have had, to the same bits on every rank."""
+        if portion == "joined":
+            return self._ranks.broadcast(table)
         own = np.full_like(table["rows"], portion != "none")  # This rank's fraction of each batch.
         if portion == "share":
             for rows in np.unique(table["rows"]):
-                own[table["rows"] == rows] = len(self._ranks.share(range(int(rows)))) / rows
+                own[table["rows"] == rows] = self._own_rows(int(rows)) / rows
         counts = {"rows": table["rows"] * own, "labels": table["labels"] * own}
         tables = self.gather(table | counts | {"weight": table["weight"] * (own > 0)})
         every = {name: np.stack([each[name] for each in tables]) for name in table}

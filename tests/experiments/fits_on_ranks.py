@@ -46,12 +46,24 @@ def padded_loss(scores, labels):
     return F.cross_entropy(scores, labels, ignore_index=0)
 
 
+def root_mean_square(scores, targets):
+    return F.mse_loss(scores, targets).sqrt()
+
+
+def masked_loss(scores, targets):
+    return ((scores - targets).square() * (targets > 0)).sum() / (targets > 0).sum()
+
+
 def results(comm):
+    quantities = X, X[:, :3]
     held_out = {"validation": (X[:11], Y[:11]), "validation_batch_size": 5, "keep_best": True}
     return {
         "arrays": trained(comm, X, Y, batch_size=14, shuffle=True, compiled=comm is WORLD, **held_out),
         "class weights": trained(comm, X, Y, loss=nn.CrossEntropyLoss(tg.tensor([1.0, 5.0, 2.0]))),
         "padding": trained(comm, X, Y, loss=padded_loss, batch_size=8),
+        "no mean": trained(comm, *quantities, loss=root_mean_square, batch_size=14, validation=quantities),
+        "a mask": trained(comm, *quantities, loss=masked_loss, compiled=comm is WORLD),
+        "a sum": trained(comm, X, Y, loss=nn.CrossEntropyLoss(reduction="sum"), batch_size=20),
         "a generator": trained(comm, shuffled_batches),
         "own batches": trained(comm, own_batches(comm)),
     }
@@ -77,4 +89,7 @@ else:
     for comm in (WORLD, WORLD.Split(WORLD.rank // 2)):
         for name, found in results(comm).items():
             np.testing.assert_allclose(found, expected[name], rtol=1e-9, err_msg=name)
+    flat = nn.Sequential(nn.Linear(5, 3), nn.Flatten(0))
+    with np.testing.assert_raises_regex(ValueError, "rows along its first axis"):
+        fit(flat, masked_loss, optim.SGD(flat.parameters(), 0.1), X, Y, epochs=1, compiled=False, comm=WORLD)
     with_dropout(checkpoint=checkpoint, on_progress=kill_rank_1)
