@@ -107,6 +107,8 @@ CORES_AT_FULL_BANDWIDTH = 8  # Cores. More must share what the caches and the me
 SPILL_PENALTY = 0.12  # Fraction of its time that a chunk loses with each doubling past CHUNK_FOOTPRINT.
 # Basis: an estimate. It goes by the median, not the total, so that deep models are divided too.
 HEAVY_UNIT = 0.05  # Fraction of the weighted median cost. A lighter unit joins a divided stage, starts none.
+# Basis: a tenth of a barrier. Small classifiers took 1.4 to 1.7 times as long with their labels divided.
+LIGHT_UNIT = 40_000  # Element operations. Below both this and the median, a unit starts no stage either.
 # Basis: the gradient of a 100,000 x 64 embedding took four times as long when cut by its columns.
 FAR_ARRAY = 2**21  # Elements of an array that comes from main memory...
 SHORTEST_RUN = 64  # ...and the fewest of them, side by side, that a chunk may write.

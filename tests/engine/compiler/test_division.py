@@ -183,6 +183,14 @@ def test_the_usual_models_are_divided_and_repeat_exactly_on_any_number_of_thread
     assert products and all("partitions" in line for line in products)
 
 
+@pytest.mark.parametrize(("batch", "inputs", "classes"), [(300, 13, 10), (2000, 2, 2)])
+def test_counting_the_labels_costs_a_small_classifier_no_barrier(batch, inputs, classes):
+    model = nn.Sequential(nn.Linear(inputs, 8), nn.ReLU(), nn.Linear(8, classes))
+    step = trainer(model, tg.jit, classes)
+    plan = scaling.plan_of(lambda: step(tg.randn(batch, inputs), tg.randint(0, classes, (batch,))), cores=2)
+    assert scaling.model(plan, cores=2).barriers == 1
+
+
 def test_a_bad_label_stops_a_divided_step_before_it_changes_a_weight():
     model, x, y = example("mlp", 64, 16)
     step = trainer(model, tg.jit, 10)

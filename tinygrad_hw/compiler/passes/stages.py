@@ -112,7 +112,9 @@ class Stages:
         """Put each unit in the earliest stage of its kind that its dependences allow."""
         costs = [unit.cost for unit in self.units]
         # Half the work is in units of at least this cost. The maximum would hide a long chain of small ones.
-        heavy = tuning.HEAVY_UNIT * np.quantile(costs, 0.5, weights=costs, method="inverted_cdf")
+        median = np.quantile(costs, 0.5, weights=costs, method="inverted_cdf")
+        # Dividing a unit may take a barrier, as counting the labels would. A cheaper one is not worth that.
+        heavy = np.clip(tuning.LIGHT_UNIT, tuning.HEAVY_UNIT * median, median)
         placed = _Placed()
         for unit in self.units:
             last, last_barrier = placed.dependences(unit, default=0)
