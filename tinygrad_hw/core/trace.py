@@ -70,6 +70,7 @@ class Trace:
     is_transparent = False  # It records nothing, and the function is really running.
     has_true_values = True  # Or else they are abstract, or examples.
     stands_for_many = False  # Whether one tensor stands for those of many iterations or cases.
+    widens = False  # Whether it computes in float64, whatever dtypes the code asks for.
 
     def __init__(self) -> None:
         self.id = next(_ids)

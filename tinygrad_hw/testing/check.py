@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..bridges.gradients import bridge_among, bridge_of
 from ..bridges.gradients.program import Call, input_name
 from ..core.autodiff import gradients
 from ..core.graph import switched
@@ -28,7 +27,7 @@ from .numerics.comparison import excused_by_rounding, random_like
 from .numerics.differences import EPSILON
 from .numerics.subject import Evaluation, Subject, floating_results
 from .reporting import public_check
-from .subjects.foreign import OtherFramework, own_subject
+from .subjects.foreign import OtherFramework, evident_bridge, own_subject
 from .subjects.forms import parameter_names
 from .subjects.frameworks import Detached, custom_rules, foreign_derivative, foreign_op, foreign_subject
 from .subjects.handwritten import handwritten_subject
@@ -212,7 +211,7 @@ def _subject(call: Call, backward: Callable[..., Any] | None, traced: bool, deli
         return handwritten_subject(call, backward, is_layer=not is_given)
     if traced:
         return subject_of(call.function, call.args, call.kwargs, call.nondiff)
-    if bridge := bridge_of(call.function) or bridge_among(call.arguments, floats_only=True):
+    if bridge := evident_bridge(call):
         return foreign_subject(bridge, call, deliberate)
     try:
         return own_subject(call)

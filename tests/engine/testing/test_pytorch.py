@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+import tinygrad_hw as tg
 from tinygrad_hw.experiments.checker_study import frameworks
 from tinygrad_hw.testing import GradientError, check_gradients, check_property
 
@@ -327,3 +328,21 @@ def test_a_checkpoint_is_not_blamed_for_a_rule_inside_it():
 
 def test_a_parameter_among_the_inputs_leaves_the_others_checked():
     assert failure(lambda x, w: cube(2.0).apply(x) * w, randn(3), nn.Parameter(randn(3))).primitive == "Cube"
+
+
+def test_pytorchs_tensors_are_data_to_one_of_our_modules():
+    ours = tg.nn.Linear(3, 2)
+    for function in (ours, ours.forward, lambda x: ours(x).tanh()):
+        assert check_gradients(function, randn(4, 3)).elements == 12 + 6 + 2
+
+
+def test_pytorchs_rule_is_still_judged_beside_one_of_our_modules():
+    ours, wrong = tg.nn.Linear(3, 2), cube(2.0)
+    with pytest.raises(GradientError, match="Cube"):
+        check_gradients(lambda x: wrong.apply(x) * ours.in_features, randn(3))
+
+
+@pytest.mark.parametrize("function", [lambda x: None, lambda x: x.argmax(), lambda x: x.sum().item()])
+def test_a_result_without_floating_tensors_is_refused(function):
+    with pytest.raises(ValueError, match="nothing to check"):
+        check_gradients(function, randn(3))

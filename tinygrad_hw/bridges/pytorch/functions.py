@@ -26,6 +26,11 @@ class Outcome(NamedTuple):
     results: Results
     written: list[int]  # The places of the arguments that it writes to.
 
+    @property
+    def form(self) -> tuple[Any, ...]:
+        """It leaves out the dtypes, which a gradient check widens."""
+        return self.returned, [shape for shape, _ in self.results]
+
 
 def apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Takes the place of `Function.apply` during an export."""
@@ -59,7 +64,7 @@ def _marked(name: str, call: Callable[..., Any], tensors: list[torch.Tensor]) ->
 
     def checked(*tensors: torch.Tensor) -> list[torch.Tensor]:
         results, outcome = _observe(call, tensors)
-        if outcome[:2] != expected[:2] or not set(outcome.written) <= set(expected.written):
+        if outcome.form != expected.form or not set(outcome.written) <= set(expected.written):
             raise TorchImportError(
                 f"the shapes or numbers that {name} returns, or the arguments that it writes to, depend on "
                 "its inputs' values, which one graph cannot hold. Have it return tensors of a fixed shape."

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from ...core.dtypes import is_inexact
 from ...core.graph import Shape, state
 from ...core.internals import value_of
 from ...core.tensor import Tensor
+from ...core.trace import active_traces
 from ...ops import asarray
 from .copying import origin_of, settings_of
 from .errors import TorchImportError, changed
@@ -46,6 +48,19 @@ class Signature(NamedTuple):
     inputs: tuple[tuple[int, np.dtype[Any], bool], ...]  # The `ndim`, `dtype` and `requires_grad` of each.
     states: tuple[tuple[Any, ...], ...]  # For each module, its settings and the types of its tensors.
     grad_enabled: bool
+
+    def in_precision(self, precision: type) -> Signature:
+        """With one width for all floats, since PyTorch refuses a mixture."""
+
+        def resized(dtype: np.dtype[Any]) -> np.dtype[Any]:
+            return np.result_type(precision, 1j if dtype.kind == "c" else 1.0) if is_inexact(dtype) else dtype
+
+        inputs = tuple((ndim, resized(dtype), requires_grad) for ndim, dtype, requires_grad in self.inputs)
+        states = tuple(
+            tuple(x._replace(dtype=resized(x.dtype)) if isinstance(x, TensorType) else x for x in values)
+            for values in self.states
+        )
+        return self._replace(inputs=inputs, states=states)
 
 
 def _join(path: str, name: str) -> str:
@@ -84,6 +99,14 @@ class Original:
     def _places(self) -> tuple[tuple[str, str, str], ...]:
         names = [(path, name) for path, part in self._tree for name in (*part._names, *part._children)]
         return tuple((_join(path, name), path, name) for path, name in names)
+
+    @functools.cached_property
+    def _precision(self) -> type:
+        """That of the imported weights, which the model's own casts and constants were written for."""
+        dtypes = (
+            x.dtype for _, part in self._tree for x in part._imported_state if isinstance(x, TensorType)
+        )
+        return np.float64 if np.dtype(np.float64) in dtypes else np.float32
 
     def places(self) -> tuple[tuple[str, str, str], ...]:
         """Each module, tensor and setting below this module: its path, its holder's path, and its name."""
@@ -160,6 +183,8 @@ class Original:
         types = tuple((x.ndim, x.dtype, x.requires_grad) for x in inputs)
         states, replaced = self._survey(contents)
         signature = Signature(structure, places, types, states, state.grad_enabled)
+        if any(trace.widens for trace in active_traces()):
+            signature = signature.in_precision(self._precision)
         program = self._program(signature, inputs)
         return functools.partial(program.run, contents, replaced, inputs)
 

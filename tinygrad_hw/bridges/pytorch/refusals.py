@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import random
+import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,11 @@ _ON_VALUES = (
     "Its Python depends on a tensor's values, which one graph cannot hold. Write the choice with torch.where "
     "or torch.cond, or import the parts on either side of it and choose in your own code."
 )
+_DOUBLE = re.compile(r"\b([Dd]ouble|float64)\b")
+_ON_FLOAT64 = (
+    "PyTorch's layers do not mix float32 with float64, which is NumPy's default. Cast the inputs to the "
+    "weights' dtype, as in x.astype(np.float32)."
+)
 _OTHERWISE = "If this call works in PyTorch, change that line, or import the submodules one by one."
 
 
@@ -36,9 +42,10 @@ def explained(model: torch.nn.Module) -> Iterator[None]:
         own = [line for line in lines if _is_the_models(line[0])]
         reason = str(error).strip().partition("\n")[0]
         on_values = "DataDependent" in type(error).__name__ or ".numpy()" in reason
+        advice = _ON_VALUES if on_values else _ON_FLOAT64 if _DOUBLE.search(reason) else _OTHERWISE
         raise TorchImportError(
             f"PyTorch cannot export {type(model).__name__}: {type(error).__name__}: {reason}"
-            f"{quoted(own[-1] if own else None)}\n{_ON_VALUES if on_values else _OTHERWISE}"
+            f"{quoted(own[-1] if own else None)}\n{advice}"
         ) from error
 
 

@@ -57,6 +57,8 @@ class Float64Trace(Trace):
     frozen: results to put in place of those of some ops, by position.
     """
 
+    widens = True
+
     def __init__(
         self,
         centre: Float64Trace | None = None,

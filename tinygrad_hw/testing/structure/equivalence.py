@@ -25,6 +25,7 @@ from ..numerics.comparison import nearby, result_weights
 from ..numerics.pairs import as_pairs, from_pairs
 from ..numerics.subject import Evaluation, Subject
 from ..reporting import public_check
+from ..subjects.variables import with_our_tensors
 from .agreement import (
     Tolerance,
     fingerprint,
@@ -35,7 +36,6 @@ from .agreement import (
     rounding_hint,
     tolerance_for,
 )
-from .specimen import with_our_tensors
 
 _SOURCES = "the fast one gives", "the reference gives"
 

@@ -23,7 +23,7 @@ from ..numerics.differences import norm
 from ..numerics.float64_trace import promoted
 from ..numerics.subject import Evaluation
 from ..reporting import public_check
-from ..subjects.variables import seeded
+from ..subjects.variables import as_array, seeded
 from .agreement import (
     Difference,
     Tolerance,
@@ -36,7 +36,7 @@ from .agreement import (
     tolerance_for,
 )
 from .architecture import other_values
-from .specimen import Specimen, as_array
+from .specimen import Specimen
 from .symmetries import RANDOM_TRIES, Symmetry
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ...bridges.gradients import bridge_among, bridge_of
 from ...bridges.gradients.program import Call
 from ...bridges.pytorch import TorchImportError
 from ...core import hooks, tree
@@ -18,38 +17,19 @@ from ...core.internals import value_of
 from ...core.tensor import Tensor
 from ...nn import Module, Parameter
 from ..numerics.subject import Evaluation, Subject
-from ..subjects.foreign import OtherFramework, own_subject
+from ..subjects.foreign import OtherFramework, evident_bridge, own_subject
 from ..subjects.frameworks import foreign_subject
-from ..subjects.variables import spells_array, subject_of
-
-
-def as_array(value: Any) -> Array | None:
-    """The values of an array of any library."""
-    if isinstance(value, Tensor):
-        return value_of(value)
-    if hasattr(value, "shape") and bridge_of(value):
-        if hasattr(value, "detach"):
-            value = value.detach()
-            value = value.double() if value.is_floating_point() else value  # NumPy has no bfloat16.
-        return np.asarray(value)
-    return np.asarray(value) if isinstance(value, np.ndarray) or spells_array(value) else None
-
-
-def with_our_tensors(inputs: Sequence[Any]) -> tuple[Any, ...]:
-    def converted(value: Any) -> Any:
-        array = as_array(value) if bridge_of(value) else None
-        return value if array is None else Tensor(array)
-
-    return tuple(tree.map_leaves(converted, inputs))
+from ..subjects.variables import as_array, spells_array, subject_of, with_our_tensors
 
 
 def _bridge_for(model: Callable[..., Any], inputs: tuple[Any, ...]) -> str | None:
     if isinstance(model, Module):
         return None
-    if bridge := bridge_of(model) or bridge_among(inputs, floats_only=True):
+    call = Call(model, inputs, {})
+    if bridge := evident_bridge(call):
         return bridge
     try:
-        own_subject(Call(model, inputs, {}))
+        own_subject(call)
     except OtherFramework as found:
         return found.bridge
     except TypeError:  # It has gradient code of its own, which is not in question here.

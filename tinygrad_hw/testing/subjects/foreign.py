@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...bridges.gradients import bridge_for
+from ...bridges.gradients import bridge_among, bridge_for, bridge_of
 from ...bridges.gradients.introspection import Line, profiler
 from ...bridges.gradients.program import Call
 from ...core import tree
@@ -30,7 +30,7 @@ from ...core.tensor import Tensor
 from ...nn import Module
 from ..numerics.subject import Evaluation, Subject
 from .conventions import BACKWARD, CACHE, DERIVATIVE, GRADIENT, RESULT
-from .variables import subject_of
+from .variables import names_a_module, subject_of, with_our_tensors
 
 _FRAMEWORKS = {
     "torch": "PyTorch", "jax": "JAX", "jaxlib": "JAX", "autograd": "autograd", "tensorflow": "TensorFlow",
@@ -220,9 +220,19 @@ def refuse_foreign_values(values: Any) -> None:
             raise _Unrun(framework, _callers_line(inspect.currentframe())).refusal()
 
 
+def evident_bridge(call: Call) -> str | None:
+    """The framework that the function belongs to, or else its inputs, unless those are data for our model."""
+    given = bridge_among(call.arguments, floats_only=True)
+    is_data = given is not None and names_a_module(call.function, call.arguments)
+    return bridge_of(call.function) or (None if is_data else given)
+
+
 def own_subject(call: Call) -> Subject:
     """The subject of a call that only the engine's rules, and those declared to it, differentiate."""
     watcher, function = _Watcher(), call.function
+    if bridge_among(call.arguments) and names_a_module(function, call.arguments):
+        args, kwargs = with_our_tensors([call.args, call.kwargs])
+        call = call._replace(args=args, kwargs=kwargs)
     refuse_foreign_values(call.arguments)
     if not callable(function) and (code := gradient_code(function)):
         raise _users(code).refusal()

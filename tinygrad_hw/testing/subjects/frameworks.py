@@ -124,6 +124,10 @@ def foreign_subject(bridge: str, call: Call, deliberate: bool) -> Subject:
         return value if items is None else tree.rebuild(value, [converted(item) for _, item in items])
 
     program = program_of(bridge, call._replace(args=converted(call.args), kwargs=converted(call.kwargs)))
+    if not program.run(program.values):
+        raise ValueError(
+            f"there is nothing to check: the result holds no floating {program.framework} tensor"
+        )
     name = getattr(call.function, "__name__", type(call.function).__name__)
     held = range(len(program.detached(program.values))) if deliberate else program.own_detaches
     return _program_subject(program, name if name.isidentifier() else "the function", held)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import inspect
 import random
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
+from ...bridges.gradients import bridge_of
 from ...core import tree
 from ...core.dtypes import NUMBERS, is_inexact
-from ...core.graph import Node, switched
+from ...core.graph import Array, Node, switched
+from ...core.internals import value_of
 from ...core.tensor import Tensor
 from ...drawing.tracing.calls import enclosing
 from ...nn import Module
@@ -26,6 +29,26 @@ def spells_array(value: Any) -> bool:
     if type(value) is not list or not value:
         return False
     return all(type(item) in NUMBERS or isinstance(item, np.number) or spells_array(item) for item in value)
+
+
+def as_array(value: Any) -> Array | None:
+    """The values of an array of any library."""
+    if isinstance(value, Tensor):
+        return value_of(value)
+    if hasattr(value, "shape") and bridge_of(value):
+        if hasattr(value, "detach"):
+            value = value.detach()
+            value = value.double() if value.is_floating_point() else value  # NumPy has no bfloat16.
+        return np.asarray(value)
+    return np.asarray(value) if isinstance(value, np.ndarray) or spells_array(value) else None
+
+
+def with_our_tensors(inputs: Sequence[Any]) -> tuple[Any, ...]:
+    def converted(value: Any) -> Any:
+        array = as_array(value) if bridge_of(value) else None
+        return value if array is None else Tensor(array)
+
+    return tuple(tree.map_leaves(converted, inputs))
 
 
 def holds_floats(value: Any) -> bool:
@@ -109,6 +132,16 @@ def _copied(value: Any) -> Any:
 def _given_modules(function: Callable[..., Any], arguments: Sequence[Any]) -> list[Module]:
     owner = getattr(function, "__self__", function)
     return [value for value in (owner, *tree.leaves(arguments)) if isinstance(value, Module)]
+
+
+def names_a_module(function: Callable[..., Any], arguments: Any) -> bool:
+    """Whether one of our modules is the function, an argument, or a variable that the function reads."""
+    read: list[Any] = []
+    if inspect.isfunction(function):
+        with suppress(ValueError):  # A variable of the enclosing function may have no value yet.
+            variables = inspect.getclosurevars(function)
+            read = [*variables.nonlocals.values(), *variables.globals.values()]
+    return bool(_given_modules(function, [arguments])) or any(isinstance(x, Module) for x in read)
 
 
 def _outermost(modules: Sequence[Module]) -> list[Module]:

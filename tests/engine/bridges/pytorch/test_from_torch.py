@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
+from tinygrad_hw.testing import check_gradients
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -503,3 +504,16 @@ def test_a_compiled_step_takes_lengths_that_vary(close):
 def test_pytorch_is_not_imported_before_a_model_is_given():
     program = "import sys, tinygrad_hw; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_a_convolution_is_checked_inside_a_loss_on_pytorchs_batch():
+    class Casting(nn.Conv1d):
+        def forward(self, x):
+            return super().forward(x.float()).mean(-1)
+
+    x, labels = torch.linspace(-1, 1, 12).reshape(2, 2, 3), torch.tensor([0, 1])
+    model = tg.from_torch(Casting(2, 2, 1), x)
+    report = check_gradients(lambda x, y: tg.nn.functional.cross_entropy(model(x), y), x, labels)
+    assert list(report.shapes) == ["input 0", "weight", "bias"] and not report.notes
+    with pytest.raises(tg.TorchImportError, match=r"astype\(np.float32\)"):
+        tg.from_torch(nn.Conv1d(2, 2, 1), np.ones((2, 2, 3)))
