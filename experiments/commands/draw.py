@@ -69,8 +69,8 @@ def draw(
     names = dict(map(_renaming, rename or ()))
     inputs = example_inputs(target, shapes, seed)
     subject = load_target(target, parse_settings(settings), seed)
-    advice = "" if inputs else " (give a shape for each input, such as 32,13)"
-    with one_line_errors(f"cannot draw {target}{advice}"), warnings.catch_warnings():
+    advice = " (give a shape for each input, such as 32,13, or 2,16:int50 for integers)"
+    with one_line_errors(f"cannot draw {target}", advice), warnings.catch_warnings():
         warnings.simplefilter("ignore", tg.DrawingWarning)  # It is reported below, as an error.
         picture = tg.draw(
             subject, *inputs, depth=depth, expand=expand or (), fold=fold, gradients=gradients, view=view,

@@ -116,6 +116,8 @@ def load_target(target: str, settings: Mapping[str, Any] | None = None, seed: in
 
 def from_file(target: str) -> Callable[..., Any]:
     file, _, name = target.rpartition(":")
+    if target.endswith(".py"):
+        raise ValueError(f"say which model or function of {target} you mean, as in {target}:Net")
     if not (file.endswith(".py") and name):
         raise ValueError(f"{target!r} is neither file.py:Name nor one of {', '.join(KNOWN_MODELS)}")
     if not Path(file).is_file():
@@ -141,12 +143,13 @@ def _takes_inputs(function: Callable[..., Any], settings: Mapping[str, Any]) -> 
 
 
 @contextmanager
-def one_line_errors(doing: str) -> Iterator[None]:
+def one_line_errors(doing: str, on_type_error: str = "") -> Iterator[None]:
     """Turn whatever the user's code raises into a `ValueError` that names its line."""
     try:
         yield
     except Exception as error:
-        raise ValueError(f"{doing}: {described(error)}") from error
+        advice = on_type_error if isinstance(error, TypeError) else ""
+        raise ValueError(f"{doing}{advice}: {described(error)}") from error
 
 
 def described(error: BaseException) -> str:

@@ -70,6 +70,8 @@ class Reader:
     def to_score(cls, model: nn.Module, loss: object) -> Reader:
         if is_pytorchs(type(loss)) or getattr(loss, "__module__", "").startswith("torch."):
             raise TypeError("the loss is PyTorch's; take the one of the same name from tinygrad_hw.nn")
+        if isinstance(loss, type):
+            raise TypeError(f"the loss is a class; pass one built from it, as in {loss.__name__}()")
         return cls(_parameters(model), "own loss" if loss is None else "loss")
 
     def read(self, given: Any) -> Batch:

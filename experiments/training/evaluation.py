@@ -66,6 +66,10 @@ def predict(model: nn.Module, x: Data, *, batch_size: int | None = None) -> Any:
 
 
 def held_out(x: Data, y: Data, reader: Reader, role: str, batch_size: int | None) -> Source:
+    if isinstance(x, float):
+        raise TypeError(
+            f"the {role} data must be rows, as (x, y) or batches, not a share; split them yourself"
+        )
     source = source_of(x, y, reader, role, batch_size)
     if isinstance(source, Arrays) and batch_size is None:
         source.bound_batches()

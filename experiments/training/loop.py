@@ -95,9 +95,7 @@ def fit(
     if keep_best and validation is None:
         raise ValueError("keep_best chooses by the validation loss, so pass `validation` too")
     reader = Reader.to_score(model, loss)
-    for part in (optimizer, scheduler):
-        if type(part).__module__.startswith("torch."):
-            raise TypeError(f"this {type(part).__name__} is PyTorch's; take it from tinygrad_hw.optim")
+    _check_optimizer(optimizer, scheduler)
     training = source_of(x, y, reader, "training", batch_size, shuffle, drop_last)
     validating = None
     if validation is not None:
@@ -172,6 +170,21 @@ def fit(
     return history
 
 
+def _check_optimizer(optimizer: optim.Optimizer, scheduler: Schedule | None) -> None:
+    for part in (optimizer, scheduler):
+        if type(part).__module__.startswith("torch."):
+            raise TypeError(f"this {type(part).__name__} is PyTorch's; take it from tinygrad_hw.optim")
+    if not hasattr(optimizer, "param_groups"):
+        raise TypeError(
+            f"a {type(optimizer).__name__} is no optimiser; the order is fit(model, loss, optimizer, x, y)"
+        )
+    scheduled = getattr(scheduler, "optimizer", optimizer)
+    if scheduled.param_groups[0] is not optimizer.param_groups[0]:
+        raise ValueError(
+            "the scheduler sets the rate of another optimiser; make a new one for this optimiser"
+        )
+
+
 def _training_step(
     model: nn.Module,
     loss: Loss | None,
@@ -180,11 +193,19 @@ def _training_step(
     judge: Judge | None,
     team: Team,
 ) -> Callable[[Batch, Portion], Figures]:
+    trained = {weight for group in optimizer.param_groups for weight in group["params"]}
+    outside = list(trained) if trained.isdisjoint(model.parameters()) else []  # They may be the loss's own.
+
     def step(batch: Batch, portion: Portion) -> Figures:
         optimizer.zero_grad()
         figures = score(lambda: team.forward(model, batch, portion), loss, judge, batch)
         figures["loss"].backward()
         team.average_gradients(figures["weight"], batch, portion)
+        if outside and all(weight.grad is None for weight in outside):
+            raise ValueError(
+                "the optimiser holds none of the weights that the loss depends on, so nothing would be "
+                "trained; make a new one from this model's parameters()"
+            )
         optimizer.step()
         if scheduler is not None:
             scheduler.step()

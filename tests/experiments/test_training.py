@@ -210,3 +210,44 @@ def test_a_model_that_writes_to_its_input_gets_the_same_rows_in_each_epoch(batch
     model = nn.Sequential(nn.LeakyReLU(0.5, inplace=True), line())
     first, second = fit_line(model, 0, epochs=2, batch_size=batch_size, compiled=compiled).loss
     assert first == second
+
+
+@both_modes
+def test_another_models_optimiser_is_refused(compiled):
+    with pytest.raises(ValueError, match="nothing would be trained"):
+        fit(
+            line(),
+            F.mse_loss,
+            optim.SGD(line().parameters(), 0.1),
+            X,
+            QUANTITIES,
+            epochs=1,
+            compiled=compiled,
+        )
+
+
+@both_modes
+def test_the_optimiser_may_hold_only_the_losss_own_weights(compiled):
+    scale = nn.Parameter(tg.ones(1))
+
+    def loss(output, target):
+        return F.mse_loss(output * scale, target)
+
+    fit(line(), loss, optim.SGD([scale], 0.1), X, QUANTITIES, epochs=1, compiled=compiled)
+    assert scale.item() != 1
+
+
+def test_mistaken_arguments_are_named():
+    model = line()
+    optimizer = optim.SGD(model.parameters(), 0.1)
+    with pytest.raises(ValueError, match="another optimiser"):
+        fit_line(model, scheduler=optim.lr_scheduler.StepLR(optimizer, 1))
+    with pytest.raises(TypeError, match="the order is"):
+        fit(model, optimizer, nn.MSELoss(), X, QUANTITIES, epochs=1)
+    with pytest.raises(TypeError, match=r"MSELoss\(\)"):
+        fit_line(model, loss=nn.MSELoss)
+    with pytest.raises(TypeError, match="not a share"):
+        fit_line(model, validation=0.2)
+    for mistake in (model, model.parameters, nn.Sequential(model)):
+        with pytest.raises(TypeError, match=r"model.parameters\(\)"):
+            optim.SGD(mistake, 0.1)

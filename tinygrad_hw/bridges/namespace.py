@@ -204,6 +204,8 @@ _ADVICE = {
     "set_default_device": _DEFAULTS,
     "set_default_tensor_type": _DEFAULTS,
     "func": "write tg.grad, tg.vmap, tg.jacobian, tg.jvp or tg.functional_call.",
+    **dict.fromkeys(["fit", "evaluate", "predict"], "import it from tinygrad_hw.experiments.training."),
+    **dict.fromkeys(["check_gradients", "check_property"], "import it from tinygrad_hw.testing."),
     "onnx": "write tg.export_onnx.",
     "profiler": "write tg.profile(step, *arguments).",
     **dict.fromkeys(["sparse", "sparse_coo_tensor", "sparse_csr_tensor"], _SPARSE),

@@ -20,7 +20,8 @@ class _Container(Module, Generic[T]):
 
     def _checked(self, item: Any) -> Any:
         if item is not None and (not callable(item) or isinstance(item, type)):
-            raise TypeError(f"{type(self).__name__} holds modules, such as nn.ReLU(), not {item!r}")
+            advice = "; unpack a list with *" if isinstance(item, list | tuple) else ""
+            raise TypeError(f"{type(self).__name__} holds modules, such as nn.ReLU(), not {item!r}{advice}")
         return self._adopted(item, str(len(self)))
 
     def _members(self) -> Iterator[tuple[str, Any]]:

@@ -11,12 +11,13 @@ import numpy as np
 
 from ..core import kernels
 from ..core.dtypes import is_complex, is_inexact
+from ..core.foreign import is_pytorchs
 from ..core.graph import enable_grad, no_grad, state, untraced
 from ..core.live import assign, operand
 from ..core.optional_gradients import heed_optional
 from ..core.ownership import is_library_module
 from ..core.tensor import Tensor
-from ..nn.module import clear_gradients
+from ..nn.module import Module, clear_gradients
 from .group import Group
 from .parts import from_pairs, to_pairs
 from .state import SCALARS, State, copied
@@ -74,7 +75,7 @@ class Optimizer:
     def __init__(
         self, params: Iterable[Any], defaults: Mapping[str, Any] | None = None, **settings: Any
     ) -> None:
-        if isinstance(params, Tensor):
+        if isinstance(params, Tensor) or (callable(params) and not isinstance(params, Iterable)):
             raise TypeError("an optimiser takes a list of tensors, such as [w] or model.parameters()")
         self.defaults = {**(defaults or {}), **settings}
         self._attributes = tuple(settings)
@@ -101,6 +102,10 @@ class Optimizer:
         self._allocate(added)
 
     def _check_trainable(self, parameter: Any) -> None:
+        if is_pytorchs(type(parameter)):
+            raise TypeError("these parameters are PyTorch's; import their model with tg.from_torch first")
+        if isinstance(parameter, Module):
+            raise TypeError("an optimiser takes tensors, not modules; pass model.parameters()")
         if not isinstance(parameter, Tensor) or not parameter.is_leaf or not is_inexact(parameter.dtype):
             raise TypeError(f"an optimiser trains floating leaf tensors, not {parameter!r}")
 
