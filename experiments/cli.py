@@ -6,36 +6,29 @@ import io
 import sys
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from .commands import (
-    check,
-    demo,
-    draw,
-    finetune,
-    gpt2,
-    heart,
-    isolet,
-    mnist,
-    poisson,
-    predict,
-    shakespeare,
-    train,
-)
 from .training import DivergenceError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for command in (
-    demo.demo, train.train, predict.predict, draw.draw, check.check,
-    heart.heart, isolet.isolet, mnist.mnist, shakespeare.shakespeare, poisson.poisson, gpt2.gpt2,
-    finetune.finetune,
-):  # fmt: skip
-    app.command()(command)
+# Each is a function in the module of the same name.
+_COMMANDS = (
+    "demo", "train", "predict", "draw", "check",
+    "heart", "isolet", "mnist", "shakespeare", "poisson", "gpt2", "finetune",
+)  # fmt: skip
 
 
-@app.callback(invoke_without_command=True)
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    """With only the command that is named, if one is, so that it does not wait for the others' imports."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+    app.callback(invoke_without_command=True)(_overview)
+    for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
+        app.command()(getattr(import_module(f".commands.{name}", __package__), name))
+    return app
+
+
 def _overview(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -55,6 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name may be in any script, and Windows writes to a pipe or a file in a code page.
         sys.stdout.reconfigure(errors="backslashreplace")
+    app = _app(sys.argv[1:] if arguments is None else arguments)
     try:
         return app(arguments, prog_name="tinygrad-hw", standalone_mode=False) or 0
     except typer.TyperException as error:
