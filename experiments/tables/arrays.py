@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from .features import Features, read_as
@@ -62,8 +63,6 @@ def _is_gap(cell: object) -> bool:
 
 
 def _text(name: str, cells: NDArray[Any], order: Order | None = None) -> TextColumn:
-    import polars as pl
-
     starts = (getattr(cell, "start_time", cell) for cell in cells)  # A week of pandas prints as two dates.
     texts = ("" if _is_gap(cell) else str(cell).replace("\0", "") for cell in starts)
     return TextColumn(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 from typing import Any
@@ -11,11 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import tinygrad_hw as tg
-
 from .reading.categories import Categories
 from .reading.column import Numbers, TextColumn, Values
 from .reading.dates import Dates, DateStyle
+from .threads import map_in_threads
 
 MAX_CATEGORIES = 100
 
@@ -25,8 +23,7 @@ Kinds = Mapping[str, Kind]
 
 _QUANTILES = 64
 _FARTHEST = 1e4  # In standard deviations. It keeps a wild value from overflowing float32.
-_CHUNK = 30_000  # Rows that are encoded at once. A power of two would make them collide in the cache.
-_MOST_THREADS = 4  # More would only wait for the GIL.
+_CHUNK = 15_000  # Rows that are encoded at once. A power of two would make them collide in the cache.
 _YEAR = 365.2425
 # In standard deviations. Evenly spread dates end at 1.7, so these lie 1.2 and 8 times their span further on.
 _FAR_DATE, _TRENDS_REACH = 6, 30
@@ -187,16 +184,21 @@ class Features:
     @classmethod
     def learn(cls, columns: Mapping[str, Values], rows: Rows) -> Features:
         """A column that is the same in all these rows is left out."""
-        numbers, categories, dates = [], [], []
         rows = np.sort(rows)  # Columns are read faster in order than at random.
-        for name, values in columns.items():
-            if isinstance(values, Categories):
-                categories.append(CategoryFeature.learn(name, values, rows))
-            elif isinstance(values, Dates):
-                dates.append(DateFeature.learn(name, values, rows))
-            else:
-                numbers.append(NumberFeature.learn(name, values[rows]))
-        return cls(list(filter(None, numbers)), list(filter(None, categories)), list(filter(None, dates)))
+
+        def learn_column(name: str) -> Feature | None:
+            if isinstance(values := columns[name], Categories):
+                return CategoryFeature.learn(name, values, rows)
+            if isinstance(values, Dates):
+                return DateFeature.learn(name, values, rows)
+            return NumberFeature.learn(name, values[rows])
+
+        features = map_in_threads(learn_column, columns, len(rows))
+        return cls(
+            [feature for feature in features if isinstance(feature, NumberFeature)],
+            [feature for feature in features if isinstance(feature, CategoryFeature)],
+            [feature for feature in features if isinstance(feature, DateFeature)],
+        )
 
     @property
     def kinds(self) -> Kinds:
@@ -242,8 +244,7 @@ class Features:
                 inputs[spans[feature.name]] = feature.encode(source.take(chunk))
             x[places] = inputs.T
 
-        with ThreadPoolExecutor(min(tg.get_num_threads(), _MOST_THREADS)) as pool:
-            list(pool.map(encode_chunk, range(0, len(rows), _CHUNK)))
+        map_in_threads(encode_chunk, range(0, len(rows), _CHUNK), len(rows))
         return x
 
 

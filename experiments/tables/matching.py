@@ -14,6 +14,7 @@ from .reading.column import Values
 from .reading.dates import DateStyle
 from .reading.header import Expected
 from .reading.table import Format, Table, read_table
+from .threads import map_in_threads
 
 
 def read_like(origin: Origin, path: Path, format: Format, kinds: Kinds) -> Table:
@@ -62,6 +63,6 @@ def positions(table: Table, names: Sequence[str]) -> dict[str, int]:
 
 def read_columns(table: Table, kinds: Kinds) -> dict[str, Values]:
     """Each named column, as the kind that it was in training."""
-    return {
-        name: read_as(kinds[name], table.column(at)) for name, at in positions(table, list(kinds)).items()
-    }
+    found = positions(table, list(kinds))
+    values = map_in_threads(lambda name: read_as(kinds[name], table.column(found[name])), found, len(table))
+    return dict(zip(found, values, strict=True))

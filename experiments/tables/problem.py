@@ -17,6 +17,7 @@ from .reading.column import Numbers, Values
 from .reading.kinds import Reading, read_feature
 from .reading.table import Table
 from .target import Classes, key_number
+from .threads import map_in_threads
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,8 @@ def pose_problem(table: Table, choices: Choices) -> Problem:
         is_alone = len(table.names) == 2
         return read_feature(table.names[position], column, is_alone, choices.finds_dates)
 
-    readings = {name: read(position) for position, name in enumerate(table.names) if position != target}
+    others = {name: position for position, name in enumerate(table.names) if position != target}
+    readings = dict(zip(others, map_in_threads(read, others.values(), len(table)), strict=True))
     if all(reading.values is None for reading in readings.values()):
         name, reading = next(iter(readings.items()))
         raise ValueError(

@@ -44,7 +44,7 @@ class Classes:
 
     def decode(self, output: Numbers) -> Numbers:
         """The probability of each class."""
-        logits = np.c_[np.zeros(len(output)), output] if self.is_binary else output
+        logits = np.vstack([np.zeros(len(output)), output.T]).T if self.is_binary else output
         weights = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 

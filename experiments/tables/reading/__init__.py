@@ -5,6 +5,4 @@ The lines of `text` become `records` once their `quoting` is standard, and so do
 already. `table` gathers each `column`, and `kinds` decides whether that holds numbers, `dates` or
 `categories`. What a cell means is in `cells`, `timestamps` and `gaps`, and is worked out once for each
 `distinct` cell.
-
-`polars` is imported inside functions, so that the commands which read no table do not wait for it.
 """

@@ -7,17 +7,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from .cells import MISSING, number
 from .distinct import Distinct
 from .gaps import DeclaredGaps
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _PADDED = re.compile(r"[+-]?(0\d.*|.*\.\d*[1-9]0+|.*e.*)")  # As in 01, 1.10 and 1e3, but not 1.0.
 _WRITTEN_BY_PROGRAMS = {"nan", "NaN", "null", "NULL"}

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import polars as pl
+import polars as pl
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 
@@ -72,13 +70,9 @@ def _plain_amount(text: str) -> str:
 
 def bare_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """`number` of each cell that is written as a program would write it, and null for the others."""
-    import polars as pl
-
-    text = pl.first()
     if decimal == ",":
-        text = text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
-    # A query runs on all cores, where a method of the series would use one.
-    return cells.to_frame().lazy().select(text.cast(float, strict=False)).collect().to_series()
+        cells = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+    return cells.cast(float, strict=False)
 
 
 def amounts(cells: pl.Series, decimal: str) -> pl.Series:
@@ -114,11 +108,11 @@ def decimal_marks(cell: str) -> list[str]:
 
 
 def is_number(cell: str) -> bool:
-    return plain(cell) not in MISSING and bool(decimal_marks(cell))
+    return any(number(cell, mark) is not None for mark in ".,") and plain(cell) not in MISSING
 
 
 def is_word(cell: str) -> bool:
-    return plain(cell) not in MISSING and not decimal_marks(cell)
+    return all(number(cell, mark) is None for mark in ".,") and plain(cell) not in MISSING
 
 
 def shown(text: str, most: int = 40) -> str:

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from .categories import Categories, Spellings
@@ -17,9 +17,6 @@ from .dates import DateCells, Dates
 from .distinct import Distinct
 from .gaps import DeclaredGaps
 from .timestamps import Order
-
-if TYPE_CHECKING:
-    import polars as pl
 
 Numbers = NDArray[np.float64]  # NaN where a value is missing.
 Values = Numbers | Dates | Categories
@@ -30,15 +27,11 @@ _READS_BOTH_WAYS = "^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # As 1.234 does, and often
 
 
 def is_text(stored: pl.Series) -> bool:
-    import polars as pl
-
     return stored.dtype == pl.String
 
 
 def as_text(stored: pl.Series) -> pl.Series:
     """As a CSV file would have it. A duration gives its seconds."""
-    import polars as pl
-
     if is_text(stored) and not stored.has_nulls():
         return stored
     if stored.dtype.is_temporal():
@@ -105,7 +98,7 @@ class TextColumn:
     @cached_property
     def parsed(self) -> tuple[Numbers, NDArray[np.bool_]]:
         """The numbers, and which cells are words. A word or a gap is NaN."""
-        values = self._bare.to_numpy(writable=True)
+        values = self._bare.copy() if len(self._other_rows) else self._bare
         words = np.zeros(len(values), bool)
         if len(rows := self._other_rows):
             others = self._others
@@ -141,18 +134,15 @@ class TextColumn:
         return self.spellings.categories(literal)
 
     @cached_property
-    def _bare(self) -> pl.Series:
-        import polars as pl
-
+    def _bare(self) -> Numbers:
         if self.stored.dtype == pl.Float64 or self.stored.dtype.is_integer():  # Their text says the same.
-            return self.stored.cast(float)
-        return bare_numbers(self.cells, self.mark or ".")
+            return self.stored.cast(float).to_numpy()
+        return bare_numbers(self.cells, self.mark or ".").to_numpy()
 
     @cached_property
     def _other_rows(self) -> NDArray[np.intp]:
         """Those that hold no bare number, or perhaps a code for a gap."""
-        values = self._bare.to_numpy()
-        return np.flatnonzero(np.isnan(values) | np.isin(values, self.gaps.numbers(self.mark or ".")))
+        return np.flatnonzero(np.isnan(self._bare) | np.isin(self._bare, self.gaps.numbers(self.mark or ".")))
 
     @cached_property
     def _others(self) -> Distinct:

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from .cells import MISSING, are_surely_words, plain_cells
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class Distinct:
@@ -22,8 +19,6 @@ class Distinct:
     @cached_property
     def codes(self) -> NDArray[np.intp]:
         """For each row, a position in `cells`."""
-        import polars as pl
-
         if len(self.cells) == len(self._rows):
             return np.arange(len(self.cells))
         codes = self._rows.replace_strict(self.cells, np.arange(len(self.cells)), return_dtype=pl.Int64)

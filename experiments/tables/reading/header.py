@@ -99,13 +99,16 @@ def _columns(first: Record, body: Sequence[Record]) -> list[tuple[str, list[str]
 
 
 def _above_numbers(first: Record, body: Sequence[Record]) -> list[str]:
-    columns = _columns(first, body)
-    return [top for top, below in columns if sum(map(is_number, below)) > sum(map(is_word, below))]
+    return [top for top, below in _columns(first, body) if _lead_of_numbers(below) > 0]
 
 
 def _heads_numbers(first: Record, body: Sequence[Record]) -> bool:
-    tops = _above_numbers(first, body)
-    return sum(map(is_word, tops)) > sum(map(is_number, tops))
+    return _lead_of_numbers(_above_numbers(first, body)) < 0
+
+
+def _lead_of_numbers(cells: Sequence[str]) -> int:
+    """How many more of them are numbers than words."""
+    return sum(1 if is_number(cell) else -is_word(cell) for cell in cells)
 
 
 def is_header(first: Record, body: Sequence[Record], expected: Expected) -> bool:

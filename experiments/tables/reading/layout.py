@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from statistics import mode
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from ..limits import MAX_COLUMNS
 from .header import Expected, first_of_table, is_header, lowest_heading
 from .records import Record, Records, split_records
-
-if TYPE_CHECKING:
-    import polars as pl
 
 # Commas come last and so lose ties, since they also stand inside numbers and sentences.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}

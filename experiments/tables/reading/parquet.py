@@ -7,13 +7,12 @@ import os
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
+
+import polars as pl
 
 from ..limits import MAX_CELLS, MAX_COLUMNS, MAX_LINES
 from .cells import shown
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _SIGNATURE = b"PAR1\x15"  # With the first byte of a page, since a CSV file may have a column named PAR1.
 _UNNAMED_INDEX = "__index_level_"
@@ -28,8 +27,6 @@ def read_parquet(path: Path) -> tuple[list[str], list[pl.Series]]:
     """The names and the columns. A column of a type that holds no cells, such as a list, keeps that type."""
     # Without this, polars cannot open a file with a zone such as +05:30.
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-    import polars as pl
-
     try:
         with path.open("rb") as file:
             _check_size(path, file)
@@ -46,14 +43,10 @@ def read_parquet(path: Path) -> tuple[list[str], list[pl.Series]]:
 
 
 def holds_cells(column: pl.Series) -> bool:
-    import polars as pl
-
     return column.dtype.is_numeric() or column.dtype in (pl.String, pl.Duration)
 
 
 def _check_size(path: Path, file: IO[bytes]) -> None:
-    import polars as pl
-
     scan = pl.scan_parquet(file)
     if not (width := len(scan.collect_schema())):
         raise ValueError(f"{path} is empty")
@@ -65,8 +58,6 @@ def _check_size(path: Path, file: IO[bytes]) -> None:
 
 def _index_first(frame: pl.DataFrame, pandas: dict[str, Any]) -> list[pl.Series]:
     """pandas stores its index last, where it would pass for the target. Unnamed row numbers are left out."""
-    import polars as pl
-
     index = []
     for level in pandas.get("index_columns", ()):
         if isinstance(level, dict):  # A range, of which only the ends are stored.
@@ -83,8 +74,6 @@ def _index_first(frame: pl.DataFrame, pandas: dict[str, Any]) -> list[pl.Series]
 
 
 def _as_cells(column: pl.Series) -> pl.Series:
-    import polars as pl
-
     match column.dtype:
         case pl.Boolean():
             return column.cast(pl.String).str.to_titlecase()

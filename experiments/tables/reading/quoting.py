@@ -8,13 +8,10 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def standard_records(lines: pl.Series, separator: str) -> tuple[NDArray[np.intp], pl.Series, int | None]:
@@ -22,8 +19,6 @@ def standard_records(lines: pl.Series, separator: str) -> tuple[NDArray[np.intp]
 
     The third result is the line of the first record whose quote is left open. The records stop before it.
     """
-    import polars as pl
-
     cell = f'(?:"(?:[^"]|"")*"|[^ "{separator}][^"{separator}]*)?'
     with_quotes = lines.str.contains('"', literal=True).arg_true()
     odd = with_quotes.filter(~lines.gather(with_quotes).str.contains(f"^(?:{cell}[{separator}])*{cell}$"))

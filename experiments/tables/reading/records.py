@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from ..threads import map_in_threads
 from .quoting import quoted, standard_records, without_padding
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _CELLS_AT_ONCE = 2**21
 
@@ -51,11 +51,11 @@ class Records:
 
     def columns(self, width: int) -> list[pl.Series]:
         """The first `width` cells of each record."""
-        import polars as pl
-
         step = _CELLS_AT_ONCE // width
-        parts = [self._parse(self.texts[start : start + step], width) for start in range(0, len(self), step)]
-        return pl.concat(parts).get_columns()
+        parts = (self.texts[start : start + step] for start in range(0, len(self), step))
+        return pl.concat(
+            map_in_threads(lambda part: self._parse(part, width), parts, len(self))
+        ).get_columns()
 
     def one_by_one(self) -> list[Record]:
         if not len(self):
@@ -67,12 +67,11 @@ class Records:
         ]
 
     def _parse(self, texts: pl.Series, width: int) -> pl.DataFrame:
-        import polars as pl
-
-        header = self.separator.join(map(str, range(width))).encode()
-        body: bytes = texts.str.join("\n").cast(pl.Binary).item()
+        file = io.BytesIO()
+        file.write(f"{self.separator.join(map(str, range(width)))}\n".encode())
+        texts.to_frame().write_csv(file, include_header=False, quote_style="never")
         return pl.read_csv(
-            b"\n".join([header, body, b""]),
+            file.getvalue(),
             separator=self.separator,
             infer_schema=False,
             empty_string_is_null=False,
@@ -86,8 +85,6 @@ def split_records(lines: pl.Series, separator: str) -> Records:
 
 
 def from_rows(rows: Sequence[Sequence[str]], first_line: int) -> Records:
-    import polars as pl
-
     texts = pl.Series([quoted(row, ",") for row in rows], dtype=pl.String)
     return _measured(texts, ",", np.arange(len(rows)) + first_line)
 
@@ -95,8 +92,6 @@ def from_rows(rows: Sequence[Sequence[str]], first_line: int) -> Records:
 def _measured(
     texts: pl.Series, separator: str, lines: NDArray[np.intp], open_quote: int | None = None
 ) -> Records:
-    import polars as pl
-
     def separators(text: pl.Expr) -> pl.Expr:
         unquoted = text.str.replace_all('"[^"]*"', "") if has_quotes else text
         return unquoted.str.count_matches(separator, literal=True).cast(int)

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from .cells import plain, shown
 from .header import Expected
 from .layout import Layout
 from .records import Record, Records
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _TOTALS = re.compile(r"(grand |sub)?totals?:?|(sum|summe|gesamt):?")
 

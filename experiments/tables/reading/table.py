@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from ..limits import MAX_BYTES, MAX_CELLS, MAX_LINES
@@ -23,9 +23,6 @@ from .rows import find_rows, refuse_misfits, refuse_totals
 from .text import encoding_of, read_lines
 from .timestamps import Order
 from .workbook import is_workbook, read_sheet
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _HEAD_BLOCKS = 8  # They hold several lines even of the greatest length.
 
@@ -146,8 +143,6 @@ def read_table(path: Path, format: Format | None = None, expected: Expected | No
 
 
 def _read_text(path: Path, format: Format, expected: Expected) -> Table:
-    import polars as pl
-
     encoding = encoding_of(path, format.encoding)
     if format.encoding:  # The report names the one that is used.
         format = replace(format, encoding=encoding)
@@ -160,14 +155,13 @@ def _read_text(path: Path, format: Format, expected: Expected) -> Table:
         _refuse_open_quote(path, head)
     layout = find_layout(str(path), head, format.header, expected)
 
-    most, kept = min(MAX_LINES, MAX_CELLS // layout.width), []
+    most, lines = min(MAX_LINES, MAX_CELLS // layout.width), pl.Series(dtype=pl.String)
     for block in chain(first_blocks, blocks):
-        kept.append(block)
-        if sum(map(len, kept)) > layout.first.line + most:
+        if len(lines.append(block)) > layout.first.line + most:
             raise ValueError(
                 f"{path} has over {most:,} lines, the limit for {layout.width:,} columns; use a part of it"
             )
-    records = split_records(pl.concat(kept), separator)
+    records = split_records(lines, separator)
     _refuse_open_quote(path, records)
     has_semicolons = separator == ";" and layout.width > 1
     doubts_points = has_semicolons or (expected.decimal_commas and separator != ",")

@@ -6,12 +6,10 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import polars as pl
 
 from ..limits import MAX_LINE_LENGTH
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _BLOCK_LENGTH = 2**20  # In characters.
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
@@ -27,8 +25,6 @@ def encoding_of(path: Path, named: str | None) -> str:
 
 def read_lines(path: Path, encoding: str) -> Iterator[pl.Series]:
     """In blocks, so that a file over a limit is not read to its end."""
-    import polars as pl
-
     with path.open(encoding=encoding, errors="surrogateescape") as file:
         first_line = 1
         while block := file.read(_BLOCK_LENGTH) + file.readline(MAX_LINE_LENGTH + 1):

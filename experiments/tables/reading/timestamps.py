@@ -5,15 +5,13 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from .cells import number, plain
-
-if TYPE_CHECKING:
-    import polars as pl
 
 Order = Literal["dmy", "mdy", "ymd"]
 
@@ -98,8 +96,6 @@ def take_minutes(cells: pl.Series) -> tuple[pl.Series, NDArray[np.float64], NDAr
 
 def counted_moments(values: NDArray[np.float64]) -> pl.Series:
     """Each number that stands for a moment as a timestamp, or else null. The usual ways do not overlap."""
-    import polars as pl
-
     is_spreadsheets = (values >= 10_000) & (values < 80_000)
     seconds = np.where(
         is_spreadsheets, np.round(values.clip(0, 80_000) * 86_400) + _SPREADSHEET_EPOCH, np.nan

@@ -37,7 +37,9 @@ def test_an_empty_line_in_one_column_is_a_gap(lines, text, cells):
     assert lines(1, text) == lines(1, "\n".join(["mass", *cells.split()]))
 
 
-def test_an_empty_row_is_answered_with_one_like_it(lines):
+@pytest.mark.parametrize("cells_at_once", [1, 100])
+def test_an_empty_row_is_answered_with_one_like_it(lines, monkeypatch, cells_at_once):
+    monkeypatch.setattr("tinygrad_hw.experiments.tables.predictions._CELLS_AT_ONCE", cells_at_once)
     header, first, second = lines(2, "mass,colour\n1,red\n3,blue\n")
     assert lines(2, "mass,colour\n\n1,red\n,\n\n3,blue\n\n,\n") == [header, "", first, '""', "", second]
     assert pd.read_csv("predictions.csv")["prediction"].notna().tolist() == [True, False, True]
@@ -70,3 +72,25 @@ def test_kept_cells_stay_one_cell_and_a_marked_formula_is_reported(lines, comman
     pd.DataFrame({"id": ["a\r=1"], "number": 2**62 + 1, "mass": 1}).to_parquet("new.parquet")
     command("predict model.safetensors new.parquet --keep id --keep number")
     assert pd.read_csv("predictions.csv")[["id", "number"]].values.tolist() == [["a\r=1", 2**62 + 1]]
+
+
+def test_probabilities_have_nine_digits_however_small(write, train, predicted):
+    write([["x", "y"], *([i, "ab"[i > 20]] for i in range(40))])
+    train("table.csv --hidden 0 --rate 0.5 --epochs 5 --eager")
+    write([["x"], *([1.1**i] for i in range(70))])
+    values = [float(row["probability_a"]) for row in predicted("model.safetensors table.csv")]
+    assert (
+        values == [float(f"{value:.9g}") for value in values] != [float(f"{value:.8g}") for value in values]
+    )
+    assert 0 < min(filter(None, values)) < 1e-30
+
+
+def test_columns_read_in_threads_give_the_same_answers_and_the_first_fault(
+    lines, write, refused, monkeypatch
+):
+    text = "mass,colour\n1,red\nNA,\n3,blue\n"
+    expected = lines(2, text)
+    monkeypatch.setattr("tinygrad_hw.experiments.tables.threads._LEAST_ROWS", 0)
+    assert lines(2, text) == expected
+    write([["a", "b", "y"], *([i / 4, i / 8, i] for i in range(30)), [1, "x", 1], ["z", 1, 1]])
+    assert "line 33, column 'a'" in refused("train table.csv")

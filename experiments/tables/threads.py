@@ -1,0 +1,23 @@
+"""Working on several columns, or several runs of rows, at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import tinygrad_hw as tg
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 4  # More would only wait for the GIL.
+_LEAST_ROWS = 20_000  # With fewer, little of the time is spent outside it.
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
+    """As `map`, for work on a table of so many rows. Of several errors, the first item's is raised."""
+    if rows < _LEAST_ROWS:
+        return list(map(function, items))
+    with ThreadPoolExecutor(min(tg.get_num_threads(), _MOST_THREADS)) as pool:
+        return list(pool.map(function, items))
