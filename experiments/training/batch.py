@@ -12,6 +12,7 @@ import numpy as np
 import tinygrad_hw as tg
 from tinygrad_hw import Tensor, nn
 from tinygrad_hw.core.foreign import is_pytorchs
+from tinygrad_hw.nn.dry_run import refuse_class
 
 TARGET_KEYS = ("labels", "label", "targets", "target", "y")
 
@@ -72,6 +73,10 @@ class Reader:
             raise TypeError("the loss is PyTorch's; take the one of the same name from tinygrad_hw.nn")
         if isinstance(loss, type):
             raise TypeError(f"the loss is a class; pass one built from it, as in {loss.__name__}()")
+        if loss is not None and not callable(loss):
+            raise TypeError(
+                f"the second argument must be a loss, such as nn.MSELoss(), not a {type(loss).__name__}"
+            )
         return cls(_parameters(model), "own loss" if loss is None else "loss")
 
     def read(self, given: Any) -> Batch:
@@ -178,6 +183,7 @@ class Reader:
 
 
 def _parameters(model: nn.Module) -> Mapping[str, inspect.Parameter]:
+    refuse_class(model)
     if is_pytorchs(type(model)):
         raise TypeError(
             f"{type(model).__name__} is a PyTorch module; import it with tg.from_torch(model, *inputs), and "

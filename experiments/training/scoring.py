@@ -34,7 +34,17 @@ def score(forward: Callable[[], Any], loss: Loss | None, judge: Judge | None, ba
         output = forward()
         if loss is None:
             return _own_loss(output), output
-        return loss(logits_of(output) if _is_ours(loss) else output, batch.target), output
+        if not _is_ours(loss):
+            return loss(output, batch.target), output
+        scores = logits_of(output)
+        if scores is None:
+            raise TypeError("the model returned None; end its forward with a `return`")
+        if isinstance(scores, tuple | Mapping) and isinstance(batch.target, Tensor):
+            raise TypeError(
+                f"the model returned a {type(scores).__name__}, and the loss takes one tensor; pass a "
+                "function that picks it, as in `lambda output, y: loss(output[0], y)`"
+            )
+        return loss(scores, batch.target), output
 
     (value, output), divisor = with_divisor(evaluated)
     if not isinstance(value, Tensor):

@@ -243,9 +243,15 @@ def test_mistaken_arguments_are_named():
     with pytest.raises(ValueError, match="another optimiser"):
         fit_line(model, scheduler=optim.lr_scheduler.StepLR(optimizer, 1))
     with pytest.raises(TypeError, match="the order is"):
-        fit(model, optimizer, nn.MSELoss(), X, QUANTITIES, epochs=1)
+        fit(model, F.mse_loss, X, QUANTITIES, epochs=1)
     with pytest.raises(TypeError, match=r"MSELoss\(\)"):
         fit_line(model, loss=nn.MSELoss)
+    with pytest.raises(TypeError, match="must be a loss"):
+        fit_line(model, loss="mse")
+    with pytest.raises(TypeError, match="returned a tuple"):
+        fit_line(nn.Sequential(model, lambda x: (x, x)))
+    with pytest.raises(TypeError, match="returned None"):
+        fit_line(nn.Sequential(model, lambda x: None))
     with pytest.raises(TypeError, match="not a share"):
         fit_line(model, validation=0.2)
     for mistake in (model, model.parameters, nn.Sequential(model)):

@@ -42,7 +42,7 @@ kernel: Callable[[Callable[..., Any], tuple[Any, ...], tuple[tuple[str, Any], ..
 Call: TypeAlias = tuple[Any, tuple[Any, ...], dict[str, Any]]  # A function, its arguments and its keywords.
 
 # `as_ours(function, args, kwargs)` imports a PyTorch module, and turns the PyTorch tensors among the
-# arguments into ours. Any other call comes back as it is.
+# arguments into ours. Anything else comes back as it is.
 as_ours: Callable[[Any, tuple[Any, ...], dict[str, Any]], Call]
 
 # `written_class(module)` is the class that its author wrote, whose `__init__` and `forward` name its settings

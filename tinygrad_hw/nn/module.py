@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import reprlib
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -463,6 +464,8 @@ class Module:
             >>> copy.load_state_dict(source.state_dict())
             IncompatibleKeys(missing_keys=[], unexpected_keys=[])
         """
+        if isinstance(values, str | os.PathLike):
+            raise TypeError("load_state_dict takes the weights, not a file's name; pass tg.load(path)")
         own = self._saved_tensors()
         missing = [name for name in own if name not in values]
         unexpected = [name for name in values if name not in own]

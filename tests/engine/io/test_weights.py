@@ -207,3 +207,8 @@ def test_saving_inside_a_compiled_step_is_refused(path):
     with pytest.raises(tg.TraceError):
         tg.jit(lambda x: tg.save({"x": x}, path))(tg.ones(2))
     assert not path.exists()
+
+
+def test_a_files_name_is_not_taken_for_weights():
+    with pytest.raises(TypeError, match=r"tg.load\(path\)"):
+        tg.nn.Linear(2, 2).load_state_dict("weights.safetensors", strict=False)

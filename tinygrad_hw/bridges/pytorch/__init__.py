@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core import foreign, hooks
+from ...core import foreign, hooks, tree
 from ...nn import Module
 from .errors import FallbackWarning, TorchImportError
 
@@ -46,12 +46,13 @@ def _is_module(value: Any) -> bool:
 
 
 def _as_ours(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> hooks.Call:
-    if not _is_module(function):
+    has_tensors = any(foreign.full_name(type(x)) == "torch.Tensor" for x in tree.leaves((args, kwargs)))
+    if not (_is_module(function) or has_tensors):
         return function, args, kwargs
     from .values import from_pytorch
 
     args, kwargs = from_pytorch((args, kwargs))
-    return from_torch(function, *args, **kwargs), args, kwargs
+    return from_torch(function, *args, **kwargs) if _is_module(function) else function, args, kwargs
 
 
 def _written_class(module: Any) -> type[Any]:

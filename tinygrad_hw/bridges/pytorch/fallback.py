@@ -29,22 +29,25 @@ def calling_pytorch(name: str, function: Function) -> Callable[..., tuple[Tensor
     """Our op for a function of PyTorch's tensors, which gives a list of them."""
     op: Any = _primitive(name, function)
     # Backward calls the function again. With the seed, it draws the same random numbers.
-    return lambda *tensors: op(ops.randint(0, 2**31, ()), *tensors)
+    # It comes last, so that a fault's report numbers the arguments as the function does.
+    return lambda *tensors: op(*tensors, ops.randint(0, 2**31, ()))
 
 
 def _primitive(name: str, function: Function) -> Primitive:
-    def evaluate(seed: Array, arrays: Sequence[Array]) -> tuple[Array, ...]:
+    def evaluate(operands: Sequence[Array]) -> tuple[Array, ...]:
+        *arrays, seed = operands
         with _seeding, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
             torch.default_generator.manual_seed(int(seed))
             return tuple(map(to_array, function(*[torch.from_numpy(np.array(x)) for x in arrays])))
 
-    def forward(seed: Array, *arrays: Array) -> tuple[Array, ...]:
-        return evaluate(seed, arrays) if state.innermost is None else aside(lambda: evaluate(seed, arrays))
+    def forward(*operands: Array) -> tuple[Array, ...]:
+        return evaluate(operands) if state.innermost is None else aside(lambda: evaluate(operands))
 
-    def vjp(g: tuple[Any, ...], out: Any, seed: Any, *operands: Any) -> tuple[Any, ...]:
+    def vjp(g: tuple[Any, ...], out: Any, *given: Any) -> tuple[Any, ...]:
+        *operands, seed = given
         backward = _primitive(f"{name} backward", _backward(function, len(operands)))
-        gradients = backward.apply(seed, *operands, *g)
-        return None, *[d if is_inexact(x.dtype) else None for d, x in zip(gradients, operands, strict=True)]
+        gradients = backward.apply(*operands, *g, seed)
+        return *[d if is_inexact(x.dtype) else None for d, x in zip(gradients, operands, strict=True)], None
 
     return Primitive(forward, vjp, name=name, takes_complex=True)
 

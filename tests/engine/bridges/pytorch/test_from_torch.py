@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import tinygrad_hw as tg
-from tinygrad_hw.testing import check_gradients
+from tinygrad_hw.testing import GradientError, check_gradients
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -517,3 +517,32 @@ def test_a_convolution_is_checked_inside_a_loss_on_pytorchs_batch():
     assert list(report.shapes) == ["input 0", "weight", "bias"] and not report.notes
     with pytest.raises(tg.TorchImportError, match=r"astype\(np.float32\)"):
         tg.from_torch(nn.Conv1d(2, 2, 1), np.ones((2, 2, 3)))
+
+
+def test_a_fault_in_an_imported_function_is_blamed_on_its_own_argument():
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+
+        @staticmethod
+        def backward(ctx, g):
+            return g * ctx.saved_tensors[0]
+
+    class Squaring(nn.Module):
+        def forward(self, x):
+            return Square.apply(x)
+
+    with pytest.warns(tg.FallbackWarning):
+        model = tg.from_torch(Squaring(), torch.ones(2))
+    with pytest.raises(GradientError) as caught:
+        check_gradients(model, torch.ones(2))
+    assert (caught.value.primitive, caught.value.argument) == ("Square", 0)
+
+
+def test_pytorchs_tensor_is_drawn_as_the_input_of_our_module(tmp_path):
+    model = tg.nn.Linear(2, 2)
+    for name, x in {"theirs": torch.ones(3, 2), "ours": tg.ones(3, 2)}.items():
+        tg.draw(model, x).save(tmp_path / f"{name}.svg")
+    assert (tmp_path / "theirs.svg").read_bytes() == (tmp_path / "ours.svg").read_bytes()
