@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, TypeVar
 
 import tinygrad_hw as tg
 
@@ -13,6 +15,14 @@ Result = TypeVar("Result")
 
 _MOST_THREADS = 4  # More would only wait for the GIL.
 _LEAST_ROWS = 20_000  # With fewer, little of the time is spent outside it.
+
+
+class unlocked_property(cached_property[Result]):
+    """A `cached_property`. In Python 3.11, all instances would share a lock, and so take turns."""
+
+    def __init__(self, function: Callable[[Any], Result]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
 
 
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:

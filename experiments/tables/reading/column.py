@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ..threads import unlocked_property
 from .categories import Categories, Spellings
 from .cells import CURRENCY, amounts, bare_numbers, decimal_marks, number, shown, timedeltas
 from .dates import DateCells, Dates
@@ -70,12 +70,12 @@ class TextColumn:
     def __iter__(self) -> Iterator[str]:
         return iter(self.cells)
 
-    @cached_property
+    @unlocked_property
     def cells(self) -> pl.Series:
         """As they are written."""
         return as_text(self.stored)
 
-    @cached_property
+    @unlocked_property
     def distinct(self) -> Distinct:
         return Distinct(self.cells)
 
@@ -85,7 +85,7 @@ class TextColumn:
     def fault(self, row: int, cause: str) -> ValueError:
         return ValueError(f"{self.place(row)}: '{shown(self.cell(row))}' {cause}")
 
-    @cached_property
+    @unlocked_property
     def mark(self) -> str | None:
         """The decimal mark, or None if nothing shows which it is."""
         if self.decimal:
@@ -95,7 +95,7 @@ class TextColumn:
             marks = frozenset(proven_marks(self.stored)) or marks
         return next(iter(marks)) if len(marks) == 1 else None
 
-    @cached_property
+    @unlocked_property
     def parsed(self) -> tuple[Numbers, NDArray[np.bool_]]:
         """The numbers, and which cells are words. A word or a gap is NaN."""
         values = self._bare.copy() if len(self._other_rows) else self._bare
@@ -120,11 +120,11 @@ class TextColumn:
             self._refuse_mixed_percentages(values)
         return values
 
-    @cached_property
+    @unlocked_property
     def date_cells(self) -> DateCells:
         return DateCells(self)
 
-    @cached_property
+    @unlocked_property
     def spellings(self) -> Spellings:
         return Spellings(self.distinct, self.mark or ".", self.gaps)
 
@@ -133,18 +133,18 @@ class TextColumn:
         literal = self.spellings.meant_literally() if known is None else set(known)
         return self.spellings.categories(literal)
 
-    @cached_property
+    @unlocked_property
     def _bare(self) -> Numbers:
         if self.stored.dtype == pl.Float64 or self.stored.dtype.is_integer():  # Their text says the same.
             return self.stored.cast(float).to_numpy()
         return bare_numbers(self.cells, self.mark or ".").to_numpy()
 
-    @cached_property
+    @unlocked_property
     def _other_rows(self) -> NDArray[np.intp]:
         """Those that hold no bare number, or perhaps a code for a gap."""
         return np.flatnonzero(np.isnan(self._bare) | np.isin(self._bare, self.gaps.numbers(self.mark or ".")))
 
-    @cached_property
+    @unlocked_property
     def _others(self) -> Distinct:
         """The cells of those rows."""
         if len(self._other_rows) == len(self.stored):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ..threads import unlocked_property
 from .cells import MISSING, are_surely_words, plain_cells
 
 
@@ -16,7 +15,7 @@ class Distinct:
         self.cells = cells.unique(maintain_order=True)  # In the order in which they first appear.
         self._rows = cells
 
-    @cached_property
+    @unlocked_property
     def codes(self) -> NDArray[np.intp]:
         """For each row, a position in `cells`."""
         if len(self.cells) == len(self._rows):
@@ -24,14 +23,14 @@ class Distinct:
         codes = self._rows.replace_strict(self.cells, np.arange(len(self.cells)), return_dtype=pl.Int64)
         return codes.to_numpy()
 
-    @cached_property
+    @unlocked_property
     def plain(self) -> pl.Series:
         return plain_cells(self.cells)
 
-    @cached_property
+    @unlocked_property
     def are_usual_gaps(self) -> NDArray[np.bool_]:
         return self.plain.is_in(MISSING).to_numpy()
 
-    @cached_property
+    @unlocked_property
     def may_be_numbers(self) -> NDArray[np.bool_]:
         return ~are_surely_words(self.plain).to_numpy()

@@ -40,10 +40,9 @@ class Reading:
 def read_values(column: TextColumn, fix: str = "") -> Reading:
     """Numbers or categories. A stray word among numbers is an error, which ends with `fix`."""
     values, words = column.parsed
-    numbers, strays = values[~np.isnan(values)], int(words.sum())
-    if not strays:
+    if not words.any():
         return Reading(column.numbers())
-    categories = column.categories()
+    numbers, categories = values[~np.isnan(values)], column.categories()
     if _are_strays(categories.codes[words], numbers):
         column.numbers(fix)
     _refuse_near_misses(column, categories, fix)
