@@ -65,7 +65,7 @@ def test_a_plateau_lowers_the_rate():
         {"batch_size": None},
         {"schedule": plateau},
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_a_resumed_run_ends_with_the_same_bits(path, options, monkeypatch):
     monkeypatch.setattr(validation, "OPS_PER_COMPILATION", 1)
