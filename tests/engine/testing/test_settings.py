@@ -80,7 +80,7 @@ def test_settings_and_inputs_shrink():
 
 def test_rejected_combinations_are_passed_over_and_named():
     report = check_property(
-        Heads, "(n,t,width)", settings={"width": [2, 4], "heads": [1, 2, 3]}, max_examples=4, max_side=2
+        Heads, "(n,t,width)", settings={"width": [2, 4], "heads": [1, 3]}, max_examples=6, max_side=2
     )
     assert any(note.startswith("never checked with heads=3") for note in report.notes)
     with pytest.raises(ValueError, match="refused every example"):
