@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 SITE := $(CURDIR)/build/site-packages
-PYTEST := PYTHONPATH="$(SITE)" "$(BIN)/pytest" -q --numprocesses auto --maxprocesses 4
+PYTEST := PYTHONPATH="$(SITE)" "$(BIN)/pytest" -q --numprocesses auto --maxprocesses 4 --dist worksteal
 SEED := $(shell date +%s)
 
 .PHONY: demo test fuzz lint docs bench site-packages

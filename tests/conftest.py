@@ -1,3 +1,4 @@
+import gc
 import math
 import os
 import signal
@@ -29,6 +30,11 @@ def pytest_collection_modifyitems(config, items):
     if limit := config.getoption("cases"):
         groups = [list(group) for _, group in groupby(items, lambda item: item.nodeid.partition("[")[0])]
         items[:] = [item for group in groups for item in group[:: math.ceil(len(group) / limit)]]
+
+
+def pytest_collection_finish():
+    """The peers' modules hold millions of objects, which every full garbage collection would visit."""
+    gc.freeze()
 
 
 def pytest_configure(config):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from unittest import mock
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tinygrad_hw as tg
@@ -191,7 +191,8 @@ class UnfoldedOps(Unfolded):
 
 
 @settings(max_examples=24, deadline=None)
-@given(models(45))
+@given(plans=models(45))
+@example(plans=[("dense", ["keep"], 3, None), "last kept"])  # A dense repeat of one op.
 def test_with_its_repeats_unrolled_an_open_picture_is_the_graph(drawn, plans):
     model = Model(plans)
     with mock.patch.object(folding, "FEW_OPS", 0):

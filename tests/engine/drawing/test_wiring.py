@@ -120,7 +120,8 @@ class Unfolded:
                 self.join(source, target, is_dashed, notes)
         for name, shape in self.shapes.items():
             if shape.kind == "repeat" and not shape.is_box and "side by side" not in shape.lines:
-                self.join(name, name, True, [])
+                is_dense = "each reads all before it" in shape.lines
+                self.join(name, name, True, ["from all earlier rounds"] if is_dense else [])
 
     def times(self, name):
         return int(self.shapes[name].title.rpartition("x")[2])

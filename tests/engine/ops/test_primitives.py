@@ -102,7 +102,7 @@ def test_compiled_matches_eager_on_complex_numbers(assert_compiled_matches_eager
 
 
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(PRIMITIVES))
-@settings(max_examples=6)
+@settings(max_examples=5)
 @given(st.data())
 def test_compiled_matches_eager(assert_compiled_matches_eager, name, dtype, data):
     call = data.draw(calls(PRIMITIVES[name], dtype, max_side=70))

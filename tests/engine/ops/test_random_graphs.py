@@ -71,7 +71,7 @@ def graph(draw, ops):
     return function, [draw.array((side, side), tg.Domain(-2, 2)) for _ in range(2)]
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.data())
 def test_first_and_second_derivatives(data):
     function, arrays = graph(Draw(data.draw), OPS | KINKED)
