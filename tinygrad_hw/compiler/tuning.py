@@ -189,6 +189,9 @@ PACKED_DEPTH = 192  # ...or if the rows are packed too, which pays back better i
 PACKING_REUSE = 64  # Rows that must use a packed block.
 PACKING_COST = 16  # Rows that take as long to multiply by a block as it takes to pack.
 ROW_FETCH_COST = 0.5  # Tiles that take as long to compute as their rows take to fetch.
+# Basis: nine training steps on a Zen 3, with 512 kB a core. With blocks they took 0.85 to 1.03 as long.
+SMALL_CACHE = 2**19  # Bytes. With a core's cache this small...
+SMALL_UNBLOCKED_SHARE = 0.1  # ...this fraction takes the place of UNBLOCKED_SHARE.
 # Basis: 1,024 sets of 64 bytes, as in the second-level caches of Zen and Skylake.
 CACHE_WAY = 2**16  # Bytes, after which addresses fall into the same sets again.
 MAX_CACHE = 2**21  # Bytes. A second-level cache that is said to be larger is shared among cores.

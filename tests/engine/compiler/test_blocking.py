@@ -22,7 +22,7 @@ def nests_of(function, *arguments):
 def with_tiny_caches(patch, cores=2, depth=16):
     target = native.host()._replace(cache_bytes=8192, cores=cores)
     patch.setattr(native, "host", lambda: target)
-    for name, value in {"STREAMED_ROWS": 0, "PACKING_REUSE": 2, "UNBLOCKED_SHARE": 0}.items():
+    for name, value in {"STREAMED_ROWS": 0, "PACKING_REUSE": 2, "SMALL_UNBLOCKED_SHARE": 0}.items():
         patch.setattr(tuning, name, value)
     patch.setattr(tuning, "BLOCK_DEPTH", depth)
     patch.setattr(tuning, "PACKED_DEPTH", depth)

@@ -95,7 +95,8 @@ def _outgrows_cache(nest: Nest, columns: Access, rows: Access, cache_bytes: int)
     sliver = _footprint(nest, rows, {row: nest.span(row)})
     all_rows = _footprint(nest, rows, {row: row.size})
     streams_again = all_rows > tuning.STREAMED_ROWS and tile_count(nest, vector) > 1
-    return panel + sliver > tuning.UNBLOCKED_SHARE * cache_bytes or streams_again
+    share = tuning.UNBLOCKED_SHARE if cache_bytes > tuning.SMALL_CACHE else tuning.SMALL_UNBLOCKED_SHARE
+    return panel + sliver > share * cache_bytes or streams_again
 
 
 def _footprint(nest: Nest, load: Access, lengths: dict[Loop, int]) -> int:
