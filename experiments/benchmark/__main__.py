@@ -37,7 +37,7 @@ def main(
     rounds: Annotated[int, typer.Option(min=1, help="Turns that each engine takes.")] = 7,
     avx2: Annotated[bool, typer.Option("--avx2", help="Keep every engine from using AVX-512.")] = False,
 ) -> None:
-    """Time training steps against PyTorch and JAX. All suites together take some fifteen minutes."""
+    """Time training steps against PyTorch and JAX. All suites together take 15 to 30 minutes."""
     os.environ["TINYGRAD_HW_CACHE"] = ""  # First calls are timed cold.
     if avx2:
         limit_to_avx2()
