@@ -10,8 +10,8 @@ from tinygrad_hw.compiler.ir.verifier import InvalidIR
 
 
 def plan_for(patch, cores):
-    """Without `divide`, which would take the kernels first."""
-    target = native.host()._replace(cores=cores)
+    """Without `divide`, or the blocks of a small cache, which would take the kernels first."""
+    target = native.host()._replace(cores=cores, cache_bytes=2**20)
     patch.setattr(native, "host", lambda: target)
     patch.setattr(tuning, "BARRIER_COST", 2**60)
 

@@ -28,7 +28,7 @@ class Target(NamedTuple):
     cpu: str
     features: str
     cores: int = 2  # Work is divided for these, whatever the thread limit, so that sums keep one order.
-    cache_bytes: int = 2**19  # Of a core's second-level cache. The default is on the small side.
+    cache_bytes: int = 2**20  # Of a core's second-level cache. Recent processors have at least the default.
 
     @property
     def vector_bytes(self) -> int:
