@@ -25,6 +25,7 @@ maximum_signature_line_length = 160
 autodoc_default_options = {"members": True}
 autodoc_member_order = "groupwise"
 autodoc_preserve_defaults = True
+napoleon_use_ivar = True  # Otherwise an attribute that a docstring lists would be described twice.
 
 
 def as_function(op):

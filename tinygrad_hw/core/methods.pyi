@@ -1147,7 +1147,7 @@ class Methods:
         dims: builtins.int = -1,
         keepdim: builtins.bool = False,
     ) -> ValuesAndIndices:
-        """The `k`th smallest value along an axis, counted from 1, and its position."""
+        """The `k`-th smallest value along an axis, counted from 1, and its position."""
     @overload
     def kthvalue(
         self,

@@ -1673,7 +1673,7 @@ def kthvalue(
     dims: builtins.int = -1,
     keepdim: builtins.bool = False,
 ) -> ValuesAndIndices:
-    """The `k`th smallest value along an axis, counted from 1, and its position."""
+    """The `k`-th smallest value along an axis, counted from 1, and its position."""
 
 @overload
 def kthvalue(
@@ -2393,13 +2393,13 @@ def polyadd(a: TensorLike, b: TensorLike) -> Tensor:
     """The coefficients of the sum of two polynomials."""
 
 def polyder(p: TensorLike, m: builtins.int = 1) -> Tensor:
-    """The coefficients of a polynomial's `m`th derivative."""
+    """The coefficients of a polynomial's `m`-th derivative."""
 
 def polygamma(n: builtins.int, x: TensorLike) -> Tensor:
-    """The `n`th derivative of `digamma`."""
+    """The `n`-th derivative of `digamma`."""
 
 def polyint(p: TensorLike, m: builtins.int = 1) -> Tensor:
-    """The coefficients of a polynomial's `m`th antiderivative, whose constants are 0."""
+    """The coefficients of a polynomial's `m`-th antiderivative, whose constants are 0."""
 
 def polysub(a: TensorLike, b: TensorLike) -> Tensor:
     """The coefficients of the difference of two polynomials."""

@@ -58,7 +58,7 @@ def _count_numbers(rows: Tensor) -> Tensor:
 
 @op
 def kthvalue(x: TensorLike, k: int, axis: int = -1, keepdims: bool = False) -> ValuesAndIndices:
-    """The `k`th smallest value along an axis, counted from 1, and its position."""
+    """The `k`-th smallest value along an axis, counted from 1, and its position."""
     rows, shape = _rows_to_choose_from(x, axis, keepdims)
     if not 1 <= k <= rows.shape[1]:
         raise ValueError(f"kthvalue needs k from 1 to {rows.shape[1]} for shape {np.shape(x)}, not {k}")

@@ -92,7 +92,7 @@ def polysub(a: TensorLike, b: TensorLike) -> Tensor:
 
 @op
 def polyder(p: TensorLike, m: int = 1) -> Tensor:
-    """The coefficients of a polynomial's `m`th derivative."""
+    """The coefficients of a polynomial's `m`-th derivative."""
     if m < 0:
         raise ValueError(f"the order of a derivative must not be negative, and is {m}; see polyint")
     p = asarray(p).copy()
@@ -103,7 +103,7 @@ def polyder(p: TensorLike, m: int = 1) -> Tensor:
 
 @op
 def polyint(p: TensorLike, m: int = 1) -> Tensor:
-    """The coefficients of a polynomial's `m`th antiderivative, whose constants are 0."""
+    """The coefficients of a polynomial's `m`-th antiderivative, whose constants are 0."""
     if m < 0:
         raise ValueError(f"the order of an integral must not be negative, and is {m}; see polyder")
     p = asarray(p).copy()

@@ -240,7 +240,7 @@ def ndtri(x: TensorLike, /) -> Tensor:
     """The inverse of `ndtr`: the standard normal quantile of each probability."""
 
 def polygamma(n: builtins.int, x: TensorLike) -> Tensor:
-    """The `n`th derivative of `digamma`."""
+    """The `n`-th derivative of `digamma`."""
 
 psi = digamma
 

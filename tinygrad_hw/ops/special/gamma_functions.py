@@ -48,7 +48,7 @@ def _polygamma(x: Any, *, order: int) -> Any:
 
 @op
 def polygamma(n: int, x: TensorLike) -> Tensor:
-    """The `n`th derivative of `digamma`."""
+    """The `n`-th derivative of `digamma`."""
     if operator.index(n) < 0:
         raise ValueError(f"polygamma's order must not be negative, and is {n}")
     return _polygamma(x, order=n)
