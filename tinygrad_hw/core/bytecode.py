@@ -1,4 +1,4 @@
-"""Finding out which arguments a gradient rule reads, so that the graph can drop the others."""
+"""What a function reads: the names in its code, and the arguments that a gradient rule needs kept."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import functools
 import inspect
 import itertools
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 _METADATA = {"shape", "ndim", "size", "dtype"}  # A node answers these in place of its value.
@@ -45,3 +45,11 @@ def _read_by(code: types.CodeType, count: int) -> list[bool]:
     if code.co_flags & inspect.CO_VARARGS:
         parameters += [code.co_varnames[code.co_argcount + code.co_kwonlyargcount]] * count
     return [i < len(parameters) and parameters[i] in read for i in range(count)]
+
+
+def names_in(code: types.CodeType) -> Iterator[str]:
+    """The globals and attributes that some code names, with those of the functions defined in it."""
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            yield from names_in(inner)

@@ -6,12 +6,13 @@ import gc
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from ..compiler.capture.owners import Owner, owner_of, owner_of_class
+from ..core.bytecode import names_in
 from ..core.tensor import Tensor
 from ..core.undo import tensors_kept
 from ..nn.dry_run import contents_kept
@@ -65,7 +66,7 @@ def _referents(known: Any) -> list[Any]:
     own = [known.__closure__, known.__defaults__, known.__kwdefaults__, vars(known)]
     if owner_of(known.__globals__) not in _MAY_HOLD_STATE:
         return own
-    names = _names(known.__code__)
+    names = set(names_in(known.__code__))
     named = [known.__globals__[name] for name in names if name in known.__globals__]
     modules = {id(x): x for x in named + gc.get_referents(*known.__closure__ or ()) if type(x) is ModuleType}
     pending = list(modules.values())
@@ -76,8 +77,3 @@ def _referents(known: Any) -> list[Any]:
                 pending.append(value)
             named.append(value)
     return own + named
-
-
-def _names(code: CodeType) -> set[str]:
-    inner = [_names(x) for x in code.co_consts if isinstance(x, CodeType)]
-    return set(code.co_names).union(*inner)

@@ -6,10 +6,11 @@ A compiled `cond` gives such a weight zeros, which an optimiser with momentum te
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator, Sequence
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Sequence
+from types import FunctionType, ModuleType
 from typing import Any
 
+from ..core.bytecode import names_in
 from ..core.dtypes import is_inexact
 from ..core.graph import Node, state, topological_order
 from ..core.internals import stored_node
@@ -53,15 +54,8 @@ def _parts(value: Any) -> list[Any]:
         return []
     if type(value) is not FunctionType:
         return gc.get_referents(value)
-    names = () if is_library(value.__code__.co_filename) else _names(value.__code__)
+    names = () if is_library(value.__code__.co_filename) else names_in(value.__code__)
     return [value.__closure__, value.__defaults__, value.__kwdefaults__, *map(value.__globals__.get, names)]
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from _names(constant)
 
 
 def with_zero_gradients(results: Sequence[Tensor], found: Sequence[Tensor]) -> list[Tensor]:

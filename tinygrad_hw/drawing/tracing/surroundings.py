@@ -9,12 +9,13 @@ import sys
 import sysconfig
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ...core import hooks
+from ...core.bytecode import names_in
 from ...core.dtypes import NUMBERS
 from ...core.graph import Node
 from ...core.ownership import is_library, is_packaged
@@ -106,7 +107,7 @@ class Surroundings:
             return
         for name, parameter in inspect.signature(function, follow_wrapped=False).parameters.items():
             yield name, parameter.default
-        names, spaces = list(_names_in(code)), [function.__globals__]
+        names, spaces = list(names_in(code)), [function.__globals__]
         imported = [function.__globals__.get(name) for name in names]
         spaces += [vars(module) for module in imported if type(module) is ModuleType and _is_users(module)]
         for space in spaces:
@@ -182,13 +183,6 @@ def _joined(name: str | None, key: Any) -> str | None:
 
 def _is_filled(cell: CellType) -> bool:
     return cell != CellType()
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
 
 
 def _methods(kind: type) -> list[Named]:
